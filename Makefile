@@ -1,0 +1,134 @@
+# make         the daemon, xpuctl and libxpud, under build/
+# make demo    install what is missing, build, and run real jobs through a private daemon
+# make test    the same set-up, then every test that this machine can run
+#
+# docs/development.md lists the other targets. BUILD=DIR builds elsewhere, SANITIZE=address,undefined
+# adds sanitizers, and WERROR=1 makes warnings errors.
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SECONDEXPANSION:
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef \
+            -Wvla -Wno-format-truncation $(if $(WERROR),-Werror)
+SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
+                               -fno-omit-frame-pointer)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -Iclient/include -isystem $(BUILD)/gen
+ALL_CFLAGS = $(LANGUAGE) $(WARNINGS) $(SANITIZERS) -fPIC -fstack-protector-strong -pthread \
+             $(CPPFLAGS) $(CFLAGS)
+ALL_LDFLAGS = $(SANITIZERS) -pthread -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
+
+say = $(if $(V),,@printf '  %-6s %s\n' $(1) $@;) mkdir -p $(@D);
+link = $(call say,LINK) $(CC) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(1) \
+       -lprotobuf-c -lm
+link_shared = $(call link,-shared -Xlinker --version-script=$(filter %.map,$^) $(1))
+
+# ---- Components: each folder is one archive, and a program is its folder's main.c ----
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)/*.c))
+archives = $(patsubst %,$(BUILD)/obj/%.a,$(1))
+
+SCHEMAS := $(wildcard proto/*.proto)
+GENERATED := $(SCHEMAS:%.proto=$(BUILD)/gen/%.pb-c.h)
+
+$(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: %.proto
+	$(call say,PROTO) protoc-c --c_out=$(BUILD)/gen $<
+
+$(BUILD)/obj/%.pb-c.o: $(BUILD)/gen/%.pb-c.c $(GENERATED)
+	$(call say,CC) $(CC) $(ALL_CFLAGS) -c -o $@ $<
+
+$(BUILD)/obj/%.o: %.c $(GENERATED)
+	$(call say,CC) $(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/obj/proto.a: $(SCHEMAS:%.proto=$(BUILD)/obj/%.pb-c.o)
+$(BUILD)/obj/%.a: $$(filter-out $(BUILD)/obj/$$*/main.o,$$(call objects,$$*))
+	$(call say,AR) rm -f $@; $(AR) rcs $@ $^
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+
+# What each component links, besides itself: NEEDS_ are components, LIBS_ are libraries.
+DAEMON := daemon/common proto
+NEEDS_common := proto
+LIBS_common := -luv
+NEEDS_supervisor := daemon/store daemon/telemetry $(DAEMON)
+LIBS_supervisor := -luv -lsqlite3 -lmicrohttpd -lsystemd -lnettle
+NEEDS_store := $(DAEMON)
+LIBS_store := -luv -lsqlite3
+NEEDS_telemetry := $(DAEMON)
+LIBS_telemetry := -luv -lmicrohttpd
+NEEDS_worker := $(DAEMON)
+LIBS_worker := -luv
+NEEDS_monitor := $(DAEMON)
+NEEDS_compiler := $(DAEMON)
+LIBS_compiler := -lnettle -l:libSPIRV-Tools.a -lstdc++
+NEEDS_backend := $(DAEMON)
+NEEDS_level_zero := daemon/backend $(DAEMON)
+LIBS_level_zero := -lze_loader
+NEEDS_cuda := daemon/backend $(DAEMON)
+NEEDS_cpu_driver := $(DAEMON)
+NEEDS_lib := proto
+NEEDS_xpuctl := client/lib proto
+LIBS_xpuctl := -ljansson
+
+component = $(call objects,$(1)) $(call archives,$(NEEDS_$(notdir $(1))))
+
+# ---- What is shipped ----
+
+COMPILER := $(BUILD)/libexec/xpud/xpud-compile
+PROGRAMS := $(BUILD)/bin/xpud $(BUILD)/bin/xpuctl $(BUILD)/libexec/xpud/xpud-worker \
+            $(BUILD)/libexec/xpud/xpud-monitor $(COMPILER)
+PLUGINS := $(BUILD)/lib/xpud/backend_level_zero.so $(BUILD)/lib/xpud/backend_cuda.so \
+           $(BUILD)/lib/xpud/libze_xpud_cpu.so
+LIBRARY := $(BUILD)/lib/libxpud.so
+BUILTIN := $(BUILD)/share/xpud/builtin.xpb
+EXAMPLES := $(patsubst client/examples/%.c,$(BUILD)/examples/%,$(wildcard client/examples/*.c))
+
+all: $(PROGRAMS) $(PLUGINS) $(LIBRARY) $(BUILTIN) $(EXAMPLES)
+
+$(BUILD)/bin/xpud: $(call component,daemon/supervisor)
+	$(call link,$(LIBS_supervisor))
+
+$(BUILD)/bin/xpuctl: $(call component,client/xpuctl)
+	$(call link,$(LIBS_xpuctl))
+
+$(BUILD)/libexec/xpud/xpud-worker: $(call component,daemon/worker)
+	$(call link,$(LIBS_worker))
+
+$(BUILD)/libexec/xpud/xpud-monitor: $(call component,daemon/monitor)
+	$(call link)
+
+$(COMPILER): $(call component,daemon/compiler)
+	$(call link,$(LIBS_compiler))
+
+$(BUILD)/lib/xpud/backend_%.so: $$(call component,daemon/backend/$$*) daemon/backend/exports.map
+	$(call link_shared,$(LIBS_$*))
+
+$(BUILD)/lib/xpud/libze_xpud_cpu.so: $(call component,daemon/cpu_driver) daemon/cpu_driver/exports.map
+	$(call link_shared,$(LIBS_cpu_driver))
+
+# Never unloaded, because it leaves a fork handler and a thread-exit handler behind.
+$(LIBRARY).1: $(call component,client/lib) client/lib/exports.map
+	$(call link_shared,-Xlinker -soname=$(@F) -z nodelete)
+
+$(LIBRARY): $(LIBRARY).1
+	@ln -sf $(<F) $@
+
+$(BUILTIN): $(wildcard kernels/*.cl kernels/*.h) $(BUILD)/bin/xpuctl $(COMPILER)
+	$(call say,BUNDLE) $(BUILD)/bin/xpuctl build kernels/builtin.cl -o $@ >/dev/null
+
+WITH_LIBRARY = -L$(BUILD)/lib -lxpud -Xlinker -rpath='$$ORIGIN/$(1)/lib'
+
+$(BUILD)/examples/%: $(BUILD)/obj/client/examples/%.o $(LIBRARY)
+	$(call link,$(call WITH_LIBRARY,..))
+
+clean:
+	rm -rf $(BUILD)
+
+include tests/tests.mk
+
+.PHONY: all clean

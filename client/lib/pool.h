@@ -1,0 +1,90 @@
+/*
+ * Carves blocks out of the slabs that a context has leased. It only keeps the books: it never
+ * touches the memory, which may be a device's, never talks to the daemon, and takes no lock.
+ *
+ * Slabs of different heaps never serve each other's requests. A heap is a small number that the
+ * caller gives a meaning, such as a memory kind.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define POOL_HEAPS 4
+#define POOL_MIN_ALIGNMENT 256
+
+struct pool;
+
+struct pool_request {
+    unsigned heap;
+    uint64_t size;      /* 1 to 2^56 */
+    uint64_t alignment; /* a power of two, from POOL_MIN_ALIGNMENT to 2^30 */
+};
+
+struct pool_block {
+    uint64_t address;
+    uint64_t size; /* as requested */
+    unsigned heap;
+};
+
+struct pool_slab {
+    uint64_t address; /* a multiple of 64 KiB */
+    uint64_t size;
+    unsigned heap;
+};
+
+struct pool_stats {
+    uint64_t slab_bytes;
+    uint64_t slab_count;
+    uint64_t used_bytes; /* as requested, of live blocks */
+    uint64_t peak_used_bytes;
+    uint64_t block_count;
+    uint64_t retired_bytes;
+    uint64_t empty_slab_bytes;
+};
+
+enum pool_result {
+    POOL_OK,
+    POOL_NEEDS_SLAB,
+    POOL_NO_MEMORY, /* for its own books */
+};
+
+struct pool *pool_new(void);
+void pool_free(struct pool *pool);
+
+enum pool_result pool_allocate(struct pool *pool, const struct pool_request *request,
+                               uint64_t *address);
+
+/*
+ * The slab to lease for a request that got POOL_NEEDS_SLAB: the size that the pool would like, and
+ * the least that will do. Both are multiples of SLAB_UNIT_BYTES.
+ */
+void pool_plan_slab(const struct pool *pool, const struct pool_request *request,
+                    uint64_t *preferred_bytes, uint64_t *least_bytes);
+
+/* Adds that slab and serves the request from it. False, with nothing added, when out of memory. */
+bool pool_allocate_from_new_slab(struct pool *pool, const struct pool_request *request,
+                                 const struct pool_slab *slab, uint64_t *address);
+
+/* Finds the live block that holds `address`. */
+bool pool_find_block(const struct pool *pool, uint64_t address, struct pool_block *block);
+
+/* Whether `address` is in any slab, in a live block or not. */
+bool pool_covers(const struct pool *pool, uint64_t address);
+
+/*
+ * Freeing takes two steps, because submitted jobs may still use a block. A retired block is no
+ * longer live, and is not reused until its batch is released. None of these can fail for memory.
+ */
+bool pool_retire(struct pool *pool, uint64_t address); /* false unless a live block starts there */
+void pool_seal_batch(struct pool *pool);    /* adds the blocks retired so far to the batch */
+void pool_release_batch(struct pool *pool); /* makes the batch's blocks free */
+
+/* Removes one slab that has no live or retired block, the largest first. */
+bool pool_take_empty_slab(struct pool *pool, struct pool_slab *slab);
+
+/* Removes any one slab, with its blocks: for closing. */
+bool pool_take_any_slab(struct pool *pool, struct pool_slab *slab);
+
+void pool_get_stats(const struct pool *pool, unsigned heap, struct pool_stats *stats);

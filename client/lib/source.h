@@ -1,0 +1,14 @@
+/*
+ * Packs a module for the compiler: its content, its options as words, and the headers that it
+ * includes. Those are read here, with the client's rights, because the daemon never opens a path
+ * that a client names.
+ */
+#pragma once
+
+#include "proto/failure.h"
+
+/* Each returns a sealed memfd that holds a ModuleSource, or -1. `options` may be NULL. */
+int source_pack_file(const char *path, const char *options, struct failure *failure);
+int source_pack_memory(const char *name, const void *data, size_t size, const char *options,
+                       struct failure *failure);
+int source_pack_builtin(struct failure *failure);

@@ -1,0 +1,143 @@
+/*
+ * What a GPU API must provide. Each backend is a plug-in that exports one `struct backend` named
+ * `xpud_backend`, so a missing vendor library costs only that backend. Only the daemon's children
+ * load one: the monitor lists devices, the compiler compiles, and the worker does the rest.
+ *
+ * Threads: in the worker, one thread makes every queue call, and none of those may wait for the
+ * device. Memory and module calls come from a pool of other threads, several at once, and may
+ * block. Nothing is released while a job that uses it is in flight.
+ *
+ * The code DEVICE_FAULT, from any call, means that the device is lost to this process: the worker
+ * exits without further calls and is replaced. Any other failure leaves the device usable.
+ */
+#pragma once
+
+#include "proto/failure.h"
+#include "proto/file.h"
+#include "proto/job.h"
+#include "proto/limits.h"
+
+/* The most jobs that a queue has between `submit` and the `poll` that ends them. */
+#define BACKEND_QUEUE_DEPTH 64
+
+/* Each backend defines these for itself. */
+struct backend_device;
+struct backend_module;
+struct backend_queue;
+
+enum backend_input {
+    BACKEND_INPUT_SPIRV, /* validated, little-endian */
+    BACKEND_INPUT_PTX,   /* followed by a NUL; a `local` parameter is a 64-bit offset into the
+                            launch's dynamic shared memory, a multiple of LOCAL_ARG_ALIGNMENT */
+};
+
+/* One slab. Its size, and the address that the caller gives, are multiples of SLAB_UNIT_BYTES. */
+struct backend_memory {
+    uint64_t address;
+    uint64_t size;
+    bool device_read_only; /* a hint */
+    bool copies_only;      /* set by memory_import where kernels cannot reach the mapping */
+    void *state;           /* the backend's own */
+};
+
+/* A job that has passed every check of proto/job.h. Its size, or its group count, is not zero. */
+struct backend_job {
+    enum job_kind kind; /* kernel, copy or fill */
+    union {
+        struct {
+            struct backend_module *module;
+            uint32_t kernel; /* an index into what module_load was given */
+            const struct launch_plan *plan;
+        } launch;
+        const Xpud__Copy *copy;
+        const Xpud__Fill *fill;
+    };
+};
+
+struct backend_times {
+    bool measured;
+    uint64_t started_ns;  /* the device's time, mapped onto CLOCK_MONOTONIC */
+    uint64_t duration_ns; /* by the device's own clock */
+};
+
+enum backend_progress {
+    BACKEND_RUNNING,
+    BACKEND_DONE,
+    BACKEND_FAILED,
+};
+
+/* `device` is valid during the call only. */
+typedef void backend_device_fn(const Xpud__Device *device, void *data);
+
+struct backend {
+    enum backend_input input;
+
+    /*
+     * Reports each device, a parent before its sub-devices, with all but `index`, `backend` and
+     * `state` filled in. Fails, saying why, if there is none.
+     */
+    bool (*list_devices)(backend_device_fn *found, void *data, struct failure *failure);
+
+    /*
+     * Turns `input` into an image that module_load takes with as little work as the driver
+     * allows. `*log` becomes the driver's messages, from malloc, or NULL; also on failure.
+     */
+    bool (*compile)(const uint8_t uuid[UUID_BYTES], const struct blob *input, struct blob *image,
+                    char **log, struct failure *failure);
+
+    struct backend_device *(*device_open)(const uint8_t uuid[UUID_BYTES], struct failure *failure);
+    void (*device_close)(struct backend_device *device);
+
+    /*
+     * Pins a shared mapping of a memfd, which the caller has made at `memory->address`, and gives
+     * it the same address on the device. This is host and shared memory, and also device memory
+     * where the device says `uses_host_memory`.
+     */
+    bool (*memory_import)(struct backend_device *device, struct backend_memory *memory,
+                          struct failure *failure);
+
+    /*
+     * Allocates device memory, not zeroed, at `memory->address` if the driver lets us choose, and
+     * otherwise changes the address. `*fd` becomes a descriptor that keeps the memory alive for
+     * memory_restore, or -1 where the driver cannot do that.
+     */
+    bool (*memory_create)(struct backend_device *device, struct backend_memory *memory, int *fd,
+                          struct failure *failure);
+
+    /* Maps what an earlier process created, at the same address. It does not close `fd`. */
+    bool (*memory_restore)(struct backend_device *device, struct backend_memory *memory, int fd,
+                           struct failure *failure);
+
+    /* Zeroes created or restored memory, and waits for that alone. */
+    bool (*memory_zero)(struct backend_device *device, struct backend_memory *memory,
+                        struct failure *failure);
+
+    /* Undoes memory_import, memory_create or memory_restore. */
+    void (*memory_release)(struct backend_device *device, struct backend_memory *memory);
+
+    /*
+     * Looks up each kernel by name, and fills in its max_group_size, group_size_multiple,
+     * local_bytes and private_bytes. It keeps no pointer to its arguments.
+     */
+    struct backend_module *(*module_load)(struct backend_device *device, const struct blob *image,
+                                          Xpud__Kernel **kernels, size_t kernel_count,
+                                          struct failure *failure);
+    void (*module_unload)(struct backend_device *device, struct backend_module *module);
+
+    /* Jobs of one queue run one after another, each seeing all that the one before wrote. */
+    struct backend_queue *(*queue_open)(struct backend_device *device, struct failure *failure);
+    void (*queue_close)(struct backend_queue *queue); /* with no job in flight */
+
+    /* Starts a job. It keeps no pointer into `job`. On failure the job is not in flight. */
+    bool (*submit)(struct backend_queue *queue, const struct backend_job *job,
+                   struct failure *failure);
+
+    /*
+     * Looks at the oldest job in flight, which leaves the queue unless it is still running. What
+     * a finished job wrote to imported memory is visible to every process.
+     */
+    enum backend_progress (*poll)(struct backend_queue *queue, struct backend_times *times,
+                                  struct failure *failure);
+};
+
+extern const struct backend xpud_backend;

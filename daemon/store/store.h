@@ -1,0 +1,44 @@
+/*
+ * The history of jobs, in SQLite. The supervisor's loop calls these functions; apart from opening
+ * and closing, none of them waits for the disk, which a writer thread has to itself.
+ */
+#pragma once
+
+#include <uv.h>
+
+#include "daemon/common/job_record.h"
+
+struct store;
+
+struct store_stats {
+    uint64_t rows_written;
+    uint64_t rows_dropped;
+    char problem[512]; /* why rows cannot be written now; empty if they can */
+};
+
+/* Opens or creates xpud.db in the folder. A database of a newer format is refused untouched. */
+struct store *store_open(uv_loop_t *loop, const char *state_dir, struct failure *failure);
+
+/*
+ * Writes what is waiting, and answers the queries that are open. The loop must run once more to
+ * finish freeing it.
+ */
+void store_close(struct store *store);
+
+/* The largest client id in the database when it was opened, so that ids stay unique in it. */
+uint64_t store_last_client(const struct store *store);
+
+/* Copies the record. When too many are waiting, it is dropped and counted. */
+void store_add(struct store *store, const struct job_record *record);
+
+void store_get_stats(struct store *store, struct store_stats *stats);
+
+/* Runs on the loop. One of `jobs` and `failure` is NULL; both last for the call only. */
+typedef void store_jobs_fn(const Xpud__JobList *jobs, const struct failure *failure, void *data);
+
+/*
+ * Lists jobs, among them every one added before this call. `tenant` is NULL for all tenants.
+ * `done` runs exactly once, and later, if this returns true.
+ */
+bool store_list_jobs(struct store *store, const Xpud__ListJobs *query, const char *tenant,
+                     store_jobs_fn *done, void *data, struct failure *failure);

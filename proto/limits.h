@@ -1,0 +1,36 @@
+/* The protocol's version, and every limit that a peer can meet. docs/limits.md lists them. */
+#pragma once
+
+#define RELEASE_VERSION "0.1.0"
+#define PROTOCOL_VERSION 1
+
+#define UUID_BYTES 16
+
+/* A slab's size and address are multiples of this: the mapping unit of the GPUs we know. */
+#define SLAB_UNIT_BYTES (2ULL << 20)
+
+#define LIMIT_PACKET_BYTES (64U << 10)
+#define LIMIT_PACKET_FDS 4
+#define LIMIT_REPLY_BYTES (64U << 20)
+
+#define LIMIT_MODULE_BYTES (64U << 20) /* a packed ModuleSource */
+#define LIMIT_COMPILED_BYTES (256U << 20)
+#define LIMIT_BUILD_LOG_BYTES (256U << 10)
+#define LIMIT_HEADERS 1024
+#define LIMIT_KERNELS 4096
+#define LIMIT_KERNEL_NAME_BYTES 1024
+#define LIMIT_NAME_BYTES 255
+
+#define LIMIT_JOB_BYTES (8U << 10)
+#define LIMIT_ARGS 256
+#define LIMIT_ARG_BYTES 4096
+#define LIMIT_PATTERN_BYTES 128
+
+#define LIMIT_CLIENTS 4096
+#define LIMIT_PENDING_REQUESTS 256 /* of one client; it is not read from while it has more */
+#define LIMIT_QUEUED_REPLIES 1024
+#define LIMIT_CLIENT_CONTEXTS 64
+#define LIMIT_CONTEXT_QUEUES 256
+#define LIMIT_CONTEXT_MODULES 4096
+#define LIMIT_CONTEXT_SLABS 16384
+#define LIMIT_LISTED_JOBS 10000

@@ -1,0 +1,12 @@
+/*
+ * Finds xpud's own files from where the running program is, so that a build tree, a packed build
+ * and an installation all work with no environment and can be moved.
+ */
+#pragma once
+
+#include <limits.h>
+
+#include "proto/failure.h"
+
+/* The prefix is the folder above bin/, above libexec/xpud/, or above tests/. */
+bool prefix_path(const char *relative, char path[PATH_MAX], struct failure *failure);

@@ -1,0 +1,113 @@
+#include "tests/support/test.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "proto/file.h"
+#include "proto/prefix.h"
+#include "proto/util.h"
+
+#define TEST_TIMEOUT_S 120
+
+/* Short and under /tmp, because a socket's path has to fit in 108 bytes. */
+static char scratch_root[] = "/tmp/xpud-test-XXXXXX";
+static int fds_before;
+static int skipped;
+
+int test_count_fds(int pid)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/fd", pid);
+    DIR *folder = opendir(path);
+    ck_assert_ptr_nonnull(folder);
+    int count = 0;
+    for (struct dirent *entry; (entry = readdir(folder));)
+        count += entry->d_name[0] != '.';
+    closedir(folder);
+    return count;
+}
+
+static void note_fds(void)
+{
+    fds_before = test_count_fds(getpid());
+}
+
+static void compare_fds(void)
+{
+    ck_assert_msg(test_count_fds(getpid()) == fds_before, "the test left a descriptor open");
+}
+
+TCase *test_case(Suite *suite, const char *name)
+{
+    TCase *tcase = tcase_create(name);
+    tcase_set_timeout(tcase, TEST_TIMEOUT_S);
+    tcase_add_checked_fixture(tcase, note_fds, compare_fds);
+    suite_add_tcase(suite, tcase);
+    return tcase;
+}
+
+void test_skip(const char *name, const char *reason)
+{
+    printf("skipped %s: %s\n", name, reason);
+    fflush(stdout);
+    skipped++;
+}
+
+struct path test_build_path(const char *relative)
+{
+    struct path path;
+    struct failure failure;
+    if (!prefix_path(relative, path.text, &failure)) {
+        fprintf(stderr, "%s\n", failure.message);
+        abort();
+    }
+    return path;
+}
+
+struct path test_scratch_path(const char *name)
+{
+    struct path path;
+    struct failure failure;
+    snprintf(path.text, sizeof path.text, "%s/%d/%s", scratch_root, getpid(), name);
+    char *last_slash = strrchr(path.text, '/');
+    *last_slash = '\0';
+    assert_succeeds(file_make_folders(path.text, &failure));
+    *last_slash = '/';
+    return path;
+}
+
+struct path test_write_file(const char *name, const void *data, size_t size)
+{
+    struct failure failure;
+    struct path path = test_scratch_path(name);
+    int fd = open(path.text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    ck_assert_int_ge(fd, 0);
+    assert_succeeds(file_write_fd(fd, data, size, &failure));
+    close(fd);
+    return path;
+}
+
+static int remove_entry(const char *path, UNUSED const struct stat *info, UNUSED int type,
+                        UNUSED struct FTW *walk)
+{
+    return remove(path);
+}
+
+int main(void)
+{
+    if (!mkdtemp(scratch_root)) {
+        perror("mkdtemp");
+        return 1;
+    }
+    SRunner *runner = srunner_create(test_suite());
+    srunner_run_all(runner, CK_ENV);
+    int failed = srunner_ntests_failed(runner);
+    printf("result: %d passed, %d failed, %d skipped\n", srunner_ntests_run(runner) - failed,
+           failed, skipped);
+    srunner_free(runner);
+    nftw(scratch_root, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    return failed ? 1 : 0;
+}

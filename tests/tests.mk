@@ -1,0 +1,50 @@
+# Tests, checks and benchmarks. Included by the top-level Makefile.
+#
+# tests/unit/COMPONENT/test_NAME.c is a program that links that component and the other C files of
+# its folder. tests/integration/test_NAME.c links libxpud.so and starts a real daemon.
+
+CHECK_LIBS = $(shell pkg-config --libs check)
+programs = $(patsubst %.c,$(BUILD)/%,$(wildcard $(1)))
+helpers = $(filter-out $(BUILD)/obj/$(1)/test_%,$(call objects,$(1)))
+folder_of = $(firstword $(wildcard daemon/$(1) daemon/backend/$(1) client/$(1)) $(1))
+owner = $(firstword $(subst /, ,$(1)))
+
+UNIT_TESTS := $(call programs,tests/unit/*/test_*.c)
+INTEGRATION_TESTS := $(call programs,tests/integration/test_*.c)
+TEST_SOURCES := $(addprefix $(BUILD)/,$(wildcard tests/kernels/* tests/integration/*.py tests/run))
+TEST_BUNDLES := $(patsubst %.cl,$(BUILD)/%.xpb,$(wildcard tests/kernels/*.cl))
+
+TEST_LIBS_cpu_driver := -lze_loader
+
+$(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $$(call helpers,tests/unit/$$(call owner,$$*)) \
+        $$(call archives,tests/support $$(call folder_of,$$(call owner,$$*)) \
+                         $$(NEEDS_$$(call owner,$$*)))
+	@mkdir -p $(BUILD)/libexec/xpud
+	$(call link,$(LIBS_$(call owner,$*)) $(TEST_LIBS_$(call owner,$*)) $(CHECK_LIBS))
+
+$(INTEGRATION_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call helpers,tests/integration) \
+        $(call archives,tests/support proto) $(LIBRARY)
+	$(call link,$(call WITH_LIBRARY,../..) -lsqlite3 $(CHECK_LIBS))
+
+# Copied into the build, so that a packed build can be tested with no checkout.
+$(TEST_SOURCES): $(BUILD)/%: %
+	$(call say,COPY) cp $< $@
+
+$(TEST_BUNDLES): $(BUILD)/%.xpb: %.cl $(BUILD)/bin/xpuctl $(COMPILER)
+	$(call say,BUNDLE) $(BUILD)/bin/xpuctl build $< -o $@ >/dev/null
+
+test-programs: all $(UNIT_TESTS) $(INTEGRATION_TESTS) $(TEST_SOURCES) $(TEST_BUNDLES)
+
+# ---- Style and static analysis. FILES=... checks only those C files. ----
+
+FILES ?= $(shell find client daemon proto tests -name '*.[ch]' -not -path 'tests/kernels/*')
+
+format:
+	clang-format -i $(FILES)
+
+lint-c: $(GENERATED)
+	@clang-format --dry-run --Werror $(FILES)
+	@printf '%s\n' $(filter %.c,$(FILES)) | xargs -P "$$(nproc)" -I {} \
+	    clang-tidy --quiet {} -- $(LANGUAGE) -fno-caret-diagnostics
+
+.PHONY: test-programs format lint-c
