@@ -1,0 +1,46 @@
+/*
+ * The command line. It is not read with getopt_long, which takes -2.5 for options, cannot pass on
+ * -cl-mad-enable, and accepts abbreviations that a later option would make ambiguous.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "proto/failure.h"
+
+enum option_id {
+    OPTION_SOCKET,
+    OPTION_JSON,
+    OPTION_HELP,
+    OPTION_VERSION,
+    OPTION_GLOBAL,
+    OPTION_LOCAL,
+    OPTION_DEVICE,
+    OPTION_TIMEOUT,
+    OPTION_LIMIT,
+    OPTION_OUTPUT,
+    OPTION_COMPILER, /* -D, -I, -cl-... and the like, together */
+    OPTION_COUNT,
+};
+
+#define OPTION_BIT(id) (1U << (id))
+#define COMMON_OPTIONS                                                               \
+    (OPTION_BIT(OPTION_SOCKET) | OPTION_BIT(OPTION_JSON) | OPTION_BIT(OPTION_HELP) | \
+     OPTION_BIT(OPTION_VERSION))
+
+struct options {
+    const char *command; /* or NULL */
+    const char **operands;
+    size_t operand_count;
+    const char *given[OPTION_COUNT];  /* the word that gave each option; NULL if none did */
+    const char *values[OPTION_COUNT]; /* the last value of each that takes one */
+    char *compiler;                   /* its words, quoted as libxpud takes them; or NULL */
+};
+
+/* `words` excludes the program's name. Always follow with options_fini. */
+bool options_init(struct options *options, char *const *words, size_t count,
+                  struct failure *failure);
+void options_fini(struct options *options);
+
+/* Prints a line for each option in a set of OPTION_BITs. */
+void options_print_help(unsigned set);

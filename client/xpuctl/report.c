@@ -1,0 +1,46 @@
+#include "client/xpuctl/report.h"
+
+#include <string.h>
+
+#include "proto/text.h"
+
+void report_build_log(const char *log)
+{
+    if (!log[0])
+        return;
+    text_write_escaped(stderr, log, true);
+    if (log[strlen(log) - 1] != '\n')
+        fputc('\n', stderr);
+}
+
+enum exit_status report_error(Xpud__Code code, const char *message)
+{
+    fputs("xpuctl: ", stderr);
+    if (code == XPUD__CODE__BUILD_FAILED || code == XPUD__CODE__BAD_MODULE) {
+        report_build_log(message);
+    } else {
+        text_write_escaped(stderr, message, false);
+        fputc('\n', stderr);
+    }
+    bool unreachable = code == XPUD__CODE__NO_DAEMON || code == XPUD__CODE__DISCONNECTED;
+    return unreachable ? EXIT_UNREACHABLE : EXIT_FAILED;
+}
+
+enum exit_status report_failure(const struct failure *failure)
+{
+    return report_error(failure->code, failure->message);
+}
+
+enum exit_status report_usage(const char *command, const struct failure *failure)
+{
+    report_failure(failure);
+    fprintf(stderr, "See 'xpuctl help%s%s'.\n", command ? " " : "", command ? command : "");
+    return EXIT_USAGE;
+}
+
+bool report_flush_output(struct failure *failure)
+{
+    if (fflush(stdout) != 0)
+        return fail_errno(failure, "cannot write to standard output");
+    return !ferror(stdout) || fail(failure, SYSTEM, "cannot write to standard output");
+}

@@ -1,0 +1,24 @@
+/* How a command ends: its exit status, and what it says on standard error. */
+#pragma once
+
+#include "proto/failure.h"
+
+enum exit_status {
+    EXIT_DONE = 0,
+    EXIT_FAILED = 1,
+    EXIT_USAGE = 2,
+    EXIT_UNREACHABLE = 3,
+};
+
+/* Each prints the message, escaped for the terminal, and returns the status to exit with. */
+enum exit_status report_error(Xpud__Code code, const char *message);
+enum exit_status report_failure(const struct failure *failure);
+
+/* `command` is the one whose help to point to, or NULL. */
+enum exit_status report_usage(const char *command, const struct failure *failure);
+
+/* Prints a compiler's output, if there is any. */
+void report_build_log(const char *log);
+
+/* Fails if any write to standard output has. */
+bool report_flush_output(struct failure *failure);

@@ -1,0 +1,31 @@
+/* The one writer of tables: it escapes cells for the terminal, and aligns them. */
+#pragma once
+
+#include <stdio.h>
+
+#include "proto/failure.h"
+
+struct column {
+    const char *title;
+    enum {
+        ALIGN_LEFT,
+        ALIGN_RIGHT
+    } alignment;
+};
+
+struct table {
+    const struct column *columns;
+    size_t column_count;
+    char **cells; /* row by row, from the titles on */
+    size_t cell_count;
+    size_t capacity;
+    bool out_of_memory; /* reported by table_print, so that adding a cell needs no check */
+};
+
+void table_init(struct table *table, const struct column *columns, size_t count);
+void table_fini(struct table *table);
+
+/* Adds the next cell. An empty one is shown as "-". */
+void table_add(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+bool table_print(const struct table *table, FILE *out, struct failure *failure);
