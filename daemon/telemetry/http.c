@@ -1,0 +1,268 @@
+/*
+ * libmicrohttpd speaks the protocol; the loop watches its epoll descriptor and keeps its timer.
+ * Connections are accepted here, so that slow peers cannot keep a new one out, and so that running
+ * out of descriptors does not make the loop spin.
+ */
+#include "daemon/telemetry/http.h"
+
+#include <errno.h>
+#include <microhttpd.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/telemetry/listener.h"
+#include "proto/list.h"
+
+#define ACCEPT_PAUSE_MS 250
+#define PLAIN_TEXT "text/plain; charset=utf-8"
+#define METRICS_TEXT "text/plain; version=0.0.4; charset=utf-8"
+
+struct peer {
+    struct list link; /* in no list once it has been told to go */
+    int fd;
+};
+
+struct http_server {
+    struct http_handlers handlers;
+    char address[LISTENER_ADDRESS_BYTES];
+    int listen_fd;
+    struct MHD_Daemon *daemon;
+    struct list peers; /* the one with the latest request is last */
+    uv_poll_t listen_poll;
+    uv_poll_t daemon_poll;
+    uv_timer_t pause_timer;
+    uv_timer_t daemon_timer;
+    unsigned open_handles; /* each has the server as its data */
+};
+
+struct page {
+    unsigned status;
+    const char *type;
+};
+
+static struct page write_page(struct http_server *server, const char *method, const char *path,
+                              FILE *out)
+{
+    bool metrics = strcmp(path, "/metrics") == 0;
+    if (!metrics && strcmp(path, "/healthz") != 0) {
+        fputs("not found: xpud serves /metrics and /healthz\n", out);
+        return (struct page){MHD_HTTP_NOT_FOUND, PLAIN_TEXT};
+    }
+    if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) {
+        fputs("only GET and HEAD are allowed\n", out);
+        return (struct page){MHD_HTTP_METHOD_NOT_ALLOWED, PLAIN_TEXT};
+    }
+    if (metrics) {
+        server->handlers.write_metrics(out, server->handlers.data);
+        return (struct page){MHD_HTTP_OK, METRICS_TEXT};
+    }
+    bool healthy = server->handlers.write_health(out, server->handlers.data);
+    return (struct page){healthy ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE, PLAIN_TEXT};
+}
+
+static enum MHD_Result respond(struct http_server *server, struct MHD_Connection *connection,
+                               const char *method, const char *path)
+{
+    char *body = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&body, &size);
+    if (!out)
+        return MHD_NO;
+    struct page page = write_page(server, method, path, out);
+    bool whole = !ferror(out);
+    struct MHD_Response *response = NULL;
+    if (fclose(out) == 0 && whole && body)
+        response = MHD_create_response_from_buffer(size, body, MHD_RESPMEM_MUST_FREE);
+    if (!response) {
+        free(body);
+        return MHD_NO;
+    }
+
+    bool queued = MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, page.type) &&
+                  MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD") &&
+                  MHD_queue_response(connection, page.status, response);
+    MHD_destroy_response(response);
+    return queued ? MHD_YES : MHD_NO;
+}
+
+static enum MHD_Result on_request(void *data, struct MHD_Connection *connection, const char *path,
+                                  const char *method, UNUSED const char *version,
+                                  UNUSED const char *upload, size_t *upload_size, void **request)
+{
+    struct http_server *server = data;
+    /* A response that is queued before the whole request is read would end the connection. */
+    if (!*request || *upload_size) {
+        *request = server;
+        *upload_size = 0;
+        return MHD_YES;
+    }
+    struct peer *peer =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    if (!peer || list_is_empty(&peer->link))
+        return MHD_NO;
+    list_remove(&peer->link);
+    list_append(&server->peers, &peer->link);
+    return respond(server, connection, method, path);
+}
+
+static void on_connection(void *data, struct MHD_Connection *connection, void **context,
+                          enum MHD_ConnectionNotificationCode event)
+{
+    struct http_server *server = data;
+    struct peer *peer = *context;
+    if (event == MHD_CONNECTION_NOTIFY_CLOSED) {
+        if (peer)
+            list_remove(&peer->link);
+        free(peer);
+        return;
+    }
+
+    int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    peer = malloc(sizeof *peer);
+    *context = peer;
+    if (!peer) {
+        shutdown(fd, SHUT_RDWR);
+        return;
+    }
+    peer->fd = fd;
+    list_append(&server->peers, &peer->link);
+    /* The library sees the end of the stream, and closes the connection itself. */
+    if (list_length(&server->peers) > HTTP_MAX_CONNECTIONS)
+        shutdown(CONTAINER_OF(list_shift(&server->peers), struct peer, link)->fd, SHUT_RDWR);
+}
+
+static void on_daemon_timer(uv_timer_t *timer);
+
+static void run_daemon(struct http_server *server)
+{
+    MHD_run(server->daemon);
+    /* A timer of 0 that restarts itself would keep libuv from polling. */
+    MHD_UNSIGNED_LONG_LONG timeout_ms;
+    if (MHD_get_timeout(server->daemon, &timeout_ms) == MHD_YES)
+        uv_timer_start(&server->daemon_timer, on_daemon_timer, MAX(timeout_ms, 1), 0);
+    else
+        uv_timer_stop(&server->daemon_timer);
+}
+
+static void on_daemon_timer(uv_timer_t *timer)
+{
+    run_daemon(timer->data);
+}
+
+static void on_daemon_ready(uv_poll_t *poll, UNUSED int status, UNUSED int events)
+{
+    run_daemon(poll->data);
+}
+
+static void on_pause_over(uv_timer_t *timer);
+
+static void on_listener_ready(uv_poll_t *poll, UNUSED int status, UNUSED int events)
+{
+    struct http_server *server = poll->data;
+    struct sockaddr_storage from;
+    socklen_t size = sizeof from;
+    int fd =
+        accept4(server->listen_fd, (struct sockaddr *)&from, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd >= 0) {
+        /* It owns the descriptor, also on failure. */
+        MHD_add_connection(server->daemon, fd, (struct sockaddr *)&from, size);
+        run_daemon(server);
+    } else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
+        uv_poll_stop(poll);
+        uv_timer_start(&server->pause_timer, on_pause_over, ACCEPT_PAUSE_MS, 0);
+    }
+}
+
+static void on_pause_over(uv_timer_t *timer)
+{
+    struct http_server *server = timer->data;
+    uv_poll_start(&server->listen_poll, UV_READABLE, on_listener_ready);
+}
+
+static bool start_daemon(struct http_server *server, struct failure *failure)
+{
+    /* The library's own limit leaves room for the connections that have been told to go. */
+    server->daemon = MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET, 0, NULL, NULL,
+                                      on_request, server, MHD_OPTION_NOTIFY_CONNECTION,
+                                      on_connection, server, MHD_OPTION_CONNECTION_LIMIT,
+                                      2U * HTTP_MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
+                                      (unsigned)HTTP_IDLE_TIMEOUT_S, MHD_OPTION_END);
+    return server->daemon || fail_errno(failure, "cannot start the HTTP server");
+}
+
+static bool watch(struct http_server *server, uv_loop_t *loop, uv_poll_t *poll, int fd,
+                  uv_poll_cb ready, struct failure *failure)
+{
+    int error = uv_poll_init(loop, poll, fd);
+    if (!error) {
+        poll->data = server;
+        server->open_handles++;
+        error = uv_poll_start(poll, UV_READABLE, ready);
+    }
+    return !error || fail(failure, SYSTEM, "cannot watch the HTTP server: %s", uv_strerror(error));
+}
+
+static bool join_loop(struct http_server *server, uv_loop_t *loop, struct failure *failure)
+{
+    uv_timer_init(loop, &server->pause_timer);
+    uv_timer_init(loop, &server->daemon_timer);
+    server->pause_timer.data = server;
+    server->daemon_timer.data = server;
+    server->open_handles = 2;
+
+    int epoll_fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    return watch(server, loop, &server->daemon_poll, epoll_fd, on_daemon_ready, failure) &&
+           watch(server, loop, &server->listen_poll, server->listen_fd, on_listener_ready, failure);
+}
+
+struct http_server *http_server_open(uv_loop_t *loop, const char *address,
+                                     const struct http_handlers *handlers, struct failure *failure)
+{
+    struct http_server *server = calloc(1, sizeof *server);
+    if (!server) {
+        (void)fail_no_memory(failure);
+        return NULL;
+    }
+    server->handlers = *handlers;
+    list_init(&server->peers);
+    server->listen_fd = listener_open(address, server->address, failure);
+    if (server->listen_fd < 0 || !start_daemon(server, failure) ||
+        !join_loop(server, loop, failure)) {
+        http_server_close(server);
+        return NULL;
+    }
+    return server;
+}
+
+const char *http_server_address(const struct http_server *server)
+{
+    return server->address;
+}
+
+static void on_handle_closed(uv_handle_t *handle)
+{
+    struct http_server *server = handle->data;
+    if (--server->open_handles == 0)
+        free(server);
+}
+
+void http_server_close(struct http_server *server)
+{
+    if (!server)
+        return;
+    uv_handle_t *handles[] = {
+        (uv_handle_t *)&server->listen_poll,
+        (uv_handle_t *)&server->daemon_poll,
+        (uv_handle_t *)&server->pause_timer,
+        (uv_handle_t *)&server->daemon_timer,
+    };
+    for (size_t i = 0; i < LENGTH(handles); i++) {
+        if (handles[i]->data)
+            uv_close(handles[i], on_handle_closed);
+    }
+    if (server->daemon)
+        MHD_stop_daemon(server->daemon);
+    close_fd(&server->listen_fd);
+    if (server->open_handles == 0)
+        free(server);
+}
