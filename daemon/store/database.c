@@ -1,0 +1,239 @@
+#include "daemon/store/database.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "daemon/common/log.h"
+#include "daemon/store/schema.h"
+#include "proto/file.h"
+#include "proto/text.h"
+#include "proto/util.h"
+
+/* A larger file would delay the start. Its damage is found when a write or a query meets it. */
+#define CHECKED_FILE_BYTES (16 << 20)
+
+/* The log may take this fraction of the database's own limit. */
+#define LOG_SHARE 4
+
+#define SUFFIX_BYTES 64
+
+/* The database comes last, so that a rename that is cut short leaves no log beside a new one. */
+static const char *const file_suffixes[] = {"-wal", "-shm", "-journal", ""};
+
+/*
+ * auto_vacuum can only be chosen for a new file, and is what allows one to be shrunk in place.
+ * With synchronous NORMAL a power cut may cost the latest commits, but not the database.
+ */
+static const char new_file_settings[] = "PRAGMA auto_vacuum = INCREMENTAL";
+static const char settings[] = "PRAGMA journal_mode = WAL;"
+                               "PRAGMA synchronous = NORMAL;"
+                               "PRAGMA secure_delete = OFF;"
+                               "PRAGMA temp_store = MEMORY;"
+                               "PRAGMA wal_autocheckpoint = 4096;"
+                               "PRAGMA journal_size_limit = 33554432";
+
+struct file_name {
+    char text[PATH_MAX + 2 * SUFFIX_BYTES];
+};
+
+static struct file_name file_name(const struct database *database, const char *infix,
+                                  const char *suffix)
+{
+    struct file_name name;
+    snprintf(name.text, sizeof name.text, "%s%s%s", database->path, infix, suffix);
+    return name;
+}
+
+/* -1 if there is no such file. */
+static off_t file_bytes(const struct database *database, const char *infix, const char *suffix)
+{
+    struct stat info;
+    struct file_name name = file_name(database, infix, suffix);
+    return stat(name.text, &info) == 0 ? info.st_size : -1;
+}
+
+bool database_init(struct database *database, const char *folder, uint64_t most_bytes,
+                   struct failure *failure)
+{
+    *database = (struct database){.most_bytes = most_bytes};
+    if (!file_make_folders(folder, failure))
+        return false;
+    /* Absolute, because SQLite would take a name that starts with "file:" for a URI. */
+    char absolute[PATH_MAX];
+    if (!realpath(folder, absolute))
+        return fail_errno(failure, "cannot use the folder %s", folder);
+    return snprintf(database->path, PATH_MAX, "%s/xpud.db", absolute) < PATH_MAX ||
+           fail(failure, INVALID_ARGUMENT, "the state folder's path is too long");
+}
+
+static bool is_name_taken(const struct database *database, const char *infix)
+{
+    for (size_t i = 0; i < LENGTH(file_suffixes); i++) {
+        if (file_bytes(database, infix, file_suffixes[i]) >= 0)
+            return true;
+    }
+    return false;
+}
+
+static bool set_aside(struct database *database, const char *reason, struct failure *failure)
+{
+    char infix[SUFFIX_BYTES];
+    unsigned number = 1;
+    do
+        snprintf(infix, sizeof infix, ".damaged-%u", number++);
+    while (is_name_taken(database, infix));
+
+    for (size_t i = 0; i < LENGTH(file_suffixes); i++) {
+        struct file_name from = file_name(database, "", file_suffixes[i]);
+        struct file_name to = file_name(database, infix, file_suffixes[i]);
+        if (rename(from.text, to.text) < 0 && errno != ENOENT)
+            return fail_errno(failure, "%s, and it cannot be renamed", reason);
+    }
+    database->sql.damaged = false;
+    log_warning("%s: %s; it is kept as %s%s, and the history starts anew", database->path, reason,
+                database->path, infix);
+    return true;
+}
+
+/* Without a checkpoint on closing, the file and its log stay as they are. */
+static void keep_log_on_close(struct database *database, bool keep)
+{
+    sqlite3_db_config(database->sql.handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, (int)keep, NULL);
+}
+
+void database_close(struct database *database)
+{
+    if (database->sql.handle && database->sql.damaged)
+        keep_log_on_close(database, true);
+    sql_close(&database->sql);
+}
+
+/* SQLite would let everyone read it, and it tells what every tenant runs. */
+static bool create_file(const char *path, struct failure *failure)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+    if (fd >= 0 || errno == EEXIST) {
+        close_fd(&fd);
+        return true;
+    }
+    failure_set_errno(failure, "cannot create it");
+    if (errno == ENOSPC || errno == EDQUOT)
+        failure->code = XPUD__CODE__NOT_READY;
+    return false;
+}
+
+static bool fail_damaged(struct sql *sql, const char *reason, struct failure *failure)
+{
+    sql->damaged = true;
+    return fail(failure, SYSTEM, "%s", reason);
+}
+
+/* Only reads. The version is 0 for a database that holds nothing yet. */
+static bool identify(struct sql *sql, int64_t *version, struct failure *failure)
+{
+    int64_t application = 0;
+    int64_t objects = 0;
+    if (!sql_get(sql, "PRAGMA application_id", &application, failure) ||
+        !sql_get(sql, "PRAGMA user_version", version, failure))
+        return false;
+    bool ours = application == SCHEMA_APPLICATION_ID;
+    if (ours && *version > schema_current.version)
+        return fail(failure, UNSUPPORTED,
+                    "it has format %" PRId64 ", from a newer xpud, and this one knows formats up "
+                    "to %" PRId64 "; upgrade xpud, or move the file away",
+                    *version, schema_current.version);
+    if (!sql_get(sql, "SELECT count(*) FROM sqlite_schema", &objects, failure))
+        return false;
+    bool blank = application == 0 && *version == 0 && objects == 0;
+    return blank || (ours && *version > 0) ||
+           fail_damaged(sql, "it is not a database of xpud", failure);
+}
+
+static bool check_pages(struct database *database, struct failure *failure)
+{
+    int64_t sound = 0;
+    if (file_bytes(database, "", "") > CHECKED_FILE_BYTES)
+        return true;
+    if (!sql_get(&database->sql, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", &sound,
+                 failure))
+        return false;
+    return sound || fail_damaged(&database->sql, "it fails SQLite's check", failure);
+}
+
+static bool check_tables(struct sql *sql, struct failure *failure)
+{
+    if (sql_execute(sql, "SELECT " SCHEMA_JOB_COLUMNS " FROM jobs ORDER BY id DESC LIMIT 1",
+                    failure))
+        return true;
+    if (sqlite3_errcode(sql->handle) == SQLITE_ERROR)
+        sql->damaged = true;
+    return false;
+}
+
+static bool open_file(struct database *database, struct failure *failure)
+{
+    struct sql *sql = &database->sql;
+    bool has_log = file_bytes(database, "", "-wal") > 0;
+    /* SQLite would delete such a log. */
+    if (has_log && file_bytes(database, "", "") <= 0)
+        return fail_damaged(sql, "only its write-ahead log is left", failure);
+    if (!create_file(database->path, failure) ||
+        !sql_open(sql, database->path, SQLITE_OPEN_READWRITE, failure))
+        return false;
+    keep_log_on_close(database, has_log);
+
+    int64_t version = 0;
+    if (!identify(sql, &version, failure) || !check_pages(database, failure))
+        return false;
+    if (sqlite3_db_readonly(sql->handle, "main"))
+        return fail(failure, DENIED, "it is read-only");
+    if ((version == 0 && !sql_execute(sql, new_file_settings, failure)) ||
+        !sql_execute(sql, settings, failure))
+        return false;
+    if (version < schema_current.version && !schema_migrate(sql, &schema_current, failure))
+        return false;
+
+    int64_t last_client = 0;
+    if (!check_tables(sql, failure) ||
+        !sql_get(sql, "SELECT max(client) FROM origins", &last_client, failure))
+        return false;
+    database->last_client = (uint64_t)last_client;
+    keep_log_on_close(database, false);
+    return true;
+}
+
+bool database_open(struct database *database, struct failure *failure)
+{
+    struct failure reason = {.message = "it is damaged"};
+    if (!database->sql.damaged) {
+        if (open_file(database, failure))
+            return true;
+        database_close(database);
+        if (!database->sql.damaged)
+            return false;
+        reason = *failure;
+    }
+    if (set_aside(database, reason.message, failure) && open_file(database, failure))
+        return true;
+    database_close(database);
+    return false;
+}
+
+bool database_bound_log(struct database *database, struct failure *failure)
+{
+    off_t bytes = file_bytes(database, "", "-wal");
+    if (bytes <= (off_t)(database->most_bytes / LOG_SHARE))
+        return true;
+    int result = sqlite3_wal_checkpoint_v2(database->sql.handle, NULL, SQLITE_CHECKPOINT_TRUNCATE,
+                                           NULL, NULL);
+    if (result == SQLITE_BUSY)
+        return fail(failure, NOT_READY,
+                    "another process keeps a transaction open, and the write-ahead log has "
+                    "reached %s",
+                    text_bytes((uint64_t)bytes).text);
+    return result == SQLITE_OK || sql_fail(&database->sql, failure);
+}
