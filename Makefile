@@ -71,6 +71,7 @@ NEEDS_level_zero := daemon/backend $(DAEMON)
 LIBS_level_zero := -lze_loader
 NEEDS_cuda := daemon/backend $(DAEMON)
 NEEDS_cpu_driver := $(DAEMON)
+LIBS_cpu_driver := -lnettle -z nodelete
 NEEDS_lib := proto
 NEEDS_xpuctl := client/lib proto
 LIBS_xpuctl := -ljansson

@@ -1,0 +1,41 @@
+/* One appended command, with all that it needs to run later on one of PoCL's threads. */
+#pragma once
+
+#include "daemon/cpu_driver/event.h"
+#include "daemon/cpu_driver/kernel.h"
+#include "proto/limits.h"
+#include "proto/list.h"
+
+enum command_kind {
+    COMMAND_LAUNCH,
+    COMMAND_COPY,
+    COMMAND_FILL,
+    COMMAND_BARRIER,
+};
+
+/* A copy or a fill. */
+struct transfer {
+    uint8_t *destination;
+    size_t size;
+    const void *source;
+    size_t pattern_bytes;
+    uint8_t pattern[LIMIT_PATTERN_BYTES];
+};
+
+struct command {
+    struct list node;
+    enum command_kind kind;
+    struct launch *launch;
+    struct transfer transfer;
+    struct event *signal; /* may be NULL */
+    uint32_t wait_count;
+    struct event *waits[];
+};
+
+/* NULL when out of memory. */
+struct command *command_new(enum command_kind kind, ze_event_handle_t signal, uint32_t wait_count,
+                            const ze_event_handle_t *waits);
+void command_free(struct command *command);
+
+/* Hands anything but a barrier to PoCL, without waiting. Only one thread at a time. */
+cl_int command_enqueue(struct command *command, cl_command_queue queue, cl_event *event);

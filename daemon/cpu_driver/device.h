@@ -1,0 +1,18 @@
+/* The one device: its properties, and whether it is lost. Any thread may call these. */
+#pragma once
+
+#include "daemon/cpu_driver/api.h"
+
+/* PoCL counts the groups of a launch in 32 bits. */
+#define DEVICE_MAX_GROUPS UINT32_MAX
+
+ze_device_handle_t device_handle(void);
+
+uint64_t device_memory_bytes(void);
+uint64_t device_max_allocation_bytes(void);
+
+/* For good. The scheduler calls this, and wakes whoever waits. */
+void device_lose(void);
+bool device_is_lost(void);
+
+void device_fill_table(ze_device_dditable_t *table);

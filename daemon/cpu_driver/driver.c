@@ -1,0 +1,84 @@
+#include "daemon/cpu_driver/driver.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include "daemon/common/log.h"
+#include "daemon/cpu_driver/knobs.h"
+#include "daemon/cpu_driver/native.h"
+#include "daemon/cpu_driver/pocl.h"
+#include "daemon/cpu_driver/ticks.h"
+#include "proto/util.h"
+
+/* Its address is the driver's handle. */
+static ze_result_t init_result = ZE_RESULT_ERROR_UNINITIALIZED;
+
+static void initialize(void)
+{
+    struct failure failure;
+    if (!knobs_read(&failure) || !pocl_load(&failure)) {
+        log_error("the CPU device is not available: %s", failure.message);
+        return;
+    }
+    ticks_start();
+    init_result = ZE_RESULT_SUCCESS;
+}
+
+/* The flags choose among kinds of driver, but whoever loads this one has chosen it by name. */
+static ze_result_t init(UNUSED ze_init_flags_t flags)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, initialize);
+    return init_result;
+}
+
+static ze_result_t get(uint32_t *count, ze_driver_handle_t *drivers)
+{
+    if (init_result == ZE_RESULT_SUCCESS && api_list(1, count, drivers))
+        drivers[0] = (ze_driver_handle_t)&init_result;
+    return init_result;
+}
+
+static ze_result_t get_api_version(UNUSED ze_driver_handle_t driver, ze_api_version_t *version)
+{
+    *version = ZE_API_VERSION_1_4;
+    return ZE_RESULT_SUCCESS;
+}
+
+static ze_result_t get_properties(UNUSED ze_driver_handle_t driver,
+                                  ze_driver_properties_t *properties)
+{
+    struct digest target = native_target();
+    memcpy(properties->uuid.id, target.bytes, sizeof properties->uuid.id);
+
+    /* The low bits tell apart builds of one PoCL release, whose native binaries differ too. */
+    uint32_t build = (target.bytes[0] << 8 | target.bytes[1]) & 0xfffU;
+    properties->driverVersion = pocl.major << 24 | pocl.minor << 16 | NATIVE_VERSION << 12 | build;
+    return ZE_RESULT_SUCCESS;
+}
+
+static ze_result_t get_extensions(UNUSED ze_driver_handle_t driver, uint32_t *count,
+                                  ze_driver_extension_properties_t *out)
+{
+    static const ze_driver_extension_properties_t extensions[] = {
+        {ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME, ZE_MAKE_VERSION(1, 0)},
+        {"ZE_extension_external_memmap_sysmem", ZE_MAKE_VERSION(1, 0)}, /* last: can be off */
+    };
+    uint32_t available = LENGTH(extensions) - (knobs.host_import != HOST_IMPORT_EXTENSION);
+    if (api_list(available, count, out))
+        memcpy(out, extensions, *count * sizeof *out);
+    return ZE_RESULT_SUCCESS;
+}
+
+void driver_fill_global_table(ze_global_dditable_t *table)
+{
+    table->pfnInit = init;
+}
+
+void driver_fill_table(ze_driver_dditable_t *table)
+{
+    table->pfnGet = get;
+    table->pfnGetApiVersion = get_api_version;
+    table->pfnGetProperties = get_properties;
+    table->pfnGetExtensionProperties = get_extensions;
+}

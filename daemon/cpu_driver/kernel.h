@@ -1,0 +1,21 @@
+/*
+ * Kernels, and launches of them. A launch may start long after it was appended, so it holds its own
+ * copy of the arguments and the group size. One thread at a time uses a kernel's handle.
+ */
+#pragma once
+
+#include "daemon/cpu_driver/api.h"
+#include "daemon/cpu_driver/pocl.h"
+
+struct launch;
+
+/* Checks everything that PoCL could refuse later. The kernel is in use until launch_free. */
+ze_result_t launch_new(ze_kernel_handle_t handle, const ze_group_count_t *groups,
+                       struct launch **out);
+
+/* Only one thread at a time, over all launches. */
+cl_int launch_enqueue(const struct launch *launch, cl_command_queue queue, cl_event *event);
+
+void launch_free(struct launch *launch);
+
+void kernel_fill_table(ze_kernel_dditable_t *table);

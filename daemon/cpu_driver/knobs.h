@@ -1,0 +1,32 @@
+/*
+ * Environment variables that make the device behave like a particular GPU, for tests of whatever
+ * runs above the driver. docs/cpu-device.md lists them. zeInit reads them, and then they are fixed.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "proto/failure.h"
+
+/* How zeMemAllocHost can be told to use the caller's own mapping. */
+enum host_import {
+    HOST_IMPORT_EXTENSION,
+    HOST_IMPORT_FLAG,
+    HOST_IMPORT_NONE,
+};
+
+struct knobs {
+    uint64_t timestamp_bits;
+    uint64_t timer_hz;
+    uint64_t tick_offset;
+    uint64_t discrete;
+    uint64_t memory_bytes; /* 0: what PoCL reports */
+    uint64_t max_fill_pattern;
+    uint64_t lose_device_after;
+    enum host_import host_import;
+};
+
+extern struct knobs knobs;
+
+/* Fails, naming the variable, on a value that makes no sense. */
+bool knobs_read(struct failure *failure);

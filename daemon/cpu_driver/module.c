@@ -1,0 +1,130 @@
+#include "daemon/cpu_driver/module.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/common/log.h"
+#include "daemon/cpu_driver/device.h"
+#include "proto/util.h"
+
+/* A build log's handle is its text. */
+static ze_module_build_log_handle_t log_new(const char *reason, const char *messages)
+{
+    char *text;
+    if (asprintf(&text, "%s%s%s", reason, reason[0] ? "\n" : "", messages ? messages : "") < 0)
+        return NULL;
+    return (ze_module_build_log_handle_t)text;
+}
+
+static ze_result_t log_destroy(ze_module_build_log_handle_t handle)
+{
+    free(handle);
+    return ZE_RESULT_SUCCESS;
+}
+
+static ze_result_t log_get_string(ze_module_build_log_handle_t handle, size_t *size, char *out)
+{
+    const char *text = (const char *)handle;
+    if (out)
+        snprintf(out, *size, "%s", text);
+    *size = strlen(text) + 1;
+    return ZE_RESULT_SUCCESS;
+}
+
+static ze_result_t build(struct program *program, const ze_module_desc_t *desc,
+                         struct failure *failure)
+{
+    bool native = desc->format == ZE_MODULE_FORMAT_NATIVE;
+    if (native ? program_load(program, desc->pInputModule, desc->inputSize, failure)
+               : program_compile(program, desc->pInputModule, desc->inputSize, desc->pBuildFlags,
+                                 failure))
+        return ZE_RESULT_SUCCESS;
+
+    /* A missing tool is the administrator's to fix, who does not see build logs. */
+    if (failure->code == XPUD__CODE__UNSUPPORTED)
+        log_error("the CPU device cannot compile: %s", failure->message);
+    if (failure->code == XPUD__CODE__OUT_OF_MEMORY)
+        return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+    return native ? ZE_RESULT_ERROR_INVALID_NATIVE_BINARY : ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;
+}
+
+static ze_result_t destroy(ze_module_handle_t handle)
+{
+    struct module *module = (struct module *)handle;
+    if (atomic_load(&module->live_kernels) > 0)
+        return ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE;
+    program_fini(&module->program);
+    free(module);
+    return ZE_RESULT_SUCCESS;
+}
+
+static ze_result_t create(ze_context_handle_t context, UNUSED ze_device_handle_t device,
+                          const ze_module_desc_t *desc, ze_module_handle_t *handle,
+                          ze_module_build_log_handle_t *log)
+{
+    if (log)
+        *log = NULL;
+    if (device_is_lost())
+        return ZE_RESULT_ERROR_DEVICE_LOST;
+    if (desc->format != ZE_MODULE_FORMAT_IL_SPIRV && desc->format != ZE_MODULE_FORMAT_NATIVE)
+        return ZE_RESULT_ERROR_INVALID_ENUMERATION;
+    if (desc->pConstants && desc->pConstants->numConstants > 0)
+        return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+    struct module *module = calloc(1, sizeof *module);
+    if (!module)
+        return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+    module->context = context;
+
+    struct failure failure;
+    ze_result_t result = build(&module->program, desc, &failure);
+    if (log) {
+        *log = log_new(result == ZE_RESULT_SUCCESS ? "" : failure.message, module->program.log);
+        if (!*log)
+            result = ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+    }
+    if (result == ZE_RESULT_SUCCESS) {
+        *handle = (ze_module_handle_t)module;
+    } else {
+        program_fini(&module->program);
+        free(module);
+    }
+    return result;
+}
+
+static ze_result_t get_native_binary(ze_module_handle_t handle, size_t *size, uint8_t *out)
+{
+    const struct blob *native = &((struct module *)handle)->program.native;
+    if (out && *size < native->size)
+        return ZE_RESULT_ERROR_INVALID_SIZE;
+    if (out)
+        memcpy(out, native->data, native->size);
+    *size = native->size;
+    return ZE_RESULT_SUCCESS;
+}
+
+static ze_result_t get_kernel_names(ze_module_handle_t handle, uint32_t *count, const char **names)
+{
+    const struct program *program = &((struct module *)handle)->program;
+    uint32_t wanted = api_list(program->kernel_count, count, names);
+    const char *name = program->names;
+    for (uint32_t i = 0; i < wanted; i++) {
+        names[i] = name;
+        name += strlen(name) + 1;
+    }
+    return ZE_RESULT_SUCCESS;
+}
+
+void module_fill_table(ze_module_dditable_t *table)
+{
+    table->pfnCreate = create;
+    table->pfnDestroy = destroy;
+    table->pfnGetNativeBinary = get_native_binary;
+    table->pfnGetKernelNames = get_kernel_names;
+}
+
+void module_fill_log_table(ze_module_build_log_dditable_t *table)
+{
+    table->pfnDestroy = log_destroy;
+    table->pfnGetString = log_get_string;
+}

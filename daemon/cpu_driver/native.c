@@ -1,0 +1,83 @@
+#include "daemon/cpu_driver/native.h"
+
+#include <endian.h>
+#include <nettle/sha2.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/cpu_driver/pocl.h"
+
+#define MAGIC "xpud-cpu"
+
+/* Little-endian. Every later version starts with the same two fields. */
+struct header {
+    char magic[8];
+    uint64_t version;
+    struct digest target;
+    struct digest payload;
+};
+_Static_assert(sizeof(struct header) == 80, "the layout is stored in caches");
+
+static struct digest digest_of(const void *data, size_t size)
+{
+    struct sha256_ctx hash;
+    struct digest digest;
+    sha256_init(&hash);
+    sha256_update(&hash, size, data);
+    sha256_digest(&hash, sizeof digest.bytes, digest.bytes);
+    return digest;
+}
+
+struct digest native_target(void)
+{
+    char text[sizeof pocl.platform_version + sizeof pocl.device_version + 16];
+    int length = snprintf(text, sizeof text, "%u\n%s\n%s", NATIVE_VERSION, pocl.platform_version,
+                          pocl.device_version);
+    return digest_of(text, (size_t)length);
+}
+
+uint8_t *native_new(size_t payload_bytes, struct blob *native, struct failure *failure)
+{
+    native->size = sizeof(struct header) + payload_bytes;
+    native->data = malloc(native->size);
+    if (!native->data) {
+        fail_no_memory(failure);
+        return NULL;
+    }
+    return native->data + sizeof(struct header);
+}
+
+void native_seal(struct blob *native)
+{
+    struct header header = {
+        .magic = MAGIC,
+        .version = htole64(NATIVE_VERSION),
+        .target = native_target(),
+        .payload = digest_of(native->data + sizeof header, native->size - sizeof header),
+    };
+    memcpy(native->data, &header, sizeof header);
+}
+
+bool native_check(const uint8_t *data, size_t size, const uint8_t **payload, size_t *payload_bytes,
+                  struct failure *failure)
+{
+    struct header header;
+    if (size <= sizeof header || memcmp(data, MAGIC, sizeof header.magic) != 0)
+        return fail(failure, INVALID_ARGUMENT, "this is not a native binary of the CPU device");
+    memcpy(&header, data, sizeof header);
+    if (le64toh(header.version) != NATIVE_VERSION)
+        return fail(failure, INVALID_ARGUMENT, "the native binary has format %llu, not %u",
+                    (unsigned long long)le64toh(header.version), NATIVE_VERSION);
+
+    struct digest target = native_target();
+    if (memcmp(&header.target, &target, sizeof target) != 0)
+        return fail(failure, INVALID_ARGUMENT,
+                    "the native binary is for another processor or another build of PoCL");
+
+    *payload = data + sizeof header;
+    *payload_bytes = size - sizeof header;
+    struct digest content = digest_of(*payload, *payload_bytes);
+    return memcmp(&header.payload, &content, sizeof content) == 0 ||
+           fail(failure, INVALID_ARGUMENT, "the native binary is damaged");
+}

@@ -1,0 +1,49 @@
+/*
+ * PoCL, loaded by name and called through its own dispatch table. No OpenCL loader takes part, so
+ * no other platform can enter the process. zeInit fills in `pocl`, and then it is fixed.
+ */
+#pragma once
+
+#define CL_TARGET_OPENCL_VERSION 300
+#include <CL/cl_icd.h>
+#include <level_zero/ze_api.h>
+
+#include "proto/failure.h"
+
+struct pocl {
+    const cl_icd_dispatch *api;
+    cl_device_id device;
+    cl_context context;
+
+    unsigned major;
+    unsigned minor;
+    char platform_version[512]; /* names the builds of PoCL and LLVM */
+    char device_version[256];   /* names the target and the processor model */
+    char name[ZE_MAX_DEVICE_NAME];
+    char il_versions[256]; /* as in "SPIR-V_1.0 SPIR-V_1.1"; empty if it needs the translator */
+
+    cl_uint vendor_id;
+    cl_uint threads;
+    cl_uint clock_mhz;
+    cl_uint float_lanes;
+    cl_ulong memory_bytes;
+    cl_ulong max_allocation_bytes;
+    cl_ulong cache_bytes;
+    cl_ulong local_bytes;
+    size_t max_group_size;
+    size_t max_group_sides[3];
+    size_t max_argument_bytes;
+    size_t printf_bytes;
+    cl_device_fp_config half_config;
+    cl_device_fp_config float_config;
+    cl_device_fp_config double_config;
+    bool has_int64_atomics;
+};
+
+extern struct pocl pocl;
+
+/* Once a process. It sets environment variables, which is the only way to configure PoCL. */
+bool pocl_load(struct failure *failure);
+
+/* For an OpenCL error that has no more exact meaning where it happened. */
+ze_result_t pocl_result(cl_int error);
