@@ -15,6 +15,7 @@ TEST_SOURCES := $(addprefix $(BUILD)/,$(wildcard tests/kernels/* tests/integrati
 TEST_BUNDLES := $(patsubst %.cl,$(BUILD)/%.xpb,$(wildcard tests/kernels/*.cl))
 
 TEST_LIBS_cpu_driver := -lze_loader
+TEST_LIBS_level_zero := -rdynamic
 
 $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $$(call helpers,tests/unit/$$(call owner,$$*)) \
         $$(call archives,tests/support $$(call folder_of,$$(call owner,$$*)) \
