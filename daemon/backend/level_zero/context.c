@@ -1,0 +1,127 @@
+#include "daemon/backend/level_zero/context.h"
+
+#include <stdlib.h>
+
+#define MAX_GROUPS 32
+
+/* Ordinals differ between devices and between driver releases, so only the flags are trusted. */
+static bool choose_engines(struct context *context, struct failure *failure)
+{
+    ze_command_queue_group_properties_t groups[MAX_GROUPS];
+    uint32_t count = MAX_GROUPS;
+    for (uint32_t i = 0; i < count; i++)
+        groups[i] = (ze_command_queue_group_properties_t){
+            .stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES};
+    if (!api_check(zeDeviceGetCommandQueueGroupProperties(context->device->handle, &count, groups),
+                   "list the device's engines", failure))
+        return false;
+
+    bool has_compute = false;
+    bool has_copy = false;
+    for (uint32_t i = 0; i < count; i++) {
+        struct engine engine = {i, groups[i].maxMemoryFillPatternSize};
+        bool computes = groups[i].flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
+        if (!(groups[i].flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY))
+            continue;
+        if (computes && !has_compute) {
+            context->compute = engine;
+            has_compute = true;
+        } else if (!computes && !has_copy && engine.max_pattern_bytes > 0) {
+            context->copy = engine;
+            has_copy = true;
+        }
+    }
+    if (!has_copy)
+        context->copy = context->compute;
+    return has_compute ||
+           fail(failure, UNSUPPORTED, "the device has no engine for both kernels and copies");
+}
+
+static bool drops_double_kernels(const struct found_device *device)
+{
+    ze_device_module_properties_t properties = {.stype =
+                                                    ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES};
+    return device->properties.vendorId == VENDOR_INTEL &&
+           zeDeviceGetModuleProperties(device->handle, &properties) == ZE_RESULT_SUCCESS &&
+           !(properties.flags & ZE_DEVICE_MODULE_FLAG_FP64);
+}
+
+bool context_init(struct context *context, const struct found_device *device,
+                  struct failure *failure)
+{
+    *context =
+        (struct context){.device = device, .drops_double_kernels = drops_double_kernels(device)};
+    if (!choose_engines(context, failure))
+        return false;
+
+    /* A plain context spans all of the driver's devices, and pins host memory for each. */
+    ze_context_desc_t description = {.stype = ZE_STRUCTURE_TYPE_CONTEXT_DESC};
+    ze_device_handle_t only = device->handle;
+    ze_context_handle_t handle = NULL;
+    ze_result_t result = zeContextCreateEx(device->driver, &description, 1, &only, &handle);
+    if (api_is_missing(result))
+        result = zeContextCreate(device->driver, &description, &handle);
+    if (!api_check(result, "create a context", failure))
+        return false;
+    context->handle = handle;
+    return true;
+}
+
+void context_fini(struct context *context)
+{
+    if (context->handle)
+        zeContextDestroy(context->handle);
+    context->handle = NULL;
+}
+
+ze_command_list_handle_t context_new_list(const struct context *context,
+                                          const struct engine *engine, struct failure *failure)
+{
+    ze_command_queue_desc_t description = {
+        .stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
+        .ordinal = engine->ordinal,
+        .mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS,
+        .priority = ZE_COMMAND_QUEUE_PRIORITY_NORMAL,
+    };
+    ze_command_list_handle_t list;
+    if (!api_check(zeCommandListCreateImmediate(context->handle, context->device->handle,
+                                                &description, &list),
+                   "create a command list", failure))
+        return NULL;
+
+    /*
+     * This check of the validation layer takes a new immediate list for a closed one. Otherwise the
+     * reset is left out, because Intel's 22.43 then programs the list as if it were a regular one.
+     */
+    if (getenv("ZE_ENABLE_HANDLE_LIFETIME"))
+        zeCommandListReset(list);
+    return list;
+}
+
+ze_event_pool_handle_t context_new_event_pool(const struct context *context, uint32_t count,
+                                              struct failure *failure)
+{
+    ze_event_pool_desc_t description = {
+        .stype = ZE_STRUCTURE_TYPE_EVENT_POOL_DESC,
+        .flags = ZE_EVENT_POOL_FLAG_HOST_VISIBLE | ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP,
+        .count = count,
+    };
+    ze_device_handle_t device = context->device->handle;
+    ze_event_pool_handle_t pool;
+    ze_result_t result = zeEventPoolCreate(context->handle, &description, 1, &device, &pool);
+    return api_check(result, "create an event pool", failure) ? pool : NULL;
+}
+
+ze_event_handle_t context_new_event(ze_event_pool_handle_t pool, uint32_t index,
+                                    struct failure *failure)
+{
+    ze_event_desc_t description = {
+        .stype = ZE_STRUCTURE_TYPE_EVENT_DESC,
+        .index = index,
+        .signal = ZE_EVENT_SCOPE_FLAG_HOST,
+        .wait = ZE_EVENT_SCOPE_FLAG_HOST,
+    };
+    ze_event_handle_t event;
+    ze_result_t result = zeEventCreate(pool, &description, &event);
+    return api_check(result, "create an event", failure) ? event : NULL;
+}

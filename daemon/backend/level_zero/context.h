@@ -1,0 +1,35 @@
+/* A driver context for one device, and the command lists and events that are made in it. */
+#pragma once
+
+#include "daemon/backend/level_zero/discovery.h"
+
+/* One group of a device's command queues. */
+struct engine {
+    uint32_t ordinal;
+    size_t max_pattern_bytes;
+};
+
+/* It does not change after context_init, so any thread may use it. */
+struct context {
+    const struct found_device *device;
+    ze_context_handle_t handle;
+    struct engine compute;     /* also copies and fills */
+    struct engine copy;        /* one that kernels do not hold up; `compute` if there is none */
+    bool drops_double_kernels; /* its compiler can leave them as stubs that do not launch */
+};
+
+bool context_init(struct context *context, const struct found_device *device,
+                  struct failure *failure);
+void context_fini(struct context *context);
+
+/* Immediate and asynchronous. */
+ze_command_list_handle_t context_new_list(const struct context *context,
+                                          const struct engine *engine, struct failure *failure);
+
+/* Its events can be read by the host, and carry timestamps. */
+ze_event_pool_handle_t context_new_event_pool(const struct context *context, uint32_t count,
+                                              struct failure *failure);
+
+/* Once it is signalled, what its command wrote is visible to the host. */
+ze_event_handle_t context_new_event(ze_event_pool_handle_t pool, uint32_t index,
+                                    struct failure *failure);

@@ -1,0 +1,18 @@
+/* An open device: what its queues, its memory and its modules share. */
+#pragma once
+
+#include "daemon/backend/level_zero/allocator.h"
+#include "daemon/backend/level_zero/health.h"
+#include "daemon/backend/level_zero/timeline.h"
+#include "proto/list.h"
+
+struct backend_device {
+    struct context context;
+    struct allocator allocator;
+
+    /* The rest belongs to the queue thread. */
+    struct timeline timeline;
+    struct health health;
+    struct list closed_queues;
+    uint64_t jobs_in_flight;
+};

@@ -1,0 +1,21 @@
+/*
+ * An in-order queue on an immediate command list. For the queue thread only.
+ *
+ * The commands of a list only start in order, so each job signals an event, and waits for that of
+ * the job before it. A closed queue is kept for the next open: making one takes many driver calls,
+ * and in Intel's 22.43 destroying a list waits for the work of every other list.
+ */
+#pragma once
+
+#include "daemon/backend/backend.h"
+
+struct backend_queue *queue_open(struct backend_device *device, struct failure *failure);
+void queue_close(struct backend_queue *queue);
+
+/* Destroys the device's closed queues. */
+void queue_free_closed(struct backend_device *device);
+
+bool queue_submit(struct backend_queue *queue, const struct backend_job *job,
+                  struct failure *failure);
+enum backend_progress queue_poll(struct backend_queue *queue, struct backend_times *times,
+                                 struct failure *failure);

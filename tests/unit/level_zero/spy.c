@@ -1,0 +1,225 @@
+#include "tests/unit/level_zero/spy.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+
+#include "proto/util.h"
+#include "tests/support/test.h"
+
+#define REAL(name) ((__typeof__(name) *)find_real(#name))
+
+#define HANG_CHECK_NS (500 * NS_PER_MS)
+
+struct spy spy;
+
+/* The launches that the plug-in has not yet seen end. */
+static struct {
+    ze_event_handle_t signal;
+    ze_event_handle_t wait;
+} launches[512];
+static size_t launch_count;
+
+api_init_drivers_fn zeInitDrivers;
+api_vector_widths_fn zeDeviceGetVectorWidthPropertiesExt;
+
+static void *find_real(const char *name)
+{
+    void *loader = dlopen("libze_loader.so.1", RTLD_NOW | RTLD_NOLOAD);
+    void *function = dlsym(loader, name);
+    dlclose(loader);
+    return function;
+}
+
+ze_result_t zeInit(ze_init_flags_t flags)
+{
+    spy.init_calls++;
+    return REAL(zeInit)(flags);
+}
+
+ze_result_t zeInitDrivers(uint32_t *count, ze_driver_handle_t *drivers,
+                          struct api_init_drivers *description)
+{
+    spy.init_drivers_flags = description->flags;
+    if (spy.init_drivers == SPY_INIT_DRIVERS_WORKS) {
+        ze_result_t result = REAL(zeInit)(0);
+        return result == ZE_RESULT_SUCCESS ? REAL(zeDriverGet)(count, drivers) : result;
+    }
+    if (spy.init_drivers == SPY_INIT_DRIVERS_LOADER && REAL(zeInitDrivers))
+        return REAL(zeInitDrivers)(count, drivers, description);
+    return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+}
+
+ze_result_t zeDriverGetExtensionFunctionAddress(ze_driver_handle_t hDriver, const char *name,
+                                                void **ppFunctionAddress)
+{
+    if (spy.lacks_extension_functions)
+        return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    return REAL(zeDriverGetExtensionFunctionAddress)(hDriver, name, ppFunctionAddress);
+}
+
+ze_result_t zeDeviceGetProperties(ze_device_handle_t hDevice,
+                                  ze_device_properties_t *pDeviceProperties)
+{
+    ze_result_t result = REAL(zeDeviceGetProperties)(hDevice, pDeviceProperties);
+    if (spy.repeats_uuids)
+        memset(&pDeviceProperties->uuid, 0xff, sizeof pDeviceProperties->uuid);
+    ze_base_properties_t *addition = pDeviceProperties->pNext;
+    if (spy.has_newer_properties && addition && (int)addition->stype == STYPE_IP_VERSION)
+        ((struct api_ip_version *)addition)->version = 0x030dc008; /* an Arc A770's */
+    return result;
+}
+
+ze_result_t zeDriverGetExtensionProperties(ze_driver_handle_t hDriver, uint32_t *pCount,
+                                           ze_driver_extension_properties_t *pExtensionProperties)
+{
+    static const ze_driver_extension_properties_t newer[] = {
+        {EXTENSION_CACHE_LINE, 1}, {EXTENSION_IP_VERSION, 1}, {EXTENSION_VECTOR_WIDTHS, 1}};
+    if (!spy.has_newer_properties)
+        return REAL(zeDriverGetExtensionProperties)(hDriver, pCount, pExtensionProperties);
+    *pCount = LENGTH(newer);
+    memcpy(pExtensionProperties, newer, sizeof newer);
+    return ZE_RESULT_SUCCESS;
+}
+
+/* Like Intel's driver, it leaves out double. */
+ze_result_t zeDeviceGetVectorWidthPropertiesExt(UNUSED ze_device_handle_t device, uint32_t *count,
+                                                struct api_vector_widths *widths)
+{
+    *count = 1;
+    *widths = (struct api_vector_widths){.preferred = {16, 8, 4, 1, 1, 0, 8},
+                                         .native = {32, 16, 8, 2, 2, 0, 16}};
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeDeviceGetCacheProperties(ze_device_handle_t hDevice, uint32_t *pCount,
+                                       ze_device_cache_properties_t *pCacheProperties)
+{
+    if (!spy.has_newer_properties)
+        return REAL(zeDeviceGetCacheProperties)(hDevice, pCount, pCacheProperties);
+    *pCount = 1;
+    pCacheProperties->cacheSize = 1 << 20;
+    ((struct api_cache_line *)pCacheProperties->pNext)->bytes = 256;
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeDevicePciGetPropertiesExt(ze_device_handle_t hDevice,
+                                        ze_pci_ext_properties_t *pPciProperties)
+{
+    if (!spy.has_newer_properties)
+        return REAL(zeDevicePciGetPropertiesExt)(hDevice, pPciProperties);
+    pPciProperties->address = (ze_pci_address_ext_t){.bus = 0x3b, .function = 1};
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeDeviceGetGlobalTimestamps(ze_device_handle_t hDevice, uint64_t *hostTimestamp,
+                                        uint64_t *deviceTimestamp)
+{
+    if (spy.has_no_clock)
+        return ZE_RESULT_ERROR_DEVICE_LOST;
+    return REAL(zeDeviceGetGlobalTimestamps)(hDevice, hostTimestamp, deviceTimestamp);
+}
+
+ze_result_t zeDeviceGetStatus(ze_device_handle_t hDevice)
+{
+    if (spy.hangs_like_22_43)
+        return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+    return REAL(zeDeviceGetStatus)(hDevice);
+}
+
+ze_result_t zeMemAllocHost(ze_context_handle_t hContext, const ze_host_mem_alloc_desc_t *host_desc,
+                           size_t size, size_t alignment, void **pptr)
+{
+    ze_host_mem_alloc_desc_t description = *host_desc;
+    if (spy.lacks_host_flag)
+        description.flags &= ~HOST_ALLOC_FLAG_USE_POINTER;
+    return REAL(zeMemAllocHost)(hContext, &description, size, alignment, pptr);
+}
+
+ze_result_t zeContextMakeMemoryResident(ze_context_handle_t hContext, ze_device_handle_t hDevice,
+                                        void *ptr, size_t size)
+{
+    __atomic_fetch_add(&spy.resident_bytes, size, __ATOMIC_RELAXED);
+    return REAL(zeContextMakeMemoryResident)(hContext, hDevice, ptr, size);
+}
+
+ze_result_t zeModuleCreate(ze_context_handle_t hContext, ze_device_handle_t hDevice,
+                           const ze_module_desc_t *desc, ze_module_handle_t *phModule,
+                           ze_module_build_log_handle_t *phBuildLog)
+{
+    if (desc->format == ZE_MODULE_FORMAT_IL_SPIRV)
+        snprintf(spy.build_flags, sizeof spy.build_flags, "%s", desc->pBuildFlags);
+    return REAL(zeModuleCreate)(hContext, hDevice, desc, phModule, phBuildLog);
+}
+
+ze_result_t zeKernelSetIndirectAccess(ze_kernel_handle_t hKernel,
+                                      ze_kernel_indirect_access_flags_t flags)
+{
+    spy.indirect_access = flags;
+    return REAL(zeKernelSetIndirectAccess)(hKernel, flags);
+}
+
+ze_result_t zeCommandListCreateImmediate(ze_context_handle_t hContext, ze_device_handle_t hDevice,
+                                         const ze_command_queue_desc_t *altdesc,
+                                         ze_command_list_handle_t *phCommandList)
+{
+    spy.lists_created++;
+    return REAL(zeCommandListCreateImmediate)(hContext, hDevice, altdesc, phCommandList);
+}
+
+ze_result_t zeCommandListAppendMemoryFill(ze_command_list_handle_t hCommandList, void *ptr,
+                                          const void *pattern, size_t pattern_size, size_t size,
+                                          ze_event_handle_t hSignalEvent, uint32_t numWaitEvents,
+                                          ze_event_handle_t *phWaitEvents)
+{
+    spy.fills++;
+    spy.largest_fill_bytes = MAX(spy.largest_fill_bytes, size);
+    return REAL(zeCommandListAppendMemoryFill)(hCommandList, ptr, pattern, pattern_size, size,
+                                               hSignalEvent, numWaitEvents, phWaitEvents);
+}
+
+ze_result_t zeCommandListAppendLaunchKernel(ze_command_list_handle_t hCommandList,
+                                            ze_kernel_handle_t hKernel,
+                                            const ze_group_count_t *pLaunchFuncArgs,
+                                            ze_event_handle_t hSignalEvent, uint32_t numWaitEvents,
+                                            ze_event_handle_t *phWaitEvents)
+{
+    ze_result_t result = REAL(zeCommandListAppendLaunchKernel)(
+        hCommandList, hKernel, pLaunchFuncArgs, hSignalEvent, numWaitEvents, phWaitEvents);
+    if (result == ZE_RESULT_SUCCESS) {
+        ck_assert_uint_lt(launch_count, LENGTH(launches));
+        launches[launch_count].signal = hSignalEvent;
+        launches[launch_count++].wait = numWaitEvents ? phWaitEvents[0] : NULL;
+        spy.launches_that_waited += numWaitEvents > 0;
+    }
+    return result;
+}
+
+ze_result_t zeEventQueryStatus(ze_event_handle_t hEvent)
+{
+    if (spy.hangs_like_22_43)
+        return ZE_RESULT_NOT_READY;
+    ze_result_t result = REAL(zeEventQueryStatus)(hEvent);
+    if (result == ZE_RESULT_NOT_READY && spy.jobs_end_at_once)
+        result = ZE_RESULT_SUCCESS;
+    for (size_t i = 0; result == ZE_RESULT_SUCCESS && i < launch_count; i++) {
+        if (launches[i].signal == hEvent)
+            launches[i] = launches[--launch_count];
+    }
+    return result;
+}
+
+ze_result_t zeEventHostSynchronize(ze_event_handle_t hEvent, uint64_t timeout)
+{
+    if (spy.hangs_like_22_43)
+        return timeout > HANG_CHECK_NS ? ZE_RESULT_ERROR_DEVICE_LOST : ZE_RESULT_NOT_READY;
+    return REAL(zeEventHostSynchronize)(hEvent, timeout);
+}
+
+ze_result_t zeEventHostReset(ze_event_handle_t hEvent)
+{
+    for (size_t i = 0; i < launch_count; i++) {
+        if (launches[i].signal == hEvent || launches[i].wait == hEvent)
+            ck_abort_msg("an event was reset while a launch in flight uses it");
+    }
+    return REAL(zeEventHostReset)(hEvent);
+}

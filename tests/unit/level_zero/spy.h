@@ -1,0 +1,40 @@
+/*
+ * Stands between the plug-in and the loader for a few calls: the test program exports them, so the
+ * plug-in binds to these, and they pass on to the loader. It counts what no result shows, checks
+ * how events are reused, and can make a driver behave like another release.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "daemon/backend/level_zero/api.h"
+
+enum spy_init_drivers {
+    SPY_INIT_DRIVERS_LOADER, /* whatever the installed loader does */
+    SPY_INIT_DRIVERS_REFUSED,
+    SPY_INIT_DRIVERS_WORKS,
+};
+
+struct spy {
+    enum spy_init_drivers init_drivers;
+    bool jobs_end_at_once; /* for a driver that executes nothing */
+    bool repeats_uuids;
+    bool hangs_like_22_43; /* no event is signalled, and only a long wait reports the loss */
+    bool lacks_host_flag;  /* ignores the flag that adopts a pointer */
+    bool lacks_extension_functions;
+    bool has_no_clock;
+    bool has_newer_properties; /* answers the extensions that no driver here has */
+
+    unsigned init_calls;
+    uint32_t init_drivers_flags;
+    unsigned lists_created;
+    unsigned launches_that_waited;
+    unsigned fills;
+    uint64_t largest_fill_bytes;
+    uint64_t resident_bytes;
+    ze_kernel_indirect_access_flags_t indirect_access;
+    char build_flags[256];
+};
+
+extern struct spy spy;

@@ -1,0 +1,349 @@
+/*
+ * The backend on Intel's real driver, in the mode that needs no GPU. Properties, allocation,
+ * compilation and submission are real there, but nothing executes.
+ */
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+
+#include "daemon/common/driver.h"
+#include "tests/unit/level_zero/rig.h"
+
+#define INTEL_DRIVER "libze_intel_gpu.so.1"
+#define DEVICE_COUNT 6 /* two, each followed by its two tiles */
+
+enum {
+    TGLLP,
+    ACM_G10,
+    PVC,
+    PRODUCT_COUNT
+};
+
+static const struct {
+    const char *family;
+    const char *layout; /* slices, sub-slices and EUs */
+    bool integrated;
+    bool has_double;
+    uint32_t simd_width;
+    uint32_t eus_per_subslice;
+} products[PRODUCT_COUNT] = {
+    [TGLLP] = {"tgllp", "1x6x16", true, false, 8, 16},
+    [ACM_G10] = {"acm-g10", "2x4x16", false, false, 8, 16},
+    [PVC] = {"pvc", "2x4x8", false, true, 16, 8},
+};
+
+static void simulate(int product)
+{
+    rig_set("ZE_ENABLE_ALT_DRIVERS", INTEL_DRIVER);
+    rig_set("NEOReadDebugKeys", "1");
+    rig_set("SetCommandStreamReceiver", "1");
+    rig_set("AUBDumpCaptureFileName", "/dev/null");
+    rig_set("DisableDeepBind", "1");
+    rig_set("ProductFamilyOverride", products[product].family);
+    rig_set("HardwareInfoOverride", products[product].layout);
+    rig_set("CreateMultipleRootDevices", "2");
+    rig_set("CreateMultipleSubDevices", "2");
+    rig_set("ZE_FLAT_DEVICE_HIERARCHY", "COMPOSITE");
+    /* This product has no tiles in reality, and with two its default engine aborts zeInit. */
+    if (product == ACM_G10)
+        rig_set("NodeOrdinal", "0");
+    spy.jobs_end_at_once = true;
+}
+
+static void start(int product, size_t device)
+{
+    simulate(product);
+    rig_load("level_zero");
+    rig_open(device);
+}
+
+static bool same_bytes(ProtobufCBinaryData a, ProtobufCBinaryData b)
+{
+    return a.len == b.len && memcmp(a.data, b.data, a.len) == 0;
+}
+
+static void check_tree(void)
+{
+    ck_assert_uint_eq(rig.device_count, DEVICE_COUNT);
+    for (size_t i = 0; i < DEVICE_COUNT; i++) {
+        const Xpud__Device *device = rig.devices[i];
+        bool is_root = i % 3 == 0;
+        ck_assert_uint_eq(device->uuid.len, UUID_BYTES);
+        ck_assert_uint_eq(device->properties->partition_max_sub_devices, is_root ? 2 : 0);
+        if (is_root)
+            ck_assert_uint_eq(device->parent_uuid.len, 0);
+        else
+            ck_assert(same_bytes(device->parent_uuid, rig.devices[i - i % 3]->uuid));
+        for (size_t earlier = 0; earlier < i; earlier++)
+            ck_assert(!same_bytes(device->uuid, rig.devices[earlier]->uuid));
+    }
+}
+
+static void check_properties(const Xpud__DeviceProperties *tile, int product)
+{
+    ck_assert_str_eq(tile->device_type, "gpu");
+    ck_assert_str_eq(tile->vendor, "Intel(R) Corporation");
+    assert_contains(tile->name, "Intel");
+    assert_contains(tile->driver_version, "1.");
+    ck_assert_str_ne(tile->version, "");
+    ck_assert_uint_eq(tile->gpu_eu_simd_width, products[product].simd_width);
+    ck_assert_uint_eq(tile->gpu_eu_count_per_subslice, products[product].eus_per_subslice);
+    ck_assert_uint_eq(tile->gpu_eu_count,
+                      product == TGLLP ? 96 : 8 * tile->gpu_eu_count_per_subslice);
+    ck_assert_uint_eq(tile->max_compute_units, tile->gpu_eu_count);
+    ck_assert(!rig_is_default(tile, "gpu_eu_count") && rig_is_default(tile, "mem_base_addr_align"));
+    ck_assert_uint_eq(tile->max_num_sub_groups * tile->sub_group_sizes[0],
+                      tile->max_work_group_size);
+    ck_assert_uint_ge(tile->max_work_item_sizes[0], 256);
+    ck_assert_uint_ge(tile->local_mem_size, 64 << 10);
+    ck_assert_uint_ge(tile->max_parameter_size, 1024);
+    ck_assert_uint_ge(tile->global_mem_size, GIB);
+    ck_assert_uint_gt(tile->max_mem_alloc_size, 0);
+    ck_assert(tile->profiling_timer_resolution > 1 && tile->profiling_timer_resolution < 1000);
+    ck_assert(tile->n_single_fp_config > 0 && tile->n_half_fp_config > 0);
+    ck_assert_int_eq(tile->n_double_fp_config > 0, products[product].has_double);
+    ck_assert_int_eq(tile->native_vector_width_double > 0, products[product].has_double);
+}
+
+START_TEST(describes_devices_and_tiles)
+{
+    simulate(_i);
+    rig_load("level_zero");
+    check_tree();
+    check_properties(rig.devices[4]->properties, _i);
+    ck_assert_int_eq(rig.devices[0]->uses_host_memory, products[_i].integrated);
+}
+END_TEST
+
+START_TEST(prefers_readings_to_defaults)
+{
+    simulate(PVC);
+    spy.has_newer_properties = true;
+    rig_load("level_zero");
+    const Xpud__DeviceProperties *properties = rig.devices[0]->properties;
+    ck_assert_str_eq(rig.devices[0]->pci_address, "0000:3b:00.1");
+    ck_assert_str_eq(properties->version, "12.55.8");
+    ck_assert_uint_eq(properties->global_mem_cache_line_size, 256);
+    ck_assert_uint_eq(properties->preferred_vector_width_short, 8);
+    ck_assert_uint_eq(properties->native_vector_width_half, 16);
+    ck_assert(!rig_is_default(properties, "global_mem_cache_line_size"));
+    ck_assert(!rig_is_default(properties, "native_vector_width_half"));
+    ck_assert(rig_is_default(properties, "native_vector_width_double"));
+}
+END_TEST
+
+START_TEST(separates_repeated_uuids)
+{
+    simulate(ACM_G10);
+    spy.repeats_uuids = true;
+    rig_load("level_zero");
+    check_tree();
+    rig_open(DEVICE_COUNT - 1);
+}
+END_TEST
+
+START_TEST(lists_every_driver)
+{
+    char both[PATH_MAX + sizeof INTEL_DRIVER];
+    snprintf(both, sizeof both, "%s,%s", INTEL_DRIVER,
+             test_build_path("lib/xpud/libze_xpud_cpu.so").text);
+    simulate(ACM_G10);
+    rig_set("ZE_ENABLE_ALT_DRIVERS", both);
+    spy.init_drivers = SPY_INIT_DRIVERS_REFUSED;
+    rig_load("level_zero");
+    size_t cpus = 0;
+    for (size_t i = 0; i < rig.device_count; i++)
+        cpus += strcmp(rig.devices[i]->properties->device_type, "cpu") == 0;
+    ck_assert_uint_eq(rig.device_count, DEVICE_COUNT + 1);
+    ck_assert_uint_eq(cpus, 1);
+}
+END_TEST
+
+START_TEST(allocates_and_imports)
+{
+    struct failure failure;
+    start(_i, 3);
+    spy.resident_bytes = 0;
+    ck_assert(!rig_import(4 * MIB)->copies_only);
+    struct backend_memory *memory = rig_create(2 * MIB);
+    ck_assert_uint_eq(spy.resident_bytes, 6 * MIB);
+    assert_succeeds(rig.backend->memory_zero(rig.device, memory, &failure));
+
+    struct backend_memory huge = {.size = 1024 * GIB};
+    int fd;
+    assert_fails(rig.backend->memory_create(rig.device, &huge, &fd, &failure), OUT_OF_MEMORY,
+                 "1.00 TiB of device memory");
+}
+END_TEST
+
+START_TEST(goes_past_4_gib)
+{
+    start(ACM_G10, 1);
+    struct backend_memory *memory = rig_create(4 * GIB + 2 * MIB);
+    ck_assert_uint_gt(memory->size, rig.opened->properties->max_mem_alloc_size);
+    rig_fill(memory->address, memory->size, "abcd", 4);
+    rig_finish();
+    ck_assert_uint_ge(spy.fills, 3);
+    ck_assert_uint_lt(spy.largest_fill_bytes, 4 * GIB);
+}
+END_TEST
+
+/* The address is checked, because a driver that ignores the flag still reports success. */
+START_TEST(falls_back_to_copies_only)
+{
+    spy.lacks_host_flag = true;
+    spy.lacks_extension_functions = _i;
+    start(TGLLP, 0);
+    struct backend_memory *host = rig_import(2 * MIB);
+    struct backend_memory *device = rig_create(2 * MIB);
+    ck_assert(host->copies_only && !rig.opened->uses_host_memory);
+    rig_copy(device->address, host->address, 4096);
+    rig_fill(host->address, 4096, "x", 1);
+    rig_finish();
+    rig_finish();
+}
+END_TEST
+
+static void check_kernels(int product)
+{
+    const Xpud__Kernel *kernel = &rig.kernels[KERNEL_SAXPY];
+    ck_assert_uint_eq(kernel->max_group_size, rig.opened->properties->max_work_group_size);
+    ck_assert_uint_ge(kernel->group_size_multiple, products[product].simd_width);
+    ck_assert_uint_ge(rig.kernels[KERNEL_THREE_LOCALS].local_bytes, 16 * sizeof(int));
+    assert_contains(spy.build_flags, "-ze-opt-greater-than-4GB-buffer-required");
+    ck_assert_uint_eq(spy.indirect_access, ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST |
+                                               ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE |
+                                               ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED);
+}
+
+static void submit_each_kind(uint64_t host, uint64_t device)
+{
+    uint64_t null = 0;
+    struct launch_arg list_args[] = {rig_pointer(&device), rig_pointer(&null)};
+    struct launch_plan list = rig_plan(list_args, LENGTH(list_args));
+    struct launch_arg local_args[] = {rig_pointer(&device), rig_local(16), rig_local(64)};
+    struct launch_plan locals = rig_plan(local_args, LENGTH(local_args));
+    locals.group_size[0] = 16;
+
+    rig_copy(device, host, MIB);
+    rig_launch(KERNEL_SUM_LIST, &list);
+    rig_launch(KERNEL_THREE_LOCALS, &locals);
+    rig_fill(device, MIB, "0123456789abcdefghijklmnopqrstuv", 32);
+    rig_fill(device + 2, 4098, "ab", 2);
+    rig_copy(host, device, MIB);
+    for (int i = 0; i < 6; i++)
+        ck_assert(!rig_finish().measured);
+}
+
+static void launch_with_doubles(int product, uint64_t out)
+{
+    struct failure failure;
+    static const uint8_t zeros[24];
+    static const uint32_t sizes[] = {1, 2, 4, 8, 4, 8, 16, 24};
+    struct launch_arg args[1 + LENGTH(sizes)] = {rig_pointer(&out)};
+    for (size_t i = 0; i < LENGTH(sizes); i++)
+        args[i + 1] = rig_value(zeros, sizes[i]);
+    struct launch_plan plan = rig_plan(args, LENGTH(args));
+    if (products[product].has_double) {
+        rig_launch(KERNEL_ECHO_ARGUMENTS, &plan);
+        rig_finish();
+    } else {
+        assert_fails(rig_try_launch(KERNEL_ECHO_ARGUMENTS, &plan, &failure), UNSUPPORTED,
+                     "double precision");
+    }
+}
+
+START_TEST(compiles_reloads_and_submits)
+{
+    rig_validate();
+    simulate(_i);
+    rig_load("level_zero");
+    /* A whole device, and a tile of the other one. */
+    static const size_t indices[] = {0, DEVICE_COUNT - 1};
+    for (size_t i = 0; i < LENGTH(indices); i++) {
+        rig_open(indices[i]);
+        rig_load_module();
+        check_kernels(_i);
+        uint64_t device = rig_create(2 * MIB)->address;
+        submit_each_kind(rig_import(2 * MIB)->address, device);
+        launch_with_doubles(_i, device);
+    }
+}
+END_TEST
+
+/* The spy fails this if an event is reset while a launch in flight still waits for it. */
+START_TEST(keeps_a_full_queue_chained)
+{
+    start(ACM_G10, 1);
+    rig_load_module();
+    uint64_t host = rig_import(2 * MIB)->address;
+    struct launch_arg arg = rig_pointer(&host);
+    struct launch_plan plan = rig_plan(&arg, 1);
+    const unsigned total = 3 * BACKEND_QUEUE_DEPTH;
+    for (unsigned i = 0; i < total + BACKEND_QUEUE_DEPTH; i++) {
+        if (i >= BACKEND_QUEUE_DEPTH)
+            rig_finish();
+        if (i < total)
+            rig_launch(KERNEL_COORDINATES, &plan);
+    }
+    ck_assert_uint_eq(spy.launches_that_waited, total - 1);
+}
+END_TEST
+
+START_TEST(refuses_bad_modules_and_pointers)
+{
+    struct failure failure;
+    start(ACM_G10, 1);
+    struct blob junk = {(uint8_t *)"no device runs this, whatever its kind", 38};
+    assert_fails(rig_try_module(&junk, &failure), BAD_MODULE, "cannot load the module");
+
+    const char source[] =
+        "int absent(void); kernel void call(global int *out) { *out = absent(); }";
+    struct blob spirv = rig_spirv(test_write_file("call.cl", source, strlen(source)).text);
+    struct blob image;
+    char *log;
+    ck_assert(!rig.backend->compile(rig.opened->uuid.data, &spirv, &image, &log, &failure));
+    ck_assert_str_eq(code_name(failure.code), "build_failed");
+    assert_contains(log ? log : "", "absent");
+    free(log);
+    blob_fini(&spirv);
+
+    rig_load_module();
+    uint64_t stray = 4096;
+    struct launch_arg arg = rig_pointer(&stray);
+    struct launch_plan plan = rig_plan(&arg, 1);
+    assert_fails(rig_try_launch(KERNEL_HOLD, &plan, &failure), BAD_POINTER, "argument 1");
+}
+END_TEST
+
+/* In a child, because the driver reads its variables as it is loaded. */
+static bool driver_is_installed(void)
+{
+    int status;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(dlopen(INTEL_DRIVER, RTLD_LAZY) == NULL);
+    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("level_zero on Intel's driver");
+    if (!driver_is_installed()) {
+        test_skip("Intel's driver without a GPU", INTEL_DRIVER " (intel-opencl-icd) is missing");
+        return suite;
+    }
+    TCase *tcase = rig_case(suite, "no hardware");
+    tcase_add_loop_test(tcase, describes_devices_and_tiles, 0, PRODUCT_COUNT);
+    tcase_add_test(tcase, prefers_readings_to_defaults);
+    tcase_add_test(tcase, separates_repeated_uuids);
+    tcase_add_test(tcase, lists_every_driver);
+    tcase_add_loop_test(tcase, allocates_and_imports, 0, PRODUCT_COUNT);
+    tcase_add_test(tcase, goes_past_4_gib);
+    tcase_add_loop_test(tcase, falls_back_to_copies_only, 0, 2);
+    tcase_add_loop_test(tcase, compiles_reloads_and_submits, 0, PRODUCT_COUNT);
+    tcase_add_test(tcase, keeps_a_full_queue_chained);
+    tcase_add_test(tcase, refuses_bad_modules_and_pointers);
+    return suite;
+}
