@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/cpu_driver/event.h"
-#include "daemon/cpu_driver/kernel.h"
+#include "daemon/cpu_driver/launch.h"
 #include "proto/limits.h"
 #include "proto/list.h"
 

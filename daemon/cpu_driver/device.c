@@ -63,15 +63,22 @@ static ze_result_t get_sub_devices(UNUSED ze_device_handle_t device, uint32_t *c
     return ZE_RESULT_SUCCESS;
 }
 
+/* PoCL puts its driver and LLVM's target first: "pthread-skylake-avx512-Intel(R) Xeon(R)". */
+static const char *model_name(void)
+{
+    const char *space = strchr(pocl.name, ' ');
+    const char *dash = space ? memrchr(pocl.name, '-', (size_t)(space - pocl.name)) : NULL;
+    return dash ? dash + 1 : pocl.name;
+}
+
 static ze_result_t get_properties(UNUSED ze_device_handle_t device, ze_device_properties_t *out)
 {
     bool in_hertz = out->stype == ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
-    /* Each of PoCL's threads counts as one execution unit. */
+    /* Each of PoCL's threads counts as one execution unit. A CPU has no PCI ids. */
     *out = (ze_device_properties_t){
         .stype = out->stype,
         .pNext = out->pNext,
         .type = ZE_DEVICE_TYPE_CPU,
-        .vendorId = pocl.vendor_id,
         .flags = knobs.discrete ? 0 : ZE_DEVICE_PROPERTY_FLAG_INTEGRATED,
         .coreClockRate = pocl.clock_mhz,
         .maxMemAllocSize = device_max_allocation_bytes(),
@@ -85,7 +92,7 @@ static ze_result_t get_properties(UNUSED ze_device_handle_t device, ze_device_pr
         .kernelTimestampValidBits = (uint32_t)knobs.timestamp_bits,
         .uuid = uuid,
     };
-    memcpy(out->name, pocl.name, sizeof out->name);
+    snprintf(out->name, sizeof out->name, "%s", model_name());
     return ZE_RESULT_SUCCESS;
 }
 

@@ -5,45 +5,8 @@
 
 #include "daemon/cpu_driver/context.h"
 #include "daemon/cpu_driver/device.h"
-#include "daemon/cpu_driver/module.h"
 #include "proto/limits.h"
 #include "proto/util.h"
-
-enum param_kind {
-    PARAM_VALUE,
-    PARAM_POINTER,
-    PARAM_LOCAL,
-};
-
-struct param {
-    enum param_kind kind;
-    size_t size; /* of its argument; 0 until it has one */
-    void *value; /* NULL for local memory */
-};
-
-struct kernel {
-    struct module *module;
-    cl_kernel checker; /* asked which arguments fit, by the handle's user */
-    cl_kernel runner;  /* given each launch's arguments, by whichever thread starts it */
-    atomic_uint live_launches;
-
-    size_t required_group[3];
-    size_t max_group_size;
-    size_t group_multiple;
-    cl_ulong local_bytes;
-    cl_ulong private_bytes;
-
-    size_t group[3];
-    cl_uint param_count;
-    struct param *params;
-};
-
-struct launch {
-    struct kernel *kernel;
-    size_t group[3];
-    size_t global[3];
-    size_t sizes[]; /* one for each parameter, and then their values, unaligned */
-};
 
 static void kernel_free(struct kernel *kernel)
 {
@@ -165,11 +128,11 @@ static ze_result_t get_properties(ze_kernel_handle_t handle, ze_kernel_propertie
     ze_kernel_preferred_group_size_properties_t *preferred =
         api_find_extension(out->pNext, ZE_STRUCTURE_TYPE_KERNEL_PREFERRED_GROUP_SIZE_PROPERTIES);
     if (preferred)
-        preferred->preferredMultiple = (uint32_t)kernel->group_multiple;
+        preferred->preferredMultiple = (uint32_t)MAX(kernel->group_multiple, 1);
     return ZE_RESULT_SUCCESS;
 }
 
-static bool group_fits(const struct kernel *kernel, const size_t group[3])
+bool kernel_group_fits(const struct kernel *kernel, const size_t group[3])
 {
     for (size_t i = 0; i < 3; i++) {
         if (group[i] == 0 || group[i] > pocl.max_group_sides[i] ||
@@ -183,7 +146,7 @@ static ze_result_t set_group_size(ze_kernel_handle_t handle, uint32_t x, uint32_
 {
     struct kernel *kernel = (struct kernel *)handle;
     size_t group[3] = {x, y, z};
-    if (!group_fits(kernel, group))
+    if (!kernel_group_fits(kernel, group))
         return ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION;
     memcpy(kernel->group, group, sizeof group);
     return ZE_RESULT_SUCCESS;
@@ -262,102 +225,6 @@ static ze_result_t set_indirect_access(UNUSED ze_kernel_handle_t handle,
                                               ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE |
                                               ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED;
     return flags & ~known ? ZE_RESULT_ERROR_INVALID_ENUMERATION : ZE_RESULT_SUCCESS;
-}
-
-static ze_result_t check_launch(const struct kernel *kernel, const ze_group_count_t *groups,
-                                size_t *value_bytes)
-{
-    uint64_t plane = (uint64_t)groups->groupCountX * groups->groupCountY;
-    if (plane == 0 || groups->groupCountZ == 0)
-        return ZE_RESULT_ERROR_INVALID_ARGUMENT;
-    if (plane > DEVICE_MAX_GROUPS / groups->groupCountZ)
-        return ZE_RESULT_ERROR_UNSUPPORTED_SIZE;
-    if (!group_fits(kernel, kernel->group))
-        return ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION;
-
-    uint64_t local_bytes = kernel->local_bytes;
-    for (cl_uint i = 0; i < kernel->param_count; i++) {
-        const struct param *param = &kernel->params[i];
-        if (param->size == 0)
-            return ZE_RESULT_ERROR_INVALID_ARGUMENT;
-        if (param->kind == PARAM_LOCAL)
-            local_bytes += param->size;
-        else
-            *value_bytes += param->size;
-    }
-    return local_bytes > pocl.local_bytes ? ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY
-                                          : ZE_RESULT_SUCCESS;
-}
-
-ze_result_t launch_new(ze_kernel_handle_t handle, const ze_group_count_t *groups,
-                       struct launch **out)
-{
-    struct kernel *kernel = (struct kernel *)handle;
-    size_t value_bytes = 0;
-    ze_result_t result = check_launch(kernel, groups, &value_bytes);
-    if (result != ZE_RESULT_SUCCESS)
-        return result;
-    struct launch *launch =
-        malloc(sizeof *launch + kernel->param_count * sizeof(size_t) + value_bytes);
-    if (!launch)
-        return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
-
-    launch->kernel = kernel;
-    memcpy(launch->group, kernel->group, sizeof launch->group);
-    launch->global[0] = kernel->group[0] * groups->groupCountX;
-    launch->global[1] = kernel->group[1] * groups->groupCountY;
-    launch->global[2] = kernel->group[2] * groups->groupCountZ;
-    char *values = (char *)&launch->sizes[kernel->param_count];
-    for (cl_uint i = 0; i < kernel->param_count; i++) {
-        const struct param *param = &kernel->params[i];
-        launch->sizes[i] = param->size;
-        if (param->kind != PARAM_LOCAL)
-            values = mempcpy(values, param->value, param->size);
-    }
-    atomic_fetch_add(&kernel->live_launches, 1);
-    *out = launch;
-    return ZE_RESULT_SUCCESS;
-}
-
-static cl_int pass_arguments(const struct launch *launch)
-{
-    const struct kernel *kernel = launch->kernel;
-    const char *value = (const char *)&launch->sizes[kernel->param_count];
-    cl_int error = CL_SUCCESS;
-    for (cl_uint i = 0; i < kernel->param_count && error == CL_SUCCESS; i++) {
-        enum param_kind kind = kernel->params[i].kind;
-        if (kind == PARAM_POINTER) {
-            void *pointer;
-            memcpy(&pointer, value, sizeof pointer);
-            error = pocl.api->clSetKernelArgSVMPointer(kernel->runner, i, pointer);
-        } else {
-            error = pocl.api->clSetKernelArg(kernel->runner, i, launch->sizes[i],
-                                             kind == PARAM_VALUE ? value : NULL);
-        }
-        if (kind != PARAM_LOCAL)
-            value += launch->sizes[i];
-    }
-    return error;
-}
-
-cl_int launch_enqueue(const struct launch *launch, cl_command_queue queue, cl_event *event)
-{
-    cl_int error = pass_arguments(launch);
-    if (error != CL_SUCCESS)
-        return error;
-    /* Level Zero has no number of dimensions. get_work_dim() answers as it does on Intel's GPUs. */
-    cl_uint dimensions = 3;
-    while (dimensions > 1 && launch->global[dimensions - 1] == 1)
-        dimensions--;
-    return pocl.api->clEnqueueNDRangeKernel(queue, launch->kernel->runner, dimensions, NULL,
-                                            launch->global, launch->group, 0, NULL, event);
-}
-
-void launch_free(struct launch *launch)
-{
-    if (launch)
-        atomic_fetch_sub(&launch->kernel->live_launches, 1);
-    free(launch);
 }
 
 void kernel_fill_table(ze_kernel_dditable_t *table)

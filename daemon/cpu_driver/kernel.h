@@ -1,21 +1,40 @@
-/*
- * Kernels, and launches of them. A launch may start long after it was appended, so it holds its own
- * copy of the arguments and the group size. One thread at a time uses a kernel's handle.
- */
+/* Kernels, and the arguments set on them. One thread at a time uses a kernel's handle. */
 #pragma once
 
-#include "daemon/cpu_driver/api.h"
-#include "daemon/cpu_driver/pocl.h"
+#include "daemon/cpu_driver/module.h"
 
-struct launch;
+#define PRIMED_GROUP_SLOTS 13
 
-/* Checks everything that PoCL could refuse later. The kernel is in use until launch_free. */
-ze_result_t launch_new(ze_kernel_handle_t handle, const ze_group_count_t *groups,
-                       struct launch **out);
+enum param_kind {
+    PARAM_VALUE,
+    PARAM_POINTER,
+    PARAM_LOCAL,
+};
 
-/* Only one thread at a time, over all launches. */
-cl_int launch_enqueue(const struct launch *launch, cl_command_queue queue, cl_event *event);
+struct param {
+    enum param_kind kind;
+    size_t size; /* of its argument; 0 until it has one */
+    void *value; /* NULL for local memory */
+};
 
-void launch_free(struct launch *launch);
+struct kernel {
+    struct module *module;
+    cl_kernel checker; /* asked which arguments fit, by the handle's user */
+    cl_kernel runner;  /* given each launch's arguments, by whichever thread starts it */
+    atomic_uint live_launches;
+    atomic_uint_least64_t primed_groups[PRIMED_GROUP_SLOTS]; /* see launch.c */
+
+    size_t required_group[3];
+    size_t max_group_size;
+    size_t group_multiple;
+    cl_ulong local_bytes;
+    cl_ulong private_bytes;
+
+    size_t group[3];
+    cl_uint param_count;
+    struct param *params;
+};
+
+bool kernel_group_fits(const struct kernel *kernel, const size_t group[3]);
 
 void kernel_fill_table(ze_kernel_dditable_t *table);

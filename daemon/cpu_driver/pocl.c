@@ -94,7 +94,6 @@ static bool read_device(struct failure *failure)
         {CL_DEVICE_VERSION, pocl.device_version, sizeof pocl.device_version},
         {CL_DEVICE_NAME, pocl.name, sizeof pocl.name},
         {CL_DEVICE_IL_VERSION, pocl.il_versions, sizeof pocl.il_versions},
-        {CL_DEVICE_VENDOR_ID, &pocl.vendor_id, sizeof(cl_uint)},
         {CL_DEVICE_MAX_COMPUTE_UNITS, &pocl.threads, sizeof(cl_uint)},
         {CL_DEVICE_MAX_CLOCK_FREQUENCY, &pocl.clock_mhz, sizeof(cl_uint)},
         {CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, &pocl.float_lanes, sizeof(cl_uint)},

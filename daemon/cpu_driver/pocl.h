@@ -22,7 +22,6 @@ struct pocl {
     char name[ZE_MAX_DEVICE_NAME];
     char il_versions[256]; /* as in "SPIR-V_1.0 SPIR-V_1.1"; empty if it needs the translator */
 
-    cl_uint vendor_id;
     cl_uint threads;
     cl_uint clock_mhz;
     cl_uint float_lanes;

@@ -1,0 +1,144 @@
+#include "daemon/cpu_driver/launch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/cpu_driver/device.h"
+#include "daemon/cpu_driver/kernel.h"
+
+struct launch {
+    struct kernel *kernel;
+    size_t group[3];
+    size_t global[3];
+    bool primed;
+    size_t sizes[]; /* one for each parameter, and then their values, unaligned */
+};
+
+static ze_result_t check_launch(const struct kernel *kernel, const ze_group_count_t *groups,
+                                size_t *value_bytes)
+{
+    uint64_t plane = (uint64_t)groups->groupCountX * groups->groupCountY;
+    if (plane == 0 || groups->groupCountZ == 0)
+        return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    if (plane > DEVICE_MAX_GROUPS / groups->groupCountZ)
+        return ZE_RESULT_ERROR_UNSUPPORTED_SIZE;
+    if (!kernel_group_fits(kernel, kernel->group))
+        return ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION;
+
+    uint64_t local_bytes = kernel->local_bytes;
+    for (cl_uint i = 0; i < kernel->param_count; i++) {
+        const struct param *param = &kernel->params[i];
+        if (param->size == 0)
+            return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+        if (param->kind == PARAM_LOCAL)
+            local_bytes += param->size;
+        else
+            *value_bytes += param->size;
+    }
+    return local_bytes > pocl.local_bytes ? ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY
+                                          : ZE_RESULT_SUCCESS;
+}
+
+ze_result_t launch_new(ze_kernel_handle_t handle, const ze_group_count_t *groups,
+                       struct launch **out)
+{
+    struct kernel *kernel = (struct kernel *)handle;
+    size_t value_bytes = 0;
+    ze_result_t result = check_launch(kernel, groups, &value_bytes);
+    if (result != ZE_RESULT_SUCCESS)
+        return result;
+    struct launch *launch =
+        malloc(sizeof *launch + kernel->param_count * sizeof(size_t) + value_bytes);
+    if (!launch)
+        return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+
+    launch->kernel = kernel;
+    launch->primed = false;
+    memcpy(launch->group, kernel->group, sizeof launch->group);
+    launch->global[0] = kernel->group[0] * groups->groupCountX;
+    launch->global[1] = kernel->group[1] * groups->groupCountY;
+    launch->global[2] = kernel->group[2] * groups->groupCountZ;
+    char *values = (char *)&launch->sizes[kernel->param_count];
+    for (cl_uint i = 0; i < kernel->param_count; i++) {
+        const struct param *param = &kernel->params[i];
+        launch->sizes[i] = param->size;
+        if (param->kind != PARAM_LOCAL)
+            values = mempcpy(values, param->value, param->size);
+    }
+    atomic_fetch_add(&kernel->live_launches, 1);
+    *out = launch;
+    return ZE_RESULT_SUCCESS;
+}
+
+static cl_int pass_arguments(const struct launch *launch)
+{
+    const struct kernel *kernel = launch->kernel;
+    const char *value = (const char *)&launch->sizes[kernel->param_count];
+    cl_int error = CL_SUCCESS;
+    for (cl_uint i = 0; i < kernel->param_count && error == CL_SUCCESS; i++) {
+        enum param_kind kind = kernel->params[i].kind;
+        if (kind == PARAM_POINTER) {
+            void *pointer;
+            memcpy(&pointer, value, sizeof pointer);
+            error = pocl.api->clSetKernelArgSVMPointer(kernel->runner, i, pointer);
+        } else {
+            error = pocl.api->clSetKernelArg(kernel->runner, i, launch->sizes[i],
+                                             kind == PARAM_VALUE ? value : NULL);
+        }
+        if (kind != PARAM_LOCAL)
+            value += launch->sizes[i];
+    }
+    return error;
+}
+
+static uint64_t group_key(const struct launch *launch)
+{
+    return (uint64_t)launch->group[0] << 42 | (uint64_t)launch->group[1] << 21 | launch->group[2];
+}
+
+static atomic_uint_least64_t *primed_slot(const struct launch *launch)
+{
+    return &launch->kernel->primed_groups[group_key(launch) % PRIMED_GROUP_SLOTS];
+}
+
+/*
+ * PoCL 3.1 keeps a counted record for each kernel and group size, and adds another whenever a grid
+ * is wider than any before. Launches in flight then release the new record, which ends in a failed
+ * assertion. So the first launch is preceded by one that is wider than any real one. It has 2^64
+ * groups, which that release counts as none: it makes the record and runs nothing.
+ */
+static cl_int prime(struct launch *launch, cl_command_queue queue)
+{
+    if (pocl.major != 3 || pocl.minor != 1 || atomic_load(primed_slot(launch)) == group_key(launch))
+        return CL_SUCCESS;
+    size_t global[3] = {launch->group[0] << 32, launch->group[1] << 32, launch->group[2]};
+    launch->primed = true;
+    return pocl.api->clEnqueueNDRangeKernel(queue, launch->kernel->runner, 3, NULL, global,
+                                            launch->group, 0, NULL, NULL);
+}
+
+cl_int launch_enqueue(struct launch *launch, cl_command_queue queue, cl_event *event)
+{
+    cl_int error = pass_arguments(launch);
+    if (error == CL_SUCCESS)
+        error = prime(launch, queue);
+    if (error != CL_SUCCESS)
+        return error;
+    /* Level Zero has no number of dimensions. get_work_dim() answers as it does on Intel's GPUs. */
+    cl_uint dimensions = 3;
+    while (dimensions > 1 && launch->global[dimensions - 1] == 1)
+        dimensions--;
+    return pocl.api->clEnqueueNDRangeKernel(queue, launch->kernel->runner, dimensions, NULL,
+                                            launch->global, launch->group, 0, NULL, event);
+}
+
+void launch_free(struct launch *launch)
+{
+    if (!launch)
+        return;
+    /* Only now may launches from other streams count on the record. */
+    if (launch->primed)
+        atomic_store(primed_slot(launch), group_key(launch));
+    atomic_fetch_sub(&launch->kernel->live_launches, 1);
+    free(launch);
+}

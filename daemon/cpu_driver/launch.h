@@ -1,0 +1,19 @@
+/*
+ * One launch of a kernel. It may start long after it was appended, so it holds its own copy of the
+ * arguments and the group size.
+ */
+#pragma once
+
+#include "daemon/cpu_driver/pocl.h"
+
+struct launch;
+
+/* Checks everything that PoCL could refuse later. The kernel is in use until launch_free. */
+ze_result_t launch_new(ze_kernel_handle_t handle, const ze_group_count_t *groups,
+                       struct launch **out);
+
+/* Only one thread at a time, over all launches. */
+cl_int launch_enqueue(struct launch *launch, cl_command_queue queue, cl_event *event);
+
+/* After it has ended, if it was enqueued. */
+void launch_free(struct launch *launch);
