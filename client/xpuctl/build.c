@@ -125,9 +125,8 @@ static bool print_result(const struct options *options, const char *output, size
         printf(": %s\n", text_bytes(size).text);
         return true;
     }
-    return json_print(
-        json_pack("{s:o, s:o}", "output", json_text(output), "bytes", json_unsigned(size)),
-        failure);
+    struct json_member members[] = {{"output", json_text(output)}, {"bytes", json_unsigned(size)}};
+    return json_print(json_members(members, LENGTH(members)), failure);
 }
 
 static bool build(const struct options *options, const char *output, struct failure *failure)

@@ -48,6 +48,22 @@ json_t *json_text_list(char *const *texts, size_t count)
     return list;
 }
 
+static json_t *put(json_t *object, const char *key, json_t *value)
+{
+    if (json_object_set_new(object, key, value) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+json_t *json_members(const struct json_member *members, size_t count)
+{
+    json_t *object = json_object();
+    for (size_t i = 0; i < count; i++)
+        object = put(object, members[i].key, members[i].value);
+    return object;
+}
+
 static json_t *enum_word(const ProtobufCEnumDescriptor *type, int number)
 {
     const ProtobufCEnumValue *value = protobuf_c_enum_descriptor_get_value(type, number);
@@ -94,10 +110,7 @@ json_t *json_message(const ProtobufCMessage *message)
     json_t *object = json_object();
     for (unsigned i = 0; i < message->descriptor->n_fields; i++) {
         const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
-        if (json_object_set_new(object, field->name, field_value(message, field)) != 0) {
-            json_decref(object);
-            return NULL;
-        }
+        object = put(object, field->name, field_value(message, field));
     }
     return object;
 }

@@ -19,6 +19,14 @@ json_t *json_append(json_t *list, json_t *value);
 
 json_t *json_text_list(char *const *texts, size_t count);
 
+struct json_member {
+    const char *key;
+    json_t *value;
+};
+
+/* An object, which takes the values over. */
+json_t *json_members(const struct json_member *members, size_t count);
+
 /* An object with every field under its own name. Enum values are their names in lower case. */
 json_t *json_message(const ProtobufCMessage *message);
 

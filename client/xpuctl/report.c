@@ -33,9 +33,18 @@ enum exit_status report_failure(const struct failure *failure)
 
 enum exit_status report_usage(const char *command, const struct failure *failure)
 {
+    if (failure->code == XPUD__CODE__OUT_OF_MEMORY)
+        return report_failure(failure);
     report_failure(failure);
     fprintf(stderr, "See 'xpuctl help%s%s'.\n", command ? " " : "", command ? command : "");
     return EXIT_USAGE;
+}
+
+void report_line(const char *start, const char *text)
+{
+    fputs(start, stdout);
+    text_write_escaped(stdout, text, false);
+    putchar('\n');
 }
 
 bool report_flush_output(struct failure *failure)

@@ -1,4 +1,4 @@
-/* How a command ends: its exit status, and what it says on standard error. */
+/* What a command tells its user besides tables and JSON: messages, and its exit status. */
 #pragma once
 
 #include "proto/failure.h"
@@ -19,6 +19,9 @@ enum exit_status report_usage(const char *command, const struct failure *failure
 
 /* Prints a compiler's output, if there is any. */
 void report_build_log(const char *log);
+
+/* Ends a line of standard output with `start` and someone else's text. */
+void report_line(const char *start, const char *text);
 
 /* Fails if any write to standard output has. */
 bool report_flush_output(struct failure *failure);
