@@ -1,0 +1,33 @@
+/*
+ * Compiled modules on disk, one checksummed file each in the folder "modules" of the cache folder.
+ * Several compilers may use it at once. It never fails: what cannot be read is a miss, and what
+ * cannot be written is not kept.
+ */
+#pragma once
+
+#include <nettle/sha2.h>
+
+#include "daemon/compiler/buffer.h"
+
+#define CACHE_LIMIT_BYTES (1ULL << 30)
+#define CACHE_LIMIT_FILES 4096
+
+struct cache {
+    const char *folder;
+    uint64_t limit_bytes; /* past either limit, the files used longest ago go */
+    size_t limit_files;
+};
+
+struct cache_key {
+    char name[2 * SHA256_DIGEST_SIZE + 1];
+};
+
+/* Of the source, our release, and the strings in `target`, which ends with NULL. */
+struct cache_key cache_key(const Xpud__ModuleSource *source, const char *const *target);
+
+/* On a hit, gives a packed CompiledModule, and adds to `log` what its build logged. */
+bool cache_load(const struct cache *cache, const struct cache_key *key, struct blob *module,
+                struct buffer *log);
+
+void cache_store(const struct cache *cache, const struct cache_key *key, const struct blob *module,
+                 struct span log);

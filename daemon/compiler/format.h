@@ -1,0 +1,17 @@
+/* Tells the formats of a module apart by content, and names the things that are none of them. */
+#pragma once
+
+#include "daemon/compiler/span.h"
+#include "proto/failure.h"
+
+enum format {
+    FORMAT_OPENCL_C,
+    FORMAT_SPIRV,
+    FORMAT_PTX,
+    FORMAT_BUNDLE,
+};
+
+bool format_detect(struct span content, enum format *format, struct failure *failure);
+
+/* Text without a byte order mark, and without the NULs that end a C string. */
+struct span format_trim_text(struct span content);

@@ -1,0 +1,21 @@
+/* A module in the portable forms that backends take, checked, with its kernels' signatures. */
+#pragma once
+
+#include "daemon/compiler/build.h"
+#include "daemon/compiler/spirv_reader.h"
+
+struct module {
+    struct blob spirv; /* validated and little-endian; empty for hand-written PTX */
+    struct blob ptx;   /* followed by a NUL; empty until module_make_ptx, unless it came with it */
+    struct spirv_facts facts;
+    Xpud__CompiledModule *signatures;
+};
+
+/* From a source that has a main file. The caller ends with module_fini, also on failure. */
+bool module_init(struct module *module, struct build *build, const Xpud__ModuleSource *source,
+                 struct failure *failure);
+
+/* Does nothing if it has PTX already. */
+bool module_make_ptx(struct module *module, struct build *build, struct failure *failure);
+
+void module_fini(struct module *module);

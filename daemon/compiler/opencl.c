@@ -1,0 +1,150 @@
+#include "daemon/compiler/opencl.h"
+
+#include "daemon/common/tool.h"
+#include "daemon/compiler/opencl_ir.h"
+#include "daemon/compiler/overlay.h"
+#include "proto/limits.h"
+#include "proto/util.h"
+
+#define MAX_ERROR_BYTES 1000
+
+/* Only what every device has, so that a source's #ifdef chooses code that runs everywhere. */
+static const char extensions[] =
+    "-cl-ext=-all,+cl_khr_fp64,+__opencl_c_fp64,+__opencl_c_int64,+cl_khr_fp16,"
+    "+cl_khr_byte_addressable_store,+cl_khr_int64_base_atomics,+cl_khr_int64_extended_atomics,"
+    "+cl_khr_global_int32_base_atomics,+cl_khr_global_int32_extended_atomics,"
+    "+cl_khr_local_int32_base_atomics,+cl_khr_local_int32_extended_atomics";
+
+/* -O2 only keeps clang from marking each function as not to be optimised. */
+static const char *const front_end[] = {
+    TOOL_CLANG,
+    "-cc1",
+    "-triple=spir64",
+    "-no-opaque-pointers",
+    "-emit-llvm",
+    "-O2",
+    "-disable-llvm-passes",
+    "-disable-lifetime-markers",
+    "-fgnu89-inline", /* kernels expect a plain `inline` function to be a definition */
+    "-cl-kernel-arg-info",
+    "-finclude-default-header",
+    "-fdeclare-opencl-builtins",
+    "-nostdsysteminc",
+    "-nobuiltininc",
+    "-internal-isystem",
+    OVERLAY_SYSTEM_FOLDER,
+    extensions,
+    "-U__IMAGE_SUPPORT__",
+    "-ferror-limit",
+    "20",
+    "-o",
+    "-",
+    "-xcl",
+};
+
+/* "error: ..." alone, or after a line or column number. A quoted source line is neither. */
+static bool is_error_line(struct span line)
+{
+    if (span_starts(line, "error: ") || span_starts(line, "fatal error: "))
+        return true;
+    struct span place = span_take_field(&line, ": ");
+    return place.size && char_is_digit(place.start[place.size - 1]) &&
+           (span_starts(line, "error: ") || span_starts(line, "fatal error: "));
+}
+
+static struct span first_error(const struct blob *log)
+{
+    for (struct span rest = span_of(log->data, log->size); rest.size;) {
+        struct span line = span_take_field(&rest, "\n");
+        if (is_error_line(line))
+            return span_take(&line, MAX_ERROR_BYTES);
+    }
+    return span_of_text("");
+}
+
+static bool run_clang(const struct overlay *overlay, const struct options *options, bool quiet,
+                      struct tool_result *result, struct failure *failure)
+{
+    const char *argv[LENGTH(front_end) + OPTIONS_LIMIT + 8];
+    size_t count = 0;
+    for (size_t i = 0; i < LENGTH(front_end); i++)
+        argv[count++] = front_end[i];
+    argv[count++] = "-ivfsoverlay";
+    argv[count++] = overlay->description;
+    argv[count++] = options->standard;
+    argv[count++] = options->version;
+    for (size_t i = 0; i < options->count; i++)
+        argv[count++] = options->words[i];
+    if (quiet)
+        argv[count++] = "-w";
+    argv[count++] = overlay->main;
+    argv[count] = NULL;
+    return tool_run(&(struct tool_call){.argv = argv, .folder = overlay->folder}, result, failure);
+}
+
+static bool compile_to_ir(struct build *build, const struct overlay *overlay,
+                          const struct options *options, struct blob *ir, struct failure *failure)
+{
+    struct tool_result result;
+    bool ok = run_clang(overlay, options, false, &result, failure);
+    if (!ok && result.log.size == LIMIT_BUILD_LOG_BYTES && first_error(&result.log).size == 0) {
+        /* Warnings filled the log before the error came. */
+        tool_result_fini(&result);
+        ok = run_clang(overlay, options, true, &result, failure);
+    }
+    build_log(build, span_of(result.log.data, result.log.size));
+    struct span error = first_error(&result.log);
+    if (ok)
+        ok = opencl_ir_prepare(span_of(result.output.data, result.output.size), ir, failure);
+    else if (error.size)
+        fail(failure, BUILD_FAILED, "%.*s", SPAN_ARGS(error));
+    else if (result.signal)
+        fail(failure, BUILD_FAILED, TOOL_CLANG " was killed by signal %d", result.signal);
+    tool_result_fini(&result);
+    return ok;
+}
+
+static bool translate(struct build *build, const struct blob *ir, struct blob *spirv,
+                      struct failure *failure)
+{
+    static const char *const assemble[] = {
+        TOOL_CLANG,
+        "-cc1",
+        "-triple=spir64",
+        "-no-opaque-pointers",
+        "-disable-llvm-passes",
+        "-emit-llvm-bc",
+        "-o",
+        "-",
+        "-xir",
+        "-",
+        NULL,
+    };
+    /* The extension keeps "signed arithmetic does not wrap", on which fast loops depend. */
+    static const char *const translator[] = {
+        TOOL_TRANSLATOR,
+        "--spirv-max-version=1.2",
+        "--spirv-ext=+SPV_KHR_no_integer_wrap_decoration",
+        "--preserve-ocl-kernel-arg-type-metadata-through-string",
+        "-o=-",
+        NULL,
+    };
+    const char *purpose = "cannot translate it to SPIR-V";
+    struct blob bitcode;
+    bool ok = build_step(build, purpose, assemble, ir, &bitcode, failure) &&
+              build_step(build, purpose, translator, &bitcode, spirv, failure);
+    blob_fini(&bitcode);
+    return ok;
+}
+
+bool opencl_compile(struct build *build, const Xpud__ModuleSource *source,
+                    const struct options *options, struct blob *spirv, struct failure *failure)
+{
+    struct overlay overlay;
+    struct blob ir = {0};
+    bool ok = overlay_create(build->scratch, source, options, &overlay, failure) &&
+              compile_to_ir(build, &overlay, options, &ir, failure) &&
+              translate(build, &ir, spirv, failure);
+    blob_fini(&ir);
+    return ok;
+}

@@ -1,0 +1,12 @@
+/*
+ * Compiles OpenCL C to SPIR-V. No LLVM pass runs on the way: optimised code holds types and
+ * intrinsics that the translator rejects, and every driver optimises what it is given.
+ */
+#pragma once
+
+#include "daemon/compiler/build.h"
+#include "daemon/compiler/options.h"
+
+/* The result is not validated yet. */
+bool opencl_compile(struct build *build, const Xpud__ModuleSource *source,
+                    const struct options *options, struct blob *spirv, struct failure *failure);

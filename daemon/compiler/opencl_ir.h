@@ -1,0 +1,11 @@
+/*
+ * Edits the LLVM assembly that clang makes of OpenCL C, so that its meaning survives the
+ * translator: parameter types lose their typedefs, which would hide their sign; helper functions
+ * become private definitions; and work-item functions get defined results past dimension 2.
+ */
+#pragma once
+
+#include "daemon/compiler/span.h"
+#include "proto/file.h"
+
+bool opencl_ir_prepare(struct span ir, struct blob *out, struct failure *failure);

@@ -1,0 +1,14 @@
+/*
+ * Lowers SPIR-V to PTX in the convention of BACKEND_INPUT_PTX. The translator turns it back into
+ * LLVM's form, ptx_ir.c retargets that, and clang links it with ptx_builtins.cl and libclc,
+ * optimises it and generates code.
+ */
+#pragma once
+
+#include "daemon/compiler/build.h"
+#include "daemon/compiler/spirv_reader.h"
+
+/* `spirv` is validated, and the next two are what spirv_read found in it. */
+bool ptx_lower(struct build *build, const struct blob *spirv,
+               const Xpud__CompiledModule *signatures, const struct spirv_facts *facts,
+               struct blob *ptx, struct failure *failure);

@@ -1,0 +1,30 @@
+/*
+ * Builds the list of a module's kernels and parameters, within the limits of proto/limits.h. The
+ * list is a CompiledModule with no image, allocated so that message_free frees it.
+ */
+#pragma once
+
+#include "daemon/compiler/span.h"
+#include "proto/compile.pb-c.h"
+#include "proto/failure.h"
+
+Xpud__CompiledModule *signatures_new(struct failure *failure);
+
+/* Returns the new kernel, which the list owns, or NULL. */
+Xpud__Kernel *signatures_add_kernel(Xpud__CompiledModule *list, struct span name,
+                                    struct failure *failure);
+
+/* NULL if there is none. */
+Xpud__Kernel *signatures_find(const Xpud__CompiledModule *list, struct span name);
+
+/* Copies `param`, whose own two strings are ignored. */
+bool signature_add_param(Xpud__Kernel *kernel, const Xpud__Param *param, struct span name,
+                         struct span type_name, struct failure *failure);
+
+bool signature_require_group(Xpud__Kernel *kernel, const uint32_t size[3], struct failure *failure);
+
+/* Refuses a list with no kernel. */
+bool signatures_check(const Xpud__CompiledModule *list, struct failure *failure);
+
+/* What a person calls a symbol: "dot" for "_Z3dotDv4_fS_". */
+struct span symbol_plain_name(struct span symbol);

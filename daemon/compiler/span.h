@@ -1,0 +1,44 @@
+/* A view of text that is not NUL-terminated, for reading logs, PTX and LLVM's assembly. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct span {
+    const char *start;
+    size_t size;
+};
+
+/* The two arguments that "%.*s" takes. */
+#define SPAN_ARGS(span) (int)(span).size, (span).start
+
+/* `data` may be NULL if `size` is 0. */
+struct span span_of(const void *data, size_t size);
+struct span span_of_text(const char *text);
+
+bool span_same(struct span a, struct span b);
+bool span_equals(struct span span, const char *text);
+bool span_starts(struct span span, const char *prefix);
+bool span_contains(struct span span, const char *part);
+
+/* Each of the rest removes something from the front of `*span`. */
+
+/* At most `count` bytes. */
+struct span span_take(struct span *span, size_t count);
+
+/* The prefix, if it is there. */
+bool span_skip(struct span *span, const char *prefix);
+
+/* The bytes for which `wanted` is true. */
+struct span span_take_while(struct span *span, bool (*wanted)(char));
+
+/* What comes before `separator`, or everything. The separator stays. */
+struct span span_take_until(struct span *span, const char *separator);
+
+/* The same, and the separator goes too. */
+struct span span_take_field(struct span *span, const char *separator);
+
+/* Classes of ASCII characters, whatever the locale. */
+bool char_is_digit(char c);
+bool char_is_space(char c);
+bool char_is_word(char c); /* a letter, a digit or '_' */

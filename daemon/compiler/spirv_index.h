@@ -1,0 +1,42 @@
+/*
+ * What a SPIR-V module says of each of its ids. It trusts nothing: an id that is out of range or
+ * not defined reads as one of which nothing is known, and no walk can loop.
+ */
+#pragma once
+
+#include "daemon/compiler/spirv.h"
+
+enum spirv_mark {
+    MARK_PACKED = 1 << 0,
+    MARK_BY_VALUE = 1 << 1,
+    MARK_SIGNED = 1 << 2,
+    MARK_UNSIGNED = 1 << 3,
+    MARK_BUILT_IN = 1 << 4,
+};
+
+/* The first four are word indices of instructions, or 0. */
+struct spirv_id {
+    uint32_t definition; /* of a type, a constant, a variable or a function */
+    uint32_t name;
+    uint32_t import;
+    uint32_t group_size; /* an entry point's execution mode */
+    uint32_t size;       /* of a type, as OpenCL C lays it out; 0 if it has none */
+    uint16_t alignment;
+    uint16_t marks;
+};
+
+struct spirv_index {
+    const struct spirv *spirv;
+    struct spirv_id *ids;
+};
+
+bool spirv_index_init(struct spirv_index *index, const struct spirv *spirv,
+                      struct failure *failure);
+void spirv_index_fini(struct spirv_index *index);
+
+struct spirv_id spirv_id(const struct spirv_index *index, uint32_t id);
+struct instruction spirv_definition(const struct spirv_index *index, uint32_t id);
+struct span spirv_name(const struct spirv_index *index, uint32_t id);
+
+/* The value of an integer constant, at most UINT32_MAX; 0 for anything else. */
+uint32_t spirv_constant(const struct spirv_index *index, uint32_t id);

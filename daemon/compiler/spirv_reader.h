@@ -1,0 +1,13 @@
+/* Reads kernels' signatures from SPIR-V. It is safe on a module that has not been validated. */
+#pragma once
+
+#include "daemon/compiler/signature.h"
+#include "daemon/compiler/spirv.h"
+
+struct spirv_facts {
+    bool ordered_atomics; /* an atomic operation asks for more than relaxed order */
+};
+
+/* Adds a kernel to `list` for each entry point. Refuses a module that needs linking. */
+bool spirv_read(const struct spirv *spirv, Xpud__CompiledModule *list, struct spirv_facts *facts,
+                struct failure *failure);
