@@ -34,9 +34,10 @@ struct backend_queue {
 
     uint64_t submitted; /* jobs, counted for ever */
     uint64_t ended;
-    uint64_t running_ns;  /* when the oldest job was last seen running, or 0 */
-    uint64_t progress_ns; /* when a job was last seen to have ended */
-    uint64_t last_end_ns; /* when the last measured job did end */
+    uint64_t running_ns;      /* when the oldest job was last seen running, or 0 */
+    uint64_t progress_ns;     /* when a job was last seen to have ended */
+    uint64_t busy_until_ns;   /* the job before the oldest did not end before this */
+    uint64_t reported_end_ns; /* the best guess at when it did */
     struct slot slots[SLOT_COUNT];
 };
 
@@ -289,17 +290,27 @@ static struct backend_times measure(struct backend_queue *queue, const struct sl
     struct observation job = {
         .start_ticks = first.global.kernelStart,
         .end_ticks = last.global.kernelEnd,
-        .earliest_ns = MIN(MAX(slot->submitted_ns, queue->last_end_ns), now_ns),
+        .earliest_ns = MIN(MAX(slot->submitted_ns, queue->busy_until_ns), now_ns),
         .running_ns = queue->running_ns,
         .ended_ns = now_ns,
     };
     timeline_refresh(&queue->device->timeline, now_ns);
-    return timeline_place(&queue->device->timeline, &job);
+    struct backend_times times = timeline_place(&queue->device->timeline, &job);
+    if (!times.measured)
+        return times;
+
+    /* A small error in placing them must not make the jobs of one queue overlap. */
+    uint64_t latest_start_ns = now_ns - MIN(times.duration_ns, now_ns);
+    times.started_ns = MAX(times.started_ns, MIN(queue->reported_end_ns, latest_start_ns));
+    queue->reported_end_ns = MIN(times.started_ns + times.duration_ns, now_ns);
+    queue->busy_until_ns = MIN(job.earliest_ns + times.duration_ns, queue->reported_end_ns);
+    return times;
 }
 
 static void retire(struct backend_queue *queue)
 {
     queue->ended++;
+    queue->busy_until_ns = MAX(queue->busy_until_ns, queue->running_ns);
     queue->running_ns = 0;
     queue->device->jobs_in_flight--;
 }
@@ -314,9 +325,6 @@ enum backend_progress queue_poll(struct backend_queue *queue, struct backend_tim
     if (status == ZE_RESULT_SUCCESS) {
         queue->progress_ns = monotonic_ns();
         *times = measure(queue, slot, queue->progress_ns);
-        /* With no time of its own, the job is only known to have outlasted the last look. */
-        queue->last_end_ns = times->measured ? times->started_ns + times->duration_ns
-                                             : MAX(queue->last_end_ns, queue->running_ns);
         retire(queue);
         return BACKEND_DONE;
     }

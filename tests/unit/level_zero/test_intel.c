@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
-#include "daemon/common/driver.h"
+#include "tests/unit/level_zero/builtin.h"
 #include "tests/unit/level_zero/rig.h"
 
 #define INTEL_DRIVER "libze_intel_gpu.so.1"
@@ -32,6 +32,20 @@ static const struct {
     [ACM_G10] = {"acm-g10", "2x4x16", false, false, 8, 16},
     [PVC] = {"pvc", "2x4x8", false, true, 16, 8},
 };
+
+/* Intel's compiler deletes some objects with the wrong size. */
+const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "new_delete_type_mismatch=0";
+}
+
+/* And it leaks a little for each kernel that it leaves out. */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libigc.so\n";
+}
 
 static void simulate(int product)
 {
@@ -272,6 +286,22 @@ START_TEST(compiles_reloads_and_submits)
 }
 END_TEST
 
+START_TEST(compiles_the_bundled_kernels)
+{
+    struct failure failure;
+    start(_i, 1);
+    Xpud__CompiledModule *compiled = builtin_compile("level_zero", rig.opened);
+    struct blob image = {compiled->image.data, compiled->image.len};
+    rig.module = rig.backend->module_load(rig.device, &image, compiled->kernels,
+                                          compiled->n_kernels, &failure);
+    assert_succeeds(rig.module);
+    ck_assert_uint_gt(compiled->n_kernels, 0);
+    for (size_t i = 0; i < compiled->n_kernels; i++)
+        ck_assert_uint_gt(compiled->kernels[i]->max_group_size, 0);
+    message_free(compiled);
+}
+END_TEST
+
 /* The spy fails this if an event is reset while a launch in flight still waits for it. */
 START_TEST(keeps_a_full_queue_chained)
 {
@@ -343,6 +373,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, goes_past_4_gib);
     tcase_add_loop_test(tcase, falls_back_to_copies_only, 0, 2);
     tcase_add_loop_test(tcase, compiles_reloads_and_submits, 0, PRODUCT_COUNT);
+    tcase_add_loop_test(tcase, compiles_the_bundled_kernels, 0, PRODUCT_COUNT);
     tcase_add_test(tcase, keeps_a_full_queue_chained);
     tcase_add_test(tcase, refuses_bad_modules_and_pointers);
     return suite;

@@ -272,6 +272,25 @@ START_TEST(reports_no_other_jobs_time)
 }
 END_TEST
 
+/* With no device clock, a job seems to end when it is polled. The next began before that. */
+START_TEST(measures_jobs_that_are_polled_late)
+{
+    const uint64_t hold_ns = 20 * NS_PER_MS;
+    spy.has_no_clock = _i;
+    start_with_kernels();
+    atomic_uint *flags = address_to_pointer(host);
+    rig_fill(host + MIB, 4, "a", 1);
+    start_holding();
+    while (!flags[1])
+        usleep(50);
+    for (uint64_t until_ns = monotonic_ns() + hold_ns; monotonic_ns() < until_ns;)
+        usleep(50);
+    stop_holding();
+    ck_assert(rig_finish().measured);
+    ck_assert_uint_ge(rig_finish().duration_ns, hold_ns);
+}
+END_TEST
+
 START_TEST(notices_a_lost_device)
 {
     struct failure failure;
@@ -332,6 +351,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, reuses_a_closed_queue);
     tcase_add_loop_test(tcase, reports_no_other_jobs_time, 0, 2);
     tcase_add_loop_test(tcase, measures_across_a_wrap, 0, LENGTH(timers));
+    tcase_add_loop_test(tcase, measures_jobs_that_are_polled_late, 0, 2);
     tcase_add_test(tcase, notices_a_lost_device);
     tcase_add_test(tcase, notices_a_hang_that_only_a_long_wait_reveals);
     tcase_add_test(tcase, refuses_a_module_that_does_not_match);
