@@ -34,9 +34,14 @@ static const char *const code_names[] = {
     [XPUD__CODE__EXISTS] = "exists",
 };
 
+bool code_is_known(Xpud__Code code)
+{
+    return (size_t)code < LENGTH(code_names);
+}
+
 const char *code_name(Xpud__Code code)
 {
-    return (size_t)code < LENGTH(code_names) ? code_names[code] : "unknown";
+    return code_is_known(code) ? code_names[code] : "unknown";
 }
 
 static void append_cause(struct failure *failure, const char *cause)
@@ -80,7 +85,7 @@ void failure_prefix(struct failure *failure, const char *format, ...)
 
 void failure_from_message(struct failure *failure, const Xpud__Failure *message)
 {
-    bool is_error = message->code > 0 && (size_t)message->code < LENGTH(code_names);
+    bool is_error = message->code != XPUD__CODE__OK && code_is_known(message->code);
     failure_set(failure, is_error ? message->code : XPUD__CODE__SYSTEM, "%s", message->message);
 }
 

@@ -31,6 +31,8 @@ void failure_from_message(struct failure *failure, const Xpud__Failure *message)
 /* The result points into `failure`. */
 Xpud__Failure failure_to_message(const struct failure *failure);
 
+bool code_is_known(Xpud__Code code);
+
 /* "ok", "bad_pointer" and so on: a job's status in the database and the metrics. */
 const char *code_name(Xpud__Code code);
 

@@ -189,17 +189,38 @@ bool memfd_check_content(int fd, size_t limit, struct failure *failure)
     return size <= limit || fail_too_large(limit, failure);
 }
 
-void *memfd_map(int fd, size_t size, int protection, struct failure *failure)
+static bool check_mappable(int fd, size_t size, struct failure *failure)
 {
     uint64_t actual;
-    if (!sealed_size(fd, F_SEAL_SHRINK, &actual) || actual < size) {
-        fail(failure, PROTOCOL, "expected a sealed memfd of %zu bytes", size);
+    return (sealed_size(fd, F_SEAL_SHRINK, &actual) && actual >= size) ||
+           fail(failure, PROTOCOL, "expected a sealed memfd of %zu bytes", size);
+}
+
+void *memfd_map(int fd, size_t size, int protection, struct failure *failure)
+{
+    if (!check_mappable(fd, size, failure))
         return NULL;
-    }
     void *mapping = mmap(NULL, size, protection, MAP_SHARED, fd, 0);
     if (mapping == MAP_FAILED) {
         fail_errno(failure, "cannot map %zu bytes", size);
         return NULL;
     }
     return mapping;
+}
+
+bool memfd_map_at(int fd, void *address, size_t size, struct failure *failure)
+{
+    if (fd >= 0 && !check_mappable(fd, size, failure))
+        return false;
+    /* A hint that is checked does what MAP_FIXED_NOREPLACE does, also where that is unknown. */
+    void *mapping = fd >= 0 ? mmap(address, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+                            : mmap(address, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED)
+        return fail_errno(failure, "cannot map %zu bytes", size);
+    if (mapping != address) {
+        munmap(mapping, size);
+        return fail(failure, EXISTS, "the addresses at %p are in use", address);
+    }
+    madvise(mapping, size, MADV_DONTFORK);
+    return true;
 }

@@ -48,3 +48,9 @@ bool memfd_check_content(int fd, size_t limit, struct failure *failure);
 
 /* Maps a peer's memfd, after checking that it holds `size` bytes and cannot shrink. */
 void *memfd_map(int fd, size_t size, int protection, struct failure *failure);
+
+/*
+ * The same for a slab: writable, at `address`, and not inherited by a fork. The code is EXISTS if
+ * something else is there. With `fd` -1 it only keeps the addresses from being used.
+ */
+bool memfd_map_at(int fd, void *address, size_t size, struct failure *failure);

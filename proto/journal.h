@@ -1,0 +1,34 @@
+/*
+ * The memory through which a worker tells the supervisor about jobs. Ended jobs go through a ring.
+ * Jobs in flight sit in a table beside it, so that when a worker dies, the supervisor still finds
+ * both what it finished and what it was doing. Both sides are always of one release.
+ */
+#pragma once
+
+#include "proto/ring.h"
+
+#define JOURNAL_RING_BYTES (4U << 20)
+#define JOURNAL_SLOTS 16384
+
+/* The supervisor checks every field: a kernel on the CPU device can write here. */
+struct journal_entry {
+    uint64_t context; /* 0 in a free slot */
+    uint64_t queue;
+    uint64_t module;
+    uint64_t bytes;
+    uint64_t global[3];
+    uint32_t local[3];
+    uint32_t kernel;
+    int64_t submitted_ns;
+    int64_t started_ns;
+    uint64_t duration_ns;
+    uint8_t kind;   /* enum job_kind */
+    uint8_t status; /* Xpud__Code */
+    uint8_t measured;
+};
+
+struct journal_memory {
+    struct ring_header header;
+    alignas(4096) uint8_t data[JOURNAL_RING_BYTES];
+    struct journal_entry in_flight[JOURNAL_SLOTS];
+};

@@ -1,0 +1,13 @@
+/* Where the daemon listens unless it is told otherwise, and so where clients look. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+#define SYSTEM_SOCKET_PATH "/run/xpud/xpud.sock"
+
+/* $XDG_RUNTIME_DIR/xpud/xpud.sock, or else xpud.sock in the user's state folder. */
+bool user_socket_path(char path[PATH_MAX]);
+
+/* $XDG_STATE_HOME/xpud, or else ~/.local/state/xpud. False if there is no home. */
+bool user_state_path(char path[PATH_MAX]);
