@@ -1,0 +1,126 @@
+#include "daemon/worker/commands.h"
+
+#include <stdlib.h>
+
+#include "daemon/common/driver.h"
+#include "daemon/worker/engine.h"
+#include "daemon/worker/queue.h"
+
+/* This blocks, which is right: the commands behind it wait in the socket until there is a device.
+ */
+static void start(struct worker *worker, Xpud__Command *command, struct fd_list *fds)
+{
+    struct failure failure;
+    worker->start = command;
+    const struct driver *driver = driver_find(worker->driver_name, &failure);
+    if (!driver || !journal_writer_init(&worker->journal, fds->fds[0], &failure))
+        worker_abort(&failure);
+    worker->backend = driver_load(driver, worker->cache_dir, &failure);
+    if (!worker->backend)
+        worker_abort(&failure);
+    worker->device = worker->backend->device_open(command->start->uuid.data, &failure);
+    if (!worker->device)
+        worker_abort(&failure);
+    worker_answer(worker, command->id, NULL);
+}
+
+static bool grant(struct worker *worker, const Xpud__Grant *message, struct failure *failure)
+{
+    struct context *context = context_find(worker, message->context, failure);
+    struct resource *resource = context ? resource_find(worker, message->resource, failure) : NULL;
+    return resource && context_grant(context, resource, failure);
+}
+
+static bool revoke_grant(struct worker *worker, const Xpud__Grant *message, struct failure *failure)
+{
+    struct context *context = context_find(worker, message->context, failure);
+    struct resource *resource = context ? resource_find(worker, message->resource, failure) : NULL;
+    if (resource)
+        context_revoke(context, resource);
+    return resource != NULL;
+}
+
+static bool start_queue(struct worker *worker, const Xpud__StartQueue *message, struct fd_list *fds,
+                        struct failure *failure)
+{
+    struct context *context = context_find(worker, message->options->context, failure);
+    return context && queue_open(context, message, fd_list_take(fds, 0), failure);
+}
+
+static void close_context(struct worker *worker, const Xpud__Command *command)
+{
+    struct failure failure;
+    struct context *context = context_find(worker, command->close_context->context, &failure);
+    if (context)
+        context_close(context, command->id);
+    else
+        worker_answer(worker, command->id, NULL);
+}
+
+/* The commands that are answered at once. */
+static bool run_quick(struct worker *worker, const Xpud__Command *command, struct fd_list *fds,
+                      struct failure *failure)
+{
+    switch (command->body_case) {
+    case XPUD__COMMAND__BODY_OPEN_CONTEXT:
+        return context_open(worker, command->open_context->context, failure);
+    case XPUD__COMMAND__BODY_GRANT:
+        return grant(worker, command->grant, failure);
+    case XPUD__COMMAND__BODY_REVOKE:
+        return revoke_grant(worker, command->revoke, failure);
+    case XPUD__COMMAND__BODY_START_QUEUE:
+        return start_queue(worker, command->start_queue, fds, failure);
+    case XPUD__COMMAND__BODY_DRAIN:
+        engine_drain(worker);
+        return true;
+    case XPUD__COMMAND__BODY_PING:
+        return true;
+    default:
+        return fail(failure, PROTOCOL, "the worker got an unknown command");
+    }
+}
+
+static void on_command(void *owner, void *message, struct fd_list *fds)
+{
+    struct worker *worker = owner;
+    Xpud__Command *command = message;
+    struct failure failure;
+    switch (command->body_case) {
+    case XPUD__COMMAND__BODY_START:
+        start(worker, command, fds);
+        return;
+    case XPUD__COMMAND__BODY_CLOSE_CONTEXT:
+        close_context(worker, command);
+        break;
+    case XPUD__COMMAND__BODY_MAP_SLAB:
+        resource_map_slab(worker, command, fd_list_take(fds, 0));
+        break;
+    case XPUD__COMMAND__BODY_LOAD_MODULE:
+        resource_load_module(worker, command, fd_list_take(fds, 0));
+        break;
+    case XPUD__COMMAND__BODY_SCRUB:
+        resource_scrub(worker, command);
+        break;
+    case XPUD__COMMAND__BODY_DESTROY:
+        resource_destroy(worker, command);
+        break;
+    default:
+        worker_answer(worker, command->id,
+                      run_quick(worker, command, fds, &failure) ? NULL : &failure);
+    }
+    message_free(command);
+}
+
+/* With no supervisor there is nobody to work for, and kernels may be running: leave at once. */
+static void on_closed(UNUSED void *owner, const struct failure *why)
+{
+    if (why)
+        worker_abort(why);
+    _exit(EXIT_FAILURE);
+}
+
+const struct channel_ops supervisor_channel_ops = {
+    .format = {.type = &xpud__command__descriptor},
+    .received = on_command,
+    .closed = on_closed,
+};

@@ -1,0 +1,14 @@
+/*
+ * The worker's main loop. No driver offers a descriptor that signals a job's end, so the engine
+ * polls: without a pause just after any activity, then with pauses that are a small fraction of
+ * the time it has waited, and not at all once no job is in flight.
+ */
+#pragma once
+
+#include "daemon/worker/worker.h"
+
+/* Returns once a drain has finished. */
+void engine_run(struct worker *worker);
+
+/* Lets the jobs that are already submitted finish, and then closes every queue and context. */
+void engine_drain(struct worker *worker);

@@ -1,0 +1,57 @@
+#include "daemon/worker/journal_writer.h"
+
+#include <assert.h>
+#include <sys/mman.h>
+
+#include "proto/file.h"
+
+/* An entry in the ring, with its length and padding. */
+#define ENTRY_FOOTPRINT (sizeof(struct journal_entry) + 8)
+
+/* The supervisor also reads on a timer; this keeps a flood from filling the ring in between. */
+#define URGE_EVERY_BYTES (JOURNAL_RING_BYTES / 16)
+
+static_assert(JOURNAL_SLOTS * ENTRY_FOOTPRINT <= JOURNAL_RING_BYTES / 2, "room for jobs in flight");
+static_assert(JOURNAL_SLOTS - 1 <= UINT16_MAX, "a slot's number fits free_slots");
+
+bool journal_writer_init(struct journal_writer *journal, int fd, struct failure *failure)
+{
+    journal->memory = memfd_map(fd, sizeof *journal->memory, PROT_READ | PROT_WRITE, failure);
+    if (!journal->memory)
+        return false;
+    ring_init(&journal->ring, &journal->memory->header, journal->memory->data, JOURNAL_RING_BYTES);
+    for (size_t slot = JOURNAL_SLOTS; slot-- > 0;)
+        journal->free_slots[journal->free_count++] = (uint16_t)slot;
+    return true;
+}
+
+void journal_writer_fini(struct journal_writer *journal)
+{
+    if (journal->memory)
+        munmap(journal->memory, sizeof *journal->memory);
+}
+
+bool journal_writer_can_begin(struct journal_writer *journal)
+{
+    size_t in_flight = JOURNAL_SLOTS - journal->free_count;
+    return journal->free_count > 0 &&
+           ring_has_room(&journal->ring, (in_flight + 1) * ENTRY_FOOTPRINT);
+}
+
+struct journal_entry *journal_writer_begin(struct journal_writer *journal)
+{
+    return &journal->memory->in_flight[journal->free_slots[--journal->free_count]];
+}
+
+bool journal_writer_end(struct journal_writer *journal, struct journal_entry *entry)
+{
+    ring_write(&journal->ring, entry, sizeof *entry);
+    bool asleep = ring_publish(&journal->ring, journal->ring.cursor);
+    *entry = (struct journal_entry){0};
+    journal->free_slots[journal->free_count++] = (uint16_t)(entry - journal->memory->in_flight);
+
+    if (!asleep && journal->ring.cursor - journal->urged_at < URGE_EVERY_BYTES)
+        return false;
+    journal->urged_at = journal->ring.cursor;
+    return true;
+}

@@ -1,0 +1,28 @@
+/* The worker's side of proto/journal.h. Main thread only. */
+#pragma once
+
+#include "proto/failure.h"
+#include "proto/journal.h"
+
+struct journal_writer {
+    struct journal_memory *memory;
+    struct ring ring;
+    uint64_t urged_at; /* the cursor when the supervisor was last told to read */
+    size_t free_count;
+    uint16_t free_slots[JOURNAL_SLOTS];
+};
+
+bool journal_writer_init(struct journal_writer *journal, int fd, struct failure *failure);
+void journal_writer_fini(struct journal_writer *journal);
+
+/*
+ * Whether another job may begin. Room in the ring is set aside for every job in flight, so that
+ * ending one cannot fail and no job goes uncounted.
+ */
+bool journal_writer_can_begin(struct journal_writer *journal);
+
+/* A zeroed slot of the table. */
+struct journal_entry *journal_writer_begin(struct journal_writer *journal);
+
+/* Moves the entry to the ring. True if the supervisor should be told to read. */
+bool journal_writer_end(struct journal_writer *journal, struct journal_entry *entry);

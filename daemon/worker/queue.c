@@ -1,0 +1,238 @@
+#include "daemon/worker/queue.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "daemon/common/log.h"
+
+void queue_activate(struct queue *queue)
+{
+    queue->busy_at_ns = monotonic_ns();
+    if (list_is_empty(&queue->active_link))
+        list_append(&queue->context->worker->active_queues, &queue->active_link);
+}
+
+static void on_closed(void *owner, const struct failure *why)
+{
+    struct queue *queue = owner;
+    if (why)
+        log_warning("closed queue %" PRIu64 ": %s", queue->id, why->message);
+    queue_abandon(queue);
+}
+
+static void carry_job(struct queue *queue, const Xpud__Job *job)
+{
+    uint8_t packed[LIMIT_JOB_BYTES];
+    /* An empty record takes the place of one that is too large, and is refused in its turn. */
+    size_t size =
+        xpud__job__get_packed_size(job) <= sizeof packed ? xpud__job__pack(job, packed) : 0;
+    ring_write(&queue->socket_jobs, packed, size);
+    ring_publish(&queue->socket_jobs, queue->socket_jobs.cursor);
+    channel_set_paused(queue->channel, !ring_has_room(&queue->socket_jobs, LIMIT_JOB_BYTES));
+}
+
+static void on_job(void *owner, void *message, UNUSED struct fd_list *fds)
+{
+    struct queue *queue = owner;
+    if (!queue->page)
+        carry_job(queue, message);
+    message_free(message);
+    queue_activate(queue);
+}
+
+static const struct channel_ops channel_ops = {
+    .format = {.type = &xpud__job__descriptor},
+    .max_waiting = LIMIT_QUEUED_REPLIES,
+    .received = on_job,
+    .closed = on_closed,
+};
+
+/* The page is mapped first and then sealed, which leaves ours the only writable mapping. */
+static int make_page(struct queue *queue, struct failure *failure)
+{
+    const size_t size = sizeof *queue->page;
+    int fd = memfd_new("xpud-completions", failure);
+    if (fd < 0)
+        return -1;
+    if (ftruncate(fd, (off_t)size) < 0 || fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) < 0)
+        fail_errno(failure, "cannot size a completion page");
+    else
+        queue->page = memfd_map(fd, size, PROT_READ | PROT_WRITE, failure);
+    if (!queue->page) {
+        close(fd);
+        return -1;
+    }
+    /* A kernel without this seal lets a client write the page, which misleads only that client. */
+    fcntl(fd, F_ADD_SEALS, F_SEAL_FUTURE_WRITE | F_SEAL_SEAL);
+    completion_succeed(queue->page, queue->completed);
+    return fd;
+}
+
+static bool share_memory(struct queue *queue, int ring_fd, struct failure *failure)
+{
+    int fds[] = {ring_fd, make_page(queue, failure)};
+    if (fds[1] < 0)
+        return false;
+    Xpud__RingReady ready = XPUD__RING_READY__INIT;
+    Xpud__QueueMessage message = XPUD__QUEUE_MESSAGE__INIT;
+    ready.layout_version = QUEUE_LAYOUT_VERSION;
+    message.body_case = XPUD__QUEUE_MESSAGE__BODY_RING_READY;
+    message.ring_ready = &ready;
+    channel_send(queue->channel, &message.base, fds, LENGTH(fds));
+    close(fds[1]);
+    return true;
+}
+
+static bool make_ring(struct queue *queue, bool shared, struct failure *failure)
+{
+    int fd = memfd_new_sized("xpud-ring", sizeof *queue->ring_memory, failure);
+    if (fd < 0)
+        return false;
+    struct queue_ring *memory = memfd_map(fd, sizeof *memory, PROT_READ | PROT_WRITE, failure);
+    queue->ring_memory = memory;
+    if (memory) {
+        ring_init(&queue->jobs, &memory->header, memory->data, sizeof memory->data);
+        queue->socket_jobs = queue->jobs;
+    }
+    bool ok = memory && (!shared || share_memory(queue, fd, failure));
+    close(fd);
+    return ok;
+}
+
+static bool queue_init(struct queue *queue, bool ring, int socket, struct failure *failure)
+{
+    struct context *context = queue->context;
+    struct worker *worker = context->worker;
+    queue->channel = channel_new(&worker->loop, socket, &channel_ops, queue, failure);
+    if (!queue->channel)
+        return false;
+    if (context->queues.count >= LIMIT_CONTEXT_QUEUES)
+        return fail(failure, LIMIT, "a context has at most %d queues", LIMIT_CONTEXT_QUEUES);
+    if (!map_insert(&context->queues, queue->id, queue))
+        return fail_no_memory(failure);
+    queue->backend_queue = worker->backend->queue_open(worker->device, failure);
+    return queue->backend_queue && make_ring(queue, ring, failure);
+}
+
+bool queue_open(struct context *context, const Xpud__StartQueue *start, int socket,
+                struct failure *failure)
+{
+    struct queue *queue = calloc(1, sizeof *queue);
+    if (!queue) {
+        close(socket);
+        return fail_no_memory(failure);
+    }
+    queue->context = context;
+    queue->id = start->queue;
+    queue->job_timeout_ns = start->options->job_timeout_ns;
+    queue->ended = queue->completed = start->options->last_sequence;
+    queue->last_cursor = UINT64_MAX;
+    list_init(&queue->active_link);
+    if (!queue_init(queue, start->options->ring, socket, failure)) {
+        worker_abort_if_lost(failure);
+        queue_free(queue);
+        return false;
+    }
+    queue_activate(queue);
+    return true;
+}
+
+void queue_abandon(struct queue *queue)
+{
+    channel_free(queue->channel);
+    queue->channel = NULL;
+    queue_activate(queue);
+}
+
+void queue_free(struct queue *queue)
+{
+    struct context *context = queue->context;
+    if (queue->stopped || (queue->ring_memory && ring_end(&queue->jobs) != queue->jobs.cursor))
+        context_remember_failure(context, queue->id, queue->completed);
+    list_remove(&queue->active_link);
+    map_remove(&context->queues, queue->id);
+    channel_free(queue->channel);
+    if (queue->backend_queue)
+        context->worker->backend->queue_close(queue->backend_queue);
+    if (queue->ring_memory)
+        munmap(queue->ring_memory, sizeof *queue->ring_memory);
+    if (queue->page)
+        munmap(queue->page, sizeof *queue->page);
+    free(queue);
+}
+
+bool queue_read_job(struct queue *queue, uint8_t *packed, size_t *size)
+{
+    if (!ring_read(&queue->jobs, packed, LIMIT_JOB_BYTES, size)) {
+        if (queue->jobs.broken) {
+            log_warning("closed queue %" PRIu64 ": its client damaged the ring", queue->id);
+            queue_abandon(queue);
+        }
+        return false;
+    }
+    if (!queue->page)
+        channel_set_paused(queue->channel, !ring_has_room(&queue->socket_jobs, LIMIT_JOB_BYTES));
+    return true;
+}
+
+static void send_completion(struct queue *queue, const struct journal_entry *entry,
+                            const struct failure *failure)
+{
+    Xpud__Failure failure_message;
+    Xpud__Completion completion = XPUD__COMPLETION__INIT;
+    completion.sequence = queue->ended;
+    completion.measured = entry->measured;
+    completion.started_ns = entry->started_ns;
+    completion.duration_ns = entry->duration_ns;
+    if (failure) {
+        failure_message = failure_to_message(failure);
+        completion.failure = &failure_message;
+    }
+    Xpud__QueueMessage message = XPUD__QUEUE_MESSAGE__INIT;
+    message.body_case = XPUD__QUEUE_MESSAGE__BODY_COMPLETION;
+    message.completion = &completion;
+    channel_send(queue->channel, &message.base, NULL, 0);
+}
+
+void queue_stop(struct queue *queue, const struct failure *why)
+{
+    if (queue->page && !queue->stopped)
+        completion_fail(queue->page, why);
+    queue->stopped = true;
+}
+
+void queue_end_job(struct queue *queue, const struct journal_entry *entry,
+                   const struct failure *failure)
+{
+    queue->ended++;
+    if (failure)
+        queue_stop(queue, failure);
+    else
+        queue->completed = queue->ended;
+
+    if (queue->page && !failure) {
+        if (entry->measured)
+            completion_set_timing(queue->page, queue->ended, entry->started_ns, entry->duration_ns);
+        completion_succeed(queue->page, queue->ended);
+    } else if (!queue->page && queue->channel) {
+        send_completion(queue, entry, failure);
+    }
+}
+
+void queue_announce(struct queue *queue)
+{
+    if (!queue->page || !completion_announce(queue->page, queue->ring_memory) || !queue->channel)
+        return;
+    Xpud__Empty progress = XPUD__EMPTY__INIT;
+    Xpud__QueueMessage message = XPUD__QUEUE_MESSAGE__INIT;
+    message.body_case = XPUD__QUEUE_MESSAGE__BODY_PROGRESS;
+    message.progress = &progress;
+    channel_send(queue->channel, &message.base, NULL, 0);
+}
+
+uint64_t queue_oldest_in_flight(const struct queue *queue)
+{
+    return queue->running_count ? queue->running[queue->running_first].ticket : UINT64_MAX;
+}

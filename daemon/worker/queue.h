@@ -1,0 +1,75 @@
+/*
+ * A queue's link to its client: the socket, the ring and the completion page. A client with no
+ * ring sends jobs on the socket, and they are put into a private ring here, so that dispatch.c
+ * sees only one carrier.
+ */
+#pragma once
+
+#include "daemon/worker/context.h"
+#include "proto/queue_memory.h"
+
+struct running_job {
+    struct journal_entry *entry;
+    uint64_t ticket; /* the worker's count of dispatched jobs, with this one */
+};
+
+/* A job that ends without the device, once those before it have. */
+struct held_job {
+    struct journal_entry *entry; /* NULL if there is none */
+    uint64_t wait_queue;         /* 0, or whose job it waits for */
+    uint64_t wait_sequence;
+    struct failure failure; /* its code is OK unless the job was refused */
+};
+
+struct queue {
+    struct context *context;
+    uint64_t id;
+    uint64_t job_timeout_ns;
+    struct backend_queue *backend_queue;
+
+    struct channel *channel; /* NULL once the queue is abandoned */
+    struct queue_ring *ring_memory;
+    struct completion_page *page; /* NULL for a client with no ring */
+    struct ring jobs;
+    struct ring socket_jobs; /* the writing side of the private ring */
+    uint64_t last_cursor;    /* when draining, where the jobs that still run end */
+
+    struct list active_link;
+    uint64_t busy_at_ns; /* when it last began or ended a job */
+
+    uint64_t ended;     /* the last job that has ended, well or not */
+    uint64_t completed; /* the last that succeeded */
+    bool stopped;
+    struct held_job held;
+    struct running_job running[BACKEND_QUEUE_DEPTH];
+    size_t running_first;
+    size_t running_count;
+    uint64_t oldest_since_ns; /* since when the oldest running job has had the queue to itself */
+};
+
+/* Owns `socket`. */
+bool queue_open(struct context *context, const Xpud__StartQueue *start, int socket,
+                struct failure *failure);
+
+/* Leaves the client. The engine frees the queue once its running jobs have ended. */
+void queue_abandon(struct queue *queue);
+void queue_free(struct queue *queue);
+
+/* Puts it on the engine's list. */
+void queue_activate(struct queue *queue);
+
+/* Copies out the next packed Job, of at most LIMIT_JOB_BYTES. */
+bool queue_read_job(struct queue *queue, uint8_t *packed, size_t *size);
+
+/* Tells the client how its next job ended. `failure` is NULL for success. */
+void queue_end_job(struct queue *queue, const struct journal_entry *entry,
+                   const struct failure *failure);
+
+/* Makes the next job, whether or not it has been submitted, the one that failed. */
+void queue_stop(struct queue *queue, const struct failure *why);
+
+/* Wakes the client if it waits for any of the jobs ended so far. */
+void queue_announce(struct queue *queue);
+
+/* A ticket, or UINT64_MAX with no job running. */
+uint64_t queue_oldest_in_flight(const struct queue *queue);

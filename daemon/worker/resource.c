@@ -1,0 +1,299 @@
+#include "daemon/worker/resource.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "proto/compile.pb-c.h"
+
+struct errand {
+    uv_work_t work;
+    struct resource *resource;
+    uint64_t command_id;
+    bool (*run)(struct errand *errand); /* on the pool */
+    bool started;
+    bool succeeded;
+    struct failure failure;
+    int fd;       /* from the supervisor */
+    int reply_fd; /* for the supervisor */
+};
+
+/* ---- On the pool ---- */
+
+static bool import_slab(struct resource *slab, int fd, struct failure *failure)
+{
+    struct worker *worker = slab->worker;
+    void *address = address_to_pointer(slab->memory.address);
+    if (!memfd_map_at(fd, address, slab->memory.size, failure))
+        return false;
+    if (worker->backend->memory_import(worker->device, &slab->memory, failure))
+        return true;
+    munmap(address, slab->memory.size);
+    return false;
+}
+
+static bool make_slab(struct errand *errand)
+{
+    struct resource *slab = errand->resource;
+    struct backend_device *device = slab->worker->device;
+    const struct backend *backend = slab->worker->backend;
+    struct failure *failure = &errand->failure;
+
+    if (slab->imported)
+        return slab->made = import_slab(slab, errand->fd, failure);
+    if (errand->fd >= 0)
+        return slab->made = backend->memory_restore(device, &slab->memory, errand->fd, failure);
+    if (!backend->memory_create(device, &slab->memory, &errand->reply_fd, failure))
+        return false;
+    if (backend->memory_zero(device, &slab->memory, failure))
+        return slab->made = true;
+    worker_abort_if_lost(failure);
+    backend->memory_release(device, &slab->memory);
+    return false;
+}
+
+static bool scrub_slab(struct errand *errand)
+{
+    struct resource *slab = errand->resource;
+    if (!slab->imported)
+        return slab->worker->backend->memory_zero(slab->worker->device, &slab->memory,
+                                                  &errand->failure);
+    memset(address_to_pointer(slab->memory.address), 0, slab->memory.size);
+    return true;
+}
+
+static bool make_module(struct errand *errand)
+{
+    struct resource *module = errand->resource;
+    struct worker *worker = module->worker;
+    Xpud__CompiledModule *compiled = file_read_message(
+        errand->fd, &xpud__compiled_module__descriptor, LIMIT_COMPILED_BYTES, &errand->failure);
+    if (!compiled)
+        return false;
+
+    struct blob image = {compiled->image.data, compiled->image.len};
+    module->module = worker->backend->module_load(worker->device, &image, compiled->kernels,
+                                                  compiled->n_kernels, &errand->failure);
+    if (module->module) {
+        module->made = true;
+        module->kernels = compiled->kernels;
+        module->kernel_count = compiled->n_kernels;
+        compiled->kernels = NULL;
+        compiled->n_kernels = 0;
+    }
+    message_free(compiled);
+    return module->made;
+}
+
+static void unmake(struct resource *resource)
+{
+    struct worker *worker = resource->worker;
+    if (resource->kind == RESOURCE_MODULE) {
+        worker->backend->module_unload(worker->device, resource->module);
+    } else {
+        worker->backend->memory_release(worker->device, &resource->memory);
+        if (resource->imported)
+            munmap(address_to_pointer(resource->memory.address), resource->memory.size);
+    }
+    resource->made = false;
+}
+
+static bool destroy_resource(struct errand *errand)
+{
+    unmake(errand->resource);
+    return true;
+}
+
+static void run_errand(uv_work_t *work)
+{
+    struct errand *errand = work->data;
+    errand->succeeded = errand->run(errand);
+    if (!errand->succeeded)
+        worker_abort_if_lost(&errand->failure);
+}
+
+/* ---- On the main thread ---- */
+
+static void resource_free(struct resource *resource)
+{
+    map_remove(&resource->worker->resources, resource->id);
+    for (size_t i = 0; i < resource->kernel_count; i++)
+        message_free(resource->kernels[i]);
+    free(resource->kernels);
+    free(resource);
+}
+
+static void describe(const struct errand *errand)
+{
+    const struct resource *resource = errand->resource;
+    Xpud__Slab slab = XPUD__SLAB__INIT;
+    Xpud__Module module = XPUD__MODULE__INIT;
+    Xpud__Report report = XPUD__REPORT__INIT;
+    report.id = errand->command_id;
+    if (resource->kind == RESOURCE_SLAB) {
+        slab.address = resource->memory.address;
+        report.body_case = XPUD__REPORT__BODY_SLAB;
+        report.slab = &slab;
+    } else {
+        module.n_kernels = resource->kernel_count;
+        module.kernels = resource->kernels;
+        report.body_case = XPUD__REPORT__BODY_MODULE;
+        report.module = &module;
+    }
+    worker_report(resource->worker, &report, errand->reply_fd);
+}
+
+static void finish_errand(uv_work_t *work, UNUSED int status)
+{
+    struct errand *errand = work->data;
+    struct resource *resource = errand->resource;
+    struct worker *worker = resource->worker;
+    if (errand->succeeded && resource->made)
+        describe(errand);
+    else
+        worker_answer(worker, errand->command_id, errand->succeeded ? NULL : &errand->failure);
+
+    worker->errands--;
+    resource->errand = NULL;
+    if (!resource->made)
+        resource_free(resource);
+    close_fd(&errand->fd);
+    close_fd(&errand->reply_fd);
+    free(errand);
+}
+
+static void start_errand_if_unused(struct resource *resource)
+{
+    struct errand *errand = resource->errand;
+    if (!errand || errand->started || resource->users > 0)
+        return;
+    errand->started = true;
+    uv_queue_work(&resource->worker->loop, &errand->work, run_errand, finish_errand);
+}
+
+/* False if there is no memory for it, which has been answered. */
+static bool add_errand(struct resource *resource, const Xpud__Command *command,
+                       bool (*run)(struct errand *), int fd)
+{
+    struct errand *errand = malloc(sizeof *errand);
+    if (!errand) {
+        struct failure failure;
+        fail_no_memory(&failure);
+        worker_answer(resource->worker, command->id, &failure);
+        close_fd(&fd);
+        return false;
+    }
+    *errand = (struct errand){
+        .work.data = errand,
+        .resource = resource,
+        .command_id = command->id,
+        .run = run,
+        .fd = fd,
+        .reply_fd = -1,
+    };
+    resource->errand = errand;
+    resource->worker->errands++;
+    if (command->restoring) {
+        run_errand(&errand->work);
+        finish_errand(&errand->work, 0);
+    } else {
+        start_errand_if_unused(resource);
+    }
+    return true;
+}
+
+static void make(const struct resource *description, const Xpud__Command *command, int fd)
+{
+    struct worker *worker = description->worker;
+    struct resource *resource = malloc(sizeof *resource);
+    if (!resource || !map_insert(&worker->resources, description->id, resource)) {
+        struct failure failure;
+        fail_no_memory(&failure);
+        worker_answer(worker, command->id, &failure);
+        free(resource);
+        close_fd(&fd);
+        return;
+    }
+    *resource = *description;
+    if (!add_errand(resource, command, resource->kind == RESOURCE_SLAB ? make_slab : make_module,
+                    fd))
+        resource_free(resource);
+}
+
+void resource_map_slab(struct worker *worker, const Xpud__Command *command, int fd)
+{
+    const Xpud__MapSlab *map = command->map_slab;
+    struct resource slab = {
+        .worker = worker,
+        .id = map->resource,
+        .kind = RESOURCE_SLAB,
+        .imported = map->import,
+        .memory = {.address = map->address,
+                   .size = map->size,
+                   .device_read_only = map->device_read_only},
+    };
+    make(&slab, command, fd);
+}
+
+void resource_load_module(struct worker *worker, const Xpud__Command *command, int fd)
+{
+    struct resource module = {
+        .worker = worker,
+        .id = command->load_module->resource,
+        .kind = RESOURCE_MODULE,
+    };
+    make(&module, command, fd);
+}
+
+struct resource *resource_find(struct worker *worker, uint64_t id, struct failure *failure)
+{
+    struct resource *resource = map_find(&worker->resources, id);
+    if (resource && !resource->errand)
+        return resource;
+    fail(failure, NOT_FOUND, "the worker has no slab or module %" PRIu64, id);
+    return NULL;
+}
+
+void resource_scrub(struct worker *worker, const Xpud__Command *command)
+{
+    struct failure failure;
+    struct resource *slab = resource_find(worker, command->scrub->resource, &failure);
+    if (slab)
+        add_errand(slab, command, scrub_slab, -1);
+    else
+        worker_answer(worker, command->id, &failure);
+}
+
+void resource_destroy(struct worker *worker, const Xpud__Command *command)
+{
+    struct failure failure;
+    struct resource *resource = resource_find(worker, command->destroy->resource, &failure);
+    if (!resource) {
+        worker_answer(worker, command->id, NULL);
+    } else if (!add_errand(resource, command, destroy_resource, -1)) {
+        /* The supervisor is about to reuse its address, so it cannot be left behind. */
+        fail_no_memory(&failure);
+        worker_abort(&failure);
+    }
+}
+
+void resource_use(struct resource *resource)
+{
+    resource->users++;
+}
+
+void resource_unuse(struct resource *resource)
+{
+    resource->users--;
+    start_errand_if_unused(resource);
+}
+
+void resource_destroy_all(struct worker *worker)
+{
+    for (struct resource *resource; (resource = map_remove_last(&worker->resources));) {
+        unmake(resource);
+        resource_free(resource);
+    }
+    map_fini(&worker->resources);
+}

@@ -1,0 +1,44 @@
+/*
+ * Slabs and modules, as the driver knows them. Making, scrubbing and destroying one may block, so
+ * each is an errand on the thread pool; a resource has at most one at a time.
+ */
+#pragma once
+
+#include "daemon/worker/worker.h"
+
+enum resource_kind {
+    RESOURCE_SLAB,
+    RESOURCE_MODULE,
+};
+
+struct resource {
+    struct worker *worker;
+    uint64_t id;
+    enum resource_kind kind;
+    size_t users; /* contexts that have it, or had it when a job still in flight began */
+    bool made;
+
+    bool imported;
+    struct backend_memory memory;
+
+    struct backend_module *module;
+    Xpud__Kernel **kernels;
+    size_t kernel_count;
+
+    struct errand *errand;
+};
+
+/* Each answers the command itself, now or later. They own `fd`, which may be -1. */
+void resource_map_slab(struct worker *worker, const Xpud__Command *command, int fd);
+void resource_load_module(struct worker *worker, const Xpud__Command *command, int fd);
+void resource_scrub(struct worker *worker, const Xpud__Command *command);
+void resource_destroy(struct worker *worker, const Xpud__Command *command);
+
+/* Finds one that is ready to be granted. */
+struct resource *resource_find(struct worker *worker, uint64_t id, struct failure *failure);
+
+void resource_use(struct resource *resource);
+void resource_unuse(struct resource *resource);
+
+/* Destroys them all, here and now, for a worker that has no job or errand left. */
+void resource_destroy_all(struct worker *worker);

@@ -1,0 +1,38 @@
+#include "daemon/worker/worker.h"
+
+#include <stdlib.h>
+
+void worker_report(struct worker *worker, const Xpud__Report *report, int fd)
+{
+    channel_send(worker->supervisor, &report->base, &fd, fd >= 0);
+}
+
+void worker_answer(struct worker *worker, uint64_t id, const struct failure *failure)
+{
+    Xpud__Report report = XPUD__REPORT__INIT;
+    Xpud__Failure message;
+    report.id = id;
+    if (failure) {
+        message = failure_to_message(failure);
+        report.failure = &message;
+    }
+    if (id != 0)
+        worker_report(worker, &report, -1);
+}
+
+void worker_abort(const struct failure *why)
+{
+    Xpud__Failure message = failure_to_message(why);
+    Xpud__Report report = XPUD__REPORT__INIT;
+    report.failure = &message;
+    /* If this is not sent, the supervisor reports the exit status instead. */
+    struct failure ignored;
+    wire_send(CHILD_SOCKET_FD, &report.base, NULL, 0, &ignored);
+    _exit(EXIT_FAILURE);
+}
+
+void worker_abort_if_lost(const struct failure *failure)
+{
+    if (failure->code == XPUD__CODE__DEVICE_FAULT)
+        worker_abort(failure);
+}

@@ -1,0 +1,48 @@
+/*
+ * The worker process: one tenant's use of one device. The main thread owns every object here and
+ * never waits for the device; driver calls that may block run as errands on libuv's thread pool.
+ *
+ * The supervisor holds the truth about contexts, slabs and modules, and can rebuild them in a new
+ * worker. So a worker does not try to recover: on any fault it says why and exits.
+ */
+#pragma once
+
+#include <stdnoreturn.h>
+
+#include "daemon/backend/backend.h"
+#include "daemon/common/channel.h"
+#include "daemon/worker/journal_writer.h"
+#include "proto/list.h"
+#include "proto/map.h"
+#include "proto/worker.pb-c.h"
+
+struct worker {
+    uv_loop_t loop;
+    const char *driver_name;
+    const char *cache_dir;
+    struct channel *supervisor;
+
+    Xpud__Command *start; /* kept for the device's description */
+    const struct backend *backend;
+    struct backend_device *device;
+    struct journal_writer journal;
+
+    struct map contexts;
+    struct map resources;
+    struct list active_queues; /* those that the engine polls */
+    uint64_t dispatched;       /* counts jobs, to order them against revocations */
+    size_t errands;
+    bool draining;
+};
+
+/* Answers command `id`, unless that is 0. `failure` is NULL for success. */
+void worker_answer(struct worker *worker, uint64_t id, const struct failure *failure);
+
+/* The same with a body, and with a descriptor unless `fd` is -1. */
+void worker_report(struct worker *worker, const Xpud__Report *report, int fd);
+
+/* Tells the supervisor why, and exits without touching the driver again. */
+noreturn void worker_abort(const struct failure *why);
+
+/* Does that if the failure means the device is lost. Any thread may call these two. */
+void worker_abort_if_lost(const struct failure *failure);
