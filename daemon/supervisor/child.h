@@ -1,0 +1,38 @@
+/* One of our helper programs, running in a process group of its own. */
+#pragma once
+
+#include <uv.h>
+
+#include "daemon/common/channel.h"
+
+struct child;
+
+struct child_exit {
+    bool success;
+    bool timed_out;
+    char text[96]; /* "exited with status 1", "was killed by SIGSEGV (Segmentation fault)" */
+};
+
+struct child_spec {
+    const char *program;     /* under the prefix */
+    const char *const *args; /* after the program's name; ends with NULL */
+    const int *fds;          /* become 3, 4 and so on, and stay the caller's */
+    size_t fd_count;
+    uint64_t timeout_ms; /* after which it is killed; 0: none */
+    /* Runs once. The child is freed afterwards. */
+    void (*exited)(void *owner, const struct child_exit *exit);
+    void *owner;
+};
+
+struct child *child_spawn(uv_loop_t *loop, const struct child_spec *spec, struct failure *failure);
+
+/* The same, with a channel to it at CHILD_SOCKET_FD in place of `spec->fds`. */
+struct child *child_spawn_connected(uv_loop_t *loop, const struct child_spec *spec,
+                                    const struct channel_ops *ops, struct channel **channel,
+                                    struct failure *failure);
+
+int child_pid(const struct child *child);
+void child_kill(struct child *child);
+
+/* Kills it, and never calls `exited`. Accepts NULL. */
+void child_abandon(struct child *child);

@@ -1,0 +1,129 @@
+#include "daemon/supervisor/client.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "daemon/common/log.h"
+#include "daemon/supervisor/context.h"
+#include "daemon/supervisor/request.h"
+
+static void on_request(void *owner, void *message, struct fd_list *fds)
+{
+    request_start(owner, message, fd_list_take(fds, 0));
+}
+
+static void on_closed(void *owner, const struct failure *why)
+{
+    client_close(owner, why);
+}
+
+static const struct channel_ops channel_ops = {
+    .format = {.type = &xpud__request__descriptor},
+    .max_waiting = LIMIT_QUEUED_REPLIES,
+    .received = on_request,
+    .closed = on_closed,
+};
+
+/* A reply with no id is the daemon's last word on a connection. */
+static void say_farewell(struct channel *channel, const struct failure *why)
+{
+    Xpud__Failure message = failure_to_message(why);
+    Xpud__Reply reply = XPUD__REPLY__INIT;
+    reply.failure = &message;
+    channel_send(channel, &reply.base, NULL, 0);
+}
+
+void client_accept(struct server *server, int fd)
+{
+    struct failure failure;
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    struct client *client = NULL;
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ||
+        !(client = calloc(1, sizeof *client))) {
+        fail_errno(&failure, "cannot accept a client");
+        log_warning("%s", failure.message);
+        close(fd);
+        return;
+    }
+    client->server = server;
+    client->refs = 1;
+    client->id = ++server->last_client_id;
+    client->peer = peer;
+    client->channel = channel_new(&server->loop, fd, &channel_ops, client, &failure);
+    if (!client->channel) {
+        log_warning("cannot accept a client: %s", failure.message);
+        free(client);
+        return;
+    }
+    list_append(&server->clients, &client->link);
+    if (++server->client_count > LIMIT_CLIENTS) {
+        fail(&failure, LIMIT, "the daemon already has its limit of %d connections", LIMIT_CLIENTS);
+        client_close(client, &failure);
+    }
+}
+
+void client_close(struct client *client, const struct failure *why)
+{
+    if (!client->channel)
+        return;
+    if (why) {
+        log_warning("dropped client %" PRIu64 " (pid %d): %s", client->id, client->peer.pid,
+                    why->message);
+        say_farewell(client->channel, why);
+    }
+    channel_free(client->channel);
+    client->channel = NULL;
+    list_remove(&client->link);
+    client->server->client_count--;
+
+    /* A client that we drop is still alive, and still has its memory mapped. */
+    while (client->contexts.count > 0)
+        context_close(client->contexts.entries[0].value, why != NULL);
+    client_unref(client);
+}
+
+struct client *client_ref(struct client *client)
+{
+    client->refs++;
+    return client;
+}
+
+void client_unref(struct client *client)
+{
+    if (--client->refs > 0)
+        return;
+    map_fini(&client->contexts);
+    free(client);
+}
+
+/* Requests sent behind the hello wait in the socket until the tenant is known. */
+static void update_reading(struct client *client)
+{
+    size_t allowed = client->tenant ? LIMIT_PENDING_REQUESTS : 1;
+    if (client->channel)
+        channel_set_paused(client->channel, client->pending_requests >= allowed);
+}
+
+void client_begin_request(struct client *client)
+{
+    client_ref(client)->pending_requests++;
+    update_reading(client);
+}
+
+void client_end_request(struct client *client)
+{
+    client->pending_requests--;
+    update_reading(client);
+    client_unref(client);
+}
+
+bool client_is_administrator(const struct client *client)
+{
+    return client->peer.uid == 0 || client->peer.uid == geteuid();
+}
+
+bool client_may_see(const struct client *client, const struct tenant *tenant)
+{
+    return tenant == client->tenant || client_is_administrator(client);
+}

@@ -1,0 +1,38 @@
+/* One connection. Who is at its other end comes from the kernel, never from a message. */
+#pragma once
+
+#include <sys/socket.h>
+
+#include "daemon/common/channel.h"
+#include "daemon/supervisor/tenant.h"
+
+struct client {
+    struct server *server;
+    struct list link;
+    size_t refs; /* its connection, its requests and its contexts */
+    uint64_t id;
+    struct ucred peer;
+    struct channel *channel; /* NULL once it has gone */
+
+    struct tenant *tenant; /* NULL until its hello is answered */
+    char program[LIMIT_NAME_BYTES + 1];
+    size_t pending_requests;
+    struct map contexts;
+};
+
+/* Owns `fd`. */
+void client_accept(struct server *server, int fd);
+
+/* Ends the connection and its contexts. `why` is NULL if the client left by itself. */
+void client_close(struct client *client, const struct failure *why);
+
+struct client *client_ref(struct client *client);
+void client_unref(struct client *client);
+
+/* Counts a request in or out, and stops reading from a client that has too many. */
+void client_begin_request(struct client *client);
+void client_end_request(struct client *client);
+
+/* Whether it may see what belongs to `tenant`. */
+bool client_may_see(const struct client *client, const struct tenant *tenant);
+bool client_is_administrator(const struct client *client);

@@ -1,0 +1,45 @@
+/* A client on a device: the slabs and modules that it holds, and so may name in jobs. */
+#pragma once
+
+#include "daemon/common/job_record.h"
+#include "daemon/supervisor/client.h"
+#include "daemon/supervisor/module.h"
+#include "daemon/supervisor/slab.h"
+
+struct context {
+    struct client *client;
+    struct worker *worker;
+    uint64_t id;
+    size_t refs; /* its worker's map, and its requests */
+    bool closed;
+    struct job_origin origin;
+    struct map slabs;   /* by address */
+    struct map modules; /* by id, to struct module_hold */
+    uint64_t slab_bytes;
+    struct call close_call;
+};
+
+/* Then context_send_open tells the worker. */
+struct context *context_open(struct client *client, struct worker *worker, struct failure *failure);
+void context_send_open(struct context *context, struct call *call, call_done_fn *done);
+
+/* With `still_mapped`, the client may go on writing to its slabs, so none is pooled. */
+void context_close(struct context *context, bool still_mapped);
+
+struct context *context_ref(struct context *context);
+void context_unref(struct context *context);
+
+/* Each takes over the caller's hold, also on failure. Then context_send_grant tells the worker. */
+bool context_add_slab(struct context *context, struct slab *slab, struct failure *failure);
+bool context_add_module(struct context *context, struct module *module, struct failure *failure);
+void context_send_grant(struct context *context, uint64_t resource, struct call *call,
+                        call_done_fn *done);
+
+bool context_remove_slab(struct context *context, uint64_t address, struct failure *failure);
+bool context_remove_module(struct context *context, uint64_t id, struct failure *failure);
+
+/* Fails if it holds memory that did not survive a worker's death. */
+bool context_check_intact(const struct context *context, struct failure *failure);
+
+/* Gives a new process the open contexts, and what each holds. */
+void context_restore_all(struct worker *worker);

@@ -1,0 +1,45 @@
+#include "daemon/supervisor/device.h"
+
+#include <stdlib.h>
+
+#include "proto/describe.h"
+
+struct device *device_new(const struct driver *driver, Xpud__Probe *probe, struct failure *failure)
+{
+    struct device *device = NULL;
+    if (!device_message_is_complete(probe->device))
+        fail(failure, PROTOCOL, "its description of a device is incomplete");
+    else if (!(device = calloc(1, sizeof *device)))
+        fail_no_memory(failure);
+    if (!device) {
+        message_free(probe);
+        return NULL;
+    }
+    device->driver = driver;
+    device->probe = probe;
+    device->description = *probe->device;
+    device->description.backend = (char *)driver->backend;
+    device->uuid_text = text_uuid(probe->device->uuid.data);
+    text_repair_utf8(device->description.properties->name);
+    device_set_problem(device, NULL);
+    return device;
+}
+
+void device_free(struct device *device)
+{
+    message_free(device->probe);
+    free(device);
+}
+
+void device_set_problem(struct device *device, const char *problem)
+{
+    text_copy(device->problem, sizeof device->problem, problem ? problem : "");
+    device->description.state = problem ? "failed" : "ready";
+    device->description.properties->is_available = !problem;
+}
+
+void device_describe_all(struct server *server, Xpud__Device *list[MAX_DEVICES])
+{
+    for (size_t i = 0; i < server->device_count; i++)
+        list[i] = &server->devices[i]->description;
+}

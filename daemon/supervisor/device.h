@@ -1,0 +1,26 @@
+/* A device that a monitor found. Devices are fixed from start-up on. */
+#pragma once
+
+#include "daemon/supervisor/server.h"
+#include "proto/text.h"
+#include "proto/worker.pb-c.h"
+
+struct device {
+    struct list link; /* in its probe's list, until it has an index */
+    const struct driver *driver;
+    Xpud__Probe *probe;
+    Xpud__Device description; /* a shallow copy of the probe's, completed */
+    struct short_text uuid_text;
+    uint64_t slab_bytes; /* of device memory, in all its workers */
+    char problem[512];   /* why its last worker could not start; empty if it could */
+};
+
+/* Checks what the monitor sent. Owns `probe`, also on failure. */
+struct device *device_new(const struct driver *driver, Xpud__Probe *probe, struct failure *failure);
+void device_free(struct device *device);
+
+/* `problem` is NULL once a worker has started on it. */
+void device_set_problem(struct device *device, const char *problem);
+
+/* Fills `list` with each device's description. */
+void device_describe_all(struct server *server, Xpud__Device *list[MAX_DEVICES]);

@@ -1,0 +1,105 @@
+/* Requests that load and unload modules. */
+#include "daemon/supervisor/handlers.h"
+
+/* A failed build's reply has a module too, which holds only the log. */
+static void reply_with_log(struct request *request, const struct module_outcome *outcome)
+{
+    Xpud__Failure failure = failure_to_message(outcome->failure);
+    Xpud__Module module = XPUD__MODULE__INIT;
+    module.build_log = (char *)outcome->build_log;
+    Xpud__Reply reply = XPUD__REPLY__INIT;
+    reply.failure = &failure;
+    reply.body_case = XPUD__REPLY__BODY_MODULE;
+    reply.module = &module;
+    request_reply(request, &reply, -1);
+}
+
+static void on_module_granted(struct call *call, const struct answer *answer)
+{
+    struct request *request = CONTAINER_OF(call, struct request, call);
+    struct module *module = request->load.module;
+    if (answer->failure) {
+        struct failure ignored;
+        context_remove_module(request->context, module->id, &ignored);
+        request_fail(request, answer->failure);
+    } else {
+        Xpud__Module description = *module->loaded->module;
+        description.module = module->id;
+        description.build_log = module->build_log;
+        description.cached = request->load.cached;
+        Xpud__Reply reply = XPUD__REPLY__INIT;
+        reply.body_case = XPUD__REPLY__BODY_MODULE;
+        reply.module = &description;
+        request_reply(request, &reply, -1);
+    }
+    module_drop(module);
+}
+
+static void on_module_ready(struct module_waiter *waiter, const struct module_outcome *outcome)
+{
+    struct request *request = CONTAINER_OF(waiter, struct request, waiter);
+    struct module *module = outcome->module;
+    if (!module) {
+        if (outcome->build_log[0] && outcome->failure->code != XPUD__CODE__DEVICE_FAULT)
+            reply_with_log(request, outcome);
+        else
+            request_fail(request, outcome->failure);
+        return;
+    }
+    struct failure failure;
+    module->holders++; /* the request's own, since the context may close before the answer */
+    if (context_add_module(request->context, module, &failure)) {
+        request->load.module = module;
+        request->load.cached = outcome->cached;
+        context_send_grant(request->context, module->id, &request->call, on_module_granted);
+    } else {
+        module_drop(module);
+        request_fail(request, &failure);
+    }
+}
+
+/* On the thread pool. */
+static void hash_source(uv_work_t *work)
+{
+    struct request *request = CONTAINER_OF(work, struct request, work);
+    request->load.hashed = module_hash_source(request->fd, request->load.key);
+}
+
+static void on_source_hashed(uv_work_t *work, UNUSED int status)
+{
+    struct request *request = CONTAINER_OF(work, struct request, work);
+    struct context *context = request->context;
+    struct failure failure;
+    if (!request->load.hashed) {
+        fail(&failure, INVALID_ARGUMENT, "the module's descriptor cannot be read");
+    } else if (context->closed) {
+        fail(&failure, NOT_FOUND, "the context was closed");
+    } else if (worker_ensure_running(context->worker, &failure)) {
+        request->waiter.ready = on_module_ready;
+        module_acquire(context->worker, request->load.key, request->fd, &request->waiter);
+        return;
+    }
+    request_fail(request, &failure);
+}
+
+bool handle_load_module(struct request *request, struct failure *failure)
+{
+    if (!memfd_check_content(request->fd, LIMIT_MODULE_BYTES, failure)) {
+        failure_prefix(failure, "the module's descriptor");
+        return false;
+    }
+    if (!request_find_context(request, request->message->load_module->context, failure))
+        return false;
+    uv_queue_work(&request->client->server->loop, &request->work, hash_source, on_source_hashed);
+    return true;
+}
+
+bool handle_unload_module(struct request *request, struct failure *failure)
+{
+    const Xpud__UnloadModule *message = request->message->unload_module;
+    if (!request_find_context(request, message->context, failure) ||
+        !context_remove_module(request->context, message->module, failure))
+        return false;
+    request_succeed(request);
+    return true;
+}

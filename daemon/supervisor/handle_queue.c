@@ -1,0 +1,74 @@
+/* Requests about queues. The supervisor only introduces the client to its worker. */
+#include "daemon/supervisor/handlers.h"
+
+static void on_queue_started(struct call *call, const struct answer *answer)
+{
+    struct request *request = CONTAINER_OF(call, struct request, call);
+    int socket = request->queue.socket;
+    struct failure failure;
+    /* Checked now, because a new worker answers only after it has restored what it could. */
+    if (answer->failure || !context_check_intact(request->context, &failure)) {
+        request_fail(request, answer->failure ? answer->failure : &failure);
+    } else {
+        Xpud__Queue queue = XPUD__QUEUE__INIT;
+        queue.queue = request->queue.id;
+        queue.worker = request->context->worker->generation;
+        Xpud__Reply reply = XPUD__REPLY__INIT;
+        reply.body_case = XPUD__REPLY__BODY_QUEUE;
+        reply.queue = &queue;
+        request_reply(request, &reply, socket);
+    }
+    close(socket);
+}
+
+bool handle_open_queue(struct request *request, struct failure *failure)
+{
+    Xpud__OpenQueue *options = request->message->open_queue;
+    int sockets[2];
+    if (options->last_sequence > INT64_MAX)
+        return fail(failure, INVALID_ARGUMENT, "a sequence number must fit in 63 bits");
+    if (!request_use_context(request, options->context, failure) ||
+        !wire_socket_pair(sockets, failure))
+        return false;
+
+    request->queue.id = tenant_new_handle(request->client->tenant);
+    request->queue.socket = sockets[0];
+    Xpud__StartQueue start = XPUD__START_QUEUE__INIT;
+    start.queue = request->queue.id;
+    start.options = options;
+    Xpud__Command command = XPUD__COMMAND__INIT;
+    command.body_case = XPUD__COMMAND__BODY_START_QUEUE;
+    command.start_queue = &start;
+    worker_call(request->context->worker, &request->call, &command, sockets[1], on_queue_started);
+    close(sockets[1]);
+    return true;
+}
+
+static void on_pinged(struct call *call, const struct answer *answer)
+{
+    struct failure alive;
+    fail(&alive, PROTOCOL, "the worker closed the queue; the daemon's log says why");
+    request_fail(CONTAINER_OF(call, struct request, call),
+                 answer->failure ? answer->failure : &alive);
+}
+
+/* A client can notice a worker's death first. The ping then fails once we know the cause. */
+bool handle_explain_loss(struct request *request, struct failure *failure)
+{
+    const Xpud__ExplainLoss *message = request->message->explain_loss;
+    if (!request_find_context(request, message->context, failure))
+        return false;
+    struct worker *worker = request->context->worker;
+    if (message->worker == 0 || message->worker > worker->generation)
+        return fail(failure, NOT_FOUND, "this context never had that worker");
+    if (message->worker < worker->generation) {
+        *failure = worker->loss;
+        return false;
+    }
+    Xpud__Empty empty = XPUD__EMPTY__INIT;
+    Xpud__Command command = XPUD__COMMAND__INIT;
+    command.body_case = XPUD__COMMAND__BODY_PING;
+    command.ping = &empty;
+    worker_call(worker, &request->call, &command, -1, on_pinged);
+    return true;
+}

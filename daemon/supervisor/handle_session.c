@@ -1,0 +1,93 @@
+/* Requests that begin and end things: hello, devices and contexts. */
+#include "daemon/supervisor/handlers.h"
+
+static void on_tenant_found(void *data, struct tenant *tenant, const struct failure *failure)
+{
+    struct request *request = data;
+    if (failure) {
+        request_fail(request, failure);
+        return;
+    }
+    request->client->tenant = tenant;
+    Xpud__Welcome welcome = XPUD__WELCOME__INIT;
+    welcome.protocol_version = MIN(request->message->hello->protocol_version, PROTOCOL_VERSION);
+    welcome.version = RELEASE_VERSION;
+    welcome.client = request->client->id;
+    welcome.tenant = tenant->name;
+    Xpud__Reply reply = XPUD__REPLY__INIT;
+    reply.body_case = XPUD__REPLY__BODY_WELCOME;
+    reply.welcome = &welcome;
+    request_reply(request, &reply, -1);
+}
+
+bool handle_hello(struct request *request, struct failure *failure)
+{
+    struct client *client = request->client;
+    const Xpud__Hello *hello = request->message->hello;
+    if (hello->protocol_version == 0)
+        return fail(failure, PROTOCOL, "hello must give a protocol version; this daemon speaks %d",
+                    PROTOCOL_VERSION);
+    text_copy(client->program, sizeof client->program, hello->program);
+    tenant_look_up(client->server, client->peer.uid, on_tenant_found, request);
+    return true;
+}
+
+bool handle_list_devices(struct request *request, UNUSED struct failure *failure)
+{
+    struct server *server = request->client->server;
+    Xpud__Device *devices[MAX_DEVICES];
+    device_describe_all(server, devices);
+    Xpud__DeviceList list = XPUD__DEVICE_LIST__INIT;
+    list.n_devices = server->device_count;
+    list.devices = devices;
+    Xpud__Reply reply = XPUD__REPLY__INIT;
+    reply.body_case = XPUD__REPLY__BODY_DEVICES;
+    reply.devices = &list;
+    request_reply(request, &reply, -1);
+    return true;
+}
+
+static void on_context_opened(struct call *call, const struct answer *answer)
+{
+    struct request *request = CONTAINER_OF(call, struct request, call);
+    if (answer->failure) {
+        context_close(request->context, false);
+        request_fail(request, answer->failure);
+        return;
+    }
+    Xpud__ContextHandle handle = XPUD__CONTEXT_HANDLE__INIT;
+    handle.context = request->context->id;
+    Xpud__Reply reply = XPUD__REPLY__INIT;
+    reply.body_case = XPUD__REPLY__BODY_CONTEXT;
+    reply.context = &handle;
+    request_reply(request, &reply, -1);
+}
+
+bool handle_open_context(struct request *request, struct failure *failure)
+{
+    struct client *client = request->client;
+    struct server *server = client->server;
+    uint32_t index = request->message->open_context->device;
+    if (index >= server->device_count)
+        return fail(failure, NO_DEVICE, "there is no device %u; the daemon has %zu", index,
+                    server->device_count);
+
+    struct worker *worker = worker_get(server, server->devices[index], client->tenant, failure);
+    if (!worker || !worker_ensure_running(worker, failure))
+        return false;
+    struct context *context = context_open(client, worker, failure);
+    if (!context)
+        return false;
+    request->context = context_ref(context);
+    context_send_open(context, &request->call, on_context_opened);
+    return true;
+}
+
+bool handle_close_context(struct request *request, struct failure *failure)
+{
+    if (!request_find_context(request, request->message->close_context->context, failure))
+        return false;
+    context_close(request->context, false);
+    request_succeed(request);
+    return true;
+}

@@ -1,0 +1,110 @@
+/* Requests that only look: status and history. */
+#include <stdlib.h>
+
+#include "daemon/supervisor/handlers.h"
+#include "daemon/supervisor/health.h"
+
+static void describe_client(struct client *client, Xpud__ClientStatus *row)
+{
+    xpud__client_status__init(row);
+    row->id = client->id;
+    row->pid = (uint32_t)client->peer.pid;
+    row->program = client->program;
+    row->tenant = client->tenant->name;
+    for (size_t i = 0; i < client->contexts.count; i++) {
+        const struct context *context = client->contexts.entries[i].value;
+        row->memory_bytes += context->slab_bytes;
+    }
+}
+
+static void describe_worker(const struct worker *worker, Xpud__WorkerStatus *row)
+{
+    xpud__worker_status__init(row);
+    row->device = worker->device->description.index;
+    row->tenant = worker->tenant->name;
+    row->pid = worker->child ? (uint32_t)child_pid(worker->child) : 0;
+    row->contexts = (uint32_t)worker->contexts.count;
+    row->memory_bytes = slab_total(worker, XPUD__MEMORY_KIND__MEMORY_UNKNOWN, true);
+    row->pooled_bytes = slab_total(worker, XPUD__MEMORY_KIND__MEMORY_UNKNOWN, false);
+    row->jobs = worker->job_count;
+    row->restarts = worker->restart_count;
+}
+
+/* One allocation: `count` pointers, and behind them the `count` rows that they point to. */
+static void *rows_new(size_t count, size_t row_size)
+{
+    void **pointers = calloc(count + 1, sizeof(void *) + row_size);
+    for (size_t i = 0; pointers && i < count; i++)
+        pointers[i] = (char *)&pointers[count] + i * row_size;
+    return pointers;
+}
+
+static void send_status(struct request *request, Xpud__Status *status)
+{
+    const struct client *asker = request->client;
+    struct server *server = asker->server;
+    journal_reader_read_all(server);
+    list_for_each (client, &server->clients, struct client, link) {
+        if (client != asker && client->tenant && client_may_see(asker, client->tenant))
+            describe_client(client, status->clients[status->n_clients++]);
+    }
+    list_for_each (worker, &server->workers, struct worker, link) {
+        if (client_may_see(asker, worker->tenant))
+            describe_worker(worker, status->workers[status->n_workers++]);
+    }
+
+    struct health health;
+    Xpud__Device *devices[MAX_DEVICES];
+    health_check(server, &health);
+    device_describe_all(server, devices);
+    status->version = RELEASE_VERSION;
+    status->healthy = health.problem_count == 0;
+    status->n_problems = health.problem_count;
+    status->problems = health.problems;
+    status->pid = (uint32_t)getpid();
+    status->uptime_ns = monotonic_ns() - server->started_ns;
+    status->n_devices = server->device_count;
+    status->devices = devices;
+    status->n_missing_drivers = server->missing_driver_count;
+    status->missing_drivers = server->missing_drivers;
+
+    Xpud__Reply reply = XPUD__REPLY__INIT;
+    reply.body_case = XPUD__REPLY__BODY_STATUS;
+    reply.status = status;
+    request_reply(request, &reply, -1);
+}
+
+bool handle_get_status(struct request *request, struct failure *failure)
+{
+    struct server *server = request->client->server;
+    Xpud__Status status = XPUD__STATUS__INIT;
+    status.clients = rows_new(server->client_count, sizeof(Xpud__ClientStatus));
+    status.workers = rows_new(list_length(&server->workers), sizeof(Xpud__WorkerStatus));
+    bool ok = (status.clients && status.workers) || fail_no_memory(failure);
+    if (ok)
+        send_status(request, &status);
+    free(status.clients);
+    free(status.workers);
+    return ok;
+}
+
+static void on_jobs_listed(const Xpud__JobList *jobs, const struct failure *failure, void *data)
+{
+    if (failure) {
+        request_fail(data, failure);
+        return;
+    }
+    Xpud__Reply reply = XPUD__REPLY__INIT;
+    reply.body_case = XPUD__REPLY__BODY_JOBS;
+    reply.jobs = (Xpud__JobList *)jobs;
+    request_reply(data, &reply, -1);
+}
+
+bool handle_list_jobs(struct request *request, struct failure *failure)
+{
+    const struct client *client = request->client;
+    journal_reader_read_all(client->server);
+    return store_list_jobs(client->server->store, request->message->list_jobs,
+                           client_is_administrator(client) ? NULL : client->tenant->name,
+                           on_jobs_listed, request, failure);
+}

@@ -1,0 +1,31 @@
+/*
+ * A handler for each kind of request; request.c has the table. One that returns false has only
+ * filled in the failure. One that returns true has answered the request, or will.
+ */
+#pragma once
+
+#include "daemon/supervisor/request.h"
+
+typedef bool request_handler_fn(struct request *request, struct failure *failure);
+
+/* handle_session.c */
+request_handler_fn handle_hello;
+request_handler_fn handle_list_devices;
+request_handler_fn handle_open_context;
+request_handler_fn handle_close_context;
+
+/* handle_memory.c */
+request_handler_fn handle_lease_slab;
+request_handler_fn handle_return_slab;
+
+/* handle_module.c */
+request_handler_fn handle_load_module;
+request_handler_fn handle_unload_module;
+
+/* handle_queue.c */
+request_handler_fn handle_open_queue;
+request_handler_fn handle_explain_loss;
+
+/* handle_status.c */
+request_handler_fn handle_get_status;
+request_handler_fn handle_list_jobs;

@@ -1,0 +1,118 @@
+#include "daemon/supervisor/journal_reader.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#include "daemon/store/store.h"
+#include "daemon/supervisor/context.h"
+#include "daemon/telemetry/job_counters.h"
+
+/* While jobs flow, the worker is not asked to send word of them. */
+#define READ_INTERVAL_MS 100
+
+static void record(struct worker *worker, const struct journal_entry *entry)
+{
+    const struct context *context = map_find(&worker->contexts, entry->context);
+    if (!context || entry->kind >= JOB_KIND_COUNT)
+        return;
+    struct job_record record = {
+        .origin = &context->origin,
+        .queue = entry->queue,
+        .kind = (enum job_kind)entry->kind,
+        .status = code_is_known(entry->status) ? entry->status : XPUD__CODE__SYSTEM,
+        .kernel = module_kernel_name(worker, entry->module, entry->kernel),
+        .bytes = entry->bytes,
+        .submitted_ns = entry->submitted_ns,
+        .measured = entry->measured && entry->started_ns >= 0 &&
+                    entry->duration_ns <= (uint64_t)(INT64_MAX - entry->started_ns),
+        .started_ns = entry->started_ns,
+        .duration_ns = entry->duration_ns,
+    };
+    memcpy(record.global, entry->global, sizeof record.global);
+    memcpy(record.local, entry->local, sizeof record.local);
+    worker->job_count++;
+    job_counters_add(worker->server->job_counters, &record);
+    store_add(worker->server->store, &record);
+}
+
+/* Reads no further than what is there now, so that a flood cannot hold the loop. */
+static bool read_entries(struct worker *worker)
+{
+    struct ring *ring = &worker->journal.ring;
+    uint64_t start = ring->cursor;
+    uint64_t backlog = MIN(ring_end(ring) - start, JOURNAL_RING_BYTES);
+    struct journal_entry entry;
+    size_t size;
+    while (ring->cursor - start < backlog && ring_read(ring, &entry, sizeof entry, &size)) {
+        if (size == sizeof entry)
+            record(worker, &entry);
+    }
+    if (ring->broken) {
+        struct failure failure;
+        fail(&failure, DEVICE_FAULT, "its journal was overwritten");
+        worker_kill(worker, &failure);
+        return false;
+    }
+    return backlog > 0;
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    struct server *server = timer->data;
+    bool flowing = false;
+    list_for_each (worker, &server->workers, struct worker, link) {
+        if (worker->journal.memory)
+            flowing |= read_entries(worker) || !ring_sleep(&worker->journal.ring);
+    }
+    if (!flowing)
+        uv_timer_stop(timer);
+}
+
+void journal_reader_read(struct worker *worker)
+{
+    uv_timer_t *timer = &worker->server->journal_timer;
+    if (!worker->journal.memory)
+        return;
+    read_entries(worker);
+    if (!uv_is_active((uv_handle_t *)timer))
+        uv_timer_start(timer, on_timer, READ_INTERVAL_MS, READ_INTERVAL_MS);
+}
+
+void journal_reader_read_all(struct server *server)
+{
+    list_for_each (worker, &server->workers, struct worker, link) {
+        if (worker->journal.memory)
+            read_entries(worker);
+    }
+}
+
+int journal_reader_open(struct worker *worker, struct failure *failure)
+{
+    struct journal_memory *memory;
+    int fd = memfd_new_sized("xpud-journal", sizeof *memory, failure);
+    if (fd < 0)
+        return -1;
+    memory = memfd_map(fd, sizeof *memory, PROT_READ | PROT_WRITE, failure);
+    if (!memory) {
+        close(fd);
+        return -1;
+    }
+    worker->journal.memory = memory;
+    ring_init(&worker->journal.ring, &memory->header, memory->data, sizeof memory->data);
+    return fd;
+}
+
+void journal_reader_close(struct worker *worker)
+{
+    struct journal_memory *memory = worker->journal.memory;
+    read_entries(worker);
+    for (size_t slot = 0; slot < JOURNAL_SLOTS; slot++) {
+        struct journal_entry entry = memory->in_flight[slot];
+        entry.status = (uint8_t)worker->loss.code;
+        entry.measured = false;
+        if (entry.context != 0)
+            record(worker, &entry);
+    }
+    munmap(memory, sizeof *memory);
+    worker->journal.memory = NULL;
+}

@@ -1,0 +1,23 @@
+/* Turns a worker's journal (proto/journal.h) into history and counters, checking each entry. */
+#pragma once
+
+#include "daemon/supervisor/server.h"
+#include "proto/journal.h"
+
+struct worker;
+
+struct journal_reader {
+    struct journal_memory *memory; /* NULL while the worker has no process */
+    struct ring ring;
+};
+
+/* Returns the memfd for a new process, or -1. */
+int journal_reader_open(struct worker *worker, struct failure *failure);
+
+/* For a process that has ended: the jobs that it had in flight are recorded as interrupted. */
+void journal_reader_close(struct worker *worker);
+
+void journal_reader_read(struct worker *worker);
+
+/* After this, every job that a client has seen end is in the store and the counters. */
+void journal_reader_read_all(struct server *server);

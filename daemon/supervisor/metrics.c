@@ -1,0 +1,96 @@
+#include "daemon/supervisor/metrics.h"
+
+#include "daemon/supervisor/health.h"
+#include "daemon/supervisor/slab.h"
+#include "daemon/telemetry/exposition.h"
+#include "daemon/telemetry/job_counters.h"
+
+static struct short_text index_text(const struct device *device)
+{
+    struct short_text index;
+    snprintf(index.text, sizeof index.text, "%u", device->description.index);
+    return index;
+}
+
+static void write_single(FILE *out, const char *name, const char *type, const char *help,
+                         uint64_t value)
+{
+    exposition_family(out, name, type, help);
+    exposition_sample(out, name, NULL, 0, (double)value);
+}
+
+static void write_identity(FILE *out, const struct server *server)
+{
+    const struct label version = {"version", RELEASE_VERSION};
+    exposition_family(out, "xpud_build_info", "gauge", "The daemon's release.");
+    exposition_sample(out, "xpud_build_info", &version, 1, 1);
+
+    exposition_family(out, "xpud_device_info", "gauge", "The device behind each index.");
+    for (size_t i = 0; i < server->device_count; i++) {
+        const struct device *device = server->devices[i];
+        struct short_text index = index_text(device);
+        const struct label labels[] = {
+            {"device", index.text},
+            {"uuid", device->uuid_text.text},
+            {"name", device->description.properties->name},
+            {"backend", device->driver->backend},
+        };
+        exposition_sample(out, "xpud_device_info", labels, LENGTH(labels), 1);
+    }
+}
+
+/* `kind` is NULL for a family without that label. */
+static void write_worker_sample(FILE *out, const char *name, const struct worker *worker,
+                                const char *kind, uint64_t value)
+{
+    struct short_text index = index_text(worker->device);
+    const struct label labels[] = {
+        {"device", index.text}, {"tenant", worker->tenant->name}, {"kind", kind}};
+    exposition_sample(out, name, labels, kind ? 3 : 2, (double)value);
+}
+
+static void write_workers(FILE *out, const struct server *server)
+{
+    const char *name = "xpud_memory_used_bytes";
+    exposition_family(out, name, "gauge", "Memory leased to clients.");
+    list_for_each (worker, &server->workers, struct worker, link) {
+        for (Xpud__MemoryKind kind = XPUD__MEMORY_KIND__MEMORY_HOST; memory_kind_name(kind); kind++)
+            write_worker_sample(out, name, worker, memory_kind_name(kind),
+                                slab_total(worker, kind, true));
+    }
+
+    name = "xpud_worker_restarts_total";
+    exposition_family(out, name, "counter", "Workers lost to a crash, a fault or a job's timeout.");
+    list_for_each (worker, &server->workers, struct worker, link)
+        write_worker_sample(out, name, worker, NULL, worker->restart_count);
+}
+
+void metrics_write(FILE *out, void *data)
+{
+    struct server *server = data;
+    struct store_stats history;
+    journal_reader_read_all(server);
+    store_get_stats(server->store, &history);
+
+    write_identity(out, server);
+    write_single(out, "xpud_clients", "gauge", "Open connections.", server->client_count);
+    write_workers(out, server);
+    job_counters_write(server->job_counters, out);
+    write_single(out, "xpud_history_rows_total", "counter", "Jobs written to the database.",
+                 history.rows_written);
+    write_single(out, "xpud_history_rows_dropped_total", "counter",
+                 "Jobs that the database had no time or room for.", history.rows_dropped);
+}
+
+bool metrics_write_health(FILE *out, void *data)
+{
+    struct health health;
+    health_check(data, &health);
+    if (health.can_run_jobs)
+        fputs("ok\n", out);
+    for (size_t i = 0; i < health.problem_count; i++) {
+        text_write_escaped(out, health.problems[i], false);
+        fputc('\n', out);
+    }
+    return health.can_run_jobs;
+}

@@ -1,0 +1,226 @@
+#include "daemon/supervisor/module.h"
+
+#include <fcntl.h>
+#include <nettle/sha2.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/common/log.h"
+
+/* Of one worker. The others come back from the compiler's cache on disk. */
+#define UNHELD_MODULES_KEPT 128
+
+bool module_hash_source(int source_fd, uint8_t key[MODULE_KEY_BYTES])
+{
+    struct sha256_ctx hash;
+    uint8_t chunk[64 * 1024];
+    sha256_init(&hash);
+    ssize_t size;
+    for (off_t offset = 0; (size = pread(source_fd, chunk, sizeof chunk, offset)) > 0;
+         offset += size)
+        sha256_update(&hash, (size_t)size, chunk);
+    sha256_digest(&hash, MODULE_KEY_BYTES, key);
+    return size == 0;
+}
+
+const char *module_kernel_name(const struct worker *worker, uint64_t module_id, uint32_t index)
+{
+    const struct module *module = map_find(&worker->modules, module_id);
+    if (!module || !module->loaded || index >= module->loaded->module->n_kernels)
+        return NULL;
+    return module->loaded->module->kernels[index]->name;
+}
+
+/* ---- Giving back ---- */
+
+static void module_free(struct module *module)
+{
+    map_remove(&module->worker->modules, module->id);
+    close_fd(&module->compiled_fd);
+    message_free(module->loaded);
+    free(module->build_log);
+    free(module);
+}
+
+static void on_destroyed(struct call *call, UNUSED const struct answer *answer)
+{
+    module_free(CONTAINER_OF(call, struct module, call));
+}
+
+/* The one unused for longest, and how many are unused. */
+static struct module *oldest_unheld(const struct worker *worker, size_t *count)
+{
+    struct module *oldest = NULL;
+    *count = 0;
+    for (size_t i = 0; i < worker->modules.count; i++) {
+        struct module *module = worker->modules.entries[i].value;
+        if (module->state != MODULE_READY || module->holders > 0)
+            continue;
+        ++*count;
+        if (!oldest || module->dropped_at_ms < oldest->dropped_at_ms)
+            oldest = module;
+    }
+    return oldest;
+}
+
+void module_trim_cache(struct worker *worker, size_t keep)
+{
+    size_t count;
+    for (struct module *module; (module = oldest_unheld(worker, &count)) && count > keep;) {
+        module->state = MODULE_DESTROYING;
+        worker_call_on_resource(worker, &module->call, XPUD__COMMAND__BODY_DESTROY, module->id,
+                                on_destroyed);
+    }
+}
+
+void module_drop(struct module *module)
+{
+    struct worker *worker = module->worker;
+    if (--module->holders > 0)
+        return;
+    module->dropped_at_ms = uv_now(&worker->server->loop);
+    module_trim_cache(worker, worker->child ? UNHELD_MODULES_KEPT : 0);
+}
+
+/* ---- Compiling and loading ---- */
+
+static void tell_waiters(struct list *waiters, const struct module_outcome *outcome)
+{
+    while (!list_is_empty(waiters)) {
+        struct module_waiter *waiter =
+            CONTAINER_OF(list_shift(waiters), struct module_waiter, link);
+        if (outcome->module)
+            outcome->module->holders++;
+        waiter->ready(waiter, outcome);
+    }
+}
+
+static void give_up(struct module *module, const char *build_log, const struct failure *failure)
+{
+    module->state = MODULE_DESTROYING;
+    tell_waiters(&module->waiters,
+                 &(struct module_outcome){.build_log = build_log, .failure = failure});
+    module_free(module);
+}
+
+static void on_loaded(struct call *call, const struct answer *answer)
+{
+    struct module *module = CONTAINER_OF(call, struct module, call);
+    if (answer->failure || (*answer->report)->body_case != XPUD__REPORT__BODY_MODULE) {
+        struct failure silent;
+        fail(&silent, PROTOCOL, "the worker did not describe the module");
+        give_up(module, module->build_log, answer->failure ? answer->failure : &silent);
+        return;
+    }
+    module->loaded = *answer->report;
+    *answer->report = NULL;
+    for (size_t i = 0; i < module->loaded->module->n_kernels; i++) {
+        char *name = module->loaded->module->kernels[i]->name;
+        if (strlen(name) > LIMIT_KERNEL_NAME_BYTES)
+            name[LIMIT_KERNEL_NAME_BYTES] = '\0';
+        text_repair_utf8(name);
+    }
+    module->state = MODULE_READY;
+    module->holders = 1;
+    tell_waiters(&module->waiters, &(struct module_outcome){module, module->from_disk_cache,
+                                                            module->build_log, NULL});
+    module_drop(module);
+}
+
+static void send_load(struct module *module, struct call *call, call_done_fn *done)
+{
+    Xpud__ResourceHandle handle = XPUD__RESOURCE_HANDLE__INIT;
+    Xpud__Command command = XPUD__COMMAND__INIT;
+    handle.resource = module->id;
+    command.restoring = call == &module->restore_call;
+    command.body_case = XPUD__COMMAND__BODY_LOAD_MODULE;
+    command.load_module = &handle;
+    worker_call(module->worker, call, &command, module->compiled_fd, done);
+}
+
+static void on_compiled(struct compilation *compilation, const Xpud__CompileResult *result,
+                        int compiled_fd, const struct failure *failure)
+{
+    struct module *module = CONTAINER_OF(compilation, struct module, compilation);
+    module->compiled_fd = compiled_fd;
+    if (failure) {
+        give_up(module, result ? result->log : "", failure);
+        return;
+    }
+    struct failure trouble;
+    module->from_disk_cache = result->cached;
+    module->build_log = strdup(result->log);
+    if (module->build_log ? worker_ensure_running(module->worker, &trouble)
+                          : fail_no_memory(&trouble))
+        send_load(module, &module->call, on_loaded);
+    else
+        give_up(module, result->log, &trouble);
+}
+
+static bool module_start(struct worker *worker, const uint8_t key[MODULE_KEY_BYTES], int source_fd,
+                         struct module_waiter *waiter, struct failure *failure)
+{
+    uint64_t id = tenant_new_handle(worker->tenant);
+    int source = fcntl(source_fd, F_DUPFD_CLOEXEC, 0);
+    if (source < 0)
+        return fail_errno(failure, "cannot keep the module");
+    struct module *module = malloc(sizeof *module);
+    if (!module || !map_insert(&worker->modules, id, module)) {
+        free(module);
+        close(source);
+        return fail_no_memory(failure);
+    }
+    *module = (struct module){.worker = worker, .id = id, .compiled_fd = -1};
+    memcpy(module->key, key, MODULE_KEY_BYTES);
+    list_init(&module->waiters);
+    list_append(&module->waiters, &waiter->link);
+    compilation_start(&module->compilation, worker, source, on_compiled);
+    return true;
+}
+
+static struct module *find_by_key(const struct worker *worker, const uint8_t key[MODULE_KEY_BYTES])
+{
+    for (size_t i = 0; i < worker->modules.count; i++) {
+        struct module *module = worker->modules.entries[i].value;
+        if (module->state != MODULE_DESTROYING && !module->lost &&
+            memcmp(module->key, key, MODULE_KEY_BYTES) == 0)
+            return module;
+    }
+    return NULL;
+}
+
+void module_acquire(struct worker *worker, const uint8_t key[MODULE_KEY_BYTES], int source_fd,
+                    struct module_waiter *waiter)
+{
+    struct failure failure;
+    struct module *module = find_by_key(worker, key);
+    if (module && module->state == MODULE_READY) {
+        module->holders++;
+        waiter->ready(waiter, &(struct module_outcome){module, true, module->build_log, NULL});
+    } else if (module) {
+        list_append(&module->waiters, &waiter->link);
+    } else if (!module_start(worker, key, source_fd, waiter, &failure)) {
+        waiter->ready(waiter, &(struct module_outcome){.build_log = "", .failure = &failure});
+    }
+}
+
+/* ---- After a worker's death ---- */
+
+static void on_restored(struct call *call, const struct answer *answer)
+{
+    struct module *module = CONTAINER_OF(call, struct module, restore_call);
+    if (answer->failure && module->worker->child) {
+        log_warning("a module of %s is lost: %s", module->worker->tenant->name,
+                    answer->failure->message);
+        module->lost = true;
+    }
+}
+
+void module_restore_all(struct worker *worker)
+{
+    for (size_t i = 0; i < worker->modules.count; i++) {
+        struct module *module = worker->modules.entries[i].value;
+        if (module->state == MODULE_READY && !module->lost)
+            send_load(module, &module->restore_call, on_restored);
+    }
+}

@@ -1,0 +1,113 @@
+#include "daemon/supervisor/options.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "proto/socket_path.h"
+
+#define SYSTEM_STATE_DIR "/var/lib/xpud"
+#define DEFAULT_METRICS "127.0.0.1:9477"
+
+static const char usage[] =
+    "Usage: xpud [OPTION]...\n"
+    "Share this machine's GPUs between programs. Stays in the foreground until SIGTERM.\n"
+    "\n"
+    "  --socket PATH       where clients connect; root: " SYSTEM_SOCKET_PATH ",\n"
+    "                      others: $XDG_RUNTIME_DIR/xpud/xpud.sock\n"
+    "  --state-dir DIR     the database and caches; root: " SYSTEM_STATE_DIR ",\n"
+    "                      others: $XDG_STATE_HOME/xpud\n"
+    "  --metrics HOST:PORT where /metrics and /healthz answer, or 'off' (" DEFAULT_METRICS ")\n"
+    "  --drivers LIST      which of level_zero,cuda,cpu to look for devices with (all)\n"
+    "  --help, --version\n";
+
+static bool set_path(char path[PATH_MAX], const char *flag, const char *value,
+                     struct failure *failure)
+{
+    if (value[0] == '\0' || snprintf(path, PATH_MAX, "%s", value) >= PATH_MAX / 2)
+        return fail(failure, INVALID_ARGUMENT, "%s takes a path of 1 to %d bytes", flag,
+                    PATH_MAX / 2 - 1);
+    return true;
+}
+
+static bool set_drivers(struct options *options, const char *list, struct failure *failure)
+{
+    memset(options->use_driver, 0, sizeof options->use_driver);
+    do {
+        char name[64];
+        size_t length = strcspn(list, ",");
+        snprintf(name, sizeof name, "%.*s", (int)length, list);
+        const struct driver *driver = driver_find(name, failure);
+        if (!driver)
+            return false;
+        options->use_driver[driver - drivers] = true;
+        list += length;
+    } while (*list++ == ',');
+    return true;
+}
+
+static bool fill_default_paths(struct options *options, struct failure *failure)
+{
+    bool system = geteuid() == 0;
+    if (system && !options->socket_path[0])
+        snprintf(options->socket_path, PATH_MAX, SYSTEM_SOCKET_PATH);
+    if (system && !options->state_dir[0])
+        snprintf(options->state_dir, PATH_MAX, SYSTEM_STATE_DIR);
+    if ((options->socket_path[0] || user_socket_path(options->socket_path)) &&
+        (options->state_dir[0] || user_state_path(options->state_dir)))
+        return true;
+    return fail(failure, INVALID_ARGUMENT, "$HOME is not set, so give --socket and --state-dir");
+}
+
+static bool apply(struct options *options, int letter, const char *word, struct failure *failure)
+{
+    switch (letter) {
+    case 's':
+        return set_path(options->socket_path, "--socket", optarg, failure);
+    case 'd':
+        return set_path(options->state_dir, "--state-dir", optarg, failure);
+    case 'm':
+        options->metrics_address = strcmp(optarg, "off") == 0 ? NULL : optarg;
+        options->metrics_is_default = false;
+        return true;
+    case 'D':
+        return set_drivers(options, optarg, failure);
+    case ':':
+        return fail(failure, INVALID_ARGUMENT, "%s needs a value", word);
+    default:
+        return fail(failure, INVALID_ARGUMENT, "unknown option %s", word);
+    }
+}
+
+enum options_result options_parse(struct options *options, int argc, char **argv,
+                                  struct failure *failure)
+{
+    static const struct option known[] = {
+        {"socket", required_argument, NULL, 's'},
+        {"state-dir", required_argument, NULL, 'd'},
+        {"metrics", required_argument, NULL, 'm'},
+        {"drivers", required_argument, NULL, 'D'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},
+        {0},
+    };
+    *options = (struct options){.metrics_address = DEFAULT_METRICS, .metrics_is_default = true};
+    for (size_t i = 0; i < DRIVER_COUNT; i++)
+        options->use_driver[i] = true;
+
+    for (int letter, at = optind; (letter = getopt_long(argc, argv, "+:h", known, NULL)) != -1;
+         at = optind) {
+        if (letter == 'h' || letter == 'V') {
+            fputs(letter == 'h' ? usage : "xpud " RELEASE_VERSION "\n", stdout);
+            return OPTIONS_DONE;
+        }
+        if (!apply(options, letter, argv[at], failure))
+            return OPTIONS_WRONG;
+    }
+    if (optind < argc) {
+        fail(failure, INVALID_ARGUMENT, "unexpected argument '%s'", argv[optind]);
+        return OPTIONS_WRONG;
+    }
+    return fill_default_paths(options, failure) ? OPTIONS_RUN : OPTIONS_WRONG;
+}

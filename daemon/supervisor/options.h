@@ -1,0 +1,23 @@
+/* The daemon's command line. */
+#pragma once
+
+#include <limits.h>
+
+#include "daemon/common/driver.h"
+
+struct options {
+    char socket_path[PATH_MAX];
+    char state_dir[PATH_MAX];
+    const char *metrics_address; /* NULL for off */
+    bool metrics_is_default;
+    bool use_driver[DRIVER_COUNT];
+};
+
+enum options_result {
+    OPTIONS_RUN,
+    OPTIONS_DONE, /* it printed the help or the version */
+    OPTIONS_WRONG,
+};
+
+enum options_result options_parse(struct options *options, int argc, char **argv,
+                                  struct failure *failure);

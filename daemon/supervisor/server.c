@@ -1,0 +1,193 @@
+/* Starting and stopping. */
+#include "daemon/supervisor/server.h"
+
+#include <stdlib.h>
+#include <systemd/sd-daemon.h>
+
+#include "daemon/common/log.h"
+#include "daemon/store/store.h"
+#include "daemon/supervisor/client.h"
+#include "daemon/supervisor/compilation.h"
+#include "daemon/supervisor/device.h"
+#include "daemon/supervisor/listener.h"
+#include "daemon/supervisor/lock.h"
+#include "daemon/supervisor/metrics.h"
+#include "daemon/supervisor/probe.h"
+#include "daemon/supervisor/request.h"
+#include "daemon/supervisor/worker.h"
+#include "daemon/telemetry/http.h"
+#include "daemon/telemetry/job_counters.h"
+
+#define DRAIN_TIMEOUT_MS 10000
+
+static void close_handle(void *handle)
+{
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+/* Ends all that keeps the loop running. Work on the thread pool finishes by itself. */
+static void close_everything(struct server *server)
+{
+    server->stopping = true;
+    listener_close(server->listener);
+    server->listener = NULL;
+    probe_cancel_all(server);
+    while (!list_is_empty(&server->clients))
+        client_close(CONTAINER_OF(server->clients.next, struct client, link), NULL);
+    compilation_cancel_all(server);
+    request_retry_all(server);
+    http_server_close(server->http);
+    server->http = NULL;
+    store_close(server->store);
+    server->store = NULL;
+
+    close_handle(&server->retry_timer);
+    close_handle(&server->journal_timer);
+    close_handle(&server->expiry_timer);
+    close_handle(&server->drain_timer);
+    for (size_t i = 0; i < LENGTH(server->signals); i++)
+        close_handle(&server->signals[i]);
+}
+
+void server_worker_exited(struct server *server)
+{
+    if (!server->stopping)
+        return;
+    list_for_each (worker, &server->workers, struct worker, link) {
+        if (worker->child)
+            return;
+    }
+    close_everything(server);
+}
+
+static void stop_waiting_for_jobs(uv_timer_t *timer)
+{
+    struct server *server = timer->data;
+    struct failure why;
+    fail(&why, SHUTTING_DOWN, "the daemon shut down before the job ended");
+    log_warning("stopping the jobs that still run");
+    list_for_each (worker, &server->workers, struct worker, link)
+        worker_kill(worker, &why);
+}
+
+static void on_signal(uv_signal_t *handle, UNUSED int number)
+{
+    struct server *server = handle->data;
+    if (server->stopping) {
+        stop_waiting_for_jobs(&server->drain_timer);
+        return;
+    }
+    log_info("stopping; submitted jobs have %d s to finish", DRAIN_TIMEOUT_MS / 1000);
+    sd_notify(0, "STOPPING=1");
+    server->stopping = true;
+    listener_close(server->listener);
+    server->listener = NULL;
+    uv_timer_start(&server->drain_timer, stop_waiting_for_jobs, DRAIN_TIMEOUT_MS, 0);
+    list_for_each (worker, &server->workers, struct worker, link)
+        worker_drain(worker);
+    server_worker_exited(server);
+}
+
+/* Clients wait in the socket's backlog until now, so that all see the same devices. */
+static void on_devices_found(struct server *server)
+{
+    if (server->device_count == 0)
+        log_warning("no driver gave a device, so no job can run");
+    listener_start(server->listener);
+    if (server->http)
+        log_info("metrics at http://%s/metrics", http_server_address(server->http));
+    log_info("version %s listening on %s", RELEASE_VERSION, server->options->socket_path);
+    sd_notify(0, "READY=1");
+}
+
+static bool open_metrics(struct server *server, struct failure *failure)
+{
+    const struct options *options = server->options;
+    server->job_counters = job_counters_new();
+    if (!server->job_counters)
+        return fail_no_memory(failure);
+    if (!options->metrics_address)
+        return true;
+
+    const struct http_handlers handlers = {metrics_write, metrics_write_health, server};
+    server->http = http_server_open(&server->loop, options->metrics_address, &handlers, failure);
+    if (!server->http && options->metrics_is_default) {
+        log_warning("serving no metrics: %s; choose another address with --metrics",
+                    failure->message);
+        return true;
+    }
+    return server->http != NULL;
+}
+
+static bool start(struct server *server, struct failure *failure)
+{
+    const struct options *options = server->options;
+    char lock_path[PATH_MAX];
+    snprintf(lock_path, sizeof lock_path, "%s/xpud.lock", options->state_dir);
+    if (!file_make_folders(options->state_dir, failure))
+        return false;
+    server->state_lock = lock_take(lock_path, "the state folder", options->state_dir, failure);
+    if (server->state_lock < 0)
+        return false;
+    server->listener = listener_open(server, options->socket_path, failure);
+    if (!server->listener)
+        return false;
+    server->store = store_open(&server->loop, options->state_dir, failure);
+    if (!server->store)
+        return false;
+    server->last_client_id = store_last_client(server->store);
+    return open_metrics(server, failure) && probe_start_all(server, on_devices_found, failure);
+}
+
+static void init_handles(struct server *server)
+{
+    uv_timer_t *timers[] = {&server->retry_timer, &server->journal_timer, &server->expiry_timer,
+                            &server->drain_timer};
+    for (size_t i = 0; i < LENGTH(timers); i++) {
+        uv_timer_init(&server->loop, timers[i]);
+        timers[i]->data = server;
+    }
+    const int numbers[] = {SIGTERM, SIGINT};
+    for (size_t i = 0; i < LENGTH(numbers); i++) {
+        uv_signal_init(&server->loop, &server->signals[i]);
+        server->signals[i].data = server;
+        uv_signal_start(&server->signals[i], on_signal, numbers[i]);
+    }
+}
+
+static void server_fini(struct server *server)
+{
+    while (!list_is_empty(&server->workers))
+        worker_free(CONTAINER_OF(list_shift(&server->workers), struct worker, link));
+    while (!list_is_empty(&server->tenants))
+        tenant_free(CONTAINER_OF(list_shift(&server->tenants), struct tenant, link));
+    for (size_t i = 0; i < server->device_count; i++)
+        device_free(server->devices[i]);
+    for (size_t i = 0; i < server->missing_driver_count; i++)
+        free(server->missing_drivers[i]);
+    job_counters_free(server->job_counters);
+    uv_loop_close(&server->loop);
+    close_fd(&server->state_lock);
+}
+
+bool server_run(const struct options *options, struct failure *failure)
+{
+    struct server server = {.options = options, .started_ns = monotonic_ns(), .state_lock = -1};
+    list_init(&server.tenants);
+    list_init(&server.workers);
+    list_init(&server.clients);
+    list_init(&server.compilations);
+    list_init(&server.retries);
+    int error = uv_loop_init(&server.loop);
+    if (error)
+        return fail(failure, SYSTEM, "cannot start a loop: %s", uv_strerror(error));
+    init_handles(&server);
+
+    bool started = start(&server, failure);
+    if (!started)
+        close_everything(&server);
+    uv_run(&server.loop, UV_RUN_DEFAULT);
+    server_fini(&server);
+    return started;
+}

@@ -1,0 +1,60 @@
+/*
+ * The supervisor: one libuv loop that knows who the clients are and what they hold. It loads no
+ * driver and no compiler, and after start-up it never waits for a device, a child or the disk.
+ *
+ *   server -+- device
+ *           +- tenant --- worker (one for each device) -+- slab
+ *           |               |                           +- module
+ *           +- client --- context (holds some of the worker's slabs and modules)
+ *                +- request (until it is answered)
+ *
+ * Everything in this folder runs on the loop's thread, unless it says otherwise.
+ */
+#pragma once
+
+#include <uv.h>
+
+#include "daemon/supervisor/options.h"
+#include "proto/list.h"
+
+#define MAX_DEVICES 256
+
+struct server {
+    uv_loop_t loop;
+    const struct options *options;
+    uint64_t started_ns;
+    int state_lock;
+    struct listener *listener;
+    struct store *store;
+    struct job_counters *job_counters;
+    struct http_server *http;
+
+    struct probe *probes[DRIVER_COUNT];
+    struct device *devices[MAX_DEVICES];
+    size_t device_count;
+    char *missing_drivers[DRIVER_COUNT];
+    size_t missing_driver_count;
+
+    struct list tenants;
+    struct list workers;
+    struct list clients;
+    size_t client_count;
+    uint64_t last_client_id;
+    uint64_t host_slab_bytes;
+
+    struct list compilations; /* running ones first */
+    struct list retries;      /* requests to run again shortly */
+    uv_timer_t retry_timer;
+    uv_timer_t journal_timer;
+    uv_timer_t expiry_timer;
+
+    uv_signal_t signals[2];
+    uv_timer_t drain_timer;
+    bool stopping;
+};
+
+/* Serves until SIGTERM or SIGINT. False if it could not start. */
+bool server_run(const struct options *options, struct failure *failure);
+
+/* While stopping, the server waits for this to be called with no worker process left. */
+void server_worker_exited(struct server *server);

@@ -1,0 +1,260 @@
+#include "daemon/supervisor/slab.h"
+
+#include <stdlib.h>
+
+#include "daemon/common/log.h"
+
+/* Of one worker. Larger slabs are made afresh: programs that churn them keep them in libxpud. */
+#define POOL_LIMIT_BYTES (512ULL << 20)
+
+static bool is_held(const struct slab *slab)
+{
+    return slab->state == SLAB_MAPPING || slab->state == SLAB_HELD;
+}
+
+uint64_t slab_total(const struct worker *worker, Xpud__MemoryKind kind, bool held)
+{
+    uint64_t total = 0;
+    list_for_each (slab, &worker->slabs, struct slab, link) {
+        if (is_held(slab) == held && (!kind || kind == slab->spec.kind))
+            total += slab->spec.size;
+    }
+    return total;
+}
+
+/* ---- The ledger: a memfd of any size can be made, and would only run out when touched ---- */
+
+static bool check_room(const char *whose, uint64_t size, uint64_t used, uint64_t capacity,
+                       struct failure *failure)
+{
+    return size <= capacity - MIN(used, capacity) ||
+           fail(failure, OUT_OF_MEMORY, "the %s has %s, of which xpud's clients hold %s", whose,
+                text_bytes(capacity).text, text_bytes(used).text);
+}
+
+static bool charge(struct slab *slab, struct failure *failure)
+{
+    struct server *server = slab->worker->server;
+    struct device *device = slab->worker->device;
+    uint64_t size = slab->spec.size;
+    bool on_device = slab->spec.kind == XPUD__MEMORY_KIND__MEMORY_DEVICE;
+    uint64_t host_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    if (on_device && !check_room("device", size, device->slab_bytes,
+                                 device->description.properties->global_mem_size, failure))
+        return false;
+    if (slab->in_host_memory &&
+        !check_room("host", size, server->host_slab_bytes, host_bytes, failure))
+        return false;
+    if (!address_space_reserve(&slab->worker->tenant->addresses, size, slab->spec.lowest_address,
+                               &slab->reserved_address, failure))
+        return false;
+    device->slab_bytes += on_device ? size : 0;
+    server->host_slab_bytes += slab->in_host_memory ? size : 0;
+    return true;
+}
+
+static void slab_free(struct slab *slab)
+{
+    struct worker *worker = slab->worker;
+    if (slab->spec.kind == XPUD__MEMORY_KIND__MEMORY_DEVICE)
+        worker->device->slab_bytes -= slab->spec.size;
+    if (slab->in_host_memory)
+        worker->server->host_slab_bytes -= slab->spec.size;
+    address_space_release(&worker->tenant->addresses, slab->reserved_address);
+    list_remove(&slab->link);
+    free(slab);
+}
+
+/* ---- Giving back ---- */
+
+static void on_fd_closed(uv_fs_t *closing)
+{
+    uv_fs_req_cleanup(closing);
+    slab_free(CONTAINER_OF(closing, struct slab, closing));
+}
+
+/* The last close frees the pages, which takes long enough to belong on the thread pool. */
+static void discard(struct slab *slab)
+{
+    slab->state = SLAB_DESTROYING;
+    if (slab->fd >= 0)
+        uv_fs_close(&slab->worker->server->loop, &slab->closing, slab->fd, on_fd_closed);
+    else
+        slab_free(slab);
+}
+
+static void on_destroyed(struct call *call, UNUSED const struct answer *answer)
+{
+    discard(CONTAINER_OF(call, struct slab, call));
+}
+
+static void destroy(struct slab *slab)
+{
+    slab->state = SLAB_DESTROYING;
+    worker_call_on_resource(slab->worker, &slab->call, XPUD__COMMAND__BODY_DESTROY, slab->id,
+                            on_destroyed);
+}
+
+static void on_scrubbed(struct call *call, const struct answer *answer)
+{
+    struct slab *slab = CONTAINER_OF(call, struct slab, call);
+    if (answer->failure) {
+        destroy(slab);
+    } else {
+        slab->state = SLAB_POOLED;
+        slab->pooled_at_ms = uv_now(&slab->worker->server->loop);
+    }
+}
+
+void slab_drop(struct slab *slab)
+{
+    if (--slab->holders > 0)
+        return;
+    uint64_t pooled = slab_total(slab->worker, XPUD__MEMORY_KIND__MEMORY_UNKNOWN, false);
+    if (slab->single_use || slab->lost || pooled + slab->spec.size > POOL_LIMIT_BYTES) {
+        destroy(slab);
+    } else {
+        slab->state = SLAB_SCRUBBING;
+        worker_call_on_resource(slab->worker, &slab->call, XPUD__COMMAND__BODY_SCRUB, slab->id,
+                                on_scrubbed);
+    }
+}
+
+void slab_trim_pool(struct worker *worker, uint64_t age_ms)
+{
+    uint64_t now_ms = uv_now(&worker->server->loop);
+    list_for_each (slab, &worker->slabs, struct slab, link) {
+        if (slab->state == SLAB_POOLED && now_ms - slab->pooled_at_ms >= age_ms)
+            destroy(slab);
+    }
+}
+
+bool slab_reclaim(struct server *server)
+{
+    bool coming = false;
+    list_for_each (worker, &server->workers, struct worker, link) {
+        coming |= slab_total(worker, XPUD__MEMORY_KIND__MEMORY_UNKNOWN, false) > 0;
+        slab_trim_pool(worker, 0);
+    }
+    return coming;
+}
+
+/* ---- Making ---- */
+
+static void send_map(struct slab *slab, struct call *call, call_done_fn *done)
+{
+    Xpud__MapSlab map = XPUD__MAP_SLAB__INIT;
+    map.resource = slab->id;
+    map.address = slab->address;
+    map.size = slab->spec.size;
+    map.import = slab->in_host_memory;
+    map.device_read_only = slab->spec.device_read_only;
+    Xpud__Command command = XPUD__COMMAND__INIT;
+    command.restoring = call == &slab->restore_call;
+    command.body_case = XPUD__COMMAND__BODY_MAP_SLAB;
+    command.map_slab = &map;
+    worker_call(slab->worker, call, &command, slab->fd, done);
+}
+
+static void on_mapped(struct call *call, const struct answer *answer)
+{
+    struct slab *slab = CONTAINER_OF(call, struct slab, call);
+    slab_ready_fn *ready = slab->ready;
+    void *data = slab->ready_data;
+    if (answer->failure) {
+        /* At once, so that it does not look like memory that a retry could wait for. */
+        close_fd(&slab->fd);
+        slab_free(slab);
+        ready(data, NULL, answer->failure);
+        return;
+    }
+    const Xpud__Report *report = *answer->report;
+    if (!slab->in_host_memory && report->body_case == XPUD__REPORT__BODY_SLAB) {
+        slab->address = report->slab->address;
+        slab->fd = fd_list_take(answer->fds, 0);
+    }
+    slab->state = SLAB_HELD;
+    ready(data, slab, NULL);
+}
+
+static struct slab *slab_new(struct worker *worker, const struct slab_spec *spec,
+                             struct failure *failure)
+{
+    struct slab *slab = malloc(sizeof *slab);
+    if (!slab) {
+        fail_no_memory(failure);
+        return NULL;
+    }
+    *slab = (struct slab){
+        .worker = worker,
+        .id = tenant_new_handle(worker->tenant),
+        .spec = *spec,
+        .holders = 1,
+        .fd = -1,
+        .in_host_memory = spec->kind != XPUD__MEMORY_KIND__MEMORY_DEVICE ||
+                          worker->device->description.uses_host_memory,
+    };
+    if (!charge(slab, failure)) {
+        free(slab);
+        return NULL;
+    }
+    slab->address = slab->reserved_address;
+    list_append(&worker->slabs, &slab->link);
+    if (slab->in_host_memory &&
+        (slab->fd = memfd_new_sized("xpud-slab", spec->size, failure)) < 0) {
+        slab_free(slab);
+        return NULL;
+    }
+    return slab;
+}
+
+static struct slab *find_pooled(struct worker *worker, const struct slab_spec *spec)
+{
+    list_for_each (slab, &worker->slabs, struct slab, link) {
+        if (slab->state == SLAB_POOLED && slab->spec.kind == spec->kind &&
+            slab->spec.size == spec->size &&
+            slab->spec.device_read_only == spec->device_read_only && spec->lowest_address == 0)
+            return slab;
+    }
+    return NULL;
+}
+
+void slab_acquire(struct worker *worker, const struct slab_spec *spec, slab_ready_fn *ready,
+                  void *data)
+{
+    struct failure failure;
+    struct slab *slab = find_pooled(worker, spec);
+    if (slab) {
+        slab->state = SLAB_HELD;
+        slab->holders = 1;
+        ready(data, slab, NULL);
+    } else if ((slab = slab_new(worker, spec, &failure))) {
+        slab->ready = ready;
+        slab->ready_data = data;
+        send_map(slab, &slab->call, on_mapped);
+    } else {
+        ready(data, NULL, &failure);
+    }
+}
+
+/* ---- After a worker's death ---- */
+
+static void on_restored(struct call *call, const struct answer *answer)
+{
+    struct slab *slab = CONTAINER_OF(call, struct slab, restore_call);
+    /* If this process died too, the next one gets its turn. */
+    if (answer->failure && slab->worker->child) {
+        log_warning("%s of %s's memory is lost: %s", text_bytes(slab->spec.size).text,
+                    slab->worker->tenant->name, answer->failure->message);
+        slab->lost = true;
+    }
+}
+
+void slab_restore_all(struct worker *worker)
+{
+    list_for_each (slab, &worker->slabs, struct slab, link) {
+        slab->lost |= slab->fd < 0;
+        if (slab->state == SLAB_HELD && !slab->lost)
+            send_map(slab, &slab->restore_call, on_restored);
+    }
+}

@@ -1,0 +1,73 @@
+/*
+ * A piece of memory that a worker has mapped, and the descriptor that keeps it alive if that
+ * worker dies. A slab that nobody holds is zeroed and pooled for the tenant's next lease, because
+ * making one costs a driver far more than clearing it.
+ */
+#pragma once
+
+#include "daemon/supervisor/worker.h"
+#include "proto/describe.h"
+
+/* How long the pool keeps a slab. */
+#define SLAB_KEEP_MS 10000
+
+struct slab_spec {
+    Xpud__MemoryKind kind;
+    uint64_t size; /* a multiple of SLAB_UNIT_BYTES */
+    bool device_read_only;
+    uint64_t lowest_address;
+};
+
+enum slab_state {
+    SLAB_MAPPING,
+    SLAB_HELD,
+    SLAB_SCRUBBING,
+    SLAB_POOLED,
+    SLAB_DESTROYING,
+};
+
+struct slab;
+
+/* One of `slab` and `failure` is NULL. The callee holds the slab. */
+typedef void slab_ready_fn(void *data, struct slab *slab, const struct failure *failure);
+
+struct slab {
+    struct worker *worker;
+    struct list link;
+    uint64_t id;
+    struct slab_spec spec;
+    enum slab_state state;
+    size_t holders;
+    uint64_t pooled_at_ms;
+
+    uint64_t reserved_address;
+    uint64_t address; /* the same, unless the driver chose */
+    int fd;           /* -1 for device memory that the driver cannot export */
+    bool in_host_memory;
+    bool single_use; /* a process that does not hold it may have it mapped */
+    bool lost;       /* it did not survive a worker's death */
+
+    struct call call;
+    struct call restore_call;
+    uv_fs_t closing;
+    slab_ready_fn *ready;
+    void *ready_data;
+};
+
+/* Calls `ready`, now or later, with a zeroed slab from the pool or a new one. */
+void slab_acquire(struct worker *worker, const struct slab_spec *spec, slab_ready_fn *ready,
+                  void *data);
+void slab_drop(struct slab *slab);
+
+/* Destroys the pooled slabs that have waited at least so long. */
+void slab_trim_pool(struct worker *worker, uint64_t age_ms);
+
+/* Empties every pool. True if memory is on its way back, so that a refused lease may yet succeed.
+ */
+bool slab_reclaim(struct server *server);
+
+/* Gives a new process the slabs that are held. */
+void slab_restore_all(struct worker *worker);
+
+/* The bytes that are held, or the others, of one kind or (with MEMORY_UNKNOWN) of all. */
+uint64_t slab_total(const struct worker *worker, Xpud__MemoryKind kind, bool held);

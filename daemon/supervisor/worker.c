@@ -1,0 +1,291 @@
+#include "daemon/supervisor/worker.h"
+
+#include <stdlib.h>
+
+#include "daemon/common/log.h"
+#include "daemon/supervisor/context.h"
+
+#define WORKER_PROGRAM "libexec/xpud/xpud-worker"
+
+#define KEEP_WARM_MS (10 * 60 * 1000)
+#define EXPIRY_INTERVAL_MS 5000
+#define FIRST_BACKOFF_MS 100
+#define MAX_BACKOFF_DOUBLINGS 7
+
+struct worker *worker_get(struct server *server, struct device *device, struct tenant *tenant,
+                          struct failure *failure)
+{
+    list_for_each (known, &server->workers, struct worker, link) {
+        if (known->device == device && known->tenant == tenant)
+            return known;
+    }
+    struct worker *worker = calloc(1, sizeof *worker);
+    if (!worker) {
+        fail_no_memory(failure);
+        return NULL;
+    }
+    worker->server = server;
+    worker->device = device;
+    worker->tenant = tenant;
+    list_init(&worker->slabs);
+    list_init(&worker->calls);
+    list_append(&server->workers, &worker->link);
+    return worker;
+}
+
+void worker_free(struct worker *worker)
+{
+    map_fini(&worker->contexts);
+    map_fini(&worker->modules);
+    free(worker);
+}
+
+/* ---- Commands and their answers ---- */
+
+void worker_call(struct worker *worker, struct call *call, Xpud__Command *command, int fd,
+                 call_done_fn *done)
+{
+    if (!worker->child) {
+        done(call, &(struct answer){.failure = &worker->loss});
+        return;
+    }
+    call->id = command->id = ++worker->last_call_id;
+    call->done = done;
+    list_append(&worker->calls, &call->link);
+    if (worker->channel)
+        channel_send(worker->channel, &command->base, &fd, fd >= 0);
+}
+
+void worker_call_on_resource(struct worker *worker, struct call *call, Xpud__Command__BodyCase verb,
+                             uint64_t resource, call_done_fn *done)
+{
+    Xpud__ResourceHandle handle = XPUD__RESOURCE_HANDLE__INIT;
+    Xpud__Command command = XPUD__COMMAND__INIT;
+    handle.resource = resource;
+    command.body_case = verb;
+    command.destroy = &handle; /* the members of a oneof share their place */
+    worker_call(worker, call, &command, -1, done);
+}
+
+void worker_post(struct worker *worker, const Xpud__Command *command)
+{
+    if (worker->channel)
+        channel_send(worker->channel, &command->base, NULL, 0);
+}
+
+static struct call *take_call(struct worker *worker, uint64_t id)
+{
+    list_for_each (call, &worker->calls, struct call, link) {
+        if (call->id == id) {
+            list_remove(&call->link);
+            return call;
+        }
+    }
+    return NULL;
+}
+
+static void on_report(void *owner, void *message, struct fd_list *fds)
+{
+    struct worker *worker = owner;
+    Xpud__Report *report = message;
+    struct failure failure;
+    if (report->failure) {
+        failure_from_message(&failure, report->failure);
+        text_repair_utf8(failure.message);
+    }
+
+    /* First, because an answer may end a context or a module that the entries name. */
+    journal_reader_read(worker);
+    struct call *call = take_call(worker, report->id);
+    if (call) {
+        call->done(call, &(struct answer){report->failure ? &failure : NULL, &report, fds});
+    } else if (report->failure) {
+        worker_kill(worker, &failure);
+    } else if (report->body_case != XPUD__REPORT__BODY_JOURNAL) {
+        fail(&failure, PROTOCOL, "it answered a command that was never sent");
+        worker_kill(worker, &failure);
+    }
+    message_free(report);
+}
+
+/* ---- The end of a process ---- */
+
+void worker_kill(struct worker *worker, const struct failure *why)
+{
+    if (!worker->child)
+        return;
+    if (why && worker->last_word.code == XPUD__CODE__OK)
+        worker->last_word = *why;
+    channel_free(worker->channel);
+    worker->channel = NULL;
+    child_kill(worker->child);
+}
+
+void worker_drain(struct worker *worker)
+{
+    Xpud__Empty empty = XPUD__EMPTY__INIT;
+    Xpud__Command command = XPUD__COMMAND__INIT;
+    command.body_case = XPUD__COMMAND__BODY_DRAIN;
+    command.drain = &empty;
+    worker->exit_expected = true;
+    worker_post(worker, &command);
+}
+
+static void on_channel_closed(void *owner, const struct failure *why)
+{
+    struct worker *worker = owner;
+    if (why || !worker->exit_expected)
+        worker_kill(worker, why);
+}
+
+static void note_failed_start(struct worker *worker, const char *cause)
+{
+    fail(&worker->loss, NO_DEVICE, "device %u cannot be started: %s",
+         worker->device->description.index, cause);
+    log_error("%s", worker->loss.message);
+    device_set_problem(worker->device, worker->loss.message);
+    unsigned doublings = MIN(worker->failed_starts, MAX_BACKOFF_DOUBLINGS);
+    worker->failed_starts++;
+    worker->next_start_ms =
+        uv_now(&worker->server->loop) + ((uint64_t)FIRST_BACKOFF_MS << doublings);
+}
+
+static void explain_exit(struct worker *worker, const struct child_exit *exit)
+{
+    uint32_t device = worker->device->description.index;
+    if (worker->last_word.code == XPUD__CODE__OK)
+        fail(&worker->last_word, DEVICE_FAULT, "its process %s", exit->text);
+    const char *cause = worker->last_word.message;
+
+    if (worker->server->stopping) {
+        fail(&worker->loss, SHUTTING_DOWN, "the daemon has shut down");
+        if (!exit->success)
+            log_warning("the worker of %s on device %u did not finish: %s", worker->tenant->name,
+                        device, cause);
+    } else if (worker->exit_expected) {
+        fail(&worker->loss, DEVICE_FAULT, "the worker on device %u was idle, and stopped", device);
+    } else if (!worker->started) {
+        note_failed_start(worker, cause);
+    } else {
+        fail(&worker->loss, DEVICE_FAULT, "the worker on device %u was lost: %s", device, cause);
+        log_warning("the worker of %s on device %u was lost: %s", worker->tenant->name, device,
+                    cause);
+        worker->restart_count++;
+    }
+}
+
+static void on_exited(void *owner, const struct child_exit *exit)
+{
+    struct worker *worker = owner;
+    struct child *child = worker->child;
+    if (worker->channel)
+        channel_receive_pending(worker->channel);
+    child_kill(child); /* whatever else is in its process group */
+    channel_free(worker->channel);
+    worker->channel = NULL;
+    worker->child = NULL;
+
+    explain_exit(worker, exit);
+    journal_reader_close(worker);
+    while (!list_is_empty(&worker->calls)) {
+        struct call *call = CONTAINER_OF(list_shift(&worker->calls), struct call, link);
+        call->done(call, &(struct answer){.failure = &worker->loss});
+    }
+    slab_trim_pool(worker, 0);
+    module_trim_cache(worker, 0);
+
+    struct failure failure;
+    if (worker->started && worker->contexts.count > 0)
+        worker_ensure_running(worker, &failure);
+    server_worker_exited(worker->server);
+}
+
+/* Gives back the memory and the processes that nobody has used for a while. */
+static void expire_unused(uv_timer_t *timer)
+{
+    struct server *server = timer->data;
+    uint64_t now_ms = uv_now(&server->loop);
+    bool any_running = false;
+    list_for_each (worker, &server->workers, struct worker, link) {
+        any_running |= worker->child != NULL;
+        slab_trim_pool(worker, SLAB_KEEP_MS);
+        if (worker->contexts.count > 0) {
+            worker->unused_since_ms = now_ms;
+        } else if (worker->child && now_ms - worker->unused_since_ms > KEEP_WARM_MS) {
+            worker->exit_expected = true;
+            worker_kill(worker, NULL);
+        }
+    }
+    if (!any_running)
+        uv_timer_stop(timer);
+}
+
+/* ---- The start of a process ---- */
+
+static void on_started(struct call *call, const struct answer *answer)
+{
+    struct worker *worker = CONTAINER_OF(call, struct worker, start_call);
+    if (answer->failure)
+        return;
+    worker->started = true;
+    worker->failed_starts = 0;
+    device_set_problem(worker->device, NULL);
+}
+
+static bool spawn(struct worker *worker, struct failure *failure)
+{
+    static const struct channel_ops ops = {
+        .format = {.type = &xpud__report__descriptor, .spill_limit = LIMIT_REPLY_BYTES / 4},
+        .received = on_report,
+        .closed = on_channel_closed,
+    };
+    const struct child_spec spec = {
+        .program = WORKER_PROGRAM,
+        .args = (const char *[]){worker->device->driver->name, worker->tenant->cache_dir, NULL},
+        .exited = on_exited,
+        .owner = worker,
+    };
+    int journal_fd = journal_reader_open(worker, failure);
+    if (journal_fd < 0)
+        return false;
+    worker->child =
+        child_spawn_connected(&worker->server->loop, &spec, &ops, &worker->channel, failure);
+    if (worker->child) {
+        Xpud__Command command = XPUD__COMMAND__INIT;
+        command.body_case = XPUD__COMMAND__BODY_START;
+        command.start = &worker->device->description;
+        worker_call(worker, &worker->start_call, &command, journal_fd, on_started);
+    } else {
+        journal_reader_close(worker);
+    }
+    close(journal_fd);
+    return worker->child != NULL;
+}
+
+bool worker_ensure_running(struct worker *worker, struct failure *failure)
+{
+    struct server *server = worker->server;
+    if (server->stopping)
+        return fail(failure, SHUTTING_DOWN, "the daemon is shutting down");
+    worker->unused_since_ms = uv_now(&server->loop);
+    if (worker->child)
+        return true;
+
+    bool backing_off = uv_now(&server->loop) < worker->next_start_ms;
+    if (backing_off || !spawn(worker, failure)) {
+        if (!backing_off)
+            note_failed_start(worker, failure->message);
+        *failure = worker->loss;
+        return false;
+    }
+    worker->generation++;
+    worker->started = worker->exit_expected = false;
+    worker->last_word.code = XPUD__CODE__OK;
+    slab_restore_all(worker);
+    module_restore_all(worker);
+    context_restore_all(worker);
+    if (!uv_is_active((uv_handle_t *)&server->expiry_timer))
+        uv_timer_start(&server->expiry_timer, expire_unused, EXPIRY_INTERVAL_MS,
+                       EXPIRY_INTERVAL_MS);
+    return true;
+}

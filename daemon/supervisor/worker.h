@@ -1,0 +1,81 @@
+/*
+ * A tenant's use of a device, and the process that carries it out. The object outlives its
+ * processes: when one dies, the next is given the same slabs, modules and contexts.
+ *
+ * Commands are never held back. They wait in the socket while a process starts or is restored,
+ * and those that it has not answered when it dies are failed then.
+ */
+#pragma once
+
+#include "daemon/supervisor/child.h"
+#include "daemon/supervisor/device.h"
+#include "daemon/supervisor/journal_reader.h"
+#include "daemon/supervisor/tenant.h"
+
+struct call;
+
+struct answer {
+    const struct failure *failure; /* NULL on success; DEVICE_FAULT if the process died */
+    Xpud__Report **report;         /* on success; set it to NULL to keep the report */
+    struct fd_list *fds;           /* on success */
+};
+
+typedef void call_done_fn(struct call *call, const struct answer *answer);
+
+/* A command that awaits its answer. It is part of its caller, so making one cannot fail. */
+struct call {
+    struct list link;
+    uint64_t id;
+    call_done_fn *done;
+};
+
+struct worker {
+    struct server *server;
+    struct list link;
+    struct device *device;
+    struct tenant *tenant;
+
+    struct map contexts; /* by id, with those that are closing */
+    struct list slabs;
+    struct map modules; /* by id */
+    uint64_t unused_since_ms;
+    uint64_t job_count;
+    uint64_t restart_count;
+
+    struct child *child;     /* NULL while it has no process */
+    struct channel *channel; /* NULL also while the process is dying */
+    struct journal_reader journal;
+    uint64_t generation; /* counts processes */
+    bool started;        /* the process has opened its device */
+    bool exit_expected;
+    struct list calls;
+    uint64_t last_call_id;
+    struct call start_call;
+
+    struct failure last_word; /* why the process is ending; its code is OK until that is known */
+    struct failure loss;      /* why the last one ended, as clients are told */
+    unsigned failed_starts;
+    uint64_t next_start_ms;
+};
+
+/* Finds or makes it, with no process yet. */
+struct worker *worker_get(struct server *server, struct device *device, struct tenant *tenant,
+                          struct failure *failure);
+void worker_free(struct worker *worker);
+
+/* Starts a process unless there is one. */
+bool worker_ensure_running(struct worker *worker, struct failure *failure);
+
+/* `done` runs exactly once: before this returns if there is no process. `fd` may be -1. */
+void worker_call(struct worker *worker, struct call *call, Xpud__Command *command, int fd,
+                 call_done_fn *done);
+
+/* The same for BODY_SCRUB and BODY_DESTROY, which only name a slab or module. */
+void worker_call_on_resource(struct worker *worker, struct call *call, Xpud__Command__BodyCase verb,
+                             uint64_t resource, call_done_fn *done);
+
+/* For a command whose answer does not matter. */
+void worker_post(struct worker *worker, const Xpud__Command *command);
+
+void worker_drain(struct worker *worker);
+void worker_kill(struct worker *worker, const struct failure *why);
