@@ -28,3 +28,6 @@ struct link_call {
 /* Sends `call->request` and waits. A refusal is a failure. Always follow with link_call_fini. */
 bool link_call(struct link *link, struct link_call *call, struct failure *failure);
 void link_call_fini(struct link_call *call);
+
+/* The two together, for a request whose reply has no body. */
+bool link_tell(struct link *link, const Xpud__Request *request, struct failure *failure);

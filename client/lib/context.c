@@ -1,0 +1,131 @@
+#include "client/lib/context.h"
+
+#include <stdlib.h>
+
+#include "client/lib/error.h"
+#include "client/lib/lease.h"
+#include "client/lib/memory.h"
+#include "client/lib/options.h"
+#include "client/lib/retire.h"
+
+static bool open_in_daemon(xpud_context *context, struct failure *failure)
+{
+    Xpud__OpenContext open = XPUD__OPEN_CONTEXT__INIT;
+    open.device = context->device->info.index;
+    struct link_call call = {.request = XPUD__REQUEST__INIT, .expect = XPUD__REPLY__BODY_CONTEXT};
+    call.request.body_case = XPUD__REQUEST__BODY_OPEN_CONTEXT;
+    call.request.open_context = &open;
+    bool ok = link_call(context->connection->link, &call, failure);
+    if (ok)
+        context->id = call.reply->context->context;
+    link_call_fini(&call);
+    return ok;
+}
+
+static void close_in_daemon(xpud_context *context)
+{
+    Xpud__ContextHandle handle = XPUD__CONTEXT_HANDLE__INIT;
+    handle.context = context->id;
+    Xpud__Request request = XPUD__REQUEST__INIT;
+    request.body_case = XPUD__REQUEST__BODY_CLOSE_CONTEXT;
+    request.close_context = &handle;
+    struct failure ignored;
+    link_tell(context->connection->link, &request, &ignored);
+}
+
+static xpud_context *context_new(xpud_connection *connection, const struct device *device,
+                                 struct failure *failure)
+{
+    xpud_context *context = calloc(1, sizeof *context);
+    if (!context || !(context->pool = pool_new())) {
+        free(context);
+        fail_no_memory(failure);
+        return NULL;
+    }
+    context->refs = 1;
+    context->connection = connection;
+    atomic_fetch_add(&connection->refs, 1);
+    context->device = device;
+    context->scope = (struct job_scope){device->properties, memory_check_range, context};
+    pthread_mutex_init(&context->lock, NULL);
+    list_init(&context->queues);
+    list_init(&context->retired_modules);
+    list_init(&context->batch_modules);
+    if (open_in_daemon(context, failure))
+        return context;
+    xpud_context_close(context);
+    return NULL;
+}
+
+xpud_status xpud_context_open(xpud_connection *connection, uint32_t device,
+                              const xpud_context_options *options, xpud_context **context)
+{
+    if (context)
+        *context = NULL;
+    if (!connection || !context)
+        return error_null();
+    struct failure failure;
+    xpud_context_options chosen;
+    const struct device *found = device_get(connection, device, &failure);
+    if (found && link_check_owner(connection->link, &failure) &&
+        options_copy(&chosen, sizeof chosen, options, &failure))
+        *context = context_new(connection, found, &failure);
+    return error_unless(*context, &failure);
+}
+
+xpud_status xpud_open(const char *selector, xpud_context **context)
+{
+    if (!context)
+        return error_null();
+    *context = NULL;
+    xpud_connection *connection;
+    uint32_t device = 0;
+    xpud_status status = xpud_connect(NULL, &connection);
+    if (status == XPUD_OK)
+        status = xpud_device_find(connection, selector, &device);
+    if (status == XPUD_OK)
+        status = xpud_context_open(connection, device, NULL, context);
+    xpud_disconnect(connection);
+    return status;
+}
+
+xpud_context *context_ref(xpud_context *context)
+{
+    atomic_fetch_add(&context->refs, 1);
+    return context;
+}
+
+void xpud_context_close(xpud_context *context)
+{
+    if (!context || connection_is_inherited(context->connection) ||
+        atomic_fetch_sub(&context->refs, 1) > 1)
+        return;
+    retire_collect(context);
+    /* Unmapped first: the daemon may give a slab to another client as soon as it has it back. */
+    for (struct pool_slab slab; pool_take_any_slab(context->pool, &slab);)
+        lease_unmap(&slab);
+    if (context->id)
+        close_in_daemon(context);
+    pool_free(context->pool);
+    pthread_mutex_destroy(&context->lock);
+    xpud_disconnect(context->connection);
+    free(context);
+}
+
+const xpud_device_info *xpud_context_device(const xpud_context *context)
+{
+    return context ? &context->device->info : NULL;
+}
+
+bool context_lock(xpud_context *context, struct failure *failure)
+{
+    if (!link_check_owner(context->connection->link, failure))
+        return false;
+    pthread_mutex_lock(&context->lock);
+    return true;
+}
+
+void context_unlock(xpud_context *context)
+{
+    pthread_mutex_unlock(&context->lock);
+}

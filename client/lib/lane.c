@@ -1,0 +1,169 @@
+#include "client/lib/lane.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include "proto/file.h"
+#include "proto/wire.h"
+
+/* Falling asleep and being woken costs tens of microseconds, more than a short job takes. */
+#define SPIN_NS (100 * NS_PER_US)
+
+/* A dead worker wakes nobody, so a sleeper looks at the socket this often. */
+#define CUT_CHECK_NS (100 * NS_PER_MS)
+
+#define WORKER_EXIT_PATIENCE_MS 2000
+
+static bool map_shared_memory(struct lane *lane, const Xpud__QueueMessage *message,
+                              const struct fd_list *fds, struct failure *failure)
+{
+    if (message->body_case != XPUD__QUEUE_MESSAGE__BODY_RING_READY || fds->count != 2 ||
+        message->ring_ready->layout_version != QUEUE_LAYOUT_VERSION)
+        return fail(failure, PROTOCOL, "the worker sent no ring of layout %d",
+                    QUEUE_LAYOUT_VERSION);
+    struct queue_ring *memory =
+        memfd_map(fds->fds[0], sizeof *memory, PROT_READ | PROT_WRITE, failure);
+    lane->ring_memory = memory;
+    if (!memory)
+        return false;
+    ring_init(&lane->jobs, &memory->header, memory->data, sizeof memory->data);
+    lane->page = memfd_map(fds->fds[1], sizeof *lane->page, PROT_READ, failure);
+    return lane->page != NULL;
+}
+
+static bool receive_ring(struct lane *lane, struct failure *failure)
+{
+    static const struct wire_format format = {.type = &xpud__queue_message__descriptor};
+    void *message;
+    struct fd_list fds;
+    enum wire_result result = wire_receive(lane->socket, &format, &message, &fds, failure);
+    if (result != WIRE_OK)
+        return result != WIRE_FAILED &&
+               fail(failure, DEVICE_FAULT, "the worker closed a new queue");
+    bool ok = map_shared_memory(lane, message, &fds, failure);
+    message_free(message);
+    fd_list_close(&fds);
+    return ok;
+}
+
+static bool open_in_daemon(struct lane *lane, Xpud__OpenQueue *options, struct failure *failure)
+{
+    struct link_call call = {.request = XPUD__REQUEST__INIT, .expect = XPUD__REPLY__BODY_QUEUE};
+    call.request.body_case = XPUD__REQUEST__BODY_OPEN_QUEUE;
+    call.request.open_queue = options;
+    bool ok = link_call(lane->context->connection->link, &call, failure);
+    if (ok) {
+        lane->id = call.reply->queue->queue;
+        lane->worker = call.reply->queue->worker;
+        lane->socket = take_fd(&call.reply_fd);
+    }
+    link_call_fini(&call);
+    return ok;
+}
+
+struct lane *lane_open(const xpud_context *context, uint64_t last_sequence, uint64_t job_timeout_ns,
+                       struct failure *failure)
+{
+    struct lane *lane = malloc(sizeof *lane);
+    if (!lane) {
+        fail_no_memory(failure);
+        return NULL;
+    }
+    *lane = (struct lane){.refs = 1, .context = context, .socket = -1};
+    Xpud__OpenQueue options = XPUD__OPEN_QUEUE__INIT;
+    options.context = context->id;
+    options.last_sequence = last_sequence;
+    options.job_timeout_ns = job_timeout_ns;
+    options.ring = true;
+    if (open_in_daemon(lane, &options, failure) && receive_ring(lane, failure))
+        return lane;
+    lane_unref(lane);
+    return NULL;
+}
+
+struct lane *lane_ref(struct lane *lane)
+{
+    atomic_fetch_add(&lane->refs, 1);
+    return lane;
+}
+
+void lane_unref(struct lane *lane)
+{
+    if (!lane || atomic_fetch_sub(&lane->refs, 1) > 1)
+        return;
+    if (lane->ring_memory)
+        munmap(lane->ring_memory, sizeof *lane->ring_memory);
+    if (lane->page)
+        munmap((void *)lane->page, sizeof *lane->page);
+    /* A forked child may hold the socket too. */
+    if (lane->socket >= 0)
+        shutdown(lane->socket, SHUT_RDWR);
+    close_fd(&lane->socket);
+    free(lane);
+}
+
+void lane_publish(struct lane *lane, uint64_t cursor)
+{
+    /* A Job with submitted_ns = 1. A full socket wakes the worker too, and a cut one shows later.
+     */
+    static const uint8_t wake[] = {0x08, 0x01};
+    if (ring_publish(&lane->jobs, cursor))
+        send(lane->socket, wake, sizeof wake, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static bool wait_for_cut(const struct lane *lane, int timeout_ms)
+{
+    struct pollfd socket = {.fd = lane->socket, .events = POLLRDHUP};
+    return TEMP_FAILURE_RETRY(poll(&socket, 1, timeout_ms)) > 0;
+}
+
+bool lane_is_cut(const struct lane *lane)
+{
+    return wait_for_cut(lane, 0);
+}
+
+bool lane_has_ended(const struct lane *lane)
+{
+    return completion_reached(lane->page, UINT64_MAX) || lane_is_cut(lane);
+}
+
+bool lane_wait(const struct lane *lane, uint64_t sequence, uint64_t deadline_ns)
+{
+    uint64_t spin_until_ns = MIN(monotonic_ns() + SPIN_NS, deadline_ns);
+    while (!completion_reached(lane->page, sequence)) {
+        uint64_t now_ns = monotonic_ns();
+        if (now_ns < spin_until_ns)
+            sched_yield(); /* the worker, or the job itself, may need this core */
+        else if (lane_is_cut(lane))
+            return true;
+        else if (now_ns >= deadline_ns)
+            return false;
+        else
+            completion_sleep(lane->page, lane->ring_memory, sequence,
+                             MIN(deadline_ns - now_ns, CUT_CHECK_NS));
+    }
+    return true;
+}
+
+bool lane_explain(const struct lane *lane, struct failure *failure)
+{
+    if (completion_get_failure(lane->page, failure)) {
+        /* Such a job stops only when its worker has gone. Until then it may write to memory. */
+        if (failure->code == XPUD__CODE__JOB_TIMEOUT)
+            wait_for_cut(lane, WORKER_EXIT_PATIENCE_MS);
+        return failure->code != XPUD__CODE__SHUTTING_DOWN;
+    }
+    Xpud__ExplainLoss message = XPUD__EXPLAIN_LOSS__INIT;
+    message.context = lane->context->id;
+    message.worker = lane->worker;
+    Xpud__Request request = XPUD__REQUEST__INIT;
+    request.body_case = XPUD__REQUEST__BODY_EXPLAIN_LOSS;
+    request.explain_loss = &message;
+    if (link_tell(lane->context->connection->link, &request, failure))
+        fail(failure, PROTOCOL, "the worker closed the queue, and the daemon gave no reason");
+    return false;
+}

@@ -1,0 +1,40 @@
+/*
+ * One connection to a worker: a socket, a ring and a completion page. A lane ends with its first
+ * failed job or with its worker; the queue that owns it then goes on with a new one.
+ */
+#pragma once
+
+#include "client/lib/context.h"
+#include "proto/queue_memory.h"
+
+struct lane {
+    atomic_size_t refs; /* its queue's, and one for each thread that waits on it */
+    const xpud_context *context;
+    uint64_t id;
+    uint64_t worker;
+    int socket;
+    struct queue_ring *ring_memory;
+    const struct completion_page *page;
+    struct ring jobs; /* under its queue's lock */
+};
+
+/* Asks the daemon. The lane's first job is the one after `last_sequence`. */
+struct lane *lane_open(const xpud_context *context, uint64_t last_sequence, uint64_t job_timeout_ns,
+                       struct failure *failure);
+struct lane *lane_ref(struct lane *lane);
+void lane_unref(struct lane *lane);
+
+/* Lets the worker see the jobs before `cursor`. */
+void lane_publish(struct lane *lane, uint64_t cursor);
+
+/* Whether the worker has closed its socket, or died. A system call. */
+bool lane_is_cut(const struct lane *lane);
+
+/* Whether a job has failed, or the lane is cut. Its count of completed jobs is then final. */
+bool lane_has_ended(const struct lane *lane);
+
+/* Until the job succeeds or the lane ends; false at the deadline. */
+bool lane_wait(const struct lane *lane, uint64_t sequence, uint64_t deadline_ns);
+
+/* Why it ended. True if one job failed; false if the worker went, which may ask the daemon. */
+bool lane_explain(const struct lane *lane, struct failure *failure);

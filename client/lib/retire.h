@@ -1,0 +1,16 @@
+/*
+ * Orders freeing after submitted work. A freed block or unloaded module is first retired. Retired
+ * things are gathered into a batch, at which moment each queue notes its last job; when all those
+ * jobs have ended, the batch is released. One batch at a time keeps this to a number per queue.
+ *
+ * The context's lock is held in each of these.
+ */
+#pragma once
+
+#include "client/lib/context.h"
+
+bool retire_block(xpud_context *context, uint64_t address);
+void retire_module(xpud_context *context, xpud_module *module);
+
+/* Releases what it can without waiting. True if nothing is left. */
+bool retire_collect(xpud_context *context);

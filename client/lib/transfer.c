@@ -1,0 +1,52 @@
+/* Copies and fills. */
+#include "client/lib/error.h"
+#include "client/lib/queue.h"
+
+static bool check_and_submit(xpud_queue *queue, Xpud__Job *job, xpud_event *event,
+                             struct failure *failure)
+{
+    xpud_context *context = queue->context;
+    if (!context_lock(context, failure))
+        return false;
+    bool ok = job->body_case == XPUD__JOB__BODY_COPY
+                  ? job_check_copy(&context->scope, job->copy, failure)
+                  : job_check_fill(&context->scope, job->fill, failure);
+    context_unlock(context);
+    return ok && queue_submit(queue, job, event, failure);
+}
+
+xpud_status xpud_copy(xpud_queue *queue, void *destination, const void *source, size_t size,
+                      xpud_event *event)
+{
+    if (event)
+        *event = (xpud_event){0};
+    if (!queue)
+        return error_null();
+    Xpud__Copy copy = XPUD__COPY__INIT;
+    copy.destination = (uintptr_t)destination;
+    copy.source = (uintptr_t)source;
+    copy.size = size;
+    Xpud__Job job = XPUD__JOB__INIT;
+    job.body_case = XPUD__JOB__BODY_COPY;
+    job.copy = &copy;
+    struct failure failure;
+    return error_unless(check_and_submit(queue, &job, event, &failure), &failure);
+}
+
+xpud_status xpud_fill(xpud_queue *queue, void *destination, const void *pattern,
+                      size_t pattern_size, size_t size, xpud_event *event)
+{
+    if (event)
+        *event = (xpud_event){0};
+    if (!queue || !pattern)
+        return error_null();
+    Xpud__Fill fill = XPUD__FILL__INIT;
+    fill.destination = (uintptr_t)destination;
+    fill.size = size;
+    fill.pattern = (ProtobufCBinaryData){pattern_size, (uint8_t *)pattern};
+    Xpud__Job job = XPUD__JOB__INIT;
+    job.body_case = XPUD__JOB__BODY_FILL;
+    job.fill = &fill;
+    struct failure failure;
+    return error_unless(check_and_submit(queue, &job, event, &failure), &failure);
+}
