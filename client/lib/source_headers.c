@@ -99,22 +99,27 @@ static struct source_file *file_add(struct source_files *set, const char *path,
     return file;
 }
 
-/*
- * A header that is reached as a/../x.h and as b/../x.h is sent once, or a cycle would never end.
- * `info` is NULL for a header of our own making.
- */
-static bool is_known(const struct source_files *set, const char *path, const struct stat *info)
+/* The compiler too resolves ".." by its text, so a/../x.h and b/../x.h are one header. */
+static const struct source_file *find_known(const struct source_files *set, const char *path)
 {
     char normal[PATH_MAX];
     normalize(path, normal);
     for (size_t i = 0; i < set->count; i++) {
-        const struct source_file *file = set->files[i];
-        bool differs =
-            info && file->inode && (file->inode != info->st_ino || file->device != info->st_dev);
-        if (!differs && strcmp(file->normal_path, normal) == 0)
-            return true;
+        if (strcmp(set->files[i]->normal_path, normal) == 0)
+            return set->files[i];
     }
-    return false;
+    return NULL;
+}
+
+static bool check_same_file(const struct source_file *known, const char *path,
+                            const struct stat *info, struct failure *failure)
+{
+    if (!known->inode || (known->inode == info->st_ino && known->device == info->st_dev))
+        return true;
+    return fail(failure, UNSUPPORTED,
+                "%s and %s differ only through a symbolic link, which the compiler does not see; "
+                "include one of them by its real path",
+                known->path, path);
 }
 
 /* A link to a folder can give one file endless paths. */
@@ -168,8 +173,11 @@ static bool try_path(struct source_files *set, const struct source_file *include
 {
     struct stat info;
     *found = stat(path, &info) == 0 && S_ISREG(info.st_mode);
-    if (!*found || is_known(set, path, &info))
+    if (!*found)
         return true;
+    const struct source_file *known = find_known(set, path);
+    if (known)
+        return check_same_file(known, path, &info, failure);
     struct source_file *file = file_add(set, path, failure);
     if (!file)
         return false;
@@ -199,7 +207,7 @@ static bool try_windows_path(struct source_files *set, const struct source_file 
         *at = '/';
     if (!try_path(set, includer, converted, found, failure))
         return false;
-    if (!*found || is_known(set, path, NULL))
+    if (!*found || find_known(set, path))
         return true;
 
     char line[4 * PATH_MAX];

@@ -164,6 +164,17 @@ START_TEST(a_cycle_through_links_ends)
 }
 END_TEST
 
+START_TEST(two_files_with_one_name_are_refused)
+{
+    put("far/a.h", "");
+    put("far/sub/b.h", "#include \"../a.h\"");
+    put("k.cl", "#include \"a.h\"\n#include \"link/b.h\"\n");
+    ck_assert_int_eq(symlink("far/sub", "link"), 0);
+    assert_fails(source_pack_file("k.cl", NULL, &failure) >= 0, UNSUPPORTED,
+                 "a.h and link/../a.h differ only through a symbolic link");
+}
+END_TEST
+
 START_TEST(macros_come_from_options_headers_and_every_branch)
 {
     put("config.h", "#if X\n#define G \"b.h\"\n#else\n#define G \"c.h\"\n#endif\n");
@@ -278,6 +289,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, an_absolute_include_keeps_its_path);
     tcase_add_test(tcase, cycles_and_diamonds_send_each_header_once);
     tcase_add_test(tcase, a_cycle_through_links_ends);
+    tcase_add_test(tcase, two_files_with_one_name_are_refused);
     tcase_add_test(tcase, macros_come_from_options_headers_and_every_branch);
     tcase_add_test(tcase, a_windows_path_leads_to_the_header);
     tcase_add_test(tcase, only_regular_files_are_headers);
