@@ -153,8 +153,9 @@ static enum exit_status run_build(const struct options *options)
 
     struct failure failure;
     const char *output = options->values[OPTION_OUTPUT];
-    return build(options, output ? output : beside, &failure) ? EXIT_DONE
-                                                              : report_failure(&failure);
+    if (build(options, output ? output : beside, &failure))
+        return EXIT_DONE;
+    return report_module_error(source, failure.code, failure.message);
 }
 
 const struct command build_command = {

@@ -20,8 +20,8 @@ static const struct command help_command = {
 };
 
 static const struct command *const commands[] = {
-    &build_command,
-    &help_command,
+    &status_command, &devices_command, &clients_command, &jobs_command,
+    &run_command,    &build_command,   &help_command,
 };
 
 static const struct command *find_command(const char *name)
@@ -135,8 +135,6 @@ enum exit_status command_dispatch(char *const *words, size_t count)
     enum exit_status status;
     if (options_init(&options, words, count, &failure))
         status = dispatch(&options);
-    else if (failure.code == XPUD__CODE__OUT_OF_MEMORY)
-        status = report_failure(&failure);
     else
         status = report_usage(find_command(options.command) ? options.command : NULL, &failure);
     options_fini(&options);

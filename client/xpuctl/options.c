@@ -26,7 +26,7 @@ static const struct option_info {
     [OPTION_OUTPUT] = {"--output", "-o", "FILE", "where to write"},
 };
 
-static const char compiler_help[] = "  -D NAME[=VALUE]     define a macro\n"
+static const char compiler_help[] = "  -D NAME[=VALUE]     define a macro; -U NAME removes one\n"
                                     "  -I FOLDER           look for headers there too\n"
                                     "  -cl-..., -w, -Werror\n"
                                     "                      OpenCL's other build options\n";
@@ -92,15 +92,15 @@ static bool take_value(struct words *words, const char *option, const char **val
 
 static bool is_compiler_option(const char *word)
 {
-    return word[1] == 'D' || word[1] == 'I' || strncmp(word, "-cl-", 4) == 0 ||
-           strcmp(word, "-w") == 0 || strcmp(word, "-Werror") == 0;
+    return strchr("DUI", word[1]) || strncmp(word, "-cl-", 4) == 0 || strcmp(word, "-w") == 0 ||
+           strcmp(word, "-Werror") == 0;
 }
 
 static bool read_compiler_option(struct options *options, const char *word, struct words *words,
                                  struct failure *failure)
 {
     options->given[OPTION_COMPILER] = word;
-    if (strcmp(word, "-D") != 0 && strcmp(word, "-I") != 0)
+    if (word[2] || !strchr("DUI", word[1]))
         return add_compiler_word(options, "", word, failure);
     const char *value;
     return take_value(words, word, &value, failure) &&

@@ -13,22 +13,31 @@ void report_build_log(const char *log)
         fputc('\n', stderr);
 }
 
-enum exit_status report_error(Xpud__Code code, const char *message)
+static enum exit_status report_sentence(Xpud__Code code, const char *message)
 {
     fputs("xpuctl: ", stderr);
-    if (code == XPUD__CODE__BUILD_FAILED || code == XPUD__CODE__BAD_MODULE) {
-        report_build_log(message);
-    } else {
-        text_write_escaped(stderr, message, false);
-        fputc('\n', stderr);
-    }
+    text_write_escaped(stderr, message, false);
+    fputc('\n', stderr);
     bool unreachable = code == XPUD__CODE__NO_DAEMON || code == XPUD__CODE__DISCONNECTED;
     return unreachable ? EXIT_UNREACHABLE : EXIT_FAILED;
 }
 
+enum exit_status report_module_error(const char *module, Xpud__Code code, const char *message)
+{
+    if (code != XPUD__CODE__BUILD_FAILED && code != XPUD__CODE__BAD_MODULE)
+        return report_sentence(code, message);
+    fputs("xpuctl: ", stderr);
+    if (strncmp(message, module, strlen(module)) != 0) {
+        text_write_escaped(stderr, module, false);
+        fputs(": ", stderr);
+    }
+    report_build_log(message);
+    return EXIT_FAILED;
+}
+
 enum exit_status report_failure(const struct failure *failure)
 {
-    return report_error(failure->code, failure->message);
+    return report_sentence(failure->code, failure->message);
 }
 
 enum exit_status report_usage(const char *command, const struct failure *failure)

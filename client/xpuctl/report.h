@@ -11,8 +11,10 @@ enum exit_status {
 };
 
 /* Each prints the message, escaped for the terminal, and returns the status to exit with. */
-enum exit_status report_error(Xpud__Code code, const char *message);
 enum exit_status report_failure(const struct failure *failure);
+
+/* If the fault is the module's own, this names it, and keeps the lines of a build log. */
+enum exit_status report_module_error(const char *module, Xpud__Code code, const char *message);
 
 /* `command` is the one whose help to point to, or NULL. */
 enum exit_status report_usage(const char *command, const struct failure *failure);

@@ -23,7 +23,7 @@ static struct blob make_file(int version, const char *dictionary)
     const uint8_t magic[] = {0x93, 'N', 'U', 'M', 'P', 'Y', (uint8_t)version, 0};
     memcpy(file.data, magic, sizeof magic);
     memcpy(file.data + sizeof magic, &length, start - sizeof magic);
-    memcpy(file.data + start, dictionary, length);
+    memcpy(file.data + start, dictionary, file.size - start);
     return file;
 }
 

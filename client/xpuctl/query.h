@@ -1,0 +1,12 @@
+/* What the commands that only ask the daemon something have in common. */
+#pragma once
+
+#include "client/lib/link.h"
+#include "client/xpuctl/options.h"
+#include "client/xpuctl/report.h"
+
+typedef bool query_status_fn(const Xpud__Status *status, const char *socket_path, bool json,
+                             struct failure *failure);
+
+/* Asks for the daemon's status, and has `print` show it. */
+enum exit_status query_status(const struct options *options, query_status_fn *print);

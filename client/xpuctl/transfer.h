@@ -1,0 +1,22 @@
+/* Moves the arrays of `xpuctl run` between files and device memory, through one host buffer. */
+#pragma once
+
+#include "client/xpuctl/argument.h"
+
+struct transfer {
+    xpud_context *context;
+    xpud_queue *queue;
+    void *staging; /* ends with the context, as the arguments' buffers do */
+    size_t staging_bytes;
+};
+
+/* Makes the result of a call of libxpud a failure, unless it is XPUD_OK. */
+bool library_ok(xpud_status status, struct failure *failure);
+
+/* Allocates each array's buffer, and fills it from its file or with zeros. */
+bool transfer_upload(struct transfer *transfer, struct argument *arguments, size_t count,
+                     struct failure *failure);
+
+/* After that, writes each output's temporary file. */
+bool transfer_download(const struct transfer *transfer, const struct argument *arguments,
+                       size_t count, struct failure *failure);

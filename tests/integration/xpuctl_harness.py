@@ -1,0 +1,157 @@
+"""What the tests of xpuctl share: a private daemon, a folder for each test, and the result line."""
+
+import functools
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+PREFIX = Path(__file__).resolve().parents[2]
+XPUCTL = PREFIX / "bin/xpuctl"
+KERNELS = PREFIX / "tests/kernels"
+ARRAYS = KERNELS / "arrays.xpb"
+BASIC = KERNELS / "basic.xpb"
+DEVICE = os.environ.get("XPUD_TEST_DEVICE", "cpu")
+DEADLINE_S = 120
+
+DONE, FAILED, USAGE, UNREACHABLE = range(4)
+
+
+def wait_until(condition, what):
+    """Returns the first true value of `condition`."""
+    deadline = time.monotonic() + DEADLINE_S
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"gave up waiting for {what}")
+        time.sleep(0.005)
+    return value
+
+
+def find_tool(name):
+    """Looks where xpud does."""
+    folders = os.environ.get("XPUD_TOOL_PATH")
+    if folders is None:
+        folders = f"{PREFIX}/libexec/xpud/tools:{os.environ.get('PATH', '')}:/usr/bin"
+    return shutil.which(name, path=folders)
+
+
+def needs_compiler(test):
+    """Asks for the tools and not for a build, so that a broken compiler is no reason to skip."""
+    present = find_tool("clang-15") and find_tool("llvm-spirv-15")
+    return unittest.skipUnless(present, "no OpenCL C compiler is installed")(test)
+
+
+class Daemon:
+    def __init__(self, **environment):
+        # Under /tmp, because a socket's path has to fit in 108 bytes.
+        self.folder = Path(tempfile.mkdtemp(prefix="xpud-test-", dir="/tmp"))
+        self.socket = self.folder / "xpud.sock"
+        self.state = self.folder / "state"
+        self.log = self.folder / "log"
+        command = [PREFIX / "bin/xpud", "--socket", self.socket, "--state-dir", self.state,
+                   "--metrics", "off"]
+        if DEVICE == "cpu":
+            command += ["--drivers", "cpu"]
+        with open(self.log, "wb") as log:
+            self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=log,
+                                            env={**os.environ, **environment})
+        try:
+            wait_until(self.is_listening, "the daemon to listen")
+        except BaseException:
+            self.kill()
+            raise
+
+    def is_listening(self):
+        if self.process.poll() is not None:
+            raise RuntimeError(f"the daemon ended:\n{self.log.read_text(errors='replace')}")
+        return b"listening on" in self.log.read_bytes()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def stop(self):
+        self.process.terminate()
+        try:
+            if self.process.wait(DEADLINE_S) != 0:
+                raise RuntimeError(f"the daemon exited with {self.process.returncode}:\n"
+                                   f"{self.log.read_text(errors='replace')}")
+        finally:
+            self.kill()
+
+
+@functools.cache
+def shared_daemon():
+    daemon = Daemon()
+    unittest.addModuleCleanup(daemon.stop)
+    return daemon
+
+
+def snapshot():
+    """Every name under the working folder, with its mode and content."""
+    return {path: (path.lstat().st_mode, path.read_bytes() if path.is_file() else None)
+            for path in Path().rglob("*")}
+
+
+def run_words(module, kernel, *words):
+    return ["run", module, kernel, "--device", DEVICE, *words]
+
+
+class Case(unittest.TestCase):
+    """Each test runs in an empty folder of its own."""
+
+    def setUp(self):
+        self.daemon = shared_daemon()
+        folder = self.enterContext(tempfile.TemporaryDirectory(prefix="xpud-test-", dir="/tmp"))
+        os.chdir(folder)
+        self.addCleanup(os.chdir, "/")
+
+    def start(self, *words, program=XPUCTL, **popen):
+        """The daemon is named in the environment, which --socket overrides."""
+        popen = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8",
+                 "env": {**os.environ, "XPUD_SOCKET": str(self.daemon.socket)}, **popen}
+        process = self.enterContext(subprocess.Popen([program, *map(str, words)], **popen))
+        self.addCleanup(process.kill)
+        return process
+
+    def finish(self, process, status=DONE):
+        """Returns standard output and standard error."""
+        output, errors = process.communicate(timeout=DEADLINE_S)
+        self.assertEqual(process.returncode, status, f"{process.args}\n{errors}")
+        return output, errors
+
+    def xpuctl(self, *words, **popen):
+        return self.finish(self.start(*words, **popen))[0]
+
+    def json(self, *words):
+        return json.loads(self.xpuctl("--json", *words))
+
+    def launch(self, module, kernel, *words):
+        return self.json(*run_words(module, kernel, *words))
+
+    def assert_refused(self, words, *causes, status=FAILED, **popen):
+        """It names the causes, prints no result, changes no file, and leaves the daemon well."""
+        before = snapshot()
+        output, errors = self.finish(self.start(*words, **popen), status)
+        for cause in ("xpuctl: ", *causes):
+            self.assertIn(cause, errors)
+        self.assertFalse(output)
+        self.assertEqual(snapshot(), before)
+        self.assertEqual(self.json("status")["pid"], self.daemon.process.pid)
+        return errors
+
+
+def main():
+    result = unittest.main(exit=False).result
+    broken = {getattr(test, "test_case", test).id() for test, _ in result.failures + result.errors}
+    for test, reason in result.skipped:
+        print(f"skipped {test.id()}: {reason}")
+    passed = max(result.testsRun - len(broken) - len(result.skipped), 0)
+    print(f"result: {passed} passed, {len(broken)} failed, {len(result.skipped)} skipped")
+    sys.exit(1 if broken else 0)
