@@ -217,7 +217,8 @@ static bool judge(const char *name, int status, struct tool_result *result, stru
     if (WIFEXITED(status) && WEXITSTATUS(status) == 0)
         return true;
     const char *log = result->log.data ? (const char *)result->log.data : "";
-    int length = (int)MIN(strcspn(log, "\n"), 500);
+    bool only_a_crash_notice = strstr(log, "PLEASE submit a bug report") == log;
+    int length = only_a_crash_notice ? 0 : (int)MIN(strcspn(log, "\n"), 500);
     const char *colon = length ? ": " : "";
     if (WIFEXITED(status))
         return fail(failure, BUILD_FAILED, "%s exited with status %d%s%.*s", name,

@@ -34,6 +34,12 @@ void buffer_add(struct buffer *buffer, struct span span)
     buffer->blob.size += span.size;
 }
 
+void buffer_add_line(struct buffer *buffer, struct span line)
+{
+    buffer_add(buffer, line);
+    buffer_add_text(buffer, "\n");
+}
+
 void buffer_add_text(struct buffer *buffer, const char *text)
 {
     buffer_add(buffer, span_of_text(text));

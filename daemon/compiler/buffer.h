@@ -14,6 +14,7 @@ struct buffer {
 };
 
 void buffer_add(struct buffer *buffer, struct span span);
+void buffer_add_line(struct buffer *buffer, struct span line);
 void buffer_add_text(struct buffer *buffer, const char *text);
 void buffer_printf(struct buffer *buffer, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

@@ -7,7 +7,7 @@
 #include "daemon/compiler/opencl.h"
 #include "daemon/compiler/ptx_lower.h"
 #include "daemon/compiler/ptx_reader.h"
-#include "daemon/compiler/spirv_order.h"
+#include "daemon/compiler/spirv_repair.h"
 
 #define MAX_DIAGNOSTIC_BYTES 600
 
@@ -29,11 +29,21 @@ static bool validate(const struct spirv *spirv, struct failure *failure)
     return valid;
 }
 
+static bool repair_and_validate(struct blob *blob, struct spirv *spirv, struct failure *failure)
+{
+    if (!spirv_order_blocks(spirv, failure))
+        return false;
+    bool valid =
+        validate(spirv, failure) || (spirv_drop_loop_hints(spirv) && validate(spirv, failure));
+    blob->size = spirv->size * sizeof(uint32_t);
+    return valid;
+}
+
 static bool check_spirv(struct module *module, enum format origin, struct failure *failure)
 {
     struct spirv spirv;
     if (spirv_open(&module->spirv, &spirv, failure) && spirv_check_model(&spirv, failure) &&
-        spirv_order_blocks(&spirv, failure) && validate(&spirv, failure))
+        repair_and_validate(&module->spirv, &spirv, failure))
         return spirv_read(&spirv, module->signatures, &module->facts, failure);
     if (origin == FORMAT_OPENCL_C && failure->code == XPUD__CODE__BAD_MODULE) {
         failure->code = XPUD__CODE__BUILD_FAILED;

@@ -25,7 +25,8 @@ static const char *const front_end[] = {
     "-O2",
     "-disable-llvm-passes",
     "-disable-lifetime-markers",
-    "-fgnu89-inline", /* kernels expect a plain `inline` function to be a definition */
+    "-fgnu89-inline",      /* kernels expect a plain `inline` function to be a definition */
+    "-fno-gnu-inline-asm", /* an error with a line number, where the translator would crash */
     "-cl-kernel-arg-info",
     "-finclude-default-header",
     "-fdeclare-opencl-builtins",
@@ -98,8 +99,6 @@ static bool compile_to_ir(struct build *build, const struct overlay *overlay,
         ok = opencl_ir_prepare(span_of(result.output.data, result.output.size), ir, failure);
     else if (error.size)
         fail(failure, BUILD_FAILED, "%.*s", SPAN_ARGS(error));
-    else if (result.signal)
-        fail(failure, BUILD_FAILED, TOOL_CLANG " was killed by signal %d", result.signal);
     tool_result_fini(&result);
     return ok;
 }

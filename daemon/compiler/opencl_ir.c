@@ -1,9 +1,13 @@
 #include "daemon/compiler/opencl_ir.h"
 
 #include "daemon/compiler/buffer.h"
+#include "daemon/compiler/signature.h"
 #include "proto/util.h"
 
-#define ANY_DIMENSION "@xpud_any_dimension"
+#define MANGLED "_Z"
+
+#define ANY_DIMENSION "xpud_any_dimension"
+#define LOCAL_AND_GLOBAL_FENCE "3"
 
 /* The translator makes each of these an index into a vector of three. */
 static const struct {
@@ -16,8 +20,15 @@ static const struct {
     {"_Z14get_num_groupsj", 1},  {"_Z23get_enqueued_local_sizej", 1},
 };
 
+/* The translator aborts unless the flags of these are a constant. */
+static const char *const fences[] = {
+    "_Z7barrierj",         "_Z18work_group_barrierj", "_Z9mem_fencej",
+    "_Z14read_mem_fencej", "_Z15write_mem_fencej",
+};
+
 struct editor {
     struct buffer out;
+    struct buffer overloads; /* the mangled names that the module defines, a line each */
     bool wrapped[LENGTH(work_item_functions)];
 };
 
@@ -38,16 +49,17 @@ static void edit_kernel_header(struct buffer *out, struct span line)
 static void edit_definition(struct buffer *out, struct span line)
 {
     struct span rest = line;
-    struct span front = span_take_until(&rest, "@");
+    struct span front = span_take_field(&rest, "@");
     if (span_contains(front, " spir_kernel ")) {
         edit_kernel_header(out, line);
-    } else if (span_contains(front, " spir_func ")) {
-        span_take_until(&line, " spir_func ");
-        buffer_add_text(out, "define internal");
-        buffer_add(out, line);
-    } else {
-        buffer_add(out, line);
+        return;
     }
+    span_take_until(&front, " spir_func ");
+    if (front.size)
+        buffer_printf(out, "define internal%.*s@%s%.*s", SPAN_ARGS(front),
+                      span_starts(rest, MANGLED) ? SYMBOL_OWN_OVERLOAD : "", SPAN_ARGS(rest));
+    else
+        buffer_add(out, line);
 }
 
 static bool is_constant_dimension(struct span argument)
@@ -57,27 +69,63 @@ static bool is_constant_dimension(struct span argument)
             span_starts(argument, "2)"));
 }
 
+static bool is_fence(struct span callee)
+{
+    for (size_t i = 0; i < LENGTH(fences); i++) {
+        if (span_equals(callee, fences[i]))
+            return true;
+    }
+    return false;
+}
+
+/* What goes before the callee's name. */
+static const char *prefix_for_call(struct editor *editor, struct span callee, struct span arguments)
+{
+    if (span_has_line(buffer_span(&editor->overloads), callee))
+        return SYMBOL_OWN_OVERLOAD;
+    for (size_t i = 0; i < LENGTH(work_item_functions); i++) {
+        if (span_equals(callee, work_item_functions[i].symbol) &&
+            !is_constant_dimension(arguments)) {
+            editor->wrapped[i] = true;
+            return ANY_DIMENSION;
+        }
+    }
+    return "";
+}
+
 static void edit_instruction(struct editor *editor, struct span line)
 {
     struct span arguments = line;
     struct span front = span_take_field(&arguments, "@");
     struct span callee = span_take_field(&arguments, "(");
-    for (size_t i = 0; i < LENGTH(work_item_functions); i++) {
-        if (span_equals(callee, work_item_functions[i].symbol) &&
-            !is_constant_dimension(arguments)) {
-            editor->wrapped[i] = true;
-            buffer_printf(&editor->out, "%.*s" ANY_DIMENSION "%.*s(%.*s", SPAN_ARGS(front),
-                          SPAN_ARGS(callee), SPAN_ARGS(arguments));
-            return;
-        }
+    if (!span_starts(callee, MANGLED) || arguments.size == 0) {
+        buffer_add(&editor->out, line);
+        return;
     }
-    buffer_add(&editor->out, line);
+    const char *prefix = prefix_for_call(editor, callee, arguments);
+    buffer_printf(&editor->out, "%.*s@%s%.*s(", SPAN_ARGS(front), prefix, SPAN_ARGS(callee));
+    if (!prefix[0] && is_fence(callee) && span_starts(arguments, "i32 noundef %")) {
+        span_take_until(&arguments, ")");
+        buffer_add_text(&editor->out, "i32 " LOCAL_AND_GLOBAL_FENCE);
+    }
+    buffer_add(&editor->out, arguments);
+}
+
+static void list_overloads(struct span ir, struct buffer *overloads)
+{
+    while (ir.size) {
+        struct span line = span_take_field(&ir, "\n");
+        struct span front = span_take_field(&line, "@");
+        if (span_starts(front, "define ") && span_contains(front, " spir_func ") &&
+            span_starts(line, MANGLED))
+            buffer_add_line(overloads, span_take_until(&line, "("));
+    }
 }
 
 static void add_wrapper(struct buffer *out, const char *symbol, int out_of_range)
 {
     buffer_printf(out,
-                  "define internal spir_func i64 " ANY_DIMENSION
+                  "define internal spir_func i64 @" ANY_DIMENSION
                   "%s(i32 %%dimension) alwaysinline nounwind {\n"
                   "  switch i32 %%dimension, label %%other\n"
                   "      [i32 0, label %%is0 i32 1, label %%is1 i32 2, label %%is2]\n",
@@ -93,6 +141,7 @@ static void add_wrapper(struct buffer *out, const char *symbol, int out_of_range
 bool opencl_ir_prepare(struct span ir, struct blob *out, struct failure *failure)
 {
     struct editor editor = {0};
+    list_overloads(ir, &editor.overloads);
     while (ir.size) {
         struct span line = span_take_field(&ir, "\n");
         if (span_starts(line, "define "))
@@ -108,5 +157,7 @@ bool opencl_ir_prepare(struct span ir, struct blob *out, struct failure *failure
             add_wrapper(&editor.out, work_item_functions[i].symbol,
                         work_item_functions[i].out_of_range);
     }
+    editor.out.failed |= editor.overloads.failed;
+    buffer_fini(&editor.overloads);
     return buffer_finish(&editor.out, out, failure);
 }

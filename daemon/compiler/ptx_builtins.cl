@@ -118,35 +118,35 @@ static __attribute__((always_inline)) void order(void)
         return old;                               \
     }
 
-/* Clang's __atomic functions take only space 0. The order binds LLVM, and emits no fence. */
-#define ATOMIC_UPDATE(name, space, type, builtin)         \
-    ATOMIC(name, type, (volatile space type * p, type x), \
-           builtin(__builtin_astype(p, private type *), x, __ATOMIC_SEQ_CST))
+/* Some of clang's functions take only a generic pointer. LLVM finds the space again. */
+#define ATOMIC_UPDATE(name, space, type, builtin)        \
+    ATOMIC(name, type, (volatile space type *p, type x), \
+           builtin(__builtin_astype(p, private type *), x))
 
 /* A private pointer stands for a generic one, which has the same form on this target. */
-#define ATOMICS_IN(prefix, space, type)                                                      \
-    ATOMIC_UPDATE(prefix##add, space, type, __atomic_fetch_add)                              \
-    ATOMIC_UPDATE(prefix##sub, space, type, __atomic_fetch_sub)                              \
-    ATOMIC_UPDATE(prefix##min, space, type, __atomic_fetch_min)                              \
-    ATOMIC_UPDATE(prefix##max, space, type, __atomic_fetch_max)                              \
-    ATOMIC_UPDATE(prefix##and, space, type, __atomic_fetch_and)                              \
-    ATOMIC_UPDATE(prefix##or, space, type, __atomic_fetch_or)                                \
-    ATOMIC_UPDATE(prefix##xor, space, type, __atomic_fetch_xor)                              \
-    ATOMIC_UPDATE(prefix##xchg, space, type, __atomic_exchange_n)                            \
-    ATOMIC(prefix##inc, type, (volatile space type * p), __sync_fetch_and_add(p, 1))         \
-    ATOMIC(prefix##dec, type, (volatile space type * p), __sync_fetch_and_add(p, -1))        \
-    ATOMIC(prefix##cmpxchg, type, (volatile space type * p, type expected, type x),          \
+#define ATOMICS_IN(prefix, space, type, suffix)                                      \
+    ATOMIC_UPDATE(prefix##add, space, type, __sync_fetch_and_add)                    \
+    ATOMIC_UPDATE(prefix##sub, space, type, __sync_fetch_and_sub)                    \
+    ATOMIC_UPDATE(prefix##and, space, type, __sync_fetch_and_and)                    \
+    ATOMIC_UPDATE(prefix##or, space, type, __sync_fetch_and_or)                      \
+    ATOMIC_UPDATE(prefix##xor, space, type, __sync_fetch_and_xor)                    \
+    ATOMIC_UPDATE(prefix##xchg, space, type, __sync_swap)                            \
+    ATOMIC_UPDATE(prefix##min, space, type, __nvvm_atom_min_gen_##suffix)            \
+    ATOMIC_UPDATE(prefix##max, space, type, __nvvm_atom_max_gen_##suffix)            \
+    ATOMIC(prefix##inc, type, (volatile space type *p), __sync_fetch_and_add(p, 1))  \
+    ATOMIC(prefix##dec, type, (volatile space type *p), __sync_fetch_and_add(p, -1)) \
+    ATOMIC(prefix##cmpxchg, type, (volatile space type *p, type expected, type x),   \
            __sync_val_compare_and_swap(p, expected, x))
 
-#define ATOMICS(space)                                                                       \
-    ATOMICS_IN(atomic_, space, int)                                                          \
-    ATOMICS_IN(atomic_, space, uint)                                                         \
-    ATOMICS_IN(atom_, space, long)                                                           \
-    ATOMICS_IN(atom_, space, ulong)                                                          \
-    BUILTIN float atomic_xchg(volatile space float *p, float x)                              \
-    {                                                                                        \
-        int old = atomic_xchg((volatile space int *)p, __builtin_astype(x, int));            \
-        return __builtin_astype(old, float);                                                 \
+#define ATOMICS(space)                                                            \
+    ATOMICS_IN(atomic_, space, int, i)                                            \
+    ATOMICS_IN(atomic_, space, uint, ui)                                          \
+    ATOMICS_IN(atom_, space, long, l)                                             \
+    ATOMICS_IN(atom_, space, ulong, ul)                                           \
+    BUILTIN float atomic_xchg(volatile space float *p, float x)                   \
+    {                                                                             \
+        int old = atomic_xchg((volatile space int *)p, __builtin_astype(x, int)); \
+        return __builtin_astype(old, float);                                      \
     }
 
 ATOMICS(global)

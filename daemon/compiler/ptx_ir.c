@@ -14,21 +14,6 @@ struct retargeter {
     struct ptx_glue glue;
 };
 
-static bool list_has(const struct buffer *list, struct span name)
-{
-    for (struct span rest = buffer_span(list); rest.size;) {
-        if (span_same(span_take_field(&rest, "\n"), name))
-            return true;
-    }
-    return false;
-}
-
-static void list_add(struct buffer *list, struct span name)
-{
-    buffer_add(list, name);
-    buffer_add_text(list, "\n");
-}
-
 static bool is_name_char(char c)
 {
     return char_is_word(c) || c == '.' || c == '$' || c == '-';
@@ -65,7 +50,7 @@ static void add_imported_name(struct buffer *out, struct span name)
 static void add_symbol(struct retargeter *retargeter, struct span name)
 {
     struct buffer *out = &retargeter->line;
-    if (list_has(&retargeter->imported, name)) {
+    if (span_has_line(buffer_span(&retargeter->imported), name)) {
         add_imported_name(out, name);
         return;
     }
@@ -139,9 +124,9 @@ static void skip_linkage(struct span *text)
 static void add_declaration(struct retargeter *retargeter, struct span line)
 {
     struct span name = symbol_of(line);
-    if (list_has(&retargeter->declared, name))
+    if (span_has_line(buffer_span(&retargeter->declared), name))
         return;
-    list_add(&retargeter->declared, name);
+    buffer_add_line(&retargeter->declared, name);
     buffer_add(&retargeter->out, line);
 }
 
@@ -229,7 +214,7 @@ bool ptx_ir_retarget(struct span ir, const Xpud__CompiledModule *signatures, str
     for (struct span rest = ir; rest.size;) {
         struct span line = span_take_field(&rest, "\n");
         if (span_starts(line, "declare "))
-            list_add(&retargeter.imported, symbol_of(line));
+            buffer_add_line(&retargeter.imported, symbol_of(line));
     }
     buffer_add_text(&retargeter.out, "target datalayout = \"" DATA_LAYOUT "\"\n"
                                      "target triple = \"" PTX_TRIPLE "\"\n");

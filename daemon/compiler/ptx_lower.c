@@ -103,6 +103,7 @@ static bool generate(struct build *build, const char *libclc, struct blob *ptx,
         "-cl-std=CL1.2",
         "-O3",
         "-fno-builtin",
+        "-mcmodel=large", /* or a table of strings becomes offsets, which this target cannot load */
         "-mlink-bitcode-file",
         KERNELS_FILE,
         "-mlink-builtin-bitcode",

@@ -135,7 +135,9 @@ struct span symbol_plain_name(struct span symbol)
 {
     struct span rest = symbol;
     size_t length = 0;
+    span_skip(&rest, SYMBOL_OWN_OVERLOAD);
     if (span_skip(&rest, "_Z")) {
+        span_skip(&rest, "L"); /* static */
         struct span digits = span_take_while(&rest, char_is_digit);
         for (size_t i = 0; i < MIN(digits.size, 4); i++)
             length = 10 * length + (size_t)(digits.start[i] - '0');

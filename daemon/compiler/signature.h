@@ -26,5 +26,8 @@ bool signature_require_group(Xpud__Kernel *kernel, const uint32_t size[3], struc
 /* Refuses a list with no kernel. */
 bool signatures_check(const Xpud__CompiledModule *list, struct failure *failure);
 
+/* Without this prefix, the translator takes a source's own clamp() for the built-in function. */
+#define SYMBOL_OWN_OVERLOAD "xpud_overload"
+
 /* What a person calls a symbol: "dot" for "_Z3dotDv4_fS_". */
 struct span symbol_plain_name(struct span symbol);

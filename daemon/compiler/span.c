@@ -45,6 +45,15 @@ bool span_contains(struct span span, const char *part)
     return find(span, part) < span.size;
 }
 
+bool span_has_line(struct span lines, struct span line)
+{
+    while (lines.size) {
+        if (span_same(span_take_field(&lines, "\n"), line))
+            return true;
+    }
+    return false;
+}
+
 struct span span_take(struct span *span, size_t count)
 {
     struct span front = {span->start, MIN(count, span->size)};

@@ -20,6 +20,7 @@ bool span_same(struct span a, struct span b);
 bool span_equals(struct span span, const char *text);
 bool span_starts(struct span span, const char *prefix);
 bool span_contains(struct span span, const char *part);
+bool span_has_line(struct span lines, struct span line);
 
 /* Each of the rest removes something from the front of `*span`. */
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "daemon/compiler/spirv_index.h"
+#include "daemon/compiler/spirv_calls.h"
 #include "proto/limits.h"
 #include "proto/type.h"
 #include "proto/util.h"
@@ -255,18 +255,6 @@ static bool add_kernel(const struct spirv_index *index, struct instruction entry
            (mode.size == 0 || add_required_group(index, kernel, mode, failure));
 }
 
-static bool check_defined(const struct spirv_index *index, uint32_t id, const char *what,
-                          struct failure *failure)
-{
-    struct spirv_id known = spirv_id(index, id);
-    if (!known.import || known.marks & MARK_BUILT_IN)
-        return true;
-    struct span name =
-        symbol_plain_name(instruction_string(spirv_at(index->spirv, known.import), 3));
-    return fail(failure, BUILD_FAILED, "the %s %.*s is used but not defined", what,
-                SPAN_ARGS(name));
-}
-
 static bool is_ordered_atomic(const struct spirv_index *index, struct instruction i)
 {
     uint32_t semantics = 0;
@@ -291,13 +279,10 @@ bool spirv_read(const struct spirv *spirv, Xpud__CompiledModule *list, struct sp
     for (struct instruction i = spirv_first(spirv); ok && i.size; i = spirv_next(spirv, i)) {
         if (i.opcode == SpvOpEntryPoint)
             ok = add_kernel(&index, i, list, failure);
-        else if (i.opcode == SpvOpFunctionCall)
-            ok = check_defined(&index, instruction_word(i, 3), "function", failure);
-        else if (i.opcode == SpvOpVariable)
-            ok = check_defined(&index, instruction_word(i, 2), "variable", failure);
         else if (is_ordered_atomic(&index, i))
             facts->ordered_atomics = true;
     }
+    ok = ok && signatures_check(list, failure) && spirv_check_calls(&index, failure);
     spirv_index_fini(&index);
-    return ok && signatures_check(list, failure);
+    return ok;
 }

@@ -1,4 +1,4 @@
-#include "daemon/compiler/spirv_order.h"
+#include "daemon/compiler/spirv_repair.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -138,4 +138,18 @@ bool spirv_order_blocks(struct spirv *spirv, struct failure *failure)
     free(sorter.pending);
     free(sorter.sorted);
     return ok || fail_no_memory(failure);
+}
+
+bool spirv_drop_loop_hints(struct spirv *spirv)
+{
+    uint32_t kept = SPIRV_HEADER_WORDS;
+    for (struct instruction i = spirv_first(spirv); i.size; i = spirv_next(spirv, i)) {
+        if (i.opcode == SpvOpLoopMerge)
+            continue;
+        memmove(spirv->words + kept, i.words, i.size * sizeof(uint32_t));
+        kept += i.size;
+    }
+    bool shrank = kept < spirv->size;
+    spirv->size = kept;
+    return shrank;
 }
