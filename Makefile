@@ -20,12 +20,13 @@ SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all 
                                -fno-omit-frame-pointer)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -Iclient/include -isystem $(BUILD)/gen
 ALL_CFLAGS = $(LANGUAGE) $(WARNINGS) $(SANITIZERS) -fPIC -fstack-protector-strong -pthread \
-             $(CPPFLAGS) $(CFLAGS)
-ALL_LDFLAGS = $(SANITIZERS) -pthread -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
+             -ffunction-sections $(CPPFLAGS) $(CFLAGS)
+ALL_LDFLAGS = $(SANITIZERS) -pthread -Wl,--as-needed,--gc-sections,-z,relro,-z,now $(LDFLAGS)
 
 say = $(if $(V),,@printf '  %-6s %s\n' $(1) $@;) mkdir -p $(@D);
-link = $(call say,LINK) $(CC) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(1) \
-       -lprotobuf-c -lm
+# Archives are linked whole, so that two components defining one name is an error.
+link = $(call say,LINK) $(CC) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) -Wl,--whole-archive \
+       $(filter %.a,$^) -Wl,--no-whole-archive $(1) -lprotobuf-c -lm
 link_shared = $(call link,-shared -Xlinker --version-script=$(filter %.map,$^) $(1))
 
 # ---- Components: each folder is one archive, and a program is its folder's main.c ----

@@ -6,10 +6,10 @@
 
 #include "daemon/common/log.h"
 #include "daemon/store/store.h"
+#include "daemon/supervisor/acceptor.h"
 #include "daemon/supervisor/client.h"
 #include "daemon/supervisor/compilation.h"
 #include "daemon/supervisor/device.h"
-#include "daemon/supervisor/listener.h"
 #include "daemon/supervisor/lock.h"
 #include "daemon/supervisor/metrics.h"
 #include "daemon/supervisor/probe.h"
@@ -30,8 +30,8 @@ static void close_handle(void *handle)
 static void close_everything(struct server *server)
 {
     server->stopping = true;
-    listener_close(server->listener);
-    server->listener = NULL;
+    acceptor_close(server->acceptor);
+    server->acceptor = NULL;
     probe_cancel_all(server);
     while (!list_is_empty(&server->clients))
         client_close(CONTAINER_OF(server->clients.next, struct client, link), NULL);
@@ -81,8 +81,8 @@ static void on_signal(uv_signal_t *handle, UNUSED int number)
     log_info("stopping; submitted jobs have %d s to finish", DRAIN_TIMEOUT_MS / 1000);
     sd_notify(0, "STOPPING=1");
     server->stopping = true;
-    listener_close(server->listener);
-    server->listener = NULL;
+    acceptor_close(server->acceptor);
+    server->acceptor = NULL;
     uv_timer_start(&server->drain_timer, stop_waiting_for_jobs, DRAIN_TIMEOUT_MS, 0);
     list_for_each (worker, &server->workers, struct worker, link)
         worker_drain(worker);
@@ -94,7 +94,7 @@ static void on_devices_found(struct server *server)
 {
     if (server->device_count == 0)
         log_warning("no driver gave a device, so no job can run");
-    listener_start(server->listener);
+    acceptor_start(server->acceptor);
     if (server->http)
         log_info("metrics at http://%s/metrics", http_server_address(server->http));
     log_info("version %s listening on %s", RELEASE_VERSION, server->options->socket_path);
@@ -130,8 +130,8 @@ static bool start(struct server *server, struct failure *failure)
     server->state_lock = lock_take(lock_path, "the state folder", options->state_dir, failure);
     if (server->state_lock < 0)
         return false;
-    server->listener = listener_open(server, options->socket_path, failure);
-    if (!server->listener)
+    server->acceptor = acceptor_open(server, options->socket_path, failure);
+    if (!server->acceptor)
         return false;
     server->store = store_open(&server->loop, options->state_dir, failure);
     if (!server->store)

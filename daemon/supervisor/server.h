@@ -24,7 +24,7 @@ struct server {
     const struct options *options;
     uint64_t started_ns;
     int state_lock;
-    struct listener *listener;
+    struct acceptor *acceptor;
     struct store *store;
     struct job_counters *job_counters;
     struct http_server *http;
