@@ -11,7 +11,8 @@ owner = $(firstword $(subst /, ,$(1)))
 
 UNIT_TESTS := $(call programs,tests/unit/*/test_*.c)
 INTEGRATION_TESTS := $(call programs,tests/integration/test_*.c)
-TEST_SOURCES := $(addprefix $(BUILD)/,$(wildcard tests/kernels/* tests/integration/*.py tests/run))
+TEST_SOURCES := $(addprefix $(BUILD)/,$(wildcard tests/kernels/* tests/integration/*.py tests/run \
+                                               tests/lsan.supp))
 TEST_BUNDLES := $(patsubst %.cl,$(BUILD)/%.xpb,$(wildcard tests/kernels/*.cl))
 
 TEST_LIBS_cpu_driver := -lze_loader

@@ -1,0 +1,249 @@
+/* Starting, refusing to start, and stopping. */
+#include "tests/integration/raw.h"
+#include "tests/integration/session.h"
+
+#include <signal.h>
+#include <sqlite3.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#define UNNAMED_UID 54321
+
+static struct daemon server;
+
+static void start_server(void)
+{
+    daemon_init(&server, "server");
+    daemon_start(&server, NULL);
+}
+
+static int64_t query_number(const char *sql)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/xpud.db", server.state_dir.text);
+    sqlite3 *database;
+    sqlite3_stmt *statement;
+    ck_assert_int_eq(sqlite3_open_v2(path, &database, SQLITE_OPEN_READWRITE, NULL), SQLITE_OK);
+    ck_assert_int_eq(sqlite3_prepare_v2(database, sql, -1, &statement, NULL), SQLITE_OK);
+    ck_assert_int_eq(sqlite3_step(statement), SQLITE_ROW);
+    int64_t number = sqlite3_column_int64(statement, 0);
+    sqlite3_finalize(statement);
+    sqlite3_close(database);
+    return number;
+}
+
+/* A zombie counts as gone: whether it is reaped is up to this machine's init. */
+static bool process_is_running(int pid)
+{
+    char path[64];
+    char target[PATH_MAX];
+    snprintf(path, sizeof path, "/proc/%d/exe", pid);
+    return readlink(path, target, sizeof target) > 0;
+}
+
+START_TEST(sigterm_lets_submitted_jobs_finish)
+{
+    start_server();
+    session_open(&the, &server);
+    uint32_t *count = session_alloc(&the, XPUD_MEMORY_SHARED, sizeof *count);
+    *count = 0;
+    struct hold hold = hold_start(&the, the.queue);
+    for (int i = 0; i < 300; i++)
+        session_launch(&the, the.queue, "increment", ARGS(xpud_arg_pointer(count)));
+    int worker = daemon_worker_pid(&server);
+
+    kill(server.pid, SIGTERM);
+    wait_until(access(server.socket.text, F_OK) < 0);
+    void *pointer;
+    assert_status(xpud_alloc(the.context, XPUD_MEMORY_DEVICE, 1, &pointer),
+                  XPUD_ERROR_SHUTTING_DOWN, "shutting down");
+    hold_release(&hold);
+    assert_ok(xpud_queue_wait(the.queue, XPUD_FOREVER));
+    ck_assert_uint_eq(*count, 300);
+
+    ck_assert_int_eq(daemon_wait(&server), 0);
+    ck_assert(!process_is_running(worker));
+    ck_assert_int_eq(query_number("SELECT count(*) FROM jobs WHERE status = 'ok'"), 301);
+    assert_status(xpud_fill(the.queue, count, "", 1, 4, NULL), XPUD_ERROR_DISCONNECTED, "has gone");
+    session_close(&the);
+}
+END_TEST
+
+START_TEST(a_second_signal_stops_a_job_that_never_ends)
+{
+    start_server();
+    session_open(&the, &server);
+    struct hold hold = hold_start(&the, the.queue);
+    kill(server.pid, SIGTERM);
+    wait_until(access(server.socket.text, F_OK) < 0);
+    kill(server.pid, SIGINT);
+    ck_assert_int_eq(daemon_wait(&server), 0);
+    assert_status(xpud_event_wait(hold.event, XPUD_FOREVER), XPUD_ERROR_DISCONNECTED, "has gone");
+    ck_assert_int_eq(query_number("SELECT count(*) FROM jobs WHERE status = 'shutting_down'"), 1);
+    session_close(&the);
+}
+END_TEST
+
+START_TEST(after_sigkill_nothing_hangs_and_the_stale_socket_is_replaced)
+{
+    start_server();
+    session_open(&the, &server);
+    struct hold hold = hold_start(&the, the.queue);
+    int worker = daemon_worker_pid(&server);
+    kill(server.pid, SIGKILL);
+    waitpid(server.pid, NULL, 0);
+    assert_status(xpud_event_wait(hold.event, XPUD_FOREVER), XPUD_ERROR_DISCONNECTED, "has gone");
+    wait_until(!process_is_running(worker));
+    ck_assert_int_eq(access(server.socket.text, F_OK), 0);
+
+    /* The old session's memory is still mapped, where the new daemon would put its own. */
+    struct session second;
+    daemon_start(&server, NULL);
+    session_open(&second, &server);
+    session_assert_marked(&second, session_make_marked(&second, 6), 6);
+    ck_assert_uint_eq(hold.flags[1], 1);
+    session_close(&second);
+    session_close(&the);
+    daemon_stop(&server);
+}
+END_TEST
+
+START_TEST(a_second_daemon_is_refused)
+{
+    start_server();
+    char holder[64];
+    snprintf(holder, sizeof holder, "another xpud (pid %d)", server.pid);
+    struct daemon rival;
+    daemon_init(&rival, "same-socket");
+    rival.socket = server.socket;
+    ck_assert_int_eq(daemon_run_to_exit(&rival, NULL), 1);
+    assert_contains(daemon_log(&rival), holder);
+    assert_contains(daemon_log(&rival), server.socket.text);
+
+    daemon_init(&rival, "same-state");
+    rival.state_dir = server.state_dir;
+    ck_assert_int_eq(daemon_run_to_exit(&rival, NULL), 1);
+    assert_contains(daemon_log(&rival), holder);
+    assert_contains(daemon_log(&rival), "state folder");
+
+    close(raw_connect(&server));
+    daemon_stop(&server);
+}
+END_TEST
+
+START_TEST(bad_options_are_refused_and_no_file_is_harmed)
+{
+    daemon_init(&server, "server");
+    ck_assert_int_eq(daemon_run_to_exit(&server, (const char *[]){"--sokcet", "x", NULL}), 2);
+    assert_contains(daemon_log(&server), "unknown option --sokcet");
+    ck_assert_int_eq(daemon_run_to_exit(&server, (const char *[]){"--drivers", "cpu,rocm", NULL}),
+                     2);
+    assert_contains(daemon_log(&server), "no driver 'rocm'");
+    ck_assert_int_eq(daemon_run_to_exit(&server, (const char *[]){"--metrics", "nonsense", NULL}),
+                     1);
+    assert_contains(daemon_log(&server), "nonsense");
+
+    struct stat info;
+    server.socket = test_write_file("precious.txt", "keep", 4);
+    ck_assert_int_eq(daemon_run_to_exit(&server, NULL), 1);
+    assert_contains(daemon_log(&server), "is not a socket");
+    ck_assert(stat(server.socket.text, &info) == 0 && info.st_size == 4);
+}
+END_TEST
+
+START_TEST(a_broken_driver_costs_only_its_own_devices)
+{
+    /* For the Level Zero loader, which only the driver named level_zero leaves to choose. */
+    setenv("ZE_ENABLE_ALT_DRIVERS", test_write_file("libze_junk.so", "junk", 4).text, 1);
+    daemon_init(&server, "server");
+    daemon_start(&server, (const char *[]){"--drivers", "level_zero,cuda,cpu", NULL});
+    assert_contains(daemon_log(&server), "no device from the level_zero driver: ");
+    Xpud__Reply *reply = daemon_status(&server);
+    ck_assert(reply->status->healthy);
+    assert_contains(reply->status->missing_drivers[0], "level_zero: ");
+    message_free(reply);
+    session_open(&the, &server);
+    session_assert_marked(&the, session_make_marked(&the, 1), 1);
+    session_close(&the);
+    daemon_stop(&server);
+}
+END_TEST
+
+START_TEST(with_no_device_the_daemon_runs_and_says_so)
+{
+    setenv("ZE_ENABLE_ALT_DRIVERS", test_write_file("libze_junk.so", "junk", 4).text, 1);
+    daemon_init(&server, "server");
+    daemon_start(&server, (const char *[]){"--drivers", "level_zero", NULL});
+    assert_contains(daemon_http_get(&server, "/healthz"), " 503 ");
+    xpud_context *context;
+    setenv("XPUD_SOCKET", server.socket.text, 1);
+    assert_status(xpud_open(NULL, &context), XPUD_ERROR_NO_DEVICE, "has no device");
+    daemon_stop(&server);
+}
+END_TEST
+
+static void open_to_others(const char *path)
+{
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", path);
+    ck_assert_int_eq(chmod(folder, 0666), 0);
+    for (char *slash; (slash = strrchr(folder, '/')) > folder + strlen("/tmp");) {
+        *slash = '\0';
+        ck_assert_int_eq(chmod(folder, 0711), 0);
+    }
+}
+
+START_TEST(each_user_gets_a_worker_and_sees_only_its_own)
+{
+    start_server();
+    session_open(&the, &server);
+    session_make_marked(&the, 1);
+    open_to_others(server.socket.text);
+
+    /* The kernel notes the user at the time of connecting. */
+    ck_assert_int_eq(seteuid(UNNAMED_UID), 0);
+    struct raw_client other = raw_client_open(&server);
+    ck_assert_int_eq(seteuid(0), 0);
+
+    Xpud__Reply *reply = daemon_status(&server);
+    ck_assert_uint_eq(reply->status->n_workers, 2);
+    ck_assert_str_eq(reply->status->workers[0]->tenant, "root");
+    ck_assert_str_eq(reply->status->workers[1]->tenant, "54321");
+    ck_assert_uint_ne(reply->status->workers[0]->pid, reply->status->workers[1]->pid);
+    message_free(reply);
+
+    Xpud__Empty empty = XPUD__EMPTY__INIT;
+    reply = raw_call(other.socket, &RAW_REQUEST(GET_STATUS, get_status, &empty), -1, NULL);
+    ck_assert(reply->status->n_workers == 1 && reply->status->n_clients == 0);
+    message_free(reply);
+    Xpud__ListJobs query = XPUD__LIST_JOBS__INIT;
+    reply = raw_call(other.socket, &RAW_REQUEST(LIST_JOBS, list_jobs, &query), -1, NULL);
+    ck_assert_uint_eq(reply->jobs->n_jobs, 0);
+    message_free(reply);
+
+    close(other.socket);
+    session_close(&the);
+    daemon_stop(&server);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("lifecycle");
+    TCase *tcase = test_case(suite, "lifecycle");
+    tcase_add_test(tcase, sigterm_lets_submitted_jobs_finish);
+    tcase_add_test(tcase, a_second_signal_stops_a_job_that_never_ends);
+    tcase_add_test(tcase, after_sigkill_nothing_hangs_and_the_stale_socket_is_replaced);
+    tcase_add_test(tcase, a_second_daemon_is_refused);
+    tcase_add_test(tcase, bad_options_are_refused_and_no_file_is_harmed);
+    tcase_add_test(tcase, a_broken_driver_costs_only_its_own_devices);
+    tcase_add_test(tcase, with_no_device_the_daemon_runs_and_says_so);
+    if (geteuid() == 0)
+        tcase_add_test(tcase, each_user_gets_a_worker_and_sees_only_its_own);
+    else
+        test_skip("each_user_gets_a_worker_and_sees_only_its_own",
+                  "only root can be a second user");
+    return suite;
+}
