@@ -1,0 +1,27 @@
+/*
+ * The ranges of addresses in which device slabs can be mapped. Any thread may call.
+ *
+ * The driver grants a wanted address only for large, aligned reservations, and takes the process's
+ * own addresses with it. So whole blocks are reserved, and kept until the device closes: a block
+ * that has held a device slab can never hold a host mapping, nor the reverse.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "proto/failure.h"
+#include "proto/map.h"
+
+#define ADDRESS_BLOCK_BYTES (1ULL << 30)
+
+struct addresses {
+    pthread_mutex_t lock;
+    struct map blocks; /* each one's address, as key and as value */
+};
+
+void addresses_init(struct addresses *addresses);
+void addresses_fini(struct addresses *addresses);
+
+/* Reserves those of the range's blocks that are not reserved yet. */
+bool addresses_cover(struct addresses *addresses, uint64_t address, uint64_t size,
+                     struct failure *failure);

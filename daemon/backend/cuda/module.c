@@ -1,0 +1,236 @@
+#include "daemon/backend/cuda/module.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/backend/cuda/device.h"
+#include "daemon/backend/cuda/discovery.h"
+#include "proto/text.h"
+
+/* What the linker aligns dynamic shared memory to, whatever the PTX asks for. */
+#define LINKED_SHARED_ALIGNMENT 16
+
+/* Where the driver's compiler writes, and the options that tell it so. */
+struct jit_log {
+    enum cu_jit_option options[4];
+    void *values[4];
+    char errors[LIMIT_BUILD_LOG_BYTES / 4];
+    char notes[LIMIT_BUILD_LOG_BYTES / 4];
+};
+
+static struct jit_log *jit_log_new(void)
+{
+    struct jit_log *log = malloc(sizeof *log);
+    if (!log)
+        return NULL;
+    enum cu_jit_option options[] = {CU_JIT_ERROR_LOG, CU_JIT_ERROR_LOG_BYTES, CU_JIT_INFO_LOG,
+                                    CU_JIT_INFO_LOG_BYTES};
+    void *values[] = {log->errors, address_to_pointer(sizeof log->errors), log->notes,
+                      address_to_pointer(sizeof log->notes)};
+    memcpy(log->options, options, sizeof options);
+    memcpy(log->values, values, sizeof values);
+    log->errors[0] = log->notes[0] = '\0';
+    return log;
+}
+
+/* `*text` stays NULL if the driver said nothing. */
+static bool jit_log_join(const struct jit_log *log, char **text)
+{
+    if (!log->errors[0] && !log->notes[0])
+        return true;
+    if (asprintf(text, "%.*s%s%.*s\n", (int)sizeof log->errors, log->errors,
+                 log->errors[0] && log->notes[0] ? "\n" : "", (int)sizeof log->notes,
+                 log->notes) >= 0)
+        return true;
+    *text = NULL;
+    return false;
+}
+
+/* The copy is aligned, as a cubin must be, and followed by the NUL that ends PTX. */
+static bool copy_image(const void *data, size_t size, struct blob *copy, struct failure *failure)
+{
+    uint8_t *bytes = malloc(size + 1);
+    if (!bytes)
+        return fail_no_memory(failure);
+    if (size > 0)
+        memcpy(bytes, data, size);
+    bytes[size] = '\0';
+    *copy = (struct blob){bytes, size};
+    return true;
+}
+
+static bool link_ptx(const struct blob *input, struct jit_log *log, struct blob *image,
+                     struct failure *failure)
+{
+    struct cu_link *link;
+    enum cu_result result =
+        cuda.link_create(LENGTH(log->options), log->options, log->values, &link);
+    if (result != CU_OK)
+        return fail_cuda(failure, result, "cannot start the NVIDIA driver's compiler");
+
+    void *cubin;
+    size_t size;
+    result =
+        cuda.link_add(link, CU_LINK_INPUT_PTX, input->data, input->size + 1, "PTX", 0, NULL, NULL);
+    if (result == CU_OK)
+        result = cuda.link_complete(link, &cubin, &size);
+    bool linked = result == CU_OK && copy_image(cubin, size, image, failure);
+    cuda.link_destroy(link);
+    if (result != CU_OK) {
+        fail_cuda(failure, result, "the NVIDIA driver cannot compile the PTX");
+        /* Its code varies with the mistake: an undefined symbol, for one, is an unknown error. */
+        if (result != CU_OUT_OF_MEMORY)
+            failure->code = XPUD__CODE__BUILD_FAILED;
+    }
+    return linked;
+}
+
+static bool compile_in_context(const struct blob *input, struct blob *image, char **text,
+                               struct failure *failure)
+{
+    struct jit_log *log = jit_log_new();
+    if (!log)
+        return fail_no_memory(failure);
+    bool compiled = link_ptx(input, log, image, failure);
+    if (!jit_log_join(log, text)) {
+        blob_fini(image);
+        compiled = fail_no_memory(failure);
+    }
+    free(log);
+    return compiled;
+}
+
+bool cuda_compile(const uint8_t uuid[UUID_BYTES], const struct blob *input, struct blob *image,
+                  char **log, struct failure *failure)
+{
+    *log = NULL;
+    *image = (struct blob){0};
+    int handle;
+    if (!cuda_find_device(uuid, CUDA_FOR_COMPILING, &handle, failure))
+        return false;
+
+    /*
+     * The linker needs a context. On a full card there is none, and on an exclusive one ours
+     * would lock the worker out: then the worker compiles the PTX as it loads it.
+     */
+    struct cu_context *context;
+    if (cuda_attribute(handle, CU_DEVICE_COMPUTE_MODE) != CU_COMPUTE_MODE_SHARED ||
+        cuda.context_retain(&context, handle) != CU_OK)
+        return copy_image(input->data, input->size, image, failure);
+    cuda.context_set(context);
+    bool compiled = compile_in_context(input, image, log, failure);
+    cuda.context_release(handle);
+    return compiled;
+}
+
+static bool load_image(const struct blob *image, struct backend_module *module,
+                       struct failure *failure)
+{
+    struct blob copy;
+    if (!copy_image(image->data, image->size, &copy, failure))
+        return false;
+    struct jit_log *log = jit_log_new();
+    if (!log) {
+        blob_fini(&copy);
+        return fail_no_memory(failure);
+    }
+    struct cu_module *handle;
+    cuda_device_settle();
+    enum cu_result result =
+        cuda.module_load(&handle, copy.data, LENGTH(log->options), log->options, log->values);
+    if (result == CU_OK) {
+        module->handle = handle;
+    } else {
+        fail_cuda(failure, result, "the NVIDIA driver cannot load the module");
+        size_t used = strlen(failure->message);
+        if (log->errors[0])
+            snprintf(failure->message + used, sizeof failure->message - used, "\n%s", log->errors);
+    }
+    free(log);
+    blob_fini(&copy);
+    return result == CU_OK;
+}
+
+/* Asking for a function also loads it, whatever CUDA_MODULE_LOADING says. */
+static bool load_kernel(struct backend_device *device, struct cu_module *module,
+                        Xpud__Kernel *kernel, struct cuda_kernel *loaded, struct failure *failure)
+{
+    int threads;
+    int shared_bytes;
+    int private_bytes;
+    int shared_limit = (int)cuda_attribute(device->handle, CU_DEVICE_SHARED_BYTES_OPT_IN);
+    enum cu_result result = cuda.module_function(&loaded->function, module, kernel->name);
+    if (result == CU_OK)
+        result = cuda.function_get(&threads, CU_FUNCTION_BLOCK_THREADS, loaded->function);
+    if (result == CU_OK)
+        result =
+            cuda.function_get(&shared_bytes, CU_FUNCTION_STATIC_SHARED_BYTES, loaded->function);
+    if (result == CU_OK)
+        result = cuda.function_get(&private_bytes, CU_FUNCTION_LOCAL_BYTES, loaded->function);
+    if (result == CU_OK)
+        result = cuda.function_set(loaded->function, CU_FUNCTION_DYNAMIC_SHARED_LIMIT,
+                                   shared_limit - shared_bytes);
+    if (result != CU_OK)
+        return fail_cuda(failure, result, "cannot load kernel %s", kernel->name);
+
+    kernel->max_group_size = (uint32_t)threads;
+    kernel->group_size_multiple = cuda_attribute(device->handle, CU_DEVICE_WARP_SIZE);
+    kernel->local_bytes = round_up((uint64_t)shared_bytes, LOCAL_ARG_ALIGNMENT);
+    kernel->private_bytes = (uint64_t)private_bytes;
+    loaded->first_local_offset =
+        (uint32_t)(kernel->local_bytes - round_up((uint64_t)shared_bytes, LINKED_SHARED_ALIGNMENT));
+    return true;
+}
+
+/* A launch that needs more stack than the context has would wait for the device to grow it. */
+static bool grow_stack(struct backend_device *device, const Xpud__Kernel *kernel,
+                       struct failure *failure)
+{
+    if (kernel->private_bytes == 0)
+        return true;
+    size_t limit;
+    pthread_mutex_lock(&device->stack_lock);
+    enum cu_result result = cuda.limit_get(&limit, CU_LIMIT_STACK_BYTES);
+    if (result == CU_OK && limit < kernel->private_bytes) {
+        cuda_device_settle();
+        result = cuda.limit_set(CU_LIMIT_STACK_BYTES, kernel->private_bytes);
+    }
+    pthread_mutex_unlock(&device->stack_lock);
+    return result == CU_OK ||
+           fail_cuda(failure, result,
+                     "cannot give each work-item of kernel %s %s of private memory", kernel->name,
+                     text_bytes(kernel->private_bytes).text);
+}
+
+struct backend_module *cuda_module_load(struct backend_device *device, const struct blob *image,
+                                        Xpud__Kernel **kernels, size_t kernel_count,
+                                        struct failure *failure)
+{
+    if (!cuda_device_enter(device, failure))
+        return NULL;
+    struct backend_module *module =
+        calloc(1, sizeof *module + kernel_count * sizeof module->kernels[0]);
+    if (!module) {
+        fail_no_memory(failure);
+        return NULL;
+    }
+    bool loaded = load_image(image, module, failure);
+    for (size_t i = 0; loaded && i < kernel_count; i++) {
+        loaded = load_kernel(device, module->handle, kernels[i], &module->kernels[i], failure) &&
+                 grow_stack(device, kernels[i], failure);
+    }
+    if (loaded)
+        return module;
+    cuda_module_unload(device, module);
+    return NULL;
+}
+
+void cuda_module_unload(struct backend_device *device, struct backend_module *module)
+{
+    if (module && module->handle) {
+        cuda.context_set(device->context);
+        cuda.module_unload(module->handle);
+    }
+    free(module);
+}
