@@ -1,0 +1,18 @@
+# make bench [DEVICE=gpu|cpu|INDEX|UUID]: xpud beside direct driver calls, through a private daemon.
+
+BENCH := $(BUILD)/tests/bench/xpud-bench
+
+# The baselines share the CUDA backend's declarations and the compiler's reader of bundles.
+$(BENCH): $(call objects,tests/bench) $(call archives,daemon/backend/cuda daemon/compiler proto) \
+        $(LIBRARY) | $(BUILD)/tests/bench/kernels.xpb
+	$(call link,$(call WITH_LIBRARY,../..) -ljansson -lnettle)
+
+$(BUILD)/tests/bench/kernels.xpb: tests/bench/kernels.cl $(BUILD)/bin/xpuctl $(COMPILER)
+	$(call say,BUNDLE) $(BUILD)/bin/xpuctl build $< -o $@ >/dev/null
+
+test-programs: $(BENCH)
+
+bench: all $(BENCH)
+	@$(BENCH) $(if $(DEVICE),--device '$(DEVICE)')
+
+.PHONY: bench

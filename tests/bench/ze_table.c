@@ -1,0 +1,59 @@
+#include "tests/bench/ze_table.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#include "proto/util.h"
+
+ze_dditable_t ze;
+
+bool ze_check(ze_result_t result, const char *what, struct failure *failure)
+{
+    return result == ZE_RESULT_SUCCESS ||
+           fail(failure, SYSTEM, "cannot %s: Level Zero error %#x", what, (unsigned)result);
+}
+
+bool ze_table_load(struct failure *failure)
+{
+    static const struct {
+        const char *name;
+        void *member;
+    } entry_points[] = {
+        {"zeInit", &ze.Global.pfnInit},
+        {"zeDriverGet", &ze.Driver.pfnGet},
+        {"zeDeviceGet", &ze.Device.pfnGet},
+        {"zeDeviceGetProperties", &ze.Device.pfnGetProperties},
+        {"zeContextCreate", &ze.Context.pfnCreate},
+        {"zeContextDestroy", &ze.Context.pfnDestroy},
+        {"zeModuleCreate", &ze.Module.pfnCreate},
+        {"zeModuleDestroy", &ze.Module.pfnDestroy},
+        {"zeModuleGetNativeBinary", &ze.Module.pfnGetNativeBinary},
+        {"zeKernelCreate", &ze.Kernel.pfnCreate},
+        {"zeKernelDestroy", &ze.Kernel.pfnDestroy},
+        {"zeKernelSetGroupSize", &ze.Kernel.pfnSetGroupSize},
+        {"zeKernelSetArgumentValue", &ze.Kernel.pfnSetArgumentValue},
+        {"zeMemAllocHost", &ze.Mem.pfnAllocHost},
+        {"zeMemFree", &ze.Mem.pfnFree},
+        {"zeCommandListCreateImmediate", &ze.CommandList.pfnCreateImmediate},
+        {"zeCommandListDestroy", &ze.CommandList.pfnDestroy},
+        {"zeCommandListAppendLaunchKernel", &ze.CommandList.pfnAppendLaunchKernel},
+        {"zeEventPoolCreate", &ze.EventPool.pfnCreate},
+        {"zeEventPoolDestroy", &ze.EventPool.pfnDestroy},
+        {"zeEventCreate", &ze.Event.pfnCreate},
+        {"zeEventDestroy", &ze.Event.pfnDestroy},
+        {"zeEventHostSynchronize", &ze.Event.pfnHostSynchronize},
+        {"zeEventQueryStatus", &ze.Event.pfnQueryStatus},
+        {"zeEventHostReset", &ze.Event.pfnHostReset},
+        {"zeEventQueryKernelTimestamp", &ze.Event.pfnQueryKernelTimestamp},
+    };
+    void *loader = dlopen(ZE_LOADER_LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    if (!loader)
+        return fail(failure, NO_DEVICE, "there is no Level Zero loader: %s", dlerror());
+    for (size_t i = 0; i < LENGTH(entry_points); i++) {
+        void *function = dlsym(loader, entry_points[i].name);
+        if (!function)
+            return fail(failure, NO_DEVICE, "the loader has no %s", entry_points[i].name);
+        memcpy(entry_points[i].member, &function, sizeof function);
+    }
+    return ze_check(ze.Global.pfnInit(0), "start Level Zero", failure);
+}
