@@ -124,6 +124,8 @@ class Case(unittest.TestCase):
         """Returns standard output and standard error."""
         output, errors = process.communicate(timeout=DEADLINE_S)
         self.assertEqual(process.returncode, status, f"{process.args}\n{errors}")
+        # A sanitizer exits with the status of a refusal.
+        self.assertNotRegex(errors, "Sanitizer|runtime error:")
         return output, errors
 
     def xpuctl(self, *words, **popen):
