@@ -15,7 +15,7 @@ TEST_SOURCES := $(addprefix $(BUILD)/,$(wildcard tests/kernels/* tests/integrati
                                                tests/lsan.supp))
 TEST_BUNDLES := $(patsubst %.cl,$(BUILD)/%.xpb,$(wildcard tests/kernels/*.cl))
 
-TEST_LIBS_cpu_driver := -lze_loader
+TEST_LIBS_cpu_driver := -lze_loader -Wl,--exclude-libs,cpu_driver.a # or the loader calls the linked copy
 TEST_LIBS_level_zero := -rdynamic
 
 $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $$(call helpers,tests/unit/$$(call owner,$$*)) \
@@ -37,6 +37,19 @@ $(TEST_BUNDLES): $(BUILD)/%.xpb: %.cl $(BUILD)/bin/xpuctl $(COMPILER)
 
 test-programs: all $(UNIT_TESTS) $(INTEGRATION_TESTS) $(TEST_SOURCES) $(TEST_BUNDLES)
 
+test:
+	@.ci/install-packages build test
+	@$(MAKE) $(PARALLEL) test-programs
+	@$(BUILD)/tests/run
+
+# DEVICE is an index, a UUID, gpu or cpu.
+test-integration: test-programs
+	@$(BUILD)/tests/run integration --device $(or $(DEVICE),cpu)
+
+test-sanitized:
+	@$(MAKE) $(PARALLEL) BUILD=$(BUILD)/asan SANITIZE=address,undefined CFLAGS='-O1 -g' test-programs
+	@$(BUILD)/asan/tests/run check
+
 # ---- Style and static analysis. FILES=... checks only those C files. ----
 
 FILES ?= $(shell find client daemon proto tests -name '*.[ch]' -not -path 'tests/kernels/*')
@@ -49,4 +62,10 @@ lint-c: $(GENERATED)
 	@printf '%s\n' $(filter %.c,$(FILES)) | xargs -P "$$(nproc)" -I {} \
 	    clang-tidy --quiet {} -- $(LANGUAGE) -fno-caret-diagnostics
 
-.PHONY: test-programs format lint-c
+lint: lint-c
+	shellcheck $$(grep -rlE '^#!.*\bb?a?sh$$' .ci client systemd tests)
+	flake8 --max-line-length=100 tests
+
+include tests/bench/bench.mk
+
+.PHONY: test-programs test test-integration test-sanitized format lint-c lint
