@@ -24,9 +24,8 @@ ALL_CFLAGS = $(LANGUAGE) $(WARNINGS) $(SANITIZERS) -fPIC -fstack-protector-stron
 ALL_LDFLAGS = $(SANITIZERS) -pthread -Wl,--as-needed,--gc-sections,-z,relro,-z,now $(LDFLAGS)
 
 say = $(if $(V),,@printf '  %-6s %s\n' $(1) $@;) mkdir -p $(@D);
-# Archives are linked whole, so that two components defining one name is an error.
-link = $(call say,LINK) $(CC) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) -Wl,--whole-archive \
-       $(filter %.a,$^) -Wl,--no-whole-archive $(1) -lprotobuf-c -lm
+link = $(call say,LINK) $(CC) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(WHOLE) $(filter %.a,$^) \
+       -Wl,--no-whole-archive $(1) -lprotobuf-c -lm
 link_shared = $(call link,-shared -Xlinker --version-script=$(filter %.map,$^) $(1))
 
 # ---- Components: each folder is one archive, and a program is its folder's main.c ----
@@ -90,7 +89,10 @@ LIBRARY := $(BUILD)/lib/libxpud.so
 BUILTIN := $(BUILD)/share/xpud/builtin.xpb
 EXAMPLES := $(patsubst client/examples/%.c,$(BUILD)/examples/%,$(wildcard client/examples/*.c))
 
-all: $(PROGRAMS) $(PLUGINS) $(LIBRARY) $(BUILTIN) $(EXAMPLES)
+all: $(PROGRAMS) $(PLUGINS) $(LIBRARY) $(BUILD)/include/xpud.h $(BUILTIN) $(EXAMPLES)
+
+# These link many components. Taking each whole makes a name that two of them define an error.
+$(BUILD)/bin/xpud $(BUILD)/bin/xpuctl: private WHOLE := -Wl,--whole-archive
 
 $(BUILD)/bin/xpud: $(call component,daemon/supervisor)
 	$(call link,$(LIBS_supervisor))
@@ -120,6 +122,9 @@ $(LIBRARY).1: $(call component,client/lib) client/lib/exports.map
 $(LIBRARY): $(LIBRARY).1
 	@ln -sf $(<F) $@
 
+$(BUILD)/include/xpud.h: client/include/xpud.h
+	$(call say,COPY) cp $< $@
+
 $(BUILTIN): $(wildcard kernels/*.cl kernels/*.h) $(BUILD)/bin/xpuctl $(COMPILER)
 	$(call say,BUNDLE) $(BUILD)/bin/xpuctl build kernels/builtin.cl -o $@ >/dev/null
 
@@ -128,9 +133,17 @@ WITH_LIBRARY = -L$(BUILD)/lib -lxpud -Xlinker -rpath='$$ORIGIN/$(1)/lib'
 $(BUILD)/examples/%: $(BUILD)/obj/client/examples/%.o $(LIBRARY)
 	$(call link,$(call WITH_LIBRARY,..))
 
+# Packages come first, in a step of their own, and the build then uses every core.
+PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+demo:
+	@.ci/install-packages build
+	@$(MAKE) $(PARALLEL) all
+	@client/examples/demo $(BUILD)
+
 clean:
 	rm -rf $(BUILD)
 
 include tests/tests.mk
 
-.PHONY: all clean
+.PHONY: all demo clean

@@ -1,0 +1,57 @@
+"""libxpud as a programmer meets it: the README's program, the header, and what is exported."""
+
+import re
+import shutil
+import subprocess
+import unittest
+from pathlib import Path
+
+from xpuctl_harness import DEVICE, PREFIX, Case, main, needs_compiler
+
+HEADER = PREFIX / "include/xpud.h"
+LIBRARY = PREFIX / "lib/libxpud.so"
+STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror", f"-I{HEADER.parent}"]
+
+
+def needs(*programs):
+    missing = [name for name in programs if not shutil.which(name)]
+    return unittest.skipIf(missing, f"not installed: {' '.join(missing)}")
+
+
+def output_of(*command):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout
+
+
+class Library(Case):
+    @needs("cc")
+    @needs_compiler
+    def test_the_readmes_program_compiles_and_runs(self):
+        readme = (PREFIX / "tests/README.md").read_text(encoding="utf-8")
+        Path("first.c").write_text(re.search(r"```c\n(.*?)```", readme, re.S)[1], encoding="utf-8")
+        output_of("cc", *STRICT, "first.c", "-o", "first", f"-L{LIBRARY.parent}", "-lxpud",
+                  f"-Wl,-rpath,{LIBRARY.parent}")
+        environment = {"XPUD_SOCKET": str(self.daemon.socket), "XPUD_DEVICE": DEVICE}
+        printed = self.xpuctl(program="./first", env=environment)
+        self.assertRegex(printed, r"^999 squared is 998001, in [0-9.]+ us\n$")
+
+    @needs("cc", "c++")
+    def test_the_header_compiles_alone_as_c_and_cpp(self):
+        Path("use.c").write_text("#include <xpud.h>\nint main(void) { return !xpud_version(); }\n")
+        for compiler in (["cc", "-std=c99"], ["c++", "-std=c++11", "-x", "c++"]):
+            output_of(*compiler, *STRICT, "use.c", "-o", "use", f"-L{LIBRARY.parent}", "-lxpud",
+                      f"-Wl,-rpath,{LIBRARY.parent}")
+            self.assertEqual(subprocess.run(["./use"]).returncode, 0)
+
+    @needs("nm", "readelf")
+    def test_it_exports_the_header_and_links_only_libc_and_protobuf(self):
+        code = re.sub(r"/\*.*?\*/", "", HEADER.read_text(encoding="utf-8"), flags=re.S)
+        declared = set(re.findall(r"\b(xpud_\w+)\((?!\*)", code))
+        declared -= set(re.findall(r"typedef \w+ (xpud_\w+)\(", code))
+        exported = re.findall(r" T (\w+)", output_of("nm", "-D", "--defined-only", LIBRARY))
+        self.assertEqual(set(exported), declared)
+        needed = re.findall(r"NEEDED.*\[(lib[\w-]+)\.so", output_of("readelf", "-d", LIBRARY))
+        self.assertEqual(set(needed), {"libc", "libprotobuf-c"})
+
+
+if __name__ == "__main__":
+    main()
