@@ -130,6 +130,9 @@ static void command_ended(cl_event event, cl_int status, void *data)
     uint64_t started_ns;
     uint64_t ended_ns;
     read_times(event, stream->enqueued_ns, &started_ns, &ended_ns);
+    /* PoCL passes the status that was asked for, even if the command failed. */
+    pocl.api->clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status,
+                             NULL);
     if (status != CL_COMPLETE)
         log_error("the CPU device is lost: a command ended with OpenCL error %d", status);
 

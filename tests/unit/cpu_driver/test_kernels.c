@@ -42,7 +42,7 @@ START_TEST(runs_any_group_size_without_a_child_process)
         for (uint32_t at = 0; at < items; at++) {
             uint32_t expected[4] = {at % width, at / width % height, at / width / height,
                                     sizes[i][0] * sizes[i][1] * sizes[i][2]};
-            ck_assert_mem_eq(out[at], expected, sizeof expected);
+            ck_assert_int_eq(memcmp(out[at], expected, sizeof expected), 0);
         }
     }
     ck_assert_int_eq(faults_of_children(), 0);

@@ -30,8 +30,8 @@ static void hold_end(struct hold hold)
 /* PoCL starts a thread for each core, and this machine may have fewer. */
 static void open_with_threads(const char *count)
 {
-    setenv("POCL_PTHREAD_MIN_THREADS", count, 1);
-    setenv("POCL_CPU_MIN_CU_COUNT", count, 1);
+    setenv("POCL_MAX_PTHREAD_COUNT", count, 1);
+    setenv("POCL_CPU_MAX_CU_COUNT", count, 1);
     rig_open();
 }
 
