@@ -177,9 +177,8 @@ START_TEST(a_real_device_agrees_with_nvidia_smi)
 {
     struct failure failure;
     struct blob listing;
-    // NOLINTNEXTLINE(cert-env33-c): the command is a constant
-    FILE *smi =
-        popen("nvidia-smi --format=csv --query-gpu=uuid,name,driver_version,pci.bus_id", "r");
+    const char *command = "nvidia-smi --format=csv --query-gpu=uuid,name,driver_version,pci.bus_id";
+    FILE *smi = popen(command, "r"); // NOLINT(cert-env33-c): the command is a constant
     ck_assert_ptr_nonnull(smi);
     assert_succeeds(file_read_fd(fileno(smi), MIB, &listing, &failure));
     ck_assert_int_eq(pclose(smi), 0);

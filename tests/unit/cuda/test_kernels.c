@@ -71,6 +71,23 @@ static void assert_build_fails(const char *ptx, const char *part)
                  part);
 }
 
+/* In a process that has linked nothing yet, as the compiler's has not. */
+START_TEST(an_undefined_function_fails_the_build)
+{
+    static const char ptx[] = ".version 6.0\n.target sm_50\n.address_size 64\n"
+                              ".extern .func absent();\n.visible .entry k() { call absent; }";
+    struct failure failure;
+    struct blob source = {(uint8_t *)ptx, strlen(ptx)};
+    struct blob image;
+    char *log;
+    gpu_find();
+    assert_fails(xpud_backend.compile(gpu.uuid, &source, &image, &log, &failure), BUILD_FAILED,
+                 "cannot compile");
+    assert_contains(log ? log : "", "absent");
+    free(log);
+}
+END_TEST
+
 START_TEST(bad_modules_leave_the_device_usable)
 {
     struct failure failure;
@@ -206,6 +223,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("cuda kernels");
     gpu_add_test(suite, a_cubin_and_its_ptx_both_run);
+    gpu_add_test(suite, an_undefined_function_fails_the_build);
     gpu_add_test(suite, bad_modules_leave_the_device_usable);
     gpu_add_test(suite, a_kernel_gets_all_the_local_memory_that_the_device_promises);
     gpu_add_test(suite, no_queue_call_waits_for_a_running_kernel);

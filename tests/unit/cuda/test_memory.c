@@ -162,7 +162,7 @@ START_TEST(several_threads_make_slabs_at_once)
 }
 END_TEST
 
-/* Fills all but the first and last `width` bytes of 1 MiB, and looks through the window. */
+/* Fills all but the first and last `width` bytes of 1 MiB. `pattern` comes repeated. */
 static void check_fill(uint64_t address, const struct backend_memory *window,
                        const uint8_t *pattern, size_t width)
 {
@@ -173,7 +173,7 @@ static void check_fill(uint64_t address, const struct backend_memory *window,
         gpu_finish(gpu.queue);
     const uint8_t *bytes = address_to_pointer(window->address);
     for (size_t i = 0; i < MIB; i++) {
-        if (bytes[i] != (i < width || i >= MIB - width ? 0 : pattern[i % width]))
+        if (bytes[i] != (i < width || i >= MIB - width ? 0 : pattern[i % LIMIT_PATTERN_BYTES]))
             ck_abort_msg("byte %zu is wrong after a fill of width %zu", i, width);
     }
 }
