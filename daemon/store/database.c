@@ -132,6 +132,16 @@ static bool fail_damaged(struct sql *sql, const char *reason, struct failure *fa
     return fail(failure, SYSTEM, "%s", reason);
 }
 
+/* For a fixed query, with which a plain error can only be the file's fault. */
+static bool inspect(struct sql *sql, const char *text, int64_t *value, struct failure *failure)
+{
+    if (sql_get(sql, text, value, failure))
+        return true;
+    if (sqlite3_errcode(sql->handle) == SQLITE_ERROR)
+        sql->damaged = true;
+    return false;
+}
+
 /* Only reads. The version is 0 for a database that holds nothing yet. */
 static bool identify(struct sql *sql, int64_t *version, struct failure *failure)
 {
@@ -146,7 +156,7 @@ static bool identify(struct sql *sql, int64_t *version, struct failure *failure)
                     "it has format %" PRId64 ", from a newer xpud, and this one knows formats up "
                     "to %" PRId64 "; upgrade xpud, or move the file away",
                     *version, schema_current.version);
-    if (!sql_get(sql, "SELECT count(*) FROM sqlite_schema", &objects, failure))
+    if (!inspect(sql, "SELECT count(*) FROM sqlite_schema", &objects, failure))
         return false;
     bool blank = application == 0 && *version == 0 && objects == 0;
     return blank || (ours && *version > 0) ||
@@ -155,23 +165,18 @@ static bool identify(struct sql *sql, int64_t *version, struct failure *failure)
 
 static bool check_pages(struct database *database, struct failure *failure)
 {
-    int64_t sound = 0;
     if (file_bytes(database, "", "") > CHECKED_FILE_BYTES)
         return true;
-    if (!sql_get(&database->sql, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", &sound,
-                 failure))
-        return false;
-    return sound || fail_damaged(&database->sql, "it fails SQLite's check", failure);
-}
-
-static bool check_tables(struct sql *sql, struct failure *failure)
-{
-    if (sql_execute(sql, "SELECT " SCHEMA_JOB_COLUMNS " FROM jobs ORDER BY id DESC LIMIT 1",
-                    failure))
-        return true;
-    if (sqlite3_errcode(sql->handle) == SQLITE_ERROR)
-        sql->damaged = true;
-    return false;
+    /* Twice, because the check also reports a page that it had no memory to read. */
+    for (int tries = 0; tries < 2; tries++) {
+        int64_t sound = 0;
+        if (!sql_get(&database->sql, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", &sound,
+                     failure))
+            return false;
+        if (sound)
+            return true;
+    }
+    return fail_damaged(&database->sql, "it fails SQLite's check", failure);
 }
 
 static bool open_file(struct database *database, struct failure *failure)
@@ -198,8 +203,9 @@ static bool open_file(struct database *database, struct failure *failure)
         return false;
 
     int64_t last_client = 0;
-    if (!check_tables(sql, failure) ||
-        !sql_get(sql, "SELECT max(client) FROM origins", &last_client, failure))
+    if (!inspect(sql, "SELECT " SCHEMA_JOB_COLUMNS " FROM jobs ORDER BY id DESC LIMIT 1", NULL,
+                 failure) ||
+        !inspect(sql, "SELECT max(client) FROM origins", &last_client, failure))
         return false;
     database->last_client = (uint64_t)last_client;
     keep_log_on_close(database, false);

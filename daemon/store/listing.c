@@ -41,9 +41,15 @@ static const char top_of_tenant[] =
     "SELECT min(max(last_job), (SELECT max(id) FROM job_rows WHERE id <= ?1)) "
     "FROM origins WHERE tenant = ?2 AND first_job <= ?1";
 
-static const char window_text[] =
-    "SELECT " SCHEMA_JOB_COLUMNS " FROM jobs "
-    "WHERE id <= ?1 AND id > ?3 AND (?2 IS NULL OR tenant = ?2) ORDER BY id DESC";
+/* A tenant's rows are picked before the view's joins, which cost more than reading a row. */
+static const char window_of_all[] =
+    "SELECT " SCHEMA_JOB_COLUMNS " FROM jobs WHERE id <= ?1 AND id > ?3 ORDER BY id DESC";
+static const char window_of_tenant[] =
+    "SELECT " SCHEMA_JOB_COLUMNS " FROM jobs WHERE id IN ("
+    "  SELECT id FROM job_rows WHERE id <= ?1 AND id > ?3 AND origin IN ("
+    "    SELECT id FROM origins WHERE tenant = ?2 AND first_job <= ?1 AND last_job > ?3)"
+    "  ORDER BY id DESC LIMIT ?4) "
+    "ORDER BY id DESC";
 
 /* A row and all that it points to, in one allocation. */
 struct row {
@@ -146,6 +152,7 @@ static bool search(struct sql *sql, const struct listing *listing, sqlite3_stmt 
     if (listing->tenant) {
         sqlite3_bind_text(find_top, 2, listing->tenant, -1, SQLITE_STATIC);
         sqlite3_bind_text(select, 2, listing->tenant, -1, SQLITE_STATIC);
+        sqlite3_bind_int64(select, 4, listing->limit);
     }
     int64_t top = (int64_t)MIN(listing->before_id - 1, (uint64_t)INT64_MAX);
     while (top > 0 && jobs->n_jobs < listing->limit) {
@@ -176,7 +183,7 @@ bool listing_read(struct sql *sql, const struct listing *listing, Xpud__JobList 
     sqlite3_stmt *select = NULL;
     bool done =
         sql_prepare(sql, listing->tenant ? top_of_tenant : top_of_all, &find_top, failure) &&
-        sql_prepare(sql, window_text, &select, failure) &&
+        sql_prepare(sql, listing->tenant ? window_of_tenant : window_of_all, &select, failure) &&
         search(sql, listing, find_top, select, jobs, failure);
     sqlite3_finalize(find_top);
     sqlite3_finalize(select);
