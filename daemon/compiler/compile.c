@@ -93,8 +93,13 @@ static bool run_backend(struct module *module, struct build *build,
                         const struct compile_target *target, struct blob *compiled,
                         struct failure *failure)
 {
+    /*
+     * The driver's own cache would only repeat ours. In the temporary folder it can be written even
+     * if ours cannot, and is removed even if the driver is killed.
+     */
     const struct driver *driver = driver_find(target->driver, failure);
-    const struct backend *backend = driver ? driver_load(driver, target->cache_dir, failure) : NULL;
+    const struct backend *backend =
+        driver ? driver_load(driver, build->scratch->path, failure) : NULL;
     const struct blob *input = backend ? backend_input(backend, module, build, failure) : NULL;
     if (!input)
         return false;

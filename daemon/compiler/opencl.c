@@ -29,7 +29,6 @@ static const char *const front_end[] = {
     "-fno-gnu-inline-asm", /* an error with a line number, where the translator would crash */
     "-cl-kernel-arg-info",
     "-finclude-default-header",
-    "-fdeclare-opencl-builtins",
     "-nostdsysteminc",
     "-nobuiltininc",
     "-internal-isystem",
@@ -63,8 +62,27 @@ static struct span first_error(const struct blob *log)
     return span_of_text("");
 }
 
-static bool run_clang(const struct overlay *overlay, const struct options *options, bool quiet,
-                      struct tool_result *result, struct failure *failure)
+static bool has_overloads(const Xpud__SourceFile *file)
+{
+    return span_contains(span_of(file->content.data, file->content.len), "overloadable");
+}
+
+/*
+ * Clang can declare built-in functions on demand, which is faster than reading them all. But then
+ * a source's own overload of one hides the others.
+ */
+static bool can_declare_on_demand(const Xpud__ModuleSource *source)
+{
+    for (size_t i = 0; i < source->n_headers; i++) {
+        if (has_overloads(source->headers[i]))
+            return false;
+    }
+    return !has_overloads(source->main);
+}
+
+static bool run_clang(const Xpud__ModuleSource *source, const struct overlay *overlay,
+                      const struct options *options, bool quiet, struct tool_result *result,
+                      struct failure *failure)
 {
     const char *argv[LENGTH(front_end) + OPTIONS_LIMIT + 8];
     size_t count = 0;
@@ -76,6 +94,8 @@ static bool run_clang(const struct overlay *overlay, const struct options *optio
     argv[count++] = options->version;
     for (size_t i = 0; i < options->count; i++)
         argv[count++] = options->words[i];
+    if (can_declare_on_demand(source))
+        argv[count++] = "-fdeclare-opencl-builtins";
     if (quiet)
         argv[count++] = "-w";
     argv[count++] = overlay->main;
@@ -83,15 +103,16 @@ static bool run_clang(const struct overlay *overlay, const struct options *optio
     return tool_run(&(struct tool_call){.argv = argv, .folder = overlay->folder}, result, failure);
 }
 
-static bool compile_to_ir(struct build *build, const struct overlay *overlay,
-                          const struct options *options, struct blob *ir, struct failure *failure)
+static bool compile_to_ir(struct build *build, const Xpud__ModuleSource *source,
+                          const struct overlay *overlay, const struct options *options,
+                          struct blob *ir, struct failure *failure)
 {
     struct tool_result result;
-    bool ok = run_clang(overlay, options, false, &result, failure);
+    bool ok = run_clang(source, overlay, options, false, &result, failure);
     if (!ok && result.log.size == LIMIT_BUILD_LOG_BYTES && first_error(&result.log).size == 0) {
         /* Warnings filled the log before the error came. */
         tool_result_fini(&result);
-        ok = run_clang(overlay, options, true, &result, failure);
+        ok = run_clang(source, overlay, options, true, &result, failure);
     }
     build_log(build, span_of(result.log.data, result.log.size));
     struct span error = first_error(&result.log);
@@ -142,7 +163,7 @@ bool opencl_compile(struct build *build, const Xpud__ModuleSource *source,
     struct overlay overlay;
     struct blob ir = {0};
     bool ok = overlay_create(build->scratch, source, options, &overlay, failure) &&
-              compile_to_ir(build, &overlay, options, &ir, failure) &&
+              compile_to_ir(build, source, &overlay, options, &ir, failure) &&
               translate(build, &ir, spirv, failure);
     blob_fini(&ir);
     return ok;

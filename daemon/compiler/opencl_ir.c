@@ -62,6 +62,14 @@ static void edit_definition(struct buffer *out, struct span line)
         buffer_add(out, line);
 }
 
+/* Nothing links to a module's variables, and the translator garbles exported non-ASCII names. */
+static void edit_variable(struct buffer *out, struct span line)
+{
+    buffer_add(out, span_take_field(&line, " = "));
+    buffer_add_text(out, span_starts(line, "addrspace(") ? " = internal " : " = ");
+    buffer_add(out, line);
+}
+
 static bool is_constant_dimension(struct span argument)
 {
     return span_skip(&argument, "i32 noundef ") &&
@@ -140,12 +148,18 @@ static void add_wrapper(struct buffer *out, const char *symbol, int out_of_range
 
 bool opencl_ir_prepare(struct span ir, struct blob *out, struct failure *failure)
 {
+    /* LLVM quotes a name that is not plain ASCII. A kernel's has to be exported. */
+    if (span_contains(ir, "\ndefine dso_local spir_kernel void @\""))
+        return fail(failure, BUILD_FAILED,
+                    "a kernel's name may hold only ASCII letters, digits and _");
     struct editor editor = {0};
     list_overloads(ir, &editor.overloads);
     while (ir.size) {
         struct span line = span_take_field(&ir, "\n");
         if (span_starts(line, "define "))
             edit_definition(&editor.out, line);
+        else if (span_starts(line, "@"))
+            edit_variable(&editor.out, line);
         else if (span_starts(line, "  "))
             edit_instruction(&editor, line);
         else

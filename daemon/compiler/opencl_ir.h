@@ -1,8 +1,8 @@
 /*
  * Edits the LLVM assembly that clang makes of OpenCL C, so that its meaning survives the
  * translator: parameter types lose their typedefs, which would hide their sign; helper functions
- * become private definitions; work-item functions get defined results past dimension 2; and a
- * barrier or fence whose flags are a variable orders all memory.
+ * and variables become private definitions; work-item functions get defined results past dimension
+ * 2; and a barrier or fence whose flags are a variable orders all memory.
  */
 #pragma once
 

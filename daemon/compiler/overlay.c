@@ -1,6 +1,7 @@
 #include "daemon/compiler/overlay.h"
 
-#include <glob.h>
+#include <dirent.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,29 +13,40 @@
 #include "proto/util.h"
 
 #define BASE_HEADER "opencl-c-base.h"
+#define FULL_HEADER "opencl-c.h"
 #define MAX_CLIMB 256
 
-/* Beside clang in a packed build, and otherwise in clang's own resource folder. */
+/* Clang's own headers are in lib/clang/VERSION/include, under the folder above its bin/. */
+static bool find_under(const char *root, char path[PATH_MAX])
+{
+    if (snprintf(path, PATH_MAX, "%s/lib/clang", root) >= PATH_MAX)
+        return false;
+    DIR *versions = opendir(path);
+    if (!versions)
+        return false;
+    bool found = false;
+    for (struct dirent *entry; !found && (entry = readdir(versions));) {
+        found = span_starts(span_of_text(entry->d_name), "15") &&
+                snprintf(path, PATH_MAX, "%s/lib/clang/%s/include/" BASE_HEADER, root,
+                         entry->d_name) < PATH_MAX &&
+                access(path, R_OK) == 0;
+    }
+    closedir(versions);
+    return found;
+}
+
 static bool find_base_header(char path[PATH_MAX], struct failure *failure)
 {
     char clang[PATH_MAX];
+    char real[PATH_MAX];
     if (!tool_find(TOOL_CLANG, clang, failure))
         return false;
-    int length = (int)(strrchr(clang, '/') - clang);
-    if (snprintf(path, PATH_MAX, "%.*s/" BASE_HEADER, length, clang) < PATH_MAX &&
-        access(path, R_OK) == 0)
+    /* The second is for a clang that is a wrapper script. */
+    if ((realpath(clang, real) && find_under(dirname(dirname(real)), path)) ||
+        find_under("/usr/lib/llvm-15", path))
         return true;
-
-    char real[PATH_MAX];
-    glob_t found = {0};
-    bool ok = realpath(clang, real) &&
-              snprintf(path, PATH_MAX, "%.*s/../lib/clang/15*/include/" BASE_HEADER,
-                       (int)(strrchr(real, '/') - real), real) < PATH_MAX &&
-              glob(path, 0, NULL, &found) == 0 && realpath(found.gl_pathv[0], path);
-    globfree(&found);
-    return ok || fail(failure, UNSUPPORTED,
-                      BASE_HEADER " is not installed: Debian's package libclang-common-15-dev has "
-                                  "it, and a packed build keeps it beside " TOOL_CLANG);
+    return fail(failure, UNSUPPORTED,
+                BASE_HEADER " is not installed: Debian's package libclang-common-15-dev has it");
 }
 
 static const char *last_part(const char *path)
@@ -162,6 +174,8 @@ static bool add_files(struct buffer *yaml, const struct scratch *scratch,
     if (!find_base_header(path, failure))
         return false;
     add_entry(yaml, overlay, OVERLAY_SYSTEM_FOLDER "/" BASE_HEADER, path);
+    memcpy(strrchr(path, '/') + 1, FULL_HEADER, sizeof FULL_HEADER); /* the shorter name */
+    add_entry(yaml, overlay, OVERLAY_SYSTEM_FOLDER "/" FULL_HEADER, path);
 
     const ProtobufCBinaryData *content = &source->main->content;
     if (!scratch_write(scratch, "main", format_trim_text(span_of(content->data, content->len)),

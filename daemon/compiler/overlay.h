@@ -8,7 +8,7 @@
 #include "daemon/compiler/options.h"
 #include "daemon/compiler/scratch.h"
 
-/* The virtual folder of opencl-c-base.h, which declares OpenCL C's types and macros. */
+/* The virtual folder of clang's own headers, which declare what OpenCL C has built in. */
 #define OVERLAY_SYSTEM_FOLDER "/<built-in>"
 
 struct overlay {

@@ -1,0 +1,358 @@
+/* xpud-compile as the supervisor runs it: its descriptors, its limits, and the CPU device. */
+#include "tests/unit/compiler/fixture.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "daemon/common/driver.h"
+#include "daemon/common/tool.h"
+#include "daemon/compiler/bundle.h"
+#include "daemon/compiler/guard.h"
+#include "proto/compile.h"
+#include "proto/text.h"
+#include "proto/util.h"
+
+#define ARGS(...) ((const char *[]){"xpud-compile", __VA_ARGS__, NULL})
+#define ON_CPU(version, cache)                                                                     \
+    ARGS("--driver", "cpu", "--device", cpu_uuid.text, "--device-version", version, "--cache-dir", \
+         cache)
+
+/* 16^7 tokens, which clang keeps in memory. */
+#define MACRO_BOMB                                   \
+    "#define X(a) a a a a a a a a a a a a a a a a\n" \
+    "kernel void k(global int *p) { X(X(X(X(X(X(X(++*p;))))))) }\n"
+
+struct run {
+    struct path program;
+    pid_t pid;
+    int fds[3];
+    int status;
+    Xpud__CompileResult *result;
+    struct blob output;
+};
+
+static struct short_text cpu_uuid;
+static struct fixture fixture;
+static struct failure failure;
+
+static void start(struct run *run, const char *const *argv)
+{
+    if (!run->program.text[0])
+        run->program = test_build_path(COMPILE_PROGRAM);
+    setenv("TMPDIR", test_scratch_path("tmp/").text, 1);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    for (int i = 0; i < 3; i++) {
+        int fd = i == 0 ? memfd_from_message("source", &fixture.source.base, &failure)
+                        : memfd_new("answer", &failure);
+        run->fds[i] = fcntl(fd, F_DUPFD_CLOEXEC, COMPILE_FD_OUTPUT + 1);
+        close(fd);
+        posix_spawn_file_actions_adddup2(&actions, run->fds[i], COMPILE_FD_SOURCE + i);
+    }
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+    ck_assert_int_eq(posix_spawn(&run->pid, run->program.text, &actions, &attributes,
+                                 (char *const *)argv, environ),
+                     0);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+}
+
+/* Returns the result's outcome, after checking that no process or temporary file is left. */
+static bool finish(struct run *run)
+{
+    ck_assert_int_eq(waitpid(run->pid, &run->status, 0), run->pid);
+    ck_assert(kill(-run->pid, 0) < 0 && errno == ESRCH);
+    ck_assert_int_eq(count_files(test_scratch_path("tmp/").text), 0);
+    message_free(run->result);
+    blob_fini(&run->output);
+    run->result =
+        file_read_message(run->fds[1], &xpud__compile_result__descriptor, 1 << 20, &failure);
+    assert_succeeds(run->result && file_read_fd(run->fds[2], 1 << 26, &run->output, &failure));
+    for (int i = 0; i < 3; i++)
+        close_fd(&run->fds[i]);
+    if (!run->result->failure)
+        return run->status == 0;
+    ck_assert_int_eq(run->status, 0);
+    ck_assert_uint_eq(run->output.size, 0);
+    failure_from_message(&failure, run->result->failure);
+    return false;
+}
+
+static bool compile(struct run *run, const char *const *argv)
+{
+    start(run, argv);
+    return finish(run);
+}
+
+static void run_fini(struct run *run)
+{
+    message_free(run->result);
+    blob_fini(&run->output);
+    fixture_fini(&fixture);
+}
+
+/* A clang that leaves a process and a file about, says so on a pipe, and never ends. */
+static struct path install_stuck_clang(void)
+{
+    struct path pipe = test_scratch_path("started");
+    ck_assert_int_eq(mkfifo(pipe.text, 0600), 0);
+    char script[PATH_MAX + 128];
+    int size =
+        snprintf(script, sizeof script,
+                 "#!/bin/sh\n: >\"$TMPDIR/litter\"\nsleep 100 &\necho >'%s'\nwait\n", pipe.text);
+    chmod(test_write_file("stuck/" TOOL_CLANG, script, (size_t)size).text, 0700);
+    setenv("XPUD_TOOL_PATH", test_scratch_path("stuck/").text, 1);
+    return pipe;
+}
+
+START_TEST(makes_a_bundle)
+{
+    struct run run = {0};
+    fixture_init_text(&fixture, "#warning careful\n" EMPTY_KERNEL);
+    assert_succeeds(compile(&run, ARGS("--bundle")));
+    assert_contains(run.result->log, "k.cl:1:2: warning: careful");
+    ck_assert(span_starts(span_of(run.output.data, run.output.size), BUNDLE_MAGIC));
+    fixture.main.content.len -= 2;
+    assert_fails(compile(&run, ARGS("--bundle")), BUILD_FAILED, "k.cl:2:");
+    assert_contains(run.result->log, "expected '}'");
+    run_fini(&run);
+}
+END_TEST
+
+START_TEST(refuses_a_message_with_no_source)
+{
+    struct run run = {0};
+    fixture_init_text(&fixture, "");
+    fixture.source.main = NULL;
+    assert_fails(compile(&run, ARGS("--bundle")), BAD_MODULE, "empty");
+    run_fini(&run);
+}
+END_TEST
+
+START_TEST(exits_with_2_on_wrong_usage)
+{
+    struct run run = {0};
+    fixture_init_text(&fixture, EMPTY_KERNEL);
+    ck_assert_ptr_nonnull(freopen("/dev/null", "w", stderr));
+    ck_assert(!compile(&run, ARGS("--driver", "cpu")));
+    ck_assert_int_eq(WEXITSTATUS(run.status), 2);
+    run_fini(&run);
+}
+END_TEST
+
+START_TEST(stops_at_the_time_limit)
+{
+    struct run run = {0};
+    fixture_init_text(&fixture, EMPTY_KERNEL);
+    install_stuck_clang();
+    assert_fails(compile(&run, ARGS("--bundle", "--time-limit", "0.2")), LIMIT,
+                 "time limit of 200");
+    run_fini(&run);
+}
+END_TEST
+
+START_TEST(stops_at_the_memory_limit)
+{
+    struct run run = {0};
+    fixture_init_text(&fixture, MACRO_BOMB);
+    assert_fails(compile(&run, ARGS("--bundle", "--memory-limit", "100M", "--time-limit", "60")),
+                 LIMIT, "memory limit of 100");
+    run_fini(&run);
+}
+END_TEST
+
+START_TEST(tidies_up_when_told_to_stop)
+{
+    struct run run = {0};
+    struct blob notice;
+    fixture_init_text(&fixture, EMPTY_KERNEL);
+    struct path pipe = install_stuck_clang();
+    start(&run, ARGS("--bundle"));
+    assert_succeeds(file_read(pipe.text, 16, &notice, &failure));
+    kill(run.pid, SIGTERM);
+    assert_fails(finish(&run), CANCELLED, "told to stop");
+    blob_fini(&notice);
+    run_fini(&run);
+}
+END_TEST
+
+static bool exit_as_a_driver_does(UNUSED void *data)
+{
+    _exit(0);
+}
+
+static bool crash(UNUSED void *data)
+{
+    return raise(SIGKILL) == 0;
+}
+
+START_TEST(reports_work_that_dies)
+{
+    const struct guard_limits limits = {60 * NS_PER_S, COMPILE_MEMORY_LIMIT_BYTES};
+    assert_fails(guard_run(&limits, exit_as_a_driver_does, NULL, &failure), BUILD_FAILED,
+                 "exited with status 0");
+    assert_fails(guard_run(&limits, crash, NULL, &failure), BUILD_FAILED, "killed by signal 9");
+}
+END_TEST
+
+/* A copy of the program in a prefix of its own, which has no backend and no built-in kernels. */
+static struct path install_bare_program(void)
+{
+    struct blob program;
+    assert_succeeds(file_read(test_build_path(COMPILE_PROGRAM).text, 1 << 30, &program, &failure));
+    struct path copy = test_write_file("prefix/" COMPILE_PROGRAM, program.data, program.size);
+    ck_assert_int_eq(chmod(copy.text, 0700), 0);
+    blob_fini(&program);
+    return copy;
+}
+
+static void assert_one_kernel(const struct run *run, const char *name, bool cached)
+{
+    Xpud__CompiledModule *module =
+        xpud__compiled_module__unpack(NULL, run->output.size, run->output.data);
+    ck_assert(module && module->n_kernels == 1 && module->image.len > 0);
+    ck_assert_str_eq(module->kernels[0]->name, name);
+    ck_assert_int_eq(run->result->cached, cached);
+    message_free(module);
+}
+
+START_TEST(compiles_once_for_a_device)
+{
+    struct run run = {0};
+    struct path cache = test_scratch_path("cache");
+    fixture_init_text(&fixture, "#warning careful\n" EMPTY_KERNEL);
+    assert_succeeds(compile(&run, ON_CPU("1", cache.text)));
+    assert_one_kernel(&run, "k", false);
+
+    glob_t files;
+    ck_assert_int_eq(glob(test_scratch_path("cache/modules/*").text, 0, NULL, &files), 0);
+    ck_assert_int_eq(truncate(files.gl_pathv[0], 100), 0);
+    globfree(&files);
+    assert_succeeds(compile(&run, ON_CPU("1", cache.text)));
+    assert_one_kernel(&run, "k", false);
+
+    run.program = install_bare_program();
+    setenv("XPUD_TOOL_PATH", "", 1);
+    assert_succeeds(compile(&run, ON_CPU("1", cache.text)));
+    assert_one_kernel(&run, "k", true);
+    assert_contains(run.result->log, "warning: careful");
+    assert_fails(compile(&run, ON_CPU("2", cache.text)), UNSUPPORTED, "not installed");
+    run_fini(&run);
+}
+END_TEST
+
+static void install_builtin(const char *name)
+{
+    char text[512];
+    snprintf(text, sizeof text,
+             "%sOpEntryPoint Kernel %%k \"%s\"\n%%void = OpTypeVoid\n"
+             "%%type = OpTypeFunction %%void\n%%k = OpFunction %%void None %%type\n"
+             "%%start = OpLabel\nOpReturn\nOpFunctionEnd\n",
+             SPIRV_HEADER, name);
+    struct blob spirv = assemble_spirv(text);
+    struct blob bundle;
+    assert_succeeds(bundle_pack(&spirv, &(struct blob){0}, &bundle, &failure));
+    test_write_file("prefix/share/xpud/builtin.xpb", bundle.data, bundle.size);
+    blob_fini(&bundle);
+    blob_fini(&spirv);
+}
+
+START_TEST(builtin_follows_its_bundle_and_needs_no_clang)
+{
+    struct run run = {.program = install_bare_program()};
+    struct path cache = test_scratch_path("cache");
+    ck_assert_int_eq(symlink(test_build_path("lib").text, test_scratch_path("prefix/lib").text), 0);
+    setenv("XPUD_TOOL_PATH", folder_with_tools((const char *[]){TOOL_TRANSLATOR, NULL}).text, 1);
+    fixture_init_text(&fixture, "");
+    fixture.source.builtin = true;
+    assert_fails(compile(&run, ON_CPU("1", cache.text)), NOT_FOUND, "built-in kernels are missing");
+
+    const char *names[] = {"older", "newer"};
+    for (size_t i = 0; i < LENGTH(names); i++) {
+        install_builtin(names[i]);
+        assert_succeeds(compile(&run, ON_CPU("1", cache.text)));
+        assert_one_kernel(&run, names[i], false);
+    }
+    run_fini(&run);
+}
+END_TEST
+
+START_TEST(needs_no_writable_cache)
+{
+    struct run run = {0};
+    struct path file = test_write_file("file", "", 0);
+    fixture_init_text(&fixture, EMPTY_KERNEL);
+    assert_succeeds(compile(&run, ON_CPU("1", file.text)));
+    assert_one_kernel(&run, "k", false);
+    run_fini(&run);
+}
+END_TEST
+
+START_TEST(refuses_ptx_on_another_device)
+{
+    struct run run = {0};
+    struct path cache = test_scratch_path("cache");
+    fixture_init_text(&fixture, PTX_HEADER ".entry k() { ret; }");
+    assert_fails(compile(&run, ON_CPU("1", cache.text)), UNSUPPORTED, "only on NVIDIA");
+    run_fini(&run);
+}
+END_TEST
+
+static void note_uuid(const Xpud__Device *device, void *data)
+{
+    struct short_text *uuid = data;
+    if (!uuid->text[0])
+        *uuid = text_uuid(device->uuid.data);
+}
+
+/* In a child, because a driver does not survive the fork that starts each test. */
+static bool find_cpu_device(void)
+{
+    struct short_text *shared =
+        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED)
+        return false;
+    pid_t child = fork();
+    if (child == 0) {
+        const struct backend *backend = driver_load(driver_find("cpu", &failure), NULL, &failure);
+        _exit(!backend || !backend->list_devices(note_uuid, shared, &failure));
+    }
+    waitpid(child, NULL, 0);
+    cpu_uuid = *shared;
+    munmap(shared, sizeof *shared);
+    if (!cpu_uuid.text[0])
+        test_skip("compiling for a device", "the CPU device does not start");
+    return cpu_uuid.text[0];
+}
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("program");
+    TCase *tcase = test_case(suite, "program");
+    tcase_add_test(tcase, refuses_a_message_with_no_source);
+    tcase_add_test(tcase, exits_with_2_on_wrong_usage);
+    tcase_add_test(tcase, reports_work_that_dies);
+    if (!have_compiler("the compiler's limits and devices"))
+        return suite;
+    tcase_add_test(tcase, makes_a_bundle);
+    tcase_add_test(tcase, stops_at_the_time_limit);
+    tcase_add_test(tcase, stops_at_the_memory_limit);
+    tcase_add_test(tcase, tidies_up_when_told_to_stop);
+    if (!find_cpu_device())
+        return suite;
+    tcase_add_test(tcase, compiles_once_for_a_device);
+    tcase_add_test(tcase, builtin_follows_its_bundle_and_needs_no_clang);
+    tcase_add_test(tcase, needs_no_writable_cache);
+    tcase_add_test(tcase, refuses_ptx_on_another_device);
+    return suite;
+}

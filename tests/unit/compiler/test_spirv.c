@@ -1,0 +1,176 @@
+/* SPIR-V that xpud did not make: its signatures, its repairs, and damage of every kind. */
+#include "tests/unit/compiler/fixture.h"
+
+#include <endian.h>
+#include <stdlib.h>
+
+#include "daemon/compiler/spirv_repair.h"
+#include "proto/util.h"
+
+#define ENTRY_POINT "OpEntryPoint Kernel %k \"k\"\n"
+#define VOID_TYPES "%void = OpTypeVoid\n%plain = OpTypeFunction %void\n"
+#define BEGIN(name) "%" name " = OpFunction %void None %plain\n%" name "_start = OpLabel\n"
+#define END "OpReturn\nOpFunctionEnd\n"
+
+static const char sample[] = SPIRV_HEADER ENTRY_POINT
+    "OpExecutionMode %k LocalSize 8 2 1\n"
+    "OpName %a \"a\"\nOpName %packed \"struct.tight\"\n"
+    "OpDecorate %packed CPacked\nOpDecorate %c FuncParamAttr Zext\n"
+    "OpDecorate %by_value FuncParamAttr ByVal\n%by_value = OpDecorationGroup\n"
+    "OpGroupDecorate %by_value %e %f\n" VOID_TYPES
+    "%i8 = OpTypeInt 8 0\n%i32 = OpTypeInt 32 0\n%f32 = OpTypeFloat 32\n"
+    "%three = OpConstant %i32 3\n%f32x3 = OpTypeVector %f32 3\n%bytes = OpTypeArray %i8 %three\n"
+    "%packed = OpTypeStruct %i8 %i32\n%padded = OpTypeStruct %i8 %f32x3 %packed %bytes\n"
+    "%to_global = OpTypePointer CrossWorkgroup %i32\n%to_local = OpTypePointer Workgroup %f32x3\n"
+    "%to_packed = OpTypePointer Function %packed\n%to_padded = OpTypePointer Function %padded\n"
+    "%type = OpTypeFunction %void %to_global %to_local %i8 %f32x3 %to_packed %to_padded\n"
+    "%k = OpFunction %void None %type\n"
+    "%a = OpFunctionParameter %to_global\n%b = OpFunctionParameter %to_local\n"
+    "%c = OpFunctionParameter %i8\n%d = OpFunctionParameter %f32x3\n"
+    "%e = OpFunctionParameter %to_packed\n%f = OpFunctionParameter %to_padded\n"
+    "%start = OpLabel\n%called = OpFunctionCall %void %helper\n"
+    "OpSwitch %three %done 1 %other\n%other = OpLabel\nOpBranch %done\n%done = OpLabel\n" END BEGIN(
+        "helper") END;
+
+START_TEST(reads_either_byte_order)
+{
+    struct blob little = assemble_spirv(sample);
+    struct blob given = assemble_spirv(sample);
+    uint32_t *words = (uint32_t *)given.data;
+    for (size_t i = 0; _i == 1 && i < given.size / sizeof *words; i++)
+        words[i] = htobe32(words[i]);
+
+    struct fixture fixture;
+    struct failure failure;
+    fixture_init(&fixture, "k.spv", given.data, given.size);
+    assert_succeeds(fixture_open(&fixture, &failure));
+    const Xpud__Kernel *kernel = fixture.module.signatures->kernels[0];
+    assert_signature(kernel, "a:int*:pointer:int32?:1:8 :float3*:local:float32:3:0 "
+                             ":uchar:value:uint8:1:1 :float3:value:float32:3:16 "
+                             ":tight:value:unknown:1:5 :struct:value:unknown:1:48");
+    ck_assert_mem_eq(kernel->required_group, ((uint32_t[]){8, 2, 1}), 12);
+    ck_assert_uint_eq(fixture.module.spirv.size, little.size);
+    ck_assert_int_eq(memcmp(fixture.module.spirv.data, little.data, little.size), 0);
+    fixture_fini(&fixture);
+    blob_fini(&little);
+    blob_fini(&given);
+}
+END_TEST
+
+static const struct {
+    const char *text;
+    Xpud__Code code;
+    const char *part;
+} refusals[] = {
+    {"OpCapability Shader\nOpMemoryModel Logical GLSL450\n"
+     "OpEntryPoint GLCompute %k \"main\"\n" VOID_TYPES BEGIN("k") END,
+     XPUD__CODE__BAD_MODULE, "Vulkan"},
+    {SPIRV_CAPABILITIES "OpMemoryModel Physical32 OpenCL\n" ENTRY_POINT VOID_TYPES BEGIN("k") END,
+     XPUD__CODE__BAD_MODULE, "32-bit"},
+    {SPIRV_HEADER VOID_TYPES BEGIN("k") END, XPUD__CODE__BAD_MODULE, "no kernel"},
+    {SPIRV_HEADER ENTRY_POINT VOID_TYPES BEGIN("k") "OpBranch %nowhere\nOpFunctionEnd\n",
+     XPUD__CODE__BAD_MODULE, "invalid"},
+    {SPIRV_HEADER ENTRY_POINT "OpDecorate %f LinkageAttributes \"_Z6absentv\" Import\n" VOID_TYPES
+                              "%f = OpFunction %void None %plain\nOpFunctionEnd\n" BEGIN(
+                                  "k") "%r = OpFunctionCall %void %f\n" END,
+     XPUD__CODE__BUILD_FAILED, "the function absent is used but not defined"},
+};
+
+START_TEST(refuses_with_a_reason)
+{
+    struct blob spirv = assemble_spirv(refusals[_i].text);
+    assert_refused(spirv.data, spirv.size, refusals[_i].code, refusals[_i].part);
+    blob_fini(&spirv);
+}
+END_TEST
+
+START_TEST(refuses_every_truncation)
+{
+    struct blob spirv = assemble_spirv(sample);
+    struct fixture fixture;
+    struct failure failure;
+    fixture_init(&fixture, "k.spv", spirv.data, spirv.size);
+    for (size_t size = 4; size < spirv.size; size += 2) {
+        fixture.main.content.len = size;
+        assert_fails(fixture_open(&fixture, &failure), BAD_MODULE, "");
+    }
+    fixture_fini(&fixture);
+    blob_fini(&spirv);
+}
+END_TEST
+
+/* The cases of a switch on 64 bits take three words each. */
+START_TEST(puts_blocks_after_their_dominators)
+{
+    struct blob given =
+        assemble_spirv(SPIRV_HEADER ENTRY_POINT VOID_TYPES
+                       "%i64 = OpTypeInt 64 0\n%one = OpConstant %i64 1\n"
+                       "%k = OpFunction %void None %plain\n%start = OpLabel\nOpBranch %choose\n"
+                       "%third = OpLabel\nOpReturn\n"
+                       "%second = OpLabel\nOpBranch %third\n"
+                       "%first = OpLabel\nOpBranch %second\n"
+                       "%unreached = OpLabel\nOpReturn\n"
+                       "%choose = OpLabel\nOpSwitch %one %last 2 %last 5000000000 %first\n"
+                       "%last = OpLabel\n" END);
+    struct fixture fixture;
+    struct failure failure;
+    fixture_init(&fixture, "k.spv", given.data, given.size);
+    assert_succeeds(fixture_open(&fixture, &failure));
+    ck_assert_uint_eq(fixture.module.spirv.size, given.size);
+    ck_assert_int_ne(memcmp(fixture.module.spirv.data, given.data, given.size), 0);
+    fixture_fini(&fixture);
+    blob_fini(&given);
+}
+END_TEST
+
+/* All that reads SPIR-V, with no validator in front of it. */
+static bool read_unvalidated(struct blob *blob)
+{
+    struct failure failure;
+    struct spirv spirv;
+    struct spirv_facts facts;
+    Xpud__CompiledModule *list = signatures_new(&failure);
+    ck_assert_ptr_nonnull(list);
+    bool ok = spirv_open(blob, &spirv, &failure) && spirv_check_model(&spirv, &failure) &&
+              spirv_order_blocks(&spirv, &failure);
+    if (ok)
+        spirv_drop_loop_hints(&spirv);
+    ok = ok && spirv_read(&spirv, list, &facts, &failure);
+    message_free(list);
+    return ok;
+}
+
+START_TEST(reads_damaged_modules_safely)
+{
+    struct blob spirv = assemble_spirv(sample);
+    const uint32_t *original = (const uint32_t *)spirv.data;
+    struct blob copy = {malloc(spirv.size), spirv.size};
+    ck_assert_ptr_nonnull(copy.data);
+    size_t outcomes[2] = {0};
+    for (size_t at = 0; at < spirv.size / sizeof *original; at++) {
+        uint32_t word = original[at];
+        const uint32_t values[] = {
+            0, 1, word + 1, word - 1, word + 0x10000, word - 0x10000, ~0U, original[3]};
+        for (size_t i = 0; i < LENGTH(values); i++) {
+            memcpy(copy.data, original, spirv.size);
+            ((uint32_t *)copy.data)[at] = values[i];
+            outcomes[read_unvalidated(&copy)]++;
+        }
+    }
+    ck_assert(outcomes[false] > 0 && outcomes[true] > 0);
+    blob_fini(&copy);
+    blob_fini(&spirv);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("spirv");
+    TCase *tcase = test_case(suite, "spirv");
+    tcase_add_loop_test(tcase, reads_either_byte_order, 0, 2);
+    tcase_add_loop_test(tcase, refuses_with_a_reason, 0, LENGTH(refusals));
+    tcase_add_test(tcase, refuses_every_truncation);
+    tcase_add_test(tcase, puts_blocks_after_their_dominators);
+    tcase_add_test(tcase, reads_damaged_modules_safely);
+    return suite;
+}
