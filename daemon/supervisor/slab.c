@@ -45,8 +45,9 @@ static bool charge(struct slab *slab, struct failure *failure)
     if (slab->in_host_memory &&
         !check_room("host", size, server->host_slab_bytes, host_bytes, failure))
         return false;
-    if (!address_space_reserve(&slab->worker->tenant->addresses, size, slab->spec.lowest_address,
-                               &slab->reserved_address, failure))
+    if (!address_space_reserve(&slab->worker->tenant->addresses,
+                               slab->in_host_memory ? ADDRESSES_HOST : ADDRESSES_DEVICE, size,
+                               slab->spec.lowest_address, &slab->reserved_address, failure))
         return false;
     device->slab_bytes += on_device ? size : 0;
     server->host_slab_bytes += slab->in_host_memory ? size : 0;

@@ -13,7 +13,8 @@ static struct failure failure;
 static uint64_t reserve(uint64_t size, uint64_t lowest)
 {
     uint64_t address;
-    assert_succeeds(address_space_reserve(&space, size, lowest, &address, &failure));
+    assert_succeeds(
+        address_space_reserve(&space, ADDRESSES_DEVICE, size, lowest, &address, &failure));
     return address;
 }
 
@@ -36,10 +37,10 @@ END_TEST
 START_TEST(what_does_not_fit_the_first_arena_goes_to_the_second)
 {
     uint64_t address;
-    ck_assert_uint_eq(reserve(300ULL << 30, 0), FIRST_ARENA);
-    ck_assert_uint_eq(reserve(300ULL << 30, 0), SECOND_ARENA);
-    assert_fails(address_space_reserve(&space, 1ULL << 45, 0, &address, &failure), OUT_OF_MEMORY,
-                 "addresses left");
+    ck_assert_uint_eq(reserve(150ULL << 30, 0), FIRST_ARENA);
+    ck_assert_uint_eq(reserve(150ULL << 30, 0), SECOND_ARENA);
+    assert_fails(address_space_reserve(&space, ADDRESSES_DEVICE, 1ULL << 45, 0, &address, &failure),
+                 OUT_OF_MEMORY, "addresses left");
 }
 END_TEST
 
@@ -52,6 +53,17 @@ START_TEST(a_client_can_ask_for_an_address_further_on)
 }
 END_TEST
 
+START_TEST(host_and_device_slabs_never_share_a_gibibyte)
+{
+    uint64_t host;
+    assert_succeeds(address_space_reserve(&space, ADDRESSES_HOST, UNIT, 0, &host, &failure));
+    for (int i = 0; i < 400; i++) {
+        uint64_t device = reserve(1ULL << 29, 0);
+        ck_assert(device >> 30 != host >> 30 && (device + (1ULL << 29) - 1) >> 30 != host >> 30);
+    }
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("address space");
@@ -60,5 +72,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, slabs_keep_a_unit_apart_and_gaps_are_reused);
     tcase_add_test(tcase, what_does_not_fit_the_first_arena_goes_to_the_second);
     tcase_add_test(tcase, a_client_can_ask_for_an_address_further_on);
+    tcase_add_test(tcase, host_and_device_slabs_never_share_a_gibibyte);
     return suite;
 }
