@@ -8,7 +8,9 @@
 #include "proto/ring.h"
 
 #define JOURNAL_RING_BYTES (4U << 20)
-#define JOURNAL_SLOTS 16384
+
+/* The most jobs that a worker has in flight. With many more, CUDA's launches start to block. */
+#define JOURNAL_SLOTS 8192
 
 /* The supervisor checks every field: a kernel on the CPU device can write here. */
 struct journal_entry {

@@ -9,10 +9,11 @@
 
 struct errand {
     uv_work_t work;
+    struct list link; /* while it waits for its turn */
+    struct errand_line *line;
     struct resource *resource;
     uint64_t command_id;
     bool (*run)(struct errand *errand); /* on the pool */
-    bool started;
     bool succeeded;
     struct failure failure;
     int fd;       /* from the supervisor */
@@ -144,6 +145,16 @@ static void describe(const struct errand *errand)
     worker_report(resource->worker, &report, errand->reply_fd);
 }
 
+static void finish_errand(uv_work_t *work, int status);
+
+static void advance_line(struct worker *worker, struct errand_line *line)
+{
+    for (; line->running < ERRANDS_PER_LINE && !list_is_empty(&line->waiting); line->running++) {
+        struct errand *errand = CONTAINER_OF(list_shift(&line->waiting), struct errand, link);
+        uv_queue_work(&worker->loop, &errand->work, run_errand, finish_errand);
+    }
+}
+
 static void finish_errand(uv_work_t *work, UNUSED int status)
 {
     struct errand *errand = work->data;
@@ -154,6 +165,10 @@ static void finish_errand(uv_work_t *work, UNUSED int status)
     else
         worker_answer(worker, errand->command_id, errand->succeeded ? NULL : &errand->failure);
 
+    if (errand->line) {
+        errand->line->running--;
+        advance_line(worker, errand->line);
+    }
     worker->errands--;
     resource->errand = NULL;
     if (!resource->made)
@@ -166,10 +181,14 @@ static void finish_errand(uv_work_t *work, UNUSED int status)
 static void start_errand_if_unused(struct resource *resource)
 {
     struct errand *errand = resource->errand;
-    if (!errand || errand->started || resource->users > 0)
+    if (!errand || errand->line || resource->users > 0)
         return;
-    errand->started = true;
-    uv_queue_work(&resource->worker->loop, &errand->work, run_errand, finish_errand);
+    struct worker *worker = resource->worker;
+    errand->line = &worker->lines[errand->run == destroy_resource ? LINE_DESTROY
+                                  : errand->run == make_module    ? LINE_LOAD
+                                                                  : LINE_MEMORY];
+    list_append(&errand->line->waiting, &errand->link);
+    advance_line(worker, errand->line);
 }
 
 /* False if there is no memory for it, which has been answered. */

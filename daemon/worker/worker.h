@@ -16,6 +16,23 @@
 #include "proto/map.h"
 #include "proto/worker.pb-c.h"
 
+/*
+ * CUDA loads a module, or unpins memory, only once every running kernel has ended. Each kind of
+ * errand has its own share of the thread pool, so that those cannot hold up an allocation.
+ */
+enum {
+    LINE_MEMORY,
+    LINE_LOAD,
+    LINE_DESTROY,
+    LINE_COUNT
+};
+#define ERRANDS_PER_LINE 2
+
+struct errand_line {
+    struct list waiting;
+    size_t running;
+};
+
 struct worker {
     uv_loop_t loop;
     const char *driver_name;
@@ -31,6 +48,7 @@ struct worker {
     struct map resources;
     struct list active_queues; /* those that the engine polls */
     uint64_t dispatched;       /* counts jobs, to order them against revocations */
+    struct errand_line lines[LINE_COUNT];
     size_t errands;
     bool draining;
 };
