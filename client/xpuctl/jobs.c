@@ -54,6 +54,7 @@ static json_t *job_json(const Xpud__JobRow *job)
         {"program", json_text_or_null(job->program)},
         {"device", json_unsigned(job->device)},
         {"device_uuid", json_text(job->device_uuid)},
+        {"device_name", json_text(job->device_name)},
         {"queue", json_unsigned(job->queue)},
         {"kind", json_text(job->kind)},
         {"kernel", json_text_or_null(job->kernel)},

@@ -6,9 +6,10 @@
 #define SCHEMA_APPLICATION_ID 0x78707564 /* "xpud" */
 
 /* The columns of the view `jobs` that the daemon itself reads. */
-#define SCHEMA_JOB_COLUMNS                                                                 \
-    "id, tenant, client, pid, program, device, device_uuid, queue, kind, kernel, status, " \
-    "bytes, global_x, global_y, global_z, local_x, local_y, local_z, submitted_ns, "       \
+#define SCHEMA_JOB_COLUMNS                                                                      \
+    "id, tenant, client, pid, program, device, device_uuid, device_name, queue, kind, kernel, " \
+    "status, "                                                                                  \
+    "bytes, global_x, global_y, global_z, local_x, local_y, local_z, submitted_ns, "            \
     "started_ns, ended_ns, duration_ns"
 
 struct schema {

@@ -15,8 +15,8 @@ from xpuctl_harness import (ARRAYS, BASIC, UNREACHABLE, USAGE, XPUCTL, Case, Dae
                             run_words, wait_until)
 
 COMMANDS = ["status", "devices", "clients", "jobs", "run", "build", "help"]
-JOB_KEYS = """id tenant client pid program device device_uuid queue kind kernel status bytes
-    global_x global_y global_z local_x local_y local_z submitted_ns started_ns ended_ns
+JOB_KEYS = """id tenant client pid program device device_uuid device_name queue kind kernel status
+    bytes global_x global_y global_z local_x local_y local_z submitted_ns started_ns ended_ns
     duration_ns""".split()
 
 
@@ -165,9 +165,9 @@ class Jobs(Case):
         kernel = next(row for row in rows if row["kind"] == "kernel")
         fill = next(row for row in rows if row["kind"] == "fill")
         self.assertEqual(list(kernel), JOB_KEYS)
-        self.assertEqual([kernel[key] for key in JOB_KEYS[9:18]],
+        self.assertEqual([kernel[key] for key in JOB_KEYS[10:19]],
                          ["coordinates", "ok", None, 6, 4, 1, 3, 2, 1])
-        self.assertEqual([fill[key] for key in JOB_KEYS[9:18]], [None, "ok", 384] + [None] * 6)
+        self.assertEqual([fill[key] for key in JOB_KEYS[10:19]], [None, "ok", 384] + [None] * 6)
         self.assertEqual(kernel["device_uuid"], ran["device_uuid"])
         self.assertTrue(before <= kernel["submitted_ns"] <= time.time_ns())
         self.assertRegex(self.xpuctl("jobs"), r"kernel +coordinates +6x4 +[\d.]+ [mun]?s +ok\n")

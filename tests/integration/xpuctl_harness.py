@@ -17,7 +17,7 @@ KERNELS = PREFIX / "tests/kernels"
 ARRAYS = KERNELS / "arrays.xpb"
 BASIC = KERNELS / "basic.xpb"
 DEVICE = os.environ.get("XPUD_TEST_DEVICE", "cpu")
-DEADLINE_S = 120
+DEADLINE_S = 120 * float(os.environ.get("CK_TIMEOUT_MULTIPLIER", 1))  # as for the Check suites
 
 DONE, FAILED, USAGE, UNREACHABLE = range(4)
 
