@@ -130,20 +130,21 @@ static void list_overloads(struct span ir, struct buffer *overloads)
     }
 }
 
+/* With no branch: LLVM would merge the branches' loads into one that PoCL cannot resolve. */
 static void add_wrapper(struct buffer *out, const char *symbol, int out_of_range)
 {
     buffer_printf(out,
                   "define internal spir_func i64 @" ANY_DIMENSION
                   "%s(i32 %%dimension) alwaysinline nounwind {\n"
-                  "  switch i32 %%dimension, label %%other\n"
-                  "      [i32 0, label %%is0 i32 1, label %%is1 i32 2, label %%is2]\n",
-                  symbol);
+                  "  %%result0 = add i64 0, %d\n",
+                  symbol, out_of_range);
     for (int i = 0; i < 3; i++) {
-        buffer_printf(out, "is%d:\n  %%value%d = call spir_func i64 @%s(i32 %d)\n", i, i, symbol,
-                      i);
-        buffer_printf(out, "  ret i64 %%value%d\n", i);
+        buffer_printf(out, "  %%value%d = call spir_func i64 @%s(i32 %d)\n", i, symbol, i);
+        buffer_printf(out, "  %%is%d = icmp eq i32 %%dimension, %d\n", i, i);
+        buffer_printf(out, "  %%result%d = select i1 %%is%d, i64 %%value%d, i64 %%result%d\n",
+                      i + 1, i, i, i);
     }
-    buffer_printf(out, "other:\n  ret i64 %d\n}\n", out_of_range);
+    buffer_add_text(out, "  ret i64 %result3\n}\n");
 }
 
 bool opencl_ir_prepare(struct span ir, struct blob *out, struct failure *failure)

@@ -88,6 +88,14 @@ void assert_signature(const Xpud__Kernel *kernel, const char *expected)
     buffer_fini(&text);
 }
 
+void assert_required_group(const Xpud__Kernel *kernel, uint32_t x, uint32_t y, uint32_t z)
+{
+    ck_assert_uint_eq(kernel->n_required_group, 3);
+    ck_assert_uint_eq(kernel->required_group[0], x);
+    ck_assert_uint_eq(kernel->required_group[1], y);
+    ck_assert_uint_eq(kernel->required_group[2], z);
+}
+
 struct blob assemble_spirv(const char *text)
 {
     spv_context context = spvContextCreate(SPV_ENV_UNIVERSAL_1_2);

@@ -40,6 +40,7 @@ void assert_refused(const void *content, size_t size, Xpud__Code code, const cha
 
 /* Checks a kernel against text such as "y:float*:pointer:float32:1:8 n:int:value:int32?:1:4". */
 void assert_signature(const Xpud__Kernel *kernel, const char *expected);
+void assert_required_group(const Xpud__Kernel *kernel, uint32_t x, uint32_t y, uint32_t z);
 
 /* SPIR-V from its text form, which need not be valid. */
 struct blob assemble_spirv(const char *text);

@@ -76,8 +76,7 @@ START_TEST(reads_ptx_signatures)
                      "d:.s16:value:int16:1:2 e:.f32:value:float32:1:4 f:.f64:value:float64:1:8 "
                      "g:.b32:value:unknown:1:4 h:.b8[24]:value:unknown:1:24 "
                      "i:.b64:word:unknown:1:8");
-    ck_assert_uint_eq(list->kernels[0]->n_required_group, 3);
-    ck_assert_mem_eq(list->kernels[0]->required_group, ((uint32_t[]){8, 4, 1}), 12);
+    assert_required_group(list->kernels[0], 8, 4, 1);
     ck_assert_str_eq(list->kernels[1]->name, "bare");
     ck_assert_uint_eq(fixture.module.spirv.size, 0);
     /* The driver takes neither the byte order mark nor the NUL. */

@@ -40,7 +40,7 @@ START_TEST(reads_signatures_through_typedefs)
                                  "e:bool*:pointer:bool:1:8 f:half*:pointer:float16:1:8 "
                                  "g:mixed*:pointer:unknown:1:8");
     ck_assert_uint_eq(kernels[0]->n_required_group, 0);
-    ck_assert_mem_eq(kernels[1]->required_group, ((uint32_t[]){4, 2, 1}), 12);
+    assert_required_group(kernels[1], 4, 2, 1);
     ck_assert_str_eq(build_log_text(&fixture.build), "");
     finish();
 }

@@ -298,6 +298,20 @@ START_TEST(needs_no_writable_cache)
 }
 END_TEST
 
+START_TEST(compiles_variable_dimensions_for_pocl)
+{
+    struct run run = {0};
+    struct path cache = test_scratch_path("cache");
+    fixture_init_text(&fixture, "kernel void k(global long *x, uint d) {\n"
+                                "    x[0] = get_global_size(d - 3);\n"
+                                "    x[1] = get_local_size(d);\n"
+                                "    x[2] = get_global_id(d); }");
+    assert_succeeds(compile(&run, ON_CPU("1", cache.text)));
+    assert_one_kernel(&run, "k", false);
+    run_fini(&run);
+}
+END_TEST
+
 START_TEST(refuses_ptx_on_another_device)
 {
     struct run run = {0};
@@ -353,6 +367,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, compiles_once_for_a_device);
     tcase_add_test(tcase, builtin_follows_its_bundle_and_needs_no_clang);
     tcase_add_test(tcase, needs_no_writable_cache);
+    tcase_add_test(tcase, compiles_variable_dimensions_for_pocl);
     tcase_add_test(tcase, refuses_ptx_on_another_device);
     return suite;
 }

@@ -48,7 +48,7 @@ START_TEST(reads_either_byte_order)
     assert_signature(kernel, "a:int*:pointer:int32?:1:8 :float3*:local:float32:3:0 "
                              ":uchar:value:uint8:1:1 :float3:value:float32:3:16 "
                              ":tight:value:unknown:1:5 :struct:value:unknown:1:48");
-    ck_assert_mem_eq(kernel->required_group, ((uint32_t[]){8, 2, 1}), 12);
+    assert_required_group(kernel, 8, 2, 1);
     ck_assert_uint_eq(fixture.module.spirv.size, little.size);
     ck_assert_int_eq(memcmp(fixture.module.spirv.data, little.data, little.size), 0);
     fixture_fini(&fixture);
