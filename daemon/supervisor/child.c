@@ -9,6 +9,7 @@
 
 #define MAX_ARGS 16
 #define MAX_FDS 3
+#define TIDY_UP_MS 1000
 
 struct child {
     uv_process_t process;
@@ -36,7 +37,8 @@ static void on_exit_status(uv_process_t *process, int64_t status, int signal_num
 {
     struct child *child = process->data;
     struct child_exit exit = {.success = status == 0 && !signal_number,
-                              .timed_out = child->timed_out};
+                              .timed_out = child->timed_out,
+                              .signal = signal_number};
     const char *name = sigabbrev_np(signal_number);
     if (signal_number)
         snprintf(exit.text, sizeof exit.text, "was killed by SIG%s (%s)", name ? name : "RT",
@@ -137,11 +139,16 @@ void child_kill(struct child *child)
     kill(-child->process.pid, SIGKILL);
 }
 
+void child_terminate(struct child *child)
+{
+    kill(child->process.pid, SIGTERM);
+    uv_timer_start(&child->deadline, on_deadline, TIDY_UP_MS, 0);
+}
+
 void child_abandon(struct child *child)
 {
     if (!child)
         return;
     child->exited = NULL;
-    child_kill(child);
-    uv_timer_stop(&child->deadline);
+    child_terminate(child);
 }

@@ -10,6 +10,7 @@ struct child;
 struct child_exit {
     bool success;
     bool timed_out;
+    int signal;    /* or 0 */
     char text[96]; /* "exited with status 1", "was killed by SIGSEGV (Segmentation fault)" */
 };
 
@@ -34,5 +35,8 @@ struct child *child_spawn_connected(uv_loop_t *loop, const struct child_spec *sp
 int child_pid(const struct child *child);
 void child_kill(struct child *child);
 
-/* Kills it, and never calls `exited`. Accepts NULL. */
+/* Asks it to tidy up and exit, and kills it a little later if it has not. */
+void child_terminate(struct child *child);
+
+/* The same, but `exited` is never called. Accepts NULL. */
 void child_abandon(struct child *child);

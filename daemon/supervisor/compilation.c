@@ -110,6 +110,16 @@ void compilation_start(struct compilation *compilation, const struct worker *wor
     start_waiting(worker->server);
 }
 
+void compilation_cancel(struct compilation *compilation)
+{
+    struct failure failure;
+    fail(&failure, CANCELLED, "nobody waits for the module any more");
+    if (compilation->child)
+        child_terminate(compilation->child);
+    else
+        finish(compilation, NULL, &failure);
+}
+
 void compilation_cancel_all(struct server *server)
 {
     struct failure failure;

@@ -28,4 +28,6 @@ struct compilation {
 void compilation_start(struct compilation *compilation, const struct worker *worker, int source_fd,
                        compilation_done_fn *done);
 
+/* `done` still runs, now or later. */
+void compilation_cancel(struct compilation *compilation);
 void compilation_cancel_all(struct server *server);

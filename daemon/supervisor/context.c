@@ -3,9 +3,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* A client that loads one source twice gets one handle twice. */
-struct module_hold {
-    struct module *module;
+#include "daemon/supervisor/buffer.h"
+
+/* A client that loads one source twice, or opens one buffer twice, gives it back twice. */
+struct hold {
+    union {
+        struct slab *slab;
+        struct module *module;
+    };
     size_t count;
 };
 
@@ -60,8 +65,8 @@ void context_restore_all(struct worker *worker)
         struct context *context = worker->contexts.entries[i].value;
         context_send_open(context, NULL, NULL);
         for (size_t j = 0; j < context->slabs.count; j++) {
-            const struct slab *slab = context->slabs.entries[j].value;
-            context_send_grant(context, slab->id, NULL, NULL);
+            const struct hold *hold = context->slabs.entries[j].value;
+            context_send_grant(context, hold->slab->id, NULL, NULL);
         }
         for (size_t j = 0; j < context->modules.count; j++)
             context_send_grant(context, context->modules.entries[j].key, NULL, NULL);
@@ -114,6 +119,20 @@ void context_unref(struct context *context)
     free(context);
 }
 
+static void release_slab(struct context *context, struct hold *hold)
+{
+    context->slab_bytes -= hold->slab->spec.size;
+    buffer_remove_made_by(context, hold->slab);
+    slab_drop(hold->slab);
+    free(hold);
+}
+
+static void release_module(struct hold *hold)
+{
+    module_drop(hold->module);
+    free(hold);
+}
+
 /* Until now its last jobs could still appear in the journal. */
 static void on_closed(struct call *call, UNUSED const struct answer *answer)
 {
@@ -131,104 +150,107 @@ void context_close(struct context *context, bool still_mapped)
     map_remove(&context->client->contexts, context->id);
     send_handle(context, XPUD__COMMAND__BODY_CLOSE_CONTEXT, &context->close_call, on_closed);
 
-    for (struct slab *slab; (slab = map_remove_last(&context->slabs));) {
-        slab->single_use |= still_mapped;
-        slab_drop(slab);
+    for (struct hold *hold; (hold = map_remove_last(&context->slabs));) {
+        hold->slab->single_use |= still_mapped;
+        release_slab(context, hold);
     }
-    for (struct module_hold *hold; (hold = map_remove_last(&context->modules));) {
-        module_drop(hold->module);
-        free(hold);
-    }
+    for (struct hold *hold; (hold = map_remove_last(&context->modules));)
+        release_module(hold);
     map_fini(&context->slabs);
     map_fini(&context->modules);
-    context->slab_bytes = 0;
+    module_cancel_unwanted(context->worker);
     context_unref(context);
 }
 
 /* ---- What it holds ---- */
 
-static bool check_can_add(const struct context *context, const struct map *map, size_t limit,
-                          const char *what, struct failure *failure)
+/* Finds or makes the hold, and counts one more. */
+static struct hold *add_hold(const struct context *context, struct map *holds, uint64_t key,
+                             size_t limit, const char *what, struct failure *failure)
 {
-    if (context->closed)
-        return fail(failure, NOT_FOUND, "the context was closed");
-    return map->count < limit || fail(failure, LIMIT, "a context has at most %zu %s", limit, what);
-}
-
-static bool insert_slab(struct context *context, struct slab *slab, struct failure *failure)
-{
-    if (!check_can_add(context, &context->slabs, LIMIT_CONTEXT_SLABS, "slabs", failure))
-        return false;
-    if (map_find(&context->slabs, slab->address))
-        return fail(failure, EXISTS, "the context already has memory at 0x%" PRIx64, slab->address);
-    if (!map_insert(&context->slabs, slab->address, slab))
-        return fail_no_memory(failure);
-    context->slab_bytes += slab->spec.size;
-    return true;
+    struct hold *hold = map_find(holds, key);
+    if (hold) {
+        hold->count++;
+        return hold;
+    }
+    if (context->closed) {
+        fail(failure, NOT_FOUND, "the context was closed");
+    } else if (holds->count >= limit) {
+        fail(failure, LIMIT, "a context has at most %zu %s", limit, what);
+    } else if ((hold = malloc(sizeof *hold)) && map_insert(holds, key, hold)) {
+        *hold = (struct hold){.count = 1};
+        return hold;
+    } else {
+        fail_no_memory(failure);
+    }
+    free(hold);
+    return NULL;
 }
 
 bool context_add_slab(struct context *context, struct slab *slab, struct failure *failure)
 {
-    if (insert_slab(context, slab, failure))
-        return true;
-    slab_drop(slab);
-    return false;
-}
-
-bool context_remove_slab(struct context *context, uint64_t address, struct failure *failure)
-{
-    struct slab *slab = map_remove(&context->slabs, address);
-    if (!slab)
-        return fail(failure, BAD_POINTER, "this context has no slab at 0x%" PRIx64, address);
-    context->slab_bytes -= slab->spec.size;
-    send_pair(context, XPUD__COMMAND__BODY_REVOKE, slab->id, NULL, NULL);
-    slab_drop(slab);
-    return true;
-}
-
-static bool insert_module(struct context *context, struct module *module, struct failure *failure)
-{
-    if (!check_can_add(context, &context->modules, LIMIT_CONTEXT_MODULES, "modules", failure))
-        return false;
-    struct module_hold *hold = malloc(sizeof *hold);
-    if (!hold || !map_insert(&context->modules, module->id, hold)) {
-        free(hold);
-        return fail_no_memory(failure);
+    struct hold *hold =
+        add_hold(context, &context->slabs, slab->address, LIMIT_CONTEXT_SLABS, "slabs", failure);
+    if (hold && hold->count == 1) {
+        hold->slab = slab;
+        context->slab_bytes += slab->spec.size;
+    } else {
+        slab_drop(slab);
     }
-    *hold = (struct module_hold){module, 1};
-    return true;
+    return hold != NULL;
 }
 
 bool context_add_module(struct context *context, struct module *module, struct failure *failure)
 {
-    struct module_hold *hold = map_find(&context->modules, module->id);
-    if (!hold && insert_module(context, module, failure))
-        return true;
-    if (hold)
-        hold->count++;
-    module_drop(module);
+    struct hold *hold =
+        add_hold(context, &context->modules, module->id, LIMIT_CONTEXT_MODULES, "modules", failure);
+    if (hold && hold->count == 1)
+        hold->module = module;
+    else
+        module_drop(module);
     return hold != NULL;
+}
+
+struct slab *context_find_slab(const struct context *context, uint64_t address,
+                               struct failure *failure)
+{
+    const struct hold *hold = map_find(&context->slabs, address);
+    if (!hold)
+        fail(failure, BAD_POINTER, "this context has no slab at 0x%" PRIx64, address);
+    return hold ? hold->slab : NULL;
+}
+
+bool context_remove_slab(struct context *context, uint64_t address, struct failure *failure)
+{
+    if (!context_find_slab(context, address, failure))
+        return false;
+    struct hold *hold = map_find(&context->slabs, address);
+    if (--hold->count == 0) {
+        map_remove(&context->slabs, address);
+        send_pair(context, XPUD__COMMAND__BODY_REVOKE, hold->slab->id, NULL, NULL);
+        release_slab(context, hold);
+    }
+    return true;
 }
 
 bool context_remove_module(struct context *context, uint64_t id, struct failure *failure)
 {
-    struct module_hold *hold = map_find(&context->modules, id);
+    struct hold *hold = map_find(&context->modules, id);
     if (!hold)
         return fail(failure, NOT_FOUND, "this context has no module %" PRIu64, id);
-    if (--hold->count > 0)
-        return true;
-    map_remove(&context->modules, id);
-    send_pair(context, XPUD__COMMAND__BODY_REVOKE, id, NULL, NULL);
-    module_drop(hold->module);
-    free(hold);
+    if (--hold->count == 0) {
+        map_remove(&context->modules, id);
+        send_pair(context, XPUD__COMMAND__BODY_REVOKE, id, NULL, NULL);
+        release_module(hold);
+    }
     return true;
 }
 
 bool context_check_intact(const struct context *context, struct failure *failure)
 {
     for (size_t i = 0; i < context->slabs.count; i++) {
-        const struct slab *slab = context->slabs.entries[i].value;
-        if (slab->lost)
+        const struct hold *hold = context->slabs.entries[i].value;
+        if (hold->slab->lost)
             return fail(failure, MEMORY_LOST,
                         "this context's device memory did not survive a fault; open a new one");
     }

@@ -14,7 +14,7 @@ struct context {
     bool closed;
     struct job_origin origin;
     struct map slabs;   /* by address */
-    struct map modules; /* by id, to struct module_hold */
+    struct map modules; /* by id */
     uint64_t slab_bytes;
     struct call close_call;
 };
@@ -35,6 +35,8 @@ bool context_add_module(struct context *context, struct module *module, struct f
 void context_send_grant(struct context *context, uint64_t resource, struct call *call,
                         call_done_fn *done);
 
+struct slab *context_find_slab(const struct context *context, uint64_t address,
+                               struct failure *failure);
 bool context_remove_slab(struct context *context, uint64_t address, struct failure *failure);
 bool context_remove_module(struct context *context, uint64_t id, struct failure *failure);
 

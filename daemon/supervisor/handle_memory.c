@@ -16,40 +16,65 @@ static void refuse_lease(struct request *request, const struct failure *cause)
         request_fail(request, cause);
 }
 
-static void on_slab_granted(struct call *call, const struct answer *answer)
+static void reply_with_slab(struct request *request, const struct slab *slab)
 {
-    struct request *request = CONTAINER_OF(call, struct request, call);
-    const struct slab *slab = map_find(&request->context->slabs, request->slab_address);
-    struct failure failure;
-    if (answer->failure || !slab) {
-        context_remove_slab(request->context, request->slab_address, &failure);
-        request_fail(request, answer->failure ? answer->failure : &failure);
-        return;
-    }
     Xpud__Slab description = XPUD__SLAB__INIT;
     description.address = slab->address;
     description.size = slab->spec.size;
     description.kind = slab->spec.kind;
+    description.identity = request->client->server->started_ns + slab->id;
+    description.device_read_only = slab->spec.device_read_only;
+    Xpud__OpenedBuffer buffer = XPUD__OPENED_BUFFER__INIT;
+    buffer.slab = &description;
+    buffer.size = request->grant.buffer_size;
+
     Xpud__Reply reply = XPUD__REPLY__INIT;
-    reply.body_case = XPUD__REPLY__BODY_SLAB;
-    reply.slab = &description;
+    if (request->message->body_case == XPUD__REQUEST__BODY_OPEN_BUFFER) {
+        reply.body_case = XPUD__REPLY__BODY_BUFFER;
+        reply.buffer = &buffer;
+    } else {
+        reply.body_case = XPUD__REPLY__BODY_SLAB;
+        reply.slab = &description;
+    }
     request_reply(request, &reply,
                   slab->spec.kind == XPUD__MEMORY_KIND__MEMORY_DEVICE ? -1 : slab->fd);
 }
 
+static void on_slab_granted(struct call *call, const struct answer *answer)
+{
+    struct request *request = CONTAINER_OF(call, struct request, call);
+    struct failure failure;
+    const struct slab *slab = context_find_slab(request->context, request->grant.address, &failure);
+    if (slab && !slab->lost && !answer->failure) {
+        reply_with_slab(request, slab);
+        return;
+    }
+    if (slab && slab->lost)
+        fail(&failure, MEMORY_LOST, "that memory did not survive a fault");
+    else if (answer->failure)
+        failure = *answer->failure;
+    struct failure ignored;
+    context_remove_slab(request->context, request->grant.address, &ignored);
+    request_fail(request, &failure);
+}
+
 /* The client hears of the slab only once the worker has, or its first job could be refused. */
+void grant_slab_and_reply(struct request *request, struct slab *slab)
+{
+    struct failure failure;
+    request->grant.address = slab->address;
+    if (context_add_slab(request->context, slab, &failure))
+        context_send_grant(request->context, slab->id, &request->call, on_slab_granted);
+    else
+        request_fail(request, &failure);
+}
+
 static void on_slab_ready(void *data, struct slab *slab, const struct failure *cause)
 {
-    struct request *request = data;
-    struct failure failure;
-    if (cause) {
-        refuse_lease(request, cause);
-    } else if (context_add_slab(request->context, slab, &failure)) {
-        request->slab_address = slab->address;
-        context_send_grant(request->context, slab->id, &request->call, on_slab_granted);
-    } else {
-        request_fail(request, &failure);
-    }
+    if (cause)
+        refuse_lease(data, cause);
+    else
+        grant_slab_and_reply(data, slab);
 }
 
 bool handle_lease_slab(struct request *request, struct failure *failure)

@@ -40,7 +40,8 @@ static void on_module_ready(struct module_waiter *waiter, const struct module_ou
     struct request *request = CONTAINER_OF(waiter, struct request, waiter);
     struct module *module = outcome->module;
     if (!module) {
-        if (outcome->build_log[0] && outcome->failure->code != XPUD__CODE__DEVICE_FAULT)
+        if (outcome->build_log[0] && outcome->failure->code != XPUD__CODE__DEVICE_FAULT &&
+            outcome->failure->code != XPUD__CODE__NOT_READY)
             reply_with_log(request, outcome);
         else
             request_fail(request, outcome->failure);
@@ -75,6 +76,7 @@ static void on_source_hashed(uv_work_t *work, UNUSED int status)
     } else if (context->closed) {
         fail(&failure, NOT_FOUND, "the context was closed");
     } else if (worker_ensure_running(context->worker, &failure)) {
+        request->waiter.has_left = &context->closed;
         request->waiter.ready = on_module_ready;
         module_acquire(context->worker, request->load.key, request->fd, &request->waiter);
         return;

@@ -23,7 +23,7 @@ static void on_queue_started(struct call *call, const struct answer *answer)
 
 bool handle_open_queue(struct request *request, struct failure *failure)
 {
-    Xpud__OpenQueue *options = request->message->open_queue;
+    const Xpud__OpenQueue *options = request->message->open_queue;
     int sockets[2];
     if (options->last_sequence > INT64_MAX)
         return fail(failure, INVALID_ARGUMENT, "a sequence number must fit in 63 bits");
@@ -35,7 +35,10 @@ bool handle_open_queue(struct request *request, struct failure *failure)
     request->queue.socket = sockets[0];
     Xpud__StartQueue start = XPUD__START_QUEUE__INIT;
     start.queue = request->queue.id;
-    start.options = options;
+    start.context = options->context;
+    start.last_sequence = options->last_sequence;
+    start.job_timeout_ns = options->job_timeout_ns;
+    start.ring = options->ring;
     Xpud__Command command = XPUD__COMMAND__INIT;
     command.body_case = XPUD__COMMAND__BODY_START_QUEUE;
     command.start_queue = &start;

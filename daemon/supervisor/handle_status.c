@@ -30,15 +30,6 @@ static void describe_worker(const struct worker *worker, Xpud__WorkerStatus *row
     row->restarts = worker->restart_count;
 }
 
-/* One allocation: `count` pointers, and behind them the `count` rows that they point to. */
-static void *rows_new(size_t count, size_t row_size)
-{
-    void **pointers = calloc(count + 1, sizeof(void *) + row_size);
-    for (size_t i = 0; pointers && i < count; i++)
-        pointers[i] = (char *)&pointers[count] + i * row_size;
-    return pointers;
-}
-
 static void send_status(struct request *request, Xpud__Status *status)
 {
     const struct client *asker = request->client;
@@ -78,8 +69,8 @@ bool handle_get_status(struct request *request, struct failure *failure)
 {
     struct server *server = request->client->server;
     Xpud__Status status = XPUD__STATUS__INIT;
-    status.clients = rows_new(server->client_count, sizeof(Xpud__ClientStatus));
-    status.workers = rows_new(list_length(&server->workers), sizeof(Xpud__WorkerStatus));
+    status.clients = reply_rows_new(server->client_count, sizeof(Xpud__ClientStatus));
+    status.workers = reply_rows_new(list_length(&server->workers), sizeof(Xpud__WorkerStatus));
     bool ok = (status.clients && status.workers) || fail_no_memory(failure);
     if (ok)
         send_status(request, &status);

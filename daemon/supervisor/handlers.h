@@ -18,6 +18,15 @@ request_handler_fn handle_close_context;
 request_handler_fn handle_lease_slab;
 request_handler_fn handle_return_slab;
 
+/* Ends a lease or the opening of a buffer. It takes over the caller's hold on the slab. */
+void grant_slab_and_reply(struct request *request, struct slab *slab);
+
+/* handle_buffer.c */
+request_handler_fn handle_publish_buffer;
+request_handler_fn handle_open_buffer;
+request_handler_fn handle_remove_buffer;
+request_handler_fn handle_list_buffers;
+
 /* handle_module.c */
 request_handler_fn handle_load_module;
 request_handler_fn handle_unload_module;

@@ -1,20 +1,10 @@
 /* xpud: the supervisor. server.h has the design. */
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 
 #include "daemon/common/log.h"
+#include "daemon/supervisor/descriptors.h"
 #include "daemon/supervisor/server.h"
-
-/* Every client, queue and slab takes a descriptor, and the usual soft limit is 1024. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
 
 int main(int argc, char **argv)
 {
@@ -31,7 +21,7 @@ int main(int argc, char **argv)
     }
 
     signal(SIGPIPE, SIG_IGN);
-    raise_descriptor_limit();
+    descriptors_prepare();
     if (server_run(&options, &failure))
         return EXIT_SUCCESS;
     log_error("%s", failure.message);

@@ -142,6 +142,7 @@ static void on_compiled(struct compilation *compilation, const Xpud__CompileResu
                         int compiled_fd, const struct failure *failure)
 {
     struct module *module = CONTAINER_OF(compilation, struct module, compilation);
+    module->state = MODULE_LOADING;
     module->compiled_fd = compiled_fd;
     if (failure) {
         give_up(module, result ? result->log : "", failure);
@@ -204,12 +205,33 @@ void module_acquire(struct worker *worker, const uint8_t key[MODULE_KEY_BYTES], 
     }
 }
 
+static bool is_wanted(const struct module *module)
+{
+    list_for_each (waiter, &module->waiters, struct module_waiter, link) {
+        if (!*waiter->has_left)
+            return true;
+    }
+    return false;
+}
+
+/* Backwards, because cancelling may remove the module at once. */
+void module_cancel_unwanted(struct worker *worker)
+{
+    for (size_t i = worker->modules.count; i-- > 0;) {
+        struct module *module = worker->modules.entries[i].value;
+        if (module->state == MODULE_COMPILING && !module->lost && !is_wanted(module)) {
+            module->lost = true;
+            compilation_cancel(&module->compilation);
+        }
+    }
+}
+
 /* ---- After a worker's death ---- */
 
 static void on_restored(struct call *call, const struct answer *answer)
 {
     struct module *module = CONTAINER_OF(call, struct module, restore_call);
-    if (answer->failure && module->worker->child) {
+    if (worker_restore_has_failed(module->worker, answer, &module->restore_deaths)) {
         log_warning("a module of %s is lost: %s", module->worker->tenant->name,
                     answer->failure->message);
         module->lost = true;

@@ -9,7 +9,8 @@
 #define MODULE_KEY_BYTES 32
 
 enum module_state {
-    MODULE_PREPARING,
+    MODULE_COMPILING,
+    MODULE_LOADING,
     MODULE_READY,
     MODULE_DESTROYING,
 };
@@ -19,7 +20,7 @@ struct module {
     uint64_t id;
     uint8_t key[MODULE_KEY_BYTES];
     enum module_state state;
-    bool lost; /* a later process could not load it */
+    bool lost; /* it was cancelled, or a later process could not load it */
     size_t holders;
     uint64_t dropped_at_ms;
 
@@ -32,6 +33,7 @@ struct module {
     struct compilation compilation;
     struct call call;
     struct call restore_call;
+    unsigned restore_deaths;
 };
 
 struct module_outcome {
@@ -44,6 +46,7 @@ struct module_outcome {
 /* Part of its caller. */
 struct module_waiter {
     struct list link;
+    const bool *has_left;
     void (*ready)(struct module_waiter *waiter, const struct module_outcome *outcome);
 };
 
@@ -54,6 +57,9 @@ bool module_hash_source(int source_fd, uint8_t key[MODULE_KEY_BYTES]);
 void module_acquire(struct worker *worker, const uint8_t key[MODULE_KEY_BYTES], int source_fd,
                     struct module_waiter *waiter);
 void module_drop(struct module *module);
+
+/* Stops compiling those whose waiters have all left. */
+void module_cancel_unwanted(struct worker *worker);
 
 /* Unloads those that nobody holds, the longest unused first, until at most `keep` are left. */
 void module_trim_cache(struct worker *worker, size_t keep);

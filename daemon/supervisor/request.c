@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "daemon/supervisor/descriptors.h"
 #include "daemon/supervisor/handlers.h"
 
 #define RETRY_DELAY_MS 2
@@ -10,20 +11,26 @@
 static const struct rule {
     request_handler_fn *handle;
     bool before_hello; /* allowed then and only then */
+    bool takes_fd;     /* it may leave the daemon with one more */
     bool needs_worker; /* so it is worth running again if the worker dies */
 } rules[] = {
-    [XPUD__REQUEST__BODY_HELLO] = {handle_hello, .before_hello = true},
+    [XPUD__REQUEST__BODY_HELLO] = {handle_hello, .takes_fd = true, .before_hello = true},
     [XPUD__REQUEST__BODY_LIST_DEVICES] = {handle_list_devices},
     [XPUD__REQUEST__BODY_OPEN_CONTEXT] = {handle_open_context, .needs_worker = true},
     [XPUD__REQUEST__BODY_CLOSE_CONTEXT] = {handle_close_context},
-    [XPUD__REQUEST__BODY_LEASE_SLAB] = {handle_lease_slab, .needs_worker = true},
+    [XPUD__REQUEST__BODY_LEASE_SLAB] = {handle_lease_slab, .takes_fd = true, .needs_worker = true},
     [XPUD__REQUEST__BODY_RETURN_SLAB] = {handle_return_slab},
-    [XPUD__REQUEST__BODY_LOAD_MODULE] = {handle_load_module, .needs_worker = true},
+    [XPUD__REQUEST__BODY_LOAD_MODULE] = {handle_load_module, .takes_fd = true,
+                                         .needs_worker = true},
     [XPUD__REQUEST__BODY_UNLOAD_MODULE] = {handle_unload_module},
     [XPUD__REQUEST__BODY_OPEN_QUEUE] = {handle_open_queue, .needs_worker = true},
     [XPUD__REQUEST__BODY_EXPLAIN_LOSS] = {handle_explain_loss},
     [XPUD__REQUEST__BODY_GET_STATUS] = {handle_get_status},
     [XPUD__REQUEST__BODY_LIST_JOBS] = {handle_list_jobs},
+    [XPUD__REQUEST__BODY_PUBLISH_BUFFER] = {handle_publish_buffer},
+    [XPUD__REQUEST__BODY_OPEN_BUFFER] = {handle_open_buffer, .needs_worker = true},
+    [XPUD__REQUEST__BODY_REMOVE_BUFFER] = {handle_remove_buffer},
+    [XPUD__REQUEST__BODY_LIST_BUFFERS] = {handle_list_buffers},
 };
 
 static const struct rule *rule_of(const Xpud__Request *message)
@@ -48,7 +55,8 @@ static void run(struct request *request)
     if (!rule->handle)
         fail(&failure, UNSUPPORTED, "this daemon (version %s) does not know that request",
              RELEASE_VERSION);
-    else if (rule->handle(request, &failure))
+    else if ((!rule->takes_fd || descriptors_check_room(&failure)) &&
+             rule->handle(request, &failure))
         return;
     request_fail(request, &failure);
 }
@@ -99,8 +107,9 @@ void request_succeed(struct request *request)
 
 void request_fail(struct request *request, const struct failure *failure)
 {
-    if (failure->code == XPUD__CODE__DEVICE_FAULT && rule_of(request->message)->needs_worker &&
-        request->faults++ == 0) {
+    if (rule_of(request->message)->needs_worker &&
+        (failure->code == XPUD__CODE__NOT_READY ||
+         (failure->code == XPUD__CODE__DEVICE_FAULT && ++request->faults < FATAL_ATTEMPTS))) {
         request_retry(request);
         return;
     }
@@ -143,6 +152,14 @@ void request_retry(struct request *request)
     if (list_is_empty(&server->retries))
         uv_timer_start(&server->retry_timer, on_retry_timer, RETRY_DELAY_MS, 0);
     list_append(&server->retries, &request->retry_link);
+}
+
+void *reply_rows_new(size_t count, size_t row_size)
+{
+    void **pointers = calloc(count + 1, sizeof(void *) + row_size);
+    for (size_t i = 0; pointers && i < count; i++)
+        pointers[i] = (char *)&pointers[count] + i * row_size;
+    return pointers;
 }
 
 bool request_find_context(struct request *request, uint64_t id, struct failure *failure)

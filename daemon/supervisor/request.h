@@ -20,7 +20,10 @@ struct request {
     uv_work_t work;
     struct module_waiter waiter;
     union {
-        uint64_t slab_address;
+        struct {
+            uint64_t address;
+            uint64_t buffer_size; /* when a named buffer is opened */
+        } grant;
         struct {
             uint8_t key[MODULE_KEY_BYTES];
             bool hashed;
@@ -41,12 +44,15 @@ void request_start(struct client *client, Xpud__Request *message, int fd);
 void request_reply(struct request *request, Xpud__Reply *reply, int fd);
 void request_succeed(struct request *request);
 
-/* A request that failed only because its worker died is run again, once, on the next. */
+/* A request that failed only because its worker died is run again, a few times, on the next. */
 void request_fail(struct request *request, const struct failure *failure);
 
 /* Runs it again from the start, shortly. */
 void request_retry(struct request *request);
 void request_retry_all(struct server *server);
+
+/* For a reply's list: `count` pointers, and the rows that they point to, in one block to free. */
+void *reply_rows_new(size_t count, size_t row_size);
 
 /* Sets request->context. */
 bool request_find_context(struct request *request, uint64_t id, struct failure *failure);

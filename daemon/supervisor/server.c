@@ -7,6 +7,7 @@
 #include "daemon/common/log.h"
 #include "daemon/store/store.h"
 #include "daemon/supervisor/acceptor.h"
+#include "daemon/supervisor/buffer.h"
 #include "daemon/supervisor/client.h"
 #include "daemon/supervisor/compilation.h"
 #include "daemon/supervisor/device.h"
@@ -35,6 +36,7 @@ static void close_everything(struct server *server)
     probe_cancel_all(server);
     while (!list_is_empty(&server->clients))
         client_close(CONTAINER_OF(server->clients.next, struct client, link), NULL);
+    buffer_remove_all(server);
     compilation_cancel_all(server);
     request_retry_all(server);
     http_server_close(server->http);
@@ -46,8 +48,6 @@ static void close_everything(struct server *server)
     close_handle(&server->journal_timer);
     close_handle(&server->expiry_timer);
     close_handle(&server->drain_timer);
-    for (size_t i = 0; i < LENGTH(server->signals); i++)
-        close_handle(&server->signals[i]);
 }
 
 void server_worker_exited(struct server *server)
@@ -153,6 +153,8 @@ static void init_handles(struct server *server)
         uv_signal_init(&server->loop, &server->signals[i]);
         server->signals[i].data = server;
         uv_signal_start(&server->signals[i], on_signal, numbers[i]);
+        /* They stay until the very end, or a second signal would cut the history short. */
+        uv_unref((uv_handle_t *)&server->signals[i]);
     }
 }
 
@@ -167,6 +169,9 @@ static void server_fini(struct server *server)
     for (size_t i = 0; i < server->missing_driver_count; i++)
         free(server->missing_drivers[i]);
     job_counters_free(server->job_counters);
+    for (size_t i = 0; i < LENGTH(server->signals); i++)
+        close_handle(&server->signals[i]);
+    uv_run(&server->loop, UV_RUN_DEFAULT);
     uv_loop_close(&server->loop);
     close_fd(&server->state_lock);
 }

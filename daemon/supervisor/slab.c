@@ -243,8 +243,7 @@ void slab_acquire(struct worker *worker, const struct slab_spec *spec, slab_read
 static void on_restored(struct call *call, const struct answer *answer)
 {
     struct slab *slab = CONTAINER_OF(call, struct slab, restore_call);
-    /* If this process died too, the next one gets its turn. */
-    if (answer->failure && slab->worker->child) {
+    if (worker_restore_has_failed(slab->worker, answer, &slab->restore_deaths)) {
         log_warning("%s of %s's memory is lost: %s", text_bytes(slab->spec.size).text,
                     slab->worker->tenant->name, answer->failure->message);
         slab->lost = true;

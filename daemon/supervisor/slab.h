@@ -37,7 +37,8 @@ struct slab {
     uint64_t id;
     struct slab_spec spec;
     enum slab_state state;
-    size_t holders;
+    size_t holders; /* contexts and names */
+    size_t names;
     uint64_t pooled_at_ms;
 
     uint64_t reserved_address;
@@ -49,6 +50,7 @@ struct slab {
 
     struct call call;
     struct call restore_call;
+    unsigned restore_deaths;
     uv_fs_t closing;
     slab_ready_fn *ready;
     void *ready_data;

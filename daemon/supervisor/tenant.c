@@ -73,6 +73,7 @@ void tenant_look_up(struct server *server, uid_t uid, tenant_found_fn *found, vo
         return;
     }
     tenant->uid = uid;
+    list_init(&tenant->buffers);
     snprintf(tenant->cache_dir, sizeof tenant->cache_dir, "%s/cache/uid-%u",
              server->options->state_dir, uid);
     *lookup = (struct lookup){{.data = lookup}, server, tenant, found, data};

@@ -10,6 +10,7 @@ struct tenant {
     char name[LIMIT_NAME_BYTES + 1];
     char cache_dir[PATH_MAX];
     struct address_space addresses;
+    struct list buffers;
     uint64_t last_handle;
 };
 

@@ -9,8 +9,13 @@
 
 #define KEEP_WARM_MS (10 * 60 * 1000)
 #define EXPIRY_INTERVAL_MS 5000
-#define FIRST_BACKOFF_MS 100
-#define MAX_BACKOFF_DOUBLINGS 7
+
+/* Restarts after the first few wait longer and longer, until a process has lived for a while. */
+#define FREE_RESTARTS 3
+#define FIRST_BACKOFF_MS 25
+#define MAX_RESTART_BACKOFF_MS 400
+#define MAX_START_BACKOFF_MS 10000
+#define HEALTHY_SPELL_MS 10000
 
 struct worker *worker_get(struct server *server, struct device *device, struct tenant *tenant,
                           struct failure *failure)
@@ -73,6 +78,16 @@ void worker_post(struct worker *worker, const Xpud__Command *command)
         channel_send(worker->channel, &command->base, NULL, 0);
 }
 
+bool worker_restore_has_failed(const struct worker *worker, const struct answer *answer,
+                               unsigned *deaths)
+{
+    if (!answer->failure) {
+        *deaths = 0;
+        return false;
+    }
+    return worker->child || (answer->fatal && ++*deaths >= FATAL_ATTEMPTS);
+}
+
 static struct call *take_call(struct worker *worker, uint64_t id)
 {
     list_for_each (call, &worker->calls, struct call, link) {
@@ -98,7 +113,9 @@ static void on_report(void *owner, void *message, struct fd_list *fds)
     journal_reader_read(worker);
     struct call *call = take_call(worker, report->id);
     if (call) {
-        call->done(call, &(struct answer){report->failure ? &failure : NULL, &report, fds});
+        call->done(call, &(struct answer){.failure = report->failure ? &failure : NULL,
+                                          .report = &report,
+                                          .fds = fds});
     } else if (report->failure) {
         worker_kill(worker, &failure);
     } else if (report->body_case != XPUD__REPORT__BODY_JOURNAL) {
@@ -138,23 +155,33 @@ static void on_channel_closed(void *owner, const struct failure *why)
         worker_kill(worker, why);
 }
 
+static void back_off(struct worker *worker, unsigned free_attempts, uint64_t longest_ms)
+{
+    uint64_t now_ms = uv_now(&worker->server->loop);
+    if (worker->started && now_ms - worker->started_ms > HEALTHY_SPELL_MS)
+        worker->setbacks = 0;
+    if (worker->setbacks++ < free_attempts)
+        return;
+    unsigned doublings = MIN(worker->setbacks - 1 - free_attempts, 16);
+    worker->next_start_ms = now_ms + MIN((uint64_t)FIRST_BACKOFF_MS << doublings, longest_ms);
+}
+
 static void note_failed_start(struct worker *worker, const char *cause)
 {
     fail(&worker->loss, NO_DEVICE, "device %u cannot be started: %s",
          worker->device->description.index, cause);
     log_error("%s", worker->loss.message);
     device_set_problem(worker->device, worker->loss.message);
-    unsigned doublings = MIN(worker->failed_starts, MAX_BACKOFF_DOUBLINGS);
-    worker->failed_starts++;
-    worker->next_start_ms =
-        uv_now(&worker->server->loop) + ((uint64_t)FIRST_BACKOFF_MS << doublings);
+    back_off(worker, 0, MAX_START_BACKOFF_MS);
 }
 
 static void explain_exit(struct worker *worker, const struct child_exit *exit)
 {
     uint32_t device = worker->device->description.index;
+    bool killed_from_outside = exit->signal == SIGKILL && worker->last_word.code == XPUD__CODE__OK;
     if (worker->last_word.code == XPUD__CODE__OK)
-        fail(&worker->last_word, DEVICE_FAULT, "its process %s", exit->text);
+        fail(&worker->last_word, DEVICE_FAULT, "its process %s%s", exit->text,
+             exit->signal == SIGSEGV ? ", as when a kernel goes out of bounds" : "");
     const char *cause = worker->last_word.message;
 
     if (worker->server->stopping) {
@@ -164,13 +191,14 @@ static void explain_exit(struct worker *worker, const struct child_exit *exit)
                         device, cause);
     } else if (worker->exit_expected) {
         fail(&worker->loss, DEVICE_FAULT, "the worker on device %u was idle, and stopped", device);
-    } else if (!worker->started) {
+    } else if (!worker->started && !killed_from_outside) {
         note_failed_start(worker, cause);
     } else {
         fail(&worker->loss, DEVICE_FAULT, "the worker on device %u was lost: %s", device, cause);
         log_warning("the worker of %s on device %u was lost: %s", worker->tenant->name, device,
                     cause);
         worker->restart_count++;
+        back_off(worker, FREE_RESTARTS, MAX_RESTART_BACKOFF_MS);
     }
 }
 
@@ -187,9 +215,10 @@ static void on_exited(void *owner, const struct child_exit *exit)
 
     explain_exit(worker, exit);
     journal_reader_close(worker);
-    while (!list_is_empty(&worker->calls)) {
+    /* A process restores one thing at a time, so it died at the first that is unanswered. */
+    for (bool first = true; !list_is_empty(&worker->calls); first = false) {
         struct call *call = CONTAINER_OF(list_shift(&worker->calls), struct call, link);
-        call->done(call, &(struct answer){.failure = &worker->loss});
+        call->done(call, &(struct answer){.failure = &worker->loss, .fatal = first});
     }
     slab_trim_pool(worker, 0);
     module_trim_cache(worker, 0);
@@ -209,7 +238,9 @@ static void expire_unused(uv_timer_t *timer)
     list_for_each (worker, &server->workers, struct worker, link) {
         any_running |= worker->child != NULL;
         slab_trim_pool(worker, SLAB_KEEP_MS);
-        if (worker->contexts.count > 0) {
+        /* Named buffers need the process too: not every driver can restore memory. */
+        if (worker->contexts.count > 0 ||
+            slab_total(worker, XPUD__MEMORY_KIND__MEMORY_UNKNOWN, true) > 0) {
             worker->unused_since_ms = now_ms;
         } else if (worker->child && now_ms - worker->unused_since_ms > KEEP_WARM_MS) {
             worker->exit_expected = true;
@@ -228,7 +259,7 @@ static void on_started(struct call *call, const struct answer *answer)
     if (answer->failure)
         return;
     worker->started = true;
-    worker->failed_starts = 0;
+    worker->started_ms = uv_now(&worker->server->loop);
     device_set_problem(worker->device, NULL);
 }
 
@@ -271,10 +302,14 @@ bool worker_ensure_running(struct worker *worker, struct failure *failure)
     if (worker->child)
         return true;
 
-    bool backing_off = uv_now(&server->loop) < worker->next_start_ms;
-    if (backing_off || !spawn(worker, failure)) {
-        if (!backing_off)
-            note_failed_start(worker, failure->message);
+    if (uv_now(&server->loop) < worker->next_start_ms) {
+        *failure = worker->loss;
+        if (failure->code == XPUD__CODE__DEVICE_FAULT)
+            failure->code = XPUD__CODE__NOT_READY;
+        return false;
+    }
+    if (!spawn(worker, failure)) {
+        note_failed_start(worker, failure->message);
         *failure = worker->loss;
         return false;
     }

@@ -17,10 +17,14 @@ struct call;
 struct answer {
     const struct failure *failure; /* NULL on success; DEVICE_FAULT if the process died */
     Xpud__Report **report;         /* on success; set it to NULL to keep the report */
+    bool fatal;                    /* the process died while it was at this command */
     struct fd_list *fds;           /* on success */
 };
 
 typedef void call_done_fn(struct call *call, const struct answer *answer);
+
+/* A request, slab or module with which this many processes have died in a row is given up. */
+#define FATAL_ATTEMPTS 3
 
 /* A command that awaits its answer. It is part of its caller, so making one cannot fail. */
 struct call {
@@ -54,7 +58,8 @@ struct worker {
 
     struct failure last_word; /* why the process is ending; its code is OK until that is known */
     struct failure loss;      /* why the last one ended, as clients are told */
-    unsigned failed_starts;
+    unsigned setbacks;        /* deaths with no healthy spell in between */
+    uint64_t started_ms;
     uint64_t next_start_ms;
 };
 
@@ -63,7 +68,7 @@ struct worker *worker_get(struct server *server, struct device *device, struct t
                           struct failure *failure);
 void worker_free(struct worker *worker);
 
-/* Starts a process unless there is one. */
+/* Starts a process unless there is one. The code is NOT_READY while restarts are backing off. */
 bool worker_ensure_running(struct worker *worker, struct failure *failure);
 
 /* `done` runs exactly once: before this returns if there is no process. `fd` may be -1. */
@@ -76,6 +81,10 @@ void worker_call_on_resource(struct worker *worker, struct call *call, Xpud__Com
 
 /* For a command whose answer does not matter. */
 void worker_post(struct worker *worker, const Xpud__Command *command);
+
+/* For the answer to a restoring command: whether to give its slab or module up. */
+bool worker_restore_has_failed(const struct worker *worker, const struct answer *answer,
+                               unsigned *deaths);
 
 void worker_drain(struct worker *worker);
 void worker_kill(struct worker *worker, const struct failure *why);

@@ -43,7 +43,7 @@ static bool revoke_grant(struct worker *worker, const Xpud__Grant *message, stru
 static bool start_queue(struct worker *worker, const Xpud__StartQueue *message, struct fd_list *fds,
                         struct failure *failure)
 {
-    struct context *context = context_find(worker, message->options->context, failure);
+    struct context *context = context_find(worker, message->context, failure);
     return context && queue_open(context, message, fd_list_take(fds, 0), failure);
 }
 

@@ -21,7 +21,7 @@ struct context {
         uint64_t completed;
     } failures[REMEMBERED_FAILURES];
     size_t failure_count;
-    uint64_t forgotten_queue; /* the highest id that has dropped out of `failures` */
+    uint64_t forgotten_queue; /* a closed queue up to this id is taken to have failed */
 
     bool closing;
     uint64_t close_command_id;

@@ -7,6 +7,12 @@
 /* One queue's share of a turn of the engine. */
 #define JOBS_PER_STEP 16
 
+#define WAIT_FAILED "the job that this queue waited for did not succeed"
+
+/* How long a job may run whose client has left: longer where stopping it would interrupt others. */
+#define ORPHAN_GRACE_NS (10 * NS_PER_S)
+#define LONE_ORPHAN_GRACE_NS NS_PER_S
+
 /* ---- Decoding, into memory that is reused for the next job ---- */
 
 static struct {
@@ -54,15 +60,34 @@ static void end_job(struct queue *queue, struct journal_entry *slot, const struc
     }
 }
 
-/* No driver can stop one kernel, so the whole worker goes. */
-static noreturn void stop_overdue_job(struct queue *queue, struct journal_entry *entry)
+static bool has_neighbours(const struct worker *worker)
 {
+    for (size_t i = 0; i < worker->contexts.count; i++) {
+        if (!((const struct context *)worker->contexts.entries[i].value)->closing)
+            return true;
+    }
+    return false;
+}
+
+/* No driver can stop one kernel, so the whole worker goes. */
+static void stop_if_overdue(struct queue *queue, struct journal_entry *entry, uint64_t now_ns)
+{
+    uint64_t limit_ns = queue->job_timeout_ns ? queue->job_timeout_ns : UINT64_MAX;
+    bool orphaned = !queue->channel;
+    if (orphaned)
+        limit_ns = MIN(limit_ns, has_neighbours(queue->context->worker) ? ORPHAN_GRACE_NS
+                                                                        : LONE_ORPHAN_GRACE_NS);
+    if (now_ns <= queue->oldest_since_ns || now_ns - queue->oldest_since_ns <= limit_ns)
+        return;
+
     struct failure failure;
-    struct short_text limit = text_duration(queue->job_timeout_ns);
-    fail(&failure, JOB_TIMEOUT, "the job ran past its limit of %s and was stopped", limit.text);
+    struct short_text limit = text_duration(limit_ns);
+    fail(&failure, JOB_TIMEOUT, "the job did not end within its limit of %s, and was stopped",
+         limit.text);
     end_job(queue, entry, &failure);
     queue_announce(queue);
-    fail(&failure, JOB_TIMEOUT, "a job ran past its limit of %s", limit.text);
+    fail(&failure, JOB_TIMEOUT, "a job %sdid not end within %s",
+         orphaned ? "whose client had left " : "", limit.text);
     worker_abort(&failure);
 }
 
@@ -77,9 +102,7 @@ static bool end_oldest_running(struct queue *queue, uint64_t now_ns)
     if (progress == BACKEND_FAILED)
         worker_abort(&failure);
     if (progress == BACKEND_RUNNING) {
-        if (queue->job_timeout_ns && now_ns > queue->oldest_since_ns &&
-            now_ns - queue->oldest_since_ns > queue->job_timeout_ns)
-            stop_overdue_job(queue, entry);
+        stop_if_overdue(queue, entry, now_ns);
         return false;
     }
 
@@ -107,7 +130,7 @@ static void end_held(struct queue *queue)
         if (outcome == JOB_PENDING && queue->channel)
             return;
         if (outcome != JOB_SUCCEEDED)
-            fail(&held->failure, CANCELLED, "the job that this queue waited for did not succeed");
+            fail(&held->failure, CANCELLED, WAIT_FAILED);
     }
     end_job(queue, held->entry, held->failure.code == XPUD__CODE__OK ? NULL : &held->failure);
     held->entry = NULL;
@@ -160,7 +183,9 @@ static bool check_job(struct queue *queue, const Xpud__Job *message, struct back
         return job_check_fill(&context->scope, message->fill, failure);
     case XPUD__JOB__BODY_WAIT:
         entry->kind = JOB_KIND_WAIT;
-        if (message->wait->queue == 0 || message->wait->queue == queue->id)
+        if (message->wait->queue == 0)
+            return fail(failure, CANCELLED, WAIT_FAILED);
+        if (message->wait->queue == queue->id)
             return fail(failure, INVALID_ARGUMENT, "a wait must name another queue");
         return true;
     case XPUD__JOB__BODY_MARKER:

@@ -124,13 +124,16 @@ bool queue_open(struct context *context, const Xpud__StartQueue *start, int sock
         close(socket);
         return fail_no_memory(failure);
     }
+    /* Ids only grow, so those before the first that we see were an earlier worker's. */
+    if (context->forgotten_queue == 0)
+        context->forgotten_queue = start->queue - 1;
     queue->context = context;
     queue->id = start->queue;
-    queue->job_timeout_ns = start->options->job_timeout_ns;
-    queue->ended = queue->completed = start->options->last_sequence;
+    queue->job_timeout_ns = start->job_timeout_ns;
+    queue->ended = queue->completed = start->last_sequence;
     queue->last_cursor = UINT64_MAX;
     list_init(&queue->active_link);
-    if (!queue_init(queue, start->options->ring, socket, failure)) {
+    if (!queue_init(queue, start->ring, socket, failure)) {
         worker_abort_if_lost(failure);
         queue_free(queue);
         return false;
@@ -141,6 +144,8 @@ bool queue_open(struct context *context, const Xpud__StartQueue *start, int sock
 
 void queue_abandon(struct queue *queue)
 {
+    if (queue->channel)
+        queue->oldest_since_ns = monotonic_ns();
     channel_free(queue->channel);
     queue->channel = NULL;
     queue_activate(queue);
