@@ -34,6 +34,9 @@ typedef struct xpud_module xpud_module;
 typedef struct xpud_kernel xpud_kernel;
 typedef struct xpud_queue xpud_queue;
 
+/* For any time in nanoseconds. */
+#define XPUD_FOREVER UINT64_MAX
+
 /* ---- Errors ---- */
 
 typedef enum xpud_status {
@@ -92,6 +95,12 @@ typedef enum xpud_type {
     XPUD_TYPE_C128 = 14 /* two doubles */
 } xpud_type;
 
+/* Each refuses anything but the fourteen. A NumPy code is as in "f4" or "c16". */
+xpud_status xpud_type_size(xpud_type type, size_t *size);
+xpud_status xpud_type_to_numpy(xpud_type type, const char **code);
+/* Also takes "<f4" and "float32", but no big-endian code. */
+xpud_status xpud_type_from_numpy(const char *code, xpud_type *type);
+
 /* ---- Connections and devices ---- */
 
 /*
@@ -105,6 +114,77 @@ typedef struct xpud_uuid {
     uint8_t bytes[16];
 } xpud_uuid;
 
+/* The bits of the three fp_config properties. Zero means that the device lacks the type. */
+enum {
+    XPUD_FP_DENORM = 1 << 0,
+    XPUD_FP_INF_NAN = 1 << 1,
+    XPUD_FP_ROUND_TO_NEAREST = 1 << 2,
+    XPUD_FP_ROUND_TO_ZERO = 1 << 3,
+    XPUD_FP_ROUND_TO_INF = 1 << 4,
+    XPUD_FP_FMA = 1 << 5,
+    XPUD_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT = 1 << 6,
+    XPUD_FP_SOFT_FLOAT = 1 << 7
+};
+
+/* Names and meanings are SYCL's. */
+typedef struct xpud_device_properties {
+    size_t struct_size;
+    const char *name;
+    const char *device_type; /* "cpu", "gpu" or "accelerator" */
+    const char *vendor;
+    const char *driver_version;
+    const char *version;
+    const char *platform_name;
+    bool is_available; /* when the connection was made */
+    uint64_t max_parameter_size;
+    uint32_t max_compute_units;
+    uint32_t max_work_item_dimensions;
+    uint32_t max_work_item_sizes[3];
+    uint32_t max_work_groups[3];
+    uint32_t max_work_group_size;
+    uint32_t max_num_sub_groups;
+    const uint32_t *sub_group_sizes;
+    uint32_t sub_group_size_count;
+    uint32_t max_clock_frequency; /* MHz */
+    uint32_t address_bits;
+    uint64_t max_mem_alloc_size;
+    uint32_t mem_base_addr_align; /* bits */
+    uint32_t half_fp_config;
+    uint32_t single_fp_config;
+    uint32_t double_fp_config;
+    uint64_t global_mem_size;
+    const char *global_mem_cache_type; /* "none", "read_only" or "read_write" */
+    uint64_t global_mem_cache_size;
+    uint32_t global_mem_cache_line_size;
+    const char *local_mem_type; /* "none", "local" or "global" */
+    uint64_t local_mem_size;
+    uint32_t partition_max_sub_devices;
+    uint64_t profiling_timer_resolution; /* ns */
+    uint32_t preferred_vector_width_char;
+    uint32_t preferred_vector_width_short;
+    uint32_t preferred_vector_width_int;
+    uint32_t preferred_vector_width_long;
+    uint32_t preferred_vector_width_float;
+    uint32_t preferred_vector_width_double;
+    uint32_t preferred_vector_width_half;
+    uint32_t native_vector_width_char;
+    uint32_t native_vector_width_short;
+    uint32_t native_vector_width_int;
+    uint32_t native_vector_width_long;
+    uint32_t native_vector_width_float;
+    uint32_t native_vector_width_double;
+    uint32_t native_vector_width_half;
+    uint32_t gpu_eu_count;
+    uint32_t gpu_eu_count_per_subslice;
+    uint32_t gpu_eu_simd_width;
+    uint32_t gpu_hw_threads_per_eu;
+    const char *const *defaults; /* the names of those that are defaults, not readings */
+    uint32_t default_count;
+} xpud_device_properties;
+
+/* Whether `name` is among the `defaults`. */
+bool xpud_property_is_default(const xpud_device_properties *properties, const char *name);
+
 #define XPUD_NO_PARENT UINT32_MAX
 
 typedef struct xpud_device_info {
@@ -116,6 +196,8 @@ typedef struct xpud_device_info {
     const char *name;
     const char *backend; /* "level_zero" or "cuda" */
     bool is_gpu;
+    uint64_t uuid_halves[2]; /* bytes 0 to 7 and 8 to 15, each read as little-endian */
+    const xpud_device_properties *properties;
 } xpud_device_info;
 
 uint32_t xpud_device_count(const xpud_connection *connection);
@@ -129,11 +211,19 @@ xpud_status xpud_device_get_info(const xpud_connection *connection, uint32_t ind
 xpud_status xpud_device_find(const xpud_connection *connection, const char *selector,
                              uint32_t *index);
 
+xpud_status xpud_device_find_uuid(const xpud_connection *connection, const xpud_uuid *uuid,
+                                  uint32_t *index);
+
+/* Spreads ranks over the whole GPUs, by rank modulo their number; with none, the default device. */
+xpud_status xpud_device_for_rank(const xpud_connection *connection, uint64_t rank, uint32_t *index);
+
 /* ---- Contexts ---- */
 
 /* Set struct_size to the struct's size, and leave zero what you do not need. */
 typedef struct xpud_context_options {
     size_t struct_size;
+    /* The pool gives back unused memory after so long with no allocation or free; 0 means 5 s. */
+    uint64_t idle_trim_ns;
 } xpud_context_options;
 
 /* Asks the daemon, which starts a worker if the tenant has none there. `options` may be NULL. */
@@ -143,10 +233,18 @@ xpud_status xpud_context_open(xpud_connection *connection, uint32_t device,
 /* The short way to a context: xpud_connect(NULL), xpud_device_find and xpud_context_open. */
 xpud_status xpud_open(const char *selector, xpud_context **context);
 
+/* Returns the context with one more reference, for a library that keeps it and closes it later. */
+xpud_context *xpud_context_retain(xpud_context *context);
+
 /* Once its queues and modules are closed too, this frees all its memory. Asks the daemon. */
 void xpud_context_close(xpud_context *context);
 
+/* From any handle up to its device. These add no reference. */
 const xpud_device_info *xpud_context_device(const xpud_context *context);
+xpud_connection *xpud_context_connection(const xpud_context *context);
+xpud_context *xpud_queue_context(const xpud_queue *queue);
+xpud_context *xpud_module_context(const xpud_module *module);
+const xpud_module *xpud_kernel_module(const xpud_kernel *kernel);
 
 /* ---- Memory ---- */
 
@@ -159,12 +257,73 @@ typedef enum xpud_memory_kind {
 
 /*
  * Allocates a block, aligned to 256 bytes, that has the same address in the program and in kernels.
- * It holds zeros or what this context left there. Asks the daemon only when the pool must grow.
+ * It holds zeros or what this context left there. Asks the daemon only when the pool must grow; if
+ * memory is short, it first gives back what it can, waiting up to 10 s for jobs that use freed
+ * blocks. With $XPUD_NO_PINNED set, host memory is always XPUD_ERROR_OUT_OF_MEMORY.
  */
 xpud_status xpud_alloc(xpud_context *context, xpud_memory_kind kind, size_t size, void **pointer);
 
-/* Jobs that are already submitted may still use the block. NULL is ignored. */
+/* Set struct_size to the struct's size, and leave zero what you do not need. */
+typedef struct xpud_alloc_options {
+    size_t struct_size;
+    size_t alignment;      /* a power of two up to 1 GiB; up to 2 MiB if publishable */
+    bool device_read_only; /* shared memory that only the program writes, never a job */
+    bool publishable;      /* for xpud_buffer_publish; it takes whole 2 MiB, outside the pool */
+    uint8_t reserved[6];
+} xpud_alloc_options;
+
+xpud_status xpud_alloc_with(xpud_context *context, xpud_memory_kind kind, size_t size,
+                            const xpud_alloc_options *options, void **pointer);
+
+/* Jobs that are already submitted may still use the block. NULL is ignored. It asks the daemon only
+ * for a named buffer, or for a module whose unloading was waiting for the same jobs. */
 xpud_status xpud_free(xpud_context *context, void *pointer);
+
+typedef struct xpud_pointer_info {
+    xpud_memory_kind kind;
+    void *base; /* of its block */
+    size_t size;
+} xpud_pointer_info;
+
+/* For any pointer at all. Outside this context's blocks, the kind is unknown and the rest zero. */
+xpud_pointer_info xpud_pointer_query(xpud_context *context, const void *pointer);
+
+/* Set struct_size to the struct's size. Named and publishable buffers are not counted. */
+typedef struct xpud_pool_stats {
+    size_t struct_size;
+    uint64_t used_bytes; /* by live blocks, as they were asked for */
+    uint64_t peak_used_bytes;
+    uint64_t block_count;
+    uint64_t pending_bytes;   /* freed, but submitted jobs may still use them */
+    uint64_t leased_bytes;    /* all that the pool has from the daemon */
+    uint64_t trimmable_bytes; /* what xpud_pool_trim would give back */
+} xpud_pool_stats;
+
+xpud_status xpud_pool_get_stats(xpud_context *context, xpud_memory_kind kind,
+                                xpud_pool_stats *stats);
+
+/* Gives the daemon back each slab that holds no block. Asks the daemon. */
+xpud_status xpud_pool_trim(xpud_context *context);
+
+/* ---- Named buffers ----
+ *
+ * Memory that the processes of one tenant share, on one device, at one address. A name is UTF-8 of
+ * up to 255 bytes. Each of these asks the daemon.
+ */
+
+typedef enum xpud_buffer_lifetime {
+    XPUD_BUFFER_WITH_MAKER = 0,   /* the name goes when its maker frees the block or exits */
+    XPUD_BUFFER_UNTIL_REMOVED = 1 /* or until the daemon stops */
+} xpud_buffer_lifetime;
+
+/* Names a publishable block. Wait for the jobs that fill it first. */
+xpud_status xpud_buffer_publish(xpud_context *context, void *pointer, const char *name,
+                                xpud_buffer_lifetime lifetime);
+
+/* The block stays until you xpud_free it, whatever becomes of its name. `size` may be NULL. */
+xpud_status xpud_buffer_open(xpud_context *context, const char *name, void **pointer, size_t *size);
+
+xpud_status xpud_buffer_remove(xpud_connection *connection, const char *name);
 
 /* ---- Modules and kernels ---- */
 
@@ -183,7 +342,8 @@ xpud_status xpud_module_load(xpud_context *context, const char *name, const void
 /* Loads the kernels that come with xpud. Asks the daemon. */
 xpud_status xpud_module_load_builtin(xpud_context *context, xpud_module **module);
 
-/* Ends the module's kernel handles. Launches that are already submitted still run. */
+/* Ends the module's kernel handles. Launches that are already submitted still run. Asks the daemon.
+ */
 void xpud_module_unload(xpud_module *module);
 
 typedef struct xpud_module_info {
@@ -238,7 +398,10 @@ const xpud_kernel_info *xpud_kernel_get_info(const xpud_kernel *kernel);
 /* Set struct_size to the struct's size, and leave zero what you do not need. */
 typedef struct xpud_queue_options {
     size_t struct_size;
-    /* Stopping a job restarts the worker, which interrupts the tenant's other jobs too. */
+    /*
+     * Counted from when the job before it ends, so waiting for a busy device counts too. Stopping
+     * a job restarts the worker, which interrupts the tenant's other jobs there.
+     */
     uint64_t job_timeout_ns;
 } xpud_queue_options;
 
@@ -249,8 +412,6 @@ xpud_status xpud_queue_open(xpud_context *context, const xpud_queue_options *opt
 /* Waits for its jobs to end first. Its events end with it. */
 void xpud_queue_close(xpud_queue *queue);
 
-#define XPUD_FOREVER UINT64_MAX
-
 /* Waits for all that is submitted so far, as xpud_event_wait does for one job. */
 xpud_status xpud_queue_wait(xpud_queue *queue, uint64_t timeout_ns);
 
@@ -259,6 +420,15 @@ xpud_status xpud_queue_wait(xpud_queue *queue, uint64_t timeout_ns);
  * is called. Memory and modules stay valid, and failed events stay failed. Asks the daemon.
  */
 xpud_status xpud_queue_clear_error(xpud_queue *queue);
+
+/*
+ * A descriptor for your event loop; it belongs to the queue. It becomes readable when a job ends,
+ * and stays so until xpud_queue_acknowledge. Call that first, and then test your events.
+ */
+xpud_status xpud_queue_get_fd(xpud_queue *queue, int *fd);
+
+/* Returns the failure that has stopped the queue, if one has; that asks the daemon. */
+xpud_status xpud_queue_acknowledge(xpud_queue *queue);
 
 /* ---- Jobs ----
  *
@@ -272,7 +442,10 @@ typedef struct xpud_event {
     uint64_t sequence;
 } xpud_event;
 
-/* The two ranges must not overlap. */
+/*
+ * The two ranges must not overlap. Either may be plain memory, as from malloc; the call then blocks
+ * until it has finished with that memory, which for a destination means waiting for the queue.
+ */
 xpud_status xpud_copy(xpud_queue *queue, void *destination, const void *source, size_t size,
                       xpud_event *event);
 
@@ -311,6 +484,49 @@ xpud_arg xpud_arg_bytes(const void *data, size_t size);
 
 xpud_status xpud_launch(xpud_queue *queue, const xpud_kernel *kernel, const xpud_range *range,
                         const xpud_arg *args, size_t arg_count, xpud_event *event);
+
+/* `status` is XPUD_OK, or says why the task's turn never came; it should then only clean up. */
+typedef void xpud_host_fn(void *data, xpud_status status);
+
+/*
+ * Calls `function` exactly once, on a thread of the queue's own, when the jobs before it have
+ * ended. Later jobs of this queue wait for it. It may call the library, but it must not close its
+ * queue, and waiting for that queue's later jobs is refused.
+ */
+xpud_status xpud_host_task(xpud_queue *queue, xpud_host_fn *function, void *data,
+                           xpud_event *event);
+
+/*
+ * Makes later jobs of `queue` wait for a job of any other queue, and cancels them if it fails. If
+ * it already has, that failure is returned instead.
+ */
+xpud_status xpud_queue_wait_for_event(xpud_queue *queue, xpud_event other);
+
+/* ---- Launch geometry: arithmetic only ---- */
+
+/* The most work-items that you want in a group, by the type of device; 0 for no cap. */
+typedef struct xpud_group_caps {
+    uint32_t cpu;
+    uint32_t gpu;
+} xpud_group_caps;
+
+/* The device's largest group within `caps`. NULL means 256 on a CPU and no cap on a GPU. */
+uint32_t xpud_largest_group(const xpud_device_info *device, const xpud_group_caps *caps);
+
+#define XPUD_DEFAULT_LOCAL_RESERVE 1024
+
+/* The device's local memory less `reserve_bytes`, or 0 if it has no more than that. */
+uint64_t xpud_usable_local_memory(const xpud_device_info *device, uint64_t reserve_bytes);
+
+/*
+ * The smallest range of whole groups that covers `problem`, when each work-item does `per_item` of
+ * it. Each array has `dimensions` values; `per_item` may be NULL for ones.
+ */
+xpud_status xpud_range_cover(uint32_t dimensions, const uint64_t *problem, const uint32_t *group,
+                             const uint32_t *per_item, xpud_range *range);
+
+/* Halves `*block_size` until `block_count` times it fits an int32_t. */
+xpud_status xpud_fit_block_size(uint64_t block_count, uint32_t *block_size);
 
 /* ---- Events ---- */
 

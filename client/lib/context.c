@@ -1,9 +1,11 @@
 #include "client/lib/context.h"
 
 #include <stdlib.h>
+#include <string.h>
 
+#include "client/lib/buffer.h"
 #include "client/lib/error.h"
-#include "client/lib/lease.h"
+#include "client/lib/mapping.h"
 #include "client/lib/memory.h"
 #include "client/lib/options.h"
 #include "client/lib/retire.h"
@@ -34,7 +36,7 @@ static void close_in_daemon(xpud_context *context)
 }
 
 static xpud_context *context_new(xpud_connection *connection, const struct device *device,
-                                 struct failure *failure)
+                                 const xpud_context_options *options, struct failure *failure)
 {
     xpud_context *context = calloc(1, sizeof *context);
     if (!context || !(context->pool = pool_new())) {
@@ -46,11 +48,14 @@ static xpud_context *context_new(xpud_connection *connection, const struct devic
     context->connection = connection;
     atomic_fetch_add(&connection->refs, 1);
     context->device = device;
+    const char *no_pinned = secure_getenv("XPUD_NO_PINNED");
+    context->no_pinned = no_pinned && no_pinned[0] && strcmp(no_pinned, "0") != 0;
     context->scope = (struct job_scope){device->properties, memory_check_range, context};
     pthread_mutex_init(&context->lock, NULL);
     list_init(&context->queues);
-    list_init(&context->retired_modules);
-    list_init(&context->batch_modules);
+    list_init(&context->retired);
+    list_init(&context->batch);
+    trimmer_init(&context->trimmer, options->idle_trim_ns);
     if (open_in_daemon(context, failure))
         return context;
     xpud_context_close(context);
@@ -69,7 +74,7 @@ xpud_status xpud_context_open(xpud_connection *connection, uint32_t device,
     const struct device *found = device_get(connection, device, &failure);
     if (found && link_check_owner(connection->link, &failure) &&
         options_copy(&chosen, sizeof chosen, options, &failure))
-        *context = context_new(connection, found, &failure);
+        *context = context_new(connection, found, &chosen, &failure);
     return error_unless(*context, &failure);
 }
 
@@ -89,9 +94,10 @@ xpud_status xpud_open(const char *selector, xpud_context **context)
     return status;
 }
 
-xpud_context *context_ref(xpud_context *context)
+xpud_context *xpud_context_retain(xpud_context *context)
 {
-    atomic_fetch_add(&context->refs, 1);
+    if (context)
+        atomic_fetch_add(&context->refs, 1);
     return context;
 }
 
@@ -100,10 +106,12 @@ void xpud_context_close(xpud_context *context)
     if (!context || connection_is_inherited(context->connection) ||
         atomic_fetch_sub(&context->refs, 1) > 1)
         return;
+    trimmer_stop(context);
     retire_collect(context);
     /* Unmapped first: the daemon may give a slab to another client as soon as it has it back. */
     for (struct pool_slab slab; pool_take_any_slab(context->pool, &slab);)
-        lease_unmap(&slab);
+        mapping_unref(slab.address);
+    buffer_unmap_all(context);
     if (context->id)
         close_in_daemon(context);
     pool_free(context->pool);
@@ -115,6 +123,11 @@ void xpud_context_close(xpud_context *context)
 const xpud_device_info *xpud_context_device(const xpud_context *context)
 {
     return context ? &context->device->info : NULL;
+}
+
+xpud_connection *xpud_context_connection(const xpud_context *context)
+{
+    return context ? context->connection : NULL;
 }
 
 bool context_lock(xpud_context *context, struct failure *failure)

@@ -9,28 +9,31 @@
 
 #include "client/lib/connection.h"
 #include "client/lib/pool.h"
+#include "client/lib/trimmer.h"
 #include "proto/job.h"
 #include "proto/list.h"
+#include "proto/map.h"
 
 struct xpud_context {
     atomic_size_t refs; /* the program's, and one for each queue and module */
     xpud_connection *connection;
     const struct device *device;
     uint64_t id;
+    bool no_pinned;         /* $XPUD_NO_PINNED, when it was opened */
     struct job_scope scope; /* to be used with the lock held */
 
     pthread_mutex_t lock;
     struct pool *pool;
+    struct map buffers; /* blocks outside the pool, by address; see buffer.h */
     struct list queues;
+    struct trimmer trimmer;
 
     /* See retire.h. */
     bool has_retired;
     bool has_batch;
-    struct list retired_modules;
-    struct list batch_modules;
+    struct list retired;
+    struct list batch;
 };
-
-xpud_context *context_ref(xpud_context *context);
 
 /* Takes the lock, except in a forked child, where another thread may have held it. */
 bool context_lock(xpud_context *context, struct failure *failure);

@@ -6,6 +6,7 @@
 
 #include "client/lib/connection.h"
 #include "client/lib/error.h"
+#include "client/lib/properties.h"
 #include "proto/describe.h"
 
 /* Digits alone are an index up to this many, and beyond it the start of a UUID. */
@@ -38,7 +39,11 @@ bool device_init(struct device *device, const Xpud__DeviceList *list, uint32_t i
         .name = message->properties->name,
         .backend = message->backend,
         .is_gpu = strcmp(message->properties->device_type, "gpu") == 0,
+        .properties = &device->public_properties,
     };
+    properties_from_message(&device->public_properties, message->properties);
+    for (size_t i = 0; i < UUID_BYTES; i++)
+        device->info.uuid_halves[i / 8] |= (uint64_t)message->uuid.data[i] << (8 * (i % 8));
     memcpy(device->info.uuid.bytes, message->uuid.data, UUID_BYTES);
     return true;
 }
@@ -139,5 +144,35 @@ xpud_status xpud_device_find(const xpud_connection *connection, const char *sele
     if (!find(connection, selector ? selector : secure_getenv("XPUD_DEVICE"), &found, &failure))
         return error_report(&failure);
     *index = found;
+    return XPUD_OK;
+}
+
+xpud_status xpud_device_find_uuid(const xpud_connection *connection, const xpud_uuid *uuid,
+                                  uint32_t *index)
+{
+    if (!uuid)
+        return error_null();
+    struct short_text text = text_uuid(uuid->bytes);
+    return xpud_device_find(connection, text.text, index);
+}
+
+static bool is_whole_gpu(const struct device *device)
+{
+    return device->info.is_gpu && device->info.parent == XPUD_NO_PARENT;
+}
+
+xpud_status xpud_device_for_rank(const xpud_connection *connection, uint64_t rank, uint32_t *index)
+{
+    if (!connection || !index)
+        return error_null();
+    uint32_t gpu_count = 0;
+    for (uint32_t i = 0; i < connection->device_count; i++)
+        gpu_count += is_whole_gpu(&connection->devices[i]);
+    if (gpu_count == 0)
+        return xpud_device_find(connection, "", index);
+
+    uint64_t to_skip = rank % gpu_count;
+    for (*index = 0; !is_whole_gpu(&connection->devices[*index]) || to_skip-- > 0;)
+        ++*index;
     return XPUD_OK;
 }

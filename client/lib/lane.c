@@ -131,6 +131,22 @@ bool lane_has_ended(const struct lane *lane)
     return completion_reached(lane->page, UINT64_MAX) || lane_is_cut(lane);
 }
 
+/* A failure on the page is not enough: a job that timed out runs on until its worker has gone. */
+bool lane_has_passed(struct lane *lane, uint64_t sequence)
+{
+    struct failure failure;
+    if (lane->known_cut || completion_count(lane->page) >= sequence)
+        return true;
+    if (completion_get_failure(lane->page, &failure) && failure.code != XPUD__CODE__JOB_TIMEOUT)
+        return true;
+    uint64_t now_ns = monotonic_ns();
+    if (now_ns - lane->cut_checked_ns > NS_PER_MS) {
+        lane->cut_checked_ns = now_ns;
+        lane->known_cut = lane_is_cut(lane);
+    }
+    return lane->known_cut;
+}
+
 bool lane_wait(const struct lane *lane, uint64_t sequence, uint64_t deadline_ns)
 {
     uint64_t spin_until_ns = MIN(monotonic_ns() + SPIN_NS, deadline_ns);

@@ -15,7 +15,10 @@ struct lane {
     int socket;
     struct queue_ring *ring_memory;
     const struct completion_page *page;
-    struct ring jobs; /* under its queue's lock */
+    struct ring jobs;        /* this and the next are under its queue's lock */
+    size_t pending_tasks;    /* while there are any, new jobs are written but not published */
+    uint64_t cut_checked_ns; /* and these two */
+    bool known_cut;
 };
 
 /* Asks the daemon. The lane's first job is the one after `last_sequence`. */
@@ -32,6 +35,9 @@ bool lane_is_cut(const struct lane *lane);
 
 /* Whether a job has failed, or the lane is cut. Its count of completed jobs is then final. */
 bool lane_has_ended(const struct lane *lane);
+
+/* Whether the job can no longer touch memory. Cheap, so it may be slow to notice a cut. */
+bool lane_has_passed(struct lane *lane, uint64_t sequence);
 
 /* Until the job succeeds or the lane ends; false at the deadline. */
 bool lane_wait(const struct lane *lane, uint64_t sequence, uint64_t deadline_ns);

@@ -145,6 +145,6 @@ xpud_status xpud_launch(xpud_queue *queue, const xpud_kernel *kernel, const xpud
     job.body_case = XPUD__JOB__BODY_LAUNCH;
     job.launch = &launch;
     return error_unless(check(queue->context, kernel, &launch, &failure) &&
-                            queue_submit(queue, &job, event, &failure),
+                            queue_submit(queue, &job, NULL, event, &failure),
                         &failure);
 }

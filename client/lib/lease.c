@@ -1,11 +1,6 @@
 #include "client/lib/lease.h"
 
-#include <sys/mman.h>
-
-#include "proto/file.h"
-
-/* Some drivers give device memory addresses from here up, which no process can map. */
-#define FIRST_UNMAPPABLE_ADDRESS (1ULL << 47)
+#include "client/lib/mapping.h"
 
 /* Each try looks twice as far beyond the last, which passes 2 TiB of other mappings. */
 #define MAX_PLACEMENTS 16
@@ -16,7 +11,7 @@ xpud_memory_kind heap_kind(unsigned heap)
     return heap == HEAP_SHARED_READ_ONLY ? XPUD_MEMORY_SHARED : (xpud_memory_kind)heap;
 }
 
-static void give_back(xpud_context *context, uint64_t address)
+void lease_give_back(xpud_context *context, uint64_t address)
 {
     Xpud__ReturnSlab message = XPUD__RETURN_SLAB__INIT;
     message.context = context->id;
@@ -28,24 +23,24 @@ static void give_back(xpud_context *context, uint64_t address)
     link_tell(context->connection->link, &request, &ignored);
 }
 
-static bool map_slab(const struct pool_slab *slab, int fd, struct failure *failure)
+unsigned heap_of(xpud_memory_kind kind, bool device_read_only)
 {
-    if (slab->heap != HEAP_DEVICE && fd < 0)
-        return fail(failure, PROTOCOL, "the daemon sent a slab with no descriptor");
-    return slab->address >= FIRST_UNMAPPABLE_ADDRESS ||
-           memfd_map_at(fd, address_to_pointer(slab->address), slab->size, failure);
+    return kind == XPUD_MEMORY_SHARED && device_read_only ? HEAP_SHARED_READ_ONLY : kind;
 }
 
-void lease_unmap(const struct pool_slab *slab)
+bool lease_adopt(const Xpud__Slab *message, int fd, struct pool_slab *slab, struct failure *failure)
 {
-    if (slab->address < FIRST_UNMAPPABLE_ADDRESS)
-        munmap(address_to_pointer(slab->address), slab->size);
+    *slab = (struct pool_slab){message->address, message->size,
+                               heap_of((xpud_memory_kind)message->kind, message->device_read_only)};
+    if (slab->heap != HEAP_DEVICE && fd < 0)
+        return fail(failure, PROTOCOL, "the daemon sent a slab with no descriptor");
+    return mapping_ref(message, fd, failure);
 }
 
 void lease_return(xpud_context *context, const struct pool_slab *slab)
 {
-    lease_unmap(slab);
-    give_back(context, slab->address);
+    mapping_unref(slab->address);
+    lease_give_back(context, slab->address);
 }
 
 /* If it fails with slab->address set, the slab is leased but could not be mapped. */
@@ -56,12 +51,8 @@ static bool lease_once(xpud_context *context, Xpud__LeaseSlab *lease, struct poo
     call.request.body_case = XPUD__REQUEST__BODY_LEASE_SLAB;
     call.request.lease_slab = lease;
     slab->address = 0;
-    bool ok = link_call(context->connection->link, &call, failure);
-    if (ok) {
-        slab->address = call.reply->slab->address;
-        slab->size = call.reply->slab->size;
-        ok = map_slab(slab, call.reply_fd, failure);
-    }
+    bool ok = link_call(context->connection->link, &call, failure) &&
+              lease_adopt(call.reply->slab, call.reply_fd, slab, failure);
     link_call_fini(&call);
     return ok;
 }
@@ -78,7 +69,6 @@ bool lease_slab(xpud_context *context, unsigned heap, uint64_t size, struct pool
     lease.kind = (Xpud__MemoryKind)heap_kind(heap);
     lease.size = size;
     lease.device_read_only = heap == HEAP_SHARED_READ_ONLY;
-    slab->heap = heap;
 
     uint64_t unusable[MAX_PLACEMENTS];
     size_t count = 0;
@@ -90,6 +80,6 @@ bool lease_slab(xpud_context *context, unsigned heap, uint64_t size, struct pool
             break;
     }
     while (count > 0)
-        give_back(context, unusable[--count]);
+        lease_give_back(context, unusable[--count]);
     return ok;
 }

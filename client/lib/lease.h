@@ -1,7 +1,4 @@
-/*
- * Slabs leased from the daemon, and their mappings here. Device memory is mapped too, with no
- * access, so that nothing else in the process can have its addresses and a stray read faults.
- */
+/* Slabs leased from the daemon. */
 #pragma once
 
 #include "client/lib/context.h"
@@ -14,6 +11,7 @@ enum heap {
     HEAP_SHARED = XPUD_MEMORY_SHARED,
 };
 
+unsigned heap_of(xpud_memory_kind kind, bool device_read_only);
 xpud_memory_kind heap_kind(unsigned heap);
 
 /* These ask the daemon, and do not touch the pool. */
@@ -21,4 +19,7 @@ bool lease_slab(xpud_context *context, unsigned heap, uint64_t size, struct pool
                 struct failure *failure);
 void lease_return(xpud_context *context, const struct pool_slab *slab);
 
-void lease_unmap(const struct pool_slab *slab);
+/* Maps a slab that the daemon has sent. If that fails, it must still be given back. */
+bool lease_adopt(const Xpud__Slab *message, int fd, struct pool_slab *slab,
+                 struct failure *failure);
+void lease_give_back(xpud_context *context, uint64_t address);

@@ -15,6 +15,9 @@
 #include "proto/text.h"
 #include "proto/wire.h"
 
+/* Longer than a daemon takes to start, during which clients wait. */
+#define HELLO_TIMEOUT_S 45
+
 struct link {
     struct list node; /* in open_links */
     int socket;       /* -1 in a forked child */
@@ -111,7 +114,10 @@ static void read_one(struct link *link)
         deliver(link, reply, &fds);
         fd_list_close(&fds);
     } else {
-        if (result != WIRE_FAILED)
+        if (result == WIRE_AGAIN)
+            fail(&why, NO_DAEMON, "the daemon at %s did not answer within %d s; is it stopped?",
+                 link->path, HELLO_TIMEOUT_S);
+        else if (result == WIRE_CLOSED)
             fail(&why, DISCONNECTED, "the daemon at %s has gone", link->path);
         break_link(link, &why);
     }
@@ -176,6 +182,12 @@ bool link_tell(struct link *link, const Xpud__Request *request, struct failure *
 
 /* ---- Opening and closing ---- */
 
+static void set_receive_timeout(const struct link *link, int seconds)
+{
+    const struct timeval timeout = {.tv_sec = seconds};
+    setsockopt(link->socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+}
+
 static bool say_hello(struct link *link, struct failure *failure)
 {
     char program[LIMIT_NAME_BYTES + 1];
@@ -186,7 +198,9 @@ static bool say_hello(struct link *link, struct failure *failure)
     struct link_call call = {.request = XPUD__REQUEST__INIT, .expect = XPUD__REPLY__BODY_WELCOME};
     call.request.body_case = XPUD__REQUEST__BODY_HELLO;
     call.request.hello = &hello;
+    set_receive_timeout(link, HELLO_TIMEOUT_S);
     bool ok = link_call(link, &call, failure);
+    set_receive_timeout(link, 0);
     link_call_fini(&call);
     return ok;
 }

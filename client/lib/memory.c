@@ -2,16 +2,23 @@
 
 #include <inttypes.h>
 
-#include "client/lib/error.h"
+#include "client/lib/buffer.h"
 #include "client/lib/lease.h"
 #include "client/lib/retire.h"
-#include "proto/describe.h"
 
 #define MAX_BLOCK_BYTES (1ULL << 56)
+#define HOARD_SLACK_BYTES (256ULL << 20)
+#define MAX_ALIGNMENT (1ULL << 30)
 
 /* When memory is short, how long to wait for the jobs that keep freed blocks from reuse. */
 #define RETIRED_PATIENCE_NS (10 * NS_PER_S)
 #define RETIRED_POLL_NS (200 * NS_PER_US)
+
+bool memory_find_block(const xpud_context *context, uint64_t address, struct pool_block *block)
+{
+    return pool_find_block(context->pool, address, block) ||
+           buffer_find_block(context, address, block);
+}
 
 static bool fail_no_block(const xpud_context *context, uint64_t address, struct failure *failure)
 {
@@ -25,8 +32,8 @@ bool memory_check_range(void *data, uint64_t address, uint64_t size, struct fail
 {
     const xpud_context *context = data;
     struct pool_block block;
-    if (!pool_find_block(context->pool, address, &block) &&
-        !(size == 0 && pool_find_block(context->pool, address - 1, &block)))
+    if (!memory_find_block(context, address, &block) &&
+        !(size == 0 && memory_find_block(context, address - 1, &block)))
         return fail_no_block(context, address, failure);
     uint64_t offset = address - block.address;
     return size <= block.size - offset || fail(failure, BAD_POINTER,
@@ -37,7 +44,7 @@ bool memory_check_range(void *data, uint64_t address, uint64_t size, struct fail
 
 /* ---- In this part the context's lock is held, and given up while waiting ---- */
 
-static void return_empty_slabs(xpud_context *context)
+void memory_return_empty_slabs(xpud_context *context)
 {
     for (struct pool_slab slab; pool_take_empty_slab(context->pool, &slab);) {
         pthread_mutex_unlock(&context->lock);
@@ -57,25 +64,48 @@ static void wait_for_retired(xpud_context *context)
     }
 }
 
-/* With `frugal`, a new slab is no larger than this one block needs. */
-static bool try_allocate(xpud_context *context, const struct pool_request *request, bool frugal,
-                         uint64_t *address, struct failure *failure)
-{
-    enum pool_result result = pool_allocate(context->pool, request, address);
-    if (result != POOL_NEEDS_SLAB)
-        return result == POOL_OK || fail_no_memory(failure);
+struct allocation {
+    struct pool_request request;
+    bool publishable;
+    uint64_t address;
+};
 
-    uint64_t preferred_bytes;
-    uint64_t least_bytes;
+/* A buffer that keeps growing would otherwise leave behind a slab of each size that it had. */
+static void limit_hoard(xpud_context *context, const struct pool_request *request)
+{
+    struct pool_stats stats;
+    pool_get_stats(context->pool, request->heap, &stats);
+    uint64_t peak_bytes = MAX(stats.peak_used_bytes, stats.used_bytes + request->size);
+    if (stats.slab_bytes + request->size > 2 * peak_bytes + HOARD_SLACK_BYTES)
+        memory_return_empty_slabs(context);
+}
+
+/* With `frugal`, a new slab is no larger than this one block needs. */
+static bool try_allocate(xpud_context *context, struct allocation *allocation, bool frugal,
+                         struct failure *failure)
+{
+    const struct pool_request *request = &allocation->request;
+    uint64_t preferred_bytes = request->size;
+    uint64_t least_bytes = request->size;
+    if (!allocation->publishable) {
+        enum pool_result result = pool_allocate(context->pool, request, &allocation->address);
+        if (result != POOL_NEEDS_SLAB)
+            return result == POOL_OK || fail_no_memory(failure);
+        limit_hoard(context, request);
+        pool_plan_slab(context->pool, request, &preferred_bytes, &least_bytes);
+    }
+
     struct pool_slab slab;
-    pool_plan_slab(context->pool, request, &preferred_bytes, &least_bytes);
     pthread_mutex_unlock(&context->lock);
     bool leased =
         lease_slab(context, request->heap, frugal ? least_bytes : preferred_bytes, &slab, failure);
     pthread_mutex_lock(&context->lock);
     if (!leased)
         return false;
-    if (pool_allocate_from_new_slab(context->pool, request, &slab, address))
+    allocation->address = slab.address;
+    if (allocation->publishable
+            ? buffer_add(context, &slab, request->size)
+            : pool_allocate_from_new_slab(context->pool, request, &slab, &allocation->address))
         return true;
     lease_return(context, &slab);
     return fail_no_memory(failure);
@@ -86,65 +116,30 @@ static bool is_shortage(const struct failure *failure)
     return failure->code == XPUD__CODE__OUT_OF_MEMORY || failure->code == XPUD__CODE__LIMIT;
 }
 
-static bool allocate(xpud_context *context, const struct pool_request *request, uint64_t *address,
-                     struct failure *failure)
+static bool allocate(xpud_context *context, struct allocation *allocation, struct failure *failure)
 {
+    context->trimmer.activity++;
     retire_collect(context);
-    if (try_allocate(context, request, false, address, failure))
+    if (try_allocate(context, allocation, false, failure))
         return true;
     if (!is_shortage(failure))
         return false;
-    return_empty_slabs(context);
-    if (try_allocate(context, request, true, address, failure))
+    memory_return_empty_slabs(context);
+    if (try_allocate(context, allocation, true, failure))
         return true;
     if (!is_shortage(failure) || !context->has_batch)
         return false;
     wait_for_retired(context);
-    return_empty_slabs(context);
-    return try_allocate(context, request, true, address, failure);
-}
-
-/* ---- The public functions ---- */
-
-static const char *kind_name(xpud_memory_kind kind)
-{
-    return memory_kind_name((Xpud__MemoryKind)kind);
-}
-
-xpud_status xpud_alloc(xpud_context *context, xpud_memory_kind kind, size_t size, void **pointer)
-{
-    if (pointer)
-        *pointer = NULL;
-    if (!context || !pointer)
-        return error_null();
-    struct failure failure;
-    if (!kind_name(kind))
-        return error_unless(fail(&failure, INVALID_ARGUMENT, "there is no kind of memory %d", kind),
-                            &failure);
-
-    const struct pool_request request = {kind, MAX(size, 1), POOL_MIN_ALIGNMENT};
-    uint64_t address = 0;
-    bool ok = (size <= MAX_BLOCK_BYTES || fail(&failure, OUT_OF_MEMORY, "no device has so much")) &&
-              context_lock(context, &failure);
-    if (ok) {
-        ok = allocate(context, &request, &address, &failure);
-        context_unlock(context);
-    }
-    if (!ok) {
-        failure_prefix(&failure, "cannot allocate %zu bytes (%s) of %s memory", size,
-                       text_bytes(size).text, kind_name(kind));
-        return error_report(&failure);
-    }
-    *pointer = address_to_pointer(address);
-    return XPUD_OK;
+    memory_return_empty_slabs(context);
+    return try_allocate(context, allocation, true, failure);
 }
 
 static bool free_block(xpud_context *context, uint64_t address, struct failure *failure)
 {
     struct pool_block block;
-    if (retire_block(context, address))
+    if (retire_block(context, address) || buffer_retire(context, address))
         return true;
-    if (pool_find_block(context->pool, address, &block))
+    if (memory_find_block(context, address, &block))
         fail(failure, BAD_POINTER, "0x%" PRIx64 " is %" PRIu64 " bytes into a block, not its start",
              address, address - block.address);
     else
@@ -153,16 +148,41 @@ static bool free_block(xpud_context *context, uint64_t address, struct failure *
     return false;
 }
 
-xpud_status xpud_free(xpud_context *context, void *pointer)
+/* ---- Taking the lock ---- */
+
+static bool check_request(xpud_memory_kind kind, size_t size, const xpud_alloc_options *options,
+                          struct failure *failure)
 {
-    if (!pointer)
-        return XPUD_OK;
-    if (!context)
-        return error_null();
-    struct failure failure;
-    if (!context_lock(context, &failure))
-        return error_report(&failure);
-    bool ok = free_block(context, (uintptr_t)pointer, &failure);
+    uint64_t most = options->publishable ? SLAB_UNIT_BYTES : MAX_ALIGNMENT;
+    if (options->alignment > most || (options->alignment & (options->alignment - 1)))
+        return fail(failure, INVALID_ARGUMENT,
+                    "the alignment must be a power of two up to %s, not %zu", text_bytes(most).text,
+                    options->alignment);
+    if (options->device_read_only && kind != XPUD_MEMORY_SHARED)
+        return fail(failure, INVALID_ARGUMENT, "only shared memory can be read-only to the device");
+    return size <= MAX_BLOCK_BYTES || fail(failure, OUT_OF_MEMORY, "no device has so much");
+}
+
+void *memory_allocate(xpud_context *context, xpud_memory_kind kind, size_t size,
+                      const xpud_alloc_options *options, struct failure *failure)
+{
+    struct allocation allocation = {
+        .request = {heap_of(kind, options->device_read_only), MAX(size, 1),
+                    MAX(options->alignment, POOL_MIN_ALIGNMENT)},
+        .publishable = options->publishable,
+    };
+    if (!check_request(kind, size, options, failure) || !context_lock(context, failure))
+        return NULL;
+    bool ok = allocate(context, &allocation, failure);
     context_unlock(context);
-    return error_unless(ok, &failure);
+    return ok ? address_to_pointer(allocation.address) : NULL;
+}
+
+bool memory_free(xpud_context *context, void *pointer, struct failure *failure)
+{
+    if (!context_lock(context, failure))
+        return false;
+    bool ok = free_block(context, (uintptr_t)pointer, failure);
+    context_unlock(context);
+    return ok;
 }

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "client/lib/error.h"
-#include "client/lib/retire.h"
 #include "client/lib/source.h"
 #include "proto/file.h"
 
@@ -20,7 +19,8 @@ static void unload_in_daemon(const xpud_context *context, uint64_t id)
     link_tell(context->connection->link, &request, &ignored);
 }
 
-void module_free(xpud_module *module)
+/* It leaves alone the module's reference to its context. */
+static void module_free(xpud_module *module)
 {
     if (module->id)
         unload_in_daemon(module->context, module->id);
@@ -118,7 +118,7 @@ static xpud_status load(xpud_context *context, int source_fd, xpud_module **out,
     bool ok = load_in_daemon(module, source_fd, failure) && describe_module(module, failure);
     close(source_fd);
     if (ok) {
-        context_ref(context);
+        xpud_context_retain(context);
         *out = module;
         return XPUD_OK;
     }
@@ -162,15 +162,30 @@ xpud_status xpud_module_load_builtin(xpud_context *context, xpud_module **module
     return load(context, source_pack_builtin(&failure), module, &failure);
 }
 
+static void release_module(struct retiree *retiree)
+{
+    module_free(CONTAINER_OF(retiree, xpud_module, retiree));
+}
+
 void xpud_module_unload(xpud_module *module)
 {
     struct failure ignored;
     xpud_context *context = module ? module->context : NULL;
     if (!module || !context_lock(context, &ignored))
         return;
-    retire_module(context, module);
+    retire_object(context, &module->retiree, release_module);
     context_unlock(context);
     xpud_context_close(context);
+}
+
+xpud_context *xpud_module_context(const xpud_module *module)
+{
+    return module ? module->context : NULL;
+}
+
+const xpud_module *xpud_kernel_module(const xpud_kernel *kernel)
+{
+    return kernel ? kernel->module : NULL;
 }
 
 const xpud_module_info *xpud_module_get_info(const xpud_module *module)

@@ -1,7 +1,7 @@
 /* A loaded module, and its kernels' signatures in the daemon's form and the public one. */
 #pragma once
 
-#include "client/lib/context.h"
+#include "client/lib/retire.h"
 
 struct xpud_kernel {
     const xpud_module *module;
@@ -14,12 +14,9 @@ struct xpud_kernel {
 
 struct xpud_module {
     xpud_context *context;
-    struct list node; /* once it is retired */
+    struct retiree retiree;
     uint64_t id;
     Xpud__Reply *reply;
     xpud_module_info info;
     struct xpud_kernel *kernels;
 };
-
-/* Tells the daemon too. It does not drop the module's reference to its context. */
-void module_free(xpud_module *module);

@@ -5,6 +5,8 @@
 #pragma once
 
 #include "client/lib/lane.h"
+#include "client/lib/notifier.h"
+#include "client/lib/task.h"
 
 /* The jobs that a lane did not complete. */
 struct failed_run {
@@ -29,17 +31,41 @@ struct xpud_queue {
     uint64_t submitted_at_ns;
     struct failed_run *failed_runs;
     size_t failed_run_count;
+    _Atomic uint64_t last_barrier; /* the last host task, or wait for another queue */
+    struct tasks tasks;
+    struct notifier notifier;
 };
-
-/* Sends a job that has been checked. It blocks while the ring is full. */
-bool queue_submit(xpud_queue *queue, Xpud__Job *job, xpud_event *event, struct failure *failure);
-
-/* Whether the job has ended, well or not, as far as can be told without a system call. */
-bool queue_has_passed(xpud_queue *queue, uint64_t sequence);
-
-/* Succeeds if the job did. The code is NOT_READY after the timeout. */
-bool queue_wait_for_job(xpud_queue *queue, uint64_t sequence, uint64_t timeout_ns,
-                        struct failure *failure);
 
 /* A reference to its present lane. */
 struct lane *queue_get_lane(xpud_queue *queue);
+
+/* If the lane has ended. With `only_if_idle`, not if that would hide a failed job. */
+bool queue_replace_lane(xpud_queue *queue, bool only_if_idle, struct failure *failure);
+
+/* Whether the job has ended, well or not, and can no longer touch memory. */
+bool queue_has_passed(xpud_queue *queue, uint64_t sequence);
+
+/* ---- queue_submit.c ---- */
+
+/*
+ * Sends a job that has been checked, and blocks while the ring is full. With a `task`, which the
+ * queue owns on success, the worker sees this job and later ones only once the task has run.
+ */
+bool queue_submit(xpud_queue *queue, Xpud__Job *job, struct task *task, xpud_event *event,
+                  struct failure *failure);
+bool queue_submit_marker(xpud_queue *queue, struct task *task, xpud_event *event,
+                         struct failure *failure);
+
+/* A queue that had nothing in flight when its worker died just goes on; another says why not. */
+bool queue_pass_ended_lane(xpud_queue *queue, const struct lane *lane, struct failure *failure);
+
+/* ---- queue_wait.c ---- */
+
+/* Fails in a forked child, and in a host task that would wait for itself. */
+bool queue_check_can_wait(const xpud_queue *queue, uint64_t sequence, uint64_t timeout_ns,
+                          struct failure *failure);
+
+/* Each succeeds if the jobs did. The code is NOT_READY after the timeout. */
+bool queue_wait_for_job(xpud_queue *queue, uint64_t sequence, uint64_t timeout_ns,
+                        struct failure *failure);
+bool queue_wait_for_all(xpud_queue *queue, uint64_t timeout_ns, struct failure *failure);

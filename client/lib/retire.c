@@ -1,6 +1,5 @@
 #include "client/lib/retire.h"
 
-#include "client/lib/module.h"
 #include "client/lib/queue.h"
 
 static bool batch_is_unused(const xpud_context *context)
@@ -17,7 +16,7 @@ static void seal_batch(xpud_context *context)
     list_for_each (queue, &context->queues, xpud_queue, node)
         queue->batch_sequence = atomic_load(&queue->submitted);
     pool_seal_batch(context->pool);
-    list_move_all(&context->batch_modules, &context->retired_modules);
+    list_move_all(&context->batch, &context->retired);
     context->has_retired = false;
     context->has_batch = true;
 }
@@ -25,8 +24,10 @@ static void seal_batch(xpud_context *context)
 static void release_batch(xpud_context *context)
 {
     pool_release_batch(context->pool);
-    while (!list_is_empty(&context->batch_modules))
-        module_free(CONTAINER_OF(list_shift(&context->batch_modules), xpud_module, node));
+    while (!list_is_empty(&context->batch)) {
+        struct retiree *retiree = CONTAINER_OF(list_shift(&context->batch), struct retiree, node);
+        retiree->release(retiree);
+    }
     context->has_batch = false;
 }
 
@@ -42,18 +43,27 @@ bool retire_collect(xpud_context *context)
     return true;
 }
 
+static void note_retired(xpud_context *context)
+{
+    context->has_retired = true;
+    retire_collect(context);
+}
+
 bool retire_block(xpud_context *context, uint64_t address)
 {
     if (!pool_retire(context->pool, address))
         return false;
-    context->has_retired = true;
-    retire_collect(context);
+    note_retired(context);
+    trimmer_note_work(context);
     return true;
 }
 
-void retire_module(xpud_context *context, xpud_module *module)
+void retire_object(xpud_context *context, struct retiree *retiree,
+                   void (*release)(struct retiree *retiree))
 {
-    list_append(&context->retired_modules, &module->node);
-    context->has_retired = true;
-    retire_collect(context);
+    retiree->release = release;
+    list_append(&context->retired, &retiree->node);
+    note_retired(context);
+    if (context->has_batch)
+        trimmer_note_work(context);
 }

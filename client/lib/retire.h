@@ -9,8 +9,15 @@
 
 #include "client/lib/context.h"
 
+/* Part of something other than a pool's block. */
+struct retiree {
+    struct list node;
+    void (*release)(struct retiree *retiree);
+};
+
 bool retire_block(xpud_context *context, uint64_t address);
-void retire_module(xpud_context *context, xpud_module *module);
+void retire_object(xpud_context *context, struct retiree *retiree,
+                   void (*release)(struct retiree *retiree));
 
 /* Releases what it can without waiting. True if nothing is left. */
 bool retire_collect(xpud_context *context);

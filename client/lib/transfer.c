@@ -1,6 +1,16 @@
-/* Copies and fills. */
+#include "client/lib/transfer.h"
+
 #include "client/lib/error.h"
-#include "client/lib/queue.h"
+#include "client/lib/lease.h"
+#include "client/lib/memory.h"
+
+/* The context's lock is held. CUDA enforces the hint, so it is kept to on every device. */
+static bool check_writable(const xpud_context *context, uint64_t address, struct failure *failure)
+{
+    struct pool_block block;
+    return !memory_find_block(context, address, &block) || block.heap != HEAP_SHARED_READ_ONLY ||
+           fail(failure, BAD_POINTER, "the destination was allocated as read-only to the device");
+}
 
 static bool check_and_submit(xpud_queue *queue, Xpud__Job *job, xpud_event *event,
                              struct failure *failure)
@@ -8,20 +18,18 @@ static bool check_and_submit(xpud_queue *queue, Xpud__Job *job, xpud_event *even
     xpud_context *context = queue->context;
     if (!context_lock(context, failure))
         return false;
-    bool ok = job->body_case == XPUD__JOB__BODY_COPY
-                  ? job_check_copy(&context->scope, job->copy, failure)
-                  : job_check_fill(&context->scope, job->fill, failure);
+    bool is_copy = job->body_case == XPUD__JOB__BODY_COPY;
+    bool ok =
+        (is_copy ? job_check_copy(&context->scope, job->copy, failure)
+                 : job_check_fill(&context->scope, job->fill, failure)) &&
+        check_writable(context, is_copy ? job->copy->destination : job->fill->destination, failure);
     context_unlock(context);
-    return ok && queue_submit(queue, job, event, failure);
+    return ok && queue_submit(queue, job, NULL, event, failure);
 }
 
-xpud_status xpud_copy(xpud_queue *queue, void *destination, const void *source, size_t size,
-                      xpud_event *event)
+bool transfer_copy(xpud_queue *queue, void *destination, const void *source, size_t size,
+                   xpud_event *event, struct failure *failure)
 {
-    if (event)
-        *event = (xpud_event){0};
-    if (!queue)
-        return error_null();
     Xpud__Copy copy = XPUD__COPY__INIT;
     copy.destination = (uintptr_t)destination;
     copy.source = (uintptr_t)source;
@@ -29,8 +37,7 @@ xpud_status xpud_copy(xpud_queue *queue, void *destination, const void *source, 
     Xpud__Job job = XPUD__JOB__INIT;
     job.body_case = XPUD__JOB__BODY_COPY;
     job.copy = &copy;
-    struct failure failure;
-    return error_unless(check_and_submit(queue, &job, event, &failure), &failure);
+    return check_and_submit(queue, &job, event, failure);
 }
 
 xpud_status xpud_fill(xpud_queue *queue, void *destination, const void *pattern,

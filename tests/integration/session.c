@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define MARKED_WORDS 4096
+#define MARKED_WORDS (MARKED_BYTES / sizeof(uint32_t))
 
 struct daemon shared_daemon;
 struct session the;
@@ -89,18 +89,17 @@ void hold_release(const struct hold *hold)
 
 uint32_t *session_make_marked(const struct session *session, uint32_t mark)
 {
-    uint32_t *buffer = session_alloc(session, XPUD_MEMORY_DEVICE, MARKED_WORDS * sizeof mark);
-    assert_ok(
-        xpud_fill(session->queue, buffer, &mark, sizeof mark, MARKED_WORDS * sizeof mark, NULL));
+    uint32_t *buffer = session_alloc(session, XPUD_MEMORY_DEVICE, MARKED_BYTES);
+    assert_ok(xpud_fill(session->queue, buffer, &mark, sizeof mark, MARKED_BYTES, NULL));
     assert_ok(xpud_queue_wait(session->queue, XPUD_FOREVER));
     return buffer;
 }
 
 void session_assert_marked(const struct session *session, const uint32_t *buffer, uint32_t mark)
 {
-    uint32_t *copy = session_alloc(session, XPUD_MEMORY_HOST, MARKED_WORDS * sizeof mark);
-    memset(copy, ~mark & 0xff, MARKED_WORDS * sizeof mark);
-    assert_ok(xpud_copy(session->queue, copy, buffer, MARKED_WORDS * sizeof mark, NULL));
+    uint32_t *copy = session_alloc(session, XPUD_MEMORY_HOST, MARKED_BYTES);
+    memset(copy, ~mark & 0xff, MARKED_BYTES);
+    assert_ok(xpud_copy(session->queue, copy, buffer, MARKED_BYTES, NULL));
     assert_ok(xpud_queue_wait(session->queue, XPUD_FOREVER));
     size_t matching = 0;
     while (matching < MARKED_WORDS && copy[matching] == mark)

@@ -47,6 +47,8 @@ struct hold {
 struct hold hold_start(const struct session *session, xpud_queue *queue);
 void hold_release(const struct hold *hold);
 
+#define MARKED_BYTES 16384
+
 /* Writes a pattern to device memory, or checks that it is there. */
 uint32_t *session_make_marked(const struct session *session, uint32_t mark);
 void session_assert_marked(const struct session *session, const uint32_t *buffer, uint32_t mark);

@@ -127,6 +127,33 @@ START_TEST(a_killed_client_gives_everything_back)
 }
 END_TEST
 
+START_TEST(an_endless_job_is_stopped_once_its_client_has_left)
+{
+    session_close(&the);
+    int child = fork();
+    if (child == 0) {
+        session_open(&the, &shared_daemon);
+        hold_start(&the, the.queue);
+        _exit(0);
+    }
+    waitpid(child, NULL, 0);
+    wait_until(strstr(daemon_log(&shared_daemon), "a job whose client had left did not end"));
+    session_open(&the, &shared_daemon);
+    session_assert_marked(&the, session_make_marked(&the, 3), 3);
+}
+END_TEST
+
+START_TEST(a_failed_queue_does_not_keep_freed_memory_from_reuse)
+{
+    void *block = session_alloc(&the, XPUD_MEMORY_DEVICE, 32 << 20);
+    struct hold hold = hold_start(&the, the.queue);
+    kill(daemon_worker_pid(&shared_daemon), SIGKILL);
+    assert_status(xpud_event_wait(hold.event, XPUD_FOREVER), XPUD_ERROR_DEVICE_FAULT, "was lost");
+    assert_ok(xpud_free(the.context, block));
+    ck_assert_ptr_eq(session_alloc(&the, XPUD_MEMORY_DEVICE, 32 << 20), block);
+}
+END_TEST
+
 START_TEST(a_forked_child_must_connect_anew)
 {
     uint32_t *buffer = session_make_marked(&the, 8);
@@ -157,6 +184,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, an_endless_kernel_is_stopped_at_its_queues_limit);
     tcase_add_test(tcase, a_killed_worker_interrupts_running_and_waiting_jobs);
     tcase_add_test(tcase, a_killed_client_gives_everything_back);
+    tcase_add_test(tcase, an_endless_job_is_stopped_once_its_client_has_left);
+    tcase_add_test(tcase, a_failed_queue_does_not_keep_freed_memory_from_reuse);
     tcase_add_test(tcase, a_forked_child_must_connect_anew);
     return suite;
 }

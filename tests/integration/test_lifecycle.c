@@ -6,6 +6,7 @@
 #include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -180,6 +181,37 @@ START_TEST(with_no_device_the_daemon_runs_and_says_so)
     xpud_context *context;
     setenv("XPUD_SOCKET", server.socket.text, 1);
     assert_status(xpud_open(NULL, &context), XPUD_ERROR_NO_DEVICE, "has no device");
+    xpud_connection *connection;
+    assert_ok(xpud_connect(NULL, &connection));
+    assert_status(xpud_device_for_rank(connection, 3, &(uint32_t){0}), XPUD_ERROR_NO_DEVICE,
+                  "has no device");
+    xpud_disconnect(connection);
+    daemon_stop(&server);
+}
+END_TEST
+
+START_TEST(running_out_of_descriptors_is_a_refusal_and_recovery_still_works)
+{
+    const xpud_alloc_options own_slab = {sizeof own_slab, .publishable = true};
+    ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){256, 256}), 0);
+    start_server();
+    session_open(&the, &server);
+    uint32_t *marked = session_make_marked(&the, 5);
+    session_assert_marked(&the, marked, 5);
+    int worker = daemon_worker_pid(&server);
+    struct hold hold = hold_start(&the, the.queue);
+    xpud_status status;
+    while (!(status = xpud_alloc_with(the.context, XPUD_MEMORY_SHARED, 1, &own_slab, &(void *){0})))
+        ;
+    assert_status(status, XPUD_ERROR_LIMIT, "256 open files");
+
+    kill(worker, SIGKILL);
+    assert_status(xpud_event_wait(hold.event, XPUD_FOREVER), XPUD_ERROR_DEVICE_FAULT, "SIGKILL");
+    assert_ok(xpud_queue_clear_error(the.queue));
+    assert_ok(xpud_event_wait(
+        session_launch(&the, the.queue, "increment", ARGS(xpud_arg_pointer(marked))),
+        XPUD_FOREVER));
+    session_close(&the);
     daemon_stop(&server);
 }
 END_TEST
@@ -240,6 +272,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, bad_options_are_refused_and_no_file_is_harmed);
     tcase_add_test(tcase, a_broken_driver_costs_only_its_own_devices);
     tcase_add_test(tcase, with_no_device_the_daemon_runs_and_says_so);
+    tcase_add_test(tcase, running_out_of_descriptors_is_a_refusal_and_recovery_still_works);
     if (geteuid() == 0)
         tcase_add_test(tcase, each_user_gets_a_worker_and_sees_only_its_own);
     else

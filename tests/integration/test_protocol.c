@@ -199,6 +199,25 @@ START_TEST(a_broken_protocol_ends_only_that_connection)
 }
 END_TEST
 
+START_TEST(unknown_fields_do_not_reach_the_worker)
+{
+    static uint8_t padding[LIMIT_PACKET_BYTES - 20] = {0xe9, 0xff,
+                                                       0x03}; /* a length, then filler */
+    int worker = daemon_worker_pid(&shared_daemon);
+    struct raw_client client = raw_client_open(&shared_daemon);
+    ProtobufCMessageUnknownField field = {99, PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED, sizeof padding,
+                                          padding};
+    Xpud__OpenQueue open = XPUD__OPEN_QUEUE__INIT;
+    open.context = client.context;
+    open.base.n_unknown_fields = 1;
+    open.base.unknown_fields = &field;
+    raw_expect_refusal(client.socket, &RAW_REQUEST(OPEN_QUEUE, open_queue, &open), -1,
+                       XPUD__CODE__OK, "");
+    ck_assert_int_eq(daemon_worker_pid(&shared_daemon), worker);
+    close(client.socket);
+}
+END_TEST
+
 START_TEST(a_newer_client_is_told_our_version)
 {
     int socket = raw_open_socket(&shared_daemon);
@@ -260,6 +279,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, the_worker_checks_copies_itself);
     tcase_add_test(tcase, bad_requests_are_refused_and_the_connection_goes_on);
     tcase_add_test(tcase, a_broken_protocol_ends_only_that_connection);
+    tcase_add_test(tcase, unknown_fields_do_not_reach_the_worker);
     tcase_add_test(tcase, a_newer_client_is_told_our_version);
     tcase_add_test(tcase, a_client_that_never_reads_is_dropped);
     tcase_add_test(tcase, a_damaged_ring_ends_only_its_queue);

@@ -1,0 +1,87 @@
+#include "client/lib/mapping.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "proto/file.h"
+#include "proto/map.h"
+#include "proto/util.h"
+
+/* Some drivers give device memory addresses from here up, which no process can map. */
+#define FIRST_UNMAPPABLE_ADDRESS (1ULL << 47)
+
+struct mapping {
+    uint64_t identity;
+    uint64_t size;
+    size_t refs;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct map mappings;
+
+static void take_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void drop_lock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+/* A forked child inherits none of them. */
+static void forget_all(void)
+{
+    for (struct mapping *mapping; (mapping = map_remove_last(&mappings));)
+        free(mapping);
+    drop_lock();
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(take_lock, drop_lock, forget_all);
+}
+
+static bool add_mapping(const Xpud__Slab *slab, int fd, struct failure *failure)
+{
+    void *address = address_to_pointer(slab->address);
+    struct mapping *mapping = map_find(&mappings, slab->address);
+    if (mapping && mapping->identity != slab->identity)
+        return fail(failure, EXISTS, "the addresses at %p are in use", address);
+    if (mapping) {
+        mapping->refs++;
+        return true;
+    }
+    if (!memfd_map_at(fd, address, slab->size, failure))
+        return false;
+    mapping = malloc(sizeof *mapping);
+    if (!mapping || !map_insert(&mappings, slab->address, mapping)) {
+        munmap(address, slab->size);
+        free(mapping);
+        return fail_no_memory(failure);
+    }
+    *mapping = (struct mapping){slab->identity, slab->size, 1};
+    return true;
+}
+
+bool mapping_ref(const Xpud__Slab *slab, int fd, struct failure *failure)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    take_lock();
+    bool ok = slab->address >= FIRST_UNMAPPABLE_ADDRESS || add_mapping(slab, fd, failure);
+    drop_lock();
+    return ok;
+}
+
+void mapping_unref(uint64_t address)
+{
+    take_lock();
+    struct mapping *mapping = map_find(&mappings, address);
+    if (mapping && --mapping->refs == 0) {
+        munmap(address_to_pointer(address), mapping->size);
+        free(map_remove(&mappings, address));
+    }
+    drop_lock();
+}

@@ -1,0 +1,10 @@
+/* The library's own threads. */
+#pragma once
+
+#include <pthread.h>
+
+#include "proto/failure.h"
+
+/* The thread gets none of the program's signals, except those of its own faults. */
+bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *data,
+                  struct failure *failure);
