@@ -133,6 +133,11 @@ WITH_LIBRARY = -L$(BUILD)/lib -lxpud -Xlinker -rpath='$$ORIGIN/$(1)/lib'
 $(BUILD)/examples/%: $(BUILD)/obj/client/examples/%.o $(LIBRARY)
 	$(call link,$(call WITH_LIBRARY,..))
 
+all: $(BUILD)/examples/render.xpb
+$(BUILD)/examples/render.xpb: client/examples/render.cl client/examples/render.h \
+        $(BUILD)/bin/xpuctl $(COMPILER)
+	$(call say,BUNDLE) $(BUILD)/bin/xpuctl build $< -o $@ >/dev/null
+
 # Packages come first, in a step of their own, and the build then uses every core.
 PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
