@@ -32,7 +32,9 @@ static uint32_t start_drivers(ze_driver_handle_t drivers[MAX_DRIVERS])
     /* Without the GPU flag, which would rule out a driver for CPUs: there is only one attempt. */
     ze_result_t result = zeInit(0);
     if (result == ZE_RESULT_ERROR_UNINITIALIZED) {
-        fail(&why_none, NO_DEVICE, "no Level Zero driver is installed, or none finds a device");
+        fail(&why_none, NO_DEVICE,
+             "no Level Zero driver is installed, or none finds a device; "
+             "the daemon's log may have a driver's reason");
         return 0;
     }
     count = 0;
