@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "daemon/common/tool.h"
+#include "daemon/cpu_driver/builtins.h"
 #include "daemon/cpu_driver/native.h"
 
 #define SPIRV_MAGIC 0x07230203
@@ -84,13 +85,15 @@ static bool build_translated(struct program *program, const uint8_t *spirv, size
     /* The translator cannot read SPIR-V from "-". */
     const char *const argv[] = {TOOL_TRANSLATOR,   "-r", "--spirv-target-env=CL1.2", "-o", "-",
                                 "/proc/self/fd/0", NULL};
-    struct blob input = {.data = (uint8_t *)spirv, .size = size};
+    struct blob input;
     struct tool_call call = {.argv = argv, .input = &input};
     struct tool_result result = {0};
-    bool built = tool_run(&call, &result, failure) &&
+    bool built = builtins_replace(spirv, size, &input, failure) &&
+                 tool_run(&call, &result, failure) &&
                  create_from_binary(program, result.output.data, result.output.size, failure) &&
                  build(program, "-x spir -spir-std=1.2", failure);
     tool_result_fini(&result);
+    blob_fini(&input);
     return built;
 }
 

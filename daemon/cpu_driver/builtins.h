@@ -1,0 +1,11 @@
+/*
+ * PoCL 3.1 lacks some built-in functions under the names that the translator calls them by. This
+ * rewrites a module to use only ones that it has. Any thread may call it.
+ */
+#pragma once
+
+#include "proto/file.h"
+
+/* `spirv` may be anything. `out` is for the translator alone, which lets types be declared twice.
+ */
+bool builtins_replace(const uint8_t *spirv, size_t size, struct blob *out, struct failure *failure);
