@@ -20,6 +20,7 @@ extern const struct command status_command;
 extern const struct command devices_command;
 extern const struct command clients_command;
 extern const struct command jobs_command;
+extern const struct command buffers_command;
 extern const struct command run_command;
 extern const struct command build_command;
 

@@ -74,16 +74,6 @@ static json_t *job_json(const Xpud__JobRow *job)
     return json_members(members, LENGTH(members));
 }
 
-static struct short_text local_time(int64_t ns)
-{
-    struct short_text out = {""};
-    time_t seconds = ns / (int64_t)NS_PER_S;
-    struct tm parts;
-    if (localtime_r(&seconds, &parts))
-        strftime(out.text, sizeof out.text, "%F %T", &parts);
-    return out;
-}
-
 static void add_size(struct table *table, const Xpud__JobRow *job)
 {
     const uint64_t *global = job->global;
@@ -100,7 +90,7 @@ static void add_size(struct table *table, const Xpud__JobRow *job)
 static void add_row(struct table *table, const Xpud__JobRow *job)
 {
     table_add(table, "%" PRIu64, job->id);
-    table_add(table, "%s", local_time(job->submitted_ns).text);
+    table_add_time(table, job->submitted_ns);
     table_add(table, "%s", job->tenant);
     table_add(table, "%s", job->program);
     table_add(table, "%u", job->device);

@@ -24,6 +24,7 @@ static const struct option_info {
     [OPTION_TIMEOUT] = {"--timeout", NULL, "TIME", "stop a job that runs longer, as in 2s"},
     [OPTION_LIMIT] = {"--limit", NULL, "N", "how many to list (default: 20)"},
     [OPTION_OUTPUT] = {"--output", "-o", "FILE", "where to write"},
+    [OPTION_TENANT] = {"--tenant", NULL, "T", "only this tenant's"},
 };
 
 static const char compiler_help[] = "  -D NAME[=VALUE]     define a macro; -U NAME removes one\n"

@@ -19,6 +19,7 @@ enum option_id {
     OPTION_TIMEOUT,
     OPTION_LIMIT,
     OPTION_OUTPUT,
+    OPTION_TENANT,
     OPTION_COMPILER, /* -D, -I, -cl-... and the like, together */
     OPTION_COUNT,
 };

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <wchar.h>
 
 #include "proto/text.h"
@@ -67,6 +68,16 @@ void table_add(struct table *table, const char *format, ...)
     if (!text || !add_text(table, text))
         table->out_of_memory = true;
     free(text);
+}
+
+void table_add_time(struct table *table, int64_t unix_ns)
+{
+    struct short_text out = {""};
+    time_t seconds = unix_ns / (int64_t)NS_PER_S;
+    struct tm parts;
+    if (localtime_r(&seconds, &parts))
+        strftime(out.text, sizeof out.text, "%F %T", &parts);
+    table_add(table, "%s", out.text);
 }
 
 /* In a terminal's columns, of which a character takes none, one or two. */

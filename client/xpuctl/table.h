@@ -28,4 +28,7 @@ void table_fini(struct table *table);
 /* Adds the next cell. An empty one is shown as "-". */
 void table_add(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* Adds a cell with the local date and time. */
+void table_add_time(struct table *table, int64_t unix_ns);
+
 bool table_print(const struct table *table, FILE *out, struct failure *failure);
