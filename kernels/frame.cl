@@ -22,8 +22,9 @@ kernel void tone_map(global uchar4 *out, global const float4 *in, ulong pixels, 
 {
     for (ulong i = get_global_id(0); i < pixels; i += get_global_size(0)) {
         float4 pixel = in[i];
-        out[i] = (uchar4)(tone_map_channel(pixel.x * exposure), tone_map_channel(pixel.y * exposure),
-                          tone_map_channel(pixel.z * exposure), unit_to_byte(pixel.w));
+        float4 light = pixel * exposure;
+        out[i] = (uchar4)(tone_map_channel(light.x), tone_map_channel(light.y),
+                          tone_map_channel(light.z), unit_to_byte(pixel.w));
     }
 }
 
