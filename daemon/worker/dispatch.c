@@ -237,7 +237,7 @@ static void begin_job(struct queue *queue, const Xpud__Job *message)
     } else if (valid && needs_device(entry)) {
         if (start_on_device(queue, &job, entry, &held->failure))
             return;
-    } else if (valid && message->body_case == XPUD__JOB__BODY_WAIT) {
+    } else if (valid && message && message->body_case == XPUD__JOB__BODY_WAIT) {
         held->wait_queue = message->wait->queue;
         held->wait_sequence = message->wait->sequence;
     }

@@ -98,7 +98,7 @@ uint32_t *session_make_marked(const struct session *session, uint32_t mark)
 void session_assert_marked(const struct session *session, const uint32_t *buffer, uint32_t mark)
 {
     uint32_t *copy = session_alloc(session, XPUD_MEMORY_HOST, MARKED_BYTES);
-    memset(copy, ~mark & 0xff, MARKED_BYTES);
+    memset(copy, (uint8_t)~mark, MARKED_BYTES);
     assert_ok(xpud_copy(session->queue, copy, buffer, MARKED_BYTES, NULL));
     assert_ok(xpud_queue_wait(session->queue, XPUD_FOREVER));
     size_t matching = 0;
