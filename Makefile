@@ -55,8 +55,10 @@ $(BUILD)/obj/%.a: $$(filter-out $(BUILD)/obj/$$*/main.o,$$(call objects,$$*))
 DAEMON := daemon/common proto
 NEEDS_common := proto
 LIBS_common := -luv
-NEEDS_supervisor := daemon/store daemon/telemetry $(DAEMON)
-LIBS_supervisor := -luv -lsqlite3 -lmicrohttpd -lsystemd -lnettle
+NEEDS_config := proto
+LIBS_config := -linih
+NEEDS_supervisor := daemon/config daemon/store daemon/telemetry $(DAEMON)
+LIBS_supervisor := -luv -lsqlite3 -lmicrohttpd -lsystemd -lnettle -linih
 NEEDS_store := $(DAEMON)
 LIBS_store := -luv -lsqlite3
 NEEDS_telemetry := $(DAEMON)

@@ -11,11 +11,15 @@
 #define MAX_FDS 3
 #define TIDY_UP_MS 1000
 
+/* A GPU driver can take seconds to let go of a process that has much memory. */
+#define DYING_MS 10000
+
 struct child {
     uv_process_t process;
     uv_timer_t deadline;
     int open_handles;
     bool timed_out;
+    bool killed;
     void (*exited)(void *owner, const struct child_exit *exit);
     void *owner;
 };
@@ -134,9 +138,25 @@ int child_pid(const struct child *child)
     return child->process.pid;
 }
 
+static void on_undying(uv_timer_t *timer)
+{
+    struct child *child = timer->data;
+    const struct child_exit exit = {.timed_out = child->timed_out,
+                                    .signal = SIGKILL,
+                                    .text = "was killed, and is stuck in the kernel"};
+    void (*exited)(void *, const struct child_exit *) = child->exited;
+    child->exited = NULL;
+    uv_unref((uv_handle_t *)&child->process);
+    if (exited)
+        exited(child->owner, &exit);
+}
+
 void child_kill(struct child *child)
 {
     kill(-child->process.pid, SIGKILL);
+    if (!child->killed && !uv_is_closing((uv_handle_t *)&child->deadline))
+        uv_timer_start(&child->deadline, on_undying, DYING_MS, 0);
+    child->killed = true;
 }
 
 void child_terminate(struct child *child)

@@ -4,6 +4,7 @@
 #include <uv.h>
 
 #include "daemon/common/channel.h"
+#include "daemon/supervisor/sandbox.h"
 
 struct child;
 
@@ -19,6 +20,7 @@ struct child_spec {
     const char *const *args; /* after the program's name; ends with NULL */
     const int *fds;          /* become 3, 4 and so on, and stay the caller's */
     size_t fd_count;
+    struct confinement confinement;
     uint64_t timeout_ms; /* after which it is killed; 0: none */
     /* Runs once. The child is freed afterwards. */
     void (*exited)(void *owner, const struct child_exit *exit);
@@ -33,6 +35,8 @@ struct child *child_spawn_connected(uv_loop_t *loop, const struct child_spec *sp
                                     struct failure *failure);
 
 int child_pid(const struct child *child);
+
+/* If it is stuck in a driver and does not die, `exited` runs a little later all the same. */
 void child_kill(struct child *child);
 
 /* Asks it to tidy up and exit, and kills it a little later if it has not. */

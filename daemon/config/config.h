@@ -1,0 +1,83 @@
+/*
+ * The configuration file, read and checked. docs/configuration.md describes it. A `struct config`
+ * never changes: reloading makes a new one. Reading looks up users and groups, which may go over
+ * the network, so a running daemon does it on the thread pool.
+ */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "proto/failure.h"
+#include "proto/limits.h"
+
+#define CONFIG_UNLIMITED UINT64_MAX
+
+/* Who a connection is, according to the kernel. */
+struct credentials {
+    uid_t uid;
+    const gid_t *groups; /* its primary group too */
+    size_t group_count;
+};
+
+/* From a list such as "alice, 1001, @render" or "*". */
+struct user_set {
+    bool everyone;
+    uid_t *uids;
+    size_t uid_count;
+    gid_t *gids;
+    size_t gid_count;
+};
+
+/* From a list of indices, UUIDs or their starts, "gpu", "cpu", or "*". */
+struct device_set {
+    bool all;
+    char **selectors;
+    size_t count;
+};
+
+/* Each number may be CONFIG_UNLIMITED. */
+struct limits {
+    uint64_t memory_bytes; /* on each device: device, host and shared together */
+    uint64_t clients;
+    uint64_t queues;
+    uint64_t modules;
+    uint64_t workers; /* on each device; at least 1 */
+    uint64_t job_timeout_ns;
+    struct device_set devices;
+};
+
+struct tenant_config {
+    char *name; /* valid UTF-8, at most LIMIT_NAME_BYTES, and not a number */
+    struct user_set users;
+    struct limits limits; /* complete: what its section leaves out is as in [limits] */
+};
+
+enum sandbox_policy {
+    SANDBOX_AUTO, /* use it if it works, and otherwise serve only the daemon's user */
+    SANDBOX_REQUIRED,
+    SANDBOX_OFF, /* serve only the daemon's user */
+};
+
+struct config {
+    struct user_set users;          /* [access] users */
+    struct user_set administrators; /* [access] administrators */
+    struct limits limits;           /* [limits] */
+    struct tenant_config *tenants;  /* [tenant NAME] */
+    size_t tenant_count;
+    uint64_t keep_warm_ns;       /* [daemon] keep_warm; may be CONFIG_UNLIMITED */
+    uint64_t driver_timeout_ns;  /* [daemon] driver_timeout; may be CONFIG_UNLIMITED */
+    enum sandbox_policy sandbox; /* [daemon] sandbox */
+};
+
+/* With `path` NULL, the defaults. A failure reads "PATH:LINE: cause". */
+struct config *config_read(const char *path, struct failure *failure);
+void config_free(struct config *config);
+
+bool user_set_contains(const struct user_set *set, const struct credentials *who);
+bool device_set_contains(const struct device_set *set, const Xpud__Device *device);
+
+/* The section that names the user, or else the first that has one of its groups or "*"; or NULL. */
+const struct tenant_config *config_tenant_of(const struct config *config,
+                                             const struct credentials *who);
+const struct tenant_config *config_tenant_named(const struct config *config, const char *name);
