@@ -1,0 +1,315 @@
+/* Builds a `struct config` from a file's headings and settings. Any thread may do it. */
+#include "daemon/config/config.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/config/schema.h"
+#include "daemon/config/syntax.h"
+#include "daemon/config/value.h"
+#include "proto/map.h"
+#include "proto/text.h"
+#include "proto/util.h"
+
+#define MAX_TENANTS 4096
+#define MAX_TENANT_MEMBERS 16384 /* users and groups, in all tenants together */
+
+/* Keys of reader.members: a uid, or one of these. */
+#define MEMBER_GROUP (1ULL << 32) /* plus the gid */
+#define MEMBER_EVERYONE (2ULL << 32)
+
+static const struct config defaults = {
+    .users.everyone = true,
+    .limits.memory_bytes = CONFIG_UNLIMITED,
+    .limits.clients = 2048,
+    .limits.queues = 4096,
+    .limits.modules = 4096,
+    .limits.workers = 8,
+    .limits.job_timeout_ns = 600 * NS_PER_S,
+    .limits.devices.all = true,
+    .keep_warm_ns = 600 * NS_PER_S,
+    .driver_timeout_ns = 60 * NS_PER_S,
+    .sandbox = SANDBOX_AUTO,
+};
+
+/* Where things were given; 0 if they were not. */
+struct lines {
+    unsigned heading;
+    unsigned keys[KEY_COUNT];
+};
+
+struct reader {
+    struct syntax syntax;
+    struct config *config;
+    enum section section;
+    struct lines lines;         /* outside the tenants, where each key has one section */
+    struct lines *tenant_lines; /* one for each tenant */
+    struct map members;         /* to the name of the tenant that has each */
+};
+
+/* ---- Headings ---- */
+
+static bool check_tenant_name(const char *name, struct failure *failure)
+{
+    char repaired[LIMIT_NAME_BYTES + 1];
+    if (!name || !name[strspn(name, " \t")])
+        return fail(failure, INVALID_ARGUMENT, "a tenant needs a name, as in [tenant render]");
+    if (strlen(name) > LIMIT_NAME_BYTES)
+        return fail(failure, LIMIT, "a tenant's name has at most %d bytes", LIMIT_NAME_BYTES);
+    text_copy(repaired, sizeof repaired, name);
+    if (strcmp(repaired, name) != 0)
+        return fail(failure, INVALID_ARGUMENT, "the name is not UTF-8; save the file as UTF-8");
+    if (value_is_digits(name))
+        return fail(failure, INVALID_ARGUMENT,
+                    "a tenant's name cannot be a number, which stands for a user in no section");
+    return true;
+}
+
+static bool add_tenant(struct reader *reader, const char *name, struct failure *failure)
+{
+    struct config *config = reader->config;
+    size_t count = config->tenant_count;
+    if (!check_tenant_name(name, failure))
+        return false;
+    const struct tenant_config *earlier = config_tenant_named(config, name);
+    if (earlier)
+        return fail(failure, INVALID_ARGUMENT, "tenant %s already has a section, on line %u", name,
+                    reader->tenant_lines[earlier - config->tenants].heading);
+    if (count == MAX_TENANTS)
+        return fail(failure, LIMIT, "a file has at most %d tenants", MAX_TENANTS);
+
+    struct lines *lines = reallocarray(reader->tenant_lines, count + 1, sizeof *lines);
+    if (!lines)
+        return fail_no_memory(failure);
+    reader->tenant_lines = lines;
+    lines[count] = (struct lines){.heading = reader->syntax.line};
+
+    struct tenant_config *tenants = reallocarray(config->tenants, count + 1, sizeof *tenants);
+    if (!tenants)
+        return fail_no_memory(failure);
+    config->tenants = tenants;
+    tenants[count] = (struct tenant_config){.name = strdup(name)};
+    config->tenant_count++;
+    return tenants[count].name || fail_no_memory(failure);
+}
+
+static bool take_heading(struct syntax *syntax, const char *word, const char *name,
+                         struct failure *failure)
+{
+    struct reader *reader = CONTAINER_OF(syntax, struct reader, syntax);
+    if (!schema_find_section(word, &reader->section, failure))
+        return false;
+    if (reader->section == SECTION_TENANT)
+        return add_tenant(reader, name, failure);
+    return !name ||
+           fail(failure, INVALID_ARGUMENT, "[%s] takes no name; only [tenant NAME] does", word);
+}
+
+/* ---- Settings ---- */
+
+static bool claim_member(struct reader *reader, char *tenant, uint64_t member,
+                         struct failure *failure)
+{
+    const char *owner = map_find(&reader->members, member);
+    if (owner == tenant)
+        return true;
+    if (owner && member == MEMBER_EVERYONE)
+        return fail(failure, INVALID_ARGUMENT, "* is already in tenant %s", owner);
+    if (owner)
+        return fail(failure, INVALID_ARGUMENT, "the %s %u is already in tenant %s",
+                    member & MEMBER_GROUP ? "group with gid" : "user with uid", (uint32_t)member,
+                    owner);
+    if (reader->members.count == MAX_TENANT_MEMBERS)
+        return fail(failure, LIMIT, "all tenants together name at most %d users and groups",
+                    MAX_TENANT_MEMBERS);
+    return map_insert(&reader->members, member, tenant) || fail_no_memory(failure);
+}
+
+static bool read_members(struct reader *reader, struct tenant_config *tenant, char *value,
+                         struct failure *failure)
+{
+    struct user_set *users = &tenant->users;
+    if (!user_set_read(users, value, failure))
+        return false;
+    for (size_t i = 0; i < users->uid_count; i++) {
+        if (!claim_member(reader, tenant->name, users->uids[i], failure))
+            return false;
+    }
+    for (size_t i = 0; i < users->gid_count; i++) {
+        if (!claim_member(reader, tenant->name, MEMBER_GROUP + users->gids[i], failure))
+            return false;
+    }
+    return !users->everyone || claim_member(reader, tenant->name, MEMBER_EVERYONE, failure);
+}
+
+static bool read_administrators(struct user_set *set, char *value, struct failure *failure)
+{
+    if (strcmp(value, "nobody") == 0)
+        return fail(failure, INVALID_ARGUMENT,
+                    "nobody is also a user's name; leave the list empty, or give that user's uid");
+    return user_set_read(set, value, failure);
+}
+
+/* `tenant` is NULL outside a tenant's section. */
+static bool read_value(struct reader *reader, struct tenant_config *tenant, enum key key,
+                       char *value, struct failure *failure)
+{
+    struct config *config = reader->config;
+    struct limits *limits = tenant ? &tenant->limits : &config->limits;
+    switch (key) {
+    case KEY_USERS:
+        if (tenant)
+            return read_members(reader, tenant, value, failure);
+        config->users.everyone = false;
+        return user_set_read(&config->users, value, failure);
+    case KEY_ADMINISTRATORS:
+        return read_administrators(&config->administrators, value, failure);
+    case KEY_MEMORY:
+        return value_read_memory(value, &limits->memory_bytes, failure);
+    case KEY_CLIENTS:
+        return value_read_count(value, &limits->clients, failure);
+    case KEY_QUEUES:
+        return value_read_count(value, &limits->queues, failure);
+    case KEY_MODULES:
+        return value_read_count(value, &limits->modules, failure);
+    case KEY_WORKERS:
+        return value_read_count(value, &limits->workers, failure);
+    case KEY_JOB_TIMEOUT:
+        return value_read_timeout(value, &limits->job_timeout_ns, failure);
+    case KEY_DEVICES:
+        limits->devices.all = false;
+        return device_set_read(&limits->devices, value, failure);
+    case KEY_KEEP_WARM:
+        return value_read_keep_warm(value, &config->keep_warm_ns, failure);
+    case KEY_DRIVER_TIMEOUT:
+        return value_read_timeout(value, &config->driver_timeout_ns, failure);
+    case KEY_SANDBOX:
+        return value_read_sandbox(value, &config->sandbox, failure);
+    case KEY_COUNT:
+        break;
+    }
+    abort();
+}
+
+static bool take_setting(struct syntax *syntax, const char *word, char *value,
+                         struct failure *failure)
+{
+    struct reader *reader = CONTAINER_OF(syntax, struct reader, syntax);
+    enum key key;
+    if (!schema_find_key(reader->section, word, &key, failure))
+        return false;
+
+    struct tenant_config *tenant = NULL;
+    struct lines *lines = &reader->lines;
+    if (reader->section == SECTION_TENANT) {
+        tenant = &reader->config->tenants[reader->config->tenant_count - 1];
+        lines = &reader->tenant_lines[reader->config->tenant_count - 1];
+    }
+    if (lines->keys[key])
+        return fail(failure, INVALID_ARGUMENT, "%s is already given on line %u",
+                    schema_key_name(key), lines->keys[key]);
+    lines->keys[key] = syntax->line;
+
+    if (syntax_strip(&value, schema_key_is_list(key), failure) &&
+        read_value(reader, tenant, key, value, failure))
+        return true;
+    failure_prefix(failure, "%s", schema_key_name(key));
+    return false;
+}
+
+/* ---- The whole file ---- */
+
+static bool complete_tenant(struct tenant_config *tenant, const struct lines *lines,
+                            const struct limits *common, struct failure *failure)
+{
+    const struct user_set *users = &tenant->users;
+    if (!users->everyone && users->uid_count == 0 && users->gid_count == 0)
+        return fail(failure, INVALID_ARGUMENT, "tenant %s has no users; list them after 'users ='",
+                    tenant->name);
+    struct limits *limits = &tenant->limits;
+    if (!lines->keys[KEY_MEMORY])
+        limits->memory_bytes = common->memory_bytes;
+    if (!lines->keys[KEY_CLIENTS])
+        limits->clients = common->clients;
+    if (!lines->keys[KEY_QUEUES])
+        limits->queues = common->queues;
+    if (!lines->keys[KEY_MODULES])
+        limits->modules = common->modules;
+    if (!lines->keys[KEY_WORKERS])
+        limits->workers = common->workers;
+    if (!lines->keys[KEY_JOB_TIMEOUT])
+        limits->job_timeout_ns = common->job_timeout_ns;
+    return lines->keys[KEY_DEVICES] || device_set_copy(&limits->devices, &common->devices, failure);
+}
+
+static bool read_file(struct config *config, const char *path, struct failure *failure)
+{
+    struct reader reader = {
+        .syntax = {.heading = take_heading, .setting = take_setting},
+        .config = config,
+    };
+    bool ok = syntax_read(&reader.syntax, path, failure);
+    for (size_t i = 0; ok && i < config->tenant_count; i++) {
+        const struct lines *lines = &reader.tenant_lines[i];
+        ok = complete_tenant(&config->tenants[i], lines, &config->limits, failure);
+        if (!ok)
+            failure_prefix(failure, "%s:%u", path, lines->heading);
+    }
+    free(reader.tenant_lines);
+    map_fini(&reader.members);
+    return ok;
+}
+
+struct config *config_read(const char *path, struct failure *failure)
+{
+    struct config *config = malloc(sizeof *config);
+    if (!config) {
+        fail_no_memory(failure);
+        return NULL;
+    }
+    *config = defaults;
+    if (path && !read_file(config, path, failure)) {
+        config_free(config);
+        return NULL;
+    }
+    return config;
+}
+
+void config_free(struct config *config)
+{
+    if (!config)
+        return;
+    for (size_t i = 0; i < config->tenant_count; i++) {
+        free(config->tenants[i].name);
+        user_set_fini(&config->tenants[i].users);
+        device_set_fini(&config->tenants[i].limits.devices);
+    }
+    free(config->tenants);
+    user_set_fini(&config->users);
+    user_set_fini(&config->administrators);
+    device_set_fini(&config->limits.devices);
+    free(config);
+}
+
+const struct tenant_config *config_tenant_of(const struct config *config,
+                                             const struct credentials *who)
+{
+    for (size_t i = 0; i < config->tenant_count; i++) {
+        if (user_set_names(&config->tenants[i].users, who->uid))
+            return &config->tenants[i];
+    }
+    for (size_t i = 0; i < config->tenant_count; i++) {
+        if (user_set_contains(&config->tenants[i].users, who))
+            return &config->tenants[i];
+    }
+    return NULL;
+}
+
+const struct tenant_config *config_tenant_named(const struct config *config, const char *name)
+{
+    for (size_t i = 0; i < config->tenant_count; i++) {
+        if (strcmp(config->tenants[i].name, name) == 0)
+            return &config->tenants[i];
+    }
+    return NULL;
+}

@@ -1,0 +1,36 @@
+/* The sections and keys of a configuration file. */
+#pragma once
+
+#include "daemon/config/config.h"
+
+enum section {
+    SECTION_NONE, /* before the first heading */
+    SECTION_ACCESS,
+    SECTION_LIMITS,
+    SECTION_TENANT,
+    SECTION_DAEMON,
+};
+
+enum key {
+    KEY_USERS,
+    KEY_ADMINISTRATORS,
+    KEY_MEMORY,
+    KEY_CLIENTS,
+    KEY_QUEUES,
+    KEY_MODULES,
+    KEY_WORKERS,
+    KEY_JOB_TIMEOUT,
+    KEY_DEVICES,
+    KEY_KEEP_WARM,
+    KEY_DRIVER_TIMEOUT,
+    KEY_SANDBOX,
+    KEY_COUNT,
+};
+
+/* Both ignore letter case. A failure suggests what may have been meant. */
+bool schema_find_section(const char *word, enum section *section, struct failure *failure);
+bool schema_find_key(enum section section, const char *word, enum key *key,
+                     struct failure *failure);
+
+const char *schema_key_name(enum key key);
+bool schema_key_is_list(enum key key);

@@ -1,0 +1,28 @@
+/* The values of a configuration file, after syntax_strip. Lists are cut up in place. */
+#pragma once
+
+#include "daemon/config/config.h"
+
+#define CONFIG_MAX_LIST_ITEMS 4096
+#define LIST_SEPARATORS ", \t"
+
+bool value_read_memory(const char *text, uint64_t *bytes, struct failure *failure);
+bool value_read_count(const char *text, uint64_t *count, struct failure *failure);
+bool value_read_timeout(const char *text, uint64_t *ns, struct failure *failure);
+bool value_read_keep_warm(const char *text, uint64_t *ns, struct failure *failure);
+bool value_read_sandbox(const char *text, enum sandbox_policy *policy, struct failure *failure);
+
+/* Digits alone, up to UINT32_MAX. */
+bool value_parse_number(const char *text, uint32_t *number);
+bool value_is_digits(const char *text);
+bool value_count_items(const char *text, size_t *count, struct failure *failure);
+
+/* A set starts empty, and is finished also after a failure. */
+bool user_set_read(struct user_set *set, char *text, struct failure *failure);
+bool user_set_names(const struct user_set *set, uid_t uid);
+void user_set_fini(struct user_set *set);
+
+bool device_set_read(struct device_set *set, char *text, struct failure *failure);
+bool device_set_copy(struct device_set *set, const struct device_set *from,
+                     struct failure *failure);
+void device_set_fini(struct device_set *set);
