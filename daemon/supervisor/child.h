@@ -22,7 +22,7 @@ struct child_spec {
     size_t fd_count;
     struct confinement confinement;
     uint64_t timeout_ms; /* after which it is killed; 0: none */
-    /* Runs once. The child is freed afterwards. */
+    /* Runs once, when it is gone with all else in its sandbox. The child is freed afterwards. */
     void (*exited)(void *owner, const struct child_exit *exit);
     void *owner;
 };
@@ -34,6 +34,7 @@ struct child *child_spawn_connected(uv_loop_t *loop, const struct child_spec *sp
                                     const struct channel_ops *ops, struct channel **channel,
                                     struct failure *failure);
 
+/* The program's own, as the host sees it. 0 in the moments that its sandbox takes to start. */
 int child_pid(const struct child *child);
 
 /* If it is stuck in a driver and does not die, `exited` runs a little later all the same. */
