@@ -17,6 +17,7 @@ TEST_BUNDLES := $(patsubst %.cl,$(BUILD)/%.xpb,$(wildcard tests/kernels/*.cl))
 
 TEST_LIBS_cpu_driver := -lze_loader -Wl,--exclude-libs,cpu_driver.a # or the loader calls the linked copy
 TEST_LIBS_level_zero := -rdynamic
+TEST_LIBS_config := -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray,--wrap=strdup
 
 $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $$(call helpers,tests/unit/$$(call owner,$$*)) \
         $$(call archives,tests/support $$(call folder_of,$$(call owner,$$*)) \

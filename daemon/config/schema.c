@@ -75,9 +75,9 @@ bool schema_find_section(const char *word, enum section *section, struct failure
         if (strcasecmp(word, section_names[*section]) == 0)
             return true;
     }
-    return fail(failure, INVALID_ARGUMENT,
-                "unknown section [%.100s]; there are [access], [limits], [tenant NAME] and [daemon]",
-                word);
+    return fail(
+        failure, INVALID_ARGUMENT,
+        "unknown section [%.100s]; there are [access], [limits], [tenant NAME] and [daemon]", word);
 }
 
 static bool belongs(enum key key, enum section section)
@@ -113,10 +113,9 @@ bool schema_find_key(enum section section, const char *word, enum key *key, stru
     for (*key = 0; *key < KEY_COUNT; ++*key) {
         if (strcasecmp(word, keys[*key].name) != 0)
             continue;
-        return belongs(*key, section) ||
-               fail(failure, INVALID_ARGUMENT, "%s belongs under [%s]%s", keys[*key].name,
-                    section_names[keys[*key].section],
-                    keys[*key].in_tenant ? " or [tenant NAME]" : "");
+        return belongs(*key, section) || fail(failure, INVALID_ARGUMENT, "%s belongs under [%s]%s",
+                                              keys[*key].name, section_names[keys[*key].section],
+                                              keys[*key].in_tenant ? " or [tenant NAME]" : "");
     }
     return refuse_unknown_key(section, word, failure);
 }

@@ -31,7 +31,8 @@ START_TEST(a_file_that_says_nothing_gives_the_defaults)
     assert_defaults(config_read(NULL, &failure));
     assert_defaults(config_read("/dev/null", &failure));
     assert_defaults(sample_read(""));
-    assert_defaults(sample_read("; memory = 8G\n[limits]\n#clients = 1\n[access]\nadministrators="));
+    assert_defaults(
+        sample_read("; memory = 8G\n[limits]\n#clients = 1\n[access]\nadministrators="));
 }
 END_TEST
 
@@ -40,10 +41,12 @@ static const char *const spellings[] = {
     "\xef\xbb\xbf[limits]\r\nmemory=1536M\r\njob_timeout=120\r\n[tenant Render]\r\nusers=0,1001",
     "[limits]\rmemory = 1.5Gi\rjob_timeout = 2 minutes\r\r[tenant Render]\rusers = root 1001\r",
     "[LIMITS]\nMemory = 1.5gb\nJOB_TIMEOUT = 2MIN\n[Tenant Render]\nUsers = root,1001,\n",
-    " [ limits ] \n\tmemory\t=\t1.5 GiB\t\n    job_timeout = 2m\n\t[tenant\tRender ]\n users=0\t1001",
+    " [ limits ] \n\tmemory\t=\t1.5 GiB\t\n    job_timeout = 2m\n\t[tenant\tRender ]\n "
+    "users=0\t1001",
     "# caf\xe9\n[limits] ; [all]\nmemory = 1.5G # it's\njob_timeout = 2min; \"\n"
     "[tenant Render]# b\n  ; c\nusers = root, 1001 ; , 1002\n",
-    "[limits]\nmemory = \"1.5 G\" ; a\njob_timeout = '2min'\n[tenant \"Render\"]\nusers = \"0, 1001\"",
+    "[limits]\nmemory = \"1.5 G\" ; a\njob_timeout = '2min'\n[tenant \"Render\"]\nusers = \"0, "
+    "1001\"",
     "[limits]\nmemory: 1.5G\n[tenant 'Render']\nusers = \"root\",'1001'\n[limits]\njob_timeout: 2m",
 };
 
@@ -92,10 +95,10 @@ END_TEST
 
 START_TEST(numbers_can_be_unlimited)
 {
-    struct config *config =
-        sample_read("[limits]\nmemory = 1G\nclients = Unlimited\nworkers = none\njob_timeout = OFF\n"
-                    "[tenant a]\nusers = 1\nmemory = unlimited\n"
-                    "[daemon]\nkeep_warm = infinity\ndriver_timeout = off\nsandbox = off\n");
+    struct config *config = sample_read(
+        "[limits]\nmemory = 1G\nclients = Unlimited\nworkers = none\njob_timeout = OFF\n"
+        "[tenant a]\nusers = 1\nmemory = unlimited\n"
+        "[daemon]\nkeep_warm = infinity\ndriver_timeout = off\nsandbox = off\n");
     const struct limits *limits = &config->tenants[0].limits;
     ck_assert_uint_eq(limits->memory_bytes, CONFIG_UNLIMITED);
     ck_assert_uint_eq(limits->clients, CONFIG_UNLIMITED);
