@@ -163,7 +163,7 @@ const struct command buffers_command = {
     .details =
         "A persistent buffer outlives its maker. USERS counts the contexts that hold it.\n"
         "Removing takes the name away at once, and the memory when its last user lets go.\n\n"
-        "A tenant sees and removes its own. Root and the daemon's user see all, and remove\n"
+        "A tenant sees and removes its own. An administrator sees all, and removes\n"
         "another tenant's with --tenant.\n",
     .examples = "  xpuctl buffers\n"
                 "  xpuctl buffers remove weights --tenant render\n"

@@ -50,7 +50,7 @@ const struct command clients_command = {
     .name = "clients",
     .summary = "List the programs that are connected, and the memory that each holds",
     .synopsis = "",
-    .details = "A tenant sees its own; root and the daemon's user see all.\n",
+    .details = "A tenant sees its own; an administrator, all.\n",
     .examples = "  xpuctl clients\n"
                 "  xpuctl clients --json | jq 'max_by(.memory_bytes)'\n",
     .run = run_clients,

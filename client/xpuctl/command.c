@@ -20,7 +20,7 @@ static const struct command help_command = {
 };
 
 static const struct command *const commands[] = {
-    &status_command,  &devices_command, &clients_command, &jobs_command,
+    &status_command,  &devices_command, &clients_command, &kick_command, &jobs_command,
     &buffers_command, &run_command,     &build_command,   &help_command,
 };
 

@@ -19,6 +19,7 @@ struct command {
 extern const struct command status_command;
 extern const struct command devices_command;
 extern const struct command clients_command;
+extern const struct command kick_command;
 extern const struct command jobs_command;
 extern const struct command buffers_command;
 extern const struct command run_command;
