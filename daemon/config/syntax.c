@@ -15,6 +15,7 @@
 #include "proto/util.h"
 
 #define BLANKS " \t"
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define UTF8_BOM "\xef\xbb\xbf"
 
 struct stream {
@@ -121,6 +122,21 @@ static char *take_line(struct stream *stream, size_t *length)
     return line;
 }
 
+/* Text that is pasted from a web page has them, and they look like any other. */
+static void replace_no_break_spaces(char *line)
+{
+    char *out = line;
+    while (*line) {
+        if (strncmp(line, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0) {
+            *out++ = ' ';
+            line += strlen(NO_BREAK_SPACE);
+        } else {
+            *out++ = *line++;
+        }
+    }
+    *out = '\0';
+}
+
 static char *give_line(char *buffer, int capacity, void *context)
 {
     struct stream *stream = context;
@@ -133,6 +149,7 @@ static char *give_line(char *buffer, int capacity, void *context)
     if (stream->failed)
         return NULL;
 
+    replace_no_break_spaces(line);
     line = trim(line);
     if (line[0] == '[') {
         stream->failed = !read_heading(stream->syntax, line + 1, stream->failure);

@@ -40,6 +40,8 @@ static const char *const spellings[] = {
     "[limits]\nmemory = 1.5G\njob_timeout = 120s\n[tenant Render]\nusers = root, 1001\n",
     "\xef\xbb\xbf[limits]\r\nmemory=1536M\r\njob_timeout=120\r\n[tenant Render]\r\nusers=0,1001",
     "[limits]\rmemory = 1.5Gi\rjob_timeout = 2 minutes\r\r[tenant Render]\rusers = root 1001\r",
+    "[limits]\nmemory = 1.5\u00a0G\njob_timeout\u00a0= "
+    "2m\n[tenant\u00a0Render]\nusers=0,\u00a01001",
     "[LIMITS]\nMemory = 1.5gb\nJOB_TIMEOUT = 2MIN\n[Tenant Render]\nUsers = root,1001,\n",
     " [ limits ] \n\tmemory\t=\t1.5 GiB\t\n    job_timeout = 2m\n\t[tenant\tRender ]\n "
     "users=0\t1001",
