@@ -21,7 +21,7 @@ static const char *const system_files[] = {
 };
 
 static const char *const prefix_files[] = {
-    "lib",
+    "lib/xpud",
     "libexec/xpud",
     "share/xpud",
 #ifdef __SANITIZE_ADDRESS__
@@ -115,15 +115,21 @@ static void add_tool(struct view *view, const char *name)
         view_add(view, VIEW_READ, dirname(path));
 }
 
+static bool add_from_prefix(struct view *view, const char *relative)
+{
+    char path[PATH_MAX];
+    struct failure ignored;
+    return prefix_path(relative, path, &ignored) && view_add(view, VIEW_READ, path);
+}
+
 void sandbox_files_add_software(struct view *view)
 {
     add_all(view, VIEW_READ, system_files, LENGTH(system_files));
-    for (size_t i = 0; i < LENGTH(prefix_files); i++) {
-        char path[PATH_MAX];
-        struct failure ignored;
-        if (prefix_path(prefix_files[i], path, &ignored))
-            view_add(view, VIEW_READ, path);
-    }
+    for (size_t i = 0; i < LENGTH(prefix_files); i++)
+        add_from_prefix(view, prefix_files[i]);
+    /* A packed build has its libraries there. Another prefix, as ~/.local, has other things. */
+    if (add_from_prefix(view, PACKED_BWRAP))
+        add_from_prefix(view, "lib");
     add_loader_folders(view);
     add_variable(view, "LD_LIBRARY_PATH", ":;", add_folder);
     add_variable(view, "XPUD_TOOL_PATH", ":", add_folder);

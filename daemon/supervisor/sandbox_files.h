@@ -4,6 +4,8 @@
 #include "daemon/common/driver.h"
 #include "daemon/supervisor/sandbox_view.h"
 
+#define PACKED_BWRAP "libexec/xpud/bwrap" /* under the prefix */
+
 /* Programs and libraries: the system's, ours, and those that the environment names. */
 void sandbox_files_add_software(struct view *view);
 
