@@ -87,15 +87,15 @@ static uint32_t *list_tiles(xpud_context *context)
 }
 
 /* The host task. It runs on the queue's thread, once the jobs before it have ended. */
-static void save(void *data, xpud_status status)
+static xpud_status save(void *data, xpud_status status)
 {
     struct picture *picture = data;
     if (status != XPUD_OK)
-        return;
+        return status;
     FILE *file = fopen(picture->path, "wb");
     if (!file) {
         picture->error = errno;
-        return;
+        return XPUD_OK;
     }
     fprintf(file, "P6\n%d %d\n255\n", WIDTH, HEIGHT);
     for (size_t i = 0; i < PIXELS; i++)
@@ -103,6 +103,7 @@ static void save(void *data, xpud_status status)
     bool failed = ferror(file);
     if (fclose(file) != 0 || failed)
         picture->error = errno;
+    return XPUD_OK; /* an error would cancel later frames too */
 }
 
 int main(int argc, char **argv)

@@ -16,6 +16,7 @@
  * The library never prints, exits or handles a signal.
  *
  * Structs that start with `struct_size` grow at the end in later releases; the others are fixed.
+ * Enums gain values; their last one only makes them 32 bits wide.
  */
 #ifndef XPUD_H
 #define XPUD_H
@@ -27,6 +28,10 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+#define XPUD_VERSION_MAJOR 0
+#define XPUD_VERSION_MINOR 1
+#define XPUD_VERSION_PATCH 0
 
 typedef struct xpud_connection xpud_connection;
 typedef struct xpud_context xpud_context;
@@ -63,7 +68,8 @@ typedef enum xpud_status {
     XPUD_ERROR_MEMORY_LOST = 20,   /* device memory did not survive a fault; open a new context */
     XPUD_ERROR_SHUTTING_DOWN = 21,
     XPUD_ERROR_SYSTEM = 22, /* a system call or the driver failed */
-    XPUD_ERROR_EXISTS = 23
+    XPUD_ERROR_EXISTS = 23,
+    XPUD_STATUS_WIDEST = 0x7fffffff
 } xpud_status;
 
 /* "ok", "bad_pointer" and so on. */
@@ -91,8 +97,9 @@ typedef enum xpud_type {
     XPUD_TYPE_F16 = 10,
     XPUD_TYPE_F32 = 11,
     XPUD_TYPE_F64 = 12,
-    XPUD_TYPE_C64 = 13, /* two floats */
-    XPUD_TYPE_C128 = 14 /* two doubles */
+    XPUD_TYPE_C64 = 13,  /* two floats */
+    XPUD_TYPE_C128 = 14, /* two doubles */
+    XPUD_TYPE_WIDEST = 0x7fffffff
 } xpud_type;
 
 /* Each refuses anything but the fourteen. A NumPy code is as in "f4" or "c16". */
@@ -109,6 +116,9 @@ xpud_status xpud_type_from_numpy(const char *code, xpud_type *type);
  */
 xpud_status xpud_connect(const char *socket_path, xpud_connection **connection);
 void xpud_disconnect(xpud_connection *connection);
+
+/* Returns the connection with one more reference, for xpud_disconnect. */
+xpud_connection *xpud_connection_retain(xpud_connection *connection);
 
 typedef struct xpud_uuid {
     uint8_t bytes[16];
@@ -180,6 +190,7 @@ typedef struct xpud_device_properties {
     uint32_t gpu_hw_threads_per_eu;
     const char *const *defaults; /* the names of those that are defaults, not readings */
     uint32_t default_count;
+    uint32_t reserved;
 } xpud_device_properties;
 
 /* Whether `name` is among the `defaults`. */
@@ -224,6 +235,9 @@ typedef struct xpud_context_options {
     size_t struct_size;
     /* The pool gives back unused memory after so long with no allocation or free; 0 means 5 s. */
     uint64_t idle_trim_ns;
+    /* Not 0: it gets a worker process to itself, which no other context's fault can interrupt. That
+     * costs a whole GPU context, and the time to start one. */
+    uint64_t own_worker;
 } xpud_context_options;
 
 /* Asks the daemon, which starts a worker if the tenant has none there. `options` may be NULL. */
@@ -252,14 +266,15 @@ typedef enum xpud_memory_kind {
     XPUD_MEMORY_UNKNOWN = 0,
     XPUD_MEMORY_HOST = 1,   /* pinned, for copies; kernels can reach it too */
     XPUD_MEMORY_DEVICE = 2, /* for kernels and copies only: the program must not touch it */
-    XPUD_MEMORY_SHARED = 3  /* for the program and kernels alike; it stays in host pages */
+    XPUD_MEMORY_SHARED = 3, /* for the program and kernels alike */
+    XPUD_MEMORY_WIDEST = 0x7fffffff
 } xpud_memory_kind;
 
 /*
- * Allocates a block, aligned to 256 bytes, that has the same address in the program and in kernels.
- * It holds zeros or what this context left there. Asks the daemon only when the pool must grow; if
- * memory is short, it first gives back what it can, waiting up to 10 s for jobs that use freed
- * blocks. With $XPUD_NO_PINNED set, host memory is always XPUD_ERROR_OUT_OF_MEMORY.
+ * Allocates a block of at least one byte, aligned to 256, that has the same address in the program
+ * and in kernels. It holds zeros or what this context left there. Asks the daemon only when the
+ * pool must grow; if memory is short, it first gives back what it can, waiting up to 10 s for jobs
+ * that use freed blocks. With $XPUD_NO_PINNED set, host memory is always XPUD_ERROR_OUT_OF_MEMORY.
  */
 xpud_status xpud_alloc(xpud_context *context, xpud_memory_kind kind, size_t size, void **pointer);
 
@@ -269,7 +284,7 @@ typedef struct xpud_alloc_options {
     size_t alignment;      /* a power of two up to 1 GiB; up to 2 MiB if publishable */
     bool device_read_only; /* shared memory that only the program writes, never a job */
     bool publishable;      /* for xpud_buffer_publish; it takes whole 2 MiB, outside the pool */
-    uint8_t reserved[6];
+    uint8_t reserved[6];   /* zeros */
 } xpud_alloc_options;
 
 xpud_status xpud_alloc_with(xpud_context *context, xpud_memory_kind kind, size_t size,
@@ -312,15 +327,19 @@ xpud_status xpud_pool_trim(xpud_context *context);
  */
 
 typedef enum xpud_buffer_lifetime {
-    XPUD_BUFFER_WITH_MAKER = 0,   /* the name goes when its maker frees the block or exits */
-    XPUD_BUFFER_UNTIL_REMOVED = 1 /* or until the daemon stops */
+    XPUD_BUFFER_WITH_MAKER = 0,    /* the name goes when its maker frees the block or exits */
+    XPUD_BUFFER_UNTIL_REMOVED = 1, /* or until the daemon stops */
+    XPUD_BUFFER_WIDEST = 0x7fffffff
 } xpud_buffer_lifetime;
 
 /* Names a publishable block. Wait for the jobs that fill it first. */
 xpud_status xpud_buffer_publish(xpud_context *context, void *pointer, const char *name,
                                 xpud_buffer_lifetime lifetime);
 
-/* The block stays until you xpud_free it, whatever becomes of its name. `size` may be NULL. */
+/*
+ * The block stays until you xpud_free it, whatever becomes of its name. `size` may be NULL.
+ * XPUD_ERROR_EXISTS if this process has something else at its address.
+ */
 xpud_status xpud_buffer_open(xpud_context *context, const char *name, void **pointer, size_t *size);
 
 xpud_status xpud_buffer_remove(xpud_connection *connection, const char *name);
@@ -365,7 +384,8 @@ typedef enum xpud_arg_kind {
     XPUD_ARG_VALUE = 0,
     XPUD_ARG_POINTER = 1,
     XPUD_ARG_LOCAL = 2,
-    XPUD_ARG_WORD = 3 /* a PTX parameter that takes a pointer or a 64-bit integer */
+    XPUD_ARG_WORD = 3, /* a PTX parameter that takes a pointer or a 64-bit integer */
+    XPUD_ARG_WIDEST = 0x7fffffff
 } xpud_arg_kind;
 
 typedef struct xpud_param_info {
@@ -377,6 +397,7 @@ typedef struct xpud_param_info {
     uint32_t lanes;    /* 1, or the length of a vector */
     uint32_t size;     /* of the argument; 0 for local memory */
     bool sign_unknown; /* an integer that the module does not mark as signed or unsigned */
+    uint8_t reserved[7];
 } xpud_param_info;
 
 typedef struct xpud_kernel_info {
@@ -409,7 +430,8 @@ typedef struct xpud_queue_options {
 xpud_status xpud_queue_open(xpud_context *context, const xpud_queue_options *options,
                             xpud_queue **queue);
 
-/* Waits for its jobs to end first. Its events end with it. */
+/* Waits for its jobs to end first. Its events end with it. From one of its own host tasks, this
+ * returns at once and closes it later. */
 void xpud_queue_close(xpud_queue *queue);
 
 /* Waits for all that is submitted so far, as xpud_event_wait does for one job. */
@@ -417,7 +439,8 @@ xpud_status xpud_queue_wait(xpud_queue *queue, uint64_t timeout_ns);
 
 /*
  * A job that fails stops its queue: those behind it are cancelled and new ones refused, until this
- * is called. Memory and modules stay valid, and failed events stay failed. Asks the daemon.
+ * is called. Failed events stay failed. Memory and modules stay valid, or else this returns
+ * XPUD_ERROR_MEMORY_LOST. Asks the daemon, and waits for cancelled host tasks.
  */
 xpud_status xpud_queue_clear_error(xpud_queue *queue);
 
@@ -444,7 +467,9 @@ typedef struct xpud_event {
 
 /*
  * The two ranges must not overlap. Either may be plain memory, as from malloc; the call then blocks
- * until it has finished with that memory, which for a destination means waiting for the queue.
+ * until it has finished with that memory. For a destination that means waiting for the queue, and
+ * for a source, for the queue's host tasks and waits. Such a copy may fail half way, and is refused
+ * in a host task of that queue.
  */
 xpud_status xpud_copy(xpud_queue *queue, void *destination, const void *source, size_t size,
                       xpud_event *event);
@@ -485,13 +510,16 @@ xpud_arg xpud_arg_bytes(const void *data, size_t size);
 xpud_status xpud_launch(xpud_queue *queue, const xpud_kernel *kernel, const xpud_range *range,
                         const xpud_arg *args, size_t arg_count, xpud_event *event);
 
-/* `status` is XPUD_OK, or says why the task's turn never came; it should then only clean up. */
-typedef void xpud_host_fn(void *data, xpud_status status);
+/*
+ * `status` is XPUD_OK, or says why the task's turn never came; it should then only clean up. If it
+ * returns anything but XPUD_OK, the queue stops there with XPUD_ERROR_CANCELLED.
+ */
+typedef xpud_status xpud_host_fn(void *data, xpud_status status);
 
 /*
  * Calls `function` exactly once, on a thread of the queue's own, when the jobs before it have
- * ended. Later jobs of this queue wait for it. It may call the library, but it must not close its
- * queue, and waiting for that queue's later jobs is refused.
+ * ended. Its event, and later jobs of this queue, wait for it, also after a failure. It may call
+ * the library, but waiting for that queue's later jobs is refused.
  */
 xpud_status xpud_host_task(xpud_queue *queue, xpud_host_fn *function, void *data,
                            xpud_event *event);
@@ -530,7 +558,10 @@ xpud_status xpud_fit_block_size(uint64_t block_count, uint32_t *block_size);
 
 /* ---- Events ---- */
 
-/* Blocks until the job ends, and returns how it did; XPUD_ERROR_NOT_READY after the timeout. */
+/*
+ * Blocks until the job ends, and returns how it did; XPUD_ERROR_NOT_READY after the timeout. If its
+ * worker has died, this asks the daemon why, whatever the timeout.
+ */
 xpud_status xpud_event_wait(xpud_event event, uint64_t timeout_ns);
 
 /* The same with no waiting. */

@@ -13,6 +13,7 @@ struct buffer {
     xpud_context *context;
     struct pool_slab slab;
     uint64_t size;
+    bool named_by_maker;
     struct buffer *again; /* another opening of the same buffer */
     struct retiree retiree;
 };
@@ -59,12 +60,51 @@ static void release_buffer(struct retiree *retiree)
     free(buffer);
 }
 
+/* The slab goes back only after the submitted jobs, but the name must be free at once. */
+static void withdraw_names(const struct buffer *buffer)
+{
+    Xpud__ReturnSlab message = XPUD__RETURN_SLAB__INIT;
+    message.context = buffer->context->id;
+    message.address = buffer->slab.address;
+    message.names_only = true;
+    Xpud__Request request = XPUD__REQUEST__INIT;
+    request.body_case = XPUD__REQUEST__BODY_RETURN_SLAB;
+    request.return_slab = &message;
+    struct failure ignored;
+    link_tell(buffer->context->connection->link, &request, &ignored);
+}
+
 bool buffer_retire(xpud_context *context, uint64_t address)
 {
     struct buffer *buffer = take_one_opening(context, address);
-    if (buffer)
-        retire_object(context, &buffer->retiree, release_buffer);
-    return buffer != NULL;
+    if (!buffer)
+        return false;
+    if (buffer->named_by_maker)
+        withdraw_names(buffer);
+    retire_object(context, &buffer->retiree, release_buffer);
+    return true;
+}
+
+static bool slab_holds(const struct buffer *buffer, uint64_t address)
+{
+    return buffer && address - buffer->slab.address < buffer->slab.size;
+}
+
+static bool retired_one_holds(const struct list *retirees, uint64_t address)
+{
+    list_for_each (retiree, retirees, struct retiree, node) {
+        if (retiree->release == release_buffer &&
+            slab_holds(CONTAINER_OF(retiree, struct buffer, retiree), address))
+            return true;
+    }
+    return false;
+}
+
+bool buffer_covers(const xpud_context *context, uint64_t address)
+{
+    return slab_holds(map_find_at_or_below(&context->buffers, address), address) ||
+           retired_one_holds(&context->retired, address) ||
+           retired_one_holds(&context->batch, address);
 }
 
 void buffer_unmap_all(xpud_context *context)
@@ -90,8 +130,11 @@ static bool publish(xpud_context *context, Xpud__PublishBuffer *message, struct 
 {
     if (!check_length(message->name, failure) || !context_lock(context, failure))
         return false;
-    const struct buffer *buffer = map_find(&context->buffers, message->address);
-    message->size = buffer ? buffer->size : 0;
+    struct buffer *buffer = map_find(&context->buffers, message->address);
+    if (buffer) {
+        message->size = buffer->size;
+        buffer->named_by_maker |= !message->persistent;
+    }
     context_unlock(context);
     if (!buffer)
         return fail(failure, BAD_POINTER,

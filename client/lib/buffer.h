@@ -11,6 +11,9 @@ bool buffer_add(xpud_context *context, const struct pool_slab *slab, uint64_t si
 
 bool buffer_find_block(const xpud_context *context, uint64_t address, struct pool_block *block);
 
+/* Whether the address is in the slab of such a block, live or freed. */
+bool buffer_covers(const xpud_context *context, uint64_t address);
+
 /* False unless such a block starts at the address. */
 bool buffer_retire(xpud_context *context, uint64_t address);
 

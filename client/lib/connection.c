@@ -49,6 +49,13 @@ xpud_status xpud_connect(const char *socket_path, xpud_connection **connection)
     return XPUD_OK;
 }
 
+xpud_connection *xpud_connection_retain(xpud_connection *connection)
+{
+    if (connection)
+        atomic_fetch_add(&connection->refs, 1);
+    return connection;
+}
+
 void xpud_disconnect(xpud_connection *connection)
 {
     if (!connection || atomic_fetch_sub(&connection->refs, 1) > 1)

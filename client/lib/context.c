@@ -10,9 +10,10 @@
 #include "client/lib/options.h"
 #include "client/lib/retire.h"
 
-static bool open_in_daemon(xpud_context *context, struct failure *failure)
+static bool open_in_daemon(xpud_context *context, bool own_worker, struct failure *failure)
 {
     Xpud__OpenContext open = XPUD__OPEN_CONTEXT__INIT;
+    open.own_worker = own_worker;
     open.device = context->device->info.index;
     struct link_call call = {.request = XPUD__REQUEST__INIT, .expect = XPUD__REPLY__BODY_CONTEXT};
     call.request.body_case = XPUD__REQUEST__BODY_OPEN_CONTEXT;
@@ -45,8 +46,7 @@ static xpud_context *context_new(xpud_connection *connection, const struct devic
         return NULL;
     }
     context->refs = 1;
-    context->connection = connection;
-    atomic_fetch_add(&connection->refs, 1);
+    context->connection = xpud_connection_retain(connection);
     context->device = device;
     const char *no_pinned = secure_getenv("XPUD_NO_PINNED");
     context->no_pinned = no_pinned && no_pinned[0] && strcmp(no_pinned, "0") != 0;
@@ -56,7 +56,7 @@ static xpud_context *context_new(xpud_connection *connection, const struct devic
     list_init(&context->retired);
     list_init(&context->batch);
     trimmer_init(&context->trimmer, options->idle_trim_ns);
-    if (open_in_daemon(context, failure))
+    if (open_in_daemon(context, options->own_worker, failure))
         return context;
     xpud_context_close(context);
     return NULL;

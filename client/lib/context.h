@@ -31,6 +31,7 @@ struct xpud_context {
     /* See retire.h. */
     bool has_retired;
     bool has_batch;
+    uint64_t released_batches;
     struct list retired;
     struct list batch;
 };

@@ -4,16 +4,10 @@
 #include "client/lib/staging.h"
 #include "client/lib/transfer.h"
 
-static bool is_plain(const xpud_context *context, uint64_t address)
-{
-    struct pool_block block;
-    return !memory_find_block(context, address, &block) && !pool_covers(context->pool, address);
-}
-
 static bool check_unless_plain(void *context, uint64_t address, uint64_t size,
                                struct failure *failure)
 {
-    return is_plain(context, address) || memory_check_range(context, address, size, failure);
+    return !memory_covers(context, address) || memory_check_range(context, address, size, failure);
 }
 
 /* It checks the whole of a staged copy, so that none stops half way. */
@@ -26,8 +20,8 @@ static bool classify(xpud_context *context, struct staged_copy *copy, struct fai
     const struct job_scope scope = {context->scope.device, check_unless_plain, context};
     if (!context_lock(context, failure))
         return false;
-    copy->plain_destination = is_plain(context, whole.destination);
-    copy->plain_source = is_plain(context, whole.source);
+    copy->plain_destination = !memory_covers(context, whole.destination);
+    copy->plain_source = !memory_covers(context, whole.source);
     bool ok =
         !(copy->plain_destination || copy->plain_source) || job_check_copy(&scope, &whole, failure);
     context_unlock(context);

@@ -7,6 +7,9 @@
 #include "client/lib/error.h"
 #include "client/lib/queue.h"
 
+/* Once its own lane has ended, a task has no reason to wait on. */
+#define OWN_LANE_CHECK_NS (100 * NS_PER_MS)
+
 struct wait_task {
     struct task task;
     struct lane *other_lane; /* so the other queue may be closed meanwhile */
@@ -16,8 +19,10 @@ struct wait_task {
 static bool wait_on_host(struct task *task, const struct failure *trouble)
 {
     struct wait_task *wait = CONTAINER_OF(task, struct wait_task, task);
-    if (!trouble)
-        lane_wait(wait->other_lane, wait->other_sequence, UINT64_MAX);
+    while (!trouble &&
+           !lane_wait(wait->other_lane, wait->other_sequence, monotonic_ns() + OWN_LANE_CHECK_NS) &&
+           !lane_has_ended(task->lane))
+        ;
     bool succeeded = completion_count(wait->other_lane->page) >= wait->other_sequence;
     lane_unref(wait->other_lane);
     return succeeded;

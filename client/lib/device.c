@@ -30,6 +30,7 @@ bool device_init(struct device *device, const Xpud__DeviceList *list, uint32_t i
         return fail(failure, PROTOCOL, "the daemon's description of device %u is incomplete",
                     index);
     device->properties = message->properties;
+    device->denied = strcmp(message->state, "denied") == 0;
     device->uuid_text = text_uuid(message->uuid.data);
     device->info = (xpud_device_info){
         .struct_size = sizeof device->info,
@@ -76,15 +77,21 @@ xpud_status xpud_device_get_info(const xpud_connection *connection, uint32_t ind
 
 /* ---- Selecting ---- */
 
+/* The first that is available, or else the first, so that opening it says what is wrong. */
 static bool find_by_type(const xpud_connection *connection, const char *type, uint32_t *index)
 {
+    bool found = false;
     for (uint32_t i = 0; i < connection->device_count; i++) {
-        if (strcasecmp(connection->devices[i].properties->device_type, type) == 0) {
+        const Xpud__DeviceProperties *properties = connection->devices[i].properties;
+        if (type && strcasecmp(properties->device_type, type) != 0)
+            continue;
+        if (!found || properties->is_available)
             *index = i;
-            return true;
-        }
+        found = true;
+        if (properties->is_available)
+            break;
     }
-    return false;
+    return found;
 }
 
 static bool find_by_uuid(const xpud_connection *connection, const char *selector, uint32_t *index,
@@ -119,8 +126,8 @@ static bool find(const xpud_connection *connection, const char *selector, uint32
     if (connection->device_count == 0)
         return fail(failure, NO_DEVICE, "the daemon has no device; xpuctl status says why");
     if (!selector || !selector[0]) {
-        if (!find_by_type(connection, "gpu", index))
-            *index = 0;
+        if (!find_by_type(connection, "gpu", index) || connection->devices[*index].denied)
+            find_by_type(connection, NULL, index);
         return true;
     }
     if (strcasecmp(selector, "gpu") == 0 || strcasecmp(selector, "cpu") == 0)
@@ -158,7 +165,7 @@ xpud_status xpud_device_find_uuid(const xpud_connection *connection, const xpud_
 
 static bool is_whole_gpu(const struct device *device)
 {
-    return device->info.is_gpu && device->info.parent == XPUD_NO_PARENT;
+    return device->info.is_gpu && !device->denied && device->info.parent == XPUD_NO_PARENT;
 }
 
 xpud_status xpud_device_for_rank(const xpud_connection *connection, uint64_t rank, uint32_t *index)
@@ -169,7 +176,7 @@ xpud_status xpud_device_for_rank(const xpud_connection *connection, uint64_t ran
     for (uint32_t i = 0; i < connection->device_count; i++)
         gpu_count += is_whole_gpu(&connection->devices[i]);
     if (gpu_count == 0)
-        return xpud_device_find(connection, "", index);
+        return xpud_device_find(connection, NULL, index);
 
     uint64_t to_skip = rank % gpu_count;
     for (*index = 0; !is_whole_gpu(&connection->devices[*index]) || to_skip-- > 0;)

@@ -9,6 +9,7 @@
 struct device {
     const Xpud__DeviceProperties *properties;
     xpud_device_properties public_properties;
+    bool denied; /* to this tenant */
     xpud_device_info info;
     struct short_text uuid_text;
 };

@@ -1,6 +1,7 @@
 #include "client/lib/memory.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "client/lib/buffer.h"
 #include "client/lib/lease.h"
@@ -12,7 +13,7 @@
 
 /* When memory is short, how long to wait for the jobs that keep freed blocks from reuse. */
 #define RETIRED_PATIENCE_NS (10 * NS_PER_S)
-#define RETIRED_POLL_NS (200 * NS_PER_US)
+#define RETIRED_POLL_NS NS_PER_MS
 
 bool memory_find_block(const xpud_context *context, uint64_t address, struct pool_block *block)
 {
@@ -20,9 +21,14 @@ bool memory_find_block(const xpud_context *context, uint64_t address, struct poo
            buffer_find_block(context, address, block);
 }
 
+bool memory_covers(const xpud_context *context, uint64_t address)
+{
+    return pool_covers(context->pool, address) || buffer_covers(context, address);
+}
+
 static bool fail_no_block(const xpud_context *context, uint64_t address, struct failure *failure)
 {
-    if (pool_covers(context->pool, address))
+    if (memory_covers(context, address))
         return fail(failure, BAD_POINTER,
                     "0x%" PRIx64 " is in no block: it was freed, or never allocated", address);
     return fail(failure, BAD_POINTER, "0x%" PRIx64 " is not this context's memory", address);
@@ -53,15 +59,18 @@ void memory_return_empty_slabs(xpud_context *context)
     }
 }
 
-static void wait_for_retired(xpud_context *context)
+/* Until some retired memory has been released. False if there is none, or at the deadline. */
+static bool wait_for_release(xpud_context *context, uint64_t deadline_ns)
 {
     const struct timespec pause = timespec_from_ns(RETIRED_POLL_NS);
-    uint64_t deadline_ns = monotonic_ns() + RETIRED_PATIENCE_NS;
-    while (!retire_collect(context) && monotonic_ns() < deadline_ns) {
+    uint64_t released = context->released_batches;
+    while (!retire_collect(context) && context->released_batches == released &&
+           monotonic_ns() < deadline_ns) {
         pthread_mutex_unlock(&context->lock);
         nanosleep(&pause, NULL);
         pthread_mutex_lock(&context->lock);
     }
+    return context->released_batches != released;
 }
 
 struct allocation {
@@ -122,16 +131,19 @@ static bool allocate(xpud_context *context, struct allocation *allocation, struc
     retire_collect(context);
     if (try_allocate(context, allocation, false, failure))
         return true;
-    if (!is_shortage(failure))
-        return false;
-    memory_return_empty_slabs(context);
-    if (try_allocate(context, allocation, true, failure))
-        return true;
-    if (!is_shortage(failure) || !context->has_batch)
-        return false;
-    wait_for_retired(context);
-    memory_return_empty_slabs(context);
-    return try_allocate(context, allocation, true, failure);
+    uint64_t deadline_ns = monotonic_ns() + RETIRED_PATIENCE_NS;
+    while (is_shortage(failure)) {
+        uint64_t released = context->released_batches;
+        memory_return_empty_slabs(context);
+        if (try_allocate(context, allocation, true, failure))
+            return true;
+        if (monotonic_ns() >= deadline_ns ||
+            (context->released_batches == released && !wait_for_release(context, deadline_ns)))
+            break;
+    }
+    if (is_shortage(failure) && context->has_batch)
+        failure_prefix(failure, "while freed blocks still wait for submitted jobs");
+    return false;
 }
 
 static bool free_block(xpud_context *context, uint64_t address, struct failure *failure)
@@ -158,6 +170,9 @@ static bool check_request(xpud_memory_kind kind, size_t size, const xpud_alloc_o
         return fail(failure, INVALID_ARGUMENT,
                     "the alignment must be a power of two up to %s, not %zu", text_bytes(most).text,
                     options->alignment);
+    if (memcmp(options->reserved, (uint8_t[sizeof options->reserved]){0},
+               sizeof options->reserved) != 0)
+        return fail(failure, UNSUPPORTED, "an option is newer than libxpud " RELEASE_VERSION);
     if (options->device_read_only && kind != XPUD_MEMORY_SHARED)
         return fail(failure, INVALID_ARGUMENT, "only shared memory can be read-only to the device");
     return size <= MAX_BLOCK_BYTES || fail(failure, OUT_OF_MEMORY, "no device has so much");

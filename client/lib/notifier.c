@@ -29,6 +29,12 @@ static void unwatch(const struct notifier *notifier, const struct lane *lane)
     epoll_ctl(notifier->epoll, EPOLL_CTL_DEL, lane->socket, NULL);
 }
 
+void notifier_nudge(const struct notifier *notifier)
+{
+    if (notifier->nudge >= 0)
+        eventfd_write(notifier->nudge, 1);
+}
+
 void notifier_switch(struct notifier *notifier, const struct lane *old, const struct lane *fresh)
 {
     if (notifier->epoll < 0)
@@ -36,7 +42,7 @@ void notifier_switch(struct notifier *notifier, const struct lane *old, const st
     unwatch(notifier, old);
     watch(notifier, fresh->socket);
     completion_request_notice(fresh->page, fresh->ring_memory);
-    eventfd_write(notifier->nudge, 1);
+    notifier_nudge(notifier);
 }
 
 static bool notifier_open(struct notifier *notifier, const struct lane *lane,
@@ -51,7 +57,7 @@ static bool notifier_open(struct notifier *notifier, const struct lane *lane,
     }
     /* Jobs that have ended already would otherwise never show. */
     if (completion_request_notice(lane->page, lane->ring_memory) > 0 || lane_has_ended(lane))
-        eventfd_write(notifier->nudge, 1);
+        notifier_nudge(notifier);
     return true;
 }
 
@@ -97,8 +103,10 @@ xpud_status xpud_queue_acknowledge(xpud_queue *queue)
     pthread_mutex_unlock(&queue->lock);
 
     struct failure failure;
-    bool ok = !ended || (queue_wait_for_all(queue, 0, &failure) &&
-                         queue_pass_ended_lane(queue, lane, &failure));
+    bool ok =
+        !ended ||
+        (queue_wait_for_all(queue, 0, &failure) && queue_pass_ended_lane(queue, lane, &failure)) ||
+        failure.code == XPUD__CODE__NOT_READY; /* a cancelled task will nudge us again */
     lane_unref(lane);
     return error_unless(ok, &failure);
 }

@@ -13,4 +13,5 @@ struct notifier {
 
 void notifier_init(struct notifier *notifier);
 void notifier_fini(struct notifier *notifier);
+void notifier_nudge(const struct notifier *notifier);
 void notifier_switch(struct notifier *notifier, const struct lane *old, const struct lane *fresh);

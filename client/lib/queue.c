@@ -6,6 +6,7 @@
 #include "client/lib/error.h"
 #include "client/lib/options.h"
 #include "client/lib/retire.h"
+#include "client/lib/thread.h"
 
 struct lane *queue_get_lane(xpud_queue *queue)
 {
@@ -79,9 +80,15 @@ xpud_status xpud_queue_clear_error(xpud_queue *queue)
     if (!queue)
         return error_null();
     struct failure failure;
-    return error_unless(link_check_owner(queue->context->connection->link, &failure) &&
-                            queue_replace_lane(queue, false, &failure),
-                        &failure);
+    if (!link_check_owner(queue->context->connection->link, &failure))
+        return error_report(&failure);
+    struct lane *lane = queue_get_lane(queue);
+    bool ended = lane_has_ended(lane);
+    lane_unref(lane);
+    /* New jobs must not run beside the old lane's tasks. */
+    if (ended)
+        tasks_wait(queue, atomic_load(&queue->submitted), UINT64_MAX);
+    return error_unless(!ended || queue_replace_lane(queue, false, &failure), &failure);
 }
 
 /* ---- Opening and closing ---- */
@@ -103,6 +110,7 @@ static xpud_queue *queue_new(xpud_context *context, const xpud_queue_options *op
     queue->job_timeout_ns = options->job_timeout_ns;
     pthread_mutex_init(&queue->repair_lock, NULL);
     pthread_mutex_init(&queue->lock, NULL);
+    pthread_mutex_init(&queue->staging.lock, NULL);
     tasks_init(&queue->tasks);
     notifier_init(&queue->notifier);
     pthread_mutex_lock(&context->lock);
@@ -125,14 +133,29 @@ xpud_status xpud_queue_open(xpud_context *context, const xpud_queue_options *opt
     return error_unless(*queue, &failure);
 }
 
+static void *close_from_outside(void *queue)
+{
+    xpud_queue_close(queue);
+    return NULL;
+}
+
 void xpud_queue_close(xpud_queue *queue)
 {
     if (!queue || connection_is_inherited(queue->context->connection))
         return;
     xpud_context *context = queue->context;
     struct failure ignored;
-    queue_wait_for_all(queue, XPUD_FOREVER, &ignored);
+    pthread_t closer;
+    if (tasks_would_block_on(queue, UINT64_MAX)) {
+        if (thread_start(&closer, "xpud-close", close_from_outside, queue, &ignored))
+            pthread_detach(closer);
+        return;
+    }
+    /* The tasks first, since they may submit more. */
     tasks_stop(queue);
+    queue_wait_for_all(queue, XPUD_FOREVER, &ignored);
+    pthread_cond_destroy(&queue->tasks.changed);
+    staging_fini(queue);
     pthread_mutex_lock(&context->lock);
     list_remove(&queue->node);
     retire_collect(context);

@@ -6,6 +6,7 @@
 
 #include "client/lib/lane.h"
 #include "client/lib/notifier.h"
+#include "client/lib/staging.h"
 #include "client/lib/task.h"
 
 /* The jobs that a lane did not complete. */
@@ -33,6 +34,7 @@ struct xpud_queue {
     size_t failed_run_count;
     _Atomic uint64_t last_barrier; /* the last host task, or wait for another queue */
     struct tasks tasks;
+    struct staging staging;
     struct notifier notifier;
 };
 

@@ -28,15 +28,18 @@ static bool check_earlier_lanes(const xpud_queue *queue, uint64_t sequence, stru
 }
 
 /* With `want_cause`, a cancelled job reports the failure that cancelled it. */
-static bool wait_on_lane(const struct lane *lane, uint64_t sequence, uint64_t timeout_ns,
-                         bool want_cause, struct failure *failure)
+static bool wait_on_lane(xpud_queue *queue, const struct lane *lane, uint64_t sequence,
+                         uint64_t timeout_ns, bool want_cause, struct failure *failure)
 {
     uint64_t now_ns = monotonic_ns();
-    if (!lane_wait(lane, sequence, now_ns + MIN(timeout_ns, UINT64_MAX - now_ns)))
-        return fail(failure, NOT_READY, "the job has not ended yet");
+    uint64_t deadline_ns = now_ns + MIN(timeout_ns, UINT64_MAX - now_ns);
+    bool ended = lane_wait(lane, sequence, deadline_ns);
     uint64_t completed = completion_count(lane->page);
     if (completed >= sequence)
         return true;
+    /* The caller may free a task's data as soon as we return. */
+    if (!ended || !tasks_wait(queue, sequence, deadline_ns))
+        return fail(failure, NOT_READY, "the job has not ended yet");
     bool first_is_cause = lane_explain(lane, failure);
     return fail_as_part_of_run(sequence, completed + 1, first_is_cause && !want_cause, failure);
 }
@@ -60,7 +63,7 @@ bool queue_wait_for_job(xpud_queue *queue, uint64_t sequence, uint64_t timeout_n
     struct lane *lane =
         check_earlier_lanes(queue, sequence, failure) ? lane_ref(queue->lane) : NULL;
     pthread_mutex_unlock(&queue->lock);
-    bool ok = lane && wait_on_lane(lane, sequence, timeout_ns, false, failure);
+    bool ok = lane && wait_on_lane(queue, lane, sequence, timeout_ns, false, failure);
     lane_unref(lane);
     return ok;
 }
@@ -73,7 +76,7 @@ bool queue_wait_for_all(xpud_queue *queue, uint64_t timeout_ns, struct failure *
     struct lane *lane = lane_ref(queue->lane);
     uint64_t sequence = queue->submitted;
     pthread_mutex_unlock(&queue->lock);
-    bool ok = wait_on_lane(lane, sequence, timeout_ns, true, failure);
+    bool ok = wait_on_lane(queue, lane, sequence, timeout_ns, true, failure);
     lane_unref(lane);
     return ok;
 }

@@ -29,6 +29,7 @@ static void release_batch(xpud_context *context)
         retiree->release(retiree);
     }
     context->has_batch = false;
+    context->released_batches++;
 }
 
 bool retire_collect(xpud_context *context)

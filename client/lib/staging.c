@@ -6,15 +6,14 @@
 #include "client/lib/memory.h"
 #include "client/lib/transfer.h"
 
-/* Small enough to stay in a cache, and for both to fit the pool's smallest slab. */
-#define PIECE_BYTES (1U << 20)
+#define HALF_BYTES (SLAB_UNIT_BYTES / 2)
 
-struct stage {
-    xpud_queue *queue;
-    const struct staged_copy *copy;
-    size_t piece_count;
-    char *blocks[2];
-    xpud_event events[2];
+/* A piece of a copy, on its way through the slab. */
+struct piece {
+    size_t offset; /* in the copy */
+    size_t size;
+    char *room;
+    xpud_event event;
 };
 
 /* A wild pointer gets an error here, not a crash in memcpy. Pages that are needed get faulted in.
@@ -37,86 +36,78 @@ static bool check_plain(const void *pointer, size_t size, bool writing, struct f
                 writing ? "destination" : "source", size, pointer, writing ? "write" : "read");
 }
 
-static size_t piece_size(const struct stage *stage, size_t piece)
+/* For a job that is only in the way: how it ended is its submitter's business. */
+static void wait_until_passed(xpud_queue *queue, uint64_t sequence)
 {
-    return MIN(PIECE_BYTES, stage->copy->size - piece * PIECE_BYTES);
+    struct failure ignored;
+    if (sequence > 0)
+        queue_wait_for_job(queue, sequence, XPUD_FOREVER, &ignored);
 }
 
-static bool wait_for_block(const struct stage *stage, size_t piece, struct failure *failure)
+/* Finds room for the piece at `offset`, and submits the device's part of moving it. */
+static bool start_piece(xpud_queue *queue, const struct staged_copy *copy, size_t offset,
+                        struct piece *piece, struct failure *failure)
 {
-    const xpud_event *event = &stage->events[piece % 2];
-    return !event->queue ||
-           queue_wait_for_job(stage->queue, event->sequence, XPUD_FOREVER, failure);
-}
-
-static bool upload(struct stage *stage, struct failure *failure)
-{
-    for (size_t piece = 0; piece < stage->piece_count; piece++) {
-        size_t offset = piece * PIECE_BYTES;
-        char *block = stage->blocks[piece % 2];
-        if (!wait_for_block(stage, piece, failure))
-            return false;
-        memcpy(block, (const char *)stage->copy->source + offset, piece_size(stage, piece));
-        if (!transfer_copy(stage->queue, (char *)stage->copy->destination + offset, block,
-                           piece_size(stage, piece), &stage->events[piece % 2], failure))
-            return false;
+    struct staging *staging = &queue->staging;
+    size_t size = MIN(copy->size - offset, HALF_BYTES);
+    if (size > HALF_BYTES - staging->used) {
+        staging->half ^= 1;
+        staging->used = 0;
+        wait_until_passed(queue, staging->last_job[staging->half]);
     }
+    *piece = (struct piece){
+        offset, size, staging->slab + staging->half * HALF_BYTES + staging->used, {0}};
+    staging->used += round_up(size, POOL_MIN_ALIGNMENT);
+
+    char *destination = (char *)copy->destination + offset;
+    const char *source = (const char *)copy->source + offset;
+    if (copy->plain_source)
+        source = memcpy(piece->room, source, size);
+    else
+        destination = piece->room;
+    if (!transfer_copy(queue, destination, source, size, &piece->event, failure))
+        return false;
+    staging->last_job[staging->half] = piece->event.sequence;
     return true;
 }
 
-static bool fetch(struct stage *stage, size_t piece, struct failure *failure)
+static bool finish_piece(xpud_queue *queue, const struct staged_copy *copy,
+                         const struct piece *piece, struct failure *failure)
 {
-    return piece >= stage->piece_count ||
-           transfer_copy(stage->queue, stage->blocks[piece % 2],
-                         (const char *)stage->copy->source + piece * PIECE_BYTES,
-                         piece_size(stage, piece), &stage->events[piece % 2], failure);
-}
-
-static bool download(struct stage *stage, struct failure *failure)
-{
-    if (!fetch(stage, 0, failure))
+    if (!copy->plain_destination)
+        return true;
+    if (!queue_wait_for_job(queue, piece->event.sequence, XPUD_FOREVER, failure))
         return false;
-    for (size_t piece = 0; piece < stage->piece_count; piece++) {
-        if (!fetch(stage, piece + 1, failure) || !wait_for_block(stage, piece, failure))
-            return false;
-        memcpy((char *)stage->copy->destination + piece * PIECE_BYTES, stage->blocks[piece % 2],
-               piece_size(stage, piece));
-    }
+    memcpy((char *)copy->destination + piece->offset, piece->room, piece->size);
     return true;
 }
 
 static bool copy_in_pieces(xpud_queue *queue, const struct staged_copy *copy, xpud_event *event,
                            struct failure *failure)
 {
-    struct stage stage = {queue, copy, (copy->size - 1) / PIECE_BYTES + 1, {NULL}, {{0}}};
-    size_t block_count = MIN(stage.piece_count, 2);
-    bool ok = true;
-    for (size_t i = 0; ok && i < block_count; i++) {
-        stage.blocks[i] = memory_allocate(queue->context, XPUD_MEMORY_HOST, piece_size(&stage, i),
-                                          &(xpud_alloc_options){0}, failure);
-        ok = stage.blocks[i] != NULL;
-        if (!ok)
-            failure_prefix(failure, "cannot get pinned memory to copy through");
+    struct staging *staging = &queue->staging;
+    const xpud_alloc_options own_slab = {.publishable = true};
+    if (!staging->slab && !(staging->slab = memory_allocate(queue->context, XPUD_MEMORY_HOST,
+                                                            SLAB_UNIT_BYTES, &own_slab, failure))) {
+        failure_prefix(failure, "cannot get pinned memory to copy through");
+        return false;
     }
-    ok = ok && (copy->plain_source ? upload(&stage, failure) : download(&stage, failure));
-
-    struct failure ignored;
-    for (size_t i = 0; i < block_count && stage.blocks[i]; i++)
-        memory_free(queue->context, stage.blocks[i], &ignored);
+    struct piece piece;
+    if (!start_piece(queue, copy, 0, &piece, failure))
+        return false;
+    for (struct piece next; piece.offset + piece.size < copy->size; piece = next) {
+        if (!start_piece(queue, copy, piece.offset + piece.size, &next, failure) ||
+            !finish_piece(queue, copy, &piece, failure))
+            return false;
+    }
+    if (!finish_piece(queue, copy, &piece, failure))
+        return false;
     /* The event of one piece among several would pass off its duration as the whole copy's. */
-    if (ok && event && stage.piece_count > 1)
+    if (event && piece.offset > 0)
         return queue_submit_marker(queue, NULL, event, failure);
-    if (ok && event)
-        *event = stage.events[0];
-    return ok;
-}
-
-/* A host task may yet write the source. Other jobs cannot, so an upload need not wait for them. */
-static bool wait_for_host_tasks(xpud_queue *queue, struct failure *failure)
-{
-    uint64_t barrier = queue->last_barrier;
-    return barrier == 0 || queue_has_passed(queue, barrier) ||
-           queue_wait_for_job(queue, barrier, XPUD_FOREVER, failure);
+    if (event)
+        *event = piece.event;
+    return true;
 }
 
 bool staging_copy(xpud_queue *queue, const struct staged_copy *copy, xpud_event *event,
@@ -124,13 +115,27 @@ bool staging_copy(xpud_queue *queue, const struct staged_copy *copy, xpud_event 
 {
     if ((copy->plain_destination && !check_plain(copy->destination, copy->size, true, failure)) ||
         (copy->plain_source && !check_plain(copy->source, copy->size, false, failure)) ||
-        !queue_check_can_wait(queue, UINT64_MAX, XPUD_FOREVER, failure) ||
-        !wait_for_host_tasks(queue, failure))
+        !queue_check_can_wait(queue, UINT64_MAX, XPUD_FOREVER, failure))
         return false;
-    if (!copy->plain_destination || !copy->plain_source)
-        return copy_in_pieces(queue, copy, event, failure);
-    if (!queue_wait_for_all(queue, XPUD_FOREVER, failure))
-        return false;
-    memcpy(copy->destination, copy->source, copy->size);
-    return queue_submit_marker(queue, NULL, event, failure);
+    if (copy->plain_destination && copy->plain_source) {
+        if (!queue_wait_for_all(queue, XPUD_FOREVER, failure))
+            return false;
+        memcpy(copy->destination, copy->source, copy->size);
+        return queue_submit_marker(queue, NULL, event, failure);
+    }
+    /* A host task may yet write the source. Other jobs cannot, so an upload need not wait for them.
+     */
+    wait_until_passed(queue, queue->last_barrier);
+    pthread_mutex_lock(&queue->staging.lock);
+    bool ok = copy_in_pieces(queue, copy, event, failure);
+    pthread_mutex_unlock(&queue->staging.lock);
+    return ok;
+}
+
+void staging_fini(xpud_queue *queue)
+{
+    struct failure ignored;
+    if (queue->staging.slab)
+        memory_free(queue->context, queue->staging.slab, &ignored);
+    pthread_mutex_destroy(&queue->staging.lock);
 }

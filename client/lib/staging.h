@@ -1,10 +1,22 @@
 /*
- * Copies with plain memory, which the worker cannot reach. They go in pieces through pinned blocks,
- * two at a time, so that our memcpy of one piece overlaps the device's copy of the other.
+ * Copies with plain memory, which the worker cannot reach. They go in pieces through the two halves
+ * of one pinned slab, so that our memcpy in one half overlaps the device's copy from the other. A
+ * queue gets its slab at its first such copy, and keeps it.
  */
 #pragma once
 
-#include "client/lib/queue.h"
+#include <pthread.h>
+#include <xpud.h>
+
+#include "proto/failure.h"
+
+struct staging {
+    pthread_mutex_t lock; /* held for a whole copy; taken before any other */
+    char *slab;
+    unsigned half;        /* the one being filled */
+    size_t used;          /* of that half */
+    uint64_t last_job[2]; /* that uses each half */
+};
 
 struct staged_copy {
     void *destination;
@@ -17,3 +29,5 @@ struct staged_copy {
 /* The side that is not plain has been checked. */
 bool staging_copy(xpud_queue *queue, const struct staged_copy *copy, xpud_event *event,
                   struct failure *failure);
+
+void staging_fini(xpud_queue *queue);

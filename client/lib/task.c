@@ -35,15 +35,15 @@ bool tasks_would_block_on(const xpud_queue *queue, uint64_t sequence)
     return running.queue == queue && sequence >= running.sequence;
 }
 
-/* A wait that names no queue always fails, and packs to the same size as a marker. */
+/* The two pack to the same size. */
 static void turn_marker_into_failure(const struct task *task)
 {
     uint8_t packed[16];
-    Xpud__Wait wait = XPUD__WAIT__INIT;
+    Xpud__Empty empty = XPUD__EMPTY__INIT;
     Xpud__Job job = XPUD__JOB__INIT;
     job.submitted_ns = task->submitted_ns;
-    job.body_case = XPUD__JOB__BODY_WAIT;
-    job.wait = &wait;
+    job.body_case = XPUD__JOB__BODY_ABORT;
+    job.abort = &empty;
     ring_rewrite(&task->lane->jobs, task->cursor, packed, xpud__job__pack(&job, packed));
 }
 
@@ -89,6 +89,8 @@ static void *run_tasks(void *data)
         run_in_turn(queue, task);
         pthread_mutex_lock(&queue->lock);
         finish_first(tasks);
+        pthread_cond_broadcast(&tasks->changed);
+        notifier_nudge(&queue->notifier); /* after a failure, the worker sends no word of this */
     }
     pthread_mutex_unlock(&queue->lock);
     return NULL;
@@ -106,8 +108,23 @@ bool tasks_add(xpud_queue *queue, struct task *task, uint64_t submitted_ns, stru
     task->submitted_ns = submitted_ns;
     task->cursor = task->lane->jobs.cursor;
     list_append(&tasks->pending, &task->node);
-    pthread_cond_signal(&tasks->changed);
+    pthread_cond_broadcast(&tasks->changed);
     return true;
+}
+
+bool tasks_wait(xpud_queue *queue, uint64_t sequence, uint64_t deadline_ns)
+{
+    struct tasks *tasks = &queue->tasks;
+    const struct timespec until = timespec_from_ns(deadline_ns);
+    if (tasks_would_block_on(queue, UINT64_MAX))
+        return true;
+    pthread_mutex_lock(&queue->lock);
+    bool pending;
+    while ((pending = tasks_pending_up_to(tasks, sequence)) &&
+           pthread_cond_clockwait(&tasks->changed, &queue->lock, CLOCK_MONOTONIC, &until) == 0)
+        ;
+    pthread_mutex_unlock(&queue->lock);
+    return !pending;
 }
 
 void tasks_stop(xpud_queue *queue)
@@ -115,11 +132,10 @@ void tasks_stop(xpud_queue *queue)
     struct tasks *tasks = &queue->tasks;
     pthread_mutex_lock(&queue->lock);
     tasks->stopping = true;
-    pthread_cond_signal(&tasks->changed);
+    pthread_cond_broadcast(&tasks->changed);
     pthread_mutex_unlock(&queue->lock);
     if (tasks->started)
         pthread_join(tasks->thread, NULL);
-    pthread_cond_destroy(&tasks->changed);
 }
 
 bool task_submit(xpud_queue *queue, struct task *task, xpud_event *event, struct failure *failure)
@@ -143,8 +159,7 @@ struct host_task {
 static bool call_function(struct task *task, const struct failure *trouble)
 {
     const struct host_task *host_task = CONTAINER_OF(task, struct host_task, task);
-    host_task->function(host_task->data, error_unless(!trouble, trouble));
-    return true;
+    return host_task->function(host_task->data, error_unless(!trouble, trouble)) == XPUD_OK;
 }
 
 xpud_status xpud_host_task(xpud_queue *queue, xpud_host_fn *function, void *data, xpud_event *event)

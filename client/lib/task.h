@@ -29,6 +29,9 @@ struct tasks {
 
 void tasks_init(struct tasks *tasks);
 
+/* Until those up to `sequence` have run; false at the deadline. Not in one of them, nor locked. */
+bool tasks_wait(xpud_queue *queue, uint64_t sequence, uint64_t deadline_ns);
+
 /* Runs those that are left, and ends the thread. The queue's lock is not held. */
 void tasks_stop(xpud_queue *queue);
 

@@ -1,4 +1,5 @@
 /* Requests that lease and return slabs. */
+#include "daemon/supervisor/buffer.h"
 #include "daemon/supervisor/handlers.h"
 
 /* How long a lease waits for memory that others have given up but jobs may still be using. */
@@ -103,9 +104,15 @@ bool handle_lease_slab(struct request *request, struct failure *failure)
 bool handle_return_slab(struct request *request, struct failure *failure)
 {
     const Xpud__ReturnSlab *message = request->message->return_slab;
-    if (!request_find_context(request, message->context, failure) ||
-        !context_remove_slab(request->context, message->address, failure))
+    if (!request_find_context(request, message->context, failure))
         return false;
+    struct slab *slab = context_find_slab(request->context, message->address, failure);
+    if (!slab)
+        return false;
+    if (message->names_only)
+        buffer_remove_made_by(request->context, slab);
+    else
+        context_remove_slab(request->context, message->address, failure);
     request_succeed(request);
     return true;
 }

@@ -7,8 +7,6 @@
 /* One queue's share of a turn of the engine. */
 #define JOBS_PER_STEP 16
 
-#define WAIT_FAILED "the job that this queue waited for did not succeed"
-
 /* How long a job may run whose client has left: longer where stopping it would interrupt others. */
 #define ORPHAN_GRACE_NS (10 * NS_PER_S)
 #define LONE_ORPHAN_GRACE_NS NS_PER_S
@@ -130,7 +128,7 @@ static void end_held(struct queue *queue)
         if (outcome == JOB_PENDING && queue->channel)
             return;
         if (outcome != JOB_SUCCEEDED)
-            fail(&held->failure, CANCELLED, WAIT_FAILED);
+            fail(&held->failure, CANCELLED, "the job that this queue waited for did not succeed");
     }
     end_job(queue, held->entry, held->failure.code == XPUD__CODE__OK ? NULL : &held->failure);
     held->entry = NULL;
@@ -183,14 +181,16 @@ static bool check_job(struct queue *queue, const Xpud__Job *message, struct back
         return job_check_fill(&context->scope, message->fill, failure);
     case XPUD__JOB__BODY_WAIT:
         entry->kind = JOB_KIND_WAIT;
-        if (message->wait->queue == 0)
-            return fail(failure, CANCELLED, WAIT_FAILED);
-        if (message->wait->queue == queue->id)
+        if (message->wait->queue == 0 || message->wait->queue == queue->id)
             return fail(failure, INVALID_ARGUMENT, "a wait must name another queue");
         return true;
     case XPUD__JOB__BODY_MARKER:
         entry->kind = JOB_KIND_MARKER;
         return true;
+    case XPUD__JOB__BODY_ABORT:
+        entry->kind = JOB_KIND_MARKER;
+        return fail(failure, CANCELLED,
+                    "a host task, or a job that this queue waited for, did not succeed");
     default:
         entry->kind = JOB_KIND_INVALID;
         return fail(failure, PROTOCOL, "a job is damaged, of an unknown kind, or over %u bytes",

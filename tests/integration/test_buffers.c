@@ -106,6 +106,21 @@ START_TEST(bad_names_and_blocks_are_refused)
 }
 END_TEST
 
+START_TEST(a_freed_buffer_loses_its_name_at_once_though_jobs_still_run)
+{
+    char *block = (char *)publish(&the, XPUD_MEMORY_SHARED, "frame", XPUD_BUFFER_WITH_MAKER);
+    char plain[8] = {0};
+    assert_status(xpud_copy(the.queue, block + MARKED_BYTES, plain, 8, NULL),
+                  XPUD_ERROR_BAD_POINTER, "in no block");
+    struct hold hold = hold_start(&the, the.queue);
+    assert_ok(xpud_free(the.context, block));
+    assert_no_buffer("frame");
+    assert_status(xpud_copy(the.queue, block, plain, 8, NULL), XPUD_ERROR_BAD_POINTER,
+                  "in no block");
+    hold_release(&hold);
+}
+END_TEST
+
 START_TEST(sharing_ten_thousand_times_leaks_no_descriptor)
 {
     struct session other;
@@ -133,6 +148,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, a_buffer_outlives_its_maker_and_its_worker_until_removed, 0, 2);
     tcase_add_test(tcase, openers_share_the_memory_itself);
     tcase_add_test(tcase, bad_names_and_blocks_are_refused);
+    tcase_add_test(tcase, a_freed_buffer_loses_its_name_at_once_though_jobs_still_run);
     tcase_add_test(tcase, sharing_ten_thousand_times_leaks_no_descriptor);
     return suite;
 }

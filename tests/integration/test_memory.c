@@ -253,6 +253,28 @@ START_TEST(plain_memory_stands_in_when_pinned_is_off)
 }
 END_TEST
 
+START_TEST(plain_copies_take_one_slab_however_busy_other_queues_are)
+{
+    static uint32_t plain[MIB];
+    uint32_t *device = session_alloc(&the, XPUD_MEMORY_DEVICE, sizeof plain);
+    xpud_queue *busy = session_open_queue(&the);
+    assert_ok(xpud_copy(the.queue, device, plain, 4, NULL));
+    struct hold hold = hold_start(&the, busy);
+    double before = ledger();
+    for (uint32_t round = 0; round < 10; round++) {
+        for (uint32_t i = 0; i < 500; i++)
+            assert_ok(
+                xpud_copy(the.queue, device + 2000 * i, &(uint32_t[2000]){round + i}, 8000, NULL));
+        assert_ok(xpud_copy(the.queue, plain, device, sizeof plain, NULL));
+        for (uint32_t i = 0; i < 500; i += 7)
+            ck_assert_uint_eq(plain[2000 * i], round + i);
+    }
+    ck_assert_double_eq(ledger(), before);
+    hold_release(&hold);
+    xpud_queue_close(busy);
+}
+END_TEST
+
 START_TEST(a_wild_plain_pointer_is_an_error_not_a_crash)
 {
     char *device = session_alloc(&the, XPUD_MEMORY_DEVICE, 8192);
@@ -286,6 +308,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_block_reaches_past_4_gib);
     tcase_add_test(tcase, kernels_follow_pointers_through_every_kind);
     tcase_add_loop_test(tcase, plain_memory_stands_in_when_pinned_is_off, 0, 5);
+    tcase_add_test(tcase, plain_copies_take_one_slab_however_busy_other_queues_are);
     tcase_add_test(tcase, a_wild_plain_pointer_is_an_error_not_a_crash);
     return suite;
 }

@@ -1,6 +1,7 @@
 /* Host tasks, waits between queues, and the descriptor for an event loop. */
 #include "tests/integration/session.h"
 
+#include <glob.h>
 #include <poll.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -20,10 +21,11 @@ static xpud_event append(xpud_queue *queue, uint64_t *number, uint32_t digit)
                           ARGS(xpud_arg_pointer(number), xpud_arg_u32(digit)));
 }
 
-static void append_seven(void *number, xpud_status status)
+static xpud_status append_seven(void *number, xpud_status status)
 {
     if (status == XPUD_OK)
         *(uint64_t *)number = *(uint64_t *)number * 31 + 7;
+    return XPUD_OK;
 }
 
 /* A host task that stays until it is let go. */
@@ -34,12 +36,13 @@ struct gate {
     xpud_event event;
 };
 
-static void wait_at_gate(void *data, xpud_status status)
+static xpud_status wait_at_gate(void *data, xpud_status status)
 {
     struct gate *gate = data;
     gate->status = status;
     sem_post(&gate->entered);
     sem_wait(&gate->released);
+    return XPUD_OK;
 }
 
 static void gate_submit(struct gate *gate, xpud_queue *queue)
@@ -87,9 +90,10 @@ START_TEST(a_stalled_task_holds_back_only_its_own_queue)
 }
 END_TEST
 
-static void stop_process(UNUSED void *data, UNUSED xpud_status status)
+static xpud_status stop_process(UNUSED void *data, UNUSED xpud_status status)
 {
     raise(SIGSTOP);
+    return XPUD_OK;
 }
 
 START_TEST(a_client_that_stops_or_dies_in_a_task_blocks_nobody)
@@ -110,7 +114,7 @@ START_TEST(a_client_that_stops_or_dies_in_a_task_blocks_nobody)
 }
 END_TEST
 
-static void use_own_queue(void *data, UNUSED xpud_status status)
+static xpud_status use_own_queue(void *data, UNUSED xpud_status status)
 {
     uint64_t *number = data;
     uint64_t plain;
@@ -123,6 +127,7 @@ static void use_own_queue(void *data, UNUSED xpud_status status)
     while ((last = xpud_copy(the.queue, NULL, NULL, 0, NULL)) == XPUD_OK)
         ;
     assert_status(last, XPUD_ERROR_LIMIT, "the queue is full");
+    return XPUD_OK;
 }
 
 START_TEST(a_task_may_submit_but_cannot_wait_for_itself)
@@ -133,6 +138,87 @@ START_TEST(a_task_may_submit_but_cannot_wait_for_itself)
     assert_ok(xpud_event_wait(task, XPUD_FOREVER));
     assert_ok(xpud_queue_wait(the.queue, XPUD_FOREVER));
     ck_assert_uint_eq(*number, 5);
+}
+END_TEST
+
+static xpud_status give_up(UNUSED void *data, UNUSED xpud_status status)
+{
+    return XPUD_ERROR_SYSTEM;
+}
+
+START_TEST(a_task_that_fails_cancels_what_follows)
+{
+    uint64_t *number = new_number(&the);
+    struct gate gate;
+    gate_submit(&gate, the.queue);
+    assert_ok(xpud_host_task(the.queue, give_up, NULL, NULL));
+    append(the.queue, number, 1);
+    sem_post(&gate.released);
+    assert_status(xpud_queue_wait(the.queue, XPUD_FOREVER), XPUD_ERROR_CANCELLED, "a host task");
+    ck_assert_uint_eq(*number, 0);
+}
+END_TEST
+
+START_TEST(a_fault_does_not_end_a_task_that_is_running)
+{
+    struct gate gate;
+    gate_submit(&gate, the.queue);
+    sem_wait(&gate.entered);
+    int worker = daemon_worker_pid(&shared_daemon);
+    kill(worker, SIGKILL);
+    wait_until(daemon_metric(&shared_daemon, "xpud_worker_restarts_total", "") > 0 &&
+               kill(worker, 0) < 0);
+    assert_status(xpud_event_wait(gate.event, 5 * NS_PER_MS), XPUD_ERROR_NOT_READY, "");
+    sem_post(&gate.released);
+    assert_status(xpud_event_wait(gate.event, XPUD_FOREVER), XPUD_ERROR_DEVICE_FAULT, "was lost");
+    assert_ok(xpud_queue_clear_error(the.queue));
+    assert_ok(xpud_copy(the.queue, new_number(&the), &gate, sizeof(uint64_t), NULL));
+}
+END_TEST
+
+static bool has_thread(const char *name)
+{
+    glob_t names;
+    bool found = false;
+    ck_assert_int_eq(glob("/proc/self/task/*/comm", 0, NULL, &names), 0);
+    for (size_t i = 0; i < names.gl_pathc; i++) {
+        struct blob text;
+        struct failure ignored;
+        found |=
+            file_read(names.gl_pathv[i], 64, &text, &ignored) && strstr((char *)text.data, name);
+        blob_fini(&text);
+    }
+    globfree(&names);
+    return found;
+}
+
+static xpud_queue *closing_queue;
+
+static xpud_status count_to_200(void *count, UNUSED xpud_status status)
+{
+    for (int i = 0; i < 200; i++)
+        session_launch(&the, closing_queue, "increment", ARGS(xpud_arg_pointer(count)));
+    return XPUD_OK;
+}
+
+static xpud_status close_own_queue(void *queue, UNUSED xpud_status status)
+{
+    xpud_queue_close(queue);
+    return XPUD_OK;
+}
+
+START_TEST(closing_waits_for_what_tasks_submit_and_may_come_from_a_task)
+{
+    uint64_t *count = new_number(&the);
+    closing_queue = session_open_queue(&the);
+    assert_ok(xpud_host_task(closing_queue, count_to_200, count, NULL));
+    if (_i == 0) {
+        xpud_queue_close(closing_queue);
+    } else {
+        assert_ok(xpud_host_task(closing_queue, close_own_queue, closing_queue, NULL));
+        wait_until(!has_thread("xpud-tasks") && !has_thread("xpud-close"));
+    }
+    ck_assert_uint_eq(*count, 200);
 }
 END_TEST
 
@@ -222,10 +308,9 @@ START_TEST(a_failure_travels_along_a_chain_of_waits)
 
     kill(daemon_worker_pid(&elsewhere), SIGKILL);
     assert_status(xpud_queue_wait(the.queue, XPUD_FOREVER), XPUD_ERROR_CANCELLED,
-                  "waited for did not succeed");
+                  "did not succeed");
     assert_ok(xpud_queue_clear_error(the.queue));
-    assert_status(xpud_queue_wait(last, XPUD_FOREVER), XPUD_ERROR_CANCELLED,
-                  "waited for did not succeed");
+    assert_status(xpud_queue_wait(last, XPUD_FOREVER), XPUD_ERROR_CANCELLED, "did not succeed");
     ck_assert_uint_eq(*number, 0);
     xpud_queue_close(last);
     session_close(&other);
@@ -292,6 +377,9 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_stalled_task_holds_back_only_its_own_queue);
     tcase_add_test(tcase, a_client_that_stops_or_dies_in_a_task_blocks_nobody);
     tcase_add_test(tcase, a_task_may_submit_but_cannot_wait_for_itself);
+    tcase_add_test(tcase, a_task_that_fails_cancels_what_follows);
+    tcase_add_test(tcase, a_fault_does_not_end_a_task_that_is_running);
+    tcase_add_loop_test(tcase, closing_waits_for_what_tasks_submit_and_may_come_from_a_task, 0, 2);
     tcase_add_test(tcase, an_upload_sees_what_an_earlier_task_wrote);
     tcase_add_loop_test(tcase, a_queue_waits_for_another_queues_event, 0, 2);
     tcase_add_loop_test(tcase, waiting_for_a_job_that_fails_cancels_what_follows, 0, 2);
