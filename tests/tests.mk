@@ -72,5 +72,6 @@ lint: lint-c
 	flake8 --max-line-length=100 tests
 
 include tests/bench/bench.mk
+include tests/fuzz/fuzz.mk
 
 .PHONY: test-programs test test-integration test-sanitized format lint-c lint

@@ -1,0 +1,46 @@
+# make fuzz [FUZZ_SECONDS=4]: every tests/fuzz/fuzz_NAME.c under libFuzzer, ASan and UBSan.
+# make test-threads: the ring and the library's threads under TSan.
+
+FUZZ_CC ?= clang-14
+FUZZ_SECONDS ?= 4
+FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_PROGRAMS := $(FUZZ_NAMES:%=$(BUILD)/fuzz_%)
+
+FUZZ_READERS := client/xpuctl/npy \
+    $(addprefix daemon/compiler/,buffer bundle envelope ptx_reader signature span spirv \
+                                 spirv_calls spirv_index spirv_reader spirv_repair)
+
+# The rules down to fuzz-runs are for the make that `fuzz` starts, whose BUILD is the fuzz folder.
+$(FUZZ_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/obj/tests/fuzz/fuzz.o \
+        $(FUZZ_READERS:%=$(BUILD)/obj/%.o) $(call archives,proto)
+	$(call link,-fsanitize=fuzzer -lnettle)
+
+$(BUILD)/seeds/made: tests/fuzz/make-seeds $(SCHEMAS) tests/kernels/basic.cl
+	$(call say,SEEDS) $< $(@D) && touch $@
+
+$(FUZZ_NAMES:%=fuzz-run-%): fuzz-run-%: $(BUILD)/fuzz_% $(BUILD)/seeds/made
+	@tests/fuzz/run $(BUILD) $* $(FUZZ_SECONDS)
+
+fuzz-runs: $(FUZZ_NAMES:%=fuzz-run-%)
+
+fuzz:
+	@$(MAKE) $(PARALLEL) BUILD=$(BUILD)/fuzz CC=$(FUZZ_CC) \
+	    CFLAGS='-O1 -g -Wno-unknown-warning-option' \
+	    SANITIZE=fuzzer-no-link,address,undefined fuzz-runs
+
+TSAN_BUILD := $(BUILD)/tsan
+TSAN_TESTS := unit/proto/test_ring $(addprefix integration/test_,jobs ordering memory faults)
+
+test-threads-prefix: all $(TEST_BUNDLES) $(TEST_SOURCES)
+
+# With no libexec of its own the TSan folder is no prefix, so its tests use the build above it.
+# This TSan cannot lay out its memory in an address space as random as recent kernels make it.
+test-threads:
+	@$(MAKE) $(PARALLEL) test-threads-prefix
+	@$(MAKE) $(PARALLEL) BUILD=$(TSAN_BUILD) SANITIZE=thread CFLAGS='-O1 -g' \
+	    $(addprefix $(TSAN_BUILD)/tests/,run $(TSAN_TESTS))
+	@rm -rf $(TSAN_BUILD)/libexec
+	@TSAN_OPTIONS='halt_on_error=1 die_after_fork=0 atexit_sleep_ms=0' \
+	    setarch -R $(TSAN_BUILD)/tests/run check
+
+.PHONY: fuzz fuzz-runs $(FUZZ_NAMES:%=fuzz-run-%) test-threads test-threads-prefix

@@ -1,0 +1,89 @@
+/*
+ * A file through the bundle reader: as it is, and then with its size and checksum put right. PTX
+ * goes on to its own reader; SPIR-V has a fuzzer to itself.
+ */
+#include <endian.h>
+#include <nettle/sha2.h>
+#include <string.h>
+
+#include "daemon/compiler/bundle.h"
+#include "daemon/compiler/ptx_reader.h"
+#include "tests/fuzz/fuzz.h"
+
+#define SIZE_OFFSET 12
+#define CHECKSUM_OFFSET 16
+#define HEADER_BYTES 48
+
+static void seal(struct blob *file)
+{
+    uint32_t size = htole32((uint32_t)(file->size - HEADER_BYTES));
+    memcpy(file->data + SIZE_OFFSET, &size, sizeof size);
+    struct sha256_ctx hash;
+    sha256_init(&hash);
+    sha256_update(&hash, file->size - HEADER_BYTES, file->data + HEADER_BYTES);
+    sha256_digest(&hash, SHA256_DIGEST_SIZE, file->data + CHECKSUM_OFFSET);
+}
+
+static bool equal(const struct blob *a, const struct blob *b)
+{
+    return a->size == b->size && memcmp(a->data, b->data, a->size) == 0;
+}
+
+static void check_round_trip(const struct blob *spirv, const struct blob *ptx)
+{
+    struct failure failure;
+    struct blob file;
+    struct blob spirv_again;
+    struct blob ptx_again;
+    require(bundle_pack(spirv, ptx, &file, &failure));
+    require(bundle_unpack(span_of(file.data, file.size), &spirv_again, &ptx_again, &failure));
+    require(equal(spirv, &spirv_again) && equal(ptx, &ptx_again));
+    blob_fini(&file);
+    blob_fini(&spirv_again);
+    blob_fini(&ptx_again);
+}
+
+static void read_ptx(const struct blob *ptx)
+{
+    struct failure failure = FUZZ_NO_FAILURE;
+    Xpud__CompiledModule *list = signatures_new(&failure);
+    require(list);
+    if (ptx_read(span_of(ptx->data, ptx->size), list, &failure))
+        fuzz_check_signatures(list);
+    else
+        fuzz_check_refusal(&failure);
+    message_free(list);
+}
+
+static bool try_file(const struct blob *file)
+{
+    struct failure failure = FUZZ_NO_FAILURE;
+    struct blob spirv;
+    struct blob ptx;
+    bool accepted = bundle_unpack(span_of(file->data, file->size), &spirv, &ptx, &failure);
+    if (accepted) {
+        require(memcmp(file->data, BUNDLE_MAGIC, strlen(BUNDLE_MAGIC)) == 0);
+        require(spirv.size + ptx.size > 0 && HEADER_BYTES + spirv.size + ptx.size < file->size);
+        require(ptx.data[ptx.size] == '\0');
+        check_round_trip(&spirv, &ptx);
+        read_ptx(&ptx);
+    } else {
+        fuzz_check_refusal(&failure);
+    }
+    blob_fini(&spirv);
+    blob_fini(&ptx);
+    return accepted;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct blob file = fuzz_copy(data, size);
+    bool accepted_as_it_is = try_file(&file);
+    if (size >= HEADER_BYTES) {
+        seal(&file);
+        try_file(&file);
+    }
+    require(!accepted_as_it_is || memcmp(file.data, data, size) == 0);
+    blob_fini(&file);
+    return 0;
+}

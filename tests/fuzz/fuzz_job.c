@@ -1,0 +1,159 @@
+/* A packed Job through the decoder and the validator: what passes must be safe to give a driver. */
+#include <string.h>
+
+#include "proto/job.h"
+#include "proto/util.h"
+#include "tests/fuzz/fuzz.h"
+
+#define SLAB_ADDRESS (1ULL << 40)
+#define SLAB_BYTES SLAB_UNIT_BYTES
+
+#define PARAM(KIND, TYPE, LANES, SIZE)                                           \
+    &(Xpud__Param)                                                               \
+    {                                                                            \
+        .name = "name", .type_name = "type", .kind = XPUD__ARG_KIND__ARG_##KIND, \
+        .type = XPUD__TYPE__TYPE_##TYPE, .lanes = (LANES), .size = (SIZE)        \
+    }
+
+static Xpud__Param *scalars[] = {PARAM(POINTER, F32, 1, 8), PARAM(VALUE, F32, 1, 4),
+                                 PARAM(VALUE, U32, 1, 4)};
+static Xpud__Param *others[] = {PARAM(LOCAL, I32, 1, 0), PARAM(WORD, UNKNOWN, 1, 8),
+                                PARAM(VALUE, F32, 2, 8)};
+
+static const Xpud__Kernel kernels[] = {
+    {.name = "empty", .max_group_size = 1024},
+    {.name = "scalars", .n_params = LENGTH(scalars), .params = scalars, .max_group_size = 512},
+    {
+        .name = "others",
+        .n_params = LENGTH(others),
+        .params = others,
+        .n_required_group = 3,
+        .required_group = (uint32_t[]){16, 1, 1},
+        .max_group_size = 256,
+        .local_bytes = 1000,
+    },
+};
+
+static const Xpud__DeviceProperties device = {
+    .local_mem_size = 48 << 10,
+    .max_parameter_size = LIMIT_ARG_BYTES,
+    .max_work_group_size = 1024,
+    .n_max_work_item_sizes = 3,
+    .max_work_item_sizes = (uint32_t[]){1024, 1024, 64},
+    .n_max_work_groups = 3,
+    .max_work_groups = (uint32_t[]){INT32_MAX, 65535, 65535},
+};
+
+static bool in_slab(uint64_t address, uint64_t size)
+{
+    return address >= SLAB_ADDRESS && size <= SLAB_BYTES &&
+           address - SLAB_ADDRESS <= SLAB_BYTES - size;
+}
+
+static bool check_range(UNUSED void *data, uint64_t address, uint64_t size, struct failure *failure)
+{
+    return in_slab(address, size) || fail(failure, BAD_POINTER, "it is outside the slab");
+}
+
+static const struct job_scope scope = {&device, check_range, NULL};
+
+static void check_geometry(const Xpud__Kernel *kernel, const Xpud__Launch *launch,
+                           const struct launch_plan *plan)
+{
+    uint64_t items = 1;
+    for (size_t axis = 0; axis < 3; axis++) {
+        uint64_t group = plan->group_size[axis];
+        uint64_t global = axis < launch->n_global ? launch->global[axis] : 1;
+        require(group >= 1 && group <= device.max_work_item_sizes[axis]);
+        require(plan->group_count[axis] <= device.max_work_groups[axis]);
+        require(group * plan->group_count[axis] == global);
+        require(axis >= launch->n_local || group == launch->local[axis]);
+        require(!kernel->n_required_group || group == kernel->required_group[axis]);
+        items *= group;
+    }
+    require(launch->n_global <= 3 && items <= kernel->max_group_size);
+}
+
+static void check_args(const Xpud__Kernel *kernel, const Xpud__Launch *launch,
+                       const struct launch_plan *plan)
+{
+    require(plan->arg_count == kernel->n_params);
+    uint64_t local_bytes = 0;
+    size_t used = 0;
+    for (size_t i = 0; i < plan->arg_count; i++) {
+        const struct launch_arg *arg = &plan->args[i];
+        const Xpud__Param *param = kernel->params[i];
+        if (param->kind == XPUD__ARG_KIND__ARG_LOCAL) {
+            require(arg->kind == param->kind && arg->size > 0 && !arg->data);
+            local_bytes += round_up(arg->size, LOCAL_ARG_ALIGNMENT);
+            continue;
+        }
+        require(arg->kind == param->kind || param->kind == XPUD__ARG_KIND__ARG_WORD);
+        require(arg->size == param->size && arg->data == launch->arg_data.data + used);
+        used += arg->size;
+        if (arg->kind == XPUD__ARG_KIND__ARG_POINTER) {
+            uint64_t address;
+            memcpy(&address, arg->data, sizeof address);
+            require(address == 0 || in_slab(address, 0));
+        } else {
+            require(arg->kind == XPUD__ARG_KIND__ARG_VALUE);
+        }
+    }
+    require(used == launch->arg_data.len && local_bytes == plan->local_bytes);
+    require(local_bytes + kernel->local_bytes <= device.local_mem_size);
+}
+
+static bool try_launch(const Xpud__Launch *launch, struct failure *failure)
+{
+    const Xpud__Kernel *kernel = &kernels[launch->kernel % LENGTH(kernels)];
+    struct launch_plan plan;
+    if (!job_check_launch(&scope, kernel, launch, &plan, failure))
+        return false;
+    check_geometry(kernel, launch, &plan);
+    check_args(kernel, launch, &plan);
+    return true;
+}
+
+static bool try_copy(const Xpud__Copy *copy, struct failure *failure)
+{
+    if (!job_check_copy(&scope, copy, failure))
+        return false;
+    if (copy->size > 0) {
+        require(in_slab(copy->source, copy->size) && in_slab(copy->destination, copy->size));
+        require(copy->source + copy->size <= copy->destination ||
+                copy->destination + copy->size <= copy->source);
+    }
+    return true;
+}
+
+static bool try_fill(const Xpud__Fill *fill, struct failure *failure)
+{
+    if (!job_check_fill(&scope, fill, failure))
+        return false;
+    size_t width = fill->pattern.len;
+    require(width >= 1 && LIMIT_PATTERN_BYTES % width == 0);
+    require(fill->destination % width == 0 && fill->size % width == 0);
+    require(fill->size == 0 || in_slab(fill->destination, fill->size));
+    return true;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    Xpud__Job *job = size <= LIMIT_JOB_BYTES ? xpud__job__unpack(NULL, size, data) : NULL;
+    if (!job)
+        return 0;
+    struct failure failure = FUZZ_NO_FAILURE;
+    bool accepted = true;
+    if (job->body_case == XPUD__JOB__BODY_LAUNCH)
+        accepted = try_launch(job->launch, &failure);
+    else if (job->body_case == XPUD__JOB__BODY_COPY)
+        accepted = try_copy(job->copy, &failure);
+    else if (job->body_case == XPUD__JOB__BODY_FILL)
+        accepted = try_fill(job->fill, &failure);
+    else if (job->body_case == XPUD__JOB__BODY_WAIT)
+        require(job->wait);
+    if (!accepted)
+        fuzz_check_refusal(&failure);
+    message_free(job);
+    return 0;
+}
