@@ -73,5 +73,6 @@ lint: lint-c
 
 include tests/bench/bench.mk
 include tests/fuzz/fuzz.mk
+include tests/soak/soak.mk
 
 .PHONY: test-programs test test-integration test-sanitized format lint-c lint
