@@ -111,7 +111,7 @@ struct handover {
     sem_t called;
 };
 
-static void replace_pattern(void *data, xpud_status status)
+static xpud_status replace_pattern(void *data, xpud_status status)
 {
     struct handover *handover = data;
     if (session_check(handover->session, status)) {
@@ -119,6 +119,7 @@ static void replace_pattern(void *data, xpud_status status)
         pattern_write(handover->block, GROUP_ITEMS, handover->seed_after);
     }
     sem_post(&handover->called);
+    return XPUD_OK;
 }
 
 static bool run_host_task(struct session *session)
