@@ -22,6 +22,7 @@ static const struct option_info {
                       "the work-group, which must divide them (default: chosen)"},
     [OPTION_DEVICE] = {"--device", NULL, "D", "an index, a UUID or its start, gpu or cpu"},
     [OPTION_TIMEOUT] = {"--timeout", NULL, "TIME", "stop a job that runs longer, as in 2s"},
+    [OPTION_OWN_WORKER] = {"--own-worker", NULL, NULL, "share no worker process, and so no fault"},
     [OPTION_LIMIT] = {"--limit", NULL, "N", "how many to list (default: 20)"},
     [OPTION_OUTPUT] = {"--output", "-o", "FILE", "where to write"},
     [OPTION_TENANT] = {"--tenant", NULL, "T", "only this tenant's"},

@@ -128,12 +128,16 @@ static xpud_status load_kernel(struct run *run)
 {
     const struct options *options = run->options;
     const char *module = options->operands[0];
+    xpud_context_options wanted = {
+        .struct_size = sizeof wanted,
+        .own_worker = options->given[OPTION_OWN_WORKER] != NULL,
+    };
     uint32_t device;
     xpud_status status = xpud_connect(options->values[OPTION_SOCKET], &run->connection);
     if (status == XPUD_OK)
         status = xpud_device_find(run->connection, options->values[OPTION_DEVICE], &device);
     if (status == XPUD_OK)
-        status = xpud_context_open(run->connection, device, NULL, &run->transfer.context);
+        status = xpud_context_open(run->connection, device, &wanted, &run->transfer.context);
     if (status != XPUD_OK)
         return status;
 
@@ -319,7 +323,8 @@ const struct command run_command = {
                 "  xpuctl run blur.cl blur -DRADIUS=5 --global 640,480 --local 16,16 \\\n"
                 "      --device gpu out:f4:480x640=soft.npy in=image.npy local=4K\n",
     .options = OPTION_BIT(OPTION_GLOBAL) | OPTION_BIT(OPTION_LOCAL) | OPTION_BIT(OPTION_DEVICE) |
-               OPTION_BIT(OPTION_TIMEOUT) | OPTION_BIT(OPTION_COMPILER),
+               OPTION_BIT(OPTION_TIMEOUT) | OPTION_BIT(OPTION_OWN_WORKER) |
+               OPTION_BIT(OPTION_COMPILER),
     .min_operands = FIRST_ARGUMENT,
     .max_operands = FIRST_ARGUMENT + LIMIT_ARGS,
     .run = run_run,
