@@ -130,6 +130,17 @@ void *file_read_message(int fd, const ProtobufCMessageDescriptor *type, size_t l
     return message;
 }
 
+void *message_copy(const ProtobufCMessage *message)
+{
+    uint8_t *packed = malloc(protobuf_c_message_get_packed_size(message) + 1);
+    if (!packed)
+        return NULL;
+    size_t size = protobuf_c_message_pack(message, packed);
+    void *copy = protobuf_c_message_unpack(message->descriptor, NULL, size, packed);
+    free(packed);
+    return copy;
+}
+
 void message_free(void *message)
 {
     if (message)

@@ -29,7 +29,10 @@ bool file_write_message(int fd, const ProtobufCMessage *message, struct failure 
 void *file_read_message(int fd, const ProtobufCMessageDescriptor *type, size_t limit,
                         struct failure *failure);
 
-/* Frees what file_read_message or wire_receive unpacked. Accepts NULL. */
+/* NULL when out of memory. */
+void *message_copy(const ProtobufCMessage *message);
+
+/* Frees that, or what file_read_message or wire_receive unpacked. Accepts NULL. */
 void message_free(void *message);
 
 /* The next three return a descriptor, or -1. This one is empty and not sealed yet. */

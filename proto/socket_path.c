@@ -22,3 +22,9 @@ bool user_socket_path(char path[PATH_MAX])
     return path_under("XDG_RUNTIME_DIR", "xpud/xpud.sock", path) ||
            (user_state_path(state) && snprintf(path, PATH_MAX, "%s/xpud.sock", state) < PATH_MAX);
 }
+
+bool user_config_path(char path[PATH_MAX])
+{
+    return path_under("XDG_CONFIG_HOME", "xpud/xpud.conf", path) ||
+           path_under("HOME", ".config/xpud/xpud.conf", path);
+}

@@ -11,3 +11,6 @@ bool user_socket_path(char path[PATH_MAX]);
 
 /* $XDG_STATE_HOME/xpud, or else ~/.local/state/xpud. False if there is no home. */
 bool user_state_path(char path[PATH_MAX]);
+
+/* $XDG_CONFIG_HOME/xpud/xpud.conf, or else under ~/.config. */
+bool user_config_path(char path[PATH_MAX]);

@@ -101,7 +101,7 @@ void lane_unref(struct lane *lane)
         munmap((void *)lane->page, sizeof *lane->page);
     /* A forked child may hold the socket too. */
     if (lane->socket >= 0)
-        shutdown(lane->socket, SHUT_RDWR);
+        lane_cut(lane);
     close_fd(&lane->socket);
     free(lane);
 }
@@ -113,6 +113,11 @@ void lane_publish(struct lane *lane, uint64_t cursor)
     static const uint8_t wake[] = {0x08, 0x01};
     if (ring_publish(&lane->jobs, cursor))
         send(lane->socket, wake, sizeof wake, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+void lane_cut(const struct lane *lane)
+{
+    shutdown(lane->socket, SHUT_RDWR);
 }
 
 static bool wait_for_cut(const struct lane *lane, int timeout_ms)

@@ -30,6 +30,9 @@ void lane_unref(struct lane *lane);
 /* Lets the worker see the jobs before `cursor`. */
 void lane_publish(struct lane *lane, uint64_t cursor);
 
+/* Leaves the worker, though other threads may still hold the lane. */
+void lane_cut(const struct lane *lane);
+
 /* Whether the worker has closed its socket, or died. A system call. */
 bool lane_is_cut(const struct lane *lane);
 

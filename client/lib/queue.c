@@ -64,6 +64,7 @@ bool queue_replace_lane(xpud_queue *queue, bool only_if_idle, struct failure *fa
     if (due) {
         struct failure cause;
         bool first_is_cause = lane_explain(old, &cause);
+        lane_cut(old); /* or it would count against the quota beside its successor */
         struct lane *fresh =
             lane_open(queue->context, queue->submitted, queue->job_timeout_ns, failure);
         pthread_mutex_lock(&queue->lock);

@@ -14,8 +14,8 @@
 #define ACCEPTS_PER_TURN 64
 #define OUT_OF_DESCRIPTORS_PAUSE_MS 100
 
-/* A kernel on the CPU device is native code with the daemon's rights, so others are kept out. */
-#define SOCKET_MODE 0600
+/* Who may connect is decided by access.c, which can tell the others why not. */
+#define SOCKET_MODE 0666
 
 struct acceptor {
     struct server *server;
@@ -86,8 +86,13 @@ static bool claim_path(struct acceptor *acceptor, struct failure *failure)
     const char *path = acceptor->address.sun_path;
     char scratch[PATH_MAX];
     snprintf(scratch, sizeof scratch, "%s", path);
-    if (!file_make_folders(dirname(scratch), failure))
+    const char *folder = dirname(scratch);
+    bool is_new = access(folder, F_OK) < 0;
+    if (!file_make_folders(folder, failure))
         return false;
+    /* Root's daemon is the machine's; a user's stays private unless its owner opens the folder. */
+    if (is_new && geteuid() == 0 && chmod(folder, 0755) < 0)
+        return fail_errno(failure, "cannot open %s to other users", folder);
     snprintf(scratch, sizeof scratch, "%s.lock", path);
     acceptor->lock = lock_take(scratch, "the socket", path, failure);
     return acceptor->lock >= 0 && remove_stale_socket(&acceptor->address, failure);

@@ -59,8 +59,9 @@ void buffer_remove(struct buffer *buffer)
     free(buffer);
 }
 
-void buffer_remove_made_by(const struct context *maker, const struct slab *slab)
+void buffer_remove_made_by(const struct context *maker, struct slab *slab)
 {
+    slab = slab_origin(slab);
     if (slab->names == 0)
         return;
     list_for_each (buffer, &slab->worker->tenant->buffers, struct buffer, link) {

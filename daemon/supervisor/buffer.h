@@ -20,7 +20,7 @@ struct buffer *buffer_find(struct tenant *tenant, const char *name, struct failu
 void buffer_remove(struct buffer *buffer);
 
 /* For a context that has let go of a slab. */
-void buffer_remove_made_by(const struct context *maker, const struct slab *slab);
+void buffer_remove_made_by(const struct context *maker, struct slab *slab);
 
 /* For a daemon that is stopping. */
 void buffer_remove_all(struct server *server);

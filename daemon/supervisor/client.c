@@ -5,6 +5,7 @@
 
 #include "daemon/common/log.h"
 #include "daemon/supervisor/context.h"
+#include "daemon/supervisor/descriptors.h"
 #include "daemon/supervisor/request.h"
 
 static void on_request(void *owner, void *message, struct fd_list *fds)
@@ -33,34 +34,55 @@ static void say_farewell(struct channel *channel, const struct failure *why)
     channel_send(channel, &reply.base, NULL, 0);
 }
 
+static void on_tenant_found(void *data, struct tenant *tenant, const struct failure *failure)
+{
+    struct client *client = data;
+    struct failure refusal;
+    if (failure || !tenant_check_quota(tenant, QUOTA_CLIENTS, &refusal)) {
+        client_close(client, failure ? failure : &refusal);
+    } else if (client->channel) {
+        client->tenant = tenant;
+        tenant->usage[QUOTA_CLIENTS]++;
+        channel_set_paused(client->channel, false);
+    }
+    client_unref(client);
+}
+
+static void admit(struct client *client)
+{
+    struct server *server = client->server;
+    struct failure failure;
+    if (server->client_count > LIMIT_CLIENTS) {
+        fail(&failure, LIMIT, "it already has its limit of %d connections", LIMIT_CLIENTS);
+    } else if (access_check_connect(server, &client->peer, &failure) &&
+               descriptors_check_room(&failure)) {
+        channel_set_paused(client->channel, true);
+        tenant_look_up(server, &client->peer.credentials, on_tenant_found, client_ref(client));
+        return;
+    }
+    client_close(client, &failure);
+}
+
 void client_accept(struct server *server, int fd)
 {
     struct failure failure;
-    struct ucred peer;
-    socklen_t size = sizeof peer;
-    struct client *client = NULL;
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ||
-        !(client = calloc(1, sizeof *client))) {
-        fail_errno(&failure, "cannot accept a client");
-        log_warning("%s", failure.message);
-        close(fd);
+    struct client *client = calloc(1, sizeof *client);
+    if (client ? peer_init(&client->peer, fd, &failure) : fail_no_memory(&failure))
+        client->channel = channel_new(&server->loop, take_fd(&fd), &channel_ops, client, &failure);
+    if (!client || !client->channel) {
+        log_warning("cannot accept a client: %s", failure.message);
+        close_fd(&fd);
+        if (client)
+            peer_fini(&client->peer);
+        free(client);
         return;
     }
     client->server = server;
     client->refs = 1;
     client->id = ++server->last_client_id;
-    client->peer = peer;
-    client->channel = channel_new(&server->loop, fd, &channel_ops, client, &failure);
-    if (!client->channel) {
-        log_warning("cannot accept a client: %s", failure.message);
-        free(client);
-        return;
-    }
     list_append(&server->clients, &client->link);
-    if (++server->client_count > LIMIT_CLIENTS) {
-        fail(&failure, LIMIT, "the daemon already has its limit of %d connections", LIMIT_CLIENTS);
-        client_close(client, &failure);
-    }
+    server->client_count++;
+    admit(client);
 }
 
 void client_close(struct client *client, const struct failure *why)
@@ -76,6 +98,8 @@ void client_close(struct client *client, const struct failure *why)
     client->channel = NULL;
     list_remove(&client->link);
     client->server->client_count--;
+    if (client->tenant)
+        client->tenant->usage[QUOTA_CLIENTS]--;
 
     /* A client that we drop is still alive, and still has its memory mapped. */
     while (client->contexts.count > 0)
@@ -94,15 +118,14 @@ void client_unref(struct client *client)
     if (--client->refs > 0)
         return;
     map_fini(&client->contexts);
+    peer_fini(&client->peer);
     free(client);
 }
 
-/* Requests sent behind the hello wait in the socket until the tenant is known. */
 static void update_reading(struct client *client)
 {
-    size_t allowed = client->tenant ? LIMIT_PENDING_REQUESTS : 1;
     if (client->channel)
-        channel_set_paused(client->channel, client->pending_requests >= allowed);
+        channel_set_paused(client->channel, client->pending_requests >= LIMIT_PENDING_REQUESTS);
 }
 
 void client_begin_request(struct client *client)
@@ -120,7 +143,7 @@ void client_end_request(struct client *client)
 
 bool client_is_administrator(const struct client *client)
 {
-    return client->peer.uid == 0 || client->peer.uid == geteuid();
+    return access_is_administrator(client->server, &client->peer);
 }
 
 bool client_may_see(const struct client *client, const struct tenant *tenant)

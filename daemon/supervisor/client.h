@@ -1,9 +1,8 @@
 /* One connection. Who is at its other end comes from the kernel, never from a message. */
 #pragma once
 
-#include <sys/socket.h>
-
 #include "daemon/common/channel.h"
+#include "daemon/supervisor/access.h"
 #include "daemon/supervisor/tenant.h"
 
 struct client {
@@ -11,10 +10,11 @@ struct client {
     struct list link;
     size_t refs; /* its connection, its requests and its contexts */
     uint64_t id;
-    struct ucred peer;
+    struct peer peer;
     struct channel *channel; /* NULL once it has gone */
 
-    struct tenant *tenant; /* NULL until its hello is answered */
+    struct tenant *tenant; /* NULL until it is admitted; it is not read from before that */
+    bool greeted;
     char program[LIMIT_NAME_BYTES + 1];
     size_t pending_requests;
     struct map contexts;

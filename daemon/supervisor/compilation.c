@@ -72,6 +72,7 @@ static bool spawn(struct compilation *compilation, struct failure *failure)
         .fds = fds,
         .fd_count = LENGTH(fds),
         .timeout_ms = (COMPILE_TIME_LIMIT_S + GRACE_S) * 1000,
+        .confinement = worker_confinement(worker),
         .exited = on_exited,
         .owner = compilation,
     };
@@ -79,15 +80,29 @@ static bool spawn(struct compilation *compilation, struct failure *failure)
     return compilation->child != NULL;
 }
 
-/* The first that waits, if there is room for it: half the cores, so that jobs keep the rest. */
+/* Those that run for `tenant`, or for all if that is NULL. */
+static long count_running(const struct server *server, const struct tenant *tenant)
+{
+    long count = 0;
+    list_for_each (compilation, &server->compilations, struct compilation, link)
+        count += compilation->child && (!tenant || compilation->worker->tenant == tenant);
+    return count;
+}
+
+/* Half the cores, so that jobs keep the rest; and one more place that no one tenant can take. */
 static struct compilation *next_to_start(struct server *server)
 {
-    long room = MAX(sysconf(_SC_NPROCESSORS_ONLN) / 2, 2);
+    long tenant_room = MAX(sysconf(_SC_NPROCESSORS_ONLN) / 2, 2);
+    if (count_running(server, NULL) > tenant_room)
+        return NULL;
+    const struct tenant *full = NULL;
     list_for_each (compilation, &server->compilations, struct compilation, link) {
-        if (room-- == 0)
-            break;
-        if (!compilation->child)
+        const struct tenant *tenant = compilation->worker->tenant;
+        if (compilation->child || tenant == full)
+            continue;
+        if (count_running(server, tenant) < tenant_room)
             return compilation;
+        full = tenant;
     }
     return NULL;
 }

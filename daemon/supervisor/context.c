@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/supervisor/buffer.h"
+#include "daemon/supervisor/watchdog.h"
 
 /* A client that loads one source twice, or opens one buffer twice, gives it back twice. */
 struct hold {
@@ -12,6 +13,10 @@ struct hold {
         struct module *module;
     };
     size_t count;
+    union { /* only while the context moves */
+        struct slab *slab_twin;
+        struct module *module_twin;
+    };
 };
 
 /* ---- Telling the worker. With no `call`, its answer is not awaited. ---- */
@@ -63,6 +68,7 @@ void context_restore_all(struct worker *worker)
 {
     for (size_t i = 0; i < worker->contexts.count; i++) {
         struct context *context = worker->contexts.entries[i].value;
+        context->suspect = false;
         context_send_open(context, NULL, NULL);
         for (size_t j = 0; j < context->slabs.count; j++) {
             const struct hold *hold = context->slabs.entries[j].value;
@@ -127,8 +133,9 @@ static void release_slab(struct context *context, struct hold *hold)
     free(hold);
 }
 
-static void release_module(struct hold *hold)
+static void release_module(struct context *context, struct hold *hold)
 {
+    context->client->tenant->usage[QUOTA_MODULES]--;
     module_drop(hold->module);
     free(hold);
 }
@@ -138,6 +145,8 @@ static void on_closed(struct call *call, UNUSED const struct answer *answer)
 {
     struct context *context = CONTAINER_OF(call, struct context, close_call);
     map_remove(&context->worker->contexts, context->id);
+    context->worker->unused_since_ms = uv_now(&context->worker->server->loop);
+    watchdog_stop_if_unused(context->worker);
     context_unref(context);
 }
 
@@ -151,13 +160,14 @@ void context_close(struct context *context, bool still_mapped)
     send_handle(context, XPUD__COMMAND__BODY_CLOSE_CONTEXT, &context->close_call, on_closed);
 
     for (struct hold *hold; (hold = map_remove_last(&context->slabs));) {
-        hold->slab->single_use |= still_mapped;
+        slab_origin(hold->slab)->single_use |= still_mapped;
         release_slab(context, hold);
     }
     for (struct hold *hold; (hold = map_remove_last(&context->modules));)
-        release_module(hold);
+        release_module(context, hold);
     map_fini(&context->slabs);
     map_fini(&context->modules);
+    context_forget_queues(context, SIZE_MAX);
     module_cancel_unwanted(context->worker);
     context_unref(context);
 }
@@ -202,13 +212,28 @@ bool context_add_slab(struct context *context, struct slab *slab, struct failure
 
 bool context_add_module(struct context *context, struct module *module, struct failure *failure)
 {
-    struct hold *hold =
-        add_hold(context, &context->modules, module->id, LIMIT_CONTEXT_MODULES, "modules", failure);
-    if (hold && hold->count == 1)
+    struct tenant *tenant = context->client->tenant;
+    struct hold *hold = NULL;
+    if (map_find(&context->modules, module->id) ||
+        tenant_check_quota(tenant, QUOTA_MODULES, failure))
+        hold = add_hold(context, &context->modules, module->id, LIMIT_CONTEXT_MODULES, "modules",
+                        failure);
+    if (hold && hold->count == 1) {
         hold->module = module;
-    else
+        tenant->usage[QUOTA_MODULES]++;
+    } else {
         module_drop(module);
+    }
     return hold != NULL;
+}
+
+void context_forget_queues(struct context *context, size_t count)
+{
+    if (!context)
+        return;
+    count = MIN(count, context->queue_count);
+    context->queue_count -= count;
+    context->client->tenant->usage[QUOTA_QUEUES] -= count;
 }
 
 struct slab *context_find_slab(const struct context *context, uint64_t address,
@@ -241,7 +266,7 @@ bool context_remove_module(struct context *context, uint64_t id, struct failure 
     if (--hold->count == 0) {
         map_remove(&context->modules, id);
         send_pair(context, XPUD__COMMAND__BODY_REVOKE, id, NULL, NULL);
-        release_module(hold);
+        release_module(context, hold);
     }
     return true;
 }
@@ -255,4 +280,46 @@ bool context_check_intact(const struct context *context, struct failure *failure
                         "this context's device memory did not survive a fault; open a new one");
     }
     return true;
+}
+
+/* ---- Moving: first every twin is made, which can fail, and then each takes its original's place
+ * ---- */
+
+static bool make_twins(struct context *context, struct worker *to, struct failure *failure)
+{
+    for (size_t i = 0; i < context->slabs.count; i++) {
+        struct hold *hold = context->slabs.entries[i].value;
+        if (!(hold->slab_twin = slab_twin(hold->slab, to, failure)))
+            return false;
+    }
+    for (size_t i = 0; i < context->modules.count; i++) {
+        struct hold *hold = context->modules.entries[i].value;
+        if (!(hold->module_twin = module_twin(hold->module, to, failure)))
+            return false;
+    }
+    return map_insert(&to->contexts, context->id, context) || fail_no_memory(failure);
+}
+
+bool context_move(struct context *context, struct worker *to, struct failure *failure)
+{
+    bool ok = make_twins(context, to, failure);
+    for (size_t i = 0; i < context->slabs.count; i++) {
+        struct hold *hold = context->slabs.entries[i].value;
+        if (hold->slab_twin)
+            slab_drop(ok ? hold->slab : hold->slab_twin);
+        hold->slab = ok ? hold->slab_twin : hold->slab;
+        hold->slab_twin = NULL;
+    }
+    for (size_t i = 0; i < context->modules.count; i++) {
+        struct hold *hold = context->modules.entries[i].value;
+        if (hold->module_twin)
+            module_drop(ok ? hold->module : hold->module_twin);
+        hold->module = ok ? hold->module_twin : hold->module;
+        hold->module_twin = NULL;
+    }
+    if (ok) {
+        map_remove(&context->worker->contexts, context->id);
+        context->worker = to;
+    }
+    return ok;
 }

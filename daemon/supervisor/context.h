@@ -12,6 +12,8 @@ struct context {
     uint64_t id;
     size_t refs; /* its worker's map, and its requests */
     bool closed;
+    bool suspect; /* of the fault that its worker has just had */
+    size_t queue_count;
     struct job_origin origin;
     struct map slabs;   /* by address */
     struct map modules; /* by id */
@@ -39,6 +41,12 @@ struct slab *context_find_slab(const struct context *context, uint64_t address,
                                struct failure *failure);
 bool context_remove_slab(struct context *context, uint64_t address, struct failure *failure);
 bool context_remove_module(struct context *context, uint64_t id, struct failure *failure);
+
+/* Refunds so many of its queues, or all that it has if that is fewer. `context` may be NULL. */
+void context_forget_queues(struct context *context, size_t count);
+
+/* Between two workers that have no process. Its slabs and modules keep their handles. */
+bool context_move(struct context *context, struct worker *to, struct failure *failure);
 
 /* Fails if it holds memory that did not survive a worker's death. */
 bool context_check_intact(const struct context *context, struct failure *failure);

@@ -38,8 +38,22 @@ void device_set_problem(struct device *device, const char *problem)
     device->description.properties->is_available = !problem;
 }
 
-void device_describe_all(struct server *server, Xpud__Device *list[MAX_DEVICES])
+static Xpud__Device *describe_as_denied(struct device *device)
 {
-    for (size_t i = 0; i < server->device_count; i++)
-        list[i] = &server->devices[i]->description;
+    device->denied_properties = *device->description.properties;
+    device->denied_properties.is_available = false;
+    device->denied = device->description;
+    device->denied.properties = &device->denied_properties;
+    device->denied.state = "denied";
+    return &device->denied;
+}
+
+void device_describe_all(struct server *server, const struct device_set *allowed,
+                         Xpud__Device *list[MAX_DEVICES])
+{
+    for (size_t i = 0; i < server->device_count; i++) {
+        struct device *device = server->devices[i];
+        list[i] = device_set_contains(allowed, &device->description) ? &device->description
+                                                                     : describe_as_denied(device);
+    }
 }

@@ -1,6 +1,7 @@
 /* A device that a monitor found. Devices are fixed from start-up on. */
 #pragma once
 
+#include "daemon/config/config.h"
 #include "daemon/supervisor/server.h"
 #include "proto/text.h"
 #include "proto/worker.pb-c.h"
@@ -10,6 +11,8 @@ struct device {
     const struct driver *driver;
     Xpud__Probe *probe;
     Xpud__Device description; /* a shallow copy of the probe's, completed */
+    Xpud__Device denied;      /* the same, as a tenant that may not use it sees it */
+    Xpud__DeviceProperties denied_properties;
     struct short_text uuid_text;
     uint64_t slab_bytes; /* of device memory, in all its workers */
     char problem[512];   /* why its last worker could not start; empty if it could */
@@ -23,4 +26,5 @@ void device_free(struct device *device);
 void device_set_problem(struct device *device, const char *problem);
 
 /* Fills `list` with each device's description. */
-void device_describe_all(struct server *server, Xpud__Device *list[MAX_DEVICES]);
+void device_describe_all(struct server *server, const struct device_set *allowed,
+                         Xpud__Device *list[MAX_DEVICES]);

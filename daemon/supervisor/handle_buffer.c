@@ -11,7 +11,7 @@ bool handle_publish_buffer(struct request *request, struct failure *failure)
     if (!request_find_context(request, publish->context, failure))
         return false;
     struct slab *slab = context_find_slab(request->context, publish->address, failure);
-    if (!slab || !buffer_publish(slab, publish->name, publish->size,
+    if (!slab || !buffer_publish(slab_origin(slab), publish->name, publish->size,
                                  publish->persistent ? NULL : request->context, failure))
         return false;
     request_succeed(request);
@@ -27,12 +27,11 @@ bool handle_open_buffer(struct request *request, struct failure *failure)
     if (!buffer)
         return false;
     uint32_t device = buffer->slab->worker->device->description.index;
-    if (buffer->slab->worker != request->context->worker)
+    if (buffer->slab->worker->device != request->context->worker->device)
         return fail(failure, INVALID_ARGUMENT,
                     "the buffer '%s' is on device %u, not this context's", buffer->name, device);
     request->grant.buffer_size = buffer->size;
-    buffer->slab->holders++;
-    grant_slab_and_reply(request, buffer->slab);
+    slab_acquire_existing(request->context->worker, buffer->slab, answer_with_slab, request);
     return true;
 }
 

@@ -10,20 +10,22 @@
 static void refuse_lease(struct request *request, const struct failure *cause)
 {
     struct server *server = request->client->server;
-    if (cause->code == XPUD__CODE__OUT_OF_MEMORY && slab_reclaim(server) &&
+    bool over_quota = cause->code == XPUD__CODE__LIMIT;
+    if ((over_quota || cause->code == XPUD__CODE__OUT_OF_MEMORY) &&
+        slab_reclaim(server, over_quota ? request->context->worker->share : NULL) &&
         uv_now(&server->loop) - request->arrived_ms < RECLAIM_PATIENCE_MS)
         request_retry(request);
     else
         request_fail(request, cause);
 }
 
-static void reply_with_slab(struct request *request, const struct slab *slab)
+static void reply_with_slab(struct request *request, struct slab *slab)
 {
     Xpud__Slab description = XPUD__SLAB__INIT;
     description.address = slab->address;
     description.size = slab->spec.size;
     description.kind = slab->spec.kind;
-    description.identity = request->client->server->started_ns + slab->id;
+    description.identity = request->client->server->started_ns + slab_origin(slab)->id;
     description.device_read_only = slab->spec.device_read_only;
     Xpud__OpenedBuffer buffer = XPUD__OPENED_BUFFER__INIT;
     buffer.slab = &description;
@@ -45,7 +47,7 @@ static void on_slab_granted(struct call *call, const struct answer *answer)
 {
     struct request *request = CONTAINER_OF(call, struct request, call);
     struct failure failure;
-    const struct slab *slab = context_find_slab(request->context, request->grant.address, &failure);
+    struct slab *slab = context_find_slab(request->context, request->grant.address, &failure);
     if (slab && !slab->lost && !answer->failure) {
         reply_with_slab(request, slab);
         return;
@@ -60,7 +62,7 @@ static void on_slab_granted(struct call *call, const struct answer *answer)
 }
 
 /* The client hears of the slab only once the worker has, or its first job could be refused. */
-void grant_slab_and_reply(struct request *request, struct slab *slab)
+static void grant_slab_and_reply(struct request *request, struct slab *slab)
 {
     struct failure failure;
     request->grant.address = slab->address;
@@ -70,7 +72,7 @@ void grant_slab_and_reply(struct request *request, struct slab *slab)
         request_fail(request, &failure);
 }
 
-static void on_slab_ready(void *data, struct slab *slab, const struct failure *cause)
+void answer_with_slab(void *data, struct slab *slab, const struct failure *cause)
 {
     if (cause)
         refuse_lease(data, cause);
@@ -97,7 +99,7 @@ bool handle_lease_slab(struct request *request, struct failure *failure)
             lease->device_read_only && lease->kind == XPUD__MEMORY_KIND__MEMORY_SHARED,
         .lowest_address = lease->lowest_address,
     };
-    slab_acquire(request->context->worker, &spec, on_slab_ready, request);
+    slab_acquire(request->context->worker, &spec, answer_with_slab, request);
     return true;
 }
 

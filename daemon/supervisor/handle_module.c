@@ -47,6 +47,11 @@ static void on_module_ready(struct module_waiter *waiter, const struct module_ou
             request_fail(request, outcome->failure);
         return;
     }
+    if (module->worker != request->context->worker) { /* the context has moved meanwhile */
+        module_drop(module);
+        request_retry(request);
+        return;
+    }
     struct failure failure;
     module->holders++; /* the request's own, since the context may close before the answer */
     if (context_add_module(request->context, module, &failure)) {

@@ -1,11 +1,16 @@
 /* Requests about queues. The supervisor only introduces the client to its worker. */
 #include "daemon/supervisor/handlers.h"
 
+/* The worker's word that a queue has closed can come just after the request for the next. */
+#define QUOTA_PATIENCE_MS 200
+
 static void on_queue_started(struct call *call, const struct answer *answer)
 {
     struct request *request = CONTAINER_OF(call, struct request, call);
     int socket = request->queue.socket;
     struct failure failure;
+    if (answer->failure)
+        context_forget_queues(request->context, 1);
     /* Checked now, because a new worker answers only after it has restored what it could. */
     if (answer->failure || !context_check_intact(request->context, &failure)) {
         request_fail(request, answer->failure ? answer->failure : &failure);
@@ -27,17 +32,27 @@ bool handle_open_queue(struct request *request, struct failure *failure)
     int sockets[2];
     if (options->last_sequence > INT64_MAX)
         return fail(failure, INVALID_ARGUMENT, "a sequence number must fit in 63 bits");
-    if (!request_use_context(request, options->context, failure) ||
-        !wire_socket_pair(sockets, failure))
+    if (!request_use_context(request, options->context, failure))
+        return false;
+    struct tenant *tenant = request->client->tenant;
+    if (!tenant_check_quota(tenant, QUOTA_QUEUES, failure)) {
+        if (uv_now(&request->client->server->loop) - request->arrived_ms < QUOTA_PATIENCE_MS)
+            failure->code = XPUD__CODE__NOT_READY;
+        return false;
+    }
+    if (!wire_socket_pair(sockets, failure))
         return false;
 
-    request->queue.id = tenant_new_handle(request->client->tenant);
+    tenant->usage[QUOTA_QUEUES]++;
+    request->context->queue_count++;
+    request->queue.id = tenant_new_handle(tenant);
     request->queue.socket = sockets[0];
     Xpud__StartQueue start = XPUD__START_QUEUE__INIT;
     start.queue = request->queue.id;
     start.context = options->context;
     start.last_sequence = options->last_sequence;
-    start.job_timeout_ns = options->job_timeout_ns;
+    start.job_timeout_ns = MIN(options->job_timeout_ns ? options->job_timeout_ns : UINT64_MAX,
+                               tenant->limits->job_timeout_ns);
     start.ring = options->ring;
     Xpud__Command command = XPUD__COMMAND__INIT;
     command.body_case = XPUD__COMMAND__BODY_START_QUEUE;
@@ -62,16 +77,12 @@ bool handle_explain_loss(struct request *request, struct failure *failure)
     if (!request_find_context(request, message->context, failure))
         return false;
     struct worker *worker = request->context->worker;
-    if (message->worker == 0 || message->worker > worker->generation)
-        return fail(failure, NOT_FOUND, "this context never had that worker");
-    if (message->worker < worker->generation) {
-        *failure = worker->loss;
-        return false;
+    if (worker->generation && message->worker == worker->generation) {
+        worker_ping(worker, &request->call, on_pinged);
+        return true;
     }
-    Xpud__Empty empty = XPUD__EMPTY__INIT;
-    Xpud__Command command = XPUD__COMMAND__INIT;
-    command.body_case = XPUD__COMMAND__BODY_PING;
-    command.ping = &empty;
-    worker_call(worker, &request->call, &command, -1, on_pinged);
-    return true;
+    if (worker->loss.code == XPUD__CODE__OK)
+        return fail(failure, NOT_FOUND, "this context never had that worker");
+    *failure = worker->loss;
+    return false;
 }

@@ -1,24 +1,8 @@
-/* Requests that begin and end things: hello, devices and contexts. */
-#include "daemon/supervisor/handlers.h"
+/* Requests that begin and end things: hello, devices, contexts and kicking. */
+#include <inttypes.h>
 
-static void on_tenant_found(void *data, struct tenant *tenant, const struct failure *failure)
-{
-    struct request *request = data;
-    if (failure) {
-        request_fail(request, failure);
-        return;
-    }
-    request->client->tenant = tenant;
-    Xpud__Welcome welcome = XPUD__WELCOME__INIT;
-    welcome.protocol_version = MIN(request->message->hello->protocol_version, PROTOCOL_VERSION);
-    welcome.version = RELEASE_VERSION;
-    welcome.client = request->client->id;
-    welcome.tenant = tenant->name;
-    Xpud__Reply reply = XPUD__REPLY__INIT;
-    reply.body_case = XPUD__REPLY__BODY_WELCOME;
-    reply.welcome = &welcome;
-    request_reply(request, &reply, -1);
-}
+#include "daemon/supervisor/handlers.h"
+#include "daemon/supervisor/placement.h"
 
 bool handle_hello(struct request *request, struct failure *failure)
 {
@@ -28,7 +12,17 @@ bool handle_hello(struct request *request, struct failure *failure)
         return fail(failure, PROTOCOL, "hello must give a protocol version; this daemon speaks %d",
                     PROTOCOL_VERSION);
     text_copy(client->program, sizeof client->program, hello->program);
-    tenant_look_up(client->server, client->peer.uid, on_tenant_found, request);
+    client->greeted = true;
+
+    Xpud__Welcome welcome = XPUD__WELCOME__INIT;
+    welcome.protocol_version = MIN(hello->protocol_version, PROTOCOL_VERSION);
+    welcome.version = RELEASE_VERSION;
+    welcome.client = client->id;
+    welcome.tenant = client->tenant->name;
+    Xpud__Reply reply = XPUD__REPLY__INIT;
+    reply.body_case = XPUD__REPLY__BODY_WELCOME;
+    reply.welcome = &welcome;
+    request_reply(request, &reply, -1);
     return true;
 }
 
@@ -36,7 +30,7 @@ bool handle_list_devices(struct request *request, UNUSED struct failure *failure
 {
     struct server *server = request->client->server;
     Xpud__Device *devices[MAX_DEVICES];
-    device_describe_all(server, devices);
+    device_describe_all(server, &request->client->tenant->limits->devices, devices);
     Xpud__DeviceList list = XPUD__DEVICE_LIST__INIT;
     list.n_devices = server->device_count;
     list.devices = devices;
@@ -71,8 +65,15 @@ bool handle_open_context(struct request *request, struct failure *failure)
     if (index >= server->device_count)
         return fail(failure, NO_DEVICE, "there is no device %u; the daemon has %zu", index,
                     server->device_count);
+    struct device *device = server->devices[index];
+    if (!device_set_contains(&client->tenant->limits->devices, &device->description))
+        return fail(
+            failure, DENIED,
+            "tenant %s may not use device %u: it is not among its devices in the configuration",
+            client->tenant->name, index);
 
-    struct worker *worker = worker_get(server, server->devices[index], client->tenant, failure);
+    struct worker *worker = placement_choose(server, device, client->tenant,
+                                             request->message->open_context->own_worker, failure);
     if (!worker || !worker_ensure_running(worker, failure))
         return false;
     struct context *context = context_open(client, worker, failure);
@@ -90,4 +91,21 @@ bool handle_close_context(struct request *request, struct failure *failure)
     context_close(request->context, false);
     request_succeed(request);
     return true;
+}
+
+/* Another tenant's client looks like none at all, so that ids tell nothing. */
+bool handle_kick(struct request *request, struct failure *failure)
+{
+    const struct client *asker = request->client;
+    uint64_t id = request->message->kick->client;
+    list_for_each (client, &asker->server->clients, struct client, link) {
+        if (client->id != id || !client_may_see(asker, client->tenant))
+            continue;
+        struct failure why;
+        fail(&why, DISCONNECTED, "this client was kicked by user %u", asker->peer.credentials.uid);
+        client_close(client, &why);
+        request_succeed(request);
+        return true;
+    }
+    return fail(failure, NOT_FOUND, "there is no client %" PRIu64 " that this user may kick", id);
 }

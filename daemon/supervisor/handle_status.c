@@ -4,9 +4,21 @@
 #include "daemon/supervisor/handlers.h"
 #include "daemon/supervisor/health.h"
 
-static void describe_client(struct client *client, Xpud__ClientStatus *row)
+struct client_row {
+    Xpud__ClientStatus message;
+    uint32_t worker_pids[LIMIT_CLIENT_CONTEXTS];
+};
+
+static uint32_t pid_of(const struct worker *worker)
 {
+    return worker->channel ? (uint32_t)child_pid(worker->child) : 0;
+}
+
+static void describe_client(struct client *client, struct client_row *whole)
+{
+    Xpud__ClientStatus *row = &whole->message;
     xpud__client_status__init(row);
+    row->worker_pids = whole->worker_pids;
     row->id = client->id;
     row->pid = (uint32_t)client->peer.pid;
     row->program = client->program;
@@ -14,6 +26,7 @@ static void describe_client(struct client *client, Xpud__ClientStatus *row)
     for (size_t i = 0; i < client->contexts.count; i++) {
         const struct context *context = client->contexts.entries[i].value;
         row->memory_bytes += context->slab_bytes;
+        row->worker_pids[row->n_worker_pids++] = pid_of(context->worker);
     }
 }
 
@@ -22,7 +35,7 @@ static void describe_worker(const struct worker *worker, Xpud__WorkerStatus *row
     xpud__worker_status__init(row);
     row->device = worker->device->description.index;
     row->tenant = worker->tenant->name;
-    row->pid = worker->child ? (uint32_t)child_pid(worker->child) : 0;
+    row->pid = pid_of(worker);
     row->contexts = (uint32_t)worker->contexts.count;
     row->memory_bytes = slab_total(worker, XPUD__MEMORY_KIND__MEMORY_UNKNOWN, true);
     row->pooled_bytes = slab_total(worker, XPUD__MEMORY_KIND__MEMORY_UNKNOWN, false);
@@ -36,22 +49,28 @@ static void send_status(struct request *request, Xpud__Status *status)
     struct server *server = asker->server;
     journal_reader_read_all(server);
     list_for_each (client, &server->clients, struct client, link) {
-        if (client != asker && client->tenant && client_may_see(asker, client->tenant))
-            describe_client(client, status->clients[status->n_clients++]);
+        if (client != asker && client->greeted && client_may_see(asker, client->tenant))
+            describe_client(client, CONTAINER_OF(status->clients[status->n_clients++],
+                                                 struct client_row, message));
     }
     list_for_each (worker, &server->workers, struct worker, link) {
-        if (client_may_see(asker, worker->tenant))
+        bool ending = worker->role != WORKER_OPEN && worker->contexts.count == 0 &&
+                      list_is_empty(&worker->slabs);
+        if (client_may_see(asker, worker->tenant) && !ending)
             describe_worker(worker, status->workers[status->n_workers++]);
     }
 
     struct health health;
     Xpud__Device *devices[MAX_DEVICES];
-    health_check(server, &health);
-    device_describe_all(server, devices);
+    health_check(server, client_is_administrator(asker) ? NULL : asker->tenant, &health);
+    device_describe_all(server, &asker->tenant->limits->devices, devices);
     status->version = RELEASE_VERSION;
     status->healthy = health.problem_count == 0;
     status->n_problems = health.problem_count;
     status->problems = health.problems;
+    status->n_recent_faults = health.fault_count;
+    status->recent_faults = health.faults;
+    status->no_sandbox = server->no_sandbox;
     status->pid = (uint32_t)getpid();
     status->uptime_ns = monotonic_ns() - server->started_ns;
     status->n_devices = server->device_count;
@@ -69,7 +88,7 @@ bool handle_get_status(struct request *request, struct failure *failure)
 {
     struct server *server = request->client->server;
     Xpud__Status status = XPUD__STATUS__INIT;
-    status.clients = reply_rows_new(server->client_count, sizeof(Xpud__ClientStatus));
+    status.clients = reply_rows_new(server->client_count, sizeof(struct client_row));
     status.workers = reply_rows_new(list_length(&server->workers), sizeof(Xpud__WorkerStatus));
     bool ok = (status.clients && status.workers) || fail_no_memory(failure);
     if (ok)

@@ -13,13 +13,14 @@ request_handler_fn handle_hello;
 request_handler_fn handle_list_devices;
 request_handler_fn handle_open_context;
 request_handler_fn handle_close_context;
+request_handler_fn handle_kick;
 
 /* handle_memory.c */
 request_handler_fn handle_lease_slab;
 request_handler_fn handle_return_slab;
 
-/* Ends a lease or the opening of a buffer. It takes over the caller's hold on the slab. */
-void grant_slab_and_reply(struct request *request, struct slab *slab);
+/* Ends a lease, or the opening of a buffer. Its data is the request. */
+slab_ready_fn answer_with_slab;
 
 /* handle_buffer.c */
 request_handler_fn handle_publish_buffer;

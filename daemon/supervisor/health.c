@@ -2,8 +2,24 @@
 
 #include "daemon/supervisor/device.h"
 
-void health_check(struct server *server, struct health *health)
+#define RECENT_MS (10 * 60 * 1000)
+
+static void list_faults(struct server *server, const struct tenant *wanted, struct health *health)
 {
+    health->fault_count = 0;
+    list_for_each (tenant, &server->tenants, struct tenant, link) {
+        for (size_t i = 0; i < server->device_count && (!wanted || tenant == wanted); i++) {
+            const struct share *share = &tenant->shares[i];
+            if (share->last_fault && uv_now(&server->loop) - share->last_fault_ms < RECENT_MS &&
+                health->fault_count < LENGTH(health->faults))
+                health->faults[health->fault_count++] = share->last_fault;
+        }
+    }
+}
+
+void health_check(struct server *server, const struct tenant *tenant, struct health *health)
+{
+    list_faults(server, tenant, health);
     size_t count = 0;
     if (server->stopping)
         health->problems[count++] = "the daemon is shutting down";

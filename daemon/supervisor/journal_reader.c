@@ -10,9 +10,17 @@
 /* While jobs flow, the worker is not asked to send word of them. */
 #define READ_INTERVAL_MS 100
 
+/* After a timeout the culprit is known, and the other jobs in flight are only its victims. */
+static bool casts_suspicion(const struct worker *worker, const struct job_record *record)
+{
+    return record->status == XPUD__CODE__JOB_TIMEOUT ||
+           (record->status == XPUD__CODE__DEVICE_FAULT && record->kind != JOB_KIND_WAIT &&
+            worker->last_word.code != XPUD__CODE__JOB_TIMEOUT);
+}
+
 static void record(struct worker *worker, const struct journal_entry *entry)
 {
-    const struct context *context = map_find(&worker->contexts, entry->context);
+    struct context *context = map_find(&worker->contexts, entry->context);
     if (!context || entry->kind >= JOB_KIND_COUNT)
         return;
     struct job_record record = {
@@ -30,6 +38,7 @@ static void record(struct worker *worker, const struct journal_entry *entry)
     };
     memcpy(record.global, entry->global, sizeof record.global);
     memcpy(record.local, entry->local, sizeof record.local);
+    context->suspect |= casts_suspicion(worker, &record);
     worker->job_count++;
     job_counters_add(worker->server->job_counters, &record);
     store_add(worker->server->store, &record);

@@ -4,7 +4,19 @@
 
 #include "daemon/common/log.h"
 #include "daemon/supervisor/descriptors.h"
-#include "daemon/supervisor/server.h"
+#include "daemon/supervisor/settings.h"
+#include "proto/text.h"
+
+static bool check_config(const struct options *options, struct failure *failure)
+{
+    struct config *config = config_read(options->config_path, failure);
+    if (!config)
+        return false;
+    config_free(config);
+    text_write_escaped(stdout, options->config_path, false);
+    puts(": ok");
+    return true;
+}
 
 int main(int argc, char **argv)
 {
@@ -22,7 +34,7 @@ int main(int argc, char **argv)
 
     signal(SIGPIPE, SIG_IGN);
     descriptors_prepare();
-    if (server_run(&options, &failure))
+    if (options.check_config ? check_config(&options, &failure) : server_run(&options, &failure))
         return EXIT_SUCCESS;
     log_error("%s", failure.message);
     return EXIT_FAILURE;

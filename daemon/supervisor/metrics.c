@@ -40,29 +40,54 @@ static void write_identity(FILE *out, const struct server *server)
 }
 
 /* `kind` is NULL for a family without that label. */
-static void write_worker_sample(FILE *out, const char *name, const struct worker *worker,
-                                const char *kind, uint64_t value)
+static void write_share_sample(FILE *out, const char *name, const struct device *device,
+                               const struct tenant *tenant, const char *kind, uint64_t value)
 {
-    struct short_text index = index_text(worker->device);
+    struct short_text index = index_text(device);
     const struct label labels[] = {
-        {"device", index.text}, {"tenant", worker->tenant->name}, {"kind", kind}};
-    exposition_sample(out, name, labels, kind ? 3 : 2, (double)value);
+        {"device", index.text}, {"tenant", tenant->name}, {"kind", kind}};
+    if (tenant->shares[device->description.index].used)
+        exposition_sample(out, name, labels, kind ? 3 : 2, (double)value);
 }
 
-static void write_workers(FILE *out, const struct server *server)
+static uint64_t held_bytes(const struct server *server, const struct share *share,
+                           Xpud__MemoryKind kind)
+{
+    uint64_t total = 0;
+    list_for_each (worker, &server->workers, struct worker, link)
+        total += worker->share == share ? slab_total(worker, kind, true) : 0;
+    return total;
+}
+
+static void write_shares(FILE *out, const struct server *server)
 {
     const char *name = "xpud_memory_used_bytes";
     exposition_family(out, name, "gauge", "Memory leased to clients.");
-    list_for_each (worker, &server->workers, struct worker, link) {
-        for (Xpud__MemoryKind kind = XPUD__MEMORY_KIND__MEMORY_HOST; memory_kind_name(kind); kind++)
-            write_worker_sample(out, name, worker, memory_kind_name(kind),
-                                slab_total(worker, kind, true));
+    list_for_each (tenant, &server->tenants, struct tenant, link) {
+        for (size_t i = 0; i < server->device_count; i++) {
+            for (Xpud__MemoryKind kind = XPUD__MEMORY_KIND__MEMORY_HOST; memory_kind_name(kind);
+                 kind++)
+                write_share_sample(out, name, server->devices[i], tenant, memory_kind_name(kind),
+                                   held_bytes(server, &tenant->shares[i], kind));
+        }
     }
 
     name = "xpud_worker_restarts_total";
     exposition_family(out, name, "counter", "Workers lost to a crash, a fault or a job's timeout.");
-    list_for_each (worker, &server->workers, struct worker, link)
-        write_worker_sample(out, name, worker, NULL, worker->restart_count);
+    list_for_each (tenant, &server->tenants, struct tenant, link) {
+        for (size_t i = 0; i < server->device_count; i++)
+            write_share_sample(out, name, server->devices[i], tenant, NULL,
+                               tenant->shares[i].restart_count);
+    }
+}
+
+static void write_lines(FILE *out, const char *prefix, char *const *lines, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        fputs(prefix, out);
+        text_write_escaped(out, lines[i], false);
+        fputc('\n', out);
+    }
 }
 
 void metrics_write(FILE *out, void *data)
@@ -74,7 +99,7 @@ void metrics_write(FILE *out, void *data)
 
     write_identity(out, server);
     write_single(out, "xpud_clients", "gauge", "Open connections.", server->client_count);
-    write_workers(out, server);
+    write_shares(out, server);
     job_counters_write(server->job_counters, out);
     write_single(out, "xpud_history_rows_total", "counter", "Jobs written to the database.",
                  history.rows_written);
@@ -85,12 +110,10 @@ void metrics_write(FILE *out, void *data)
 bool metrics_write_health(FILE *out, void *data)
 {
     struct health health;
-    health_check(data, &health);
+    health_check(data, NULL, &health);
     if (health.can_run_jobs)
         fputs("ok\n", out);
-    for (size_t i = 0; i < health.problem_count; i++) {
-        text_write_escaped(out, health.problems[i], false);
-        fputc('\n', out);
-    }
+    write_lines(out, "", health.problems, health.problem_count);
+    write_lines(out, "recent fault: ", health.faults, health.fault_count);
     return health.can_run_jobs;
 }

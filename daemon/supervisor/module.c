@@ -228,6 +228,38 @@ void module_cancel_unwanted(struct worker *worker)
 
 /* ---- After a worker's death ---- */
 
+struct module *module_twin(const struct module *module, struct worker *worker,
+                           struct failure *failure)
+{
+    struct module *twin = map_find(&worker->modules, module->id);
+    if (twin) {
+        twin->holders++;
+        return twin;
+    }
+    twin = malloc(sizeof *twin);
+    if (!twin) {
+        fail_no_memory(failure);
+        return NULL;
+    }
+    *twin = (struct module){
+        .worker = worker,
+        .id = module->id,
+        .state = MODULE_READY,
+        .lost = module->lost,
+        .holders = 1,
+        .compiled_fd = fcntl(module->compiled_fd, F_DUPFD_CLOEXEC, 0),
+        .build_log = strdup(module->build_log),
+        .loaded = message_copy(&module->loaded->base),
+    };
+    memcpy(twin->key, module->key, MODULE_KEY_BYTES);
+    if (twin->compiled_fd >= 0 && twin->build_log && twin->loaded &&
+        map_insert(&worker->modules, twin->id, twin))
+        return twin;
+    module_free(twin);
+    fail_no_memory(failure);
+    return NULL;
+}
+
 static void on_restored(struct call *call, const struct answer *answer)
 {
     struct module *module = CONTAINER_OF(call, struct module, restore_call);

@@ -56,6 +56,11 @@ bool module_hash_source(int source_fd, uint8_t key[MODULE_KEY_BYTES]);
 /* Calls the waiter, now or later. `source_fd` stays the caller's. */
 void module_acquire(struct worker *worker, const uint8_t key[MODULE_KEY_BYTES], int source_fd,
                     struct module_waiter *waiter);
+
+/* The same module under the same handle, held, in a worker that has no process. */
+struct module *module_twin(const struct module *module, struct worker *worker,
+                           struct failure *failure);
+
 void module_drop(struct module *module);
 
 /* Stops compiling those whose waiters have all left. */

@@ -8,12 +8,16 @@
 #include "proto/socket_path.h"
 
 #define SYSTEM_STATE_DIR "/var/lib/xpud"
+#define SYSTEM_CONFIG "/etc/xpud/xpud.conf"
 #define DEFAULT_METRICS "127.0.0.1:9477"
 
 static const char usage[] =
     "Usage: xpud [OPTION]...\n"
     "Share this machine's GPUs between programs. Stays in the foreground until SIGTERM.\n"
     "\n"
+    "  --config FILE       tenants and limits, read again on SIGHUP; root: " SYSTEM_CONFIG ",\n"
+    "                      others: $XDG_CONFIG_HOME/xpud/xpud.conf\n"
+    "  --check-config      only read that file, and say what is wrong with it\n"
     "  --socket PATH       where clients connect; root: " SYSTEM_SOCKET_PATH ",\n"
     "                      others: $XDG_RUNTIME_DIR/xpud/xpud.sock\n"
     "  --state-dir DIR     the database and caches; root: " SYSTEM_STATE_DIR ",\n"
@@ -50,6 +54,9 @@ static bool set_drivers(struct options *options, const char *list, struct failur
 static bool fill_default_paths(struct options *options, struct failure *failure)
 {
     bool system = geteuid() == 0;
+    options->config_is_default = !options->config_path[0];
+    if (options->config_is_default && (system || !user_config_path(options->config_path)))
+        snprintf(options->config_path, PATH_MAX, SYSTEM_CONFIG);
     if (system && !options->socket_path[0])
         snprintf(options->socket_path, PATH_MAX, SYSTEM_SOCKET_PATH);
     if (system && !options->state_dir[0])
@@ -63,6 +70,11 @@ static bool fill_default_paths(struct options *options, struct failure *failure)
 static bool apply(struct options *options, int letter, const char *word, struct failure *failure)
 {
     switch (letter) {
+    case 'c':
+        return set_path(options->config_path, "--config", optarg, failure);
+    case 'C':
+        options->check_config = true;
+        return true;
     case 's':
         return set_path(options->socket_path, "--socket", optarg, failure);
     case 'd':
@@ -84,6 +96,8 @@ enum options_result options_parse(struct options *options, int argc, char **argv
                                   struct failure *failure)
 {
     static const struct option known[] = {
+        {"config", required_argument, NULL, 'c'},
+        {"check-config", no_argument, NULL, 'C'},
         {"socket", required_argument, NULL, 's'},
         {"state-dir", required_argument, NULL, 'd'},
         {"metrics", required_argument, NULL, 'm'},

@@ -6,6 +6,9 @@
 #include "daemon/common/driver.h"
 
 struct options {
+    char config_path[PATH_MAX];
+    bool config_is_default; /* so it need not exist */
+    bool check_config;
     char socket_path[PATH_MAX];
     char state_dir[PATH_MAX];
     const char *metrics_address; /* NULL for off */

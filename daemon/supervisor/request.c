@@ -14,7 +14,7 @@ static const struct rule {
     bool takes_fd;     /* it may leave the daemon with one more */
     bool needs_worker; /* so it is worth running again if the worker dies */
 } rules[] = {
-    [XPUD__REQUEST__BODY_HELLO] = {handle_hello, .takes_fd = true, .before_hello = true},
+    [XPUD__REQUEST__BODY_HELLO] = {handle_hello, .before_hello = true},
     [XPUD__REQUEST__BODY_LIST_DEVICES] = {handle_list_devices},
     [XPUD__REQUEST__BODY_OPEN_CONTEXT] = {handle_open_context, .needs_worker = true},
     [XPUD__REQUEST__BODY_CLOSE_CONTEXT] = {handle_close_context},
@@ -31,6 +31,7 @@ static const struct rule {
     [XPUD__REQUEST__BODY_OPEN_BUFFER] = {handle_open_buffer, .needs_worker = true},
     [XPUD__REQUEST__BODY_REMOVE_BUFFER] = {handle_remove_buffer},
     [XPUD__REQUEST__BODY_LIST_BUFFERS] = {handle_list_buffers},
+    [XPUD__REQUEST__BODY_KICK] = {handle_kick},
 };
 
 static const struct rule *rule_of(const Xpud__Request *message)
@@ -66,7 +67,7 @@ static bool check_order(const struct client *client, const Xpud__Request *messag
 {
     if (message->id == 0)
         return fail(failure, PROTOCOL, "a request's id must not be 0");
-    if (rule_of(message)->before_hello == (client->tenant != NULL))
+    if (rule_of(message)->before_hello == client->greeted)
         return fail(failure, PROTOCOL, "the first request, and no other, must be hello");
     return true;
 }

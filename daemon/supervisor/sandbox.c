@@ -18,7 +18,6 @@
 
 struct sandbox {
     const struct options *options;
-    char config_path[PATH_MAX]; /* or empty */
     char bwrap[PATH_MAX];
     char executable[PATH_MAX];
     bool user_namespace;
@@ -43,15 +42,14 @@ static bool find_bwrap(char path[PATH_MAX], struct failure *failure)
 }
 
 /* They are seen only if they lie in a folder of software, but any of them may. */
-static void hide_own_files(struct view *view, const struct sandbox *sandbox)
+static void hide_own_files(struct view *view, const struct options *options)
 {
-    const struct options *options = sandbox->options;
     char caches[PATH_MAX];
     snprintf(caches, sizeof caches, "%s/cache", options->state_dir);
     view_add(view, VIEW_HIDDEN, options->state_dir);
     view_add(view, VIEW_HIDDEN, caches);
     view_add(view, VIEW_HIDDEN, options->socket_path);
-    view_add(view, VIEW_HIDDEN, sandbox->config_path);
+    view_add(view, VIEW_HIDDEN, options->config_path);
 }
 
 static bool write_files(const struct confinement *confinement, const char *program,
@@ -60,7 +58,7 @@ static bool write_files(const struct confinement *confinement, const char *progr
     struct view view = {0};
     view_add_view(&view, &confinement->sandbox->software);
     sandbox_files_add_machine(&view, confinement->driver);
-    hide_own_files(&view, confinement->sandbox);
+    hide_own_files(&view, confinement->sandbox->options);
 
     /* Relative paths keep their meaning. */
     char folder[PATH_MAX];
@@ -193,11 +191,6 @@ struct sandbox *sandbox_new(const struct options *options, struct failure *failu
         return sandbox;
     sandbox_free(sandbox);
     return NULL;
-}
-
-void sandbox_hide_config(struct sandbox *sandbox, const char *path)
-{
-    snprintf(sandbox->config_path, PATH_MAX, "%s", path ? path : "");
 }
 
 void sandbox_free(struct sandbox *sandbox)

@@ -12,9 +12,6 @@ struct sandbox;
  */
 struct sandbox *sandbox_new(const struct options *options, struct failure *failure);
 
-/* Keeps the file from children even if it lies in a folder that they see. `path` may be NULL. */
-void sandbox_hide_config(struct sandbox *sandbox, const char *path);
-
 /* Accepts NULL. */
 void sandbox_free(struct sandbox *sandbox);
 

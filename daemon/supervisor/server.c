@@ -15,6 +15,7 @@
 #include "daemon/supervisor/metrics.h"
 #include "daemon/supervisor/probe.h"
 #include "daemon/supervisor/request.h"
+#include "daemon/supervisor/settings.h"
 #include "daemon/supervisor/worker.h"
 #include "daemon/telemetry/http.h"
 #include "daemon/telemetry/job_counters.h"
@@ -46,7 +47,7 @@ static void close_everything(struct server *server)
 
     close_handle(&server->retry_timer);
     close_handle(&server->journal_timer);
-    close_handle(&server->expiry_timer);
+    close_handle(&server->watchdog_timer);
     close_handle(&server->drain_timer);
 }
 
@@ -71,9 +72,13 @@ static void stop_waiting_for_jobs(uv_timer_t *timer)
         worker_kill(worker, &why);
 }
 
-static void on_signal(uv_signal_t *handle, UNUSED int number)
+static void on_signal(uv_signal_t *handle, int number)
 {
     struct server *server = handle->data;
+    if (number == SIGHUP) {
+        settings_reload(server);
+        return;
+    }
     if (server->stopping) {
         stop_waiting_for_jobs(&server->drain_timer);
         return;
@@ -125,7 +130,8 @@ static bool start(struct server *server, struct failure *failure)
     const struct options *options = server->options;
     char lock_path[PATH_MAX];
     snprintf(lock_path, sizeof lock_path, "%s/xpud.lock", options->state_dir);
-    if (!file_make_folders(options->state_dir, failure))
+    server->config = settings_read(options, failure);
+    if (!server->config || !file_make_folders(options->state_dir, failure))
         return false;
     server->state_lock = lock_take(lock_path, "the state folder", options->state_dir, failure);
     if (server->state_lock < 0)
@@ -137,18 +143,19 @@ static bool start(struct server *server, struct failure *failure)
     if (!server->store)
         return false;
     server->last_client_id = store_last_client(server->store);
-    return open_metrics(server, failure) && probe_start_all(server, on_devices_found, failure);
+    return settings_prepare_sandbox(server, failure) && open_metrics(server, failure) &&
+           probe_start_all(server, on_devices_found, failure);
 }
 
 static void init_handles(struct server *server)
 {
-    uv_timer_t *timers[] = {&server->retry_timer, &server->journal_timer, &server->expiry_timer,
+    uv_timer_t *timers[] = {&server->retry_timer, &server->journal_timer, &server->watchdog_timer,
                             &server->drain_timer};
     for (size_t i = 0; i < LENGTH(timers); i++) {
         uv_timer_init(&server->loop, timers[i]);
         timers[i]->data = server;
     }
-    const int numbers[] = {SIGTERM, SIGINT};
+    const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
     for (size_t i = 0; i < LENGTH(numbers); i++) {
         uv_signal_init(&server->loop, &server->signals[i]);
         server->signals[i].data = server;
@@ -168,6 +175,8 @@ static void server_fini(struct server *server)
         device_free(server->devices[i]);
     for (size_t i = 0; i < server->missing_driver_count; i++)
         free(server->missing_drivers[i]);
+    sandbox_free(server->sandbox);
+    config_free(server->config);
     job_counters_free(server->job_counters);
     for (size_t i = 0; i < LENGTH(server->signals); i++)
         close_handle(&server->signals[i]);

@@ -3,7 +3,7 @@
  * driver and no compiler, and after start-up it never waits for a device, a child or the disk.
  *
  *   server -+- device
- *           +- tenant --- worker (one for each device) -+- slab
+ *           +- tenant --- worker (on one device) -------+- slab
  *           |               |                           +- module
  *           +- client --- context (holds some of the worker's slabs and modules)
  *                +- request (until it is answered)
@@ -22,6 +22,10 @@
 struct server {
     uv_loop_t loop;
     const struct options *options;
+    struct config *config;
+    unsigned reload_requests; /* not 0 while the configuration is being read again */
+    struct sandbox *sandbox;
+    char no_sandbox[512]; /* why there is none */
     uint64_t started_ns;
     int state_lock;
     struct acceptor *acceptor;
@@ -42,13 +46,13 @@ struct server {
     uint64_t last_client_id;
     uint64_t host_slab_bytes;
 
-    struct list compilations; /* running ones first */
-    struct list retries;      /* requests to run again shortly */
+    struct list compilations;
+    struct list retries; /* requests to run again shortly */
     uv_timer_t retry_timer;
     uv_timer_t journal_timer;
-    uv_timer_t expiry_timer;
+    uv_timer_t watchdog_timer;
 
-    uv_signal_t signals[2];
+    uv_signal_t signals[3];
     uv_timer_t drain_timer;
     bool stopping;
 };

@@ -16,10 +16,24 @@ uint64_t slab_total(const struct worker *worker, Xpud__MemoryKind kind, bool hel
 {
     uint64_t total = 0;
     list_for_each (slab, &worker->slabs, struct slab, link) {
-        if (is_held(slab) == held && (!kind || kind == slab->spec.kind))
+        if (!slab->origin && is_held(slab) == held && (!kind || kind == slab->spec.kind))
             total += slab->spec.size;
     }
     return total;
+}
+
+bool slab_any_needs_process(const struct worker *worker)
+{
+    list_for_each (slab, &worker->slabs, struct slab, link) {
+        if (is_held(slab) && slab->fd < 0 && !slab->lost)
+            return true;
+    }
+    return false;
+}
+
+struct slab *slab_origin(struct slab *slab)
+{
+    return slab->origin ? slab->origin : slab;
 }
 
 /* ---- The ledger: a memfd of any size can be made, and would only run out when touched ---- */
@@ -32,6 +46,16 @@ static bool check_room(const char *whose, uint64_t size, uint64_t used, uint64_t
                 text_bytes(capacity).text, text_bytes(used).text);
 }
 
+static bool check_quota(const struct worker *worker, uint64_t size, struct failure *failure)
+{
+    uint64_t used = worker->share->slab_bytes;
+    uint64_t limit = worker->tenant->limits->memory_bytes;
+    return size <= limit - MIN(used, limit) ||
+           fail(failure, LIMIT, "tenant %s holds %s on device %u, and its limit is memory = %s",
+                worker->tenant->name, text_bytes(used).text, worker->device->description.index,
+                text_bytes(limit).text);
+}
+
 static bool charge(struct slab *slab, struct failure *failure)
 {
     struct server *server = slab->worker->server;
@@ -39,6 +63,8 @@ static bool charge(struct slab *slab, struct failure *failure)
     uint64_t size = slab->spec.size;
     bool on_device = slab->spec.kind == XPUD__MEMORY_KIND__MEMORY_DEVICE;
     uint64_t host_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    if (!check_quota(slab->worker, size, failure))
+        return false;
     if (on_device && !check_room("device", size, device->slab_bytes,
                                  device->description.properties->global_mem_size, failure))
         return false;
@@ -49,20 +75,30 @@ static bool charge(struct slab *slab, struct failure *failure)
                                slab->in_host_memory ? ADDRESSES_HOST : ADDRESSES_DEVICE, size,
                                slab->spec.lowest_address, &slab->reserved_address, failure))
         return false;
+    slab->worker->share->slab_bytes += size;
     device->slab_bytes += on_device ? size : 0;
     server->host_slab_bytes += slab->in_host_memory ? size : 0;
     return true;
 }
 
-static void slab_free(struct slab *slab)
+static void refund(const struct slab *slab)
 {
     struct worker *worker = slab->worker;
+    worker->share->slab_bytes -= slab->spec.size;
     if (slab->spec.kind == XPUD__MEMORY_KIND__MEMORY_DEVICE)
         worker->device->slab_bytes -= slab->spec.size;
     if (slab->in_host_memory)
         worker->server->host_slab_bytes -= slab->spec.size;
     address_space_release(&worker->tenant->addresses, slab->reserved_address);
+}
+
+static void slab_free(struct slab *slab)
+{
     list_remove(&slab->link);
+    if (slab->origin)
+        slab_drop(slab->origin);
+    else
+        refund(slab);
     free(slab);
 }
 
@@ -78,7 +114,7 @@ static void on_fd_closed(uv_fs_t *closing)
 static void discard(struct slab *slab)
 {
     slab->state = SLAB_DESTROYING;
-    if (slab->fd >= 0)
+    if (slab->fd >= 0 && !slab->origin)
         uv_fs_close(&slab->worker->server->loop, &slab->closing, slab->fd, on_fd_closed);
     else
         slab_free(slab);
@@ -112,7 +148,8 @@ void slab_drop(struct slab *slab)
     if (--slab->holders > 0)
         return;
     uint64_t pooled = slab_total(slab->worker, XPUD__MEMORY_KIND__MEMORY_UNKNOWN, false);
-    if (slab->single_use || slab->lost || pooled + slab->spec.size > POOL_LIMIT_BYTES) {
+    if (slab->origin || slab->single_use || slab->lost ||
+        pooled + slab->spec.size > POOL_LIMIT_BYTES) {
         destroy(slab);
     } else {
         slab->state = SLAB_SCRUBBING;
@@ -130,11 +167,14 @@ void slab_trim_pool(struct worker *worker, uint64_t age_ms)
     }
 }
 
-bool slab_reclaim(struct server *server)
+bool slab_reclaim(struct server *server, const struct share *share)
 {
     bool coming = false;
     list_for_each (worker, &server->workers, struct worker, link) {
-        coming |= slab_total(worker, XPUD__MEMORY_KIND__MEMORY_UNKNOWN, false) > 0;
+        if (share && worker->share != share)
+            continue;
+        list_for_each (slab, &worker->slabs, struct slab, link)
+            coming |= !is_held(slab);
         slab_trim_pool(worker, 0);
     }
     return coming;
@@ -164,13 +204,14 @@ static void on_mapped(struct call *call, const struct answer *answer)
     void *data = slab->ready_data;
     if (answer->failure) {
         /* At once, so that it does not look like memory that a retry could wait for. */
-        close_fd(&slab->fd);
+        if (!slab->origin)
+            close_fd(&slab->fd);
         slab_free(slab);
         ready(data, NULL, answer->failure);
         return;
     }
     const Xpud__Report *report = *answer->report;
-    if (!slab->in_host_memory && report->body_case == XPUD__REPORT__BODY_SLAB) {
+    if (!slab->origin && !slab->in_host_memory && report->body_case == XPUD__REPORT__BODY_SLAB) {
         slab->address = report->slab->address;
         slab->fd = fd_list_take(answer->fds, 0);
     }
@@ -236,6 +277,72 @@ void slab_acquire(struct worker *worker, const struct slab_spec *spec, slab_read
     } else {
         ready(data, NULL, &failure);
     }
+}
+
+/* ---- Twins ---- */
+
+static struct slab *find_in_worker(const struct worker *worker, const struct slab *origin)
+{
+    list_for_each (slab, &worker->slabs, struct slab, link) {
+        if (slab == origin || slab->origin == origin)
+            return slab;
+    }
+    return NULL;
+}
+
+static struct slab *twin_new(struct slab *origin, struct worker *worker, struct failure *failure)
+{
+    struct slab *twin = malloc(sizeof *twin);
+    if (!twin) {
+        fail_no_memory(failure);
+        return NULL;
+    }
+    *twin = (struct slab){
+        .worker = worker,
+        .id = tenant_new_handle(worker->tenant),
+        .origin = origin,
+        .spec = origin->spec,
+        .holders = 1,
+        .address = origin->address,
+        .fd = origin->fd,
+        .in_host_memory = origin->in_host_memory,
+    };
+    origin->holders++;
+    list_append(&worker->slabs, &twin->link);
+    return twin;
+}
+
+struct slab *slab_twin(struct slab *slab, struct worker *worker, struct failure *failure)
+{
+    struct slab *twin = find_in_worker(worker, slab_origin(slab));
+    if (twin)
+        twin->holders++;
+    else if ((twin = twin_new(slab_origin(slab), worker, failure)))
+        twin->state = SLAB_HELD;
+    return twin;
+}
+
+void slab_acquire_existing(struct worker *worker, struct slab *origin, slab_ready_fn *ready,
+                           void *data)
+{
+    struct failure failure;
+    struct slab *slab = origin->worker == worker ? origin : find_in_worker(worker, origin);
+    if (slab && slab->state == SLAB_HELD) {
+        slab->holders++;
+        ready(data, slab, NULL);
+        return;
+    }
+    if (slab) {
+        fail(&failure, NOT_READY, "the worker is busy with that memory");
+    } else if (origin->fd < 0) {
+        fail(&failure, UNSUPPORTED, "this driver cannot share device memory between two workers");
+    } else if ((slab = twin_new(origin, worker, &failure))) {
+        slab->ready = ready;
+        slab->ready_data = data;
+        send_map(slab, &slab->call, on_mapped);
+        return;
+    }
+    ready(data, NULL, &failure);
 }
 
 /* ---- After a worker's death ---- */

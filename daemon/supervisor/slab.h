@@ -2,6 +2,9 @@
  * A piece of memory that a worker has mapped, and the descriptor that keeps it alive if that
  * worker dies. A slab that nobody holds is zeroed and pooled for the tenant's next lease, because
  * making one costs a driver far more than clearing it.
+ *
+ * A twin is the same memory in another worker of the tenant. It holds its origin, which keeps the
+ * descriptor, the address, the names and the charge.
  */
 #pragma once
 
@@ -35,6 +38,7 @@ struct slab {
     struct worker *worker;
     struct list link;
     uint64_t id;
+    struct slab *origin; /* NULL unless it is a twin */
     struct slab_spec spec;
     enum slab_state state;
     size_t holders; /* contexts and names */
@@ -59,17 +63,32 @@ struct slab {
 /* Calls `ready`, now or later, with a zeroed slab from the pool or a new one. */
 void slab_acquire(struct worker *worker, const struct slab_spec *spec, slab_ready_fn *ready,
                   void *data);
+
+/* The same for existing memory: `origin` itself, or a twin. NOT_READY means try again shortly. */
+void slab_acquire_existing(struct worker *worker, struct slab *origin, slab_ready_fn *ready,
+                           void *data);
+
+/* A held twin in a worker that has no process. */
+struct slab *slab_twin(struct slab *slab, struct worker *worker, struct failure *failure);
+
+struct slab *slab_origin(struct slab *slab);
 void slab_drop(struct slab *slab);
 
 /* Destroys the pooled slabs that have waited at least so long. */
 void slab_trim_pool(struct worker *worker, uint64_t age_ms);
 
-/* Empties every pool. True if memory is on its way back, so that a refused lease may yet succeed.
+/*
+ * Empties the pools: those of one share, or all if that is NULL. True if memory is on its way back,
+ * so that a refused lease may yet succeed.
  */
-bool slab_reclaim(struct server *server);
+bool slab_reclaim(struct server *server, const struct share *share);
+
+/* Whether it holds memory that would not survive its process. */
+bool slab_any_needs_process(const struct worker *worker);
 
 /* Gives a new process the slabs that are held. */
 void slab_restore_all(struct worker *worker);
 
-/* The bytes that are held, or the others, of one kind or (with MEMORY_UNKNOWN) of all. */
+/* Without twins: the bytes that are held, or the others, of one kind or (with MEMORY_UNKNOWN) of
+ * all. */
 uint64_t slab_total(const struct worker *worker, Xpud__MemoryKind kind, bool held);

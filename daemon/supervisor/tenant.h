@@ -1,14 +1,39 @@
-/* A tenant: the unit of trust and of fault. Each user is one. It lasts as long as the daemon. */
+/*
+ * A tenant: the unit of trust, quota and fault. It is a [tenant] section of the configuration, or
+ * else one user. It lasts as long as the daemon.
+ */
 #pragma once
 
+#include "daemon/config/config.h"
 #include "daemon/supervisor/address_space.h"
 #include "daemon/supervisor/server.h"
 
+/* What a tenant is charged for by the piece. */
+enum quota {
+    QUOTA_CLIENTS,
+    QUOTA_QUEUES,
+    QUOTA_MODULES,
+    QUOTA_COUNT,
+};
+
+/* A tenant's part of one device, over all its workers there. */
+struct share {
+    bool used;
+    uint64_t slab_bytes; /* pooled ones too, which are given up when the quota is short */
+    uint64_t restart_count;
+    uint64_t last_fault_ms;
+    char *last_fault;
+};
+
 struct tenant {
     struct list link;
-    uid_t uid;
+    bool configured;
+    uid_t uid; /* unless it is configured */
     char name[LIMIT_NAME_BYTES + 1];
     char cache_dir[PATH_MAX];
+    const struct limits *limits; /* in the server's configuration */
+    uint64_t usage[QUOTA_COUNT];
+    struct share shares[MAX_DEVICES];
     struct address_space addresses;
     struct list buffers;
     uint64_t last_handle;
@@ -17,10 +42,18 @@ struct tenant {
 /* One of `tenant` and `failure` is NULL. */
 typedef void tenant_found_fn(void *data, struct tenant *tenant, const struct failure *failure);
 
-/* Calls `found`: at once, or later for a new user, whose name may come over the network. */
-void tenant_look_up(struct server *server, uid_t uid, tenant_found_fn *found, void *data);
+/* Calls `found`: at once, or later for a new tenant, since a user's name may come over the network.
+ */
+void tenant_look_up(struct server *server, const struct credentials *who, tenant_found_fn *found,
+                    void *data);
 
 void tenant_free(struct tenant *tenant);
 
-/* For a context, slab, module or queue. */
+/* Takes its limits from the configuration. */
+void tenant_configure(struct tenant *tenant, const struct config *config);
+
+/* Whether there is room for one more. A refusal names the limit and the usage. */
+bool tenant_check_quota(const struct tenant *tenant, enum quota quota, struct failure *failure);
+
+/* For a context, slab, module, queue or worker process. */
 uint64_t tenant_new_handle(struct tenant *tenant);

@@ -4,11 +4,10 @@
 
 #include "daemon/common/log.h"
 #include "daemon/supervisor/context.h"
+#include "daemon/supervisor/placement.h"
+#include "daemon/supervisor/watchdog.h"
 
 #define WORKER_PROGRAM "libexec/xpud/xpud-worker"
-
-#define KEEP_WARM_MS (10 * 60 * 1000)
-#define EXPIRY_INTERVAL_MS 5000
 
 /* Restarts after the first few wait longer and longer, until a process has lived for a while. */
 #define FREE_RESTARTS 3
@@ -17,13 +16,9 @@
 #define MAX_START_BACKOFF_MS 10000
 #define HEALTHY_SPELL_MS 10000
 
-struct worker *worker_get(struct server *server, struct device *device, struct tenant *tenant,
-                          struct failure *failure)
+struct worker *worker_new(struct server *server, struct device *device, struct tenant *tenant,
+                          enum worker_role role, struct failure *failure)
 {
-    list_for_each (known, &server->workers, struct worker, link) {
-        if (known->device == device && known->tenant == tenant)
-            return known;
-    }
     struct worker *worker = calloc(1, sizeof *worker);
     if (!worker) {
         fail_no_memory(failure);
@@ -32,6 +27,10 @@ struct worker *worker_get(struct server *server, struct device *device, struct t
     worker->server = server;
     worker->device = device;
     worker->tenant = tenant;
+    worker->share = &tenant->shares[device->description.index];
+    worker->share->used = true;
+    worker->role = role;
+    watchdog_start(server);
     list_init(&worker->slabs);
     list_init(&worker->calls);
     list_append(&server->workers, &worker->link);
@@ -40,9 +39,16 @@ struct worker *worker_get(struct server *server, struct device *device, struct t
 
 void worker_free(struct worker *worker)
 {
+    list_remove(&worker->link);
     map_fini(&worker->contexts);
     map_fini(&worker->modules);
     free(worker);
+}
+
+struct confinement worker_confinement(const struct worker *worker)
+{
+    return (struct confinement){worker->server->sandbox, worker->device->driver,
+                                worker->tenant->cache_dir};
 }
 
 /* ---- Commands and their answers ---- */
@@ -69,6 +75,16 @@ void worker_call_on_resource(struct worker *worker, struct call *call, Xpud__Com
     handle.resource = resource;
     command.body_case = verb;
     command.destroy = &handle; /* the members of a oneof share their place */
+    worker_call(worker, call, &command, -1, done);
+}
+
+void worker_ping(struct worker *worker, struct call *call, call_done_fn *done)
+{
+    Xpud__Ping ping = XPUD__PING__INIT;
+    Xpud__Command command = XPUD__COMMAND__INIT;
+    ping.driver_timeout_ns = worker->server->config->driver_timeout_ns;
+    command.body_case = XPUD__COMMAND__BODY_PING;
+    command.ping = &ping;
     worker_call(worker, call, &command, -1, done);
 }
 
@@ -111,6 +127,7 @@ static void on_report(void *owner, void *message, struct fd_list *fds)
 
     /* First, because an answer may end a context or a module that the entries name. */
     journal_reader_read(worker);
+    worker->heard_ms = uv_now(&worker->server->loop);
     struct call *call = take_call(worker, report->id);
     if (call) {
         call->done(call, &(struct answer){.failure = report->failure ? &failure : NULL,
@@ -118,6 +135,8 @@ static void on_report(void *owner, void *message, struct fd_list *fds)
                                           .fds = fds});
     } else if (report->failure) {
         worker_kill(worker, &failure);
+    } else if (report->body_case == XPUD__REPORT__BODY_QUEUE_CLOSED) {
+        context_forget_queues(map_find(&worker->contexts, report->queue_closed->context), 1);
     } else if (report->body_case != XPUD__REPORT__BODY_JOURNAL) {
         fail(&failure, PROTOCOL, "it answered a command that was never sent");
         worker_kill(worker, &failure);
@@ -175,7 +194,26 @@ static void note_failed_start(struct worker *worker, const char *cause)
     back_off(worker, 0, MAX_START_BACKOFF_MS);
 }
 
-static void explain_exit(struct worker *worker, const struct child_exit *exit)
+static void note_fault(struct worker *worker, const char *cause)
+{
+    uint32_t device = worker->device->description.index;
+    struct share *share = worker->share;
+    fail(&worker->loss, DEVICE_FAULT, "the worker on device %u was lost: %s", device, cause);
+    log_warning("tenant %s: %s", worker->tenant->name, worker->loss.message);
+    free(share->last_fault);
+    if (asprintf(&share->last_fault, "tenant %s: %.400s", worker->tenant->name,
+                 worker->loss.message) < 0)
+        share->last_fault = NULL;
+    else
+        text_repair_utf8(share->last_fault);
+    share->last_fault_ms = uv_now(&worker->server->loop);
+    share->restart_count++;
+    worker->restart_count++;
+    back_off(worker, FREE_RESTARTS, MAX_RESTART_BACKOFF_MS);
+}
+
+/* Sets worker->loss. True if one of its jobs may be to blame. */
+static bool explain_exit(struct worker *worker, const struct child_exit *exit)
 {
     uint32_t device = worker->device->description.index;
     bool killed_from_outside = exit->signal == SIGKILL && worker->last_word.code == XPUD__CODE__OK;
@@ -186,7 +224,7 @@ static void explain_exit(struct worker *worker, const struct child_exit *exit)
 
     if (worker->server->stopping) {
         fail(&worker->loss, SHUTTING_DOWN, "the daemon has shut down");
-        if (!exit->success)
+        if (!exit->success && exit->signal != SIGKILL)
             log_warning("the worker of %s on device %u did not finish: %s", worker->tenant->name,
                         device, cause);
     } else if (worker->exit_expected) {
@@ -194,12 +232,10 @@ static void explain_exit(struct worker *worker, const struct child_exit *exit)
     } else if (!worker->started && !killed_from_outside) {
         note_failed_start(worker, cause);
     } else {
-        fail(&worker->loss, DEVICE_FAULT, "the worker on device %u was lost: %s", device, cause);
-        log_warning("the worker of %s on device %u was lost: %s", worker->tenant->name, device,
-                    cause);
-        worker->restart_count++;
-        back_off(worker, FREE_RESTARTS, MAX_RESTART_BACKOFF_MS);
+        note_fault(worker, cause);
+        return !killed_from_outside;
     }
+    return false;
 }
 
 static void on_exited(void *owner, const struct child_exit *exit)
@@ -213,13 +249,17 @@ static void on_exited(void *owner, const struct child_exit *exit)
     worker->channel = NULL;
     worker->child = NULL;
 
-    explain_exit(worker, exit);
+    bool job_to_blame = explain_exit(worker, exit);
     journal_reader_close(worker);
     /* A process restores one thing at a time, so it died at the first that is unanswered. */
     for (bool first = true; !list_is_empty(&worker->calls); first = false) {
         struct call *call = CONTAINER_OF(list_shift(&worker->calls), struct call, link);
         call->done(call, &(struct answer){.failure = &worker->loss, .fatal = first});
     }
+    for (size_t i = 0; i < worker->contexts.count; i++)
+        context_forget_queues(worker->contexts.entries[i].value, SIZE_MAX);
+    if (job_to_blame)
+        placement_separate_suspects(worker);
     slab_trim_pool(worker, 0);
     module_trim_cache(worker, 0);
 
@@ -227,28 +267,6 @@ static void on_exited(void *owner, const struct child_exit *exit)
     if (worker->started && worker->contexts.count > 0)
         worker_ensure_running(worker, &failure);
     server_worker_exited(worker->server);
-}
-
-/* Gives back the memory and the processes that nobody has used for a while. */
-static void expire_unused(uv_timer_t *timer)
-{
-    struct server *server = timer->data;
-    uint64_t now_ms = uv_now(&server->loop);
-    bool any_running = false;
-    list_for_each (worker, &server->workers, struct worker, link) {
-        any_running |= worker->child != NULL;
-        slab_trim_pool(worker, SLAB_KEEP_MS);
-        /* Named buffers need the process too: not every driver can restore memory. */
-        if (worker->contexts.count > 0 ||
-            slab_total(worker, XPUD__MEMORY_KIND__MEMORY_UNKNOWN, true) > 0) {
-            worker->unused_since_ms = now_ms;
-        } else if (worker->child && now_ms - worker->unused_since_ms > KEEP_WARM_MS) {
-            worker->exit_expected = true;
-            worker_kill(worker, NULL);
-        }
-    }
-    if (!any_running)
-        uv_timer_stop(timer);
 }
 
 /* ---- The start of a process ---- */
@@ -273,6 +291,7 @@ static bool spawn(struct worker *worker, struct failure *failure)
     const struct child_spec spec = {
         .program = WORKER_PROGRAM,
         .args = (const char *[]){worker->device->driver->name, worker->tenant->cache_dir, NULL},
+        .confinement = worker_confinement(worker),
         .exited = on_exited,
         .owner = worker,
     };
@@ -313,14 +332,12 @@ bool worker_ensure_running(struct worker *worker, struct failure *failure)
         *failure = worker->loss;
         return false;
     }
-    worker->generation++;
+    worker->generation = tenant_new_handle(worker->tenant);
     worker->started = worker->exit_expected = false;
     worker->last_word.code = XPUD__CODE__OK;
     slab_restore_all(worker);
     module_restore_all(worker);
     context_restore_all(worker);
-    if (!uv_is_active((uv_handle_t *)&server->expiry_timer))
-        uv_timer_start(&server->expiry_timer, expire_unused, EXPIRY_INTERVAL_MS,
-                       EXPIRY_INTERVAL_MS);
+    watchdog_start(server);
     return true;
 }

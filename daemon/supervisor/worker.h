@@ -33,11 +33,19 @@ struct call {
     call_done_fn *done;
 };
 
+enum worker_role {
+    WORKER_OPEN,   /* new contexts come here */
+    WORKER_CLOSED, /* it ends with the contexts that it has */
+    WORKER_OWN,    /* of the one context that asked for that */
+};
+
 struct worker {
     struct server *server;
     struct list link;
     struct device *device;
     struct tenant *tenant;
+    struct share *share;
+    enum worker_role role;
 
     struct map contexts; /* by id, with those that are closing */
     struct list slabs;
@@ -49,23 +57,27 @@ struct worker {
     struct child *child;     /* NULL while it has no process */
     struct channel *channel; /* NULL also while the process is dying */
     struct journal_reader journal;
-    uint64_t generation; /* counts processes */
+    uint64_t generation; /* a handle for the process */
     bool started;        /* the process has opened its device */
     bool exit_expected;
     struct list calls;
     uint64_t last_call_id;
     struct call start_call;
+    struct call ping_call;
+    bool pinging;
+    uint64_t heard_ms;
 
     struct failure last_word; /* why the process is ending; its code is OK until that is known */
     struct failure loss;      /* why the last one ended, as clients are told */
     unsigned setbacks;        /* deaths with no healthy spell in between */
     uint64_t started_ms;
     uint64_t next_start_ms;
+    uint64_t last_fault_ms;
 };
 
-/* Finds or makes it, with no process yet. */
-struct worker *worker_get(struct server *server, struct device *device, struct tenant *tenant,
-                          struct failure *failure);
+/* It has no process yet. */
+struct worker *worker_new(struct server *server, struct device *device, struct tenant *tenant,
+                          enum worker_role role, struct failure *failure);
 void worker_free(struct worker *worker);
 
 /* Starts a process unless there is one. The code is NOT_READY while restarts are backing off. */
@@ -78,6 +90,11 @@ void worker_call(struct worker *worker, struct call *call, Xpud__Command *comman
 /* The same for BODY_SCRUB and BODY_DESTROY, which only name a slab or module. */
 void worker_call_on_resource(struct worker *worker, struct call *call, Xpud__Command__BodyCase verb,
                              uint64_t resource, call_done_fn *done);
+
+void worker_ping(struct worker *worker, struct call *call, call_done_fn *done);
+
+/* How its process and its compilers are confined. */
+struct confinement worker_confinement(const struct worker *worker);
 
 /* For a command whose answer does not matter. */
 void worker_post(struct worker *worker, const Xpud__Command *command);

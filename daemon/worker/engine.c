@@ -16,6 +16,8 @@
 #define PAUSE_DIVISOR 16
 #define MAX_PAUSE_NS NS_PER_MS
 
+#define LONG_JOB_NS (100 * NS_PER_MS)
+
 static void close_drained(struct queue *queue)
 {
     struct failure failure;
@@ -33,7 +35,7 @@ static void retire_if_idle(struct queue *queue, uint64_t now_ns)
     if (queue->channel && queue->jobs.cursor >= queue->last_cursor)
         close_drained(queue);
     if (!queue->channel)
-        queue_free(queue);
+        queue_close(queue);
     else if (now_ns >= queue->busy_at_ns + SPIN_NS && ring_sleep(&queue->jobs))
         list_remove(&queue->active_link);
 }
@@ -99,6 +101,16 @@ void engine_run(struct worker *worker)
             sched_yield();
         }
     }
+}
+
+bool engine_has_long_job(const struct worker *worker)
+{
+    uint64_t now_ns = monotonic_ns();
+    list_for_each (queue, &worker->active_queues, struct queue, active_link) {
+        if (queue->running_count > 0 && now_ns - queue->oldest_since_ns > LONG_JOB_NS)
+            return true;
+    }
+    return false;
 }
 
 void engine_drain(struct worker *worker)

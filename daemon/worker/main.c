@@ -35,8 +35,10 @@ int main(int argc, char **argv)
     worker.driver_name = argv[1];
     worker.cache_dir = argv[2];
     list_init(&worker.active_queues);
-    for (size_t i = 0; i < LINE_COUNT; i++)
+    for (size_t i = 0; i < LINE_COUNT; i++) {
         list_init(&worker.lines[i].waiting);
+        list_init(&worker.lines[i].running);
+    }
     char threads[16];
     snprintf(threads, sizeof threads, "%d", LINE_COUNT * ERRANDS_PER_LINE);
     setenv("UV_THREADPOOL_SIZE", threads, 1);

@@ -116,6 +116,23 @@ static bool queue_init(struct queue *queue, bool ring, int socket, struct failur
     return queue->backend_queue && make_ring(queue, ring, failure);
 }
 
+static void queue_free(struct queue *queue)
+{
+    struct context *context = queue->context;
+    if (queue->stopped || (queue->ring_memory && ring_end(&queue->jobs) != queue->jobs.cursor))
+        context_remember_failure(context, queue->id, queue->completed);
+    list_remove(&queue->active_link);
+    map_remove(&context->queues, queue->id);
+    channel_free(queue->channel);
+    if (queue->backend_queue)
+        context->worker->backend->queue_close(queue->backend_queue);
+    if (queue->ring_memory)
+        munmap(queue->ring_memory, sizeof *queue->ring_memory);
+    if (queue->page)
+        munmap(queue->page, sizeof *queue->page);
+    free(queue);
+}
+
 bool queue_open(struct context *context, const Xpud__StartQueue *start, int socket,
                 struct failure *failure)
 {
@@ -151,21 +168,15 @@ void queue_abandon(struct queue *queue)
     queue_activate(queue);
 }
 
-void queue_free(struct queue *queue)
+void queue_close(struct queue *queue)
 {
-    struct context *context = queue->context;
-    if (queue->stopped || (queue->ring_memory && ring_end(&queue->jobs) != queue->jobs.cursor))
-        context_remember_failure(context, queue->id, queue->completed);
-    list_remove(&queue->active_link);
-    map_remove(&context->queues, queue->id);
-    channel_free(queue->channel);
-    if (queue->backend_queue)
-        context->worker->backend->queue_close(queue->backend_queue);
-    if (queue->ring_memory)
-        munmap(queue->ring_memory, sizeof *queue->ring_memory);
-    if (queue->page)
-        munmap(queue->page, sizeof *queue->page);
-    free(queue);
+    Xpud__ContextHandle handle = XPUD__CONTEXT_HANDLE__INIT;
+    Xpud__Report report = XPUD__REPORT__INIT;
+    handle.context = queue->context->id;
+    report.body_case = XPUD__REPORT__BODY_QUEUE_CLOSED;
+    report.queue_closed = &handle;
+    worker_report(queue->context->worker, &report, -1);
+    queue_free(queue);
 }
 
 bool queue_read_job(struct queue *queue, uint8_t *packed, size_t *size)

@@ -51,9 +51,9 @@ struct queue {
 bool queue_open(struct context *context, const Xpud__StartQueue *start, int socket,
                 struct failure *failure);
 
-/* Leaves the client. The engine frees the queue once its running jobs have ended. */
+/* Leaves the client. The engine closes the queue once its running jobs have ended. */
 void queue_abandon(struct queue *queue);
-void queue_free(struct queue *queue);
+void queue_close(struct queue *queue);
 
 /* Puts it on the engine's list. */
 void queue_activate(struct queue *queue);

@@ -6,10 +6,12 @@
 #include <sys/mman.h>
 
 #include "proto/compile.pb-c.h"
+#include "proto/text.h"
 
 struct errand {
     uv_work_t work;
-    struct list link; /* while it waits for its turn */
+    struct list link; /* in its line: waiting for its turn, or running */
+    uint64_t since_ns;
     struct errand_line *line;
     struct resource *resource;
     uint64_t command_id;
@@ -149,8 +151,10 @@ static void finish_errand(uv_work_t *work, int status);
 
 static void advance_line(struct worker *worker, struct errand_line *line)
 {
-    for (; line->running < ERRANDS_PER_LINE && !list_is_empty(&line->waiting); line->running++) {
+    while (list_length(&line->running) < ERRANDS_PER_LINE && !list_is_empty(&line->waiting)) {
         struct errand *errand = CONTAINER_OF(list_shift(&line->waiting), struct errand, link);
+        errand->since_ns = monotonic_ns();
+        list_append(&line->running, &errand->link);
         uv_queue_work(&worker->loop, &errand->work, run_errand, finish_errand);
     }
 }
@@ -166,7 +170,7 @@ static void finish_errand(uv_work_t *work, UNUSED int status)
         worker_answer(worker, errand->command_id, errand->succeeded ? NULL : &errand->failure);
 
     if (errand->line) {
-        errand->line->running--;
+        list_remove(&errand->link);
         advance_line(worker, errand->line);
     }
     worker->errands--;
@@ -306,6 +310,22 @@ void resource_unuse(struct resource *resource)
 {
     resource->users--;
     start_errand_if_unused(resource);
+}
+
+void resource_abort_if_stuck(struct worker *worker, uint64_t timeout_ns, bool excused)
+{
+    uint64_t now_ns = monotonic_ns();
+    struct failure failure;
+    fail(&failure, DEVICE_FAULT, "a driver call did not return within %s",
+         text_duration(timeout_ns).text);
+    for (size_t i = 0; i < LINE_COUNT; i++) {
+        list_for_each (errand, &worker->lines[i].running, struct errand, link) {
+            if (excused)
+                errand->since_ns = now_ns;
+            if (now_ns - errand->since_ns > timeout_ns)
+                worker_abort(&failure);
+        }
+    }
 }
 
 void resource_destroy_all(struct worker *worker)

@@ -30,7 +30,7 @@ enum {
 
 struct errand_line {
     struct list waiting;
-    size_t running;
+    struct list running;
 };
 
 struct worker {

@@ -182,10 +182,15 @@ Xpud__Reply *daemon_jobs(const struct daemon *daemon, uint32_t limit)
 
 int daemon_worker_pid(const struct daemon *daemon)
 {
-    Xpud__Reply *reply = daemon_status(daemon);
-    ck_assert_uint_eq(reply->status->n_workers, 1);
-    int pid = (int)reply->status->workers[0]->pid;
-    message_free(reply);
-    ck_assert_int_gt(pid, 0);
+    int pid = 0;
+    while (pid == 0) {
+        Xpud__Reply *reply = daemon_status(daemon);
+        for (size_t i = 0; i < reply->status->n_clients && pid == 0; i++) {
+            const Xpud__ClientStatus *client = reply->status->clients[i];
+            if (client->pid == (uint32_t)getpid() && client->n_worker_pids > 0)
+                pid = (int)client->worker_pids[0];
+        }
+        message_free(reply);
+    }
     return pid;
 }

@@ -41,7 +41,7 @@ double daemon_metric(const struct daemon *daemon, const char *name, const char *
 Xpud__Reply *daemon_status(const struct daemon *daemon);
 Xpud__Reply *daemon_jobs(const struct daemon *daemon, uint32_t limit);
 
-/* Of its only worker. */
+/* Of the worker of this process's oldest context, once that has a process. */
 int daemon_worker_pid(const struct daemon *daemon);
 
 /* Lets other processes run for a moment. The test's timeout ends a wait that is never over. */

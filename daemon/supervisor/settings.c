@@ -1,0 +1,91 @@
+#include "daemon/supervisor/settings.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "daemon/common/log.h"
+#include "daemon/supervisor/client.h"
+#include "daemon/supervisor/sandbox.h"
+#include "proto/text.h"
+
+struct reload {
+    uv_work_t work;
+    struct server *server;
+    struct config *config;
+    struct failure failure;
+};
+
+struct config *settings_read(const struct options *options, struct failure *failure)
+{
+    bool absent =
+        options->config_is_default && access(options->config_path, F_OK) < 0 && errno == ENOENT;
+    return config_read(absent ? NULL : options->config_path, failure);
+}
+
+bool settings_prepare_sandbox(struct server *server, struct failure *failure)
+{
+    enum sandbox_policy policy = server->config->sandbox;
+    if (policy == SANDBOX_OFF)
+        fail(failure, UNSUPPORTED, "its configuration turns the sandbox off");
+    else if (!(server->sandbox = sandbox_new(server->options, failure)))
+        failure_prefix(failure, "the sandbox cannot be set up");
+    if (server->sandbox || policy == SANDBOX_REQUIRED)
+        return server->sandbox != NULL;
+    text_copy(server->no_sandbox, sizeof server->no_sandbox, failure->message);
+    log_warning("serving only this user and root, because %s", server->no_sandbox);
+    return true;
+}
+
+static void apply(struct server *server, struct config *config)
+{
+    if (config->sandbox != server->config->sandbox)
+        log_warning("a change of the sandbox setting takes a restart");
+    list_for_each (tenant, &server->tenants, struct tenant, link)
+        tenant_configure(tenant, config);
+    config_free(server->config);
+    server->config = config;
+
+    struct failure why;
+    list_for_each (client, &server->clients, struct client, link) {
+        if (!access_check_connect(server, &client->peer, &why))
+            client_close(client, &why);
+    }
+    log_info("reloaded the configuration");
+}
+
+/* On the thread pool. */
+static void read_again(uv_work_t *work)
+{
+    struct reload *reload = work->data;
+    reload->config = settings_read(reload->server->options, &reload->failure);
+}
+
+static void on_read_again(uv_work_t *work, UNUSED int status)
+{
+    struct reload *reload = work->data;
+    struct server *server = reload->server;
+    if (reload->config)
+        apply(server, reload->config);
+    else
+        log_error("keeping the old configuration: %s", reload->failure.message);
+    free(reload);
+
+    bool asked_meanwhile = server->reload_requests > 1;
+    server->reload_requests = 0;
+    if (asked_meanwhile)
+        settings_reload(server);
+}
+
+void settings_reload(struct server *server)
+{
+    if (server->stopping || server->reload_requests++ > 0)
+        return;
+    struct reload *reload = malloc(sizeof *reload);
+    if (!reload) {
+        server->reload_requests = 0;
+        log_error("keeping the old configuration: out of memory");
+        return;
+    }
+    *reload = (struct reload){.work.data = reload, .server = server};
+    uv_queue_work(&server->loop, &reload->work, read_again, on_read_again);
+}

@@ -1,0 +1,15 @@
+/* Reads the configuration at start-up and again on SIGHUP, and sets up the sandbox that it asks
+ * for. */
+#pragma once
+
+#include "daemon/config/config.h"
+#include "daemon/supervisor/server.h"
+
+/* A default file that does not exist gives the defaults. It may block. */
+struct config *settings_read(const struct options *options, struct failure *failure);
+
+/* Fails only if the configuration requires a sandbox and there can be none. */
+bool settings_prepare_sandbox(struct server *server, struct failure *failure);
+
+/* In the background. A bad file is logged, and changes nothing. */
+void settings_reload(struct server *server);

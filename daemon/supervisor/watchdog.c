@@ -1,0 +1,74 @@
+#include "daemon/supervisor/watchdog.h"
+
+#include "daemon/config/config.h"
+#include "daemon/supervisor/slab.h"
+
+#define INTERVAL_MS 1000
+
+static void on_pong(struct call *call, UNUSED const struct answer *answer)
+{
+    CONTAINER_OF(call, struct worker, ping_call)->pinging = false;
+}
+
+/* The worker's main thread answers a ping, and checks its other threads when it does. */
+static void check_responsive(struct worker *worker, uint64_t now_ms)
+{
+    uint64_t timeout_ns = worker->server->config->driver_timeout_ns;
+    /* If it was we who were held up, the answer is waiting. */
+    if (worker->pinging && worker->channel)
+        channel_receive_pending(worker->channel);
+    if (!worker->channel || worker->exit_expected)
+        return;
+    if (!worker->pinging) {
+        worker->pinging = true;
+        worker->heard_ms = now_ms;
+        worker_ping(worker, &worker->ping_call, on_pong);
+    } else if (now_ms - worker->heard_ms >= timeout_ns / NS_PER_MS) {
+        struct failure why;
+        fail(&why, DEVICE_FAULT, "a driver call did not return within %s",
+             text_duration(timeout_ns).text);
+        worker_kill(worker, &why);
+    }
+}
+
+void watchdog_stop_if_unused(struct worker *worker)
+{
+    uint64_t now_ms = uv_now(&worker->server->loop);
+    uint64_t keep_ms =
+        worker->role == WORKER_OPEN ? worker->server->config->keep_warm_ns / NS_PER_MS : 0;
+    if (worker->contexts.count > 0 || slab_any_needs_process(worker)) {
+        worker->unused_since_ms = now_ms;
+    } else if (worker->channel && !worker->exit_expected &&
+               now_ms - worker->unused_since_ms >= keep_ms) {
+        worker->exit_expected = true;
+        worker_kill(worker, NULL);
+    }
+}
+
+static bool is_spent(const struct worker *worker)
+{
+    return worker->role != WORKER_OPEN && !worker->child && worker->contexts.count == 0 &&
+           worker->modules.count == 0 && list_is_empty(&worker->slabs);
+}
+
+static void on_tick(uv_timer_t *timer)
+{
+    struct server *server = timer->data;
+    bool more_to_watch = false;
+    list_for_each (worker, &server->workers, struct worker, link) {
+        check_responsive(worker, uv_now(&server->loop));
+        slab_trim_pool(worker, SLAB_KEEP_MS);
+        watchdog_stop_if_unused(worker);
+        more_to_watch |= worker->child || worker->role != WORKER_OPEN;
+        if (is_spent(worker))
+            worker_free(worker);
+    }
+    if (!more_to_watch)
+        uv_timer_stop(timer);
+}
+
+void watchdog_start(struct server *server)
+{
+    if (!uv_is_active((uv_handle_t *)&server->watchdog_timer))
+        uv_timer_start(&server->watchdog_timer, on_tick, INTERVAL_MS, INTERVAL_MS);
+}

@@ -1,0 +1,9 @@
+/* Once a second, while there are workers: replaces those that hang, and ends those nobody needs. */
+#pragma once
+
+#include "daemon/supervisor/worker.h"
+
+void watchdog_start(struct server *server);
+
+/* Stops the worker's process if it has no context and has been kept warm long enough. */
+void watchdog_stop_if_unused(struct worker *worker);
