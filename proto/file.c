@@ -123,10 +123,13 @@ void *file_read_message(int fd, const ProtobufCMessageDescriptor *type, size_t l
     struct blob packed;
     if (!file_read_fd(fd, limit, &packed, failure))
         return NULL;
+    errno = 0;
     void *message = protobuf_c_message_unpack(type, NULL, packed.size, packed.data);
-    blob_fini(&packed);
-    if (!message)
+    if (!message && errno == ENOMEM)
+        fail_no_memory(failure);
+    else if (!message)
         fail(failure, PROTOCOL, "it does not hold a valid %s", type->name);
+    blob_fini(&packed);
     return message;
 }
 

@@ -160,8 +160,11 @@ static void *unpack(struct packet *packet, const struct wire_format *format,
         close(fd);
         return message;
     }
+    errno = 0;
     message = protobuf_c_message_unpack(format->type, NULL, packet->size, packet->data);
-    if (!message)
+    if (!message && errno == ENOMEM)
+        fail_no_memory(failure);
+    else if (!message)
         fail(failure, PROTOCOL, "a packet is not a valid %s", format->type->name);
     return message;
 }
