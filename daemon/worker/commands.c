@@ -107,8 +107,10 @@ static void on_command(void *owner, void *message, struct fd_list *fds)
         resource_destroy(worker, command);
         break;
     default:
-        worker_answer(worker, command->id,
-                      run_quick(worker, command, fds, &failure) ? NULL : &failure);
+        if (run_quick(worker, command, fds, &failure))
+            worker_answer(worker, command->id, NULL);
+        else
+            worker_refuse(worker, command, &failure);
     }
     message_free(command);
 }

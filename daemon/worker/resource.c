@@ -203,7 +203,7 @@ static bool add_errand(struct resource *resource, const Xpud__Command *command,
     if (!errand) {
         struct failure failure;
         fail_no_memory(&failure);
-        worker_answer(resource->worker, command->id, &failure);
+        worker_refuse(resource->worker, command, &failure);
         close_fd(&fd);
         return false;
     }
@@ -219,6 +219,8 @@ static bool add_errand(struct resource *resource, const Xpud__Command *command,
     resource->worker->errands++;
     if (command->restoring) {
         run_errand(&errand->work);
+        if (!errand->succeeded && errand->failure.code == XPUD__CODE__OUT_OF_MEMORY)
+            worker_abort(&errand->failure); /* as worker_refuse does */
         finish_errand(&errand->work, 0);
     } else {
         start_errand_if_unused(resource);
@@ -233,7 +235,7 @@ static void make(const struct resource *description, const Xpud__Command *comman
     if (!resource || !map_insert(&worker->resources, description->id, resource)) {
         struct failure failure;
         fail_no_memory(&failure);
-        worker_answer(worker, command->id, &failure);
+        worker_refuse(worker, command, &failure);
         free(resource);
         close_fd(&fd);
         return;

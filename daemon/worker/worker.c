@@ -20,6 +20,14 @@ void worker_answer(struct worker *worker, uint64_t id, const struct failure *fai
         worker_report(worker, &report, -1);
 }
 
+void worker_refuse(struct worker *worker, const Xpud__Command *command,
+                   const struct failure *failure)
+{
+    if (failure->code == XPUD__CODE__OUT_OF_MEMORY && (command->restoring || command->id == 0))
+        worker_abort(failure);
+    worker_answer(worker, command->id, failure);
+}
+
 void worker_abort(const struct failure *why)
 {
     Xpud__Failure message = failure_to_message(why);
