@@ -74,5 +74,6 @@ lint: lint-c
 include tests/bench/bench.mk
 include tests/fuzz/fuzz.mk
 include tests/soak/soak.mk
+include tests/sweep/sweep.mk
 
 .PHONY: test-programs test test-integration test-sanitized format lint-c lint
