@@ -53,6 +53,7 @@ struct experiment {
 extern const struct experiment experiment_first_result;
 extern const struct experiment experiment_launch_and_wait;
 extern const struct experiment experiment_back_to_back;
+extern const struct experiment experiment_recovery;
 
 /* Starts the daemon and compiles for both sides. bench_fini follows, also after a failure. */
 bool bench_init(struct bench *bench, const char *device, struct failure *failure);

@@ -22,6 +22,7 @@ static const struct experiment *const experiments[] = {
     &experiment_first_result,
     &experiment_launch_and_wait,
     &experiment_back_to_back,
+    &experiment_recovery,
 };
 
 struct options {

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -21,6 +22,18 @@ const char *test_device(void)
 bool test_device_is_cpu(void)
 {
     return strcmp(test_device(), "cpu") == 0;
+}
+
+bool test_sandbox_works(void)
+{
+    struct path packed = test_build_path("libexec/xpud/bwrap");
+    char *args[] = {"bwrap",  "--unshare-all", "--ro-bind", "/", "/",
+                    "--proc", "/proc",         "true",      NULL};
+    pid_t pid;
+    int status;
+    return posix_spawnp(&pid, access(packed.text, X_OK) == 0 ? packed.text : args[0], NULL, NULL,
+                        args, environ) == 0 &&
+           waitpid(pid, &status, 0) == pid && status == 0;
 }
 
 void test_pause(void)

@@ -15,6 +15,9 @@ struct daemon {
 const char *test_device(void);
 bool test_device_is_cpu(void);
 
+/* Asked of bubblewrap and not of the daemon, so that a daemon that gives up fails these tests. */
+bool test_sandbox_works(void);
+
 /* Chooses its paths in the test's scratch folder. They may be changed before it is started. */
 void daemon_init(struct daemon *daemon, const char *name);
 

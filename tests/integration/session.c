@@ -30,10 +30,18 @@ xpud_queue *session_open_queue(const struct session *session)
 
 void session_open(struct session *session, const struct daemon *daemon)
 {
+    xpud_connection *connection;
+    assert_ok(xpud_connect(daemon->socket.text, &connection));
+    session_open_on(session, connection, NULL);
+}
+
+void session_open_on(struct session *session, xpud_connection *connection,
+                     const xpud_context_options *options)
+{
     uint32_t device;
-    assert_ok(xpud_connect(daemon->socket.text, &session->connection));
+    session->connection = connection;
     assert_ok(xpud_device_find(session->connection, test_device(), &device));
-    assert_ok(xpud_context_open(session->connection, device, NULL, &session->context));
+    assert_ok(xpud_context_open(session->connection, device, options, &session->context));
     assert_ok(xpud_module_load_file(
         session->context, test_build_path("tests/kernels/basic.xpb").text, NULL, &session->module));
     session->queue = session_open_queue(session);
@@ -85,6 +93,15 @@ struct hold hold_start(const struct session *session, xpud_queue *queue)
 void hold_release(const struct hold *hold)
 {
     hold->flags[0] = 1;
+}
+
+void session_assert_faults(const struct session *session)
+{
+    xpud_event event =
+        session_launch(session, session->queue, "store_at",
+                       ARGS(xpud_arg_pointer(NULL), xpud_arg_u64(4), xpud_arg_u32(1)));
+    assert_status(xpud_event_wait(event, XPUD_FOREVER), XPUD_ERROR_DEVICE_FAULT, "was lost");
+    assert_ok(xpud_queue_clear_error(session->queue));
 }
 
 uint32_t *session_make_marked(const struct session *session, uint32_t mark)

@@ -21,6 +21,9 @@ struct session {
 };
 
 void session_open(struct session *session, const struct daemon *daemon);
+/* It takes over the connection. */
+void session_open_on(struct session *session, xpud_connection *connection,
+                     const xpud_context_options *options);
 void session_close(struct session *session);
 
 /* Freed with the session. */
@@ -46,6 +49,9 @@ struct hold {
 
 struct hold hold_start(const struct session *session, xpud_queue *queue);
 void hold_release(const struct hold *hold);
+
+/* Writes through a null pointer, sees the job fail, and clears the error. */
+void session_assert_faults(const struct session *session);
 
 #define MARKED_BYTES 16384
 

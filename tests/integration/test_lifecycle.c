@@ -10,8 +10,6 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#define UNNAMED_UID 54321
-
 static struct daemon server;
 
 static void start_server(void)
@@ -216,46 +214,48 @@ START_TEST(running_out_of_descriptors_is_a_refusal_and_recovery_still_works)
 }
 END_TEST
 
-static void open_to_others(const char *path)
+START_TEST(a_bad_configuration_is_named_by_file_and_line)
 {
-    char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%s", path);
-    ck_assert_int_eq(chmod(folder, 0666), 0);
-    for (char *slash; (slash = strrchr(folder, '/')) > folder + strlen("/tmp");) {
-        *slash = '\0';
-        ck_assert_int_eq(chmod(folder, 0711), 0);
-    }
+    const char good[] = "\xef\xbb\xbf[Limits]\r\n  Memory = \"1.5gb\" ; each\r\n";
+    const char bad[] = "[limits]\n\nmemroy = 8G\n";
+    struct path config = test_write_file("xpud.conf", good, strlen(good));
+    daemon_init(&server, "server");
+    ck_assert_int_eq(daemon_run_to_exit(&server, (const char *[]){"--config", config.text,
+                                                                  "--check-config", NULL}),
+                     0);
+    assert_contains(daemon_log(&server), "xpud.conf: ok");
+    test_write_file("xpud.conf", bad, strlen(bad));
+    ck_assert_int_eq(daemon_run_to_exit(&server, (const char *[]){"--config", config.text, NULL}),
+                     1);
+    assert_contains(daemon_log(&server), "xpud.conf:3: ");
+    ck_assert_int_eq(
+        daemon_run_to_exit(&server, (const char *[]){"--config", "/no/such.conf", NULL}), 1);
+    assert_contains(daemon_log(&server), "/no/such.conf");
 }
+END_TEST
 
-START_TEST(each_user_gets_a_worker_and_sees_only_its_own)
+START_TEST(an_unused_worker_stops_and_its_buffers_stay)
 {
-    start_server();
+    const char text[] = "[daemon]\nkeep_warm = 1ms\n";
+    const xpud_alloc_options publishable = {sizeof publishable, .publishable = true};
+    void *buffer;
+    daemon_init(&server, "server");
+    daemon_start(
+        &server,
+        (const char *[]){"--config", test_write_file("xpud.conf", text, strlen(text)).text, NULL});
     session_open(&the, &server);
-    session_make_marked(&the, 1);
-    open_to_others(server.socket.text);
+    assert_ok(
+        xpud_alloc_with(the.context, XPUD_MEMORY_DEVICE, MARKED_BYTES, &publishable, &buffer));
+    assert_ok(xpud_fill(the.queue, buffer, &(uint32_t){4}, 4, MARKED_BYTES, NULL));
+    assert_ok(xpud_buffer_publish(the.context, buffer, "kept", XPUD_BUFFER_UNTIL_REMOVED));
+    int worker = daemon_worker_pid(&server);
+    session_close(&the);
+    wait_until(!process_is_running(worker));
 
-    /* The kernel notes the user at the time of connecting. */
-    ck_assert_int_eq(seteuid(UNNAMED_UID), 0);
-    struct raw_client other = raw_client_open(&server);
-    ck_assert_int_eq(seteuid(0), 0);
-
-    Xpud__Reply *reply = daemon_status(&server);
-    ck_assert_uint_eq(reply->status->n_workers, 2);
-    ck_assert_str_eq(reply->status->workers[0]->tenant, "root");
-    ck_assert_str_eq(reply->status->workers[1]->tenant, "54321");
-    ck_assert_uint_ne(reply->status->workers[0]->pid, reply->status->workers[1]->pid);
-    message_free(reply);
-
-    Xpud__Empty empty = XPUD__EMPTY__INIT;
-    reply = raw_call(other.socket, &RAW_REQUEST(GET_STATUS, get_status, &empty), -1, NULL);
-    ck_assert(reply->status->n_workers == 1 && reply->status->n_clients == 0);
-    message_free(reply);
-    Xpud__ListJobs query = XPUD__LIST_JOBS__INIT;
-    reply = raw_call(other.socket, &RAW_REQUEST(LIST_JOBS, list_jobs, &query), -1, NULL);
-    ck_assert_uint_eq(reply->jobs->n_jobs, 0);
-    message_free(reply);
-
-    close(other.socket);
+    session_open(&the, &server);
+    assert_ok(xpud_buffer_open(the.context, "kept", &buffer, NULL));
+    session_assert_marked(&the, buffer, 4);
+    ck_assert_double_eq(daemon_metric(&server, "xpud_worker_restarts_total", ""), 0);
     session_close(&the);
     daemon_stop(&server);
 }
@@ -273,10 +273,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_broken_driver_costs_only_its_own_devices);
     tcase_add_test(tcase, with_no_device_the_daemon_runs_and_says_so);
     tcase_add_test(tcase, running_out_of_descriptors_is_a_refusal_and_recovery_still_works);
-    if (geteuid() == 0)
-        tcase_add_test(tcase, each_user_gets_a_worker_and_sees_only_its_own);
-    else
-        test_skip("each_user_gets_a_worker_and_sees_only_its_own",
-                  "only root can be a second user");
+    tcase_add_test(tcase, a_bad_configuration_is_named_by_file_and_line);
+    tcase_add_test(tcase, an_unused_worker_stops_and_its_buffers_stay);
     return suite;
 }

@@ -279,7 +279,7 @@ START_TEST(a_wild_plain_pointer_is_an_error_not_a_crash)
 {
     char *device = session_alloc(&the, XPUD_MEMORY_DEVICE, 8192);
     char *page = mmap(NULL, 8192, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    munmap(page + 4096, 4096);
+    mprotect(page + 4096, 4096, PROT_NONE); /* a hole could be filled by the next mmap */
     assert_status(xpud_copy(the.queue, device, NULL, 1, NULL), XPUD_ERROR_BAD_POINTER, "source");
     assert_status(xpud_copy(the.queue, device, page, 4097, NULL), XPUD_ERROR_BAD_POINTER,
                   "can read");

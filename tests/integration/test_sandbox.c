@@ -92,23 +92,10 @@ START_TEST(a_relative_state_folder_works)
 }
 END_TEST
 
-/* Asked of bubblewrap and not of the daemon, so that a daemon that gives up fails these tests. */
-static bool bubblewrap_works(void)
-{
-    struct path packed = test_build_path("libexec/xpud/bwrap");
-    char *args[] = {"bwrap",  "--unshare-all", "--ro-bind", "/", "/",
-                    "--proc", "/proc",         "true",      NULL};
-    pid_t pid;
-    int status;
-    return posix_spawnp(&pid, access(packed.text, X_OK) == 0 ? packed.text : args[0], NULL, NULL,
-                        args, environ) == 0 &&
-           waitpid(pid, &status, 0) == pid && status == 0;
-}
-
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("sandbox");
-    if (!bubblewrap_works()) {
+    if (!test_sandbox_works()) {
         test_skip("sandbox", "bubblewrap is missing, or may not make namespaces");
         return suite;
     }

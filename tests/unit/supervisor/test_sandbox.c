@@ -146,6 +146,7 @@ static void confine(const char *state_dir)
     snprintf(options.state_dir, PATH_MAX, "%s",
              state_dir ? state_dir : test_scratch_path("state").text);
     snprintf(options.socket_path, PATH_MAX, "%s", test_scratch_path("run/xpud.sock").text);
+    snprintf(options.config_path, PATH_MAX, "%s", test_scratch_path("xpud.conf").text);
     snprintf(cache.text, PATH_MAX, "%s/cache/uid-1", options.state_dir);
     assert_succeeds(file_make_folders(cache.text, &failure));
     sandbox_free(sandbox);
@@ -250,9 +251,7 @@ START_TEST(the_daemons_files_and_other_caches_are_out_of_sight)
         ck_assert(!can(sandbox, "create", test_scratch_path("new").text));
         ck_assert(!can(sandbox, "create", test_scratch_path("state/new").text));
     }
-    struct path config = test_write_file("xpud.conf", "x", 1);
-    sandbox_hide_config(sandbox, config.text);
-    assert_only_unconfined("read", config.text);
+    assert_only_unconfined("read", test_write_file("xpud.conf", "x", 1).text);
     assert_only_unconfined("read", test_write_file("state/xpud.db", "x", 1).text);
     assert_only_unconfined("read", test_write_file("state/cache/uid-2/module", "x", 1).text);
     ck_assert(can(sandbox, "read", test_write_file("state/cache/uid-1/module", "x", 1).text));
