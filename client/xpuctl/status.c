@@ -18,6 +18,7 @@ static json_t *status_json(const Xpud__Status *status, const char *socket_path)
         {"version", json_text(status->version)},
         {"healthy", json_boolean(status->healthy)},
         {"problems", json_text_list(status->problems, status->n_problems)},
+        {"recent_faults", json_text_list(status->recent_faults, status->n_recent_faults)},
         {"sandboxed", json_boolean(!status->no_sandbox[0])},
         {"no_sandbox", json_text_or_null(status->no_sandbox)},
         {"pid", json_unsigned(status->pid)},
@@ -41,6 +42,8 @@ static void print_verdict(const Xpud__Status *status, const char *socket_path)
            text_duration(status->uptime_ns).text);
     for (size_t i = 0; i < status->n_problems; i++)
         report_line("Problem: ", status->problems[i]);
+    for (size_t i = 0; i < status->n_recent_faults; i++)
+        report_line("Recent fault: ", status->recent_faults[i]);
     if (status->no_sandbox[0])
         report_line("No sandbox, so other users are not served: ", status->no_sandbox);
     printf("Process %u", status->pid);
