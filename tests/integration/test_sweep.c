@@ -16,8 +16,13 @@
 /* No event tells that the daemon has finished tidying up after a client. */
 #define QUIET_PAUSES 50
 
-/* In a recovery each N costs a worker's start or two, so these are left to `make sweep`. */
-#define LONG_RECOVERY_SWEEPS 3
+/* The first three restart hundreds of workers in a recovery, and take minutes under a sanitizer. */
+#define LONG_SWEEPS 3
+#ifdef __SANITIZE_ADDRESS__
+#define SANITIZED true
+#else
+#define SANITIZED false
+#endif
 
 static const struct sweep {
     const char *name;
@@ -176,9 +181,11 @@ Suite *test_suite(void)
         test_skip("sweep", "it runs on the CPU device only");
         return suite;
     }
-    tcase_add_loop_test(sweep_case(suite, "session"), every_call_of_a_session_may_fail, 0,
-                        LENGTH(sweeps));
-    int first = getenv("XPUD_SWEEP_ALL") ? 0 : LONG_RECOVERY_SWEEPS;
+    int first = getenv("XPUD_SWEEP_ALL") ? 0 : LONG_SWEEPS;
+    if (SANITIZED && first > 0)
+        test_skip("allocation sweeps", "under a sanitizer they are left to `make sweep`");
+    tcase_add_loop_test(sweep_case(suite, "session"), every_call_of_a_session_may_fail,
+                        SANITIZED ? first : 0, LENGTH(sweeps));
     tcase_add_loop_test(sweep_case(suite, "recovery"), every_call_of_a_recovery_may_fail, first,
                         LENGTH(sweeps));
     return suite;
