@@ -29,6 +29,8 @@
 #define LIMIT_CLIENTS 4096
 #define LIMIT_PENDING_REQUESTS 256 /* of one client; it is not read from while it has more */
 #define LIMIT_QUEUED_REPLIES 1024
+#define LIMIT_QUEUED_REPLY_BYTES (2U << 20)
+#define LIMIT_QUEUED_REPLY_FDS 16
 #define LIMIT_CLIENT_CONTEXTS 64
 #define LIMIT_CONTEXT_QUEUES 256
 #define LIMIT_CONTEXT_MODULES 4096

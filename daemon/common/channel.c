@@ -16,6 +16,8 @@ struct channel {
     void *owner; /* NULL once no callback may follow */
     struct list outbox;
     size_t waiting;
+    size_t waiting_bytes;
+    size_t waiting_fds;
     bool paused;
     bool broken;
     Xpud__Code broken_code;
@@ -42,6 +44,8 @@ static void drop_first_waiting(struct channel *channel)
 {
     struct waiting_packet *first =
         CONTAINER_OF(list_shift(&channel->outbox), struct waiting_packet, link);
+    channel->waiting_bytes -= first->packet.size;
+    channel->waiting_fds -= first->packet.fds.count;
     packet_fini(&first->packet);
     free(first);
     channel->waiting--;
@@ -169,14 +173,20 @@ void channel_free(struct channel *channel)
 static bool add_waiting(struct channel *channel, const struct packet *packet,
                         struct failure *failure)
 {
-    if (channel->ops->max_waiting && channel->waiting >= channel->ops->max_waiting)
-        return fail(failure, LIMIT, "it left more than %zu replies unread", channel->waiting);
+    if (channel->ops->max_waiting && (channel->waiting >= channel->ops->max_waiting ||
+                                      channel->waiting_bytes >= LIMIT_QUEUED_REPLY_BYTES ||
+                                      channel->waiting_fds >= LIMIT_QUEUED_REPLY_FDS))
+        return fail(failure, LIMIT,
+                    "it left %zu replies unread, with %zu bytes and %zu descriptors",
+                    channel->waiting, channel->waiting_bytes, channel->waiting_fds);
     struct waiting_packet *waiting = malloc(sizeof *waiting);
     if (!waiting)
         return fail_no_memory(failure);
     waiting->packet = *packet;
     list_append(&channel->outbox, &waiting->link);
     channel->waiting++;
+    channel->waiting_bytes += packet->size;
+    channel->waiting_fds += packet->fds.count;
     update_events(channel);
     return true;
 }

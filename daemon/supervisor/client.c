@@ -38,7 +38,8 @@ static void on_tenant_found(void *data, struct tenant *tenant, const struct fail
 {
     struct client *client = data;
     struct failure refusal;
-    if (failure || !tenant_check_quota(tenant, QUOTA_CLIENTS, &refusal)) {
+    if (failure || !tenant_check_quota(tenant, QUOTA_CLIENTS, &refusal) ||
+        !(client_is_administrator(client) || descriptors_check_share(tenant, &refusal))) {
         client_close(client, failure ? failure : &refusal);
     } else if (client->channel) {
         client->tenant = tenant;
@@ -52,10 +53,12 @@ static void admit(struct client *client)
 {
     struct server *server = client->server;
     struct failure failure;
-    if (server->client_count > LIMIT_CLIENTS) {
+    /* However full the daemon is, someone must be able to come and kick. */
+    bool administrator = client_is_administrator(client);
+    if (server->client_count > LIMIT_CLIENTS && !administrator) {
         fail(&failure, LIMIT, "it already has its limit of %d connections", LIMIT_CLIENTS);
     } else if (access_check_connect(server, &client->peer, &failure) &&
-               descriptors_check_room(&failure)) {
+               (administrator || descriptors_check_room(&failure))) {
         channel_set_paused(client->channel, true);
         tenant_look_up(server, &client->peer.credentials, on_tenant_found, client_ref(client));
         return;

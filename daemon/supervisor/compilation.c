@@ -13,6 +13,7 @@ static void finish(struct compilation *compilation, const Xpud__CompileResult *r
 {
     int compiled_fd = failure ? -1 : take_fd(&compilation->output_fd);
     list_remove(&compilation->link);
+    compilation->worker->tenant->compiling -= compilation->child != NULL;
     close_fd(&compilation->source_fd);
     close_fd(&compilation->result_fd);
     close_fd(&compilation->output_fd);
@@ -77,34 +78,28 @@ static bool spawn(struct compilation *compilation, struct failure *failure)
         .owner = compilation,
     };
     compilation->child = child_spawn(&worker->server->loop, &spec, failure);
+    worker->tenant->compiling += compilation->child != NULL;
+    worker->tenant->compile_turn = monotonic_ns();
     return compilation->child != NULL;
 }
 
-/* Those that run for `tenant`, or for all if that is NULL. */
-static long count_running(const struct server *server, const struct tenant *tenant)
-{
-    long count = 0;
-    list_for_each (compilation, &server->compilations, struct compilation, link)
-        count += compilation->child && (!tenant || compilation->worker->tenant == tenant);
-    return count;
-}
-
-/* Half the cores, so that jobs keep the rest; and one more place that no one tenant can take. */
+/*
+ * Half the cores, so that jobs keep the rest, and one more place that no one tenant can take. The
+ * tenant that has waited longest since its last turn goes first.
+ */
 static struct compilation *next_to_start(struct server *server)
 {
     long tenant_room = MAX(sysconf(_SC_NPROCESSORS_ONLN) / 2, 2);
-    if (count_running(server, NULL) > tenant_room)
-        return NULL;
-    const struct tenant *full = NULL;
+    long running = 0;
+    struct compilation *next = NULL;
     list_for_each (compilation, &server->compilations, struct compilation, link) {
         const struct tenant *tenant = compilation->worker->tenant;
-        if (compilation->child || tenant == full)
-            continue;
-        if (count_running(server, tenant) < tenant_room)
-            return compilation;
-        full = tenant;
+        running += compilation->child != NULL;
+        if (!compilation->child && tenant->compiling < tenant_room &&
+            (!next || tenant->compile_turn < next->worker->tenant->compile_turn))
+            next = compilation;
     }
-    return NULL;
+    return running > tenant_room ? NULL : next;
 }
 
 static void start_waiting(struct server *server)

@@ -33,3 +33,13 @@ bool descriptors_check_room(struct failure *failure)
                 "in reserve; raise that limit",
                 (unsigned long long)most_open);
 }
+
+bool descriptors_check_share(const struct tenant *tenant, struct failure *failure)
+{
+    uint64_t held = tenant->usage[QUOTA_CLIENTS] + tenant->usage[QUOTA_MODULES] + tenant->other_fds;
+    return held < most_open / 4 ||
+           fail(failure, LIMIT,
+                "tenant %s has %llu clients, slabs and modules, and its limit is a quarter of the "
+                "daemon's %llu open files",
+                tenant->name, (unsigned long long)held, (unsigned long long)most_open);
+}

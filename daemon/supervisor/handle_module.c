@@ -1,5 +1,10 @@
 /* Requests that load and unload modules. */
+#include <sys/stat.h>
+
 #include "daemon/supervisor/handlers.h"
+
+/* Hashing this much takes no longer than a trip to the thread pool. */
+#define SMALL_MODULE_BYTES (64 << 10)
 
 /* A failed build's reply has a module too, which holds only the log. */
 static void reply_with_log(struct request *request, const struct module_outcome *outcome)
@@ -64,16 +69,14 @@ static void on_module_ready(struct module_waiter *waiter, const struct module_ou
     }
 }
 
-/* On the thread pool. */
 static void hash_source(uv_work_t *work)
 {
     struct request *request = CONTAINER_OF(work, struct request, work);
     request->load.hashed = module_hash_source(request->fd, request->load.key);
 }
 
-static void on_source_hashed(uv_work_t *work, UNUSED int status)
+static void acquire_by_hash(struct request *request)
 {
-    struct request *request = CONTAINER_OF(work, struct request, work);
     struct context *context = request->context;
     struct failure failure;
     if (!request->load.hashed) {
@@ -89,15 +92,33 @@ static void on_source_hashed(uv_work_t *work, UNUSED int status)
     request_fail(request, &failure);
 }
 
+static void on_hashed_on_pool(uv_work_t *work, UNUSED int status)
+{
+    struct request *request = CONTAINER_OF(work, struct request, work);
+    request->client->tenant->hashing = false;
+    acquire_by_hash(request);
+}
+
 bool handle_load_module(struct request *request, struct failure *failure)
 {
     if (!memfd_check_content(request->fd, LIMIT_MODULE_BYTES, failure)) {
         failure_prefix(failure, "the module's descriptor");
         return false;
     }
-    if (!request_find_context(request, request->message->load_module->context, failure))
+    if (!request_use_context(request, request->message->load_module->context, failure))
         return false;
-    uv_queue_work(&request->client->server->loop, &request->work, hash_source, on_source_hashed);
+    struct stat source;
+    if (fstat(request->fd, &source) == 0 && source.st_size <= SMALL_MODULE_BYTES) {
+        hash_source(&request->work);
+        acquire_by_hash(request);
+        return true;
+    }
+    /* One at a time, or a tenant could fill the pool, which all share. */
+    struct tenant *tenant = request->client->tenant;
+    if (tenant->hashing)
+        return fail(failure, NOT_READY, "another module is being read");
+    tenant->hashing = true;
+    uv_queue_work(&request->client->server->loop, &request->work, hash_source, on_hashed_on_pool);
     return true;
 }
 

@@ -65,7 +65,7 @@ bool handle_open_queue(struct request *request, struct failure *failure)
 static void on_pinged(struct call *call, const struct answer *answer)
 {
     struct failure alive;
-    fail(&alive, PROTOCOL, "the worker closed the queue; the daemon's log says why");
+    fail(&alive, SYSTEM, "the worker closed the queue; the daemon's log says why");
     request_fail(CONTAINER_OF(call, struct request, call),
                  answer->failure ? answer->failure : &alive);
 }

@@ -66,11 +66,8 @@ bool handle_open_context(struct request *request, struct failure *failure)
         return fail(failure, NO_DEVICE, "there is no device %u; the daemon has %zu", index,
                     server->device_count);
     struct device *device = server->devices[index];
-    if (!device_set_contains(&client->tenant->limits->devices, &device->description))
-        return fail(
-            failure, DENIED,
-            "tenant %s may not use device %u: it is not among its devices in the configuration",
-            client->tenant->name, index);
+    if (!tenant_check_device(client->tenant, &device->description, failure))
+        return false;
 
     struct worker *worker = placement_choose(server, device, client->tenant,
                                              request->message->open_context->own_worker, failure);

@@ -161,6 +161,8 @@ static void on_compiled(struct compilation *compilation, const Xpud__CompileResu
 static bool module_start(struct worker *worker, const uint8_t key[MODULE_KEY_BYTES], int source_fd,
                          struct module_waiter *waiter, struct failure *failure)
 {
+    if (!tenant_check_quota(worker->tenant, QUOTA_MODULES, failure))
+        return false;
     uint64_t id = tenant_new_handle(worker->tenant);
     int source = fcntl(source_fd, F_DUPFD_CLOEXEC, 0);
     if (source < 0)

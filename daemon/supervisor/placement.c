@@ -4,8 +4,10 @@
 
 #include "daemon/common/log.h"
 #include "daemon/supervisor/context.h"
+#include "daemon/supervisor/watchdog.h"
 
 #define REPEATED_FAULT_MS 60000
+#define LONGEST_JOB_MS 3600000
 
 struct survey {
     uint64_t in_use;
@@ -39,7 +41,7 @@ struct worker *placement_choose(struct server *server, struct device *device, st
         return survey.open;
     if (!own_worker && !has_room && survey.newest)
         return survey.newest;
-    if (has_room)
+    if (has_room || (survey.open && watchdog_stop_if_unused_for(survey.open, 0)))
         return worker_new(server, device, tenant, own_worker ? WORKER_OWN : WORKER_OPEN, failure);
     fail(failure, LIMIT,
          "tenant %s has %" PRIu64 " workers on device %u, and its limit is workers = %" PRIu64,
@@ -80,17 +82,21 @@ static bool move_suspects(struct worker *worker, size_t count, struct failure *f
     return true;
 }
 
-void placement_separate_suspects(struct worker *worker)
+void placement_separate_suspects(struct worker *worker, size_t population)
 {
     uint64_t now_ms = uv_now(&worker->server->loop);
-    bool repeated = worker->last_fault_ms && now_ms - worker->last_fault_ms < REPEATED_FAULT_MS;
+    /* A kernel that hangs on every run faults only once in each job_timeout. */
+    uint64_t window_ms =
+        REPEATED_FAULT_MS + MIN(worker->tenant->limits->job_timeout_ns / NS_PER_MS, LONGEST_JOB_MS);
+    bool repeated = worker->last_fault_ms && now_ms - worker->last_fault_ms < window_ms;
     worker->last_fault_ms = now_ms;
     size_t suspects = count_suspects(worker);
-    if (worker->contexts.count < 2)
+    if (population < 2 || worker->contexts.count == 0)
         return;
 
     struct failure failure;
-    if (suspects > 0 && !move_suspects(worker, MAX(suspects / 2, 1), &failure))
+    if (suspects > 0 && worker->contexts.count > 1 &&
+        !move_suspects(worker, MAX(suspects / 2, 1), &failure))
         log_warning("suspects of %s stay beside their neighbours: %s", worker->tenant->name,
                     failure.message);
     if (repeated && worker->role == WORKER_OPEN)

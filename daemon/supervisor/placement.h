@@ -15,5 +15,6 @@
 struct worker *placement_choose(struct server *server, struct device *device, struct tenant *tenant,
                                 bool own_worker, struct failure *failure);
 
-/* For a worker whose process has just died of a fault, and whose suspects are marked. */
-void placement_separate_suspects(struct worker *worker);
+/* For a worker whose process has just died of a fault, and whose suspects are marked. `population`
+ * is how many contexts it had then, with those that were closing. */
+void placement_separate_suspects(struct worker *worker, size_t population);

@@ -11,24 +11,28 @@
 static const struct rule {
     request_handler_fn *handle;
     bool before_hello; /* allowed then and only then */
-    bool takes_fd;     /* it may leave the daemon with one more */
+    bool takes_fd;     /* the tenant may hold one more of our descriptors afterwards */
+    bool borrows_fd;   /* only until the reply is sent */
     bool needs_worker; /* so it is worth running again if the worker dies */
 } rules[] = {
     [XPUD__REQUEST__BODY_HELLO] = {handle_hello, .before_hello = true},
     [XPUD__REQUEST__BODY_LIST_DEVICES] = {handle_list_devices},
-    [XPUD__REQUEST__BODY_OPEN_CONTEXT] = {handle_open_context, .needs_worker = true},
+    [XPUD__REQUEST__BODY_OPEN_CONTEXT] = {handle_open_context, .borrows_fd = true,
+                                          .needs_worker = true},
     [XPUD__REQUEST__BODY_CLOSE_CONTEXT] = {handle_close_context},
     [XPUD__REQUEST__BODY_LEASE_SLAB] = {handle_lease_slab, .takes_fd = true, .needs_worker = true},
     [XPUD__REQUEST__BODY_RETURN_SLAB] = {handle_return_slab},
     [XPUD__REQUEST__BODY_LOAD_MODULE] = {handle_load_module, .takes_fd = true,
                                          .needs_worker = true},
     [XPUD__REQUEST__BODY_UNLOAD_MODULE] = {handle_unload_module},
-    [XPUD__REQUEST__BODY_OPEN_QUEUE] = {handle_open_queue, .needs_worker = true},
+    [XPUD__REQUEST__BODY_OPEN_QUEUE] = {handle_open_queue, .borrows_fd = true,
+                                        .needs_worker = true},
     [XPUD__REQUEST__BODY_EXPLAIN_LOSS] = {handle_explain_loss},
     [XPUD__REQUEST__BODY_GET_STATUS] = {handle_get_status},
     [XPUD__REQUEST__BODY_LIST_JOBS] = {handle_list_jobs},
     [XPUD__REQUEST__BODY_PUBLISH_BUFFER] = {handle_publish_buffer},
-    [XPUD__REQUEST__BODY_OPEN_BUFFER] = {handle_open_buffer, .needs_worker = true},
+    [XPUD__REQUEST__BODY_OPEN_BUFFER] = {handle_open_buffer, .borrows_fd = true,
+                                         .needs_worker = true},
     [XPUD__REQUEST__BODY_REMOVE_BUFFER] = {handle_remove_buffer},
     [XPUD__REQUEST__BODY_LIST_BUFFERS] = {handle_list_buffers},
     [XPUD__REQUEST__BODY_KICK] = {handle_kick},
@@ -42,6 +46,7 @@ static const struct rule *rule_of(const Xpud__Request *message)
 
 static void request_free(struct request *request)
 {
+    request->client->tenant->other_fds -= request->fd >= 0;
     context_unref(request->context);
     client_end_request(request->client);
     message_free(request->message);
@@ -56,7 +61,8 @@ static void run(struct request *request)
     if (!rule->handle)
         fail(&failure, UNSUPPORTED, "this daemon (version %s) does not know that request",
              RELEASE_VERSION);
-    else if ((!rule->takes_fd || descriptors_check_room(&failure)) &&
+    else if ((!rule->takes_fd || descriptors_check_share(request->client->tenant, &failure)) &&
+             (!(rule->takes_fd || rule->borrows_fd) || descriptors_check_room(&failure)) &&
              rule->handle(request, &failure))
         return;
     request_fail(request, &failure);
@@ -87,6 +93,7 @@ void request_start(struct client *client, Xpud__Request *message, int fd)
     request->client = client;
     request->message = message;
     request->fd = fd;
+    client->tenant->other_fds += fd >= 0;
     request->arrived_ms = uv_now(&client->server->loop);
     client_begin_request(client);
     run(request);
@@ -175,5 +182,7 @@ bool request_find_context(struct request *request, uint64_t id, struct failure *
 bool request_use_context(struct request *request, uint64_t id, struct failure *failure)
 {
     return request_find_context(request, id, failure) &&
+           tenant_check_device(request->client->tenant,
+                               &request->context->worker->device->description, failure) &&
            worker_ensure_running(request->context->worker, failure);
 }

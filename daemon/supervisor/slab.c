@@ -38,6 +38,11 @@ struct slab *slab_origin(struct slab *slab)
 
 /* ---- The ledger: a memfd of any size can be made, and would only run out when touched ---- */
 
+uint64_t slab_host_capacity(void)
+{
+    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
 static bool check_room(const char *whose, uint64_t size, uint64_t used, uint64_t capacity,
                        struct failure *failure)
 {
@@ -62,19 +67,19 @@ static bool charge(struct slab *slab, struct failure *failure)
     struct device *device = slab->worker->device;
     uint64_t size = slab->spec.size;
     bool on_device = slab->spec.kind == XPUD__MEMORY_KIND__MEMORY_DEVICE;
-    uint64_t host_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     if (!check_quota(slab->worker, size, failure))
         return false;
     if (on_device && !check_room("device", size, device->slab_bytes,
                                  device->description.properties->global_mem_size, failure))
         return false;
     if (slab->in_host_memory &&
-        !check_room("host", size, server->host_slab_bytes, host_bytes, failure))
+        !check_room("host", size, server->host_slab_bytes, slab_host_capacity(), failure))
         return false;
     if (!address_space_reserve(&slab->worker->tenant->addresses,
                                slab->in_host_memory ? ADDRESSES_HOST : ADDRESSES_DEVICE, size,
                                slab->spec.lowest_address, &slab->reserved_address, failure))
         return false;
+    slab->worker->tenant->other_fds++;
     slab->worker->share->slab_bytes += size;
     device->slab_bytes += on_device ? size : 0;
     server->host_slab_bytes += slab->in_host_memory ? size : 0;
@@ -84,6 +89,7 @@ static bool charge(struct slab *slab, struct failure *failure)
 static void refund(const struct slab *slab)
 {
     struct worker *worker = slab->worker;
+    worker->tenant->other_fds--;
     worker->share->slab_bytes -= slab->spec.size;
     if (slab->spec.kind == XPUD__MEMORY_KIND__MEMORY_DEVICE)
         worker->device->slab_bytes -= slab->spec.size;
@@ -127,6 +133,8 @@ static void on_destroyed(struct call *call, UNUSED const struct answer *answer)
 
 static void destroy(struct slab *slab)
 {
+    if (!is_held(slab))
+        slab->worker->pool_bytes -= slab->spec.size;
     slab->state = SLAB_DESTROYING;
     worker_call_on_resource(slab->worker, &slab->call, XPUD__COMMAND__BODY_DESTROY, slab->id,
                             on_destroyed);
@@ -147,12 +155,12 @@ void slab_drop(struct slab *slab)
 {
     if (--slab->holders > 0)
         return;
-    uint64_t pooled = slab_total(slab->worker, XPUD__MEMORY_KIND__MEMORY_UNKNOWN, false);
     if (slab->origin || slab->single_use || slab->lost ||
-        pooled + slab->spec.size > POOL_LIMIT_BYTES) {
+        slab->worker->pool_bytes + slab->spec.size > POOL_LIMIT_BYTES) {
         destroy(slab);
     } else {
         slab->state = SLAB_SCRUBBING;
+        slab->worker->pool_bytes += slab->spec.size;
         worker_call_on_resource(slab->worker, &slab->call, XPUD__COMMAND__BODY_SCRUB, slab->id,
                                 on_scrubbed);
     }
@@ -267,6 +275,7 @@ void slab_acquire(struct worker *worker, const struct slab_spec *spec, slab_read
     struct failure failure;
     struct slab *slab = find_pooled(worker, spec);
     if (slab) {
+        worker->pool_bytes -= slab->spec.size;
         slab->state = SLAB_HELD;
         slab->holders = 1;
         ready(data, slab, NULL);

@@ -33,10 +33,39 @@ static void name_by_uid(struct tenant *tenant)
     snprintf(tenant->name, sizeof tenant->name, "%u", tenant->uid);
 }
 
+static void free_devices(struct device_set *devices)
+{
+    while (devices->count > 0)
+        free(devices->selectors[--devices->count]);
+    free(devices->selectors);
+    devices->selectors = NULL;
+}
+
+/* Short of memory, it is left with fewer devices, which is the safe side. */
+static void keep_limits(struct tenant *tenant)
+{
+    const struct device_set *old = &tenant->limits->devices;
+    struct device_set *kept = &tenant->kept_limits.devices;
+    if (tenant->limits == &tenant->kept_limits)
+        return;
+    free_devices(kept);
+    tenant->kept_limits = *tenant->limits;
+    *kept =
+        (struct device_set){.all = old->all, .selectors = calloc(old->count + 1, sizeof(char *))};
+    while (kept->selectors && kept->count < old->count &&
+           (kept->selectors[kept->count] = strdup(old->selectors[kept->count])))
+        kept->count++;
+    tenant->limits = &tenant->kept_limits;
+}
+
 void tenant_configure(struct tenant *tenant, const struct config *config)
 {
     const struct tenant_config *section = config_tenant_named(config, tenant->name);
-    tenant->limits = section && tenant->configured ? &section->limits : &config->limits;
+    /* Renaming a section must not lift the limits of the clients that it has. */
+    if (tenant->configured && !section && tenant->limits)
+        keep_limits(tenant);
+    else
+        tenant->limits = section && tenant->configured ? &section->limits : &config->limits;
     /* History is shown by name, so a user must not share one with a section that it is not in. */
     if (section && !tenant->configured)
         name_by_uid(tenant);
@@ -127,6 +156,7 @@ void tenant_free(struct tenant *tenant)
 {
     for (size_t i = 0; i < MAX_DEVICES; i++)
         free(tenant->shares[i].last_fault);
+    free_devices(&tenant->kept_limits.devices);
     address_space_fini(&tenant->addresses);
     free(tenant);
 }
@@ -145,6 +175,15 @@ bool tenant_check_quota(const struct tenant *tenant, enum quota quota, struct fa
            fail(failure, LIMIT, "tenant %s has %" PRIu64 " %s, and its limit is %s = %" PRIu64,
                 tenant->name, tenant->usage[quota], quotas[quota].key, quotas[quota].key,
                 quotas[quota].limit);
+}
+
+bool tenant_check_device(const struct tenant *tenant, const Xpud__Device *device,
+                         struct failure *failure)
+{
+    return device_set_contains(&tenant->limits->devices, device) ||
+           fail(failure, DENIED,
+                "tenant %s may not use device %u: it is not among its devices in the configuration",
+                tenant->name, device->index);
 }
 
 uint64_t tenant_new_handle(struct tenant *tenant)

@@ -32,7 +32,12 @@ struct tenant {
     char name[LIMIT_NAME_BYTES + 1];
     char cache_dir[PATH_MAX];
     const struct limits *limits; /* in the server's configuration */
+    struct limits kept_limits;   /* what it points to once its section has gone */
     uint64_t usage[QUOTA_COUNT];
+    uint64_t other_fds; /* of its slabs and its open requests */
+    long compiling;
+    uint64_t compile_turn; /* when it last had one */
+    bool hashing;          /* a large module, on the thread pool */
     struct share shares[MAX_DEVICES];
     struct address_space addresses;
     struct list buffers;
@@ -54,6 +59,9 @@ void tenant_configure(struct tenant *tenant, const struct config *config);
 
 /* Whether there is room for one more. A refusal names the limit and the usage. */
 bool tenant_check_quota(const struct tenant *tenant, enum quota quota, struct failure *failure);
+
+bool tenant_check_device(const struct tenant *tenant, const Xpud__Device *device,
+                         struct failure *failure);
 
 /* For a context, slab, module, queue or worker process. */
 uint64_t tenant_new_handle(struct tenant *tenant);

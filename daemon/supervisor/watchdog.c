@@ -31,18 +31,25 @@ static void check_responsive(struct worker *worker, uint64_t now_ms)
     }
 }
 
-void watchdog_stop_if_unused(struct worker *worker)
+bool watchdog_stop_if_unused_for(struct worker *worker, uint64_t unused_ms)
 {
     uint64_t now_ms = uv_now(&worker->server->loop);
-    uint64_t keep_ms =
-        worker->role == WORKER_OPEN ? worker->server->config->keep_warm_ns / NS_PER_MS : 0;
     if (worker->contexts.count > 0 || slab_any_needs_process(worker)) {
         worker->unused_since_ms = now_ms;
-    } else if (worker->channel && !worker->exit_expected &&
-               now_ms - worker->unused_since_ms >= keep_ms) {
-        worker->exit_expected = true;
-        worker_kill(worker, NULL);
+        return false;
     }
+    if (!worker->channel || worker->exit_expected || now_ms - worker->unused_since_ms < unused_ms)
+        return false;
+    worker->exit_expected = true;
+    worker_kill(worker, NULL);
+    return true;
+}
+
+void watchdog_stop_if_unused(struct worker *worker)
+{
+    bool keep_warm = worker->role == WORKER_OPEN;
+    watchdog_stop_if_unused_for(worker,
+                                keep_warm ? worker->server->config->keep_warm_ns / NS_PER_MS : 0);
 }
 
 static bool is_spent(const struct worker *worker)

@@ -7,3 +7,6 @@ void watchdog_start(struct server *server);
 
 /* Stops the worker's process if it has no context and has been kept warm long enough. */
 void watchdog_stop_if_unused(struct worker *worker);
+
+/* The same after so long. True if it did. */
+bool watchdog_stop_if_unused_for(struct worker *worker, uint64_t unused_ms);

@@ -1,5 +1,6 @@
 #include "daemon/supervisor/worker.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "daemon/common/log.h"
@@ -12,7 +13,7 @@
 /* Restarts after the first few wait longer and longer, until a process has lived for a while. */
 #define FREE_RESTARTS 3
 #define FIRST_BACKOFF_MS 25
-#define MAX_RESTART_BACKOFF_MS 400
+#define MAX_RESTART_BACKOFF_MS 200
 #define MAX_START_BACKOFF_MS 10000
 #define HEALTHY_SPELL_MS 10000
 
@@ -182,7 +183,18 @@ static void back_off(struct worker *worker, unsigned free_attempts, uint64_t lon
     if (worker->setbacks++ < free_attempts)
         return;
     unsigned doublings = MIN(worker->setbacks - 1 - free_attempts, 16);
-    worker->next_start_ms = now_ms + MIN((uint64_t)FIRST_BACKOFF_MS << doublings, longest_ms);
+    uint64_t delay_ms = MIN((uint64_t)FIRST_BACKOFF_MS << doublings, longest_ms);
+    worker->next_start_ms = now_ms + delay_ms;
+    log_info("tenant %s: the next worker waits %" PRIu64 " ms", worker->tenant->name, delay_ms);
+}
+
+static bool device_runs_work(const struct server *server, const struct device *device)
+{
+    list_for_each (worker, &server->workers, struct worker, link) {
+        if (worker->device == device && worker->channel && worker->started)
+            return true;
+    }
+    return false;
 }
 
 static void note_failed_start(struct worker *worker, const char *cause)
@@ -190,7 +202,8 @@ static void note_failed_start(struct worker *worker, const char *cause)
     fail(&worker->loss, NO_DEVICE, "device %u cannot be started: %s",
          worker->device->description.index, cause);
     log_error("%s", worker->loss.message);
-    device_set_problem(worker->device, worker->loss.message);
+    if (!device_runs_work(worker->server, worker->device))
+        device_set_problem(worker->device, worker->loss.message);
     back_off(worker, 0, MAX_START_BACKOFF_MS);
 }
 
@@ -249,6 +262,7 @@ static void on_exited(void *owner, const struct child_exit *exit)
     worker->channel = NULL;
     worker->child = NULL;
 
+    size_t population = worker->contexts.count;
     bool job_to_blame = explain_exit(worker, exit);
     journal_reader_close(worker);
     /* A process restores one thing at a time, so it died at the first that is unanswered. */
@@ -259,7 +273,7 @@ static void on_exited(void *owner, const struct child_exit *exit)
     for (size_t i = 0; i < worker->contexts.count; i++)
         context_forget_queues(worker->contexts.entries[i].value, SIZE_MAX);
     if (job_to_blame)
-        placement_separate_suspects(worker);
+        placement_separate_suspects(worker, population);
     slab_trim_pool(worker, 0);
     module_trim_cache(worker, 0);
 

@@ -49,7 +49,8 @@ struct worker {
 
     struct map contexts; /* by id, with those that are closing */
     struct list slabs;
-    struct map modules; /* by id */
+    uint64_t pool_bytes; /* of the slabs that are pooled, or being scrubbed for that */
+    struct map modules;  /* by id */
     uint64_t unused_since_ms;
     uint64_t job_count;
     uint64_t restart_count;

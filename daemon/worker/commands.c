@@ -75,7 +75,7 @@ static bool run_quick(struct worker *worker, const Xpud__Command *command, struc
         return true;
     case XPUD__COMMAND__BODY_PING:
         resource_abort_if_stuck(worker, command->ping->driver_timeout_ns,
-                                engine_has_long_job(worker));
+                                engine_oldest_in_flight(worker));
         return true;
     default:
         return fail(failure, PROTOCOL, "the worker got an unknown command");

@@ -16,8 +16,6 @@
 #define PAUSE_DIVISOR 16
 #define MAX_PAUSE_NS NS_PER_MS
 
-#define LONG_JOB_NS (100 * NS_PER_MS)
-
 static void close_drained(struct queue *queue)
 {
     struct failure failure;
@@ -103,14 +101,12 @@ void engine_run(struct worker *worker)
     }
 }
 
-bool engine_has_long_job(const struct worker *worker)
+uint64_t engine_oldest_in_flight(const struct worker *worker)
 {
-    uint64_t now_ns = monotonic_ns();
-    list_for_each (queue, &worker->active_queues, struct queue, active_link) {
-        if (queue->running_count > 0 && now_ns - queue->oldest_since_ns > LONG_JOB_NS)
-            return true;
-    }
-    return false;
+    uint64_t oldest = UINT64_MAX;
+    list_for_each (queue, &worker->active_queues, struct queue, active_link)
+        oldest = MIN(oldest, queue_oldest_in_flight(queue));
+    return oldest;
 }
 
 void engine_drain(struct worker *worker)

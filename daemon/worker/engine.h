@@ -10,8 +10,8 @@
 /* Returns once a drain has finished. */
 void engine_run(struct worker *worker);
 
-/* Whether a job has been running for so long that driver calls may be waiting for it. */
-bool engine_has_long_job(const struct worker *worker);
+/* The ticket of the oldest job on the device, or UINT64_MAX. */
+uint64_t engine_oldest_in_flight(const struct worker *worker);
 
 /* Lets the jobs that are already submitted finish, and then closes every queue and context. */
 void engine_drain(struct worker *worker);

@@ -12,6 +12,7 @@ struct errand {
     uv_work_t work;
     struct list link; /* in its line: waiting for its turn, or running */
     uint64_t since_ns;
+    uint64_t after; /* the count of dispatched jobs when it began */
     struct errand_line *line;
     struct resource *resource;
     uint64_t command_id;
@@ -154,6 +155,7 @@ static void advance_line(struct worker *worker, struct errand_line *line)
     while (list_length(&line->running) < ERRANDS_PER_LINE && !list_is_empty(&line->waiting)) {
         struct errand *errand = CONTAINER_OF(list_shift(&line->waiting), struct errand, link);
         errand->since_ns = monotonic_ns();
+        errand->after = worker->dispatched;
         list_append(&line->running, &errand->link);
         uv_queue_work(&worker->loop, &errand->work, run_errand, finish_errand);
     }
@@ -314,7 +316,7 @@ void resource_unuse(struct resource *resource)
     start_errand_if_unused(resource);
 }
 
-void resource_abort_if_stuck(struct worker *worker, uint64_t timeout_ns, bool excused)
+void resource_abort_if_stuck(struct worker *worker, uint64_t timeout_ns, uint64_t oldest_in_flight)
 {
     uint64_t now_ns = monotonic_ns();
     struct failure failure;
@@ -322,7 +324,7 @@ void resource_abort_if_stuck(struct worker *worker, uint64_t timeout_ns, bool ex
          text_duration(timeout_ns).text);
     for (size_t i = 0; i < LINE_COUNT; i++) {
         list_for_each (errand, &worker->lines[i].running, struct errand, link) {
-            if (excused)
+            if (oldest_in_flight <= errand->after)
                 errand->since_ns = now_ns;
             if (now_ns - errand->since_ns > timeout_ns)
                 worker_abort(&failure);

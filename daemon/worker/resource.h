@@ -40,8 +40,8 @@ struct resource *resource_find(struct worker *worker, uint64_t id, struct failur
 void resource_use(struct resource *resource);
 void resource_unuse(struct resource *resource);
 
-/* With `excused`, the time so far does not count against the errands that are running. */
-void resource_abort_if_stuck(struct worker *worker, uint64_t timeout_ns, bool excused);
+/* An errand may wait for the jobs that were in flight when it began; that time does not count. */
+void resource_abort_if_stuck(struct worker *worker, uint64_t timeout_ns, uint64_t oldest_in_flight);
 
 /* Destroys them all, here and now, for a worker that has no job or errand left. */
 void resource_destroy_all(struct worker *worker);

@@ -1,6 +1,8 @@
 /* Workers of one's own, and suspects that are kept from their neighbours. */
 #include "tests/integration/session.h"
 
+#include <sys/wait.h>
+
 static const xpud_alloc_options publishable = {sizeof publishable, .publishable = true};
 
 static size_t running_workers(void)
@@ -97,11 +99,35 @@ START_TEST(a_program_that_faults_on_every_run_is_soon_kept_away)
 }
 END_TEST
 
-START_TEST(a_client_that_faults_in_a_loop_always_gets_a_new_worker)
+START_TEST(so_is_one_that_leaves_before_its_job_is_stopped)
+{
+    int worker = 0;
+    for (int run = 0; run < 3; run++) {
+        double restarts = daemon_metric(&shared_daemon, "xpud_worker_restarts_total", "");
+        worker = daemon_worker_pid(&shared_daemon);
+        if (fork() == 0) {
+            xpud_queue *queue;
+            session_open(&the, &shared_daemon);
+            assert_ok(xpud_queue_open(
+                the.context, &(xpud_queue_options){sizeof(xpud_queue_options), 500 * NS_PER_MS},
+                &queue));
+            hold_start(&the, queue);
+            _exit(0);
+        }
+        wait(NULL);
+        wait_until(daemon_metric(&shared_daemon, "xpud_worker_restarts_total", "") > restarts);
+    }
+    ck_assert_int_eq(daemon_worker_pid(&shared_daemon), worker);
+}
+END_TEST
+
+START_TEST(restarts_back_off_for_a_client_that_faults_in_a_loop)
 {
     uint32_t *buffer = session_make_marked(&the, 8);
-    for (int i = 0; i < (test_device_is_cpu() ? 7 : 4); i++)
+    for (int i = 0; i < 5; i++)
         session_assert_faults(&the);
+    assert_contains(daemon_log(&shared_daemon), "the next worker waits 25 ms");
+    assert_contains(daemon_log(&shared_daemon), "the next worker waits 50 ms");
     session_assert_marked(&the, buffer, 8);
     ck_assert_uint_eq(running_workers(), 1);
 }
@@ -116,7 +142,8 @@ Suite *test_suite(void)
     tcase_add_test(session_case(suite, "suspect"), a_suspect_interrupts_its_neighbour_only_once);
     tcase_add_test(session_case(suite, "newcomers"),
                    a_program_that_faults_on_every_run_is_soon_kept_away);
+    tcase_add_test(session_case(suite, "leavers"), so_is_one_that_leaves_before_its_job_is_stopped);
     tcase_add_test(session_case(suite, "loop"),
-                   a_client_that_faults_in_a_loop_always_gets_a_new_worker);
+                   restarts_back_off_for_a_client_that_faults_in_a_loop);
     return suite;
 }

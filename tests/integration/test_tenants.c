@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -311,7 +312,14 @@ START_TEST(counts_are_limited_across_a_tenants_clients)
     wait_until(daemon_metric(&server, "xpud_clients", "") == 1);
     open_as(BOB, &bob);
     session_close(&bob);
+
+    /* A worker that is only kept warm gives way. */
+    uint32_t device = xpud_context_device(the.context)->index;
+    connection = xpud_connection_retain(the.connection);
     session_close(&the);
+    wait_until(xpud_context_open(connection, device, &own, &context) == XPUD_OK);
+    xpud_context_close(context);
+    xpud_disconnect(connection);
 }
 END_TEST
 
@@ -358,7 +366,8 @@ START_TEST(sighup_applies_a_good_file_and_ignores_a_bad_one)
     assert_status(xpud_alloc(the.context, XPUD_MEMORY_DEVICE, 20 * MIB, &(void *){0}),
                   XPUD_ERROR_LIMIT, "10.0 MiB");
 
-    const char without_eve[] = "[access]\nusers = 54321\n[limits]\nmemory = 1 GiB\n";
+    const char without_eve[] =
+        "[access]\nusers = 54321\n[tenant render]\nusers = 54321\nmemory = 1 GiB\n";
     test_write_file("xpud.conf", without_eve, strlen(without_eve));
     kill(server.pid, SIGHUP);
     wait_until(strstr(daemon_log(&server), "reloaded"));
@@ -367,6 +376,65 @@ START_TEST(sighup_applies_a_good_file_and_ignores_a_bad_one)
                   "may not use it");
     session_close(&eve);
     session_close(&the);
+}
+END_TEST
+
+START_TEST(a_reload_lifts_no_limit_by_accident_and_can_take_a_device_away)
+{
+    struct session eve;
+    start_server("memory = 10M\n");
+    open_as(ANN, &the);
+    open_as(EVE, &eve);
+    const char renamed[] = "[limits]\ndevices = 200\n[tenant other]\nusers = 54321\n";
+    test_write_file("xpud.conf", renamed, strlen(renamed));
+    kill(server.pid, SIGHUP);
+    wait_until(strstr(daemon_log(&server), "reloaded"));
+    assert_status(xpud_alloc(the.context, XPUD_MEMORY_DEVICE, 20 * MIB, &(void *){0}),
+                  XPUD_ERROR_LIMIT, "10.0 MiB");
+    assert_status(xpud_alloc(eve.context, XPUD_MEMORY_DEVICE, 1, &(void *){0}), XPUD_ERROR_DENIED,
+                  "may not use device");
+    session_close(&eve);
+    session_close(&the);
+}
+END_TEST
+
+START_TEST(one_tenant_cannot_use_up_the_daemons_descriptors)
+{
+    const xpud_alloc_options own_slab = {sizeof own_slab, .publishable = true};
+    struct session eve;
+    void *slab;
+    ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){1024, 1024}), 0);
+    start_server("");
+    open_as(EVE, &eve);
+    assert_ok(xpud_alloc_with(eve.context, XPUD_MEMORY_SHARED, 1, &own_slab, &slab));
+    assert_ok(xpud_buffer_publish(eve.context, slab, "bait", XPUD_BUFFER_WITH_MAKER));
+
+    /* Every reply carries a descriptor, and none is read. */
+    Xpud__OpenContext open = XPUD__OPEN_CONTEXT__INIT;
+    Xpud__OpenBuffer bait = XPUD__OPEN_BUFFER__INIT;
+    int socket = raw_connect_as(EVE);
+    Xpud__Reply *reply =
+        raw_call(socket, &RAW_REQUEST(OPEN_CONTEXT, open_context, &open), -1, NULL);
+    bait.context = reply->context->context;
+    bait.name = "bait";
+    message_free(reply);
+    Xpud__Request request = RAW_REQUEST(OPEN_BUFFER, open_buffer, &bait);
+    struct failure failure;
+    for (request.id = 1;
+         request.id < 900 && wire_send(socket, &request.base, NULL, 0, &failure) == WIRE_OK;
+         request.id++)
+        ;
+    wait_until(strstr(daemon_log(&server), "and 16 descriptors"));
+    close(socket);
+
+    xpud_status status;
+    while (!(status = xpud_alloc_with(eve.context, XPUD_MEMORY_SHARED, 1, &own_slab, &slab)))
+        ;
+    assert_status(status, XPUD_ERROR_LIMIT, "tenant 54323 has 256 clients, slabs and modules");
+    open_as(ANN, &the);
+    session_assert_marked(&the, session_make_marked(&the, 2), 2);
+    session_close(&the);
+    session_close(&eve);
 }
 END_TEST
 
@@ -389,5 +457,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, a_client_cannot_raise_its_job_timeout, 0, 2);
     tcase_add_test(tcase, a_tenant_can_be_kept_off_a_device);
     tcase_add_test(tcase, sighup_applies_a_good_file_and_ignores_a_bad_one);
+    tcase_add_test(tcase, a_reload_lifts_no_limit_by_accident_and_can_take_a_device_away);
+    tcase_add_test(tcase, one_tenant_cannot_use_up_the_daemons_descriptors);
     return suite;
 }

@@ -1,6 +1,7 @@
 #!/usr/bin/python3
 """xpuctl kick, and what xpuctl shows of workers and the sandbox."""
 
+import contextlib
 import io
 import os
 from pathlib import Path
@@ -35,7 +36,9 @@ class Client:
         return None
 
     def resume(self):
-        self.pipe.write(b"\0")
+        # One that was kicked while it was still setting up has exited already.
+        with contextlib.suppress(BrokenPipeError):
+            self.pipe.write(b"\0")
         self.pipe.close()
         return self.process
 
@@ -44,7 +47,6 @@ class Kick(Case):
     def assert_kicked(self, client):
         wait_until(lambda: client.id not in [row["id"] for row in self.json("clients")],
                    "the client to go")
-        self.assertIsNone(client.process.poll())
         self.assertIn("kicked", self.finish(client.resume(), UNREACHABLE)[1])
 
     def test_a_kicked_client_fails_and_its_neighbour_goes_on(self):

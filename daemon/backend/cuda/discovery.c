@@ -26,7 +26,7 @@ static bool start_driver(enum cuda_purpose purpose, struct failure *failure)
      * Streams beyond the number of connections wait for each other, but each connection makes a
      * context slower to create. A lazily loaded kernel makes its first launch wait for the device.
      */
-    if (setenv("CUDA_DEVICE_MAX_CONNECTIONS", purpose == CUDA_FOR_JOBS ? "32" : "1", 0) < 0 ||
+    if (setenv("CUDA_DEVICE_MAX_CONNECTIONS", purpose == CUDA_FOR_JOBS ? "16" : "1", 0) < 0 ||
         setenv("CUDA_MODULE_LOADING", "EAGER", 0) < 0)
         return fail_errno(failure, "cannot set the NVIDIA driver's environment");
     started = cuda_load(CUDA_LIBRARY, failure);
