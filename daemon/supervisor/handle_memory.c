@@ -1,30 +1,22 @@
 /* Requests that lease and return slabs. */
 #include "daemon/supervisor/buffer.h"
 #include "daemon/supervisor/handlers.h"
+#include "daemon/supervisor/ledger.h"
 
 /* How long a lease waits for memory that others have given up but jobs may still be using. */
 #define RECLAIM_PATIENCE_MS 2000
 
 #define MAX_SLAB_BYTES (1ULL << 48)
 
-/* If not, there is no point in emptying anyone's pool for it. */
-static bool could_ever_fit(const struct request *request)
-{
-    const struct worker *worker = request->context->worker;
-    if (request->message->body_case != XPUD__REQUEST__BODY_LEASE_SLAB)
-        return false;
-    const Xpud__LeaseSlab *lease = request->message->lease_slab;
-    uint64_t capacity = lease->kind == XPUD__MEMORY_KIND__MEMORY_DEVICE
-                            ? worker->device->description.properties->global_mem_size
-                            : slab_host_capacity();
-    return lease->size <= MIN(capacity, worker->tenant->limits->memory_bytes);
-}
-
 static void refuse_lease(struct request *request, const struct failure *cause)
 {
     struct server *server = request->client->server;
     bool over_quota = cause->code == XPUD__CODE__LIMIT;
-    if (could_ever_fit(request) && (over_quota || cause->code == XPUD__CODE__OUT_OF_MEMORY) &&
+    const Xpud__LeaseSlab *lease = request->message->body_case == XPUD__REQUEST__BODY_LEASE_SLAB
+                                       ? request->message->lease_slab
+                                       : NULL;
+    if (lease && ledger_could_ever_fit(request->context->worker, lease->kind, lease->size) &&
+        (over_quota || cause->code == XPUD__CODE__OUT_OF_MEMORY) &&
         slab_reclaim(server, over_quota ? request->context->worker->share : NULL) &&
         uv_now(&server->loop) - request->arrived_ms < RECLAIM_PATIENCE_MS)
         request_retry(request);

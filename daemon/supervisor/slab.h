@@ -83,8 +83,6 @@ void slab_trim_pool(struct worker *worker, uint64_t age_ms);
  */
 bool slab_reclaim(struct server *server, const struct share *share);
 
-uint64_t slab_host_capacity(void);
-
 /* Whether it holds memory that would not survive its process. */
 bool slab_any_needs_process(const struct worker *worker);
 
