@@ -61,6 +61,8 @@ static bool take_content(struct module *module, struct build *build,
     enum format format;
     if (!format_detect(content, &format, failure))
         return false;
+    if (format != FORMAT_OPENCL_C && source->n_options > 0)
+        build_warn(build, "the module is already compiled, so the options have no effect");
     bool ok;
     if (format == FORMAT_OPENCL_C)
         ok = opencl_compile(build, source, options, &module->spirv, failure);

@@ -131,6 +131,16 @@ START_TEST(a_bad_module_is_named_for_what_it_is)
 }
 END_TEST
 
+START_TEST(options_for_a_bundle_draw_a_warning)
+{
+    xpud_module *module;
+    assert_ok(xpud_module_load_file(the.context, test_build_path("tests/kernels/basic.xpb").text,
+                                    "-DN=2", &module));
+    assert_contains(xpud_module_get_info(module)->build_log, "the options have no effect");
+    xpud_module_unload(module);
+}
+END_TEST
+
 START_TEST(null_and_unknown_values_are_errors)
 {
     const xpud_status invalid = XPUD_ERROR_INVALID_ARGUMENT;
@@ -178,6 +188,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_transfer_must_stay_inside_its_block);
     tcase_add_test(tcase, an_impossible_work_group_is_refused);
     tcase_add_test(tcase, a_bad_module_is_named_for_what_it_is);
+    tcase_add_test(tcase, options_for_a_bundle_draw_a_warning);
     tcase_add_test(tcase, null_and_unknown_values_are_errors);
     tcase_add_test(tcase, with_no_daemon_the_error_says_how_to_start_one);
     return suite;
