@@ -169,24 +169,35 @@ static void *unpack(struct packet *packet, const struct wire_format *format,
     return message;
 }
 
+enum wire_result wire_receive_with(int socket, uint8_t scratch[LIMIT_PACKET_BYTES],
+                                   const struct wire_format *format, void **message,
+                                   struct fd_list *fds, struct failure *failure)
+{
+    *message = NULL;
+    fds->count = 0;
+    struct packet packet = {.data = scratch};
+    enum wire_result result = receive_packet(socket, &packet, failure);
+    if (result == WIRE_OK && !(*message = unpack(&packet, format, failure)))
+        result = WIRE_FAILED;
+    if (result == WIRE_OK)
+        *fds = packet.fds;
+    else
+        fd_list_close(&packet.fds);
+    return result;
+}
+
 enum wire_result wire_receive(int socket, const struct wire_format *format, void **message,
                               struct fd_list *fds, struct failure *failure)
 {
     *message = NULL;
     fds->count = 0;
-    struct packet packet = {.data = malloc(LIMIT_PACKET_BYTES)};
-    if (!packet.data) {
+    uint8_t *scratch = malloc(LIMIT_PACKET_BYTES);
+    if (!scratch) {
         fail_no_memory(failure);
         return WIRE_FAILED;
     }
-    enum wire_result result = receive_packet(socket, &packet, failure);
-    if (result == WIRE_OK && !(*message = unpack(&packet, format, failure)))
-        result = WIRE_FAILED;
-    if (result == WIRE_OK) {
-        *fds = packet.fds;
-        packet.fds.count = 0;
-    }
-    packet_fini(&packet);
+    enum wire_result result = wire_receive_with(socket, scratch, format, message, fds, failure);
+    free(scratch);
     return result;
 }
 

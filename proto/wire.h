@@ -51,6 +51,11 @@ struct wire_format {
 enum wire_result wire_receive(int socket, const struct wire_format *format, void **message,
                               struct fd_list *fds, struct failure *failure);
 
+/* The same in the caller's buffer, so that finding nothing to receive cannot fail for memory. */
+enum wire_result wire_receive_with(int socket, uint8_t scratch[LIMIT_PACKET_BYTES],
+                                   const struct wire_format *format, void **message,
+                                   struct fd_list *fds, struct failure *failure);
+
 bool wire_address(const char *path, struct sockaddr_un *address, struct failure *failure);
 
 /* Returns a connected socket, or -1 with errno set. `flags` may be SOCK_NONBLOCK. */

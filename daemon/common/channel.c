@@ -94,11 +94,12 @@ static bool receive_one(struct channel *channel)
 {
     if (!channel->owner || channel->paused || channel->broken)
         return false;
+    static uint8_t scratch[LIMIT_PACKET_BYTES]; /* a process has one loop */
     void *message;
     struct fd_list fds;
     struct failure failure;
     enum wire_result result =
-        wire_receive(channel->fd, &channel->ops->format, &message, &fds, &failure);
+        wire_receive_with(channel->fd, scratch, &channel->ops->format, &message, &fds, &failure);
     if (result == WIRE_OK) {
         channel->ops->received(channel->owner, message, &fds);
         fd_list_close(&fds);
