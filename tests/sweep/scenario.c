@@ -12,9 +12,6 @@
 #define BUFFER_NAME "swept"
 #define PATIENCE_NS (20 * NS_PER_S)
 
-/* No machine has this much, and before it says so the daemon gives up what it has pooled. */
-#define IMPOSSIBLE_BYTES (1ULL << 47)
-
 struct run {
     const char *round;
     struct failure *failure;
@@ -198,7 +195,7 @@ static bool tell(const struct run *run, int socket, Xpud__Request *request, Xpud
     return reply != NULL;
 }
 
-static bool query(const struct run *run, int socket)
+static bool query(const struct run *run, int socket, uint64_t *device_bytes)
 {
     Xpud__Empty empty = XPUD__EMPTY__INIT;
     Xpud__Reply *reply =
@@ -206,6 +203,7 @@ static bool query(const struct run *run, int socket)
     if (!reply)
         return false;
     EXPECT(run, reply->status->n_devices == 1 && reply->status->n_workers > 0);
+    *device_bytes = reply->status->devices[0]->properties->global_mem_size;
     message_free(reply);
 
     Xpud__ListJobs list = XPUD__LIST_JOBS__INIT;
@@ -218,8 +216,12 @@ static bool query(const struct run *run, int socket)
     return true;
 }
 
-/* So that the next run has its slabs made afresh, and a slab that is left over is a leak. */
-static bool empty_pool(const struct run *run, int socket)
+/*
+ * So that the next run has its slabs made afresh, and a slab that is left over is a leak. With one
+ * slab held the whole device cannot be had, and before it says so the daemon gives up what it has
+ * pooled. That slab is not pooled in turn, because a client that breaks the protocol is dropped.
+ */
+static bool empty_pool(const struct run *run, int socket, uint64_t device_bytes)
 {
     Xpud__OpenContext open = XPUD__OPEN_CONTEXT__INIT;
     Xpud__Reply *reply =
@@ -229,19 +231,25 @@ static bool empty_pool(const struct run *run, int socket)
     Xpud__LeaseSlab lease = XPUD__LEASE_SLAB__INIT;
     lease.context = reply->context->context;
     lease.kind = XPUD__MEMORY_KIND__MEMORY_DEVICE;
-    lease.size = IMPOSSIBLE_BYTES;
+    lease.size = 1;
     message_free(reply);
-    return tell(run, socket, &RAW_REQUEST(LEASE_SLAB, lease_slab, &lease),
-                XPUD__CODE__OUT_OF_MEMORY);
+    Xpud__Request *request = &RAW_REQUEST(LEASE_SLAB, lease_slab, &lease);
+    if (!tell(run, socket, request, XPUD__CODE__OK))
+        return false;
+    lease.size = device_bytes;
+    Xpud__Hello again = XPUD__HELLO__INIT;
+    return tell(run, socket, request, XPUD__CODE__OUT_OF_MEMORY) &&
+           tell(run, socket, &RAW_REQUEST(HELLO, hello, &again), XPUD__CODE__PROTOCOL);
 }
 
 static bool query_and_empty_pool(const struct run *run, const struct daemon *daemon)
 {
     Xpud__Hello hello = XPUD__HELLO__INIT;
     hello.protocol_version = PROTOCOL_VERSION;
+    uint64_t device_bytes;
     int socket = raw_open_socket(daemon);
     bool ok = tell(run, socket, &RAW_REQUEST(HELLO, hello, &hello), XPUD__CODE__OK) &&
-              query(run, socket) && empty_pool(run, socket);
+              query(run, socket, &device_bytes) && empty_pool(run, socket, device_bytes);
     close(socket);
     return ok;
 }
