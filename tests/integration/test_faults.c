@@ -54,6 +54,9 @@ END_TEST
 
 START_TEST(an_endless_kernel_is_stopped_at_its_queues_limit)
 {
+    struct session neighbour;
+    session_open(&neighbour, &shared_daemon);
+    uint32_t *theirs = session_make_marked(&neighbour, 10);
     uint32_t *buffer = session_make_marked(&the, 9);
     xpud_queue *limited;
     const xpud_queue_options options = {sizeof options, .job_timeout_ns = 500 * NS_PER_MS};
@@ -74,6 +77,8 @@ START_TEST(an_endless_kernel_is_stopped_at_its_queues_limit)
     assert_ok(xpud_event_wait(session_launch(&the, limited, "empty", NULL, 0), XPUD_FOREVER));
     xpud_queue_close(limited);
     session_assert_marked(&the, buffer, 9);
+    session_assert_marked(&neighbour, theirs, 10);
+    session_close(&neighbour);
 }
 END_TEST
 
