@@ -35,10 +35,14 @@ static bool wait_on_lane(xpud_queue *queue, const struct lane *lane, uint64_t se
     uint64_t deadline_ns = now_ns + MIN(timeout_ns, UINT64_MAX - now_ns);
     bool ended = lane_wait(lane, sequence, deadline_ns);
     uint64_t completed = completion_count(lane->page);
+    /*
+     * The caller may free a task's data as soon as we return. After a success the tasks have run,
+     * but word of that came through the worker, where a race detector cannot follow it.
+     */
+    bool tasks_done = ended && (!queue->last_barrier || tasks_wait(queue, sequence, deadline_ns));
     if (completed >= sequence)
         return true;
-    /* The caller may free a task's data as soon as we return. */
-    if (!ended || !tasks_wait(queue, sequence, deadline_ns))
+    if (!tasks_done)
         return fail(failure, NOT_READY, "the job has not ended yet");
     bool first_is_cause = lane_explain(lane, failure);
     return fail_as_part_of_run(sequence, completed + 1, first_is_cause && !want_cause, failure);
