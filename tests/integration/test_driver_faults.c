@@ -127,11 +127,12 @@ static xpud_status wait_for_flag(void *flag, UNUSED xpud_status status)
  */
 START_TEST(trouble_in_a_memory_call_fails_pending_jobs)
 {
+    /* Before the task starts a thread: a fork beside one can inherit a locked allocator. */
+    int watcher = watch_status();
     static atomic_bool allocated;
     assert_ok(xpud_host_task(the.queue, wait_for_flag, &allocated, NULL));
     xpud_event behind = session_launch(&the, the.queue, "empty", NULL, 0);
     arm("memory_import", troubles[_i].effect);
-    int watcher = watch_status();
     uint8_t *block = session_alloc(&the, XPUD_MEMORY_SHARED, 16 << 20);
     allocated = true;
     assert_status_answered(watcher);
