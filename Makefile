@@ -57,9 +57,11 @@ NEEDS_common := proto
 LIBS_common := -luv
 NEEDS_config := proto
 LIBS_config := -linih
-NEEDS_supervisor := daemon/config daemon/store daemon/telemetry $(DAEMON)
+NEEDS_supervisor := daemon/config daemon/store daemon/telemetry proto/history $(DAEMON)
 LIBS_supervisor := -luv -lsqlite3 -lmicrohttpd -lsystemd -lnettle -linih -lseccomp
-NEEDS_store := $(DAEMON)
+NEEDS_history := proto
+LIBS_history := -lsqlite3
+NEEDS_store := proto/history $(DAEMON)
 LIBS_store := -luv -lsqlite3
 NEEDS_telemetry := $(DAEMON)
 LIBS_telemetry := -luv -lmicrohttpd
@@ -75,8 +77,8 @@ NEEDS_cuda := daemon/backend $(DAEMON)
 NEEDS_cpu_driver := daemon/compiler $(DAEMON)
 LIBS_cpu_driver := -lnettle -z nodelete
 NEEDS_lib := proto
-NEEDS_xpuctl := client/lib proto
-LIBS_xpuctl := -ljansson
+NEEDS_xpuctl := client/lib proto/history proto
+LIBS_xpuctl := -ljansson -lsqlite3
 
 component = $(call objects,$(1)) $(call archives,$(NEEDS_$(notdir $(1))))
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "proto/geometry.h"
+#include "proto/text.h"
 #include "proto/type.h"
 #include "proto/util.h"
 
@@ -166,6 +167,15 @@ static bool check_args(const struct job_scope *scope, const Xpud__Kernel *kernel
                     local_bytes + kernel->local_bytes, scope->device->local_mem_size);
     plan->local_bytes = (uint32_t)local_bytes;
     return true;
+}
+
+bool job_check_label(const char *label, struct failure *failure)
+{
+    char repaired[LIMIT_LABEL_BYTES + 1];
+    if (strnlen(label, sizeof repaired) > LIMIT_LABEL_BYTES)
+        return fail(failure, LIMIT, "a label is at most %d bytes long", LIMIT_LABEL_BYTES);
+    text_copy(repaired, sizeof repaired, label);
+    return strcmp(repaired, label) == 0 || fail(failure, INVALID_ARGUMENT, "a label must be UTF-8");
 }
 
 bool job_check_launch(const struct job_scope *scope, const Xpud__Kernel *kernel,

@@ -49,6 +49,7 @@ struct job_scope {
     void *data;
 };
 
+bool job_check_label(const char *label, struct failure *failure);
 bool job_check_launch(const struct job_scope *scope, const Xpud__Kernel *kernel,
                       const Xpud__Launch *launch, struct launch_plan *plan,
                       struct failure *failure);

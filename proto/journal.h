@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "proto/limits.h"
 #include "proto/ring.h"
 
 #define JOURNAL_RING_BYTES (4U << 20)
@@ -27,6 +28,7 @@ struct journal_entry {
     uint8_t kind;   /* enum job_kind */
     uint8_t status; /* Xpud__Code */
     uint8_t measured;
+    char label[LIMIT_LABEL_BYTES + 1]; /* in the ring, an entry ends with the label's NUL */
 };
 
 struct journal_memory {

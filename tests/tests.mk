@@ -6,7 +6,7 @@
 CHECK_LIBS = $(shell pkg-config --libs check)
 programs = $(patsubst %.c,$(BUILD)/%,$(wildcard $(1)))
 helpers = $(filter-out $(BUILD)/obj/$(1)/test_%,$(call objects,$(1)))
-folder_of = $(firstword $(wildcard daemon/$(1) daemon/backend/$(1) client/$(1)) $(1))
+folder_of = $(firstword $(wildcard daemon/$(1) daemon/backend/$(1) client/$(1) proto/$(1)) $(1))
 owner = $(firstword $(subst /, ,$(1)))
 
 UNIT_TESTS := $(call programs,tests/unit/*/test_*.c)

@@ -434,6 +434,12 @@ xpud_status xpud_queue_open(xpud_context *context, const xpud_queue_options *opt
  * returns at once and closes it later. */
 void xpud_queue_close(xpud_queue *queue);
 
+/*
+ * Names the jobs that are submitted from now on, in the history and in traces: UTF-8 of up to 63
+ * bytes, as in "frame 12". It is copied. NULL or "" takes the label away.
+ */
+xpud_status xpud_queue_set_label(xpud_queue *queue, const char *label);
+
 /* Waits for all that is submitted so far, as xpud_event_wait does for one job. */
 xpud_status xpud_queue_wait(xpud_queue *queue, uint64_t timeout_ns);
 

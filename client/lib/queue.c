@@ -7,6 +7,7 @@
 #include "client/lib/options.h"
 #include "client/lib/retire.h"
 #include "client/lib/thread.h"
+#include "proto/job.h"
 
 struct lane *queue_get_lane(xpud_queue *queue)
 {
@@ -171,6 +172,22 @@ void xpud_queue_close(xpud_queue *queue)
     pthread_mutex_destroy(&queue->repair_lock);
     free(queue);
     xpud_context_close(context);
+}
+
+xpud_status xpud_queue_set_label(xpud_queue *queue, const char *label)
+{
+    if (!queue)
+        return error_null();
+    struct failure failure;
+    if (!label)
+        label = "";
+    if (!link_check_owner(queue->context->connection->link, &failure) ||
+        !job_check_label(label, &failure))
+        return error_report(&failure);
+    pthread_mutex_lock(&queue->lock);
+    memcpy(queue->label, label, strlen(label) + 1);
+    pthread_mutex_unlock(&queue->lock);
+    return XPUD_OK;
 }
 
 xpud_context *xpud_queue_context(const xpud_queue *queue)

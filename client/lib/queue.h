@@ -30,6 +30,7 @@ struct xpud_queue {
     bool lane_abandoned; /* so `submitted` stands still */
     _Atomic uint64_t submitted;
     uint64_t submitted_at_ns;
+    char label[LIMIT_LABEL_BYTES + 1];
     struct failed_run *failed_runs;
     size_t failed_run_count;
     _Atomic uint64_t last_barrier; /* the last host task, or wait for another queue */

@@ -63,9 +63,10 @@ bool queue_submit(xpud_queue *queue, Xpud__Job *job, struct task *task, xpud_eve
 {
     uint8_t packed[LIMIT_JOB_BYTES]; /* the limits on arguments keep a checked job within this */
     job->submitted_ns = unix_ns();
-    size_t size = xpud__job__pack(job, packed);
 
     pthread_mutex_lock(&queue->lock);
+    job->label = queue->label;
+    size_t size = xpud__job__pack(job, packed);
     bool ok = true;
     for (enum obstacle obstacle; ok && (obstacle = find_obstacle(queue, size, job->submitted_ns));)
         ok = get_past(queue, obstacle, failure);

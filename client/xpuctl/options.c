@@ -26,6 +26,8 @@ static const struct option_info {
     [OPTION_LIMIT] = {"--limit", NULL, "N", "how many to list (default: 20)"},
     [OPTION_OUTPUT] = {"--output", "-o", "FILE", "where to write"},
     [OPTION_TENANT] = {"--tenant", NULL, "T", "only this tenant's"},
+    [OPTION_INTERVAL] = {"--interval", NULL, "TIME", "between frames (default: 1s)"},
+    [OPTION_FRAMES] = {"--frames", NULL, "N", "stop after so many"},
 };
 
 static const char compiler_help[] = "  -D NAME[=VALUE]     define a macro; -U NAME removes one\n"

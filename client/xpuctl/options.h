@@ -21,6 +21,8 @@ enum option_id {
     OPTION_LIMIT,
     OPTION_OUTPUT,
     OPTION_TENANT,
+    OPTION_INTERVAL,
+    OPTION_FRAMES,
     OPTION_COMPILER, /* -D, -I, -cl-... and the like, together */
     OPTION_COUNT,
 };

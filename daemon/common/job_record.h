@@ -21,6 +21,7 @@ struct job_record {
     enum job_kind kind;
     Xpud__Code status;
     const char *kernel; /* NULL unless a known kernel was launched */
+    const char *label;  /* the client's own, in valid UTF-8; NULL if it gave none */
     uint64_t global[3];
     uint32_t local[3];
     uint64_t bytes; /* of a copy or fill */

@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "daemon/store/sql.h"
+#include "proto/history/sql.h"
 
 struct database {
     char path[PATH_MAX];

@@ -1,7 +1,7 @@
 /* Reads rows of the view `jobs` into a JobList. The reader thread runs it. */
 #pragma once
 
-#include "daemon/store/sql.h"
+#include "proto/history/sql.h"
 
 struct listing {
     const char *tenant; /* NULL for all */

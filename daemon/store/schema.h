@@ -1,7 +1,7 @@
 /* The database's format, as the steps that lead to it. docs/database.md describes the result. */
 #pragma once
 
-#include "daemon/store/sql.h"
+#include "proto/history/sql.h"
 
 #define SCHEMA_APPLICATION_ID 0x78707564 /* "xpud" */
 

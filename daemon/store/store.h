@@ -13,6 +13,8 @@ struct store;
 struct store_stats {
     uint64_t rows_written;
     uint64_t rows_dropped;
+    uint64_t size_bytes; /* of the database's files */
+    uint64_t limit_bytes;
     char problem[512]; /* why rows cannot be written now; empty if they can */
 };
 

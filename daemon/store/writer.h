@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "daemon/store/sql.h"
 #include "daemon/store/store.h"
+#include "proto/history/sql.h"
 
 struct writer;
 

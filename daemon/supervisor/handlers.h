@@ -38,4 +38,7 @@ request_handler_fn handle_explain_loss;
 
 /* handle_status.c */
 request_handler_fn handle_get_status;
+
+/* handle_history.c */
 request_handler_fn handle_list_jobs;
+request_handler_fn handle_get_profile;

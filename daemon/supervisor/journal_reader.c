@@ -6,6 +6,7 @@
 #include "daemon/store/store.h"
 #include "daemon/supervisor/context.h"
 #include "daemon/telemetry/job_counters.h"
+#include "proto/text.h"
 
 /* While jobs flow, the worker is not asked to send word of them. */
 #define READ_INTERVAL_MS 100
@@ -18,17 +19,20 @@ static bool casts_suspicion(const struct worker *worker, const struct job_record
             worker->last_word.code != XPUD__CODE__JOB_TIMEOUT);
 }
 
-static void record(struct worker *worker, const struct journal_entry *entry)
+static void record(struct worker *worker, struct journal_entry *entry)
 {
     struct context *context = map_find(&worker->contexts, entry->context);
     if (!context || entry->kind >= JOB_KIND_COUNT)
         return;
+    entry->label[LIMIT_LABEL_BYTES] = '\0';
+    text_repair_utf8(entry->label);
     struct job_record record = {
         .origin = &context->origin,
         .queue = entry->queue,
         .kind = (enum job_kind)entry->kind,
         .status = code_is_known(entry->status) ? entry->status : XPUD__CODE__SYSTEM,
         .kernel = module_kernel_name(worker, entry->module, entry->kernel),
+        .label = entry->label[0] ? entry->label : NULL,
         .bytes = entry->bytes,
         .submitted_ns = entry->submitted_ns,
         .measured = entry->measured && entry->started_ns >= 0 &&
@@ -53,7 +57,7 @@ static bool read_entries(struct worker *worker)
     struct journal_entry entry;
     size_t size;
     while (ring->cursor - start < backlog && ring_read(ring, &entry, sizeof entry, &size)) {
-        if (size == sizeof entry)
+        if (size > offsetof(struct journal_entry, label) && ((char *)&entry)[size - 1] == '\0')
             record(worker, &entry);
     }
     if (ring->broken) {

@@ -36,6 +36,7 @@ static const struct rule {
     [XPUD__REQUEST__BODY_REMOVE_BUFFER] = {handle_remove_buffer},
     [XPUD__REQUEST__BODY_LIST_BUFFERS] = {handle_list_buffers},
     [XPUD__REQUEST__BODY_KICK] = {handle_kick},
+    [XPUD__REQUEST__BODY_GET_PROFILE] = {handle_get_profile},
 };
 
 static const struct rule *rule_of(const Xpud__Request *message)

@@ -1,6 +1,7 @@
 #include "daemon/worker/dispatch.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "proto/text.h"
 
@@ -198,6 +199,15 @@ static bool check_job(struct queue *queue, const Xpud__Job *message, struct back
     }
 }
 
+static bool take_label(const Xpud__Job *message, struct journal_entry *entry,
+                       struct failure *failure)
+{
+    if (message->label[0] && !job_check_label(message->label, failure))
+        return false;
+    memcpy(entry->label, message->label, strlen(message->label) + 1);
+    return true;
+}
+
 static bool needs_device(const struct journal_entry *entry)
 {
     return entry->bytes > 0 || (entry->global[0] && entry->global[1] && entry->global[2]);
@@ -232,12 +242,13 @@ static void begin_job(struct queue *queue, const Xpud__Job *message)
     held->failure.code = XPUD__CODE__OK;
     held->wait_queue = 0;
     bool valid = check_job(queue, message, &job, entry, &held->failure);
+    valid = message && take_label(message, entry, &held->failure) && valid;
     if (queue->stopped) {
         fail(&held->failure, CANCELLED, "not run, because an earlier job of its queue failed");
     } else if (valid && needs_device(entry)) {
         if (start_on_device(queue, &job, entry, &held->failure))
             return;
-    } else if (valid && message && message->body_case == XPUD__JOB__BODY_WAIT) {
+    } else if (valid && message->body_case == XPUD__JOB__BODY_WAIT) {
         held->wait_queue = message->wait->queue;
         held->wait_sequence = message->wait->sequence;
     }

@@ -1,6 +1,7 @@
 #include "daemon/worker/journal_writer.h"
 
 #include <assert.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "proto/file.h"
@@ -45,7 +46,8 @@ struct journal_entry *journal_writer_begin(struct journal_writer *journal)
 
 bool journal_writer_end(struct journal_writer *journal, struct journal_entry *entry)
 {
-    ring_write(&journal->ring, entry, sizeof *entry);
+    size_t label_bytes = strnlen(entry->label, LIMIT_LABEL_BYTES) + 1;
+    ring_write(&journal->ring, entry, offsetof(struct journal_entry, label) + label_bytes);
     bool asleep = ring_publish(&journal->ring, journal->ring.cursor);
     *entry = (struct journal_entry){0};
     journal->free_slots[journal->free_count++] = (uint16_t)(entry - journal->memory->in_flight);

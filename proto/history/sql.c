@@ -1,4 +1,4 @@
-#include "daemon/store/sql.h"
+#include "proto/history/sql.h"
 
 #include <errno.h>
 #include <string.h>
