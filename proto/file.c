@@ -123,31 +123,13 @@ void *file_read_message(int fd, const ProtobufCMessageDescriptor *type, size_t l
     struct blob packed;
     if (!file_read_fd(fd, limit, &packed, failure))
         return NULL;
-    errno = 0;
-    void *message = protobuf_c_message_unpack(type, NULL, packed.size, packed.data);
+    void *message = message_unpack(type, packed.data, packed.size);
     if (!message && errno == ENOMEM)
         fail_no_memory(failure);
     else if (!message)
         fail(failure, PROTOCOL, "it does not hold a valid %s", type->name);
     blob_fini(&packed);
     return message;
-}
-
-void *message_copy(const ProtobufCMessage *message)
-{
-    uint8_t *packed = malloc(protobuf_c_message_get_packed_size(message) + 1);
-    if (!packed)
-        return NULL;
-    size_t size = protobuf_c_message_pack(message, packed);
-    void *copy = protobuf_c_message_unpack(message->descriptor, NULL, size, packed);
-    free(packed);
-    return copy;
-}
-
-void message_free(void *message)
-{
-    if (message)
-        protobuf_c_message_free_unpacked(message, NULL);
 }
 
 int memfd_new(const char *name, struct failure *failure)

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "proto/failure.h"
+#include "proto/message.h"
 
 /* Bytes from malloc. Those read from a file are followed by a NUL that `size` does not count. */
 struct blob {
@@ -28,12 +29,6 @@ bool file_make_folders(const char *path, struct failure *failure);
 bool file_write_message(int fd, const ProtobufCMessage *message, struct failure *failure);
 void *file_read_message(int fd, const ProtobufCMessageDescriptor *type, size_t limit,
                         struct failure *failure);
-
-/* NULL when out of memory. */
-void *message_copy(const ProtobufCMessage *message);
-
-/* Frees that, or what file_read_message or wire_receive unpacked. Accepts NULL. */
-void message_free(void *message);
 
 /* The next three return a descriptor, or -1. This one is empty and not sealed yet. */
 int memfd_new(const char *name, struct failure *failure);

@@ -160,8 +160,7 @@ static void *unpack(struct packet *packet, const struct wire_format *format,
         close(fd);
         return message;
     }
-    errno = 0;
-    message = protobuf_c_message_unpack(format->type, NULL, packet->size, packet->data);
+    message = message_unpack(format->type, packet->data, packet->size);
     if (!message && errno == ENOMEM)
         fail_no_memory(failure);
     else if (!message)

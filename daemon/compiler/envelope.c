@@ -76,8 +76,7 @@ void *envelope_unpack(const struct envelope_format *format, struct span file,
 {
     if (!check(format, &file, failure))
         return NULL;
-    void *payload =
-        protobuf_c_message_unpack(format->payload, NULL, file.size, (const uint8_t *)file.start);
+    void *payload = message_unpack(format->payload, file.start, file.size);
     if (!payload)
         fail(failure, BAD_MODULE, "the %s is damaged: its content cannot be decoded", format->name);
     return payload;

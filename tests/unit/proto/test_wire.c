@@ -93,6 +93,24 @@ START_TEST(last_words_survive_a_close_with_unread_packets)
 }
 END_TEST
 
+/* Field 0, spelt in two bytes, which protobuf-c reads but then packs in a form that it refuses. */
+START_TEST(unknown_fields_are_dropped_at_every_depth)
+{
+    /* Reply {id 7, field 0, devices {field 0, devices {index 3, field 0}}} */
+    static const char packet[] = "\x08\x07\x80\x00\x01"
+                                 "\x22\x0a\x80\x00\x01"
+                                 "\x0a\x05\x08\x03\x80\x00\x01";
+    static const char known[] = "\x08\x07\x22\x04\x0a\x02\x08\x03";
+    const struct wire_format format = {.type = &xpud__reply__descriptor};
+    ck_assert_int_gt(send(sockets[0], packet, sizeof packet - 1, 0), 0);
+    assert_succeeds(wire_receive(sockets[1], &format, &received, &fds, &failure) == WIRE_OK);
+
+    uint8_t packed[sizeof packet];
+    ck_assert_uint_eq(protobuf_c_message_pack(received, packed), sizeof known - 1);
+    ck_assert_mem_eq(packed, known, sizeof known - 1);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("wire");
@@ -102,5 +120,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_spilled_message_obeys_the_receivers_limit);
     tcase_add_test(tcase, too_many_descriptors_are_all_closed);
     tcase_add_test(tcase, last_words_survive_a_close_with_unread_packets);
+    tcase_add_test(tcase, unknown_fields_are_dropped_at_every_depth);
     return suite;
 }
