@@ -12,7 +12,7 @@ owner = $(firstword $(subst /, ,$(1)))
 UNIT_TESTS := $(call programs,tests/unit/*/test_*.c)
 INTEGRATION_TESTS := $(call programs,tests/integration/test_*.c)
 TEST_SOURCES := $(addprefix $(BUILD)/,$(wildcard tests/kernels/* tests/integration/*.py tests/run \
-                                               tests/lsan.supp))
+                                               tests/run-one tests/lsan.supp))
 TEST_BUNDLES := $(patsubst %.cl,$(BUILD)/%.xpb,$(wildcard tests/kernels/*.cl))
 
 TEST_LIBS_cpu_driver := -lze_loader -Wl,--exclude-libs,cpu_driver.a # or the loader calls the linked copy
@@ -52,6 +52,7 @@ test-integration: test-programs
 	@$(BUILD)/tests/run integration --device $(or $(DEVICE),cpu)
 
 test-sanitized:
+	@.ci/install-packages build test
 	@$(MAKE) $(PARALLEL) BUILD=$(BUILD)/asan SANITIZE=address,undefined CFLAGS='-O1 -g' test-programs
 	@$(BUILD)/asan/tests/run check
 
@@ -62,10 +63,14 @@ FILES ?= $(shell find client daemon proto tests -name '*.[ch]' -not -path 'tests
 format:
 	clang-format -i $(FILES)
 
+# How many states the analyzer explores in a function. Its own 225000 is too slow for CI.
+ANALYZER_NODES ?= 40000
+
 lint-c: $(GENERATED)
 	@clang-format --dry-run --Werror $(FILES)
 	@printf '%s\n' $(filter %.c,$(FILES)) | xargs -P "$$(nproc)" -I {} \
-	    clang-tidy --quiet {} -- $(LANGUAGE) -fno-caret-diagnostics
+	    clang-tidy --quiet {} -- $(LANGUAGE) -fno-caret-diagnostics \
+	    -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
 
 lint: lint-c
 	shellcheck $$(grep -rlE '^#!.*\bb?a?sh$$' .ci client systemd tests)

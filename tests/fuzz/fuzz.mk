@@ -1,8 +1,9 @@
-# make fuzz [FUZZ_SECONDS=4]: every tests/fuzz/fuzz_NAME.c under libFuzzer, ASan and UBSan.
+# make fuzz [FUZZ_SECONDS=4] [FUZZ_SEED=N]: each fuzz_NAME.c under libFuzzer, ASan and UBSan.
 # make test-threads: the ring and the library's threads under TSan.
 
 FUZZ_CC ?= clang-14
 FUZZ_SECONDS ?= 4
+FUZZ_SEED ?= 0
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_PROGRAMS := $(FUZZ_NAMES:%=$(BUILD)/fuzz_%)
 
@@ -19,11 +20,12 @@ $(BUILD)/seeds/made: tests/fuzz/make-seeds $(SCHEMAS) tests/kernels/basic.cl
 	$(call say,SEEDS) $< $(@D) && touch $@
 
 $(FUZZ_NAMES:%=fuzz-run-%): fuzz-run-%: $(BUILD)/fuzz_% $(BUILD)/seeds/made
-	@tests/fuzz/run $(BUILD) $* $(FUZZ_SECONDS)
+	@tests/fuzz/run $(BUILD) $* $(FUZZ_SECONDS) $(FUZZ_SEED)
 
 fuzz-runs: $(FUZZ_NAMES:%=fuzz-run-%)
 
 fuzz:
+	@.ci/install-packages build checks
 	@$(MAKE) $(PARALLEL) BUILD=$(BUILD)/fuzz CC=$(FUZZ_CC) \
 	    CFLAGS='-O1 -g -Wno-unknown-warning-option' \
 	    SANITIZE=fuzzer-no-link,address,undefined fuzz-runs
@@ -36,9 +38,10 @@ test-threads-prefix: all $(TEST_BUNDLES) $(TEST_SOURCES)
 # With no libexec of its own the TSan folder is no prefix, so its tests use the build above it.
 # This TSan cannot lay out its memory in an address space as random as recent kernels make it.
 test-threads:
+	@.ci/install-packages build test
 	@$(MAKE) $(PARALLEL) test-threads-prefix
 	@$(MAKE) $(PARALLEL) BUILD=$(TSAN_BUILD) SANITIZE=thread CFLAGS='-O1 -g' \
-	    $(addprefix $(TSAN_BUILD)/tests/,run $(TSAN_TESTS))
+	    $(addprefix $(TSAN_BUILD)/tests/,run run-one $(TSAN_TESTS))
 	@rm -rf $(TSAN_BUILD)/libexec
 	@TSAN_OPTIONS='halt_on_error=1 die_after_fork=0 atexit_sleep_ms=0' \
 	    setarch -R $(TSAN_BUILD)/tests/run check

@@ -63,7 +63,7 @@ static void check_body(const Xpud__Request *request)
 static void check_round_trip(const Xpud__Request *request)
 {
     struct blob first = pack(request);
-    Xpud__Request *again = xpud__request__unpack(NULL, first.size, first.data);
+    Xpud__Request *again = message_unpack(&xpud__request__descriptor, first.data, first.size);
     require(again && again->id == request->id && again->body_case == request->body_case);
     struct blob second = pack(again);
     require(first.size == second.size && memcmp(first.data, second.data, first.size) == 0);
