@@ -23,17 +23,36 @@ static const struct option_info {
     [OPTION_DEVICE] = {"--device", NULL, "D", "an index, a UUID or its start, gpu or cpu"},
     [OPTION_TIMEOUT] = {"--timeout", NULL, "TIME", "stop a job that runs longer, as in 2s"},
     [OPTION_OWN_WORKER] = {"--own-worker", NULL, NULL, "share no worker process, and so no fault"},
-    [OPTION_LIMIT] = {"--limit", NULL, "N", "how many to list (default: 20)"},
+    [OPTION_LIMIT] = {"--limit", NULL, "N", "at most so many, or all"},
     [OPTION_OUTPUT] = {"--output", "-o", "FILE", "where to write"},
     [OPTION_TENANT] = {"--tenant", NULL, "T", "only this tenant's"},
     [OPTION_INTERVAL] = {"--interval", NULL, "TIME", "between frames (default: 1s)"},
     [OPTION_FRAMES] = {"--frames", NULL, "N", "stop after so many"},
+    [OPTION_SINCE] = {"--since", NULL, "WHEN", "only jobs submitted then or later"},
+    [OPTION_UNTIL] = {"--until", NULL, "WHEN", "only jobs submitted before then"},
+    [OPTION_CLIENT] = {"--client", NULL, "ID", "only this client's"},
+    [OPTION_PID] = {"--pid", NULL, "PID", "only this process's"},
+    [OPTION_PROGRAM] = {"--program", NULL, "NAME", "only this program's"},
+    [OPTION_KERNEL] = {"--kernel", NULL, "NAME", "only launches of this kernel"},
+    [OPTION_LABEL] = {"--label", NULL, "TEXT", "the jobs' label in the history"},
+    [OPTION_STATUS] = {"--status", NULL, "S", "ok, failed, or an error such as job_timeout"},
+    [OPTION_KIND] = {"--kind", NULL, "K", "kernel, copy, fill and so on"},
+    [OPTION_BY] = {"--by", NULL, "KEY", "kernel (default), tenant, client or device"},
+    [OPTION_COMPARE] = {"--compare", NULL, "TIME", "with the period so much earlier, or previous"},
+    [OPTION_DATABASE] = {"--database", NULL, "FILE",
+                         "read this file or state folder, and ask no daemon"},
+    [OPTION_CSV] = {"--csv", NULL, NULL, "print CSV"},
 };
 
 static const char compiler_help[] = "  -D NAME[=VALUE]     define a macro; -U NAME removes one\n"
                                     "  -I FOLDER           look for headers there too\n"
                                     "  -cl-..., -w, -Werror\n"
                                     "                      OpenCL's other build options\n";
+
+const char *option_name(enum option_id id)
+{
+    return known[id].name;
+}
 
 void options_print_help(unsigned set)
 {

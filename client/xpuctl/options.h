@@ -23,9 +23,24 @@ enum option_id {
     OPTION_TENANT,
     OPTION_INTERVAL,
     OPTION_FRAMES,
+    OPTION_SINCE,
+    OPTION_UNTIL,
+    OPTION_CLIENT,
+    OPTION_PID,
+    OPTION_PROGRAM,
+    OPTION_KERNEL,
+    OPTION_LABEL,
+    OPTION_STATUS,
+    OPTION_KIND,
+    OPTION_BY,
+    OPTION_COMPARE,
+    OPTION_DATABASE,
+    OPTION_CSV,
     OPTION_COMPILER, /* -D, -I, -cl-... and the like, together */
     OPTION_COUNT,
 };
+
+_Static_assert(OPTION_COUNT <= 32, "a set of options is an unsigned");
 
 #define OPTION_BIT(id) (1U << (id))
 #define COMMON_OPTIONS                                                               \
@@ -45,6 +60,9 @@ struct options {
 bool options_init(struct options *options, char *const *words, size_t count,
                   struct failure *failure);
 void options_fini(struct options *options);
+
+/* As in "--limit". Not for OPTION_COMPILER. */
+const char *option_name(enum option_id id);
 
 /* Prints a line for each option in a set of OPTION_BITs. */
 void options_print_help(unsigned set);
