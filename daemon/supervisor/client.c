@@ -7,6 +7,7 @@
 #include "daemon/supervisor/context.h"
 #include "daemon/supervisor/descriptors.h"
 #include "daemon/supervisor/request.h"
+#include "daemon/telemetry/job_counters.h"
 
 static void on_request(void *owner, void *message, struct fd_list *fds)
 {
@@ -82,6 +83,7 @@ void client_accept(struct server *server, int fd)
     }
     client->server = server;
     client->refs = 1;
+    client->connected_ns = (int64_t)unix_ns();
     client->id = ++server->last_client_id;
     list_append(&server->clients, &client->link);
     server->client_count++;
@@ -95,6 +97,7 @@ void client_close(struct client *client, const struct failure *why)
     if (why) {
         log_warning("dropped client %" PRIu64 " (pid %d): %s", client->id, client->peer.pid,
                     why->message);
+        job_counters_add_refusal(client->server->job_counters, REFUSED_CONNECTION, why->code);
         say_farewell(client->channel, why);
     }
     channel_free(client->channel);

@@ -16,6 +16,8 @@ struct client {
     struct tenant *tenant; /* NULL until it is admitted; it is not read from before that */
     bool greeted;
     char program[LIMIT_NAME_BYTES + 1];
+    int64_t connected_ns;
+    struct usage usage;
     size_t pending_requests;
     struct map contexts;
 };

@@ -32,6 +32,8 @@ static void on_module_granted(struct call *call, const struct answer *answer)
         description.module = module->id;
         description.build_log = module->build_log;
         description.cached = request->load.cached;
+        struct meter *meter = request->context->worker->share->meter;
+        meter->values[description.cached ? METER_MODULE_HITS : METER_MODULE_MISSES]++;
         Xpud__Reply reply = XPUD__REPLY__INIT;
         reply.body_case = XPUD__REPLY__BODY_MODULE;
         reply.module = &description;

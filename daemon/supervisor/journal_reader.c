@@ -5,7 +5,6 @@
 
 #include "daemon/store/store.h"
 #include "daemon/supervisor/context.h"
-#include "daemon/telemetry/job_counters.h"
 #include "proto/text.h"
 
 /* While jobs flow, the worker is not asked to send word of them. */
@@ -44,7 +43,8 @@ static void record(struct worker *worker, struct journal_entry *entry)
     memcpy(record.local, entry->local, sizeof record.local);
     context->suspect |= casts_suspicion(worker, &record);
     worker->job_count++;
-    job_counters_add(worker->server->job_counters, &record);
+    meter_add_job(worker->share->meter, &record);
+    usage_add(&context->client->usage, &record);
     store_add(worker->server->store, &record);
 }
 

@@ -1,7 +1,7 @@
 #include "daemon/supervisor/metrics.h"
 
+#include "daemon/supervisor/device.h"
 #include "daemon/supervisor/health.h"
-#include "daemon/supervisor/slab.h"
 #include "daemon/telemetry/exposition.h"
 #include "daemon/telemetry/job_counters.h"
 
@@ -39,48 +39,6 @@ static void write_identity(FILE *out, const struct server *server)
     }
 }
 
-/* `kind` is NULL for a family without that label. */
-static void write_share_sample(FILE *out, const char *name, const struct device *device,
-                               const struct tenant *tenant, const char *kind, uint64_t value)
-{
-    struct short_text index = index_text(device);
-    const struct label labels[] = {
-        {"device", index.text}, {"tenant", tenant->name}, {"kind", kind}};
-    if (tenant->shares[device->description.index].used)
-        exposition_sample(out, name, labels, kind ? 3 : 2, (double)value);
-}
-
-static uint64_t held_bytes(const struct server *server, const struct share *share,
-                           Xpud__MemoryKind kind)
-{
-    uint64_t total = 0;
-    list_for_each (worker, &server->workers, struct worker, link)
-        total += worker->share == share ? slab_total(worker, kind, true) : 0;
-    return total;
-}
-
-static void write_shares(FILE *out, const struct server *server)
-{
-    const char *name = "xpud_memory_used_bytes";
-    exposition_family(out, name, "gauge", "Memory leased to clients.");
-    list_for_each (tenant, &server->tenants, struct tenant, link) {
-        for (size_t i = 0; i < server->device_count; i++) {
-            for (Xpud__MemoryKind kind = XPUD__MEMORY_KIND__MEMORY_HOST; memory_kind_name(kind);
-                 kind++)
-                write_share_sample(out, name, server->devices[i], tenant, memory_kind_name(kind),
-                                   held_bytes(server, &tenant->shares[i], kind));
-        }
-    }
-
-    name = "xpud_worker_restarts_total";
-    exposition_family(out, name, "counter", "Workers lost to a crash, a fault or a job's timeout.");
-    list_for_each (tenant, &server->tenants, struct tenant, link) {
-        for (size_t i = 0; i < server->device_count; i++)
-            write_share_sample(out, name, server->devices[i], tenant, NULL,
-                               tenant->shares[i].restart_count);
-    }
-}
-
 static void write_lines(FILE *out, const char *prefix, char *const *lines, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -94,12 +52,11 @@ void metrics_write(FILE *out, void *data)
 {
     struct server *server = data;
     struct store_stats history;
-    journal_reader_read_all(server);
+    share_update_meters(server);
     store_get_stats(server->store, &history);
 
     write_identity(out, server);
     write_single(out, "xpud_clients", "gauge", "Open connections.", server->client_count);
-    write_shares(out, server);
     job_counters_write(server->job_counters, out);
     write_single(out, "xpud_history_rows_total", "counter", "Jobs written to the database.",
                  history.rows_written);

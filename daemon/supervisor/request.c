@@ -5,6 +5,7 @@
 
 #include "daemon/supervisor/descriptors.h"
 #include "daemon/supervisor/handlers.h"
+#include "daemon/telemetry/job_counters.h"
 
 #define RETRY_DELAY_MS 2
 
@@ -14,6 +15,7 @@ static const struct rule {
     bool takes_fd;     /* the tenant may hold one more of our descriptors afterwards */
     bool borrows_fd;   /* only until the reply is sent */
     bool needs_worker; /* so it is worth running again if the worker dies */
+    bool always_fails; /* a failure is its answer, and no refusal */
 } rules[] = {
     [XPUD__REQUEST__BODY_HELLO] = {handle_hello, .before_hello = true},
     [XPUD__REQUEST__BODY_LIST_DEVICES] = {handle_list_devices},
@@ -27,7 +29,7 @@ static const struct rule {
     [XPUD__REQUEST__BODY_UNLOAD_MODULE] = {handle_unload_module},
     [XPUD__REQUEST__BODY_OPEN_QUEUE] = {handle_open_queue, .borrows_fd = true,
                                         .needs_worker = true},
-    [XPUD__REQUEST__BODY_EXPLAIN_LOSS] = {handle_explain_loss},
+    [XPUD__REQUEST__BODY_EXPLAIN_LOSS] = {handle_explain_loss, .always_fails = true},
     [XPUD__REQUEST__BODY_GET_STATUS] = {handle_get_status},
     [XPUD__REQUEST__BODY_LIST_JOBS] = {handle_list_jobs},
     [XPUD__REQUEST__BODY_PUBLISH_BUFFER] = {handle_publish_buffer},
@@ -103,6 +105,9 @@ void request_start(struct client *client, Xpud__Request *message, int fd)
 void request_reply(struct request *request, Xpud__Reply *reply, int fd)
 {
     reply->id = request->message->id;
+    if (reply->failure && request->client->channel && !rule_of(request->message)->always_fails)
+        job_counters_add_refusal(request->client->server->job_counters, REFUSED_REQUEST,
+                                 reply->failure->code);
     if (request->client->channel)
         channel_send(request->client->channel, &reply->base, &fd, fd >= 0);
     request_free(request);

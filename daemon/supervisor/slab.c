@@ -214,11 +214,13 @@ void slab_acquire(struct worker *worker, const struct slab_spec *spec, slab_read
     struct failure failure;
     struct slab *slab = find_pooled(worker, spec);
     if (slab) {
+        worker->share->meter->values[METER_POOL_HITS]++;
         worker->pool_bytes -= slab->spec.size;
         slab->state = SLAB_HELD;
         slab->holders = 1;
         ready(data, slab, NULL);
     } else if ((slab = slab_new(worker, spec, &failure))) {
+        worker->share->meter->values[METER_POOL_MISSES]++;
         slab->ready = ready;
         slab->ready_data = data;
         send_map(slab, &slab->call, on_mapped);

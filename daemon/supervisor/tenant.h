@@ -6,7 +6,7 @@
 
 #include "daemon/config/config.h"
 #include "daemon/supervisor/address_space.h"
-#include "daemon/supervisor/server.h"
+#include "daemon/supervisor/share.h"
 
 /* What a tenant is charged for by the piece. */
 enum quota {
@@ -14,15 +14,6 @@ enum quota {
     QUOTA_QUEUES,
     QUOTA_MODULES,
     QUOTA_COUNT,
-};
-
-/* A tenant's part of one device, over all its workers there. */
-struct share {
-    bool used;
-    uint64_t slab_bytes; /* pooled ones too, which are given up when the quota is short */
-    uint64_t restart_count;
-    uint64_t last_fault_ms;
-    char *last_fault;
 };
 
 struct tenant {

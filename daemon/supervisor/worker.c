@@ -7,6 +7,7 @@
 #include "daemon/supervisor/context.h"
 #include "daemon/supervisor/placement.h"
 #include "daemon/supervisor/watchdog.h"
+#include "daemon/telemetry/job_counters.h"
 
 #define WORKER_PROGRAM "libexec/xpud/xpud-worker"
 
@@ -20,7 +21,11 @@
 struct worker *worker_new(struct server *server, struct device *device, struct tenant *tenant,
                           enum worker_role role, struct failure *failure)
 {
-    struct worker *worker = calloc(1, sizeof *worker);
+    uint32_t index = device->description.index;
+    struct share *share = &tenant->shares[index];
+    if (!share->meter)
+        share->meter = job_counters_add_meter(server->job_counters, index, tenant->name);
+    struct worker *worker = share->meter ? calloc(1, sizeof *worker) : NULL;
     if (!worker) {
         fail_no_memory(failure);
         return NULL;
@@ -28,8 +33,7 @@ struct worker *worker_new(struct server *server, struct device *device, struct t
     worker->server = server;
     worker->device = device;
     worker->tenant = tenant;
-    worker->share = &tenant->shares[device->description.index];
-    worker->share->used = true;
+    worker->share = share;
     worker->role = role;
     watchdog_start(server);
     list_init(&worker->slabs);
@@ -220,7 +224,7 @@ static void note_fault(struct worker *worker, const char *cause)
     else
         text_repair_utf8(share->last_fault);
     share->last_fault_ms = uv_now(&worker->server->loop);
-    share->restart_count++;
+    share->meter->values[METER_RESTARTS]++;
     worker->restart_count++;
     back_off(worker, FREE_RESTARTS, MAX_RESTART_BACKOFF_MS);
 }

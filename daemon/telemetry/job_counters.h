@@ -1,13 +1,18 @@
-/* Counts ended jobs and their durations by device, tenant and kind. It belongs to the loop. */
+/* The daemon's counters: a meter for each tenant and device, and refusals. They belong to the loop.
+ */
 #pragma once
 
-#include <stdio.h>
+#include "daemon/telemetry/meter.h"
 
-#include "daemon/common/job_record.h"
-
-/* Past this many pairs of device and tenant, new tenants of a device are counted together. */
-#define JOB_COUNTERS_MAX_PAIRS 1024
+/* Past this many meters, the new ones of a device share one label, and so one set of series. */
+#define JOB_COUNTERS_NAMED_METERS 256
 #define JOB_COUNTERS_OTHER_TENANT "(other)"
+
+enum refused {
+    REFUSED_REQUEST,
+    REFUSED_CONNECTION,
+    REFUSED_COUNT,
+};
 
 struct job_counters;
 
@@ -15,7 +20,10 @@ struct job_counters;
 struct job_counters *job_counters_new(void);
 void job_counters_free(struct job_counters *counters);
 
-void job_counters_add(struct job_counters *counters, const struct job_record *record);
+/* The meter lasts as long as the counters, and borrows `tenant`. NULL when out of memory. */
+struct meter *job_counters_add_meter(struct job_counters *counters, uint32_t device,
+                                     const char *tenant);
 
-/* Writes the families xpud_jobs_total and xpud_job_duration_seconds. */
-void job_counters_write(const struct job_counters *counters, FILE *out);
+void job_counters_add_refusal(struct job_counters *counters, enum refused what, Xpud__Code reason);
+
+void job_counters_write(struct job_counters *counters, FILE *out);

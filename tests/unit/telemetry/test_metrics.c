@@ -35,20 +35,28 @@ static size_t occurrences(const char *part)
 {
     size_t count = 0;
     for (const char *at = written(); *at; at++)
-        count += strncmp(at, part, strlen(part)) == 0;
+        count += *at == *part && strncmp(at, part, strlen(part)) == 0;
     return count;
 }
 
 /* A duration of 0 stands for a job that was not measured. */
-static void add(uint32_t device, const char *tenant, Xpud__Code status, uint64_t duration_ns)
+static void add(struct meter *meter, Xpud__Code status, uint64_t duration_ns)
 {
-    struct job_origin origin = {.device = device, .tenant = tenant};
-    struct job_record record = {.origin = &origin,
-                                .kind = JOB_KIND_COPY,
+    struct job_record record = {.kind = JOB_KIND_COPY,
                                 .status = status,
+                                .bytes = 10,
+                                .submitted_ns = NS_PER_S,
                                 .measured = duration_ns > 0,
+                                .started_ns = 3 * NS_PER_S,
                                 .duration_ns = duration_ns};
-    job_counters_add(counters, &record);
+    meter_add_job(meter, &record);
+}
+
+static struct meter *new_meter(uint32_t device, const char *tenant)
+{
+    struct meter *meter = job_counters_add_meter(counters, device, tenant);
+    ck_assert_ptr_nonnull(meter);
+    return meter;
 }
 
 START_TEST(names_stay_text)
@@ -73,11 +81,14 @@ END_TEST
 
 START_TEST(jobs_are_counted_by_device_tenant_and_status)
 {
+    struct meter *big = new_meter(0, "big");
+    struct meter *small = new_meter(0, "small");
+    struct meter *elsewhere = new_meter(1, "big");
     for (int i = 0; i < 400; i++)
-        add(0, i % 4 ? "big" : "small", XPUD__CODE__OK, 0);
-    add(1, "big", XPUD__CODE__DEVICE_FAULT, 0);
-    add(1, "big", (Xpud__Code)1000, 0);
-    add(1, "big", (Xpud__Code)-1, 0);
+        add(i % 4 ? big : small, XPUD__CODE__OK, 0);
+    add(elsewhere, XPUD__CODE__DEVICE_FAULT, 0);
+    add(elsewhere, (Xpud__Code)1000, 0);
+    add(elsewhere, (Xpud__Code)-1, 0);
     job_counters_write(counters, out);
     assert_contains(
         written(),
@@ -85,16 +96,19 @@ START_TEST(jobs_are_counted_by_device_tenant_and_status)
     assert_contains(written(), "tenant=\"small\",kind=\"copy\",status=\"ok\"} 100\n");
     assert_contains(written(), "\"1\",tenant=\"big\",kind=\"copy\",status=\"device_fault\"} 1\n");
     assert_contains(written(), "status=\"unknown\"} 2\n");
-    ck_assert_uint_eq(occurrences("{"), 4);
+    ck_assert_uint_eq(occurrences("kind=\"copy\""), 4);
+    assert_contains(written(), "xpud_copied_bytes_total{device=\"0\",tenant=\"big\"} 3000\n");
+    assert_contains(written(), "xpud_copied_bytes_total{device=\"1\",tenant=\"big\"} 0\n");
 }
 END_TEST
 
 START_TEST(the_histogram_is_cumulative_and_leaves_out_unmeasured_jobs)
 {
-    add(0, "t", XPUD__CODE__OK, NS_PER_MS);
-    add(0, "t", XPUD__CODE__OK, NS_PER_MS + 1);
-    add(0, "t", XPUD__CODE__OK, 200 * NS_PER_S);
-    add(0, "t", XPUD__CODE__CANCELLED, 0);
+    struct meter *meter = new_meter(0, "t");
+    add(meter, XPUD__CODE__OK, NS_PER_MS);
+    add(meter, XPUD__CODE__OK, NS_PER_MS + 1);
+    add(meter, XPUD__CODE__OK, 200 * NS_PER_S);
+    add(meter, XPUD__CODE__CANCELLED, 0);
     job_counters_write(counters, out);
     assert_contains(written(), "le=\"0.0003\"} 0\n");
     assert_contains(written(), "le=\"0.001\"} 1\n");
@@ -103,21 +117,74 @@ START_TEST(the_histogram_is_cumulative_and_leaves_out_unmeasured_jobs)
     assert_contains(written(), "le=\"+Inf\"} 3\n");
     assert_contains(written(), "_sum{device=\"0\",tenant=\"t\",kind=\"copy\"} 200.002000001\n");
     assert_contains(written(), "_count{device=\"0\",tenant=\"t\",kind=\"copy\"} 3\n");
+    assert_contains(written(), "wait_seconds_sum{device=\"0\",tenant=\"t\",kind=\"copy\"} 6\n");
+    assert_contains(written(), "xpud_busy_seconds_total{device=\"0\",tenant=\"t\"} 200\n");
 }
 END_TEST
 
 START_TEST(endless_tenants_make_bounded_series_and_lose_no_job)
 {
-    for (int i = 0; i < JOB_COUNTERS_MAX_PAIRS + 5000; i++) {
-        char tenant[16];
-        snprintf(tenant, sizeof tenant, "%d", i);
-        add(0, tenant, XPUD__CODE__OK, 0);
+    static char names[JOB_COUNTERS_NAMED_METERS + 1000][16];
+    size_t lines[2] = {0};
+    size_t scrapes = 0;
+    for (size_t i = 0; i < LENGTH(names); i++) {
+        snprintf(names[i], sizeof names[i], "%zu", i);
+        struct meter *meter = new_meter(0, names[i]);
+        add(meter, XPUD__CODE__OK, NS_PER_MS);
+        meter->values[METER_HOST_BYTES] = 2;
+        if (i == JOB_COUNTERS_NAMED_METERS || i == LENGTH(names) - 1) {
+            job_counters_write(counters, out);
+            lines[scrapes++] = occurrences("\n");
+        }
     }
-    add(0, "7", XPUD__CODE__OK, 0);
+    ck_assert_uint_eq(lines[1] - lines[0], lines[0]);
+    assert_contains(written(), "tenant=\"(other)\",kind=\"copy\",status=\"ok\"} 1000\n");
+    assert_contains(written(), "tenant=\"(other)\",kind=\"host\"} 2000\n");
+    assert_contains(written(), "tenant=\"7\",kind=\"copy\",status=\"ok\"} 1\n");
+}
+END_TEST
+
+START_TEST(tenants_with_one_name_share_their_series)
+{
+    add(new_meter(0, "twin"), XPUD__CODE__OK, 0);
+    add(new_meter(0, "between"), XPUD__CODE__OK, 0);
+    add(new_meter(0, "twin"), XPUD__CODE__OK, 0);
     job_counters_write(counters, out);
-    ck_assert_uint_eq(occurrences("xpud_jobs_total{"), JOB_COUNTERS_MAX_PAIRS + 1);
-    assert_contains(written(), "tenant=\"(other)\",kind=\"copy\",status=\"ok\"} 5000\n");
-    assert_contains(written(), "tenant=\"7\",kind=\"copy\",status=\"ok\"} 2\n");
+    ck_assert_uint_eq(occurrences("tenant=\"twin\""), occurrences("tenant=\"between\""));
+    assert_contains(written(), "tenant=\"twin\",kind=\"copy\",status=\"ok\"} 2\n");
+}
+END_TEST
+
+START_TEST(counters_for_alerts_start_at_zero)
+{
+    new_meter(0, "t");
+    job_counters_add_refusal(counters, REFUSED_REQUEST, XPUD__CODE__BAD_MODULE);
+    job_counters_write(counters, out);
+    assert_contains(written(), "status=\"device_fault\"} 0\n");
+    assert_contains(written(), "status=\"job_timeout\"} 0\n");
+    assert_contains(written(), "xpud_worker_restarts_total{device=\"0\",tenant=\"t\"} 0\n");
+    assert_contains(written(), "xpud_requests_refused_total{reason=\"limit\"} 0\n");
+    assert_contains(written(), "xpud_connections_refused_total{reason=\"denied\"} 0\n");
+    assert_contains(written(), "xpud_requests_refused_total{reason=\"bad_module\"} 1\n");
+    ck_assert_uint_eq(occurrences("xpud_memory_limit_bytes{"), 0);
+    ck_assert_uint_lt(xpud__code__descriptor.n_values, METER_STATUSES);
+}
+END_TEST
+
+START_TEST(a_false_time_of_submission_wraps_nothing)
+{
+    static struct usage usage;
+    struct job_record record = {.measured = true, .started_ns = INT64_MAX - 1, .duration_ns = 1};
+    const int64_t claims[] = {INT64_MIN, 0, INT64_MAX};
+    for (size_t i = 0; i < LENGTH(claims); i++) {
+        record.submitted_ns = claims[i];
+        usage_add(&usage, &record);
+    }
+    ck_assert_uint_eq(usage.wait_ns, 0);
+    record.submitted_ns = 1;
+    for (int i = 0; i < 3; i++)
+        usage_add(&usage, &record);
+    ck_assert_uint_eq(usage.wait_ns, UINT64_MAX);
 }
 END_TEST
 
@@ -131,5 +198,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, jobs_are_counted_by_device_tenant_and_status);
     tcase_add_test(tcase, the_histogram_is_cumulative_and_leaves_out_unmeasured_jobs);
     tcase_add_test(tcase, endless_tenants_make_bounded_series_and_lose_no_job);
+    tcase_add_test(tcase, tenants_with_one_name_share_their_series);
+    tcase_add_test(tcase, counters_for_alerts_start_at_zero);
+    tcase_add_test(tcase, a_false_time_of_submission_wraps_nothing);
     return suite;
 }

@@ -1,0 +1,34 @@
+#include "daemon/supervisor/share.h"
+
+#include "daemon/supervisor/slab.h"
+
+static void reset_gauges(struct meter *meter, const struct tenant *tenant)
+{
+    uint64_t limit = tenant->limits->memory_bytes;
+    for (enum meter_value gauge = METER_FIRST_GAUGE; gauge < METER_VALUE_COUNT; gauge++)
+        meter->values[gauge] = 0;
+    meter->values[METER_LIMIT_BYTES] = limit == UINT64_MAX ? 0 : limit;
+}
+
+static void add_to_gauges(struct meter *meter, const struct worker *worker)
+{
+    uint64_t *values = meter->values;
+    values[METER_CONTEXTS] += worker->contexts.count;
+    values[METER_HOST_BYTES] += slab_total(worker, XPUD__MEMORY_KIND__MEMORY_HOST, true);
+    values[METER_DEVICE_BYTES] += slab_total(worker, XPUD__MEMORY_KIND__MEMORY_DEVICE, true);
+    values[METER_SHARED_BYTES] += slab_total(worker, XPUD__MEMORY_KIND__MEMORY_SHARED, true);
+    values[METER_POOLED_BYTES] += slab_total(worker, XPUD__MEMORY_KIND__MEMORY_UNKNOWN, false);
+}
+
+void share_update_meters(struct server *server)
+{
+    journal_reader_read_all(server);
+    list_for_each (tenant, &server->tenants, struct tenant, link) {
+        for (size_t i = 0; i < server->device_count; i++) {
+            if (tenant->shares[i].meter)
+                reset_gauges(tenant->shares[i].meter, tenant);
+        }
+    }
+    list_for_each (worker, &server->workers, struct worker, link)
+        add_to_gauges(worker->share->meter, worker);
+}

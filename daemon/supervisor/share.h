@@ -1,0 +1,15 @@
+/* A tenant's part of one device, over all its workers there. */
+#pragma once
+
+#include "daemon/supervisor/server.h"
+#include "daemon/telemetry/meter.h"
+
+struct share {
+    struct meter *meter; /* NULL until its first worker; the server's counters own it */
+    uint64_t slab_bytes; /* pooled ones too, which are given up when the quota is short */
+    uint64_t last_fault_ms;
+    char *last_fault;
+};
+
+/* Brings every meter up to date: the jobs that have ended, and the gauges. */
+void share_update_meters(struct server *server);

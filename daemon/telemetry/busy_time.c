@@ -1,0 +1,110 @@
+#include "daemon/telemetry/busy_time.h"
+
+#include <string.h>
+
+#include "proto/util.h"
+
+/* Far enough below the capacity that coarsening costs each interval only a few steps. */
+#define SPANS_AFTER_COARSENING (BUSY_TIME_SPANS * 3 / 4)
+
+/* The length that a joined span may have at first, as a fraction of its distance. */
+#define FINEST_GRAIN (1.0 / 16)
+
+static uint64_t distance(uint64_t start_ns, uint64_t end_ns, uint64_t to_ns)
+{
+    if (to_ns < start_ns)
+        return start_ns - to_ns;
+    return to_ns - MIN(end_ns, to_ns);
+}
+
+static void join_distant(struct busy_time *busy, uint64_t focus_ns, double grain)
+{
+    struct busy_span *last = busy->spans;
+    for (size_t i = 1; i < busy->count; i++) {
+        const struct busy_span *next = &busy->spans[i];
+        double longest_ns = grain * ((double)distance(last->start_ns, next->end_ns, focus_ns) + 1);
+        if ((double)(next->end_ns - last->start_ns) <= longest_ns) {
+            last->end_ns = next->end_ns;
+            last->covered_ns += next->covered_ns;
+        } else {
+            *++last = *next;
+        }
+    }
+    busy->count = (size_t)(last - busy->spans) + 1;
+}
+
+static void coarsen(struct busy_time *busy, uint64_t focus_ns)
+{
+    double grain = FINEST_GRAIN;
+    while (busy->count > SPANS_AFTER_COARSENING) {
+        join_distant(busy, focus_ns, grain);
+        grain *= 2;
+    }
+}
+
+static size_t first_ending_after(const struct busy_time *busy, uint64_t time_ns)
+{
+    size_t low = 0;
+    size_t high = busy->count;
+    if (high == 0 || busy->spans[high - 1].end_ns <= time_ns)
+        return high;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (busy->spans[middle].end_ns <= time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* What is covered is taken to be spread evenly. The part is shorter than the span. */
+static struct busy_span part_of(const struct busy_span *span, uint64_t start_ns, uint64_t end_ns)
+{
+    uint64_t length_ns = span->end_ns - span->start_ns;
+    uint64_t part_ns = end_ns - start_ns;
+    if (span->covered_ns < length_ns)
+        part_ns = (uint64_t)((unsigned __int128)part_ns * span->covered_ns / length_ns);
+    return (struct busy_span){start_ns, end_ns, part_ns};
+}
+
+/* The spans from `first` to just before `after` give way to the pieces. */
+static void replace(struct busy_time *busy, size_t first, size_t after,
+                    const struct busy_span *pieces, size_t piece_count)
+{
+    uint64_t old_ns = 0;
+    uint64_t new_ns = 0;
+    for (size_t i = first; i < after; i++)
+        old_ns += busy->spans[i].covered_ns;
+    if (after < busy->count)
+        memmove(&busy->spans[first + piece_count], &busy->spans[after],
+                (busy->count - after) * sizeof *pieces);
+    for (size_t i = 0; i < piece_count; i++) {
+        busy->spans[first + i] = pieces[i];
+        new_ns += pieces[i].covered_ns;
+    }
+    busy->count = busy->count - (after - first) + piece_count;
+    busy->total_ns += new_ns - MIN(old_ns, new_ns); /* parts are rounded down */
+}
+
+void busy_time_add(struct busy_time *busy, uint64_t start_ns, uint64_t end_ns)
+{
+    if (end_ns <= start_ns)
+        return;
+    if (busy->count + 2 > BUSY_TIME_SPANS)
+        coarsen(busy, end_ns);
+
+    size_t first = first_ending_after(busy, start_ns);
+    size_t after = first;
+    while (after < busy->count && busy->spans[after].start_ns < end_ns)
+        after++;
+
+    struct busy_span pieces[3];
+    size_t count = 0;
+    if (first < after && busy->spans[first].start_ns < start_ns)
+        pieces[count++] = part_of(&busy->spans[first], busy->spans[first].start_ns, start_ns);
+    pieces[count++] = (struct busy_span){start_ns, end_ns, end_ns - start_ns};
+    if (first < after && busy->spans[after - 1].end_ns > end_ns)
+        pieces[count++] = part_of(&busy->spans[after - 1], end_ns, busy->spans[after - 1].end_ns);
+    replace(busy, first, after, pieces, count);
+}

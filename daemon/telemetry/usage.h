@@ -1,0 +1,21 @@
+/* The totals of one client's jobs, or of one tenant's on a device. A zeroed one is empty. */
+#pragma once
+
+#include "daemon/common/job_record.h"
+#include "daemon/telemetry/busy_time.h"
+
+struct usage {
+    uint64_t jobs;
+    uint64_t failed_jobs;
+    uint64_t measured;
+    uint64_t wait_ns;
+    struct busy_time busy;
+};
+
+/* A measured record has a start that is not negative, and an end that fits in 63 bits. */
+void usage_add(struct usage *usage, const struct job_record *record);
+
+/* From submission to start, for a measured job. */
+uint64_t usage_wait_ns(const struct job_record *record);
+
+Xpud__Usage usage_to_message(const struct usage *usage);
