@@ -28,7 +28,7 @@ static const char *const statement_texts[STATEMENT_COUNT] = {
                  "ON CONFLICT DO UPDATE SET name = ?1 RETURNING id",
     [PUT_ROW] = "INSERT INTO job_rows (id, origin, queue, kind, kernel, status, submitted_ns, "
                 "wait_ns, duration_ns, bytes, global_x, global_y, global_z, local_x, local_y, "
-                "local_z) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "local_z, label) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 };
 
 /* The origins count too, so that ids stay unique after someone has deleted rows by hand. */
@@ -163,6 +163,7 @@ static bool put_row(struct transaction *transaction, int64_t id, const struct ba
     sqlite3_bind_int64(put, 4, kind);
     bind_if(put, 5, record->kernel, record->kernel ? transaction->kernel_ids[row->kernel] : 0);
     sqlite3_bind_int64(put, 6, status);
+    bind_text(put, 17, record->label);
     bind_times(put, record);
     bind_extent(put, record);
     return sql_run(transaction->sql, put, NULL, failure);

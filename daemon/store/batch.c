@@ -92,6 +92,8 @@ bool batch_add(struct batch *batch, const struct job_record *record)
         (record->kernel && !intern_kernel(batch, record->kernel, &row->kernel)))
         return false;
     row->record = *record;
+    if (record->label && !keep_text(batch, &row->record.label))
+        return false;
     row->record.origin = &batch->origins[row->origin];
     if (record->kernel)
         row->record.kernel = batch->kernels[row->kernel];

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -66,7 +65,7 @@ bool database_init(struct database *database, const char *folder, uint64_t most_
     char absolute[PATH_MAX];
     if (!realpath(folder, absolute))
         return fail_errno(failure, "cannot use the folder %s", folder);
-    return snprintf(database->path, PATH_MAX, "%s/xpud.db", absolute) < PATH_MAX ||
+    return snprintf(database->path, PATH_MAX, "%s/" FORMAT_FILE_NAME, absolute) < PATH_MAX ||
            fail(failure, INVALID_ARGUMENT, "the state folder's path is too long");
 }
 
@@ -126,43 +125,6 @@ static bool create_file(const char *path, struct failure *failure)
     return false;
 }
 
-static bool fail_damaged(struct sql *sql, const char *reason, struct failure *failure)
-{
-    sql->damaged = true;
-    return fail(failure, SYSTEM, "%s", reason);
-}
-
-/* For a fixed query, with which a plain error can only be the file's fault. */
-static bool inspect(struct sql *sql, const char *text, int64_t *value, struct failure *failure)
-{
-    if (sql_get(sql, text, value, failure))
-        return true;
-    if (sqlite3_errcode(sql->handle) == SQLITE_ERROR)
-        sql->damaged = true;
-    return false;
-}
-
-/* Only reads. The version is 0 for a database that holds nothing yet. */
-static bool identify(struct sql *sql, int64_t *version, struct failure *failure)
-{
-    int64_t application = 0;
-    int64_t objects = 0;
-    if (!sql_get(sql, "PRAGMA application_id", &application, failure) ||
-        !sql_get(sql, "PRAGMA user_version", version, failure))
-        return false;
-    bool ours = application == SCHEMA_APPLICATION_ID;
-    if (ours && *version > schema_current.version)
-        return fail(failure, UNSUPPORTED,
-                    "it has format %" PRId64 ", from a newer xpud, and this one knows formats up "
-                    "to %" PRId64 "; upgrade xpud, or move the file away",
-                    *version, schema_current.version);
-    if (!inspect(sql, "SELECT count(*) FROM sqlite_schema", &objects, failure))
-        return false;
-    bool blank = application == 0 && *version == 0 && objects == 0;
-    return blank || (ours && *version > 0) ||
-           fail_damaged(sql, "it is not a database of xpud", failure);
-}
-
 static bool check_pages(struct database *database, struct failure *failure)
 {
     if (file_bytes(database, "", "") > CHECKED_FILE_BYTES)
@@ -176,7 +138,7 @@ static bool check_pages(struct database *database, struct failure *failure)
         if (sound)
             return true;
     }
-    return fail_damaged(&database->sql, "it fails SQLite's check", failure);
+    return sql_fail_damaged(&database->sql, "it fails SQLite's check", failure);
 }
 
 static bool open_file(struct database *database, struct failure *failure)
@@ -185,14 +147,14 @@ static bool open_file(struct database *database, struct failure *failure)
     bool has_log = file_bytes(database, "", "-wal") > 0;
     /* SQLite would delete such a log. */
     if (has_log && file_bytes(database, "", "") <= 0)
-        return fail_damaged(sql, "only its write-ahead log is left", failure);
+        return sql_fail_damaged(sql, "only its write-ahead log is left", failure);
     if (!create_file(database->path, failure) ||
         !sql_open(sql, database->path, SQLITE_OPEN_READWRITE, failure))
         return false;
     keep_log_on_close(database, has_log);
 
     int64_t version = 0;
-    if (!identify(sql, &version, failure) || !check_pages(database, failure))
+    if (!format_identify(sql, &version, failure) || !check_pages(database, failure))
         return false;
     if (sqlite3_db_readonly(sql->handle, "main"))
         return fail(failure, DENIED, "it is read-only");
@@ -203,9 +165,9 @@ static bool open_file(struct database *database, struct failure *failure)
         return false;
 
     int64_t last_client = 0;
-    if (!inspect(sql, "SELECT " SCHEMA_JOB_COLUMNS " FROM jobs ORDER BY id DESC LIMIT 1", NULL,
+    if (!sql_inspect(sql, "SELECT label FROM jobs ORDER BY id DESC LIMIT 1", NULL,
                  failure) ||
-        !inspect(sql, "SELECT max(client) FROM origins", &last_client, failure))
+        !sql_inspect(sql, "SELECT max(client) FROM origins", &last_client, failure))
         return false;
     database->last_client = (uint64_t)last_client;
     keep_log_on_close(database, false);

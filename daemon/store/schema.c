@@ -45,7 +45,8 @@ static const char format_1[] =
     "  duration_ns INTEGER,\n"
     "  bytes INTEGER,\n"
     "  global_x INTEGER, global_y INTEGER, global_z INTEGER,\n"
-    "  local_x INTEGER, local_y INTEGER, local_z INTEGER);\n"
+    "  local_x INTEGER, local_y INTEGER, local_z INTEGER,\n"
+    "  label TEXT);\n"
 
     "CREATE VIEW jobs AS SELECT\n"
     "  j.id AS id, o.tenant AS tenant, o.client AS client, nullif(o.pid, 0) AS pid,\n"
@@ -55,7 +56,8 @@ static const char format_1[] =
     "  j.global_x AS global_x, j.global_y AS global_y, j.global_z AS global_z,\n"
     "  j.local_x AS local_x, j.local_y AS local_y, j.local_z AS local_z,\n"
     "  j.submitted_ns AS submitted_ns, j.submitted_ns + j.wait_ns AS started_ns,\n"
-    "  j.submitted_ns + j.wait_ns + j.duration_ns AS ended_ns, j.duration_ns AS duration_ns\n"
+    "  j.submitted_ns + j.wait_ns + j.duration_ns AS ended_ns, j.duration_ns AS duration_ns,\n"
+    "  j.label AS label\n"
     "FROM job_rows AS j\n"
     "LEFT JOIN origins AS o ON o.id = j.origin\n"
     "LEFT JOIN words AS kind ON kind.id = j.kind\n"
@@ -67,6 +69,8 @@ static const char *const migrations[] = {
     format_1,
 };
 
+_Static_assert(LENGTH(migrations) == FORMAT_VERSION, "each format has one step");
+
 const struct schema schema_current = {migrations, LENGTH(migrations)};
 
 static bool apply_steps(struct sql *sql, const struct schema *schema, struct failure *failure)
@@ -77,7 +81,7 @@ static bool apply_steps(struct sql *sql, const struct schema *schema, struct fai
     for (; version < schema->version; version++) {
         char stamp[96];
         snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %" PRId64,
-                 SCHEMA_APPLICATION_ID, version + 1);
+                 FORMAT_APPLICATION_ID, version + 1);
         if (!sql_execute(sql, schema->migrations[version], failure) ||
             !sql_execute(sql, stamp, failure)) {
             failure_prefix(failure, "cannot bring it to format %" PRId64, version + 1);

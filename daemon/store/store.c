@@ -1,33 +1,39 @@
 /*
  * Queries, and the thread that answers them. It has a connection of its own, so a slow query
- * delays other queries but never the writer.
+ * delays other queries but never the writer. Tenants take turns, and a turn has a time limit.
  */
 #include "daemon/store/store.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/store/listing.h"
 #include "daemon/store/thread.h"
 #include "daemon/store/writer.h"
+#include "proto/file.h"
 #include "proto/list.h"
+#include "proto/text.h"
 
 #define DATABASE_BYTES (1ULL << 30)
-#define DEFAULT_LISTED_JOBS 20
-#define MAX_OPEN_QUERIES 1024
+#define MAX_OPEN_QUERIES 4096
+#define MAX_TENANT_QUERIES 64
+#define QUERY_NS (5 * NS_PER_S)
 
 /* How long open queries may still take once the store is closing. */
 #define CLOSING_NS (2 * NS_PER_S)
 
+/* SQLite's instructions between looks at the clock. */
+#define WATCH_INTERVAL 1000
+
 struct query {
     struct list link;
-    struct listing listing;
+    struct list open_link;
+    ProtobufCMessage *question;
     struct writer_mark mark;
-    store_jobs_fn *done;
+    store_answer_fn *done;
     void *data;
-    bool succeeded;
-    Xpud__JobList jobs;
+    void *answer; /* NULL after a failure */
     struct failure failure;
+    bool sees_all;
     char tenant[];
 };
 
@@ -35,7 +41,8 @@ struct store {
     struct writer *writer;
     pthread_t reader;
     uv_async_t answered; /* keeps the loop alive only while queries are open */
-    size_t open_queries;
+    struct list open_queries;
+    uint64_t query_deadline_ns; /* the reader's own */
 
     /* Guards all that follows. */
     pthread_mutex_t lock;
@@ -48,28 +55,69 @@ struct store {
 
 /* ---- The reader thread ---- */
 
-static bool is_out_of_time(void *data)
+static bool same_asker(const struct query *a, const struct query *b)
 {
-    struct store *store = data;
+    return a->sees_all == b->sees_all && strcmp(a->tenant, b->tenant) == 0;
+}
+
+static bool must_close(struct store *store)
+{
     pthread_mutex_lock(&store->lock);
     bool late = store->closing && monotonic_ns() > store->closing_deadline_ns;
     pthread_mutex_unlock(&store->lock);
     return late;
 }
 
-static bool answer(struct store *store, struct query *query)
+static int is_out_of_time(void *data)
 {
-    if (is_out_of_time(store))
-        return fail(&query->failure, SHUTTING_DOWN, "the daemon is shutting down");
-    writer_wait(store->writer, query->mark);
+    struct store *store = data;
+    return monotonic_ns() > store->query_deadline_ns || must_close(store);
+}
 
-    struct sql sql;
-    bool done = writer_begin_read(store->writer, &sql, &query->failure) &&
-                listing_read(&sql, &query->listing, &query->jobs, &query->failure);
-    writer_end_read(store->writer, &sql);
-    if (!done)
-        failure_prefix(&query->failure, "cannot read the history of jobs");
-    return done;
+static void *consult(struct store *store, struct history *history, struct query *query)
+{
+    history->only_tenant = query->sees_all ? NULL : query->tenant;
+    store->query_deadline_ns = monotonic_ns() + QUERY_NS;
+    sqlite3_progress_handler(history->sql.handle, WATCH_INTERVAL, is_out_of_time, store);
+    if (query->question->descriptor == &xpud__list_jobs__descriptor)
+        return history_list_jobs(history, (Xpud__ListJobs *)query->question, &query->failure);
+    return history_get_profile(history, (Xpud__GetProfile *)query->question, &query->failure);
+}
+
+static void answer(struct store *store, struct query *query)
+{
+    struct failure *failure = &query->failure;
+    if (!must_close(store)) {
+        struct history history;
+        writer_wait(store->writer, query->mark);
+        if (writer_begin_read(store->writer, &history, failure))
+            query->answer = consult(store, &history, query);
+        writer_end_read(store->writer, &history);
+    }
+    if (query->answer)
+        return;
+    if (must_close(store))
+        (void)fail(failure, SHUTTING_DOWN, "the daemon is shutting down");
+    else if (failure->code == XPUD__CODE__CANCELLED)
+        (void)fail(failure, LIMIT,
+                   "a query of the history may take at most %s; ask for a shorter period",
+                   text_duration(QUERY_NS).text);
+    else
+        failure_prefix(failure, "cannot read the history of jobs");
+}
+
+/* Puts the asker's other questions behind everyone else's. The lock is held. */
+static void end_turn(struct store *store, const struct query *answered)
+{
+    struct list later;
+    list_init(&later);
+    list_for_each (query, &store->questions, struct query, link) {
+        if (same_asker(query, answered)) {
+            list_remove(&query->link);
+            list_append(&later, &query->link);
+        }
+    }
+    list_move_all(&store->questions, &later);
 }
 
 static void *run_reader(void *data)
@@ -83,8 +131,9 @@ static void *run_reader(void *data)
             break;
         struct query *query = CONTAINER_OF(list_shift(&store->questions), struct query, link);
         pthread_mutex_unlock(&store->lock);
-        query->succeeded = answer(store, query);
+        answer(store, query);
         pthread_mutex_lock(&store->lock);
+        end_turn(store, query);
         list_append(&store->answers, &query->link);
         uv_async_send(&store->answered);
     }
@@ -108,13 +157,12 @@ static void deliver_answers(uv_async_t *answered)
 {
     struct store *store = answered->data;
     for (struct query *query; (query = take_answer(store));) {
-        if (--store->open_queries == 0)
+        list_remove(&query->open_link);
+        if (list_is_empty(&store->open_queries))
             uv_unref((uv_handle_t *)answered);
-        if (query->succeeded)
-            query->done(&query->jobs, NULL, query->data);
-        else
-            query->done(NULL, &query->failure, query->data);
-        listing_free_jobs(&query->jobs);
+        query->done(query->answer, query->answer ? NULL : &query->failure, query->data);
+        message_free(query->answer);
+        message_free(query->question);
         free(query);
     }
 }
@@ -152,6 +200,7 @@ struct store *store_open(uv_loop_t *loop, const char *state_dir, struct failure 
         return NULL;
     }
     *store = (struct store){.lock = PTHREAD_MUTEX_INITIALIZER, .work = PTHREAD_COND_INITIALIZER};
+    list_init(&store->open_queries);
     list_init(&store->questions);
     list_init(&store->answers);
     store->writer = writer_new(state_dir, DATABASE_BYTES, failure);
@@ -193,38 +242,62 @@ void store_get_stats(struct store *store, struct store_stats *stats)
     writer_get_stats(store->writer, stats);
 }
 
-bool store_list_jobs(struct store *store, const Xpud__ListJobs *query, const char *tenant,
-                     store_jobs_fn *done, void *data, struct failure *failure)
+static bool check_room(struct store *store, const struct query *query, struct failure *failure)
 {
     if (store->closing)
         return fail(failure, SHUTTING_DOWN, "the daemon is shutting down");
-    if (query->limit > LIMIT_LISTED_JOBS)
-        return fail(failure, LIMIT, "at most %d jobs can be listed at once, not %u",
-                    LIMIT_LISTED_JOBS, query->limit);
-    if (store->open_queries == MAX_OPEN_QUERIES)
-        return fail(failure, LIMIT, "%d queries of the history are already waiting",
-                    MAX_OPEN_QUERIES);
+    size_t all = 0;
+    size_t own = 0;
+    list_for_each (other, &store->open_queries, struct query, open_link) {
+        all++;
+        own += same_asker(other, query);
+    }
+    if (own >= MAX_TENANT_QUERIES)
+        return fail(failure, LIMIT, "%d of your queries of the history are already waiting",
+                    MAX_TENANT_QUERIES);
+    return all < MAX_OPEN_QUERIES ||
+           fail(failure, LIMIT, "%d queries of the history are already waiting", MAX_OPEN_QUERIES);
+}
 
-    size_t tenant_bytes = tenant ? strlen(tenant) + 1 : 0;
-    struct query *asked = calloc(1, sizeof *asked + tenant_bytes);
-    if (!asked)
+static bool ask(struct store *store, const ProtobufCMessage *question, const char *tenant,
+                store_answer_fn *done, void *data, struct failure *failure)
+{
+    size_t tenant_bytes = tenant ? strlen(tenant) + 1 : 1;
+    struct query *query = calloc(1, sizeof *query + tenant_bytes);
+    if (!query)
         return fail_no_memory(failure);
-    asked->listing = (struct listing){
-        .tenant = tenant ? memcpy(asked->tenant, tenant, tenant_bytes) : NULL,
-        .before_id = query->before_id,
-        .limit = query->limit ? query->limit : DEFAULT_LISTED_JOBS,
-        .must_stop = is_out_of_time,
-        .data = store,
-    };
-    asked->mark = writer_flush(store->writer);
-    asked->done = done;
-    asked->data = data;
-    store->open_queries++;
+    query->sees_all = !tenant;
+    if (tenant)
+        memcpy(query->tenant, tenant, tenant_bytes);
+    if (check_room(store, query, failure) && !(query->question = message_copy(question)))
+        (void)fail_no_memory(failure);
+    if (!query->question) {
+        free(query);
+        return false;
+    }
+    query->mark = writer_flush(store->writer);
+    query->done = done;
+    query->data = data;
+    list_append(&store->open_queries, &query->open_link);
     uv_ref((uv_handle_t *)&store->answered);
 
     pthread_mutex_lock(&store->lock);
-    list_append(&store->questions, &asked->link);
+    list_append(&store->questions, &query->link);
     pthread_cond_signal(&store->work);
     pthread_mutex_unlock(&store->lock);
     return true;
+}
+
+bool store_list_jobs(struct store *store, const Xpud__ListJobs *query, const char *tenant,
+                     store_answer_fn *done, void *data, struct failure *failure)
+{
+    return history_check_listing(query, failure) &&
+           ask(store, &query->base, tenant, done, data, failure);
+}
+
+bool store_get_profile(struct store *store, const Xpud__GetProfile *query, const char *tenant,
+                       store_answer_fn *done, void *data, struct failure *failure)
+{
+    return history_check_profile(query, failure) &&
+           ask(store, &query->base, tenant, done, data, failure);
 }

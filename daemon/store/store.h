@@ -35,12 +35,16 @@ void store_add(struct store *store, const struct job_record *record);
 
 void store_get_stats(struct store *store, struct store_stats *stats);
 
-/* Runs on the loop. One of `jobs` and `failure` is NULL; both last for the call only. */
-typedef void store_jobs_fn(const Xpud__JobList *jobs, const struct failure *failure, void *data);
+/* Runs on the loop. One of `answer` and `failure` is NULL; both last for the call only. */
+typedef void store_answer_fn(const ProtobufCMessage *answer, const struct failure *failure,
+                             void *data);
 
 /*
- * Lists jobs, among them every one added before this call. `tenant` is NULL for all tenants.
- * `done` runs exactly once, and later, if this returns true.
+ * These answer with a JobList and a Profile, which take in every job added before the call. The
+ * query is copied. `tenant` is the only one whose jobs may be seen, or NULL for all. `done` runs
+ * exactly once, and later, if they return true.
  */
 bool store_list_jobs(struct store *store, const Xpud__ListJobs *query, const char *tenant,
-                     store_jobs_fn *done, void *data, struct failure *failure);
+                     store_answer_fn *done, void *data, struct failure *failure);
+bool store_get_profile(struct store *store, const Xpud__GetProfile *query, const char *tenant,
+                       store_answer_fn *done, void *data, struct failure *failure);

@@ -274,16 +274,16 @@ void writer_wait(struct writer *writer, struct writer_mark mark)
     pthread_mutex_unlock(&writer->lock);
 }
 
-bool writer_begin_read(struct writer *writer, struct sql *sql, struct failure *failure)
+bool writer_begin_read(struct writer *writer, struct history *history, struct failure *failure)
 {
     pthread_mutex_lock(&writer->file_lock);
-    return sql_open(sql, writer->database.path, SQLITE_OPEN_READONLY, failure);
+    return history_init(history, writer->database.path, failure);
 }
 
-void writer_end_read(struct writer *writer, struct sql *sql)
+void writer_end_read(struct writer *writer, struct history *history)
 {
-    sql_close(sql);
-    if (sql->damaged) {
+    sql_close(&history->sql);
+    if (history->sql.damaged) {
         pthread_mutex_lock(&writer->lock);
         writer->reader_met_damage = true;
         pthread_cond_signal(&writer->work);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "daemon/store/store.h"
-#include "proto/history/sql.h"
+#include "proto/history/reader.h"
 
 struct writer;
 
@@ -34,5 +34,5 @@ void writer_wait(struct writer *writer, struct writer_mark mark);
  * Opens a read-only connection, and keeps the file from being replaced until writer_end_read,
  * which follows also on failure. If the reader met damage, the file is then set aside.
  */
-bool writer_begin_read(struct writer *writer, struct sql *sql, struct failure *failure);
-void writer_end_read(struct writer *writer, struct sql *sql);
+bool writer_begin_read(struct writer *writer, struct history *history, struct failure *failure);
+void writer_end_read(struct writer *writer, struct history *history);

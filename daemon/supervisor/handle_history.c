@@ -3,16 +3,26 @@
 #include "daemon/supervisor/handlers.h"
 #include "daemon/supervisor/journal_reader.h"
 
-static void on_jobs_listed(const Xpud__JobList *jobs, const struct failure *failure, void *data)
+static void on_answer(const ProtobufCMessage *answer, const struct failure *failure, void *data)
 {
     if (failure) {
         request_fail(data, failure);
         return;
     }
     Xpud__Reply reply = XPUD__REPLY__INIT;
-    reply.body_case = XPUD__REPLY__BODY_JOBS;
-    reply.jobs = (Xpud__JobList *)jobs;
+    if (answer->descriptor == &xpud__job_list__descriptor) {
+        reply.body_case = XPUD__REPLY__BODY_JOBS;
+        reply.jobs = (Xpud__JobList *)answer;
+    } else {
+        reply.body_case = XPUD__REPLY__BODY_PROFILE;
+        reply.profile = (Xpud__Profile *)answer;
+    }
     request_reply(data, &reply, -1);
+}
+
+static const char *visible_tenant(const struct client *client)
+{
+    return client_is_administrator(client) ? NULL : client->tenant->name;
 }
 
 bool handle_list_jobs(struct request *request, struct failure *failure)
@@ -20,11 +30,13 @@ bool handle_list_jobs(struct request *request, struct failure *failure)
     const struct client *client = request->client;
     journal_reader_read_all(client->server);
     return store_list_jobs(client->server->store, request->message->list_jobs,
-                           client_is_administrator(client) ? NULL : client->tenant->name,
-                           on_jobs_listed, request, failure);
+                           visible_tenant(client), on_answer, request, failure);
 }
 
-bool handle_get_profile(UNUSED struct request *request, struct failure *failure)
+bool handle_get_profile(struct request *request, struct failure *failure)
 {
-    return fail(failure, UNSUPPORTED, "this daemon keeps no profiles");
+    const struct client *client = request->client;
+    journal_reader_read_all(client->server);
+    return store_get_profile(client->server->store, request->message->get_profile,
+                             visible_tenant(client), on_answer, request, failure);
 }

@@ -49,14 +49,24 @@ bool sql_fail(struct sql *sql, struct failure *failure)
         return fail_system(sql, true, failure);
     case SQLITE_CANTOPEN:
         return fail_system(sql, false, failure);
-    case SQLITE_CORRUPT:
+    case SQLITE_INTERRUPT:
+        return fail(failure, CANCELLED, "the query was stopped");
     case SQLITE_NOTADB:
+        return sql_fail_damaged(sql, "it is not a database of xpud, or its start is damaged",
+                                failure);
+    case SQLITE_CORRUPT:
         sql->damaged = true;
         break;
     default:
         break;
     }
     return fail(failure, SYSTEM, "%s", sqlite3_errmsg(sql->handle));
+}
+
+bool sql_fail_damaged(struct sql *sql, const char *reason, struct failure *failure)
+{
+    sql->damaged = true;
+    return fail(failure, SYSTEM, "%s", reason);
 }
 
 bool sql_execute(struct sql *sql, const char *statements, struct failure *failure)
@@ -92,6 +102,22 @@ bool sql_get(struct sql *sql, const char *text, int64_t *value, struct failure *
         sql_prepare(sql, text, &statement, failure) && sql_run(sql, statement, value, failure);
     sqlite3_finalize(statement);
     return done;
+}
+
+bool sql_inspect(struct sql *sql, const char *text, int64_t *value, struct failure *failure)
+{
+    if (sql_get(sql, text, value, failure))
+        return true;
+    if (sqlite3_errcode(sql->handle) == SQLITE_ERROR)
+        sql->damaged = true;
+    return false;
+}
+
+const char *sql_text(sqlite3_stmt *statement, int column)
+{
+    if (sqlite3_column_type(statement, column) == SQLITE_NULL)
+        return "";
+    return (const char *)sqlite3_column_text(statement, column);
 }
 
 bool sql_end(struct sql *sql, bool succeeded, struct failure *failure)

@@ -21,6 +21,9 @@ void sql_close(struct sql *sql);
 /* Describes the connection's latest error, and returns false. */
 bool sql_fail(struct sql *sql, struct failure *failure);
 
+/* For damage that SQLite itself does not see. */
+bool sql_fail_damaged(struct sql *sql, const char *reason, struct failure *failure);
+
 bool sql_execute(struct sql *sql, const char *statements, struct failure *failure);
 bool sql_prepare(struct sql *sql, const char *text, sqlite3_stmt **statement,
                  struct failure *failure);
@@ -30,6 +33,12 @@ bool sql_run(struct sql *sql, sqlite3_stmt *statement, int64_t *value, struct fa
 
 /* The same for a statement that is used once and has no parameters. */
 bool sql_get(struct sql *sql, const char *text, int64_t *value, struct failure *failure);
+
+/* The same for a fixed query, with which a plain error can only be the file's fault. */
+bool sql_inspect(struct sql *sql, const char *text, int64_t *value, struct failure *failure);
+
+/* A column of the present row, with "" for NULL. It is NULL when out of memory. */
+const char *sql_text(sqlite3_stmt *statement, int column);
 
 /* Commits the open transaction if `succeeded`. Otherwise, or if that fails, rolls it back. */
 bool sql_end(struct sql *sql, bool succeeded, struct failure *failure);

@@ -101,7 +101,7 @@ START_TEST(the_format_is_pinned)
     ck_assert_str_eq(outside_query("SELECT group_concat(name, ' ') FROM pragma_table_info('jobs')"),
                      "id tenant client pid program device device_uuid device_name queue kind "
                      "kernel status bytes global_x global_y global_z local_x local_y local_z "
-                     "submitted_ns started_ns ended_ns duration_ns\n");
+                     "submitted_ns started_ns ended_ns duration_ns label\n");
     struct stat info;
     ck_assert_int_eq(stat(database.path, &info), 0);
     ck_assert_int_eq(info.st_mode & S_IRWXO, 0);

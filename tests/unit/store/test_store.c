@@ -88,19 +88,13 @@ static void tear_down(void)
     ck_assert_int_eq(uv_loop_close(&loop), 0);
 }
 
-static void on_jobs(const Xpud__JobList *jobs, const struct failure *why, UNUSED void *data)
+static void on_jobs(const ProtobufCMessage *jobs, const struct failure *why, UNUSED void *data)
 {
     answers++;
     message_free(listed);
-    listed = NULL;
-    if (!jobs) {
+    listed = jobs ? message_copy(jobs) : NULL;
+    if (!jobs)
         failure = *why;
-        return;
-    }
-    uint8_t *packed = malloc(xpud__job_list__get_packed_size(jobs) + 1);
-    ck_assert_ptr_nonnull(packed);
-    listed = xpud__job_list__unpack(NULL, xpud__job_list__pack(jobs, packed), packed);
-    free(packed);
 }
 
 static bool ask(const char *tenant, uint32_t limit, uint64_t before_id)
@@ -180,7 +174,7 @@ START_TEST(what_is_unknown_is_null)
     ck_assert_uint_eq(listed->jobs[0]->bytes, 9);
     ck_assert_str_eq(outside_query("SELECT * FROM jobs WHERE id = 1"),
                      "1|t|1|NULL|NULL|0|u|n|0|copy|NULL|bad_pointer|9|"
-                     "NULL|NULL|NULL|NULL|NULL|NULL|5|NULL|NULL|NULL\n");
+                     "NULL|NULL|NULL|NULL|NULL|NULL|5|NULL|NULL|NULL|NULL\n");
     ck_assert_str_eq(outside_query("SELECT bytes FROM jobs WHERE id = 2"), "NULL\n");
 }
 END_TEST

@@ -1,0 +1,37 @@
+/* What the database's readers and its writer agree on. daemon/store/schema.c has the tables. */
+#pragma once
+
+#include "proto/history/sql.h"
+
+#define FORMAT_FILE_NAME "xpud.db"
+#define FORMAT_APPLICATION_ID 0x78707564 /* "xpud" */
+#define FORMAT_VERSION 1
+
+#define MINUTE_NS 60000000000LL
+#define HOUR_NS (60 * MINUTE_NS)
+#define DAY_NS (24 * HOUR_NS)
+
+/* Later than any job, and a whole number of days. */
+#define END_OF_TIME_NS (INT64_MAX / DAY_NS * DAY_NS)
+
+/* Each job is counted once in every tier. These numbers are in the file. */
+enum tier {
+    TIER_JOBS,
+    TIER_MINUTES,
+    TIER_HOURS,
+    TIER_DAYS, /* it does not tell clients apart, so it stays small however many there are */
+    TIER_COUNT,
+};
+
+/* The length of the tier's periods. */
+int64_t tier_span_ns(enum tier tier);
+
+/* The start of the period that holds a time from 0 to END_OF_TIME_NS, or of the next whole one. */
+int64_t tier_round_down(enum tier tier, int64_t time_ns);
+int64_t tier_round_up(enum tier tier, int64_t time_ns);
+
+/*
+ * Only reads. The version is 0 for a database that holds nothing yet. A newer format is
+ * UNSUPPORTED, and another program's database counts as damaged.
+ */
+bool format_identify(struct sql *sql, int64_t *version, struct failure *failure);

@@ -1,0 +1,20 @@
+/* The inside of a history, for its queries and for the daemon, which restricts and times them. */
+#pragma once
+
+#include "proto/history/format.h"
+#include "proto/history/history.h"
+
+struct history {
+    struct sql sql;
+    const char *only_tenant; /* NULL for all; it holds besides any filter */
+};
+
+/* As history_open. The caller ends with sql_close, also on failure. */
+bool history_init(struct history *history, const char *path, struct failure *failure);
+
+/* Whether a query is within the limits. The queries check this themselves too. */
+bool history_check_listing(const Xpud__ListJobs *query, struct failure *failure);
+bool history_check_profile(const Xpud__GetProfile *query, struct failure *failure);
+
+/* Puts a column, as valid UTF-8, in a message's field that is still empty. */
+bool history_copy_text(sqlite3_stmt *select, int column, char **field, struct failure *failure);

@@ -1,0 +1,49 @@
+/*
+ * A histogram of times that keeps only the buckets in use. There are 16 buckets for each power of
+ * two, so a bucket's middle is within 3.2% of all its values. docs/database.md gives the encoding.
+ * A zeroed sketch is empty.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define SKETCH_BUCKETS 960
+#define SKETCH_MAX_ENCODED_BYTES (SKETCH_BUCKETS * 10)
+
+struct sketch_entry {
+    uint64_t bucket : 10;
+    uint64_t count : 54;
+};
+
+struct sketch {
+    struct sketch_entry *entries; /* in the order of their buckets */
+    uint16_t length;
+    uint16_t capacity;
+};
+
+void sketch_fini(struct sketch *sketch);
+
+/* The memory that it holds. */
+size_t sketch_bytes(const struct sketch *sketch);
+
+/* After this has returned true, the next sketch_add cannot fail. */
+bool sketch_reserve(struct sketch *sketch);
+
+/* Both are false when out of memory. The second stops at bytes that are no sketch. */
+bool sketch_add(struct sketch *sketch, int64_t value);
+bool sketch_add_encoded(struct sketch *sketch, const uint8_t *data, size_t size);
+
+/* Returns the size. */
+size_t sketch_encode(const struct sketch *sketch, uint8_t out[SKETCH_MAX_ENCODED_BYTES]);
+
+/* The least value that `percent` of all are no greater than; 0 if it is empty. */
+uint64_t sketch_percentile(const struct sketch *sketch, unsigned percent);
+
+/* For counts and totals, which stop at the largest integer of SQLite. */
+static inline int64_t add_saturating(int64_t a, int64_t b)
+{
+    int64_t sum;
+    return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
+}
