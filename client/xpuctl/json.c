@@ -1,6 +1,7 @@
 #include "client/xpuctl/json.h"
 
 #include <ctype.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,6 +21,20 @@ json_t *json_text(const char *text)
 json_t *json_text_or_null(const char *text)
 {
     return text[0] ? json_text(text) : json_null();
+}
+
+json_t *json_textf(const char *format, ...)
+{
+    char *text;
+    va_list args;
+    va_start(args, format);
+    int length = vasprintf(&text, format, args);
+    va_end(args);
+    if (length < 0)
+        return NULL;
+    json_t *value = json_text(text);
+    free(text);
+    return value;
 }
 
 json_t *json_unsigned(uint64_t value)
@@ -56,11 +71,25 @@ static json_t *put(json_t *object, const char *key, json_t *value)
     return NULL;
 }
 
-json_t *json_members(const struct json_member *members, size_t count)
+json_t *json_add_members(json_t *object, const struct json_member *members, size_t count)
 {
-    json_t *object = json_object();
     for (size_t i = 0; i < count; i++)
         object = put(object, members[i].key, members[i].value);
+    return object;
+}
+
+json_t *json_members(const struct json_member *members, size_t count)
+{
+    return json_add_members(json_object(), members, count);
+}
+
+json_t *json_known_members(const struct json_member *members, size_t count)
+{
+    json_t *object = json_object();
+    for (size_t i = 0; i < count; i++) {
+        if (!json_is_null(members[i].value))
+            object = put(object, members[i].key, members[i].value);
+    }
     return object;
 }
 

@@ -11,6 +11,7 @@
 /* Bytes that are not UTF-8 become '?'. */
 json_t *json_text(const char *text);
 json_t *json_text_or_null(const char *text); /* null for "" */
+json_t *json_textf(const char *format, ...) __attribute__((format(printf, 1, 2)));
 json_t *json_unsigned(uint64_t value);
 json_t *json_unsigned_if(bool known, uint64_t value); /* or null */
 
@@ -26,6 +27,12 @@ struct json_member {
 
 /* An object, which takes the values over. */
 json_t *json_members(const struct json_member *members, size_t count);
+
+/* The same without those that are null. */
+json_t *json_known_members(const struct json_member *members, size_t count);
+
+/* Takes the object over too, and returns it. */
+json_t *json_add_members(json_t *object, const struct json_member *members, size_t count);
 
 /* An object with every field under its own name. Enum values are their names in lower case. */
 json_t *json_message(const ProtobufCMessage *message);
