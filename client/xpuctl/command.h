@@ -21,6 +21,8 @@ extern const struct command devices_command;
 extern const struct command clients_command;
 extern const struct command kick_command;
 extern const struct command jobs_command;
+extern const struct command profile_command;
+extern const struct command trace_command;
 extern const struct command buffers_command;
 extern const struct command run_command;
 extern const struct command build_command;
