@@ -11,6 +11,7 @@
 #include "client/xpuctl/command.h"
 #include "client/xpuctl/json.h"
 #include "client/xpuctl/output_file.h"
+#include "client/xpuctl/progress.h"
 #include "proto/compile.h"
 #include "proto/compile.pb-c.h"
 #include "proto/file.h"
@@ -86,8 +87,10 @@ static bool compile(const struct options *options, struct blob *bundle, struct f
         files.result = memfd_new("xpud-result", failure);
     if (files.result >= 0)
         files.output = memfd_new("xpud-bundle", failure);
-    bool ok =
-        files.output >= 0 && run_compiler(&files, failure) && read_result(&files, bundle, failure);
+    progress_begin("Compiling", options->operands[0]);
+    bool ok = files.output >= 0 && run_compiler(&files, failure);
+    progress_end();
+    ok = ok && read_result(&files, bundle, failure);
     close_fd(&files.source);
     close_fd(&files.result);
     close_fd(&files.output);

@@ -17,6 +17,7 @@ struct command {
 };
 
 extern const struct command status_command;
+extern const struct command top_command;
 extern const struct command devices_command;
 extern const struct command clients_command;
 extern const struct command kick_command;
@@ -26,6 +27,7 @@ extern const struct command trace_command;
 extern const struct command buffers_command;
 extern const struct command run_command;
 extern const struct command build_command;
+extern const struct command doctor_command;
 
 /* Does what a command line says. `words` excludes the program's name. */
 enum exit_status command_dispatch(char *const *words, size_t count);

@@ -1,16 +1,26 @@
 /* xpuctl devices. */
 #include "client/xpuctl/devices.h"
 
+#include <string.h>
+
 #include "client/xpuctl/command.h"
 #include "client/xpuctl/query.h"
+#include "client/xpuctl/readings.h"
 #include "client/xpuctl/table.h"
 #include "proto/text.h"
 #include "proto/util.h"
 
-static const Xpud__DeviceProperties *properties_of(const Xpud__Device *device)
+const Xpud__DeviceProperties *device_properties(const Xpud__Device *device)
 {
     static const Xpud__DeviceProperties none = XPUD__DEVICE_PROPERTIES__INIT;
     return device->properties ? device->properties : &none;
+}
+
+enum tone device_tone(const Xpud__Device *device)
+{
+    if (strcmp(device->state, "ready") == 0)
+        return TONE_GOOD;
+    return strcmp(device->state, "denied") == 0 ? TONE_WARNING : TONE_BAD;
 }
 
 static struct short_text uuid_text(ProtobufCBinaryData uuid)
@@ -23,13 +33,14 @@ static json_t *device_json(const Xpud__Device *device)
     struct json_member members[] = {
         {"index", json_unsigned(device->index)},
         {"uuid", json_text(uuid_text(device->uuid).text)},
-        {"name", json_text(properties_of(device)->name)},
+        {"name", json_text(device_properties(device)->name)},
         {"backend", json_text(device->backend)},
         {"state", json_text(device->state)},
         {"parent_uuid", json_text_or_null(uuid_text(device->parent_uuid).text)},
         {"pci_address", json_text_or_null(device->pci_address)},
         {"uses_host_memory", json_boolean(device->uses_host_memory)},
-        {"properties", json_message(&properties_of(device)->base)},
+        {"readings", readings_json(device)},
+        {"properties", json_message(&device_properties(device)->base)},
     };
     return json_members(members, LENGTH(members));
 }
@@ -42,7 +53,7 @@ json_t *devices_json(const Xpud__Status *status)
     return list;
 }
 
-bool devices_print(const Xpud__Status *status, struct failure *failure)
+static bool print_table(const Xpud__Status *status, struct failure *failure)
 {
     static const struct column columns[] = {
         {"DEVICE", ALIGN_RIGHT}, {"STATE", ALIGN_LEFT},  {"TYPE", ALIGN_LEFT},
@@ -53,9 +64,10 @@ bool devices_print(const Xpud__Status *status, struct failure *failure)
     table_init(&table, columns, LENGTH(columns));
     for (size_t i = 0; i < status->n_devices; i++) {
         const Xpud__Device *device = status->devices[i];
-        const Xpud__DeviceProperties *properties = properties_of(device);
+        const Xpud__DeviceProperties *properties = device_properties(device);
         table_add(&table, "%u", device->index);
         table_add(&table, "%s", device->state);
+        table_set_tone(&table, device_tone(device));
         table_add(&table, "%s", properties->device_type);
         table_add(&table, "%s", device->backend);
         table_add(&table, "%u", properties->max_compute_units);
@@ -73,10 +85,10 @@ bool devices_print(const Xpud__Status *status, struct failure *failure)
     return ok;
 }
 
-static bool print_devices(const Xpud__Status *status, UNUSED const char *socket_path, bool json,
+static bool print_devices(Xpud__Status *status, UNUSED const char *socket_path, bool json,
                           struct failure *failure)
 {
-    return json ? json_print(devices_json(status), failure) : devices_print(status, failure);
+    return json ? json_print(devices_json(status), failure) : print_table(status, failure);
 }
 
 static enum exit_status run_devices(const struct options *options)
@@ -88,7 +100,7 @@ const struct command devices_command = {
     .name = "devices",
     .summary = "List the devices",
     .synopsis = "",
-    .details = "With --json, each has all of its properties.\n",
+    .details = "With --json, each has all of its properties and readings.\n",
     .examples = "  xpuctl devices\n"
                 "  xpuctl devices --json | jq '.[0].properties.local_mem_size'\n",
     .run = run_devices,

@@ -1,9 +1,13 @@
-/* The list of devices, which `status` shows too. */
+/* The list of devices, parts of which other commands show too. */
 #pragma once
 
 #include "client/xpuctl/json.h"
+#include "client/xpuctl/terminal.h"
+
+/* Never NULL. */
+const Xpud__DeviceProperties *device_properties(const Xpud__Device *device);
+
+/* Of its state. */
+enum tone device_tone(const Xpud__Device *device);
 
 json_t *devices_json(const Xpud__Status *status);
-
-/* The table, and then why each driver that gave no device did not. */
-bool devices_print(const Xpud__Status *status, struct failure *failure);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "client/xpuctl/command.h"
+#include "client/xpuctl/terminal.h"
 #include "proto/util.h"
 
 /* Or a file or socket would take the place of a closed one, and be printed into. */
@@ -27,5 +28,6 @@ int main(int argc, char **argv)
     /* A write past `ulimit -f` then fails as one to a full disk does. */
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
+    terminal_choose_colour();
     return (int)command_dispatch(argv + 1, (size_t)MAX(argc - 1, 0));
 }

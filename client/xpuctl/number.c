@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/text.h"
 #include "proto/type.h"
 #include "proto/util.h"
 
@@ -152,4 +153,11 @@ bool number_parse_list(const char *text, Xpud__Type type, bool either_sign, size
         text += number.length + 1;
     }
     return true;
+}
+
+bool number_parse_timeout(const char *text, uint64_t *ns, struct failure *failure)
+{
+    return (text_parse_duration(text, ns) && *ns > 0) ||
+           fail(failure, INVALID_ARGUMENT,
+                "--timeout takes a time above 0, such as 500ms, 2s or 5min, not '%s'", text);
 }

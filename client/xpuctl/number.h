@@ -19,3 +19,7 @@ bool number_parse_list(const char *text, Xpud__Type type, bool either_sign, size
 
 /* How many elements such a list has. */
 size_t number_list_length(const char *text);
+
+/* The value of --timeout. Zero is refused, since to the daemon it means the longest time allowed.
+ */
+bool number_parse_timeout(const char *text, uint64_t *ns, struct failure *failure);

@@ -1,12 +1,9 @@
 #include "client/xpuctl/query.h"
 
-enum exit_status query_status(const struct options *options, query_status_fn *print)
-{
-    struct failure failure;
-    struct link *link = link_open(options->values[OPTION_SOCKET], &failure);
-    if (!link)
-        return report_failure(&failure);
+#include "proto/file.h"
 
+Xpud__Reply *query_get_status(struct link *link, struct failure *failure)
+{
     Xpud__Empty empty = XPUD__EMPTY__INIT;
     struct link_call call = {
         .request = XPUD__REQUEST__INIT,
@@ -15,10 +12,25 @@ enum exit_status query_status(const struct options *options, query_status_fn *pr
     };
     call.request.body_case = XPUD__REQUEST__BODY_GET_STATUS;
     call.request.get_status = &empty;
-    bool json = options->given[OPTION_JSON] != NULL;
-    bool ok = link_call(link, &call, &failure) &&
-              print(call.reply->status, link_socket_path(link), json, &failure);
+    Xpud__Reply *reply = NULL;
+    if (link_call(link, &call, failure)) {
+        reply = call.reply;
+        call.reply = NULL;
+    }
     link_call_fini(&call);
+    return reply;
+}
+
+enum exit_status query_status(const struct options *options, query_status_fn *print)
+{
+    struct failure failure;
+    struct link *link = link_open(options->values[OPTION_SOCKET], &failure);
+    if (!link)
+        return report_failure(&failure);
+    bool json = options->given[OPTION_JSON] != NULL;
+    Xpud__Reply *reply = query_get_status(link, &failure);
+    bool ok = reply && print(reply->status, link_socket_path(link), json, &failure);
+    message_free(reply);
     link_close(link);
     return ok ? EXIT_DONE : report_failure(&failure);
 }

@@ -5,7 +5,10 @@
 #include "client/xpuctl/options.h"
 #include "client/xpuctl/report.h"
 
-typedef bool query_status_fn(const Xpud__Status *status, const char *socket_path, bool json,
+/* The reply, which has a status, is for message_free. */
+Xpud__Reply *query_get_status(struct link *link, struct failure *failure);
+
+typedef bool query_status_fn(Xpud__Status *status, const char *socket_path, bool json,
                              struct failure *failure);
 
 /* Asks for the daemon's status, and has `print` show it. */

@@ -10,7 +10,9 @@
 #include "client/xpuctl/command.h"
 #include "client/xpuctl/json.h"
 #include "client/xpuctl/number.h"
+#include "client/xpuctl/progress.h"
 #include "client/xpuctl/transfer.h"
+#include "proto/job.h"
 #include "proto/text.h"
 #include "proto/util.h"
 
@@ -91,11 +93,13 @@ static bool parse_command_line(struct run *run, struct failure *failure)
 {
     const struct options *options = run->options;
     const char *timeout = options->values[OPTION_TIMEOUT];
+    const char *label = options->values[OPTION_LABEL];
     if (!parse_range(options, &run->range, failure))
         return false;
-    if (timeout && !text_parse_duration(timeout, &run->queue_options.job_timeout_ns))
-        return fail(failure, INVALID_ARGUMENT,
-                    "--timeout takes a time such as 500ms, 2s or 5min, not '%s'", timeout);
+    if (timeout && !number_parse_timeout(timeout, &run->queue_options.job_timeout_ns, failure))
+        return false;
+    if (label && !job_check_label(label, failure))
+        return false;
     if (options->compiler && strcmp(options->operands[0], BUILTIN_MODULE) == 0)
         return fail(failure, INVALID_ARGUMENT, "the builtin kernels are already compiled: drop %s",
                     options->given[OPTION_COMPILER]);
@@ -133,19 +137,23 @@ static xpud_status load_kernel(struct run *run)
         .own_worker = options->given[OPTION_OWN_WORKER] != NULL,
     };
     uint32_t device;
+    progress_begin("Waiting for", "the daemon and a worker");
     xpud_status status = xpud_connect(options->values[OPTION_SOCKET], &run->connection);
     if (status == XPUD_OK)
         status = xpud_device_find(run->connection, options->values[OPTION_DEVICE], &device);
     if (status == XPUD_OK)
         status = xpud_context_open(run->connection, device, &wanted, &run->transfer.context);
+    progress_end();
     if (status != XPUD_OK)
         return status;
 
     xpud_context *context = run->transfer.context;
+    progress_begin("Compiling", module);
     if (strcmp(module, BUILTIN_MODULE) == 0)
         status = xpud_module_load_builtin(context, &run->module);
     else
         status = xpud_module_load_file(context, module, options->compiler, &run->module);
+    progress_end();
     if (status != XPUD_OK)
         return status;
     report_build_log(xpud_module_get_info(run->module)->build_log);
@@ -208,7 +216,10 @@ static bool launch_and_wait(struct run *run, struct failure *failure)
     free(args);
     if (!library_ok(status, failure))
         return false;
-    if (!library_ok(xpud_event_wait(event, XPUD_FOREVER), failure)) {
+    progress_begin("Running", kernel->name);
+    status = xpud_event_wait(event, XPUD_FOREVER);
+    progress_end();
+    if (!library_ok(status, failure)) {
         failure_prefix(failure, "kernel %s failed", kernel->name);
         return false;
     }
@@ -253,9 +264,11 @@ static bool print_result(const struct run *run, struct failure *failure)
 static bool execute(struct run *run, struct failure *failure)
 {
     struct transfer *transfer = &run->transfer;
+    const char *label = run->options->values[OPTION_LABEL];
     return bind_arguments(run, failure) &&
            library_ok(xpud_queue_open(transfer->context, &run->queue_options, &transfer->queue),
                       failure) &&
+           library_ok(xpud_queue_set_label(transfer->queue, label), failure) &&
            transfer_upload(transfer, run->arguments, run->argument_count, failure) &&
            launch_and_wait(run, failure) &&
            transfer_download(transfer, run->arguments, run->argument_count, failure) &&
@@ -318,13 +331,15 @@ const struct command run_command = {
                "  local=BYTES               work-group memory\n"
                "  2.5, -1, 0xff, 1e6        a scalar, refused if its parameter cannot hold it\n"
                "  1,0,0,1                   a vector\n"
-               "A run that fails changes no file.\n",
+               "A run that fails changes no file. --label names its jobs in the history.\n",
     .examples = "  xpuctl run saxpy.cl saxpy --global 1000 inout=y.npy in=x.npy 2.5 1000\n"
                 "  xpuctl run blur.cl blur -DRADIUS=5 --global 640,480 --local 16,16 \\\n"
-                "      --device gpu out:f4:480x640=soft.npy in=image.npy local=4K\n",
+                "      --device gpu out:f4:480x640=soft.npy in=image.npy local=4K\n"
+                "  xpuctl run builtin sum_f32 --global 256 --label 'night 3' \\\n"
+                "      out:f4:=sum.npy in=x.npy 1000 1\n",
     .options = OPTION_BIT(OPTION_GLOBAL) | OPTION_BIT(OPTION_LOCAL) | OPTION_BIT(OPTION_DEVICE) |
                OPTION_BIT(OPTION_TIMEOUT) | OPTION_BIT(OPTION_OWN_WORKER) |
-               OPTION_BIT(OPTION_COMPILER),
+               OPTION_BIT(OPTION_LABEL) | OPTION_BIT(OPTION_COMPILER),
     .min_operands = FIRST_ARGUMENT,
     .max_operands = FIRST_ARGUMENT + LIMIT_ARGS,
     .run = run_run,

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <wchar.h>
 
 #include "proto/text.h"
 #include "proto/util.h"
@@ -14,46 +13,33 @@
 void table_init(struct table *table, const struct column *columns, size_t count)
 {
     *table = (struct table){.columns = columns, .column_count = count};
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         table_add(table, "%s", columns[i].title);
+        table_set_tone(table, TONE_HEADING);
+    }
 }
 
 void table_fini(struct table *table)
 {
     for (size_t i = 0; i < table->cell_count; i++)
-        free(table->cells[i]);
+        free(table->cells[i].text);
     free(table->cells);
     *table = (struct table){0};
-}
-
-static char *escape(const char *text)
-{
-    char *escaped = NULL;
-    size_t size;
-    FILE *out = open_memstream(&escaped, &size);
-    if (!out)
-        return NULL;
-    text_write_escaped(out, text, false);
-    bool failed = ferror(out);
-    if (fclose(out) == 0 && !failed)
-        return escaped;
-    free(escaped);
-    return NULL;
 }
 
 static bool add_text(struct table *table, const char *text)
 {
     if (table->cell_count == table->capacity) {
         size_t capacity = 2 * table->capacity + 64;
-        char **cells = reallocarray(table->cells, capacity, sizeof *cells);
+        struct cell *cells = reallocarray(table->cells, capacity, sizeof *cells);
         if (!cells)
             return false;
         table->cells = cells;
         table->capacity = capacity;
     }
-    char *cell = escape(text[0] ? text : "-");
+    char *cell = terminal_escape(text[0] ? text : "-");
     if (cell)
-        table->cells[table->cell_count++] = cell;
+        table->cells[table->cell_count++] = (struct cell){cell, TONE_PLAIN};
     return cell != NULL;
 }
 
@@ -70,6 +56,12 @@ void table_add(struct table *table, const char *format, ...)
     free(text);
 }
 
+void table_set_tone(struct table *table, enum tone tone)
+{
+    if (table->cell_count > 0)
+        table->cells[table->cell_count - 1].tone = tone;
+}
+
 void table_add_time(struct table *table, int64_t unix_ns)
 {
     struct short_text out = {""};
@@ -80,36 +72,22 @@ void table_add_time(struct table *table, int64_t unix_ns)
     table_add(table, "%s", out.text);
 }
 
-/* In a terminal's columns, of which a character takes none, one or two. */
-static int text_width(const char *text)
-{
-    int width = 0;
-    for (size_t left = strlen(text); left > 0;) {
-        wchar_t character;
-        int length = mbtowc(&character, text, left);
-        int columns = length > 0 ? wcwidth(character) : 1;
-        width += columns < 0 ? 1 : columns;
-        text += MAX(length, 1);
-        left -= (size_t)MAX(length, 1);
-    }
-    return width;
-}
-
 bool table_print(const struct table *table, FILE *out, struct failure *failure)
 {
     int *widths = table->out_of_memory ? NULL : calloc(table->column_count, sizeof *widths);
     if (!widths)
         return fail_no_memory(failure);
     for (size_t i = 0; i < table->cell_count; i++) {
-        int width = text_width(table->cells[i]);
+        int width = (int)terminal_text_width(table->cells[i].text);
         widths[i % table->column_count] = MAX(widths[i % table->column_count], width);
     }
 
     for (size_t i = 0; i < table->cell_count; i++) {
         size_t column = i % table->column_count;
-        int padding = widths[column] - text_width(table->cells[i]);
+        int padding = widths[column] - (int)terminal_text_width(table->cells[i].text);
         int before = table->columns[column].alignment == ALIGN_RIGHT ? padding : 0;
-        fprintf(out, "%*s%s", before, "", table->cells[i]);
+        fprintf(out, "%*s", before, "");
+        terminal_write(out, table->cells[i].tone, table->cells[i].text);
         if (column + 1 == table->column_count)
             fputc('\n', out);
         else

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "client/xpuctl/terminal.h"
 #include "proto/failure.h"
 
 struct column {
@@ -13,10 +14,15 @@ struct column {
     } alignment;
 };
 
+struct cell {
+    char *text;
+    enum tone tone;
+};
+
 struct table {
     const struct column *columns;
     size_t column_count;
-    char **cells; /* row by row, from the titles on */
+    struct cell *cells; /* row by row, from the titles on */
     size_t cell_count;
     size_t capacity;
     bool out_of_memory; /* reported by table_print, so that adding a cell needs no check */
@@ -27,6 +33,9 @@ void table_fini(struct table *table);
 
 /* Adds the next cell. An empty one is shown as "-". */
 void table_add(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Colours the cell that was added last. */
+void table_set_tone(struct table *table, enum tone tone);
 
 /* Adds a cell with the local date and time. */
 void table_add_time(struct table *table, int64_t unix_ns);

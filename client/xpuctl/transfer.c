@@ -1,5 +1,6 @@
 #include "client/xpuctl/transfer.h"
 
+#include "client/xpuctl/progress.h"
 #include "proto/util.h"
 
 /* A multiple of every element's size, the 12 and 24 bytes of extended precision among them. */
@@ -38,6 +39,7 @@ static bool upload(const struct transfer *transfer, struct argument *argument,
 
     for (size_t done = 0; done < total; done += transfer->staging_bytes) {
         size_t size = MIN(total - done, transfer->staging_bytes);
+        progress_set_bytes(done, total);
         if (!npy_stream_read(&argument->input, transfer->staging, size, failure) ||
             !copy_and_wait(transfer, (char *)argument->buffer + done, transfer->staging, size,
                            failure))
@@ -60,7 +62,13 @@ bool transfer_upload(struct transfer *transfer, struct argument *arguments, size
         return false;
 
     for (size_t i = 0; i < count; i++) {
-        if (arguments[i].path && !upload(transfer, &arguments[i], failure)) {
+        if (!arguments[i].path)
+            continue;
+        progress_begin(arguments[i].kind == ARGUMENT_OUT ? "Allocating" : "Reading",
+                       arguments[i].path);
+        bool ok = upload(transfer, &arguments[i], failure);
+        progress_end();
+        if (!ok) {
             failure_prefix(failure, "%s", arguments[i].path);
             return false;
         }
@@ -76,10 +84,12 @@ static bool download(const struct transfer *transfer, const struct argument *arg
     bool ok = npy_stream_init_write(&stream, argument->output->fd, &argument->array, failure);
     for (size_t done = 0; ok && done < total; done += transfer->staging_bytes) {
         size_t size = MIN(total - done, transfer->staging_bytes);
+        progress_set_bytes(done, total);
         ok = copy_and_wait(transfer, transfer->staging, (char *)argument->buffer + done, size,
                            failure) &&
              npy_stream_write(&stream, transfer->staging, size, failure);
     }
+    progress_set_bytes(total, total);
     npy_stream_fini(&stream);
     if (!ok)
         failure_prefix(failure, "%s", argument->path);
@@ -91,9 +101,13 @@ bool transfer_download(const struct transfer *transfer, const struct argument *a
 {
     for (size_t i = 0; i < count; i++) {
         struct output_file *output = arguments[i].output;
-        if (output &&
-            !(output_file_open(output, failure) && download(transfer, &arguments[i], failure) &&
-              output_file_close(output, failure)))
+        if (!output)
+            continue;
+        progress_begin("Writing", arguments[i].path);
+        bool ok = output_file_open(output, failure) && download(transfer, &arguments[i], failure) &&
+                  output_file_close(output, failure);
+        progress_end();
+        if (!ok)
             return false;
     }
     return true;

@@ -14,10 +14,11 @@ import numpy as np
 from xpuctl_harness import (ARRAYS, BASIC, UNREACHABLE, USAGE, XPUCTL, Case, Daemon, main,
                             run_words, wait_until)
 
-COMMANDS = ["status", "devices", "clients", "jobs", "run", "build", "help"]
+COMMANDS = """status top devices clients kick jobs profile trace buffers run build doctor
+    help""".split()
 JOB_KEYS = """id tenant client pid program device device_uuid device_name queue kind kernel status
     bytes global_x global_y global_z local_x local_y local_z submitted_ns started_ns ended_ns
-    duration_ns""".split()
+    duration_ns label""".split()
 
 
 class Usage(Case):
@@ -52,6 +53,11 @@ class Usage(Case):
             (run + ["--global", "8,8", "--local", 8], "number of dimensions"),
             (run + ["--global", 8, "--local", 0], "cannot be empty"),
             (run + ["--global", 8, "--timeout", "soon"], "--timeout takes a time"),
+            (run + ["--global", 8, "--timeout", 0], "a time above 0"),
+            (run + ["--global", 8, "--label", "x" * 64], "63"),
+            (["top", "--interval", 0], "from 10ms to 1h"),
+            (["top", "--frames", 0], "above 0"),
+            (["doctor", "--timeout", "soon"], "--timeout takes a time"),
             (run + ["--global", 8, "x.npy"], "in=FILE.npy"),
         ]:
             with self.subTest(words):
@@ -59,7 +65,7 @@ class Usage(Case):
 
     def test_with_no_daemon_it_says_where_it_looked_and_how_to_start_one(self):
         socket = Path.cwd() / "absent.sock"
-        for words in (["status"], ["devices"], ["clients"], ["jobs"],
+        for words in (["status"], ["devices"], ["clients"], ["jobs"], ["top"],
                       run_words(BASIC, "increment", "--global", 1, "out:u4:1=x.npy")):
             errors = self.assert_refused([*words, "--socket", socket], str(socket),
                                          status=UNREACHABLE)
@@ -76,7 +82,8 @@ class Usage(Case):
 
     def test_output_that_cannot_be_written_is_a_failure(self):
         with open("/dev/full", "w") as full:
-            for words in (["status"], ["devices", "--json"], ["help"]):
+            for words in (["status"], ["devices", "--json"], ["help"], ["doctor"],
+                          ["top", "--interval", "10ms"]):
                 self.assert_refused(words, "cannot write to standard output", stdout=full)
         self.assert_refused(["status"], "standard output", preexec_fn=lambda: os.close(1))
 
@@ -89,7 +96,11 @@ class Status(Case):
         self.assertIsInstance(status["clients"], int)
         self.assertEqual(status["problems"], [])
         self.assertEqual(status["socket"], str(self.daemon.socket))
-        self.assertEqual(status["devices"], self.json("devices"))
+        self.assertEqual([{**device, "readings": []} for device in status["devices"]],
+                         [{**device, "readings": []} for device in self.json("devices")])
+        tenant, = [row for row in status["tenants"] if row["device"] == ran["device"]]
+        self.assertGreater(tenant["usage"]["jobs"], 0)
+        self.assertEqual([status["history"][key] for key in ("problem", "rows_dropped")], [None, 0])
         self.assertIn(ran["device"], [worker["device"] for worker in status["workers"]])
         text = self.xpuctl("status")
         self.assertRegex(text, r"\Axpud \S+ is healthy: ")
@@ -133,6 +144,7 @@ class Status(Case):
         saved = io.BytesIO()
         np.save(saved, np.zeros(64, np.uint32))
         reader, writer = os.pipe()
+        started_ns = time.time_ns()
         with open(reader) as stdin, open(writer, "wb", buffering=0) as pipe:
             client = self.start(*run_words(BASIC, "increment", "--global", 64, "in=/dev/stdin"),
                                 program=f"./{name}", stdin=stdin)
@@ -141,6 +153,9 @@ class Status(Case):
                                        if row["pid"] == client.pid and row["memory_bytes"]],
                               "the client to hold memory")
             self.assertEqual(row["program"], name)
+            self.assertEqual(len(row["devices"]), 1)
+            self.assertTrue(started_ns <= row["connected_ns"] <= time.time_ns())
+            self.assertIn(r'a"\x1b[2J\x0a', self.xpuctl("status"))
             self.assertRegex(self.xpuctl("clients"),
                              rf'{row["id"]} +{client.pid} +{row["tenant"]} .*iB +a"\\x1b\[2J\\x0a')
             pipe.write(b"\0")
@@ -178,6 +193,13 @@ class Jobs(Case):
                 stored = database.execute(f"SELECT {', '.join(JOB_KEYS)} FROM jobs WHERE id = ?",
                                           [row["id"]]).fetchone()
                 self.assertEqual(stored, tuple(row.values()))
+
+    def test_a_label_names_every_job_of_a_run_and_stays_text(self):
+        label = '=a,"\033(2J\n'
+        self.launch(BASIC, "increment", "--global", 1, "out:u4:1=x.npy", "--label", label)
+        wait_until(lambda: {row["kind"] for row in self.json("jobs") if row["label"] == label}
+                   >= {"fill", "kernel", "copy"}, "the labelled jobs")
+        self.assertNotIn("\033", self.xpuctl("jobs"))
 
     def test_the_list_goes_on_past_one_reply(self):
         np.save("x.npy", np.zeros(1, np.int32))

@@ -33,6 +33,19 @@ START_TEST(cells_are_escaped_and_aligned)
 }
 END_TEST
 
+START_TEST(a_line_is_clipped_between_characters_and_keeps_its_colours)
+{
+    ck_assert_ptr_nonnull(setlocale(LC_CTYPE, "C.UTF-8"));
+    const char *line = "ö\033[32m核核x\033[m";
+    char text[64];
+    FILE *out = fmemopen(text, sizeof text, "w");
+    terminal_write_clipped(out, line, 4);
+    fclose(out);
+    ck_assert_str_eq(text, "ö\033[32m核\033[m");
+    ck_assert_uint_eq(terminal_text_width(line), 6);
+}
+END_TEST
+
 START_TEST(a_message_becomes_an_object)
 {
     Xpud__FpConfig configs[] = {XPUD__FP_CONFIG__INF_NAN, XPUD__FP_CONFIG__FMA, 99};
@@ -57,7 +70,7 @@ END_TEST
 
 static const ProtobufCMessageDescriptor *const printed[] = {
     &xpud__device_properties__descriptor,
-    &xpud__client_status__descriptor,
+    &xpud__usage__descriptor,
     &xpud__worker_status__descriptor,
 };
 
@@ -103,6 +116,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("printing");
     TCase *tcase = test_case(suite, "printing");
     tcase_add_test(tcase, cells_are_escaped_and_aligned);
+    tcase_add_test(tcase, a_line_is_clipped_between_characters_and_keeps_its_colours);
     tcase_add_test(tcase, a_message_becomes_an_object);
     tcase_add_loop_test(tcase, every_field_that_is_printed_has_a_json_form, 0, LENGTH(printed));
     tcase_add_test(tcase, a_value_that_could_not_be_made_fails_the_document);
