@@ -1,7 +1,8 @@
 /*
  * What a GPU API must provide. Each backend is a plug-in that exports one `struct backend` named
  * `xpud_backend`, so a missing vendor library costs only that backend. Only the daemon's children
- * load one: the monitor lists devices, the compiler compiles, and the worker does the rest.
+ * load one: the monitor lists devices and reads sensors, the compiler compiles, and the worker does
+ * the rest.
  *
  * Threads: in the worker, one thread makes every queue call, and none of those may wait for the
  * device. Memory and module calls come from a pool of other threads, several at once, and may
@@ -12,6 +13,7 @@
  */
 #pragma once
 
+#include "daemon/common/readings.h"
 #include "proto/failure.h"
 #include "proto/file.h"
 #include "proto/job.h"
@@ -24,6 +26,7 @@
 struct backend_device;
 struct backend_module;
 struct backend_queue;
+struct backend_sensors;
 
 enum backend_input {
     BACKEND_INPUT_SPIRV, /* validated, little-endian */
@@ -138,6 +141,17 @@ struct backend {
      */
     enum backend_progress (*poll)(struct backend_queue *queue, struct backend_times *times,
                                   struct failure *failure);
+
+    /*
+     * A process that reads sensors has one thread, and makes no other call of this table. These
+     * may block, and create no context. Opening fails, saying why, if the device has no sensors.
+     */
+    struct backend_sensors *(*sensors_open)(const uint8_t uuid[UUID_BYTES],
+                                            struct failure *failure);
+
+    /* Sets the readings that are available now. A rate may cover the time since the last call. */
+    void (*sensors_read)(struct backend_sensors *sensors, struct readings *readings);
+    void (*sensors_close)(struct backend_sensors *sensors); /* accepts NULL */
 };
 
 extern const struct backend xpud_backend;

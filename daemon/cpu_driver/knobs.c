@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -62,11 +63,21 @@ static bool read_host_import(struct failure *failure)
     return true;
 }
 
+static bool read_sysman(struct failure *failure)
+{
+    const char *enabled = getenv("ZES_ENABLE_SYSMAN");
+    knobs.sysman = enabled && strcmp(enabled, "1") == 0;
+    const char *root = getenv("XPUD_CPU_SENSOR_ROOT");
+    return snprintf(knobs.sensor_root, PATH_MAX, "%s", root ? root : "") < PATH_MAX ||
+           fail(failure, INVALID_ARGUMENT, "XPUD_CPU_SENSOR_ROOT is longer than %d bytes",
+                PATH_MAX - 1);
+}
+
 bool knobs_read(struct failure *failure)
 {
     for (size_t i = 0; i < LENGTH(numbers); i++) {
         if (!read_number(&numbers[i], failure))
             return false;
     }
-    return read_host_import(failure);
+    return read_host_import(failure) && read_sysman(failure);
 }

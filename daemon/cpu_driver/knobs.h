@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <limits.h>
 #include <stdint.h>
 
 #include "proto/failure.h"
@@ -24,6 +25,8 @@ struct knobs {
     uint64_t max_fill_pattern;
     uint64_t lose_device_after;
     enum host_import host_import;
+    bool sysman;
+    char sensor_root[PATH_MAX]; /* the folder that holds proc and sys; empty for the real ones */
 };
 
 extern struct knobs knobs;

@@ -16,6 +16,7 @@
 #include "daemon/cpu_driver/event.h"
 #include "daemon/cpu_driver/kernel.h"
 #include "daemon/cpu_driver/module.h"
+#include "daemon/cpu_driver/sysman.h"
 #include "proto/util.h"
 
 static ze_result_t check_request(ze_api_version_t version, const void *table)
@@ -74,19 +75,20 @@ EXPORT_TABLE(zetGetTracerExpProcAddrTable, zet_tracer_exp_dditable_t, leave_empt
 EXPORT_TABLE(zetGetDebugProcAddrTable, zet_debug_dditable_t, leave_empty)
 
 EXPORT_TABLE(zesGetDriverProcAddrTable, zes_driver_dditable_t, leave_empty)
-EXPORT_TABLE(zesGetDeviceProcAddrTable, zes_device_dditable_t, leave_empty)
+EXPORT_TABLE(zesGetDeviceProcAddrTable, zes_device_dditable_t, sysman_fill_device_table)
 EXPORT_TABLE(zesGetSchedulerProcAddrTable, zes_scheduler_dditable_t, leave_empty)
 EXPORT_TABLE(zesGetPerformanceFactorProcAddrTable, zes_performance_factor_dditable_t, leave_empty)
-EXPORT_TABLE(zesGetPowerProcAddrTable, zes_power_dditable_t, leave_empty)
-EXPORT_TABLE(zesGetFrequencyProcAddrTable, zes_frequency_dditable_t, leave_empty)
-EXPORT_TABLE(zesGetEngineProcAddrTable, zes_engine_dditable_t, leave_empty)
+EXPORT_TABLE(zesGetPowerProcAddrTable, zes_power_dditable_t, sysman_fill_power_table)
+EXPORT_TABLE(zesGetFrequencyProcAddrTable, zes_frequency_dditable_t, sysman_fill_frequency_table)
+EXPORT_TABLE(zesGetEngineProcAddrTable, zes_engine_dditable_t, sysman_fill_engine_table)
 EXPORT_TABLE(zesGetStandbyProcAddrTable, zes_standby_dditable_t, leave_empty)
 EXPORT_TABLE(zesGetFirmwareProcAddrTable, zes_firmware_dditable_t, leave_empty)
-EXPORT_TABLE(zesGetMemoryProcAddrTable, zes_memory_dditable_t, leave_empty)
+EXPORT_TABLE(zesGetMemoryProcAddrTable, zes_memory_dditable_t, sysman_fill_memory_table)
 EXPORT_TABLE(zesGetFabricPortProcAddrTable, zes_fabric_port_dditable_t, leave_empty)
-EXPORT_TABLE(zesGetTemperatureProcAddrTable, zes_temperature_dditable_t, leave_empty)
+EXPORT_TABLE(zesGetTemperatureProcAddrTable, zes_temperature_dditable_t,
+             sysman_fill_temperature_table)
 EXPORT_TABLE(zesGetPsuProcAddrTable, zes_psu_dditable_t, leave_empty)
 EXPORT_TABLE(zesGetFanProcAddrTable, zes_fan_dditable_t, leave_empty)
 EXPORT_TABLE(zesGetLedProcAddrTable, zes_led_dditable_t, leave_empty)
-EXPORT_TABLE(zesGetRasProcAddrTable, zes_ras_dditable_t, leave_empty)
+EXPORT_TABLE(zesGetRasProcAddrTable, zes_ras_dditable_t, sysman_fill_ras_table)
 EXPORT_TABLE(zesGetDiagnosticsProcAddrTable, zes_diagnostics_dditable_t, leave_empty)

@@ -1,6 +1,7 @@
 /*
- * xpud-monitor DRIVER CACHE_DIR: asks one driver for its devices, on the supervisor's behalf. Each
- * driver gets a process of its own, so one that crashes or hangs costs only its own devices.
+ * xpud-monitor DRIVER CACHE_DIR [UUID...]: asks one driver for its devices, on the supervisor's
+ * behalf, or with UUIDs stays to read those devices' sensors. Each task and driver gets a process
+ * of its own, so one that crashes or hangs costs only its own devices, or only their readings.
  */
 #include <signal.h>
 #include <stdlib.h>
@@ -9,6 +10,7 @@
 #include "daemon/common/channel.h"
 #include "daemon/common/driver.h"
 #include "daemon/common/log.h"
+#include "daemon/monitor/sampling.h"
 #include "proto/util.h"
 #include "proto/worker.pb-c.h"
 
@@ -26,23 +28,43 @@ static void send_device(const Xpud__Device *device, void *data)
     *all_sent &= send_probe(&probe);
 }
 
+/* In these two, `backend` is NULL if the failure already says why there is none. */
+
+static bool list_devices(const struct backend *backend, struct failure *failure)
+{
+    bool all_sent = true;
+    if (backend && backend->list_devices(send_device, &all_sent, failure))
+        return all_sent;
+    Xpud__Failure message = failure_to_message(failure);
+    Xpud__Probe probe = XPUD__PROBE__INIT;
+    probe.failure = &message;
+    return send_probe(&probe);
+}
+
+static bool read_sensors(const struct backend *backend, char *const *uuids, size_t count,
+                         struct failure *failure)
+{
+    if (backend && sampling_serve(backend, uuids, count, failure))
+        return true;
+    Xpud__Failure message = failure_to_message(failure);
+    Xpud__Sample sample = XPUD__SAMPLE__INIT;
+    sample.failure = &message;
+    struct failure unsent;
+    return wire_send(CHILD_SOCKET_FD, &sample.base, NULL, 0, &unsent) == WIRE_OK;
+}
+
 int main(int argc, char **argv)
 {
-    if (argc != 3) {
+    if (argc < 3) {
         log_error("only xpud starts this program");
         return 2;
     }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 
     struct failure failure;
-    bool all_sent = true;
     const struct driver *driver = driver_find(argv[1], &failure);
     const struct backend *backend = driver ? driver_load(driver, argv[2], &failure) : NULL;
-    if (!backend || !backend->list_devices(send_device, &all_sent, &failure)) {
-        Xpud__Failure message = failure_to_message(&failure);
-        Xpud__Probe probe = XPUD__PROBE__INIT;
-        probe.failure = &message;
-        all_sent = send_probe(&probe);
-    }
-    return all_sent ? EXIT_SUCCESS : EXIT_FAILURE;
+    bool ok = argc == 3 ? list_devices(backend, &failure)
+                        : read_sensors(backend, argv + 3, (size_t)argc - 3, &failure);
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

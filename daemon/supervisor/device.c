@@ -18,9 +18,12 @@ struct device *device_new(const struct driver *driver, Xpud__Probe *probe, struc
     device->driver = driver;
     device->probe = probe;
     device->description = *probe->device;
+    device->description.n_readings = 0;
     device->description.backend = (char *)driver->backend;
     device->uuid_text = text_uuid(probe->device->uuid.data);
     text_repair_utf8(device->description.properties->name);
+    text_repair_utf8(device->description.properties->vendor);
+    text_repair_utf8(device->description.pci_address);
     device_set_problem(device, NULL);
     return device;
 }
@@ -48,12 +51,28 @@ static Xpud__Device *describe_as_denied(struct device *device)
     return &device->denied;
 }
 
-void device_describe_all(struct server *server, const struct device_set *allowed,
-                         Xpud__Device *list[MAX_DEVICES])
+void device_list_all(struct server *server, const struct device_set *allowed,
+                     Xpud__Device *list[MAX_DEVICES])
 {
     for (size_t i = 0; i < server->device_count; i++) {
         struct device *device = server->devices[i];
         list[i] = device_set_contains(allowed, &device->description) ? &device->description
                                                                      : describe_as_denied(device);
+    }
+}
+
+void device_describe_all(struct server *server, const struct device_set *allowed,
+                         Xpud__Device *list[MAX_DEVICES])
+{
+    device_list_all(server, allowed, list);
+    for (size_t i = 0; i < server->device_count; i++) {
+        struct device *device = server->devices[i];
+        if (list[i] == &device->denied)
+            continue;
+        device->measured = device->description;
+        device->measured.n_readings =
+            readings_to_messages(&device->readings, &device->measured_readings);
+        device->measured.readings = device->measured_readings.list;
+        list[i] = &device->measured;
     }
 }

@@ -5,8 +5,7 @@
 #include "daemon/common/log.h"
 #include "daemon/supervisor/child.h"
 #include "daemon/supervisor/device.h"
-
-#define MONITOR_PROGRAM "libexec/xpud/xpud-monitor"
+#include "daemon/supervisor/monitor.h"
 
 /* A machine with eight GPUs and no persistence daemon takes about ten seconds. */
 #define PROBE_TIMEOUT_MS 30000
@@ -145,16 +144,12 @@ static bool probe_start(struct probe *probe, struct failure *failure)
     uv_update_time(loop);
     uv_timer_start(&probe->deadline, on_deadline, PROBE_TIMEOUT_MS, 0);
 
-    char cache_dir[PATH_MAX];
-    snprintf(cache_dir, sizeof cache_dir, "%s/cache/monitor", probe->server->options->state_dir);
     const struct child_spec spec = {
         .program = MONITOR_PROGRAM,
-        .args = (const char *[]){probe->driver->name, cache_dir, NULL},
+        .args = (const char *[]){probe->driver->name, probe->server->monitor_cache, NULL},
         .exited = on_exited,
         .owner = probe,
     };
-    if (!file_make_folders(cache_dir, failure))
-        return false;
     probe->child = child_spawn_connected(loop, &spec, &ops, &probe->channel, failure);
     return probe->child != NULL;
 }
@@ -162,6 +157,10 @@ static bool probe_start(struct probe *probe, struct failure *failure)
 bool probe_start_all(struct server *server, void (*done)(struct server *server),
                      struct failure *failure)
 {
+    snprintf(server->monitor_cache, sizeof server->monitor_cache, "%s/cache/monitor",
+             server->options->state_dir);
+    if (!file_make_folders(server->monitor_cache, failure))
+        return false;
     for (size_t i = 0; i < DRIVER_COUNT; i++) {
         if (!server->options->use_driver[i])
             continue;

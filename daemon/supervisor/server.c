@@ -13,6 +13,7 @@
 #include "daemon/supervisor/device.h"
 #include "daemon/supervisor/lock.h"
 #include "daemon/supervisor/metrics.h"
+#include "daemon/supervisor/monitor.h"
 #include "daemon/supervisor/probe.h"
 #include "daemon/supervisor/request.h"
 #include "daemon/supervisor/settings.h"
@@ -35,6 +36,7 @@ static void close_everything(struct server *server)
     acceptor_close(server->acceptor);
     server->acceptor = NULL;
     probe_cancel_all(server);
+    monitor_stop_all(server);
     while (!list_is_empty(&server->clients))
         client_close(CONTAINER_OF(server->clients.next, struct client, link), NULL);
     buffer_remove_all(server);
@@ -99,6 +101,7 @@ static void on_devices_found(struct server *server)
 {
     if (server->device_count == 0)
         log_warning("no driver gave a device, so no job can run");
+    monitor_start_all(server);
     acceptor_start(server->acceptor);
     if (server->http)
         log_info("metrics at http://%s/metrics", http_server_address(server->http));

@@ -34,6 +34,8 @@ struct server {
     struct http_server *http;
 
     struct probe *probes[DRIVER_COUNT];
+    struct monitor *monitors[DRIVER_COUNT];
+    char monitor_cache[PATH_MAX]; /* the folder where their drivers may keep files */
     struct device *devices[MAX_DEVICES];
     size_t device_count;
     char *missing_drivers[DRIVER_COUNT];

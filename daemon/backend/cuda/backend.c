@@ -6,6 +6,7 @@
 #include "daemon/backend/cuda/memory.h"
 #include "daemon/backend/cuda/module.h"
 #include "daemon/backend/cuda/queue.h"
+#include "daemon/backend/cuda/sensors.h"
 
 /* The driver clamps this to the most urgent priority that it has. */
 #define URGENT_PRIORITY (-100)
@@ -82,4 +83,7 @@ const struct backend xpud_backend = {
     .queue_close = cuda_queue_close,
     .submit = cuda_submit,
     .poll = cuda_poll,
+    .sensors_open = cuda_sensors_open,
+    .sensors_read = cuda_sensors_read,
+    .sensors_close = cuda_sensors_close,
 };

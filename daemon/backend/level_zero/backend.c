@@ -5,6 +5,7 @@
 #include "daemon/backend/level_zero/device.h"
 #include "daemon/backend/level_zero/module.h"
 #include "daemon/backend/level_zero/queue.h"
+#include "daemon/backend/level_zero/sensors.h"
 #include "daemon/common/log.h"
 
 static bool find_uses_host_memory(const struct found_device *device, Xpud__Device *message,
@@ -164,4 +165,7 @@ const struct backend xpud_backend = {
     .queue_close = queue_close,
     .submit = queue_submit,
     .poll = queue_poll,
+    .sensors_open = sensors_open,
+    .sensors_read = sensors_read,
+    .sensors_close = sensors_close,
 };

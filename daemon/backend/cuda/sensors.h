@@ -1,0 +1,11 @@
+/*
+ * Readings from NVML, which is opened at run time. Nothing here starts CUDA, so the monitor holds
+ * no context and no device memory.
+ */
+#pragma once
+
+#include "daemon/backend/backend.h"
+
+struct backend_sensors *cuda_sensors_open(const uint8_t uuid[UUID_BYTES], struct failure *failure);
+void cuda_sensors_read(struct backend_sensors *sensors, struct readings *readings);
+void cuda_sensors_close(struct backend_sensors *sensors);

@@ -1,0 +1,174 @@
+/*
+ * A component that cannot be read gives NaN, which spoils whatever it is combined into: a sum
+ * without one of its tiles would be a wrong reading, where none is only a missing one.
+ */
+#include "daemon/backend/level_zero/sensors.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "daemon/backend/level_zero/components.h"
+#include "proto/text.h"
+#include "proto/util.h"
+
+struct backend_sensors {
+    struct components components;
+};
+
+struct backend_sensors *sensors_open(const uint8_t uuid[UUID_BYTES], struct failure *failure)
+{
+    struct sysman_device device;
+    if (!sysman_find(uuid, &device, failure))
+        return NULL;
+    struct backend_sensors *sensors = calloc(1, sizeof *sensors);
+    if (!sensors) {
+        fail_no_memory(failure);
+        return NULL;
+    }
+    if (components_find(&sensors->components, &device))
+        return sensors;
+    fail(failure, NOT_AVAILABLE, "Sysman offers this user no sensor of device %s",
+         text_uuid(uuid).text);
+    free(sensors);
+    return NULL;
+}
+
+void sensors_close(struct backend_sensors *sensors)
+{
+    free(sensors);
+}
+
+/* Per microsecond since the last call. A counter that went back has wrapped or been reset. */
+static double rate(struct component *component, bool is_read, uint64_t count, uint64_t now_us)
+{
+    double result = NAN;
+    if (is_read && component->has_last && count >= component->last_count &&
+        now_us > component->last_us)
+        result = (double)(count - component->last_count) / (double)(now_us - component->last_us);
+    component->has_last = is_read;
+    component->last_count = count;
+    component->last_us = now_us;
+    return result;
+}
+
+/* The two counters are not read at the same instant, so a busy engine can seem over 100%. */
+static double read_activity(struct component *engine)
+{
+    zes_engine_stats_t stats = {0};
+    bool is_read = zesEngineGetActivity(engine->handle, &stats) == ZE_RESULT_SUCCESS;
+    double share = rate(engine, is_read, stats.activeTime, stats.timestamp);
+    return share > 1 ? 1 : share;
+}
+
+/* Zero is how Intel's driver reports a sensor that it cannot reach. */
+static double read_celsius(struct component *sensor)
+{
+    double celsius = 0;
+    bool is_read = zesTemperatureGetState(sensor->handle, &celsius) == ZE_RESULT_SUCCESS;
+    return is_read && celsius != 0 ? celsius : NAN;
+}
+
+static double read_hertz(struct component *domain)
+{
+    zes_freq_state_t state = {.stype = ZES_STRUCTURE_TYPE_FREQ_STATE, .actual = -1};
+    bool is_read = zesFrequencyGetState(domain->handle, &state) == ZE_RESULT_SUCCESS;
+    return is_read && state.actual >= 0 ? round(state.actual * 1e6) : NAN;
+}
+
+static double read_errors(struct component *set)
+{
+    zes_ras_state_t state = {.stype = ZES_STRUCTURE_TYPE_RAS_STATE};
+    if (zesRasGetState(set->handle, false, &state) != ZE_RESULT_SUCCESS)
+        return NAN;
+    double count = 0;
+    for (size_t i = 0; i < LENGTH(state.category); i++)
+        count += (double)state.category[i];
+    return count;
+}
+
+typedef double read_fn(struct component *component);
+
+static double sum(struct component_set *set, read_fn *read_one)
+{
+    double total = set->count ? 0 : NAN;
+    for (size_t i = 0; i < set->count; i++)
+        total += read_one(&set->items[i]);
+    return total;
+}
+
+static double mean(struct component_set *set, read_fn *read_one)
+{
+    return set->count ? sum(set, read_one) / (double)set->count : NAN;
+}
+
+static double highest(struct component_set *set, read_fn *read_one)
+{
+    double most = set->count ? -INFINITY : NAN;
+    for (size_t i = 0; i < set->count; i++) {
+        double value = read_one(&set->items[i]);
+        if (isnan(value) || value > most)
+            most = value;
+    }
+    return most;
+}
+
+static void read_memory(const struct component_set *set, struct readings *readings)
+{
+    double size = 0;
+    double used = 0;
+    for (size_t i = 0; i < set->count; i++) {
+        zes_mem_state_t state = {.stype = ZES_STRUCTURE_TYPE_MEM_STATE};
+        if (zesMemoryGetState(set->items[i].handle, &state) != ZE_RESULT_SUCCESS)
+            return;
+        size += (double)state.size;
+        /* The kernel tells a process without CAP_PERFMON that all memory is free. */
+        used += state.free < state.size ? (double)(state.size - state.free) : NAN;
+    }
+    if (set->count) {
+        readings_set(readings, READING_MEMORY_SIZE, size);
+        readings_set(readings, READING_MEMORY_USED, used);
+    }
+}
+
+static void read_power(struct component_set *set, struct readings *readings)
+{
+    double joules = 0;
+    double watts = 0;
+    for (size_t i = 0; i < set->count; i++) {
+        zes_power_energy_counter_t counter = {0};
+        ze_result_t result = zesPowerGetEnergyCounter(set->items[i].handle, &counter);
+        bool is_read = result == ZE_RESULT_SUCCESS && counter.energy > 0;
+        joules += is_read ? (double)counter.energy / 1e6 : NAN;
+        watts += rate(&set->items[i], is_read, counter.energy, counter.timestamp);
+    }
+    if (set->count) {
+        readings_set(readings, READING_ENERGY, joules);
+        readings_set(readings, READING_POWER, watts);
+    }
+}
+
+void sensors_read(struct backend_sensors *sensors, struct readings *readings)
+{
+    static const struct {
+        enum reading reading;
+        double (*combine)(struct component_set *set, read_fn *read_one);
+        read_fn *read_one;
+    } plain[] = {
+        {READING_UTILIZATION, mean, read_activity},
+        {READING_GPU_TEMPERATURE, highest, read_celsius},
+        {READING_MEMORY_TEMPERATURE, highest, read_celsius},
+        {READING_GPU_FREQUENCY, mean, read_hertz},
+        {READING_MEMORY_FREQUENCY, mean, read_hertz},
+        {READING_CORRECTABLE_ERRORS, sum, read_errors},
+        {READING_UNCORRECTABLE_ERRORS, sum, read_errors},
+    };
+    struct component_set *sets = sensors->components.sets;
+    for (size_t i = 0; i < LENGTH(plain); i++)
+        readings_set(readings, plain[i].reading,
+                     plain[i].combine(&sets[plain[i].reading], plain[i].read_one));
+    if (sets[READING_UTILIZATION].count == 0)
+        readings_set(readings, READING_UTILIZATION,
+                     highest(&sensors->components.single_engines, read_activity));
+    read_memory(&sets[READING_MEMORY_SIZE], readings);
+    read_power(&sets[READING_ENERGY], readings);
+}

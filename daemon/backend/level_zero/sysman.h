@@ -1,0 +1,20 @@
+/*
+ * Starts Sysman, once per process, and finds a device in it. There are two ways to start it, and a
+ * driver that sees both fails, so this comes before any other use of Level Zero.
+ */
+#pragma once
+
+#include <level_zero/zes_api.h>
+
+#include "proto/failure.h"
+#include "proto/limits.h"
+
+/* Sysman has handles for whole devices only. Their components say which tile they are on. */
+struct sysman_device {
+    zes_device_handle_t handle;
+    ze_bool_t is_tile;
+    uint32_t tile;
+};
+
+bool sysman_find(const uint8_t uuid[UUID_BYTES], struct sysman_device *device,
+                 struct failure *failure);

@@ -1,0 +1,97 @@
+#include "daemon/monitor/sampling.h"
+
+#include <stdlib.h>
+
+#include "daemon/common/channel.h"
+#include "daemon/common/log.h"
+#include "proto/text.h"
+#include "proto/util.h"
+#include "proto/worker.pb-c.h"
+
+struct source {
+    struct backend_sensors *sensors; /* NULL for a device that has none */
+    struct reading_messages readings;
+    Xpud__DeviceSample message;
+};
+
+struct sampling {
+    const struct backend *backend;
+    struct source *sources;
+    Xpud__DeviceSample **messages;
+    size_t count;
+};
+
+static bool open_sources(struct sampling *sampling, char *const *uuids, struct failure *failure)
+{
+    bool any = false;
+    for (size_t i = 0; i < sampling->count; i++) {
+        struct source *source = &sampling->sources[i];
+        uint8_t uuid[UUID_BYTES];
+        if (text_parse_uuid_prefix(uuids[i], uuid) != 2 * UUID_BYTES)
+            return fail(failure, INVALID_ARGUMENT, "'%s' is not a UUID", uuids[i]);
+        source->sensors = sampling->backend->sensors_open(uuid, failure);
+        any |= source->sensors != NULL;
+        xpud__device_sample__init(&source->message);
+        source->message.readings = source->readings.list;
+        sampling->messages[i] = &source->message;
+    }
+    for (size_t i = 0; any && i < sampling->count; i++) {
+        if (!sampling->sources[i].sensors)
+            log_info("device %s has no sensors", uuids[i]);
+    }
+    return any;
+}
+
+static enum wire_result send_sample(const struct sampling *sampling, uint64_t number,
+                                    struct failure *failure)
+{
+    uint64_t before_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    for (size_t i = 0; i < sampling->count; i++) {
+        struct source *source = &sampling->sources[i];
+        struct readings readings = {0};
+        if (source->sensors)
+            sampling->backend->sensors_read(source->sensors, &readings);
+        source->message.n_readings = readings_to_messages(&readings, &source->readings);
+    }
+    Xpud__Sample sample = XPUD__SAMPLE__INIT;
+    sample.number = number;
+    sample.n_devices = sampling->count;
+    sample.devices = sampling->messages;
+    sample.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - before_ns;
+    return wire_send(CHILD_SOCKET_FD, &sample.base, NULL, 0, failure);
+}
+
+static bool answer_requests(const struct sampling *sampling, struct failure *failure)
+{
+    static const struct wire_format format = {.type = &xpud__take_sample__descriptor};
+    enum wire_result result = WIRE_OK;
+    while (result == WIRE_OK) {
+        void *request;
+        struct fd_list fds;
+        result = wire_receive(CHILD_SOCKET_FD, &format, &request, &fds, failure);
+        if (result != WIRE_OK)
+            break;
+        fd_list_close(&fds);
+        result = send_sample(sampling, ((Xpud__TakeSample *)request)->number, failure);
+        message_free(request);
+    }
+    return result != WIRE_FAILED;
+}
+
+bool sampling_serve(const struct backend *backend, char *const *uuids, size_t count,
+                    struct failure *failure)
+{
+    struct sampling sampling = {
+        .backend = backend,
+        .sources = calloc(count, sizeof(struct source)),
+        .messages = calloc(count, sizeof(Xpud__DeviceSample *)),
+        .count = count,
+    };
+    bool ok = ((sampling.sources && sampling.messages) || fail_no_memory(failure)) &&
+              open_sources(&sampling, uuids, failure) && answer_requests(&sampling, failure);
+    for (size_t i = 0; sampling.sources && i < count; i++)
+        backend->sensors_close(sampling.sources[i].sensors);
+    free(sampling.sources);
+    free(sampling.messages);
+    return ok;
+}
