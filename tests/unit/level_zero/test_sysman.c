@@ -1,0 +1,297 @@
+/*
+ * The backend's Sysman code on a simulated card of two tiles, started with zesInit. No driver here
+ * has either, so this program defines the calls itself, in the loader's place.
+ */
+#include <stdlib.h>
+
+#include "daemon/backend/level_zero/sensors.h"
+#include "daemon/backend/level_zero/sysman.h"
+#include "tests/unit/level_zero/rig.h"
+
+/* The last byte of a UUID, and where a part is. */
+enum place {
+    TILE_0,
+    TILE_1,
+    CARD,
+    NOWHERE,
+};
+
+enum kind {
+    ENGINE,
+    POWER,
+    HEAT,
+};
+
+/* A counter gains `value` in each microsecond. */
+struct part {
+    enum kind kind;
+    int type;
+    enum place place;
+    double value;
+};
+
+static struct part parts[8];
+static size_t part_count;
+static uint64_t now_us = 1000000;
+static const struct part *denied;
+static const struct part *card_domain;
+static bool driver_can_search = true;
+
+ze_result_t zesInit(uint32_t flags);
+ze_result_t zesDriverGet(uint32_t *count, zes_driver_handle_t *drivers);
+ze_result_t zesDeviceGet(zes_driver_handle_t driver, uint32_t *count, zes_device_handle_t *devices);
+ze_result_t zesDriverGetDeviceByUuidExp(zes_driver_handle_t driver, ze_device_uuid_t uuid,
+                                        zes_device_handle_t *device, ze_bool_t *is_tile,
+                                        uint32_t *tile);
+
+ze_result_t zesInit(UNUSED uint32_t flags)
+{
+    ck_assert_ptr_null(getenv("ZES_ENABLE_SYSMAN"));
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zesDriverGet(uint32_t *count, zes_driver_handle_t *drivers)
+{
+    *count = 1;
+    if (drivers)
+        drivers[0] = (zes_driver_handle_t)parts;
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zesDeviceGet(UNUSED zes_driver_handle_t driver, uint32_t *count,
+                         zes_device_handle_t *devices)
+{
+    *count = 1;
+    if (devices)
+        devices[0] = (zes_device_handle_t)parts;
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zesDriverGetDeviceByUuidExp(UNUSED zes_driver_handle_t driver, ze_device_uuid_t uuid,
+                                        zes_device_handle_t *device, ze_bool_t *is_tile,
+                                        uint32_t *tile)
+{
+    *tile = uuid.id[UUID_BYTES - 1];
+    *is_tile = *tile != CARD;
+    *device = (zes_device_handle_t)parts;
+    return driver_can_search && *tile != NOWHERE ? ZE_RESULT_SUCCESS
+                                                 : ZE_RESULT_ERROR_INVALID_ARGUMENT;
+}
+
+ze_result_t zesDeviceGetProperties(UNUSED zes_device_handle_t hDevice,
+                                   zes_device_properties_t *pProperties)
+{
+    pProperties->core.uuid = (ze_device_uuid_t){.id[UUID_BYTES - 1] = CARD};
+    return ZE_RESULT_SUCCESS;
+}
+
+static ze_result_t list(enum kind kind, uint32_t *count, void **handles)
+{
+    *count = 0;
+    for (size_t i = 0; i < part_count; i++) {
+        if (parts[i].kind == kind)
+            handles[(*count)++] = &parts[i];
+    }
+    return ZE_RESULT_SUCCESS;
+}
+
+static int describe(const void *handle, ze_bool_t *on_tile, uint32_t *tile)
+{
+    const struct part *part = handle;
+    *on_tile = part->place != CARD;
+    *tile = *on_tile ? part->place : 0;
+    return part->type;
+}
+
+static ze_result_t count_up(const void *handle, uint64_t *count, uint64_t *timestamp)
+{
+    const struct part *part = handle;
+    *count = (uint64_t)(part->value * (double)now_us);
+    *timestamp = now_us;
+    return part == denied ? ZE_RESULT_ERROR_INSUFFICIENT_PERMISSIONS : ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zesDeviceEnumEngineGroups(UNUSED zes_device_handle_t hDevice, uint32_t *pCount,
+                                      zes_engine_handle_t *phEngine)
+{
+    return list(ENGINE, pCount, (void **)phEngine);
+}
+
+ze_result_t zesEngineGetProperties(zes_engine_handle_t hEngine,
+                                   zes_engine_properties_t *pProperties)
+{
+    pProperties->type = describe(hEngine, &pProperties->onSubdevice, &pProperties->subdeviceId);
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zesEngineGetActivity(zes_engine_handle_t hEngine, zes_engine_stats_t *pStats)
+{
+    return count_up(hEngine, &pStats->activeTime, &pStats->timestamp);
+}
+
+ze_result_t zesDeviceGetCardPowerDomain(UNUSED zes_device_handle_t hDevice,
+                                        zes_pwr_handle_t *phPower)
+{
+    *phPower = (zes_pwr_handle_t)card_domain;
+    return card_domain ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+}
+
+ze_result_t zesDeviceEnumPowerDomains(UNUSED zes_device_handle_t hDevice, uint32_t *pCount,
+                                      zes_pwr_handle_t *phPower)
+{
+    return list(POWER, pCount, (void **)phPower);
+}
+
+ze_result_t zesPowerGetProperties(zes_pwr_handle_t hPower, zes_power_properties_t *pProperties)
+{
+    describe(hPower, &pProperties->onSubdevice, &pProperties->subdeviceId);
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zesPowerGetEnergyCounter(zes_pwr_handle_t hPower, zes_power_energy_counter_t *pEnergy)
+{
+    return count_up(hPower, &pEnergy->energy, &pEnergy->timestamp);
+}
+
+ze_result_t zesDeviceEnumTemperatureSensors(UNUSED zes_device_handle_t hDevice, uint32_t *pCount,
+                                            zes_temp_handle_t *phTemperature)
+{
+    return list(HEAT, pCount, (void **)phTemperature);
+}
+
+ze_result_t zesTemperatureGetProperties(zes_temp_handle_t hTemperature,
+                                        zes_temp_properties_t *pProperties)
+{
+    pProperties->type =
+        describe(hTemperature, &pProperties->onSubdevice, &pProperties->subdeviceId);
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zesTemperatureGetState(zes_temp_handle_t hTemperature, double *pTemperature)
+{
+    *pTemperature = ((const struct part *)hTemperature)->value;
+    return ZE_RESULT_SUCCESS;
+}
+
+static const struct part *add(enum kind kind, int type, enum place place, double value)
+{
+    parts[part_count] = (struct part){kind, type, place, value};
+    return &parts[part_count++];
+}
+
+static struct backend_sensors *open_at(enum place place, struct failure *failure)
+{
+    const uint8_t uuid[UUID_BYTES] = {[UUID_BYTES - 1] = place};
+    return sensors_open(uuid, failure);
+}
+
+#define ABSENT (-1)
+
+/* From the second of two samples. */
+static double measure(enum place place, enum reading reading)
+{
+    struct failure failure;
+    struct backend_sensors *sensors = open_at(place, &failure);
+    assert_succeeds(sensors);
+    struct readings first = {0};
+    struct readings second = {0};
+    sensors_read(sensors, &first);
+    now_us += 1000000;
+    sensors_read(sensors, &second);
+    sensors_close(sensors);
+    return second.present[reading] ? second.values[reading] : ABSENT;
+}
+
+START_TEST(finds_cards_and_tiles_by_uuid_and_never_starts_both_ways)
+{
+    struct failure failure;
+    rig_set("ZES_ENABLE_SYSMAN", "1");
+    add(POWER, 0, TILE_1, 70);
+    ck_assert_double_eq(measure(TILE_1, READING_POWER), 70);
+    assert_fails(open_at(TILE_0, &failure), NOT_AVAILABLE, "no sensor");
+    assert_fails(open_at(NOWHERE, &failure), NOT_AVAILABLE, "has no device");
+
+    driver_can_search = false;
+    ck_assert_double_eq(measure(CARD, READING_POWER), 70);
+    assert_fails(open_at(TILE_1, &failure), NOT_AVAILABLE, "has no device");
+    ck_assert_uint_eq(spy.init_calls, 0);
+    ck_assert_ptr_null(getenv("ZES_ENABLE_SYSMAN"));
+}
+END_TEST
+
+START_TEST(power_counts_each_watt_once)
+{
+    add(POWER, 0, TILE_0, 50);
+    denied = add(POWER, 0, TILE_1, 70);
+    ck_assert_double_eq(measure(CARD, READING_POWER), ABSENT);
+    ck_assert_double_eq(measure(CARD, READING_ENERGY), ABSENT);
+    denied = NULL;
+    ck_assert_double_eq(measure(CARD, READING_POWER), 120);
+    add(POWER, 0, CARD, 150);
+    const struct part *outermost = add(POWER, 0, CARD, 180);
+    ck_assert_double_eq(measure(CARD, READING_POWER), 150);
+    card_domain = outermost;
+    ck_assert_double_eq(measure(CARD, READING_POWER), 180);
+    ck_assert_double_eq(measure(TILE_0, READING_POWER), 50);
+}
+END_TEST
+
+START_TEST(utilization_is_that_of_all_engines_or_else_of_the_busiest)
+{
+    add(ENGINE, ZES_ENGINE_GROUP_RENDER_SINGLE, TILE_0, 0.125);
+    add(ENGINE, ZES_ENGINE_GROUP_COMPUTE_SINGLE, TILE_0, 0.5);
+    ck_assert_double_eq(measure(CARD, READING_UTILIZATION), 0.5);
+    add(ENGINE, ZES_ENGINE_GROUP_ALL, TILE_0, 0.25);
+    add(ENGINE, ZES_ENGINE_GROUP_ALL, TILE_1, 1.01);
+    ck_assert_double_eq(measure(TILE_1, READING_UTILIZATION), 1);
+    ck_assert_double_eq(measure(CARD, READING_UTILIZATION), 0.625);
+}
+END_TEST
+
+START_TEST(a_temperature_is_the_hottest_of_its_part)
+{
+    add(HEAT, ZES_TEMP_SENSORS_GLOBAL, CARD, 99);
+    add(HEAT, ZES_TEMP_SENSORS_GPU, TILE_0, 61);
+    add(HEAT, ZES_TEMP_SENSORS_GPU, TILE_1, 48);
+    add(HEAT, ZES_TEMP_SENSORS_MEMORY, TILE_0, 0);
+    add(HEAT, ZES_TEMP_SENSORS_MEMORY, TILE_1, 52);
+    ck_assert_double_eq(measure(CARD, READING_GPU_TEMPERATURE), 61);
+    ck_assert_double_eq(measure(TILE_1, READING_MEMORY_TEMPERATURE), 52);
+    ck_assert_double_eq(measure(CARD, READING_MEMORY_TEMPERATURE), ABSENT);
+}
+END_TEST
+
+START_TEST(a_peers_readings_are_checked)
+{
+    Xpud__Reading items[] = {
+        {.sensor = XPUD__SENSOR__SENSOR_TEMPERATURE, .part = "memory", .value = 60},
+        {.sensor = XPUD__SENSOR__SENSOR_TEMPERATURE, .part = "fan\"}", .value = 60},
+        {.sensor = XPUD__SENSOR__SENSOR_UTILIZATION, .part = "", .value = 1.5},
+        {.sensor = XPUD__SENSOR__SENSOR_POWER, .part = "", .value = __builtin_nan("")},
+        {.sensor = XPUD__SENSOR__SENSOR_ENERGY, .part = "", .value = __builtin_inf()},
+        {.sensor = XPUD__SENSOR__SENSOR_MEMORY_USED, .part = "", .value = -1},
+        {.sensor = 77, .part = "", .value = 1},
+    };
+    Xpud__Reading *messages[10 * LENGTH(items)];
+    for (size_t i = 0; i < LENGTH(messages); i++)
+        messages[i] = &items[i % LENGTH(items)];
+    struct readings readings = {.present[READING_POWER] = true};
+    struct reading_messages kept;
+    readings_from_messages(&readings, messages, LENGTH(messages));
+    ck_assert_uint_eq(readings_to_messages(&readings, &kept), 1);
+    ck_assert_str_eq(kept.list[0]->part, "memory");
+    ck_assert_double_eq(kept.list[0]->value, 60);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("level_zero Sysman");
+    TCase *tcase = test_case(suite, "two tiles");
+    tcase_add_test(tcase, finds_cards_and_tiles_by_uuid_and_never_starts_both_ways);
+    tcase_add_test(tcase, power_counts_each_watt_once);
+    tcase_add_test(tcase, utilization_is_that_of_all_engines_or_else_of_the_busiest);
+    tcase_add_test(tcase, a_temperature_is_the_hottest_of_its_part);
+    tcase_add_test(test_case(suite, "messages"), a_peers_readings_are_checked);
+    return suite;
+}
