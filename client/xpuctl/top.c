@@ -16,6 +16,7 @@
 #define MIN_INTERVAL_NS (10 * NS_PER_MS)
 #define MAX_INTERVAL_NS (3600 * NS_PER_S)
 #define PATIENCE_NS (2 * NS_PER_S) /* before the view says that an answer is late */
+#define GIVE_UP_NS (45 * NS_PER_S) /* where there is no view to say it in */
 
 struct top {
     uint64_t interval_ns;
@@ -149,18 +150,21 @@ static bool next_frame(struct top *top, struct failure *failure)
 
 /* ---- The loop ---- */
 
-/* When to ask again, or to say that the answer is late; UINT64_MAX for never. */
+/* When to ask again, or to take the answer for late; UINT64_MAX for never. */
 static uint64_t next_deadline_ns(const struct top *top)
 {
     if (!top->asking)
         return top->asked_ns + top->interval_ns;
-    return top->live && !top->late ? top->asked_ns + PATIENCE_NS : UINT64_MAX;
+    return top->late ? UINT64_MAX : top->asked_ns + (top->live ? PATIENCE_NS : GIVE_UP_NS);
 }
 
 static bool pass_deadline(struct top *top, struct failure *failure)
 {
     if (!top->asking)
         return ask(top, failure);
+    if (!top->live)
+        return fail(failure, NO_DAEMON, "the daemon did not answer within %s; is it stopped?",
+                    text_duration(GIVE_UP_NS).text);
     top->late = true;
     return draw(top, failure);
 }

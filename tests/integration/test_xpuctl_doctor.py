@@ -3,14 +3,13 @@
 
 import json
 import os
-import shutil
 import signal
 import socket
 import unittest
 from pathlib import Path
 
-from xpuctl_harness import (DEVICE, DONE, FAILED, UNREACHABLE, Case, Daemon, find_tool, main,
-                            needs_compiler, wait_until)
+from xpuctl_harness import (DEADLINE_S, DEVICE, DONE, FAILED, UNREACHABLE, Case, Daemon, find_tool,
+                            main, wait_until)
 
 STEPS = ["context", "memory", "copy", "fill", "module", "kernel"]
 on_cpu = unittest.skipUnless(DEVICE == "cpu", "it changes the CPU device")
@@ -22,7 +21,8 @@ class Doctor(Case):
         self.addCleanup(self.daemon.kill)
 
     def examine(self, *words, status=DONE):
-        report = json.loads(self.finish(self.start("doctor", "--json", *words), status)[0])
+        doctor = self.start("doctor", "--json", "--timeout", f"{DEADLINE_S}s", *words)
+        report = json.loads(self.finish(doctor, status)[0])
         self.assertEqual(report["ok"], status == DONE)
         return report["checks"]
 
@@ -84,13 +84,6 @@ class Doctor(Case):
         self.assertIn("cpu: ", self.find(checks, "daemon", "driver")["message"])
 
     @on_cpu
-    def test_a_device_that_is_lost_fails_its_step(self):
-        self.use_daemon(XPUD_CPU_LOSE_DEVICE_AFTER="2")
-        steps = [row for row in self.examine(status=FAILED) if row["section"] == "self_test"]
-        self.assertEqual([row["result"] for row in steps], ["ok"] * (len(steps) - 1) + ["failed"])
-        self.assertEqual(steps[-1]["device"], 0)
-
-    @on_cpu
     def test_a_worker_that_is_stuck_fails_at_the_timeout(self):
         self.examine()
         worker, = [row["pid"] for row in self.json("status")["workers"]]
@@ -106,13 +99,15 @@ class Doctor(Case):
         self.assertIn("not done after 300 ms", last["message"])
 
     @on_cpu
-    @needs_compiler
-    def test_without_a_compiler_it_runs_a_builtin_kernel(self):
-        self.use_daemon(XPUD_TOOL_PATH=str(Path.cwd()))
-        shutil.copy(find_tool("llvm-spirv-15"), ".")
-        checks = self.examine("--timeout", "1h")
+    def test_a_builtin_kernel_stands_in_for_source_and_a_lost_device_fails(self):
+        os.symlink(find_tool("llvm-spirv-15"), "llvm-spirv-15")
+        self.use_daemon(warm=True, XPUD_TOOL_PATH=str(Path.cwd()), XPUD_CPU_LOSE_DEVICE_AFTER="3")
+        checks = self.examine()
         self.assert_steps(checks, ["ok"] * 6)
         self.assertIn("built-in", self.find(checks, "self_test", "module")["message"])
+        checks = self.examine(status=FAILED)
+        self.assert_steps(checks, ["ok"] * 5 + ["failed"])
+        self.assertEqual(self.find(checks, "self_test", "kernel")["device"], 0)
 
 
 if __name__ == "__main__":

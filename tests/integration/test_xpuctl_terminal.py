@@ -101,6 +101,8 @@ def start_reader(case, start, **popen):
 
 
 class Top(Case):
+    warm = True
+
     def start_top(self, *words, **popen):
         terminal = Terminal(self)
         top = terminal.start("top", *words, **popen)
@@ -215,6 +217,8 @@ class Top(Case):
 
 
 class Colour(Case):
+    warm = True
+
     def show(self, *words, **variables):
         terminal = Terminal(self)
         terminal.finish(terminal.start(*words, variables=variables))
@@ -229,6 +233,8 @@ class Colour(Case):
 
 
 class Progress(Case):
+    warm = True
+
     def test_a_slow_transfer_shows_on_a_terminal_and_is_erased(self):
         terminal = Terminal(self)
         client, resume = start_reader(self, terminal.start, stdout=subprocess.PIPE,
@@ -241,7 +247,7 @@ class Progress(Case):
         self.assertTrue(terminal.text().endswith("\r\033[K"))
 
     def test_a_long_job_shows_on_a_terminal_only(self):
-        self.daemon = Daemon()
+        self.daemon = Daemon(warm=True)
         self.addCleanup(self.daemon.kill)
         words = run_words(BASIC, "hold", "--global", 1)
         piped = self.start(*words, "out:u4:2=a.npy")

@@ -47,12 +47,16 @@ def needs_compiler(test):
 
 
 class Daemon:
-    def __init__(self, **environment):
+    def __init__(self, warm=False, **environment):
+        """A warm one shares the runner's cache of compiled kernels."""
         # Under /tmp, because a socket's path has to fit in 108 bytes.
         self.folder = Path(tempfile.mkdtemp(prefix="xpud-test-", dir="/tmp"))
         self.socket = self.folder / "xpud.sock"
         self.state = self.folder / "state"
         self.log = self.folder / "log"
+        if warm and "XPUD_TEST_CACHE" in os.environ:
+            self.state.mkdir(mode=0o700)
+            (self.state / "cache").symlink_to(os.environ["XPUD_TEST_CACHE"])
         command = [PREFIX / "bin/xpud", "--socket", self.socket, "--state-dir", self.state,
                    "--metrics", "off"]
         if DEVICE == "cpu":
@@ -93,6 +97,13 @@ def shared_daemon():
     return daemon
 
 
+@functools.cache
+def warm_daemon():
+    daemon = Daemon(warm=True)
+    unittest.addModuleCleanup(daemon.stop)
+    return daemon
+
+
 def snapshot():
     """Every name under the working folder, with its mode and content."""
     return {path: (path.lstat().st_mode, path.read_bytes() if path.is_file() else None)
@@ -106,8 +117,10 @@ def run_words(module, kernel, *words):
 class Case(unittest.TestCase):
     """Each test runs in an empty folder of its own."""
 
+    warm = False
+
     def setUp(self):
-        self.daemon = shared_daemon()
+        self.daemon = warm_daemon() if self.warm else shared_daemon()
         folder = self.enterContext(tempfile.TemporaryDirectory(prefix="xpud-test-", dir="/tmp"))
         os.chdir(folder)
         self.addCleanup(os.chdir, "/")
