@@ -3,8 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SLOWER_ABOVE 1.05
-#define FASTER_BELOW 0.95
+/* Medians that are all but equal can fall in neighbouring buckets, which are up to this far apart.
+ */
+#define HISTOGRAM_STEP (1 + 1.0 / 16)
 
 const char *change_name(enum change change)
 {
@@ -64,10 +65,10 @@ static void pair_with(struct comparison_row *row, const Xpud__ProfileRow *before
         return;
     }
     row->ratio = (double)row->now->p50_ns / (double)before->p50_ns;
-    if (row->ratio > SLOWER_ABOVE)
+    if (row->ratio > HISTOGRAM_STEP)
         row->change = CHANGE_SLOWER;
     else
-        row->change = row->ratio < FASTER_BELOW ? CHANGE_FASTER : CHANGE_NONE;
+        row->change = row->ratio < 1 / HISTOGRAM_STEP ? CHANGE_FASTER : CHANGE_NONE;
 }
 
 bool comparison_init(struct comparison *comparison, const Xpud__Profile *now,

@@ -6,7 +6,7 @@
 /* In the order in which they are listed. */
 enum change {
     CHANGE_SLOWER,
-    CHANGE_NONE, /* within the 5% to which percentiles are known */
+    CHANGE_NONE, /* no more than one step of the histogram */
     CHANGE_FASTER,
     CHANGE_UNKNOWN, /* a period has no median to divide */
     CHANGE_NEW,

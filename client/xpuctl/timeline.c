@@ -38,10 +38,10 @@ void timeline_init(struct timeline *timeline, FILE *out, int64_t origin_ns)
     fputs("{\"traceEvents\":[", out);
 }
 
+/* There is no displayTimeUnit, which some releases of Perfetto take for the unit of the times. */
 void timeline_end(struct timeline *timeline)
 {
-    fprintf(timeline->out,
-            "\n],\n\"displayTimeUnit\":\"ns\",\n\"otherData\":{\"origin_ns\":%" PRId64 "}}\n",
+    fprintf(timeline->out, "\n],\n\"otherData\":{\"origin_ns\":%" PRId64 "}}\n",
             timeline->origin_ns);
 }
 

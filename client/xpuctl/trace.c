@@ -4,12 +4,14 @@
  */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 
 #include "client/xpuctl/archive.h"
 #include "client/xpuctl/command.h"
 #include "client/xpuctl/json.h"
 #include "client/xpuctl/output_file.h"
 #include "client/xpuctl/timeline.h"
+#include "proto/history/format.h"
 #include "proto/text.h"
 #include "proto/util.h"
 
@@ -92,7 +94,7 @@ static bool is_file(const struct output_file *file, const char *start, const cha
 static bool check_not_database(const struct output_file *file, const char *database,
                                struct failure *failure)
 {
-    if (database && (is_file(file, database, "") || is_file(file, database, "/xpud.db")))
+    if (database && (is_file(file, database, "") || is_file(file, database, "/" FORMAT_FILE_NAME)))
         return fail(failure, INVALID_ARGUMENT, "cannot write %s: it is the database", file->name);
     return true;
 }
