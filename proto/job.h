@@ -13,6 +13,8 @@ enum job_kind {
     JOB_KIND_FILL,
     JOB_KIND_WAIT,
     JOB_KIND_MARKER,
+    JOB_KIND_REPLAY,
+    JOB_KIND_BATCH,   /* not a job, but the time of several that were not timed singly */
     JOB_KIND_INVALID, /* it could not be decoded */
     JOB_KIND_COUNT,
 };

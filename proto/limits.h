@@ -27,6 +27,10 @@
 #define LIMIT_ARG_BYTES 4096
 #define LIMIT_PATTERN_BYTES 128
 
+#define LIMIT_QUEUE_RECORDINGS 128
+#define LIMIT_RECORDING_STEPS 4096
+#define LIMIT_RECORDING_BYTES (1U << 20) /* its packed steps */
+
 #define LIMIT_CLIENTS 4096
 #define LIMIT_PENDING_REQUESTS 256 /* of one client; it is not read from while it has more */
 #define LIMIT_QUEUED_REPLIES 1024

@@ -88,13 +88,22 @@ static bool take_request(const struct completion_page *page, _Atomic uint64_t *r
 }
 
 /* Clearing wake_at forgets later requests too, so all sleepers are woken to make theirs again. */
-bool completion_announce(struct completion_page *page, struct queue_ring *ring)
+bool completion_take_wake_request(struct completion_page *page, struct queue_ring *ring)
 {
-    if (take_request(page, &ring->wake_at)) {
-        atomic_fetch_add(&page->wakeups, 1);
-        syscall(SYS_futex, &page->wakeups, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
-    }
+    if (!take_request(page, &ring->wake_at))
+        return false;
+    atomic_fetch_add(&page->wakeups, 1);
+    return true;
+}
+
+bool completion_take_notice_request(const struct completion_page *page, struct queue_ring *ring)
+{
     return take_request(page, &ring->notify_at);
+}
+
+void completion_wake(struct completion_page *page)
+{
+    syscall(SYS_futex, &page->wakeups, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
 void completion_sleep(const struct completion_page *page, struct queue_ring *ring,

@@ -44,8 +44,12 @@ void completion_set_timing(struct completion_page *page, uint64_t sequence, int6
 void completion_succeed(struct completion_page *page, uint64_t sequence);
 void completion_fail(struct completion_page *page, const struct failure *failure);
 
-/* Follows the two above: wakes sleepers that are due. True if a `progress` message is due too. */
-bool completion_announce(struct completion_page *page, struct queue_ring *ring);
+/* These follow the two above. Whether sleepers are due, or a `progress` message is. */
+bool completion_take_wake_request(struct completion_page *page, struct queue_ring *ring);
+bool completion_take_notice_request(const struct completion_page *page, struct queue_ring *ring);
+
+/* Wakes the sleepers. It does not touch the page, which may be unmapped by now. */
+void completion_wake(struct completion_page *page);
 
 /* ---- The client's side ---- */
 

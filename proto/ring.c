@@ -34,7 +34,8 @@ void ring_init(struct ring *ring, struct ring_header *header, uint8_t *data, uin
 
 uint64_t ring_backlog(struct ring *writer)
 {
-    /* Pairs with the release in ring_read: the reader has finished with the bytes before this. */
+    /* Pairs with the release in ring_release: the reader has finished with the bytes before this.
+     */
     writer->peer_cursor = atomic_load_explicit(&writer->header->read, memory_order_acquire);
     return MIN(writer->cursor - writer->peer_cursor, writer->capacity);
 }
@@ -81,7 +82,7 @@ uint64_t ring_end(const struct ring *reader)
     return atomic_load_explicit(&reader->header->written, memory_order_acquire);
 }
 
-bool ring_read(struct ring *reader, void *record, size_t capacity, size_t *size)
+bool ring_take(struct ring *reader, void *record, size_t capacity, size_t *size)
 {
     if (reader->cursor == reader->peer_cursor)
         reader->peer_cursor = ring_end(reader);
@@ -98,7 +99,19 @@ bool ring_read(struct ring *reader, void *record, size_t capacity, size_t *size)
     copy_out(reader, reader->cursor + sizeof length, record, length);
     *size = length;
     reader->cursor += footprint(length);
+    return true;
+}
+
+void ring_release(struct ring *reader)
+{
     /* Pairs with the acquire in ring_backlog. */
     atomic_store_explicit(&reader->header->read, reader->cursor, memory_order_release);
+}
+
+bool ring_read(struct ring *reader, void *record, size_t capacity, size_t *size)
+{
+    if (!ring_take(reader, record, capacity, size))
+        return false;
+    ring_release(reader);
     return true;
 }

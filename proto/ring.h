@@ -40,7 +40,7 @@ bool ring_has_room(struct ring *writer, size_t size);
 /* Needs room. The reader does not see the record until it is published. */
 void ring_write(struct ring *writer, const void *record, size_t size);
 
-/* Replaces the unpublished record at `cursor` with one of the same size. */
+/* Replaces the first bytes of the unpublished record at `cursor`. */
 void ring_rewrite(const struct ring *writer, uint64_t cursor, const void *record, size_t size);
 
 /* Shows the reader what lies before `cursor`. True if it is asleep and must now be woken. */
@@ -51,6 +51,13 @@ uint64_t ring_backlog(struct ring *writer);
 
 /* False if there is no record, or the ring is broken; a record over `capacity` breaks it. */
 bool ring_read(struct ring *reader, void *record, size_t capacity, size_t *size);
+
+/*
+ * The same in two steps. The writer cannot reuse what was taken until it is released, so before
+ * that the reader may set its cursor back and take a record again.
+ */
+bool ring_take(struct ring *reader, void *record, size_t capacity, size_t *size);
+void ring_release(struct ring *reader);
 
 /* The cursor that the reader will have once it has taken all that is published now. */
 uint64_t ring_end(const struct ring *reader);

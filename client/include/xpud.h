@@ -38,6 +38,7 @@ typedef struct xpud_context xpud_context;
 typedef struct xpud_module xpud_module;
 typedef struct xpud_kernel xpud_kernel;
 typedef struct xpud_queue xpud_queue;
+typedef struct xpud_recording xpud_recording;
 
 /* For any time in nanoseconds. */
 #define XPUD_FOREVER UINT64_MAX
@@ -416,6 +417,26 @@ const xpud_kernel_info *xpud_kernel_get_info(const xpud_kernel *kernel);
 
 /* ---- Queues ---- */
 
+/* Among a tenant's queues on one device. A job that runs is not stopped, and no queue starves. */
+typedef enum xpud_priority {
+    XPUD_PRIORITY_NORMAL = 0,
+    XPUD_PRIORITY_LOW = 1,
+    XPUD_PRIORITY_HIGH = 2,
+    XPUD_PRIORITY_WIDEST = 0x7fffffff
+} xpud_priority;
+
+/*
+ * What is timed. With either of the last two, a backlog of short jobs goes to the device in
+ * batches, which is much faster. Results and order stay the same, but the jobs of a batch end
+ * together and share one job timeout.
+ */
+typedef enum xpud_profiling {
+    XPUD_PROFILING_JOBS = 0,
+    XPUD_PROFILING_BATCHES = 1, /* the history has each batch's duration, and a lone job's */
+    XPUD_PROFILING_NONE = 2,    /* jobs are only counted */
+    XPUD_PROFILING_WIDEST = 0x7fffffff
+} xpud_profiling;
+
 /* Set struct_size to the struct's size, and leave zero what you do not need. */
 typedef struct xpud_queue_options {
     size_t struct_size;
@@ -424,6 +445,8 @@ typedef struct xpud_queue_options {
      * a job restarts the worker, which interrupts the tenant's other jobs there.
      */
     uint64_t job_timeout_ns;
+    xpud_priority priority;
+    xpud_profiling profiling;
 } xpud_queue_options;
 
 /* Asks the daemon. `options` may be NULL. */
@@ -536,6 +559,39 @@ xpud_status xpud_host_task(xpud_queue *queue, xpud_host_fn *function, void *data
  */
 xpud_status xpud_queue_wait_for_event(xpud_queue *queue, xpud_event other);
 
+/* ---- Recordings ----
+ *
+ * Jobs that are recorded once, and replayed with one submission. Each step is checked and copied
+ * as it is recorded. Steps count from 0, up to 4096 of them and 1 MiB in all.
+ */
+
+xpud_status xpud_recording_open(xpud_context *context, xpud_recording **recording);
+
+/* Replays that are already submitted still run. */
+void xpud_recording_close(xpud_recording *recording);
+
+/* The recording keeps the kernel's module loaded. `step` gets the step's number, or is NULL. */
+xpud_status xpud_record_launch(xpud_recording *recording, const xpud_kernel *kernel,
+                               const xpud_range *range, const xpud_arg *args, size_t arg_count,
+                               uint32_t *step);
+
+/* Between the context's blocks only: plain memory is refused. */
+xpud_status xpud_record_copy(xpud_recording *recording, void *destination, const void *source,
+                             size_t size);
+
+xpud_status xpud_record_fill(xpud_recording *recording, void *destination, const void *pattern,
+                             size_t pattern_size, size_t size);
+
+/* Changes a launch's argument, counting from 0, for the replays that are submitted from now on. */
+xpud_status xpud_recording_set_arg(xpud_recording *recording, uint32_t step, size_t index,
+                                   xpud_arg arg);
+
+/*
+ * Submits the steps as one job, with one duration and one timeout, to any queue of the context.
+ * The first replay on a queue takes longer. XPUD_ERROR_BAD_POINTER if a step uses a freed block.
+ */
+xpud_status xpud_replay(xpud_queue *queue, xpud_recording *recording, xpud_event *event);
+
 /* ---- Launch geometry: arithmetic only ---- */
 
 /* The most work-items that you want in a group, by the type of device; 0 for no cap. */
@@ -574,8 +630,9 @@ xpud_status xpud_event_wait(xpud_event event, uint64_t timeout_ns);
 xpud_status xpud_event_test(xpud_event event);
 
 /*
- * How long a finished job ran, by the device's clock. XPUD_ERROR_NOT_AVAILABLE if the device had
- * nothing to do for it, or once the queue has ended 4096 later jobs or had an error cleared.
+ * How long a finished job ran, by the device's clock. XPUD_ERROR_NOT_AVAILABLE if it was not timed
+ * by itself, if the device had nothing to do for it, or once the queue has ended 4096 later jobs
+ * or had an error cleared.
  */
 xpud_status xpud_event_duration(xpud_event event, uint64_t *duration_ns);
 

@@ -9,6 +9,7 @@
 #include "client/lib/memory.h"
 #include "client/lib/options.h"
 #include "client/lib/retire.h"
+#include "proto/spin.h"
 
 static bool open_in_daemon(xpud_context *context, bool own_worker, struct failure *failure)
 {
@@ -50,6 +51,7 @@ static xpud_context *context_new(xpud_connection *connection, const struct devic
     context->device = device;
     const char *no_pinned = secure_getenv("XPUD_NO_PINNED");
     context->no_pinned = no_pinned && no_pinned[0] && strcmp(no_pinned, "0") != 0;
+    context->has_spare_cores = spin_has_spare_cores(device->properties);
     context->scope = (struct job_scope){device->properties, memory_check_range, context};
     pthread_mutex_init(&context->lock, NULL);
     list_init(&context->queues);

@@ -1,7 +1,8 @@
 /*
  * A context: its pool, and the queues whose jobs may be using that memory.
  *
- * Locks: a context's is taken before a queue's. Neither is held while waiting for a job.
+ * Locks: a recording's is taken first, then a context's, then a queue's. None is held while
+ * waiting for a job.
  */
 #pragma once
 
@@ -15,16 +16,18 @@
 #include "proto/map.h"
 
 struct xpud_context {
-    atomic_size_t refs; /* the program's, and one for each queue and module */
+    atomic_size_t refs; /* the program's, and one for each queue, module and recording */
     xpud_connection *connection;
     const struct device *device;
     uint64_t id;
     bool no_pinned;         /* $XPUD_NO_PINNED, when it was opened */
+    bool has_spare_cores;   /* see proto/spin.h */
     struct job_scope scope; /* to be used with the lock held */
 
     pthread_mutex_t lock;
     struct pool *pool;
-    struct map buffers; /* blocks outside the pool, by address; see buffer.h */
+    struct map buffers;    /* blocks outside the pool, by address; see buffer.h */
+    uint64_t freed_blocks; /* a count, so that a recording knows when to check its pointers */
     struct list queues;
     struct trimmer trimmer;
 

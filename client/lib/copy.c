@@ -13,10 +13,7 @@ static bool check_unless_plain(void *context, uint64_t address, uint64_t size,
 /* It checks the whole of a staged copy, so that none stops half way. */
 static bool classify(xpud_context *context, struct staged_copy *copy, struct failure *failure)
 {
-    Xpud__Copy whole = XPUD__COPY__INIT;
-    whole.destination = (uintptr_t)copy->destination;
-    whole.source = (uintptr_t)copy->source;
-    whole.size = copy->size;
+    Xpud__Copy whole = transfer_describe_copy(copy->destination, copy->source, copy->size);
     const struct job_scope scope = {context->scope.device, check_unless_plain, context};
     if (!context_lock(context, failure))
         return false;

@@ -37,7 +37,7 @@ xpud_status xpud_event_duration(xpud_event event, uint64_t *duration_ns)
         *duration_ns = measured_ns;
     else
         fail(&failure, NOT_AVAILABLE,
-             "the job's duration is not available: the device did not run it, or it is too long "
-             "ago");
+             "the job's duration is not available: it was not timed by itself, the device did not "
+             "run it, or it is too long ago");
     return error_unless(known, &failure);
 }

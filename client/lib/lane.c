@@ -8,10 +8,15 @@
 #include <sys/socket.h>
 
 #include "proto/file.h"
+#include "proto/spin.h"
 #include "proto/wire.h"
 
 /* Falling asleep and being woken costs tens of microseconds, more than a short job takes. */
-#define SPIN_NS (100 * NS_PER_US)
+#define SPIN_NS (200 * NS_PER_US)
+
+/* After so many waits in a row that spinning did not cover by far, the next sleeps at once. */
+#define LONG_WAITS 4
+#define LONG_WAIT_NS (2 * SPIN_NS)
 
 /* A dead worker wakes nobody, so a sleeper looks at the socket this often. */
 #define CUT_CHECK_NS (100 * NS_PER_MS)
@@ -65,8 +70,8 @@ static bool open_in_daemon(struct lane *lane, Xpud__OpenQueue *options, struct f
     return ok;
 }
 
-struct lane *lane_open(const xpud_context *context, uint64_t last_sequence, uint64_t job_timeout_ns,
-                       struct failure *failure)
+struct lane *lane_open(const xpud_context *context, uint64_t last_sequence,
+                       const xpud_queue_options *options, struct failure *failure)
 {
     struct lane *lane = malloc(sizeof *lane);
     if (!lane) {
@@ -74,12 +79,14 @@ struct lane *lane_open(const xpud_context *context, uint64_t last_sequence, uint
         return NULL;
     }
     *lane = (struct lane){.refs = 1, .context = context, .socket = -1};
-    Xpud__OpenQueue options = XPUD__OPEN_QUEUE__INIT;
-    options.context = context->id;
-    options.last_sequence = last_sequence;
-    options.job_timeout_ns = job_timeout_ns;
-    options.ring = true;
-    if (open_in_daemon(lane, &options, failure) && receive_ring(lane, failure))
+    Xpud__OpenQueue request = XPUD__OPEN_QUEUE__INIT;
+    request.context = context->id;
+    request.last_sequence = last_sequence;
+    request.job_timeout_ns = options->job_timeout_ns;
+    request.priority = (Xpud__Priority)options->priority;
+    request.timing = (Xpud__Timing)options->profiling;
+    request.ring = true;
+    if (open_in_daemon(lane, &request, failure) && receive_ring(lane, failure))
         return lane;
     lane_unref(lane);
     return NULL;
@@ -152,21 +159,33 @@ bool lane_has_passed(struct lane *lane, uint64_t sequence)
     return lane->known_cut;
 }
 
-bool lane_wait(const struct lane *lane, uint64_t sequence, uint64_t deadline_ns)
+static void spin(const struct lane *lane, uint64_t sequence, uint64_t since_ns, uint64_t until_ns)
 {
-    uint64_t spin_until_ns = MIN(monotonic_ns() + SPIN_NS, deadline_ns);
-    while (!completion_reached(lane->page, sequence)) {
-        uint64_t now_ns = monotonic_ns();
-        if (now_ns < spin_until_ns)
+    uint64_t yield_from_ns = since_ns + (lane->context->has_spare_cores ? SPIN_TIGHT_NS : 0);
+    for (uint64_t now_ns = since_ns; now_ns < until_ns && !completion_reached(lane->page, sequence);
+         now_ns = monotonic_ns()) {
+        if (now_ns >= yield_from_ns)
             sched_yield(); /* the worker, or the job itself, may need this core */
-        else if (lane_is_cut(lane))
-            return true;
-        else if (now_ns >= deadline_ns)
-            return false;
-        else
-            completion_sleep(lane->page, lane->ring_memory, sequence,
-                             MIN(deadline_ns - now_ns, CUT_CHECK_NS));
     }
+}
+
+bool lane_wait(struct lane *lane, uint64_t sequence, uint64_t deadline_ns)
+{
+    if (completion_reached(lane->page, sequence))
+        return true;
+    uint64_t since_ns = monotonic_ns();
+    unsigned long_waits = atomic_load_explicit(&lane->long_waits, memory_order_relaxed);
+    if (long_waits < LONG_WAITS)
+        spin(lane, sequence, since_ns, MIN(since_ns + SPIN_NS, deadline_ns));
+    while (!completion_reached(lane->page, sequence) && !lane_is_cut(lane)) {
+        uint64_t now_ns = monotonic_ns();
+        if (now_ns >= deadline_ns)
+            return false;
+        completion_sleep(lane->page, lane->ring_memory, sequence,
+                         MIN(deadline_ns - now_ns, CUT_CHECK_NS));
+    }
+    long_waits = monotonic_ns() - since_ns > LONG_WAIT_NS ? MIN(long_waits + 1, LONG_WAITS) : 0;
+    atomic_store_explicit(&lane->long_waits, long_waits, memory_order_relaxed);
     return true;
 }
 

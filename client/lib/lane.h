@@ -15,6 +15,7 @@ struct lane {
     int socket;
     struct queue_ring *ring_memory;
     const struct completion_page *page;
+    atomic_uint long_waits;  /* how many in a row have outlasted the spinning */
     struct ring jobs;        /* this and the next are under its queue's lock */
     size_t pending_tasks;    /* while there are any, new jobs are written but not published */
     uint64_t cut_checked_ns; /* and these two */
@@ -22,8 +23,8 @@ struct lane {
 };
 
 /* Asks the daemon. The lane's first job is the one after `last_sequence`. */
-struct lane *lane_open(const xpud_context *context, uint64_t last_sequence, uint64_t job_timeout_ns,
-                       struct failure *failure);
+struct lane *lane_open(const xpud_context *context, uint64_t last_sequence,
+                       const xpud_queue_options *options, struct failure *failure);
 struct lane *lane_ref(struct lane *lane);
 void lane_unref(struct lane *lane);
 
@@ -43,7 +44,7 @@ bool lane_has_ended(const struct lane *lane);
 bool lane_has_passed(struct lane *lane, uint64_t sequence);
 
 /* Until the job succeeds or the lane ends; false at the deadline. */
-bool lane_wait(const struct lane *lane, uint64_t sequence, uint64_t deadline_ns);
+bool lane_wait(struct lane *lane, uint64_t sequence, uint64_t deadline_ns);
 
 /* Why it ended. True if one job failed; false if the worker went, which may ask the daemon. */
 bool lane_explain(const struct lane *lane, struct failure *failure);

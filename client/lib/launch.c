@@ -1,8 +1,9 @@
-/* Kernel arguments, and launching. */
+#include "client/lib/launch.h"
+
 #include <string.h>
 
 #include "client/lib/error.h"
-#include "client/lib/module.h"
+#include "client/lib/memory.h"
 #include "client/lib/queue.h"
 #include "proto/type.h"
 
@@ -63,13 +64,15 @@ xpud_arg xpud_arg_f64(double value)
     return xpud_arg_scalar(XPUD_TYPE_F64, &value);
 }
 
-/* What a Launch's lists point to. */
-struct arg_lists {
-    Xpud__ArgKind kinds[LIMIT_ARGS];
-    Xpud__Type types[LIMIT_ARGS];
-    uint32_t sizes[LIMIT_ARGS];
-    uint8_t data[LIMIT_ARG_BYTES];
-};
+static void clear_args(struct launch *launch)
+{
+    Xpud__Launch *message = &launch->message;
+    message->n_arg_kinds = message->n_arg_types = message->n_arg_sizes = 0;
+    message->arg_kinds = launch->kinds;
+    message->arg_types = launch->types;
+    message->arg_sizes = launch->sizes;
+    message->arg_data = (ProtobufCBinaryData){0, launch->data};
+}
 
 static bool add_arg(Xpud__Launch *launch, const xpud_arg *arg, struct failure *failure)
 {
@@ -104,16 +107,95 @@ static void set_range(Xpud__Launch *launch, const xpud_range *range)
     }
 }
 
-static bool check(xpud_context *context, const xpud_kernel *kernel, const Xpud__Launch *launch,
+static bool check(xpud_context *context, const xpud_kernel *kernel, struct launch *launch,
                   struct failure *failure)
 {
-    struct launch_plan plan;
     if (kernel->module->context != context)
-        return fail(failure, INVALID_ARGUMENT,
-                    "kernel %s was loaded in another context than the queue's", kernel->info.name);
+        return fail(failure, INVALID_ARGUMENT, "kernel %s was loaded in another context",
+                    kernel->info.name);
     if (!context_lock(context, failure))
         return false;
-    bool ok = job_check_launch(&context->scope, kernel->signature, launch, &plan, failure);
+    struct launch_plan plan;
+    bool ok =
+        job_check_launch(&context->scope, kernel->signature, &launch->message, &plan, failure);
+    context_unlock(context);
+    if (!ok || kernel->info.required_group[0])
+        return ok;
+
+    /* This spares the worker, which serves many clients, the search for a work-group. */
+    memcpy(launch->local, plan.group_size, sizeof launch->local);
+    launch->message.local = launch->local;
+    launch->message.n_local = launch->message.n_global;
+    return true;
+}
+
+bool launch_init(struct launch *launch, xpud_context *context, const xpud_kernel *kernel,
+                 const xpud_range *range, const xpud_arg *args, size_t arg_count,
+                 struct failure *failure)
+{
+    launch->message = (Xpud__Launch)XPUD__LAUNCH__INIT;
+    launch->message.module = kernel->module->id;
+    launch->message.kernel = kernel->index;
+    set_range(&launch->message, range);
+    clear_args(launch);
+    for (size_t i = 0; i < arg_count; i++) {
+        if (!add_arg(&launch->message, &args[i], failure))
+            return false;
+    }
+    return check(context, kernel, launch, failure);
+}
+
+/* `data` is the argument's own, within the launch. */
+static xpud_arg arg_of(const Xpud__Launch *launch, size_t index, const uint8_t *data)
+{
+    if (launch->arg_kinds[index] == XPUD__ARG_KIND__ARG_LOCAL)
+        return xpud_arg_local(launch->arg_sizes[index]);
+    if (launch->arg_types[index] != XPUD__TYPE__TYPE_UNKNOWN)
+        return xpud_arg_scalar((xpud_type)launch->arg_types[index], data);
+    if (launch->arg_kinds[index] == XPUD__ARG_KIND__ARG_VALUE)
+        return xpud_arg_bytes(data, launch->arg_sizes[index]);
+    void *pointer;
+    memcpy(&pointer, data, sizeof pointer);
+    return xpud_arg_pointer(pointer);
+}
+
+struct changed_pointer {
+    xpud_context *context;
+    const xpud_arg *arg;
+};
+
+/* The others may have been freed, and be about to change too. A replay checks them all. */
+static bool check_if_changed(void *data, uint64_t address, uint64_t size, struct failure *failure)
+{
+    const struct changed_pointer *changed = data;
+    return changed->arg->kind != XPUD_ARG_POINTER ||
+           address != (uintptr_t)changed->arg->value.pointer ||
+           memory_check_range(changed->context, address, size, failure);
+}
+
+bool launch_init_changed(struct launch *launch, xpud_context *context, const xpud_kernel *kernel,
+                         const Xpud__Launch *original, size_t index, const xpud_arg *arg,
+                         struct failure *failure)
+{
+    if (index >= original->n_arg_kinds)
+        return fail(failure, INVALID_ARGUMENT, "kernel %s has %zu arguments, so none at index %zu",
+                    kernel->info.name, original->n_arg_kinds, index);
+    launch->message = *original;
+    clear_args(launch);
+    size_t offset = 0;
+    for (size_t i = 0; i < original->n_arg_kinds; i++) {
+        xpud_arg kept = arg_of(original, i, original->arg_data.data + offset);
+        offset += kept.kind == XPUD_ARG_LOCAL ? 0 : kept.size;
+        if (!add_arg(&launch->message, i == index ? arg : &kept, failure))
+            return false;
+    }
+
+    struct changed_pointer changed = {context, arg};
+    const struct job_scope scope = {context->scope.device, check_if_changed, &changed};
+    struct launch_plan plan;
+    if (!context_lock(context, failure))
+        return false;
+    bool ok = job_check_launch(&scope, kernel->signature, &launch->message, &plan, failure);
     context_unlock(context);
     return ok;
 }
@@ -126,25 +208,13 @@ xpud_status xpud_launch(xpud_queue *queue, const xpud_kernel *kernel, const xpud
     if (!queue || !kernel || !range || (!args && arg_count > 0))
         return error_null();
 
-    struct arg_lists lists;
-    Xpud__Launch launch = XPUD__LAUNCH__INIT;
-    launch.module = kernel->module->id;
-    launch.kernel = kernel->index;
-    launch.arg_kinds = lists.kinds;
-    launch.arg_types = lists.types;
-    launch.arg_sizes = lists.sizes;
-    launch.arg_data.data = lists.data;
-    set_range(&launch, range);
     struct failure failure;
-    for (size_t i = 0; i < arg_count; i++) {
-        if (!add_arg(&launch, &args[i], &failure))
-            return error_report(&failure);
-    }
-
+    struct launch launch;
     Xpud__Job job = XPUD__JOB__INIT;
     job.body_case = XPUD__JOB__BODY_LAUNCH;
-    job.launch = &launch;
-    return error_unless(check(queue->context, kernel, &launch, &failure) &&
-                            queue_submit(queue, &job, NULL, event, &failure),
-                        &failure);
+    job.launch = &launch.message;
+    return error_unless(
+        launch_init(&launch, queue->context, kernel, range, args, arg_count, &failure) &&
+            queue_submit(queue, &job, NULL, event, &failure),
+        &failure);
 }

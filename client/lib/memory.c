@@ -149,8 +149,10 @@ static bool allocate(xpud_context *context, struct allocation *allocation, struc
 static bool free_block(xpud_context *context, uint64_t address, struct failure *failure)
 {
     struct pool_block block;
-    if (retire_block(context, address) || buffer_retire(context, address))
+    if (retire_block(context, address) || buffer_retire(context, address)) {
+        context->freed_blocks++;
         return true;
+    }
     if (memory_find_block(context, address, &block))
         fail(failure, BAD_POINTER, "0x%" PRIx64 " is %" PRIu64 " bytes into a block, not its start",
              address, address - block.address);

@@ -114,6 +114,7 @@ static xpud_status load(xpud_context *context, int source_fd, xpud_module **out,
         close(source_fd);
         return error_unless(fail_no_memory(failure), failure);
     }
+    module->refs = 1;
     module->context = context;
     bool ok = load_in_daemon(module, source_fd, failure) && describe_module(module, failure);
     close(source_fd);
@@ -171,7 +172,7 @@ void xpud_module_unload(xpud_module *module)
 {
     struct failure ignored;
     xpud_context *context = module ? module->context : NULL;
-    if (!module || !context_lock(context, &ignored))
+    if (!module || atomic_fetch_sub(&module->refs, 1) > 1 || !context_lock(context, &ignored))
         return;
     retire_object(context, &module->retiree, release_module);
     context_unlock(context);

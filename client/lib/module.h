@@ -13,6 +13,7 @@ struct xpud_kernel {
 };
 
 struct xpud_module {
+    atomic_size_t refs; /* the program's, and one for each recorded launch */
     xpud_context *context;
     struct retiree retiree;
     uint64_t id;

@@ -66,8 +66,7 @@ bool queue_replace_lane(xpud_queue *queue, bool only_if_idle, struct failure *fa
         struct failure cause;
         bool first_is_cause = lane_explain(old, &cause);
         lane_cut(old); /* or it would count against the quota beside its successor */
-        struct lane *fresh =
-            lane_open(queue->context, queue->submitted, queue->job_timeout_ns, failure);
+        struct lane *fresh = lane_open(queue->context, queue->submitted, &queue->options, failure);
         pthread_mutex_lock(&queue->lock);
         ok = fresh && switch_lanes(queue, fresh, &cause, first_is_cause, failure);
         pthread_mutex_unlock(&queue->lock);
@@ -103,13 +102,13 @@ static xpud_queue *queue_new(xpud_context *context, const xpud_queue_options *op
         fail_no_memory(failure);
         return NULL;
     }
-    queue->lane = lane_open(context, 0, options->job_timeout_ns, failure);
+    queue->lane = lane_open(context, 0, options, failure);
     if (!queue->lane) {
         free(queue);
         return NULL;
     }
     queue->context = xpud_context_retain(context);
-    queue->job_timeout_ns = options->job_timeout_ns;
+    queue->options = *options;
     pthread_mutex_init(&queue->repair_lock, NULL);
     pthread_mutex_init(&queue->lock, NULL);
     pthread_mutex_init(&queue->staging.lock, NULL);

@@ -6,6 +6,7 @@
 
 #include "client/lib/lane.h"
 #include "client/lib/notifier.h"
+#include "client/lib/replay.h"
 #include "client/lib/staging.h"
 #include "client/lib/task.h"
 
@@ -20,7 +21,7 @@ struct failed_run {
 
 struct xpud_queue {
     xpud_context *context;
-    uint64_t job_timeout_ns;
+    xpud_queue_options options;
     struct list node;        /* this and the next are under the context's lock */
     uint64_t batch_sequence; /* see retire.h */
 
@@ -35,6 +36,7 @@ struct xpud_queue {
     size_t failed_run_count;
     _Atomic uint64_t last_barrier; /* the last host task, or wait for another queue */
     struct tasks tasks;
+    struct replays replays;
     struct staging staging;
     struct notifier notifier;
 };
@@ -58,6 +60,16 @@ bool queue_submit(xpud_queue *queue, Xpud__Job *job, struct task *task, xpud_eve
                   struct failure *failure);
 bool queue_submit_marker(xpud_queue *queue, struct task *task, xpud_event *event,
                          struct failure *failure);
+
+enum obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_RING_FULL,
+    OBSTACLE_LANE_ENDED,
+};
+
+/* The parts of queue_submit, for a caller that holds the queue's lock. The second gives it up. */
+enum obstacle queue_try_submit(xpud_queue *queue, Xpud__Job *job, xpud_event *event);
+bool queue_get_past(xpud_queue *queue, enum obstacle obstacle, struct failure *failure);
 
 /* A queue that had nothing in flight when its worker died just goes on; another says why not. */
 bool queue_pass_ended_lane(xpud_queue *queue, const struct lane *lane, struct failure *failure);

@@ -1,14 +1,10 @@
 /* Putting a job into a queue's ring. */
+#include <sched.h>
+
 #include "client/lib/queue.h"
 
 /* After a pause this long, an idle queue checks that its worker is still there. */
 #define STALE_AFTER_NS NS_PER_MS
-
-enum obstacle {
-    OBSTACLE_NONE,
-    OBSTACLE_RING_FULL,
-    OBSTACLE_LANE_ENDED,
-};
 
 /* The queue's lock is held. */
 static enum obstacle find_obstacle(xpud_queue *queue, size_t size, uint64_t now_ns)
@@ -39,8 +35,7 @@ bool queue_pass_ended_lane(xpud_queue *queue, const struct lane *lane, struct fa
     return false;
 }
 
-/* The queue's lock is held, and given up meanwhile. */
-static bool get_past(xpud_queue *queue, enum obstacle obstacle, struct failure *failure)
+bool queue_get_past(xpud_queue *queue, enum obstacle obstacle, struct failure *failure)
 {
     struct lane *lane = lane_ref(queue->lane);
     /* The worker may have emptied the ring since we looked. */
@@ -51,6 +46,8 @@ static bool get_past(xpud_queue *queue, enum obstacle obstacle, struct failure *
         passed = queue_pass_ended_lane(queue, lane, failure);
     else if (tasks_would_block_on(queue, UINT64_MAX))
         passed = fail(failure, LIMIT, "the queue is full, and waits for this very host task");
+    else if (completion_reached(lane->page, next_to_end))
+        sched_yield(); /* it is full of steps, whose progress no job's end tells of */
     else
         lane_wait(lane, next_to_end, UINT64_MAX);
     lane_unref(lane);
@@ -58,30 +55,56 @@ static bool get_past(xpud_queue *queue, enum obstacle obstacle, struct failure *
     return passed;
 }
 
+/* The queue's lock is held, and its lane has room. */
+static void write_job(xpud_queue *queue, const Xpud__Job *job, const uint8_t *packed, size_t size,
+                      xpud_event *event)
+{
+    struct lane *lane = queue->lane;
+    ring_write(&lane->jobs, packed, size);
+    queue->submitted_at_ns = job->submitted_ns;
+    if (job->body_case != XPUD__JOB__BODY_STEP)
+        atomic_store_explicit(&queue->submitted, queue->submitted + 1, memory_order_release);
+    if (job->body_case == XPUD__JOB__BODY_WAIT)
+        queue->last_barrier = queue->submitted;
+    if (lane->pending_tasks == 0)
+        lane_publish(lane, lane->jobs.cursor);
+    if (event)
+        *event = (xpud_event){queue, queue->submitted};
+}
+
+/* The limits on arguments keep a checked job within the buffer. The queue's lock is held. */
+static size_t pack(xpud_queue *queue, Xpud__Job *job, uint8_t packed[LIMIT_JOB_BYTES])
+{
+    job->submitted_ns = unix_ns();
+    if (job->body_case != XPUD__JOB__BODY_STEP)
+        job->label = queue->label;
+    return xpud__job__pack(job, packed);
+}
+
+enum obstacle queue_try_submit(xpud_queue *queue, Xpud__Job *job, xpud_event *event)
+{
+    uint8_t packed[LIMIT_JOB_BYTES];
+    size_t size = pack(queue, job, packed);
+    enum obstacle obstacle = find_obstacle(queue, size, job->submitted_ns);
+    if (obstacle == OBSTACLE_NONE)
+        write_job(queue, job, packed, size, event);
+    return obstacle;
+}
+
 bool queue_submit(xpud_queue *queue, Xpud__Job *job, struct task *task, xpud_event *event,
                   struct failure *failure)
 {
-    uint8_t packed[LIMIT_JOB_BYTES]; /* the limits on arguments keep a checked job within this */
-    job->submitted_ns = unix_ns();
-
+    uint8_t packed[LIMIT_JOB_BYTES];
     pthread_mutex_lock(&queue->lock);
-    job->label = queue->label;
-    size_t size = xpud__job__pack(job, packed);
+    size_t size = pack(queue, job, packed);
     bool ok = true;
     for (enum obstacle obstacle; ok && (obstacle = find_obstacle(queue, size, job->submitted_ns));)
-        ok = get_past(queue, obstacle, failure);
-    if (ok && (!task || (ok = tasks_add(queue, task, job->submitted_ns, failure)))) {
-        struct lane *lane = queue->lane;
-        ring_write(&lane->jobs, packed, size);
-        uint64_t sequence = ++queue->submitted;
-        queue->submitted_at_ns = job->submitted_ns;
-        if (task || job->body_case == XPUD__JOB__BODY_WAIT)
-            queue->last_barrier = sequence;
-        if (lane->pending_tasks == 0)
-            lane_publish(lane, lane->jobs.cursor);
-        if (event)
-            *event = (xpud_event){queue, sequence};
-    }
+        ok = queue_get_past(queue, obstacle, failure);
+    ok = ok && (!task || tasks_add(queue, task, job->submitted_ns, failure));
+    if (ok)
+        write_job(queue, job, packed, size, event);
+    if (ok && task)
+        queue->last_barrier = queue->submitted;
     pthread_mutex_unlock(&queue->lock);
     return ok;
 }

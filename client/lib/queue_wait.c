@@ -28,7 +28,7 @@ static bool check_earlier_lanes(const xpud_queue *queue, uint64_t sequence, stru
 }
 
 /* With `want_cause`, a cancelled job reports the failure that cancelled it. */
-static bool wait_on_lane(xpud_queue *queue, const struct lane *lane, uint64_t sequence,
+static bool wait_on_lane(xpud_queue *queue, struct lane *lane, uint64_t sequence,
                          uint64_t timeout_ns, bool want_cause, struct failure *failure)
 {
     uint64_t now_ns = monotonic_ns();

@@ -4,6 +4,25 @@
 #include "client/lib/lease.h"
 #include "client/lib/memory.h"
 
+Xpud__Copy transfer_describe_copy(void *destination, const void *source, size_t size)
+{
+    Xpud__Copy copy = XPUD__COPY__INIT;
+    copy.destination = (uintptr_t)destination;
+    copy.source = (uintptr_t)source;
+    copy.size = size;
+    return copy;
+}
+
+Xpud__Fill transfer_describe_fill(void *destination, const void *pattern, size_t pattern_size,
+                                  size_t size)
+{
+    Xpud__Fill fill = XPUD__FILL__INIT;
+    fill.destination = (uintptr_t)destination;
+    fill.size = size;
+    fill.pattern = (ProtobufCBinaryData){pattern_size, (uint8_t *)pattern};
+    return fill;
+}
+
 /* The context's lock is held. CUDA enforces the hint, so it is kept to on every device. */
 static bool check_writable(const xpud_context *context, uint64_t address, struct failure *failure)
 {
@@ -12,17 +31,29 @@ static bool check_writable(const xpud_context *context, uint64_t address, struct
            fail(failure, BAD_POINTER, "the destination was allocated as read-only to the device");
 }
 
+bool transfer_check_copy(const xpud_context *context, const Xpud__Copy *copy,
+                         struct failure *failure)
+{
+    return job_check_copy(&context->scope, copy, failure) &&
+           check_writable(context, copy->destination, failure);
+}
+
+bool transfer_check_fill(const xpud_context *context, const Xpud__Fill *fill,
+                         struct failure *failure)
+{
+    return job_check_fill(&context->scope, fill, failure) &&
+           check_writable(context, fill->destination, failure);
+}
+
 static bool check_and_submit(xpud_queue *queue, Xpud__Job *job, xpud_event *event,
                              struct failure *failure)
 {
     xpud_context *context = queue->context;
     if (!context_lock(context, failure))
         return false;
-    bool is_copy = job->body_case == XPUD__JOB__BODY_COPY;
-    bool ok =
-        (is_copy ? job_check_copy(&context->scope, job->copy, failure)
-                 : job_check_fill(&context->scope, job->fill, failure)) &&
-        check_writable(context, is_copy ? job->copy->destination : job->fill->destination, failure);
+    bool ok = job->body_case == XPUD__JOB__BODY_COPY
+                  ? transfer_check_copy(context, job->copy, failure)
+                  : transfer_check_fill(context, job->fill, failure);
     context_unlock(context);
     return ok && queue_submit(queue, job, NULL, event, failure);
 }
@@ -30,10 +61,7 @@ static bool check_and_submit(xpud_queue *queue, Xpud__Job *job, xpud_event *even
 bool transfer_copy(xpud_queue *queue, void *destination, const void *source, size_t size,
                    xpud_event *event, struct failure *failure)
 {
-    Xpud__Copy copy = XPUD__COPY__INIT;
-    copy.destination = (uintptr_t)destination;
-    copy.source = (uintptr_t)source;
-    copy.size = size;
+    Xpud__Copy copy = transfer_describe_copy(destination, source, size);
     Xpud__Job job = XPUD__JOB__INIT;
     job.body_case = XPUD__JOB__BODY_COPY;
     job.copy = &copy;
@@ -47,10 +75,7 @@ xpud_status xpud_fill(xpud_queue *queue, void *destination, const void *pattern,
         *event = (xpud_event){0};
     if (!queue || !pattern)
         return error_null();
-    Xpud__Fill fill = XPUD__FILL__INIT;
-    fill.destination = (uintptr_t)destination;
-    fill.size = size;
-    fill.pattern = (ProtobufCBinaryData){pattern_size, (uint8_t *)pattern};
+    Xpud__Fill fill = transfer_describe_fill(destination, pattern, pattern_size, size);
     Xpud__Job job = XPUD__JOB__INIT;
     job.body_case = XPUD__JOB__BODY_FILL;
     job.fill = &fill;

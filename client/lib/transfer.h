@@ -3,5 +3,15 @@
 
 #include "client/lib/queue.h"
 
+Xpud__Copy transfer_describe_copy(void *destination, const void *source, size_t size);
+Xpud__Fill transfer_describe_fill(void *destination, const void *pattern, size_t pattern_size,
+                                  size_t size);
+
 bool transfer_copy(xpud_queue *queue, void *destination, const void *source, size_t size,
                    xpud_event *event, struct failure *failure);
+
+/* The context's lock is held. */
+bool transfer_check_copy(const xpud_context *context, const Xpud__Copy *copy,
+                         struct failure *failure);
+bool transfer_check_fill(const xpud_context *context, const Xpud__Fill *fill,
+                         struct failure *failure);

@@ -19,14 +19,20 @@
 #include "proto/job.h"
 #include "proto/limits.h"
 
-/* The most jobs that a queue has between `submit` and the `poll` that ends them. */
+/*
+ * A queue's jobs end in spans: a job that is timed by itself is one, and otherwise so are all the
+ * jobs of one `submit`. These are the most spans between `submit` and the `poll` that ends them,
+ * and the most jobs in one `submit`.
+ */
 #define BACKEND_QUEUE_DEPTH 64
+#define BACKEND_BATCH_JOBS 64
 
 /* Each backend defines these for itself. */
 struct backend_device;
 struct backend_module;
 struct backend_queue;
 struct backend_sensors;
+struct backend_recording;
 
 enum backend_input {
     BACKEND_INPUT_SPIRV, /* validated, little-endian */
@@ -45,7 +51,7 @@ struct backend_memory {
 
 /* A job that has passed every check of proto/job.h. Its size, or its group count, is not zero. */
 struct backend_job {
-    enum job_kind kind; /* kernel, copy or fill */
+    enum job_kind kind; /* kernel, copy, fill or replay */
     union {
         struct {
             struct backend_module *module;
@@ -54,6 +60,7 @@ struct backend_job {
         } launch;
         const Xpud__Copy *copy;
         const Xpud__Fill *fill;
+        struct backend_recording *recording; /* of that queue, with a step or more */
     };
 };
 
@@ -128,16 +135,46 @@ struct backend {
     void (*module_unload)(struct backend_device *device, struct backend_module *module);
 
     /* Jobs of one queue run one after another, each seeing all that the one before wrote. */
-    struct backend_queue *(*queue_open)(struct backend_device *device, struct failure *failure);
-    void (*queue_close)(struct backend_queue *queue); /* with no job in flight */
+    struct backend_queue *(*queue_open)(struct backend_device *device, Xpud__Priority priority,
+                                        struct failure *failure);
+    void (*queue_close)(struct backend_queue *queue); /* with no job in flight, and no recording */
 
-    /* Starts a job. It keeps no pointer into `job`. On failure the job is not in flight. */
-    bool (*submit)(struct backend_queue *queue, const struct backend_job *job,
-                   struct failure *failure);
+    /* Drops what it kept of earlier launches, since one of their modules will go. May be NULL. */
+    void (*queue_forget)(struct backend_queue *queue);
+
+    /* A list of jobs, prepared once so that replaying it is cheap. It starts empty. */
+    struct backend_recording *(*recording_open)(struct backend_queue *queue,
+                                                struct failure *failure);
 
     /*
-     * Looks at the oldest job in flight, which leaves the queue unless it is still running. What
-     * a finished job wrote to imported memory is visible to every process.
+     * Adds a step, which is no replay; all of them come before the first replay. It keeps no
+     * pointer into `job`. After a failure here or in the next, the recording is only closed.
+     */
+    bool (*recording_add)(struct backend_recording *recording, const struct backend_job *job,
+                          struct failure *failure);
+
+    /*
+     * Replaces a step for the replays that are submitted from now on. Where this fails, or is
+     * NULL, the worker makes a new recording.
+     */
+    bool (*recording_change)(struct backend_recording *recording, uint32_t index,
+                             const struct backend_job *job, struct failure *failure);
+
+    /* Replays in flight go on. It holds nothing of a module or a slab once they have ended. */
+    void (*recording_close)(struct backend_recording *recording);
+
+    /*
+     * Starts the first of `jobs`, and as many of the rest as it can; returns how many. It fills
+     * `failure` if that is none, or the device is lost. A replay comes alone. It keeps no pointer
+     * into `jobs`.
+     */
+    size_t (*submit)(struct backend_queue *queue, const struct backend_job *jobs, size_t count,
+                     Xpud__Timing timing, struct failure *failure);
+
+    /*
+     * Looks at the oldest span in flight, which leaves the queue unless it is still running. What
+     * its jobs wrote to imported memory is then visible to every process. `times` run from the
+     * start of its first job to the end of its last, and are not measured for TIMING_NONE.
      */
     enum backend_progress (*poll)(struct backend_queue *queue, struct backend_times *times,
                                   struct failure *failure);

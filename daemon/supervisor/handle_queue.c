@@ -32,6 +32,10 @@ bool handle_open_queue(struct request *request, struct failure *failure)
     int sockets[2];
     if (options->last_sequence > INT64_MAX)
         return fail(failure, INVALID_ARGUMENT, "a sequence number must fit in 63 bits");
+    if ((unsigned)options->priority > XPUD__PRIORITY__PRIORITY_HIGH)
+        return fail(failure, INVALID_ARGUMENT, "there is no priority %d", options->priority);
+    if ((unsigned)options->timing > XPUD__TIMING__TIMING_NONE)
+        return fail(failure, INVALID_ARGUMENT, "there is no profiling level %d", options->timing);
     if (!request_use_context(request, options->context, failure))
         return false;
     struct tenant *tenant = request->client->tenant;
@@ -54,6 +58,8 @@ bool handle_open_queue(struct request *request, struct failure *failure)
     start.job_timeout_ns = MIN(options->job_timeout_ns ? options->job_timeout_ns : UINT64_MAX,
                                tenant->limits->job_timeout_ns);
     start.ring = options->ring;
+    start.priority = options->priority;
+    start.timing = options->timing;
     Xpud__Command command = XPUD__COMMAND__INIT;
     command.body_case = XPUD__COMMAND__BODY_START_QUEUE;
     command.start_queue = &start;

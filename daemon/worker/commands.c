@@ -5,6 +5,7 @@
 #include "daemon/common/driver.h"
 #include "daemon/worker/engine.h"
 #include "daemon/worker/queue.h"
+#include "proto/spin.h"
 
 /* This blocks, which is right: the commands behind it wait in the socket until there is a device.
  */
@@ -21,6 +22,8 @@ static void start(struct worker *worker, Xpud__Command *command, struct fd_list 
     worker->device = worker->backend->device_open(command->start->uuid.data, &failure);
     if (!worker->device)
         worker_abort(&failure);
+    worker->has_spare_cores = spin_has_spare_cores(command->start->properties);
+    worker->waker.may_use_thread = worker->has_spare_cores;
     worker_answer(worker, command->id, NULL);
 }
 

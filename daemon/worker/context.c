@@ -9,7 +9,7 @@
 struct revocation {
     struct list link;
     struct resource *resource;
-    uint64_t after; /* the worker's count of dispatched jobs at the time */
+    uint64_t after; /* the worker's count of dispatched spans at the time */
 };
 
 static bool check_range(void *data, uint64_t address, uint64_t size, struct failure *failure)
@@ -79,6 +79,8 @@ void context_revoke(struct context *context, struct resource *resource)
     struct map *grants = grants_of(context, resource, &key);
     if (!map_remove(grants, key))
         return;
+    for (size_t i = 0; i < context->queues.count; i++)
+        queue_forget_resources(context->queues.entries[i].value);
     struct revocation *revocation = malloc(sizeof *revocation);
     if (!revocation) {
         struct failure failure;

@@ -1,10 +1,10 @@
-/* A job's life in the worker: decoded, checked, started on the device, and ended. */
+/* The first half of a job's life in the worker: from the ring to the device, in batches. */
 #pragma once
 
 #include "daemon/worker/queue.h"
 
-/* Ends the jobs that have finished and begins a few more. True if it did either. */
-bool dispatch_step(struct queue *queue, uint64_t now_ns);
+/* Begins a batch of jobs, or one job of another sort. True if it took anything from the ring. */
+bool dispatch_step(struct queue *queue);
 
 /* Whether it could begin a job, were one submitted. */
 bool dispatch_has_room(const struct queue *queue);

@@ -5,6 +5,8 @@
 #include <sys/prctl.h>
 
 #include "daemon/worker/dispatch.h"
+#include "daemon/worker/ending.h"
+#include "proto/spin.h"
 
 /* Longer than a client takes to answer a result with its next job, so that needs no wake-up. */
 #define SPIN_NS (200 * NS_PER_US)
@@ -15,6 +17,12 @@
 /* A pause is this fraction of the wait so far, which bounds what it adds to a job's latency. */
 #define PAUSE_DIVISOR 16
 #define MAX_PAUSE_NS NS_PER_MS
+
+struct engine {
+    struct worker *worker;
+    uint64_t round;
+    uint64_t sockets_at_ns;
+};
 
 static void close_drained(struct queue *queue)
 {
@@ -38,28 +46,71 @@ static void retire_if_idle(struct queue *queue, uint64_t now_ns)
         list_remove(&queue->active_link);
 }
 
-/* Returns when any active queue last began or ended a job. */
-static uint64_t step_queues(struct worker *worker, uint64_t now_ns, bool *progressed)
+/* Ends some of the queue's jobs and begins some. The queue, and its context, may be gone after. */
+static bool give_turn(struct worker *worker, struct queue *queue, uint64_t now_ns)
 {
-    uint64_t busy_at_ns = 0;
-    list_for_each (queue, &worker->active_queues, struct queue, active_link) {
-        struct context *context = queue->context;
-        if (dispatch_step(queue, now_ns)) {
-            queue->busy_at_ns = monotonic_ns();
-            *progressed = true;
-        }
-        busy_at_ns = MAX(busy_at_ns, queue->busy_at_ns);
-        retire_if_idle(queue, now_ns);
-        context_settle(context);
+    struct context *context = queue->context;
+    bool progressed = ending_step(queue, now_ns);
+    progressed |= dispatch_step(queue);
+    if (progressed)
+        worker->busy_at_ns = queue->busy_at_ns = monotonic_ns();
+    retire_if_idle(queue, now_ns);
+    context_settle(context);
+    return progressed;
+}
+
+static void serve_sockets(struct engine *engine, uint64_t now_ns)
+{
+    uv_run(&engine->worker->loop, UV_RUN_NOWAIT);
+    engine->sockets_at_ns = now_ns;
+}
+
+static bool has_active_queue(const struct worker *worker)
+{
+    return !list_is_empty(&worker->active_queues[QUEUES_URGENT]) ||
+           !list_is_empty(&worker->active_queues[QUEUES_ORDINARY]);
+}
+
+/* Moves the next ordinary queue to the back of its list. NULL once all have had their turn. */
+static struct queue *next_in_round(struct engine *engine)
+{
+    struct list *queues = &engine->worker->active_queues[QUEUES_ORDINARY];
+    if (list_is_empty(queues))
+        return NULL;
+    struct queue *queue = CONTAINER_OF(queues->next, struct queue, active_link);
+    if (queue->round == engine->round)
+        return NULL;
+    queue->round = engine->round;
+    list_append(queues, list_shift(queues));
+    return queue;
+}
+
+/* Gives every active queue a turn. True if any began or ended a job. */
+static bool run_round(struct engine *engine)
+{
+    struct worker *worker = engine->worker;
+    bool progressed = false;
+    engine->round++;
+    for (;;) {
+        uint64_t now_ns = monotonic_ns();
+        if (now_ns >= engine->sockets_at_ns + SOCKET_INTERVAL_NS)
+            serve_sockets(engine, now_ns);
+        list_for_each (queue, &worker->active_queues[QUEUES_URGENT], struct queue, active_link)
+            progressed |= give_turn(worker, queue, now_ns);
+        struct queue *queue = next_in_round(engine);
+        if (!queue)
+            return progressed;
+        progressed |= give_turn(worker, queue, now_ns);
     }
-    return busy_at_ns;
 }
 
 static void pause_for(struct worker *worker, uint64_t pause_ns)
 {
-    list_for_each (queue, &worker->active_queues, struct queue, active_link) {
-        if (dispatch_has_room(queue) && !ring_sleep(&queue->jobs))
-            return;
+    for (size_t i = 0; i < QUEUE_LIST_COUNT; i++) {
+        list_for_each (queue, &worker->active_queues[i], struct queue, active_link) {
+            if (dispatch_has_room(queue) && !ring_sleep(&queue->jobs))
+                return;
+        }
     }
     /* libuv's own timeouts are whole milliseconds. */
     struct pollfd sockets = {.fd = uv_backend_fd(&worker->loop), .events = POLLIN};
@@ -67,9 +118,22 @@ static void pause_for(struct worker *worker, uint64_t pause_ns)
     ppoll(&sockets, 1, &timeout, NULL);
 }
 
+/* After a round in which nothing happened. */
+static void rest(struct engine *engine)
+{
+    struct worker *worker = engine->worker;
+    uint64_t waited_ns = monotonic_ns() - worker->busy_at_ns;
+    if (waited_ns >= SPIN_NS) {
+        pause_for(worker, MIN(waited_ns / PAUSE_DIVISOR, MAX_PAUSE_NS));
+        serve_sockets(engine, monotonic_ns());
+    } else if (!worker->has_spare_cores || waited_ns >= SPIN_TIGHT_NS) {
+        sched_yield(); /* the client, or the job itself, may need this very core */
+    }
+}
+
 static bool finished(struct worker *worker)
 {
-    if (!worker->draining || !list_is_empty(&worker->active_queues))
+    if (!worker->draining || has_active_queue(worker))
         return false;
     while (worker->contexts.count > 0)
         context_close(worker->contexts.entries[0].value, 0);
@@ -79,33 +143,22 @@ static bool finished(struct worker *worker)
 void engine_run(struct worker *worker)
 {
     prctl(PR_SET_TIMERSLACK, 1000UL);
-    uint64_t sockets_at_ns = 0;
+    struct engine engine = {.worker = worker};
     while (!finished(worker)) {
-        if (list_is_empty(&worker->active_queues)) {
+        if (!has_active_queue(worker))
             uv_run(&worker->loop, UV_RUN_ONCE);
-            continue;
-        }
-        bool progressed = false;
-        uint64_t now_ns = monotonic_ns();
-        uint64_t busy_at_ns = step_queues(worker, now_ns, &progressed);
-        bool spinning = now_ns < busy_at_ns + SPIN_NS;
-        if (!spinning && !list_is_empty(&worker->active_queues))
-            pause_for(worker, MIN((now_ns - busy_at_ns) / PAUSE_DIVISOR, MAX_PAUSE_NS));
-        if (!spinning || now_ns >= sockets_at_ns + SOCKET_INTERVAL_NS) {
-            uv_run(&worker->loop, UV_RUN_NOWAIT);
-            sockets_at_ns = now_ns;
-        } else if (!progressed) {
-            /* On the CPU device, the job that we wait for may need this very core. */
-            sched_yield();
-        }
+        else if (!run_round(&engine) && has_active_queue(worker))
+            rest(&engine);
     }
 }
 
 uint64_t engine_oldest_in_flight(const struct worker *worker)
 {
     uint64_t oldest = UINT64_MAX;
-    list_for_each (queue, &worker->active_queues, struct queue, active_link)
-        oldest = MIN(oldest, queue_oldest_in_flight(queue));
+    for (size_t i = 0; i < QUEUE_LIST_COUNT; i++) {
+        list_for_each (queue, &worker->active_queues[i], struct queue, active_link)
+            oldest = MIN(oldest, queue_oldest_in_flight(queue));
+    }
     return oldest;
 }
 

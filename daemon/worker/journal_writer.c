@@ -32,11 +32,11 @@ void journal_writer_fini(struct journal_writer *journal)
         munmap(journal->memory, sizeof *journal->memory);
 }
 
-bool journal_writer_can_begin(struct journal_writer *journal)
+bool journal_writer_can_begin(struct journal_writer *journal, size_t count)
 {
     size_t in_flight = JOURNAL_SLOTS - journal->free_count;
-    return journal->free_count > 0 &&
-           ring_has_room(&journal->ring, (in_flight + 1) * ENTRY_FOOTPRINT);
+    return journal->free_count >= count &&
+           ring_has_room(&journal->ring, (in_flight + count) * ENTRY_FOOTPRINT);
 }
 
 struct journal_entry *journal_writer_begin(struct journal_writer *journal)
@@ -44,13 +44,22 @@ struct journal_entry *journal_writer_begin(struct journal_writer *journal)
     return &journal->memory->in_flight[journal->free_slots[--journal->free_count]];
 }
 
-bool journal_writer_end(struct journal_writer *journal, struct journal_entry *entry)
+void journal_writer_cancel(struct journal_writer *journal, struct journal_entry *entry)
 {
-    size_t label_bytes = strnlen(entry->label, LIMIT_LABEL_BYTES) + 1;
-    ring_write(&journal->ring, entry, offsetof(struct journal_entry, label) + label_bytes);
-    bool asleep = ring_publish(&journal->ring, journal->ring.cursor);
     *entry = (struct journal_entry){0};
     journal->free_slots[journal->free_count++] = (uint16_t)(entry - journal->memory->in_flight);
+}
+
+bool journal_writer_end(struct journal_writer *journal, struct journal_entry *const *entries,
+                        size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t label_bytes = strnlen(entries[i]->label, LIMIT_LABEL_BYTES) + 1;
+        ring_write(&journal->ring, entries[i], offsetof(struct journal_entry, label) + label_bytes);
+    }
+    bool asleep = ring_publish(&journal->ring, journal->ring.cursor);
+    for (size_t i = 0; i < count; i++)
+        journal_writer_cancel(journal, entries[i]);
 
     if (!asleep && journal->ring.cursor - journal->urged_at < URGE_EVERY_BYTES)
         return false;

@@ -16,13 +16,17 @@ bool journal_writer_init(struct journal_writer *journal, int fd, struct failure 
 void journal_writer_fini(struct journal_writer *journal);
 
 /*
- * Whether another job may begin. Room in the ring is set aside for every job in flight, so that
- * ending one cannot fail and no job goes uncounted.
+ * Whether so many more entries may begin. Room in the ring is set aside for every job in flight, so
+ * that ending one cannot fail and no job goes uncounted.
  */
-bool journal_writer_can_begin(struct journal_writer *journal);
+bool journal_writer_can_begin(struct journal_writer *journal, size_t count);
 
 /* A zeroed slot of the table. */
 struct journal_entry *journal_writer_begin(struct journal_writer *journal);
 
-/* Moves the entry to the ring. True if the supervisor should be told to read. */
-bool journal_writer_end(struct journal_writer *journal, struct journal_entry *entry);
+/* Frees the slot, and leaves no record. */
+void journal_writer_cancel(struct journal_writer *journal, struct journal_entry *entry);
+
+/* Moves the entries to the ring. True if the supervisor should be told to read. */
+bool journal_writer_end(struct journal_writer *journal, struct journal_entry *const *entries,
+                        size_t count);

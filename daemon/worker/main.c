@@ -11,6 +11,7 @@
 
 static void worker_fini(struct worker *worker)
 {
+    waker_fini(&worker->waker);
     resource_destroy_all(worker);
     map_fini(&worker->contexts);
     worker->backend->device_close(worker->device);
@@ -34,7 +35,9 @@ int main(int argc, char **argv)
     static struct worker worker;
     worker.driver_name = argv[1];
     worker.cache_dir = argv[2];
-    list_init(&worker.active_queues);
+    for (size_t i = 0; i < QUEUE_LIST_COUNT; i++)
+        list_init(&worker.active_queues[i]);
+    waker_init(&worker.waker);
     for (size_t i = 0; i < LINE_COUNT; i++) {
         list_init(&worker.lines[i].waiting);
         list_init(&worker.lines[i].running);

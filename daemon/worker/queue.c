@@ -6,12 +6,16 @@
 #include <sys/mman.h>
 
 #include "daemon/common/log.h"
+#include "daemon/worker/pace.h"
 
 void queue_activate(struct queue *queue)
 {
-    queue->busy_at_ns = monotonic_ns();
+    struct worker *worker = queue->context->worker;
+    worker->busy_at_ns = queue->busy_at_ns = monotonic_ns();
+    bool urgent = queue->priority == XPUD__PRIORITY__PRIORITY_HIGH;
     if (list_is_empty(&queue->active_link))
-        list_append(&queue->context->worker->active_queues, &queue->active_link);
+        list_append(&worker->active_queues[urgent ? QUEUES_URGENT : QUEUES_ORDINARY],
+                    &queue->active_link);
 }
 
 static void on_closed(void *owner, const struct failure *why)
@@ -112,7 +116,7 @@ static bool queue_init(struct queue *queue, bool ring, int socket, struct failur
         return fail(failure, LIMIT, "a context has at most %d queues", LIMIT_CONTEXT_QUEUES);
     if (!map_insert(&context->queues, queue->id, queue))
         return fail_no_memory(failure);
-    queue->backend_queue = worker->backend->queue_open(worker->device, failure);
+    queue->backend_queue = worker->backend->queue_open(worker->device, queue->priority, failure);
     return queue->backend_queue && make_ring(queue, ring, failure);
 }
 
@@ -124,6 +128,7 @@ static void queue_free(struct queue *queue)
     list_remove(&queue->active_link);
     map_remove(&context->queues, queue->id);
     channel_free(queue->channel);
+    recordings_free(queue);
     if (queue->backend_queue)
         context->worker->backend->queue_close(queue->backend_queue);
     if (queue->ring_memory)
@@ -147,6 +152,9 @@ bool queue_open(struct context *context, const Xpud__StartQueue *start, int sock
     queue->context = context;
     queue->id = start->queue;
     queue->job_timeout_ns = start->job_timeout_ns;
+    queue->priority = start->priority;
+    queue->timing = start->timing;
+    pace_init(queue);
     queue->ended = queue->completed = start->last_sequence;
     queue->last_cursor = UINT64_MAX;
     list_init(&queue->active_link);
@@ -179,29 +187,66 @@ void queue_close(struct queue *queue)
     queue_free(queue);
 }
 
-bool queue_read_job(struct queue *queue, uint8_t *packed, size_t *size)
+bool queue_take_job(struct queue *queue, uint8_t *packed, size_t *size)
 {
-    if (!ring_read(&queue->jobs, packed, LIMIT_JOB_BYTES, size)) {
-        if (queue->jobs.broken) {
-            log_warning("closed queue %" PRIu64 ": its client damaged the ring", queue->id);
-            queue_abandon(queue);
-        }
-        return false;
+    if (ring_take(&queue->jobs, packed, LIMIT_JOB_BYTES, size))
+        return true;
+    if (queue->jobs.broken) {
+        log_warning("closed queue %" PRIu64 ": its client damaged the ring", queue->id);
+        queue_abandon(queue);
     }
-    if (!queue->page)
-        channel_set_paused(queue->channel, !ring_has_room(&queue->socket_jobs, LIMIT_JOB_BYTES));
-    return true;
+    return false;
 }
 
-static void send_completion(struct queue *queue, const struct journal_entry *entry,
+void queue_release_jobs(struct queue *queue)
+{
+    ring_release(&queue->jobs);
+    if (!queue->page && queue->channel)
+        channel_set_paused(queue->channel, !ring_has_room(&queue->socket_jobs, LIMIT_JOB_BYTES));
+}
+
+void queue_add_span(struct queue *queue, struct journal_entry *const *entries, size_t count,
+                    struct journal_entry *batch)
+{
+    struct worker *worker = queue->context->worker;
+    if (queue->span_count == 0) {
+        queue->oldest_since_ns = monotonic_ns();
+        worker->running_by_priority[queue->priority]++;
+    }
+    queue->spans[(queue->first_span + queue->span_count++) % BACKEND_QUEUE_DEPTH] =
+        (struct span){(uint32_t)count, ++worker->dispatched, batch};
+    for (size_t i = 0; i < count; i++)
+        queue->jobs_in_flight[(queue->first_job + queue->job_count++) % QUEUE_JOBS_IN_FLIGHT] =
+            entries[i];
+}
+
+void queue_drop_span(struct queue *queue)
+{
+    size_t count = queue->spans[queue->first_span].job_count;
+    queue->first_job = (queue->first_job + count) % QUEUE_JOBS_IN_FLIGHT;
+    queue->job_count -= count;
+    queue->first_span = (queue->first_span + 1) % BACKEND_QUEUE_DEPTH;
+    if (--queue->span_count == 0)
+        queue->context->worker->running_by_priority[queue->priority]--;
+}
+
+void queue_forget_resources(struct queue *queue)
+{
+    const struct backend *backend = queue->context->worker->backend;
+    recordings_unbuild(queue);
+    if (backend->queue_forget)
+        backend->queue_forget(queue->backend_queue);
+}
+
+static void send_completion(struct queue *queue, uint64_t sequence, const struct job_times *times,
                             const struct failure *failure)
 {
     Xpud__Failure failure_message;
     Xpud__Completion completion = XPUD__COMPLETION__INIT;
-    completion.sequence = queue->ended;
-    completion.measured = entry->measured;
-    completion.started_ns = entry->started_ns;
-    completion.duration_ns = entry->duration_ns;
+    completion.sequence = sequence;
+    completion.measured = times->measured;
+    completion.started_ns = times->started_ns;
+    completion.duration_ns = times->duration_ns;
     if (failure) {
         failure_message = failure_to_message(failure);
         completion.failure = &failure_message;
@@ -219,27 +264,31 @@ void queue_stop(struct queue *queue, const struct failure *why)
     queue->stopped = true;
 }
 
-void queue_end_job(struct queue *queue, const struct journal_entry *entry,
-                   const struct failure *failure)
+void queue_end_jobs(struct queue *queue, size_t count, const struct job_times *times,
+                    const struct failure *failure)
 {
-    queue->ended++;
+    queue->ended += count;
     if (failure)
         queue_stop(queue, failure);
     else
         queue->completed = queue->ended;
 
     if (queue->page && !failure) {
-        if (entry->measured)
-            completion_set_timing(queue->page, queue->ended, entry->started_ns, entry->duration_ns);
+        if (times->measured)
+            completion_set_timing(queue->page, queue->ended, times->started_ns, times->duration_ns);
         completion_succeed(queue->page, queue->ended);
-    } else if (!queue->page && queue->channel) {
-        send_completion(queue, entry, failure);
     }
+    while (!queue->page && queue->channel && count > 0)
+        send_completion(queue, queue->ended - --count, times, failure);
 }
 
 void queue_announce(struct queue *queue)
 {
-    if (!queue->page || !completion_announce(queue->page, queue->ring_memory) || !queue->channel)
+    if (!queue->page)
+        return;
+    if (completion_take_wake_request(queue->page, queue->ring_memory))
+        waker_wake(&queue->context->worker->waker, queue->page);
+    if (!completion_take_notice_request(queue->page, queue->ring_memory) || !queue->channel)
         return;
     Xpud__Empty progress = XPUD__EMPTY__INIT;
     Xpud__QueueMessage message = XPUD__QUEUE_MESSAGE__INIT;
@@ -250,5 +299,5 @@ void queue_announce(struct queue *queue)
 
 uint64_t queue_oldest_in_flight(const struct queue *queue)
 {
-    return queue->running_count ? queue->running[queue->running_first].ticket : UINT64_MAX;
+    return queue->span_count ? queue->spans[queue->first_span].ticket : UINT64_MAX;
 }

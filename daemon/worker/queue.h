@@ -5,12 +5,23 @@
  */
 #pragma once
 
-#include "daemon/worker/context.h"
+#include "daemon/worker/recording.h"
 #include "proto/queue_memory.h"
 
-struct running_job {
-    struct journal_entry *entry;
-    uint64_t ticket; /* the worker's count of dispatched jobs, with this one */
+#define QUEUE_JOBS_IN_FLIGHT 512
+
+/* Jobs on the device that end together; see backend.h. */
+struct span {
+    uint32_t job_count;
+    uint64_t ticket;             /* the worker's count of dispatched spans, with this one */
+    struct journal_entry *batch; /* an empty slot for the batch's own time; or NULL */
+};
+
+/* In Unix time. */
+struct job_times {
+    bool measured;
+    int64_t started_ns;
+    uint64_t duration_ns;
 };
 
 /* A job that ends without the device, once those before it have. */
@@ -25,6 +36,8 @@ struct queue {
     struct context *context;
     uint64_t id;
     uint64_t job_timeout_ns;
+    Xpud__Priority priority;
+    Xpud__Timing timing;
     struct backend_queue *backend_queue;
 
     struct channel *channel; /* NULL once the queue is abandoned */
@@ -35,16 +48,26 @@ struct queue {
     uint64_t last_cursor;    /* when draining, where the jobs that still run end */
 
     struct list active_link;
+    uint64_t round;      /* the engine's, when it last had a turn */
     uint64_t busy_at_ns; /* when it last began or ended a job */
 
     uint64_t ended;     /* the last job that has ended, well or not */
     uint64_t completed; /* the last that succeeded */
     bool stopped;
+
+    /* What is on the device, oldest first, in two rings. */
+    size_t first_span;
+    size_t span_count;
+    size_t first_job;
+    size_t job_count;
+    uint64_t oldest_since_ns; /* since when the oldest span has had the queue to itself */
+    uint64_t seen_running_ns;
+    uint64_t job_ns; /* see pace.h */
     struct held_job held;
-    struct running_job running[BACKEND_QUEUE_DEPTH];
-    size_t running_first;
-    size_t running_count;
-    uint64_t oldest_since_ns; /* since when the oldest running job has had the queue to itself */
+    struct span spans[BACKEND_QUEUE_DEPTH];
+    struct journal_entry *jobs_in_flight[QUEUE_JOBS_IN_FLIGHT];
+
+    struct recordings recordings;
 };
 
 /* Owns `socket`. */
@@ -58,12 +81,20 @@ void queue_close(struct queue *queue);
 /* Puts it on the engine's list. */
 void queue_activate(struct queue *queue);
 
-/* Copies out the next packed Job, of at most LIMIT_JOB_BYTES. */
-bool queue_read_job(struct queue *queue, uint8_t *packed, size_t *size);
+/* Copies out the next packed Job, of at most LIMIT_JOB_BYTES. These are ring_take and its pair. */
+bool queue_take_job(struct queue *queue, uint8_t *packed, size_t *size);
+void queue_release_jobs(struct queue *queue);
 
-/* Tells the client how its next job ended. `failure` is NULL for success. */
-void queue_end_job(struct queue *queue, const struct journal_entry *entry,
-                   const struct failure *failure);
+void queue_add_span(struct queue *queue, struct journal_entry *const *entries, size_t count,
+                    struct journal_entry *batch);
+void queue_drop_span(struct queue *queue); /* the oldest */
+
+/* Tells the client how its next jobs ended. `failure` is NULL for success. */
+void queue_end_jobs(struct queue *queue, size_t count, const struct job_times *times,
+                    const struct failure *failure);
+
+/* To be called before the context loses a slab or a module. */
+void queue_forget_resources(struct queue *queue);
 
 /* Makes the next job, whether or not it has been submitted, the one that failed. */
 void queue_stop(struct queue *queue, const struct failure *why);

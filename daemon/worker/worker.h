@@ -12,6 +12,7 @@
 #include "daemon/backend/backend.h"
 #include "daemon/common/channel.h"
 #include "daemon/worker/journal_writer.h"
+#include "daemon/worker/waker.h"
 #include "proto/list.h"
 #include "proto/map.h"
 #include "proto/worker.pb-c.h"
@@ -33,6 +34,13 @@ struct errand_line {
     struct list running;
 };
 
+/* The engine's lists. An urgent queue gets a turn before each turn of an ordinary one. */
+enum {
+    QUEUES_URGENT,
+    QUEUES_ORDINARY,
+    QUEUE_LIST_COUNT
+};
+
 struct worker {
     uv_loop_t loop;
     const char *driver_name;
@@ -46,8 +54,12 @@ struct worker {
 
     struct map contexts;
     struct map resources;
-    struct list active_queues; /* those that the engine polls */
-    uint64_t dispatched;       /* counts jobs, to order them against revocations */
+    struct list active_queues[QUEUE_LIST_COUNT]; /* those that the engine polls */
+    uint64_t busy_at_ns;                         /* when any last began or ended a job */
+    size_t running_by_priority[XPUD__PRIORITY__PRIORITY_HIGH + 1]; /* queues with device jobs */
+    uint64_t dispatched;  /* counts spans, to order them against revocations */
+    bool has_spare_cores; /* so a thread that spins takes none from a client or a kernel */
+    struct waker waker;
     struct errand_line lines[LINE_COUNT];
     size_t errands;
     bool draining;

@@ -108,9 +108,11 @@ START_TEST(so_is_one_that_leaves_before_its_job_is_stopped)
         if (fork() == 0) {
             xpud_queue *queue;
             session_open(&the, &shared_daemon);
-            assert_ok(xpud_queue_open(
-                the.context, &(xpud_queue_options){sizeof(xpud_queue_options), 500 * NS_PER_MS},
-                &queue));
+            assert_ok(
+                xpud_queue_open(the.context,
+                                &(xpud_queue_options){.struct_size = sizeof(xpud_queue_options),
+                                                      .job_timeout_ns = 500 * NS_PER_MS},
+                                &queue));
             hold_start(&the, queue);
             _exit(0);
         }

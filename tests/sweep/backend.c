@@ -86,9 +86,11 @@ static void module_unload(struct backend_device *device, struct backend_module *
     board_count_live(-1);
 }
 
-static struct backend_queue *queue_open(struct backend_device *device, struct failure *failure)
+static struct backend_queue *queue_open(struct backend_device *device, Xpud__Priority priority,
+                                        struct failure *failure)
 {
-    struct backend_queue *queue = PASSES(failure) ? real_backend.queue_open(device, failure) : NULL;
+    struct backend_queue *queue =
+        PASSES(failure) ? real_backend.queue_open(device, priority, failure) : NULL;
     count_if(queue != NULL);
     return queue;
 }
@@ -99,10 +101,10 @@ static void queue_close(struct backend_queue *queue)
     board_count_live(-1);
 }
 
-static bool submit(struct backend_queue *queue, const struct backend_job *job,
-                   struct failure *failure)
+static size_t submit(struct backend_queue *queue, const struct backend_job *jobs, size_t count,
+                     Xpud__Timing timing, struct failure *failure)
 {
-    return PASSES(failure) && real_backend.submit(queue, job, failure);
+    return PASSES(failure) ? real_backend.submit(queue, jobs, count, timing, failure) : 0;
 }
 
 /* Only a poll that ends a job counts: a failed job has left its queue, and the others are many. */

@@ -57,6 +57,8 @@ static const struct {
     {"cuStreamCreateWithPriority", &cuda.stream_create},
     {"cuStreamDestroy_v2", &cuda.stream_destroy},
     {"cuStreamSynchronize", &cuda.stream_wait},
+    {"cuStreamQuery", &cuda.stream_query},
+    {"cuStreamWriteValue32_v2", &cuda.stream_write},
     {"cuEventCreate", &cuda.event_create},
     {"cuEventDestroy_v2", &cuda.event_destroy},
     {"cuEventRecord", &cuda.event_record},
@@ -68,6 +70,13 @@ static const struct {
     {"cuMemsetD8Async", &cuda.set8},
     {"cuMemsetD16Async", &cuda.set16},
     {"cuMemsetD32Async", &cuda.set32},
+    {"cuGraphCreate", &cuda.graph_create},
+    {"cuGraphDestroy", &cuda.graph_destroy},
+    {"cuGraphAddKernelNode", &cuda.graph_add_kernel},
+    {"cuGraphInstantiateWithFlags", &cuda.exec_create},
+    {"cuGraphExecDestroy", &cuda.exec_destroy},
+    {"cuGraphExecKernelNodeSetParams", &cuda.exec_set_kernel},
+    {"cuGraphLaunch", &cuda.exec_launch},
 };
 
 _Static_assert(LENGTH(entry_points) * sizeof(void *) == sizeof cuda, "every member has a name");

@@ -12,12 +12,15 @@
 
 #define CUDA_LIBRARY "libcuda.so.1"
 
-/* As the driver counts: 11.4, the first with every entry point below. */
-#define CUDA_OLDEST_VERSION 11040
+/* As the driver counts: 11.7, the first with every entry point below. */
+#define CUDA_OLDEST_VERSION 11070
 
 struct cu_context;
 struct cu_event;
 struct cu_function;
+struct cu_graph;
+struct cu_graph_exec;
+struct cu_graph_node;
 struct cu_link;
 struct cu_module;
 struct cu_stream;
@@ -128,7 +131,17 @@ struct cu_access {
     int protection;
 };
 
-_Static_assert(sizeof(struct cu_allocation) == 32 && sizeof(struct cu_access) == 12,
+struct cu_kernel_node {
+    struct cu_function *function;
+    unsigned grid[3];
+    unsigned block[3];
+    unsigned shared_bytes;
+    void **params;
+    void **extra;
+};
+
+_Static_assert(sizeof(struct cu_allocation) == 32 && sizeof(struct cu_access) == 12 &&
+                   sizeof(struct cu_kernel_node) == 56,
                "the driver's layouts");
 
 /* api.c pairs each member with the driver's name for it. */
@@ -192,6 +205,9 @@ struct cuda_api {
     enum cu_result (*stream_create)(struct cu_stream **stream, unsigned flags, int priority);
     enum cu_result (*stream_destroy)(struct cu_stream *stream);
     enum cu_result (*stream_wait)(struct cu_stream *stream);
+    enum cu_result (*stream_query)(struct cu_stream *stream);
+    enum cu_result (*stream_write)(struct cu_stream *stream, uint64_t address, uint32_t value,
+                                   unsigned flags);
     enum cu_result (*event_create)(struct cu_event **event, unsigned flags);
     enum cu_result (*event_destroy)(struct cu_event *event);
     enum cu_result (*event_record)(struct cu_event *event, struct cu_stream *stream);
@@ -210,6 +226,18 @@ struct cuda_api {
                             struct cu_stream *stream);
     enum cu_result (*set32)(uint64_t address, uint32_t value, size_t count,
                             struct cu_stream *stream);
+
+    enum cu_result (*graph_create)(struct cu_graph **graph, unsigned flags);
+    enum cu_result (*graph_destroy)(struct cu_graph *graph);
+    enum cu_result (*graph_add_kernel)(struct cu_graph_node **node, struct cu_graph *graph,
+                                       struct cu_graph_node *const *after, size_t after_count,
+                                       const struct cu_kernel_node *kernel);
+    enum cu_result (*exec_create)(struct cu_graph_exec **exec, struct cu_graph *graph,
+                                  uint64_t flags);
+    enum cu_result (*exec_destroy)(struct cu_graph_exec *exec);
+    enum cu_result (*exec_set_kernel)(struct cu_graph_exec *exec, struct cu_graph_node *node,
+                                      const struct cu_kernel_node *kernel);
+    enum cu_result (*exec_launch)(struct cu_graph_exec *exec, struct cu_stream *stream);
 };
 
 extern struct cuda_api cuda;

@@ -7,6 +7,7 @@
 #include "daemon/backend/cuda/module.h"
 #include "daemon/backend/cuda/queue.h"
 #include "daemon/backend/cuda/sensors.h"
+#include "daemon/backend/cuda/recording.h"
 
 /* The driver clamps this to the most urgent priority that it has. */
 #define URGENT_PRIORITY (-100)
@@ -81,6 +82,11 @@ const struct backend xpud_backend = {
     .module_unload = cuda_module_unload,
     .queue_open = cuda_queue_open,
     .queue_close = cuda_queue_close,
+    .queue_forget = cuda_queue_forget,
+    .recording_open = cuda_recording_open,
+    .recording_add = cuda_recording_add,
+    .recording_change = cuda_recording_change,
+    .recording_close = cuda_recording_close,
     .submit = cuda_submit,
     .poll = cuda_poll,
     .sensors_open = cuda_sensors_open,

@@ -76,7 +76,7 @@ static void device_close(struct backend_device *device)
 /* The first client then finds a queue ready. */
 static bool prepare_queue(struct backend_device *device, struct failure *failure)
 {
-    struct backend_queue *queue = queue_open(device, failure);
+    struct backend_queue *queue = queue_open(device, XPUD__PRIORITY__PRIORITY_NORMAL, failure);
     queue_close(queue);
     return queue != NULL;
 }

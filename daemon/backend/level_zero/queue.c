@@ -80,7 +80,8 @@ static bool queue_init(struct backend_queue *queue, struct failure *failure)
     return queue->list != NULL;
 }
 
-struct backend_queue *queue_open(struct backend_device *device, struct failure *failure)
+struct backend_queue *queue_open(struct backend_device *device, UNUSED Xpud__Priority priority,
+                                 struct failure *failure)
 {
     if (!list_is_empty(&device->closed_queues))
         return CONTAINER_OF(list_shift(&device->closed_queues), struct backend_queue, link);
@@ -253,8 +254,8 @@ static bool append_job(struct backend_queue *queue, const struct backend_job *jo
     return append_fill(queue, job->fill, links, failure);
 }
 
-bool queue_submit(struct backend_queue *queue, const struct backend_job *job,
-                  struct failure *failure)
+static bool submit_job(struct backend_queue *queue, const struct backend_job *job,
+                       struct failure *failure)
 {
     assert(queue->submitted - queue->ended < BACKEND_QUEUE_DEPTH);
     struct slot *slot = &queue->slots[queue->submitted % SLOT_COUNT];
@@ -274,6 +275,16 @@ bool queue_submit(struct backend_queue *queue, const struct backend_job *job,
     queue->submitted++;
     queue->device->jobs_in_flight++;
     return true;
+}
+
+size_t queue_submit(struct backend_queue *queue, const struct backend_job *jobs, size_t count,
+                    Xpud__Timing timing, struct failure *failure)
+{
+    size_t most = timing == XPUD__TIMING__TIMING_JOBS ? count : 1;
+    size_t started = 0;
+    while (started < most && submit_job(queue, &jobs[started], failure))
+        started++;
+    return started;
 }
 
 /* The global ticks are the device's wall clock. Those of the context stop while it is preempted. */

@@ -9,13 +9,14 @@
 
 #include "daemon/backend/backend.h"
 
-struct backend_queue *queue_open(struct backend_device *device, struct failure *failure);
+struct backend_queue *queue_open(struct backend_device *device, Xpud__Priority priority,
+                                 struct failure *failure);
 void queue_close(struct backend_queue *queue);
 
 /* Destroys the device's closed queues. */
 void queue_free_closed(struct backend_device *device);
 
-bool queue_submit(struct backend_queue *queue, const struct backend_job *job,
-                  struct failure *failure);
+size_t queue_submit(struct backend_queue *queue, const struct backend_job *jobs, size_t count,
+                    Xpud__Timing timing, struct failure *failure);
 enum backend_progress queue_poll(struct backend_queue *queue, struct backend_times *times,
                                  struct failure *failure);

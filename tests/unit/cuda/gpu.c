@@ -54,7 +54,8 @@ void gpu_open(void)
     struct failure failure;
     gpu_find();
     assert_succeeds(gpu.device = xpud_backend.device_open(gpu.uuid, &failure));
-    assert_succeeds(gpu.queue = xpud_backend.queue_open(gpu.device, &failure));
+    assert_succeeds(
+        gpu.queue = xpud_backend.queue_open(gpu.device, XPUD__PRIORITY__PRIORITY_NORMAL, &failure));
 }
 
 void gpu_load(const struct blob *image)
@@ -128,7 +129,7 @@ struct backend_memory gpu_create(uint64_t address, uint64_t size, int *fd)
 static void submit(struct backend_queue *queue, const struct backend_job *job)
 {
     struct failure failure;
-    assert_succeeds(xpud_backend.submit(queue, job, &failure));
+    assert_succeeds(xpud_backend.submit(queue, job, 1, XPUD__TIMING__TIMING_JOBS, &failure));
 }
 
 void gpu_copy(uint64_t destination, uint64_t source, uint64_t size)

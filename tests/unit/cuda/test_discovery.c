@@ -115,7 +115,7 @@ START_TEST(a_missing_or_old_driver_is_named)
     assert_fails(cuda_load("libxpud-absent.so.1", &failure), NO_DEVICE,
                  "no NVIDIA driver is installed: libxpud-absent.so.1");
     assert_fails(cuda_load("libc.so.6", &failure), NO_DEVICE,
-                 "too old: libc.so.6 has no cuInit, and xpud needs one for CUDA 11.4");
+                 "too old: libc.so.6 has no cuInit, and xpud needs one for CUDA 11.7");
 }
 END_TEST
 

@@ -105,7 +105,8 @@ START_TEST(bad_modules_leave_the_device_usable)
     gpu_plan_value(&plan, &host.size, sizeof host.size);
     plan.group_size[0] = 2048;
     struct backend_job job = {JOB_KIND_KERNEL, .launch = {gpu.module, KERNEL_GATE, &plan}};
-    assert_fails(xpud_backend.submit(gpu.queue, &job, &failure), SYSTEM, "cannot start the kernel");
+    assert_fails(xpud_backend.submit(gpu.queue, &job, 1, XPUD__TIMING__TIMING_JOBS, &failure),
+                 SYSTEM, "cannot start the kernel");
     check_store();
     tear_down();
 }
@@ -143,7 +144,8 @@ START_TEST(no_queue_call_waits_for_a_running_kernel)
 
     struct backend_queue *others[16];
     for (size_t i = 0; i < LENGTH(others); i++)
-        assert_succeeds(others[i] = xpud_backend.queue_open(gpu.device, &failure));
+        assert_succeeds(others[i] = xpud_backend.queue_open(
+                            gpu.device, XPUD__PRIORITY__PRIORITY_NORMAL, &failure));
     uint64_t result = host.address + 64;
     uint32_t index = 1000;
     struct launch_plan plan = gpu_plan();
@@ -176,7 +178,8 @@ START_TEST(each_job_has_its_own_times)
 {
     struct failure failure;
     set_up();
-    struct backend_queue *other = xpud_backend.queue_open(gpu.device, &failure);
+    struct backend_queue *other =
+        xpud_backend.queue_open(gpu.device, XPUD__PRIORITY__PRIORITY_NORMAL, &failure);
     assert_succeeds(other);
     uint64_t opened_ns = monotonic_ns();
     gpu_gate(other, words + 2, GATE_TIMEOUT_NS);
@@ -215,7 +218,8 @@ START_TEST(a_null_pointer_loses_the_device)
 
     Xpud__Fill fill = {.destination = host.address, .size = 1, .pattern = {1, (uint8_t *)""}};
     struct backend_job job = {JOB_KIND_FILL, .fill = &fill};
-    assert_fails(xpud_backend.submit(gpu.queue, &job, &failure), DEVICE_FAULT, "illegal memory");
+    assert_fails(xpud_backend.submit(gpu.queue, &job, 1, XPUD__TIMING__TIMING_JOBS, &failure),
+                 DEVICE_FAULT, "illegal memory");
 }
 END_TEST
 

@@ -228,7 +228,8 @@ START_TEST(host_copies_have_any_alignment)
     struct failure failure;
     Xpud__Copy copy = {.destination = from.address, .source = to.address, .size = 1};
     struct backend_job job = {JOB_KIND_COPY, .copy = &copy};
-    assert_fails(xpud_backend.submit(gpu.queue, &job, &failure), BAD_POINTER, "read-only");
+    assert_fails(xpud_backend.submit(gpu.queue, &job, 1, XPUD__TIMING__TIMING_JOBS, &failure),
+                 BAD_POINTER, "read-only");
     gpu_unimport(&from);
     gpu_unimport(&to);
     gpu_close();

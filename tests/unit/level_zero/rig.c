@@ -114,7 +114,7 @@ void rig_open(size_t index)
     rig.opened = rig.devices[index];
     rig.device = rig.backend->device_open(rig.opened->uuid.data, &failure);
     assert_succeeds(rig.device);
-    rig.queue = rig.backend->queue_open(rig.device, &failure);
+    rig.queue = rig.backend->queue_open(rig.device, XPUD__PRIORITY__PRIORITY_NORMAL, &failure);
     assert_succeeds(rig.queue);
 }
 
@@ -260,7 +260,7 @@ struct launch_plan rig_plan(const struct launch_arg *args, size_t count)
 bool rig_try_launch(enum rig_kernel kernel, const struct launch_plan *plan, struct failure *failure)
 {
     struct backend_job job = {.kind = JOB_KIND_KERNEL, .launch = {rig.module, kernel, plan}};
-    return rig.backend->submit(rig.queue, &job, failure);
+    return rig.backend->submit(rig.queue, &job, 1, XPUD__TIMING__TIMING_JOBS, failure);
 }
 
 void rig_launch(enum rig_kernel kernel, const struct launch_plan *plan)
@@ -274,7 +274,7 @@ void rig_copy(uint64_t destination, uint64_t source, uint64_t size)
     struct failure failure;
     Xpud__Copy copy = {.destination = destination, .source = source, .size = size};
     struct backend_job job = {.kind = JOB_KIND_COPY, .copy = &copy};
-    assert_succeeds(rig.backend->submit(rig.queue, &job, &failure));
+    assert_succeeds(rig.backend->submit(rig.queue, &job, 1, XPUD__TIMING__TIMING_JOBS, &failure));
 }
 
 void rig_fill(uint64_t destination, uint64_t size, const void *pattern, size_t width)
@@ -284,7 +284,7 @@ void rig_fill(uint64_t destination, uint64_t size, const void *pattern, size_t w
     memcpy(bytes, pattern, width);
     Xpud__Fill fill = {.destination = destination, .size = size, .pattern = {width, bytes}};
     struct backend_job job = {.kind = JOB_KIND_FILL, .fill = &fill};
-    assert_succeeds(rig.backend->submit(rig.queue, &job, &failure));
+    assert_succeeds(rig.backend->submit(rig.queue, &job, 1, XPUD__TIMING__TIMING_JOBS, &failure));
     explicit_bzero(bytes, sizeof bytes); /* the backend may not go on using it */
 }
 

@@ -200,7 +200,7 @@ START_TEST(reuses_a_closed_queue)
     rig_finish();
     unsigned lists = spy.lists_created;
     rig.backend->queue_close(rig.queue);
-    rig.queue = rig.backend->queue_open(rig.device, &failure);
+    rig.queue = rig.backend->queue_open(rig.device, XPUD__PRIORITY__PRIORITY_NORMAL, &failure);
     assert_succeeds(rig.queue);
     rig_fill(host, 4, "b", 1);
     rig_finish();

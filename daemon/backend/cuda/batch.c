@@ -1,0 +1,61 @@
+#include "daemon/backend/cuda/batch.h"
+
+#include "daemon/backend/cuda/job.h"
+
+#define SHORTEST_CHAIN 8U
+
+_Static_assert(SHORTEST_CHAIN << (BATCH_CHAINS - 1) == BACKEND_BATCH_JOBS, "one fits any batch");
+
+static bool start_chain(struct chain *chain, const struct backend_job *launches, size_t count,
+                        struct cu_stream *stream)
+{
+    enum cu_result result = CU_OK;
+    for (size_t i = 0; result == CU_OK && i < count; i++)
+        result = chain->exec ? chain_set(chain, i, &launches[i]) : chain_add(chain, &launches[i]);
+    if (result == CU_OK)
+        result = chain_finish(chain);
+    if (result == CU_OK)
+        result = cuda.exec_launch(chain->exec, stream);
+    if (result != CU_OK)
+        chain_clear(chain);
+    return result == CU_OK;
+}
+
+static size_t count_launches(const struct backend_job *jobs, size_t count)
+{
+    size_t launches = 0;
+    while (launches < count && jobs[launches].kind == JOB_KIND_KERNEL)
+        launches++;
+    return launches;
+}
+
+size_t batcher_start(struct batcher *batcher, const struct backend_device *device,
+                     const struct backend_job *jobs, size_t count, struct cu_stream *stream,
+                     struct failure *failure)
+{
+    /* Once a chain has failed, single launches tell which one is at fault, if any is. */
+    bool chains_work = true;
+    size_t started = 0;
+    while (started < count) {
+        size_t launches = chains_work ? count_launches(jobs + started, count - started) : 0;
+        if (launches < SHORTEST_CHAIN) {
+            if (!cuda_job_start(device, &jobs[started], stream, failure))
+                break;
+            started++;
+            continue;
+        }
+        size_t rank = BATCH_CHAINS - 1;
+        while (SHORTEST_CHAIN << rank > launches)
+            rank--;
+        size_t size = SHORTEST_CHAIN << rank;
+        chains_work = start_chain(&batcher->chains[rank], jobs + started, size, stream);
+        started += chains_work ? size : 0;
+    }
+    return started;
+}
+
+void batcher_clear(struct batcher *batcher)
+{
+    for (size_t i = 0; i < BATCH_CHAINS; i++)
+        chain_clear(&batcher->chains[i]);
+}

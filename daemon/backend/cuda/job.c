@@ -1,0 +1,67 @@
+#include "daemon/backend/cuda/job.h"
+
+#include <string.h>
+
+#include "daemon/backend/cuda/module.h"
+
+void cuda_launch_init(struct cuda_launch *launch, const struct backend_job *job)
+{
+    const struct launch_plan *plan = job->launch.plan;
+    const struct cuda_kernel *kernel = &job->launch.module->kernels[job->launch.kernel];
+    uint64_t local_bytes = plan->local_bytes ? kernel->first_local_offset : 0;
+    for (uint32_t i = 0; i < plan->arg_count; i++) {
+        const struct launch_arg *arg = &plan->args[i];
+        if (arg->kind == XPUD__ARG_KIND__ARG_LOCAL) {
+            launch->local_offsets[i] = local_bytes;
+            local_bytes += round_up(arg->size, LOCAL_ARG_ALIGNMENT);
+            launch->params[i] = &launch->local_offsets[i];
+        } else {
+            launch->params[i] = (void *)arg->data;
+        }
+    }
+    launch->node = (struct cu_kernel_node){.function = kernel->function,
+                                           .shared_bytes = (unsigned)local_bytes,
+                                           .params = launch->params};
+    memcpy(launch->node.grid, plan->group_count, sizeof launch->node.grid);
+    memcpy(launch->node.block, plan->group_size, sizeof launch->node.block);
+}
+
+static enum cu_result start_launch(const struct backend_job *job, struct cu_stream *stream)
+{
+    struct cuda_launch launch;
+    cuda_launch_init(&launch, job);
+    const struct cu_kernel_node *node = &launch.node;
+    return cuda.launch(node->function, node->grid[0], node->grid[1], node->grid[2], node->block[0],
+                       node->block[1], node->block[2], node->shared_bytes, stream, node->params,
+                       NULL);
+}
+
+/* Our own fill and copy kernels would fault on it, and take the whole context along. */
+bool cuda_job_check(const struct backend_job *job, struct failure *failure)
+{
+    if (job->kind == JOB_KIND_KERNEL)
+        return true;
+    uint64_t address = job->kind == JOB_KIND_COPY ? job->copy->destination : job->fill->destination;
+    int access;
+    if (cuda.pointer_attribute(&access, CU_POINTER_ACCESS, address) == CU_OK &&
+        access == CU_ACCESS_READ)
+        return fail(failure, BAD_POINTER, "the %s's destination is read-only for the device",
+                    job_kind_name(job->kind));
+    return true;
+}
+
+bool cuda_job_start(const struct backend_device *device, const struct backend_job *job,
+                    struct cu_stream *stream, struct failure *failure)
+{
+    if (!cuda_job_check(job, failure))
+        return false;
+    enum cu_result result;
+    if (job->kind == JOB_KIND_KERNEL)
+        result = start_launch(job, stream);
+    else if (job->kind == JOB_KIND_COPY)
+        result = transfer_copy(&device->transfer, job->copy, stream);
+    else
+        result = transfer_fill(&device->transfer, job->fill, stream);
+    return result == CU_OK ||
+           fail_cuda(failure, result, "cannot start the %s", job_kind_name(job->kind));
+}

@@ -1,0 +1,127 @@
+#include "daemon/backend/cuda/recording.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/backend/cuda/chain.h"
+#include "daemon/backend/cuda/job.h"
+
+struct part {
+    struct list link;
+    uint32_t first_step;
+    struct backend_job job; /* only its kind, for a chain */
+    struct chain chain;
+    Xpud__Copy copy;
+    Xpud__Fill fill;
+    uint8_t pattern[LIMIT_PATTERN_BYTES];
+};
+
+struct backend_recording {
+    struct list parts;
+    uint32_t step_count;
+    bool finished;
+};
+
+struct backend_recording *cuda_recording_open(UNUSED struct backend_queue *queue,
+                                              struct failure *failure)
+{
+    struct backend_recording *recording = calloc(1, sizeof *recording);
+    if (recording)
+        list_init(&recording->parts);
+    else
+        fail_no_memory(failure);
+    return recording;
+}
+
+void cuda_recording_close(struct backend_recording *recording)
+{
+    while (!list_is_empty(&recording->parts)) {
+        struct part *part = CONTAINER_OF(list_shift(&recording->parts), struct part, link);
+        chain_clear(&part->chain);
+        free(part);
+    }
+    free(recording);
+}
+
+static struct part *add_part(struct backend_recording *recording, const struct backend_job *job)
+{
+    struct part *part = calloc(1, sizeof *part);
+    if (!part)
+        return NULL;
+    part->first_step = recording->step_count;
+    part->job.kind = job->kind;
+    if (job->kind == JOB_KIND_COPY) {
+        part->copy = *job->copy;
+        part->job.copy = &part->copy;
+    } else if (job->kind == JOB_KIND_FILL) {
+        part->fill = *job->fill;
+        part->fill.pattern.data =
+            memcpy(part->pattern, job->fill->pattern.data, job->fill->pattern.len);
+        part->job.fill = &part->fill;
+    }
+    list_append(&recording->parts, &part->link);
+    return part;
+}
+
+bool cuda_recording_add(struct backend_recording *recording, const struct backend_job *job,
+                        struct failure *failure)
+{
+    if (!cuda_job_check(job, failure))
+        return false;
+    struct part *part = CONTAINER_OF(recording->parts.previous, struct part, link);
+    bool is_launch = job->kind == JOB_KIND_KERNEL;
+    if (recording->step_count == 0 || !is_launch || part->job.kind != JOB_KIND_KERNEL)
+        part = add_part(recording, job);
+    if (!part)
+        return fail_no_memory(failure);
+    recording->step_count++;
+    enum cu_result result = is_launch ? chain_add(&part->chain, job) : CU_OK;
+    return result == CU_OK || fail_cuda(failure, result, "cannot record the kernel");
+}
+
+bool cuda_recording_finish(struct backend_recording *recording, struct failure *failure)
+{
+    if (recording->finished)
+        return true;
+    list_for_each (part, &recording->parts, struct part, link) {
+        enum cu_result result = part->chain.count ? chain_finish(&part->chain) : CU_OK;
+        if (result != CU_OK)
+            return fail_cuda(failure, result, "cannot prepare the recording");
+    }
+    recording->finished = true;
+    return true;
+}
+
+bool cuda_recording_change(struct backend_recording *recording, uint32_t index,
+                           const struct backend_job *job, struct failure *failure)
+{
+    if (!cuda_recording_finish(recording, failure))
+        return false;
+    list_for_each (part, &recording->parts, struct part, link) {
+        if (job->kind == JOB_KIND_KERNEL && index - part->first_step < part->chain.count) {
+            enum cu_result result = chain_set(&part->chain, index - part->first_step, job);
+            return result == CU_OK || fail_cuda(failure, result, "cannot change the launch");
+        }
+    }
+    return fail(failure, UNSUPPORTED, "only a launch can take the place of a launch");
+}
+
+bool cuda_recording_start(const struct backend_recording *recording,
+                          const struct backend_device *device, struct cu_stream *stream,
+                          struct failure *failure)
+{
+    list_for_each (part, &recording->parts, struct part, link) {
+        bool started;
+        if (part->job.kind == JOB_KIND_KERNEL) {
+            enum cu_result result = cuda.exec_launch(part->chain.exec, stream);
+            started = result == CU_OK || fail_cuda(failure, result, "cannot start the replay");
+        } else {
+            started = cuda_job_start(device, &part->job, stream, failure);
+        }
+        if (!started && part->first_step > 0)
+            failure->code = XPUD__CODE__DEVICE_FAULT;
+        if (!started)
+            return false;
+    }
+    return true;
+}
