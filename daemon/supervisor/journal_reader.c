@@ -42,7 +42,7 @@ static void record(struct worker *worker, struct journal_entry *entry)
     memcpy(record.global, entry->global, sizeof record.global);
     memcpy(record.local, entry->local, sizeof record.local);
     context->suspect |= casts_suspicion(worker, &record);
-    worker->job_count++;
+    worker->job_count += record.kind != JOB_KIND_BATCH;
     meter_add_job(worker->share->meter, &record);
     usage_add(&context->client->usage, &record);
     store_add(worker->server->store, &record);

@@ -13,7 +13,8 @@ size_t meter_status_index(Xpud__Code code)
 
 void meter_add_job(struct meter *meter, const struct job_record *record)
 {
-    meter->jobs[record->kind][meter_status_index(record->status)]++;
+    if (record->kind != JOB_KIND_BATCH)
+        meter->jobs[record->kind][meter_status_index(record->status)]++;
     usage_add(&meter->usage, record);
     if (record->status == XPUD__CODE__OK && record->kind == JOB_KIND_COPY) {
         uint64_t *copied = &meter->values[METER_COPIED_BYTES];

@@ -12,7 +12,7 @@ uint64_t usage_wait_ns(const struct job_record *record)
 
 void usage_add(struct usage *usage, const struct job_record *record)
 {
-    usage->jobs++;
+    usage->jobs += record->kind != JOB_KIND_BATCH;
     usage->failed_jobs += record->status != XPUD__CODE__OK;
     if (!record->measured)
         return;

@@ -114,9 +114,13 @@ uint64_t raw_lease(const struct raw_client *client, Xpud__MemoryKind kind)
 
 int raw_open_queue(const struct raw_client *client, bool ring)
 {
-    Xpud__OpenQueue open = XPUD__OPEN_QUEUE__INIT;
+    return raw_open_queue_with(client, (Xpud__OpenQueue){.ring = ring});
+}
+
+int raw_open_queue_with(const struct raw_client *client, Xpud__OpenQueue open)
+{
+    open.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&xpud__open_queue__descriptor);
     open.context = client->context;
-    open.ring = ring;
     int queue;
     message_free(
         call_and_succeed(client->socket, &RAW_REQUEST(OPEN_QUEUE, open_queue, &open), -1, &queue));

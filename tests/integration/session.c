@@ -21,6 +21,14 @@ void check_status(xpud_status status, xpud_status expected, const char *part, co
                   xpud_status_name(expected), part, xpud_status_name(status), sentence);
 }
 
+xpud_queue *session_open_queue_with(const struct session *session, xpud_queue_options options)
+{
+    xpud_queue *queue;
+    options.struct_size = sizeof options;
+    assert_ok(xpud_queue_open(session->context, &options, &queue));
+    return queue;
+}
+
 xpud_queue *session_open_queue(const struct session *session)
 {
     xpud_queue *queue;

@@ -30,6 +30,8 @@ void session_close(struct session *session);
 void *session_alloc(const struct session *session, xpud_memory_kind kind, size_t size);
 
 xpud_queue *session_open_queue(const struct session *session);
+/* `struct_size` is filled in. */
+xpud_queue *session_open_queue_with(const struct session *session, xpud_queue_options options);
 const xpud_kernel *session_kernel(const struct session *session, const char *name);
 
 /* Arguments and ranges, in place. */
