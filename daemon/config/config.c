@@ -30,6 +30,9 @@ static const struct config defaults = {
     .keep_warm_ns = 600 * NS_PER_S,
     .driver_timeout_ns = 60 * NS_PER_S,
     .sandbox = SANDBOX_AUTO,
+    .history.size_bytes = 1ULL << 30,
+    .history.keep_jobs_ns = 7 * NS_PER_DAY,
+    .history.keep_profiles_ns = 400 * NS_PER_DAY,
 };
 
 /* Where things were given; 0 if they were not. */
@@ -185,6 +188,12 @@ static bool read_value(struct reader *reader, struct tenant_config *tenant, enum
         return value_read_timeout(value, &config->driver_timeout_ns, failure);
     case KEY_SANDBOX:
         return value_read_sandbox(value, &config->sandbox, failure);
+    case KEY_SIZE:
+        return value_read_history_size(value, &config->history.size_bytes, failure);
+    case KEY_KEEP_JOBS:
+        return value_read_age(value, &config->history.keep_jobs_ns, failure);
+    case KEY_KEEP_PROFILES:
+        return value_read_age(value, &config->history.keep_profiles_ns, failure);
     case KEY_COUNT:
         break;
     }

@@ -68,6 +68,11 @@ struct config {
     uint64_t keep_warm_ns;       /* [daemon] keep_warm; may be CONFIG_UNLIMITED */
     uint64_t driver_timeout_ns;  /* [daemon] driver_timeout; may be CONFIG_UNLIMITED */
     enum sandbox_policy sandbox; /* [daemon] sandbox */
+    struct {
+        uint64_t size_bytes;
+        uint64_t keep_jobs_ns;
+        uint64_t keep_profiles_ns;
+    } history; /* [history]; each may be CONFIG_UNLIMITED */
 };
 
 /* With `path` NULL, the defaults. A failure reads "PATH:LINE: cause". */

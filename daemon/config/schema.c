@@ -16,6 +16,7 @@ static const char *const section_names[] = {
     [SECTION_LIMITS] = "limits",
     [SECTION_TENANT] = "tenant",
     [SECTION_DAEMON] = "daemon",
+    [SECTION_HISTORY] = "history",
 };
 
 static const struct {
@@ -36,6 +37,9 @@ static const struct {
     [KEY_KEEP_WARM] = {"keep_warm", SECTION_DAEMON, false, false},
     [KEY_DRIVER_TIMEOUT] = {"driver_timeout", SECTION_DAEMON, false, false},
     [KEY_SANDBOX] = {"sandbox", SECTION_DAEMON, false, false},
+    [KEY_SIZE] = {"size", SECTION_HISTORY, false, false},
+    [KEY_KEEP_JOBS] = {"keep_jobs", SECTION_HISTORY, false, false},
+    [KEY_KEEP_PROFILES] = {"keep_profiles", SECTION_HISTORY, false, false},
 };
 
 const char *schema_key_name(enum key key)
@@ -77,7 +81,7 @@ bool schema_find_section(const char *word, enum section *section, struct failure
     }
     return fail(
         failure, INVALID_ARGUMENT,
-        "unknown section [%.100s]; there are [access], [limits], [tenant NAME] and [daemon]", word);
+        "unknown section [%.100s]; there are [access], [limits], [tenant NAME], [daemon] " "and [history]", word);
 }
 
 static bool belongs(enum key key, enum section section)

@@ -9,6 +9,7 @@ enum section {
     SECTION_LIMITS,
     SECTION_TENANT,
     SECTION_DAEMON,
+    SECTION_HISTORY,
 };
 
 enum key {
@@ -24,6 +25,9 @@ enum key {
     KEY_KEEP_WARM,
     KEY_DRIVER_TIMEOUT,
     KEY_SANDBOX,
+    KEY_SIZE,
+    KEY_KEEP_JOBS,
+    KEY_KEEP_PROFILES,
     KEY_COUNT,
 };
 

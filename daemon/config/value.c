@@ -11,6 +11,8 @@
 /* So that adding a duration to a clock cannot overflow. */
 #define MAX_DURATION_DAYS 3650
 
+#define LEAST_HISTORY_BYTES (16U << 20)
+
 static bool is_off(const char *text)
 {
     return strcasecmp(text, "off") == 0 || strcasecmp(text, "none") == 0;
@@ -51,14 +53,36 @@ bool value_parse_number(const char *text, uint32_t *number)
     return value <= UINT32_MAX;
 }
 
-bool value_read_memory(const char *text, uint64_t *bytes, struct failure *failure)
+static bool refuse_off(const char *text, struct failure *failure)
+{
+    return fail(failure, INVALID_ARGUMENT,
+                "'%s' could mean nothing or no limit; write unlimited, or a value above 0", text);
+}
+
+static bool read_size(const char *text, uint64_t *bytes, struct failure *failure)
 {
     if (read_unlimited(text, bytes))
         return true;
     if (!text_parse_bytes(text, bytes))
         return refuse_number(text, "a size such as 512M or 1.5G", failure);
-    if (*bytes == 0)
-        return refuse_zero(failure);
+    return *bytes > 0 || refuse_zero(failure);
+}
+
+bool value_read_history_size(const char *text, uint64_t *bytes, struct failure *failure)
+{
+    if (is_off(text))
+        return refuse_off(text, failure);
+    if (!read_size(text, bytes, failure))
+        return false;
+    return *bytes >= LEAST_HISTORY_BYTES ||
+           fail(failure, INVALID_ARGUMENT, "'%.100s' is %s, and the history needs at least %s", text,
+                text_bytes(*bytes).text, text_bytes(LEAST_HISTORY_BYTES).text);
+}
+
+bool value_read_memory(const char *text, uint64_t *bytes, struct failure *failure)
+{
+    if (!read_size(text, bytes, failure))
+        return false;
     if (*bytes < SLAB_UNIT_BYTES)
         return fail(failure, INVALID_ARGUMENT,
                     "'%.100s' is %s, and no allocation takes less than %s; give a unit, as in 8G",
@@ -83,7 +107,7 @@ static bool read_duration(const char *text, uint64_t *ns, struct failure *failur
         return true;
     if (!text_parse_duration(text, ns))
         return refuse_number(text, "a duration such as 90s or 1.5h", failure);
-    if (*ns > NS_PER_S * 86400 * MAX_DURATION_DAYS)
+    if (*ns > NS_PER_DAY * MAX_DURATION_DAYS)
         return fail(failure, INVALID_ARGUMENT, "'%.100s' is over %d days; write unlimited", text,
                     MAX_DURATION_DAYS);
     return true;
@@ -104,6 +128,19 @@ bool value_read_keep_warm(const char *text, uint64_t *ns, struct failure *failur
         return fail(failure, INVALID_ARGUMENT,
                     "'%s' could mean never or for ever; write 0 or unlimited", text);
     return read_duration(text, ns, failure);
+}
+
+bool value_read_age(const char *text, uint64_t *ns, struct failure *failure)
+{
+    if (is_off(text))
+        return refuse_off(text, failure);
+    if (!read_duration(text, ns, failure))
+        return false;
+    if (*ns == 0)
+        return refuse_zero(failure);
+    /* Taken for seconds, a number that was meant as days would delete the history. */
+    return text[strspn(text, "0123456789.")] ||
+           fail(failure, INVALID_ARGUMENT, "'%.100s' needs a unit, as in 30d", text);
 }
 
 bool value_read_sandbox(const char *text, enum sandbox_policy *policy, struct failure *failure)

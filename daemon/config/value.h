@@ -4,12 +4,15 @@
 #include "daemon/config/config.h"
 
 #define CONFIG_MAX_LIST_ITEMS 4096
+#define NS_PER_DAY (86400 * NS_PER_S)
 #define LIST_SEPARATORS ", \t"
 
 bool value_read_memory(const char *text, uint64_t *bytes, struct failure *failure);
 bool value_read_count(const char *text, uint64_t *count, struct failure *failure);
 bool value_read_timeout(const char *text, uint64_t *ns, struct failure *failure);
 bool value_read_keep_warm(const char *text, uint64_t *ns, struct failure *failure);
+bool value_read_history_size(const char *text, uint64_t *bytes, struct failure *failure);
+bool value_read_age(const char *text, uint64_t *ns, struct failure *failure);
 bool value_read_sandbox(const char *text, enum sandbox_policy *policy, struct failure *failure);
 
 /* Digits alone, up to UINT32_MAX. */

@@ -1,53 +1,79 @@
 #include "daemon/store/append.h"
 
-#include <inttypes.h>
-#include <stdio.h>
+#include <string.h>
 
-/* Together they remove far more than one batch adds, and still keep a transaction short. */
-#define TRIM_STEP_ROWS 1024
-#define TRIM_STEPS 64
+#include "proto/history/format.h"
+#include "proto/util.h"
 
 #define CACHED_WORDS 64
 
 enum statement {
     PUT_ORIGIN,
+    GET_ORIGIN,
     PUT_KERNEL,
+    GET_KERNEL,
     PUT_WORD,
+    PUT_SUMMARY,
+    PUT_MINUTE,
+    PUT_GAP,
     PUT_ROW,
+    PUT_COUNTERS,
     STATEMENT_COUNT,
 };
 
+/* A sum that overflows becomes a real number, and min() then picks the integer. */
+#define ADD(column) column " = min(9223372036854775807, " column " + excluded." column "), "
+#define WIDEN_IDS "first_job = min(first_job, ?1), last_job = max(last_job, ?2)"
+
+/* RETURNING would spare the GET statements, but costs more than they do. */
 static const char *const statement_texts[STATEMENT_COUNT] = {
-    [PUT_ORIGIN] =
-        "INSERT INTO origins (first_job, last_job, tenant, client, pid, program, device, "
-        "device_uuid, device_name) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) "
-        "ON CONFLICT DO UPDATE SET last_job = ?2 RETURNING id",
+    [PUT_ORIGIN] = "INSERT INTO origins (first_job, last_job, tenant, client, pid, program, "
+                   "device, device_uuid, device_name) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) "
+                   "ON CONFLICT DO UPDATE SET " WIDEN_IDS,
+    [GET_ORIGIN] = "SELECT id FROM origins WHERE (tenant, client, pid, program, device, "
+                   "device_uuid, device_name) = (?3, ?4, ?5, ?6, ?7, ?8, ?9)",
     [PUT_KERNEL] = "INSERT INTO kernels (first_job, last_job, name) VALUES (?, ?, ?) "
-                   "ON CONFLICT DO UPDATE SET last_job = ?2 RETURNING id",
+                   "ON CONFLICT DO UPDATE SET " WIDEN_IDS,
+    [GET_KERNEL] = "SELECT id FROM kernels WHERE name = ?",
     [PUT_WORD] = "INSERT INTO words (name) VALUES (?) "
                  "ON CONFLICT DO UPDATE SET name = ?1 RETURNING id",
+    /* clang-format off */
+    [PUT_SUMMARY] = "INSERT INTO summaries (tier, start_ns, origin, kernel, kind, status, count, "
+                    "measured, total_ns, max_ns, wait_total_ns, bytes, run_histogram, "
+                    "wait_histogram) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
+                    "ON CONFLICT DO UPDATE SET "
+                    ADD("count") ADD("measured") ADD("total_ns") ADD("wait_total_ns") ADD("bytes")
+                    "max_ns = max(max_ns, excluded.max_ns), "
+                    "run_histogram = add_histograms(run_histogram, excluded.run_histogram), "
+                    "wait_histogram = add_histograms(wait_histogram, excluded.wait_histogram)",
+    /* clang-format on */
+    [PUT_MINUTE] = "INSERT INTO minutes (first_job, last_job, start_ns, dropped) "
+                   "VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET dropped = dropped + ?4, " WIDEN_IDS,
+    [PUT_GAP] = "INSERT INTO gaps (since_ns, until_ns, unnamed, uncounted) VALUES (?, ?, ?, ?) "
+                "ON CONFLICT DO UPDATE SET until_ns = max(until_ns, ?2), unnamed = unnamed + ?3, "
+                "uncounted = uncounted + ?4",
     [PUT_ROW] = "INSERT INTO job_rows (id, origin, queue, kind, kernel, status, submitted_ns, "
                 "wait_ns, duration_ns, bytes, global_x, global_y, global_z, local_x, local_y, "
                 "local_z, label) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [PUT_COUNTERS] = "UPDATE counters SET last_job = ?, last_client = max(last_client, ?)",
 };
 
-/* The origins count too, so that ids stay unique after someone has deleted rows by hand. */
-static const char last_id_text[] = "SELECT max(ifnull((SELECT max(id) FROM job_rows), 0), "
-                                   "ifnull((SELECT max(last_job) FROM origins), 0))";
+static const char last_id_text[] =
+    "SELECT max(last_job, ifnull((SELECT max(id) FROM job_rows), 0)) FROM counters";
 
 struct transaction {
     struct sql *sql;
     sqlite3_stmt *statements[STATEMENT_COUNT];
     int64_t first_id;
     int64_t last_id;
-    int64_t origin_ids[BATCH_NAMES];
-    int64_t kernel_ids[BATCH_NAMES];
     struct {
         const char *name;
         int64_t id;
     } words[CACHED_WORDS];
     size_t word_count;
 };
+
+/* ---- Values ---- */
 
 /* SQLite's integers are signed. */
 static int64_t clamp(uint64_t value)
@@ -68,39 +94,72 @@ static void bind_if(sqlite3_stmt *statement, int place, bool known, int64_t valu
         sqlite3_bind_null(statement, place);
 }
 
-static bool put_origins(struct transaction *transaction, const struct batch *batch,
-                        struct failure *failure)
+static bool run_with(struct transaction *transaction, enum statement which, const int64_t *values,
+                     size_t count, struct failure *failure)
 {
-    sqlite3_stmt *put = transaction->statements[PUT_ORIGIN];
-    sqlite3_bind_int64(put, 1, transaction->first_id);
-    sqlite3_bind_int64(put, 2, transaction->last_id);
-    for (size_t i = 0; i < batch->origin_count; i++) {
-        const struct job_origin *origin = &batch->origins[i];
-        bind_text(put, 3, origin->tenant);
-        sqlite3_bind_int64(put, 4, clamp(origin->client));
-        sqlite3_bind_int64(put, 5, origin->pid);
-        bind_text(put, 6, origin->program);
-        sqlite3_bind_int64(put, 7, origin->device);
-        bind_text(put, 8, origin->device_uuid);
-        bind_text(put, 9, origin->device_name);
-        if (!sql_run(transaction->sql, put, &transaction->origin_ids[i], failure))
-            return false;
-    }
-    return true;
+    sqlite3_stmt *statement = transaction->statements[which];
+    for (size_t i = 0; i < count; i++)
+        sqlite3_bind_int64(statement, (int)i + 1, values[i]);
+    return sql_run(transaction->sql, statement, NULL, failure);
 }
 
-static bool put_kernels(struct transaction *transaction, const struct batch *batch,
-                        struct failure *failure)
+static void add_histograms(sqlite3_context *context, int count, sqlite3_value **values)
 {
-    sqlite3_stmt *put = transaction->statements[PUT_KERNEL];
-    sqlite3_bind_int64(put, 1, transaction->first_id);
-    sqlite3_bind_int64(put, 2, transaction->last_id);
-    for (size_t i = 0; i < batch->kernel_count; i++) {
-        bind_text(put, 3, batch->kernels[i]);
-        if (!sql_run(transaction->sql, put, &transaction->kernel_ids[i], failure))
-            return false;
+    struct sketch sum = {0};
+    uint8_t encoded[SKETCH_MAX_ENCODED_BYTES];
+    bool done = true;
+    for (int i = 0; done && i < count; i++) {
+        const uint8_t *data = sqlite3_value_blob(values[i]);
+        size_t size = (size_t)sqlite3_value_bytes(values[i]);
+        done = (data || size == 0) && sketch_add_encoded(&sum, data, size);
     }
-    return true;
+    if (done)
+        sqlite3_result_blob(context, encoded, (int)sketch_encode(&sum, encoded), SQLITE_TRANSIENT);
+    else
+        sqlite3_result_error_nomem(context);
+    sketch_fini(&sum);
+}
+
+bool append_prepare_connection(struct sql *sql, struct failure *failure)
+{
+    return sqlite3_create_function(sql->handle, "add_histograms", 2,
+                                   SQLITE_UTF8 | SQLITE_DIRECTONLY, NULL, add_histograms, NULL,
+                                   NULL) == SQLITE_OK ||
+           sql_fail(sql, failure);
+}
+
+/* ---- Names ---- */
+
+/* The range of ids of something that no row uses: it widens no other. */
+static const int64_t no_ids[2] = {INT64_MAX, 0};
+
+static bool put_origin(struct transaction *transaction, const struct job_origin *origin,
+                       const int64_t job_ids[2], int64_t *id, struct failure *failure)
+{
+    for (enum statement which = PUT_ORIGIN; which <= GET_ORIGIN; which++) {
+        sqlite3_stmt *statement = transaction->statements[which];
+        bind_text(statement, 3, origin->tenant);
+        sqlite3_bind_int64(statement, 4, clamp(origin->client));
+        sqlite3_bind_int64(statement, 5, origin->pid);
+        bind_text(statement, 6, origin->program);
+        sqlite3_bind_int64(statement, 7, origin->device);
+        bind_text(statement, 8, origin->device_uuid);
+        bind_text(statement, 9, origin->device_name);
+    }
+    return run_with(transaction, PUT_ORIGIN, job_ids, 2, failure) &&
+           sql_run(transaction->sql, transaction->statements[GET_ORIGIN], id, failure);
+}
+
+static bool put_kernel(struct transaction *transaction, const char *name, const int64_t job_ids[2],
+                       int64_t *id, struct failure *failure)
+{
+    *id = 0;
+    if (!name)
+        return true;
+    bind_text(transaction->statements[PUT_KERNEL], 3, name);
+    bind_text(transaction->statements[GET_KERNEL], 1, name);
+    return run_with(transaction, PUT_KERNEL, job_ids, 2, failure) &&
+           sql_run(transaction->sql, transaction->statements[GET_KERNEL], id, failure);
 }
 
 /* Kinds and statuses are stored by name, so the file does not depend on the order of an enum. */
@@ -123,54 +182,102 @@ static bool put_word(struct transaction *transaction, const char *constant, int6
     return true;
 }
 
-/* Clients and workers supply the times, so they are brought to where no sum overflows. */
-static void bind_times(sqlite3_stmt *put, const struct job_record *record)
+/* ---- Summaries ---- */
+
+static bool put_summaries(struct transaction *transaction, const struct series *series,
+                          struct failure *failure)
 {
-    int64_t submitted_ns = MAX(record->submitted_ns, 0);
-    int64_t started_ns = MAX(record->started_ns, 0);
-    sqlite3_bind_int64(put, 7, submitted_ns);
-    bind_if(put, 8, record->measured, started_ns - submitted_ns);
-    bind_if(put, 9, record->measured, MIN(clamp(record->duration_ns), INT64_MAX - started_ns));
+    struct job_origin any_client = series->origin;
+    int64_t any_client_id = 0;
+    any_client.client = any_client.pid = 0;
+    if (!put_origin(transaction, &any_client, no_ids, &any_client_id, failure))
+        return false;
+
+    uint8_t run[SKETCH_MAX_ENCODED_BYTES];
+    uint8_t wait[SKETCH_MAX_ENCODED_BYTES];
+    sqlite3_stmt *put = transaction->statements[PUT_SUMMARY];
+    sqlite3_bind_blob(put, 13, run, (int)sketch_encode(&series->run, run), SQLITE_STATIC);
+    sqlite3_bind_blob(put, 14, wait, (int)sketch_encode(&series->wait, wait), SQLITE_STATIC);
+    for (enum tier tier = TIER_MINUTES; tier < TIER_COUNT; tier++) {
+        const int64_t values[] = {
+            tier,
+            tier_round_down(tier, series->minute_ns),
+            tier == TIER_DAYS ? any_client_id : series->ids.origin,
+            series->ids.kernel,
+            series->ids.kind,
+            series->ids.status,
+            series->count,
+            series->measured,
+            series->total_ns,
+            series->max_ns,
+            series->wait_total_ns,
+            series->bytes,
+        };
+        if (!run_with(transaction, PUT_SUMMARY, values, LENGTH(values), failure))
+            return false;
+    }
+    return true;
 }
 
-static void bind_extent(sqlite3_stmt *put, const struct job_record *record)
+static bool put_series(struct transaction *transaction, struct series *series,
+                       struct failure *failure)
 {
-    bool is_launch = record->kind == JOB_KIND_KERNEL;
-    bool has_bytes = record->kind == JOB_KIND_COPY || record->kind == JOB_KIND_FILL;
-    bool has_global = is_launch && (record->global[0] || record->global[1] || record->global[2]);
-    bool has_local = is_launch && record->local[0];
-    bind_if(put, 10, has_bytes, clamp(record->bytes));
-    for (int i = 0; i < 3; i++) {
-        bind_if(put, 11 + i, has_global, clamp(record->global[i]));
-        bind_if(put, 14 + i, has_local, record->local[i]);
+    /* A minute with no rows takes the last id, so that it goes when the rows around it do. */
+    int64_t minute[] = {transaction->last_id, transaction->last_id, series->minute_ns,
+                        series->count - series->row_count};
+    const int64_t *job_ids = no_ids;
+    if (series->row_count > 0) {
+        minute[0] = transaction->first_id + series->first_row;
+        minute[1] = transaction->first_id + series->last_row;
+        job_ids = minute;
     }
+    return put_origin(transaction, &series->origin, job_ids, &series->ids.origin, failure) &&
+           put_kernel(transaction, series->kernel, job_ids, &series->ids.kernel, failure) &&
+           put_word(transaction, job_kind_name(series->kind), &series->ids.kind, failure) &&
+           put_word(transaction, code_name(series->status), &series->ids.status, failure) &&
+           run_with(transaction, PUT_MINUTE, minute, LENGTH(minute), failure) &&
+           put_summaries(transaction, series, failure);
 }
+
+static bool put_gap(struct transaction *transaction, const struct gap *gap, struct failure *failure)
+{
+    const int64_t values[] = {gap->since_ns, gap->until_ns, gap->unnamed, gap->uncounted};
+    return gap->until_ns == 0 || run_with(transaction, PUT_GAP, values, LENGTH(values), failure);
+}
+
+/* ---- Rows ---- */
 
 static bool put_row(struct transaction *transaction, int64_t id, const struct batch_row *row,
                     struct failure *failure)
 {
-    const struct job_record *record = &row->record;
-    int64_t kind = 0;
-    int64_t status = 0;
-    if (!put_word(transaction, job_kind_name(record->kind), &kind, failure) ||
-        !put_word(transaction, code_name(record->status), &status, failure))
-        return false;
+    const struct series *series = row->series;
+    bool is_launch = series->kind == JOB_KIND_KERNEL;
+    bool has_global = is_launch && (row->global[0] || row->global[1] || row->global[2]);
+    bool has_local = is_launch && row->local[0];
 
     sqlite3_stmt *put = transaction->statements[PUT_ROW];
     sqlite3_bind_int64(put, 1, id);
-    sqlite3_bind_int64(put, 2, transaction->origin_ids[row->origin]);
-    sqlite3_bind_int64(put, 3, clamp(record->queue));
-    sqlite3_bind_int64(put, 4, kind);
-    bind_if(put, 5, record->kernel, record->kernel ? transaction->kernel_ids[row->kernel] : 0);
-    sqlite3_bind_int64(put, 6, status);
-    bind_text(put, 17, record->label);
-    bind_times(put, record);
-    bind_extent(put, record);
+    sqlite3_bind_int64(put, 2, series->ids.origin);
+    sqlite3_bind_int64(put, 3, clamp(row->queue));
+    sqlite3_bind_int64(put, 4, series->ids.kind);
+    bind_if(put, 5, series->kernel, series->ids.kernel);
+    sqlite3_bind_int64(put, 6, series->ids.status);
+    sqlite3_bind_int64(put, 7, row->submitted_ns);
+    bind_if(put, 8, row->measured, row->started_ns - row->submitted_ns);
+    bind_if(put, 9, row->measured, row->duration_ns);
+    bind_if(put, 10, batch_kind_has_bytes(series->kind), row->bytes);
+    for (int i = 0; i < 3; i++) {
+        bind_if(put, 11 + i, has_global, clamp(row->global[i]));
+        bind_if(put, 14 + i, has_local, row->local[i]);
+    }
+    bind_text(put, 17, row->label[0] ? row->label : NULL);
     return sql_run(transaction->sql, put, NULL, failure);
 }
 
-static bool put_batch(struct transaction *transaction, const struct batch *batch,
-                      struct failure *failure)
+/* ---- The batch ---- */
+
+static bool begin(struct transaction *transaction, const struct batch *batch,
+                  struct failure *failure)
 {
     for (size_t i = 0; i < STATEMENT_COUNT; i++) {
         if (!sql_prepare(transaction->sql, statement_texts[i], &transaction->statements[i],
@@ -180,74 +287,37 @@ static bool put_batch(struct transaction *transaction, const struct batch *batch
     int64_t previous_id = 0;
     if (!sql_get(transaction->sql, last_id_text, &previous_id, failure))
         return false;
-    if (__builtin_add_overflow(previous_id, batch->row_count + 1, &transaction->last_id))
+    if (previous_id > INT64_MAX / 2)
         return fail(failure, LIMIT, "its job ids are used up");
-    transaction->last_id--;
     transaction->first_id = previous_id + 1;
+    transaction->last_id = previous_id + batch->row_count;
+    return true;
+}
 
-    if (!put_origins(transaction, batch, failure) || !put_kernels(transaction, batch, failure))
-        return false;
-    for (size_t i = 0; i < batch->row_count; i++) {
-        if (!put_row(transaction, transaction->first_id + (int64_t)i, &batch->rows[i], failure))
+static bool put_batch(struct transaction *transaction, struct batch *batch, struct failure *failure)
+{
+    uint64_t last_client = 0;
+    for (struct series *series = batch->first_series; series; series = series->next) {
+        if (series->count > 0 && !put_series(transaction, series, failure))
+            return false;
+        last_client = MAX(last_client, series->origin.client);
+    }
+    for (uint32_t i = 0; i < batch->row_count; i++) {
+        if (!put_row(transaction, transaction->first_id + i, &batch->rows[i], failure))
             return false;
     }
-    return true;
+    const int64_t counters[] = {transaction->last_id, clamp(last_client)};
+    return put_gap(transaction, &batch->gap, failure) &&
+           run_with(transaction, PUT_COUNTERS, counters, LENGTH(counters), failure);
 }
 
-static bool get_used_bytes(struct sql *sql, uint64_t *bytes, struct failure *failure)
+bool append_batch(struct sql *sql, struct batch *batch, struct failure *failure)
 {
-    int64_t pages = 0;
-    int64_t free_pages = 0;
-    int64_t page_bytes = 0;
-    if (!sql_get(sql, "PRAGMA page_count", &pages, failure) ||
-        !sql_get(sql, "PRAGMA freelist_count", &free_pages, failure) ||
-        !sql_get(sql, "PRAGMA page_size", &page_bytes, failure))
-        return false;
-    *bytes = (uint64_t)((pages - free_pages) * page_bytes);
-    return true;
-}
-
-static bool remove_before(struct sql *sql, int64_t id, struct failure *failure)
-{
-    char text[256];
-    snprintf(text, sizeof text,
-             "DELETE FROM job_rows WHERE id < %" PRId64 ";"
-             "DELETE FROM origins WHERE last_job < %" PRId64 ";"
-             "DELETE FROM kernels WHERE last_job < %" PRId64,
-             id, id, id);
-    return sql_execute(sql, text, failure);
-}
-
-/* Later rows take the pages that this frees, so the file stops growing. */
-static bool trim(struct database *database, int64_t first_kept_id, struct failure *failure)
-{
-    for (int step = 0; step < TRIM_STEPS; step++) {
-        uint64_t used_bytes;
-        int64_t oldest = 0;
-        if (!get_used_bytes(&database->sql, &used_bytes, failure))
-            return false;
-        if (used_bytes <= database->most_bytes)
-            break;
-        if (!sql_get(&database->sql, "SELECT min(id) FROM job_rows", &oldest, failure))
-            return false;
-        int64_t end = MIN(oldest, first_kept_id - TRIM_STEP_ROWS) + TRIM_STEP_ROWS;
-        if (!remove_before(&database->sql, end, failure))
-            return false;
-        if (end == first_kept_id)
-            break;
-    }
-    return true;
-}
-
-bool append_batch(struct database *database, const struct batch *batch, struct failure *failure)
-{
-    struct transaction transaction = {.sql = &database->sql};
-    if (!database_bound_log(database, failure) ||
-        !sql_execute(&database->sql, "BEGIN IMMEDIATE", failure))
-        return false;
-    bool done =
-        put_batch(&transaction, batch, failure) && trim(database, transaction.first_id, failure);
+    if (batch->job_count == 0)
+        return true;
+    struct transaction transaction = {.sql = sql};
+    bool done = begin(&transaction, batch, failure) && put_batch(&transaction, batch, failure);
     for (size_t i = 0; i < STATEMENT_COUNT; i++)
         sqlite3_finalize(transaction.statements[i]);
-    return sql_end(&database->sql, done, failure);
+    return done;
 }

@@ -1,8 +1,11 @@
-/* Adds rows to the database and removes the oldest. The writer thread runs it. */
+/* Adds a batch's rows and summaries to the database. The writer thread runs it. */
 #pragma once
 
 #include "daemon/store/batch.h"
-#include "daemon/store/database.h"
+#include "proto/history/sql.h"
 
-/* One transaction on an open database: on failure nothing of the batch is in it. */
-bool append_batch(struct database *database, const struct batch *batch, struct failure *failure);
+/* Inside the caller's transaction. */
+bool append_batch(struct sql *sql, struct batch *batch, struct failure *failure);
+
+/* Defines the SQL function that append_batch needs. Once for each connection. */
+bool append_prepare_connection(struct sql *sql, struct failure *failure);

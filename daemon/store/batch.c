@@ -3,38 +3,60 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SLOTS (2 * BATCH_NAMES)
+#include "proto/history/format.h"
+#include "proto/util.h"
 
-struct batch *batch_new(void)
+#define FIRST_ROW_CAPACITY 256
+
+void batch_clear(struct batch *batch)
 {
-    /* The arrays stay untouched, so that a batch of a few rows costs a few pages. */
-    struct batch *batch = malloc(sizeof *batch);
-    if (!batch)
-        return NULL;
-    memset(batch, 0, offsetof(struct batch, origins));
-    list_init(&batch->link);
-    return batch;
+    if (batch->job_count == 0)
+        return;
+    for (struct series *series = batch->first_series, *next; series; series = next) {
+        next = series->next;
+        batch->slots[series->hash % BATCH_SLOTS] = NULL;
+        sketch_fini(&series->run);
+        sketch_fini(&series->wait);
+        free(series);
+    }
+    free(batch->rows);
+    memset(batch, 0, offsetof(struct batch, slots));
 }
 
-/* Points *text at a copy of it in the batch. */
-static bool keep_text(struct batch *batch, const char **text)
+bool batch_kind_has_bytes(enum job_kind kind)
 {
-    size_t size = strlen(*text) + 1;
-    if (size > BATCH_TEXT_BYTES - batch->text_bytes)
-        return false;
-    *text = memcpy(batch->text + batch->text_bytes, *text, size);
-    batch->text_bytes += size;
-    return true;
+    return kind == JOB_KIND_COPY || kind == JOB_KIND_FILL;
 }
+
+/* ---- Series ---- */
 
 static uint64_t mix(uint64_t hash, uint64_t value)
 {
-    return (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+    return hash ^ (hash >> 32);
 }
 
-static size_t slot_of(uint64_t hash)
+static uint64_t mix_text(uint64_t hash, const char *text)
 {
-    return (hash >> 40) % SLOTS;
+    uint64_t word;
+    size_t left = strlen(text);
+    for (; left >= sizeof word; left -= sizeof word, text += sizeof word) {
+        memcpy(&word, text, sizeof word);
+        hash = mix(hash, word);
+    }
+    for (word = 0; *text; text++)
+        word = word << 8 | (uint8_t)*text;
+    return mix(hash, word);
+}
+
+/* It starts from the batch's address, so that nobody can choose names that collide. */
+static uint64_t hash_of(const struct batch *batch, const struct job_record *job, int64_t minute_ns)
+{
+    uint64_t hash = mix(mix((uintptr_t)batch, (uint64_t)minute_ns), job->origin->client);
+    hash = mix(hash, (uint64_t)job->origin->device << 32 | job->kind << 16 | job->status);
+    if (job->origin->client == 0)
+        hash = mix_text(hash, job->origin->tenant);
+    return job->kernel ? mix_text(hash, job->kernel) : hash;
 }
 
 static bool same_origin(const struct job_origin *a, const struct job_origin *b)
@@ -45,58 +67,182 @@ static bool same_origin(const struct job_origin *a, const struct job_origin *b)
            strcmp(a->device_name, b->device_name) == 0;
 }
 
-static bool intern_origin(struct batch *batch, const struct job_origin *origin, uint16_t *index)
+static bool belongs(const struct series *series, const struct job_record *job, int64_t minute_ns)
 {
-    size_t slot = slot_of(mix(mix(0, origin->client), origin->device));
-    for (; batch->origin_slots[slot]; slot = (slot + 1) % SLOTS) {
-        *index = batch->origin_slots[slot] - 1;
-        if (same_origin(&batch->origins[*index], origin))
-            return true;
-    }
-    struct job_origin copy = *origin;
-    if (batch->origin_count == BATCH_NAMES || !keep_text(batch, &copy.tenant) ||
-        !keep_text(batch, &copy.program) || !keep_text(batch, &copy.device_uuid) ||
-        !keep_text(batch, &copy.device_name))
+    if (series->minute_ns != minute_ns || series->kind != job->kind ||
+        series->status != job->status || !same_origin(&series->origin, job->origin))
         return false;
-    *index = (uint16_t)batch->origin_count++;
-    batch->origins[*index] = copy;
-    batch->origin_slots[slot] = *index + 1;
+    if (!series->kernel || !job->kernel)
+        return series->kernel == job->kernel;
+    return strcmp(series->kernel, job->kernel) == 0;
+}
+
+static struct series *add_series(struct batch *batch, const struct job_record *job,
+                                 int64_t minute_ns, uint64_t hash)
+{
+    struct series head = {
+        .next_in_slot = batch->slots[hash % BATCH_SLOTS],
+        .hash = hash,
+        .origin = *job->origin,
+        .kernel = job->kernel,
+        .kind = job->kind,
+        .status = job->status,
+        .minute_ns = minute_ns,
+    };
+    const char **texts[] = {&head.origin.tenant, &head.origin.program, &head.origin.device_uuid,
+                            &head.origin.device_name, &head.kernel};
+    size_t text_count = job->kernel ? LENGTH(texts) : LENGTH(texts) - 1;
+    size_t bytes = sizeof head;
+    for (size_t i = 0; i < text_count; i++)
+        bytes += strlen(*texts[i]) + 1;
+    struct series *series = malloc(bytes);
+    if (!series)
+        return NULL;
+    char *next = series->text;
+    for (size_t i = 0; i < text_count; i++) {
+        size_t size = strlen(*texts[i]) + 1;
+        *texts[i] = memcpy(next, *texts[i], size);
+        next += size;
+    }
+    memcpy(series, &head, offsetof(struct series, text));
+
+    *(batch->last_series ? &batch->last_series->next : &batch->first_series) = series;
+    batch->last_series = series;
+    batch->slots[hash % BATCH_SLOTS] = series;
+    batch->series_bytes += bytes;
+    return series;
+}
+
+static bool reserve(struct batch *batch, struct sketch *sketch, size_t most_bytes)
+{
+    if (sketch->length < sketch->capacity)
+        return true;
+    size_t before = sketch_bytes(sketch);
+    if (batch->series_bytes >= most_bytes || !sketch_reserve(sketch))
+        return false;
+    batch->series_bytes += sketch_bytes(sketch) - before;
     return true;
 }
 
-static bool intern_kernel(struct batch *batch, const char *name, uint16_t *index)
+/* The job's series, with room to count it; or NULL. */
+static struct series *find_series(struct batch *batch, const struct job_record *job,
+                                  size_t most_bytes)
 {
-    uint64_t hash = 0;
-    for (const char *letter = name; *letter; letter++)
-        hash = mix(hash, (uint8_t)*letter);
-    size_t slot = slot_of(hash);
-    for (; batch->kernel_slots[slot]; slot = (slot + 1) % SLOTS) {
-        *index = batch->kernel_slots[slot] - 1;
-        if (strcmp(batch->kernels[*index], name) == 0)
-            return true;
+    int64_t minute_ns = job->submitted_ns - job->submitted_ns % MINUTE_NS;
+    uint64_t hash = hash_of(batch, job, minute_ns);
+    struct series *series = batch->slots[hash % BATCH_SLOTS];
+    while (series && (series->hash != hash || !belongs(series, job, minute_ns)))
+        series = series->next_in_slot;
+    if (!series && batch->series_bytes < most_bytes)
+        series = add_series(batch, job, minute_ns, hash);
+    if (!series || !job->measured)
+        return series;
+    bool has_room =
+        reserve(batch, &series->run, most_bytes) && reserve(batch, &series->wait, most_bytes);
+    return has_room ? series : NULL;
+}
+
+static void count(struct series *series, const struct job_record *job)
+{
+    series->count++;
+    series->bytes = add_saturating(series->bytes, (int64_t)job->bytes);
+    if (!job->measured)
+        return;
+    int64_t run_ns = (int64_t)job->duration_ns;
+    /* The device's clock is mapped onto ours, so a start may seem to precede the submission. */
+    int64_t wait_ns = MAX(job->started_ns - job->submitted_ns, 0);
+    series->measured++;
+    series->total_ns = add_saturating(series->total_ns, run_ns);
+    series->max_ns = MAX(series->max_ns, run_ns);
+    series->wait_total_ns = add_saturating(series->wait_total_ns, wait_ns);
+    sketch_add(&series->run, run_ns);
+    sketch_add(&series->wait, wait_ns);
+}
+
+static void count_unnamed(struct batch *batch, const struct job_record *named)
+{
+    struct job_origin origin = *named->origin;
+    struct job_record job = *named;
+    origin.client = origin.pid = 0;
+    origin.program = UNNAMED;
+    job.origin = &origin;
+    job.kernel = job.kernel ? UNNAMED : NULL;
+
+    struct gap *gap = &batch->gap;
+    int64_t minute_ns = tier_round_down(TIER_MINUTES, job.submitted_ns);
+    gap->since_ns = gap->until_ns ? MIN(gap->since_ns, minute_ns) : minute_ns;
+    gap->until_ns = MAX(gap->until_ns, minute_ns + MINUTE_NS);
+    struct series *series = find_series(batch, &job, 2 * (size_t)BATCH_SERIES_BYTES);
+    if (series) {
+        count(series, &job);
+        gap->unnamed++;
+    } else {
+        gap->uncounted++;
     }
-    if (batch->kernel_count == BATCH_NAMES || !keep_text(batch, &name))
+}
+
+/* ---- Rows ---- */
+
+static bool reserve_row(struct batch *batch)
+{
+    if (batch->row_count < batch->row_capacity)
+        return true;
+    if (batch->row_count == BATCH_ROWS)
         return false;
-    *index = (uint16_t)batch->kernel_count++;
-    batch->kernels[*index] = name;
-    batch->kernel_slots[slot] = *index + 1;
+    uint32_t capacity = batch->row_capacity ? 2 * batch->row_capacity : FIRST_ROW_CAPACITY;
+    struct batch_row *rows = reallocarray(batch->rows, capacity, sizeof *rows);
+    if (!rows)
+        return false;
+    batch->rows = rows;
+    batch->row_capacity = capacity;
     return true;
+}
+
+static void add_row(struct batch *batch, struct series *series, const struct job_record *job)
+{
+    if (series->row_count++ == 0)
+        series->first_row = batch->row_count;
+    series->last_row = batch->row_count;
+    struct batch_row *row = &batch->rows[batch->row_count++];
+    *row = (struct batch_row){
+        .series = series,
+        .queue = job->queue,
+        .bytes = (int64_t)job->bytes,
+        .submitted_ns = job->submitted_ns,
+        .started_ns = job->started_ns,
+        .duration_ns = (int64_t)job->duration_ns,
+        .measured = job->measured,
+    };
+    memcpy(row->global, job->global, sizeof row->global);
+    memcpy(row->local, job->local, sizeof row->local);
+    if (job->label)
+        memcpy(row->label, job->label, strnlen(job->label, LIMIT_LABEL_BYTES));
+}
+
+/* Clients and workers supply the numbers. A job dated in the future would never grow old. */
+static struct job_record make_plausible(const struct job_record *record)
+{
+    struct job_record job = *record;
+    int64_t now_ns = (int64_t)clock_ns(CLOCK_REALTIME_COARSE);
+    job.submitted_ns = job.submitted_ns > now_ns + MINUTE_NS ? now_ns : MAX(job.submitted_ns, 0);
+    job.started_ns = MAX(job.started_ns, 0);
+    job.duration_ns = MIN(job.duration_ns, (uint64_t)(INT64_MAX - job.started_ns));
+    job.bytes = batch_kind_has_bytes(job.kind) ? MIN(job.bytes, (uint64_t)INT64_MAX) : 0;
+    return job;
 }
 
 bool batch_add(struct batch *batch, const struct job_record *record)
 {
-    if (batch->row_count == BATCH_ROWS)
+    struct job_record job = make_plausible(record);
+    batch->job_count++;
+    struct series *series = find_series(batch, &job, BATCH_SERIES_BYTES);
+    if (!series) {
+        count_unnamed(batch, &job);
         return false;
-    struct batch_row *row = &batch->rows[batch->row_count];
-    if (!intern_origin(batch, record->origin, &row->origin) ||
-        (record->kernel && !intern_kernel(batch, record->kernel, &row->kernel)))
+    }
+    count(series, &job);
+    if (!reserve_row(batch))
         return false;
-    row->record = *record;
-    if (record->label && !keep_text(batch, &row->record.label))
-        return false;
-    row->record.origin = &batch->origins[row->origin];
-    if (record->kernel)
-        row->record.kernel = batch->kernels[row->kernel];
-    batch->row_count++;
+    add_row(batch, series, &job);
     return true;
 }

@@ -1,38 +1,93 @@
 /*
- * The records of one transaction. The loop fills a batch and the writer then reads it. Each origin
- * and kernel name is kept once, so the writer looks it up once, and no cache outlives the batch.
+ * The jobs of one transaction. The loop fills a batch, and the writer then reads it. Each job is
+ * counted in its series at once, and gets a row of its own only while there is room.
  */
 #pragma once
 
 #include "daemon/common/job_record.h"
-#include "proto/list.h"
+#include "proto/history/sketch.h"
 
-#define BATCH_ROWS 4096
-#define BATCH_NAMES 1024 /* origins, and as many kernels */
-#define BATCH_TEXT_BYTES (256U << 10)
+#define BATCH_ROWS 131072
+#define BATCH_SLOTS 16384
 
+/* Past this much in series, jobs are counted without their names; past twice this, not at all. */
+#define BATCH_SERIES_BYTES (16U << 20)
+#define UNNAMED "(other)"
+
+/* The jobs of one minute that have the same origin, kernel, kind and status. */
+struct series {
+    struct series *next; /* in the order in which they were made */
+    struct series *next_in_slot;
+    uint64_t hash;
+    struct job_origin origin;
+    const char *kernel;
+    enum job_kind kind;
+    Xpud__Code status;
+    int64_t minute_ns;
+
+    int64_t count;
+    int64_t measured;
+    int64_t total_ns;
+    int64_t max_ns;
+    int64_t wait_total_ns;
+    int64_t bytes;
+    struct sketch run;
+    struct sketch wait;
+
+    uint32_t row_count;
+    uint32_t first_row;
+    uint32_t last_row;
+
+    /* The writer's notes, good for one transaction. */
+    struct {
+        int64_t origin;
+        int64_t kernel; /* 0 for none */
+        int64_t kind;
+        int64_t status;
+    } ids;
+    char text[];
+};
+
+/* Times and sizes are not negative, and no sum of the times overflows. */
 struct batch_row {
-    struct job_record record; /* its pointers lead into the batch */
-    uint16_t origin;
-    uint16_t kernel; /* if the record has one */
+    const struct series *series;
+    uint64_t queue;
+    uint64_t global[3];
+    int64_t bytes;
+    int64_t submitted_ns;
+    int64_t started_ns;
+    int64_t duration_ns;
+    uint32_t local[3];
+    bool measured;
+    char label[LIMIT_LABEL_BYTES + 1];
 };
 
+/* Jobs that no series of their own had room for, and the minutes that they lie in. */
+struct gap {
+    int64_t since_ns;
+    int64_t until_ns;
+    int64_t unnamed;
+    int64_t uncounted;
+};
+
+/* A zeroed batch is empty. */
 struct batch {
-    struct list link;
-    size_t row_count;
-    size_t origin_count;
-    size_t kernel_count;
-    size_t text_bytes;
-    uint16_t origin_slots[2 * BATCH_NAMES]; /* hash tables: an index plus one, or 0 */
-    uint16_t kernel_slots[2 * BATCH_NAMES];
-    struct job_origin origins[BATCH_NAMES];
-    const char *kernels[BATCH_NAMES];
-    struct batch_row rows[BATCH_ROWS];
-    char text[BATCH_TEXT_BYTES];
+    uint64_t job_count;
+    struct batch_row *rows;
+    uint32_t row_count;
+    uint32_t row_capacity;
+    struct series *first_series;
+    struct series *last_series;
+    size_t series_bytes;
+    struct gap gap;
+    struct series *slots[BATCH_SLOTS];
 };
 
-/* To be freed with free(). NULL when out of memory. */
-struct batch *batch_new(void);
+/* Frees what it holds, which leaves it empty. */
+void batch_clear(struct batch *batch);
 
-/* Copies the record and its strings. False if there is no room. */
+/* Copies what it needs of the record. False if the job got no row. */
 bool batch_add(struct batch *batch, const struct job_record *record);
+
+/* Whether jobs of this kind have a size. */
+bool batch_kind_has_bytes(enum job_kind kind);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "daemon/common/log.h"
+#include "daemon/store/append.h"
 #include "daemon/store/schema.h"
 #include "proto/file.h"
 #include "proto/text.h"
@@ -14,9 +15,6 @@
 
 /* A larger file would delay the start. Its damage is found when a write or a query meets it. */
 #define CHECKED_FILE_BYTES (16 << 20)
-
-/* The log may take this fraction of the database's own limit. */
-#define LOG_SHARE 4
 
 #define SUFFIX_BYTES 64
 
@@ -32,6 +30,7 @@ static const char settings[] = "PRAGMA journal_mode = WAL;"
                                "PRAGMA synchronous = NORMAL;"
                                "PRAGMA secure_delete = OFF;"
                                "PRAGMA temp_store = MEMORY;"
+"PRAGMA cache_size = -8192;"
                                "PRAGMA wal_autocheckpoint = 4096;"
                                "PRAGMA journal_size_limit = 33554432";
 
@@ -55,10 +54,9 @@ static off_t file_bytes(const struct database *database, const char *infix, cons
     return stat(name.text, &info) == 0 ? info.st_size : -1;
 }
 
-bool database_init(struct database *database, const char *folder, uint64_t most_bytes,
-                   struct failure *failure)
+bool database_init(struct database *database, const char *folder, struct failure *failure)
 {
-    *database = (struct database){.most_bytes = most_bytes};
+    *database = (struct database){0};
     if (!file_make_folders(folder, failure))
         return false;
     /* Absolute, because SQLite would take a name that starts with "file:" for a URI. */
@@ -159,7 +157,7 @@ static bool open_file(struct database *database, struct failure *failure)
     if (sqlite3_db_readonly(sql->handle, "main"))
         return fail(failure, DENIED, "it is read-only");
     if ((version == 0 && !sql_execute(sql, new_file_settings, failure)) ||
-        !sql_execute(sql, settings, failure))
+        !sql_execute(sql, settings, failure) || !append_prepare_connection(sql, failure))
         return false;
     if (version < schema_current.version && !schema_migrate(sql, &schema_current, failure))
         return false;
@@ -167,7 +165,8 @@ static bool open_file(struct database *database, struct failure *failure)
     int64_t last_client = 0;
     if (!sql_inspect(sql, "SELECT label FROM jobs ORDER BY id DESC LIMIT 1", NULL,
                  failure) ||
-        !sql_inspect(sql, "SELECT max(client) FROM origins", &last_client, failure))
+        !sql_inspect(sql, "SELECT count FROM jobs_by_day LIMIT 1", NULL, failure) ||
+!sql_inspect(sql, "SELECT last_client FROM counters", &last_client, failure))
         return false;
     database->last_client = (uint64_t)last_client;
     keep_log_on_close(database, false);
@@ -191,10 +190,28 @@ bool database_open(struct database *database, struct failure *failure)
     return false;
 }
 
-bool database_bound_log(struct database *database, struct failure *failure)
+bool database_has_moved(struct database *database)
+{
+    int moved = 0;
+    sqlite3_file_control(database->sql.handle, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    return moved;
+}
+
+uint64_t database_size_bytes(const struct database *database)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < LENGTH(file_suffixes); i++) {
+        off_t bytes = file_bytes(database, "", file_suffixes[i]);
+        total += (uint64_t)MAX(bytes, 0);
+    }
+    return total;
+}
+
+/* Fails with NOT_READY while a reader keeps the write-ahead log from being emptied in time. */
+static bool bound_log(struct database *database, off_t most_bytes, struct failure *failure)
 {
     off_t bytes = file_bytes(database, "", "-wal");
-    if (bytes <= (off_t)(database->most_bytes / LOG_SHARE))
+    if (bytes <= most_bytes)
         return true;
     int result = sqlite3_wal_checkpoint_v2(database->sql.handle, NULL, SQLITE_CHECKPOINT_TRUNCATE,
                                            NULL, NULL);
@@ -204,4 +221,24 @@ bool database_bound_log(struct database *database, struct failure *failure)
                     "reached %s",
                     text_bytes((uint64_t)bytes).text);
     return result == SQLITE_OK || sql_fail(&database->sql, failure);
+}
+
+bool database_write(struct database *database, struct batch *batch,
+                    const struct retention *retention, bool *more, struct failure *failure)
+{
+    struct sql *sql = &database->sql;
+    struct footprint before;
+    off_t most_log_bytes = (off_t)retention_log_bytes(retention);
+    if (!bound_log(database, most_log_bytes, failure) ||
+        !sql_execute(sql, "BEGIN IMMEDIATE", failure))
+        return false;
+    bool done = retention_measure(sql, &before, failure) && append_batch(sql, batch, failure) &&
+                retention_apply(sql, retention, &before, more, failure);
+    if (!sql_end(sql, done, failure))
+        return false;
+    /* A file that has shrunk gives its room back only at a checkpoint. */
+    if (database_size_bytes(database) > retention->size_bytes)
+        sqlite3_wal_checkpoint_v2(sql->handle, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
+    *more |= file_bytes(database, "", "-wal") > most_log_bytes;
+    return true;
 }

@@ -3,18 +3,17 @@
 
 #include <limits.h>
 
-#include "proto/history/sql.h"
+#include "daemon/store/batch.h"
+#include "daemon/store/retention.h"
 
 struct database {
     char path[PATH_MAX];
-    uint64_t most_bytes;  /* past this, the oldest rows go */
     struct sql sql;       /* the one connection that writes; its handle is NULL while closed */
     uint64_t last_client; /* the largest client id when it was opened */
 };
 
 /* Makes the folder if need be, and leaves the database closed. */
-bool database_init(struct database *database, const char *folder, uint64_t most_bytes,
-                   struct failure *failure);
+bool database_init(struct database *database, const char *folder, struct failure *failure);
 
 /*
  * Opens the file in the current format, creating or migrating it. A damaged or foreign one, also
@@ -25,5 +24,15 @@ bool database_open(struct database *database, struct failure *failure);
 
 void database_close(struct database *database);
 
-/* Fails with NOT_READY while a reader keeps the write-ahead log from being emptied in time. */
-bool database_bound_log(struct database *database, struct failure *failure);
+/* Whether somebody has deleted or renamed the open file. */
+bool database_has_moved(struct database *database);
+
+/* Of its files together. */
+uint64_t database_size_bytes(const struct database *database);
+
+/*
+ * One transaction, which adds the batch and removes what is past the retention. On failure nothing
+ * of the batch is in the file. `more` is set if another call would have more to remove.
+ */
+bool database_write(struct database *database, struct batch *batch,
+                    const struct retention *retention, bool *more, struct failure *failure);

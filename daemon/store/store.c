@@ -13,7 +13,6 @@
 #include "proto/list.h"
 #include "proto/text.h"
 
-#define DATABASE_BYTES (1ULL << 30)
 #define MAX_OPEN_QUERIES 4096
 #define MAX_TENANT_QUERIES 64
 #define QUERY_NS (5 * NS_PER_S)
@@ -89,9 +88,11 @@ static void answer(struct store *store, struct query *query)
     struct failure *failure = &query->failure;
     if (!must_close(store)) {
         struct history history;
-        writer_wait(store->writer, query->mark);
-        if (writer_begin_read(store->writer, &history, failure))
+        bool is_behind = !writer_wait(store->writer, query->mark);
+        if (writer_begin_read(store->writer, &history, failure)) {
+            history.is_behind = is_behind;
             query->answer = consult(store, &history, query);
+}
         writer_end_read(store->writer, &history);
     }
     if (query->answer)
@@ -203,7 +204,7 @@ struct store *store_open(uv_loop_t *loop, const char *state_dir, struct failure 
     list_init(&store->open_queries);
     list_init(&store->questions);
     list_init(&store->answers);
-    store->writer = writer_new(state_dir, DATABASE_BYTES, failure);
+    store->writer = writer_new(state_dir, failure);
     if (!store->writer || !start(store, loop, failure)) {
         writer_free(store->writer);
         free(store);
@@ -230,6 +231,11 @@ void store_close(struct store *store)
 uint64_t store_last_client(const struct store *store)
 {
     return writer_last_client(store->writer);
+}
+
+void store_set_retention(struct store *store, const struct retention *retention)
+{
+    writer_set_retention(store->writer, retention);
 }
 
 void store_add(struct store *store, const struct job_record *record)

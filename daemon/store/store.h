@@ -7,6 +7,7 @@
 #include <uv.h>
 
 #include "daemon/common/job_record.h"
+#include "daemon/store/retention.h"
 
 struct store;
 
@@ -14,7 +15,7 @@ struct store_stats {
     uint64_t rows_written;
     uint64_t rows_dropped;
     uint64_t size_bytes; /* of the database's files */
-    uint64_t limit_bytes;
+    uint64_t limit_bytes; /* 0: none */
     char problem[512]; /* why rows cannot be written now; empty if they can */
 };
 
@@ -30,7 +31,10 @@ void store_close(struct store *store);
 /* The largest client id in the database when it was opened, so that ids stay unique in it. */
 uint64_t store_last_client(const struct store *store);
 
-/* Copies the record. When too many are waiting, it is dropped and counted. */
+/* Until the first call, nothing is removed. */
+void store_set_retention(struct store *store, const struct retention *retention);
+
+/* Copies the record. When too many are waiting, it still counts in profiles but gets no row. */
 void store_add(struct store *store, const struct job_record *record);
 
 void store_get_stats(struct store *store, struct store_stats *stats);

@@ -1,15 +1,21 @@
 #include "daemon/store/writer.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "daemon/common/log.h"
-#include "daemon/store/append.h"
+#include "daemon/store/database.h"
 #include "daemon/store/thread.h"
 #include "proto/text.h"
+#include "proto/util.h"
 
-#define MAX_BATCHES 64
 #define GATHER_NS (100 * NS_PER_MS)
 #define RETRY_NS (500 * NS_PER_MS)
+#define EXPIRY_INTERVAL_NS (60 * NS_PER_S)
+
+/* With this much in a batch, the thread does not wait for more. */
+#define WORTHWHILE_ROWS (BATCH_ROWS / 8)
+#define WORTHWHILE_SERIES_BYTES (BATCH_SERIES_BYTES / 16)
 
 /* Trouble that comes and goes is logged no more often than this. */
 #define WARNING_INTERVAL_NS (60 * NS_PER_S)
@@ -20,6 +26,8 @@ struct writer {
 
     /* The thread's own, once it runs. */
     struct database database;
+    struct batch *writing; /* empty, unless its last try failed */
+    bool failing;
     bool warned; /* of the present trouble */
     uint64_t next_warning_ns;
 
@@ -30,14 +38,18 @@ struct writer {
     pthread_mutex_t lock;
     pthread_cond_t work;
     pthread_cond_t progress;
-    struct list batches; /* the loop fills the last */
-    size_t batch_count;  /* with the one that is being written */
-    uint64_t rows_accepted;
+    struct batch *filling;
+    struct retention retention;
+    uint64_t jobs_added;
+    uint64_t jobs_written;
     struct writer_mark wanted;
     uint64_t failed_serial; /* marks up to this one have had their try */
     bool reader_met_damage;
+    bool upkeep_is_due; /* there is work even with no jobs */
     bool closing;
     struct store_stats stats;
+
+    struct batch batches[2];
 };
 
 /* ---- The thread ---- */
@@ -68,50 +80,57 @@ static bool reopen(struct writer *writer, struct failure *failure)
     return opened;
 }
 
-/* `batch` may be NULL. */
-static bool write_batch(struct writer *writer, const struct batch *batch, bool must_reopen,
-                        struct failure *failure)
+static bool write_batch(struct writer *writer, const struct retention *retention, bool must_reopen,
+                        bool *more, struct failure *failure)
 {
     struct database *database = &writer->database;
-    if ((must_reopen || !database->sql.handle) && !reopen(writer, failure))
+    if ((must_reopen || !database->sql.handle || database_has_moved(database)) &&
+        !reopen(writer, failure))
         return false;
-    if (!batch || append_batch(database, batch, failure))
+    if (database_write(database, writer->writing, retention, more, failure))
         return true;
     return database->sql.damaged && reopen(writer, failure) &&
-           append_batch(database, batch, failure);
+           database_write(database, writer->writing, retention, more, failure);
 }
 
-/* The next four are called with the lock held. */
-static bool write_next(struct writer *writer)
+/* From here to the end of the section, each is called with the lock held. */
+static void write_next(struct writer *writer)
 {
-    struct batch *batch = NULL;
-    if (!list_is_empty(&writer->batches))
-        batch = CONTAINER_OF(list_shift(&writer->batches), struct batch, link);
+    if (writer->writing->job_count == 0) {
+        struct batch *empty = writer->writing;
+        writer->writing = writer->filling;
+        writer->filling = empty;
+    }
+    struct retention retention = writer->retention;
     uint64_t serial = writer->wanted.serial;
     bool must_reopen = writer->reader_met_damage;
+    writer->upkeep_is_due = false;
     pthread_mutex_unlock(&writer->lock);
 
     struct failure failure;
-    size_t rows = batch ? batch->row_count : 0;
-    bool written = write_batch(writer, batch, must_reopen, &failure);
+    uint64_t jobs = writer->writing->job_count;
+    uint64_t rows = writer->writing->row_count;
+    bool more = false;
+    bool written = write_batch(writer, &retention, must_reopen, &more, &failure);
     if (written)
-        free(batch);
+        batch_clear(writer->writing);
     else
         failure_prefix(&failure, "cannot write %s", writer->database.path);
     log_outcome(writer, written ? NULL : &failure);
+    writer->failing = !written;
+    uint64_t size_bytes = database_size_bytes(&writer->database);
 
     pthread_mutex_lock(&writer->lock);
     text_copy(writer->stats.problem, sizeof writer->stats.problem, written ? "" : failure.message);
-    if (!written)
-        writer->failed_serial = serial;
-    if (batch && written) {
+    writer->stats.size_bytes = size_bytes;
+    writer->upkeep_is_due |= more;
+    if (written) {
+        writer->jobs_written += jobs;
         writer->stats.rows_written += rows;
-        writer->batch_count--;
-    } else if (batch) {
-        list_append(writer->batches.next, &batch->link); /* back to the front */
+    } else {
+        writer->failed_serial = serial;
     }
     pthread_cond_broadcast(&writer->progress);
-    return written;
 }
 
 static bool sleep_until(struct writer *writer, uint64_t deadline_ns)
@@ -122,35 +141,52 @@ static bool sleep_until(struct writer *writer, uint64_t deadline_ns)
 
 static bool is_settled(const struct writer *writer, struct writer_mark mark)
 {
-    return writer->stats.rows_written >= mark.rows || writer->failed_serial >= mark.serial;
+    return writer->jobs_written >= mark.jobs || writer->failed_serial >= mark.serial;
 }
 
-/* Lets rows gather, or trouble pass, unless somebody is waiting. False when all is done. */
-static bool wait_for_work(struct writer *writer, bool failing)
+static bool is_worthwhile(const struct batch *batch)
 {
-    while (list_is_empty(&writer->batches) && !writer->reader_met_damage) {
-        if (writer->closing)
-            return false;
-        pthread_cond_wait(&writer->work, &writer->lock);
-    }
-    uint64_t deadline_ns = monotonic_ns() + (failing ? RETRY_NS : GATHER_NS);
-    while (!writer->closing && !writer->reader_met_damage && is_settled(writer, writer->wanted) &&
-           (failing || writer->batch_count == 1)) {
+    return batch->row_count >= WORTHWHILE_ROWS || batch->series_bytes >= WORTHWHILE_SERIES_BYTES;
+}
+
+static bool is_idle(const struct writer *writer)
+{
+    return writer->jobs_written == writer->jobs_added && !writer->failing &&
+           !writer->upkeep_is_due && !writer->reader_met_damage && !writer->closing;
+}
+
+static bool is_urgent(const struct writer *writer)
+{
+    return writer->closing || writer->reader_met_damage || !is_settled(writer, writer->wanted) ||
+           (!writer->failing && (writer->upkeep_is_due || is_worthwhile(writer->filling)));
+}
+
+/* Lets jobs gather, or trouble pass, unless somebody is waiting. */
+static void wait_for_work(struct writer *writer)
+{
+    uint64_t deadline_ns = monotonic_ns() + EXPIRY_INTERVAL_NS;
+    while (is_idle(writer)) {
         if (!sleep_until(writer, deadline_ns))
-            break;
+            return;
     }
-    return true;
+    deadline_ns = monotonic_ns() + (writer->failing ? RETRY_NS : GATHER_NS);
+    while (!is_urgent(writer)) {
+        if (!sleep_until(writer, deadline_ns))
+            return;
+    }
 }
 
 static void *run(void *data)
 {
     struct writer *writer = data;
-    bool failing = false;
     pthread_mutex_lock(&writer->lock);
-    while (wait_for_work(writer, failing)) {
+    for (;;) {
+        wait_for_work(writer);
         bool last_try = writer->closing;
-        failing = !write_next(writer);
-        if (failing && last_try)
+        if (last_try && writer->jobs_written == writer->jobs_added && !writer->reader_met_damage)
+            break;
+        write_next(writer);
+        if (last_try && writer->failing)
             break;
     }
     pthread_mutex_unlock(&writer->lock);
@@ -163,6 +199,7 @@ static bool open_first(struct writer *writer, struct failure *failure)
 {
     if (database_open(&writer->database, failure)) {
         writer->last_client = writer->database.last_client;
+        writer->stats.size_bytes = database_size_bytes(&writer->database);
         return true;
     }
     failure_prefix(failure, "cannot open %s", writer->database.path);
@@ -170,24 +207,25 @@ static bool open_first(struct writer *writer, struct failure *failure)
         return false;
     text_copy(writer->stats.problem, sizeof writer->stats.problem, failure->message);
     log_outcome(writer, failure);
+    writer->failing = true;
     return true;
 }
 
-struct writer *writer_new(const char *folder, uint64_t most_bytes, struct failure *failure)
+struct writer *writer_new(const char *folder, struct failure *failure)
 {
-    struct writer *writer = malloc(sizeof *writer);
+    struct writer *writer = calloc(1, sizeof *writer);
     if (!writer) {
         (void)fail_no_memory(failure);
         return NULL;
     }
-    *writer = (struct writer){
-        .file_lock = PTHREAD_MUTEX_INITIALIZER,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .work = PTHREAD_COND_INITIALIZER,
-        .progress = PTHREAD_COND_INITIALIZER,
-    };
-    list_init(&writer->batches);
-    if (!database_init(&writer->database, folder, most_bytes, failure) ||
+    pthread_mutex_init(&writer->file_lock, NULL);
+    pthread_mutex_init(&writer->lock, NULL);
+    pthread_cond_init(&writer->work, NULL);
+    pthread_cond_init(&writer->progress, NULL);
+    writer->filling = &writer->batches[0];
+    writer->writing = &writer->batches[1];
+    writer->retention = RETENTION_UNLIMITED;
+    if (!database_init(&writer->database, folder, failure) ||
         !open_first(writer, failure) ||
         !store_thread_start(&writer->thread, "history-writer", run, writer, failure)) {
         database_close(&writer->database);
@@ -207,13 +245,11 @@ void writer_free(struct writer *writer)
     pthread_mutex_unlock(&writer->lock);
     pthread_join(writer->thread, NULL);
 
-    size_t lost = 0;
-    list_for_each (batch, &writer->batches, struct batch, link) {
-        lost += batch->row_count;
-        free(batch);
-    }
-    if (lost)
-        log_warning("the rows of the last %zu jobs were not written", lost);
+    if (writer->jobs_written < writer->jobs_added)
+        log_warning("the last %" PRIu64 " jobs were not written",
+                    writer->jobs_added - writer->jobs_written);
+    batch_clear(writer->filling);
+    batch_clear(writer->writing);
     database_close(&writer->database);
     free(writer);
 }
@@ -223,29 +259,26 @@ uint64_t writer_last_client(const struct writer *writer)
     return writer->last_client;
 }
 
-static bool enqueue(struct writer *writer, const struct job_record *record)
+void writer_set_retention(struct writer *writer, const struct retention *retention)
 {
-    if (!list_is_empty(&writer->batches) &&
-        batch_add(CONTAINER_OF(writer->batches.previous, struct batch, link), record))
-        return true;
-    struct batch *batch = writer->batch_count < MAX_BATCHES ? batch_new() : NULL;
-    if (!batch || !batch_add(batch, record)) {
-        free(batch);
-        return false;
-    }
-    list_append(&writer->batches, &batch->link);
-    writer->batch_count++;
+    pthread_mutex_lock(&writer->lock);
+    writer->retention = *retention;
+    writer->stats.limit_bytes = retention->size_bytes == UINT64_MAX ? 0 : retention->size_bytes;
+    writer->upkeep_is_due = true;
     pthread_cond_signal(&writer->work);
-    return true;
+    pthread_mutex_unlock(&writer->lock);
 }
 
 void writer_add(struct writer *writer, const struct job_record *record)
 {
     pthread_mutex_lock(&writer->lock);
-    if (enqueue(writer, record))
-        writer->rows_accepted++;
-    else
+    struct batch *batch = writer->filling;
+    bool was_worthwhile = is_worthwhile(batch);
+    writer->jobs_added++;
+    if (!batch_add(batch, record))
         writer->stats.rows_dropped++;
+    if (batch->job_count == 1 || is_worthwhile(batch) != was_worthwhile)
+        pthread_cond_signal(&writer->work);
     pthread_mutex_unlock(&writer->lock);
 }
 
@@ -259,19 +292,21 @@ void writer_get_stats(struct writer *writer, struct store_stats *stats)
 struct writer_mark writer_flush(struct writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
-    struct writer_mark mark = {writer->rows_accepted, writer->wanted.serial + 1};
+    struct writer_mark mark = {writer->jobs_added, writer->wanted.serial + 1};
     writer->wanted = mark;
     pthread_cond_signal(&writer->work);
     pthread_mutex_unlock(&writer->lock);
     return mark;
 }
 
-void writer_wait(struct writer *writer, struct writer_mark mark)
+bool writer_wait(struct writer *writer, struct writer_mark mark)
 {
     pthread_mutex_lock(&writer->lock);
     while (!is_settled(writer, mark))
         pthread_cond_wait(&writer->progress, &writer->lock);
+    bool written = writer->jobs_written >= mark.jobs;
     pthread_mutex_unlock(&writer->lock);
+    return written;
 }
 
 bool writer_begin_read(struct writer *writer, struct history *history, struct failure *failure)

@@ -1,6 +1,6 @@
 /*
- * The rows that wait for the disk, and the thread that writes them. Rows that cannot be written
- * stay and are tried again; only those for which there is no room are dropped.
+ * The jobs that wait for the disk, and the thread that writes them. The loop fills one batch while
+ * the thread writes the other. A batch that cannot be written stays, and is tried again.
  */
 #pragma once
 
@@ -11,24 +11,25 @@ struct writer;
 
 /* Everything that was added up to some moment. */
 struct writer_mark {
-    uint64_t rows;
+    uint64_t jobs;
     uint64_t serial;
 };
 
 /* A full disk or a lock is no failure here: it shows in the statistics. */
-struct writer *writer_new(const char *folder, uint64_t most_bytes, struct failure *failure);
+struct writer *writer_new(const char *folder, struct failure *failure);
 
 /* Writes what is waiting, with one try. No other thread may be using it. Accepts NULL. */
 void writer_free(struct writer *writer);
 
-/* The next four are for the loop, and never wait for the disk. */
+/* The next five are for the loop, and never wait for the disk. */
 uint64_t writer_last_client(const struct writer *writer);
+void writer_set_retention(struct writer *writer, const struct retention *retention);
 void writer_add(struct writer *writer, const struct job_record *record);
 void writer_get_stats(struct writer *writer, struct store_stats *stats);
 struct writer_mark writer_flush(struct writer *writer);
 
-/* Returns once the marked rows are committed, or a try that began after the mark has failed. */
-void writer_wait(struct writer *writer, struct writer_mark mark);
+/* True once the marked jobs are committed; false once a try that began after the mark has failed. */
+bool writer_wait(struct writer *writer, struct writer_mark mark);
 
 /*
  * Opens a read-only connection, and keeps the file from being replaced until writer_end_read,

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/common/log.h"
+#include "daemon/store/store.h"
 #include "daemon/supervisor/client.h"
 #include "daemon/supervisor/sandbox.h"
 #include "proto/text.h"
@@ -22,8 +23,22 @@ struct config *settings_read(const struct options *options, struct failure *fail
     return config_read(absent ? NULL : options->config_path, failure);
 }
 
+static void apply_retention(struct server *server)
+{
+    const struct config *config = server->config;
+    struct retention retention = {
+        .size_bytes = config->history.size_bytes,
+        .jobs_ns = config->history.keep_jobs_ns,
+        .summaries_ns = config->history.keep_profiles_ns,
+    };
+    /* A reload may end after the store has been closed. */
+    if (server->store)
+        store_set_retention(server->store, &retention);
+}
+
 bool settings_prepare_sandbox(struct server *server, struct failure *failure)
 {
+    apply_retention(server);
     enum sandbox_policy policy = server->config->sandbox;
     if (policy == SANDBOX_OFF)
         fail(failure, UNSUPPORTED, "its configuration turns the sandbox off");
@@ -44,6 +59,7 @@ static void apply(struct server *server, struct config *config)
         tenant_configure(tenant, config);
     config_free(server->config);
     server->config = config;
+    apply_retention(server);
 
     struct failure why;
     list_for_each (client, &server->clients, struct client, link) {

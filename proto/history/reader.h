@@ -7,6 +7,7 @@
 struct history {
     struct sql sql;
     const char *only_tenant; /* NULL for all; it holds besides any filter */
+    bool is_behind;          /* the daemon has jobs that it could not write yet */
 };
 
 /* As history_open. The caller ends with sql_close, also on failure. */

@@ -215,6 +215,9 @@ static bool find_ids(const struct selection *selection, struct id_range *range,
                      struct failure *failure)
 {
     unsigned joins = joins_needed(selection);
+    bool has_period = selection->since_ns > 0 || selection->until_ns < END_OF_TIME_NS;
+    if (has_period && !narrow(selection, MINUTES_OF_PERIOD, 0, range, failure))
+        return false;
     if ((joins & JOIN_ORIGIN) &&
         !narrow(selection, "origins AS o WHERE last_job > 0", JOIN_ORIGIN, range, failure))
         return false;

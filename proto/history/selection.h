@@ -8,6 +8,9 @@
 
 #include "proto/history/reader.h"
 
+/* For after FROM: the minutes that touch the selection's period. */
+#define MINUTES_OF_PERIOD "minutes WHERE start_ns > :since - 60000000000 AND start_ns < :until"
+
 struct selection {
     struct history *history;
     const Xpud__JobFilter *filter;

@@ -15,4 +15,16 @@ test-programs: $(BENCH)
 bench: all $(BENCH)
 	@$(BENCH) $(if $(DEVICE),--device '$(DEVICE)')
 
-.PHONY: bench
+# make bench-history: the database beside plain SQLite. It needs about 2 GiB in $TMPDIR or /var/tmp.
+
+HISTORY_BENCH := $(BUILD)/tests/bench/xpud-bench-history
+
+$(HISTORY_BENCH): $(call objects,tests/bench/history) $(call archives,daemon/store $(NEEDS_store))
+	$(call link,$(LIBS_store))
+
+test-programs: $(HISTORY_BENCH)
+
+bench-history: $(HISTORY_BENCH)
+	@$(HISTORY_BENCH)
+
+.PHONY: bench bench-history

@@ -1,4 +1,9 @@
 /* Every job reaches the history and the counters, as the client saw it. */
+#include <signal.h>
+#include <sqlite3.h>
+#include <stdio.h>
+
+#include "tests/integration/raw.h"
 #include "tests/integration/session.h"
 
 START_TEST(a_job_is_recorded_with_the_duration_that_its_event_gave)
@@ -69,6 +74,155 @@ START_TEST(metrics_show_clients_memory_and_durations)
 }
 END_TEST
 
+static uint64_t count_in_profile(const struct daemon *daemon, Xpud__JobFilter *filter)
+{
+    Xpud__GetProfile query = XPUD__GET_PROFILE__INIT;
+    query.filter = filter;
+    int socket = raw_connect(daemon);
+    Xpud__Reply *reply = raw_call(socket, &RAW_REQUEST(GET_PROFILE, get_profile, &query), -1, NULL);
+    ck_assert_msg(!reply->failure, "%s", reply->failure->message);
+    uint64_t count = reply->profile->n_rows ? reply->profile->rows[0]->count : 0;
+    message_free(reply);
+    close(socket);
+    return count;
+}
+
+START_TEST(a_label_finds_its_jobs)
+{
+    struct raw_client client = raw_client_open(&shared_daemon);
+    int queue = raw_open_queue(&client, false);
+    Xpud__Job job = XPUD__JOB__INIT;
+    job.body_case = XPUD__JOB__BODY_MARKER;
+    job.marker = &(Xpud__Empty)XPUD__EMPTY__INIT;
+    raw_run(queue, &job, XPUD__CODE__OK, "");
+    job.label = "frame '7'";
+    raw_run(queue, &job, XPUD__CODE__OK, "");
+
+    Xpud__JobFilter filter = XPUD__JOB_FILTER__INIT;
+    filter.label = "frame *";
+    ck_assert_uint_eq(count_in_profile(&shared_daemon, &filter), 1);
+    Xpud__Reply *reply = daemon_jobs(&shared_daemon, 2);
+    ck_assert_str_eq(reply->jobs->jobs[0]->label, job.label);
+    ck_assert_str_eq(reply->jobs->jobs[1]->label, "");
+    message_free(reply);
+    close(queue);
+    close(client.socket);
+}
+END_TEST
+
+static sqlite3 *open_database(const struct daemon *daemon)
+{
+    char path[PATH_MAX + 16];
+    sqlite3 *connection = NULL;
+    snprintf(path, sizeof path, "%s/xpud.db", daemon->state_dir.text);
+    ck_assert_int_eq(sqlite3_open(path, &connection), SQLITE_OK);
+    sqlite3_busy_timeout(connection, 60000);
+    return connection;
+}
+
+static int64_t ask_database(sqlite3 *connection, const char *text)
+{
+    sqlite3_stmt *statement = NULL;
+    sqlite3_prepare_v2(connection, text, -1, &statement, NULL);
+    int result = sqlite3_step(statement);
+    ck_assert_msg(result == SQLITE_ROW || result == SQLITE_DONE, "%s", sqlite3_errmsg(connection));
+    int64_t value = sqlite3_column_int64(statement, 0);
+    sqlite3_finalize(statement);
+    return value;
+}
+
+static void submit_copies(const struct session *session, int count)
+{
+    for (int i = 0; i < count; i++)
+        assert_ok(xpud_copy(session->queue, NULL, NULL, 0, NULL));
+    assert_ok(xpud_queue_wait(session->queue, XPUD_FOREVER));
+}
+
+static Xpud__HistoryStatus history_status(const struct daemon *daemon, bool *has_problem)
+{
+    Xpud__Reply *reply = daemon_status(daemon);
+    Xpud__HistoryStatus history = *reply->status->history;
+    *has_problem = history.problem[0];
+    history.problem = NULL;
+    message_free(reply);
+    return history;
+}
+
+START_TEST(a_lock_fails_no_job_and_shows_in_the_status)
+{
+    Xpud__JobFilter filter = XPUD__JOB_FILTER__INIT;
+    filter.pid = (uint32_t)getpid();
+    filter.kind = "copy";
+    uint64_t before = count_in_profile(&shared_daemon, &filter);
+    sqlite3 *connection = open_database(&shared_daemon);
+    ask_database(connection, "BEGIN EXCLUSIVE");
+    submit_copies(&the, 100);
+    bool has_problem = false;
+    wait_until((history_status(&shared_daemon, &has_problem), has_problem));
+    submit_copies(&the, 100);
+    sqlite3_close(connection);
+    ck_assert_uint_eq(count_in_profile(&shared_daemon, &filter), before + 200);
+}
+END_TEST
+
+START_TEST(what_was_committed_unasked_survives_a_kill)
+{
+    struct daemon daemon;
+    struct session session;
+    daemon_init(&daemon, "killed");
+    daemon_start(&daemon, NULL);
+    session_open(&session, &daemon);
+    submit_copies(&session, 1000);
+    bool has_problem;
+    wait_until(history_status(&daemon, &has_problem).rows_written >= 1000);
+    submit_copies(&session, 30000);
+    uint64_t written = history_status(&daemon, &has_problem).rows_written;
+    kill(daemon.pid, SIGKILL);
+    daemon_wait(&daemon);
+    session_close(&session);
+
+    sqlite3 *connection = open_database(&daemon);
+    sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    ck_assert(ask_database(connection, "SELECT integrity_check = 'ok' FROM pragma_integrity_check"));
+    int64_t rows = ask_database(connection, "SELECT count(*) FROM jobs");
+    ck_assert_int_ge(rows, (int64_t)written);
+    ck_assert_int_eq(ask_database(connection, "SELECT sum(count) FROM jobs_by_minute"), rows);
+    sqlite3_close(connection);
+
+    daemon_start(&daemon, NULL);
+    ck_assert_uint_eq(count_in_profile(&daemon, NULL), rows);
+    daemon_stop(&daemon);
+}
+END_TEST
+
+START_TEST(the_settings_hold_from_the_start_and_are_reloaded)
+{
+    const char first[] = "[history]\nsize = 64M\n";
+    const char second[] = "[history]\nsize = 32M\nkeep_jobs = 1ns\n";
+    struct path config = test_write_file("xpud.conf", first, sizeof first - 1);
+    struct daemon daemon;
+    struct session session;
+    bool has_problem;
+    daemon_init(&daemon, "configured");
+    daemon_start(&daemon, (const char *[]){"--config", config.text, NULL});
+    session_open(&session, &daemon);
+    submit_copies(&session, 10);
+    session_close(&session);
+    ck_assert_uint_eq(count_in_profile(&daemon, NULL), 10);
+    Xpud__HistoryStatus history = history_status(&daemon, &has_problem);
+    ck_assert(history.limit_bytes == 64 << 20 && history.size_bytes > 0);
+
+    test_write_file("xpud.conf", second, sizeof second - 1);
+    kill(daemon.pid, SIGHUP);
+    sqlite3 *connection = open_database(&daemon);
+    wait_until(ask_database(connection, "SELECT count(*) FROM jobs") == 0);
+    sqlite3_close(connection);
+    ck_assert_uint_eq(history_status(&daemon, &has_problem).limit_bytes, 32 << 20);
+    ck_assert_uint_eq(count_in_profile(&daemon, NULL), 10);
+    daemon_stop(&daemon);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("history");
@@ -76,5 +230,10 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_job_is_recorded_with_the_duration_that_its_event_gave);
     tcase_add_test(tcase, counters_are_exact_under_a_flood);
     tcase_add_test(tcase, metrics_show_clients_memory_and_durations);
+    tcase_add_test(tcase, a_label_finds_its_jobs);
+    tcase_add_test(tcase, a_lock_fails_no_job_and_shows_in_the_status);
+    tcase = test_case(suite, "own daemon");
+    tcase_add_test(tcase, what_was_committed_unasked_survives_a_kill);
+    tcase_add_test(tcase, the_settings_hold_from_the_start_and_are_reloaded);
     return suite;
 }

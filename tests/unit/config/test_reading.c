@@ -22,6 +22,9 @@ static void assert_defaults(struct config *config)
     ck_assert_uint_eq(config->keep_warm_ns, 600 * NS_PER_S);
     ck_assert_uint_eq(config->driver_timeout_ns, 60 * NS_PER_S);
     ck_assert_int_eq(config->sandbox, SANDBOX_AUTO);
+    ck_assert_uint_eq(config->history.size_bytes, GIB);
+    ck_assert_uint_eq(config->history.keep_jobs_ns, 7 * 86400 * NS_PER_S);
+    ck_assert_uint_eq(config->history.keep_profiles_ns, 400 * 86400 * NS_PER_S);
     config_free(config);
 }
 
@@ -33,6 +36,17 @@ START_TEST(a_file_that_says_nothing_gives_the_defaults)
     assert_defaults(sample_read(""));
     assert_defaults(
         sample_read("; memory = 8G\n[limits]\n#clients = 1\n[access]\nadministrators="));
+}
+END_TEST
+
+START_TEST(the_history_has_a_size_and_two_ages)
+{
+    struct config *config =
+        sample_read("[history]\nsize = 4G\nkeep_jobs = 2h\nkeep_profiles = unlimited\n");
+    ck_assert_uint_eq(config->history.size_bytes, 4 * GIB);
+    ck_assert_uint_eq(config->history.keep_jobs_ns, 7200 * NS_PER_S);
+    ck_assert_uint_eq(config->history.keep_profiles_ns, CONFIG_UNLIMITED);
+    config_free(config);
 }
 END_TEST
 
@@ -214,6 +228,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("reading");
     TCase *tcase = test_case(suite, "reading");
     tcase_add_test(tcase, a_file_that_says_nothing_gives_the_defaults);
+    tcase_add_test(tcase, the_history_has_a_size_and_two_ages);
     tcase_add_loop_test(tcase, spelling_does_not_change_the_meaning, 0, LENGTH(spellings));
     tcase_add_test(tcase, a_tenant_inherits_limits_that_come_after_it);
     tcase_add_test(tcase, numbers_can_be_unlimited);

@@ -5,56 +5,33 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "daemon/store/append.h"
 #include "daemon/store/schema.h"
-#include "proto/file.h"
-#include "tests/unit/store/fixture.h"
+#include "tests/unit/store/direct.h"
 
-#define MOST_BYTES (2 << 20)
+#define MOST_BYTES (4 << 20)
 
-static struct database database;
 static struct failure failure;
 
-static void set_up(void)
-{
-    struct path folder = state_folder();
-    log_capture();
-    assert_succeeds(database_init(&database, folder.text, MOST_BYTES, &failure));
-}
-
-static void tear_down(void)
+static void start_closed(void)
 {
     database_close(&database);
 }
 
-/* With `distinct`, each job has a client and a kernel name that were never seen before. */
-static bool append_jobs(int count, bool distinct)
+static bool append_jobs(int count)
 {
-    static uint64_t serial;
-    struct batch *batch = batch_new();
-    ck_assert_ptr_nonnull(batch);
-    bool added = true;
-    for (int i = 0; i < count; i++) {
-        struct job_origin origin = sample_origin;
-        struct job_record record = sample_job(&origin);
-        char name[64];
-        if (distinct) {
-            origin.client = ++serial;
-            snprintf(name, sizeof name, "kernel_%llu", (unsigned long long)serial);
-            record.kernel = name;
-        }
-        added &= batch_add(batch, &record);
-    }
-    ck_assert(added);
-    bool written = append_batch(&database, batch, &failure);
-    free(batch);
+    struct job_record record = sample_job(&sample_origin);
+    for (int i = 0; i < count; i++)
+        batch_add(&batch, &record);
+    bool more;
+    bool written = database_write(&database, &batch, &retention, &more, &failure);
+    batch_clear(&batch);
     return written;
 }
 
 static void make_history(void)
 {
     assert_succeeds(database_open(&database, &failure));
-    assert_succeeds(append_jobs(2000, false));
+    assert_succeeds(append_jobs(2000));
     database_close(&database);
 }
 
@@ -102,6 +79,10 @@ START_TEST(the_format_is_pinned)
                      "id tenant client pid program device device_uuid device_name queue kind "
                      "kernel status bytes global_x global_y global_z local_x local_y local_z "
                      "submitted_ns started_ns ended_ns duration_ns label\n");
+    ck_assert_str_eq(
+        outside_query("SELECT group_concat(name, ' ') FROM pragma_table_info('jobs_by_minute')"),
+        "start_ns tenant client pid program device device_uuid device_name kind kernel status "
+        "count measured total_ns max_ns wait_total_ns bytes run_histogram wait_histogram\n");
     struct stat info;
     ck_assert_int_eq(stat(database.path, &info), 0);
     ck_assert_int_eq(info.st_mode & S_IRWXO, 0);
@@ -175,7 +156,7 @@ START_TEST(a_damaged_or_foreign_file_is_set_aside_with_its_log)
     if (_i == HARM_HEADER)
         overwrite(0);
     if (_i == HARM_PAGE || _i == HARM_PAGE_WITH_LOG)
-        overwrite(20 * 4096);
+        overwrite(30 * 4096);
     if (_i == HARM_TRUNCATED || _i == HARM_ONLY_LOG)
         ck_assert_int_eq(truncate(database.path, _i == HARM_TRUNCATED ? 30000 : 0), 0);
     if (_i == HARM_NO_VIEW)
@@ -189,7 +170,7 @@ START_TEST(a_damaged_or_foreign_file_is_set_aside_with_its_log)
     test_write_file("state/xpud.db.damaged-1", "older", 5);
 
     assert_succeeds(database_open(&database, &failure));
-    assert_succeeds(append_jobs(1, false));
+    assert_succeeds(append_jobs(1));
     ck_assert_str_eq(outside_query("SELECT count(*) FROM jobs"), "1\n");
     assert_content("xpud.db.damaged-2", &file);
     assert_content("xpud.db.damaged-2-wal", &log);
@@ -198,32 +179,18 @@ START_TEST(a_damaged_or_foreign_file_is_set_aside_with_its_log)
 }
 END_TEST
 
-START_TEST(the_oldest_rows_and_their_names_go_at_the_limit)
-{
-    bool distinct = _i;
-    assert_succeeds(database_open(&database, &failure));
-    for (int i = 0; i < 100; i++)
-        assert_succeeds(append_jobs(1000, distinct));
-    database_close(&database);
-    ck_assert_int_gt(size_of("xpud.db"), MOST_BYTES * 3 / 4);
-    ck_assert_int_lt(size_of("xpud.db"), MOST_BYTES * 5 / 4);
-    ck_assert_str_eq(outside_query("SELECT min(id) > 1, max(id), max(id) - min(id) + 1 = count(*) "
-                                   "FROM jobs; PRAGMA foreign_key_check; PRAGMA integrity_check"),
-                     "1|100000|1\nok\n");
-}
-END_TEST
-
 START_TEST(a_reader_that_never_ends_cannot_grow_the_log_for_ever)
 {
     assert_succeeds(database_open(&database, &failure));
+    retention.size_bytes = MOST_BYTES;
     sqlite3 *reader = outside_open("xpud.db");
     outside_run(reader, "BEGIN; SELECT count(*) FROM jobs");
-    for (int i = 0; i < 100 && append_jobs(1000, false); i++)
+    for (int i = 0; i < 100 && append_jobs(1000); i++)
         continue;
-    assert_fails(append_jobs(1, false), NOT_READY, "keeps a transaction open");
-    ck_assert_int_lt(size_of("xpud.db-wal"), MOST_BYTES / 2);
+    assert_fails(append_jobs(1), NOT_READY, "keeps a transaction open");
+    ck_assert_int_lt(size_of("xpud.db-wal"), MOST_BYTES / 4);
     sqlite3_close(reader);
-    assert_succeeds(append_jobs(1, false));
+    assert_succeeds(append_jobs(1));
 }
 END_TEST
 
@@ -232,7 +199,7 @@ START_TEST(ids_are_not_reused_after_rows_are_deleted_by_hand)
     make_history();
     outside_query("DELETE FROM job_rows");
     assert_succeeds(database_open(&database, &failure));
-    assert_succeeds(append_jobs(1, false));
+    assert_succeeds(append_jobs(1));
     ck_assert_str_eq(outside_query("SELECT id FROM jobs"), "2001\n");
 }
 END_TEST
@@ -255,9 +222,10 @@ START_TEST(a_failed_allocation_is_not_taken_for_damage)
     make_history();
 
     int rows = 2000;
-    for (int nth = 0; allocations_left < 0; nth++) {
+    /* A sample: there are thousands, most of them inside SQLite's parser. */
+    for (int nth = 0; allocations_left < 0; nth += 13) {
         allocations_left = nth;
-        rows += database_open(&database, &failure) && append_jobs(1, false);
+        rows += database_open(&database, &failure) && append_jobs(1);
         ck_assert_msg(!database.sql.damaged && size_of("xpud.db.damaged-1") < 0,
                       "allocation %d: %s", nth, failure.message);
         database_close(&database);
@@ -270,13 +238,12 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("database");
-    TCase *tcase = test_case(suite, "database");
-    tcase_add_checked_fixture(tcase, set_up, tear_down);
+    TCase *tcase = direct_case(suite, "database");
+    tcase_add_checked_fixture(tcase, start_closed, NULL);
     tcase_add_test(tcase, the_format_is_pinned);
     tcase_add_test(tcase, migrations_apply_in_order_and_wholly_or_not_at_all);
     tcase_add_loop_test(tcase, a_newer_format_is_refused_untouched, 0, 2);
     tcase_add_loop_test(tcase, a_damaged_or_foreign_file_is_set_aside_with_its_log, 0, HARM_COUNT);
-    tcase_add_loop_test(tcase, the_oldest_rows_and_their_names_go_at_the_limit, 0, 2);
     tcase_add_test(tcase, a_reader_that_never_ends_cannot_grow_the_log_for_ever);
     tcase_add_test(tcase, ids_are_not_reused_after_rows_are_deleted_by_hand);
     tcase_add_test(tcase, a_failed_allocation_is_not_taken_for_damage);

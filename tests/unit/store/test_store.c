@@ -8,14 +8,13 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "proto/file.h"
-#include "proto/util.h"
-#include "tests/unit/store/fixture.h"
+#include "tests/unit/store/direct.h"
 
 static uv_loop_t loop;
 static struct store *store;
 static struct failure failure;
 static Xpud__JobList *listed; /* the latest answer, or NULL with `failure` set */
+static Xpud__Profile *profiled;
 static int answers;
 
 /* ---- A disk that can be full, or slow for the reader ---- */
@@ -84,7 +83,9 @@ static void tear_down(void)
 {
     close_store();
     message_free(listed);
+    message_free(profiled);
     listed = NULL;
+    profiled = NULL;
     ck_assert_int_eq(uv_loop_close(&loop), 0);
 }
 
@@ -111,6 +112,22 @@ static size_t list(const char *tenant, uint32_t limit, uint64_t before_id)
     uv_run(&loop, UV_RUN_DEFAULT);
     assert_succeeds(listed);
     return listed->n_jobs;
+}
+
+static void on_profile(const ProtobufCMessage *answer, const struct failure *why, UNUSED void *data)
+{
+    ck_assert_msg(answer, "%s", why->message);
+    message_free(profiled);
+    profiled = message_copy(answer);
+}
+
+static uint64_t count_in_profile(const char *tenant, Xpud__JobFilter *filter)
+{
+    Xpud__GetProfile query = XPUD__GET_PROFILE__INIT;
+    query.filter = filter;
+    assert_succeeds(store_get_profile(store, &query, tenant, on_profile, NULL, &failure));
+    uv_run(&loop, UV_RUN_DEFAULT);
+    return profile_count(profiled);
 }
 
 static void add_jobs(const char *tenant, int count)
@@ -205,7 +222,7 @@ START_TEST(many_clients_and_kernels_keep_their_own_names)
     }
     close_store();
     ck_assert_str_eq(outside_query("SELECT count(*) FROM jobs WHERE client = queue AND "
-                                   "kernel + 0 = queue; SELECT count(*) FROM origins"),
+                                   "kernel + 0 = queue; SELECT count(*) FROM origins WHERE pid"),
                      "6000\n2500\n");
     open_store();
     ck_assert_uint_eq(store_last_client(store), 2499);
@@ -241,10 +258,10 @@ START_TEST(listing_pages_backwards_and_keeps_tenants_apart)
 {
     ck_assert_uint_eq(list(NULL, 0, 0), 0);
     add_jobs("rare", 2);
-    add_jobs("busy", 140000);
+    add_jobs("busy", 70000);
     add_jobs("rare", 1);
     ck_assert_uint_eq(list(NULL, 0, 0), 20);
-    ck_assert(listed->jobs[0]->id == 140003 && listed->jobs[19]->id == 139984);
+    ck_assert(listed->jobs[0]->id == 70003 && listed->jobs[19]->id == 69984);
     ck_assert_uint_eq(list("rare", 0, UINT64_MAX), 3);
     ck_assert(listed->jobs[1]->id == 2 && listed->jobs[2]->id == 1);
     ck_assert_uint_eq(list("busy", 0, 5), 2);
@@ -252,6 +269,10 @@ START_TEST(listing_pages_backwards_and_keeps_tenants_apart)
     ck_assert_uint_eq(list("", 0, 0), 0);
     ck_assert_uint_eq(list("busy", LIMIT_LISTED_JOBS, 0), LIMIT_LISTED_JOBS);
     assert_fails(ask(NULL, LIMIT_LISTED_JOBS + 1, 0), LIMIT, "at most 10000");
+
+    ck_assert_uint_eq(count_in_profile(NULL, NULL), 70003);
+    ck_assert_uint_eq(count_in_profile("rare", NULL), 3);
+    ck_assert_uint_eq(count_in_profile("rare", FILTER(.tenant = "busy")), 0);
 }
 END_TEST
 
@@ -262,6 +283,8 @@ START_TEST(open_queries_are_bounded_and_closing_answers_each)
     while (ask(NULL, 0, 0))
         asked++;
     assert_fails(ask(NULL, 0, 0), LIMIT, "already waiting");
+    assert_succeeds(ask("another", 0, 0));
+    asked++;
     ck_assert_int_eq(answers, 0);
     close_store();
     ck_assert_int_eq(answers, asked);
@@ -279,6 +302,27 @@ START_TEST(a_slow_query_does_not_stop_the_writer)
     uv_run(&loop, UV_RUN_DEFAULT);
     assert_succeeds(listed);
     ck_assert_uint_eq(stats.rows_dropped, 0);
+}
+END_TEST
+
+static void note_turn(UNUSED const ProtobufCMessage *answer, UNUSED const struct failure *why,
+                      void *turn)
+{
+    *(int *)turn = ++answers;
+}
+
+START_TEST(tenants_take_turns)
+{
+    Xpud__ListJobs query = XPUD__LIST_JOBS__INIT;
+    int turn = 0;
+    answers = 0;
+    reader_must_stall = true;
+    for (int i = 0; i < 10; i++)
+        assert_succeeds(ask("eager", 0, 0));
+    assert_succeeds(store_list_jobs(store, &query, "modest", note_turn, &turn, &failure));
+    sem_post(&reader_resumed);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    ck_assert(turn == 2 && answers == 11);
 }
 END_TEST
 
@@ -304,19 +348,23 @@ START_TEST(a_lock_delays_rows_and_is_reported_once)
 }
 END_TEST
 
-START_TEST(a_full_disk_drops_and_counts_what_cannot_wait)
+START_TEST(a_full_disk_costs_rows_but_no_counts)
 {
     disk_is_full = true;
-    add_jobs("render", 300000);
-    ck_assert_uint_eq(list(NULL, 0, 0), 0);
+    add_jobs("render", 1);
+    ck_assert_uint_eq(count_in_profile(NULL, NULL), 0);
+    assert_contains(profiled->caveat, "the latest jobs are missing");
+    add_jobs("render", BATCH_ROWS + 500);
     update_stats();
     assert_contains(stats.problem, "the disk is full");
-    ck_assert_uint_gt(stats.rows_dropped, 0);
+    ck_assert_uint_eq(stats.rows_dropped, 500);
 
     disk_is_full = false;
-    wait_until_written(300000 - stats.rows_dropped);
+    ck_assert_uint_eq(count_in_profile(NULL, NULL), BATCH_ROWS + 501);
+    ck_assert_str_eq(profiled->caveat, "");
     list(NULL, 1, 0);
-    ck_assert_uint_eq(listed->jobs[0]->id + stats.rows_dropped, 300000);
+    update_stats();
+    ck_assert(listed->jobs[0]->id == BATCH_ROWS + 1 && stats.rows_written == BATCH_ROWS + 1);
     ck_assert_str_eq(stats.problem, "");
     ck_assert_int_eq(log_count("the disk is full"), 1);
 }
@@ -350,7 +398,7 @@ START_TEST(damage_that_a_query_meets_starts_a_new_file)
     struct path file = state_file("xpud.db");
     int fd = open(file.text, O_WRONLY | O_CLOEXEC);
     open_store();
-    ck_assert_int_eq(pwrite(fd, "junkjunk", 8, 30 * 4096), 8);
+    ck_assert_int_eq(pwrite(fd, "junkjunk", 8, 50 * 4096), 8);
     assert_succeeds(ask(NULL, 5000, 0));
     uv_run(&loop, UV_RUN_DEFAULT);
     assert_fails(listed, SYSTEM, "malformed");
@@ -359,6 +407,19 @@ START_TEST(damage_that_a_query_meets_starts_a_new_file)
     ck_assert_uint_eq(list(NULL, 5000, 0), 1);
     ck_assert_int_eq(log_count("xpud.db.damaged-1"), 1);
     close(fd);
+}
+END_TEST
+
+START_TEST(a_file_that_is_moved_away_is_replaced)
+{
+    add_jobs("render", 2);
+    close_store();
+    open_store();
+    struct path file = state_file("xpud.db");
+    struct path elsewhere = state_file("old.db");
+    ck_assert_int_eq(rename(file.text, elsewhere.text), 0);
+    add_jobs("render", 1);
+    ck_assert_uint_eq(list(NULL, 0, 0), 1);
 }
 END_TEST
 
@@ -386,10 +447,12 @@ Suite *test_suite(void)
     tcase_add_test(tcase, listing_pages_backwards_and_keeps_tenants_apart);
     tcase_add_test(tcase, open_queries_are_bounded_and_closing_answers_each);
     tcase_add_test(tcase, a_slow_query_does_not_stop_the_writer);
+    tcase_add_test(tcase, tenants_take_turns);
     tcase_add_test(tcase, a_lock_delays_rows_and_is_reported_once);
-    tcase_add_test(tcase, a_full_disk_drops_and_counts_what_cannot_wait);
+    tcase_add_test(tcase, a_full_disk_costs_rows_but_no_counts);
     tcase_add_test(tcase, a_full_disk_prevents_neither_starting_nor_stopping);
     tcase_add_test(tcase, damage_that_a_query_meets_starts_a_new_file);
+    tcase_add_test(tcase, a_file_that_is_moved_away_is_replaced);
     tcase_add_test(tcase, an_unusable_folder_is_named);
     return suite;
 }

@@ -1,0 +1,29 @@
+/* A database that the test writes itself, with no thread between, and questions to its file. */
+#pragma once
+
+#include "daemon/store/database.h"
+#include "proto/file.h"
+#include "proto/history/format.h"
+#include "proto/history/history.h"
+#include "proto/util.h"
+#include "tests/unit/store/fixture.h"
+
+extern struct database database;
+extern struct batch batch;
+extern struct retention retention; /* unlimited at first */
+
+/* A case whose tests each start with an open, empty database. */
+TCase *direct_case(Suite *suite, const char *name);
+
+/* Writes the batch and empties it, and goes on until the retention is met. */
+void direct_write(void);
+
+/* The answers last until the next call of the same function. */
+const Xpud__Profile *direct_profile(const Xpud__JobFilter *filter, Xpud__ProfileKey key);
+const Xpud__JobList *direct_list(const Xpud__JobFilter *filter);
+
+/* The sum of the rows' counts. */
+uint64_t profile_count(const Xpud__Profile *profile);
+
+#define FILTER(...) \
+    (&(Xpud__JobFilter){.base = PROTOBUF_C_MESSAGE_INIT(&xpud__job_filter__descriptor), __VA_ARGS__})

@@ -1,0 +1,249 @@
+/* Profiles and listings, against plain SQL over the view `jobs`. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tests/unit/store/direct.h"
+
+#define BY_KERNEL XPUD__PROFILE_KEY__BY_KERNEL
+#define START_NS (19700 * DAY_NS)
+
+static struct failure failure;
+
+static const struct job_origin origins[] = {
+    {1, 101, "blender", "render", 0, "u0", "n0"},
+    {1, 101, "blender", "render", 1, "u1", "n1"},
+    {2, 102, "ffmpeg", "render", 1, "u1", "n1"},
+    {3, 103, "x'; --", "w\"eb", 2, "u2", "n2"},
+};
+
+/* In bursts, out of order and over several transactions, so that summaries are merged. */
+static void write_three_days(void)
+{
+    static const char *const kernels[] = {"saxpy", "sort[4]", "sort4", NULL};
+    unsigned short seed[3] = {1, 2, 3};
+    for (int i = 0; i < 2000; i++) {
+        struct job_record job = sample_job(&origins[nrand48(seed) % LENGTH(origins)]);
+        job.kernel = kernels[nrand48(seed) % LENGTH(kernels)];
+        job.kind = job.kernel ? JOB_KIND_KERNEL : JOB_KIND_COPY;
+        job.bytes = (uint64_t)i;
+        job.label = i % 3 ? NULL : i % 2 ? "frame 1" : "frame 2";
+        job.status = i % 7 ? XPUD__CODE__OK : i % 2 ? XPUD__CODE__CANCELLED : XPUD__CODE__LIMIT;
+        job.measured = i % 5;
+        job.submitted_ns = START_NS + nrand48(seed) % 3 * DAY_NS + nrand48(seed) % 3 * HOUR_NS +
+                           nrand48(seed) % 180000 * (int64_t)NS_PER_MS;
+        job.started_ns = job.submitted_ns + nrand48(seed) % 10000 - 100;
+        job.duration_ns = (uint64_t)nrand48(seed);
+        batch_add(&batch, &job);
+        if (i % 500 == 499)
+            direct_write();
+    }
+}
+
+static void assert_near(uint64_t estimate, uint64_t exact)
+{
+    ck_assert_msg(estimate * 100 >= exact * 95 && estimate * 100 <= exact * 105,
+                  "%" PRIu64 " is not within 5%% of %" PRIu64, estimate, exact);
+}
+
+static void assert_as_sql(const Xpud__JobFilter *filter, Xpud__ProfileKey key, const char *where)
+{
+    static const char *const keys[] = {
+        "kind || ifnull(kernel, '') || '0/0/0'", "tenant || '0/0/0'",
+        "tenant || program || client || '/' || pid || '/0'", "'0/0/' || device"};
+    const Xpud__Profile *profile = direct_profile(filter, key);
+    char actual[2048] = "";
+    size_t used = 0;
+    for (size_t i = 0; i < profile->n_rows; i++) {
+        const Xpud__ProfileRow *row = profile->rows[i];
+        used += (size_t)snprintf(actual + used, sizeof actual - used,
+                                 "%s%s%s%s%" PRIu64 "/%u/%u|%" PRIu64 "|%" PRIu64 "|%" PRIu64
+                                 "|%" PRIu64 "|%" PRIu64 "|%" PRIu64 "|%" PRIu64 "\n",
+                                 row->kind, row->kernel, row->tenant, row->program, row->client,
+                                 row->pid, row->device, row->count, row->failed, row->measured,
+                                 row->total_ns, row->max_ns, row->wait_total_ns, row->bytes);
+    }
+    char text[1024];
+    snprintf(text, sizeof text,
+             "SELECT %s, count(*), sum(status <> 'ok'), count(duration_ns), "
+             "ifnull(sum(duration_ns), 0), ifnull(max(duration_ns), 0), "
+             "ifnull(sum(max(started_ns - submitted_ns, 0)), 0), ifnull(sum(bytes), 0) "
+             "FROM jobs WHERE %s GROUP BY 1 ORDER BY 5 DESC",
+             keys[key], where);
+    ck_assert_str_eq(actual, outside_query(text));
+    ck_assert_str_eq(profile->caveat, "");
+    ck_assert_uint_eq(direct_list(filter)->n_jobs, profile_count(profile));
+}
+
+START_TEST(every_filter_and_key_agrees_with_sql)
+{
+    const struct {
+        const Xpud__JobFilter *filter;
+        const char *where;
+    } cases[] = {
+        {NULL, "1"},
+        {FILTER(.tenant = "w\"eb"), "client = 3"},
+        {FILTER(.tenant = "r*"), "0"},
+        {FILTER(.client = 1), "client = 1"},
+        {FILTER(.client = UINT64_MAX), "0"},
+        {FILTER(.pid = 102), "pid = 102"},
+        {FILTER(.program = "x'; --"), "client = 3"},
+        {FILTER(.program = "*e?"), "client < 3"},
+        {FILTER(.kernel = "sort[4]"), "kernel = 'sort[4]'"},
+        {FILTER(.kernel = "*"), "kernel NOT NULL"},
+        {FILTER(.label = "frame ?"), "label NOT NULL"},
+        {FILTER(.status = "failed"), "status <> 'ok'"},
+        {FILTER(.status = "limit"), "status = 'limit'"},
+        {FILTER(.kind = "copy"), "kind = 'copy'"},
+        {FILTER(.kind = "unheard of"), "0"},
+        {FILTER(.n_devices = 2, .devices = (uint32_t[]){2, 0}), "device <> 1"},
+        {FILTER(.tenant = "render", .kernel = "so*", .status = "ok"),
+         "client < 3 AND kernel LIKE 'so%' AND status = 'ok'"},
+        {FILTER(.since_ns = INT64_MIN, .until_ns = INT64_MAX), "1"},
+        {FILTER(.since_ns = INT64_MAX), "0"},
+        {FILTER(.until_ns = -1), "0"},
+    };
+    write_three_days();
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        for (Xpud__ProfileKey key = 0; key <= XPUD__PROFILE_KEY__BY_DEVICE; key++)
+            assert_as_sql(cases[i].filter, key, cases[i].where);
+    }
+}
+END_TEST
+
+START_TEST(any_period_is_exact_while_single_jobs_are_there)
+{
+    const int64_t second_ns = NS_PER_S;
+    const int64_t offsets_ns[] = {
+        0,      5 * second_ns,       15 * second_ns,
+        MINUTE_NS, HOUR_NS + 70 * second_ns, DAY_NS,
+        2 * DAY_NS + HOUR_NS, 2 * DAY_NS + 2 * HOUR_NS + 99 * second_ns,
+    };
+    write_three_days();
+    for (size_t i = 0; i < LENGTH(offsets_ns) * LENGTH(offsets_ns); i++) {
+        const Xpud__JobFilter *filter =
+            FILTER(.since_ns = START_NS + offsets_ns[i / LENGTH(offsets_ns)],
+                   .until_ns = START_NS + offsets_ns[i % LENGTH(offsets_ns)]);
+        char where[128];
+        snprintf(where, sizeof where, "submitted_ns >= %" PRId64 " AND submitted_ns < %" PRId64,
+                 filter->since_ns, filter->until_ns);
+        assert_as_sql(filter, (Xpud__ProfileKey)(i % 3), where);
+        const Xpud__Profile *profile = direct_profile(filter, BY_KERNEL);
+        ck_assert(profile->since_ns == filter->since_ns && profile->until_ns == filter->until_ns);
+    }
+}
+END_TEST
+
+static uint64_t exact_percentile(const char *expression, int percent)
+{
+    char text[256];
+    snprintf(text, sizeof text,
+             "WITH t AS (SELECT %s AS v FROM jobs WHERE kernel = 'saxpy' AND duration_ns NOT NULL) "
+             "SELECT v FROM t ORDER BY v LIMIT 1 OFFSET (SELECT (count(*) * %d - 1) / 100 FROM t)",
+             expression, percent);
+    return strtoull(outside_query(text), NULL, 10);
+}
+
+START_TEST(percentiles_are_of_the_measured_jobs)
+{
+    write_three_days();
+    const Xpud__Profile *profile =
+        direct_profile(FILTER(.kernel = "saxpy", .since_ns = START_NS + 1), BY_KERNEL);
+    ck_assert_int_eq(profile->until_ns, 0);
+    assert_near(profile->rows[0]->p50_ns, exact_percentile("duration_ns", 50));
+    assert_near(profile->rows[0]->p99_ns, exact_percentile("duration_ns", 99));
+    assert_near(profile->rows[0]->wait_p50_ns, exact_percentile("started_ns - submitted_ns", 50));
+    assert_near(profile->rows[0]->wait_p99_ns, exact_percentile("started_ns - submitted_ns", 99));
+}
+END_TEST
+
+START_TEST(each_view_of_the_summaries_counts_every_job_once)
+{
+    static const char *const views[] = {"jobs_by_minute", "jobs_by_hour", "jobs_by_day"};
+    static const int64_t spans_ns[] = {MINUTE_NS, HOUR_NS, DAY_NS};
+    write_three_days();
+    for (size_t i = 0; i < LENGTH(views); i++) {
+        char text[1024];
+        snprintf(text, sizeof text,
+                 "SELECT count(*) FROM (SELECT submitted_ns - submitted_ns %% %" PRId64 ", tenant, "
+                 "kernel, count(*), ifnull(sum(duration_ns), 0), max(duration_ns) FROM jobs "
+                 "GROUP BY 1, 2, 3 EXCEPT SELECT start_ns, tenant, kernel, sum(count), "
+                 "sum(total_ns), max(max_ns) FROM %s GROUP BY 1, 2, 3); SELECT sum(count) FROM %s",
+                 spans_ns[i], views[i], views[i]);
+        ck_assert_str_eq(outside_query(text), "0\n2000\n");
+    }
+}
+END_TEST
+
+START_TEST(a_minute_that_lacks_rows_is_counted_whole)
+{
+    struct job_record job = sample_job(&sample_origin);
+    job.label = "a";
+    job.submitted_ns = START_NS;
+    for (int i = 0; i < BATCH_ROWS + 10; i++)
+        batch_add(&batch, &job);
+    direct_write();
+    const Xpud__Profile *profile =
+        direct_profile(FILTER(.since_ns = START_NS + 5, .until_ns = START_NS + 9), BY_KERNEL);
+    ck_assert(profile->since_ns == START_NS && profile->until_ns == START_NS + MINUTE_NS);
+    ck_assert_uint_eq(profile_count(profile), BATCH_ROWS + 10);
+    ck_assert_uint_eq(profile->rows[0]->total_ns, (BATCH_ROWS + 10) * job.duration_ns);
+    ck_assert_str_eq(profile->caveat, "");
+
+    profile = direct_profile(FILTER(.label = "a"), BY_KERNEL);
+    ck_assert_uint_eq(profile_count(profile), BATCH_ROWS);
+    assert_contains(profile->caveat, "dropped");
+}
+END_TEST
+
+START_TEST(totals_stop_at_the_largest_integer)
+{
+    struct job_record job = sample_job(&sample_origin);
+    job.duration_ns = UINT64_MAX;
+    for (int i = 0; i < 6; i++) {
+        job.submitted_ns = START_NS + i / 4 * DAY_NS;
+        batch_add(&batch, &job);
+        if (i % 2)
+            direct_write();
+    }
+    ck_assert_uint_eq(direct_profile(NULL, BY_KERNEL)->rows[0]->total_ns, INT64_MAX);
+    ck_assert_str_eq(outside_query("SELECT DISTINCT typeof(total_ns) FROM jobs_by_day"),
+                     "integer\n");
+}
+END_TEST
+
+START_TEST(limits_cut_the_rows_and_refuse_the_rest)
+{
+    write_three_days();
+    struct history *history = history_open(database.path, &failure);
+    Xpud__GetProfile query = XPUD__GET_PROFILE__INIT;
+    query.limit = 1;
+    Xpud__Profile *profile = history_get_profile(history, &query, &failure);
+    ck_assert(profile->n_rows == 1 && profile->more_rows == 3);
+    message_free(profile);
+
+    char name[2000] = "";
+    memset(name, '*', sizeof name - 1);
+    query.filter = FILTER(.kernel = name);
+    assert_fails(history_get_profile(history, &query, &failure), LIMIT, "kernel has at most 1024");
+    query.key = 9;
+    assert_fails(history_get_profile(history, &query, &failure), UNSUPPORTED, "key 9");
+    query.limit = LIMIT_PROFILE_ROWS + 1;
+    assert_fails(history_get_profile(history, &query, &failure), LIMIT, "at most 10000");
+    history_close(history);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("queries");
+    TCase *tcase = direct_case(suite, "queries");
+    tcase_add_test(tcase, every_filter_and_key_agrees_with_sql);
+    tcase_add_test(tcase, any_period_is_exact_while_single_jobs_are_there);
+    tcase_add_test(tcase, percentiles_are_of_the_measured_jobs);
+    tcase_add_test(tcase, each_view_of_the_summaries_counts_every_job_once);
+    tcase_add_test(tcase, a_minute_that_lacks_rows_is_counted_whole);
+    tcase_add_test(tcase, totals_stop_at_the_largest_integer);
+    tcase_add_test(tcase, limits_cut_the_rows_and_refuse_the_rest);
+    return suite;
+}
