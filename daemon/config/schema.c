@@ -12,11 +12,8 @@
 #define MAX_SUGGESTED_EDITS 2
 
 static const char *const section_names[] = {
-    [SECTION_ACCESS] = "access",
-    [SECTION_LIMITS] = "limits",
-    [SECTION_TENANT] = "tenant",
-    [SECTION_DAEMON] = "daemon",
-    [SECTION_HISTORY] = "history",
+    [SECTION_ACCESS] = "access", [SECTION_LIMITS] = "limits",   [SECTION_TENANT] = "tenant",
+    [SECTION_DAEMON] = "daemon", [SECTION_HISTORY] = "history",
 };
 
 static const struct {
@@ -79,9 +76,10 @@ bool schema_find_section(const char *word, enum section *section, struct failure
         if (strcasecmp(word, section_names[*section]) == 0)
             return true;
     }
-    return fail(
-        failure, INVALID_ARGUMENT,
-        "unknown section [%.100s]; there are [access], [limits], [tenant NAME], [daemon] " "and [history]", word);
+    return fail(failure, INVALID_ARGUMENT,
+                "unknown section [%.100s]; there are [access], [limits], [tenant NAME], [daemon] "
+                "and [history]",
+                word);
 }
 
 static bool belongs(enum key key, enum section section)

@@ -75,8 +75,8 @@ bool value_read_history_size(const char *text, uint64_t *bytes, struct failure *
     if (!read_size(text, bytes, failure))
         return false;
     return *bytes >= LEAST_HISTORY_BYTES ||
-           fail(failure, INVALID_ARGUMENT, "'%.100s' is %s, and the history needs at least %s", text,
-                text_bytes(*bytes).text, text_bytes(LEAST_HISTORY_BYTES).text);
+           fail(failure, INVALID_ARGUMENT, "'%.100s' is %s, and the history needs at least %s",
+                text, text_bytes(*bytes).text, text_bytes(LEAST_HISTORY_BYTES).text);
 }
 
 bool value_read_memory(const char *text, uint64_t *bytes, struct failure *failure)

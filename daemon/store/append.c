@@ -47,8 +47,9 @@ static const char *const statement_texts[STATEMENT_COUNT] = {
                     "run_histogram = add_histograms(run_histogram, excluded.run_histogram), "
                     "wait_histogram = add_histograms(wait_histogram, excluded.wait_histogram)",
     /* clang-format on */
-    [PUT_MINUTE] = "INSERT INTO minutes (first_job, last_job, start_ns, dropped) "
-                   "VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET dropped = dropped + ?4, " WIDEN_IDS,
+    [PUT_MINUTE] =
+        "INSERT INTO minutes (first_job, last_job, start_ns, dropped) "
+        "VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET dropped = dropped + ?4, " WIDEN_IDS,
     [PUT_GAP] = "INSERT INTO gaps (since_ns, until_ns, unnamed, uncounted) VALUES (?, ?, ?, ?) "
                 "ON CONFLICT DO UPDATE SET until_ns = max(until_ns, ?2), unnamed = unnamed + ?3, "
                 "uncounted = uncounted + ?4",

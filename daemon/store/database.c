@@ -30,7 +30,7 @@ static const char settings[] = "PRAGMA journal_mode = WAL;"
                                "PRAGMA synchronous = NORMAL;"
                                "PRAGMA secure_delete = OFF;"
                                "PRAGMA temp_store = MEMORY;"
-"PRAGMA cache_size = -8192;"
+                               "PRAGMA cache_size = -8192;"
                                "PRAGMA wal_autocheckpoint = 4096;"
                                "PRAGMA journal_size_limit = 33554432";
 
@@ -163,10 +163,9 @@ static bool open_file(struct database *database, struct failure *failure)
         return false;
 
     int64_t last_client = 0;
-    if (!sql_inspect(sql, "SELECT label FROM jobs ORDER BY id DESC LIMIT 1", NULL,
-                 failure) ||
+    if (!sql_inspect(sql, "SELECT label FROM jobs ORDER BY id DESC LIMIT 1", NULL, failure) ||
         !sql_inspect(sql, "SELECT count FROM jobs_by_day LIMIT 1", NULL, failure) ||
-!sql_inspect(sql, "SELECT last_client FROM counters", &last_client, failure))
+        !sql_inspect(sql, "SELECT last_client FROM counters", &last_client, failure))
         return false;
     database->last_client = (uint64_t)last_client;
     keep_log_on_close(database, false);

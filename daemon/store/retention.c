@@ -101,7 +101,8 @@ static bool remove_summaries(struct pass *pass, enum tier tier, long long before
                "  FROM summaries WHERE tier = %d AND start_ns < %lld ORDER BY start_ns LIMIT %d);"
                "UPDATE tiers SET whole_since_ns = max(whole_since_ns, %lld) WHERE tier = %d",
                tier, before_ns, STEP_SUMMARIES, end_ns, tier) &&
-           (tier != TIER_DAYS || run(pass, NULL, "DELETE FROM gaps WHERE until_ns <= %lld", end_ns)) &&
+           (tier != TIER_DAYS ||
+            run(pass, NULL, "DELETE FROM gaps WHERE until_ns <= %lld", end_ns)) &&
            remove_unused_names(pass);
 }
 

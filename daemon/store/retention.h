@@ -5,8 +5,8 @@
 
 /* UINT64_MAX in any of them means no limit. */
 struct retention {
-    uint64_t size_bytes;   /* of all the database's files together */
-    uint64_t jobs_ns;      /* how long single jobs are kept */
+    uint64_t size_bytes; /* of all the database's files together */
+    uint64_t jobs_ns;    /* how long single jobs are kept */
     uint64_t summaries_ns;
 };
 

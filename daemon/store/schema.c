@@ -5,19 +5,19 @@
 
 #include "proto/util.h"
 
-#define SUMMARY_VIEW(name, tier, client_columns) \
-    "CREATE VIEW " name " AS SELECT\n" \
-    "  s.start_ns AS start_ns, o.tenant AS tenant," client_columns "\n" \
-    "  nullif(o.program, '') AS program, o.device AS device, o.device_uuid AS device_uuid,\n" \
-    "  o.device_name AS device_name, kind.name AS kind, k.name AS kernel,\n" \
+#define SUMMARY_VIEW(name, tier, client_columns)                                                   \
+    "CREATE VIEW " name " AS SELECT\n"                                                             \
+    "  s.start_ns AS start_ns, o.tenant AS tenant," client_columns "\n"                            \
+    "  nullif(o.program, '') AS program, o.device AS device, o.device_uuid AS device_uuid,\n"      \
+    "  o.device_name AS device_name, kind.name AS kind, k.name AS kernel,\n"                       \
     "  status.name AS status, s.count AS count, s.measured AS measured, s.total_ns AS total_ns,\n" \
-    "  iif(s.measured, s.max_ns, NULL) AS max_ns, s.wait_total_ns AS wait_total_ns,\n" \
-    "  s.bytes AS bytes, s.run_histogram AS run_histogram, s.wait_histogram AS wait_histogram\n" \
-    "FROM summaries AS s\n" \
-    "LEFT JOIN origins AS o ON o.id = s.origin\n" \
-    "LEFT JOIN words AS kind ON kind.id = s.kind\n" \
-    "LEFT JOIN kernels AS k ON k.id = s.kernel\n" \
-    "LEFT JOIN words AS status ON status.id = s.status\n" \
+    "  iif(s.measured, s.max_ns, NULL) AS max_ns, s.wait_total_ns AS wait_total_ns,\n"             \
+    "  s.bytes AS bytes, s.run_histogram AS run_histogram, s.wait_histogram AS wait_histogram\n"   \
+    "FROM summaries AS s\n"                                                                        \
+    "LEFT JOIN origins AS o ON o.id = s.origin\n"                                                  \
+    "LEFT JOIN words AS kind ON kind.id = s.kind\n"                                                \
+    "LEFT JOIN kernels AS k ON k.id = s.kernel\n"                                                  \
+    "LEFT JOIN words AS status ON status.id = s.status\n"                                          \
     "WHERE s.tier = " tier ";\n"
 
 #define CLIENT_COLUMNS " nullif(o.client, 0) AS client, nullif(o.pid, 0) AS pid,"

@@ -92,7 +92,7 @@ static void answer(struct store *store, struct query *query)
         if (writer_begin_read(store->writer, &history, failure)) {
             history.is_behind = is_behind;
             query->answer = consult(store, &history, query);
-}
+        }
         writer_end_read(store->writer, &history);
     }
     if (query->answer)

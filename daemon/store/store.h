@@ -14,9 +14,9 @@ struct store;
 struct store_stats {
     uint64_t rows_written;
     uint64_t rows_dropped;
-    uint64_t size_bytes; /* of the database's files */
+    uint64_t size_bytes;  /* of the database's files */
     uint64_t limit_bytes; /* 0: none */
-    char problem[512]; /* why rows cannot be written now; empty if they can */
+    char problem[512];    /* why rows cannot be written now; empty if they can */
 };
 
 /* Opens or creates xpud.db in the folder. A database of a newer format is refused untouched. */

@@ -225,8 +225,7 @@ struct writer *writer_new(const char *folder, struct failure *failure)
     writer->filling = &writer->batches[0];
     writer->writing = &writer->batches[1];
     writer->retention = RETENTION_UNLIMITED;
-    if (!database_init(&writer->database, folder, failure) ||
-        !open_first(writer, failure) ||
+    if (!database_init(&writer->database, folder, failure) || !open_first(writer, failure) ||
         !store_thread_start(&writer->thread, "history-writer", run, writer, failure)) {
         database_close(&writer->database);
         free(writer);

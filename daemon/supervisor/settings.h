@@ -8,7 +8,8 @@
 /* A default file that does not exist gives the defaults. It may block. */
 struct config *settings_read(const struct options *options, struct failure *failure);
 
-/* Fails only if the configuration requires a sandbox and there can be none. */
+/* Also gives the open store its retention. Fails only if the configuration requires a sandbox and
+ * there can be none. */
 bool settings_prepare_sandbox(struct server *server, struct failure *failure);
 
 /* In the background. A bad file is logged, and changes nothing. */

@@ -69,8 +69,8 @@ static bool can_answer(const struct census *census, enum tier tier, struct perio
     int64_t whole_since_ns = 0;
     int64_t unfit = 0;
     char text[256];
-    snprintf(text, sizeof text, "SELECT dropped > 0 OR last_job - first_job > %d FROM " MINUTES_OF_PERIOD,
-             CHEAP_JOBS);
+    snprintf(text, sizeof text,
+             "SELECT dropped > 0 OR last_job - first_job > %d FROM " MINUTES_OF_PERIOD, CHEAP_JOBS);
     struct selection selection = part_of(census, part);
     if (!get_whole_since(census, tier, &whole_since_ns, failure) ||
         (tier == TIER_JOBS && !selection_get(&selection, text, &unfit, failure)))
@@ -100,7 +100,8 @@ static bool count_or_defer(struct census *census, enum tier tier, struct period 
 static bool count_part(struct census *census, enum tier tier, struct period part,
                        struct remainder *later, struct failure *failure)
 {
-    struct period inner = {tier_round_up(tier, part.since_ns), tier_round_down(tier, part.until_ns)};
+    struct period inner = {tier_round_up(tier, part.since_ns),
+                           tier_round_down(tier, part.until_ns)};
     if (inner.since_ns > inner.until_ns)
         return count_or_defer(census, tier, part, later, failure);
     struct period head = {part.since_ns, inner.since_ns};

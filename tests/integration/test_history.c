@@ -183,7 +183,8 @@ START_TEST(what_was_committed_unasked_survives_a_kill)
 
     sqlite3 *connection = open_database(&daemon);
     sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-    ck_assert(ask_database(connection, "SELECT integrity_check = 'ok' FROM pragma_integrity_check"));
+    ck_assert(
+        ask_database(connection, "SELECT integrity_check = 'ok' FROM pragma_integrity_check"));
     int64_t rows = ask_database(connection, "SELECT count(*) FROM jobs");
     ck_assert_int_ge(rows, (int64_t)written);
     ck_assert_int_eq(ask_database(connection, "SELECT sum(count) FROM jobs_by_minute"), rows);

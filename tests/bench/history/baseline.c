@@ -21,10 +21,19 @@ static void bind_job(sqlite3_stmt *insert, const struct job_record *job)
     const char *texts[] = {origin->tenant,        origin->program,          origin->device_uuid,
                            origin->device_name,   job_kind_name(job->kind), job->kernel,
                            code_name(job->status)};
-    const uint64_t numbers[] = {
-        origin->client, origin->pid,       origin->device,  job->queue,       job->global[0],
-        job->global[1], job->global[2],    job->local[0],   job->local[1],    job->local[2],
-        (uint64_t)job->submitted_ns, (uint64_t)job->started_ns, job->duration_ns};
+    const uint64_t numbers[] = {origin->client,
+                                origin->pid,
+                                origin->device,
+                                job->queue,
+                                job->global[0],
+                                job->global[1],
+                                job->global[2],
+                                job->local[0],
+                                job->local[1],
+                                job->local[2],
+                                (uint64_t)job->submitted_ns,
+                                (uint64_t)job->started_ns,
+                                job->duration_ns};
     int place = 1;
     for (size_t i = 0; i < LENGTH(texts); i++)
         sqlite3_bind_text(insert, place++, texts[i], -1, SQLITE_STATIC);

@@ -22,7 +22,7 @@
 #define RATE_SIZE_BYTES (64U << 20) /* so that for most of the run old jobs are being removed */
 #define PROFILE_JOBS 10000000
 #define PROFILE_PERIOD_NS (6 * DAY_NS)
-#define QUICK_DIVISOR 1000
+#define QUICK_DIVISOR 4000
 
 /* No more are ever waiting, so none is dropped. */
 #define WINDOW_JOBS (BATCH_ROWS / 2)

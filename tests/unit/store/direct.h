@@ -25,5 +25,6 @@ const Xpud__JobList *direct_list(const Xpud__JobFilter *filter);
 /* The sum of the rows' counts. */
 uint64_t profile_count(const Xpud__Profile *profile);
 
-#define FILTER(...) \
-    (&(Xpud__JobFilter){.base = PROTOBUF_C_MESSAGE_INIT(&xpud__job_filter__descriptor), __VA_ARGS__})
+#define FILTER(...)                                                                     \
+    (&(Xpud__JobFilter){.base = PROTOBUF_C_MESSAGE_INIT(&xpud__job_filter__descriptor), \
+                        __VA_ARGS__})

@@ -48,9 +48,9 @@ static void assert_near(uint64_t estimate, uint64_t exact)
 
 static void assert_as_sql(const Xpud__JobFilter *filter, Xpud__ProfileKey key, const char *where)
 {
-    static const char *const keys[] = {
-        "kind || ifnull(kernel, '') || '0/0/0'", "tenant || '0/0/0'",
-        "tenant || program || client || '/' || pid || '/0'", "'0/0/' || device"};
+    static const char *const keys[] = {"kind || ifnull(kernel, '') || '0/0/0'", "tenant || '0/0/0'",
+                                       "tenant || program || client || '/' || pid || '/0'",
+                                       "'0/0/' || device"};
     const Xpud__Profile *profile = direct_profile(filter, key);
     char actual[2048] = "";
     size_t used = 0;
@@ -115,9 +115,14 @@ START_TEST(any_period_is_exact_while_single_jobs_are_there)
 {
     const int64_t second_ns = NS_PER_S;
     const int64_t offsets_ns[] = {
-        0,      5 * second_ns,       15 * second_ns,
-        MINUTE_NS, HOUR_NS + 70 * second_ns, DAY_NS,
-        2 * DAY_NS + HOUR_NS, 2 * DAY_NS + 2 * HOUR_NS + 99 * second_ns,
+        0,
+        5 * second_ns,
+        15 * second_ns,
+        MINUTE_NS,
+        HOUR_NS + 70 * second_ns,
+        DAY_NS,
+        2 * DAY_NS + HOUR_NS,
+        2 * DAY_NS + 2 * HOUR_NS + 99 * second_ns,
     };
     write_three_days();
     for (size_t i = 0; i < LENGTH(offsets_ns) * LENGTH(offsets_ns); i++) {
