@@ -1,4 +1,4 @@
-/* Whether all is well, for `xpuctl status` and /healthz. */
+/* Whether all is well, for `xpuctl status`, the metrics and /healthz. */
 #pragma once
 
 #include "daemon/store/store.h"
@@ -6,13 +6,16 @@
 
 /* The sentences point into the struct and the server, and last until the loop goes on. */
 struct health {
-    bool can_run_jobs; /* on every device */
     size_t problem_count;
     char *problems[MAX_DEVICES + 3];
     size_t fault_count; /* recent ones, which it has recovered from */
     char *faults[32];
     struct store_stats history;
+    char hangs[MAX_DEVICES][80];
 };
 
 /* With the faults of `tenant`, or of all if that is NULL. */
 void health_check(struct server *server, const struct tenant *tenant, struct health *health);
+
+bool health_device_can_run(const struct server *server, const struct device *device);
+bool health_has_recent_fault(const struct server *server, const struct share *share);

@@ -18,6 +18,12 @@ static bool casts_suspicion(const struct worker *worker, const struct job_record
             worker->last_word.code != XPUD__CODE__JOB_TIMEOUT);
 }
 
+static bool proves_device(const struct job_record *record)
+{
+    return record->status == XPUD__CODE__OK && record->kind != JOB_KIND_WAIT &&
+           record->kind != JOB_KIND_MARKER;
+}
+
 static void record(struct worker *worker, struct journal_entry *entry)
 {
     struct context *context = map_find(&worker->contexts, entry->context);
@@ -42,6 +48,8 @@ static void record(struct worker *worker, struct journal_entry *entry)
     memcpy(record.global, entry->global, sizeof record.global);
     memcpy(record.local, entry->local, sizeof record.local);
     context->suspect |= casts_suspicion(worker, &record);
+    if (proves_device(&record))
+        worker->share->last_success_ms = uv_now(&worker->server->loop);
     worker->job_count++;
     meter_add_job(worker->share->meter, &record);
     usage_add(&context->client->usage, &record);

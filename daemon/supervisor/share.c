@@ -7,7 +7,7 @@ static void reset_gauges(struct meter *meter, const struct tenant *tenant)
     uint64_t limit = tenant->limits->memory_bytes;
     for (enum meter_value gauge = METER_FIRST_GAUGE; gauge < METER_VALUE_COUNT; gauge++)
         meter->values[gauge] = 0;
-    meter->values[METER_LIMIT_BYTES] = limit == UINT64_MAX ? 0 : limit;
+    meter->values[METER_LIMIT_BYTES] = limit == CONFIG_UNLIMITED ? 0 : limit;
 }
 
 static void add_to_gauges(struct meter *meter, const struct worker *worker)

@@ -9,6 +9,8 @@ struct share {
     uint64_t slab_bytes; /* pooled ones too, which are given up when the quota is short */
     uint64_t last_fault_ms;
     char *last_fault;
+    uint64_t last_success_ms; /* of a job that needed the device */
+    uint64_t hang_ms[2];      /* when its last two workers that hung were given up, newest first */
 };
 
 /* Brings every meter up to date: the jobs that have ended, and the gauges. */

@@ -2,6 +2,7 @@
 
 #include "daemon/config/config.h"
 #include "daemon/supervisor/slab.h"
+#include "daemon/supervisor/trial.h"
 
 #define INTERVAL_MS 1000
 
@@ -25,8 +26,7 @@ static void check_responsive(struct worker *worker, uint64_t now_ms)
         worker_ping(worker, &worker->ping_call, on_pong);
     } else if (now_ms - worker->heard_ms >= timeout_ns / NS_PER_MS) {
         struct failure why;
-        fail(&why, DEVICE_FAULT, "a driver call did not return within %s",
-             text_duration(timeout_ns).text);
+        fail(&why, DEVICE_FAULT, WORKER_HANG_WORDS " within %s", text_duration(timeout_ns).text);
         worker_kill(worker, &why);
     }
 }
@@ -47,6 +47,8 @@ bool watchdog_stop_if_unused_for(struct worker *worker, uint64_t unused_ms)
 
 void watchdog_stop_if_unused(struct worker *worker)
 {
+    if (worker->on_trial)
+        return;
     bool keep_warm = worker->role == WORKER_OPEN;
     watchdog_stop_if_unused_for(worker,
                                 keep_warm ? worker->server->config->keep_warm_ns / NS_PER_MS : 0);
@@ -54,8 +56,9 @@ void watchdog_stop_if_unused(struct worker *worker)
 
 static bool is_spent(const struct worker *worker)
 {
-    return worker->role != WORKER_OPEN && !worker->child && worker->contexts.count == 0 &&
-           worker->modules.count == 0 && list_is_empty(&worker->slabs);
+    return worker->role != WORKER_OPEN && !worker->child && !worker->on_trial &&
+           worker->contexts.count == 0 && worker->modules.count == 0 &&
+           list_is_empty(&worker->slabs);
 }
 
 static void on_tick(uv_timer_t *timer)
@@ -66,7 +69,8 @@ static void on_tick(uv_timer_t *timer)
         check_responsive(worker, uv_now(&server->loop));
         slab_trim_pool(worker, SLAB_KEEP_MS);
         watchdog_stop_if_unused(worker);
-        more_to_watch |= worker->child || worker->role != WORKER_OPEN;
+        trial_continue(worker);
+        more_to_watch |= worker->child || worker->on_trial || worker->role != WORKER_OPEN;
         if (is_spent(worker))
             worker_free(worker);
     }

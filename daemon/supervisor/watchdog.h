@@ -1,4 +1,7 @@
-/* Once a second, while there are workers: replaces those that hang, and ends those nobody needs. */
+/*
+ * Once a second, while there are workers: replaces those that hang, ends those that nobody needs,
+ * and starts those that are on trial.
+ */
 #pragma once
 
 #include "daemon/supervisor/worker.h"

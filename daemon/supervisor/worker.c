@@ -2,10 +2,12 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "daemon/common/log.h"
 #include "daemon/supervisor/context.h"
 #include "daemon/supervisor/placement.h"
+#include "daemon/supervisor/trial.h"
 #include "daemon/supervisor/watchdog.h"
 #include "daemon/telemetry/job_counters.h"
 
@@ -151,12 +153,22 @@ static void on_report(void *owner, void *message, struct fd_list *fds)
 
 /* ---- The end of a process ---- */
 
+static void set_last_word(struct worker *worker, const struct failure *why)
+{
+    worker->last_word = *why;
+    if (strncmp(why->message, WORKER_HANG_WORDS, strlen(WORKER_HANG_WORDS)) == 0) {
+        worker->hung = true;
+        worker->share->hang_ms[1] = worker->share->hang_ms[0];
+        worker->share->hang_ms[0] = uv_now(&worker->server->loop);
+    }
+}
+
 void worker_kill(struct worker *worker, const struct failure *why)
 {
     if (!worker->child)
         return;
     if (why && worker->last_word.code == XPUD__CODE__OK)
-        worker->last_word = *why;
+        set_last_word(worker, why);
     channel_free(worker->channel);
     worker->channel = NULL;
     child_kill(worker->child);
@@ -192,22 +204,14 @@ static void back_off(struct worker *worker, unsigned free_attempts, uint64_t lon
     log_info("tenant %s: the next worker waits %" PRIu64 " ms", worker->tenant->name, delay_ms);
 }
 
-static bool device_runs_work(const struct server *server, const struct device *device)
-{
-    list_for_each (worker, &server->workers, struct worker, link) {
-        if (worker->device == device && worker->channel && worker->started)
-            return true;
-    }
-    return false;
-}
-
 static void note_failed_start(struct worker *worker, const char *cause)
 {
     fail(&worker->loss, NO_DEVICE, "device %u cannot be started: %s",
          worker->device->description.index, cause);
     log_error("%s", worker->loss.message);
-    if (!device_runs_work(worker->server, worker->device))
-        device_set_problem(worker->device, worker->loss.message);
+    trial_note_failed_start(worker, worker->loss.message);
+    trial_begin(worker);
+    watchdog_start(worker->server);
     back_off(worker, 0, MAX_START_BACKOFF_MS);
 }
 
@@ -250,6 +254,10 @@ static bool explain_exit(struct worker *worker, const struct child_exit *exit)
         note_failed_start(worker, cause);
     } else {
         note_fault(worker, cause);
+        if (!worker->started && ++worker->early_deaths >= FATAL_ATTEMPTS)
+            trial_note_failed_start(worker, worker->loss.message);
+        if (!worker->started || !killed_from_outside)
+            trial_begin(worker);
         return !killed_from_outside;
     }
     return false;
@@ -296,7 +304,8 @@ static void on_started(struct call *call, const struct answer *answer)
         return;
     worker->started = true;
     worker->started_ms = uv_now(&worker->server->loop);
-    device_set_problem(worker->device, NULL);
+    worker->early_deaths = 0;
+    trial_end(worker->server, worker->device);
 }
 
 static bool spawn(struct worker *worker, struct failure *failure)

@@ -26,6 +26,9 @@ typedef void call_done_fn(struct call *call, const struct answer *answer);
 /* A request, slab or module with which this many processes have died in a row is given up. */
 #define FATAL_ATTEMPTS 3
 
+/* How the last word starts, whether the watchdog or the worker itself notices. */
+#define WORKER_HANG_WORDS "a driver call did not return"
+
 /* A command that awaits its answer. It is part of its caller, so making one cannot fail. */
 struct call {
     struct list link;
@@ -71,6 +74,9 @@ struct worker {
     struct failure last_word; /* why the process is ending; its code is OK until that is known */
     struct failure loss;      /* why the last one ended, as clients are told */
     unsigned setbacks;        /* deaths with no healthy spell in between */
+    unsigned early_deaths;    /* processes in a row that died before they had opened the device */
+    bool on_trial;            /* see trial.h */
+    bool hung;                /* and no worker has opened the device since */
     uint64_t started_ms;
     uint64_t next_start_ms;
     uint64_t last_fault_ms;
