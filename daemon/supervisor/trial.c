@@ -1,5 +1,7 @@
 #include "daemon/supervisor/trial.h"
 
+#include <string.h>
+
 static bool device_runs_work(const struct server *server, const struct device *device)
 {
     list_for_each (worker, &server->workers, struct worker, link) {
@@ -7,6 +9,15 @@ static bool device_runs_work(const struct server *server, const struct device *d
             return true;
     }
     return false;
+}
+
+void trial_note_last_word(struct worker *worker, const struct failure *why)
+{
+    if (strncmp(why->message, WORKER_HANG_WORDS, strlen(WORKER_HANG_WORDS)) != 0)
+        return;
+    worker->hung = true;
+    worker->share->hang_ms[1] = worker->share->hang_ms[0];
+    worker->share->hang_ms[0] = uv_now(&worker->server->loop);
 }
 
 void trial_begin(struct worker *worker)

@@ -6,6 +6,9 @@
 
 #include "daemon/supervisor/worker.h"
 
+/* Remembers a hang in the driver, if that is why the process is being ended. */
+void trial_note_last_word(struct worker *worker, const struct failure *why);
+
 /* For a worker whose process has ended badly. The watchdog must then be running. */
 void trial_begin(struct worker *worker);
 

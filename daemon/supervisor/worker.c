@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "daemon/common/log.h"
 #include "daemon/supervisor/context.h"
@@ -153,22 +152,14 @@ static void on_report(void *owner, void *message, struct fd_list *fds)
 
 /* ---- The end of a process ---- */
 
-static void set_last_word(struct worker *worker, const struct failure *why)
-{
-    worker->last_word = *why;
-    if (strncmp(why->message, WORKER_HANG_WORDS, strlen(WORKER_HANG_WORDS)) == 0) {
-        worker->hung = true;
-        worker->share->hang_ms[1] = worker->share->hang_ms[0];
-        worker->share->hang_ms[0] = uv_now(&worker->server->loop);
-    }
-}
-
 void worker_kill(struct worker *worker, const struct failure *why)
 {
     if (!worker->child)
         return;
-    if (why && worker->last_word.code == XPUD__CODE__OK)
-        set_last_word(worker, why);
+    if (why && worker->last_word.code == XPUD__CODE__OK) {
+        worker->last_word = *why;
+        trial_note_last_word(worker, why);
+    }
     channel_free(worker->channel);
     worker->channel = NULL;
     child_kill(worker->child);

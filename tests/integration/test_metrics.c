@@ -1,0 +1,385 @@
+/* What /metrics and the status count, held against what real clients did. */
+#include <arpa/inet.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "tests/integration/raw.h"
+#include "tests/integration/session.h"
+
+#define MIB (1ULL << 20)
+
+enum {
+    BIG = 54321,
+    SMALL = 54322,
+    STRANGER = 54323
+};
+
+static struct daemon server;
+
+static void start_server(const char *config_text)
+{
+    struct path config = test_write_file("xpud.conf", config_text, strlen(config_text));
+    daemon_init(&server, "server");
+    daemon_start(&server, (const char *[]){"--config", config.text, NULL});
+}
+
+static void stop_server(void)
+{
+    daemon_stop(&server);
+}
+
+static double metric(const char *name, const char *labels)
+{
+    return daemon_metric(&server, name, labels);
+}
+
+static uint64_t duration_of(xpud_event event)
+{
+    uint64_t duration_ns;
+    assert_ok(xpud_event_wait(event, XPUD_FOREVER));
+    assert_ok(xpud_event_duration(event, &duration_ns));
+    return duration_ns;
+}
+
+static Xpud__Reply *ask_status(int socket)
+{
+    Xpud__Empty empty = XPUD__EMPTY__INIT;
+    Xpud__Reply *reply = raw_call(socket, &RAW_REQUEST(GET_STATUS, get_status, &empty), -1, NULL);
+    close(socket);
+    return reply;
+}
+
+/* ---- Two tenants ---- */
+
+static void open_folders_to_others(void)
+{
+    struct path folder = server.socket;
+    for (char *slash; (slash = strrchr(folder.text, '/')) > folder.text + strlen("/tmp");) {
+        *slash = '\0';
+        ck_assert_int_eq(chmod(folder.text, 0711), 0);
+    }
+}
+
+static xpud_status connect_as(uid_t uid, xpud_connection **connection)
+{
+    ck_assert_int_eq(seteuid(uid), 0);
+    xpud_status status = xpud_connect(server.socket.text, connection);
+    ck_assert_int_eq(seteuid(0), 0);
+    return status;
+}
+
+struct load {
+    uid_t uid;
+    const char *labels;
+    unsigned share;
+    struct session session;
+    uint64_t busy_ns;
+};
+
+static void assert_counted(const struct load *load, unsigned jobs)
+{
+    /* Each start is mapped onto the wall clock alone, so neighbours may seem to overlap a little.
+     */
+    double slack_s = jobs * 20e-6;
+    double busy_s = (double)load->busy_ns / NS_PER_S;
+    ck_assert_double_eq(metric("xpud_jobs_total", load->labels), jobs);
+    ck_assert_double_eq(metric("xpud_job_wait_seconds_count", load->labels), jobs);
+    ck_assert_double_eq_tol(metric("xpud_job_duration_seconds_sum", load->labels), busy_s, 1e-9);
+    ck_assert_double_eq_tol(metric("xpud_busy_seconds_total", load->labels), busy_s, slack_s);
+
+    ck_assert_int_eq(seteuid(load->uid), 0);
+    int socket = raw_connect(&server);
+    ck_assert_int_eq(seteuid(0), 0);
+    Xpud__Reply *reply = ask_status(socket);
+    ck_assert_uint_eq(reply->status->n_tenants, 1);
+    ck_assert_uint_eq(reply->status->n_clients, 1);
+    const Xpud__TenantStatus *tenant = reply->status->tenants[0];
+    assert_contains(load->labels, tenant->tenant);
+    ck_assert(tenant->usage->jobs == jobs && tenant->usage->measured == jobs);
+    ck_assert_double_eq_tol((double)tenant->usage->busy_ns / NS_PER_S,
+                            metric("xpud_busy_seconds_total", load->labels), 1e-9);
+    ck_assert_uint_eq(reply->status->clients[0]->usage->busy_ns, tenant->usage->busy_ns);
+    message_free(reply);
+}
+
+START_TEST(two_tenants_that_load_a_device_three_to_one_show_three_to_one)
+{
+    const unsigned rounds = 10;
+    struct load loads[] = {{BIG, "tenant=\"big\"", .share = 3},
+                           {SMALL, "tenant=\"small\"", .share = 1}};
+    start_server("[access]\nusers =\n[tenant big]\nusers = 54321\n[tenant small]\nusers = 54322\n");
+    open_folders_to_others();
+    for (struct load *load = loads; load < loads + LENGTH(loads); load++) {
+        xpud_connection *connection;
+        assert_ok(connect_as(load->uid, &connection));
+        session_open_on(&load->session, connection, NULL);
+    }
+    for (unsigned turn = 0; turn < 2 * rounds; turn++) {
+        struct load *load = &loads[turn % 2];
+        void *state = session_alloc(&load->session, XPUD_MEMORY_SHARED, 4);
+        for (unsigned i = 0; i < load->share; i++)
+            load->busy_ns +=
+                duration_of(session_launch(&load->session, load->session.queue, "churn",
+                                           ARGS(xpud_arg_pointer(state), xpud_arg_u64(1000000))));
+    }
+    for (struct load *load = loads; load < loads + LENGTH(loads); load++) {
+        assert_counted(load, rounds * load->share);
+        session_close(&load->session);
+    }
+    Xpud__Reply *reply = daemon_status(&server);
+    ck_assert_uint_eq(reply->status->n_tenants, 2);
+    message_free(reply);
+
+    assert_status(connect_as(STRANGER, &(xpud_connection *){0}), XPUD_ERROR_DENIED, "may not");
+    ck_assert_double_eq(metric("xpud_connections_refused_total", "denied"), 1);
+}
+END_TEST
+
+/* ---- One tenant ---- */
+
+START_TEST(jobs_that_overlap_are_busy_once)
+{
+    struct session other;
+    xpud_connection *connection;
+    start_server("");
+    session_open(&the, &server);
+    assert_ok(xpud_connect(server.socket.text, &connection));
+    session_open_on(&other, connection,
+                    &(xpud_context_options){sizeof(xpud_context_options), .own_worker = true});
+
+    struct hold outer = hold_start(&the, the.queue);
+    void *state = session_alloc(&other, XPUD_MEMORY_SHARED, 4);
+    uint64_t inner_ns = duration_of(session_launch(
+        &other, other.queue, "churn", ARGS(xpud_arg_pointer(state), xpud_arg_u64(1000000))));
+    hold_release(&outer);
+    double outer_s = (double)duration_of(outer.event) / NS_PER_S;
+    ck_assert_double_eq_tol(metric("xpud_job_duration_seconds_sum", ""),
+                            outer_s + (double)inner_ns / NS_PER_S, 1e-9);
+    ck_assert_double_eq_tol(metric("xpud_busy_seconds_total", ""), outer_s,
+                            (double)inner_ns / NS_PER_S / 2);
+    session_close(&other);
+    session_close(&the);
+}
+END_TEST
+
+static void assert_status_agrees(int64_t connected_after_ns)
+{
+    Xpud__Reply *reply = daemon_status(&server);
+    const Xpud__TenantStatus *tenant = reply->status->tenants[0];
+    const Xpud__ClientStatus *client = reply->status->clients[0];
+    ck_assert_uint_eq(tenant->contexts, 1);
+    ck_assert_uint_eq(tenant->memory_bytes, 2 * MIB);
+    ck_assert_uint_eq(tenant->memory_limit_bytes, 8 * MIB);
+    ck_assert(tenant->usage->jobs == 2 && tenant->usage->failed_jobs == 1);
+    ck_assert(client->usage->jobs == 2 && client->usage->failed_jobs == 1);
+    ck_assert(client->n_devices == 1 && client->devices[0] == tenant->device);
+    ck_assert(connected_after_ns <= client->connected_ns &&
+              client->connected_ns <= (int64_t)unix_ns());
+    ck_assert_str_eq(reply->status->history->problem, "");
+    message_free(reply);
+}
+
+START_TEST(memory_caches_copies_and_refusals_are_counted)
+{
+    int64_t before_ns = (int64_t)unix_ns();
+    start_server("[limits]\nmemory = 8M\n");
+    double start_s = metric("xpud_start_time_seconds", "");
+    ck_assert((double)before_ns / NS_PER_S - 0.01 < start_s &&
+              start_s < (double)unix_ns() / NS_PER_S);
+
+    struct raw_client client = raw_client_open(&server);
+    Xpud__Launch launch = XPUD__LAUNCH__INIT;
+    raw_load_kernel(&client, "empty", &launch);
+    double hits = metric("xpud_module_cache_hits_total", "");
+    ck_assert_double_eq(hits + metric("xpud_module_cache_misses_total", ""), 1);
+    raw_load_kernel(&client, "empty", &launch);
+    ck_assert_double_eq(metric("xpud_module_cache_hits_total", ""), hits + 1);
+
+    Xpud__Copy copy = XPUD__COPY__INIT;
+    Xpud__Job job = XPUD__JOB__INIT;
+    job.body_case = XPUD__JOB__BODY_COPY;
+    job.copy = &copy;
+    copy.source = raw_lease(&client, XPUD__MEMORY_KIND__MEMORY_DEVICE);
+    copy.destination = copy.source + MIB;
+    copy.size = 1000;
+    int queue = raw_open_queue(&client, false);
+    raw_run(queue, &job, XPUD__CODE__OK, "");
+    copy.source = 16;
+    raw_run(queue, &job, XPUD__CODE__BAD_POINTER, "");
+    ck_assert_double_eq(metric("xpud_copied_bytes_total", ""), 1000);
+
+    Xpud__LeaseSlab lease = XPUD__LEASE_SLAB__INIT;
+    lease.context = client.context;
+    lease.kind = XPUD__MEMORY_KIND__MEMORY_HOST;
+    lease.size = 10 * MIB;
+    raw_expect_refusal(client.socket, &RAW_REQUEST(LEASE_SLAB, lease_slab, &lease), -1,
+                       XPUD__CODE__LIMIT, "its limit");
+    ck_assert_double_eq(metric("xpud_requests_refused_total", "\"limit\""), 1);
+    ck_assert_double_eq(metric("xpud_memory_limit_bytes", ""), 8 * MIB);
+    ck_assert_double_eq(metric("xpud_memory_used_bytes", "kind=\"device\""), 2 * MIB);
+    assert_status_agrees(before_ns);
+    close(queue);
+    close(client.socket);
+}
+END_TEST
+
+/* A slab is in the pool only once it has been zeroed, and for a few seconds; so it may take tries.
+ */
+START_TEST(the_pool_is_counted)
+{
+    start_server("");
+    double leases = 0;
+    double most_pooled = 0;
+    while (metric("xpud_pool_hits_total", "") == 0 || most_pooled == 0) {
+        struct raw_client client = raw_client_open(&server);
+        raw_lease(&client, XPUD__MEMORY_KIND__MEMORY_DEVICE);
+        leases++;
+        close(client.socket);
+        wait_until(metric("xpud_contexts", "") == 0);
+        double pooled = metric("xpud_memory_pooled_bytes", "");
+        most_pooled = MAX(most_pooled, pooled);
+    }
+    double misses = metric("xpud_pool_misses_total", "");
+    ck_assert_double_eq(metric("xpud_pool_hits_total", "") + misses, leases);
+    ck_assert(misses >= 1 && most_pooled >= 2 * MIB && most_pooled <= misses * 2 * MIB);
+    ck_assert_double_eq(metric("xpud_memory_used_bytes", ""), 0);
+}
+END_TEST
+
+/* ---- Names ---- */
+
+/* The configuration refuses an escape or a newline, but not the line separator of Unicode. */
+#define HOSTILE "=a\"} 1,\\\u2028"
+
+static void open_named(struct session *session, const char *program)
+{
+    char *own_name = program_invocation_short_name;
+    program_invocation_short_name = (char *)program;
+    session_open(session, &server);
+    program_invocation_short_name = own_name;
+}
+
+START_TEST(hostile_names_stay_text_in_metrics_and_logs)
+{
+    char config[256];
+    struct session neighbour;
+    snprintf(config, sizeof config, "[tenant '%s']\nusers = %u\n", HOSTILE, geteuid());
+    start_server(config);
+    session_open(&neighbour, &server); /* a suspect is named when it is moved away from one */
+    open_named(&the, HOSTILE "\x1b[2J\nforged");
+    session_assert_faults(&the);
+
+    assert_contains(daemon_http_get(&server, "/metrics"),
+                    "\",tenant=\"=a\\\"} 1,\\\\\u2028\"} 1\n");
+    ck_assert_ptr_null(strstr(daemon_http_get(&server, "/metrics"), "forged"));
+    assert_contains(daemon_http_get(&server, "/healthz"), "\\xa8 lost a worker");
+    const char *log = daemon_log(&server);
+    assert_contains(log, "\\xa8: the worker");
+    assert_contains(log, "\\x1b[2J\\x0aforged)");
+    ck_assert(!strchr(log, '\x1b') && !strstr(log, "\nforged"));
+    session_close(&neighbour);
+    session_close(&the);
+}
+END_TEST
+
+static size_t count_own_series(void)
+{
+    size_t count = 0;
+    for (const char *at = daemon_http_get(&server, "/metrics"); (at = strstr(at, "\nxpud_")); at++)
+        count++;
+    return count;
+}
+
+START_TEST(clients_and_kernels_make_no_series)
+{
+    const char *kernels[] = {"increment", "coordinates", "hold"};
+    start_server("");
+    session_open(&the, &server);
+    duration_of(session_launch(&the, the.queue, "empty", NULL, 0));
+    size_t series = count_own_series();
+
+    for (unsigned i = 0; i < 200; i++) {
+        struct session session;
+        char program[32];
+        snprintf(program, sizeof program, "program-%u", i);
+        open_named(&session, program);
+        uint32_t *words = session_alloc(&session, XPUD_MEMORY_SHARED, 4 * sizeof *words);
+        words[0] = 1;
+        duration_of(session_launch(&session, session.queue, kernels[i % LENGTH(kernels)],
+                                   ARGS(xpud_arg_pointer(words))));
+        session_close(&session);
+    }
+    ck_assert_double_eq(metric("xpud_jobs_total", ""), 201);
+    ck_assert_uint_eq(count_own_series(), series);
+    const char *page = daemon_http_get(&server, "/metrics");
+    ck_assert(!strstr(page, "program-") && !strstr(page, "increment") && !strstr(page, "\"empty"));
+    session_close(&the);
+}
+END_TEST
+
+/* ---- A scraper that never reads ---- */
+
+static int connect_with_small_window(void)
+{
+    struct sockaddr_in address = {
+        .sin_family = AF_INET,
+        .sin_port = htons((uint16_t)server.metrics_port),
+        .sin_addr.s_addr = htonl(INADDR_LOOPBACK),
+    };
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    ck_assert_int_eq(setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){1024}, sizeof(int)), 0);
+    ck_assert_int_eq(connect(fd, (struct sockaddr *)&address, sizeof address), 0);
+    return fd;
+}
+
+START_TEST(a_scraper_that_never_reads_delays_no_job)
+{
+    const size_t socket_capacity = 8 * MIB; /* twice Linux's default limit */
+    start_server("");
+    session_open(&the, &server);
+    session_assert_marked(&the, session_make_marked(&the, 1), 1);
+    size_t pages = socket_capacity / strlen(daemon_http_get(&server, "/metrics")) + 1;
+
+    int scraper = connect_with_small_window();
+    const char request[] = "GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n";
+    size_t asked = 0;
+    while (asked < pages &&
+           send(scraper, request, strlen(request), MSG_DONTWAIT | MSG_NOSIGNAL) > 0)
+        asked++;
+    ck_assert_uint_eq(asked, pages);
+    /* Each request of another peer gives the server a turn at that one too. */
+    for (size_t i = 0; i < pages; i++)
+        daemon_http_get(&server, "/healthz");
+
+    struct session newcomer;
+    session_open(&newcomer, &server);
+    session_assert_marked(&newcomer, session_make_marked(&newcomer, 2), 2);
+    ck_assert_double_eq(metric("xpud_jobs_total", "kind=\"fill\""), 2);
+    close(scraper);
+    session_close(&newcomer);
+    session_close(&the);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("metrics");
+    TCase *tcase = test_case(suite, "metrics");
+    tcase_add_checked_fixture(tcase, NULL, stop_server);
+    if (geteuid() == 0 && test_sandbox_works())
+        tcase_add_test(tcase, two_tenants_that_load_a_device_three_to_one_show_three_to_one);
+    else
+        test_skip("two tenants", "other users take root and a working sandbox");
+    if (test_device_is_cpu())
+        tcase_add_test(tcase, jobs_that_overlap_are_busy_once);
+    else
+        test_skip("overlapping jobs", "a GPU may run one context at a time");
+    tcase_add_test(tcase, memory_caches_copies_and_refusals_are_counted);
+    tcase_add_test(tcase, the_pool_is_counted);
+    tcase_add_test(tcase, hostile_names_stay_text_in_metrics_and_logs);
+    tcase_add_test(tcase, clients_and_kernels_make_no_series);
+    tcase_add_test(tcase, a_scraper_that_never_reads_delays_no_job);
+    return suite;
+}
