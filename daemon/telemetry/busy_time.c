@@ -5,10 +5,10 @@
 #include "proto/util.h"
 
 /* Far enough below the capacity that coarsening costs each interval only a few steps. */
-#define SPANS_AFTER_COARSENING (BUSY_TIME_SPANS * 3 / 4)
+#define SPANS_AFTER_COARSENING (BUSY_TIME_SPANS / 2)
 
 /* The length that a joined span may have at first, as a fraction of its distance. */
-#define FINEST_GRAIN (1.0 / 16)
+#define FINEST_GRAIN (1.0 / 8)
 
 static uint64_t distance(uint64_t start_ns, uint64_t end_ns, uint64_t to_ns)
 {

@@ -1,6 +1,7 @@
 /* What /metrics and the status count, held against what real clients did. */
 #include <arpa/inet.h>
 #include <errno.h>
+#include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -248,6 +249,28 @@ START_TEST(the_pool_is_counted)
 }
 END_TEST
 
+START_TEST(a_locked_history_shows_and_fails_nothing)
+{
+    sqlite3 *database;
+    char path[PATH_MAX + 16];
+    start_server("");
+    session_open(&the, &server);
+    ck_assert_double_eq(metric("xpud_history_writable", ""), 1);
+    snprintf(path, sizeof path, "%s/xpud.db", server.state_dir.text);
+    ck_assert_int_eq(sqlite3_open(path, &database), SQLITE_OK);
+    wait_until(sqlite3_exec(database, "BEGIN IMMEDIATE", NULL, NULL, NULL) == SQLITE_OK);
+
+    session_make_marked(&the, 1);
+    wait_until(metric("xpud_history_writable", "") == 0);
+    assert_contains(daemon_http_get(&server, "/healthz"), "ok\nthe history cannot be written");
+    sqlite3_close(database);
+    wait_until(metric("xpud_history_writable", "") == 1);
+    wait_until(metric("xpud_history_rows_total", "") == 1);
+    ck_assert_double_gt(metric("xpud_history_size_bytes", ""), 0);
+    session_close(&the);
+}
+END_TEST
+
 /* ---- Names ---- */
 
 /* The configuration refuses an escape or a newline, but not the line separator of Unicode. */
@@ -378,6 +401,7 @@ Suite *test_suite(void)
         test_skip("overlapping jobs", "a GPU may run one context at a time");
     tcase_add_test(tcase, memory_caches_copies_and_refusals_are_counted);
     tcase_add_test(tcase, the_pool_is_counted);
+    tcase_add_test(tcase, a_locked_history_shows_and_fails_nothing);
     tcase_add_test(tcase, hostile_names_stay_text_in_metrics_and_logs);
     tcase_add_test(tcase, clients_and_kernels_make_no_series);
     tcase_add_test(tcase, a_scraper_that_never_reads_delays_no_job);
