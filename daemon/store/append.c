@@ -7,6 +7,10 @@
 
 #define CACHED_WORDS 64
 
+/* Starting a statement costs about as much as a row does, so most go in by the dozens. */
+#define BULK_ROWS 32
+#define ROW_COLUMNS 17
+
 enum statement {
     PUT_ORIGIN,
     GET_ORIGIN,
@@ -16,7 +20,6 @@ enum statement {
     PUT_SUMMARY,
     PUT_MINUTE,
     PUT_GAP,
-    PUT_ROW,
     PUT_COUNTERS,
     STATEMENT_COUNT,
 };
@@ -53,9 +56,6 @@ static const char *const statement_texts[STATEMENT_COUNT] = {
     [PUT_GAP] = "INSERT INTO gaps (since_ns, until_ns, unnamed, uncounted) VALUES (?, ?, ?, ?) "
                 "ON CONFLICT DO UPDATE SET until_ns = max(until_ns, ?2), unnamed = unnamed + ?3, "
                 "uncounted = uncounted + ?4",
-    [PUT_ROW] = "INSERT INTO job_rows (id, origin, queue, kind, kernel, status, submitted_ns, "
-                "wait_ns, duration_ns, bytes, global_x, global_y, global_z, local_x, local_y, "
-                "local_z, label) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [PUT_COUNTERS] = "UPDATE counters SET last_job = ?, last_client = max(last_client, ?)",
 };
 
@@ -248,31 +248,64 @@ static bool put_gap(struct transaction *transaction, const struct gap *gap, stru
 
 /* ---- Rows ---- */
 
-static bool put_row(struct transaction *transaction, int64_t id, const struct batch_row *row,
-                    struct failure *failure)
+static bool prepare_rows(struct sql *sql, uint32_t count, sqlite3_stmt **put,
+                         struct failure *failure)
+{
+    /* OR FAIL spares SQLite a journal for the statement; a failure ends the transaction anyway. */
+    sqlite3_str *builder = sqlite3_str_new(NULL);
+    sqlite3_str_appendall(builder,
+                          "INSERT OR FAIL INTO job_rows (id, origin, queue, kind, kernel, status, "
+                          "submitted_ns, wait_ns, duration_ns, bytes, global_x, global_y, "
+                          "global_z, local_x, local_y, local_z, label) VALUES (?");
+    for (uint32_t i = 1; i < count * ROW_COLUMNS; i++)
+        sqlite3_str_appendall(builder, i % ROW_COLUMNS ? ",?" : "),(?");
+    sqlite3_str_appendall(builder, ")");
+    char *text = sqlite3_str_finish(builder);
+    bool done = text ? sql_prepare(sql, text, put, failure) : fail_no_memory(failure);
+    sqlite3_free(text);
+    return done;
+}
+
+/* `before` is how many parameters precede the row's. */
+static void bind_row(sqlite3_stmt *put, int before, int64_t id, const struct batch_row *row)
 {
     const struct series *series = row->series;
     bool is_launch = series->kind == JOB_KIND_KERNEL;
     bool has_global = is_launch && (row->global[0] || row->global[1] || row->global[2]);
     bool has_local = is_launch && row->local[0];
 
-    sqlite3_stmt *put = transaction->statements[PUT_ROW];
-    sqlite3_bind_int64(put, 1, id);
-    sqlite3_bind_int64(put, 2, series->ids.origin);
-    sqlite3_bind_int64(put, 3, clamp(row->queue));
-    sqlite3_bind_int64(put, 4, series->ids.kind);
-    bind_if(put, 5, series->kernel, series->ids.kernel);
-    sqlite3_bind_int64(put, 6, series->ids.status);
-    sqlite3_bind_int64(put, 7, row->submitted_ns);
-    bind_if(put, 8, row->measured, row->started_ns - row->submitted_ns);
-    bind_if(put, 9, row->measured, row->duration_ns);
-    bind_if(put, 10, batch_kind_has_bytes(series->kind), row->bytes);
+    sqlite3_bind_int64(put, before + 1, id);
+    sqlite3_bind_int64(put, before + 2, series->ids.origin);
+    sqlite3_bind_int64(put, before + 3, clamp(row->queue));
+    sqlite3_bind_int64(put, before + 4, series->ids.kind);
+    bind_if(put, before + 5, series->kernel, series->ids.kernel);
+    sqlite3_bind_int64(put, before + 6, series->ids.status);
+    sqlite3_bind_int64(put, before + 7, row->submitted_ns);
+    bind_if(put, before + 8, row->measured, row->started_ns - row->submitted_ns);
+    bind_if(put, before + 9, row->measured, row->duration_ns);
+    bind_if(put, before + 10, batch_kind_has_bytes(series->kind), row->bytes);
     for (int i = 0; i < 3; i++) {
-        bind_if(put, 11 + i, has_global, clamp(row->global[i]));
-        bind_if(put, 14 + i, has_local, row->local[i]);
+        bind_if(put, before + 11 + i, has_global, clamp(row->global[i]));
+        bind_if(put, before + 14 + i, has_local, row->local[i]);
     }
-    bind_text(put, 17, row->label[0] ? row->label : NULL);
-    return sql_run(transaction->sql, put, NULL, failure);
+    bind_text(put, before + 17, row->label[0] ? row->label : NULL);
+}
+
+/* From the row `*next` on, `at_once` at a time, while that many are left. */
+static bool put_rows(struct transaction *transaction, const struct batch *batch, uint32_t at_once,
+                     uint32_t *next, struct failure *failure)
+{
+    if (batch->row_count - *next < at_once)
+        return true;
+    sqlite3_stmt *put = NULL;
+    bool done = prepare_rows(transaction->sql, at_once, &put, failure);
+    while (done && batch->row_count - *next >= at_once) {
+        for (uint32_t i = 0; i < at_once; i++, ++*next)
+            bind_row(put, (int)i * ROW_COLUMNS, transaction->first_id + *next, &batch->rows[*next]);
+        done = sql_run(transaction->sql, put, NULL, failure);
+    }
+    sqlite3_finalize(put);
+    return done;
 }
 
 /* ---- The batch ---- */
@@ -303,12 +336,11 @@ static bool put_batch(struct transaction *transaction, struct batch *batch, stru
             return false;
         last_client = MAX(last_client, series->origin.client);
     }
-    for (uint32_t i = 0; i < batch->row_count; i++) {
-        if (!put_row(transaction, transaction->first_id + i, &batch->rows[i], failure))
-            return false;
-    }
+    uint32_t next_row = 0;
     const int64_t counters[] = {transaction->last_id, clamp(last_client)};
-    return put_gap(transaction, &batch->gap, failure) &&
+    return put_rows(transaction, batch, BULK_ROWS, &next_row, failure) &&
+           put_rows(transaction, batch, 1, &next_row, failure) &&
+           put_gap(transaction, &batch->gap, failure) &&
            run_with(transaction, PUT_COUNTERS, counters, LENGTH(counters), failure);
 }
 

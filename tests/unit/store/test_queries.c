@@ -10,11 +10,11 @@
 
 static struct failure failure;
 
-static const struct job_origin origins[] = {
-    {1, 101, "blender", "render", 0, "u0", "n0"},
-    {1, 101, "blender", "render", 1, "u1", "n1"},
-    {2, 102, "ffmpeg", "render", 1, "u1", "n1"},
-    {3, 103, "x'; --", "w\"eb", 2, "u2", "n2"},
+static const struct job_origin *const origins[] = {
+    &(const struct job_origin){1, 101, "blender", "render", 0, "u0", "n0"},
+    &(const struct job_origin){1, 101, "blender", "render", 1, "u1", "n1"},
+    &(const struct job_origin){2, 102, "ffmpeg", "render", 1, "u1", "n1"},
+    &(const struct job_origin){3, 103, "x'; --", "w\"eb", 2, "u2", "n2"},
 };
 
 /* In bursts, out of order and over several transactions, so that summaries are merged. */
@@ -23,7 +23,7 @@ static void write_three_days(void)
     static const char *const kernels[] = {"saxpy", "sort[4]", "sort4", NULL};
     unsigned short seed[3] = {1, 2, 3};
     for (int i = 0; i < 2000; i++) {
-        struct job_record job = sample_job(&origins[nrand48(seed) % LENGTH(origins)]);
+        struct job_record job = sample_job(origins[nrand48(seed) % LENGTH(origins)]);
         job.kernel = kernels[nrand48(seed) % LENGTH(kernels)];
         job.kind = job.kernel ? JOB_KIND_KERNEL : JOB_KIND_COPY;
         job.bytes = (uint64_t)i;

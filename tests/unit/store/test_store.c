@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "tests/unit/store/direct.h"
@@ -54,6 +55,21 @@ static void fake_the_disk(void)
     vfs->xSetSystemCall(vfs, "pread64", (sqlite3_syscall_ptr)fake_pread);
     sem_init(&reader_stalled, 0, 0);
     sem_init(&reader_resumed, 0, 0);
+}
+
+/* ---- A clock on which, for the reader, each look can take a second ---- */
+
+static atomic_bool clock_leaps;
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's names are reserved
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    static _Thread_local time_t leaps;
+    char thread[16] = "";
+    int result = (int)syscall(SYS_clock_gettime, clock, now);
+    if (clock_leaps && prctl(PR_GET_NAME, thread) == 0 && !strcmp(thread, "history-reader"))
+        now->tv_sec += leaps++;
+    return result;
 }
 
 /* ---- Helpers ---- */
@@ -326,6 +342,23 @@ START_TEST(tenants_take_turns)
 }
 END_TEST
 
+START_TEST(a_query_that_never_ends_is_stopped)
+{
+    close_store();
+    outside_query("ALTER TABLE tiers RENAME TO real_tiers; CREATE VIEW tiers AS WITH RECURSIVE "
+                  "endless (tier, whole_since_ns) AS (SELECT 9, 0 UNION ALL SELECT 9, 0 FROM "
+                  "endless) SELECT * FROM endless");
+    open_store();
+    Xpud__GetProfile query = XPUD__GET_PROFILE__INIT;
+    clock_leaps = true;
+    assert_succeeds(store_get_profile(store, &query, "eager", on_jobs, NULL, &failure));
+    uv_run(&loop, UV_RUN_DEFAULT);
+    assert_fails(listed, LIMIT, "may take at most 5");
+    clock_leaps = false;
+    ck_assert_uint_eq(list(NULL, 0, 0), 0);
+}
+END_TEST
+
 /* ---- Trouble ---- */
 
 START_TEST(a_lock_delays_rows_and_is_reported_once)
@@ -448,6 +481,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, open_queries_are_bounded_and_closing_answers_each);
     tcase_add_test(tcase, a_slow_query_does_not_stop_the_writer);
     tcase_add_test(tcase, tenants_take_turns);
+    tcase_add_test(tcase, a_query_that_never_ends_is_stopped);
     tcase_add_test(tcase, a_lock_delays_rows_and_is_reported_once);
     tcase_add_test(tcase, a_full_disk_costs_rows_but_no_counts);
     tcase_add_test(tcase, a_full_disk_prevents_neither_starting_nor_stopping);
