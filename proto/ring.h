@@ -40,7 +40,7 @@ bool ring_has_room(struct ring *writer, size_t size);
 /* Needs room. The reader does not see the record until it is published. */
 void ring_write(struct ring *writer, const void *record, size_t size);
 
-/* Replaces the unpublished record at `cursor` with one of the same size. */
+/* Replaces the first bytes of the unpublished record at `cursor`. */
 void ring_rewrite(const struct ring *writer, uint64_t cursor, const void *record, size_t size);
 
 /* Shows the reader what lies before `cursor`. True if it is asleep and must now be woken. */

@@ -44,6 +44,7 @@ test-programs: all $(UNIT_TESTS) $(INTEGRATION_TESTS) $(TEST_SOURCES) $(TEST_BUN
 
 test:
 	@.ci/install-packages build test
+	@.ci/fetch-prometheus $(BUILD)/tools
 	@$(MAKE) $(PARALLEL) test-programs
 	@$(BUILD)/tests/run
 

@@ -7,6 +7,9 @@
 
 #include "daemon/backend/backend.h"
 
+/* How a worker's last word starts, whether the watchdog or the worker itself notices. */
+#define DRIVER_HANG_WORDS "a driver call did not return"
+
 struct driver {
     const char *name;
     const char *backend;

@@ -26,7 +26,7 @@ static void check_responsive(struct worker *worker, uint64_t now_ms)
         worker_ping(worker, &worker->ping_call, on_pong);
     } else if (now_ms - worker->heard_ms >= timeout_ns / NS_PER_MS) {
         struct failure why;
-        fail(&why, DEVICE_FAULT, WORKER_HANG_WORDS " within %s", text_duration(timeout_ns).text);
+        fail(&why, DEVICE_FAULT, DRIVER_HANG_WORDS " within %s", text_duration(timeout_ns).text);
         worker_kill(worker, &why);
     }
 }

@@ -26,9 +26,6 @@ typedef void call_done_fn(struct call *call, const struct answer *answer);
 /* A request, slab or module with which this many processes have died in a row is given up. */
 #define FATAL_ATTEMPTS 3
 
-/* How the last word starts, whether the watchdog or the worker itself notices. */
-#define WORKER_HANG_WORDS "a driver call did not return"
-
 /* A command that awaits its answer. It is part of its caller, so making one cannot fail. */
 struct call {
     struct list link;

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "daemon/common/driver.h"
 #include "proto/compile.pb-c.h"
 #include "proto/text.h"
 
@@ -320,8 +321,7 @@ void resource_abort_if_stuck(struct worker *worker, uint64_t timeout_ns, uint64_
 {
     uint64_t now_ns = monotonic_ns();
     struct failure failure;
-    fail(&failure, DEVICE_FAULT, "a driver call did not return within %s",
-         text_duration(timeout_ns).text);
+    fail(&failure, DEVICE_FAULT, DRIVER_HANG_WORDS " within %s", text_duration(timeout_ns).text);
     for (size_t i = 0; i < LINE_COUNT; i++) {
         list_for_each (errand, &worker->lines[i].running, struct errand, link) {
             if (oldest_in_flight <= errand->after)

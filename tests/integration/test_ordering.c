@@ -151,6 +151,7 @@ START_TEST(a_task_that_fails_cancels_what_follows)
     uint64_t *number = new_number(&the);
     struct gate gate;
     gate_submit(&gate, the.queue);
+    assert_ok(xpud_queue_set_label(the.queue, _i ? "its job is longer with a label" : NULL));
     assert_ok(xpud_host_task(the.queue, give_up, NULL, NULL));
     append(the.queue, number, 1);
     sem_post(&gate.released);
@@ -377,7 +378,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_stalled_task_holds_back_only_its_own_queue);
     tcase_add_test(tcase, a_client_that_stops_or_dies_in_a_task_blocks_nobody);
     tcase_add_test(tcase, a_task_may_submit_but_cannot_wait_for_itself);
-    tcase_add_test(tcase, a_task_that_fails_cancels_what_follows);
+    tcase_add_loop_test(tcase, a_task_that_fails_cancels_what_follows, 0, 2);
     tcase_add_test(tcase, a_fault_does_not_end_a_task_that_is_running);
     tcase_add_loop_test(tcase, closing_waits_for_what_tasks_submit_and_may_come_from_a_task, 0, 2);
     tcase_add_test(tcase, an_upload_sees_what_an_earlier_task_wrote);

@@ -70,6 +70,17 @@ static void assert_no_readings(void)
     assert_contains(daemon_http_get(&xpud, "/healthz"), "200 OK");
 }
 
+static void assert_device_list_has_no_readings(void)
+{
+    Xpud__Empty empty = XPUD__EMPTY__INIT;
+    int socket = raw_connect(&xpud);
+    Xpud__Reply *reply =
+        raw_call(socket, &RAW_REQUEST(LIST_DEVICES, list_devices, &empty), -1, NULL);
+    ck_assert_uint_eq(reply->devices->devices[0]->n_readings, 0);
+    message_free(reply);
+    close(socket);
+}
+
 START_TEST(a_reading_without_permission_is_left_out)
 {
     /* Root would read the file whatever its mode. Others have nothing to drop. */
@@ -78,6 +89,7 @@ START_TEST(a_reading_without_permission_is_left_out)
     start();
     ck_assert_double_eq(daemon_metric(&xpud, "hw_temperature_celsius", "location=\"gpu\""), 47.5);
     ck_assert(!has_series("hw_power_watts"));
+    assert_device_list_has_no_readings();
 
     ck_assert_int_eq(chmod(test_scratch_path(HEAT_FILE).text, 0), 0);
     wait_until(count_readings() == 2);

@@ -76,7 +76,7 @@ static void hang(void)
 {
     struct failure why;
     let_pass(DRIVER_TIMEOUT_MS);
-    fail(&why, DEVICE_FAULT, WORKER_HANG_WORDS " within 1 min");
+    fail(&why, DEVICE_FAULT, DRIVER_HANG_WORDS " within 1 min");
     trial_note_last_word(&worker, &why);
 }
 
