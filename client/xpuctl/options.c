@@ -21,7 +21,7 @@ static const struct option_info {
     [OPTION_LOCAL] = {"--local", NULL, "N[,N[,N]]",
                       "the work-group, which must divide them (default: chosen)"},
     [OPTION_DEVICE] = {"--device", NULL, "D", "an index, a UUID or its start, gpu or cpu"},
-    [OPTION_TIMEOUT] = {"--timeout", NULL, "TIME", "stop a job that runs longer, as in 2s"},
+    [OPTION_TIMEOUT] = {"--timeout", NULL, "TIME", "give up after so long, as in 2s"},
     [OPTION_OWN_WORKER] = {"--own-worker", NULL, NULL, "share no worker process, and so no fault"},
     [OPTION_LIMIT] = {"--limit", NULL, "N", "at most so many, or all"},
     [OPTION_OUTPUT] = {"--output", "-o", "FILE", "where to write"},

@@ -13,7 +13,7 @@ static bool device_runs_work(const struct server *server, const struct device *d
 
 void trial_note_last_word(struct worker *worker, const struct failure *why)
 {
-    if (strncmp(why->message, DRIVER_HANG_WORDS, strlen(WORKER_HANG_WORDS)) != 0)
+    if (strncmp(why->message, DRIVER_HANG_WORDS, strlen(DRIVER_HANG_WORDS)) != 0)
         return;
     worker->hung = true;
     worker->share->hang_ms[1] = worker->share->hang_ms[0];
