@@ -12,10 +12,8 @@
 #define MAX_SUGGESTED_EDITS 2
 
 static const char *const section_names[] = {
-    [SECTION_ACCESS] = "access",
-    [SECTION_LIMITS] = "limits",
-    [SECTION_TENANT] = "tenant",
-    [SECTION_DAEMON] = "daemon",
+    [SECTION_ACCESS] = "access", [SECTION_LIMITS] = "limits",   [SECTION_TENANT] = "tenant",
+    [SECTION_DAEMON] = "daemon", [SECTION_HISTORY] = "history",
 };
 
 static const struct {
@@ -36,6 +34,9 @@ static const struct {
     [KEY_KEEP_WARM] = {"keep_warm", SECTION_DAEMON, false, false},
     [KEY_DRIVER_TIMEOUT] = {"driver_timeout", SECTION_DAEMON, false, false},
     [KEY_SANDBOX] = {"sandbox", SECTION_DAEMON, false, false},
+    [KEY_SIZE] = {"size", SECTION_HISTORY, false, false},
+    [KEY_KEEP_JOBS] = {"keep_jobs", SECTION_HISTORY, false, false},
+    [KEY_KEEP_PROFILES] = {"keep_profiles", SECTION_HISTORY, false, false},
 };
 
 const char *schema_key_name(enum key key)
@@ -75,9 +76,10 @@ bool schema_find_section(const char *word, enum section *section, struct failure
         if (strcasecmp(word, section_names[*section]) == 0)
             return true;
     }
-    return fail(
-        failure, INVALID_ARGUMENT,
-        "unknown section [%.100s]; there are [access], [limits], [tenant NAME] and [daemon]", word);
+    return fail(failure, INVALID_ARGUMENT,
+                "unknown section [%.100s]; there are [access], [limits], [tenant NAME], [daemon] "
+                "and [history]",
+                word);
 }
 
 static bool belongs(enum key key, enum section section)

@@ -71,6 +71,9 @@ struct worker {
     struct failure last_word; /* why the process is ending; its code is OK until that is known */
     struct failure loss;      /* why the last one ended, as clients are told */
     unsigned setbacks;        /* deaths with no healthy spell in between */
+    unsigned early_deaths;    /* processes in a row that died before they had opened the device */
+    bool on_trial;            /* see trial.h */
+    bool hung;                /* and no worker has opened the device since */
     uint64_t started_ms;
     uint64_t next_start_ms;
     uint64_t last_fault_ms;
