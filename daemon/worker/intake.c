@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "proto/quick_launch.h"
+
 /* More than any job of LIMIT_JOB_BYTES that passes its checks takes once it is decoded. */
 #define DECODED_JOB_BYTES (16 * LIMIT_JOB_BYTES)
 
@@ -39,6 +41,11 @@ const Xpud__Job *intake_decode(const uint8_t *packed, size_t size)
 {
     static ProtobufCAllocator allocator = {arena_allocate, arena_ignore_free, NULL};
     arena.limit = MIN(arena.used + DECODED_JOB_BYTES, sizeof arena.bytes);
+    size_t used = arena.used;
+    struct quick_launch *quick = arena_allocate(NULL, sizeof *quick);
+    if (quick && quick_launch_decode(quick, packed, size))
+        return &quick->job;
+    arena.used = used;
     return xpud__job__unpack(&allocator, size, packed);
 }
 

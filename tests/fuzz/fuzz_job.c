@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "proto/job.h"
+#include "proto/quick_launch.h"
 #include "proto/util.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -137,9 +138,23 @@ static bool try_fill(const Xpud__Fill *fill, struct failure *failure)
     return true;
 }
 
+/* What the short cut takes, protobuf-c takes too, and reads the same. */
+static void compare_decoders(const uint8_t *data, size_t size, const Xpud__Job *job)
+{
+    static struct quick_launch quick;
+    static uint8_t packed[2][LIMIT_JOB_BYTES];
+    if (!quick_launch_decode(&quick, data, size))
+        return;
+    require(job);
+    size_t packed_size = xpud__job__pack(job, packed[0]);
+    require(xpud__job__pack(&quick.job, packed[1]) == packed_size);
+    require(memcmp(packed[0], packed[1], packed_size) == 0);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     Xpud__Job *job = size <= LIMIT_JOB_BYTES ? xpud__job__unpack(NULL, size, data) : NULL;
+    compare_decoders(data, size, job);
     if (!job)
         return 0;
     struct failure failure = FUZZ_NO_FAILURE;

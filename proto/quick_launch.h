@@ -1,0 +1,31 @@
+/*
+ * A short cut for decoding an ordinary launch. protobuf-c takes as long over one as a GPU's driver
+ * takes to add it to a batch. This reads only the form that protobuf libraries write, with fields
+ * in order and lists packed, and leaves anything else to protobuf-c. The fuzzer holds the two
+ * equal.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "proto/limits.h"
+#include "proto/xpud.pb-c.h"
+
+#define QUICK_LAUNCH_ARGS 32
+#define QUICK_LAUNCH_ARG_BYTES 256
+
+/* Never copied, since `job` points into it. */
+struct quick_launch {
+    Xpud__Job job;
+    Xpud__Launch launch;
+    uint64_t global[3];
+    uint32_t local[3];
+    uint32_t kinds[QUICK_LAUNCH_ARGS];
+    uint32_t types[QUICK_LAUNCH_ARGS];
+    uint32_t sizes[QUICK_LAUNCH_ARGS];
+    uint8_t data[QUICK_LAUNCH_ARG_BYTES];
+    char label[LIMIT_LABEL_BYTES + 1];
+};
+
+/* False says nothing about whether the job is valid. */
+bool quick_launch_decode(struct quick_launch *decoded, const uint8_t *packed, size_t size);
