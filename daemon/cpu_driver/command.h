@@ -22,13 +22,21 @@ struct transfer {
     uint8_t pattern[LIMIT_PATTERN_BYTES];
 };
 
+/* The commands of a regular list. They leave it for a stream, and come back as they end. */
+struct script {
+    struct list commands;
+    size_t away; /* under the scheduler lock, as `commands` is while this is not 0 */
+};
+
 struct command {
     struct list node;
+    struct script *script; /* NULL if it runs only once */
     enum command_kind kind;
     struct launch *launch;
     struct transfer transfer;
     struct event *signal; /* may be NULL */
     uint32_t wait_count;
+    uint32_t unmet_count; /* of the waits, which have those first */
     struct event *waits[];
 };
 

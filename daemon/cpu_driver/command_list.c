@@ -10,24 +10,43 @@
 
 struct command_list {
     ze_context_handle_t context;
-    struct stream *stream;
+    struct stream *stream; /* NULL for a regular list, which has the rest */
+    struct script script;
+    bool closed;
 };
+
+static struct command_list *list_new(ze_context_handle_t context)
+{
+    struct command_list *list = calloc(1, sizeof *list);
+    if (list) {
+        list->context = context;
+        list_init(&list->script.commands);
+    }
+    return list;
+}
+
+static ze_result_t create(ze_context_handle_t context, UNUSED ze_device_handle_t device,
+                          const ze_command_list_desc_t *desc, ze_command_list_handle_t *handle)
+{
+    if (device_is_lost())
+        return ZE_RESULT_ERROR_DEVICE_LOST;
+    if (desc->commandQueueGroupOrdinal != 0)
+        return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    struct command_list *list = list_new(context);
+    if (!list)
+        return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+    *handle = (ze_command_list_handle_t)list;
+    return ZE_RESULT_SUCCESS;
+}
 
 static ze_result_t create_immediate(ze_context_handle_t context, UNUSED ze_device_handle_t device,
                                     const ze_command_queue_desc_t *desc,
                                     ze_command_list_handle_t *handle)
 {
-    if (device_is_lost())
-        return ZE_RESULT_ERROR_DEVICE_LOST;
-    if (desc->ordinal != 0 || desc->index >= pocl.threads)
-        return ZE_RESULT_ERROR_INVALID_ARGUMENT;
-    if (desc->mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS)
-        return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
-    struct command_list *list = calloc(1, sizeof *list);
+    struct command_list *list = list_new(context);
     if (!list)
         return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
-    list->context = context;
-    ze_result_t result = stream_new(&list->stream);
+    ze_result_t result = stream_new(desc, &list->stream);
     if (result == ZE_RESULT_SUCCESS)
         *handle = (ze_command_list_handle_t)list;
     else
@@ -35,30 +54,68 @@ static ze_result_t create_immediate(ze_context_handle_t context, UNUSED ze_devic
     return result;
 }
 
+/* False if it is in use. An immediate list keeps nothing of a finished command. */
+static bool empty(struct command_list *list)
+{
+    if (list->stream)
+        return stream_is_idle(list->stream);
+    if (scheduler_runs(&list->script))
+        return false;
+    while (!list_is_empty(&list->script.commands))
+        command_free(CONTAINER_OF(list_shift(&list->script.commands), struct command, node));
+    list->closed = false;
+    return true;
+}
+
 static ze_result_t destroy(ze_command_list_handle_t handle)
 {
     struct command_list *list = (struct command_list *)handle;
-    if (!stream_is_idle(list->stream))
+    if (!empty(list))
         return ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE;
-    stream_free(list->stream);
+    if (list->stream)
+        stream_free(list->stream);
     free(list);
     return ZE_RESULT_SUCCESS;
 }
 
-/* An immediate list keeps nothing of a finished command, so an idle one is already as new. */
 static ze_result_t reset(ze_command_list_handle_t handle)
 {
-    const struct command_list *list = (struct command_list *)handle;
     if (device_is_lost())
         return ZE_RESULT_ERROR_DEVICE_LOST;
-    return stream_is_idle(list->stream) ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE;
+    return empty((struct command_list *)handle) ? ZE_RESULT_SUCCESS
+                                                : ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE;
+}
+
+static ze_result_t close_list(ze_command_list_handle_t handle)
+{
+    struct command_list *list = (struct command_list *)handle;
+    if (device_is_lost())
+        return ZE_RESULT_ERROR_DEVICE_LOST;
+    list->closed = !list->stream;
+    return ZE_RESULT_SUCCESS;
+}
+
+struct script *command_list_script(ze_command_list_handle_t handle, ze_context_handle_t context)
+{
+    struct command_list *list = (struct command_list *)handle;
+    return list->closed && list->context == context ? &list->script : NULL;
 }
 
 /* Owns the command, which is NULL if there was no memory for it. */
 static ze_result_t append(ze_command_list_handle_t handle, struct command *command)
 {
-    const struct command_list *list = (struct command_list *)handle;
-    return command ? stream_submit(list->stream, command) : ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+    struct command_list *list = (struct command_list *)handle;
+    if (!command)
+        return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+    if (list->stream)
+        return stream_submit(list->stream, command);
+    if (list->closed || device_is_lost()) {
+        command_free(command);
+        return device_is_lost() ? ZE_RESULT_ERROR_DEVICE_LOST : ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    }
+    command->script = &list->script;
+    list_append(&list->script.commands, &command->node);
+    return ZE_RESULT_SUCCESS;
 }
 
 static ze_result_t append_barrier(ze_command_list_handle_t handle, ze_event_handle_t signal,
@@ -129,6 +186,8 @@ static ze_result_t append_fill(ze_command_list_handle_t handle, void *destinatio
 
 void command_list_fill_table(ze_command_list_dditable_t *table)
 {
+    table->pfnCreate = create;
+    table->pfnClose = close_list;
     table->pfnCreateImmediate = create_immediate;
     table->pfnDestroy = destroy;
     table->pfnReset = reset;

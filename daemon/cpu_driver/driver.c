@@ -7,6 +7,7 @@
 #include "daemon/cpu_driver/knobs.h"
 #include "daemon/cpu_driver/native.h"
 #include "daemon/cpu_driver/pocl.h"
+#include "daemon/cpu_driver/scheduler.h"
 #include "daemon/cpu_driver/ticks.h"
 #include "proto/util.h"
 
@@ -21,6 +22,7 @@ static void initialize(void)
         return;
     }
     ticks_start();
+    scheduler_init();
     init_result = ZE_RESULT_SUCCESS;
 }
 

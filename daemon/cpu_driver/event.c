@@ -75,12 +75,17 @@ static ze_result_t query_status(ze_event_handle_t handle)
     return atomic_load(&event->signalled) ? ZE_RESULT_SUCCESS : ZE_RESULT_NOT_READY;
 }
 
-static ze_result_t host_synchronize(ze_event_handle_t handle, uint64_t timeout_ns)
+ze_result_t event_wait(struct event *event, uint64_t timeout_ns)
 {
-    ze_result_t result = query_status(handle);
+    ze_result_t result = query_status((ze_event_handle_t)event);
     if (result != ZE_RESULT_NOT_READY || timeout_ns == 0)
         return result;
-    return scheduler_wait((struct event *)handle, timeout_ns);
+    return scheduler_wait(event, timeout_ns);
+}
+
+static ze_result_t host_synchronize(ze_event_handle_t handle, uint64_t timeout_ns)
+{
+    return event_wait((struct event *)handle, timeout_ns);
 }
 
 static ze_result_t host_signal(ze_event_handle_t handle)

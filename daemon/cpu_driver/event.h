@@ -12,5 +12,8 @@ struct event {
     ze_kernel_timestamp_data_t times;
 };
 
+/* SUCCESS, NOT_READY or DEVICE_LOST. */
+ze_result_t event_wait(struct event *event, uint64_t timeout_ns);
+
 void event_fill_pool_table(ze_event_pool_dditable_t *table);
 void event_fill_table(ze_event_dditable_t *table);

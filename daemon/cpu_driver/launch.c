@@ -132,13 +132,18 @@ cl_int launch_enqueue(struct launch *launch, cl_command_queue queue, cl_event *e
                                             launch->global, launch->group, 0, NULL, event);
 }
 
+void launch_ended(struct launch *launch)
+{
+    /* Only now may launches from other streams count on the record. */
+    if (launch->primed)
+        atomic_store(primed_slot(launch), group_key(launch));
+    launch->primed = false;
+}
+
 void launch_free(struct launch *launch)
 {
     if (!launch)
         return;
-    /* Only now may launches from other streams count on the record. */
-    if (launch->primed)
-        atomic_store(primed_slot(launch), group_key(launch));
     atomic_fetch_sub(&launch->kernel->live_launches, 1);
     free(launch);
 }

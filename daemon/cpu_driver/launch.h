@@ -15,5 +15,7 @@ ze_result_t launch_new(ze_kernel_handle_t handle, const ze_group_count_t *groups
 /* Only one thread at a time, over all launches. */
 cl_int launch_enqueue(struct launch *launch, cl_command_queue queue, cl_event *event);
 
-/* After it has ended, if it was enqueued. */
+/* Each time that it has ended. */
+void launch_ended(struct launch *launch);
+
 void launch_free(struct launch *launch);

@@ -6,13 +6,15 @@
 #include "daemon/common/log.h"
 #include "daemon/cpu_driver/device.h"
 #include "daemon/cpu_driver/knobs.h"
+#include "daemon/cpu_driver/ready.h"
 #include "daemon/cpu_driver/ticks.h"
 
 struct stream {
-    struct list node;     /* in `blocked` or `ready`, or in neither while it runs or is idle */
+    struct list node; /* in `blocked`, `at_barrier` or `ready`; in none while it runs or is idle */
     struct list commands; /* the first is the one that is blocked, ready or running */
     cl_command_queue queue;
-    uint64_t enqueued_ns; /* when the running command went to PoCL */
+    ze_command_queue_priority_t priority;
+    uint64_t enqueued_ns; /* when the running command went to PoCL; 0 if no event needs times */
 };
 
 /*
@@ -23,7 +25,9 @@ struct stream {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static struct list blocked = {&blocked, &blocked};
-static struct list ready = {&ready, &ready};
+static struct list at_barrier = {&at_barrier, &at_barrier}; /* ready, and in need of no thread */
+static struct ready ready;
+static unsigned running; /* commands that PoCL has */
 static bool dispatching;
 static uint64_t launches_started;
 
@@ -35,26 +39,42 @@ static struct command *first_command(const struct stream *stream)
 /* A wait, once it is met, stays met even if the event is reset. */
 static bool meet_waits(struct command *command)
 {
-    uint32_t unmet = 0;
-    for (uint32_t i = 0; i < command->wait_count; i++) {
+    for (uint32_t i = command->unmet_count; i-- > 0;) {
         struct event *event = command->waits[i];
-        if (atomic_load(&event->signalled))
+        if (atomic_load(&event->signalled)) {
             event->live_commands--;
-        else
-            command->waits[unmet++] = event;
+            command->waits[i] = command->waits[--command->unmet_count];
+            command->waits[command->unmet_count] = event;
+        }
     }
-    command->wait_count = unmet;
-    return unmet == 0;
+    return command->unmet_count == 0;
+}
+
+static void add_command(struct stream *stream, struct command *command)
+{
+    command->unmet_count = command->wait_count;
+    for (uint32_t i = 0; i < command->wait_count; i++)
+        command->waits[i]->live_commands++;
+    if (command->signal)
+        command->signal->live_commands++;
+    list_append(&stream->commands, &command->node);
 }
 
 static void remove_first_command(struct stream *stream)
 {
     struct command *command = CONTAINER_OF(list_shift(&stream->commands), struct command, node);
-    for (uint32_t i = 0; i < command->wait_count; i++)
+    for (uint32_t i = 0; i < command->unmet_count; i++)
         command->waits[i]->live_commands--;
     if (command->signal)
         command->signal->live_commands--;
-    command_free(command);
+    if (command->launch)
+        launch_ended(command->launch);
+    if (command->script) {
+        list_append(&command->script->commands, &command->node);
+        command->script->away--;
+    } else {
+        command_free(command);
+    }
 }
 
 /* Files a stream that is not running under what its first command needs. */
@@ -63,8 +83,14 @@ static void place(struct stream *stream)
     list_remove(&stream->node);
     while (device_is_lost() && !list_is_empty(&stream->commands))
         remove_first_command(stream);
-    if (!list_is_empty(&stream->commands))
-        list_append(meet_waits(first_command(stream)) ? &ready : &blocked, &stream->node);
+    if (list_is_empty(&stream->commands))
+        pthread_cond_broadcast(&changed);
+    else if (!meet_waits(first_command(stream)))
+        list_append(&blocked, &stream->node);
+    else if (first_command(stream)->kind == COMMAND_BARRIER)
+        list_append(&at_barrier, &stream->node);
+    else
+        ready_add(&ready, stream->priority, &stream->node);
 }
 
 static void place_all(struct list *streams)
@@ -100,7 +126,9 @@ static void lose_device(struct stream *stream)
 {
     device_lose();
     place(stream);
-    place_all(&ready);
+    for (size_t i = 0; i < READY_LEVELS; i++)
+        place_all(&ready.levels[i]);
+    place_all(&at_barrier);
     place_all(&blocked);
     pthread_cond_broadcast(&changed);
 }
@@ -127,9 +155,10 @@ static void dispatch_and_unlock(void);
 static void command_ended(cl_event event, cl_int status, void *data)
 {
     struct stream *stream = data;
-    uint64_t started_ns;
-    uint64_t ended_ns;
-    read_times(event, stream->enqueued_ns, &started_ns, &ended_ns);
+    uint64_t started_ns = 0;
+    uint64_t ended_ns = 0;
+    if (stream->enqueued_ns)
+        read_times(event, stream->enqueued_ns, &started_ns, &ended_ns);
     /* PoCL passes the status that was asked for, even if the command failed. */
     pocl.api->clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status,
                              NULL);
@@ -137,6 +166,7 @@ static void command_ended(cl_event event, cl_int status, void *data)
         log_error("the CPU device is lost: a command ended with OpenCL error %d", status);
 
     pthread_mutex_lock(&lock);
+    running--;
     if (status == CL_COMPLETE)
         finish(stream, started_ns, ended_ns);
     else
@@ -148,7 +178,7 @@ static void command_ended(cl_event event, cl_int status, void *data)
 static bool hand_over(struct stream *stream, struct command *command)
 {
     cl_event event = NULL;
-    stream->enqueued_ns = monotonic_ns();
+    stream->enqueued_ns = command->signal ? monotonic_ns() : 0;
     cl_int error = command_enqueue(command, stream->queue, &event);
     if (error == CL_SUCCESS)
         error = pocl.api->clFlush(stream->queue);
@@ -165,17 +195,28 @@ static void start(struct stream *stream)
 {
     struct command *command = first_command(stream);
     if (command->kind == COMMAND_BARRIER) {
-        uint64_t now = monotonic_ns();
+        uint64_t now = command->signal ? monotonic_ns() : 0;
         finish(stream, now, now);
     } else if (command->kind == COMMAND_LAUNCH && launches_started++ == knobs.lose_device_after) {
         lose_device(stream);
     } else {
+        running++;
         pthread_mutex_unlock(&lock);
-        bool running = hand_over(stream, command);
+        bool accepted = hand_over(stream, command);
         pthread_mutex_lock(&lock);
-        if (!running)
+        if (!accepted) {
+            running--;
             lose_device(stream);
+        }
     }
+}
+
+/* Barriers come first, so that what is behind them competes for the thread that has come free. */
+static struct list *take_next(void)
+{
+    if (!list_is_empty(&at_barrier))
+        return list_shift(&at_barrier);
+    return running < pocl.threads ? ready_take(&ready) : NULL;
 }
 
 /*
@@ -187,20 +228,34 @@ static void dispatch_and_unlock(void)
 {
     if (!dispatching) {
         dispatching = true;
-        while (!list_is_empty(&ready))
-            start(CONTAINER_OF(list_shift(&ready), struct stream, node));
+        for (struct list *node; (node = take_next());)
+            start(CONTAINER_OF(node, struct stream, node));
         dispatching = false;
     }
     pthread_mutex_unlock(&lock);
 }
 
-ze_result_t stream_new(struct stream **out)
+void scheduler_init(void)
 {
+    ready_init(&ready);
+}
+
+ze_result_t stream_new(const ze_command_queue_desc_t *desc, struct stream **out)
+{
+    if (device_is_lost())
+        return ZE_RESULT_ERROR_DEVICE_LOST;
+    if (desc->ordinal != 0 || desc->index >= pocl.threads)
+        return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    if ((unsigned)desc->priority > ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH)
+        return ZE_RESULT_ERROR_INVALID_ENUMERATION;
+    if (desc->mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS)
+        return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
     struct stream *stream = calloc(1, sizeof *stream);
     if (!stream)
         return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
     list_init(&stream->node);
     list_init(&stream->commands);
+    stream->priority = desc->priority;
     cl_int error;
     stream->queue = pocl.api->clCreateCommandQueue(pocl.context, pocl.device,
                                                    CL_QUEUE_PROFILING_ENABLE, &error);
@@ -225,25 +280,56 @@ bool stream_is_idle(struct stream *stream)
     return idle;
 }
 
-ze_result_t stream_submit(struct stream *stream, struct command *command)
+/* A script that is named twice would be in use the second time. */
+static ze_result_t check_scripts(struct script *const *scripts, size_t count)
+{
+    if (device_is_lost())
+        return ZE_RESULT_ERROR_DEVICE_LOST;
+    for (size_t i = 0; i < count; i++) {
+        bool in_use = scripts[i]->away > 0;
+        for (size_t earlier = 0; earlier < i; earlier++)
+            in_use |= scripts[earlier] == scripts[i];
+        if (in_use)
+            return ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE;
+    }
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t stream_execute(struct stream *stream, struct script *const *scripts, size_t count,
+                           struct command *last)
 {
     pthread_mutex_lock(&lock);
-    if (device_is_lost()) {
+    ze_result_t result = check_scripts(scripts, count);
+    if (result != ZE_RESULT_SUCCESS) {
         pthread_mutex_unlock(&lock);
-        command_free(command);
-        return ZE_RESULT_ERROR_DEVICE_LOST;
+        command_free(last);
+        return result;
     }
-    for (uint32_t i = 0; i < command->wait_count; i++)
-        command->waits[i]->live_commands++;
-    if (command->signal)
-        command->signal->live_commands++;
-
     bool was_idle = list_is_empty(&stream->commands);
-    list_append(&stream->commands, &command->node);
+    for (size_t i = 0; i < count; i++) {
+        struct script *script = scripts[i];
+        for (; !list_is_empty(&script->commands); script->away++)
+            add_command(stream, CONTAINER_OF(list_shift(&script->commands), struct command, node));
+    }
+    if (last)
+        add_command(stream, last);
     if (was_idle)
         place(stream);
     dispatch_and_unlock();
     return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t stream_submit(struct stream *stream, struct command *command)
+{
+    return stream_execute(stream, NULL, 0, command);
+}
+
+bool scheduler_runs(const struct script *script)
+{
+    pthread_mutex_lock(&lock);
+    bool runs = script->away > 0;
+    pthread_mutex_unlock(&lock);
+    return runs;
 }
 
 void scheduler_signal(struct event *event)
@@ -261,19 +347,40 @@ void scheduler_reset(struct event *event)
     pthread_mutex_unlock(&lock);
 }
 
-ze_result_t scheduler_wait(struct event *event, uint64_t timeout_ns)
+static ze_result_t wait_until(bool (*is_over)(const void *), const void *subject,
+                              uint64_t timeout_ns)
 {
     /* The bound is over a century, which serves for "no timeout" and cannot overflow. */
     struct timespec deadline = timespec_from_ns(monotonic_ns() + MIN(timeout_ns, UINT64_MAX / 4));
     int error = 0;
     pthread_mutex_lock(&lock);
-    while (!atomic_load(&event->signalled) && !device_is_lost() && !error)
+    while (!is_over(subject) && !device_is_lost() && !error)
         error = pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC, &deadline);
-    bool signalled = atomic_load(&event->signalled);
+    bool over = is_over(subject);
     pthread_mutex_unlock(&lock);
     if (device_is_lost())
         return ZE_RESULT_ERROR_DEVICE_LOST;
-    return signalled ? ZE_RESULT_SUCCESS : ZE_RESULT_NOT_READY;
+    return over ? ZE_RESULT_SUCCESS : ZE_RESULT_NOT_READY;
+}
+
+static bool is_signalled(const void *event)
+{
+    return atomic_load(&((const struct event *)event)->signalled);
+}
+
+static bool has_no_command(const void *stream)
+{
+    return list_is_empty(&((const struct stream *)stream)->commands);
+}
+
+ze_result_t scheduler_wait(struct event *event, uint64_t timeout_ns)
+{
+    return wait_until(is_signalled, event, timeout_ns);
+}
+
+ze_result_t stream_wait(struct stream *stream, uint64_t timeout_ns)
+{
+    return wait_until(has_no_command, stream, timeout_ns);
 }
 
 bool scheduler_uses(const struct event *event)

@@ -2,16 +2,22 @@
  * Runs commands: those of one stream in order and one at a time, different streams side by side.
  * It has no thread. A command is handed to PoCL by the thread that made it ready, which is the one
  * that appended it, signalled its event, or finished its predecessor. Any thread may call these,
- * and only scheduler_wait blocks.
+ * and only the two that wait block.
+ *
+ * PoCL serves commands as they come, so it is given no more at once than it has threads, and the
+ * rest wait here, where priorities count. While one waits, PoCL has work for every thread.
  */
 #pragma once
 
 #include "daemon/cpu_driver/command.h"
 
-/* What an immediate command list submits to, as a command queue would. */
+/* A command queue, or the one inside an immediate command list. */
 struct stream;
 
-ze_result_t stream_new(struct stream **out);
+/* Once, before any other call. */
+void scheduler_init(void);
+
+ze_result_t stream_new(const ze_command_queue_desc_t *desc, struct stream **out);
 
 /* The stream must be idle. */
 void stream_free(struct stream *stream);
@@ -20,6 +26,15 @@ bool stream_is_idle(struct stream *stream);
 
 /* Owns the command, also on failure. */
 ze_result_t stream_submit(struct stream *stream, struct command *command);
+
+/* Submits all of the scripts or none. Owns `last`, which follows them and may be NULL. */
+ze_result_t stream_execute(struct stream *stream, struct script *const *scripts, size_t count,
+                           struct command *last);
+
+/* Until it is idle. SUCCESS, NOT_READY or DEVICE_LOST. */
+ze_result_t stream_wait(struct stream *stream, uint64_t timeout_ns);
+
+bool scheduler_runs(const struct script *script);
 
 void scheduler_signal(struct event *event);
 void scheduler_reset(struct event *event);

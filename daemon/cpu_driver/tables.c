@@ -10,6 +10,7 @@
 #include <level_zero/zet_ddi.h>
 
 #include "daemon/cpu_driver/command_list.h"
+#include "daemon/cpu_driver/command_queue.h"
 #include "daemon/cpu_driver/context.h"
 #include "daemon/cpu_driver/device.h"
 #include "daemon/cpu_driver/driver.h"
@@ -46,6 +47,8 @@ EXPORT_TABLE(zeGetDriverProcAddrTable, ze_driver_dditable_t, driver_fill_table)
 EXPORT_TABLE(zeGetDeviceProcAddrTable, ze_device_dditable_t, device_fill_table)
 EXPORT_TABLE(zeGetContextProcAddrTable, ze_context_dditable_t, context_fill_table)
 EXPORT_TABLE(zeGetCommandListProcAddrTable, ze_command_list_dditable_t, command_list_fill_table)
+EXPORT_TABLE(zeGetCommandQueueProcAddrTable, ze_command_queue_dditable_t, command_queue_fill_table)
+EXPORT_TABLE(zeGetFenceProcAddrTable, ze_fence_dditable_t, command_queue_fill_fence_table)
 EXPORT_TABLE(zeGetEventPoolProcAddrTable, ze_event_pool_dditable_t, event_fill_pool_table)
 EXPORT_TABLE(zeGetEventProcAddrTable, ze_event_dditable_t, event_fill_table)
 EXPORT_TABLE(zeGetModuleProcAddrTable, ze_module_dditable_t, module_fill_table)
@@ -54,9 +57,7 @@ EXPORT_TABLE(zeGetModuleBuildLogProcAddrTable, ze_module_build_log_dditable_t,
 EXPORT_TABLE(zeGetKernelProcAddrTable, ze_kernel_dditable_t, kernel_fill_table)
 EXPORT_TABLE(zeGetMemProcAddrTable, ze_mem_dditable_t, context_fill_memory_table)
 
-EXPORT_TABLE(zeGetCommandQueueProcAddrTable, ze_command_queue_dditable_t, leave_empty)
 EXPORT_TABLE(zeGetImageProcAddrTable, ze_image_dditable_t, leave_empty)
-EXPORT_TABLE(zeGetFenceProcAddrTable, ze_fence_dditable_t, leave_empty)
 EXPORT_TABLE(zeGetSamplerProcAddrTable, ze_sampler_dditable_t, leave_empty)
 EXPORT_TABLE(zeGetPhysicalMemProcAddrTable, ze_physical_mem_dditable_t, leave_empty)
 EXPORT_TABLE(zeGetVirtualMemProcAddrTable, ze_virtual_mem_dditable_t, leave_empty)

@@ -101,6 +101,27 @@ static void queue_close(struct backend_queue *queue)
     board_count_live(-1);
 }
 
+static struct backend_recording *recording_open(struct backend_queue *queue,
+                                                struct failure *failure)
+{
+    struct backend_recording *recording =
+        PASSES(failure) ? real_backend.recording_open(queue, failure) : NULL;
+    count_if(recording != NULL);
+    return recording;
+}
+
+static bool recording_add(struct backend_recording *recording, const struct backend_job *job,
+                          struct failure *failure)
+{
+    return PASSES(failure) && real_backend.recording_add(recording, job, failure);
+}
+
+static void recording_close(struct backend_recording *recording)
+{
+    real_backend.recording_close(recording);
+    board_count_live(-1);
+}
+
 static size_t submit(struct backend_queue *queue, const struct backend_job *jobs, size_t count,
                      Xpud__Timing timing, struct failure *failure)
 {
@@ -129,6 +150,9 @@ const struct backend xpud_backend = {
     .module_unload = module_unload,
     .queue_open = queue_open,
     .queue_close = queue_close,
+    .recording_open = recording_open,
+    .recording_add = recording_add,
+    .recording_close = recording_close,
     .submit = submit,
     .poll = poll,
 };

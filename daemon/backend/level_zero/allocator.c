@@ -130,7 +130,8 @@ static bool prepare_zeroing(struct allocator *allocator, struct failure *failure
 {
     const struct context *context = allocator->context;
     if (!allocator->zero_list)
-        allocator->zero_list = context_new_list(context, &context->copy, failure);
+        allocator->zero_list =
+            context_new_list(context, &context->copy, ZE_COMMAND_QUEUE_PRIORITY_NORMAL, failure);
     if (allocator->zero_list && !allocator->zero_pool)
         allocator->zero_pool = context_new_event_pool(context, 1, failure);
     if (allocator->zero_pool && !allocator->zero_event)

@@ -5,6 +5,7 @@
 #include "daemon/backend/level_zero/device.h"
 #include "daemon/backend/level_zero/module.h"
 #include "daemon/backend/level_zero/queue.h"
+#include "daemon/backend/level_zero/recording.h"
 #include "daemon/backend/level_zero/sensors.h"
 #include "daemon/common/log.h"
 
@@ -163,6 +164,9 @@ const struct backend xpud_backend = {
     .module_unload = module_unload,
     .queue_open = queue_open,
     .queue_close = queue_close,
+    .recording_open = queue_open_recording,
+    .recording_add = recording_add,
+    .recording_close = recording_unref,
     .submit = queue_submit,
     .poll = queue_poll,
     .sensors_open = sensors_open,

@@ -4,6 +4,9 @@
 
 #define MAX_GROUPS 32
 
+/* The driverVersion of Intel's release 23.52: 1.3.28202. */
+#define INTEL_WITH_IMMEDIATE_PRIORITY (0x01030000 + 28202)
+
 /* Ordinals differ between devices and between driver releases, so only the flags are trusted. */
 static bool choose_engines(struct context *context, struct failure *failure)
 {
@@ -74,15 +77,66 @@ void context_fini(struct context *context)
     context->handle = NULL;
 }
 
-ze_command_list_handle_t context_new_list(const struct context *context,
-                                          const struct engine *engine, struct failure *failure)
+/*
+ * Intel's older drivers lower a command queue but not an immediate list. The list would then hold
+ * the engine while it waits for the queue, which it outranks.
+ */
+static bool can_lower_priority(const struct found_device *device)
 {
-    ze_command_queue_desc_t description = {
+    ze_driver_properties_t driver = {.stype = ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES};
+    return device->properties.vendorId != VENDOR_INTEL ||
+           (zeDriverGetProperties(device->driver, &driver) == ZE_RESULT_SUCCESS &&
+            driver.driverVersion >= INTEL_WITH_IMMEDIATE_PRIORITY);
+}
+
+ze_command_queue_priority_t context_priority(const struct context *context, Xpud__Priority priority)
+{
+    if (priority == XPUD__PRIORITY__PRIORITY_HIGH)
+        return ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH;
+    if (priority == XPUD__PRIORITY__PRIORITY_LOW && can_lower_priority(context->device))
+        return ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_LOW;
+    return ZE_COMMAND_QUEUE_PRIORITY_NORMAL;
+}
+
+static ze_command_queue_desc_t describe_queue(const struct engine *engine,
+                                              ze_command_queue_priority_t priority)
+{
+    return (ze_command_queue_desc_t){
         .stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
         .ordinal = engine->ordinal,
         .mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS,
-        .priority = ZE_COMMAND_QUEUE_PRIORITY_NORMAL,
+        .priority = priority,
     };
+}
+
+ze_command_queue_handle_t context_new_queue(const struct context *context,
+                                            ze_command_queue_priority_t priority,
+                                            struct failure *failure)
+{
+    ze_command_queue_desc_t description = describe_queue(&context->compute, priority);
+    ze_command_queue_handle_t queue;
+    ze_result_t result =
+        zeCommandQueueCreate(context->handle, context->device->handle, &description, &queue);
+    return api_check(result, "create a command queue", failure) ? queue : NULL;
+}
+
+ze_command_list_handle_t context_new_regular_list(const struct context *context,
+                                                  struct failure *failure)
+{
+    ze_command_list_desc_t description = {.stype = ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC,
+                                          .commandQueueGroupOrdinal = context->compute.ordinal};
+    ze_command_list_handle_t list;
+    ze_result_t result =
+        zeCommandListCreate(context->handle, context->device->handle, &description, &list);
+    return api_check(result, "create a command list", failure) ? list : NULL;
+}
+
+ze_command_list_handle_t context_new_list(const struct context *context,
+                                          const struct engine *engine,
+                                          ze_command_queue_priority_t priority,
+                                          struct failure *failure)
+{
+    ze_command_queue_desc_t description = describe_queue(engine, priority);
     ze_command_list_handle_t list;
     if (!api_check(zeCommandListCreateImmediate(context->handle, context->device->handle,
                                                 &description, &list),

@@ -22,9 +22,21 @@ bool context_init(struct context *context, const struct found_device *device,
                   struct failure *failure);
 void context_fini(struct context *context);
 
+ze_command_queue_priority_t context_priority(const struct context *context,
+                                             Xpud__Priority priority);
+
 /* Immediate and asynchronous. */
 ze_command_list_handle_t context_new_list(const struct context *context,
-                                          const struct engine *engine, struct failure *failure);
+                                          const struct engine *engine,
+                                          ze_command_queue_priority_t priority,
+                                          struct failure *failure);
+
+/* These two are for the compute engine. */
+ze_command_list_handle_t context_new_regular_list(const struct context *context,
+                                                  struct failure *failure);
+ze_command_queue_handle_t context_new_queue(const struct context *context,
+                                            ze_command_queue_priority_t priority,
+                                            struct failure *failure);
 
 /* Its events can be read by the host, and carry timestamps. */
 ze_event_pool_handle_t context_new_event_pool(const struct context *context, uint32_t count,

@@ -14,5 +14,5 @@ struct backend_device {
     struct timeline timeline;
     struct health health;
     struct list closed_queues;
-    uint64_t jobs_in_flight;
+    uint64_t spans_in_flight;
 };

@@ -4,54 +4,58 @@
 #include <stdlib.h>
 
 #include "daemon/backend/level_zero/device.h"
-#include "daemon/backend/level_zero/fill.h"
-#include "daemon/backend/level_zero/module.h"
+#include "daemon/backend/level_zero/recording.h"
 
 /*
- * A job's event may be reset only when the next job, which waits for it, has ended too. With one
- * slot more than there are jobs in flight, that is so by the time the slot comes round again.
+ * A span's event may be reset only when the next span, which waits for it, has ended too. With one
+ * slot more than there are spans in flight, that is so by the time the slot comes round again.
  */
 #define SLOT_COUNT (BACKEND_QUEUE_DEPTH + 1)
 
-/* Intel's driver keeps an allocation for each fill of a wide pattern until its list is gone. */
-#define WIDE_FILLS_PER_LIST 256
+/* A tape takes three submissions, and a batch without one two for each job. */
+#define MIN_JOBS_ON_TAPE 3
+#define BATCH_TAPES 4
+
+_Static_assert(SEED_COUNT >= SLOT_COUNT * BACKEND_BATCH_JOBS, "each job in flight has a seed");
 
 struct slot {
-    ze_event_handle_t end;   /* signalled by the job's last command */
-    ze_event_handle_t begin; /* by its first, if it has several; made on first use */
+    ze_event_handle_t end;   /* signalled by the span's last command */
+    ze_event_handle_t begin; /* by its first, if it is timed and has several; made on first use */
     bool end_used;           /* these two say which events have to be reset */
     bool begin_used;
+
+    bool timed;
+    ze_event_handle_t first; /* has the time of its start; NULL if `end` has */
+    struct tape *tape;
+    struct backend_recording *recording;
     uint64_t submitted_ns;
 };
 
 struct backend_queue {
     struct backend_device *device;
     struct list link; /* in closed_queues */
-    ze_command_list_handle_t list;
-    uint32_t wide_fills;
+    struct job_list list;
+    struct player player;
+    struct tape batch_tapes[BATCH_TAPES];
     ze_event_pool_handle_t pool;
-    uint8_t *seeds; /* pinned, FILL_SEED_BYTES for each slot; made on first use */
+    struct seeds seeds;
 
-    uint64_t submitted; /* jobs, counted for ever */
+    uint64_t submitted; /* spans, counted for ever */
     uint64_t ended;
-    uint64_t running_ns;      /* when the oldest job was last seen running, or 0 */
-    uint64_t progress_ns;     /* when a job was last seen to have ended */
-    uint64_t busy_until_ns;   /* the job before the oldest did not end before this */
+    uint64_t running_ns;      /* when the oldest span was last seen running, or 0 */
+    uint64_t progress_ns;     /* when a span was last seen to have ended */
+    uint64_t busy_until_ns;   /* the span before the oldest did not end before this */
     uint64_t reported_end_ns; /* the best guess at when it did */
     struct slot slots[SLOT_COUNT];
 };
 
-/* The events of one command. */
-struct links {
-    ze_event_handle_t signal;
-    uint32_t wait_count;
-    ze_event_handle_t *waits;
-};
-
 static void queue_free(struct backend_queue *queue)
 {
-    if (queue->list)
-        zeCommandListDestroy(queue->list);
+    if (queue->list.handle)
+        zeCommandListDestroy(queue->list.handle);
+    for (size_t i = 0; i < BATCH_TAPES; i++)
+        tape_fini(&queue->batch_tapes[i]);
+    player_fini(&queue->player);
     for (size_t i = 0; i < SLOT_COUNT; i++) {
         if (queue->slots[i].end)
             zeEventDestroy(queue->slots[i].end);
@@ -60,15 +64,26 @@ static void queue_free(struct backend_queue *queue)
     }
     if (queue->pool)
         zeEventPoolDestroy(queue->pool);
-    if (queue->seeds)
-        zeMemFree(queue->device->context.handle, queue->seeds);
+    seeds_fini(&queue->seeds, &queue->device->context);
     free(queue);
+}
+
+static bool renew_list(struct backend_queue *queue, struct failure *failure)
+{
+    const struct context *context = &queue->device->context;
+    ze_command_list_handle_t list =
+        context_new_list(context, &context->compute, queue->player.priority, failure);
+    if (!list)
+        return false;
+    if (queue->list.handle)
+        zeCommandListDestroy(queue->list.handle);
+    queue->list = (struct job_list){.device = queue->device, .handle = list};
+    return true;
 }
 
 static bool queue_init(struct backend_queue *queue, struct failure *failure)
 {
-    const struct context *context = &queue->device->context;
-    queue->pool = context_new_event_pool(context, 2 * SLOT_COUNT, failure);
+    queue->pool = context_new_event_pool(&queue->device->context, 2 * SLOT_COUNT, failure);
     if (!queue->pool)
         return false;
     for (uint32_t i = 0; i < SLOT_COUNT; i++) {
@@ -76,15 +91,19 @@ static bool queue_init(struct backend_queue *queue, struct failure *failure)
         if (!queue->slots[i].end)
             return false;
     }
-    queue->list = context_new_list(context, &context->compute, failure);
-    return queue->list != NULL;
+    return renew_list(queue, failure);
 }
 
-struct backend_queue *queue_open(struct backend_device *device, UNUSED Xpud__Priority priority,
+struct backend_queue *queue_open(struct backend_device *device, Xpud__Priority priority,
                                  struct failure *failure)
 {
-    if (!list_is_empty(&device->closed_queues))
-        return CONTAINER_OF(list_shift(&device->closed_queues), struct backend_queue, link);
+    struct player player = {device, context_priority(&device->context, priority), NULL};
+    list_for_each (closed, &device->closed_queues, struct backend_queue, link) {
+        if (closed->player.priority == player.priority) {
+            list_remove(&closed->link);
+            return closed;
+        }
+    }
 
     struct backend_queue *queue = calloc(1, sizeof *queue);
     if (!queue) {
@@ -92,6 +111,7 @@ struct backend_queue *queue_open(struct backend_device *device, UNUSED Xpud__Pri
         return NULL;
     }
     queue->device = device;
+    queue->player = player;
     if (!queue_init(queue, failure)) {
         queue_free(queue);
         return NULL;
@@ -111,129 +131,22 @@ void queue_free_closed(struct backend_device *device)
         queue_free(CONTAINER_OF(list_shift(&device->closed_queues), struct backend_queue, link));
 }
 
-static bool append_launch(struct backend_queue *queue, const struct backend_job *job,
-                          struct links links, struct failure *failure)
+struct backend_recording *queue_open_recording(struct backend_queue *queue, struct failure *failure)
 {
-    const struct launch_plan *plan = job->launch.plan;
-    ze_kernel_handle_t kernel =
-        module_prepare(job->launch.module, job->launch.kernel, plan, failure);
-    if (!kernel)
-        return false;
-    ze_group_count_t groups = {plan->group_count[0], plan->group_count[1], plan->group_count[2]};
-    ze_result_t result = zeCommandListAppendLaunchKernel(queue->list, kernel, &groups, links.signal,
-                                                         links.wait_count, links.waits);
-    if (result == ZE_RESULT_ERROR_INVALID_ARGUMENT && queue->device->context.drops_double_kernels)
-        return fail(failure, UNSUPPORTED,
-                    "the driver refuses the kernel, as it does any that uses double precision, "
-                    "which this device lacks");
-    return api_check(result, "launch the kernel", failure);
+    return recording_new(&queue->player, failure);
 }
 
-static bool append_copy(struct backend_queue *queue, const Xpud__Copy *copy, struct links links,
-                        struct failure *failure)
+/* ---- Starting spans ---- */
+
+static uint32_t next_index(const struct backend_queue *queue)
 {
-    return api_check(zeCommandListAppendMemoryCopy(queue->list,
-                                                   address_to_pointer(copy->destination),
-                                                   address_to_pointer(copy->source), copy->size,
-                                                   links.signal, links.wait_count, links.waits),
-                     "start the copy", failure);
+    return queue->submitted % SLOT_COUNT;
 }
 
-static bool append_step(struct backend_queue *queue, const struct fill_plan *plan,
-                        struct fill_step step, struct links links, struct failure *failure)
+/* The seed of a job of the next span. Spans of one job all use the first block. */
+static uint32_t seed_of(const struct backend_queue *queue, size_t job)
 {
-    ze_result_t result;
-    if (step.source) {
-        result =
-            zeCommandListAppendMemoryCopy(queue->list, step.destination, step.source, step.size,
-                                          links.signal, links.wait_count, links.waits);
-    } else {
-        queue->wide_fills += plan->width > 1;
-        result =
-            zeCommandListAppendMemoryFill(queue->list, step.destination, plan->pattern, plan->width,
-                                          step.size, links.signal, links.wait_count, links.waits);
-    }
-    return api_check(result, "start the fill", failure);
-}
-
-/* Possible only on an idle device, where destroying the old list has nothing to wait for. */
-static bool renew_list(struct backend_queue *queue)
-{
-    const struct context *context = &queue->device->context;
-    struct failure ignored;
-    if (queue->device->jobs_in_flight > 0)
-        return false;
-    ze_command_list_handle_t list = context_new_list(context, &context->compute, &ignored);
-    if (!list)
-        return false;
-    zeCommandListDestroy(queue->list);
-    queue->list = list;
-    queue->wide_fills = 0;
-    return true;
-}
-
-static bool driver_can_fill(struct backend_queue *queue, const struct fill_plan *plan)
-{
-    const struct backend_device *device = queue->device;
-    if (!fill_plan_suits(plan, device->context.compute.max_pattern_bytes) ||
-        allocator_is_foreign(&device->allocator, plan->destination))
-        return false;
-    return plan->width == 1 || queue->wide_fills < WIDE_FILLS_PER_LIST || renew_list(queue);
-}
-
-static bool use_seed(struct backend_queue *queue, size_t index, struct fill_plan *plan,
-                     struct failure *failure)
-{
-    if (!queue->seeds) {
-        ze_host_mem_alloc_desc_t description = {.stype = ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC};
-        void *seeds;
-        if (!api_check(zeMemAllocHost(queue->device->context.handle, &description,
-                                      SLOT_COUNT * FILL_SEED_BYTES, LIMIT_PATTERN_BYTES, &seeds),
-                       "allocate memory for the pattern", failure))
-            return false;
-        queue->seeds = seeds;
-    }
-    fill_plan_use_seed(plan, queue->seeds + index * FILL_SEED_BYTES);
-    return true;
-}
-
-static bool append_later_steps(struct backend_queue *queue, struct fill_plan *plan,
-                               ze_event_handle_t end, struct failure *failure)
-{
-    while (plan->done < plan->size) {
-        struct fill_step step = fill_plan_next(plan);
-        struct links links = {.signal = plan->done == plan->size ? end : NULL};
-        if (!api_check(zeCommandListAppendBarrier(queue->list, NULL, 0, NULL), "order the fill",
-                       failure) ||
-            !append_step(queue, plan, step, links, failure)) {
-            /* The first steps cannot be taken back, and no event would tell when they end. */
-            failure->code = XPUD__CODE__DEVICE_FAULT;
-            return false;
-        }
-    }
-    return true;
-}
-
-static bool append_fill(struct backend_queue *queue, const Xpud__Fill *fill, struct links links,
-                        struct failure *failure)
-{
-    uint32_t index = queue->submitted % SLOT_COUNT;
-    struct slot *slot = &queue->slots[index];
-    struct fill_plan plan = fill_plan_make(fill);
-    if (!driver_can_fill(queue, &plan) && !use_seed(queue, index, &plan, failure))
-        return false;
-    struct fill_step first = fill_plan_next(&plan);
-    if (plan.done == plan.size)
-        return append_step(queue, &plan, first, links, failure);
-
-    if (!slot->begin)
-        slot->begin = context_new_event(queue->pool, SLOT_COUNT + index, failure);
-    if (!slot->begin)
-        return false;
-    links.signal = slot->begin;
-    slot->begin_used = true;
-    return append_step(queue, &plan, first, links, failure) &&
-           append_later_steps(queue, &plan, slot->end, failure);
+    return (uint32_t)job * SLOT_COUNT + next_index(queue);
 }
 
 static bool reset_event(ze_event_handle_t event, bool *used, struct failure *failure)
@@ -244,48 +157,122 @@ static bool reset_event(ze_event_handle_t event, bool *used, struct failure *fai
     return true;
 }
 
-static bool append_job(struct backend_queue *queue, const struct backend_job *job,
-                       struct links links, struct failure *failure)
-{
-    if (job->kind == JOB_KIND_KERNEL)
-        return append_launch(queue, job, links, failure);
-    if (job->kind == JOB_KIND_COPY)
-        return append_copy(queue, job->copy, links, failure);
-    return append_fill(queue, job->fill, links, failure);
-}
-
-static bool submit_job(struct backend_queue *queue, const struct backend_job *job,
-                       struct failure *failure)
+/* Readies the next slot, and a chain on the immediate list that has its events. */
+static bool prepare_slot(struct backend_queue *queue, bool needs_begin, struct chain *chain,
+                         struct failure *failure)
 {
     assert(queue->submitted - queue->ended < BACKEND_QUEUE_DEPTH);
-    struct slot *slot = &queue->slots[queue->submitted % SLOT_COUNT];
+    struct slot *slot = &queue->slots[next_index(queue)];
     if (!reset_event(slot->end, &slot->end_used, failure) ||
         !reset_event(slot->begin, &slot->begin_used, failure))
         return false;
-
-    struct links links = {.signal = slot->end};
-    if (queue->submitted > queue->ended) {
-        links.wait_count = 1;
-        links.waits = &queue->slots[(queue->submitted - 1) % SLOT_COUNT].end;
+    if (needs_begin && !slot->begin) {
+        slot->begin = context_new_event(queue->pool, SLOT_COUNT + next_index(queue), failure);
+        if (!slot->begin)
+            return false;
     }
     slot->end_used = true;
+    slot->begin_used = needs_begin;
     slot->submitted_ns = monotonic_ns();
-    if (!append_job(queue, job, links, failure))
-        return false;
-    queue->submitted++;
-    queue->device->jobs_in_flight++;
+
+    *chain = (struct chain){
+        .list = &queue->list, .begin = needs_begin ? slot->begin : NULL, .end = slot->end};
+    if (queue->submitted > queue->ended)
+        chain->wait = queue->slots[(queue->submitted - 1) % SLOT_COUNT].end;
     return true;
+}
+
+/* NULL if none is free, or one cannot be written: the immediate list then finds the cause. */
+static struct tape *write_batch(struct backend_queue *queue, const struct backend_job *jobs,
+                                size_t count)
+{
+    struct tape *tape = queue->batch_tapes;
+    while (tape->in_flight) {
+        if (++tape == queue->batch_tapes + BATCH_TAPES)
+            return NULL;
+    }
+    struct failure ignored;
+    bool written = tape_start(tape, &queue->player, &ignored);
+    for (size_t i = 0; written && i < count; i++)
+        written = chain_add(&tape->chain, &jobs[i], &queue->seeds, seed_of(queue, i), &ignored);
+    if (written && tape_finish(tape, &ignored))
+        return tape;
+    tape_erase(tape);
+    return NULL;
+}
+
+/* Returns how many of the jobs it took. */
+static size_t append_jobs(struct backend_queue *queue, struct chain *chain,
+                          const struct backend_job *jobs, size_t count, struct failure *failure)
+{
+    if (jobs->kind == JOB_KIND_REPLAY) {
+        if (recording_write(jobs->recording, chain, failure))
+            return chain_finish(chain, failure);
+        return chain->job_count == 0 ? 0 : job_list_give_up(failure);
+    }
+    if (count == 1)
+        return chain_add_only(chain, jobs, &queue->seeds, seed_of(queue, 0), failure);
+
+    size_t added = 0;
+    while (added < count &&
+           chain_add(chain, &jobs[added], &queue->seeds, seed_of(queue, added), failure))
+        added++;
+    if (added == 0 || (added < count && failure->code == XPUD__CODE__DEVICE_FAULT))
+        return 0;
+    return chain_finish(chain, failure) ? added : 0;
+}
+
+static size_t start_span(struct backend_queue *queue, const struct backend_job *jobs, size_t count,
+                         bool timed, struct failure *failure)
+{
+    bool is_replay = jobs->kind == JOB_KIND_REPLAY;
+    bool may_be_long = count > 1 || is_replay || jobs->kind == JOB_KIND_FILL;
+    struct chain chain;
+    if (!prepare_slot(queue, timed && may_be_long, &chain, failure))
+        return 0;
+
+    struct slot *slot = &queue->slots[next_index(queue)];
+    if (is_replay)
+        slot->tape = recording_find_tape(jobs->recording);
+    else
+        slot->tape = count >= MIN_JOBS_ON_TAPE ? write_batch(queue, jobs, count) : NULL;
+    if (slot->tape) {
+        if (!tape_play(slot->tape, &queue->player, &queue->list, chain.wait, chain.end, failure))
+            return 0;
+        slot->first = slot->tape->chain.begin;
+    } else {
+        count = append_jobs(queue, &chain, jobs, count, failure);
+        if (count == 0)
+            return 0;
+        slot->first = chain.signals_begin ? chain.begin : NULL;
+    }
+
+    slot->timed = timed;
+    slot->recording = is_replay ? jobs->recording : NULL;
+    if (is_replay)
+        recording_ref(jobs->recording);
+    queue->submitted++;
+    queue->device->spans_in_flight++;
+    return count;
 }
 
 size_t queue_submit(struct backend_queue *queue, const struct backend_job *jobs, size_t count,
                     Xpud__Timing timing, struct failure *failure)
 {
-    size_t most = timing == XPUD__TIMING__TIMING_JOBS ? count : 1;
+    /* Only on an idle device has destroying the old list nothing to wait for. */
+    struct failure ignored;
+    if (queue->list.wide_fills >= WIDE_FILLS_PER_LIST && queue->device->spans_in_flight == 0)
+        renew_list(queue, &ignored);
+
+    if (timing != XPUD__TIMING__TIMING_JOBS)
+        return start_span(queue, jobs, count, timing == XPUD__TIMING__TIMING_BATCHES, failure);
     size_t started = 0;
-    while (started < most && submit_job(queue, &jobs[started], failure))
+    while (started < count && start_span(queue, &jobs[started], 1, true, failure))
         started++;
     return started;
 }
+
+/* ---- Ending spans ---- */
 
 /* The global ticks are the device's wall clock. Those of the context stop while it is preempted. */
 static struct backend_times measure(struct backend_queue *queue, const struct slot *slot,
@@ -295,7 +282,7 @@ static struct backend_times measure(struct backend_queue *queue, const struct sl
     if (zeEventQueryKernelTimestamp(slot->end, &last) != ZE_RESULT_SUCCESS)
         return (struct backend_times){.measured = false};
     ze_kernel_timestamp_result_t first = last;
-    if (slot->begin_used && zeEventQueryKernelTimestamp(slot->begin, &first) != ZE_RESULT_SUCCESS)
+    if (slot->first && zeEventQueryKernelTimestamp(slot->first, &first) != ZE_RESULT_SUCCESS)
         return (struct backend_times){.measured = false};
 
     struct observation job = {
@@ -323,25 +310,43 @@ static void retire(struct backend_queue *queue)
     queue->ended++;
     queue->busy_until_ns = MAX(queue->busy_until_ns, queue->running_ns);
     queue->running_ns = 0;
-    queue->device->jobs_in_flight--;
+    queue->device->spans_in_flight--;
+}
+
+/* Lets go of the modules and the memory that the span's lists name. */
+static bool release(struct slot *slot, struct failure *failure)
+{
+    if (slot->tape && !tape_rewind(slot->tape, failure))
+        return job_list_give_up(failure);
+    if (slot->recording)
+        recording_unref(slot->recording);
+    else if (slot->tape)
+        tape_erase(slot->tape);
+    return true;
 }
 
 enum backend_progress queue_poll(struct backend_queue *queue, struct backend_times *times,
                                  struct failure *failure)
 {
     assert(queue->ended < queue->submitted);
-    const struct slot *slot = &queue->slots[queue->ended % SLOT_COUNT];
+    struct slot *slot = &queue->slots[queue->ended % SLOT_COUNT];
+    *times = (struct backend_times){.measured = false};
     uint64_t asked_ns = monotonic_ns();
     ze_result_t status = zeEventQueryStatus(slot->end);
+    if (status == ZE_RESULT_NOT_READY)
+        queue->running_ns = asked_ns;
+    /* Only the fence says that the device has left the list. */
+    if (status == ZE_RESULT_SUCCESS && slot->tape)
+        status = zeFenceQueryStatus(slot->tape->fence);
+
     if (status == ZE_RESULT_SUCCESS) {
         queue->progress_ns = monotonic_ns();
-        *times = measure(queue, slot, queue->progress_ns);
+        if (slot->timed)
+            *times = measure(queue, slot, queue->progress_ns);
         retire(queue);
-        return BACKEND_DONE;
+        return release(slot, failure) ? BACKEND_DONE : BACKEND_FAILED;
     }
-
     if (status == ZE_RESULT_NOT_READY) {
-        queue->running_ns = asked_ns;
         uint64_t since_ns = MAX(slot->submitted_ns, queue->progress_ns);
         if (health_check(&queue->device->health, since_ns, asked_ns, failure))
             return BACKEND_RUNNING;
@@ -350,7 +355,6 @@ enum backend_progress queue_poll(struct backend_queue *queue, struct backend_tim
         api_set_failure(status, "finish the job", failure);
         failure->code = XPUD__CODE__DEVICE_FAULT;
     }
-    *times = (struct backend_times){.measured = false};
     retire(queue);
     return BACKEND_FAILED;
 }

@@ -332,9 +332,6 @@ START_TEST(does_not_pretend)
 {
     rig_open();
     ze_command_list_handle_t list;
-    ze_command_list_desc_t regular = {.stype = ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC};
-    ck_assert_int_ne(zeCommandListCreate(rig.context, rig.device, &regular, &list),
-                     ZE_RESULT_SUCCESS);
     ze_command_queue_desc_t synchronous = {
         .stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
         .mode = ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS,

@@ -1,0 +1,24 @@
+/*
+ * Which of the streams that need a thread gets the next one: the most urgent, and among equals the
+ * one that has waited longest. A priority that was passed over READY_PATIENCE times goes first.
+ */
+#pragma once
+
+#include "daemon/cpu_driver/api.h"
+#include "proto/list.h"
+
+#define READY_PATIENCE 8
+#define READY_LEVELS 3
+
+struct ready {
+    struct list levels[READY_LEVELS]; /* the most urgent first */
+    unsigned passed_over[READY_LEVELS];
+};
+
+void ready_init(struct ready *ready);
+
+/* list_remove takes the node out again. */
+void ready_add(struct ready *ready, ze_command_queue_priority_t priority, struct list *node);
+
+/* NULL if there is none. */
+struct list *ready_take(struct ready *ready);
