@@ -1,6 +1,7 @@
 #include "tests/unit/cpu_driver/rig.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
 #include <sys/wait.h>
 
@@ -12,6 +13,7 @@
 static const char more_kernels[] =
     "kernel void divide(global int *out, int a, int b) { out[0] = a / b; out[1] = 1; }\n"
     "kernel void dimensions(global uint *out) { *out = get_work_dim(); }\n"
+    "kernel void note(global char *text, char letter) { while (*text) text++; *text = letter; }\n"
     "kernel void is_null(global int *out, constant int *pointer) { *out = !pointer; }\n";
 
 struct rig rig;
@@ -184,9 +186,23 @@ ze_result_t rig_create_module(ze_module_format_t format, struct blob input, cons
 
 ze_command_list_handle_t rig_list(void)
 {
+    return rig_list_with(ZE_COMMAND_QUEUE_PRIORITY_NORMAL);
+}
+
+ze_command_list_handle_t rig_regular_list(void)
+{
+    ze_command_list_desc_t desc = {.stype = ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC};
+    ck_assert_uint_lt(list_count, MAX_OBJECTS);
+    assert_ok(zeCommandListCreate(rig.context, rig.device, &desc, &lists[list_count]));
+    return lists[list_count++];
+}
+
+ze_command_list_handle_t rig_list_with(ze_command_queue_priority_t priority)
+{
     ze_command_queue_desc_t desc = {
         .stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
         .mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS,
+        .priority = priority,
     };
     ck_assert_uint_lt(list_count, MAX_OBJECTS);
     assert_ok(zeCommandListCreateImmediate(rig.context, rig.device, &desc, &lists[list_count]));
@@ -243,6 +259,30 @@ void rig_finish(ze_command_list_handle_t list)
     ze_event_handle_t done = rig_event();
     assert_ok(zeCommandListAppendBarrier(list, done, 0, NULL));
     rig_wait(done);
+}
+
+struct hold rig_hold(ze_command_list_handle_t list, uint32_t groups)
+{
+    ze_kernel_handle_t kernel = rig_kernel("hold");
+    uint32_t *flags = rig_memory(2 * sizeof *flags);
+    rig_set_pointer(kernel, 0, flags);
+    struct hold hold = {flags, rig_launch(list, kernel, groups, NULL)};
+    while (!hold.flags[1])
+        sched_yield();
+    return hold;
+}
+
+void rig_release(struct hold hold)
+{
+    hold.flags[0] = 1;
+    rig_wait(hold.done);
+}
+
+void rig_open_with_threads(const char *count)
+{
+    setenv("POCL_MAX_PTHREAD_COUNT", count, 1);
+    setenv("POCL_CPU_MAX_CU_COUNT", count, 1);
+    rig_open();
 }
 
 void rig_begin_capture(void)

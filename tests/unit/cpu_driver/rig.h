@@ -38,6 +38,9 @@ void rig_select_driver(void);
 void rig_open(void);
 void rig_close(void);
 
+/* PoCL starts a thread for each core, and this machine may have fewer. */
+void rig_open_with_threads(const char *count);
+
 struct blob rig_spirv_of(const char *source);
 
 /* `log` is what the build log held. */
@@ -45,6 +48,8 @@ ze_result_t rig_create_module(ze_module_format_t format, struct blob input, cons
                               ze_module_handle_t *module, struct path *log);
 
 ze_command_list_handle_t rig_list(void);
+ze_command_list_handle_t rig_list_with(ze_command_queue_priority_t priority);
+ze_command_list_handle_t rig_regular_list(void);
 ze_event_handle_t rig_event(void);
 ze_kernel_handle_t rig_kernel(const char *name);
 void *rig_memory(size_t size);
@@ -59,6 +64,16 @@ void rig_wait(ze_event_handle_t event);
 
 /* Waits for all that was appended. */
 void rig_finish(ze_command_list_handle_t list);
+
+/* A kernel that runs until the test lets it go. */
+struct hold {
+    volatile uint32_t *flags;
+    ze_event_handle_t done;
+};
+
+/* Returns once it is running. */
+struct hold rig_hold(ze_command_list_handle_t list, uint32_t groups);
+void rig_release(struct hold hold);
 
 /* Sends standard error to a file until rig_end_capture, which returns its start. */
 void rig_begin_capture(void);

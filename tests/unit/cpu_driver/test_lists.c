@@ -1,39 +1,7 @@
-/* Immediate command lists and events: order, concurrency, timestamps and device loss. */
+/* Command lists, queues and events: order, priority, concurrency, timestamps and device loss. */
 #include <pthread.h>
-#include <sched.h>
 
 #include "tests/unit/cpu_driver/rig.h"
-
-/* A kernel that runs until the test lets it go. */
-struct hold {
-    volatile uint32_t *flags;
-    ze_event_handle_t done;
-};
-
-static struct hold hold_start(ze_command_list_handle_t list, uint32_t groups)
-{
-    ze_kernel_handle_t kernel = rig_kernel("hold");
-    uint32_t *flags = rig_memory(2 * sizeof *flags);
-    rig_set_pointer(kernel, 0, flags);
-    struct hold hold = {flags, rig_launch(list, kernel, groups, NULL)};
-    while (!hold.flags[1])
-        sched_yield();
-    return hold;
-}
-
-static void hold_end(struct hold hold)
-{
-    hold.flags[0] = 1;
-    rig_wait(hold.done);
-}
-
-/* PoCL starts a thread for each core, and this machine may have fewer. */
-static void open_with_threads(const char *count)
-{
-    setenv("POCL_MAX_PTHREAD_COUNT", count, 1);
-    setenv("POCL_CPU_MAX_CU_COUNT", count, 1);
-    rig_open();
-}
 
 static ze_kernel_timestamp_data_t times_of(ze_event_handle_t event)
 {
@@ -70,7 +38,7 @@ static uint64_t append_digits(ze_command_list_handle_t list, ze_kernel_handle_t 
 START_TEST(appends_behind_running_work_and_keeps_order)
 {
     rig_open();
-    struct hold hold = hold_start(rig.list, 1);
+    struct hold hold = rig_hold(rig.list, 1);
     uint64_t *number = rig_memory(sizeof *number);
     ze_kernel_handle_t kernel = rig_kernel("append_digit");
     uint64_t expected = append_digits(rig.list, kernel, number, 1000);
@@ -85,7 +53,7 @@ START_TEST(appends_behind_running_work_and_keeps_order)
     assert_result(zeEventDestroy(hold.done), ERROR_HANDLE_OBJECT_IN_USE);
     assert_result(zeKernelDestroy(kernel), ERROR_HANDLE_OBJECT_IN_USE);
 
-    hold_end(hold);
+    rig_release(hold);
     rig_finish(rig.list);
     ck_assert_uint_eq(*number, expected);
     assert_ok(zeCommandListReset(rig.list));
@@ -95,8 +63,8 @@ END_TEST
 
 START_TEST(a_spinning_kernel_stops_no_other_list)
 {
-    open_with_threads("2");
-    struct hold hold = hold_start(rig.list, 1);
+    rig_open_with_threads("2");
+    struct hold hold = rig_hold(rig.list, 1);
     ze_command_list_handle_t other = rig_list();
     uint64_t *number = rig_memory(sizeof *number);
     uint64_t expected = append_digits(other, rig_kernel("append_digit"), number, 20);
@@ -105,7 +73,7 @@ START_TEST(a_spinning_kernel_stops_no_other_list)
     rig_finish(other);
     ck_assert_uint_eq(copy, expected);
     assert_result(zeEventQueryStatus(hold.done), NOT_READY);
-    hold_end(hold);
+    rig_release(hold);
     rig_close();
 }
 END_TEST
@@ -113,15 +81,15 @@ END_TEST
 /* PoCL 3.1 aborts on this, unless the driver steps in. */
 START_TEST(runs_one_kernel_on_growing_grids_at_once)
 {
-    open_with_threads("6");
+    rig_open_with_threads("6");
     struct hold holds[] = {
-        hold_start(rig_list(), 1),
-        hold_start(rig_list(), 1),
-        hold_start(rig_list(), 1),
-        hold_start(rig_list(), 2),
+        rig_hold(rig_list(), 1),
+        rig_hold(rig_list(), 1),
+        rig_hold(rig_list(), 1),
+        rig_hold(rig_list(), 2),
     };
     for (size_t i = 0; i < LENGTH(holds); i++)
-        hold_end(holds[i]);
+        rig_release(holds[i]);
     rig_close();
 }
 END_TEST
@@ -195,11 +163,11 @@ START_TEST(times_each_command_on_the_device_clock)
 {
     rig_open();
     uint64_t before = ticks_now();
-    struct hold hold = hold_start(rig.list, 1);
+    struct hold hold = rig_hold(rig.list, 1);
     uint64_t running = ticks_now();
     ze_event_handle_t next = rig_launch(rig.list, rig_kernel("empty"), 1, NULL);
     uint64_t released = ticks_now();
-    hold_end(hold);
+    rig_release(hold);
     rig_wait(next);
 
     ze_kernel_timestamp_data_t held = times_of(hold.done);
@@ -305,6 +273,141 @@ START_TEST(loses_the_device_after_so_many_launches)
 }
 END_TEST
 
+static ze_command_queue_handle_t new_queue(ze_command_queue_priority_t priority)
+{
+    ze_command_queue_desc_t desc = {.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
+                                    .priority = priority};
+    ze_command_queue_handle_t queue;
+    assert_ok(zeCommandQueueCreate(rig.context, rig.device, &desc, &queue));
+    return queue;
+}
+
+static ze_fence_handle_t new_fence(ze_command_queue_handle_t queue)
+{
+    ze_fence_desc_t desc = {.stype = ZE_STRUCTURE_TYPE_FENCE_DESC};
+    ze_fence_handle_t fence;
+    assert_ok(zeFenceCreate(queue, &desc, &fence));
+    return fence;
+}
+
+START_TEST(executes_a_closed_list_again_but_not_while_it_runs)
+{
+    rig_open();
+    ze_command_queue_handle_t queue = new_queue(ZE_COMMAND_QUEUE_PRIORITY_NORMAL);
+    ze_fence_handle_t fence = new_fence(queue);
+    ze_command_list_handle_t list = rig_regular_list();
+    ze_event_handle_t gates[] = {rig_event(), rig_event()};
+    uint64_t *number = rig_memory(sizeof *number);
+    assert_ok(zeCommandListAppendBarrier(list, NULL, 2, gates));
+    uint64_t expected = append_digits(list, rig_kernel("append_digit"), number, 100);
+    assert_result(zeCommandQueueExecuteCommandLists(queue, 1, &list, NULL), ERROR_INVALID_ARGUMENT);
+    assert_ok(zeCommandListClose(list));
+    assert_result(zeCommandListAppendBarrier(list, NULL, 0, NULL), ERROR_INVALID_ARGUMENT);
+
+    for (size_t round = 0; round < 4; round++) {
+        *number = 0;
+        assert_ok(zeCommandQueueExecuteCommandLists(queue, 1, &list, fence));
+        assert_ok(zeEventHostSignal(gates[round / 2]));
+        assert_ok(zeEventHostReset(gates[round / 2]));
+        assert_result(zeCommandQueueExecuteCommandLists(queue, 1, &list, NULL),
+                      ERROR_HANDLE_OBJECT_IN_USE);
+        assert_result(zeCommandListReset(list), ERROR_HANDLE_OBJECT_IN_USE);
+        assert_result(zeCommandListDestroy(list), ERROR_HANDLE_OBJECT_IN_USE);
+        assert_result(zeFenceDestroy(fence), ERROR_HANDLE_OBJECT_IN_USE);
+        assert_result(zeFenceQueryStatus(fence), NOT_READY);
+        assert_result(zeCommandQueueSynchronize(queue, 0), NOT_READY);
+        assert_ok(zeEventHostSignal(gates[1 - round / 2]));
+        assert_ok(zeFenceHostSynchronize(fence, UINT64_MAX));
+        ck_assert_uint_eq(*number, expected);
+        assert_ok(zeEventHostReset(gates[1 - round / 2]));
+        assert_ok(zeFenceReset(fence));
+    }
+    assert_result(zeCommandQueueDestroy(queue), ERROR_HANDLE_OBJECT_IN_USE);
+    assert_ok(zeFenceDestroy(fence));
+    assert_ok(zeCommandQueueDestroy(queue));
+    rig_close();
+}
+END_TEST
+
+START_TEST(executes_several_lists_or_none)
+{
+    rig_open();
+    ze_command_queue_handle_t queue = new_queue(ZE_COMMAND_QUEUE_PRIORITY_NORMAL);
+    ze_command_queue_handle_t other = new_queue(ZE_COMMAND_QUEUE_PRIORITY_NORMAL);
+    ze_fence_handle_t fence = new_fence(other);
+    char *text = rig_memory(4);
+    ze_command_list_handle_t lists[] = {rig_regular_list(), rig_regular_list(), rig.list};
+    assert_ok(zeCommandListAppendMemoryFill(lists[0], text, "x", 1, 3, NULL, 0, NULL));
+    assert_ok(zeCommandListClose(lists[0]));
+    assert_ok(zeCommandListReset(lists[0]));
+    for (size_t i = 0; i < 2; i++) {
+        assert_ok(zeCommandListAppendMemoryFill(lists[i], text, &"ab"[i], 1, 2 - i, NULL, 0, NULL));
+        assert_ok(zeCommandListClose(lists[i]));
+    }
+    ze_command_list_handle_t twice[] = {lists[0], lists[0]};
+    assert_result(zeCommandQueueExecuteCommandLists(queue, 2, twice, NULL),
+                  ERROR_HANDLE_OBJECT_IN_USE);
+    assert_result(zeCommandQueueExecuteCommandLists(queue, 3, lists, NULL), ERROR_INVALID_ARGUMENT);
+    assert_result(zeCommandQueueExecuteCommandLists(queue, 2, lists, fence),
+                  ERROR_INVALID_SYNCHRONIZATION_OBJECT);
+    assert_ok(zeCommandQueueSynchronize(queue, 0));
+    ck_assert_str_eq(text, "");
+
+    assert_ok(zeCommandQueueExecuteCommandLists(queue, 2, lists, NULL));
+    assert_ok(zeCommandQueueSynchronize(queue, UINT64_MAX));
+    ck_assert_str_eq(text, "ba");
+    assert_ok(zeFenceDestroy(fence));
+    assert_ok(zeCommandQueueDestroy(other));
+    assert_ok(zeCommandQueueDestroy(queue));
+    rig_close();
+}
+END_TEST
+
+/* Each letter is a launch. Those of one letter share a list, of the priority that it stands for. */
+static const struct {
+    const char *appended;
+    const char *run;
+} contests[] = {
+    {"llnnhh", "hhnnll"},
+    {"hhhHHHn", "hHhHhHn"},
+    {"llhhhhhhhhhhhhhhhhhh", "hhhhhhhhlhhhhhhhhlhh"},
+    {"lnhhhhhhhhhh", "hhhhhhhhnlhh"},
+};
+
+static ze_command_queue_priority_t priority_of(char letter)
+{
+    if (letter == 'n')
+        return ZE_COMMAND_QUEUE_PRIORITY_NORMAL;
+    return letter == 'l' ? ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_LOW
+                         : ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH;
+}
+
+START_TEST(gives_a_thread_to_the_most_urgent_and_starves_none)
+{
+    static const char letters[] = "lnhH";
+    rig_open_with_threads("1");
+    ze_command_list_handle_t lists[sizeof letters - 1];
+    for (size_t i = 0; i < LENGTH(lists); i++)
+        lists[i] = rig_list_with(priority_of(letters[i]));
+    ze_kernel_handle_t kernel = rig_kernel("note");
+    char *run = rig_memory(32);
+    rig_set_pointer(kernel, 0, run);
+
+    struct hold hold = rig_hold(rig.list, 1);
+    for (const char *letter = contests[_i].appended; *letter; letter++) {
+        ze_command_list_handle_t list = lists[strchr(letters, *letter) - letters];
+        assert_ok(zeKernelSetArgumentValue(kernel, 1, 1, letter));
+        rig_launch(list, kernel, 1, NULL);
+        assert_ok(zeCommandListAppendBarrier(list, NULL, 0, NULL));
+    }
+    rig_release(hold);
+    for (size_t i = 0; i < LENGTH(lists); i++)
+        rig_finish(lists[i]);
+    ck_assert_str_eq(run, contests[_i].run);
+    rig_close();
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("cpu_driver/lists");
@@ -320,5 +423,9 @@ Suite *test_suite(void)
     tcase_add_test(tcase, fills_at_any_offset_and_copies_to_plain_memory);
     tcase_add_test(tcase, refuses_transfers_outside_an_allocation);
     tcase_add_test(tcase, loses_the_device_after_so_many_launches);
+    tcase_add_test(tcase, executes_a_closed_list_again_but_not_while_it_runs);
+    tcase_add_test(tcase, executes_several_lists_or_none);
+    tcase_add_loop_test(tcase, gives_a_thread_to_the_most_urgent_and_starves_none, 0,
+                        LENGTH(contests));
     return suite;
 }

@@ -288,6 +288,35 @@ void rig_fill(uint64_t destination, uint64_t size, const void *pattern, size_t w
     explicit_bzero(bytes, sizeof bytes); /* the backend may not go on using it */
 }
 
+void rig_reopen_queue(Xpud__Priority priority)
+{
+    struct failure failure;
+    rig.backend->queue_close(rig.queue);
+    rig.queue = rig.backend->queue_open(rig.device, priority, &failure);
+    assert_succeeds(rig.queue);
+}
+
+struct backend_recording *rig_record(const struct backend_job *jobs, size_t count)
+{
+    struct failure failure;
+    struct backend_recording *recording = rig.backend->recording_open(rig.queue, &failure);
+    assert_succeeds(recording);
+    for (size_t i = 0; i < count; i++)
+        assert_succeeds(rig.backend->recording_add(recording, &jobs[i], &failure));
+    return recording;
+}
+
+void rig_replay(struct backend_recording *recording, Xpud__Timing timing)
+{
+    rig_submit(&(struct backend_job){.kind = JOB_KIND_REPLAY, .recording = recording}, 1, timing);
+}
+
+void rig_submit(const struct backend_job *jobs, size_t count, Xpud__Timing timing)
+{
+    struct failure failure;
+    assert_succeeds(rig.backend->submit(rig.queue, jobs, count, timing, &failure) == count);
+}
+
 enum backend_progress rig_wait(struct backend_times *times, struct failure *failure)
 {
     enum backend_progress progress;

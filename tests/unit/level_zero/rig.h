@@ -78,6 +78,15 @@ void rig_launch(enum rig_kernel kernel, const struct launch_plan *plan);
 void rig_copy(uint64_t destination, uint64_t source, uint64_t size);
 void rig_fill(uint64_t destination, uint64_t size, const void *pattern, size_t width);
 
+/* Replaces the queue. */
+void rig_reopen_queue(Xpud__Priority priority);
+
+struct backend_recording *rig_record(const struct backend_job *jobs, size_t count);
+void rig_replay(struct backend_recording *recording, Xpud__Timing timing);
+
+/* All of them must start. */
+void rig_submit(const struct backend_job *jobs, size_t count, Xpud__Timing timing);
+
 /* Polls the oldest job until it leaves the queue. */
 enum backend_progress rig_wait(struct backend_times *times, struct failure *failure);
 struct backend_times rig_finish(void);

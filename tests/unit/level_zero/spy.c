@@ -19,6 +19,9 @@ static struct {
 } launches[512];
 static size_t launch_count;
 
+/* The list whose last command signals no event and has no barrier behind it yet. */
+static ze_command_list_handle_t unfinished_list;
+
 api_init_drivers_fn zeInitDrivers;
 api_vector_widths_fn zeDeviceGetVectorWidthPropertiesExt;
 
@@ -158,12 +161,99 @@ ze_result_t zeKernelSetIndirectAccess(ze_kernel_handle_t hKernel,
     return REAL(zeKernelSetIndirectAccess)(hKernel, flags);
 }
 
+ze_result_t zeKernelDestroy(ze_kernel_handle_t hKernel)
+{
+    ze_result_t result = REAL(zeKernelDestroy)(hKernel);
+    spy.kernels_destroyed += result == ZE_RESULT_SUCCESS;
+    return result;
+}
+
 ze_result_t zeCommandListCreateImmediate(ze_context_handle_t hContext, ze_device_handle_t hDevice,
                                          const ze_command_queue_desc_t *altdesc,
                                          ze_command_list_handle_t *phCommandList)
 {
     spy.lists_created++;
+    spy.list_priority = altdesc->priority;
     return REAL(zeCommandListCreateImmediate)(hContext, hDevice, altdesc, phCommandList);
+}
+
+ze_result_t zeCommandQueueCreate(ze_context_handle_t hContext, ze_device_handle_t hDevice,
+                                 const ze_command_queue_desc_t *desc,
+                                 ze_command_queue_handle_t *phCommandQueue)
+{
+    spy.queue_priority = desc->priority;
+    return REAL(zeCommandQueueCreate)(hContext, hDevice, desc, phCommandQueue);
+}
+
+ze_result_t zeCommandListCreate(ze_context_handle_t hContext, ze_device_handle_t hDevice,
+                                const ze_command_list_desc_t *desc,
+                                ze_command_list_handle_t *phCommandList)
+{
+    if (spy.lacks_regular_lists)
+        return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
+    return REAL(zeCommandListCreate)(hContext, hDevice, desc, phCommandList);
+}
+
+ze_result_t zeCommandQueueExecuteCommandLists(ze_command_queue_handle_t hCommandQueue,
+                                              uint32_t numCommandLists,
+                                              ze_command_list_handle_t *phCommandLists,
+                                              ze_fence_handle_t hFence)
+{
+    spy.executions++;
+    return REAL(zeCommandQueueExecuteCommandLists)(hCommandQueue, numCommandLists, phCommandLists,
+                                                   hFence);
+}
+
+ze_result_t zeFenceQueryStatus(ze_fence_handle_t hFence)
+{
+    spy.fence_queries++;
+    if (spy.holds_fences)
+        return ZE_RESULT_NOT_READY;
+    ze_result_t result = REAL(zeFenceQueryStatus)(hFence);
+    return result == ZE_RESULT_NOT_READY && spy.jobs_end_at_once ? ZE_RESULT_SUCCESS : result;
+}
+
+ze_result_t zeEventQueryKernelTimestamp(ze_event_handle_t hEvent,
+                                        ze_kernel_timestamp_result_t *dstptr)
+{
+    spy.timestamp_queries++;
+    return REAL(zeEventQueryKernelTimestamp)(hEvent, dstptr);
+}
+
+/* The CPU driver keeps order by itself, so only this notices a barrier that is missing. */
+static void note_command(ze_command_list_handle_t list, ze_event_handle_t signal,
+                         uint32_t wait_count)
+{
+    if (list == unfinished_list && wait_count == 0)
+        ck_abort_msg("a command may overtake the one before it");
+    unfinished_list = signal ? NULL : list;
+}
+
+ze_result_t zeCommandListReset(ze_command_list_handle_t hCommandList)
+{
+    if (hCommandList == unfinished_list)
+        unfinished_list = NULL;
+    return REAL(zeCommandListReset)(hCommandList);
+}
+
+ze_result_t zeCommandListAppendMemoryCopy(ze_command_list_handle_t hCommandList, void *dstptr,
+                                          const void *srcptr, size_t size,
+                                          ze_event_handle_t hSignalEvent, uint32_t numWaitEvents,
+                                          ze_event_handle_t *phWaitEvents)
+{
+    note_command(hCommandList, hSignalEvent, numWaitEvents);
+    return REAL(zeCommandListAppendMemoryCopy)(hCommandList, dstptr, srcptr, size, hSignalEvent,
+                                               numWaitEvents, phWaitEvents);
+}
+
+ze_result_t zeCommandListAppendBarrier(ze_command_list_handle_t hCommandList,
+                                       ze_event_handle_t hSignalEvent, uint32_t numWaitEvents,
+                                       ze_event_handle_t *phWaitEvents)
+{
+    if (hCommandList == unfinished_list && numWaitEvents == 0)
+        unfinished_list = NULL;
+    return REAL(zeCommandListAppendBarrier)(hCommandList, hSignalEvent, numWaitEvents,
+                                            phWaitEvents);
 }
 
 ze_result_t zeCommandListAppendMemoryFill(ze_command_list_handle_t hCommandList, void *ptr,
@@ -171,6 +261,7 @@ ze_result_t zeCommandListAppendMemoryFill(ze_command_list_handle_t hCommandList,
                                           ze_event_handle_t hSignalEvent, uint32_t numWaitEvents,
                                           ze_event_handle_t *phWaitEvents)
 {
+    note_command(hCommandList, hSignalEvent, numWaitEvents);
     spy.fills++;
     spy.largest_fill_bytes = MAX(spy.largest_fill_bytes, size);
     return REAL(zeCommandListAppendMemoryFill)(hCommandList, ptr, pattern, pattern_size, size,
@@ -185,11 +276,15 @@ ze_result_t zeCommandListAppendLaunchKernel(ze_command_list_handle_t hCommandLis
 {
     ze_result_t result = REAL(zeCommandListAppendLaunchKernel)(
         hCommandList, hKernel, pLaunchFuncArgs, hSignalEvent, numWaitEvents, phWaitEvents);
-    if (result == ZE_RESULT_SUCCESS) {
+    if (result != ZE_RESULT_SUCCESS)
+        return result;
+    note_command(hCommandList, hSignalEvent, numWaitEvents);
+    spy.launches++;
+    spy.launches_that_waited += numWaitEvents > 0;
+    if (hSignalEvent && !spy.ignores_event_reuse) {
         ck_assert_uint_lt(launch_count, LENGTH(launches));
         launches[launch_count].signal = hSignalEvent;
         launches[launch_count++].wait = numWaitEvents ? phWaitEvents[0] : NULL;
-        spy.launches_that_waited += numWaitEvents > 0;
     }
     return result;
 }

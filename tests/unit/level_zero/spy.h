@@ -24,11 +24,21 @@ struct spy {
     bool lacks_host_flag;  /* ignores the flag that adopts a pointer */
     bool lacks_extension_functions;
     bool has_no_clock;
+    bool lacks_regular_lists;
+    bool holds_fences;
+    bool ignores_event_reuse;  /* its check takes each launch for a span of its own */
     bool has_newer_properties; /* answers the extensions that no driver here has */
 
     unsigned init_calls;
     uint32_t init_drivers_flags;
     unsigned lists_created;
+    ze_command_queue_priority_t list_priority; /* of the latest that was created */
+    ze_command_queue_priority_t queue_priority;
+    unsigned executions;
+    unsigned timestamp_queries;
+    unsigned fence_queries;
+    unsigned kernels_destroyed;
+    unsigned launches;
     unsigned launches_that_waited;
     unsigned fills;
     uint64_t largest_fill_bytes;

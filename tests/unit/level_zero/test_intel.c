@@ -250,6 +250,43 @@ static void submit_each_kind(uint64_t host, uint64_t device)
         ck_assert(!rig_finish().measured);
 }
 
+/* More of each in flight than there are regular lists for them. */
+static void submit_batches_and_replays(uint64_t host, uint64_t device, Xpud__Priority priority)
+{
+    enum {
+        ROUNDS = 5
+    };
+    struct launch_arg args[] = {rig_pointer(&device), rig_local(16), rig_local(64)};
+    struct launch_plan plan = rig_plan(args, LENGTH(args));
+    plan.group_size[0] = 16;
+    Xpud__Copy copy = {.destination = host, .source = device, .size = 4096};
+    Xpud__Fill whole = {.destination = device, .size = 4096, .pattern = {4, (uint8_t *)"abcd"}};
+    Xpud__Fill odd = {.destination = device + 2, .size = 2050, .pattern = {2, (uint8_t *)"ab"}};
+    const struct backend_job jobs[] = {
+        {.kind = JOB_KIND_KERNEL, .launch = {rig.module, KERNEL_THREE_LOCALS, &plan}},
+        {.kind = JOB_KIND_FILL, .fill = &whole},
+        {.kind = JOB_KIND_FILL, .fill = &odd},
+        {.kind = JOB_KIND_COPY, .copy = &copy},
+    };
+    rig_reopen_queue(priority);
+    spy.executions = 0;
+    spy.ignores_event_reuse = true;
+    struct backend_recording *recording = rig_record(jobs, LENGTH(jobs));
+    for (int i = 0; i < ROUNDS; i++) {
+        rig_replay(recording, XPUD__TIMING__TIMING_JOBS);
+        rig_submit(jobs, LENGTH(jobs), XPUD__TIMING__TIMING_BATCHES);
+    }
+    for (int i = 0; i < 2 * ROUNDS; i++)
+        rig_finish();
+    rig_replay(recording, XPUD__TIMING__TIMING_NONE);
+    rig_submit(jobs, LENGTH(jobs), XPUD__TIMING__TIMING_NONE);
+    rig.backend->recording_close(recording);
+    rig_finish();
+    rig_finish();
+    ck_assert_uint_eq(spy.executions, 2ULL * ROUNDS);
+    ck_assert_int_eq(spy.queue_priority, spy.list_priority);
+}
+
 static void launch_with_doubles(int product, uint64_t out)
 {
     struct failure failure;
@@ -280,8 +317,11 @@ START_TEST(compiles_reloads_and_submits)
         rig_load_module();
         check_kernels(_i);
         uint64_t device = rig_create(2 * MIB)->address;
-        submit_each_kind(rig_import(2 * MIB)->address, device);
+        uint64_t host = rig_import(2 * MIB)->address;
+        submit_each_kind(host, device);
         launch_with_doubles(_i, device);
+        submit_batches_and_replays(
+            host, device, i ? XPUD__PRIORITY__PRIORITY_HIGH : XPUD__PRIORITY__PRIORITY_LOW);
     }
 }
 END_TEST
@@ -318,6 +358,18 @@ START_TEST(keeps_a_full_queue_chained)
             rig_launch(KERNEL_COORDINATES, &plan);
     }
     ck_assert_uint_eq(spy.launches_that_waited, total - 1);
+}
+END_TEST
+
+START_TEST(lowers_no_priority_before_23_52)
+{
+    start(ACM_G10, 1);
+    const char *build = strrchr(rig.opened->properties->driver_version, '.') + 1;
+    bool is_old = strtol(build, NULL, 10) < 28202;
+    rig_reopen_queue(XPUD__PRIORITY__PRIORITY_LOW);
+    rig.backend->recording_close(rig_record(NULL, 0));
+    ck_assert_int_eq(spy.queue_priority, is_old ? ZE_COMMAND_QUEUE_PRIORITY_NORMAL
+                                                : ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_LOW);
 }
 END_TEST
 
@@ -375,6 +427,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, compiles_reloads_and_submits, 0, PRODUCT_COUNT);
     tcase_add_loop_test(tcase, compiles_the_bundled_kernels, 0, PRODUCT_COUNT);
     tcase_add_test(tcase, keeps_a_full_queue_chained);
+    tcase_add_test(tcase, lowers_no_priority_before_23_52);
     tcase_add_test(tcase, refuses_bad_modules_and_pointers);
     return suite;
 }

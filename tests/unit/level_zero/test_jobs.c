@@ -194,14 +194,11 @@ END_TEST
 
 START_TEST(reuses_a_closed_queue)
 {
-    struct failure failure;
     start();
     rig_fill(host, 8, "a", 1);
     rig_finish();
     unsigned lists = spy.lists_created;
-    rig.backend->queue_close(rig.queue);
-    rig.queue = rig.backend->queue_open(rig.device, XPUD__PRIORITY__PRIORITY_NORMAL, &failure);
-    assert_succeeds(rig.queue);
+    rig_reopen_queue(XPUD__PRIORITY__PRIORITY_NORMAL);
     rig_fill(host, 4, "b", 1);
     rig_finish();
     ck_assert_uint_eq(spy.lists_created, lists);
