@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "proto/file.h"
 #include "proto/text.h"
 #include "proto/util.h"
 
@@ -120,4 +121,18 @@ bool history_copy_text(sqlite3_stmt *select, int column, char **field, struct fa
     text_repair_utf8(copy);
     *field = copy;
     return true;
+}
+
+static void free_part(UNUSED void *data, void *part)
+{
+    free(part);
+}
+
+void *history_finish_answer(ProtobufCMessage *draft, bool is_complete, struct failure *failure)
+{
+    void *answer = is_complete ? message_copy(draft) : NULL;
+    if (is_complete && !answer)
+        (void)fail_no_memory(failure);
+    protobuf_c_message_free_unpacked(draft, &(ProtobufCAllocator){.free = free_part});
+    return answer;
 }

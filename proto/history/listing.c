@@ -1,7 +1,6 @@
 /* Reads single jobs into a JobList. */
 #include <stdlib.h>
 
-#include "proto/file.h"
 #include "proto/history/selection.h"
 #include "proto/limits.h"
 #include "proto/util.h"
@@ -131,8 +130,5 @@ Xpud__JobList *history_list_jobs(struct history *history, const Xpud__ListJobs *
         (void)fail_no_memory(failure);
         return NULL;
     }
-    if (fill_list(history, query, list, failure))
-        return list;
-    message_free(list);
-    return NULL;
+    return history_finish_answer(&list->base, fill_list(history, query, list, failure), failure);
 }

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/file.h"
 #include "proto/history/grouping.h"
 #include "proto/limits.h"
 #include "proto/util.h"
@@ -255,8 +254,6 @@ Xpud__Profile *history_get_profile(struct history *history, const Xpud__GetProfi
         return NULL;
     }
     xpud__profile__init(profile);
-    if (fill_profile(history, query, profile, failure))
-        return profile;
-    message_free(profile);
-    return NULL;
+    bool done = fill_profile(history, query, profile, failure);
+    return history_finish_answer(&profile->base, done, failure);
 }

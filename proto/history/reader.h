@@ -19,3 +19,9 @@ bool history_check_profile(const Xpud__GetProfile *query, struct failure *failur
 
 /* Puts a column, as valid UTF-8, in a message's field that is still empty. */
 bool history_copy_text(sqlite3_stmt *select, int column, char **field, struct failure *failure);
+
+/*
+ * Frees an answer that was built with malloc. If it is complete, returns a copy of protobuf-c's
+ * making, which is what message_free takes; otherwise NULL.
+ */
+void *history_finish_answer(ProtobufCMessage *draft, bool is_complete, struct failure *failure);
