@@ -28,3 +28,12 @@ bool prefix_path(const char *relative, char path[PATH_MAX], struct failure *fail
     return fail(failure, NOT_FOUND, "cannot find %s: no folder above this program has " LANDMARK,
                 relative);
 }
+
+bool prefix_find(char prefix[PATH_MAX])
+{
+    struct failure ignored;
+    if (!prefix_path("", prefix, &ignored))
+        return false;
+    prefix[strlen(prefix) - 1] = '\0'; /* its slash */
+    return true;
+}

@@ -9,4 +9,7 @@
 #include "proto/failure.h"
 
 /* The prefix is the folder above bin/, above libexec/xpud/, or above tests/. */
+bool prefix_find(char prefix[PATH_MAX]);
+
+/* Of a file under the prefix. */
 bool prefix_path(const char *relative, char path[PATH_MAX], struct failure *failure);

@@ -149,10 +149,8 @@ static bool examine(struct doctor *doctor, struct failure *failure)
 {
     char prefix[PATH_MAX];
     struct machine machine = {.root = "", .findings = &doctor->findings};
-    if (prefix_path("", prefix, failure)) {
-        prefix[strlen(prefix) - 1] = '\0'; /* its slash */
+    if (prefix_find(prefix))
         machine.prefix = prefix;
-    }
     machine_check_system(&machine);
     if (!show_news(doctor, failure))
         return false;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "client/xpuctl/machine.h"
+#include "proto/tool_search.h"
 #include "proto/util.h"
 
 #define MAX_LINKER_CACHE_BYTES (16U << 20)
@@ -34,18 +35,14 @@ static const struct software libraries[] = {
     {"libpocl.so.2", "libpocl2", "PoCL, for the CPU device", NEEDED_ALWAYS},
 };
 
-static const struct tool {
-    struct software software;
-    const char *system_folder;
-    int mode;
+static const struct {
+    const char *name;
+    const char *purpose;
+    enum need need;
 } tools[] = {
-    {{"clang-15", "clang-15", "for OpenCL C source", NEEDED_ALWAYS}, "/usr/bin", X_OK},
-    {{"llvm-spirv-15", "llvm-spirv-15", "for OpenCL C source and the CPU device", NEEDED_ALWAYS},
-     "/usr/bin",
-     X_OK},
-    {{"nvptx64--nvidiacl.bc", "libclc-15", "to compile for NVIDIA GPUs", NEEDED_FOR_NVIDIA},
-     "/usr/lib/clc",
-     R_OK},
+    {TOOL_CLANG, "for OpenCL C source", NEEDED_ALWAYS},
+    {TOOL_TRANSLATOR, "for OpenCL C source and the CPU device", NEEDED_ALWAYS},
+    {TOOL_LIBCLC, "to compile for NVIDIA GPUs", NEEDED_FOR_NVIDIA},
 };
 
 static const struct software bubblewrap = {"bwrap", "bubblewrap", "for the sandbox", NEEDED_ALWAYS};
@@ -82,10 +79,10 @@ static bool is_for_this_word_size(const char *path)
     return ok;
 }
 
-static bool find_in_folder(struct search *search, const char *folder, size_t length)
+static bool find_in_folder(void *data, const char *folder, int length)
 {
-    if (length == 0 || length >= PATH_MAX ||
-        snprintf(search->path, PATH_MAX, "%.*s/%s", (int)length, folder, search->name) >= PATH_MAX)
+    struct search *search = data;
+    if (snprintf(search->path, PATH_MAX, "%.*s/%s", length, folder, search->name) >= PATH_MAX)
         return false;
     struct machine_text whole = machine_path(search->machine, search->path);
     struct stat info;
@@ -96,13 +93,7 @@ static bool find_in_folder(struct search *search, const char *folder, size_t len
 
 static bool find_in_list(struct search *search, const char *list)
 {
-    while (list && *list) {
-        size_t length = strcspn(list, ":");
-        if (find_in_folder(search, list, length))
-            return true;
-        list += length + (list[length] == ':');
-    }
-    return false;
+    return tool_search_list(list, find_in_folder, search);
 }
 
 /* A packed build brings its own. */
@@ -111,7 +102,7 @@ static bool find_under_prefix(struct search *search, const char *relative)
     char folder[PATH_MAX];
     const char *prefix = search->machine->prefix;
     return prefix && snprintf(folder, sizeof folder, "%s/%s", prefix, relative) < PATH_MAX &&
-           find_in_folder(search, folder, strlen(folder));
+           find_in_folder(search, folder, (int)strlen(folder));
 }
 
 /* Every version of the dynamic linker's cache holds whole paths, each with a NUL after it. */
@@ -121,7 +112,7 @@ static bool find_in_cache(struct search *search, const struct blob *cache)
         const char *text = (const char *)cache->data + at;
         const char *slash = text[0] == '/' ? strrchr(text, '/') : NULL;
         if (slash && strcmp(slash + 1, search->name) == 0 &&
-            find_in_folder(search, text, (size_t)(slash - text)))
+            find_in_folder(search, text, (int)(slash - text)))
             return true;
     }
     return false;
@@ -174,14 +165,15 @@ static void check_libraries(const struct machine *machine)
     blob_fini(&cache);
 }
 
-/* The order is that of daemon/common/tool.h. */
-static bool find_tool(struct search *search, const struct tool *tool)
+static void check_tools(const struct machine *machine)
 {
-    const char *only = getenv("XPUD_TOOL_PATH");
-    if (only)
-        return find_in_list(search, only);
-    return find_under_prefix(search, "libexec/xpud/tools") ||
-           find_in_list(search, getenv("PATH")) || find_in_list(search, tool->system_folder);
+    for (size_t i = 0; i < LENGTH(tools); i++) {
+        struct tool tool = tool_describe(tools[i].name);
+        struct software software = {tool.name, tool.package, tools[i].purpose, tools[i].need};
+        struct search search = {machine, tool.name, tool.access, false, ""};
+        bool found = tool_search(&tool, machine->prefix, find_in_folder, &search);
+        report(&search, found, "compiler", &software);
+    }
 }
 
 static void check_sandbox(const struct machine *machine)
@@ -206,9 +198,6 @@ static void check_sandbox(const struct machine *machine)
 void machine_check_software(const struct machine *machine)
 {
     check_libraries(machine);
-    for (size_t i = 0; i < LENGTH(tools); i++) {
-        struct search search = {machine, tools[i].software.name, tools[i].mode, false, ""};
-        report(&search, find_tool(&search, &tools[i]), "compiler", &tools[i].software);
-    }
+    check_tools(machine);
     check_sandbox(machine);
 }

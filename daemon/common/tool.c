@@ -17,17 +17,9 @@
 
 #define READ_BYTES (64U << 10)
 
-struct tool {
-    const char *name;
-    const char *package;
-    const char *system_folder;
-    int access;
-};
-
-static const struct tool tools[] = {
-    {TOOL_CLANG, "clang-15", "/usr/bin", X_OK},
-    {TOOL_TRANSLATOR, "llvm-spirv-15", "/usr/bin", X_OK},
-    {TOOL_LIBCLC, "libclc-15", "/usr/lib/clc", R_OK},
+struct search {
+    struct tool tool;
+    char *path;
 };
 
 /* One of a tool's two output pipes. */
@@ -41,54 +33,29 @@ struct capture {
 };
 
 /* The result is absolute, so that it holds in the folder where the tool runs. */
-static bool find_in_folder(const struct tool *tool, const char *folder, int length,
-                           char path[PATH_MAX])
+static bool find_in_folder(void *data, const char *folder, int length)
 {
+    const struct search *search = data;
     char base[PATH_MAX] = "";
     bool relative = folder[0] != '/';
-    if (length == 0 || (relative && !getcwd(base, sizeof base)))
+    if (relative && !getcwd(base, sizeof base))
         return false;
-    int size = snprintf(path, PATH_MAX, "%s%s%.*s/%s", base, relative ? "/" : "", length, folder,
-                        tool->name);
+    int size = snprintf(search->path, PATH_MAX, "%s%s%.*s/%s", base, relative ? "/" : "", length,
+                        folder, search->tool.name);
     struct stat info;
-    return size < PATH_MAX && stat(path, &info) == 0 && S_ISREG(info.st_mode) &&
-           access(path, tool->access) == 0;
-}
-
-static bool find_in_list(const struct tool *tool, const char *list, char path[PATH_MAX])
-{
-    while (list && *list) {
-        size_t length = strcspn(list, ":");
-        if (length < PATH_MAX && find_in_folder(tool, list, (int)length, path))
-            return true;
-        list += length + (list[length] == ':');
-    }
-    return false;
-}
-
-static bool find_by_default(const struct tool *tool, char path[PATH_MAX])
-{
-    char packed[PATH_MAX];
-    struct failure ignored;
-    if (prefix_path("libexec/xpud/tools", packed, &ignored) &&
-        find_in_folder(tool, packed, (int)strlen(packed), path))
-        return true;
-    return find_in_list(tool, getenv("PATH"), path) ||
-           find_in_list(tool, tool->system_folder, path);
+    return size < PATH_MAX && stat(search->path, &info) == 0 && S_ISREG(info.st_mode) &&
+           access(search->path, search->tool.access) == 0;
 }
 
 bool tool_find(const char *name, char path[PATH_MAX], struct failure *failure)
 {
-    struct tool tool = {name, name, "/usr/bin", X_OK};
-    for (size_t i = 0; i < LENGTH(tools); i++) {
-        if (strcmp(tools[i].name, name) == 0)
-            tool = tools[i];
-    }
-    const char *only = getenv("XPUD_TOOL_PATH");
-    if (only ? find_in_list(&tool, only, path) : find_by_default(&tool, path))
+    char prefix[PATH_MAX];
+    struct search search = {.tool = tool_describe(name)};
+    search.path = path;
+    if (tool_search(&search.tool, prefix_find(prefix) ? prefix : NULL, find_in_folder, &search))
         return true;
     return fail(failure, UNSUPPORTED, "%s is not installed%s: Debian's package %s has it", name,
-                only ? " in XPUD_TOOL_PATH" : "", tool.package);
+                getenv("XPUD_TOOL_PATH") ? " in XPUD_TOOL_PATH" : "", search.tool.package);
 }
 
 /* A file rather than a pipe: writing to it neither blocks nor raises SIGPIPE. */

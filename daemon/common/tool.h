@@ -1,19 +1,10 @@
-/*
- * Finds and runs the LLVM tools. Any thread may call these; tool_run blocks until its tool ends.
- *
- * If XPUD_TOOL_PATH is set, only its colon-separated folders are searched, so an empty value means
- * that nothing is installed. Otherwise the order is PREFIX/libexec/xpud/tools, where a packed build
- * keeps them, then PATH, then the folder that Debian uses.
- */
+/* Finds and runs the LLVM tools. Any thread may call these; tool_run blocks until one ends. */
 #pragma once
 
 #include <limits.h>
 
 #include "proto/file.h"
-
-#define TOOL_CLANG "clang-15"
-#define TOOL_TRANSLATOR "llvm-spirv-15"
-#define TOOL_LIBCLC "nvptx64--nvidiacl.bc" /* a library for clang, not a program */
+#include "proto/tool_search.h"
 
 /* Fails with UNSUPPORTED, naming the Debian package, if it is not installed. */
 bool tool_find(const char *name, char path[PATH_MAX], struct failure *failure);

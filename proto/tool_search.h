@@ -1,0 +1,35 @@
+/*
+ * Which LLVM tools xpud needs, and the order of the folders in which it looks for them. The daemon
+ * runs them, and `xpuctl doctor` reports on them.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define TOOL_CLANG "clang-15"
+#define TOOL_TRANSLATOR "llvm-spirv-15"
+#define TOOL_LIBCLC "nvptx64--nvidiacl.bc" /* a library for clang, not a program */
+
+struct tool {
+    const char *name;
+    const char *package; /* Debian's */
+    const char *system_folder;
+    int access; /* X_OK or R_OK */
+};
+
+/* Any other name is taken for a program, in a package of that name. */
+struct tool tool_describe(const char *name);
+
+/* Says whether the folder has what is sought. Its name is not empty, and may have no NUL. */
+typedef bool folder_fn(void *data, const char *folder, int length);
+
+/* Tries colon-separated folders until one has it. `list` may be NULL. */
+bool tool_search_list(const char *list, folder_fn *has, void *data);
+
+/*
+ * If XPUD_TOOL_PATH is set, only its folders are tried, so an empty value means that nothing is
+ * installed. Otherwise the order is PREFIX/libexec/xpud/tools, where a packed build keeps its
+ * tools, then PATH, then the folder that Debian uses. `prefix` may be NULL.
+ */
+bool tool_search(const struct tool *tool, const char *prefix, folder_fn *has, void *data);
