@@ -7,7 +7,7 @@
 #include "daemon/supervisor/context.h"
 #include "daemon/supervisor/descriptors.h"
 #include "daemon/supervisor/request.h"
-#include "daemon/telemetry/job_counters.h"
+#include "daemon/telemetry/registry.h"
 
 static void on_request(void *owner, void *message, struct fd_list *fds)
 {
@@ -97,7 +97,7 @@ void client_close(struct client *client, const struct failure *why)
     if (why) {
         log_warning("dropped client %" PRIu64 " (pid %d): %s", client->id, client->peer.pid,
                     why->message);
-        job_counters_add_refusal(client->server->job_counters, REFUSED_CONNECTION, why->code);
+        registry_add_refusal(client->server->registry, REFUSED_CONNECTION, why->code);
         say_farewell(client->channel, why);
     }
     channel_free(client->channel);

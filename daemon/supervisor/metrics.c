@@ -5,7 +5,7 @@
 #include "daemon/supervisor/journal_reader.h"
 #include "daemon/supervisor/sensor_metrics.h"
 #include "daemon/telemetry/exposition.h"
-#include "daemon/telemetry/job_counters.h"
+#include "daemon/telemetry/registry.h"
 
 static struct short_text index_text(const struct device *device)
 {
@@ -88,7 +88,7 @@ void metrics_write(FILE *out, void *data)
                  (double)server->device_count);
     write_readiness(out, server);
     write_single(out, "xpud_clients", "gauge", "Open connections.", (double)server->client_count);
-    job_counters_write(server->job_counters, out);
+    registry_write(server->registry, out);
     write_history(out, server);
     sensor_metrics_write(out, server);
 }

@@ -5,7 +5,7 @@
 
 #include "daemon/supervisor/descriptors.h"
 #include "daemon/supervisor/handlers.h"
-#include "daemon/telemetry/job_counters.h"
+#include "daemon/telemetry/registry.h"
 
 #define RETRY_DELAY_MS 2
 
@@ -106,8 +106,8 @@ void request_reply(struct request *request, Xpud__Reply *reply, int fd)
 {
     reply->id = request->message->id;
     if (reply->failure && request->client->channel && !rule_of(request->message)->always_fails)
-        job_counters_add_refusal(request->client->server->job_counters, REFUSED_REQUEST,
-                                 reply->failure->code);
+        registry_add_refusal(request->client->server->registry, REFUSED_REQUEST,
+                             reply->failure->code);
     if (request->client->channel)
         channel_send(request->client->channel, &reply->base, &fd, fd >= 0);
     request_free(request);

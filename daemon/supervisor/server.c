@@ -19,7 +19,7 @@
 #include "daemon/supervisor/settings.h"
 #include "daemon/supervisor/worker.h"
 #include "daemon/telemetry/http.h"
-#include "daemon/telemetry/job_counters.h"
+#include "daemon/telemetry/registry.h"
 
 #define DRAIN_TIMEOUT_MS 10000
 
@@ -112,8 +112,8 @@ static void on_devices_found(struct server *server)
 static bool open_metrics(struct server *server, struct failure *failure)
 {
     const struct options *options = server->options;
-    server->job_counters = job_counters_new();
-    if (!server->job_counters)
+    server->registry = registry_new();
+    if (!server->registry)
         return fail_no_memory(failure);
     if (!options->metrics_address)
         return true;
@@ -180,7 +180,7 @@ static void server_fini(struct server *server)
         free(server->missing_drivers[i]);
     sandbox_free(server->sandbox);
     config_free(server->config);
-    job_counters_free(server->job_counters);
+    registry_free(server->registry);
     for (size_t i = 0; i < LENGTH(server->signals); i++)
         close_handle(&server->signals[i]);
     uv_run(&server->loop, UV_RUN_DEFAULT);

@@ -30,7 +30,7 @@ struct server {
     int state_lock;
     struct acceptor *acceptor;
     struct store *store;
-    struct job_counters *job_counters;
+    struct registry *registry;
     struct http_server *http;
 
     struct probe *probes[DRIVER_COUNT];

@@ -8,7 +8,7 @@
 #include "daemon/supervisor/placement.h"
 #include "daemon/supervisor/trial.h"
 #include "daemon/supervisor/watchdog.h"
-#include "daemon/telemetry/job_counters.h"
+#include "daemon/telemetry/registry.h"
 
 #define WORKER_PROGRAM "libexec/xpud/xpud-worker"
 
@@ -25,7 +25,7 @@ struct worker *worker_new(struct server *server, struct device *device, struct t
     uint32_t index = device->description.index;
     struct share *share = &tenant->shares[index];
     if (!share->meter)
-        share->meter = job_counters_add_meter(server->job_counters, index, tenant->name);
+        share->meter = registry_add_meter(server->registry, index, tenant->name);
     struct worker *worker = share->meter ? calloc(1, sizeof *worker) : NULL;
     if (!worker) {
         fail_no_memory(failure);

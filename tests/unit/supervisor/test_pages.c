@@ -6,7 +6,7 @@
 #include "daemon/store/store.h"
 #include "daemon/supervisor/metrics.h"
 #include "daemon/supervisor/trial.h"
-#include "daemon/telemetry/job_counters.h"
+#include "daemon/telemetry/registry.h"
 
 #define DRIVER_TIMEOUT_MS 60000
 
@@ -26,9 +26,9 @@ static void set_up(void)
     ck_assert_int_eq(uv_loop_init(&server.loop), 0);
     assert_succeeds(file_make_folders(state_dir.text, &failure));
     assert_succeeds(server.store = store_open(&server.loop, state_dir.text, &failure));
-    server.job_counters = job_counters_new();
-    ck_assert_ptr_nonnull(server.job_counters);
-    worker.share->meter = job_counters_add_meter(server.job_counters, 0, tenant.name);
+    server.registry = registry_new();
+    ck_assert_ptr_nonnull(server.registry);
+    worker.share->meter = registry_add_meter(server.registry, 0, tenant.name);
     ck_assert_ptr_nonnull(worker.share->meter);
     device.description.properties = &properties;
     list_init(&server.tenants);
@@ -40,7 +40,7 @@ static void set_up(void)
 
 static void tear_down(void)
 {
-    job_counters_free(server.job_counters);
+    registry_free(server.registry);
     store_close(server.store);
     uv_run(&server.loop, UV_RUN_DEFAULT);
     uv_loop_close(&server.loop);

@@ -2,25 +2,25 @@
 #include <stdlib.h>
 
 #include "daemon/telemetry/exposition.h"
-#include "daemon/telemetry/job_counters.h"
+#include "daemon/telemetry/registry.h"
 #include "proto/util.h"
 #include "tests/support/test.h"
 
-static struct job_counters *counters;
+static struct registry *registry;
 static FILE *out;
 static char *text;
 static size_t text_size;
 
 static void set_up(void)
 {
-    counters = job_counters_new();
+    registry = registry_new();
     out = open_memstream(&text, &text_size);
-    ck_assert(counters && out);
+    ck_assert(registry && out);
 }
 
 static void tear_down(void)
 {
-    job_counters_free(counters);
+    registry_free(registry);
     fclose(out);
     free(text);
 }
@@ -54,7 +54,7 @@ static void add(struct meter *meter, Xpud__Code status, uint64_t duration_ns)
 
 static struct meter *new_meter(uint32_t device, const char *tenant)
 {
-    struct meter *meter = job_counters_add_meter(counters, device, tenant);
+    struct meter *meter = registry_add_meter(registry, device, tenant);
     ck_assert_ptr_nonnull(meter);
     return meter;
 }
@@ -89,7 +89,7 @@ START_TEST(jobs_are_counted_by_device_tenant_and_status)
     add(elsewhere, XPUD__CODE__DEVICE_FAULT, 0);
     add(elsewhere, (Xpud__Code)1000, 0);
     add(elsewhere, (Xpud__Code)-1, 0);
-    job_counters_write(counters, out);
+    registry_write(registry, out);
     assert_contains(
         written(),
         "xpud_jobs_total{device=\"0\",tenant=\"big\",kind=\"copy\",status=\"ok\"} 300\n");
@@ -109,7 +109,7 @@ START_TEST(the_histogram_is_cumulative_and_leaves_out_unmeasured_jobs)
     add(meter, XPUD__CODE__OK, NS_PER_MS + 1);
     add(meter, XPUD__CODE__OK, 200 * NS_PER_S);
     add(meter, XPUD__CODE__CANCELLED, 0);
-    job_counters_write(counters, out);
+    registry_write(registry, out);
     assert_contains(written(), "le=\"0.0003\"} 0\n");
     assert_contains(written(), "le=\"0.001\"} 1\n");
     assert_contains(written(), "le=\"0.003\"} 2\n");
@@ -124,7 +124,7 @@ END_TEST
 
 START_TEST(endless_tenants_make_bounded_series_and_lose_no_job)
 {
-    static char names[JOB_COUNTERS_NAMED_METERS + 1000][16];
+    static char names[REGISTRY_NAMED_METERS + 1000][16];
     size_t lines[2] = {0};
     size_t scrapes = 0;
     for (size_t i = 0; i < LENGTH(names); i++) {
@@ -132,8 +132,8 @@ START_TEST(endless_tenants_make_bounded_series_and_lose_no_job)
         struct meter *meter = new_meter(0, names[i]);
         add(meter, XPUD__CODE__OK, NS_PER_MS);
         meter->values[METER_HOST_BYTES] = 2;
-        if (i == JOB_COUNTERS_NAMED_METERS || i == LENGTH(names) - 1) {
-            job_counters_write(counters, out);
+        if (i == REGISTRY_NAMED_METERS || i == LENGTH(names) - 1) {
+            registry_write(registry, out);
             lines[scrapes++] = occurrences("\n");
         }
     }
@@ -149,7 +149,7 @@ START_TEST(tenants_with_one_name_share_their_series)
     add(new_meter(0, "twin"), XPUD__CODE__OK, 0);
     add(new_meter(0, "between"), XPUD__CODE__OK, 0);
     add(new_meter(0, "twin"), XPUD__CODE__OK, 0);
-    job_counters_write(counters, out);
+    registry_write(registry, out);
     ck_assert_uint_eq(occurrences("tenant=\"twin\""), occurrences("tenant=\"between\""));
     assert_contains(written(), "tenant=\"twin\",kind=\"copy\",status=\"ok\"} 2\n");
 }
@@ -158,8 +158,8 @@ END_TEST
 START_TEST(counters_for_alerts_start_at_zero)
 {
     new_meter(0, "t");
-    job_counters_add_refusal(counters, REFUSED_REQUEST, XPUD__CODE__BAD_MODULE);
-    job_counters_write(counters, out);
+    registry_add_refusal(registry, REFUSED_REQUEST, XPUD__CODE__BAD_MODULE);
+    registry_write(registry, out);
     assert_contains(written(), "status=\"device_fault\"} 0\n");
     assert_contains(written(), "status=\"job_timeout\"} 0\n");
     assert_contains(written(), "xpud_worker_restarts_total{device=\"0\",tenant=\"t\"} 0\n");

@@ -1,4 +1,4 @@
-#include "daemon/telemetry/job_counters.h"
+#include "daemon/telemetry/registry.h"
 
 #include <stdlib.h>
 
@@ -19,64 +19,63 @@ static const struct {
                             REASON(DENIED) | REASON(LIMIT) | REASON(PROTOCOL)},
 };
 
-struct job_counters {
+struct registry {
     struct meter **meters;
     size_t meter_count;
     uint64_t refusals[REFUSED_COUNT][METER_STATUSES];
 };
 
-struct job_counters *job_counters_new(void)
+struct registry *registry_new(void)
 {
-    return calloc(1, sizeof(struct job_counters));
+    return calloc(1, sizeof(struct registry));
 }
 
-void job_counters_free(struct job_counters *counters)
+void registry_free(struct registry *registry)
 {
-    if (!counters)
+    if (!registry)
         return;
-    for (size_t i = 0; i < counters->meter_count; i++)
-        free(counters->meters[i]);
-    free(counters->meters);
-    free(counters);
+    for (size_t i = 0; i < registry->meter_count; i++)
+        free(registry->meters[i]);
+    free(registry->meters);
+    free(registry);
 }
 
-struct meter *job_counters_add_meter(struct job_counters *counters, uint32_t device,
-                                     const char *tenant)
+struct meter *registry_add_meter(struct registry *registry, uint32_t device, const char *tenant)
 {
-    size_t count = counters->meter_count;
-    struct meter **meters = reallocarray(counters->meters, count + 1, sizeof(struct meter *));
+    size_t count = registry->meter_count;
+    struct meter **meters = reallocarray(registry->meters, count + 1, sizeof(struct meter *));
     if (!meters)
         return NULL;
-    counters->meters = meters;
+    registry->meters = meters;
     struct meter *meter = calloc(1, sizeof *meter);
     if (!meter)
         return NULL;
     meter->device = device;
-    meter->tenant = count < JOB_COUNTERS_NAMED_METERS ? tenant : JOB_COUNTERS_OTHER_TENANT;
-    meters[counters->meter_count++] = meter;
+    meter->tenant = count < REGISTRY_NAMED_METERS ? tenant : REGISTRY_OTHER_TENANT;
+    meters[registry->meter_count++] = meter;
     return meter;
 }
 
-void job_counters_add_refusal(struct job_counters *counters, enum refused what, Xpud__Code reason)
+void registry_add_refusal(struct registry *registry, enum refused what, Xpud__Code reason)
 {
-    counters->refusals[what][meter_status_index(reason)]++;
+    registry->refusals[what][meter_status_index(reason)]++;
 }
 
-static void write_refusals(const struct job_counters *counters, enum refused what, FILE *out)
+static void write_refusals(const struct registry *registry, enum refused what, FILE *out)
 {
     const char *name = refusal_families[what].name;
     exposition_family(out, name, "counter", refusal_families[what].help);
     for (Xpud__Code reason = 0; reason < METER_STATUSES; reason++) {
-        uint64_t count = counters->refusals[what][reason];
+        uint64_t count = registry->refusals[what][reason];
         const struct label label = {"reason", code_name(reason)};
         if (count > 0 || refusal_families[what].from_zero & (1ULL << reason))
             exposition_sample(out, name, &label, 1, (double)count);
     }
 }
 
-void job_counters_write(struct job_counters *counters, FILE *out)
+void registry_write(struct registry *registry, FILE *out)
 {
-    meter_write_all(out, counters->meters, counters->meter_count);
+    meter_write_all(out, registry->meters, registry->meter_count);
     for (enum refused what = 0; what < REFUSED_COUNT; what++)
-        write_refusals(counters, what, out);
+        write_refusals(registry, what, out);
 }
