@@ -146,7 +146,7 @@ static bool start(struct server *server, struct failure *failure)
     if (!server->store)
         return false;
     server->last_client_id = store_last_client(server->store);
-    return settings_prepare_sandbox(server, failure) && open_metrics(server, failure) &&
+    return settings_apply_at_start(server, failure) && open_metrics(server, failure) &&
            probe_start_all(server, on_devices_found, failure);
 }
 

@@ -36,9 +36,8 @@ static void apply_retention(struct server *server)
         store_set_retention(server->store, &retention);
 }
 
-bool settings_prepare_sandbox(struct server *server, struct failure *failure)
+static bool prepare_sandbox(struct server *server, struct failure *failure)
 {
-    apply_retention(server);
     enum sandbox_policy policy = server->config->sandbox;
     if (policy == SANDBOX_OFF)
         fail(failure, UNSUPPORTED, "its configuration turns the sandbox off");
@@ -49,6 +48,12 @@ bool settings_prepare_sandbox(struct server *server, struct failure *failure)
     text_copy(server->no_sandbox, sizeof server->no_sandbox, failure->message);
     log_warning("serving only this user and root, because %s", server->no_sandbox);
     return true;
+}
+
+bool settings_apply_at_start(struct server *server, struct failure *failure)
+{
+    apply_retention(server);
+    return prepare_sandbox(server, failure);
 }
 
 static void apply(struct server *server, struct config *config)

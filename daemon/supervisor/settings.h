@@ -1,5 +1,4 @@
-/* Reads the configuration at start-up and again on SIGHUP, and sets up the sandbox that it asks
- * for. */
+/* Reads the configuration and applies it, at start-up and again on SIGHUP. */
 #pragma once
 
 #include "daemon/config/config.h"
@@ -8,9 +7,11 @@
 /* A default file that does not exist gives the defaults. It may block. */
 struct config *settings_read(const struct options *options, struct failure *failure);
 
-/* Also gives the open store its retention. Fails only if the configuration requires a sandbox and
- * there can be none. */
-bool settings_prepare_sandbox(struct server *server, struct failure *failure);
+/*
+ * Gives the open store its retention, and sets up the sandbox. Fails only if the configuration
+ * requires a sandbox and there can be none.
+ */
+bool settings_apply_at_start(struct server *server, struct failure *failure);
 
 /* In the background. A bad file is logged, and changes nothing. */
 void settings_reload(struct server *server);
