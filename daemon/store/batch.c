@@ -183,13 +183,14 @@ static void count_unnamed(struct batch *batch, const struct job_record *named)
 
 /* ---- Rows ---- */
 
-static bool reserve_row(struct batch *batch)
+static bool reserve_row(struct batch *batch, const struct series *series)
 {
+    uint32_t most = BATCH_ROWS + (series->row_count < QUIET_SERIES_ROWS ? BATCH_SPARE_ROWS : 0);
+    if (batch->row_count >= most)
+        return false;
     if (batch->row_count < batch->row_capacity)
         return true;
-    if (batch->row_count == BATCH_ROWS)
-        return false;
-    uint32_t capacity = batch->row_capacity ? 2 * batch->row_capacity : FIRST_ROW_CAPACITY;
+    uint32_t capacity = MIN(MAX(2 * batch->row_capacity, FIRST_ROW_CAPACITY), most);
     struct batch_row *rows = reallocarray(batch->rows, capacity, sizeof *rows);
     if (!rows)
         return false;
@@ -241,7 +242,7 @@ bool batch_add(struct batch *batch, const struct job_record *record)
         return false;
     }
     count(series, &job);
-    if (!reserve_row(batch))
+    if (!reserve_row(batch, series))
         return false;
     add_row(batch, series, &job);
     return true;

@@ -10,6 +10,10 @@
 #define BATCH_ROWS 131072
 #define BATCH_SLOTS 16384
 
+/* Beyond BATCH_ROWS, for series that have few, so that a flood does not cost others their rows. */
+#define BATCH_SPARE_ROWS 16384
+#define QUIET_SERIES_ROWS 256
+
 /* Past this much in series, jobs are counted without their names; past twice this, not at all. */
 #define BATCH_SERIES_BYTES (16U << 20)
 #define UNNAMED "(other)"

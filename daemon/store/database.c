@@ -104,8 +104,13 @@ static void keep_log_on_close(struct database *database, bool keep)
 
 void database_close(struct database *database)
 {
-    if (database->sql.handle && database->sql.damaged)
+    sqlite3 *handle = database->sql.handle;
+    /* SQLite leaves a moved file's log behind, and would apply it to the next file of that name. */
+    if (handle && database->sql.damaged)
         keep_log_on_close(database, true);
+    else if (handle && database->is_ours && database_has_moved(database))
+        sqlite3_wal_checkpoint_v2(handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    database->is_ours = false;
     sql_close(&database->sql);
 }
 
@@ -168,6 +173,7 @@ static bool open_file(struct database *database, struct failure *failure)
         !sql_inspect(sql, "SELECT last_client FROM counters", &last_client, failure))
         return false;
     database->last_client = (uint64_t)last_client;
+    database->is_ours = true;
     keep_log_on_close(database, false);
     return true;
 }

@@ -10,6 +10,7 @@ struct database {
     char path[PATH_MAX];
     struct sql sql;       /* the one connection that writes; its handle is NULL while closed */
     uint64_t last_client; /* the largest client id when it was opened */
+    bool is_ours;         /* it is open, and has passed the checks */
 };
 
 /* Makes the folder if need be, and leaves the database closed. */

@@ -22,6 +22,7 @@ struct pass {
     struct failure *failure;
     long long first_job; /* the oldest id that may still be there */
     long long end_job;   /* past the newest */
+    long long future_ns; /* only a clock that was wrong has dated anything this late */
 };
 
 static bool run(struct pass *pass, long long *value, const char *format, ...)
@@ -64,6 +65,12 @@ bool retention_measure(struct sql *sql, struct footprint *footprint, struct fail
 
 /* ---- Removing. Each tier notes the time from which it is still whole. ---- */
 
+/* A note of a time in the future would discredit every entry until then. */
+static long long plausible_ns(const struct pass *pass, enum tier tier, long long end_ns)
+{
+    return MIN(end_ns, tier_round_up(tier, pass->future_ns));
+}
+
 static bool remove_unused_names(struct pass *pass)
 {
     return run(pass, NULL,
@@ -78,9 +85,10 @@ static bool remove_jobs_before(struct pass *pass, long long id)
     return run(pass, NULL,
                "DELETE FROM job_rows WHERE id < %lld;"
                "UPDATE tiers SET whole_since_ns = max(whole_since_ns, ifnull((SELECT "
-               "  max(+start_ns) + %lld FROM minutes WHERE first_job < %lld), 0)) WHERE tier = %d;"
+               "  max(+start_ns) + %lld FROM minutes WHERE first_job < %lld AND +start_ns < %lld"
+               "  ), 0)) WHERE tier = %d;"
                "DELETE FROM minutes WHERE first_job < %lld AND last_job < %lld",
-               id, MINUTE_NS, id, TIER_JOBS, id, id) &&
+               id, MINUTE_NS, id, pass->future_ns, TIER_JOBS, id, id) &&
            remove_unused_names(pass);
 }
 
@@ -100,7 +108,7 @@ static bool remove_summaries(struct pass *pass, enum tier tier, long long before
                "DELETE FROM summaries WHERE (" SUMMARY_KEY ") IN (SELECT " SUMMARY_KEY
                "  FROM summaries WHERE tier = %d AND start_ns < %lld ORDER BY start_ns LIMIT %d);"
                "UPDATE tiers SET whole_since_ns = max(whole_since_ns, %lld) WHERE tier = %d",
-               tier, before_ns, STEP_SUMMARIES, end_ns, tier) &&
+               tier, before_ns, STEP_SUMMARIES, plausible_ns(pass, tier, end_ns), tier) &&
            (tier != TIER_DAYS ||
             run(pass, NULL, "DELETE FROM gaps WHERE until_ns <= %lld", end_ns)) &&
            remove_unused_names(pass);
@@ -196,6 +204,7 @@ bool retention_apply(struct sql *sql, const struct retention *retention,
                      const struct footprint *before, bool *more, struct failure *failure)
 {
     struct pass pass = {.sql = sql, .failure = failure};
+    pass.future_ns = (long long)unix_ns() + 2 * MINUTE_NS;
     struct footprint after;
     *more = false;
     bool too_large = false;

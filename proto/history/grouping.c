@@ -21,7 +21,9 @@ static const struct {
     [XPUD__PROFILE_KEY__BY_DEVICE] = {"NULL, NULL, o.device, 0", JOIN_ORIGIN},
 };
 
-#define SHARED_COLUMNS "r.status IS NOT (SELECT id FROM words WHERE name = 'ok'), r.bytes, "
+#define SHARED_COLUMNS                                        \
+    "r.kind IS (SELECT id FROM words WHERE name = 'batch'), " \
+    "r.status IS NOT (SELECT id FROM words WHERE name = 'ok'), r.bytes, "
 static const char job_columns[] = SHARED_COLUMNS "r.duration_ns, max(r.wait_ns, 0)";
 static const char summary_columns[] =
     SHARED_COLUMNS "r.total_ns, r.wait_total_ns, r.count, r.measured, r.max_ns, r.run_histogram, "
@@ -30,7 +32,8 @@ static const char summary_columns[] =
 enum column {
     COLUMN_TEXTS,
     COLUMN_NUMBERS = COLUMN_TEXTS + 2,
-    COLUMN_FAILED = COLUMN_NUMBERS + 2,
+    COLUMN_IS_BATCH = COLUMN_NUMBERS + 2,
+    COLUMN_FAILED,
     COLUMN_BYTES,
     COLUMN_RUN_NS,
     COLUMN_WAIT_NS,
@@ -153,6 +156,9 @@ static bool take_row(sqlite3_stmt *select, void *data, struct failure *failure)
         return fail_no_memory(failure);
     bool is_summary = sqlite3_column_count(select) > COLUMN_COUNT;
     int64_t count = is_summary ? sqlite3_column_int64(select, COLUMN_COUNT) : 1;
+    /* A batch is the time of jobs that are counted themselves. */
+    if (!grouping->counts_batches && sqlite3_column_int(select, COLUMN_IS_BATCH))
+        count = 0;
     group->count = add_saturating(group->count, count);
     if (sqlite3_column_int(select, COLUMN_FAILED))
         group->failed = add_saturating(group->failed, count);
@@ -174,6 +180,8 @@ bool grouping_count(struct grouping *grouping, const struct selection *selection
 {
     if (selection->since_ns >= selection->until_ns)
         return true;
+    const char *kind = selection->filter->kind;
+    grouping->counts_batches = grouping->key == XPUD__PROFILE_KEY__BY_KERNEL || (kind && kind[0]);
     char columns[512];
     snprintf(columns, sizeof columns, "%s, %s", keys[grouping->key].columns,
              tier == TIER_JOBS ? job_columns : summary_columns);

@@ -5,7 +5,8 @@
 
 struct grouping {
     Xpud__ProfileKey key;
-    void *tree; /* of tsearch */
+    bool counts_batches; /* only where no row can hold both a batch and its jobs */
+    void *tree;          /* of tsearch */
     struct group *newest;
     size_t count;
     size_t bytes;

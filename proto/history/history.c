@@ -8,8 +8,12 @@
 #include <sys/stat.h>
 
 #include "proto/file.h"
+#include "proto/limits.h"
 #include "proto/text.h"
 #include "proto/util.h"
+
+/* More than any name, histogram or statement of the schema takes. */
+#define MAX_VALUE_BYTES (32 << 10)
 
 static bool find_file(const char *path, char file[PATH_MAX], struct failure *failure)
 {
@@ -50,7 +54,11 @@ static bool open_with(struct sql *sql, const char *file, const char *parameters,
     if (!sql_open(sql, uri, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, failure))
         return false;
     sqlite3_db_config(sql->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    /* The file may be anyone's. A view in a table's place could run for ever. */
     sqlite3_db_config(sql->handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_db_config(sql->handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_drop_modules(sql->handle, NULL);
+    sqlite3_limit(sql->handle, SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES);
     return true;
 }
 
@@ -115,7 +123,7 @@ void history_close(struct history *history)
 bool history_copy_text(sqlite3_stmt *select, int column, char **field, struct failure *failure)
 {
     const char *text = sql_text(select, column);
-    char *copy = text ? strdup(text) : NULL;
+    char *copy = text ? strndup(text, LIMIT_KERNEL_NAME_BYTES) : NULL;
     if (!copy)
         return fail_no_memory(failure);
     text_repair_utf8(copy);

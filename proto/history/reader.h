@@ -17,7 +17,7 @@ bool history_init(struct history *history, const char *path, struct failure *fai
 bool history_check_listing(const Xpud__ListJobs *query, struct failure *failure);
 bool history_check_profile(const Xpud__GetProfile *query, struct failure *failure);
 
-/* Puts a column, as valid UTF-8, in a message's field that is still empty. */
+/* Puts a column, as valid UTF-8 no longer than a name can be, in a field that is still empty. */
 bool history_copy_text(sqlite3_stmt *select, int column, char **field, struct failure *failure);
 
 /*

@@ -67,9 +67,10 @@ START_TEST(metrics_show_clients_memory_and_durations)
     session_alloc(&the, XPUD_MEMORY_SHARED, 100);
     assert_ok(xpud_event_wait(session_launch(&the, the.queue, "empty", NULL, 0), XPUD_FOREVER));
     ck_assert_double_eq(daemon_metric(&shared_daemon, count, "kind=\"kernel\""), before + 1);
-    ck_assert_double_eq(daemon_metric(&shared_daemon, "xpud_clients", ""), 1);
-    ck_assert_double_eq(daemon_metric(&shared_daemon, "xpud_memory_used_bytes", "kind=\"shared\""),
-                        2 << 20);
+    /* An earlier test's client may still be leaving. */
+    wait_until(daemon_metric(&shared_daemon, "xpud_clients", "") == 1);
+    wait_until(daemon_metric(&shared_daemon, "xpud_memory_used_bytes", "kind=\"shared\"") ==
+               2 << 20);
     assert_contains(daemon_http_get(&shared_daemon, "/healthz"), " 200 ");
 }
 END_TEST

@@ -15,6 +15,7 @@ static void set_up(void)
     retention = RETENTION_UNLIMITED;
     assert_succeeds(database_init(&database, folder.text, &failure));
     assert_succeeds(database_open(&database, &failure));
+    assert_succeeds(sql_execute(&database.sql, "PRAGMA synchronous = OFF", &failure));
 }
 
 static void tear_down(void)

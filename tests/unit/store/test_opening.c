@@ -123,6 +123,20 @@ START_TEST(each_refusal_says_which_it_is)
 }
 END_TEST
 
+START_TEST(a_forged_file_takes_neither_endless_time_nor_memory)
+{
+    struct job_record job = sample_job(&sample_origin);
+    batch_add(&batch, &job);
+    direct_write();
+    outside_query("UPDATE kernels SET name = hex(zeroblob(10000))");
+    ck_assert_uint_eq(strlen(direct_list(NULL)->jobs[0]->kernel), LIMIT_KERNEL_NAME_BYTES);
+    outside_query("UPDATE kernels SET name = hex(zeroblob(100000))");
+    assert_fails(count_jobs(database.path), SYSTEM, "too big");
+    outside_query("ALTER TABLE job_rows RENAME TO a; CREATE VIEW job_rows AS SELECT * FROM a");
+    assert_fails(count_jobs(database.path), SYSTEM, "view \"job_rows\" prohibited");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("opening");
@@ -130,5 +144,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, a_file_is_read_and_left_as_it_was, 0, STATE_COUNT);
     tcase_add_loop_test(tcase, the_folder_need_not_be_writable, 0, STATE_COUNT);
     tcase_add_test(tcase, each_refusal_says_which_it_is);
+    tcase_add_test(tcase, a_forged_file_takes_neither_endless_time_nor_memory);
     return suite;
 }

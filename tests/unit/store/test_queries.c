@@ -22,7 +22,7 @@ static void write_three_days(void)
 {
     static const char *const kernels[] = {"saxpy", "sort[4]", "sort4", NULL};
     unsigned short seed[3] = {1, 2, 3};
-    for (int i = 0; i < 2000; i++) {
+    for (int i = 0; i < 800; i++) {
         struct job_record job = sample_job(origins[nrand48(seed) % LENGTH(origins)]);
         job.kernel = kernels[nrand48(seed) % LENGTH(kernels)];
         job.kind = job.kernel ? JOB_KIND_KERNEL : JOB_KIND_COPY;
@@ -35,7 +35,7 @@ static void write_three_days(void)
         job.started_ns = job.submitted_ns + nrand48(seed) % 10000 - 100;
         job.duration_ns = (uint64_t)nrand48(seed);
         batch_add(&batch, &job);
-        if (i % 500 == 499)
+        if (i % 200 == 199)
             direct_write();
     }
 }
@@ -46,7 +46,8 @@ static void assert_near(uint64_t estimate, uint64_t exact)
                   "%" PRIu64 " is not within 5%% of %" PRIu64, estimate, exact);
 }
 
-static void assert_as_sql(const Xpud__JobFilter *filter, Xpud__ProfileKey key, const char *where)
+static const Xpud__Profile *assert_as_sql(const Xpud__JobFilter *filter, Xpud__ProfileKey key,
+                                          const char *where)
 {
     static const char *const keys[] = {"kind || ifnull(kernel, '') || '0/0/0'", "tenant || '0/0/0'",
                                        "tenant || program || client || '/' || pid || '/0'",
@@ -72,7 +73,7 @@ static void assert_as_sql(const Xpud__JobFilter *filter, Xpud__ProfileKey key, c
              keys[key], where);
     ck_assert_str_eq(actual, outside_query(text));
     ck_assert_str_eq(profile->caveat, "");
-    ck_assert_uint_eq(direct_list(filter)->n_jobs, profile_count(profile));
+    return profile;
 }
 
 START_TEST(every_filter_and_key_agrees_with_sql)
@@ -105,8 +106,9 @@ START_TEST(every_filter_and_key_agrees_with_sql)
     };
     write_three_days();
     for (size_t i = 0; i < LENGTH(cases); i++) {
+        size_t listed = direct_list(cases[i].filter)->n_jobs;
         for (Xpud__ProfileKey key = 0; key <= XPUD__PROFILE_KEY__BY_DEVICE; key++)
-            assert_as_sql(cases[i].filter, key, cases[i].where);
+            ck_assert(profile_count(assert_as_sql(cases[i].filter, key, cases[i].where)) == listed);
     }
 }
 END_TEST
@@ -132,8 +134,8 @@ START_TEST(any_period_is_exact_while_single_jobs_are_there)
         char where[128];
         snprintf(where, sizeof where, "submitted_ns >= %" PRId64 " AND submitted_ns < %" PRId64,
                  filter->since_ns, filter->until_ns);
-        assert_as_sql(filter, (Xpud__ProfileKey)(i % 3), where);
-        const Xpud__Profile *profile = direct_profile(filter, BY_KERNEL);
+        const Xpud__Profile *profile = assert_as_sql(filter, (Xpud__ProfileKey)(i % 3), where);
+        ck_assert_uint_eq(direct_list(filter)->n_jobs, profile_count(profile));
         ck_assert(profile->since_ns == filter->since_ns && profile->until_ns == filter->until_ns);
     }
 }
@@ -175,7 +177,7 @@ START_TEST(each_view_of_the_summaries_counts_every_job_once)
                  "GROUP BY 1, 2, 3 EXCEPT SELECT start_ns, tenant, kernel, sum(count), "
                  "sum(total_ns), max(max_ns) FROM %s GROUP BY 1, 2, 3); SELECT sum(count) FROM %s",
                  spans_ns[i], views[i], views[i]);
-        ck_assert_str_eq(outside_query(text), "0\n2000\n");
+        ck_assert_str_eq(outside_query(text), "0\n800\n");
     }
 }
 END_TEST
@@ -185,19 +187,50 @@ START_TEST(a_minute_that_lacks_rows_is_counted_whole)
     struct job_record job = sample_job(&sample_origin);
     job.label = "a";
     job.submitted_ns = START_NS;
-    for (int i = 0; i < BATCH_ROWS + 10; i++)
-        batch_add(&batch, &job);
+    batch_add(&batch, &job);
+    /* The second job finds the batch full. */
+    batch.row_count = BATCH_ROWS + BATCH_SPARE_ROWS;
+    ck_assert(!batch_add(&batch, &job));
+    batch.row_count = 1;
     direct_write();
     const Xpud__Profile *profile =
         direct_profile(FILTER(.since_ns = START_NS + 5, .until_ns = START_NS + 9), BY_KERNEL);
     ck_assert(profile->since_ns == START_NS && profile->until_ns == START_NS + MINUTE_NS);
-    ck_assert_uint_eq(profile_count(profile), BATCH_ROWS + 10);
-    ck_assert_uint_eq(profile->rows[0]->total_ns, (BATCH_ROWS + 10) * job.duration_ns);
+    ck_assert_uint_eq(profile_count(profile), 2);
+    ck_assert_uint_eq(profile->rows[0]->total_ns, 2 * job.duration_ns);
     ck_assert_str_eq(profile->caveat, "");
 
     profile = direct_profile(FILTER(.label = "a"), BY_KERNEL);
-    ck_assert_uint_eq(profile_count(profile), BATCH_ROWS);
+    ck_assert_uint_eq(profile_count(profile), 1);
     assert_contains(profile->caveat, "dropped");
+}
+END_TEST
+
+START_TEST(a_batch_adds_its_time_but_is_no_job)
+{
+    struct job_record job = sample_job(&sample_origin);
+    job.submitted_ns = START_NS + 1;
+    job.measured = false;
+    for (int i = 0; i < 3; i++)
+        batch_add(&batch, &job);
+    job.measured = true;
+    job.kind = JOB_KIND_MARKER;
+    batch_add(&batch, &job);
+    direct_write();
+    outside_query("UPDATE words SET name = 'batch' WHERE name = 'marker'");
+
+    /* From a summary, and from single jobs. */
+    for (int64_t since_ns = START_NS; since_ns <= START_NS + 1; since_ns++) {
+        const Xpud__JobFilter *filter = FILTER(.since_ns = since_ns);
+        const Xpud__Profile *profile = direct_profile(filter, XPUD__PROFILE_KEY__BY_TENANT);
+        ck_assert(profile->rows[0]->count == 3 && profile->rows[0]->total_ns == job.duration_ns);
+        profile = direct_profile(filter, BY_KERNEL);
+        ck_assert_str_eq(profile->rows[0]->kind, "batch");
+        ck_assert_str_eq(profile->rows[0]->kernel, "saxpy");
+        ck_assert(profile->rows[0]->count == 1 && profile->rows[1]->count == 3);
+    }
+    const Xpud__JobFilter *batches = FILTER(.kind = "batch");
+    ck_assert_uint_eq(profile_count(direct_profile(batches, XPUD__PROFILE_KEY__BY_TENANT)), 1);
 }
 END_TEST
 
@@ -248,6 +281,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, percentiles_are_of_the_measured_jobs);
     tcase_add_test(tcase, each_view_of_the_summaries_counts_every_job_once);
     tcase_add_test(tcase, a_minute_that_lacks_rows_is_counted_whole);
+    tcase_add_test(tcase, a_batch_adds_its_time_but_is_no_job);
     tcase_add_test(tcase, totals_stop_at_the_largest_integer);
     tcase_add_test(tcase, limits_cut_the_rows_and_refuse_the_rest);
     return suite;

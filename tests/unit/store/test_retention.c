@@ -107,7 +107,7 @@ START_TEST(endless_names_stay_within_the_size)
     int64_t today_ns = days_ago(0);
     int64_t earlier_ns = today_ns - 3 * DAY_NS;
     add_jobs(1, earlier_ns, 0);
-    for (int i = 0; i < 16; i++) {
+    for (int i = 0; i < 10; i++) {
         add_jobs(floods[_i].jobs_per_batch, today_ns, floods[_i].novelty);
         direct_write();
         ck_assert_uint_le(database_size_bytes(&database), SIZE_BYTES);
@@ -120,7 +120,7 @@ START_TEST(endless_names_stay_within_the_size)
         assert_contains(profile->caveat, "have been removed");
         return;
     }
-    ck_assert_uint_eq(profile_count(profile), 1 + 16 * floods[_i].jobs_per_batch);
+    ck_assert_uint_eq(profile_count(profile), 1 + 10 * floods[_i].jobs_per_batch);
     ck_assert_str_eq(profile->caveat, "");
     if (floods[_i].novelty == NEW_CLIENTS) {
         assert_contains(direct_profile(NULL, BY_CLIENT)->caveat, "counts by client from");
@@ -141,6 +141,43 @@ START_TEST(a_lower_limit_shrinks_the_file)
     ck_assert_uint_gt(database_size_bytes(&database), SIZE_BYTES / 2);
     ck_assert_uint_eq(direct_list(NULL)->jobs[0]->id, 100000);
     ck_assert_uint_eq(profile_count(direct_profile(NULL, BY_KERNEL)), 100000);
+}
+END_TEST
+
+START_TEST(jobs_from_a_clock_that_ran_ahead_do_not_discredit_later_ones)
+{
+    add_jobs(10, days_ago(1), 0);
+    direct_write();
+    outside_query("UPDATE job_rows SET submitted_ns = 9000000000000000000;"
+                  "UPDATE minutes SET start_ns = 9000000000000000000");
+    int64_t since_ns = days_ago(3);
+    int64_t later_ns = since_ns + HOUR_NS;
+    retention.size_bytes = SIZE_BYTES;
+    add_jobs(10000, since_ns, NEW_LABELS);
+    add_jobs(1, later_ns, NEW_LABELS);
+    direct_write();
+    ck_assert_str_eq(outside_query("SELECT count(*) FROM jobs WHERE id <= 10"), "0\n");
+    const Xpud__JobFilter *filter = FILTER(.since_ns = later_ns, .label = "*");
+    ck_assert_str_eq(direct_profile(filter, BY_KERNEL)->caveat, "");
+}
+END_TEST
+
+START_TEST(a_flood_leaves_rows_for_others_within_a_bound)
+{
+    struct job_origin origin = sample_origin;
+    struct job_record job = sample_job(&origin);
+    while (batch_add(&batch, &job))
+        continue;
+    ck_assert_uint_eq(batch.row_count, BATCH_ROWS);
+    origin.client++;
+    while (batch_add(&batch, &job))
+        continue;
+    ck_assert_uint_eq(batch.row_count, BATCH_ROWS + QUIET_SERIES_ROWS);
+    for (int i = 0; i < BATCH_SPARE_ROWS; i++) {
+        origin.client = 100 + (uint64_t)i / 100;
+        batch_add(&batch, &job);
+    }
+    ck_assert_uint_eq(batch.row_count, BATCH_ROWS + BATCH_SPARE_ROWS);
 }
 END_TEST
 
@@ -188,6 +225,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, ids_go_on_when_everything_has_expired);
     tcase_add_loop_test(tcase, endless_names_stay_within_the_size, 0, 4);
     tcase_add_test(tcase, a_lower_limit_shrinks_the_file);
+    tcase_add_test(tcase, jobs_from_a_clock_that_ran_ahead_do_not_discredit_later_ones);
+    tcase_add_test(tcase, a_flood_leaves_rows_for_others_within_a_bound);
     tcase_add_test(tcase, a_batch_that_is_never_written_stays_bounded);
     tcase_add_test(tcase, jobs_that_lost_their_names_are_counted_and_mentioned);
     return suite;

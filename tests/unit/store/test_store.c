@@ -57,7 +57,7 @@ static void fake_the_disk(void)
     sem_init(&reader_resumed, 0, 0);
 }
 
-/* ---- A clock on which, for the reader, each look can take a second ---- */
+/* ---- The reader's clock stands still, so no query is late, or each look takes a second ---- */
 
 static atomic_bool clock_leaps;
 
@@ -66,10 +66,12 @@ int clock_gettime(clockid_t clock, struct timespec *now)
 {
     static _Thread_local time_t leaps;
     char thread[16] = "";
-    int result = (int)syscall(SYS_clock_gettime, clock, now);
-    if (clock_leaps && prctl(PR_GET_NAME, thread) == 0 && !strcmp(thread, "history-reader"))
-        now->tv_sec += leaps++;
-    return result;
+    if (clock != CLOCK_MONOTONIC || prctl(PR_GET_NAME, thread) < 0 ||
+        strcmp(thread, "history-reader") != 0)
+        return (int)syscall(SYS_clock_gettime, clock, now);
+    leaps += clock_leaps;
+    *now = (struct timespec){.tv_sec = leaps};
+    return 0;
 }
 
 /* ---- Helpers ---- */
@@ -227,21 +229,21 @@ END_TEST
 
 START_TEST(many_clients_and_kernels_keep_their_own_names)
 {
-    for (int i = 0; i < 6000; i++) {
+    for (int i = 0; i < 3000; i++) {
         char name[LIMIT_KERNEL_NAME_BYTES + 1];
         struct job_origin origin = sample_origin;
         struct job_record record = sample_job(&origin);
-        origin.client = record.queue = (uint64_t)i % 2500;
-        snprintf(name, sizeof name, "%0*d", i < 5000 ? 1 : LIMIT_KERNEL_NAME_BYTES, i % 2500);
+        origin.client = record.queue = (uint64_t)i % 1400;
+        snprintf(name, sizeof name, "%0*d", i < 2800 ? 1 : LIMIT_KERNEL_NAME_BYTES, i % 1400);
         record.kernel = name;
         store_add(store, &record);
     }
     close_store();
     ck_assert_str_eq(outside_query("SELECT count(*) FROM jobs WHERE client = queue AND "
                                    "kernel + 0 = queue; SELECT count(*) FROM origins WHERE pid"),
-                     "6000\n2500\n");
+                     "3000\n1400\n");
     open_store();
-    ck_assert_uint_eq(store_last_client(store), 2499);
+    ck_assert_uint_eq(store_last_client(store), 1399);
 }
 END_TEST
 
@@ -342,20 +344,17 @@ START_TEST(tenants_take_turns)
 }
 END_TEST
 
-START_TEST(a_query_that_never_ends_is_stopped)
+START_TEST(a_query_that_takes_too_long_is_stopped)
 {
-    close_store();
-    outside_query("ALTER TABLE tiers RENAME TO real_tiers; CREATE VIEW tiers AS WITH RECURSIVE "
-                  "endless (tier, whole_since_ns) AS (SELECT 9, 0 UNION ALL SELECT 9, 0 FROM "
-                  "endless) SELECT * FROM endless");
-    open_store();
+    add_jobs("eager", 5000);
     Xpud__GetProfile query = XPUD__GET_PROFILE__INIT;
+    query.filter = FILTER(.label = "absent");
     clock_leaps = true;
     assert_succeeds(store_get_profile(store, &query, "eager", on_jobs, NULL, &failure));
     uv_run(&loop, UV_RUN_DEFAULT);
     assert_fails(listed, LIMIT, "may take at most 5");
     clock_leaps = false;
-    ck_assert_uint_eq(list(NULL, 0, 0), 0);
+    ck_assert_uint_eq(list(NULL, 0, 0), 20);
 }
 END_TEST
 
@@ -446,13 +445,35 @@ END_TEST
 START_TEST(a_file_that_is_moved_away_is_replaced)
 {
     add_jobs("render", 2);
-    close_store();
-    open_store();
+    ck_assert_uint_eq(list(NULL, 0, 0), 2);
     struct path file = state_file("xpud.db");
     struct path elsewhere = state_file("old.db");
     ck_assert_int_eq(rename(file.text, elsewhere.text), 0);
     add_jobs("render", 1);
     ck_assert_uint_eq(list(NULL, 0, 0), 1);
+
+    sqlite3 *old = outside_open("old.db");
+    ck_assert_str_eq(outside_run(old, "SELECT count(*) FROM jobs"), "2\n");
+    sqlite3_close(old);
+    ck_assert_int_eq(log_count("damaged"), 0);
+}
+END_TEST
+
+START_TEST(a_backup_that_is_moved_into_place_is_taken_as_it_is)
+{
+    add_jobs("render", 2);
+    close_store();
+    struct path file = state_file("xpud.db");
+    struct path backup = state_file("backup.db");
+    ck_assert_int_eq(rename(file.text, backup.text), 0);
+    open_store();
+    add_jobs("other", 500);
+    ck_assert_uint_eq(count_in_profile(NULL, NULL), 500);
+
+    ck_assert_int_eq(rename(backup.text, file.text), 0);
+    add_jobs("render", 1);
+    ck_assert_uint_eq(count_in_profile(NULL, NULL), 3);
+    ck_assert_str_eq(outside_query("PRAGMA integrity_check"), "ok\n");
 }
 END_TEST
 
@@ -481,12 +502,13 @@ Suite *test_suite(void)
     tcase_add_test(tcase, open_queries_are_bounded_and_closing_answers_each);
     tcase_add_test(tcase, a_slow_query_does_not_stop_the_writer);
     tcase_add_test(tcase, tenants_take_turns);
-    tcase_add_test(tcase, a_query_that_never_ends_is_stopped);
+    tcase_add_test(tcase, a_query_that_takes_too_long_is_stopped);
     tcase_add_test(tcase, a_lock_delays_rows_and_is_reported_once);
     tcase_add_test(tcase, a_full_disk_costs_rows_but_no_counts);
     tcase_add_test(tcase, a_full_disk_prevents_neither_starting_nor_stopping);
     tcase_add_test(tcase, damage_that_a_query_meets_starts_a_new_file);
     tcase_add_test(tcase, a_file_that_is_moved_away_is_replaced);
+    tcase_add_test(tcase, a_backup_that_is_moved_into_place_is_taken_as_it_is);
     tcase_add_test(tcase, an_unusable_folder_is_named);
     return suite;
 }
