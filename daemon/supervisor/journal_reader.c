@@ -24,6 +24,15 @@ static bool proves_device(const struct job_record *record)
            record->kind != JOB_KIND_MARKER;
 }
 
+/* A job that its client dated far back would expire at once, and so be in nobody's account. */
+static int64_t submitted_ns(const struct client *client, int64_t claimed_ns)
+{
+    if (claimed_ns >= client->connected_ns)
+        return claimed_ns;
+    bool clock_was_set_back = client->connected_ns > (int64_t)unix_ns();
+    return clock_was_set_back ? claimed_ns : client->connected_ns;
+}
+
 static void record(struct worker *worker, struct journal_entry *entry)
 {
     struct context *context = map_find(&worker->contexts, entry->context);
@@ -39,7 +48,7 @@ static void record(struct worker *worker, struct journal_entry *entry)
         .kernel = module_kernel_name(worker, entry->module, entry->kernel),
         .label = entry->label[0] ? entry->label : NULL,
         .bytes = entry->bytes,
-        .submitted_ns = entry->submitted_ns,
+        .submitted_ns = submitted_ns(context->client, entry->submitted_ns),
         .measured = entry->measured && entry->started_ns >= 0 &&
                     entry->duration_ns <= (uint64_t)(INT64_MAX - entry->started_ns),
         .started_ns = entry->started_ns,

@@ -111,6 +111,27 @@ START_TEST(a_label_finds_its_jobs)
 }
 END_TEST
 
+START_TEST(a_job_cannot_be_dated_out_of_the_history)
+{
+    Xpud__JobFilter filter = XPUD__JOB_FILTER__INIT;
+    filter.pid = (uint32_t)getpid();
+    struct raw_client client = raw_client_open(&shared_daemon);
+    int queue = raw_open_queue(&client, false);
+    Xpud__Job job = XPUD__JOB__INIT;
+    job.body_case = XPUD__JOB__BODY_MARKER;
+    job.marker = &(Xpud__Empty)XPUD__EMPTY__INIT;
+    const uint64_t claims_ns[] = {1, INT64_MAX, UINT64_MAX};
+    for (size_t i = 0; i < LENGTH(claims_ns); i++) {
+        job.submitted_ns = claims_ns[i];
+        raw_run(queue, &job, XPUD__CODE__OK, "");
+    }
+    filter.kind = "marker";
+    ck_assert_uint_eq(count_in_profile(&shared_daemon, &filter), LENGTH(claims_ns));
+    close(queue);
+    close(client.socket);
+}
+END_TEST
+
 static sqlite3 *open_database(const struct daemon *daemon)
 {
     char path[PATH_MAX + 16];
@@ -233,6 +254,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, counters_are_exact_under_a_flood);
     tcase_add_test(tcase, metrics_show_clients_memory_and_durations);
     tcase_add_test(tcase, a_label_finds_its_jobs);
+    tcase_add_test(tcase, a_job_cannot_be_dated_out_of_the_history);
     tcase_add_test(tcase, a_lock_fails_no_job_and_shows_in_the_status);
     tcase = test_case(suite, "own daemon");
     tcase_add_test(tcase, what_was_committed_unasked_survives_a_kill);
