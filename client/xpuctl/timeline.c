@@ -60,7 +60,8 @@ void timeline_fini(struct timeline *timeline)
 /* `timing` is members as text, since Jansson would round their decimals. Takes `rest` over. */
 static bool write_event(struct timeline *timeline, const char *timing, json_t *rest)
 {
-    char *text = rest ? json_dumps(rest, JSON_COMPACT | JSON_EMBED | JSON_ENSURE_ASCII) : NULL;
+    /* Not ASCII: Perfetto refuses the pair of escapes that stands for an emoji. */
+    char *text = rest ? json_dumps(rest, JSON_COMPACT | JSON_EMBED) : NULL;
     json_decref(rest);
     if (!text)
         return false;
