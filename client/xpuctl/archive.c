@@ -6,6 +6,7 @@
 #include <xpud.h>
 
 #include "client/lib/link.h"
+#include "client/xpuctl/transfer.h"
 #include "proto/history/history.h"
 #include "proto/limits.h"
 #include "proto/message.h"
@@ -21,25 +22,18 @@ static bool add_device(Xpud__JobFilter *filter, uint32_t index, struct failure *
     return true;
 }
 
-static bool succeeded(xpud_status status, struct failure *failure)
-{
-    if (status != XPUD_OK)
-        failure_set(failure, (Xpud__Code)status, "%s", xpud_last_error());
-    return status == XPUD_OK;
-}
-
 /* Where `xpuctl run` takes gpu for the first one, a filter takes it for all of them. */
 static bool add_matches(Xpud__JobFilter *filter, const xpud_connection *connection,
                         const char *name, struct failure *failure)
 {
     uint32_t found;
-    if (!succeeded(xpud_device_find(connection, name, &found), failure))
+    if (!library_ok(xpud_device_find(connection, name, &found), failure))
         return false;
     if (!filter_is_device_type(name))
         return add_device(filter, found, failure);
     for (uint32_t i = 0; i < xpud_device_count(connection); i++) {
         const xpud_device_info *info;
-        if (!succeeded(xpud_device_get_info(connection, i, &info), failure))
+        if (!library_ok(xpud_device_get_info(connection, i, &info), failure))
             return false;
         if (strcasecmp(info->properties->device_type, name) == 0 && !add_device(filter, i, failure))
             return false;
@@ -50,7 +44,7 @@ static bool add_matches(Xpud__JobFilter *filter, const xpud_connection *connecti
 static bool add_named_devices(struct archive *archive, const char *name, struct failure *failure)
 {
     xpud_connection *connection = NULL;
-    bool ok = succeeded(xpud_connect(link_socket_path(archive->link), &connection), failure) &&
+    bool ok = library_ok(xpud_connect(link_socket_path(archive->link), &connection), failure) &&
               add_matches(&archive->filter, connection, name, failure);
     xpud_disconnect(connection);
     return ok;

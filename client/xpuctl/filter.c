@@ -12,6 +12,8 @@
 /* As in xpud_device_find: more digits are the start of a UUID. */
 #define MAX_INDEX_DIGITS 3
 
+#define CLOCK_SLACK_NS (60 * (int64_t)NS_PER_S)
+
 static bool read_moment(const struct options *options, enum option_id id, int64_t now_ns,
                         int64_t *moment_ns, struct failure *failure)
 {
@@ -31,6 +33,11 @@ static bool read_period(struct filter *filter, const struct options *options,
     if (message->until_ns != 0 && message->since_ns >= message->until_ns)
         return fail(failure, INVALID_ARGUMENT, "--since (%s) must be earlier than --until (%s)",
                     moment_text(message->since_ns).text, moment_text(message->until_ns).text);
+    /* After midnight, 23:00 is meant as yesterday's. A file may be from under another clock. */
+    if (message->since_ns - filter->now_ns > CLOCK_SLACK_NS && !options->given[OPTION_DATABASE])
+        return fail(failure, INVALID_ARGUMENT,
+                    "--since (%s) is in the future; a time with no date is today's",
+                    moment_text(message->since_ns).text);
     return true;
 }
 

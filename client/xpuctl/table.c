@@ -3,8 +3,8 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
+#include "client/xpuctl/moment.h"
 #include "proto/text.h"
 #include "proto/util.h"
 
@@ -64,12 +64,7 @@ void table_set_tone(struct table *table, enum tone tone)
 
 void table_add_time(struct table *table, int64_t unix_ns)
 {
-    struct short_text out = {""};
-    time_t seconds = unix_ns / (int64_t)NS_PER_S;
-    struct tm parts;
-    if (localtime_r(&seconds, &parts))
-        strftime(out.text, sizeof out.text, "%F %T", &parts);
-    table_add(table, "%s", out.text);
+    table_add(table, "%s", moment_text(unix_ns).text);
 }
 
 bool table_print(const struct table *table, FILE *out, struct failure *failure)

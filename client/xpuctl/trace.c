@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <string.h>
 
 #include "client/xpuctl/archive.h"
 #include "client/xpuctl/command.h"
@@ -139,8 +140,10 @@ static enum exit_status run_trace(const struct options *options)
     struct filter filter;
     if (!filter_init(&filter, options, DEFAULT_LIMIT, &failure))
         return report_usage(options->command, &failure);
-    if (!options->values[OPTION_OUTPUT]) {
-        fail(&failure, INVALID_ARGUMENT, "trace needs -o FILE");
+    const char *output = options->values[OPTION_OUTPUT];
+    if (!output || strcmp(output, "-") == 0) {
+        fail(&failure, INVALID_ARGUMENT, "trace needs -o FILE%s",
+             output ? ", and does not write to standard output" : "");
         return report_usage(options->command, &failure);
     }
     struct archive archive;

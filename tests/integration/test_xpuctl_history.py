@@ -82,7 +82,7 @@ class History(Case):
     def trace(self, *words):
         """Returns the document, with exact numbers, and the events that are jobs."""
         self.xpuctl("trace", "-o", "trace.json", *words)
-        document = json.loads(Path("trace.json").read_text("ascii"), parse_float=Decimal)
+        document = json.loads(Path("trace.json").read_text("utf-8"), parse_float=Decimal)
         return document, [event for event in document["traceEvents"] if event["ph"] != "M"]
 
     def assert_csv_is_json(self, *words):
@@ -160,7 +160,9 @@ class Filters(History):
             (["profile", "--since", "1h", "--compare", "last"], "or previous"),
             (["profile", "--since", "1h", "--compare", "10min"], "would overlap"),
             (["profile", "--since", "1970-01-02", "--compare", "previous"], "before 1970"),
+            (["jobs", "--since", "2261-01-01"], "is in the future"),
             (["trace"], "needs -o FILE"),
+            (["trace", "-o", "-"], "does not write to standard output"),
         ]:
             with self.subTest(words):
                 self.assert_refused(words, cause, f"xpuctl help {words[0]}", status=USAGE)
@@ -324,6 +326,13 @@ class Trace(History):
             self.assertEqual(self.json("trace", "-o", "t.json", "--limit", limit),
                              {"output": "t.json", "jobs": limit, "truncated": truncated})
         self.assertIn("Older jobs are left out", self.xpuctl("trace", "-ot.json", "--limit=2"))
+
+    def test_an_emoji_is_not_escaped_into_surrogates_which_perfetto_refuses(self):
+        name = "\U0001f600"
+        source = self.copy_database(("UPDATE origins SET program = ? || id", [name]),
+                                    ("UPDATE job_rows SET label = ?", [name]))
+        self.trace(*source, "--limit", 1)
+        self.assertEqual(Path("trace.json").read_bytes().count(name.encode()), 2)
 
     def test_a_failure_leaves_every_file_as_it_was(self):
         def limit_file_size():
