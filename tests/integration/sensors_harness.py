@@ -1,13 +1,9 @@
 """What the tests of NVIDIA's readings share: a daemon with only that driver, and its metrics."""
 
 import http.client
-import os
-import re
-import subprocess
-import tempfile
 from pathlib import Path
 
-from xpuctl_harness import PREFIX, Daemon, wait_until
+from xpuctl_harness import Daemon
 
 # Each reading's metric, and the label that picks its part.
 READINGS = {
@@ -27,27 +23,13 @@ READINGS = {
 
 class CudaDaemon(Daemon):
     def __init__(self, **environment):
-        self.folder = Path(tempfile.mkdtemp(prefix="xpud-test-", dir="/tmp"))
-        self.socket = self.folder / "xpud.sock"
-        self.state = self.folder / "state"
-        self.log = self.folder / "log"
-        command = [PREFIX / "bin/xpud", "--socket", self.socket, "--state-dir", self.state,
-                   "--metrics", "127.0.0.1:0", "--drivers", "cuda"]
-        with open(self.log, "wb") as log:
-            self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=log,
-                                            env={**os.environ, **environment})
-        try:
-            wait_until(self.is_listening, "the daemon to listen")
-            self.port = int(re.search(r"http://127\.0\.0\.1:(\d+)", self.said())[1])
-        except BaseException:
-            self.kill()
-            raise
+        super().__init__(drivers="cuda", metrics=True, **environment)
 
     def said(self):
         return self.log.read_text(errors="replace")
 
     def scrape(self):
-        connection = http.client.HTTPConnection("127.0.0.1", self.port)
+        connection = http.client.HTTPConnection(self.metrics_address())
         try:
             connection.request("GET", "/metrics")
             return connection.getresponse().read().decode()

@@ -124,16 +124,16 @@ START_TEST(the_driver_hangs_and_so_does_the_next_start)
     start_server("1s");
     int socket = raw_connect(&server);
     Xpud__OpenContext opening = XPUD__OPEN_CONTEXT__INIT;
-    int pid = 0;
-    while (pid == 0) { /* on a busy machine a start can take longer than that */
+    for (bool opened = false; !opened; test_pause()) { /* a busy machine's start takes longer */
         Xpud__Reply *reply =
             raw_call(socket, &RAW_REQUEST(OPEN_CONTEXT, open_context, &opening), -1, NULL);
-        pid = reply->failure ? 0 : worker_pid();
+        opened = !reply->failure;
         message_free(reply);
-        test_pause();
     }
     make_starts_hang();
-    kill(pid, SIGSTOP);
+    int pid = worker_pid(); /* none, if a busy machine has made it look hung already */
+    if (pid != 0)
+        kill(pid, SIGSTOP);
     close(socket);
     wait_until(strstr(daemon_log(&server), "cannot be started: a driver call did not return"));
     assert_fails_and_recovers_alone("driver call");

@@ -1,6 +1,7 @@
 /* What /metrics and the status count, held against what real clients did. */
 #include <arpa/inet.h>
 #include <errno.h>
+#include <signal.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +11,7 @@
 #include "tests/integration/session.h"
 
 #define MIB (1ULL << 20)
+#define FILLED_BYTES (8 * MIB)
 
 enum {
     BIG = 54321,
@@ -76,13 +78,34 @@ struct load {
     const char *labels;
     unsigned share;
     struct session session;
+    void *buffer;
     uint64_t busy_ns;
 };
 
+/* With no module, which each tenant would have to compile anew. */
+static void load_open(struct load *load)
+{
+    struct session *session = &load->session;
+    uint32_t device;
+    assert_ok(connect_as(load->uid, &session->connection));
+    assert_ok(xpud_device_find(session->connection, test_device(), &device));
+    assert_ok(xpud_context_open(session->connection, device, NULL, &session->context));
+    session->queue = session_open_queue(session);
+    load->buffer = session_alloc(session, XPUD_MEMORY_DEVICE, FILLED_BYTES);
+}
+
+static void load_run(struct load *load)
+{
+    for (uint32_t i = 0; i < load->share; i++) {
+        xpud_event event;
+        assert_ok(xpud_fill(load->session.queue, load->buffer, &i, sizeof i, FILLED_BYTES, &event));
+        load->busy_ns += duration_of(event);
+    }
+}
+
 static void assert_counted(const struct load *load, unsigned jobs)
 {
-    /* Each start is mapped onto the wall clock alone, so neighbours may seem to overlap a little.
-     */
+    /* Each start is mapped onto the wall clock alone, so neighbours may seem to overlap. */
     double slack_s = jobs * 20e-6;
     double busy_s = (double)load->busy_ns / NS_PER_S;
     ck_assert_double_eq(metric("xpud_jobs_total", load->labels), jobs);
@@ -112,19 +135,10 @@ START_TEST(two_tenants_that_load_a_device_three_to_one_show_three_to_one)
                            {SMALL, "tenant=\"small\"", .share = 1}};
     start_server("[access]\nusers =\n[tenant big]\nusers = 54321\n[tenant small]\nusers = 54322\n");
     open_folders_to_others();
-    for (struct load *load = loads; load < loads + LENGTH(loads); load++) {
-        xpud_connection *connection;
-        assert_ok(connect_as(load->uid, &connection));
-        session_open_on(&load->session, connection, NULL);
-    }
-    for (unsigned turn = 0; turn < 2 * rounds; turn++) {
-        struct load *load = &loads[turn % 2];
-        void *state = session_alloc(&load->session, XPUD_MEMORY_SHARED, 4);
-        for (unsigned i = 0; i < load->share; i++)
-            load->busy_ns +=
-                duration_of(session_launch(&load->session, load->session.queue, "churn",
-                                           ARGS(xpud_arg_pointer(state), xpud_arg_u64(1000000))));
-    }
+    for (size_t i = 0; i < LENGTH(loads); i++)
+        load_open(&loads[i]);
+    for (unsigned turn = 0; turn < 2 * rounds; turn++)
+        load_run(&loads[turn % 2]);
     for (struct load *load = loads; load < loads + LENGTH(loads); load++) {
         assert_counted(load, rounds * load->share);
         session_close(&load->session);
@@ -140,6 +154,24 @@ END_TEST
 
 /* ---- One tenant ---- */
 
+/* By the history, since a loaded machine can shift a job's place on the wall clock. */
+static int64_t overlap_of_last_two_ns(size_t count)
+{
+    Xpud__Reply *reply;
+    while ((reply = daemon_jobs(&server, (uint32_t)count))->jobs->n_jobs < count) {
+        message_free(reply);
+        test_pause();
+    }
+    const Xpud__JobRow *a = reply->jobs->jobs[0];
+    const Xpud__JobRow *b = reply->jobs->jobs[1];
+    int64_t a_end_ns = a->started_ns + (int64_t)a->duration_ns;
+    int64_t b_end_ns = b->started_ns + (int64_t)b->duration_ns;
+    int64_t start_ns = MAX(a->started_ns, b->started_ns);
+    int64_t end_ns = MIN(a_end_ns, b_end_ns);
+    message_free(reply);
+    return MAX(end_ns - start_ns, 0);
+}
+
 START_TEST(jobs_that_overlap_are_busy_once)
 {
     struct session other;
@@ -150,16 +182,20 @@ START_TEST(jobs_that_overlap_are_busy_once)
     session_open_on(&other, connection,
                     &(xpud_context_options){sizeof(xpud_context_options), .own_worker = true});
 
-    struct hold outer = hold_start(&the, the.queue);
     void *state = session_alloc(&other, XPUD_MEMORY_SHARED, 4);
-    uint64_t inner_ns = duration_of(session_launch(
-        &other, other.queue, "churn", ARGS(xpud_arg_pointer(state), xpud_arg_u64(1000000))));
-    hold_release(&outer);
-    double outer_s = (double)duration_of(outer.event) / NS_PER_S;
-    ck_assert_double_eq_tol(metric("xpud_job_duration_seconds_sum", ""),
-                            outer_s + (double)inner_ns / NS_PER_S, 1e-9);
-    ck_assert_double_eq_tol(metric("xpud_busy_seconds_total", ""), outer_s,
-                            (double)inner_ns / NS_PER_S / 2);
+    double sum_ns = 0;
+    double overlap_ns = 0;
+    for (size_t jobs = 2; overlap_ns == 0; jobs += 2) {
+        struct hold outer = hold_start(&the, the.queue);
+        sum_ns += (double)duration_of(session_launch(
+            &other, other.queue, "churn", ARGS(xpud_arg_pointer(state), xpud_arg_u64(1000000))));
+        hold_release(&outer);
+        sum_ns += (double)duration_of(outer.event);
+        overlap_ns = (double)overlap_of_last_two_ns(jobs);
+    }
+    ck_assert_double_eq_tol(metric("xpud_job_duration_seconds_sum", ""), sum_ns / NS_PER_S, 1e-8);
+    ck_assert_double_eq_tol(metric("xpud_busy_seconds_total", ""), (sum_ns - overlap_ns) / NS_PER_S,
+                            1e-8);
     session_close(&other);
     session_close(&the);
 }
@@ -226,8 +262,7 @@ START_TEST(memory_caches_copies_and_refusals_are_counted)
 }
 END_TEST
 
-/* A slab is in the pool only once it has been zeroed, and for a few seconds; so it may take tries.
- */
+/* A slab is in the pool only once it is zeroed, and for a few seconds; so it may take tries. */
 START_TEST(the_pool_is_counted)
 {
     start_server("");
@@ -284,22 +319,33 @@ static void open_named(struct session *session, const char *program)
     program_invocation_short_name = own_name;
 }
 
-START_TEST(hostile_names_stay_text_in_metrics_and_logs)
+START_TEST(a_hostile_tenant_name_stays_text_in_metrics_and_logs)
 {
     char config[256];
-    struct session neighbour;
     snprintf(config, sizeof config, "[tenant '%s']\nusers = %u\n", HOSTILE, geteuid());
     start_server(config);
+    struct raw_client client = raw_client_open(&server);
+    kill(daemon_worker_pid(&server), SIGKILL);
+    wait_until(metric("xpud_worker_restarts_total", "") == 1);
+
+    assert_contains(daemon_http_get(&server, "/metrics"),
+                    "\",tenant=\"=a\\\"} 1,\\\\\u2028\"} 1\n");
+    assert_contains(daemon_http_get(&server, "/healthz"), "\\xa8 lost a worker");
+    assert_contains(daemon_log(&server), "\\xa8: the worker");
+    close(client.socket);
+}
+END_TEST
+
+START_TEST(a_hostile_program_name_stays_text_in_logs_and_out_of_metrics)
+{
+    struct session neighbour;
+    start_server("");
     session_open(&neighbour, &server); /* a suspect is named when it is moved away from one */
     open_named(&the, HOSTILE "\x1b[2J\nforged");
     session_assert_faults(&the);
 
-    assert_contains(daemon_http_get(&server, "/metrics"),
-                    "\",tenant=\"=a\\\"} 1,\\\\\u2028\"} 1\n");
     ck_assert_ptr_null(strstr(daemon_http_get(&server, "/metrics"), "forged"));
-    assert_contains(daemon_http_get(&server, "/healthz"), "\\xa8 lost a worker");
     const char *log = daemon_log(&server);
-    assert_contains(log, "\\xa8: the worker");
     assert_contains(log, "\\x1b[2J\\x0aforged)");
     ck_assert(!strchr(log, '\x1b') && !strstr(log, "\nforged"));
     session_close(&neighbour);
@@ -402,7 +448,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, memory_caches_copies_and_refusals_are_counted);
     tcase_add_test(tcase, the_pool_is_counted);
     tcase_add_test(tcase, a_locked_history_shows_and_fails_nothing);
-    tcase_add_test(tcase, hostile_names_stay_text_in_metrics_and_logs);
+    tcase_add_test(tcase, a_hostile_tenant_name_stays_text_in_metrics_and_logs);
+    tcase_add_test(tcase, a_hostile_program_name_stays_text_in_logs_and_out_of_metrics);
     tcase_add_test(tcase, clients_and_kernels_make_no_series);
     tcase_add_test(tcase, a_scraper_that_never_reads_delays_no_job);
     return suite;

@@ -74,30 +74,10 @@ def stage_sensors(root):
         (root / "next").replace(root / name)
 
 
-class Host(Daemon):
-    def __init__(self, config, sensors):
-        self.folder = Path(tempfile.mkdtemp(prefix="xpud-test-", dir="/tmp"))
-        self.socket = self.folder / "xpud.sock"
-        self.log = self.folder / "log"
-        state = self.folder / "state"
-        state.mkdir()
-        if cache := os.environ.get("XPUD_TEST_CACHE"):
-            (state / "cache").symlink_to(cache)
-        with open(self.log, "wb") as log:
-            self.process = subprocess.Popen(
-                [PREFIX / "bin/xpud", "--socket", self.socket, "--state-dir", state, "--config",
-                 config, "--metrics", "127.0.0.1:0", "--drivers", "cpu"],
-                stdin=subprocess.DEVNULL, stderr=log,
-                env={**os.environ, "XPUD_CPU_SENSOR_ROOT": str(sensors)})
-
-    def find_address(self):
-        wait_until(self.is_listening, "the daemon to listen")
-        return re.search(r"http://(127\.0\.0\.1:\d+)", self.log.read_text())[1]
-
-    def work(self):
-        subprocess.run([XPUCTL, "--socket", self.socket, "run", BASIC, "increment", "--global", "4",
-                        f"out:u4:4={self.folder}/out.npy"],
-                       check=True, stdout=subprocess.DEVNULL, timeout=DEADLINE_S)
+def work(host):
+    subprocess.run([XPUCTL, "--socket", host.socket, "run", BASIC, "increment", "--global", "4",
+                    f"out:u4:4={host.folder}/out.npy"],
+                   check=True, stdout=subprocess.DEVNULL, timeout=DEADLINE_S)
 
 
 class Prometheus:
@@ -158,9 +138,10 @@ class TwoHosts(unittest.TestCase):
         (folder / "xpud.conf").write_text(CONFIG)
         hosts = []
         for _ in range(2):
-            hosts.append(Host(folder / "xpud.conf", cls.sensors))
+            hosts.append(Daemon(warm=True, metrics=True, config=folder / "xpud.conf",
+                                XPUD_CPU_SENSOR_ROOT=str(cls.sensors)))
             cls.addClassCleanup(hosts[-1].stop)
-        cls.addresses = [host.find_address() for host in hosts]
+        cls.addresses = [host.metrics_address() for host in hosts]
         cls.prometheus = Prometheus(folder, cls.addresses)
         cls.addClassCleanup(cls.prometheus.stop)
         wait_until(cls.prometheus.find_address, "Prometheus to listen")
@@ -168,7 +149,7 @@ class TwoHosts(unittest.TestCase):
         # A rate needs work between two scrapes, and both must have the series.
         for jobs in (1, 2):
             for host in hosts:
-                host.work()
+                work(host)
             cls.wait_for(f'xpud_job_duration_seconds_count{{kind="kernel"}} == {jobs}')
         cls.now = cls.wait_for("up == 1", "hw_gpu_utilization_ratio", "hw_power_watts",
                                "rate(hw_errors_total[5m])")

@@ -20,6 +20,14 @@ static void stage(const char *name, const char *text)
     test_write_file(name, text, strlen(text));
 }
 
+/* In one step, so that no sample finds the file missing. */
+static void make_reads_hang(const char *name)
+{
+    struct path fifo = test_scratch_path("fifo");
+    ck_assert_int_eq(mkfifo(fifo.text, 0600), 0);
+    ck_assert_int_eq(rename(fifo.text, test_scratch_path(name).text), 0);
+}
+
 static bool has_series(const char *name)
 {
     char start[64];
@@ -107,7 +115,7 @@ START_TEST(a_dead_monitor_leaves_nothing_stale_and_is_replaced)
 
     /* Its successor finds this, and so cannot answer before the test has looked. */
     struct path memory = test_scratch_path(MEMORY_FILE);
-    ck_assert(unlink(memory.text) == 0 && mkfifo(memory.text, 0600) == 0);
+    make_reads_hang(MEMORY_FILE);
     kill(first, SIGKILL);
     wait_until(strstr(daemon_log(&xpud), "no readings from the cpu driver"));
     assert_no_readings();
@@ -127,14 +135,11 @@ START_TEST(a_hung_monitor_is_given_up_and_holds_up_nothing)
 {
     start();
     int first = monitor_pid();
-    struct path heat = test_scratch_path(HEAT_FILE);
-    ck_assert(unlink(heat.text) == 0 && mkfifo(heat.text, 0600) == 0);
-    wait_until(strstr(daemon_log(&xpud), "its monitor did not answer in time"));
-    assert_no_readings();
-    wait_until(kill(first, 0) != 0);
+    make_reads_hang(HEAT_FILE);
+    struct daemon waiting = xpud;
 
-    /* Every later monitor hangs from its start. */
-    daemon_stop(&xpud);
+    /* While that one's time runs out, the monitor of another daemon hangs from its start. */
+    daemon_init(&xpud, "other");
     daemon_start(&xpud, NULL);
     int hung = monitor_pid();
     struct session session;
@@ -144,6 +149,12 @@ START_TEST(a_hung_monitor_is_given_up_and_holds_up_nothing)
     assert_no_readings();
     daemon_stop(&xpud);
     ck_assert_int_ne(kill(hung, 0), 0);
+
+    xpud = waiting;
+    wait_until(strstr(daemon_log(&xpud), "its monitor did not answer in time"));
+    assert_no_readings();
+    wait_until(kill(first, 0) != 0);
+    daemon_stop(&xpud);
 }
 END_TEST
 

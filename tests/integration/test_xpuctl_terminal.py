@@ -14,8 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
-from xpuctl_harness import (BASIC, DONE, UNREACHABLE, XPUCTL, Case, Daemon, main, needs_compiler,
-                            run_words, wait_until)
+from xpuctl_harness import (BASIC, DONE, UNREACHABLE, XPUCTL, Case, Daemon, find_tool, main,
+                            needs_compiler, run_words, wait_until)
 
 ENTER, LEAVE, HOME = "\033[?1049h", "\033[?25h\033[?1049l", "\033[H"
 HOSTILE, HOSTILE_SHOWN = 'a"\033[2J\n', r'a"\x1b[2J\x0a'
@@ -267,8 +267,9 @@ class Progress(Case):
         Path("k.cl").write_text("kernel void k(void) {}")
         gate = self.enterContext(open("gate", "r+b", buffering=0))
         terminal = Terminal(self)
+        folders = f"{Path.cwd()}:{Path(find_tool('llvm-spirv-15')).parent}"
         build = terminal.start("build", "k.cl", stderr=terminal.slave,
-                               variables={"PATH": f"{Path.cwd()}:{os.environ['PATH']}"})
+                               variables={"XPUD_TOOL_PATH": folders})
         terminal.expect(r"\[\d+ s\] Compiling k.cl")
         gate.write(b"\n" * 10)
         terminal.expect(r"\r\033\[Kxpuctl: ")

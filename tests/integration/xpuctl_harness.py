@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -47,7 +48,7 @@ def needs_compiler(test):
 
 
 class Daemon:
-    def __init__(self, warm=False, **environment):
+    def __init__(self, warm=False, drivers=None, metrics=False, config=None, **environment):
         """A warm one shares the runner's cache of compiled kernels."""
         # Under /tmp, because a socket's path has to fit in 108 bytes.
         self.folder = Path(tempfile.mkdtemp(prefix="xpud-test-", dir="/tmp"))
@@ -58,9 +59,11 @@ class Daemon:
             self.state.mkdir(mode=0o700)
             (self.state / "cache").symlink_to(os.environ["XPUD_TEST_CACHE"])
         command = [PREFIX / "bin/xpud", "--socket", self.socket, "--state-dir", self.state,
-                   "--metrics", "off"]
-        if DEVICE == "cpu":
-            command += ["--drivers", "cpu"]
+                   "--metrics", "127.0.0.1:0" if metrics else "off"]
+        if drivers or DEVICE == "cpu":
+            command += ["--drivers", drivers or "cpu"]
+        if config:
+            command += ["--config", config]
         with open(self.log, "wb") as log:
             self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=log,
                                             env={**os.environ, **environment})
@@ -74,6 +77,9 @@ class Daemon:
         if self.process.poll() is not None:
             raise RuntimeError(f"the daemon ended:\n{self.log.read_text(errors='replace')}")
         return b"listening on" in self.log.read_bytes()
+
+    def metrics_address(self):
+        return re.search(r"http://(127\.0\.0\.1:\d+)", self.log.read_text(errors="replace"))[1]
 
     def kill(self):
         self.process.kill()
