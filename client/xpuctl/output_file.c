@@ -117,6 +117,12 @@ static bool inspect_target(struct output_file *file, struct failure *failure)
     if (!S_ISREG(file->info.st_mode))
         return fail(failure, INVALID_ARGUMENT, "cannot write %s: it is %s", file->name,
                     S_ISDIR(file->info.st_mode) ? "a folder" : "not a regular file");
+    /* As /dev/stdout is under `>> log`: renaming would lose what that file holds. */
+    struct stat output;
+    if (fstat(STDOUT_FILENO, &output) == 0 && output.st_dev == file->info.st_dev &&
+        output.st_ino == file->info.st_ino)
+        return fail(failure, INVALID_ARGUMENT, "cannot write %s: it is also standard output",
+                    file->name);
     /* Renaming would replace a read-only file too. */
     return faccessat(AT_FDCWD, file->name, W_OK, AT_EACCESS) == 0 ||
            fail_errno(failure, "cannot write %s", file->name);

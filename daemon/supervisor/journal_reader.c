@@ -1,5 +1,6 @@
 #include "daemon/supervisor/journal_reader.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -132,17 +133,41 @@ int journal_reader_open(struct worker *worker, struct failure *failure)
     return fd;
 }
 
+struct lost_job {
+    int64_t submitted_ns;
+    size_t slot;
+};
+
+static int compare_lost_jobs(const void *first, const void *second)
+{
+    int64_t first_ns = ((const struct lost_job *)first)->submitted_ns;
+    int64_t second_ns = ((const struct lost_job *)second)->submitted_ns;
+    return (first_ns > second_ns) - (first_ns < second_ns);
+}
+
+static void record_lost_jobs(struct worker *worker)
+{
+    static struct lost_job lost[JOURNAL_SLOTS];
+    const struct journal_entry *in_flight = worker->journal.memory->in_flight;
+    size_t count = 0;
+    for (size_t slot = 0; slot < JOURNAL_SLOTS; slot++) {
+        if (in_flight[slot].context != 0)
+            lost[count++] = (struct lost_job){in_flight[slot].submitted_ns, slot};
+    }
+    qsort(lost, count, sizeof *lost, compare_lost_jobs);
+    for (size_t i = 0; i < count; i++) {
+        struct journal_entry entry = in_flight[lost[i].slot];
+        entry.status = (uint8_t)worker->loss.code;
+        entry.measured = false;
+        record(worker, &entry);
+    }
+}
+
 void journal_reader_close(struct worker *worker)
 {
     struct journal_memory *memory = worker->journal.memory;
     read_entries(worker);
-    for (size_t slot = 0; slot < JOURNAL_SLOTS; slot++) {
-        struct journal_entry entry = memory->in_flight[slot];
-        entry.status = (uint8_t)worker->loss.code;
-        entry.measured = false;
-        if (entry.context != 0)
-            record(worker, &entry);
-    }
+    record_lost_jobs(worker);
     munmap(memory, sizeof *memory);
     worker->journal.memory = NULL;
 }

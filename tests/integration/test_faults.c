@@ -181,6 +181,35 @@ START_TEST(a_forked_child_must_connect_anew)
 }
 END_TEST
 
+/* Returns once the worker has taken both: it reads a queue's ring before it opens a later one. */
+static struct hold start_two_jobs(void)
+{
+    struct hold hold = hold_start(&the, the.queue);
+    session_launch(&the, the.queue, "empty", NULL, 0);
+    xpud_queue *other = session_open_queue(&the);
+    assert_ok(xpud_copy(other, NULL, NULL, 0, NULL));
+    xpud_queue_close(other);
+    return hold;
+}
+
+/* The first pair leaves the journal's free slots in the other order. */
+START_TEST(lost_jobs_are_recorded_in_their_order)
+{
+    for (int i = 0; i < _i; i++) {
+        struct hold hold = start_two_jobs();
+        hold_release(&hold);
+        assert_ok(xpud_queue_wait(the.queue, XPUD_FOREVER));
+    }
+    start_two_jobs();
+    kill(daemon_worker_pid(&shared_daemon), SIGKILL);
+    assert_status(xpud_queue_wait(the.queue, XPUD_FOREVER), XPUD_ERROR_DEVICE_FAULT, "");
+    Xpud__Reply *reply = daemon_jobs(&shared_daemon, 2);
+    ck_assert_str_eq(reply->jobs->jobs[0]->kernel, "empty");
+    ck_assert_str_eq(reply->jobs->jobs[1]->kernel, "hold");
+    message_free(reply);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("faults");
@@ -192,5 +221,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, an_endless_job_is_stopped_once_its_client_has_left);
     tcase_add_test(tcase, a_failed_queue_does_not_keep_freed_memory_from_reuse);
     tcase_add_test(tcase, a_forked_child_must_connect_anew);
+    tcase_add_loop_test(session_case(suite, "history"), lost_jobs_are_recorded_in_their_order, 0,
+                        2);
     return suite;
 }

@@ -167,6 +167,11 @@ class Filters(History):
             with self.subTest(words):
                 self.assert_refused(words, cause, f"xpuctl help {words[0]}", status=USAGE)
 
+    def test_a_trace_does_not_replace_the_file_of_standard_output(self):
+        Path("log").write_text("kept")
+        with open("log", "a") as log:
+            self.assert_refused(["trace", "-o", "/dev/stdout"], "standard output", stdout=log)
+
 
 class Sources(History):
     def test_with_no_daemon_it_offers_a_database(self):
