@@ -1,5 +1,6 @@
 #include "daemon/supervisor/journal_reader.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -24,6 +25,15 @@ static bool proves_device(const struct job_record *record)
            record->kind != JOB_KIND_MARKER;
 }
 
+/* A job that its client dated far back would expire at once, and so be in nobody's account. */
+static int64_t submitted_ns(const struct client *client, int64_t claimed_ns)
+{
+    if (claimed_ns >= client->connected_ns)
+        return claimed_ns;
+    bool clock_was_set_back = client->connected_ns > (int64_t)unix_ns();
+    return clock_was_set_back ? claimed_ns : client->connected_ns;
+}
+
 static void record(struct worker *worker, struct journal_entry *entry)
 {
     struct context *context = map_find(&worker->contexts, entry->context);
@@ -39,7 +49,7 @@ static void record(struct worker *worker, struct journal_entry *entry)
         .kernel = module_kernel_name(worker, entry->module, entry->kernel),
         .label = entry->label[0] ? entry->label : NULL,
         .bytes = entry->bytes,
-        .submitted_ns = entry->submitted_ns,
+        .submitted_ns = submitted_ns(context->client, entry->submitted_ns),
         .measured = entry->measured && entry->started_ns >= 0 &&
                     entry->duration_ns <= (uint64_t)(INT64_MAX - entry->started_ns),
         .started_ns = entry->started_ns,
@@ -123,17 +133,41 @@ int journal_reader_open(struct worker *worker, struct failure *failure)
     return fd;
 }
 
+struct lost_job {
+    int64_t submitted_ns;
+    size_t slot;
+};
+
+static int compare_lost_jobs(const void *first, const void *second)
+{
+    int64_t first_ns = ((const struct lost_job *)first)->submitted_ns;
+    int64_t second_ns = ((const struct lost_job *)second)->submitted_ns;
+    return (first_ns > second_ns) - (first_ns < second_ns);
+}
+
+static void record_lost_jobs(struct worker *worker)
+{
+    static struct lost_job lost[JOURNAL_SLOTS];
+    const struct journal_entry *in_flight = worker->journal.memory->in_flight;
+    size_t count = 0;
+    for (size_t slot = 0; slot < JOURNAL_SLOTS; slot++) {
+        if (in_flight[slot].context != 0)
+            lost[count++] = (struct lost_job){in_flight[slot].submitted_ns, slot};
+    }
+    qsort(lost, count, sizeof *lost, compare_lost_jobs);
+    for (size_t i = 0; i < count; i++) {
+        struct journal_entry entry = in_flight[lost[i].slot];
+        entry.status = (uint8_t)worker->loss.code;
+        entry.measured = false;
+        record(worker, &entry);
+    }
+}
+
 void journal_reader_close(struct worker *worker)
 {
     struct journal_memory *memory = worker->journal.memory;
     read_entries(worker);
-    for (size_t slot = 0; slot < JOURNAL_SLOTS; slot++) {
-        struct journal_entry entry = memory->in_flight[slot];
-        entry.status = (uint8_t)worker->loss.code;
-        entry.measured = false;
-        if (entry.context != 0)
-            record(worker, &entry);
-    }
+    record_lost_jobs(worker);
     munmap(memory, sizeof *memory);
     worker->journal.memory = NULL;
 }
