@@ -9,6 +9,8 @@
 #define ORPHAN_GRACE_NS (10 * NS_PER_S)
 #define LONE_ORPHAN_GRACE_NS NS_PER_S
 
+#define CLOCK_GAP_NS (5 * NS_PER_US)
+
 static void write_journal(struct worker *worker, struct journal_entry *const *entries, size_t count)
 {
     if (!journal_writer_end(&worker->journal, entries, count))
@@ -110,6 +112,17 @@ static void end_span(struct queue *queue, const struct span *span, struct job_ti
     queue_drop_span(queue);
 }
 
+/* A pause between reading the two clocks would shift the result, so then they are read again. */
+static int64_t to_unix_ns(uint64_t time_ns, uint64_t now_ns)
+{
+    uint64_t unix_now_ns = unix_ns();
+    for (int tries = 0; tries < 3 && monotonic_ns() - now_ns > CLOCK_GAP_NS; tries++) {
+        now_ns = monotonic_ns();
+        unix_now_ns = unix_ns();
+    }
+    return (int64_t)(unix_now_ns - (now_ns - time_ns));
+}
+
 static bool end_oldest_span(struct queue *queue, uint64_t now_ns)
 {
     const struct backend *backend = queue->context->worker->backend;
@@ -133,8 +146,7 @@ static bool end_oldest_span(struct queue *queue, uint64_t now_ns)
     queue->oldest_since_ns = seen_ns;
     struct job_times ran = {0};
     if (times.measured)
-        ran = (struct job_times){true, (int64_t)(unix_ns() - (seen_ns - times.started_ns)),
-                                 times.duration_ns};
+        ran = (struct job_times){true, to_unix_ns(times.started_ns, seen_ns), times.duration_ns};
     end_span(queue, span, ran);
     return true;
 }
