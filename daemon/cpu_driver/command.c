@@ -48,6 +48,11 @@ static void run_fill(void *data)
         memcpy(fill->destination + at, block, MIN(fill->size - at, sizeof block));
 }
 
+unsigned command_width(const struct command *command)
+{
+    return command->launch ? launch_width(command->launch) : 1;
+}
+
 cl_int command_enqueue(struct command *command, cl_command_queue queue, cl_event *event)
 {
     if (command->kind == COMMAND_LAUNCH)

@@ -45,5 +45,8 @@ struct command *command_new(enum command_kind kind, ze_event_handle_t signal, ui
                             const ze_event_handle_t *waits);
 void command_free(struct command *command);
 
+/* How many threads it can keep busy. */
+unsigned command_width(const struct command *command);
+
 /* Hands anything but a barrier to PoCL, without waiting. Only one thread at a time. */
 cl_int command_enqueue(struct command *command, cl_command_queue queue, cl_event *event);

@@ -5,11 +5,13 @@
 
 #include "daemon/cpu_driver/device.h"
 #include "daemon/cpu_driver/kernel.h"
+#include "proto/util.h"
 
 struct launch {
     struct kernel *kernel;
     size_t group[3];
     size_t global[3];
+    unsigned width;
     bool primed;
     size_t sizes[]; /* one for each parameter, and then their values, unaligned */
 };
@@ -53,6 +55,9 @@ ze_result_t launch_new(ze_kernel_handle_t handle, const ze_group_count_t *groups
         return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
 
     launch->kernel = kernel;
+    uint64_t group_count =
+        (uint64_t)groups->groupCountX * groups->groupCountY * groups->groupCountZ;
+    launch->width = (unsigned)MIN(group_count, pocl.threads);
     launch->primed = false;
     memcpy(launch->group, kernel->group, sizeof launch->group);
     launch->global[0] = kernel->group[0] * groups->groupCountX;
@@ -68,6 +73,11 @@ ze_result_t launch_new(ze_kernel_handle_t handle, const ze_group_count_t *groups
     atomic_fetch_add(&kernel->live_launches, 1);
     *out = launch;
     return ZE_RESULT_SUCCESS;
+}
+
+unsigned launch_width(const struct launch *launch)
+{
+    return launch->width;
 }
 
 static cl_int pass_arguments(const struct launch *launch)

@@ -12,6 +12,9 @@ struct launch;
 ze_result_t launch_new(ze_kernel_handle_t handle, const ze_group_count_t *groups,
                        struct launch **out);
 
+/* How many threads it can keep busy. */
+unsigned launch_width(const struct launch *launch);
+
 /* Only one thread at a time, over all launches. */
 cl_int launch_enqueue(struct launch *launch, cl_command_queue queue, cl_event *event);
 

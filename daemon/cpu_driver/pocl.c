@@ -134,12 +134,41 @@ bool pocl_load(struct failure *failure)
         return false;
     cl_int error = start_device(platform);
     if (error == CL_SUCCESS)
+        pocl.calls = pocl.api->clCreateCommandQueue(pocl.context, pocl.device,
+                                                    CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, &error);
+    if (error == CL_SUCCESS)
         error =
             pocl.api->clGetPlatformInfo(platform, CL_PLATFORM_VERSION, sizeof pocl.platform_version,
                                         pocl.platform_version, NULL);
     if (error != CL_SUCCESS)
         return fail(failure, NO_DEVICE, "PoCL cannot start its CPU device: OpenCL error %d", error);
     return read_device(failure);
+}
+
+/* PoCL's clock is its own, so its times count from the moment that both clocks saw. */
+void pocl_read_times(cl_event event, uint64_t enqueued_ns, uint64_t *started_ns, uint64_t *ended_ns)
+{
+    cl_ulong queued = 0;
+    cl_ulong started = 0;
+    cl_ulong ended = 0;
+    pocl.api->clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_QUEUED, sizeof queued, &queued,
+                                      NULL);
+    pocl.api->clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof started, &started,
+                                      NULL);
+    pocl.api->clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof ended, &ended, NULL);
+    uint64_t now = monotonic_ns();
+    *ended_ns = MIN(enqueued_ns + (ended - queued), now);
+    *started_ns = MIN(enqueued_ns + (started - queued), *ended_ns);
+}
+
+bool pocl_call(void (*function)(void *))
+{
+    char nothing = 0;
+    if (pocl.api->clEnqueueNativeKernel(pocl.calls, function, &nothing, sizeof nothing, 0, NULL,
+                                        NULL, 0, NULL, NULL) != CL_SUCCESS)
+        return false;
+    pocl.api->clFlush(pocl.calls);
+    return true;
 }
 
 ze_result_t pocl_result(cl_int error)

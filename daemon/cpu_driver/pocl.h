@@ -14,6 +14,7 @@ struct pocl {
     const cl_icd_dispatch *api;
     cl_device_id device;
     cl_context context;
+    cl_command_queue calls; /* for pocl_call */
 
     unsigned major;
     unsigned minor;
@@ -43,6 +44,13 @@ extern struct pocl pocl;
 
 /* Once a process. It sets environment variables, which is the only way to configure PoCL. */
 bool pocl_load(struct failure *failure);
+
+/* On CLOCK_MONOTONIC, for a command that has ended. */
+void pocl_read_times(cl_event event, uint64_t enqueued_ns, uint64_t *started_ns,
+                     uint64_t *ended_ns);
+
+/* Has the next free thread of PoCL's call it, with an argument that means nothing. */
+bool pocl_call(void (*function)(void *));
 
 /* For an OpenCL error that has no more exact meaning where it happened. */
 ze_result_t pocl_result(cl_int error);

@@ -6,8 +6,15 @@
 #include "daemon/common/log.h"
 #include "daemon/cpu_driver/device.h"
 #include "daemon/cpu_driver/knobs.h"
+#include "daemon/cpu_driver/parking.h"
 #include "daemon/cpu_driver/ready.h"
 #include "daemon/cpu_driver/ticks.h"
+
+/*
+ * A command may end before its callback is set, and the thread that handed it over then starts the
+ * next one too. After this many, a caller of the API leaves that to a thread of PoCL's.
+ */
+#define CALLER_MOST_ENDS 2
 
 struct stream {
     struct list node; /* in `blocked`, `at_barrier` or `ready`; in none while it runs or is idle */
@@ -27,8 +34,10 @@ static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static struct list blocked = {&blocked, &blocked};
 static struct list at_barrier = {&at_barrier, &at_barrier}; /* ready, and in need of no thread */
 static struct ready ready;
-static unsigned running; /* commands that PoCL has */
+static unsigned running;       /* commands that PoCL has */
+static unsigned running_width; /* the threads that they can use */
 static bool dispatching;
+static uint64_t ends_in_dispatch; /* commands that have ended since that thread began */
 static uint64_t launches_started;
 
 static struct command *first_command(const struct stream *stream)
@@ -133,24 +142,14 @@ static void lose_device(struct stream *stream)
     pthread_cond_broadcast(&changed);
 }
 
-/* PoCL's clock is its own, so its times count from the moment that both clocks saw. */
-static void read_times(cl_event event, uint64_t enqueued_ns, uint64_t *started_ns,
-                       uint64_t *ended_ns)
+static void stop_running(const struct stream *stream)
 {
-    cl_ulong queued = 0;
-    cl_ulong started = 0;
-    cl_ulong ended = 0;
-    pocl.api->clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_QUEUED, sizeof queued, &queued,
-                                      NULL);
-    pocl.api->clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof started, &started,
-                                      NULL);
-    pocl.api->clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof ended, &ended, NULL);
-    uint64_t now = monotonic_ns();
-    *ended_ns = MIN(enqueued_ns + (ended - queued), now);
-    *started_ns = MIN(enqueued_ns + (started - queued), *ended_ns);
+    running--;
+    ends_in_dispatch++;
+    running_width -= command_width(first_command(stream));
 }
 
-static void dispatch_and_unlock(void);
+static bool dispatch_and_unlock(uint64_t most_ends);
 
 static void command_ended(cl_event event, cl_int status, void *data)
 {
@@ -158,7 +157,7 @@ static void command_ended(cl_event event, cl_int status, void *data)
     uint64_t started_ns = 0;
     uint64_t ended_ns = 0;
     if (stream->enqueued_ns)
-        read_times(event, stream->enqueued_ns, &started_ns, &ended_ns);
+        pocl_read_times(event, stream->enqueued_ns, &started_ns, &ended_ns);
     /* PoCL passes the status that was asked for, even if the command failed. */
     pocl.api->clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status,
                              NULL);
@@ -166,12 +165,12 @@ static void command_ended(cl_event event, cl_int status, void *data)
         log_error("the CPU device is lost: a command ended with OpenCL error %d", status);
 
     pthread_mutex_lock(&lock);
-    running--;
+    stop_running(stream);
     if (status == CL_COMPLETE)
         finish(stream, started_ns, ended_ns);
     else
         lose_device(stream);
-    dispatch_and_unlock();
+    dispatch_and_unlock(UINT64_MAX);
 }
 
 /* Without the lock. Once the callback is set, the stream and the command may be gone. */
@@ -201,22 +200,41 @@ static void start(struct stream *stream)
         lose_device(stream);
     } else {
         running++;
+        running_width += command_width(command);
+        unsigned wanted = running_width;
         pthread_mutex_unlock(&lock);
+        parking_make_room(wanted);
         bool accepted = hand_over(stream, command);
         pthread_mutex_lock(&lock);
         if (!accepted) {
-            running--;
+            stop_running(stream);
             lose_device(stream);
         }
     }
 }
 
-/* Barriers come first, so that what is behind them competes for the thread that has come free. */
-static struct list *take_next(void)
+/*
+ * False if it stops early. Barriers come first, so that what is behind them competes for the thread
+ * that has come free.
+ */
+static bool start_ready(uint64_t most_ends)
 {
-    if (!list_is_empty(&at_barrier))
-        return list_shift(&at_barrier);
-    return running < pocl.threads ? ready_take(&ready) : NULL;
+    ends_in_dispatch = 0;
+    for (;;) {
+        struct list *node = NULL;
+        if (!list_is_empty(&at_barrier))
+            node = list_shift(&at_barrier);
+        else if (ends_in_dispatch >= most_ends)
+            return false;
+        else if (running < pocl.threads)
+            node = ready_take(&ready);
+        if (!node)
+            break;
+        start(CONTAINER_OF(node, struct stream, node));
+    }
+    if (running == 0)
+        parking_end();
+    return true;
 }
 
 /*
@@ -224,15 +242,28 @@ static struct list *take_next(void)
  * launches never set one kernel's arguments at once, and a callback that PoCL makes straight from
  * clSetEventCallback does not recurse.
  */
-static void dispatch_and_unlock(void)
+static bool dispatch_and_unlock(uint64_t most_ends)
 {
+    bool complete = true;
     if (!dispatching) {
         dispatching = true;
-        for (struct list *node; (node = take_next());)
-            start(CONTAINER_OF(node, struct stream, node));
+        complete = start_ready(most_ends);
         dispatching = false;
     }
     pthread_mutex_unlock(&lock);
+    return complete;
+}
+
+static void resume_dispatch(UNUSED void *data)
+{
+    pthread_mutex_lock(&lock);
+    dispatch_and_unlock(UINT64_MAX);
+}
+
+static void dispatch_briefly_and_unlock(void)
+{
+    if (!dispatch_and_unlock(CALLER_MOST_ENDS) && !pocl_call(resume_dispatch))
+        resume_dispatch(NULL);
 }
 
 void scheduler_init(void)
@@ -315,7 +346,7 @@ ze_result_t stream_execute(struct stream *stream, struct script *const *scripts,
         add_command(stream, last);
     if (was_idle)
         place(stream);
-    dispatch_and_unlock();
+    dispatch_briefly_and_unlock();
     return ZE_RESULT_SUCCESS;
 }
 
@@ -337,7 +368,7 @@ void scheduler_signal(struct event *event)
     pthread_mutex_lock(&lock);
     uint64_t now = monotonic_ns();
     signal_event(event, now, now);
-    dispatch_and_unlock();
+    dispatch_briefly_and_unlock();
 }
 
 void scheduler_reset(struct event *event)

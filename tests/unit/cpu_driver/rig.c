@@ -14,6 +14,7 @@ static const char more_kernels[] =
     "kernel void divide(global int *out, int a, int b) { out[0] = a / b; out[1] = 1; }\n"
     "kernel void dimensions(global uint *out) { *out = get_work_dim(); }\n"
     "kernel void note(global char *text, char letter) { while (*text) text++; *text = letter; }\n"
+    "kernel void meet(global volatile uint *count) { atomic_inc(count); while (*count < 4); }\n"
     "kernel void is_null(global int *out, constant int *pointer) { *out = !pointer; }\n";
 
 struct rig rig;

@@ -1,5 +1,6 @@
 /* Command lists, queues and events: order, priority, concurrency, timestamps and device loss. */
 #include <pthread.h>
+#include <sched.h>
 
 #include "tests/unit/cpu_driver/rig.h"
 
@@ -74,6 +75,31 @@ START_TEST(a_spinning_kernel_stops_no_other_list)
     ck_assert_uint_eq(copy, expected);
     assert_result(zeEventQueryStatus(hold.done), NOT_READY);
     rig_release(hold);
+    rig_close();
+}
+END_TEST
+
+/* A long run of narrow launches parks the other threads, and these need every one of them back. */
+START_TEST(finds_every_thread_after_a_run_of_narrow_launches)
+{
+    rig_open_with_threads("4");
+    uint64_t *number = rig_memory(sizeof *number);
+    ze_event_handle_t gate = rig_event();
+    assert_ok(zeCommandListAppendBarrier(rig.list, NULL, 1, &gate));
+    uint64_t expected = append_digits(rig.list, rig_kernel("append_digit"), number, 100);
+    ze_kernel_handle_t meet = rig_kernel("meet");
+    volatile uint32_t *arrived = rig_memory(sizeof *arrived);
+    rig_set_pointer(meet, 0, (void *)arrived);
+    ze_event_handle_t done = rig_launch(rig.list, meet, 1, NULL);
+    assert_ok(zeEventHostSignal(gate));
+    while (*arrived == 0)
+        sched_yield();
+    ze_event_handle_t narrow = rig_launch(rig_list(), meet, 1, NULL);
+    ze_event_handle_t wide = rig_launch(rig_list(), meet, 2, NULL);
+    rig_wait(done);
+    rig_wait(narrow);
+    rig_wait(wide);
+    ck_assert_uint_eq(*number, expected);
     rig_close();
 }
 END_TEST
@@ -415,6 +441,7 @@ Suite *test_suite(void)
     tcase_add_unchecked_fixture(tcase, rig_compile, rig_discard);
     tcase_add_test(tcase, appends_behind_running_work_and_keeps_order);
     tcase_add_test(tcase, a_spinning_kernel_stops_no_other_list);
+    tcase_add_test(tcase, finds_every_thread_after_a_run_of_narrow_launches);
     tcase_add_test(tcase, runs_one_kernel_on_growing_grids_at_once);
     tcase_add_test(tcase, takes_appends_from_many_threads);
     tcase_add_test(tcase, waits_for_events_which_stay_signalled_until_reset);
