@@ -9,6 +9,8 @@
 #define WORDS 1024
 #define BYTES (WORDS * sizeof(uint32_t))
 #define MARK 41
+#define BACKLOG 8
+#define RESULT (MARK + 1 + BACKLOG)
 #define BUFFER_NAME "swept"
 #define PATIENCE_NS (20 * NS_PER_S)
 
@@ -20,7 +22,8 @@ struct run {
     xpud_context *context;
     xpud_context *reader;
     xpud_module *module;
-    xpud_queue *queues[2];
+    xpud_queue *queues[2]; /* the second takes its jobs in batches */
+    xpud_recording *recording;
     uint32_t *host;
     uint32_t *device;
     uint32_t *shared;
@@ -84,12 +87,13 @@ static bool load(struct run *run)
 static bool prepare(struct run *run)
 {
     const xpud_alloc_options publishable = {sizeof publishable, .publishable = true};
+    const xpud_queue_options batched = {sizeof batched, .profiling = XPUD_PROFILING_BATCHES};
     return TRY(run, xpud_alloc(run->context, XPUD_MEMORY_HOST, BYTES, (void **)&run->host)) &&
            TRY(run, xpud_alloc(run->context, XPUD_MEMORY_DEVICE, BYTES, (void **)&run->device)) &&
            TRY(run, xpud_alloc_with(run->context, XPUD_MEMORY_SHARED, BYTES, &publishable,
                                     (void **)&run->shared)) &&
            TRY(run, xpud_queue_open(run->context, NULL, &run->queues[0])) &&
-           TRY(run, xpud_queue_open(run->context, NULL, &run->queues[1]));
+           TRY(run, xpud_queue_open(run->context, &batched, &run->queues[1]));
 }
 
 static xpud_status look_at_host_memory(void *data, xpud_status status)
@@ -109,18 +113,25 @@ static bool compute(struct run *run)
     const xpud_range range = {.dimensions = 1, .global = {WORDS}};
     const xpud_arg arg = xpud_arg_pointer(run->device);
     const xpud_kernel *increment;
-    xpud_event launched;
+    xpud_event replayed;
     if (!TRY(run, xpud_module_find_kernel(run->module, "increment", &increment)) ||
-        !TRY(run, xpud_fill(first, run->device, &mark, sizeof mark, BYTES, NULL)) ||
-        !TRY(run, xpud_launch(first, increment, &range, &arg, 1, &launched)) ||
-        !TRY(run, xpud_queue_wait_for_event(second, launched)) ||
-        !TRY(run, xpud_copy(second, run->host, run->device, BYTES, NULL)) ||
+        !TRY(run, xpud_recording_open(run->context, &run->recording)) ||
+        !TRY(run, xpud_record_fill(run->recording, run->device, &mark, sizeof mark, BYTES)) ||
+        !TRY(run, xpud_record_launch(run->recording, increment, &range, &arg, 1, NULL)) ||
+        !TRY(run, xpud_replay(first, run->recording, &replayed)) ||
+        !TRY(run, xpud_queue_wait_for_event(second, replayed)))
+        return false;
+    for (int i = 0; i < BACKLOG; i++) {
+        if (!TRY(run, xpud_launch(second, increment, &range, &arg, 1, NULL)))
+            return false;
+    }
+    if (!TRY(run, xpud_copy(second, run->host, run->device, BYTES, NULL)) ||
         !TRY(run, xpud_host_task(second, look_at_host_memory, run, NULL)))
         return false;
     run->tasks_submitted++;
     if (!TRY(run, xpud_queue_wait(second, PATIENCE_NS)))
         return false;
-    EXPECT(run, run->seen_by_task == MARK + 1 && all_are(run->host, MARK + 1));
+    EXPECT(run, run->seen_by_task == RESULT && all_are(run->host, RESULT));
     return true;
 }
 
@@ -130,11 +141,11 @@ static bool copy_plain_memory(struct run *run)
     EXPECT(run, all_are(run->shared, 0));
     if (!TRY(run, xpud_copy(run->queues[0], plain, run->device, BYTES, NULL)))
         return false;
-    EXPECT(run, all_are(plain, MARK + 1));
+    EXPECT(run, all_are(plain, RESULT));
     if (!TRY(run, xpud_copy(run->queues[0], run->shared, plain, BYTES, NULL)) ||
         !TRY(run, xpud_queue_wait(run->queues[0], PATIENCE_NS)))
         return false;
-    EXPECT(run, all_are(run->shared, MARK + 1));
+    EXPECT(run, all_are(run->shared, RESULT));
     return true;
 }
 
@@ -147,7 +158,7 @@ static bool share(struct run *run)
         !TRY(run, xpud_context_open(run->connection, 0, NULL, &run->reader)) ||
         !TRY(run, xpud_buffer_open(run->reader, BUFFER_NAME, &opened, &size)))
         return false;
-    EXPECT(run, opened == run->shared && size == BYTES && all_are(opened, MARK + 1));
+    EXPECT(run, opened == run->shared && size == BYTES && all_are(opened, RESULT));
     return TRY(run, xpud_free(run->reader, opened)) &&
            TRY(run, xpud_free(run->context, run->host)) && TRY(run, xpud_pool_trim(run->context));
 }
@@ -156,6 +167,7 @@ static void close_all(struct run *run)
 {
     xpud_queue_close(run->queues[1]);
     xpud_queue_close(run->queues[0]);
+    xpud_recording_close(run->recording);
     xpud_module_unload(run->module);
     xpud_context_close(run->reader);
     xpud_context_close(run->context);
