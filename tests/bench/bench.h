@@ -1,67 +1,36 @@
 /*
- * A run of the benchmark: its private daemon, its device, and the experiments.
- *
- * An experiment measures one contender for one round, and gives a few figures. Each of its rows
- * compares one figure between xpud and a baseline. The contenders take turns in every round, the
- * first round is discarded, and a row reports the median and the range of the rest. To add a row,
- * write an experiment and list it in main.c.
+ * A run of the benchmark: its folder, its private daemon and MPS, and its device. The process that
+ * owns it loads no driver and starts no thread, so that it can fork one for each experiment.
  */
 #pragma once
 
 #include "tests/bench/daemon.h"
-#include "tests/bench/side.h"
+#include "tests/bench/experiment.h"
+#include "tests/bench/mps.h"
+#include "tests/bench/sizes.h"
 
-#define MAX_FIGURES 4
-#define MAX_ROWS 4
-
-enum contender {
-    CONTENDER_XPUD,
-    CONTENDER_DIRECT, /* times each job, as xpud does */
-    CONTENDER_DIRECT_UNTIMED,
-    CONTENDER_COUNT,
-};
+/* A flood's kernels take 1 ms, and a short job 50 us. */
+#define FLOOD_LENGTH_FACTOR 20
 
 struct bench {
     bool quick; /* only shows that everything works */
-    char folder[32];
+    size_t rounds;
+    uint64_t turn_limit_ns; /* 0 for each experiment's own */
+
+    struct target *target; /* in shared memory, where the set-up completes it */
     struct daemon daemon;
-    struct target target;
+    struct mps mps;
     char device_name[256];
     const struct side *direct;
-    struct session *sessions[2]; /* xpud's and the direct one, opened on first use */
+    uint32_t sizes[SIZE_COUNT];
 };
 
-enum unit {
-    UNIT_NS,
-    UNIT_PER_S,
-};
-
-struct row {
-    const char *name;
-    const char *description; /* exactly what is inside the figure */
-    size_t figure;
-    enum unit unit;
-    enum contender baseline;
-};
-
-struct experiment {
-    bool (*measure)(struct bench *bench, enum contender contender, double figures[MAX_FIGURES],
-                    struct failure *failure);
-    struct row rows[MAX_ROWS]; /* those in use have a name */
-};
-
-extern const struct experiment experiment_first_result;
-extern const struct experiment experiment_launch_and_wait;
-extern const struct experiment experiment_back_to_back;
-extern const struct experiment experiment_recovery;
-
-/* Starts the daemon and compiles for both sides. bench_fini follows, also after a failure. */
+/* Starts the daemon and chooses the device. bench_fini follows, also after a failure. */
 bool bench_init(struct bench *bench, const char *device, struct failure *failure);
 void bench_fini(struct bench *bench);
 
-const struct side *bench_side(const struct bench *bench, enum contender contender);
-struct session *bench_session(struct bench *bench, enum contender contender,
-                              struct failure *failure);
+/* For an experiment's process: gives the direct side the driver that the daemon uses. */
+bool bench_choose_driver(const struct bench *bench, struct failure *failure);
 
-/* Sorts the values, and returns the one that `fraction` of them are at or below. */
-double quantile(double *values, size_t count, double fraction);
+/* Zeroed memory that forked processes share, for munmap. */
+void *shared_new(size_t size, struct failure *failure);

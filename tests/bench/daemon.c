@@ -1,22 +1,21 @@
 #include "tests/bench/daemon.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 
-#include "proto/file.h"
 #include "proto/prefix.h"
 #include "proto/util.h"
+#include "tests/bench/process.h"
 
 #define START_TIMEOUT_S 60
+#define STOP_PATIENCE_NS (5 * NS_PER_S)
 #define LOOK_INTERVAL_US 2000
 #define MAX_LOG_BYTES (16U << 20)
 
-/* The log is a file and not a pipe, so that a full one can never hold the daemon up. */
-static bool wait_until_listening(struct daemon *daemon, struct failure *failure)
+static bool wait_until_listening(const struct daemon *daemon, struct failure *failure)
 {
     uint64_t deadline_ns = monotonic_ns() + START_TIMEOUT_S * NS_PER_S;
     while (monotonic_ns() < deadline_ns) {
@@ -27,58 +26,52 @@ static bool wait_until_listening(struct daemon *daemon, struct failure *failure)
         blob_fini(&log);
         if (listening)
             return true;
-        if (waitpid(daemon->pid, NULL, WNOHANG) != 0) {
-            daemon->pid = 0;
+        if (process_has_ended(daemon->pid))
             return fail(failure, NO_DAEMON, "the daemon ended as it started");
-        }
         usleep(LOOK_INTERVAL_US);
     }
     return fail(failure, NO_DAEMON, "the daemon did not start in %d s", START_TIMEOUT_S);
 }
 
-bool daemon_start(struct daemon *daemon, const char *socket, const char *folder,
-                  struct failure *failure)
+/* Under the test runner, the daemon shares its cache of compiled kernels. */
+static bool make_state(const char *state, struct failure *failure)
+{
+    const char *shared = getenv("XPUD_TEST_CACHE");
+    char cache[PATH_MAX];
+    snprintf(cache, sizeof cache, "%s/cache", state);
+    return file_make_folders(state, failure) &&
+           (!shared || symlink(shared, cache) == 0 || errno == EEXIST ||
+            fail_errno(failure, "cannot create %s", cache));
+}
+
+bool daemon_start(struct daemon *daemon, const struct target *target, struct failure *failure)
 {
     char program[PATH_MAX];
-    char state[PATH_MAX];
-    if (!prefix_path("bin/xpud", program, failure))
+    char state[64];
+    char config[64];
+    snprintf(state, sizeof state, "%s/state", target->folder);
+    snprintf(config, sizeof config, "%s/xpud.conf", target->folder);
+    snprintf(daemon->log, sizeof daemon->log, "%s/xpud.log", target->folder);
+    /* The configuration is empty, so that the machine's own has no say. */
+    if (!prefix_path("bin/xpud", program, failure) || !make_state(state, failure) ||
+        !write_whole_file(config, "", 0, failure))
         return false;
-    snprintf(state, sizeof state, "%s/state", folder);
-    snprintf(daemon->log, sizeof daemon->log, "%s/xpud.log", folder);
-    int log = open(daemon->log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    if (log < 0)
-        return fail_errno(failure, "cannot create %s", daemon->log);
-
-    pid_t pid = fork();
-    if (pid == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGTERM);
-        dup2(log, STDOUT_FILENO);
-        dup2(log, STDERR_FILENO);
-        execl(program, "xpud", "--socket", socket, "--state-dir", state, "--metrics", "off", NULL);
-        perror(program);
-        _exit(1);
-    }
-    close(log);
-    if (pid < 0)
-        return fail_errno(failure, "cannot start the daemon");
-    daemon->pid = pid;
-    return wait_until_listening(daemon, failure);
+    const char *argv[] = {program,    "--socket", target->socket, "--state-dir", state,
+                          "--config", config,     "--metrics",    "off",         NULL};
+    daemon->pid = process_start_service(argv, daemon->log, failure);
+    return daemon->pid && wait_until_listening(daemon, failure);
 }
 
 void daemon_stop(struct daemon *daemon)
 {
-    if (daemon->pid > 0 && kill(daemon->pid, SIGTERM) == 0)
-        waitpid(daemon->pid, NULL, 0);
+    if (!daemon->pid)
+        return;
+    kill(daemon->pid, SIGTERM);
+    process_end(daemon->pid, STOP_PATIENCE_NS);
     daemon->pid = 0;
 }
 
 void daemon_show_log(const struct daemon *daemon)
 {
-    struct blob log;
-    struct failure ignored;
-    if (!daemon->log[0] || !file_read(daemon->log, MAX_LOG_BYTES, &log, &ignored))
-        return;
-    if (log.size > 0)
-        fprintf(stderr, "The daemon's log:\n%s", (const char *)log.data);
-    blob_fini(&log);
+    process_show_log("The daemon's log", daemon->log);
 }

@@ -1,22 +1,17 @@
 /* The benchmark's own xpud, which never outlives it. */
 #pragma once
 
-#include <limits.h>
 #include <sys/types.h>
 
-#include "proto/failure.h"
+#include "tests/bench/side.h"
 
 /* Zeroed, it is not running. */
 struct daemon {
     pid_t pid;
-    char log[PATH_MAX];
+    char log[64];
 };
 
-/* Returns once it listens. Its state and its log go in `folder`. Call it before any thread starts.
- */
-bool daemon_start(struct daemon *daemon, const char *socket, const char *folder,
-                  struct failure *failure);
+/* Returns once it listens. Its state and its log go in the target's folder. */
+bool daemon_start(struct daemon *daemon, const struct target *target, struct failure *failure);
 void daemon_stop(struct daemon *daemon);
-
-/* Copies the log to standard error, to explain a failure. */
 void daemon_show_log(const struct daemon *daemon);

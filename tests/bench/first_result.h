@@ -1,11 +1,11 @@
-/* The new process of the first-result experiment, which is this program again. */
+/* The first-result experiment's turn, which is also the baseline of recovery. */
 #pragma once
 
-#include "proto/failure.h"
+#include "tests/bench/experiment.h"
 
-/* xpud-bench --first-result SIDE FOLDER UUID */
-#define FIRST_RESULT_OPTION "--first-result"
-#define FIRST_RESULT_ARGS 3
+enum {
+    FROM_FIRST_CALL,
+    FROM_EXEC,
+};
 
-/* Writes two times to standard output, for the experiment alone to read. */
-bool first_result_child(char *const args[FIRST_RESULT_ARGS], struct failure *failure);
+bool first_result_measure(struct player *player, struct turn *turn, struct failure *failure);

@@ -8,3 +8,15 @@ kernel void square(global uint *result, uint value)
 {
     *result = value * value;
 }
+
+/* For a device with no clock that a kernel can read. The second word keeps the loop alive. */
+kernel void spin(global uint *result, uint value, uint length)
+{
+    uint state = value;
+    for (uint i = 0; i < length; i++)
+        state = (state ^ state >> 13) * 1664525 + 1013904223;
+    if (state == 0)
+        result[1] = value;
+    if (get_global_id(0) == 0)
+        result[0] = value * value;
+}

@@ -1,96 +1,158 @@
 /* What an empty kernel costs: alone, and in a backlog. */
+#include <stdlib.h>
+
 #include "proto/util.h"
 #include "tests/bench/bench.h"
 
 /* Long enough for the device to change contexts and for sleeping threads to wake. */
 #define WARM_UP_LAUNCHES 50
 
-#define SAMPLES 1000
-#define BACKLOGS 4
-#define QUICK_DIVISOR 10
+enum {
+    XPUD,
+    DIRECT,
+    XPUD_UNTIMED,
+    DIRECT_UNTIMED,
+    DIRECT_ONE_EVENT,
+};
 
-enum figure {
+enum {
     MEDIAN,
     P99,
 };
 
 /* An empty kernel's only result is its duration. */
-static bool run_launches(struct session *session, enum contender contender, size_t count,
-                         struct failure *failure)
+static bool run_launches(struct session *session, size_t count, struct failure *failure)
 {
-    bool timed = contender != CONTENDER_DIRECT_UNTIMED;
+    static const struct launch empty = {.kernel = KERNEL_EMPTY};
     for (size_t i = 0; i < count; i++) {
-        if (!session->side->launch(session, KERNEL_EMPTY, 0, timed, failure))
+        if (!session->side->launch(session, &empty, failure))
             return false;
     }
     uint64_t device_ns;
     if (!session->side->wait(session, &device_ns, failure))
         return false;
-    return !timed || count == 1 || device_ns > 0 ||
+    return session->options.timing == TIMING_NONE || count == 1 || device_ns > 0 ||
            fail(failure, SYSTEM, "%zu launches took no time on the device", count);
 }
 
-static struct session *warm_up(struct bench *bench, enum contender contender,
-                               struct failure *failure)
+static struct session *warm_up(struct player *player, uint32_t max_pending, struct failure *failure)
 {
-    struct session *session = bench_session(bench, contender, failure);
+    struct session *session =
+        player_session(player, (struct session_options){.max_pending = max_pending}, failure);
     for (int i = 0; session && i < WARM_UP_LAUNCHES; i++) {
-        if (!run_launches(session, contender, 1, failure))
+        if (!run_launches(session, 1, failure))
             return NULL;
     }
     return session;
 }
 
-static bool measure_launch_and_wait(struct bench *bench, enum contender contender,
-                                    double figures[MAX_FIGURES], struct failure *failure)
+static bool measure_launch_and_wait(struct player *player, struct turn *turn,
+                                    struct failure *failure)
 {
-    struct session *session = warm_up(bench, contender, failure);
-    if (!session)
-        return false;
-    double samples[SAMPLES];
-    size_t count = bench->quick ? SAMPLES / QUICK_DIVISOR : SAMPLES;
-    for (size_t i = 0; i < count; i++) {
+    size_t count = player->bench->sizes[SIZE_LATENCY_SAMPLES];
+    double *samples = calloc(count, sizeof *samples);
+    if (!samples)
+        return fail_no_memory(failure);
+    struct session *session = warm_up(player, 1, failure);
+    bool ran = session != NULL;
+    for (size_t i = 0; ran && i < count; i++) {
         uint64_t begun_ns = monotonic_ns();
-        if (!run_launches(session, contender, 1, failure))
-            return false;
+        ran = run_launches(session, 1, failure);
         samples[i] = (double)(monotonic_ns() - begun_ns);
     }
-    figures[MEDIAN] = quantile(samples, count, 0.5);
-    figures[P99] = quantile(samples, count, 0.99);
-    return session_check(session, (uint32_t)monotonic_ns(), failure);
+    turn->figures[MEDIAN] = quantile(samples, count, 0.5);
+    turn->figures[P99] = quantile(samples, count, 0.99);
+    free(samples);
+    return ran && session_check(session, (uint32_t)monotonic_ns(), 0, failure);
 }
 
-static bool measure_back_to_back(struct bench *bench, enum contender contender,
-                                 double figures[MAX_FIGURES], struct failure *failure)
+static bool measure_back_to_back(struct player *player, struct turn *turn, struct failure *failure)
 {
-    struct session *session = warm_up(bench, contender, failure);
+    uint32_t count = player->bench->sizes[SIZE_BACKLOG_LAUNCHES];
+    uint32_t backlogs = player->bench->sizes[SIZE_BACKLOGS];
+    struct session *session = warm_up(player, count, failure);
     if (!session)
         return false;
-    size_t count = bench->quick ? SIDE_MAX_PENDING / QUICK_DIVISOR : SIDE_MAX_PENDING;
     uint64_t begun_ns = monotonic_ns();
-    for (int i = 0; i < BACKLOGS; i++) {
-        if (!run_launches(session, contender, count, failure))
+    for (uint32_t i = 0; i < backlogs; i++) {
+        if (!run_launches(session, count, failure))
             return false;
     }
-    figures[0] = (double)(BACKLOGS * count * NS_PER_S) / (double)(monotonic_ns() - begun_ns);
-    return session_check(session, (uint32_t)monotonic_ns(), failure);
+    turn->figures[0] = rate_since((double)backlogs * count, begun_ns);
+    return session_check(session, (uint32_t)monotonic_ns(), 0, failure);
 }
 
 const struct experiment experiment_launch_and_wait = {
-    measure_launch_and_wait,
-    {
-        {"launch_and_wait", "launch an empty kernel, wait, read its duration: the median", MEDIAN,
-         UNIT_NS, CONTENDER_DIRECT},
-        {"launch_and_wait_p99", "the same: the 99th percentile", P99, UNIT_NS, CONTENDER_DIRECT},
-        {"launch_and_wait_untimed", "the median, against a baseline that measures no duration",
-         MEDIAN, UNIT_NS, CONTENDER_DIRECT_UNTIMED},
-    },
+    .name = "launch_and_wait",
+    .measure = measure_launch_and_wait,
+    .turn_limit_s = 4,
+    .contenders =
+        {
+            [XPUD] = {.name = "xpud", .route = ROUTE_XPUD, .timing = TIMING_JOBS},
+            [DIRECT] = {.name = "direct", .route = ROUTE_DIRECT, .timing = TIMING_JOBS},
+            [XPUD_UNTIMED] = {.name = "xpud_untimed", .route = ROUTE_XPUD, .timing = TIMING_NONE},
+            [DIRECT_UNTIMED] = {.name = "direct_untimed",
+                                .route = ROUTE_DIRECT,
+                                .timing = TIMING_NONE},
+        },
+    .rows =
+        {
+            {.name = "launch_and_wait",
+             .description = "launch an empty kernel, wait, read its duration: the median",
+             .unit = UNIT_NS,
+             .xpud = {XPUD, MEDIAN},
+             .baseline = {DIRECT, MEDIAN},
+             .on_gpu = {RATIO_AT_MOST, 1.15},
+             .on_cpu = {RATIO_AT_MOST, 1.3}},
+            {.name = "launch_and_wait_p99",
+             .description = "the same: the 99th percentile",
+             .unit = UNIT_NS,
+             .xpud = {XPUD, P99},
+             .baseline = {DIRECT, P99},
+             .on_gpu = {RATIO_AT_MOST, 1.5}},
+            {.name = "launch_and_wait_untimed",
+             .description = "the median, when neither side measures a duration",
+             .unit = UNIT_NS,
+             .xpud = {XPUD_UNTIMED, MEDIAN},
+             .baseline = {DIRECT_UNTIMED, MEDIAN},
+             .on_gpu = {RATIO_AT_MOST, 1.15},
+             .on_cpu = {RATIO_AT_MOST, 1.3}},
+            {.name = "launch_and_wait_untimed_p99",
+             .description = "the same: the 99th percentile",
+             .unit = UNIT_NS,
+             .xpud = {XPUD_UNTIMED, P99},
+             .baseline = {DIRECT_UNTIMED, P99},
+             .on_gpu = {RATIO_AT_MOST, 1.5}},
+        },
 };
 
 const struct experiment experiment_back_to_back = {
-    measure_back_to_back,
-    {
-        {"back_to_back", "launch a backlog of empty kernels, wait, read the duration of each", 0,
-         UNIT_PER_S, CONTENDER_DIRECT},
-    },
+    .name = "back_to_back",
+    .measure = measure_back_to_back,
+    .turn_limit_s = 4,
+    .contenders =
+        {
+            [XPUD] = {.name = "xpud", .route = ROUTE_XPUD, .timing = TIMING_JOBS},
+            [DIRECT] = {.name = "direct", .route = ROUTE_DIRECT, .timing = TIMING_JOBS},
+            [DIRECT_ONE_EVENT] = {.name = "direct_one_event",
+                                  .route = ROUTE_DIRECT,
+                                  .timing = TIMING_NEIGHBOURS,
+                                  .scope = SCOPE_CUDA},
+        },
+    .rows =
+        {
+            {.name = "back_to_back",
+             .description = "launch a backlog of empty kernels, wait, read the duration of each; "
+                            "on CUDA the baseline puts two events around each",
+             .unit = UNIT_PER_S,
+             .xpud = {XPUD, 0},
+             .baseline = {DIRECT, 0},
+             .on_gpu = {RATIO_AT_LEAST, 1}},
+            {.name = "back_to_back_one_event",
+             .description = "the same, against one event between neighbours",
+             .unit = UNIT_PER_S,
+             .xpud = {XPUD, 0},
+             .baseline = {DIRECT_ONE_EVENT, 0},
+             .on_gpu = {RATIO_AT_LEAST, 1}},
+        },
 };

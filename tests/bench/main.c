@@ -1,153 +1,186 @@
-/* xpud-bench: runs every experiment through a private daemon and beside its baseline. */
+/* xpud-bench: runs the experiments through a private daemon, each beside its baseline. */
 #include <getopt.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "proto/text.h"
 #include "proto/util.h"
-#include "tests/bench/first_result.h"
 #include "tests/bench/report.h"
 
-/* Odd, so that the median is a figure that was measured. */
-#define ROUNDS 11
+#define DEFAULT_ROUNDS 9
 
 static const char usage[] =
-    "usage: xpud-bench [--device D] [--quick] [--json]\n"
-    "  --device D  an index, a UUID or its start, gpu or cpu\n"
-    "  --quick     one short round, which shows that it works and little else\n"
-    "  --json      JSON in place of the table\n";
+    "usage: xpud-bench [OPTION]...\n"
+    "  --device D          an index, a UUID or its start, gpu or cpu\n"
+    "  --only NAME[,NAME]  these experiments\n"
+    "  --list              the experiments, and what each of their rows measures\n"
+    "  --rounds N          after the warm-up (9); slow experiments take fewer\n"
+    "  --quick             one short round, which shows that it works and little else\n"
+    "  --time-limit T      for one contender's turn in a round, as in 30s\n"
+    "  --json              JSON on standard output, and the table on standard error\n"
+    "The exit status is 1 if something failed, and not for a missed target.\n";
 
-/* The first needs the worker to itself, so it comes before any that keeps a session. */
+/* A run that is cut short has the rows that matter most. */
 static const struct experiment *const experiments[] = {
-    &experiment_first_result,
-    &experiment_launch_and_wait,
-    &experiment_back_to_back,
-    &experiment_recovery,
+    &experiment_launch_and_wait, &experiment_back_to_back,  &experiment_batches,
+    &experiment_replay,          &experiment_few_processes, &experiment_many_processes,
+    &experiment_priority,        &experiment_first_result,  &experiment_allocation,
+    &experiment_copies,          &experiment_bandwidth,     &experiment_client_memory,
+    &experiment_warm_run,        &experiment_idle,          &experiment_recovery,
 };
 
 struct options {
     const char *device;
-    bool quick;
+    bool only;
+    bool chosen[LENGTH(experiments)];
     bool json;
+    bool list;
     bool help;
 };
 
-struct rounds {
-    size_t count;
-    double figures[ROUNDS + 1][CONTENDER_COUNT][MAX_FIGURES]; /* the first is the warm-up */
-};
-
-static bool takes_part(const struct experiment *experiment, enum contender contender)
+static bool choose(struct options *options, const char *names, struct failure *failure)
 {
-    for (size_t i = 0; i < MAX_ROWS && experiment->rows[i].name; i++) {
-        if (experiment->rows[i].baseline == contender)
-            return true;
-    }
-    return contender == CONTENDER_XPUD;
-}
-
-static bool run_rounds(struct bench *bench, const struct experiment *experiment,
-                       struct rounds *rounds, struct failure *failure)
-{
-    for (size_t round = 0; round <= rounds->count; round++) {
-        for (int turn = 0; turn < CONTENDER_COUNT; turn++) {
-            /* Every other round goes backwards, so that none always runs in another's wake. */
-            enum contender contender = round % 2 ? CONTENDER_COUNT - 1 - turn : turn;
-            if (takes_part(experiment, contender) &&
-                !experiment->measure(bench, contender, rounds->figures[round][contender],
-                                     failure)) {
-                failure_prefix(failure, "%s through %s", experiment->rows[0].name,
-                               bench_side(bench, contender)->name);
-                return false;
-            }
-        }
-    }
+    options->only = true;
+    do {
+        size_t length = strcspn(names, ",");
+        size_t i = 0;
+        while (i < LENGTH(experiments) && (strlen(experiments[i]->name) != length ||
+                                           strncmp(experiments[i]->name, names, length) != 0))
+            i++;
+        if (i == LENGTH(experiments))
+            return fail(failure, NOT_FOUND, "there is no experiment '%.*s'; --list names them",
+                        (int)length, names);
+        options->chosen[i] = true;
+        names += length;
+    } while (*names++ == ',');
     return true;
 }
 
-static struct summary summarise(const struct rounds *rounds, enum contender contender,
-                                size_t figure)
+static bool set_rounds(struct bench *bench, const char *text, struct failure *failure)
 {
-    double values[ROUNDS];
-    for (size_t i = 0; i < rounds->count; i++)
-        values[i] = rounds->figures[i + 1][contender][figure];
-    return (struct summary){
-        .median = quantile(values, rounds->count, 0.5),
-        .min = quantile(values, rounds->count, 0),
-        .max = quantile(values, rounds->count, 1),
-    };
+    char *end;
+    long rounds = strtol(text, &end, 10);
+    if (*end || rounds < 1 || rounds > MAX_ROUNDS)
+        return fail(failure, INVALID_ARGUMENT, "--rounds takes 1 to %d", MAX_ROUNDS);
+    bench->rounds = (size_t)rounds;
+    return true;
 }
 
-static bool run_and_report(struct bench *bench, bool json, struct failure *failure)
+static bool apply(int option, struct options *options, struct bench *bench, struct failure *failure)
 {
-    struct result results[LENGTH(experiments) * MAX_ROWS];
-    struct report report = {bench, bench->quick ? 1 : ROUNDS, results, 0};
-    for (size_t i = 0; i < LENGTH(experiments); i++) {
-        struct rounds rounds = {.count = report.rounds};
-        if (!run_rounds(bench, experiments[i], &rounds, failure))
-            return false;
-        for (size_t j = 0; j < MAX_ROWS && experiments[i]->rows[j].name; j++) {
-            const struct row *row = &experiments[i]->rows[j];
-            results[report.result_count++] = (struct result){
-                .row = row,
-                .xpud = summarise(&rounds, CONTENDER_XPUD, row->figure),
-                .baseline = summarise(&rounds, row->baseline, row->figure),
-            };
-        }
+    switch (option) {
+    case 'd':
+        options->device = optarg;
+        return true;
+    case 'o':
+        return choose(options, optarg, failure);
+    case 'r':
+        return set_rounds(bench, optarg, failure);
+    case 't':
+        return (text_parse_duration(optarg, &bench->turn_limit_ns) && bench->turn_limit_ns > 0) ||
+               fail(failure, INVALID_ARGUMENT, "--time-limit takes a duration, as in 30s");
+    case '?':
+        return fail(failure, INVALID_ARGUMENT, "--help lists the options");
+    default:
+        bench->quick |= option == 'q';
+        options->json |= option == 'j';
+        options->list |= option == 'l';
+        options->help |= option == 'h';
+        return true;
     }
-    if (!json)
-        report_print_table(&report);
-    else if (!report_print_json(&report, failure))
-        return false;
-    return fflush(stdout) == 0 || fail_errno(failure, "cannot write the results");
 }
 
-static bool parse_options(int argc, char **argv, struct options *options)
+static bool parse_options(int argc, char **argv, struct options *options, struct bench *bench,
+                          struct failure *failure)
 {
     static const struct option known[] = {
         {"device", required_argument, NULL, 'd'},
+        {"only", required_argument, NULL, 'o'},
+        {"list", no_argument, NULL, 'l'},
+        {"rounds", required_argument, NULL, 'r'},
         {"quick", no_argument, NULL, 'q'},
+        {"time-limit", required_argument, NULL, 't'},
         {"json", no_argument, NULL, 'j'},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
     for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
-        if (option == '?')
+        if (!apply(option, options, bench, failure))
             return false;
-        if (option == 'd')
-            options->device = optarg;
-        options->quick |= option == 'q';
-        options->json |= option == 'j';
-        options->help |= option == 'h';
     }
-    return optind == argc;
+    if (bench->rounds == 0)
+        bench->rounds = bench->quick ? 1 : DEFAULT_ROUNDS;
+    return optind == argc ||
+           fail(failure, INVALID_ARGUMENT, "unexpected argument '%s'", argv[optind]);
 }
 
-static int complain(const struct failure *failure)
+static void list_experiments(void)
+{
+    for (size_t i = 0; i < LENGTH(experiments); i++) {
+        const struct row *rows = experiments[i]->rows;
+        puts(experiments[i]->name);
+        for (const struct row *row = rows; row < rows + MAX_ROWS && row->name; row++)
+            printf("  %s: %s\n", row->name, row->description);
+    }
+}
+
+static bool run_and_report(struct bench *bench, const struct options *options,
+                           struct failure *failure)
+{
+    size_t size = (1 + LENGTH(experiments)) * sizeof(struct outcome);
+    struct outcome *outcomes = shared_new(size, failure);
+    if (!outcomes)
+        return false;
+    FILE *table = options->json ? stderr : stdout;
+    report_print_heading(table, bench);
+    size_t count = 0;
+    size_t failed_count = 0;
+    for (size_t i = 0; i <= LENGTH(experiments); i++) {
+        if (i > 0 && options->only && !options->chosen[i - 1])
+            continue;
+        struct outcome *outcome = &outcomes[count++];
+        rounds_run(bench, i > 0 ? experiments[i - 1] : &experiment_set_up, outcome);
+        report_print_outcome(table, bench, outcome);
+        failed_count += outcome_has_failure(outcome);
+    }
+    bool written = !options->json || report_print_json(bench, outcomes, count, failure);
+    munmap(outcomes, size);
+    if (written && (fflush(stdout) != 0 || ferror(stdout)))
+        return fail(failure, SYSTEM, "cannot write the results");
+    return written && (failed_count == 0 ||
+                       fail(failure, SYSTEM, "%zu of %zu experiments failed", failed_count, count));
+}
+
+static int complain(const struct failure *failure, int status)
 {
     fputs("xpud-bench: ", stderr);
     text_write_escaped(stderr, failure->message, true);
     fputc('\n', stderr);
-    return 1;
+    return status;
 }
 
 int main(int argc, char **argv)
 {
-    struct failure failure;
-    if (argc == 2 + FIRST_RESULT_ARGS && strcmp(argv[1], FIRST_RESULT_OPTION) == 0)
-        return first_result_child(argv + 2, &failure) ? 0 : complain(&failure);
+    if (argc == 2 && strcmp(argv[1], MEMBER_OPTION) == 0)
+        return member_main();
 
+    struct failure failure;
     struct options options = {0};
-    bool understood = parse_options(argc, argv, &options);
-    if (!understood || options.help) {
-        fputs(usage, understood ? stdout : stderr);
-        return understood ? 0 : 2;
+    struct bench bench = {0};
+    if (!parse_options(argc, argv, &options, &bench, &failure))
+        return complain(&failure, 2);
+    if (options.help)
+        return fputs(usage, stdout) == EOF;
+    if (options.list) {
+        list_experiments();
+        return 0;
     }
-    struct bench bench = {.quick = options.quick};
-    bool succeeded = bench_init(&bench, options.device, &failure) &&
-                     run_and_report(&bench, options.json, &failure);
-    if (!succeeded)
+    rounds_catch_signals();
+    bool started = bench_init(&bench, options.device, &failure);
+    if (!started)
         daemon_show_log(&bench.daemon);
+    bool succeeded = started && run_and_report(&bench, &options, &failure);
     bench_fini(&bench);
-    return succeeded ? 0 : complain(&failure);
+    return succeeded ? 0 : complain(&failure, 1);
 }

@@ -1,27 +1,12 @@
-/* Prints a run's results, as a table or as JSON. */
+/* Prints a run's results: the table an experiment at a time, and the JSON at the end. */
 #pragma once
 
-#include "tests/bench/bench.h"
+#include <stdio.h>
 
-/* Over the rounds. */
-struct summary {
-    double median;
-    double min;
-    double max;
-};
+#include "tests/bench/rounds.h"
 
-struct result {
-    const struct row *row;
-    struct summary xpud;
-    struct summary baseline;
-};
+void report_print_heading(FILE *out, const struct bench *bench);
+void report_print_outcome(FILE *out, const struct bench *bench, const struct outcome *outcome);
 
-struct report {
-    const struct bench *bench;
-    size_t rounds;
-    const struct result *results;
-    size_t result_count;
-};
-
-void report_print_table(const struct report *report);
-bool report_print_json(const struct report *report, struct failure *failure);
+bool report_print_json(const struct bench *bench, const struct outcome *outcomes, size_t count,
+                       struct failure *failure);

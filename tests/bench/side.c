@@ -1,16 +1,16 @@
 #include "tests/bench/side.h"
 
 #include <fcntl.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "daemon/compiler/bundle.h"
-#include "proto/prefix.h"
 #include "proto/util.h"
 
-const char *const kernel_names[KERNEL_COUNT] = {
-    [KERNEL_EMPTY] = "empty",
-    [KERNEL_SQUARE] = "square",
+const struct kernel_info kernel_infos[KERNEL_COUNT] = {
+    [KERNEL_EMPTY] = {"empty", 0},
+    [KERNEL_SQUARE] = {"square", 2},
+    [KERNEL_SPIN] = {"spin", 3},
 };
 
 const struct side *side_find(const char *name, struct failure *failure)
@@ -24,24 +24,94 @@ const struct side *side_find(const char *name, struct failure *failure)
     return NULL;
 }
 
-bool session_check(struct session *session, uint32_t value, struct failure *failure)
+struct session *session_open(const struct side *side, const struct target *target,
+                             const struct session_options *options, struct failure *failure)
 {
-    const struct side *side = session->side;
-    uint32_t expected = value * value;
+    struct session *session = calloc(1, side->session_bytes);
+    if (!session) {
+        fail_no_memory(failure);
+        return NULL;
+    }
+    session->side = side;
+    session->options = *options;
+    session->options.max_pending = MAX(options->max_pending, 1);
+    void *result;
+    if (!side->init(session, target, failure) ||
+        !side->alloc(session, MEMORY_PINNED, 2 * sizeof(uint32_t), &result, failure)) {
+        session_close(session);
+        return NULL;
+    }
+    session->result = result;
+    return session;
+}
+
+void session_close(struct session *session)
+{
+    if (!session)
+        return;
+    struct failure ignored;
+    if (session->result) {
+        session_wait(session, &ignored);
+        session->side->free(session, MEMORY_PINNED, session->result, &ignored);
+    }
+    for (size_t i = 0; i < SESSION_BLOCKS; i++) {
+        void *pointer = session->blocks[i].pointer;
+        if (session->blocks[i].kind == MEMORY_PLAIN)
+            free(pointer);
+        else if (pointer)
+            session->side->free(session, session->blocks[i].kind, pointer, &ignored);
+    }
+    session->side->fini(session);
+    free(session);
+}
+
+bool session_wait(struct session *session, struct failure *failure)
+{
     uint64_t device_ns;
+    return session->side->wait(session, &device_ns, failure);
+}
+
+bool session_copy(struct session *session, void *destination, const void *source, size_t size,
+                  struct failure *failure)
+{
+    return session->side->copy(session, destination, source, size, failure) &&
+           session_wait(session, failure);
+}
+
+bool session_check(struct session *session, uint32_t value, uint32_t length,
+                   struct failure *failure)
+{
+    const struct launch launch = {length ? KERNEL_SPIN : KERNEL_SQUARE, session->result, value,
+                                  length};
+    uint32_t expected = value * value;
     *session->result = ~expected;
-    if (!side->launch(session, KERNEL_SQUARE, value, false, failure) ||
-        !side->wait(session, &device_ns, failure))
+    if (!session->side->launch(session, &launch, failure) || !session_wait(session, failure))
         return false;
     return *session->result == expected ||
            fail(failure, SYSTEM, "the kernel gave %u, not %u", *session->result, expected);
 }
 
-bool target_init(struct target *target, const char *folder, struct failure *failure)
+void *session_block(struct session *session, size_t number, enum memory kind, size_t size,
+                    struct failure *failure)
 {
-    snprintf(target->socket, sizeof target->socket, "%s/xpud.sock", folder);
-    snprintf(target->image, sizeof target->image, "%s/kernels.image", folder);
-    return prefix_path("tests/bench/kernels.xpb", target->bundle, failure);
+    void *pointer = session->blocks[number].pointer;
+    if (pointer)
+        return pointer;
+    if (kind == MEMORY_PLAIN) {
+        pointer = malloc(size);
+        if (!pointer)
+            fail_no_memory(failure);
+    } else if (!session->side->alloc(session, kind, size, &pointer, failure)) {
+        return NULL;
+    }
+    session->blocks[number].kind = kind;
+    session->blocks[number].pointer = pointer;
+    return pointer;
+}
+
+bool target_is_cuda(const struct target *target)
+{
+    return strcmp(target->backend, side_cuda.name) == 0;
 }
 
 bool target_read_bundle(const struct target *target, struct blob *spirv, struct blob *ptx,
@@ -56,12 +126,11 @@ bool target_read_bundle(const struct target *target, struct blob *spirv, struct 
     return unpacked;
 }
 
-bool target_write_image(const struct target *target, const void *data, size_t size,
-                        struct failure *failure)
+bool write_whole_file(const char *path, const void *data, size_t size, struct failure *failure)
 {
-    int fd = open(target->image, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0)
-        return fail_errno(failure, "cannot create %s", target->image);
+        return fail_errno(failure, "cannot create %s", path);
     bool written = file_write_fd(fd, data, size, failure);
     close(fd);
     return written;

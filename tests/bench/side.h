@@ -5,52 +5,125 @@
 #pragma once
 
 #include <limits.h>
+#include <xpud.h>
 
 #include "proto/file.h"
 #include "proto/limits.h"
 
-/* The most launches between two waits. */
-#define SIDE_MAX_PENDING 1000
+/* The most timed launches between two waits: xpud keeps the durations of 4096. */
+#define SIDE_MAX_PENDING 4000
+
+#define RECORDED_LAUNCHES 100
+#define SESSION_BLOCKS 4
+
+/* The second tenant: a uid that no account is likely to have. */
+#define SECOND_USER 54321
 
 enum kernel {
     KERNEL_EMPTY,
-    KERNEL_SQUARE, /* writes the square of the launch's value to the session's result */
+    KERNEL_SQUARE, /* writes the square of the launch's value to its result */
+    KERNEL_SPIN,   /* does so after spinning for the launch's length */
     KERNEL_COUNT,
 };
 
-extern const char *const kernel_names[KERNEL_COUNT];
-
-struct target {
-    uint8_t uuid[UUID_BYTES];
-    char socket[PATH_MAX];
-    char bundle[PATH_MAX];
-    char image[PATH_MAX]; /* the kernels in the driver's own format, for the direct side */
+struct kernel_info {
+    const char *name;
+    uint32_t arg_count; /* so many of a launch's result, value and length */
 };
 
-/* A context with the kernels, one queue and one word of pinned memory. A side's own starts so. */
+extern const struct kernel_info kernel_infos[KERNEL_COUNT];
+
+struct launch {
+    enum kernel kernel;
+    uint32_t *result;
+    uint32_t value;
+    uint32_t length;
+};
+
+/* Plain data, which other processes get a copy of. */
+struct target {
+    uint8_t uuid[UUID_BYTES];
+    char backend[32];
+    bool is_gpu;
+    bool admits_second_user;
+    uint32_t resident_items; /* how many work-items fill the device */
+    uint32_t short_length;   /* for which KERNEL_SPIN takes 50 us */
+    char folder[32];
+    char socket[64];
+    char image[64]; /* the kernels in the driver's own format, for the direct side */
+    char bundle[PATH_MAX];
+};
+
+enum timing {
+    TIMING_JOBS,
+    TIMING_NEIGHBOURS, /* each job, with one event as the end of one and the start of the next */
+    TIMING_BATCHES,    /* xpud only */
+    TIMING_NONE,
+};
+
+enum memory {
+    MEMORY_DEVICE,
+    MEMORY_POOLED, /* device memory, from the side's fastest allocator */
+    MEMORY_PINNED,
+    MEMORY_PLAIN, /* from malloc; for session_block only */
+};
+
+struct session_options {
+    enum timing timing;
+    uint32_t max_pending; /* launches between two waits; 0 means 1 */
+    bool spins;           /* it will launch KERNEL_SPIN */
+
+    /* For xpud only. */
+    bool urgent;
+    bool fills_device; /* a launch has the target's resident_items, and not one */
+    bool own_worker;
+    bool second_user;
+};
+
+/* A context with the kernels, one queue and two words of pinned memory. A side's own starts so. */
 struct session {
     const struct side *side;
-    volatile uint32_t *result;
+    struct session_options options;
+    uint32_t *result;
+    struct {
+        enum memory kind;
+        void *pointer;
+    } blocks[SESSION_BLOCKS];
 };
 
 struct side {
     const char *name;    /* "xpud", or the backend whose baseline it is */
     const char *library; /* that an ordinary program would link, and this one loads; or NULL */
+    size_t session_bytes;
 
-    /* Compiles the kernels, so that no `open` has to. */
-    bool (*prepare)(const struct target *target, struct failure *failure);
+    /* Compiles the kernels, so that no `init` has to. NULL if the first `init` does that. */
+    bool (*prepare)(struct target *target, struct failure *failure);
 
-    /* The session takes up to `max_pending` launches between two waits. */
-    struct session *(*open)(const struct target *target, uint32_t max_pending,
-                            struct failure *failure);
-    void (*close)(struct session *session);
+    /* The session is zeroed but for its side and options. `fini` follows, also after a failure. */
+    bool (*init)(struct session *session, const struct target *target, struct failure *failure);
+    void (*fini)(struct session *session);
 
-    /* Submits one work-item. The launches before a wait are all timed, or none is. */
-    bool (*launch)(struct session *session, enum kernel kernel, uint32_t value, bool timed,
-                   struct failure *failure);
+    bool (*alloc)(struct session *session, enum memory kind, size_t size, void **pointer,
+                  struct failure *failure);
+    bool (*free)(struct session *session, enum memory kind, void *pointer, struct failure *failure);
 
-    /* Waits for every launch, and reads each timed one's duration. `*device_ns` is their sum. */
+    /* What is free on the whole device. NULL where the driver does not tell. */
+    bool (*free_bytes)(struct session *session, uint64_t *bytes, struct failure *failure);
+
+    /* These submit. A direct session that times its launches takes nothing else. */
+    bool (*launch)(struct session *session, const struct launch *launch, struct failure *failure);
+    bool (*copy)(struct session *session, void *destination, const void *source, size_t size,
+                 struct failure *failure);
+    bool (*replay)(struct session *session, struct failure *failure);
+
+    /* Waits for all of it, and reads each timed launch's duration. `*device_ns` is their sum. */
     bool (*wait)(struct session *session, uint64_t *device_ns, struct failure *failure);
+
+    /* Once in a session. `redirect` gives one step another result, for later replays. */
+    bool (*record)(struct session *session, const struct launch steps[RECORDED_LAUNCHES],
+                   struct failure *failure);
+    bool (*redirect)(struct session *session, uint32_t step, uint32_t *result,
+                     struct failure *failure);
 };
 
 extern const struct side side_xpud;
@@ -59,14 +132,35 @@ extern const struct side side_level_zero;
 
 const struct side *side_find(const char *name, struct failure *failure);
 
-/* Runs KERNEL_SQUARE and compares its result. */
-bool session_check(struct session *session, uint32_t value, struct failure *failure);
+struct session *session_open(const struct side *side, const struct target *target,
+                             const struct session_options *options, struct failure *failure);
+void session_close(struct session *session);
 
-/* `folder` holds the daemon's socket and the image. The UUID is left to the caller. */
-bool target_init(struct target *target, const char *folder, struct failure *failure);
+bool session_wait(struct session *session, struct failure *failure);
+
+/* Copies, and waits for that. */
+bool session_copy(struct session *session, void *destination, const void *source, size_t size,
+                  struct failure *failure);
+
+/* Runs KERNEL_SQUARE, or KERNEL_SPIN if `length` is not 0, and compares its result. */
+bool session_check(struct session *session, uint32_t value, uint32_t length,
+                   struct failure *failure);
+
+/* The session's block of that number, which is allocated on first use and freed with it. */
+void *session_block(struct session *session, size_t number, enum memory kind, size_t size,
+                    struct failure *failure);
+
+/* For work that only xpud does, in a session of side_xpud. */
+xpud_queue *session_xpud_queue(struct session *session);
+bool xpud_check(xpud_status status, struct failure *failure);
+bool target_connect(const struct target *target, bool second_user, xpud_connection **connection,
+                    struct failure *failure);
+
+bool target_is_cuda(const struct target *target);
 
 /* For `prepare`. The caller frees both blobs, always. */
 bool target_read_bundle(const struct target *target, struct blob *spirv, struct blob *ptx,
                         struct failure *failure);
-bool target_write_image(const struct target *target, const void *data, size_t size,
-                        struct failure *failure);
+
+/* Creates or replaces a file. */
+bool write_whole_file(const char *path, const void *data, size_t size, struct failure *failure);

@@ -8,16 +8,9 @@
 
 #include "proto/util.h"
 #include "tests/bench/side.h"
-#include "tests/bench/ze_table.h"
+#include "tests/bench/ze_replayer.h"
 
 #define MAX_HANDLES 64
-
-/* Made on first use, which the warm-up is. */
-struct events {
-    ze_event_pool_handle_t pool;
-    uint32_t count;
-    ze_event_handle_t handles[SIDE_MAX_PENDING];
-};
 
 struct ze_session {
     struct session base;
@@ -27,11 +20,17 @@ struct ze_session {
     ze_module_handle_t module;
     ze_kernel_handle_t kernels[KERNEL_COUNT];
     ze_command_list_handle_t list;
-    struct events events[2]; /* untimed, timed */
-    uint32_t max_pending;
+    ze_event_pool_handle_t pool;
+    ze_event_handle_t *events; /* made on first use, which the warm-up is */
+    uint32_t event_count;
     uint32_t pending;
-    bool timed;
+    struct ze_replayer replayer;
 };
+
+static struct ze_session *session_of(struct session *base)
+{
+    return CONTAINER_OF(base, struct ze_session, base);
+}
 
 static bool find_device(struct ze_session *session, ze_driver_handle_t driver,
                         const struct target *target)
@@ -83,24 +82,23 @@ static bool create_module(struct ze_session *session, ze_module_format_t format,
                     "load the kernels", failure);
 }
 
-static void session_fini(struct ze_session *session)
+static void fini(struct session *base)
 {
+    struct ze_session *session = session_of(base);
+    ze_replayer_fini(&session->replayer);
     if (session->list)
         ze.CommandList.pfnDestroy(session->list);
-    for (struct events *events = session->events; events < session->events + 2; events++) {
-        for (uint32_t i = 0; i < events->count; i++)
-            ze.Event.pfnDestroy(events->handles[i]);
-        if (events->pool)
-            ze.EventPool.pfnDestroy(events->pool);
-    }
+    for (uint32_t i = 0; i < session->event_count; i++)
+        ze.Event.pfnDestroy(session->events[i]);
+    if (session->pool)
+        ze.EventPool.pfnDestroy(session->pool);
     for (size_t i = 0; i < KERNEL_COUNT && session->kernels[i]; i++)
         ze.Kernel.pfnDestroy(session->kernels[i]);
     if (session->module)
         ze.Module.pfnDestroy(session->module);
-    if (session->base.result)
-        ze.Mem.pfnFree(session->context, (void *)session->base.result);
     if (session->context)
         ze.Context.pfnDestroy(session->context);
+    free(session->events);
 }
 
 static bool write_native_binary(ze_module_handle_t module, const struct target *target,
@@ -114,12 +112,12 @@ static bool write_native_binary(ze_module_handle_t module, const struct target *
         return fail_no_memory(failure);
     bool written =
         ze_check(ze.Module.pfnGetNativeBinary(module, &size, binary), "get the binary", failure) &&
-        target_write_image(target, binary, size, failure);
+        write_whole_file(target->image, binary, size, failure);
     free(binary);
     return written;
 }
 
-static bool prepare(const struct target *target, struct failure *failure)
+static bool prepare(struct target *target, struct failure *failure)
 {
     struct ze_session session = {0};
     struct blob spirv;
@@ -130,7 +128,7 @@ static bool prepare(const struct target *target, struct failure *failure)
                     write_native_binary(session.module, target, failure);
     blob_fini(&spirv);
     blob_fini(&ptx);
-    session_fini(&session);
+    fini(&session.base);
     return prepared;
 }
 
@@ -144,7 +142,7 @@ static bool load_kernels(struct ze_session *session, const struct target *target
     blob_fini(&image);
     for (size_t i = 0; loaded && i < KERNEL_COUNT; i++) {
         ze_kernel_desc_t description = {.stype = ZE_STRUCTURE_TYPE_KERNEL_DESC,
-                                        .pKernelName = kernel_names[i]};
+                                        .pKernelName = kernel_infos[i].name};
         loaded = ze_check(ze.Kernel.pfnCreate(session->module, &description, &session->kernels[i]),
                           "create a kernel", failure) &&
                  ze_check(ze.Kernel.pfnSetGroupSize(session->kernels[i], 1, 1, 1),
@@ -153,90 +151,94 @@ static bool load_kernels(struct ze_session *session, const struct target *target
     return loaded;
 }
 
-static bool session_init(struct ze_session *session, const struct target *target,
-                         struct failure *failure)
+static bool init(struct session *base, const struct target *target, struct failure *failure)
 {
-    ze_host_mem_alloc_desc_t memory = {.stype = ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC};
+    struct ze_session *session = session_of(base);
     ze_command_queue_desc_t queue = {.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
                                      .mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS};
-    void *result;
-    if (!create_context(session, target, failure) || !load_kernels(session, target, failure) ||
-        !ze_check(ze.Mem.pfnAllocHost(session->context, &memory, sizeof(uint32_t), 0, &result),
-                  "allocate memory", failure))
-        return false;
-    session->base.result = result;
-    return ze_check(ze.Kernel.pfnSetArgumentValue(session->kernels[KERNEL_SQUARE], 0, sizeof result,
-                                                  &result),
-                    "set an argument", failure) &&
+    ze_event_pool_desc_t pool = {
+        .stype = ZE_STRUCTURE_TYPE_EVENT_POOL_DESC,
+        .flags = ZE_EVENT_POOL_FLAG_HOST_VISIBLE |
+                 (base->options.timing == TIMING_NONE ? 0 : ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP),
+        .count = base->options.max_pending,
+    };
+    session->events = calloc(pool.count, sizeof *session->events);
+    if (!session->events)
+        return fail_no_memory(failure);
+    return create_context(session, target, failure) && load_kernels(session, target, failure) &&
+           ze_check(
+               ze.EventPool.pfnCreate(session->context, &pool, 1, &session->device, &session->pool),
+               "create an event pool", failure) &&
            ze_check(ze.CommandList.pfnCreateImmediate(session->context, session->device, &queue,
                                                       &session->list),
                     "create a command list", failure);
 }
 
-static void session_close(struct session *base)
+static bool alloc(struct session *base, enum memory kind, size_t size, void **pointer,
+                  struct failure *failure)
 {
-    struct ze_session *session = CONTAINER_OF(base, struct ze_session, base);
-    session_fini(session);
-    free(session);
+    const struct ze_session *session = session_of(base);
+    ze_host_mem_alloc_desc_t host = {.stype = ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC};
+    ze_device_mem_alloc_desc_t device = {.stype = ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC};
+    ze_result_t result =
+        kind == MEMORY_PINNED
+            ? ze.Mem.pfnAllocHost(session->context, &host, size, 0, pointer)
+            : ze.Mem.pfnAllocDevice(session->context, &device, size, 0, session->device, pointer);
+    return ze_check(result, "allocate memory", failure);
 }
 
-static struct session *session_open(const struct target *target, uint32_t max_pending,
-                                    struct failure *failure)
+static bool free_block(struct session *base, UNUSED enum memory kind, void *pointer,
+                       struct failure *failure)
 {
-    struct ze_session *session = calloc(1, sizeof *session);
-    if (!session) {
-        fail_no_memory(failure);
-        return NULL;
+    return ze_check(ze.Mem.pfnFree(session_of(base)->context, pointer), "free memory", failure);
+}
+
+/* The events of the next command, which is pending once it has been appended. */
+struct link {
+    ze_event_handle_t signal;
+    uint32_t wait_count;
+    ze_event_handle_t *wait;
+};
+
+static bool next_link(struct ze_session *session, struct link *link, struct failure *failure)
+{
+    ze_event_handle_t *event = &session->events[session->pending];
+    if (session->pending == session->event_count) {
+        ze_event_desc_t description = {.stype = ZE_STRUCTURE_TYPE_EVENT_DESC,
+                                       .index = session->event_count,
+                                       .signal = ZE_EVENT_SCOPE_FLAG_HOST};
+        if (!ze_check(ze.Event.pfnCreate(session->pool, &description, event), "create an event",
+                      failure))
+            return false;
+        session->event_count++;
     }
-    session->base.side = &side_level_zero;
-    session->max_pending = max_pending;
-    if (session_init(session, target, failure))
-        return &session->base;
-    session_close(&session->base);
-    return NULL;
-}
-
-static bool add_event(struct ze_session *session, struct events *events, struct failure *failure)
-{
-    ze_event_pool_desc_t pool = {
-        .stype = ZE_STRUCTURE_TYPE_EVENT_POOL_DESC,
-        .flags = ZE_EVENT_POOL_FLAG_HOST_VISIBLE |
-                 (session->timed ? ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP : 0),
-        .count = session->max_pending,
-    };
-    if (!events->pool && !ze_check(ze.EventPool.pfnCreate(session->context, &pool, 1,
-                                                          &session->device, &events->pool),
-                                   "create an event pool", failure))
-        return false;
-    ze_event_desc_t event = {.stype = ZE_STRUCTURE_TYPE_EVENT_DESC,
-                             .index = events->count,
-                             .signal = ZE_EVENT_SCOPE_FLAG_HOST};
-    if (!ze_check(ze.Event.pfnCreate(events->pool, &event, &events->handles[events->count]),
-                  "create an event", failure))
-        return false;
-    events->count++;
+    *link = session->pending ? (struct link){*event, 1, event - 1} : (struct link){*event, 0, NULL};
     return true;
 }
 
-static bool launch(struct session *base, enum kernel kernel, uint32_t value, bool timed,
-                   struct failure *failure)
+static bool launch(struct session *base, const struct launch *job, struct failure *failure)
 {
-    static const ze_group_count_t one_group = {1, 1, 1};
-    struct ze_session *session = CONTAINER_OF(base, struct ze_session, base);
-    struct events *events = &session->events[timed];
-    ze_kernel_handle_t handle = session->kernels[kernel];
-    session->timed = timed;
-    if (session->pending == events->count && !add_event(session, events, failure))
-        return false;
-    if (kernel == KERNEL_SQUARE &&
-        !ze_check(ze.Kernel.pfnSetArgumentValue(handle, 1, sizeof value, &value), "set an argument",
-                  failure))
-        return false;
-    ze_event_handle_t *event = &events->handles[session->pending++];
-    ze_event_handle_t *previous = session->pending > 1 ? event - 1 : NULL;
-    return ze_check(ze.CommandList.pfnAppendLaunchKernel(session->list, handle, &one_group, *event,
-                                                         previous ? 1 : 0, previous),
-                    "launch", failure);
+    struct ze_session *session = session_of(base);
+    struct link link;
+    bool appended = next_link(session, &link, failure) &&
+                    ze_append_launch(session->list, session->kernels[job->kernel], job, link.signal,
+                                     link.wait, failure);
+    session->pending += appended;
+    return appended;
+}
+
+static bool copy(struct session *base, void *destination, const void *source, size_t size,
+                 struct failure *failure)
+{
+    struct ze_session *session = session_of(base);
+    struct link link;
+    bool appended =
+        next_link(session, &link, failure) &&
+        ze_check(ze.CommandList.pfnAppendMemoryCopy(session->list, destination, source, size,
+                                                    link.signal, link.wait_count, link.wait),
+                 "copy", failure);
+    session->pending += appended;
+    return appended;
 }
 
 /* Polling sees one short job's end sooner than sleeping does; a backlog needs the core more. */
@@ -252,16 +254,19 @@ static ze_result_t wait_for(ze_event_handle_t event, bool poll)
 
 static bool wait_all(struct session *base, uint64_t *device_ns, struct failure *failure)
 {
-    struct ze_session *session = CONTAINER_OF(base, struct ze_session, base);
-    const ze_event_handle_t *events = session->events[session->timed].handles;
+    struct ze_session *session = session_of(base);
+    const ze_event_handle_t *events = session->events;
+    *device_ns = 0;
+    if (session->pending == 0)
+        return ze_replayer_wait(&session->replayer, failure);
     if (!ze_check(wait_for(events[session->pending - 1], session->pending == 1), "wait", failure))
         return false;
     uint64_t valid = UINT64_MAX >> (64 - session->properties.kernelTimestampValidBits);
-    *device_ns = 0;
     for (uint32_t i = 0; i < session->pending; i++) {
         ze_kernel_timestamp_result_t ticks = {0};
-        if (session->timed && !ze_check(ze.Event.pfnQueryKernelTimestamp(events[i], &ticks),
-                                        "read a duration", failure))
+        if (base->options.timing != TIMING_NONE &&
+            !ze_check(ze.Event.pfnQueryKernelTimestamp(events[i], &ticks), "read a duration",
+                      failure))
             return false;
         if (!ze_check(ze.Event.pfnHostReset(events[i]), "reset an event", failure))
             return false;
@@ -272,12 +277,39 @@ static bool wait_all(struct session *base, uint64_t *device_ns, struct failure *
     return true;
 }
 
+static bool record(struct session *base, const struct launch steps[RECORDED_LAUNCHES],
+                   struct failure *failure)
+{
+    struct ze_session *session = session_of(base);
+    return ze_replayer_init(&session->replayer, session->context, session->device, session->kernels,
+                            steps, failure);
+}
+
+static bool redirect(struct session *base, uint32_t step, uint32_t *result,
+                     UNUSED struct failure *failure)
+{
+    ze_replayer_redirect(&session_of(base)->replayer, step, result);
+    return true;
+}
+
+static bool replay(struct session *base, struct failure *failure)
+{
+    return ze_replayer_submit(&session_of(base)->replayer, failure);
+}
+
 const struct side side_level_zero = {
     .name = "level_zero",
     .library = ZE_LOADER_LIBRARY,
+    .session_bytes = sizeof(struct ze_session),
     .prepare = prepare,
-    .open = session_open,
-    .close = session_close,
+    .init = init,
+    .fini = fini,
+    .alloc = alloc,
+    .free = free_block,
     .launch = launch,
+    .copy = copy,
+    .replay = replay,
     .wait = wait_all,
+    .record = record,
+    .redirect = redirect,
 };

@@ -3,7 +3,7 @@
 
 #include <level_zero/ze_ddi.h>
 
-#include "proto/failure.h"
+#include "tests/bench/side.h"
 
 #define ZE_LOADER_LIBRARY "libze_loader.so.1"
 
@@ -14,3 +14,8 @@ extern ze_dditable_t ze;
 bool ze_table_load(struct failure *failure);
 
 bool ze_check(ze_result_t result, const char *what, struct failure *failure);
+
+/* Sets the arguments, and appends one work-item. Each event may be NULL. */
+bool ze_append_launch(ze_command_list_handle_t list, ze_kernel_handle_t kernel,
+                      const struct launch *launch, ze_event_handle_t signal,
+                      ze_event_handle_t *wait, struct failure *failure);
