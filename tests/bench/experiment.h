@@ -95,7 +95,8 @@ struct experiment {
     unsigned turn_limit_s; /* on a GPU, with the set-up that a first turn does */
     size_t max_rounds;     /* for one that is slow; or 0 */
     bool no_warm_up;       /* what it measures is cold or idle */
-    bool new_daemon;       /* what earlier experiments left in the pools would flatter it */
+    bool new_daemon;       /* what earlier experiments left in the pools would change it */
+    bool ends_daemon;      /* releasing what it leaves in the pools would disturb later ones */
     struct contender contenders[MAX_CONTENDERS];
     struct row rows[MAX_ROWS];
 };

@@ -96,6 +96,7 @@ const struct experiment experiment_idle = {
     .turn_limit_s = 6,
     .max_rounds = 3,
     .no_warm_up = true,
+    .new_daemon = true,
     .contenders =
         {
             [WITH_CLIENTS] = {.name = "xpud",

@@ -70,6 +70,7 @@ bool mps_start(struct mps *mps, const struct target *target, struct failure *fai
     struct variables variables = variables_of(target);
     const char *argv[] = {"env", variables.pipes, variables.logs, MPS_CONTROL, "-f", NULL};
     snprintf(mps->log, sizeof mps->log, "%s/mps.log", target->folder);
+    snprintf(mps->server_log, sizeof mps->server_log, "%s/" FOLDER "/server.log", target->folder);
     if (!file_make_folders(strchr(variables.pipes, '=') + 1, failure))
         return false;
     mps->pid = process_start_service(argv, mps->log, failure);
@@ -101,7 +102,8 @@ void mps_stop(struct mps *mps, const struct target *target)
 
 void mps_show_log(const struct mps *mps)
 {
-    process_show_log("The log of MPS", mps->log);
+    process_show_log("The log of " MPS_CONTROL, mps->log);
+    process_show_log("The log of its server", mps->server_log);
 }
 
 bool mps_choose(const struct target *target, bool under_mps, struct failure *failure)

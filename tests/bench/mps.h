@@ -14,6 +14,7 @@
 struct mps {
     pid_t pid;
     char log[64];
+    char server_log[64];
 };
 
 bool mps_is_installed(void);

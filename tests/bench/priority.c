@@ -75,6 +75,8 @@ static bool run_urgent_jobs(struct player *player, struct turn *turn, struct fai
 static bool measure(struct player *player, struct turn *turn, struct failure *failure)
 {
     int variant = player->contender->variant;
+    if (!target_check_length(player->bench->target, failure))
+        return false;
     if (variant == FLOOD_ALONE)
         return start_flood(player, failure) && end_flood(player, turn, failure);
     if (!player_session(player, (struct session_options){.spins = true, .urgent = true}, failure))
@@ -90,7 +92,7 @@ static bool measure(struct player *player, struct turn *turn, struct failure *fa
 const struct experiment experiment_priority = {
     .name = "priority",
     .measure = measure,
-    .turn_limit_s = 5,
+    .turn_limit_s = 6,
     .contenders =
         {
             [TOGETHER] = {.name = "xpud_together",

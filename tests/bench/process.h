@@ -6,8 +6,7 @@
 
 #include "proto/failure.h"
 
-/* Runs argv[0], which is looked for on PATH. A descriptor of -1 is inherited. Returns 0 on failure.
- */
+/* Runs argv[0], found on PATH. A descriptor of -1 is inherited. Returns 0 on failure. */
 pid_t process_spawn(const char *const argv[], int input, int output, struct failure *failure);
 
 /*

@@ -60,7 +60,8 @@ static bool gather(struct player *player, struct failure *failure)
 static bool measure(struct player *player, struct turn *turn, struct failure *failure)
 {
     struct crowd *crowd = &player->crowd;
-    if (crowd->count == 0 && !gather(player, failure))
+    if (!target_check_length(player->bench->target, failure) ||
+        (crowd->count == 0 && !gather(player, failure)))
         return false;
     uint64_t window_ns = player->bench->sizes[SIZE_WINDOW_MS] * NS_PER_MS;
     uint64_t lead_ns = player->bench->quick ? 0 : LEAD_NS + crowd->count * LEAD_PER_PROCESS_NS;
@@ -151,6 +152,7 @@ const struct experiment experiment_many_processes = {
     .name = "many_processes",
     .measure = measure,
     .turn_limit_s = 8,
+    .ends_daemon = true,
     .contenders =
         {
             [XPUD] = {.name = "xpud_few",

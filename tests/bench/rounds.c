@@ -276,6 +276,8 @@ void rounds_run(struct bench *bench, const struct experiment *experiment, struct
         daemon_stop(&bench->daemon);
     while (!try_once(bench, outcome))
         continue;
+    if (experiment->ends_daemon)
+        daemon_stop(&bench->daemon);
     outcome->wall_ns = monotonic_ns() - begun_ns;
 }
 

@@ -114,6 +114,12 @@ bool target_is_cuda(const struct target *target)
     return strcmp(target->backend, side_cuda.name) == 0;
 }
 
+bool target_check_length(const struct target *target, struct failure *failure)
+{
+    return target->short_length > 0 ||
+           fail(failure, NOT_AVAILABLE, "the set-up did not find the length of a 50 us job");
+}
+
 bool target_read_bundle(const struct target *target, struct blob *spirv, struct blob *ptx,
                         struct failure *failure)
 {

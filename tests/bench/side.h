@@ -158,6 +158,9 @@ bool target_connect(const struct target *target, bool second_user, xpud_connecti
 
 bool target_is_cuda(const struct target *target);
 
+/* Fails if the set-up did not get as far as `short_length`. */
+bool target_check_length(const struct target *target, struct failure *failure);
+
 /* For `prepare`. The caller frees both blobs, always. */
 bool target_read_bundle(const struct target *target, struct blob *spirv, struct blob *ptx,
                         struct failure *failure);

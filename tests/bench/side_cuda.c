@@ -60,7 +60,7 @@ static bool enter_context(struct cuda_session *session, const struct target *tar
     return cuda_check(cuda.context_set(context), "use the context", failure);
 }
 
-/* The context takes all that was made in it along. */
+/* The module, the stream and the events go when the last session releases the context. */
 static void fini(struct session *base)
 {
     struct cuda_session *session = session_of(base);
@@ -100,7 +100,7 @@ static bool write_cubin(const struct target *target, const struct blob *ptx,
     return written;
 }
 
-static bool count_resident_items(int device, struct target *target, struct failure *failure)
+static bool size_jobs(int device, struct target *target, struct failure *failure)
 {
     int multiprocessors;
     int threads;
@@ -110,6 +110,7 @@ static bool count_resident_items(int device, struct target *target, struct failu
                     "count a multiprocessor's threads", failure))
         return false;
     target->resident_items = (uint32_t)(multiprocessors * threads);
+    target->short_length = SHORT_JOB_CYCLES;
     return true;
 }
 
@@ -118,10 +119,9 @@ static bool prepare(struct target *target, struct failure *failure)
     struct cuda_session session = {0};
     struct blob spirv;
     struct blob ptx;
-    target->short_length = SHORT_JOB_CYCLES;
     bool prepared = target_read_bundle(target, &spirv, &ptx, failure) &&
                     enter_context(&session, target, failure) &&
-                    count_resident_items(session.device, target, failure) &&
+                    size_jobs(session.device, target, failure) &&
                     write_cubin(target, &ptx, failure);
     blob_fini(&spirv);
     blob_fini(&ptx);
