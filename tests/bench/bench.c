@@ -86,7 +86,8 @@ bool bench_init(struct bench *bench, const char *device, struct failure *failure
     bench->target = target;
     return target && make_folder(target, failure) &&
            prefix_path("tests/bench/kernels.xpb", target->bundle, failure) &&
-           mps_choose(target, false, failure) && daemon_start(&bench->daemon, target, failure) &&
+           mps_choose(target, false, failure) &&
+           daemon_start(&bench->daemon, target->socket, target->folder, failure) &&
            choose_device(bench, device, failure);
 }
 

@@ -1,11 +1,14 @@
 #include "tests/bench/daemon.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/file.h"
 #include "proto/prefix.h"
 #include "proto/util.h"
 #include "tests/bench/process.h"
@@ -44,20 +47,30 @@ static bool make_state(const char *state, struct failure *failure)
             fail_errno(failure, "cannot create %s", cache));
 }
 
-bool daemon_start(struct daemon *daemon, const struct target *target, struct failure *failure)
+static bool make_empty_file(const char *path, struct failure *failure)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return fail_errno(failure, "cannot create %s", path);
+    close(fd);
+    return true;
+}
+
+bool daemon_start(struct daemon *daemon, const char *socket, const char *folder,
+                  struct failure *failure)
 {
     char program[PATH_MAX];
     char state[64];
     char config[64];
-    snprintf(state, sizeof state, "%s/state", target->folder);
-    snprintf(config, sizeof config, "%s/xpud.conf", target->folder);
-    snprintf(daemon->log, sizeof daemon->log, "%s/xpud.log", target->folder);
+    snprintf(state, sizeof state, "%s/state", folder);
+    snprintf(config, sizeof config, "%s/xpud.conf", folder);
+    snprintf(daemon->log, sizeof daemon->log, "%s/xpud.log", folder);
     /* The configuration is empty, so that the machine's own has no say. */
     if (!prefix_path("bin/xpud", program, failure) || !make_state(state, failure) ||
-        !write_whole_file(config, "", 0, failure))
+        !make_empty_file(config, failure))
         return false;
-    const char *argv[] = {program,    "--socket", target->socket, "--state-dir", state,
-                          "--config", config,     "--metrics",    "off",         NULL};
+    const char *argv[] = {program,    "--socket", socket,      "--state-dir", state,
+                          "--config", config,     "--metrics", "off",         NULL};
     daemon->pid = process_start_service(argv, daemon->log, failure);
     return daemon->pid && wait_until_listening(daemon, failure);
 }

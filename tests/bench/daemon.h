@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "tests/bench/side.h"
+#include "proto/failure.h"
 
 /* Zeroed, it is not running. */
 struct daemon {
@@ -11,7 +11,8 @@ struct daemon {
     char log[64];
 };
 
-/* Returns once it listens. Its state and its log go in the target's folder. */
-bool daemon_start(struct daemon *daemon, const struct target *target, struct failure *failure);
+/* Returns once it listens. Its state and its log go in the folder. */
+bool daemon_start(struct daemon *daemon, const char *socket, const char *folder,
+                  struct failure *failure);
 void daemon_stop(struct daemon *daemon);
 void daemon_show_log(const struct daemon *daemon);
