@@ -184,7 +184,7 @@ static void start_services(struct bench *bench, struct outcome *outcome)
         if (!is_wanted(outcome, i))
             continue;
         if (route == ROUTE_XPUD && !bench->daemon.pid &&
-            !daemon_start(&bench->daemon, bench->target, &failure)) {
+            !daemon_start(&bench->daemon, bench->target->socket, bench->target->folder, &failure)) {
             take_out(outcome, i, STANDING_FAILED, failure.message);
             daemon_show_log(&bench->daemon);
             daemon_stop(&bench->daemon);
