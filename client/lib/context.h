@@ -22,6 +22,7 @@ struct xpud_context {
     uint64_t id;
     bool no_pinned;         /* $XPUD_NO_PINNED, when it was opened */
     bool has_spare_cores;   /* see proto/spin.h */
+    size_t copy_threads;    /* for a large copy with plain memory */
     struct job_scope scope; /* to be used with the lock held */
 
     pthread_mutex_t lock;

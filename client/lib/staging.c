@@ -4,11 +4,24 @@
 #include <sys/mman.h>
 
 #include "client/lib/memory.h"
+#include "client/lib/thread.h"
 #include "client/lib/transfer.h"
 
 #define HALF_BYTES (SLAB_UNIT_BYTES / 2)
 
-/* A piece of a copy, on its way through the slab. */
+/* Less than this is not worth starting a thread for. */
+#define LEAST_SHARE_BYTES (4U << 20)
+
+/* The part of a copy that one thread does. */
+struct share {
+    xpud_queue *queue;
+    struct staging_slab *slab;
+    struct staged_copy copy;
+    xpud_event last_event;
+    struct failure failure; /* its code is OK unless something went wrong */
+};
+
+/* A piece of a share, on its way through the slab. */
 struct piece {
     size_t offset; /* in the copy */
     size_t size;
@@ -44,20 +57,31 @@ static void wait_until_passed(xpud_queue *queue, uint64_t sequence)
         queue_wait_for_job(queue, sequence, XPUD_FOREVER, &ignored);
 }
 
-/* Finds room for the piece at `offset`, and submits the device's part of moving it. */
-static bool start_piece(xpud_queue *queue, const struct staged_copy *copy, size_t offset,
-                        struct piece *piece, struct failure *failure)
+static void *check_share(void *data)
 {
-    struct staging *staging = &queue->staging;
-    size_t size = MIN(copy->size - offset, HALF_BYTES);
-    if (size > HALF_BYTES - staging->used) {
-        staging->half ^= 1;
-        staging->used = 0;
-        wait_until_passed(queue, staging->last_job[staging->half]);
+    struct share *share = data;
+    const struct staged_copy *copy = &share->copy;
+    if (!copy->plain_destination ||
+        check_plain(copy->destination, copy->size, true, &share->failure)) {
+        if (copy->plain_source)
+            check_plain(copy->source, copy->size, false, &share->failure);
     }
-    *piece = (struct piece){
-        offset, size, staging->slab + staging->half * HALF_BYTES + staging->used, {0}};
-    staging->used += round_up(size, POOL_MIN_ALIGNMENT);
+    return NULL;
+}
+
+/* Finds room for the piece at `offset`, and submits the device's part of moving it. */
+static bool start_piece(struct share *share, size_t offset, struct piece *piece)
+{
+    const struct staged_copy *copy = &share->copy;
+    struct staging_slab *slab = share->slab;
+    size_t size = MIN(copy->size - offset, HALF_BYTES);
+    if (size > HALF_BYTES - slab->used) {
+        slab->half ^= 1;
+        slab->used = 0;
+        wait_until_passed(share->queue, slab->last_job[slab->half]);
+    }
+    *piece = (struct piece){offset, size, slab->memory + slab->half * HALF_BYTES + slab->used, {0}};
+    slab->used += round_up(size, POOL_MIN_ALIGNMENT);
 
     char *destination = (char *)copy->destination + offset;
     const char *source = (const char *)copy->source + offset;
@@ -65,56 +89,124 @@ static bool start_piece(xpud_queue *queue, const struct staged_copy *copy, size_
         source = memcpy(piece->room, source, size);
     else
         destination = piece->room;
-    if (!transfer_copy(queue, destination, source, size, &piece->event, failure))
+    if (!transfer_copy(share->queue, destination, source, size, &piece->event, &share->failure))
         return false;
-    staging->last_job[staging->half] = piece->event.sequence;
+    slab->last_job[slab->half] = piece->event.sequence;
+    share->last_event = piece->event;
     return true;
 }
 
-static bool finish_piece(xpud_queue *queue, const struct staged_copy *copy,
-                         const struct piece *piece, struct failure *failure)
+static bool finish_piece(struct share *share, const struct piece *piece)
 {
-    if (!copy->plain_destination)
+    if (!share->copy.plain_destination)
         return true;
-    if (!queue_wait_for_job(queue, piece->event.sequence, XPUD_FOREVER, failure))
+    if (!queue_wait_for_job(share->queue, piece->event.sequence, XPUD_FOREVER, &share->failure))
         return false;
-    memcpy((char *)copy->destination + piece->offset, piece->room, piece->size);
+    memcpy((char *)share->copy.destination + piece->offset, piece->room, piece->size);
     return true;
 }
 
-static bool copy_in_pieces(xpud_queue *queue, const struct staged_copy *copy, xpud_event *event,
-                           struct failure *failure)
+static bool copy_in_pieces(struct share *share)
 {
-    struct staging *staging = &queue->staging;
-    const xpud_alloc_options own_slab = {.publishable = true};
-    if (!staging->slab && !(staging->slab = memory_allocate(queue->context, XPUD_MEMORY_HOST,
-                                                            SLAB_UNIT_BYTES, &own_slab, failure))) {
-        failure_prefix(failure, "cannot get pinned memory to copy through");
-        return false;
-    }
     struct piece piece;
-    if (!start_piece(queue, copy, 0, &piece, failure))
+    if (!start_piece(share, 0, &piece))
         return false;
-    for (struct piece next; piece.offset + piece.size < copy->size; piece = next) {
-        if (!start_piece(queue, copy, piece.offset + piece.size, &next, failure) ||
-            !finish_piece(queue, copy, &piece, failure))
+    for (struct piece next; piece.offset + piece.size < share->copy.size; piece = next) {
+        if (!start_piece(share, piece.offset + piece.size, &next) || !finish_piece(share, &piece))
             return false;
     }
-    if (!finish_piece(queue, copy, &piece, failure))
+    return finish_piece(share, &piece);
+}
+
+static void *copy_share(void *data)
+{
+    struct share *share = data;
+    if (copy_in_pieces(share))
+        share->failure.code = XPUD__CODE__OK;
+    return NULL;
+}
+
+/* The caller does the first share, and any for which there is no thread. */
+static bool run_shares(void *(*run)(void *), struct share *shares, size_t count,
+                       struct failure *failure)
+{
+    pthread_t threads[STAGING_SLABS];
+    size_t started = 1;
+    while (started < count &&
+           thread_start(&threads[started], "xpud-copy", run, &shares[started], failure))
+        started++;
+    run(&shares[0]);
+    for (size_t i = 1; i < count; i++) {
+        if (i < started)
+            pthread_join(threads[i], NULL);
+        else
+            run(&shares[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (shares[i].failure.code != XPUD__CODE__OK) {
+            *failure = shares[i].failure;
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Returns how many of them the queue has now. */
+static size_t get_slabs(xpud_queue *queue, size_t wanted, struct failure *failure)
+{
+    const xpud_alloc_options own_slab = {.publishable = true};
+    for (size_t i = 0; i < wanted; i++) {
+        struct staging_slab *slab = &queue->staging.slabs[i];
+        if (!slab->memory &&
+            !(slab->memory = memory_allocate(queue->context, XPUD_MEMORY_HOST, SLAB_UNIT_BYTES,
+                                             &own_slab, failure))) {
+            failure_prefix(failure, "cannot get pinned memory to copy through");
+            return i;
+        }
+    }
+    return wanted;
+}
+
+static void divide(xpud_queue *queue, const struct staged_copy *copy, struct share *shares,
+                   size_t count)
+{
+    size_t each = count > 1 ? copy->size / count / HALF_BYTES * HALF_BYTES : copy->size;
+    for (size_t i = 0; i < count; i++) {
+        struct share *share = &shares[i];
+        share->queue = queue;
+        share->slab = &queue->staging.slabs[i];
+        share->copy = *copy;
+        share->copy.destination = (char *)copy->destination + i * each;
+        share->copy.source = (const char *)copy->source + i * each;
+        share->copy.size = i + 1 < count ? each : copy->size - i * each;
+        share->failure.code = XPUD__CODE__OK;
+    }
+}
+
+/* The staging lock is held. */
+static bool copy_through_slabs(xpud_queue *queue, const struct staged_copy *copy, size_t wanted,
+                               xpud_event *event, struct failure *failure)
+{
+    struct share shares[STAGING_SLABS];
+    size_t count = get_slabs(queue, wanted, failure);
+    divide(queue, copy, shares, count);
+    if (count == 0 || !run_shares(copy_share, shares, count, failure))
         return false;
     /* The event of one piece among several would pass off its duration as the whole copy's. */
-    if (event && piece.offset > 0)
+    if (event && copy->size > HALF_BYTES)
         return queue_submit_marker(queue, NULL, event, failure);
     if (event)
-        *event = piece.event;
+        *event = shares[0].last_event;
     return true;
 }
 
 bool staging_copy(xpud_queue *queue, const struct staged_copy *copy, xpud_event *event,
                   struct failure *failure)
 {
-    if ((copy->plain_destination && !check_plain(copy->destination, copy->size, true, failure)) ||
-        (copy->plain_source && !check_plain(copy->source, copy->size, false, failure)) ||
+    struct share shares[STAGING_SLABS];
+    size_t count = MAX(MIN(copy->size / LEAST_SHARE_BYTES, queue->context->copy_threads), 1);
+    divide(queue, copy, shares, count);
+    if (!run_shares(check_share, shares, count, failure) ||
         !queue_check_can_wait(queue, UINT64_MAX, XPUD_FOREVER, failure))
         return false;
     if (copy->plain_destination && copy->plain_source) {
@@ -127,7 +219,7 @@ bool staging_copy(xpud_queue *queue, const struct staged_copy *copy, xpud_event 
      */
     wait_until_passed(queue, queue->last_barrier);
     pthread_mutex_lock(&queue->staging.lock);
-    bool ok = copy_in_pieces(queue, copy, event, failure);
+    bool ok = copy_through_slabs(queue, copy, count, event, failure);
     pthread_mutex_unlock(&queue->staging.lock);
     return ok;
 }
@@ -135,7 +227,7 @@ bool staging_copy(xpud_queue *queue, const struct staged_copy *copy, xpud_event 
 void staging_fini(xpud_queue *queue)
 {
     struct failure ignored;
-    if (queue->staging.slab)
-        memory_free(queue->context, queue->staging.slab, &ignored);
+    for (size_t i = 0; i < STAGING_SLABS && queue->staging.slabs[i].memory; i++)
+        memory_free(queue->context, queue->staging.slabs[i].memory, &ignored);
     pthread_mutex_destroy(&queue->staging.lock);
 }

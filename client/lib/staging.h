@@ -1,7 +1,8 @@
 /*
  * Copies with plain memory, which the worker cannot reach. They go in pieces through the two halves
- * of one pinned slab, so that our memcpy in one half overlaps the device's copy from the other. A
- * queue gets its slab at its first such copy, and keeps it.
+ * of a pinned slab, so that our memcpy in one half overlaps the device's copy from the other. One
+ * core's memcpy is far slower than the bus, so a large copy is shared out among threads, each with
+ * a slab. A queue gets a slab when it first needs it, and keeps it.
  */
 #pragma once
 
@@ -10,12 +11,18 @@
 
 #include "proto/failure.h"
 
-struct staging {
-    pthread_mutex_t lock; /* held for a whole copy; taken before any other */
-    char *slab;
+#define STAGING_SLABS 4
+
+struct staging_slab {
+    char *memory;
     unsigned half;        /* the one being filled */
     size_t used;          /* of that half */
     uint64_t last_job[2]; /* that uses each half */
+};
+
+struct staging {
+    pthread_mutex_t lock; /* held for a whole copy; taken before any other */
+    struct staging_slab slabs[STAGING_SLABS];
 };
 
 struct staged_copy {

@@ -16,6 +16,7 @@
 
 /* A pause is this fraction of the wait so far, which bounds what it adds to a job's latency. */
 #define PAUSE_DIVISOR 16
+#define PAUSE_DIVISOR_WITH_SPARE_CORES 128
 #define MAX_PAUSE_NS NS_PER_MS
 
 struct engine {
@@ -124,7 +125,8 @@ static void rest(struct engine *engine)
     struct worker *worker = engine->worker;
     uint64_t waited_ns = monotonic_ns() - worker->busy_at_ns;
     if (waited_ns >= SPIN_NS) {
-        pause_for(worker, MIN(waited_ns / PAUSE_DIVISOR, MAX_PAUSE_NS));
+        uint64_t divisor = worker->has_spare_cores ? PAUSE_DIVISOR_WITH_SPARE_CORES : PAUSE_DIVISOR;
+        pause_for(worker, MIN(waited_ns / divisor, MAX_PAUSE_NS));
         serve_sockets(engine, monotonic_ns());
     } else if (!worker->has_spare_cores || waited_ns >= SPIN_TIGHT_NS) {
         sched_yield(); /* the client, or the job itself, may need this very core */

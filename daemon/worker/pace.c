@@ -3,7 +3,7 @@
 #define IN_FLIGHT_NS NS_PER_MS
 #define BATCH_NS (IN_FLIGHT_NS / 2)
 
-/* Jobs that are timed singly also start singly, and other queues wait meanwhile. */
+/* Jobs that are timed singly take longer to start, and other queues wait meanwhile. */
 #define TIMED_BATCH_JOBS 16
 
 /* Keeps the journal's last slots for queues that have nothing on the device. */
@@ -37,9 +37,10 @@ size_t pace_allowance(const struct queue *queue)
     if (crowded || is_outranked(queue) ||
         (queue->span_count >= 2 && queue->job_count >= IN_FLIGHT_NS / queue->job_ns))
         return 0;
-    size_t spans_left = BACKEND_QUEUE_DEPTH - queue->span_count;
-    allowance = MIN(allowance, QUEUE_JOBS_IN_FLIGHT - queue->job_count);
-    return singly || spans_left == 0 ? MIN(allowance, spans_left) : allowance;
+    /* Waiting for room for a whole batch costs nothing, since so much is in flight. */
+    bool fits = queue->span_count + (singly ? allowance : 1) <= BACKEND_QUEUE_DEPTH &&
+                queue->job_count + allowance <= QUEUE_JOBS_IN_FLIGHT;
+    return fits ? allowance : 0;
 }
 
 /* The estimate rises at once and falls by halves, since erring low is what delays others. */

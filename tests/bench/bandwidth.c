@@ -132,7 +132,8 @@ static bool time_copy(const struct arrays *arrays, struct turn *turn, struct fai
 static bool time_axpy(const struct arrays *arrays, const xpud_module *module, struct turn *turn,
                       struct failure *failure)
 {
-    const xpud_range range = {.dimensions = 1, .local = {GROUP_ITEMS}, .global = {arrays->count}};
+    const xpud_range range = {
+        .dimensions = 1, .local = {GROUP_ITEMS}, .global = {arrays->count / 4}};
     const xpud_arg args[] = {xpud_arg_pointer(arrays->y), xpud_arg_pointer(arrays->x),
                              xpud_arg_f32(FACTOR), xpud_arg_u64(arrays->count)};
     xpud_queue *queue = session_xpud_queue(arrays->session);

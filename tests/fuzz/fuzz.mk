@@ -31,7 +31,7 @@ fuzz:
 	    SANITIZE=fuzzer-no-link,address,undefined fuzz-runs
 
 TSAN_BUILD := $(BUILD)/tsan
-TSAN_TESTS := unit/proto/test_ring $(addprefix integration/test_,jobs ordering memory faults)
+TSAN_TESTS := unit/proto/test_ring $(addprefix integration/test_,jobs ordering memory faults recordings)
 
 test-threads-prefix: all $(TEST_BUNDLES) $(TEST_SOURCES)
 

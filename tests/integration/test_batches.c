@@ -156,6 +156,38 @@ START_TEST(the_other_levels_time_every_job_or_none)
 }
 END_TEST
 
+/* Long enough for a backend's prepared batches to be used again. */
+START_TEST(timed_jobs_of_a_backlog_end_one_by_one)
+{
+    volatile uint32_t *flags = session_alloc(&the, XPUD_MEMORY_SHARED, 2 * sizeof *flags);
+    for (uint32_t place = 200; place < 216; place += 5) {
+        xpud_event before;
+        xpud_event after;
+        uint64_t short_ns;
+        uint64_t long_ns;
+        struct hold gate = hold_start(&the, the.queue);
+        flags[0] = flags[1] = 0;
+        for (uint32_t i = 0; i < place; i++)
+            before = session_launch(&the, the.queue, "empty", NULL, 0);
+        xpud_event held =
+            session_launch(&the, the.queue, "hold", ARGS(xpud_arg_pointer((void *)flags)));
+        for (uint32_t i = 0; i < 40; i++)
+            after = session_launch(&the, the.queue, "empty", NULL, 0);
+        hold_release(&gate);
+
+        assert_ok(xpud_event_wait(before, XPUD_FOREVER));
+        wait_until(flags[1] == 1);
+        assert_status(xpud_event_wait(held, 20 * NS_PER_MS), XPUD_ERROR_NOT_READY, "");
+        flags[0] = 1;
+        assert_ok(xpud_event_wait(after, XPUD_FOREVER));
+        assert_ok(xpud_event_duration(before, &short_ns));
+        assert_ok(xpud_event_duration(held, &long_ns));
+        ck_assert_uint_ge(long_ns, 19 * NS_PER_MS);
+        ck_assert_uint_ne(short_ns, long_ns);
+    }
+}
+END_TEST
+
 START_TEST(a_fault_in_a_backlog_is_noticed)
 {
     xpud_queue *queue = open_queue((xpud_profiling)_i);
@@ -165,6 +197,8 @@ START_TEST(a_fault_in_a_backlog_is_noticed)
         session_launch(&the, queue, "empty", NULL, 0);
     xpud_event faulty = session_launch(
         &the, queue, "store_at", ARGS(xpud_arg_pointer(NULL), xpud_arg_u64(4), xpud_arg_u32(1)));
+    for (size_t i = 0; i < 20; i++)
+        session_launch(&the, queue, "empty", NULL, 0);
     assert_ok(xpud_fill(queue, marked, "", 1, MARKED_BYTES, NULL));
     hold_release(&hold);
     assert_status(xpud_event_wait(faulty, XPUD_FOREVER), XPUD_ERROR_DEVICE_FAULT, "was lost");
@@ -245,9 +279,10 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_batch_has_a_duration_and_its_jobs_have_none);
     tcase_add_loop_test(tcase, the_other_levels_time_every_job_or_none, 0, 2);
     tcase_add_loop_test(tcase, a_refused_job_fails_in_its_place_and_each_gets_its_completion, 0, 3);
+    tcase_add_test(tcase, timed_jobs_of_a_backlog_end_one_by_one);
     tcase_add_test(tcase, an_unknown_level_is_refused);
     tcase = session_case(suite, "faults");
-    tcase_add_loop_test(tcase, a_fault_in_a_backlog_is_noticed, 1, 3);
+    tcase_add_loop_test(tcase, a_fault_in_a_backlog_is_noticed, 0, 3);
     tcase_add_test(tcase, an_endless_kernel_in_an_untimed_backlog_is_stopped);
     return suite;
 }

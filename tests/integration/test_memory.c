@@ -222,8 +222,9 @@ END_TEST
 
 START_TEST(plain_memory_stands_in_when_pinned_is_off)
 {
-    static const size_t sizes[] = {1, 4097, MIB, MIB + 1, 7 * MIB + 13};
+    static const size_t sizes[] = {1, 4097, MIB, MIB + 1, 7 * MIB + 13, 14 * MIB + 13};
     size_t size = sizes[_i];
+    setenv("XPUD_COPY_THREADS", "4", 1);
     setenv("XPUD_NO_PINNED", "1", 1);
     struct session session;
     session_open(&session, &shared_daemon);
@@ -292,6 +293,23 @@ START_TEST(a_wild_plain_pointer_is_an_error_not_a_crash)
 }
 END_TEST
 
+START_TEST(a_copy_on_several_threads_is_checked_whole_before_any_starts)
+{
+    const size_t size = 16 * MIB;
+    setenv("XPUD_COPY_THREADS", "4", 1);
+    struct session session;
+    session_open(&session, &shared_daemon);
+    char *shared = session_alloc(&session, XPUD_MEMORY_SHARED, size);
+    char *plain = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    shared[0] = 1;
+    mprotect(plain + size - 4096, 4096, PROT_READ);
+    assert_status(xpud_copy(session.queue, plain, shared, size, NULL), XPUD_ERROR_BAD_POINTER,
+                  "can write");
+    ck_assert_int_eq(plain[0], 0);
+    session_close(&session);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("memory");
@@ -307,8 +325,9 @@ Suite *test_suite(void)
     tcase_add_test(tcase, small_blocks_never_pin_a_huge_slab);
     tcase_add_test(tcase, a_block_reaches_past_4_gib);
     tcase_add_test(tcase, kernels_follow_pointers_through_every_kind);
-    tcase_add_loop_test(tcase, plain_memory_stands_in_when_pinned_is_off, 0, 5);
+    tcase_add_loop_test(tcase, plain_memory_stands_in_when_pinned_is_off, 0, 6);
     tcase_add_test(tcase, plain_copies_take_one_slab_however_busy_other_queues_are);
     tcase_add_test(tcase, a_wild_plain_pointer_is_an_error_not_a_crash);
+    tcase_add_test(tcase, a_copy_on_several_threads_is_checked_whole_before_any_starts);
     return suite;
 }

@@ -73,6 +73,7 @@ static const struct {
     {"cuGraphCreate", &cuda.graph_create},
     {"cuGraphDestroy", &cuda.graph_destroy},
     {"cuGraphAddKernelNode", &cuda.graph_add_kernel},
+    {"cuGraphAddEventRecordNode", &cuda.graph_add_event},
     {"cuGraphInstantiateWithFlags", &cuda.exec_create},
     {"cuGraphExecDestroy", &cuda.exec_destroy},
     {"cuGraphExecKernelNodeSetParams", &cuda.exec_set_kernel},
@@ -93,6 +94,10 @@ static bool find_entry_points(void *handle, const char *library, struct failure 
                         CUDA_OLDEST_VERSION % 1000 / 10);
         memcpy(entry_points[i].member, &function, sizeof function);
     }
+    /* From CUDA 12.8. It does not look for errors of pending work, which takes microseconds. */
+    void *quick_elapsed = dlsym(handle, "cuEventElapsedTime_v2");
+    if (quick_elapsed)
+        memcpy(&cuda.event_elapsed, &quick_elapsed, sizeof quick_elapsed);
     return true;
 }
 

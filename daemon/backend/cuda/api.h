@@ -232,6 +232,9 @@ struct cuda_api {
     enum cu_result (*graph_add_kernel)(struct cu_graph_node **node, struct cu_graph *graph,
                                        struct cu_graph_node *const *after, size_t after_count,
                                        const struct cu_kernel_node *kernel);
+    enum cu_result (*graph_add_event)(struct cu_graph_node **node, struct cu_graph *graph,
+                                      struct cu_graph_node *const *after, size_t after_count,
+                                      struct cu_event *event);
     enum cu_result (*exec_create)(struct cu_graph_exec **exec, struct cu_graph *graph,
                                   uint64_t flags);
     enum cu_result (*exec_destroy)(struct cu_graph_exec *exec);

@@ -6,8 +6,9 @@
 #include "daemon/backend/cuda/memory.h"
 #include "daemon/backend/cuda/module.h"
 #include "daemon/backend/cuda/queue.h"
-#include "daemon/backend/cuda/sensors.h"
 #include "daemon/backend/cuda/recording.h"
+#include "daemon/backend/cuda/sensors.h"
+#include "daemon/backend/cuda/span.h"
 
 /* The driver clamps this to the most urgent priority that it has. */
 #define URGENT_PRIORITY (-100)

@@ -6,14 +6,32 @@
 
 _Static_assert(SHORTEST_CHAIN << (BATCH_CHAINS - 1) == BACKEND_BATCH_JOBS, "one fits any batch");
 
-static bool start_chain(struct chain *chain, const struct backend_job *launches, size_t count,
-                        struct cu_stream *stream)
+/* `events` is NULL, or has one more than there are launches. */
+static enum cu_result build_chain(struct chain *chain, const struct backend_job *launches,
+                                  size_t count, struct cu_event **events)
 {
     enum cu_result result = CU_OK;
-    for (size_t i = 0; result == CU_OK && i < count; i++)
-        result = chain->exec ? chain_set(chain, i, &launches[i]) : chain_add(chain, &launches[i]);
-    if (result == CU_OK)
-        result = chain_finish(chain);
+    for (size_t i = 0; result == CU_OK && i <= count; i++) {
+        if (events && !events[i])
+            result = cuda.event_create(&events[i], CU_EVENT_TIMED);
+        if (events && result == CU_OK)
+            result = chain_add_event(chain, events[i]);
+        if (i < count && result == CU_OK)
+            result = chain_add(chain, &launches[i]);
+    }
+    return result == CU_OK ? chain_finish(chain) : result;
+}
+
+static bool start_chain(struct chain *chain, const struct backend_job *launches, size_t count,
+                        struct cu_event **events, struct cu_stream *stream)
+{
+    enum cu_result result = CU_OK;
+    if (chain->exec) {
+        for (size_t i = 0; result == CU_OK && i < count; i++)
+            result = chain_set(chain, i, &launches[i]);
+    } else {
+        result = build_chain(chain, launches, count, events);
+    }
     if (result == CU_OK)
         result = cuda.exec_launch(chain->exec, stream);
     if (result != CU_OK)
@@ -48,14 +66,42 @@ size_t batcher_start(struct batcher *batcher, const struct backend_device *devic
         while (SHORTEST_CHAIN << rank > launches)
             rank--;
         size_t size = SHORTEST_CHAIN << rank;
-        chains_work = start_chain(&batcher->chains[rank], jobs + started, size, stream);
+        chains_work = start_chain(&batcher->chains[rank], jobs + started, size, NULL, stream);
         started += chains_work ? size : 0;
     }
     return started;
+}
+
+struct timed_chain *batcher_start_timed(struct batcher *batcher, const struct backend_job *jobs,
+                                        size_t count, struct cu_stream *stream)
+{
+    if (count_launches(jobs, count) < TIMED_CHAIN_LAUNCHES)
+        return NULL;
+    for (size_t i = 0; i < TIMED_CHAINS; i++) {
+        struct timed_chain *timed = &batcher->timed_chains[i];
+        if (timed->in_use)
+            continue;
+        timed->in_use =
+            start_chain(&timed->chain, jobs, TIMED_CHAIN_LAUNCHES, timed->events, stream);
+        return timed->in_use ? timed : NULL;
+    }
+    return NULL;
 }
 
 void batcher_clear(struct batcher *batcher)
 {
     for (size_t i = 0; i < BATCH_CHAINS; i++)
         chain_clear(&batcher->chains[i]);
+    for (size_t i = 0; i < TIMED_CHAINS; i++)
+        chain_clear(&batcher->timed_chains[i].chain);
+}
+
+void batcher_fini(struct batcher *batcher)
+{
+    batcher_clear(batcher);
+    for (size_t i = 0; i < TIMED_CHAINS; i++) {
+        struct cu_event **events = batcher->timed_chains[i].events;
+        for (size_t j = 0; j <= TIMED_CHAIN_LAUNCHES && events[j]; j++)
+            cuda.event_destroy(events[j]);
+    }
 }

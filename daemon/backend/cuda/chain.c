@@ -21,10 +21,24 @@ enum cu_result chain_add(struct chain *chain, const struct backend_job *launch)
     struct cuda_launch described;
     cuda_launch_init(&described, launch);
     struct cu_graph_node **node = &chain->nodes[chain->count];
-    bool first = chain->count == 0;
-    result = cuda.graph_add_kernel(node, chain->graph, first ? NULL : node - 1, first ? 0 : 1,
-                                   &described.node);
-    chain->count += result == CU_OK;
+    result = cuda.graph_add_kernel(node, chain->graph, chain->last ? &chain->last : NULL,
+                                   chain->last != NULL, &described.node);
+    if (result == CU_OK) {
+        chain->last = *node;
+        chain->count++;
+    }
+    return result;
+}
+
+enum cu_result chain_add_event(struct chain *chain, struct cu_event *event)
+{
+    struct cu_graph_node *node;
+    enum cu_result result = chain->graph ? CU_OK : cuda.graph_create(&chain->graph, 0);
+    if (result == CU_OK)
+        result = cuda.graph_add_event(&node, chain->graph, chain->last ? &chain->last : NULL,
+                                      chain->last != NULL, event);
+    if (result == CU_OK)
+        chain->last = node;
     return result;
 }
 

@@ -11,13 +11,15 @@
 struct chain {
     struct cu_graph *graph;
     struct cu_graph_exec *exec; /* made by chain_finish */
-    struct cu_graph_node **nodes;
+    struct cu_graph_node *last;
+    struct cu_graph_node **nodes; /* of the launches */
     size_t count;
     size_t capacity;
 };
 
-/* Before chain_finish only. */
+/* These two come before chain_finish only. */
 enum cu_result chain_add(struct chain *chain, const struct backend_job *launch);
+enum cu_result chain_add_event(struct chain *chain, struct cu_event *event);
 
 /* After chain_finish only. */
 enum cu_result chain_set(struct chain *chain, size_t index, const struct backend_job *launch);

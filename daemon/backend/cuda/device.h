@@ -20,7 +20,7 @@ struct backend_device {
 
     /* Only the thread that makes queue calls uses the rest. */
     struct list idle_queues;
-    _Atomic uint32_t *counters; /* pinned; see queue.c */
+    _Atomic uint32_t *counters; /* pinned; the queues' counters */
     size_t counters_used;
     struct timeline timeline;
     struct cu_event *anchor; /* the timeline's */

@@ -11,7 +11,7 @@
 #define FORGET_AFTER_MS 2000.0F
 
 /* Bounds this close leave an anchor nothing to add. */
-#define TIGHT_NS (50 * NS_PER_US)
+#define TIGHT_NS (20 * NS_PER_US)
 
 bool timeline_needs_anchor(const struct timeline *timeline, const struct timeline_job *job)
 {
