@@ -2,7 +2,6 @@
 #pragma once
 
 #include <sched.h>
-#include <stdbool.h>
 #include <string.h>
 
 #include "proto/util.h"
@@ -11,10 +10,17 @@
 /* With cores to spare, a spinner does not offer its core for this long: that is a system call. */
 #define SPIN_TIGHT_NS (20 * NS_PER_US)
 
-/* Whether a client and its worker can both spin, and leave cores for the rest. */
-static inline bool spin_has_spare_cores(const Xpud__DeviceProperties *device)
+enum cores {
+    CORES_SCARCE, /* the kernel needs the core that a spinning client would take */
+    CORES_SHARED,
+    CORES_SPARE, /* a client and its worker can both spin, and leave cores for the rest */
+};
+
+static inline enum cores spin_judge_cores(const Xpud__DeviceProperties *device)
 {
     cpu_set_t cores;
-    return strcmp(device->device_type, "cpu") != 0 &&
-           sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) >= 4;
+    int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
+    if (strcmp(device->device_type, "cpu") == 0)
+        return count <= 2 ? CORES_SCARCE : CORES_SHARED;
+    return count >= 4 ? CORES_SPARE : CORES_SHARED;
 }

@@ -10,7 +10,6 @@
 #include "client/lib/options.h"
 #include "client/lib/retire.h"
 #include "client/lib/staging.h"
-#include "proto/spin.h"
 
 static bool open_in_daemon(xpud_context *context, bool own_worker, struct failure *failure)
 {
@@ -38,12 +37,12 @@ static void close_in_daemon(xpud_context *context)
     link_tell(context->connection->link, &request, &ignored);
 }
 
-static size_t choose_copy_threads(const Xpud__DeviceProperties *device)
+static size_t choose_copy_threads(enum cores cores)
 {
     const char *text = getenv("XPUD_COPY_THREADS");
     unsigned long wanted = text ? strtoul(text, NULL, 10) : 0;
     if (wanted == 0)
-        wanted = spin_has_spare_cores(device) ? STAGING_SLABS : 1;
+        wanted = cores == CORES_SPARE ? STAGING_SLABS : 1;
     return MIN(wanted, STAGING_SLABS);
 }
 
@@ -61,8 +60,8 @@ static xpud_context *context_new(xpud_connection *connection, const struct devic
     context->device = device;
     const char *no_pinned = secure_getenv("XPUD_NO_PINNED");
     context->no_pinned = no_pinned && no_pinned[0] && strcmp(no_pinned, "0") != 0;
-    context->copy_threads = choose_copy_threads(device->properties);
-    context->has_spare_cores = spin_has_spare_cores(device->properties);
+    context->cores = spin_judge_cores(device->properties);
+    context->copy_threads = choose_copy_threads(context->cores);
     context->scope = (struct job_scope){device->properties, memory_check_range, context};
     pthread_mutex_init(&context->lock, NULL);
     list_init(&context->queues);

@@ -14,14 +14,15 @@
 #include "proto/job.h"
 #include "proto/list.h"
 #include "proto/map.h"
+#include "proto/spin.h"
 
 struct xpud_context {
     atomic_size_t refs; /* the program's, and one for each queue, module and recording */
     xpud_connection *connection;
     const struct device *device;
     uint64_t id;
-    bool no_pinned;         /* $XPUD_NO_PINNED, when it was opened */
-    bool has_spare_cores;   /* see proto/spin.h */
+    bool no_pinned; /* $XPUD_NO_PINNED, when it was opened */
+    enum cores cores;
     size_t copy_threads;    /* for a large copy with plain memory */
     struct job_scope scope; /* to be used with the lock held */
 

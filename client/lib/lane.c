@@ -8,7 +8,6 @@
 #include <sys/socket.h>
 
 #include "proto/file.h"
-#include "proto/spin.h"
 #include "proto/wire.h"
 
 /* Falling asleep and being woken costs tens of microseconds, more than a short job takes. */
@@ -161,7 +160,7 @@ bool lane_has_passed(struct lane *lane, uint64_t sequence)
 
 static void spin(const struct lane *lane, uint64_t sequence, uint64_t since_ns, uint64_t until_ns)
 {
-    uint64_t yield_from_ns = since_ns + (lane->context->has_spare_cores ? SPIN_TIGHT_NS : 0);
+    uint64_t yield_from_ns = since_ns + (lane->context->cores == CORES_SPARE ? SPIN_TIGHT_NS : 0);
     for (uint64_t now_ns = since_ns; now_ns < until_ns && !completion_reached(lane->page, sequence);
          now_ns = monotonic_ns()) {
         if (now_ns >= yield_from_ns)
@@ -175,7 +174,7 @@ bool lane_wait(struct lane *lane, uint64_t sequence, uint64_t deadline_ns)
         return true;
     uint64_t since_ns = monotonic_ns();
     unsigned long_waits = atomic_load_explicit(&lane->long_waits, memory_order_relaxed);
-    if (long_waits < LONG_WAITS)
+    if (long_waits < LONG_WAITS && lane->context->cores != CORES_SCARCE)
         spin(lane, sequence, since_ns, MIN(since_ns + SPIN_NS, deadline_ns));
     while (!completion_reached(lane->page, sequence) && !lane_is_cut(lane)) {
         uint64_t now_ns = monotonic_ns();
