@@ -51,6 +51,7 @@ static struct path scratch_file(const char *folder, const char *name)
 void daemon_init(struct daemon *daemon, const char *name)
 {
     *daemon = (struct daemon){
+        .program = test_build_path("bin/xpud"),
         .socket = scratch_file(name, "xpud.sock"),
         .state_dir = scratch_file(name, "state"),
         .log = scratch_file(name, "log"),
@@ -63,9 +64,8 @@ void daemon_init(struct daemon *daemon, const char *name)
 
 static void spawn(struct daemon *daemon, const char *const *extra)
 {
-    struct path program = test_build_path("bin/xpud");
     const char *args[32] = {
-        program.text,
+        daemon->program.text,
         "--socket",
         daemon->socket.text,
         "--state-dir",

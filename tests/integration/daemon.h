@@ -5,6 +5,7 @@
 
 struct daemon {
     int pid;
+    struct path program;
     struct path socket;
     struct path state_dir;
     struct path log;

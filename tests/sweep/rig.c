@@ -1,11 +1,7 @@
 #include "tests/sweep/rig.h"
 
-#include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 
 #include "proto/util.h"
 
@@ -20,27 +16,6 @@ static struct path write_config(const char *driver_timeout)
     return test_write_file("xpud.conf", text, strlen(text));
 }
 
-static int spawn(const struct daemon *daemon, const char *config, const char *board_path)
-{
-    struct path program = test_build_path("tests/faulty/bin/xpud");
-    int log = open(daemon->log.text, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    ck_assert_int_ge(log, 0);
-    int pid = fork();
-    if (pid == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        dup2(log, STDOUT_FILENO);
-        dup2(log, STDERR_FILENO);
-        setenv(BOARD_VARIABLE, board_path, 1);
-        execl(program.text, program.text, "--socket", daemon->socket.text, "--state-dir",
-              daemon->state_dir.text, "--metrics", "127.0.0.1:0", "--drivers", "cpu", "--config",
-              config, NULL);
-        _exit(127);
-    }
-    close(log);
-    ck_assert_int_gt(pid, 0);
-    return pid;
-}
-
 void rig_start(struct daemon *daemon, const char *driver_timeout)
 {
     static const struct board blank;
@@ -48,16 +23,10 @@ void rig_start(struct daemon *daemon, const char *driver_timeout)
     board_attach(board_path.text, TARGET_LIBRARY);
 
     daemon_init(daemon, "faulty");
-    daemon->pid = spawn(daemon, write_config(driver_timeout).text, board_path.text);
-    while (!strstr(daemon_log(daemon), "listening on")) {
-        ck_assert_msg(waitpid(daemon->pid, NULL, WNOHANG) == 0, "xpud exited: %.1500s",
-                      daemon_log(daemon));
-        test_pause();
-    }
-    const char *prefix = "http://127.0.0.1:";
-    const char *address = strstr(daemon_log(daemon), prefix);
-    ck_assert_ptr_nonnull(address);
-    daemon->metrics_port = (int)strtol(address + strlen(prefix), NULL, 10);
+    daemon->program = test_build_path("tests/faulty/bin/xpud");
+    setenv(BOARD_VARIABLE, board_path.text, 1);
+    daemon_start(daemon, (const char *[]){"--config", write_config(driver_timeout).text, NULL});
+    unsetenv(BOARD_VARIABLE);
 }
 
 void rig_arm(const struct fault *fault)
