@@ -48,18 +48,20 @@ static size_t count_launches(const struct backend_job *jobs, size_t count)
 }
 
 size_t batcher_start(struct batcher *batcher, const struct backend_device *device,
-                     const struct backend_job *jobs, size_t count, struct cu_stream *stream,
-                     struct failure *failure)
+                     const struct backend_job *jobs, size_t count, size_t most_commands,
+                     struct cu_stream *stream, struct failure *failure)
 {
     /* Once a chain has failed, single launches tell which one is at fault, if any is. */
     bool chains_work = true;
     size_t started = 0;
-    while (started < count) {
+    uint64_t last_command = batcher->commands + most_commands;
+    while (started < count && batcher->commands < last_command) {
         size_t launches = chains_work ? count_launches(jobs + started, count - started) : 0;
         if (launches < SHORTEST_CHAIN) {
             if (!cuda_job_start(device, &jobs[started], stream, failure))
                 break;
             started++;
+            batcher->commands++;
             continue;
         }
         size_t rank = BATCH_CHAINS - 1;
@@ -68,6 +70,7 @@ size_t batcher_start(struct batcher *batcher, const struct backend_device *devic
         size_t size = SHORTEST_CHAIN << rank;
         chains_work = start_chain(&batcher->chains[rank], jobs + started, size, NULL, stream);
         started += chains_work ? size : 0;
+        batcher->commands += chains_work;
     }
     return started;
 }

@@ -23,12 +23,16 @@ struct timed_chain {
 struct batcher {
     struct chain chains[BATCH_CHAINS];
     struct timed_chain timed_chains[TIMED_CHAINS];
+    uint64_t commands; /* chains and single jobs that batcher_start has started, ever */
 };
 
-/* Returns how many it started. If that is not all, `failure` is about the next. */
+/*
+ * Returns how many jobs it started. It stops at one that fails, or after `most_commands`, which is
+ * not 0.
+ */
 size_t batcher_start(struct batcher *batcher, const struct backend_device *device,
-                     const struct backend_job *jobs, size_t count, struct cu_stream *stream,
-                     struct failure *failure);
+                     const struct backend_job *jobs, size_t count, size_t most_commands,
+                     struct cu_stream *stream, struct failure *failure);
 
 /*
  * Starts the first TIMED_CHAIN_LAUNCHES jobs, if they are launches and a chain is free. Otherwise

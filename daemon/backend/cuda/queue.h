@@ -15,6 +15,7 @@ struct slot {
     bool follows;              /* it starts at the end of the span before */
     struct timed_chain *chain; /* whose last launch it is, or NULL */
     uint64_t submitted_ns;
+    uint64_t commands_before; /* the batcher's count */
 };
 
 struct backend_queue {

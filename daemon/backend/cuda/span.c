@@ -9,6 +9,13 @@
 /* A counter does not tell of a fault, so one that stands still has its stream asked. */
 #define STREAM_QUERY_NS NS_PER_MS
 
+/*
+ * The driver blocks the caller once about 340 commands wait, for as long as the kernel ahead of
+ * them runs. Past this many, a span gets one chain or job, and with its two events all stay below
+ * that.
+ */
+#define COMMANDS_IN_FLIGHT 128
+
 /* For errors that leave a job running with no way to learn of its end. */
 static bool check_or_lose_device(enum cu_result result, struct failure *failure)
 {
@@ -25,7 +32,8 @@ static struct slot *next_slot(struct backend_queue *queue, uint64_t now_ns)
 {
     assert(queue->submitted - queue->ended < BACKEND_QUEUE_DEPTH);
     struct slot *slot = &queue->slots[queue->submitted % SLOT_COUNT];
-    *slot = (struct slot){slot->own_start, slot->own_end, .submitted_ns = now_ns};
+    *slot = (struct slot){slot->own_start, slot->own_end, .submitted_ns = now_ns,
+                          .commands_before = queue->batcher.commands};
     return slot;
 }
 
@@ -43,12 +51,16 @@ static bool mark_newest_end(struct backend_queue *queue, struct failure *failure
     return check_or_lose_device(cuda.event_record(slot->end, queue->stream), failure);
 }
 
+/* Follows next_slot. */
 static size_t start_jobs(struct backend_queue *queue, const struct backend_job *jobs, size_t count,
                          struct failure *failure)
 {
     if (jobs->kind == JOB_KIND_REPLAY)
         return cuda_recording_start(jobs->recording, queue->device, queue->stream, failure);
-    return batcher_start(&queue->batcher, queue->device, jobs, count, queue->stream, failure);
+    const struct slot *oldest = &queue->slots[queue->ended % SLOT_COUNT];
+    uint64_t waiting = queue->batcher.commands - oldest->commands_before;
+    size_t room = waiting < COMMANDS_IN_FLIGHT ? COMMANDS_IN_FLIGHT - waiting : 1;
+    return batcher_start(&queue->batcher, queue->device, jobs, count, room, queue->stream, failure);
 }
 
 static size_t start_untimed(struct backend_queue *queue, const struct backend_job *jobs,
@@ -57,9 +69,9 @@ static size_t start_untimed(struct backend_queue *queue, const struct backend_jo
     /* No write is on its way, and the count may have gone far enough without one to wrap. */
     if (queue->counter && queue->submitted == queue->ended)
         atomic_store_explicit(queue->counter, (uint32_t)queue->ended, memory_order_relaxed);
+    next_slot(queue, monotonic_ns());
     size_t started = start_jobs(queue, jobs, count, failure);
     if (started > 0) {
-        next_slot(queue, monotonic_ns());
         queue->submitted++;
         queue->end_unmarked = true;
     }
