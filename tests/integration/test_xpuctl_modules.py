@@ -42,6 +42,8 @@ class Modules(Case):
 
     @needs_compiler
     def test_source_with_local_memory_and_barriers_matches_numpy(self):
+        self.daemon = Daemon()
+        self.addCleanup(self.daemon.stop)
         self.assertFalse(self.check_blur(SOURCE, "-DTILE=16", tile=16)["cached"])
         self.assertTrue(self.check_blur(SOURCE, "-D", "TILE=16", tile=16)["cached"])
 

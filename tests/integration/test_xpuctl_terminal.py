@@ -101,8 +101,6 @@ def start_reader(case, start, **popen):
 
 
 class Top(Case):
-    warm = True
-
     def start_top(self, *words, **popen):
         terminal = Terminal(self)
         top = terminal.start("top", *words, **popen)
@@ -217,8 +215,6 @@ class Top(Case):
 
 
 class Colour(Case):
-    warm = True
-
     def show(self, *words, **variables):
         terminal = Terminal(self)
         terminal.finish(terminal.start(*words, variables=variables))
@@ -233,8 +229,6 @@ class Colour(Case):
 
 
 class Progress(Case):
-    warm = True
-
     def test_a_slow_transfer_shows_on_a_terminal_and_is_erased(self):
         terminal = Terminal(self)
         client, resume = start_reader(self, terminal.start, stdout=subprocess.PIPE,

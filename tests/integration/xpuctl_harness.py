@@ -98,13 +98,6 @@ class Daemon:
 
 @functools.cache
 def shared_daemon():
-    daemon = Daemon()
-    unittest.addModuleCleanup(daemon.stop)
-    return daemon
-
-
-@functools.cache
-def warm_daemon():
     daemon = Daemon(warm=True)
     unittest.addModuleCleanup(daemon.stop)
     return daemon
@@ -123,10 +116,8 @@ def run_words(module, kernel, *words):
 class Case(unittest.TestCase):
     """Each test runs in an empty folder of its own."""
 
-    warm = False
-
     def setUp(self):
-        self.daemon = warm_daemon() if self.warm else shared_daemon()
+        self.daemon = shared_daemon()
         folder = self.enterContext(tempfile.TemporaryDirectory(prefix="xpud-test-", dir="/tmp"))
         os.chdir(folder)
         self.addCleanup(os.chdir, "/")
