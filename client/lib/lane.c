@@ -77,7 +77,7 @@ struct lane *lane_open(const xpud_context *context, uint64_t last_sequence,
         fail_no_memory(failure);
         return NULL;
     }
-    *lane = (struct lane){.refs = 1, .context = context, .socket = -1};
+    *lane = (struct lane){.refs = 1, .context = context, .cores = context->cores, .socket = -1};
     Xpud__OpenQueue request = XPUD__OPEN_QUEUE__INIT;
     request.context = context->id;
     request.last_sequence = last_sequence;
@@ -160,7 +160,7 @@ bool lane_has_passed(struct lane *lane, uint64_t sequence)
 
 static void spin(const struct lane *lane, uint64_t sequence, uint64_t since_ns, uint64_t until_ns)
 {
-    uint64_t yield_from_ns = since_ns + (lane->context->cores == CORES_SPARE ? SPIN_TIGHT_NS : 0);
+    uint64_t yield_from_ns = since_ns + (lane->cores == CORES_SPARE ? SPIN_TIGHT_NS : 0);
     for (uint64_t now_ns = since_ns; now_ns < until_ns && !completion_reached(lane->page, sequence);
          now_ns = monotonic_ns()) {
         if (now_ns >= yield_from_ns)
@@ -174,7 +174,7 @@ bool lane_wait(struct lane *lane, uint64_t sequence, uint64_t deadline_ns)
         return true;
     uint64_t since_ns = monotonic_ns();
     unsigned long_waits = atomic_load_explicit(&lane->long_waits, memory_order_relaxed);
-    if (long_waits < LONG_WAITS && lane->context->cores != CORES_SCARCE)
+    if (long_waits < LONG_WAITS && lane->cores != CORES_SCARCE)
         spin(lane, sequence, since_ns, MIN(since_ns + SPIN_NS, deadline_ns));
     while (!completion_reached(lane->page, sequence) && !lane_is_cut(lane)) {
         uint64_t now_ns = monotonic_ns();

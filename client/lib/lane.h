@@ -8,8 +8,9 @@
 #include "proto/queue_memory.h"
 
 struct lane {
-    atomic_size_t refs; /* its queue's, and one for each thread that waits on it */
-    const xpud_context *context;
+    atomic_size_t refs;          /* its queue's, and one for each thread that waits on it */
+    const xpud_context *context; /* gone, where only another context's wait holds the lane */
+    enum cores cores;
     uint64_t id;
     uint64_t worker;
     int socket;

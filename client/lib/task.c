@@ -35,7 +35,7 @@ bool tasks_would_block_on(const xpud_queue *queue, uint64_t sequence)
     return running.queue == queue && sequence >= running.sequence;
 }
 
-/* The two pack to the same size. */
+/* The two pack to the same size, and a label stays where it is, behind them. */
 static void turn_marker_into_failure(const struct task *task)
 {
     uint8_t packed[16];

@@ -45,20 +45,22 @@ static void hold(struct queue *queue, const Xpud__Wait *wait)
     batch.count = 0;
 }
 
-/* For a job that cannot be one of a batch, and has none before it. */
-static void take_single(struct queue *queue, const Xpud__Job *message, bool valid)
+/* For a job that cannot be one of a batch, and has none before it. NULL if it was refused. */
+static void take_single(struct queue *queue, const Xpud__Job *message)
 {
     struct backend_job *job = &batch.jobs[0];
     struct failure *failure = &queue->held.failure;
     if (queue->stopped) {
         fail(failure, CANCELLED, "not run, because an earlier job of its queue failed");
         hold(queue, NULL);
-    } else if (valid && job->kind == JOB_KIND_REPLAY) {
+    } else if (!message) {
+        hold(queue, NULL);
+    } else if (job->kind == JOB_KIND_REPLAY) {
         if (!recordings_prepare(queue, message->replay->recording, &job->recording, failure) ||
             !job->recording)
             hold(queue, NULL);
     } else {
-        hold(queue, valid && job->kind == JOB_KIND_WAIT ? message->wait : NULL);
+        hold(queue, job->kind == JOB_KIND_WAIT ? message->wait : NULL);
     }
 }
 
@@ -83,7 +85,7 @@ static bool take_job(struct queue *queue, const Xpud__Job *message, uint64_t cur
     if (index > 0)
         put_back(queue, index);
     else
-        take_single(queue, message, valid);
+        take_single(queue, valid ? message : NULL);
     return false;
 }
 

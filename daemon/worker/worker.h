@@ -42,6 +42,7 @@ enum {
 };
 
 struct worker {
+    struct waker waker;
     uv_loop_t loop;
     const char *driver_name;
     const char *cache_dir;
@@ -59,7 +60,6 @@ struct worker {
     size_t running_by_priority[XPUD__PRIORITY__PRIORITY_HIGH + 1]; /* queues with device jobs */
     uint64_t dispatched;  /* counts spans, to order them against revocations */
     bool has_spare_cores; /* so a thread that spins takes none from a client or a kernel */
-    struct waker waker;
     struct errand_line lines[LINE_COUNT];
     size_t errands;
     bool draining;

@@ -19,6 +19,19 @@ const char *test_device(void)
     return device && device[0] ? device : "cpu";
 }
 
+static bool has_clang(UNUSED void *data, const char *folder, int length)
+{
+    struct path path;
+    snprintf(path.text, sizeof path.text, "%.*s/" TOOL_CLANG, length, folder);
+    return access(path.text, X_OK) == 0;
+}
+
+bool test_has_compiler(void)
+{
+    struct tool clang = tool_describe(TOOL_CLANG);
+    return tool_search(&clang, test_build_path(".").text, has_clang, NULL);
+}
+
 bool test_device_is_cpu(void)
 {
     return strcmp(test_device(), "cpu") == 0;

@@ -16,6 +16,9 @@ struct daemon {
 const char *test_device(void);
 bool test_device_is_cpu(void);
 
+/* Whether the daemon would find clang. */
+bool test_has_compiler(void);
+
 /* Asked of bubblewrap and not of the daemon, so that a daemon that gives up fails these tests. */
 bool test_sandbox_works(void);
 

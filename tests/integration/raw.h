@@ -40,7 +40,7 @@ uint64_t raw_lease(const struct raw_client *client, Xpud__MemoryKind kind);
 
 /* Returns the queue's socket. */
 int raw_open_queue(const struct raw_client *client, bool ring);
-int raw_open_queue_with(const struct raw_client *client, Xpud__OpenQueue options);
+int raw_open_queue_with(const struct raw_client *client, Xpud__OpenQueue open);
 
 /* Loads tests/kernels/basic.xpb, and finds a kernel in it. */
 void raw_load_kernel(const struct raw_client *client, const char *name, Xpud__Launch *launch);

@@ -224,6 +224,9 @@ Suite *test_suite(void)
     tcase_add_test(tcase, atomics_and_fences_join_groups);
     tcase_add_test(tcase, halves_are_loaded_and_stored);
     tcase_add_test(tcase, math_is_as_exact_as_opencl_requires);
-    tcase_add_test(tcase, built_in_functions_take_generic_pointers);
+    if (test_has_compiler())
+        tcase_add_test(tcase, built_in_functions_take_generic_pointers);
+    else
+        test_skip("generic pointers", "no OpenCL C compiler is installed");
     return suite;
 }

@@ -78,9 +78,9 @@ START_TEST(copies_fills_and_steps_that_do_nothing_take_their_turn)
         expect_digit(round);
     }
     assert_number(the.queue);
-    uint64_t tail[4];
+    uint64_t tail[4] = {0};
     assert_ok(xpud_copy(the.queue, tail, scratch + 508, sizeof tail, NULL));
-    ck_assert_mem_eq(tail, ((uint64_t[]){7, 8, expected, 10}), sizeof tail);
+    ck_assert(tail[0] == 7 && tail[1] == 8 && tail[2] == expected && tail[3] == 10);
 }
 END_TEST
 

@@ -24,7 +24,6 @@ struct backend_queue {
     Xpud__Priority priority;
     struct cu_stream *stream;
     _Atomic uint32_t *counter; /* in pinned memory: the low bits of a count of spans; or NULL */
-    bool end_unmarked;         /* the newest span has neither an event nor a write behind it */
     uint64_t submitted;
     uint64_t ended;
     uint64_t last_end_ns;

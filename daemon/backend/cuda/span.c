@@ -6,8 +6,7 @@
 #include "daemon/backend/cuda/queue.h"
 #include "daemon/backend/cuda/recording.h"
 
-/* A counter does not tell of a fault, so one that stands still has its stream asked. */
-#define STREAM_QUERY_NS NS_PER_MS
+#define FAULT_CHECK_NS NS_PER_MS
 
 /*
  * The driver blocks the caller once about 340 commands wait, for as long as the kernel ahead of
@@ -37,20 +36,6 @@ static struct slot *next_slot(struct backend_queue *queue, uint64_t now_ns)
     return slot;
 }
 
-static bool mark_newest_end(struct backend_queue *queue, struct failure *failure)
-{
-    if (!queue->end_unmarked)
-        return true;
-    queue->end_unmarked = false;
-    struct slot *slot = &queue->slots[(queue->submitted - 1) % SLOT_COUNT];
-    if (queue->counter)
-        return check_or_lose_device(cuda.stream_write(queue->stream, (uintptr_t)queue->counter,
-                                                      (uint32_t)queue->submitted, 0),
-                                    failure);
-    slot->end = slot->own_end;
-    return check_or_lose_device(cuda.event_record(slot->end, queue->stream), failure);
-}
-
 /* Follows next_slot. */
 static size_t start_jobs(struct backend_queue *queue, const struct backend_job *jobs, size_t count,
                          struct failure *failure)
@@ -69,12 +54,17 @@ static size_t start_untimed(struct backend_queue *queue, const struct backend_jo
     /* No write is on its way, and the count may have gone far enough without one to wrap. */
     if (queue->counter && queue->submitted == queue->ended)
         atomic_store_explicit(queue->counter, (uint32_t)queue->ended, memory_order_relaxed);
-    next_slot(queue, monotonic_ns());
+    struct slot *slot = next_slot(queue, monotonic_ns());
     size_t started = start_jobs(queue, jobs, count, failure);
-    if (started > 0) {
-        queue->submitted++;
-        queue->end_unmarked = true;
-    }
+    if (started == 0)
+        return 0;
+    slot->end = queue->counter ? NULL : slot->own_end;
+    enum cu_result result = slot->end ? cuda.event_record(slot->end, queue->stream)
+                                      : cuda.stream_write(queue->stream, (uintptr_t)queue->counter,
+                                                          (uint32_t)(queue->submitted + 1), 0);
+    if (!check_or_lose_device(result, failure))
+        return 0;
+    queue->submitted++;
     return started;
 }
 
@@ -129,8 +119,7 @@ static size_t start_each_timed(struct backend_queue *queue, const struct backend
 size_t cuda_submit(struct backend_queue *queue, const struct backend_job *jobs, size_t count,
                    Xpud__Timing timing, struct failure *failure)
 {
-    if (!mark_newest_end(queue, failure) ||
-        (jobs->kind == JOB_KIND_REPLAY && !cuda_recording_finish(jobs->recording, failure)))
+    if (jobs->kind == JOB_KIND_REPLAY && !cuda_recording_finish(jobs->recording, failure))
         return 0;
     if (timing == XPUD__TIMING__TIMING_JOBS)
         return start_each_timed(queue, jobs, count, failure);
@@ -183,26 +172,27 @@ static enum cu_result measure(struct backend_queue *queue, struct slot *slot,
     return CU_OK;
 }
 
-static enum cu_result query_counter(struct backend_queue *queue, const struct slot *slot)
+static enum cu_result query(struct backend_queue *queue, struct slot *slot,
+                            struct backend_times *times)
 {
-    /* Pairs with the stream's write, which follows a barrier: the jobs' own writes are visible. */
-    uint32_t counted = atomic_load_explicit(queue->counter, memory_order_acquire);
-    if ((int32_t)(counted - (uint32_t)queue->ended) > 0)
-        return CU_OK;
-    uint64_t now_ns = monotonic_ns();
-    if (now_ns - MAX(slot->submitted_ns, queue->queried_ns) < STREAM_QUERY_NS)
-        return CU_NOT_READY;
-    queue->queried_ns = now_ns;
-    return cuda.stream_query(queue->stream);
-}
-
-static enum cu_result query(struct backend_queue *queue, const struct slot *slot)
-{
+    if (slot->start)
+        return measure(queue, slot, times);
     if (slot->end)
         return cuda.event_query(slot->end);
-    if (queue->end_unmarked && queue->ended + 1 == queue->submitted)
-        return cuda.stream_query(queue->stream);
-    return query_counter(queue, slot);
+    /* Pairs with the stream's write, which follows a barrier: the jobs' own writes are visible. */
+    uint32_t counted = atomic_load_explicit(queue->counter, memory_order_acquire);
+    return (int32_t)(counted - (uint32_t)queue->ended) > 0 ? CU_OK : CU_NOT_READY;
+}
+
+/* For a span that has not ended. If the stream has finished since, the next poll tells. */
+static enum cu_result look_for_fault(struct backend_queue *queue, const struct slot *slot)
+{
+    uint64_t now_ns = monotonic_ns();
+    if (now_ns - MAX(slot->submitted_ns, queue->queried_ns) < FAULT_CHECK_NS)
+        return CU_NOT_READY;
+    queue->queried_ns = now_ns;
+    enum cu_result result = cuda.stream_query(queue->stream);
+    return result == CU_OK ? CU_NOT_READY : result;
 }
 
 enum backend_progress cuda_poll(struct backend_queue *queue, struct backend_times *times,
@@ -211,14 +201,13 @@ enum backend_progress cuda_poll(struct backend_queue *queue, struct backend_time
     assert(queue->ended < queue->submitted);
     struct slot *slot = &queue->slots[queue->ended % SLOT_COUNT];
     *times = (struct backend_times){.measured = false};
-    enum cu_result result = query(queue, slot);
-    if (result == CU_OK && slot->start)
-        result = measure(queue, slot, times);
+    enum cu_result result = query(queue, slot, times);
+    if (result == CU_NOT_READY)
+        result = look_for_fault(queue, slot);
     if (result == CU_NOT_READY)
         return BACKEND_RUNNING;
     if (slot->chain)
         slot->chain->in_use = false;
-    if (++queue->ended == queue->submitted)
-        queue->end_unmarked = false;
+    queue->ended++;
     return check_or_lose_device(result, failure) ? BACKEND_DONE : BACKEND_FAILED;
 }

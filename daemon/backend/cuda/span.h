@@ -2,9 +2,10 @@
  * Starts a queue's spans, and tells when they end.
  *
  * A timed span lies between two events, and shares one with its neighbour if they are started
- * together. An untimed span has ended when its stream is idle. That costs no command, but works
- * only for the newest; so before another is started, the stream is told to write the queue's
- * counter.
+ * together. An untimed span ends with the stream's write to the queue's counter.
+ *
+ * Neither reading a duration nor reading the counter is sure to tell of a fault. The calls that are
+ * take about 3 us when they find work finished, so they are made only for a span that stands still.
  */
 #pragma once
 

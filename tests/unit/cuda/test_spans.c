@@ -38,6 +38,7 @@ static struct {
     size_t graph_launches;
     uint32_t last_job;
     uint64_t now_ms;
+    bool faulted; /* only a query of the stream tells */
 } stream;
 
 static enum cu_result add_command(const struct cu_graph_node *nodes, size_t count)
@@ -68,8 +69,16 @@ static void run_node(void)
     }
 }
 
+static enum cu_result describe_error(UNUSED enum cu_result result, const char **text)
+{
+    *text = "simulated";
+    return CU_OK;
+}
+
 static enum cu_result stream_query(UNUSED struct cu_stream *handle)
 {
+    if (stream.faulted)
+        return CU_ILLEGAL_ADDRESS;
     return stream.run == stream.added ? CU_OK : CU_NOT_READY;
 }
 
@@ -184,6 +193,8 @@ static enum cu_result exec_launch(struct cu_graph_exec *exec, UNUSED struct cu_s
 }
 
 static const struct cuda_api simulated = {
+    .error_name = describe_error,
+    .error_text = describe_error,
     .stream_query = stream_query,
     .stream_write = stream_write,
     .copy = copy,
@@ -256,21 +267,25 @@ static void end_span(Xpud__Timing timing)
     jobs_ended = last;
 }
 
-/* At each level, and then untimed on a queue that has no counter. */
-START_TEST(spans_end_in_order_with_their_own_times_and_never_block)
+/* Each level, and then untimed on a queue that has no counter. */
+static Xpud__Timing set_up(int variant)
 {
     static _Atomic uint32_t counter = 12345;
-    Xpud__Timing timing = (Xpud__Timing)MIN(_i, XPUD__TIMING__TIMING_NONE);
     cuda = simulated;
     module = calloc(1, sizeof *module + sizeof module->kernels[0]);
     ck_assert_ptr_nonnull(module);
-    queue.counter = _i <= XPUD__TIMING__TIMING_NONE ? &counter : NULL;
+    queue.counter = variant <= XPUD__TIMING__TIMING_NONE ? &counter : NULL;
     event_create(&device.anchor, 0);
     for (size_t i = 0; i < SLOT_COUNT; i++) {
         event_create(&queue.slots[i].own_start, 0);
         event_create(&queue.slots[i].own_end, 0);
     }
+    return (Xpud__Timing)MIN(variant, XPUD__TIMING__TIMING_NONE);
+}
 
+START_TEST(spans_end_in_order_with_their_own_times_and_never_block)
+{
+    Xpud__Timing timing = set_up(_i);
     for (size_t round = 0; jobs_ended < JOBS; round++) {
         while (jobs_started < JOBS && queue.submitted - queue.ended < BACKEND_QUEUE_DEPTH)
             submit(timing);
@@ -285,10 +300,27 @@ START_TEST(spans_end_in_order_with_their_own_times_and_never_block)
 }
 END_TEST
 
+START_TEST(a_fault_ends_a_span_that_stands_still)
+{
+    struct failure failure;
+    struct backend_times times;
+    submit(set_up(_i));
+    stream.faulted = true;
+    enum backend_progress progress;
+    do
+        progress = cuda_poll(&queue, &times, &failure);
+    while (progress == BACKEND_RUNNING);
+    ck_assert(progress == BACKEND_FAILED && !times.measured);
+    ck_assert_int_eq(failure.code, XPUD__CODE__DEVICE_FAULT);
+    free(module);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("cuda spans");
     TCase *tcase = test_case(suite, "simulated driver");
     tcase_add_loop_test(tcase, spans_end_in_order_with_their_own_times_and_never_block, 0, 4);
+    tcase_add_loop_test(tcase, a_fault_ends_a_span_that_stands_still, 0, 4);
     return suite;
 }
