@@ -11,6 +11,8 @@
 
 #include "tests/integration/raw.h"
 
+#include "proto/tool_search.h"
+
 static char text_buffer[1 << 20];
 
 const char *test_device(void)
