@@ -7,7 +7,10 @@
 #define MANGLED "_Z"
 
 #define ANY_DIMENSION "xpud_any_dimension"
-#define LOCAL_AND_GLOBAL_FENCE "3"
+
+#define LOCAL_AND_GLOBAL_FENCE 3
+#define ORDER_SEQ_CST 5
+#define SCOPE_ALL_DEVICES 3
 
 /* The translator makes each of these an index into a vector of three. */
 static const struct {
@@ -20,10 +23,16 @@ static const struct {
     {"_Z14get_num_groupsj", 1},  {"_Z23get_enqueued_local_sizej", 1},
 };
 
-/* The translator aborts unless the flags of these are a constant. */
+/* The first argument of these is the memory to order. */
 static const char *const fences[] = {
     "_Z7barrierj",         "_Z18work_group_barrierj", "_Z9mem_fencej",
-    "_Z14read_mem_fencej", "_Z15write_mem_fencej",
+    "_Z14read_mem_fencej", "_Z15write_mem_fencej",    "_Z22atomic_work_item_fencej",
+};
+
+/* The strongest values of a function's last arguments, which say how it orders memory. */
+struct ordering {
+    int strongest[4];
+    size_t count;
 };
 
 struct editor {
@@ -77,13 +86,48 @@ static bool is_constant_dimension(struct span argument)
             span_starts(argument, "2)"));
 }
 
-static bool is_fence(struct span callee)
+static struct ordering ordering_of(struct span callee)
 {
+    struct ordering ordering = {0};
     for (size_t i = 0; i < LENGTH(fences); i++) {
-        if (span_equals(callee, fences[i]))
-            return true;
+        if (span_starts(callee, fences[i]))
+            ordering = (struct ordering){{LOCAL_AND_GLOBAL_FENCE}, 1};
     }
-    return false;
+    if (span_contains(callee, "12memory_order")) {
+        ordering.strongest[ordering.count++] = ORDER_SEQ_CST;
+        if (span_contains(callee, "atomic_compare_exchange_"))
+            ordering.strongest[ordering.count++] = ORDER_SEQ_CST;
+    }
+    if (span_contains(callee, "12memory_scope"))
+        ordering.strongest[ordering.count++] = SCOPE_ALL_DEVICES;
+    return ordering;
+}
+
+static size_t count_fields(struct span list)
+{
+    size_t count = 0;
+    for (; list.size; count++)
+        span_take_field(&list, ", ");
+    return count;
+}
+
+/* The translator aborts, or writes invalid SPIR-V, unless the ordering is a constant. */
+static void add_arguments(struct buffer *out, struct ordering ordering, struct span rest)
+{
+    /* Counted from the end, because an earlier argument may hold commas and brackets. */
+    size_t size = rest.size;
+    while (size && rest.start[size - 1] != ')')
+        size--;
+    struct span list = span_take(&rest, size ? size - 1 : 0);
+    for (size_t left = count_fields(list); left > 0; left--) {
+        struct span field = span_take_field(&list, ", ");
+        if (left <= ordering.count && span_starts(field, "i32 noundef %"))
+            buffer_printf(out, "i32 %d", ordering.strongest[ordering.count - left]);
+        else
+            buffer_add(out, field);
+        buffer_add_text(out, left > 1 ? ", " : "");
+    }
+    buffer_add(out, rest);
 }
 
 /* What goes before the callee's name. */
@@ -112,11 +156,11 @@ static void edit_instruction(struct editor *editor, struct span line)
     }
     const char *prefix = prefix_for_call(editor, callee, arguments);
     buffer_printf(&editor->out, "%.*s@%s%.*s(", SPAN_ARGS(front), prefix, SPAN_ARGS(callee));
-    if (!prefix[0] && is_fence(callee) && span_starts(arguments, "i32 noundef %")) {
-        span_take_until(&arguments, ")");
-        buffer_add_text(&editor->out, "i32 " LOCAL_AND_GLOBAL_FENCE);
-    }
-    buffer_add(&editor->out, arguments);
+    struct ordering ordering = ordering_of(callee);
+    if (!prefix[0] && ordering.count)
+        add_arguments(&editor->out, ordering, arguments);
+    else
+        buffer_add(&editor->out, arguments);
 }
 
 static void list_overloads(struct span ir, struct buffer *overloads)

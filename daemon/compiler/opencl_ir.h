@@ -2,7 +2,7 @@
  * Edits the LLVM assembly that clang makes of OpenCL C, so that its meaning survives the
  * translator: parameter types lose their typedefs, which would hide their sign; helper functions
  * and variables become private definitions; work-item functions get defined results past dimension
- * 2; and a barrier or fence whose flags are a variable orders all memory.
+ * 2; and a fence's flags, a memory order or a scope that is a variable gets its strongest value.
  */
 #pragma once
 

@@ -234,4 +234,19 @@ INTEGER_FUNCTIONS(uint)
 INTEGER_FUNCTIONS(long)
 INTEGER_FUNCTIONS(ulong)
 
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+
+/* The translator makes a call to this of every a * b + c. */
+#define MAD_OF(type)                         \
+    BUILTIN type mad(type x, type y, type z) \
+    {                                        \
+        return x * y + z;                    \
+    }
+
+#define MAD(name, type, lanes) MAD_OF(VECTOR(type, lanes))
+
+FOR_EACH_WIDTH(TYPEDEF, , half)
+MAD_OF(half)
+FOR_EACH_WIDTH(MAD, mad, half)
+
 #endif

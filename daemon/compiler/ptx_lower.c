@@ -81,6 +81,7 @@ static bool write_builtins(struct build *build, const struct spirv_facts *facts,
     const char *const compile[] = {
         CLANG_FOR_PTX,
         "-cl-std=CL1.2",
+        "-cl-ext=+cl_khr_fp16",
         "-O2",
         "-disable-llvm-passes",
         facts->ordered_atomics ? "-DORDERED_ATOMICS=1" : "-DORDERED_ATOMICS=0",

@@ -119,6 +119,8 @@ START_TEST(resolves_built_in_functions)
         "    *x = native_exp(*x) + half_sin(*x); *y = pow(*y, sin(*y)); *z = mad_hi(*z, *z, *z); "
         "}\n"
         "kernel void halves(global half *h) { vstore_half_rtz(vload_half(0, h) * 3, 1, h); }\n"
+        "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
+        "kernel void half_sums(global half *h, half3 v) { *h = *h * h[1] + (v * v + v).z; }\n"
         "kernel void beyond(global ulong *x) { *x = get_local_size(3) + get_global_offset(0); }\n"
         "kernel void prints(float x) { printf(\"%f %s\\n\", x, names[1]); }\n",
         NULL));
@@ -130,6 +132,7 @@ START_TEST(resolves_built_in_functions)
     assert_has("fence", "membar.gl");
     assert_has("math", "ex2.approx");
     assert_has("halves", "cvt.f32.f16");
+    assert_has("half_sums", "fma.rn.f16");
     assert_has("beyond", ", 1;");
     assert_has("prints", "vprintf");
     fixture_fini(&fixture);
@@ -144,6 +147,30 @@ START_TEST(lowers_generic_pointers_and_ordered_atomics)
                           "-cl-std=CL2.0"));
     assert_has("k", "st.shared");
     assert_has("k", "membar.gl");
+    fixture_fini(&fixture);
+}
+END_TEST
+
+START_TEST(lowers_orderings_that_are_variables)
+{
+    assert_succeeds(lower("kernel void wait(uint flags, int scope) {\n"
+                          "    work_group_barrier(flags, scope); }\n"
+                          "kernel void fence(uint flags, int order, int scope) {\n"
+                          "    atomic_work_item_fence(flags, order, scope); }\n"
+                          "kernel void local_fence(int order) {\n"
+                          "    atomic_work_item_fence(CLK_LOCAL_MEM_FENCE, order,\n"
+                          "                           memory_scope_work_group); }\n"
+                          "kernel void swap(global atomic_int *a, int x, int order, int scope) {\n"
+                          "    local atomic_int own[2];\n"
+                          "    atomic_fetch_add_explicit(&own[1], x, order);\n"
+                          "    atomic_compare_exchange_strong_explicit(a, &x, x + 77, order,\n"
+                          "                                            order, scope); }\n",
+                          "-cl-std=CL2.0"));
+    assert_has("wait", "bar.sync");
+    assert_has("fence", "membar.gl");
+    assert_has("swap", ", 77;");
+    assert_has("swap", "membar.gl");
+    assert_has("local_fence", "membar.cta");
     fixture_fini(&fixture);
 }
 END_TEST
@@ -176,6 +203,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, passes_every_kind_of_value);
     tcase_add_test(tcase, resolves_built_in_functions);
     tcase_add_test(tcase, lowers_generic_pointers_and_ordered_atomics);
+    tcase_add_test(tcase, lowers_orderings_that_are_variables);
     tcase_add_loop_test(tcase, names_what_it_cannot_lower, 0, LENGTH(refusals));
     return suite;
 }
