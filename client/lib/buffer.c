@@ -60,27 +60,14 @@ static void release_buffer(struct retiree *retiree)
     free(buffer);
 }
 
-/* The slab goes back only after the submitted jobs, but the name must be free at once. */
-static void withdraw_names(const struct buffer *buffer)
-{
-    Xpud__ReturnSlab message = XPUD__RETURN_SLAB__INIT;
-    message.context = buffer->context->id;
-    message.address = buffer->slab.address;
-    message.names_only = true;
-    Xpud__Request request = XPUD__REQUEST__INIT;
-    request.body_case = XPUD__REQUEST__BODY_RETURN_SLAB;
-    request.return_slab = &message;
-    struct failure ignored;
-    link_tell(buffer->context->connection->link, &request, &ignored);
-}
-
 bool buffer_retire(xpud_context *context, uint64_t address)
 {
     struct buffer *buffer = take_one_opening(context, address);
     if (!buffer)
         return false;
+    /* The slab goes back only after the submitted jobs, but the name must be free at once. */
     if (buffer->named_by_maker)
-        withdraw_names(buffer);
+        lease_withdraw_names(context, buffer->slab.address);
     retire_object(context, &buffer->retiree, release_buffer);
     return true;
 }

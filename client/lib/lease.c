@@ -11,16 +11,27 @@ xpud_memory_kind heap_kind(unsigned heap)
     return heap == HEAP_SHARED_READ_ONLY ? XPUD_MEMORY_SHARED : (xpud_memory_kind)heap;
 }
 
-void lease_give_back(xpud_context *context, uint64_t address)
+static void send_return(xpud_context *context, uint64_t address, bool names_only)
 {
     Xpud__ReturnSlab message = XPUD__RETURN_SLAB__INIT;
     message.context = context->id;
     message.address = address;
+    message.names_only = names_only;
     Xpud__Request request = XPUD__REQUEST__INIT;
     request.body_case = XPUD__REQUEST__BODY_RETURN_SLAB;
     request.return_slab = &message;
     struct failure ignored;
     link_tell(context->connection->link, &request, &ignored);
+}
+
+void lease_give_back(xpud_context *context, uint64_t address)
+{
+    send_return(context, address, false);
+}
+
+void lease_withdraw_names(xpud_context *context, uint64_t address)
+{
+    send_return(context, address, true);
 }
 
 unsigned heap_of(xpud_memory_kind kind, bool device_read_only)

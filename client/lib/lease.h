@@ -23,3 +23,6 @@ void lease_return(xpud_context *context, const struct pool_slab *slab);
 bool lease_adopt(const Xpud__Slab *message, int fd, struct pool_slab *slab,
                  struct failure *failure);
 void lease_give_back(xpud_context *context, uint64_t address);
+
+/* Keeps the slab for now, but drops the names that would go with it. */
+void lease_withdraw_names(xpud_context *context, uint64_t address);

@@ -6,6 +6,7 @@
 #include <xpud.h>
 
 #include "client/lib/link.h"
+#include "client/xpuctl/query.h"
 #include "client/xpuctl/transfer.h"
 #include "proto/history/history.h"
 #include "proto/limits.h"
@@ -93,19 +94,15 @@ static Xpud__JobList *get_page(struct archive *archive, Xpud__ListJobs *query,
 {
     if (archive->history)
         return history_list_jobs(archive->history, query, failure);
-    struct link_call call = {
-        .request = XPUD__REQUEST__INIT,
-        .expect = XPUD__REPLY__BODY_JOBS,
-        .reply_fd = -1,
-    };
-    call.request.body_case = XPUD__REQUEST__BODY_LIST_JOBS;
-    call.request.list_jobs = query;
-    Xpud__JobList *page = NULL;
-    if (link_call(archive->link, &call, failure)) {
-        page = call.reply->jobs;
-        call.reply->jobs = NULL;
-    }
-    link_call_fini(&call);
+    Xpud__Request request = XPUD__REQUEST__INIT;
+    request.body_case = XPUD__REQUEST__BODY_LIST_JOBS;
+    request.list_jobs = query;
+    Xpud__Reply *reply = query_ask(archive->link, &request, XPUD__REPLY__BODY_JOBS, failure);
+    if (!reply)
+        return NULL;
+    Xpud__JobList *page = reply->jobs;
+    reply->jobs = NULL;
+    message_free(reply);
     return page;
 }
 
@@ -143,18 +140,14 @@ Xpud__Profile *archive_get_profile(struct archive *archive, Xpud__ProfileKey key
     if (archive->history)
         return history_get_profile(archive->history, &query, failure);
 
-    struct link_call call = {
-        .request = XPUD__REQUEST__INIT,
-        .expect = XPUD__REPLY__BODY_PROFILE,
-        .reply_fd = -1,
-    };
-    call.request.body_case = XPUD__REQUEST__BODY_GET_PROFILE;
-    call.request.get_profile = &query;
-    Xpud__Profile *profile = NULL;
-    if (link_call(archive->link, &call, failure)) {
-        profile = call.reply->profile;
-        call.reply->profile = NULL;
-    }
-    link_call_fini(&call);
+    Xpud__Request request = XPUD__REQUEST__INIT;
+    request.body_case = XPUD__REQUEST__BODY_GET_PROFILE;
+    request.get_profile = &query;
+    Xpud__Reply *reply = query_ask(archive->link, &request, XPUD__REPLY__BODY_PROFILE, failure);
+    if (!reply)
+        return NULL;
+    Xpud__Profile *profile = reply->profile;
+    reply->profile = NULL;
+    message_free(reply);
     return profile;
 }

@@ -2,16 +2,10 @@
 
 #include "proto/file.h"
 
-Xpud__Reply *query_get_status(struct link *link, struct failure *failure)
+Xpud__Reply *query_ask(struct link *link, const Xpud__Request *request,
+                       Xpud__Reply__BodyCase expect, struct failure *failure)
 {
-    Xpud__Empty empty = XPUD__EMPTY__INIT;
-    struct link_call call = {
-        .request = XPUD__REQUEST__INIT,
-        .expect = XPUD__REPLY__BODY_STATUS,
-        .reply_fd = -1,
-    };
-    call.request.body_case = XPUD__REQUEST__BODY_GET_STATUS;
-    call.request.get_status = &empty;
+    struct link_call call = {.request = *request, .expect = expect, .reply_fd = -1};
     Xpud__Reply *reply = NULL;
     if (link_call(link, &call, failure)) {
         reply = call.reply;
@@ -19,6 +13,15 @@ Xpud__Reply *query_get_status(struct link *link, struct failure *failure)
     }
     link_call_fini(&call);
     return reply;
+}
+
+Xpud__Reply *query_get_status(struct link *link, struct failure *failure)
+{
+    Xpud__Empty empty = XPUD__EMPTY__INIT;
+    Xpud__Request request = XPUD__REQUEST__INIT;
+    request.body_case = XPUD__REQUEST__BODY_GET_STATUS;
+    request.get_status = &empty;
+    return query_ask(link, &request, XPUD__REPLY__BODY_STATUS, failure);
 }
 
 enum exit_status query_status(const struct options *options, query_status_fn *print)

@@ -5,6 +5,10 @@
 #include "client/xpuctl/options.h"
 #include "client/xpuctl/report.h"
 
+/* The reply, whose body is of that case, is for message_free. NULL on failure. */
+Xpud__Reply *query_ask(struct link *link, const Xpud__Request *request,
+                       Xpud__Reply__BodyCase expect, struct failure *failure);
+
 /* The reply, which has a status, is for message_free. */
 Xpud__Reply *query_get_status(struct link *link, struct failure *failure);
 

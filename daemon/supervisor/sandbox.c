@@ -11,6 +11,7 @@
 #include "daemon/supervisor/sandbox_filter.h"
 #include "daemon/supervisor/sandbox_init.h"
 #include "proto/prefix.h"
+#include "proto/tool_search.h"
 #include "proto/util.h"
 
 #define TMP_BYTES (1ULL << 30)
@@ -25,20 +26,19 @@ struct sandbox {
     struct view software;
 };
 
+static bool has_bwrap(void *path, const char *folder, int length)
+{
+    return folder[0] == '/' && snprintf(path, PATH_MAX, "%.*s/bwrap", length, folder) < PATH_MAX &&
+           access(path, X_OK) == 0;
+}
+
 static bool find_bwrap(char path[PATH_MAX], struct failure *failure)
 {
     if (prefix_path(PACKED_BWRAP, path, failure) && access(path, X_OK) == 0)
         return true;
     const char *list = getenv("PATH");
-    for (list = list ? list : "/usr/bin"; *list;) {
-        size_t length = strcspn(list, ":");
-        if (list[0] == '/' && length < PATH_MAX &&
-            snprintf(path, PATH_MAX, "%.*s/bwrap", (int)length, list) < PATH_MAX &&
-            access(path, X_OK) == 0)
-            return true;
-        list += length + (list[length] == ':');
-    }
-    return fail(failure, UNSUPPORTED, "bwrap is not on the PATH: install the package bubblewrap");
+    return tool_search_list(list ? list : "/usr/bin", has_bwrap, path) ||
+           fail(failure, UNSUPPORTED, "bwrap is not on the PATH: install the package bubblewrap");
 }
 
 /* They are seen only if they lie in a folder of software, but any of them may. */

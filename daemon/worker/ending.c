@@ -11,6 +11,8 @@
 
 #define CLOCK_GAP_NS (5 * NS_PER_US)
 
+static const struct job_times unmeasured;
+
 static void write_journal(struct worker *worker, struct journal_entry *const *entries, size_t count)
 {
     if (!journal_writer_end(&worker->journal, entries, count))
@@ -26,9 +28,8 @@ static void write_journal(struct worker *worker, struct journal_entry *const *en
 static void end_job(struct queue *queue, struct journal_entry *entry, const struct failure *failure)
 {
     entry->status = (uint8_t)(failure ? failure->code : XPUD__CODE__OK);
-    const struct job_times times = {entry->measured, entry->started_ns, entry->duration_ns};
     write_journal(queue->context->worker, &entry, 1);
-    queue_end_jobs(queue, 1, &times, failure);
+    queue_end_jobs(queue, 1, &unmeasured, failure);
 }
 
 static bool has_neighbours(const struct worker *worker)
@@ -107,8 +108,7 @@ static void end_span(struct queue *queue, const struct span *span, struct job_ti
         timed->duration_ns = times.duration_ns;
     }
     write_journal(queue->context->worker, entries, count);
-    queue_end_jobs(queue, span->job_count, span->job_count == 1 ? &times : &(struct job_times){0},
-                   NULL);
+    queue_end_jobs(queue, span->job_count, span->job_count == 1 ? &times : &unmeasured, NULL);
     queue_drop_span(queue);
 }
 

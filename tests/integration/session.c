@@ -88,6 +88,14 @@ xpud_event session_launch(const struct session *session, xpud_queue *queue, cons
     return event;
 }
 
+/* A new queue takes its turn after those that are active already. */
+void session_let_worker_catch_up(const struct session *session)
+{
+    xpud_queue *other = session_open_queue(session);
+    assert_ok(xpud_copy(other, NULL, NULL, 0, NULL));
+    xpud_queue_close(other);
+}
+
 struct hold hold_start(const struct session *session, xpud_queue *queue)
 {
     uint32_t *flags = session_alloc(session, XPUD_MEMORY_SHARED, 2 * sizeof *flags);

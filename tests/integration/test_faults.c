@@ -181,14 +181,12 @@ START_TEST(a_forked_child_must_connect_anew)
 }
 END_TEST
 
-/* Returns once the worker has taken both: it reads a queue's ring before it opens a later one. */
+/* Returns once the worker has taken both. */
 static struct hold start_two_jobs(void)
 {
     struct hold hold = hold_start(&the, the.queue);
     session_launch(&the, the.queue, "empty", NULL, 0);
-    xpud_queue *other = session_open_queue(&the);
-    assert_ok(xpud_copy(other, NULL, NULL, 0, NULL));
-    xpud_queue_close(other);
+    session_let_worker_catch_up(&the);
     return hold;
 }
 

@@ -81,9 +81,7 @@ START_TEST(little_of_a_backlog_goes_to_the_device_at_once)
     hold_start(&the, the.queue);
     for (int i = 0; i < 100; i++)
         session_launch(&the, the.queue, "empty", NULL, 0);
-    xpud_queue *other = session_open_queue(&the);
-    assert_ok(xpud_copy(other, NULL, NULL, 0, NULL));
-    xpud_queue_close(other);
+    session_let_worker_catch_up(&the);
     kill(daemon_worker_pid(&shared_daemon), SIGKILL);
     assert_status(xpud_queue_wait(the.queue, XPUD_FOREVER), XPUD_ERROR_DEVICE_FAULT, "");
 
