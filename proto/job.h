@@ -38,6 +38,8 @@ struct launch_plan {
     uint32_t group_size[3];
     uint32_t group_count[3]; /* a zero makes it a launch that does nothing */
     uint32_t local_bytes;    /* the local arguments together, each rounded up to the alignment */
+    /* Set by the worker after the check, or NULL. See daemon/common/start_gate.h. */
+    struct start_gate *start_gate;
     uint32_t arg_count;
     struct launch_arg args[LIMIT_ARGS];
 };
