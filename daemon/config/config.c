@@ -14,6 +14,9 @@
 #define MAX_TENANTS 4096
 #define MAX_TENANT_MEMBERS 16384 /* users and groups, in all tenants together */
 
+/* The account that distributions run Prometheus as. */
+#define PROMETHEUS_USER "prometheus"
+
 /* Keys of reader.members: a uid, or one of these. */
 #define MEMBER_GROUP (1ULL << 32) /* plus the gid */
 #define MEMBER_EVERYONE (2ULL << 32)
@@ -145,7 +148,7 @@ static bool read_members(struct reader *reader, struct tenant_config *tenant, ch
     return !users->everyone || claim_member(reader, tenant->name, MEMBER_EVERYONE, failure);
 }
 
-static bool read_administrators(struct user_set *set, char *value, struct failure *failure)
+static bool read_privileged_users(struct user_set *set, char *value, struct failure *failure)
 {
     if (strcmp(value, "nobody") == 0)
         return fail(failure, INVALID_ARGUMENT,
@@ -166,7 +169,9 @@ static bool read_value(struct reader *reader, struct tenant_config *tenant, enum
         config->users.everyone = false;
         return user_set_read(&config->users, value, failure);
     case KEY_ADMINISTRATORS:
-        return read_administrators(&config->administrators, value, failure);
+        return read_privileged_users(&config->administrators, value, failure);
+    case KEY_METRICS:
+        return read_privileged_users(&config->metrics_readers, value, failure);
     case KEY_MEMORY:
         return value_read_memory(value, &limits->memory_bytes, failure);
     case KEY_CLIENTS:
@@ -188,6 +193,8 @@ static bool read_value(struct reader *reader, struct tenant_config *tenant, enum
         return value_read_timeout(value, &config->driver_timeout_ns, failure);
     case KEY_SANDBOX:
         return value_read_sandbox(value, &config->sandbox, failure);
+    case KEY_ENVIRONMENT:
+        return variable_set_read(&config->environment, value, failure);
     case KEY_SIZE:
         return value_read_history_size(value, &config->history.size_bytes, failure);
     case KEY_KEEP_JOBS:
@@ -277,7 +284,8 @@ struct config *config_read(const char *path, struct failure *failure)
         return NULL;
     }
     *config = defaults;
-    if (path && !read_file(config, path, failure)) {
+    if ((path && !read_file(config, path, failure)) ||
+        !user_set_add_if_known(&config->metrics_readers, PROMETHEUS_USER, failure)) {
         config_free(config);
         return NULL;
     }
@@ -296,6 +304,8 @@ void config_free(struct config *config)
     free(config->tenants);
     user_set_fini(&config->users);
     user_set_fini(&config->administrators);
+    user_set_fini(&config->metrics_readers);
+    variable_set_fini(&config->environment);
     device_set_fini(&config->limits.devices);
     free(config);
 }

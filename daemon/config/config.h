@@ -36,6 +36,12 @@ struct device_set {
     size_t count;
 };
 
+/* From a list such as "MY_VARIABLE, VENDOR_*". */
+struct variable_set {
+    char **patterns;
+    size_t count;
+};
+
 /* Each number may be CONFIG_UNLIMITED. */
 struct limits {
     uint64_t memory_bytes; /* on each device: device, host and shared together */
@@ -60,14 +66,16 @@ enum sandbox_policy {
 };
 
 struct config {
-    struct user_set users;          /* [access] users */
-    struct user_set administrators; /* [access] administrators */
-    struct limits limits;           /* [limits] */
-    struct tenant_config *tenants;  /* [tenant NAME] */
+    struct user_set users;           /* [access] users */
+    struct user_set administrators;  /* [access] administrators */
+    struct user_set metrics_readers; /* [access] metrics, and the user prometheus */
+    struct limits limits;            /* [limits] */
+    struct tenant_config *tenants;   /* [tenant NAME] */
     size_t tenant_count;
-    uint64_t keep_warm_ns;       /* [daemon] keep_warm; may be CONFIG_UNLIMITED */
-    uint64_t driver_timeout_ns;  /* [daemon] driver_timeout; may be CONFIG_UNLIMITED */
-    enum sandbox_policy sandbox; /* [daemon] sandbox */
+    uint64_t keep_warm_ns;           /* [daemon] keep_warm; may be CONFIG_UNLIMITED */
+    uint64_t driver_timeout_ns;      /* [daemon] driver_timeout; may be CONFIG_UNLIMITED */
+    enum sandbox_policy sandbox;     /* [daemon] sandbox */
+    struct variable_set environment; /* [daemon] environment */
     struct {
         uint64_t size_bytes;
         uint64_t keep_jobs_ns;
@@ -81,6 +89,10 @@ void config_free(struct config *config);
 
 bool user_set_contains(const struct user_set *set, const struct credentials *who);
 bool device_set_contains(const struct device_set *set, const Xpud__Device *device);
+
+/* `variable` is a name, or "NAME=value". A pattern is a name, or the start of one and then "*". */
+bool variable_matches(const char *pattern, const char *variable);
+bool variable_set_contains(const struct variable_set *set, const char *variable);
 
 /* Into an empty set. After a failure it has some of the devices, and is still to be finished. */
 bool device_set_copy(struct device_set *set, const struct device_set *from,

@@ -24,6 +24,7 @@ static const struct {
 } keys[KEY_COUNT] = {
     [KEY_USERS] = {"users", SECTION_ACCESS, true, true},
     [KEY_ADMINISTRATORS] = {"administrators", SECTION_ACCESS, false, true},
+    [KEY_METRICS] = {"metrics", SECTION_ACCESS, false, true},
     [KEY_MEMORY] = {"memory", SECTION_LIMITS, true, false},
     [KEY_CLIENTS] = {"clients", SECTION_LIMITS, true, false},
     [KEY_QUEUES] = {"queues", SECTION_LIMITS, true, false},
@@ -34,6 +35,7 @@ static const struct {
     [KEY_KEEP_WARM] = {"keep_warm", SECTION_DAEMON, false, false},
     [KEY_DRIVER_TIMEOUT] = {"driver_timeout", SECTION_DAEMON, false, false},
     [KEY_SANDBOX] = {"sandbox", SECTION_DAEMON, false, false},
+    [KEY_ENVIRONMENT] = {"environment", SECTION_DAEMON, false, true},
     [KEY_SIZE] = {"size", SECTION_HISTORY, false, false},
     [KEY_KEEP_JOBS] = {"keep_jobs", SECTION_HISTORY, false, false},
     [KEY_KEEP_PROFILES] = {"keep_profiles", SECTION_HISTORY, false, false},

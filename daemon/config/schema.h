@@ -15,6 +15,7 @@ enum section {
 enum key {
     KEY_USERS,
     KEY_ADMINISTRATORS,
+    KEY_METRICS,
     KEY_MEMORY,
     KEY_CLIENTS,
     KEY_QUEUES,
@@ -25,6 +26,7 @@ enum key {
     KEY_KEEP_WARM,
     KEY_DRIVER_TIMEOUT,
     KEY_SANDBOX,
+    KEY_ENVIRONMENT,
     KEY_SIZE,
     KEY_KEEP_JOBS,
     KEY_KEEP_PROFILES,

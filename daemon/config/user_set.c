@@ -88,6 +88,19 @@ bool user_set_read(struct user_set *set, char *text, struct failure *failure)
     return true;
 }
 
+bool user_set_add_if_known(struct user_set *set, const char *name, struct failure *failure)
+{
+    uint32_t uid = 0;
+    if (!look_up(name, false, &uid, failure))
+        return failure->code != XPUD__CODE__OUT_OF_MEMORY;
+    uid_t *uids = reallocarray(set->uids, set->uid_count + 1, sizeof *uids);
+    if (!uids)
+        return fail_no_memory(failure);
+    set->uids = uids;
+    set->uids[set->uid_count++] = uid;
+    return true;
+}
+
 void user_set_fini(struct user_set *set)
 {
     free(set->uids);

@@ -22,7 +22,12 @@ bool value_count_items(const char *text, size_t *count, struct failure *failure)
 
 /* A set starts empty, and is finished also after a failure. */
 bool user_set_read(struct user_set *set, char *text, struct failure *failure);
+/* Does nothing if there is no such user. */
+bool user_set_add_if_known(struct user_set *set, const char *name, struct failure *failure);
 bool user_set_names(const struct user_set *set, uid_t uid);
 void user_set_fini(struct user_set *set);
+
+bool variable_set_read(struct variable_set *set, char *text, struct failure *failure);
+void variable_set_fini(struct variable_set *set);
 
 bool device_set_read(struct device_set *set, char *text, struct failure *failure);

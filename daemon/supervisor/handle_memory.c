@@ -98,6 +98,7 @@ bool handle_lease_slab(struct request *request, struct failure *failure)
         return false;
 
     const struct slab_spec spec = {
+        .context = request->context->id,
         .kind = lease->kind,
         .size = round_up(lease->size, SLAB_UNIT_BYTES),
         .device_read_only =

@@ -15,6 +15,7 @@
 #define SLAB_KEEP_MS 10000
 
 struct slab_spec {
+    uint64_t context; /* the id of the context that the slab is for */
     Xpud__MemoryKind kind;
     uint64_t size; /* a multiple of SLAB_UNIT_BYTES */
     bool device_read_only;

@@ -5,6 +5,7 @@
 START_TEST(each_failed_allocation_is_reported)
 {
     static const char text[] = "[access]\nusers = root, @root\nadministrators = 1\n"
+                               "metrics = 2\n[daemon]\nenvironment = A, B*\n"
                                "[tenant a]\nusers = 1, @2\n[tenant b]\nusers = *\ndevices = cpu\n"
                                "[limits]\ndevices = 0, gpu\n";
     struct path path = test_write_text("xpud.conf", text);

@@ -127,6 +127,29 @@ START_TEST(numbers_can_be_unlimited)
 }
 END_TEST
 
+START_TEST(variables_are_selected_by_name_or_prefix)
+{
+    struct config *config = sample_read("[daemon]\nenvironment = ONE, VENDOR_*\n");
+    ck_assert(variable_set_contains(&config->environment, "ONE"));
+    ck_assert(variable_set_contains(&config->environment, "ONE=a=b"));
+    ck_assert(variable_set_contains(&config->environment, "VENDOR_DEBUG=1"));
+    ck_assert(!variable_set_contains(&config->environment, "ONE_MORE=1"));
+    ck_assert(!variable_set_contains(&config->environment, "ON=E"));
+    ck_assert(!variable_set_contains(&config->environment, "VENDOR=_"));
+    config_free(config);
+}
+END_TEST
+
+START_TEST(readers_of_metrics_do_not_administer)
+{
+    struct config *config = sample_read("[access]\nmetrics = 70001\n");
+    ck_assert(user_set_contains(&config->metrics_readers, &(struct credentials){.uid = 70001}));
+    ck_assert(!user_set_contains(&config->metrics_readers, &(struct credentials){.uid = 70002}));
+    ck_assert(!user_set_contains(&config->administrators, &(struct credentials){.uid = 70001}));
+    config_free(config);
+}
+END_TEST
+
 START_TEST(the_daemon_section_is_read)
 {
     struct config *config =
@@ -233,6 +256,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_tenant_inherits_limits_that_come_after_it);
     tcase_add_test(tcase, numbers_can_be_unlimited);
     tcase_add_test(tcase, the_daemon_section_is_read);
+    tcase_add_test(tcase, variables_are_selected_by_name_or_prefix);
+    tcase_add_test(tcase, readers_of_metrics_do_not_administer);
     tcase_add_test(tcase, long_names_and_lines_are_kept_whole);
     tcase_add_test(tcase, access_lists_hold_users_and_groups);
     tcase_add_test(tcase, a_named_user_outranks_a_group_and_the_first_group_wins);
