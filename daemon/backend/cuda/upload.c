@@ -1,0 +1,23 @@
+#include "daemon/backend/cuda/upload.h"
+
+#include "daemon/backend/cuda/device.h"
+#include "proto/text.h"
+
+bool cuda_upload(struct backend_device *device, uint64_t address, const void *data, size_t size,
+                 struct failure *failure)
+{
+    if (!cuda_device_enter(device, failure))
+        return false;
+    struct cu_event *done;
+    enum cu_result result = cuda.event_create(&done, CU_EVENT_SLEEPING | CU_EVENT_UNTIMED);
+    if (result != CU_OK)
+        return fail_cuda(failure, result, "cannot create an event");
+    result = cuda.copy(address, (uintptr_t)data, size, device->zeroing_stream);
+    if (result == CU_OK)
+        result = cuda.event_record(done, device->zeroing_stream);
+    if (result == CU_OK)
+        result = cuda.event_wait(done);
+    cuda.event_destroy(done);
+    return result == CU_OK ||
+           fail_cuda(failure, result, "cannot write %s to device memory", text_bytes(size).text);
+}

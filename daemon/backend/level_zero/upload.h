@@ -1,0 +1,7 @@
+/* Writes the worker's own bytes to device memory. Any thread may call. */
+#pragma once
+
+#include "daemon/backend/backend.h"
+
+bool upload_to_device(struct backend_device *device, uint64_t address, const void *data, size_t size,
+                      struct failure *failure);
