@@ -135,8 +135,8 @@ static bool check_pages(struct database *database, struct failure *failure)
     /* Twice, because the check also reports a page that it had no memory to read. */
     for (int tries = 0; tries < 2; tries++) {
         int64_t sound = 0;
-        if (!sql_get(&database->sql, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", &sound,
-                     failure))
+        if (!sql_get(&database->sql, "SELECT min(quick_check = 'ok') FROM pragma_quick_check",
+                     &sound, failure))
             return false;
         if (sound)
             return true;
