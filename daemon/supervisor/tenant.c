@@ -6,8 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/common/log.h"
+#include "daemon/config/value.h"
+#include "daemon/supervisor/state_folder.h"
 #include "proto/text.h"
+
+/* For the strings of one entry of the user database. */
+#define USER_ENTRY_BYTES 16384
 
 struct lookup {
     uv_work_t work;
@@ -28,6 +32,13 @@ static struct tenant *find_known(struct server *server, const char *section, uid
     return NULL;
 }
 
+struct tenant *tenant_find(struct server *server, const struct credentials *who)
+{
+    const struct tenant_config *section = config_tenant_of(server->config, who);
+    return find_known(server, section ? section->name : NULL, who->uid);
+}
+
+/* No section and no other user is named by a number. */
 static void name_by_uid(struct tenant *tenant)
 {
     snprintf(tenant->name, sizeof tenant->name, "%u", tenant->uid);
@@ -55,26 +66,54 @@ void tenant_configure(struct tenant *tenant, const struct config *config)
         keep_limits(tenant);
     else
         tenant->limits = section && tenant->configured ? &section->limits : &config->limits;
-    /* History is shown by name, so a user must not share one with a section that it is not in. */
     if (section && !tenant->configured)
         name_by_uid(tenant);
+    if (section && tenant->configured && !user_set_names(&section->users, tenant->owner))
+        tenant->owner = TENANT_NO_OWNER;
+}
+
+/* It may block. TENANT_NO_OWNER if no user has the name. */
+static uid_t uid_of_name(const char *name)
+{
+    struct passwd entry;
+    struct passwd *user = NULL;
+    char strings[USER_ENTRY_BYTES];
+    bool found = getpwnam_r(name, &entry, strings, sizeof strings, &user) == 0 && user;
+    return found ? user->pw_uid : TENANT_NO_OWNER;
+}
+
+/* It may block. The tenant keeps its number unless the user's name can stand for nobody else. */
+static void name_after_user(struct tenant *tenant)
+{
+    struct passwd entry;
+    struct passwd *user = NULL;
+    char strings[USER_ENTRY_BYTES];
+    if (getpwuid_r(tenant->uid, &entry, strings, sizeof strings, &user) != 0 || !user)
+        return;
+    char name[sizeof tenant->name];
+    text_copy(name, sizeof name, user->pw_name);
+    bool is_unaltered = strcmp(name, user->pw_name) == 0;
+    if (is_unaltered && name[0] && !value_is_digits(name) && uid_of_name(name) == tenant->uid)
+        memcpy(tenant->name, name, sizeof name);
 }
 
 /* On the thread pool. */
 static void prepare(uv_work_t *work)
 {
     struct tenant *tenant = ((struct lookup *)work->data)->tenant;
-    struct passwd entry;
-    struct passwd *user = NULL;
-    char strings[16384];
-    if (!tenant->configured &&
-        getpwuid_r(tenant->uid, &entry, strings, sizeof strings, &user) == 0 && user)
-        text_copy(tenant->name, sizeof tenant->name, user->pw_name);
+    if (!tenant->configured)
+        name_after_user(tenant);
+    tenant->owner = tenant->configured ? uid_of_name(tenant->name) : tenant->uid;
+    tenant->cache_error = state_folder_prepare_cache(tenant->cache_dir);
+}
 
-    struct failure failure;
-    if (!file_make_folders(tenant->cache_dir, &failure))
-        log_about(LOG_LEVEL_WARNING, (struct log_subject){.tenant = tenant->name},
-                  "tenant %s has no cache: %s", tenant->name, failure.message);
+/* A section keeps its name. Of two users, the one that came first does. */
+static void make_name_unique(struct server *server, struct tenant *newcomer)
+{
+    list_for_each (other, &server->tenants, struct tenant, link) {
+        if (strcmp(other->name, newcomer->name) == 0)
+            name_by_uid(newcomer->configured ? other : newcomer);
+    }
 }
 
 static void on_prepared(uv_work_t *work, UNUSED int status)
@@ -87,8 +126,7 @@ static void on_prepared(uv_work_t *work, UNUSED int status)
         tenant_free(made);
     } else {
         tenant = made;
-        if (!tenant->configured && find_known(server, tenant->name, 0))
-            name_by_uid(tenant);
+        make_name_unique(server, tenant);
         tenant_configure(tenant, server->config);
         list_append(&server->tenants, &tenant->link);
     }
@@ -118,12 +156,12 @@ static void name_tenant(struct tenant *tenant, const char *section, const char *
 void tenant_look_up(struct server *server, const struct credentials *who, tenant_found_fn *found,
                     void *data)
 {
-    const struct tenant_config *section = config_tenant_of(server->config, who);
-    struct tenant *tenant = find_known(server, section ? section->name : NULL, who->uid);
+    struct tenant *tenant = tenant_find(server, who);
     if (tenant) {
         found(data, tenant, NULL);
         return;
     }
+    const struct tenant_config *section = config_tenant_of(server->config, who);
     tenant = calloc(1, sizeof *tenant);
     struct lookup *lookup = malloc(sizeof *lookup);
     if (!tenant || !lookup) {

@@ -8,6 +8,8 @@
 #include "daemon/supervisor/address_space.h"
 #include "daemon/supervisor/share.h"
 
+#define TENANT_NO_OWNER ((uid_t)-1)
+
 /* What a tenant is charged for by the piece. */
 enum quota {
     QUOTA_CLIENTS,
@@ -19,9 +21,15 @@ enum quota {
 struct tenant {
     struct list link;
     bool configured;
-    uid_t uid; /* unless it is configured */
-    char name[LIMIT_NAME_BYTES + 1];
+    uid_t uid;                       /* unless it is configured */
+    char name[LIMIT_NAME_BYTES + 1]; /* no other tenant has it */
+    /*
+     * The member whom the name stands for, or TENANT_NO_OWNER. The history goes by name and owner,
+     * so a name that passes to somebody else does not take the recorded jobs along.
+     */
+    uid_t owner;
     char cache_dir[PATH_MAX];
+    int cache_error;             /* the errno of why that folder cannot be written, or 0 */
     const struct limits *limits; /* in the server's configuration */
     struct limits kept_limits;   /* what it points to once its section has gone */
     uint64_t usage[QUOTA_COUNT];
@@ -41,6 +49,9 @@ typedef void tenant_found_fn(void *data, struct tenant *tenant, const struct fai
 /* Calls `found` at once, or later for a new tenant: a user's name may come over the network. */
 void tenant_look_up(struct server *server, const struct credentials *who, tenant_found_fn *found,
                     void *data);
+
+/* The user's tenant, or NULL if none of its clients has connected yet. */
+struct tenant *tenant_find(struct server *server, const struct credentials *who);
 
 void tenant_free(struct tenant *tenant);
 

@@ -1,0 +1,24 @@
+/*
+ * The state folder and the caches in it. They are optional: trouble with them stops neither the
+ * daemon nor a job. They are checked once a second, on the thread pool, so that the status names
+ * the trouble for as long as it lasts.
+ */
+#pragma once
+
+#include "daemon/supervisor/server.h"
+
+/* Makes the folder and locks it, as far as it can. It fails if another daemon is using it. */
+struct state_folder *state_folder_open(struct server *server, struct failure *failure);
+
+/* Ends the checks, and accepts NULL. The loop must run to its end before state_folder_free. */
+void state_folder_stop(struct state_folder *folder);
+void state_folder_free(struct state_folder *folder);
+
+/* A sentence about the state folder itself, or about the caches' folder; empty if all is well. */
+char *state_folder_problem(struct state_folder *folder);
+
+/* It may block. Makes a cache's folder, and returns the errno of why it cannot be written, or 0. */
+int state_folder_prepare_cache(const char *path);
+
+/* As in "the disk is full". */
+const char *state_folder_error_text(int error);
