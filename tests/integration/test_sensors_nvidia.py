@@ -63,8 +63,9 @@ def say(text):
 
 
 def has_nvidia_gpu():
+    """A broken driver counts as one, so that the tests fail."""
     return (DEVICE != "cpu" and shutil.which("nvidia-smi") is not None and
-            b"GPU " in subprocess.run(["nvidia-smi", "-L"], capture_output=True).stdout)
+            b"No devices" not in subprocess.run(["nvidia-smi", "-L"], capture_output=True).stdout)
 
 
 def cpu_seconds(folder):

@@ -1,41 +1,30 @@
 """NVML's readings from the library to the metrics, with small stand-ins for NVIDIA's libraries."""
 
-import re
 import shutil
-import subprocess
 import tempfile
 import unittest
 from pathlib import Path
 
 from sensors_harness import CudaDaemon
-from xpuctl_harness import PREFIX, main, wait_until
+from simulated_cuda import build_cuda, build_library
+from xpuctl_harness import main, wait_until
 
 GIB = 1 << 30
 
-# Four devices, whose UUIDs are the bytes a0, a1, a2 and a3 repeated.
-CUDA = r"""
-#include <string.h>
-int refuse(void) { return 801; }
-int cuInit(unsigned flags) { return 0; }
-int cuDeviceGetCount(int *count) { *count = 4; return 0; }
-int cuDeviceGet(int *device, int ordinal) { *device = ordinal; return 0; }
-int cuDeviceGetName(char *name, int size, int device) { strcpy(name, "A \"card\""); return 0; }
-int cuDeviceGetUuid_v2(char *uuid, int device) { memset(uuid, 0xa0 + device, 16); return 0; }
-int cuDeviceTotalMem_v2(size_t *size, int device) { *size = 1 << 30; return 0; }
-int cuDeviceGetAttribute(int *value, int attribute, int device) { *value = 1; return 0; }
-"""
-
-# The first answers everything, the second is a MIG instance, the third is denied or makes no
+# The first card answers everything, the second is a MIG instance, the third is denied or makes no
 # sense, and the last is unknown. Structures are filled by offset, as nvml.h lays them out.
 NVML = r"""
-#include <stdlib.h>
 #include <string.h>
 typedef unsigned long long u64;
 enum { FULL = 1, INSTANCE, ODD };
 enum { NOT_SUPPORTED = 3, NO_PERMISSION = 4, NOT_FOUND = 6, NOT_LOADED = 9, WRONG_VERSION = 25 };
 static int answer(long d) { return d == FULL ? 0 : d == ODD ? NO_PERMISSION : NOT_SUPPORTED; }
 
-int nvmlInit_v2(void) { return getenv("NVML_REFUSES") ? NOT_LOADED : 0; }
+#ifdef REFUSES
+int nvmlInit_v2(void) { return NOT_LOADED; }
+#else
+int nvmlInit_v2(void) { return 0; }
+#endif
 const char *nvmlErrorString(int result) { return result == NOT_LOADED ? "Not Loaded" : "Other"; }
 int nvmlDeviceGetHandleByUUID(const char *uuid, long *d)
 {
@@ -93,28 +82,16 @@ EVERYTHING = {
 }
 
 
-def build(path, source, *flags):
-    subprocess.run(["gcc", "-shared", "-fPIC", "-x", "c", "-", "-o", path, *flags],
-                   input=source.encode(), check=True)
-
-
-def build_cuda(path):
-    """Every other call that the backend looks for is there, and refuses."""
-    backend = (PREFIX / "lib/xpud/backend_cuda.so").read_bytes().decode("latin-1")
-    names = set(re.findall(r"\bcu[A-Z]\w+", backend)) - set(re.findall(r"\bcu\w+", CUDA))
-    build(path, CUDA, *(f"-Wl,--defsym={name}=refuse" for name in names))
-
-
 @unittest.skipUnless(shutil.which("gcc"), "gcc is not installed")
 class Nvml(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
-        build_cuda(cls.folder / "libcuda.so.1")
+        build_cuda(cls.folder, capabilities=[9] * 4)
 
-    def start(self, *flags, source=NVML, **environment):
-        build(self.folder / "libnvidia-ml.so.1", source, *flags)
-        daemon = CudaDaemon(LD_LIBRARY_PATH=str(self.folder), **environment)
+    def start(self, *flags, source=NVML):
+        build_library(self.folder / "libnvidia-ml.so.1", source, *flags)
+        daemon = CudaDaemon(LD_LIBRARY_PATH=str(self.folder))
         self.addCleanup(daemon.stop)
         return daemon
 
@@ -137,7 +114,7 @@ class Nvml(unittest.TestCase):
 
     def test_a_library_that_cannot_start_is_explained(self):
         for source, cause in ((NVML, "NVML does not start: Not Loaded"), ("", "has no nvml")):
-            daemon = self.start(source=source, NVML_REFUSES="1")
+            daemon = self.start("-DREFUSES", source=source)
             wait_until(lambda: "no readings from the cuda driver" in daemon.said(), "the warning")
             self.assertIn(cause, daemon.said())
             self.assertEqual(daemon.readings(), {})

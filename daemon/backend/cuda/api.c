@@ -1,6 +1,7 @@
 #include "daemon/backend/cuda/api.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -88,11 +89,12 @@ static bool find_entry_points(void *handle, const char *library, struct failure 
     for (size_t i = 0; i < LENGTH(entry_points); i++) {
         void *function = dlsym(handle, entry_points[i].name);
         if (!function)
-            return fail(failure, NO_DEVICE,
-                        "the NVIDIA driver is too old: %s has no %s, and xpud needs one for "
-                        "CUDA %d.%d or later",
-                        library, entry_points[i].name, CUDA_OLDEST_VERSION / 1000,
-                        CUDA_OLDEST_VERSION % 1000 / 10);
+            return fail(
+                failure, SYSTEM,
+                "the NVIDIA driver is too old or damaged: %s has no %s, and xpud needs one for "
+                "CUDA %d.%d or later",
+                library, entry_points[i].name, CUDA_OLDEST_VERSION / 1000,
+                CUDA_OLDEST_VERSION % 1000 / 10);
         memcpy(entry_points[i].member, &function, sizeof function);
     }
     /* From CUDA 12.8. It does not look for errors of pending work, which takes microseconds. */
@@ -102,23 +104,46 @@ static bool find_entry_points(void *handle, const char *library, struct failure 
     return true;
 }
 
+/*
+ * Only the dynamic linker's sentence tells a library that is absent from one that is damaged, or
+ * that lacks a library of its own.
+ */
+static bool fail_to_open(const char *library, struct failure *failure)
+{
+    const char *error = dlerror();
+    char absent[PATH_MAX];
+    snprintf(absent, sizeof absent, "%s: cannot open shared object file: %s", library,
+             strerror(ENOENT));
+    if (strcmp(error, absent) == 0)
+        return fail(failure, NO_DEVICE, "no NVIDIA driver is installed: %s", error);
+    return fail(failure, SYSTEM, "the NVIDIA driver is broken: %s", error);
+}
+
+static bool start(struct failure *failure)
+{
+    enum cu_result result = cuda.init(0);
+    if (result == CU_OK)
+        return true;
+    if (result == CU_NO_DEVICE)
+        return fail(failure, NO_DEVICE, "the NVIDIA driver has no device");
+    fail_cuda(failure, result, "the NVIDIA driver is broken: %s",
+              result == CU_DRIVER_MISMATCH
+                  ? "its library and its kernel module are of different releases, as after an "
+                    "upgrade with no reboot"
+                  : "it does not start");
+    failure->code = XPUD__CODE__SYSTEM;
+    return false;
+}
+
 bool cuda_load(const char *library, struct failure *failure)
 {
     /* A driver that has started threads cannot be unloaded. */
     void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (!handle)
-        return fail(failure, NO_DEVICE, "no NVIDIA driver is installed: %s", dlerror());
+        return fail_to_open(library, failure);
     bool found = find_entry_points(handle, library, failure);
     dlclose(handle);
-    if (!found)
-        return false;
-
-    enum cu_result result = cuda.init(0);
-    if (result == CU_OK)
-        return true;
-    fail_cuda(failure, result, "the NVIDIA driver does not start");
-    failure->code = XPUD__CODE__NO_DEVICE;
-    return false;
+    return found && start(failure);
 }
 
 void cuda_release_name(char *text, size_t capacity)

@@ -31,18 +31,34 @@ static void device_close(struct backend_device *device)
     free(device);
 }
 
-static bool device_init(struct backend_device *device, struct failure *failure)
+/* The compute mode is read again, because an administrator can change it at any time. */
+static bool create_context(struct backend_device *device, struct failure *failure)
 {
     struct cu_context *context;
     enum cu_result result = cuda.context_retain(&context, device->handle);
-    if (result != CU_OK)
-        return fail_cuda(failure, result, "cannot create a context");
-    device->context = context;
-    if (!cuda_device_enter(device, failure))
+    if (result == CU_OK) {
+        device->context = context;
+        return true;
+    }
+    if (!cuda_check_permitted(device->handle, failure)) {
+        failure_prefix(failure, "cannot use the GPU");
+        return false;
+    }
+    if ((result == CU_DEVICE_UNAVAILABLE || result == CU_INVALID_DEVICE) &&
+        cuda_attribute(device->handle, CU_DEVICE_COMPUTE_MODE) == CU_COMPUTE_MODE_EXCLUSIVE)
+        return fail(failure, NOT_AVAILABLE,
+                    "another process is using the GPU, whose compute mode is 'exclusive process'");
+    return fail_cuda(failure, result, "cannot create a context");
+}
+
+static bool device_init(struct backend_device *device, struct failure *failure)
+{
+    if (!create_context(device, failure) || !cuda_device_enter(device, failure))
         return false;
 
     /* Zeroing delays a client's allocation, so it goes before the blocks of running kernels. */
-    result = cuda.stream_create(&device->zeroing_stream, CU_STREAM_NONBLOCKING, URGENT_PRIORITY);
+    enum cu_result result =
+        cuda.stream_create(&device->zeroing_stream, CU_STREAM_NONBLOCKING, URGENT_PRIORITY);
     if (result != CU_OK)
         return fail_cuda(failure, result, "cannot create a stream");
     return transfer_kernels_init(&device->transfer, device->handle, failure) &&

@@ -4,10 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/backend/left_out.h"
 #include "daemon/backend/properties.h"
-#include "daemon/common/log.h"
 #include "proto/text.h"
 #include "proto/util.h"
+
+/* Volta's compute capability. The compiler writes PTX for it, which older cards cannot load. */
+#define OLDEST_CAPABILITY 7
 
 struct description {
     struct device_record record;
@@ -124,11 +127,19 @@ static void read_identity(int handle, struct description *description)
     properties->platform_name = "NVIDIA CUDA";
     properties->driver_version = description->driver_version;
     properties->version = description->version;
-    properties->is_available =
-        cuda_attribute(handle, CU_DEVICE_COMPUTE_MODE) != CU_COMPUTE_MODE_PROHIBITED;
+    description->record.device.exclusive =
+        cuda_attribute(handle, CU_DEVICE_COMPUTE_MODE) == CU_COMPUTE_MODE_EXCLUSIVE;
 }
 
-static bool check_usable(int handle, const char *name, struct failure *failure)
+bool cuda_check_permitted(int handle, struct failure *failure)
+{
+    return cuda_attribute(handle, CU_DEVICE_COMPUTE_MODE) != CU_COMPUTE_MODE_PROHIBITED ||
+           fail(failure, UNSUPPORTED,
+                "its compute mode is 'prohibited', so no process may use it; "
+                "'nvidia-smi -c DEFAULT' changes that");
+}
+
+static bool check_usable(int handle, const char *capability, struct failure *failure)
 {
     static const struct {
         enum cu_device_attribute attribute;
@@ -138,11 +149,15 @@ static bool check_usable(int handle, const char *name, struct failure *failure)
         {CU_DEVICE_MAPS_MEMORY, "map its memory at a chosen address"},
         {CU_DEVICE_EXPORTS_DESCRIPTORS, "export its memory as a descriptor"},
     };
+    if (cuda_attribute(handle, CU_DEVICE_CAPABILITY_MAJOR) < OLDEST_CAPABILITY)
+        return fail(failure, UNSUPPORTED,
+                    "its compute capability is %s, and xpud needs %d.0 (Volta) or later",
+                    capability, OLDEST_CAPABILITY);
     for (size_t i = 0; i < LENGTH(needs); i++) {
         if (!cuda_attribute(handle, needs[i].attribute))
-            return fail(failure, NO_DEVICE, "%s cannot %s", name, needs[i].ability);
+            return fail(failure, UNSUPPORTED, "it cannot %s", needs[i].ability);
     }
-    return true;
+    return cuda_check_permitted(handle, failure);
 }
 
 static bool describe(int ordinal, struct description *description, struct failure *failure)
@@ -167,30 +182,36 @@ static bool describe(int ordinal, struct description *description, struct failur
     assume_sizes(record);
     assume_arithmetic(record);
     device_record_finish(record);
-    return check_usable(handle, description->name, failure);
+    if (check_usable(handle, description->version, failure))
+        return true;
+    failure_prefix(failure, "left out %s at %s", description->name, description->pci_address);
+    return false;
 }
 
 bool cuda_describe_devices(backend_device_fn *found, void *data, struct failure *failure)
 {
     int count = 0;
     enum cu_result result = cuda.device_count(&count);
-    if (result != CU_OK)
-        fail_cuda(failure, result, "cannot count NVIDIA's devices");
-    else if (count == 0)
-        fail(failure, NO_DEVICE, "the NVIDIA driver has no device");
+    if (result != CU_OK) {
+        fail_cuda(failure, result, "the NVIDIA driver is broken: it cannot count its devices");
+        failure->code = XPUD__CODE__SYSTEM;
+        return false;
+    }
+    if (count == 0)
+        return fail(failure, NO_DEVICE, "the NVIDIA driver has no device");
 
     bool any = false;
-    for (int ordinal = 0; result == CU_OK && ordinal < count; ordinal++) {
+    failure->code = XPUD__CODE__OK;
+    for (int ordinal = 0; ordinal < count; ordinal++) {
         struct description description = {0};
-        if (describe(ordinal, &description, failure)) {
+        struct failure reason;
+        if (describe(ordinal, &description, &reason)) {
             found(&description.record.device, data);
             any = true;
-        } else if (count > 1) {
-            log_warning("left out a device: %s", failure->message);
+        } else {
+            left_out_add(failure, &reason);
         }
     }
-    if (!any)
-        failure->code = XPUD__CODE__NO_DEVICE;
     return any;
 }
 

@@ -18,5 +18,8 @@ enum cuda_purpose {
 bool cuda_find_device(const uint8_t uuid[UUID_BYTES], enum cuda_purpose purpose, int *handle,
                       struct failure *failure);
 
+/* Fails if the card's compute mode lets no process use it. */
+bool cuda_check_permitted(int handle, struct failure *failure);
+
 /* Zero for an attribute that the driver does not know. */
 uint32_t cuda_attribute(int handle, enum cu_device_attribute attribute);

@@ -1,13 +1,13 @@
 /* The Level Zero backend's table, and the life of a device. docs/level-zero.md has the design. */
 #include <stdlib.h>
 
+#include "daemon/backend/left_out.h"
 #include "daemon/backend/level_zero/description.h"
 #include "daemon/backend/level_zero/device.h"
 #include "daemon/backend/level_zero/module.h"
 #include "daemon/backend/level_zero/queue.h"
 #include "daemon/backend/level_zero/recording.h"
 #include "daemon/backend/level_zero/sensors.h"
-#include "daemon/common/log.h"
 
 static bool find_uses_host_memory(const struct found_device *device, Xpud__Device *message,
                                   struct failure *failure)
@@ -33,14 +33,16 @@ static bool list_devices(backend_device_fn *found, void *data, struct failure *f
     if (!devices)
         return false;
     const struct found_device *last_root = NULL;
+    failure->code = XPUD__CODE__OK;
     for (const struct found_device *device = devices; device < devices + count; device++) {
         if (device->parent && device->parent != last_root)
             continue;
         struct description description;
-        if (!description_init(&description, device, failure) ||
-            !find_uses_host_memory(device, &description.record.device, failure)) {
-            failure_prefix(failure, "%s", device->properties.name);
-            log_warning("leaving out %s", failure->message);
+        struct failure reason;
+        if (!description_init(&description, device, &reason) ||
+            !find_uses_host_memory(device, &description.record.device, &reason)) {
+            failure_prefix(&reason, "left out %s", device->properties.name);
+            left_out_add(failure, &reason);
             continue;
         }
         found(&description.record.device, data);

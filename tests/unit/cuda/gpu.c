@@ -15,15 +15,20 @@ static void note_device(const Xpud__Device *device, UNUSED void *data)
     gpu.global_mem_size = device->properties->global_mem_size;
 }
 
-/* Asks in a child, because a started driver does not survive the fork that runs each test. */
+/*
+ * Asks in a child, because a started driver does not survive the fork that runs each test. A broken
+ * driver counts as a GPU, so that the tests fail with its cause.
+ */
 static bool has_gpu(void)
 {
     static int status = -1;
     if (status == -1) {
         struct failure failure;
         pid_t child = fork();
-        if (child == 0)
-            _exit(xpud_backend.list_devices(note_device, NULL, &failure) ? 0 : 1);
+        if (child == 0) {
+            bool listed = xpud_backend.list_devices(note_device, NULL, &failure);
+            _exit(listed || failure.code == XPUD__CODE__SYSTEM ? 0 : 1);
+        }
         if (child < 0 || waitpid(child, &status, 0) < 0)
             abort();
     }
@@ -34,7 +39,7 @@ static bool has_gpu(void)
 void gpu_add_test(Suite *suite, const TTest *test)
 {
     if (!has_gpu()) {
-        test_skip(test->name, "there is no NVIDIA GPU");
+        test_skip(test->name, "there is no NVIDIA GPU that xpud can use");
         return;
     }
     TCase *tcase = tcase_create(test->name);

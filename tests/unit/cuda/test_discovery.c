@@ -114,8 +114,8 @@ START_TEST(a_missing_or_old_driver_is_named)
     struct failure failure;
     assert_fails(cuda_load("libxpud-absent.so.1", &failure), NO_DEVICE,
                  "no NVIDIA driver is installed: libxpud-absent.so.1");
-    assert_fails(cuda_load("libc.so.6", &failure), NO_DEVICE,
-                 "too old: libc.so.6 has no cuInit, and xpud needs one for CUDA 11.7");
+    assert_fails(cuda_load("libc.so.6", &failure), SYSTEM,
+                 "too old or damaged: libc.so.6 has no cuInit, and xpud needs one for CUDA 11.7");
 }
 END_TEST
 
@@ -134,7 +134,8 @@ START_TEST(having_no_usable_device_is_explained)
     struct failure failure;
     use_fake_driver();
     attributes[CU_DEVICE_EXPORTS_DESCRIPTORS] = 0;
-    assert_fails(cuda_describe_devices(NULL, NULL, &failure), NO_DEVICE, "Card ? cannot export");
+    assert_fails(cuda_describe_devices(NULL, NULL, &failure), UNSUPPORTED,
+                 "left out Card ? at 0000:3b:00.0: it cannot export");
     device_count = 0;
     assert_fails(cuda_describe_devices(NULL, NULL, &failure), NO_DEVICE, "has no device");
 }
