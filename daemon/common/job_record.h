@@ -12,6 +12,7 @@ struct job_origin {
     uint32_t device; /* its index in this run of the daemon */
     const char *device_uuid;
     const char *device_name;
+    uint32_t tenant_owner; /* tells apart tenants that have had the same name; see struct tenant */
 };
 
 /* Times are Unix nanoseconds. */

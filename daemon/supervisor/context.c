@@ -104,6 +104,7 @@ struct context *context_open(struct client *client, struct worker *worker, struc
         .pid = (uint32_t)client->peer.pid,
         .program = client->program,
         .tenant = client->tenant->name,
+        .tenant_owner = client->tenant->owner,
         .device = device->description.index,
         .device_uuid = device->uuid_text.text,
         .device_name = device->description.properties->name,

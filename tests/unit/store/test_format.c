@@ -108,7 +108,7 @@ START_TEST(new_jobs_join_the_old_ones)
 {
     migrate();
     ck_assert_uint_eq(database.last_client, 9);
-    struct job_origin origin = {7, 4242, "blender", "render", 1, "u1", "GPU"};
+    struct job_origin origin = {7, 4242, "blender", "render", 1, "u1", "GPU", 0};
     struct job_record job = sample_job(&origin);
     batch_add(&batch, &job);
     direct_write();

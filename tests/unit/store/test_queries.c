@@ -11,10 +11,10 @@
 static struct failure failure;
 
 static const struct job_origin *const origins[] = {
-    &(const struct job_origin){1, 101, "blender", "render", 0, "u0", "n0"},
-    &(const struct job_origin){1, 101, "blender", "render", 1, "u1", "n1"},
-    &(const struct job_origin){2, 102, "ffmpeg", "render", 1, "u1", "n1"},
-    &(const struct job_origin){3, 103, "x'; --", "w\"eb", 2, "u2", "n2"},
+    &(const struct job_origin){1, 101, "blender", "render", 0, "u0", "n0", 0},
+    &(const struct job_origin){1, 101, "blender", "render", 1, "u1", "n1", 0},
+    &(const struct job_origin){2, 102, "ffmpeg", "render", 1, "u1", "n1", 0},
+    &(const struct job_origin){3, 103, "x'; --", "w\"eb", 2, "u2", "n2", 0},
 };
 
 /* In bursts, out of order and over several transactions, so that summaries are merged. */

@@ -197,7 +197,7 @@ END_TEST
 
 START_TEST(what_is_unknown_is_null)
 {
-    struct job_origin origin = {1, 0, "", "t", 0, "u", "n"};
+    struct job_origin origin = {1, 0, "", "t", 0, "u", "n", 0};
     struct job_record copy = {.origin = &origin,
                               .kind = JOB_KIND_COPY,
                               .status = XPUD__CODE__BAD_POINTER,
