@@ -387,6 +387,7 @@ typedef struct xpud_module_info {
     uint32_t kernel_count;
     bool cached;           /* nothing had to be compiled */
     const char *build_log; /* the compiler's warnings, or "" */
+    uint64_t state_bytes;  /* of the program-scope variables that this load has to itself */
 } xpud_module_info;
 
 const xpud_module_info *xpud_module_get_info(const xpud_module *module);

@@ -80,7 +80,7 @@ static bool describe_module(xpud_module *module, struct failure *failure)
     if (!module->kernels)
         return fail_no_memory(failure);
     module->info = (xpud_module_info){sizeof module->info, (uint32_t)message->n_kernels,
-                                      message->cached, message->build_log};
+                                      message->cached, message->build_log, message->state_bytes};
     for (uint32_t i = 0; i < module->info.kernel_count; i++) {
         module->kernels[i].module = module;
         module->kernels[i].index = i;

@@ -123,6 +123,10 @@ struct backend {
     bool (*memory_zero)(struct backend_device *device, struct backend_memory *memory,
                         struct failure *failure);
 
+    /* Copies the caller's bytes into created or restored memory, and waits for that alone. */
+    bool (*memory_write)(struct backend_device *device, uint64_t address, const void *data,
+                         size_t size, struct failure *failure);
+
     /* Undoes memory_import, memory_create or memory_restore. */
     void (*memory_release)(struct backend_device *device, struct backend_memory *memory);
 

@@ -129,7 +129,7 @@ static void on_loaded(struct call *call, const struct answer *answer)
 
 static void send_load(struct module *module, struct call *call, call_done_fn *done)
 {
-    Xpud__ResourceHandle handle = XPUD__RESOURCE_HANDLE__INIT;
+    Xpud__LoadModule handle = XPUD__LOAD_MODULE__INIT;
     Xpud__Command command = XPUD__COMMAND__INIT;
     handle.resource = module->id;
     command.restoring = call == &module->restore_call;

@@ -38,7 +38,7 @@ xpud_alloc_options=24 struct_size=0+8 alignment=8+8 device_read_only=16+1 publis
 xpud_pointer_info=24 kind=0+4 base=8+8 size=16+8
 xpud_pool_stats=56 struct_size=0+8 used_bytes=8+8 peak_used_bytes=16+8 block_count=24+8
     pending_bytes=32+8 leased_bytes=40+8 trimmable_bytes=48+8
-xpud_module_info=24 struct_size=0+8 kernel_count=8+4 cached=12+1 build_log=16+8
+xpud_module_info=32 struct_size=0+8 kernel_count=8+4 cached=12+1 build_log=16+8 state_bytes=24+8
 xpud_param_info=56 struct_size=0+8 name=8+8 type_name=16+8 kind=24+4 type=28+4 lanes=32+4 size=36+4
     sign_unknown=40+1 reserved=41+7 qualifiers=48+8
 xpud_kernel_info=72 struct_size=0+8 name=8+8 params=16+8 param_count=24+4 required_group=28+12

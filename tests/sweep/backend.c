@@ -62,6 +62,12 @@ static bool memory_zero(struct backend_device *device, struct backend_memory *me
     return PASSES(failure) && real_backend.memory_zero(device, memory, failure);
 }
 
+static bool memory_write(struct backend_device *device, uint64_t address, const void *data,
+                         size_t size, struct failure *failure)
+{
+    return PASSES(failure) && real_backend.memory_write(device, address, data, size, failure);
+}
+
 static void memory_release(struct backend_device *device, struct backend_memory *memory)
 {
     real_backend.memory_release(device, memory);
@@ -145,6 +151,7 @@ const struct backend xpud_backend = {
     .memory_create = memory_create,
     .memory_restore = memory_restore,
     .memory_zero = memory_zero,
+    .memory_write = memory_write,
     .memory_release = memory_release,
     .module_load = module_load,
     .module_unload = module_unload,

@@ -9,6 +9,7 @@
 #include "daemon/backend/cuda/recording.h"
 #include "daemon/backend/cuda/sensors.h"
 #include "daemon/backend/cuda/span.h"
+#include "daemon/backend/cuda/upload.h"
 
 /* The driver clamps this to the most urgent priority that it has. */
 #define URGENT_PRIORITY (-100)
@@ -94,6 +95,7 @@ const struct backend xpud_backend = {
     .memory_create = cuda_memory_create,
     .memory_restore = cuda_memory_restore,
     .memory_zero = cuda_memory_zero,
+    .memory_write = cuda_upload,
     .memory_release = cuda_memory_release,
     .module_load = cuda_module_load,
     .module_unload = cuda_module_unload,

@@ -8,6 +8,7 @@
 #include "daemon/backend/level_zero/queue.h"
 #include "daemon/backend/level_zero/recording.h"
 #include "daemon/backend/level_zero/sensors.h"
+#include "daemon/backend/level_zero/upload.h"
 
 static bool find_uses_host_memory(const struct found_device *device, Xpud__Device *message,
                                   struct failure *failure)
@@ -161,6 +162,7 @@ const struct backend xpud_backend = {
     .memory_create = memory_create,
     .memory_restore = memory_restore,
     .memory_zero = memory_zero,
+    .memory_write = upload_to_device,
     .memory_release = memory_release,
     .module_load = module_load,
     .module_unload = module_unload,
