@@ -12,6 +12,7 @@
 #include "client/xpuctl/progress.h"
 #include "client/xpuctl/sampler.h"
 #include "client/xpuctl/self_test.h"
+#include "client/xpuctl/status.h"
 #include "proto/prefix.h"
 #include "proto/text.h"
 #include "proto/util.h"
@@ -104,9 +105,14 @@ static void check_daemon(struct doctor *doctor)
     check_health(findings, status);
     for (size_t i = 0; i < status->n_devices; i++)
         check_device(findings, status->devices[i]);
-    for (size_t i = 0; i < status->n_missing_drivers; i++)
-        findings_add(findings, RESULT_INFO, "driver", "no device from %s",
-                     status->missing_drivers[i]);
+    for (size_t i = 0; i < status->n_missing_drivers; i++) {
+        const char *sentence = status->missing_drivers[i];
+        bool is_broken = status_driver_is_broken(status, sentence);
+        findings_add(findings, is_broken ? RESULT_FAILED : RESULT_INFO, "driver", "%s", sentence);
+        if (is_broken)
+            findings_advise(findings, "repair it and restart the daemon, or start the daemon with "
+                                      "--drivers to leave it out");
+    }
 }
 
 /* ---- The devices ---- */

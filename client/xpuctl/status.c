@@ -70,6 +70,7 @@ json_t *status_json(const Xpud__Status *status, const char *socket_path)
         {"clients", json_unsigned(status->n_clients)},
         {"devices", devices_json(status)},
         {"missing_drivers", json_text_list(status->missing_drivers, status->n_missing_drivers)},
+        {"broken_drivers", json_text_list(status->broken_drivers, status->n_broken_drivers)},
         {"tenants", tenants},
         {"workers", workers},
         {"history", history_json(status->history)},
@@ -289,12 +290,26 @@ static bool print_workers(Xpud__Status *status, FILE *out, struct failure *failu
     return ok;
 }
 
+bool status_driver_is_broken(const Xpud__Status *status, const char *sentence)
+{
+    for (size_t i = 0; i < status->n_broken_drivers; i++) {
+        if (strcmp(status->broken_drivers[i], sentence) == 0)
+            return true;
+    }
+    return false;
+}
+
 static void print_footer(const Xpud__Status *status, const char *socket_path, FILE *out)
 {
     const Xpud__HistoryStatus *history = status->history;
     fputc('\n', out);
-    for (size_t i = 0; i < status->n_missing_drivers; i++)
-        status_print_remark(TONE_PLAIN, "Driver without a device", status->missing_drivers[i], out);
+    for (size_t i = 0; i < status->n_missing_drivers; i++) {
+        const char *sentence = status->missing_drivers[i];
+        if (status_driver_is_broken(status, sentence))
+            status_print_remark(TONE_BAD, "Broken driver", sentence, out);
+        else
+            status_print_remark(TONE_PLAIN, "Driver without a device", sentence, out);
+    }
     if (history) {
         fprintf(out, "History: %s", text_bytes(history->size_bytes).text);
         if (history->limit_bytes > 0)

@@ -9,6 +9,9 @@ bool status_print(Xpud__Status *status, const char *socket_path, FILE *out,
                   struct failure *failure);
 json_t *status_json(const Xpud__Status *status, const char *socket_path);
 
+/* For a sentence of `missing_drivers`. */
+bool status_driver_is_broken(const Xpud__Status *status, const char *sentence);
+
 /* Each is one line. `text` may be anyone's. */
 void status_print_verdict(const Xpud__Status *status, FILE *out);
 void status_print_remark(enum tone tone, const char *title, const char *text, FILE *out);

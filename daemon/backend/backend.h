@@ -85,7 +85,8 @@ struct backend {
 
     /*
      * Reports each device, a parent before its sub-devices, with all but `index`, `backend` and
-     * `state` filled in. Fails, saying why, if there is none.
+     * `state` filled in. Fails, saying why, if there is none. On success `failure` says which
+     * devices were left out, or its code is OK. Either way, SYSTEM means that the driver is broken.
      */
     bool (*list_devices)(backend_device_fn *found, void *data, struct failure *failure);
 

@@ -33,12 +33,13 @@ static void send_device(const Xpud__Device *device, void *data)
 static bool list_devices(const struct backend *backend, struct failure *failure)
 {
     bool all_sent = true;
-    if (backend && backend->list_devices(send_device, &all_sent, failure))
+    if (backend && backend->list_devices(send_device, &all_sent, failure) &&
+        failure->code == XPUD__CODE__OK)
         return all_sent;
     Xpud__Failure message = failure_to_message(failure);
     Xpud__Probe probe = XPUD__PROBE__INIT;
     probe.failure = &message;
-    return send_probe(&probe);
+    return send_probe(&probe) && all_sent;
 }
 
 static bool read_sensors(const struct backend *backend, char *const *uuids, size_t count,

@@ -143,6 +143,8 @@ static void send_status(struct request *request, Xpud__Status *status)
     status->devices = devices;
     status->n_missing_drivers = server->missing_driver_count;
     status->missing_drivers = server->missing_drivers;
+    status->n_broken_drivers = server->broken_driver_count;
+    status->broken_drivers = server->broken_drivers;
 
     Xpud__Reply reply = XPUD__REPLY__INIT;
     reply.body_case = XPUD__REPLY__BODY_STATUS;

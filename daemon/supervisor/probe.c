@@ -27,14 +27,19 @@ static void on_timer_closed(uv_handle_t *timer)
     free(timer->data);
 }
 
+static void drop_devices(struct probe *probe)
+{
+    while (!list_is_empty(&probe->devices))
+        device_free(CONTAINER_OF(list_shift(&probe->devices), struct device, link));
+}
+
 static void probe_free(struct probe *probe)
 {
     if (!probe)
         return;
     child_abandon(probe->child);
     channel_free(probe->channel);
-    while (!list_is_empty(&probe->devices))
-        device_free(CONTAINER_OF(list_shift(&probe->devices), struct device, link));
+    drop_devices(probe);
     uv_close((uv_handle_t *)&probe->deadline, on_timer_closed);
 }
 
@@ -46,16 +51,28 @@ void probe_cancel_all(struct server *server)
     }
 }
 
+static void report_missing_devices(const struct probe *probe)
+{
+    struct server *server = probe->server;
+    const char *name = probe->driver->name;
+    Xpud__Code code = probe->failure.code;
+    log_about(code == XPUD__CODE__NO_DEVICE ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING,
+              (struct log_subject){0}, "%s from the %s driver: %s",
+              list_is_empty(&probe->devices) ? "no device" : "not every device", name,
+              probe->failure.message);
+    char *sentence;
+    if (asprintf(&sentence, "%s: %s", name, probe->failure.message) < 0)
+        return;
+    server->missing_drivers[server->missing_driver_count++] = sentence;
+    if (code == XPUD__CODE__SYSTEM)
+        server->broken_drivers[server->broken_driver_count++] = sentence;
+}
+
 static void adopt_devices(struct probe *probe)
 {
     struct server *server = probe->server;
-    if (probe->failure.code != XPUD__CODE__OK) {
-        char *sentence;
-        log_info("no device from the %s driver: %s", probe->driver->name, probe->failure.message);
-        if (asprintf(&sentence, "%s: %s", probe->driver->name, probe->failure.message) >= 0)
-            server->missing_drivers[server->missing_driver_count++] = sentence;
-        return;
-    }
+    if (probe->failure.code != XPUD__CODE__OK)
+        report_missing_devices(probe);
     while (!list_is_empty(&probe->devices)) {
         struct device *device = CONTAINER_OF(list_shift(&probe->devices), struct device, link);
         device->description.index = (uint32_t)server->device_count;
@@ -117,7 +134,9 @@ static void on_exited(void *owner, const struct child_exit *exit)
     probe->child = NULL;
     channel_receive_pending(probe->channel);
     if (!exit->success && probe->failure.code == XPUD__CODE__OK)
-        fail(&probe->failure, NO_DEVICE, "the process that asked it %s", exit->text);
+        fail(&probe->failure, SYSTEM, "the process that asked it %s", exit->text);
+    if (!exit->success)
+        drop_devices(probe);
     finish(probe);
 }
 
@@ -125,7 +144,8 @@ static void on_exited(void *owner, const struct child_exit *exit)
 static void on_deadline(uv_timer_t *timer)
 {
     struct probe *probe = timer->data;
-    fail(&probe->failure, NO_DEVICE, "it did not answer within %d s", PROBE_TIMEOUT_MS / 1000);
+    fail(&probe->failure, SYSTEM, "it did not answer within %d s", PROBE_TIMEOUT_MS / 1000);
+    drop_devices(probe);
     child_abandon(probe->child);
     probe->child = NULL;
     finish(probe);

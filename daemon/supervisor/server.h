@@ -41,6 +41,8 @@ struct server {
     size_t device_count;
     char *missing_drivers[DRIVER_COUNT];
     size_t missing_driver_count;
+    char *broken_drivers[DRIVER_COUNT]; /* some of the same sentences */
+    size_t broken_driver_count;
 
     struct list tenants;
     struct list workers;
