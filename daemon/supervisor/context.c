@@ -122,6 +122,7 @@ void context_unref(struct context *context)
 {
     if (!context || --context->refs > 0)
         return;
+    spare_page_unmap(context->spare_page);
     client_unref(context->client);
     free(context);
 }

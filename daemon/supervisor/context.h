@@ -5,6 +5,7 @@
 #include "daemon/supervisor/client.h"
 #include "daemon/supervisor/module.h"
 #include "daemon/supervisor/slab.h"
+#include "proto/spare_page.h"
 
 struct context {
     struct client *client;
@@ -18,6 +19,7 @@ struct context {
     struct map slabs;   /* by address */
     struct map modules; /* by id */
     uint64_t slab_bytes;
+    struct spare_page *spare_page; /* NULL unless its client has sent one */
     struct call close_call;
 };
 

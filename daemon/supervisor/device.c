@@ -58,20 +58,21 @@ static Xpud__Device *describe_as_denied(struct device *device)
     return &device->denied;
 }
 
-void device_list_all(struct server *server, const struct device_set *allowed,
+void device_list_all(struct server *server, const struct limits *limits,
                      Xpud__Device *list[MAX_DEVICES])
 {
     for (size_t i = 0; i < server->device_count; i++) {
         struct device *device = server->devices[i];
-        list[i] = device_set_contains(allowed, &device->description) ? &device->description
-                                                                     : describe_as_denied(device);
+        list[i] = device_set_contains(&limits->devices, &device->description)
+                      ? &device->description
+                      : describe_as_denied(device);
     }
 }
 
-void device_describe_all(struct server *server, const struct device_set *allowed,
+void device_describe_all(struct server *server, const struct limits *limits,
                          Xpud__Device *list[MAX_DEVICES])
 {
-    device_list_all(server, allowed, list);
+    device_list_all(server, limits, list);
     for (size_t i = 0; i < server->device_count; i++) {
         struct device *device = server->devices[i];
         if (list[i] == &device->denied)

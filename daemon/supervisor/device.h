@@ -32,9 +32,9 @@ struct short_text device_index_text(const struct device *device);
 void device_set_problem(struct device *device, const char *problem);
 
 /* Fills `list` with each device's description, which lasts until the loop's next turn. */
-void device_list_all(struct server *server, const struct device_set *allowed,
+void device_list_all(struct server *server, const struct limits *limits,
                      Xpud__Device *list[MAX_DEVICES]);
 
 /* The same, with the readings of the devices that are allowed. */
-void device_describe_all(struct server *server, const struct device_set *allowed,
+void device_describe_all(struct server *server, const struct limits *limits,
                          Xpud__Device *list[MAX_DEVICES]);

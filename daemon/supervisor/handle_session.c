@@ -30,7 +30,7 @@ bool handle_list_devices(struct request *request, UNUSED struct failure *failure
 {
     struct server *server = request->client->server;
     Xpud__Device *devices[MAX_DEVICES];
-    device_list_all(server, &request->client->tenant->limits->devices, devices);
+    device_list_all(server, request->client->tenant->limits, devices);
     Xpud__DeviceList list = XPUD__DEVICE_LIST__INIT;
     list.n_devices = server->device_count;
     list.devices = devices;

@@ -127,7 +127,7 @@ static void send_status(struct request *request, Xpud__Status *status)
     struct health health;
     Xpud__Device *devices[MAX_DEVICES];
     health_check(server, client_is_administrator(asker) ? NULL : asker->tenant, &health);
-    device_describe_all(server, &asker->tenant->limits->devices, devices);
+    device_describe_all(server, asker->tenant->limits, devices);
     Xpud__HistoryStatus history = describe_history(&health.history);
     status->history = &history;
     status->version = RELEASE_VERSION;
