@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "proto/standard_fds.h"
 #include "proto/util.h"
 
 #define SIZE_SEALS (F_SEAL_SHRINK | F_SEAL_GROW)
@@ -69,7 +70,7 @@ bool file_read_fd(int fd, size_t limit, struct blob *out, struct failure *failur
 bool file_read(const char *path, size_t limit, struct blob *out, struct failure *failure)
 {
     *out = (struct blob){0};
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    int fd = fd_move_above_standard(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY));
     if (fd < 0) {
         failure_set_errno(failure, "cannot open %s", path);
         if (errno == ENOENT)
@@ -149,7 +150,9 @@ void *file_read_message(int fd, const ProtobufCMessageDescriptor *type, size_t l
 
 int memfd_new(const char *name, struct failure *failure)
 {
-    int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    struct placeholders placeholders = placeholders_open();
+    int fd = fd_move_above_standard(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
+    placeholders_close(&placeholders);
     if (fd < 0)
         fail_errno(failure, "cannot create a memfd");
     return fd;

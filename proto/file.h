@@ -1,4 +1,4 @@
-/* Whole files and sealed memfds. Every descriptor made here is close-on-exec. */
+/* Whole files and sealed memfds. Every descriptor made here is close-on-exec, and above 2. */
 #pragma once
 
 #include <stdint.h>

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include "proto/file.h"
+#include "proto/standard_fds.h"
 #include "proto/util.h"
 
 union control_buffer {
@@ -49,7 +50,7 @@ bool packet_init(struct packet *packet, const ProtobufCMessage *message, const i
     *packet = (struct packet){0};
     bool ok = true;
     for (size_t i = 0; ok && i < fd_count; i++) {
-        int copy = fcntl(fds[i], F_DUPFD_CLOEXEC, 0);
+        int copy = fcntl(fds[i], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
         packet->fds.fds[packet->fds.count++] = copy;
         ok = copy >= 0 || fail_errno(failure, "cannot pass a descriptor");
     }
@@ -102,7 +103,8 @@ enum wire_result wire_send(int socket, const ProtobufCMessage *message, const in
     return result;
 }
 
-static void collect_fds(struct msghdr *header, struct fd_list *fds)
+/* False if a descriptor had to be moved, and there was no room for that. */
+static bool collect_fds(struct msghdr *header, struct fd_list *fds)
 {
     for (struct cmsghdr *item = CMSG_FIRSTHDR(header); item; item = CMSG_NXTHDR(header, item)) {
         if (item->cmsg_level != SOL_SOCKET || item->cmsg_type != SCM_RIGHTS)
@@ -111,6 +113,12 @@ static void collect_fds(struct msghdr *header, struct fd_list *fds)
         memcpy(&fds->fds[fds->count], CMSG_DATA(item), count * sizeof(int));
         fds->count += count;
     }
+    bool complete = true;
+    for (size_t i = 0; i < fds->count; i++) {
+        fds->fds[i] = fd_move_above_standard(fds->fds[i]);
+        complete = complete && fds->fds[i] >= 0;
+    }
+    return complete;
 }
 
 /* Even a packet that is refused may have brought descriptors, which the caller closes. */
@@ -135,11 +143,11 @@ static enum wire_result receive_packet(int socket, struct packet *packet, struct
         fail_errno(failure, "cannot receive a message");
         return WIRE_FAILED;
     }
-    collect_fds(&header, &packet->fds);
+    bool has_all_fds = collect_fds(&header, &packet->fds) && !(header.msg_flags & MSG_CTRUNC);
     packet->size = (size_t)size;
     if (header.msg_flags & MSG_TRUNC)
         fail(failure, LIMIT, "a packet is over the limit of %u bytes", LIMIT_PACKET_BYTES);
-    else if (header.msg_flags & MSG_CTRUNC)
+    else if (!has_all_fds)
         fail(failure, LIMIT, "a packet has over %d descriptors, or this process can open no more",
              LIMIT_PACKET_FDS);
     else
@@ -190,12 +198,21 @@ enum wire_result wire_receive(int socket, const struct wire_format *format, void
 {
     *message = NULL;
     fds->count = 0;
+    /* Placeholders must not be held while waiting, so the wait comes first. */
+    bool needs_placeholders = !standard_fds_are_open();
+    if (needs_placeholders && TEMP_FAILURE_RETRY(recv(socket, &(char){0}, 1, MSG_PEEK)) < 0 &&
+        errno == EAGAIN)
+        return WIRE_AGAIN;
     uint8_t *scratch = malloc(LIMIT_PACKET_BYTES);
     if (!scratch) {
         fail_no_memory(failure);
         return WIRE_FAILED;
     }
+    struct placeholders placeholders = {0};
+    if (needs_placeholders)
+        placeholders = placeholders_open();
     enum wire_result result = wire_receive_with(socket, scratch, format, message, fds, failure);
+    placeholders_close(&placeholders);
     free(scratch);
     return result;
 }
@@ -214,7 +231,7 @@ bool wire_address(const char *path, struct sockaddr_un *address, struct failure 
 
 int wire_connect(const struct sockaddr_un *address, int flags)
 {
-    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0);
+    int fd = fd_move_above_standard(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0));
     if (fd >= 0 &&
         TEMP_FAILURE_RETRY(connect(fd, (const struct sockaddr *)address, sizeof *address)) < 0) {
         int error = errno;

@@ -1,0 +1,32 @@
+/*
+ * A program may run with standard input, output or error closed. The kernel then hands those numbers
+ * to whoever asks next, and the program would print into our socket or our memory. So every
+ * descriptor that libxpud makes or receives is kept above them, and they are left closed.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/*
+ * Takes what a call such as open returned. Returns the same file under a number above 2, or else -1
+ * with errno set.
+ */
+int fd_move_above_standard(int fd);
+
+/*
+ * Another thread could print before a descriptor has been moved. Where that would damage data, the
+ * closed numbers are first given to placeholders, on which reads and writes fail as they did before.
+ */
+struct placeholders {
+    int fds[3];
+    size_t count;
+};
+
+bool standard_fds_are_open(void);
+
+/* For the length of one call that does not wait: the program may want its numbers back. */
+struct placeholders placeholders_open(void);
+
+/* Leaves errno as it is. */
+void placeholders_close(struct placeholders *placeholders);
