@@ -65,11 +65,11 @@ static bool write_files(const struct confinement *confinement, const char *progr
     bool has_folder = getcwd(folder, sizeof folder) && view_add(&view, VIEW_FOLDER, folder);
     command_add(command, "--chdir", has_folder ? folder : "/", NULL);
 
-    const char *cache = confinement->cache_dir;
+    /* A cache that is missing is left out, and the child does without. */
+    if (confinement->cache_dir)
+        view_add(&view, VIEW_WRITE, confinement->cache_dir);
     bool ok =
-        (view_add(&view, VIEW_READ, program) || fail_errno(failure, "cannot start %s", program)) &&
-        (!cache || view_add(&view, VIEW_WRITE, cache) ||
-         fail_errno(failure, "cannot use the cache %s", cache));
+        view_add(&view, VIEW_READ, program) || fail_errno(failure, "cannot start %s", program);
     view_write(&view, command);
     view_fini(&view);
     return ok;

@@ -180,7 +180,7 @@ static void write_entry(const struct view_entry *entry, bool seen, struct sandbo
         command_add(command, "--dev-bind-try", path, path, NULL);
         break;
     case VIEW_WRITE:
-        command_add(command, "--bind", path, path, NULL);
+        command_add(command, "--bind-try", path, path, NULL);
         break;
     }
 }

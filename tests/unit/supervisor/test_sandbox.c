@@ -301,6 +301,16 @@ START_TEST(only_the_cache_and_a_private_tmp_are_writable)
 }
 END_TEST
 
+/* Missing, read-only, and a file in its place. */
+START_TEST(it_starts_with_a_cache_that_it_cannot_use)
+{
+    ck_assert_int_eq(_i == 1 ? chmod(cache.text, 0500) : rmdir(cache.text), 0);
+    if (_i == 2)
+        test_write_text("state/cache/uid-1", "");
+    ck_assert(can(sandbox, "create", "/tmp/new"));
+}
+END_TEST
+
 START_TEST(it_has_no_privilege_and_cannot_leave_any_behind)
 {
     ck_assert(!can(sandbox, "capabilities", ""));
@@ -478,6 +488,7 @@ static void add_confined_tests(Suite *suite)
     tcase_add_test(tcase, a_users_file_is_out_of_sight_even_through_a_link_in_the_cache);
     tcase_add_test(tcase, a_relative_state_folder_with_a_linked_cache_works);
     tcase_add_test(tcase, only_the_cache_and_a_private_tmp_are_writable);
+    tcase_add_loop_test(tcase, it_starts_with_a_cache_that_it_cannot_use, 0, 3);
     tcase_add_test(tcase, it_has_no_privilege_and_cannot_leave_any_behind);
     tcase_add_loop_test(tcase, it_cannot_use_kernel_features_that_others_can, 0,
                         LENGTH(kernel_features));
