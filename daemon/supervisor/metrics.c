@@ -126,3 +126,8 @@ bool metrics_write_health(FILE *out, void *data)
     write_recent_faults(out, server);
     return healthy;
 }
+
+struct http_handlers metrics_handlers(struct server *server)
+{
+    return (struct http_handlers){metrics_write, metrics_write_health, server};
+}
