@@ -48,6 +48,14 @@ $(BUILD)/obj/%.pb-c.o: $(BUILD)/gen/%.pb-c.c $(GENERATED)
 $(BUILD)/obj/%.o: %.c $(GENERATED)
 	$(call say,CC) $(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
+# The Level Zero backend has kernels of its own, which it embeds as SPIR-V.
+$(BUILD)/gen/%.spv: %.cl
+	$(call say,SPIRV) clang-15 -O2 -target spir64 -cl-std=CL1.2 -Xclang -no-opaque-pointers \
+	    -emit-llvm -c -o $@.bc $< && llvm-spirv-15 -o $@ $@.bc
+
+$(BUILD)/obj/daemon/backend/level_zero/transfer.o: $(BUILD)/gen/daemon/backend/level_zero/transfer.spv
+$(BUILD)/obj/daemon/backend/level_zero/transfer.o: private ALL_CFLAGS += -Wa,-I$(BUILD)/gen
+
 $(BUILD)/obj/proto.a: $(SCHEMAS:%.proto=$(BUILD)/obj/%.pb-c.o)
 $(BUILD)/obj/%.a: $$(filter-out $(BUILD)/obj/$$*/main.o,$$(call objects,$$*))
 	$(call say,AR) rm -f $@; $(AR) rcs $@ $^
