@@ -100,12 +100,24 @@ static bool read_image(ze_module_handle_t module, struct blob *image, struct fai
     return true;
 }
 
+/* The driver's result says only that the build failed, and its log starts with the reason. */
+static void explain_with_log(const char *log, struct failure *failure)
+{
+    log += strspn(log, "\n");
+    int length = (int)strcspn(log, "\n");
+    if (length > 0)
+        fail(failure, BUILD_FAILED, "cannot build the module: %.*s", length, log);
+}
+
 bool module_compile(const struct context *context, const struct blob *spirv, struct blob *image,
                     char **log, struct failure *failure)
 {
     ze_module_handle_t module = build(context, ZE_MODULE_FORMAT_IL_SPIRV, spirv, log, failure);
-    if (!module)
+    if (!module) {
+        if (*log && failure->code == XPUD__CODE__BUILD_FAILED)
+            explain_with_log(*log, failure);
         return false;
+    }
     bool compiled = check_linked(module, failure) && read_image(module, image, failure);
     zeModuleDestroy(module);
     return compiled;
