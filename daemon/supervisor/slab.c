@@ -232,6 +232,17 @@ void slab_acquire(struct worker *worker, const struct slab_spec *spec, slab_read
     }
 }
 
+struct slab *slab_charge_only(struct worker *worker, const struct slab_spec *spec,
+                              struct failure *failure)
+{
+    struct slab *slab = slab_new(worker, spec, failure);
+    if (slab) {
+        slab->state = SLAB_HELD;
+        slab->lost = true;
+    }
+    return slab;
+}
+
 /* ---- Twins ---- */
 
 static struct slab *find_in_worker(const struct worker *worker, const struct slab *origin)

@@ -65,7 +65,14 @@ struct slab {
 void slab_acquire(struct worker *worker, const struct slab_spec *spec, slab_ready_fn *ready,
                   void *data);
 
-/* The same for existing memory: `origin` itself, or a twin. NOT_READY means try again shortly. */
+/*
+ * Charges for memory that a driver makes by itself, until slab_drop. The slab is never mapped, and
+ * so counts as lost from the start.
+ */
+struct slab *slab_charge_only(struct worker *worker, const struct slab_spec *spec,
+                              struct failure *failure);
+
+/* As slab_acquire, for existing memory: `origin` or a twin. NOT_READY means try again shortly. */
 void slab_acquire_existing(struct worker *worker, struct slab *origin, slab_ready_fn *ready,
                            void *data);
 
