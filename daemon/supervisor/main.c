@@ -11,7 +11,7 @@
 
 static bool check_config(const struct options *options, struct failure *failure)
 {
-    /* The service's reload asks this first, and must not fail for a file that it can do without. */
+    /* The service's reload asks this too, and must not fail for a file that it can do without. */
     struct config *config = options->system ? settings_read(options, failure)
                                             : config_read(options->config_path, failure);
     if (!config)

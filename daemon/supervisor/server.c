@@ -10,12 +10,12 @@
 #include "daemon/supervisor/client.h"
 #include "daemon/supervisor/compilation.h"
 #include "daemon/supervisor/device.h"
-#include "daemon/supervisor/lock.h"
 #include "daemon/supervisor/metrics.h"
 #include "daemon/supervisor/monitor.h"
 #include "daemon/supervisor/probe.h"
 #include "daemon/supervisor/request.h"
 #include "daemon/supervisor/settings.h"
+#include "daemon/supervisor/state_folder.h"
 #include "daemon/supervisor/worker.h"
 #include "daemon/telemetry/http.h"
 #include "daemon/telemetry/registry.h"
@@ -45,6 +45,7 @@ static void close_everything(struct server *server)
     server->http = NULL;
     store_close(server->store);
     server->store = NULL;
+    state_folder_stop(server->state_folder);
 
     close_handle(&server->retry_timer);
     close_handle(&server->journal_timer);
@@ -131,13 +132,11 @@ static bool open_metrics(struct server *server, struct failure *failure)
 static bool start(struct server *server, struct failure *failure)
 {
     const struct options *options = server->options;
-    char lock_path[PATH_MAX];
-    snprintf(lock_path, sizeof lock_path, "%s/xpud.lock", options->state_dir);
     server->config = settings_read(options, failure);
-    if (!server->config || !file_make_folders(options->state_dir, failure))
+    if (!server->config)
         return false;
-    server->state_lock = lock_take(lock_path, "the state folder", options->state_dir, failure);
-    if (server->state_lock < 0)
+    server->state_folder = state_folder_open(server, failure);
+    if (!server->state_folder)
         return false;
     server->acceptor = acceptor_open(server, failure);
     if (!server->acceptor)
@@ -185,12 +184,12 @@ static void server_fini(struct server *server)
         close_handle(&server->signals[i]);
     uv_run(&server->loop, UV_RUN_DEFAULT);
     uv_loop_close(&server->loop);
-    close_fd(&server->state_lock);
+    state_folder_free(server->state_folder);
 }
 
 bool server_run(const struct options *options, struct failure *failure)
 {
-    struct server server = {.options = options, .started_ns = monotonic_ns(), .state_lock = -1};
+    struct server server = {.options = options, .started_ns = monotonic_ns()};
     list_init(&server.tenants);
     list_init(&server.workers);
     list_init(&server.clients);

@@ -24,11 +24,12 @@ struct server {
     uv_loop_t loop;
     const struct options *options;
     struct config *config;
-    unsigned reload_requests; /* not 0 while the configuration is being read again */
+    unsigned reload_requests;  /* not 0 while the configuration is being read again */
+    char reload_problem[1024]; /* why the latest reload failed; empty if it did not */
     struct sandbox *sandbox;
     char no_sandbox[512]; /* why there is none */
     uint64_t started_ns;
-    int state_lock;
+    struct state_folder *state_folder;
     struct acceptor *acceptor;
     struct store *store;
     struct registry *registry;
