@@ -6,6 +6,7 @@
 
 #include "client/lib/error.h"
 #include "client/lib/queue.h"
+#include "proto/standard_fds.h"
 
 void notifier_init(struct notifier *notifier)
 {
@@ -48,8 +49,8 @@ void notifier_switch(struct notifier *notifier, const struct lane *old, const st
 static bool notifier_open(struct notifier *notifier, const struct lane *lane,
                           struct failure *failure)
 {
-    if ((notifier->epoll = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
-        (notifier->nudge = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0 ||
+    if ((notifier->epoll = fd_move_above_standard(epoll_create1(EPOLL_CLOEXEC))) < 0 ||
+        (notifier->nudge = fd_move_above_standard(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))) < 0 ||
         !watch(notifier, notifier->nudge) || !watch(notifier, lane->socket)) {
         fail_errno(failure, "cannot make a descriptor to poll");
         notifier_fini(notifier);

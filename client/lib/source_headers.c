@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 
 #include "client/lib/source_text.h"
+#include "proto/standard_fds.h"
 #include "proto/util.h"
 
 /* An `#include MACRO`. */
@@ -155,7 +156,7 @@ static bool file_set_text(struct source_file *file, const char *text, struct fai
 
 static bool file_load(struct source_files *set, struct source_file *file, struct failure *failure)
 {
-    int fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    int fd = fd_move_above_standard(open(file->path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
     /* Only the compiler knows whether this header is needed, so it is left to complain. */
     if (fd < 0 && errno == EACCES)
         return file_set_text(file, "#error cannot read this header: permission denied\n", failure);

@@ -68,6 +68,10 @@ static bool check_tenant_name(const char *name, struct failure *failure)
     if (value_is_digits(name))
         return fail(failure, INVALID_ARGUMENT,
                     "a tenant's name cannot be a number, which stands for a user in no section");
+    if (strncmp(name, CONTAINER_PREFIX, strlen(CONTAINER_PREFIX)) == 0)
+        return fail(failure, INVALID_ARGUMENT,
+                    "a tenant's name cannot start with '" CONTAINER_PREFIX
+                    "', which marks clients in containers");
     return true;
 }
 

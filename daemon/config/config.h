@@ -13,6 +13,9 @@
 
 #define CONFIG_UNLIMITED UINT64_MAX
 
+/* Starts the name of every tenant that came through the socket for containers, and of no other. */
+#define CONTAINER_PREFIX "container:"
+
 /* Who a connection is, according to the kernel. */
 struct credentials {
     uid_t uid;

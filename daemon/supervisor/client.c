@@ -61,7 +61,8 @@ static void admit(struct client *client)
     } else if (access_check_connect(server, &client->peer, &failure) &&
                (administrator || descriptors_check_room(&failure))) {
         channel_set_paused(client->channel, true);
-        tenant_look_up(server, &client->peer.credentials, on_tenant_found, client_ref(client));
+        tenant_look_up(server, &client->peer.credentials, false, on_tenant_found,
+                       client_ref(client));
         return;
     }
     client_close(client, &failure);

@@ -20,6 +20,8 @@ struct confinement {
     const struct sandbox *sandbox; /* NULL: not at all */
     const struct driver *driver;   /* whose device files it needs */
     const char *cache_dir;         /* its tenant's: the only lasting thing that it can write */
+    struct tenant *tenant;         /* whose name and allowances its output has in the log */
+    const uint32_t *device;        /* the index that its output is marked with */
 };
 
 /*

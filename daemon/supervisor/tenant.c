@@ -22,11 +22,13 @@ struct lookup {
 };
 
 /* By its section's name or, if that is NULL, by its user. */
-static struct tenant *find_known(struct server *server, const char *section, uid_t uid)
+static struct tenant *find_known(struct server *server, const char *section, uid_t uid,
+                                 bool in_container)
 {
     list_for_each (tenant, &server->tenants, struct tenant, link) {
-        if (section ? tenant->configured && strcmp(tenant->name, section) == 0
-                    : !tenant->configured && tenant->uid == uid)
+        if (tenant->in_container == in_container &&
+            (section ? strcmp(tenant->section, section) == 0
+                     : !tenant->configured && tenant->uid == uid))
             return tenant;
     }
     return NULL;
@@ -35,7 +37,7 @@ static struct tenant *find_known(struct server *server, const char *section, uid
 struct tenant *tenant_find(struct server *server, const struct credentials *who)
 {
     const struct tenant_config *section = config_tenant_of(server->config, who);
-    return find_known(server, section ? section->name : NULL, who->uid);
+    return find_known(server, section ? section->name : NULL, who->uid, false);
 }
 
 /* No section and no other user is named by a number. */
@@ -60,7 +62,8 @@ static void keep_limits(struct tenant *tenant)
 
 void tenant_configure(struct tenant *tenant, const struct config *config)
 {
-    const struct tenant_config *section = config_tenant_named(config, tenant->name);
+    const struct tenant_config *section =
+        config_tenant_named(config, tenant->configured ? tenant->section : tenant->name);
     /* Renaming a section must not lift the limits of the clients that it has. */
     if (tenant->configured && !section && tenant->limits)
         keep_limits(tenant);
@@ -93,7 +96,8 @@ static void name_after_user(struct tenant *tenant)
     char name[sizeof tenant->name];
     text_copy(name, sizeof name, user->pw_name);
     bool is_unaltered = strcmp(name, user->pw_name) == 0;
-    if (is_unaltered && name[0] && !value_is_digits(name) && uid_of_name(name) == tenant->uid)
+    if (is_unaltered && name[0] && !value_is_digits(name) && !strchr(name, ':') &&
+        uid_of_name(name) == tenant->uid)
         memcpy(tenant->name, name, sizeof name);
 }
 
@@ -101,7 +105,7 @@ static void name_after_user(struct tenant *tenant)
 static void prepare(uv_work_t *work)
 {
     struct tenant *tenant = ((struct lookup *)work->data)->tenant;
-    if (!tenant->configured)
+    if (!tenant->configured && !tenant->in_container)
         name_after_user(tenant);
     tenant->owner = tenant->configured ? uid_of_name(tenant->name) : tenant->uid;
     tenant->cache_error = state_folder_prepare_cache(tenant->cache_dir);
@@ -121,11 +125,15 @@ static void on_prepared(uv_work_t *work, UNUSED int status)
     struct lookup *lookup = work->data;
     struct server *server = lookup->server;
     struct tenant *made = lookup->tenant;
-    struct tenant *tenant = find_known(server, made->configured ? made->name : NULL, made->uid);
+    const char *section = made->configured ? made->section : NULL;
+    struct tenant *tenant = find_known(server, section, made->uid, made->in_container);
     if (tenant) {
         tenant_free(made);
     } else {
         tenant = made;
+        tenant->counterpart = find_known(server, section, made->uid, !made->in_container);
+        if (tenant->counterpart)
+            tenant->counterpart->counterpart = tenant;
         make_name_unique(server, tenant);
         tenant_configure(tenant, server->config);
         list_append(&server->tenants, &tenant->link);
@@ -149,19 +157,32 @@ static void name_tenant(struct tenant *tenant, const char *section, const char *
     sha256_update(&hash, strlen(section), (const uint8_t *)section);
     sha256_digest(&hash, sizeof digest, digest);
     text_copy(tenant->name, sizeof tenant->name, section);
+    text_copy(tenant->section, sizeof tenant->section, section);
     snprintf(tenant->cache_dir, sizeof tenant->cache_dir, "%s/cache/tenant-%s", state_dir,
              text_uuid(digest).text);
 }
 
-void tenant_look_up(struct server *server, const struct credentials *who, tenant_found_fn *found,
-                    void *data)
+/* A section's name that leaves no room for the prefix gives way to its hash. */
+static void name_for_containers(struct tenant *tenant)
 {
-    struct tenant *tenant = tenant_find(server, who);
+    char plain[sizeof tenant->name];
+    memcpy(plain, tenant->name, sizeof plain);
+    if (snprintf(tenant->name, sizeof plain, CONTAINER_PREFIX "%s", plain) >= (int)sizeof plain)
+        snprintf(tenant->name, sizeof plain, CONTAINER_PREFIX "%s", basename(tenant->cache_dir));
+    size_t length = strlen(tenant->cache_dir);
+    snprintf(tenant->cache_dir + length, sizeof tenant->cache_dir - length, "-containers");
+}
+
+void tenant_look_up(struct server *server, const struct credentials *who, bool in_container,
+                    tenant_found_fn *found, void *data)
+{
+    const struct tenant_config *section = config_tenant_of(server->config, who);
+    struct tenant *tenant =
+        find_known(server, section ? section->name : NULL, who->uid, in_container);
     if (tenant) {
         found(data, tenant, NULL);
         return;
     }
-    const struct tenant_config *section = config_tenant_of(server->config, who);
     tenant = calloc(1, sizeof *tenant);
     struct lookup *lookup = malloc(sizeof *lookup);
     if (!tenant || !lookup) {
@@ -173,9 +194,12 @@ void tenant_look_up(struct server *server, const struct credentials *who, tenant
         return;
     }
     tenant->configured = section != NULL;
+    tenant->in_container = in_container;
     tenant->uid = who->uid;
     list_init(&tenant->buffers);
     name_tenant(tenant, section ? section->name : NULL, server->options->state_dir);
+    if (in_container)
+        name_for_containers(tenant);
     *lookup = (struct lookup){{.data = lookup}, server, tenant, found, data};
     uv_queue_work(&server->loop, &lookup->work, prepare, on_prepared);
 }
@@ -199,10 +223,11 @@ bool tenant_check_quota(const struct tenant *tenant, enum quota quota, struct fa
         [QUOTA_QUEUES] = {"queues", tenant->limits->queues},
         [QUOTA_MODULES] = {"modules", tenant->limits->modules},
     };
-    return tenant->usage[quota] < quotas[quota].limit ||
+    uint64_t used =
+        tenant->usage[quota] + (tenant->counterpart ? tenant->counterpart->usage[quota] : 0);
+    return used < quotas[quota].limit ||
            fail(failure, LIMIT, "tenant %s has %" PRIu64 " %s, and its limit is %s = %" PRIu64,
-                tenant->name, tenant->usage[quota], quotas[quota].key, quotas[quota].key,
-                quotas[quota].limit);
+                tenant->name, used, quotas[quota].key, quotas[quota].key, quotas[quota].limit);
 }
 
 bool tenant_check_device(const struct tenant *tenant, const Xpud__Device *device,

@@ -1,11 +1,15 @@
 /*
  * A tenant: the unit of trust, quota and fault. It is a [tenant] section of the configuration, or
  * else one user. It lasts as long as the daemon.
+ *
+ * A container's root can take any uid. So those who come through the socket for containers are
+ * never a tenant of the host, but its counterpart, which shares nothing with it except its quotas.
  */
 #pragma once
 
 #include "daemon/config/config.h"
 #include "daemon/supervisor/address_space.h"
+#include "daemon/supervisor/log_allowance.h"
 #include "daemon/supervisor/share.h"
 
 #define TENANT_NO_OWNER ((uid_t)-1)
@@ -21,6 +25,9 @@ enum quota {
 struct tenant {
     struct list link;
     bool configured;
+    char section[LIMIT_NAME_BYTES + 1]; /* its name, if it is configured */
+    bool in_container;
+    struct tenant *counterpart;      /* NULL until both have had a client */
     uid_t uid;                       /* unless it is configured */
     char name[LIMIT_NAME_BYTES + 1]; /* no other tenant has it */
     /*
@@ -40,6 +47,7 @@ struct tenant {
     struct share shares[MAX_DEVICES];
     struct address_space addresses;
     struct list buffers;
+    struct log_allowances log;
     uint64_t last_handle;
 };
 
@@ -47,10 +55,10 @@ struct tenant {
 typedef void tenant_found_fn(void *data, struct tenant *tenant, const struct failure *failure);
 
 /* Calls `found` at once, or later for a new tenant: a user's name may come over the network. */
-void tenant_look_up(struct server *server, const struct credentials *who, tenant_found_fn *found,
-                    void *data);
+void tenant_look_up(struct server *server, const struct credentials *who, bool in_container,
+                    tenant_found_fn *found, void *data);
 
-/* The user's tenant, or NULL if none of its clients has connected yet. */
+/* The user's tenant on the host, or NULL if none of its clients has connected yet. */
 struct tenant *tenant_find(struct server *server, const struct credentials *who);
 
 void tenant_free(struct tenant *tenant);

@@ -61,7 +61,8 @@ struct log_subject worker_subject(const struct worker *worker, const struct fail
 struct confinement worker_confinement(const struct worker *worker)
 {
     return (struct confinement){worker->server->sandbox, worker->device->driver,
-                                worker->tenant->cache_dir};
+                                worker->tenant->cache_dir, worker->tenant,
+                                &worker->device->description.index};
 }
 
 /* ---- Commands and their answers ---- */

@@ -179,7 +179,7 @@ static struct child *start(const struct sandbox *in, const char *action, const c
         .args = (const char *[]){"--probe", action, object, NULL},
         .fds = &fd,
         .fd_count = fd >= 0,
-        .confinement = {in, driver_find("cpu", &failure), cache.text},
+        .confinement = {in, driver_find("cpu", &failure), .cache_dir = cache.text},
         .exited = on_exited,
     };
     last_exit = (struct child_exit){0};
