@@ -119,7 +119,7 @@ static bool open_metrics(struct server *server, struct failure *failure)
     if (!options->metrics_address)
         return true;
 
-    const struct http_handlers handlers = {metrics_write, metrics_write_health, server};
+    const struct http_handlers handlers = metrics_handlers(server);
     server->http = http_server_open(&server->loop, options->metrics_address, &handlers, failure);
     if (!server->http && options->metrics_is_default) {
         log_warning("serving no metrics: %s; choose another address with --metrics",
