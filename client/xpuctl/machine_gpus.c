@@ -17,16 +17,20 @@ static const struct vendor {
     unsigned long id;
     const char *name;
     const char *drivers[2];
-    const char *advice; /* where it has neither */
+    const char *advice;         /* where it has neither */
+    const char *library_advice; /* where it has one, and the daemon still lacks the GPU */
 } vendors[] = {
     {PCI_VENDOR_INTEL,
      "Intel",
      {"i915", "xe"},
-     "it needs i915 or xe, from a kernel that is new enough, and its firmware; see dmesg"},
+     "it needs i915 or xe, from a kernel that is new enough, and its firmware; see dmesg",
+     "libze_intel_gpu must be newer than the GPU: Debian 12's 22.43 knows no Meteor Lake, Lunar "
+     "Lake or B580, which need Intel's libze-intel-gpu1"},
     {PCI_VENDOR_NVIDIA,
      "NVIDIA",
      {"nvidia", "nvidia"},
-     "install NVIDIA's driver (nvidia-driver) and restart; Secure Boot must accept its module"},
+     "install NVIDIA's driver (nvidia-driver) and restart; Secure Boot must accept its module",
+     "xpud needs a Volta or a later GPU"},
 };
 
 typedef void visit_fn(struct machine *machine, const char *path);
@@ -78,8 +82,8 @@ static struct machine_text read_driver(const struct machine *machine, const char
     return out;
 }
 
-static void check_against_daemon(const struct machine *machine, const char *address,
-                                 const char *gpu)
+static void check_against_daemon(const struct machine *machine, const struct vendor *vendor,
+                                 const char *address, const char *gpu)
 {
     const Xpud__Status *status = machine->status;
     if (!status) {
@@ -97,7 +101,8 @@ static void check_against_daemon(const struct machine *machine, const char *addr
                  gpu);
     findings_advise(machine->findings,
                     "see the device files, the libraries and the daemon's drivers below; it looks "
-                    "for devices when it starts");
+                    "for devices when it starts, and %s",
+                    vendor->library_advice);
 }
 
 static void check_pci_function(struct machine *machine, const char *folder)
@@ -123,7 +128,7 @@ static void check_pci_function(struct machine *machine, const char *folder)
         findings_add(machine->findings, RESULT_INFO, "gpu", "%s; xpud cannot use it", gpu);
     } else if (strcmp(driver.text, vendor->drivers[0]) == 0 ||
                strcmp(driver.text, vendor->drivers[1]) == 0) {
-        check_against_daemon(machine, address, gpu);
+        check_against_daemon(machine, vendor, address, gpu);
     } else {
         bool lent = strcmp(driver.text, "vfio-pci") == 0;
         findings_add(machine->findings, RESULT_WARNING, "gpu", "%s", gpu);

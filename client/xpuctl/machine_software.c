@@ -27,8 +27,10 @@ struct software {
 static const struct software libraries[] = {
     {"libze_loader.so.1", "libze1", "Level Zero's loader, for Intel GPUs and the CPU device",
      NEEDED_ALWAYS},
-    {"libze_intel_gpu.so.1", "intel-opencl-icd or libze-intel-gpu1", "for Intel GPUs",
-     NEEDED_FOR_INTEL},
+    {"libze_intel_gpu.so.1",
+     "libze-intel-gpu1, or on Debian 12 intel-opencl-icd; Intel's own package of that name has "
+     "no Level Zero driver",
+     "for Intel GPUs", NEEDED_FOR_INTEL},
     {"libcuda.so.1", "libcuda1", "for NVIDIA GPUs", NEEDED_FOR_NVIDIA},
     {"libnvidia-ml.so.1", "libnvidia-ml1", "for NVIDIA's sensors", NEEDED_FOR_NVIDIA},
     {"libpocl.so.2", "libpocl2", "PoCL, for the CPU device", NEEDED_ALWAYS},

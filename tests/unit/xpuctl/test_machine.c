@@ -115,7 +115,7 @@ START_TEST(each_gpu_has_its_kernel_driver)
     assert_found(RESULT_WARNING, "there is no /dev/dri/renderD*", "--device /dev/dri");
     assert_found(RESULT_WARNING, "there is no /dev/nvidia-uvm", "nvidia-modprobe");
     assert_found(RESULT_WARNING, "libcuda.so.1 is not found", "libcuda1");
-    assert_found(RESULT_WARNING, "libze_intel_gpu.so.1 is not found", "intel-opencl-icd");
+    assert_found(RESULT_WARNING, "libze_intel_gpu.so.1 is not found", "Debian's libze-intel-gpu1");
 }
 END_TEST
 
@@ -123,6 +123,7 @@ START_TEST(a_gpu_that_the_daemon_lacks_is_pointed_out)
 {
     stage_pci("0000:3b:00.0", "0x030200\n", "0x10de\n", "nvidia");
     stage_pci("0000:5e:00.0", "0x030200\n", "0x10de\n", "nvidia");
+    stage_pci("0000:00:02.0", "0x030000\n", "0x8086\n", "xe");
     Xpud__Device device = XPUD__DEVICE__INIT;
     device.index = 3;
     device.pci_address = "0000:3b:00.0";
@@ -135,6 +136,7 @@ START_TEST(a_gpu_that_the_daemon_lacks_is_pointed_out)
     machine.status = NULL;
     assert_found(RESULT_OK, "kernel driver nvidia; the daemon's device 3", NULL);
     assert_found(RESULT_WARNING, "0000:5e:00.0", "the daemon's drivers");
+    assert_found(RESULT_WARNING, "0000:00:02.0", "22.43 knows no Meteor Lake");
 }
 END_TEST
 
