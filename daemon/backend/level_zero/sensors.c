@@ -8,12 +8,24 @@
 #include <stdlib.h>
 
 #include "daemon/backend/level_zero/components.h"
+#include "daemon/common/log.h"
 #include "proto/text.h"
 #include "proto/util.h"
 
 struct backend_sensors {
     struct components components;
 };
+
+/* Intel's driver leaves out an engine whose counter it cannot open, or else refuses to read it. */
+static bool can_read_utilization(const struct components *components)
+{
+    const struct component_set *engines = &components->sets[READING_UTILIZATION];
+    if (engines->count == 0)
+        engines = &components->single_engines;
+    zes_engine_stats_t stats;
+    return engines->count > 0 &&
+           zesEngineGetActivity(engines->items[0].handle, &stats) == ZE_RESULT_SUCCESS;
+}
 
 struct backend_sensors *sensors_open(const uint8_t uuid[UUID_BYTES], struct failure *failure)
 {
@@ -25,12 +37,17 @@ struct backend_sensors *sensors_open(const uint8_t uuid[UUID_BYTES], struct fail
         fail_no_memory(failure);
         return NULL;
     }
-    if (components_find(&sensors->components, &device))
-        return sensors;
-    fail(failure, NOT_AVAILABLE, "Sysman offers this user no sensor of device %s",
-         text_uuid(uuid).text);
-    free(sensors);
-    return NULL;
+    if (!components_find(&sensors->components, &device)) {
+        fail(failure, NOT_AVAILABLE, "Sysman offers this user no sensor of device %s",
+             text_uuid(uuid).text);
+        free(sensors);
+        return NULL;
+    }
+    if (!can_read_utilization(&sensors->components))
+        log_info("Sysman gives no utilization of device %s; on an Intel GPU that takes "
+                 "CAP_PERFMON and the system call perf_event_open",
+                 text_uuid(uuid).text);
+    return sensors;
 }
 
 void sensors_close(struct backend_sensors *sensors)

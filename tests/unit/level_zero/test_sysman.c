@@ -6,6 +6,7 @@
 
 #include "daemon/backend/level_zero/sensors.h"
 #include "daemon/backend/level_zero/sysman.h"
+#include "daemon/common/log.h"
 #include "tests/unit/level_zero/rig.h"
 
 /* The last byte of a UUID, and where a part is. */
@@ -248,6 +249,30 @@ START_TEST(utilization_is_that_of_all_engines_or_else_of_the_busiest)
 }
 END_TEST
 
+static unsigned privilege_remarks;
+
+static bool count_remark(UNUSED enum log_level level, UNUSED const struct log_subject *subject,
+                         const char *line)
+{
+    privilege_remarks += strstr(line, "CAP_PERFMON and the system call perf_event_open") != NULL;
+    return true;
+}
+
+START_TEST(the_log_says_what_a_missing_utilization_needs)
+{
+    log_set_sink(count_remark);
+    add(POWER, 0, CARD, 150);
+    ck_assert_double_eq(measure(CARD, READING_UTILIZATION), ABSENT);
+    ck_assert_uint_eq(privilege_remarks, 1);
+    denied = add(ENGINE, ZES_ENGINE_GROUP_ALL, CARD, 0.25);
+    ck_assert_double_eq(measure(CARD, READING_UTILIZATION), ABSENT);
+    ck_assert_uint_eq(privilege_remarks, 2);
+    denied = NULL;
+    ck_assert_double_eq(measure(CARD, READING_UTILIZATION), 0.25);
+    ck_assert_uint_eq(privilege_remarks, 2);
+}
+END_TEST
+
 START_TEST(a_temperature_is_the_hottest_of_its_part)
 {
     add(HEAT, ZES_TEMP_SENSORS_GLOBAL, CARD, 99);
@@ -268,6 +293,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, finds_cards_and_tiles_by_uuid_and_never_starts_both_ways);
     tcase_add_test(tcase, power_counts_each_watt_once);
     tcase_add_test(tcase, utilization_is_that_of_all_engines_or_else_of_the_busiest);
+    tcase_add_test(tcase, the_log_says_what_a_missing_utilization_needs);
     tcase_add_test(tcase, a_temperature_is_the_hottest_of_its_part);
     return suite;
 }
