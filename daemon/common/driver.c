@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "proto/prefix.h"
+#include "proto/util.h"
 
 const struct driver drivers[DRIVER_COUNT] = {
     {"level_zero", "level_zero", NULL},
@@ -28,11 +29,38 @@ static bool set_variable(const char *name, const char *value, struct failure *fa
     return setenv(name, value, 1) == 0 || fail_errno(failure, "cannot set %s", name);
 }
 
+/*
+ * Intel's driver pools small allocations and caches freed ones. Both ignore the address of a
+ * mapping that it is asked to import, and both keep memory that xpud counts as free. It reads these
+ * keys as it loads, and prefers a name with a prefix to the plain one.
+ */
+static bool turn_off_intels_pools(struct failure *failure)
+{
+    static const char *const keys[] = {
+        "EnableHostUsmAllocationPool",
+        "EnableDeviceUsmAllocationPool",
+        "ExperimentalEnableHostAllocationCache",
+        "ExperimentalEnableDeviceAllocationCache",
+    };
+    static const char *const prefixes[] = {"NEO_L0_", "NEO_", ""};
+    for (size_t key = 0; key < LENGTH(keys); key++) {
+        for (size_t prefix = 0; prefix < LENGTH(prefixes); prefix++) {
+            char name[64];
+            snprintf(name, sizeof name, "%s%s", prefixes[prefix], keys[key]);
+            if (!set_variable(name, "0", failure))
+                return false;
+        }
+    }
+    return set_variable("NEOReadDebugKeys", "1", failure);
+}
+
 static bool set_environment(const struct driver *driver, const char *cache_dir,
                             struct failure *failure)
 {
     if (cache_dir && !(set_variable("XDG_CACHE_HOME", cache_dir, failure) &&
                        set_variable("CUDA_CACHE_PATH", cache_dir, failure)))
+        return false;
+    if (strcmp(driver->backend, "level_zero") == 0 && !turn_off_intels_pools(failure))
         return false;
     char path[PATH_MAX];
     return !driver->level_zero_library || (prefix_path(driver->level_zero_library, path, failure) &&

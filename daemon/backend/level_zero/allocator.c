@@ -1,13 +1,14 @@
 #include "daemon/backend/level_zero/allocator.h"
 
+#include <stdlib.h>
 #include <sys/mman.h>
 
-#include "daemon/backend/level_zero/fill.h"
+#include "daemon/common/log.h"
 #include "proto/text.h"
 #include "proto/util.h"
 
-/* The most that every release of Intel's driver honours. */
-#define DEVICE_ALIGNMENT_BYTES (64U << 10)
+/* The second shows whether the driver hands back the first, which was freed, from a cache. */
+#define PROBE_SAMPLES 2
 
 /* What heads an allocation's extensions. Intel's driver looks for relaxed limits nowhere else. */
 static const void *relax_limits(const struct allocator *allocator,
@@ -56,6 +57,10 @@ static bool map_pointer(const struct allocator *allocator, void *wanted, uint64_
     /* A driver that does not know the request succeeds all the same, with new memory. */
     if (pointer != wanted) {
         zeMemFree(context, pointer);
+        if (by_extension || context_has_intel_release(allocator->context, INTEL_WITH_HOST_POINTERS))
+            return fail(failure, SYSTEM,
+                        "the driver returns other memory, as it does if its pool or its cache of "
+                        "host allocations is on");
         return fail(failure, UNSUPPORTED, "the driver does not keep its address");
     }
     return make_resident(allocator->context, pointer, size, failure);
@@ -66,25 +71,46 @@ bool allocator_maps_imports(const struct allocator *allocator)
     return allocator->method == IMPORT_BY_EXTENSION || allocator->method == IMPORT_BY_FLAG;
 }
 
+/*
+ * Makes sure that fills and copies will be right in a slab of that size. Kernels cannot reach
+ * copies-only memory, and Intel's driver cuts offsets into it to 32 bits on every GPU.
+ */
+static bool prepare_transfers(struct allocator *allocator, uint64_t size, struct failure *failure)
+{
+    const struct context *context = allocator->context;
+    if (!allocator_maps_imports(allocator) && size >= TRANSFER_LARGE_SLAB_BYTES &&
+        context->device->properties.vendorId == VENDOR_INTEL)
+        return fail(failure, LIMIT,
+                    "this driver cannot give kernels host memory, so an allocation must be "
+                    "smaller than 4094 MiB");
+    return !transfer_kernels_are_needed(context, size) ||
+           transfer_kernels_build(&allocator->transfer, context, failure);
+}
+
+static bool import(const struct allocator *allocator, void *pointer, uint64_t size,
+                   struct failure *failure)
+{
+    ze_driver_handle_t driver = allocator->context->device->driver;
+    if (allocator_maps_imports(allocator))
+        return map_pointer(allocator, pointer, size, failure);
+    return allocator->method == IMPORT_NOTHING ||
+           api_check(allocator->register_pointer(driver, pointer, size), "pin it", failure);
+}
+
 bool allocator_import(struct allocator *allocator, struct backend_memory *memory,
                       struct failure *failure)
 {
-    ze_driver_handle_t driver = allocator->context->device->driver;
-    void *pointer = address_to_pointer(memory->address);
-    bool imported = true;
     memory->copies_only = !allocator_maps_imports(allocator);
-    if (!memory->copies_only)
-        imported = map_pointer(allocator, pointer, memory->size, failure);
-    else if (allocator->method == IMPORT_BY_REGISTERING)
-        imported = api_check(allocator->register_pointer(driver, pointer, memory->size), "pin it",
-                             failure);
-    if (!imported)
-        failure_prefix(failure, "%s of host memory", text_bytes(memory->size).text);
-    return imported;
+    memory->state = NULL;
+    if (prepare_transfers(allocator, memory->size, failure) &&
+        import(allocator, address_to_pointer(memory->address), memory->size, failure))
+        return true;
+    failure_prefix(failure, "%s of host memory", text_bytes(memory->size).text);
+    return false;
 }
 
-bool allocator_create(struct allocator *allocator, struct backend_memory *memory,
-                      struct failure *failure)
+static bool allocate(const struct allocator *allocator, struct device_allocation *allocation,
+                     uint64_t size, struct failure *failure)
 {
     const struct context *context = allocator->context;
     ze_relaxed_allocation_limits_exp_desc_t relaxed;
@@ -92,27 +118,53 @@ bool allocator_create(struct allocator *allocator, struct backend_memory *memory
         .stype = ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC,
         .pNext = relax_limits(allocator, &relaxed, NULL),
     };
-    void *pointer = NULL;
-    ze_result_t result =
-        zeMemAllocDevice(context->handle, &description, memory->size, DEVICE_ALIGNMENT_BYTES,
-                         context->device->handle, &pointer);
-    if (!api_check(result, "allocate it", failure) ||
-        !make_resident(context, pointer, memory->size, failure)) {
+    *allocation = (struct device_allocation){.size = size};
+    return api_check(zeMemAllocDevice(context->handle, &description, size, SLAB_UNIT_BYTES,
+                                      context->device->handle, &allocation->start),
+                     "allocate it", failure);
+}
+
+/* Intel's 22.43 ignores the alignment. The slab then lies inside an allocation with padding. */
+static bool allocate_aligned(const struct allocator *allocator,
+                             struct device_allocation *allocation, uint64_t size,
+                             struct failure *failure)
+{
+    if (!allocate(allocator, allocation, size, failure))
+        return false;
+    if ((uintptr_t)allocation->start % SLAB_UNIT_BYTES == 0)
+        return true;
+    zeMemFree(allocator->context->handle, allocation->start);
+    return allocate(allocator, allocation, size + SLAB_UNIT_BYTES, failure);
+}
+
+bool allocator_create(struct allocator *allocator, struct backend_memory *memory,
+                      struct failure *failure)
+{
+    struct device_allocation *allocation = malloc(sizeof *allocation);
+    if (!allocation)
+        return fail_no_memory(failure);
+    if (!prepare_transfers(allocator, memory->size, failure) ||
+        !allocate_aligned(allocator, allocation, memory->size, failure) ||
+        !make_resident(allocator->context, allocation->start, allocation->size, failure)) {
+        free(allocation);
         failure_prefix(failure, "%s of device memory", text_bytes(memory->size).text);
         return false;
     }
-    memory->address = (uintptr_t)pointer;
+    memory->address = round_up((uintptr_t)allocation->start, SLAB_UNIT_BYTES);
     memory->copies_only = false;
+    memory->state = allocation;
     return true;
 }
 
 void allocator_release(struct allocator *allocator, const struct backend_memory *memory)
 {
-    void *pointer = address_to_pointer(memory->address);
+    struct device_allocation *allocation = memory->state;
+    void *pointer = allocation ? allocation->start : address_to_pointer(memory->address);
     if (!memory->copies_only)
         zeMemFree(allocator->context->handle, pointer);
     else if (allocator->method == IMPORT_BY_REGISTERING)
         allocator->unregister_pointer(allocator->context->device->driver, pointer);
+    free(allocation);
 }
 
 bool allocator_is_foreign(const struct allocator *allocator, uint64_t address)
@@ -124,45 +176,6 @@ bool allocator_is_foreign(const struct allocator *allocator, uint64_t address)
     ze_result_t result = zeMemGetAllocProperties(allocator->context->handle,
                                                  address_to_pointer(address), &properties, NULL);
     return result != ZE_RESULT_SUCCESS || properties.type == ZE_MEMORY_TYPE_UNKNOWN;
-}
-
-static bool prepare_zeroing(struct allocator *allocator, struct failure *failure)
-{
-    const struct context *context = allocator->context;
-    if (!allocator->zero_list)
-        allocator->zero_list =
-            context_new_list(context, &context->copy, ZE_COMMAND_QUEUE_PRIORITY_NORMAL, failure);
-    if (allocator->zero_list && !allocator->zero_pool)
-        allocator->zero_pool = context_new_event_pool(context, 1, failure);
-    if (allocator->zero_pool && !allocator->zero_event)
-        allocator->zero_event = context_new_event(allocator->zero_pool, 0, failure);
-    return allocator->zero_event != NULL;
-}
-
-static bool zero_piece(struct allocator *allocator, uint64_t address, uint64_t size,
-                       struct failure *failure)
-{
-    static const uint8_t zero;
-    ze_event_handle_t event = allocator->zero_event;
-    ze_result_t result = zeCommandListAppendMemoryFill(
-        allocator->zero_list, address_to_pointer(address), &zero, 1, size, event, 0, NULL);
-    if (result == ZE_RESULT_SUCCESS)
-        result = zeEventHostSynchronize(event, UINT64_MAX);
-    if (result == ZE_RESULT_SUCCESS)
-        result = zeEventHostReset(event);
-    return api_check(result, "zero device memory", failure);
-}
-
-bool allocator_zero(struct allocator *allocator, const struct backend_memory *memory,
-                    struct failure *failure)
-{
-    pthread_mutex_lock(&allocator->zero_lock);
-    bool zeroed = prepare_zeroing(allocator, failure);
-    for (uint64_t done = 0; zeroed && done < memory->size; done += FILL_PIECE_BYTES)
-        zeroed = zero_piece(allocator, memory->address + done,
-                            MIN(memory->size - done, FILL_PIECE_BYTES), failure);
-    pthread_mutex_unlock(&allocator->zero_lock);
-    return zeroed;
 }
 
 static void *find_driver_function(ze_driver_handle_t driver, const char *name)
@@ -181,27 +194,48 @@ static bool is_offered(const struct allocator *allocator)
     return true;
 }
 
-/* Deciding once means that a later refusal is reported, not answered with a worse method. */
-static bool choose_method(struct allocator *allocator, void *sample, struct failure *failure)
+static bool try_method(struct allocator *allocator, uint64_t samples, struct failure *failure)
 {
-    struct backend_memory memory = {.address = (uintptr_t)sample, .size = SLAB_UNIT_BYTES};
-    for (; allocator->method != IMPORT_NOTHING; allocator->method++) {
-        if (!is_offered(allocator))
-            continue;
-        if (allocator_import(allocator, &memory, failure)) {
-            allocator_release(allocator, &memory);
-            return true;
-        }
-        if (failure->code == XPUD__CODE__DEVICE_FAULT)
+    for (uint64_t i = 0; i < PROBE_SAMPLES; i++) {
+        struct backend_memory memory = {samples + i * SLAB_UNIT_BYTES, .size = SLAB_UNIT_BYTES};
+        if (!allocator_import(allocator, &memory, failure))
             return false;
+        allocator_release(allocator, &memory);
     }
     return true;
 }
 
-/* Like a real slab, the sample is a shared mapping of a memfd at a multiple of the slab unit. */
+/*
+ * Deciding once means that a later refusal is reported, not answered with a worse method. The flag
+ * is as good as the extension, but any other step down needs the driver not to know the method.
+ */
+static bool choose_method(struct allocator *allocator, uint64_t samples, struct failure *failure)
+{
+    bool has_failed = false;
+    for (; allocator->method != IMPORT_NOTHING; allocator->method++) {
+        struct failure why;
+        if (!is_offered(allocator))
+            continue;
+        if (try_method(allocator, samples, &why))
+            return true;
+        if (why.code != XPUD__CODE__UNSUPPORTED) {
+            *failure = why;
+            has_failed = true;
+        }
+        if (why.code == XPUD__CODE__DEVICE_FAULT ||
+            (has_failed && allocator->method != IMPORT_BY_EXTENSION))
+            return false;
+        if (allocator->method == IMPORT_BY_FLAG)
+            log_warning("kernels on %s cannot use host or shared memory: %s",
+                        allocator->context->device->properties.name, why.message);
+    }
+    return true;
+}
+
+/* Like a real slab, a sample is a shared mapping of a memfd at a multiple of the slab unit. */
 static bool probe(struct allocator *allocator, struct failure *failure)
 {
-    const size_t size = 2 * SLAB_UNIT_BYTES;
+    const size_t size = (PROBE_SAMPLES + 1) * SLAB_UNIT_BYTES;
     int fd = memfd_new_sized("xpud-probe", size, failure);
     if (fd < 0)
         return false;
@@ -209,8 +243,7 @@ static bool probe(struct allocator *allocator, struct failure *failure)
     close(fd);
     if (!mapping)
         return false;
-    void *sample = address_to_pointer(round_up((uintptr_t)mapping, SLAB_UNIT_BYTES));
-    bool chosen = choose_method(allocator, sample, failure);
+    bool chosen = choose_method(allocator, round_up((uintptr_t)mapping, SLAB_UNIT_BYTES), failure);
     munmap(mapping, size);
     return chosen;
 }
@@ -225,17 +258,12 @@ bool allocator_init(struct allocator *allocator, const struct context *context,
         .has_relaxed_limits = api_has_extension(driver, ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME),
         .register_pointer = find_driver_function(driver, "zexDriverImportExternalPointer"),
         .unregister_pointer = find_driver_function(driver, "zexDriverReleaseImportedPointer"),
-        .zero_lock = PTHREAD_MUTEX_INITIALIZER,
     };
+    transfer_kernels_init(&allocator->transfer);
     return probe(allocator, failure);
 }
 
 void allocator_fini(struct allocator *allocator)
 {
-    if (allocator->zero_list)
-        zeCommandListDestroy(allocator->zero_list);
-    if (allocator->zero_event)
-        zeEventDestroy(allocator->zero_event);
-    if (allocator->zero_pool)
-        zeEventPoolDestroy(allocator->zero_pool);
+    transfer_kernels_fini(&allocator->transfer);
 }

@@ -1,10 +1,9 @@
-/* Imports, allocates and zeroes a device's slabs. Several threads may call at once. */
+/* Imports and allocates a device's slabs. Several threads may call at once. */
 #pragma once
-
-#include <pthread.h>
 
 #include "daemon/backend/backend.h"
 #include "daemon/backend/level_zero/context.h"
+#include "daemon/backend/level_zero/transfer.h"
 
 /* The ways to use a mapping that the driver did not make, best first. */
 enum import_method {
@@ -20,14 +19,19 @@ struct allocator {
     bool has_relaxed_limits;
     api_register_fn *register_pointer;
     api_unregister_fn *unregister_pointer;
-
-    pthread_mutex_t zero_lock; /* guards the rest, which is made on first use */
-    ze_command_list_handle_t zero_list;
-    ze_event_pool_handle_t zero_pool;
-    ze_event_handle_t zero_event;
+    struct transfer_kernels transfer; /* built with the first slab that needs them */
 };
 
-/* Finds the import method by trying each on a small mapping. */
+/* The `state` of a slab that was created: the driver's allocation, which may be larger. */
+struct device_allocation {
+    void *start;
+    uint64_t size;
+};
+
+/*
+ * Finds the import method by trying each on a small mapping. It settles for copies only where the
+ * driver has no better method, and fails where it has one that does not work.
+ */
 bool allocator_init(struct allocator *allocator, const struct context *context,
                     struct failure *failure);
 void allocator_fini(struct allocator *allocator);
@@ -42,6 +46,4 @@ bool allocator_import(struct allocator *allocator, struct backend_memory *memory
                       struct failure *failure);
 bool allocator_create(struct allocator *allocator, struct backend_memory *memory,
                       struct failure *failure);
-bool allocator_zero(struct allocator *allocator, const struct backend_memory *memory,
-                    struct failure *failure);
 void allocator_release(struct allocator *allocator, const struct backend_memory *memory);

@@ -30,6 +30,8 @@ static const struct {
     {ZE_RESULT_ERROR_INVALID_ARGUMENT, XPUD__CODE__INVALID_ARGUMENT, "the driver refuses it"},
     {ZE_RESULT_ERROR_INSUFFICIENT_PERMISSIONS, XPUD__CODE__DENIED, "permission denied"},
     {ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, XPUD__CODE__UNSUPPORTED, "the driver does not offer it"},
+    {ZE_RESULT_ERROR_INVALID_ENUMERATION, XPUD__CODE__UNSUPPORTED,
+     "the driver or the validation layer does not know a flag"},
     {ZE_RESULT_ERROR_DEPENDENCY_UNAVAILABLE, XPUD__CODE__UNSUPPORTED,
      "a library that the driver needs is missing"},
 };

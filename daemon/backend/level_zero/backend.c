@@ -72,6 +72,7 @@ static void device_close(struct backend_device *device)
         return;
     health_fini(&device->health);
     queue_free_closed(device);
+    zeroing_fini(&device->zeroing);
     allocator_fini(&device->allocator);
     context_fini(&device->context);
     free(device);
@@ -97,6 +98,7 @@ static struct backend_device *device_open(const uint8_t uuid[UUID_BYTES], struct
     }
     list_init(&device->closed_queues);
     timeline_init(&device->timeline, found);
+    zeroing_init(&device->zeroing, device);
     health_init(&device->health, &device->context);
     if (!context_init(&device->context, found, failure) ||
         !allocator_init(&device->allocator, &device->context, failure) ||
@@ -132,7 +134,9 @@ static bool memory_restore(UNUSED struct backend_device *device,
 static bool memory_zero(struct backend_device *device, struct backend_memory *memory,
                         struct failure *failure)
 {
-    return allocator_zero(&device->allocator, memory, failure);
+    /* A stray read can reach the padding too. */
+    const struct device_allocation *allocation = memory->state;
+    return zeroing_run(&device->zeroing, (uintptr_t)allocation->start, allocation->size, failure);
 }
 
 static void memory_release(struct backend_device *device, struct backend_memory *memory)

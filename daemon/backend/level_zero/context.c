@@ -6,9 +6,6 @@
 
 #define MAX_GROUPS 32
 
-/* The driverVersion of Intel's release 23.52: 1.3.28202. */
-#define INTEL_WITH_IMMEDIATE_PRIORITY (0x01030000 + 28202)
-
 /* Ordinals differ between devices and between driver releases, so only the flags are trusted. */
 static bool choose_engines(struct context *context, struct failure *failure)
 {
@@ -83,23 +80,29 @@ void context_fini(struct context *context)
     context->handle = NULL;
 }
 
+bool context_has_intel_release(const struct context *context, uint32_t driver_version)
+{
+    ze_driver_properties_t driver = {.stype = ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES};
+    return context->device->properties.vendorId == VENDOR_INTEL &&
+           zeDriverGetProperties(context->device->driver, &driver) == ZE_RESULT_SUCCESS &&
+           driver.driverVersion >= driver_version;
+}
+
 /*
  * Intel's older drivers lower a command queue but not an immediate list. The list would then hold
  * the engine while it waits for the queue, which it outranks.
  */
-static bool can_lower_priority(const struct found_device *device)
+static bool can_lower_priority(const struct context *context)
 {
-    ze_driver_properties_t driver = {.stype = ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES};
-    return device->properties.vendorId != VENDOR_INTEL ||
-           (zeDriverGetProperties(device->driver, &driver) == ZE_RESULT_SUCCESS &&
-            driver.driverVersion >= INTEL_WITH_IMMEDIATE_PRIORITY);
+    return context->device->properties.vendorId != VENDOR_INTEL ||
+           context_has_intel_release(context, INTEL_WITH_IMMEDIATE_PRIORITY);
 }
 
 ze_command_queue_priority_t context_priority(const struct context *context, Xpud__Priority priority)
 {
     if (priority == XPUD__PRIORITY__PRIORITY_HIGH)
         return ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH;
-    if (priority == XPUD__PRIORITY__PRIORITY_LOW && can_lower_priority(context->device))
+    if (priority == XPUD__PRIORITY__PRIORITY_LOW && can_lower_priority(context))
         return ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_LOW;
     return ZE_COMMAND_QUEUE_PRIORITY_NORMAL;
 }

@@ -3,6 +3,10 @@
 
 #include "daemon/backend/level_zero/discovery.h"
 
+/* The driverVersion of Intel's releases 22.43 and 23.52: 1.3.24595 and 1.3.28202. */
+#define INTEL_WITH_HOST_POINTERS (0x01030000 + 24595)
+#define INTEL_WITH_IMMEDIATE_PRIORITY (0x01030000 + 28202)
+
 /* One group of a device's command queues. */
 struct engine {
     uint32_t ordinal;
@@ -23,6 +27,9 @@ struct context {
 bool context_init(struct context *context, const struct found_device *device,
                   struct failure *failure);
 void context_fini(struct context *context);
+
+/* Whether the driver is Intel's, of that version or a later one. */
+bool context_has_intel_release(const struct context *context, uint32_t driver_version);
 
 ze_command_queue_priority_t context_priority(const struct context *context,
                                              Xpud__Priority priority);

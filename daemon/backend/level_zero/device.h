@@ -4,11 +4,13 @@
 #include "daemon/backend/level_zero/allocator.h"
 #include "daemon/backend/level_zero/health.h"
 #include "daemon/backend/level_zero/timeline.h"
+#include "daemon/backend/level_zero/zeroing.h"
 #include "proto/list.h"
 
 struct backend_device {
     struct context context;
     struct allocator allocator;
+    struct zeroing zeroing;
 
     /* The rest belongs to the queue thread. */
     struct timeline timeline;

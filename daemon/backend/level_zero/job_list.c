@@ -197,11 +197,24 @@ static bool append_copy(struct chain *chain, const Xpud__Copy *copy, ze_event_ha
     return true;
 }
 
+static bool append_transfer(struct chain *chain, struct backend_module *kernels,
+                            const struct backend_job *job, ze_event_handle_t end,
+                            struct failure *failure)
+{
+    struct transfer_launch launch;
+    transfer_launch_init(&launch, kernels, job);
+    return append_launch(chain->list, &launch.job, link_first(chain, end), failure);
+}
+
 static bool append_job(struct chain *chain, const struct backend_job *job, struct seeds *seeds,
                        uint32_t seed, ze_event_handle_t end, struct failure *failure)
 {
     if (job->kind == JOB_KIND_KERNEL)
         return append_launch(chain->list, job, link_first(chain, end), failure);
+    struct backend_module *kernels =
+        transfer_kernels_get(&chain->list->device->allocator.transfer, TRANSFER_FOR_JOBS);
+    if (kernels)
+        return append_transfer(chain, kernels, job, end, failure);
     if (job->kind == JOB_KIND_COPY)
         return append_copy(chain, job->copy, end, failure);
 

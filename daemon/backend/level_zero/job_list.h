@@ -1,4 +1,4 @@
-/* Turns jobs into the commands of a list, immediate or regular. For the queue thread only. */
+/* Turns jobs into the commands of a list, immediate or regular. One thread uses each list. */
 #pragma once
 
 #include "daemon/backend/level_zero/seeds.h"

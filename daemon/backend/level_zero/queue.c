@@ -182,23 +182,42 @@ static bool prepare_slot(struct backend_queue *queue, bool needs_begin, struct c
     return true;
 }
 
-/* NULL if none is free, or one cannot be written: the immediate list then finds the cause. */
+/* NULL if none is free, or one cannot be written. */
 static struct tape *write_batch(struct backend_queue *queue, const struct backend_job *jobs,
-                                size_t count)
+                                size_t count, struct failure *failure)
 {
     struct tape *tape = queue->batch_tapes;
     while (tape->in_flight) {
-        if (++tape == queue->batch_tapes + BATCH_TAPES)
+        if (++tape == queue->batch_tapes + BATCH_TAPES) {
+            fail(failure, LIMIT, "all of the queue's command lists are in use");
             return NULL;
+        }
     }
-    struct failure ignored;
-    bool written = tape_start(tape, &queue->player, &ignored);
+    bool written = tape_start(tape, &queue->player, failure);
     for (size_t i = 0; written && i < count; i++)
-        written = chain_add(&tape->chain, &jobs[i], &queue->seeds, seed_of(queue, i), &ignored);
-    if (written && tape_finish(tape, &ignored))
+        written = chain_add(&tape->chain, &jobs[i], &queue->seeds, seed_of(queue, i), failure);
+    if (written && tape_finish(tape, failure))
         return tape;
     tape_erase(tape);
     return NULL;
+}
+
+/*
+ * Without a tape the jobs go to the immediate list, which meets any lasting cause again. But before
+ * 23.13 Intel's driver never prints for that list, so a job that prints fails instead. Such a job
+ * is alone on its queue, and finds a tape free.
+ */
+static bool choose_tape(struct backend_queue *queue, const struct backend_job *jobs, size_t count,
+                        struct tape **tape, struct failure *failure)
+{
+    bool is_replay = jobs->kind == JOB_KIND_REPLAY;
+    bool prints = is_replay ? recording_prints(jobs->recording) : jobs->prints;
+    *tape = NULL;
+    if (is_replay)
+        *tape = recording_find_tape(jobs->recording, failure);
+    else if (prints || count >= MIN_JOBS_ON_TAPE)
+        *tape = write_batch(queue, jobs, count, failure);
+    return *tape || !prints;
 }
 
 /* Returns how many of the jobs it took. */
@@ -232,10 +251,8 @@ static size_t start_span(struct backend_queue *queue, const struct backend_job *
         return 0;
 
     struct slot *slot = &queue->slots[next_index(queue)];
-    if (is_replay)
-        slot->tape = recording_find_tape(jobs->recording);
-    else
-        slot->tape = count >= MIN_JOBS_ON_TAPE ? write_batch(queue, jobs, count) : NULL;
+    if (!choose_tape(queue, jobs, count, &slot->tape, failure))
+        return 0;
     if (slot->tape) {
         if (!tape_play(slot->tape, &queue->player, &queue->list, chain.wait, chain.end, failure))
             return 0;
@@ -360,13 +377,11 @@ enum backend_progress queue_poll(struct backend_queue *queue, struct backend_tim
 }
 
 /*
- * Intel's driver prints in a call that synchronizes, and not in one that queries: for a kernel's
- * own event, and for all that a command queue has run. The work has ended, so neither waits.
+ * Intel's driver prints when a command queue is synchronized, and not in a call that queries. The
+ * work has ended, so this does not wait.
  */
 void queue_flush_output(struct backend_queue *queue)
 {
-    if (queue->ended > 0)
-        zeEventHostSynchronize(queue->slots[(queue->ended - 1) % SLOT_COUNT].end, 0);
     if (queue->player.handle)
         zeCommandQueueSynchronize(queue->player.handle, 0);
 }

@@ -29,6 +29,7 @@ struct step {
 struct backend_recording {
     struct player *player;
     unsigned references;
+    bool prints;
     struct list steps;
     struct seeds seeds;
     struct tape tapes[TAPES_PER_RECORDING]; /* the first is written as the steps come */
@@ -117,7 +118,13 @@ bool recording_add(struct backend_recording *recording, const struct backend_job
     if (!step)
         return fail_no_memory(failure);
     list_append(&recording->steps, &step->link);
+    recording->prints |= job->prints;
     return chain_add(chain, job, &recording->seeds, chain->job_count, failure);
+}
+
+bool recording_prints(const struct backend_recording *recording)
+{
+    return recording->prints;
 }
 
 void recording_ref(struct backend_recording *recording)
@@ -150,24 +157,24 @@ bool recording_write(struct backend_recording *recording, struct chain *chain,
     return true;
 }
 
-static bool complete_tape(struct backend_recording *recording, struct tape *tape)
+static bool complete_tape(struct backend_recording *recording, struct tape *tape,
+                          struct failure *failure)
 {
-    /* The replay goes on without a tape, and meets any lasting cause again. */
-    struct failure ignored;
-    bool written = tape->list.handle || (tape_start(tape, recording->player, &ignored) &&
-                                         recording_write(recording, &tape->chain, &ignored));
-    if (written && tape_finish(tape, &ignored))
+    bool written = tape->list.handle || (tape_start(tape, recording->player, failure) &&
+                                         recording_write(recording, &tape->chain, failure));
+    if (written && tape_finish(tape, failure))
         return true;
     tape_fini(tape);
     return false;
 }
 
-struct tape *recording_find_tape(struct backend_recording *recording)
+struct tape *recording_find_tape(struct backend_recording *recording, struct failure *failure)
 {
     for (size_t i = 0; i < TAPES_PER_RECORDING; i++) {
         struct tape *tape = &recording->tapes[i];
         if (!tape->in_flight)
-            return tape->finished || complete_tape(recording, tape) ? tape : NULL;
+            return tape->finished || complete_tape(recording, tape, failure) ? tape : NULL;
     }
+    fail(failure, LIMIT, "all of the recording's command lists are in use");
     return NULL;
 }

@@ -255,6 +255,7 @@ struct backend_memory *rig_create(uint64_t size)
     assert_succeeds(rig.backend->memory_create(rig.device, memory, &fd, &failure));
     ck_assert_int_eq(fd, -1);
     ck_assert_uint_ne(memory->address, SLAB_UNIT_BYTES);
+    ck_assert_uint_eq(memory->address % SLAB_UNIT_BYTES, 0);
     return memory;
 }
 

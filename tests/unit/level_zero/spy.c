@@ -5,8 +5,7 @@
 
 #include "proto/util.h"
 #include "tests/support/test.h"
-
-#define REAL(name) ((__typeof__(name) *)find_real(#name))
+#include "tests/unit/level_zero/spy_memory.h"
 
 #define HANG_CHECK_NS (500 * NS_PER_MS)
 
@@ -22,10 +21,14 @@ static size_t launch_count;
 /* The list whose last command signals no event and has no barrier behind it yet. */
 static ze_command_list_handle_t unfinished_list;
 
+static bool has_32_bit_offsets;
+static uint32_t copy_engines; /* a bit for each ordinal of a group that runs no kernels */
+static ze_command_list_handle_t copy_engine_list;
+
 api_init_drivers_fn zeInitDrivers;
 api_vector_widths_fn zeDeviceGetVectorWidthPropertiesExt;
 
-static void *find_real(const char *name)
+void *spy_find_real(const char *name)
 {
     void *loader = dlopen("libze_loader.so.1", RTLD_NOW | RTLD_NOLOAD);
     void *function = dlsym(loader, name);
@@ -66,9 +69,41 @@ ze_result_t zeDeviceGetProperties(ze_device_handle_t hDevice,
     ze_result_t result = REAL(zeDeviceGetProperties)(hDevice, pDeviceProperties);
     if (spy.repeats_uuids)
         memset(&pDeviceProperties->uuid, 0xff, sizeof pDeviceProperties->uuid);
+    if (spy.poses_as_arc) {
+        pDeviceProperties->vendorId = VENDOR_INTEL;
+        pDeviceProperties->type = ZE_DEVICE_TYPE_GPU;
+        pDeviceProperties->physicalEUSimdWidth = 8;
+    }
+    has_32_bit_offsets =
+        pDeviceProperties->vendorId == VENDOR_INTEL && pDeviceProperties->physicalEUSimdWidth == 8;
     ze_base_properties_t *addition = pDeviceProperties->pNext;
     if (spy.has_newer_properties && addition && (int)addition->stype == STYPE_IP_VERSION)
         ((struct api_ip_version *)addition)->version = 0x030dc008; /* an Arc A770's */
+    return result;
+}
+
+ze_result_t zeDriverGetProperties(ze_driver_handle_t hDriver,
+                                  ze_driver_properties_t *pDriverProperties)
+{
+    ze_result_t result = REAL(zeDriverGetProperties)(hDriver, pDriverProperties);
+    if (spy.driver_version)
+        pDriverProperties->driverVersion = spy.driver_version;
+    return result;
+}
+
+ze_result_t zeDeviceGetCommandQueueGroupProperties(
+    ze_device_handle_t hDevice, uint32_t *pCount,
+    ze_command_queue_group_properties_t *pCommandQueueGroupProperties)
+{
+    ze_command_queue_group_properties_t *groups = pCommandQueueGroupProperties;
+    ze_result_t result = REAL(zeDeviceGetCommandQueueGroupProperties)(hDevice, pCount, groups);
+    for (uint32_t i = 0; result == ZE_RESULT_SUCCESS && i < *pCount; i++) {
+        if (groups[i].flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE)
+            continue;
+        copy_engines |= 1U << i;
+        if (spy.lacks_copy_engine)
+            groups[i].flags = 0;
+    }
     return result;
 }
 
@@ -129,22 +164,6 @@ ze_result_t zeDeviceGetStatus(ze_device_handle_t hDevice)
     return REAL(zeDeviceGetStatus)(hDevice);
 }
 
-ze_result_t zeMemAllocHost(ze_context_handle_t hContext, const ze_host_mem_alloc_desc_t *host_desc,
-                           size_t size, size_t alignment, void **pptr)
-{
-    ze_host_mem_alloc_desc_t description = *host_desc;
-    if (spy.lacks_host_flag)
-        description.flags &= ~HOST_ALLOC_FLAG_USE_POINTER;
-    return REAL(zeMemAllocHost)(hContext, &description, size, alignment, pptr);
-}
-
-ze_result_t zeContextMakeMemoryResident(ze_context_handle_t hContext, ze_device_handle_t hDevice,
-                                        void *ptr, size_t size)
-{
-    __atomic_fetch_add(&spy.resident_bytes, size, __ATOMIC_RELAXED);
-    return REAL(zeContextMakeMemoryResident)(hContext, hDevice, ptr, size);
-}
-
 ze_result_t zeModuleCreate(ze_context_handle_t hContext, ze_device_handle_t hDevice,
                            const ze_module_desc_t *desc, ze_module_handle_t *phModule,
                            ze_module_build_log_handle_t *phBuildLog)
@@ -174,7 +193,11 @@ ze_result_t zeCommandListCreateImmediate(ze_context_handle_t hContext, ze_device
 {
     spy.lists_created++;
     spy.list_priority = altdesc->priority;
-    return REAL(zeCommandListCreateImmediate)(hContext, hDevice, altdesc, phCommandList);
+    ze_result_t result =
+        REAL(zeCommandListCreateImmediate)(hContext, hDevice, altdesc, phCommandList);
+    if (result == ZE_RESULT_SUCCESS && (copy_engines >> altdesc->ordinal & 1))
+        copy_engine_list = *phCommandList;
+    return result;
 }
 
 ze_result_t zeCommandQueueCreate(ze_context_handle_t hContext, ze_device_handle_t hDevice,
@@ -204,6 +227,13 @@ ze_result_t zeCommandQueueExecuteCommandLists(ze_command_queue_handle_t hCommand
                                                    hFence);
 }
 
+ze_result_t zeCommandQueueSynchronize(ze_command_queue_handle_t hCommandQueue, uint64_t timeout)
+{
+    ze_result_t result = REAL(zeCommandQueueSynchronize)(hCommandQueue, timeout);
+    spy.queue_synchronizations += result == ZE_RESULT_SUCCESS;
+    return result;
+}
+
 ze_result_t zeFenceQueryStatus(ze_fence_handle_t hFence)
 {
     spy.fence_queries++;
@@ -229,6 +259,13 @@ static void note_command(ze_command_list_handle_t list, ze_event_handle_t signal
     unfinished_list = signal ? NULL : list;
 }
 
+/* For an address that the driver is to fill, or to copy from or to. */
+static void check_offset(ze_command_list_handle_t list, const void *address)
+{
+    if (has_32_bit_offsets && list != copy_engine_list && spy_is_in_large_allocation(address))
+        ck_abort_msg("the driver's kernels go wrong in an allocation of 4 GiB or more");
+}
+
 ze_result_t zeCommandListReset(ze_command_list_handle_t hCommandList)
 {
     if (hCommandList == unfinished_list)
@@ -242,6 +279,8 @@ ze_result_t zeCommandListAppendMemoryCopy(ze_command_list_handle_t hCommandList,
                                           ze_event_handle_t *phWaitEvents)
 {
     note_command(hCommandList, hSignalEvent, numWaitEvents);
+    check_offset(hCommandList, dstptr);
+    check_offset(hCommandList, srcptr);
     return REAL(zeCommandListAppendMemoryCopy)(hCommandList, dstptr, srcptr, size, hSignalEvent,
                                                numWaitEvents, phWaitEvents);
 }
@@ -263,6 +302,8 @@ ze_result_t zeCommandListAppendMemoryCopyRegion(
     ze_event_handle_t hSignalEvent, uint32_t numWaitEvents, ze_event_handle_t *phWaitEvents)
 {
     note_command(hCommandList, hSignalEvent, numWaitEvents);
+    check_offset(hCommandList, dstptr);
+    check_offset(hCommandList, srcptr);
     spy.region_copies++;
     return REAL(zeCommandListAppendMemoryCopyRegion)(
         hCommandList, dstptr, dstRegion, dstPitch, dstSlicePitch, srcptr, srcRegion, srcPitch,
@@ -275,7 +316,9 @@ ze_result_t zeCommandListAppendMemoryFill(ze_command_list_handle_t hCommandList,
                                           ze_event_handle_t *phWaitEvents)
 {
     note_command(hCommandList, hSignalEvent, numWaitEvents);
+    check_offset(hCommandList, ptr);
     spy.fills++;
+    spy.filled_bytes += size;
     spy.largest_fill_bytes = MAX(spy.largest_fill_bytes, size);
     return REAL(zeCommandListAppendMemoryFill)(hCommandList, ptr, pattern, pattern_size, size,
                                                hSignalEvent, numWaitEvents, phWaitEvents);

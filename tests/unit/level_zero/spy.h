@@ -20,8 +20,16 @@ struct spy {
     enum spy_init_drivers init_drivers;
     bool jobs_end_at_once; /* for a driver that executes nothing */
     bool repeats_uuids;
-    bool hangs_like_22_43; /* no event is signalled, and only a long wait reports the loss */
-    bool lacks_host_flag;  /* ignores the flag that adopts a pointer */
+    bool hangs_like_22_43;    /* no event is signalled, and only a long wait reports the loss */
+    bool lacks_host_flag;     /* ignores the flag that adopts a pointer */
+    bool pools_host_memory;   /* as 25.40 does, unless the environment says otherwise */
+    bool caches_host_memory;  /* likewise */
+    bool ignores_environment; /* as a driver does that finds a file of settings */
+    bool is_out_of_host_memory;
+    bool misaligns_device_memory; /* by 64 KiB */
+    bool poses_as_arc;            /* has Intel's id and 8 lanes */
+    bool lacks_copy_engine;
+    uint32_t driver_version; /* 0 leaves the driver's own */
     bool lacks_extension_functions;
     bool has_no_clock;
     bool lacks_regular_lists;
@@ -35,6 +43,7 @@ struct spy {
     ze_command_queue_priority_t list_priority; /* of the latest that was created */
     ze_command_queue_priority_t queue_priority;
     unsigned executions;
+    unsigned queue_synchronizations;
     unsigned timestamp_queries;
     unsigned fence_queries;
     unsigned kernels_destroyed;
@@ -42,6 +51,7 @@ struct spy {
     unsigned launches_that_waited;
     unsigned region_copies;
     unsigned fills;
+    uint64_t filled_bytes;
     uint64_t largest_fill_bytes;
     uint64_t resident_bytes;
     ze_kernel_indirect_access_flags_t indirect_access;

@@ -171,8 +171,9 @@ START_TEST(allocates_and_imports)
     spy.resident_bytes = 0;
     ck_assert(!rig_import(4 * MIB)->copies_only);
     struct backend_memory *memory = rig_create(2 * MIB);
-    ck_assert_uint_eq(spy.resident_bytes, 6 * MIB);
+    ck_assert_uint_ge(spy.resident_bytes, 6 * MIB);
     assert_succeeds(rig.backend->memory_zero(rig.device, memory, &failure));
+    ck_assert_uint_eq(spy.filled_bytes, spy.resident_bytes - 4 * MIB);
 
     struct backend_memory huge = {.size = 1024 * GIB};
     int fd;
@@ -181,21 +182,119 @@ START_TEST(allocates_and_imports)
 }
 END_TEST
 
-START_TEST(goes_past_4_gib)
+/* This driver ignores the alignment that it is asked for. The rig checks each address. */
+START_TEST(aligns_every_slab_to_2_mib)
 {
+    start(_i, 1);
+    for (uint64_t units = 1; units <= 6; units++)
+        rig_create(units * SLAB_UNIT_BYTES);
+}
+END_TEST
+
+/* The spy fails this if the driver's kernels are left to work in such an allocation. */
+START_TEST(fills_copies_and_zeroes_past_4_gib_with_its_own_kernels)
+{
+    struct failure failure;
+    spy.lacks_copy_engine = _i;
+    spy.ignores_event_reuse = true;
     start(ACM_G10, 1);
-    struct backend_memory *memory = rig_create(4 * GIB + 2 * MIB);
+    struct backend_memory *memory = rig_create(4 * GIB + 4 * MIB);
     ck_assert_uint_gt(memory->size, rig.opened->properties->max_mem_alloc_size);
+    assert_contains(spy.build_flags, "-ze-opt-greater-than-4GB-buffer-required");
+    assert_succeeds(rig.backend->memory_zero(rig.device, memory, &failure));
+    ck_assert_uint_eq(spy.launches, spy.lacks_copy_engine ? 3 : 0);
+    ck_assert_uint_ge(spy.filled_bytes, spy.lacks_copy_engine ? 0 : memory->size);
+
+    uint64_t far = memory->address + 4 * GIB + MIB;
+    Xpud__Region rows = {.rows = 3, .slices = 2, .source_row_pitch = 7, .source_slice_pitch = 50};
+    Xpud__Copy box = {.destination = memory->address, .source = far, .size = 5, .region = &rows};
+    spy.launches = 0;
+    rig_fill(memory->address, memory->size, "abcd", 4);
+    rig_copy(far, rig_import(2 * MIB)->address, MIB);
+    rig_submit(&(struct backend_job){JOB_KIND_COPY, .copy = &box}, 1, XPUD__TIMING__TIMING_JOBS);
+    for (int i = 0; i < 3; i++)
+        rig_finish();
+    ck_assert_uint_eq(spy.launches, 3);
+}
+END_TEST
+
+START_TEST(builds_its_own_kernels_for_tiger_lake_too)
+{
+    start(TGLLP, 1);
+    rig_fill(rig_import(4 * GIB)->address + 3 * GIB, MIB, "x", 1);
+    rig_finish();
+    ck_assert_uint_eq(spy.launches, 1);
+}
+END_TEST
+
+START_TEST(leaves_a_large_fill_to_the_driver_in_pieces_on_max)
+{
+    start(PVC, 1);
+    struct backend_memory *memory = rig_import(4 * GIB + 2 * MIB);
     rig_fill(memory->address, memory->size, "abcd", 4);
     rig_finish();
-    ck_assert_uint_ge(spy.fills, 3);
+    ck_assert_uint_eq(spy.filled_bytes, memory->size);
     ck_assert_uint_lt(spy.largest_fill_bytes, 4 * GIB);
+}
+END_TEST
+
+/* Each import is at an address of its own, which the rig checks. */
+START_TEST(turns_off_the_pool_and_the_cache_whatever_the_environment_says)
+{
+    spy.pools_host_memory = true;
+    spy.caches_host_memory = true;
+    rig_set("EnableHostUsmAllocationPool", "2");
+    rig_set("NEO_EnableHostUsmAllocationPool", "2");
+    rig_set("NEO_L0_ExperimentalEnableHostAllocationCache", "2");
+    start(TGLLP, 0);
+    ck_assert(rig.opened->uses_host_memory);
+    ck_assert(!rig_import(2 * MIB)->copies_only);
+}
+END_TEST
+
+START_TEST(a_probe_that_fails_is_named_and_never_settles_for_copies_only)
+{
+    struct failure failure;
+    simulate(ACM_G10);
+    rig_load("level_zero");
+    const uint8_t *uuid = rig.devices[0]->uuid.data;
+    spy.ignores_environment = true;
+    spy.pools_host_memory = _i == 0;
+    spy.caches_host_memory = _i == 1;
+    spy.is_out_of_host_memory = _i == 2;
+    if (spy.is_out_of_host_memory)
+        assert_fails(rig.backend->device_open(uuid, &failure), OUT_OF_MEMORY, "cannot pin it");
+    else
+        assert_fails(rig.backend->device_open(uuid, &failure), SYSTEM, "its pool or its cache");
+}
+END_TEST
+
+/* 22.43 prints only for a command queue, and only when that is synchronized. */
+START_TEST(a_kernel_that_prints_goes_through_a_command_queue)
+{
+    struct failure failure;
+    start(ACM_G10, 1);
+    rig_load_module();
+    struct launch_plan plan = rig_plan(NULL, 0);
+    struct backend_job job = {JOB_KIND_KERNEL, true, .launch = {rig.module, KERNEL_EMPTY, &plan}};
+    spy.ignores_event_reuse = true;
+    spy.lacks_regular_lists = true;
+    assert_fails(rig.backend->submit(rig.queue, &job, 1, _i, &failure), OUT_OF_MEMORY,
+                 "cannot create a command list");
+    spy.lacks_regular_lists = false;
+    rig_submit(&job, 1, _i);
+    rig_finish();
+    rig.backend->queue_flush_output(rig.queue);
+    ck_assert_uint_eq(spy.executions, 1);
+    ck_assert_uint_eq(spy.queue_synchronizations, 1);
 }
 END_TEST
 
 /* The address is checked, because a driver that ignores the flag still reports success. */
 START_TEST(falls_back_to_copies_only)
 {
+    struct failure failure;
+    spy.driver_version = 0x01030000 + 22549; /* 22.09 */
     spy.lacks_host_flag = true;
     spy.lacks_extension_functions = _i;
     start(TGLLP, 0);
@@ -206,6 +305,11 @@ START_TEST(falls_back_to_copies_only)
     rig_fill(host->address, 4096, "x", 1);
     rig_finish();
     rig_finish();
+
+    int fd;
+    struct backend_memory large = {.size = 4 * GIB};
+    assert_fails(rig.backend->memory_create(rig.device, &large, &fd, &failure), LIMIT, "4094 MiB");
+    assert_fails(rig.backend->memory_import(rig.device, &large, &failure), LIMIT, "4094 MiB");
 }
 END_TEST
 
@@ -413,7 +517,13 @@ Suite *test_suite(void)
     tcase_add_test(tcase, separates_repeated_uuids);
     tcase_add_test(tcase, lists_every_driver);
     tcase_add_loop_test(tcase, allocates_and_imports, 0, PRODUCT_COUNT);
-    tcase_add_test(tcase, goes_past_4_gib);
+    tcase_add_loop_test(tcase, aligns_every_slab_to_2_mib, 0, PRODUCT_COUNT);
+    tcase_add_loop_test(tcase, fills_copies_and_zeroes_past_4_gib_with_its_own_kernels, 0, 2);
+    tcase_add_test(tcase, builds_its_own_kernels_for_tiger_lake_too);
+    tcase_add_test(tcase, leaves_a_large_fill_to_the_driver_in_pieces_on_max);
+    tcase_add_test(tcase, turns_off_the_pool_and_the_cache_whatever_the_environment_says);
+    tcase_add_loop_test(tcase, a_probe_that_fails_is_named_and_never_settles_for_copies_only, 0, 3);
+    tcase_add_loop_test(tcase, a_kernel_that_prints_goes_through_a_command_queue, 0, 3);
     tcase_add_loop_test(tcase, falls_back_to_copies_only, 0, 2);
     tcase_add_loop_test(tcase, compiles_reloads_and_submits, 0, PRODUCT_COUNT);
     tcase_add_loop_test(tcase, compiles_the_bundled_kernels, 0, PRODUCT_COUNT);
