@@ -1,4 +1,7 @@
-/* The private temporary folder of one compilation, in TMPDIR or else /tmp. */
+/*
+ * A private temporary folder, in whichever of several places has room. It is locked while it is in
+ * use, so that a later process can remove the folder of one that was killed.
+ */
 #pragma once
 
 #include <limits.h>
@@ -11,8 +14,20 @@ struct scratch {
     int fd;              /* locked while the folder is in use */
 };
 
-/* Also removes the folders of earlier compilers that were killed before they could. */
+/* For a compilation: in TMPDIR, /tmp or /dev/shm. */
 bool scratch_init(struct scratch *scratch, struct failure *failure);
+
+/*
+ * For code that is loaded from it: in /dev/shm, /tmp or TMPDIR. Memory comes first, because a disk
+ * may fill up at any time in the life of a worker.
+ */
+bool scratch_init_for_code(struct scratch *scratch, struct failure *failure);
+
+/* Makes the folder again at the same path, after scratch_fini or after someone removed it. */
+bool scratch_restore(struct scratch *scratch, struct failure *failure);
+
+/* Fails if code could not be written to the folder and loaded from it now. */
+bool scratch_check_for_code(const struct scratch *scratch, struct failure *failure);
 
 /* Removes the folder and all that it holds. */
 void scratch_fini(struct scratch *scratch);

@@ -33,13 +33,28 @@ static cl_int read_limits(struct kernel *kernel)
         {CL_KERNEL_WORK_GROUP_SIZE, &kernel->max_group_size, sizeof(size_t)},
         {CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE, &kernel->group_multiple, sizeof(size_t)},
         {CL_KERNEL_LOCAL_MEM_SIZE, &kernel->local_bytes, sizeof(cl_ulong)},
-        {CL_KERNEL_PRIVATE_MEM_SIZE, &kernel->private_bytes, sizeof(cl_ulong)},
     };
     cl_int error = CL_SUCCESS;
     for (size_t i = 0; i < LENGTH(readings) && error == CL_SUCCESS; i++)
         error = pocl.api->clGetKernelWorkGroupInfo(kernel->checker, pocl.device, readings[i].name,
                                                    readings[i].size, readings[i].value, NULL);
     return error;
+}
+
+/* Programs launch the largest group that a kernel reports, so it is a power of two if it can be. */
+static void limit_group_to_stack(struct kernel *kernel)
+{
+    struct frame frame = program_frame(&kernel->module->program, kernel->name);
+    kernel->private_bytes = frame_private_bytes(frame);
+    uint64_t fitting = frame_max_items(frame);
+    if (fitting >= kernel->max_group_size)
+        return;
+    const size_t *required = kernel->required_group;
+    size_t power_of_two = 1;
+    while (2 * power_of_two <= fitting)
+        power_of_two *= 2;
+    kernel->max_group_size = MAX(power_of_two, required[0] * required[1] * required[2]);
+    kernel->group_multiple = MIN(kernel->group_multiple, power_of_two);
 }
 
 /* clGetKernelArgInfo need not answer for a binary, but a parameter shows what it accepts. */
@@ -69,6 +84,7 @@ static cl_int kernel_init(struct kernel *kernel, const char *name)
     if (error != CL_SUCCESS)
         return error;
 
+    limit_group_to_stack(kernel);
     for (size_t i = 0; i < 3; i++)
         kernel->group[i] = MAX(kernel->required_group[i], 1);
     kernel->params = calloc(MAX(kernel->param_count, 1), sizeof *kernel->params);

@@ -30,7 +30,7 @@ struct kernel {
     size_t max_group_size;
     size_t group_multiple;
     cl_ulong local_bytes;
-    cl_ulong private_bytes;
+    uint64_t private_bytes;
 
     size_t group[3];
     uint32_t offset[3];

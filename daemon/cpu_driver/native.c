@@ -37,35 +37,28 @@ struct digest native_target(void)
     return digest_of(text, (size_t)length);
 }
 
-uint8_t *native_new(size_t payload_bytes, struct blob *native, struct failure *failure)
-{
-    native->size = sizeof(struct header) + payload_bytes;
-    native->data = malloc(native->size);
-    if (!native->data) {
-        fail_no_memory(failure);
-        return NULL;
-    }
-    return native->data + sizeof(struct header);
-}
-
-void native_seal(struct blob *native)
+bool native_wrap(const struct blob *payload, struct blob *native, struct failure *failure)
 {
     struct header header = {
         .magic = MAGIC,
         .version = htole64(NATIVE_VERSION),
         .target = native_target(),
-        .payload = digest_of(native->data + sizeof header, native->size - sizeof header),
+        .payload = digest_of(payload->data, payload->size),
     };
-    memcpy(native->data, &header, sizeof header);
+    native->size = sizeof header + payload->size;
+    native->data = malloc(native->size);
+    if (!native->data)
+        return fail_no_memory(failure);
+    memcpy(mempcpy(native->data, &header, sizeof header), payload->data, payload->size);
+    return true;
 }
 
-bool native_check(const uint8_t *data, size_t size, const uint8_t **payload, size_t *payload_bytes,
-                  struct failure *failure)
+bool native_unwrap(const struct blob *native, struct span *payload, struct failure *failure)
 {
     struct header header;
-    if (size <= sizeof header || memcmp(data, MAGIC, sizeof header.magic) != 0)
+    if (native->size <= sizeof header || memcmp(native->data, MAGIC, sizeof header.magic) != 0)
         return fail(failure, INVALID_ARGUMENT, "this is not a native binary of the CPU device");
-    memcpy(&header, data, sizeof header);
+    memcpy(&header, native->data, sizeof header);
     if (le64toh(header.version) != NATIVE_VERSION)
         return fail(failure, INVALID_ARGUMENT, "the native binary has format %llu, not %u",
                     (unsigned long long)le64toh(header.version), NATIVE_VERSION);
@@ -75,9 +68,8 @@ bool native_check(const uint8_t *data, size_t size, const uint8_t **payload, siz
         return fail(failure, INVALID_ARGUMENT,
                     "the native binary is for another processor or another build of PoCL");
 
-    *payload = data + sizeof header;
-    *payload_bytes = size - sizeof header;
-    struct digest content = digest_of(*payload, *payload_bytes);
+    *payload = span_of(native->data + sizeof header, native->size - sizeof header);
+    struct digest content = digest_of(payload->start, payload->size);
     return memcmp(&header.payload, &content, sizeof content) == 0 ||
            fail(failure, INVALID_ARGUMENT, "the native binary is damaged");
 }

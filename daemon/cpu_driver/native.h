@@ -5,10 +5,11 @@
  */
 #pragma once
 
+#include "daemon/compiler/span.h"
 #include "proto/file.h"
 
 /* Also rises when earlier binaries may hold wrong code, so that no cache keeps them in use. */
-#define NATIVE_VERSION 3U
+#define NATIVE_VERSION 4U
 
 struct digest {
     uint8_t bytes[32];
@@ -17,10 +18,7 @@ struct digest {
 /* Stands for the format, the builds of PoCL and LLVM, and the processor model. */
 struct digest native_target(void);
 
-/* Allocates a binary, and returns where its payload goes. native_seal follows. */
-uint8_t *native_new(size_t payload_bytes, struct blob *native, struct failure *failure);
-void native_seal(struct blob *native);
+bool native_wrap(const struct blob *payload, struct blob *native, struct failure *failure);
 
-/* `payload` points into `data`, and is never empty. */
-bool native_check(const uint8_t *data, size_t size, const uint8_t **payload, size_t *payload_bytes,
-                  struct failure *failure);
+/* Checks the header. `payload` points into `native`. */
+bool native_unwrap(const struct blob *native, struct span *payload, struct failure *failure);

@@ -1,11 +1,14 @@
 #include "daemon/cpu_driver/pocl.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/cpu_driver/scratch.h"
+#include "daemon/cpu_driver/code_folder.h"
+#include "daemon/cpu_driver/frame.h"
+#include "daemon/cpu_driver/llvm.h"
 #include "proto/util.h"
 
 #define POCL_LIBRARY "libpocl.so.2"
@@ -13,12 +16,8 @@
 
 struct pocl pocl;
 
-static bool configure(struct failure *failure)
+static bool configure(const char *folder, struct failure *failure)
 {
-    char folder[PATH_MAX];
-    if (!scratch_create(folder, failure))
-        return false;
-
     const char *const settings[][2] = {
         {"POCL_DEVICES", "pthread cpu"}, /* its name before PoCL 4, and since */
         {"POCL_CACHE_DIR", folder},
@@ -26,6 +25,8 @@ static bool configure(struct failure *failure)
         {"POCL_KERNEL_CACHE", "1"},
         /* Without this, the first launch with each group size runs the compiler and the linker. */
         {"POCL_WORK_GROUP_SPECIALIZATION", "0"},
+        /* This puts each kernel's final bitcode in the binary, where we measure its frame. */
+        {"POCL_LEAVE_KERNEL_COMPILER_TEMP_FILES", "1"},
     };
     for (size_t i = 0; i < LENGTH(settings); i++) {
         if (setenv(settings[i][0], settings[i][1], 1) != 0)
@@ -69,8 +70,9 @@ static bool find_platform(cl_platform_id *platform, struct failure *failure)
         pocl.api->clGetPlatformInfo(*platform, CL_PLATFORM_NAME, sizeof name, name, NULL);
         pocl.register_bytes = find_register_bytes(library);
     }
-    return strcmp(name, POCL_PLATFORM_NAME) == 0 ||
-           fail(failure, UNSUPPORTED, "%s is not PoCL", path);
+    if (strcmp(name, POCL_PLATFORM_NAME) != 0)
+        return fail(failure, UNSUPPORTED, "%s is not PoCL", path);
+    return llvm_load(library, failure);
 }
 
 /*
@@ -94,6 +96,24 @@ static cl_int start_device(cl_platform_id platform)
         if (number != SIGFPE && number != SIGKILL && number != SIGSTOP)
             sigaction(number, &actions[number], NULL);
     }
+    return error;
+}
+
+/* PoCL's threads take the process's default stack, which would otherwise follow `ulimit -s`. */
+static cl_int start_device_with_large_stacks(cl_platform_id platform)
+{
+    pthread_attr_t usual;
+    pthread_attr_t large;
+    if (pthread_getattr_default_np(&usual) != 0)
+        return CL_OUT_OF_HOST_MEMORY;
+    pthread_attr_init(&large);
+    pthread_attr_setstacksize(&large, FRAME_STACK_BYTES);
+    pthread_attr_setguardsize(&large, FRAME_GUARD_BYTES);
+    cl_int error =
+        pthread_setattr_default_np(&large) == 0 ? start_device(platform) : CL_OUT_OF_HOST_MEMORY;
+    pthread_setattr_default_np(&usual);
+    pthread_attr_destroy(&large);
+    pthread_attr_destroy(&usual);
     return error;
 }
 
@@ -145,12 +165,12 @@ static bool read_device(struct failure *failure)
     return true;
 }
 
-bool pocl_load(struct failure *failure)
+static bool start(const char *folder, struct failure *failure)
 {
     cl_platform_id platform = NULL;
-    if (!configure(failure) || !find_platform(&platform, failure))
+    if (!configure(folder, failure) || !find_platform(&platform, failure))
         return false;
-    cl_int error = start_device(platform);
+    cl_int error = start_device_with_large_stacks(platform);
     if (error == CL_SUCCESS)
         pocl.calls = pocl.api->clCreateCommandQueue(pocl.context, pocl.device,
                                                     CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, &error);
@@ -161,6 +181,16 @@ bool pocl_load(struct failure *failure)
     if (error != CL_SUCCESS)
         return fail(failure, NO_DEVICE, "PoCL cannot start its CPU device: OpenCL error %d", error);
     return read_device(failure);
+}
+
+bool pocl_load(struct failure *failure)
+{
+    const char *folder = code_folder_init(failure);
+    if (!folder)
+        return false;
+    bool started = start(folder, failure);
+    code_folder_release();
+    return started;
 }
 
 /* PoCL's clock is its own, so its times count from the moment that both clocks saw. */

@@ -10,6 +10,9 @@
 
 #include "proto/failure.h"
 
+/* PoCL names files after kernels, and aborts if it cannot. */
+#define MAX_KERNEL_NAME_BYTES 240
+
 struct pocl {
     const cl_icd_dispatch *api;
     cl_device_id device;

@@ -1,5 +1,7 @@
 #include "daemon/cpu_driver/program.h"
 
+#include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,8 +10,12 @@
 #include "daemon/compiler/opencl_ir.h"
 #include "daemon/compiler/spirv.h"
 #include "daemon/cpu_driver/builtins.h"
+#include "daemon/cpu_driver/code_folder.h"
 #include "daemon/cpu_driver/native.h"
+#include "daemon/cpu_driver/pocl_binary.h"
 #include "daemon/cpu_driver/vector_calls.h"
+#include "proto/text.h"
+#include "proto/util.h"
 
 #define SPIR_OPTIONS "-x spir -spir-std=1.2"
 #define FLUSH_OPTION "-cl-denorms-are-zero"
@@ -82,17 +88,16 @@ static bool read_flushing(const uint8_t *spirv, size_t size, bool *flushes, stru
     return ok;
 }
 
-static bool build_directly(struct program *program, const uint8_t *spirv, size_t size, bool flushes,
-                           struct failure *failure)
+static bool create_from_spirv(struct program *program, const uint8_t *spirv, size_t size,
+                              struct failure *failure)
 {
     cl_int error;
     program->handle = pocl.api->clCreateProgramWithIL(pocl.context, spirv, size, &error);
-    return check_pocl(error, "read the module", failure) &&
-           build(program, flushes ? FLUSH_OPTION : NULL, failure);
+    return check_pocl(error, "read the module", failure);
 }
 
-static bool build_translated(struct program *program, const uint8_t *spirv, size_t size,
-                             bool flushes, struct failure *failure)
+static bool create_by_translating(struct program *program, const uint8_t *spirv, size_t size,
+                                  struct failure *failure)
 {
     /* The translator cannot read SPIR-V from "-". */
     const char *const argv[] = {TOOL_TRANSLATOR,   "-r", "--spirv-target-env=CL1.2", "-o", "-",
@@ -100,15 +105,14 @@ static bool build_translated(struct program *program, const uint8_t *spirv, size
     struct blob input;
     struct tool_call call = {.argv = argv, .input = &input};
     struct tool_result result = {0};
-    bool built = builtins_replace(spirv, size, &input, failure) &&
-                 tool_run(&call, &result, failure) &&
-                 (!pocl.register_bytes ||
-                  vector_calls_adapt(&result.output, pocl.register_bytes, failure)) &&
-                 create_from_binary(program, result.output.data, result.output.size, failure) &&
-                 build(program, flushes ? SPIR_OPTIONS " " FLUSH_OPTION : SPIR_OPTIONS, failure);
+    bool created = builtins_replace(spirv, size, &input, failure) &&
+                   tool_run(&call, &result, failure) &&
+                   (!pocl.register_bytes ||
+                    vector_calls_adapt(&result.output, pocl.register_bytes, failure)) &&
+                   create_from_binary(program, result.output.data, result.output.size, failure);
     tool_result_fini(&result);
     blob_fini(&input);
-    return built;
+    return created;
 }
 
 static bool get_info(const struct program *program, cl_program_info name, size_t size, void *value,
@@ -152,57 +156,198 @@ static bool read_names(struct program *program, struct failure *failure)
     return program->kernel_count == count || fail(failure, BUILD_FAILED, "a kernel name holds ';'");
 }
 
-/*
- * Asking for the binary is what makes PoCL generate code, in a form that suits any group size.
- * Loading it has to repeat FLUSH_OPTION, so one more byte says whether that was given.
- */
-static bool generate_code(struct program *program, bool flushes, struct failure *failure)
+/* ---- From PoCL's binary to ours ---- */
+
+/* A native binary's payload is this, a frame for each kernel, and PoCL's binary. */
+struct payload_header {
+    uint32_t kernel_count;
+    uint32_t flushes; /* loading has to repeat FLUSH_OPTION */
+};
+
+/* Asking for the binary is what makes PoCL generate code, in a form that suits any group size. */
+static bool generate_code(const struct program *program, struct blob *binary,
+                          struct failure *failure)
 {
-    size_t size = 0;
-    if (!get_info(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL, failure))
+    if (!get_info(program, CL_PROGRAM_BINARY_SIZES, sizeof binary->size, &binary->size, NULL,
+                  failure))
         return false;
-    if (size == 0)
+    if (binary->size == 0)
         return fail(failure, BUILD_FAILED, "PoCL made no binary of the module");
-    uint8_t *payload = native_new(size + 1, &program->native, failure);
-    if (!payload ||
-        !get_info(program, CL_PROGRAM_BINARIES, sizeof payload, &payload, NULL, failure))
+    binary->data = malloc(binary->size);
+    if (!binary->data)
+        return fail_no_memory(failure);
+    return get_info(program, CL_PROGRAM_BINARIES, sizeof binary->data, &binary->data, NULL,
+                    failure);
+}
+
+/* Counts 1 for a kernel that requires no group size. */
+static bool count_required_items(const struct program *program, const char *name, uint64_t *items,
+                                 struct failure *failure)
+{
+    size_t group[3] = {0};
+    cl_int error;
+    cl_kernel kernel = pocl.api->clCreateKernel(program->handle, name, &error);
+    if (error == CL_SUCCESS) {
+        error = pocl.api->clGetKernelWorkGroupInfo(
+            kernel, pocl.device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof group, group, NULL);
+        pocl.api->clReleaseKernel(kernel);
+    }
+    *items = MAX(group[0] * group[1] * group[2], 1);
+    return check_pocl(error, "describe it", failure);
+}
+
+static bool check_frame(const struct program *program, const char *name, struct frame frame,
+                        struct failure *failure)
+{
+    uint64_t fitting = frame_max_items(frame);
+    if (fitting >= pocl.max_group_size)
+        return true;
+    struct short_text needed = text_bytes(frame_private_bytes(frame));
+    struct short_text limit = text_bytes(FRAME_LIMIT_BYTES);
+    if (fitting == 0)
+        return fail(failure, BUILD_FAILED,
+                    "a work-item needs %s of private memory, and the CPU device's limit is %s",
+                    needed.text, limit.text);
+    uint64_t required;
+    if (!count_required_items(program, name, &required, failure))
         return false;
-    payload[size] = flushes;
-    native_seal(&program->native);
+    return required <= fitting ||
+           fail(failure, BUILD_FAILED,
+                "it requires a work-group of %" PRIu64 " work-items with %s of private memory "
+                "each, and the CPU device's limit is %s for a group",
+                required, needed.text, limit.text);
+}
+
+struct measuring {
+    const struct program *program;
+    const char *name; /* of the next kernel */
+    uint32_t count;
+    struct buffer *frames;
+};
+
+static bool measure_kernel(void *data, const struct pocl_file *file, struct failure *failure)
+{
+    struct measuring *measuring = data;
+    const char *name = measuring->name;
+    if (!pocl_file_is_final_bitcode(file) || measuring->count == measuring->program->kernel_count ||
+        !span_equals(file->kernel, name))
+        return true;
+    struct frame frame;
+    if (!frame_measure(file->content, name, &frame, failure) ||
+        !check_frame(measuring->program, name, frame, failure)) {
+        failure_prefix(failure, "kernel %s", name);
+        return false;
+    }
+    buffer_add(measuring->frames, span_of(&frame, sizeof frame));
+    measuring->name += strlen(name) + 1;
+    measuring->count++;
     return true;
+}
+
+static bool add_frames(const struct program *program, struct span binary, struct buffer *payload,
+                       struct failure *failure)
+{
+    struct measuring measuring = {program, program->names, 0, payload};
+    return pocl_binary_visit(binary, measure_kernel, &measuring, failure) &&
+           (measuring.count == program->kernel_count ||
+            fail(failure, BUILD_FAILED, "PoCL generated no code for kernel %s", measuring.name));
+}
+
+static bool make_native(const struct program *program, bool flushes, struct blob *native,
+                        struct failure *failure)
+{
+    struct payload_header header = {program->kernel_count, flushes};
+    struct buffer payload = {0};
+    struct blob binary = {0};
+    struct blob stripped = {0};
+    buffer_add(&payload, span_of(&header, sizeof header));
+    bool ok = generate_code(program, &binary, failure) &&
+              add_frames(program, span_of(binary.data, binary.size), &payload, failure) &&
+              pocl_binary_strip(span_of(binary.data, binary.size), &stripped, failure);
+    buffer_add(&payload, span_of(stripped.data, stripped.size));
+    ok = ok && (!payload.failed || fail_no_memory(failure)) &&
+         native_wrap(&payload.blob, native, failure);
+    blob_fini(&stripped);
+    blob_fini(&binary);
+    buffer_fini(&payload);
+    return ok;
+}
+
+/* ---- Compiling and loading ---- */
+
+/*
+ * PoCL generates no code for a program that it has compiled before in this process, and expects the
+ * files to be there still. The build's number makes each a program of its own.
+ */
+static bool compile(struct program *program, const uint8_t *spirv, size_t size, struct blob *native,
+                    struct failure *failure)
+{
+    static atomic_uint build_count;
+    bool flushes;
+    if (!read_flushing(spirv, size, &flushes, failure))
+        return false;
+    bool takes_spirv = strstr(pocl.il_versions, "SPIR-V");
+    char options[128];
+    snprintf(options, sizeof options, "-DXPUD_BUILD=%u %s %s", atomic_fetch_add(&build_count, 1),
+             takes_spirv ? "" : SPIR_OPTIONS, flushes ? FLUSH_OPTION : "");
+    bool created = takes_spirv ? create_from_spirv(program, spirv, size, failure)
+                               : create_by_translating(program, spirv, size, failure);
+    return created && build(program, options, failure) && read_names(program, failure) &&
+           make_native(program, flushes, native, failure);
 }
 
 bool program_compile(struct program *program, const uint8_t *spirv, size_t size, const char *flags,
                      struct failure *failure)
 {
-    bool flushes;
     if (!check_flags(flags ? flags : "", failure) || !check_spirv(spirv, size, failure) ||
-        !read_flushing(spirv, size, &flushes, failure))
+        !code_folder_hold(failure))
         return false;
-    bool built = strstr(pocl.il_versions, "SPIR-V")
-                     ? build_directly(program, spirv, size, flushes, failure)
-                     : build_translated(program, spirv, size, flushes, failure);
-    return built && read_names(program, failure) && generate_code(program, flushes, failure);
+    struct program compiled = {0};
+    struct blob native = {0};
+    bool ok = compile(&compiled, spirv, size, &native, failure) &&
+              program_load(program, native.data, native.size, failure);
+    if (compiled.log) {
+        program->log = compiled.log;
+        compiled.log = NULL;
+    }
+    program_fini(&compiled);
+    blob_fini(&native);
+    code_folder_release();
+    return ok;
 }
 
 bool program_load(struct program *program, const uint8_t *native, size_t size,
                   struct failure *failure)
 {
-    const uint8_t *payload;
-    size_t payload_bytes;
-    if (!native_check(native, size, &payload, &payload_bytes, failure) ||
-        !blob_copy(native, size, &program->native, failure))
+    struct span payload;
+    if (!blob_copy(native, size, &program->native, failure) ||
+        !native_unwrap(&program->native, &payload, failure))
         return false;
-    size_t binary_bytes = payload_bytes - 1;
-    bool flushes = payload[binary_bytes];
-    return create_from_binary(program, payload, binary_bytes, failure) &&
-           build(program, flushes ? FLUSH_OPTION : NULL, failure) && read_names(program, failure);
+    struct payload_header header;
+    memcpy(&header, span_take(&payload, sizeof header).start, sizeof header);
+    program->frames = span_take(&payload, header.kernel_count * sizeof(struct frame)).start;
+    program->files = code_folder_unpack(payload, failure);
+    return program->files &&
+           create_from_binary(program, (const uint8_t *)payload.start, payload.size, failure) &&
+           build(program, header.flushes ? FLUSH_OPTION : NULL, failure) &&
+           read_names(program, failure);
+}
+
+struct frame program_frame(const struct program *program, const char *name)
+{
+    size_t index = 0;
+    for (const char *other = program->names; strcmp(other, name) != 0; other += strlen(other) + 1)
+        index++;
+    struct frame frame;
+    memcpy(&frame, program->frames + index * sizeof frame, sizeof frame);
+    return frame;
 }
 
 void program_fini(struct program *program)
 {
     if (program->handle)
         pocl.api->clReleaseProgram(program->handle);
+    code_folder_discard(program->files);
     blob_fini(&program->native);
     free(program->names);
     free(program->log);

@@ -1,20 +1,20 @@
 /*
- * A PoCL program whose kernels are all machine code already, with its native binary and the names
- * of its kernels. These block, and any thread may call them.
+ * A PoCL program whose kernels are all machine code already, with its native binary and its
+ * kernels' names and frames. These block, and any thread may call them.
  */
 #pragma once
 
+#include "daemon/cpu_driver/frame.h"
 #include "daemon/cpu_driver/pocl.h"
 #include "proto/file.h"
-
-/* PoCL names files after kernels, and aborts if it cannot. */
-#define MAX_KERNEL_NAME_BYTES 240
 
 /* It starts zeroed, and ends with program_fini whether or not it was built. */
 struct program {
     cl_program handle;
     struct blob native;
-    char *names; /* each followed by a NUL */
+    struct unpacked *files;
+    const char *frames; /* in `native`, unaligned */
+    char *names;        /* each followed by a NUL */
     uint32_t kernel_count;
     char *log; /* the compiler's messages, or NULL; also after a failure */
 };
@@ -26,5 +26,8 @@ bool program_compile(struct program *program, const uint8_t *spirv, size_t size,
 /* Runs none of them, now or at a launch. */
 bool program_load(struct program *program, const uint8_t *native, size_t size,
                   struct failure *failure);
+
+/* `name` is one of its kernels. */
+struct frame program_frame(const struct program *program, const char *name);
 
 void program_fini(struct program *program);

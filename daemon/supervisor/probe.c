@@ -180,8 +180,9 @@ bool probe_start_all(struct server *server, void (*done)(struct server *server),
 {
     snprintf(server->monitor_cache, sizeof server->monitor_cache, "%s/cache/monitor",
              server->options->state_dir);
-    if (!file_make_folders(server->monitor_cache, failure))
-        return false;
+    struct failure no_cache;
+    if (!file_make_folders(server->monitor_cache, &no_cache))
+        log_warning("the drivers start without a cache: %s", no_cache.message);
     for (size_t i = 0; i < DRIVER_COUNT; i++) {
         if (!server->options->use_driver[i])
             continue;

@@ -118,7 +118,6 @@ void rig_discard(void)
 void rig_select_driver(void)
 {
     setenv("ZE_ENABLE_ALT_DRIVERS", test_build_path("lib/xpud/libze_xpud_cpu.so").text, 1);
-    setenv("XDG_CACHE_HOME", test_scratch_path("cache").text, 1);
 }
 
 void rig_open(void)

@@ -31,7 +31,7 @@ extern struct blob rig_native;
 void rig_compile(void);
 void rig_discard(void);
 
-/* Points the loader at our driver, with an empty cache folder named "cache". */
+/* Points the loader at our driver. */
 void rig_select_driver(void);
 
 /* Also loads the native binary, if there is one. */

@@ -1,10 +1,7 @@
 /* Starting the driver, the device's properties, and memory. */
 #include <dlfcn.h>
-#include <glob.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/wait.h>
 
 #include "tests/unit/cpu_driver/rig.h"
 
@@ -145,7 +142,6 @@ static const struct {
     {"XPUD_CPU_TIMESTAMP_BITS", "65", "from 1 to 64"},
     {"XPUD_CPU_TICK_OFFSET", "-1", "XPUD_CPU_TICK_OFFSET is '-1'"},
     {"XPUD_CPU_HOST_IMPORT", "yes", "not extension, flag or none"},
-    {"XDG_CACHE_HOME", "/dev/null", "/dev/null"},
 };
 
 START_TEST(says_why_it_cannot_start)
@@ -171,57 +167,6 @@ START_TEST(leaves_the_process_its_signals_and_no_other_platform)
     }
     ck_assert_ptr_null(dlopen("libOpenCL.so.1", RTLD_LAZY | RTLD_NOLOAD));
     rig_close();
-}
-END_TEST
-
-static size_t count_scratch_folders(void)
-{
-    glob_t found = {0};
-    glob(test_scratch_path("cache/xpud-cpu/run-*").text, 0, NULL, &found);
-    size_t count = found.gl_pathc;
-    globfree(&found);
-    return count;
-}
-
-/* Returns once the child has started the driver and stopped itself. It exits if continued. */
-static pid_t start_other_process(void)
-{
-    pid_t child = check_fork();
-    if (child == 0) {
-        ze_result_t result = zeInit(0);
-        raise(SIGSTOP);
-        exit(result != ZE_RESULT_SUCCESS);
-    }
-    ck_assert_int_eq(waitpid(child, NULL, WUNTRACED), child);
-    return child;
-}
-
-static void end_other_process(pid_t child, int signal)
-{
-    kill(child, signal);
-    ck_assert_int_eq(waitpid(child, NULL, 0), child);
-}
-
-START_TEST(removes_only_the_folders_of_dead_processes)
-{
-    rig_select_driver();
-    pid_t killed = start_other_process();
-    pid_t living = start_other_process();
-    end_other_process(killed, SIGKILL);
-    ck_assert_uint_eq(count_scratch_folders(), 2);
-    end_other_process(start_other_process(), SIGCONT);
-    ck_assert_uint_eq(count_scratch_folders(), 1);
-    end_other_process(living, SIGCONT);
-    ck_assert_uint_eq(count_scratch_folders(), 0);
-}
-END_TEST
-
-START_TEST(refuses_a_folder_that_others_can_change)
-{
-    rig_select_driver();
-    test_scratch_path("cache/xpud-cpu/");
-    ck_assert_int_eq(chmod(test_scratch_path("cache/xpud-cpu").text, 0777), 0);
-    assert_cannot_start("only this user can change");
 }
 END_TEST
 
@@ -363,8 +308,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, ticks_wrap_at_the_valid_bits);
     tcase_add_loop_test(tcase, says_why_it_cannot_start, 0, LENGTH(bad_starts));
     tcase_add_test(tcase, leaves_the_process_its_signals_and_no_other_platform);
-    tcase_add_test(tcase, removes_only_the_folders_of_dead_processes);
-    tcase_add_test(tcase, refuses_a_folder_that_others_can_change);
     tcase_add_test(tcase, allocates_and_describes_memory);
     tcase_add_test(tcase, enforces_memory_limits);
     tcase_add_loop_test(tcase, imports_only_in_the_chosen_way, 0, LENGTH(import_modes));

@@ -1,0 +1,25 @@
+/*
+ * The temporary folder where PoCL compiles, and from which it loads machine code. Each process has
+ * its own, because PoCL trusts whatever it finds there. It exists only while a program needs it.
+ * Any thread may call these.
+ */
+#pragma once
+
+#include "daemon/compiler/span.h"
+#include "proto/failure.h"
+
+/* Once a process. Chooses the path, and holds the folder as code_folder_hold does. */
+const char *code_folder_init(struct failure *failure);
+
+/* Makes sure that the folder exists and has room, until code_folder_release. */
+bool code_folder_hold(struct failure *failure);
+void code_folder_release(void);
+
+/*
+ * Writes the files of a PoCL binary where PoCL expects them. PoCL would do that itself, but it
+ * ignores errors, and then aborts at the first launch.
+ */
+struct unpacked *code_folder_unpack(struct span binary, struct failure *failure);
+
+/* Removes those files, unless another load of the same binary needs them. Accepts NULL. */
+void code_folder_discard(struct unpacked *unpacked);
