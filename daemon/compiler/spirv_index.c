@@ -60,6 +60,16 @@ static void note_decoration(struct spirv_id *id, struct instruction decoration)
         id->marks |= MARK_RESTRICT;
     else if (kind == SpvDecorationVolatile)
         id->marks |= MARK_VOLATILE;
+    else if (kind == SpvDecorationConstant)
+        id->marks |= MARK_CONSTANT_VARIABLE;
+    else if (kind == SpvDecorationAlignment)
+        id->required_alignment = value;
+}
+
+static void note_group(struct spirv_id *id, struct spirv_id group)
+{
+    id->marks |= group.marks;
+    id->required_alignment = MAX(id->required_alignment, group.required_alignment);
 }
 
 static void note_mode(struct spirv_id *entry_point, struct instruction mode)
@@ -147,7 +157,7 @@ static void note(struct spirv_index *index, struct instruction i)
         break;
     case SpvOpGroupDecorate:
         for (uint32_t operand = 2; operand < i.size; operand++)
-            entry(index, i, operand)->marks |= spirv_id(index, i.words[1]).marks;
+            note_group(entry(index, i, operand), spirv_id(index, i.words[1]));
         break;
     case SpvOpExecutionMode:
     case SpvOpExecutionModeId:
@@ -156,9 +166,8 @@ static void note(struct spirv_index *index, struct instruction i)
     case SpvOpExtInstImport:
         entry(index, i, 1)->definition = i.at;
         break;
-    case SpvOpConstant:
-    case SpvOpSpecConstant:
-    case SpvOpConstantNull:
+    case SpvOpConstantTrue ... SpvOpSpecConstantOp:
+    case SpvOpUndef:
     case SpvOpVariable:
     case SpvOpFunction:
         entry(index, i, 2)->definition = i.at;

@@ -15,7 +15,8 @@ enum spirv_mark {
     MARK_CONST = 1 << 5,
     MARK_RESTRICT = 1 << 6,
     MARK_VOLATILE = 1 << 7,
-    MARK_PRINTS = 1 << 8, /* spirv_follow_calls sets this one */
+    MARK_CONSTANT_VARIABLE = 1 << 8,
+    MARK_PRINTS = 1 << 9, /* spirv_follow_calls sets this one */
 };
 
 /* The first six are word indices of instructions, or 0. */
@@ -26,8 +27,9 @@ struct spirv_id {
     uint32_t group_size; /* this and the next two are an entry point's execution modes */
     uint32_t group_hint;
     uint32_t type_hint;
-    uint32_t size;     /* of a type, as OpenCL C lays it out; 0 if it has none */
-    uint32_t built_in; /* which one, with MARK_BUILT_IN */
+    uint32_t size;               /* of a type, as OpenCL C lays it out; 0 if it has none */
+    uint32_t built_in;           /* which one, with MARK_BUILT_IN */
+    uint32_t required_alignment; /* of a variable, or 0 */
     uint16_t alignment;
     uint16_t marks;
 };

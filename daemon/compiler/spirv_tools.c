@@ -2,6 +2,7 @@
 
 #include <spirv-tools/libspirv.h>
 
+#include "daemon/compiler/spirv_addresses.h"
 #include "daemon/compiler/spirv_repair.h"
 
 #define MAX_DIAGNOSTIC_BYTES 600
@@ -34,6 +35,10 @@ bool spirv_open_valid(struct blob *blob, struct spirv *spirv, struct failure *fa
 {
     if (!spirv_open(blob, spirv, failure) || !spirv_check_model(spirv, failure) ||
         !spirv_order_blocks(spirv, failure))
+        return false;
+    if (validate(spirv, failure))
+        return true;
+    if (!spirv_mend_addresses(blob, spirv, failure))
         return false;
     bool valid =
         validate(spirv, failure) || (spirv_drop_loop_hints(spirv) && validate(spirv, failure));

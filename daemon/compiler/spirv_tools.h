@@ -3,7 +3,10 @@
 
 #include "daemon/compiler/spirv.h"
 
-/* A view of `blob`, which it mends as spirv_repair.h says, if that is valid SPIR-V of kernels. */
+/*
+ * A view of `blob`, if that is valid SPIR-V of kernels. It first mends the blob as spirv_repair.h
+ * and spirv_addresses.h say, which may replace its data.
+ */
 bool spirv_open_valid(struct blob *blob, struct spirv *spirv, struct failure *failure);
 
 enum word_role {
