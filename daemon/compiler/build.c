@@ -67,4 +67,5 @@ bool build_step(struct build *build, const char *purpose, const char *const *arg
 void build_fini(struct build *build)
 {
     buffer_fini(&build->log);
+    blob_fini(&build->toolchain);
 }

@@ -7,6 +7,7 @@
 struct build {
     const struct scratch *scratch;
     struct buffer log;
+    struct blob toolchain; /* see toolchain.h; empty until a cache is used */
 };
 
 /* Adds a tool's or a driver's messages, without temporary paths or LLVM's stack dumps. */

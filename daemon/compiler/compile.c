@@ -9,6 +9,7 @@
 #include "daemon/compiler/link.h"
 #include "daemon/compiler/module.h"
 #include "daemon/compiler/spirv_tools.h"
+#include "daemon/compiler/toolchain.h"
 #include "proto/prefix.h"
 #include "proto/text.h"
 
@@ -122,6 +123,13 @@ static bool run_backend(struct module *module, struct build *build,
 
 /* ---- The cache's first level, from OpenCL C to SPIR-V ---- */
 
+/* NULL on failure. */
+static const char *toolchain_of(struct build *build, struct failure *failure)
+{
+    bool known = build->toolchain.data || toolchain_describe(&build->toolchain, failure);
+    return known ? (const char *)build->toolchain.data : NULL;
+}
+
 /* With what was logged from `log_start` on. */
 static void store(const struct cache *cache, const struct cache_key *key, const struct blob *result,
                   struct build *build, size_t log_start)
@@ -137,8 +145,11 @@ static bool make_spirv(struct build *build, const Xpud__ModuleSource *source, en
                        struct failure *failure)
 {
     const struct cache cache = {cache_dir, "spirv", CACHE_LIMIT_SPIRV_BYTES, CACHE_LIMIT_FILES};
-    struct cache_key key =
-        cache_key(source, (const char *[]){linkage == LINKAGE_WHOLE ? "whole" : "object", NULL});
+    const char *toolchain = toolchain_of(build, failure);
+    if (!toolchain)
+        return false;
+    struct cache_key key = cache_key(
+        source, (const char *[]){toolchain, linkage == LINKAGE_WHOLE ? "whole" : "object", NULL});
     *cached = cache_load(&cache, &key, spirv, &build->log);
     if (*cached)
         return true;
@@ -197,8 +208,12 @@ static bool make_device_code(struct build *build, struct span content, bool is_o
     source.main = &file;
     const struct cache cache = {target->cache_dir, "modules", CACHE_LIMIT_BYTES, CACHE_LIMIT_FILES};
     struct short_text device = text_uuid(target->device);
-    struct cache_key key = cache_key(
-        &source, (const char *[]){target->driver, device.text, target->device_version, NULL});
+    const char *toolchain = toolchain_of(build, failure);
+    if (!toolchain)
+        return false;
+    struct cache_key key =
+        cache_key(&source, (const char *[]){toolchain, target->driver, device.text,
+                                            target->device_version, NULL});
     *cached = cache_load(&cache, &key, compiled, &build->log);
     if (*cached)
         return true;
@@ -227,7 +242,7 @@ static bool compile_in_levels(struct build *build, const Xpud__ModuleSource *sou
                                 cached, failure);
 
     struct blob spirv = {0};
-    bool spirv_cached;
+    bool spirv_cached = false;
     bool ok = make_spirv(build, source, LINKAGE_WHOLE, target->cache_dir, &spirv, &spirv_cached,
                          failure) &&
               make_device_code(build, span_of(spirv.data, spirv.size), true, target, compiled,

@@ -240,24 +240,24 @@ START_TEST(compiles_once_for_a_device)
     assert_succeeds(compile(&run, ON_CPU("1", cache.text)));
     assert_one_kernel(&run, "k", false);
 
-    run.program = install_bare_program();
-    setenv("XPUD_TOOL_PATH", "", 1);
     assert_succeeds(compile(&run, ON_CPU("1", cache.text)));
     assert_one_kernel(&run, "k", true);
     assert_contains(run.result->log, "warning: careful");
-    assert_fails(compile(&run, ON_CPU("2", cache.text)), NO_DEVICE, "backend");
-    fixture_add_option(&fixture, "-DUNUSED");
-    assert_fails(compile(&run, ON_CPU("1", cache.text)), UNSUPPORTED, "not installed");
+    assert_succeeds(compile(&run, ON_CPU("2", cache.text)));
+    assert_one_kernel(&run, "k", false);
+    ck_assert_int_eq(count_files(test_scratch_path("cache/modules").text), 2);
 
-    /* With clang and no backend, the same SPIR-V is enough. */
-    unsetenv("XPUD_TOOL_PATH");
+    /* Another source with the same SPIR-V shares its device code. */
+    fixture_add_option(&fixture, "-DUNUSED");
     assert_succeeds(compile(&run, ON_CPU("1", cache.text)));
     assert_one_kernel(&run, "k", false);
+    ck_assert_int_eq(count_files(test_scratch_path("cache/spirv").text), 2);
+    ck_assert_int_eq(count_files(test_scratch_path("cache/modules").text), 2);
     run_fini(&run);
 }
 END_TEST
 
-static void install_builtin(const char *name)
+static struct blob assemble_empty_kernel(const char *name)
 {
     char text[512];
     snprintf(text, sizeof text,
@@ -265,7 +265,92 @@ static void install_builtin(const char *name)
              "%%type = OpTypeFunction %%void\n%%k = OpFunction %%void None %%type\n"
              "%%start = OpLabel\nOpReturn\nOpFunctionEnd\n",
              SPIRV_HEADER, name);
-    struct blob spirv = assemble_spirv(text);
+    return assemble_spirv(text);
+}
+
+static void install_copy(const char *name, const char *original)
+{
+    struct blob file;
+    assert_succeeds(file_read(original, 1 << 30, &file, &failure));
+    write_program(name, file.data, file.size);
+    blob_fini(&file);
+}
+
+/* Gives the translator a copy of its own library, which Debian has in a package of its own. */
+static void install_translator_library(const char *translator)
+{
+    struct tool_result listing;
+    const struct tool_call call = {.argv = (const char *[]){translator, NULL},
+                                   .envp = (const char *[]){"LD_TRACE_LOADED_OBJECTS=1", NULL}};
+    assert_succeeds(tool_run(&call, &listing, &failure));
+    char *path = strstr((char *)listing.output.data, "libLLVMSPIRVLib.so.15 => ");
+    ck_assert(path && (path = strchr(path, '/')));
+    path[strcspn(path, " ")] = '\0';
+    install_copy("libraries/libLLVMSPIRVLib.so.15", path);
+    setenv("LD_LIBRARY_PATH", test_scratch_path("libraries").text, 1);
+    tool_result_fini(&listing);
+}
+
+static const char *const upgradable[] = {
+    "prefix/" COMPILE_PROGRAM, "prefix/lib/xpud/libze_xpud_cpu.so",
+    "tools/" TOOL_CLANG,       "tools/" TOOL_TRANSLATOR,
+    "tools/" TOOL_LIBCLC,      "libraries/libLLVMSPIRVLib.so.15",
+};
+
+START_TEST(an_upgrade_of_any_tool_makes_the_cache_miss)
+{
+    struct run run = {.program = install_bare_program()};
+    struct path cache = test_scratch_path("cache");
+    char clang[PATH_MAX];
+    char translator[PATH_MAX];
+    assert_succeeds(tool_find(TOOL_CLANG, clang, &failure));
+    assert_succeeds(tool_find(TOOL_TRANSLATOR, translator, &failure));
+    install_translator_library(translator);
+    install_copy("tools/" TOOL_TRANSLATOR, translator);
+    install_copy("prefix/lib/xpud/libze_xpud_cpu.so",
+                 test_build_path("lib/xpud/libze_xpud_cpu.so").text);
+    install_copy("prefix/lib/xpud/backend_level_zero.so",
+                 test_build_path("lib/xpud/backend_level_zero.so").text);
+    char script[2 * PATH_MAX];
+    int size = snprintf(script, sizeof script, "#!/bin/sh\nexec '%s' \"$@\"\n", clang);
+    write_program("tools/" TOOL_CLANG, script, (size_t)size);
+    test_write_text("tools/" TOOL_LIBCLC, "");
+    setenv("XPUD_TOOL_PATH", test_scratch_path("tools").text, 1);
+
+    fixture_init_text(&fixture, "");
+    struct blob spirv = assemble_empty_kernel("k");
+    fixture.main.content = (ProtobufCBinaryData){spirv.size, spirv.data};
+    for (size_t i = 0; i <= LENGTH(upgradable); i++) {
+        if (i > 0)
+            set_age(test_scratch_path(upgradable[i - 1]).text, 1000);
+        assert_succeeds(compile(&run, ON_CPU("1", cache.text)));
+        assert_one_kernel(&run, "k", false);
+        assert_succeeds(compile(&run, ON_CPU("1", cache.text)));
+        assert_one_kernel(&run, "k", true);
+    }
+    blob_fini(&spirv);
+    run_fini(&run);
+}
+END_TEST
+
+START_TEST(an_upgrade_makes_the_front_end_run_again)
+{
+    struct run run = {.program = install_bare_program()};
+    struct path cache = test_scratch_path("cache");
+    fixture_init_text(&fixture, EMPTY_KERNEL);
+    for (int round = 0; round < 4; round++) {
+        if (round == 2)
+            set_age(run.program.text, 1000);
+        assert_succeeds(compile(&run, ARGS("--binary", "--cache-dir", cache.text)));
+        ck_assert_int_eq(count_files(test_scratch_path("cache/spirv").text), round < 2 ? 1 : 2);
+    }
+    run_fini(&run);
+}
+END_TEST
+
+static void install_builtin(const char *name)
+{
+    struct blob spirv = assemble_empty_kernel(name);
     struct blob bundle;
     assert_succeeds(bundle_pack(&spirv, &(struct blob){0}, &bundle, &failure));
     test_write_file("prefix/share/xpud/builtin.xpb", bundle.data, bundle.size);
@@ -371,6 +456,8 @@ Suite *test_suite(void)
     if (!find_cpu_device())
         return suite;
     tcase_add_test(tcase, compiles_once_for_a_device);
+    tcase_add_test(tcase, an_upgrade_of_any_tool_makes_the_cache_miss);
+    tcase_add_test(tcase, an_upgrade_makes_the_front_end_run_again);
     tcase_add_test(tcase, builtin_follows_its_bundle_and_needs_no_clang);
     tcase_add_test(tcase, needs_no_writable_cache);
     tcase_add_test(tcase, compiles_variable_dimensions_for_pocl);
