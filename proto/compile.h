@@ -22,3 +22,6 @@ enum compile_fd {
 
 #define COMPILE_TIME_LIMIT_S 120
 #define COMPILE_MEMORY_LIMIT_BYTES (4ULL << 30)
+
+/* Of one program-scope variable. The compiler keeps a type's size in 32 bits. */
+#define COMPILE_VARIABLE_LIMIT_BYTES ((4ULL << 30) - 2)

@@ -144,7 +144,9 @@ static cl_int answer_build(struct answer answer, const struct build *build,
     case CL_PROGRAM_BINARY_TYPE:
         return answer_uint(answer, build->type);
     case CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE:
-        return answer_size(answer, 0);
+        return answer_size(
+            answer,
+            build->executable ? xpud_module_get_info(build->executable->module)->state_bytes : 0);
     default:
         return CL_INVALID_VALUE;
     }

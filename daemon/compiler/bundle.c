@@ -5,12 +5,14 @@
 #include "daemon/compiler/buffer.h"
 #include "daemon/compiler/envelope.h"
 #include "daemon/compiler/ptx_range.h"
+#include "daemon/compiler/ptx_state.h"
 #include "proto/compile.pb-c.h"
 #include "proto/limits.h"
 
 enum {
     CONVENTION_PLAIN = 1,      /* that of BACKEND_INPUT_PTX */
     CONVENTION_WITH_RANGE = 2, /* kernels may have ptx_range.h's parameter too */
+    CONVENTION_WITH_STATE = 3, /* and before that, each has state.h's */
 };
 
 /* A bundle has to fit in a ModuleSource, beside its path. */
@@ -19,15 +21,21 @@ enum {
 /* A new field that older readers can ignore needs no new version. */
 static const struct envelope_format format = {"bundle", BUNDLE_MAGIC, 1, &xpud__bundle__descriptor};
 
+static uint32_t convention_of(struct span ptx)
+{
+    if (ptx_state_is_passed(ptx))
+        return CONVENTION_WITH_STATE;
+    return ptx_range_is_declared(ptx) ? CONVENTION_WITH_RANGE : CONVENTION_PLAIN;
+}
+
 bool bundle_pack(const struct blob *spirv, const struct blob *ptx, struct blob *out,
                  struct failure *failure)
 {
     Xpud__Bundle bundle = XPUD__BUNDLE__INIT;
     bundle.spirv = (ProtobufCBinaryData){spirv->size, spirv->data};
     bundle.ptx = (ProtobufCBinaryData){ptx->size, ptx->data};
-    bool has_range = ptx_range_is_declared(span_of(ptx->data, ptx->size));
     if (spirv->size && ptx->size)
-        bundle.ptx_convention = has_range ? CONVENTION_WITH_RANGE : CONVENTION_PLAIN;
+        bundle.ptx_convention = convention_of(span_of(ptx->data, ptx->size));
     if (protobuf_c_message_get_packed_size(&bundle.base) > MAX_BUNDLE_BYTES)
         return fail(failure, LIMIT, "the bundle would be larger than the limit of %u bytes",
                     MAX_BUNDLE_BYTES);
@@ -40,8 +48,8 @@ bool bundle_unpack(struct span file, struct blob *spirv, struct blob *ptx, struc
     Xpud__Bundle *bundle = envelope_unpack(&format, file, failure);
     if (!bundle)
         return false;
-    bool usable = bundle->spirv.len == 0 || bundle->ptx_convention == CONVENTION_PLAIN ||
-                  bundle->ptx_convention == CONVENTION_WITH_RANGE;
+    bool usable = bundle->spirv.len == 0 || (bundle->ptx_convention >= CONVENTION_PLAIN &&
+                                             bundle->ptx_convention <= CONVENTION_WITH_STATE);
     bool ok = blob_copy(bundle->spirv.data, bundle->spirv.len, spirv, failure) &&
               blob_copy(bundle->ptx.data, usable ? bundle->ptx.len : 0, ptx, failure);
     message_free(bundle);

@@ -78,7 +78,7 @@ static const struct blob *backend_input(const struct backend *backend, struct mo
     if (backend->input == BACKEND_INPUT_PTX)
         return module_make_ptx(module, build, failure) ? &module->ptx : NULL;
     if (module->spirv.size)
-        return &module->spirv;
+        return module_device_spirv(module);
     fail(failure, UNSUPPORTED, "it is PTX, which runs only on NVIDIA devices");
     return NULL;
 }
@@ -252,13 +252,16 @@ static bool compile_in_levels(struct build *build, const Xpud__ModuleSource *sou
     return ok;
 }
 
-static bool find_spirv(const struct blob *compiled, uint64_t *offset, struct failure *failure)
+static bool describe(const struct blob *compiled, Xpud__CompileResult *result,
+                     struct failure *failure)
 {
     Xpud__CompiledModule *module =
         xpud__compiled_module__unpack(NULL, compiled->size, compiled->data);
     if (!module)
         return fail_no_memory(failure);
-    *offset = module->spirv.len ? compiled->size - module->spirv.len : 0;
+    result->spirv_offset = module->spirv.len ? compiled->size - module->spirv.len : 0;
+    result->state_bytes = module->state ? module->state->bytes : 0;
+    result->state_in_code = module->state && module->state->in_code;
     message_free(module);
     return true;
 }
@@ -272,7 +275,7 @@ bool compile_for_device(struct build *build, const Xpud__ModuleSource *source,
     *compiled = (struct blob){0};
     bool ok = input_init(&input, source, failure) &&
               compile_in_levels(build, &input.source, target, compiled, &cached, failure) &&
-              find_spirv(compiled, &result->spirv_offset, failure);
+              describe(compiled, result, failure);
     result->cached = cached;
     blob_fini(&input.builtin);
     return ok;

@@ -4,8 +4,11 @@
 #include "daemon/compiler/format.h"
 #include "daemon/compiler/opencl.h"
 #include "daemon/compiler/ptx_lower.h"
+#include "daemon/compiler/ptx_range.h"
 #include "daemon/compiler/ptx_reader.h"
+#include "daemon/compiler/ptx_state.h"
 #include "daemon/compiler/spirv_tools.h"
+#include "daemon/compiler/state.h"
 
 struct span module_source_content(const Xpud__ModuleSource *source)
 {
@@ -47,16 +50,30 @@ bool module_ignore_options(struct build *build, const Xpud__ModuleSource *source
     return ok;
 }
 
+static struct span ptx_of(const struct module *module)
+{
+    return span_of(module->ptx.data, module->ptx.size);
+}
+
+static bool read_ptx(struct module *module, struct failure *failure)
+{
+    uint64_t state_bytes;
+    return ptx_read(ptx_of(module), module->signatures, failure) &&
+           ptx_state_measure(ptx_of(module), &state_bytes, failure) &&
+           (state_bytes == 0 || state_leave_in_code(module->signatures, state_bytes, failure));
+}
+
 static bool read_signatures(struct module *module, struct failure *failure)
 {
     module->signatures = signatures_new(failure);
     if (!module->signatures)
         return false;
     if (module->spirv.size == 0)
-        return ptx_read(span_of(module->ptx.data, module->ptx.size), module->signatures, failure);
+        return read_ptx(module, failure);
     struct spirv spirv;
     return spirv_open(&module->spirv, &spirv, failure) &&
-           spirv_read(&spirv, module->signatures, &module->facts, failure);
+           spirv_read(&spirv, module->signatures, &module->facts, failure) &&
+           state_separate(&module->spirv, module->signatures, &module->stateless, failure);
 }
 
 static bool take_compiled(struct module *module, struct span content, enum format format,
@@ -92,18 +109,40 @@ bool module_init_from_spirv(struct module *module, struct span spirv, struct fai
            read_signatures(module, failure);
 }
 
+const struct blob *module_device_spirv(const struct module *module)
+{
+    return module->stateless.size ? &module->stateless : &module->spirv;
+}
+
+static bool ptx_lacks_state_param(const struct module *module)
+{
+    return module->stateless.size && !ptx_state_is_passed(ptx_of(module));
+}
+
 bool module_make_ptx(struct module *module, struct build *build, struct failure *failure)
 {
     if (module->spirv.size == 0)
         return true;
-    return ptx_lower(build, &module->spirv, module->signatures, &module->facts, &module->ptx,
-                     failure);
+    if (!ptx_range_is_declared(ptx_of(module)) || ptx_lacks_state_param(module)) {
+        struct blob lowered = {0};
+        if (ptx_lower(build, module_device_spirv(module), module->signatures, &module->facts,
+                      &lowered, failure)) {
+            blob_fini(&module->ptx);
+            module->ptx = lowered;
+        } else if (module->ptx.size == 0 || failure->code == XPUD__CODE__OUT_OF_MEMORY) {
+            return false;
+        }
+    }
+    ptx_range_mark(ptx_of(module), module->signatures);
+    return !ptx_lacks_state_param(module) ||
+           state_leave_in_code(module->signatures, module->signatures->state->bytes, failure);
 }
 
 void module_fini(struct module *module)
 {
     blob_fini(&module->spirv);
     blob_fini(&module->ptx);
+    blob_fini(&module->stateless);
     message_free(module->signatures);
     module->signatures = NULL;
 }

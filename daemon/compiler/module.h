@@ -8,8 +8,9 @@
 struct module {
     struct blob spirv; /* validated and little-endian; empty for hand-written PTX */
     struct blob ptx;   /* followed by a NUL; empty until module_make_ptx, unless it came with it */
+    struct blob stateless; /* the SPIR-V without its state, if it has any: see state.h */
     struct spirv_facts facts;
-    Xpud__CompiledModule *signatures;
+    Xpud__CompiledModule *signatures; /* with the description of its state */
 };
 
 /* That of its main file. */
@@ -30,7 +31,13 @@ bool module_compile_source(struct build *build, const Xpud__ModuleSource *source
 bool module_ignore_options(struct build *build, const Xpud__ModuleSource *source,
                            struct failure *failure);
 
-/* Hand-written PTX stays as it is. ptx_lower.h says when that of a bundle does. */
+/* The SPIR-V that a driver compiles. It is empty for hand-written PTX. */
+const struct blob *module_device_spirv(const struct module *module);
+
+/*
+ * Hand-written PTX stays as it is. That of a bundle is made again if an earlier release made it in
+ * a convention that lacks something, and the tools are there.
+ */
 bool module_make_ptx(struct module *module, struct build *build, struct failure *failure);
 
 void module_fini(struct module *module);

@@ -11,6 +11,7 @@
 /* Only what every device has, so that a source's #ifdef chooses code that runs everywhere. */
 static const char extensions[] =
     "-cl-ext=-all,+cl_khr_fp64,+__opencl_c_fp64,+__opencl_c_int64,+cl_khr_fp16,"
+    "+__opencl_c_program_scope_global_variables,"
     "+cl_khr_byte_addressable_store,+cl_khr_int64_base_atomics,+cl_khr_int64_extended_atomics,"
     "+cl_khr_global_int32_base_atomics,+cl_khr_global_int32_extended_atomics,"
     "+cl_khr_local_int32_base_atomics,+cl_khr_local_int32_extended_atomics";

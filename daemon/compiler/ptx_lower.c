@@ -3,6 +3,7 @@
 #include "daemon/common/tool.h"
 #include "daemon/compiler/ptx_ir.h"
 #include "daemon/compiler/ptx_range.h"
+#include "daemon/compiler/ptx_state.h"
 
 /* The file is empty to a C compiler. Including it has make rebuild this one when it changes. */
 #include "daemon/compiler/ptx_builtins.cl" // NOLINT(bugprone-suspicious-include): see above
@@ -140,9 +141,9 @@ static bool check_resolved(const struct blob *ptx, struct failure *failure)
     }
 }
 
-static bool lower(struct build *build, const struct blob *spirv,
-                  const Xpud__CompiledModule *signatures, const struct spirv_facts *facts,
-                  struct blob *ptx, struct failure *failure)
+bool ptx_lower(struct build *build, const struct blob *spirv,
+               const Xpud__CompiledModule *signatures, const struct spirv_facts *facts,
+               struct blob *ptx, struct failure *failure)
 {
     char libclc[PATH_MAX];
     if (!tool_find(TOOL_LIBCLC, libclc, failure)) {
@@ -153,24 +154,8 @@ static bool lower(struct build *build, const struct blob *spirv,
     bool ok = write_kernels(build, spirv, signatures, failure) &&
               write_builtins(build, facts, failure) &&
               generate(build, libclc, &generated, failure) && check_resolved(&generated, failure) &&
-              ptx_range_declare(span_of(generated.data, generated.size), ptx, failure);
+              ptx_range_declare(span_of(generated.data, generated.size), ptx, failure) &&
+              (!signatures->state || ptx_state_note_passed(ptx, failure));
     blob_fini(&generated);
     return ok;
-}
-
-bool ptx_lower(struct build *build, const struct blob *spirv,
-               const Xpud__CompiledModule *signatures, const struct spirv_facts *facts,
-               struct blob *ptx, struct failure *failure)
-{
-    if (!ptx_range_is_declared(span_of(ptx->data, ptx->size))) {
-        struct blob lowered = {0};
-        if (lower(build, spirv, signatures, facts, &lowered, failure)) {
-            blob_fini(ptx);
-            *ptx = lowered;
-        } else if (ptx->size == 0 || failure->code == XPUD__CODE__OUT_OF_MEMORY) {
-            return false;
-        }
-    }
-    ptx_range_mark(span_of(ptx->data, ptx->size), signatures);
-    return true;
 }

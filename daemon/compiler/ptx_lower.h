@@ -8,10 +8,7 @@
 #include "daemon/compiler/build.h"
 #include "daemon/compiler/spirv_reader.h"
 
-/*
- * `spirv` is validated, and the next two are what spirv_read found in it. `ptx` is empty or from a
- * bundle. That stays, unless it takes no offsets and can be made again. Sets each takes_offset.
- */
+/* `spirv` is validated and has no state, and the next two describe it. */
 bool ptx_lower(struct build *build, const struct blob *spirv,
                const Xpud__CompiledModule *signatures, const struct spirv_facts *facts,
                struct blob *ptx, struct failure *failure);

@@ -58,6 +58,7 @@ bool handle_get_binary(struct request *request, struct failure *failure)
     const struct module *module = map_find(&request->context->worker->modules, message->module);
     if (!module || !map_find(&request->context->modules, message->module))
         return fail(failure, NOT_FOUND, "this context has no module %" PRIu64, message->module);
+    module = module_code(module);
     if (module->spirv_offset == 0)
         return fail(failure, NOT_AVAILABLE, "the module was loaded from PTX, and has no SPIR-V");
     reply_with_binary(request, module->build_log, module->compiled_fd, module->spirv_offset, NULL);

@@ -30,7 +30,8 @@ static void on_module_granted(struct call *call, const struct answer *answer)
     } else {
         Xpud__Module description = *module->loaded->module;
         description.module = module->id;
-        description.build_log = module->build_log;
+        description.build_log = module_code(module)->build_log;
+        description.state_bytes = module_code(module)->state_bytes;
         description.cached = request->load.cached;
         struct meter *meter = request->context->worker->share->meter;
         meter->values[description.cached ? METER_MODULE_HITS : METER_MODULE_MISSES]++;
@@ -57,6 +58,10 @@ static void on_module_ready(struct module_waiter *waiter, const struct module_ou
     if (module->worker != request->context->worker) { /* the context has moved meanwhile */
         module_drop(module);
         request_retry(request);
+        return;
+    }
+    if (module->state_bytes > 0) {
+        module_instantiate(outcome, request->context->id, waiter);
         return;
     }
     struct failure failure;

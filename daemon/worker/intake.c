@@ -50,11 +50,29 @@ const Xpud__Job *intake_decode(const uint8_t *packed, size_t size)
     return xpud__job__unpack(&allocator, size, packed);
 }
 
+/* The compiler has left room for it among the arguments. */
+static void pass_variables(const struct resource *slab, struct launch_plan *plan)
+{
+    plan->args[plan->arg_count++] = (struct launch_arg){
+        XPUD__ARG_KIND__ARG_POINTER, sizeof slab->memory.address, &slab->memory.address};
+}
+
 static bool check_launch(const struct context *context, const Xpud__Launch *launch,
                          struct backend_job *job, struct launch_plan *plan,
                          struct journal_entry *entry, struct failure *failure)
 {
     const struct resource *module = map_find(&context->modules, launch->module);
+    const struct resource *variables = NULL;
+    if (module && module->kind == RESOURCE_INSTANCE) {
+        entry->module = launch->module;
+        entry->kernel = launch->kernel;
+        if (!module->code)
+            return fail(failure, MEMORY_LOST,
+                        "the module's variables did not survive the loss of a worker; load the "
+                        "module again");
+        variables = module->variables;
+        module = module->code;
+    }
     if (!module || launch->kernel >= module->kernel_count)
         return fail(failure, NOT_FOUND, "this context has no kernel %u of a module %" PRIu64,
                     launch->kernel, launch->module);
@@ -62,6 +80,8 @@ static bool check_launch(const struct context *context, const Xpud__Launch *laun
     entry->kernel = launch->kernel;
     if (!job_check_launch(&context->scope, module->kernels[launch->kernel], launch, plan, failure))
         return false;
+    if (variables)
+        pass_variables(variables, plan);
 
     for (int axis = 0; axis < 3; axis++) {
         entry->local[axis] = plan->group_size[axis];

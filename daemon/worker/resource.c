@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 
 #include "daemon/common/driver.h"
-#include "proto/compile.pb-c.h"
+#include "daemon/worker/initial_values.h"
 #include "proto/text.h"
 
 struct errand {
@@ -68,6 +68,19 @@ static bool scrub_slab(struct errand *errand)
     return true;
 }
 
+static void take_state(struct resource *module, Xpud__CompiledModule *compiled)
+{
+    if (!compiled->state || compiled->state->in_code)
+        return;
+    module->state = compiled->state;
+    compiled->state = NULL;
+    for (size_t i = 0; i < module->kernel_count; i++) {
+        Xpud__Kernel *kernel = module->kernels[i];
+        if (kernel->n_params > 0)
+            message_free(kernel->params[--kernel->n_params]);
+    }
+}
+
 static bool make_module(struct errand *errand)
 {
     struct resource *module = errand->resource;
@@ -86,9 +99,23 @@ static bool make_module(struct errand *errand)
         module->kernel_count = compiled->n_kernels;
         compiled->kernels = NULL;
         compiled->n_kernels = 0;
+        take_state(module, compiled);
     }
     message_free(compiled);
     return module->made;
+}
+
+static bool make_instance(struct errand *errand)
+{
+    struct resource *instance = errand->resource;
+    return instance->made =
+               initial_values_write(instance->code->state, instance->variables, &errand->failure);
+}
+
+/* Its variables keep the values that they had in the earlier worker. */
+static bool restore_instance(struct errand *errand)
+{
+    return errand->resource->made = true;
 }
 
 static void unmake(struct resource *resource)
@@ -96,7 +123,7 @@ static void unmake(struct resource *resource)
     struct worker *worker = resource->worker;
     if (resource->kind == RESOURCE_MODULE) {
         worker->backend->module_unload(worker->device, resource->module);
-    } else {
+    } else if (resource->kind == RESOURCE_SLAB) {
         worker->backend->memory_release(worker->device, &resource->memory);
         if (resource->imported)
             munmap(address_to_pointer(resource->memory.address), resource->memory.size);
@@ -126,6 +153,11 @@ static void resource_free(struct resource *resource)
     for (size_t i = 0; i < resource->kernel_count; i++)
         message_free(resource->kernels[i]);
     free(resource->kernels);
+    message_free(resource->state);
+    if (resource->code) {
+        resource_unuse(resource->code);
+        resource_unuse(resource->variables);
+    }
     free(resource);
 }
 
@@ -141,8 +173,9 @@ static void describe(const struct errand *errand)
         report.body_case = XPUD__REPORT__BODY_SLAB;
         report.slab = &slab;
     } else {
-        module.n_kernels = resource->kernel_count;
-        module.kernels = resource->kernels;
+        const struct resource *code = resource->code ? resource->code : resource;
+        module.n_kernels = code->kernel_count;
+        module.kernels = code->kernels;
         report.body_case = XPUD__REPORT__BODY_MODULE;
         report.module = &module;
     }
@@ -231,7 +264,8 @@ static bool add_errand(struct resource *resource, const Xpud__Command *command,
     return true;
 }
 
-static void make(const struct resource *description, const Xpud__Command *command, int fd)
+static void make(const struct resource *description, const Xpud__Command *command,
+                 bool (*run)(struct errand *), int fd)
 {
     struct worker *worker = description->worker;
     struct resource *resource = malloc(sizeof *resource);
@@ -244,8 +278,11 @@ static void make(const struct resource *description, const Xpud__Command *comman
         return;
     }
     *resource = *description;
-    if (!add_errand(resource, command, resource->kind == RESOURCE_SLAB ? make_slab : make_module,
-                    fd))
+    if (resource->code) {
+        resource_use(resource->code);
+        resource_use(resource->variables);
+    }
+    if (!add_errand(resource, command, run, fd))
         resource_free(resource);
 }
 
@@ -261,17 +298,41 @@ void resource_map_slab(struct worker *worker, const Xpud__Command *command, int 
                    .size = map->size,
                    .device_read_only = map->device_read_only},
     };
-    make(&slab, command, fd);
+    make(&slab, command, make_slab, fd);
+}
+
+static void load_instance(struct worker *worker, const Xpud__Command *command)
+{
+    const Xpud__LoadModule *load = command->load_module;
+    struct resource instance = {.worker = worker, .id = load->resource, .kind = RESOURCE_INSTANCE};
+    struct failure failure;
+    struct resource *code = resource_find(worker, load->code, &failure);
+    struct resource *variables = code ? resource_find(worker, load->state, &failure) : NULL;
+    if (variables && (code->state || fail(&failure, BAD_MODULE, "the module has no variables"))) {
+        instance.code = code;
+        instance.variables = variables;
+    }
+    if (command->restoring)
+        make(&instance, command, restore_instance, -1);
+    else if (instance.code)
+        make(&instance, command, make_instance, -1);
+    else
+        worker_answer(worker, command->id, &failure);
 }
 
 void resource_load_module(struct worker *worker, const Xpud__Command *command, int fd)
 {
+    if (command->load_module->code) {
+        close_fd(&fd);
+        load_instance(worker, command);
+        return;
+    }
     struct resource module = {
         .worker = worker,
         .id = command->load_module->resource,
         .kind = RESOURCE_MODULE,
     };
-    make(&module, command, fd);
+    make(&module, command, make_module, fd);
 }
 
 struct resource *resource_find(struct worker *worker, uint64_t id, struct failure *failure)
@@ -336,6 +397,7 @@ void resource_destroy_all(struct worker *worker)
 {
     for (struct resource *resource; (resource = map_remove_last(&worker->resources));) {
         unmake(resource);
+        resource->code = NULL; /* What an instance uses may have gone before it. */
         resource_free(resource);
     }
     map_fini(&worker->resources);

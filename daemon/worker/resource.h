@@ -1,29 +1,39 @@
 /*
  * Slabs and modules, as the driver knows them. Making, scrubbing and destroying one may block, so
  * each is an errand on the thread pool; a resource has at most one at a time.
+ *
+ * A module with program-scope variables is granted to nobody. Each load of it is an instance, which
+ * uses that module's code and a slab of its own for the variables.
  */
 #pragma once
 
 #include "daemon/worker/worker.h"
+#include "proto/compile.pb-c.h"
 
 enum resource_kind {
     RESOURCE_SLAB,
     RESOURCE_MODULE,
+    RESOURCE_INSTANCE,
 };
 
 struct resource {
     struct worker *worker;
     uint64_t id;
     enum resource_kind kind;
-    size_t users; /* contexts that have it, or had it when a job still in flight began */
+    size_t users; /* instances, and contexts that have it or had it when a job in flight began */
     bool made;
 
     bool imported;
     struct backend_memory memory;
 
     struct backend_module *module;
-    Xpud__Kernel **kernels;
+    Xpud__Kernel **kernels; /* as clients see them, without the parameter for the variables */
     size_t kernel_count;
+    Xpud__ModuleState *state; /* NULL unless its kernels take that parameter */
+
+    /* An instance has both, or neither if its variables did not survive an earlier worker. */
+    struct resource *code;
+    struct resource *variables;
 
     struct errand *errand;
 };

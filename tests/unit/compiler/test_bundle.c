@@ -109,7 +109,7 @@ START_TEST(ignores_ptx_of_an_unknown_convention)
     const struct envelope_format format = {"bundle", BUNDLE_MAGIC, 1, &xpud__bundle__descriptor};
     Xpud__Bundle *content = envelope_unpack(&format, span_of(pinned, PINNED_BYTES), &failure);
     ck_assert_ptr_nonnull(content);
-    content->ptx_convention = 3;
+    content->ptx_convention = 4;
     struct blob bundle;
     assert_succeeds(envelope_pack(&format, &content->base, &bundle, &failure));
     fixture_init(&fixture, "k.xpb", bundle.data, bundle.size);
