@@ -8,9 +8,10 @@ FUZZ_PROGRAMS := $(FUZZ_NAMES:%=$(BUILD)/fuzz_%)
 
 FUZZ_READERS := client/xpuctl/npy \
     $(addprefix daemon/compiler/,buffer bundle envelope format link link_input link_plan \
-                                 ptx_range ptx_reader signature span spirv spirv_attributes \
-                                 spirv_calls spirv_index spirv_reader spirv_repair spirv_tools \
-                                 spirv_writer)
+                                 ptx_lexer ptx_range ptx_reader ptx_state signature span spirv \
+                                 spirv_addresses spirv_attributes spirv_calls spirv_index \
+                                 spirv_reader spirv_repair spirv_tools spirv_writer state \
+                                 state_layout state_rewrite state_values)
 
 # The rules down to fuzz-runs are for the make that `fuzz` starts, whose BUILD is the fuzz folder.
 $(FUZZ_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/obj/tests/fuzz/fuzz.o \

@@ -8,6 +8,7 @@
 
 #include "daemon/compiler/bundle.h"
 #include "daemon/compiler/ptx_reader.h"
+#include "daemon/compiler/ptx_state.h"
 #include "tests/fuzz/fuzz.h"
 
 #define SIZE_OFFSET 12
@@ -48,7 +49,9 @@ static void read_ptx(const struct blob *ptx)
     struct failure failure = FUZZ_NO_FAILURE;
     Xpud__CompiledModule *list = signatures_new(&failure);
     require(list);
-    if (ptx_read(span_of(ptx->data, ptx->size), list, &failure)) {
+    struct span text = span_of(ptx->data, ptx->size);
+    uint64_t state_bytes;
+    if (ptx_read(text, list, &failure) && ptx_state_measure(text, &state_bytes, &failure)) {
         require(list->n_kernels >= 1);
         fuzz_check_signatures(list);
     } else {

@@ -8,6 +8,8 @@
 #include "daemon/compiler/link.h"
 #include "daemon/compiler/spirv_reader.h"
 #include "daemon/compiler/spirv_repair.h"
+#include "daemon/compiler/spirv_tools.h"
+#include "daemon/compiler/state.h"
 #include "proto/util.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -56,6 +58,29 @@ static void read_signatures(const struct spirv *spirv)
     message_free(list);
 }
 
+/* The validator mends what it can, and only a module that passes has its state separated. */
+static void separate_state(struct blob *blob)
+{
+    struct failure failure = FUZZ_NO_FAILURE;
+    struct spirv spirv;
+    struct spirv_facts facts;
+    struct blob code = {0};
+    Xpud__CompiledModule *list = signatures_new(&failure);
+    require(list);
+    if (spirv_open_valid(blob, &spirv, &failure) && spirv_read(&spirv, list, &facts, &failure) &&
+        state_separate(blob, list, &code, &failure)) {
+        require((code.size > 0) == (list->state != NULL));
+        for (size_t i = 0; list->state && i < list->state->n_chunks; i++) {
+            const Xpud__StateChunk *chunk = list->state->chunks[i];
+            require(chunk->offset + chunk->data.len <= list->state->bytes);
+        }
+    } else {
+        fuzz_check_refusal(&failure);
+    }
+    blob_fini(&code);
+    message_free(list);
+}
+
 static void try_module(struct blob *blob)
 {
     struct failure failure = FUZZ_NO_FAILURE;
@@ -65,6 +90,8 @@ static void try_module(struct blob *blob)
     } else if (spirv.id_bound <= MAX_IDS) {
         repair(&spirv);
         read_signatures(&spirv);
+        blob->size = spirv.size * sizeof(uint32_t);
+        separate_state(blob);
     }
 }
 
