@@ -4,6 +4,7 @@
 
 #include "client/opencl/device.h"
 #include "client/opencl/platform.h"
+#include "proto/compile.h"
 #include "proto/util.h"
 
 /* That of long16. xpud_alloc aligns to twice as much. */
@@ -82,8 +83,6 @@ static const struct {
     {CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT, sizeof(cl_bool)},
     {CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT, sizeof(cl_bool)},
     {CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT, sizeof(cl_bool)},
-    {CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE, sizeof(size_t)},
-    {CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE, sizeof(size_t)},
     {CL_DEVICE_HALF_FP_CONFIG, sizeof(cl_bitfield)},
     {CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF, sizeof(cl_uint)},
     {CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF, sizeof(cl_uint)},
@@ -108,6 +107,7 @@ static const cl_name_version languages[] = {
 /* A device without doubles has all but the last. */
 static const cl_name_version features[] = {
     {CL_MAKE_VERSION(3, 0, 0), "__opencl_c_int64"},
+    {CL_MAKE_VERSION(3, 0, 0), "__opencl_c_program_scope_global_variables"},
     {CL_MAKE_VERSION(3, 0, 0), "__opencl_c_fp64"},
 };
 
@@ -205,6 +205,9 @@ static cl_int answer_property(struct answer answer, cl_device_id device, cl_devi
         {CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof(cl_ulong), has->max_mem_alloc_size},
         {CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, sizeof(cl_ulong), has->max_mem_alloc_size},
         {CL_DEVICE_GLOBAL_MEM_SIZE, sizeof(cl_ulong), has->global_mem_size},
+        {CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE, sizeof(size_t),
+         MIN(has->max_mem_alloc_size, COMPILE_VARIABLE_LIMIT_BYTES)},
+        {CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE, sizeof(size_t), has->max_mem_alloc_size},
         {CL_DEVICE_GLOBAL_MEM_CACHE_TYPE, word, cache_type(has->global_mem_cache_type)},
         {CL_DEVICE_GLOBAL_MEM_CACHE_SIZE, sizeof(cl_ulong), has->global_mem_cache_size},
         {CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE, word, has->global_mem_cache_line_size},
