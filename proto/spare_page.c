@@ -1,5 +1,6 @@
 #include "proto/spare_page.h"
 
+#include <limits.h>
 #include <linux/futex.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
@@ -35,7 +36,7 @@ void spare_page_ask(struct spare_page *page)
 void spare_page_wake(struct spare_page *page)
 {
     atomic_fetch_add(&page->wakeups, 1);
-    syscall(SYS_futex, &page->wakeups, FUTEX_WAKE, 1, NULL, NULL, 0);
+    syscall(SYS_futex, &page->wakeups, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
 void spare_page_wait(struct spare_page *page, uint32_t wakeups, uint64_t timeout_ns)

@@ -26,7 +26,7 @@ xpud_status xpud_alloc_with(xpud_context *context, xpud_memory_kind kind, size_t
 
     if (kind == XPUD_MEMORY_HOST && context->no_pinned)
         fail(&failure, OUT_OF_MEMORY, "XPUD_NO_PINNED is set");
-    else if ((*pointer = memory_allocate(context, kind, size, &chosen, &failure)))
+    else if ((*pointer = memory_allocate_for_program(context, kind, size, &chosen, &failure)))
         return XPUD_OK;
     failure_prefix(&failure, "cannot allocate %zu bytes (%s) of %s memory", size,
                    text_bytes(size).text, memory_kind_name((Xpud__MemoryKind)kind));

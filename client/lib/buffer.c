@@ -57,6 +57,8 @@ static void release_buffer(struct retiree *retiree)
 {
     struct buffer *buffer = CONTAINER_OF(retiree, struct buffer, retiree);
     lease_return(buffer->context, &buffer->slab);
+    buffer->context->trimmer.leaving_bytes -= buffer->slab.size;
+    trimmer_publish(buffer->context);
     free(buffer);
 }
 
@@ -68,6 +70,7 @@ bool buffer_retire(xpud_context *context, uint64_t address)
     /* The slab goes back only after the submitted jobs, but the name must be free at once. */
     if (buffer->named_by_maker)
         lease_withdraw_names(context, buffer->slab.address);
+    context->trimmer.leaving_bytes += buffer->slab.size;
     retire_object(context, &buffer->retiree, release_buffer);
     return true;
 }

@@ -1,6 +1,7 @@
 #include "client/lib/lease.h"
 
 #include "client/lib/mapping.h"
+#include "proto/addresses.h"
 
 /* Each try looks twice as far beyond the last, which passes 2 TiB of other mappings. */
 #define MAX_PLACEMENTS 16
@@ -55,12 +56,13 @@ void lease_return(xpud_context *context, const struct pool_slab *slab)
 }
 
 /* If it fails with slab->address set, the slab is leased but could not be mapped. */
-static bool lease_once(xpud_context *context, Xpud__LeaseSlab *lease, struct pool_slab *slab,
-                       struct failure *failure)
+static bool lease_once(xpud_context *context, Xpud__LeaseSlab *lease, int spare_page_fd,
+                       struct pool_slab *slab, struct failure *failure)
 {
     struct link_call call = {.request = XPUD__REQUEST__INIT, .expect = XPUD__REPLY__BODY_SLAB};
     call.request.body_case = XPUD__REQUEST__BODY_LEASE_SLAB;
     call.request.lease_slab = lease;
+    call.send_fd = lease->has_spare_page ? &spare_page_fd : NULL;
     slab->address = 0;
     bool ok = link_call(context->connection->link, &call, failure) &&
               lease_adopt(call.reply->slab, call.reply_fd, slab, failure);
@@ -70,24 +72,33 @@ static bool lease_once(xpud_context *context, Xpud__LeaseSlab *lease, struct poo
 
 /*
  * The daemon cannot know what this process has mapped: another daemon's slabs, say. A slab that
- * clashes is kept until the end, so that a driver that chooses addresses cannot offer it again.
+ * clashes goes back at once, since its successor may need the quota. But if a driver chose its
+ * address it is kept until the end, so that the driver cannot offer that again.
  */
-bool lease_slab(xpud_context *context, unsigned heap, uint64_t size, struct pool_slab *slab,
+bool lease_slab(xpud_context *context, const struct lease *wanted, struct pool_slab *slab,
                 struct failure *failure)
 {
     Xpud__LeaseSlab lease = XPUD__LEASE_SLAB__INIT;
     lease.context = context->id;
-    lease.kind = (Xpud__MemoryKind)heap_kind(heap);
-    lease.size = size;
-    lease.device_read_only = heap == HEAP_SHARED_READ_ONLY;
+    lease.kind = (Xpud__MemoryKind)heap_kind(wanted->heap);
+    lease.size = wanted->size;
+    lease.device_read_only = wanted->heap == HEAP_SHARED_READ_ONLY;
+    lease.publishable = wanted->publishable;
+    lease.has_spare_page = wanted->spare_page_fd >= 0;
+    lease.lowest_address = mapping_lowest_address();
 
     uint64_t unusable[MAX_PLACEMENTS];
     size_t count = 0;
     bool ok;
-    while (!(ok = lease_once(context, &lease, slab, failure)) && slab->address) {
-        lease.lowest_address = slab->address + (FIRST_STRIDE_BYTES << count);
-        unusable[count++] = slab->address;
-        if (failure->code != XPUD__CODE__EXISTS || count == MAX_PLACEMENTS)
+    for (size_t attempt = 0;
+         !(ok = lease_once(context, &lease, wanted->spare_page_fd, slab, failure)) && slab->address;
+         attempt++) {
+        lease.lowest_address = slab->address + (FIRST_STRIDE_BYTES << attempt);
+        if (slab->address >= WIDE_ADDRESSES_START && slab->address < NARROW_ADDRESSES_END)
+            lease_give_back(context, slab->address);
+        else
+            unusable[count++] = slab->address;
+        if (failure->code != XPUD__CODE__EXISTS || attempt + 1 == MAX_PLACEMENTS)
             break;
     }
     while (count > 0)

@@ -14,8 +14,15 @@ enum heap {
 unsigned heap_of(xpud_memory_kind kind, bool device_read_only);
 xpud_memory_kind heap_kind(unsigned heap);
 
+struct lease {
+    unsigned heap;
+    uint64_t size;
+    bool publishable;
+    int spare_page_fd; /* to send along, or -1 */
+};
+
 /* These ask the daemon, and do not touch the pool. */
-bool lease_slab(xpud_context *context, unsigned heap, uint64_t size, struct pool_slab *slab,
+bool lease_slab(xpud_context *context, const struct lease *wanted, struct pool_slab *slab,
                 struct failure *failure);
 void lease_return(xpud_context *context, const struct pool_slab *slab);
 

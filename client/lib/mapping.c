@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "proto/addresses.h"
 #include "proto/file.h"
+#include "proto/limits.h"
 #include "proto/map.h"
 #include "proto/util.h"
 
@@ -41,6 +43,27 @@ static void forget_all(void)
 static void watch_forks(void)
 {
     pthread_atfork(take_lock, drop_lock, forget_all);
+}
+
+static uint64_t lowest_address;
+
+/* No slab is ever just below the wide addresses, and a sanitizer that takes those takes this too.
+ */
+static void find_lowest_address(void)
+{
+    struct failure failure;
+    void *probe = address_to_pointer(WIDE_ADDRESSES_START - SLAB_UNIT_BYTES);
+    if (memfd_map_at(-1, probe, SLAB_UNIT_BYTES, &failure))
+        munmap(probe, SLAB_UNIT_BYTES);
+    else if (failure.code == XPUD__CODE__EXISTS)
+        lowest_address = NARROW_ADDRESSES_START;
+}
+
+uint64_t mapping_lowest_address(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_lowest_address);
+    return lowest_address;
 }
 
 static bool add_mapping(const Xpud__Slab *slab, int fd, struct failure *failure)

@@ -7,6 +7,9 @@
 
 #include "proto/failure.h"
 
+/* For a lease: 0, or where to look if a sanitizer has taken the usual addresses. */
+uint64_t mapping_lowest_address(void);
+
 /* `fd` is -1 for device memory. The code is EXISTS if something else is at the address. */
 bool mapping_ref(const Xpud__Slab *slab, int fd, struct failure *failure);
 void mapping_unref(uint64_t address);

@@ -9,6 +9,7 @@
 
 #define MAX_BLOCK_BYTES (1ULL << 56)
 #define HOARD_SLACK_BYTES (256ULL << 20)
+#define SLABS_IN_QUOTA 64
 #define MAX_ALIGNMENT (1ULL << 30)
 
 /* When memory is short, how long to wait for the jobs that keep freed blocks from reuse. */
@@ -50,13 +51,26 @@ bool memory_check_range(void *data, uint64_t address, uint64_t size, struct fail
 
 /* ---- In this part the context's lock is held, and given up while waiting ---- */
 
-void memory_return_empty_slabs(xpud_context *context)
+static void return_slabs(xpud_context *context, bool (*take)(struct pool *, struct pool_slab *))
 {
-    for (struct pool_slab slab; pool_take_empty_slab(context->pool, &slab);) {
+    for (struct pool_slab slab; take(context->pool, &slab);) {
+        context->trimmer.leaving_bytes += slab.size;
         pthread_mutex_unlock(&context->lock);
         lease_return(context, &slab);
         pthread_mutex_lock(&context->lock);
+        context->trimmer.leaving_bytes -= slab.size;
+        trimmer_publish(context);
     }
+}
+
+void memory_return_empty_slabs(xpud_context *context)
+{
+    return_slabs(context, pool_take_empty_slab);
+}
+
+void memory_return_stale_slabs(xpud_context *context)
+{
+    return_slabs(context, pool_take_stale_slab);
 }
 
 /* Until some retired memory has been released. False if there is none, or at the deadline. */
@@ -75,7 +89,8 @@ static bool wait_for_release(xpud_context *context, uint64_t deadline_ns)
 
 struct allocation {
     struct pool_request request;
-    bool publishable;
+    bool own_slab;
+    bool publishable; /* it has its own slab then */
     uint64_t address;
 };
 
@@ -89,6 +104,12 @@ static void limit_hoard(xpud_context *context, const struct pool_request *reques
         memory_return_empty_slabs(context);
 }
 
+/* One block that lives on keeps its whole slab, which must then be a small part of the quota. */
+static uint64_t most_divided_slab_bytes(const xpud_context *context)
+{
+    return round_up(context->device->properties->global_mem_size / SLABS_IN_QUOTA, SLAB_UNIT_BYTES);
+}
+
 /* With `frugal`, a new slab is no larger than this one block needs. */
 static bool try_allocate(xpud_context *context, struct allocation *allocation, bool frugal,
                          struct failure *failure)
@@ -96,23 +117,31 @@ static bool try_allocate(xpud_context *context, struct allocation *allocation, b
     const struct pool_request *request = &allocation->request;
     uint64_t preferred_bytes = request->size;
     uint64_t least_bytes = request->size;
-    if (!allocation->publishable) {
+    if (!allocation->own_slab) {
         enum pool_result result = pool_allocate(context->pool, request, &allocation->address);
         if (result != POOL_NEEDS_SLAB)
             return result == POOL_OK || fail_no_memory(failure);
         limit_hoard(context, request);
         pool_plan_slab(context->pool, request, &preferred_bytes, &least_bytes);
+        preferred_bytes = MAX(MIN(preferred_bytes, most_divided_slab_bytes(context)), least_bytes);
     }
 
     struct pool_slab slab;
+    struct lease lease = {
+        .heap = request->heap,
+        .size = frugal ? least_bytes : preferred_bytes,
+        .publishable = allocation->publishable,
+    };
+    if (!trimmer_before_lease(&context->trimmer, &lease.spare_page_fd, failure))
+        return false;
     pthread_mutex_unlock(&context->lock);
-    bool leased =
-        lease_slab(context, request->heap, frugal ? least_bytes : preferred_bytes, &slab, failure);
+    bool leased = lease_slab(context, &lease, &slab, failure);
     pthread_mutex_lock(&context->lock);
+    trimmer_after_lease(&context->trimmer, lease.spare_page_fd, leased);
     if (!leased)
         return false;
     allocation->address = slab.address;
-    if (allocation->publishable
+    if (allocation->own_slab
             ? buffer_add(context, &slab, request->size)
             : pool_allocate_from_new_slab(context->pool, request, &slab, &allocation->address))
         return true;
@@ -127,7 +156,6 @@ static bool is_shortage(const struct failure *failure)
 
 static bool allocate(xpud_context *context, struct allocation *allocation, struct failure *failure)
 {
-    context->trimmer.activity++;
     retire_collect(context);
     if (try_allocate(context, allocation, false, failure))
         return true;
@@ -190,21 +218,36 @@ static bool check_request(xpud_memory_kind kind, size_t size, const xpud_alloc_o
     return size <= MAX_BLOCK_BYTES || fail(failure, OUT_OF_MEMORY, "no device has so much");
 }
 
-void *memory_allocate(xpud_context *context, xpud_memory_kind kind, size_t size,
-                      const xpud_alloc_options *options, struct failure *failure)
+static void *allocate_block(xpud_context *context, xpud_memory_kind kind, size_t size,
+                            const xpud_alloc_options *options, bool for_program,
+                            struct failure *failure)
 {
     struct allocation allocation = {
         .request = {heap_of(kind, options->device_read_only), MAX(size, 1),
                     MAX(options->alignment, POOL_MIN_ALIGNMENT)},
-        .publishable = options->publishable,
+        .own_slab = options->publishable,
+        .publishable = options->publishable && for_program,
     };
     if (!check_request(kind, size, options, failure) || !context_lock(context, failure))
         return NULL;
     bool ok = allocate(context, &allocation, failure);
     if (ok && kind == XPUD_MEMORY_SHARED)
         note_shared_peak(context);
+    trimmer_publish(context);
     context_unlock(context);
     return ok ? address_to_pointer(allocation.address) : NULL;
+}
+
+void *memory_allocate_for_program(xpud_context *context, xpud_memory_kind kind, size_t size,
+                                  const xpud_alloc_options *options, struct failure *failure)
+{
+    return allocate_block(context, kind, size, options, true, failure);
+}
+
+void *memory_allocate(xpud_context *context, xpud_memory_kind kind, size_t size,
+                      const xpud_alloc_options *options, struct failure *failure)
+{
+    return allocate_block(context, kind, size, options, false, failure);
 }
 
 bool memory_free(xpud_context *context, void *pointer, struct failure *failure)

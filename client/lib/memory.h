@@ -6,12 +6,19 @@
 /* A job_scope's check_range, for a context whose lock is held. It knows blocks, not just slabs. */
 bool memory_check_range(void *data, uint64_t address, uint64_t size, struct failure *failure);
 
-/* The context's lock is held for these three too. The last gives it up while it asks the daemon. */
+/* The context's lock is held for these too. The last two give it up while they ask the daemon. */
 bool memory_find_block(const xpud_context *context, uint64_t address, struct pool_block *block);
 bool memory_covers(const xpud_context *context, uint64_t address); /* in a block or not */
 void memory_return_empty_slabs(xpud_context *context);
+void memory_return_stale_slabs(xpud_context *context);
 
-/* xpud_alloc_with and xpud_free for the library's own use, which $XPUD_NO_PINNED does not stop. */
+void *memory_allocate_for_program(xpud_context *context, xpud_memory_kind kind, size_t size,
+                                  const xpud_alloc_options *options, struct failure *failure);
+
+/*
+ * xpud_alloc_with and xpud_free for the library's own use, which $XPUD_NO_PINNED does not stop.
+ * Here `publishable` only gives the block a slab of its own.
+ */
 void *memory_allocate(xpud_context *context, xpud_memory_kind kind, size_t size,
                       const xpud_alloc_options *options, struct failure *failure);
 bool memory_free(xpud_context *context, void *pointer, struct failure *failure);

@@ -48,6 +48,8 @@ struct arena {
     struct pool_bins *bins;
     enum tier tier;
     struct span *first;
+    size_t live_blocks;
+    bool stale; /* it has had no live block since pool_mark_spare_slabs */
 };
 
 struct chunk {
@@ -61,6 +63,7 @@ struct pool {
     struct list sealed;
     struct span *spare; /* chained by `above` */
     size_t spare_count;
+    uint64_t spare_slab_bytes;
     struct chunk *chunks;
     struct heap heaps[POOL_HEAPS];
 };
@@ -181,7 +184,12 @@ static uint64_t carve(struct pool *pool, struct span *span, const struct pool_re
     span->state = SPAN_LIVE;
     span->padding = (uint16_t)(size - request->size);
 
-    struct pool_stats *stats = &span->arena->heap->stats;
+    struct arena *arena = span->arena;
+    if (arena->live_blocks++ == 0) {
+        pool->spare_slab_bytes -= arena->slab.size;
+        arena->stale = false;
+    }
+    struct pool_stats *stats = &arena->heap->stats;
     stats->block_count++;
     stats->used_bytes += request->size;
     stats->peak_used_bytes = MAX(stats->peak_used_bytes, stats->used_bytes);
@@ -238,6 +246,7 @@ static struct arena *add_arena(struct pool *pool, const struct pool_slab *slab, 
     arena->heap->tier_bytes[tier] += slab->size;
     arena->heap->stats.slab_bytes += slab->size;
     arena->heap->stats.slab_count++;
+    pool->spare_slab_bytes += slab->size;
 
     arena->first = get_span(pool);
     *arena->first = (struct span){.address = slab->address, .size = slab->size, .arena = arena};
@@ -266,6 +275,8 @@ static void remove_arena(struct pool *pool, struct arena *arena, struct pool_sla
     arena->heap->tier_bytes[arena->tier] -= slab->size;
     stats->slab_bytes -= slab->size;
     stats->slab_count--;
+    if (arena->live_blocks == 0)
+        pool->spare_slab_bytes -= slab->size;
     map_remove(&pool->arenas, slab->address);
     pool_index_fini(&arena->index);
     free(arena);
@@ -378,6 +389,8 @@ bool pool_retire(struct pool *pool, uint64_t address)
         return false;
     span->state = SPAN_RETIRED;
     list_append(&pool->retired, &span->link);
+    if (--span->arena->live_blocks == 0)
+        pool->spare_slab_bytes += span->arena->slab.size;
 
     struct pool_stats *stats = &span->arena->heap->stats;
     stats->block_count--;
@@ -397,19 +410,43 @@ void pool_release_batch(struct pool *pool)
         release(pool, CONTAINER_OF(list_shift(&pool->sealed), struct span, link));
 }
 
-bool pool_take_empty_slab(struct pool *pool, struct pool_slab *slab)
+static bool take_empty_slab(struct pool *pool, bool only_stale, struct pool_slab *slab)
 {
     struct arena *largest = NULL;
     for (size_t i = 0; i < pool->arenas.count; i++) {
         struct arena *arena = pool->arenas.entries[i].value;
         bool empty = arena->first->state == SPAN_FREE && is_whole_slab(arena->first);
-        if (empty && (!largest || arena->slab.size > largest->slab.size))
+        if (empty && (arena->stale || !only_stale) &&
+            (!largest || arena->slab.size > largest->slab.size))
             largest = arena;
     }
     if (!largest)
         return false;
     remove_arena(pool, largest, slab);
     return true;
+}
+
+bool pool_take_empty_slab(struct pool *pool, struct pool_slab *slab)
+{
+    return take_empty_slab(pool, false, slab);
+}
+
+bool pool_take_stale_slab(struct pool *pool, struct pool_slab *slab)
+{
+    return take_empty_slab(pool, true, slab);
+}
+
+uint64_t pool_spare_bytes(const struct pool *pool)
+{
+    return pool->spare_slab_bytes;
+}
+
+void pool_mark_spare_slabs(struct pool *pool)
+{
+    for (size_t i = 0; i < pool->arenas.count; i++) {
+        struct arena *arena = pool->arenas.entries[i].value;
+        arena->stale = arena->live_blocks == 0;
+    }
 }
 
 bool pool_take_any_slab(struct pool *pool, struct pool_slab *slab)

@@ -84,6 +84,14 @@ void pool_release_batch(struct pool *pool); /* makes the batch's blocks free */
 /* Removes one slab that has no live or retired block, the largest first. */
 bool pool_take_empty_slab(struct pool *pool, struct pool_slab *slab);
 
+/* The size of the spare slabs: those with no live block, which are empty or soon will be. */
+uint64_t pool_spare_bytes(const struct pool *pool);
+
+/* A marked slab is stale until it gets a block again. The second removes a stale one that is empty.
+ */
+void pool_mark_spare_slabs(struct pool *pool);
+bool pool_take_stale_slab(struct pool *pool, struct pool_slab *slab);
+
 /* Removes any one slab, with its blocks: for closing. */
 bool pool_take_any_slab(struct pool *pool, struct pool_slab *slab);
 

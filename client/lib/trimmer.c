@@ -2,6 +2,7 @@
 
 #include "client/lib/memory.h"
 #include "client/lib/retire.h"
+#include "proto/file.h"
 #include "proto/thread.h"
 
 #define DEFAULT_IDLE_NS (5 * NS_PER_S)
@@ -9,36 +10,84 @@
 
 void trimmer_init(struct trimmer *trimmer, uint64_t idle_ns)
 {
-    *trimmer = (struct trimmer){.idle_ns = idle_ns ? idle_ns : DEFAULT_IDLE_NS};
-    pthread_cond_init(&trimmer->wake, NULL);
+    *trimmer = (struct trimmer){.idle_ns = idle_ns ? idle_ns : DEFAULT_IDLE_NS, .page_fd = -1};
 }
 
-/* Whether a whole period passed with no allocation or free. */
-static bool stays_idle(xpud_context *context)
+/* ---- The page that the daemon shares ---- */
+
+static bool ensure_page(struct trimmer *trimmer, struct failure *failure)
+{
+    if (trimmer->page)
+        return true;
+    trimmer->page_fd = memfd_new_sized("xpud-spare", sizeof *trimmer->page, failure);
+    if (trimmer->page_fd >= 0 && !(trimmer->page = spare_page_map(trimmer->page_fd, failure)))
+        close_fd(&trimmer->page_fd);
+    return trimmer->page != NULL;
+}
+
+bool trimmer_before_lease(struct trimmer *trimmer, int *page_fd, struct failure *failure)
+{
+    if (!ensure_page(trimmer, failure))
+        return false;
+    *page_fd = take_fd(&trimmer->page_fd);
+    return true;
+}
+
+void trimmer_after_lease(struct trimmer *trimmer, int page_fd, bool succeeded)
+{
+    if (succeeded)
+        close_fd(&page_fd);
+    else if (page_fd >= 0)
+        trimmer->page_fd = page_fd;
+}
+
+/* With no thread to answer, nothing is offered. */
+void trimmer_publish(xpud_context *context)
 {
     struct trimmer *trimmer = &context->trimmer;
-    uint64_t activity = trimmer->activity;
-    struct timespec until = timespec_from_ns(monotonic_ns() + trimmer->idle_ns);
-    while (!trimmer->stopping &&
-           pthread_cond_clockwait(&trimmer->wake, &context->lock, CLOCK_MONOTONIC, &until) == 0)
-        ;
-    return !trimmer->stopping && trimmer->activity == activity;
+    if (trimmer->started)
+        atomic_store_explicit(&trimmer->page->spare_bytes,
+                              pool_spare_bytes(context->pool) + trimmer->leaving_bytes,
+                              memory_order_relaxed);
 }
 
-static void *trim_when_idle(void *data)
+/* ---- The thread, which holds the context's lock unless it waits ---- */
+
+/* Until the deadline, or the next free if there is none. It answers the daemon meanwhile. */
+static void wait_until(xpud_context *context, uint64_t deadline_ns)
+{
+    struct trimmer *trimmer = &context->trimmer;
+    for (;;) {
+        /* Read first: a request that comes after this keeps the futex from sleeping. */
+        uint32_t wakeups = atomic_load(&trimmer->page->wakeups);
+        if (atomic_exchange(&trimmer->page->wanted, 0)) {
+            retire_collect(context);
+            memory_return_empty_slabs(context);
+        }
+        uint64_t now_ns = monotonic_ns();
+        if (trimmer->stopping || (!trimmer->asleep && now_ns >= deadline_ns))
+            return;
+        uint64_t timeout_ns = trimmer->asleep ? UINT64_MAX : deadline_ns - now_ns;
+        pthread_mutex_unlock(&context->lock);
+        spare_page_wait(trimmer->page, wakeups, timeout_ns);
+        pthread_mutex_lock(&context->lock);
+    }
+}
+
+static void *trim(void *data)
 {
     xpud_context *context = data;
     struct trimmer *trimmer = &context->trimmer;
     pthread_mutex_lock(&context->lock);
     while (!trimmer->stopping) {
-        if (!stays_idle(context))
-            continue;
-        uint64_t activity = trimmer->activity;
-        bool settled = retire_collect(context);
-        memory_return_empty_slabs(context);
-        trimmer->asleep = settled && trimmer->activity == activity;
-        while (trimmer->asleep && !trimmer->stopping)
-            pthread_cond_wait(&trimmer->wake, &context->lock);
+        pool_mark_spare_slabs(context->pool);
+        wait_until(context, monotonic_ns() + trimmer->idle_ns);
+        if (trimmer->stopping)
+            break;
+        retire_collect(context);
+        memory_return_stale_slabs(context);
+        trimmer->asleep = retire_collect(context) && pool_spare_bytes(context->pool) == 0;
+        wait_until(context, 0);
     }
     pthread_mutex_unlock(&context->lock);
     return NULL;
@@ -49,13 +98,13 @@ void trimmer_note_work(xpud_context *context)
 {
     struct trimmer *trimmer = &context->trimmer;
     struct failure ignored;
-    trimmer->activity++;
     if (!trimmer->started && trimmer->idle_ns <= LONGEST_IDLE_NS)
-        trimmer->started =
-            thread_start(&trimmer->thread, "xpud-trim", trim_when_idle, context, &ignored);
+        trimmer->started = ensure_page(trimmer, &ignored) &&
+                           thread_start(&trimmer->thread, "xpud-trim", trim, context, &ignored);
+    trimmer_publish(context);
     if (trimmer->asleep) {
         trimmer->asleep = false;
-        pthread_cond_signal(&trimmer->wake);
+        spare_page_wake(trimmer->page);
     }
 }
 
@@ -64,9 +113,12 @@ void trimmer_stop(xpud_context *context)
     struct trimmer *trimmer = &context->trimmer;
     pthread_mutex_lock(&context->lock);
     trimmer->stopping = true;
-    pthread_cond_signal(&trimmer->wake);
     pthread_mutex_unlock(&context->lock);
-    if (trimmer->started)
+    if (trimmer->started) {
+        spare_page_wake(trimmer->page);
         pthread_join(trimmer->thread, NULL);
-    pthread_cond_destroy(&trimmer->wake);
+    }
+    trimmer->started = false;
+    spare_page_unmap(trimmer->page);
+    close_fd(&trimmer->page_fd);
 }

@@ -4,10 +4,14 @@
 
 #include "client/opencl/answer.h"
 #include "client/opencl/context.h"
+#include "client/opencl/device.h"
 #include "client/opencl/queue_list.h"
 
 #define KERNEL_ACCESS (CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY)
 #define HOST_ACCESS (CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS)
+#define UNWATCHED_DIVISOR 32
+#define MOST_UNWATCHED_BYTES (64U << 20)
+
 #define HOST_POINTER (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR)
 
 struct destructor {
@@ -260,6 +264,23 @@ bool buffer_unref_quietly(cl_mem buffer)
     return true;
 }
 
+/*
+ * Counts a released buffer that commands keep alive. True once there is so much of that memory that
+ * it must not wait for the program's next call, which may never come.
+ */
+static bool adds_up_to_much(cl_mem buffer)
+{
+    static atomic_size_t unwatched_bytes;
+    cl_mem whole = buffer->parent ? buffer->parent : buffer;
+    if (whole->object.user_refs > 0)
+        return false;
+    uint64_t quota = buffer->context->devices[0]->info->properties->global_mem_size;
+    if ((unwatched_bytes += whole->size) < MIN(quota / UNWATCHED_DIVISOR, MOST_UNWATCHED_BYTES))
+        return false;
+    unwatched_bytes = 0;
+    return true;
+}
+
 cl_int clReleaseMemObject(cl_mem memobj)
 {
     if (!object_is(memobj, OBJECT_BUFFER))
@@ -267,7 +288,8 @@ cl_int clReleaseMemObject(cl_mem memobj)
     object_ref(memobj);
     cl_int error = object_release(memobj, OBJECT_BUFFER);
     /* Commands keep it alive, and the program may wait for nothing but its callback. */
-    if (memobj->object.user_refs == 0 && memobj->object.refs > 1 && has_destructors(memobj))
+    if (memobj->object.user_refs == 0 && memobj->object.refs > 1 &&
+        (has_destructors(memobj) || adds_up_to_much(memobj)))
         queue_list_watch(memobj->context);
     object_unref(memobj);
     return error;

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "daemon/config/schema.h"
 #include "daemon/config/syntax.h"
@@ -33,6 +34,8 @@ static const struct config defaults = {
     .keep_warm_ns = 600 * NS_PER_S,
     .driver_timeout_ns = 60 * NS_PER_S,
     .sandbox = SANDBOX_AUTO,
+    .host_memory_percent = 75,
+    .reserve_is_automatic = true,
     .history.size_bytes = 1ULL << 30,
     .history.keep_jobs_ns = 7 * NS_PER_DAY,
     .history.keep_profiles_ns = 400 * NS_PER_DAY,
@@ -177,7 +180,7 @@ static bool read_value(struct reader *reader, struct tenant_config *tenant, enum
     case KEY_METRICS:
         return read_privileged_users(&config->metrics_readers, value, failure);
     case KEY_MEMORY:
-        return value_read_memory(value, &limits->memory_bytes, failure);
+        return value_read_memory(value, &limits->memory_bytes, &limits->memory_percent, failure);
     case KEY_CLIENTS:
         return value_read_count(value, &limits->clients, failure);
     case KEY_QUEUES:
@@ -199,6 +202,13 @@ static bool read_value(struct reader *reader, struct tenant_config *tenant, enum
         return value_read_sandbox(value, &config->sandbox, failure);
     case KEY_ENVIRONMENT:
         return variable_set_read(&config->environment, value, failure);
+    case KEY_HOST_MEMORY:
+        return value_read_memory(value, &config->host_memory_bytes, &config->host_memory_percent,
+                                 failure);
+    case KEY_RESERVE:
+        config->reserve_is_automatic = strcasecmp(value, "auto") == 0;
+        return config->reserve_is_automatic ||
+               value_read_reserve(value, &config->reserve_bytes, &config->reserve_percent, failure);
     case KEY_SIZE:
         return value_read_history_size(value, &config->history.size_bytes, failure);
     case KEY_KEEP_JOBS:
@@ -247,8 +257,10 @@ static bool complete_tenant(struct tenant_config *tenant, const struct lines *li
         return fail(failure, INVALID_ARGUMENT, "tenant %s has no users; list them after 'users ='",
                     tenant->name);
     struct limits *limits = &tenant->limits;
-    if (!lines->keys[KEY_MEMORY])
+    if (!lines->keys[KEY_MEMORY]) {
         limits->memory_bytes = common->memory_bytes;
+        limits->memory_percent = common->memory_percent;
+    }
     if (!lines->keys[KEY_CLIENTS])
         limits->clients = common->clients;
     if (!lines->keys[KEY_QUEUES])
@@ -312,6 +324,11 @@ void config_free(struct config *config)
     variable_set_fini(&config->environment);
     device_set_fini(&config->limits.devices);
     free(config);
+}
+
+uint64_t config_bytes(uint64_t bytes, double percent, uint64_t whole)
+{
+    return percent > 0 ? (uint64_t)((double)whole * percent / 100) : bytes;
 }
 
 const struct tenant_config *config_tenant_of(const struct config *config,

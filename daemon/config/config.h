@@ -48,6 +48,7 @@ struct variable_set {
 /* Each number may be CONFIG_UNLIMITED. */
 struct limits {
     uint64_t memory_bytes; /* on each device: device, host and shared together */
+    double memory_percent; /* of the device's memory, in place of that; or 0 */
     uint64_t clients;
     uint64_t queues;
     uint64_t modules;
@@ -79,6 +80,11 @@ struct config {
     uint64_t driver_timeout_ns;      /* [daemon] driver_timeout; may be CONFIG_UNLIMITED */
     enum sandbox_policy sandbox;     /* [daemon] sandbox */
     struct variable_set environment; /* [daemon] environment */
+    uint64_t host_memory_bytes;      /* [daemon] host_memory; may be CONFIG_UNLIMITED */
+    double host_memory_percent;      /* in place of that; or 0 */
+    bool reserve_is_automatic;       /* [daemon] reserve; or else one of the next two */
+    uint64_t reserve_bytes;
+    double reserve_percent;
     struct {
         uint64_t size_bytes;
         uint64_t keep_jobs_ns;
@@ -89,6 +95,10 @@ struct config {
 /* With `path` NULL, the defaults. A failure reads "PATH:LINE: cause". */
 struct config *config_read(const char *path, struct failure *failure);
 void config_free(struct config *config);
+
+/* An amount of memory that was given either in bytes or, unless that is 0, in percent of `whole`.
+ */
+uint64_t config_bytes(uint64_t bytes, double percent, uint64_t whole);
 
 bool user_set_contains(const struct user_set *set, const struct credentials *who);
 bool device_set_contains(const struct device_set *set, const Xpud__Device *device);

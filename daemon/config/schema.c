@@ -36,6 +36,8 @@ static const struct {
     [KEY_DRIVER_TIMEOUT] = {"driver_timeout", SECTION_DAEMON, false, false},
     [KEY_SANDBOX] = {"sandbox", SECTION_DAEMON, false, false},
     [KEY_ENVIRONMENT] = {"environment", SECTION_DAEMON, false, true},
+    [KEY_HOST_MEMORY] = {"host_memory", SECTION_DAEMON, false, false},
+    [KEY_RESERVE] = {"reserve", SECTION_DAEMON, false, false},
     [KEY_SIZE] = {"size", SECTION_HISTORY, false, false},
     [KEY_KEEP_JOBS] = {"keep_jobs", SECTION_HISTORY, false, false},
     [KEY_KEEP_PROFILES] = {"keep_profiles", SECTION_HISTORY, false, false},

@@ -79,8 +79,35 @@ bool value_read_history_size(const char *text, uint64_t *bytes, struct failure *
                 text, text_bytes(*bytes).text, text_bytes(LEAST_HISTORY_BYTES).text);
 }
 
-bool value_read_memory(const char *text, uint64_t *bytes, struct failure *failure)
+static bool read_percent(const char *text, double *percent, struct failure *failure)
 {
+    char *end;
+    *percent = strtod(text, &end);
+    bool is_plain = end > text && end == text + strspn(text, "0123456789.");
+    if (!is_plain || strcmp(end + strspn(end, " \t"), "%") != 0)
+        return fail(failure, INVALID_ARGUMENT,
+                    "'%.100s' is not a percentage such as 50%% or 12.5%%", text);
+    return *percent <= 100 || fail(failure, INVALID_ARGUMENT, "'%.100s' is over 100%%", text);
+}
+
+bool value_read_reserve(const char *text, uint64_t *bytes, double *percent, struct failure *failure)
+{
+    *bytes = 0;
+    *percent = 0;
+    if (strchr(text, '%'))
+        return read_percent(text, percent, failure);
+    if (!text_parse_bytes(text, bytes))
+        return fail(failure, INVALID_ARGUMENT,
+                    "'%.100s' is not auto, 0, a size such as 2G, or a percentage", text);
+    return *bytes == 0 || value_read_memory(text, bytes, percent, failure);
+}
+
+bool value_read_memory(const char *text, uint64_t *bytes, double *percent, struct failure *failure)
+{
+    *bytes = CONFIG_UNLIMITED;
+    *percent = 0;
+    if (strchr(text, '%'))
+        return read_percent(text, percent, failure) && (*percent > 0 || refuse_zero(failure));
     if (!read_size(text, bytes, failure))
         return false;
     if (*bytes < SLAB_UNIT_BYTES)

@@ -7,7 +7,11 @@
 #define NS_PER_DAY (86400 * NS_PER_S)
 #define LIST_SEPARATORS ", \t"
 
-bool value_read_memory(const char *text, uint64_t *bytes, struct failure *failure);
+/* These two take a size, and set `percent` to 0, or a percentage. */
+bool value_read_memory(const char *text, uint64_t *bytes, double *percent, struct failure *failure);
+bool value_read_reserve(const char *text, uint64_t *bytes, double *percent,
+                        struct failure *failure);
+
 bool value_read_count(const char *text, uint64_t *count, struct failure *failure);
 bool value_read_timeout(const char *text, uint64_t *ns, struct failure *failure);
 bool value_read_keep_warm(const char *text, uint64_t *ns, struct failure *failure);

@@ -2,7 +2,13 @@
 
 #include <stdlib.h>
 
+#include "daemon/supervisor/allowance.h"
+#include "daemon/supervisor/ledger.h"
 #include "proto/describe.h"
+
+/* What libxpud may lease to copy between a program's own memory and the largest block. One slab
+ * will do. */
+#define STAGING_BYTES (4 * SLAB_UNIT_BYTES)
 
 struct device *device_new(const struct driver *driver, Xpud__Probe *probe, struct failure *failure)
 {
@@ -41,6 +47,19 @@ struct short_text device_index_text(const struct device *device)
     return index;
 }
 
+bool device_keeps_in_host_memory(const struct device *device, Xpud__MemoryKind kind)
+{
+    return kind != XPUD__MEMORY_KIND__MEMORY_DEVICE || device->description.uses_host_memory;
+}
+
+uint64_t device_context_bytes(const struct device *device)
+{
+    const Xpud__DeviceProperties *properties = device->description.properties;
+    return device->description.uses_host_memory
+               ? 0
+               : allowance_gpu_context(properties->global_mem_size);
+}
+
 void device_set_problem(struct device *device, const char *problem)
 {
     text_copy(device->problem, sizeof device->problem, problem ? problem : "");
@@ -48,25 +67,33 @@ void device_set_problem(struct device *device, const char *problem)
     device->description.properties->is_available = !problem;
 }
 
-static Xpud__Device *describe_as_denied(struct device *device)
+static Xpud__Device *describe_for(const struct server *server, struct device *device,
+                                  const struct limits *limits)
 {
-    device->denied_properties = *device->description.properties;
-    device->denied_properties.is_available = false;
-    device->denied = device->description;
-    device->denied.properties = &device->denied_properties;
-    device->denied.state = "denied";
-    return &device->denied;
+    Xpud__Device *description = &device->view.description;
+    Xpud__DeviceProperties *properties = &device->view.properties;
+    *description = device->description;
+    *properties = *device->description.properties;
+    description->properties = properties;
+
+    uint64_t usable =
+        ledger_limit_of_kind(server, device, limits, XPUD__MEMORY_KIND__MEMORY_DEVICE);
+    uint64_t staging =
+        usable > SLAB_UNIT_BYTES ? MIN(round_up(usable / 8, SLAB_UNIT_BYTES), STAGING_BYTES) : 0;
+    properties->global_mem_size = usable;
+    properties->max_mem_alloc_size = MIN(properties->max_mem_alloc_size, usable - staging);
+    if (!device_set_contains(&limits->devices, description)) {
+        properties->is_available = false;
+        description->state = "denied";
+    }
+    return description;
 }
 
 void device_list_all(struct server *server, const struct limits *limits,
                      Xpud__Device *list[MAX_DEVICES])
 {
-    for (size_t i = 0; i < server->device_count; i++) {
-        struct device *device = server->devices[i];
-        list[i] = device_set_contains(&limits->devices, &device->description)
-                      ? &device->description
-                      : describe_as_denied(device);
-    }
+    for (size_t i = 0; i < server->device_count; i++)
+        list[i] = describe_for(server, server->devices[i], limits);
 }
 
 void device_describe_all(struct server *server, const struct limits *limits,
@@ -75,12 +102,9 @@ void device_describe_all(struct server *server, const struct limits *limits,
     device_list_all(server, limits, list);
     for (size_t i = 0; i < server->device_count; i++) {
         struct device *device = server->devices[i];
-        if (list[i] == &device->denied)
+        if (!device_set_contains(&limits->devices, list[i]))
             continue;
-        device->measured = device->description;
-        device->measured.n_readings =
-            readings_to_messages(&device->readings, &device->measured_readings);
-        device->measured.readings = device->measured_readings.list;
-        list[i] = &device->measured;
+        list[i]->n_readings = readings_to_messages(&device->readings, &device->view.readings);
+        list[i]->readings = device->view.readings.list;
     }
 }

@@ -12,11 +12,12 @@ struct device {
     const struct driver *driver;
     Xpud__Probe *probe;
     Xpud__Device description; /* a shallow copy of the probe's, completed */
-    Xpud__Device denied;      /* the same, as a tenant that may not use it sees it */
-    Xpud__DeviceProperties denied_properties;
     struct readings readings; /* its monitor's last sample */
-    Xpud__Device measured;    /* the description with them */
-    struct reading_messages measured_readings;
+    struct {                  /* the description as the tenant that last asked sees it */
+        Xpud__Device description;
+        Xpud__DeviceProperties properties;
+        struct reading_messages readings;
+    } view;
     struct short_text uuid_text;
     uint64_t slab_bytes; /* of device memory, in all its workers */
     char problem[512];   /* why its last worker could not start; empty if it could */
@@ -28,10 +29,18 @@ void device_free(struct device *device);
 
 struct short_text device_index_text(const struct device *device);
 
+bool device_keeps_in_host_memory(const struct device *device, Xpud__MemoryKind kind);
+
+/* What a worker's own GPU context is reckoned to take of the device's memory. */
+uint64_t device_context_bytes(const struct device *device);
+
 /* `problem` is NULL once a worker has started on it. */
 void device_set_problem(struct device *device, const char *problem);
 
-/* Fills `list` with each device's description, which lasts until the loop's next turn. */
+/*
+ * Fills `list` with each device's description for a tenant with these limits: its sizes of memory
+ * are what that tenant can use. The descriptions last until the next call.
+ */
 void device_list_all(struct server *server, const struct limits *limits,
                      Xpud__Device *list[MAX_DEVICES]);
 

@@ -1,7 +1,7 @@
 /* Requests that lease and return slabs. */
 #include "daemon/supervisor/buffer.h"
 #include "daemon/supervisor/handlers.h"
-#include "daemon/supervisor/ledger.h"
+#include "daemon/supervisor/reclaim.h"
 
 /* How long a lease waits for memory that others have given up but jobs may still be using. */
 #define RECLAIM_PATIENCE_MS 2000
@@ -15,9 +15,9 @@ static void refuse_lease(struct request *request, const struct failure *cause)
     const Xpud__LeaseSlab *lease = request->message->body_case == XPUD__REQUEST__BODY_LEASE_SLAB
                                        ? request->message->lease_slab
                                        : NULL;
-    if (lease && ledger_could_ever_fit(request->context->worker, lease->kind, lease->size) &&
-        (over_quota || cause->code == XPUD__CODE__OUT_OF_MEMORY) &&
-        slab_reclaim(server, over_quota ? request->context->worker->share : NULL) &&
+    if (lease && (over_quota || cause->code == XPUD__CODE__OUT_OF_MEMORY) &&
+        reclaim_memory(request->context, lease->kind, round_up(lease->size, SLAB_UNIT_BYTES),
+                       over_quota) &&
         uv_now(&server->loop) - request->arrived_ms < RECLAIM_PATIENCE_MS)
         request_retry(request);
     else
@@ -85,6 +85,15 @@ void answer_with_slab(void *data, struct slab *slab, const struct failure *cause
         grant_slab_and_reply(data, slab);
 }
 
+/* A request that is run again has brought its page already. */
+static bool take_spare_page(struct request *request, struct failure *failure)
+{
+    struct context *context = request->context;
+    if (!context->spare_page)
+        context->spare_page = spare_page_map(request->fd, failure);
+    return context->spare_page != NULL;
+}
+
 bool handle_lease_slab(struct request *request, struct failure *failure)
 {
     const Xpud__LeaseSlab *lease = request->message->lease_slab;
@@ -94,7 +103,8 @@ bool handle_lease_slab(struct request *request, struct failure *failure)
         return fail(failure, INVALID_ARGUMENT, "a slab cannot be empty");
     if (lease->size > MAX_SLAB_BYTES)
         return fail(failure, OUT_OF_MEMORY, "no device has %s", text_bytes(lease->size).text);
-    if (!request_use_context(request, lease->context, failure))
+    if (!request_use_context(request, lease->context, failure) ||
+        (lease->has_spare_page && !take_spare_page(request, failure)))
         return false;
 
     const struct slab_spec spec = {
@@ -103,6 +113,7 @@ bool handle_lease_slab(struct request *request, struct failure *failure)
         .size = round_up(lease->size, SLAB_UNIT_BYTES),
         .device_read_only =
             lease->device_read_only && lease->kind == XPUD__MEMORY_KIND__MEMORY_SHARED,
+        .publishable = lease->publishable,
         .lowest_address = lease->lowest_address,
     };
     slab_acquire(request->context->worker, &spec, answer_with_slab, request);

@@ -6,9 +6,25 @@
 
 #include "daemon/supervisor/slab.h"
 
-/* Before the memory is made. It also reserves the slab's addresses. */
-bool ledger_charge(struct slab *slab, struct failure *failure);
-void ledger_refund(const struct slab *slab);
+/* Before the memory is made. */
+bool ledger_charge(const struct worker *worker, const struct slab_spec *spec,
+                   struct failure *failure);
+void ledger_refund(const struct worker *worker, const struct slab_spec *spec);
 
-/* If not, there is no point in emptying anyone's pool for it. */
-bool ledger_could_ever_fit(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size);
+/* Whether the tenant's quota alone has room for so much more. */
+bool ledger_check_quota(const struct worker *worker, uint64_t size, struct failure *failure);
+
+/* By how many bytes such a slab would pass a limit now; 0 if it fits. */
+uint64_t ledger_shortfall(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size);
+
+/* What a tenant with these limits can hold of one kind, when it has the machine to itself. */
+uint64_t ledger_limit_of_kind(const struct server *server, const struct device *device,
+                              const struct limits *limits, Xpud__MemoryKind kind);
+
+/* The same for all kinds together. */
+uint64_t ledger_limit(const struct server *server, const struct device *device,
+                      const struct limits *limits);
+
+/* Whether the tenant may start one more worker, whose GPU context takes device memory. */
+bool ledger_check_worker(const struct server *server, const struct device *device,
+                         const struct tenant *tenant, struct failure *failure);

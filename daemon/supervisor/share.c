@@ -1,13 +1,12 @@
 #include "daemon/supervisor/share.h"
 
-#include "daemon/supervisor/slab.h"
+#include "daemon/supervisor/ledger.h"
 
-static void reset_gauges(struct meter *meter, const struct tenant *tenant)
+static void reset_gauges(struct meter *meter, uint64_t limit)
 {
-    uint64_t limit = tenant->limits->memory_bytes;
     for (enum meter_value gauge = METER_FIRST_GAUGE; gauge < METER_VALUE_COUNT; gauge++)
         meter->values[gauge] = 0;
-    meter->values[METER_LIMIT_BYTES] = limit == CONFIG_UNLIMITED ? 0 : limit;
+    meter->values[METER_LIMIT_BYTES] = limit;
 }
 
 static void add_to_gauges(struct meter *meter, const struct worker *worker)
@@ -26,7 +25,8 @@ void share_update_meters(struct server *server)
     list_for_each (tenant, &server->tenants, struct tenant, link) {
         for (size_t i = 0; i < server->device_count; i++) {
             if (tenant->shares[i].meter)
-                reset_gauges(tenant->shares[i].meter, tenant);
+                reset_gauges(tenant->shares[i].meter,
+                             ledger_limit(server, server->devices[i], tenant->limits));
         }
     }
     list_for_each (worker, &server->workers, struct worker, link)

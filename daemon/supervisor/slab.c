@@ -3,10 +3,14 @@
 #include <stdlib.h>
 
 #include "daemon/common/log.h"
+#include "daemon/supervisor/context.h"
 #include "daemon/supervisor/ledger.h"
 
 /* Of one worker. Larger slabs are made afresh: programs that churn them keep them in libxpud. */
 #define POOL_LIMIT_BYTES (512ULL << 20)
+
+/* For `exposed_to`. No context has this id. */
+#define SEVERAL_CONTEXTS UINT64_MAX
 
 static bool is_held(const struct slab *slab)
 {
@@ -37,17 +41,123 @@ struct slab *slab_origin(struct slab *slab)
     return slab->origin ? slab->origin : slab;
 }
 
-static void slab_free(struct slab *slab)
+/* ---- Zones ---- */
+
+static void destroy(struct slab *slab);
+static void scrub(struct slab *slab);
+
+static struct address_request address_request_of(const struct worker *worker,
+                                                 const struct slab_spec *spec)
 {
-    list_remove(&slab->link);
-    if (slab->origin)
-        slab_drop(slab->origin);
-    else
-        ledger_refund(slab);
-    free(slab);
+    bool in_host_memory = device_keeps_in_host_memory(worker->device, spec->kind);
+    return (struct address_request){
+        .owner = {spec->context, spec->publishable},
+        .kind = in_host_memory ? ADDRESSES_HOST : ADDRESSES_DEVICE,
+        .size = spec->size,
+        .lowest = spec->lowest_address,
+    };
+}
+
+/* Whose jobs can have pointers into the zone of such a slab. */
+static uint64_t users_of(const struct slab_spec *spec)
+{
+    return spec->publishable ? SEVERAL_CONTEXTS : spec->context;
+}
+
+/* The slab's zone has just been claimed for it. */
+static void begin_use(struct slab *slab)
+{
+    uint64_t users = users_of(&slab->spec);
+    slab->in_use = true;
+    list_for_each (worker, &slab->worker->server->workers, struct worker, link) {
+        if (worker->tenant != slab->worker->tenant)
+            continue;
+        list_for_each (other, &worker->slabs, struct slab, link) {
+            if (other->zone == slab->zone && other->exposed_to != users)
+                other->exposed_to = other->exposed_to ? SEVERAL_CONTEXTS : users;
+        }
+    }
+}
+
+/* Makes a vacant zone's slabs fit for its next owner, or gives them up to thin out a crowd. */
+static void prepare_vacant_zone(struct worker *worker, const struct zone *zone)
+{
+    bool crowded = address_space_is_crowded(&worker->tenant->addresses, zone);
+    list_for_each (slab, &worker->slabs, struct slab, link) {
+        if (slab->zone != zone || slab->state != SLAB_POOLED)
+            continue;
+        if (crowded) {
+            destroy(slab);
+        } else if (slab->exposed_to) {
+            slab->exposed_to = 0;
+            scrub(slab);
+        }
+    }
+}
+
+/* The worker has zeroed or unmapped the slab, which it does once the jobs that had it have ended.
+ */
+static void end_use(struct slab *slab)
+{
+    slab->zone->slabs_in_use -= slab->in_use;
+    slab->in_use = false;
+    /* A worker with no process gives up its whole pool. */
+    if (slab->zone->slabs_in_use == 0 && slab->worker->child)
+        prepare_vacant_zone(slab->worker, slab->zone);
+}
+
+/* Whether a job that starts after the slab was dropped may still have a pointer into its zone. */
+static bool zone_stays_in_use(const struct slab *slab)
+{
+    const struct context *owner = map_find(&slab->worker->contexts, slab->spec.context);
+    bool owner_has_gone = owner && owner->closed && !slab->spec.publishable;
+    return slab->zone->slabs_in_use > 1 && !owner_has_gone;
+}
+
+static void warn_if_closer(const struct slab *slab)
+{
+    struct tenant *tenant = slab->worker->tenant;
+    struct share *share = slab->worker->share;
+    uint64_t distance = address_space_distance(&tenant->addresses, slab->zone);
+    if (distance >= ADDRESS_FULL_DISTANCE_BYTES ||
+        (share->closest_zones && distance >= share->closest_zones))
+        return;
+    share->closest_zones = distance;
+    log_about(LOG_LEVEL_WARNING, worker_subject(slab->worker, NULL),
+              "tenant %s: some contexts' memory is now only %s apart, because it has many "
+              "contexts or one that runs under a sanitizer; an index that strays further may not "
+              "fault",
+              tenant->name, text_bytes(distance).text);
+}
+
+static bool take_addresses(struct slab *slab, struct failure *failure)
+{
+    const struct address_request request = address_request_of(slab->worker, &slab->spec);
+    slab->zone = address_space_reserve(&slab->worker->tenant->addresses, &request,
+                                       &slab->reserved_address, failure);
+    if (!slab->zone)
+        return false;
+    slab->address = slab->reserved_address;
+    begin_use(slab);
+    warn_if_closer(slab);
+    return true;
 }
 
 /* ---- Giving back ---- */
+
+static void slab_free(struct slab *slab)
+{
+    list_remove(&slab->link);
+    if (slab->in_use)
+        end_use(slab);
+    if (slab->zone)
+        address_space_release(&slab->worker->tenant->addresses, slab->zone, slab->reserved_address);
+    if (slab->origin)
+        slab_drop(slab->origin);
+    else
+        ledger_refund(slab->worker, &slab->spec);
+    free(slab);
+}
 
 static void on_fd_closed(uv_fs_t *closing)
 {
@@ -58,7 +168,8 @@ static void on_fd_closed(uv_fs_t *closing)
 /* The last close frees the pages, which takes long enough to belong on the thread pool. */
 static void discard(struct slab *slab)
 {
-    slab->state = SLAB_DESTROYING;
+    if (slab->in_use)
+        end_use(slab);
     if (slab->fd >= 0 && !slab->origin)
         uv_fs_close(&slab->worker->server->loop, &slab->closing, slab->fd, on_fd_closed);
     else
@@ -86,8 +197,17 @@ static void on_scrubbed(struct call *call, const struct answer *answer)
         destroy(slab);
     } else {
         slab->state = SLAB_POOLED;
-        slab->pooled_at_ms = uv_now(&slab->worker->server->loop);
+        if (slab->in_use)
+            slab->pooled_at_ms = uv_now(&slab->worker->server->loop);
+        end_use(slab);
     }
+}
+
+static void scrub(struct slab *slab)
+{
+    slab->state = SLAB_SCRUBBING;
+    worker_call_on_resource(slab->worker, &slab->call, XPUD__COMMAND__BODY_SCRUB, slab->id,
+                            on_scrubbed);
 }
 
 void slab_drop(struct slab *slab)
@@ -98,10 +218,9 @@ void slab_drop(struct slab *slab)
         slab->worker->pool_bytes + slab->spec.size > POOL_LIMIT_BYTES) {
         destroy(slab);
     } else {
-        slab->state = SLAB_SCRUBBING;
         slab->worker->pool_bytes += slab->spec.size;
-        worker_call_on_resource(slab->worker, &slab->call, XPUD__COMMAND__BODY_SCRUB, slab->id,
-                                on_scrubbed);
+        slab->exposed_to = zone_stays_in_use(slab) ? users_of(&slab->spec) : 0;
+        scrub(slab);
     }
 }
 
@@ -112,19 +231,6 @@ void slab_trim_pool(struct worker *worker, uint64_t age_ms)
         if (slab->state == SLAB_POOLED && now_ms - slab->pooled_at_ms >= age_ms)
             destroy(slab);
     }
-}
-
-bool slab_reclaim(struct server *server, const struct share *share)
-{
-    bool coming = false;
-    list_for_each (worker, &server->workers, struct worker, link) {
-        if (share && worker->share != share)
-            continue;
-        list_for_each (slab, &worker->slabs, struct slab, link)
-            coming |= !is_held(slab);
-        slab_trim_pool(worker, 0);
-    }
-    return coming;
 }
 
 /* ---- Making ---- */
@@ -180,32 +286,38 @@ static struct slab *slab_new(struct worker *worker, const struct slab_spec *spec
         .spec = *spec,
         .holders = 1,
         .fd = -1,
-        .in_host_memory = spec->kind != XPUD__MEMORY_KIND__MEMORY_DEVICE ||
-                          worker->device->description.uses_host_memory,
+        .in_host_memory = device_keeps_in_host_memory(worker->device, spec->kind),
     };
-    if (!ledger_charge(slab, failure)) {
+    if (!ledger_charge(worker, spec, failure)) {
         free(slab);
         return NULL;
     }
-    slab->address = slab->reserved_address;
     list_append(&worker->slabs, &slab->link);
-    if (slab->in_host_memory &&
-        (slab->fd = memfd_new_sized("xpud-slab", spec->size, failure)) < 0) {
+    if (!take_addresses(slab, failure) ||
+        (slab->in_host_memory &&
+         (slab->fd = memfd_new_sized("xpud-slab", spec->size, failure)) < 0)) {
         slab_free(slab);
         return NULL;
     }
     return slab;
 }
 
+static bool can_serve(const struct slab *slab, const struct slab_spec *spec)
+{
+    return slab->state == SLAB_POOLED && slab->spec.kind == spec->kind &&
+           slab->spec.size == spec->size && slab->spec.device_read_only == spec->device_read_only &&
+           (slab->exposed_to == 0 || slab->exposed_to == spec->context);
+}
+
 static struct slab *find_pooled(struct worker *worker, const struct slab_spec *spec)
 {
-    /* After a reload has lowered the limit, a pool in steady use would keep the old one alive. */
-    if (worker->share->slab_bytes > worker->tenant->limits->memory_bytes)
+    /* After a reload has lowered a limit, a pool in steady use would keep the old one alive. */
+    if (ledger_shortfall(worker, spec->kind, 0) > 0)
         return NULL;
+    const struct address_request request = address_request_of(worker, spec);
     list_for_each (slab, &worker->slabs, struct slab, link) {
-        if (slab->state == SLAB_POOLED && slab->spec.kind == spec->kind &&
-            slab->spec.size == spec->size &&
-            slab->spec.device_read_only == spec->device_read_only && spec->lowest_address == 0)
+        if (can_serve(slab, spec) && address_space_may_reuse(&worker->tenant->addresses, slab->zone,
+                                                             slab->reserved_address, &request))
             return slab;
     }
     return NULL;
@@ -221,6 +333,9 @@ void slab_acquire(struct worker *worker, const struct slab_spec *spec, slab_read
         worker->pool_bytes -= slab->spec.size;
         slab->state = SLAB_HELD;
         slab->holders = 1;
+        slab->spec = *spec;
+        zone_claim(slab->zone, address_request_of(worker, spec).owner);
+        begin_use(slab);
         ready(data, slab, NULL);
     } else if ((slab = slab_new(worker, spec, &failure))) {
         worker->share->meter->values[METER_POOL_MISSES]++;

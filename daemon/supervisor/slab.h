@@ -1,7 +1,9 @@
 /*
  * A piece of memory that a worker has mapped, and the descriptor that keeps it alive if that
  * worker dies. A slab that nobody holds is zeroed and pooled for the tenant's next lease, because
- * making one costs a driver far more than clearing it.
+ * making one costs a driver far more than clearing it. A pooled slab stays mapped in its zone,
+ * where a stray index of the zone's owner can reach it. So it serves only that owner, until the
+ * zone is vacant and the slab has been zeroed again.
  *
  * A twin is the same memory in another worker of the tenant. It holds its origin, which keeps the
  * descriptor, the address, the names and the charge.
@@ -19,6 +21,7 @@ struct slab_spec {
     Xpud__MemoryKind kind;
     uint64_t size; /* a multiple of SLAB_UNIT_BYTES */
     bool device_read_only;
+    bool publishable; /* it may be given a name, by which other contexts open it */
     uint64_t lowest_address;
 };
 
@@ -46,6 +49,9 @@ struct slab {
     size_t names;
     uint64_t pooled_at_ms;
 
+    struct zone *zone;   /* NULL for a twin */
+    bool in_use;         /* a job may point into it, and its zone counts that */
+    uint64_t exposed_to; /* the context that may have written to it since it was zeroed, or 0 */
     uint64_t reserved_address;
     uint64_t address; /* the same, unless the driver chose */
     int fd;           /* -1 for device memory that the driver cannot export */
@@ -84,12 +90,6 @@ void slab_drop(struct slab *slab);
 
 /* Destroys the pooled slabs that have waited at least so long. */
 void slab_trim_pool(struct worker *worker, uint64_t age_ms);
-
-/*
- * Empties the pools: those of one share, or all if that is NULL. True if memory is on its way back,
- * so that a refused lease may yet succeed.
- */
-bool slab_reclaim(struct server *server, const struct share *share);
 
 /* Whether it holds memory that would not survive its process. */
 bool slab_any_needs_process(const struct worker *worker);

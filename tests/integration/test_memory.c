@@ -20,6 +20,11 @@ static double ledger(void)
     return daemon_metric(&shared_daemon, "xpud_memory_used_bytes", "");
 }
 
+static double pool_hits(void)
+{
+    return daemon_metric(&shared_daemon, "xpud_pool_hits_total", "");
+}
+
 static xpud_context *open_context(const xpud_context_options *options)
 {
     xpud_context *context;
@@ -186,22 +191,25 @@ END_TEST
 
 START_TEST(another_clients_old_slab_comes_back_zeroed)
 {
-    struct session previous;
-    session_open(&previous, &shared_daemon);
-    void *theirs = session_alloc(&previous, kinds[_i], 22 * MIB);
-    assert_ok(xpud_fill(previous.queue, theirs, "x", 1, 22 * MIB, NULL));
-    session_close(&previous);
-
-    /* Until the daemon's pool has it ready, each try makes a new slab, which we keep. */
-    void *ours = NULL;
-    for (int attempt = 0; attempt < 50 && ours != theirs; attempt++) {
-        usleep(10000);
-        ours = session_alloc(&the, kinds[_i], 22 * MIB);
-    }
-    ck_assert_ptr_eq(ours, theirs);
+    /* Until the daemon's pool has one ready, each session gets a new slab, and makes it dirty. */
+    const void *dirty[50];
     char *seen = malloc(22 * MIB);
-    assert_ok(xpud_copy(the.queue, seen, ours, 22 * MIB, NULL));
-    ck_assert(seen[0] == 0 && memcmp(seen, seen + 1, 22 * MIB - 1) == 0);
+    bool reused = false;
+    for (size_t attempt = 0; attempt < LENGTH(dirty) && !reused; attempt++) {
+        struct session session;
+        session_open(&session, &shared_daemon);
+        double hits = pool_hits();
+        void *block = session_alloc(&session, kinds[_i], 22 * MIB);
+        for (size_t i = 0; i < attempt; i++)
+            reused |= block == dirty[i] && pool_hits() > hits;
+        assert_ok(xpud_copy(session.queue, seen, block, 22 * MIB, NULL));
+        ck_assert(seen[0] == 0 && memcmp(seen, seen + 1, 22 * MIB - 1) == 0);
+        assert_ok(xpud_fill(session.queue, block, "x", 1, 22 * MIB, NULL));
+        assert_ok(xpud_queue_wait(session.queue, XPUD_FOREVER));
+        dirty[attempt] = block;
+        session_close(&session);
+    }
+    ck_assert(reused);
     free(seen);
 }
 END_TEST

@@ -150,6 +150,23 @@ START_TEST(readers_of_metrics_do_not_administer)
 }
 END_TEST
 
+START_TEST(memory_can_be_a_percentage)
+{
+    struct config *config = sample_read("[limits]\nmemory = 12.5 %\n[tenant a]\nusers = 1\n"
+                                        "[tenant b]\nusers = 2\nmemory = 1G\n"
+                                        "[daemon]\nhost_memory = 2G\nreserve = 0\n");
+    const struct limits *a = &config->tenants[0].limits;
+    const struct limits *b = &config->tenants[1].limits;
+    ck_assert_uint_eq(config_bytes(a->memory_bytes, a->memory_percent, 80 * GIB), 10 * GIB);
+    ck_assert_uint_eq(config_bytes(b->memory_bytes, b->memory_percent, 80 * GIB), GIB);
+    ck_assert_uint_eq(
+        config_bytes(config->host_memory_bytes, config->host_memory_percent, 80 * GIB), 2 * GIB);
+    ck_assert(!config->reserve_is_automatic);
+    ck_assert_uint_eq(config_bytes(config->reserve_bytes, config->reserve_percent, GIB), 0);
+    config_free(config);
+}
+END_TEST
+
 START_TEST(the_daemon_section_is_read)
 {
     struct config *config =
@@ -258,6 +275,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, the_daemon_section_is_read);
     tcase_add_test(tcase, variables_are_selected_by_name_or_prefix);
     tcase_add_test(tcase, readers_of_metrics_do_not_administer);
+    tcase_add_test(tcase, memory_can_be_a_percentage);
     tcase_add_test(tcase, long_names_and_lines_are_kept_whole);
     tcase_add_test(tcase, access_lists_hold_users_and_groups);
     tcase_add_test(tcase, a_named_user_outranks_a_group_and_the_first_group_wins);
