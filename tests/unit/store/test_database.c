@@ -236,6 +236,36 @@ START_TEST(a_failed_allocation_is_not_taken_for_damage)
 }
 END_TEST
 
+static int checks_seen;
+
+/* In SQLite 3.46 the argument of pragma_quick_check(1) names a table, and there is none. */
+static int refuse_check_with_argument(UNUSED void *data, int action, const char *pragma,
+                                      const char *argument, UNUSED const char *schema,
+                                      UNUSED const char *trigger)
+{
+    if (action != SQLITE_PRAGMA || !strstr(pragma, "_check"))
+        return SQLITE_OK;
+    checks_seen++;
+    return argument ? SQLITE_DENY : SQLITE_OK;
+}
+
+static int act_as_newer_sqlite(sqlite3 *connection, UNUSED char **error,
+                               UNUSED const struct sqlite3_api_routines *api)
+{
+    return sqlite3_set_authorizer(connection, refuse_check_with_argument, NULL);
+}
+
+START_TEST(a_file_is_checked_in_a_way_that_sqlite_3_46_accepts)
+{
+    ck_assert_int_eq(sqlite3_auto_extension((void (*)(void))act_as_newer_sqlite), SQLITE_OK);
+    make_history();
+    assert_succeeds(database_open(&database, &failure));
+    sqlite3_reset_auto_extension();
+    ck_assert_int_gt(checks_seen, 0);
+    ck_assert_str_eq(outside_query("SELECT count(*) FROM jobs"), "2000\n");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("database");
@@ -248,5 +278,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_reader_that_never_ends_cannot_grow_the_log_for_ever);
     tcase_add_test(tcase, ids_are_not_reused_after_rows_are_deleted_by_hand);
     tcase_add_test(tcase, a_failed_allocation_is_not_taken_for_damage);
+    tcase_add_test(tcase, a_file_is_checked_in_a_way_that_sqlite_3_46_accepts);
     return suite;
 }
