@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "proto/history/format.h"
+#include "daemon/store/holdings.h"
 #include "proto/util.h"
 
 #define CACHED_WORDS 64
@@ -12,6 +12,8 @@
 #define ROW_COLUMNS 17
 
 enum statement {
+    GET_TENANT,
+    PUT_JOB_BYTES,
     PUT_ORIGIN,
     GET_ORIGIN,
     PUT_KERNEL,
@@ -30,14 +32,17 @@ enum statement {
 
 /* RETURNING would spare the GET statements, but costs more than they do. */
 static const char *const statement_texts[STATEMENT_COUNT] = {
+    [GET_TENANT] = "SELECT name FROM tenants WHERE given_name = ? AND owner = ?",
+    [PUT_JOB_BYTES] = "UPDATE holdings SET oldest = iif(bytes > 0, oldest, ?1), bytes = bytes + ?2 "
+                      "WHERE tenant = ?3 AND tier = 0",
     [PUT_ORIGIN] = "INSERT INTO origins (first_job, last_job, tenant, client, pid, program, "
                    "device, device_uuid, device_name) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) "
                    "ON CONFLICT DO UPDATE SET " WIDEN_IDS,
     [GET_ORIGIN] = "SELECT id FROM origins WHERE (tenant, client, pid, program, device, "
                    "device_uuid, device_name) = (?3, ?4, ?5, ?6, ?7, ?8, ?9)",
-    [PUT_KERNEL] = "INSERT INTO kernels (first_job, last_job, name) VALUES (?, ?, ?) "
+    [PUT_KERNEL] = "INSERT INTO kernels (first_job, last_job, name, tenant) VALUES (?, ?, ?, ?) "
                    "ON CONFLICT DO UPDATE SET " WIDEN_IDS,
-    [GET_KERNEL] = "SELECT id FROM kernels WHERE name = ?",
+    [GET_KERNEL] = "SELECT id FROM kernels WHERE name = ?3 AND tenant = ?4",
     [PUT_WORD] = "INSERT INTO words (name) VALUES (?) "
                  "ON CONFLICT DO UPDATE SET name = ?1 RETURNING id",
     /* clang-format off */
@@ -51,9 +56,10 @@ static const char *const statement_texts[STATEMENT_COUNT] = {
                     "wait_histogram = add_histograms(wait_histogram, excluded.wait_histogram)",
     /* clang-format on */
     [PUT_MINUTE] =
-        "INSERT INTO minutes (first_job, last_job, start_ns, dropped) "
-        "VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET dropped = dropped + ?4, " WIDEN_IDS,
-    [PUT_GAP] = "INSERT INTO gaps (since_ns, until_ns, unnamed, uncounted) VALUES (?, ?, ?, ?) "
+        "INSERT INTO minutes (first_job, last_job, start_ns, dropped, tenant) "
+        "VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET dropped = dropped + ?4, " WIDEN_IDS,
+    [PUT_GAP] = "INSERT INTO gaps (since_ns, until_ns, unnamed, uncounted, tenant) "
+                "VALUES (?, ?, ?, ?, ?) "
                 "ON CONFLICT DO UPDATE SET until_ns = max(until_ns, ?2), unnamed = unnamed + ?3, "
                 "uncounted = uncounted + ?4",
     [PUT_COUNTERS] = "UPDATE counters SET last_job = ?, last_client = max(last_client, ?)",
@@ -129,17 +135,74 @@ bool append_prepare_connection(struct sql *sql, struct failure *failure)
            sql_fail(sql, failure);
 }
 
+/* ---- Tenants ---- */
+
+/*
+ * The name is the first of "alice", "alice#2" and so on that is free. A name from format 1 has
+ * holdings but no owner, and goes to the first tenant that really has it.
+ */
+static bool add_tenant(struct sql *sql, const struct tenant_key *key, struct failure *failure)
+{
+    static const char claim_name[] =
+        "WITH RECURSIVE tries (name, number) AS (SELECT ?1, 1 UNION ALL "
+        "  SELECT ?1 || '#' || (number + 1), number + 1 FROM tries "
+        "  WHERE name IN (SELECT name FROM tenants) OR "
+        "    (number > 1 AND name IN (SELECT tenant FROM holdings))) "
+        "INSERT INTO tenants SELECT name, ?1, ?2 FROM tries ORDER BY number DESC LIMIT 1";
+    static const char add_holdings[] =
+        "INSERT OR IGNORE INTO holdings (tenant, tier) SELECT name, tier FROM tenants, tiers "
+        "WHERE given_name = ?1 AND owner = ?2";
+    const int64_t owner = key->owner;
+    return sql_run_with(sql, claim_name, key->name, &owner, 1, NULL, failure) &&
+           sql_run_with(sql, add_holdings, key->name, &owner, 1, NULL, failure);
+}
+
+/* It stays empty if the database does not know the tenant. */
+static bool get_stored_name(struct transaction *transaction, struct batch_tenant *tenant,
+                            struct failure *failure)
+{
+    sqlite3_stmt *get = transaction->statements[GET_TENANT];
+    tenant->stored_name[0] = '\0';
+    bind_text(get, 1, tenant->key.name);
+    sqlite3_bind_int64(get, 2, tenant->key.owner);
+    return sql_take_rows(transaction->sql, get, format_copy_name, tenant->stored_name, failure);
+}
+
+static bool put_gap(struct transaction *transaction, const char *tenant, const struct gap *gap,
+                    struct failure *failure)
+{
+    const int64_t values[] = {gap->since_ns, gap->until_ns, gap->unnamed, gap->uncounted};
+    bind_text(transaction->statements[PUT_GAP], 5, tenant);
+    return gap->until_ns == 0 || run_with(transaction, PUT_GAP, values, LENGTH(values), failure);
+}
+
+static bool put_tenant(struct transaction *transaction, struct batch_tenant *tenant,
+                       struct failure *failure)
+{
+    if (!get_stored_name(transaction, tenant, failure))
+        return false;
+    if (!tenant->stored_name[0] && !(add_tenant(transaction->sql, &tenant->key, failure) &&
+                                     get_stored_name(transaction, tenant, failure)))
+        return false;
+    const int64_t values[] = {transaction->first_id,
+                              (int64_t)tenant->row_count * HOLDING_JOB_BYTES + tenant->label_bytes};
+    bind_text(transaction->statements[PUT_JOB_BYTES], 3, tenant->stored_name);
+    return run_with(transaction, PUT_JOB_BYTES, values, LENGTH(values), failure) &&
+           put_gap(transaction, tenant->stored_name, &tenant->gap, failure);
+}
+
 /* ---- Names ---- */
 
 /* The range of ids of something that no row uses: it widens no other. */
 static const int64_t no_ids[2] = {INT64_MAX, 0};
 
-static bool put_origin(struct transaction *transaction, const struct job_origin *origin,
-                       const int64_t job_ids[2], int64_t *id, struct failure *failure)
+static bool put_origin(struct transaction *transaction, const char *tenant,
+                       const struct job_origin *origin, const int64_t job_ids[2], int64_t *id,
+                       struct failure *failure)
 {
     for (enum statement which = PUT_ORIGIN; which <= GET_ORIGIN; which++) {
         sqlite3_stmt *statement = transaction->statements[which];
-        bind_text(statement, 3, origin->tenant);
+        bind_text(statement, 3, tenant);
         sqlite3_bind_int64(statement, 4, clamp(origin->client));
         sqlite3_bind_int64(statement, 5, origin->pid);
         bind_text(statement, 6, origin->program);
@@ -151,14 +214,16 @@ static bool put_origin(struct transaction *transaction, const struct job_origin 
            sql_run(transaction->sql, transaction->statements[GET_ORIGIN], id, failure);
 }
 
-static bool put_kernel(struct transaction *transaction, const char *name, const int64_t job_ids[2],
-                       int64_t *id, struct failure *failure)
+static bool put_kernel(struct transaction *transaction, const char *tenant, const char *name,
+                       const int64_t job_ids[2], int64_t *id, struct failure *failure)
 {
     *id = 0;
     if (!name)
         return true;
-    bind_text(transaction->statements[PUT_KERNEL], 3, name);
-    bind_text(transaction->statements[GET_KERNEL], 1, name);
+    for (enum statement which = PUT_KERNEL; which <= GET_KERNEL; which++) {
+        bind_text(transaction->statements[which], 3, name);
+        bind_text(transaction->statements[which], 4, tenant);
+    }
     return run_with(transaction, PUT_KERNEL, job_ids, 2, failure) &&
            sql_run(transaction->sql, transaction->statements[GET_KERNEL], id, failure);
 }
@@ -191,7 +256,8 @@ static bool put_summaries(struct transaction *transaction, const struct series *
     struct job_origin any_client = series->origin;
     int64_t any_client_id = 0;
     any_client.client = any_client.pid = 0;
-    if (!put_origin(transaction, &any_client, no_ids, &any_client_id, failure))
+    if (!put_origin(transaction, series->tenant->stored_name, &any_client, no_ids, &any_client_id,
+                    failure))
         return false;
 
     uint8_t run[SKETCH_MAX_ENCODED_BYTES];
@@ -232,18 +298,15 @@ static bool put_series(struct transaction *transaction, struct series *series,
         minute[1] = transaction->first_id + series->last_row;
         job_ids = minute;
     }
-    return put_origin(transaction, &series->origin, job_ids, &series->ids.origin, failure) &&
-           put_kernel(transaction, series->kernel, job_ids, &series->ids.kernel, failure) &&
+    const char *tenant = series->tenant->stored_name;
+    bind_text(transaction->statements[PUT_MINUTE], 5, tenant);
+    return put_origin(transaction, tenant, &series->origin, job_ids, &series->ids.origin,
+                      failure) &&
+           put_kernel(transaction, tenant, series->kernel, job_ids, &series->ids.kernel, failure) &&
            put_word(transaction, job_kind_name(series->kind), &series->ids.kind, failure) &&
            put_word(transaction, code_name(series->status), &series->ids.status, failure) &&
            run_with(transaction, PUT_MINUTE, minute, LENGTH(minute), failure) &&
            put_summaries(transaction, series, failure);
-}
-
-static bool put_gap(struct transaction *transaction, const struct gap *gap, struct failure *failure)
-{
-    const int64_t values[] = {gap->since_ns, gap->until_ns, gap->unnamed, gap->uncounted};
-    return gap->until_ns == 0 || run_with(transaction, PUT_GAP, values, LENGTH(values), failure);
 }
 
 /* ---- Rows ---- */
@@ -330,6 +393,10 @@ static bool begin(struct transaction *transaction, const struct batch *batch,
 
 static bool put_batch(struct transaction *transaction, struct batch *batch, struct failure *failure)
 {
+    for (struct batch_tenant *tenant = batch->first_tenant; tenant; tenant = tenant->next) {
+        if (!put_tenant(transaction, tenant, failure))
+            return false;
+    }
     uint64_t last_client = 0;
     for (struct series *series = batch->first_series; series; series = series->next) {
         if (series->totals.count > 0 && !put_series(transaction, series, failure))
@@ -340,7 +407,7 @@ static bool put_batch(struct transaction *transaction, struct batch *batch, stru
     const int64_t counters[] = {transaction->last_id, clamp(last_client)};
     return put_rows(transaction, batch, BULK_ROWS, &next_row, failure) &&
            put_rows(transaction, batch, 1, &next_row, failure) &&
-           put_gap(transaction, &batch->gap, failure) &&
+           put_gap(transaction, "", &batch->gap, failure) &&
            run_with(transaction, PUT_COUNTERS, counters, LENGTH(counters), failure);
 }
 

@@ -1,12 +1,22 @@
 #include "daemon/store/batch.h"
 
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/history/format.h"
 #include "proto/util.h"
 
 #define FIRST_ROW_CAPACITY 256
+#define ALL_ROWS (2 * (size_t)BATCH_ROWS)
+#define ALL_SERIES_BYTES (3 * (size_t)BATCH_SERIES_BYTES)
+
+/* How much a tenant may hold, in percent of the room that is still free. */
+enum allowance {
+    ALLOWANCE_NAMED_SERIES = 50,
+    ALLOWANCE_UNNAMED_SERIES = 200,
+    ALLOWANCE_ROWS = 100,
+    ALLOWANCE_QUIET_ROWS = 125,
+};
 
 void batch_clear(struct batch *batch)
 {
@@ -18,6 +28,7 @@ void batch_clear(struct batch *batch)
         totals_fini(&series->totals);
         free(series);
     }
+    tdestroy(batch->tenant_tree, free);
     free(batch->rows);
     memset(batch, 0, offsetof(struct batch, slots));
 }
@@ -25,6 +36,47 @@ void batch_clear(struct batch *batch)
 bool batch_kind_has_bytes(enum job_kind kind)
 {
     return kind == JOB_KIND_COPY || kind == JOB_KIND_FILL;
+}
+
+/* ---- Tenants ---- */
+
+static bool is_allowed_more(uint64_t own, uint64_t used, uint64_t capacity,
+                            enum allowance allowance)
+{
+    return used < capacity && own * 100 < (capacity - used) * allowance;
+}
+
+/* Adds the tenant if it is new. NULL when out of memory. */
+static struct batch_tenant *find_tenant(struct batch *batch, const struct job_origin *origin)
+{
+    struct tenant_key key = {origin->tenant, origin->tenant_owner};
+    struct batch_tenant **found = tfind(&key, &batch->tenant_tree, tenant_key_compare);
+    if (found)
+        return *found;
+    size_t name_bytes = strlen(key.name) + 1;
+    struct batch_tenant *tenant = calloc(1, sizeof *tenant + name_bytes);
+    if (!tenant)
+        return NULL;
+    tenant->key = (struct tenant_key){memcpy(tenant->text, key.name, name_bytes), key.owner};
+    if (!tsearch(tenant, &batch->tenant_tree, tenant_key_compare)) {
+        free(tenant);
+        return NULL;
+    }
+    tenant->next = batch->first_tenant;
+    batch->first_tenant = tenant;
+    return tenant;
+}
+
+static bool has_series_room(const struct batch *batch, const struct batch_tenant *tenant,
+                            enum allowance allowance)
+{
+    return is_allowed_more(tenant->series_bytes, batch->series_bytes, ALL_SERIES_BYTES, allowance);
+}
+
+static void charge_series(struct batch *batch, struct batch_tenant *tenant, size_t bytes)
+{
+    batch->series_bytes += bytes;
+    tenant->series_bytes += bytes;
 }
 
 /* ---- Series ---- */
@@ -61,8 +113,8 @@ static uint64_t hash_of(const struct batch *batch, const struct job_record *job,
 static bool same_origin(const struct job_origin *a, const struct job_origin *b)
 {
     return a->client == b->client && a->device == b->device && a->pid == b->pid &&
-           strcmp(a->tenant, b->tenant) == 0 && strcmp(a->program, b->program) == 0 &&
-           strcmp(a->device_uuid, b->device_uuid) == 0 &&
+           a->tenant_owner == b->tenant_owner && strcmp(a->tenant, b->tenant) == 0 &&
+           strcmp(a->program, b->program) == 0 && strcmp(a->device_uuid, b->device_uuid) == 0 &&
            strcmp(a->device_name, b->device_name) == 0;
 }
 
@@ -77,11 +129,15 @@ static bool belongs(const struct series *series, const struct job_record *job, i
 }
 
 static struct series *add_series(struct batch *batch, const struct job_record *job,
-                                 int64_t minute_ns, uint64_t hash)
+                                 int64_t minute_ns, uint64_t hash, enum allowance allowance)
 {
+    struct batch_tenant *tenant = find_tenant(batch, job->origin);
+    if (!tenant || !has_series_room(batch, tenant, allowance))
+        return NULL;
     struct series head = {
         .next_in_slot = batch->slots[hash % BATCH_SLOTS],
         .hash = hash,
+        .tenant = tenant,
         .origin = *job->origin,
         .kernel = job->kernel,
         .kind = job->kind,
@@ -108,36 +164,37 @@ static struct series *add_series(struct batch *batch, const struct job_record *j
     *(batch->last_series ? &batch->last_series->next : &batch->first_series) = series;
     batch->last_series = series;
     batch->slots[hash % BATCH_SLOTS] = series;
-    batch->series_bytes += bytes;
+    charge_series(batch, tenant, bytes);
     return series;
 }
 
-static bool reserve(struct batch *batch, struct sketch *sketch, size_t most_bytes)
+static bool reserve(struct batch *batch, struct batch_tenant *tenant, struct sketch *sketch,
+                    enum allowance allowance)
 {
     if (sketch->length < sketch->capacity)
         return true;
     size_t before = sketch_bytes(sketch);
-    if (batch->series_bytes >= most_bytes || !sketch_reserve(sketch))
+    if (!has_series_room(batch, tenant, allowance) || !sketch_reserve(sketch))
         return false;
-    batch->series_bytes += sketch_bytes(sketch) - before;
+    charge_series(batch, tenant, sketch_bytes(sketch) - before);
     return true;
 }
 
 /* The job's series, with room to count it; or NULL. */
 static struct series *find_series(struct batch *batch, const struct job_record *job,
-                                  size_t most_bytes)
+                                  enum allowance allowance)
 {
     int64_t minute_ns = job->submitted_ns - job->submitted_ns % MINUTE_NS;
     uint64_t hash = hash_of(batch, job, minute_ns);
     struct series *series = batch->slots[hash % BATCH_SLOTS];
     while (series && (series->hash != hash || !belongs(series, job, minute_ns)))
         series = series->next_in_slot;
-    if (!series && batch->series_bytes < most_bytes)
-        series = add_series(batch, job, minute_ns, hash);
+    if (!series)
+        series = add_series(batch, job, minute_ns, hash, allowance);
     if (!series || !job->measured)
         return series;
-    bool has_room = reserve(batch, &series->totals.run, most_bytes) &&
-                    reserve(batch, &series->totals.wait, most_bytes);
+    bool has_room = reserve(batch, series->tenant, &series->totals.run, allowance) &&
+                    reserve(batch, series->tenant, &series->totals.wait, allowance);
     return has_room ? series : NULL;
 }
 
@@ -161,11 +218,12 @@ static void count_unnamed(struct batch *batch, const struct job_record *named)
     job.origin = &origin;
     job.kernel = job.kernel ? UNNAMED : NULL;
 
-    struct gap *gap = &batch->gap;
+    struct batch_tenant *tenant = find_tenant(batch, &origin);
+    struct gap *gap = tenant ? &tenant->gap : &batch->gap;
     int64_t minute_ns = tier_round_down(TIER_MINUTES, job.submitted_ns);
     gap->since_ns = gap->until_ns ? MIN(gap->since_ns, minute_ns) : minute_ns;
     gap->until_ns = MAX(gap->until_ns, minute_ns + MINUTE_NS);
-    struct series *series = find_series(batch, &job, 2 * (size_t)BATCH_SERIES_BYTES);
+    struct series *series = find_series(batch, &job, ALLOWANCE_UNNAMED_SERIES);
     if (series) {
         count(series, &job);
         gap->unnamed++;
@@ -178,12 +236,13 @@ static void count_unnamed(struct batch *batch, const struct job_record *named)
 
 static bool reserve_row(struct batch *batch, const struct series *series)
 {
-    uint32_t most = BATCH_ROWS + (series->row_count < QUIET_SERIES_ROWS ? BATCH_SPARE_ROWS : 0);
-    if (batch->row_count >= most)
+    bool is_quiet = series->row_count < QUIET_SERIES_ROWS;
+    if (!is_allowed_more(series->tenant->row_count, batch->row_count, ALL_ROWS,
+                         is_quiet ? ALLOWANCE_QUIET_ROWS : ALLOWANCE_ROWS))
         return false;
     if (batch->row_count < batch->row_capacity)
         return true;
-    uint32_t capacity = MIN(MAX(2 * batch->row_capacity, FIRST_ROW_CAPACITY), most);
+    uint32_t capacity = MAX(2 * batch->row_capacity, FIRST_ROW_CAPACITY);
     struct batch_row *rows = reallocarray(batch->rows, capacity, sizeof *rows);
     if (!rows)
         return false;
@@ -209,8 +268,12 @@ static void add_row(struct batch *batch, struct series *series, const struct job
     };
     memcpy(row->global, job->global, sizeof row->global);
     memcpy(row->local, job->local, sizeof row->local);
-    if (job->label)
-        memcpy(row->label, job->label, strnlen(job->label, LIMIT_LABEL_BYTES));
+    series->tenant->row_count++;
+    if (job->label) {
+        size_t label_bytes = strnlen(job->label, LIMIT_LABEL_BYTES);
+        memcpy(row->label, job->label, label_bytes);
+        series->tenant->label_bytes += (int64_t)label_bytes;
+    }
 }
 
 /* Clients and workers supply the numbers. A job dated in the future would never grow old. */
@@ -229,7 +292,7 @@ bool batch_add(struct batch *batch, const struct job_record *record)
 {
     struct job_record job = make_plausible(record);
     batch->job_count++;
-    struct series *series = find_series(batch, &job, BATCH_SERIES_BYTES);
+    struct series *series = find_series(batch, &job, ALLOWANCE_NAMED_SERIES);
     if (!series) {
         count_unnamed(batch, &job);
         return false;

@@ -9,7 +9,7 @@
 #include "daemon/common/log.h"
 #include "daemon/store/append.h"
 #include "daemon/store/schema.h"
-#include "proto/file.h"
+#include "proto/history/reader.h"
 #include "proto/text.h"
 #include "proto/util.h"
 
@@ -29,6 +29,7 @@ static const char new_file_settings[] = "PRAGMA auto_vacuum = INCREMENTAL";
 static const char settings[] = "PRAGMA journal_mode = WAL;"
                                "PRAGMA synchronous = NORMAL;"
                                "PRAGMA secure_delete = OFF;"
+                               "PRAGMA foreign_keys = OFF;"
                                "PRAGMA temp_store = MEMORY;"
                                "PRAGMA cache_size = -8192;"
                                "PRAGMA wal_autocheckpoint = 4096;"
@@ -57,13 +58,12 @@ static off_t file_bytes(const struct database *database, const char *infix, cons
 bool database_init(struct database *database, const char *folder, struct failure *failure)
 {
     *database = (struct database){0};
-    if (!file_make_folders(folder, failure))
-        return false;
     /* Absolute, because SQLite would take a name that starts with "file:" for a URI. */
-    char absolute[PATH_MAX];
-    if (!realpath(folder, absolute))
+    char current[PATH_MAX] = "";
+    if (folder[0] != '/' && !getcwd(current, sizeof current))
         return fail_errno(failure, "cannot use the folder %s", folder);
-    return snprintf(database->path, PATH_MAX, "%s/" FORMAT_FILE_NAME, absolute) < PATH_MAX ||
+    return snprintf(database->path, PATH_MAX, "%s%s%s/" FORMAT_FILE_NAME, current,
+                    current[0] ? "/" : "", folder) < PATH_MAX ||
            fail(failure, INVALID_ARGUMENT, "the state folder's path is too long");
 }
 
@@ -118,14 +118,9 @@ void database_close(struct database *database)
 static bool create_file(const char *path, struct failure *failure)
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
-    if (fd >= 0 || errno == EEXIST) {
-        close_fd(&fd);
-        return true;
-    }
-    failure_set_errno(failure, "cannot create it");
-    if (errno == ENOSPC || errno == EDQUOT)
-        failure->code = XPUD__CODE__NOT_READY;
-    return false;
+    bool exists = fd >= 0 || errno == EEXIST || fail_errno(failure, "cannot create it");
+    close_fd(&fd);
+    return exists;
 }
 
 static bool check_pages(struct database *database, struct failure *failure)
@@ -144,6 +139,14 @@ static bool check_pages(struct database *database, struct failure *failure)
     return sql_fail_damaged(&database->sql, "it fails SQLite's check", failure);
 }
 
+static bool check_tables(struct database *database, struct failure *failure)
+{
+    struct sql *sql = &database->sql;
+    return sql_inspect(sql, "SELECT label FROM jobs ORDER BY id DESC LIMIT 1", NULL, failure) &&
+           sql_inspect(sql, "SELECT count FROM jobs_by_day LIMIT 1", NULL, failure) &&
+           sql_inspect(sql, "SELECT last_client FROM counters", NULL, failure);
+}
+
 static bool open_file(struct database *database, struct failure *failure)
 {
     struct sql *sql = &database->sql;
@@ -156,23 +159,18 @@ static bool open_file(struct database *database, struct failure *failure)
         return false;
     keep_log_on_close(database, has_log);
 
-    int64_t version = 0;
-    if (!format_identify(sql, &version, failure) || !check_pages(database, failure))
-        return false;
+    /* Reading it would leave a log beside it that is read-only too. */
     if (sqlite3_db_readonly(sql->handle, "main"))
         return fail(failure, DENIED, "it is read-only");
+    int64_t version = 0;
+    if (!format_identify(sql, &version, failure) || !check_pages(database, failure) ||
+        (version > 0 && !check_tables(database, failure)))
+        return false;
     if ((version == 0 && !sql_execute(sql, new_file_settings, failure)) ||
         !sql_execute(sql, settings, failure) || !append_prepare_connection(sql, failure))
         return false;
     if (version < schema_current.version && !schema_migrate(sql, &schema_current, failure))
         return false;
-
-    int64_t last_client = 0;
-    if (!sql_inspect(sql, "SELECT label FROM jobs ORDER BY id DESC LIMIT 1", NULL, failure) ||
-        !sql_inspect(sql, "SELECT count FROM jobs_by_day LIMIT 1", NULL, failure) ||
-        !sql_inspect(sql, "SELECT last_client FROM counters", &last_client, failure))
-        return false;
-    database->last_client = (uint64_t)last_client;
     database->is_ours = true;
     keep_log_on_close(database, false);
     return true;
@@ -193,6 +191,17 @@ bool database_open(struct database *database, struct failure *failure)
         return true;
     database_close(database);
     return false;
+}
+
+uint64_t database_last_client(const struct database *database)
+{
+    struct history history;
+    struct failure ignored;
+    int64_t last_client = 0;
+    if (history_init(&history, database->path, &ignored))
+        sql_get(&history.sql, "SELECT last_client FROM counters", &last_client, &ignored);
+    sql_close(&history.sql);
+    return (uint64_t)last_client;
 }
 
 bool database_has_moved(struct database *database)

@@ -8,22 +8,24 @@
 
 struct database {
     char path[PATH_MAX];
-    struct sql sql;       /* the one connection that writes; its handle is NULL while closed */
-    uint64_t last_client; /* the largest client id when it was opened */
-    bool is_ours;         /* it is open, and has passed the checks */
+    struct sql sql; /* the one connection that writes; its handle is NULL while closed */
+    bool is_ours;   /* it is open, and has passed the checks */
 };
 
-/* Makes the folder if need be, and leaves the database closed. */
+/* Touches no file, and leaves the database closed. */
 bool database_init(struct database *database, const char *folder, struct failure *failure);
 
 /*
  * Opens the file in the current format, creating or migrating it. A damaged or foreign one, also
  * one marked in `sql.damaged` before it was closed, is first renamed. The code is UNSUPPORTED for
- * a newer format, and NOT_READY if a later try may succeed.
+ * a newer format.
  */
 bool database_open(struct database *database, struct failure *failure);
 
 void database_close(struct database *database);
+
+/* The largest client id in the file, also in one that cannot be written; 0 if it cannot be read. */
+uint64_t database_last_client(const struct database *database);
 
 /* Whether somebody has deleted or renamed the open file. */
 bool database_has_moved(struct database *database);

@@ -1,48 +1,21 @@
 #include "daemon/store/retention.h"
 
-#include <stdarg.h>
+#include <stdio.h>
 
-#include "proto/history/format.h"
+#include "daemon/store/removal.h"
 #include "proto/util.h"
 
 #define MOST_LOG_BYTES (128U << 20)
 
-/* One step removes this many, which take about the same room. */
-#define STEP_JOBS 2048
-#define STEP_SUMMARIES 512
-
 /* What one transaction does of a backlog, such as a lowered limit leaves. */
-#define EXPIRY_STEPS 32
+#define EXPIRY_JOB_BYTES (4 << 20)
+#define EXPIRY_SUMMARIES 4096 /* of each tier */
 #define SHRINK_BYTES (4U << 20)
 
-#define SUMMARY_KEY "tier, start_ns, origin, kernel, kind, status"
-
-struct pass {
-    struct sql *sql;
-    struct failure *failure;
-    long long first_job; /* the oldest id that may still be there */
-    long long end_job;   /* past the newest */
-    long long future_ns; /* only a clock that was wrong has dated anything this late */
-};
-
-static bool run(struct pass *pass, long long *value, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
-
-/* For numbers only. With `value` it runs one statement, and otherwise any number. */
-static bool run(struct pass *pass, long long *value, const char *format, ...)
-{
-    char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    sqlite3_vsnprintf(sizeof text, text, format, arguments);
-    va_end(arguments);
-    if (!value)
-        return sql_execute(pass->sql, text, pass->failure);
-    int64_t result = 0;
-    bool done = sql_get(pass->sql, text, &result, pass->failure);
-    *value = result;
-    return done;
-}
+/* A step towards the size removes the excess, but at least this, and at most a part of a tier. */
+#define LEAST_STEP_BYTES (64 << 10)
+#define STEPS_PER_TIER 8
+#define TYPICAL_SUMMARY_BYTES 128
 
 uint64_t retention_log_bytes(const struct retention *retention)
 {
@@ -63,110 +36,89 @@ bool retention_measure(struct sql *sql, struct footprint *footprint, struct fail
     return true;
 }
 
-/* ---- Removing. Each tier notes the time from which it is still whole. ---- */
-
-/* A note of a time in the future would discredit every entry until then. */
-static long long plausible_ns(const struct pass *pass, enum tier tier, long long end_ns)
-{
-    return MIN(end_ns, tier_round_up(tier, pass->future_ns));
-}
-
-static bool remove_unused_names(struct pass *pass)
-{
-    return run(pass, NULL,
-               "DELETE FROM origins WHERE summaries = 0 AND last_job < %lld;"
-               "DELETE FROM kernels WHERE summaries = 0 AND last_job < %lld",
-               pass->first_job, pass->first_job);
-}
-
-static bool remove_jobs_before(struct pass *pass, long long id)
-{
-    pass->first_job = id;
-    return run(pass, NULL,
-               "DELETE FROM job_rows WHERE id < %lld;"
-               "UPDATE tiers SET whole_since_ns = max(whole_since_ns, ifnull((SELECT "
-               "  max(+start_ns) + %lld FROM minutes WHERE first_job < %lld AND +start_ns < %lld"
-               "  ), 0)) WHERE tier = %d;"
-               "DELETE FROM minutes WHERE first_job < %lld AND last_job < %lld",
-               id, MINUTE_NS, id, pass->future_ns, TIER_JOBS, id, id) &&
-           remove_unused_names(pass);
-}
-
-/* One step, among those that start before `before_ns`. */
-static bool remove_summaries(struct pass *pass, enum tier tier, long long before_ns, bool *removed)
-{
-    long long end_ns = 0;
-    if (!run(pass, &end_ns,
-             "SELECT max(start_ns) + %lld FROM (SELECT start_ns FROM summaries "
-             "  WHERE tier = %d AND start_ns < %lld ORDER BY start_ns LIMIT %d)",
-             (long long)tier_span_ns(tier), tier, before_ns, STEP_SUMMARIES))
-        return false;
-    *removed = end_ns > 0;
-    if (!*removed)
-        return true;
-    return run(pass, NULL,
-               "DELETE FROM summaries WHERE (" SUMMARY_KEY ") IN (SELECT " SUMMARY_KEY
-               "  FROM summaries WHERE tier = %d AND start_ns < %lld ORDER BY start_ns LIMIT %d);"
-               "UPDATE tiers SET whole_since_ns = max(whole_since_ns, %lld) WHERE tier = %d",
-               tier, before_ns, STEP_SUMMARIES, plausible_ns(pass, tier, end_ns), tier) &&
-           (tier != TIER_DAYS ||
-            run(pass, NULL, "DELETE FROM gaps WHERE until_ns <= %lld", end_ns)) &&
-           remove_unused_names(pass);
-}
-
 /* ---- By age ---- */
 
-static long long cutoff_ns(uint64_t age_ns)
+static int64_t cutoff_ns(uint64_t age_ns)
 {
     uint64_t now_ns = unix_ns();
-    return age_ns < now_ns ? (long long)(now_ns - age_ns) : 0;
+    return age_ns < now_ns ? (int64_t)(now_ns - age_ns) : 0;
 }
 
 /* Ids are in the order in which jobs ended, so it stops at the first job that is young enough. */
-static bool expire_jobs(struct pass *pass, long long before_ns, bool *more)
+static bool expire_jobs(struct sql *sql, int64_t before_ns, bool *more, struct failure *failure)
 {
-    long long most = pass->first_job + (long long)EXPIRY_STEPS * STEP_JOBS;
-    long long id = 0;
-    if (!run(pass, &id,
-             "SELECT ifnull((SELECT id FROM job_rows WHERE submitted_ns >= %lld OR +id >= %lld "
-             "  ORDER BY id LIMIT 1), %lld)",
-             before_ns, most, pass->end_job))
+    int64_t is_due = 0;
+    if (!sql_run_with(sql, "SELECT submitted_ns < ?2 FROM job_rows ORDER BY id LIMIT 1", NULL,
+                      &before_ns, 1, &is_due, failure))
         return false;
-    *more |= id >= most;
-    return id <= pass->first_job || remove_jobs_before(pass, id);
+    if (!is_due)
+        return true;
+    struct holdings holdings = {0};
+    bool done = holdings_load(&holdings, sql, failure);
+    for (size_t i = 0; i < holdings.count; i++)
+        holdings.items[i].gives_way = true;
+    done = done && removal_take_jobs(sql, &holdings, EXPIRY_JOB_BYTES, before_ns, more, failure);
+    holdings_fini(&holdings);
+    return done;
 }
 
-static bool expire_summaries(struct pass *pass, long long before_ns, bool *more)
+static bool expire_summaries(struct sql *sql, int64_t before_ns, bool *more,
+                             struct failure *failure)
 {
-    int steps = EXPIRY_STEPS;
     for (enum tier tier = TIER_MINUTES; tier < TIER_COUNT; tier++) {
-        for (bool removed = true; removed && steps > 0; steps -= removed) {
-            if (!remove_summaries(pass, tier, tier_round_down(tier, before_ns), &removed))
-                return false;
-        }
+        if (!removal_expire_summaries(sql, tier, tier_round_down(tier, before_ns), EXPIRY_SUMMARIES,
+                                      more, failure))
+            return false;
     }
-    *more |= steps == 0;
     return true;
 }
 
 /* ---- By size ---- */
 
 /*
- * The largest tier gives way. So a flood of jobs costs only single jobs, and a flood of clients
- * leaves the days alone.
+ * The jobs of busy tenants lie mixed, and it costs far less to remove them together. So tenants
+ * that hold nearly as much as the largest count as its equals.
  */
-static bool remove_from_largest(struct pass *pass, bool *removed)
+static void choose_equals(struct holdings *holdings, const struct holding *largest)
 {
-    long long tier = 0;
-    if (!run(pass, &tier,
-             "SELECT tier FROM tiers WHERE tier > %d AND summaries * %d > %lld "
-             "ORDER BY summaries DESC, tier LIMIT 1",
-             TIER_JOBS, STEP_JOBS / STEP_SUMMARIES, pass->end_job - pass->first_job))
-        return false;
-    if (tier > TIER_JOBS && tier < TIER_COUNT)
-        return remove_summaries(pass, (enum tier)tier, END_OF_TIME_NS, removed);
-    *removed = pass->first_job < pass->end_job;
-    return !*removed || remove_jobs_before(pass, MIN(pass->first_job + STEP_JOBS, pass->end_job));
+    int64_t least_bytes = largest->total_bytes - largest->total_bytes / 8;
+    for (size_t i = 0; i < holdings->count; i++) {
+        struct holding *holding = &holdings->items[i];
+        holding->gives_way =
+            holding->total_bytes >= least_bytes && holding_largest_tier(holding) == TIER_JOBS;
+    }
+}
+
+/*
+ * The tenant that holds most gives way, in its largest tier. So a flood costs only the tenant that
+ * makes it: of jobs, its single jobs, and of clients, not its days.
+ */
+static bool take_from_largest(struct sql *sql, struct holdings *holdings,
+                              const struct holding *largest, int64_t excess_bytes,
+                              struct failure *failure)
+{
+    enum tier tier = holding_largest_tier(largest);
+    int64_t bytes =
+        MIN(MAX(excess_bytes, LEAST_STEP_BYTES), largest->bytes[tier] / STEPS_PER_TIER + 1);
+    if (tier != TIER_JOBS)
+        return removal_take_summaries(sql, largest->tenant, tier, bytes / TYPICAL_SUMMARY_BYTES + 1,
+                                      failure);
+    bool more = false;
+    choose_equals(holdings, largest);
+    return removal_take_jobs(sql, holdings, bytes, INT64_MAX, &more, failure);
+}
+
+static bool take_step(struct sql *sql, uint64_t excess_bytes, bool *removed,
+                      struct failure *failure)
+{
+    struct holdings holdings = {0};
+    bool done = holdings_load(&holdings, sql, failure);
+    const struct holding *largest = holdings_largest(&holdings);
+    *removed = largest != NULL;
+    if (done && largest)
+        done = take_from_largest(sql, &holdings, largest, (int64_t)excess_bytes, failure);
+    holdings_fini(&holdings);
+    return done;
 }
 
 static uint64_t next_goal(uint64_t limit, uint64_t before)
@@ -175,44 +127,45 @@ static uint64_t next_goal(uint64_t limit, uint64_t before)
 }
 
 /* Some pages are left free for the next transaction, so the file need not grow and shrink. */
-static bool fit(struct pass *pass, const struct retention *retention,
-                const struct footprint *before, bool *more)
+static bool fit(struct sql *sql, const struct retention *retention, const struct footprint *before,
+                bool *more, struct failure *failure)
 {
     uint64_t most_file_bytes = retention->size_bytes - retention_log_bytes(retention);
     uint64_t most_used_bytes = most_file_bytes - retention_log_bytes(retention) / 4;
+    uint64_t used_goal = next_goal(most_used_bytes, before->used_bytes);
     struct footprint now;
     bool removed = true;
     for (;;) {
-        if (!retention_measure(pass->sql, &now, pass->failure))
+        if (!retention_measure(sql, &now, failure))
             return false;
-        if (!removed || now.used_bytes <= next_goal(most_used_bytes, before->used_bytes))
+        if (!removed || now.used_bytes <= used_goal)
             break;
-        if (!remove_from_largest(pass, &removed))
+        if (!take_step(sql, now.used_bytes - used_goal, &removed, failure))
             return false;
     }
     uint64_t goal = MAX(next_goal(most_file_bytes, before->file_bytes), now.used_bytes);
     *more |= removed && (now.used_bytes > most_used_bytes || goal > most_file_bytes);
     if (now.file_bytes <= goal)
         return true;
-    long long page_bytes = 0;
-    return run(pass, &page_bytes, "PRAGMA page_size") &&
-           run(pass, NULL, "PRAGMA incremental_vacuum(%lld)",
-               (long long)(now.file_bytes - goal - 1) / page_bytes + 1);
+    int64_t page_bytes = 0;
+    if (!sql_get(sql, "PRAGMA page_size", &page_bytes, failure))
+        return false;
+    char vacuum[64];
+    snprintf(vacuum, sizeof vacuum, "PRAGMA incremental_vacuum(%lld)",
+             (long long)(now.file_bytes - goal - 1) / page_bytes + 1);
+    return sql_execute(sql, vacuum, failure);
 }
 
 bool retention_apply(struct sql *sql, const struct retention *retention,
                      const struct footprint *before, bool *more, struct failure *failure)
 {
-    struct pass pass = {.sql = sql, .failure = failure};
-    pass.future_ns = (long long)unix_ns() + 2 * MINUTE_NS;
     struct footprint after;
     *more = false;
     bool too_large = false;
-    if (!run(&pass, &pass.end_job, "SELECT last_job + 1 FROM counters") ||
-        !run(&pass, &pass.first_job, "SELECT ifnull(min(id), %lld) FROM job_rows", pass.end_job) ||
-        !expire_jobs(&pass, cutoff_ns(retention->jobs_ns), more) ||
-        !expire_summaries(&pass, cutoff_ns(retention->summaries_ns), more) ||
-        !fit(&pass, retention, before, &too_large) || !retention_measure(sql, &after, failure))
+    if (!expire_jobs(sql, cutoff_ns(retention->jobs_ns), more, failure) ||
+        !expire_summaries(sql, cutoff_ns(retention->summaries_ns), more, failure) ||
+        !fit(sql, retention, before, &too_large, failure) ||
+        !retention_measure(sql, &after, failure))
         return false;
     /* A file whose auto_vacuum was turned off by hand cannot shrink, however often it is tried. */
     *more |= too_large &&

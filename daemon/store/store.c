@@ -33,6 +33,7 @@ struct query {
     void *answer; /* NULL after a failure */
     struct failure failure;
     bool sees_all;
+    uint32_t owner;
     char tenant[];
 };
 
@@ -73,9 +74,22 @@ static int is_out_of_time(void *data)
     return monotonic_ns() > store->query_deadline_ns || must_close(store);
 }
 
+/* A tenant that filters by its own name means its own jobs, whatever name they are stored under. */
+static bool restrict_to_asker(struct history *history, struct query *query)
+{
+    bool is_listing = query->question->descriptor == &xpud__list_jobs__descriptor;
+    Xpud__JobFilter *filter = is_listing ? ((Xpud__ListJobs *)query->question)->filter
+                                         : ((Xpud__GetProfile *)query->question)->filter;
+    if (filter && filter->tenant[0] && strcmp(filter->tenant, query->tenant) == 0)
+        filter->tenant[0] = '\0';
+    struct tenant_key key = {query->tenant, query->owner};
+    return history_restrict(history, &key, &query->failure);
+}
+
 static void *consult(struct store *store, struct history *history, struct query *query)
 {
-    history->only_tenant = query->sees_all ? NULL : query->tenant;
+    if (!query->sees_all && !restrict_to_asker(history, query))
+        return NULL;
     store->query_deadline_ns = monotonic_ns() + QUERY_NS;
     sqlite3_progress_handler(history->sql.handle, WATCH_INTERVAL, is_out_of_time, store);
     if (query->question->descriptor == &xpud__list_jobs__descriptor)
@@ -243,9 +257,10 @@ void store_add(struct store *store, const struct job_record *record)
     writer_add(store->writer, record);
 }
 
-void store_get_stats(struct store *store, struct store_stats *stats)
+void store_get_stats(struct store *store, const struct tenant_key *tenant,
+                     struct store_stats *stats)
 {
-    writer_get_stats(store->writer, stats);
+    writer_get_stats(store->writer, tenant, stats);
 }
 
 static bool check_room(struct store *store, const struct query *query, struct failure *failure)
@@ -265,16 +280,19 @@ static bool check_room(struct store *store, const struct query *query, struct fa
            fail(failure, LIMIT, "%d queries of the history are already waiting", MAX_OPEN_QUERIES);
 }
 
-static bool ask(struct store *store, const ProtobufCMessage *question, const char *tenant,
-                store_answer_fn *done, void *data, struct failure *failure)
+static bool ask(struct store *store, const ProtobufCMessage *question,
+                const struct tenant_key *tenant, store_answer_fn *done, void *data,
+                struct failure *failure)
 {
-    size_t tenant_bytes = tenant ? strlen(tenant) + 1 : 1;
+    size_t tenant_bytes = tenant ? strlen(tenant->name) + 1 : 1;
     struct query *query = calloc(1, sizeof *query + tenant_bytes);
     if (!query)
         return fail_no_memory(failure);
     query->sees_all = !tenant;
-    if (tenant)
-        memcpy(query->tenant, tenant, tenant_bytes);
+    if (tenant) {
+        memcpy(query->tenant, tenant->name, tenant_bytes);
+        query->owner = tenant->owner;
+    }
     if (check_room(store, query, failure) && !(query->question = message_copy(question)))
         (void)fail_no_memory(failure);
     if (!query->question) {
@@ -294,15 +312,17 @@ static bool ask(struct store *store, const ProtobufCMessage *question, const cha
     return true;
 }
 
-bool store_list_jobs(struct store *store, const Xpud__ListJobs *query, const char *tenant,
-                     store_answer_fn *done, void *data, struct failure *failure)
+bool store_list_jobs(struct store *store, const Xpud__ListJobs *query,
+                     const struct tenant_key *tenant, store_answer_fn *done, void *data,
+                     struct failure *failure)
 {
     return history_check_listing(query, failure) &&
            ask(store, &query->base, tenant, done, data, failure);
 }
 
-bool store_get_profile(struct store *store, const Xpud__GetProfile *query, const char *tenant,
-                       store_answer_fn *done, void *data, struct failure *failure)
+bool store_get_profile(struct store *store, const Xpud__GetProfile *query,
+                       const struct tenant_key *tenant, store_answer_fn *done, void *data,
+                       struct failure *failure)
 {
     return history_check_profile(query, failure) &&
            ask(store, &query->base, tenant, done, data, failure);

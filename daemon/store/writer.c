@@ -5,6 +5,7 @@
 
 #include "daemon/common/log.h"
 #include "daemon/store/database.h"
+#include "daemon/store/tally.h"
 #include "proto/text.h"
 #include "proto/thread.h"
 #include "proto/util.h"
@@ -48,6 +49,7 @@ struct writer {
     bool upkeep_is_due; /* there is work even with no jobs */
     bool closing;
     struct store_stats stats;
+    struct tallies tallies;
 
     struct batch batches[2];
 };
@@ -93,6 +95,35 @@ static bool write_batch(struct writer *writer, const struct retention *retention
            database_write(database, writer->writing, retention, more, failure);
 }
 
+static bool take_size(sqlite3_stmt *select, void *data, struct failure *failure)
+{
+    struct writer *writer = data;
+    struct tenant_key key = {sql_text(select, 0), (uint32_t)sqlite3_column_int64(select, 1)};
+    pthread_mutex_lock(&writer->lock);
+    struct tally *tally = key.name ? tallies_get(&writer->tallies, &key) : NULL;
+    if (tally)
+        tally->size_bytes = (uint64_t)sqlite3_column_int64(select, 2);
+    pthread_mutex_unlock(&writer->lock);
+    return tally || fail_no_memory(failure);
+}
+
+/* After a commit. Sizes that cannot be read now are read after the next. */
+static void update_tallies(struct writer *writer)
+{
+    static const char sizes[] = "SELECT given_name, owner, sum(bytes) FROM tenants "
+                                "CROSS JOIN holdings ON tenant = name GROUP BY name";
+    struct failure ignored;
+    sql_for_each(&writer->database.sql, sizes, take_size, writer, &ignored);
+    pthread_mutex_lock(&writer->lock);
+    for (const struct batch_tenant *tenant = writer->writing->first_tenant; tenant;
+         tenant = tenant->next) {
+        struct tally *tally = tallies_get(&writer->tallies, &tenant->key);
+        if (tally)
+            tally->rows_written += tenant->row_count;
+    }
+    pthread_mutex_unlock(&writer->lock);
+}
+
 /* From here to the end of the section, each is called with the lock held. */
 static void write_next(struct writer *writer)
 {
@@ -112,10 +143,12 @@ static void write_next(struct writer *writer)
     uint64_t rows = writer->writing->row_count;
     bool more = false;
     bool written = write_batch(writer, &retention, must_reopen, &more, &failure);
-    if (written)
+    if (written) {
+        update_tallies(writer);
         batch_clear(writer->writing);
-    else
+    } else {
         failure_prefix(&failure, "cannot write %s", writer->database.path);
+    }
     log_outcome(writer, written ? NULL : &failure);
     writer->failing = !written;
     uint64_t size_bytes = database_size_bytes(&writer->database);
@@ -195,15 +228,16 @@ static void *run(void *data)
 
 /* ---- Other threads ---- */
 
+/* Only a file from a newer xpud stops the start. Any other trouble may be mended later. */
 static bool open_first(struct writer *writer, struct failure *failure)
 {
-    if (database_open(&writer->database, failure)) {
-        writer->last_client = writer->database.last_client;
-        writer->stats.size_bytes = database_size_bytes(&writer->database);
+    bool opened = database_open(&writer->database, failure);
+    writer->last_client = database_last_client(&writer->database);
+    writer->stats.size_bytes = database_size_bytes(&writer->database);
+    if (opened)
         return true;
-    }
     failure_prefix(failure, "cannot open %s", writer->database.path);
-    if (failure->code != XPUD__CODE__NOT_READY)
+    if (failure->code == XPUD__CODE__UNSUPPORTED)
         return false;
     text_copy(writer->stats.problem, sizeof writer->stats.problem, failure->message);
     log_outcome(writer, failure);
@@ -249,6 +283,7 @@ void writer_free(struct writer *writer)
                     writer->jobs_added - writer->jobs_written);
     batch_clear(writer->filling);
     batch_clear(writer->writing);
+    tallies_fini(&writer->tallies);
     database_close(&writer->database);
     free(writer);
 }
@@ -268,6 +303,15 @@ void writer_set_retention(struct writer *writer, const struct retention *retenti
     pthread_mutex_unlock(&writer->lock);
 }
 
+static void count_dropped_row(struct writer *writer, const struct job_origin *origin)
+{
+    struct tenant_key key = {origin->tenant, origin->tenant_owner};
+    struct tally *tally = tallies_get(&writer->tallies, &key);
+    if (tally)
+        tally->rows_dropped++;
+    writer->stats.rows_dropped++;
+}
+
 void writer_add(struct writer *writer, const struct job_record *record)
 {
     pthread_mutex_lock(&writer->lock);
@@ -275,16 +319,23 @@ void writer_add(struct writer *writer, const struct job_record *record)
     bool was_worthwhile = is_worthwhile(batch);
     writer->jobs_added++;
     if (!batch_add(batch, record))
-        writer->stats.rows_dropped++;
+        count_dropped_row(writer, record->origin);
     if (batch->job_count == 1 || is_worthwhile(batch) != was_worthwhile)
         pthread_cond_signal(&writer->work);
     pthread_mutex_unlock(&writer->lock);
 }
 
-void writer_get_stats(struct writer *writer, struct store_stats *stats)
+void writer_get_stats(struct writer *writer, const struct tenant_key *tenant,
+                      struct store_stats *stats)
 {
     pthread_mutex_lock(&writer->lock);
     *stats = writer->stats;
+    if (tenant) {
+        const struct tally *tally = tallies_get(&writer->tallies, tenant);
+        stats->rows_written = tally ? tally->rows_written : 0;
+        stats->rows_dropped = tally ? tally->rows_dropped : 0;
+        stats->size_bytes = tally ? tally->size_bytes : 0;
+    }
     pthread_mutex_unlock(&writer->lock);
 }
 

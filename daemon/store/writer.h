@@ -15,7 +15,7 @@ struct writer_mark {
     uint64_t serial;
 };
 
-/* A full disk or a lock is no failure here: it shows in the statistics. */
+/* A file that cannot be opened or written is no failure here: it shows in the statistics. */
 struct writer *writer_new(const char *folder, struct failure *failure);
 
 /* Writes what is waiting, with one try. No other thread may be using it. Accepts NULL. */
@@ -25,7 +25,8 @@ void writer_free(struct writer *writer);
 uint64_t writer_last_client(const struct writer *writer);
 void writer_set_retention(struct writer *writer, const struct retention *retention);
 void writer_add(struct writer *writer, const struct job_record *record);
-void writer_get_stats(struct writer *writer, struct store_stats *stats);
+void writer_get_stats(struct writer *writer, const struct tenant_key *tenant,
+                      struct store_stats *stats);
 struct writer_mark writer_flush(struct writer *writer);
 
 /* True once the marked jobs are committed; false once a try begun after the mark has failed. */

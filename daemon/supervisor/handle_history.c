@@ -2,6 +2,7 @@
 #include "daemon/store/store.h"
 #include "daemon/supervisor/handlers.h"
 #include "daemon/supervisor/journal_reader.h"
+#include "daemon/supervisor/viewer.h"
 
 static void on_answer(const ProtobufCMessage *answer, const struct failure *failure, void *data)
 {
@@ -20,23 +21,22 @@ static void on_answer(const ProtobufCMessage *answer, const struct failure *fail
     request_reply(data, &reply, -1);
 }
 
-static const char *visible_tenant(const struct client *client)
-{
-    return client_is_administrator(client) ? NULL : client->tenant->name;
-}
-
 bool handle_list_jobs(struct request *request, struct failure *failure)
 {
     const struct client *client = request->client;
+    struct viewer viewer = viewer_of_client(client);
+    struct tenant_key key;
     journal_reader_read_all(client->server);
     return store_list_jobs(client->server->store, request->message->list_jobs,
-                           visible_tenant(client), on_answer, request, failure);
+                           viewer_key(&viewer, &key), on_answer, request, failure);
 }
 
 bool handle_get_profile(struct request *request, struct failure *failure)
 {
     const struct client *client = request->client;
+    struct viewer viewer = viewer_of_client(client);
+    struct tenant_key key;
     journal_reader_read_all(client->server);
     return store_get_profile(client->server->store, request->message->get_profile,
-                             visible_tenant(client), on_answer, request, failure);
+                             viewer_key(&viewer, &key), on_answer, request, failure);
 }

@@ -72,7 +72,7 @@ void health_check(struct server *server, const struct tenant *tenant, struct hea
         }
     }
 
-    store_get_stats(server->store, &health->history);
+    store_get_stats(server->store, NULL, &health->history);
     if (health->history.problem[0])
         health->problems[count++] = health->history.problem;
     health->problem_count = count;

@@ -57,7 +57,7 @@ static void write_readiness(FILE *out, const struct server *server)
 static void write_history(FILE *out, struct server *server)
 {
     struct store_stats history;
-    store_get_stats(server->store, &history);
+    store_get_stats(server->store, NULL, &history);
     write_single(out, "xpud_history_rows_total", "counter", "Jobs written to the database.",
                  (double)history.rows_written);
     write_single(out, "xpud_history_rows_dropped_total", "counter",
@@ -120,7 +120,7 @@ bool metrics_write_health(FILE *out, void *data)
         fputs("ok\n", out);
 
     struct store_stats history;
-    store_get_stats(server->store, &history);
+    store_get_stats(server->store, NULL, &history);
     if (history.problem[0])
         fputs("the history cannot be written; xpuctl status says why\n", out);
     write_recent_faults(out, server);

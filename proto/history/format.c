@@ -1,6 +1,26 @@
 #include "proto/history/format.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+bool format_copy_name(sqlite3_stmt *select, void *name, struct failure *failure)
+{
+    const char *text = sql_text(select, 0);
+    if (!text)
+        return fail_no_memory(failure);
+    snprintf(name, STORED_NAME_BYTES, "%s", text);
+    return true;
+}
+
+int tenant_key_compare(const void *left, const void *right)
+{
+    const struct tenant_key *a = left;
+    const struct tenant_key *b = right;
+    if (a->owner != b->owner)
+        return a->owner < b->owner ? -1 : 1;
+    return strcmp(a->name, b->name);
+}
 
 int64_t tier_span_ns(enum tier tier)
 {

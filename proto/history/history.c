@@ -77,14 +77,15 @@ static bool open_as_found(struct sql *sql, const char *file, struct failure *fai
            sql_execute(sql, "PRAGMA locking_mode = EXCLUSIVE", failure);
 }
 
-static bool open_file(struct sql *sql, const char *file, struct failure *failure)
+static bool open_file(struct history *history, const char *file, struct failure *failure)
 {
-    int64_t version = 0;
+    struct sql *sql = &history->sql;
     /* SQLite would delete the log of an empty file. */
     if (companion_bytes(file, "") > 0 &&
-        (!open_as_found(sql, file, failure) || !format_identify(sql, &version, failure)))
+        (!open_as_found(sql, file, failure) || !format_identify(sql, &history->version, failure)))
         return false;
-    return version > 0 || fail(failure, NOT_FOUND, "it is empty, and not a database of xpud");
+    return history->version > 0 ||
+           fail(failure, NOT_FOUND, "it is empty, and not a database of xpud");
 }
 
 bool history_init(struct history *history, const char *path, struct failure *failure)
@@ -93,10 +94,31 @@ bool history_init(struct history *history, const char *path, struct failure *fai
     *history = (struct history){0};
     if (!find_file(path, file, failure))
         return false;
-    if (open_file(&history->sql, file, failure))
+    if (open_file(history, file, failure))
         return true;
     failure_prefix(failure, "cannot read %s", file);
     return false;
+}
+
+/* A name that nobody owns yet is from format 1. One that another owns shows the tenant nothing. */
+bool history_restrict(struct history *history, const struct tenant_key *tenant,
+                      struct failure *failure)
+{
+    static const char find_name[] =
+        "SELECT coalesce((SELECT name FROM tenants WHERE given_name = ?1 AND owner = ?2), "
+        "  (SELECT '' FROM tenants WHERE name = ?1), ?1)";
+    history->only_tenant = history->stored_name;
+    sqlite3_stmt *select = NULL;
+    if (!sql_prepare(&history->sql, history->version > 1 ? find_name : "SELECT ?1", &select,
+                     failure))
+        return false;
+    sqlite3_bind_text(select, 1, tenant->name, -1, SQLITE_STATIC);
+    if (history->version > 1)
+        sqlite3_bind_int64(select, 2, tenant->owner);
+    bool done =
+        sql_take_rows(&history->sql, select, format_copy_name, history->stored_name, failure);
+    sqlite3_finalize(select);
+    return done;
 }
 
 struct history *history_open(const char *path, struct failure *failure)

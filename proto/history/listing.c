@@ -1,7 +1,7 @@
 /* Reads single jobs into a JobList. */
 #include <stdlib.h>
 
-#include "proto/history/selection.h"
+#include "proto/history/caveat.h"
 #include "proto/limits.h"
 #include "proto/util.h"
 
@@ -105,6 +105,21 @@ bool history_check_listing(const Xpud__ListJobs *query, struct failure *failure)
     return selection_check(query->filter, failure);
 }
 
+/* A list that its limit cut short claims only the time since its earliest job. */
+static bool set_caveat(struct selection selection, Xpud__JobList *list, uint32_t limit,
+                       struct failure *failure)
+{
+    if (list->n_jobs == limit) {
+        selection.since_ns = END_OF_TIME_NS;
+        for (size_t i = 0; i < list->n_jobs; i++)
+            selection.since_ns = MIN(selection.since_ns, list->jobs[i]->submitted_ns);
+    }
+    struct sources sources = {.only_single_jobs = true};
+    for (enum tier tier = TIER_JOBS; tier < TIER_COUNT; tier++)
+        sources.since_ns[tier] = tier == TIER_JOBS ? selection.since_ns : END_OF_TIME_NS;
+    return caveat_make(&selection, &sources, &list->caveat, failure);
+}
+
 static bool fill_list(struct history *history, const Xpud__ListJobs *query, Xpud__JobList *list,
                       struct failure *failure)
 {
@@ -119,7 +134,8 @@ static bool fill_list(struct history *history, const Xpud__ListJobs *query, Xpud
     struct scan scan = {columns, JOIN_ORIGIN | JOIN_KERNEL | JOIN_KIND | JOIN_STATUS, take_job,
                         list};
     int64_t top = (int64_t)MIN(query->before_id - 1, (uint64_t)INT64_MAX);
-    return selection_scan_jobs(&selection, &scan, top, limit, failure);
+    return selection_scan_jobs(&selection, &scan, top, limit, failure) &&
+           set_caveat(selection, list, limit, failure);
 }
 
 Xpud__JobList *history_list_jobs(struct history *history, const Xpud__ListJobs *query,

@@ -5,8 +5,8 @@
  */
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
+#include "proto/history/caveat.h"
 #include "proto/history/grouping.h"
 #include "proto/limits.h"
 #include "proto/util.h"
@@ -29,7 +29,7 @@ struct census {
     struct selection selection;
     struct grouping grouping;
     struct period counted;
-    int64_t used_since_ns[TIER_COUNT]; /* END_OF_TIME_NS for a tier that was not read */
+    struct sources sources;
 };
 
 static struct selection part_of(const struct census *census, struct period part)
@@ -40,14 +40,6 @@ static struct selection part_of(const struct census *census, struct period part)
     return selection;
 }
 
-static bool get_whole_since(const struct census *census, enum tier tier, int64_t *since_ns,
-                            struct failure *failure)
-{
-    char text[64];
-    snprintf(text, sizeof text, "SELECT whole_since_ns FROM tiers WHERE tier = %d", tier);
-    return selection_get(&census->selection, text, since_ns, failure);
-}
-
 /* ---- Counting ---- */
 
 static bool count(struct census *census, enum tier tier, struct period part,
@@ -55,7 +47,7 @@ static bool count(struct census *census, enum tier tier, struct period part,
 {
     if (part.since_ns >= part.until_ns)
         return true;
-    census->used_since_ns[tier] = MIN(census->used_since_ns[tier], part.since_ns);
+    census->sources.since_ns[tier] = MIN(census->sources.since_ns[tier], part.since_ns);
     census->counted.since_ns = MIN(census->counted.since_ns, part.since_ns);
     census->counted.until_ns = MAX(census->counted.until_ns, part.until_ns);
     struct selection selection = part_of(census, part);
@@ -67,12 +59,18 @@ static bool can_answer(const struct census *census, enum tier tier, struct perio
 {
     int64_t whole_since_ns = 0;
     int64_t unfit = 0;
-    char text[256];
-    snprintf(text, sizeof text,
-             "SELECT dropped > 0 OR last_job - first_job > %d FROM " MINUTES_OF_PERIOD, CHEAP_JOBS);
+    char removals[256];
+    char minutes[512];
+    snprintf(removals, sizeof removals,
+             "SELECT max(whole_since_ns) FROM holdings WHERE tier = %d AND " OF_COVERED_TENANTS,
+             tier);
+    snprintf(minutes, sizeof minutes,
+             "SELECT max(dropped) > 0 OR max(last_job) - min(first_job) > %d "
+             "FROM " MINUTES_OF_PERIOD,
+             CHEAP_JOBS);
     struct selection selection = part_of(census, part);
-    if (!get_whole_since(census, tier, &whole_since_ns, failure) ||
-        (tier == TIER_JOBS && !selection_get(&selection, text, &unfit, failure)))
+    if (!selection_get(&selection, removals, &whole_since_ns, failure) ||
+        (tier == TIER_JOBS && !selection_get(&selection, minutes, &unfit, failure)))
         return false;
     *can = whole_since_ns <= part.since_ns && !unfit;
     return true;
@@ -134,82 +132,6 @@ static bool count_all(struct census *census, struct failure *failure)
     return true;
 }
 
-/* ---- What may be missing ---- */
-
-static void begin_clause(sqlite3_str *caveat)
-{
-    if (sqlite3_str_length(caveat) > 0)
-        sqlite3_str_appendall(caveat, "; ");
-}
-
-/* It is asked after the counting, during which the writer may have removed more. */
-static bool note_removals(const struct census *census, sqlite3_str *caveat, struct failure *failure)
-{
-    static const char *const subjects[TIER_COUNT] = {"single jobs", "counts by minute",
-                                                     "counts by client", "counts"};
-    for (enum tier tier = TIER_JOBS; tier < TIER_COUNT; tier++) {
-        int64_t whole_since_ns = 0;
-        if (!get_whole_since(census, tier, &whole_since_ns, failure))
-            return false;
-        if (whole_since_ns <= census->used_since_ns[tier])
-            continue;
-        time_t seconds = whole_since_ns / (int64_t)NS_PER_S;
-        struct tm parts;
-        char date[32] = "";
-        if (gmtime_r(&seconds, &parts))
-            strftime(date, sizeof date, "%Y-%m-%d %H:%M UTC", &parts);
-        begin_clause(caveat);
-        sqlite3_str_appendf(caveat, "%s from before %s have been removed", subjects[tier], date);
-    }
-    return true;
-}
-
-static bool note_losses(const struct census *census, sqlite3_str *caveat, struct failure *failure)
-{
-    static const struct {
-        const char *query;
-        const char *clause;
-        bool only_with_label;
-    } losses[] = {
-        {"SELECT max(dropped) FROM " MINUTES_OF_PERIOD,
-         "labels are kept only with single jobs, and some of this period were dropped", true},
-        {"SELECT max(unnamed) FROM gaps WHERE since_ns < :until AND until_ns > :since",
-         "while the database lagged, some jobs were counted under the kernel and program (other)",
-         false},
-        {"SELECT max(uncounted) FROM gaps WHERE since_ns < :until AND until_ns > :since",
-         "while the database lagged, some jobs were not counted", false},
-    };
-    struct selection selection = part_of(census, census->counted);
-    for (size_t i = 0; i < LENGTH(losses); i++) {
-        int64_t lost = 0;
-        if (losses[i].only_with_label && coarsest_tier(census) != TIER_JOBS)
-            continue;
-        if (!selection_get(&selection, losses[i].query, &lost, failure))
-            return false;
-        if (lost > 0) {
-            begin_clause(caveat);
-            sqlite3_str_appendall(caveat, losses[i].clause);
-        }
-    }
-    return true;
-}
-
-static bool set_caveat(const struct census *census, Xpud__Profile *profile, struct failure *failure)
-{
-    sqlite3_str *caveat = sqlite3_str_new(NULL);
-    if (census->selection.history->is_behind)
-        sqlite3_str_appendall(caveat, "the latest jobs are missing until the database can be "
-                                      "written again");
-    bool done = note_removals(census, caveat, failure) && note_losses(census, caveat, failure) &&
-                (sqlite3_str_errcode(caveat) == SQLITE_OK || fail_no_memory(failure));
-    if (done && sqlite3_str_length(caveat) > 0) {
-        profile->caveat = strdup(sqlite3_str_value(caveat));
-        done = profile->caveat || fail_no_memory(failure);
-    }
-    sqlite3_free(sqlite3_str_finish(caveat));
-    return done;
-}
-
 /* ---- The answer ---- */
 
 bool history_check_profile(const Xpud__GetProfile *query, struct failure *failure)
@@ -231,11 +153,14 @@ static bool fill_profile(struct history *history, const Xpud__GetProfile *query,
     };
     census.counted = (struct period){census.selection.since_ns, census.selection.until_ns};
     for (enum tier tier = TIER_JOBS; tier < TIER_COUNT; tier++)
-        census.used_since_ns[tier] = END_OF_TIME_NS;
+        census.sources.since_ns[tier] = END_OF_TIME_NS;
+    census.sources.only_single_jobs = coarsest_tier(&census) == TIER_JOBS;
 
     size_t limit = query->limit ? query->limit : LIMIT_PROFILE_ROWS;
-    bool done = count_all(&census, failure) && set_caveat(&census, profile, failure) &&
-                grouping_make_rows(&census.grouping, limit, profile, failure);
+    bool done = count_all(&census, failure);
+    struct selection counted = part_of(&census, census.counted);
+    done = done && caveat_make(&counted, &census.sources, &profile->caveat, failure) &&
+           grouping_make_rows(&census.grouping, limit, profile, failure);
     grouping_fini(&census.grouping);
     bool ends_later = census.counted.until_ns != census.selection.until_ns;
     profile->since_ns = census.counted.since_ns;

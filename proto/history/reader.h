@@ -6,12 +6,18 @@
 
 struct history {
     struct sql sql;
+    int64_t version;
     const char *only_tenant; /* NULL for all; it holds besides any filter */
     bool is_behind;          /* the daemon has jobs that it could not write yet */
+    char stored_name[STORED_NAME_BYTES];
 };
 
 /* As history_open. The caller ends with sql_close, also on failure. */
 bool history_init(struct history *history, const char *path, struct failure *failure);
+
+/* From now on, queries see only this tenant's jobs. */
+bool history_restrict(struct history *history, const struct tenant_key *tenant,
+                      struct failure *failure);
 
 /* Whether a query is within the limits. The queries check this themselves too. */
 bool history_check_listing(const Xpud__ListJobs *query, struct failure *failure);

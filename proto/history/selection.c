@@ -1,5 +1,6 @@
 #include "proto/history/selection.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "proto/limits.h"
@@ -42,6 +43,12 @@ static const struct {
     {JOIN_STATUS, " LEFT JOIN words AS status ON status.id = +r.status"},
 };
 
+/* Format 1 did not note whose jobs were removed or dropped, so its notes hold for any tenant. */
+static const char format_1_tables[] =
+    "WITH holdings AS (SELECT '' AS tenant, tier, whole_since_ns FROM tiers), "
+    "minutes AS (SELECT '' AS tenant, * FROM main.minutes), "
+    "gaps AS (SELECT '' AS tenant, * FROM main.gaps) ";
+
 static const char *text_of(const Xpud__JobFilter *filter, const struct text_field *field)
 {
     const char *text = *(char *const *)((const char *)filter + field->offset);
@@ -70,6 +77,12 @@ struct selection selection_make(struct history *history, const Xpud__JobFilter *
         .since_ns = MIN(MAX(filter->since_ns, 0), END_OF_TIME_NS),
         .until_ns = MIN(MAX(until_ns, 0), END_OF_TIME_NS),
     };
+}
+
+bool selection_has_one_tenant(const struct selection *selection)
+{
+    const char *tenant = selection->filter->tenant;
+    return selection->history->only_tenant || (tenant && tenant[0]);
 }
 
 static unsigned joins_needed(const struct selection *selection)
@@ -124,11 +137,16 @@ static void bind_text(sqlite3_stmt *select, const char *parameter, const char *v
 static bool prepare(const struct selection *selection, const char *text, sqlite3_stmt **select,
                     struct failure *failure)
 {
-    if (!sql_prepare(&selection->history->sql, text, select, failure))
+    struct history *history = selection->history;
+    char *whole = sqlite3_mprintf("%s%s", history->version == 1 ? format_1_tables : "", text);
+    bool done =
+        whole ? sql_prepare(&history->sql, whole, select, failure) : fail_no_memory(failure);
+    sqlite3_free(whole);
+    if (!done)
         return false;
     for (size_t i = 0; i < LENGTH(text_fields); i++)
         bind_text(*select, text_fields[i].parameter, text_of(selection->filter, &text_fields[i]));
-    bind_text(*select, ":only_tenant", selection->history->only_tenant);
+    bind_text(*select, ":only_tenant", history->only_tenant);
     bind_number(*select, ":since", selection->since_ns);
     bind_number(*select, ":until", selection->until_ns);
     return true;
@@ -150,6 +168,16 @@ bool selection_get(const struct selection *selection, const char *text, int64_t 
     sqlite3_stmt *select = NULL;
     bool done = prepare(selection, text, &select, failure) &&
                 sql_run(&selection->history->sql, select, value, failure);
+    sqlite3_finalize(select);
+    return done;
+}
+
+bool selection_for_each(const struct selection *selection, const char *text, sql_row_fn *take,
+                        void *data, struct failure *failure)
+{
+    sqlite3_stmt *select = NULL;
+    bool done = prepare(selection, text, &select, failure) &&
+                sql_take_rows(&selection->history->sql, select, take, data, failure);
     sqlite3_finalize(select);
     return done;
 }
@@ -225,6 +253,18 @@ static bool find_ids(const struct selection *selection, struct id_range *range,
            narrow(selection, "kernels AS k WHERE last_job > 0", JOIN_KERNEL, range, failure);
 }
 
+/* Lowers `top` past a stretch in which only other tenants had jobs. */
+static bool skip_other_tenants(const struct selection *selection, int64_t *top,
+                               struct failure *failure)
+{
+    char text[256];
+    snprintf(text, sizeof text,
+             "SELECT min(max(last_job), %lld) FROM minutes WHERE first_job <= %lld AND "
+             "tenant IN ('', ifnull(:only_tenant, :tenant))",
+             (long long)*top, (long long)*top);
+    return selection_get(selection, text, top, failure);
+}
+
 bool selection_scan_jobs(const struct selection *selection, const struct scan *scan, int64_t top,
                          uint64_t limit, struct failure *failure)
 {
@@ -240,14 +280,18 @@ bool selection_scan_jobs(const struct selection *selection, const struct scan *s
     sqlite3_stmt *find_top = NULL;
     bool done = prepare_built(selection, text, &select, failure) &&
                 sql_prepare(sql, "SELECT max(id) FROM job_rows WHERE id <= ?", &find_top, failure);
-    for (top = range.last; done && limit > 0; top -= WINDOW_IDS) {
+    for (top = range.last; done && limit > 0;) {
         sqlite3_bind_int64(find_top, 1, top);
         done = sql_run(sql, find_top, &top, failure);
         if (!done || top < range.first)
             break;
         sqlite3_bind_int64(select, 1, MAX(range.first, top - WINDOW_IDS + 1));
         sqlite3_bind_int64(select, 2, top);
+        uint64_t wanted = limit;
         done = take_rows(sql, select, scan, &limit, failure);
+        top -= WINDOW_IDS;
+        if (done && limit == wanted && selection_has_one_tenant(selection))
+            done = skip_other_tenants(selection, &top, failure);
     }
     sqlite3_finalize(find_top);
     sqlite3_finalize(select);

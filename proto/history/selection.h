@@ -8,8 +8,13 @@
 
 #include "proto/history/reader.h"
 
-/* For after FROM: the minutes that touch the selection's period. */
-#define MINUTES_OF_PERIOD "minutes WHERE start_ns > :since - 60000000000 AND start_ns < :until"
+/* A condition on the column `tenant`, in which an empty name stands for any tenant. */
+#define OF_COVERED_TENANTS \
+    "(tenant = '' OR (tenant = ifnull(:only_tenant, tenant) AND :tenant IN ('', tenant)))"
+
+/* For after FROM: the minutes of the selection's tenants that touch its period. */
+#define MINUTES_OF_PERIOD \
+    "minutes WHERE start_ns > :since - 60000000000 AND start_ns < :until AND " OF_COVERED_TENANTS
 
 struct selection {
     struct history *history;
@@ -29,13 +34,15 @@ enum {
 struct scan {
     const char *columns;
     unsigned joins;
-    bool (*take_row)(sqlite3_stmt *select, void *data, struct failure *failure);
+    sql_row_fn *take_row;
     void *data;
 };
 
 /* `filter` may be NULL for both. */
 bool selection_check(const Xpud__JobFilter *filter, struct failure *failure);
 struct selection selection_make(struct history *history, const Xpud__JobFilter *filter);
+
+bool selection_has_one_tenant(const struct selection *selection);
 
 /* Single jobs, from the id `top` backwards, until `limit` have been taken. */
 bool selection_scan_jobs(const struct selection *selection, const struct scan *scan, int64_t top,
@@ -48,3 +55,7 @@ bool selection_scan_summaries(const struct selection *selection, const struct sc
 /* Runs a query of one number, in which :since and :until are the selection's period. */
 bool selection_get(const struct selection *selection, const char *text, int64_t *value,
                    struct failure *failure);
+
+/* The same for a query of any columns. */
+bool selection_for_each(const struct selection *selection, const char *text, sql_row_fn *take,
+                        void *data, struct failure *failure);

@@ -104,6 +104,41 @@ bool sql_get(struct sql *sql, const char *text, int64_t *value, struct failure *
     return done;
 }
 
+bool sql_run_with(struct sql *sql, const char *text, const char *word, const int64_t *numbers,
+                  size_t count, int64_t *value, struct failure *failure)
+{
+    sqlite3_stmt *statement = NULL;
+    if (!sql_prepare(sql, text, &statement, failure))
+        return false;
+    sqlite3_bind_text(statement, 1, word, -1, SQLITE_STATIC);
+    for (size_t i = 0; i < count; i++)
+        sqlite3_bind_int64(statement, (int)i + 2, numbers[i]);
+    bool done = sql_run(sql, statement, value, failure);
+    sqlite3_finalize(statement);
+    return done;
+}
+
+bool sql_take_rows(struct sql *sql, sqlite3_stmt *select, sql_row_fn *take, void *data,
+                   struct failure *failure)
+{
+    int result;
+    while ((result = sqlite3_step(select)) == SQLITE_ROW && take(select, data, failure))
+        continue;
+    bool done = result == SQLITE_DONE || (result != SQLITE_ROW && sql_fail(sql, failure));
+    sqlite3_reset(select);
+    return done;
+}
+
+bool sql_for_each(struct sql *sql, const char *text, sql_row_fn *take, void *data,
+                  struct failure *failure)
+{
+    sqlite3_stmt *select = NULL;
+    bool done =
+        sql_prepare(sql, text, &select, failure) && sql_take_rows(sql, select, take, data, failure);
+    sqlite3_finalize(select);
+    return done;
+}
+
 bool sql_inspect(struct sql *sql, const char *text, int64_t *value, struct failure *failure)
 {
     if (sql_get(sql, text, value, failure))

@@ -34,8 +34,22 @@ bool sql_run(struct sql *sql, sqlite3_stmt *statement, int64_t *value, struct fa
 /* The same for a statement that is used once and has no parameters. */
 bool sql_get(struct sql *sql, const char *text, int64_t *value, struct failure *failure);
 
-/* The same for a fixed query, with which a plain error can only be the file's fault. */
+/* The same for one in which ?1 is `word`, which may be NULL, and ?2 and on are the numbers. */
+bool sql_run_with(struct sql *sql, const char *text, const char *word, const int64_t *numbers,
+                  size_t count, int64_t *value, struct failure *failure);
+
+/* As sql_get, for a fixed query, with which a plain error can only be the file's fault. */
 bool sql_inspect(struct sql *sql, const char *text, int64_t *value, struct failure *failure);
+
+typedef bool sql_row_fn(sqlite3_stmt *select, void *data, struct failure *failure);
+
+/* Runs a query to its end, shows `take` each row, and resets it. */
+bool sql_take_rows(struct sql *sql, sqlite3_stmt *select, sql_row_fn *take, void *data,
+                   struct failure *failure);
+
+/* The same for a query that is used once and has no parameters. */
+bool sql_for_each(struct sql *sql, const char *text, sql_row_fn *take, void *data,
+                  struct failure *failure);
 
 /* A column of the present row, with "" for NULL. It is NULL when out of memory. */
 const char *sql_text(sqlite3_stmt *statement, int column);

@@ -54,7 +54,7 @@ static bool wait_until_written(struct store *store, uint64_t rows, struct failur
 {
     for (;; usleep(500)) {
         struct store_stats stats;
-        store_get_stats(store, &stats);
+        store_get_stats(store, NULL, &stats);
         if (stats.problem[0])
             return fail(failure, SYSTEM, "%s", stats.problem);
         if (stats.rows_dropped)

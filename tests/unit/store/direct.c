@@ -3,6 +3,7 @@
 struct database database;
 struct batch batch;
 struct retention retention;
+const struct tenant_key *asker;
 
 static Xpud__Profile *last_profile;
 static Xpud__JobList *last_list;
@@ -12,7 +13,9 @@ static void set_up(void)
     struct failure failure;
     struct path folder = state_folder();
     log_capture();
+    asker = NULL;
     retention = RETENTION_UNLIMITED;
+    assert_succeeds(file_make_folders(folder.text, &failure));
     assert_succeeds(database_init(&database, folder.text, &failure));
     assert_succeeds(database_open(&database, &failure));
     assert_succeeds(sql_execute(&database.sql, "PRAGMA synchronous = OFF", &failure));
@@ -47,6 +50,7 @@ static struct history *open_history(void)
     struct failure failure;
     struct history *history = history_open(database.path, &failure);
     assert_succeeds(history);
+    assert_succeeds(!asker || history_restrict(history, asker, &failure));
     return history;
 }
 

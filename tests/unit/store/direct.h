@@ -4,13 +4,14 @@
 #include "daemon/store/database.h"
 #include "proto/file.h"
 #include "proto/history/format.h"
-#include "proto/history/history.h"
+#include "proto/history/reader.h"
 #include "proto/util.h"
 #include "tests/unit/store/fixture.h"
 
 extern struct database database;
 extern struct batch batch;
-extern struct retention retention; /* unlimited at first */
+extern struct retention retention;     /* unlimited at first */
+extern const struct tenant_key *asker; /* the tenant that asks; NULL, as at first, sees all */
 
 /* A case whose tests each start with an open, empty database. */
 TCase *direct_case(Suite *suite, const char *name);

@@ -75,7 +75,7 @@ START_TEST(the_format_is_pinned)
     make_history();
     ck_assert_str_eq(outside_query("PRAGMA application_id; PRAGMA user_version; "
                                    "PRAGMA journal_mode; PRAGMA auto_vacuum"),
-                     "2020636004\n1\nwal\n2\n");
+                     "2020636004\n2\nwal\n2\n");
     ck_assert_str_eq(outside_query("SELECT group_concat(name, ' ') FROM pragma_table_info('jobs')"),
                      "id tenant client pid program device device_uuid device_name queue kind "
                      "kernel status bytes global_x global_y global_z local_x local_y local_z "

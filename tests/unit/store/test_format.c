@@ -107,7 +107,7 @@ END_TEST
 START_TEST(new_jobs_join_the_old_ones)
 {
     migrate();
-    ck_assert_uint_eq(database.last_client, 9);
+    ck_assert_uint_eq(database_last_client(&database), 9);
     struct job_origin origin = {7, 4242, "blender", "render", 1, "u1", "GPU", 0};
     struct job_record job = sample_job(&origin);
     batch_add(&batch, &job);
@@ -115,6 +115,64 @@ START_TEST(new_jobs_join_the_old_ones)
     ck_assert_str_eq(outside_query("SELECT max(id) FROM jobs; SELECT count, total_ns, "
                                    "hex(run_histogram) FROM jobs_by_hour WHERE client = 7"),
                      "15\n4|52025|190156025901\n");
+}
+END_TEST
+
+START_TEST(a_tenant_keeps_its_old_jobs_and_a_later_namesake_gets_none)
+{
+    asker = &(struct tenant_key){"web", 1000};
+    ck_assert_uint_eq(direct_list(NULL)->n_jobs, 1);
+    migrate();
+    ck_assert_uint_eq(direct_list(NULL)->n_jobs, 1);
+    struct job_origin origin = {10, 1, "", "web", 0, "u0", "CPU", 1000};
+    struct job_record job = sample_job(&origin);
+    batch_add(&batch, &job);
+    direct_write();
+    ck_assert_uint_eq(direct_list(NULL)->n_jobs, 2);
+    asker = &(struct tenant_key){"web", 1001};
+    ck_assert_uint_eq(direct_list(NULL)->n_jobs, 0);
+}
+END_TEST
+
+START_TEST(what_format_1_removed_is_still_mentioned)
+{
+    if (_i == 1)
+        migrate();
+    assert_contains(direct_list(FILTER(.tenant = "web"))->caveat,
+                    "single jobs from before 2023-11-14 00:00:00 UTC have been removed");
+    ck_assert_str_eq(direct_list(FILTER(.since_ns = DAY_START_NS))->caveat, "");
+}
+END_TEST
+
+/* One kernel's name is used by two tenants, and another by one. */
+START_TEST(old_entries_are_charged_to_their_tenants_and_leave_nothing_behind)
+{
+    outside_query("INSERT INTO kernels VALUES (6, 'own', 12, 12, 0);"
+                  "UPDATE job_rows SET kernel = 6 WHERE id = 12;"
+                  "UPDATE job_rows SET kernel = 5 WHERE id = 14;"
+                  "UPDATE kernels SET last_job = 14 WHERE id = 5");
+    migrate();
+    ck_assert_str_eq(outside_query("PRAGMA foreign_key_check; SELECT tenant, name FROM kernels;"
+                                   "SELECT tenant, bytes FROM holdings WHERE tier = 0"),
+                     "|saxpy\nrender|own\n|0\nrender|173\nweb|56\n");
+    retention.jobs_ns = retention.summaries_ns = DAY_NS;
+    direct_write();
+    ck_assert_str_eq(outside_query("SELECT count(*) FROM holdings WHERE bytes <> 0;"
+                                   "SELECT count(*) FROM (SELECT 1 FROM kernels UNION ALL "
+                                   "SELECT 1 FROM origins UNION ALL SELECT 1 FROM minutes "
+                                   "UNION ALL SELECT 1 FROM gaps)"),
+                     "0\n0\n");
+}
+END_TEST
+
+START_TEST(a_migration_that_fails_leaves_format_1_whole)
+{
+    outside_query("CREATE TABLE holdings (in_the_way)");
+    assert_fails(database_open(&database, &failure), SYSTEM, "cannot bring it to format 2");
+    ck_assert_str_eq(outside_query("PRAGMA user_version; SELECT count(kernel) FROM jobs"),
+                     "1\n3\n");
+    ck_assert_uint_eq(direct_list(NULL)->n_jobs, 4);
+    ck_assert_uint_eq(database_last_client(&database), 9);
 }
 END_TEST
 
@@ -142,6 +200,10 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, profiles_and_listings_are_as_they_were, 0, 2);
     tcase_add_test(tcase, the_views_keep_their_columns);
     tcase_add_test(tcase, new_jobs_join_the_old_ones);
+    tcase_add_test(tcase, a_tenant_keeps_its_old_jobs_and_a_later_namesake_gets_none);
+    tcase_add_loop_test(tcase, what_format_1_removed_is_still_mentioned, 0, 2);
+    tcase_add_test(tcase, old_entries_are_charged_to_their_tenants_and_leave_nothing_behind);
+    tcase_add_test(tcase, a_migration_that_fails_leaves_format_1_whole);
     tcase_add_test(tcase, a_migrated_file_has_the_schema_of_a_new_one);
     return suite;
 }

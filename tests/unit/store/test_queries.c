@@ -189,7 +189,7 @@ START_TEST(a_minute_that_lacks_rows_is_counted_whole)
     job.submitted_ns = START_NS;
     batch_add(&batch, &job);
     /* The second job finds the batch full. */
-    batch.row_count = BATCH_ROWS + BATCH_SPARE_ROWS;
+    batch.row_count = 2 * BATCH_ROWS;
     ck_assert(!batch_add(&batch, &job));
     batch.row_count = 1;
     direct_write();

@@ -15,6 +15,8 @@ enum novelty {
     NEW_LONG_KERNELS = 8,
 };
 
+static const char *tenant = "render"; /* whose jobs are added */
+
 /* Each job has, of the things that `novelty` names, one that was never seen before. */
 static void add_jobs(int count, int64_t submitted_ns, unsigned novelty)
 {
@@ -24,6 +26,7 @@ static void add_jobs(int count, int64_t submitted_ns, unsigned novelty)
         char name[LIMIT_KERNEL_NAME_BYTES + 1];
         struct job_origin origin = sample_origin;
         struct job_record job = sample_job(&origin);
+        origin.tenant = tenant;
         job.submitted_ns = job.started_ns = submitted_ns;
         snprintf(label, sizeof label, "%0*" PRIu64, LIMIT_LABEL_BYTES, ++serial);
         snprintf(name, sizeof name, "k%0*" PRIu64, novelty & NEW_LONG_KERNELS ? 1000 : 1, serial);
@@ -45,13 +48,19 @@ static void assert_sound(void)
                                    "SELECT count(*) FROM jobs WHERE kernel IS NULL; "
                                    "SELECT count(*) FROM jobs_by_day WHERE kernel IS NULL"),
                      "ok\n0\n0\n");
+    /* Each tenant is charged for exactly the jobs that it has. */
+    ck_assert_str_eq(
+        outside_query("SELECT tenant, bytes FROM holdings WHERE tier = 0 AND bytes <> 0 "
+                      "EXCEPT SELECT tenant, sum(56 + ifnull(length(label), 0)) "
+                      "FROM jobs GROUP BY 1"),
+        "");
 }
 
 START_TEST(single_jobs_go_first_and_summaries_much_later)
 {
     int64_t old_ns = days_ago(10);
     add_jobs(600, days_ago(100), NEW_CLIENTS | NEW_KERNELS);
-    add_jobs(20, old_ns, 0);
+    add_jobs(20, old_ns + 5, 0);
     add_jobs(3, days_ago(1), 0);
     direct_write();
     retention.jobs_ns = 7 * DAY_NS;
@@ -81,7 +90,7 @@ START_TEST(ids_go_on_when_everything_has_expired)
     database_close(&database);
     struct failure failure;
     assert_succeeds(database_open(&database, &failure));
-    ck_assert_uint_eq(database.last_client, sample_origin.client);
+    ck_assert_uint_eq(database_last_client(&database), sample_origin.client);
 
     add_jobs(1, INT64_MAX, 0);
     direct_write();
@@ -131,6 +140,107 @@ START_TEST(endless_names_stay_within_the_size)
 }
 END_TEST
 
+/* The quiet tenant has old jobs, and more in the midst of the flood. */
+START_TEST(a_flood_costs_only_the_tenant_that_makes_it)
+{
+    enum {
+        ROUNDS = 20,
+        QUIET_JOBS = 1000 + ROUNDS * 10
+    };
+    retention.size_bytes = SIZE_BYTES;
+    tenant = "quiet";
+    add_jobs(900, days_ago(3), NEW_LABELS);
+    add_jobs(100, days_ago(2), NEW_KERNELS);
+    for (int i = 0; i < ROUNDS * 10; i++) {
+        tenant = "busy";
+        add_jobs(floods[_i].jobs_per_batch / 10, days_ago(1) + i, floods[_i].novelty);
+        tenant = "quiet";
+        add_jobs(1, days_ago(1), 0);
+        if (i % 10 == 9)
+            direct_write();
+    }
+    ck_assert_uint_le(database_size_bytes(&database), SIZE_BYTES);
+    assert_sound();
+    assert_contains(direct_list(NULL)->caveat, "have been removed for tenant busy");
+    ck_assert_str_eq(direct_list(FILTER(.tenant = "quiet"))->caveat, "");
+
+    asker = &(struct tenant_key){"quiet", 0};
+    ck_assert_uint_eq(direct_list(NULL)->n_jobs, QUIET_JOBS);
+    ck_assert_str_eq(direct_list(NULL)->caveat, "");
+    ck_assert_str_eq(direct_list(FILTER(.tenant = "busy"))->caveat, "");
+    const Xpud__JobFilter *filters[] = {NULL, FILTER(.since_ns = days_ago(3) - MINUTE_NS - 1)};
+    for (size_t i = 0; i < 2 * LENGTH(filters); i++) {
+        const Xpud__Profile *profile =
+            direct_profile(filters[i / 2], i % 2 ? BY_CLIENT : BY_KERNEL);
+        ck_assert_uint_eq(profile_count(profile), QUIET_JOBS);
+        ck_assert_str_eq(profile->caveat, "");
+    }
+    asker = &(struct tenant_key){"busy", 0};
+    assert_contains(direct_list(NULL)->caveat, "incomplete: single jobs from before");
+    ck_assert_uint_gt(direct_list(NULL)->n_jobs, 0);
+}
+END_TEST
+
+static uint64_t count_jobs_of(char *name)
+{
+    return direct_list(FILTER(.tenant = name))->n_jobs;
+}
+
+START_TEST(a_tenant_that_had_all_the_room_gives_way_until_it_has_half)
+{
+    retention.size_bytes = SIZE_BYTES;
+    for (int i = 0; i < 40; i++) {
+        tenant = i < 20 ? "early" : "late";
+        add_jobs(500, days_ago(1), NEW_LABELS);
+        direct_write();
+    }
+    assert_sound();
+    ck_assert_uint_gt(count_jobs_of("early") * 4, count_jobs_of("late") * 3);
+    ck_assert_uint_gt(count_jobs_of("late") * 4, count_jobs_of("early") * 3);
+    assert_contains(direct_list(NULL)->caveat, "for tenant early and 1 more");
+}
+END_TEST
+
+START_TEST(a_list_is_complete_as_long_as_it_stays_after_what_was_removed)
+{
+    retention.size_bytes = 2 * SIZE_BYTES;
+    int64_t start_ns = days_ago(1);
+    for (int i = 0; i < 60; i++)
+        add_jobs(1000, start_ns + i, 0);
+    direct_write();
+    const Xpud__JobList *list = direct_list(NULL);
+    ck_assert_uint_eq(list->n_jobs, LIMIT_LISTED_JOBS);
+    ck_assert_str_eq(list->caveat, "");
+    ck_assert_str_eq(direct_list(FILTER(.since_ns = start_ns + 59))->caveat, "");
+    assert_contains(direct_list(FILTER(.until_ns = start_ns + 1))->caveat, "have been removed");
+}
+END_TEST
+
+START_TEST(jobs_on_both_sides_of_a_long_flood_are_listed)
+{
+    for (int i = 0; i < 5; i++) {
+        tenant = i % 2 ? "busy" : "quiet";
+        add_jobs(i % 2 ? BATCH_ROWS : 3, days_ago(9 - i), 0);
+        direct_write();
+    }
+    ck_assert_uint_eq(count_jobs_of("quiet"), 9);
+}
+END_TEST
+
+START_TEST(jobs_that_were_deleted_by_hand_do_not_keep_the_file_large)
+{
+    add_jobs(20000, days_ago(1), NEW_LABELS);
+    direct_write();
+    outside_query("DELETE FROM job_rows");
+    tenant = "other";
+    add_jobs(15000, days_ago(1), NEW_LABELS);
+    retention.size_bytes = SIZE_BYTES;
+    direct_write();
+    ck_assert_uint_le(database_size_bytes(&database), SIZE_BYTES);
+    assert_sound();
+}
+END_TEST
+
 START_TEST(a_lower_limit_shrinks_the_file)
 {
     add_jobs(100000, days_ago(1), NEW_LABELS);
@@ -174,11 +284,37 @@ START_TEST(a_flood_leaves_rows_for_others_within_a_bound)
     while (batch_add(&batch, &job))
         continue;
     ck_assert_uint_eq(batch.row_count, BATCH_ROWS + QUIET_SERIES_ROWS);
-    for (int i = 0; i < BATCH_SPARE_ROWS; i++) {
+    for (int i = 0; i < BATCH_ROWS; i++) {
         origin.client = 100 + (uint64_t)i / 100;
         batch_add(&batch, &job);
     }
-    ck_assert_uint_eq(batch.row_count, BATCH_ROWS + BATCH_SPARE_ROWS);
+    ck_assert_uint_lt(batch.row_count, BATCH_ROWS + BATCH_ROWS / 8);
+}
+END_TEST
+
+/* Two floods, each of so many clients that none of its series is busy. */
+START_TEST(floods_that_fill_a_batch_cost_a_quiet_tenant_nothing)
+{
+    int64_t today_ns = days_ago(0);
+    for (int flood = 0; flood < 2; flood++) {
+        tenant = flood ? "first" : "second";
+        struct job_origin origin = sample_origin;
+        struct job_record job = sample_job(&origin);
+        origin.tenant = tenant;
+        job.submitted_ns = today_ns;
+        for (int i = 0; i < 2 * BATCH_ROWS; i++) {
+            origin.client = 1 + (uint64_t)i / 200;
+            batch_add(&batch, &job);
+        }
+    }
+    tenant = "quiet";
+    add_jobs(5000, today_ns, 0);
+    direct_write();
+    asker = &(struct tenant_key){"quiet", 0};
+    ck_assert_uint_eq(direct_list(NULL)->n_jobs, 5000);
+    ck_assert_str_eq(direct_list(NULL)->caveat, "");
+    asker = &(struct tenant_key){"first", 0};
+    assert_contains(direct_list(NULL)->caveat, "some single jobs of this period were dropped");
 }
 END_TEST
 
@@ -188,7 +324,8 @@ START_TEST(a_batch_that_is_never_written_stays_bounded)
     int64_t since_ns = days_ago(100);
     add_jobs(20000, since_ns, NEW_CLIENTS | NEW_LONG_KERNELS);
     ck_assert_uint_lt(batch.series_bytes, BATCH_SERIES_BYTES + 4096);
-    ck_assert(batch.gap.unnamed > 0 && batch.gap.uncounted == 0);
+    const struct gap *gap = &batch.first_tenant->gap;
+    ck_assert(gap->unnamed > 0 && gap->uncounted == 0);
     for (int minute = 0; minute < 100000; minute++)
         add_jobs(1, since_ns + minute * MINUTE_NS, 0);
     ck_assert_uint_lt(batch.series_bytes, 2 * BATCH_SERIES_BYTES + 4096);
@@ -196,8 +333,12 @@ START_TEST(a_batch_that_is_never_written_stays_bounded)
     int64_t counted = 0;
     for (const struct series *series = batch.first_series; series; series = series->next)
         counted += series->totals.count;
-    ck_assert_int_gt(batch.gap.uncounted, 0);
-    ck_assert_int_eq(counted + batch.gap.uncounted, 120000);
+    ck_assert_int_gt(gap->uncounted, 0);
+    ck_assert_int_eq(counted + gap->uncounted, 120000);
+
+    tenant = "quiet";
+    add_jobs(1000, since_ns, NEW_KERNELS);
+    ck_assert_uint_eq(batch.first_tenant->row_count, 1000);
 }
 END_TEST
 
@@ -205,9 +346,9 @@ START_TEST(jobs_that_lost_their_names_are_counted_and_mentioned)
 {
     int64_t since_ns = days_ago(2);
     add_jobs(2, since_ns, 0);
-    batch.series_bytes = BATCH_SERIES_BYTES;
+    batch.series_bytes = batch.first_tenant->series_bytes = BATCH_SERIES_BYTES;
     add_jobs(5, since_ns, NEW_KERNELS);
-    batch.series_bytes = 2 * (size_t)BATCH_SERIES_BYTES;
+    batch.series_bytes = batch.first_tenant->series_bytes = 2 * (size_t)BATCH_SERIES_BYTES;
     add_jobs(1, since_ns + MINUTE_NS, 0);
     direct_write();
     const Xpud__Profile *profile = direct_profile(FILTER(.tenant = "render"), BY_KERNEL);
@@ -215,6 +356,7 @@ START_TEST(jobs_that_lost_their_names_are_counted_and_mentioned)
     ck_assert_str_eq(profile->rows[0]->kernel, "(other)");
     assert_contains(profile->caveat, "(other); while the database lagged, some jobs were not");
     ck_assert_str_eq(direct_profile(FILTER(.since_ns = since_ns + HOUR_NS), BY_KERNEL)->caveat, "");
+    ck_assert_str_eq(direct_profile(FILTER(.tenant = "quiet"), BY_KERNEL)->caveat, "");
 }
 END_TEST
 
@@ -225,6 +367,12 @@ Suite *test_suite(void)
     tcase_add_test(tcase, single_jobs_go_first_and_summaries_much_later);
     tcase_add_test(tcase, ids_go_on_when_everything_has_expired);
     tcase_add_loop_test(tcase, endless_names_stay_within_the_size, 0, LENGTH(floods));
+    tcase_add_loop_test(tcase, a_flood_costs_only_the_tenant_that_makes_it, 0, LENGTH(floods));
+    tcase_add_test(tcase, a_tenant_that_had_all_the_room_gives_way_until_it_has_half);
+    tcase_add_test(tcase, a_list_is_complete_as_long_as_it_stays_after_what_was_removed);
+    tcase_add_test(tcase, jobs_on_both_sides_of_a_long_flood_are_listed);
+    tcase_add_test(tcase, jobs_that_were_deleted_by_hand_do_not_keep_the_file_large);
+    tcase_add_test(tcase, floods_that_fill_a_batch_cost_a_quiet_tenant_nothing);
     tcase_add_test(tcase, a_lower_limit_shrinks_the_file);
     tcase_add_test(tcase, jobs_from_a_clock_that_ran_ahead_do_not_discredit_later_ones);
     tcase_add_test(tcase, a_flood_leaves_rows_for_others_within_a_bound);

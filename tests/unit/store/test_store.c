@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -77,6 +78,14 @@ int clock_gettime(clockid_t clock, struct timespec *now)
 
 /* ---- Helpers ---- */
 
+/* It lasts until the next call. */
+static const struct tenant_key *key_of(const char *name)
+{
+    static struct tenant_key key;
+    key.name = name;
+    return name ? &key : NULL;
+}
+
 static void open_store(void)
 {
     struct path folder = state_folder();
@@ -94,6 +103,7 @@ static void set_up(void)
 {
     log_capture();
     fake_the_disk();
+    assert_succeeds(file_make_folders(state_folder().text, &failure));
     ck_assert_int_eq(uv_loop_init(&loop), 0);
     open_store();
 }
@@ -122,7 +132,7 @@ static bool ask(const char *tenant, uint32_t limit, uint64_t before_id)
     Xpud__ListJobs query = XPUD__LIST_JOBS__INIT;
     query.limit = limit;
     query.before_id = before_id;
-    return store_list_jobs(store, &query, tenant, on_jobs, NULL, &failure);
+    return store_list_jobs(store, &query, key_of(tenant), on_jobs, NULL, &failure);
 }
 
 static size_t list(const char *tenant, uint32_t limit, uint64_t before_id)
@@ -144,7 +154,7 @@ static uint64_t count_in_profile(const char *tenant, Xpud__JobFilter *filter)
 {
     Xpud__GetProfile query = XPUD__GET_PROFILE__INIT;
     query.filter = filter;
-    assert_succeeds(store_get_profile(store, &query, tenant, on_profile, NULL, &failure));
+    assert_succeeds(store_get_profile(store, &query, key_of(tenant), on_profile, NULL, &failure));
     uv_run(&loop, UV_RUN_DEFAULT);
     return profile_count(profiled);
 }
@@ -162,7 +172,7 @@ static struct store_stats stats;
 
 static void update_stats(void)
 {
-    store_get_stats(store, &stats);
+    store_get_stats(store, NULL, &stats);
 }
 
 /* With no query, which would hurry the writer. */
@@ -338,7 +348,7 @@ START_TEST(tenants_take_turns)
     reader_must_stall = true;
     for (int i = 0; i < 10; i++)
         assert_succeeds(ask("eager", 0, 0));
-    assert_succeeds(store_list_jobs(store, &query, "modest", note_turn, &turn, &failure));
+    assert_succeeds(store_list_jobs(store, &query, key_of("modest"), note_turn, &turn, &failure));
     sem_post(&reader_resumed);
     uv_run(&loop, UV_RUN_DEFAULT);
     ck_assert(turn == 2 && answers == 11);
@@ -351,7 +361,7 @@ START_TEST(a_query_that_takes_too_long_is_stopped)
     Xpud__GetProfile query = XPUD__GET_PROFILE__INIT;
     query.filter = FILTER(.label = "absent");
     clock_leaps = true;
-    assert_succeeds(store_get_profile(store, &query, "eager", on_jobs, NULL, &failure));
+    assert_succeeds(store_get_profile(store, &query, key_of("eager"), on_jobs, NULL, &failure));
     uv_run(&loop, UV_RUN_DEFAULT);
     assert_fails(listed, LIMIT, "may take at most 5");
     clock_leaps = false;
@@ -390,6 +400,10 @@ START_TEST(a_full_disk_costs_rows_but_no_counts)
     add_jobs("render", BATCH_ROWS + 500);
     update_stats();
     assert_contains(stats.problem, "the disk is full");
+    ck_assert_uint_eq(stats.rows_dropped, 500);
+    store_get_stats(store, key_of("other"), &stats);
+    ck_assert_uint_eq(stats.rows_dropped, 0);
+    store_get_stats(store, key_of("render"), &stats);
     ck_assert_uint_eq(stats.rows_dropped, 500);
 
     disk_is_full = false;
@@ -478,10 +492,54 @@ START_TEST(a_backup_that_is_moved_into_place_is_taken_as_it_is)
 }
 END_TEST
 
-START_TEST(an_unusable_folder_is_named)
+START_TEST(a_missing_folder_is_named_until_it_is_there)
 {
-    struct path file = test_write_file("plain", "", 0);
-    assert_fails(store_open(&loop, file.text, &failure), SYSTEM, file.text);
+    close_store();
+    struct path folder = state_folder();
+    file_remove_tree(folder.text);
+    open_store();
+    update_stats();
+    assert_contains(stats.problem, folder.text);
+    add_jobs("render", 2);
+    assert_succeeds(file_make_folders(folder.text, &failure));
+    wait_until_written(2);
+    ck_assert_str_eq(stats.problem, "");
+}
+END_TEST
+
+START_TEST(a_read_only_file_or_folder_is_read_and_later_written)
+{
+    add_jobs("render", 2);
+    close_store();
+    struct path path = _i == 0 ? state_file("xpud.db") : state_folder();
+    test_obey_file_modes();
+    ck_assert_int_eq(chmod(path.text, 0500), 0);
+    open_store();
+    ck_assert_uint_eq(store_last_client(store), sample_origin.client);
+    add_jobs("render", 1);
+    ck_assert_uint_eq(list(NULL, 0, 0), 2);
+    assert_contains(listed->caveat, "the latest jobs are missing");
+    update_stats();
+    assert_contains(stats.problem, "xpud.db");
+
+    ck_assert_int_eq(chmod(path.text, 0700), 0);
+    ck_assert_uint_eq(list(NULL, 0, 0), 3);
+    ck_assert_str_eq(listed->caveat, "");
+    ck_assert_int_eq(log_count("damaged"), 0);
+}
+END_TEST
+
+START_TEST(a_tenant_is_told_only_its_own_part_of_the_statistics)
+{
+    add_jobs("quiet", 2);
+    wait_until_written(2);
+    struct store_stats before;
+    store_get_stats(store, key_of("quiet"), &before);
+    add_jobs("busy", 5000);
+    wait_until_written(5002);
+    store_get_stats(store, key_of("quiet"), &stats);
+    ck_assert_uint_eq(stats.rows_written, 2);
+    ck_assert(stats.size_bytes > 0 && stats.size_bytes == before.size_bytes);
 }
 END_TEST
 
@@ -510,6 +568,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, damage_that_a_query_meets_starts_a_new_file);
     tcase_add_test(tcase, a_file_that_is_moved_away_is_replaced);
     tcase_add_test(tcase, a_backup_that_is_moved_into_place_is_taken_as_it_is);
-    tcase_add_test(tcase, an_unusable_folder_is_named);
+    tcase_add_test(tcase, a_missing_folder_is_named_until_it_is_there);
+    tcase_add_loop_test(tcase, a_read_only_file_or_folder_is_read_and_later_written, 0, 2);
+    tcase_add_test(tcase, a_tenant_is_told_only_its_own_part_of_the_statistics);
     return suite;
 }
