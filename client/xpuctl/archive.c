@@ -11,6 +11,7 @@
 #include "proto/history/history.h"
 #include "proto/limits.h"
 #include "proto/message.h"
+#include "proto/text.h"
 #include "proto/util.h"
 
 static bool add_device(Xpud__JobFilter *filter, uint32_t index, struct failure *failure)
@@ -118,6 +119,9 @@ bool archive_list(struct archive *archive, uint64_t before_id, uint64_t limit,
         Xpud__JobList *page = get_page(archive, &query, failure);
         if (!page)
             return false;
+        /* An older page's caveat takes in those of the pages before it. */
+        if (page->caveat[0])
+            text_copy(archive->caveat, sizeof archive->caveat, page->caveat);
         limit = page->n_jobs < query.limit ? 0 : limit - query.limit;
         if (page->n_jobs > 0) {
             query.before_id = page->jobs[page->n_jobs - 1]->id;

@@ -7,6 +7,7 @@ struct archive {
     struct link *link; /* one of these two is set */
     struct history *history;
     Xpud__JobFilter filter; /* owns its devices */
+    char caveat[2048];      /* why jobs may be missing from what has been listed; or empty */
 };
 
 /* Always follow with archive_close. */

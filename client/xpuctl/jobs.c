@@ -90,7 +90,9 @@ static enum exit_status run_jobs(const struct options *options)
         return report_usage(jobs_command.name, &failure);
     struct archive archive;
     bool ok = archive_open(&archive, options, &filter, &failure) &&
-              list_jobs(&archive, filter.limit, format, &failure);
+              list_jobs(&archive, filter.limit, format, &failure) && report_flush_output(&failure);
+    if (ok)
+        report_caveat(format == FORMAT_TABLE ? stdout : stderr, archive.caveat);
     archive_close(&archive);
     return ok ? EXIT_DONE : report_failure(&failure);
 }

@@ -95,11 +95,7 @@ static Xpud__Profile *get_earlier(struct archive *archive, const struct question
 
 static void describe_gaps(FILE *out, const Xpud__Profile *profile)
 {
-    if (profile->caveat[0]) {
-        fputs("Note: ", out);
-        text_write_escaped(out, profile->caveat, false);
-        fputs(".\n", out);
-    }
+    report_caveat(out, profile->caveat);
     if (profile->more_rows > 0)
         fprintf(out,
                 "Note: a profile has at most %d rows, so the %" PRIu64 " with the least time count "

@@ -54,6 +54,15 @@ enum exit_status report_usage(const char *command, const struct failure *failure
     return EXIT_USAGE;
 }
 
+void report_caveat(FILE *out, const char *caveat)
+{
+    if (!caveat[0])
+        return;
+    fputs("Note: ", out);
+    text_write_escaped(out, caveat, false);
+    fputs(".\n", out);
+}
+
 void report_line(const char *start, const char *text)
 {
     fputs(start, stdout);

@@ -30,5 +30,8 @@ void report_build_log(const char *log);
 /* Ends a line of standard output with `start` and someone else's text. */
 void report_line(const char *start, const char *text);
 
+/* Prints why an answer from the history is incomplete, if it is. */
+void report_caveat(FILE *out, const char *caveat);
+
 /* Fails if any write to standard output has. */
 bool report_flush_output(struct failure *failure);

@@ -39,10 +39,20 @@ void timeline_init(struct timeline *timeline, FILE *out, int64_t origin_ns)
 }
 
 /* There is no displayTimeUnit, which some releases of Perfetto take for the unit of the times. */
-void timeline_end(struct timeline *timeline)
+bool timeline_end(struct timeline *timeline, const char *caveat, struct failure *failure)
 {
-    fprintf(timeline->out, "\n],\n\"otherData\":{\"origin_ns\":%" PRId64 "}}\n",
-            timeline->origin_ns);
+    const struct json_member members[] = {
+        {"origin_ns", json_integer(timeline->origin_ns)},
+        {"caveat", json_text_or_null(caveat)},
+    };
+    json_t *other_data = json_known_members(members, LENGTH(members));
+    char *text = other_data ? json_dumps(other_data, JSON_COMPACT) : NULL;
+    json_decref(other_data);
+    if (!text)
+        return fail_no_memory(failure);
+    fprintf(timeline->out, "\n],\n\"otherData\":%s}\n", text);
+    free(text);
+    return true;
 }
 
 void timeline_fini(struct timeline *timeline)

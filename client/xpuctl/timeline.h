@@ -30,5 +30,5 @@ void timeline_fini(struct timeline *timeline);
 /* Jobs come newest first. */
 bool timeline_add(struct timeline *timeline, const Xpud__JobRow *job, struct failure *failure);
 
-/* Completes the document. */
-void timeline_end(struct timeline *timeline);
+/* Completes the document. `caveat` says why jobs may be missing from it, or is empty. */
+bool timeline_end(struct timeline *timeline, const char *caveat, struct failure *failure);

@@ -73,9 +73,9 @@ static bool write_jobs(struct archive *archive, struct survey *survey,
     }
     struct writing writing = {.name = file->name};
     timeline_init(&writing.timeline, out, survey->earliest_ns);
-    bool ok =
-        archive_list(archive, survey->newest_id + 1, survey->count, write_page, &writing, failure);
-    timeline_end(&writing.timeline);
+    bool ok = archive_list(archive, survey->newest_id + 1, survey->count, write_page, &writing,
+                           failure) &&
+              timeline_end(&writing.timeline, archive->caveat, failure);
     timeline_fini(&writing.timeline);
     survey->count = writing.count;
     bool written = !ferror(out);
@@ -115,7 +115,7 @@ static bool write_trace(struct archive *archive, const struct options *options,
 }
 
 static bool print_result(const struct options *options, const struct survey *survey,
-                         struct failure *failure)
+                         const char *caveat, struct failure *failure)
 {
     const char *name = options->values[OPTION_OUTPUT];
     if (options->given[OPTION_JSON]) {
@@ -124,13 +124,19 @@ static bool print_result(const struct options *options, const struct survey *sur
             {"jobs", json_unsigned(survey->count)},
             {"truncated", json_boolean(survey->truncated)},
         };
-        return json_print(json_members(members, LENGTH(members)), failure);
+        json_t *result = json_members(members, LENGTH(members));
+        if (caveat[0])
+            result =
+                json_add_members(result, &(struct json_member){"caveat", json_text(caveat)}, 1);
+        report_caveat(stderr, caveat);
+        return json_print(result, failure);
     }
     printf("Wrote %" PRIu64 " job%s to ", survey->count, survey->count == 1 ? "" : "s");
     text_write_escaped(stdout, name, false);
     puts(", which https://ui.perfetto.dev opens.");
     if (survey->truncated)
         puts("Older jobs are left out; --limit takes a larger number, or all.");
+    report_caveat(stdout, caveat);
     return true;
 }
 
@@ -150,7 +156,7 @@ static enum exit_status run_trace(const struct options *options)
     struct survey survey = {.limit = filter.limit};
     bool ok = archive_open(&archive, options, &filter, &failure) &&
               write_trace(&archive, options, &survey, &failure) &&
-              print_result(options, &survey, &failure);
+              print_result(options, &survey, archive.caveat, &failure);
     archive_close(&archive);
     return ok ? EXIT_DONE : report_failure(&failure);
 }

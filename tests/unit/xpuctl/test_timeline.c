@@ -44,7 +44,7 @@ static json_t *draw(const struct step *steps, size_t count)
         job.duration_ns = job.measured ? (uint64_t)steps[i].duration_ns : 0;
         assert_succeeds(timeline_add(&timeline, &job, &failure));
     }
-    timeline_end(&timeline);
+    assert_succeeds(timeline_end(&timeline, "", &failure));
     timeline_fini(&timeline);
     fclose(out);
 
