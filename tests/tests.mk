@@ -29,6 +29,8 @@ $(INTEGRATION_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call helpers,tests/integrat
         $(call archives,tests/support proto) $(LIBRARY)
 	$(call link,$(call WITH_LIBRARY,../..) -lsqlite3 -lOpenCL $(CHECK_LIBS))
 
+$(BUILD)/tests/integration/test_history_upgrade: $(BUILD)/obj/tests/unit/store/format_1.o
+
 # Copied into the build, so that a packed build can be tested with no checkout.
 $(TEST_SOURCES): $(BUILD)/%: %
 	$(call say,COPY) cp $< $@

@@ -1,0 +1,13 @@
+/* Mounts and a network of a test's own, which its daemon shares and the machine never sees. */
+#pragma once
+
+#include <stdbool.h>
+
+/* They take root. */
+bool namespaces_work(void);
+
+/* The new network has only its loopback interface. */
+void namespaces_enter(void);
+
+/* From now on, the file at `path` has this text for the test and what it starts. */
+void namespaces_replace_file(const char *path, const char *text);
