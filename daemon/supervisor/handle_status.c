@@ -126,7 +126,8 @@ static void send_status(struct request *request, Xpud__Status *status)
 
     struct health health;
     Xpud__Device *devices[MAX_DEVICES];
-    health_check(server, client_is_administrator(asker) ? NULL : asker->tenant, &health);
+    struct viewer viewer = viewer_of_client(asker);
+    health_check(server, &viewer, &health);
     device_describe_all(server, asker->tenant->limits, devices);
     Xpud__HistoryStatus history = describe_history(&health.history);
     status->history = &history;

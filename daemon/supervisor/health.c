@@ -1,6 +1,11 @@
 #include "daemon/supervisor/health.h"
 
+#include <string.h>
+
+#include "daemon/supervisor/settings.h"
+#include "daemon/supervisor/state_folder.h"
 #include "daemon/supervisor/trial.h"
+#include "proto/text.h"
 
 #define RECENT_MS (10 * 60 * 1000)
 
@@ -41,11 +46,11 @@ bool health_has_recent_fault(const struct server *server, const struct share *sh
     return share->last_fault && uv_now(&server->loop) - share->last_fault_ms < RECENT_MS;
 }
 
-static void list_faults(struct server *server, const struct tenant *wanted, struct health *health)
+static void list_faults(struct server *server, const struct viewer *viewer, struct health *health)
 {
     health->fault_count = 0;
     list_for_each (tenant, &server->tenants, struct tenant, link) {
-        for (size_t i = 0; i < server->device_count && (!wanted || tenant == wanted); i++) {
+        for (size_t i = 0; i < server->device_count && viewer_may_see(viewer, tenant); i++) {
             const struct share *share = &tenant->shares[i];
             if (health_has_recent_fault(server, share) &&
                 health->fault_count < LENGTH(health->faults))
@@ -54,26 +59,84 @@ static void list_faults(struct server *server, const struct tenant *wanted, stru
     }
 }
 
-void health_check(struct server *server, const struct tenant *tenant, struct health *health)
+static void add_problem(struct health *health, char *sentence)
 {
-    list_faults(server, tenant, health);
-    size_t count = 0;
-    if (server->stopping)
-        health->problems[count++] = "the daemon is shutting down";
-    if (server->device_count == 0)
-        health->problems[count++] = "there is no device";
-    for (size_t i = 0; i < server->device_count; i++) {
-        if (server->devices[i]->problem[0]) {
-            health->problems[count++] = server->devices[i]->problem;
-        } else if (driver_hangs(server, server->devices[i])) {
-            snprintf(health->hangs[i], sizeof health->hangs[i],
-                     "a driver call hung on device %zu, and no job has succeeded since", i);
-            health->problems[count++] = health->hangs[i];
-        }
-    }
+    if (sentence[0])
+        health->problems[health->problem_count++] = sentence;
+}
 
-    store_get_stats(server->store, NULL, &health->history);
-    if (health->history.problem[0])
-        health->problems[count++] = health->history.problem;
-    health->problem_count = count;
+/* A device's problem is in the words of some tenant's worker, which may have named its cache. */
+static bool names_hidden_tenant(const struct server *server, const struct viewer *viewer,
+                                const char *sentence)
+{
+    list_for_each (tenant, &server->tenants, struct tenant, link) {
+        if (!viewer_may_see(viewer, tenant) && strstr(sentence, tenant->cache_dir))
+            return true;
+    }
+    return false;
+}
+
+static void check_device(struct server *server, const struct viewer *viewer, size_t index,
+                         struct health *health)
+{
+    struct device *device = server->devices[index];
+    char *own_words = health->devices[index];
+    own_words[0] = '\0';
+    if (device->problem[0] && !names_hidden_tenant(server, viewer, device->problem))
+        add_problem(health, device->problem);
+    else if (device->problem[0])
+        snprintf(own_words, sizeof health->devices[index],
+                 "device %zu cannot be started; an administrator's status says why", index);
+    else if (driver_hangs(server, device))
+        snprintf(own_words, sizeof health->devices[index],
+                 "a driver call hung on device %zu, and no job has succeeded since", index);
+    add_problem(health, own_words);
+}
+
+static void check_caches(struct server *server, const struct viewer *viewer, struct health *health)
+{
+    const struct tenant *first = NULL;
+    size_t count = 0;
+    list_for_each (tenant, &server->tenants, struct tenant, link) {
+        if (tenant->cache_error && viewer_may_see(viewer, tenant) && count++ == 0)
+            first = tenant;
+    }
+    health->cache[0] = '\0';
+    if (!first)
+        return;
+    char others[64] = "";
+    if (count > 1)
+        snprintf(others, sizeof others, ", and those of %zu more,", count - 1);
+    snprintf(health->cache, sizeof health->cache,
+             "the cache of tenant %s in %s%s cannot be written: %s", first->name, first->cache_dir,
+             others, state_folder_error_text(first->cache_error));
+    text_repair_utf8(health->cache);
+}
+
+void health_check(struct server *server, const struct viewer *viewer, struct health *health)
+{
+    static const struct viewer administrator = {.sees_all = true};
+    if (!viewer)
+        viewer = &administrator;
+    list_faults(server, viewer, health);
+    health->problem_count = 0;
+    if (server->stopping)
+        add_problem(health, "the daemon is shutting down");
+    if (server->device_count == 0)
+        add_problem(health, "there is no device");
+    for (size_t i = 0; i < server->device_count; i++)
+        check_device(server, viewer, i, health);
+
+    struct tenant_key key;
+    store_get_stats(server->store, viewer_key(viewer, &key), &health->history);
+    add_problem(health, health->history.problem);
+    add_problem(health, state_folder_problem(server->state_folder));
+    check_caches(server, viewer, health);
+    add_problem(health, health->cache);
+
+    /* The cause quotes the configuration, which names tenants and their users. */
+    if (viewer->sees_all)
+        add_problem(health, server->reload_problem);
+    else if (server->reload_problem[0])
+        add_problem(health, RELOAD_FAILED "; an administrator's status says why");
 }

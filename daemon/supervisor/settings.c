@@ -71,7 +71,15 @@ static void apply(struct server *server, struct config *config)
         if (!access_check_connect(server, &client->peer, &why))
             client_close(client, &why);
     }
+    server->reload_problem[0] = '\0';
     log_info("reloaded the configuration");
+}
+
+static void note_failed_reload(struct server *server, struct failure *failure)
+{
+    log_error("keeping the old configuration: %s", failure->message);
+    failure_prefix(failure, RELOAD_FAILED);
+    text_copy(server->reload_problem, sizeof server->reload_problem, failure->message);
 }
 
 /* On the thread pool. */
@@ -88,7 +96,7 @@ static void on_read_again(uv_work_t *work, UNUSED int status)
     if (reload->config)
         apply(server, reload->config);
     else
-        log_error("keeping the old configuration: %s", reload->failure.message);
+        note_failed_reload(server, &reload->failure);
     free(reload);
     service_report_reloaded(server);
 
@@ -104,8 +112,10 @@ void settings_reload(struct server *server)
         return;
     struct reload *reload = malloc(sizeof *reload);
     if (!reload) {
+        struct failure failure;
+        fail_no_memory(&failure);
+        note_failed_reload(server, &failure);
         server->reload_requests = 0;
-        log_error("keeping the old configuration: out of memory");
         return;
     }
     *reload = (struct reload){.work.data = reload, .server = server};

@@ -13,5 +13,8 @@ struct config *settings_read(const struct options *options, struct failure *fail
  */
 bool settings_apply_at_start(struct server *server, struct failure *failure);
 
-/* In the background. A bad file is logged, and changes nothing. */
+/* How `reload_problem` of the server begins. */
+#define RELOAD_FAILED "the reload failed, so the old configuration is still in use"
+
+/* In the background. A bad file changes nothing, and is a problem until a reload succeeds. */
 void settings_reload(struct server *server);
