@@ -15,9 +15,6 @@
 #define MAX_TENANTS 4096
 #define MAX_TENANT_MEMBERS 16384 /* users and groups, in all tenants together */
 
-/* The account that distributions run Prometheus as. */
-#define PROMETHEUS_USER "prometheus"
-
 /* Keys of reader.members: a uid, or one of these. */
 #define MEMBER_GROUP (1ULL << 32) /* plus the gid */
 #define MEMBER_EVERYONE (2ULL << 32)

@@ -11,6 +11,9 @@
 #include "proto/failure.h"
 #include "proto/limits.h"
 
+/* The account that distributions run Prometheus as. */
+#define PROMETHEUS_USER "prometheus"
+
 #define CONFIG_UNLIMITED UINT64_MAX
 
 /* Starts the name of every tenant that came through the socket for containers, and of no other. */

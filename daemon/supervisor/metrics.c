@@ -4,6 +4,7 @@
 #include "daemon/supervisor/health.h"
 #include "daemon/supervisor/journal_reader.h"
 #include "daemon/supervisor/sensor_metrics.h"
+#include "daemon/supervisor/state_folder.h"
 #include "daemon/telemetry/exposition.h"
 #include "daemon/telemetry/registry.h"
 
@@ -54,25 +55,58 @@ static void write_readiness(FILE *out, const struct server *server)
     }
 }
 
-static void write_history(FILE *out, struct server *server)
+static void write_history(FILE *out, const struct store_stats *history)
 {
-    struct store_stats history;
-    store_get_stats(server->store, NULL, &history);
     write_single(out, "xpud_history_rows_total", "counter", "Jobs written to the database.",
-                 (double)history.rows_written);
+                 (double)history->rows_written);
     write_single(out, "xpud_history_rows_dropped_total", "counter",
-                 "Jobs that the database had no time or room for.", (double)history.rows_dropped);
+                 "Jobs that the database had no time or room for.", (double)history->rows_dropped);
     write_single(out, "xpud_history_size_bytes", "gauge", "The size of the database's files.",
-                 (double)history.size_bytes);
+                 (double)history->size_bytes);
     write_single(out, "xpud_history_limit_bytes", "gauge", "The size that the database is kept to.",
-                 (double)history.limit_bytes);
+                 (double)history->limit_bytes);
     write_single(out, "xpud_history_writable", "gauge", "Whether the database can be written.",
-                 !history.problem[0]);
+                 !history->problem[0]);
 }
 
-void metrics_write(FILE *out, void *data)
+static void write_upkeep(FILE *out, struct server *server, const struct viewer *viewer)
+{
+    struct health health;
+    health_check(server, viewer, &health);
+    write_history(out, &health.history);
+    write_single(out, "xpud_state_writable", "gauge",
+                 "Whether the state folder and the caches in it can be written.",
+                 !state_folder_problem(server->state_folder)[0] && !health.cache[0]);
+    write_single(out, "xpud_config_last_reload_successful", "gauge",
+                 "Whether the configuration was read without error the last time.",
+                 !server->reload_problem[0]);
+}
+
+/* Counts of all tenants together are left out too: a tenant could subtract its own part. */
+static void write_own_usage(FILE *out, const struct server *server, const struct tenant *tenant)
+{
+    struct meter *meters[MAX_DEVICES];
+    size_t count = 0;
+    for (size_t i = 0; tenant && i < server->device_count; i++) {
+        if (tenant->shares[i].meter)
+            meters[count++] = tenant->shares[i].meter;
+    }
+    fputs("# Other tenants' series are for administrators and the users in [access] metrics.\n",
+          out);
+    meter_write_all(out, meters, count);
+}
+
+static size_t count_clients(const struct server *server, const struct viewer *viewer)
+{
+    if (viewer->sees_all)
+        return server->client_count;
+    return viewer->tenant ? viewer->tenant->usage[QUOTA_CLIENTS] : 0;
+}
+
+static void write_metrics(FILE *out, const struct scraper *scraper, void *data)
 {
     struct server *server = data;
+    struct viewer viewer = viewer_of_scraper(server, scraper);
     share_update_meters(server);
     write_identity(out, server);
     write_single(out, "xpud_start_time_seconds", "gauge", "The Unix time of the daemon's start.",
@@ -80,18 +114,23 @@ void metrics_write(FILE *out, void *data)
     write_single(out, "xpud_devices", "gauge", "Devices that were found.",
                  (double)server->device_count);
     write_readiness(out, server);
-    write_single(out, "xpud_clients", "gauge", "Open connections.", (double)server->client_count);
-    registry_write(server->registry, out);
-    write_history(out, server);
+    write_single(out, "xpud_clients", "gauge", "Open connections.",
+                 (double)count_clients(server, &viewer));
+    if (viewer.sees_all)
+        registry_write(server->registry, out);
+    else
+        write_own_usage(out, server, viewer.tenant);
+    write_upkeep(out, server, &viewer);
     sensor_metrics_write(out, server);
 }
 
 /* Tenants go by their labels, so one that the metrics do not name is not named here either. */
-static void write_recent_faults(FILE *out, const struct server *server)
+static void write_recent_faults(FILE *out, const struct server *server, const struct viewer *viewer)
 {
     list_for_each (tenant, &server->tenants, struct tenant, link) {
         for (size_t i = 0; i < server->device_count; i++) {
-            if (!health_has_recent_fault(server, &tenant->shares[i]))
+            if (!viewer_may_see(viewer, tenant) ||
+                !health_has_recent_fault(server, &tenant->shares[i]))
                 continue;
             fputs("recent fault: tenant ", out);
             text_write_escaped(out, tenant->shares[i].meter->tenant, false);
@@ -101,7 +140,7 @@ static void write_recent_faults(FILE *out, const struct server *server)
 }
 
 /* Causes stay out of it: they hold paths and drivers' words, and anyone may ask here. */
-bool metrics_write_health(FILE *out, void *data)
+static bool write_health(FILE *out, const struct scraper *scraper, void *data)
 {
     struct server *server = data;
     bool healthy = !server->stopping && server->device_count > 0;
@@ -123,11 +162,27 @@ bool metrics_write_health(FILE *out, void *data)
     store_get_stats(server->store, NULL, &history);
     if (history.problem[0])
         fputs("the history cannot be written; xpuctl status says why\n", out);
-    write_recent_faults(out, server);
+    struct viewer viewer = viewer_of_scraper(server, scraper);
+    write_recent_faults(out, server, &viewer);
     return healthy;
+}
+
+static enum scraper_lookup choose_lookup(uid_t uid, void *data)
+{
+    return viewer_choose_lookup(data, uid);
 }
 
 struct http_handlers metrics_handlers(struct server *server)
 {
-    return (struct http_handlers){metrics_write, metrics_write_health, server};
+    return (struct http_handlers){write_metrics, write_health, server, choose_lookup};
+}
+
+void metrics_write(FILE *out, void *data)
+{
+    write_metrics(out, &(struct scraper){.kind = SCRAPER_PUBLIC}, data);
+}
+
+bool metrics_write_health(FILE *out, void *data)
+{
+    return write_health(out, &(struct scraper){.kind = SCRAPER_PUBLIC}, data);
 }

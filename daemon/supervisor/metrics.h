@@ -1,4 +1,4 @@
-/* The pages that the HTTP server serves. `data` is the `struct server`. */
+/* The pages that the HTTP server serves, each with only what its reader may see. */
 #pragma once
 
 #include "daemon/supervisor/server.h"
@@ -6,5 +6,6 @@
 
 struct http_handlers metrics_handlers(struct server *server);
 
+/* The whole pages, as a public address serves them. `data` is the `struct server`. */
 void metrics_write(FILE *out, void *data);
 bool metrics_write_health(FILE *out, void *data);

@@ -223,5 +223,5 @@ void state_folder_free(struct state_folder *folder)
 
 char *state_folder_problem(struct state_folder *folder)
 {
-    return folder->problem;
+    return folder ? folder->problem : "";
 }

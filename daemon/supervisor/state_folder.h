@@ -14,7 +14,7 @@ struct state_folder *state_folder_open(struct server *server, struct failure *fa
 void state_folder_stop(struct state_folder *folder);
 void state_folder_free(struct state_folder *folder);
 
-/* A sentence about the state folder itself, or about the caches' folder; empty if all is well. */
+/* A sentence about the state folder or the caches' folder; empty if all is well, and for NULL. */
 char *state_folder_problem(struct state_folder *folder);
 
 /* It may block. Makes a cache's folder, and returns the errno of why it cannot be written, or 0. */

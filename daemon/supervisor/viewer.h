@@ -3,6 +3,7 @@
 
 #include "daemon/store/store.h"
 #include "daemon/supervisor/client.h"
+#include "daemon/telemetry/scraper.h"
 
 struct viewer {
     bool sees_all;
@@ -10,6 +11,10 @@ struct viewer {
 };
 
 struct viewer viewer_of_client(const struct client *client);
+struct viewer viewer_of_scraper(struct server *server, const struct scraper *scraper);
+
+/* The facts about a user that can change what it sees. */
+enum scraper_lookup viewer_choose_lookup(const struct server *server, uid_t uid);
 
 bool viewer_may_see(const struct viewer *viewer, const struct tenant *tenant);
 

@@ -2,6 +2,9 @@
  * libmicrohttpd speaks the protocol; the loop watches its epoll descriptor and keeps its timer.
  * Connections are accepted here, so that slow peers cannot keep a new one out, and so that running
  * out of descriptors does not make the loop spin.
+ *
+ * The library gets a connection once it is known whose it is. Users are looked up on the thread
+ * pool, for one connection at a time, so that no number of scrapers can occupy the pool.
  */
 #include "daemon/telemetry/http.h"
 
@@ -20,6 +23,9 @@
 struct peer {
     struct list link; /* in no list once it has been told to go */
     int fd;
+    union endpoint address;
+    struct scraper scraper;
+    enum scraper_lookup lookup;
 };
 
 struct http_server {
@@ -27,12 +33,18 @@ struct http_server {
     char address[LISTENER_ADDRESS_BYTES];
     int listen_fd;
     struct MHD_Daemon *daemon;
-    struct list peers; /* the one with the latest request is last */
+    bool is_public;
+    struct list peers;      /* the library's; the one with the latest request is last */
+    struct list waiting;    /* for the user database */
+    struct peer *arriving;  /* while it is being handed to the library */
+    struct peer *looked_up; /* while the thread pool has it */
+    uv_work_t lookup;
+    bool is_closed;
     uv_poll_t listen_poll;
     uv_poll_t daemon_poll;
     uv_timer_t pause_timer;
     uv_timer_t daemon_timer;
-    unsigned open_handles; /* each has the server as its data */
+    unsigned refs; /* its open handles and a running lookup, each with the server as its data */
 };
 
 struct page {
@@ -40,8 +52,8 @@ struct page {
     const char *type;
 };
 
-static struct page write_page(struct http_server *server, const char *method, const char *path,
-                              FILE *out)
+static struct page write_page(struct http_server *server, const struct scraper *scraper,
+                              const char *method, const char *path, FILE *out)
 {
     bool metrics = strcmp(path, "/metrics") == 0;
     if (!metrics && strcmp(path, "/healthz") != 0) {
@@ -53,22 +65,22 @@ static struct page write_page(struct http_server *server, const char *method, co
         return (struct page){MHD_HTTP_METHOD_NOT_ALLOWED, PLAIN_TEXT};
     }
     if (metrics) {
-        server->handlers.write_metrics(out, server->handlers.data);
+        server->handlers.write_metrics(out, scraper, server->handlers.data);
         return (struct page){MHD_HTTP_OK, METRICS_TEXT};
     }
-    bool healthy = server->handlers.write_health(out, server->handlers.data);
+    bool healthy = server->handlers.write_health(out, scraper, server->handlers.data);
     return (struct page){healthy ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE, PLAIN_TEXT};
 }
 
 static enum MHD_Result respond(struct http_server *server, struct MHD_Connection *connection,
-                               const char *method, const char *path)
+                               const struct scraper *scraper, const char *method, const char *path)
 {
     char *body = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&body, &size);
     if (!out)
         return MHD_NO;
-    struct page page = write_page(server, method, path, out);
+    struct page page = write_page(server, scraper, method, path, out);
     bool whole = !ferror(out);
     struct MHD_Response *response = NULL;
     if (fclose(out) == 0 && whole && body)
@@ -102,7 +114,20 @@ static enum MHD_Result on_request(void *data, struct MHD_Connection *connection,
         return MHD_NO;
     list_remove(&peer->link);
     list_append(&server->peers, &peer->link);
-    return respond(server, connection, method, path);
+    return respond(server, connection, &peer->scraper, method, path);
+}
+
+static void peer_free(struct peer *peer)
+{
+    scraper_fini(&peer->scraper);
+    free(peer);
+}
+
+/* For one that the library has not been given. */
+static void peer_close(struct peer *peer)
+{
+    close(peer->fd);
+    peer_free(peer);
 }
 
 static void on_connection(void *data, struct MHD_Connection *connection, void **context,
@@ -111,20 +136,19 @@ static void on_connection(void *data, struct MHD_Connection *connection, void **
     struct http_server *server = data;
     struct peer *peer = *context;
     if (event == MHD_CONNECTION_NOTIFY_CLOSED) {
-        if (peer)
+        if (peer) {
             list_remove(&peer->link);
-        free(peer);
+            peer_free(peer);
+        }
         return;
     }
 
+    /* With no peer, its first request ends it. */
     int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    peer = malloc(sizeof *peer);
-    *context = peer;
-    if (!peer) {
-        shutdown(fd, SHUT_RDWR);
+    if (!server->arriving || server->arriving->fd != fd)
         return;
-    }
-    peer->fd = fd;
+    *context = peer = server->arriving;
+    server->arriving = NULL;
     list_append(&server->peers, &peer->link);
     /* The library sees the end of the stream, and closes the connection itself. */
     if (list_length(&server->peers) > HTTP_MAX_CONNECTIONS)
@@ -154,19 +178,90 @@ static void on_daemon_ready(uv_poll_t *poll, UNUSED int status, UNUSED int event
     run_daemon(poll->data);
 }
 
+static void start_serving(struct http_server *server, struct peer *peer)
+{
+    socklen_t size =
+        peer->address.any.sa_family == AF_INET ? sizeof peer->address.v4 : sizeof peer->address.v6;
+    server->arriving = peer;
+    /* It owns the descriptor, also on failure. */
+    MHD_add_connection(server->daemon, peer->fd, &peer->address.any, size);
+    run_daemon(server);
+    if (server->arriving)
+        peer_free(server->arriving);
+    server->arriving = NULL;
+}
+
+static void server_unref(struct http_server *server)
+{
+    if (--server->refs == 0)
+        free(server);
+}
+
+/* On the thread pool. */
+static void look_up(uv_work_t *work)
+{
+    struct http_server *server = work->data;
+    scraper_look_up(&server->looked_up->scraper, server->looked_up->lookup);
+}
+
+static void on_looked_up(uv_work_t *work, int status);
+
+static void look_up_next(struct http_server *server)
+{
+    if (server->looked_up || list_is_empty(&server->waiting))
+        return;
+    server->looked_up = CONTAINER_OF(list_shift(&server->waiting), struct peer, link);
+    server->lookup.data = server;
+    server->refs++;
+    uv_queue_work(server->listen_poll.loop, &server->lookup, look_up, on_looked_up);
+}
+
+static void on_looked_up(uv_work_t *work, UNUSED int status)
+{
+    struct http_server *server = work->data;
+    struct peer *peer = server->looked_up;
+    server->looked_up = NULL;
+    if (server->is_closed)
+        peer_close(peer);
+    else
+        start_serving(server, peer);
+    look_up_next(server);
+    server_unref(server);
+}
+
+/* Owns `fd`. */
+static void admit(struct http_server *server, int fd, const union endpoint *address)
+{
+    struct peer *peer = malloc(sizeof *peer);
+    if (!peer) {
+        close(fd);
+        return;
+    }
+    *peer = (struct peer){.fd = fd, .address = *address, .scraper.kind = SCRAPER_PUBLIC};
+    if (!server->is_public)
+        scraper_init(&peer->scraper, fd);
+    if (peer->scraper.kind == SCRAPER_USER)
+        peer->lookup = server->handlers.choose_lookup(peer->scraper.uid, server->handlers.data);
+    if (peer->lookup == LOOK_UP_NOTHING) {
+        start_serving(server, peer);
+        return;
+    }
+    list_append(&server->waiting, &peer->link);
+    if (list_length(&server->waiting) > HTTP_MAX_CONNECTIONS)
+        peer_close(CONTAINER_OF(list_shift(&server->waiting), struct peer, link));
+    look_up_next(server);
+}
+
 static void on_pause_over(uv_timer_t *timer);
 
 static void on_listener_ready(uv_poll_t *poll, UNUSED int status, UNUSED int events)
 {
     struct http_server *server = poll->data;
-    struct sockaddr_storage from;
+    union endpoint from = {0};
     socklen_t size = sizeof from;
-    int fd =
-        accept4(server->listen_fd, (struct sockaddr *)&from, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    int fd = accept4(server->listen_fd, &from.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd >= 0) {
-        /* It owns the descriptor, also on failure. */
-        MHD_add_connection(server->daemon, fd, (struct sockaddr *)&from, size);
-        run_daemon(server);
+        admit(server, fd, &from);
     } else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
         uv_poll_stop(poll);
         uv_timer_start(&server->pause_timer, on_pause_over, ACCEPT_PAUSE_MS, 0);
@@ -196,7 +291,7 @@ static bool watch(struct http_server *server, uv_loop_t *loop, uv_poll_t *poll, 
     int error = uv_poll_init(loop, poll, fd);
     if (!error) {
         poll->data = server;
-        server->open_handles++;
+        server->refs++;
         error = uv_poll_start(poll, UV_READABLE, ready);
     }
     return !error || fail(failure, SYSTEM, "cannot watch the HTTP server: %s", uv_strerror(error));
@@ -208,7 +303,7 @@ static bool join_loop(struct http_server *server, uv_loop_t *loop, struct failur
     uv_timer_init(loop, &server->daemon_timer);
     server->pause_timer.data = server;
     server->daemon_timer.data = server;
-    server->open_handles = 2;
+    server->refs = 2;
 
     int epoll_fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
     return watch(server, loop, &server->daemon_poll, epoll_fd, on_daemon_ready, failure) &&
@@ -225,12 +320,14 @@ struct http_server *http_server_open(uv_loop_t *loop, const char *address,
     }
     server->handlers = *handlers;
     list_init(&server->peers);
+    list_init(&server->waiting);
     server->listen_fd = listener_open(address, server->address, failure);
     if (server->listen_fd < 0 || !start_daemon(server, failure) ||
         !join_loop(server, loop, failure)) {
         http_server_close(server);
         return NULL;
     }
+    server->is_public = !listener_is_on_loopback(server->listen_fd);
     return server;
 }
 
@@ -241,9 +338,7 @@ const char *http_server_address(const struct http_server *server)
 
 static void on_handle_closed(uv_handle_t *handle)
 {
-    struct http_server *server = handle->data;
-    if (--server->open_handles == 0)
-        free(server);
+    server_unref(handle->data);
 }
 
 void http_server_close(struct http_server *server)
@@ -263,6 +358,9 @@ void http_server_close(struct http_server *server)
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
     close_fd(&server->listen_fd);
-    if (server->open_handles == 0)
+    while (!list_is_empty(&server->waiting))
+        peer_close(CONTAINER_OF(list_shift(&server->waiting), struct peer, link));
+    server->is_closed = true;
+    if (server->refs == 0)
         free(server);
 }

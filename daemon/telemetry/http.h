@@ -1,9 +1,10 @@
-/* Serves GET and HEAD of /metrics and /healthz from a libuv loop, with no thread of its own. */
+/* Serves GET and HEAD of /metrics and /healthz from a libuv loop. */
 #pragma once
 
 #include <stdio.h>
 #include <uv.h>
 
+#include "daemon/telemetry/scraper.h"
 #include "proto/failure.h"
 
 /* One more than this closes the connection that has gone longest without a request. */
@@ -14,9 +15,12 @@ struct http_server;
 
 /* They run on the loop and write to memory. They must not close the server. */
 struct http_handlers {
-    void (*write_metrics)(FILE *out, void *data);
-    bool (*write_health)(FILE *out, void *data); /* true is 200, false is 503 */
+    void (*write_metrics)(FILE *out, const struct scraper *scraper, void *data);
+    /* True is 200, false is 503. */
+    bool (*write_health)(FILE *out, const struct scraper *scraper, void *data);
     void *data;
+    /* What must be known of a user before its connection is served. */
+    enum scraper_lookup (*choose_lookup)(uid_t uid, void *data);
 };
 
 /*

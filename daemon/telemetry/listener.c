@@ -10,12 +10,6 @@
 
 #define BACKLOG 128
 
-union endpoint {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-};
-
 static bool parse_port(const char *text, in_port_t *port)
 {
     size_t digits = strspn(text, "0123456789");
@@ -69,6 +63,18 @@ static void format_address(const union endpoint *endpoint, char text[LISTENER_AD
         inet_ntop(AF_INET, &endpoint->v4.sin_addr, host, sizeof host);
         snprintf(text, LISTENER_ADDRESS_BYTES, "%s:%u", host, ntohs(endpoint->v4.sin_port));
     }
+}
+
+bool listener_is_on_loopback(int fd)
+{
+    union endpoint endpoint = {0};
+    if (getsockname(fd, &endpoint.any, &(socklen_t){sizeof endpoint}) < 0)
+        return true;
+    if (endpoint.any.sa_family == AF_INET)
+        return ntohl(endpoint.v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    const struct in6_addr *address = &endpoint.v6.sin6_addr;
+    return IN6_IS_ADDR_LOOPBACK(address) ||
+           (IN6_IS_ADDR_V4MAPPED(address) && address->s6_addr[12] == IN_LOOPBACKNET);
 }
 
 int listener_open(const char *address, char bound[LISTENER_ADDRESS_BYTES], struct failure *failure)

@@ -24,4 +24,5 @@ struct meter *registry_add_meter(struct registry *registry, uint32_t device, con
 
 void registry_add_refusal(struct registry *registry, enum refused what, Xpud__Code reason);
 
+/* Every meter, and the refusals, which are of all tenants together. */
 void registry_write(struct registry *registry, FILE *out);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
@@ -19,27 +20,36 @@ static struct failure failure;
 static bool healthy;
 static int metric_lines;
 static int scrapes;
+static enum scraper_lookup lookup;
+static struct scraper last_scraper; /* its pointers only tell what was found */
 
-static void write_metrics(FILE *out, void *data)
+static void write_metrics(FILE *out, const struct scraper *scraper, void *data)
 {
+    last_scraper = *scraper;
     ++*(int *)data;
     for (int i = 0; i < metric_lines; i++)
         fputs("some_metric 1\n", out);
 }
 
-static bool write_health(FILE *out, UNUSED void *data)
+static bool write_health(FILE *out, UNUSED const struct scraper *scraper, UNUSED void *data)
 {
     fputs(healthy ? "ok\n" : "no device\n", out);
     return healthy;
 }
 
-static const struct http_handlers handlers = {write_metrics, write_health, &scrapes};
+static enum scraper_lookup choose_lookup(UNUSED uid_t uid, UNUSED void *data)
+{
+    return lookup;
+}
+
+static const struct http_handlers handlers = {write_metrics, write_health, &scrapes, choose_lookup};
 
 static void set_up(void)
 {
     healthy = true;
     metric_lines = 1;
     scrapes = 0;
+    lookup = LOOK_UP_NOTHING;
     ck_assert_int_eq(uv_loop_init(&loop), 0);
     assert_succeeds(server = http_server_open(&loop, "localhost:0", &handlers, &failure));
 }
@@ -112,6 +122,43 @@ START_TEST(metrics_are_served)
     ck_assert_ptr_null(strstr(reply, "some_metric"));
     metric_lines = 0;
     assert_contains(ask("GET /metrics"), "Content-Length: 0\r\n");
+}
+END_TEST
+
+START_TEST(a_scraper_is_known_as_far_as_the_handlers_ask)
+{
+    lookup = (enum scraper_lookup)_i;
+    assert_contains(ask("GET /metrics"), " 200 ");
+    ck_assert(last_scraper.kind == SCRAPER_USER && last_scraper.uid == geteuid());
+    bool has_account = getpwuid(geteuid()) != NULL;
+    ck_assert_int_eq(last_scraper.name != NULL, has_account && lookup != LOOK_UP_NOTHING);
+    ck_assert_int_eq(last_scraper.group_count > 0,
+                     has_account && lookup == LOOK_UP_NAME_AND_GROUPS);
+}
+END_TEST
+
+/* The kernel reports such a socket as root's. */
+START_TEST(a_scraper_that_has_closed_its_socket_is_nobody)
+{
+    close(send_request("GET /metrics HTTP/1.0\r\n\r\n"));
+    while (scrapes == 0)
+        uv_run(&loop, UV_RUN_ONCE);
+    ck_assert_int_eq(last_scraper.kind, SCRAPER_UNKNOWN);
+}
+END_TEST
+
+START_TEST(closing_ends_a_connection_that_waits_for_the_user_database)
+{
+    lookup = LOOK_UP_NAME_AND_GROUPS;
+    int fd = send_request("GET /metrics HTTP/1.0\r\n\r\n");
+    while (loop.active_reqs.count == 0 && scrapes == 0)
+        uv_run(&loop, UV_RUN_NOWAIT);
+    http_server_close(server);
+    server = NULL;
+    uv_run(&loop, UV_RUN_DEFAULT);
+    ck_assert_int_le(recv(fd, &(char){0}, 1, 0), 0);
+    ck_assert_int_eq(scrapes, 0);
+    close(fd);
 }
 END_TEST
 
@@ -246,7 +293,8 @@ START_TEST(ipv6_is_served)
     http_server_close(server);
     assert_succeeds(server = http_server_open(&loop, "[::1]:0", &handlers, &failure));
     assert_contains(http_server_address(server), "[::1]:");
-    assert_contains(ask("GET /healthz"), " 200 ");
+    assert_contains(ask("GET /metrics"), " 200 ");
+    ck_assert(last_scraper.kind == SCRAPER_USER && last_scraper.uid == geteuid());
 }
 END_TEST
 
@@ -269,6 +317,10 @@ Suite *test_suite(void)
     TCase *tcase = test_case(suite, "http");
     tcase_add_checked_fixture(tcase, set_up, tear_down);
     tcase_add_test(tcase, metrics_are_served);
+    tcase_add_loop_test(tcase, a_scraper_is_known_as_far_as_the_handlers_ask, LOOK_UP_NOTHING,
+                        LOOK_UP_NAME_AND_GROUPS + 1);
+    tcase_add_test(tcase, a_scraper_that_has_closed_its_socket_is_nobody);
+    tcase_add_test(tcase, closing_ends_a_connection_that_waits_for_the_user_database);
     tcase_add_test(tcase, health_sets_the_status);
     tcase_add_test(tcase, other_requests_are_refused);
     tcase_add_test(tcase, a_connection_serves_several_requests);
