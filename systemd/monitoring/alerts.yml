@@ -84,6 +84,20 @@ groups:
         annotations:
           summary: "xpud on {{ $labels.instance }} cannot write its history; run xpuctl status"
 
+      - alert: XpudStateCannotBeWritten
+        expr: xpud_state_writable == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "xpud on {{ $labels.instance }} cannot write its state; run xpuctl status"
+
+      - alert: XpudReloadFailed
+        expr: xpud_config_last_reload_successful == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "xpud on {{ $labels.instance }} kept its old configuration; run xpuctl status"
+
       - alert: XpudHistoryDropsRows
         expr: rate(xpud_history_rows_dropped_total[5m]) > 0
         for: 15m

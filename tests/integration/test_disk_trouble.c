@@ -2,39 +2,25 @@
  * Trouble with the cache, the state disk or a temporary folder costs no job. Each test has a mount
  * namespace of its own, in which those are small file systems in memory.
  */
+#include "tests/integration/namespaces.h"
 #include "tests/integration/session.h"
+#include "tests/integration/xpuctl.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <glob.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #define SHARED_MEMORY "/dev/shm"
 
 static struct daemon server;
 static struct path cache;
 static struct path temporary;
-
-static bool enter_mount_namespace(void)
-{
-    return unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0;
-}
-
-static bool can_mount(void)
-{
-    pid_t child = fork();
-    if (child == 0)
-        _exit(!enter_mount_namespace());
-    int status;
-    return waitpid(child, &status, 0) == child && status == 0;
-}
 
 static void mount_memory(const char *folder, const char *options)
 {
@@ -45,7 +31,7 @@ static void mount_memory(const char *folder, const char *options)
 
 static void set_up(void)
 {
-    ck_assert(enter_mount_namespace());
+    namespaces_enter();
     unsetenv("XPUD_TEST_CACHE");
     daemon_init(&server, "troubled");
     cache = test_scratch_path("troubled/state/cache");
@@ -252,6 +238,99 @@ START_TEST(trouble_costs_no_job_in_the_sandbox)
 }
 END_TEST
 
+/* ---- The status ---- */
+
+static void make_state_disk_read_only(void)
+{
+    restrict_folder(server.state_dir.text, MS_RDONLY);
+}
+
+static struct path own_cache(void)
+{
+    char name[64];
+    snprintf(name, sizeof name, "troubled/state/cache/uid-%u", geteuid());
+    return test_scratch_path(name);
+}
+
+static void make_own_cache_read_only(void)
+{
+    restrict_folder(own_cache().text, MS_RDONLY);
+}
+
+static void make_room(void)
+{
+    const char *options = "size=64m,nr_inodes=1024";
+    ck_assert_int_eq(mount(NULL, server.state_dir.text, NULL, MS_REMOUNT, options), 0);
+}
+
+static void uncover_state_disk(void)
+{
+    ck_assert_int_eq(umount2(server.state_dir.text, MNT_DETACH), 0);
+}
+
+static void uncover_cache(void)
+{
+    ck_assert_int_eq(umount2(cache.text, MNT_DETACH), 0);
+}
+
+static void uncover_own_cache(void)
+{
+    ck_assert_int_eq(umount2(own_cache().text, MNT_DETACH), 0);
+}
+
+static const struct {
+    void (*begin)(void);
+    void (*end)(void);
+    const char *subject;
+    const char *cause;
+} named_troubles[] = {
+    {fill_state_disk, make_room, "the state folder", "the disk is full"},
+    {use_up_inodes, make_room, "the state folder", "the disk is full"},
+    {make_state_disk_read_only, uncover_state_disk, "the state folder", "the disk is read-only"},
+    {make_cache_read_only, uncover_cache, "the cache /", "the disk is read-only"},
+    {make_cache_empty_and_read_only, uncover_cache, "the cache /", "the disk is read-only"},
+    {put_file_in_place_of_cache, delete_cache, "the cache /", "Not a directory"},
+    {make_own_cache_read_only, uncover_own_cache, "the cache of tenant", "the disk is read-only"},
+};
+
+static void run_module(uint32_t number)
+{
+    struct session session = open_bare_session();
+    assert_runs_and_unload(&session, load(&session, number), number);
+    session_close(&session);
+}
+
+static void assert_named(const char *subject, const char *cause)
+{
+    wait_until(daemon_metric(&server, "xpud_state_writable", "") == 0);
+    const char *status = XPUCTL(&server, "status")->output;
+    assert_contains(status, subject);
+    assert_contains(status, cause);
+    assert_contains(XPUCTL(&server, "status", "--json")->output, cause);
+    assert_contains(daemon_http_get(&server, "/healthz"), " 200 ");
+}
+
+START_TEST(the_status_names_trouble_for_as_long_as_it_lasts)
+{
+    start(false);
+    run_module(1);
+    ck_assert_double_eq(daemon_metric(&server, "xpud_state_writable", ""), 1);
+    wait_until(daemon_metric(&server, "xpud_history_rows_total", "") == 1);
+    named_troubles[_i].begin();
+    assert_named(named_troubles[_i].subject, named_troubles[_i].cause);
+    daemon_stop(&server);
+
+    start(false);
+    run_module(2);
+    assert_named(named_troubles[_i].subject, named_troubles[_i].cause);
+    named_troubles[_i].end();
+    wait_until(daemon_metric(&server, "xpud_state_writable", "") == 1);
+    wait_until(strstr(XPUCTL(&server, "status", "--json")->output, "\"healthy\": true"));
+    assert_contains(XPUCTL(&server, "profile", "--kernel", "k", "--json")->output, "\"count\": 2,");
+    daemon_stop(&server);
+}
+END_TEST
+
 /* ---- Where the CPU device keeps its code ---- */
 
 static size_t count_matches(const char *pattern)
@@ -311,7 +390,7 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("disk_trouble");
-    if (!can_mount() || !test_has_compiler()) {
+    if (!namespaces_work() || !test_has_compiler()) {
         test_skip("disk_trouble", "it needs a mount namespace and a compiler");
         return suite;
     }
@@ -322,6 +401,11 @@ Suite *test_suite(void)
         tcase_add_loop_test(tcase, trouble_costs_no_job_in_the_sandbox, 0, LENGTH(troubles));
     else
         test_skip("trouble_costs_no_job_in_the_sandbox", "bubblewrap does not work here");
+
+    tcase = test_case(suite, "status");
+    tcase_add_checked_fixture(tcase, set_up, NULL);
+    tcase_add_loop_test(tcase, the_status_names_trouble_for_as_long_as_it_lasts, 0,
+                        LENGTH(named_troubles));
 
     if (!test_device_is_cpu()) {
         test_skip("code", "only the CPU device loads code from files");

@@ -1,11 +1,14 @@
 #!/usr/bin/python3
 """xpuctl doctor, with a daemon that is well, lacks something, fails, or is not there."""
 
+import contextlib
 import json
 import os
+import re
 import signal
 import socket
 import unittest
+from http.client import HTTPConnection
 from pathlib import Path
 
 from xpuctl_harness import (DEADLINE_S, DEVICE, DONE, FAILED, UNREACHABLE, Case, main,
@@ -66,6 +69,39 @@ class Doctor(Case):
             checks = self.examine("--socket", "silent", "--timeout", "20ms", status=UNREACHABLE)
         self.assertIn("did not answer within 20.0 ms",
                       self.find(checks, "daemon", "connection")["message"])
+
+    def test_a_failed_reload_shows_until_one_succeeds(self):
+        def metric():
+            with contextlib.closing(HTTPConnection(self.daemon.metrics_address())) as connection:
+                connection.request("GET", "/metrics")
+                page = connection.getresponse().read().decode()
+            return re.search(r"^xpud_config_last_reload_successful (\d)$", page, re.M)[1]
+
+        def reload(outcome):
+            self.daemon.process.send_signal(signal.SIGHUP)
+            wait_until(lambda: metric() == outcome, "the reload")
+
+        config = Path.cwd() / "xpud.conf"
+        config.write_text("[history]\nsize = 32M\n")
+        self.use_daemon(warm=True, metrics=True, config=config)
+        self.assertEqual(metric(), "1")
+        for spoil, cause in [(lambda: config.write_text("[history]\nsize = lots\n"), "lots"),
+                             (config.unlink, "No such file")]:
+            spoil()
+            reload("0")
+            status = json.loads(self.start("status", "--json").communicate()[0])
+            problem, = status["problems"]
+            self.assertRegex(problem, f"^the reload failed, so the old .*xpud.conf.*{cause}")
+            self.assertEqual([status["healthy"], status["history"]["limit_bytes"]],
+                             [False, 32 << 20])
+            self.assertIn(problem, self.start("status").communicate()[0])
+            checks = self.examine("--device", DEVICE, status=FAILED)
+            self.assertEqual(self.find(checks, "daemon", "health")["message"], problem)
+            self.assert_steps(checks, ["ok"] * 6)
+
+            config.write_text("[history]\nsize = 32M\n")
+            reload("1")
+            self.assertEqual(self.json("status")["problems"], [])
 
     def test_an_unknown_device_fails(self):
         checks = self.examine("--device", "tpu", status=FAILED)

@@ -105,6 +105,25 @@ tests:
           - exp_labels: {severity: warning, instance: a, device: "0", tenant: t}
             exp_annotations: {summary: Tenant t holds 95% of its memory on device 0 of a}
 
+  - name: the state folder and the configuration
+    interval: 1m
+    input_series:
+      - {series: 'xpud_state_writable{instance="a"}', values: 1 0x19}
+      - {series: 'xpud_state_writable{instance="b"}', values: 1x18 0 0}
+      - {series: 'xpud_config_last_reload_successful{instance="a"}', values: 1 0x19}
+      - {series: 'xpud_config_last_reload_successful{instance="b"}', values: 1x18 0 0}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: XpudStateCannotBeWritten
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: xpud on a cannot write its state; run xpuctl status}
+      - eval_time: 20m
+        alertname: XpudReloadFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: xpud on a kept its old configuration; run xpuctl status}
+
   - name: refusals and the history
     interval: 1m
     input_series:
