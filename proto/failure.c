@@ -55,6 +55,7 @@ void failure_set(struct failure *failure, Xpud__Code code, const char *format, .
     va_list args;
     va_start(args, format);
     failure->code = code;
+    failure->fault = XPUD__FAULT__FAULT_NONE;
     vsnprintf(failure->message, sizeof failure->message, format, args);
     va_end(args);
 }
@@ -70,6 +71,7 @@ void failure_set_errno(struct failure *failure, const char *format, ...)
     char buffer[128];
     append_cause(failure, strerror_r(error, buffer, sizeof buffer));
     failure->code = error == ENOMEM ? XPUD__CODE__OUT_OF_MEMORY : XPUD__CODE__SYSTEM;
+    failure->fault = XPUD__FAULT__FAULT_NONE;
     errno = error;
 }
 
@@ -87,12 +89,19 @@ void failure_from_message(struct failure *failure, const Xpud__Failure *message)
 {
     bool is_error = message->code != XPUD__CODE__OK && code_is_known(message->code);
     failure_set(failure, is_error ? message->code : XPUD__CODE__SYSTEM, "%s", message->message);
+    failure_set_fault(failure, message->fault);
+}
+
+void failure_set_fault(struct failure *failure, uint32_t fault)
+{
+    failure->fault = (Xpud__Fault)MIN(fault, XPUD__FAULT__FAULT_UNKNOWN);
 }
 
 Xpud__Failure failure_to_message(const struct failure *failure)
 {
     Xpud__Failure message = XPUD__FAILURE__INIT;
     message.code = failure->code;
+    message.fault = failure->fault;
     message.message = (char *)failure->message;
     return message;
 }

@@ -12,6 +12,7 @@
 struct failure {
     Xpud__Code code;
     char message[2048];
+    Xpud__Fault fault; /* FAULT_NONE unless it is set after the code */
 };
 
 void failure_set(struct failure *failure, Xpud__Code code, const char *format, ...)
@@ -27,6 +28,9 @@ void failure_prefix(struct failure *failure, const char *format, ...)
 
 /* From a peer's message, whose code may be anything. */
 void failure_from_message(struct failure *failure, const Xpud__Failure *message);
+
+/* From a peer's number, which may be anything. */
+void failure_set_fault(struct failure *failure, uint32_t fault);
 
 /* The result points into `failure`. */
 Xpud__Failure failure_to_message(const struct failure *failure);

@@ -1,7 +1,6 @@
 /*
- * The memory through which a worker tells the supervisor about jobs. Ended jobs go through a ring.
- * Jobs in flight sit in a table beside it, so that when a worker dies, the supervisor still finds
- * both what it finished and what it was doing. Both sides are always of one release.
+ * The ring through which a worker tells the supervisor about the jobs that have ended. Both sides
+ * are always of one release.
  */
 #pragma once
 
@@ -15,7 +14,7 @@
 
 /* The supervisor checks every field: a kernel on the CPU device can write here. */
 struct journal_entry {
-    uint64_t context; /* 0 in a free slot */
+    uint64_t context;
     uint64_t queue;
     uint64_t module;
     uint64_t bytes;
@@ -34,5 +33,4 @@ struct journal_entry {
 struct journal_memory {
     struct ring_header header;
     alignas(4096) uint8_t data[JOURNAL_RING_BYTES];
-    struct journal_entry in_flight[JOURNAL_SLOTS];
 };

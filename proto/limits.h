@@ -1,8 +1,8 @@
 /* The protocol's version, and every limit that a peer can meet. docs/limits.md lists them. */
 #pragma once
 
-#define RELEASE_VERSION "0.2.0"
-#define PROTOCOL_VERSION 2
+#define RELEASE_VERSION "0.3.0"
+#define PROTOCOL_VERSION 3
 
 #define UUID_BYTES 16
 
@@ -27,7 +27,7 @@
 #define LIMIT_ARG_BYTES 4096
 #define LIMIT_PATTERN_BYTES 128
 
-#define LIMIT_OUTPUT_BYTES (1U << 20)             /* what a queue's kernels printed, unread */
+#define LIMIT_OUTPUT_BYTES (1U << 20)             /* what one job prints */
 #define LIMIT_COMPLETION_OUTPUT_BYTES (60U << 10) /* of one job, so that it fits in a packet */
 
 #define LIMIT_QUEUE_RECORDINGS 128

@@ -21,6 +21,7 @@ static_assert(offsetof(struct queue_ring, notify_at) == 200, "layout 1");
 static_assert(offsetof(struct queue_ring, data) == 4096, "layout 1");
 static_assert(offsetof(struct completion_page, failure_code) == 8, "layout 1");
 static_assert(offsetof(struct completion_page, wakeups) == 12, "layout 1");
+static_assert(offsetof(struct completion_page, fault) == 16, "layout 1");
 static_assert(offsetof(struct completion_page, failure_message) == 64, "layout 1");
 static_assert(offsetof(struct completion_page, timings) == 1088, "layout 1");
 static_assert(sizeof(struct job_timing) == 24, "layout 1");
@@ -60,6 +61,7 @@ uint64_t completion_count(const struct completion_page *page)
 void completion_fail(struct completion_page *page, const struct failure *failure)
 {
     text_copy(page->failure_message, sizeof page->failure_message, failure->message);
+    atomic_store(&page->fault, failure->fault);
     atomic_store(&page->failure_code, failure->code);
 }
 
@@ -67,10 +69,12 @@ bool completion_get_failure(const struct completion_page *page, struct failure *
 {
     /* Pairs with the store in completion_fail: the message is whole. */
     uint32_t code = atomic_load(&page->failure_code);
-    if (code != 0)
-        failure_set(failure, (Xpud__Code)code, "%.*s", (int)sizeof page->failure_message,
-                    page->failure_message);
-    return code != 0;
+    if (code == 0)
+        return false;
+    failure_set(failure, (Xpud__Code)code, "%.*s", (int)sizeof page->failure_message,
+                page->failure_message);
+    failure_set_fault(failure, atomic_load(&page->fault));
+    return true;
 }
 
 bool completion_reached(const struct completion_page *page, uint64_t sequence)

@@ -1,6 +1,6 @@
 /*
  * The two memfds of a queue: the ring of packed Job messages, which both sides write, and the
- * completion page, which only the worker can. Their layouts are part of the protocol.
+ * completion page, which only the daemon can. Their layouts are part of the protocol.
  *
  * Jobs end in order, so one number says which have succeeded. The first job that fails stops the
  * queue for good; the client goes on by opening another.
@@ -33,6 +33,7 @@ struct completion_page {
     _Atomic uint64_t completed;    /* every job up to this one has succeeded */
     _Atomic uint32_t failure_code; /* unless 0, the job after `completed` has failed */
     _Atomic uint32_t wakeups;      /* the futex */
+    _Atomic uint32_t fault;        /* an Xpud__Fault, which is set before `failure_code` */
     alignas(CACHE_LINE_BYTES) char failure_message[1024];
     struct job_timing timings[QUEUE_TIMINGS]; /* by sequence number, modulo the count */
 };

@@ -25,6 +25,11 @@ void queue_output_write(struct queue_output *output, const char *text, size_t si
     atomic_store_explicit(&output->written, written + size, memory_order_release);
 }
 
+bool queue_output_is_empty(const struct queue_output *output)
+{
+    return atomic_load(&output->read) == atomic_load(&output->written);
+}
+
 size_t queue_output_read(struct queue_output *output, char *buffer, size_t capacity)
 {
     uint64_t read = atomic_load_explicit(&output->read, memory_order_relaxed);

@@ -18,5 +18,8 @@ struct queue_output {
 /* Drops what does not fit. */
 void queue_output_write(struct queue_output *output, const char *text, size_t size);
 
+/* Whether the reader has taken all that was written. */
+bool queue_output_is_empty(const struct queue_output *output);
+
 /* Returns how many bytes it took. */
 size_t queue_output_read(struct queue_output *output, char *buffer, size_t capacity);

@@ -103,16 +103,21 @@ bool ring_take(struct ring *reader, void *record, size_t capacity, size_t *size)
     return true;
 }
 
-void ring_release(struct ring *reader)
+void ring_resume(struct ring *reader, uint64_t cursor)
+{
+    reader->cursor = reader->peer_cursor = cursor;
+}
+
+void ring_release(struct ring *reader, uint64_t cursor)
 {
     /* Pairs with the acquire in ring_backlog. */
-    atomic_store_explicit(&reader->header->read, reader->cursor, memory_order_release);
+    atomic_store_explicit(&reader->header->read, cursor, memory_order_release);
 }
 
 bool ring_read(struct ring *reader, void *record, size_t capacity, size_t *size)
 {
     if (!ring_take(reader, record, capacity, size))
         return false;
-    ring_release(reader);
+    ring_release(reader, reader->cursor);
     return true;
 }

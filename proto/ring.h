@@ -54,7 +54,10 @@ bool ring_read(struct ring *reader, void *record, size_t capacity, size_t *size)
  * that the reader may set its cursor back and take a record again.
  */
 bool ring_take(struct ring *reader, void *record, size_t capacity, size_t *size);
-void ring_release(struct ring *reader);
+void ring_release(struct ring *reader, uint64_t cursor);
+
+/* Has a reader that takes over from another go on at `cursor`. */
+void ring_resume(struct ring *reader, uint64_t cursor);
 
 /* The cursor that the reader will have once it has taken all that is published now. */
 uint64_t ring_end(const struct ring *reader);

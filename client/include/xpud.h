@@ -36,7 +36,7 @@ extern "C" {
 #endif
 
 #define XPUD_VERSION_MAJOR 0
-#define XPUD_VERSION_MINOR 2
+#define XPUD_VERSION_MINOR 3
 #define XPUD_VERSION_PATCH 0
 
 typedef struct xpud_connection xpud_connection;
@@ -88,7 +88,22 @@ const char *xpud_status_name(xpud_status status);
  */
 const char *xpud_last_error(void);
 
-/* The library's release, as in "0.2.0". */
+typedef enum xpud_fault {
+    XPUD_FAULT_NONE = 0,      /* the failure is not that of a lost or timed-out job */
+    XPUD_FAULT_OWN = 1,       /* a kernel of this context, which the sentence names; do not retry */
+    XPUD_FAULT_NEIGHBOUR = 2, /* a kernel of another context; running the work again is safe */
+    XPUD_FAULT_UNKNOWN = 3,   /* either, or no kernel at all; retry a few times */
+    XPUD_FAULT_WIDEST = 0x7fffffff
+} xpud_fault;
+
+/*
+ * Since 0.3. Whose kernel caused this thread's last failure. It is there for the lost job, for
+ * those behind it, and for a submission that the stopped queue refuses. Valid as xpud_last_error
+ * is.
+ */
+xpud_fault xpud_last_fault(void);
+
+/* The library's release, as in "0.3.0". */
 const char *xpud_version(void);
 
 /* ---- Element types ---- */
@@ -495,7 +510,7 @@ typedef enum xpud_priority {
 /*
  * What is timed. With either of the last two, a backlog of short jobs goes to the device in
  * batches, which is much faster. Results and order stay the same, but the jobs of a batch end
- * together and share one job timeout.
+ * together.
  */
 typedef enum xpud_profiling {
     XPUD_PROFILING_JOBS = 0,
@@ -508,15 +523,13 @@ typedef enum xpud_profiling {
 typedef struct xpud_queue_options {
     size_t struct_size;
     /*
-     * Counted from when the job before it ends, so waiting for a busy device counts too. Stopping
-     * a job restarts the worker, which interrupts the tenant's other jobs there. 0, or more than
-     * the tenant's limit, means that limit.
+     * Counted from when the job before it ends, so waiting for a busy device counts too. 0, or more
+     * than the tenant's limit, means that limit, which counts only the time that a job runs.
      */
     uint64_t job_timeout_ns;
     xpud_priority priority;
     xpud_profiling profiling;
-    /* Since 0.2. Not 0: what its kernels print is kept for xpud_queue_read_output. A 0.1 daemon
-     * takes the option, but keeps nothing. */
+    /* Since 0.2. Not 0: what its kernels print is kept for xpud_queue_read_output. */
     uint64_t keep_output;
 } xpud_queue_options;
 
@@ -544,8 +557,8 @@ xpud_status xpud_queue_wait(xpud_queue *queue, uint64_t timeout_ns);
 /*
  * A job that fails stops its queue: those behind it end, and new ones are refused, with
  * XPUD_ERROR_CANCELLED until this is called. Failed events stay failed. Memory and modules stay
- * valid, or else this returns XPUD_ERROR_MEMORY_LOST. If the queue is stopped, this asks the daemon
- * and waits for cancelled host tasks.
+ * valid, or else this returns XPUD_ERROR_MEMORY_LOST. If the queue is stopped, this asks the
+ * daemon, and waits for cancelled host tasks and until a job that timed out has left the device.
  */
 xpud_status xpud_queue_clear_error(xpud_queue *queue);
 
@@ -558,7 +571,7 @@ xpud_status xpud_queue_get_fd(xpud_queue *queue, int *fd);
 /* Returns the failure that has stopped the queue, if one has; that asks the daemon. */
 xpud_status xpud_queue_acknowledge(xpud_queue *queue);
 
-/* A queue with keep_output holds so much unread text, and drops what does not fit. */
+/* The most that is kept of what one job prints. A longer text ends with a line that says so. */
 #define XPUD_OUTPUT_BYTES (1024 * 1024)
 
 /*
@@ -570,7 +583,7 @@ xpud_status xpud_queue_read_output(xpud_queue *queue, char *buffer, size_t capac
 /* ---- Jobs ----
  *
  * Submitting checks a job and returns; one that is refused leaves the queue working. It blocks
- * while the queue holds thousands of jobs, and asks the daemon if the queue's worker has gone.
+ * while the queue holds thousands of jobs, and may ask the daemon if the queue has stopped.
  * Arguments and patterns are copied, but blocks are read when the job runs. `event` may be NULL.
  */
 
@@ -752,8 +765,8 @@ xpud_status xpud_fit_block_size(uint64_t block_count, uint32_t *block_size);
 
 /*
  * Blocks until the job ends, and returns how it did; XPUD_ERROR_NOT_READY after the timeout.
- * Whatever the timeout, it asks the daemon why a worker has died, and waits up to 2 s for the
- * worker of a job that ran past its limit to be gone.
+ * Whatever the timeout, it waits up to 2 s for a job that ran past its limit to leave the device.
+ * One that takes longer may write to memory until xpud_queue_clear_error returns.
  */
 xpud_status xpud_event_wait(xpud_event event, uint64_t timeout_ns);
 
@@ -763,8 +776,7 @@ xpud_status xpud_event_test(xpud_event event);
 /*
  * How long a job ran, by the device's clock. Unless it has succeeded, this returns what
  * xpud_event_test does. XPUD_ERROR_NOT_AVAILABLE if it was not timed by itself, if the device had
- * nothing to do for it, or once the queue has ended 4096 later jobs, had an error cleared or gone
- * on to a new worker.
+ * nothing to do for it, or once the queue has ended 4096 later jobs or had an error cleared.
  */
 xpud_status xpud_event_duration(xpud_event event, uint64_t *duration_ns);
 

@@ -59,8 +59,6 @@ static xpud_status ask(const xpud_context *context, struct link_call *call, xpud
 {
     struct link *link = context->connection->link;
     struct failure failure;
-    if (!link_require_version(link, 2, "getting a binary", &failure))
-        return error_report(&failure);
     call->expect = XPUD__REPLY__BODY_BINARY;
     xpud_status status = XPUD_OK;
     if (!link_call(link, call, &failure) || !take_binary(call, binary, &failure)) {

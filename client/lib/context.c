@@ -67,6 +67,7 @@ static xpud_context *context_new(xpud_connection *connection, const struct devic
     list_init(&context->queues);
     list_init(&context->retired);
     list_init(&context->batch);
+    list_init(&context->runaway_lanes);
     trimmer_init(&context->trimmer, options->idle_trim_ns);
     if (open_in_daemon(context, options->own_worker, failure))
         return context;
@@ -119,6 +120,7 @@ void xpud_context_close(xpud_context *context)
         atomic_fetch_sub(&context->refs, 1) > 1)
         return;
     trimmer_stop(context);
+    retire_forget_lanes(context);
     retire_collect(context);
     /* Unmapped first: the daemon may give a slab to another client as soon as it has it back. */
     for (struct pool_slab slab; pool_take_any_slab(context->pool, &slab);)

@@ -40,6 +40,7 @@ struct xpud_context {
     uint64_t released_batches;
     struct list retired;
     struct list batch;
+    struct list runaway_lanes;
 };
 
 /* Takes the lock, except in a forked child, where another thread may have held it. */

@@ -31,9 +31,6 @@ static bool submit(xpud_queue *queue, const Xpud__Copy *whole, xpud_event *event
     if (!region_check(whole, failure))
         return false;
     struct staged_copy copy = {.region = region_of_copy(whole)};
-    if (copy.region.rows > 1 &&
-        !link_require_version(queue->context->connection->link, 2, "copying regions", failure))
-        return false;
     if (copy.region.row_bytes > 0 && !classify(queue->context, whole, &copy, failure))
         return false;
     return copy.plain_destination || copy.plain_source

@@ -17,10 +17,12 @@
 #define LONG_WAITS 4
 #define LONG_WAIT_NS (2 * SPIN_NS)
 
-/* A dead worker wakes nobody, so a sleeper looks at the socket this often. */
+/* A dead daemon wakes nobody, so a sleeper looks at the socket this often. */
 #define CUT_CHECK_NS (100 * NS_PER_MS)
 
-#define WORKER_EXIT_PATIENCE_MS 2000
+/* A job that has timed out is usually stopped within this, and the program is then told after it.
+ */
+#define STOP_PATIENCE_MS 2000
 
 static bool map_shared_memory(struct lane *lane, const Xpud__QueueMessage *message,
                               const struct fd_list *fds, struct failure *failure)
@@ -38,7 +40,6 @@ static bool map_shared_memory(struct lane *lane, const Xpud__QueueMessage *messa
     lane->page = memfd_map(fds->fds[1], sizeof *lane->page, PROT_READ, failure);
     if (!lane->page)
         return false;
-    /* A daemon of protocol 1 keeps no output, whatever it is asked. */
     if (fds->count == 2)
         return true;
     lane->output = memfd_map(fds->fds[2], sizeof *lane->output, PROT_READ | PROT_WRITE, failure);
@@ -90,7 +91,7 @@ struct lane *lane_open(const xpud_context *context, uint64_t last_sequence,
     request.job_timeout_ns = options->job_timeout_ns;
     request.priority = (Xpud__Priority)options->priority;
     request.timing = (Xpud__Timing)options->profiling;
-    request.keep_output = options->keep_output != 0;
+    request.keep_output = request.await_reader = options->keep_output != 0;
     request.ring = true;
     if (open_in_daemon(lane, &request, failure) && receive_ring(lane, failure))
         return lane;
@@ -197,13 +198,33 @@ bool lane_wait(struct lane *lane, uint64_t sequence, uint64_t deadline_ns)
     return true;
 }
 
-bool lane_explain(const struct lane *lane, struct failure *failure)
+bool lane_has_runaway(const struct lane *lane)
+{
+    struct failure failure;
+    return completion_get_failure(lane->page, &failure) &&
+           failure.code == XPUD__CODE__JOB_TIMEOUT && !lane_is_cut(lane);
+}
+
+void lane_wait_until_harmless(const struct lane *lane)
+{
+    if (lane_has_runaway(lane))
+        wait_for_cut(lane, -1);
+}
+
+static bool interrupts_all_jobs(Xpud__Code code)
+{
+    return code == XPUD__CODE__DEVICE_FAULT || code == XPUD__CODE__MEMORY_LOST ||
+           code == XPUD__CODE__NO_DEVICE || code == XPUD__CODE__SHUTTING_DOWN;
+}
+
+bool lane_explain(struct lane *lane, struct failure *failure)
 {
     if (completion_get_failure(lane->page, failure)) {
-        /* Such a job stops only when its worker has gone. Until then it may write to memory. */
-        if (failure->code == XPUD__CODE__JOB_TIMEOUT)
-            wait_for_cut(lane, WORKER_EXIT_PATIENCE_MS);
-        return failure->code != XPUD__CODE__SHUTTING_DOWN;
+        if (failure->code == XPUD__CODE__JOB_TIMEOUT && !atomic_load(&lane->waited_for_stop)) {
+            wait_for_cut(lane, STOP_PATIENCE_MS);
+            atomic_store(&lane->waited_for_stop, true);
+        }
+        return !interrupts_all_jobs(failure->code);
     }
     Xpud__ExplainLoss message = XPUD__EXPLAIN_LOSS__INIT;
     message.context = lane->context->id;

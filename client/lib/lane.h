@@ -1,6 +1,7 @@
 /*
- * One connection to a worker: a socket, a ring and a completion page. A lane ends with its first
- * failed job or with its worker; the queue that owns it then goes on with a new one.
+ * One connection to the workers of a context: a socket, a ring and a completion page. It outlives
+ * its workers, and ends with its first failed or lost job; the queue that owns it then goes on with
+ * a new one.
  */
 #pragma once
 
@@ -13,7 +14,7 @@ struct lane {
     const xpud_context *context; /* gone, where only another context's wait holds the lane */
     enum cores cores;
     uint64_t id;
-    uint64_t worker;
+    uint64_t worker; /* for asking why it was cut */
     int socket;
     struct queue_ring *ring_memory;
     const struct completion_page *page;
@@ -23,6 +24,8 @@ struct lane {
     size_t pending_tasks;        /* while there are any, new jobs are written but not published */
     uint64_t cut_checked_ns;     /* and these two */
     bool known_cut;
+    atomic_bool waited_for_stop; /* of a job that timed out, so later calls need not */
+    struct list node;            /* among its context's, once its queue is closed; see retire.h */
 };
 
 /* Asks the daemon. The lane's first job is the one after `last_sequence`. */
@@ -37,7 +40,7 @@ void lane_publish(struct lane *lane, uint64_t cursor);
 /* Leaves the worker, though other threads may still hold the lane. */
 void lane_cut(const struct lane *lane);
 
-/* Whether the worker has closed its socket, or died. A system call. */
+/* Whether the daemon has closed its socket, so that no job of it runs any more. A system call. */
 bool lane_is_cut(const struct lane *lane);
 
 /* Whether a job has failed, or the lane is cut. Its count of completed jobs is then final. */
@@ -49,5 +52,10 @@ bool lane_has_passed(struct lane *lane, uint64_t sequence);
 /* Until the job succeeds or the lane ends; false at the deadline. */
 bool lane_wait(struct lane *lane, uint64_t sequence, uint64_t deadline_ns);
 
-/* Why it ended. True if one job failed; false if the worker went, which may ask the daemon. */
-bool lane_explain(const struct lane *lane, struct failure *failure);
+/* Whether a job that ran past its time limit is still on the device, where it may write to memory.
+ */
+bool lane_has_runaway(const struct lane *lane);
+void lane_wait_until_harmless(const struct lane *lane);
+
+/* Why it ended, which may ask the daemon. True if one job failed, false if all were interrupted. */
+bool lane_explain(struct lane *lane, struct failure *failure);

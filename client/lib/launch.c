@@ -108,9 +108,9 @@ static void set_range(Xpud__Launch *launch, const xpud_range *range)
     }
 }
 
-/* An offset of zero is not sent, so that it needs nothing of the daemon. */
-static bool set_options(struct launch *launch, const xpud_context *context,
-                        const xpud_launch_options *given, struct failure *failure)
+/* An offset of zero is not sent, since not every kernel takes one. */
+static bool set_options(struct launch *launch, const xpud_launch_options *given,
+                        struct failure *failure)
 {
     xpud_launch_options options;
     if (!options_copy(&options, sizeof options, given, failure))
@@ -122,8 +122,7 @@ static bool set_options(struct launch *launch, const xpud_context *context,
         if (launch->offset[axis] != 0)
             message->n_offset = message->n_global;
     }
-    return message->n_offset == 0 ||
-           link_require_version(context->connection->link, 2, "global offsets", failure);
+    return true;
 }
 
 static bool check(xpud_context *context, const xpud_kernel *kernel, struct launch *launch,
@@ -156,7 +155,7 @@ bool launch_init(struct launch *launch, xpud_context *context, const xpud_kernel
     launch->message.module = kernel->module->id;
     launch->message.kernel = kernel->index;
     set_range(&launch->message, range);
-    if (options && !set_options(launch, context, options, failure))
+    if (options && !set_options(launch, options, failure))
         return false;
     clear_args(launch);
     for (size_t i = 0; i < arg_count; i++) {
@@ -241,8 +240,12 @@ xpud_status xpud_launch_with(xpud_queue *queue, const xpud_kernel *kernel, const
     Xpud__Job job = XPUD__JOB__INIT;
     job.body_case = XPUD__JOB__BODY_LAUNCH;
     job.launch = &launch.message;
-    return error_unless(
+    bool prints = kernel->signature->prints;
+    bool ok =
         launch_init(&launch, queue->context, kernel, range, options, args, arg_count, &failure) &&
-            queue_submit(queue, &job, NULL, event, &failure),
-        &failure);
+        (!prints || output_prepare(queue, &failure)) &&
+        queue_submit(queue, &job, NULL, event, &failure);
+    if (ok && prints)
+        output_expect(queue);
+    return error_unless(ok, &failure);
 }

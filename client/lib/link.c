@@ -22,7 +22,6 @@ struct link {
     struct list node; /* in open_links */
     int socket;       /* -1 in a forked child */
     char path[PATH_MAX];
-    uint32_t version; /* of the protocol, as agreed with the daemon */
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -202,8 +201,11 @@ static bool say_hello(struct link *link, struct failure *failure)
     set_receive_timeout(link, HELLO_TIMEOUT_S);
     bool ok = link_call(link, &call, failure);
     set_receive_timeout(link, 0);
-    if (ok)
-        link->version = call.reply->welcome->protocol_version;
+    if (ok && call.reply->welcome->protocol_version < PROTOCOL_VERSION)
+        ok = fail(failure, UNSUPPORTED,
+                  "the daemon at %s is release %.32s, and this library needs " RELEASE_VERSION
+                  " or later; restart or upgrade the daemon",
+                  link->path, call.reply->welcome->version);
     link_call_fini(&call);
     return ok;
 }
@@ -245,13 +247,4 @@ void link_close(struct link *link)
 const char *link_socket_path(const struct link *link)
 {
     return link->path;
-}
-
-bool link_require_version(const struct link *link, uint32_t version, const char *what,
-                          struct failure *failure)
-{
-    return link->version >= version ||
-           fail(failure, UNSUPPORTED,
-                "the daemon at %s is too old for %s: it speaks protocol %u, and that needs %u",
-                link->path, what, link->version, version);
 }

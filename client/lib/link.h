@@ -14,10 +14,6 @@ void link_close(struct link *link);
 
 const char *link_socket_path(const struct link *link);
 
-/* UNSUPPORTED if the daemon's protocol is older. `what` is the feature, as in "global offsets". */
-bool link_require_version(const struct link *link, uint32_t version, const char *what,
-                          struct failure *failure);
-
 /* Fails in a child of the process that opened it. */
 bool link_check_owner(const struct link *link, struct failure *failure);
 

@@ -1,6 +1,5 @@
 #include "client/lib/queue.h"
 
-#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,37 +25,6 @@ bool queue_has_passed(xpud_queue *queue, uint64_t sequence)
     return passed;
 }
 
-/* ---- Kernels' output ---- */
-
-static_assert(XPUD_OUTPUT_BYTES == LIMIT_OUTPUT_BYTES, "the header states the protocol's limit");
-
-xpud_status xpud_queue_read_output(xpud_queue *queue, char *buffer, size_t capacity, size_t *size)
-{
-    if (size)
-        *size = 0;
-    if (!queue || !buffer || !size)
-        return error_null();
-    struct failure failure;
-    if (!link_check_owner(queue->context->connection->link, &failure))
-        return error_report(&failure);
-    pthread_mutex_lock(&queue->lock);
-    if (queue->lane->output)
-        *size = queue_output_read(queue->lane->output, buffer, capacity);
-    pthread_mutex_unlock(&queue->lock);
-    return XPUD_OK;
-}
-
-/* The fresh lane has had no job yet, so its worker is not writing. */
-static void move_output(const struct lane *old, const struct lane *fresh)
-{
-    if (!old->output || !fresh->output)
-        return;
-    char text[4096];
-    size_t size;
-    while ((size = queue_output_read(old->output, text, sizeof text)) > 0)
-        queue_output_write(fresh->output, text, size);
-}
-
 /* ---- Replacing a lane ---- */
 
 /* Swaps the lanes, and notes the jobs that the old one left undone. The queue's lock is held. */
@@ -72,10 +40,10 @@ static bool switch_lanes(xpud_queue *queue, struct lane *fresh, const struct fai
         char *message = runs ? strdup(cause->message) : NULL;
         if (!message)
             return fail_no_memory(failure);
-        runs[queue->failed_run_count++] = (struct failed_run){completed + 1, queue->submitted,
-                                                              first_is_cause, cause->code, message};
+        runs[queue->failed_run_count++] = (struct failed_run){
+            completed + 1, queue->submitted, first_is_cause, cause->code, cause->fault, message};
     }
-    move_output(queue->lane, fresh);
+    output_collect(queue);
     notifier_switch(&queue->notifier, queue->lane, fresh);
     lane_unref(queue->lane);
     queue->lane = lane_ref(fresh);
@@ -97,6 +65,7 @@ bool queue_replace_lane(xpud_queue *queue, bool only_if_idle, struct failure *fa
     if (due) {
         struct failure cause;
         bool first_is_cause = lane_explain(old, &cause);
+        lane_wait_until_harmless(old);
         lane_cut(old); /* or it would count against the quota beside its successor */
         struct lane *fresh = lane_open(queue->context, queue->submitted, &queue->options, failure);
         pthread_mutex_lock(&queue->lock);
@@ -161,6 +130,7 @@ static xpud_queue *queue_new(xpud_context *context, const xpud_queue_options *op
     pthread_mutex_init(&queue->staging.lock, NULL);
     tasks_init(&queue->tasks);
     notifier_init(&queue->notifier);
+    output_init(&queue->output);
     pthread_mutex_lock(&context->lock);
     list_append(&context->queues, &queue->node);
     pthread_mutex_unlock(&context->lock);
@@ -195,8 +165,10 @@ void xpud_queue_close(xpud_queue *queue)
     tasks_stop(queue);
     queue_wait_for_all(queue, XPUD_FOREVER, &ignored);
     pthread_cond_destroy(&queue->tasks.changed);
+    output_fini(queue);
     staging_fini(queue);
     pthread_mutex_lock(&context->lock);
+    retire_watch_lane(context, queue->lane);
     list_remove(&queue->node);
     retire_collect(context);
     pthread_mutex_unlock(&context->lock);

@@ -6,6 +6,7 @@
 
 #include "client/lib/lane.h"
 #include "client/lib/notifier.h"
+#include "client/lib/output.h"
 #include "client/lib/replay.h"
 #include "client/lib/staging.h"
 #include "client/lib/task.h"
@@ -16,6 +17,7 @@ struct failed_run {
     uint64_t last;
     bool first_is_cause; /* the others were cancelled for it; otherwise all were interrupted */
     Xpud__Code code;
+    Xpud__Fault fault;
     char *message;
 };
 
@@ -39,6 +41,7 @@ struct xpud_queue {
     struct replays replays;
     struct staging staging;
     struct notifier notifier;
+    struct output output;
 };
 
 /* A reference to its present lane. */
@@ -71,8 +74,8 @@ enum obstacle {
 enum obstacle queue_try_submit(xpud_queue *queue, Xpud__Job *job, xpud_event *event);
 bool queue_get_past(xpud_queue *queue, enum obstacle obstacle, struct failure *failure);
 
-/* A queue that had nothing in flight when its worker died just goes on; another says why not. */
-bool queue_pass_ended_lane(xpud_queue *queue, const struct lane *lane, struct failure *failure);
+/* A queue whose lane ended with nothing in flight just goes on; another says why not. */
+bool queue_pass_ended_lane(xpud_queue *queue, struct lane *lane, struct failure *failure);
 
 /* ---- queue_wait.c ---- */
 

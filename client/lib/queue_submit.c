@@ -3,7 +3,7 @@
 
 #include "client/lib/queue.h"
 
-/* After a pause this long, an idle queue checks that its worker is still there. */
+/* After a pause this long, an idle queue checks that the daemon is still there. */
 #define STALE_AFTER_NS NS_PER_MS
 
 /* The queue's lock is held. */
@@ -18,7 +18,7 @@ static enum obstacle find_obstacle(xpud_queue *queue, size_t size, uint64_t now_
     return full ? OBSTACLE_RING_FULL : OBSTACLE_NONE;
 }
 
-bool queue_pass_ended_lane(xpud_queue *queue, const struct lane *lane, struct failure *failure)
+bool queue_pass_ended_lane(xpud_queue *queue, struct lane *lane, struct failure *failure)
 {
     if (!queue_replace_lane(queue, true, failure))
         return false;

@@ -21,6 +21,7 @@ static bool check_earlier_lanes(const xpud_queue *queue, uint64_t sequence, stru
         const struct failed_run *run = &queue->failed_runs[i];
         if (run->first <= sequence) {
             failure_set(failure, run->code, "%s", run->message);
+            failure->fault = run->fault;
             return fail_as_part_of_run(sequence, run->first, run->first_is_cause, failure);
         }
     }

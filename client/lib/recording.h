@@ -1,6 +1,6 @@
 /*
  * A recording lives in the program alone. Each queue that replays it gets a copy, and then only the
- * steps that have changed; so there is nothing to restore when a worker is replaced.
+ * steps that have changed. A queue that goes on with a new lane gets all of them again.
  */
 #pragma once
 

@@ -93,6 +93,16 @@ static bool replay(xpud_queue *queue, xpud_recording *recording, xpud_event *eve
     }
 }
 
+static bool may_print(xpud_recording *recording)
+{
+    bool prints = false;
+    pthread_mutex_lock(&recording->lock);
+    for (uint32_t i = 0; i < recording->count; i++)
+        prints |= recording->steps[i].kernel && recording->steps[i].kernel->signature->prints;
+    pthread_mutex_unlock(&recording->lock);
+    return prints;
+}
+
 xpud_status xpud_replay(xpud_queue *queue, xpud_recording *recording, xpud_event *event)
 {
     if (event)
@@ -104,7 +114,12 @@ xpud_status xpud_replay(xpud_queue *queue, xpud_recording *recording, xpud_event
         fail(&failure, INVALID_ARGUMENT, "the recording is of another context than the queue");
         return error_report(&failure);
     }
-    return error_unless(link_check_owner(queue->context->connection->link, &failure) &&
-                            replay(queue, recording, event, &failure),
-                        &failure);
+    if (!link_check_owner(queue->context->connection->link, &failure))
+        return error_report(&failure);
+    bool prints = queue->options.keep_output && may_print(recording);
+    bool ok =
+        (!prints || output_prepare(queue, &failure)) && replay(queue, recording, event, &failure);
+    if (ok && prints)
+        output_expect(queue);
+    return error_unless(ok, &failure);
 }

@@ -2,8 +2,31 @@
 
 #include "client/lib/queue.h"
 
-static bool batch_is_unused(const xpud_context *context)
+void retire_watch_lane(xpud_context *context, struct lane *lane)
 {
+    if (lane_has_runaway(lane))
+        list_append(&context->runaway_lanes, &lane_ref(lane)->node);
+}
+
+static void forget_lane(struct lane *lane)
+{
+    list_remove(&lane->node);
+    lane_unref(lane);
+}
+
+void retire_forget_lanes(xpud_context *context)
+{
+    list_for_each (lane, &context->runaway_lanes, struct lane, node)
+        forget_lane(lane);
+}
+
+static bool batch_is_unused(xpud_context *context)
+{
+    list_for_each (lane, &context->runaway_lanes, struct lane, node) {
+        if (lane_has_runaway(lane))
+            return false;
+        forget_lane(lane);
+    }
     list_for_each (queue, &context->queues, xpud_queue, node) {
         if (!queue_has_passed(queue, queue->batch_sequence))
             return false;

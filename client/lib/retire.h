@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "client/lib/context.h"
+#include "client/lib/lane.h"
 
 /* Part of something other than a pool's block. */
 struct retiree {
@@ -18,6 +18,12 @@ struct retiree {
 bool retire_block(xpud_context *context, uint64_t address);
 void retire_object(xpud_context *context, struct retiree *retiree,
                    void (*release)(struct retiree *retiree));
+
+/* For a queue that is closing. Nothing is released while its lane has a runaway job. */
+void retire_watch_lane(xpud_context *context, struct lane *lane);
+
+/* For a context that is closing, whose memory the daemon guards from here on. */
+void retire_forget_lanes(xpud_context *context);
 
 /* Releases what it can without waiting. True if nothing is left. */
 bool retire_collect(xpud_context *context);

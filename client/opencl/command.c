@@ -101,8 +101,7 @@ static cl_int prepare(const struct request *request, struct command *command)
 static cl_int wait_for_outcome(cl_event event)
 {
     schedule_wait(event);
-    cl_int untold = schedule_take_untold_error(event->queue);
-    return untold ? untold : event->status;
+    return event->context->lost ? CL_OUT_OF_RESOURCES : event->status;
 }
 
 cl_int command_enqueue(const struct request *request, struct command *command)
@@ -110,7 +109,7 @@ cl_int command_enqueue(const struct request *request, struct command *command)
     if (!command)
         return CL_OUT_OF_HOST_MEMORY;
     cl_command_queue queue = request->queue;
-    cl_int error = prepare(request, command);
+    cl_int error = queue->context->lost ? CL_OUT_OF_RESOURCES : prepare(request, command);
     cl_event event = error ? NULL : event_new(queue->context, queue, command->type);
     if (!event) {
         command_free(command);

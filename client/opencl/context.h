@@ -11,6 +11,12 @@ struct _cl_context {
     cl_device_id *devices;
     xpud_context **backing;
     struct courier *courier;
+    /*
+     * A command has failed after its enqueue call returned, so buffers may lack what it should have
+     * written. Programs retry on errors, and would read that as a result: every later command
+     * fails.
+     */
+    atomic_bool lost;
 
     cl_context_properties *properties; /* as they were given */
     size_t properties_size;

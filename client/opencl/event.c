@@ -142,24 +142,21 @@ cl_int clSetUserEventStatus(cl_event event, cl_int execution_status)
 
 /* ---- Waiting and asking ---- */
 
-/* The program is about to hear of it, so no later call need tell of a failure. */
-static cl_int disclose_status(cl_event event)
+static cl_int read_status(cl_event event)
 {
     schedule_lock();
     cl_int status = event->status;
-    if (status < 0 && event->queue)
-        event->queue->untold_error = CL_SUCCESS;
     schedule_unlock();
     return status;
 }
 
 static cl_int current_status(cl_event event)
 {
-    cl_int status = disclose_status(event);
+    cl_int status = read_status(event);
     if (!event->queue || status <= CL_COMPLETE)
         return status;
     retire_ended(event->queue);
-    return disclose_status(event);
+    return read_status(event);
 }
 
 cl_int clWaitForEvents(cl_uint num_events, const cl_event *event_list)
@@ -178,7 +175,7 @@ cl_int clWaitForEvents(cl_uint num_events, const cl_event *event_list)
     cl_int error = CL_SUCCESS;
     for (cl_uint i = 0; i < num_events; i++) {
         schedule_wait(event_list[i]);
-        if (disclose_status(event_list[i]) < 0)
+        if (read_status(event_list[i]) < 0)
             error = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
         object_unref(event_list[i]);
     }

@@ -29,8 +29,7 @@ struct _cl_command_queue {
     xpud_event last_job;     /* zeros once it is retired */
     uint64_t watched_ticket; /* the queue's thread retires commands up to this one */
     unsigned enqueued;
-    cl_int untold_error; /* a failure that no call has shown to the program yet */
-    bool inherited;      /* from the parent process, so its commands can only fail */
+    bool inherited; /* from the parent process, so its commands can only fail */
     bool has_thread;
     bool closing;
     pthread_t thread;

@@ -10,7 +10,6 @@
 struct batch {
     cl_event last;
     bool has_kernel;
-    bool stopped;
     bool reported;
 };
 
@@ -85,7 +84,7 @@ static void settle_times(cl_event event)
 
 static void note_failed_job(cl_event event, xpud_status status, struct batch *batch)
 {
-    batch->stopped = true;
+    event->context->lost = true;
     /* A cancelled job has its reason from another, and one fault ends many jobs. */
     if (status != XPUD_ERROR_CANCELLED && event->owns_job && !batch->reported) {
         batch->reported = true;
@@ -116,7 +115,6 @@ static bool settle(cl_event event, struct batch *batch)
         note_failed_job(event, status, batch);
     if (event->profiled && !event->error)
         settle_times(event);
-    batch->stopped |= event->command->interrupted;
     batch->has_kernel |= command_is_launch(event->command);
     let_go_of_buffers(event->command);
     batch->last = event;
@@ -142,9 +140,6 @@ static void publish(cl_event event)
 {
     cl_command_queue queue = event->queue;
     struct command *command = event->command;
-    if (event->error && !command->refused &&
-        event->error != CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
-        queue->untold_error = event->error;
     for (cl_uint i = 0; i < command->wait_count; i++) {
         if (command->waits[i]->error && !event->error)
             event->error = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
@@ -181,8 +176,6 @@ void retire_ended(cl_command_queue queue)
         ;
     if (batch.has_kernel)
         print_output(queue);
-    if (batch.stopped)
-        context_report(queue->context, xpud_queue_clear_error(queue->backing));
     if (batch.last)
         publish_up_to(batch.last, &ended);
     pthread_mutex_unlock(&queue->retire_lock);

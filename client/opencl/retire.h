@@ -1,6 +1,6 @@
 /*
- * The end of commands: their outcome, times and printed output. All of that is settled, and a
- * stopped queue restarted, before any thread sees their new status.
+ * The end of commands: their outcome, times and printed output. All of that is settled
+ * before any thread sees their new status.
  */
 #pragma once
 

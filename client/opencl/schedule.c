@@ -1,5 +1,6 @@
 #include "client/opencl/schedule.h"
 
+#include "client/opencl/context.h"
 #include "client/opencl/queue_thread.h"
 #include "client/opencl/retire.h"
 
@@ -173,11 +174,15 @@ cl_int schedule_submit_first(cl_command_queue queue, bool can_refuse)
         error = CL_OUT_OF_RESOURCES;
     else if (has_failed_dependency(command))
         error = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+    else if (queue->context->lost)
+        error = CL_OUT_OF_RESOURCES;
     else
         error = submit_unlocked(event, &job);
     event->error = error;
     command->refused = can_refuse && error && !command->interrupted &&
                        error != CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+    if (error && !command->refused && error != CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
+        queue->context->lost = true;
     put_in_flight(event, job);
     return command->refused ? error : CL_SUCCESS;
 }
@@ -264,15 +269,6 @@ void schedule_wait(cl_event event)
     schedule_unlock();
 }
 
-cl_int schedule_take_untold_error(cl_command_queue queue)
-{
-    schedule_lock();
-    cl_int error = queue->untold_error;
-    queue->untold_error = CL_SUCCESS;
-    schedule_unlock();
-    return error;
-}
-
 cl_int schedule_finish(cl_command_queue queue)
 {
     schedule_lock();
@@ -281,7 +277,7 @@ cl_int schedule_finish(cl_command_queue queue)
     if (last)
         schedule_wait(last);
     object_unref(last);
-    return schedule_take_untold_error(queue);
+    return queue->context->lost ? CL_OUT_OF_RESOURCES : CL_SUCCESS;
 }
 
 void schedule_watch_queue(cl_command_queue queue)

@@ -61,9 +61,8 @@ cl_int schedule_enqueue(cl_event event, struct command *command, bool may_block)
 
 void schedule_wait(cl_event event);
 
-/* Waits for all of the queue's commands, and then does what the next function does. */
+/* Waits for all of the queue's commands. It fails if the context is lost. */
 cl_int schedule_finish(cl_command_queue queue);
-cl_int schedule_take_untold_error(cl_command_queue queue);
 
 void schedule_watch_queue(cl_command_queue queue);
 

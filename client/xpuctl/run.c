@@ -217,9 +217,6 @@ static bool read_printed(struct run *run, struct failure *failure)
         if (!run->printed[i])
             run->printed[i] = '?';
     }
-    if (size == XPUD_OUTPUT_BYTES)
-        fprintf(stderr, "xpuctl: only the first %s of the kernel's output is kept\n",
-                text_bytes(size).text);
     return true;
 }
 
@@ -241,7 +238,8 @@ static bool launch_and_wait(struct run *run, struct failure *failure)
     status = xpud_event_wait(event, XPUD_FOREVER);
     progress_end();
     if (!library_ok(status, failure)) {
-        failure_prefix(failure, "kernel %s failed", kernel->name);
+        if (xpud_last_fault() != XPUD_FAULT_OWN) /* that sentence names the kernel already */
+            failure_prefix(failure, "kernel %s failed", kernel->name);
         struct failure ignored;
         if (read_printed(run, &ignored))
             report_lines(stderr, run->printed);

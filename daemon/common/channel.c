@@ -98,6 +98,8 @@ static bool receive_one(struct channel *channel)
     void *message;
     struct fd_list fds;
     struct failure failure;
+    if (channel->ops->set_receiving)
+        channel->ops->set_receiving(channel->owner, true);
     enum wire_result result =
         wire_receive_with(channel->fd, scratch, &channel->ops->format, &message, &fds, &failure);
     if (result == WIRE_OK) {
@@ -106,6 +108,8 @@ static bool receive_one(struct channel *channel)
     } else if (result != WIRE_AGAIN) {
         report_closed(channel, result == WIRE_FAILED ? &failure : NULL);
     }
+    if (channel->owner && channel->ops->set_receiving)
+        channel->ops->set_receiving(channel->owner, false);
     return result == WIRE_OK;
 }
 
@@ -207,6 +211,16 @@ void channel_send(struct channel *channel, const ProtobufCMessage *message, cons
         packet_fini(&packet);
         mark_broken(channel, &failure);
     }
+}
+
+bool channel_is_flushed(const struct channel *channel)
+{
+    return channel->waiting == 0;
+}
+
+void channel_stop_sending(struct channel *channel)
+{
+    shutdown(channel->fd, SHUT_WR);
 }
 
 void channel_set_paused(struct channel *channel, bool paused)

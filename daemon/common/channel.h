@@ -20,6 +20,8 @@ struct channel_ops {
     void (*received)(void *owner, void *message, struct fd_list *fds);
     /* At most once. `why` is NULL if the peer simply left. */
     void (*closed)(void *owner, const struct failure *why);
+    /* Before and after each attempt to receive, with `received` in between. May be NULL. */
+    void (*set_receiving)(void *owner, bool receiving);
 };
 
 /* Owns `fd`, also on failure. */
@@ -32,6 +34,12 @@ void channel_free(struct channel *channel);
 /* The descriptors stay the caller's. */
 void channel_send(struct channel *channel, const ProtobufCMessage *message, const int *fds,
                   size_t fd_count);
+
+/* Whether all that was sent has left this process. */
+bool channel_is_flushed(const struct channel *channel);
+
+/* The peer sees the end of the stream, and can still send. */
+void channel_stop_sending(struct channel *channel);
 
 /* A paused channel receives nothing, but still notices that the peer has left. */
 void channel_set_paused(struct channel *channel, bool paused);

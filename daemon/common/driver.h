@@ -7,7 +7,7 @@
 
 #include "daemon/backend/backend.h"
 
-/* How a worker's last word starts, whether the watchdog or the worker itself notices. */
+/* What the log and clients are told of a hang, whether the watchdog or the worker notices it. */
 #define DRIVER_HANG_WORDS "a driver call did not return"
 
 struct driver {

@@ -6,6 +6,8 @@
 /* A multiple of every pattern size, and small enough to stay in the first-level cache. */
 #define FILL_BLOCK_BYTES 4096
 
+#define QUICK_BYTES (64U << 10)
+
 struct command *command_new(enum command_kind kind, ze_event_handle_t signal, uint32_t wait_count,
                             const ze_event_handle_t *waits)
 {
@@ -56,6 +58,22 @@ static void run_fill(void *data)
 unsigned command_width(const struct command *command)
 {
     return command->launch ? launch_width(command->launch) : 1;
+}
+
+bool command_is_quick(const struct command *command)
+{
+    bool is_transfer = command->kind == COMMAND_COPY || command->kind == COMMAND_FILL;
+    return command->kind == COMMAND_BARRIER ||
+           (is_transfer && command->transfer.size <= QUICK_BYTES);
+}
+
+bool command_run_quick(struct command *command)
+{
+    if (command->kind == COMMAND_COPY)
+        run_copy(&command->transfer);
+    if (command->kind == COMMAND_FILL)
+        run_fill(&command->transfer);
+    return command->kind != COMMAND_BARRIER;
 }
 
 cl_int command_enqueue(struct command *command, cl_command_queue queue, cl_event *event)

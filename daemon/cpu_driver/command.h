@@ -53,5 +53,11 @@ void command_free(struct command *command);
 /* How many threads it can keep busy. */
 unsigned command_width(const struct command *command);
 
+/* Whether it takes less time than handing it to PoCL would: a barrier, or a small copy or fill. */
+bool command_is_quick(const struct command *command);
+
+/* Runs such a command on this thread. False for a barrier, which has nothing to do. */
+bool command_run_quick(struct command *command);
+
 /* Hands anything but a barrier to PoCL, without waiting. Only one thread at a time. */
 cl_int command_enqueue(struct command *command, cl_command_queue queue, cl_event *event);

@@ -17,6 +17,7 @@ struct launch {
     size_t offset[3];
     cl_uint dimensions;
     unsigned width;
+    struct start_gate gate;
     bool primed;    /* prime() made its record, this time that it runs */
     size_t sizes[]; /* one for each parameter, and then their values, unaligned */
 };
@@ -81,6 +82,7 @@ ze_result_t launch_new(ze_kernel_handle_t handle, const ze_group_count_t *groups
         (uint64_t)groups->groupCountX * groups->groupCountY * groups->groupCountZ;
     launch->width = (unsigned)MIN(group_count, pocl.threads);
     launch->primed = false;
+    launch->gate = kernel->range.gate;
     set_range(launch, groups);
     char *values = (char *)&launch->sizes[kernel->param_count];
     for (cl_uint i = 0; i < kernel->param_count; i++) {
@@ -97,6 +99,38 @@ ze_result_t launch_new(ze_kernel_handle_t handle, const ze_group_count_t *groups
 unsigned launch_width(const struct launch *launch)
 {
     return launch->width;
+}
+
+bool launch_pass_gate(const struct launch *launch)
+{
+    return !launch->gate.stamps || start_gate_pass(&launch->gate);
+}
+
+/* PoCL's functions are "_pocl_kernel_NAME", and that with a suffix which starts "_workgroup". */
+static bool is_code_of(const struct launch *launch, const char *symbol)
+{
+    static const char before[] = "_pocl_kernel_";
+    static const char after[] = "_workgroup";
+    size_t length = strlen(launch->kernel->name);
+    if (strncmp(symbol, before, strlen(before)) != 0 ||
+        strncmp(symbol + strlen(before), launch->kernel->name, length) != 0)
+        return false;
+    const char *suffix = symbol + strlen(before) + length;
+    return !*suffix || strncmp(suffix, after, strlen(after)) == 0;
+}
+
+void launch_blame(const char *symbol)
+{
+    const struct launch *culprit = NULL;
+    list_for_each (launch, &running, struct launch, node) {
+        if (!is_code_of(launch, symbol))
+            continue;
+        if (culprit)
+            return;
+        culprit = launch;
+    }
+    if (culprit && culprit->gate.stamps)
+        atomic_store(&culprit->gate.stamps->faulted, culprit->gate.sequence);
 }
 
 static cl_int pass_arguments(const struct launch *launch)

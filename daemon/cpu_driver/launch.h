@@ -26,3 +26,12 @@ bool launch_stop_running(struct launch *launch);
 cl_int launch_enqueue(struct launch *launch, cl_command_queue queue, cl_event *event);
 
 void launch_free(struct launch *launch);
+
+/* Just before it goes to a free thread. False if the worker has taken it back. */
+bool launch_pass_gate(const struct launch *launch);
+
+/*
+ * Stamps the launch that has crashed in the function `symbol`, unless several run that kernel. The
+ * scheduler's lock is held.
+ */
+void launch_blame(const char *symbol);

@@ -9,10 +9,13 @@
 
 #include <stdint.h>
 
+#include "daemon/common/start_gate.h"
+
 #define RANGE_EXTENSION_NAME "ZE_xpud_launch_range"
 #define RANGE_EXTENSION_INDEX UINT32_MAX
 
 struct range_extension {
     uint32_t dimensions;     /* what get_work_dim returns, unless the launch spans more */
     uint32_t offset_high[3]; /* the bits above those of zeKernelSetGlobalOffsetExp */
+    struct start_gate gate;  /* its stamps may be NULL */
 };

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/common/log.h"
+#include "daemon/cpu_driver/crash.h"
 #include "daemon/cpu_driver/device.h"
 #include "daemon/cpu_driver/knobs.h"
 #include "daemon/cpu_driver/parking.h"
@@ -22,6 +23,7 @@ struct stream {
     cl_command_queue queue;
     ze_command_queue_priority_t priority;
     uint64_t enqueued_ns; /* when the running command went to PoCL; 0 if no event needs times */
+    bool skipping;        /* a launch was taken back, and so are the commands behind it */
 };
 
 /*
@@ -32,12 +34,18 @@ struct stream {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static struct list blocked = {&blocked, &blocked};
-static struct list at_barrier = {&at_barrier, &at_barrier}; /* ready, and in need of no thread */
+static struct list quick = {&quick, &quick};          /* ready, and in need of no thread */
 static struct list held = {&held, &held};             /* ready, but refused by launch_try_to_run */
 static struct list released = {&released, &released}; /* were held, and go before `ready` */
 static struct ready ready;
 static unsigned running;       /* commands that PoCL has */
 static unsigned running_width; /* the threads that they can use */
+static enum {
+    PROBE_NONE,
+    PROBE_SENT,   /* an empty command is waiting for a thread of PoCL's */
+    PROBE_PASSED, /* it has found one, which the next command can have */
+    PROBE_STALE,  /* a command has started since it was sent, so it proves nothing */
+} probe;
 static bool dispatching;
 static uint64_t ends_in_dispatch; /* commands that have ended since that thread began */
 static uint64_t launches_started;
@@ -92,12 +100,13 @@ static void place(struct stream *stream)
     list_remove(&stream->node);
     while (device_is_lost() && !list_is_empty(&stream->commands))
         remove_first_command(stream);
+    stream->skipping &= !list_is_empty(&stream->commands);
     if (list_is_empty(&stream->commands))
         pthread_cond_broadcast(&changed);
     else if (!meet_waits(first_command(stream)))
         list_append(&blocked, &stream->node);
-    else if (first_command(stream)->kind == COMMAND_BARRIER)
-        list_append(&at_barrier, &stream->node);
+    else if (stream->skipping || command_is_quick(first_command(stream)))
+        list_append(&quick, &stream->node);
     else
         ready_add(&ready, stream->priority, &stream->node);
 }
@@ -137,7 +146,7 @@ static void lose_device(struct stream *stream)
     place(stream);
     for (size_t i = 0; i < READY_LEVELS; i++)
         place_all(&ready.levels[i]);
-    place_all(&at_barrier);
+    place_all(&quick);
     place_all(&held);
     place_all(&released);
     place_all(&blocked);
@@ -198,16 +207,22 @@ static bool hand_over(struct stream *stream, struct command *command)
 static void start(struct stream *stream)
 {
     struct command *command = first_command(stream);
-    if (command->kind == COMMAND_BARRIER) {
-        uint64_t now = command->signal ? monotonic_ns() : 0;
-        finish(stream, now, now);
+    if (stream->skipping || command_is_quick(command)) {
+        uint64_t started_ns = command->signal ? monotonic_ns() : 0;
+        bool ran = !stream->skipping && command_run_quick(command);
+        finish(stream, started_ns, ran && command->signal ? monotonic_ns() : started_ns);
     } else if (command->kind == COMMAND_LAUNCH && !launch_try_to_run(command->launch)) {
         list_append(&held, &stream->node);
+    } else if (command->kind == COMMAND_LAUNCH && !launch_pass_gate(command->launch)) {
+        launch_stop_running(command->launch);
+        stream->skipping = true;
+        place(stream);
     } else if (command->kind == COMMAND_LAUNCH && launches_started++ == knobs.lose_device_after) {
         launch_stop_running(command->launch);
         lose_device(stream);
     } else {
         running++;
+        probe = probe == PROBE_SENT || probe == PROBE_STALE ? PROBE_STALE : PROBE_NONE;
         running_width += command_width(command);
         unsigned wanted = running_width;
         pthread_mutex_unlock(&lock);
@@ -221,26 +236,63 @@ static void start(struct stream *stream)
     }
 }
 
+static void probe_passed(UNUSED void *data)
+{
+    pthread_mutex_lock(&lock);
+    probe = probe == PROBE_STALE ? PROBE_NONE : PROBE_PASSED;
+    dispatch_and_unlock(UINT64_MAX);
+}
+
 /*
- * False if it stops early. Barriers come first, so that what is behind them competes for the thread
- * that has come free. A stream that was held has won its turn already, and would lose it again and
- * again to a more urgent one.
+ * A wide launch has every thread until it runs out of groups, and PoCL does not say when that is.
+ * An empty command finds out. It gives up the lock meanwhile, so the caller must look again.
+ */
+static void send_probe(void)
+{
+    probe = PROBE_SENT;
+    pthread_mutex_unlock(&lock);
+    bool sent = pocl_call(probe_passed);
+    pthread_mutex_lock(&lock);
+    if (!sent)
+        probe = PROBE_PASSED;
+}
+
+static bool has_waiting_stream(void)
+{
+    bool found = !list_is_empty(&released);
+    for (size_t i = 0; i < READY_LEVELS; i++)
+        found |= !list_is_empty(&ready.levels[i]);
+    return found;
+}
+
+/*
+ * False if it stops early. Quick commands come first, so that what is behind them competes for the
+ * thread that has come free. A stream that was held has won its turn already, and would lose it
+ * again and again to a more urgent one.
  */
 static bool start_ready(uint64_t most_ends)
 {
     ends_in_dispatch = 0;
     for (;;) {
-        struct list *node = NULL;
-        if (!list_is_empty(&at_barrier))
-            node = list_shift(&at_barrier);
-        else if (ends_in_dispatch >= most_ends)
+        struct list *node;
+        if (!list_is_empty(&quick)) {
+            node = list_shift(&quick);
+        } else if (ends_in_dispatch >= most_ends) {
             return false;
-        else if (running < pocl.threads)
-            node = list_is_empty(&released) ? ready_take(&ready) : list_shift(&released);
-        if (!node)
+        } else if (running >= pocl.threads || !has_waiting_stream()) {
             break;
+        } else if (running_width < pocl.threads || probe == PROBE_PASSED) {
+            node = list_is_empty(&released) ? ready_take(&ready) : list_shift(&released);
+        } else if (probe == PROBE_NONE) {
+            send_probe();
+            continue;
+        } else {
+            break;
+        }
         start(CONTAINER_OF(node, struct stream, node));
     }
+    if (probe == PROBE_PASSED)
+        probe = PROBE_NONE;
     if (running == 0)
         parking_end();
     return true;
@@ -275,9 +327,18 @@ static void dispatch_briefly_and_unlock(void)
         resume_dispatch(NULL);
 }
 
+/* The lock is never given back, so that no launch begins in the moments before the process dies. */
+static void blame_launch(const char *symbol)
+{
+    const struct timespec deadline = timespec_from_ns(monotonic_ns() + 100 * NS_PER_MS);
+    if (pthread_mutex_clocklock(&lock, CLOCK_MONOTONIC, &deadline) == 0)
+        launch_blame(symbol);
+}
+
 void scheduler_init(void)
 {
     ready_init(&ready);
+    crash_watch(blame_launch);
 }
 
 ze_result_t stream_new(const ze_command_queue_desc_t *desc, struct stream **out)

@@ -4,8 +4,9 @@
  * that appended it, signalled its event, or finished its predecessor. Any thread may call these,
  * and only the two that wait block.
  *
- * PoCL serves commands as they come, so it is given no more at once than it has threads, and the
- * rest wait here, where priorities count. Only launch_try_to_run keeps one from a free thread.
+ * PoCL serves commands as they come and takes none back, so it is given one only when it has a
+ * thread free. The rest wait here, where priorities count and a launch can still be cancelled. Only
+ * launch_try_to_run keeps one from a free thread. A small copy or fill needs no thread of PoCL's.
  */
 #pragma once
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/supervisor/buffer.h"
+#include "daemon/supervisor/failed_queue.h"
 #include "daemon/supervisor/watchdog.h"
 
 /* A client that loads one source twice, or opens one buffer twice, gives it back twice. */
@@ -36,6 +37,7 @@ static void send_handle(struct context *context, Xpud__Command__BodyCase verb, s
     Xpud__ContextHandle handle = XPUD__CONTEXT_HANDLE__INIT;
     Xpud__Command command = XPUD__COMMAND__INIT;
     handle.context = context->id;
+    command.restoring = !call;
     command.body_case = verb;
     command.open_context = &handle; /* the members of a oneof share their place */
     send_command(context, &command, call, done);
@@ -64,19 +66,46 @@ void context_send_grant(struct context *context, uint64_t resource, struct call 
     send_pair(context, XPUD__COMMAND__BODY_GRANT, resource, call, done);
 }
 
+void context_send_release(struct context *context, call_done_fn *done)
+{
+    send_handle(context, XPUD__COMMAND__BODY_RELEASE_CONTEXT, &context->release_call, done);
+}
+
+/* Only now is it known whether all of its memory came back. */
+static void on_restored(struct call *call, const struct answer *answer)
+{
+    struct context *context = CONTAINER_OF(call, struct context, restore_call);
+    if (!answer->failure && !context->closed) {
+        queue_resume_all(context);
+        Xpud__ResumeContext resume = XPUD__RESUME_CONTEXT__INIT;
+        Xpud__Command command = XPUD__COMMAND__INIT;
+        resume.context = context->id;
+        resume.failed_queues = (ProtobufCBinaryData){sizeof context->failed_queues,
+                                                     (uint8_t *)&context->failed_queues};
+        command.body_case = XPUD__COMMAND__BODY_RESUME_CONTEXT;
+        command.resume_context = &resume;
+        worker_post(context->worker, &command);
+    }
+    context_unref(context);
+}
+
+void context_restore(struct context *context)
+{
+    context->suspect = false;
+    context_send_open(context, NULL, NULL);
+    for (size_t i = 0; i < context->slabs.count; i++) {
+        const struct hold *hold = context->slabs.entries[i].value;
+        context_send_grant(context, hold->slab->id, NULL, NULL);
+    }
+    for (size_t i = 0; i < context->modules.count; i++)
+        context_send_grant(context, context->modules.entries[i].key, NULL, NULL);
+    worker_ping(context->worker, &context_ref(context)->restore_call, on_restored);
+}
+
 void context_restore_all(struct worker *worker)
 {
-    for (size_t i = 0; i < worker->contexts.count; i++) {
-        struct context *context = worker->contexts.entries[i].value;
-        context->suspect = false;
-        context_send_open(context, NULL, NULL);
-        for (size_t j = 0; j < context->slabs.count; j++) {
-            const struct hold *hold = context->slabs.entries[j].value;
-            context_send_grant(context, hold->slab->id, NULL, NULL);
-        }
-        for (size_t j = 0; j < context->modules.count; j++)
-            context_send_grant(context, context->modules.entries[j].key, NULL, NULL);
-    }
+    for (size_t i = 0; i < worker->contexts.count; i++)
+        context_restore(worker->contexts.entries[i].value);
 }
 
 /* ---- Opening and closing ---- */
@@ -142,10 +171,26 @@ static void release_module(struct context *context, struct hold *hold)
     free(hold);
 }
 
+/* The worker has closed those that it had. The jobs of the others will never run. */
+static void free_queues(struct context *context)
+{
+    struct failure why;
+    fail(&why, CANCELLED, "not run, because its context was closed");
+    while (context->queues.count > 0) {
+        struct queue *queue = context->queues.entries[0].value;
+        if (queue->failed)
+            queue_free(queue);
+        else
+            queue_fail(queue, &why);
+    }
+    map_fini(&context->queues);
+}
+
 /* Until now its last jobs could still appear in the journal. */
 static void on_closed(struct call *call, UNUSED const struct answer *answer)
 {
     struct context *context = CONTAINER_OF(call, struct context, close_call);
+    free_queues(context);
     map_remove(&context->worker->contexts, context->id);
     context->worker->unused_since_ms = uv_now(&context->worker->server->loop);
     watchdog_stop_if_unused(context->worker);
@@ -169,7 +214,6 @@ void context_close(struct context *context, bool still_mapped)
         release_module(context, hold);
     map_fini(&context->slabs);
     map_fini(&context->modules);
-    context_forget_queues(context, SIZE_MAX);
     module_cancel_unwanted(context->worker);
     context_unref(context);
 }
@@ -229,15 +273,6 @@ bool context_add_module(struct context *context, struct module *module, struct f
     return hold != NULL;
 }
 
-void context_forget_queues(struct context *context, size_t count)
-{
-    if (!context)
-        return;
-    count = MIN(count, context->queue_count);
-    context->queue_count -= count;
-    context->client->tenant->usage[QUOTA_QUEUES] -= count;
-}
-
 struct slab *context_find_slab(const struct context *context, uint64_t address,
                                struct failure *failure)
 {
@@ -285,6 +320,16 @@ bool context_check_intact(const struct context *context, struct failure *failure
 }
 
 /* ---- Moving. Every twin is made, which can fail, before any takes its original's place. ---- */
+
+/* A request that is under way may be about to give it something of the old worker's. */
+bool context_can_move(const struct context *context)
+{
+    for (size_t i = 0; i < context->slabs.count; i++) {
+        if (((const struct hold *)context->slabs.entries[i].value)->slab->fd < 0)
+            return false;
+    }
+    return !context->closed && context->refs == 1;
+}
 
 static bool make_twins(struct context *context, struct worker *to, struct failure *failure)
 {

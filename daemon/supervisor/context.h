@@ -1,6 +1,7 @@
 /* A client on a device: the slabs and modules that it holds, and so may name in jobs. */
 #pragma once
 
+#include "daemon/common/failed_queues.h"
 #include "daemon/common/job_record.h"
 #include "daemon/supervisor/client.h"
 #include "daemon/supervisor/module.h"
@@ -14,13 +15,18 @@ struct context {
     size_t refs; /* its worker's map, and its requests */
     bool closed;
     bool suspect; /* of the fault that its worker has just had */
-    size_t queue_count;
+    bool moving;  /* its worker has been asked to release it, so its requests must wait */
     struct job_origin origin;
     struct map slabs;   /* by address */
     struct map modules; /* by id */
+    struct map queues;  /* by id */
+    struct failed_queues failed_queues;
+    struct failure loss; /* why the last queue that failed did; its code is OK if none has */
     uint64_t slab_bytes;
     struct spare_page *spare_page; /* NULL unless its client has sent one */
     struct call close_call;
+    struct call restore_call;
+    struct call release_call;
 };
 
 /* Then context_send_open tells the worker. */
@@ -44,14 +50,19 @@ struct slab *context_find_slab(const struct context *context, uint64_t address,
 bool context_remove_slab(struct context *context, uint64_t address, struct failure *failure);
 bool context_remove_module(struct context *context, uint64_t id, struct failure *failure);
 
-/* Refunds so many of its queues, or all that it has if that is fewer. `context` may be NULL. */
-void context_forget_queues(struct context *context, size_t count);
+/* Whether it could leave a worker that is still running, with all that it holds. */
+bool context_can_move(const struct context *context);
+void context_send_release(struct context *context, call_done_fn *done);
 
-/* Between two workers that have no process. Its slabs and modules keep their handles. */
+/*
+ * From a worker that has released it or has no process, to one that has no process. Its slabs and
+ * modules keep their handles.
+ */
 bool context_move(struct context *context, struct worker *to, struct failure *failure);
 
 /* Fails if it holds memory that did not survive a worker's death. */
 bool context_check_intact(const struct context *context, struct failure *failure);
 
-/* Gives a new process the open contexts, and what each holds. */
+/* Gives the worker's process the context, what it holds, and then its queues. */
+void context_restore(struct context *context);
 void context_restore_all(struct worker *worker);

@@ -1,6 +1,5 @@
 #include "daemon/supervisor/journal_reader.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -10,14 +9,6 @@
 
 /* While jobs flow, the worker is not asked to send word of them. */
 #define READ_INTERVAL_MS 100
-
-/* After a timeout the culprit is known, and the other jobs in flight are only its victims. */
-static bool casts_suspicion(const struct worker *worker, const struct job_record *record)
-{
-    return record->status == XPUD__CODE__JOB_TIMEOUT ||
-           (record->status == XPUD__CODE__DEVICE_FAULT && record->kind != JOB_KIND_WAIT &&
-            worker->last_word.code != XPUD__CODE__JOB_TIMEOUT);
-}
 
 static bool proves_device(const struct job_record *record)
 {
@@ -34,7 +25,7 @@ static int64_t submitted_ns(const struct client *client, int64_t claimed_ns)
     return clock_was_set_back ? claimed_ns : client->connected_ns;
 }
 
-static void record(struct worker *worker, struct journal_entry *entry)
+void journal_reader_record(struct worker *worker, struct journal_entry *entry)
 {
     struct context *context = map_find(&worker->contexts, entry->context);
     if (!context || entry->kind >= JOB_KIND_COUNT)
@@ -57,7 +48,6 @@ static void record(struct worker *worker, struct journal_entry *entry)
     };
     memcpy(record.global, entry->global, sizeof record.global);
     memcpy(record.local, entry->local, sizeof record.local);
-    context->suspect |= casts_suspicion(worker, &record);
     if (proves_device(&record))
         worker->share->last_success_ms = uv_now(&worker->server->loop);
     worker->job_count += record.kind != JOB_KIND_BATCH;
@@ -76,7 +66,7 @@ static bool read_entries(struct worker *worker)
     size_t size;
     while (ring->cursor - start < backlog && ring_read(ring, &entry, sizeof entry, &size)) {
         if (size > offsetof(struct journal_entry, label) && ((char *)&entry)[size - 1] == '\0')
-            record(worker, &entry);
+            journal_reader_record(worker, &entry);
     }
     if (ring->broken) {
         struct failure failure;
@@ -133,41 +123,10 @@ int journal_reader_open(struct worker *worker, struct failure *failure)
     return fd;
 }
 
-struct lost_job {
-    int64_t submitted_ns;
-    size_t slot;
-};
-
-static int compare_lost_jobs(const void *first, const void *second)
-{
-    int64_t first_ns = ((const struct lost_job *)first)->submitted_ns;
-    int64_t second_ns = ((const struct lost_job *)second)->submitted_ns;
-    return (first_ns > second_ns) - (first_ns < second_ns);
-}
-
-static void record_lost_jobs(struct worker *worker)
-{
-    static struct lost_job lost[JOURNAL_SLOTS];
-    const struct journal_entry *in_flight = worker->journal.memory->in_flight;
-    size_t count = 0;
-    for (size_t slot = 0; slot < JOURNAL_SLOTS; slot++) {
-        if (in_flight[slot].context != 0)
-            lost[count++] = (struct lost_job){in_flight[slot].submitted_ns, slot};
-    }
-    qsort(lost, count, sizeof *lost, compare_lost_jobs);
-    for (size_t i = 0; i < count; i++) {
-        struct journal_entry entry = in_flight[lost[i].slot];
-        entry.status = (uint8_t)worker->loss.code;
-        entry.measured = false;
-        record(worker, &entry);
-    }
-}
-
 void journal_reader_close(struct worker *worker)
 {
     struct journal_memory *memory = worker->journal.memory;
     read_entries(worker);
-    record_lost_jobs(worker);
     munmap(memory, sizeof *memory);
     worker->journal.memory = NULL;
 }

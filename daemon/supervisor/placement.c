@@ -49,6 +49,13 @@ struct worker *placement_choose(struct server *server, struct device *device, st
     return NULL;
 }
 
+bool placement_has_room_for_successor(const struct worker *worker)
+{
+    return !worker->device->description.exclusive &&
+           survey_workers(worker->server, worker->device, worker->tenant).in_use <=
+               worker->tenant->limits->workers;
+}
+
 static size_t count_suspects(const struct worker *worker)
 {
     size_t count = 0;
@@ -68,19 +75,20 @@ static bool move_suspects(struct worker *worker, size_t count, struct failure *f
         worker_new(worker->server, worker->device, worker->tenant, WORKER_CLOSED, failure);
     if (!refuge)
         return false;
-    refuge->loss = worker->loss;
-    for (size_t i = worker->contexts.count; count > 0 && i-- > 0;) {
+    bool moved = true;
+    for (size_t i = worker->contexts.count; moved && count > 0 && i-- > 0;) {
         struct context *context = worker->contexts.entries[i].value;
         if (!context->suspect)
             continue;
-        if (!context_move(context, refuge, failure))
-            return false;
-        log_about(LOG_LEVEL_INFO, client_subject(context->client, NULL),
-                  "client %" PRIu64 " (%s) had a job in flight, and moves to another worker",
-                  context->client->id, context->client->program);
+        moved = context_move(context, refuge, failure);
+        if (moved)
+            log_about(LOG_LEVEL_INFO, client_subject(context->client, NULL),
+                      "client %" PRIu64 " (%s) had a job in flight, and moves to another worker",
+                      context->client->id, context->client->program);
         count--;
     }
-    return true;
+    worker_start_if_needed(refuge);
+    return moved;
 }
 
 void placement_separate_suspects(struct worker *worker, size_t population)
@@ -92,7 +100,7 @@ void placement_separate_suspects(struct worker *worker, size_t population)
     bool repeated = worker->last_fault_ms && now_ms - worker->last_fault_ms < window_ms;
     worker->last_fault_ms = now_ms;
     size_t suspects = count_suspects(worker);
-    if (population < 2 || worker->contexts.count == 0)
+    if (population < 2 || worker->contexts.count == 0 || worker->device->description.exclusive)
         return;
 
     struct failure failure;

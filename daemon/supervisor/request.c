@@ -9,12 +9,16 @@
 
 #define RETRY_DELAY_MS 2
 
+/* The news that a queue has closed can come just after the request for the one that replaces it. */
+#define LIMIT_PATIENCE_MS 200
+
 static const struct rule {
     request_handler_fn *handle;
     bool before_hello; /* allowed then and only then */
     bool takes_fd;     /* the tenant may hold one more of our descriptors afterwards */
     bool borrows_fd;   /* only until the reply is sent */
     bool needs_worker; /* so it is worth running again if the worker dies */
+    bool awaits_room;  /* at a limit, it is tried again for LIMIT_PATIENCE_MS */
     bool always_fails; /* a failure is its answer, and no refusal */
 } rules[] = {
     [XPUD__REQUEST__BODY_HELLO] = {handle_hello, .before_hello = true},
@@ -27,8 +31,8 @@ static const struct rule {
     [XPUD__REQUEST__BODY_LOAD_MODULE] = {handle_load_module, .takes_fd = true,
                                          .needs_worker = true},
     [XPUD__REQUEST__BODY_UNLOAD_MODULE] = {handle_unload_module},
-    [XPUD__REQUEST__BODY_OPEN_QUEUE] = {handle_open_queue, .borrows_fd = true,
-                                        .needs_worker = true},
+    [XPUD__REQUEST__BODY_OPEN_QUEUE] = {handle_open_queue, .takes_fd = true, .needs_worker = true,
+                                        .awaits_room = true},
     [XPUD__REQUEST__BODY_EXPLAIN_LOSS] = {handle_explain_loss, .always_fails = true},
     [XPUD__REQUEST__BODY_GET_STATUS] = {handle_get_status},
     [XPUD__REQUEST__BODY_LIST_JOBS] = {handle_list_jobs},
@@ -70,7 +74,11 @@ static void run(struct request *request)
              (!(rule->takes_fd || rule->borrows_fd) || descriptors_check_room(&failure)) &&
              rule->handle(request, &failure))
         return;
-    request_fail(request, &failure);
+    uint64_t waited_ms = uv_now(&request->client->server->loop) - request->arrived_ms;
+    if (rule->awaits_room && failure.code == XPUD__CODE__LIMIT && waited_ms < LIMIT_PATIENCE_MS)
+        request_retry(request);
+    else
+        request_fail(request, &failure);
 }
 
 static bool check_order(const struct client *client, const Xpud__Request *message,
@@ -190,6 +198,7 @@ bool request_find_context(struct request *request, uint64_t id, struct failure *
 bool request_use_context(struct request *request, uint64_t id, struct failure *failure)
 {
     return request_find_context(request, id, failure) &&
+           (!request->context->moving || fail(failure, NOT_READY, "the context is moving")) &&
            tenant_check_device(request->client->tenant,
                                &request->context->worker->device->description, failure) &&
            worker_ensure_running(request->context->worker, failure);

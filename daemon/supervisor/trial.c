@@ -1,7 +1,5 @@
 #include "daemon/supervisor/trial.h"
 
-#include <string.h>
-
 static bool device_runs_work(const struct server *server, const struct device *device)
 {
     list_for_each (worker, &server->workers, struct worker, link) {
@@ -11,10 +9,8 @@ static bool device_runs_work(const struct server *server, const struct device *d
     return false;
 }
 
-void trial_note_last_word(struct worker *worker, const struct failure *why)
+void trial_note_hang(struct worker *worker)
 {
-    if (strncmp(why->message, DRIVER_HANG_WORDS, strlen(DRIVER_HANG_WORDS)) != 0)
-        return;
     worker->hung = true;
     worker->share->hang_ms[1] = worker->share->hang_ms[0];
     worker->share->hang_ms[0] = uv_now(&worker->server->loop);

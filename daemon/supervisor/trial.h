@@ -6,8 +6,8 @@
 
 #include "daemon/supervisor/worker.h"
 
-/* Remembers a hang in the driver, if that is why the process is being ended. */
-void trial_note_last_word(struct worker *worker, const struct failure *why);
+/* For a worker whose process is being ended because a driver call hung. */
+void trial_note_hang(struct worker *worker);
 
 /* For a worker whose process has ended badly. The watchdog must then be running. */
 void trial_begin(struct worker *worker);

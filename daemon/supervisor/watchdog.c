@@ -1,6 +1,7 @@
 #include "daemon/supervisor/watchdog.h"
 
 #include "daemon/config/config.h"
+#include "daemon/supervisor/evacuation.h"
 #include "daemon/supervisor/slab.h"
 #include "daemon/supervisor/trial.h"
 
@@ -27,7 +28,7 @@ static void check_responsive(struct worker *worker, uint64_t now_ms)
     } else if (now_ms - worker->heard_ms >= timeout_ns / NS_PER_MS) {
         struct failure why;
         fail(&why, DEVICE_FAULT, DRIVER_HANG_WORDS " within %s", text_duration(timeout_ns).text);
-        worker_kill(worker, &why);
+        worker_kill_hung(worker, &why);
     }
 }
 
@@ -49,7 +50,8 @@ void watchdog_stop_if_unused(struct worker *worker)
 {
     if (worker->on_trial)
         return;
-    bool keep_warm = worker->role == WORKER_OPEN;
+    /* An idle worker would keep everyone else from a device that takes one process at a time. */
+    bool keep_warm = worker->role == WORKER_OPEN && !worker->device->description.exclusive;
     watchdog_stop_if_unused_for(worker,
                                 keep_warm ? worker->server->config->keep_warm_ns / NS_PER_MS : 0);
 }
@@ -66,6 +68,8 @@ static void on_tick(uv_timer_t *timer)
     struct server *server = timer->data;
     bool more_to_watch = false;
     list_for_each (worker, &server->workers, struct worker, link) {
+        worker_start_if_needed(worker);
+        evacuation_continue(worker);
         check_responsive(worker, uv_now(&server->loop));
         slab_trim_pool(worker, SLAB_KEEP_MS);
         watchdog_stop_if_unused(worker);
@@ -74,7 +78,8 @@ static void on_tick(uv_timer_t *timer)
         if (is_spent(worker))
             worker_free(worker);
     }
-    if (!more_to_watch)
+    bool restart_is_due = uv_timer_get_due_in(timer) < INTERVAL_MS;
+    if (!more_to_watch && !restart_is_due)
         uv_timer_stop(timer);
 }
 
@@ -82,4 +87,11 @@ void watchdog_start(struct server *server)
 {
     if (!uv_is_active((uv_handle_t *)&server->watchdog_timer))
         uv_timer_start(&server->watchdog_timer, on_tick, INTERVAL_MS, INTERVAL_MS);
+}
+
+void watchdog_run_within(struct server *server, uint64_t delay_ms)
+{
+    watchdog_start(server);
+    if (delay_ms < uv_timer_get_due_in(&server->watchdog_timer))
+        uv_timer_start(&server->watchdog_timer, on_tick, delay_ms, INTERVAL_MS);
 }

@@ -5,7 +5,10 @@
 
 #include "daemon/common/log.h"
 #include "daemon/supervisor/context.h"
+#include "daemon/supervisor/evacuation.h"
+#include "daemon/supervisor/loss.h"
 #include "daemon/supervisor/placement.h"
+#include "daemon/supervisor/queue.h"
 #include "daemon/supervisor/trial.h"
 #include "daemon/supervisor/watchdog.h"
 #include "daemon/telemetry/registry.h"
@@ -70,6 +73,12 @@ struct confinement worker_confinement(const struct worker *worker)
 void worker_call(struct worker *worker, struct call *call, Xpud__Command *command, int fd,
                  call_done_fn *done)
 {
+    worker_call_with_fds(worker, call, command, &fd, fd >= 0, done);
+}
+
+void worker_call_with_fds(struct worker *worker, struct call *call, Xpud__Command *command,
+                          const int *fds, size_t fd_count, call_done_fn *done)
+{
     if (!worker->child) {
         done(call, &(struct answer){.failure = &worker->loss});
         return;
@@ -78,7 +87,7 @@ void worker_call(struct worker *worker, struct call *call, Xpud__Command *comman
     call->done = done;
     list_append(&worker->calls, &call->link);
     if (worker->channel)
-        channel_send(worker->channel, &command->base, &fd, fd >= 0);
+        channel_send(worker->channel, &command->base, fds, fd_count);
 }
 
 void worker_call_on_resource(struct worker *worker, struct call *call, Xpud__Command__BodyCase verb,
@@ -129,6 +138,13 @@ static struct call *take_call(struct worker *worker, uint64_t id)
     return NULL;
 }
 
+static void note_closed_queue(struct worker *worker, const Xpud__QueueHandle *handle)
+{
+    struct context *context = map_find(&worker->contexts, handle->context);
+    if (context)
+        queue_note_closed(map_find(&context->queues, handle->queue));
+}
+
 static void on_report(void *owner, void *message, struct fd_list *fds)
 {
     struct worker *worker = owner;
@@ -147,10 +163,15 @@ static void on_report(void *owner, void *message, struct fd_list *fds)
         call->done(call, &(struct answer){.failure = report->failure ? &failure : NULL,
                                           .report = &report,
                                           .fds = fds});
+    } else if (report->failure && report->driver_hung) {
+        worker_kill_hung(worker, &failure);
     } else if (report->failure) {
         worker_kill(worker, &failure);
     } else if (report->body_case == XPUD__REPORT__BODY_QUEUE_CLOSED) {
-        context_forget_queues(map_find(&worker->contexts, report->queue_closed->context), 1);
+        note_closed_queue(worker, report->queue_closed);
+    } else if (report->body_case == XPUD__REPORT__BODY_RETIRING) {
+        worker->retiring = report->retiring;
+        evacuation_continue(worker);
     } else if (report->body_case != XPUD__REPORT__BODY_JOURNAL) {
         fail(&failure, PROTOCOL, "it answered a command that was never sent");
         worker_kill(worker, &failure);
@@ -164,13 +185,20 @@ void worker_kill(struct worker *worker, const struct failure *why)
 {
     if (!worker->child)
         return;
-    if (why && worker->last_word.code == XPUD__CODE__OK) {
+    if (why && worker->last_word.code == XPUD__CODE__OK)
         worker->last_word = *why;
-        trial_note_last_word(worker, why);
-    }
     channel_free(worker->channel);
     worker->channel = NULL;
     child_kill(worker->child);
+}
+
+void worker_kill_hung(struct worker *worker, const struct failure *why)
+{
+    if (worker->child && worker->last_word.code == XPUD__CODE__OK) {
+        worker->hung_at_last = true;
+        trial_note_hang(worker);
+    }
+    worker_kill(worker, why);
 }
 
 void worker_drain(struct worker *worker)
@@ -215,6 +243,16 @@ static void note_failed_start(struct worker *worker, const char *cause)
     back_off(worker, 0, MAX_START_BACKOFF_MS);
 }
 
+/* The device is in good order, and the next attempt may find it free. */
+static void note_device_held(struct worker *worker, const char *cause)
+{
+    worker->device->description.exclusive = true;
+    worker->on_trial = false;
+    fail(&worker->loss, NO_DEVICE, "device %u cannot be started: %s",
+         worker->device->description.index, cause);
+    log_about(LOG_LEVEL_WARNING, worker_subject(worker, &worker->loss), "%s", worker->loss.message);
+}
+
 static void note_fault(struct worker *worker, const char *cause)
 {
     uint32_t device = worker->device->description.index;
@@ -234,8 +272,8 @@ static void note_fault(struct worker *worker, const char *cause)
     back_off(worker, FREE_RESTARTS, MAX_RESTART_BACKOFF_MS);
 }
 
-/* Sets worker->loss. True if one of its jobs may be to blame. */
-static bool explain_exit(struct worker *worker, const struct child_exit *exit)
+/* Sets worker->loss. */
+static enum loss_cause explain_exit(struct worker *worker, const struct child_exit *exit)
 {
     uint32_t device = worker->device->description.index;
     bool killed_from_outside = exit->signal == SIGKILL && worker->last_word.code == XPUD__CODE__OK;
@@ -245,13 +283,15 @@ static bool explain_exit(struct worker *worker, const struct child_exit *exit)
     const char *cause = worker->last_word.message;
 
     if (worker->server->stopping) {
-        fail(&worker->loss, SHUTTING_DOWN, "the daemon has shut down");
+        fail(&worker->loss, SHUTTING_DOWN, "the daemon shut down before the job ended");
         if (!exit->success && exit->signal != SIGKILL)
             log_about(LOG_LEVEL_WARNING, worker_subject(worker, &worker->last_word),
                       "the worker of %s on device %u did not finish: %s", worker->tenant->name,
                       device, cause);
     } else if (worker->exit_expected) {
         fail(&worker->loss, DEVICE_FAULT, "the worker on device %u was idle, and stopped", device);
+    } else if (!worker->started && worker->last_word.code == XPUD__CODE__NOT_AVAILABLE) {
+        note_device_held(worker, cause);
     } else if (!worker->started && !killed_from_outside) {
         note_failed_start(worker, cause);
     } else {
@@ -260,9 +300,13 @@ static bool explain_exit(struct worker *worker, const struct child_exit *exit)
             trial_note_failed_start(worker, worker->loss.message);
         if (!worker->started || !killed_from_outside)
             trial_begin(worker);
-        return !killed_from_outside;
+        if (worker->last_word.code == XPUD__CODE__JOB_TIMEOUT)
+            return LOSS_RUNAWAY;
+        bool is_fault = worker->last_word.code == XPUD__CODE__DEVICE_FAULT &&
+                        !killed_from_outside && !worker->hung_at_last;
+        return is_fault ? LOSS_FAULT : LOSS_UNKNOWN;
     }
-    return false;
+    return LOSS_FINAL;
 }
 
 static void on_exited(void *owner, const struct child_exit *exit)
@@ -277,16 +321,15 @@ static void on_exited(void *owner, const struct child_exit *exit)
     worker->child = NULL;
 
     size_t population = worker->contexts.count;
-    bool job_to_blame = explain_exit(worker, exit);
+    enum loss_cause cause = explain_exit(worker, exit);
     journal_reader_close(worker);
+    loss_settle_queues(worker, cause);
     /* A process restores one thing at a time, so it died at the first that is unanswered. */
     for (bool first = true; !list_is_empty(&worker->calls); first = false) {
         struct call *call = CONTAINER_OF(list_shift(&worker->calls), struct call, link);
         call->done(call, &(struct answer){.failure = &worker->loss, .fatal = first});
     }
-    for (size_t i = 0; i < worker->contexts.count; i++)
-        context_forget_queues(worker->contexts.entries[i].value, SIZE_MAX);
-    if (job_to_blame)
+    if (cause == LOSS_FAULT || cause == LOSS_RUNAWAY)
         placement_separate_suspects(worker, population);
     slab_trim_pool(worker, 0);
     module_trim_cache(worker, 0);
@@ -294,6 +337,7 @@ static void on_exited(void *owner, const struct child_exit *exit)
     struct failure failure;
     if (worker->started && worker->contexts.count > 0)
         worker_ensure_running(worker, &failure);
+    worker_start_if_needed(worker);
     server_worker_exited(worker->server);
 }
 
@@ -341,6 +385,31 @@ static bool spawn(struct worker *worker, struct failure *failure)
     return worker->child != NULL;
 }
 
+static bool has_only_closed_contexts(const struct worker *worker)
+{
+    for (size_t i = 0; i < worker->contexts.count; i++) {
+        if (!((const struct context *)worker->contexts.entries[i].value)->closed)
+            return false;
+    }
+    return worker->contexts.count > 0;
+}
+
+/* For a device that takes one process at a time. NOT_READY if its last one is on its way out. */
+static bool check_device_free(const struct worker *worker, struct failure *failure)
+{
+    list_for_each (other, &worker->server->workers, struct worker, link) {
+        if (other->device != worker->device || !other->child)
+            continue;
+        bool is_leaving = !other->channel || other->exit_expected ||
+                          watchdog_stop_if_unused_for(other, 0) || has_only_closed_contexts(other);
+        failure_set(failure, is_leaving ? XPUD__CODE__NOT_READY : XPUD__CODE__NO_DEVICE,
+                    "device %u is in exclusive-process mode, and another worker is using it",
+                    worker->device->description.index);
+        return false;
+    }
+    return true;
+}
+
 bool worker_ensure_running(struct worker *worker, struct failure *failure)
 {
     struct server *server = worker->server;
@@ -356,17 +425,31 @@ bool worker_ensure_running(struct worker *worker, struct failure *failure)
             failure->code = XPUD__CODE__NOT_READY;
         return false;
     }
+    if (worker->device->description.exclusive && !check_device_free(worker, failure))
+        return false;
     if (!spawn(worker, failure)) {
         note_failed_start(worker, failure->message);
         *failure = worker->loss;
         return false;
     }
-    worker->generation = tenant_new_handle(worker->tenant);
-    worker->started = worker->exit_expected = false;
+    worker->started = worker->exit_expected = worker->retiring = worker->hung_at_last = false;
     worker->last_word.code = XPUD__CODE__OK;
     slab_restore_all(worker);
     module_restore_all(worker);
     context_restore_all(worker);
     watchdog_start(server);
     return true;
+}
+
+void worker_start_if_needed(struct worker *worker)
+{
+    struct failure failure;
+    if (worker->child || !queue_any_needs_worker(worker) || worker_ensure_running(worker, &failure))
+        return;
+    if (failure.code == XPUD__CODE__NOT_READY) {
+        watchdog_run_within(worker->server, FIRST_BACKOFF_MS);
+    } else {
+        worker->loss = failure;
+        loss_settle_queues(worker, LOSS_FINAL);
+    }
 }

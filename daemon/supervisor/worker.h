@@ -1,6 +1,6 @@
 /*
  * A tenant's use of a device, and the process that carries it out. The object outlives its
- * processes: when one dies, the next is given the same slabs, modules and contexts.
+ * processes: when one dies, the next is given the same slabs, modules, contexts and queues.
  *
  * Commands are never held back. They wait in the socket while a process starts or is restored,
  * and those that it has not answered when it dies are failed then.
@@ -59,9 +59,10 @@ struct worker {
     struct child *child;     /* NULL while it has no process */
     struct channel *channel; /* NULL also while the process is dying */
     struct journal_reader journal;
-    uint64_t generation; /* a handle for the process */
-    bool started;        /* the process has opened its device */
+    bool started; /* the process has opened its device */
     bool exit_expected;
+    bool retiring;           /* see evacuation.h */
+    size_t pending_releases; /* of the present round of that */
     struct list calls;
     uint64_t last_call_id;
     struct call start_call;
@@ -70,6 +71,7 @@ struct worker {
     uint64_t heard_ms;
 
     struct failure last_word; /* why the process is ending; its code is OK until that is known */
+    bool hung_at_last;        /* that is a driver call which did not return */
     struct failure loss;      /* why the last one ended, as clients are told */
     unsigned setbacks;        /* deaths with no healthy spell in between */
     unsigned early_deaths;    /* processes in a row that died before they had opened the device */
@@ -88,9 +90,15 @@ void worker_free(struct worker *worker);
 /* Starts a process unless there is one. The code is NOT_READY while restarts are backing off. */
 bool worker_ensure_running(struct worker *worker, struct failure *failure);
 
+/* Starts one, now or after its back-off, if a queue is waiting for that. */
+void worker_start_if_needed(struct worker *worker);
+
 /* `done` runs exactly once: before this returns if there is no process. `fd` may be -1. */
 void worker_call(struct worker *worker, struct call *call, Xpud__Command *command, int fd,
                  call_done_fn *done);
+
+void worker_call_with_fds(struct worker *worker, struct call *call, Xpud__Command *command,
+                          const int *fds, size_t fd_count, call_done_fn *done);
 
 /* The same for BODY_SCRUB and BODY_DESTROY, which only name a slab or module. */
 void worker_call_on_resource(struct worker *worker, struct call *call, Xpud__Command__BodyCase verb,
@@ -113,3 +121,4 @@ bool worker_restore_has_failed(const struct worker *worker, const struct answer 
 
 void worker_drain(struct worker *worker);
 void worker_kill(struct worker *worker, const struct failure *why);
+void worker_kill_hung(struct worker *worker, const struct failure *why);

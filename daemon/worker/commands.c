@@ -46,7 +46,23 @@ static bool start_queue(struct worker *worker, const Xpud__StartQueue *message, 
                         struct failure *failure)
 {
     struct context *context = context_find(worker, message->context, failure);
-    return context && queue_open(context, message, fd_list_take(fds, 0), failure);
+    return context && queue_open(context, message, fds, failure);
+}
+
+static bool resume_context(struct worker *worker, const Xpud__ResumeContext *message,
+                           struct failure *failure)
+{
+    struct context *context = context_find(worker, message->context, failure);
+    if (context)
+        context_resume(context, (const struct failed_queues *)message->failed_queues.data);
+    return context != NULL;
+}
+
+static bool release_context(struct worker *worker, uint64_t id, struct failure *failure)
+{
+    struct context *context = context_find(worker, id, failure);
+    return context && ((worker->retirement.since_ns && context_release(context)) ||
+                       fail(failure, NOT_READY, "the context is still using this worker"));
 }
 
 static void close_context(struct worker *worker, const Xpud__Command *command)
@@ -65,7 +81,11 @@ static bool run_quick(struct worker *worker, const Xpud__Command *command, struc
 {
     switch (command->body_case) {
     case XPUD__COMMAND__BODY_OPEN_CONTEXT:
-        return context_open(worker, command->open_context->context, failure);
+        return context_open(worker, command->open_context->context, command->restoring, failure);
+    case XPUD__COMMAND__BODY_RESUME_CONTEXT:
+        return resume_context(worker, command->resume_context, failure);
+    case XPUD__COMMAND__BODY_RELEASE_CONTEXT:
+        return release_context(worker, command->release_context->context, failure);
     case XPUD__COMMAND__BODY_GRANT:
         return grant(worker, command->grant, failure);
     case XPUD__COMMAND__BODY_REVOKE:

@@ -29,7 +29,7 @@ static bool check_range(void *data, uint64_t address, uint64_t size, struct fail
     return true;
 }
 
-bool context_open(struct worker *worker, uint64_t id, struct failure *failure)
+bool context_open(struct worker *worker, uint64_t id, bool paused, struct failure *failure)
 {
     struct context *context = calloc(1, sizeof *context);
     if (!context || !map_insert(&worker->contexts, id, context)) {
@@ -38,9 +38,16 @@ bool context_open(struct worker *worker, uint64_t id, struct failure *failure)
     }
     context->worker = worker;
     context->id = id;
+    context->paused = paused;
     context->scope = (struct job_scope){worker->start->start->properties, check_range, context};
     list_init(&context->revoked);
     return true;
+}
+
+void context_resume(struct context *context, const struct failed_queues *failed_queues)
+{
+    context->failed_queues = *failed_queues;
+    context->paused = false;
 }
 
 struct context *context_find(struct worker *worker, uint64_t id, struct failure *failure)
@@ -137,12 +144,16 @@ void context_close(struct context *context, uint64_t command_id)
     context_settle(context);
 }
 
-void context_remember_failure(struct context *context, uint64_t queue, uint64_t completed)
+bool context_release(struct context *context)
 {
-    size_t slot = context->failure_count++ % REMEMBERED_FAILURES;
-    context->forgotten_queue = MAX(context->forgotten_queue, context->failures[slot].queue);
-    context->failures[slot].queue = queue;
-    context->failures[slot].completed = completed;
+    for (size_t i = 0; i < context->queues.count; i++) {
+        if (!queue_can_move(context->queues.entries[i].value))
+            return false;
+    }
+    while (context->queues.count > 0)
+        queue_free(context->queues.entries[0].value);
+    context_close(context, 0);
+    return true;
 }
 
 enum job_outcome context_job_outcome(const struct context *context, uint64_t queue_id,
@@ -153,10 +164,6 @@ enum job_outcome context_job_outcome(const struct context *context, uint64_t que
         return JOB_SUCCEEDED;
     if (queue)
         return queue->stopped ? JOB_FAILED : JOB_PENDING;
-
-    for (size_t i = 0; i < REMEMBERED_FAILURES; i++) {
-        if (context->failures[i].queue == queue_id)
-            return context->failures[i].completed >= sequence ? JOB_SUCCEEDED : JOB_FAILED;
-    }
-    return queue_id > context->forgotten_queue ? JOB_SUCCEEDED : JOB_FAILED;
+    return failed_queues_job_succeeded(&context->failed_queues, queue_id, sequence) ? JOB_SUCCEEDED
+                                                                                    : JOB_FAILED;
 }

@@ -1,10 +1,8 @@
 /* One client's share of a worker: the slabs and modules that its jobs may name, and its queues. */
 #pragma once
 
+#include "daemon/common/failed_queues.h"
 #include "daemon/worker/resource.h"
-
-/* How many stopped queues a context remembers, for jobs that wait on them. */
-#define REMEMBERED_FAILURES 64
 
 struct context {
     struct worker *worker;
@@ -15,31 +13,27 @@ struct context {
     struct map queues;   /* by id */
     struct list revoked; /* resources that jobs in flight may still use, oldest first */
 
-    /* Closed queues that had not run all their jobs, and the last job that each did run. */
-    struct {
-        uint64_t queue;
-        uint64_t completed;
-    } failures[REMEMBERED_FAILURES];
-    size_t failure_count;
-    uint64_t forgotten_queue; /* a closed queue up to this id is taken to have failed */
-
+    struct failed_queues failed_queues;
+    bool paused; /* it is being restored, and a job might wait for a queue that it still lacks */
     bool closing;
     uint64_t close_command_id;
 };
 
-bool context_open(struct worker *worker, uint64_t id, struct failure *failure);
+bool context_open(struct worker *worker, uint64_t id, bool paused, struct failure *failure);
+void context_resume(struct context *context, const struct failed_queues *failed_queues);
 struct context *context_find(struct worker *worker, uint64_t id, struct failure *failure);
 
-/* Drops the jobs that have not begun, and answers the command once the others have ended. */
+/* Cancels the jobs that have not begun, and answers the command once the others have ended. */
 void context_close(struct context *context, uint64_t command_id);
+
+/* Frees the context, and leaves its queues for another worker. False if one has work under way. */
+bool context_release(struct context *context);
 
 bool context_grant(struct context *context, struct resource *resource, struct failure *failure);
 void context_revoke(struct context *context, struct resource *resource);
 
 /* To be called when jobs have ended or a queue has gone. It may free the context. */
 void context_settle(struct context *context);
-
-void context_remember_failure(struct context *context, uint64_t queue, uint64_t completed);
 
 enum job_outcome {
     JOB_PENDING,

@@ -3,11 +3,6 @@
 #include <string.h>
 
 #include "daemon/worker/pace.h"
-#include "proto/text.h"
-
-/* How long a job may run whose client has left: longer where stopping it would interrupt others. */
-#define ORPHAN_GRACE_NS (10 * NS_PER_S)
-#define LONE_ORPHAN_GRACE_NS NS_PER_S
 
 #define CLOCK_GAP_NS (5 * NS_PER_US)
 
@@ -25,50 +20,60 @@ static void write_journal(struct worker *worker, struct journal_entry *const *en
 }
 
 /* The journal comes first, so that a client that sees a job end finds it in the history. */
-static void end_job(struct queue *queue, struct journal_entry *entry, const struct failure *failure)
+static void end_job(struct queue *queue, struct taken_job job, const struct failure *failure)
 {
-    entry->status = (uint8_t)(failure ? failure->code : XPUD__CODE__OK);
-    write_journal(queue->context->worker, &entry, 1);
-    queue_end_jobs(queue, 1, &unmeasured, failure);
+    job.entry->status = (uint8_t)(failure ? failure->code : XPUD__CODE__OK);
+    write_journal(queue->context->worker, &job.entry, 1);
+    queue_end_jobs(queue, 1, job.end_cursor, &unmeasured, failure);
 }
 
-static bool has_neighbours(const struct worker *worker)
+static void end_oldest_job(struct queue *queue, const struct failure *failure)
 {
-    for (size_t i = 0; i < worker->contexts.count; i++) {
-        if (!((const struct context *)worker->contexts.entries[i].value)->closing)
-            return true;
-    }
-    return false;
+    end_job(queue, *queue_job_in_flight(queue, 0), failure);
+    queue_drop_jobs(queue, 1);
 }
 
-/* No driver can stop one kernel, so the whole worker goes. */
-static void stop_if_overdue(struct queue *queue, const struct span *span, uint64_t now_ns)
+static void forget_jobs_of(struct queue *queue, struct span *span)
 {
-    uint64_t limit_ns = queue->job_timeout_ns ? queue->job_timeout_ns : UINT64_MAX;
-    bool orphaned = !queue->channel;
-    if (orphaned)
-        limit_ns = MIN(limit_ns, has_neighbours(queue->context->worker) ? ORPHAN_GRACE_NS
-                                                                        : LONE_ORPHAN_GRACE_NS);
-    if (now_ns <= queue->oldest_since_ns || now_ns - queue->oldest_since_ns <= limit_ns)
-        return;
+    if (span->batch)
+        journal_writer_cancel(&queue->context->worker->journal, span->batch);
+    span->batch = NULL;
+    span->job_count = 0;
+}
 
-    struct failure failure;
-    struct short_text limit = text_duration(limit_ns);
-    if (span->job_count == 1)
-        fail(&failure, JOB_TIMEOUT, "the job did not end within its limit of %s, and was stopped",
-             limit.text);
-    else
-        fail(&failure, JOB_TIMEOUT,
-             "a batch of %u jobs, from this one on, did not end within its limit of %s, and was "
-             "stopped",
-             span->job_count, limit.text);
+void ending_give_up(struct queue *queue, const struct failure *why)
+{
+    struct failure cancelled;
+    fail(&cancelled, CANCELLED, "not run, because an earlier job of its queue failed");
     if (queue->printing.state == PRINTING_RUNNING)
         printing_collect(queue);
-    end_job(queue, queue->jobs_in_flight[queue->first_job], &failure);
+    for (const struct failure *failure = why; queue->job_count > 0; failure = &cancelled)
+        end_oldest_job(queue, failure);
+    for (size_t i = 0; i < queue->span_count; i++)
+        forget_jobs_of(queue, &queue->spans[(queue->first_span + i) % BACKEND_QUEUE_DEPTH]);
     queue_announce(queue);
-    fail(&failure, JOB_TIMEOUT, "a job %sdid not end within %s",
-         orphaned ? "whose client had left " : "", limit.text);
-    worker_abort(&failure);
+}
+
+/* How many of the span's jobs ran. With the gates closed, the driver skips the rest. */
+static size_t count_jobs_that_ran(struct queue *queue, const struct span *span)
+{
+    if (!start_stamps_are_closed(&queue->state->stamps))
+        return span->job_count;
+    uint64_t begun = start_stamps_last_begun(&queue->state->stamps);
+    size_t count = 0;
+    while (count < span->job_count && !queue->stopped &&
+           (span->first_sequence + count <= begun || !queue_job_in_flight(queue, count)->gated))
+        count++;
+    return count;
+}
+
+static void end_cut_span(struct queue *queue, struct span *span, size_t ran)
+{
+    struct failure cancelled;
+    fail(&cancelled, CANCELLED, "not run, because its queue was closed");
+    for (size_t i = 0; i < span->job_count; i++)
+        end_oldest_job(queue, i < ran ? NULL : &cancelled);
+    forget_jobs_of(queue, span);
 }
 
 /* A batch goes under its jobs' kernel and label, where they all have the same. */
@@ -96,7 +101,7 @@ static void end_span(struct queue *queue, const struct span *span, struct job_ti
     struct journal_entry *entries[BACKEND_BATCH_JOBS + 1];
     size_t count = 0;
     do
-        entries[count] = queue->jobs_in_flight[(queue->first_job + count) % QUEUE_JOBS_IN_FLIGHT];
+        entries[count] = queue_job_in_flight(queue, count)->entry;
     while (++count < span->job_count);
 
     struct journal_entry *timed = count == 1 ? entries[0] : NULL;
@@ -110,8 +115,10 @@ static void end_span(struct queue *queue, const struct span *span, struct job_ti
         timed->duration_ns = times.duration_ns;
     }
     write_journal(queue->context->worker, entries, count);
-    queue_end_jobs(queue, span->job_count, span->job_count == 1 ? &times : &unmeasured, NULL);
-    queue_drop_span(queue);
+    queue_end_jobs(queue, span->job_count,
+                   queue_job_in_flight(queue, span->job_count - 1)->end_cursor,
+                   span->job_count == 1 ? &times : &unmeasured, NULL);
+    queue_drop_jobs(queue, span->job_count);
 }
 
 /* A pause between reading the two clocks would shift the result, so then they are read again. */
@@ -128,7 +135,7 @@ static int64_t to_unix_ns(uint64_t time_ns, uint64_t now_ns)
 static bool end_oldest_span(struct queue *queue, uint64_t now_ns)
 {
     const struct backend *backend = queue->context->worker->backend;
-    const struct span *span = &queue->spans[queue->first_span];
+    struct span *span = &queue->spans[queue->first_span];
     struct backend_times times = {0};
     struct failure failure;
     enum backend_progress progress = backend->poll(queue->backend_queue, &times, &failure);
@@ -139,39 +146,46 @@ static bool end_oldest_span(struct queue *queue, uint64_t now_ns)
         queue->seen_running_ns = now_ns;
         if (queue->printing.state == PRINTING_RUNNING)
             printing_trim(queue, now_ns);
-        stop_if_overdue(queue, span, now_ns);
         return false;
     }
 
     uint64_t seen_ns = monotonic_ns();
     uint64_t watched_ns = MAX(queue->seen_running_ns, queue->oldest_since_ns);
     pace_note(queue, times.measured ? times.duration_ns : watched_ns - queue->oldest_since_ns,
-              span->job_count);
+              MAX(span->job_count, 1));
     queue->oldest_since_ns = seen_ns;
     struct job_times ran = {0};
     if (times.measured)
         ran = (struct job_times){true, to_unix_ns(times.started_ns, seen_ns), times.duration_ns};
     if (queue->printing.state == PRINTING_RUNNING)
         printing_end(queue);
-    end_span(queue, span, ran);
+    size_t ran_count = count_jobs_that_ran(queue, span);
+    if (ran_count > 0 && ran_count == span->job_count)
+        end_span(queue, span, ran);
+    else
+        end_cut_span(queue, span, ran_count);
+    queue_drop_span(queue);
+    deadline_note_progress(queue);
     return true;
 }
 
 static void end_held(struct queue *queue)
 {
     struct held_job *held = &queue->held;
-    if (!held->entry || queue->span_count > 0)
+    if (!held->job.entry || queue->job_count > 0)
         return;
     if (held->wait_queue) {
         enum job_outcome outcome =
             context_job_outcome(queue->context, held->wait_queue, held->wait_sequence);
-        if (outcome == JOB_PENDING && queue->channel)
+        if (outcome == JOB_PENDING && !queue_is_cancelling(queue))
             return;
         if (outcome != JOB_SUCCEEDED)
             fail(&held->failure, CANCELLED, "the job that this queue waited for did not succeed");
     }
-    end_job(queue, held->entry, held->failure.code == XPUD__CODE__OK ? NULL : &held->failure);
-    held->entry = NULL;
+    if (held->failure.code == XPUD__CODE__OK && queue->stopped)
+        fail(&held->failure, CANCELLED, "not run, because an earlier job of its queue failed");
+    end_job(queue, held->job, held->failure.code == XPUD__CODE__OK ? NULL : &held->failure);
+    held->job.entry = NULL;
 }
 
 bool ending_step(struct queue *queue, uint64_t now_ns)
@@ -182,6 +196,7 @@ bool ending_step(struct queue *queue, uint64_t now_ns)
     end_held(queue);
     if (queue->ended == ended_before)
         return false;
+    queue_release_steps(queue);
     queue_announce(queue);
     return true;
 }

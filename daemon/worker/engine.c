@@ -23,6 +23,7 @@ struct engine {
     struct worker *worker;
     uint64_t round;
     uint64_t sockets_at_ns;
+    uint64_t deadlines_at_ns;
 };
 
 static void close_drained(struct queue *queue)
@@ -41,9 +42,10 @@ static void retire_if_idle(struct queue *queue, uint64_t now_ns)
         return;
     if (queue->channel && queue->jobs.cursor >= queue->last_cursor)
         close_drained(queue);
-    if (!queue->channel)
+    else if (!queue->channel)
         queue_close(queue);
-    else if (now_ns >= queue->busy_at_ns + SPIN_NS && ring_sleep(&queue->jobs))
+    else if (now_ns >= queue->busy_at_ns + SPIN_NS && queue_can_move(queue) &&
+             ring_sleep(&queue->jobs))
         list_remove(&queue->active_link);
 }
 
@@ -92,26 +94,31 @@ static bool run_round(struct engine *engine)
     struct worker *worker = engine->worker;
     bool progressed = false;
     engine->round++;
-    for (;;) {
-        uint64_t now_ns = monotonic_ns();
+    const uint64_t started_ns = monotonic_ns();
+    for (uint64_t now_ns = started_ns;; now_ns = monotonic_ns()) {
         if (now_ns >= engine->sockets_at_ns + SOCKET_INTERVAL_NS)
             serve_sockets(engine, now_ns);
         list_for_each (queue, &worker->active_queues[QUEUES_URGENT], struct queue, active_link)
             progressed |= give_turn(worker, queue, now_ns);
         struct queue *queue = next_in_round(engine);
         if (!queue)
-            return progressed;
+            break;
         progressed |= give_turn(worker, queue, now_ns);
     }
+    /* Every queue has just been polled, so a pause of this process makes no job look overdue. */
+    if (started_ns >= engine->deadlines_at_ns + DEADLINE_CHECK_INTERVAL_NS ||
+        worker->retirement.since_ns) {
+        deadline_check_all(worker, started_ns);
+        engine->deadlines_at_ns = started_ns;
+    }
+    return progressed;
 }
 
 static void pause_for(struct worker *worker, uint64_t pause_ns)
 {
-    for (size_t i = 0; i < QUEUE_LIST_COUNT; i++) {
-        list_for_each (queue, &worker->active_queues[i], struct queue, active_link) {
-            if (dispatch_has_room(queue) && !ring_sleep(&queue->jobs))
-                return;
-        }
+    worker_for_each_active_queue (queue, worker) {
+        if (dispatch_has_room(queue) && !ring_sleep(&queue->jobs))
+            return;
     }
     /* libuv's own timeouts are whole milliseconds. */
     struct pollfd sockets = {.fd = uv_backend_fd(&worker->loop), .events = POLLIN};
@@ -157,10 +164,8 @@ void engine_run(struct worker *worker)
 uint64_t engine_oldest_in_flight(const struct worker *worker)
 {
     uint64_t oldest = UINT64_MAX;
-    for (size_t i = 0; i < QUEUE_LIST_COUNT; i++) {
-        list_for_each (queue, &worker->active_queues[i], struct queue, active_link)
-            oldest = MIN(oldest, queue_oldest_in_flight(queue));
-    }
+    worker_for_each_active_queue (queue, worker)
+        oldest = MIN(oldest, queue_oldest_in_flight(queue));
     return oldest;
 }
 
@@ -173,7 +178,7 @@ void engine_drain(struct worker *worker)
             struct queue *queue = context->queues.entries[j].value;
             if (queue->channel)
                 channel_receive_pending(queue->channel);
-            queue->last_cursor = ring_end(&queue->jobs);
+            queue->last_cursor = MIN(queue->last_cursor, ring_end(&queue->jobs));
             queue_activate(queue);
         }
     }

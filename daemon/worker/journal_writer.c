@@ -41,13 +41,13 @@ bool journal_writer_can_begin(struct journal_writer *journal, size_t count)
 
 struct journal_entry *journal_writer_begin(struct journal_writer *journal)
 {
-    return &journal->memory->in_flight[journal->free_slots[--journal->free_count]];
+    return &journal->in_flight[journal->free_slots[--journal->free_count]];
 }
 
 void journal_writer_cancel(struct journal_writer *journal, struct journal_entry *entry)
 {
     *entry = (struct journal_entry){0};
-    journal->free_slots[journal->free_count++] = (uint16_t)(entry - journal->memory->in_flight);
+    journal->free_slots[journal->free_count++] = (uint16_t)(entry - journal->in_flight);
 }
 
 bool journal_writer_end(struct journal_writer *journal, struct journal_entry *const *entries,

@@ -10,6 +10,7 @@ struct journal_writer {
     uint64_t urged_at; /* the cursor when the supervisor was last told to read */
     size_t free_count;
     uint16_t free_slots[JOURNAL_SLOTS];
+    struct journal_entry in_flight[JOURNAL_SLOTS];
 };
 
 bool journal_writer_init(struct journal_writer *journal, int fd, struct failure *failure);

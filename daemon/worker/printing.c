@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "daemon/worker/queue.h"
 
@@ -39,6 +40,14 @@ static bool fits_beside_others(const struct queue *queue)
     return printer->running == 0 || (!printer->capturing && !queue->printing.output);
 }
 
+/* A job prints no more than the queue's output holds, so all of it fits if that is empty. */
+static bool waits_for_own_queue(const struct queue *queue)
+{
+    const struct printing *printing = &queue->printing;
+    return queue->span_count > 0 ||
+           (printing->awaits_reader && !queue_output_is_empty(printing->output));
+}
+
 bool printing_holds_back(const struct queue *queue)
 {
     const struct printing *printing = &queue->printing;
@@ -46,7 +55,7 @@ bool printing_holds_back(const struct queue *queue)
         return false;
     if (printing->state == PRINTING_IN_LINE)
         return printer_of(queue)->line.next != &printing->link || !fits_beside_others(queue);
-    return queue->span_count > 0;
+    return waits_for_own_queue(queue);
 }
 
 bool printing_stop_waiting(struct queue *queue)
@@ -72,7 +81,7 @@ bool printing_begin(struct queue *queue, bool was_in_line)
 {
     struct printer *printer = printer_of(queue);
     struct printing *printing = &queue->printing;
-    if (queue->span_count > 0) {
+    if (waits_for_own_queue(queue)) {
         printing->state = PRINTING_NEXT;
         return false;
     }
@@ -113,7 +122,7 @@ void printing_trim(struct queue *queue, uint64_t now_ns)
     if (!queue->printing.output || now_ns < printer->trimmed_ns + TRIM_INTERVAL_NS)
         return;
     printer->trimmed_ns = now_ns;
-    cut_capture(printer, job_limit(queue));
+    cut_capture(printer, job_limit(queue) + 1); /* the extra byte shows that there was more */
 }
 
 void printing_collect(struct queue *queue)
@@ -121,8 +130,10 @@ void printing_collect(struct queue *queue)
     const struct printer *printer = printer_of(queue);
     if (!queue->printing.output)
         return;
+    static const char cut_note[] = "\n[xpud: the rest of this job's output is dropped]\n";
     char text[16 << 10];
-    size_t limit = job_limit(queue);
+    bool is_cut = lseek(printer->capture_fd, 0, SEEK_END) > (off_t)job_limit(queue);
+    size_t limit = job_limit(queue) - (is_cut ? strlen(cut_note) : 0);
     for (size_t taken = 0; taken < limit;) {
         ssize_t size =
             pread(printer->capture_fd, text, MIN(sizeof text, limit - taken), (off_t)taken);
@@ -131,6 +142,8 @@ void printing_collect(struct queue *queue)
         queue_output_write(queue->printing.output, text, (size_t)size);
         taken += (size_t)size;
     }
+    if (is_cut)
+        queue_output_write(queue->printing.output, cut_note, strlen(cut_note));
     cut_capture(printer, 0);
 }
 

@@ -26,12 +26,13 @@ struct printer {
 struct printing {
     enum {
         PRINTING_NONE,
-        PRINTING_NEXT,    /* its next job prints, and waits for those before it */
+        PRINTING_NEXT,    /* its next job prints, and waits for those before it and their reader */
         PRINTING_IN_LINE, /* and now for other queues */
         PRINTING_RUNNING,
     } state;
     struct list link;
     struct queue_output *output; /* NULL unless the queue keeps it */
+    bool awaits_reader;          /* a job starts only once the text before it has been read */
 };
 
 bool printer_init(struct printer *printer, struct failure *failure);

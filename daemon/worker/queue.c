@@ -1,6 +1,5 @@
 #include "daemon/worker/queue.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -26,6 +25,11 @@ static void on_closed(void *owner, const struct failure *why)
     queue_abandon(queue);
 }
 
+static void pause_socket_if_full(struct queue *queue)
+{
+    channel_set_paused(queue->channel, !ring_has_room(&queue->socket_jobs, LIMIT_JOB_BYTES));
+}
+
 static void carry_job(struct queue *queue, const Xpud__Job *job)
 {
     uint8_t packed[LIMIT_JOB_BYTES];
@@ -34,7 +38,7 @@ static void carry_job(struct queue *queue, const Xpud__Job *job)
         xpud__job__get_packed_size(job) <= sizeof packed ? xpud__job__pack(job, packed) : 0;
     ring_write(&queue->socket_jobs, packed, size);
     ring_publish(&queue->socket_jobs, queue->socket_jobs.cursor);
-    channel_set_paused(queue->channel, !ring_has_room(&queue->socket_jobs, LIMIT_JOB_BYTES));
+    pause_socket_if_full(queue);
 }
 
 static void on_job(void *owner, void *message, UNUSED struct fd_list *fds)
@@ -46,99 +50,91 @@ static void on_job(void *owner, void *message, UNUSED struct fd_list *fds)
     queue_activate(queue);
 }
 
+static void set_receiving(void *owner, bool receiving)
+{
+    struct queue *queue = owner;
+    atomic_store(&queue->state->receiving, receiving && !queue->page);
+}
+
 static const struct channel_ops channel_ops = {
     .format = {.type = &xpud__job__descriptor},
     .max_waiting = LIMIT_QUEUED_REPLIES,
     .received = on_job,
     .closed = on_closed,
+    .set_receiving = set_receiving,
 };
 
-/* The page is mapped first and then sealed, which leaves ours the only writable mapping. */
-static int make_page(struct queue *queue, struct failure *failure)
+static void send_progress(struct queue *queue)
 {
-    const size_t size = sizeof *queue->page;
-    int fd = memfd_new("xpud-completions", failure);
-    if (fd < 0)
-        return -1;
-    if (ftruncate(fd, (off_t)size) < 0 || fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) < 0)
-        fail_errno(failure, "cannot size a completion page");
-    else
-        queue->page = memfd_map(fd, size, PROT_READ | PROT_WRITE, failure);
-    if (!queue->page) {
-        close(fd);
-        return -1;
-    }
-    /* A kernel without this seal lets a client write the page, which misleads only that client. */
-    fcntl(fd, F_ADD_SEALS, F_SEAL_FUTURE_WRITE | F_SEAL_SEAL);
-    completion_succeed(queue->page, queue->completed);
-    return fd;
-}
-
-static bool share_memory(struct queue *queue, int ring_fd, int output_fd, struct failure *failure)
-{
-    int fds[] = {ring_fd, make_page(queue, failure), output_fd};
-    if (fds[1] < 0)
-        return false;
-    Xpud__RingReady ready = XPUD__RING_READY__INIT;
+    Xpud__Empty progress = XPUD__EMPTY__INIT;
     Xpud__QueueMessage message = XPUD__QUEUE_MESSAGE__INIT;
-    ready.layout_version = QUEUE_LAYOUT_VERSION;
-    message.body_case = XPUD__QUEUE_MESSAGE__BODY_RING_READY;
-    message.ring_ready = &ready;
-    channel_send(queue->channel, &message.base, fds, LENGTH(fds) - (output_fd < 0));
-    close(fds[1]);
-    return true;
+    message.body_case = XPUD__QUEUE_MESSAGE__BODY_PROGRESS;
+    message.progress = &progress;
+    channel_send(queue->channel, &message.base, NULL, 0);
 }
 
-/* The caller closes `*fd`, also after a failure. */
-static bool make_output(struct queue *queue, int *fd, struct failure *failure)
+/* ---- Opening and closing ---- */
+
+static bool map_memory(struct queue *queue, const struct fd_list *fds, struct failure *failure)
 {
-    const size_t size = sizeof *queue->printing.output;
-    *fd = memfd_new_sized("xpud-output", size, failure);
-    if (*fd >= 0)
-        queue->printing.output = memfd_map(*fd, size, PROT_READ | PROT_WRITE, failure);
-    return queue->printing.output != NULL;
+    const int protection = PROT_READ | PROT_WRITE;
+    struct queue_output **output = &queue->printing.output;
+    return (queue->ring_memory = memfd_map(fds->fds[QUEUE_FD_RING], sizeof *queue->ring_memory,
+                                           protection, failure)) &&
+           (queue->file =
+                memfd_map(fds->fds[QUEUE_FD_FILE], sizeof *queue->file, protection, failure)) &&
+           (fds->count <= QUEUE_FD_OUTPUT ||
+            (*output = memfd_map(fds->fds[QUEUE_FD_OUTPUT], sizeof **output, protection, failure)));
 }
 
-static bool make_ring(struct queue *queue, const Xpud__StartQueue *start, struct failure *failure)
+/* For a new queue, the supervisor has written the checkpoint. */
+static void go_on_from_checkpoint(struct queue *queue)
 {
-    int fd = memfd_new_sized("xpud-ring", sizeof *queue->ring_memory, failure);
-    if (fd < 0)
-        return false;
-    struct queue_ring *memory = memfd_map(fd, sizeof *memory, PROT_READ | PROT_WRITE, failure);
-    queue->ring_memory = memory;
-    if (memory) {
-        ring_init(&queue->jobs, &memory->header, memory->data, sizeof memory->data);
-        queue->socket_jobs = queue->jobs;
+    struct queue_ring *memory = queue->ring_memory;
+    struct queue_checkpoint checkpoint = queue_state_load(queue->state);
+    queue->ended = queue->completed = checkpoint.ended;
+    queue->ended_cursor = checkpoint.cursor;
+    atomic_store(&queue->state->stamps.begun, 0);
+    atomic_store(&queue->state->handed_over, 0);
+
+    ring_init(&queue->jobs, &memory->header, memory->data, sizeof memory->data);
+    ring_resume(&queue->jobs, checkpoint.cursor);
+    ring_release(&queue->jobs, checkpoint.cursor);
+    queue->socket_jobs = queue->jobs;
+    queue->socket_jobs.cursor = ring_end(&queue->jobs);
+    if (!queue->page) {
+        pause_socket_if_full(queue);
+    } else if (atomic_load(&queue->state->announced) != queue->ended) {
+        /* The last worker died between ending a job and telling of it. */
+        completion_succeed(queue->page, queue->ended);
+        send_progress(queue);
+        queue_announce(queue);
     }
-    int output_fd = -1;
-    bool ok = memory && (!start->keep_output || make_output(queue, &output_fd, failure)) &&
-              (!start->ring || share_memory(queue, fd, output_fd, failure));
-    close_fd(&output_fd);
-    close(fd);
-    return ok;
 }
 
-static bool queue_init(struct queue *queue, const Xpud__StartQueue *start, int socket,
+static bool queue_init(struct queue *queue, const Xpud__StartQueue *start, struct fd_list *fds,
                        struct failure *failure)
 {
     struct context *context = queue->context;
     struct worker *worker = context->worker;
-    queue->channel = channel_new(&worker->loop, socket, &channel_ops, queue, failure);
-    if (!queue->channel)
+    if (!map_memory(queue, fds, failure))
         return false;
-    if (context->queues.count >= LIMIT_CONTEXT_QUEUES)
-        return fail(failure, LIMIT, "a context has at most %d queues", LIMIT_CONTEXT_QUEUES);
+    queue->state = &queue->file->state;
+    queue->page = start->ring ? &queue->file->page : NULL;
     if (!map_insert(&context->queues, queue->id, queue))
         return fail_no_memory(failure);
     queue->backend_queue = worker->backend->queue_open(worker->device, queue->priority, failure);
-    return queue->backend_queue && make_ring(queue, start, failure);
+    if (!queue->backend_queue ||
+        !recordings_restore(queue, fd_list_take(fds, QUEUE_FD_FILE), failure))
+        return false;
+    queue->channel = channel_new(&worker->loop, fd_list_take(fds, QUEUE_FD_SOCKET), &channel_ops,
+                                 queue, failure);
+    return queue->channel != NULL;
 }
 
-static void queue_free(struct queue *queue)
+void queue_free(struct queue *queue)
 {
     struct context *context = queue->context;
-    if (queue->stopped || (queue->ring_memory && ring_end(&queue->jobs) != queue->jobs.cursor))
-        context_remember_failure(context, queue->id, queue->completed);
     list_remove(&queue->active_link);
     map_remove(&context->queues, queue->id);
     channel_free(queue->channel);
@@ -148,46 +144,47 @@ static void queue_free(struct queue *queue)
         context->worker->backend->queue_close(queue->backend_queue);
     if (queue->ring_memory)
         munmap(queue->ring_memory, sizeof *queue->ring_memory);
-    if (queue->page)
-        munmap(queue->page, sizeof *queue->page);
+    if (queue->file)
+        munmap(queue->file, sizeof *queue->file);
     if (queue->printing.output)
         munmap(queue->printing.output, sizeof *queue->printing.output);
     free(queue);
 }
 
-bool queue_open(struct context *context, const Xpud__StartQueue *start, int socket,
+bool queue_open(struct context *context, const Xpud__StartQueue *start, struct fd_list *fds,
                 struct failure *failure)
 {
     struct queue *queue = calloc(1, sizeof *queue);
-    if (!queue) {
-        close(socket);
+    if (!queue)
         return fail_no_memory(failure);
-    }
-    /* Ids only grow, so those before the first that we see were an earlier worker's. */
-    if (context->forgotten_queue == 0)
-        context->forgotten_queue = start->queue - 1;
     queue->context = context;
     queue->id = start->queue;
-    queue->job_timeout_ns = start->job_timeout_ns;
     queue->priority = start->priority;
     queue->timing = start->timing;
+    queue->deadline.run_limit_ns = start->run_limit_ns;
+    queue->deadline.wait_limit_ns = start->wait_limit_ns;
+    queue->printing.awaits_reader = start->await_reader;
+    queue->recordings.log.fd = -1;
     pace_init(queue);
-    queue->ended = queue->completed = start->last_sequence;
     queue->last_cursor = UINT64_MAX;
     list_init(&queue->active_link);
-    if (!queue_init(queue, start, socket, failure)) {
+    if (!queue_init(queue, start, fds, failure)) {
         worker_abort_if_lost(failure);
         queue_free(queue);
         return false;
     }
+    go_on_from_checkpoint(queue);
     queue_activate(queue);
     return true;
 }
 
 void queue_abandon(struct queue *queue)
 {
-    if (queue->channel)
-        queue->oldest_since_ns = monotonic_ns();
+    if (queue->channel) {
+        start_stamps_close(&queue->state->stamps);
+        queue->deadline.running_since_ns = monotonic_ns();
+        queue->last_cursor = ring_end(&queue->jobs);
+    }
     channel_free(queue->channel);
     queue->channel = NULL;
     queue_activate(queue);
@@ -195,34 +192,78 @@ void queue_abandon(struct queue *queue)
 
 void queue_close(struct queue *queue)
 {
-    Xpud__ContextHandle handle = XPUD__CONTEXT_HANDLE__INIT;
+    struct context *context = queue->context;
+    if (queue->stopped)
+        failed_queues_add(&context->failed_queues, queue->id, queue->completed);
+    Xpud__QueueHandle handle = XPUD__QUEUE_HANDLE__INIT;
     Xpud__Report report = XPUD__REPORT__INIT;
-    handle.context = queue->context->id;
+    handle.context = context->id;
+    handle.queue = queue->id;
     report.body_case = XPUD__REPORT__BODY_QUEUE_CLOSED;
     report.queue_closed = &handle;
-    worker_report(queue->context->worker, &report, -1);
+    worker_report(context->worker, &report, -1);
     queue_free(queue);
 }
+
+bool queue_can_move(struct queue *queue)
+{
+    queue_announce(queue);
+    return queue->span_count == 0 && atomic_load(&queue->state->announced) == queue->ended;
+}
+
+bool queue_is_cancelling(const struct queue *queue)
+{
+    return queue->stopped || !queue->channel;
+}
+
+/* ---- Jobs in flight ---- */
 
 bool queue_take_job(struct queue *queue, uint8_t *packed, size_t *size)
 {
     if (ring_take(&queue->jobs, packed, LIMIT_JOB_BYTES, size))
         return true;
-    if (queue->jobs.broken) {
+    if (queue->jobs.broken && queue->channel) {
         log_warning("closed queue %" PRIu64 ": its client damaged the ring", queue->id);
         queue_abandon(queue);
     }
+    if (!queue->channel)
+        queue->last_cursor = queue->jobs.cursor;
     return false;
 }
 
-void queue_release_jobs(struct queue *queue)
+static void save_checkpoint(struct queue *queue)
 {
-    ring_release(&queue->jobs);
-    if (!queue->page && queue->channel)
-        channel_set_paused(queue->channel, !ring_has_room(&queue->socket_jobs, LIMIT_JOB_BYTES));
+    queue_state_save(queue->state, (struct queue_checkpoint){queue->ended, queue->completed,
+                                                             queue->ended_cursor, queue->stopped});
 }
 
-void queue_add_span(struct queue *queue, struct journal_entry *const *entries, size_t count,
+static void release_ring(struct queue *queue)
+{
+    ring_release(&queue->jobs, queue->ended_cursor);
+    if (!queue->page && queue->channel)
+        pause_socket_if_full(queue);
+}
+
+void queue_release_steps(struct queue *queue)
+{
+    if (queue->job_count > 0 || queue->held.job.entry || queue->ended_cursor == queue->jobs.cursor)
+        return;
+    queue->ended_cursor = queue->jobs.cursor;
+    save_checkpoint(queue);
+    release_ring(queue);
+}
+
+uint64_t queue_next_sequence(const struct queue *queue)
+{
+    return queue->ended + queue->job_count + 1;
+}
+
+struct taken_job *queue_job_in_flight(struct queue *queue, size_t index)
+{
+    return &queue->jobs_in_flight[(queue->first_job + index) % QUEUE_JOBS_IN_FLIGHT];
+}
+
+void queue_add_span(struct queue *queue, const struct taken_job *jobs, size_t count,
                     struct journal_entry *batch)
 {
     struct worker *worker = queue->context->worker;
@@ -230,18 +271,25 @@ void queue_add_span(struct queue *queue, struct journal_entry *const *entries, s
         queue->oldest_since_ns = monotonic_ns();
         worker->running_by_priority[queue->priority]++;
     }
-    queue->spans[(queue->first_span + queue->span_count++) % BACKEND_QUEUE_DEPTH] =
-        (struct span){(uint32_t)count, ++worker->dispatched, batch};
+    queue->spans[(queue->first_span + queue->span_count++) % BACKEND_QUEUE_DEPTH] = (struct span){
+        .job_count = (uint32_t)count,
+        .starts_gated = jobs->gated,
+        .first_sequence = queue_next_sequence(queue),
+        .ticket = ++worker->dispatched,
+        .batch = batch,
+    };
     for (size_t i = 0; i < count; i++)
-        queue->jobs_in_flight[(queue->first_job + queue->job_count++) % QUEUE_JOBS_IN_FLIGHT] =
-            entries[i];
+        *queue_job_in_flight(queue, queue->job_count++) = jobs[i];
+}
+
+void queue_drop_jobs(struct queue *queue, size_t count)
+{
+    queue->first_job = (queue->first_job + count) % QUEUE_JOBS_IN_FLIGHT;
+    queue->job_count -= count;
 }
 
 void queue_drop_span(struct queue *queue)
 {
-    size_t count = queue->spans[queue->first_span].job_count;
-    queue->first_job = (queue->first_job + count) % QUEUE_JOBS_IN_FLIGHT;
-    queue->job_count -= count;
     queue->first_span = (queue->first_span + 1) % BACKEND_QUEUE_DEPTH;
     if (--queue->span_count == 0)
         queue->context->worker->running_by_priority[queue->priority]--;
@@ -254,6 +302,8 @@ void queue_forget_resources(struct queue *queue)
     if (backend->queue_forget)
         backend->queue_forget(queue->backend_queue);
 }
+
+/* ---- Telling the client ---- */
 
 static void send_completion(struct queue *queue, uint64_t sequence, const struct job_times *times,
                             const struct failure *failure)
@@ -279,21 +329,27 @@ static void send_completion(struct queue *queue, uint64_t sequence, const struct
     channel_send(queue->channel, &message.base, NULL, 0);
 }
 
+/* The checkpoint comes first: a job that its client has seen end must never run again. */
 void queue_stop(struct queue *queue, const struct failure *why)
 {
-    if (queue->page && !queue->stopped)
-        completion_fail(queue->page, why);
+    bool was_stopped = queue->stopped;
     queue->stopped = true;
+    save_checkpoint(queue);
+    if (queue->page && !was_stopped)
+        completion_fail(queue->page, why);
 }
 
-void queue_end_jobs(struct queue *queue, size_t count, const struct job_times *times,
-                    const struct failure *failure)
+void queue_end_jobs(struct queue *queue, size_t count, uint64_t end_cursor,
+                    const struct job_times *times, const struct failure *failure)
 {
     queue->ended += count;
-    if (failure)
+    queue->ended_cursor = end_cursor;
+    if (failure) {
         queue_stop(queue, failure);
-    else
+    } else {
         queue->completed = queue->ended;
+        save_checkpoint(queue);
+    }
 
     if (queue->page && !failure) {
         if (times->measured)
@@ -306,17 +362,14 @@ void queue_end_jobs(struct queue *queue, size_t count, const struct job_times *t
 
 void queue_announce(struct queue *queue)
 {
-    if (!queue->page)
-        return;
-    if (completion_take_wake_request(queue->page, queue->ring_memory))
+    release_ring(queue);
+    if (queue->page && completion_take_wake_request(queue->page, queue->ring_memory))
         waker_wake(&queue->context->worker->waker, queue->page);
-    if (!completion_take_notice_request(queue->page, queue->ring_memory) || !queue->channel)
-        return;
-    Xpud__Empty progress = XPUD__EMPTY__INIT;
-    Xpud__QueueMessage message = XPUD__QUEUE_MESSAGE__INIT;
-    message.body_case = XPUD__QUEUE_MESSAGE__BODY_PROGRESS;
-    message.progress = &progress;
-    channel_send(queue->channel, &message.base, NULL, 0);
+    if (queue->page && completion_take_notice_request(queue->page, queue->ring_memory) &&
+        queue->channel)
+        send_progress(queue);
+    if (queue->page || !queue->channel || channel_is_flushed(queue->channel))
+        atomic_store_explicit(&queue->state->announced, queue->ended, memory_order_release);
 }
 
 uint64_t queue_oldest_in_flight(const struct queue *queue)

@@ -7,6 +7,7 @@
 #include "daemon/worker/queue.h"
 
 #define NO_PLACE UINT32_MAX
+#define LOG_SLACK_BYTES (256U << 10)
 
 struct step {
     uint8_t *packed;
@@ -61,6 +62,7 @@ void recordings_free(struct queue *queue)
 {
     for (uint32_t i = 0; i < LIMIT_QUEUE_RECORDINGS; i++)
         discard(queue, i);
+    step_log_close(&queue->recordings.log);
 }
 
 /* ---- Keeping steps ---- */
@@ -122,8 +124,53 @@ static bool keep_step(struct queue *queue, const Xpud__Step *message, const uint
 void recordings_set_step(struct queue *queue, const Xpud__Step *step, const uint8_t *packed,
                          size_t size)
 {
-    if (queue->recordings.failure.code == XPUD__CODE__OK)
-        keep_step(queue, step, packed, size, &queue->recordings.failure);
+    struct recordings *recordings = &queue->recordings;
+    bool already_kept = queue->jobs.cursor <= recordings->log.ring_cursor;
+    if (already_kept || recordings->failure.code != XPUD__CODE__OK)
+        return;
+    if (keep_step(queue, step, packed, size, &recordings->failure)) {
+        recordings->log.ring_cursor = queue->jobs.cursor;
+        step_log_append(&recordings->log, packed, size);
+    } else {
+        atomic_store(&queue->state->steps_lost, true);
+    }
+}
+
+static void compact_log(struct recordings *recordings)
+{
+    step_log_start_over(&recordings->log);
+    for (uint32_t i = 0; i < LIMIT_QUEUE_RECORDINGS; i++) {
+        const struct recording *recording = recordings->all[i];
+        for (uint32_t j = 0; recording && j < recording->count; j++)
+            step_log_append(&recordings->log, recording->steps[j].packed, recording->steps[j].size);
+    }
+    recordings->compact_at_bytes = 2 * step_log_bytes(&recordings->log);
+}
+
+void recordings_commit(struct queue *queue)
+{
+    struct recordings *recordings = &queue->recordings;
+    if (step_log_bytes(&recordings->log) > recordings->compact_at_bytes + LOG_SLACK_BYTES &&
+        recordings->failure.code == XPUD__CODE__OK)
+        compact_log(recordings);
+    step_log_commit(&recordings->log);
+}
+
+static bool restore_step(void *queue, const uint8_t *packed, size_t size, struct failure *failure)
+{
+    intake_reset();
+    const Xpud__Job *job = intake_decode(packed, size);
+    if (!job || job->body_case != XPUD__JOB__BODY_STEP)
+        return fail(failure, PROTOCOL, "a step of the queue's recordings is damaged");
+    return keep_step(queue, job->step, packed, size, failure);
+}
+
+bool recordings_restore(struct queue *queue, int fd, struct failure *failure)
+{
+    struct recordings *recordings = &queue->recordings;
+    if (atomic_load(&queue->state->steps_lost))
+        fail(&recordings->failure, INVALID_ARGUMENT, "a step of a recording could not be kept");
+    return step_log_open(&recordings->log, fd, queue->state, restore_step, queue, failure);
 }
 
 /* ---- Making the backend's form ---- */

@@ -381,14 +381,12 @@ void resource_unuse(struct resource *resource)
 void resource_abort_if_stuck(struct worker *worker, uint64_t timeout_ns, uint64_t oldest_in_flight)
 {
     uint64_t now_ns = monotonic_ns();
-    struct failure failure;
-    fail(&failure, DEVICE_FAULT, DRIVER_HANG_WORDS " within %s", text_duration(timeout_ns).text);
     for (size_t i = 0; i < LINE_COUNT; i++) {
         list_for_each (errand, &worker->lines[i].running, struct errand, link) {
             if (oldest_in_flight <= errand->after)
                 errand->since_ns = now_ns;
             if (now_ns - errand->since_ns > timeout_ns)
-                worker_abort(&failure);
+                worker_abort_hung(timeout_ns);
         }
     }
 }

@@ -13,6 +13,7 @@
 #include "daemon/common/channel.h"
 #include "daemon/worker/journal_writer.h"
 #include "daemon/worker/printing.h"
+#include "daemon/worker/retirement.h"
 #include "daemon/worker/waker.h"
 #include "proto/list.h"
 #include "proto/map.h"
@@ -64,8 +65,14 @@ struct worker {
     bool has_spare_cores; /* so a thread that spins takes none from a client or a kernel */
     struct errand_line lines[LINE_COUNT];
     size_t errands;
+    struct retirement retirement;
     bool draining;
 };
+
+/* Declares `item`, a queue. The body may remove it from its list, but no other. */
+#define worker_for_each_active_queue(item, worker)                              \
+    for (size_t item##_list = 0; item##_list < QUEUE_LIST_COUNT; item##_list++) \
+        list_for_each (item, &(worker)->active_queues[item##_list], struct queue, active_link)
 
 /* Answers command `id`, unless that is 0. `failure` is NULL for success. */
 void worker_answer(struct worker *worker, uint64_t id, const struct failure *failure);
@@ -83,5 +90,8 @@ void worker_refuse(struct worker *worker, const Xpud__Command *command,
 /* Tells the supervisor why, and exits without touching the driver again. */
 noreturn void worker_abort(const struct failure *why);
 
-/* Does that if the failure means the device is lost. Any thread may call these two. */
+/* The same, for a driver call that has not returned within the timeout. */
+noreturn void worker_abort_hung(uint64_t timeout_ns);
+
+/* Calls worker_abort if the failure means the device is lost. Any thread may call these. */
 void worker_abort_if_lost(const struct failure *failure);

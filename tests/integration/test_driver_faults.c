@@ -125,7 +125,7 @@ static xpud_status wait_for_flag(void *flag, UNUSED xpud_status status)
  * The daemon repeats the allocation with the next worker. A host task keeps the job pending,
  * because a long kernel would excuse the driver.
  */
-START_TEST(trouble_in_a_memory_call_fails_pending_jobs)
+START_TEST(trouble_in_a_memory_call_costs_no_pending_job)
 {
     /* Before the task starts a thread: a fork beside one can inherit a locked allocator. */
     int watcher = watch_status();
@@ -136,8 +136,8 @@ START_TEST(trouble_in_a_memory_call_fails_pending_jobs)
     uint8_t *block = session_alloc(&the, XPUD_MEMORY_SHARED, 16 << 20);
     allocated = true;
     assert_status_answered(watcher);
-    assert_status(xpud_event_wait(behind, XPUD_FOREVER), XPUD_ERROR_DEVICE_FAULT,
-                  troubles[_i].cause);
+    assert_ok(xpud_event_wait(behind, XPUD_FOREVER));
+    assert_contains(daemon_log(&xpud), troubles[_i].cause);
     assert_recovers();
 
     assert_ok(xpud_fill(the.queue, block, "x", 1, 4, NULL));
@@ -207,7 +207,7 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(tcase, start, stop);
     tcase_add_loop_test(tcase, trouble_in_submit_fails_the_job, 0, LENGTH(troubles));
     tcase_add_loop_test(tcase, trouble_in_poll_fails_the_job, 0, LENGTH(troubles));
-    tcase_add_loop_test(tcase, trouble_in_a_memory_call_fails_pending_jobs, 0, LENGTH(troubles));
+    tcase_add_loop_test(tcase, trouble_in_a_memory_call_costs_no_pending_job, 0, LENGTH(troubles));
     tcase_add_loop_test(tcase, trouble_in_device_open_delays_recovery, 0, LENGTH(troubles));
 
     tcase = test_case(suite, "patient");

@@ -70,7 +70,8 @@ START_TEST(a_second_signal_stops_a_job_that_never_ends)
     wait_until(access(server.socket.text, F_OK) < 0);
     kill(server.pid, SIGINT);
     ck_assert_int_eq(daemon_wait(&server), 0);
-    assert_status(xpud_event_wait(hold.event, XPUD_FOREVER), XPUD_ERROR_DISCONNECTED, "has gone");
+    assert_status(xpud_event_wait(hold.event, XPUD_FOREVER), XPUD_ERROR_SHUTTING_DOWN,
+                  "the daemon shut down before the job ended");
     ck_assert_int_eq(query_number("SELECT count(*) FROM jobs WHERE status = 'shutting_down'"), 1);
     session_close(&the);
 }

@@ -139,7 +139,7 @@ START_TEST(a_failed_event_fails_only_its_dependents)
 }
 END_TEST
 
-START_TEST(a_queue_goes_on_after_a_fault)
+START_TEST(after_a_lost_job_only_a_new_context_works)
 {
     cl_mem counter = new_counter();
     cl_kernel wild = new_kernel("store_at", NULL);
@@ -153,8 +153,19 @@ START_TEST(a_queue_goes_on_after_a_fault)
     assert_cl_error(clFinish(cl.queue), CL_OUT_OF_RESOURCES);
     ck_assert(status_of(*faulty) < 0 && status_of(*dependent) < 0);
     assert_contains(reported, "was lost");
-    assert_cl(run_kernel(cl.queue, kernel, 1, NULL, NULL));
-    ck_assert_uint_eq(read_word(cl.queue, counter, 0), 1);
+    assert_cl_error(run_kernel(cl.queue, kernel, 1, NULL, NULL), CL_OUT_OF_RESOURCES);
+    assert_cl_error(clFinish(cl.queue), CL_OUT_OF_RESOURCES);
+    cl_uint word;
+    assert_cl_error(
+        clEnqueueReadBuffer(new_queue(cl.device), counter, CL_TRUE, 0, 4, &word, NO_EVENTS),
+        CL_OUT_OF_RESOURCES);
+
+    struct opencl fresh;
+    opencl_open(&fresh, &shared_daemon);
+    cl_mem buffer = clCreateBuffer(fresh.context, CL_MEM_COPY_HOST_PTR, 4, &(cl_uint){7}, NULL);
+    ck_assert_uint_eq(read_word(fresh.queue, buffer, 0), 7);
+    assert_cl(clReleaseMemObject(buffer));
+    opencl_close(&fresh);
 }
 END_TEST
 
@@ -335,6 +346,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_held_launch_is_checked_when_it_is_enqueued);
     tcase_add_test(tcase, threads_share_queues_on_two_devices);
     tcase_add_test(tcase, a_kernels_text_is_out_when_its_event_is_complete);
-    tcase_add_test(tcase, a_queue_goes_on_after_a_fault);
+    tcase_add_test(tcase, after_a_lost_job_only_a_new_context_works);
     return suite;
 }

@@ -273,7 +273,9 @@ START_TEST(commands_fail_when_the_daemon_dies)
     end_read(&read, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
     wait_until(heard != CL_QUEUED);
     ck_assert_int_eq(heard, CL_OUT_OF_RESOURCES);
-    opencl_close(&orphan);
+    assert_cl_error(clFinish(orphan.queue), CL_OUT_OF_RESOURCES);
+    assert_cl(clReleaseCommandQueue(orphan.queue));
+    assert_cl(clReleaseContext(orphan.context));
     read_in_new_context(&daemon);
     daemon_stop(&daemon);
 }

@@ -172,8 +172,7 @@ START_TEST(a_fault_does_not_end_a_task_that_is_running)
                kill(worker, 0) < 0);
     assert_status(xpud_event_wait(gate.event, 5 * NS_PER_MS), XPUD_ERROR_NOT_READY, "");
     sem_post(&gate.released);
-    assert_status(xpud_event_wait(gate.event, XPUD_FOREVER), XPUD_ERROR_DEVICE_FAULT, "was lost");
-    assert_ok(xpud_queue_clear_error(the.queue));
+    assert_ok(xpud_event_wait(gate.event, XPUD_FOREVER));
     assert_ok(xpud_copy(the.queue, new_number(&the), &gate, sizeof(uint64_t), NULL));
 }
 END_TEST

@@ -118,25 +118,34 @@ START_TEST(no_work_item_loses_its_line)
 }
 END_TEST
 
-START_TEST(what_does_not_fit_is_dropped)
+START_TEST(unread_text_is_kept_however_much_there_is)
 {
     enum {
-        ITEMS = 4000 /* few enough for any driver's own buffer */
+        ITEMS = 4000,
+        LAUNCHES = 30,
     };
     xpud_module *module = load_printing(&the);
     xpud_queue *queue = open_keeping(&the);
-    say(queue, module, 1);
-    assert_prints(queue, "number 1\n");
     say(queue, module, 2);
-    for (int i = 0; i <= XPUD_OUTPUT_BYTES / (ITEMS * ROLL_CALL_LINE_BYTES); i++)
-        call_roll(queue, module, ITEMS);
+    for (int i = 0; i < LAUNCHES; i++)
+        assert_ok(xpud_launch(queue, kernel_of(module, "roll_call"), RANGE(ITEMS), NULL, 0, NULL));
+    assert_ok(xpud_queue_wait(queue, XPUD_FOREVER));
+    const char *text = take_output(queue);
+    ck_assert_uint_eq(strlen(text), 9 + (size_t)LAUNCHES * ITEMS * ROLL_CALL_LINE_BYTES);
+    ck_assert_mem_eq(text, "number 2\nitem ", 14);
+    xpud_queue_close(queue);
+    xpud_module_unload(module);
+}
+END_TEST
+
+START_TEST(a_job_that_prints_too_much_says_so)
+{
+    xpud_module *module = load_printing(&the);
+    xpud_queue *queue = open_keeping(&the);
+    call_roll(queue, module, XPUD_OUTPUT_BYTES / ROLL_CALL_LINE_BYTES + 64);
     const char *text = take_output(queue);
     ck_assert_uint_eq(strlen(text), XPUD_OUTPUT_BYTES);
-    ck_assert_mem_eq(text, "number 2\nitem ", 14);
-
-    call_roll(queue, module, 2 * XPUD_OUTPUT_BYTES / ROLL_CALL_LINE_BYTES);
-    size_t size = strlen(take_output(queue));
-    ck_assert(size > 0 && size <= XPUD_OUTPUT_BYTES);
+    assert_contains(text + XPUD_OUTPUT_BYTES - 100, "the rest of this job's output is dropped]\n");
     say(queue, module, 3);
     assert_prints(queue, "number 3\n");
     xpud_queue_close(queue);
@@ -331,7 +340,8 @@ Suite *test_suite(void)
     TCase *tests = session_case(suite, "output");
     tcase_add_loop_test(tests, text_is_there_when_its_job_has_ended, 0, 3);
     tcase_add_test(tests, no_work_item_loses_its_line);
-    tcase_add_test(tests, what_does_not_fit_is_dropped);
+    tcase_add_test(tests, unread_text_is_kept_however_much_there_is);
+    tcase_add_test(tests, a_job_that_prints_too_much_says_so);
     tcase_add_test(tests, clients_take_turns_and_get_only_their_own);
     tcase_add_test(tests, text_for_the_log_stays_out_of_a_queue);
     tcase_add_test(tests, options_of_release_0_1_keep_no_text);

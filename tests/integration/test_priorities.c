@@ -1,8 +1,11 @@
 /* No queue starves, whatever its priority and its neighbours'. The benchmarks show how fast. */
 #include "tests/integration/session.h"
 
+#include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
+#include <stdio.h>
+
+#include "daemon/common/queue_state.h"
 #include <stdatomic.h>
 
 struct flood {
@@ -74,23 +77,33 @@ START_TEST(an_urgent_job_may_wait_for_a_lowly_one)
 }
 END_TEST
 
-/* A job that was on the device is in the history when its worker dies; one in the ring is not. */
+/* The last job that the worker has given to the driver, of the queue that has come furthest. */
+static uint64_t read_handed_over(void)
+{
+    uint64_t furthest = 0;
+    for (int fd = 0; fd < 1024; fd++) {
+        char path[64];
+        char target[64] = "";
+        snprintf(path, sizeof path, "/proc/%d/fd/%d", shared_daemon.pid, fd);
+        if (readlink(path, target, sizeof target - 1) < 0 || !strstr(target, "xpud-completions"))
+            continue;
+        struct queue_state state;
+        int file = open(path, O_RDONLY | O_CLOEXEC);
+        if (pread(file, &state, sizeof state, offsetof(struct queue_file, state)) == sizeof state)
+            furthest = MAX(furthest, state.handed_over);
+        close(file);
+    }
+    return furthest;
+}
+
 START_TEST(little_of_a_backlog_goes_to_the_device_at_once)
 {
-    assert_ok(xpud_queue_set_label(the.queue, "behind"));
-    hold_start(&the, the.queue);
+    struct hold hold = hold_start(&the, the.queue);
     for (int i = 0; i < 100; i++)
         session_launch(&the, the.queue, "empty", NULL, 0);
     session_let_worker_catch_up(&the);
-    kill(daemon_worker_pid(&shared_daemon), SIGKILL);
-    assert_status(xpud_queue_wait(the.queue, XPUD_FOREVER), XPUD_ERROR_DEVICE_FAULT, "");
-
-    Xpud__Reply *reply = daemon_jobs(&shared_daemon, 200);
-    size_t in_flight = 0;
-    for (size_t i = 0; i < reply->jobs->n_jobs; i++)
-        in_flight += strcmp(reply->jobs->jobs[i]->label, "behind") == 0;
-    message_free(reply);
-    ck_assert_uint_eq(in_flight, 2);
+    ck_assert_uint_eq(read_handed_over(), 2);
+    hold_release(&hold);
 }
 END_TEST
 
@@ -113,6 +126,6 @@ Suite *test_suite(void)
     else
         tcase_add_test(tcase, an_urgent_job_may_wait_for_a_lowly_one);
     tcase_add_test(tcase, an_unknown_priority_is_refused);
-    tcase_add_test(tcase, little_of_a_backlog_goes_to_the_device_at_once);
+    tcase_add_test(session_case(suite, "backlog"), little_of_a_backlog_goes_to_the_device_at_once);
     return suite;
 }

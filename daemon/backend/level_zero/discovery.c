@@ -16,7 +16,8 @@
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static struct found_device devices[MAX_DEVICES];
 static size_t device_count;
-static struct failure why_none = {XPUD__CODE__NO_DEVICE, "no Level Zero driver has a device"};
+static struct failure why_none = {.code = XPUD__CODE__NO_DEVICE,
+                                  .message = "no Level Zero driver has a device"};
 
 static uint32_t start_drivers(ze_driver_handle_t drivers[MAX_DRIVERS])
 {

@@ -177,9 +177,9 @@ static bool load(struct backend_module *module, const struct context *context,
 
     char *log;
     module->handle = build(context, ZE_MODULE_FORMAT_NATIVE, image, &log, failure);
-    if (!module->handle && (failure->code == XPUD__CODE__BUILD_FAILED ||
-                            failure->code == XPUD__CODE__BAD_MODULE ||
-                            failure->code == XPUD__CODE__INVALID_ARGUMENT))
+    if (!module->handle &&
+        (failure->code == XPUD__CODE__BUILD_FAILED || failure->code == XPUD__CODE__BAD_MODULE ||
+         failure->code == XPUD__CODE__INVALID_ARGUMENT))
         fail(failure, BAD_MODULE, "cannot load the module: %s",
              log ? log : "not code for this device");
     free(log);
@@ -269,6 +269,10 @@ static bool set_range(const struct backend_module *module, struct kernel *kernel
         if (range.offset_high[axis] && !module->has_range_extension)
             return fail(failure, UNSUPPORTED, "a global offset is at most %u on this device",
                         UINT32_MAX);
+    }
+    if (plan->start_gate) {
+        plan->start_gate->accepted = module->has_range_extension;
+        range.gate = *plan->start_gate;
     }
     if (module->has_range_extension &&
         !api_check(

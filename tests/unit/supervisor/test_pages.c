@@ -74,10 +74,8 @@ static void let_pass(uint64_t ms)
 
 static void hang(void)
 {
-    struct failure why;
     let_pass(DRIVER_TIMEOUT_MS);
-    fail(&why, DEVICE_FAULT, DRIVER_HANG_WORDS " within 1 min");
-    trial_note_last_word(&worker, &why);
+    trial_note_hang(&worker);
 }
 
 START_TEST(one_hang_counts_until_a_worker_opens_the_device)
