@@ -15,11 +15,13 @@
 #define MAX_SECONDS (7 * 24 * 3600)
 
 static const char usage[] =
-    "usage: xpud-soak [--device D] [--seconds N] [--clients N] [--seed N]\n"
+    "usage: xpud-soak [--device D] [--seconds N] [--clients N] [--seed N] [--bystanders]\n"
     "  --device D   an index, a UUID or its start, gpu or cpu\n"
     "  --seconds N  600 by default; under 120, there is no verdict on memory\n"
     "  --clients N  64 by default, and at most 256\n"
-    "  --seed N     repeats a run's random choices, though not its timing\n";
+    "  --seed N     repeats a run's random choices, though not its timing\n"
+    "  --bystanders kills no worker. Programs with short and endless kernels are interrupted,\n"
+    "               kicked and timed out instead, and no other client may lose a job\n";
 
 static bool parse_number(const char *text, uint64_t least, uint64_t most, uint64_t *number)
 {
@@ -33,9 +35,13 @@ static bool parse_number(const char *text, uint64_t least, uint64_t most, uint64
 static bool parse_options(int argc, char **argv, struct plan *plan, bool *help)
 {
     static const struct option known[] = {
-        {"device", required_argument, NULL, 'd'},  {"seconds", required_argument, NULL, 't'},
-        {"clients", required_argument, NULL, 'c'}, {"seed", required_argument, NULL, 's'},
-        {"help", no_argument, NULL, 'h'},          {0},
+        {"device", required_argument, NULL, 'd'},
+        {"seconds", required_argument, NULL, 't'},
+        {"clients", required_argument, NULL, 'c'},
+        {"seed", required_argument, NULL, 's'},
+        {"bystanders", no_argument, NULL, 'b'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
     };
     bool ok = true;
     for (int option; ok && (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
@@ -47,6 +53,8 @@ static bool parse_options(int argc, char **argv, struct plan *plan, bool *help)
             ok = parse_number(optarg, 1, MAX_CLIENTS, &plan->clients);
         else if (option == 's')
             ok = parse_number(optarg, 0, UINT64_MAX, &plan->seed);
+        else if (option == 'b')
+            plan->bystanders = true;
         else if (option == 'h')
             *help = true;
         else

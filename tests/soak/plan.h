@@ -13,8 +13,17 @@ struct plan {
     uint64_t seconds;
     uint64_t clients;
     uint64_t seed;
+    bool bystanders; /* no worker is killed, and so no client may lose a job */
     char socket[PATH_MAX];
     char module[PATH_MAX];
+};
+
+/* What becomes of a program in victims.h. */
+enum ending {
+    ENDING_INTERRUPTED,
+    ENDING_KICKED,
+    ENDING_TIMED_OUT,
+    ENDING_COUNT
 };
 
 /* A place for one client process at a time. */
@@ -27,6 +36,7 @@ struct board {
     _Atomic bool stopping;
     _Atomic uint64_t rounds;
     _Atomic uint64_t interruptions;
+    _Atomic uint64_t victims[ENDING_COUNT];
     struct seat seats[MAX_CLIENTS];
 };
 

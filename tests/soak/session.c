@@ -33,7 +33,8 @@ static void require_ok(const struct session *session, xpud_status status)
 
 bool session_check(const struct session *session, xpud_status status)
 {
-    if (status == XPUD_ERROR_DEVICE_FAULT || status == XPUD_ERROR_CANCELLED)
+    bool is_interrupted = status == XPUD_ERROR_DEVICE_FAULT || status == XPUD_ERROR_CANCELLED;
+    if (is_interrupted && !session->client->plan->bystanders)
         return false;
     require_ok(session, status);
     return true;

@@ -9,6 +9,7 @@
 #include "tests/soak/process.h"
 #include "tests/soak/status.h"
 #include "tests/soak/trend.h"
+#include "tests/soak/victims.h"
 
 #define TICK_US 10000
 #define PROGRESS_LINES 10
@@ -37,7 +38,7 @@ struct soak {
 static bool read_status(const struct soak *soak, struct status *status, struct failure *failure)
 {
     return status_read(soak->plan->socket, status, failure) &&
-           (status->restarts <= soak->worker_kills ||
+           (soak->plan->bystanders || status->restarts <= soak->worker_kills ||
             fail(failure, SYSTEM, "a worker was lost that this program did not kill"));
 }
 
@@ -113,7 +114,10 @@ static bool keep_under_load(struct soak *soak, struct failure *failure)
             if (soak->fleet.kills > kills)
                 client_due_ms = now_ms + random_below(&soak->random, CLIENT_KILL_PAUSE_MS);
         }
-        if (now_ms >= worker_due_ms && !calm) {
+        if (soak->plan->bystanders) {
+            if (!calm && !victim_run(soak->plan, soak->fleet.board, &soak->random, failure))
+                return false;
+        } else if (now_ms >= worker_due_ms && !calm) {
             if (!kill_worker(soak, failure))
                 return false;
             worker_due_ms = now_ms + random_below(&soak->random, worker_pause_ms);
@@ -124,7 +128,8 @@ static bool keep_under_load(struct soak *soak, struct failure *failure)
             return false;
         usleep(TICK_US);
     }
-    return soak->worker_kills > 0 || fail(failure, SYSTEM, "no worker could be killed");
+    return soak->plan->bystanders || soak->worker_kills > 0 ||
+           fail(failure, SYSTEM, "no worker could be killed");
 }
 
 /* Pooled slabs take seconds to go, which only a long run waits for. */
@@ -162,6 +167,19 @@ static bool wait_for_rest(const struct soak *soak, uint64_t descriptors_at_start
     return false;
 }
 
+static void print_totals(const struct soak *soak)
+{
+    const struct board *board = soak->fleet.board;
+    printf("%" PRIu64 " rounds right, %" PRIu64 " interrupted; killed %" PRIu64
+           " clients and %" PRIu64 " workers\n",
+           board->rounds, board->interruptions, soak->fleet.kills, soak->worker_kills);
+    if (soak->plan->bystanders)
+        printf("beside them, programs were interrupted: %" PRIu64 ", kicked: %" PRIu64
+               ", timed out: %" PRIu64 "\n",
+               board->victims[ENDING_INTERRUPTED], board->victims[ENDING_KICKED],
+               board->victims[ENDING_TIMED_OUT]);
+}
+
 bool soak_run(const struct plan *plan, pid_t supervisor, struct failure *failure)
 {
     struct soak soak = {plan, supervisor, .judged = plan->seconds >= SHORTEST_JUDGED_S,
@@ -170,10 +188,7 @@ bool soak_run(const struct plan *plan, pid_t supervisor, struct failure *failure
     bool ok = fleet_start(&soak.fleet, plan, failure) && warm_up(&soak, failure) &&
               keep_under_load(&soak, failure) && fleet_stop(&soak.fleet, failure);
     if (ok)
-        printf("%" PRIu64 " rounds right, %" PRIu64 " interrupted; killed %" PRIu64
-               " clients and %" PRIu64 " workers\n",
-               soak.fleet.board->rounds, soak.fleet.board->interruptions, soak.fleet.kills,
-               soak.worker_kills);
+        print_totals(&soak);
     fleet_fini(&soak.fleet);
     if (!ok || !wait_for_rest(&soak, descriptors_at_start, failure) ||
         !idle_measure(plan, supervisor, soak.judged, failure))

@@ -11,5 +11,6 @@ test-programs: $(SOAK)
 
 soak: all $(SOAK)
 	@$(SOAK) --seconds '$(SOAK_SECONDS)' $(if $(DEVICE),--device '$(DEVICE)')
+	@$(SOAK) --seconds '$(SOAK_SECONDS)' $(if $(DEVICE),--device '$(DEVICE)') --bystanders
 
 .PHONY: soak

@@ -27,7 +27,7 @@ static Xpud__Reply *call(int socket, const Xpud__Request *request, struct failur
     return NULL;
 }
 
-static Xpud__Reply *ask(int socket, struct failure *failure)
+static bool say_hello(int socket, struct failure *failure)
 {
     Xpud__Hello hello = XPUD__HELLO__INIT;
     hello.protocol_version = PROTOCOL_VERSION;
@@ -37,15 +37,36 @@ static Xpud__Reply *ask(int socket, struct failure *failure)
     request.body_case = XPUD__REQUEST__BODY_HELLO;
     request.hello = &hello;
     Xpud__Reply *welcome = call(socket, &request, failure);
-    if (!welcome)
-        return NULL;
     message_free(welcome);
+    return welcome != NULL;
+}
 
+/* Makes one request, on a connection of its own. */
+static Xpud__Reply *ask(const char *socket_path, Xpud__Request *request, struct failure *failure)
+{
+    struct sockaddr_un address;
+    if (!wire_address(socket_path, &address, failure))
+        return NULL;
+    int socket = wire_connect(&address, 0);
+    if (socket < 0) {
+        fail_errno(failure, "cannot connect to the daemon");
+        return NULL;
+    }
+    const struct timeval timeout = {.tv_sec = REPLY_TIMEOUT_S};
+    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+    request->id = 2;
+    Xpud__Reply *reply = say_hello(socket, failure) ? call(socket, request, failure) : NULL;
+    close(socket);
+    return reply;
+}
+
+static Xpud__Reply *ask_for_status(const char *socket_path, struct failure *failure)
+{
     Xpud__Empty empty = XPUD__EMPTY__INIT;
-    request.id++;
+    Xpud__Request request = XPUD__REQUEST__INIT;
     request.body_case = XPUD__REQUEST__BODY_GET_STATUS;
     request.get_status = &empty;
-    return call(socket, &request, failure);
+    return ask(socket_path, &request, failure);
 }
 
 static void summarise(const Xpud__Status *message, struct status *status)
@@ -64,19 +85,30 @@ static void summarise(const Xpud__Status *message, struct status *status)
 
 bool status_read(const char *socket_path, struct status *status, struct failure *failure)
 {
-    struct sockaddr_un address;
-    if (!wire_address(socket_path, &address, failure))
-        return false;
-    int socket = wire_connect(&address, 0);
-    if (socket < 0)
-        return fail_errno(failure, "cannot connect to the daemon");
-    const struct timeval timeout = {.tv_sec = REPLY_TIMEOUT_S};
-    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
-    Xpud__Reply *reply = ask(socket, failure);
-    close(socket);
+    Xpud__Reply *reply = ask_for_status(socket_path, failure);
     if (!reply)
         return false;
     summarise(reply->status, status);
     message_free(reply);
     return true;
+}
+
+bool status_kick(const char *socket_path, pid_t pid, struct failure *failure)
+{
+    Xpud__Reply *reply = ask_for_status(socket_path, failure);
+    if (!reply)
+        return false;
+    Xpud__Kick kick = XPUD__KICK__INIT;
+    for (size_t i = 0; i < reply->status->n_clients; i++) {
+        if (reply->status->clients[i]->pid == (uint32_t)pid)
+            kick.client = reply->status->clients[i]->id;
+    }
+    message_free(reply);
+
+    Xpud__Request request = XPUD__REQUEST__INIT;
+    request.body_case = XPUD__REQUEST__BODY_KICK;
+    request.kick = &kick;
+    reply = ask(socket_path, &request, failure);
+    message_free(reply);
+    return reply != NULL;
 }

@@ -19,3 +19,6 @@ struct status {
 };
 
 bool status_read(const char *socket_path, struct status *status, struct failure *failure);
+
+/* Kicks the client of that process. */
+bool status_kick(const char *socket_path, pid_t pid, struct failure *failure);
