@@ -37,7 +37,7 @@ $(TEST_SOURCES): $(BUILD)/%: %
 
 # Tests run the programs that these pages show, check the names in them, and compile the schema.
 TESTED_PAGES := $(addprefix $(BUILD)/tests/,README.md proto/xpud.proto \
-                  $(patsubst %,docs/%.md,kernels library opencl porting tutorial))
+                  $(patsubst %,docs/%.md,faults kernels library opencl porting tutorial))
 $(TESTED_PAGES): $(BUILD)/tests/%: %
 	$(call say,COPY) cp $< $@
 
