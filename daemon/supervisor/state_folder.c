@@ -152,6 +152,7 @@ static void on_checked(uv_work_t *work, UNUSED int status)
     take_finding(folder);
     for (size_t i = 0; i < folder->cache_count; i++)
         folder->caches[i].tenant->cache_error = folder->caches[i].error;
+    free(folder->caches);
     folder->is_checking = false;
 }
 
@@ -159,13 +160,8 @@ static void on_checked(uv_work_t *work, UNUSED int status)
 static void list_caches(struct state_folder *folder)
 {
     size_t count = list_length(&folder->server->tenants);
-    if (count > folder->cache_count) {
-        struct cache_check *caches = reallocarray(folder->caches, count, sizeof *caches);
-        if (caches) {
-            folder->caches = caches;
-            folder->cache_count = count;
-        }
-    }
+    folder->caches = count > 0 ? calloc(count, sizeof *folder->caches) : NULL;
+    folder->cache_count = folder->caches ? count : 0;
     size_t used = 0;
     list_for_each (tenant, &folder->server->tenants, struct tenant, link) {
         if (used < folder->cache_count)
@@ -217,7 +213,6 @@ void state_folder_free(struct state_folder *folder)
     if (!folder)
         return;
     close_fd(&folder->lock);
-    free(folder->caches);
     free(folder);
 }
 
