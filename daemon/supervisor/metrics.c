@@ -176,13 +176,3 @@ struct http_handlers metrics_handlers(struct server *server)
 {
     return (struct http_handlers){write_metrics, write_health, server, choose_lookup};
 }
-
-void metrics_write(FILE *out, void *data)
-{
-    write_metrics(out, &(struct scraper){.kind = SCRAPER_PUBLIC}, data);
-}
-
-bool metrics_write_health(FILE *out, void *data)
-{
-    return write_health(out, &(struct scraper){.kind = SCRAPER_PUBLIC}, data);
-}

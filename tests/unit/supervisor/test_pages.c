@@ -17,6 +17,7 @@ static struct device device = {.driver = &driver, .description = XPUD__DEVICE__I
 static struct tenant tenant = {.name = "render", .limits = &config.limits};
 static struct server server = {.config = &config, .devices = {&device}, .device_count = 1};
 static struct worker worker = {.server = &server, .device = &device, .share = tenant.shares};
+static const struct scraper anyone = {.kind = SCRAPER_PUBLIC};
 static char page[1 << 16];
 
 static void set_up(void)
@@ -51,7 +52,7 @@ static const char *metrics(void)
 {
     FILE *out = fmemopen(page, sizeof page, "w");
     ck_assert_ptr_nonnull(out);
-    metrics_write(out, &server);
+    metrics_handlers(&server).write_metrics(out, &anyone, &server);
     fclose(out);
     return page;
 }
@@ -63,7 +64,7 @@ static void assert_ready(bool ready)
                                      : "xpud_device_ready{device=\"0\"} 0\n");
     FILE *out = fmemopen(page, sizeof page, "w");
     ck_assert_ptr_nonnull(out);
-    ck_assert_int_eq(metrics_write_health(out, &server), ready);
+    ck_assert_int_eq(metrics_handlers(&server).write_health(out, &anyone, &server), ready);
     fclose(out);
 }
 
