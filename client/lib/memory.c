@@ -154,16 +154,14 @@ static bool is_shortage(const struct failure *failure)
     return failure->code == XPUD__CODE__OUT_OF_MEMORY || failure->code == XPUD__CODE__LIMIT;
 }
 
-static bool allocate(xpud_context *context, struct allocation *allocation, struct failure *failure)
+bool memory_retry_after_shortage(xpud_context *context, memory_attempt_fn *attempt, void *data,
+                                 struct failure *failure)
 {
-    retire_collect(context);
-    if (try_allocate(context, allocation, false, failure))
-        return true;
     uint64_t deadline_ns = monotonic_ns() + RETIRED_PATIENCE_NS;
     while (is_shortage(failure)) {
         uint64_t released = context->released_batches;
         memory_return_empty_slabs(context);
-        if (try_allocate(context, allocation, true, failure))
+        if (attempt(context, data, failure))
             return true;
         if (monotonic_ns() >= deadline_ns ||
             (context->released_batches == released && !wait_for_release(context, deadline_ns)))
@@ -172,6 +170,18 @@ static bool allocate(xpud_context *context, struct allocation *allocation, struc
     if (is_shortage(failure) && context->has_batch)
         failure_prefix(failure, "while freed blocks still wait for submitted jobs");
     return false;
+}
+
+static bool try_allocate_frugally(xpud_context *context, void *allocation, struct failure *failure)
+{
+    return try_allocate(context, allocation, true, failure);
+}
+
+static bool allocate(xpud_context *context, struct allocation *allocation, struct failure *failure)
+{
+    retire_collect(context);
+    return try_allocate(context, allocation, false, failure) ||
+           memory_retry_after_shortage(context, try_allocate_frugally, allocation, failure);
 }
 
 static void note_shared_peak(xpud_context *context)

@@ -12,6 +12,16 @@ bool memory_covers(const xpud_context *context, uint64_t address); /* in a block
 void memory_return_empty_slabs(xpud_context *context);
 void memory_return_stale_slabs(xpud_context *context);
 
+/* Asks the daemon for memory. It is called with the context's lock, and gives it up meanwhile. */
+typedef bool memory_attempt_fn(xpud_context *context, void *data, struct failure *failure);
+
+/*
+ * If `failure` is a shortage, repeats the attempt while it gives back what the context has freed.
+ * The context's lock is held.
+ */
+bool memory_retry_after_shortage(xpud_context *context, memory_attempt_fn *attempt, void *data,
+                                 struct failure *failure);
+
 void *memory_allocate_for_program(xpud_context *context, xpud_memory_kind kind, size_t size,
                                   const xpud_alloc_options *options, struct failure *failure);
 

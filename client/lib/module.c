@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "client/lib/error.h"
+#include "client/lib/memory.h"
 #include "client/lib/source.h"
 #include "proto/file.h"
 
@@ -99,10 +100,47 @@ static bool load_in_daemon(xpud_module *module, int source_fd, struct failure *f
     call.request.body_case = XPUD__REQUEST__BODY_LOAD_MODULE;
     call.request.load_module = &handle;
     bool ok = link_call(module->context->connection->link, &call, failure);
+    message_free(module->reply);
     module->reply = call.reply;
     call.reply = NULL;
     link_call_fini(&call);
     return ok;
+}
+
+/* A failure's reply may have one too, with the build's log or the memory that it lacked. */
+static const Xpud__Module *module_in_reply(const xpud_module *module)
+{
+    const Xpud__Reply *reply = module->reply;
+    return reply && reply->body_case == XPUD__REPLY__BODY_MODULE ? reply->module : NULL;
+}
+
+struct load_attempt {
+    xpud_module *module;
+    int source_fd;
+};
+
+static bool load_again(xpud_context *context, void *data, struct failure *failure)
+{
+    const struct load_attempt *attempt = data;
+    pthread_mutex_unlock(&context->lock);
+    bool loaded = load_in_daemon(attempt->module, attempt->source_fd, failure);
+    pthread_mutex_lock(&context->lock);
+    return loaded;
+}
+
+/* Memory that the context has freed may be what the module's variables or stacks lack. */
+static bool load_making_room(xpud_module *module, int source_fd, struct failure *failure)
+{
+    if (load_in_daemon(module, source_fd, failure))
+        return true;
+    const Xpud__Module *refused = module_in_reply(module);
+    if (!refused || refused->state_bytes == 0 || !context_lock(module->context, failure))
+        return false;
+    struct load_attempt attempt = {module, source_fd};
+    retire_collect(module->context);
+    bool loaded = memory_retry_after_shortage(module->context, load_again, &attempt, failure);
+    context_unlock(module->context);
+    return loaded;
 }
 
 /* Owns `source_fd`; if that is -1, `failure` says why. */
@@ -118,16 +156,15 @@ static xpud_status load(xpud_context *context, int source_fd, xpud_module **out,
     }
     module->refs = 1;
     module->context = context;
-    bool ok = load_in_daemon(module, source_fd, failure) && describe_module(module, failure);
+    bool ok = load_making_room(module, source_fd, failure) && describe_module(module, failure);
     close(source_fd);
     if (ok) {
         xpud_context_retain(context);
         *out = module;
         return XPUD_OK;
     }
-    bool has_log = module->reply && module->reply->body_case == XPUD__REPLY__BODY_MODULE;
-    xpud_status status =
-        error_report_with_log(failure, has_log ? module->reply->module->build_log : "");
+    const Xpud__Module *refused = module_in_reply(module);
+    xpud_status status = error_report_with_log(failure, refused ? refused->build_log : "");
     module_free(module);
     return status;
 }
@@ -165,9 +202,18 @@ xpud_status xpud_module_load_builtin(xpud_context *context, xpud_module **module
     return load(context, source_pack_builtin(&failure), module, &failure);
 }
 
+static uint64_t variable_slab_bytes(const xpud_module *module)
+{
+    return round_up(module->info.state_bytes, SLAB_UNIT_BYTES);
+}
+
 static void release_module(struct retiree *retiree)
 {
-    module_free(CONTAINER_OF(retiree, xpud_module, retiree));
+    xpud_module *module = CONTAINER_OF(retiree, xpud_module, retiree);
+    xpud_context *context = module->context;
+    context->trimmer.leaving_bytes -= variable_slab_bytes(module);
+    module_free(module);
+    trimmer_publish(context);
 }
 
 void xpud_module_unload(xpud_module *module)
@@ -176,6 +222,7 @@ void xpud_module_unload(xpud_module *module)
     xpud_context *context = module ? module->context : NULL;
     if (!module || atomic_fetch_sub(&module->refs, 1) > 1 || !context_lock(context, &ignored))
         return;
+    context->trimmer.leaving_bytes += variable_slab_bytes(module);
     retire_object(context, &module->retiree, release_module);
     context_unlock(context);
     xpud_context_close(context);

@@ -1,7 +1,9 @@
 #include "daemon/supervisor/device.h"
 
 #include <stdlib.h>
+#include <string.h>
 
+#include "daemon/backend/cuda/stack.h"
 #include "daemon/supervisor/allowance.h"
 #include "daemon/supervisor/ledger.h"
 #include "proto/describe.h"
@@ -58,6 +60,16 @@ uint64_t device_context_bytes(const struct device *device)
     return device->description.uses_host_memory
                ? 0
                : allowance_gpu_context(properties->global_mem_size);
+}
+
+uint64_t device_stack_bytes(const struct device *device, uint64_t private_bytes)
+{
+    if (strcmp(device->description.backend, "cuda") != 0 || private_bytes <= CUDA_USUAL_STACK_BYTES)
+        return 0;
+    uint64_t threads =
+        (uint64_t)device->description.properties->max_compute_units * CUDA_MOST_RESIDENT_THREADS;
+    uint64_t more_bytes = MIN(private_bytes, UINT32_MAX) - CUDA_USUAL_STACK_BYTES;
+    return round_up(threads * more_bytes, SLAB_UNIT_BYTES);
 }
 
 void device_set_problem(struct device *device, const char *problem)

@@ -34,6 +34,9 @@ bool device_keeps_in_host_memory(const struct device *device, Xpud__MemoryKind k
 /* What a worker's own GPU context is reckoned to take of the device's memory. */
 uint64_t device_context_bytes(const struct device *device);
 
+/* What it takes more while a kernel is loaded whose work-items have so much private memory. */
+uint64_t device_stack_bytes(const struct device *device, uint64_t private_bytes);
+
 /* `problem` is NULL once a worker has started on it. */
 void device_set_problem(struct device *device, const char *problem);
 

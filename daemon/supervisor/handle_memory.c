@@ -2,23 +2,31 @@
 #include "daemon/supervisor/buffer.h"
 #include "daemon/supervisor/handlers.h"
 #include "daemon/supervisor/reclaim.h"
+#include "daemon/supervisor/stacks.h"
 
 /* How long a lease waits for memory that others have given up but jobs may still be using. */
 #define RECLAIM_PATIENCE_MS 2000
 
 #define MAX_SLAB_BYTES (1ULL << 48)
 
+bool memory_is_coming_back(const struct request *request, Xpud__MemoryKind kind, uint64_t size,
+                           const struct failure *refusal)
+{
+    bool over_quota = refusal->code == XPUD__CODE__LIMIT;
+    if (!over_quota && refusal->code != XPUD__CODE__OUT_OF_MEMORY)
+        return false;
+    const struct server *server = request->client->server;
+    return (reclaim_memory(request->context, kind, round_up(size, SLAB_UNIT_BYTES), over_quota) ||
+            stacks_are_leaving(server, request->context->worker->device)) &&
+           uv_now(&server->loop) - request->arrived_ms < RECLAIM_PATIENCE_MS;
+}
+
 static void refuse_lease(struct request *request, const struct failure *cause)
 {
-    struct server *server = request->client->server;
-    bool over_quota = cause->code == XPUD__CODE__LIMIT;
     const Xpud__LeaseSlab *lease = request->message->body_case == XPUD__REQUEST__BODY_LEASE_SLAB
                                        ? request->message->lease_slab
                                        : NULL;
-    if (lease && (over_quota || cause->code == XPUD__CODE__OUT_OF_MEMORY) &&
-        reclaim_memory(request->context, lease->kind, round_up(lease->size, SLAB_UNIT_BYTES),
-                       over_quota) &&
-        uv_now(&server->loop) - request->arrived_ms < RECLAIM_PATIENCE_MS)
+    if (lease && memory_is_coming_back(request, lease->kind, lease->size, cause))
         request_retry(request);
     else
         request_fail(request, cause);

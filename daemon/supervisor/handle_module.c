@@ -6,12 +6,13 @@
 /* Hashing this much takes no longer than a trip to the thread pool. */
 #define SMALL_MODULE_BYTES (64 << 10)
 
-/* A failed build's reply has a module too, which holds only the log. */
-static void reply_with_log(struct request *request, const struct module_outcome *outcome)
+/* A failure's reply has a module too, with only the log or the memory that it lacked. */
+static void reply_with_details(struct request *request, const struct module_outcome *outcome)
 {
     Xpud__Failure failure = failure_to_message(outcome->failure);
     Xpud__Module module = XPUD__MODULE__INIT;
     module.build_log = (char *)outcome->build_log;
+    module.state_bytes = outcome->refused_bytes;
     Xpud__Reply reply = XPUD__REPLY__INIT;
     reply.failure = &failure;
     reply.body_case = XPUD__REPLY__BODY_MODULE;
@@ -43,16 +44,26 @@ static void on_module_granted(struct call *call, const struct answer *answer)
     module_drop(module);
 }
 
+static void refuse_load(struct request *request, const struct module_outcome *outcome)
+{
+    const struct failure *failure = outcome->failure;
+    if (outcome->refused_bytes > 0 &&
+        memory_is_coming_back(request, XPUD__MEMORY_KIND__MEMORY_DEVICE, outcome->refused_bytes,
+                              failure))
+        request_retry(request);
+    else if ((outcome->build_log[0] || outcome->refused_bytes > 0) &&
+             failure->code != XPUD__CODE__DEVICE_FAULT && failure->code != XPUD__CODE__NOT_READY)
+        reply_with_details(request, outcome);
+    else
+        request_fail(request, failure);
+}
+
 static void on_module_ready(struct module_waiter *waiter, const struct module_outcome *outcome)
 {
     struct request *request = CONTAINER_OF(waiter, struct request, waiter);
     struct module *module = outcome->module;
     if (!module) {
-        if (outcome->build_log[0] && outcome->failure->code != XPUD__CODE__DEVICE_FAULT &&
-            outcome->failure->code != XPUD__CODE__NOT_READY)
-            reply_with_log(request, outcome);
-        else
-            request_fail(request, outcome->failure);
+        refuse_load(request, outcome);
         return;
     }
     if (module->worker != request->context->worker) { /* the context has moved meanwhile */

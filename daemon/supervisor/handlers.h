@@ -22,6 +22,10 @@ request_handler_fn handle_return_slab;
 /* Ends a lease, or the opening of a buffer. Its data is the request. */
 slab_ready_fn answer_with_slab;
 
+/* Gathers unused memory for a request that was refused some. True if it is worth running again. */
+bool memory_is_coming_back(const struct request *request, Xpud__MemoryKind kind, uint64_t size,
+                           const struct failure *refusal);
+
 /* handle_buffer.c */
 request_handler_fn handle_publish_buffer;
 request_handler_fn handle_open_buffer;

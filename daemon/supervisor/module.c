@@ -7,6 +7,7 @@
 
 #include "daemon/common/log.h"
 #include "daemon/supervisor/slab.h"
+#include "daemon/supervisor/stacks.h"
 
 /* Of one worker. The others come back from the compiler's cache on disk. */
 #define UNHELD_MODULES_KEPT 128
@@ -44,6 +45,7 @@ const struct module *module_code(const struct module *module)
 
 static void module_free(struct module *module)
 {
+    stacks_set(module, 0);
     map_remove(&module->worker->modules, module->id);
     if (module->variables)
         slab_drop(module->variables);
@@ -102,7 +104,7 @@ void module_drop(struct module *module)
     struct worker *worker = module->worker;
     if (--module->holders > 0)
         return;
-    if (module->code) {
+    if (module->code || module->stack_bytes > 0) {
         destroy(module);
         return;
     }
@@ -164,7 +166,15 @@ static void on_loaded(struct call *call, const struct answer *answer)
             name[LIMIT_KERNEL_NAME_BYTES] = '\0';
         text_repair_utf8(name);
     }
-    become_ready(module);
+    struct failure failure;
+    struct module_outcome refusal = {.build_log = "", .failure = &failure};
+    if (stacks_charge(module, &refusal.refused_bytes, &failure)) {
+        become_ready(module);
+        return;
+    }
+    module->state = MODULE_DESTROYING;
+    tell_waiters(&module->waiters, &refusal);
+    destroy(module);
 }
 
 static void send_load(struct module *module, struct call *call, call_done_fn *done)
@@ -407,6 +417,7 @@ struct module *module_twin(const struct module *module, struct worker *worker,
         module_free(twin);
         return NULL;
     }
+    stacks_set(twin, module->stack_bytes);
     if (worker->channel)
         restore(twin);
     return twin;

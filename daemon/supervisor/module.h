@@ -44,6 +44,7 @@ struct module {
     uint64_t spirv_offset; /* its SPIR-V is the rest of that file; 0 if it has none */
     char *build_log;
 
+    uint64_t stack_bytes; /* the device memory that its kernels' stacks need, once it is loaded */
     bool cached;          /* nothing was compiled to make it */
     Xpud__Report *loaded; /* holds the kernels' signatures */
 

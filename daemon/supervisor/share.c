@@ -1,6 +1,7 @@
 #include "daemon/supervisor/share.h"
 
 #include "daemon/supervisor/ledger.h"
+#include "daemon/supervisor/stacks.h"
 
 static void reset_gauges(struct meter *meter, uint64_t limit)
 {
@@ -15,6 +16,7 @@ static void add_to_gauges(struct meter *meter, const struct worker *worker)
     values[METER_CONTEXTS] += worker->contexts.count;
     values[METER_HOST_BYTES] += slab_total(worker, XPUD__MEMORY_KIND__MEMORY_HOST, true);
     values[METER_DEVICE_BYTES] += slab_total(worker, XPUD__MEMORY_KIND__MEMORY_DEVICE, true);
+    values[METER_DEVICE_BYTES] += stacks_total(worker);
     values[METER_SHARED_BYTES] += slab_total(worker, XPUD__MEMORY_KIND__MEMORY_SHARED, true);
     values[METER_POOLED_BYTES] += slab_total(worker, XPUD__MEMORY_KIND__MEMORY_UNKNOWN, false);
 }

@@ -49,7 +49,19 @@ int cuDevicePrimaryCtxRetain(void **context, int device)
 }
 
 int cuModuleLoadDataEx(void **module) { *module = module; return 0; }
-int cuFuncGetAttribute(int *value, int attribute) { *value = attribute == 0; return 0; }
+int cuFuncGetAttribute(int *value, int attribute)
+{
+    *value = attribute == 3 ? PRIVATE_BYTES : attribute == 0;
+    return 0;
+}
+
+static size_t stack_bytes = 1024;
+int cuCtxGetLimit(size_t *value) { *value = stack_bytes; return 0; }
+int cuCtxSetLimit(int limit, size_t value)
+{
+    return fprintf(stderr, "stacks of %zu bytes\n", stack_bytes = value) < 0;
+}
+
 int cuEventCreate(void **event) { *event = event; return 0; }
 int cuEventElapsedTime(float *ms) { *ms = 0; return 0; }
 int cuEventElapsedTime_v2(float *ms) { *ms = 0; return 0; }
@@ -77,13 +89,16 @@ def build_library(path, source, *flags):
                    input=source.encode(), check=True)
 
 
-def build_cuda(folder, capabilities=(9,), mode=SHARED, init="return 0", without=()):
+def build_cuda(folder, capabilities=(9,), mode=SHARED, init="return 0", without=(),
+               private_bytes=0):
     """
-    Each card has a major compute capability, and `init` is the body of cuInit. Every other call
-    that the backend looks for succeeds and does nothing, unless it is named in `without`.
+    Each card has a major compute capability, one multiprocessor and 1 GiB. `init` is the body of
+    cuInit, and every kernel has `private_bytes`. Every other call that the backend looks for
+    succeeds and does nothing, unless it is named in `without`.
     """
     backend = (PREFIX / "lib/xpud/backend_cuda.so").read_bytes().decode("latin-1")
     names = set(re.findall(r"\bcu[A-Z]\w+", backend)) - {*re.findall(r"\bcu\w+", SOURCE), *without}
     build_library(folder / "libcuda.so.1", SOURCE, f"-DMODE={mode}", f"-DINIT={init}",
+                  f"-DPRIVATE_BYTES={private_bytes}",
                   f"-DCAPABILITIES={','.join(map(str, capabilities))}",
                   *(f"-Wl,--defsym={name}=succeed" for name in names))

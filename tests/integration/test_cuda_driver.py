@@ -1,4 +1,4 @@
-"""What the daemon makes of old cards, broken drivers and compute modes, on a simulated libcuda."""
+"""Old cards, broken drivers, compute modes and the cost of stacks, on a simulated libcuda."""
 
 import fcntl
 import json
@@ -9,7 +9,7 @@ import unittest
 from pathlib import Path
 
 from simulated_cuda import EXCLUSIVE, PROHIBITED, build_cuda
-from xpuctl_harness import DEADLINE_S, FAILED, PREFIX, Case, main
+from xpuctl_harness import DEADLINE_S, FAILED, PREFIX, Case, main, wait_until
 
 PTX = ".version 6.0\n.target sm_70\n.address_size 64\n.visible .entry k() { ret; }\n"
 RUN = ["run", "k.ptx", "k", "--global", "1", "--device", "0"]
@@ -121,6 +121,44 @@ class ExclusiveProcess(CudaCase):
             fcntl.flock(holder, fcntl.LOCK_EX)
             self.start_daemon()
             self.assert_refused(RUN, "another process is using the GPU", "'exclusive process'")
+
+
+class Stacks(CudaCase):
+    """The card holds 2,048 threads, so each KiB of private memory past the first takes 2 MiB."""
+
+    def start_with(self, private_kib, config_text=""):
+        # In this mode the PTX is loaded as it is, with no need of the driver's linker.
+        build_cuda(self.libraries, mode=EXCLUSIVE, private_bytes=private_kib << 10)
+        config = Path("xpud.conf").resolve()
+        config.write_text(config_text)
+        self.start_daemon(config=config)
+
+    def wait_for_usual_stacks(self, times):
+        wait_until(lambda: self.daemon.said().count("stacks of 1024 bytes") >= times,
+                   "the stacks to shrink")
+
+    def test_stacks_over_the_quota_are_refused_by_name(self):
+        self.start_with(65, "[limits]\nmemory = 64M\n")
+        self.assert_refused(RUN, "kernel k has 65.0 KiB of private memory", "takes 128 MiB",
+                            "memory = 64.0 MiB")
+        self.wait_for_usual_stacks(1)
+
+    def test_stacks_cannot_take_the_room_for_newcomers(self):
+        self.start_with(501)
+        self.assert_refused(RUN, "takes 1000 MiB", "newcomers")
+        self.wait_for_usual_stacks(1)
+
+    def test_stacks_are_charged_until_the_module_is_unloaded(self):
+        self.start_with(65, "[limits]\nmemory = 200M\n")
+        Path("p.ptx").write_text(PTX.replace("k()", "k(.param .u64 .ptr p)"))
+        with_buffer = ["run", "p.ptx", "k", "--global", "1", "--device", "0"]
+        self.xpuctl(*RUN)
+        self.wait_for_usual_stacks(1)
+        self.assert_refused([*with_buffer, "out:u1:100000000=out.npy"], "cannot allocate",
+                            "memory = 200 MiB")
+        self.wait_for_usual_stacks(2)
+        wait_until(lambda: self.json("status")["tenants"][0]["memory_bytes"] == 0,
+                   "the charge to end")
 
 
 if __name__ == "__main__":

@@ -78,6 +78,7 @@ static struct backend_device *device_open(const uint8_t uuid[UUID_BYTES], struct
     }
     *device = (struct backend_device){.handle = handle, .stack_lock = PTHREAD_MUTEX_INITIALIZER};
     addresses_init(&device->addresses);
+    list_init(&device->deep_modules);
     list_init(&device->idle_queues);
     if (device_init(device, failure))
         return device;

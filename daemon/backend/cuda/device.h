@@ -16,7 +16,8 @@ struct backend_device {
     struct cu_stream *zeroing_stream;
     struct addresses addresses;
     struct transfer_kernels transfer;
-    pthread_mutex_t stack_lock; /* so that the context's stack limit only rises */
+    pthread_mutex_t stack_lock; /* guards the context's stack size, and `deep_modules` */
+    struct list deep_modules;   /* those that need more than the usual stack */
 
     /* Only the thread that makes queue calls uses the rest. */
     struct list idle_queues;
@@ -34,7 +35,7 @@ static inline bool cuda_device_enter(struct backend_device *device, struct failu
 }
 
 /*
- * Loading a module, growing the stack and unregistering memory each wait for every running job,
+ * Loading a module, resizing the stack and unregistering memory each wait for every running job,
  * and hold a lock meanwhile that submit needs. This comes before them and waits without the lock,
  * so that only jobs submitted since can stall the queues. An error shows again in the next call.
  */

@@ -6,10 +6,15 @@
 
 #include "daemon/backend/cuda/device.h"
 #include "daemon/backend/cuda/discovery.h"
+#include "daemon/backend/cuda/stack.h"
 #include "proto/text.h"
+#include "proto/util.h"
 
 /* What the linker aligns dynamic shared memory to, whatever the PTX asks for. */
 #define LINKED_SHARED_ALIGNMENT 16
+
+/* The driver rounds a stack's size up to this. */
+#define STACK_ALIGNMENT 16
 
 /* Where the driver's compiler writes, and the options that tell it so. */
 struct jit_log {
@@ -183,24 +188,49 @@ static bool load_kernel(struct backend_device *device, struct cu_module *module,
     return true;
 }
 
-/* A launch that needs more stack than the context has would wait for the device to grow it. */
-static bool grow_stack(struct backend_device *device, const Xpud__Kernel *kernel,
-                       struct failure *failure)
+/*
+ * The driver keeps the context's stack size for every thread that the GPU can hold. We make it what
+ * the loaded kernels need: a launch that needed more would wait for the device to grow it, and the
+ * supervisor charges for no more. The stack lock is held.
+ */
+static enum cu_result fit_stack(struct backend_device *device)
 {
-    if (kernel->private_bytes == 0)
-        return true;
+    size_t needed = CUDA_USUAL_STACK_BYTES;
+    list_for_each (module, &device->deep_modules, struct backend_module, deep_link)
+        needed = MAX(needed, module->stack_bytes);
     size_t limit;
-    pthread_mutex_lock(&device->stack_lock);
     enum cu_result result = cuda.limit_get(&limit, CU_LIMIT_STACK_BYTES);
-    if (result == CU_OK && limit < kernel->private_bytes) {
-        cuda_device_settle();
-        result = cuda.limit_set(CU_LIMIT_STACK_BYTES, kernel->private_bytes);
-    }
+    if (result != CU_OK || limit == needed)
+        return result;
+    cuda_device_settle();
+    return cuda.limit_set(CU_LIMIT_STACK_BYTES, needed);
+}
+
+static bool reserve_stack(struct backend_device *device, struct backend_module *module,
+                          const Xpud__Kernel *kernel, struct failure *failure)
+{
+    if (kernel->private_bytes <= MAX(module->stack_bytes, CUDA_USUAL_STACK_BYTES))
+        return true;
+    pthread_mutex_lock(&device->stack_lock);
+    if (module->stack_bytes == 0)
+        list_append(&device->deep_modules, &module->deep_link);
+    module->stack_bytes = round_up(kernel->private_bytes, STACK_ALIGNMENT);
+    enum cu_result result = fit_stack(device);
     pthread_mutex_unlock(&device->stack_lock);
     return result == CU_OK ||
            fail_cuda(failure, result,
                      "cannot give each work-item of kernel %s %s of private memory", kernel->name,
                      text_bytes(kernel->private_bytes).text);
+}
+
+static void release_stack(struct backend_device *device, struct backend_module *module)
+{
+    if (module->stack_bytes == 0)
+        return;
+    pthread_mutex_lock(&device->stack_lock);
+    list_remove(&module->deep_link);
+    fit_stack(device);
+    pthread_mutex_unlock(&device->stack_lock);
 }
 
 struct backend_module *cuda_module_load(struct backend_device *device, const struct blob *image,
@@ -218,7 +248,7 @@ struct backend_module *cuda_module_load(struct backend_device *device, const str
     bool loaded = load_image(image, module, failure);
     for (size_t i = 0; loaded && i < kernel_count; i++) {
         loaded = load_kernel(device, module->handle, kernels[i], &module->kernels[i], failure) &&
-                 grow_stack(device, kernels[i], failure);
+                 reserve_stack(device, module, kernels[i], failure);
     }
     if (loaded)
         return module;
@@ -230,7 +260,10 @@ void cuda_module_unload(struct backend_device *device, struct backend_module *mo
 {
     if (module && module->handle) {
         cuda.context_set(device->context);
+        if (module->stack_bytes > 0)
+            cuda_device_settle();
         cuda.module_unload(module->handle);
+        release_stack(device, module);
     }
     free(module);
 }

@@ -3,6 +3,7 @@
 
 #include "daemon/backend/backend.h"
 #include "daemon/backend/cuda/api.h"
+#include "proto/list.h"
 
 struct cuda_kernel {
     struct cu_function *function;
@@ -11,6 +12,8 @@ struct cuda_kernel {
 
 struct backend_module {
     struct cu_module *handle;
+    size_t stack_bytes;    /* what its kernels need, or 0 if the usual stack will do */
+    struct list deep_link; /* in the device's `deep_modules`, unless that is 0 */
     struct cuda_kernel kernels[];
 };
 
