@@ -1,10 +1,14 @@
-/* The daemon's log: one escaped line a call, on standard error. Any thread may write. */
+/*
+ * The daemon's log: one escaped line a call, on standard error. Any thread may write. A child's
+ * standard error leads to the supervisor, which logs each line again.
+ */
 #pragma once
 
-#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define LOG_LINE_BYTES 16384
+#define LOG_ENTRY_BYTES (LOG_LINE_BYTES + 1024) /* a line with its prefix or its fields */
 
 /* The numbers are syslog's. */
 enum log_level {
@@ -20,6 +24,7 @@ struct log_subject {
     uint64_t client;
     int pid; /* the client's */
     const char *error;
+    const char *child; /* the program whose output the line quotes */
 };
 
 void log_about(enum log_level level, struct log_subject subject, const char *format, ...)
@@ -29,6 +34,12 @@ void log_about(enum log_level level, struct log_subject subject, const char *for
 #define log_warning(...) log_about(LOG_LEVEL_WARNING, (struct log_subject){0}, __VA_ARGS__)
 #define log_info(...) log_about(LOG_LEVEL_INFO, (struct log_subject){0}, __VA_ARGS__)
 
-/* Gets each line first. If it returns false, the line goes to standard error. */
-typedef bool log_sink_fn(enum log_level level, const struct log_subject *subject, const char *line);
+/* Gets the escaped text of each line, in place of standard error. */
+typedef void log_sink_fn(enum log_level level, const struct log_subject *subject, const char *text);
 void log_set_sink(log_sink_fn *sink);
+
+/* Makes "PROGRAM: warning: TEXT\n" in room for LOG_LINE_BYTES + 128. Returns its length. */
+size_t log_format(char *line, enum log_level level, const char *text);
+
+/* The reverse, for a line of `program`. Any other line is returned whole, and leaves `level`. */
+const char *log_parse(const char *line, const char *program, enum log_level *level);

@@ -5,6 +5,10 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "daemon/supervisor/capabilities.h"
+#include "daemon/supervisor/child_output.h"
+#include "daemon/supervisor/environment.h"
+#include "daemon/supervisor/monitor.h"
 #include "daemon/supervisor/sandbox_init.h"
 #include "proto/prefix.h"
 #include "proto/util.h"
@@ -20,6 +24,7 @@ struct child {
     uv_process_t process; /* the program, or bubblewrap around it */
     uv_timer_t deadline;
     uv_poll_t reports;
+    struct child_output *outputs[2]; /* standard output and error */
     int init_socket; /* to the first process of its sandbox, while that lives; otherwise -1 */
     int open_handles;
     int pid;
@@ -47,8 +52,17 @@ static void close_init_socket(struct child *child)
     close_fd(&child->init_socket);
 }
 
+static void close_outputs(struct child *child)
+{
+    for (size_t i = 0; i < LENGTH(child->outputs); i++) {
+        child_output_close(child->outputs[i]);
+        child->outputs[i] = NULL;
+    }
+}
+
 static void child_close(struct child *child)
 {
+    close_outputs(child);
     close_init_socket(child);
     if (child->process.data)
         uv_close((uv_handle_t *)&child->process, on_handle_closed);
@@ -155,17 +169,40 @@ static int open_init_socket(uv_loop_t *loop, struct child *child, struct failure
     return sockets[1];
 }
 
-static bool start_process(uv_loop_t *loop, struct child *child, char **args, const int *fds,
-                          size_t fd_count, struct failure *failure)
+static bool spawn_process(uv_loop_t *loop, struct child *child, const struct child_spec *spec,
+                          uv_process_options_t *options, struct failure *failure)
 {
-    /* What a driver or a kernel prints belongs in the log. */
+    options->env = environment_for_child(failure);
+    if (!options->env)
+        return false;
+    if (strcmp(spec->program, MONITOR_PROGRAM) == 0)
+        capabilities_lend_perfmon();
+    int error = uv_spawn(loop, &child->process, options);
+    capabilities_withhold();
+    free(options->env);
+    child->process.data = child;
+    child->open_handles++;
+    child->running = !error;
+    return !error ||
+           fail(failure, SYSTEM, "cannot start %s: %s", options->file, uv_strerror(error));
+}
+
+static bool start_process(uv_loop_t *loop, struct child *child, const struct child_spec *spec,
+                          char **args, const int *fds, size_t fd_count, struct failure *failure)
+{
     uv_stdio_container_t stdio[3 + MAX_FDS + SANDBOX_FDS] = {
         {.flags = UV_IGNORE},
-        {.flags = UV_INHERIT_FD, .data.fd = STDERR_FILENO},
-        {.flags = UV_INHERIT_FD, .data.fd = STDERR_FILENO},
+        {.flags = UV_INHERIT_FD, .data.fd = -1},
+        {.flags = UV_INHERIT_FD, .data.fd = -1},
     };
     for (size_t i = 0; i < fd_count; i++)
         stdio[3 + i] = (uv_stdio_container_t){.flags = UV_INHERIT_FD, .data.fd = fds[i]};
+    bool ok = true;
+    for (int stream = STDOUT_FILENO; ok && stream <= STDERR_FILENO; stream++) {
+        child->outputs[stream - 1] = child_output_open(loop, spec->program, &spec->confinement,
+                                                       stream, &stdio[stream].data.fd, failure);
+        ok = child->outputs[stream - 1] != NULL;
+    }
 
     /* Detached, so that Ctrl-C reaches only the supervisor, which then drains its workers. */
     uv_process_options_t options = {
@@ -176,11 +213,10 @@ static bool start_process(uv_loop_t *loop, struct child *child, char **args, con
         .stdio_count = 3 + (int)fd_count,
         .stdio = stdio,
     };
-    int error = uv_spawn(loop, &child->process, &options);
-    child->process.data = child;
-    child->open_handles++;
-    child->running = !error;
-    return !error || fail(failure, SYSTEM, "cannot start %s: %s", args[0], uv_strerror(error));
+    ok = ok && spawn_process(loop, child, spec, &options, failure);
+    close_fd(&stdio[STDOUT_FILENO].data.fd);
+    close_fd(&stdio[STDERR_FILENO].data.fd);
+    return ok;
 }
 
 static bool add_program(struct sandbox_command *command, const char *path,
@@ -197,7 +233,7 @@ static bool start_plain(uv_loop_t *loop, struct child *child, const char *path,
 {
     struct sandbox_command command = {0};
     bool ok = add_program(&command, path, spec, failure) &&
-              start_process(loop, child, command.args, spec->fds, spec->fd_count, failure);
+              start_process(loop, child, spec, command.args, spec->fds, spec->fd_count, failure);
     command_fini(&command);
     child->pid = child->process.pid;
     return ok;
@@ -218,7 +254,7 @@ static bool start_confined(uv_loop_t *loop, struct child *child, const char *pat
     fds[count] = socket;
     fds[count + 1] = filter;
     bool ok = filter >= 0 && add_program(&command, path, spec, failure) &&
-              start_process(loop, child, command.args, fds, count + SANDBOX_FDS, failure);
+              start_process(loop, child, spec, command.args, fds, count + SANDBOX_FDS, failure);
     command_fini(&command);
     close_fd(&filter);
     close(socket);
@@ -286,6 +322,7 @@ static void on_undying(uv_timer_t *timer)
                                     .text = "was killed, and is stuck in the kernel"};
     void (*exited)(void *, const struct child_exit *) = child->exited;
     child->exited = NULL;
+    close_outputs(child);
     uv_unref((uv_handle_t *)&child->process);
     if (child->init_socket >= 0)
         uv_unref((uv_handle_t *)&child->reports);

@@ -11,47 +11,49 @@
 #define SD_JOURNAL_SUPPRESS_LOCATION
 #include <systemd/sd-journal.h>
 
-#include "daemon/common/log.h"
 #include "proto/util.h"
 
-#define MAX_FIELDS 8
+#define MAX_FIELDS 9
 
-struct entry {
-    struct iovec fields[MAX_FIELDS];
-    int count;
-    char text[LOG_LINE_BYTES + 1024];
-    size_t used;
-};
-
-__attribute__((format(printf, 2, 3))) static void add(struct entry *entry, const char *format, ...)
+/* Returns where the next field goes. Only the last field is long, so all of them fit. */
+__attribute__((format(printf, 2, 3))) static char *add(char *field, const char *format, ...)
 {
-    char *field = entry->text + entry->used;
     va_list args;
     va_start(args, format);
-    vsnprintf(field, sizeof entry->text - entry->used, format, args);
+    int length = vsprintf(field, format, args);
     va_end(args);
-    size_t length = strlen(field);
-    entry->fields[entry->count++] = (struct iovec){field, length};
-    entry->used += length;
+    return field + length + 1;
 }
 
-static bool send_entry(enum log_level level, const struct log_subject *subject, const char *line)
+size_t journald_format(char entry[LOG_ENTRY_BYTES], enum log_level level,
+                       const struct log_subject *subject, const char *text)
 {
-    struct entry entry = {0};
-    add(&entry, "PRIORITY=%d", (int)level);
-    add(&entry, "SYSLOG_IDENTIFIER=xpud");
+    char *end = add(entry, "PRIORITY=%d", (int)level);
+    end = add(end, "SYSLOG_IDENTIFIER=xpud");
     if (subject->tenant)
-        add(&entry, "XPUD_TENANT=%s", subject->tenant);
+        end = add(end, "XPUD_TENANT=%.255s", subject->tenant);
     if (subject->device)
-        add(&entry, "XPUD_DEVICE=%" PRIu32, *subject->device);
+        end = add(end, "XPUD_DEVICE=%" PRIu32, *subject->device);
     if (subject->client) {
-        add(&entry, "XPUD_CLIENT=%" PRIu64, subject->client);
-        add(&entry, "XPUD_CLIENT_PID=%d", subject->pid);
+        end = add(end, "XPUD_CLIENT=%" PRIu64, subject->client);
+        end = add(end, "XPUD_CLIENT_PID=%d", subject->pid);
     }
     if (subject->error)
-        add(&entry, "XPUD_ERROR=%s", subject->error);
-    add(&entry, "MESSAGE=%s", line);
-    return sd_journal_sendv(entry.fields, entry.count) == 0;
+        end = add(end, "XPUD_ERROR=%.64s", subject->error);
+    if (subject->child)
+        end = add(end, "XPUD_OUTPUT_OF=%.64s", subject->child);
+    end = add(end, "MESSAGE=%.*s", LOG_LINE_BYTES, text);
+    *end++ = '\0';
+    return (size_t)(end - entry);
+}
+
+bool journald_send(const char *entry)
+{
+    struct iovec fields[MAX_FIELDS];
+    int count = 0;
+    for (const char *field = entry; *field; field += strlen(field) + 1)
+        fields[count++] = (struct iovec){(char *)field, strlen(field)};
+    return sd_journal_sendv(fields, count) == 0;
 }
 
 static bool stderr_is_journal(void)
@@ -65,14 +67,11 @@ static bool stderr_is_journal(void)
     return strcmp(stream, ours) == 0;
 }
 
-void journald_take_log(void)
+enum journald_route journald_find_route(void)
 {
-    /* A desktop's terminal may have inherited it, and every line would start with a priority. */
-    if (!stderr_is_journal()) {
-        unsetenv("JOURNAL_STREAM");
-        return;
-    }
+    /* The variable alone proves nothing: a desktop's terminal may have inherited it. */
+    if (!stderr_is_journal())
+        return JOURNALD_NONE;
     /* With no such socket, libsystemd drops entries and reports success. */
-    if (access("/run/systemd/journal/socket", W_OK) == 0)
-        log_set_sink(send_entry);
+    return access("/run/systemd/journal/socket", W_OK) == 0 ? JOURNALD_SOCKET : JOURNALD_STREAM;
 }

@@ -1,5 +1,21 @@
-/* The supervisor's log as journal entries with fields. Its children cannot reach that socket. */
+/* The log's lines as journal entries with fields. */
 #pragma once
 
-/* Only if standard error leads to the journal. Call it before any thread or child starts. */
-void journald_take_log(void);
+#include <stddef.h>
+
+#include "daemon/common/log.h"
+
+enum journald_route {
+    JOURNALD_NONE,   /* standard error does not lead to the journal */
+    JOURNALD_STREAM, /* it does, and takes a priority before each line, but no fields */
+    JOURNALD_SOCKET, /* it does, and the journal's own socket can be reached too */
+};
+
+enum journald_route journald_find_route(void);
+
+/* An entry is its fields, each ending in a NUL, and then one more NUL. Returns its size. */
+size_t journald_format(char entry[LOG_ENTRY_BYTES], enum log_level level,
+                       const struct log_subject *subject, const char *text);
+
+/* It blocks while journald does not read. */
+bool journald_send(const char *entry);

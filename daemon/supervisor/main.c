@@ -4,8 +4,9 @@
 
 #include "daemon/common/log.h"
 #include "daemon/supervisor/activation.h"
+#include "daemon/supervisor/capabilities.h"
 #include "daemon/supervisor/descriptors.h"
-#include "daemon/supervisor/journald.h"
+#include "daemon/supervisor/log_writer.h"
 #include "daemon/supervisor/settings.h"
 #include "proto/text.h"
 
@@ -30,11 +31,10 @@ static bool serve(struct options *options, struct failure *failure)
     return false;
 }
 
-int main(int argc, char **argv)
+static int run(int argc, char **argv)
 {
     struct options options;
     struct failure failure;
-    journald_take_log();
     switch (options_parse(&options, argc, argv, &failure)) {
     case OPTIONS_DONE:
         return EXIT_SUCCESS;
@@ -45,10 +45,23 @@ int main(int argc, char **argv)
         break;
     }
 
-    signal(SIGPIPE, SIG_IGN);
-    descriptors_prepare();
     if (options.check_config ? check_config(&options, &failure) : serve(&options, &failure))
         return EXIT_SUCCESS;
     log_error("%s", failure.message);
     return EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    struct failure failure;
+    signal(SIGPIPE, SIG_IGN);
+    descriptors_prepare();
+    capabilities_withhold();
+    if (!log_writer_start(&failure)) {
+        log_error("%s", failure.message);
+        return EXIT_FAILURE;
+    }
+    int status = run(argc, argv);
+    log_writer_flush();
+    return status;
 }

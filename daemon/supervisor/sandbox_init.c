@@ -1,9 +1,7 @@
 #include "daemon/supervisor/sandbox_init.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,14 +12,10 @@
 #include <sys/wait.h>
 
 #include "daemon/common/log.h"
-#include "proto/file.h"
 #include "proto/util.h"
 
 #define INIT_OPTION "--sandbox-init"
 #define EXIT_CANNOT_START 127
-
-/* A log that nobody reads must not hold up the next worker. */
-#define LAST_OUTPUT_NS (200 * NS_PER_MS)
 
 static _Noreturn void give_up(const char *action)
 {
@@ -34,29 +28,18 @@ static bool report(int socket, int value)
     return send(socket, &value, sizeof value, MSG_NOSIGNAL) == sizeof value;
 }
 
-static _Noreturn void run_program(int socket, int output, char **args)
+static _Noreturn void run_program(int socket, char **args)
 {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     if (!report(socket, SANDBOX_STARTED))
         _exit(EXIT_CANNOT_START);
-    if (setsid() < 0 || dup2(output, STDOUT_FILENO) < 0 || dup2(output, STDERR_FILENO) < 0)
+    if (setsid() < 0)
         give_up("prepare its program");
     closefrom(socket);
     execv(args[0], args);
     give_up("start its program");
-}
-
-/* With the log's own descriptor the program could read or empty the file, or use the terminal. */
-static void *relay_output(void *data)
-{
-    const int *output = data;
-    char text[PIPE_BUF];
-    struct failure ignored;
-    for (ssize_t size; (size = read(*output, text, sizeof text)) > 0;)
-        file_write_fd(STDERR_FILENO, text, (size_t)size, &ignored);
-    return NULL;
 }
 
 /* Collects orphans too. True if the program was among the dead. */
@@ -98,32 +81,23 @@ static _Noreturn void run(int socket, char **args)
     sigaddset(&deaths, SIGCHLD);
     sigprocmask(SIG_BLOCK, &deaths, NULL);
     int signals = signalfd(-1, &deaths, SFD_CLOEXEC);
-    int output[2];
 
     /* Not dumpable, so that the program can reach neither our memory nor our descriptors. */
-    if (signals < 0 || pipe2(output, O_CLOEXEC) != 0 || prctl(PR_SET_DUMPABLE, 0) != 0)
+    if (signals < 0 || prctl(PR_SET_DUMPABLE, 0) != 0)
         give_up("set itself up");
     pid_t program = fork();
     if (program < 0)
         give_up("start a process");
     if (program == 0)
-        run_program(socket, output[1], args);
-    close(output[1]);
+        run_program(socket, args);
     for (int fd = STDERR_FILENO + 1; fd < socket; fd++)
         close(fd);
 
-    pthread_t relay;
-    errno = pthread_create(&relay, NULL, relay_output, &output[0]);
-    if (errno)
-        give_up("start a thread");
     int status = W_EXITCODE(0, SIGKILL);
     watch(program, socket, signals, &status);
     kill(-1, SIGKILL); /* as process 1 of a namespace: all the others in it */
     reap(program, 0, &status);
     report(socket, status);
-
-    const struct timespec deadline = timespec_from_ns(unix_ns() + LAST_OUTPUT_NS);
-    pthread_timedjoin_np(relay, NULL, &deadline);
     _exit(EXIT_SUCCESS);
 }
 

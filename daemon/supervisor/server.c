@@ -10,6 +10,7 @@
 #include "daemon/supervisor/client.h"
 #include "daemon/supervisor/compilation.h"
 #include "daemon/supervisor/device.h"
+#include "daemon/supervisor/environment.h"
 #include "daemon/supervisor/metrics.h"
 #include "daemon/supervisor/monitor.h"
 #include "daemon/supervisor/probe.h"
@@ -135,6 +136,7 @@ static bool start(struct server *server, struct failure *failure)
     server->config = settings_read(options, failure);
     if (!server->config)
         return false;
+    environment_follow(&server->config);
     server->state_folder = state_folder_open(server, failure);
     if (!server->state_folder)
         return false;
@@ -178,6 +180,7 @@ static void server_fini(struct server *server)
     for (size_t i = 0; i < server->missing_driver_count; i++)
         free(server->missing_drivers[i]);
     sandbox_free(server->sandbox);
+    environment_follow(NULL);
     config_free(server->config);
     registry_free(server->registry);
     for (size_t i = 0; i < LENGTH(server->signals); i++)
