@@ -6,6 +6,9 @@
 
 #define SYSTEM_SOCKET_PATH "/run/xpud/xpud.sock"
 
+/* Its folder is what a container gets as /run/xpud, so that clients find it at the path above. */
+#define SYSTEM_CONTAINER_SOCKET_PATH "/run/xpud/containers/xpud.sock"
+
 /* $XDG_RUNTIME_DIR/xpud/xpud.sock, or else xpud.sock in the user's state folder. */
 bool user_socket_path(char path[PATH_MAX]);
 

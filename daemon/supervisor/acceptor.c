@@ -19,6 +19,8 @@
 
 struct acceptor {
     struct server *server;
+    struct list link;
+    enum standing standing;
     struct sockaddr_un address;
     int lock;
     int fd;
@@ -28,6 +30,8 @@ struct acceptor {
     uv_timer_t pause;
     int open_handles;
 };
+
+static void acceptor_start(struct acceptor *acceptor);
 
 static void resume(uv_timer_t *timer)
 {
@@ -55,13 +59,19 @@ static void on_readable(uv_poll_t *poll, UNUSED int status, UNUSED int events)
             return;
         }
         acceptor->starved = false;
-        client_accept(acceptor->server, fd);
+        client_accept(acceptor->server, fd, acceptor->standing);
     }
 }
 
-void acceptor_start(struct acceptor *acceptor)
+static void acceptor_start(struct acceptor *acceptor)
 {
     uv_poll_start(&acceptor->poll, UV_READABLE, on_readable);
+}
+
+void acceptor_start_all(struct server *server)
+{
+    list_for_each (acceptor, &server->acceptors, struct acceptor, link)
+        acceptor_start(acceptor);
 }
 
 static bool remove_stale_socket(const struct sockaddr_un *address, struct failure *failure)
@@ -93,9 +103,14 @@ static bool claim_path(struct acceptor *acceptor, struct failure *failure)
     /* Root's daemon is the machine's; a user's stays private unless its owner opens the folder. */
     if (is_new && geteuid() == 0 && chmod(folder, 0755) < 0)
         return fail_errno(failure, "cannot open %s to other users", folder);
-    snprintf(scratch, sizeof scratch, "%s.lock", path);
-    acceptor->lock = lock_take(scratch, "the socket", path, failure);
-    return acceptor->lock >= 0 && remove_stale_socket(&acceptor->address, failure);
+    /* A container could take a lock in its folder, and so keep the next daemon from starting. */
+    if (acceptor->standing == STANDING_HOST) {
+        snprintf(scratch, sizeof scratch, "%s.lock", path);
+        acceptor->lock = lock_take(scratch, "the socket", path, failure);
+        if (acceptor->lock < 0)
+            return false;
+    }
+    return remove_stale_socket(&acceptor->address, failure);
 }
 
 static bool bind_socket(struct acceptor *acceptor, struct failure *failure)
@@ -127,23 +142,6 @@ static bool watch_socket(struct acceptor *acceptor, const char *path, struct fai
     return true;
 }
 
-struct acceptor *acceptor_open(struct server *server, struct failure *failure)
-{
-    const char *path = server->options->socket_path;
-    struct acceptor *acceptor = malloc(sizeof *acceptor);
-    if (!acceptor) {
-        fail_no_memory(failure);
-        return NULL;
-    }
-    *acceptor =
-        (struct acceptor){.server = server, .lock = -1, .fd = server->options->passed_socket};
-    if ((acceptor->fd >= 0 || make_socket(acceptor, path, failure)) &&
-        watch_socket(acceptor, path, failure))
-        return acceptor;
-    acceptor_close(acceptor);
-    return NULL;
-}
-
 static void on_handle_closed(uv_handle_t *handle)
 {
     struct acceptor *acceptor = handle->data;
@@ -151,10 +149,8 @@ static void on_handle_closed(uv_handle_t *handle)
         free(acceptor);
 }
 
-void acceptor_close(struct acceptor *acceptor)
+static void acceptor_close(struct acceptor *acceptor)
 {
-    if (!acceptor)
-        return;
     if (acceptor->open_handles) {
         uv_close((uv_handle_t *)&acceptor->poll, on_handle_closed);
         uv_close((uv_handle_t *)&acceptor->pause, on_handle_closed);
@@ -165,4 +161,27 @@ void acceptor_close(struct acceptor *acceptor)
     close_fd(&acceptor->lock);
     if (!acceptor->open_handles)
         free(acceptor);
+}
+
+bool acceptor_open(struct server *server, const char *path, int passed_fd, enum standing standing,
+                   struct failure *failure)
+{
+    struct acceptor *acceptor = malloc(sizeof *acceptor);
+    if (!acceptor)
+        return fail_no_memory(failure);
+    *acceptor =
+        (struct acceptor){.server = server, .standing = standing, .lock = -1, .fd = passed_fd};
+    if ((passed_fd < 0 && !make_socket(acceptor, path, failure)) ||
+        !watch_socket(acceptor, path, failure)) {
+        acceptor_close(acceptor);
+        return false;
+    }
+    list_append(&server->acceptors, &acceptor->link);
+    return true;
+}
+
+void acceptor_close_all(struct server *server)
+{
+    while (!list_is_empty(&server->acceptors))
+        acceptor_close(CONTAINER_OF(list_shift(&server->acceptors), struct acceptor, link));
 }

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-bool peer_init(struct peer *peer, int socket, struct failure *failure)
+bool peer_init(struct peer *peer, int socket, enum standing standing, struct failure *failure)
 {
     struct ucred basics;
     socklen_t size = sizeof basics;
@@ -20,7 +20,7 @@ bool peer_init(struct peer *peer, int socket, struct failure *failure)
     groups[0] = basics.gid;
     if (size > 0 && getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups + 1, &size) < 0)
         size = 0;
-    *peer = (struct peer){basics.pid, {basics.uid, groups, 1 + size / sizeof *groups}};
+    *peer = (struct peer){basics.pid, {basics.uid, groups, 1 + size / sizeof *groups}, standing};
     return true;
 }
 
@@ -31,12 +31,15 @@ void peer_fini(struct peer *peer)
 
 static bool is_owner(const struct peer *peer)
 {
-    return peer->credentials.uid == 0 || peer->credentials.uid == geteuid();
+    return peer->standing == STANDING_HOST &&
+           (peer->credentials.uid == 0 || peer->credentials.uid == geteuid());
 }
 
 bool access_is_administrator(const struct server *server, const struct peer *peer)
 {
-    return is_owner(peer) || user_set_contains(&server->config->administrators, &peer->credentials);
+    return is_owner(peer) ||
+           (peer->standing == STANDING_HOST &&
+            user_set_contains(&server->config->administrators, &peer->credentials));
 }
 
 bool access_check_connect(const struct server *server, const struct peer *peer,
@@ -44,7 +47,9 @@ bool access_check_connect(const struct server *server, const struct peer *peer,
 {
     const struct credentials *who = &peer->credentials;
     if (!server->sandbox && !is_owner(peer))
-        return fail(failure, DENIED, "it serves only its own user, because %s", server->no_sandbox);
+        return fail(failure, DENIED, "it serves only its own user%s, because %s",
+                    peer->standing == STANDING_CONTAINER ? ", and no container" : "",
+                    server->no_sandbox);
     return access_is_administrator(server, peer) ||
            user_set_contains(&server->config->users, who) ||
            config_tenant_of(server->config, who) ||

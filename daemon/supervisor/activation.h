@@ -1,7 +1,7 @@
-/* Socket activation: a listening socket that a service manager keeps open across restarts. */
+/* Socket activation: listening sockets that a service manager keeps open across restarts. */
 #pragma once
 
 #include "daemon/supervisor/options.h"
 
-/* If a socket was passed, it becomes that of `options`. False if it is not one to listen on. */
-bool activation_take_socket(struct options *options, struct failure *failure);
+/* Sockets that were passed become those of `options`. False if one cannot be listened on. */
+bool activation_take_sockets(struct options *options, struct failure *failure);

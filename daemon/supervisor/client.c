@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "daemon/common/log.h"
+#include "daemon/supervisor/admission.h"
 #include "daemon/supervisor/context.h"
 #include "daemon/supervisor/descriptors.h"
 #include "daemon/supervisor/request.h"
@@ -11,7 +13,11 @@
 
 static void on_request(void *owner, void *message, struct fd_list *fds)
 {
-    request_start(owner, message, fd_list_take(fds, 0));
+    struct client *client = owner;
+    struct failure ignored;
+    /* Any request can bring a descriptor. One that needs it is refused for the same reason. */
+    bool has_room = fds->count > 0 && descriptors_check_share(client->tenant, &ignored);
+    request_start(client, message, has_room ? fd_list_take(fds, 0) : -1);
 }
 
 static void on_closed(void *owner, const struct failure *why)
@@ -39,8 +45,8 @@ static void on_tenant_found(void *data, struct tenant *tenant, const struct fail
 {
     struct client *client = data;
     struct failure refusal;
-    if (failure || !tenant_check_quota(tenant, QUOTA_CLIENTS, &refusal) ||
-        !(client_is_administrator(client) || descriptors_check_share(tenant, &refusal))) {
+    list_remove(&client->arrival_link);
+    if (failure || !admission_check_tenant(client, tenant, &refusal)) {
         client_close(client, failure ? failure : &refusal);
     } else if (client->channel) {
         client->tenant = tenant;
@@ -53,26 +59,24 @@ static void on_tenant_found(void *data, struct tenant *tenant, const struct fail
 static void admit(struct client *client)
 {
     struct server *server = client->server;
+    const struct peer *peer = &client->peer;
     struct failure failure;
-    /* However full the daemon is, someone must be able to come and kick. */
-    bool administrator = client_is_administrator(client);
-    if (server->client_count > LIMIT_CLIENTS && !administrator) {
-        fail(&failure, LIMIT, "it already has its limit of %d connections", LIMIT_CLIENTS);
-    } else if (access_check_connect(server, &client->peer, &failure) &&
-               (administrator || descriptors_check_room(&failure))) {
-        channel_set_paused(client->channel, true);
-        tenant_look_up(server, &client->peer.credentials, false, on_tenant_found,
-                       client_ref(client));
+    if (!access_check_connect(server, peer, &failure) ||
+        !admission_check_arrival(client, &failure)) {
+        client_close(client, &failure);
         return;
     }
-    client_close(client, &failure);
+    channel_set_paused(client->channel, true);
+    list_append(&server->arrivals, &client->arrival_link);
+    tenant_look_up(server, &peer->credentials, peer->standing == STANDING_CONTAINER,
+                   on_tenant_found, client_ref(client));
 }
 
-void client_accept(struct server *server, int fd)
+void client_accept(struct server *server, int fd, enum standing standing)
 {
     struct failure failure;
     struct client *client = calloc(1, sizeof *client);
-    if (client ? peer_init(&client->peer, fd, &failure) : fail_no_memory(&failure))
+    if (client ? peer_init(&client->peer, fd, standing, &failure) : fail_no_memory(&failure))
         client->channel = channel_new(&server->loop, take_fd(&fd), &channel_ops, client, &failure);
     if (!client || !client->channel) {
         log_warning("cannot accept a client: %s", failure.message);
@@ -91,14 +95,28 @@ void client_accept(struct server *server, int fd)
     admit(client);
 }
 
+/* A program can have itself dropped as often as it likes, so these lines are limited too. */
+static void log_drop(const struct client *client, const struct failure *why)
+{
+    struct log_allowance *allowance =
+        client->tenant ? &client->tenant->log.dropped_clients : &client->server->dropped_arrivals;
+    if (!log_allowance_take(allowance, strlen(why->message), monotonic_ns()))
+        return;
+    const struct log_subject subject = client_subject(client, why);
+    if (allowance->left_out > 0)
+        log_about(LOG_LEVEL_WARNING, (struct log_subject){.tenant = subject.tenant},
+                  "left out %" PRIu64 " lines about dropped clients", allowance->left_out);
+    allowance->left_out = 0;
+    log_about(LOG_LEVEL_WARNING, subject, "dropped client %" PRIu64 " (pid %d): %s", client->id,
+              client->peer.pid, why->message);
+}
+
 void client_close(struct client *client, const struct failure *why)
 {
     if (!client->channel)
         return;
     if (why) {
-        log_about(LOG_LEVEL_WARNING, client_subject(client, why),
-                  "dropped client %" PRIu64 " (pid %d): %s", client->id, client->peer.pid,
-                  why->message);
+        log_drop(client, why);
         registry_add_refusal(client->server->registry, REFUSED_CONNECTION, why->code);
         say_farewell(client->channel, why);
     }

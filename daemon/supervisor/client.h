@@ -9,6 +9,7 @@
 struct client {
     struct server *server;
     struct list link;
+    struct list arrival_link;
     size_t refs; /* its connection, its requests and its contexts */
     uint64_t id;
     struct peer peer;
@@ -24,7 +25,7 @@ struct client {
 };
 
 /* Owns `fd`. */
-void client_accept(struct server *server, int fd);
+void client_accept(struct server *server, int fd, enum standing standing);
 
 /* Ends the connection and its contexts. `why` is NULL if the client left by itself. */
 void client_close(struct client *client, const struct failure *why);

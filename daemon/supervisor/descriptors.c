@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
+#include "daemon/supervisor/reserve.h"
 #include "proto/util.h"
 
 static rlim_t most_open;
@@ -22,24 +23,47 @@ void descriptors_prepare(void)
 }
 
 /* The kernel hands out the lowest free number, so that number tells how many are in use. */
-bool descriptors_check_room(struct failure *failure)
+static uint64_t count_used(void)
 {
     int lowest = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
-    bool has_room = lowest >= 0 && (rlim_t)lowest < most_open / 2;
+    uint64_t used = lowest < 0 ? most_open : (uint64_t)lowest;
     close_fd(&lowest);
-    return has_room ||
+    return used;
+}
+
+bool descriptors_check_reserve(uint64_t held, struct failure *failure)
+{
+    uint64_t used = count_used();
+    return reserve_allows(held, used, most_open / 2) ||
            fail(failure, LIMIT,
-                "the daemon uses half of its limit of %llu open files, and keeps the rest "
-                "in reserve; raise that limit",
-                (unsigned long long)most_open);
+                "the daemon uses %llu of its limit of %llu open files, and keeps the rest in "
+                "reserve and for tenants that have few; raise that limit",
+                (unsigned long long)used, (unsigned long long)most_open);
+}
+
+bool descriptors_check_room(struct failure *failure)
+{
+    return descriptors_check_reserve(0, failure);
+}
+
+static uint64_t count_held(const struct tenant *tenant)
+{
+    return tenant->usage[QUOTA_CLIENTS] + tenant->usage[QUOTA_MODULES] + tenant->other_fds;
+}
+
+bool descriptors_check_loan(const struct tenant *tenant, struct failure *failure)
+{
+    return descriptors_check_reserve(count_held(tenant), failure);
 }
 
 bool descriptors_check_share(const struct tenant *tenant, struct failure *failure)
 {
-    uint64_t held = tenant->usage[QUOTA_CLIENTS] + tenant->usage[QUOTA_MODULES] + tenant->other_fds;
-    return held < most_open / 4 ||
-           fail(failure, LIMIT,
-                "tenant %s has %llu clients, slabs and modules, and its limit is a quarter of the "
-                "daemon's %llu open files",
-                tenant->name, (unsigned long long)held, (unsigned long long)most_open);
+    uint64_t held = count_held(tenant);
+    if (held >= most_open / 4)
+        return fail(
+            failure, LIMIT,
+            "tenant %s has %llu clients, slabs and modules, and its limit is a quarter of the "
+            "daemon's %llu open files",
+            tenant->name, (unsigned long long)held, (unsigned long long)most_open);
+    return descriptors_check_reserve(held, failure);
 }

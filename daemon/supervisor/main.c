@@ -25,7 +25,7 @@ static bool check_config(const struct options *options, struct failure *failure)
 
 static bool serve(struct options *options, struct failure *failure)
 {
-    if (activation_take_socket(options, failure) && server_run(options, failure))
+    if (activation_take_sockets(options, failure) && server_run(options, failure))
         return true;
     service_report_failed_start(failure->message);
     return false;

@@ -20,6 +20,8 @@ static const char usage[] =
     "  --check-config      only read that file, and say what is wrong with it\n"
     "  --socket PATH       where clients connect; system: " SYSTEM_SOCKET_PATH ",\n"
     "                      user: $XDG_RUNTIME_DIR/xpud/xpud.sock\n"
+    "  --container-socket PATH  a second socket, through which nobody administers; beside the\n"
+    "                      system's socket: " SYSTEM_CONTAINER_SOCKET_PATH "\n"
     "  --state-dir DIR     the database and caches; system: " SYSTEM_STATE_DIR ",\n"
     "                      user: $XDG_STATE_HOME/xpud\n"
     "  --system            use the system's paths, as root always does\n"
@@ -61,6 +63,10 @@ static bool fill_default_paths(struct options *options, struct failure *failure)
         snprintf(options->config_path, PATH_MAX, SYSTEM_CONFIG);
     if (system && !options->socket_path[0])
         snprintf(options->socket_path, PATH_MAX, SYSTEM_SOCKET_PATH);
+    options->container_socket_is_default = !options->container_socket_path[0];
+    if (options->container_socket_is_default &&
+        strcmp(options->socket_path, SYSTEM_SOCKET_PATH) == 0)
+        snprintf(options->container_socket_path, PATH_MAX, SYSTEM_CONTAINER_SOCKET_PATH);
     if (system && !options->state_dir[0])
         snprintf(options->state_dir, PATH_MAX, SYSTEM_STATE_DIR);
     if ((options->socket_path[0] || user_socket_path(options->socket_path)) &&
@@ -79,6 +85,8 @@ static bool apply(struct options *options, int letter, const char *word, struct 
         return true;
     case 's':
         return set_path(options->socket_path, "--socket", optarg, failure);
+    case 'k':
+        return set_path(options->container_socket_path, "--container-socket", optarg, failure);
     case 'd':
         return set_path(options->state_dir, "--state-dir", optarg, failure);
     case 'S':
@@ -101,14 +109,22 @@ enum options_result options_parse(struct options *options, int argc, char **argv
                                   struct failure *failure)
 {
     static const struct option known[] = {
-        {"config", required_argument, NULL, 'c'},  {"check-config", no_argument, NULL, 'C'},
-        {"socket", required_argument, NULL, 's'},  {"state-dir", required_argument, NULL, 'd'},
-        {"system", no_argument, NULL, 'S'},        {"metrics", required_argument, NULL, 'm'},
-        {"drivers", required_argument, NULL, 'D'}, {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'V'},       {0},
+        {"config", required_argument, NULL, 'c'},
+        {"check-config", no_argument, NULL, 'C'},
+        {"socket", required_argument, NULL, 's'},
+        {"state-dir", required_argument, NULL, 'd'},
+        {"system", no_argument, NULL, 'S'},
+        {"metrics", required_argument, NULL, 'm'},
+        {"drivers", required_argument, NULL, 'D'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},
+        {"container-socket", required_argument, NULL, 'k'},
+        {0},
     };
-    *options = (struct options){
-        .passed_socket = -1, .metrics_address = DEFAULT_METRICS, .metrics_is_default = true};
+    *options = (struct options){.passed_socket = -1,
+                                .passed_container_socket = -1,
+                                .metrics_address = DEFAULT_METRICS,
+                                .metrics_is_default = true};
     for (size_t i = 0; i < DRIVER_COUNT; i++)
         options->use_driver[i] = true;
 

@@ -13,6 +13,9 @@ struct options {
     char socket_path[PATH_MAX];
     bool socket_is_default;
     int passed_socket; /* already listening at that path, or -1; see activation.h */
+    char container_socket_path[PATH_MAX]; /* empty for none */
+    bool container_socket_is_default;
+    int passed_container_socket;
     char state_dir[PATH_MAX];
     const char *metrics_address; /* NULL for off */
     bool metrics_is_default;

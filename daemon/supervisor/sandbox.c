@@ -49,6 +49,7 @@ static void hide_own_files(struct view *view, const struct options *options)
     view_add(view, VIEW_HIDDEN, options->state_dir);
     view_add(view, VIEW_HIDDEN, caches);
     view_add(view, VIEW_HIDDEN, options->socket_path);
+    view_add(view, VIEW_HIDDEN, options->container_socket_path);
     view_add(view, VIEW_HIDDEN, options->config_path);
 }
 

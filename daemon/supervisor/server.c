@@ -33,8 +33,7 @@ static void close_handle(void *handle)
 static void close_everything(struct server *server)
 {
     server->stopping = true;
-    acceptor_close(server->acceptor);
-    server->acceptor = NULL;
+    acceptor_close_all(server);
     probe_cancel_all(server);
     monitor_stop_all(server);
     while (!list_is_empty(&server->clients))
@@ -90,8 +89,7 @@ static void on_signal(uv_signal_t *handle, int number)
     log_info("stopping; submitted jobs have %d s to finish", DRAIN_TIMEOUT_MS / 1000);
     service_report_stopping(server);
     server->stopping = true;
-    acceptor_close(server->acceptor);
-    server->acceptor = NULL;
+    acceptor_close_all(server);
     uv_timer_start(&server->drain_timer, stop_waiting_for_jobs, DRAIN_TIMEOUT_MS, 0);
     list_for_each (worker, &server->workers, struct worker, link)
         worker_drain(worker);
@@ -104,9 +102,11 @@ static void on_devices_found(struct server *server)
     if (server->device_count == 0)
         log_warning("no driver gave a device, so no job can run");
     monitor_start_all(server);
-    acceptor_start(server->acceptor);
+    acceptor_start_all(server);
     if (server->http)
         log_info("metrics at http://%s/metrics", http_server_address(server->http));
+    if (server->options->container_socket_path[0])
+        log_info("containers connect at %s", server->options->container_socket_path);
     log_info("version %s listening on %s", RELEASE_VERSION, server->options->socket_path);
     service_report_ready(server);
 }
@@ -130,6 +130,16 @@ static bool open_metrics(struct server *server, struct failure *failure)
     return server->http != NULL;
 }
 
+static bool open_sockets(struct server *server, struct failure *failure)
+{
+    const struct options *options = server->options;
+    return acceptor_open(server, options->socket_path, options->passed_socket, STANDING_HOST,
+                         failure) &&
+           (!options->container_socket_path[0] ||
+            acceptor_open(server, options->container_socket_path, options->passed_container_socket,
+                          STANDING_CONTAINER, failure));
+}
+
 static bool start(struct server *server, struct failure *failure)
 {
     const struct options *options = server->options;
@@ -140,8 +150,7 @@ static bool start(struct server *server, struct failure *failure)
     server->state_folder = state_folder_open(server, failure);
     if (!server->state_folder)
         return false;
-    server->acceptor = acceptor_open(server, failure);
-    if (!server->acceptor)
+    if (!open_sockets(server, failure))
         return false;
     server->store = store_open(&server->loop, options->state_dir, failure);
     if (!server->store)
@@ -195,7 +204,9 @@ bool server_run(const struct options *options, struct failure *failure)
     struct server server = {.options = options, .started_ns = monotonic_ns()};
     list_init(&server.tenants);
     list_init(&server.workers);
+    list_init(&server.acceptors);
     list_init(&server.clients);
+    list_init(&server.arrivals);
     list_init(&server.compilations);
     list_init(&server.retries);
     int error = uv_loop_init(&server.loop);

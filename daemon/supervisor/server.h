@@ -14,6 +14,7 @@
 
 #include <uv.h>
 
+#include "daemon/supervisor/log_allowance.h"
 #include "daemon/supervisor/options.h"
 #include "daemon/supervisor/service.h"
 #include "proto/list.h"
@@ -30,7 +31,7 @@ struct server {
     char no_sandbox[512]; /* why there is none */
     uint64_t started_ns;
     struct state_folder *state_folder;
-    struct acceptor *acceptor;
+    struct list acceptors;
     struct store *store;
     struct registry *registry;
     struct http_server *http;
@@ -49,6 +50,8 @@ struct server {
     struct list workers;
     struct list clients;
     size_t client_count;
+    struct list arrivals; /* clients whose tenant is being looked up, gone or not */
+    struct log_allowance dropped_arrivals;
     uint64_t last_client_id;
     uint64_t host_slab_bytes;
 
