@@ -202,7 +202,7 @@ static void check_absent_socket(const struct machine *machine, const char *path,
                         "a folder above it is closed to this user; 'namei -l' shows which");
     else if (strcmp(path, SYSTEM_SOCKET_PATH) == 0)
         findings_advise(findings, "start the service (systemctl start xpud); into a container, "
-                                  "mount the host's /run/xpud");
+                                  "mount the host's /run/xpud/containers as /run/xpud");
     else
         findings_advise(findings, "start a daemon there, or name its socket with --socket or "
                                   "XPUD_SOCKET");

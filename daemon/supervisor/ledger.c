@@ -104,6 +104,14 @@ static struct account host_account(const struct server *server, const struct ten
     return account;
 }
 
+/* A tenant and its counterpart for containers have one quota between them. */
+static uint64_t quota_used_bytes(const struct worker *worker)
+{
+    const struct tenant *counterpart = worker->tenant->counterpart;
+    return worker->share->slab_bytes +
+           (counterpart ? counterpart->shares[worker->device->description.index].slab_bytes : 0);
+}
+
 static uint64_t excess(uint64_t wanted, uint64_t limit)
 {
     return wanted - MIN(wanted, limit);
@@ -113,7 +121,7 @@ uint64_t ledger_shortfall(const struct worker *worker, Xpud__MemoryKind kind, ui
 {
     const struct device *device = worker->device;
     uint64_t shortfall =
-        excess(worker->share->slab_bytes + size, quota_bytes(device, worker->tenant->limits));
+        excess(quota_used_bytes(worker) + size, quota_bytes(device, worker->tenant->limits));
     if (kind == XPUD__MEMORY_KIND__MEMORY_DEVICE) {
         const struct account account = device_account(worker->server, device, worker->tenant);
         shortfall = MAX(shortfall, excess(account.held + size, allowance_of(&account.supply)));
@@ -130,7 +138,7 @@ uint64_t ledger_shortfall(const struct worker *worker, Xpud__MemoryKind kind, ui
 bool ledger_check_quota(const struct worker *worker, uint64_t size, struct failure *failure)
 {
     const struct limits *limits = worker->tenant->limits;
-    uint64_t used = worker->share->slab_bytes;
+    uint64_t used = quota_used_bytes(worker);
     uint64_t limit = quota_bytes(worker->device, limits);
     if (used + size <= limit)
         return true;

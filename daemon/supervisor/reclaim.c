@@ -13,7 +13,8 @@ static bool can_help(const struct worker *worker, const struct need *need)
 {
     const struct worker *own = need->asker->worker;
     if (need->over_quota)
-        return worker->share == own->share;
+        return worker->device == own->device &&
+               (worker->tenant == own->tenant || worker->tenant == own->tenant->counterpart);
     return worker->device == own->device || device_keeps_in_host_memory(own->device, need->kind);
 }
 

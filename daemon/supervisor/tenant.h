@@ -3,7 +3,8 @@
  * else one user. It lasts as long as the daemon.
  *
  * A container's root can take any uid. So those who come through the socket for containers are
- * never a tenant of the host, but its counterpart, which shares nothing with it except its quotas.
+ * never a tenant of the host, but its counterpart, which shares nothing with it except its quotas
+ * of memory, clients, queues and modules.
  */
 #pragma once
 

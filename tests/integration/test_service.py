@@ -19,20 +19,24 @@ class Service(Case):
         self.manager.bind("notify")
         self.manager.settimeout(DEADLINE_S)
 
-    def listen(self, kind=socket.SOCK_SEQPACKET):
+    def listen(self, kind=socket.SOCK_SEQPACKET, name=SOCKET):
         listener = self.enterContext(socket.socket(socket.AF_UNIX, kind))
-        listener.bind(str(Path.cwd() / SOCKET))
+        listener.bind(str(Path.cwd() / name))
         listener.listen()
         return listener
 
-    def activate(self, listener, *words, **variables):
+    def activate(self, listener, *words, second=None, **variables):
         environment = {**os.environ, "LISTEN_FDS": "1", "NOTIFY_SOCKET": f"{Path.cwd()}/notify",
                        "XDG_CONFIG_HOME": str(Path.cwd()), **variables}
         script = 'LISTEN_PID=$$ exec "$@" 3<&0 </dev/null'
+        if second:
+            script += " 4<&1 >/dev/null"
+            environment["LISTEN_FDS"] = "2"
         return self.start("-c", script, "sh", PREFIX / "bin/xpud",
                           "--state-dir", "state", "--metrics", "off", "--config", "/dev/null",
                           *(["--drivers", "cpu"] if DEVICE == "cpu" else []), *words,
-                          program="sh", stdin=listener, env=environment)
+                          program="sh", stdin=listener, stdout=second or subprocess.PIPE,
+                          env=environment)
 
     def expect(self, start):
         """Returns the next line of a notification that starts so."""
@@ -57,6 +61,24 @@ class Service(Case):
         status = json.loads(self.finish(client)[0])
         self.assertEqual(status["pid"], second.pid)
         self.stop(second)
+
+    def test_the_socket_for_containers_is_known_by_its_name_in_either_place(self):
+        host, containers = self.listen(), self.listen(name="containers.sock")
+        for first, second, names in ((host, containers, "xpud.socket:containers"),
+                                     (containers, host, "containers:xpud.socket")):
+            daemon = self.activate(first, second=second, LISTEN_FDNAMES=names)
+            self.expect("READY=1")
+            sandboxed = self.json("--socket", SOCKET, "status")["sandboxed"]
+            client = self.start("--socket", "containers.sock", "devices")
+            client.communicate(timeout=DEADLINE_S)
+            self.assertEqual(client.returncode == 0, sandboxed)
+            tenants = [row["tenant"] for row in self.json("--socket", SOCKET, "status")["tenants"]]
+            self.assertEqual(f"container:{os.geteuid()}" in tenants, sandboxed)
+            self.stop(daemon)
+
+    def test_two_sockets_for_the_host_are_refused(self):
+        daemon = self.activate(self.listen(), second=self.listen(name="other.sock"))
+        self.assertIn("too many sockets", self.finish(daemon, FAILED)[1])
 
     def test_it_reports_its_clients_a_reload_and_that_it_lives(self):
         daemon = self.activate(self.listen(), WATCHDOG_USEC="200000")
@@ -90,6 +112,7 @@ class Service(Case):
         for kind, words, variables, cause in (
                 (socket.SOCK_STREAM, [], {}, "ListenSequentialPacket="),
                 (socket.SOCK_SEQPACKET, ["--socket", "other"], {}, "--socket is other"),
+                (socket.SOCK_SEQPACKET, [], {"LISTEN_FDNAMES": "containers"}, "xpud.socket too"),
                 (socket.SOCK_SEQPACKET, [], {"LISTEN_FDS": "x"}, "cannot take the socket")):
             daemon = self.activate(self.listen(kind), *words, **variables)
             self.assertIn(cause, self.finish(daemon, FAILED)[1])

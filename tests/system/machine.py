@@ -76,7 +76,8 @@ class Machine:
     def boot(self):
         with open(self.folder / "console", "wb") as console:
             self.nspawn = subprocess.Popen(
-                [*NSPAWN, "--boot", "--private-network", "--console=read-only", "-D", self.root],
+                [*NSPAWN, "--boot", "--private-network", "--console=read-only",
+                 "--capability=CAP_PERFMON", "-D", self.root],
                 stdin=subprocess.DEVNULL, stdout=console, stderr=console)
         self.init = wait_until(self.find_init, "systemd to start")
         self.shell("systemctl is-system-running --wait", check=False)

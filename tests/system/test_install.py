@@ -152,6 +152,11 @@ class Staged(Case):
         make("install", *words)
         self.assertIn("ExecStart=/usr/bin/xpud ",
                       (root / "usr/lib/systemd/system/xpud.service").read_text())
+        containers, = re.findall(
+            r"^ListenSequentialPacket=(.*)/xpud.sock$",
+            (root / "usr/lib/systemd/system/xpud-containers.socket").read_text(), re.M)
+        self.assertEqual(re.findall(r'"hostPath": "(/run.*)"',
+                                    (root / "etc/cdi/xpud.json").read_text()), [containers])
         config = root / "etc/xpud/xpud.conf"
         config.write_text("# mine\n")
         make("install", *words)

@@ -8,11 +8,28 @@ import unittest
 from pathlib import Path
 
 from machine import INSTALL_LIMIT_S, Machine
-from xpuctl_harness import DEADLINE_S, FAILED, code_blocks, main, wait_until
+from xpuctl_harness import DEADLINE_S, FAILED, UNREACHABLE, code_blocks, main, wait_until
 
 CONFIG = "/etc/xpud/xpud.conf"
+CAP_PERFMON = f"{1 << 38:016x}"
+CONTAINER_SOCKET = "/run/xpud/containers/xpud.sock"
 HOME = "/home/member"
 SPIN = "kernel void spin(global volatile int *x) { while (!*x); }"
+GREET = r'kernel void greet(void) { printf("<0>hello \033\n"); }'
+RUN_GREET = """#include <xpud.h>
+int main(void)
+{
+    xpud_context *context;
+    xpud_queue *queue;
+    xpud_module *module;
+    const xpud_kernel *greet;
+    const xpud_range range = {.dimensions = 1, .global = {1}};
+    return xpud_open(0, &context) || xpud_queue_open(context, 0, &queue) ||
+           xpud_module_load_file(context, "greet.cl", 0, &module) ||
+           xpud_module_find_kernel(module, "greet", &greet) ||
+           xpud_launch(queue, greet, &range, 0, 0, 0) || xpud_queue_wait(queue, XPUD_FOREVER);
+}
+"""
 
 machine = Machine()
 
@@ -52,9 +69,18 @@ def journal(*matches):
     return [json.loads(line) for line in lines.splitlines()]
 
 
-def http_get(route):
+def http_get(route, user):
     request = f"exec 3<>/dev/tcp/127.0.0.1/9477; printf 'GET {route} HTTP/1.0\\r\\n\\r\\n' >&3"
-    return machine.output(f"bash -c {shlex.quote(request + '; cat <&3')}", "outsider")
+    return machine.output(f"bash -c {shlex.quote(request + '; cat <&3')}", user)
+
+
+def container(*files):
+    """The start of a command that runs with only what the CDI specification mounts, and `files`."""
+    device, = json.loads(machine.path("/etc/cdi/xpud.json").read_text())["devices"]
+    mounts = [(mount["hostPath"], mount["containerPath"])
+              for mount in device["containerEdits"]["mounts"]]
+    mounts += [(path, path) for path in files]
+    return "bwrap --unshare-all " + " ".join(f"--ro-bind {a} {b}" for a, b in mounts)
 
 
 class Service(unittest.TestCase):
@@ -85,23 +111,36 @@ class Service(unittest.TestCase):
         self.assertEqual(str(status["pid"]), unit("MainPID"))
         process = machine.output(f"cat /proc/{status['pid']}/status")
         self.assertRegex(process, rf"Uid:\t{machine.output('id -u xpud')}\t")
-        self.assertIn("CapBnd:\t0000000000000000", process)
+        self.assertIn(f"CapBnd:\t{CAP_PERFMON}", process)
         groups = re.search(r"Groups:\t(.*)", process)[1].split()
         for group in ("render", "video"):
             self.assertIn(machine.output(f"getent group {group}").split(":")[2], groups)
         wait_until(lambda: unit("StatusText") == "Serving 0 clients on 1 device", "its status")
 
+    def test_the_monitor_has_the_capability_for_sensors_and_a_worker_has_none(self):
+        self.run_tutorial()
+        worker, = [row for row in xpuctl("status")["workers"] if row["tenant"] == "member"]
+        self.assertIn(f"CapPrm:\t{0:016x}", machine.output(f"cat /proc/{worker['pid']}/status"))
+        pid = unit("MainPID")
+        children = machine.output(f"cat /proc/{pid}/task/{pid}/children").split()
+        states = [machine.shell(f"cat /proc/{child}/status", check=False).stdout
+                  for child in children]
+        monitor, = [state for state in states if "Name:\txpud-monitor" in state]
+        self.assertIn(f"CapEff:\t{CAP_PERFMON}", monitor)
+        self.assertIn("perf_event_open", unit("SystemCallFilter").split())
+
     def test_the_units_are_sound_and_score_as_the_manual_says(self):
-        self.assertEqual(machine.output("systemd-analyze --man=no verify xpud.service"), "")
+        self.assertEqual(machine.output("systemd-analyze --man=no verify xpud.service xpud.socket "
+                                        "xpud-containers.socket"), "")
         score = re.search(r"level for xpud.service: ([\d.]+)",
                           machine.output("systemd-analyze security xpud.service"))[1]
         self.assertEqual(re.findall(r"\*\*([\d.]+)\*\*", page("install.md")), [score])
 
     def test_a_member_is_served_and_counted_but_cannot_read_the_state(self):
         self.run_tutorial()
-        self.assertRegex(http_get("/metrics"),
+        self.assertRegex(http_get("/metrics", "member"),
                          r'\nxpud_jobs_total\{[^}]*tenant="member"[^}]*\} [1-9]')
-        self.assertIn(" 200 ", http_get("/healthz"))
+        self.assertIn(" 200 ", http_get("/healthz", "outsider"))
         self.assertIn("Permission denied",
                       machine.shell("ls /var/lib/xpud", "member", check=False).stdout)
 
@@ -188,17 +227,47 @@ class Service(unittest.TestCase):
         self.assertEqual((entries[-1]["XPUD_DEVICE"], entries[-1]["PRIORITY"]), ("0", "4"))
         self.assertIn("SIGKILL", entries[-1]["MESSAGE"])
 
+    def test_a_kernels_text_is_in_the_journal_under_its_tenant(self):
+        machine.path(f"{HOME}/greet.cl").write_text(GREET)
+        machine.path(f"{HOME}/greet.c").write_text(RUN_GREET)
+        machine.shell("cc greet.c -o greet $(pkg-config --cflags --libs xpud); ./greet", "member")
+        entries = wait_until(lambda: [entry for entry in journal("XPUD_OUTPUT_OF=xpud-worker")
+                                      if "hello" in entry["MESSAGE"]], "its line")
+        self.assertEqual((entries[0]["XPUD_TENANT"], entries[0]["PRIORITY"]), ("member", "6"))
+        self.assertRegex(entries[0]["MESSAGE"], r"\(tenant member, device 0\): <0>hello \\x1b$")
+
     def test_a_client_needs_only_what_the_cdi_specification_mounts(self):
-        device, = json.loads(machine.path("/etc/cdi/xpud.json").read_text())["devices"]
-        mounts = [(mount["hostPath"], mount["containerPath"])
-                  for mount in device["containerEdits"]["mounts"]]
-        mounts += [(path, path) for path in (
-            "/lib64/ld-linux-x86-64.so.2", "/lib/x86_64-linux-gnu/libc.so.6",
-            "/lib/x86_64-linux-gnu/libOpenCL.so.1", "/usr/bin/clinfo", f"{HOME}/tutorial",
-            f"{HOME}/tutorial.cl")]
-        box = "bwrap --unshare-all " + " ".join(f"--ro-bind {a} {b}" for a, b in mounts)
+        box = container("/lib64/ld-linux-x86-64.so.2", "/lib/x86_64-linux-gnu/libc.so.6",
+                        "/lib/x86_64-linux-gnu/libOpenCL.so.1", "/usr/bin/clinfo",
+                        f"{HOME}/tutorial", f"{HOME}/tutorial.cl")
         self.assertIn("all correct", machine.output(f"{box} ./tutorial", "member"))
         self.assertRegex(machine.output(f"{box} clinfo --list", "member"), r"xpud\n.*Device #0")
+
+    def test_a_containers_root_administers_nothing(self):
+        words, jobs = self.stored_jobs()
+        box = container("/lib64", "/lib/x86_64-linux-gnu", "/usr/bin/xpuctl")
+        self.assertEqual(json.loads(machine.output(f"{box} xpuctl --json {words}")), [])
+        self.assertEqual(json.loads(machine.output(f"{box} xpuctl --json status"))["workers"], [])
+        machine.path(CONFIG).write_text("[access]\nusers = member\n")
+        machine.shell("systemctl reload xpud")
+        wait_until(lambda: "user 0 may not use it" in
+                   machine.shell(f"{box} xpuctl status", check=False).stdout, "the refusal")
+        self.assertEqual(xpuctl(words), jobs)
+
+    def test_the_socket_for_containers_starts_it_stops_with_the_other_and_can_be_masked(self):
+        machine.shell(f"systemctl stop xpud; xpuctl --socket {CONTAINER_SOCKET} status")
+        machine.shell("systemctl stop xpud.socket")
+        wait_until(lambda: unit("ActiveState", "xpud-containers.socket") == "inactive", "its stop")
+        self.addCleanup(machine.shell, "systemctl unmask xpud-containers.socket; "
+                                       "systemctl stop xpud; systemctl start xpud")
+        machine.shell("systemctl mask xpud-containers.socket; systemctl start xpud")
+        self.run_tutorial()
+        refused = machine.shell(f"xpuctl --socket {CONTAINER_SOCKET} status", check=False)
+        self.assertEqual(refused.returncode, UNREACHABLE)
+
+        # As in an upgrade from a release that had no such socket.
+        machine.shell("systemctl unmask xpud-containers.socket; dpkg -i /root/xpud.deb")
+        self.assertTrue(xpuctl(f"--socket {CONTAINER_SOCKET} status")["healthy"])
 
     def test_a_user_outside_the_group_can_run_a_daemon_of_their_own(self):
         uid = machine.output("id -u outsider")
@@ -219,6 +288,7 @@ class Service(unittest.TestCase):
             machine.shell("dpkg -i /root/xpud.deb")
             self.assertEqual(unit("ActiveState"), "active")
             self.assertEqual(xpuctl(words), jobs)
+            self.assertEqual(xpuctl(f"--socket {CONTAINER_SOCKET} {words}"), [])
             self.run_tutorial()
 
         pid, socket = unit("MainPID"), unit("InvocationID", "xpud.socket")
@@ -228,6 +298,7 @@ class Service(unittest.TestCase):
 
         machine.shell("dpkg --remove xpud")
         self.assertEqual(unit("ActiveState"), "inactive")
+        self.assertEqual(unit("ActiveState", "xpud-containers.socket"), "inactive")
         self.assertFalse(machine.path("/usr/bin/xpud").exists())
         install_and_check()
         self.assertEqual(machine.path(CONFIG).read_text(), edited)

@@ -251,11 +251,10 @@ END_TEST
 
 static unsigned privilege_remarks;
 
-static bool count_remark(UNUSED enum log_level level, UNUSED const struct log_subject *subject,
+static void count_remark(UNUSED enum log_level level, UNUSED const struct log_subject *subject,
                          const char *line)
 {
     privilege_remarks += strstr(line, "CAP_PERFMON and the system call perf_event_open") != NULL;
-    return true;
 }
 
 START_TEST(the_log_says_what_a_missing_utilization_needs)
