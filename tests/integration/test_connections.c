@@ -112,6 +112,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, tenants_that_connect_until_refused_shut_nobody_out, 0,
                         LENGTH(crowds));
     tcase_add_test(tcase, connections_that_never_say_hello_shut_nobody_out);
+    tcase = test_case(suite, "slabs");
+    tcase_add_checked_fixture(tcase, NULL, server_stop);
     tcase_add_test(tcase, tenants_that_lease_slabs_until_refused_shut_nobody_out);
     return suite;
 }
