@@ -282,7 +282,7 @@ static struct slab *slab_new(struct worker *worker, const struct slab_spec *spec
     }
     *slab = (struct slab){
         .worker = worker,
-        .id = tenant_new_handle(worker->tenant),
+        .id = tenant_new_slab_id(worker->tenant),
         .spec = *spec,
         .holders = 1,
         .fd = -1,
@@ -378,7 +378,7 @@ static struct slab *twin_new(struct slab *origin, struct worker *worker, struct 
     }
     *twin = (struct slab){
         .worker = worker,
-        .id = tenant_new_handle(worker->tenant),
+        .id = tenant_new_slab_id(worker->tenant),
         .origin = origin,
         .spec = origin->spec,
         .holders = 1,

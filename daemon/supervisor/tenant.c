@@ -196,6 +196,8 @@ void tenant_look_up(struct server *server, const struct credentials *who, bool i
     tenant->configured = section != NULL;
     tenant->in_container = in_container;
     tenant->uid = who->uid;
+    arc4random_buf(&tenant->slab_id_base, sizeof tenant->slab_id_base);
+    tenant->slab_id_base = (1ULL << 62) + (tenant->slab_id_base >> 2);
     list_init(&tenant->buffers);
     name_tenant(tenant, section ? section->name : NULL, server->options->state_dir);
     if (in_container)
@@ -242,4 +244,9 @@ bool tenant_check_device(const struct tenant *tenant, const Xpud__Device *device
 uint64_t tenant_new_handle(struct tenant *tenant)
 {
     return ++tenant->last_handle;
+}
+
+uint64_t tenant_new_slab_id(struct tenant *tenant)
+{
+    return tenant->slab_id_base + tenant_new_handle(tenant);
 }

@@ -50,6 +50,7 @@ struct tenant {
     struct list buffers;
     struct log_allowances log;
     uint64_t last_handle;
+    uint64_t slab_id_base; /* random, and far above every handle */
 };
 
 /* One of `tenant` and `failure` is NULL. */
@@ -73,5 +74,11 @@ bool tenant_check_quota(const struct tenant *tenant, enum quota quota, struct fa
 bool tenant_check_device(const struct tenant *tenant, const Xpud__Device *device,
                          struct failure *failure);
 
-/* For a context, slab, module, queue or worker process. */
+/* For a context, module, queue or worker process. */
 uint64_t tenant_new_handle(struct tenant *tenant);
+
+/*
+ * Unlike a handle, it differs from other tenants' too. One process can be a client of two tenants,
+ * whose slabs have the same addresses, and it tells those slabs apart by their ids.
+ */
+uint64_t tenant_new_slab_id(struct tenant *tenant);

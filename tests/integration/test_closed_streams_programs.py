@@ -17,8 +17,8 @@ def closing(streams):
 
 def axpy(output):
     numpy.save("x.npy", numpy.arange(4, dtype="f4"))
-    return run_words("builtin", "axpy_f32", "--global", "4", f"out:f4:4={output}", "x.npy", "2",
-                     "4")
+    return run_words("builtin", "axpy_f32", "--global", "4", f"out:f4:4={output}", "in=x.npy",
+                     "2", "4")
 
 
 class ClosedStreams(Case):

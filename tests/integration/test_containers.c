@@ -165,6 +165,25 @@ START_TEST(a_user_gets_no_second_quota_through_a_container)
 }
 END_TEST
 
+/* Each tenant's first slab has the same address. */
+START_TEST(a_process_that_is_a_client_of_two_tenants_keeps_their_memory_apart)
+{
+    struct session guest;
+    start_server("");
+    open_on_host(ANN, &the);
+    open_in_container(ANN, &guest);
+    uint32_t *of_host = session_alloc(&the, XPUD_MEMORY_SHARED, 4);
+    uint32_t *of_guest = session_alloc(&guest, XPUD_MEMORY_SHARED, 4);
+    *of_host = 1;
+    assert_ok(xpud_fill(guest.queue, of_guest, &(uint32_t){2}, 4, 4, NULL));
+    assert_ok(xpud_queue_wait(guest.queue, XPUD_FOREVER));
+    ck_assert_uint_eq(*of_guest, 2);
+    ck_assert_uint_eq(*of_host, 1);
+    session_close(&guest);
+    session_close(&the);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("containers");
@@ -178,5 +197,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, the_access_section_binds_a_containers_root);
     tcase_add_test(tcase, without_a_sandbox_no_container_is_served);
     tcase_add_test(tcase, a_user_gets_no_second_quota_through_a_container);
+    tcase_add_test(tcase, a_process_that_is_a_client_of_two_tenants_keeps_their_memory_apart);
     return suite;
 }

@@ -63,17 +63,16 @@ class Service(Case):
         self.stop(second)
 
     def test_the_socket_for_containers_is_known_by_its_name_in_either_place(self):
+        Path("xpud.conf").write_text("[access]\nusers = 54321\n")
         host, containers = self.listen(), self.listen(name="containers.sock")
         for first, second, names in ((host, containers, "xpud.socket:containers"),
                                      (containers, host, "containers:xpud.socket")):
-            daemon = self.activate(first, second=second, LISTEN_FDNAMES=names)
+            daemon = self.activate(first, "--config", "xpud.conf", second=second,
+                                   LISTEN_FDNAMES=names)
             self.expect("READY=1")
-            sandboxed = self.json("--socket", SOCKET, "status")["sandboxed"]
-            client = self.start("--socket", "containers.sock", "devices")
-            client.communicate(timeout=DEADLINE_S)
-            self.assertEqual(client.returncode == 0, sandboxed)
-            tenants = [row["tenant"] for row in self.json("--socket", SOCKET, "status")["tenants"]]
-            self.assertEqual(f"container:{os.geteuid()}" in tenants, sandboxed)
+            self.assertEqual(self.json("--socket", SOCKET, "status")["pid"], daemon.pid)
+            refusal = self.finish(self.start("--socket", "containers.sock", "status"), FAILED)[1]
+            self.assertRegex(refusal, "may not use it|and no container")
             self.stop(daemon)
 
     def test_two_sockets_for_the_host_are_refused(self):
