@@ -1,13 +1,10 @@
 """xpuctl and the daemon, started with standard input, output or error closed."""
 
 import os
-from pathlib import Path
 
 import numpy
 
-from xpuctl_harness import DEADLINE_S, DEVICE, PREFIX, Case, main, run_words, wait_until
-
-CLOSINGS = ((0,), (1,), (2,), (0, 1, 2))
+from xpuctl_harness import BASIC, DEVICE, PREFIX, Case, main, run_words, wait_until
 
 
 def closing(streams):
@@ -15,10 +12,9 @@ def closing(streams):
     return lambda: [os.close(fd) for fd in streams]
 
 
-def axpy(output):
-    numpy.save("x.npy", numpy.arange(4, dtype="f4"))
-    return run_words("builtin", "axpy_f32", "--global", "4", f"out:f4:4={output}", "in=x.npy",
-                     "2", "4")
+def increment():
+    numpy.save("x.npy", numpy.arange(4, dtype="u4"))
+    return run_words(BASIC, "increment", "--global", "4", "inout=x.npy")
 
 
 class ClosedStreams(Case):
@@ -32,25 +28,21 @@ class ClosedStreams(Case):
             self.assert_null(top.pid, streams)
 
     def test_xpuctl_prints_into_neither_its_socket_nor_its_results(self):
-        self.xpuctl(*axpy("expected.npy"))
-        self.assertEqual(numpy.load("expected.npy").tolist(), [0, 2, 4, 6])
-        for streams in CLOSINGS:
-            self.start(*axpy("y.npy"), preexec_fn=closing(streams)).communicate(timeout=DEADLINE_S)
-            self.assertEqual(Path("y.npy").read_bytes(), Path("expected.npy").read_bytes())
-            os.remove("y.npy")
+        self.xpuctl(*increment(), preexec_fn=closing((0, 2)))
+        self.assertEqual(numpy.load("x.npy").tolist(), [1, 2, 3, 4])
+        self.assert_refused(increment(), "standard output", preexec_fn=closing((0, 1)))
         self.assertNotIn("dropped client", self.daemon.said())
 
     def test_the_daemon_logs_into_none_of_its_files_and_runs_jobs(self):
-        for streams in CLOSINGS:
+        for streams in ((0,), (1,), (2,), (0, 1, 2)):
             daemon = self.start("--socket", "x.sock", "--state-dir", "state", "--config",
                                 "/dev/null", "--metrics", "off",
                                 *(["--drivers", "cpu"] if DEVICE == "cpu" else []),
                                 program=PREFIX / "bin/xpud", preexec_fn=closing(streams))
             wait_until(lambda: "x.sock" in os.listdir() and
                        self.start("--socket", "x.sock", "status").wait() == 0, "the daemon")
-            self.xpuctl("--socket", "x.sock", *axpy("y.npy"))
-            self.assertEqual(numpy.load("y.npy").tolist(), [0, 2, 4, 6])
-            os.remove("y.npy")
+            self.xpuctl("--socket", "x.sock", *increment())
+            self.assertEqual(numpy.load("x.npy").tolist(), [1, 2, 3, 4])
             self.assert_null(daemon.pid, streams)
             daemon.terminate()
             self.finish(daemon)

@@ -77,24 +77,36 @@ START_TEST(connections_that_never_say_hello_shut_nobody_out)
 }
 END_TEST
 
+/* It maps none, so that this process has every address free for the newcomer's slabs. */
+static struct raw_client lease_until_refused(uid_t uid)
+{
+    ck_assert_int_eq(seteuid(uid), 0);
+    struct raw_client client = raw_client_open(&server);
+    ck_assert_int_eq(seteuid(0), 0);
+    Xpud__LeaseSlab lease = XPUD__LEASE_SLAB__INIT;
+    lease.context = client.context;
+    lease.kind = XPUD__MEMORY_KIND__MEMORY_SHARED;
+    lease.size = SLAB_UNIT_BYTES;
+    for (bool refused = false; !refused;) {
+        Xpud__Reply *reply =
+            raw_call(client.socket, &RAW_REQUEST(LEASE_SLAB, lease_slab, &lease), -1, NULL);
+        refused = reply->failure != NULL;
+        if (refused)
+            assert_contains(reply->failure->message, "1024 open files");
+        message_free(reply);
+    }
+    return client;
+}
+
 START_TEST(tenants_that_lease_slabs_until_refused_shut_nobody_out)
 {
-    const xpud_alloc_options own_slab = {sizeof own_slab, .publishable = true};
-    struct session greedy[3];
+    struct raw_client greedy[3];
     start_server(1024);
-    for (uid_t i = 0; i < LENGTH(greedy); i++) {
-        xpud_connection *connection;
-        xpud_status status;
-        assert_ok(server_connect_as(FIRST_GREEDY_UID + i, &connection));
-        session_open_on(&greedy[i], connection, NULL);
-        while (!(status = xpud_alloc_with(greedy[i].context, XPUD_MEMORY_SHARED, 1, &own_slab,
-                                          &(void *){0})))
-            ;
-        assert_status(status, XPUD_ERROR_LIMIT, "1024 open files");
-    }
+    for (uid_t i = 0; i < LENGTH(greedy); i++)
+        greedy[i] = lease_until_refused(FIRST_GREEDY_UID + i);
     assert_newcomer_and_administrator_are_served();
     for (size_t i = 0; i < LENGTH(greedy); i++)
-        session_close(&greedy[i]);
+        close(greedy[i].socket);
 }
 END_TEST
 

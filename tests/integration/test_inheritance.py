@@ -7,7 +7,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from xpuctl_harness import DEVICE, PREFIX, Case, main, wait_until
+from xpuctl_harness import BASIC, DEVICE, PREFIX, Case, main, run_words, wait_until
 
 CAP_PERFMON = 1 << 38
 NOBODY = 65534
@@ -43,8 +43,7 @@ def variables_of(pid):
 
 
 def run_a_job(case, *words):
-    case.xpuctl(*words, "run", "builtin", "axpy_f32", "--device", DEVICE, "--global", "4",
-                "out:f4:4=y.npy", "out:f4:4=x.npy", "2", "4")
+    case.xpuctl(*words, *run_words(BASIC, "empty", "--global", "1"))
 
 
 @unittest.skipUnless(os.geteuid() == 0, "only root can read a sandbox's first process")
