@@ -111,7 +111,7 @@ START_TEST(a_flood_is_counted_and_hides_neither_a_crash_nor_another_tenant)
     };
     char text[2 * LINES + 1] = "";
     for (size_t i = 0; i < LINES; i++)
-        strcpy(&text[2 * i], "x\n");
+        memcpy(&text[2 * i], "x\n", sizeof "x\n");
     for (int i = 0; i < WORKERS; i++)
         say_and_exit(&ann, STDOUT_FILENO, text);
     ck_assert_uint_eq(quoted + left_out, (uint64_t)WORKERS * LINES);
