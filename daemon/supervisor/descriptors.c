@@ -41,11 +41,6 @@ bool descriptors_check_reserve(uint64_t held, struct failure *failure)
                 (unsigned long long)used, (unsigned long long)most_open);
 }
 
-bool descriptors_check_room(struct failure *failure)
-{
-    return descriptors_check_reserve(0, failure);
-}
-
 static uint64_t count_held(const struct tenant *tenant)
 {
     return tenant->usage[QUOTA_CLIENTS] + tenant->usage[QUOTA_MODULES] + tenant->other_fds;

@@ -13,9 +13,6 @@ void descriptors_prepare(void);
  */
 bool descriptors_check_reserve(uint64_t held, struct failure *failure);
 
-/* The same for someone who has none. */
-bool descriptors_check_room(struct failure *failure);
-
 /* For a descriptor that the tenant holds only until a reply has been sent. */
 bool descriptors_check_loan(const struct tenant *tenant, struct failure *failure);
 

@@ -71,7 +71,7 @@ static void run(struct request *request)
         fail(&failure, UNSUPPORTED, "this daemon (version %s) does not know that request",
              RELEASE_VERSION);
     else if ((!rule->takes_fd || descriptors_check_share(request->client->tenant, &failure)) &&
-             (!(rule->takes_fd || rule->borrows_fd) || descriptors_check_room(&failure)) &&
+             (!rule->borrows_fd || descriptors_check_loan(request->client->tenant, &failure)) &&
              rule->handle(request, &failure))
         return;
     uint64_t waited_ms = uv_now(&request->client->server->loop) - request->arrived_ms;
