@@ -6,6 +6,9 @@
 #include "daemon/supervisor/reserve.h"
 #include "proto/util.h"
 
+/* Enough to run a job. A tenant gets these while any are left, however few that is. */
+#define GUARANTEED_DESCRIPTORS 16
+
 static rlim_t most_open;
 
 void descriptors_prepare(void)
@@ -48,7 +51,8 @@ static uint64_t count_held(const struct tenant *tenant)
 
 bool descriptors_check_loan(const struct tenant *tenant, struct failure *failure)
 {
-    return descriptors_check_reserve(count_held(tenant), failure);
+    uint64_t held = count_held(tenant);
+    return descriptors_check_reserve(held < GUARANTEED_DESCRIPTORS ? 0 : held, failure);
 }
 
 bool descriptors_check_share(const struct tenant *tenant, struct failure *failure)
@@ -60,5 +64,5 @@ bool descriptors_check_share(const struct tenant *tenant, struct failure *failur
             "tenant %s has %llu clients, slabs and modules, and its limit is a quarter of the "
             "daemon's %llu open files",
             tenant->name, (unsigned long long)held, (unsigned long long)most_open);
-    return descriptors_check_reserve(held, failure);
+    return descriptors_check_loan(tenant, failure);
 }
