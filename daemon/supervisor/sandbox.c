@@ -88,6 +88,8 @@ static void write_namespaces(const struct sandbox *sandbox, struct sandbox_comma
     command_add(command, "--size", NULL);
     command_add_number(command, TMP_BYTES);
     command_add(command, "--tmpfs", "/tmp", "--setenv", "TMPDIR", "/tmp", NULL);
+    /* There is no user database to ask, and a wrapper of clang such as ccache needs a home. */
+    command_add(command, "--setenv", "HOME", "/tmp", NULL);
     command_add(command, "--symlink", "../tmp", "/dev/shm", NULL);
     command_add(command, "--symlink", "/proc/self/fd", "/dev/fd", NULL);
 }

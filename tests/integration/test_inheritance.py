@@ -16,7 +16,7 @@ NEEDED = {"CUDA_CACHE_MAXSIZE": "1000000000", "NVIDIA_DRIVER_CAPABILITIES": "all
           "ZE_FLAT_DEVICE_HIERARCHY": "COMPOSITE", "POCL_DEBUG": "0", "LC_TIME": "C",
           "LD_BIND_NOT": "", "XPUD_LABEL": "x", "UBSAN_OPTIONS": "print_stacktrace=1"}
 PRIVATE = {"DATABASE_URL": "x", "AWS_SECRET_ACCESS_KEY": "x", "NVIDIA_API_KEY": "x",
-           "CUDA_TOKEN": "x", "CamelCase": "x", "PATHS": "x", "HOME": "/nonexistent"}
+           "CUDA_TOKEN": "x", "CamelCase": "x", "PATHS": "x", "MAIL": "x"}
 MANAGERS = {"NOTIFY_SOCKET": "/nonexistent", "CREDENTIALS_DIRECTORY": "/nonexistent",
             "JOURNAL_STREAM": "1:1", "WATCHDOG_USEC": "1000000"}
 

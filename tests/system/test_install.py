@@ -77,7 +77,7 @@ class Installed(Case):
     def test_the_configuration_shows_every_key_with_the_manuals_default(self):
         text = (PREFIX / "etc/xpud/xpud.conf").read_text()
         shown = dict(re.findall(r"^#(\w+) = ?(.*)", text, re.M))
-        rows = re.findall(r"^\| `(\w+)` \| `?([\w*]+)`? \|",
+        rows = re.findall(r"^\| `(\w+)` \| `?([\w*%]+)`? \|",
                           (TREE / "docs/configuration.md").read_text(encoding="utf-8"), re.M)
         self.assertEqual(shown, {key: "" if value == "empty" else value
                                  for key, value in rows if value != "required"})
