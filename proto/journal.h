@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "proto/device_stamp.h"
 #include "proto/limits.h"
 #include "proto/ring.h"
 
@@ -33,4 +34,5 @@ struct journal_entry {
 struct journal_memory {
     struct ring_header header;
     alignas(4096) uint8_t data[JOURNAL_RING_BYTES];
+    struct device_stamps device_stamps;
 };

@@ -25,6 +25,9 @@ $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $$(call helpers,tests/unit/$$
 	@mkdir -p $(BUILD)/libexec/xpud
 	$(call link,$(LIBS_$(call owner,$*)) $(TEST_LIBS_$(call owner,$*)) $(CHECK_LIBS))
 
+$(BUILD)/tests/unit/cuda/test_stamps: $(patsubst %,$(BUILD)/obj/daemon/compiler/%.o,buffer ptx_lexer \
+                                        ptx_reader ptx_stamp signature span)
+
 $(INTEGRATION_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call helpers,tests/integration) \
         $(call archives,tests/support proto) $(LIBRARY)
 	$(call link,$(call WITH_LIBRARY,../..) -lsqlite3 -lOpenCL $(CHECK_LIBS))

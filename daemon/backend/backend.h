@@ -14,6 +14,7 @@
 #pragma once
 
 #include "daemon/common/readings.h"
+#include "daemon/common/start_gate.h"
 #include "proto/failure.h"
 #include "proto/file.h"
 #include "proto/job.h"
@@ -51,8 +52,9 @@ struct backend_memory {
 
 /* A job that has passed every check of proto/job.h. Its size, or its group count, is not zero. */
 struct backend_job {
-    enum job_kind kind; /* kernel, copy, fill or replay */
-    bool prints;        /* a launch of a kernel that may call printf */
+    enum job_kind kind;             /* kernel, copy, fill or replay */
+    bool prints;                    /* a launch of a kernel that may call printf */
+    struct start_gate *replay_gate; /* or NULL. A launch's gate is in its plan */
     union {
         struct {
             struct backend_module *module;
@@ -99,6 +101,13 @@ struct backend {
 
     struct backend_device *(*device_open)(const uint8_t uuid[UUID_BYTES], struct failure *failure);
     void (*device_close)(struct backend_device *device);
+
+    /*
+     * Lets kernels write to the table until the device is closed. It comes before any queue is
+     * opened. NULL for a backend whose kernels do not stamp their own start.
+     */
+    bool (*stamps_pin)(struct backend_device *device, struct device_stamps *table,
+                       struct failure *failure);
 
     /*
      * Pins a shared mapping of a memfd, which the caller has made at `memory->address`, and gives

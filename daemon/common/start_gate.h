@@ -10,6 +10,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "proto/device_stamp.h"
+
 #define START_STAMPS_CLOSED (1ULL << 63)
 
 /* One for each queue. */
@@ -22,7 +24,12 @@ struct start_stamps {
 struct start_gate {
     struct start_stamps *stamps;
     uint64_t sequence;
-    bool accepted; /* set by a backend whose driver will call start_gate_pass */
+    bool accepted; /* set by a backend whose driver will call start_gate_pass, or stamp */
+
+    /* Where a GPU's kernel stamps its own start, in place of `stamps`; or NULL. */
+    struct device_stamp *device_stamp;
+    /* An earlier launch ends together with this one, so its stamp covers what this one does. */
+    bool follows_launch;
 };
 
 static inline uint64_t start_stamps_last_begun(const struct start_stamps *stamps)

@@ -8,6 +8,7 @@
 #include "daemon/compiler/format.h"
 #include "daemon/compiler/link.h"
 #include "daemon/compiler/module.h"
+#include "daemon/compiler/ptx_stamp.h"
 #include "daemon/compiler/spirv_tools.h"
 #include "daemon/compiler/toolchain.h"
 #include "proto/prefix.h"
@@ -75,8 +76,11 @@ bool compile_bundle(struct build *build, const Xpud__ModuleSource *source, struc
 static const struct blob *backend_input(const struct backend *backend, struct module *module,
                                         struct build *build, struct failure *failure)
 {
-    if (backend->input == BACKEND_INPUT_PTX)
-        return module_make_ptx(module, build, failure) ? &module->ptx : NULL;
+    if (backend->input == BACKEND_INPUT_PTX) {
+        bool made = module_make_ptx(module, build, failure) &&
+                    ptx_stamp_add(&module->ptx, module->signatures, failure);
+        return made ? &module->ptx : NULL;
+    }
     if (module->spirv.size)
         return module_device_spirv(module);
     fail(failure, UNSUPPORTED, "it is PTX, which runs only on NVIDIA devices");

@@ -130,7 +130,20 @@ struct queue_state queue_read_state(const struct queue *queue)
     if (pread(queue->fds[QUEUE_FD_FILE], &state, sizeof state,
               offsetof(struct queue_file, state)) != sizeof state)
         state = (struct queue_state){.checkpoints[0].stopped = true};
+    if (queue->begun_on_device)
+        state.stamps.begun = queue->begun_on_device;
     return state;
+}
+
+void queue_collect_device_stamps(struct worker *worker)
+{
+    for (size_t i = 0; i < DEVICE_STAMP_COUNT; i++) {
+        const struct device_stamp *stamp = &worker->journal.memory->device_stamps.entries[i];
+        struct context *context = map_find(&worker->contexts, stamp->context);
+        struct queue *queue = context ? map_find(&context->queues, stamp->queue) : NULL;
+        if (queue)
+            queue->begun_on_device = atomic_load(&stamp->begun);
+    }
 }
 
 void queue_note_closed(struct queue *queue)

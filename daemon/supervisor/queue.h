@@ -15,6 +15,7 @@ struct queue {
     size_t fd_count;
     bool in_worker; /* its worker's present process has been sent it */
     struct call resume_call;
+    uint64_t begun_on_device; /* its device stamp when its last worker ended; or 0 */
 
     /* Processes in a row that died with the job after this one in the driver, and no kernel. */
     uint64_t attempts_after;
@@ -36,6 +37,9 @@ void queue_note_closed(struct queue *queue);
 
 /* A copy, since a worker may still write it. Nothing in it can be trusted. */
 struct queue_state queue_read_state(const struct queue *queue);
+
+/* For a process that has ended, while its journal is still open. */
+void queue_collect_device_stamps(struct worker *worker);
 
 /* Gives a restored context's queues to its worker. */
 void queue_resume_all(struct context *context);

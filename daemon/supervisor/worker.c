@@ -322,6 +322,7 @@ static void on_exited(void *owner, const struct child_exit *exit)
 
     size_t population = worker->contexts.count;
     enum loss_cause cause = explain_exit(worker, exit);
+    queue_collect_device_stamps(worker);
     journal_reader_close(worker);
     loss_settle_queues(worker, cause);
     /* A process restores one thing at a time, so it died at the first that is unanswered. */

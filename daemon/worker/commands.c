@@ -21,6 +21,10 @@ static void start(struct worker *worker, Xpud__Command *command, struct fd_list 
     worker->device = worker->backend->device_open(command->start->uuid.data, &failure);
     if (!worker->device)
         worker_abort(&failure);
+    struct device_stamps *stamps = &worker->journal.memory->device_stamps;
+    if (worker->backend->stamps_pin &&
+        !worker->backend->stamps_pin(worker->device, stamps, &failure))
+        worker_abort(&failure);
     worker->has_spare_cores = spin_judge_cores(command->start->properties) == CORES_SPARE;
     worker->waker.may_use_thread = worker->has_spare_cores;
     worker_answer(worker, command->id, NULL);

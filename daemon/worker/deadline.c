@@ -26,7 +26,7 @@ static const struct span *oldest_span(const struct queue *queue)
 static enum activity activity_of(const struct queue *queue)
 {
     const struct span *span = oldest_span(queue);
-    if (start_stamps_last_begun(&queue->state->stamps) >= span->first_sequence)
+    if (queue_last_begun(queue) >= span->first_sequence)
         return ACTIVITY_RUNNING;
     if (atomic_load(&queue->state->unstamped) >= span->first_sequence)
         return ACTIVITY_MAYBE_RUNNING;
@@ -38,6 +38,12 @@ bool deadline_may_run_kernel(const struct queue *queue)
     return queue->span_count > 0 && activity_of(queue) >= ACTIVITY_MAYBE_RUNNING;
 }
 
+/* A launch that waits on a GPU will run, whether or not its gate is closed. */
+static bool can_take_back(const struct queue *queue)
+{
+    return activity_of(queue) == ACTIVITY_WAITING && !queue->device_stamp;
+}
+
 static bool is_given_up(const struct queue *queue)
 {
     return oldest_span(queue)->job_count == 0;
@@ -47,7 +53,7 @@ static bool is_given_up(const struct queue *queue)
 void deadline_note_progress(struct queue *queue)
 {
     if (!atomic_load_explicit(&queue->state->has_runaway, memory_order_relaxed) ||
-        (queue->span_count > 0 && activity_of(queue) != ACTIVITY_WAITING))
+        (queue->span_count > 0 && !can_take_back(queue)))
         return;
     atomic_store(&queue->state->has_runaway, false);
     if (queue->page && queue->channel)
@@ -68,7 +74,7 @@ static bool may_be_kept_waiting(const struct queue *queue, uint64_t oldest_kerne
 static void keep_time(struct queue *queue, uint64_t oldest_kernel_ns, uint64_t now_ns)
 {
     struct deadline *deadline = &queue->deadline;
-    uint64_t begun = start_stamps_last_begun(&queue->state->stamps);
+    uint64_t begun = queue_last_begun(queue);
     bool has_begun = begun != deadline->last_begun;
     deadline->last_begun = begun;
     if (has_begun && begun > oldest_span(queue)->first_sequence)
@@ -134,9 +140,8 @@ static void describe_timeout(struct queue *queue, uint64_t oldest_kernel_ns, uin
     uint32_t jobs = oldest_span(queue)->job_count;
     if (activity_of(queue) == ACTIVITY_WAITING)
         fail(failure, JOB_TIMEOUT,
-             "the job did not start within its limit of %s, because the device was busy, and was "
-             "cancelled",
-             limit.text);
+             "the job did not start within its limit of %s, because the device was busy, and %s",
+             limit.text, can_take_back(queue) ? "was cancelled" : "may still run");
     else if (jobs == 1)
         fail(failure, JOB_TIMEOUT, "the job did not end within its limit of %s, and was stopped",
              limit.text);
@@ -155,7 +160,7 @@ static void describe_timeout(struct queue *queue, uint64_t oldest_kernel_ns, uin
 static void give_up_if_due(struct queue *queue, uint64_t oldest_kernel_ns, uint64_t now_ns)
 {
     uint64_t limit_ns = find_passed_limit(queue, now_ns);
-    if (!limit_ns && (queue->channel || activity_of(queue) != ACTIVITY_WAITING))
+    if (!limit_ns && (queue->channel || !can_take_back(queue)))
         return;
     /* First, so that a launch which is found waiting stays so. */
     start_stamps_close(&queue->state->stamps);

@@ -168,14 +168,25 @@ static uint64_t last_unstamped(size_t count, uint64_t earlier)
     return earlier;
 }
 
+static void set_gates(const struct queue *queue)
+{
+    const bool is_one_span = queue->timing != XPUD__TIMING__TIMING_JOBS;
+    bool has_launch = false;
+    for (size_t i = 0; i < batch.count; i++) {
+        batch.gates[i] = (struct start_gate){.stamps = &queue->state->stamps,
+                                             .sequence = queue_next_sequence(queue) + i,
+                                             .device_stamp = queue->device_stamp,
+                                             .follows_launch = is_one_span && has_launch};
+        batch.plans[i].start_gate = batch.jobs[i].replay_gate = &batch.gates[i];
+        has_launch |= batch.jobs[i].kind == JOB_KIND_KERNEL;
+    }
+}
+
 /* Each kernel counts as running from before the driver sees it, until its gate is accepted. */
 static size_t submit_batch(struct queue *queue, struct failure *failure)
 {
     struct queue_state *state = queue->state;
-    for (size_t i = 0; i < batch.count; i++) {
-        batch.gates[i] = (struct start_gate){&state->stamps, queue_next_sequence(queue) + i, false};
-        batch.plans[i].start_gate = &batch.gates[i];
-    }
+    set_gates(queue);
     uint64_t earlier = atomic_load_explicit(&state->unstamped, memory_order_relaxed);
     note_handed_over(queue, batch.count);
     atomic_store(&state->unstamped, last_unstamped(batch.count, earlier));

@@ -59,7 +59,7 @@ static size_t count_jobs_that_ran(struct queue *queue, const struct span *span)
 {
     if (!start_stamps_are_closed(&queue->state->stamps))
         return span->job_count;
-    uint64_t begun = start_stamps_last_begun(&queue->state->stamps);
+    uint64_t begun = queue_last_begun(queue);
     size_t count = 0;
     while (count < span->job_count && !queue->stopped &&
            (span->first_sequence + count <= begun || !queue_job_in_flight(queue, count)->gated))

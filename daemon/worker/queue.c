@@ -112,6 +112,21 @@ static void go_on_from_checkpoint(struct queue *queue)
     }
 }
 
+static struct device_stamp *take_device_stamp(const struct queue *queue)
+{
+    const struct worker *worker = queue->context->worker;
+    for (size_t i = 0; worker->backend->stamps_pin && i < DEVICE_STAMP_COUNT; i++) {
+        struct device_stamp *stamp = &worker->journal.memory->device_stamps.entries[i];
+        if (stamp->queue == 0) {
+            stamp->context = queue->context->id;
+            atomic_store(&stamp->begun, 0);
+            stamp->queue = queue->id;
+            return stamp;
+        }
+    }
+    return NULL;
+}
+
 static bool queue_init(struct queue *queue, const Xpud__StartQueue *start, struct fd_list *fds,
                        struct failure *failure)
 {
@@ -123,6 +138,7 @@ static bool queue_init(struct queue *queue, const Xpud__StartQueue *start, struc
     queue->page = start->ring ? &queue->file->page : NULL;
     if (!map_insert(&context->queues, queue->id, queue))
         return fail_no_memory(failure);
+    queue->device_stamp = take_device_stamp(queue);
     queue->backend_queue = worker->backend->queue_open(worker->device, queue->priority, failure);
     if (!queue->backend_queue ||
         !recordings_restore(queue, fd_list_take(fds, QUEUE_FD_FILE), failure))
@@ -142,6 +158,8 @@ void queue_free(struct queue *queue)
     recordings_free(queue);
     if (queue->backend_queue)
         context->worker->backend->queue_close(queue->backend_queue);
+    if (queue->device_stamp)
+        queue->device_stamp->queue = 0;
     if (queue->ring_memory)
         munmap(queue->ring_memory, sizeof *queue->ring_memory);
     if (queue->file)
@@ -256,6 +274,12 @@ void queue_release_steps(struct queue *queue)
 uint64_t queue_next_sequence(const struct queue *queue)
 {
     return queue->ended + queue->job_count + 1;
+}
+
+uint64_t queue_last_begun(const struct queue *queue)
+{
+    return queue->device_stamp ? atomic_load(&queue->device_stamp->begun)
+                               : start_stamps_last_begun(&queue->state->stamps);
 }
 
 struct taken_job *queue_job_in_flight(struct queue *queue, size_t index)

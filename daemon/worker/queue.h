@@ -49,6 +49,7 @@ struct queue {
     Xpud__Priority priority;
     Xpud__Timing timing;
     struct backend_queue *backend_queue;
+    struct device_stamp *device_stamp; /* NULL unless its kernels stamp their own start */
 
     struct channel *channel; /* NULL once the queue is abandoned */
     struct queue_ring *ring_memory;
@@ -115,6 +116,9 @@ void queue_release_steps(struct queue *queue);
 
 /* The sequence number of the next job that it takes. */
 uint64_t queue_next_sequence(const struct queue *queue);
+
+/* The last launch or replay that has been stamped as begun. */
+uint64_t queue_last_begun(const struct queue *queue);
 
 void queue_add_span(struct queue *queue, const struct taken_job *jobs, size_t count,
                     struct journal_entry *batch);

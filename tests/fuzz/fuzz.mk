@@ -8,8 +8,8 @@ FUZZ_PROGRAMS := $(FUZZ_NAMES:%=$(BUILD)/fuzz_%)
 
 FUZZ_READERS := client/xpuctl/npy \
     $(addprefix daemon/compiler/,buffer bundle envelope format link link_input link_plan \
-                                 ptx_lexer ptx_range ptx_reader ptx_state signature span spirv \
-                                 spirv_addresses spirv_attributes spirv_calls spirv_index \
+                                 ptx_lexer ptx_range ptx_reader ptx_stamp ptx_state signature span \
+                                 spirv spirv_addresses spirv_attributes spirv_calls spirv_index \
                                  spirv_reader spirv_repair spirv_tools spirv_writer state \
                                  state_layout state_rewrite state_values)
 

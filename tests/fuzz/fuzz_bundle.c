@@ -6,8 +6,10 @@
 #include <nettle/sha2.h>
 #include <string.h>
 
+#include "daemon/compiler/buffer.h"
 #include "daemon/compiler/bundle.h"
 #include "daemon/compiler/ptx_reader.h"
+#include "daemon/compiler/ptx_stamp.h"
 #include "daemon/compiler/ptx_state.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -54,6 +56,10 @@ static void read_ptx(const struct blob *ptx)
     if (ptx_read(text, list, &failure) && ptx_state_measure(text, &state_bytes, &failure)) {
         require(list->n_kernels >= 1);
         fuzz_check_signatures(list);
+        struct blob stamped;
+        require(blob_copy(ptx->data, ptx->size, &stamped, &failure));
+        require(ptx_stamp_add(&stamped, list, &failure) && stamped.size >= ptx->size);
+        blob_fini(&stamped);
     } else {
         fuzz_check_refusal(&failure);
     }

@@ -26,3 +26,9 @@ kernel void say_and_hold(global volatile uint *flags, uint number)
     }
     printf("released %u\n", number);
 }
+
+/* Each work-item prints one byte, the most wasteful use of a driver's buffer. */
+kernel void one_letter(void)
+{
+    printf("%c", 'a' + (int)(get_global_id(0) % 16));
+}

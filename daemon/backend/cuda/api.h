@@ -103,6 +103,7 @@ enum cu_jit_option {
 #define CU_COMPUTE_MODE_PROHIBITED 2
 #define CU_COMPUTE_MODE_EXCLUSIVE 3
 #define CU_LIMIT_STACK_BYTES 0
+#define CU_LIMIT_PRINTF_BYTES 1
 #define CU_LINK_INPUT_PTX 1
 #define CU_STREAM_NONBLOCKING 1U
 #define CU_EVENT_TIMED 0U
@@ -206,6 +207,8 @@ struct cuda_api {
     enum cu_result (*function_set)(struct cu_function *function,
                                    enum cu_function_attribute attribute, int value);
 
+    enum cu_result (*device_alloc)(uint64_t *address, size_t size);
+    enum cu_result (*device_free)(uint64_t address);
     enum cu_result (*host_alloc)(void **pointer, size_t size);
     enum cu_result (*host_free)(void *pointer);
     enum cu_result (*host_register)(void *pointer, size_t size, unsigned flags);

@@ -21,6 +21,7 @@ static void device_close(struct backend_device *device)
     if (device->context) {
         cuda.context_set(device->context);
         cuda_queues_fini(device);
+        stamps_fini(&device->stamps);
         transfer_kernels_fini(&device->transfer);
         if (device->zeroing_stream)
             cuda.stream_destroy(device->zeroing_stream);
@@ -92,6 +93,7 @@ const struct backend xpud_backend = {
     .compile = cuda_compile,
     .device_open = device_open,
     .device_close = device_close,
+    .stamps_pin = cuda_stamps_pin,
     .memory_import = cuda_memory_import,
     .memory_create = cuda_memory_create,
     .memory_restore = cuda_memory_restore,

@@ -6,6 +6,7 @@
 #include "daemon/backend/backend.h"
 #include "daemon/backend/cuda/addresses.h"
 #include "daemon/backend/cuda/api.h"
+#include "daemon/backend/cuda/stamps.h"
 #include "daemon/backend/cuda/timeline.h"
 #include "daemon/backend/cuda/transfer.h"
 #include "proto/list.h"
@@ -23,6 +24,7 @@ struct backend_device {
     struct list idle_queues;
     _Atomic uint32_t *counters; /* pinned; the queues' counters */
     size_t counters_used;
+    struct stamps stamps;
     struct timeline timeline;
     struct cu_event *anchor; /* the timeline's */
 };

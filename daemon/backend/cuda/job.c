@@ -23,6 +23,10 @@ void cuda_launch_init(struct cuda_launch *launch, const struct backend_job *job)
     memcpy(launch->range, plan->offset, sizeof plan->offset);
     launch->range[3] = plan->dimensions;
     launch->params[plan->arg_count] = launch->range;
+    if (kernel->stamps_start) {
+        launch->stamp = stamps_accept_gate(&job->launch.module->device->stamps, plan->start_gate);
+        launch->params[plan->arg_count + kernel->takes_range] = &launch->stamp;
+    }
 
     launch->node = (struct cu_kernel_node){.function = kernel->function,
                                            .shared_bytes = (unsigned)local_bytes,

@@ -6,9 +6,10 @@
 /* A launch as the driver takes it. It points into itself and the job, so it is never copied. */
 struct cuda_launch {
     struct cu_kernel_node node;
-    void *params[LIMIT_ARGS + 1];
+    void *params[LIMIT_ARGS + 2];
     uint64_t local_offsets[LIMIT_ARGS];
     uint64_t range[4]; /* see daemon/compiler/ptx_range.h */
+    struct stamp_param stamp;
 };
 
 void cuda_launch_init(struct cuda_launch *launch, const struct backend_job *job);

@@ -6,6 +6,7 @@
 
 #include "daemon/backend/cuda/device.h"
 #include "daemon/backend/cuda/discovery.h"
+#include "daemon/backend/cuda/printf_buffer.h"
 #include "daemon/backend/cuda/stack.h"
 #include "proto/text.h"
 #include "proto/util.h"
@@ -183,6 +184,8 @@ static bool load_kernel(struct backend_device *device, struct cu_module *module,
     kernel->group_size_multiple = cuda_attribute(device->handle, CU_DEVICE_WARP_SIZE);
     kernel->local_bytes = round_up((uint64_t)shared_bytes, LOCAL_ARG_ALIGNMENT);
     kernel->private_bytes = (uint64_t)private_bytes;
+    loaded->takes_range = kernel->takes_offset;
+    loaded->stamps_start = kernel->stamps_start;
     loaded->first_local_offset =
         (uint32_t)(kernel->local_bytes - round_up((uint64_t)shared_bytes, LINKED_SHARED_ALIGNMENT));
     return true;
@@ -237,7 +240,8 @@ struct backend_module *cuda_module_load(struct backend_device *device, const str
                                         Xpud__Kernel **kernels, size_t kernel_count,
                                         struct failure *failure)
 {
-    if (!cuda_device_enter(device, failure))
+    if (!cuda_device_enter(device, failure) ||
+        !printf_buffer_prepare(kernels, kernel_count, failure))
         return NULL;
     struct backend_module *module =
         calloc(1, sizeof *module + kernel_count * sizeof module->kernels[0]);
@@ -245,6 +249,7 @@ struct backend_module *cuda_module_load(struct backend_device *device, const str
         fail_no_memory(failure);
         return NULL;
     }
+    module->device = device;
     bool loaded = load_image(image, module, failure);
     for (size_t i = 0; loaded && i < kernel_count; i++) {
         loaded = load_kernel(device, module->handle, kernels[i], &module->kernels[i], failure) &&

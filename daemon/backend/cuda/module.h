@@ -8,9 +8,12 @@
 struct cuda_kernel {
     struct cu_function *function;
     uint32_t first_local_offset; /* the first aligned one in dynamic shared memory */
+    bool takes_range;
+    bool stamps_start;
 };
 
 struct backend_module {
+    struct backend_device *device;
     struct cu_module *handle;
     size_t stack_bytes;    /* what its kernels need, or 0 if the usual stack will do */
     struct list deep_link; /* in the device's `deep_modules`, unless that is 0 */

@@ -5,6 +5,7 @@
 
 #include "daemon/backend/cuda/chain.h"
 #include "daemon/backend/cuda/job.h"
+#include "daemon/backend/cuda/module.h"
 #include "proto/region.h"
 
 struct part {
@@ -18,8 +19,16 @@ struct part {
     uint8_t pattern[LIMIT_PATTERN_BYTES];
 };
 
+/* A first step that stamps the start of a replay, and so is rewritten for each. */
+struct first_launch {
+    struct backend_job job; /* its module is NULL if the first step is no such launch */
+    struct launch_plan plan;
+    uint8_t arg_bytes[LIMIT_ARG_BYTES + LIMIT_ARGS * sizeof(uint64_t)];
+};
+
 struct backend_recording {
     struct list parts;
+    struct first_launch first;
     uint32_t step_count;
     bool finished;
 };
@@ -66,6 +75,25 @@ static struct part *add_part(struct backend_recording *recording, const struct b
     return part;
 }
 
+static void keep_first_step(struct first_launch *first, const struct backend_job *job)
+{
+    first->job = (struct backend_job){0};
+    if (job->kind != JOB_KIND_KERNEL ||
+        !job->launch.module->kernels[job->launch.kernel].stamps_start)
+        return;
+    first->job = *job;
+    first->job.launch.plan = &first->plan;
+    first->plan = *job->launch.plan;
+    uint8_t *next = first->arg_bytes;
+    for (uint32_t i = 0; i < first->plan.arg_count; i++) {
+        struct launch_arg *arg = &first->plan.args[i];
+        if (arg->kind != XPUD__ARG_KIND__ARG_LOCAL) {
+            arg->data = memcpy(next, arg->data, arg->size);
+            next += arg->size;
+        }
+    }
+}
+
 bool cuda_recording_add(struct backend_recording *recording, const struct backend_job *job,
                         struct failure *failure)
 {
@@ -77,7 +105,8 @@ bool cuda_recording_add(struct backend_recording *recording, const struct backen
         part = add_part(recording, job);
     if (!part)
         return fail_no_memory(failure);
-    recording->step_count++;
+    if (recording->step_count++ == 0)
+        keep_first_step(&recording->first, job);
     enum cu_result result = is_launch ? chain_add(&part->chain, job) : CU_OK;
     return result == CU_OK || fail_cuda(failure, result, "cannot record the kernel");
 }
@@ -102,6 +131,8 @@ bool cuda_recording_change(struct backend_recording *recording, uint32_t index,
         return false;
     list_for_each (part, &recording->parts, struct part, link) {
         if (job->kind == JOB_KIND_KERNEL && index - part->first_step < part->chain.count) {
+            if (index == 0)
+                keep_first_step(&recording->first, job);
             enum cu_result result = chain_set(&part->chain, index - part->first_step, job);
             return result == CU_OK || fail_cuda(failure, result, "cannot change the launch");
         }
@@ -109,10 +140,24 @@ bool cuda_recording_change(struct backend_recording *recording, uint32_t index,
     return fail(failure, UNSUPPORTED, "only a launch can take the place of a launch");
 }
 
-bool cuda_recording_start(const struct backend_recording *recording,
+static bool set_gate(struct backend_recording *recording, struct start_gate *gate,
+                     struct failure *failure)
+{
+    struct first_launch *first = &recording->first;
+    if (!first->job.launch.module)
+        return true;
+    struct part *part = CONTAINER_OF(recording->parts.next, struct part, link);
+    first->plan.start_gate = gate;
+    enum cu_result result = chain_set(&part->chain, 0, &first->job);
+    return result == CU_OK || fail_cuda(failure, result, "cannot start the replay");
+}
+
+bool cuda_recording_start(struct backend_recording *recording, struct start_gate *gate,
                           const struct backend_device *device, struct cu_stream *stream,
                           struct failure *failure)
 {
+    if (!set_gate(recording, gate, failure))
+        return false;
     list_for_each (part, &recording->parts, struct part, link) {
         bool started;
         if (part->job.kind == JOB_KIND_KERNEL) {

@@ -14,6 +14,6 @@ void cuda_recording_close(struct backend_recording *recording);
 bool cuda_recording_finish(struct backend_recording *recording, struct failure *failure);
 
 /* The code is DEVICE_FAULT if only some of it was started. */
-bool cuda_recording_start(const struct backend_recording *recording,
+bool cuda_recording_start(struct backend_recording *recording, struct start_gate *gate,
                           const struct backend_device *device, struct cu_stream *stream,
                           struct failure *failure);

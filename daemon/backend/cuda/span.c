@@ -41,7 +41,8 @@ static size_t start_jobs(struct backend_queue *queue, const struct backend_job *
                          struct failure *failure)
 {
     if (jobs->kind == JOB_KIND_REPLAY)
-        return cuda_recording_start(jobs->recording, queue->device, queue->stream, failure);
+        return cuda_recording_start(jobs->recording, jobs->replay_gate, queue->device,
+                                    queue->stream, failure);
     const struct slot *oldest = &queue->slots[queue->ended % SLOT_COUNT];
     uint64_t waiting = queue->batcher.commands - oldest->commands_before;
     size_t room = waiting < COMMANDS_IN_FLIGHT ? COMMANDS_IN_FLIGHT - waiting : 1;

@@ -1,0 +1,47 @@
+#include "daemon/backend/cuda/stamps.h"
+
+#include "daemon/backend/cuda/device.h"
+
+#define NOTICES_BYTES (DEVICE_STAMP_COUNT * sizeof(uint64_t))
+
+bool cuda_stamps_pin(struct backend_device *device, struct device_stamps *table,
+                     struct failure *failure)
+{
+    struct stamps *stamps = &device->stamps;
+    if (!cuda_device_enter(device, failure))
+        return false;
+    enum cu_result result = cuda.host_register(table, sizeof *table, CU_REGISTER_MAPPED);
+    if (result == CU_OK) {
+        stamps->table = table;
+        result = cuda.device_alloc(&stamps->notices, NOTICES_BYTES);
+    }
+    if (result == CU_OK)
+        result = cuda.set8(stamps->notices, 0, NOTICES_BYTES, device->zeroing_stream);
+    if (result == CU_OK)
+        result = cuda.stream_wait(device->zeroing_stream);
+    return result == CU_OK ||
+           fail_cuda(failure, result,
+                     "cannot prepare the memory in which kernels note their start");
+}
+
+void stamps_fini(struct stamps *stamps)
+{
+    if (stamps->notices)
+        cuda.device_free(stamps->notices);
+    if (stamps->table)
+        cuda.host_unregister(stamps->table);
+}
+
+struct stamp_param stamps_accept_gate(struct stamps *stamps, struct start_gate *gate)
+{
+    if (!gate || !gate->device_stamp)
+        return (struct stamp_param){0};
+    gate->accepted = true;
+    size_t index = (size_t)(gate->device_stamp - stamps->table->entries);
+    return (struct stamp_param){
+        .stamp = (uintptr_t)&gate->device_stamp->begun,
+        .sequence = gate->sequence,
+        .notice = gate->follows_launch ? 0 : stamps->notices + index * sizeof(uint64_t),
+        .ticket = ++stamps->last_ticket,
+    };
+}

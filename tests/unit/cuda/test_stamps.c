@@ -1,0 +1,227 @@
+/* A kernel has a stamp if it has done anything, and none while it waits for the GPU. */
+#include "tests/unit/cuda/gpu.h"
+
+#include "daemon/compiler/buffer.h"
+#include "daemon/compiler/ptx_reader.h"
+#include "daemon/compiler/ptx_stamp.h"
+
+#define GATE_TIMEOUT_NS (20 * NS_PER_S)
+
+/* Far more than a GPU runs at a time. */
+#define MANY_GROUPS 16384
+#define GROUP_SIZE 64
+
+static struct device_stamps table;
+static struct device_stamp *const stamp = &table.entries[5];
+static struct backend_memory host;
+static volatile uint32_t *words;
+
+static void set_up(void)
+{
+    struct failure failure;
+    gpu_open();
+    assert_succeeds(xpud_backend.stamps_pin(gpu.device, &table, &failure));
+    struct blob ptx;
+    Xpud__CompiledModule *list = signatures_new(&failure);
+    assert_succeeds(list && ptx_read(span_of_text(gpu_ptx), list, &failure) &&
+                    blob_copy(gpu_ptx, strlen(gpu_ptx), &ptx, &failure) &&
+                    ptx_stamp_add(&ptx, list, &failure));
+    assert_succeeds(gpu.module = xpud_backend.module_load(gpu.device, &ptx, list->kernels,
+                                                          list->n_kernels, &failure));
+    blob_fini(&ptx);
+    message_free(list);
+    host = gpu_import(SECOND_RANGE, 8 * MIB, false);
+    words = address_to_pointer(host.address);
+}
+
+static void tear_down(void)
+{
+    gpu_unimport(&host);
+    gpu_close();
+}
+
+/* A launch that stores 7 and up. It points into itself. */
+struct store {
+    uint64_t address;
+    struct start_gate gate;
+    struct launch_plan plan;
+};
+
+static struct backend_job store_init(struct store *store, uint64_t address, uint32_t groups,
+                                     uint64_t sequence)
+{
+    static const uint64_t seven = 7;
+    static const uint8_t zero = 0;
+    *store = (struct store){address, {.sequence = sequence, .device_stamp = stamp}, gpu_plan()};
+    store->plan.start_gate = &store->gate;
+    store->plan.group_size[0] = GROUP_SIZE;
+    store->plan.group_count[0] = groups;
+    gpu_plan_value(&store->plan, &store->address, sizeof store->address);
+    gpu_plan_value(&store->plan, &zero, sizeof zero);
+    gpu_plan_value(&store->plan, &seven, sizeof seven);
+    return (struct backend_job){JOB_KIND_KERNEL,
+                                .launch = {gpu.module, KERNEL_STORE, &store->plan}};
+}
+
+static void submit(const struct backend_job *jobs, size_t count)
+{
+    struct failure failure;
+    assert_succeeds(xpud_backend.submit(gpu.queue, jobs, count, XPUD__TIMING__TIMING_BATCHES,
+                                        &failure) == count);
+}
+
+/* Leaves no room for another kernel until words[0] is set. */
+static struct backend_queue *fill_device(void)
+{
+    struct failure failure;
+    struct backend_queue *queue =
+        xpud_backend.queue_open(gpu.device, XPUD__PRIORITY__PRIORITY_HIGH, &failure);
+    assert_succeeds(queue);
+    struct start_gate gate = {.sequence = 1, .device_stamp = &table.entries[0]};
+    struct launch_plan plan = {
+        .group_size = {GROUP_SIZE, 1, 1}, .group_count = {MANY_GROUPS, 1, 1}, .start_gate = &gate};
+    const uint64_t timeout_ns = GATE_TIMEOUT_NS;
+    gpu_plan_value(&plan, &host.address, sizeof host.address);
+    gpu_plan_value(&plan, &timeout_ns, sizeof timeout_ns);
+    gpu_launch(queue, KERNEL_GATE, &plan);
+    while (atomic_load(&gate.device_stamp->begun) != 1)
+        ;
+    return queue;
+}
+
+START_TEST(a_waiting_launch_has_no_stamp)
+{
+    struct failure failure;
+    struct backend_times times;
+    struct store store;
+    set_up();
+    struct backend_queue *filler = fill_device();
+    struct backend_job job = store_init(&store, host.address + MIB, MANY_GROUPS, 3);
+    submit(&job, 1);
+    ck_assert(store.gate.accepted);
+    for (int i = 0; i < 10000; i++)
+        ck_assert_int_eq(xpud_backend.poll(gpu.queue, &times, &failure), BACKEND_RUNNING);
+    ck_assert_uint_eq(atomic_load(&stamp->begun), 0);
+
+    words[0] = 1;
+    gpu_finish(filler);
+    gpu_finish(gpu.queue);
+    ck_assert_uint_eq(atomic_load(&stamp->begun), 3);
+    const volatile uint32_t *stored = address_to_pointer(store.address);
+    uint32_t right = 0;
+    for (uint32_t i = 0; i < MANY_GROUPS * GROUP_SIZE; i++)
+        right += stored[i] == 7 + i;
+    ck_assert_uint_eq(right, (uint64_t)MANY_GROUPS * GROUP_SIZE);
+    xpud_backend.queue_close(filler);
+    tear_down();
+}
+END_TEST
+
+/* The host watches the last group's result, which owes nothing to the first group. */
+START_TEST(no_result_comes_before_the_stamp)
+{
+    set_up();
+    for (uint32_t sequence = 1; sequence <= 2000; sequence++) {
+        struct store store;
+        uint32_t groups = 1 + sequence % 500;
+        volatile uint32_t *last = &words[groups * GROUP_SIZE - 1];
+        *last = 0;
+        struct backend_job job = store_init(&store, host.address, groups, sequence);
+        submit(&job, 1);
+        while (*last == 0)
+            ;
+        ck_assert_uint_eq(atomic_load(&stamp->begun), sequence);
+        gpu_finish(gpu.queue);
+    }
+    tear_down();
+}
+END_TEST
+
+START_TEST(a_kernel_that_faults_at_once_has_its_stamp)
+{
+    struct failure failure;
+    struct backend_times times;
+    struct store store;
+    set_up();
+    struct backend_job job = store_init(&store, 0, MANY_GROUPS, 9);
+    submit(&job, 1);
+    enum backend_progress progress;
+    do {
+        progress = xpud_backend.poll(gpu.queue, &times, &failure);
+    } while (progress == BACKEND_RUNNING);
+    ck_assert_int_eq(progress, BACKEND_FAILED);
+    ck_assert_uint_eq(atomic_load(&stamp->begun), 9);
+}
+END_TEST
+
+/* The second round rewrites the graph that the first one made. */
+START_TEST(each_launch_of_a_batch_stamps)
+{
+    static struct store stores[BACKEND_BATCH_JOBS];
+    struct backend_job jobs[BACKEND_BATCH_JOBS];
+    set_up();
+    for (uint64_t sequence = 0; sequence < 2 * LENGTH(jobs);) {
+        for (size_t i = 0; i < LENGTH(jobs); i++) {
+            jobs[i] = store_init(&stores[i], host.address, 3, ++sequence);
+            stores[i].gate.follows_launch = i > 0;
+        }
+        submit(jobs, LENGTH(jobs));
+        gpu_finish(gpu.queue);
+        for (size_t i = 0; i < LENGTH(jobs); i++)
+            ck_assert(stores[i].gate.accepted);
+        ck_assert_uint_eq(atomic_load(&stamp->begun), sequence);
+    }
+    tear_down();
+}
+END_TEST
+
+static bool replay_is_stamped(struct backend_recording *recording, uint64_t sequence)
+{
+    struct start_gate gate = {.sequence = sequence, .device_stamp = stamp};
+    submit(&(struct backend_job){JOB_KIND_REPLAY, .replay_gate = &gate, .recording = recording}, 1);
+    gpu_finish(gpu.queue);
+    ck_assert_int_eq(atomic_load(&stamp->begun) == sequence, gate.accepted);
+    return gate.accepted;
+}
+
+START_TEST(a_replay_stamps_if_it_starts_with_a_launch)
+{
+    struct failure failure;
+    struct store store;
+    set_up();
+    struct backend_recording *launches = xpud_backend.recording_open(gpu.queue, &failure);
+    struct backend_recording *mixed = xpud_backend.recording_open(gpu.queue, &failure);
+    Xpud__Fill fill = {.destination = host.address, .size = 1, .pattern = {1, (uint8_t *)""}};
+    struct backend_job fill_job = {JOB_KIND_FILL, .fill = &fill};
+    struct backend_job job = store_init(&store, host.address, 1, 0);
+    store.plan.start_gate = NULL;
+    assert_succeeds(launches && mixed && xpud_backend.recording_add(launches, &job, &failure) &&
+                    xpud_backend.recording_add(launches, &job, &failure) &&
+                    xpud_backend.recording_add(mixed, &fill_job, &failure) &&
+                    xpud_backend.recording_add(mixed, &job, &failure));
+    store.address = host.address + MIB;
+    ck_assert(replay_is_stamped(launches, 1));
+    ck_assert(replay_is_stamped(launches, 2));
+    ck_assert(!replay_is_stamped(mixed, 3));
+    ck_assert_uint_eq(words[0], 7);
+    ck_assert_uint_eq(words[MIB / sizeof *words], 0);
+
+    assert_succeeds(xpud_backend.recording_change(launches, 0, &job, &failure));
+    ck_assert(replay_is_stamped(launches, 4));
+    ck_assert_uint_eq(words[MIB / sizeof *words], 7);
+    xpud_backend.recording_close(launches);
+    xpud_backend.recording_close(mixed);
+    tear_down();
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("cuda start stamps");
+    gpu_add_test(suite, a_waiting_launch_has_no_stamp);
+    gpu_add_test(suite, no_result_comes_before_the_stamp);
+    gpu_add_test(suite, a_kernel_that_faults_at_once_has_its_stamp);
+    gpu_add_test(suite, each_launch_of_a_batch_stamps);
+    gpu_add_test(suite, a_replay_stamps_if_it_starts_with_a_launch);
+    return suite;
+}
