@@ -191,17 +191,33 @@ bool ledger_check_worker(const struct server *server, const struct device *devic
                 tenant->name, text_bytes(context_bytes).text, device->description.index);
 }
 
+/* The host comes first: where both apply, it is the one that sets the reported size. */
+bool ledger_check(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size,
+                  struct failure *failure)
+{
+    return ledger_check_quota(worker, size, failure) &&
+           (!device_keeps_in_host_memory(worker->device, kind) ||
+            check_host(worker, size, failure)) &&
+           (kind != XPUD__MEMORY_KIND__MEMORY_DEVICE || check_device(worker, size, failure));
+}
+
 /* ---- Charging ---- */
+
+void ledger_recount_driver_memory(const struct worker *worker, uint64_t before_bytes,
+                                  uint64_t now_bytes)
+{
+    uint64_t *const totals[] = {&worker->share->slab_bytes, &worker->share->device_bytes,
+                                &worker->device->slab_bytes};
+    for (size_t i = 0; i < LENGTH(totals); i++)
+        *totals[i] = *totals[i] - before_bytes + now_bytes;
+}
 
 bool ledger_charge(const struct worker *worker, const struct slab_spec *spec,
                    struct failure *failure)
 {
     bool on_device = spec->kind == XPUD__MEMORY_KIND__MEMORY_DEVICE;
     bool on_host = device_keeps_in_host_memory(worker->device, spec->kind);
-    /* The host comes first: where both apply, it is the one that sets the reported size. */
-    if (!ledger_check_quota(worker, spec->size, failure) ||
-        (on_host && !check_host(worker, spec->size, failure)) ||
-        (on_device && !check_device(worker, spec->size, failure)))
+    if (!ledger_check(worker, spec->kind, spec->size, failure))
         return false;
     worker->tenant->other_fds++;
     worker->share->slab_bytes += spec->size;

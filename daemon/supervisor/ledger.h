@@ -6,6 +6,14 @@
 
 #include "daemon/supervisor/slab.h"
 
+/* Whether so much more fits every account. */
+bool ledger_check(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size,
+                  struct failure *failure);
+
+/* For device memory that a worker's driver keeps by itself, outside the host's RAM. */
+void ledger_recount_driver_memory(const struct worker *worker, uint64_t before_bytes,
+                                  uint64_t now_bytes);
+
 /* Before the memory is made. */
 bool ledger_charge(const struct worker *worker, const struct slab_spec *spec,
                    struct failure *failure);

@@ -24,7 +24,7 @@ static uint64_t spare_bytes(const struct context *context, const struct need *ne
     if (context == need->asker || context->closed || !context->spare_page)
         return 0;
     uint64_t claimed = atomic_load(&context->spare_page->spare_bytes);
-    return MIN(claimed, context->slab_bytes);
+    return MIN(claimed, context->worker->share->slab_bytes);
 }
 
 /* The GPU context of a worker that is only kept warm. */

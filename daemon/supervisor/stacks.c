@@ -18,21 +18,7 @@ void stacks_set(struct module *module, uint64_t bytes)
         return;
     uint64_t before = stacks_total(module->worker);
     module->stack_bytes = bytes;
-    uint64_t now = stacks_total(module->worker);
-    struct share *share = module->worker->share;
-    uint64_t *const totals[] = {&share->slab_bytes, &share->device_bytes,
-                                &module->worker->device->slab_bytes};
-    for (size_t i = 0; i < LENGTH(totals); i++)
-        *totals[i] = *totals[i] - before + now;
-}
-
-static bool has_room(const struct worker *worker, uint64_t size, struct failure *failure)
-{
-    const struct slab_spec spec = {.kind = XPUD__MEMORY_KIND__MEMORY_DEVICE, .size = size};
-    if (!ledger_charge(worker, &spec, failure))
-        return false;
-    ledger_refund(worker, &spec);
-    return true;
+    ledger_recount_driver_memory(module->worker, before, stacks_total(module->worker));
 }
 
 bool stacks_charge(struct module *module, uint64_t *refused_bytes, struct failure *failure)
@@ -48,7 +34,8 @@ bool stacks_charge(struct module *module, uint64_t *refused_bytes, struct failur
     if (bytes == 0)
         return true;
     uint64_t charged = stacks_total(worker);
-    if (bytes > charged && !has_room(worker, bytes - charged, failure)) {
+    if (bytes > charged &&
+        !ledger_check(worker, XPUD__MEMORY_KIND__MEMORY_DEVICE, bytes - charged, failure)) {
         failure_prefix(failure,
                        "kernel %s has %s of private memory, which takes %s for all the work-items "
                        "that the device can hold",

@@ -48,6 +48,7 @@ int cuDevicePrimaryCtxRetain(void **context, int device)
     return MODE == PROHIBITED ? DEVICE_UNAVAILABLE : 0;
 }
 
+int cuLinkComplete(void *link, char **code, size_t *size) { *code = "x"; *size = 1; return 0; }
 int cuModuleLoadDataEx(void **module) { *module = module; return 0; }
 int cuFuncGetAttribute(int *value, int attribute)
 {

@@ -127,8 +127,7 @@ class Stacks(CudaCase):
     """The card holds 2,048 threads, so each KiB of private memory past the first takes 2 MiB."""
 
     def start_with(self, private_kib, config_text=""):
-        # In this mode the PTX is loaded as it is, with no need of the driver's linker.
-        build_cuda(self.libraries, mode=EXCLUSIVE, private_bytes=private_kib << 10)
+        build_cuda(self.libraries, private_bytes=private_kib << 10)
         config = Path("xpud.conf").resolve()
         config.write_text(config_text)
         self.start_daemon(config=config)

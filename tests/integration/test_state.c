@@ -710,7 +710,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, variables_are_charged_until_they_are_unloaded);
     tcase_add_test(tcase, variables_survive_the_loss_of_a_worker);
     tcase_add_loop_test(tcase, freed_memory_makes_room_for_variables, 0, 2);
-    tcase_add_loop_test(tcase, unloaded_variables_make_room_for_the_next_load, 0, 1);
+    tcase_add_loop_test(tcase, unloaded_variables_make_room_for_the_next_load, 0, 2);
     tcase_add_test(tcase, the_variables_of_a_stored_bundle_are_private_charged_and_kept);
     if (test_device_is_cpu())
         tcase_add_test(tcase, variables_that_a_driver_cannot_keep_are_never_reset);
