@@ -30,6 +30,8 @@ struct start_gate {
     struct device_stamp *device_stamp;
     /* An earlier launch ends together with this one, so its stamp covers what this one does. */
     bool follows_launch;
+    /* The launch is recorded. The driver keeps this gate's address, and reads it at each replay. */
+    bool is_recorded;
 };
 
 static inline uint64_t start_stamps_last_begun(const struct start_stamps *stamps)

@@ -17,9 +17,10 @@ struct launch {
     size_t offset[3];
     cl_uint dimensions;
     unsigned width;
-    struct start_gate gate;
-    bool primed;    /* prime() made its record, this time that it runs */
-    size_t sizes[]; /* one for each parameter, and then their values, unaligned */
+    struct start_gate own_gate;
+    const struct start_gate *gate; /* that, or the one of a recording */
+    bool primed;                   /* prime() made its record, this time that it runs */
+    size_t sizes[];                /* one for each parameter, and then their values, unaligned */
 };
 
 /* Those that PoCL has. The scheduler's lock guards it. */
@@ -82,7 +83,8 @@ ze_result_t launch_new(ze_kernel_handle_t handle, const ze_group_count_t *groups
         (uint64_t)groups->groupCountX * groups->groupCountY * groups->groupCountZ;
     launch->width = (unsigned)MIN(group_count, pocl.threads);
     launch->primed = false;
-    launch->gate = kernel->range.gate;
+    launch->own_gate = kernel->range.gate;
+    launch->gate = kernel->range.recorded_gate ? kernel->range.recorded_gate : &launch->own_gate;
     set_range(launch, groups);
     char *values = (char *)&launch->sizes[kernel->param_count];
     for (cl_uint i = 0; i < kernel->param_count; i++) {
@@ -103,7 +105,7 @@ unsigned launch_width(const struct launch *launch)
 
 bool launch_pass_gate(const struct launch *launch)
 {
-    return !launch->gate.stamps || start_gate_pass(&launch->gate);
+    return !launch->gate->stamps || start_gate_pass(launch->gate);
 }
 
 /* PoCL's functions are "_pocl_kernel_NAME", and that with a suffix which starts "_workgroup". */
@@ -129,8 +131,8 @@ void launch_blame(const char *symbol)
             return;
         culprit = launch;
     }
-    if (culprit && culprit->gate.stamps)
-        atomic_store(&culprit->gate.stamps->faulted, culprit->gate.sequence);
+    if (culprit && culprit->gate->stamps)
+        atomic_store(&culprit->gate->stamps->faulted, culprit->gate->sequence);
 }
 
 static cl_int pass_arguments(const struct launch *launch)

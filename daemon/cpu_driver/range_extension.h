@@ -18,4 +18,5 @@ struct range_extension {
     uint32_t dimensions;     /* what get_work_dim returns, unless the launch spans more */
     uint32_t offset_high[3]; /* the bits above those of zeKernelSetGlobalOffsetExp */
     struct start_gate gate;  /* its stamps may be NULL */
+    const struct start_gate *recorded_gate; /* unless NULL, read in its place at each run */
 };

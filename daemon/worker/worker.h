@@ -61,11 +61,11 @@ struct worker {
     struct list active_queues[QUEUE_LIST_COUNT]; /* those that the engine polls */
     uint64_t busy_at_ns;                         /* when any last began or ended a job */
     size_t running_by_priority[XPUD__PRIORITY__PRIORITY_HIGH + 1]; /* queues with device jobs */
-    uint64_t dispatched;  /* counts spans, to order them against revocations */
-    bool has_spare_cores; /* so a thread that spins takes none from a client or a kernel */
+    uint64_t dispatched; /* counts spans, to order them against revocations */
     struct errand_line lines[LINE_COUNT];
     size_t errands;
     struct retirement retirement;
+    bool has_spare_cores; /* so a thread that spins takes none from a client or a kernel */
     bool draining;
 };
 

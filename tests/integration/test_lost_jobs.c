@@ -66,7 +66,10 @@ START_TEST(every_kind_of_job_is_carried_over)
     assert_ok(xpud_queue_wait(the.queue, XPUD_FOREVER));
 
     struct hold hold = hold_whole_device(&neighbour, neighbour.queue);
-    assert_ok(xpud_queue_wait_for_event(second, counter_increment(&the, the.queue, counter)));
+    xpud_event replayed;
+    counter_increment(&the, the.queue, counter);
+    assert_ok(xpud_replay(the.queue, recording, &replayed));
+    assert_ok(xpud_queue_wait_for_event(second, replayed));
     assert_ok(xpud_fill(second, marked, &(uint32_t){9}, sizeof(uint32_t), MARKED_BYTES, NULL));
     assert_ok(xpud_copy(second, copy, marked, MARKED_BYTES, NULL));
     session_let_worker_catch_up(&the);
@@ -74,8 +77,6 @@ START_TEST(every_kind_of_job_is_carried_over)
 
     assert_status(xpud_event_wait(hold.event, XPUD_FOREVER), XPUD_ERROR_DEVICE_FAULT, "SIGKILL");
     assert_ok(xpud_queue_wait(second, XPUD_FOREVER));
-    assert_ok(xpud_replay(the.queue, recording, NULL));
-    assert_ok(xpud_queue_wait(the.queue, XPUD_FOREVER));
     ck_assert_uint_eq(*counter, 7);
     session_assert_marked(&the, copy, 9);
     xpud_recording_close(recording);

@@ -273,6 +273,7 @@ static bool set_range(const struct backend_module *module, struct kernel *kernel
     if (plan->start_gate) {
         plan->start_gate->accepted = module->has_range_extension;
         range.gate = *plan->start_gate;
+        range.recorded_gate = plan->start_gate->is_recorded ? plan->start_gate : NULL;
     }
     if (module->has_range_extension &&
         !api_check(

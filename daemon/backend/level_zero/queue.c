@@ -225,7 +225,7 @@ static size_t append_jobs(struct backend_queue *queue, struct chain *chain,
                           const struct backend_job *jobs, size_t count, struct failure *failure)
 {
     if (jobs->kind == JOB_KIND_REPLAY) {
-        if (recording_write(jobs->recording, chain, failure))
+        if (recording_write(jobs->recording, chain, jobs->replay_gate, failure))
             return chain_finish(chain, failure);
         return chain->job_count == 0 ? 0 : job_list_give_up(failure);
     }
@@ -241,6 +241,15 @@ static size_t append_jobs(struct backend_queue *queue, struct chain *chain,
     return chain_finish(chain, failure) ? added : 0;
 }
 
+static void set_replay_gate(struct tape *tape, struct start_gate *gate)
+{
+    tape->gate.stamps = gate ? gate->stamps : NULL;
+    if (gate) {
+        tape->gate.sequence = gate->sequence;
+        gate->accepted = tape->gate.accepted;
+    }
+}
+
 static size_t start_span(struct backend_queue *queue, const struct backend_job *jobs, size_t count,
                          bool timed, struct failure *failure)
 {
@@ -254,6 +263,8 @@ static size_t start_span(struct backend_queue *queue, const struct backend_job *
     if (!choose_tape(queue, jobs, count, &slot->tape, failure))
         return 0;
     if (slot->tape) {
+        if (is_replay)
+            set_replay_gate(slot->tape, jobs->replay_gate);
         if (!tape_play(slot->tape, &queue->player, &queue->list, chain.wait, chain.end, failure))
             return 0;
         slot->first = slot->tape->chain.begin;

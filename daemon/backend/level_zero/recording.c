@@ -92,6 +92,26 @@ static struct backend_job step_job(const struct step *step, struct launch_plan *
     return job;
 }
 
+/*
+ * Only a first step that is a launch takes the gate. Any other step may have changed memory before
+ * a later launch begins, so such a replay counts as begun once it is submitted.
+ */
+static bool write_step(struct backend_recording *recording, const struct step *step,
+                       struct chain *chain, struct start_gate *gate, struct failure *failure)
+{
+    struct launch_plan plan;
+    struct backend_job job = step_job(step, &plan);
+    plan.start_gate = chain->job_count == 0 ? gate : NULL;
+    return chain_add(chain, &job, &recording->seeds, chain->job_count, failure);
+}
+
+static bool start_tape(struct backend_recording *recording, struct tape *tape,
+                       struct failure *failure)
+{
+    tape->gate = (struct start_gate){.is_recorded = true};
+    return tape_start(tape, recording->player, failure);
+}
+
 struct backend_recording *recording_new(struct player *player, struct failure *failure)
 {
     struct backend_recording *recording = calloc(1, sizeof *recording);
@@ -102,7 +122,7 @@ struct backend_recording *recording_new(struct player *player, struct failure *f
     recording->player = player;
     recording->references = 1;
     list_init(&recording->steps);
-    if (!tape_start(&recording->tapes[0], player, failure)) {
+    if (!start_tape(recording, &recording->tapes[0], failure)) {
         recording_unref(recording);
         return NULL;
     }
@@ -119,7 +139,7 @@ bool recording_add(struct backend_recording *recording, const struct backend_job
         return fail_no_memory(failure);
     list_append(&recording->steps, &step->link);
     recording->prints |= job->prints;
-    return chain_add(chain, job, &recording->seeds, chain->job_count, failure);
+    return write_step(recording, step, chain, &recording->tapes[0].gate, failure);
 }
 
 bool recording_prints(const struct backend_recording *recording)
@@ -146,12 +166,10 @@ void recording_unref(struct backend_recording *recording)
 
 /* All replays share a step's seed, which is only ever given the same bytes again. */
 bool recording_write(struct backend_recording *recording, struct chain *chain,
-                     struct failure *failure)
+                     struct start_gate *gate, struct failure *failure)
 {
-    struct launch_plan plan;
     list_for_each (step, &recording->steps, struct step, link) {
-        struct backend_job job = step_job(step, &plan);
-        if (!chain_add(chain, &job, &recording->seeds, chain->job_count, failure))
+        if (!write_step(recording, step, chain, gate, failure))
             return false;
     }
     return true;
@@ -160,8 +178,9 @@ bool recording_write(struct backend_recording *recording, struct chain *chain,
 static bool complete_tape(struct backend_recording *recording, struct tape *tape,
                           struct failure *failure)
 {
-    bool written = tape->list.handle || (tape_start(tape, recording->player, failure) &&
-                                         recording_write(recording, &tape->chain, failure));
+    bool written =
+        tape->list.handle || (start_tape(recording, tape, failure) &&
+                              recording_write(recording, &tape->chain, &tape->gate, failure));
     if (written && tape_finish(tape, failure))
         return true;
     tape_fini(tape);

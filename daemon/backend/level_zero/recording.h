@@ -22,6 +22,6 @@ void recording_unref(struct backend_recording *recording);
 /* A finished tape that is not in flight, or NULL if there is none to be had. */
 struct tape *recording_find_tape(struct backend_recording *recording, struct failure *failure);
 
-/* Adds every step to the chain. */
+/* Adds every step to the chain. `gate` may be NULL. */
 bool recording_write(struct backend_recording *recording, struct chain *chain,
-                     struct failure *failure);
+                     struct start_gate *gate, struct failure *failure);

@@ -23,6 +23,7 @@ struct tape {
     struct chain chain; /* takes the jobs, between tape_start and tape_finish */
     ze_event_pool_handle_t pool;
     ze_fence_handle_t fence;
+    struct start_gate gate; /* of a recording's first step, for the replay that is in flight */
     bool finished;
     bool in_flight;
 };
