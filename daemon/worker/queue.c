@@ -202,6 +202,8 @@ void queue_abandon(struct queue *queue)
         start_stamps_close(&queue->state->stamps);
         queue->deadline.running_since_ns = monotonic_ns();
         queue->last_cursor = ring_end(&queue->jobs);
+        channel_stop_sending(
+            queue->channel); /* closing would not show, as the supervisor has it too */
     }
     channel_free(queue->channel);
     queue->channel = NULL;

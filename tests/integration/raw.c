@@ -2,6 +2,8 @@
 
 #include <xpud.h>
 
+#include "proto/addresses.h"
+
 int raw_open_socket(const struct daemon *daemon)
 {
     struct failure failure;
@@ -117,6 +119,9 @@ uint64_t raw_lease(const struct raw_client *client, Xpud__MemoryKind kind)
     lease.context = client->context;
     lease.kind = kind;
     lease.size = 1;
+#ifdef __SANITIZE_THREAD__
+    lease.lowest_address = NARROW_ADDRESSES_START;
+#endif
     int fd;
     Xpud__Reply *reply =
         call_and_succeed(client->socket, &RAW_REQUEST(LEASE_SLAB, lease_slab, &lease), -1, &fd);

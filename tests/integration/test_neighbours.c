@@ -145,6 +145,7 @@ START_TEST(a_running_job_finishes_while_new_ones_go_to_the_next_worker)
     uint32_t *marked = session_make_marked(&the, 7);
     uint32_t *counter = counter_new(&the);
     uint32_t *busy_counter = counter_new(&busy);
+    const size_t given_up = count_given_up("hold");
     const int first_worker = daemon_worker_pid(&shared_daemon);
     const double restarts = count_restarts();
 
@@ -152,6 +153,9 @@ START_TEST(a_running_job_finishes_while_new_ones_go_to_the_next_worker)
     counter_increment(&busy, busy.queue, busy_counter);
     victim_submit(&victim);
     victim_end(&victim);
+    if (victim.ending ==
+        KICKED) /* it has heard of that at once, and not when its job was stopped */
+        ck_assert_uint_eq(count_given_up("hold"), given_up);
     wait_until(daemon_worker_pid(&shared_daemon) != first_worker);
     counter_increment(&the, the.queue, counter);
     session_assert_marked(&the, marked, 7);

@@ -194,9 +194,9 @@ class Refusals(Case):
     def test_a_job_that_faults_or_overruns_changes_nothing(self):
         np.save("flags.npy", np.zeros(2, np.uint32))
         self.assert_refused(run_words(BASIC, "store_at", "--global", 1, "inout=flags.npy", 2**50,
-                                      1), "kernel store_at failed: ")
+                                      1), "kernel store_at of this program faulted: ")
         self.assert_refused(run_words(BASIC, "hold", "--global", 1, "--timeout", "500ms",
-                                      "inout=flags.npy"), "kernel hold failed: ", "500 ms")
+                                      "inout=flags.npy"), "kernel hold: ", "500 ms")
         self.xpuctl(*add_index_words(64))
         self.assertEqual(np.load("x.npy").tolist(), list(range(0, 128, 2)))
 

@@ -177,9 +177,9 @@ static bool load(struct backend_module *module, const struct context *context,
 
     char *log;
     module->handle = build(context, ZE_MODULE_FORMAT_NATIVE, image, &log, failure);
-    if (!module->handle &&
-        (failure->code == XPUD__CODE__BUILD_FAILED || failure->code == XPUD__CODE__BAD_MODULE ||
-         failure->code == XPUD__CODE__INVALID_ARGUMENT))
+    if (!module->handle && (failure->code == XPUD__CODE__BUILD_FAILED ||
+                            (failure->code == XPUD__CODE__BAD_MODULE && log) ||
+                            failure->code == XPUD__CODE__INVALID_ARGUMENT))
         fail(failure, BAD_MODULE, "cannot load the module: %s",
              log ? log : "not code for this device");
     free(log);

@@ -154,7 +154,8 @@ END_TEST
 
 START_TEST(leaves_the_process_its_signals_and_no_other_platform)
 {
-    static const int numbers[] = {SIGSEGV, SIGBUS, SIGILL, SIGABRT, SIGTERM, SIGINT, SIGUSR1};
+    /* It takes the signals of a crash, to note the kernel; see daemon/cpu_driver/crash.h. */
+    static const int numbers[] = {SIGABRT, SIGTERM, SIGINT, SIGUSR1};
     struct sigaction before[LENGTH(numbers)];
     for (size_t i = 0; i < LENGTH(numbers); i++)
         sigaction(numbers[i], NULL, &before[i]);
