@@ -5,6 +5,7 @@
 
 #include "client/opencl/buffer.h"
 #include "client/opencl/context.h"
+#include "client/opencl/queue_list.h"
 #include "client/opencl/schedule.h"
 
 cl_int request_check(const struct request *request)
@@ -101,7 +102,7 @@ static cl_int prepare(const struct request *request, struct command *command)
 static cl_int wait_for_outcome(cl_event event)
 {
     schedule_wait(event);
-    return event->context->lost ? CL_OUT_OF_RESOURCES : event->status;
+    return queue_list_find_loss(event->context) ? CL_OUT_OF_RESOURCES : event->status;
 }
 
 cl_int command_enqueue(const struct request *request, struct command *command)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "client/opencl/answer.h"
+#include "client/opencl/queue_list.h"
 #include "client/opencl/retire.h"
 #include "client/opencl/schedule.h"
 
@@ -177,8 +178,11 @@ cl_int clWaitForEvents(cl_uint num_events, const cl_event *event_list)
         schedule_wait(event_list[i]);
         if (read_status(event_list[i]) < 0)
             error = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
-        object_unref(event_list[i]);
     }
+    if (!error && queue_list_find_loss(event_list[0]->context))
+        error = CL_OUT_OF_RESOURCES;
+    for (cl_uint i = 0; i < num_events; i++)
+        object_unref(event_list[i]);
     return error;
 }
 

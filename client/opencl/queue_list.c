@@ -1,5 +1,7 @@
 #include "client/opencl/queue_list.h"
 
+#include "client/opencl/context.h"
+#include "client/opencl/retire.h"
 #include "client/opencl/schedule.h"
 
 static struct list queues = {&queues, &queues}; /* under the schedule's lock */
@@ -47,6 +49,36 @@ void queue_list_watch(cl_context context)
             schedule_watch(queue_last_pending(queue));
     }
     schedule_unlock();
+}
+
+/*
+ * Returns a reference to the context's queue with commands in flight that has the lowest address
+ * above `after`. That order lets a caller visit them all while others open and close queues.
+ */
+static cl_command_queue find_busy_queue(cl_context context, uintptr_t after)
+{
+    cl_command_queue found = NULL;
+    schedule_lock();
+    list_for_each (queue, &queues, struct _cl_command_queue, node) {
+        if (queue->context == context && !list_is_empty(&queue->in_flight) &&
+            (uintptr_t)queue > after && (!found || (uintptr_t)queue < (uintptr_t)found))
+            found = queue;
+    }
+    object_ref(found);
+    schedule_unlock();
+    return found;
+}
+
+bool queue_list_find_loss(cl_context context)
+{
+    uintptr_t after = 0;
+    for (cl_command_queue queue;
+         !context->lost && schedule_can_wait() && (queue = find_busy_queue(context, after));) {
+        after = (uintptr_t)queue;
+        retire_ended(queue);
+        object_unref(queue);
+    }
+    return context->lost;
 }
 
 /* Returns a reference to a command up to `ticket` that waits for nothing but its device. */

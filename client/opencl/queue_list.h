@@ -10,6 +10,9 @@ void queue_list_remove(cl_command_queue queue);
 /* Has the context's pending commands retired as soon as they end. */
 void queue_list_watch(cl_context context);
 
+/* Whether the context has lost a job, in any queue, even if no call has waited for that job. */
+bool queue_list_find_loss(cl_context context);
+
 /*
  * Waits for those of the context's commands that can end by themselves, so that they let go of
  * their buffers.

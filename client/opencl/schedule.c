@@ -1,6 +1,7 @@
 #include "client/opencl/schedule.h"
 
 #include "client/opencl/context.h"
+#include "client/opencl/queue_list.h"
 #include "client/opencl/queue_thread.h"
 #include "client/opencl/retire.h"
 
@@ -277,7 +278,7 @@ cl_int schedule_finish(cl_command_queue queue)
     if (last)
         schedule_wait(last);
     object_unref(last);
-    return queue->context->lost ? CL_OUT_OF_RESOURCES : CL_SUCCESS;
+    return queue_list_find_loss(queue->context) ? CL_OUT_OF_RESOURCES : CL_SUCCESS;
 }
 
 void schedule_watch_queue(cl_command_queue queue)

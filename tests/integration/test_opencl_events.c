@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "tests/integration/busy.h"
 #include "tests/integration/opencl_commands.h"
 
 static cl_mem new_counter(void)
@@ -166,6 +167,27 @@ START_TEST(after_a_lost_job_only_a_new_context_works)
     ck_assert_uint_eq(read_word(fresh.queue, buffer, 0), 7);
     assert_cl(clReleaseMemObject(buffer));
     opencl_close(&fresh);
+}
+END_TEST
+
+/* No call waits for the queue of the lost job. */
+START_TEST(a_lost_job_shows_in_the_contexts_other_queues)
+{
+    cl_mem counter = new_counter();
+    cl_command_queue other = new_queue(cl.device);
+    cl_kernel wild = new_kernel("store_at", NULL);
+    assert_cl(clSetKernelArg(wild, 1, sizeof(cl_ulong), &(cl_ulong){4}));
+    assert_cl(clSetKernelArg(wild, 2, sizeof(cl_uint), &(cl_uint){1}));
+    size_t lost_before = count_recorded("store_at", "device_fault");
+    assert_cl(run_kernel(cl.queue, wild, 1, NULL, NULL));
+    wait_until(count_recorded("store_at", "device_fault") > lost_before);
+
+    cl_uint word;
+    cl_event *read = new_event();
+    cl_int error = clEnqueueReadBuffer(other, counter, _i == 0, 0, 4, &word, 0, NULL, read);
+    if (!error && _i > 0)
+        error = _i == 1 ? clFinish(other) : clWaitForEvents(1, read);
+    assert_cl_error(error, CL_OUT_OF_RESOURCES);
 }
 END_TEST
 
@@ -347,5 +369,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, threads_share_queues_on_two_devices);
     tcase_add_test(tcase, a_kernels_text_is_out_when_its_event_is_complete);
     tcase_add_test(tcase, after_a_lost_job_only_a_new_context_works);
+    tcase_add_loop_test(tcase, a_lost_job_shows_in_the_contexts_other_queues, 0, 3);
     return suite;
 }
