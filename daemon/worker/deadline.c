@@ -88,6 +88,40 @@ static uint64_t time_since(const struct queue *queue, uint64_t since_ns, uint64_
     return now_ns - MIN(MAX(since_ns, queue->oldest_since_ns), now_ns);
 }
 
+/* ---- Jobs that the worker has not let start ---- */
+
+/* Its next job waits for other queues: for their turn to print, or for a retirement to end. */
+static bool is_held_back(struct queue *queue)
+{
+    return !queue_is_cancelling(queue) && !queue->held.job.entry &&
+           queue->jobs.cursor != ring_end(&queue->jobs) &&
+           (queue->printing.state == PRINTING_IN_LINE || retirement_holds_back(queue));
+}
+
+static void time_held_back_job(struct queue *queue, uint64_t now_ns)
+{
+    struct deadline *deadline = &queue->deadline;
+    if (!deadline->wait_limit_ns || !is_held_back(queue)) {
+        deadline->held_back_since_ns = 0;
+    } else if (!deadline->held_back_since_ns || deadline->held_back_cursor != queue->jobs.cursor) {
+        deadline->held_back_since_ns = now_ns;
+        deadline->held_back_cursor = queue->jobs.cursor;
+    } else if (now_ns - deadline->held_back_since_ns > deadline->wait_limit_ns) {
+        deadline->waited_too_long = true;
+    }
+}
+
+void deadline_fail_unstarted(struct queue *queue, struct failure *failure)
+{
+    fail(failure, JOB_TIMEOUT,
+         "the job did not start within its limit of %s, because the device was busy, and was "
+         "cancelled",
+         text_duration(queue->deadline.wait_limit_ns).text);
+    failure->fault = XPUD__FAULT__FAULT_UNKNOWN;
+    queue->deadline.waited_too_long = false;
+    queue->deadline.held_back_since_ns = 0;
+}
+
 /* ---- Giving jobs up ---- */
 
 /* Without stamps, nobody can tell which job of a batch has its turn, so their limits add up. */
@@ -169,6 +203,9 @@ static void give_up_if_due(struct queue *queue, uint64_t oldest_kernel_ns, uint6
         describe_timeout(queue, oldest_kernel_ns, limit_ns, &why);
     else
         fail(&why, CANCELLED, "not run, because its queue was closed");
+    /* The grace for a client that has left is no limit that anyone has set. */
+    if (!queue->channel && limit_ns < queue->deadline.run_limit_ns)
+        why.code = XPUD__CODE__CANCELLED;
     queue->deadline.passed_limit_ns = limit_ns;
     queue->deadline.was_running = why.fault == XPUD__FAULT__FAULT_OWN;
     atomic_store(&queue->state->has_runaway, true);
@@ -201,8 +238,10 @@ void deadline_check_all(struct worker *worker, uint64_t now_ns)
     const uint64_t oldest_kernel_ns = find_oldest_kernel(worker);
     const struct queue *runaway = NULL;
     worker_for_each_active_queue (queue, worker) {
-        if (queue->span_count == 0)
+        if (queue->span_count == 0) {
+            time_held_back_job(queue, now_ns);
             continue;
+        }
         keep_time(queue, oldest_kernel_ns, now_ns);
         if (!is_given_up(queue))
             give_up_if_due(queue, oldest_kernel_ns, now_ns);

@@ -11,6 +11,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+struct failure;
 struct queue;
 struct worker;
 
@@ -24,6 +25,11 @@ struct deadline {
     uint64_t next_job_since_ns; /* when its present job followed another of the same batch */
     uint64_t last_begun;        /* the queue's stamp at the last check */
 
+    /* For a queue with nothing on the device, whose next job the worker does not let start. */
+    uint64_t held_back_since_ns; /* 0 if it is not in that state */
+    uint64_t held_back_cursor;   /* where that job is in the ring */
+    bool waited_too_long;        /* that job is to fail when it is taken */
+
     /* Once its jobs have been given up. */
     uint64_t passed_limit_ns;
     bool was_running;
@@ -34,6 +40,9 @@ bool deadline_may_run_kernel(const struct queue *queue);
 
 /* Looks at every queue, and lets the worker's retirement go on. It may not return. */
 void deadline_check_all(struct worker *worker, uint64_t now_ns);
+
+/* Says why the job that has `waited_too_long` fails, and starts the clock afresh. */
+void deadline_fail_unstarted(struct queue *queue, struct failure *failure);
 
 /* After a span has left the device. */
 void deadline_note_progress(struct queue *queue);

@@ -88,7 +88,10 @@ static void take_replay(struct queue *queue, uint32_t number)
 static void take_single(struct queue *queue, const Xpud__Job *message)
 {
     enum job_kind kind = batch.jobs[0].kind;
-    if (queue_is_cancelling(queue)) {
+    if (queue->deadline.waited_too_long) {
+        deadline_fail_unstarted(queue, &queue->held.failure);
+        hold(queue, NULL);
+    } else if (queue_is_cancelling(queue)) {
         fail(&queue->held.failure, CANCELLED, "not run, because %s",
              queue->stopped ? "an earlier job of its queue failed" : "its queue was closed");
         hold(queue, NULL);

@@ -233,7 +233,7 @@ bool queue_can_move(struct queue *queue)
 
 bool queue_is_cancelling(const struct queue *queue)
 {
-    return queue->stopped || !queue->channel;
+    return queue->stopped || !queue->channel || queue->deadline.waited_too_long;
 }
 
 /* ---- Jobs in flight ---- */

@@ -140,6 +140,7 @@ START_TEST(an_endless_job_is_stopped_once_its_client_has_left)
     }
     waitpid(child, NULL, 0);
     wait_until(strstr(daemon_log(&shared_daemon), "a job whose client had left did not end"));
+    assert_recorded("hold", "cancelled");
     session_open(&the, &shared_daemon);
     session_assert_marked(&the, session_make_marked(&the, 3), 3);
 }

@@ -184,6 +184,25 @@ START_TEST(clients_take_turns_and_get_only_their_own)
 }
 END_TEST
 
+START_TEST(a_queues_limit_counts_the_wait_for_a_turn_to_print)
+{
+    xpud_module *module = load_printing(&the);
+    xpud_queue *queue = open_keeping(&the);
+    xpud_queue *limited = session_open_queue_with(
+        &the, (xpud_queue_options){.keep_output = 1, .job_timeout_ns = 200 * NS_PER_MS});
+    struct hold hold = say_and_hold(&the, queue, module, 1);
+    wait_until(hold.flags[1]);
+    assert_status(xpud_event_wait(say(limited, module, 2), XPUD_FOREVER), XPUD_ERROR_JOB_TIMEOUT,
+                  "did not start within its limit of 200 ms");
+    hold_release(&hold);
+    assert_prints(queue, "held 1\nreleased 1\n");
+    ck_assert_str_eq(take_output(limited), "");
+    xpud_queue_close(limited);
+    xpud_queue_close(queue);
+    xpud_module_unload(module);
+}
+END_TEST
+
 START_TEST(text_for_the_log_stays_out_of_a_queue)
 {
     xpud_module *module = load_printing(&the);
@@ -343,6 +362,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, unread_text_is_kept_however_much_there_is);
     tcase_add_test(tests, a_job_that_prints_too_much_says_so);
     tcase_add_test(tests, clients_take_turns_and_get_only_their_own);
+    tcase_add_test(tests, a_queues_limit_counts_the_wait_for_a_turn_to_print);
     tcase_add_test(tests, text_for_the_log_stays_out_of_a_queue);
     tcase_add_test(tests, options_of_release_0_1_keep_no_text);
     tcase_add_test(tests, replays_print);
