@@ -31,12 +31,17 @@ link = $(call say,LINK) $(CC) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(WHOLE) $(f
        -Wl,--no-whole-archive $(1) $(PROTOBUF) -lm
 link_shared = $(call link,-shared -Xlinker --version-script=$(filter %.map,$^) $(1))
 
-# ---- Components: each folder is one archive, and a program is its folder's main.c ----
+# ---- Components: a folder and its subfolders are one archive, or with a main.c a program ----
 
-objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)/*.c))
+# The subfolders of these are components of their own.
+PARENTS := daemon/backend daemon/history tests/bench
+
+sources = $(wildcard $(1)/*.c $(if $(filter $(1),$(PARENTS)),,$(1)/*/*.c))
+schema_objects = $(patsubst %.proto,$(BUILD)/obj/%.pb-c.o,$(wildcard $(1)/*.proto))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$(1))) $(call schema_objects,$(1))
 archives = $(patsubst %,$(BUILD)/obj/%.a,$(1))
 
-SCHEMAS := $(wildcard proto/*.proto)
+SCHEMAS := $(wildcard proto/*.proto daemon/*/*.proto)
 GENERATED := $(SCHEMAS:%.proto=$(BUILD)/gen/%.pb-c.h)
 
 $(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: %.proto
@@ -56,23 +61,22 @@ $(BUILD)/gen/%.spv: %.cl
 $(BUILD)/obj/daemon/backend/level_zero/transfer.o: $(BUILD)/gen/daemon/backend/level_zero/transfer.spv
 $(BUILD)/obj/daemon/backend/level_zero/transfer.o: private ALL_CFLAGS += -Wa,-I$(BUILD)/gen
 
-$(BUILD)/obj/proto.a: $(SCHEMAS:%.proto=$(BUILD)/obj/%.pb-c.o)
+# Appended (q), since two subfolders may have objects of one name.
 $(BUILD)/obj/%.a: $$(filter-out $(BUILD)/obj/$$*/main.o,$$(call objects,$$*))
-	$(call say,AR) rm -f $@; $(AR) rcs $@ $^
+	$(call say,AR) rm -f $@; $(AR) qcs $@ $^
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
 # What each component links, besides itself: NEEDS_ are components, LIBS_ are libraries.
-DAEMON := daemon/common proto
-NEEDS_common := proto
-LIBS_common := -luv
+DAEMON := daemon/ipc daemon/backend daemon/tools daemon/code daemon/log proto
+HISTORY := daemon/history/reader daemon/history
 NEEDS_config := proto
 LIBS_config := -linih
-NEEDS_supervisor := daemon/config daemon/store daemon/telemetry proto/history $(DAEMON)
+NEEDS_supervisor := daemon/config daemon/telemetry daemon/history/store $(HISTORY) $(DAEMON)
 LIBS_supervisor := -luv -lsqlite3 -lmicrohttpd -lsystemd -lnettle -linih -lseccomp
 NEEDS_history := proto
 LIBS_history := -lsqlite3
-NEEDS_store := proto/history $(DAEMON)
+NEEDS_store := $(HISTORY) $(DAEMON)
 LIBS_store := -luv -lsqlite3
 NEEDS_telemetry := $(DAEMON)
 LIBS_telemetry := -luv -lmicrohttpd
@@ -81,14 +85,15 @@ LIBS_worker := -luv
 NEEDS_monitor := $(DAEMON)
 NEEDS_compiler := $(DAEMON)
 LIBS_compiler := -lnettle -l:libSPIRV-Tools.a -lstdc++
-NEEDS_backend := $(DAEMON)
-NEEDS_level_zero := daemon/backend $(DAEMON)
+NEEDS_backend := proto
+NEEDS_level_zero := $(DAEMON)
 LIBS_level_zero := -lze_loader
-NEEDS_cuda := daemon/backend $(DAEMON)
-NEEDS_cpu_driver := daemon/compiler $(DAEMON)
+NEEDS_cuda := $(DAEMON)
+NEEDS_cpu_driver := $(DAEMON)
 LIBS_cpu_driver := -lnettle -z nodelete
-NEEDS_lib := proto
-NEEDS_xpuctl := client/lib proto/history proto
+NEEDS_source := proto
+NEEDS_lib := client/link client/source proto
+NEEDS_xpuctl := client/lib client/link client/source $(HISTORY) daemon/tools proto
 LIBS_xpuctl := -ljansson -lsqlite3
 
 component = $(call objects,$(1)) $(call archives,$(NEEDS_$(notdir $(1))))

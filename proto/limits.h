@@ -46,3 +46,6 @@
 #define LIMIT_TENANT_BUFFERS 4096
 #define LIMIT_LISTED_JOBS 10000
 #define LIMIT_PROFILE_ROWS 10000
+
+/* Of one program-scope variable. The compiler keeps a type's size in 32 bits. */
+#define LIMIT_VARIABLE_BYTES ((4ULL << 30) - 2)

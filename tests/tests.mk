@@ -6,7 +6,8 @@
 CHECK_LIBS = $(shell pkg-config --libs check)
 programs = $(patsubst %.c,$(BUILD)/%,$(wildcard $(1)))
 helpers = $(filter-out $(BUILD)/obj/$(1)/test_%,$(call objects,$(1)))
-folder_of = $(firstword $(wildcard daemon/$(1) daemon/backend/$(1) client/$(1) proto/$(1)) $(1))
+folder_of = $(firstword $(wildcard daemon/$(1) daemon/backend/$(1) daemon/history/$(1) \
+                                   client/$(1)) $(1))
 owner = $(firstword $(subst /, ,$(1)))
 
 UNIT_TESTS := $(call programs,tests/unit/*/test_*.c)
@@ -25,11 +26,11 @@ $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $$(call helpers,tests/unit/$$
 	@mkdir -p $(BUILD)/libexec/xpud
 	$(call link,$(LIBS_$(call owner,$*)) $(TEST_LIBS_$(call owner,$*)) $(CHECK_LIBS))
 
-$(BUILD)/tests/unit/cuda/test_stamps: $(patsubst %,$(BUILD)/obj/daemon/compiler/%.o,buffer ptx_lexer \
-                                        ptx_reader ptx_stamp signature span)
+$(BUILD)/tests/unit/cuda/test_stamps: $(patsubst %,$(BUILD)/obj/daemon/compiler/%.o,ptx_lexer \
+                                        ptx_reader ptx_stamp signature)
 
 $(INTEGRATION_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call helpers,tests/integration) \
-        $(call archives,tests/support proto) $(LIBRARY)
+        $(call archives,tests/support daemon/tools proto) $(LIBRARY)
 	$(call link,$(call WITH_LIBRARY,../..) -lsqlite3 -lOpenCL $(CHECK_LIBS))
 
 $(BUILD)/tests/integration/test_history_upgrade: $(BUILD)/obj/tests/unit/store/format_1.o

@@ -4,7 +4,7 @@
 #include "client/lib/memory.h"
 #include "client/lib/options.h"
 #include "client/lib/retire.h"
-#include "proto/describe.h"
+#include "proto/job/describe.h"
 
 static bool check_kind(xpud_memory_kind kind, struct failure *failure)
 {

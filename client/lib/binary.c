@@ -4,8 +4,8 @@
 
 #include "client/lib/error.h"
 #include "client/lib/module.h"
-#include "client/lib/source.h"
-#include "proto/file.h"
+#include "client/source/source.h"
+#include "proto/base/file.h"
 
 struct binary {
     xpud_binary public;

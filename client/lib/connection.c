@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "client/lib/error.h"
-#include "proto/file.h"
+#include "proto/base/file.h"
 
 static bool fetch_devices(xpud_connection *connection, struct failure *failure)
 {

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 
 #include "client/lib/device.h"
-#include "client/lib/link.h"
+#include "client/link/link.h"
 
 struct xpud_connection {
     atomic_size_t refs; /* the program's, and one for each context */

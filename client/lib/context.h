@@ -11,10 +11,10 @@
 #include "client/lib/connection.h"
 #include "client/lib/pool.h"
 #include "client/lib/trimmer.h"
-#include "proto/job.h"
-#include "proto/list.h"
-#include "proto/map.h"
-#include "proto/spin.h"
+#include "proto/base/list.h"
+#include "proto/base/map.h"
+#include "proto/job/job.h"
+#include "proto/transport/spin.h"
 
 struct xpud_context {
     atomic_size_t refs; /* the program's, and one for each queue, module and recording */

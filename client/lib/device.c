@@ -7,7 +7,7 @@
 #include "client/lib/connection.h"
 #include "client/lib/error.h"
 #include "client/lib/properties.h"
-#include "proto/describe.h"
+#include "proto/job/describe.h"
 
 /* Digits alone are an index up to this many, and beyond it the start of a UUID. */
 #define MAX_INDEX_DIGITS 3

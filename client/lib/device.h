@@ -3,8 +3,8 @@
 
 #include <xpud.h>
 
-#include "proto/failure.h"
-#include "proto/text.h"
+#include "proto/base/failure.h"
+#include "proto/base/text.h"
 
 struct device {
     const Xpud__DeviceProperties *properties;

@@ -3,7 +3,7 @@
 
 #include <xpud.h>
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 xpud_status error_report(const struct failure *failure);
 

@@ -7,8 +7,8 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
-#include "proto/file.h"
-#include "proto/wire.h"
+#include "proto/base/file.h"
+#include "proto/transport/wire.h"
 
 /* Falling asleep and being woken costs tens of microseconds, more than a short job takes. */
 #define SPIN_NS (200 * NS_PER_US)

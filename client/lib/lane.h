@@ -6,8 +6,8 @@
 #pragma once
 
 #include "client/lib/context.h"
-#include "proto/queue_memory.h"
-#include "proto/queue_output.h"
+#include "proto/transport/queue_memory.h"
+#include "proto/transport/queue_output.h"
 
 struct lane {
     atomic_size_t refs;          /* its queue's, and one for each thread that waits on it */

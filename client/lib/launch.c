@@ -6,7 +6,7 @@
 #include "client/lib/memory.h"
 #include "client/lib/options.h"
 #include "client/lib/queue.h"
-#include "proto/type.h"
+#include "proto/job/type.h"
 
 xpud_arg xpud_arg_pointer(const void *pointer)
 {

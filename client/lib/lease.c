@@ -1,7 +1,7 @@
 #include "client/lib/lease.h"
 
 #include "client/lib/mapping.h"
-#include "proto/addresses.h"
+#include "proto/transport/addresses.h"
 
 /* Each try looks twice as far beyond the last, which passes 2 TiB of other mappings. */
 #define MAX_PLACEMENTS 16

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "proto/addresses.h"
-#include "proto/file.h"
+#include "proto/base/file.h"
+#include "proto/base/map.h"
+#include "proto/base/util.h"
 #include "proto/limits.h"
-#include "proto/map.h"
-#include "proto/util.h"
+#include "proto/transport/addresses.h"
 
 /* Some drivers give device memory addresses from here up, which no process can map. */
 #define FIRST_UNMAPPABLE_ADDRESS (1ULL << 47)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 /* For a lease: 0, or where to look if a sanitizer has taken the usual addresses. */
 uint64_t mapping_lowest_address(void);

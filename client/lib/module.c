@@ -5,8 +5,8 @@
 
 #include "client/lib/error.h"
 #include "client/lib/memory.h"
-#include "client/lib/source.h"
-#include "proto/file.h"
+#include "client/source/source.h"
+#include "proto/base/file.h"
 
 static void unload_in_daemon(const xpud_context *context, uint64_t id)
 {

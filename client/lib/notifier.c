@@ -6,7 +6,7 @@
 
 #include "client/lib/error.h"
 #include "client/lib/queue.h"
-#include "proto/standard_fds.h"
+#include "proto/base/standard_fds.h"
 
 void notifier_init(struct notifier *notifier)
 {

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "proto/base/util.h"
 #include "proto/limits.h"
-#include "proto/util.h"
 
 /* Far above any real struct, so a larger size is one that was never set. */
 #define MAX_STRUCT_BYTES 4096

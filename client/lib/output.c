@@ -6,7 +6,7 @@
 
 #include "client/lib/error.h"
 #include "client/lib/queue.h"
-#include "proto/thread.h"
+#include "proto/base/thread.h"
 
 #define PIECE_BYTES (16U << 10)
 

@@ -9,8 +9,8 @@
 
 #include "client/lib/pool_bins.h"
 #include "client/lib/pool_index.h"
+#include "proto/base/map.h"
 #include "proto/limits.h"
-#include "proto/map.h"
 
 #define MIB (1ULL << 20)
 #define SLAB_ALIGNMENT (64ULL << 10)

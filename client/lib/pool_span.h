@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/lib/pool.h"
-#include "proto/list.h"
+#include "proto/base/list.h"
 
 enum span_state {
     SPAN_FREE,

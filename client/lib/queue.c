@@ -6,7 +6,7 @@
 #include "client/lib/error.h"
 #include "client/lib/options.h"
 #include "client/lib/retire.h"
-#include "proto/job.h"
+#include "proto/job/job.h"
 
 struct lane *queue_get_lane(xpud_queue *queue)
 {

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "client/lib/error.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 /* Larger groups only make a CPU's threads share the work less evenly. */
 #define DEFAULT_CPU_GROUP_CAP 256

@@ -5,7 +5,7 @@
 #include "client/lib/error.h"
 #include "client/lib/launch.h"
 #include "client/lib/transfer.h"
-#include "proto/message.h"
+#include "proto/base/message.h"
 
 /* What the Job round a packed step, and the numbers that a replay puts in it, can add. */
 #define STEP_OVERHEAD_BYTES 32

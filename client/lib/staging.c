@@ -4,7 +4,7 @@
 
 #include "client/lib/memory.h"
 #include "client/lib/transfer.h"
-#include "proto/thread.h"
+#include "proto/base/thread.h"
 
 #define HALF_BYTES (SLAB_UNIT_BYTES / 2)
 

@@ -10,7 +10,7 @@
 #include <pthread.h>
 #include <xpud.h>
 
-#include "proto/region.h"
+#include "proto/job/region.h"
 
 #define STAGING_SLABS 4
 

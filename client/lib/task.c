@@ -4,7 +4,7 @@
 
 #include "client/lib/error.h"
 #include "client/lib/queue.h"
-#include "proto/thread.h"
+#include "proto/base/thread.h"
 
 static _Thread_local struct {
     const xpud_queue *queue;

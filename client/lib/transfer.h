@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/lib/queue.h"
-#include "proto/region.h"
+#include "proto/job/region.h"
 
 Xpud__Copy transfer_describe_copy(void *destination, const void *source, size_t size);
 Xpud__Fill transfer_describe_fill(void *destination, const void *pattern, size_t pattern_size,

@@ -2,8 +2,8 @@
 
 #include "client/lib/memory.h"
 #include "client/lib/retire.h"
-#include "proto/file.h"
-#include "proto/thread.h"
+#include "proto/base/file.h"
+#include "proto/base/thread.h"
 
 #define DEFAULT_IDLE_NS (5 * NS_PER_S)
 #define LONGEST_IDLE_NS (UINT64_MAX / 4) /* beyond this it means never */

@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <xpud.h>
 
-#include "proto/spare_page.h"
+#include "proto/transport/spare_page.h"
 
 /* Under the context's lock. */
 struct trimmer {

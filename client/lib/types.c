@@ -1,8 +1,8 @@
-/* The public face of proto/type.h. */
+/* The public face of proto/job/type.h. */
 #include <string.h>
 
 #include "client/lib/error.h"
-#include "proto/type.h"
+#include "proto/job/type.h"
 
 static xpud_status report_unknown(xpud_type type)
 {

@@ -1,6 +1,6 @@
 /* The other optional features, as a device without them answers. */
 #include "client/opencl/context.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 cl_mem clCreatePipe(cl_context context, UNUSED cl_mem_flags flags, UNUSED cl_uint pipe_packet_size,
                     UNUSED cl_uint pipe_max_packets, UNUSED const cl_pipe_properties *properties,

@@ -1,6 +1,6 @@
 /* Images and samplers, as a device without them answers. */
 #include "client/opencl/object.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 cl_mem clCreateImage(cl_context context, UNUSED cl_mem_flags flags,
                      UNUSED const cl_image_format *image_format,

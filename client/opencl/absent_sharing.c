@@ -1,6 +1,6 @@
 /* Sharing with OpenGL and EGL. No context is made from one of theirs, nor any buffer. */
 #include "client/opencl/object.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 cl_int clGetGLContextInfoKHR(UNUSED const cl_context_properties *properties,
                              UNUSED cl_gl_context_info param_name, UNUSED size_t param_value_size,

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "client/opencl/storage.h"
-#include "proto/list.h"
+#include "proto/base/list.h"
 
 /* Memory that a map shows to the program in place of the device's. */
 struct host_memory {

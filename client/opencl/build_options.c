@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "client/opencl/device.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define SPACES " \t\r\n\v\f"
 

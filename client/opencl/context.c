@@ -10,7 +10,7 @@
 #include "client/opencl/courier.h"
 #include "client/opencl/device.h"
 #include "client/opencl/platform.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 struct context_destructor {
     struct context_destructor *next;

@@ -4,8 +4,8 @@
 
 #include "client/opencl/device.h"
 #include "client/opencl/platform.h"
-#include "proto/compile.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
+#include "proto/limits.h"
 
 /* That of long16. xpud_alloc aligns to twice as much. */
 #define LARGEST_TYPE_BYTES 128
@@ -206,7 +206,7 @@ static cl_int answer_property(struct answer answer, cl_device_id device, cl_devi
         {CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, sizeof(cl_ulong), has->max_mem_alloc_size},
         {CL_DEVICE_GLOBAL_MEM_SIZE, sizeof(cl_ulong), has->global_mem_size},
         {CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE, sizeof(size_t),
-         MIN(has->max_mem_alloc_size, COMPILE_VARIABLE_LIMIT_BYTES)},
+         MIN(has->max_mem_alloc_size, LIMIT_VARIABLE_BYTES)},
         {CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE, sizeof(size_t), has->max_mem_alloc_size},
         {CL_DEVICE_GLOBAL_MEM_CACHE_TYPE, word, cache_type(has->global_mem_cache_type)},
         {CL_DEVICE_GLOBAL_MEM_CACHE_SIZE, sizeof(cl_ulong), has->global_mem_cache_size},

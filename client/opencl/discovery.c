@@ -8,8 +8,8 @@
 
 #include "client/opencl/device.h"
 #include "client/opencl/platform.h"
-#include "proto/thread_create.h"
-#include "proto/util.h"
+#include "proto/base/thread_create.h"
+#include "proto/base/util.h"
 
 /* Long enough for a restart, in which the old daemon may wait 10 s for its jobs. */
 #define PATIENCE_NS (15 * NS_PER_S)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/opencl/object.h"
-#include "proto/list.h"
+#include "proto/base/list.h"
 
 struct event_times {
     uint64_t queued_ns;

@@ -6,7 +6,7 @@
 
 #include "client/opencl/context.h"
 #include "client/opencl/program.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 /* ---- Making and releasing ---- */
 

@@ -6,7 +6,7 @@
 
 #include "client/opencl/device.h"
 #include "client/opencl/discovery.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define DEVICE_TYPES                                                    \
     (CL_DEVICE_TYPE_DEFAULT | CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU | \

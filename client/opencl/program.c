@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "client/opencl/context.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 struct executable *executable_ref(struct executable *executable)
 {

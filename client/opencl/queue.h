@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "client/opencl/object.h"
-#include "proto/list.h"
+#include "proto/base/list.h"
 
 struct _cl_command_queue {
     struct object object;

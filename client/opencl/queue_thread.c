@@ -1,7 +1,7 @@
 #include "client/opencl/queue_thread.h"
 
 #include "client/opencl/schedule.h"
-#include "proto/thread_create.h"
+#include "proto/base/thread_create.h"
 
 /* The queue whose thread this is, until that is destroyed. */
 static _Thread_local cl_command_queue own_queue;

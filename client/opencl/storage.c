@@ -7,7 +7,7 @@
 #include "client/opencl/context.h"
 #include "client/opencl/courier.h"
 #include "client/opencl/device.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define MAX_DEVICES 64
 #define MOVE_PIECE_BYTES (8U << 20)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "client/xpuctl/clients.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 static const Xpud__Usage *earlier_tenant(const Xpud__Status *before, const Xpud__TenantStatus *now)
 {

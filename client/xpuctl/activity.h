@@ -1,7 +1,7 @@
 /* What devices, tenants and clients did between two statuses of one daemon, the busiest first. */
 #pragma once
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 struct activity_row {
     size_t index; /* in the later status's list */

@@ -5,14 +5,14 @@
 #include <strings.h>
 #include <xpud.h>
 
-#include "client/lib/link.h"
+#include "client/link/link.h"
 #include "client/xpuctl/library.h"
 #include "client/xpuctl/query.h"
-#include "proto/history/history.h"
+#include "daemon/history/reader/history.h"
+#include "proto/base/message.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 #include "proto/limits.h"
-#include "proto/message.h"
-#include "proto/text.h"
-#include "proto/util.h"
 
 static bool add_device(Xpud__JobFilter *filter, uint32_t index, struct failure *failure)
 {

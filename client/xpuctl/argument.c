@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "client/xpuctl/number.h"
-#include "proto/text.h"
-#include "proto/type.h"
-#include "proto/util.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
+#include "proto/job/type.h"
 
 #define OUT_FORM "out:DTYPE:SHAPE=FILE.npy"
 

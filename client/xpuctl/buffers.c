@@ -6,10 +6,10 @@
 #include "client/xpuctl/json.h"
 #include "client/xpuctl/query.h"
 #include "client/xpuctl/table.h"
-#include "proto/describe.h"
-#include "proto/message.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/message.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
+#include "proto/job/describe.h"
 
 static const char *kind_text(const Xpud__BufferStatus *buffer)
 {

@@ -7,17 +7,17 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "client/lib/source.h"
+#include "client/source/source.h"
 #include "client/xpuctl/command.h"
 #include "client/xpuctl/json.h"
 #include "client/xpuctl/output_file.h"
 #include "client/xpuctl/progress.h"
-#include "proto/compile.h"
-#include "proto/compile.pb-c.h"
-#include "proto/file.h"
-#include "proto/prefix.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "daemon/tools/compile.h"
+#include "daemon/tools/compile.pb-c.h"
+#include "proto/base/file.h"
+#include "proto/base/prefix.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 #define BUNDLE_SUFFIX ".xpb"
 #define EXIT_CANNOT_START 127

@@ -7,7 +7,7 @@
 #include "client/xpuctl/command.h"
 #include "client/xpuctl/query.h"
 #include "client/xpuctl/table.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 const Xpud__Usage *usage_or_zero(const Xpud__Usage *usage)
 {

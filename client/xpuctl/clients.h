@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/xpuctl/json.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 const Xpud__Usage *usage_or_zero(const Xpud__Usage *usage);
 

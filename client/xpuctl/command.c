@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "client/xpuctl/json.h"
+#include "proto/base/util.h"
 #include "proto/limits.h"
-#include "proto/util.h"
 
 static enum exit_status run_help(const struct options *options);
 

@@ -1,7 +1,7 @@
 /* Pairs the rows of two periods' profiles, and ranks them by how much their median grew. */
 #pragma once
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 /* In the order in which they are listed. */
 enum change {

@@ -7,8 +7,8 @@
 #include "client/xpuctl/query.h"
 #include "client/xpuctl/readings.h"
 #include "client/xpuctl/table.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 const Xpud__DeviceProperties *device_properties(const Xpud__Device *device)
 {

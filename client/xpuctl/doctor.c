@@ -13,9 +13,9 @@
 #include "client/xpuctl/sampler.h"
 #include "client/xpuctl/self_test.h"
 #include "client/xpuctl/status.h"
-#include "proto/prefix.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/prefix.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 #define DEFAULT_TIMEOUT_NS (60 * NS_PER_S)
 

@@ -4,18 +4,18 @@
 #include <string.h>
 #include <sys/random.h>
 
-#include "client/lib/connection.h"
+#include "client/link/link.h"
 #include "client/xpuctl/command.h"
 #include "client/xpuctl/guest.h"
 #include "client/xpuctl/library.h"
 #include "client/xpuctl/output_file.h"
 #include "client/xpuctl/profile.h"
 #include "client/xpuctl/terminal.h"
-#include "proto/job.h"
-#include "proto/prefix.h"
-#include "proto/text.h"
-#include "proto/util.h"
-#include "proto/wire.h"
+#include "proto/base/prefix.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
+#include "proto/job/job.h"
+#include "proto/transport/wire.h"
 
 #define PLATFORM_LIBRARY "lib/libxpud-opencl.so.1"
 
@@ -72,11 +72,14 @@ static bool pass_socket(const char *path, struct failure *failure)
 static bool pass_daemon(const struct options *options, struct failure *failure)
 {
     const char *device = options->values[OPTION_DEVICE];
+    struct link *link = link_open(options->values[OPTION_SOCKET], failure);
+    bool found = link && pass_socket(link_socket_path(link), failure);
+    link_close(link);
+
     xpud_connection *connection = NULL;
     uint32_t index;
-    bool ok = library_ok(xpud_connect(options->values[OPTION_SOCKET], &connection), failure) &&
+    bool ok = found && library_ok(xpud_connect(NULL, &connection), failure) &&
               library_ok(xpud_device_find(connection, device, &index), failure) &&
-              pass_socket(link_socket_path(connection->link), failure) &&
               (!device || set_variable("XPUD_DEVICE", device, failure));
     xpud_disconnect(connection);
     return ok;

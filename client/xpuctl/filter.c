@@ -6,8 +6,8 @@
 
 #include "client/xpuctl/moment.h"
 #include "client/xpuctl/number.h"
-#include "proto/job.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
+#include "proto/job/job.h"
 
 /* As in xpud_device_find: more digits are the start of a UUID. */
 #define MAX_INDEX_DIGITS 3

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "client/xpuctl/terminal.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 #define RESULT_COLUMNS 9
 #define CHECK_COLUMNS 13

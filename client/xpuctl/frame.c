@@ -7,7 +7,7 @@
 #include "client/xpuctl/readings.h"
 #include "client/xpuctl/status.h"
 #include "client/xpuctl/table.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define TABLE_COUNT 3
 #define TABLE_EXTRA_LINES 2 /* a blank one, and the titles */

@@ -12,7 +12,7 @@
 
 #include "client/xpuctl/inheritance.h"
 #include "client/xpuctl/report.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 

@@ -1,7 +1,7 @@
 /* Another program, run as a child in such a way that it cannot tell xpuctl is there. */
 #pragma once
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 struct guest_end {
     int status;       /* what a shell would report */

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 static bool was_closed[STDERR_FILENO + 1];
 static sighandler_t on_file_too_large;

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "proto/job.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
+#include "proto/job/job.h"
 
 bool job_row_kind_has_bytes(const char *kind)
 {

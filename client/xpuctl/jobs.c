@@ -6,8 +6,8 @@
 #include "client/xpuctl/job_row.h"
 #include "client/xpuctl/sheet.h"
 #include "client/xpuctl/table.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 #define DEFAULT_LIMIT 20
 

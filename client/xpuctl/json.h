@@ -6,7 +6,7 @@
 
 #include <jansson.h>
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 /* Bytes that are not UTF-8 become '?'. */
 json_t *json_text(const char *text);

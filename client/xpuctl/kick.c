@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/lib/link.h"
+#include "client/link/link.h"
 #include "client/xpuctl/command.h"
 #include "client/xpuctl/json.h"
 #include "proto/limits.h"

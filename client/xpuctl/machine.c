@@ -9,10 +9,10 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 #include "proto/limits.h"
-#include "proto/socket_path.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/transport/socket_path.h"
 
 #define MAX_OS_RELEASE_BYTES (64U << 10)
 

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 
 #include "client/xpuctl/findings.h"
-#include "proto/file.h"
+#include "proto/base/file.h"
 
 struct machine {
     const char *root;           /* stands before every path: "" for the real machine */

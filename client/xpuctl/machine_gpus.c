@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "client/xpuctl/machine.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define PCI_FOLDER "/sys/bus/pci/devices"
 #define PCI_CLASS_DISPLAY 0x03

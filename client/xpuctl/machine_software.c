@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "client/xpuctl/machine.h"
-#include "proto/tool_search.h"
-#include "proto/util.h"
+#include "daemon/tools/tool_search.h"
+#include "proto/base/util.h"
 
 #define MAX_LINKER_CACHE_BYTES (16U << 20)
 #define LIBRARY_FOLDERS "/usr/lib/x86_64-linux-gnu:/usr/lib64:/usr/lib:/lib64:/lib"

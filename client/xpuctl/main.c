@@ -5,7 +5,7 @@
 #include "client/xpuctl/command.h"
 #include "client/xpuctl/inheritance.h"
 #include "client/xpuctl/terminal.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 int main(int argc, char **argv)
 {

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define SECOND ((int64_t)NS_PER_S)
 #define LAST_SECOND (INT64_MAX / SECOND - 1)

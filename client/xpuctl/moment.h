@@ -1,8 +1,8 @@
 /* Points in time as people write them, in the local time zone unless they name another. */
 #pragma once
 
-#include "proto/failure.h"
-#include "proto/text.h"
+#include "proto/base/failure.h"
+#include "proto/base/text.h"
 
 /*
  * Reads a duration ago ("10min", "2h ago"), a time of today ("14:30"), an ISO 8601 date with or

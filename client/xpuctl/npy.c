@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "proto/type.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
+#include "proto/job/type.h"
 
 #define MAGIC "\x93NUMPY"
 #define MAGIC_BYTES 6

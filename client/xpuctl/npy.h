@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 #define NPY_MAX_RANK 64         /* NumPy's own limit */
 #define NPY_START_BYTES 12      /* enough to tell a header's size; no header is shorter */

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/text.h"
-#include "proto/type.h"
-#include "proto/util.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
+#include "proto/job/type.h"
 
 _Static_assert(LDBL_MANT_DIG >= 64, "a long double holds every 64-bit integer");
 

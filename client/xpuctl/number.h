@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 /* Whether it is a number, or several with commas between, of any size. */
 bool number_is_list(const char *text);

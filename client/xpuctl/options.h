@@ -6,7 +6,7 @@
 
 #include <stddef.h>
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 enum option_id {
     OPTION_SOCKET,

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <sys/xattr.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define MAX_LINKS 40
 #define MAX_NAME_ATTEMPTS 100

@@ -6,7 +6,7 @@
 
 #include <sys/stat.h>
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 struct output_file {
     const char *name; /* as the user gave it */

@@ -8,8 +8,8 @@
 #include "client/xpuctl/command.h"
 #include "client/xpuctl/moment.h"
 #include "client/xpuctl/profile_print.h"
-#include "proto/message.h"
-#include "proto/util.h"
+#include "proto/base/message.h"
+#include "proto/base/util.h"
 
 #define DEFAULT_TABLE_ROWS 20
 

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 
 #include "client/xpuctl/terminal.h"
-#include "proto/text.h"
-#include "proto/thread.h"
-#include "proto/util.h"
+#include "proto/base/text.h"
+#include "proto/base/thread.h"
+#include "proto/base/util.h"
 
 #define QUIET_NS (500 * NS_PER_MS)
 #define REDRAW_NS (200 * NS_PER_MS)

@@ -1,6 +1,6 @@
 #include "client/xpuctl/query.h"
 
-#include "proto/message.h"
+#include "proto/base/message.h"
 
 Xpud__Reply *query_ask(struct link *link, const Xpud__Request *request,
                        Xpud__Reply__BodyCase expect, struct failure *failure)

@@ -1,7 +1,7 @@
 /* What the commands that only ask the daemon something have in common. */
 #pragma once
 
-#include "client/lib/link.h"
+#include "client/link/link.h"
 #include "client/xpuctl/options.h"
 #include "client/xpuctl/report.h"
 

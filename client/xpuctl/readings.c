@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 /* Past any real reading. It keeps infinity and NaN out of JSON, and sizes within 64 bits. */
 #define LARGEST_VALUE 1e19

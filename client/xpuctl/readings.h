@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/xpuctl/json.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 /* NULL if the device has none of that part. */
 const Xpud__Reading *reading_find(const Xpud__Device *device, Xpud__Sensor sensor,

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 void report_lines(FILE *out, const char *text)
 {

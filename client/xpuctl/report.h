@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 enum exit_status {
     EXIT_DONE = 0,

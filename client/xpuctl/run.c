@@ -13,9 +13,9 @@
 #include "client/xpuctl/number.h"
 #include "client/xpuctl/progress.h"
 #include "client/xpuctl/transfer.h"
-#include "proto/job.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
+#include "proto/job/job.h"
 
 #define BUILTIN_MODULE "builtin"
 #define FIRST_ARGUMENT 2 /* among the operands: after the module and the kernel */

@@ -6,9 +6,9 @@
 #include <sys/eventfd.h>
 
 #include "client/xpuctl/query.h"
-#include "proto/file.h"
-#include "proto/thread.h"
-#include "proto/util.h"
+#include "proto/base/file.h"
+#include "proto/base/thread.h"
+#include "proto/base/util.h"
 
 struct sampler {
     const char *socket_path;

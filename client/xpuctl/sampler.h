@@ -6,7 +6,7 @@
 
 #include <limits.h>
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 struct sampler;
 

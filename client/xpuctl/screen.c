@@ -6,7 +6,7 @@
 
 #include "client/xpuctl/report.h"
 #include "client/xpuctl/terminal.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 /* The alternate screen, the cursor, and wrapping, which a wrong guess at a width would set off. */
 #define ENTER "\033[?1049h\033[?25l\033[?7l"

@@ -8,7 +8,7 @@
 #include <signal.h>
 #include <termios.h>
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 struct screen {
     int signal_fd;

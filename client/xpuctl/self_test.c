@@ -11,8 +11,8 @@
 
 #include "client/xpuctl/library.h"
 #include "client/xpuctl/progress.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 #define LABEL "xpuctl doctor"
 #define COUNT 4096

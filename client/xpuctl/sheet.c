@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 #define SIGNIFICANT_DIGITS 6
 

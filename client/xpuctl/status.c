@@ -10,7 +10,7 @@
 #include "client/xpuctl/devices.h"
 #include "client/xpuctl/query.h"
 #include "client/xpuctl/readings.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define MAX_TENANTS 16
 #define MAX_CLIENTS 5

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "client/xpuctl/moment.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 #define GAP 2
 

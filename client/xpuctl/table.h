@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "client/xpuctl/terminal.h"
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 struct column {
     const char *title;

@@ -5,8 +5,8 @@
 #include <sys/ioctl.h>
 #include <wchar.h>
 
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 static bool coloured;
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "client/xpuctl/job_row.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 /* Left between slices, so that they do not overlap even once a reader has rounded their times. */
 #define GAP_NS 1

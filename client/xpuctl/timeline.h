@@ -6,8 +6,8 @@
 
 #include <stdio.h>
 
-#include "proto/failure.h"
-#include "proto/map.h"
+#include "proto/base/failure.h"
+#include "proto/base/map.h"
 
 struct timeline {
     FILE *out;

@@ -9,9 +9,9 @@
 #include "client/xpuctl/sampler.h"
 #include "client/xpuctl/screen.h"
 #include "client/xpuctl/status.h"
-#include "proto/file.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/file.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 #define MIN_INTERVAL_NS (10 * NS_PER_MS)
 #define MAX_INTERVAL_NS (3600 * NS_PER_S)

@@ -12,9 +12,9 @@
 #include "client/xpuctl/json.h"
 #include "client/xpuctl/output_file.h"
 #include "client/xpuctl/timeline.h"
-#include "proto/history/format.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "daemon/history/format.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 #define DEFAULT_LIMIT 100000
 

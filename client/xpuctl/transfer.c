@@ -4,7 +4,7 @@
 
 #include "client/xpuctl/library.h"
 #include "client/xpuctl/progress.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 /* A multiple of every element's size, the 12 and 24 bytes of extended precision among them. */
 #define STAGING_BYTES (12U << 20)

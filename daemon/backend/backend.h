@@ -13,11 +13,11 @@
  */
 #pragma once
 
-#include "daemon/common/readings.h"
-#include "daemon/common/start_gate.h"
-#include "proto/failure.h"
-#include "proto/file.h"
-#include "proto/job.h"
+#include "daemon/backend/readings.h"
+#include "daemon/backend/start_gate.h"
+#include "proto/base/failure.h"
+#include "proto/base/file.h"
+#include "proto/job/job.h"
 #include "proto/limits.h"
 
 /*
@@ -50,7 +50,8 @@ struct backend_memory {
     void *state;           /* the backend's own */
 };
 
-/* A job that has passed every check of proto/job.h. Its size, or its group count, is not zero. */
+/* A job that has passed every check of proto/job/job.h. Its size, or its group count, is not zero.
+ */
 struct backend_job {
     enum job_kind kind;             /* kernel, copy, fill or replay */
     bool prints;                    /* a launch of a kernel that may call printf */

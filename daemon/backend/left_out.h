@@ -1,7 +1,7 @@
 /* Collects, while a backend lists its devices, why it leaves some of them out. */
 #pragma once
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 /*
  * Appends the sentence of `reason` to that of `all`, whose code is OK at first. The code becomes

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <stdbool.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 void device_record_init(struct device_record *record)
 {

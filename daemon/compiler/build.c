@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "daemon/common/tool.h"
+#include "daemon/tools/tool.h"
+#include "proto/base/text.h"
 #include "proto/limits.h"
-#include "proto/text.h"
 
 #define CUT_NOTE "\n[the rest of the log is left out]\n"
 

@@ -1,8 +1,8 @@
 /* What the steps of one compilation share: a temporary folder, and the log that the user gets. */
 #pragma once
 
-#include "daemon/compiler/buffer.h"
-#include "daemon/compiler/scratch.h"
+#include "daemon/code/buffer.h"
+#include "daemon/tools/scratch.h"
 
 struct build {
     const struct scratch *scratch;

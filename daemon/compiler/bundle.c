@@ -2,11 +2,11 @@
 
 #include <limits.h>
 
-#include "daemon/compiler/buffer.h"
+#include "daemon/code/buffer.h"
 #include "daemon/compiler/envelope.h"
 #include "daemon/compiler/ptx_range.h"
 #include "daemon/compiler/ptx_state.h"
-#include "proto/compile.pb-c.h"
+#include "daemon/tools/compile.pb-c.h"
 #include "proto/limits.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* Bundles (.xpb): a module's SPIR-V and PTX in one checksummed file. */
 #pragma once
 
-#include "daemon/compiler/span.h"
-#include "proto/file.h"
+#include "daemon/code/span.h"
+#include "proto/base/file.h"
 
 /* As in PNG, these bytes show a transfer that strips the top bit or converts line ends. */
 #define BUNDLE_MAGIC "\x89XPB\r\n\x1a\n"

@@ -10,9 +10,9 @@
 #include <sys/stat.h>
 
 #include "daemon/compiler/envelope.h"
-#include "proto/compile.pb-c.h"
+#include "daemon/tools/compile.pb-c.h"
+#include "proto/base/util.h"
 #include "proto/limits.h"
-#include "proto/util.h"
 
 static const struct envelope_format format = {"cache file", "\x89XPC\r\n\x1a\n", 1,
                                               &xpud__cache_entry__descriptor};

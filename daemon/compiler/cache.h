@@ -7,7 +7,7 @@
 
 #include <nettle/sha2.h>
 
-#include "daemon/compiler/buffer.h"
+#include "daemon/code/buffer.h"
 
 #define CACHE_LIMIT_BYTES (1ULL << 30)
 #define CACHE_LIMIT_SPIRV_BYTES (256ULL << 20)

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/common/driver.h"
+#include "daemon/backend/driver.h"
 #include "daemon/compiler/bundle.h"
 #include "daemon/compiler/cache.h"
 #include "daemon/compiler/format.h"
@@ -11,8 +11,8 @@
 #include "daemon/compiler/ptx_stamp.h"
 #include "daemon/compiler/spirv_tools.h"
 #include "daemon/compiler/toolchain.h"
-#include "proto/prefix.h"
-#include "proto/text.h"
+#include "proto/base/prefix.h"
+#include "proto/base/text.h"
 
 #define BUILTIN_BUNDLE "share/xpud/builtin.xpb"
 

@@ -3,7 +3,7 @@
 
 #include "daemon/backend/backend.h"
 #include "daemon/compiler/build.h"
-#include "proto/compile.pb-c.h"
+#include "daemon/tools/compile.pb-c.h"
 
 struct compile_target {
     const char *driver;

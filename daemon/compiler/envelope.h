@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "daemon/compiler/span.h"
-#include "proto/file.h"
+#include "daemon/code/span.h"
+#include "proto/base/file.h"
 
 #define ENVELOPE_MAGIC_BYTES 8
 

@@ -4,7 +4,7 @@
 
 #include "daemon/compiler/bundle.h"
 #include "daemon/compiler/ptx_reader.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define NOT_A_MODULE "not OpenCL C, SPIR-V, PTX or a bundle"
 

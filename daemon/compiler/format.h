@@ -1,8 +1,8 @@
 /* Tells the formats of a module apart by content, and names the things that are none of them. */
 #pragma once
 
-#include "daemon/compiler/span.h"
-#include "proto/failure.h"
+#include "daemon/code/span.h"
+#include "proto/base/failure.h"
 
 enum format {
     FORMAT_OPENCL_C,

@@ -10,8 +10,8 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 #define CHECK_INTERVAL_NS (20 * NS_PER_MS)
 #define MAX_GENERATIONS 16

@@ -9,7 +9,7 @@
 
 #include <stdint.h>
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 struct guard_limits {
     uint64_t time_ns;

@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "daemon/code/spirv_writer.h"
 #include "daemon/compiler/link_plan.h"
-#include "daemon/compiler/spirv_writer.h"
+#include "proto/base/util.h"
 #include "proto/limits.h"
-#include "proto/util.h"
 
 /* From here on, an entry point lists every global variable, and not only the built-in ones. */
 #define VERSION_1_4 0x10400

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "proto/file.h"
+#include "proto/base/file.h"
 #include "proto/xpud.pb-c.h"
 
 /* Of one object at least. The result is valid SPIR-V. */

@@ -1,7 +1,7 @@
 /* The objects to be linked, validated and laid end to end, with no id that two of them use. */
 #pragma once
 
-#include "daemon/compiler/buffer.h"
+#include "daemon/code/buffer.h"
 #include "daemon/compiler/spirv_tools.h"
 #include "proto/xpud.pb-c.h"
 

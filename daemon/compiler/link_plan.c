@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "daemon/compiler/signature.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 struct symbol {
     struct span name;

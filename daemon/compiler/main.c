@@ -1,6 +1,7 @@
 /*
- * xpud-compile, whose command line is in proto/compile.h. This process owns the temporary folder
- * and watches the limits. A child does the work and writes the result, unless it is stopped first.
+ * xpud-compile, whose command line is in daemon/tools/compile.h. This process owns the temporary
+ * folder and watches the limits. A child does the work and writes the result, unless it is stopped
+ * first.
  */
 #include <fcntl.h>
 #include <getopt.h>
@@ -9,10 +10,10 @@
 
 #include "daemon/compiler/compile.h"
 #include "daemon/compiler/guard.h"
-#include "proto/compile.h"
-#include "proto/compile.pb-c.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "daemon/tools/compile.h"
+#include "daemon/tools/compile.pb-c.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 #define EXIT_USAGE 2
 

@@ -1,10 +1,10 @@
 #include "daemon/compiler/opencl.h"
 
-#include "daemon/common/tool.h"
+#include "daemon/code/spirv_writer.h"
 #include "daemon/compiler/overlay.h"
-#include "daemon/compiler/spirv_writer.h"
+#include "daemon/tools/tool.h"
+#include "proto/base/util.h"
 #include "proto/limits.h"
-#include "proto/util.h"
 
 #define MAX_ERROR_BYTES 1000
 

@@ -2,10 +2,11 @@
 
 #include <stdio.h>
 
-#include "daemon/compiler/buffer.h"
+#include "daemon/code/buffer.h"
+#include "daemon/code/spirv.h"
 #include "daemon/compiler/signature.h"
 #include "daemon/compiler/spirv_attributes.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define MANGLED "_Z"
 #define NO_LENGTH "[0 x "

@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "daemon/compiler/span.h"
-#include "proto/file.h"
+#include "daemon/code/span.h"
+#include "proto/base/file.h"
 
 enum linkage {
     LINKAGE_WHOLE,  /* only kernels are exported */
@@ -17,10 +17,6 @@ enum linkage {
 
 bool opencl_ir_prepare(struct span ir, enum linkage linkage, struct blob *out,
                        struct failure *failure);
-
-/* A note that lets the device flush denormal numbers to zero. In place of a kernel, it has this. */
-#define NOTE_FLUSH_DENORMALS "xpud_flush_denormals"
-#define NOTE_EVERY_KERNEL "*"
 
 /* What the translator would lose, as lines for spirv_add_notes. */
 bool opencl_ir_take_notes(struct span ir, bool flushes_denormals, struct blob *notes,

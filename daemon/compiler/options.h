@@ -1,7 +1,7 @@
 /* A module's build options, checked against the list of those that are allowed. */
 #pragma once
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 #define OPTIONS_LIMIT 1024
 #define OPTIONS_LIMIT_BYTES (64U << 10)

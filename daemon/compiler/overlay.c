@@ -6,11 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/common/tool.h"
-#include "daemon/compiler/buffer.h"
+#include "daemon/code/buffer.h"
 #include "daemon/compiler/format.h"
+#include "daemon/tools/tool.h"
+#include "proto/base/util.h"
 #include "proto/limits.h"
-#include "proto/util.h"
 
 #define BASE_HEADER "opencl-c-base.h"
 #define FULL_HEADER "opencl-c.h"

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "daemon/compiler/options.h"
-#include "daemon/compiler/scratch.h"
+#include "daemon/tools/scratch.h"
 
 /* The virtual folder of clang's own headers, which declare what OpenCL C has built in. */
 #define OVERLAY_SYSTEM_FOLDER "/<built-in>"

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "daemon/compiler/ptx_range.h"
-#include "proto/job.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
+#include "proto/job/job.h"
 
 #define LOCAL_MEMORY "@xpud$local_arguments"
 #define RANGE_WORD "@glue.range_word"

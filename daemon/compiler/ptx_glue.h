@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/compiler/buffer.h"
+#include "daemon/code/buffer.h"
 #include "daemon/compiler/signature.h"
 
 /* Before the name of all that the module defines. No entry point's name can have a dot. */

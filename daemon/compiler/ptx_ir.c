@@ -1,7 +1,7 @@
 #include "daemon/compiler/ptx_ir.h"
 
 #include "daemon/compiler/ptx_glue.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define DATA_LAYOUT "e-i64:64-i128:128-v16:16-v32:32-n16:32:64"
 

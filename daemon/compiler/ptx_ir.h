@@ -8,7 +8,7 @@
 #pragma once
 
 #include "daemon/compiler/signature.h"
-#include "proto/file.h"
+#include "proto/base/file.h"
 
 #define PTX_TRIPLE "nvptx64-unknown-nvidiacl"
 

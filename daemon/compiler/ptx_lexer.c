@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 static const struct ptx_type types[] = {
     {".s8", 1, XPUD__TYPE__TYPE_I8, false},       {".u8", 1, XPUD__TYPE__TYPE_I8, true},

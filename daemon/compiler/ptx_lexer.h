@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "daemon/compiler/span.h"
-#include "proto/failure.h"
+#include "daemon/code/span.h"
+#include "proto/base/failure.h"
 
 struct ptx_type {
     const char *word;

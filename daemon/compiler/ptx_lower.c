@@ -1,9 +1,9 @@
 #include "daemon/compiler/ptx_lower.h"
 
-#include "daemon/common/tool.h"
 #include "daemon/compiler/ptx_ir.h"
 #include "daemon/compiler/ptx_range.h"
 #include "daemon/compiler/ptx_state.h"
+#include "daemon/tools/tool.h"
 
 /* The file is empty to a C compiler. Including it has make rebuild this one when it changes. */
 #include "daemon/compiler/ptx_builtins.cl" // NOLINT(bugprone-suspicious-include): see above

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "daemon/compiler/signature.h"
-#include "proto/file.h"
+#include "proto/base/file.h"
 
 #define PTX_RANGE_NAME "xpud$range"
 #define PTX_RANGE_NAME_IN_ASSEMBLY "xpud$$range" /* LLVM's inline form doubles the sign */

@@ -3,9 +3,9 @@
 #include <stdio.h>
 
 #include "daemon/compiler/ptx_lexer.h"
+#include "proto/base/util.h"
+#include "proto/job/type.h"
 #include "proto/limits.h"
-#include "proto/type.h"
-#include "proto/util.h"
 
 struct declaration {
     const struct ptx_type *type;

@@ -1,6 +1,6 @@
 #include "daemon/compiler/ptx_stamp.h"
 
-#include "daemon/compiler/buffer.h"
+#include "daemon/code/buffer.h"
 #include "daemon/compiler/ptx_lexer.h"
 #include "daemon/compiler/ptx_reader.h"
 #include "proto/limits.h"

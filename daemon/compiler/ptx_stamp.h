@@ -1,5 +1,5 @@
 /*
- * Makes each kernel of a PTX module stamp its own start; see proto/device_stamp.h. This is
+ * Makes each kernel of a PTX module stamp its own start; see daemon/backend/device_stamp.h. This is
  * the last step before the driver's compiler, so it serves PTX of any origin, and bundles do not
  * hold its result.
  *
@@ -17,7 +17,7 @@
 #pragma once
 
 #include "daemon/compiler/signature.h"
-#include "proto/file.h"
+#include "proto/base/file.h"
 
 /*
  * Replaces `ptx`, whose lines keep their numbers, and sets each kernel's stamps_start. A kernel

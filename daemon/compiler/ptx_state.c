@@ -1,12 +1,11 @@
 #include "daemon/compiler/ptx_state.h"
 
-#include "daemon/compiler/buffer.h"
+#include "daemon/code/buffer.h"
 #include "daemon/compiler/ptx_lexer.h"
 #include "daemon/compiler/state.h"
-#include "proto/compile.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 #include "proto/limits.h"
-#include "proto/text.h"
-#include "proto/util.h"
 
 #define NOTE "\n// Each kernel's own parameters are followed by " STATE_PARAM_NAME ".\n"
 
@@ -121,9 +120,9 @@ static bool read_variable(struct ptx_lexer *lexer, struct element element, struc
     uint64_t items = skip_initializer(lexer);
     bytes = multiply(bytes, lacks_length ? items : 1);
     name = span_take(&name, LIMIT_NAME_BYTES);
-    if (bytes > COMPILE_VARIABLE_LIMIT_BYTES)
+    if (bytes > LIMIT_VARIABLE_BYTES)
         return fail(failure, LIMIT, "the variable '%.*s' is larger than the limit of %s",
-                    SPAN_ARGS(name), text_bytes(COMPILE_VARIABLE_LIMIT_BYTES).text);
+                    SPAN_ARGS(name), text_bytes(LIMIT_VARIABLE_BYTES).text);
     totals->bytes = round_up(totals->bytes, element.alignment) + bytes;
     totals->writable |= !is_compilers_constant(name);
     return true;

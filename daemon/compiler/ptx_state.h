@@ -1,8 +1,8 @@
 /* Where PTX has its program-scope variables: behind a parameter, or in its own code. */
 #pragma once
 
-#include "daemon/compiler/span.h"
-#include "proto/file.h"
+#include "daemon/code/span.h"
+#include "proto/base/file.h"
 
 /* Adds a comment to PTX that was lowered from state_separate's code. The next one looks for it. */
 bool ptx_state_note_passed(struct blob *ptx, struct failure *failure);

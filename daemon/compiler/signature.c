@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/file.h"
+#include "proto/base/file.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 #include "proto/limits.h"
-#include "proto/text.h"
-#include "proto/util.h"
 
 Xpud__CompiledModule *signatures_new(struct failure *failure)
 {

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "daemon/compiler/span.h"
-#include "proto/compile.pb-c.h"
-#include "proto/failure.h"
+#include "daemon/code/span.h"
+#include "daemon/tools/compile.pb-c.h"
+#include "proto/base/failure.h"
 
 Xpud__CompiledModule *signatures_new(struct failure *failure);
 

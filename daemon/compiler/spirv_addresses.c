@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/code/spirv_writer.h"
 #include "daemon/compiler/spirv_index.h"
-#include "daemon/compiler/spirv_writer.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 /* Beyond this, the order stays as it was, and the validator refuses it. */
 #define MAX_DEPTH 1024

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/compiler/spirv.h"
+#include "daemon/code/spirv.h"
 
 /* `spirv` is a view of `blob`, and may be invalid. Both are replaced. */
 bool spirv_mend_addresses(struct blob *blob, struct spirv *spirv, struct failure *failure);

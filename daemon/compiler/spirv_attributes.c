@@ -1,7 +1,7 @@
 #include "daemon/compiler/spirv_attributes.h"
 
-#include "daemon/compiler/buffer.h"
-#include "proto/util.h"
+#include "daemon/code/buffer.h"
+#include "proto/base/util.h"
 
 #define FIRST_OPERAND_WORD 3
 

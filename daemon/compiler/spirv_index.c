@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define POINTER_BYTES 8
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/compiler/spirv.h"
+#include "daemon/code/spirv.h"
 
 enum spirv_mark {
     MARK_PACKED = 1 << 0,

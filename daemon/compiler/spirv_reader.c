@@ -6,9 +6,9 @@
 
 #include "daemon/compiler/spirv_attributes.h"
 #include "daemon/compiler/spirv_calls.h"
+#include "proto/base/util.h"
+#include "proto/job/type.h"
 #include "proto/limits.h"
-#include "proto/type.h"
-#include "proto/util.h"
 
 #define ORDERING_MASK                                                \
     (SpvMemorySemanticsAcquireMask | SpvMemorySemanticsReleaseMask | \

@@ -1,8 +1,8 @@
 /* Reads kernels' signatures from SPIR-V. It is safe on a module that has not been validated. */
 #pragma once
 
+#include "daemon/code/spirv.h"
 #include "daemon/compiler/signature.h"
-#include "daemon/compiler/spirv.h"
 
 struct spirv_facts {
     bool ordered_atomics; /* an atomic operation asks for more than relaxed order */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/compiler/spirv.h"
+#include "daemon/code/spirv.h"
 
 /*
  * Puts each function's blocks after the blocks that dominate them. The translator keeps LLVM's

@@ -1,7 +1,7 @@
 /* What takes SPIR-V's whole grammar, which SPIRV-Tools has. */
 #pragma once
 
-#include "daemon/compiler/spirv.h"
+#include "daemon/code/spirv.h"
 
 /*
  * A view of `blob`, if that is valid SPIR-V of kernels. It first mends the blob as spirv_repair.h

@@ -3,10 +3,9 @@
 #include <stdlib.h>
 
 #include "daemon/compiler/state.h"
-#include "proto/compile.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 #include "proto/limits.h"
-#include "proto/text.h"
-#include "proto/util.h"
 
 #define MAX_STRING_BYTES 4096
 
@@ -69,9 +68,9 @@ bool state_layout_move(struct state_layout *layout, uint32_t variable, struct fa
     if (kind_of(index, definition) == VARIABLE_NONE || type.size == 0)
         return fail(failure, UNSUPPORTED, "the variable '%.*s' cannot be kept in global memory",
                     SPAN_ARGS(name));
-    if (type.size > COMPILE_VARIABLE_LIMIT_BYTES)
+    if (type.size > LIMIT_VARIABLE_BYTES)
         return fail(failure, LIMIT, "the variable '%.*s' is larger than the limit of %s",
-                    SPAN_ARGS(name), text_bytes(COMPILE_VARIABLE_LIMIT_BYTES).text);
+                    SPAN_ARGS(name), text_bytes(LIMIT_VARIABLE_BYTES).text);
     if (SLAB_UNIT_BYTES % alignment != 0)
         return fail(failure, LIMIT,
                     "the alignment of the variable '%.*s' is not a power of two of at most %s",

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/code/spirv_writer.h"
 #include "daemon/compiler/spirv_tools.h"
-#include "daemon/compiler/spirv_writer.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define ADD(out, opcode, ...)                               \
     spirv_add(out, opcode, (const uint32_t[]){__VA_ARGS__}, \

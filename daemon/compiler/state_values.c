@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "daemon/compiler/buffer.h"
+#include "daemon/code/buffer.h"
 #include "daemon/compiler/signature.h"
+#include "proto/base/util.h"
 #include "proto/limits.h"
-#include "proto/util.h"
 
 /* A longer run of zeros is left out, and ends a chunk. */
 #define MAX_ZEROS (16U << 10)

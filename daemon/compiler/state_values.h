@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/compiler/state_layout.h"
-#include "proto/compile.pb-c.h"
+#include "daemon/tools/compile.pb-c.h"
 
 /* Fills in `state`. A string whose address is an initial value moves to the block too. */
 bool state_find_values(struct state_layout *layout, Xpud__ModuleState *state,

@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/common/tool.h"
-#include "daemon/compiler/buffer.h"
-#include "proto/prefix.h"
+#include "daemon/code/buffer.h"
+#include "daemon/tools/tool.h"
+#include "proto/base/prefix.h"
 
 static void add_file(struct buffer *text, const char *path)
 {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "proto/file.h"
+#include "proto/base/file.h"
 
 /* Gives text, followed by a NUL, that changes when one of those files does, comes or goes. */
 bool toolchain_describe(struct blob *description, struct failure *failure);

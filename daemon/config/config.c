@@ -8,9 +8,9 @@
 #include "daemon/config/schema.h"
 #include "daemon/config/syntax.h"
 #include "daemon/config/value.h"
-#include "proto/map.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/map.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 #define MAX_TENANTS 4096
 #define MAX_TENANT_MEMBERS 16384 /* users and groups, in all tenants together */

@@ -8,7 +8,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 #include "proto/limits.h"
 
 /* The account that distributions run Prometheus as. */

@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "daemon/config/value.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 /* As in libxpud, digits alone are an index up to this many, and beyond it the start of a UUID. */
 #define MAX_INDEX_DIGITS 3

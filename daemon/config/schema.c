@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define MAX_WORD_BYTES 32
 #define MAX_SUGGESTED_EDITS 2

@@ -10,9 +10,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "proto/file.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/file.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 #define BLANKS " \t"
 #define NO_BREAK_SPACE "\xc2\xa0"

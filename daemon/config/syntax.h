@@ -1,7 +1,7 @@
 /* The text of a configuration file, as headings and settings. It knows no section and no key. */
 #pragma once
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 #define CONFIG_MAX_FILE_BYTES (1U << 20)
 #define CONFIG_MAX_LINE_BYTES (64U << 10)

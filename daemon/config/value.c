@@ -5,8 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 /* So that adding a duration to a clock cannot overflow. */
 #define MAX_DURATION_DAYS 3650

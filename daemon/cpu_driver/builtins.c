@@ -4,8 +4,8 @@
 #include <string.h>
 
 #define SPV_ENABLE_UTILITY_CODE
-#include "daemon/compiler/spirv_writer.h"
-#include "proto/util.h"
+#include "daemon/code/spirv_writer.h"
+#include "proto/base/util.h"
 
 #include <spirv/unified1/OpenCL.std.h>
 

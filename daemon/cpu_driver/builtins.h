@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "proto/file.h"
+#include "proto/base/file.h"
 
 /* `spirv` may be anything. `out` declares some types twice, which only the translator accepts. */
 bool builtins_replace(const uint8_t *spirv, size_t size, struct blob *out, struct failure *failure);

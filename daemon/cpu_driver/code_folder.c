@@ -7,10 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/compiler/scratch.h"
 #include "daemon/cpu_driver/pocl_binary.h"
-#include "proto/list.h"
-#include "proto/util.h"
+#include "daemon/tools/scratch.h"
+#include "proto/base/list.h"
+#include "proto/base/util.h"
 
 /* The files of one binary. Each load of it holds the folder. */
 struct unpacked {

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "daemon/compiler/span.h"
-#include "proto/failure.h"
+#include "daemon/code/span.h"
+#include "proto/base/failure.h"
 
 /* Once a process. Chooses the path, and holds the folder as code_folder_hold does. */
 const char *code_folder_init(struct failure *failure);

@@ -3,9 +3,9 @@
 
 #include "daemon/cpu_driver/event.h"
 #include "daemon/cpu_driver/launch.h"
+#include "proto/base/list.h"
+#include "proto/job/region.h"
 #include "proto/limits.h"
-#include "proto/list.h"
-#include "proto/region.h"
 
 enum command_kind {
     COMMAND_LAUNCH,

@@ -7,8 +7,8 @@
 
 #include "daemon/cpu_driver/device.h"
 #include "daemon/cpu_driver/knobs.h"
-#include "proto/map.h"
-#include "proto/util.h"
+#include "proto/base/map.h"
+#include "proto/base/util.h"
 
 /* ZE_extension_external_memmap_sysmem, which is newer than Debian's headers. */
 #define STRUCTURE_TYPE_EXTERNAL_MEMMAP 0x20037

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <ucontext.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 static void (*blame_symbol)(const char *symbol);
 

@@ -1,4 +1,4 @@
-/* Tells the worker's supervisor which launch crashed the process. See daemon/common/start_gate.h.
+/* Tells the worker's supervisor which launch crashed the process. See daemon/backend/start_gate.h.
  */
 #pragma once
 

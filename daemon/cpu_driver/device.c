@@ -9,7 +9,7 @@
 #include "daemon/cpu_driver/native.h"
 #include "daemon/cpu_driver/pocl.h"
 #include "daemon/cpu_driver/ticks.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 /*
  * A machine has one CPU device, so its UUID is a constant. Anything derived from the machine would

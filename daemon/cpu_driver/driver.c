@@ -3,14 +3,14 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "daemon/common/log.h"
+#include "daemon/backend/range_extension.h"
 #include "daemon/cpu_driver/knobs.h"
 #include "daemon/cpu_driver/native.h"
 #include "daemon/cpu_driver/pocl.h"
-#include "daemon/cpu_driver/range_extension.h"
 #include "daemon/cpu_driver/scheduler.h"
 #include "daemon/cpu_driver/ticks.h"
-#include "proto/util.h"
+#include "daemon/log/log.h"
+#include "proto/base/util.h"
 
 /* Its address is the driver's handle. */
 static ze_result_t init_result = ZE_RESULT_ERROR_UNINITIALIZED;

@@ -4,7 +4,7 @@
 
 #include "daemon/cpu_driver/device.h"
 #include "daemon/cpu_driver/scheduler.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 struct event_pool {
     uint32_t capacity;

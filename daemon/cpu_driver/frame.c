@@ -2,10 +2,10 @@
 
 #include <stdio.h>
 
-#include "daemon/compiler/buffer.h"
+#include "daemon/code/buffer.h"
 #include "daemon/cpu_driver/llvm.h"
 #include "daemon/cpu_driver/pocl.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 /* Far past the limit. Sums and products stop here, so that none wraps around. */
 #define HUGE_BYTES (1ULL << 62)

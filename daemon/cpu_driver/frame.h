@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "daemon/compiler/span.h"
-#include "proto/failure.h"
+#include "daemon/code/span.h"
+#include "proto/base/failure.h"
 
 /* What a work-group may take. Only the pages that a kernel touches become memory. */
 #define FRAME_LIMIT_BYTES (64ULL << 20)

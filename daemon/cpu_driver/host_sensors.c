@@ -7,7 +7,7 @@
 
 #include "daemon/cpu_driver/knobs.h"
 #include "daemon/cpu_driver/sensor_files.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define MAX_PACKAGES 64
 

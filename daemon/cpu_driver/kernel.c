@@ -6,8 +6,8 @@
 
 #include "daemon/cpu_driver/context.h"
 #include "daemon/cpu_driver/device.h"
+#include "proto/base/util.h"
 #include "proto/limits.h"
-#include "proto/util.h"
 
 static void kernel_free(struct kernel *kernel)
 {

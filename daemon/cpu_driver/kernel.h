@@ -1,8 +1,8 @@
 /* Kernels, and the arguments set on them. One thread at a time uses a kernel's handle. */
 #pragma once
 
+#include "daemon/backend/range_extension.h"
 #include "daemon/cpu_driver/module.h"
-#include "daemon/cpu_driver/range_extension.h"
 
 #define PRIMED_GROUP_SLOTS 13
 

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/base/util.h"
 #include "proto/limits.h"
-#include "proto/util.h"
 
 struct knobs knobs;
 

@@ -7,7 +7,7 @@
 #include <limits.h>
 #include <stdint.h>
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 /* How zeMemAllocHost can be told to use the caller's own mapping. */
 enum host_import {

@@ -5,8 +5,8 @@
 
 #include "daemon/cpu_driver/device.h"
 #include "daemon/cpu_driver/kernel.h"
-#include "proto/list.h"
-#include "proto/util.h"
+#include "proto/base/list.h"
+#include "proto/base/util.h"
 
 struct launch {
     struct list node; /* in `running` */

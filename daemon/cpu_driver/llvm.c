@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 struct llvm llvm;
 

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "daemon/compiler/span.h"
-#include "proto/file.h"
+#include "daemon/code/span.h"
+#include "proto/base/file.h"
 
 typedef struct llvm_attribute *llvm_attribute;
 typedef struct llvm_block *llvm_block;

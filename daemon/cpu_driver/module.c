@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/common/log.h"
 #include "daemon/cpu_driver/device.h"
-#include "proto/util.h"
+#include "daemon/log/log.h"
+#include "proto/base/util.h"
 
 /* A build log's handle is its text. */
 static ze_module_build_log_handle_t log_new(const char *reason, const char *messages)

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "daemon/compiler/span.h"
-#include "proto/file.h"
+#include "daemon/code/span.h"
+#include "proto/base/file.h"
 
 /* Also rises when earlier binaries may hold wrong code, so that no cache keeps them in use. */
 #define NATIVE_VERSION 4U

@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #include "daemon/cpu_driver/pocl.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 /* Parking a thread costs about as much as a launch, so only a run of commands repays it. */
 #define MIN_STREAK 8

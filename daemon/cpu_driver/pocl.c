@@ -9,7 +9,7 @@
 #include "daemon/cpu_driver/code_folder.h"
 #include "daemon/cpu_driver/frame.h"
 #include "daemon/cpu_driver/llvm.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define POCL_LIBRARY "libpocl.so.2"
 #define POCL_PLATFORM_NAME "Portable Computing Language"

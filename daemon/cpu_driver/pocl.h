@@ -8,7 +8,7 @@
 #include <CL/cl_icd.h>
 #include <level_zero/ze_api.h>
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 /* PoCL names files after kernels, and aborts if it cannot. */
 #define MAX_KERNEL_NAME_BYTES 240

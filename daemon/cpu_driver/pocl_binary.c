@@ -3,7 +3,7 @@
 #include <endian.h>
 #include <string.h>
 
-#include "daemon/compiler/buffer.h"
+#include "daemon/code/buffer.h"
 
 /* Numbers are little-endian, and a string is its 32-bit length and its bytes. */
 struct __attribute__((packed)) header {

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "daemon/compiler/span.h"
-#include "proto/file.h"
+#include "daemon/code/span.h"
+#include "proto/base/file.h"
 
 #define POCL_FOLDER_NAME_BYTES 41
 

@@ -5,17 +5,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/common/tool.h"
-#include "daemon/compiler/buffer.h"
-#include "daemon/compiler/opencl_ir.h"
-#include "daemon/compiler/spirv.h"
+#include "daemon/code/buffer.h"
+#include "daemon/code/spirv.h"
 #include "daemon/cpu_driver/builtins.h"
 #include "daemon/cpu_driver/code_folder.h"
 #include "daemon/cpu_driver/native.h"
 #include "daemon/cpu_driver/pocl_binary.h"
 #include "daemon/cpu_driver/vector_calls.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "daemon/tools/tool.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 #define SPIR_OPTIONS "-x spir -spir-std=1.2"
 #define FLUSH_OPTION "-cl-denorms-are-zero"

@@ -6,7 +6,7 @@
 
 #include "daemon/cpu_driver/frame.h"
 #include "daemon/cpu_driver/pocl.h"
-#include "proto/file.h"
+#include "proto/base/file.h"
 
 /* It starts zeroed, and ends with program_fini whether or not it was built. */
 struct program {

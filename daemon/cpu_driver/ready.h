@@ -5,7 +5,7 @@
 #pragma once
 
 #include "daemon/cpu_driver/api.h"
-#include "proto/list.h"
+#include "proto/base/list.h"
 
 #define READY_PATIENCE 8
 #define READY_LEVELS 3

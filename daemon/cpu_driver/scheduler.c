@@ -3,13 +3,13 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "daemon/common/log.h"
 #include "daemon/cpu_driver/crash.h"
 #include "daemon/cpu_driver/device.h"
 #include "daemon/cpu_driver/knobs.h"
 #include "daemon/cpu_driver/parking.h"
 #include "daemon/cpu_driver/ready.h"
 #include "daemon/cpu_driver/ticks.h"
+#include "daemon/log/log.h"
 
 /*
  * A command may end before its callback is set, and the thread that handed it over then starts the

@@ -6,7 +6,7 @@
 #include "daemon/cpu_driver/device.h"
 #include "daemon/cpu_driver/host_sensors.h"
 #include "daemon/cpu_driver/knobs.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 /* Their addresses are the handles. The other kinds have one component each, so they share one. */
 static const zes_ras_error_type_t error_sets[] = {ZES_RAS_ERROR_TYPE_CORRECTABLE,

@@ -18,7 +18,7 @@
 #include "daemon/cpu_driver/kernel.h"
 #include "daemon/cpu_driver/module.h"
 #include "daemon/cpu_driver/sysman.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 static ze_result_t check_request(ze_api_version_t version, const void *table)
 {

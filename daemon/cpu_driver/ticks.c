@@ -1,7 +1,7 @@
 #include "daemon/cpu_driver/ticks.h"
 
 #include "daemon/cpu_driver/knobs.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 static uint64_t started_ns;
 

@@ -1,8 +1,8 @@
 #include "daemon/cpu_driver/vector_calls.h"
 
-#include "daemon/common/tool.h"
-#include "daemon/compiler/buffer.h"
-#include "proto/util.h"
+#include "daemon/code/buffer.h"
+#include "daemon/tools/tool.h"
+#include "proto/base/util.h"
 
 #define LIBRARY_PREFIX "_cl_"
 #define MAX_PARAMETERS 4

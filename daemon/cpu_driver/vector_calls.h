@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "proto/file.h"
+#include "proto/base/file.h"
 
 /*
  * Replaces LLVM bitcode from the translator. `register_bytes` is the size of the vector registers

@@ -7,12 +7,12 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 
-#include "daemon/common/channel.h"
-#include "daemon/common/driver.h"
-#include "daemon/common/log.h"
+#include "daemon/backend/driver.h"
+#include "daemon/ipc/channel.h"
+#include "daemon/ipc/worker.pb-c.h"
+#include "daemon/log/log.h"
 #include "daemon/monitor/sampling.h"
-#include "proto/util.h"
-#include "proto/worker.pb-c.h"
+#include "proto/base/util.h"
 
 static bool send_probe(const Xpud__Probe *probe)
 {

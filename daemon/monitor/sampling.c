@@ -2,11 +2,11 @@
 
 #include <stdlib.h>
 
-#include "daemon/common/channel.h"
-#include "daemon/common/log.h"
-#include "proto/text.h"
-#include "proto/util.h"
-#include "proto/worker.pb-c.h"
+#include "daemon/ipc/channel.h"
+#include "daemon/ipc/worker.pb-c.h"
+#include "daemon/log/log.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 struct source {
     struct backend_sensors *sensors; /* NULL for a device that has none */

@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "proto/addresses.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 #include "proto/limits.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/transport/addresses.h"
 
 #define MIB (1ULL << 20)
 #define GIB (1ULL << 30)

@@ -9,8 +9,8 @@
  */
 #pragma once
 
-#include "proto/failure.h"
-#include "proto/map.h"
+#include "proto/base/failure.h"
+#include "proto/base/map.h"
 
 /* Between zones that are not crowded: 2^32 elements of double16, the largest type. */
 #define ADDRESS_FULL_DISTANCE_BYTES (512ULL << 30)

@@ -1,7 +1,7 @@
 #include "daemon/supervisor/allowance.h"
 
+#include "proto/base/util.h"
 #include "proto/limits.h"
-#include "proto/util.h"
 
 #define MIB (1ULL << 20)
 

@@ -10,8 +10,8 @@
 #include "daemon/supervisor/environment.h"
 #include "daemon/supervisor/monitor.h"
 #include "daemon/supervisor/sandbox_init.h"
-#include "proto/prefix.h"
-#include "proto/util.h"
+#include "proto/base/prefix.h"
+#include "proto/base/util.h"
 
 #define MAX_FDS 3
 #define SANDBOX_FDS 2

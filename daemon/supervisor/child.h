@@ -3,7 +3,7 @@
 
 #include <uv.h>
 
-#include "daemon/common/channel.h"
+#include "daemon/ipc/channel.h"
 #include "daemon/supervisor/sandbox.h"
 
 struct child;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/common/log.h"
+#include "daemon/log/log.h"
 #include "daemon/supervisor/admission.h"
 #include "daemon/supervisor/context.h"
 #include "daemon/supervisor/descriptors.h"

@@ -1,8 +1,8 @@
 /* One connection. Who is at its other end comes from the kernel, never from a message. */
 #pragma once
 
-#include "daemon/common/channel.h"
-#include "daemon/common/log.h"
+#include "daemon/ipc/channel.h"
+#include "daemon/log/log.h"
 #include "daemon/supervisor/access.h"
 #include "daemon/supervisor/tenant.h"
 

@@ -1,7 +1,7 @@
 #include "daemon/supervisor/compilation.h"
 
 #include "daemon/supervisor/context.h"
-#include "proto/compile.h"
+#include "daemon/tools/compile.h"
 
 /* The compiler keeps its own time limit; this is for when it cannot. */
 #define GRACE_S 5

@@ -1,8 +1,8 @@
-/* Runs the compiler process (proto/compile.h), a few at a time and the rest in turn. */
+/* Runs the compiler process (daemon/tools/compile.h), a few at a time and the rest in turn. */
 #pragma once
 
 #include "daemon/supervisor/worker.h"
-#include "proto/compile.pb-c.h"
+#include "daemon/tools/compile.pb-c.h"
 
 struct compilation;
 struct context;

@@ -1,12 +1,12 @@
 /* A client on a device: the slabs and modules that it holds, and so may name in jobs. */
 #pragma once
 
-#include "daemon/common/failed_queues.h"
-#include "daemon/common/job_record.h"
+#include "daemon/history/job_record.h"
+#include "daemon/ipc/failed_queues.h"
 #include "daemon/supervisor/client.h"
 #include "daemon/supervisor/module.h"
 #include "daemon/supervisor/slab.h"
-#include "proto/spare_page.h"
+#include "proto/transport/spare_page.h"
 
 struct context {
     struct client *client;

@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 
 #include "daemon/supervisor/reserve.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 /* Enough to run a job. A tenant gets these while any are left, however few that is. */
 #define GUARANTEED_DESCRIPTORS 16

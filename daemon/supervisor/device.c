@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/backend/cuda/stack.h"
+#include "daemon/backend/cuda_stack.h"
 #include "daemon/supervisor/allowance.h"
 #include "daemon/supervisor/ledger.h"
-#include "proto/describe.h"
+#include "proto/job/describe.h"
 
 /* What libxpud may lease to copy between a program's own memory and the largest block. One slab
  * will do. */

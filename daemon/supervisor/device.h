@@ -1,11 +1,11 @@
 /* A device that a monitor found. Devices are fixed from start-up on. */
 #pragma once
 
-#include "daemon/common/readings.h"
+#include "daemon/backend/readings.h"
 #include "daemon/config/config.h"
+#include "daemon/ipc/worker.pb-c.h"
 #include "daemon/supervisor/server.h"
-#include "proto/text.h"
-#include "proto/worker.pb-c.h"
+#include "proto/base/text.h"
 
 struct device {
     struct list link; /* in its probe's list, until it has an index */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define INTEL_DEBUG_SWITCH "NEOReadDebugKeys"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "proto/region.h"
+#include "proto/job/region.h"
 
 /* A ring holds at most 32,768 jobs. This keeps thousands of full ones from holding up the loop. */
 #define RECORDS_PER_LOOP_TURN (1 << 19)

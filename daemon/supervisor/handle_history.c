@@ -1,5 +1,5 @@
 /* Requests that read the history of jobs. */
-#include "daemon/store/store.h"
+#include "daemon/history/store/store.h"
 #include "daemon/supervisor/handlers.h"
 #include "daemon/supervisor/journal_reader.h"
 #include "daemon/supervisor/viewer.h"

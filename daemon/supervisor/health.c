@@ -5,7 +5,7 @@
 #include "daemon/supervisor/settings.h"
 #include "daemon/supervisor/state_folder.h"
 #include "daemon/supervisor/trial.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 #define RECENT_MS (10 * 60 * 1000)
 

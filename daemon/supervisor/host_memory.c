@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 static const struct hierarchy {
     const char *controllers; /* as the membership file has them, between its colons */

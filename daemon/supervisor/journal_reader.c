@@ -3,9 +3,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "daemon/store/store.h"
+#include "daemon/history/store/store.h"
 #include "daemon/supervisor/context.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 /* While jobs flow, the worker is not asked to send word of them. */
 #define READ_INTERVAL_MS 100

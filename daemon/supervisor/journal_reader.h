@@ -1,8 +1,9 @@
-/* Turns a worker's journal (proto/journal.h) into history and counters, checking each entry. */
+/* Turns a worker's journal (daemon/ipc/journal.h) into history and counters, checking each entry.
+ */
 #pragma once
 
+#include "daemon/ipc/journal.h"
 #include "daemon/supervisor/server.h"
-#include "proto/journal.h"
 
 struct worker;
 

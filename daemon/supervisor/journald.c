@@ -11,7 +11,7 @@
 #define SD_JOURNAL_SUPPRESS_LOCATION
 #include <systemd/sd-journal.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define MAX_FIELDS 9
 

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "daemon/common/log.h"
+#include "daemon/log/log.h"
 
 enum journald_route {
     JOURNALD_NONE,   /* standard error does not lead to the journal */

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/file.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 static void describe_holder(int fd, const char *kind, const char *name, struct failure *failure)
 {

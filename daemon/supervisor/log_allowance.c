@@ -1,6 +1,6 @@
 #include "daemon/supervisor/log_allowance.h"
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define BURST_NS (LOG_BURST_BYTES * NS_PER_S / LOG_BYTES_PER_S)
 

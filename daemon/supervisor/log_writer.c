@@ -10,9 +10,9 @@
 #include <sys/stat.h>
 
 #include "daemon/supervisor/journald.h"
-#include "proto/list.h"
-#include "proto/thread.h"
-#include "proto/util.h"
+#include "proto/base/list.h"
+#include "proto/base/thread.h"
+#include "proto/base/util.h"
 
 #define BACKLOG_BYTES (2U << 20)
 #define CHILDREN_BACKLOG_BYTES (BACKLOG_BYTES / 2)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 /* Call it before any other thread or child starts. */
 bool log_writer_start(struct failure *failure);

@@ -2,13 +2,13 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "daemon/common/log.h"
+#include "daemon/log/log.h"
 #include "daemon/supervisor/activation.h"
 #include "daemon/supervisor/capabilities.h"
 #include "daemon/supervisor/descriptors.h"
 #include "daemon/supervisor/log_writer.h"
 #include "daemon/supervisor/settings.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 static bool check_config(const struct options *options, struct failure *failure)
 {

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/common/log.h"
+#include "daemon/log/log.h"
 #include "daemon/supervisor/slab.h"
 #include "daemon/supervisor/stacks.h"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "daemon/common/log.h"
+#include "daemon/log/log.h"
 #include "daemon/supervisor/child.h"
 #include "daemon/supervisor/device.h"
 

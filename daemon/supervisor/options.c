@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "proto/socket_path.h"
+#include "proto/transport/socket_path.h"
 
 #define SYSTEM_STATE_DIR "/var/lib/xpud"
 #define SYSTEM_CONFIG "/etc/xpud/xpud.conf"

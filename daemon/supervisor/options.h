@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "daemon/common/driver.h"
+#include "daemon/backend/driver.h"
 
 struct options {
     char config_path[PATH_MAX];

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/common/log.h"
+#include "daemon/log/log.h"
 #include "daemon/supervisor/child.h"
 #include "daemon/supervisor/device.h"
 #include "daemon/supervisor/monitor.h"

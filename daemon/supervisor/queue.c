@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "daemon/supervisor/failed_queue.h"
-#include "proto/queue_output.h"
+#include "proto/transport/queue_output.h"
 
 static bool add_memfd(struct queue *queue, const char *name, uint64_t size, struct failure *failure)
 {

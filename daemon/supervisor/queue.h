@@ -1,11 +1,11 @@
 /*
  * A queue, as the supervisor knows it: the socket and the memory through which a client and a
  * worker exchange jobs. The supervisor makes them, stays out of the exchange, and holds on to them
- * so that the next worker can take over. daemon/common/queue_state.h says how.
+ * so that the next worker can take over. daemon/ipc/queue_state.h says how.
  */
 #pragma once
 
-#include "daemon/common/queue_state.h"
+#include "daemon/ipc/queue_state.h"
 #include "daemon/supervisor/context.h"
 
 struct queue {

@@ -10,9 +10,9 @@
 #include "daemon/supervisor/sandbox_files.h"
 #include "daemon/supervisor/sandbox_filter.h"
 #include "daemon/supervisor/sandbox_init.h"
-#include "proto/prefix.h"
-#include "proto/tool_search.h"
-#include "proto/util.h"
+#include "daemon/tools/tool_search.h"
+#include "proto/base/prefix.h"
+#include "proto/base/util.h"
 
 #define TMP_BYTES (1ULL << 30)
 #define TRIAL_SOCKET_FD 3

@@ -8,9 +8,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "daemon/common/tool.h"
-#include "proto/prefix.h"
-#include "proto/util.h"
+#include "daemon/tools/tool.h"
+#include "proto/base/prefix.h"
+#include "proto/base/util.h"
 
 #define LOADER_CACHE "/etc/ld.so.cache"
 #define LOADER_CACHE_LIMIT_BYTES (64U << 20)

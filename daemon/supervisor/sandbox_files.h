@@ -1,7 +1,7 @@
 /* Which of the host's files a confined child needs. */
 #pragma once
 
-#include "daemon/common/driver.h"
+#include "daemon/backend/driver.h"
 #include "daemon/supervisor/sandbox_view.h"
 
 #define PACKED_BWRAP "libexec/xpud/bwrap" /* under the prefix */

@@ -12,7 +12,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define PROGRAM_LIMIT_BYTES (64U << 10)
 

@@ -11,8 +11,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "daemon/common/log.h"
-#include "proto/util.h"
+#include "daemon/log/log.h"
+#include "proto/base/util.h"
 
 #define INIT_OPTION "--sandbox-init"
 #define EXIT_CANNOT_START 127

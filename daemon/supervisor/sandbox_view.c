@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define MAX_LINKS 40
 

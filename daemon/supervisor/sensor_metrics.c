@@ -2,7 +2,7 @@
 
 #include "daemon/supervisor/device.h"
 #include "daemon/telemetry/exposition.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define MAX_LABELS 8
 

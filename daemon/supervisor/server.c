@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-#include "daemon/common/log.h"
-#include "daemon/store/store.h"
+#include "daemon/history/store/store.h"
+#include "daemon/log/log.h"
 #include "daemon/supervisor/acceptor.h"
 #include "daemon/supervisor/buffer.h"
 #include "daemon/supervisor/client.h"

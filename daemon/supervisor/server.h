@@ -17,7 +17,7 @@
 #include "daemon/supervisor/log_allowance.h"
 #include "daemon/supervisor/options.h"
 #include "daemon/supervisor/service.h"
-#include "proto/list.h"
+#include "proto/base/list.h"
 
 #define MAX_DEVICES 256
 

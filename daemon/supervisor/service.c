@@ -6,7 +6,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "daemon/supervisor/health.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 #define STATUS_INTERVAL_MS 1000
 #define FEEDINGS_PER_TIMEOUT 4

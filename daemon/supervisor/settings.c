@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "daemon/common/log.h"
-#include "daemon/store/store.h"
+#include "daemon/history/store/store.h"
+#include "daemon/log/log.h"
 #include "daemon/supervisor/client.h"
 #include "daemon/supervisor/sandbox.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 struct reload {
     uv_work_t work;

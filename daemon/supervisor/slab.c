@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/common/log.h"
+#include "daemon/log/log.h"
 #include "daemon/supervisor/context.h"
 #include "daemon/supervisor/ledger.h"
 

@@ -11,7 +11,7 @@
 #pragma once
 
 #include "daemon/supervisor/worker.h"
-#include "proto/describe.h"
+#include "proto/job/describe.h"
 
 /* How long the pool keeps a slab. */
 #define SLAB_KEEP_MS 10000

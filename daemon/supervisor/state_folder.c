@@ -6,10 +6,10 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#include "daemon/common/log.h"
+#include "daemon/log/log.h"
 #include "daemon/supervisor/lock.h"
 #include "daemon/supervisor/tenant.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 #define CHECK_INTERVAL_MS 1000
 #define PROBLEM_BYTES 512

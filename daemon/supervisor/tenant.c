@@ -8,7 +8,7 @@
 
 #include "daemon/config/value.h"
 #include "daemon/supervisor/state_folder.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 /* For the strings of one entry of the user database. */
 #define USER_ENTRY_BYTES 16384

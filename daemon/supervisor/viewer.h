@@ -1,7 +1,7 @@
 /* What somebody who asks for the status, the metrics or the health may see of the tenants. */
 #pragma once
 
-#include "daemon/store/store.h"
+#include "daemon/history/store/store.h"
 #include "daemon/supervisor/client.h"
 #include "daemon/telemetry/scraper.h"
 

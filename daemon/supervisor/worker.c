@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "daemon/common/log.h"
+#include "daemon/log/log.h"
 #include "daemon/supervisor/context.h"
 #include "daemon/supervisor/evacuation.h"
 #include "daemon/supervisor/loss.h"

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "daemon/common/log.h"
+#include "daemon/log/log.h"
 #include "daemon/supervisor/child.h"
 #include "daemon/supervisor/device.h"
 #include "daemon/supervisor/journal_reader.h"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 /* Far enough below the capacity that coarsening costs each interval only a few steps. */
 #define SPANS_AFTER_COARSENING (BUSY_TIME_SPANS / 2)

@@ -1,6 +1,6 @@
 #include "daemon/telemetry/histogram.h"
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 static const struct {
     uint64_t most_ns;

@@ -14,7 +14,7 @@
 #include <string.h>
 
 #include "daemon/telemetry/listener.h"
-#include "proto/list.h"
+#include "proto/base/list.h"
 
 #define ACCEPT_PAUSE_MS 250
 #define PLAIN_TEXT "text/plain; charset=utf-8"

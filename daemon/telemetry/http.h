@@ -5,7 +5,7 @@
 #include <uv.h>
 
 #include "daemon/telemetry/scraper.h"
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 /* One more than this closes the connection that has gone longest without a request. */
 #define HTTP_MAX_CONNECTIONS 32

@@ -3,7 +3,7 @@
 
 #include <netinet/in.h>
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 #define LISTENER_ADDRESS_BYTES 64
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define REASON(code) (1ULL << XPUD__CODE__##code)
 

@@ -10,7 +10,7 @@
 #include <string.h>
 
 #include "daemon/telemetry/listener.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 /* In every network namespace. Naming it also finds a socket that is bound to the interface. */
 #define LOOPBACK_INTERFACE 1

@@ -1,6 +1,6 @@
 #include "daemon/telemetry/usage.h"
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 /* The time of submission is the client's word, and may be anything. */
 uint64_t usage_wait_ns(const struct job_record *record)

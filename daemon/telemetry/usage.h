@@ -1,7 +1,7 @@
 /* The totals of one client's jobs, or of one tenant's on a device. A zeroed one is empty. */
 #pragma once
 
-#include "daemon/common/job_record.h"
+#include "daemon/history/job_record.h"
 #include "daemon/telemetry/busy_time.h"
 
 struct usage {

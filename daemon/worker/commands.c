@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "daemon/common/driver.h"
+#include "daemon/backend/driver.h"
 #include "daemon/worker/engine.h"
 #include "daemon/worker/queue.h"
-#include "proto/spin.h"
+#include "proto/transport/spin.h"
 
 /* It blocks on purpose: the commands behind it wait in the socket until there is a device. */
 static void start(struct worker *worker, Xpud__Command *command, struct fd_list *fds)

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/worker/queue.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 struct revocation {
     struct list link;

@@ -1,7 +1,7 @@
 /* One client's share of a worker: the slabs and modules that its jobs may name, and its queues. */
 #pragma once
 
-#include "daemon/common/failed_queues.h"
+#include "daemon/ipc/failed_queues.h"
 #include "daemon/worker/resource.h"
 
 struct context {

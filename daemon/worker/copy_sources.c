@@ -1,7 +1,7 @@
 #include "daemon/worker/copy_sources.h"
 
-#include "proto/region.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
+#include "proto/job/region.h"
 
 void copy_sources_clear(struct copy_sources *sources)
 {

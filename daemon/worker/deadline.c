@@ -1,7 +1,7 @@
 #include "daemon/worker/deadline.h"
 
 #include "daemon/worker/ending.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 /* How long a job may run whose client has left: longer where stopping it would move others. */
 #define ORPHAN_GRACE_NS (10 * NS_PER_S)

@@ -6,7 +6,7 @@
 
 #include "daemon/worker/dispatch.h"
 #include "daemon/worker/ending.h"
-#include "proto/spin.h"
+#include "proto/transport/spin.h"
 
 /* Longer than a client takes to answer a result with its next job, so that needs no wake-up. */
 #define SPIN_NS (200 * NS_PER_US)

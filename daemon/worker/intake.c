@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "proto/quick_launch.h"
-#include "proto/region.h"
+#include "proto/job/quick_launch.h"
+#include "proto/job/region.h"
 
 /* More than any job of LIMIT_JOB_BYTES that passes its checks takes once it is decoded. */
 #define DECODED_JOB_BYTES (16 * LIMIT_JOB_BYTES)

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "proto/file.h"
+#include "proto/base/file.h"
 
 /* An entry in the ring, with its length and padding. */
 #define ENTRY_FOOTPRINT (sizeof(struct journal_entry) + 8)

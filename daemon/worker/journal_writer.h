@@ -1,8 +1,8 @@
-/* The worker's side of proto/journal.h. Main thread only. */
+/* The worker's side of daemon/ipc/journal.h. Main thread only. */
 #pragma once
 
-#include "proto/failure.h"
-#include "proto/journal.h"
+#include "daemon/ipc/journal.h"
+#include "proto/base/failure.h"
 
 struct journal_writer {
     struct journal_memory *memory;

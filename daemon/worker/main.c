@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 
-#include "daemon/common/log.h"
+#include "daemon/log/log.h"
 #include "daemon/worker/commands.h"
 #include "daemon/worker/engine.h"
 #include "daemon/worker/resource.h"

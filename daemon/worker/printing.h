@@ -6,9 +6,9 @@
  */
 #pragma once
 
-#include "proto/failure.h"
-#include "proto/list.h"
-#include "proto/queue_output.h"
+#include "proto/base/failure.h"
+#include "proto/base/list.h"
+#include "proto/transport/queue_output.h"
 
 struct queue;
 

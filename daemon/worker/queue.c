@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "daemon/common/log.h"
+#include "daemon/log/log.h"
 #include "daemon/worker/pace.h"
 
 void queue_activate(struct queue *queue)

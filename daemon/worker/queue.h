@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/common/queue_state.h"
+#include "daemon/ipc/queue_state.h"
 #include "daemon/worker/copy_sources.h"
 #include "daemon/worker/deadline.h"
 #include "daemon/worker/recording.h"

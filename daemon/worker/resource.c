@@ -5,9 +5,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "daemon/common/driver.h"
+#include "daemon/backend/driver.h"
 #include "daemon/worker/initial_values.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 struct errand {
     uv_work_t work;

@@ -7,8 +7,8 @@
  */
 #pragma once
 
+#include "daemon/tools/compile.pb-c.h"
 #include "daemon/worker/worker.h"
-#include "proto/compile.pb-c.h"
 
 enum resource_kind {
     RESOURCE_SLAB,

@@ -1,7 +1,7 @@
 #include "daemon/worker/retirement.h"
 
 #include "daemon/worker/queue.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 /* Neighbours are moved only if their kernels keep the worker for longer than this. */
 #define REPORT_AFTER_NS (100 * NS_PER_MS)

@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "daemon/common/queue_state.h"
-#include "proto/failure.h"
+#include "daemon/ipc/queue_state.h"
+#include "proto/base/failure.h"
 
 struct step_log {
     int fd;

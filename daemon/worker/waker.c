@@ -2,7 +2,7 @@
 
 #include <sched.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 /* The thread waits this long for the next page before it sleeps. */
 #define QUICK_NS (100 * NS_PER_US)

@@ -10,7 +10,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 
-#include "proto/queue_memory.h"
+#include "proto/transport/queue_memory.h"
 
 #define WAKER_RING_BYTES 4096
 

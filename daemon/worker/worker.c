@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "daemon/common/driver.h"
-#include "proto/text.h"
+#include "daemon/backend/driver.h"
+#include "proto/base/text.h"
 
 void worker_report(struct worker *worker, const Xpud__Report *report, int fd)
 {

@@ -10,14 +10,14 @@
 #include <stdnoreturn.h>
 
 #include "daemon/backend/backend.h"
-#include "daemon/common/channel.h"
+#include "daemon/ipc/channel.h"
+#include "daemon/ipc/worker.pb-c.h"
 #include "daemon/worker/journal_writer.h"
 #include "daemon/worker/printing.h"
 #include "daemon/worker/retirement.h"
 #include "daemon/worker/waker.h"
-#include "proto/list.h"
-#include "proto/map.h"
-#include "proto/worker.pb-c.h"
+#include "proto/base/list.h"
+#include "proto/base/map.h"
 
 /*
  * CUDA loads a module, or unpins memory, only once every running kernel has ended. Each kind of

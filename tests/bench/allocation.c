@@ -1,5 +1,5 @@
 /* Churn in a warm pool of device memory: a block at random is freed, and another allocated. */
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/bench/bench.h"
 
 #define LIVE_BLOCKS 64

@@ -6,7 +6,7 @@
  */
 #include <math.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/bench/bench.h"
 
 #define TILE_FLOATS (1U << 18)

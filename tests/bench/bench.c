@@ -6,10 +6,10 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "proto/file.h"
-#include "proto/prefix.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/file.h"
+#include "proto/base/prefix.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 void *shared_new(size_t size, struct failure *failure)
 {

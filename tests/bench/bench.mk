@@ -3,8 +3,8 @@
 BENCH := $(BUILD)/tests/bench/xpud-bench
 
 # The baselines share the CUDA backend's declarations and the compiler's reader of bundles.
-$(BENCH): $(call objects,tests/bench) $(call archives,daemon/backend/cuda daemon/compiler proto) \
-        $(LIBRARY) | $(BUILD)/tests/bench/kernels.xpb
+$(BENCH): $(call objects,tests/bench) $(LIBRARY) \
+        $(call archives,daemon/backend/cuda daemon/compiler $(DAEMON)) | $(BUILD)/tests/bench/kernels.xpb
 	$(call link,$(call WITH_LIBRARY,../..) -ljansson -lnettle)
 
 $(BUILD)/tests/bench/kernels.xpb: tests/bench/kernels.cl $(BUILD)/bin/xpuctl $(COMPILER)
@@ -19,7 +19,8 @@ bench: all $(BENCH)
 
 HISTORY_BENCH := $(BUILD)/tests/bench/xpud-bench-history
 
-$(HISTORY_BENCH): $(call objects,tests/bench/history) $(call archives,daemon/store $(NEEDS_store))
+$(HISTORY_BENCH): $(call objects,tests/bench/history) \
+        $(call archives,daemon/history/store $(NEEDS_store))
 	$(call link,$(LIBS_store))
 
 test-programs: $(HISTORY_BENCH)

@@ -1,7 +1,7 @@
 /* Large copies to the device and back, from pinned memory and from malloc's. */
 #include <string.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/bench/bench.h"
 
 enum {

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/bench/process.h"
 
 static bool tell(int socket, const void *message, size_t size, struct failure *failure)

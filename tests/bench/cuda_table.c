@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 struct cuda_table cuda_more;
 

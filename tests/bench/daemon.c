@@ -8,9 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/file.h"
-#include "proto/prefix.h"
-#include "proto/util.h"
+#include "proto/base/file.h"
+#include "proto/base/prefix.h"
+#include "proto/base/util.h"
 #include "tests/bench/process.h"
 
 #define START_TIMEOUT_S 60

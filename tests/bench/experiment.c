@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/bench/bench.h"
 
 struct session *player_session(struct player *player, struct session_options options,

@@ -6,7 +6,7 @@
  */
 #include "tests/bench/first_result.h"
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/bench/bench.h"
 
 enum {

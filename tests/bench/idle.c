@@ -2,7 +2,7 @@
 #include <dirent.h>
 #include <stdlib.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/bench/bench.h"
 #include "tests/bench/process.h"
 

@@ -1,7 +1,7 @@
 /* What an empty kernel costs: alone, and in a backlog. */
 #include <stdlib.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/bench/bench.h"
 
 /* Long enough for the device to change contexts and for sleeping threads to wake. */

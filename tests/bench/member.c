@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <sys/socket.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/bench/mps.h"
 
 static bool receive(void *message, size_t size)

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/bench/process.h"
 
 #define PIPE_VARIABLE "CUDA_MPS_PIPE_DIRECTORY"

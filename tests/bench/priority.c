@@ -4,7 +4,7 @@
  */
 #include <stdlib.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/bench/bench.h"
 
 #define MAX_SAMPLES 100000

@@ -9,9 +9,9 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "proto/file.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/file.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 #define LOOK_INTERVAL_US 1000
 

@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 /* Runs argv[0], found on PATH. A descriptor of -1 is inherited. Returns 0 on failure. */
 pid_t process_spawn(const char *const argv[], int input, int output, struct failure *failure);

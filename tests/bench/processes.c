@@ -2,7 +2,7 @@
  * Processes that share the device. Each runs 50 us jobs, one at a time, and checks every result.
  * All count over the same window, which opens once they are all at work.
  */
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/bench/bench.h"
 
 /* From the first order to the window: this much, and more for each process to be woken. */

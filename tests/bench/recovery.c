@@ -4,7 +4,7 @@
  * start again, so the baseline is a new process's first result, which does not count refilling its
  * memory.
  */
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/bench/bench.h"
 #include "tests/bench/first_result.h"
 

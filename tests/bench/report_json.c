@@ -2,7 +2,7 @@
 #include <jansson.h>
 #include <math.h>
 
-#include "proto/text.h"
+#include "proto/base/text.h"
 #include "tests/bench/report.h"
 #include "tests/bench/result.h"
 

@@ -1,8 +1,8 @@
 /* The results for people. */
 #include <math.h>
 
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 #include "tests/bench/report.h"
 #include "tests/bench/result.h"
 

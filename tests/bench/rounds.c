@@ -8,8 +8,8 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 #include "tests/bench/process.h"
 
 #define LOOK_INTERVAL_US 10000

@@ -4,7 +4,7 @@
  */
 #include <string.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/bench/bench.h"
 
 #define CHANGED_STEP (RECORDED_LAUNCHES / 2)

@@ -1,5 +1,5 @@
 /* What comes before the experiments, and runs as one of them: compiling, and finding things out. */
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/bench/bench.h"
 
 #define SHORT_JOB_NS (50 * NS_PER_US)

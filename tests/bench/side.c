@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "daemon/compiler/bundle.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 const struct kernel_info kernel_infos[KERNEL_COUNT] = {
     [KERNEL_EMPTY] = {"empty", 0},

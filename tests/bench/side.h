@@ -7,7 +7,7 @@
 #include <limits.h>
 #include <xpud.h>
 
-#include "proto/file.h"
+#include "proto/base/file.h"
 #include "proto/limits.h"
 
 /* The most timed launches between two waits: xpud keeps the durations of 4096. */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/bench/cuda_table.h"
 #include "tests/bench/side.h"
 #include "tests/bench/spin_ptx.h"

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 #include "tests/bench/side.h"
 #include "tests/bench/spin_ptx.h"
 

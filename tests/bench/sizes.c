@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "proto/text.h"
+#include "proto/base/text.h"
 #include "tests/bench/crowd.h"
 
 #define MIB (1U << 20)

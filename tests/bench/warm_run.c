@@ -5,9 +5,9 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "proto/prefix.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/prefix.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 #include "tests/bench/bench.h"
 #include "tests/bench/process.h"
 

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 ze_dditable_t ze;
 

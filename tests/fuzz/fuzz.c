@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/text.h"
-#include "proto/type.h"
-#include "proto/util.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
+#include "proto/job/type.h"
 
 void fuzz_report(const char *file, int line, const char *condition)
 {

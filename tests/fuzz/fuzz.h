@@ -1,8 +1,8 @@
 /* What the fuzzers share: libFuzzer's entry point, and the checks that several of them make. */
 #pragma once
 
-#include "proto/compile.pb-c.h"
-#include "proto/file.h"
+#include "daemon/tools/compile.pb-c.h"
+#include "proto/base/file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -6,16 +6,9 @@ FUZZ_SEED ?= 0
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_PROGRAMS := $(FUZZ_NAMES:%=$(BUILD)/fuzz_%)
 
-FUZZ_READERS := client/xpuctl/npy \
-    $(addprefix daemon/compiler/,buffer bundle envelope format link link_input link_plan \
-                                 ptx_lexer ptx_range ptx_reader ptx_stamp ptx_state signature span \
-                                 spirv spirv_addresses spirv_attributes spirv_calls spirv_index \
-                                 spirv_reader spirv_repair spirv_tools spirv_writer state \
-                                 state_layout state_rewrite state_values)
-
 # The rules down to fuzz-runs are for the make that `fuzz` starts, whose BUILD is the fuzz folder.
 $(FUZZ_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/obj/tests/fuzz/fuzz.o \
-        $(FUZZ_READERS:%=$(BUILD)/obj/%.o) $(call archives,proto)
+        $(filter %/npy.o,$(call objects,client/xpuctl)) $(call archives,daemon/compiler $(DAEMON))
 	$(call link,-fsanitize=fuzzer $(LIBS_compiler))
 
 $(BUILD)/seeds/made: tests/fuzz/make-seeds $(SCHEMAS) tests/kernels/basic.cl

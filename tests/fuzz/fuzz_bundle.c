@@ -6,7 +6,7 @@
 #include <nettle/sha2.h>
 #include <string.h>
 
-#include "daemon/compiler/buffer.h"
+#include "daemon/code/buffer.h"
 #include "daemon/compiler/bundle.h"
 #include "daemon/compiler/ptx_reader.h"
 #include "daemon/compiler/ptx_stamp.h"

@@ -1,10 +1,10 @@
 /* A packed Job through the decoder and the validator: what passes must be safe to give a driver. */
 #include <string.h>
 
-#include "proto/job.h"
-#include "proto/quick_launch.h"
-#include "proto/region.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
+#include "proto/job/job.h"
+#include "proto/job/quick_launch.h"
+#include "proto/job/region.h"
 #include "tests/fuzz/fuzz.h"
 
 #define SLAB_ADDRESS (1ULL << 40)

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "client/xpuctl/npy.h"
-#include "proto/type.h"
+#include "proto/job/type.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_size(const struct npy_header *header)

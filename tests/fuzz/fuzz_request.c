@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/util.h"
-#include "proto/wire.h"
+#include "proto/base/util.h"
+#include "proto/transport/wire.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

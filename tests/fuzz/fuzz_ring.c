@@ -4,8 +4,8 @@
  */
 #include <string.h>
 
-#include "proto/ring.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
+#include "proto/transport/ring.h"
 #include "tests/fuzz/fuzz.h"
 
 #define RING_BYTES 256

@@ -10,7 +10,7 @@
 #include "daemon/compiler/spirv_repair.h"
 #include "daemon/compiler/spirv_tools.h"
 #include "daemon/compiler/state.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Tables have an entry for each id, and ASan takes milliseconds to set up the largest. */

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "proto/file.h"
-#include "proto/type.h"
+#include "proto/base/file.h"
+#include "proto/job/type.h"
 
 #define GUARD_BYTES 4096
 

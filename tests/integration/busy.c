@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "proto/wire.h"
+#include "proto/transport/wire.h"
 
 /* More than any GPU runs at a time on one compute unit. */
 #define GROUPS_PER_UNIT 64

@@ -11,7 +11,7 @@
 
 #include "tests/integration/raw.h"
 
-#include "proto/tool_search.h"
+#include "daemon/tools/tool_search.h"
 
 static char text_buffer[1 << 20];
 

@@ -2,7 +2,7 @@
 
 #include <xpud.h>
 
-#include "proto/addresses.h"
+#include "proto/transport/addresses.h"
 
 int raw_open_socket(const struct daemon *daemon)
 {

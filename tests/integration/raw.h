@@ -3,9 +3,9 @@
 
 #include "tests/integration/daemon.h"
 
-#include "proto/file.h"
-#include "proto/util.h"
-#include "proto/wire.h"
+#include "proto/base/file.h"
+#include "proto/base/util.h"
+#include "proto/transport/wire.h"
 
 #define RAW_REQUEST(CASE, member, body)                              \
     (Xpud__Request)                                                  \

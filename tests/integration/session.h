@@ -5,8 +5,8 @@
 
 #include "tests/integration/daemon.h"
 
-#include "proto/file.h"
-#include "proto/util.h"
+#include "proto/base/file.h"
+#include "proto/base/util.h"
 
 #define assert_ok(call) assert_status(call, XPUD_OK, "")
 #define assert_status(call, expected, part) check_status(call, expected, part, #call, __LINE__)

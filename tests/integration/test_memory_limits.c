@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 #define MIB (1ULL << 20)
 #define FIRST_UID 54330

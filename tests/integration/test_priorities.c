@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "daemon/common/queue_state.h"
+#include "daemon/ipc/queue_state.h"
 #include <stdatomic.h>
 
 struct flood {

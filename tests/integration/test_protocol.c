@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
-#include "proto/queue_memory.h"
+#include "proto/transport/queue_memory.h"
 
 static void assert_daemon_works(void)
 {

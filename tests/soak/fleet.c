@@ -6,7 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/soak/workload.h"
 
 #define STALL_S 60

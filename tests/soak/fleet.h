@@ -1,7 +1,7 @@
 /* The client processes: starting, watching, killing and replacing them. */
 #pragma once
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 #include "tests/soak/plan.h"
 
 /* Zeroed, it has no process. */

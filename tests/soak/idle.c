@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 #include <xpud.h>
 
-#include "proto/text.h"
+#include "proto/base/text.h"
 #include "tests/soak/process.h"
 
 #define IDLE_CLIENTS 1000

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 #include "tests/soak/plan.h"
 
 /* Connects 1,000, each with a context, and prints the cost. With `judge`, 64 MiB is a failure. */

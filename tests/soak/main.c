@@ -5,10 +5,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "proto/file.h"
-#include "proto/prefix.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/file.h"
+#include "proto/base/prefix.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 #include "tests/bench/daemon.h"
 #include "tests/soak/soak.h"
 

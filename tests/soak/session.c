@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define KEEPSAKE_WORDS 16384
 #define PATTERN_STEP 2654435761U

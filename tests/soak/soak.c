@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 #include "tests/soak/fleet.h"
 #include "tests/soak/idle.h"
 #include "tests/soak/process.h"

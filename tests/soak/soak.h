@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 #include "tests/soak/plan.h"
 
 /* `supervisor` listens at the plan's socket, and has had no client yet. */

@@ -2,9 +2,9 @@
 
 #include <sys/socket.h>
 
-#include "proto/file.h"
-#include "proto/util.h"
-#include "proto/wire.h"
+#include "proto/base/file.h"
+#include "proto/base/util.h"
+#include "proto/transport/wire.h"
 
 #define REPLY_TIMEOUT_S 60
 

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 #define MAX_WORKERS 256
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 #define WINDOW_PERCENT 10
 #define CALM_EARLY_PERCENT (CALM_FROM_PERCENT + 5)

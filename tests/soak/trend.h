@@ -1,7 +1,7 @@
 /* Samples of memory and descriptors through a run, and the verdict on whether they stay flat. */
 #pragma once
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 #define TREND_SAMPLES 200
 

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/soak/session.h"
 #include "tests/soak/status.h"
 

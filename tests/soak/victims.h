@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 #include "tests/soak/plan.h"
 
 /* Runs one such program to its end, and counts it on the board. The process must have no threads.

@@ -5,8 +5,8 @@
 #include <semaphore.h>
 #include <stdio.h>
 
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 #define MAX_CHAIN 200
 #define CHURN_BLOCKS 12

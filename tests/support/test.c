@@ -10,9 +10,9 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#include "proto/file.h"
-#include "proto/prefix.h"
-#include "proto/util.h"
+#include "proto/base/file.h"
+#include "proto/base/prefix.h"
+#include "proto/base/util.h"
 
 #define TEST_TIMEOUT_S 120
 

@@ -7,7 +7,7 @@
 
 /* Check has a macro of this name too, which it has deprecated. */
 #undef fail
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 Suite *test_suite(void);
 

@@ -13,7 +13,7 @@
 
 #include "tests/sweep/board.h"
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 /* Gives the linker's two names for a function ones that are not reserved. */
 #define WRAP(name)                                         \

@@ -3,7 +3,7 @@
 
 #include "tests/sweep/board.h"
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 extern const struct backend real_backend;
 

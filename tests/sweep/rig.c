@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 /* Longer than the supervisor remembers a fault, and shorter than it keeps an unused worker. */
 #define HEALTHY_SPELL_MS 90000

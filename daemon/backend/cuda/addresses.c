@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "daemon/backend/cuda/api.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 void addresses_init(struct addresses *addresses)
 {

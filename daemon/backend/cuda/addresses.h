@@ -9,8 +9,8 @@
 
 #include <pthread.h>
 
-#include "proto/failure.h"
-#include "proto/map.h"
+#include "proto/base/failure.h"
+#include "proto/base/map.h"
 
 #define ADDRESS_BLOCK_BYTES (1ULL << 30)
 

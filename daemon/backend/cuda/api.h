@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 #include "proto/limits.h"
 
 #define CUDA_LIBRARY "libcuda.so.1"

@@ -9,7 +9,7 @@
 #include "daemon/backend/cuda/stamps.h"
 #include "daemon/backend/cuda/timeline.h"
 #include "daemon/backend/cuda/transfer.h"
-#include "proto/list.h"
+#include "proto/base/list.h"
 
 struct backend_device {
     int handle;

@@ -6,8 +6,8 @@
 
 #include "daemon/backend/left_out.h"
 #include "daemon/backend/properties.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 /* Volta's compute capability. The compiler writes PTX for it, which older cards cannot load. */
 #define OLDEST_CAPABILITY 7

@@ -4,7 +4,7 @@
 
 #include "daemon/backend/cuda/device.h"
 #include "daemon/backend/cuda/discovery.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 /* A slab's `state` points here if it is a registered mapping, and is NULL for device memory. */
 static char registered;

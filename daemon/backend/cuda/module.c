@@ -7,9 +7,9 @@
 #include "daemon/backend/cuda/device.h"
 #include "daemon/backend/cuda/discovery.h"
 #include "daemon/backend/cuda/printf_buffer.h"
-#include "daemon/backend/cuda/stack.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "daemon/backend/cuda_stack.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 /* What the linker aligns dynamic shared memory to, whatever the PTX asks for. */
 #define LINKED_SHARED_ALIGNMENT 16

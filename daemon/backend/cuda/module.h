@@ -3,7 +3,7 @@
 
 #include "daemon/backend/backend.h"
 #include "daemon/backend/cuda/api.h"
-#include "proto/list.h"
+#include "proto/base/list.h"
 
 struct cuda_kernel {
     struct cu_function *function;

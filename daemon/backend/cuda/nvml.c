@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define NVML_LIBRARY "libnvidia-ml.so.1"
 

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 #define NVML_OK 0
 

@@ -1,7 +1,7 @@
 #include "daemon/backend/cuda/printf_buffer.h"
 
 #include "daemon/backend/cuda/device.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 /*
  * The driver drops text when its buffer is full. A call of printf takes at least 256 bytes there,

@@ -6,7 +6,7 @@
 #include "daemon/backend/cuda/chain.h"
 #include "daemon/backend/cuda/job.h"
 #include "daemon/backend/cuda/module.h"
-#include "proto/region.h"
+#include "proto/job/region.h"
 
 struct part {
     struct list link;

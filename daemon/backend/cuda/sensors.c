@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/backend/cuda/nvml.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 struct backend_sensors {
     struct nvml_device *device;

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 /* Up to here, a float of milliseconds is exact to 16 ns. */
 #define RENEW_AFTER_MS 250.0F

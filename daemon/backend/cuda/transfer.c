@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "daemon/backend/cuda/discovery.h"
-#include "proto/region.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
+#include "proto/job/region.h"
 
 #define BLOCK_THREADS 256
 #define BLOCKS_PER_MULTIPROCESSOR 32

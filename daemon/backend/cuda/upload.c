@@ -1,7 +1,7 @@
 #include "daemon/backend/cuda/upload.h"
 
 #include "daemon/backend/cuda/device.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 bool cuda_upload(struct backend_device *device, uint64_t address, const void *data, size_t size,
                  struct failure *failure)

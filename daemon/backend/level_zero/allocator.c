@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "daemon/common/log.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "daemon/log/log.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 /* The second shows whether the driver hands back the first, which was freed, from a cache. */
 #define PROBE_SAMPLES 2

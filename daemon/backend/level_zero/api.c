@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define MAX_EXTENSIONS 192
 

@@ -6,7 +6,7 @@
 
 #include <level_zero/ze_api.h>
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 
 #define VENDOR_INTEL 0x8086
 

@@ -1,6 +1,6 @@
 #include "daemon/backend/level_zero/components.h"
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 /* Whether the component belongs in the set. The card's own drives out those of its tiles. */
 static bool admit(struct component_set *set, const struct sysman_device *device, bool on_tile,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/backend/level_zero/sysman.h"
-#include "daemon/common/readings.h"
+#include "daemon/backend/readings.h"
 
 /* Of one kind, on one card. */
 #define MAX_COMPONENTS 64

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/cpu_driver/range_extension.h"
+#include "daemon/backend/range_extension.h"
 
 #define MAX_GROUPS 32
 

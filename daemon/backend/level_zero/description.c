@@ -3,8 +3,8 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "proto/job.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
+#include "proto/job/job.h"
 
 #define MAX_MEMORIES 16
 #define MAX_CACHES 16

@@ -3,7 +3,7 @@
 
 #include "daemon/backend/level_zero/discovery.h"
 #include "daemon/backend/properties.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 /* The record points into this struct and into the found device. */
 struct description {

@@ -5,7 +5,7 @@
 #include "daemon/backend/level_zero/health.h"
 #include "daemon/backend/level_zero/timeline.h"
 #include "daemon/backend/level_zero/zeroing.h"
-#include "proto/list.h"
+#include "proto/base/list.h"
 
 struct backend_device {
     struct context context;

@@ -4,8 +4,8 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 #define MAX_DRIVERS 16
 #define MAX_DEVICES 256

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "proto/base/util.h"
 #include "proto/limits.h"
-#include "proto/util.h"
 
 _Static_assert(FILL_SEED_BYTES % LIMIT_PATTERN_BYTES == 0, "a seed holds whole patterns");
 

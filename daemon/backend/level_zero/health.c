@@ -1,6 +1,6 @@
 #include "daemon/backend/level_zero/health.h"
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define CHECK_PERIOD_NS (50 * NS_PER_MS)
 

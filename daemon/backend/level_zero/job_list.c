@@ -5,7 +5,7 @@
 #include "daemon/backend/level_zero/device.h"
 #include "daemon/backend/level_zero/fill.h"
 #include "daemon/backend/level_zero/module.h"
-#include "proto/region.h"
+#include "proto/job/region.h"
 
 /* The most that one side of a region may span. Intel's kernels keep offsets in 32 bits. */
 #define BOX_EXTENT_BYTES (2ULL << 30)

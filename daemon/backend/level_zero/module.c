@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/cpu_driver/range_extension.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "daemon/backend/range_extension.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 /* Any kernel may be given a buffer over 4 GB, and without this its results would be wrong. */
 #define BUILD_FLAGS "-ze-opt-greater-than-4GB-buffer-required"

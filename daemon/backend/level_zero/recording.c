@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "daemon/backend/level_zero/device.h"
-#include "proto/region.h"
+#include "proto/job/region.h"
 
 #define TAPES_PER_RECORDING 4
 

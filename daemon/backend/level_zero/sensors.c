@@ -8,9 +8,9 @@
 #include <stdlib.h>
 
 #include "daemon/backend/level_zero/components.h"
-#include "daemon/common/log.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "daemon/log/log.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 struct backend_sensors {
     struct components components;

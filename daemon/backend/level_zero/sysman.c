@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "daemon/backend/level_zero/discovery.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 #define MAX_DRIVERS 16
 #define MAX_DEVICES 256

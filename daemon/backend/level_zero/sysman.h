@@ -6,7 +6,7 @@
 
 #include <level_zero/zes_api.h>
 
-#include "proto/failure.h"
+#include "proto/base/failure.h"
 #include "proto/limits.h"
 
 /* Sysman has handles for whole devices only. Their components say which tile they are on. */

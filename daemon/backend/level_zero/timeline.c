@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define ANCHOR_PERIOD_NS (100 * NS_PER_MS)
 #define ANCHOR_GOOD_NS (50 * NS_PER_US)

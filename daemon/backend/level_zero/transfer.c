@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "daemon/backend/level_zero/module.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 /* As in transfer.cl. */
 #define CHUNK_BYTES 16

@@ -12,7 +12,7 @@
 
 #include "daemon/backend/backend.h"
 #include "daemon/backend/level_zero/context.h"
-#include "proto/region.h"
+#include "proto/job/region.h"
 
 /* With its padding, the allocation of a slab of this size has 4 GiB. */
 #define TRANSFER_LARGE_SLAB_BYTES ((4ULL << 30) - SLAB_UNIT_BYTES)

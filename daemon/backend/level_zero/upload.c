@@ -1,7 +1,7 @@
 #include "daemon/backend/level_zero/upload.h"
 
 #include "daemon/backend/level_zero/device.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 static bool copy_and_wait(ze_command_list_handle_t list, ze_event_handle_t done, uint64_t address,
                           const void *data, size_t size, struct failure *failure)

@@ -2,7 +2,7 @@
 
 #include "daemon/backend/level_zero/device.h"
 #include "daemon/backend/level_zero/fill.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 void zeroing_init(struct zeroing *zeroing, struct backend_device *device)
 {

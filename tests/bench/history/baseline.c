@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define TRANSACTION_JOBS 16384
 

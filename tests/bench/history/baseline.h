@@ -1,7 +1,7 @@
 /* What one would write with SQLite alone. */
 #pragma once
 
-#include "proto/history/sql.h"
+#include "daemon/history/sql.h"
 #include "tests/bench/history/workload.h"
 
 /* Prepared INSERTs into one wide table of a new file, as durable as xpud's own. */

@@ -6,13 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/store/batch.h"
-#include "daemon/store/store.h"
-#include "proto/file.h"
-#include "proto/history/format.h"
-#include "proto/history/history.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "daemon/history/format.h"
+#include "daemon/history/reader/history.h"
+#include "daemon/history/store/batch.h"
+#include "daemon/history/store/store.h"
+#include "proto/base/file.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 #include "tests/bench/history/baseline.h"
 
 #define TARGET_JOBS_PER_S 200000

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define KERNELS_PER_CLIENT 6
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/common/job_record.h"
+#include "daemon/history/job_record.h"
 
 #define WORKLOAD_CLIENTS 16
 #define WORKLOAD_KERNELS 200

@@ -9,9 +9,9 @@
 #define kDefaultMaxIdBound fixture_max_id_bound
 #include <spirv-tools/libspirv.h>
 
-#include "daemon/common/tool.h"
-#include "proto/type.h"
-#include "proto/util.h"
+#include "daemon/tools/tool.h"
+#include "proto/base/util.h"
+#include "proto/job/type.h"
 
 void fixture_init(struct fixture *fixture, const char *path, const void *content, size_t size)
 {

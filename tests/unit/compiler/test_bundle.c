@@ -3,10 +3,10 @@
 
 #include <stdlib.h>
 
-#include "daemon/common/tool.h"
 #include "daemon/compiler/bundle.h"
 #include "daemon/compiler/compile.h"
 #include "daemon/compiler/envelope.h"
+#include "daemon/tools/tool.h"
 
 #define PINNED_PTX ".version 6.3\n.target sm_70\n.address_size 64\n.entry k() { ret; }\n"
 #define PINNED_SPIRV_BYTES 120

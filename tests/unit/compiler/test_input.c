@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "daemon/compiler/ptx_reader.h"
+#include "proto/base/util.h"
 #include "proto/limits.h"
-#include "proto/util.h"
 
 #define BYTES(text) text, sizeof(text) - 1
 #define ENTRY(params) PTX_HEADER ".entry k(" params ") { ret; }"

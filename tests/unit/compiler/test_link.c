@@ -2,7 +2,7 @@
 #include "tests/unit/compiler/fixture.h"
 
 #include "daemon/compiler/link.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define EXPORT(id, name) "OpDecorate %" id " LinkageAttributes \"" name "\" Export\n"
 #define IMPORT(id, name) "OpDecorate %" id " LinkageAttributes \"" name "\" Import\n"

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "daemon/compiler/ptx_reader.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 static struct fixture fixture;
 static struct failure failure;

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <xpud.h>
 
+#include "proto/base/util.h"
 #include "proto/limits.h"
-#include "proto/util.h"
 
 static struct fixture fixture;
 static struct failure failure;

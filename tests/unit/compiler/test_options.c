@@ -1,7 +1,7 @@
 /* The options that a client may give the compiler. */
 #include "daemon/compiler/options.h"
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/support/test.h"
 
 START_TEST(joins_options_to_their_values)

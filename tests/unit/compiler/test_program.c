@@ -12,13 +12,13 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "daemon/common/driver.h"
-#include "daemon/common/tool.h"
+#include "daemon/backend/driver.h"
 #include "daemon/compiler/bundle.h"
 #include "daemon/compiler/guard.h"
-#include "proto/compile.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "daemon/tools/compile.h"
+#include "daemon/tools/tool.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 
 #define ARGS(...) ((const char *[]){"xpud-compile", __VA_ARGS__, NULL})
 #define ON_CPU(version, cache)                                                                     \

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 START_TEST(sweeps_only_abandoned_temporary_folders)
 {

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "daemon/compiler/spirv_repair.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define ENTRY_POINT "OpEntryPoint Kernel %k \"k\"\n"
 #define VOID_TYPES "%void = OpTypeVoid\n%plain = OpTypeFunction %void\n"

@@ -1,10 +1,10 @@
 /* Where the start stamp goes in PTX text. tests/unit/cuda/test_stamps.c runs it. */
 #include "tests/unit/compiler/fixture.h"
 
-#include "daemon/compiler/buffer.h"
+#include "daemon/code/buffer.h"
 #include "daemon/compiler/ptx_reader.h"
 #include "daemon/compiler/ptx_stamp.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 static const struct {
     const char *ptx; /* its kernel k has the body "ret;" */

@@ -4,13 +4,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "daemon/code/spirv.h"
 #include "daemon/compiler/bundle.h"
 #include "daemon/compiler/compile.h"
 #include "daemon/compiler/envelope.h"
 #include "daemon/compiler/ptx_state.h"
-#include "daemon/compiler/spirv.h"
 #include "daemon/compiler/state.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define ENTRY ".entry k() { ret; }\n"
 

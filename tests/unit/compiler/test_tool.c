@@ -6,9 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "daemon/common/tool.h"
+#include "daemon/tools/tool.h"
+#include "proto/base/util.h"
 #include "proto/limits.h"
-#include "proto/util.h"
 
 static bool run_script(const char *body, const struct blob *input, struct tool_result *result,
                        struct failure *failure)

@@ -1,7 +1,7 @@
 /* What a good file means, however it is typed. */
 #include <stdio.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/unit/config/sample.h"
 
 #define GIB (1ULL << 30)

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "daemon/config/syntax.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/unit/config/sample.h"
 
 static const struct {

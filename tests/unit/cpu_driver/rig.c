@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
-#include "daemon/common/tool.h"
+#include "daemon/tools/tool.h"
 #include "proto/limits.h"
 
 #define MAX_OBJECTS 64

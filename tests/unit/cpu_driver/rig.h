@@ -4,8 +4,8 @@
 #include <level_zero/ze_api.h>
 #include <stdlib.h>
 
-#include "proto/file.h"
-#include "proto/util.h"
+#include "proto/base/file.h"
+#include "proto/base/util.h"
 #include "tests/support/test.h"
 
 #define assert_result(call, expected)                                                            \

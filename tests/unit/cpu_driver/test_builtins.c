@@ -2,8 +2,8 @@
  * What the rewritten module calls, and damaged input. tests/integration/test_language.c checks most
  * results.
  */
-#include "daemon/common/tool.h"
 #include "daemon/cpu_driver/builtins.h"
+#include "daemon/tools/tool.h"
 #include "tests/unit/cpu_driver/rig.h"
 
 static const char source[] = "kernel void k(global float *p, local float *tile)\n"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/backend/backend.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/support/test.h"
 
 #define MIB (1ULL << 20)

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "proto/text.h"
+#include "proto/base/text.h"
 #include "tests/unit/cuda/gpu.h"
 
 static int attributes[128] = {

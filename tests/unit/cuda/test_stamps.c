@@ -1,7 +1,7 @@
 /* A kernel has a stamp if it has done anything, and none while it waits for the GPU. */
 #include "tests/unit/cuda/gpu.h"
 
-#include "daemon/compiler/buffer.h"
+#include "daemon/code/buffer.h"
 #include "daemon/compiler/ptx_reader.h"
 #include "daemon/compiler/ptx_stamp.h"
 

@@ -1,5 +1,5 @@
 /* Percentiles against exact ones, and the encoding. */
-#include "proto/history/sketch.h"
+#include "daemon/history/sketch.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -4,10 +4,10 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-#include "proto/compile.h"
-#include "proto/file.h"
-#include "proto/text.h"
-#include "proto/util.h"
+#include "daemon/tools/compile.h"
+#include "proto/base/file.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
 #include "tests/support/test.h"
 
 enum {

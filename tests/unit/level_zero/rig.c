@@ -6,9 +6,9 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "daemon/common/driver.h"
-#include "daemon/common/tool.h"
-#include "proto/text.h"
+#include "daemon/backend/driver.h"
+#include "daemon/tools/tool.h"
+#include "proto/base/text.h"
 
 #define POLL_PAUSE_US 50
 

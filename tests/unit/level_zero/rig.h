@@ -5,7 +5,7 @@
 #pragma once
 
 #include "daemon/backend/backend.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/support/test.h"
 #include "tests/unit/level_zero/spy.h"
 

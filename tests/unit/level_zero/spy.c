@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/support/test.h"
 #include "tests/unit/level_zero/spy_memory.h"
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 #define MOST_POOLED_BYTES (2U << 20)
 #define MISALIGNMENT_BYTES (64U << 10)

@@ -1,7 +1,7 @@
 /* Starting, describing and memory, on the CPU driver with the validation layer on. */
 #include <pthread.h>
 
-#include "daemon/common/driver.h"
+#include "daemon/backend/driver.h"
 #include "tests/unit/level_zero/rig.h"
 
 static void start(void)

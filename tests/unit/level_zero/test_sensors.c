@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "daemon/common/driver.h"
-#include "proto/text.h"
+#include "daemon/backend/driver.h"
+#include "proto/base/text.h"
 #include "tests/unit/level_zero/rig.h"
 
 #define CPU_UUID "c90de71c-5b42-4e83-9a16-7f3d20b864a5"

@@ -6,7 +6,7 @@
 
 #include "daemon/backend/level_zero/sensors.h"
 #include "daemon/backend/level_zero/sysman.h"
-#include "daemon/common/log.h"
+#include "daemon/log/log.h"
 #include "tests/unit/level_zero/rig.h"
 
 /* The last byte of a UUID, and where a part is. */

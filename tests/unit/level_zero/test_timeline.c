@@ -1,6 +1,6 @@
 /* Jobs of known length on a simulated clock, seen as a polling queue would see them. */
 #include "daemon/backend/level_zero/timeline.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/support/test.h"
 
 #define HERTZ 12000000

@@ -4,7 +4,7 @@
  */
 #include <stdlib.h>
 
-#include "proto/region.h"
+#include "proto/job/region.h"
 #include "tests/unit/level_zero/rig.h"
 
 #define WINDOW_BYTES (64U << 10)

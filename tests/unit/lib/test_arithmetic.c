@@ -3,7 +3,7 @@
 
 #include "tests/support/test.h"
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 START_TEST(a_range_is_rounded_up_to_whole_groups)
 {

@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
+#include "proto/base/util.h"
 #include "proto/limits.h"
-#include "proto/util.h"
 #include "tests/support/test.h"
 
 #define KIB (1ULL << 10)

@@ -1,5 +1,5 @@
 /* Removing a folder takes all that is in it, and nothing that it only points to. */
-#include "proto/file.h"
+#include "proto/base/file.h"
 
 #include <sys/stat.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 /* The offsets that the validator refuses, where no test device would. */
-#include "proto/geometry.h"
+#include "proto/job/geometry.h"
 
 #include "tests/support/test.h"
 

@@ -1,7 +1,7 @@
 /* The short cut reads what protobuf-c packs, and declines the rest. */
-#include "proto/quick_launch.h"
+#include "proto/job/quick_launch.h"
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/support/test.h"
 
 static struct quick_launch decoded;

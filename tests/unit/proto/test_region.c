@@ -1,7 +1,7 @@
 /* A region's arithmetic agrees, for every small shape, with visiting each of its bytes. */
-#include "proto/region.h"
+#include "proto/job/region.h"
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/support/test.h"
 
 #define SIDE 3U /* the most bytes, rows and slices, and one more than the widest gap */

@@ -1,11 +1,11 @@
 /* The ring between a writer and a reader, also when the writer lies. */
-#include "proto/ring.h"
+#include "proto/transport/ring.h"
 
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/support/test.h"
 
 #define CAPACITY 256

@@ -1,9 +1,9 @@
 /* Quantities and UUIDs as text, and the escaping of text from elsewhere. */
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 #include <stdlib.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/support/test.h"
 
 static void assert_text(struct short_text actual, const char *expected)

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-#include "proto/file.h"
-#include "proto/util.h"
-#include "proto/wire.h"
+#include "proto/base/file.h"
+#include "proto/base/util.h"
+#include "proto/transport/wire.h"
 
 static int sockets[2];
 static struct failure failure;

@@ -1,11 +1,11 @@
 /* A database that the test writes itself, with no thread between, and questions to its file. */
 #pragma once
 
-#include "daemon/store/database.h"
-#include "proto/file.h"
-#include "proto/history/format.h"
-#include "proto/history/reader.h"
-#include "proto/util.h"
+#include "daemon/history/format.h"
+#include "daemon/history/reader/reader.h"
+#include "daemon/history/store/database.h"
+#include "proto/base/file.h"
+#include "proto/base/util.h"
 #include "tests/unit/store/fixture.h"
 
 extern struct database database;

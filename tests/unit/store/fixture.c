@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "proto/file.h"
-#include "proto/util.h"
+#include "proto/base/file.h"
+#include "proto/base/util.h"
 
 const struct job_origin sample_origin = {
     .client = 7,

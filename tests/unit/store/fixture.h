@@ -4,7 +4,7 @@
 
 #include <sqlite3.h>
 
-#include "daemon/common/job_record.h"
+#include "daemon/history/job_record.h"
 #include "tests/support/test.h"
 
 extern const struct job_origin sample_origin;

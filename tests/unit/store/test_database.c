@@ -1,12 +1,12 @@
 /* The database's file: its format, migrations, damage and write-ahead log. */
-#include "daemon/store/database.h"
+#include "daemon/history/store/database.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "daemon/store/schema.h"
+#include "daemon/history/store/schema.h"
 #include "tests/unit/store/direct.h"
 
 #define MOST_BYTES (4 << 20)

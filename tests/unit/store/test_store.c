@@ -1,5 +1,5 @@
 /* The store with its threads: rows go in and answers come out, also when the disk fails. */
-#include "daemon/store/store.h"
+#include "daemon/history/store/store.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "daemon/supervisor/address_space.h"
-#include "proto/addresses.h"
+#include "proto/base/util.h"
 #include "proto/limits.h"
-#include "proto/util.h"
+#include "proto/transport/addresses.h"
 
 #define UNIT SLAB_UNIT_BYTES
 #define MIB (1ULL << 20)

@@ -3,8 +3,8 @@
 
 #include "daemon/supervisor/allowance.h"
 #include "daemon/supervisor/host_memory.h"
-#include "proto/file.h"
-#include "proto/util.h"
+#include "proto/base/file.h"
+#include "proto/base/util.h"
 
 #define MIB (1ULL << 20)
 #define GIB (1ULL << 30)

@@ -3,10 +3,10 @@
 
 #include <stdlib.h>
 
-#include "daemon/common/log.h"
+#include "daemon/log/log.h"
 #include "daemon/supervisor/child_output.h"
 #include "daemon/supervisor/tenant.h"
-#include "proto/file.h"
+#include "proto/base/file.h"
 
 #define MARK "output of xpud-worker (tenant ann, device 3): "
 

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
-#include "daemon/common/log.h"
+#include "daemon/log/log.h"
 #include "daemon/supervisor/log_writer.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 
 /* Several times what the backlog holds. */
 #define LINES 8000

@@ -3,7 +3,7 @@
 
 #include "tests/support/test.h"
 
-#include "daemon/store/store.h"
+#include "daemon/history/store/store.h"
 #include "daemon/supervisor/metrics.h"
 #include "daemon/supervisor/trial.h"
 #include "daemon/telemetry/registry.h"

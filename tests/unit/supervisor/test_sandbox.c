@@ -20,8 +20,8 @@
 
 #include "daemon/supervisor/child.h"
 #include "daemon/supervisor/sandbox_files.h"
-#include "proto/file.h"
-#include "proto/util.h"
+#include "proto/base/file.h"
+#include "proto/base/util.h"
 
 #define PROBE_PROGRAM "tests/unit/supervisor/test_sandbox"
 #define EXIT_REFUSED 10

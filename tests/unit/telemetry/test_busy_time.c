@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "daemon/telemetry/busy_time.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/support/test.h"
 
 #define EPOCH_NS (1700000000 * NS_PER_S)

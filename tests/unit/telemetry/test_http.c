@@ -9,7 +9,7 @@
 #include <sys/resource.h>
 
 #include "daemon/telemetry/listener.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/support/test.h"
 
 #define LARGE_PAGE_LINES 1000000

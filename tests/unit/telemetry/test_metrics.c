@@ -4,7 +4,7 @@
 
 #include "daemon/telemetry/exposition.h"
 #include "daemon/telemetry/registry.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/support/test.h"
 
 static struct registry *registry;

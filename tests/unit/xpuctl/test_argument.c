@@ -1,7 +1,7 @@
 /* The words that give a kernel its arguments, and the parameters that each suits. */
 #include "client/xpuctl/argument.h"
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/support/test.h"
 
 static struct failure failure;

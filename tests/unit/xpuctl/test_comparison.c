@@ -1,7 +1,7 @@
 /* Comparing the profiles of two periods. */
 #include "client/xpuctl/comparison.h"
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/support/test.h"
 
 #define ABSENT (-2)

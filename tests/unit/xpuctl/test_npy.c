@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "proto/file.h"
-#include "proto/util.h"
+#include "proto/base/file.h"
+#include "proto/base/util.h"
 #include "tests/support/test.h"
 
 #define PLAIN "{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }  \n"

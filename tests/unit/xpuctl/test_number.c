@@ -4,8 +4,8 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "proto/type.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
+#include "proto/job/type.h"
 #include "tests/support/test.h"
 
 static struct failure failure;

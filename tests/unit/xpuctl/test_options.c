@@ -1,8 +1,8 @@
 /* Splitting xpuctl's command line into options and operands. */
 #include "client/xpuctl/options.h"
 
-#include "client/lib/source_options.h"
-#include "proto/util.h"
+#include "client/source/source_options.h"
+#include "proto/base/util.h"
 #include "tests/support/test.h"
 
 static struct failure failure;

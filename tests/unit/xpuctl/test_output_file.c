@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
-#include "proto/file.h"
-#include "proto/util.h"
+#include "proto/base/file.h"
+#include "proto/base/util.h"
 #include "tests/support/test.h"
 
 #define NOBODY 65534

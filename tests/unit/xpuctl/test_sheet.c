@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/support/test.h"
 
 static struct failure failure;

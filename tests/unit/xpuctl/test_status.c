@@ -4,7 +4,7 @@
 
 #include "client/xpuctl/frame.h"
 #include "client/xpuctl/status.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/support/test.h"
 
 #define CLIENTS 40

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "client/xpuctl/json.h"
-#include "proto/util.h"
+#include "proto/base/util.h"
 #include "tests/support/test.h"
 
 #define ORIGIN_NS 1774828800123456789LL

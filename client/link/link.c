@@ -1,0 +1,250 @@
+/*
+ * The library has no thread of its own for reading. Of the threads that await a reply, one reads
+ * the socket and hands out whatever arrives, until its own reply comes and another takes over.
+ */
+#include "client/link/link.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+#include "client/link/discover.h"
+#include "proto/base/file.h"
+#include "proto/base/list.h"
+#include "proto/base/text.h"
+#include "proto/transport/wire.h"
+
+/* Longer than a daemon takes to start, during which clients wait. */
+#define HELLO_TIMEOUT_S 45
+
+struct link {
+    struct list node; /* in open_links */
+    int socket;       /* -1 in a forked child */
+    char path[PATH_MAX];
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    uint64_t last_id;
+    struct list waiters;
+    bool someone_reads;
+    struct failure broken; /* its code is OK while the link works */
+};
+
+struct waiter {
+    struct list node;
+    struct link_call *call;
+};
+
+/* ---- fork() ---- */
+
+static pthread_mutex_t open_links_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct list open_links = {&open_links, &open_links};
+
+static void lock_open_links(void)
+{
+    pthread_mutex_lock(&open_links_lock);
+}
+
+static void unlock_open_links(void)
+{
+    pthread_mutex_unlock(&open_links_lock);
+}
+
+/* A socket left open in the child would hide the parent's death from the daemon. */
+static void disown_open_links(void)
+{
+    list_for_each (link, &open_links, struct link, node)
+        close_fd(&link->socket);
+    unlock_open_links();
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(lock_open_links, unlock_open_links, disown_open_links);
+}
+
+bool link_check_owner(const struct link *link, struct failure *failure)
+{
+    return link->socket >= 0 ||
+           fail(failure, DISCONNECTED, "this handle belongs to the parent process; connect anew");
+}
+
+/* ---- Requests and replies ---- */
+
+static void break_link(struct link *link, const struct failure *why)
+{
+    if (link->broken.code == XPUD__CODE__OK)
+        link->broken = *why;
+}
+
+static void deliver(struct link *link, Xpud__Reply *reply, struct fd_list *fds)
+{
+    list_for_each (waiter, &link->waiters, struct waiter, node) {
+        if (waiter->call->request.id == reply->id && !waiter->call->reply) {
+            waiter->call->reply = reply;
+            waiter->call->reply_fd = fd_list_take(fds, 0);
+            return;
+        }
+    }
+    struct failure why;
+    fail(&why, PROTOCOL, "the daemon answered a request that was never made");
+    if (reply->id == 0 && reply->failure) {
+        failure_from_message(&why, reply->failure);
+        failure_prefix(&why, "the daemon closed the connection");
+    }
+    break_link(link, &why);
+    message_free(reply);
+}
+
+/* Called with the lock held, which it gives up while it blocks. */
+static void read_one(struct link *link)
+{
+    static const struct wire_format format = {&xpud__reply__descriptor, LIMIT_REPLY_BYTES};
+    void *reply;
+    struct fd_list fds;
+    struct failure why;
+    link->someone_reads = true;
+    pthread_mutex_unlock(&link->lock);
+    enum wire_result result = wire_receive(link->socket, &format, &reply, &fds, &why);
+    pthread_mutex_lock(&link->lock);
+    link->someone_reads = false;
+
+    if (result == WIRE_OK) {
+        deliver(link, reply, &fds);
+        fd_list_close(&fds);
+    } else {
+        if (result == WIRE_AGAIN)
+            fail(&why, NO_DAEMON, "the daemon at %s did not answer within %d s; is it stopped?",
+                 link->path, HELLO_TIMEOUT_S);
+        else if (result == WIRE_CLOSED)
+            fail(&why, DISCONNECTED, "the daemon at %s has gone", link->path);
+        break_link(link, &why);
+    }
+    pthread_cond_broadcast(&link->changed);
+}
+
+static bool exchange(struct link *link, struct link_call *call, struct failure *failure)
+{
+    struct waiter waiter = {.call = call};
+    pthread_mutex_lock(&link->lock);
+    call->request.id = ++link->last_id;
+    list_append(&link->waiters, &waiter.node);
+    bool usable = link->broken.code == XPUD__CODE__OK;
+    pthread_mutex_unlock(&link->lock);
+
+    /* After a closed socket, reading finds the daemon's reason. */
+    bool sent = !usable || wire_send(link->socket, &call->request.base, call->send_fd,
+                                     call->send_fd != NULL, failure) != WIRE_FAILED;
+
+    pthread_mutex_lock(&link->lock);
+    while (sent && !call->reply && link->broken.code == XPUD__CODE__OK) {
+        if (link->someone_reads)
+            pthread_cond_wait(&link->changed, &link->lock);
+        else
+            read_one(link);
+    }
+    if (sent && !call->reply)
+        *failure = link->broken;
+    list_remove(&waiter.node);
+    pthread_mutex_unlock(&link->lock);
+    return call->reply != NULL;
+}
+
+bool link_call(struct link *link, struct link_call *call, struct failure *failure)
+{
+    call->reply = NULL;
+    call->reply_fd = -1;
+    if (!link_check_owner(link, failure) || !exchange(link, call, failure))
+        return false;
+    if (call->reply->failure) {
+        failure_from_message(failure, call->reply->failure);
+        return false;
+    }
+    return call->reply->body_case == call->expect ||
+           fail(failure, PROTOCOL, "the daemon's reply is of the wrong kind");
+}
+
+void link_call_fini(struct link_call *call)
+{
+    message_free(call->reply);
+    call->reply = NULL;
+    close_fd(&call->reply_fd);
+}
+
+bool link_tell(struct link *link, const Xpud__Request *request, struct failure *failure)
+{
+    struct link_call call = {.request = *request};
+    bool ok = link_call(link, &call, failure);
+    link_call_fini(&call);
+    return ok;
+}
+
+/* ---- Opening and closing ---- */
+
+static void set_receive_timeout(const struct link *link, int seconds)
+{
+    const struct timeval timeout = {.tv_sec = seconds};
+    setsockopt(link->socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+}
+
+static bool say_hello(struct link *link, struct failure *failure)
+{
+    char program[LIMIT_NAME_BYTES + 1];
+    text_copy(program, sizeof program, program_invocation_short_name);
+    Xpud__Hello hello = XPUD__HELLO__INIT;
+    hello.protocol_version = PROTOCOL_VERSION;
+    hello.program = program;
+    struct link_call call = {.request = XPUD__REQUEST__INIT, .expect = XPUD__REPLY__BODY_WELCOME};
+    call.request.body_case = XPUD__REQUEST__BODY_HELLO;
+    call.request.hello = &hello;
+    set_receive_timeout(link, HELLO_TIMEOUT_S);
+    bool ok = link_call(link, &call, failure);
+    set_receive_timeout(link, 0);
+    if (ok && call.reply->welcome->protocol_version < PROTOCOL_VERSION)
+        ok = fail(failure, UNSUPPORTED,
+                  "the daemon at %s is release %.32s, and this library needs " RELEASE_VERSION
+                  " or later; restart or upgrade the daemon",
+                  link->path, call.reply->welcome->version);
+    link_call_fini(&call);
+    return ok;
+}
+
+struct link *link_open(const char *socket_path, struct failure *failure)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    struct link *link = calloc(1, sizeof *link);
+    if (!link) {
+        fail_no_memory(failure);
+        return NULL;
+    }
+    pthread_mutex_init(&link->lock, NULL);
+    pthread_cond_init(&link->changed, NULL);
+    list_init(&link->waiters);
+    link->socket = discover_daemon(socket_path, link->path, failure);
+    lock_open_links();
+    list_append(&open_links, &link->node);
+    unlock_open_links();
+
+    if (link->socket >= 0 && say_hello(link, failure))
+        return link;
+    link_close(link);
+    return NULL;
+}
+
+void link_close(struct link *link)
+{
+    if (!link)
+        return;
+    lock_open_links();
+    list_remove(&link->node);
+    close_fd(&link->socket);
+    unlock_open_links();
+    free(link);
+}
+
+const char *link_socket_path(const struct link *link)
+{
+    return link->path;
+}

@@ -1,0 +1,33 @@
+/*
+ * The control socket to the daemon: finding it, saying hello, and requests with their replies.
+ * Any number of threads may have a request open at once.
+ */
+#pragma once
+
+#include "proto/base/failure.h"
+
+struct link;
+
+/* As xpud_connect: `socket_path` may be NULL. NO_DAEMON says what was tried and what to do. */
+struct link *link_open(const char *socket_path, struct failure *failure);
+void link_close(struct link *link);
+
+const char *link_socket_path(const struct link *link);
+
+/* Fails in a child of the process that opened it. */
+bool link_check_owner(const struct link *link, struct failure *failure);
+
+struct link_call {
+    Xpud__Request request;
+    const int *send_fd; /* or NULL */
+    Xpud__Reply__BodyCase expect;
+    Xpud__Reply *reply; /* set on success, and also for a refusal */
+    int reply_fd;       /* or -1 */
+};
+
+/* Sends `call->request` and waits. A refusal is a failure. Always follow with link_call_fini. */
+bool link_call(struct link *link, struct link_call *call, struct failure *failure);
+void link_call_fini(struct link_call *call);
+
+/* The two together, for a request whose reply has no body. */
+bool link_tell(struct link *link, const Xpud__Request *request, struct failure *failure);

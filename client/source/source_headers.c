@@ -1,0 +1,435 @@
+/*
+ * Follows #include lines. Files are scanned in the order in which they are found, and a macro that
+ * an #include names is tried with every value that any file or option gives it. That may read a
+ * header that the compiler will not ask for, but misses none for want of evaluating a condition.
+ */
+#include "client/source/source_headers.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "client/source/source_text.h"
+#include "proto/base/standard_fds.h"
+#include "proto/base/util.h"
+
+/* An `#include MACRO`. */
+struct macro_use {
+    const struct source_file *file;
+    struct token macro;
+    size_t definitions_tried;
+};
+
+struct search {
+    struct source_files *set;
+    const struct source_options *options;
+    struct directive *definitions;
+    size_t definition_count;
+    size_t definition_capacity;
+    struct macro_use uses[LIMIT_HEADERS];
+    size_t use_count;
+};
+
+/* ---- Paths ---- */
+
+static size_t folder_length(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? (size_t)(slash - path) + 1 : 0;
+}
+
+/* The result is never longer than `path`. */
+static void normalize(const char *path, char *normal)
+{
+    char *out = normal;
+    if (*path == '/')
+        *out++ = '/';
+    const char *start = out;
+    size_t depth = 0; /* how many names a ".." may take back */
+    for (path += strspn(path, "/"); *path; path += strspn(path, "/")) {
+        size_t length = strcspn(path, "/");
+        bool is_parent = length == 2 && path[0] == '.' && path[1] == '.';
+        if (is_parent && depth > 0) {
+            depth--;
+            while (out > start && *--out != '/')
+                continue;
+        } else if (length > 1 || path[0] != '.') {
+            depth += is_parent ? 0 : 1;
+            if (out > start)
+                *out++ = '/';
+            out = mempcpy(out, path, length);
+        }
+        path += length;
+    }
+    *out = '\0';
+}
+
+/* ---- The set ---- */
+
+static void file_free(struct source_file *file)
+{
+    free(file->path);
+    free(file->normal_path);
+    blob_fini(&file->content);
+    free(file->lines);
+    free(file);
+}
+
+static struct source_file *file_add(struct source_files *set, const char *path,
+                                    struct failure *failure)
+{
+    if (set->count == LENGTH(set->files)) {
+        fail(failure, LIMIT, "it includes more than the limit of %d headers", LIMIT_HEADERS);
+        return NULL;
+    }
+    struct source_file *file = calloc(1, sizeof *file);
+    if (file) {
+        set->files[set->count++] = file;
+        file->path = strdup(path);
+        file->normal_path = malloc(strlen(path) + 1);
+    }
+    if (!file || !file->path || !file->normal_path) {
+        fail_no_memory(failure);
+        return NULL;
+    }
+    normalize(path, file->normal_path);
+    return file;
+}
+
+/* The compiler too resolves ".." by its text, so a/../x.h and b/../x.h are one header. */
+static const struct source_file *find_known(const struct source_files *set, const char *path)
+{
+    char normal[PATH_MAX];
+    normalize(path, normal);
+    for (size_t i = 0; i < set->count; i++) {
+        if (strcmp(set->files[i]->normal_path, normal) == 0)
+            return set->files[i];
+    }
+    return NULL;
+}
+
+static bool check_same_file(const struct source_file *known, const char *path,
+                            const struct stat *info, struct failure *failure)
+{
+    if (!known->inode || (known->inode == info->st_ino && known->device == info->st_dev))
+        return true;
+    return fail(failure, UNSUPPORTED,
+                "%s and %s differ only through a symbolic link, which the compiler does not see; "
+                "include one of them by its real path",
+                known->path, path);
+}
+
+/* A link to a folder can give one file endless paths. */
+static bool includes_itself(const struct source_file *file)
+{
+    for (const struct source_file *above = file->includer; above; above = above->includer) {
+        if (above->inode == file->inode && above->device == file->device)
+            return true;
+    }
+    return false;
+}
+
+static bool file_prepare(struct source_files *set, struct source_file *file,
+                         struct failure *failure)
+{
+    if (!source_text_to_utf8(&file->content, failure))
+        return false;
+    set->total_bytes += file->content.size;
+    if (set->total_bytes > LIMIT_MODULE_BYTES)
+        return fail(failure, LIMIT, "the source and its headers are over the limit of %u bytes",
+                    LIMIT_MODULE_BYTES);
+    if (!source_text_is_c(&file->content) || includes_itself(file))
+        return true;
+    file->lines = source_text_join_lines(&file->content);
+    return file->lines || fail_no_memory(failure);
+}
+
+static bool file_set_text(struct source_file *file, const char *text, struct failure *failure)
+{
+    file->content = (struct blob){.data = (uint8_t *)strdup(text), .size = strlen(text)};
+    return file->content.data || fail_no_memory(failure);
+}
+
+static bool file_load(struct source_files *set, struct source_file *file, struct failure *failure)
+{
+    int fd = fd_move_above_standard(open(file->path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
+    /* Only the compiler knows whether this header is needed, so it is left to complain. */
+    if (fd < 0 && errno == EACCES)
+        return file_set_text(file, "#error cannot read this header: permission denied\n", failure);
+    if (fd < 0)
+        return fail_errno(failure, "cannot open it");
+    bool ok = file_read_fd(fd, LIMIT_MODULE_BYTES, &file->content, failure);
+    close(fd);
+    return ok && file_prepare(set, file, failure);
+}
+
+/* ---- Looking for a header ---- */
+
+static bool path_in_memory(const char *name, size_t length, char path[PATH_MAX])
+{
+    const char *folder = name[0] == '/' ? "" : SOURCE_MEMORY_FOLDER "/";
+    return length < PATH_MAX &&
+           snprintf(path, PATH_MAX, "%s%.*s", folder, (int)length, name) < PATH_MAX;
+}
+
+static bool is_in_memory(const struct source_files *set, const struct token *name)
+{
+    char path[PATH_MAX];
+    const struct source_file *known =
+        path_in_memory(name->text, name->length, path) ? find_known(set, path) : NULL;
+    return known && known->given;
+}
+
+static bool try_path(struct source_files *set, const struct source_file *includer, const char *path,
+                     bool *found, struct failure *failure)
+{
+    struct stat info;
+    const struct source_file *known = find_known(set, path);
+    *found = known && known->given;
+    if (*found)
+        return true;
+    *found = stat(path, &info) == 0 && S_ISREG(info.st_mode);
+    if (!*found)
+        return true;
+    if (known)
+        return check_same_file(known, path, &info, failure);
+    struct source_file *file = file_add(set, path, failure);
+    if (!file)
+        return false;
+    file->includer = includer;
+    file->device = info.st_dev;
+    file->inode = info.st_ino;
+    if (file_load(set, file, failure))
+        return true;
+    failure_prefix(failure, "%s", path);
+    return false;
+}
+
+/*
+ * A compiler takes sub\x.h for a name with no folder in it. Under that name it gets a line that
+ * includes sub/x.h, so that the header's own includes are looked for beside it.
+ */
+static bool try_windows_path(struct source_files *set, const struct source_file *includer,
+                             const char *path, size_t name_start, bool *found,
+                             struct failure *failure)
+{
+    const char *backslash = strchr(path + name_start, '\\');
+    if (!backslash)
+        return true;
+    char converted[PATH_MAX];
+    snprintf(converted, sizeof converted, "%s", path);
+    for (char *at = converted + name_start; (at = strchr(at, '\\'));)
+        *at = '/';
+    if (!try_path(set, includer, converted, found, failure))
+        return false;
+    if (!*found || find_known(set, path))
+        return true;
+
+    char line[4 * PATH_MAX];
+    char *out = stpcpy(line, "#include \"");
+    for (const char *at = backslash; (at = strchr(at + 1, '/'));)
+        out = stpcpy(out, "../");
+    size_t common = (size_t)(backslash - path);
+    while (common > 0 && path[common - 1] != '/')
+        common--;
+    stpcpy(stpcpy(out, converted + common), "\"\n");
+    struct source_file *file = file_add(set, path, failure);
+    return file && file_set_text(file, line, failure);
+}
+
+static bool try_folder(struct source_files *set, const struct source_file *includer,
+                       const char *folder, size_t length, const struct token *name, bool *found,
+                       struct failure *failure)
+{
+    char path[PATH_MAX];
+    if (name->text[0] == '/')
+        length = 0;
+    if (length + 1 + name->length >= sizeof path)
+        return true;
+    char *out = mempcpy(path, folder, length);
+    if (length > 0 && folder[length - 1] != '/')
+        *out++ = '/';
+    memcpy(out, name->text, name->length);
+    out[name->length] = '\0';
+    return try_path(set, includer, path, found, failure) &&
+           (*found || try_windows_path(set, includer, path, (size_t)(out - path), found, failure));
+}
+
+/* A <name> is looked for beside its includer last, which lets the compiler advise quotes. */
+static bool find_header(struct search *search, const struct source_file *includer,
+                        const struct token *name, struct failure *failure)
+{
+    struct source_files *set = search->set;
+    size_t beside = folder_length(includer->path);
+    bool found = false;
+    if (is_in_memory(set, name))
+        return true;
+    if (name->kind == TOKEN_QUOTED &&
+        !try_folder(set, includer, includer->path, beside, name, &found, failure))
+        return false;
+
+    size_t cursor = 0;
+    const char *folder;
+    while (!found && (folder = source_options_next(search->options, 'I', &cursor))) {
+        if (!try_folder(set, includer, folder, strlen(folder), name, &found, failure))
+            return false;
+    }
+    return found || name->kind == TOKEN_QUOTED ||
+           try_folder(set, includer, includer->path, beside, name, &found, failure);
+}
+
+/* ---- Directives ---- */
+
+static bool same_text(const struct token *a, const struct token *b)
+{
+    return a->length == b->length && memcmp(a->text, b->text, a->length) == 0;
+}
+
+static bool add_definition(struct search *search, const struct directive *definition,
+                           struct failure *failure)
+{
+    if (search->definition_count == search->definition_capacity) {
+        size_t capacity = 2 * search->definition_capacity + 16;
+        struct directive *grown = reallocarray(search->definitions, capacity, sizeof *grown);
+        if (!grown)
+            return fail_no_memory(failure);
+        search->definitions = grown;
+        search->definition_capacity = capacity;
+    }
+    search->definitions[search->definition_count++] = *definition;
+    return true;
+}
+
+static bool follow(struct search *search, const struct source_file *file,
+                   const struct token *target, struct failure *failure)
+{
+    if (target->kind != TOKEN_NAME)
+        return find_header(search, file, target, failure);
+    for (size_t i = 0; i < search->use_count; i++) {
+        if (search->uses[i].file == file && same_text(&search->uses[i].macro, target))
+            return true;
+    }
+    if (search->use_count == LENGTH(search->uses))
+        return fail(failure, LIMIT, "it includes through more than the limit of %d macros",
+                    LIMIT_HEADERS);
+    search->uses[search->use_count++] = (struct macro_use){.file = file, .macro = *target};
+    return true;
+}
+
+static bool scan_file(struct search *search, const struct source_file *file,
+                      struct failure *failure)
+{
+    struct directive directive;
+    const char *cursor = file->lines;
+    while (cursor && source_text_next_directive(&cursor, &directive)) {
+        bool ok = directive.macro.kind == TOKEN_NAME
+                      ? add_definition(search, &directive, failure)
+                      : follow(search, file, &directive.target, failure);
+        if (!ok)
+            return false;
+    }
+    return true;
+}
+
+static bool follow_macros(struct search *search, struct failure *failure)
+{
+    for (size_t i = 0; i < search->use_count; i++) {
+        struct macro_use *use = &search->uses[i];
+        while (use->definitions_tried < search->definition_count) {
+            const struct directive *definition = &search->definitions[use->definitions_tried++];
+            if (same_text(&definition->macro, &use->macro) &&
+                !follow(search, use->file, &definition->target, failure))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool search_run(struct search *search, struct failure *failure)
+{
+    size_t cursor = 0;
+    const char *option;
+    while ((option = source_options_next(search->options, 'D', &cursor))) {
+        struct directive definition;
+        if (source_text_parse_definition(option, &definition) &&
+            !add_definition(search, &definition, failure))
+            return false;
+    }
+    for (size_t i = 0; i < search->set->count; i++) {
+        if (!scan_file(search, search->set->files[i], failure) || !follow_macros(search, failure))
+            return false;
+    }
+    return true;
+}
+
+bool source_files_init(struct source_files *set, const char *path, struct blob *content,
+                       struct failure *failure)
+{
+    *set = (struct source_files){0};
+    struct source_file *source = file_add(set, path, failure);
+    if (!source) {
+        blob_fini(content);
+        return false;
+    }
+    source->content = *content;
+    *content = (struct blob){0};
+    return file_prepare(set, source, failure);
+}
+
+bool source_copy_content(const xpud_source *source, struct blob *content, struct failure *failure)
+{
+    if (source->size > LIMIT_MODULE_BYTES)
+        return fail(failure, LIMIT, "it is larger than the limit of %u bytes", LIMIT_MODULE_BYTES);
+    *content = (struct blob){.data = calloc(source->size + 1, 1), .size = source->size};
+    if (!content->data)
+        return fail_no_memory(failure);
+    if (source->size > 0)
+        memcpy(content->data, source->data, source->size);
+    return true;
+}
+
+bool source_files_add_headers(struct source_files *set, const xpud_source *headers, size_t count,
+                              struct failure *failure)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *name = headers[i].name;
+        char path[PATH_MAX];
+        if (!name || !name[0] || !path_in_memory(name, strlen(name), path))
+            return fail(failure, INVALID_ARGUMENT, "the name of header %zu is empty or too long",
+                        i + 1);
+        if (find_known(set, path))
+            continue;
+        struct source_file *file = file_add(set, path, failure);
+        if (!file || !source_copy_content(&headers[i], &file->content, failure) ||
+            !file_prepare(set, file, failure)) {
+            failure_prefix(failure, "%s", name);
+            return false;
+        }
+        file->given = true;
+    }
+    return true;
+}
+
+bool source_files_search(struct source_files *set, const struct source_options *options,
+                         struct failure *failure)
+{
+    struct search *search = calloc(1, sizeof *search);
+    if (!search)
+        return fail_no_memory(failure);
+    search->set = set;
+    search->options = options;
+    bool ok = search_run(search, failure);
+    free(search->definitions);
+    free(search);
+    return ok;
+}
+
+void source_files_fini(struct source_files *set)
+{
+    while (set->count > 0)
+        file_free(set->files[--set->count]);
+}

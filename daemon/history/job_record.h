@@ -1,0 +1,33 @@
+/* A job that has ended, as the supervisor hands it to the store and to the metrics. */
+#pragma once
+
+#include "proto/job/job.h"
+
+/* Who ran it, and where. The strings are valid UTF-8 and otherwise anything. */
+struct job_origin {
+    uint64_t client;
+    uint32_t pid;
+    const char *program;
+    const char *tenant;
+    uint32_t device; /* its index in this run of the daemon */
+    const char *device_uuid;
+    const char *device_name;
+    uint32_t tenant_owner; /* tells apart tenants that have had the same name; see struct tenant */
+};
+
+/* Times are Unix nanoseconds. */
+struct job_record {
+    const struct job_origin *origin;
+    uint64_t queue;
+    enum job_kind kind;
+    Xpud__Code status;
+    const char *kernel; /* NULL unless a known kernel was launched */
+    const char *label;  /* the client's own, in valid UTF-8; NULL if it gave none */
+    uint64_t global[3];
+    uint32_t local[3];
+    uint64_t bytes; /* of a copy or fill */
+    int64_t submitted_ns;
+    bool measured; /* whether the next two are known */
+    int64_t started_ns;
+    uint64_t duration_ns;
+};

@@ -1,0 +1,11 @@
+/* Adds a batch's rows and summaries to the database. The writer thread runs it. */
+#pragma once
+
+#include "daemon/history/sql.h"
+#include "daemon/history/store/batch.h"
+
+/* Inside the caller's transaction. */
+bool append_batch(struct sql *sql, struct batch *batch, struct failure *failure);
+
+/* Defines the SQL function that append_batch needs. Once for each connection. */
+bool append_prepare_connection(struct sql *sql, struct failure *failure);

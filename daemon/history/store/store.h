@@ -1,0 +1,62 @@
+/*
+ * The history of jobs, in SQLite. The supervisor's loop calls these functions; apart from opening
+ * and closing, none of them waits for the disk, which a writer thread has to itself.
+ */
+#pragma once
+
+#include <uv.h>
+
+#include "daemon/history/format.h"
+#include "daemon/history/job_record.h"
+#include "daemon/history/store/retention.h"
+
+struct store;
+
+struct store_stats {
+    uint64_t rows_written;
+    uint64_t rows_dropped;
+    uint64_t size_bytes;  /* of the database's files; for a tenant, an estimate of its part */
+    uint64_t limit_bytes; /* 0: none */
+    char problem[512];    /* why rows cannot be written now; empty if they can */
+};
+
+/*
+ * Opens or creates xpud.db in the folder. A database of a newer format is refused untouched. Other
+ * trouble shows in the statistics, and the store keeps trying.
+ */
+struct store *store_open(uv_loop_t *loop, const char *state_dir, struct failure *failure);
+
+/*
+ * Writes what is waiting, and answers the queries that are open. The loop must run once more to
+ * finish freeing it.
+ */
+void store_close(struct store *store);
+
+/* The largest client id in the database when it was opened, so that ids stay unique in it. */
+uint64_t store_last_client(const struct store *store);
+
+/* Until the first call, nothing is removed. */
+void store_set_retention(struct store *store, const struct retention *retention);
+
+/* Copies the record. When too many are waiting, it still counts in profiles but gets no row. */
+void store_add(struct store *store, const struct job_record *record);
+
+/* The counts and the size are those of `tenant`, or of all if that is NULL. */
+void store_get_stats(struct store *store, const struct tenant_key *tenant,
+                     struct store_stats *stats);
+
+/* Runs on the loop. One of `answer` and `failure` is NULL; both last for the call only. */
+typedef void store_answer_fn(const ProtobufCMessage *answer, const struct failure *failure,
+                             void *data);
+
+/*
+ * These answer with a JobList and a Profile, which take in every job added before the call. The
+ * query is copied. `tenant` is the only one whose jobs may be seen, or NULL for all. `done` runs
+ * exactly once, and later, if they return true.
+ */
+bool store_list_jobs(struct store *store, const Xpud__ListJobs *query,
+                     const struct tenant_key *tenant, store_answer_fn *done, void *data,
+                     struct failure *failure);
+bool store_get_profile(struct store *store, const Xpud__GetProfile *query,
+                       const struct tenant_key *tenant, store_answer_fn *done, void *data,
+                       struct failure *failure);

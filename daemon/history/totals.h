@@ -1,0 +1,46 @@
+/* What a set of jobs adds up to: in a summary that is written, and in a row of a profile. */
+#pragma once
+
+#include "daemon/history/sketch.h"
+#include "proto/base/util.h"
+
+/* Zeroed, it is empty. */
+struct totals {
+    int64_t count;
+    int64_t bytes;
+    int64_t measured; /* all that follows is of these alone */
+    int64_t total_ns;
+    int64_t max_ns;
+    int64_t wait_total_ns;
+    struct sketch run;
+    struct sketch wait;
+};
+
+/* Counts and totals stop at the largest integer of SQLite. */
+static inline int64_t add_saturating(int64_t a, int64_t b)
+{
+    int64_t sum;
+    return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
+}
+
+/* For one measured job. False when out of memory, which reserving both sketches rules out. */
+static inline bool totals_add_times(struct totals *totals, int64_t run_ns, int64_t wait_ns)
+{
+    totals->measured = add_saturating(totals->measured, 1);
+    totals->total_ns = add_saturating(totals->total_ns, run_ns);
+    totals->max_ns = MAX(totals->max_ns, run_ns);
+    totals->wait_total_ns = add_saturating(totals->wait_total_ns, wait_ns);
+    return sketch_add(&totals->run, run_ns) && sketch_add(&totals->wait, wait_ns);
+}
+
+/* The memory that it holds. */
+static inline size_t totals_held_bytes(const struct totals *totals)
+{
+    return sketch_bytes(&totals->run) + sketch_bytes(&totals->wait);
+}
+
+static inline void totals_fini(struct totals *totals)
+{
+    sketch_fini(&totals->run);
+    sketch_fini(&totals->wait);
+}

@@ -1,0 +1,184 @@
+#include "daemon/tools/scratch.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "proto/base/file.h"
+#include "proto/base/util.h"
+
+#define NAME_PREFIX "xpud-scratch."
+#define NAME_TEMPLATE NAME_PREFIX "XXXXXX"
+
+/* Covers the moment between the making of a folder and its locking. */
+#define ABANDONED_AFTER_S 60
+
+#define PLACE_COUNT 3
+
+/* A place with this much room is as good as any. */
+#define AMPLE_BYTES (256ULL << 20)
+
+/* An ordinary module takes a few hundred KiB, and a file for each of these. */
+#define MIN_CODE_BYTES (1ULL << 20)
+#define BYTES_PER_FILE (16ULL << 10)
+
+/* PoCL adds its own names to the path, in buffers of 1024 bytes. */
+#define MAX_CODE_PLACE_BYTES 400
+
+static int open_folder(const char *path)
+{
+    return open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+static void remove_if_abandoned(const char *path)
+{
+    struct stat info;
+    int fd = open_folder(path);
+    if (fd >= 0 && fstat(fd, &info) == 0 && info.st_uid == geteuid() &&
+        (info.st_mode & ACCESSPERMS) == S_IRWXU && info.st_mtime < time(NULL) - ABANDONED_AFTER_S &&
+        flock(fd, LOCK_EX | LOCK_NB) == 0)
+        file_remove_tree(path);
+    close_fd(&fd);
+}
+
+static void sweep(const char *parent)
+{
+    DIR *folder = opendir(parent);
+    if (!folder)
+        return;
+    for (struct dirent *entry; (entry = readdir(folder));) {
+        char path[PATH_MAX];
+        struct span name = span_of_text(entry->d_name);
+        if (span_starts(name, NAME_PREFIX) && name.size == sizeof NAME_TEMPLATE - 1 &&
+            snprintf(path, sizeof path, "%s/%s", parent, entry->d_name) < PATH_MAX)
+            remove_if_abandoned(path);
+    }
+    closedir(folder);
+}
+
+/* At most AMPLE_BYTES. A file system that has no limit gives its size as 0. */
+static uint64_t room_of(const struct statvfs *system)
+{
+    uint64_t room = AMPLE_BYTES;
+    if (system->f_blocks)
+        room = MIN(room, (uint64_t)system->f_bavail * system->f_frsize);
+    if (system->f_files && system->f_favail < room / BYTES_PER_FILE)
+        room = system->f_favail * BYTES_PER_FILE;
+    return room;
+}
+
+/* Higher is better, and 0 is of no use at all. */
+static uint64_t rate_place(const char *place, bool for_code, char real[PATH_MAX])
+{
+    struct statvfs system;
+    size_t max_length = for_code ? MAX_CODE_PLACE_BYTES : PATH_MAX - sizeof "/" NAME_TEMPLATE;
+    if (!place || !realpath(place, real) || strlen(real) > max_length ||
+        statvfs(real, &system) != 0)
+        return 0;
+    return for_code && (system.f_flag & ST_NOEXEC) ? 1 : 2 + room_of(&system);
+}
+
+static bool lock_new_folder(struct scratch *scratch)
+{
+    scratch->fd = open_folder(scratch->path);
+    if (scratch->fd < 0) {
+        rmdir(scratch->path);
+        return false;
+    }
+    /* Where locks do not work, no sweep gets one either. */
+    flock(scratch->fd, LOCK_EX | LOCK_NB);
+    return true;
+}
+
+static bool make_in(const char *parent, struct scratch *scratch)
+{
+    sweep(parent);
+    return snprintf(scratch->path, PATH_MAX, "%s/" NAME_TEMPLATE, parent) < PATH_MAX &&
+           mkdtemp(scratch->path) && lock_new_folder(scratch);
+}
+
+/* Tries the places from the best to the worst, and equal ones in their order. */
+static bool make_in_best_place(const char *const places[PLACE_COUNT], bool for_code,
+                               struct scratch *scratch, struct failure *failure)
+{
+    char paths[PLACE_COUNT][PATH_MAX];
+    uint64_t ratings[PLACE_COUNT];
+    for (size_t i = 0; i < PLACE_COUNT; i++)
+        ratings[i] = rate_place(places[i], for_code, paths[i]);
+
+    scratch->fd = -1;
+    for (;;) {
+        size_t best = 0;
+        for (size_t i = 1; i < PLACE_COUNT; i++) {
+            if (ratings[i] > ratings[best])
+                best = i;
+        }
+        if (ratings[best] == 0)
+            return fail_errno(failure,
+                              "cannot create a temporary folder in TMPDIR, /tmp or /dev/shm");
+        if (make_in(paths[best], scratch))
+            return true;
+        ratings[best] = 0;
+    }
+}
+
+bool scratch_init(struct scratch *scratch, struct failure *failure)
+{
+    const char *const places[] = {getenv("TMPDIR"), "/tmp", "/dev/shm"};
+    return make_in_best_place(places, false, scratch, failure);
+}
+
+bool scratch_init_for_code(struct scratch *scratch, struct failure *failure)
+{
+    const char *const places[] = {"/dev/shm", "/tmp", getenv("TMPDIR")};
+    return make_in_best_place(places, true, scratch, failure);
+}
+
+bool scratch_restore(struct scratch *scratch, struct failure *failure)
+{
+    struct stat info;
+    if (scratch->fd >= 0 && fstat(scratch->fd, &info) == 0 && info.st_nlink > 0)
+        return true;
+    close_fd(&scratch->fd);
+    return (mkdir(scratch->path, S_IRWXU) == 0 && lock_new_folder(scratch)) ||
+           fail_errno(failure, "cannot create the temporary folder %s", scratch->path);
+}
+
+bool scratch_check_for_code(const struct scratch *scratch, struct failure *failure)
+{
+    struct statvfs system;
+    if (fstatvfs(scratch->fd, &system) != 0)
+        return fail_errno(failure, "cannot examine the temporary folder %s", scratch->path);
+    if (system.f_flag & ST_NOEXEC)
+        return fail(failure, SYSTEM,
+                    "none of /dev/shm, /tmp and TMPDIR can be written and allows execution");
+    return room_of(&system) >= MIN_CODE_BYTES ||
+           fail(failure, SYSTEM, "the temporary folder %s is on a full file system", scratch->path);
+}
+
+void scratch_fini(struct scratch *scratch)
+{
+    if (scratch->fd >= 0)
+        file_remove_tree(scratch->path);
+    close_fd(&scratch->fd);
+}
+
+bool scratch_write(const struct scratch *scratch, const char *name, struct span content,
+                   char path[PATH_MAX], struct failure *failure)
+{
+    if (snprintf(path, PATH_MAX, "%s/%s", scratch->path, name) >= PATH_MAX)
+        return fail(failure, LIMIT, "the path of the temporary folder is too long");
+    int fd = openat(scratch->fd, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return fail_errno(failure, "cannot create a temporary file in %s", scratch->path);
+    bool ok = file_write_fd(fd, content.start, content.size, failure);
+    close(fd);
+    if (!ok)
+        failure_prefix(failure, "a temporary file in %s", scratch->path);
+    return ok;
+}

@@ -1,0 +1,242 @@
+#include "daemon/tools/tool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "proto/base/prefix.h"
+#include "proto/base/util.h"
+#include "proto/limits.h"
+
+#define READ_BYTES (64U << 10)
+
+struct search {
+    struct tool tool;
+    char *path;
+};
+
+/* One of a tool's two output pipes. */
+struct capture {
+    int read_fd;
+    int write_fd;
+    struct blob *blob;
+    size_t capacity;
+    size_t limit;
+    bool overflowed;
+};
+
+/* The result is absolute, so that it holds in the folder where the tool runs. */
+static bool find_in_folder(void *data, const char *folder, int length)
+{
+    const struct search *search = data;
+    char base[PATH_MAX] = "";
+    bool relative = folder[0] != '/';
+    if (relative && !getcwd(base, sizeof base))
+        return false;
+    int size = snprintf(search->path, PATH_MAX, "%s%s%.*s/%s", base, relative ? "/" : "", length,
+                        folder, search->tool.name);
+    struct stat info;
+    return size < PATH_MAX && stat(search->path, &info) == 0 && S_ISREG(info.st_mode) &&
+           access(search->path, search->tool.access) == 0;
+}
+
+bool tool_find(const char *name, char path[PATH_MAX], struct failure *failure)
+{
+    char prefix[PATH_MAX];
+    struct search search = {.tool = tool_describe(name)};
+    search.path = path;
+    if (tool_search(&search.tool, prefix_find(prefix) ? prefix : NULL, find_in_folder, &search))
+        return true;
+    return fail(failure, UNSUPPORTED, "%s is not installed%s: Debian's package %s has it", name,
+                getenv("XPUD_TOOL_PATH") ? " in XPUD_TOOL_PATH" : "", search.tool.package);
+}
+
+/* A file rather than a pipe: writing to it neither blocks nor raises SIGPIPE. */
+static int input_open(const struct blob *input, struct failure *failure)
+{
+    int fd = memfd_new("tool-input", failure);
+    if (fd < 0 || !input)
+        return fd;
+    if (!file_write_fd(fd, input->data, input->size, failure)) {
+        close_fd(&fd);
+    } else if (lseek(fd, 0, SEEK_SET) < 0) {
+        fail_errno(failure, "cannot rewind a memfd");
+        close_fd(&fd);
+    }
+    return fd;
+}
+
+static bool capture_open(struct capture *capture, struct failure *failure)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(failure, "cannot create a pipe");
+    capture->read_fd = ends[0];
+    capture->write_fd = ends[1];
+    return true;
+}
+
+/* Reads once. What exceeds the limit is dropped, so that the tool never blocks. */
+static bool capture_read(struct capture *capture, struct failure *failure)
+{
+    struct blob *blob = capture->blob;
+    if (capture->capacity - blob->size <= READ_BYTES) {
+        size_t capacity = MIN(2 * blob->size, capture->limit) + READ_BYTES + 1;
+        uint8_t *data = realloc(blob->data, capacity);
+        if (!data)
+            return fail_no_memory(failure);
+        blob->data = data;
+        capture->capacity = capacity;
+    }
+    ssize_t got = read(capture->read_fd, blob->data + blob->size, READ_BYTES);
+    size_t size = blob->size + (size_t)MAX(got, 0);
+    capture->overflowed |= size > capture->limit;
+    blob->size = MIN(size, capture->limit);
+    blob->data[blob->size] = '\0';
+    if (got == 0)
+        close_fd(&capture->read_fd);
+    return got >= 0 || errno == EINTR || fail_errno(failure, "cannot read a tool's output");
+}
+
+static bool collect(const char *name, struct capture *output, struct capture *log,
+                    struct failure *failure)
+{
+    while (output->read_fd >= 0 || log->read_fd >= 0) {
+        struct pollfd ready[] = {{output->read_fd, POLLIN, 0}, {log->read_fd, POLLIN, 0}};
+        if (poll(ready, LENGTH(ready), -1) < 0 && errno != EINTR)
+            return fail_errno(failure, "cannot wait for %s", name);
+        if ((ready[0].revents && !capture_read(output, failure)) ||
+            (ready[1].revents && !capture_read(log, failure)))
+            return false;
+        if (output->overflowed)
+            return fail(failure, LIMIT, "%s wrote more than the limit of %zu bytes", name,
+                        output->limit);
+    }
+    return true;
+}
+
+/* This and the next return an errno value, as posix_spawn does. */
+static int plan_files(posix_spawn_file_actions_t *actions, const int fds[3], const char *folder)
+{
+    int error = 0;
+    for (int target = 0; target < 3 && !error; target++)
+        error = posix_spawn_file_actions_adddup2(actions, fds[target], target);
+    /* Vendor drivers open descriptors without close-on-exec. */
+    if (!error)
+        error = posix_spawn_file_actions_addclosefrom_np(actions, 3);
+    if (!error && folder)
+        error = posix_spawn_file_actions_addchdir_np(actions, folder);
+    return error;
+}
+
+static int spawn_with_default_signals(const char *path, const struct tool_call *call,
+                                      const posix_spawn_file_actions_t *actions, pid_t *pid)
+{
+    posix_spawnattr_t attributes;
+    int error = posix_spawnattr_init(&attributes);
+    if (error)
+        return error;
+    sigset_t signals;
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(&attributes, &signals);
+    sigfillset(&signals);
+    posix_spawnattr_setsigdefault(&attributes, &signals);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    error = posix_spawn(pid, path, actions, &attributes, (char *const *)call->argv,
+                        call->envp ? (char *const *)call->envp : environ);
+    posix_spawnattr_destroy(&attributes);
+    return error;
+}
+
+static bool spawn(const char *path, const struct tool_call *call, const int fds[3], pid_t *pid,
+                  struct failure *failure)
+{
+    posix_spawn_file_actions_t actions;
+    int error = posix_spawn_file_actions_init(&actions);
+    if (!error) {
+        error = plan_files(&actions, fds, call->folder);
+        if (!error)
+            error = spawn_with_default_signals(path, call, &actions, pid);
+        posix_spawn_file_actions_destroy(&actions);
+    }
+    errno = error;
+    return !error || fail_errno(failure, "cannot run %s", path);
+}
+
+static bool reap(pid_t pid, int *status)
+{
+    while (waitpid(pid, status, 0) < 0) {
+        if (errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+static bool judge(const char *name, int status, struct tool_result *result, struct failure *failure)
+{
+    if (WIFEXITED(status) && WEXITSTATUS(status) == 0)
+        return true;
+    const char *log = result->log.data ? (const char *)result->log.data : "";
+    bool only_a_crash_notice = strstr(log, "PLEASE submit a bug report") == log;
+    int length = only_a_crash_notice ? 0 : (int)MIN(strcspn(log, "\n"), 500);
+    const char *colon = length ? ": " : "";
+    if (WIFEXITED(status))
+        return fail(failure, BUILD_FAILED, "%s exited with status %d%s%.*s", name,
+                    WEXITSTATUS(status), colon, length, log);
+    result->signal = WTERMSIG(status);
+    const char *description = sigdescr_np(result->signal);
+    return fail(failure, BUILD_FAILED, "%s was killed by signal %d (%s)%s%.*s", name,
+                result->signal, description ? description : "unknown", colon, length, log);
+}
+
+static bool supervise(const char *name, pid_t pid, struct capture *output, struct capture *log,
+                      struct tool_result *result, struct failure *failure)
+{
+    int status;
+    if (!collect(name, output, log, failure)) {
+        kill(pid, SIGKILL);
+        reap(pid, &status);
+        return false;
+    }
+    if (!reap(pid, &status))
+        return fail_errno(failure, "cannot wait for %s", name);
+    return judge(name, status, result, failure);
+}
+
+bool tool_run(const struct tool_call *call, struct tool_result *result, struct failure *failure)
+{
+    *result = (struct tool_result){0};
+    char path[PATH_MAX];
+    if (call->argv[0][0] == '/')
+        snprintf(path, sizeof path, "%s", call->argv[0]);
+    else if (!tool_find(call->argv[0], path, failure))
+        return false;
+
+    struct capture output = {-1, -1, &result->output, .limit = LIMIT_COMPILED_BYTES};
+    struct capture log = {-1, -1, &result->log, .limit = LIMIT_BUILD_LOG_BYTES};
+    int input = input_open(call->input, failure);
+    pid_t pid;
+    bool ok = input >= 0 && capture_open(&output, failure) && capture_open(&log, failure) &&
+              spawn(path, call, (int[]){input, output.write_fd, log.write_fd}, &pid, failure);
+    close_fd(&input);
+    close_fd(&output.write_fd);
+    close_fd(&log.write_fd);
+
+    ok = ok && supervise(call->argv[0], pid, &output, &log, result, failure);
+    close_fd(&output.read_fd);
+    close_fd(&log.read_fd);
+    return ok;
+}
+
+void tool_result_fini(struct tool_result *result)
+{
+    blob_fini(&result->output);
+    blob_fini(&result->log);
+}

@@ -1,0 +1,33 @@
+/* Finds and runs the LLVM tools. Any thread may call these; tool_run blocks until one ends. */
+#pragma once
+
+#include <limits.h>
+
+#include "daemon/tools/tool_search.h"
+#include "proto/base/file.h"
+
+/* Fails with UNSUPPORTED, naming the Debian package, if it is not installed. */
+bool tool_find(const char *name, char path[PATH_MAX], struct failure *failure);
+
+struct tool_call {
+    const char *const *argv;  /* the tool's name or absolute path, its arguments, and NULL */
+    const struct blob *input; /* its standard input, as a seekable file; NULL is empty */
+    const char *folder;       /* where it runs; NULL is our own working folder */
+    const char *const *envp;  /* NULL is our own environment */
+};
+
+/* Both blobs are followed by a NUL, unless they are empty and their data is NULL. */
+struct tool_result {
+    struct blob output; /* standard output: more than LIMIT_COMPILED_BYTES is a LIMIT failure */
+    struct blob log;    /* standard error, cut at LIMIT_BUILD_LOG_BYTES; may hold any bytes */
+    int signal;         /* that killed it, or 0 */
+};
+
+/*
+ * True if the tool exited with 0. If it ran and did not, the failure is BUILD_FAILED, and says how
+ * it ended and the first line of its log. Either way the caller ends with tool_result_fini. The
+ * tool inherits no descriptor, and stays in our process group.
+ */
+bool tool_run(const struct tool_call *call, struct tool_result *result, struct failure *failure);
+
+void tool_result_fini(struct tool_result *result);

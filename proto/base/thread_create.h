@@ -1,0 +1,22 @@
+/* Inline, because the OpenCL platform links nothing of proto/. Others call thread_start. */
+#pragma once
+
+#include <pthread.h>
+#include <signal.h>
+
+#include "proto/base/util.h"
+
+/* As pthread_create. The thread gets none of the program's signals, except its own faults'. */
+static inline int thread_create(pthread_t *thread, void *(*run)(void *), void *data)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < LENGTH(faults); i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    int error = pthread_create(thread, NULL, run, data);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error;
+}

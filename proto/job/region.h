@@ -1,0 +1,50 @@
+/* The bytes that a copy moves, as rows in slices, and the arithmetic on them. */
+#pragma once
+
+#include "proto/base/failure.h"
+
+struct region_side {
+    uint64_t address;
+    uint64_t row_pitch;
+    uint64_t slice_pitch;
+};
+
+/*
+ * The functions here return it in its simplest form: rows or slices that adjoin on both sides are
+ * joined. So `rows` is 1 only if it is one run of bytes, which may be empty.
+ */
+struct region {
+    uint64_t row_bytes;
+    uint64_t rows; /* in each slice */
+    uint64_t slices;
+    struct region_side destination;
+    struct region_side source;
+};
+
+/* Checks the pitches, and that no size overflows. The rest of this file relies on that. */
+bool region_check(const Xpud__Copy *copy, struct failure *failure);
+
+struct region region_of_copy(const Xpud__Copy *copy);
+
+/* The reverse. The result points to `storage` unless it is one run of bytes. */
+Xpud__Copy region_to_copy(const struct region *region, Xpud__Region *storage);
+
+uint64_t region_bytes(const struct region *region);
+
+/* From a side's first byte to the end of its last row. */
+uint64_t region_extent(const struct region *region, const struct region_side *side);
+
+/* Exact if the sides have the same pitches; otherwise, whether their extents overlap. */
+bool region_overlaps(const struct region *region);
+
+/*
+ * The largest box of at most `most_bytes`, which is not 0, that starts `offset` bytes into the
+ * region. Gaps are not counted.
+ */
+struct region region_cut(const struct region *region, uint64_t offset, uint64_t most_bytes);
+
+/* A side for the region that has no gaps. */
+struct region_side region_packed_side(const struct region *region, uint64_t address);
+
+/* Copies it within this process. */
+void region_move(const struct region *region);

@@ -1,0 +1,323 @@
+/* Packing a module's source: its options, and the headers that it includes. */
+#include "client/source/source.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "proto/base/file.h"
+#include "proto/base/util.h"
+#include "proto/limits.h"
+#include "tests/support/test.h"
+
+static struct failure failure;
+
+static void enter_scratch(void)
+{
+    test_write_file("a.h", "int a;", 6);
+    ck_assert_int_eq(chdir(test_scratch_path(".").text), 0);
+}
+
+static Xpud__ModuleSource *unpack(int fd)
+{
+    ck_assert_msg(fd >= 0, "%s", failure.message);
+    assert_succeeds(memfd_check_content(fd, LIMIT_MODULE_BYTES, &failure));
+    Xpud__ModuleSource *source =
+        file_read_message(fd, &xpud__module_source__descriptor, LIMIT_MODULE_BYTES, &failure);
+    ck_assert_ptr_nonnull(source);
+    close(fd);
+    return source;
+}
+
+static Xpud__ModuleSource *pack_text(const char *name, const char *text, const char *options)
+{
+    return unpack(source_pack_memory(name, text, strlen(text), options, &failure));
+}
+
+static void assert_content(const Xpud__SourceFile *file, const char *expected)
+{
+    ck_assert_uint_eq(file->content.len, strlen(expected));
+    ck_assert_mem_eq(file->content.data, expected, strlen(expected));
+}
+
+/* `expected` has each header's path, followed by a space. Frees `source`. */
+static void assert_headers(Xpud__ModuleSource *source, const char *expected)
+{
+    char paths[4096] = "";
+    for (size_t i = 0; i < source->n_headers; i++) {
+        size_t used = strlen(paths);
+        snprintf(paths + used, sizeof paths - used, "%s ", source->headers[i]->path);
+    }
+    ck_assert_str_eq(paths, expected);
+    message_free(source);
+}
+
+START_TEST(options_are_split_as_a_shell_would)
+{
+    const char *options = " -DA=1\t'-DB=x y' -DC=\\\"s\\\" \"-DD=\\\"\\n\\$\" -I a\\ b \\\n ''\n"
+                          "-DE=$HOME'\\'* -DF=\\";
+    const char *words[] = {"-DA=1", "-DB=x y", "-DC=\"s\"",    "-DD=\"\\n$", "-I",
+                           "a b",   "",        "-DE=$HOME\\*", "-DF=\\"};
+    Xpud__ModuleSource *source = pack_text("k.cl", "", options);
+    ck_assert_uint_eq(source->n_options, LENGTH(words));
+    for (size_t i = 0; i < LENGTH(words); i++)
+        ck_assert_str_eq(source->options[i], words[i]);
+    message_free(source);
+
+    assert_fails(source_pack_memory(NULL, "", 0, "-DA='x", &failure) >= 0, INVALID_ARGUMENT,
+                 "' that is never closed");
+}
+END_TEST
+
+static const char *const including[] = {
+    "#include \"a.h\"",
+    "#include<a.h>\n",
+    "\xef\xbb\xbf#include \"a.h\"\r\n",
+    "// größe\r#include \"a.h\"\rint x;",
+    " \t#  include\t\"a.h\" // why\n",
+    "/* one\n two */ # /* x */ include /* y\n */ \"a.h\"",
+    "#inc\\\nlude \\ \r\n\"a\\\r.h\"",
+    "char *s = \"/*\";\n#include \"a.h\"\n",
+    "char *s = \"\\\"/*\", c = '\"';\n#include \"a.h\"\n",
+    "#error don't\n#include \"a.h\"\n",
+    "// /*\n#include \"a.h\"\n",
+    "#if 0\n#include \"missing.h\"\n#endif\n#include \"a.h\"\n#include \"./a.h\"\n",
+    "#define H \"a.h\"\n#include H\n",
+    "#define H G\n#define G <a.h>\n#define G H\n#include H\n",
+};
+
+START_TEST(an_include_is_found_however_it_is_written)
+{
+    Xpud__ModuleSource *source = pack_text("k.cl", including[_i], NULL);
+    assert_content(source->main, including[_i]);
+    assert_headers(source, "a.h ");
+}
+END_TEST
+
+static const char *const not_including[] = {
+    "// #include \"a.h\"",
+    "// continued \\\n#include \"a.h\"",
+    "/*\n#include \"a.h\"\n*/",
+    "/* never closed\n#include \"a.h\"",
+    "int x; /*\n*/ #include \"a.h\"",
+    "char *s = \"\\\n#include <a.h>\";",
+    "#include \"a.h\n\"",
+    "#include \"\"\n#include\n#include <",
+    "#includes \"a.h\"",
+    "#define H \"a.h\"\n#include HH",
+    "// PTX\n/* x */\n.version 7.0\n#include \"a.h\"",
+};
+
+START_TEST(what_only_looks_like_an_include_is_not_followed)
+{
+    assert_headers(pack_text("k.cl", not_including[_i], NULL), "");
+}
+END_TEST
+
+START_TEST(headers_have_the_paths_that_a_compiler_tries)
+{
+    test_write_text("src/k.cl", "#include \"sub/b.h\"\n#include <c.h>\n#include \"d.h\"\n");
+    test_write_text("src/sub/b.h", "#include \"../e.h\"\n");
+    test_write_text("src/e.h", "int e;");
+    test_write_text("src/c.h", "");
+    test_write_text("one/c.h", "");
+    test_write_text("two words/c.h", "");
+    test_write_text("two words/d.h", "");
+    Xpud__ModuleSource *source =
+        unpack(source_pack_file("./src/k.cl", "-Ione/ -I 'two words'", &failure));
+    ck_assert_str_eq(source->main->path, "./src/k.cl");
+    assert_content(source->headers[3], "int e;");
+    assert_headers(source, "./src/sub/b.h one/c.h two words/d.h ./src/sub/../e.h ");
+}
+END_TEST
+
+START_TEST(an_absolute_include_keeps_its_path)
+{
+    char text[PATH_MAX + 16];
+    struct path header = test_scratch_path("a.h");
+    snprintf(text, sizeof text, "#include \"%s\"", header.text);
+    Xpud__ModuleSource *source = pack_text("src/k.cl", text, NULL);
+    ck_assert_uint_eq(source->n_headers, 1);
+    ck_assert_str_eq(source->headers[0]->path, header.text);
+    message_free(source);
+}
+END_TEST
+
+START_TEST(cycles_and_diamonds_send_each_header_once)
+{
+    test_write_text("k.cl", "#include \"l/l.h\"\n#include \"r/r.h\"\n");
+    test_write_text("l/l.h", "#include \"../r/r.h\"\n#include \"../a.h\"\n#include \"../k.cl\"\n");
+    test_write_text("r/r.h", "#include \"../l/l.h\"\n#include \"../a.h\"\n#include \"r.h\"\n");
+    assert_headers(unpack(source_pack_file("k.cl", NULL, &failure)), "l/l.h r/r.h l/../a.h ");
+}
+END_TEST
+
+START_TEST(a_cycle_through_links_ends)
+{
+    ck_assert(symlink(".", "x") == 0 && symlink(".", "y") == 0);
+    test_write_text("b.h", "#include \"x/b.h\"\n#include \"y/b.h\"\n");
+    assert_headers(pack_text(NULL, "#include \"b.h\"", NULL), "b.h x/b.h y/b.h ");
+}
+END_TEST
+
+START_TEST(two_files_with_one_name_are_refused)
+{
+    test_write_text("far/a.h", "");
+    test_write_text("far/sub/b.h", "#include \"../a.h\"");
+    test_write_text("k.cl", "#include \"a.h\"\n#include \"link/b.h\"\n");
+    ck_assert_int_eq(symlink("far/sub", "link"), 0);
+    assert_fails(source_pack_file("k.cl", NULL, &failure) >= 0, UNSUPPORTED,
+                 "a.h and link/../a.h differ only through a symbolic link");
+}
+END_TEST
+
+START_TEST(macros_come_from_options_headers_and_every_branch)
+{
+    test_write_text("config.h", "#if X\n#define G \"b.h\"\n#else\n#define G \"c.h\"\n#endif\n");
+    test_write_text("b.h", "");
+    test_write_text("c.h", "");
+    assert_headers(
+        pack_text("k.cl", "#include H\n#include \"config.h\"\n#include G\n", "-D 'H=\"a.h\"' -DX"),
+        "config.h a.h b.h c.h ");
+}
+END_TEST
+
+START_TEST(a_macro_may_put_the_quotes_around_a_name)
+{
+    test_write_text("sub/b-1.h", "");
+    test_write_text("c.h", "");
+    const char *text = "#include STR(a.h)\n#include XSTR( B )\n#define C STR(c.h)\n#include C\n";
+    assert_headers(pack_text("k.cl", text, "-DB=sub/b-1.h"), "a.h sub/b-1.h c.h ");
+}
+END_TEST
+
+START_TEST(a_header_in_memory_comes_before_a_file)
+{
+    static const char text[] = "#include \"a.h\"\n";
+    const xpud_source headers[] = {{"a.h", "#include <b.h>", 14}, {"a.h", "second", 6}};
+    test_write_text("inc/b.h", "");
+    Xpud__ModuleSource *source = unpack(source_pack_with_headers(
+        &(xpud_source){"k.cl", text, strlen(text)}, headers, 2, "-Iinc", &failure));
+    ck_assert_str_eq(source->options[0], "-I<headers>");
+    assert_content(source->headers[0], "#include <b.h>");
+    assert_headers(source, "<headers>/a.h inc/b.h ");
+}
+END_TEST
+
+START_TEST(a_windows_path_leads_to_the_header)
+{
+    test_write_text("src/sub/b.h", "#include \"c.h\"");
+    test_write_text("src/sub/c.h", "");
+    test_write_text("inc/deep/d.h", "");
+    Xpud__ModuleSource *source =
+        pack_text("src/k.cl", "#include \"sub\\b.h\"\n#include \"..\\inc/deep\\d.h\"", NULL);
+    assert_content(source->headers[1], "#include \"sub/b.h\"\n");
+    assert_content(source->headers[3], "#include \"../../inc/deep/d.h\"\n");
+    assert_headers(source, "src/sub/b.h src/sub\\b.h src/../inc/deep/d.h src/..\\inc/deep\\d.h "
+                           "src/sub/c.h ");
+}
+END_TEST
+
+START_TEST(only_regular_files_are_headers)
+{
+    ck_assert(mkfifo("pipe.h", 0600) == 0 && mkdir("folder.h", 0700) == 0);
+    const char *text = "#include \"pipe.h\"\n#include \"folder.h\"\n#include \"/dev/zero\"\n";
+    assert_headers(pack_text("k.cl", text, NULL), "");
+}
+END_TEST
+
+START_TEST(utf16_becomes_utf8)
+{
+    static const uint16_t little[] = u"\ufeff#include \"b.h\" // ö€\U0001f600";
+    test_write_file("b.h", "\xfe\xff\0i\0n\0t", 8);
+    Xpud__ModuleSource *source =
+        unpack(source_pack_memory("k.cl", little, sizeof little - 2, NULL, &failure));
+    assert_content(source->main, "#include \"b.h\" // ö€\U0001f600");
+    assert_content(source->headers[0], "int");
+    message_free(source);
+
+    assert_fails(source_pack_memory("k.cl", little, sizeof little - 4, NULL, &failure) >= 0,
+                 BAD_MODULE, "k.cl: it starts as UTF-16LE text, but is damaged");
+}
+END_TEST
+
+START_TEST(binary_content_is_untouched)
+{
+    static const char spirv[] = "\x03\x02\x23\x07\0\0\1\0\r\n#include \"a.h\"\n";
+    Xpud__ModuleSource *source =
+        unpack(source_pack_memory("k.spv", spirv, sizeof spirv, NULL, &failure));
+    ck_assert_uint_eq(source->main->content.len, sizeof spirv);
+    ck_assert_mem_eq(source->main->content.data, spirv, sizeof spirv);
+    assert_headers(source, "");
+}
+END_TEST
+
+START_TEST(builtin_has_no_files)
+{
+    Xpud__ModuleSource *source = unpack(source_pack_builtin(&failure));
+    ck_assert(source->builtin && !source->main);
+    message_free(source);
+}
+END_TEST
+
+START_TEST(a_source_that_cannot_be_read_is_named)
+{
+    assert_fails(source_pack_file("none.cl", NULL, &failure) >= 0, NOT_FOUND, "none.cl");
+    assert_fails(source_pack_file(".", NULL, &failure) >= 0, SYSTEM, "Is a directory");
+}
+END_TEST
+
+START_TEST(too_many_headers_are_refused)
+{
+    for (int i = 0; i <= LIMIT_HEADERS; i++) {
+        char name[32];
+        char text[32];
+        snprintf(name, sizeof name, "%d.h", i);
+        snprintf(text, sizeof text, "#include \"%d.h\"", i + 1);
+        test_write_text(name, text);
+    }
+    Xpud__ModuleSource *source = unpack(source_pack_file("0.h", NULL, &failure));
+    ck_assert_uint_eq(source->n_headers, LIMIT_HEADERS);
+    message_free(source);
+    assert_fails(source_pack_memory("k.cl", "#include <0.h>", 14, NULL, &failure) >= 0, LIMIT,
+                 "1024 headers");
+}
+END_TEST
+
+START_TEST(too_many_bytes_are_refused)
+{
+    test_write_text("k.cl", "#include \"a.h\"");
+    ck_assert_int_eq(truncate("a.h", LIMIT_MODULE_BYTES), 0);
+    assert_fails(source_pack_file("k.cl", NULL, &failure) >= 0, LIMIT, "k.cl: a.h: ");
+    assert_fails(source_pack_file("a.h", NULL, &failure) >= 0, LIMIT, "67108864");
+    assert_fails(source_pack_memory("k.cl", "", SIZE_MAX, NULL, &failure) >= 0, LIMIT, "67108864");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("source");
+    TCase *tcase = test_case(suite, "source");
+    tcase_add_checked_fixture(tcase, enter_scratch, NULL);
+    tcase_add_test(tcase, options_are_split_as_a_shell_would);
+    tcase_add_loop_test(tcase, an_include_is_found_however_it_is_written, 0, LENGTH(including));
+    tcase_add_loop_test(tcase, what_only_looks_like_an_include_is_not_followed, 0,
+                        LENGTH(not_including));
+    tcase_add_test(tcase, headers_have_the_paths_that_a_compiler_tries);
+    tcase_add_test(tcase, an_absolute_include_keeps_its_path);
+    tcase_add_test(tcase, cycles_and_diamonds_send_each_header_once);
+    tcase_add_test(tcase, a_cycle_through_links_ends);
+    tcase_add_test(tcase, two_files_with_one_name_are_refused);
+    tcase_add_test(tcase, macros_come_from_options_headers_and_every_branch);
+    tcase_add_test(tcase, a_macro_may_put_the_quotes_around_a_name);
+    tcase_add_test(tcase, a_header_in_memory_comes_before_a_file);
+    tcase_add_test(tcase, a_windows_path_leads_to_the_header);
+    tcase_add_test(tcase, only_regular_files_are_headers);
+    tcase_add_test(tcase, utf16_becomes_utf8);
+    tcase_add_test(tcase, binary_content_is_untouched);
+    tcase_add_test(tcase, builtin_has_no_files);
+    tcase_add_test(tcase, a_source_that_cannot_be_read_is_named);
+    tcase_add_test(tcase, too_many_headers_are_refused);
+    tcase_add_test(tcase, too_many_bytes_are_refused);
+    return suite;
+}
