@@ -79,7 +79,7 @@ static bool prepare_transfers(struct allocator *allocator, uint64_t size, struct
 {
     const struct context *context = allocator->context;
     if (!allocator_maps_imports(allocator) && size >= TRANSFER_LARGE_SLAB_BYTES &&
-        context->device->properties.vendorId == VENDOR_INTEL)
+        api_is_intel_gpu(&context->device->properties))
         return fail(failure, LIMIT,
                     "this driver cannot give kernels host memory, so an allocation must be "
                     "smaller than 4094 MiB");

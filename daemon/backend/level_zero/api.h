@@ -76,6 +76,12 @@ bool api_is_missing(ze_result_t result);
 /* Sets the failure to "cannot ACTION: REASON", with the code that the result stands for. */
 void api_set_failure(ze_result_t result, const char *action, struct failure *failure);
 
+/* The CPU device has Intel's vendor id on an Intel processor, and none of its driver's ways. */
+static inline bool api_is_intel_gpu(const ze_device_properties_t *device)
+{
+    return device->vendorId == VENDOR_INTEL && device->type == ZE_DEVICE_TYPE_GPU;
+}
+
 static inline bool api_check(ze_result_t result, const char *action, struct failure *failure)
 {
     if (result == ZE_RESULT_SUCCESS)

@@ -43,7 +43,7 @@ static bool drops_double_kernels(const struct found_device *device)
 {
     ze_device_module_properties_t properties = {.stype =
                                                     ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES};
-    return device->properties.vendorId == VENDOR_INTEL &&
+    return api_is_intel_gpu(&device->properties) &&
            zeDeviceGetModuleProperties(device->handle, &properties) == ZE_RESULT_SUCCESS &&
            !(properties.flags & ZE_DEVICE_MODULE_FLAG_FP64);
 }
@@ -83,7 +83,7 @@ void context_fini(struct context *context)
 bool context_has_intel_release(const struct context *context, uint32_t driver_version)
 {
     ze_driver_properties_t driver = {.stype = ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES};
-    return context->device->properties.vendorId == VENDOR_INTEL &&
+    return api_is_intel_gpu(&context->device->properties) &&
            zeDriverGetProperties(context->device->driver, &driver) == ZE_RESULT_SUCCESS &&
            driver.driverVersion >= driver_version;
 }
@@ -94,7 +94,7 @@ bool context_has_intel_release(const struct context *context, uint32_t driver_ve
  */
 static bool can_lower_priority(const struct context *context)
 {
-    return context->device->properties.vendorId != VENDOR_INTEL ||
+    return !api_is_intel_gpu(&context->device->properties) ||
            context_has_intel_release(context, INTEL_WITH_IMMEDIATE_PRIORITY);
 }
 

@@ -119,7 +119,7 @@ static bool describe_versions(struct description *description, const struct foun
 
     /* The layout of an IP version is each vendor's own: Intel's has 10, 8 and, lowest, 6 bits. */
     struct api_ip_version ip = {.stype = STYPE_IP_VERSION};
-    if (device->properties.vendorId == VENDOR_INTEL)
+    if (api_is_intel_gpu(&device->properties))
         read_extension(device, EXTENSION_IP_VERSION, &ip);
     struct short_text *version = &description->version;
     if (ip.version)

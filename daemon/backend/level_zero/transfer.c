@@ -45,8 +45,7 @@ void transfer_kernels_fini(struct transfer_kernels *kernels)
 bool transfer_kernels_are_needed(const struct context *context, uint64_t slab_bytes)
 {
     const ze_device_properties_t *device = &context->device->properties;
-    return device->vendorId == VENDOR_INTEL && device->type == ZE_DEVICE_TYPE_GPU &&
-           device->physicalEUSimdWidth < LANES_WITH_WHOLE_ADDRESSES &&
+    return api_is_intel_gpu(device) && device->physicalEUSimdWidth < LANES_WITH_WHOLE_ADDRESSES &&
            slab_bytes >= TRANSFER_LARGE_SLAB_BYTES;
 }
 

@@ -69,13 +69,14 @@ ze_result_t zeDeviceGetProperties(ze_device_handle_t hDevice,
     ze_result_t result = REAL(zeDeviceGetProperties)(hDevice, pDeviceProperties);
     if (spy.repeats_uuids)
         memset(&pDeviceProperties->uuid, 0xff, sizeof pDeviceProperties->uuid);
+    /* On every host, so that a test fails wherever a CPU is taken for one of Intel's GPUs. */
+    pDeviceProperties->vendorId = VENDOR_INTEL;
     if (spy.poses_as_arc) {
-        pDeviceProperties->vendorId = VENDOR_INTEL;
         pDeviceProperties->type = ZE_DEVICE_TYPE_GPU;
         pDeviceProperties->physicalEUSimdWidth = 8;
     }
     has_32_bit_offsets =
-        pDeviceProperties->vendorId == VENDOR_INTEL && pDeviceProperties->physicalEUSimdWidth == 8;
+        api_is_intel_gpu(pDeviceProperties) && pDeviceProperties->physicalEUSimdWidth == 8;
     ze_base_properties_t *addition = pDeviceProperties->pNext;
     if (spy.has_newer_properties && addition && (int)addition->stype == STYPE_IP_VERSION)
         ((struct api_ip_version *)addition)->version = 0x030dc008; /* an Arc A770's */
