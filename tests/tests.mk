@@ -1,7 +1,8 @@
 # Tests, checks and benchmarks. Included by the top-level Makefile.
 #
 # tests/unit/COMPONENT/test_NAME.c is a program that links that component and the other C files of
-# its folder. tests/integration/test_NAME.c links libxpud.so and starts a real daemon.
+# its folder. tests/integration/SUBJECT/test_NAME.c links libxpud.so and tests/harness, and starts
+# a real daemon.
 
 CHECK_LIBS = $(shell pkg-config --libs check)
 programs = $(patsubst %.c,$(BUILD)/%,$(wildcard $(1)))
@@ -11,9 +12,11 @@ folder_of = $(firstword $(wildcard daemon/$(1) daemon/backend/$(1) daemon/histor
 owner = $(firstword $(subst /, ,$(1)))
 
 UNIT_TESTS := $(call programs,tests/unit/*/test_*.c)
-INTEGRATION_TESTS := $(call programs,tests/integration/test_*.c)
-TEST_SOURCES := $(addprefix $(BUILD)/,$(wildcard tests/kernels/* tests/integration/*.py tests/run \
-                                               tests/run-one tests/lsan.supp))
+INTEGRATION_TESTS := $(call programs,tests/integration/*/test_*.c)
+PYTHON_TESTS := $(addprefix $(BUILD)/,$(wildcard tests/integration/*/test_*.py))
+PYTHON_HARNESS := $(addprefix $(BUILD)/,$(wildcard tests/harness/*.py))
+TEST_SOURCES := $(PYTHON_TESTS) $(PYTHON_HARNESS) \
+                $(addprefix $(BUILD)/,$(wildcard tests/kernels/*) tests/run tests/run-one tests/lsan.supp)
 TEST_BUNDLES := $(patsubst %.cl,$(BUILD)/%.xpb,$(wildcard tests/kernels/*.cl))
 
 TEST_LIBS_cpu_driver := -lze_loader -Wl,--exclude-libs,cpu_driver.a # or the loader calls the linked copy
@@ -29,15 +32,21 @@ $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $$(call helpers,tests/unit/$$
 $(BUILD)/tests/unit/cuda/test_stamps: $(patsubst %,$(BUILD)/obj/daemon/compiler/%.o,ptx_lexer \
                                         ptx_reader ptx_stamp signature)
 
-$(INTEGRATION_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call helpers,tests/integration) \
+$(INTEGRATION_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call objects,tests/harness) \
         $(call archives,tests/support daemon/tools proto) $(LIBRARY)
-	$(call link,$(call WITH_LIBRARY,../..) -lsqlite3 -lOpenCL $(CHECK_LIBS))
+	$(call link,$(call WITH_LIBRARY,../../..) -lsqlite3 -lOpenCL $(CHECK_LIBS))
 
-$(BUILD)/tests/integration/test_history_upgrade: $(BUILD)/obj/tests/unit/store/format_1.o
+$(BUILD)/tests/integration/telemetry/test_history_upgrade: \
+        $(BUILD)/obj/tests/unit/store/format_1.o
 
 # Copied into the build, so that a packed build can be tested with no checkout.
 $(TEST_SOURCES): $(BUILD)/%: %
 	$(call say,COPY) cp $< $@
+
+# A link beside each Python test lets it import the package `harness` with no PYTHONPATH.
+$(PYTHON_TESTS): | $$(@D)/harness $(PYTHON_HARNESS)
+$(addsuffix harness,$(sort $(dir $(PYTHON_TESTS)))):
+	$(call say,LN) ln -sfnr $(BUILD)/tests/harness $@
 
 # Tests run the programs that these pages show, check the names in them, and compile the schema.
 TESTED_PAGES := $(addprefix $(BUILD)/tests/,README.md proto/xpud.proto \
@@ -71,8 +80,8 @@ test-sanitized:
 # ---- The ring and the library's threads under TSan ----
 
 TSAN_BUILD := $(BUILD)/tsan
-TSAN_TESTS := unit/proto/test_ring $(addprefix integration/test_,jobs ordering memory faults recordings \
-                                                         opencl_events)
+TSAN_TESTS := unit/proto/test_ring integration/faults/test_faults integration/opencl/test_opencl_events \
+              $(addprefix integration/library/test_,jobs ordering memory recordings)
 
 test-threads-prefix: all $(TEST_BUNDLES) $(TEST_SOURCES)
 

@@ -2,8 +2,13 @@
 
 BENCH := $(BUILD)/tests/bench/xpud-bench
 
+# Each folder includes only those after it. This one has the runner and its reports; experiments/
+# has what is measured; fixture/ has the daemon, clients and settings that an experiment is given;
+# and sides/ has the ways to reach a device: xpud, and each vendor's driver.
+BENCH_FOLDERS := tests/bench $(addprefix tests/bench/,experiments fixture sides)
+
 # The baselines share the CUDA backend's declarations and the compiler's reader of bundles.
-$(BENCH): $(call objects,tests/bench) $(LIBRARY) \
+$(BENCH): $(foreach folder,$(BENCH_FOLDERS),$(call objects,$(folder))) $(LIBRARY) \
         $(call archives,daemon/backend/cuda daemon/compiler $(DAEMON)) | $(BUILD)/tests/bench/kernels.xpb
 	$(call link,$(call WITH_LIBRARY,../..) -ljansson -lnettle)
 

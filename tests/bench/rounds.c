@@ -10,7 +10,7 @@
 
 #include "proto/base/text.h"
 #include "proto/base/util.h"
-#include "tests/bench/process.h"
+#include "tests/bench/fixture/process.h"
 
 #define LOOK_INTERVAL_US 10000
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "tests/bench/bench.h"
+#include "tests/bench/fixture/bench.h"
 
 #define MAX_ROUNDS 99
 

@@ -1,8 +1,7 @@
 # make conformance: clinfo, clpeak and the tests of PyOpenCL, CLBlast and piglit, through xpud and on
 # PoCL. make test-conformance: the part of them that CI runs, through xpud alone.
 
-CONFORMANCE := $(addprefix $(BUILD)/,$(wildcard tests/conformance/*.py) \
-                                     tests/integration/xpuctl_harness.py)
+CONFORMANCE := $(addprefix $(BUILD)/,$(wildcard tests/conformance/*.py)) $(PYTHON_HARNESS)
 RUN_CONFORMANCE = PYTHONDONTWRITEBYTECODE=1 XPUD_TEST_DEVICE=$(or $(DEVICE),cpu) \
                   /usr/bin/python3 $(BUILD)/tests/conformance/run.py
 

@@ -15,7 +15,7 @@ import platforms
 from suites import ABSENT, FAIL, PASS, SKIP, SUITES
 
 HERE = Path(__file__).resolve().parent
-sys.path.append(str(HERE.parent / "integration"))
+sys.path.append(str(HERE.parent))
 
 
 def parse_arguments():
@@ -94,7 +94,7 @@ def report(suite, programs, xpud, pocl):
 
 
 def run_on_xpud(arguments, selection, pocl):
-    from xpuctl_harness import DEVICE, PREFIX, Daemon
+    from harness.xpuctl import DEVICE, PREFIX, Daemon
 
     def is_settled(suite, program, _command):
         ours = xpud.outcomes(suite, program)

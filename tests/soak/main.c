@@ -9,7 +9,7 @@
 #include "proto/base/prefix.h"
 #include "proto/base/text.h"
 #include "proto/base/util.h"
-#include "tests/bench/daemon.h"
+#include "tests/bench/fixture/daemon.h"
 #include "tests/soak/soak.h"
 
 #define MAX_SECONDS (7 * 24 * 3600)

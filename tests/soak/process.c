@@ -7,7 +7,7 @@
 #include <sys/pidfd.h>
 #include <unistd.h>
 
-#include "tests/bench/process.h"
+#include "tests/bench/fixture/process.h"
 
 static uint64_t count_descriptors(pid_t pid)
 {

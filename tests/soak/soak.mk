@@ -3,7 +3,7 @@
 SOAK := $(BUILD)/tests/soak/xpud-soak
 SOAK_SECONDS ?= 600
 
-$(SOAK): $(call objects,tests/soak) $(addprefix $(BUILD)/obj/tests/bench/,daemon.o process.o) \
+$(SOAK): $(call objects,tests/soak) $(addprefix $(BUILD)/obj/tests/bench/fixture/,daemon.o process.o) \
         $(call archives,proto) $(LIBRARY) | $(BUILD)/tests/kernels/basic.xpb
 	$(call link,$(call WITH_LIBRARY,../..))
 

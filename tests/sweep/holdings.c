@@ -3,7 +3,7 @@
 #include <dirent.h>
 #include <stdio.h>
 
-#include "tests/integration/raw.h"
+#include "tests/harness/raw.h"
 #include "tests/sweep/board.h"
 
 /* A worker may be on its way out, so these three find nothing in a process that has gone. */

@@ -1,7 +1,7 @@
 /* All that the test, the supervisor and the workers hold, to be compared before and after. */
 #pragma once
 
-#include "tests/integration/daemon.h"
+#include "tests/harness/daemon.h"
 
 enum {
     IN_LIBRARY,

@@ -1,7 +1,7 @@
 /* The test's side of the board: a daemon of tests/faulty on the CPU device, and its faults. */
 #pragma once
 
-#include "tests/integration/daemon.h"
+#include "tests/harness/daemon.h"
 #include "tests/sweep/board.h"
 
 /* Once in a test. `driver_timeout` is as in the configuration. daemon_stop ends it. */

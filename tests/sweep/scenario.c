@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <xpud.h>
 
-#include "tests/integration/raw.h"
+#include "tests/harness/raw.h"
 #include "tests/sweep/board.h"
 
 #define WORDS 1024

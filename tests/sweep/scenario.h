@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "tests/integration/daemon.h"
+#include "tests/harness/daemon.h"
 
 /* `round` starts the messages of failed checks. */
 typedef bool scenario_fn(const struct daemon *daemon, const char *round, struct failure *failure);

@@ -39,12 +39,12 @@ $(call sweep_objects,libxpud): $(call component,client/lib) $(WRAPPERS)
 	$(call say,LINK) $(CC) -r -nostdlib $(WRAP) -o $@ $^ && \
 	    objcopy --wildcard --keep-global-symbol='xpud_[!_]*' --keep-global-symbol='board*' $@
 
-$(addprefix $(BUILD)/tests/integration/,test_sweep test_driver_faults): \
+$(addprefix $(BUILD)/tests/integration/faults/,test_sweep test_driver_faults): \
         $(call sweep_objects,libxpud rig) | $(RELINKED) $(BORROWED)
-$(BUILD)/tests/integration/test_sweep: $(call sweep_objects,scenario holdings)
+$(BUILD)/tests/integration/faults/test_sweep: $(call sweep_objects,scenario holdings)
 
 # Also the sweeps that are too long for `make test`.
-sweep: all $(BUILD)/tests/integration/test_sweep $(TEST_BUNDLES)
-	@XPUD_SWEEP_ALL=1 $(BUILD)/tests/integration/test_sweep
+sweep: all $(BUILD)/tests/integration/faults/test_sweep $(TEST_BUNDLES)
+	@XPUD_SWEEP_ALL=1 $(BUILD)/tests/integration/faults/test_sweep
 
 .PHONY: sweep

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from xpuctl_harness import DEADLINE_S, wait_until
+from harness.xpuctl import DEADLINE_S, wait_until
 
 INSTALL_LIMIT_S = 900
 NSPAWN = ["systemd-nspawn", "--quiet", "--register=no", "--keep-unit"]

@@ -1,8 +1,7 @@
 # make test-system: the package under real systemd, in a fresh Debian 12. It needs root.
 # make test-install: what `make install` leaves, used as its users would. `make test` runs it too.
 
-RUN_SYSTEM_TEST = PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests/integration BUILD=$(BUILD) \
-                  /usr/bin/python3
+RUN_SYSTEM_TEST = PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests BUILD=$(BUILD) /usr/bin/python3
 
 test-system:
 ifeq ($(shell id -u),0)

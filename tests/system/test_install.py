@@ -7,7 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from xpuctl_harness import DEADLINE_S, main, wait_until
+from harness.xpuctl import DEADLINE_S, main, wait_until
 
 TREE = Path.cwd()
 FOLDER = tempfile.TemporaryDirectory(prefix="xpud-install-")

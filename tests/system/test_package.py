@@ -8,7 +8,7 @@ import unittest
 from pathlib import Path
 
 from machine import INSTALL_LIMIT_S, Machine
-from xpuctl_harness import DEADLINE_S, FAILED, UNREACHABLE, code_blocks, main, wait_until
+from harness.xpuctl import DEADLINE_S, FAILED, UNREACHABLE, code_blocks, main, wait_until
 
 CONFIG = "/etc/xpud/xpud.conf"
 CAP_PERFMON = f"{1 << 38:016x}"

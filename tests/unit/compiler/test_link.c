@@ -1,4 +1,4 @@
-/* The linker. tests/integration/test_binaries.c runs what it makes. */
+/* The linker. tests/integration/kernels/test_binaries.c runs what it makes. */
 #include "tests/unit/compiler/fixture.h"
 
 #include "daemon/compiler/link.h"

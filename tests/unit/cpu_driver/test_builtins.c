@@ -1,6 +1,6 @@
 /*
- * What the rewritten module calls, and damaged input. tests/integration/test_language.c checks most
- * results.
+ * What the rewritten module calls, and damaged input. tests/integration/kernels/test_language.c
+ * checks most results.
  */
 #include "daemon/cpu_driver/builtins.h"
 #include "daemon/tools/tool.h"

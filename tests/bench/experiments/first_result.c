@@ -1,0 +1,68 @@
+/*
+ * How long a new process waits for its first result. Both sides load compiled kernels from a file,
+ * allocate pinned memory, open a queue, run a kernel and compare what it wrote. xpud connects to a
+ * warm worker that has no other client; the baseline starts the driver and creates a context, on a
+ * device that the worker keeps awake, or joins a warm MPS server. No teardown counts.
+ */
+#include "tests/bench/experiments/first_result.h"
+
+#include "proto/base/util.h"
+#include "tests/bench/fixture/bench.h"
+
+enum {
+    XPUD,
+    DIRECT,
+    MPS,
+};
+
+bool first_result_measure(struct player *player, struct turn *turn, struct failure *failure)
+{
+    const struct briefing briefing = player_briefing(player);
+    struct answer answer;
+    uint64_t exec_ns = monotonic_ns();
+    if (!crowd_add(&player->crowd, &briefing, failure) ||
+        !crowd_get_answer(&player->crowd, 0, &answer, failure))
+        return false;
+    turn->figures[FROM_FIRST_CALL] = (double)(answer.ended_ns - answer.begun_ns);
+    turn->figures[FROM_EXEC] = (double)(answer.ended_ns - exec_ns);
+    return (!briefing.under_mps || mps_check_serving(&briefing.target, failure)) &&
+           crowd_dismiss(&player->crowd, failure);
+}
+
+const struct experiment experiment_first_result = {
+    .name = "first_result",
+    .measure = first_result_measure,
+    .turn_limit_s = 8,
+    .max_rounds = 7,
+    .contenders =
+        {
+            [XPUD] = {.name = "xpud", .route = ROUTE_XPUD, .timing = TIMING_JOBS},
+            [DIRECT] = {.name = "direct_untimed", .route = ROUTE_DIRECT, .timing = TIMING_NONE},
+            [MPS] = {.name = "mps_untimed",
+                     .route = ROUTE_MPS,
+                     .timing = TIMING_NONE,
+                     .scope = SCOPE_CUDA},
+        },
+    .rows =
+        {
+            {.name = "first_result",
+             .description =
+                 "in a new process: connect (direct: start the driver and create a context), load "
+                 "compiled kernels, allocate, open a queue, launch, wait, compare",
+             .unit = UNIT_NS,
+             .xpud = {XPUD, FROM_FIRST_CALL},
+             .baseline = {DIRECT, FROM_FIRST_CALL},
+             .on_gpu = {SPEED_UP_AT_LEAST, 100}},
+            {.name = "first_result_mps",
+             .description = "the same, against a process under a warm MPS server",
+             .unit = UNIT_NS,
+             .xpud = {XPUD, FROM_FIRST_CALL},
+             .baseline = {MPS, FROM_FIRST_CALL},
+             .on_gpu = {SPEED_UP_AT_LEAST, 40}},
+            {.name = "first_result_from_exec",
+             .description = "as first_result, with the start of the process and dynamic linking",
+             .unit = UNIT_NS,
+             .xpud = {XPUD, FROM_EXEC},
+             .baseline = {DIRECT, FROM_EXEC}},
+        },
+};

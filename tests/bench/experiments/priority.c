@@ -1,0 +1,135 @@
+/*
+ * An urgent client beside a flood. The flood is another process, which submits all its 1 ms kernels
+ * at once, each as wide as the device. The urgent client sends each 50 us job as the last one ends.
+ */
+#include <stdlib.h>
+
+#include "proto/base/util.h"
+#include "tests/bench/fixture/bench.h"
+
+#define MAX_SAMPLES 100000
+
+/* A flood's kernels take 1 ms, and a short job 50 us. */
+#define FLOOD_LENGTH_FACTOR 20
+
+/* So that the urgent client meets a flood that is under way. */
+#define HEAD_START_US 3000
+
+enum {
+    TOGETHER,
+    URGENT_ALONE,
+    FLOOD_ALONE,
+};
+
+enum {
+    MEDIAN,
+    P99,
+    FLOOD_RATE,
+};
+
+static bool start_flood(struct player *player, struct failure *failure)
+{
+    const struct bench *bench = player->bench;
+    const struct order order = {.flood_jobs = bench->sizes[SIZE_FLOOD_JOBS],
+                                .flood_length = bench->target->short_length * FLOOD_LENGTH_FACTOR};
+    struct briefing briefing = player_briefing(player);
+    briefing.options.spins = true;
+    briefing.options.fills_device = true;
+    briefing.options.max_pending = order.flood_jobs;
+    return (player->crowd.count > 0 || crowd_grow(&player->crowd, &briefing, 1, failure)) &&
+           crowd_order(&player->crowd, &order, failure);
+}
+
+static bool end_flood(struct player *player, struct turn *turn, struct failure *failure)
+{
+    struct answer answer;
+    if (!crowd_get_answer(&player->crowd, 0, &answer, failure))
+        return false;
+    turn->figures[FLOOD_RATE] =
+        (double)(answer.jobs * NS_PER_S) / (double)(answer.ended_ns - answer.begun_ns);
+    return true;
+}
+
+/* Until the flood ends, or for a fixed number of jobs if there is none. */
+static bool run_urgent_jobs(struct player *player, struct turn *turn, struct failure *failure)
+{
+    const struct bench *bench = player->bench;
+    bool flooded = player->crowd.count > 0;
+    size_t limit = flooded ? MAX_SAMPLES : bench->sizes[SIZE_LATENCY_SAMPLES];
+    double *samples = calloc(limit, sizeof *samples);
+    if (!samples)
+        return fail_no_memory(failure);
+    size_t count = 0;
+    bool right;
+    do {
+        uint64_t begun_ns = monotonic_ns();
+        right = session_check(player->session, (uint32_t)begun_ns, bench->target->short_length,
+                              failure);
+        samples[count++] = (double)(monotonic_ns() - begun_ns);
+    } while (right && count < limit && !(flooded && crowd_has_answer(&player->crowd, 0)));
+    turn->figures[MEDIAN] = quantile(samples, count, 0.5);
+    turn->figures[P99] = quantile(samples, count, 0.99);
+    turn->client_count = 1;
+    turn->client_jobs[0] = (uint32_t)count;
+    free(samples);
+    return right;
+}
+
+static bool measure(struct player *player, struct turn *turn, struct failure *failure)
+{
+    int variant = player->contender->variant;
+    if (!target_check_length(player->bench->target, failure))
+        return false;
+    if (variant == FLOOD_ALONE)
+        return start_flood(player, failure) && end_flood(player, turn, failure);
+    if (!player_session(player, (struct session_options){.spins = true, .urgent = true}, failure))
+        return false;
+    if (variant == URGENT_ALONE)
+        return run_urgent_jobs(player, turn, failure);
+    if (!start_flood(player, failure))
+        return false;
+    usleep(HEAD_START_US);
+    return run_urgent_jobs(player, turn, failure) && end_flood(player, turn, failure);
+}
+
+const struct experiment experiment_priority = {
+    .name = "priority",
+    .measure = measure,
+    .turn_limit_s = 6,
+    .contenders =
+        {
+            [TOGETHER] = {.name = "xpud_together",
+                          .route = ROUTE_XPUD,
+                          .timing = TIMING_JOBS,
+                          .variant = TOGETHER},
+            [URGENT_ALONE] = {.name = "xpud_urgent_alone",
+                              .route = ROUTE_XPUD,
+                              .timing = TIMING_JOBS,
+                              .variant = URGENT_ALONE},
+            [FLOOD_ALONE] = {.name = "xpud_flood_alone",
+                             .route = ROUTE_XPUD,
+                             .timing = TIMING_JOBS,
+                             .variant = FLOOD_ALONE},
+        },
+    .rows =
+        {
+            {.name = "priority",
+             .description = "launch a 50 us job of high priority and wait, beside a flood of 1 ms "
+                            "kernels that fill the device; against the job alone: the median",
+             .unit = UNIT_NS,
+             .xpud = {TOGETHER, MEDIAN},
+             .baseline = {URGENT_ALONE, MEDIAN}},
+            {.name = "priority_p99",
+             .description = "the same: the 99th percentile",
+             .unit = UNIT_NS,
+             .xpud = {TOGETHER, P99},
+             .baseline = {URGENT_ALONE, P99},
+             .on_gpu = {EXCESS_AT_MOST, 2 * NS_PER_MS}},
+            {.name = "priority_flood",
+             .description = "the flood's kernels meanwhile, against the flood alone",
+             .unit = UNIT_PER_S,
+             .xpud = {TOGETHER, FLOOD_RATE},
+             .baseline = {FLOOD_ALONE, FLOOD_RATE},
+             .on_gpu = {RATIO_AT_LEAST, 0.9}},
+        },
+};

@@ -1,0 +1,204 @@
+/*
+ * Processes that share the device. Each runs 50 us jobs, one at a time, and checks every result.
+ * All count over the same window, which opens once they are all at work.
+ */
+#include "proto/base/util.h"
+#include "tests/bench/fixture/bench.h"
+
+/* From the first order to the window: this much, and more for each process to be woken. */
+#define LEAD_NS (20 * NS_PER_MS)
+#define LEAD_PER_PROCESS_NS (400 * NS_PER_US)
+
+enum {
+    XPUD,
+    XPUD_UNTIMED,
+    TIME_SLICED,
+    MPS,
+    TWO_TENANTS,
+};
+
+enum {
+    MANY = XPUD_UNTIMED + 1,
+    MANY_UNTIMED,
+};
+
+enum variant {
+    FEW_PROCESSES,
+    MANY_PROCESSES,
+    SPLIT, /* the few, over two workers */
+};
+
+enum {
+    TOTAL,
+    MEAN,
+    SLOWEST,
+};
+
+static bool gather(struct player *player, struct failure *failure)
+{
+    const struct bench *bench = player->bench;
+    int variant = player->contender->variant;
+    size_t count =
+        bench->sizes[variant == MANY_PROCESSES ? SIZE_MANY_PROCESSES : SIZE_FEW_PROCESSES];
+    struct briefing briefing = player_briefing(player);
+    briefing.options.spins = true;
+    if (variant == SPLIT) {
+        /* Processes cannot share a worker that one of them has to itself. */
+        bool as_user = bench->target->admits_second_user;
+        struct briefing other = briefing;
+        other.options.second_user = as_user;
+        other.options.own_worker = !as_user;
+        player->note = as_user ? "half of the processes are a second user's"
+                               : "there is no second user, so one process has its own_worker";
+        if (!crowd_grow(&player->crowd, &other, as_user ? count / 2 : 1, failure))
+            return false;
+    }
+    return crowd_grow(&player->crowd, &briefing, count - player->crowd.count, failure) &&
+           (!briefing.under_mps || mps_check_serving(bench->target, failure));
+}
+
+static bool measure(struct player *player, struct turn *turn, struct failure *failure)
+{
+    struct crowd *crowd = &player->crowd;
+    if (!target_check_length(player->bench->target, failure) ||
+        (crowd->count == 0 && !gather(player, failure)))
+        return false;
+    uint64_t window_ns = player->bench->sizes[SIZE_WINDOW_MS] * NS_PER_MS;
+    uint64_t lead_ns = player->bench->quick ? 0 : LEAD_NS + crowd->count * LEAD_PER_PROCESS_NS;
+    struct order order = {.from_ns = monotonic_ns() + lead_ns};
+    order.until_ns = order.from_ns + window_ns;
+    if (!crowd_order(crowd, &order, failure))
+        return false;
+    uint64_t total = 0;
+    uint32_t fewest = UINT32_MAX;
+    for (size_t i = 0; i < crowd->count; i++) {
+        struct answer answer;
+        if (!crowd_get_answer(crowd, i, &answer, failure))
+            return false;
+        turn->client_jobs[turn->client_count++] = answer.jobs;
+        total += answer.jobs;
+        fewest = MIN(fewest, answer.jobs);
+    }
+    double windows_per_s = (double)NS_PER_S / (double)window_ns;
+    turn->figures[TOTAL] = (double)total * windows_per_s;
+    turn->figures[MEAN] = turn->figures[TOTAL] / (double)crowd->count;
+    turn->figures[SLOWEST] = fewest * windows_per_s;
+    return true;
+}
+
+const struct experiment experiment_few_processes = {
+    .name = "few_processes",
+    .measure = measure,
+    .turn_limit_s = 12,
+    .contenders =
+        {
+            [XPUD] = {.name = "xpud",
+                      .route = ROUTE_XPUD,
+                      .timing = TIMING_JOBS,
+                      .variant = FEW_PROCESSES},
+            [XPUD_UNTIMED] = {.name = "xpud_untimed",
+                              .route = ROUTE_XPUD,
+                              .timing = TIMING_NONE,
+                              .variant = FEW_PROCESSES},
+            [TIME_SLICED] = {.name = "direct_untimed",
+                             .route = ROUTE_DIRECT,
+                             .timing = TIMING_NONE,
+                             .variant = FEW_PROCESSES},
+            [MPS] = {.name = "mps_untimed",
+                     .route = ROUTE_MPS,
+                     .timing = TIMING_NONE,
+                     .variant = FEW_PROCESSES,
+                     .scope = SCOPE_CUDA},
+            [TWO_TENANTS] = {.name = "xpud_two_tenants",
+                             .route = ROUTE_XPUD,
+                             .timing = TIMING_JOBS,
+                             .variant = SPLIT},
+        },
+    .rows =
+        {
+            {.name = "few_processes",
+             .description = "50 us jobs of {few_processes} processes, one in flight each and each "
+                            "timed; against untimed processes with a context each, which a GPU "
+                            "time-slices",
+             .unit = UNIT_PER_S,
+             .xpud = {XPUD, TOTAL},
+             .baseline = {TIME_SLICED, TOTAL},
+             .on_gpu = {RATIO_AT_LEAST, 18}},
+            {.name = "few_processes_mps",
+             .description = "the same, against untimed processes under MPS",
+             .unit = UNIT_PER_S,
+             .xpud = {XPUD, TOTAL},
+             .baseline = {MPS, TOTAL},
+             .on_gpu = {RATIO_AT_LEAST, 0.75}},
+            {.name = "few_processes_untimed_mps",
+             .description = "the same, when xpud times nothing",
+             .unit = UNIT_PER_S,
+             .xpud = {XPUD_UNTIMED, TOTAL},
+             .baseline = {MPS, TOTAL},
+             .on_gpu = {RATIO_AT_LEAST, 0.9}},
+            {.name = "two_tenants",
+             .description = "as few_processes, with the processes split over two workers",
+             .unit = UNIT_PER_S,
+             .xpud = {TWO_TENANTS, TOTAL},
+             .baseline = {TIME_SLICED, TOTAL}},
+            {.name = "two_tenants_against_one",
+             .description = "the same, against xpud with one worker",
+             .unit = UNIT_PER_S,
+             .xpud = {TWO_TENANTS, TOTAL},
+             .baseline = {XPUD, TOTAL}},
+        },
+};
+
+const struct experiment experiment_many_processes = {
+    .name = "many_processes",
+    .measure = measure,
+    .turn_limit_s = 8,
+    .ends_daemon = true,
+    .contenders =
+        {
+            [XPUD] = {.name = "xpud_few",
+                      .route = ROUTE_XPUD,
+                      .timing = TIMING_JOBS,
+                      .variant = FEW_PROCESSES},
+            [XPUD_UNTIMED] = {.name = "xpud_few_untimed",
+                              .route = ROUTE_XPUD,
+                              .timing = TIMING_NONE,
+                              .variant = FEW_PROCESSES},
+            [MANY] = {.name = "xpud_many",
+                      .route = ROUTE_XPUD,
+                      .timing = TIMING_JOBS,
+                      .variant = MANY_PROCESSES},
+            [MANY_UNTIMED] = {.name = "xpud_many_untimed",
+                              .route = ROUTE_XPUD,
+                              .timing = TIMING_NONE,
+                              .variant = MANY_PROCESSES},
+        },
+    .rows =
+        {
+            {.name = "many_processes",
+             .description = "50 us jobs of {many_processes} processes, one in flight each and each "
+                            "timed; against xpud with {few_processes}",
+             .unit = UNIT_PER_S,
+             .xpud = {MANY, TOTAL},
+             .baseline = {XPUD, TOTAL},
+             .on_gpu = {RATIO_AT_LEAST, 0.9}},
+            {.name = "many_processes_slowest",
+             .description = "the slowest of those processes, against their mean",
+             .unit = UNIT_PER_S,
+             .xpud = {MANY, SLOWEST},
+             .baseline = {MANY, MEAN},
+             .on_gpu = {RATIO_AT_LEAST, 0.5}},
+            {.name = "many_processes_untimed",
+             .description = "as many_processes, with nothing timed on either side",
+             .unit = UNIT_PER_S,
+             .xpud = {MANY_UNTIMED, TOTAL},
+             .baseline = {XPUD_UNTIMED, TOTAL},
+             .on_gpu = {RATIO_AT_LEAST, 0.9}},
+            {.name = "many_processes_untimed_slowest",
+             .description = "the slowest of those processes, against their mean",
+             .unit = UNIT_PER_S,
+             .xpud = {MANY_UNTIMED, SLOWEST},
+             .baseline = {MANY_UNTIMED, MEAN},
+             .on_gpu = {RATIO_AT_LEAST, 0.5}},
+        },
+};

@@ -1,0 +1,57 @@
+/* What comes before the experiments, and runs as one of them: compiling, and finding things out. */
+#include "proto/base/util.h"
+#include "tests/bench/fixture/bench.h"
+
+#define SHORT_JOB_NS (50 * NS_PER_US)
+
+/* Long enough that the cost of a launch is lost in it. */
+#define TRIAL_LENGTH 1000000
+#define TRIALS 5
+
+static bool calibrate(struct session *session, struct target *target, struct failure *failure)
+{
+    const struct launch launch = {KERNEL_SPIN, session->result, 1, TRIAL_LENGTH};
+    uint64_t least_ns = UINT64_MAX;
+    for (int i = 0; i < TRIALS; i++) {
+        uint64_t device_ns;
+        if (!session->side->launch(session, &launch, failure) ||
+            !session->side->wait(session, &device_ns, failure))
+            return false;
+        least_ns = MIN(least_ns, device_ns);
+    }
+    if (least_ns == 0)
+        return fail(failure, SYSTEM, "a loop of %d steps took no time", TRIAL_LENGTH);
+    target->short_length = (uint32_t)MAX(TRIAL_LENGTH * SHORT_JOB_NS / least_ns, 1);
+    return true;
+}
+
+/* That takes root, and a daemon that has a sandbox. */
+static bool admits_second_user(const struct target *target)
+{
+    struct failure ignored;
+    xpud_connection *connection = NULL;
+    bool admitted = geteuid() == 0 && target_connect(target, true, &connection, &ignored);
+    xpud_disconnect(connection);
+    return admitted;
+}
+
+static bool measure(struct player *player, UNUSED struct turn *turn, struct failure *failure)
+{
+    struct target *target = player->bench->target;
+    if (player->contender->route == ROUTE_DIRECT)
+        return player->bench->direct->prepare(target, failure);
+    target->admits_second_user = admits_second_user(target);
+    struct session *session =
+        player_session(player, (struct session_options){.spins = true}, failure);
+    return session && (target_is_cuda(target) || calibrate(session, target, failure));
+}
+
+const struct experiment experiment_set_up = {
+    .name = "set_up",
+    .measure = measure,
+    .turn_limit_s = 20,
+    .max_rounds = 1,
+    .no_warm_up = true,
+    .contenders = {{.name = "xpud", .route = ROUTE_XPUD, .timing = TIMING_JOBS},
+                   {.name = "direct", .route = ROUTE_DIRECT, .timing = TIMING_NONE}},
+};

@@ -1,0 +1,38 @@
+/* What the tests of OpenCL buffers and events share. They work on `cl`, with basic.cl's kernels. */
+#pragma once
+
+#include "tests/harness/opencl.h"
+
+/* The last three arguments of an enqueue call. */
+#define NO_EVENTS 0, NULL, NULL
+
+/* The sentences that the context's callback has had. */
+extern _Atomic int reported_count;
+extern char reported[1024];
+
+/* An opencl_case whose context has a callback, and must be gone when a test has ended. */
+TCase *commands_case(Suite *suite, const char *name);
+
+/*
+ * Replaces `cl`'s context with one of two devices, and returns a queue on the second. That is the
+ * first under another handle, so it has an xpud context of its own, as a real one would.
+ */
+cl_command_queue use_two_devices(void);
+
+/* A built program, for the caller to release, from a file of the build. */
+cl_program load_bundle(const char *name);
+
+/* All that these return is released after the test. */
+cl_command_queue new_queue(cl_device_id device);
+cl_mem new_buffer(cl_mem_flags flags, size_t size, void *host_pointer);
+cl_mem new_sub_buffer(cl_mem buffer, size_t origin, size_t size);
+cl_kernel new_kernel(const char *name, cl_mem first_arg);
+cl_event new_user_event(void);
+cl_event *new_event(void); /* for an enqueue call to fill in */
+
+/* `after` and `event` may be NULL. */
+cl_int run_kernel(cl_command_queue queue, cl_kernel kernel, size_t items, cl_event after,
+                  cl_event *event);
+
+cl_uint read_word(cl_command_queue queue, cl_mem buffer, size_t index);
+cl_int status_of(cl_event event);
