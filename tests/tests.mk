@@ -113,9 +113,15 @@ lint-c: $(GENERATED)
 	    clang-tidy --quiet {} -- $(LANGUAGE) -fno-caret-diagnostics \
 	    -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
 
-lint: lint-c
+# Includes must follow the table of folders in docs/architecture.md. The check is tested first.
+lint-includes:
+	python3 tests/lint/test_includes.py -q
+	python3 tests/lint/includes.py
+
+lint: lint-includes lint-c
 	shellcheck $$(grep -rlE '^#(!| shellcheck).*\bb?a?sh$$' .ci client systemd tests)
 	flake8 --max-line-length=100 tests
+	mypy --strict --cache-dir=$(BUILD)/mypy tests/lint/includes.py
 
 include tests/bench/bench.mk
 include tests/conformance/conformance.mk
@@ -125,4 +131,4 @@ include tests/sweep/sweep.mk
 include tests/system/system.mk
 
 .PHONY: test-programs test test-integration test-sanitized test-threads test-threads-prefix \
-        format lint-c lint
+        format lint-includes lint-c lint
