@@ -1,6 +1,6 @@
 /*
  * Environment variables that make the device behave like a particular GPU, for tests of whatever
- * runs above the driver. docs/cpu-device.md lists them. zeInit reads them, and then they are fixed.
+ * runs above the driver. docs/development.md lists them. zeInit reads them once.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* The Level Zero backend's table, and the life of a device. docs/level-zero.md has the design. */
+/* The Level Zero backend's table, and the life of a device. */
 #include <stdlib.h>
 
 #include "daemon/backend/left_out.h"
