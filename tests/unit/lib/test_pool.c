@@ -1,5 +1,5 @@
 /* The library's pool of slabs, against a plain model, and the slabs that it asks for. */
-#include "client/lib/pool.h"
+#include "client/lib/pool/pool.h"
 
 #include <stdlib.h>
 

@@ -1,0 +1,73 @@
+#include "client/lib/connection/connection.h"
+
+#include <stdlib.h>
+
+#include "client/lib/base/error.h"
+#include "proto/base/file.h"
+
+static bool fetch_devices(xpud_connection *connection, struct failure *failure)
+{
+    Xpud__Empty empty = XPUD__EMPTY__INIT;
+    struct link_call call = {.request = XPUD__REQUEST__INIT, .expect = XPUD__REPLY__BODY_DEVICES};
+    call.request.body_case = XPUD__REQUEST__BODY_LIST_DEVICES;
+    call.request.list_devices = &empty;
+    bool ok = link_call(connection->link, &call, failure);
+    connection->device_reply = call.reply;
+    call.reply = NULL;
+    link_call_fini(&call);
+    if (!ok)
+        return false;
+
+    const Xpud__DeviceList *list = connection->device_reply->devices;
+    connection->devices = calloc(list->n_devices + 1, sizeof *connection->devices);
+    if (!connection->devices)
+        return fail_no_memory(failure);
+    connection->device_count = (uint32_t)list->n_devices;
+    for (uint32_t i = 0; i < connection->device_count; i++) {
+        if (!device_init(&connection->devices[i], list, i, failure))
+            return false;
+    }
+    return true;
+}
+
+xpud_status xpud_connect(const char *socket_path, xpud_connection **connection)
+{
+    if (!connection)
+        return error_null();
+    struct failure failure;
+    xpud_connection *made = calloc(1, sizeof *made);
+    *connection = NULL;
+    if (!made)
+        return error_unless(fail_no_memory(&failure), &failure);
+    made->refs = 1;
+    made->link = link_open(socket_path, &failure);
+    if (!made->link || !fetch_devices(made, &failure)) {
+        xpud_disconnect(made);
+        return error_report(&failure);
+    }
+    *connection = made;
+    return XPUD_OK;
+}
+
+xpud_connection *xpud_connection_retain(xpud_connection *connection)
+{
+    if (connection)
+        atomic_fetch_add(&connection->refs, 1);
+    return connection;
+}
+
+void xpud_disconnect(xpud_connection *connection)
+{
+    if (!connection || atomic_fetch_sub(&connection->refs, 1) > 1)
+        return;
+    link_close(connection->link);
+    message_free(connection->device_reply);
+    free(connection->devices);
+    free(connection);
+}
+
+bool connection_is_inherited(const xpud_connection *connection)
+{
+    struct failure ignored;
+    return !link_check_owner(connection->link, &ignored);
+}

@@ -1,0 +1,251 @@
+#include "client/lib/job/launch.h"
+
+#include <string.h>
+
+#include "client/lib/base/error.h"
+#include "client/lib/base/options.h"
+#include "client/lib/memory/allocator.h"
+#include "client/lib/queue/queue.h"
+#include "proto/job/type.h"
+
+xpud_arg xpud_arg_pointer(const void *pointer)
+{
+    return (xpud_arg){.kind = XPUD_ARG_POINTER, .size = sizeof pointer, .value.pointer = pointer};
+}
+
+xpud_arg xpud_arg_local(size_t size)
+{
+    return (xpud_arg){.kind = XPUD_ARG_LOCAL, .size = size};
+}
+
+xpud_arg xpud_arg_bytes(const void *data, size_t size)
+{
+    return (xpud_arg){.kind = XPUD_ARG_VALUE, .size = size, .value.pointer = data};
+}
+
+/* One of an unknown type has no data, and the launch refuses it. */
+xpud_arg xpud_arg_scalar(xpud_type type, const void *value)
+{
+    const struct type_info *info = type_info((Xpud__Type)type);
+    xpud_arg arg = {.kind = XPUD_ARG_VALUE, .type = type};
+    if (info && value) {
+        arg.size = info->size;
+        memcpy(arg.value.scalar, value, arg.size);
+    }
+    return arg;
+}
+
+xpud_arg xpud_arg_i32(int32_t value)
+{
+    return xpud_arg_scalar(XPUD_TYPE_I32, &value);
+}
+
+xpud_arg xpud_arg_u32(uint32_t value)
+{
+    return xpud_arg_scalar(XPUD_TYPE_U32, &value);
+}
+
+xpud_arg xpud_arg_i64(int64_t value)
+{
+    return xpud_arg_scalar(XPUD_TYPE_I64, &value);
+}
+
+xpud_arg xpud_arg_u64(uint64_t value)
+{
+    return xpud_arg_scalar(XPUD_TYPE_U64, &value);
+}
+
+xpud_arg xpud_arg_f32(float value)
+{
+    return xpud_arg_scalar(XPUD_TYPE_F32, &value);
+}
+
+xpud_arg xpud_arg_f64(double value)
+{
+    return xpud_arg_scalar(XPUD_TYPE_F64, &value);
+}
+
+static void clear_args(struct launch *launch)
+{
+    Xpud__Launch *message = &launch->message;
+    message->n_arg_kinds = message->n_arg_types = message->n_arg_sizes = 0;
+    message->arg_kinds = launch->kinds;
+    message->arg_types = launch->types;
+    message->arg_sizes = launch->sizes;
+    message->arg_data = (ProtobufCBinaryData){0, launch->data};
+}
+
+static bool add_arg(Xpud__Launch *launch, const xpud_arg *arg, struct failure *failure)
+{
+    size_t index = launch->n_arg_kinds;
+    bool is_value = arg->kind == XPUD_ARG_VALUE;
+    bool elsewhere = is_value && arg->type == XPUD_TYPE_UNKNOWN;
+    const void *data = elsewhere ? arg->value.pointer : &arg->value;
+    size_t data_size = arg->kind == XPUD_ARG_LOCAL ? 0 : arg->size;
+    if (!data || (!elsewhere && data_size > sizeof arg->value))
+        return fail(failure, INVALID_ARGUMENT, "argument %zu has no data", index + 1);
+    if (index == LIMIT_ARGS || data_size > LIMIT_ARG_BYTES - launch->arg_data.len)
+        return fail(failure, LIMIT, "a launch takes at most %d arguments of %d bytes together",
+                    LIMIT_ARGS, LIMIT_ARG_BYTES);
+
+    launch->arg_kinds[index] = (Xpud__ArgKind)arg->kind;
+    launch->arg_types[index] = is_value ? (Xpud__Type)arg->type : XPUD__TYPE__TYPE_UNKNOWN;
+    launch->arg_sizes[index] = (uint32_t)MIN(arg->size, UINT32_MAX);
+    memcpy(launch->arg_data.data + launch->arg_data.len, data, data_size);
+    launch->arg_data.len += data_size;
+    launch->n_arg_kinds = launch->n_arg_types = launch->n_arg_sizes = index + 1;
+    return true;
+}
+
+static void set_range(Xpud__Launch *launch, const xpud_range *range)
+{
+    launch->n_global = range->dimensions;
+    launch->global = (uint64_t *)range->global;
+    launch->local = (uint32_t *)range->local;
+    for (uint32_t axis = 0; axis < MIN(range->dimensions, 3); axis++) {
+        if (range->local[axis] != 0)
+            launch->n_local = range->dimensions;
+    }
+}
+
+/* An offset of zero is not sent, since not every kernel takes one. */
+static bool set_options(struct launch *launch, const xpud_launch_options *given,
+                        struct failure *failure)
+{
+    xpud_launch_options options;
+    if (!options_copy(&options, sizeof options, given, failure))
+        return false;
+    Xpud__Launch *message = &launch->message;
+    message->offset = launch->offset;
+    for (size_t axis = 0; axis < MIN(message->n_global, 3); axis++) {
+        launch->offset[axis] = options.global_offset[axis];
+        if (launch->offset[axis] != 0)
+            message->n_offset = message->n_global;
+    }
+    return true;
+}
+
+static bool check(xpud_context *context, const xpud_kernel *kernel, struct launch *launch,
+                  struct failure *failure)
+{
+    if (kernel->module->context != context)
+        return fail(failure, INVALID_ARGUMENT, "kernel %s was loaded in another context",
+                    kernel->info.name);
+    if (!context_lock(context, failure))
+        return false;
+    struct launch_plan plan;
+    bool ok =
+        job_check_launch(&context->scope, kernel->signature, &launch->message, &plan, failure);
+    context_unlock(context);
+    if (!ok || kernel->info.required_group[0])
+        return ok;
+
+    /* This spares the worker, which serves many clients, the search for a work-group. */
+    memcpy(launch->local, plan.group_size, sizeof launch->local);
+    launch->message.local = launch->local;
+    launch->message.n_local = launch->message.n_global;
+    return true;
+}
+
+bool launch_init(struct launch *launch, xpud_context *context, const xpud_kernel *kernel,
+                 const xpud_range *range, const xpud_launch_options *options, const xpud_arg *args,
+                 size_t arg_count, struct failure *failure)
+{
+    launch->message = (Xpud__Launch)XPUD__LAUNCH__INIT;
+    launch->message.module = kernel->module->id;
+    launch->message.kernel = kernel->index;
+    set_range(&launch->message, range);
+    if (options && !set_options(launch, options, failure))
+        return false;
+    clear_args(launch);
+    for (size_t i = 0; i < arg_count; i++) {
+        if (!add_arg(&launch->message, &args[i], failure))
+            return false;
+    }
+    return check(context, kernel, launch, failure);
+}
+
+/* `data` is the argument's own, within the launch. */
+static xpud_arg arg_of(const Xpud__Launch *launch, size_t index, const uint8_t *data)
+{
+    if (launch->arg_kinds[index] == XPUD__ARG_KIND__ARG_LOCAL)
+        return xpud_arg_local(launch->arg_sizes[index]);
+    if (launch->arg_types[index] != XPUD__TYPE__TYPE_UNKNOWN)
+        return xpud_arg_scalar((xpud_type)launch->arg_types[index], data);
+    if (launch->arg_kinds[index] == XPUD__ARG_KIND__ARG_VALUE)
+        return xpud_arg_bytes(data, launch->arg_sizes[index]);
+    void *pointer;
+    memcpy(&pointer, data, sizeof pointer);
+    return xpud_arg_pointer(pointer);
+}
+
+struct changed_pointer {
+    xpud_context *context;
+    const xpud_arg *arg;
+};
+
+/* The others may have been freed, and be about to change too. A replay checks them all. */
+static bool check_if_changed(void *data, uint64_t address, uint64_t size, struct failure *failure)
+{
+    const struct changed_pointer *changed = data;
+    return changed->arg->kind != XPUD_ARG_POINTER ||
+           address != (uintptr_t)changed->arg->value.pointer ||
+           memory_check_range(changed->context, address, size, failure);
+}
+
+bool launch_init_changed(struct launch *launch, xpud_context *context, const xpud_kernel *kernel,
+                         const Xpud__Launch *original, size_t index, const xpud_arg *arg,
+                         struct failure *failure)
+{
+    if (index >= original->n_arg_kinds)
+        return fail(failure, INVALID_ARGUMENT, "kernel %s has %zu arguments, so none at index %zu",
+                    kernel->info.name, original->n_arg_kinds, index);
+    launch->message = *original;
+    clear_args(launch);
+    size_t offset = 0;
+    for (size_t i = 0; i < original->n_arg_kinds; i++) {
+        xpud_arg kept = arg_of(original, i, original->arg_data.data + offset);
+        offset += kept.kind == XPUD_ARG_LOCAL ? 0 : kept.size;
+        if (!add_arg(&launch->message, i == index ? arg : &kept, failure))
+            return false;
+    }
+
+    struct changed_pointer changed = {context, arg};
+    const struct job_scope scope = {context->scope.device, check_if_changed, &changed};
+    struct launch_plan plan;
+    if (!context_lock(context, failure))
+        return false;
+    bool ok = job_check_launch(&scope, kernel->signature, &launch->message, &plan, failure);
+    context_unlock(context);
+    return ok;
+}
+
+xpud_status xpud_launch(xpud_queue *queue, const xpud_kernel *kernel, const xpud_range *range,
+                        const xpud_arg *args, size_t arg_count, xpud_event *event)
+{
+    return xpud_launch_with(queue, kernel, range, NULL, args, arg_count, event);
+}
+
+xpud_status xpud_launch_with(xpud_queue *queue, const xpud_kernel *kernel, const xpud_range *range,
+                             const xpud_launch_options *options, const xpud_arg *args,
+                             size_t arg_count, xpud_event *event)
+{
+    if (event)
+        *event = (xpud_event){0};
+    if (!queue || !kernel || !range || (!args && arg_count > 0))
+        return error_null();
+
+    struct failure failure;
+    struct launch launch;
+    Xpud__Job job = XPUD__JOB__INIT;
+    job.body_case = XPUD__JOB__BODY_LAUNCH;
+    job.launch = &launch.message;
+    bool prints = kernel->signature->prints;
+    bool ok =
+        launch_init(&launch, queue->context, kernel, range, options, args, arg_count, &failure) &&
+        (!prints || output_prepare(queue, &failure)) &&
+        queue_submit(queue, &job, NULL, event, &failure);
+    if (ok && prints)
+        output_expect(queue);
+    return error_unless(ok, &failure);
+}

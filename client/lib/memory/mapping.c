@@ -1,0 +1,110 @@
+#include "client/lib/memory/mapping.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "proto/base/file.h"
+#include "proto/base/map.h"
+#include "proto/base/util.h"
+#include "proto/limits.h"
+#include "proto/transport/addresses.h"
+
+/* Some drivers give device memory addresses from here up, which no process can map. */
+#define FIRST_UNMAPPABLE_ADDRESS (1ULL << 47)
+
+struct mapping {
+    uint64_t identity;
+    uint64_t size;
+    size_t refs;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct map mappings;
+
+static void take_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void drop_lock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+/* A forked child inherits none of them. */
+static void forget_all(void)
+{
+    for (struct mapping *mapping; (mapping = map_remove_last(&mappings));)
+        free(mapping);
+    drop_lock();
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(take_lock, drop_lock, forget_all);
+}
+
+static uint64_t lowest_address;
+
+/* No slab is ever just below the wide addresses, and a sanitizer that takes those takes this too.
+ */
+static void find_lowest_address(void)
+{
+    struct failure failure;
+    void *probe = address_to_pointer(WIDE_ADDRESSES_START - SLAB_UNIT_BYTES);
+    if (memfd_map_at(-1, probe, SLAB_UNIT_BYTES, &failure))
+        munmap(probe, SLAB_UNIT_BYTES);
+    else if (failure.code == XPUD__CODE__EXISTS)
+        lowest_address = NARROW_ADDRESSES_START;
+}
+
+uint64_t mapping_lowest_address(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_lowest_address);
+    return lowest_address;
+}
+
+static bool add_mapping(const Xpud__Slab *slab, int fd, struct failure *failure)
+{
+    void *address = address_to_pointer(slab->address);
+    struct mapping *mapping = map_find(&mappings, slab->address);
+    if (mapping && mapping->identity != slab->identity)
+        return fail(failure, EXISTS, "the addresses at %p are in use", address);
+    if (mapping) {
+        mapping->refs++;
+        return true;
+    }
+    if (!memfd_map_at(fd, address, slab->size, failure))
+        return false;
+    mapping = malloc(sizeof *mapping);
+    if (!mapping || !map_insert(&mappings, slab->address, mapping)) {
+        munmap(address, slab->size);
+        free(mapping);
+        return fail_no_memory(failure);
+    }
+    *mapping = (struct mapping){slab->identity, slab->size, 1};
+    return true;
+}
+
+bool mapping_ref(const Xpud__Slab *slab, int fd, struct failure *failure)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    take_lock();
+    bool ok = slab->address >= FIRST_UNMAPPABLE_ADDRESS || add_mapping(slab, fd, failure);
+    drop_lock();
+    return ok;
+}
+
+void mapping_unref(uint64_t address)
+{
+    take_lock();
+    struct mapping *mapping = map_find(&mappings, address);
+    if (mapping && --mapping->refs == 0) {
+        munmap(address_to_pointer(address), mapping->size);
+        free(map_remove(&mappings, address));
+    }
+    drop_lock();
+}

@@ -1,0 +1,463 @@
+/*
+ * Each heap has three tiers of slabs, and a request is served only by the tier of its size, so a
+ * small block never keeps a large slab from going back. The first two tiers split and coalesce
+ * their slabs. In the last a slab holds one block, and once free serves a request of similar size.
+ */
+#include "client/lib/pool/pool.h"
+
+#include <stdlib.h>
+
+#include "client/lib/pool/pool_bins.h"
+#include "client/lib/pool/pool_index.h"
+#include "proto/base/map.h"
+#include "proto/limits.h"
+
+#define MIB (1ULL << 20)
+#define SLAB_ALIGNMENT (64ULL << 10)
+#define CHUNK_SPANS 128
+
+enum tier {
+    TIER_SMALL,
+    TIER_MEDIUM,
+    TIER_HUGE,
+    TIER_COUNT,
+};
+
+/* The index's pages are such that few spans start in one, and a block covers few bitmap words. */
+static const struct {
+    uint64_t most_block_bytes;
+    uint64_t most_slab_bytes;
+    unsigned page_shift;
+} tiers[TIER_COUNT] = {
+    [TIER_SMALL] = {1 * MIB, 32 * MIB, 12},
+    [TIER_MEDIUM] = {16 * MIB, 64 * MIB, 18},
+    [TIER_HUGE] = {UINT64_MAX, UINT64_MAX, 63},
+};
+
+struct heap {
+    struct pool_stats stats;
+    uint64_t tier_bytes[TIER_COUNT];
+    struct pool_bins bins[TIER_COUNT];
+};
+
+/* A slab and its books. */
+struct arena {
+    struct pool_slab slab;
+    struct pool_index index;
+    struct heap *heap;
+    struct pool_bins *bins;
+    enum tier tier;
+    struct span *first;
+    size_t live_blocks;
+    bool stale; /* it has had no live block since pool_mark_spare_slabs */
+};
+
+struct chunk {
+    struct span spans[CHUNK_SPANS];
+    struct chunk *next;
+};
+
+struct pool {
+    struct map arenas; /* by address */
+    struct list retired;
+    struct list sealed;
+    struct span *spare; /* chained by `above` */
+    size_t spare_count;
+    uint64_t spare_slab_bytes;
+    struct chunk *chunks;
+    struct heap heaps[POOL_HEAPS];
+};
+
+/* ---- Span records ---- */
+
+static void put_span(struct pool *pool, struct span *span)
+{
+    span->above = pool->spare;
+    pool->spare = span;
+    pool->spare_count++;
+}
+
+static struct span *get_span(struct pool *pool)
+{
+    struct span *span = pool->spare;
+    pool->spare = span->above;
+    pool->spare_count--;
+    return span;
+}
+
+/* Enough for one allocation: a new slab's span, and a piece on either side of the block. */
+static bool reserve_spans(struct pool *pool)
+{
+    if (pool->spare_count >= 3)
+        return true;
+    struct chunk *chunk = malloc(sizeof *chunk);
+    if (!chunk)
+        return false;
+    chunk->next = pool->chunks;
+    pool->chunks = chunk;
+    for (size_t i = CHUNK_SPANS; i > 0; i--)
+        put_span(pool, &chunk->spans[i - 1]);
+    return true;
+}
+
+static void free_chunks(struct pool *pool)
+{
+    while (pool->chunks) {
+        struct chunk *chunk = pool->chunks;
+        pool->chunks = chunk->next;
+        free(chunk);
+    }
+    pool->spare = NULL;
+    pool->spare_count = 0;
+}
+
+static uint64_t requested_bytes(const struct span *span)
+{
+    return span->size - span->padding;
+}
+
+static bool is_whole_slab(const struct span *span)
+{
+    return !span->below && !span->above;
+}
+
+/* ---- Splitting and coalescing ---- */
+
+/* Leaves `size` bytes in the span, and returns the rest: free, and in no list. */
+static struct span *split(struct pool *pool, struct span *span, uint64_t size)
+{
+    struct span *rest = get_span(pool);
+    *rest = (struct span){.address = span->address + size,
+                          .size = span->size - size,
+                          .below = span,
+                          .above = span->above,
+                          .arena = span->arena};
+    list_init(&rest->link);
+    if (rest->above)
+        rest->above->below = rest;
+    span->above = rest;
+    span->size = size;
+    pool_index_add(&span->arena->index, rest);
+    return rest;
+}
+
+static void absorb_above(struct pool *pool, struct span *span)
+{
+    struct span *above = span->above;
+    pool_index_remove(&span->arena->index, above);
+    span->size += above->size;
+    span->above = above->above;
+    if (span->above)
+        span->above->below = span;
+    put_span(pool, above);
+}
+
+/* Makes a free span available, unless it is what a huge block left over. */
+static void offer(struct span *span)
+{
+    struct arena *arena = span->arena;
+    if (is_whole_slab(span))
+        arena->heap->stats.empty_slab_bytes += span->size;
+    else if (arena->tier == TIER_HUGE)
+        return;
+    pool_bins_insert(arena->bins, span);
+}
+
+static void withdraw(struct span *span)
+{
+    if (is_whole_slab(span))
+        span->arena->heap->stats.empty_slab_bytes -= span->size;
+    pool_bins_remove(span->arena->bins, span);
+}
+
+static uint64_t carve(struct pool *pool, struct span *span, const struct pool_request *request)
+{
+    uint64_t size = round_up(request->size, POOL_MIN_ALIGNMENT);
+    uint64_t address = round_up(span->address, request->alignment);
+    withdraw(span);
+    if (address > span->address) {
+        span = split(pool, span, address - span->address);
+        offer(span->below);
+    }
+    if (span->size > size)
+        offer(split(pool, span, size));
+    span->state = SPAN_LIVE;
+    span->padding = (uint16_t)(size - request->size);
+
+    struct arena *arena = span->arena;
+    if (arena->live_blocks++ == 0) {
+        pool->spare_slab_bytes -= arena->slab.size;
+        arena->stale = false;
+    }
+    struct pool_stats *stats = &arena->heap->stats;
+    stats->block_count++;
+    stats->used_bytes += request->size;
+    stats->peak_used_bytes = MAX(stats->peak_used_bytes, stats->used_bytes);
+    return address;
+}
+
+static void release(struct pool *pool, struct span *span)
+{
+    span->arena->heap->stats.retired_bytes -= requested_bytes(span);
+    span->state = SPAN_FREE;
+    if (span->above && span->above->state == SPAN_FREE) {
+        withdraw(span->above);
+        absorb_above(pool, span);
+    }
+    if (span->below && span->below->state == SPAN_FREE) {
+        span = span->below;
+        withdraw(span);
+        absorb_above(pool, span);
+    }
+    offer(span);
+}
+
+/* ---- Slabs ---- */
+
+/* What the request takes of a slab, wherever that slab may lie. */
+static uint64_t footprint(const struct pool_request *request)
+{
+    return request->size + MAX(request->alignment, SLAB_ALIGNMENT) - SLAB_ALIGNMENT;
+}
+
+static enum tier tier_of(const struct pool_request *request)
+{
+    enum tier tier = TIER_SMALL;
+    while (footprint(request) > tiers[tier].most_block_bytes)
+        tier++;
+    return tier;
+}
+
+static struct arena *add_arena(struct pool *pool, const struct pool_slab *slab, enum tier tier)
+{
+    struct arena *arena = calloc(1, sizeof *arena);
+    if (!arena)
+        return NULL;
+    if (!pool_index_init(&arena->index, slab, tiers[tier].page_shift) ||
+        !map_insert(&pool->arenas, slab->address, arena)) {
+        pool_index_fini(&arena->index);
+        free(arena);
+        return NULL;
+    }
+    arena->slab = *slab;
+    arena->tier = tier;
+    arena->heap = &pool->heaps[slab->heap];
+    arena->bins = &arena->heap->bins[tier];
+    arena->heap->tier_bytes[tier] += slab->size;
+    arena->heap->stats.slab_bytes += slab->size;
+    arena->heap->stats.slab_count++;
+    pool->spare_slab_bytes += slab->size;
+
+    arena->first = get_span(pool);
+    *arena->first = (struct span){.address = slab->address, .size = slab->size, .arena = arena};
+    pool_index_add(&arena->index, arena->first);
+    offer(arena->first);
+    return arena;
+}
+
+static void remove_arena(struct pool *pool, struct arena *arena, struct pool_slab *slab)
+{
+    struct pool_stats *stats = &arena->heap->stats;
+    for (struct span *span = arena->first, *above; span; span = above) {
+        above = span->above;
+        if (span->state == SPAN_FREE) {
+            withdraw(span);
+        } else if (span->state == SPAN_RETIRED) {
+            stats->retired_bytes -= requested_bytes(span);
+            list_remove(&span->link);
+        } else {
+            stats->used_bytes -= requested_bytes(span);
+            stats->block_count--;
+        }
+        put_span(pool, span);
+    }
+    *slab = arena->slab;
+    arena->heap->tier_bytes[arena->tier] -= slab->size;
+    stats->slab_bytes -= slab->size;
+    stats->slab_count--;
+    if (arena->live_blocks == 0)
+        pool->spare_slab_bytes -= slab->size;
+    map_remove(&pool->arenas, slab->address);
+    pool_index_fini(&arena->index);
+    free(arena);
+    if (pool->arenas.count == 0)
+        free_chunks(pool);
+}
+
+static struct arena *find_arena(const struct pool *pool, uint64_t address)
+{
+    struct arena *arena = map_find_at_or_below(&pool->arenas, address);
+    return arena && address - arena->slab.address < arena->slab.size ? arena : NULL;
+}
+
+static struct span *find_live_span(const struct pool *pool, uint64_t address)
+{
+    struct arena *arena = find_arena(pool, address);
+    struct span *span = arena ? pool_index_find(&arena->index, address) : NULL;
+    return span && span->state == SPAN_LIVE ? span : NULL;
+}
+
+/* ---- The interface ---- */
+
+struct pool *pool_new(void)
+{
+    struct pool *pool = calloc(1, sizeof *pool);
+    if (!pool)
+        return NULL;
+    list_init(&pool->retired);
+    list_init(&pool->sealed);
+    return pool;
+}
+
+void pool_free(struct pool *pool)
+{
+    if (!pool)
+        return;
+    struct pool_slab slab;
+    while (pool_take_any_slab(pool, &slab))
+        continue;
+    free_chunks(pool);
+    map_fini(&pool->arenas);
+    free(pool);
+}
+
+enum pool_result pool_allocate(struct pool *pool, const struct pool_request *request,
+                               uint64_t *address)
+{
+    enum tier tier = tier_of(request);
+    uint64_t most_bytes = tiers[tier].most_slab_bytes;
+    if (tier == TIER_HUGE)
+        most_bytes = footprint(request) + footprint(request) / 2;
+    struct span *span =
+        pool_bins_find(&pool->heaps[request->heap].bins[tier],
+                       round_up(request->size, POOL_MIN_ALIGNMENT), request->alignment, most_bytes);
+    if (!span)
+        return POOL_NEEDS_SLAB;
+    if (!reserve_spans(pool))
+        return POOL_NO_MEMORY;
+    *address = carve(pool, span, request);
+    return POOL_OK;
+}
+
+void pool_plan_slab(const struct pool *pool, const struct pool_request *request,
+                    uint64_t *preferred_bytes, uint64_t *least_bytes)
+{
+    enum tier tier = tier_of(request);
+    *least_bytes = round_up(footprint(request), SLAB_UNIT_BYTES);
+    *preferred_bytes = *least_bytes;
+    if (tier == TIER_HUGE)
+        return;
+    /* Each slab doubles what the tier holds, so slabs become small again after trimming. */
+    uint64_t held = round_up(pool->heaps[request->heap].tier_bytes[tier], SLAB_UNIT_BYTES);
+    *preferred_bytes = MIN(held + *least_bytes, tiers[tier].most_slab_bytes);
+}
+
+bool pool_allocate_from_new_slab(struct pool *pool, const struct pool_request *request,
+                                 const struct pool_slab *slab, uint64_t *address)
+{
+    uint64_t skipped = round_up(slab->address, request->alignment) - slab->address;
+    if (skipped + round_up(request->size, POOL_MIN_ALIGNMENT) > slab->size || !reserve_spans(pool))
+        return false;
+    enum tier tier = tier_of(request);
+    while (slab->size > tiers[tier].most_slab_bytes)
+        tier++;
+    struct arena *arena = add_arena(pool, slab, tier);
+    if (!arena)
+        return false;
+    *address = carve(pool, arena->first, request);
+    return true;
+}
+
+bool pool_find_block(const struct pool *pool, uint64_t address, struct pool_block *block)
+{
+    const struct span *span = find_live_span(pool, address);
+    if (!span || address - span->address >= requested_bytes(span))
+        return false;
+    *block = (struct pool_block){span->address, requested_bytes(span), span->arena->slab.heap};
+    return true;
+}
+
+bool pool_covers(const struct pool *pool, uint64_t address)
+{
+    return find_arena(pool, address) != NULL;
+}
+
+bool pool_retire(struct pool *pool, uint64_t address)
+{
+    struct span *span = find_live_span(pool, address);
+    if (!span || span->address != address)
+        return false;
+    span->state = SPAN_RETIRED;
+    list_append(&pool->retired, &span->link);
+    if (--span->arena->live_blocks == 0)
+        pool->spare_slab_bytes += span->arena->slab.size;
+
+    struct pool_stats *stats = &span->arena->heap->stats;
+    stats->block_count--;
+    stats->used_bytes -= requested_bytes(span);
+    stats->retired_bytes += requested_bytes(span);
+    return true;
+}
+
+void pool_seal_batch(struct pool *pool)
+{
+    list_move_all(&pool->sealed, &pool->retired);
+}
+
+void pool_release_batch(struct pool *pool)
+{
+    while (!list_is_empty(&pool->sealed))
+        release(pool, CONTAINER_OF(list_shift(&pool->sealed), struct span, link));
+}
+
+static bool take_empty_slab(struct pool *pool, bool only_stale, struct pool_slab *slab)
+{
+    struct arena *largest = NULL;
+    for (size_t i = 0; i < pool->arenas.count; i++) {
+        struct arena *arena = pool->arenas.entries[i].value;
+        bool empty = arena->first->state == SPAN_FREE && is_whole_slab(arena->first);
+        if (empty && (arena->stale || !only_stale) &&
+            (!largest || arena->slab.size > largest->slab.size))
+            largest = arena;
+    }
+    if (!largest)
+        return false;
+    remove_arena(pool, largest, slab);
+    return true;
+}
+
+bool pool_take_empty_slab(struct pool *pool, struct pool_slab *slab)
+{
+    return take_empty_slab(pool, false, slab);
+}
+
+bool pool_take_stale_slab(struct pool *pool, struct pool_slab *slab)
+{
+    return take_empty_slab(pool, true, slab);
+}
+
+uint64_t pool_spare_bytes(const struct pool *pool)
+{
+    return pool->spare_slab_bytes;
+}
+
+void pool_mark_spare_slabs(struct pool *pool)
+{
+    for (size_t i = 0; i < pool->arenas.count; i++) {
+        struct arena *arena = pool->arenas.entries[i].value;
+        arena->stale = arena->live_blocks == 0;
+    }
+}
+
+bool pool_take_any_slab(struct pool *pool, struct pool_slab *slab)
+{
+    if (pool->arenas.count == 0)
+        return false;
+    remove_arena(pool, pool->arenas.entries[pool->arenas.count - 1].value, slab);
+    return true;
+}
+
+void pool_get_stats(const struct pool *pool, unsigned heap, struct pool_stats *stats)
+{
+    *stats = pool->heaps[heap].stats;
+}
