@@ -1,5 +1,5 @@
 /* The other optional features, as a device without them answers. */
-#include "client/opencl/context.h"
+#include "client/opencl/context/context.h"
 #include "proto/base/util.h"
 
 cl_mem clCreatePipe(cl_context context, UNUSED cl_mem_flags flags, UNUSED cl_uint pipe_packet_size,

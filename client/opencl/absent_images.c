@@ -1,5 +1,5 @@
 /* Images and samplers, as a device without them answers. */
-#include "client/opencl/object.h"
+#include "client/opencl/platform/object.h"
 #include "proto/base/util.h"
 
 cl_mem clCreateImage(cl_context context, UNUSED cl_mem_flags flags,

@@ -1,5 +1,5 @@
 /* Sharing with OpenGL and EGL. No context is made from one of theirs, nor any buffer. */
-#include "client/opencl/object.h"
+#include "client/opencl/platform/object.h"
 #include "proto/base/util.h"
 
 cl_int clGetGLContextInfoKHR(UNUSED const cl_context_properties *properties,

@@ -1,5 +1,5 @@
 /* The table through which a loader calls the platform. No entry is null. */
-#include "client/opencl/object.h"
+#include "client/opencl/platform/object.h"
 
 /* Linux has no declarations of Direct3D's entry points, so these cannot take their parameters. */
 static cl_int refuse_direct3d(void)

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "client/opencl/device.h"
+#include "client/opencl/platform/device.h"
 
 #define MAX_KEPT 64
 

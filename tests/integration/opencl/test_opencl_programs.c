@@ -1,7 +1,7 @@
 /* OpenCL programs from source, SPIR-V and binaries, and their kernels. */
 #include <stdlib.h>
 
-#include "client/opencl/device.h"
+#include "client/opencl/platform/device.h"
 #include "tests/harness/opencl.h"
 
 #define HEADER_BYTES 32 /* of a binary */

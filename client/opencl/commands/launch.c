@@ -1,0 +1,241 @@
+/*
+ * Enqueueing kernels. libxpud checks a launch too, but a held one reaches it only after the call
+ * has returned, and OpenCL tells more errors apart.
+ */
+#include <string.h>
+
+#include "client/opencl/memory/buffer.h"
+#include "client/opencl/platform/device.h"
+#include "client/opencl/program/kernel.h"
+#include "client/opencl/schedule/command.h"
+
+struct launch {
+    struct command command;
+    cl_kernel owner; /* a reference, which keeps `kernel` loaded */
+    const xpud_kernel *kernel;
+    xpud_range range;
+    xpud_launch_options options;
+    uint32_t arg_count;
+    xpud_arg args[]; /* and then the bytes of the values */
+};
+
+/* The sizes as the program gives them. */
+struct work {
+    cl_uint dimensions;
+    const size_t *offset;
+    const size_t *global;
+    const size_t *local;
+};
+
+/* Stands for the next of the command's uses, whose address is not known at first. */
+static const char next_buffer;
+
+/* ---- Checks ---- */
+
+static cl_int check_arg(const struct request *request, const struct kernel_arg *arg)
+{
+    cl_command_queue queue = request->queue;
+    if (arg->kind == KERNEL_ARG_UNSET)
+        return CL_INVALID_KERNEL_ARGS;
+    if (arg->kind == KERNEL_ARG_SVM && arg->svm && queue->device_index > 0)
+        return CL_INVALID_OPERATION; /* see svm.c */
+    if (arg->kind != KERNEL_ARG_BUFFER || !arg->buffer)
+        return CL_SUCCESS;
+    if (!object_is(arg->buffer, OBJECT_BUFFER) || arg->buffer->context != queue->context)
+        return CL_INVALID_KERNEL_ARGS;
+    return buffer_is_aligned_for(arg->buffer, queue->device) ? CL_SUCCESS
+                                                             : CL_MISALIGNED_SUB_BUFFER_OFFSET;
+}
+
+static cl_int check_kernel(const struct request *request, cl_kernel kernel)
+{
+    cl_int error = request_check(request);
+    if (error)
+        return error;
+    if (!object_is(kernel, OBJECT_KERNEL))
+        return CL_INVALID_KERNEL;
+    cl_command_queue queue = request->queue;
+    if (kernel->context != queue->context)
+        return CL_INVALID_CONTEXT;
+    if (!kernel->on_device[queue->device_index])
+        return CL_INVALID_PROGRAM_EXECUTABLE;
+
+    uint64_t room = queue->device->info->properties->local_mem_size;
+    uint64_t needed = xpud_kernel_get_info(kernel->on_device[queue->device_index])->local_bytes;
+    for (uint32_t i = 0; i < kernel->info->param_count; i++) {
+        error = check_arg(request, &kernel->args[i]);
+        if (error)
+            return error;
+        if (kernel->args[i].kind == KERNEL_ARG_LOCAL)
+            needed += MIN(kernel->args[i].size, room + 1);
+    }
+    return needed <= room ? CL_SUCCESS : CL_OUT_OF_RESOURCES;
+}
+
+static bool is_empty(const struct work *work)
+{
+    for (cl_uint axis = 0; work->global && axis < work->dimensions; axis++) {
+        if (work->global[axis] == 0)
+            return true;
+    }
+    return !work->global;
+}
+
+/* For a work-group that the program or the kernel has chosen. */
+static cl_int check_group(const xpud_device_properties *device, const xpud_kernel_info *kernel,
+                          const struct work *work, uint32_t group[3])
+{
+    const uint32_t *required = kernel->required_group[0] ? kernel->required_group : NULL;
+    uint64_t items = 1;
+    for (cl_uint axis = 0; axis < 3; axis++) {
+        size_t size = 1;
+        if (axis < work->dimensions)
+            size = work->local ? work->local[axis] : kernel->required_group[axis];
+        if (size > device->max_work_item_sizes[axis])
+            return CL_INVALID_WORK_ITEM_SIZE;
+        if (size == 0 || (required && size != required[axis]))
+            return CL_INVALID_WORK_GROUP_SIZE;
+        group[axis] = (uint32_t)size;
+        items *= size;
+    }
+    if (items > kernel->max_group_size)
+        return CL_INVALID_WORK_GROUP_SIZE;
+    for (cl_uint axis = 0; axis < work->dimensions; axis++) {
+        if (work->global[axis] % group[axis])
+            return CL_INVALID_WORK_GROUP_SIZE;
+    }
+    return CL_SUCCESS;
+}
+
+static cl_int plan_range(const xpud_device_properties *device, const xpud_kernel_info *kernel,
+                         const struct work *work, xpud_range *range)
+{
+    *range = (xpud_range){.dimensions = work->dimensions};
+    for (cl_uint axis = 0; axis < work->dimensions; axis++) {
+        range->global[axis] = work->global[axis];
+        if (work->offset && work->offset[axis] > SIZE_MAX - work->global[axis])
+            return CL_INVALID_GLOBAL_OFFSET;
+    }
+    bool is_chosen = work->local || kernel->required_group[0];
+    cl_int error = is_chosen ? check_group(device, kernel, work, range->local) : CL_SUCCESS;
+    for (cl_uint axis = 0; axis < work->dimensions && !error; axis++) {
+        uint32_t group = is_chosen ? range->local[axis] : device->max_work_item_sizes[axis];
+        if (range->global[axis] / group > device->max_work_groups[axis])
+            error = CL_INVALID_GLOBAL_WORK_SIZE;
+    }
+    return error;
+}
+
+/* ---- The command ---- */
+
+static xpud_status run_launch(struct command *command, xpud_queue *queue, xpud_event *job)
+{
+    struct launch *launch = (struct launch *)command;
+    const struct use *use = command->uses;
+    for (uint32_t i = 0; i < launch->arg_count; i++) {
+        xpud_arg *arg = &launch->args[i];
+        if (arg->kind == XPUD_ARG_POINTER && arg->value.pointer == &next_buffer)
+            arg->value.pointer = (use++)->address;
+    }
+    return xpud_launch_with(queue, launch->kernel, &launch->range, &launch->options, launch->args,
+                            launch->arg_count, job);
+}
+
+static void release_launch(struct command *command)
+{
+    object_unref(((struct launch *)command)->owner);
+}
+
+static xpud_arg capture_buffer(struct launch *launch, cl_mem buffer, const xpud_param_info *param)
+{
+    if (!buffer)
+        return xpud_arg_pointer(NULL);
+    /* `const` is no proof, since it can be cast away. */
+    bool reads_only =
+        (buffer->flags & CL_MEM_READ_ONLY) || (param->qualifiers & XPUD_PARAM_CONSTANT_SPACE);
+    command_use(&launch->command, buffer, 0, buffer->size, !reads_only);
+    return xpud_arg_pointer(&next_buffer);
+}
+
+static struct launch *launch_new(cl_kernel kernel, cl_command_type type)
+{
+    uint32_t count = kernel->info->param_count;
+    size_t size = sizeof(struct launch) + count * sizeof(xpud_arg);
+    size_t buffer_count = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        size += kernel->args[i].kind == KERNEL_ARG_VALUE ? kernel->args[i].size : 0;
+        buffer_count += kernel->args[i].kind == KERNEL_ARG_BUFFER;
+    }
+    struct launch *launch = command_new(size, type, buffer_count);
+    if (!launch)
+        return NULL;
+    launch->command.run = run_launch;
+    launch->command.release = release_launch;
+    launch->owner = object_ref(kernel);
+    launch->arg_count = count;
+
+    char *values = (char *)&launch->args[count];
+    for (uint32_t i = 0; i < count; i++) {
+        const struct kernel_arg *arg = &kernel->args[i];
+        if (arg->kind == KERNEL_ARG_VALUE) {
+            launch->args[i] = xpud_arg_bytes(memcpy(values, arg->value, arg->size), arg->size);
+            values += arg->size;
+        } else if (arg->kind == KERNEL_ARG_BUFFER) {
+            launch->args[i] = capture_buffer(launch, arg->buffer, kernel->info->params[i]);
+        } else if (arg->kind == KERNEL_ARG_LOCAL) {
+            launch->args[i] = xpud_arg_local(arg->size);
+        } else {
+            launch->args[i] = xpud_arg_pointer(arg->svm);
+        }
+    }
+    return launch;
+}
+
+static cl_int enqueue_launch(const struct request *request, cl_command_type type, cl_kernel kernel,
+                             const struct work *work)
+{
+    cl_int error = check_kernel(request, kernel);
+    if (error)
+        return error;
+    if (work->dimensions < 1 || work->dimensions > 3)
+        return CL_INVALID_WORK_DIMENSION;
+    if (is_empty(work))
+        return command_enqueue_marker(request, type);
+    const xpud_kernel *on_device = kernel->on_device[request->queue->device_index];
+    xpud_range range;
+    error = plan_range(request->queue->device->info->properties, xpud_kernel_get_info(on_device),
+                       work, &range);
+    if (error)
+        return error;
+
+    struct launch *launch = launch_new(kernel, type);
+    if (!launch)
+        return CL_OUT_OF_HOST_MEMORY;
+    launch->kernel = on_device;
+    launch->range = range;
+    launch->options.struct_size = sizeof launch->options;
+    for (cl_uint axis = 0; work->offset && axis < work->dimensions; axis++)
+        launch->options.global_offset[axis] = work->offset[axis];
+    return command_enqueue(request, &launch->command);
+}
+
+cl_int clEnqueueNDRangeKernel(cl_command_queue command_queue, cl_kernel kernel, cl_uint work_dim,
+                              const size_t *global_work_offset, const size_t *global_work_size,
+                              const size_t *local_work_size, cl_uint num_events_in_wait_list,
+                              const cl_event *event_wait_list, cl_event *event)
+{
+    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
+                              false};
+    struct work work = {work_dim, global_work_offset, global_work_size, local_work_size};
+    return enqueue_launch(&request, CL_COMMAND_NDRANGE_KERNEL, kernel, &work);
+}
+
+cl_int clEnqueueTask(cl_command_queue command_queue, cl_kernel kernel,
+                     cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
+                     cl_event *event)
+{
+    static const size_t one = 1;
+    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
+                              false};
+    return enqueue_launch(&request, CL_COMMAND_TASK, kernel, &(struct work){1, NULL, &one, &one});
+}

@@ -1,0 +1,191 @@
+/* Reads, writes and copies of a box within a two- or three-dimensional array. */
+#include "client/opencl/commands/transfer.h"
+#include "client/opencl/memory/buffer.h"
+
+/* One side, as the program gives it. */
+struct side {
+    cl_mem buffer;
+    const void *pointer;
+    const size_t *origin;
+    xpud_pitches pitches;
+    size_t start; /* this and the next are worked out from the rest */
+    size_t span;
+};
+
+struct box_copy {
+    struct copy copy;
+    xpud_region region;
+};
+
+/* False if it overflows. */
+static bool locate(const size_t at[3], xpud_pitches pitches, size_t *offset)
+{
+    size_t rows;
+    size_t slices;
+    return !__builtin_mul_overflow(at[1], pitches.row, &rows) &&
+           !__builtin_mul_overflow(at[2], pitches.slice, &slices) &&
+           !__builtin_add_overflow(rows, slices, offset) &&
+           !__builtin_add_overflow(*offset, at[0], offset);
+}
+
+/* Fills in the pitches that were left zero, too. */
+static bool measure_side(struct side *side, const size_t *region)
+{
+    if (!side->origin || !region || !region[0] || !region[1] || !region[2])
+        return false;
+    xpud_pitches *pitches = &side->pitches;
+    if (pitches->row == 0)
+        pitches->row = region[0];
+    size_t least_slice;
+    if (pitches->row < region[0] || __builtin_mul_overflow(region[1], pitches->row, &least_slice))
+        return false;
+    if (pitches->slice == 0)
+        pitches->slice = least_slice;
+    size_t corner[3] = {region[0], region[1] - 1, region[2] - 1};
+    size_t end;
+    if (pitches->slice < least_slice || pitches->slice % pitches->row ||
+        !locate(side->origin, *pitches, &side->start) || !locate(corner, *pitches, &side->span) ||
+        __builtin_add_overflow(side->start, side->span, &end))
+        return false;
+    return side->buffer ? end <= side->buffer->size : side->pointer != NULL;
+}
+
+static size_t row_offset(const xpud_region *region, xpud_pitches pitches, size_t row)
+{
+    return row / region->rows * pitches.slice + row % region->rows * pitches.row;
+}
+
+/* For two sides in the same storage. The rows of each are in order, so one pass meets any clash. */
+static bool rows_overlap(const xpud_region *region, size_t destination, size_t source)
+{
+    size_t count = region->rows * region->slices;
+    for (size_t written = 0, read = 0; written < count && read < count;) {
+        size_t to = destination + row_offset(region, region->destination, written);
+        size_t from = source + row_offset(region, region->source, read);
+        if (transfer_ranges_overlap(to, from, region->row_bytes))
+            return true;
+        if (to < from)
+            written++;
+        else
+            read++;
+    }
+    return false;
+}
+
+static xpud_status run_box(struct command *command, xpud_queue *queue, xpud_event *job)
+{
+    const struct box_copy *box = (struct box_copy *)command;
+    if (*box->copy.destination == *box->copy.source)
+        return XPUD_OK; /* a buffer on SVM, and that very memory */
+    return xpud_copy_region(queue, *box->copy.destination, *box->copy.source, &box->region, job);
+}
+
+/* For rows that lie between each other's at different pitches, which libxpud does not take. */
+static xpud_status run_rows(struct command *command, xpud_queue *queue, xpud_event *job)
+{
+    const struct box_copy *box = (struct box_copy *)command;
+    const xpud_region *region = &box->region;
+    xpud_status status = XPUD_OK;
+    for (size_t row = 0; row < region->rows * region->slices && !status; row++)
+        status = xpud_copy(
+            queue, *box->copy.destination + row_offset(region, region->destination, row),
+            *box->copy.source + row_offset(region, region->source, row), region->row_bytes, job);
+    return status;
+}
+
+/* `*by_rows` is set if it takes run_rows. */
+static cl_int check_overlap(const struct side *to, const struct side *from,
+                            const xpud_region *region, bool *by_rows)
+{
+    if (!to->buffer || !from->buffer || to->buffer->storage != from->buffer->storage)
+        return CL_SUCCESS;
+    bool rows_differ = to->pitches.row != from->pitches.row;
+    bool slices_differ = to->pitches.slice != from->pitches.slice;
+    if (to->buffer == from->buffer && rows_differ && slices_differ)
+        return CL_INVALID_VALUE;
+    size_t destination = to->buffer->origin + to->start;
+    size_t source = from->buffer->origin + from->start;
+    if (destination >= source + from->span || source >= destination + to->span)
+        return CL_SUCCESS;
+    *by_rows = rows_differ || slices_differ;
+    return rows_overlap(region, destination, source) ? CL_MEM_COPY_OVERLAP : CL_SUCCESS;
+}
+
+/* The request and the buffers' handles have been checked. */
+static cl_int enqueue_box(const struct request *request, cl_command_type type, struct side to,
+                          struct side from, const size_t *size)
+{
+    if (!measure_side(&to, size) || !measure_side(&from, size))
+        return CL_INVALID_VALUE;
+    if ((!to.buffer && !buffer_host_can_read(from.buffer)) ||
+        (!from.buffer && !buffer_host_can_write(to.buffer)))
+        return CL_INVALID_OPERATION;
+    xpud_region region = {size[0], size[1], size[2], to.pitches, from.pitches};
+    bool by_rows = false;
+    cl_int error = check_overlap(&to, &from, &region, &by_rows);
+    if (error)
+        return error;
+
+    struct box_copy *box = command_new(sizeof *box, type, 2);
+    if (!box)
+        return CL_OUT_OF_HOST_MEMORY;
+    copy_init(&box->copy, request, (struct place){to.buffer, to.start, to.pointer}, to.span,
+              (struct place){from.buffer, from.start, from.pointer}, from.span);
+    box->copy.command.run = by_rows ? run_rows : run_box;
+    box->region = region;
+    return command_enqueue(request, &box->copy.command);
+}
+
+static struct side side_of(cl_mem buffer, const void *pointer, const size_t *origin,
+                           size_t row_pitch, size_t slice_pitch)
+{
+    return (struct side){buffer, pointer, origin, {row_pitch, slice_pitch}, 0, 0};
+}
+
+cl_int clEnqueueReadBufferRect(cl_command_queue command_queue, cl_mem buffer, cl_bool blocking_read,
+                               const size_t *buffer_origin, const size_t *host_origin,
+                               const size_t *region, size_t buffer_row_pitch,
+                               size_t buffer_slice_pitch, size_t host_row_pitch,
+                               size_t host_slice_pitch, void *ptr, cl_uint num_events_in_wait_list,
+                               const cl_event *event_wait_list, cl_event *event)
+{
+    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
+                              blocking_read};
+    struct side to = side_of(NULL, ptr, host_origin, host_row_pitch, host_slice_pitch);
+    struct side from = side_of(buffer, NULL, buffer_origin, buffer_row_pitch, buffer_slice_pitch);
+    cl_int error = request_check_buffer(&request, buffer);
+    return error ? error : enqueue_box(&request, CL_COMMAND_READ_BUFFER_RECT, to, from, region);
+}
+
+cl_int clEnqueueWriteBufferRect(cl_command_queue command_queue, cl_mem buffer,
+                                cl_bool blocking_write, const size_t *buffer_origin,
+                                const size_t *host_origin, const size_t *region,
+                                size_t buffer_row_pitch, size_t buffer_slice_pitch,
+                                size_t host_row_pitch, size_t host_slice_pitch, const void *ptr,
+                                cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
+                                cl_event *event)
+{
+    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
+                              blocking_write};
+    struct side to = side_of(buffer, NULL, buffer_origin, buffer_row_pitch, buffer_slice_pitch);
+    struct side from = side_of(NULL, ptr, host_origin, host_row_pitch, host_slice_pitch);
+    cl_int error = request_check_buffer(&request, buffer);
+    return error ? error : enqueue_box(&request, CL_COMMAND_WRITE_BUFFER_RECT, to, from, region);
+}
+
+cl_int clEnqueueCopyBufferRect(cl_command_queue command_queue, cl_mem src_buffer, cl_mem dst_buffer,
+                               const size_t *src_origin, const size_t *dst_origin,
+                               const size_t *region, size_t src_row_pitch, size_t src_slice_pitch,
+                               size_t dst_row_pitch, size_t dst_slice_pitch,
+                               cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
+                               cl_event *event)
+{
+    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
+                              false};
+    struct side to = side_of(dst_buffer, NULL, dst_origin, dst_row_pitch, dst_slice_pitch);
+    struct side from = side_of(src_buffer, NULL, src_origin, src_row_pitch, src_slice_pitch);
+    cl_int error = request_check_buffer(&request, src_buffer);
+    if (!error)
+        error = request_check_buffer(&request, dst_buffer);
+    return error ? error : enqueue_box(&request, CL_COMMAND_COPY_BUFFER_RECT, to, from, region);
+}

@@ -1,0 +1,181 @@
+/*
+ * Coarse-grained shared virtual memory, which is the shared memory of the context's first device.
+ * Its other devices cannot have that at the same address, so their queues treat it as the host's.
+ */
+#include <string.h>
+
+#include "client/opencl/commands/transfer.h"
+#include "client/opencl/context/context.h"
+#include "client/opencl/memory/buffer.h"
+#include "client/opencl/schedule/queue_list.h"
+
+typedef void CL_CALLBACK free_function(cl_command_queue, cl_uint, void *[], void *);
+
+void *clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uint alignment)
+{
+    bool flags_are_valid = flags == 0 || flags == CL_MEM_READ_WRITE || flags == CL_MEM_WRITE_ONLY ||
+                           flags == CL_MEM_READ_ONLY;
+    if (!object_is(context, OBJECT_CONTEXT) || !flags_are_valid || size == 0 ||
+        size > buffer_size_limit(context))
+        return NULL;
+    xpud_alloc_options options = {.struct_size = sizeof options, .alignment = alignment};
+    xpud_context *owner = context->backing[0];
+    void *pointer;
+    xpud_status status = xpud_alloc_with(owner, XPUD_MEMORY_SHARED, size, &options, &pointer);
+    if (context_is_shortage(status)) {
+        queue_list_drain(context);
+        status = xpud_alloc_with(owner, XPUD_MEMORY_SHARED, size, &options, &pointer);
+    }
+    context_report(context, status);
+    return pointer;
+}
+
+void clSVMFree(cl_context context, void *svm_pointer)
+{
+    if (object_is(context, OBJECT_CONTEXT))
+        context_report(context, xpud_free(context->backing[0], svm_pointer));
+}
+
+/* Whether the range lies within one allocation. */
+static bool is_svm(cl_command_queue queue, const void *pointer, size_t size)
+{
+    xpud_pointer_info info = xpud_pointer_query(queue->context->backing[0], pointer);
+    return info.kind == XPUD_MEMORY_SHARED &&
+           size <= info.size - (size_t)((const char *)pointer - (const char *)info.base);
+}
+
+/* ---- Freeing in queue order ---- */
+
+struct svm_free {
+    struct command command;
+    cl_command_queue queue;
+    free_function *function;
+    void *data;
+    cl_uint count;
+    void *pointers[];
+};
+
+static xpud_status run_free(struct command *command, xpud_queue *queue, UNUSED xpud_event *job)
+{
+    struct svm_free *freeing = (struct svm_free *)command;
+    if (!freeing->function) {
+        /* libxpud keeps the memory until the jobs before this have ended. */
+        for (cl_uint i = 0; i < freeing->count; i++)
+            clSVMFree(freeing->queue->context, freeing->pointers[i]);
+        return XPUD_OK;
+    }
+    xpud_status status = xpud_queue_wait(queue, XPUD_FOREVER);
+    if (!status)
+        freeing->function(freeing->queue, freeing->count, freeing->pointers, freeing->data);
+    return status;
+}
+
+cl_int clEnqueueSVMFree(cl_command_queue command_queue, cl_uint num_svm_pointers,
+                        void *svm_pointers[], free_function *pfn_free_func, void *user_data,
+                        cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
+                        cl_event *event)
+{
+    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
+                              false};
+    cl_int error = request_check(&request);
+    if (error)
+        return error;
+    if ((num_svm_pointers > 0) != (svm_pointers != NULL))
+        return CL_INVALID_VALUE;
+    size_t bytes = num_svm_pointers * sizeof(void *);
+    struct svm_free *freeing = command_new(sizeof *freeing + bytes, CL_COMMAND_SVM_FREE, 0);
+    if (!freeing)
+        return CL_OUT_OF_HOST_MEMORY;
+    freeing->command.run = run_free;
+    freeing->command.blocks = pfn_free_func != NULL;
+    freeing->queue = command_queue;
+    freeing->function = pfn_free_func;
+    freeing->data = user_data;
+    freeing->count = num_svm_pointers;
+    if (svm_pointers)
+        memcpy(freeing->pointers, svm_pointers, bytes);
+    return command_enqueue(&request, &freeing->command);
+}
+
+/* ---- Copies and fills ---- */
+
+cl_int clEnqueueSVMMemcpy(cl_command_queue command_queue, cl_bool blocking_copy, void *dst_ptr,
+                          const void *src_ptr, size_t size, cl_uint num_events_in_wait_list,
+                          const cl_event *event_wait_list, cl_event *event)
+{
+    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
+                              blocking_copy};
+    cl_int error = request_check(&request);
+    if (error)
+        return error;
+    if (!dst_ptr || !src_ptr)
+        return CL_INVALID_VALUE;
+    if (transfer_ranges_overlap((uintptr_t)dst_ptr, (uintptr_t)src_ptr, size))
+        return CL_MEM_COPY_OVERLAP;
+    return transfer_enqueue_copy(&request, CL_COMMAND_SVM_MEMCPY,
+                                 (struct place){.pointer = dst_ptr},
+                                 (struct place){.pointer = src_ptr}, size);
+}
+
+cl_int clEnqueueSVMMemFill(cl_command_queue command_queue, void *svm_ptr, const void *pattern,
+                           size_t pattern_size, size_t size, cl_uint num_events_in_wait_list,
+                           const cl_event *event_wait_list, cl_event *event)
+{
+    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
+                              false};
+    cl_int error = request_check(&request);
+    if (error)
+        return error;
+    if (!svm_ptr || !transfer_fill_is_valid(pattern, pattern_size, (uintptr_t)svm_ptr, size) ||
+        (size > 0 && !is_svm(command_queue, svm_ptr, size)))
+        return CL_INVALID_VALUE;
+    return transfer_enqueue_fill(&request, CL_COMMAND_SVM_MEMFILL,
+                                 (struct place){.pointer = svm_ptr}, pattern, pattern_size, size);
+}
+
+/* ---- The memory never moves, so these only take their place in the order ---- */
+
+cl_int clEnqueueSVMMap(cl_command_queue command_queue, cl_bool blocking_map, cl_map_flags flags,
+                       void *svm_ptr, size_t size, cl_uint num_events_in_wait_list,
+                       const cl_event *event_wait_list, cl_event *event)
+{
+    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
+                              blocking_map};
+    cl_int error = request_check(&request);
+    if (error)
+        return error;
+    if (!svm_ptr || size == 0 || !transfer_map_is_valid(flags))
+        return CL_INVALID_VALUE;
+    return command_enqueue_marker(&request, CL_COMMAND_SVM_MAP);
+}
+
+cl_int clEnqueueSVMUnmap(cl_command_queue command_queue, void *svm_ptr,
+                         cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
+                         cl_event *event)
+{
+    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
+                              false};
+    cl_int error = request_check(&request);
+    if (error)
+        return error;
+    return svm_ptr ? command_enqueue_marker(&request, CL_COMMAND_SVM_UNMAP) : CL_INVALID_VALUE;
+}
+
+cl_int clEnqueueSVMMigrateMem(cl_command_queue command_queue, cl_uint num_svm_pointers,
+                              const void **svm_pointers, const size_t *sizes,
+                              cl_mem_migration_flags flags, cl_uint num_events_in_wait_list,
+                              const cl_event *event_wait_list, cl_event *event)
+{
+    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
+                              false};
+    cl_int error = request_check(&request);
+    if (error)
+        return error;
+    if (num_svm_pointers == 0 || !svm_pointers || !transfer_migration_is_valid(flags))
+        return CL_INVALID_VALUE;
+    for (cl_uint i = 0; i < num_svm_pointers; i++) {
+        if (!is_svm(command_queue, svm_pointers[i], sizes ? sizes[i] : 0))
+            return CL_INVALID_VALUE;
+    }
+    return command_enqueue_marker(&request, CL_COMMAND_SVM_MIGRATE_MEM);
+}

@@ -1,0 +1,218 @@
+#include "client/opencl/commands/transfer.h"
+
+#include <string.h>
+
+#include "client/opencl/memory/buffer.h"
+
+#define MAX_PATTERN_BYTES 128
+
+/* ---- Copies ---- */
+
+static xpud_status run_copy(struct command *command, xpud_queue *queue, xpud_event *job)
+{
+    const struct copy *copy = (struct copy *)command;
+    /* As when a buffer is mapped in place. */
+    if (*copy->destination == *copy->source || copy->size == 0)
+        return XPUD_OK;
+    return xpud_copy(queue, *copy->destination, *copy->source, copy->size, job);
+}
+
+static char *const *add_side(struct copy *copy, struct place place, size_t size, bool writes)
+{
+    if (place.buffer)
+        return &command_use(&copy->command, place.buffer, place.offset, size, writes)->address;
+    copy->pointers[writes] = (char *)place.pointer + place.offset;
+    return &copy->pointers[writes];
+}
+
+void copy_init(struct copy *copy, const struct request *request, struct place destination,
+               size_t destination_size, struct place source, size_t source_size)
+{
+    copy->command.run = run_copy;
+    copy->source = add_side(copy, source, source_size, false);
+    copy->destination = add_side(copy, destination, destination_size, true);
+    copy->size = source_size;
+    copy->command.blocks = !destination.buffer && request_is_plain(request, *copy->destination);
+}
+
+cl_int transfer_enqueue_copy(const struct request *request, cl_command_type type,
+                             struct place destination, struct place source, size_t size)
+{
+    struct copy *copy = command_new(sizeof *copy, type, 2);
+    if (copy)
+        copy_init(copy, request, destination, size, source, size);
+    return command_enqueue(request, (struct command *)copy);
+}
+
+bool transfer_ranges_overlap(size_t one, size_t other, size_t size)
+{
+    return MAX(one, other) - MIN(one, other) < size;
+}
+
+cl_int clEnqueueReadBuffer(cl_command_queue command_queue, cl_mem buffer, cl_bool blocking_read,
+                           size_t offset, size_t size, void *ptr, cl_uint num_events_in_wait_list,
+                           const cl_event *event_wait_list, cl_event *event)
+{
+    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
+                              blocking_read};
+    cl_int error = request_check_buffer(&request, buffer);
+    if (error)
+        return error;
+    if (!ptr || !buffer_holds(buffer, offset, size))
+        return CL_INVALID_VALUE;
+    if (!buffer_host_can_read(buffer))
+        return CL_INVALID_OPERATION;
+    return transfer_enqueue_copy(&request, CL_COMMAND_READ_BUFFER, (struct place){.pointer = ptr},
+                                 (struct place){buffer, offset, NULL}, size);
+}
+
+cl_int clEnqueueWriteBuffer(cl_command_queue command_queue, cl_mem buffer, cl_bool blocking_write,
+                            size_t offset, size_t size, const void *ptr,
+                            cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
+                            cl_event *event)
+{
+    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
+                              blocking_write};
+    cl_int error = request_check_buffer(&request, buffer);
+    if (error)
+        return error;
+    if (!ptr || !buffer_holds(buffer, offset, size))
+        return CL_INVALID_VALUE;
+    if (!buffer_host_can_write(buffer))
+        return CL_INVALID_OPERATION;
+    return transfer_enqueue_copy(&request, CL_COMMAND_WRITE_BUFFER,
+                                 (struct place){buffer, offset, NULL},
+                                 (struct place){.pointer = ptr}, size);
+}
+
+cl_int clEnqueueCopyBuffer(cl_command_queue command_queue, cl_mem src_buffer, cl_mem dst_buffer,
+                           size_t src_offset, size_t dst_offset, size_t size,
+                           cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
+                           cl_event *event)
+{
+    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
+                              false};
+    cl_int error = request_check_buffer(&request, src_buffer);
+    if (!error)
+        error = request_check_buffer(&request, dst_buffer);
+    if (error)
+        return error;
+    if (size == 0 || !buffer_holds(src_buffer, src_offset, size) ||
+        !buffer_holds(dst_buffer, dst_offset, size))
+        return CL_INVALID_VALUE;
+    if (src_buffer->storage == dst_buffer->storage &&
+        transfer_ranges_overlap(src_buffer->origin + src_offset, dst_buffer->origin + dst_offset,
+                                size))
+        return CL_MEM_COPY_OVERLAP;
+    return transfer_enqueue_copy(&request, CL_COMMAND_COPY_BUFFER,
+                                 (struct place){dst_buffer, dst_offset, NULL},
+                                 (struct place){src_buffer, src_offset, NULL}, size);
+}
+
+/* ---- Fills ---- */
+
+struct fill {
+    struct command command;
+    char *pointer; /* if it uses no buffer */
+    size_t size;
+    size_t pattern_size;
+    char pattern[MAX_PATTERN_BYTES];
+};
+
+static xpud_status run_fill(struct command *command, xpud_queue *queue, xpud_event *job)
+{
+    const struct fill *fill = (struct fill *)command;
+    char *destination = command->use_count ? command->uses[0].address : fill->pointer;
+    return xpud_fill(queue, destination, fill->pattern, fill->pattern_size, fill->size, job);
+}
+
+static xpud_status run_fill_on_host(struct command *command, xpud_queue *queue,
+                                    UNUSED xpud_event *job)
+{
+    const struct fill *fill = (struct fill *)command;
+    xpud_status status = xpud_queue_wait(queue, XPUD_FOREVER);
+    for (size_t done = 0; done < fill->size && !status; done += fill->pattern_size)
+        memcpy(fill->pointer + done, fill->pattern, fill->pattern_size);
+    return status;
+}
+
+bool transfer_fill_is_valid(const void *pattern, size_t pattern_size, size_t start, size_t size)
+{
+    return pattern && pattern_size <= MAX_PATTERN_BYTES &&
+           __builtin_popcountll(pattern_size) == 1 && ((start | size) & (pattern_size - 1)) == 0;
+}
+
+cl_int transfer_enqueue_fill(const struct request *request, cl_command_type type,
+                             struct place destination, const void *pattern, size_t pattern_size,
+                             size_t size)
+{
+    if (size == 0)
+        return command_enqueue_marker(request, type);
+    struct fill *fill = command_new(sizeof *fill, type, 1);
+    if (!fill)
+        return CL_OUT_OF_HOST_MEMORY;
+    if (destination.buffer)
+        command_use(&fill->command, destination.buffer, destination.offset, size, true);
+    else
+        fill->command.blocks = request_is_plain(request, destination.pointer);
+    fill->command.run = fill->command.blocks ? run_fill_on_host : run_fill;
+    fill->pointer = (char *)destination.pointer;
+    fill->size = size;
+    fill->pattern_size = pattern_size;
+    memcpy(fill->pattern, pattern, pattern_size);
+    return command_enqueue(request, &fill->command);
+}
+
+cl_int clEnqueueFillBuffer(cl_command_queue command_queue, cl_mem buffer, const void *pattern,
+                           size_t pattern_size, size_t offset, size_t size,
+                           cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
+                           cl_event *event)
+{
+    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
+                              false};
+    cl_int error = request_check_buffer(&request, buffer);
+    if (error)
+        return error;
+    if (!buffer_holds(buffer, offset, size) ||
+        !transfer_fill_is_valid(pattern, pattern_size, offset, size))
+        return CL_INVALID_VALUE;
+    return transfer_enqueue_fill(&request, CL_COMMAND_FILL_BUFFER,
+                                 (struct place){buffer, offset, NULL}, pattern, pattern_size, size);
+}
+
+/* ---- Maps and migration ---- */
+
+bool transfer_map_is_valid(cl_map_flags flags)
+{
+    return flags == CL_MAP_WRITE_INVALIDATE_REGION || !(flags & ~(CL_MAP_READ | CL_MAP_WRITE));
+}
+
+bool transfer_migration_is_valid(cl_mem_migration_flags flags)
+{
+    return !(flags & ~(CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED));
+}
+
+cl_int clEnqueueMigrateMemObjects(cl_command_queue command_queue, cl_uint num_mem_objects,
+                                  const cl_mem *mem_objects, cl_mem_migration_flags flags,
+                                  cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
+                                  cl_event *event)
+{
+    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
+                              false};
+    cl_int error = request_check(&request);
+    if (error)
+        return error;
+    if (num_mem_objects == 0 || !mem_objects || !transfer_migration_is_valid(flags))
+        return CL_INVALID_VALUE;
+    for (cl_uint i = 0; i < num_mem_objects; i++) {
+        error = request_check_buffer(&request, mem_objects[i]);
+        if (error && error != CL_MISALIGNED_SUB_BUFFER_OFFSET)
+            return error;
+    }
+    /* The host keeps no copy, and contents that are not wanted need not move. */
+    cl_uint moved = flags ? 0 : num_mem_objects;
+    struct command *command = command_new(sizeof *command, CL_COMMAND_MIGRATE_MEM_OBJECTS, moved);
+    for (cl_uint i = 0; command && i < moved; i++)
+        command_use(command, mem_objects[i], 0, mem_objects[i]->size, false);
+    return command_enqueue(&request, command);
+}

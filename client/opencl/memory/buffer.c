@@ -1,0 +1,341 @@
+#include "client/opencl/memory/buffer.h"
+
+#include <stdlib.h>
+
+#include "client/opencl/context/context.h"
+#include "client/opencl/platform/answer.h"
+#include "client/opencl/platform/device.h"
+#include "client/opencl/schedule/queue_list.h"
+
+#define KERNEL_ACCESS (CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY)
+#define HOST_ACCESS (CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS)
+#define UNWATCHED_DIVISOR 32
+#define MOST_UNWATCHED_BYTES (64U << 20)
+
+#define HOST_POINTER (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR)
+
+struct destructor {
+    struct destructor *earlier;
+    void(CL_CALLBACK *function)(cl_mem, void *);
+    void *data;
+};
+
+static bool origin_suits(size_t origin, cl_device_id device)
+{
+    cl_uint bits = 0;
+    clGetDeviceInfo(device, CL_DEVICE_MEM_BASE_ADDR_ALIGN, sizeof bits, &bits, NULL);
+    return origin % MAX(bits / 8, 1) == 0;
+}
+
+bool buffer_is_aligned_for(cl_mem buffer, cl_device_id device)
+{
+    return buffer->origin == 0 || buffer->context->device_count == 1 ||
+           origin_suits(buffer->origin, device);
+}
+
+bool buffer_holds(cl_mem buffer, size_t offset, size_t size)
+{
+    return offset <= buffer->size && size <= buffer->size - offset;
+}
+
+bool buffer_host_can_read(cl_mem buffer)
+{
+    return !(buffer->flags & (CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS));
+}
+
+bool buffer_host_can_write(cl_mem buffer)
+{
+    return !(buffer->flags & (CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS));
+}
+
+cl_int buffer_reserve(cl_mem buffer, cl_uint device, char **address)
+{
+    xpud_status status = storage_reserve(buffer->storage, device, address);
+    if (context_is_shortage(status)) {
+        queue_list_drain(buffer->context);
+        status = storage_reserve(buffer->storage, device, address);
+    }
+    if (status)
+        return storage_report(buffer->storage, status);
+    *address += buffer->origin;
+    return CL_SUCCESS;
+}
+
+cl_ulong buffer_size_limit(cl_context context)
+{
+    cl_ulong most = 0;
+    for (cl_uint i = 0; i < context->device_count; i++) {
+        cl_ulong limit = 0;
+        clGetDeviceInfo(context->devices[i], CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof limit, &limit,
+                        NULL);
+        most = MAX(most, limit);
+    }
+    return most;
+}
+
+/* ---- Making and destroying ---- */
+
+static void buffer_destroy(struct object *object)
+{
+    cl_mem buffer = (cl_mem)object;
+    while (buffer->destructors) {
+        struct destructor *destructor = buffer->destructors;
+        buffer->destructors = destructor->earlier;
+        destructor->function(buffer, destructor->data);
+        free(destructor);
+    }
+    mappings_free(buffer);
+    if (!buffer->parent)
+        storage_free(buffer->storage);
+    object_unref(buffer->parent);
+    object_unref(buffer->context);
+    pthread_mutex_destroy(&buffer->lock);
+    free(buffer);
+}
+
+static cl_mem buffer_new(cl_context context, cl_mem_flags flags, size_t size)
+{
+    cl_mem buffer = calloc(1, sizeof *buffer);
+    if (!buffer)
+        return NULL;
+    object_init(&buffer->object, OBJECT_BUFFER, buffer_destroy);
+    buffer->context = object_ref(context);
+    buffer->flags = flags;
+    buffer->size = size;
+    pthread_mutex_init(&buffer->lock, NULL);
+    list_init(&buffer->mappings);
+    return buffer;
+}
+
+static bool flags_are_valid(cl_mem_flags flags, cl_mem_flags allowed)
+{
+    return !(flags & ~allowed) && __builtin_popcountll(flags & KERNEL_ACCESS) <= 1 &&
+           __builtin_popcountll(flags & HOST_ACCESS) <= 1 &&
+           (!(flags & CL_MEM_USE_HOST_PTR) || (flags & HOST_POINTER) == CL_MEM_USE_HOST_PTR);
+}
+
+static cl_int check_new_buffer(cl_context context, const cl_mem_properties *properties,
+                               cl_mem_flags flags, size_t size, const void *host_pointer)
+{
+    if (!object_is(context, OBJECT_CONTEXT))
+        return CL_INVALID_CONTEXT;
+    if (properties && properties[0])
+        return CL_INVALID_PROPERTY;
+    if (!flags_are_valid(flags, KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER))
+        return CL_INVALID_VALUE;
+    if (size == 0 || size > buffer_size_limit(context))
+        return CL_INVALID_BUFFER_SIZE;
+    bool needs_pointer = flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR);
+    return needs_pointer == (host_pointer != NULL) ? CL_SUCCESS : CL_INVALID_HOST_PTR;
+}
+
+static cl_int give_storage(cl_mem buffer, char *contents)
+{
+    cl_context context = buffer->context;
+    if (buffer->flags & CL_MEM_USE_HOST_PTR) {
+        buffer->host_pointer = contents;
+        xpud_pointer_info info = xpud_pointer_query(context->backing[0], contents);
+        buffer->uses_svm = info.kind == XPUD_MEMORY_SHARED;
+        if (buffer->uses_svm && buffer->size > info.size - (size_t)(contents - (char *)info.base))
+            return CL_INVALID_BUFFER_SIZE;
+    }
+    cl_int error =
+        storage_new(context, buffer->size, buffer->uses_svm ? contents : NULL, &buffer->storage);
+    /* Among several devices, it is too early to tell which will use it. */
+    char *address;
+    if (!error && (contents || context->device_count == 1))
+        error = buffer_reserve(buffer, 0, &address);
+    if (!error && contents)
+        error = storage_fill(buffer->storage, contents);
+    return error;
+}
+
+cl_mem clCreateBufferWithProperties(cl_context context, const cl_mem_properties *properties,
+                                    cl_mem_flags flags, size_t size, void *host_ptr,
+                                    cl_int *errcode_ret)
+{
+    cl_int error = check_new_buffer(context, properties, flags, size, host_ptr);
+    if (error)
+        return object_or_error(NULL, error, errcode_ret);
+    cl_mem buffer = buffer_new(context, flags ? flags : CL_MEM_READ_WRITE, size);
+    if (!buffer)
+        return object_or_error(NULL, CL_OUT_OF_HOST_MEMORY, errcode_ret);
+    buffer->has_property_list = properties != NULL;
+    error = give_storage(buffer, host_ptr);
+    if (error)
+        object_unref(buffer);
+    return object_or_error(error ? NULL : buffer, error, errcode_ret);
+}
+
+cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host_ptr,
+                      cl_int *errcode_ret)
+{
+    return clCreateBufferWithProperties(context, NULL, flags, size, host_ptr, errcode_ret);
+}
+
+/* A sub-buffer may narrow its parent's access, but not widen it. */
+static bool flags_suit_parent(cl_mem_flags flags, cl_mem parent)
+{
+    cl_mem_flags kernel_limit = parent->flags & (CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY);
+    return flags_are_valid(flags, KERNEL_ACCESS | HOST_ACCESS) &&
+           !(kernel_limit && (flags & KERNEL_ACCESS & ~kernel_limit)) &&
+           (buffer_host_can_read(parent) || !(flags & CL_MEM_HOST_READ_ONLY)) &&
+           (buffer_host_can_write(parent) || !(flags & CL_MEM_HOST_WRITE_ONLY));
+}
+
+static cl_int check_sub_buffer(cl_mem parent, cl_mem_flags flags, cl_buffer_create_type type,
+                               const cl_buffer_region *region)
+{
+    if (!object_is(parent, OBJECT_BUFFER) || parent->parent)
+        return CL_INVALID_MEM_OBJECT;
+    if (!flags_suit_parent(flags, parent) || type != CL_BUFFER_CREATE_TYPE_REGION || !region ||
+        !buffer_holds(parent, region->origin, region->size))
+        return CL_INVALID_VALUE;
+    if (region->size == 0)
+        return CL_INVALID_BUFFER_SIZE;
+    for (cl_uint i = 0; i < parent->context->device_count; i++) {
+        if (origin_suits(region->origin, parent->context->devices[i]))
+            return CL_SUCCESS;
+    }
+    return CL_MISALIGNED_SUB_BUFFER_OFFSET;
+}
+
+cl_mem clCreateSubBuffer(cl_mem buffer, cl_mem_flags flags,
+                         cl_buffer_create_type buffer_create_type, const void *buffer_create_info,
+                         cl_int *errcode_ret)
+{
+    const cl_buffer_region *region = buffer_create_info;
+    cl_int error = check_sub_buffer(buffer, flags, buffer_create_type, region);
+    if (error)
+        return object_or_error(NULL, error, errcode_ret);
+    cl_mem_flags inherited = HOST_POINTER | (flags & KERNEL_ACCESS ? 0 : KERNEL_ACCESS) |
+                             (flags & HOST_ACCESS ? 0 : HOST_ACCESS);
+    cl_mem part = buffer_new(buffer->context, flags | (buffer->flags & inherited), region->size);
+    if (!part)
+        return object_or_error(NULL, CL_OUT_OF_HOST_MEMORY, errcode_ret);
+    part->parent = object_ref(buffer);
+    part->origin = region->origin;
+    part->storage = buffer->storage;
+    part->host_pointer = buffer->host_pointer ? buffer->host_pointer + region->origin : NULL;
+    part->uses_svm = buffer->uses_svm;
+    return object_or_error(part, CL_SUCCESS, errcode_ret);
+}
+
+cl_int clSetMemObjectDestructorCallback(cl_mem memobj,
+                                        void(CL_CALLBACK *pfn_notify)(cl_mem, void *),
+                                        void *user_data)
+{
+    if (!object_is(memobj, OBJECT_BUFFER))
+        return CL_INVALID_MEM_OBJECT;
+    if (!pfn_notify)
+        return CL_INVALID_VALUE;
+    struct destructor *destructor = malloc(sizeof *destructor);
+    if (!destructor)
+        return CL_OUT_OF_HOST_MEMORY;
+    *destructor = (struct destructor){.function = pfn_notify, .data = user_data};
+    /* Nothing walks the list while the caller holds its reference. */
+    destructor->earlier = atomic_exchange(&memobj->destructors, destructor);
+    return CL_SUCCESS;
+}
+
+cl_int clRetainMemObject(cl_mem memobj)
+{
+    return object_retain(memobj, OBJECT_BUFFER);
+}
+
+/* Whether destroying it may call the program. */
+static bool has_destructors(cl_mem buffer)
+{
+    return buffer->destructors || (buffer->parent && buffer->parent->destructors);
+}
+
+bool buffer_unref_quietly(cl_mem buffer)
+{
+    if (!buffer)
+        return true;
+    unsigned refs = buffer->object.refs;
+    while (refs > 1 && !atomic_compare_exchange_weak(&buffer->object.refs, &refs, refs - 1))
+        ;
+    if (refs > 1)
+        return true;
+    if (has_destructors(buffer))
+        return false;
+    object_unref(buffer);
+    return true;
+}
+
+/*
+ * Counts a released buffer that commands keep alive. True once there is so much of that memory that
+ * it must not wait for the program's next call, which may never come.
+ */
+static bool adds_up_to_much(cl_mem buffer)
+{
+    static atomic_size_t unwatched_bytes;
+    cl_mem whole = buffer->parent ? buffer->parent : buffer;
+    if (whole->object.user_refs > 0)
+        return false;
+    uint64_t quota = buffer->context->devices[0]->info->properties->global_mem_size;
+    if ((unwatched_bytes += whole->size) < MIN(quota / UNWATCHED_DIVISOR, MOST_UNWATCHED_BYTES))
+        return false;
+    unwatched_bytes = 0;
+    return true;
+}
+
+cl_int clReleaseMemObject(cl_mem memobj)
+{
+    if (!object_is(memobj, OBJECT_BUFFER))
+        return CL_INVALID_MEM_OBJECT;
+    object_ref(memobj);
+    cl_int error = object_release(memobj, OBJECT_BUFFER);
+    /* Commands keep it alive, and the program may wait for nothing but its callback. */
+    if (memobj->object.user_refs == 0 && memobj->object.refs > 1 &&
+        (has_destructors(memobj) || adds_up_to_much(memobj)))
+        queue_list_watch(memobj->context);
+    object_unref(memobj);
+    return error;
+}
+
+/* ---- Asking ---- */
+
+static cl_uint count_mappings(cl_mem buffer)
+{
+    pthread_mutex_lock(&buffer->lock);
+    size_t count = list_length(&buffer->mappings);
+    pthread_mutex_unlock(&buffer->lock);
+    return (cl_uint)count;
+}
+
+cl_int clGetMemObjectInfo(cl_mem memobj, cl_mem_info param_name, size_t param_value_size,
+                          void *param_value, size_t *param_value_size_ret)
+{
+    static const cl_mem_properties empty_list[] = {0};
+    struct answer answer = {param_value_size, param_value, param_value_size_ret};
+    if (!object_is(memobj, OBJECT_BUFFER))
+        return CL_INVALID_MEM_OBJECT;
+    switch (param_name) {
+    case CL_MEM_TYPE:
+        return answer_uint(answer, CL_MEM_OBJECT_BUFFER);
+    case CL_MEM_FLAGS:
+        return answer_ulong(answer, memobj->flags);
+    case CL_MEM_SIZE:
+        return answer_size(answer, memobj->size);
+    case CL_MEM_HOST_PTR:
+        return answer_pointer(answer, memobj->host_pointer);
+    case CL_MEM_MAP_COUNT:
+        return answer_uint(answer, count_mappings(memobj));
+    case CL_MEM_REFERENCE_COUNT:
+        return answer_uint(answer, memobj->object.user_refs);
+    case CL_MEM_CONTEXT:
+        return answer_pointer(answer, memobj->context);
+    case CL_MEM_ASSOCIATED_MEMOBJECT:
+        return answer_pointer(answer, memobj->parent);
+    case CL_MEM_OFFSET:
+        return answer_size(answer, memobj->origin);
+    case CL_MEM_USES_SVM_POINTER:
+        return answer_uint(answer, memobj->uses_svm);
+    case CL_MEM_PROPERTIES:
+        return answer_bytes(answer, empty_list, memobj->has_property_list ? sizeof empty_list : 0);
+    default:
+        return CL_INVALID_VALUE;
+    }
+}
