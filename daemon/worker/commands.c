@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "daemon/backend/driver.h"
-#include "daemon/worker/engine.h"
-#include "daemon/worker/queue.h"
+#include "daemon/worker/engine/engine.h"
+#include "daemon/worker/queue/queue.h"
 #include "proto/transport/spin.h"
 
 /* It blocks on purpose: the commands behind it wait in the socket until there is a device. */

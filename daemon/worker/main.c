@@ -6,8 +6,8 @@
 
 #include "daemon/log/log.h"
 #include "daemon/worker/commands.h"
-#include "daemon/worker/engine.h"
-#include "daemon/worker/resource.h"
+#include "daemon/worker/engine/engine.h"
+#include "daemon/worker/resources/resource.h"
 
 static void worker_fini(struct worker *worker)
 {

@@ -1,10 +1,10 @@
-#include "daemon/worker/recording.h"
+#include "daemon/worker/queue/recording.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/worker/intake.h"
-#include "daemon/worker/queue.h"
+#include "daemon/worker/queue/job_intake.h"
+#include "daemon/worker/queue/queue.h"
 
 #define NO_PLACE UINT32_MAX
 #define LOG_SLACK_BYTES (256U << 10)

@@ -6,9 +6,9 @@
 #pragma once
 
 #include "daemon/ipc/queue_state.h"
-#include "daemon/worker/copy_sources.h"
-#include "daemon/worker/deadline.h"
-#include "daemon/worker/recording.h"
+#include "daemon/worker/engine/deadline.h"
+#include "daemon/worker/queue/copy_sources.h"
+#include "daemon/worker/queue/recording.h"
 
 #define QUEUE_JOBS_IN_FLIGHT 512
 

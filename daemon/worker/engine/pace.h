@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/worker/queue.h"
+#include "daemon/worker/queue/queue.h"
 
 void pace_init(struct queue *queue);
 

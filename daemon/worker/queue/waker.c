@@ -1,4 +1,4 @@
-#include "daemon/worker/waker.h"
+#include "daemon/worker/queue/waker.h"
 
 #include <sched.h>
 

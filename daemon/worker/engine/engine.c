@@ -1,11 +1,11 @@
-#include "daemon/worker/engine.h"
+#include "daemon/worker/engine/engine.h"
 
 #include <poll.h>
 #include <sched.h>
 #include <sys/prctl.h>
 
-#include "daemon/worker/dispatch.h"
-#include "daemon/worker/ending.h"
+#include "daemon/worker/engine/dispatch.h"
+#include "daemon/worker/engine/ending.h"
 #include "proto/transport/spin.h"
 
 /* Longer than a client takes to answer a result with its next job, so that needs no wake-up. */

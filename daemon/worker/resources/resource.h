@@ -8,7 +8,7 @@
 #pragma once
 
 #include "daemon/tools/compile.pb-c.h"
-#include "daemon/worker/worker.h"
+#include "daemon/worker/process/report.h"
 
 enum resource_kind {
     RESOURCE_SLAB,

@@ -1,11 +1,11 @@
-#include "daemon/worker/queue.h"
+#include "daemon/worker/queue/queue.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
 #include "daemon/log/log.h"
-#include "daemon/worker/pace.h"
+#include "daemon/worker/engine/pace.h"
 
 void queue_activate(struct queue *queue)
 {

@@ -1,4 +1,4 @@
-#include "daemon/worker/resource.h"
+#include "daemon/worker/resources/resource.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 
 #include "daemon/backend/driver.h"
-#include "daemon/worker/initial_values.h"
+#include "daemon/worker/resources/initial_values.h"
 #include "proto/base/text.h"
 
 struct errand {

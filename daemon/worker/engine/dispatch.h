@@ -1,7 +1,7 @@
 /* The first half of a job's life in the worker: from the ring to the device, in batches. */
 #pragma once
 
-#include "daemon/worker/queue.h"
+#include "daemon/worker/queue/queue.h"
 
 /* Begins a batch of jobs, or one job of another sort. True if it took anything from the ring. */
 bool dispatch_step(struct queue *queue);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/ipc/failed_queues.h"
-#include "daemon/worker/resource.h"
+#include "daemon/worker/resources/resource.h"
 
 struct context {
     struct worker *worker;

@@ -1,6 +1,6 @@
-#include "daemon/worker/deadline.h"
+#include "daemon/worker/engine/deadline.h"
 
-#include "daemon/worker/ending.h"
+#include "daemon/worker/engine/ending.h"
 #include "proto/base/text.h"
 
 /* How long a job may run whose client has left: longer where stopping it would move others. */

@@ -1,4 +1,4 @@
-#include "daemon/worker/journal_writer.h"
+#include "daemon/worker/queue/journal_writer.h"
 
 #include <assert.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Turns a client's packed job into one that a backend takes: decodes it, and checks it. */
 #pragma once
 
-#include "daemon/worker/context.h"
+#include "daemon/worker/queue/context.h"
 
 /* Ends the messages that were decoded so far. */
 void intake_reset(void);

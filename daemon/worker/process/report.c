@@ -1,4 +1,4 @@
-#include "daemon/worker/worker.h"
+#include "daemon/worker/process/report.h"
 
 #include <stdlib.h>
 

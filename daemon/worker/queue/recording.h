@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "daemon/worker/context.h"
-#include "daemon/worker/step_log.h"
+#include "daemon/worker/queue/context.h"
+#include "daemon/worker/queue/step_log.h"
 
 struct queue;
 

@@ -1,4 +1,4 @@
-#include "daemon/worker/pace.h"
+#include "daemon/worker/engine/pace.h"
 
 #define IN_FLIGHT_NS NS_PER_MS
 #define BATCH_NS (IN_FLIGHT_NS / 2)

@@ -1,10 +1,10 @@
-#include "daemon/worker/printing.h"
+#include "daemon/worker/queue/printing.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "daemon/worker/queue.h"
+#include "daemon/worker/queue/queue.h"
 
 #define TRIM_INTERVAL_NS NS_PER_MS
 

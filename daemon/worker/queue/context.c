@@ -1,9 +1,9 @@
-#include "daemon/worker/context.h"
+#include "daemon/worker/queue/context.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "daemon/worker/queue.h"
+#include "daemon/worker/queue/queue.h"
 #include "proto/base/text.h"
 
 struct revocation {

@@ -1,9 +1,9 @@
-#include "daemon/worker/step_log.h"
+#include "daemon/worker/queue/step_log.h"
 
 #include <fcntl.h>
 #include <string.h>
 
-#include "daemon/worker/worker.h"
+#include "daemon/worker/process/report.h"
 
 #define LOG_OFFSET sizeof(struct queue_file)
 

@@ -1,7 +1,7 @@
-#include "daemon/worker/dispatch.h"
+#include "daemon/worker/engine/dispatch.h"
 
-#include "daemon/worker/intake.h"
-#include "daemon/worker/pace.h"
+#include "daemon/worker/engine/pace.h"
+#include "daemon/worker/queue/job_intake.h"
 
 /* How many steps of recordings a queue may set in one turn. */
 #define STEPS_PER_TURN 256

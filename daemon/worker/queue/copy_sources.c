@@ -1,4 +1,4 @@
-#include "daemon/worker/copy_sources.h"
+#include "daemon/worker/queue/copy_sources.h"
 
 #include "proto/base/util.h"
 #include "proto/job/region.h"

@@ -1,4 +1,4 @@
-#include "daemon/worker/intake.h"
+#include "daemon/worker/queue/job_intake.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,6 +1,6 @@
-#include "daemon/worker/retirement.h"
+#include "daemon/worker/engine/retirement.h"
 
-#include "daemon/worker/queue.h"
+#include "daemon/worker/queue/queue.h"
 #include "proto/base/text.h"
 
 /* Neighbours are moved only if their kernels keep the worker for longer than this. */

@@ -1,8 +1,8 @@
-#include "daemon/worker/ending.h"
+#include "daemon/worker/engine/ending.h"
 
 #include <string.h>
 
-#include "daemon/worker/pace.h"
+#include "daemon/worker/engine/pace.h"
 
 #define CLOCK_GAP_NS (5 * NS_PER_US)
 

@@ -1,4 +1,4 @@
-#include "daemon/worker/initial_values.h"
+#include "daemon/worker/resources/initial_values.h"
 
 #include <stdlib.h>
 #include <string.h>

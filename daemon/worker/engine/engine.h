@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/worker/worker.h"
+#include "daemon/worker/process/report.h"
 
 /* Returns once a drain has finished. */
 void engine_run(struct worker *worker);
