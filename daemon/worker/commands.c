@@ -2,106 +2,102 @@
 
 #include <stdlib.h>
 
-#include "daemon/backend/driver.h"
-#include "daemon/worker/engine/engine.h"
-#include "daemon/worker/queue/queue.h"
-#include "proto/transport/spin.h"
-
-/* It blocks on purpose: the commands behind it wait in the socket until there is a device. */
-static void start(struct worker *worker, Xpud__Command *command, struct fd_list *fds)
+/* This blocks on purpose: later commands wait in the socket until there is a device. */
+static void open_device(struct worker_process *worker, Xpud__Command *command, struct fd_list *fds)
 {
+    struct queue_set *queues = &worker->engine.queues;
     struct failure failure;
     worker->start = command;
-    const struct driver *driver = driver_find(worker->driver_name, &failure);
-    if (!driver || !journal_writer_init(&worker->journal, fds->fds[0], &failure))
+    if (!journal_writer_init(&queues->journal, fds->fds[0], &failure) ||
+        !worker_device_open(&worker->device, worker->driver_name, worker->cache_dir, command->start,
+                            &queues->journal.memory->device_stamps, &failure))
         worker_abort(&failure);
-    worker->backend = driver_load(driver, worker->cache_dir, &failure);
-    if (!worker->backend)
-        worker_abort(&failure);
-    worker->device = worker->backend->device_open(command->start->uuid.data, &failure);
-    if (!worker->device)
-        worker_abort(&failure);
-    struct device_stamps *stamps = &worker->journal.memory->device_stamps;
-    if (worker->backend->stamps_pin &&
-        !worker->backend->stamps_pin(worker->device, stamps, &failure))
-        worker_abort(&failure);
-    worker->has_spare_cores = spin_judge_cores(command->start->properties) == CORES_SPARE;
-    worker->waker.may_use_thread = worker->has_spare_cores;
-    worker_answer(worker, command->id, NULL);
+    queues->waker.may_use_thread = worker->device.has_spare_cores;
+    report_answer(worker->supervisor, command->id, NULL);
 }
 
-static bool grant(struct worker *worker, const Xpud__Grant *message, struct failure *failure)
+static bool grant_resource(struct worker_process *worker, const Xpud__Grant *message,
+                           struct failure *failure)
 {
-    struct context *context = context_find(worker, message->context, failure);
-    struct resource *resource = context ? resource_find(worker, message->resource, failure) : NULL;
-    return resource && context_grant(context, resource, failure);
+    struct worker_context *context =
+        context_find(&worker->engine.contexts, message->context, failure);
+    struct resource *resource =
+        context ? resource_find(&worker->resources, message->resource, failure) : NULL;
+    return resource && grants_add(&context->grants, resource, failure);
 }
 
-static bool revoke_grant(struct worker *worker, const Xpud__Grant *message, struct failure *failure)
+static bool revoke_resource(struct worker_process *worker, const Xpud__Grant *message,
+                            struct failure *failure)
 {
-    struct context *context = context_find(worker, message->context, failure);
-    struct resource *resource = context ? resource_find(worker, message->resource, failure) : NULL;
+    struct worker_context *context =
+        context_find(&worker->engine.contexts, message->context, failure);
+    struct resource *resource =
+        context ? resource_find(&worker->resources, message->resource, failure) : NULL;
     if (resource)
         context_revoke(context, resource);
     return resource != NULL;
 }
 
-static bool start_queue(struct worker *worker, const Xpud__StartQueue *message, struct fd_list *fds,
-                        struct failure *failure)
+static bool start_queue(struct worker_process *worker, const Xpud__StartQueue *message,
+                        struct fd_list *fds, struct failure *failure)
 {
-    struct context *context = context_find(worker, message->context, failure);
-    return context && queue_open(context, message, fds, failure);
+    struct worker_context *context =
+        context_find(&worker->engine.contexts, message->context, failure);
+    return context && context_open_queue(context, message, fds, failure);
 }
 
-static bool resume_context(struct worker *worker, const Xpud__ResumeContext *message,
+static bool resume_context(struct worker_process *worker, const Xpud__ResumeContext *message,
                            struct failure *failure)
 {
-    struct context *context = context_find(worker, message->context, failure);
+    struct worker_context *context =
+        context_find(&worker->engine.contexts, message->context, failure);
     if (context)
         context_resume(context, (const struct failed_queues *)message->failed_queues.data);
     return context != NULL;
 }
 
-static bool release_context(struct worker *worker, uint64_t id, struct failure *failure)
+static bool release_context(struct worker_process *worker, uint64_t id, struct failure *failure)
 {
-    struct context *context = context_find(worker, id, failure);
-    return context && ((worker->retirement.since_ns && context_release(context)) ||
+    struct worker_context *context = context_find(&worker->engine.contexts, id, failure);
+    return context && ((worker->engine.retirement.since_ns && context_release(context)) ||
                        fail(failure, NOT_READY, "the context is still using this worker"));
 }
 
-static void close_context(struct worker *worker, const Xpud__Command *command)
+static void close_context(struct worker_process *worker, const Xpud__Command *command)
 {
     struct failure failure;
-    struct context *context = context_find(worker, command->close_context->context, &failure);
+    struct worker_context *context =
+        context_find(&worker->engine.contexts, command->close_context->context, &failure);
     if (context)
         context_close(context, command->id);
     else
-        worker_answer(worker, command->id, NULL);
+        report_answer(worker->supervisor, command->id, NULL);
 }
 
-/* The commands that are answered at once. */
-static bool run_quick(struct worker *worker, const Xpud__Command *command, struct fd_list *fds,
-                      struct failure *failure)
+/* Carries out a command that needs no waiting, and leaves the answer to the caller. */
+static bool run_immediate_command(struct worker_process *worker, const Xpud__Command *command,
+                                  struct fd_list *fds, struct failure *failure)
 {
     switch (command->body_case) {
     case XPUD__COMMAND__BODY_OPEN_CONTEXT:
-        return context_open(worker, command->open_context->context, command->restoring, failure);
+        return context_open(&worker->engine.contexts, &worker->engine.queues,
+                            command->open_context->context, command->restoring, failure);
     case XPUD__COMMAND__BODY_RESUME_CONTEXT:
         return resume_context(worker, command->resume_context, failure);
     case XPUD__COMMAND__BODY_RELEASE_CONTEXT:
         return release_context(worker, command->release_context->context, failure);
     case XPUD__COMMAND__BODY_GRANT:
-        return grant(worker, command->grant, failure);
+        return grant_resource(worker, command->grant, failure);
     case XPUD__COMMAND__BODY_REVOKE:
-        return revoke_grant(worker, command->revoke, failure);
+        return revoke_resource(worker, command->revoke, failure);
     case XPUD__COMMAND__BODY_START_QUEUE:
         return start_queue(worker, command->start_queue, fds, failure);
     case XPUD__COMMAND__BODY_DRAIN:
-        engine_drain(worker);
+        engine_drain(&worker->engine);
         return true;
     case XPUD__COMMAND__BODY_PING:
-        resource_abort_if_stuck(worker, command->ping->driver_timeout_ns,
-                                engine_oldest_in_flight(worker));
+        call_pool_abort_if_hung(&worker->resources.calls, command->ping->driver_timeout_ns,
+                                engine_oldest_span_number(&worker->engine));
         return true;
     default:
         return fail(failure, PROTOCOL, "the worker got an unknown command");
@@ -110,33 +106,33 @@ static bool run_quick(struct worker *worker, const Xpud__Command *command, struc
 
 static void on_command(void *owner, void *message, struct fd_list *fds)
 {
-    struct worker *worker = owner;
+    struct worker_process *worker = owner;
     Xpud__Command *command = message;
     struct failure failure;
     switch (command->body_case) {
     case XPUD__COMMAND__BODY_START:
-        start(worker, command, fds);
+        open_device(worker, command, fds);
         return;
     case XPUD__COMMAND__BODY_CLOSE_CONTEXT:
         close_context(worker, command);
         break;
     case XPUD__COMMAND__BODY_MAP_SLAB:
-        resource_map_slab(worker, command, fd_list_take(fds, 0));
+        resource_map_slab(&worker->resources, command, fd_list_take(fds, 0));
         break;
     case XPUD__COMMAND__BODY_LOAD_MODULE:
-        resource_load_module(worker, command, fd_list_take(fds, 0));
+        resource_load_module(&worker->resources, command, fd_list_take(fds, 0));
         break;
     case XPUD__COMMAND__BODY_SCRUB:
-        resource_scrub(worker, command);
+        resource_scrub(&worker->resources, command);
         break;
     case XPUD__COMMAND__BODY_DESTROY:
-        resource_destroy(worker, command);
+        resource_destroy(&worker->resources, command);
         break;
     default:
-        if (run_quick(worker, command, fds, &failure))
-            worker_answer(worker, command->id, NULL);
+        if (run_immediate_command(worker, command, fds, &failure))
+            report_answer(worker->supervisor, command->id, NULL);
         else
-            worker_refuse(worker, command, &failure);
+            report_refusal(worker->supervisor, command, &failure);
     }
     message_free(command);
 }

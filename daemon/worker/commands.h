@@ -1,7 +1,19 @@
-/* The worker's end of its socket to the supervisor, whose commands it trusts. */
+/* The worker's end of its socket to the supervisor: carries out its commands, which it trusts. */
 #pragma once
 
-#include "daemon/worker/process/report.h"
+#include "daemon/worker/engine/engine.h"
 
-/* The channel's owner is the `struct worker`. */
+/* Everything in the process that a command can reach. */
+struct worker_process {
+    struct worker_engine engine;
+    uv_loop_t loop;
+    struct channel *supervisor;
+    const char *driver_name;
+    const char *cache_dir;
+    Xpud__Command *start; /* kept because `device` points into it */
+    struct worker_device device;
+    struct resource_table resources;
+};
+
+/* The owner of a channel with these callbacks is the `struct worker_process`. */
 extern const struct channel_ops supervisor_channel_ops;

@@ -1,4 +1,12 @@
-/* xpud-worker DRIVER CACHE_DIR: started by the supervisor, with its socket. See worker.h. */
+/*
+ * xpud-worker DRIVER CACHE_DIR: one tenant's use of one device. The supervisor starts it with a
+ * socket, and sends the commands that commands.c carries out. Each folder uses only those after it:
+ * engine/ decides when jobs start and end, queue/ holds the clients' contexts and queues,
+ * resources/ their slabs and modules, and process/ the device and the reports to the supervisor.
+ *
+ * The main thread owns every object and never waits for the device. Driver calls that may block run
+ * on a thread pool.
+ */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -6,17 +14,13 @@
 
 #include "daemon/log/log.h"
 #include "daemon/worker/commands.h"
-#include "daemon/worker/engine/engine.h"
-#include "daemon/worker/resources/resource.h"
 
-static void worker_fini(struct worker *worker)
+static void worker_fini(struct worker_process *worker)
 {
-    waker_fini(&worker->waker);
-    resource_destroy_all(worker);
-    map_fini(&worker->contexts);
-    worker->backend->device_close(worker->device);
-    journal_writer_fini(&worker->journal);
-    printer_fini(&worker->printer);
+    resource_table_fini(&worker->resources);
+    map_fini(&worker->engine.contexts);
+    worker_device_close(&worker->device);
+    queue_set_fini(&worker->engine.queues);
     message_free(worker->start);
     channel_free(worker->supervisor);
     uv_run(&worker->loop, UV_RUN_DEFAULT);
@@ -32,18 +36,11 @@ int main(int argc, char **argv)
     /* A thread that is stuck in a driver would not notice the socket's end. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 
-    static struct worker worker;
+    static struct worker_process worker;
     worker.driver_name = argv[1];
     worker.cache_dir = argv[2];
-    for (size_t i = 0; i < QUEUE_LIST_COUNT; i++)
-        list_init(&worker.active_queues[i]);
-    waker_init(&worker.waker);
-    for (size_t i = 0; i < LINE_COUNT; i++) {
-        list_init(&worker.lines[i].waiting);
-        list_init(&worker.lines[i].running);
-    }
     char threads[16];
-    snprintf(threads, sizeof threads, "%d", LINE_COUNT * ERRANDS_PER_LINE);
+    snprintf(threads, sizeof threads, "%d", CALL_POOL_THREADS);
     setenv("UV_THREADPOOL_SIZE", threads, 1);
 
     struct failure failure;
@@ -53,10 +50,12 @@ int main(int argc, char **argv)
     else
         worker.supervisor =
             channel_new(&worker.loop, CHILD_SOCKET_FD, &supervisor_channel_ops, &worker, &failure);
-    if (!worker.supervisor || !printer_init(&worker.printer, &failure))
+    if (!worker.supervisor || !queue_set_init(&worker.engine.queues, &worker.loop,
+                                              worker.supervisor, &worker.device, &failure))
         worker_abort(&failure);
+    resource_table_init(&worker.resources, &worker.loop, &worker.device, worker.supervisor);
 
-    engine_run(&worker);
+    engine_run(&worker.engine, &worker.resources);
     worker_fini(&worker);
     return EXIT_SUCCESS;
 }

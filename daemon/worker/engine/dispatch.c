@@ -1,5 +1,6 @@
 #include "daemon/worker/engine/dispatch.h"
 
+#include "daemon/worker/engine/deadline.h"
 #include "daemon/worker/engine/pace.h"
 #include "daemon/worker/queue/job_intake.h"
 
@@ -17,31 +18,36 @@ static struct {
     struct start_gate gates[BACKEND_BATCH_JOBS];
 } batch;
 
-static struct journal_writer *journal_of(const struct queue *queue)
+static struct journal_writer *journal_of(const struct worker_queue *queue)
 {
-    return &queue->context->worker->journal;
+    return &queue->set->journal;
 }
 
-/* One slot of the journal is for the job, and one for its batch. */
-static bool may_take(const struct queue *queue)
+/*
+ * Whether the queue may take a job from its ring. That needs two free slots in the journal: one for
+ * the job, and one for its batch.
+ */
+static bool may_take_job(const struct worker_queue *queue)
 {
-    return !queue->held.job.entry && queue->jobs.cursor < queue->last_cursor &&
+    return !queue->deferred.job.entry && queue->jobs.cursor < queue->last_cursor &&
            journal_writer_can_begin(journal_of(queue), 2);
 }
 
 /* How many jobs the queue may take now. */
-static size_t allowance_of(const struct queue *queue)
+static size_t count_allowed_jobs(const struct worker_queue *queue,
+                                 const struct retirement *retirement)
 {
     if (queue_is_cancelling(queue))
         return 1;
-    if (queue->context->paused || retirement_holds_back(queue) || printing_holds_back(queue) ||
+    if (queue->context->paused || retirement_holds_back(retirement, queue) ||
+        printing_holds_back(&queue->printing, queue->span_count > 0) ||
         (queue->copy_sources.hold_back && queue->span_count > 0))
         return 0;
     return pace_allowance(queue);
 }
 
 /* Leaves the batch's jobs from `first` on in the ring, for a later turn. */
-static void put_back(struct queue *queue, size_t first)
+static void batch_return_to_ring(struct worker_queue *queue, size_t first)
 {
     if (first < batch.count)
         queue->jobs.cursor = batch.cursors[first];
@@ -49,65 +55,78 @@ static void put_back(struct queue *queue, size_t first)
         journal_writer_cancel(journal_of(queue), batch.taken[--batch.count].entry);
 }
 
-/* The batch's only job ends without the device, and `queue->held.failure` says how. */
-static void hold(struct queue *queue, const Xpud__Wait *wait)
+/*
+ * Makes the batch's only job the queue's deferred job, which ends without the device.
+ * `queue->deferred.failure` already says how it ends. `wait` is NULL unless the job is a wait.
+ */
+static void batch_defer_only_job(struct worker_queue *queue, const Xpud__Wait *wait)
 {
-    queue->held.job = batch.taken[0];
-    queue->held.wait_queue = wait ? wait->queue : 0;
-    queue->held.wait_sequence = wait ? wait->sequence : 0;
+    queue->deferred.job = batch.taken[0];
+    queue->deferred.wait_queue = wait ? wait->queue : 0;
+    queue->deferred.wait_sequence = wait ? wait->sequence : 0;
     batch.count = 0;
 }
 
-/* The batch's only job may print. It stays in the ring unless it can start now. */
-static void take_printing(struct queue *queue)
+/* The batch's only job may print, so it goes back to the ring unless it is its turn to. */
+static void batch_ask_to_print(struct worker_queue *queue)
 {
-    if (!printing_begin(queue, batch.was_in_line))
-        put_back(queue, 0);
+    if (!printing_begin(&queue->printing, queue->span_count > 0, batch.was_in_line))
+        batch_return_to_ring(queue, 0);
 }
 
-/* So that a job on which the driver crashes is not given to one worker after another. */
-static void note_handed_over(struct queue *queue, size_t count)
+/*
+ * Records that the driver is about to see the queue's next `count` jobs, so that a job on which the
+ * driver crashes is not given to one worker after another.
+ */
+static void note_handed_over(struct worker_queue *queue, size_t count)
 {
     atomic_store_explicit(&queue->state->handed_over, queue_next_sequence(queue) + count - 1,
                           memory_order_release);
 }
 
-/* `number` is a copy, since preparing a recording ends the message that it came in. */
-static void take_replay(struct queue *queue, uint32_t number)
+/*
+ * Prepares the recording that the batch's only job replays. This takes the recording's number and
+ * not the message, because preparing frees all decoded messages.
+ */
+static void batch_prepare_replay(struct worker_queue *queue, uint32_t number)
 {
     struct backend_job *job = &batch.jobs[0];
     note_handed_over(queue, 1);
-    if (!recordings_prepare(queue, number, &job->recording, &queue->held.failure) ||
+    if (!recordings_prepare(&queue->recordings, number, &job->recording,
+                            &queue->deferred.failure) ||
         !job->recording)
-        hold(queue, NULL);
-    else if (recordings_may_print(queue, number))
-        take_printing(queue);
+        batch_defer_only_job(queue, NULL);
+    else if (recordings_may_print(&queue->recordings, number))
+        batch_ask_to_print(queue);
 }
 
-/* For a job that cannot be one of a batch, and has none before it. NULL if it was refused. */
-static void take_single(struct queue *queue, const Xpud__Job *message)
+/*
+ * Deals with a job that cannot share a batch, and is the only one in this batch. `message` is NULL
+ * if the job failed its checks.
+ */
+static void batch_handle_lone_job(struct worker_queue *queue, const Xpud__Job *message)
 {
     enum job_kind kind = batch.jobs[0].kind;
-    if (queue->deadline.waited_too_long) {
-        deadline_fail_unstarted(queue, &queue->held.failure);
-        hold(queue, NULL);
+    if (queue->clocks.waited_too_long) {
+        deadline_fail_unstarted(queue, &queue->deferred.failure);
+        batch_defer_only_job(queue, NULL);
     } else if (queue_is_cancelling(queue)) {
-        fail(&queue->held.failure, CANCELLED, "not run, because %s",
+        fail(&queue->deferred.failure, CANCELLED, "not run, because %s",
              queue->stopped ? "an earlier job of its queue failed" : "its queue was closed");
-        hold(queue, NULL);
+        batch_defer_only_job(queue, NULL);
     } else if (!message) {
-        hold(queue, NULL);
+        batch_defer_only_job(queue, NULL);
     } else if (kind == JOB_KIND_REPLAY) {
-        take_replay(queue, message->replay->recording);
+        batch_prepare_replay(queue, message->replay->recording);
     } else if (intake_needs_device(batch.taken[0].entry)) {
-        take_printing(queue);
+        batch_ask_to_print(queue);
     } else {
-        hold(queue, kind == JOB_KIND_WAIT ? message->wait : NULL);
+        batch_defer_only_job(queue, kind == JOB_KIND_WAIT ? message->wait : NULL);
     }
 }
 
-/* Adds the job to the batch, or deals with it. False if no other can follow in this turn. */
-static bool take_job(struct queue *queue, const Xpud__Job *message, uint64_t cursor)
+/* Checks a job and adds it to the batch. Returns whether another job may follow in this turn. */
+static bool batch_add_job(struct worker_queue *queue, const Xpud__Job *message, uint64_t cursor)
 {
     size_t index = batch.count++;
     struct journal_entry *entry = journal_writer_begin(journal_of(queue));
@@ -118,42 +137,44 @@ static bool take_job(struct queue *queue, const Xpud__Job *message, uint64_t cur
     entry->submitted_ns =
         (int64_t)(message && message->submitted_ns ? message->submitted_ns : unix_ns());
 
-    struct failure *failure = &queue->held.failure;
+    struct failure *failure = &queue->deferred.failure;
     failure->code = XPUD__CODE__OK;
-    bool valid = intake_check(queue->context, message, &batch.jobs[index], &batch.plans[index],
-                              entry, failure);
+    bool valid = intake_check(&queue->context->grants, message, &batch.jobs[index],
+                              &batch.plans[index], entry, failure);
     bool can_join = valid && !queue_is_cancelling(queue) && intake_needs_device(entry) &&
                     !batch.jobs[index].prints;
     if (can_join && copy_sources_admit(&queue->copy_sources, &batch.jobs[index]))
         return true;
     if (can_join || index > 0)
-        put_back(queue, index);
+        batch_return_to_ring(queue, index);
     else
-        take_single(queue, valid ? message : NULL);
+        batch_handle_lone_job(queue, valid ? message : NULL);
     return false;
 }
 
-static void gather(struct queue *queue, size_t allowance)
+/* Takes up to `allowance` jobs from the ring, and any steps of recordings that come before them. */
+static void batch_fill(struct worker_queue *queue, size_t allowance)
 {
     static uint8_t packed[LIMIT_JOB_BYTES];
     size_t size;
     size_t steps = 0;
     intake_reset();
     while (batch.count < allowance && steps < STEPS_PER_TURN && intake_has_room() &&
-           may_take(queue)) {
+           may_take_job(queue)) {
         uint64_t cursor = queue->jobs.cursor;
         if (!queue_take_job(queue, packed, &size))
             return;
         const Xpud__Job *message = intake_decode(packed, size);
         if (!message || message->body_case != XPUD__JOB__BODY_STEP) {
-            recordings_commit(queue);
-            if (!take_job(queue, message, cursor))
+            recordings_commit(&queue->recordings);
+            if (!batch_add_job(queue, message, cursor))
                 return;
         } else if (batch.count > 0) {
             queue->jobs.cursor = cursor;
             return;
         } else {
-            recordings_set_step(queue, message->step, packed, size);
+            recordings_set_step(&queue->recordings, message->step, packed, size,
+                                queue->jobs.cursor);
             intake_reset();
             steps++;
         }
@@ -161,7 +182,7 @@ static void gather(struct queue *queue, size_t allowance)
 }
 
 /* The last of the batch's first `count` jobs that runs a kernel with no gate; else `earlier`. */
-static uint64_t last_unstamped(size_t count, uint64_t earlier)
+static uint64_t batch_last_unstamped(size_t count, uint64_t earlier)
 {
     for (size_t i = count; i-- > 0;) {
         enum job_kind kind = batch.jobs[i].kind;
@@ -171,7 +192,7 @@ static uint64_t last_unstamped(size_t count, uint64_t earlier)
     return earlier;
 }
 
-static void set_gates(const struct queue *queue)
+static void batch_set_gates(const struct worker_queue *queue)
 {
     const bool is_one_span = queue->timing != XPUD__TIMING__TIMING_JOBS;
     bool has_launch = false;
@@ -185,19 +206,23 @@ static void set_gates(const struct queue *queue)
     }
 }
 
-/* Each kernel counts as running from before the driver sees it, until its gate is accepted. */
-static size_t submit_batch(struct queue *queue, struct failure *failure)
+/*
+ * Gives the batch to the driver, and returns how many jobs started. If the worker dies meanwhile,
+ * every kernel must count as running. So all are noted as unstamped first, and afterwards only
+ * those whose gate the driver did not accept.
+ */
+static size_t batch_submit(struct worker_queue *queue, struct failure *failure)
 {
     struct queue_state *state = queue->state;
-    set_gates(queue);
+    batch_set_gates(queue);
     uint64_t earlier = atomic_load_explicit(&state->unstamped, memory_order_relaxed);
     note_handed_over(queue, batch.count);
-    atomic_store(&state->unstamped, last_unstamped(batch.count, earlier));
-    size_t started = queue->context->worker->backend->submit(queue->backend_queue, batch.jobs,
-                                                             batch.count, queue->timing, failure);
+    atomic_store(&state->unstamped, batch_last_unstamped(batch.count, earlier));
+    size_t started = queue->set->device->backend->submit(queue->backend_queue, batch.jobs,
+                                                         batch.count, queue->timing, failure);
     if (started < batch.count)
         worker_abort_if_lost(failure);
-    atomic_store_explicit(&state->unstamped, last_unstamped(started, earlier),
+    atomic_store_explicit(&state->unstamped, batch_last_unstamped(started, earlier),
                           memory_order_release);
     for (size_t i = 0; i < started; i++)
         batch.taken[i].gated = batch.gates[i].accepted;
@@ -205,14 +230,13 @@ static size_t submit_batch(struct queue *queue, struct failure *failure)
 }
 
 /* A job that the driver refuses is tried again as the first of a batch, and only fails there. */
-static void start_batch(struct queue *queue)
+static void batch_start(struct worker_queue *queue)
 {
-    size_t started = submit_batch(queue, &queue->held.failure);
-    put_back(queue, MAX(started, 1));
+    size_t started = batch_submit(queue, &queue->deferred.failure);
+    batch_return_to_ring(queue, MAX(started, 1));
     if (started == 0) {
-        if (queue->printing.state == PRINTING_RUNNING)
-            printing_end(queue);
-        hold(queue, NULL);
+        queue_finish_printing(queue);
+        batch_defer_only_job(queue, NULL);
     } else if (queue->timing == XPUD__TIMING__TIMING_JOBS) {
         for (size_t i = 0; i < started; i++)
             queue_add_span(queue, &batch.taken[i], 1, NULL);
@@ -224,32 +248,33 @@ static void start_batch(struct queue *queue)
     batch.count = 0;
 }
 
-bool dispatch_step(struct queue *queue)
+bool dispatch_start_jobs(struct worker_queue *queue, const struct retirement *retirement)
 {
     uint64_t cursor = queue->jobs.cursor;
     if (queue->channel && cursor == queue->jobs.peer_cursor && cursor == ring_end(&queue->jobs))
         return false;
-    size_t allowance = allowance_of(queue);
-    if (allowance == 0 || !may_take(queue))
+    size_t allowance = count_allowed_jobs(queue, retirement);
+    if (allowance == 0 || !may_take_job(queue))
         return false;
-    batch.was_in_line = queue->printing.state != PRINTING_RUNNING && printing_stop_waiting(queue);
+    batch.was_in_line =
+        queue->printing.state != PRINTING_RUNNING && printing_stop_waiting(&queue->printing);
     if (queue->span_count == 0)
         copy_sources_clear(&queue->copy_sources);
-    gather(queue, allowance);
-    recordings_commit(queue);
+    batch_fill(queue, allowance);
+    recordings_commit(&queue->recordings);
     if (batch.count > 0)
-        start_batch(queue);
+        batch_start(queue);
     queue_release_steps(queue);
     return queue->jobs.cursor != cursor;
 }
 
-bool dispatch_has_room(const struct queue *queue)
+bool dispatch_has_room(const struct worker_queue *queue, const struct retirement *retirement)
 {
-    return may_take(queue) && allowance_of(queue) > 0;
+    return may_take_job(queue) && count_allowed_jobs(queue, retirement) > 0;
 }
 
-bool dispatch_is_busy(const struct queue *queue)
+bool dispatch_is_busy(const struct worker_queue *queue)
 {
-    return queue->span_count > 0 || queue->held.job.entry ||
+    return queue->span_count > 0 || queue->deferred.job.entry ||
            (!queue->channel && queue->jobs.cursor < queue->last_cursor);
 }

@@ -3,59 +3,83 @@
 #include <string.h>
 
 #include "daemon/worker/engine/pace.h"
+#include "daemon/worker/queue/context.h"
 
+/* The longest pause between reading two clocks that to_unix_ns accepts. */
 #define CLOCK_GAP_NS (5 * NS_PER_US)
 
 static const struct job_times unmeasured;
 
-static void write_journal(struct worker *worker, struct journal_entry *const *entries, size_t count)
+static void write_journal(struct queue_set *set, struct journal_entry *const *entries, size_t count)
 {
-    if (!journal_writer_end(&worker->journal, entries, count))
+    if (!journal_writer_end(&set->journal, entries, count))
         return;
     Xpud__Empty empty = XPUD__EMPTY__INIT;
     Xpud__Report report = XPUD__REPORT__INIT;
     report.body_case = XPUD__REPORT__BODY_JOURNAL;
     report.journal = &empty;
-    worker_report(worker, &report, -1);
+    report_send(set->supervisor, &report, -1);
 }
 
 /* The journal comes first, so that a client that sees a job end finds it in the history. */
-static void end_job(struct queue *queue, struct taken_job job, const struct failure *failure)
+static void end_job(struct worker_queue *queue, struct taken_job job, const struct failure *failure)
 {
     job.entry->status = (uint8_t)(failure ? failure->code : XPUD__CODE__OK);
-    write_journal(queue->context->worker, &job.entry, 1);
+    write_journal(queue->set, &job.entry, 1);
     queue_end_jobs(queue, 1, job.end_cursor, &unmeasured, failure);
 }
 
-static void end_oldest_job(struct queue *queue, const struct failure *failure)
+static void end_oldest_job(struct worker_queue *queue, const struct failure *failure)
 {
     end_job(queue, *queue_job_in_flight(queue, 0), failure);
-    queue_drop_jobs(queue, 1);
+    queue_drop_oldest_jobs(queue, 1);
 }
 
-static void forget_jobs_of(struct queue *queue, struct span *span)
+static void forget_jobs_of(struct worker_queue *queue, struct job_span *span)
 {
     if (span->batch)
-        journal_writer_cancel(&queue->context->worker->journal, span->batch);
+        journal_writer_cancel(&queue->set->journal, span->batch);
     span->batch = NULL;
     span->job_count = 0;
 }
 
-void ending_give_up(struct queue *queue, const struct failure *why)
+bool ending_can_cancel(const struct worker_queue *queue)
 {
+    /* A launch that waits on a GPU will run, whether or not its gate is closed. */
+    return queue_activity(queue) == ACTIVITY_WAITING && !queue->device_stamp;
+}
+
+/*
+ * Once the jobs that were given up can no longer touch memory, says so: to the supervisor in the
+ * queue's state, and to a client with a ring by shutting its socket down.
+ */
+static void clear_runaway_if_gone(struct worker_queue *queue)
+{
+    if (!atomic_load_explicit(&queue->state->has_runaway, memory_order_relaxed) ||
+        (queue->span_count > 0 && !ending_can_cancel(queue)))
+        return;
+    atomic_store(&queue->state->has_runaway, false);
+    if (queue->page && queue->channel)
+        channel_stop_sending(queue->channel);
+}
+
+void ending_give_up(struct worker_queue *queue, const struct failure *why)
+{
+    atomic_store(&queue->state->has_runaway, true);
     struct failure cancelled;
     fail(&cancelled, CANCELLED, "not run, because an earlier job of its queue failed");
     if (queue->printing.state == PRINTING_RUNNING)
-        printing_collect(queue);
+        printing_collect(&queue->printing);
     for (const struct failure *failure = why; queue->job_count > 0; failure = &cancelled)
         end_oldest_job(queue, failure);
     for (size_t i = 0; i < queue->span_count; i++)
         forget_jobs_of(queue, &queue->spans[(queue->first_span + i) % BACKEND_QUEUE_DEPTH]);
     queue_announce(queue);
+    clear_runaway_if_gone(queue);
 }
 
 /* How many of the span's jobs ran. With the gates closed, the driver skips the rest. */
-static size_t count_jobs_that_ran(struct queue *queue, const struct span *span)
+static size_t count_jobs_that_ran(struct worker_queue *queue, const struct job_span *span)
 {
     if (!start_stamps_are_closed(&queue->state->stamps))
         return span->job_count;
@@ -67,7 +91,7 @@ static size_t count_jobs_that_ran(struct queue *queue, const struct span *span)
     return count;
 }
 
-static void end_cut_span(struct queue *queue, struct span *span, size_t ran)
+static void end_partly_run_span(struct worker_queue *queue, struct job_span *span, size_t ran)
 {
     struct failure cancelled;
     fail(&cancelled, CANCELLED, "not run, because its queue was closed");
@@ -76,7 +100,9 @@ static void end_cut_span(struct queue *queue, struct span *span, size_t ran)
     forget_jobs_of(queue, span);
 }
 
-/* A batch goes under its jobs' kernel and label, where they all have the same. */
+/*
+ * Fills in a batch's journal entry. It gets its jobs' kernel and label, if they all have the same.
+ */
 static void describe_batch(struct journal_entry *batch, struct journal_entry *const *jobs,
                            size_t count)
 {
@@ -96,7 +122,8 @@ static void describe_batch(struct journal_entry *batch, struct journal_entry *co
     batch->context = jobs[0]->context;
 }
 
-static void end_span(struct queue *queue, const struct span *span, struct job_times times)
+static void end_span(struct worker_queue *queue, const struct job_span *span,
+                     struct job_times times)
 {
     struct journal_entry *entries[BACKEND_BATCH_JOBS + 1];
     size_t count = 0;
@@ -114,14 +141,17 @@ static void end_span(struct queue *queue, const struct span *span, struct job_ti
         timed->started_ns = times.started_ns;
         timed->duration_ns = times.duration_ns;
     }
-    write_journal(queue->context->worker, entries, count);
+    write_journal(queue->set, entries, count);
     queue_end_jobs(queue, span->job_count,
                    queue_job_in_flight(queue, span->job_count - 1)->end_cursor,
                    span->job_count == 1 ? &times : &unmeasured, NULL);
-    queue_drop_jobs(queue, span->job_count);
+    queue_drop_oldest_jobs(queue, span->job_count);
 }
 
-/* A pause between reading the two clocks would shift the result, so then they are read again. */
+/*
+ * Converts a monotonic time. A pause between reading the two clocks would shift the result, so
+ * after one they are read again.
+ */
 static int64_t to_unix_ns(uint64_t time_ns, uint64_t now_ns)
 {
     uint64_t unix_now_ns = unix_ns();
@@ -132,10 +162,11 @@ static int64_t to_unix_ns(uint64_t time_ns, uint64_t now_ns)
     return (int64_t)(unix_now_ns - (now_ns - time_ns));
 }
 
-static bool end_oldest_span(struct queue *queue, uint64_t now_ns)
+/* Polls the device, and ends the oldest span's jobs if it has finished. False if it has not. */
+static bool end_oldest_span(struct worker_queue *queue, uint64_t now_ns)
 {
-    const struct backend *backend = queue->context->worker->backend;
-    struct span *span = &queue->spans[queue->first_span];
+    const struct backend *backend = queue->set->device->backend;
+    struct job_span *span = &queue->spans[queue->first_span];
     struct backend_times times = {0};
     struct failure failure;
     enum backend_progress progress = backend->poll(queue->backend_queue, &times, &failure);
@@ -145,55 +176,56 @@ static bool end_oldest_span(struct queue *queue, uint64_t now_ns)
     if (progress == BACKEND_RUNNING) {
         queue->seen_running_ns = now_ns;
         if (queue->printing.state == PRINTING_RUNNING)
-            printing_trim(queue, now_ns);
+            printing_trim(&queue->printing, now_ns);
         return false;
     }
 
     uint64_t seen_ns = monotonic_ns();
     uint64_t watched_ns = MAX(queue->seen_running_ns, queue->oldest_since_ns);
-    pace_note(queue, times.measured ? times.duration_ns : watched_ns - queue->oldest_since_ns,
-              MAX(span->job_count, 1));
+    pace_learn(queue, times.measured ? times.duration_ns : watched_ns - queue->oldest_since_ns,
+               MAX(span->job_count, 1));
     queue->oldest_since_ns = seen_ns;
     struct job_times ran = {0};
     if (times.measured)
         ran = (struct job_times){true, to_unix_ns(times.started_ns, seen_ns), times.duration_ns};
-    if (queue->printing.state == PRINTING_RUNNING)
-        printing_end(queue);
+    queue_finish_printing(queue);
     size_t ran_count = count_jobs_that_ran(queue, span);
     if (ran_count > 0 && ran_count == span->job_count)
         end_span(queue, span, ran);
     else
-        end_cut_span(queue, span, ran_count);
-    queue_drop_span(queue);
-    deadline_note_progress(queue);
+        end_partly_run_span(queue, span, ran_count);
+    queue_drop_oldest_span(queue);
+    clear_runaway_if_gone(queue);
     return true;
 }
 
-static void end_held(struct queue *queue)
+static void end_deferred_job(struct worker_queue *queue)
 {
-    struct held_job *held = &queue->held;
-    if (!held->job.entry || queue->job_count > 0)
+    struct deferred_job *deferred = &queue->deferred;
+    if (!deferred->job.entry || queue->job_count > 0)
         return;
-    if (held->wait_queue) {
+    if (deferred->wait_queue) {
         enum job_outcome outcome =
-            context_job_outcome(queue->context, held->wait_queue, held->wait_sequence);
+            context_job_outcome(queue->context, deferred->wait_queue, deferred->wait_sequence);
         if (outcome == JOB_PENDING && !queue_is_cancelling(queue))
             return;
         if (outcome != JOB_SUCCEEDED)
-            fail(&held->failure, CANCELLED, "the job that this queue waited for did not succeed");
+            fail(&deferred->failure, CANCELLED,
+                 "the job that this queue waited for did not succeed");
     }
-    if (held->failure.code == XPUD__CODE__OK && queue->stopped)
-        fail(&held->failure, CANCELLED, "not run, because an earlier job of its queue failed");
-    end_job(queue, held->job, held->failure.code == XPUD__CODE__OK ? NULL : &held->failure);
-    held->job.entry = NULL;
+    if (deferred->failure.code == XPUD__CODE__OK && queue->stopped)
+        fail(&deferred->failure, CANCELLED, "not run, because an earlier job of its queue failed");
+    end_job(queue, deferred->job,
+            deferred->failure.code == XPUD__CODE__OK ? NULL : &deferred->failure);
+    deferred->job.entry = NULL;
 }
 
-bool ending_step(struct queue *queue, uint64_t now_ns)
+bool ending_collect_jobs(struct worker_queue *queue, uint64_t now_ns)
 {
     uint64_t ended_before = queue->ended;
     while (queue->span_count > 0 && end_oldest_span(queue, now_ns))
         ;
-    end_held(queue);
+    end_deferred_job(queue);
     if (queue->ended == ended_before)
         return false;
     queue_release_steps(queue);

@@ -4,11 +4,12 @@
 #include <sched.h>
 #include <sys/prctl.h>
 
+#include "daemon/worker/engine/deadline.h"
 #include "daemon/worker/engine/dispatch.h"
 #include "daemon/worker/engine/ending.h"
 #include "proto/transport/spin.h"
 
-/* Longer than a client takes to answer a result with its next job, so that needs no wake-up. */
+/* Longer than a client takes to submit its next job after a result, so it need not wake us. */
 #define SPIN_NS (200 * NS_PER_US)
 
 /* While spinning, how often the sockets get a turn. */
@@ -19,14 +20,7 @@
 #define PAUSE_DIVISOR_WITH_SPARE_CORES 128
 #define MAX_PAUSE_NS NS_PER_MS
 
-struct engine {
-    struct worker *worker;
-    uint64_t round;
-    uint64_t sockets_at_ns;
-    uint64_t deadlines_at_ns;
-};
-
-static void close_drained(struct queue *queue)
+static void stop_drained_queue(struct worker_queue *queue)
 {
     struct failure failure;
     fail(&failure, SHUTTING_DOWN, "the daemon is shutting down");
@@ -35,52 +29,49 @@ static void close_drained(struct queue *queue)
     queue_abandon(queue);
 }
 
-/* Takes an idle queue off the list, or frees it. */
-static void retire_if_idle(struct queue *queue, uint64_t now_ns)
+/* Takes an idle queue off the active list, or closes it if it is drained or abandoned. */
+static void deactivate_if_idle(struct worker_queue *queue, uint64_t now_ns)
 {
     if (dispatch_is_busy(queue))
         return;
     if (queue->channel && queue->jobs.cursor >= queue->last_cursor)
-        close_drained(queue);
+        stop_drained_queue(queue);
     else if (!queue->channel)
-        queue_close(queue);
+        context_close_queue(queue->context, queue);
     else if (now_ns >= queue->busy_at_ns + SPIN_NS && queue_can_move(queue) &&
              ring_sleep(&queue->jobs))
         list_remove(&queue->active_link);
 }
 
-/* Ends some of the queue's jobs and begins some. The queue, and its context, may be gone after. */
-static bool give_turn(struct worker *worker, struct queue *queue, uint64_t now_ns)
+/*
+ * Ends some of the queue's jobs and starts some, and returns whether there were any. This may free
+ * the queue and its context.
+ */
+static bool give_turn(struct worker_engine *engine, struct worker_queue *queue, uint64_t now_ns)
 {
-    struct context *context = queue->context;
-    bool progressed = ending_step(queue, now_ns);
-    progressed |= dispatch_step(queue);
+    struct worker_context *context = queue->context;
+    bool progressed = ending_collect_jobs(queue, now_ns);
+    progressed |= dispatch_start_jobs(queue, &engine->retirement);
     if (progressed)
-        worker->busy_at_ns = queue->busy_at_ns = monotonic_ns();
-    retire_if_idle(queue, now_ns);
-    context_settle(context);
+        engine->queues.busy_at_ns = queue->busy_at_ns = monotonic_ns();
+    deactivate_if_idle(queue, now_ns);
+    context_clean_up(context);
     return progressed;
 }
 
-static void serve_sockets(struct engine *engine, uint64_t now_ns)
+static void serve_sockets(struct worker_engine *engine, uint64_t now_ns)
 {
-    uv_run(&engine->worker->loop, UV_RUN_NOWAIT);
+    uv_run(engine->queues.loop, UV_RUN_NOWAIT);
     engine->sockets_at_ns = now_ns;
 }
 
-static bool has_active_queue(const struct worker *worker)
-{
-    return !list_is_empty(&worker->active_queues[QUEUES_URGENT]) ||
-           !list_is_empty(&worker->active_queues[QUEUES_ORDINARY]);
-}
-
 /* Moves the next ordinary queue to the back of its list. NULL once all have had their turn. */
-static struct queue *next_in_round(struct engine *engine)
+static struct worker_queue *next_in_round(struct worker_engine *engine)
 {
-    struct list *queues = &engine->worker->active_queues[QUEUES_ORDINARY];
+    struct list *queues = &engine->queues.active[QUEUES_ORDINARY];
     if (list_is_empty(queues))
         return NULL;
-    struct queue *queue = CONTAINER_OF(queues->next, struct queue, active_link);
+    struct worker_queue *queue = CONTAINER_OF(queues->next, struct worker_queue, active_link);
     if (queue->round == engine->round)
         return NULL;
     queue->round = engine->round;
@@ -89,93 +80,98 @@ static struct queue *next_in_round(struct engine *engine)
 }
 
 /* Gives every active queue a turn. True if any began or ended a job. */
-static bool run_round(struct engine *engine)
+static bool run_round(struct worker_engine *engine)
 {
-    struct worker *worker = engine->worker;
     bool progressed = false;
     engine->round++;
     const uint64_t started_ns = monotonic_ns();
     for (uint64_t now_ns = started_ns;; now_ns = monotonic_ns()) {
         if (now_ns >= engine->sockets_at_ns + SOCKET_INTERVAL_NS)
             serve_sockets(engine, now_ns);
-        list_for_each (queue, &worker->active_queues[QUEUES_URGENT], struct queue, active_link)
-            progressed |= give_turn(worker, queue, now_ns);
-        struct queue *queue = next_in_round(engine);
+        list_for_each (queue, &engine->queues.active[QUEUES_URGENT], struct worker_queue,
+                       active_link)
+            progressed |= give_turn(engine, queue, now_ns);
+        struct worker_queue *queue = next_in_round(engine);
         if (!queue)
             break;
-        progressed |= give_turn(worker, queue, now_ns);
+        progressed |= give_turn(engine, queue, now_ns);
     }
     /* Every queue has just been polled, so a pause of this process makes no job look overdue. */
     if (started_ns >= engine->deadlines_at_ns + DEADLINE_CHECK_INTERVAL_NS ||
-        worker->retirement.since_ns) {
-        deadline_check_all(worker, started_ns);
+        engine->retirement.since_ns) {
+        const struct worker_queue *runaway =
+            deadline_check_all(&engine->queues, &engine->retirement, started_ns);
+        retirement_update(&engine->retirement, &engine->queues, runaway, started_ns);
         engine->deadlines_at_ns = started_ns;
     }
     return progressed;
 }
 
-static void pause_for(struct worker *worker, uint64_t pause_ns)
+/* Sleeps until a socket is readable, at most for `pause_ns`, unless a job has just arrived. */
+static void pause_for(struct worker_engine *engine, uint64_t pause_ns)
 {
-    worker_for_each_active_queue (queue, worker) {
-        if (dispatch_has_room(queue) && !ring_sleep(&queue->jobs))
+    queue_for_each_active (queue, &engine->queues) {
+        if (dispatch_has_room(queue, &engine->retirement) && !ring_sleep(&queue->jobs))
             return;
     }
     /* libuv's own timeouts are whole milliseconds. */
-    struct pollfd sockets = {.fd = uv_backend_fd(&worker->loop), .events = POLLIN};
+    struct pollfd sockets = {.fd = uv_backend_fd(engine->queues.loop), .events = POLLIN};
     struct timespec timeout = timespec_from_ns(pause_ns);
     ppoll(&sockets, 1, &timeout, NULL);
 }
 
-/* After a round in which nothing happened. */
-static void rest(struct engine *engine)
+/*
+ * After a round in which nothing happened: spins, yields or pauses, by how long that has been so.
+ */
+static void wait_for_work(struct worker_engine *engine)
 {
-    struct worker *worker = engine->worker;
-    uint64_t waited_ns = monotonic_ns() - worker->busy_at_ns;
+    const bool has_spare_cores = engine->queues.device->has_spare_cores;
+    uint64_t waited_ns = monotonic_ns() - engine->queues.busy_at_ns;
     if (waited_ns >= SPIN_NS) {
-        uint64_t divisor = worker->has_spare_cores ? PAUSE_DIVISOR_WITH_SPARE_CORES : PAUSE_DIVISOR;
-        pause_for(worker, MIN(waited_ns / divisor, MAX_PAUSE_NS));
+        uint64_t divisor = has_spare_cores ? PAUSE_DIVISOR_WITH_SPARE_CORES : PAUSE_DIVISOR;
+        pause_for(engine, MIN(waited_ns / divisor, MAX_PAUSE_NS));
         serve_sockets(engine, monotonic_ns());
-    } else if (!worker->has_spare_cores || waited_ns >= SPIN_TIGHT_NS) {
+    } else if (!has_spare_cores || waited_ns >= SPIN_TIGHT_NS) {
         sched_yield(); /* the client, or the job itself, may need this very core */
     }
 }
 
-static bool finished(struct worker *worker)
+/* Closes the contexts once a drain has emptied every queue. True when the worker may exit. */
+static bool finish_drain(struct worker_engine *engine, const struct resource_table *resources)
 {
-    if (!worker->draining || has_active_queue(worker))
+    if (!engine->draining || queue_set_has_active(&engine->queues))
         return false;
-    while (worker->contexts.count > 0)
-        context_close(worker->contexts.entries[0].value, 0);
-    return worker->errands == 0;
+    while (engine->contexts.count > 0)
+        context_close(engine->contexts.entries[0].value, 0);
+    return resources->task_count == 0;
 }
 
-void engine_run(struct worker *worker)
+void engine_run(struct worker_engine *engine, const struct resource_table *resources)
 {
     prctl(PR_SET_TIMERSLACK, 1000UL);
-    struct engine engine = {.worker = worker};
-    while (!finished(worker)) {
-        if (!has_active_queue(worker))
-            uv_run(&worker->loop, UV_RUN_ONCE);
-        else if (!run_round(&engine) && has_active_queue(worker))
-            rest(&engine);
+    while (!finish_drain(engine, resources)) {
+        if (!queue_set_has_active(&engine->queues))
+            uv_run(engine->queues.loop, UV_RUN_ONCE);
+        else if (!run_round(engine) && queue_set_has_active(&engine->queues))
+            wait_for_work(engine);
     }
 }
 
-uint64_t engine_oldest_in_flight(const struct worker *worker)
+uint64_t engine_oldest_span_number(const struct worker_engine *engine)
 {
     uint64_t oldest = UINT64_MAX;
-    worker_for_each_active_queue (queue, worker)
-        oldest = MIN(oldest, queue_oldest_in_flight(queue));
+    queue_for_each_active (queue, &engine->queues)
+        oldest = MIN(oldest, queue_oldest_span_number(queue));
     return oldest;
 }
 
-void engine_drain(struct worker *worker)
+void engine_drain(struct worker_engine *engine)
 {
-    worker->draining = true;
-    for (size_t i = 0; i < worker->contexts.count; i++) {
-        const struct context *context = worker->contexts.entries[i].value;
+    engine->draining = true;
+    for (size_t i = 0; i < engine->contexts.count; i++) {
+        const struct worker_context *context = engine->contexts.entries[i].value;
         for (size_t j = 0; j < context->queues.count; j++) {
-            struct queue *queue = context->queues.entries[j].value;
+            struct worker_queue *queue = context->queues.entries[j].value;
             if (queue->channel)
                 channel_receive_pending(queue->channel);
             queue->last_cursor = MIN(queue->last_cursor, ring_end(&queue->jobs));

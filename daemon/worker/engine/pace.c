@@ -1,5 +1,6 @@
 #include "daemon/worker/engine/pace.h"
 
+/* How much work a queue may have on the device, and how much goes into one batch. */
 #define IN_FLIGHT_NS NS_PER_MS
 #define BATCH_NS (IN_FLIGHT_NS / 2)
 
@@ -9,14 +10,16 @@
 /* Keeps the journal's last slots for queues that have nothing on the device. */
 #define RESERVED_SLOTS (JOURNAL_SLOTS / 2)
 
-void pace_init(struct queue *queue)
+/* How long the queue's next job may take. The first is taken to fill a batch by itself. */
+static uint64_t estimate_job_ns(const struct worker_queue *queue)
 {
-    queue->job_ns = BATCH_NS;
+    return queue->job_ns ? queue->job_ns : BATCH_NS;
 }
 
-static bool is_outranked(const struct queue *queue)
+/* Whether a queue of a higher priority has jobs on the device. */
+static bool is_outranked(const struct worker_queue *queue)
 {
-    const size_t *running = queue->context->worker->running_by_priority;
+    const size_t *running = queue->set->running_by_priority;
     if (queue->priority == XPUD__PRIORITY__PRIORITY_HIGH)
         return false;
     return running[XPUD__PRIORITY__PRIORITY_HIGH] > 0 ||
@@ -24,28 +27,28 @@ static bool is_outranked(const struct queue *queue)
             running[XPUD__PRIORITY__PRIORITY_NORMAL] > 0);
 }
 
-size_t pace_allowance(const struct queue *queue)
+size_t pace_allowance(const struct worker_queue *queue)
 {
-    bool singly = queue->timing == XPUD__TIMING__TIMING_JOBS;
-    size_t allowance = MAX(BATCH_NS / queue->job_ns, 1);
-    allowance = MIN(allowance, singly ? TIMED_BATCH_JOBS : BACKEND_BATCH_JOBS);
-    bool crowded = queue->context->worker->journal.free_count < RESERVED_SLOTS;
+    bool timed_singly = queue->timing == XPUD__TIMING__TIMING_JOBS;
+    size_t allowance = MAX(BATCH_NS / estimate_job_ns(queue), 1);
+    allowance = MIN(allowance, timed_singly ? TIMED_BATCH_JOBS : BACKEND_BATCH_JOBS);
+    bool few_slots_left = queue->set->journal.free_count < RESERVED_SLOTS;
     if (queue->span_count == 0)
-        return crowded ? 1 : allowance;
+        return few_slots_left ? 1 : allowance;
 
-    /* The second span is what keeps the device busy while the first one's end is noticed. */
-    if (crowded || is_outranked(queue) ||
-        (queue->span_count >= 2 && queue->job_count >= IN_FLIGHT_NS / queue->job_ns))
+    /* Long jobs get two spans too: the second runs until the first one's end is noticed. */
+    if (few_slots_left || is_outranked(queue) ||
+        (queue->span_count >= 2 && queue->job_count >= IN_FLIGHT_NS / estimate_job_ns(queue)))
         return 0;
     /* Waiting for room for a whole batch costs nothing, since so much is in flight. */
-    bool fits = queue->span_count + (singly ? allowance : 1) <= BACKEND_QUEUE_DEPTH &&
+    bool fits = queue->span_count + (timed_singly ? allowance : 1) <= BACKEND_QUEUE_DEPTH &&
                 queue->job_count + allowance <= QUEUE_JOBS_IN_FLIGHT;
     return fits ? allowance : 0;
 }
 
-/* The estimate rises at once and falls by halves, since erring low is what delays others. */
-void pace_note(struct queue *queue, uint64_t duration_ns, size_t count)
+/* The estimate rises at once and falls by halves, since one that is too low delays other queues. */
+void pace_learn(struct worker_queue *queue, uint64_t duration_ns, size_t count)
 {
     uint64_t job_ns = MIN(duration_ns / count, IN_FLIGHT_NS);
-    queue->job_ns = MAX(job_ns, (queue->job_ns + job_ns + 1) / 2);
+    queue->job_ns = MAX(job_ns, (estimate_job_ns(queue) + job_ns + 1) / 2);
 }

@@ -7,10 +7,8 @@
 
 #include "daemon/worker/queue/queue.h"
 
-void pace_init(struct queue *queue);
-
 /* How many jobs the queue may start now, in one batch. */
-size_t pace_allowance(const struct queue *queue);
+size_t pace_allowance(const struct worker_queue *queue);
 
-/* Learns from `count` jobs that took at least so long together. */
-void pace_note(struct queue *queue, uint64_t duration_ns, size_t count);
+/* Updates the queue's estimate from `count` jobs that together took at least `duration_ns`. */
+void pace_learn(struct worker_queue *queue, uint64_t duration_ns, size_t count);

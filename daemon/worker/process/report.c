@@ -5,12 +5,12 @@
 #include "daemon/backend/driver.h"
 #include "proto/base/text.h"
 
-void worker_report(struct worker *worker, const Xpud__Report *report, int fd)
+void report_send(struct channel *supervisor, const Xpud__Report *report, int fd)
 {
-    channel_send(worker->supervisor, &report->base, &fd, fd >= 0);
+    channel_send(supervisor, &report->base, &fd, fd >= 0);
 }
 
-void worker_answer(struct worker *worker, uint64_t id, const struct failure *failure)
+void report_answer(struct channel *supervisor, uint64_t id, const struct failure *failure)
 {
     Xpud__Report report = XPUD__REPORT__INIT;
     Xpud__Failure message;
@@ -20,18 +20,18 @@ void worker_answer(struct worker *worker, uint64_t id, const struct failure *fai
         report.failure = &message;
     }
     if (id != 0)
-        worker_report(worker, &report, -1);
+        report_send(supervisor, &report, -1);
 }
 
-void worker_refuse(struct worker *worker, const Xpud__Command *command,
-                   const struct failure *failure)
+void report_refusal(struct channel *supervisor, const Xpud__Command *command,
+                    const struct failure *failure)
 {
     if (failure->code == XPUD__CODE__OUT_OF_MEMORY && (command->restoring || command->id == 0))
         worker_abort(failure);
-    worker_answer(worker, command->id, failure);
+    report_answer(supervisor, command->id, failure);
 }
 
-static noreturn void exit_with_last_word(const struct failure *why, bool driver_hung)
+static noreturn void report_and_exit(const struct failure *why, bool driver_hung)
 {
     Xpud__Failure message = failure_to_message(why);
     Xpud__Report report = XPUD__REPORT__INIT;
@@ -45,14 +45,14 @@ static noreturn void exit_with_last_word(const struct failure *why, bool driver_
 
 void worker_abort(const struct failure *why)
 {
-    exit_with_last_word(why, false);
+    report_and_exit(why, false);
 }
 
 void worker_abort_hung(uint64_t timeout_ns)
 {
     struct failure why;
     fail(&why, DEVICE_FAULT, DRIVER_HANG_WORDS " within %s", text_duration(timeout_ns).text);
-    exit_with_last_word(&why, true);
+    report_and_exit(&why, true);
 }
 
 void worker_abort_if_lost(const struct failure *failure)

@@ -50,18 +50,18 @@ const Xpud__Job *intake_decode(const uint8_t *packed, size_t size)
     return xpud__job__unpack(&allocator, size, packed);
 }
 
-/* The compiler has left room for it among the arguments. */
+/* Appends the address of an instance's variables. The compiler left room for this argument. */
 static void pass_variables(const struct resource *slab, struct launch_plan *plan)
 {
     plan->args[plan->arg_count++] = (struct launch_arg){
         XPUD__ARG_KIND__ARG_POINTER, sizeof slab->memory.address, &slab->memory.address};
 }
 
-static bool check_launch(const struct context *context, const Xpud__Launch *launch,
+static bool check_launch(const struct grants *grants, const Xpud__Launch *launch,
                          struct backend_job *job, struct launch_plan *plan,
                          struct journal_entry *entry, struct failure *failure)
 {
-    const struct resource *module = map_find(&context->modules, launch->module);
+    const struct resource *module = map_find(&grants->modules, launch->module);
     const struct resource *variables = NULL;
     if (module && module->kind == RESOURCE_INSTANCE) {
         entry->module = launch->module;
@@ -78,7 +78,7 @@ static bool check_launch(const struct context *context, const Xpud__Launch *laun
                     launch->kernel, launch->module);
     entry->module = launch->module;
     entry->kernel = launch->kernel;
-    if (!job_check_launch(&context->scope, module->kernels[launch->kernel], launch, plan, failure))
+    if (!job_check_launch(&grants->scope, module->kernels[launch->kernel], launch, plan, failure))
         return false;
     if (variables)
         pass_variables(variables, plan);
@@ -94,33 +94,33 @@ static bool check_launch(const struct context *context, const Xpud__Launch *laun
     return true;
 }
 
-static bool check_copy(const struct context *context, const Xpud__Copy *copy,
+static bool check_copy(const struct grants *grants, const Xpud__Copy *copy,
                        struct journal_entry *entry, struct failure *failure)
 {
     if (!region_check(copy, failure))
         return false;
     struct region region = region_of_copy(copy);
     entry->bytes = region_bytes(&region);
-    return job_check_copy(&context->scope, copy, failure);
+    return job_check_copy(&grants->scope, copy, failure);
 }
 
-static bool check_body(const struct context *context, const Xpud__Job *message,
+static bool check_body(const struct grants *grants, const Xpud__Job *message,
                        struct backend_job *job, struct launch_plan *plan,
                        struct journal_entry *entry, struct failure *failure)
 {
     switch (message ? message->body_case : XPUD__JOB__BODY__NOT_SET) {
     case XPUD__JOB__BODY_LAUNCH:
         entry->kind = JOB_KIND_KERNEL;
-        return check_launch(context, message->launch, job, plan, entry, failure);
+        return check_launch(grants, message->launch, job, plan, entry, failure);
     case XPUD__JOB__BODY_COPY:
         entry->kind = JOB_KIND_COPY;
         job->copy = message->copy;
-        return check_copy(context, message->copy, entry, failure);
+        return check_copy(grants, message->copy, entry, failure);
     case XPUD__JOB__BODY_FILL:
         entry->kind = JOB_KIND_FILL;
         entry->bytes = message->fill->size;
         job->fill = message->fill;
-        return job_check_fill(&context->scope, message->fill, failure);
+        return job_check_fill(&grants->scope, message->fill, failure);
     case XPUD__JOB__BODY_REPLAY:
         entry->kind = JOB_KIND_REPLAY;
         return true;
@@ -143,11 +143,11 @@ static bool check_body(const struct context *context, const Xpud__Job *message,
     }
 }
 
-bool intake_check(const struct context *context, const Xpud__Job *message, struct backend_job *job,
+bool intake_check(const struct grants *grants, const Xpud__Job *message, struct backend_job *job,
                   struct launch_plan *plan, struct journal_entry *entry, struct failure *failure)
 {
     job->prints = false;
-    bool valid = check_body(context, message, job, plan, entry, failure);
+    bool valid = check_body(grants, message, job, plan, entry, failure);
     job->kind = (enum job_kind)entry->kind;
     if (!message || !message->label[0])
         return valid;

@@ -4,7 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "daemon/worker/queue/queue.h"
+#include "daemon/worker/process/report.h"
+#include "proto/base/file.h"
 
 #define TRIM_INTERVAL_NS NS_PER_MS
 
@@ -15,7 +16,7 @@ bool printer_init(struct printer *printer, struct failure *failure)
     if (printer->capture_fd < 0)
         return false;
     printer->log_fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-    /* Unless they append, threads that write to a memfd at once overwrite each other's text. */
+    /* Without O_APPEND, threads that write to a memfd at once overwrite each other's text. */
     if (printer->log_fd < 0 || fcntl(printer->capture_fd, F_SETFL, O_APPEND) < 0)
         return fail_errno(failure, "cannot prepare for kernels' output");
     return true;
@@ -27,47 +28,40 @@ void printer_fini(struct printer *printer)
     close_fd(&printer->capture_fd);
 }
 
-static struct printer *printer_of(const struct queue *queue)
-{
-    return &queue->context->worker->printer;
-}
-
 /* ---- Taking turns ---- */
 
-static bool fits_beside_others(const struct queue *queue)
+static bool may_print_beside_others(const struct printing *printing)
 {
-    const struct printer *printer = printer_of(queue);
-    return printer->running == 0 || (!printer->capturing && !queue->printing.output);
+    const struct printer *printer = printing->printer;
+    return printer->running == 0 || (!printer->capturing && !printing->output);
 }
 
 /* A job prints no more than the queue's output holds, so all of it fits if that is empty. */
-static bool waits_for_own_queue(const struct queue *queue)
+static bool waits_for_own_queue(const struct printing *printing, bool queue_is_busy)
 {
-    const struct printing *printing = &queue->printing;
-    return queue->span_count > 0 ||
-           (printing->awaits_reader && !queue_output_is_empty(printing->output));
+    return queue_is_busy || (printing->awaits_reader && !queue_output_is_empty(printing->output));
 }
 
-bool printing_holds_back(const struct queue *queue)
+bool printing_holds_back(const struct printing *printing, bool queue_is_busy)
 {
-    const struct printing *printing = &queue->printing;
     if (printing->state == PRINTING_NONE)
         return false;
     if (printing->state == PRINTING_IN_LINE)
-        return printer_of(queue)->line.next != &printing->link || !fits_beside_others(queue);
-    return waits_for_own_queue(queue);
+        return printing->printer->line.next != &printing->link ||
+               !may_print_beside_others(printing);
+    return waits_for_own_queue(printing, queue_is_busy);
 }
 
-bool printing_stop_waiting(struct queue *queue)
+bool printing_stop_waiting(struct printing *printing)
 {
-    bool was_in_line = queue->printing.state == PRINTING_IN_LINE;
+    bool was_in_line = printing->state == PRINTING_IN_LINE;
     if (was_in_line)
-        list_remove(&queue->printing.link);
-    queue->printing.state = PRINTING_NONE;
+        list_remove(&printing->link);
+    printing->state = PRINTING_NONE;
     return was_in_line;
 }
 
-static void capture(struct printer *printer, bool capturing)
+static void set_capturing(struct printer *printer, bool capturing)
 {
     struct failure failure;
     if (dup2(capturing ? printer->capture_fd : printer->log_fd, STDOUT_FILENO) < 0) {
@@ -77,15 +71,14 @@ static void capture(struct printer *printer, bool capturing)
     printer->capturing = capturing;
 }
 
-bool printing_begin(struct queue *queue, bool was_in_line)
+bool printing_begin(struct printing *printing, bool queue_is_busy, bool was_in_line)
 {
-    struct printer *printer = printer_of(queue);
-    struct printing *printing = &queue->printing;
-    if (waits_for_own_queue(queue)) {
+    struct printer *printer = printing->printer;
+    if (waits_for_own_queue(printing, queue_is_busy)) {
         printing->state = PRINTING_NEXT;
         return false;
     }
-    if (!fits_beside_others(queue) || (!was_in_line && !list_is_empty(&printer->line))) {
+    if (!may_print_beside_others(printing) || (!was_in_line && !list_is_empty(&printer->line))) {
         printing->state = PRINTING_IN_LINE;
         list_append(&printer->line, &printing->link);
         return false;
@@ -94,19 +87,14 @@ bool printing_begin(struct queue *queue, bool was_in_line)
     printer->running++;
     if (printing->output) {
         fflush(stdout);
-        capture(printer, true);
+        set_capturing(printer, true);
     }
     return true;
 }
 
 /* ---- The text ---- */
 
-static size_t job_limit(const struct queue *queue)
-{
-    return queue->page ? LIMIT_OUTPUT_BYTES : LIMIT_COMPLETION_OUTPUT_BYTES;
-}
-
-static void cut_capture(const struct printer *printer, size_t size)
+static void truncate_capture(const struct printer *printer, size_t size)
 {
     if (lseek(printer->capture_fd, 0, SEEK_END) > (off_t)size &&
         ftruncate(printer->capture_fd, (off_t)size) < 0) {
@@ -116,47 +104,45 @@ static void cut_capture(const struct printer *printer, size_t size)
     }
 }
 
-void printing_trim(struct queue *queue, uint64_t now_ns)
+void printing_trim(struct printing *printing, uint64_t now_ns)
 {
-    struct printer *printer = printer_of(queue);
-    if (!queue->printing.output || now_ns < printer->trimmed_ns + TRIM_INTERVAL_NS)
+    struct printer *printer = printing->printer;
+    if (!printing->output || now_ns < printer->trimmed_ns + TRIM_INTERVAL_NS)
         return;
     printer->trimmed_ns = now_ns;
-    cut_capture(printer, job_limit(queue) + 1); /* the extra byte shows that there was more */
+    truncate_capture(printer,
+                     printing->job_limit_bytes + 1); /* the extra byte shows that there was more */
 }
 
-void printing_collect(struct queue *queue)
+void printing_collect(struct printing *printing)
 {
-    const struct printer *printer = printer_of(queue);
-    if (!queue->printing.output)
+    const struct printer *printer = printing->printer;
+    if (!printing->output)
         return;
     static const char cut_note[] = "\n[xpud: the rest of this job's output is dropped]\n";
     char text[16 << 10];
-    bool is_cut = lseek(printer->capture_fd, 0, SEEK_END) > (off_t)job_limit(queue);
-    size_t limit = job_limit(queue) - (is_cut ? strlen(cut_note) : 0);
+    bool is_cut = lseek(printer->capture_fd, 0, SEEK_END) > (off_t)printing->job_limit_bytes;
+    size_t limit = printing->job_limit_bytes - (is_cut ? strlen(cut_note) : 0);
     for (size_t taken = 0; taken < limit;) {
         ssize_t size =
             pread(printer->capture_fd, text, MIN(sizeof text, limit - taken), (off_t)taken);
         if (size <= 0)
             break;
-        queue_output_write(queue->printing.output, text, (size_t)size);
+        queue_output_write(printing->output, text, (size_t)size);
         taken += (size_t)size;
     }
     if (is_cut)
-        queue_output_write(queue->printing.output, cut_note, strlen(cut_note));
-    cut_capture(printer, 0);
+        queue_output_write(printing->output, cut_note, strlen(cut_note));
+    truncate_capture(printer, 0);
 }
 
-void printing_end(struct queue *queue)
+void printing_end(struct printing *printing)
 {
-    struct printer *printer = printer_of(queue);
-    const struct backend *backend = queue->context->worker->backend;
-    if (backend->queue_flush_output)
-        backend->queue_flush_output(queue->backend_queue);
+    struct printer *printer = printing->printer;
     fflush(stdout);
     if (printer->capturing)
-        capture(printer, false);
-    printing_collect(queue);
+        set_capturing(printer, false);
+    printing_collect(printing);
     printer->running--;
-    queue->printing.state = PRINTING_NONE;
+    printing->state = PRINTING_NONE;
 }

@@ -5,35 +5,33 @@
 #include <sys/mman.h>
 
 #include "daemon/log/log.h"
-#include "daemon/worker/engine/pace.h"
 
-void queue_activate(struct queue *queue)
+void queue_activate(struct worker_queue *queue)
 {
-    struct worker *worker = queue->context->worker;
-    worker->busy_at_ns = queue->busy_at_ns = monotonic_ns();
+    queue->set->busy_at_ns = queue->busy_at_ns = monotonic_ns();
     bool urgent = queue->priority == XPUD__PRIORITY__PRIORITY_HIGH;
     if (list_is_empty(&queue->active_link))
-        list_append(&worker->active_queues[urgent ? QUEUES_URGENT : QUEUES_ORDINARY],
+        list_append(&queue->set->active[urgent ? QUEUES_URGENT : QUEUES_ORDINARY],
                     &queue->active_link);
 }
 
 static void on_closed(void *owner, const struct failure *why)
 {
-    struct queue *queue = owner;
+    struct worker_queue *queue = owner;
     if (why)
         log_warning("closed queue %" PRIu64 ": %s", queue->id, why->message);
     queue_abandon(queue);
 }
 
-static void pause_socket_if_full(struct queue *queue)
+static void pause_socket_if_full(struct worker_queue *queue)
 {
     channel_set_paused(queue->channel, !ring_has_room(&queue->socket_jobs, LIMIT_JOB_BYTES));
 }
 
-static void carry_job(struct queue *queue, const Xpud__Job *job)
+static void copy_job_to_ring(struct worker_queue *queue, const Xpud__Job *job)
 {
     uint8_t packed[LIMIT_JOB_BYTES];
-    /* An empty record takes the place of one that is too large, and is refused in its turn. */
+    /* A job that is too large becomes an empty record, which is refused in its turn. */
     size_t size =
         xpud__job__get_packed_size(job) <= sizeof packed ? xpud__job__pack(job, packed) : 0;
     ring_write(&queue->socket_jobs, packed, size);
@@ -43,16 +41,16 @@ static void carry_job(struct queue *queue, const Xpud__Job *job)
 
 static void on_job(void *owner, void *message, UNUSED struct fd_list *fds)
 {
-    struct queue *queue = owner;
+    struct worker_queue *queue = owner;
     if (!queue->page)
-        carry_job(queue, message);
+        copy_job_to_ring(queue, message);
     message_free(message);
     queue_activate(queue);
 }
 
 static void set_receiving(void *owner, bool receiving)
 {
-    struct queue *queue = owner;
+    struct worker_queue *queue = owner;
     atomic_store(&queue->state->receiving, receiving && !queue->page);
 }
 
@@ -64,7 +62,7 @@ static const struct channel_ops channel_ops = {
     .set_receiving = set_receiving,
 };
 
-static void send_progress(struct queue *queue)
+static void send_progress(struct worker_queue *queue)
 {
     Xpud__Empty progress = XPUD__EMPTY__INIT;
     Xpud__QueueMessage message = XPUD__QUEUE_MESSAGE__INIT;
@@ -75,7 +73,8 @@ static void send_progress(struct queue *queue)
 
 /* ---- Opening and closing ---- */
 
-static bool map_memory(struct queue *queue, const struct fd_list *fds, struct failure *failure)
+static bool map_memory(struct worker_queue *queue, const struct fd_list *fds,
+                       struct failure *failure)
 {
     const int protection = PROT_READ | PROT_WRITE;
     struct queue_output **output = &queue->printing.output;
@@ -87,8 +86,7 @@ static bool map_memory(struct queue *queue, const struct fd_list *fds, struct fa
             (*output = memfd_map(fds->fds[QUEUE_FD_OUTPUT], sizeof **output, protection, failure)));
 }
 
-/* For a new queue, the supervisor has written the checkpoint. */
-static void go_on_from_checkpoint(struct queue *queue)
+static void resume_from_checkpoint(struct worker_queue *queue)
 {
     struct queue_ring *memory = queue->ring_memory;
     struct queue_checkpoint checkpoint = queue_state_load(queue->state);
@@ -112,13 +110,14 @@ static void go_on_from_checkpoint(struct queue *queue)
     }
 }
 
-static struct device_stamp *take_device_stamp(const struct queue *queue)
+/* Takes a free entry of the stamp table. NULL if the table is full, or the backend uses none. */
+static struct device_stamp *take_device_stamp(const struct worker_queue *queue, uint64_t context_id)
 {
-    const struct worker *worker = queue->context->worker;
-    for (size_t i = 0; worker->backend->stamps_pin && i < DEVICE_STAMP_COUNT; i++) {
-        struct device_stamp *stamp = &worker->journal.memory->device_stamps.entries[i];
+    const struct queue_set *set = queue->set;
+    for (size_t i = 0; set->device->backend->stamps_pin && i < DEVICE_STAMP_COUNT; i++) {
+        struct device_stamp *stamp = &set->journal.memory->device_stamps.entries[i];
         if (stamp->queue == 0) {
-            stamp->context = queue->context->id;
+            stamp->context = context_id;
             atomic_store(&stamp->begun, 0);
             stamp->queue = queue->id;
             return stamp;
@@ -127,37 +126,33 @@ static struct device_stamp *take_device_stamp(const struct queue *queue)
     return NULL;
 }
 
-static bool queue_init(struct queue *queue, const Xpud__StartQueue *start, struct fd_list *fds,
-                       struct failure *failure)
+static bool queue_init(struct worker_queue *queue, const struct grants *grants,
+                       const Xpud__StartQueue *start, struct fd_list *fds, struct failure *failure)
 {
-    struct context *context = queue->context;
-    struct worker *worker = context->worker;
+    const struct worker_device *device = queue->set->device;
     if (!map_memory(queue, fds, failure))
         return false;
     queue->state = &queue->file->state;
     queue->page = start->ring ? &queue->file->page : NULL;
-    if (!map_insert(&context->queues, queue->id, queue))
-        return fail_no_memory(failure);
-    queue->device_stamp = take_device_stamp(queue);
-    queue->backend_queue = worker->backend->queue_open(worker->device, queue->priority, failure);
+    queue->device_stamp = take_device_stamp(queue, start->context);
+    queue->backend_queue = device->backend->queue_open(device->handle, queue->priority, failure);
     if (!queue->backend_queue ||
-        !recordings_restore(queue, fd_list_take(fds, QUEUE_FD_FILE), failure))
+        !recordings_init(&queue->recordings, device->backend, queue->backend_queue, grants,
+                         queue->state, fd_list_take(fds, QUEUE_FD_FILE), failure))
         return false;
-    queue->channel = channel_new(&worker->loop, fd_list_take(fds, QUEUE_FD_SOCKET), &channel_ops,
+    queue->channel = channel_new(queue->set->loop, fd_list_take(fds, QUEUE_FD_SOCKET), &channel_ops,
                                  queue, failure);
     return queue->channel != NULL;
 }
 
-void queue_free(struct queue *queue)
+void queue_free(struct worker_queue *queue)
 {
-    struct context *context = queue->context;
     list_remove(&queue->active_link);
-    map_remove(&context->queues, queue->id);
     channel_free(queue->channel);
-    printing_stop_waiting(queue);
-    recordings_free(queue);
+    printing_stop_waiting(&queue->printing);
+    recordings_fini(&queue->recordings);
     if (queue->backend_queue)
-        context->worker->backend->queue_close(queue->backend_queue);
+        queue->set->device->backend->queue_close(queue->backend_queue);
     if (queue->device_stamp)
         queue->device_stamp->queue = 0;
     if (queue->ring_memory)
@@ -169,76 +164,70 @@ void queue_free(struct queue *queue)
     free(queue);
 }
 
-bool queue_open(struct context *context, const Xpud__StartQueue *start, struct fd_list *fds,
-                struct failure *failure)
+struct worker_queue *queue_new(struct queue_set *set, const struct grants *grants,
+                               const Xpud__StartQueue *start, struct fd_list *fds,
+                               struct failure *failure)
 {
-    struct queue *queue = calloc(1, sizeof *queue);
-    if (!queue)
-        return fail_no_memory(failure);
-    queue->context = context;
+    struct worker_queue *queue = calloc(1, sizeof *queue);
+    if (!queue) {
+        fail_no_memory(failure);
+        return NULL;
+    }
+    queue->set = set;
     queue->id = start->queue;
     queue->priority = start->priority;
     queue->timing = start->timing;
-    queue->deadline.run_limit_ns = start->run_limit_ns;
-    queue->deadline.wait_limit_ns = start->wait_limit_ns;
-    queue->printing.awaits_reader = start->await_reader;
-    queue->recordings.log.fd = -1;
-    pace_init(queue);
+    queue->clocks.run_limit_ns = start->run_limit_ns;
+    queue->clocks.wait_limit_ns = start->wait_limit_ns;
+    queue->printing = (struct printing){
+        .printer = &set->printer,
+        .job_limit_bytes = start->ring ? LIMIT_OUTPUT_BYTES : LIMIT_COMPLETION_OUTPUT_BYTES,
+        .awaits_reader = start->await_reader,
+    };
     queue->last_cursor = UINT64_MAX;
     list_init(&queue->active_link);
-    if (!queue_init(queue, start, fds, failure)) {
+    if (!queue_init(queue, grants, start, fds, failure)) {
         worker_abort_if_lost(failure);
         queue_free(queue);
-        return false;
+        return NULL;
     }
-    go_on_from_checkpoint(queue);
-    queue_activate(queue);
-    return true;
+    return queue;
 }
 
-void queue_abandon(struct queue *queue)
+void queue_start(struct worker_queue *queue)
+{
+    resume_from_checkpoint(queue);
+    queue_activate(queue);
+}
+
+void queue_abandon(struct worker_queue *queue)
 {
     if (queue->channel) {
         start_stamps_close(&queue->state->stamps);
-        queue->deadline.running_since_ns = monotonic_ns();
+        queue->clocks.running_since_ns = monotonic_ns();
         queue->last_cursor = ring_end(&queue->jobs);
-        channel_stop_sending(
-            queue->channel); /* closing would not show, as the supervisor has it too */
+        /* The client would not notice a close, since the supervisor holds the socket too. */
+        channel_stop_sending(queue->channel);
     }
     channel_free(queue->channel);
     queue->channel = NULL;
     queue_activate(queue);
 }
 
-void queue_close(struct queue *queue)
-{
-    struct context *context = queue->context;
-    if (queue->stopped)
-        failed_queues_add(&context->failed_queues, queue->id, queue->completed);
-    Xpud__QueueHandle handle = XPUD__QUEUE_HANDLE__INIT;
-    Xpud__Report report = XPUD__REPORT__INIT;
-    handle.context = context->id;
-    handle.queue = queue->id;
-    report.body_case = XPUD__REPORT__BODY_QUEUE_CLOSED;
-    report.queue_closed = &handle;
-    worker_report(context->worker, &report, -1);
-    queue_free(queue);
-}
-
-bool queue_can_move(struct queue *queue)
+bool queue_can_move(struct worker_queue *queue)
 {
     queue_announce(queue);
     return queue->span_count == 0 && atomic_load(&queue->state->announced) == queue->ended;
 }
 
-bool queue_is_cancelling(const struct queue *queue)
+bool queue_is_cancelling(const struct worker_queue *queue)
 {
-    return queue->stopped || !queue->channel || queue->deadline.waited_too_long;
+    return queue->stopped || !queue->channel || queue->clocks.waited_too_long;
 }
 
 /* ---- Jobs in flight ---- */
 
-bool queue_take_job(struct queue *queue, uint8_t *packed, size_t *size)
+bool queue_take_job(struct worker_queue *queue, uint8_t *packed, size_t *size)
 {
     if (ring_take(&queue->jobs, packed, LIMIT_JOB_BYTES, size))
         return true;
@@ -251,88 +240,119 @@ bool queue_take_job(struct queue *queue, uint8_t *packed, size_t *size)
     return false;
 }
 
-static void save_checkpoint(struct queue *queue)
+static void save_checkpoint(struct worker_queue *queue)
 {
     queue_state_save(queue->state, (struct queue_checkpoint){queue->ended, queue->completed,
                                                              queue->ended_cursor, queue->stopped});
 }
 
-static void release_ring(struct queue *queue)
+static void release_ring(struct worker_queue *queue)
 {
     ring_release(&queue->jobs, queue->ended_cursor);
     if (!queue->page && queue->channel)
         pause_socket_if_full(queue);
 }
 
-void queue_release_steps(struct queue *queue)
+void queue_release_steps(struct worker_queue *queue)
 {
-    if (queue->job_count > 0 || queue->held.job.entry || queue->ended_cursor == queue->jobs.cursor)
+    if (queue->job_count > 0 || queue->deferred.job.entry ||
+        queue->ended_cursor == queue->jobs.cursor)
         return;
     queue->ended_cursor = queue->jobs.cursor;
     save_checkpoint(queue);
     release_ring(queue);
 }
 
-uint64_t queue_next_sequence(const struct queue *queue)
+uint64_t queue_next_sequence(const struct worker_queue *queue)
 {
     return queue->ended + queue->job_count + 1;
 }
 
-uint64_t queue_last_begun(const struct queue *queue)
+uint64_t queue_last_begun(const struct worker_queue *queue)
 {
     return queue->device_stamp ? atomic_load(&queue->device_stamp->begun)
                                : start_stamps_last_begun(&queue->state->stamps);
 }
 
-struct taken_job *queue_job_in_flight(struct queue *queue, size_t index)
+struct taken_job *queue_job_in_flight(struct worker_queue *queue, size_t index)
 {
     return &queue->jobs_in_flight[(queue->first_job + index) % QUEUE_JOBS_IN_FLIGHT];
 }
 
-void queue_add_span(struct queue *queue, const struct taken_job *jobs, size_t count,
+void queue_add_span(struct worker_queue *queue, const struct taken_job *jobs, size_t count,
                     struct journal_entry *batch)
 {
-    struct worker *worker = queue->context->worker;
     if (queue->span_count == 0) {
         queue->oldest_since_ns = monotonic_ns();
-        worker->running_by_priority[queue->priority]++;
+        queue->set->running_by_priority[queue->priority]++;
     }
-    queue->spans[(queue->first_span + queue->span_count++) % BACKEND_QUEUE_DEPTH] = (struct span){
-        .job_count = (uint32_t)count,
-        .starts_gated = jobs->gated,
-        .first_sequence = queue_next_sequence(queue),
-        .ticket = ++worker->dispatched,
-        .batch = batch,
-    };
+    queue->spans[(queue->first_span + queue->span_count++) % BACKEND_QUEUE_DEPTH] =
+        (struct job_span){
+            .job_count = (uint32_t)count,
+            .starts_gated = jobs->gated,
+            .first_sequence = queue_next_sequence(queue),
+            .number = ++queue->set->device->spans_started,
+            .batch = batch,
+        };
     for (size_t i = 0; i < count; i++)
         *queue_job_in_flight(queue, queue->job_count++) = jobs[i];
 }
 
-void queue_drop_jobs(struct queue *queue, size_t count)
+void queue_drop_oldest_jobs(struct worker_queue *queue, size_t count)
 {
     queue->first_job = (queue->first_job + count) % QUEUE_JOBS_IN_FLIGHT;
     queue->job_count -= count;
 }
 
-void queue_drop_span(struct queue *queue)
+void queue_drop_oldest_span(struct worker_queue *queue)
 {
     queue->first_span = (queue->first_span + 1) % BACKEND_QUEUE_DEPTH;
     if (--queue->span_count == 0)
-        queue->context->worker->running_by_priority[queue->priority]--;
+        queue->set->running_by_priority[queue->priority]--;
 }
 
-void queue_forget_resources(struct queue *queue)
+void queue_forget_resources(struct worker_queue *queue)
 {
-    const struct backend *backend = queue->context->worker->backend;
-    recordings_unbuild(queue);
+    const struct backend *backend = queue->set->device->backend;
+    recordings_unbuild(&queue->recordings);
     if (backend->queue_forget)
         backend->queue_forget(queue->backend_queue);
 }
 
+uint64_t queue_oldest_span_number(const struct worker_queue *queue)
+{
+    return queue->span_count ? queue->spans[queue->first_span].number : UINT64_MAX;
+}
+
+enum span_activity queue_activity(const struct worker_queue *queue)
+{
+    const struct job_span *span = &queue->spans[queue->first_span];
+    if (queue_last_begun(queue) >= span->first_sequence)
+        return ACTIVITY_RUNNING;
+    if (atomic_load(&queue->state->unstamped) >= span->first_sequence)
+        return ACTIVITY_MAYBE_RUNNING;
+    return span->starts_gated ? ACTIVITY_WAITING : ACTIVITY_TRANSFER;
+}
+
+bool queue_may_run_kernel(const struct worker_queue *queue)
+{
+    return queue->span_count > 0 && queue_activity(queue) >= ACTIVITY_MAYBE_RUNNING;
+}
+
 /* ---- Telling the client ---- */
 
-static void send_completion(struct queue *queue, uint64_t sequence, const struct job_times *times,
-                            const struct failure *failure)
+void queue_finish_printing(struct worker_queue *queue)
+{
+    if (queue->printing.state != PRINTING_RUNNING)
+        return;
+    const struct backend *backend = queue->set->device->backend;
+    if (backend->queue_flush_output)
+        backend->queue_flush_output(queue->backend_queue);
+    printing_end(&queue->printing);
+}
+
+static void send_completion(struct worker_queue *queue, uint64_t sequence,
+                            const struct job_times *times, const struct failure *failure)
 {
     Xpud__Failure failure_message;
     Xpud__Completion completion = XPUD__COMPLETION__INIT;
@@ -356,7 +376,7 @@ static void send_completion(struct queue *queue, uint64_t sequence, const struct
 }
 
 /* The checkpoint comes first: a job that its client has seen end must never run again. */
-void queue_stop(struct queue *queue, const struct failure *why)
+void queue_stop(struct worker_queue *queue, const struct failure *why)
 {
     bool was_stopped = queue->stopped;
     queue->stopped = true;
@@ -365,7 +385,7 @@ void queue_stop(struct queue *queue, const struct failure *why)
         completion_fail(queue->page, why);
 }
 
-void queue_end_jobs(struct queue *queue, size_t count, uint64_t end_cursor,
+void queue_end_jobs(struct worker_queue *queue, size_t count, uint64_t end_cursor,
                     const struct job_times *times, const struct failure *failure)
 {
     queue->ended += count;
@@ -386,19 +406,14 @@ void queue_end_jobs(struct queue *queue, size_t count, uint64_t end_cursor,
         send_completion(queue, queue->ended - --count, times, failure);
 }
 
-void queue_announce(struct queue *queue)
+void queue_announce(struct worker_queue *queue)
 {
     release_ring(queue);
     if (queue->page && completion_take_wake_request(queue->page, queue->ring_memory))
-        waker_wake(&queue->context->worker->waker, queue->page);
+        waker_wake(&queue->set->waker, queue->page);
     if (queue->page && completion_take_notice_request(queue->page, queue->ring_memory) &&
         queue->channel)
         send_progress(queue);
     if (queue->page || !queue->channel || channel_is_flushed(queue->channel))
         atomic_store_explicit(&queue->state->announced, queue->ended, memory_order_release);
-}
-
-uint64_t queue_oldest_in_flight(const struct queue *queue)
-{
-    return queue->span_count ? queue->spans[queue->first_span].ticket : UINT64_MAX;
 }

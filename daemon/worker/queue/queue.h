@@ -1,30 +1,40 @@
 /*
- * A queue's link to its client: the socket, the ring and the completion page, which the supervisor
- * has made. A client with no ring sends jobs on the socket, and they are put into a ring here, so
- * that dispatch.c sees only one carrier.
+ * One queue: its link to its client, and the record of its jobs in flight. The link is a socket, a
+ * ring and a completion page, all made by the supervisor. A client with no ring sends its jobs on
+ * the socket, and they are copied into the ring here, so the engine takes every job from a ring.
+ *
+ * A queue decides nothing about when its jobs start or are given up; daemon/worker/engine/ does.
  */
 #pragma once
 
 #include "daemon/ipc/queue_state.h"
-#include "daemon/worker/engine/deadline.h"
 #include "daemon/worker/queue/copy_sources.h"
+#include "daemon/worker/queue/queue_set.h"
 #include "daemon/worker/queue/recording.h"
 
 #define QUEUE_JOBS_IN_FLIGHT 512
 
-/* Jobs on the device that end together; see backend.h. */
-struct span {
+/* Jobs on the device whose end the backend reports as one; see backend.h. */
+struct job_span {
     uint32_t job_count; /* 0 once its jobs have been given up */
-    bool starts_gated;
+    bool starts_gated;  /* its first job is `gated` */
     uint64_t first_sequence;
-    uint64_t ticket;             /* the worker's count of dispatched spans, with this one */
-    struct journal_entry *batch; /* an empty slot for the batch's own time; or NULL */
+    uint64_t number;             /* the device's `spans_started`, counting this span */
+    struct journal_entry *batch; /* an empty entry for the time of the whole span; or NULL */
 };
 
-/* In Unix time. */
+/* What the oldest span of a queue is doing, as far as the worker can tell. */
+enum span_activity {
+    ACTIVITY_WAITING,       /* its first job is a launch that has not begun */
+    ACTIVITY_TRANSFER,      /* a copy or fill, which may be waiting or running */
+    ACTIVITY_MAYBE_RUNNING, /* a kernel with no start stamp, which may be waiting or running */
+    ACTIVITY_RUNNING,
+};
+
+/* When a job ran on the device. */
 struct job_times {
     bool measured;
-    int64_t started_ns;
+    int64_t started_ns; /* Unix time */
     uint64_t duration_ns;
 };
 
@@ -32,112 +42,170 @@ struct job_times {
 struct taken_job {
     struct journal_entry *entry;
     uint64_t end_cursor; /* where the ring's next record starts */
-    bool gated;          /* it is a launch that the driver stamps; see start_gate.h */
+    bool gated;          /* it is a launch whose start the driver stamps; see start_gate.h */
 };
 
-/* A job that ends without the device, once those before it have. */
-struct held_job {
-    struct taken_job job; /* its entry is NULL if there is none */
-    uint64_t wait_queue;  /* 0, or whose job it waits for */
+/*
+ * A job that never goes to the device: a marker, a wait, a job with nothing to do, or one that was
+ * refused. Jobs end in order, so its end is deferred until the jobs before it have ended.
+ */
+struct deferred_job {
+    struct taken_job job; /* its entry is NULL if no job is deferred */
+    uint64_t wait_queue;  /* the queue whose job `wait_sequence` it waits for, or 0 */
     uint64_t wait_sequence;
     struct failure failure; /* its code is OK unless the job was refused */
 };
 
-struct queue {
-    struct context *context;
+/* A queue's time limits, and the clocks that engine/deadline.c runs against them. */
+struct job_clocks {
+    uint64_t run_limit_ns;  /* for the time that a job has the device */
+    uint64_t wait_limit_ns; /* for that time and the job's wait for the device together; 0: none */
+
+    /* For the oldest span on the device. */
+    uint64_t running_since_ns;  /* its present job began no later, as far as anyone can tell */
+    uint64_t next_job_since_ns; /* when its present job followed another of the same batch */
+    uint64_t last_begun;        /* what queue_last_begun said at the last check */
+
+    /* For a queue with nothing on the device, whose next job the worker does not let start. */
+    uint64_t held_back_since_ns; /* 0 if the queue is not in that state */
+    uint64_t held_back_cursor;   /* where that job is in the ring */
+    bool waited_too_long;        /* that job is to fail when it is taken */
+
+    /* Set when the queue's jobs are given up. */
+    uint64_t passed_limit_ns; /* the limit that they passed */
+    bool was_running;         /* the oldest was running, and not just waiting for the device */
+};
+
+struct worker_queue {
+    struct queue_set *set;
+    struct worker_context *context; /* the queue's owner; only the engine follows this pointer */
     uint64_t id;
     Xpud__Priority priority;
     Xpud__Timing timing;
     struct backend_queue *backend_queue;
     struct device_stamp *device_stamp; /* NULL unless its kernels stamp their own start */
 
-    struct channel *channel; /* NULL once the queue is abandoned */
+    struct channel *channel; /* to the client; NULL once the queue is abandoned */
     struct queue_ring *ring_memory;
     struct queue_file *file;
-    struct queue_state *state;    /* in that file */
-    struct completion_page *page; /* likewise; NULL for a client with no ring */
-    struct ring jobs;
-    struct ring socket_jobs; /* the writing side, for a client with no ring */
-    uint64_t last_cursor;    /* once it is draining or abandoned, where its last job ends */
+    struct queue_state *state;    /* points into `file` */
+    struct completion_page *page; /* points into `file`; NULL for a client with no ring */
+    struct ring jobs;             /* the ring's reading side */
+    struct ring socket_jobs;      /* the ring's writing side, for a client with no ring */
+    uint64_t last_cursor; /* where the last job ends, once the queue is draining or abandoned */
 
-    struct list active_link;
-    uint64_t round;      /* the engine's, when it last had a turn */
-    uint64_t busy_at_ns; /* when it last began or ended a job */
+    struct list active_link; /* in one of the set's `active` lists, or in none */
+    uint64_t round;          /* the engine's round in which the queue last had a turn */
+    uint64_t busy_at_ns;     /* when the queue last began or ended a job */
 
     uint64_t ended;        /* the last job that has ended, well or not */
-    uint64_t completed;    /* the last that succeeded */
+    uint64_t completed;    /* the last job that succeeded */
     uint64_t ended_cursor; /* where the ring's first record that is still needed starts */
-    bool stopped;
+    bool stopped;          /* a job has failed, so all later ones are cancelled */
 
-    /* What is on the device, oldest first, in two rings. */
+    /* What is on the device, oldest first. `spans` and `jobs_in_flight` are circular buffers. */
     size_t first_span;
     size_t span_count;
     size_t first_job;
     size_t job_count;
-    uint64_t oldest_since_ns; /* since when the oldest span has had the queue to itself */
-    uint64_t seen_running_ns;
-    uint64_t job_ns; /* see pace.h */
-    struct held_job held;
-    struct span spans[BACKEND_QUEUE_DEPTH];
+    uint64_t oldest_since_ns; /* when the oldest span became the oldest */
+    uint64_t seen_running_ns; /* when a poll last found the oldest span unfinished */
+    uint64_t job_ns;          /* engine/pace.c's estimate of a job's duration; 0: none yet */
+    struct deferred_job deferred;
+    struct job_span spans[BACKEND_QUEUE_DEPTH];
     struct taken_job jobs_in_flight[QUEUE_JOBS_IN_FLIGHT];
 
     struct copy_sources copy_sources;
-    struct deadline deadline;
+    struct job_clocks clocks;
     struct printing printing;
     struct recordings recordings;
 };
 
-/* Takes the descriptors that it needs from `fds`. */
-bool queue_open(struct context *context, const Xpud__StartQueue *start, struct fd_list *fds,
-                struct failure *failure);
+/* Loops over the set's active queues. The body may take `item` off its list, but no other queue. */
+#define queue_for_each_active(item, set)                                        \
+    for (size_t item##_list = 0; item##_list < QUEUE_LIST_COUNT; item##_list++) \
+        list_for_each (item, &(set)->active[item##_list], struct worker_queue, active_link)
 
-/* Leaves the client. The engine closes the queue once all its jobs have ended or been cancelled. */
-void queue_abandon(struct queue *queue);
-void queue_close(struct queue *queue);
+/* ---- Opening and closing ---- */
 
-/* Whether another worker could take it over now. */
-bool queue_can_move(struct queue *queue);
-
-/* Lets go of it, and tells neither the client nor the supervisor. */
-void queue_free(struct queue *queue);
-
-/* Whether its jobs are cancelled as they are taken. */
-bool queue_is_cancelling(const struct queue *queue);
-
-/* Puts it on the engine's list. */
-void queue_activate(struct queue *queue);
-
-/* Copies out the next packed Job, of at most LIMIT_JOB_BYTES. */
-bool queue_take_job(struct queue *queue, uint8_t *packed, size_t *size);
-
-/* After steps of recordings were taken: frees their room in the ring, unless a job is before them.
+/*
+ * Opens a queue whose jobs may name `grants`, and takes the descriptors that it needs from `fds`.
+ * Until queue_start, the queue tells its client nothing and runs no job.
  */
-void queue_release_steps(struct queue *queue);
+struct worker_queue *queue_new(struct queue_set *set, const struct grants *grants,
+                               const Xpud__StartQueue *start, struct fd_list *fds,
+                               struct failure *failure);
 
-/* The sequence number of the next job that it takes. */
-uint64_t queue_next_sequence(const struct queue *queue);
+/* Goes on from the checkpoint that the last worker, or for a new queue the supervisor, wrote. */
+void queue_start(struct worker_queue *queue);
+
+/* Frees the queue, and tells neither the client nor the supervisor. */
+void queue_free(struct worker_queue *queue);
+
+/* Disconnects the client. The engine closes the queue once its jobs have ended or been cancelled.
+ */
+void queue_abandon(struct worker_queue *queue);
+
+/* Tells the client what it has not heard yet, and says whether another worker could take over. */
+bool queue_can_move(struct worker_queue *queue);
+
+/* Whether the queue's jobs are cancelled as they are taken from the ring. */
+bool queue_is_cancelling(const struct worker_queue *queue);
+
+/* Puts the queue on the list of those that the engine polls. */
+void queue_activate(struct worker_queue *queue);
+
+/* Drops what the queue has prepared for the device, because its context loses a resource. */
+void queue_forget_resources(struct worker_queue *queue);
+
+/* ---- Jobs in flight ---- */
+
+/* Copies the next packed Job, of at most LIMIT_JOB_BYTES, out of the ring. False if there is none.
+ */
+bool queue_take_job(struct worker_queue *queue, uint8_t *packed, size_t *size);
+
+/* Frees the ring's room of the recording steps that were taken, unless a job is before them. */
+void queue_release_steps(struct worker_queue *queue);
+
+/* The sequence number of the next job that the queue takes. */
+uint64_t queue_next_sequence(const struct worker_queue *queue);
 
 /* The last launch or replay that has been stamped as begun. */
-uint64_t queue_last_begun(const struct queue *queue);
+uint64_t queue_last_begun(const struct worker_queue *queue);
 
-void queue_add_span(struct queue *queue, const struct taken_job *jobs, size_t count,
+/* Notes that `jobs` have gone to the device as one span. */
+void queue_add_span(struct worker_queue *queue, const struct taken_job *jobs, size_t count,
                     struct journal_entry *batch);
-struct taken_job *queue_job_in_flight(struct queue *queue, size_t index); /* 0 is the oldest */
-void queue_drop_jobs(struct queue *queue, size_t count);                  /* the oldest */
-void queue_drop_span(struct queue *queue);                                /* the oldest */
 
-/* Tells the client how its next jobs ended. `failure` is NULL for success. */
-void queue_end_jobs(struct queue *queue, size_t count, uint64_t end_cursor,
+/* A job on the device, where index 0 is the oldest. */
+struct taken_job *queue_job_in_flight(struct worker_queue *queue, size_t index);
+
+void queue_drop_oldest_jobs(struct worker_queue *queue, size_t count);
+void queue_drop_oldest_span(struct worker_queue *queue);
+
+/* The number of the queue's oldest span on the device, or UINT64_MAX if it has none. */
+uint64_t queue_oldest_span_number(const struct worker_queue *queue);
+
+/* What the queue's oldest span is doing. The queue must have one. */
+enum span_activity queue_activity(const struct worker_queue *queue);
+
+/* Whether the queue may have a kernel running. Otherwise it has only copies and fills, if that. */
+bool queue_may_run_kernel(const struct worker_queue *queue);
+
+/* ---- Telling the client ---- */
+
+/*
+ * If the queue's job may have printed, collects the text and lets other queues print. Call it after
+ * the job has left the device, or was refused by it, and before its end is published.
+ */
+void queue_finish_printing(struct worker_queue *queue);
+
+/* Publishes the end of the queue's next `count` jobs. `failure` is NULL for success. */
+void queue_end_jobs(struct worker_queue *queue, size_t count, uint64_t end_cursor,
                     const struct job_times *times, const struct failure *failure);
 
-/* To be called before the context loses a slab or a module. */
-void queue_forget_resources(struct queue *queue);
-
 /* Makes the next job, whether or not it has been submitted, the one that failed. */
-void queue_stop(struct queue *queue, const struct failure *why);
+void queue_stop(struct worker_queue *queue, const struct failure *why);
 
-/* Wakes the client if it waits for any of the jobs ended so far. */
-void queue_announce(struct queue *queue);
-
-/* A ticket, or UINT64_MAX with no job running. */
-uint64_t queue_oldest_in_flight(const struct queue *queue);
+/* Wakes the client if it waits for any of the jobs that have ended so far. */
+void queue_announce(struct worker_queue *queue);

@@ -1,41 +1,54 @@
 /*
- * A queue's recordings. Their steps are kept as the client packed them, and checked when the
- * backend's form is made from them: at the first replay, and again whenever the context has lost a
- * slab or a module since.
+ * A queue's recordings: lists of steps that a client sends once, and then replays as one job. Steps
+ * are kept as the client packed them. The first replay checks them and builds the backend's
+ * recording from them, and later replays reuse that. Once the context has lost a slab or a module,
+ * the backend's recording is closed, so the next replay checks the steps again.
  */
 #pragma once
 
-#include "daemon/worker/queue/context.h"
 #include "daemon/worker/queue/step_log.h"
-
-struct queue;
+#include "daemon/worker/resources/grants.h"
 
 struct recordings {
-    struct recording *all[LIMIT_QUEUE_RECORDINGS];
+    const struct backend *backend;
+    struct backend_queue *backend_queue;
+    const struct grants *grants;
+    struct queue_recording *all[LIMIT_QUEUE_RECORDINGS]; /* by number; NULL until one has a step */
     struct step_log log;
-    uint64_t compact_at_bytes; /* the size of the log at which it is written anew */
-    struct failure failure;    /* for the next replay, if a step could not be kept; else OK */
+    uint64_t compact_at_bytes; /* twice the log's size after it was last compacted */
+    struct failure failure;    /* why a step could not be kept, for every later replay; else OK */
 };
 
-/* Gives a queue the recordings that it had in earlier workers. Owns `fd`, which is the queue's
- * file. */
-bool recordings_restore(struct queue *queue, int fd, struct failure *failure);
+/*
+ * Sets up a queue's recordings, with the steps that earlier workers logged. Owns `fd`, the memfd
+ * that holds `state`. Call recordings_fini even if this fails.
+ */
+bool recordings_init(struct recordings *recordings, const struct backend *backend,
+                     struct backend_queue *backend_queue, const struct grants *grants,
+                     struct queue_state *state, int fd, struct failure *failure);
 
-/* `packed` is the Job that `step` was decoded from, which the queue has just taken. */
-void recordings_set_step(struct queue *queue, const Xpud__Step *step, const uint8_t *packed,
-                         size_t size);
+/* Also accepts recordings that are still zeroed. */
+void recordings_fini(struct recordings *recordings);
 
-/* Puts the steps that were set where the next worker finds them. It comes before their replay. */
-void recordings_commit(struct queue *queue);
+/*
+ * Adds or replaces a step. `packed` is the Job that `step` was decoded from, and `end_cursor` is
+ * where that ends in the queue's ring. A step has no answer, so a mistake fails the next replay.
+ */
+void recordings_set_step(struct recordings *recordings, const Xpud__Step *step,
+                         const uint8_t *packed, size_t size, uint64_t end_cursor);
 
-/* Brings the backend's form up to date; it is NULL if no step has work. Calls intake_reset. */
-bool recordings_prepare(struct queue *queue, uint32_t number, struct backend_recording **built,
-                        struct failure *failure);
+/* Saves the steps that were set where the next worker finds them. Call it before their replay. */
+void recordings_commit(struct recordings *recordings);
 
-/* For one whose backend's form is up to date: whether a step may call printf. */
-bool recordings_may_print(const struct queue *queue, uint32_t number);
+/*
+ * Gives the backend's recording for a replay, after building or updating it if need be. `*built` is
+ * NULL if no step has anything to do. This calls intake_reset, which frees all decoded messages.
+ */
+bool recordings_prepare(struct recordings *recordings, uint32_t number,
+                        struct backend_recording **built, struct failure *failure);
 
-/* Closes the backend's forms. */
-void recordings_unbuild(struct queue *queue);
+/* Whether a step may call printf, of a recording that recordings_prepare has just built. */
+bool recordings_may_print(const struct recordings *recordings, uint32_t number);
 
-void recordings_free(struct queue *queue);
+/* Closes the backend's recordings, and keeps their steps. */
+void recordings_unbuild(struct recordings *recordings);

@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "daemon/worker/process/report.h"
+#include "proto/base/util.h"
 
 #define LOG_OFFSET sizeof(struct queue_file)
 
+/* In the log, each packed step follows one of these. */
 struct record_header {
     uint64_t ring_cursor;
     uint64_t size;
@@ -61,7 +63,7 @@ void step_log_close(struct step_log *log)
     close_fd(&log->fd);
 }
 
-/* The ring still has these steps, so the next worker can try again if this one cannot write. */
+/* Exits if the write fails. The ring still has these steps, so the next worker can try again. */
 static void write_buffer(struct step_log *log)
 {
     off_t offset = (off_t)(LOG_OFFSET + log->end - buffer.used);

@@ -3,20 +3,23 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/base/util.h"
+
 static bool lies_within(uint64_t offset, uint64_t size, uint64_t limit)
 {
     return offset <= limit && size <= limit - offset;
 }
 
-static bool chunk_fits(const Xpud__StateChunk *chunk, const struct resource *slab)
+static bool chunk_fits(const Xpud__StateChunk *chunk, const struct backend_memory *slab)
 {
     for (size_t i = 0; i < chunk->n_addresses; i++) {
         if (!lies_within(chunk->addresses[i], sizeof(uint64_t), chunk->data.len))
             return false;
     }
-    return chunk->data.len > 0 && lies_within(chunk->offset, chunk->data.len, slab->memory.size);
+    return chunk->data.len > 0 && lies_within(chunk->offset, chunk->data.len, slab->size);
 }
 
+/* Copies a chunk, and turns the offsets of variables in it into addresses by adding `base`. */
 static void copy_with_addresses(uint8_t *copy, const Xpud__StateChunk *chunk, uint64_t base)
 {
     memcpy(copy, chunk->data.data, chunk->data.len);
@@ -28,14 +31,13 @@ static void copy_with_addresses(uint8_t *copy, const Xpud__StateChunk *chunk, ui
     }
 }
 
-static bool write_chunk(const Xpud__StateChunk *chunk, const struct resource *slab,
-                        struct failure *failure)
+static bool write_chunk(const Xpud__StateChunk *chunk, const struct worker_device *device,
+                        const struct backend_memory *slab, bool is_mapped, struct failure *failure)
 {
-    const struct worker *worker = slab->worker;
-    uint64_t base = slab->memory.address;
+    uint64_t base = slab->address;
     if (!chunk_fits(chunk, slab))
         return fail(failure, BAD_MODULE, "the initial values of its variables are damaged");
-    if (slab->imported) {
+    if (is_mapped) {
         copy_with_addresses(address_to_pointer(base + chunk->offset), chunk, base);
         return true;
     }
@@ -43,17 +45,18 @@ static bool write_chunk(const Xpud__StateChunk *chunk, const struct resource *sl
     if (!copy)
         return fail_no_memory(failure);
     copy_with_addresses(copy, chunk, base);
-    bool written = worker->backend->memory_write(worker->device, base + chunk->offset, copy,
+    bool written = device->backend->memory_write(device->handle, base + chunk->offset, copy,
                                                  chunk->data.len, failure);
     free(copy);
     return written;
 }
 
-bool initial_values_write(const Xpud__ModuleState *state, const struct resource *slab,
+bool initial_values_write(const Xpud__ModuleState *state, const struct worker_device *device,
+                          const struct backend_memory *slab, bool is_mapped,
                           struct failure *failure)
 {
     for (size_t i = 0; i < state->n_chunks; i++) {
-        if (!write_chunk(state->chunks[i], slab, failure))
+        if (!write_chunk(state->chunks[i], device, slab, is_mapped, failure))
             return false;
     }
     return true;

@@ -1,8 +1,13 @@
-/* Gives the variables of a module's instance their initial values. */
+/* Gives the program-scope variables of a module's instance their initial values. */
 #pragma once
 
-#include "daemon/worker/resources/resource.h"
+#include "daemon/tools/compile.pb-c.h"
+#include "daemon/worker/process/device.h"
 
-/* `slab` is zeroed, and no job uses it. This may block, so it belongs on the thread pool. */
-bool initial_values_write(const Xpud__ModuleState *state, const struct resource *slab,
+/*
+ * Writes the values into `slab`, which is zeroed and which no job uses. `is_mapped` says that this
+ * process has the slab mapped, and so need not ask the driver. This may block.
+ */
+bool initial_values_write(const Xpud__ModuleState *state, const struct worker_device *device,
+                          const struct backend_memory *slab, bool is_mapped,
                           struct failure *failure);

@@ -5,51 +5,46 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "daemon/backend/driver.h"
 #include "daemon/worker/resources/initial_values.h"
-#include "proto/base/text.h"
 
-struct errand {
-    uv_work_t work;
-    struct list link; /* in its line: waiting for its turn, or running */
-    uint64_t since_ns;
-    uint64_t after; /* the count of dispatched jobs when it began */
-    struct errand_line *line;
+/* What one command has the driver do to a resource. */
+struct resource_task {
+    struct blocking_call call;
     struct resource *resource;
     uint64_t command_id;
-    bool (*run)(struct errand *errand); /* on the pool */
+    bool (*run)(struct resource_task *task); /* on a thread of the pool */
     bool succeeded;
     struct failure failure;
-    int fd;       /* from the supervisor */
-    int reply_fd; /* for the supervisor */
+    int fd;       /* came with the command; or -1 */
+    int reply_fd; /* goes with the answer; or -1 */
 };
 
-/* ---- On the pool ---- */
+/* ---- On a thread of the pool ---- */
 
 static bool import_slab(struct resource *slab, int fd, struct failure *failure)
 {
-    struct worker *worker = slab->worker;
+    const struct worker_device *device = slab->table->device;
     void *address = address_to_pointer(slab->memory.address);
     if (!memfd_map_at(fd, address, slab->memory.size, failure))
         return false;
-    if (worker->backend->memory_import(worker->device, &slab->memory, failure))
+    if (device->backend->memory_import(device->handle, &slab->memory, failure))
         return true;
     munmap(address, slab->memory.size);
     return false;
 }
 
-static bool make_slab(struct errand *errand)
+static bool make_slab(struct resource_task *task)
 {
-    struct resource *slab = errand->resource;
-    struct backend_device *device = slab->worker->device;
-    const struct backend *backend = slab->worker->backend;
-    struct failure *failure = &errand->failure;
+    struct resource *slab = task->resource;
+    struct backend_device *device = slab->table->device->handle;
+    const struct backend *backend = slab->table->device->backend;
+    struct failure *failure = &task->failure;
 
     if (slab->imported)
-        return slab->made = import_slab(slab, errand->fd, failure);
-    if (errand->fd >= 0)
-        return slab->made = backend->memory_restore(device, &slab->memory, errand->fd, failure);
-    if (!backend->memory_create(device, &slab->memory, &errand->reply_fd, failure))
+        return slab->made = import_slab(slab, task->fd, failure);
+    if (task->fd >= 0)
+        return slab->made = backend->memory_restore(device, &slab->memory, task->fd, failure);
+    if (!backend->memory_create(device, &slab->memory, &task->reply_fd, failure))
         return false;
     if (backend->memory_zero(device, &slab->memory, failure))
         return slab->made = true;
@@ -58,17 +53,21 @@ static bool make_slab(struct errand *errand)
     return false;
 }
 
-static bool scrub_slab(struct errand *errand)
+static bool scrub_slab(struct resource_task *task)
 {
-    struct resource *slab = errand->resource;
+    struct resource *slab = task->resource;
+    const struct worker_device *device = slab->table->device;
     if (!slab->imported)
-        return slab->worker->backend->memory_zero(slab->worker->device, &slab->memory,
-                                                  &errand->failure);
+        return device->backend->memory_zero(device->handle, &slab->memory, &task->failure);
     memset(address_to_pointer(slab->memory.address), 0, slab->memory.size);
     return true;
 }
 
-static void take_state(struct resource *module, Xpud__CompiledModule *compiled)
+/*
+ * Keeps the initial values of a module's variables, and hides the last parameter of each kernel,
+ * through which the kernel gets their address.
+ */
+static void take_initial_values(struct resource *module, Xpud__CompiledModule *compiled)
 {
     if (!compiled->state || compiled->state->in_code)
         return;
@@ -81,75 +80,76 @@ static void take_state(struct resource *module, Xpud__CompiledModule *compiled)
     }
 }
 
-static bool make_module(struct errand *errand)
+static bool make_module(struct resource_task *task)
 {
-    struct resource *module = errand->resource;
-    struct worker *worker = module->worker;
-    Xpud__CompiledModule *compiled = file_read_message(
-        errand->fd, &xpud__compiled_module__descriptor, LIMIT_COMPILED_BYTES, &errand->failure);
+    struct resource *module = task->resource;
+    const struct worker_device *device = module->table->device;
+    Xpud__CompiledModule *compiled = file_read_message(task->fd, &xpud__compiled_module__descriptor,
+                                                       LIMIT_COMPILED_BYTES, &task->failure);
     if (!compiled)
         return false;
 
     struct blob image = {compiled->image.data, compiled->image.len};
-    module->module = worker->backend->module_load(worker->device, &image, compiled->kernels,
-                                                  compiled->n_kernels, &errand->failure);
+    module->module = device->backend->module_load(device->handle, &image, compiled->kernels,
+                                                  compiled->n_kernels, &task->failure);
     if (module->module) {
         module->made = true;
         module->kernels = compiled->kernels;
         module->kernel_count = compiled->n_kernels;
         compiled->kernels = NULL;
         compiled->n_kernels = 0;
-        take_state(module, compiled);
+        take_initial_values(module, compiled);
     }
     message_free(compiled);
     return module->made;
 }
 
-static bool make_instance(struct errand *errand)
+static bool make_instance(struct resource_task *task)
 {
-    struct resource *instance = errand->resource;
-    return instance->made =
-               initial_values_write(instance->code->state, instance->variables, &errand->failure);
+    struct resource *instance = task->resource;
+    const struct resource *slab = instance->variables;
+    return instance->made = initial_values_write(instance->code->state, instance->table->device,
+                                                 &slab->memory, slab->imported, &task->failure);
 }
 
-/* Its variables keep the values that they had in the earlier worker. */
-static bool restore_instance(struct errand *errand)
+/* Writes nothing: a restored instance's variables keep their values from the earlier worker. */
+static bool restore_instance(struct resource_task *task)
 {
-    return errand->resource->made = true;
+    return task->resource->made = true;
 }
 
-static void unmake(struct resource *resource)
+static void release_in_driver(struct resource *resource)
 {
-    struct worker *worker = resource->worker;
+    const struct worker_device *device = resource->table->device;
     if (resource->kind == RESOURCE_MODULE) {
-        worker->backend->module_unload(worker->device, resource->module);
+        device->backend->module_unload(device->handle, resource->module);
     } else if (resource->kind == RESOURCE_SLAB) {
-        worker->backend->memory_release(worker->device, &resource->memory);
+        device->backend->memory_release(device->handle, &resource->memory);
         if (resource->imported)
             munmap(address_to_pointer(resource->memory.address), resource->memory.size);
     }
     resource->made = false;
 }
 
-static bool destroy_resource(struct errand *errand)
+static bool destroy_resource(struct resource_task *task)
 {
-    unmake(errand->resource);
+    release_in_driver(task->resource);
     return true;
 }
 
-static void run_errand(uv_work_t *work)
+static void run_task(struct blocking_call *call)
 {
-    struct errand *errand = work->data;
-    errand->succeeded = errand->run(errand);
-    if (!errand->succeeded)
-        worker_abort_if_lost(&errand->failure);
+    struct resource_task *task = CONTAINER_OF(call, struct resource_task, call);
+    task->succeeded = task->run(task);
+    if (!task->succeeded)
+        worker_abort_if_lost(&task->failure);
 }
 
 /* ---- On the main thread ---- */
 
 static void resource_free(struct resource *resource)
 {
-    map_remove(&resource->worker->resources, resource->id);
+    map_remove(&resource->table->by_id, resource->id);
     for (size_t i = 0; i < resource->kernel_count; i++)
         message_free(resource->kernels[i]);
     free(resource->kernels);
@@ -161,13 +161,13 @@ static void resource_free(struct resource *resource)
     free(resource);
 }
 
-static void describe(const struct errand *errand)
+static void answer_with_description(const struct resource_task *task)
 {
-    const struct resource *resource = errand->resource;
+    const struct resource *resource = task->resource;
     Xpud__Slab slab = XPUD__SLAB__INIT;
     Xpud__Module module = XPUD__MODULE__INIT;
     Xpud__Report report = XPUD__REPORT__INIT;
-    report.id = errand->command_id;
+    report.id = task->command_id;
     if (resource->kind == RESOURCE_SLAB) {
         slab.address = resource->memory.address;
         report.body_case = XPUD__REPORT__BODY_SLAB;
@@ -179,100 +179,89 @@ static void describe(const struct errand *errand)
         report.body_case = XPUD__REPORT__BODY_MODULE;
         report.module = &module;
     }
-    worker_report(resource->worker, &report, errand->reply_fd);
+    report_send(resource->table->supervisor, &report, task->reply_fd);
 }
 
-static void finish_errand(uv_work_t *work, int status);
-
-static void advance_line(struct worker *worker, struct errand_line *line)
+/* Answers the task's command, and frees the resource if the driver does not have it. */
+static void finish_task(struct blocking_call *call)
 {
-    while (list_length(&line->running) < ERRANDS_PER_LINE && !list_is_empty(&line->waiting)) {
-        struct errand *errand = CONTAINER_OF(list_shift(&line->waiting), struct errand, link);
-        errand->since_ns = monotonic_ns();
-        errand->after = worker->dispatched;
-        list_append(&line->running, &errand->link);
-        uv_queue_work(&worker->loop, &errand->work, run_errand, finish_errand);
-    }
-}
-
-static void finish_errand(uv_work_t *work, UNUSED int status)
-{
-    struct errand *errand = work->data;
-    struct resource *resource = errand->resource;
-    struct worker *worker = resource->worker;
-    if (errand->succeeded && resource->made)
-        describe(errand);
+    struct resource_task *task = CONTAINER_OF(call, struct resource_task, call);
+    struct resource *resource = task->resource;
+    struct resource_table *table = resource->table;
+    if (task->succeeded && resource->made)
+        answer_with_description(task);
     else
-        worker_answer(worker, errand->command_id, errand->succeeded ? NULL : &errand->failure);
+        report_answer(table->supervisor, task->command_id, task->succeeded ? NULL : &task->failure);
 
-    if (errand->line) {
-        list_remove(&errand->link);
-        advance_line(worker, errand->line);
-    }
-    worker->errands--;
-    resource->errand = NULL;
+    table->task_count--;
+    resource->task = NULL;
     if (!resource->made)
         resource_free(resource);
-    close_fd(&errand->fd);
-    close_fd(&errand->reply_fd);
-    free(errand);
+    close_fd(&task->fd);
+    close_fd(&task->reply_fd);
+    free(task);
 }
 
-static void start_errand_if_unused(struct resource *resource)
+static void start_task_if_unused(struct resource *resource)
 {
-    struct errand *errand = resource->errand;
-    if (!errand || errand->line || resource->users > 0)
-        return;
-    struct worker *worker = resource->worker;
-    errand->line = &worker->lines[errand->run == destroy_resource ? LINE_DESTROY
-                                  : errand->run == make_module    ? LINE_LOAD
-                                                                  : LINE_MEMORY];
-    list_append(&errand->line->waiting, &errand->link);
-    advance_line(worker, errand->line);
+    struct resource_task *task = resource->task;
+    if (task && !task->call.pool && resource->users == 0)
+        call_pool_submit(&resource->table->calls, &task->call);
 }
 
-/* False if there is no memory for it, which has been answered. */
-static bool add_errand(struct resource *resource, const Xpud__Command *command,
-                       bool (*run)(struct errand *), int fd)
+static enum call_class choose_class(bool (*run)(struct resource_task *))
 {
-    struct errand *errand = malloc(sizeof *errand);
-    if (!errand) {
+    if (run == destroy_resource)
+        return CALL_CLASS_DESTROY;
+    return run == make_module ? CALL_CLASS_LOAD : CALL_CLASS_MEMORY;
+}
+
+/*
+ * Gives the resource a task. A command that restores an earlier worker's state runs at once, on
+ * this thread. Returns false if memory ran out, after refusing the command.
+ */
+static bool add_task(struct resource *resource, const Xpud__Command *command,
+                     bool (*run)(struct resource_task *), int fd)
+{
+    struct resource_task *task = malloc(sizeof *task);
+    if (!task) {
         struct failure failure;
         fail_no_memory(&failure);
-        worker_refuse(resource->worker, command, &failure);
+        report_refusal(resource->table->supervisor, command, &failure);
         close_fd(&fd);
         return false;
     }
-    *errand = (struct errand){
-        .work.data = errand,
+    *task = (struct resource_task){
+        .call = {.class = choose_class(run), .run = run_task, .finish = finish_task},
         .resource = resource,
         .command_id = command->id,
         .run = run,
         .fd = fd,
         .reply_fd = -1,
     };
-    resource->errand = errand;
-    resource->worker->errands++;
+    resource->task = task;
+    resource->table->task_count++;
     if (command->restoring) {
-        run_errand(&errand->work);
-        if (!errand->succeeded && errand->failure.code == XPUD__CODE__OUT_OF_MEMORY)
-            worker_abort(&errand->failure); /* as worker_refuse does */
-        finish_errand(&errand->work, 0);
+        run_task(&task->call);
+        if (!task->succeeded && task->failure.code == XPUD__CODE__OUT_OF_MEMORY)
+            worker_abort(&task->failure); /* as report_refusal does */
+        finish_task(&task->call);
     } else {
-        start_errand_if_unused(resource);
+        start_task_if_unused(resource);
     }
     return true;
 }
 
-static void make(const struct resource *description, const Xpud__Command *command,
-                 bool (*run)(struct errand *), int fd)
+/* Adds a copy of `description` to the table, with the task that makes it in the driver. */
+static void add_resource(const struct resource *description, const Xpud__Command *command,
+                         bool (*run)(struct resource_task *), int fd)
 {
-    struct worker *worker = description->worker;
+    struct resource_table *table = description->table;
     struct resource *resource = malloc(sizeof *resource);
-    if (!resource || !map_insert(&worker->resources, description->id, resource)) {
+    if (!resource || !map_insert(&table->by_id, description->id, resource)) {
         struct failure failure;
         fail_no_memory(&failure);
-        worker_refuse(worker, command, &failure);
+        report_refusal(table->supervisor, command, &failure);
         free(resource);
         close_fd(&fd);
         return;
@@ -282,15 +271,15 @@ static void make(const struct resource *description, const Xpud__Command *comman
         resource_use(resource->code);
         resource_use(resource->variables);
     }
-    if (!add_errand(resource, command, run, fd))
+    if (!add_task(resource, command, run, fd))
         resource_free(resource);
 }
 
-void resource_map_slab(struct worker *worker, const Xpud__Command *command, int fd)
+void resource_map_slab(struct resource_table *table, const Xpud__Command *command, int fd)
 {
     const Xpud__MapSlab *map = command->map_slab;
     struct resource slab = {
-        .worker = worker,
+        .table = table,
         .id = map->resource,
         .kind = RESOURCE_SLAB,
         .imported = map->import,
@@ -298,70 +287,70 @@ void resource_map_slab(struct worker *worker, const Xpud__Command *command, int 
                    .size = map->size,
                    .device_read_only = map->device_read_only},
     };
-    make(&slab, command, make_slab, fd);
+    add_resource(&slab, command, make_slab, fd);
 }
 
-static void load_instance(struct worker *worker, const Xpud__Command *command)
+static void load_instance(struct resource_table *table, const Xpud__Command *command)
 {
     const Xpud__LoadModule *load = command->load_module;
-    struct resource instance = {.worker = worker, .id = load->resource, .kind = RESOURCE_INSTANCE};
+    struct resource instance = {.table = table, .id = load->resource, .kind = RESOURCE_INSTANCE};
     struct failure failure;
-    struct resource *code = resource_find(worker, load->code, &failure);
-    struct resource *variables = code ? resource_find(worker, load->state, &failure) : NULL;
+    struct resource *code = resource_find(table, load->code, &failure);
+    struct resource *variables = code ? resource_find(table, load->state, &failure) : NULL;
     if (variables && (code->state || fail(&failure, BAD_MODULE, "the module has no variables"))) {
         instance.code = code;
         instance.variables = variables;
     }
     if (command->restoring)
-        make(&instance, command, restore_instance, -1);
+        add_resource(&instance, command, restore_instance, -1);
     else if (instance.code)
-        make(&instance, command, make_instance, -1);
+        add_resource(&instance, command, make_instance, -1);
     else
-        worker_answer(worker, command->id, &failure);
+        report_answer(table->supervisor, command->id, &failure);
 }
 
-void resource_load_module(struct worker *worker, const Xpud__Command *command, int fd)
+void resource_load_module(struct resource_table *table, const Xpud__Command *command, int fd)
 {
     if (command->load_module->code) {
         close_fd(&fd);
-        load_instance(worker, command);
+        load_instance(table, command);
         return;
     }
     struct resource module = {
-        .worker = worker,
+        .table = table,
         .id = command->load_module->resource,
         .kind = RESOURCE_MODULE,
     };
-    make(&module, command, make_module, fd);
+    add_resource(&module, command, make_module, fd);
 }
 
-struct resource *resource_find(struct worker *worker, uint64_t id, struct failure *failure)
+struct resource *resource_find(struct resource_table *table, uint64_t id, struct failure *failure)
 {
-    struct resource *resource = map_find(&worker->resources, id);
-    if (resource && !resource->errand)
+    struct resource *resource = map_find(&table->by_id, id);
+    if (resource && !resource->task)
         return resource;
     fail(failure, NOT_FOUND, "the worker has no slab or module %" PRIu64, id);
     return NULL;
 }
 
-void resource_scrub(struct worker *worker, const Xpud__Command *command)
+void resource_scrub(struct resource_table *table, const Xpud__Command *command)
 {
     struct failure failure;
-    struct resource *slab = resource_find(worker, command->scrub->resource, &failure);
+    struct resource *slab = resource_find(table, command->scrub->resource, &failure);
     if (slab)
-        add_errand(slab, command, scrub_slab, -1);
+        add_task(slab, command, scrub_slab, -1);
     else
-        worker_answer(worker, command->id, &failure);
+        report_answer(table->supervisor, command->id, &failure);
 }
 
-void resource_destroy(struct worker *worker, const Xpud__Command *command)
+void resource_destroy(struct resource_table *table, const Xpud__Command *command)
 {
     struct failure failure;
-    struct resource *resource = resource_find(worker, command->destroy->resource, &failure);
+    struct resource *resource = resource_find(table, command->destroy->resource, &failure);
     if (!resource) {
-        worker_answer(worker, command->id, NULL);
-    } else if (!add_errand(resource, command, destroy_resource, -1)) {
-        /* The supervisor is about to reuse its address, so it cannot be left behind. */
+        report_answer(table->supervisor, command->id, NULL);
+    } else if (!add_task(resource, command, destroy_resource, -1)) {
+        /* The supervisor is about to reuse the address, so the resource must not stay. */
         fail_no_memory(&failure);
         worker_abort(&failure);
     }
@@ -375,28 +364,22 @@ void resource_use(struct resource *resource)
 void resource_unuse(struct resource *resource)
 {
     resource->users--;
-    start_errand_if_unused(resource);
+    start_task_if_unused(resource);
 }
 
-void resource_abort_if_stuck(struct worker *worker, uint64_t timeout_ns, uint64_t oldest_in_flight)
+void resource_table_init(struct resource_table *table, uv_loop_t *loop,
+                         const struct worker_device *device, struct channel *supervisor)
 {
-    uint64_t now_ns = monotonic_ns();
-    for (size_t i = 0; i < LINE_COUNT; i++) {
-        list_for_each (errand, &worker->lines[i].running, struct errand, link) {
-            if (oldest_in_flight <= errand->after)
-                errand->since_ns = now_ns;
-            if (now_ns - errand->since_ns > timeout_ns)
-                worker_abort_hung(timeout_ns);
-        }
-    }
+    *table = (struct resource_table){.device = device, .supervisor = supervisor};
+    call_pool_init(&table->calls, loop, device);
 }
 
-void resource_destroy_all(struct worker *worker)
+void resource_table_fini(struct resource_table *table)
 {
-    for (struct resource *resource; (resource = map_remove_last(&worker->resources));) {
-        unmake(resource);
+    for (struct resource *resource; (resource = map_remove_last(&table->by_id));) {
+        release_in_driver(resource);
         resource->code = NULL; /* What an instance uses may have gone before it. */
         resource_free(resource);
     }
-    map_fini(&worker->resources);
+    map_fini(&table->by_id);
 }

@@ -1,14 +1,26 @@
 /*
- * Slabs and modules, as the driver knows them. Making, scrubbing and destroying one may block, so
- * each is an errand on the thread pool; a resource has at most one at a time.
+ * A worker's slabs and modules, as the driver knows them. Making, zeroing or destroying one may
+ * block, so each of those is a task for the thread pool. A resource has at most one task at a time,
+ * and the task starts only once nothing uses the resource.
  *
- * A module with program-scope variables is granted to nobody. Each load of it is an instance, which
- * uses that module's code and a slab of its own for the variables.
+ * A module with program-scope variables is granted to no context. Each load of it is an instance,
+ * which uses that module's code and a slab of its own for the variables.
  */
 #pragma once
 
 #include "daemon/tools/compile.pb-c.h"
 #include "daemon/worker/process/report.h"
+#include "daemon/worker/resources/call_pool.h"
+#include "proto/base/map.h"
+
+/* All the resources of a worker. */
+struct resource_table {
+    const struct worker_device *device;
+    struct channel *supervisor;
+    struct map by_id;
+    struct call_pool calls;
+    size_t task_count; /* of the tasks that have not finished */
+};
 
 enum resource_kind {
     RESOURCE_SLAB,
@@ -17,41 +29,46 @@ enum resource_kind {
 };
 
 struct resource {
-    struct worker *worker;
+    struct resource_table *table;
     uint64_t id;
     enum resource_kind kind;
     size_t users; /* instances, and contexts that have it or had it when a job in flight began */
-    bool made;
+    bool made;    /* it exists in the driver */
+    struct resource_task *task; /* NULL unless one waits or runs */
 
-    bool imported;
+    /* For a slab. */
+    bool imported; /* it is a memfd that this process maps, and not the driver's own memory */
     struct backend_memory memory;
 
+    /* For a module. */
     struct backend_module *module;
     Xpud__Kernel **kernels; /* as clients see them, without the parameter for the variables */
     size_t kernel_count;
-    Xpud__ModuleState *state; /* NULL unless its kernels take that parameter */
+    Xpud__ModuleState *state; /* the variables' initial values; NULL with no such parameter */
 
-    /* An instance has both, or neither if its variables did not survive an earlier worker. */
+    /* For an instance. Both are NULL if its variables did not survive an earlier worker. */
     struct resource *code;
     struct resource *variables;
-
-    struct errand *errand;
 };
 
-/* Each answers the command itself, now or later. They own `fd`, which may be -1. */
-void resource_map_slab(struct worker *worker, const Xpud__Command *command, int fd);
-void resource_load_module(struct worker *worker, const Xpud__Command *command, int fd);
-void resource_scrub(struct worker *worker, const Xpud__Command *command);
-void resource_destroy(struct worker *worker, const Xpud__Command *command);
+void resource_table_init(struct resource_table *table, uv_loop_t *loop,
+                         const struct worker_device *device, struct channel *supervisor);
 
-/* Finds one that is ready to be granted. */
-struct resource *resource_find(struct worker *worker, uint64_t id, struct failure *failure);
+/* Destroys every resource on the calling thread. The worker must have no job or task left. */
+void resource_table_fini(struct resource_table *table);
 
+/*
+ * Each of these four carries out a command of the supervisor, and answers it now or later. Those
+ * that take `fd`, which may be -1, close it.
+ */
+void resource_map_slab(struct resource_table *table, const Xpud__Command *command, int fd);
+void resource_load_module(struct resource_table *table, const Xpud__Command *command, int fd);
+void resource_scrub(struct resource_table *table, const Xpud__Command *command);
+void resource_destroy(struct resource_table *table, const Xpud__Command *command);
+
+/* Finds a resource that has no task, and so is ready to be granted. */
+struct resource *resource_find(struct resource_table *table, uint64_t id, struct failure *failure);
+
+/* Count a resource's users. When the last one leaves, a task that was waiting for that starts. */
 void resource_use(struct resource *resource);
 void resource_unuse(struct resource *resource);
-
-/* An errand may wait for the jobs that were in flight when it began; that time does not count. */
-void resource_abort_if_stuck(struct worker *worker, uint64_t timeout_ns, uint64_t oldest_in_flight);
-
-/* Destroys them all, here and now, for a worker that has no job or errand left. */
-void resource_destroy_all(struct worker *worker);
