@@ -17,6 +17,13 @@ $(MAN)/man8/xpud.8: docs/daemon.md
 $(MAN_PAGES): systemd/packaging/man-page proto/limits.h
 	$(call say,MAN) $< $(filter %.md,$^) $(@F) $(VERSION) >$@
 
+# For programs that are built against the build folder. It finds the folder from its own place, so a
+# packed build can use it too, and it records the library's path, which no loader would search.
+all: $(BUILD)/lib/pkgconfig/xpud.pc
+$(BUILD)/lib/pkgconfig/xpud.pc: systemd/packaging/xpud.pc.in proto/limits.h
+	$(call say,PC) sed -e 's|@PREFIX@|$${pcfiledir}/../..|; s|@VERSION@|$(VERSION)|; /^protodir=/d' \
+	    -e '/^Libs:/s|$$| -Wl,-rpath,$${libdir}|' $< >$@
+
 installed-files: all $(MAN_PAGES)
 
 install:

@@ -7,7 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from harness.xpuctl import DEADLINE_S, main, wait_until
+from harness.xpuctl import DEADLINE_S, code_blocks, main, wait_until
 
 TREE = Path.cwd()
 FOLDER = tempfile.TemporaryDirectory(prefix="xpud-install-")
@@ -73,6 +73,14 @@ class Installed(Case):
         output_of("cmake", "--build", "b", cwd=self.folder)
         for command in (["./a.out"], ["b/a"], ["xpud", "--version"], ["xpuctl", "--version"]):
             self.assertEqual(output_of(*command, cwd=self.folder).split()[-1], version)
+
+    def test_the_examples_build_and_the_first_is_the_readmes(self):
+        manual = PREFIX / "share/doc/xpud"
+        self.assertEqual((manual / "examples/first.c").read_text(),
+                         code_blocks((manual / "README.md").read_text(encoding="utf-8"), "c")[0])
+        flags = output_of("pkg-config", "--cflags", "--libs", "xpud").split()
+        for source in (TREE / "client/examples").glob("*.c"):
+            output_of("cc", manual / "examples" / source.name, *flags, cwd=self.folder)
 
     def test_the_configuration_shows_every_key_with_the_manuals_default(self):
         text = (PREFIX / "etc/xpud/xpud.conf").read_text()

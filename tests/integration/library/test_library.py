@@ -1,5 +1,6 @@
 """libxpud as a programmer meets it: the README's program, the header, exports and the manual."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -53,6 +54,17 @@ class Library(Case):
         environment = {"XPUD_SOCKET": str(self.daemon.socket), "XPUD_DEVICE": DEVICE}
         printed = self.xpuctl(program="./first", env=environment)
         self.assertRegex(printed, r"^999 squared is 998001, in [0-9.]+ us\n$")
+
+    @needs("cc", "pkg-config")
+    @needs_compiler
+    def test_the_readmes_command_builds_and_runs_its_program_with_nothing_installed(self):
+        readme = read_page("README.md")
+        Path("first.c").write_text(code_blocks(readme, "c")[0], encoding="utf-8")
+        command, = [text for text in code_blocks(readme, "sh") if "first.c" in text]
+        environment = {"PATH": os.environ["PATH"], "PKG_CONFIG_PATH": f"{LIBRARY.parent}/pkgconfig",
+                       "XPUD_SOCKET": str(self.daemon.socket), "XPUD_DEVICE": DEVICE}
+        printed = self.finish(self.start("-c", command, program="sh", env=environment))[0]
+        self.assertRegex(printed, r"^999 squared is 998001, ")
 
     @needs("cc")
     def test_the_manuals_retry_loop_does_not_repeat_its_own_fault(self):
