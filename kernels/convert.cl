@@ -4,6 +4,8 @@
  * A number is unpacked into a form that holds any of them exactly, and packed again with a single
  * rounding. That takes only integer arithmetic, so it needs no double on the device, and gives the
  * same bits whatever the device does with subnormal numbers.
+ *
+ * Any byte but 0 is true, and so is a NaN. A NaN stays one, but may lose its payload.
  */
 
 /* The values of xpud_type. */

@@ -1,4 +1,9 @@
-/* Operations on a frame of linear RGBA pixels, stored row after row. */
+/*
+ * Operations on a frame of linear RGBA pixels, stored row after row.
+ *
+ * tone_map rounds to the nearest byte. Negative values and NaN give 0, and infinity gives 255.
+ * blur takes any radius, but its time grows with the window's area.
+ */
 
 /* 0 to 1 as 0 to 255. NaN fails the comparison, and gives 0. */
 static uchar unit_to_byte(float value)

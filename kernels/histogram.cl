@@ -1,6 +1,8 @@
 /*
  * A histogram of REAL values; builtin.cl includes this once for each type. The caller gives the
  * edges, so a value's bin depends on comparisons alone, and never on how a device rounds.
+ *
+ * It is fastest with evenly spaced edges, and with few enough bins for local memory.
  */
 
 #define HISTOGRAM_LOCAL_BINS 4096 /* with more, counts go straight to global memory */

@@ -4,6 +4,8 @@
  *
  * PoCL takes several times as long to compile a barrier in a loop. So slices past the number of
  * groups go to single work-items, which need none. The helpers are not inlined for the same reason.
+ *
+ * Of 0 and -0, the minimum and the maximum may be either.
  */
 #include "grid.h"
 

@@ -1,4 +1,4 @@
-/* The protocol's version, and every limit that a peer can meet. docs/limits.md lists them. */
+/* The protocol's version, and every limit that a peer can meet. See also docs/limits.md. */
 #pragma once
 
 #define RELEASE_VERSION "0.3.0"

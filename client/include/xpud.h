@@ -258,7 +258,7 @@ xpud_status xpud_device_for_rank(const xpud_connection *connection, uint64_t ran
 /* Set struct_size to the struct's size, and leave zero what you do not need. */
 typedef struct xpud_context_options {
     size_t struct_size;
-    /* The pool gives back unused memory after so long with no allocation or free; 0 means 5 s. */
+    /* A slab goes back to the daemon when unused for this time to twice that. 0 means 5 s. */
     uint64_t idle_trim_ns;
     /* Not 0: it gets a worker process to itself, which no other context's fault can interrupt. That
      * costs a whole GPU context, and the time to start one. */

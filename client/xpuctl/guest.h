@@ -1,4 +1,10 @@
-/* Another program, run as a child in such a way that it cannot tell xpuctl is there. */
+/*
+ * Another program, run as a child in such a way that it cannot tell xpuctl is there.
+ *
+ * The program gets a terminal's signals directly, and xpuctl passes on those that other processes
+ * send. So a signal sent to the whole process group can arrive twice. If xpuctl is killed, so is
+ * the program.
+ */
 #pragma once
 
 #include "proto/base/failure.h"

@@ -4,6 +4,8 @@
  * Constant memory becomes global memory, since a kernel's argument cannot point into NVIDIA's
  * constant bank, and the generic space becomes space 0. All that the module defines becomes private
  * and is renamed, so that it cannot meet a name of libclc's. ptx_glue.c adds the entry points.
+ *
+ * Helper functions are always inlined.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
  * What CL_PROGRAM_BINARIES gives, and clCreateProgramWithBinary takes: a header, and then code that
- * libxpud can load or link. docs/opencl.md has the layout.
+ * libxpud can load or link. docs/protocol.md has the layout.
  */
 #pragma once
 

@@ -597,7 +597,7 @@ static struct stored stored_code(bool bundle)
     return code;
 }
 
-/* In format 1 of docs/opencl.md. */
+/* In format 1 of docs/protocol.md. */
 static struct stored stored_opencl_binary(struct stored code)
 {
     uint64_t hash = 0xcbf29ce484222325;
