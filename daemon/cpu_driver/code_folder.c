@@ -61,18 +61,22 @@ void code_folder_release(void)
     pthread_mutex_unlock(&lock);
 }
 
-static bool path_of(const struct unpacked *unpacked, struct span file, char path[PATH_MAX])
+bool code_folder_library_path(const struct unpacked *unpacked, struct span kernel,
+                              char path[PATH_MAX], struct failure *failure)
 {
-    return snprintf(path, PATH_MAX, "%s/%s%.*s", folder.path, unpacked->name, SPAN_ARGS(file)) <
-           PATH_MAX;
+    return snprintf(path, PATH_MAX, "%s/%s/%.*s.so", folder.path, unpacked->name,
+                    SPAN_ARGS(kernel)) < PATH_MAX ||
+           fail(failure, LIMIT, "the path of a kernel's code is too long");
 }
 
-static bool write_if_missing(void *unpacked, const struct pocl_file *file, struct failure *failure)
+static bool write_library(void *unpacked, const struct pocl_file *file, struct failure *failure)
 {
     char path[PATH_MAX];
     char parent[PATH_MAX];
-    if (!path_of(unpacked, file->path, path))
-        return fail(failure, LIMIT, "the path of a kernel's code is too long");
+    if (!pocl_file_is_library(file))
+        return true;
+    if (!code_folder_library_path(unpacked, file->kernel, path, failure))
+        return false;
     if (access(path, F_OK) == 0)
         return true;
     memcpy(parent, path, sizeof parent);
@@ -114,7 +118,7 @@ struct unpacked *code_folder_unpack(struct span binary, struct failure *failure)
         return NULL;
     pthread_mutex_lock(&lock);
     struct unpacked *unpacked = find_or_add(name);
-    bool written = unpacked && pocl_binary_visit(binary, write_if_missing, unpacked, failure);
+    bool written = unpacked && pocl_binary_visit(binary, write_library, unpacked, failure);
     pthread_mutex_unlock(&lock);
     if (written)
         return unpacked;
@@ -134,7 +138,7 @@ void code_folder_discard(struct unpacked *unpacked)
     pthread_mutex_lock(&lock);
     if (--unpacked->loads == 0) {
         char path[PATH_MAX];
-        if (path_of(unpacked, span_of_text(""), path))
+        if (snprintf(path, sizeof path, "%s/%s", folder.path, unpacked->name) < PATH_MAX)
             file_remove_tree(path);
         list_remove(&unpacked->node);
         free(unpacked);

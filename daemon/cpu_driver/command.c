@@ -30,20 +30,8 @@ void command_free(struct command *command)
     free(command);
 }
 
-static void run_copy(void *data)
+static void run_fill(const struct transfer *fill)
 {
-    const struct transfer *copy = data;
-    memmove(copy->destination, copy->source, copy->size);
-}
-
-static void run_copy_region(void *region)
-{
-    region_move(region);
-}
-
-static void run_fill(void *data)
-{
-    const struct transfer *fill = data;
     if (fill->pattern_bytes == 1) {
         memset(fill->destination, fill->pattern[0], fill->size);
         return;
@@ -55,11 +43,6 @@ static void run_fill(void *data)
         memcpy(fill->destination + at, block, MIN(fill->size - at, sizeof block));
 }
 
-unsigned command_width(const struct command *command)
-{
-    return command->launch ? launch_width(command->launch) : 1;
-}
-
 bool command_is_quick(const struct command *command)
 {
     bool is_transfer = command->kind == COMMAND_COPY || command->kind == COMMAND_FILL;
@@ -67,25 +50,13 @@ bool command_is_quick(const struct command *command)
            (is_transfer && command->transfer.size <= QUICK_BYTES);
 }
 
-bool command_run_quick(struct command *command)
+void command_run(const struct command *command)
 {
+    const struct transfer *transfer = &command->transfer;
     if (command->kind == COMMAND_COPY)
-        run_copy(&command->transfer);
-    if (command->kind == COMMAND_FILL)
-        run_fill(&command->transfer);
-    return command->kind != COMMAND_BARRIER;
-}
-
-cl_int command_enqueue(struct command *command, cl_command_queue queue, cl_event *event)
-{
-    if (command->kind == COMMAND_LAUNCH)
-        return launch_enqueue(command->launch, queue, event);
-    /* OpenCL's own copy and fill want memory that PoCL allocated, aligned to the pattern. */
-    if (command->kind == COMMAND_COPY_REGION)
-        return pocl.api->clEnqueueNativeKernel(queue, run_copy_region, &command->region,
-                                               sizeof command->region, 0, NULL, NULL, 0, NULL,
-                                               event);
-    return pocl.api->clEnqueueNativeKernel(
-        queue, command->kind == COMMAND_COPY ? run_copy : run_fill, &command->transfer,
-        sizeof command->transfer, 0, NULL, NULL, 0, NULL, event);
+        memmove(transfer->destination, transfer->source, transfer->size);
+    else if (command->kind == COMMAND_COPY_REGION)
+        region_move(&command->region);
+    else if (command->kind == COMMAND_FILL)
+        run_fill(transfer);
 }

@@ -1,4 +1,4 @@
-/* One appended command, with all that it needs to run later on one of PoCL's threads. */
+/* One appended command, with all that it needs to run later on one of the device's threads. */
 #pragma once
 
 #include "daemon/cpu_driver/event.h"
@@ -50,14 +50,8 @@ struct command *command_new(enum command_kind kind, ze_event_handle_t signal, ui
                             const ze_event_handle_t *waits);
 void command_free(struct command *command);
 
-/* How many threads it can keep busy. */
-unsigned command_width(const struct command *command);
-
-/* Whether it takes less time than handing it to PoCL would: a barrier, or a small copy or fill. */
+/* Whether it takes less time than waking a thread would: a barrier, or a small copy or fill. */
 bool command_is_quick(const struct command *command);
 
-/* Runs such a command on this thread. False for a barrier, which has nothing to do. */
-bool command_run_quick(struct command *command);
-
-/* Hands anything but a barrier to PoCL, without waiting. Only one thread at a time. */
-cl_int command_enqueue(struct command *command, cl_command_queue queue, cl_event *event);
+/* Runs anything but a launch, on this thread. */
+void command_run(const struct command *command);

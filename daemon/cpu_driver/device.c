@@ -88,7 +88,7 @@ static uint32_t vendor_id(void)
 static ze_result_t get_properties(UNUSED ze_device_handle_t device, ze_device_properties_t *out)
 {
     bool in_hertz = out->stype == ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
-    /* Each of PoCL's threads counts as one execution unit. A CPU has no device id. */
+    /* Each thread counts as one execution unit. A CPU has no device id. */
     *out = (ze_device_properties_t){
         .stype = out->stype,
         .pNext = out->pNext,

@@ -3,7 +3,7 @@
 
 #include "daemon/cpu_driver/api.h"
 
-/* PoCL counts the groups of a launch in 32 bits. */
+/* In one launch. Level Zero states the limit for each axis in 32 bits. */
 #define DEVICE_MAX_GROUPS UINT32_MAX
 
 ze_device_handle_t device_handle(void);

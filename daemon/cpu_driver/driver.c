@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "daemon/backend/range_extension.h"
+#include "daemon/cpu_driver/crash.h"
 #include "daemon/cpu_driver/knobs.h"
 #include "daemon/cpu_driver/native.h"
 #include "daemon/cpu_driver/pocl.h"
@@ -15,15 +16,25 @@
 /* Its address is the driver's handle. */
 static ze_result_t init_result = ZE_RESULT_ERROR_UNINITIALIZED;
 
+static bool start_threads(struct failure *failure)
+{
+    const struct thread_pool_size size = {
+        .threads = pocl.threads,
+        .local_bytes = pocl.local_bytes,
+        .print_bytes = (uint32_t)pocl.printf_bytes,
+    };
+    return scheduler_start(size, failure);
+}
+
 static void initialize(void)
 {
     struct failure failure;
-    if (!knobs_read(&failure) || !pocl_load(&failure)) {
+    if (!knobs_read(&failure) || !pocl_load(&failure) || !start_threads(&failure)) {
         log_error("the CPU device is not available: %s", failure.message);
         return;
     }
     ticks_start();
-    scheduler_init();
+    crash_watch();
     init_result = ZE_RESULT_SUCCESS;
 }
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "daemon/code/buffer.h"
+#include "daemon/cpu_driver/kernel_code.h"
 #include "daemon/cpu_driver/llvm.h"
 #include "daemon/cpu_driver/pocl.h"
 #include "proto/base/util.h"
@@ -153,8 +154,8 @@ static bool walk_calls(struct buffer *list, const struct ir *ir, llvm_value entr
 static bool measure_entry(const struct ir *ir, const char *kernel, struct frame *frame,
                           struct failure *failure)
 {
-    char name[MAX_KERNEL_NAME_BYTES + sizeof "_pocl_kernel__workgroup"];
-    snprintf(name, sizeof name, "_pocl_kernel_%s_workgroup", kernel);
+    char name[POCL_FUNCTION_NAME_BYTES];
+    snprintf(name, sizeof name, POCL_FUNCTION_NAME_FORMAT, kernel);
     llvm_value entry = llvm.GetNamedFunction(ir->module, name);
     if (!entry)
         return fail(failure, BUILD_FAILED, "PoCL generated no function %s", name);
@@ -175,9 +176,9 @@ bool frame_measure(struct span bitcode, const char *kernel, struct frame *frame,
 
 uint64_t frame_max_items(struct frame frame)
 {
-    if (frame.fixed_bytes > FRAME_LIMIT_BYTES)
+    if (frame.fixed_bytes > GROUP_STACK_LIMIT_BYTES)
         return 0;
-    return frame.item_bytes ? (FRAME_LIMIT_BYTES - frame.fixed_bytes) / frame.item_bytes
+    return frame.item_bytes ? (GROUP_STACK_LIMIT_BYTES - frame.fixed_bytes) / frame.item_bytes
                             : UINT64_MAX;
 }
 

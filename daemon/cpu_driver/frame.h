@@ -9,15 +9,6 @@
 #include "daemon/code/span.h"
 #include "proto/base/failure.h"
 
-/* What a work-group may take. Only the pages that a kernel touches become memory. */
-#define FRAME_LIMIT_BYTES (64ULL << 20)
-
-/* The rest is for what is not measured: spilled registers, and PoCL's own calls. */
-#define FRAME_STACK_BYTES (FRAME_LIMIT_BYTES + (8ULL << 20))
-
-/* Larger than the stack, so that no frame that was admitted can reach past it. */
-#define FRAME_GUARD_BYTES (2 * FRAME_STACK_BYTES)
-
 struct frame {
     uint64_t item_bytes;  /* for each work-item of the group */
     uint64_t fixed_bytes; /* once: the variables of functions that work-items call in turn */

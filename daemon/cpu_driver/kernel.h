@@ -4,40 +4,25 @@
 #include "daemon/backend/range_extension.h"
 #include "daemon/cpu_driver/module.h"
 
-#define PRIMED_GROUP_SLOTS 13
-
-enum param_kind {
-    PARAM_VALUE,
-    PARAM_POINTER,
-    PARAM_LOCAL,
-};
-
-struct param {
-    enum param_kind kind;
-    size_t size; /* of its argument; 0 until it has one */
+struct argument {
+    size_t size; /* 0 until it is set */
     void *value; /* NULL for local memory */
 };
 
 struct kernel {
     struct module *module;
-    char name[MAX_KERNEL_NAME_BYTES + 1];
-    cl_kernel checker; /* asked which arguments fit, by the handle's user */
-    cl_kernel runner;  /* given each launch's arguments, by whichever thread starts it */
+    const struct kernel_code *code;
+    struct kernel_function function; /* loaded for the first launch, and then fixed */
     atomic_uint live_launches;
-    atomic_uint_least64_t primed_groups[PRIMED_GROUP_SLOTS]; /* see launch.c */
-
-    size_t required_group[3];
-    size_t max_group_size;
-    size_t group_multiple;
-    cl_ulong local_bytes;
-    uint64_t private_bytes;
 
     size_t group[3];
     uint32_t offset[3];
     struct range_extension range;
-    cl_uint param_count;
-    struct param *params;
+    struct argument arguments[]; /* one for each of code->params, local variables included */
 };
+
+/* Does nothing after the first time. A module may have many kernels that are never launched. */
+ze_result_t kernel_load_function(struct kernel *kernel);
 
 bool kernel_group_fits(const struct kernel *kernel, const size_t group[3]);
 

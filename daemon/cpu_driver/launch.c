@@ -2,32 +2,52 @@
 
 #include <stdlib.h>
 #include <string.h>
+#ifdef __x86_64__
+#include <pmmintrin.h>
+#endif
 
+#include "daemon/cpu_driver/crash.h"
 #include "daemon/cpu_driver/device.h"
 #include "daemon/cpu_driver/kernel.h"
-#include "proto/base/list.h"
+#include "proto/base/file.h"
 #include "proto/base/util.h"
 
-struct launch {
-    struct list node; /* in `running` */
-    bool awaited;     /* by a launch that may not run beside it */
-    struct kernel *kernel;
-    size_t group[3];
-    size_t global[3];
-    size_t offset[3];
-    cl_uint dimensions;
-    unsigned width;
-    struct start_gate own_gate;
-    const struct start_gate *gate; /* that, or the one of a recording */
-    bool primed;                   /* prime() made its record, this time that it runs */
-    size_t sizes[];                /* one for each parameter, and then their values, unaligned */
+/* Times the number of threads, this bounds one claim: more threads have to claim less often. */
+#define CLAIM_GROUPS_PER_THREAD 128
+
+struct launch_argument {
+    void *value;         /* NULL for local memory */
+    size_t local_offset; /* in the local memory of whichever thread runs a group */
 };
 
-/* Those that PoCL has. The scheduler's lock guards it. */
-static struct list running = {&running, &running};
+struct launch {
+    struct kernel *kernel;
+    struct group_context context; /* each thread copies it, and adds its own print buffer */
+    struct start_gate own_gate;
+    const struct start_gate *gate; /* that, or the one of a recording */
+    uint64_t group_count;
+    _Atomic uint64_t claimed_groups;
+    size_t argument_count;
+    struct launch_argument arguments[]; /* their values follow them */
+};
 
-static ze_result_t check_launch(const struct kernel *kernel, const ze_group_count_t *groups,
-                                size_t *value_bytes)
+/* ---- Making a launch ---- */
+
+static size_t count_arguments(const struct kernel *kernel)
+{
+    return (size_t)kernel->code->param_count + kernel->code->local_variable_count;
+}
+
+/* No type is aligned more strictly than to its size, rounded up to a power of two. */
+static size_t value_alignment(size_t size)
+{
+    size_t alignment = 1;
+    while (alignment < MIN(size, KERNEL_MAX_ALIGNMENT))
+        alignment *= 2;
+    return alignment;
+}
+
+static ze_result_t check_range(const struct kernel *kernel, const ze_group_count_t *groups)
 {
     uint64_t plane = (uint64_t)groups->groupCountX * groups->groupCountY;
     if (plane == 0 || groups->groupCountZ == 0)
@@ -36,32 +56,65 @@ static ze_result_t check_launch(const struct kernel *kernel, const ze_group_coun
         return ZE_RESULT_ERROR_UNSUPPORTED_SIZE;
     if (!kernel_group_fits(kernel, kernel->group))
         return ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION;
+    return ZE_RESULT_SUCCESS;
+}
 
-    uint64_t local_bytes = kernel->local_bytes;
-    for (cl_uint i = 0; i < kernel->param_count; i++) {
-        const struct param *param = &kernel->params[i];
-        if (param->size == 0)
+/* `value_bytes` gets the room that copy_arguments needs for the values, with their padding. */
+static ze_result_t check_arguments(const struct kernel *kernel, size_t *value_bytes)
+{
+    if (count_arguments(kernel) > LAUNCH_MAX_ARGUMENTS)
+        return ZE_RESULT_ERROR_UNSUPPORTED_SIZE;
+    uint64_t local_bytes = 0;
+    for (size_t i = 0; i < count_arguments(kernel); i++) {
+        size_t size = kernel->arguments[i].size;
+        if (size == 0 && i < kernel->code->param_count)
             return ZE_RESULT_ERROR_INVALID_ARGUMENT;
-        if (param->kind == PARAM_LOCAL)
-            local_bytes += param->size;
+        if (kernel->code->params[i].kind == PARAM_LOCAL)
+            local_bytes += size;
         else
-            *value_bytes += param->size;
+            *value_bytes += size + 2 * value_alignment(size);
     }
-    return local_bytes > pocl.local_bytes ? ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY
-                                          : ZE_RESULT_SUCCESS;
+    return local_bytes > thread_pool.local_bytes ? ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY
+                                                 : ZE_RESULT_SUCCESS;
+}
+
+/* A value is padded at its end too, because a kernel may read a vector of three as one of four. */
+static void copy_arguments(struct launch *launch)
+{
+    const struct kernel *kernel = launch->kernel;
+    uintptr_t next_value = (uintptr_t)&launch->arguments[launch->argument_count];
+    size_t next_local = 0;
+    for (size_t i = 0; i < launch->argument_count; i++) {
+        const struct argument *argument = &kernel->arguments[i];
+        if (kernel->code->params[i].kind == PARAM_LOCAL) {
+            launch->arguments[i] = (struct launch_argument){.local_offset = next_local};
+            next_local += round_up(argument->size, KERNEL_MAX_ALIGNMENT);
+            continue;
+        }
+        size_t alignment = value_alignment(argument->size);
+        void *value = address_to_pointer(round_up(next_value, alignment));
+        memcpy(value, argument->value, argument->size);
+        launch->arguments[i] = (struct launch_argument){.value = value};
+        next_value = (uintptr_t)value + round_up(argument->size, alignment);
+    }
 }
 
 static void set_range(struct launch *launch, const ze_group_count_t *groups)
 {
     const struct kernel *kernel = launch->kernel;
-    const uint32_t counts[3] = {groups->groupCountX, groups->groupCountY, groups->groupCountZ};
-    launch->dimensions = MAX(kernel->range.dimensions, 1);
-    for (cl_uint axis = 0; axis < 3; axis++) {
-        launch->group[axis] = kernel->group[axis];
-        launch->global[axis] = kernel->group[axis] * counts[axis];
-        launch->offset[axis] = (size_t)kernel->range.offset_high[axis] << 32 | kernel->offset[axis];
-        if (launch->global[axis] > 1 || launch->offset[axis] > 0)
-            launch->dimensions = MAX(launch->dimensions, axis + 1);
+    struct group_context *context = &launch->context;
+    *context = (struct group_context){
+        .group_count = {groups->groupCountX, groups->groupCountY, groups->groupCountZ},
+        .dimensions = MAX(kernel->range.dimensions, 1),
+    };
+    launch->group_count = 1;
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        launch->group_count *= context->group_count[axis];
+        context->group_size[axis] = kernel->group[axis];
+        context->offset[axis] =
+            (size_t)kernel->range.offset_high[axis] << 32 | kernel->offset[axis];
+        if (context->group_size[axis] * context->group_count[axis] > 1 || context->offset[axis] > 0)
+            context->dimensions = MAX(context->dimensions, axis + 1);
     }
 }
 
@@ -70,177 +123,28 @@ ze_result_t launch_new(ze_kernel_handle_t handle, const ze_group_count_t *groups
 {
     struct kernel *kernel = (struct kernel *)handle;
     size_t value_bytes = 0;
-    ze_result_t result = check_launch(kernel, groups, &value_bytes);
+    ze_result_t result = check_range(kernel, groups);
+    if (result == ZE_RESULT_SUCCESS)
+        result = check_arguments(kernel, &value_bytes);
+    if (result == ZE_RESULT_SUCCESS)
+        result = kernel_load_function(kernel);
     if (result != ZE_RESULT_SUCCESS)
         return result;
+    size_t count = count_arguments(kernel);
     struct launch *launch =
-        malloc(sizeof *launch + kernel->param_count * sizeof(size_t) + value_bytes);
+        malloc(sizeof *launch + count * sizeof(struct launch_argument) + value_bytes);
     if (!launch)
         return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
 
     launch->kernel = kernel;
-    uint64_t group_count =
-        (uint64_t)groups->groupCountX * groups->groupCountY * groups->groupCountZ;
-    launch->width = (unsigned)MIN(group_count, pocl.threads);
-    launch->primed = false;
+    launch->argument_count = count;
     launch->own_gate = kernel->range.gate;
     launch->gate = kernel->range.recorded_gate ? kernel->range.recorded_gate : &launch->own_gate;
     set_range(launch, groups);
-    char *values = (char *)&launch->sizes[kernel->param_count];
-    for (cl_uint i = 0; i < kernel->param_count; i++) {
-        const struct param *param = &kernel->params[i];
-        launch->sizes[i] = param->size;
-        if (param->kind != PARAM_LOCAL)
-            values = mempcpy(values, param->value, param->size);
-    }
+    copy_arguments(launch);
     atomic_fetch_add(&kernel->live_launches, 1);
     *out = launch;
     return ZE_RESULT_SUCCESS;
-}
-
-unsigned launch_width(const struct launch *launch)
-{
-    return launch->width;
-}
-
-bool launch_pass_gate(const struct launch *launch)
-{
-    return !launch->gate->stamps || start_gate_pass(launch->gate);
-}
-
-/* PoCL's functions are "_pocl_kernel_NAME", and that with a suffix which starts "_workgroup". */
-static bool is_code_of(const struct launch *launch, const char *symbol)
-{
-    static const char before[] = "_pocl_kernel_";
-    static const char after[] = "_workgroup";
-    size_t length = strlen(launch->kernel->name);
-    if (strncmp(symbol, before, strlen(before)) != 0 ||
-        strncmp(symbol + strlen(before), launch->kernel->name, length) != 0)
-        return false;
-    const char *suffix = symbol + strlen(before) + length;
-    return !*suffix || strncmp(suffix, after, strlen(after)) == 0;
-}
-
-void launch_blame(const char *symbol)
-{
-    const struct launch *culprit = NULL;
-    list_for_each (launch, &running, struct launch, node) {
-        if (!is_code_of(launch, symbol))
-            continue;
-        if (culprit)
-            return;
-        culprit = launch;
-    }
-    if (culprit && culprit->gate->stamps)
-        atomic_store(&culprit->gate->stamps->faulted, culprit->gate->sequence);
-}
-
-static cl_int pass_arguments(const struct launch *launch)
-{
-    const struct kernel *kernel = launch->kernel;
-    const char *value = (const char *)&launch->sizes[kernel->param_count];
-    cl_int error = CL_SUCCESS;
-    for (cl_uint i = 0; i < kernel->param_count && error == CL_SUCCESS; i++) {
-        enum param_kind kind = kernel->params[i].kind;
-        if (kind == PARAM_POINTER) {
-            void *pointer;
-            memcpy(&pointer, value, sizeof pointer);
-            error = pocl.api->clSetKernelArgSVMPointer(kernel->runner, i, pointer);
-        } else {
-            error = pocl.api->clSetKernelArg(kernel->runner, i, launch->sizes[i],
-                                             kind == PARAM_VALUE ? value : NULL);
-        }
-        if (kind != PARAM_LOCAL)
-            value += launch->sizes[i];
-    }
-    return error;
-}
-
-static bool has_offset(const struct launch *launch)
-{
-    return launch->offset[0] || launch->offset[1] || launch->offset[2];
-}
-
-static uint64_t group_key(const struct launch *launch)
-{
-    return (uint64_t)has_offset(launch) << 63 | (uint64_t)launch->group[0] << 42 |
-           (uint64_t)launch->group[1] << 21 | launch->group[2];
-}
-
-static atomic_uint_least64_t *primed_slot(const struct launch *launch)
-{
-    return &launch->kernel->primed_groups[group_key(launch) % PRIMED_GROUP_SLOTS];
-}
-
-/*
- * PoCL 3.1 keeps counted records for each kernel and group size: one for launches with an offset,
- * one for those without, and another whenever a grid is wider than any before. A launch that ends
- * releases whichever was used last, and releasing the wrong one ends in a failed assertion.
- */
-static bool pocl_confuses_records(void)
-{
-    return pocl.major == 3 && pocl.minor == 1;
-}
-
-/* Records go by the code's hash, so they can be shared between handles and between modules. */
-static bool may_share_records(const struct launch *launch, const struct launch *other)
-{
-    return memcmp(launch->group, other->group, sizeof launch->group) == 0 &&
-           strcmp(launch->kernel->name, other->kernel->name) == 0;
-}
-
-/* Launches with and without an offset take turns, and none joins those that another waits for. */
-bool launch_try_to_run(struct launch *launch)
-{
-    bool must_wait = false;
-    list_for_each (other, &running, struct launch, node) {
-        if (pocl_confuses_records() && may_share_records(launch, other)) {
-            other->awaited |= has_offset(other) != has_offset(launch);
-            must_wait |= other->awaited;
-        }
-    }
-    if (must_wait)
-        return false;
-    launch->awaited = false;
-    list_append(&running, &launch->node);
-    return true;
-}
-
-bool launch_stop_running(struct launch *launch)
-{
-    /* Only now may launches from other streams count on the record. */
-    if (launch->primed)
-        atomic_store(primed_slot(launch), group_key(launch));
-    launch->primed = false;
-    list_remove(&launch->node);
-    return launch->awaited;
-}
-
-/*
- * So that no later grid is wider, a record is first made by a launch of 2^64 groups. PoCL 3.1
- * counts those as none, and runs nothing.
- */
-static cl_int prime(struct launch *launch, cl_command_queue queue)
-{
-    if (!pocl_confuses_records() || atomic_load(primed_slot(launch)) == group_key(launch))
-        return CL_SUCCESS;
-    size_t global[3] = {launch->group[0] << 32, launch->group[1] << 32, launch->group[2]};
-    size_t offset[3] = {has_offset(launch)};
-    launch->primed = true;
-    return pocl.api->clEnqueueNDRangeKernel(queue, launch->kernel->runner, 3, offset, global,
-                                            launch->group, 0, NULL, NULL);
-}
-
-cl_int launch_enqueue(struct launch *launch, cl_command_queue queue, cl_event *event)
-{
-    cl_int error = pass_arguments(launch);
-    if (error == CL_SUCCESS)
-        error = prime(launch, queue);
-    if (error != CL_SUCCESS)
-        return error;
-    return pocl.api->clEnqueueNDRangeKernel(queue, launch->kernel->runner, launch->dimensions,
-                                            launch->offset, launch->global, launch->group, 0, NULL,
-                                            event);
 }
 
 void launch_free(struct launch *launch)
@@ -249,4 +153,91 @@ void launch_free(struct launch *launch)
         return;
     atomic_fetch_sub(&launch->kernel->live_launches, 1);
     free(launch);
+}
+
+/* ---- Running it ---- */
+
+bool launch_begin(struct launch *launch)
+{
+    atomic_store(&launch->claimed_groups, 0);
+    return !launch->gate->stamps || start_gate_pass(launch->gate);
+}
+
+uint64_t launch_unclaimed_groups(const struct launch *launch)
+{
+    return launch->group_count - atomic_load(&launch->claimed_groups);
+}
+
+/* A claim is half of a thread's share of what is left, so that the threads finish together. */
+struct group_range launch_claim_groups(struct launch *launch)
+{
+    const uint64_t threads = thread_pool.threads;
+    struct group_range range = {.first = atomic_load(&launch->claimed_groups)};
+    while (range.first < launch->group_count) {
+        uint64_t half_share = (launch->group_count - range.first) / (2 * threads);
+        range.count = MAX(MIN(half_share, CLAIM_GROUPS_PER_THREAD * threads), 1);
+        if (atomic_compare_exchange_weak(&launch->claimed_groups, &range.first,
+                                         range.first + range.count))
+            return range;
+    }
+    return (struct group_range){0};
+}
+
+/* Rounds to nearest, with no traps. Built-in functions may leave another rounding mode behind. */
+static void reset_float_modes(UNUSED bool flush_denormals)
+{
+#ifdef __x86_64__
+    unsigned wanted = _MM_MASK_MASK | _MM_ROUND_NEAREST;
+    if (flush_denormals)
+        wanted |= _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON;
+    if ((_mm_getcsr() & ~(unsigned)_MM_EXCEPT_MASK) != wanted)
+        _mm_setcsr(wanted);
+#endif
+}
+
+static void run_range(const struct kernel *kernel, struct group_range range, void **arguments,
+                      struct group_context *context)
+{
+    work_group_fn *const run_group = kernel->function.run_group;
+    const bool flush_denormals = kernel->code->flushes_denormals;
+    const size_t width = context->group_count[0];
+    const size_t height = context->group_count[1];
+    size_t x = range.first % width;
+    size_t y = range.first / width % height;
+    size_t z = range.first / width / height;
+    for (uint64_t i = 0; i < range.count; i++) {
+        reset_float_modes(flush_denormals);
+        run_group(arguments, context, x, y, z);
+        if (++x < width)
+            continue;
+        x = 0;
+        if (++y < height)
+            continue;
+        y = 0;
+        z++;
+    }
+}
+
+void launch_run_groups(struct launch *launch, struct group_range claimed,
+                       struct thread_memory *memory)
+{
+    for (size_t i = 0; i < launch->argument_count; i++) {
+        const struct launch_argument *argument = &launch->arguments[i];
+        memory->local_blocks[i] = memory->local + argument->local_offset;
+        memory->arguments[i] = argument->value ? argument->value : &memory->local_blocks[i];
+    }
+    uint32_t printed_bytes = 0;
+    struct group_context context = launch->context;
+    context.print_buffer = memory->print_buffer;
+    context.printed_bytes = &printed_bytes;
+    context.print_capacity = thread_pool.print_bytes;
+
+    crash_set_running_launch(launch->gate);
+    for (; claimed.count > 0; claimed = launch_claim_groups(launch))
+        run_range(launch->kernel, claimed, memory->arguments, &context);
+    crash_set_running_launch(NULL);
+
+    struct failure ignored; /* a kernel does not fail because nobody reads its output */
+    if (printed_bytes > 0)
+        file_write_fd(STDOUT_FILENO, memory->print_buffer, printed_bytes, &ignored);
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/cpu_driver/compile.h"
 #include "daemon/cpu_driver/device.h"
 #include "daemon/log/log.h"
 #include "proto/base/util.h"
@@ -32,13 +33,23 @@ static ze_result_t log_get_string(ze_module_build_log_handle_t handle, size_t *s
     return ZE_RESULT_SUCCESS;
 }
 
-static ze_result_t build(struct program *program, const ze_module_desc_t *desc,
+static bool compile_and_load(struct program *program, const ze_module_desc_t *desc, char **messages,
+                             struct failure *failure)
+{
+    struct blob native = {0};
+    bool ok = compile_to_native(desc->pInputModule, desc->inputSize, desc->pBuildFlags, &native,
+                                messages, failure) &&
+              program_load(program, native.data, native.size, failure);
+    blob_fini(&native);
+    return ok;
+}
+
+static ze_result_t build(struct program *program, const ze_module_desc_t *desc, char **messages,
                          struct failure *failure)
 {
     bool native = desc->format == ZE_MODULE_FORMAT_NATIVE;
     if (native ? program_load(program, desc->pInputModule, desc->inputSize, failure)
-               : program_compile(program, desc->pInputModule, desc->inputSize, desc->pBuildFlags,
-                                 failure))
+               : compile_and_load(program, desc, messages, failure))
         return ZE_RESULT_SUCCESS;
 
     /* A missing tool is the administrator's to fix, who does not see build logs. */
@@ -77,12 +88,14 @@ static ze_result_t create(ze_context_handle_t context, UNUSED ze_device_handle_t
     module->context = context;
 
     struct failure failure;
-    ze_result_t result = build(&module->program, desc, &failure);
+    char *messages = NULL;
+    ze_result_t result = build(&module->program, desc, &messages, &failure);
     if (log) {
-        *log = log_new(result == ZE_RESULT_SUCCESS ? "" : failure.message, module->program.log);
+        *log = log_new(result == ZE_RESULT_SUCCESS ? "" : failure.message, messages);
         if (!*log)
             result = ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
     }
+    free(messages);
     if (result == ZE_RESULT_SUCCESS) {
         *handle = (ze_module_handle_t)module;
     } else {
@@ -107,11 +120,8 @@ static ze_result_t get_kernel_names(ze_module_handle_t handle, uint32_t *count, 
 {
     const struct program *program = &((struct module *)handle)->program;
     uint32_t wanted = api_list(program->kernel_count, count, names);
-    const char *name = program->names;
-    for (uint32_t i = 0; i < wanted; i++) {
-        names[i] = name;
-        name += strlen(name) + 1;
-    }
+    for (uint32_t i = 0; i < wanted; i++)
+        names[i] = program->kernels[i].name;
     return ZE_RESULT_SUCCESS;
 }
 

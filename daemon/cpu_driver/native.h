@@ -1,7 +1,7 @@
 /*
- * The native binary: PoCL's own, which holds machine code for every kernel, behind a header. PoCL
- * checks next to nothing when it unpacks one, so the header lets us refuse a damaged or foreign
- * binary first. It is no defence against a forged one, which is native code in any case.
+ * The native binary: PoCL's own, which holds machine code for every kernel, behind a header. The
+ * header lets us refuse a damaged or foreign binary before we read the rest. It is no defence
+ * against a forged one, which is native code in any case.
  */
 #pragma once
 
@@ -10,6 +10,12 @@
 
 /* Also rises when earlier binaries may hold wrong code, so that no cache keeps them in use. */
 #define NATIVE_VERSION 4U
+
+/* The payload is this, a struct frame for each kernel, and PoCL's binary. */
+struct payload_header {
+    uint32_t kernel_count;
+    uint32_t flushes_denormals;
+};
 
 struct digest {
     uint8_t bytes[32];

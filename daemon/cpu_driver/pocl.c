@@ -1,13 +1,11 @@
 #include "daemon/cpu_driver/pocl.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "daemon/cpu_driver/code_folder.h"
-#include "daemon/cpu_driver/frame.h"
 #include "daemon/cpu_driver/llvm.h"
 #include "proto/base/util.h"
 
@@ -19,11 +17,11 @@ struct pocl pocl;
 static bool configure(const char *folder, struct failure *failure)
 {
     const char *const settings[][2] = {
-        {"POCL_DEVICES", "pthread cpu"}, /* its name before PoCL 4, and since */
+        {"POCL_DEVICES", "pthread cpu"}, /* "cpu" lets a later release get to check_release */
         {"POCL_CACHE_DIR", folder},
-        /* Without this, releasing a module removes files that a second load of it still needs. */
+        /* Without this, PoCL removes a program's files itself, which is the code folder's job. */
         {"POCL_KERNEL_CACHE", "1"},
-        /* Without this, the first launch with each group size runs the compiler and the linker. */
+        /* One function then serves every group size. */
         {"POCL_WORK_GROUP_SPECIALIZATION", "0"},
         /* This puts each kernel's final bitcode in the binary, where we measure its frame. */
         {"POCL_LEAVE_KERNEL_COMPILER_TEMP_FILES", "1"},
@@ -99,24 +97,6 @@ static cl_int start_device(cl_platform_id platform)
     return error;
 }
 
-/* PoCL's threads take the process's default stack, which would otherwise follow `ulimit -s`. */
-static cl_int start_device_with_large_stacks(cl_platform_id platform)
-{
-    pthread_attr_t usual;
-    pthread_attr_t large;
-    if (pthread_getattr_default_np(&usual) != 0)
-        return CL_OUT_OF_HOST_MEMORY;
-    pthread_attr_init(&large);
-    pthread_attr_setstacksize(&large, FRAME_STACK_BYTES);
-    pthread_attr_setguardsize(&large, FRAME_GUARD_BYTES);
-    cl_int error =
-        pthread_setattr_default_np(&large) == 0 ? start_device(platform) : CL_OUT_OF_HOST_MEMORY;
-    pthread_setattr_default_np(&usual);
-    pthread_attr_destroy(&large);
-    pthread_attr_destroy(&usual);
-    return error;
-}
-
 static bool read_device(struct failure *failure)
 {
     char extensions[4096] = "";
@@ -140,6 +120,7 @@ static bool read_device(struct failure *failure)
         {CL_DEVICE_GLOBAL_MEM_CACHE_SIZE, &pocl.cache_bytes, sizeof(cl_ulong)},
         {CL_DEVICE_LOCAL_MEM_SIZE, &pocl.local_bytes, sizeof(cl_ulong)},
         {CL_DEVICE_MAX_WORK_GROUP_SIZE, &pocl.max_group_size, sizeof(size_t)},
+        {CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE, &pocl.group_multiple, sizeof(size_t)},
         {CL_DEVICE_MAX_WORK_ITEM_SIZES, pocl.max_group_sides, sizeof pocl.max_group_sides},
         {CL_DEVICE_MAX_PARAMETER_SIZE, &pocl.max_argument_bytes, sizeof(size_t)},
         {CL_DEVICE_PRINTF_BUFFER_SIZE, &pocl.printf_bytes, sizeof(size_t)},
@@ -165,22 +146,27 @@ static bool read_device(struct failure *failure)
     return true;
 }
 
+/* The code of later releases expects another layout of struct group_context. */
+static bool check_release(struct failure *failure)
+{
+    return (pocl.major == 3 && pocl.minor == 1) ||
+           fail(failure, UNSUPPORTED, "it needs PoCL 3.1, and this is PoCL %u.%u", pocl.major,
+                pocl.minor);
+}
+
 static bool start(const char *folder, struct failure *failure)
 {
     cl_platform_id platform = NULL;
     if (!configure(folder, failure) || !find_platform(&platform, failure))
         return false;
-    cl_int error = start_device_with_large_stacks(platform);
-    if (error == CL_SUCCESS)
-        pocl.calls = pocl.api->clCreateCommandQueue(pocl.context, pocl.device,
-                                                    CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, &error);
+    cl_int error = start_device(platform);
     if (error == CL_SUCCESS)
         error =
             pocl.api->clGetPlatformInfo(platform, CL_PLATFORM_VERSION, sizeof pocl.platform_version,
                                         pocl.platform_version, NULL);
     if (error != CL_SUCCESS)
         return fail(failure, NO_DEVICE, "PoCL cannot start its CPU device: OpenCL error %d", error);
-    return read_device(failure);
+    return read_device(failure) && check_release(failure);
 }
 
 bool pocl_load(struct failure *failure)
@@ -191,38 +177,4 @@ bool pocl_load(struct failure *failure)
     bool started = start(folder, failure);
     code_folder_release();
     return started;
-}
-
-/* PoCL's clock is its own, so its times count from the moment that both clocks saw. */
-void pocl_read_times(cl_event event, uint64_t enqueued_ns, uint64_t *started_ns, uint64_t *ended_ns)
-{
-    cl_ulong queued = 0;
-    cl_ulong started = 0;
-    cl_ulong ended = 0;
-    pocl.api->clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_QUEUED, sizeof queued, &queued,
-                                      NULL);
-    pocl.api->clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof started, &started,
-                                      NULL);
-    pocl.api->clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof ended, &ended, NULL);
-    uint64_t now = monotonic_ns();
-    *ended_ns = MIN(enqueued_ns + (ended - queued), now);
-    *started_ns = MIN(enqueued_ns + (started - queued), *ended_ns);
-}
-
-bool pocl_call(void (*function)(void *))
-{
-    char nothing = 0;
-    if (pocl.api->clEnqueueNativeKernel(pocl.calls, function, &nothing, sizeof nothing, 0, NULL,
-                                        NULL, 0, NULL, NULL) != CL_SUCCESS)
-        return false;
-    pocl.api->clFlush(pocl.calls);
-    return true;
-}
-
-ze_result_t pocl_result(cl_int error)
-{
-    if (error == CL_SUCCESS)
-        return ZE_RESULT_SUCCESS;
-    return error == CL_OUT_OF_HOST_MEMORY ? ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY
-                                          : ZE_RESULT_ERROR_UNKNOWN;
 }

@@ -1,6 +1,7 @@
 /*
- * PoCL, loaded by name and called through its own dispatch table. No OpenCL loader takes part, so
- * no other platform can enter the process. zeInit fills in `pocl`, and then it is fixed.
+ * PoCL, which compiles kernels and describes the processor, but runs nothing. It is loaded by name
+ * and called through its own dispatch table. No OpenCL loader takes part, so no other platform can
+ * enter the process. zeInit fills in `pocl`, and then it is fixed.
  */
 #pragma once
 
@@ -13,11 +14,14 @@
 /* PoCL names files after kernels, and aborts if it cannot. */
 #define MAX_KERNEL_NAME_BYTES 240
 
+/* The name of a kernel's work_group_fn. */
+#define POCL_FUNCTION_NAME_FORMAT "_pocl_kernel_%s_workgroup"
+#define POCL_FUNCTION_NAME_BYTES (MAX_KERNEL_NAME_BYTES + sizeof POCL_FUNCTION_NAME_FORMAT)
+
 struct pocl {
     const cl_icd_dispatch *api;
     cl_device_id device;
     cl_context context;
-    cl_command_queue calls; /* for pocl_call */
 
     unsigned major;
     unsigned minor;
@@ -37,6 +41,7 @@ struct pocl {
     cl_ulong cache_bytes;
     cl_ulong local_bytes;
     size_t max_group_size;
+    size_t group_multiple;
     size_t max_group_sides[3];
     size_t max_argument_bytes;
     size_t printf_bytes;
@@ -50,13 +55,3 @@ extern struct pocl pocl;
 
 /* Once a process. It sets environment variables, which is the only way to configure PoCL. */
 bool pocl_load(struct failure *failure);
-
-/* On CLOCK_MONOTONIC, for a command that has ended. */
-void pocl_read_times(cl_event event, uint64_t enqueued_ns, uint64_t *started_ns,
-                     uint64_t *ended_ns);
-
-/* Has the next free thread of PoCL's call it, with an argument that means nothing. */
-bool pocl_call(void (*function)(void *));
-
-/* For an OpenCL error that has no more exact meaning where it happened. */
-ze_result_t pocl_result(cl_int error);

@@ -1,9 +1,11 @@
 #include "daemon/cpu_driver/pocl_binary.h"
 
 #include <endian.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "daemon/code/buffer.h"
+#include "daemon/cpu_driver/pocl.h"
 
 /* Numbers are little-endian, and a string is its 32-bit length and its bytes. */
 struct __attribute__((packed)) header {
@@ -77,6 +79,15 @@ static bool take_entry(struct span *rest, struct span *files)
     return take_value(rest, &size, sizeof size) && take_span(rest, le64toh(size), files);
 }
 
+static bool take_up_to_kernels(struct span *rest, struct header *header)
+{
+    struct span files;
+    bool ok = take_header(rest, header);
+    for (uint32_t i = 0; ok && i < le32toh(header->entry_count); i++)
+        ok = take_entry(rest, &files);
+    return ok;
+}
+
 static bool take_kernel(struct span *rest, struct kernel_record *kernel)
 {
     if (!take_value(rest, &kernel->header, sizeof kernel->header))
@@ -134,6 +145,100 @@ bool pocl_binary_visit(struct span binary, pocl_file_fn *visit, void *data, stru
     return true;
 }
 
+/* ---- Describing kernels ---- */
+
+/* It follows a kernel's name. Then come its local variables' sizes, attributes and parameters. */
+struct __attribute__((packed)) kernel_summary {
+    uint32_t param_count;
+    uint32_t local_variable_count;
+    uint64_t required_group[3];
+};
+
+/* The parameter's name and the name of its type follow it. */
+struct __attribute__((packed)) param_record {
+    uint32_t access_qualifier;
+    uint32_t address_qualifier;
+    uint64_t type_qualifier;
+    uint32_t type;
+    uint32_t bytes;
+};
+
+#define PARAM_TYPE_VALUE 0
+#define PARAM_TYPE_POINTER 1
+
+static bool take_param(struct span *rest, struct param *param)
+{
+    struct param_record record;
+    struct span name;
+    struct span type_name;
+    if (!take_value(rest, &record, sizeof record) || !take_string(rest, &name) ||
+        !take_string(rest, &type_name))
+        return false;
+    if (le32toh(record.address_qualifier) == CL_KERNEL_ARG_ADDRESS_LOCAL)
+        *param = (struct param){.kind = PARAM_LOCAL};
+    else if (le32toh(record.type) == PARAM_TYPE_POINTER)
+        *param = (struct param){.kind = PARAM_POINTER};
+    else if (le32toh(record.type) == PARAM_TYPE_VALUE)
+        *param = (struct param){.kind = PARAM_VALUE, .bytes = le32toh(record.bytes)};
+    else
+        *param = (struct param){.kind = PARAM_UNSUPPORTED};
+    return true;
+}
+
+static bool take_params(struct span *rest, struct kernel_code *kernel)
+{
+    struct param *local_variables = &kernel->params[kernel->param_count];
+    for (uint32_t i = 0; i < kernel->local_variable_count; i++) {
+        uint64_t bytes;
+        if (!take_value(rest, &bytes, sizeof bytes))
+            return false;
+        local_variables[i] = (struct param){.kind = PARAM_LOCAL, .bytes = le64toh(bytes)};
+        kernel->local_bytes += le64toh(bytes);
+    }
+    struct span attributes;
+    uint64_t metadata_flags;
+    bool ok =
+        take_string(rest, &attributes) && take_value(rest, &metadata_flags, sizeof metadata_flags);
+    for (uint32_t i = 0; ok && i < kernel->param_count; i++)
+        ok = take_param(rest, &kernel->params[i]);
+    return ok;
+}
+
+static bool describe_kernel(struct span description, struct kernel_code *kernel,
+                            struct failure *failure)
+{
+    struct span name;
+    struct kernel_summary summary;
+    if (!take_string(&description, &name) || !take_value(&description, &summary, sizeof summary))
+        return fail_layout(failure);
+    kernel->param_count = le32toh(summary.param_count);
+    kernel->local_variable_count = le32toh(summary.local_variable_count);
+    for (size_t axis = 0; axis < 3; axis++)
+        kernel->required_group[axis] = le64toh(summary.required_group[axis]);
+    kernel->name = strndup(name.start, name.size);
+    kernel->params = calloc((size_t)kernel->param_count + kernel->local_variable_count + 1,
+                            sizeof *kernel->params);
+    if (!kernel->name || !kernel->params)
+        return fail_no_memory(failure);
+    return (take_params(&description, kernel) && description.size == 0) || fail_layout(failure);
+}
+
+bool pocl_binary_describe_kernels(struct span binary, struct kernel_code *kernels, uint32_t count,
+                                  struct failure *failure)
+{
+    struct header header;
+    if (!take_up_to_kernels(&binary, &header) || le32toh(header.kernel_count) != count)
+        return fail_layout(failure);
+    for (uint32_t i = 0; i < count; i++) {
+        struct kernel_record record;
+        if (!take_kernel(&binary, &record))
+            return fail_layout(failure);
+        if (!describe_kernel(record.description, &kernels[i], failure))
+            return false;
+    }
+    return true;
+}
+
 /* ---- Stripping ---- */
 
 static bool path_ends_with(const struct pocl_file *file, const char *ending)
@@ -146,6 +251,12 @@ static bool path_ends_with(const struct pocl_file *file, const char *ending)
 bool pocl_file_is_final_bitcode(const struct pocl_file *file)
 {
     return path_ends_with(file, "/parallel.bc");
+}
+
+/* The folder that holds it is named after the group size that it is for, and zeros mean any. */
+bool pocl_file_is_library(const struct pocl_file *file)
+{
+    return span_contains(file->path, "/0-0-0/") && path_ends_with(file, ".so");
 }
 
 static void add_string(struct buffer *out, struct span string)
@@ -186,13 +297,8 @@ bool pocl_binary_strip(struct span binary, struct blob *stripped, struct failure
     *stripped = (struct blob){0};
     struct span kernels = binary;
     struct header header;
-    if (!take_header(&kernels, &header))
+    if (!take_up_to_kernels(&kernels, &header))
         return fail_layout(failure);
-    for (uint32_t i = 0; i < le32toh(header.entry_count); i++) {
-        struct span files;
-        if (!take_entry(&kernels, &files))
-            return fail_layout(failure);
-    }
 
     struct buffer out = {0};
     buffer_add(&out, span_take(&binary, binary.size - kernels.size));

@@ -8,14 +8,27 @@ void ready_init(struct ready *ready)
     }
 }
 
-void ready_add(struct ready *ready, ze_command_queue_priority_t priority, struct list *node)
+size_t ready_level_of(ze_command_queue_priority_t priority)
 {
     static const size_t levels[] = {
         [ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH] = 0,
         [ZE_COMMAND_QUEUE_PRIORITY_NORMAL] = 1,
         [ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_LOW] = 2,
     };
-    list_append(&ready->levels[levels[priority]], node);
+    return levels[priority];
+}
+
+void ready_add(struct ready *ready, ze_command_queue_priority_t priority, struct list *node)
+{
+    list_append(&ready->levels[ready_level_of(priority)], node);
+}
+
+size_t ready_first_level(const struct ready *ready)
+{
+    size_t level = 0;
+    while (level < READY_LEVELS && list_is_empty(&ready->levels[level]))
+        level++;
+    return level;
 }
 
 struct list *ready_take(struct ready *ready)

@@ -20,5 +20,11 @@ void ready_init(struct ready *ready);
 /* list_remove takes the node out again. */
 void ready_add(struct ready *ready, ze_command_queue_priority_t priority, struct list *node);
 
+/* Its index in `levels`: the more urgent, the lower. */
+size_t ready_level_of(ze_command_queue_priority_t priority);
+
+/* That of the most urgent stream, or READY_LEVELS if there is none. */
+size_t ready_first_level(const struct ready *ready);
+
 /* NULL if there is none. */
 struct list *ready_take(struct ready *ready);

@@ -6,49 +6,35 @@
 #include "daemon/cpu_driver/crash.h"
 #include "daemon/cpu_driver/device.h"
 #include "daemon/cpu_driver/knobs.h"
-#include "daemon/cpu_driver/parking.h"
 #include "daemon/cpu_driver/ready.h"
 #include "daemon/cpu_driver/ticks.h"
 #include "daemon/log/log.h"
 
-/*
- * A command may end before its callback is set, and the thread that handed it over then starts the
- * next one too. After this many, a caller of the API leaves that to a thread of PoCL's.
- */
-#define CALLER_MOST_ENDS 2
-
 struct stream {
-    struct list node;     /* in `ready` or a list below; in none while it runs or is idle */
+    struct list node;     /* in `ready` or one of the lists below, or in none */
     struct list commands; /* the first is the one that is blocked, ready or running */
-    cl_command_queue queue;
     ze_command_queue_priority_t priority;
-    uint64_t enqueued_ns; /* when the running command went to PoCL; 0 if no event needs times */
-    bool skipping;        /* a launch was taken back, and so are the commands behind it */
+    bool skipping;       /* a launch was taken back, and so are the commands behind it */
+    unsigned threads;    /* that are running the first command */
+    uint64_t started_ns; /* when that command began, if it signals an event */
 };
 
 /*
- * Guards all of this, every stream's lists, and every change to an event. It is never held across
- * a call into PoCL, which may call back. Whoever sees an event signalled and then takes the lock
- * finds that the scheduler has finished with that command.
+ * Guards all of this, every stream, and every change to an event. Whoever sees an event signalled
+ * and then takes the lock finds that the scheduler has finished with that command.
  */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
-static struct list blocked = {&blocked, &blocked};
-static struct list quick = {&quick, &quick};          /* ready, and in need of no thread */
-static struct list held = {&held, &held};             /* ready, but refused by launch_try_to_run */
-static struct list released = {&released, &released}; /* were held, and go before `ready` */
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;      /* for callers that wait */
+static pthread_cond_t work_arrived = PTHREAD_COND_INITIALIZER; /* for idle threads of the pool */
+static struct list blocked = {&blocked, &blocked};             /* waiting for an event */
+static struct list quick = {&quick, &quick};                   /* ready, and in need of no thread */
+static struct list joinable = {&joinable,
+                               &joinable}; /* running a launch that had groups to spare */
 static struct ready ready;
-static unsigned running;       /* commands that PoCL has */
-static unsigned running_width; /* the threads that they can use */
-static enum {
-    PROBE_NONE,
-    PROBE_SENT,   /* an empty command is waiting for a thread of PoCL's */
-    PROBE_PASSED, /* it has found one, which the next command can have */
-    PROBE_STALE,  /* a command has started since it was sent, so it proves nothing */
-} probe;
-static bool dispatching;
-static uint64_t ends_in_dispatch; /* commands that have ended since that thread began */
+static unsigned idle_threads;
 static uint64_t launches_started;
+
+/* ---- Streams and their commands ---- */
 
 static struct command *first_command(const struct stream *stream)
 {
@@ -147,205 +133,152 @@ static void lose_device(struct stream *stream)
     for (size_t i = 0; i < READY_LEVELS; i++)
         place_all(&ready.levels[i]);
     place_all(&quick);
-    place_all(&held);
-    place_all(&released);
     place_all(&blocked);
     pthread_cond_broadcast(&changed);
 }
 
-static void stop_running(const struct stream *stream)
+/* The clock is read only for a command whose event will hold the time. */
+static uint64_t time_if_needed(const struct command *command)
 {
-    struct command *command = first_command(stream);
-    running--;
-    ends_in_dispatch++;
-    running_width -= command_width(command);
-    if (command->kind == COMMAND_LAUNCH && launch_stop_running(command->launch))
-        list_move_all(&released, &held);
+    return command->signal ? monotonic_ns() : 0;
 }
 
-static bool dispatch_and_unlock(uint64_t most_ends);
-
-static void command_ended(cl_event event, cl_int status, void *data)
+static void run_quick_commands(void)
 {
-    struct stream *stream = data;
-    uint64_t started_ns = 0;
-    uint64_t ended_ns = 0;
-    if (stream->enqueued_ns)
-        pocl_read_times(event, stream->enqueued_ns, &started_ns, &ended_ns);
-    /* PoCL passes the status that was asked for, even if the command failed. */
-    pocl.api->clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status,
-                             NULL);
-    if (status != CL_COMPLETE)
-        log_error("the CPU device is lost: a command ended with OpenCL error %d", status);
+    while (!list_is_empty(&quick)) {
+        struct stream *stream = CONTAINER_OF(list_shift(&quick), struct stream, node);
+        const struct command *command = first_command(stream);
+        uint64_t started_ns = time_if_needed(command);
+        bool has_work = !stream->skipping && command->kind != COMMAND_BARRIER;
+        if (has_work)
+            command_run(command);
+        finish(stream, started_ns, has_work ? time_if_needed(command) : started_ns);
+    }
+}
 
+/* ---- The pool's threads ---- */
+
+/*
+ * Wakes up to `helpers` idle threads, and one more if a stream is ready. That one does the same
+ * when it takes the stream. They are woken after the unlock, so that they need not wait for it.
+ */
+static void unlock_and_wake(uint64_t helpers)
+{
+    uint64_t wanted = helpers + (ready_first_level(&ready) < READY_LEVELS);
+    unsigned idle = idle_threads;
+    pthread_mutex_unlock(&lock);
+    if (idle > 0 && wanted >= idle) {
+        pthread_cond_broadcast(&work_arrived);
+        return;
+    }
+    for (uint64_t i = 0; i < MIN(wanted, idle); i++)
+        pthread_cond_signal(&work_arrived);
+}
+
+/*
+ * Does this thread's part of the stream's first command, and gives up the lock meanwhile. The last
+ * thread to return from a command finishes it.
+ */
+static void take_part(struct stream *stream, struct thread_memory *memory)
+{
+    const struct command *command = first_command(stream);
+    struct launch *launch = command->launch;
+    bool is_first = stream->threads++ == 0;
+    if (launch) {
+        /* Under the lock, so that the first group goes to the thread that passed the gate. */
+        struct group_range claimed = launch_claim_groups(launch);
+        uint64_t helpers = is_first ? launch_unclaimed_groups(launch) : 0;
+        if (helpers > 0)
+            list_append(&joinable, &stream->node);
+        unlock_and_wake(helpers);
+        launch_run_groups(launch, claimed, memory);
+    } else {
+        unlock_and_wake(0);
+        command_run(command);
+    }
     pthread_mutex_lock(&lock);
-    stop_running(stream);
-    if (status == CL_COMPLETE)
-        finish(stream, started_ns, ended_ns);
-    else
-        lose_device(stream);
-    dispatch_and_unlock(UINT64_MAX);
+    list_remove(&stream->node); /* from `joinable`, because every group is claimed by now */
+    if (--stream->threads == 0)
+        finish(stream, stream->started_ns, time_if_needed(command));
 }
 
-/* Without the lock. Once the callback is set, the stream and the command may be gone. */
-static bool hand_over(struct stream *stream, struct command *command)
+static void begin_command(struct stream *stream, struct thread_memory *memory)
 {
-    cl_event event = NULL;
-    stream->enqueued_ns = command->signal ? monotonic_ns() : 0;
-    cl_int error = command_enqueue(command, stream->queue, &event);
-    if (error == CL_SUCCESS)
-        error = pocl.api->clFlush(stream->queue);
-    if (error == CL_SUCCESS)
-        error = pocl.api->clSetEventCallback(event, CL_COMPLETE, command_ended, stream);
-    if (event)
-        pocl.api->clReleaseEvent(event);
-    if (error != CL_SUCCESS)
-        log_error("the CPU device is lost: PoCL refused a command with OpenCL error %d", error);
-    return error == CL_SUCCESS;
-}
-
-static void start(struct stream *stream)
-{
-    struct command *command = first_command(stream);
-    if (stream->skipping || command_is_quick(command)) {
-        uint64_t started_ns = command->signal ? monotonic_ns() : 0;
-        bool ran = !stream->skipping && command_run_quick(command);
-        finish(stream, started_ns, ran && command->signal ? monotonic_ns() : started_ns);
-    } else if (command->kind == COMMAND_LAUNCH && !launch_try_to_run(command->launch)) {
-        list_append(&held, &stream->node);
-    } else if (command->kind == COMMAND_LAUNCH && !launch_pass_gate(command->launch)) {
-        launch_stop_running(command->launch);
+    const struct command *command = first_command(stream);
+    if (command->launch && !launch_begin(command->launch)) {
         stream->skipping = true;
         place(stream);
-    } else if (command->kind == COMMAND_LAUNCH && launches_started++ == knobs.lose_device_after) {
-        launch_stop_running(command->launch);
+    } else if (command->launch && launches_started++ == knobs.lose_device_after) {
         lose_device(stream);
     } else {
-        running++;
-        probe = probe == PROBE_SENT || probe == PROBE_STALE ? PROBE_STALE : PROBE_NONE;
-        running_width += command_width(command);
-        unsigned wanted = running_width;
-        pthread_mutex_unlock(&lock);
-        parking_make_room(wanted);
-        bool accepted = hand_over(stream, command);
-        pthread_mutex_lock(&lock);
-        if (!accepted) {
-            stop_running(stream);
-            lose_device(stream);
-        }
+        stream->started_ns = time_if_needed(command);
+        take_part(stream, memory);
     }
 }
 
-static void probe_passed(UNUSED void *data)
+/*
+ * The running launch that a free thread should help, or NULL: the most urgent, and among equals the
+ * oldest. A ready stream of the same priority goes first, because a thread that joins a launch
+ * stays with it, and would leave that stream waiting for as long as the launch runs.
+ */
+static struct stream *find_launch_to_join(void)
+{
+    struct stream *chosen = NULL;
+    size_t level_to_beat = ready_first_level(&ready);
+    list_for_each (stream, &joinable, struct stream, node) {
+        size_t level = ready_level_of(stream->priority);
+        if (level < level_to_beat && launch_unclaimed_groups(first_command(stream)->launch) > 0) {
+            chosen = stream;
+            level_to_beat = level;
+        }
+    }
+    return chosen;
+}
+
+/* False if there is nothing to do. No launch begins after a crash, because it would be lost. */
+static bool run_next(struct thread_memory *memory)
+{
+    if (crash_has_happened())
+        return false;
+    struct stream *running = find_launch_to_join();
+    if (running) {
+        take_part(running, memory);
+        return true;
+    }
+    struct list *node = ready_take(&ready);
+    if (node)
+        begin_command(CONTAINER_OF(node, struct stream, node), memory);
+    return node != NULL;
+}
+
+/* Quick commands come first, so that what is behind them competes for this thread. */
+static void *serve(void *memory)
 {
     pthread_mutex_lock(&lock);
-    probe = probe == PROBE_STALE ? PROBE_NONE : PROBE_PASSED;
-    dispatch_and_unlock(UINT64_MAX);
-}
-
-/*
- * A wide launch has every thread until it runs out of groups, and PoCL does not say when that is.
- * An empty command finds out. It gives up the lock meanwhile, so the caller must look again.
- */
-static void send_probe(void)
-{
-    probe = PROBE_SENT;
-    pthread_mutex_unlock(&lock);
-    bool sent = pocl_call(probe_passed);
-    pthread_mutex_lock(&lock);
-    if (!sent)
-        probe = PROBE_PASSED;
-}
-
-static bool has_waiting_stream(void)
-{
-    bool found = !list_is_empty(&released);
-    for (size_t i = 0; i < READY_LEVELS; i++)
-        found |= !list_is_empty(&ready.levels[i]);
-    return found;
-}
-
-/*
- * False if it stops early. Quick commands come first, so that what is behind them competes for the
- * thread that has come free. A stream that was held has won its turn already, and would lose it
- * again and again to a more urgent one.
- */
-static bool start_ready(uint64_t most_ends)
-{
-    ends_in_dispatch = 0;
     for (;;) {
-        struct list *node;
-        if (!list_is_empty(&quick)) {
-            node = list_shift(&quick);
-        } else if (ends_in_dispatch >= most_ends) {
-            return false;
-        } else if (running >= pocl.threads || !has_waiting_stream()) {
-            break;
-        } else if (running_width < pocl.threads || probe == PROBE_PASSED) {
-            node = list_is_empty(&released) ? ready_take(&ready) : list_shift(&released);
-        } else if (probe == PROBE_NONE) {
-            send_probe();
+        run_quick_commands();
+        if (run_next(memory))
             continue;
-        } else {
-            break;
-        }
-        start(CONTAINER_OF(node, struct stream, node));
+        idle_threads++;
+        pthread_cond_wait(&work_arrived, &lock);
+        idle_threads--;
     }
-    if (probe == PROBE_PASSED)
-        probe = PROBE_NONE;
-    if (running == 0)
-        parking_end();
-    return true;
+    return NULL;
 }
 
-/*
- * One thread at a time starts what is ready, and the others leave their streams to it. So two
- * launches never set one kernel's arguments at once, and a callback that PoCL makes straight from
- * clSetEventCallback does not recurse.
- */
-static bool dispatch_and_unlock(uint64_t most_ends)
-{
-    bool complete = true;
-    if (!dispatching) {
-        dispatching = true;
-        complete = start_ready(most_ends);
-        dispatching = false;
-    }
-    pthread_mutex_unlock(&lock);
-    return complete;
-}
-
-static void resume_dispatch(UNUSED void *data)
-{
-    pthread_mutex_lock(&lock);
-    dispatch_and_unlock(UINT64_MAX);
-}
-
-static void dispatch_briefly_and_unlock(void)
-{
-    if (!dispatch_and_unlock(CALLER_MOST_ENDS) && !pocl_call(resume_dispatch))
-        resume_dispatch(NULL);
-}
-
-/* The lock is never given back, so that no launch begins in the moments before the process dies. */
-static void blame_launch(const char *symbol)
-{
-    const struct timespec deadline = timespec_from_ns(monotonic_ns() + 100 * NS_PER_MS);
-    if (pthread_mutex_clocklock(&lock, CLOCK_MONOTONIC, &deadline) == 0)
-        launch_blame(symbol);
-}
-
-void scheduler_init(void)
+bool scheduler_start(struct thread_pool_size size, struct failure *failure)
 {
     ready_init(&ready);
-    crash_watch(blame_launch);
+    return thread_pool_start(size, serve, failure);
 }
+
+/* ---- Calls from the API ---- */
 
 ze_result_t stream_new(const ze_command_queue_desc_t *desc, struct stream **out)
 {
     if (device_is_lost())
         return ZE_RESULT_ERROR_DEVICE_LOST;
-    if (desc->ordinal != 0 || desc->index >= pocl.threads)
+    if (desc->ordinal != 0 || desc->index >= thread_pool.threads)
         return ZE_RESULT_ERROR_INVALID_ARGUMENT;
     if ((unsigned)desc->priority > ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH)
         return ZE_RESULT_ERROR_INVALID_ENUMERATION;
@@ -357,19 +290,12 @@ ze_result_t stream_new(const ze_command_queue_desc_t *desc, struct stream **out)
     list_init(&stream->node);
     list_init(&stream->commands);
     stream->priority = desc->priority;
-    cl_int error;
-    stream->queue = pocl.api->clCreateCommandQueue(pocl.context, pocl.device,
-                                                   CL_QUEUE_PROFILING_ENABLE, &error);
-    if (error == CL_SUCCESS)
-        *out = stream;
-    else
-        free(stream);
-    return pocl_result(error);
+    *out = stream;
+    return ZE_RESULT_SUCCESS;
 }
 
 void stream_free(struct stream *stream)
 {
-    pocl.api->clReleaseCommandQueue(stream->queue);
     free(stream);
 }
 
@@ -416,7 +342,8 @@ ze_result_t stream_execute(struct stream *stream, struct script *const *scripts,
         add_command(stream, last);
     if (was_idle)
         place(stream);
-    dispatch_briefly_and_unlock();
+    run_quick_commands();
+    unlock_and_wake(0);
     return ZE_RESULT_SUCCESS;
 }
 
@@ -438,7 +365,8 @@ void scheduler_signal(struct event *event)
     pthread_mutex_lock(&lock);
     uint64_t now = monotonic_ns();
     signal_event(event, now, now);
-    dispatch_briefly_and_unlock();
+    run_quick_commands();
+    unlock_and_wake(0);
 }
 
 void scheduler_reset(struct event *event)

@@ -1,12 +1,11 @@
 /*
  * Runs commands: those of one stream in order and one at a time, different streams side by side.
- * It has no thread. A command is handed to PoCL by the thread that made it ready, which is the one
- * that appended it, signalled its event, or finished its predecessor. Any thread may call these,
- * and only the two that wait block.
+ * Any thread may call these, and only the two that wait block.
  *
- * PoCL serves commands as they come and takes none back, so it is given one only when it has a
- * thread free. The rest wait here, where priorities count and a launch can still be cancelled. Only
- * launch_try_to_run keeps one from a free thread. A small copy or fill needs no thread of PoCL's.
+ * A command waits here, where priorities count and a launch can still be taken back, until a thread
+ * of the pool is free. That thread passes the launch's start gate and runs its first work-group, so
+ * a launch that is stamped as begun has begun. Other free threads then share its remaining groups.
+ * A barrier, or a small copy or fill, runs at once on whichever thread made it ready.
  */
 #pragma once
 
@@ -16,7 +15,7 @@
 struct stream;
 
 /* Once, before any other call. */
-void scheduler_init(void);
+bool scheduler_start(struct thread_pool_size size, struct failure *failure);
 
 ze_result_t stream_new(const ze_command_queue_desc_t *desc, struct stream **out);
 

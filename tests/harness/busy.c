@@ -8,7 +8,8 @@
 /* More than any GPU runs at a time on one compute unit. */
 #define GROUPS_PER_UNIT 64
 
-struct hold hold_whole_device(const struct session *session, xpud_queue *queue)
+struct hold hold_device_except(const struct session *session, xpud_queue *queue,
+                               uint32_t taken_units)
 {
     xpud_module *module;
     const xpud_kernel *kernel;
@@ -22,9 +23,14 @@ struct hold hold_whole_device(const struct session *session, xpud_queue *queue)
     const xpud_range range = {1, .local = {64}, .global = {64ULL * GROUPS_PER_UNIT * units}};
     struct hold hold = {.flags = flags};
     assert_ok(xpud_launch(queue, kernel, &range, ARGS(xpud_arg_pointer(flags)), &hold.event));
-    wait_until(hold.flags[1] >= units);
+    wait_until(hold.flags[1] >= units - taken_units);
     xpud_module_unload(module);
     return hold;
+}
+
+struct hold hold_whole_device(const struct session *session, xpud_queue *queue)
+{
+    return hold_device_except(session, queue, 0);
 }
 
 uint32_t *counter_new(const struct session *session)

@@ -6,6 +6,10 @@
 /* Like hold_start, with a kernel that leaves no room on the device for another. */
 struct hold hold_whole_device(const struct session *session, xpud_queue *queue);
 
+/* The same while other kernels hold some compute units. It takes those too when they come free. */
+struct hold hold_device_except(const struct session *session, xpud_queue *queue,
+                               uint32_t taken_units);
+
 /* A word of shared memory that is 0, and a launch that adds 1 to it. */
 uint32_t *counter_new(const struct session *session);
 xpud_event counter_increment(const struct session *session, xpud_queue *queue, uint32_t *counter);

@@ -348,7 +348,7 @@ START_TEST(code_is_in_memory_and_leaves_with_the_daemon)
     ck_assert_uint_eq(count_matches(SHARED_MEMORY "/*/*"), 0);
     struct session session = open_bare_session();
     xpud_module *module = load(&session, 1);
-    ck_assert_uint_eq(count_matches(SHARED_MEMORY "/xpud-scratch.*/*/*/k/*/*"), 1);
+    ck_assert_uint_eq(count_matches(SHARED_MEMORY "/xpud-scratch.*/*/*/k.so"), 1);
     assert_runs_and_unload(&session, module, 1);
     session_close(&session);
     daemon_stop(&server);

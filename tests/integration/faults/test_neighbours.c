@@ -34,13 +34,15 @@ static void receive_byte(int socket)
     ck_assert_int_eq(read(socket, &byte, 1), 1);
 }
 
-static void run_victim(int socket, enum ending ending, victim_job_fn *submit)
+static void run_victim(int socket, enum ending ending, xpud_priority priority,
+                       victim_job_fn *submit)
 {
     struct session session;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     session_open(&session, &shared_daemon);
     xpud_queue *queue = session_open_queue_with(
-        &session, (xpud_queue_options){.job_timeout_ns = ending == TIMED_OUT ? NS_PER_S : 0});
+        &session, (xpud_queue_options){.priority = priority,
+                                       .job_timeout_ns = ending == TIMED_OUT ? NS_PER_S : 0});
     counter_increment(&session, session.queue, counter_new(&session));
     assert_ok(xpud_queue_wait(session.queue, XPUD_FOREVER));
     send_byte(socket);
@@ -51,16 +53,22 @@ static void run_victim(int socket, enum ending ending, victim_job_fn *submit)
 }
 
 /* It has its memory and its kernels when this returns, and submits nothing until victim_submit. */
-static struct victim victim_start(enum ending ending, victim_job_fn *submit)
+static struct victim victim_start_with(enum ending ending, xpud_priority priority,
+                                       victim_job_fn *submit)
 {
     int sockets[2];
     ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), 0);
     struct victim victim = {ending, fork(), sockets[0]};
     if (victim.pid == 0)
-        run_victim(sockets[1], ending, submit);
+        run_victim(sockets[1], ending, priority, submit);
     close(sockets[1]);
     receive_byte(victim.socket);
     return victim;
+}
+
+static struct victim victim_start(enum ending ending, victim_job_fn *submit)
+{
+    return victim_start_with(ending, XPUD_PRIORITY_NORMAL, submit);
 }
 
 static void victim_submit(const struct victim *victim)
@@ -202,6 +210,45 @@ START_TEST(jobs_that_wait_behind_a_runaway_run_once_each)
 }
 END_TEST
 
+/* One thread of the CPU device is taken, so this gets the others, and has groups left for that. */
+static void submit_wide_endless_job(const struct session *session, xpud_queue *queue)
+{
+    hold_device_except(session, queue, 1);
+}
+
+/*
+ * A thread comes free while a launch waits and a runaway has groups to spare. If the launch gets
+ * the thread, it runs. If the runaway does, the launch has not begun and runs on the next worker.
+ */
+START_TEST(a_launch_that_competes_with_a_wide_runaway_for_a_thread_is_not_lost)
+{
+    const xpud_priority runaway_priority = _i ? XPUD_PRIORITY_HIGH : XPUD_PRIORITY_NORMAL;
+    struct victim victim = victim_start_with(KICKED, runaway_priority, submit_wide_endless_job);
+    struct session bystander;
+    session_open(&bystander, &shared_daemon);
+    uint32_t *counter = counter_new(&bystander);
+    const int first_worker = daemon_worker_pid(&shared_daemon);
+
+    struct hold narrow = hold_start(&the, the.queue);
+    victim_submit(&victim);
+    counter_increment(&bystander, bystander.queue, counter);
+    session_let_worker_catch_up(&bystander);
+    ck_assert_uint_eq(*counter, 0);
+    hold_release(&narrow);
+    assert_ok(xpud_queue_wait(the.queue, XPUD_FOREVER));
+    if (runaway_priority == XPUD_PRIORITY_HIGH)
+        ck_assert_uint_eq(*counter, 0);
+    else
+        assert_ok(xpud_queue_wait(bystander.queue, XPUD_FOREVER));
+
+    victim_end(&victim);
+    assert_ok(xpud_queue_wait(bystander.queue, XPUD_FOREVER));
+    wait_until(daemon_worker_pid(&shared_daemon) != first_worker);
+    ck_assert_uint_eq(*counter, 1);
+    session_close(&bystander);
+}
+END_TEST
+
 /* The host releases each job after a tenth of the limit, and together they take twice the limit. */
 START_TEST(batched_jobs_each_have_the_whole_time_limit)
 {
@@ -245,6 +292,12 @@ Suite *test_suite(void)
                         ENDING_COUNT);
     tcase_add_loop_test(session_case(suite, "behind"),
                         jobs_that_wait_behind_a_runaway_run_once_each, 0, ENDING_COUNT);
+    if (test_device_is_cpu() && sysconf(_SC_NPROCESSORS_ONLN) > 1)
+        tcase_add_loop_test(session_case(suite, "competing"),
+                            a_launch_that_competes_with_a_wide_runaway_for_a_thread_is_not_lost, 0,
+                            2);
+    else
+        test_skip("competing", "it needs the CPU device, with two threads or more");
     tcase_add_loop_test(session_case(suite, "batches"), batched_jobs_each_have_the_whole_time_limit,
                         XPUD_PROFILING_BATCHES, XPUD_PROFILING_NONE + 1);
     return suite;

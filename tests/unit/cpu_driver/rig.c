@@ -280,7 +280,6 @@ void rig_release(struct hold hold)
 void rig_open_with_threads(const char *count)
 {
     setenv("POCL_MAX_PTHREAD_COUNT", count, 1);
-    setenv("POCL_CPU_MAX_CU_COUNT", count, 1);
     rig_open();
 }
 

@@ -38,7 +38,7 @@ void rig_select_driver(void);
 void rig_open(void);
 void rig_close(void);
 
-/* PoCL starts a thread for each core, and this machine may have fewer. */
+/* The driver starts a thread for each core, and this machine may have fewer. */
 void rig_open_with_threads(const char *count);
 
 struct blob rig_spirv_of(const char *source);

@@ -79,7 +79,7 @@ START_TEST(a_spinning_kernel_stops_no_other_list)
 }
 END_TEST
 
-/* A long run of narrow launches parks the other threads, and these need every one of them back. */
+/* The four groups of `meet` end only if all four threads run them at once. */
 START_TEST(finds_every_thread_after_a_run_of_narrow_launches)
 {
     rig_open_with_threads("4");
@@ -104,7 +104,6 @@ START_TEST(finds_every_thread_after_a_run_of_narrow_launches)
 }
 END_TEST
 
-/* PoCL 3.1 aborts on this, unless the driver steps in. */
 START_TEST(runs_one_kernel_on_growing_grids_at_once)
 {
     rig_open_with_threads("6");
@@ -132,35 +131,10 @@ START_TEST(runs_one_kernel_with_and_without_an_offset_on_many_lists)
     rig_set_pointer(kernel, 0, flags);
     assert_ok(zeKernelSetGlobalOffsetExp(kernel, 0, 1, 0));
     ze_event_handle_t shifted = rig_launch(rig_list(), kernel, 1, NULL);
-    /* Either answer is right. This is its chance to overlap, which makes PoCL 3.1 abort. */
-    zeEventHostSynchronize(shifted, 300 * NS_PER_MS);
+    rig_wait(shifted);
+    ck_assert_uint_ne(flags[1], 0);
     for (size_t i = 0; i < LENGTH(holds); i++)
         rig_release(holds[i]);
-    rig_wait(shifted);
-    ck_assert_uint_ne(flags[1], 0);
-    rig_close();
-}
-END_TEST
-
-START_TEST(lets_no_urgent_launch_overtake_one_that_waits_for_its_turn)
-{
-    rig_open_with_threads("2");
-    ze_command_list_handle_t urgent = rig_list_with(ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH);
-    struct hold first = rig_hold(urgent, 1);
-    ze_kernel_handle_t kernel = rig_kernel("hold");
-    uint32_t *second_flags = rig_memory(2 * sizeof *second_flags);
-    rig_set_pointer(kernel, 0, second_flags);
-    struct hold second = {second_flags, rig_launch(urgent, kernel, 1, NULL)};
-
-    uint32_t *flags = rig_memory(2 * sizeof *flags);
-    flags[0] = 1;
-    rig_set_pointer(kernel, 0, flags);
-    assert_ok(zeKernelSetGlobalOffsetExp(kernel, 0, 1, 0));
-    ze_event_handle_t shifted = rig_launch(rig_list(), kernel, 1, NULL);
-    rig_release(first);
-    rig_wait(shifted);
-    ck_assert_uint_ne(flags[1], 0);
-    rig_release(second);
     rig_close();
 }
 END_TEST
@@ -244,8 +218,7 @@ START_TEST(times_each_command_on_the_device_clock)
     ze_kernel_timestamp_data_t held = times_of(hold.done);
     ck_assert_uint_ge(held.kernelStart, before);
     ck_assert_uint_le(held.kernelStart, running);
-    /* PoCL's clock is not slewed as ours may be, hence the margin. */
-    ck_assert_uint_ge(held.kernelEnd - held.kernelStart, (released - running) * 9 / 10);
+    ck_assert_uint_ge(held.kernelEnd - held.kernelStart, released - running);
     ck_assert_uint_ge(times_of(next).kernelStart, held.kernelEnd);
     ck_assert_uint_ge(times_of(next).kernelEnd, times_of(next).kernelStart);
     ck_assert_uint_le(times_of(next).kernelEnd, ticks_now());
@@ -489,7 +462,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, finds_every_thread_after_a_run_of_narrow_launches);
     tcase_add_test(tcase, runs_one_kernel_on_growing_grids_at_once);
     tcase_add_test(tcase, runs_one_kernel_with_and_without_an_offset_on_many_lists);
-    tcase_add_test(tcase, lets_no_urgent_launch_overtake_one_that_waits_for_its_turn);
     tcase_add_test(tcase, takes_appends_from_many_threads);
     tcase_add_test(tcase, waits_for_events_which_stay_signalled_until_reset);
     tcase_add_test(tcase, times_each_command_on_the_device_clock);
