@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/cpu_driver/base/knobs.h"
 #include "daemon/cpu_driver/context.h"
 #include "daemon/cpu_driver/device.h"
-#include "daemon/cpu_driver/knobs.h"
 #include "daemon/cpu_driver/scheduler.h"
 
 struct command_list {

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "daemon/cpu_driver/base/knobs.h"
 #include "daemon/cpu_driver/device.h"
-#include "daemon/cpu_driver/knobs.h"
 #include "proto/base/map.h"
 #include "proto/base/util.h"
 

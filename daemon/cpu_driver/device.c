@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/cpu_driver/knobs.h"
-#include "daemon/cpu_driver/native.h"
-#include "daemon/cpu_driver/pocl.h"
+#include "daemon/cpu_driver/base/knobs.h"
+#include "daemon/cpu_driver/pocl/native.h"
+#include "daemon/cpu_driver/pocl/pocl.h"
 #include "daemon/cpu_driver/ticks.h"
 #include "proto/base/util.h"
 

@@ -5,7 +5,7 @@
 
 #include "daemon/cpu_driver/context.h"
 #include "daemon/cpu_driver/device.h"
-#include "daemon/cpu_driver/pocl.h"
+#include "daemon/cpu_driver/pocl/pocl.h"
 #include "daemon/log/log.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/cpu_driver/compile.h"
 #include "daemon/cpu_driver/device.h"
+#include "daemon/cpu_driver/pocl/compile.h"
 #include "daemon/log/log.h"
 #include "proto/base/util.h"
 

@@ -3,9 +3,9 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "daemon/cpu_driver/base/knobs.h"
 #include "daemon/cpu_driver/crash.h"
 #include "daemon/cpu_driver/device.h"
-#include "daemon/cpu_driver/knobs.h"
 #include "daemon/cpu_driver/ready.h"
 #include "daemon/cpu_driver/ticks.h"
 #include "daemon/log/log.h"

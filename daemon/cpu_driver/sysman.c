@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "daemon/cpu_driver/base/knobs.h"
 #include "daemon/cpu_driver/device.h"
-#include "daemon/cpu_driver/host_sensors.h"
-#include "daemon/cpu_driver/knobs.h"
+#include "daemon/cpu_driver/sensors/host_sensors.h"
 #include "proto/base/util.h"
 
 /* Their addresses are the handles. The other kinds have one component each, so they share one. */

@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "daemon/cpu_driver/kernel_code.h"
+#include "daemon/cpu_driver/base/kernel_code.h"
 #include "proto/base/util.h"
 
 /* The rest is for what the compiler does not measure: spilled registers, and our own calls. */

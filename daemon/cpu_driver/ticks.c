@@ -1,6 +1,6 @@
 #include "daemon/cpu_driver/ticks.h"
 
-#include "daemon/cpu_driver/knobs.h"
+#include "daemon/cpu_driver/base/knobs.h"
 #include "proto/base/util.h"
 
 static uint64_t started_ns;

@@ -2,7 +2,7 @@
  * What the rewritten module calls, and damaged input. tests/integration/kernels/test_language.c
  * checks most results.
  */
-#include "daemon/cpu_driver/builtins.h"
+#include "daemon/cpu_driver/pocl/builtins.h"
 #include "daemon/tools/tool.h"
 #include "tests/unit/cpu_driver/rig.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/cpu_driver/vector_calls.h"
+#include "daemon/cpu_driver/pocl/vector_calls.h"
 
 #include "daemon/code/buffer.h"
 #include "daemon/tools/tool.h"

@@ -1,11 +1,11 @@
-#include "daemon/cpu_driver/frame.h"
+#include "daemon/cpu_driver/pocl/frame.h"
 
 #include <stdio.h>
 
 #include "daemon/code/buffer.h"
-#include "daemon/cpu_driver/kernel_code.h"
-#include "daemon/cpu_driver/llvm.h"
-#include "daemon/cpu_driver/pocl.h"
+#include "daemon/cpu_driver/base/kernel_code.h"
+#include "daemon/cpu_driver/pocl/llvm.h"
+#include "daemon/cpu_driver/pocl/pocl.h"
 #include "proto/base/util.h"
 
 /* Far past the limit. Sums and products stop here, so that none wraps around. */

@@ -1,4 +1,4 @@
-#include "daemon/cpu_driver/program.h"
+#include "daemon/cpu_driver/pocl/program.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -6,11 +6,11 @@
 #include <string.h>
 
 #include "daemon/code/buffer.h"
-#include "daemon/cpu_driver/code_folder.h"
-#include "daemon/cpu_driver/frame.h"
-#include "daemon/cpu_driver/native.h"
-#include "daemon/cpu_driver/pocl.h"
-#include "daemon/cpu_driver/pocl_binary.h"
+#include "daemon/cpu_driver/pocl/code_folder.h"
+#include "daemon/cpu_driver/pocl/frame.h"
+#include "daemon/cpu_driver/pocl/native.h"
+#include "daemon/cpu_driver/pocl/pocl.h"
+#include "daemon/cpu_driver/pocl/pocl_binary.h"
 #include "proto/base/util.h"
 
 /* Programs launch the largest group that a kernel reports, so it is a power of two if it can be. */

@@ -1,4 +1,4 @@
-#include "daemon/cpu_driver/builtins.h"
+#include "daemon/cpu_driver/pocl/builtins.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,11 +1,11 @@
-#include "daemon/cpu_driver/pocl_binary.h"
+#include "daemon/cpu_driver/pocl/pocl_binary.h"
 
 #include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "daemon/code/buffer.h"
-#include "daemon/cpu_driver/pocl.h"
+#include "daemon/cpu_driver/pocl/pocl.h"
 
 /* Numbers are little-endian, and a string is its 32-bit length and its bytes. */
 struct __attribute__((packed)) header {

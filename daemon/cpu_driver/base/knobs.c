@@ -1,4 +1,4 @@
-#include "daemon/cpu_driver/knobs.h"
+#include "daemon/cpu_driver/base/knobs.h"
 
 #include <ctype.h>
 #include <errno.h>

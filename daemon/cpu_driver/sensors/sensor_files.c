@@ -1,4 +1,4 @@
-#include "daemon/cpu_driver/sensor_files.h"
+#include "daemon/cpu_driver/sensors/sensor_files.h"
 
 #include <dirent.h>
 #include <errno.h>

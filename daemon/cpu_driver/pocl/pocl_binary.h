@@ -5,7 +5,7 @@
 #pragma once
 
 #include "daemon/code/span.h"
-#include "daemon/cpu_driver/kernel_code.h"
+#include "daemon/cpu_driver/base/kernel_code.h"
 #include "proto/base/file.h"
 
 #define POCL_FOLDER_NAME_BYTES 41

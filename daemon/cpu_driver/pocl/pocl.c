@@ -1,12 +1,12 @@
-#include "daemon/cpu_driver/pocl.h"
+#include "daemon/cpu_driver/pocl/pocl.h"
 
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/cpu_driver/code_folder.h"
-#include "daemon/cpu_driver/llvm.h"
+#include "daemon/cpu_driver/pocl/code_folder.h"
+#include "daemon/cpu_driver/pocl/llvm.h"
 #include "proto/base/util.h"
 
 #define POCL_LIBRARY "libpocl.so.2"

@@ -1,12 +1,12 @@
-#include "daemon/cpu_driver/host_sensors.h"
+#include "daemon/cpu_driver/sensors/host_sensors.h"
 
 #include <errno.h>
 #include <fnmatch.h>
 #include <pthread.h>
 #include <string.h>
 
-#include "daemon/cpu_driver/knobs.h"
-#include "daemon/cpu_driver/sensor_files.h"
+#include "daemon/cpu_driver/base/knobs.h"
+#include "daemon/cpu_driver/sensors/sensor_files.h"
 #include "proto/base/util.h"
 
 #define MAX_PACKAGES 64

@@ -1,4 +1,4 @@
-#include "daemon/cpu_driver/llvm.h"
+#include "daemon/cpu_driver/pocl/llvm.h"
 
 #include <dlfcn.h>
 

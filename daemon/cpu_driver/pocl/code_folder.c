@@ -1,4 +1,4 @@
-#include "daemon/cpu_driver/code_folder.h"
+#include "daemon/cpu_driver/pocl/code_folder.h"
 
 #include <fcntl.h>
 #include <libgen.h>
@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/cpu_driver/pocl_binary.h"
+#include "daemon/cpu_driver/pocl/pocl_binary.h"
 #include "daemon/tools/scratch.h"
 #include "proto/base/list.h"
 #include "proto/base/util.h"

@@ -1,4 +1,4 @@
-#include "daemon/cpu_driver/native.h"
+#include "daemon/cpu_driver/pocl/native.h"
 
 #include <endian.h>
 #include <nettle/sha2.h>
@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/cpu_driver/pocl.h"
+#include "daemon/cpu_driver/pocl/pocl.h"
 
 #define MAGIC "xpud-cpu"
 

@@ -1,4 +1,4 @@
-#include "daemon/cpu_driver/compile.h"
+#include "daemon/cpu_driver/pocl/compile.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -7,14 +7,14 @@
 
 #include "daemon/code/buffer.h"
 #include "daemon/code/spirv.h"
-#include "daemon/cpu_driver/builtins.h"
-#include "daemon/cpu_driver/code_folder.h"
-#include "daemon/cpu_driver/frame.h"
-#include "daemon/cpu_driver/kernel_code.h"
-#include "daemon/cpu_driver/native.h"
-#include "daemon/cpu_driver/pocl.h"
-#include "daemon/cpu_driver/pocl_binary.h"
-#include "daemon/cpu_driver/vector_calls.h"
+#include "daemon/cpu_driver/base/kernel_code.h"
+#include "daemon/cpu_driver/pocl/builtins.h"
+#include "daemon/cpu_driver/pocl/code_folder.h"
+#include "daemon/cpu_driver/pocl/frame.h"
+#include "daemon/cpu_driver/pocl/native.h"
+#include "daemon/cpu_driver/pocl/pocl.h"
+#include "daemon/cpu_driver/pocl/pocl_binary.h"
+#include "daemon/cpu_driver/pocl/vector_calls.h"
 #include "daemon/tools/tool.h"
 #include "proto/base/text.h"
 #include "proto/base/util.h"

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "daemon/code/span.h"
-#include "daemon/cpu_driver/kernel_code.h"
+#include "daemon/cpu_driver/base/kernel_code.h"
 #include "proto/base/file.h"
 
 /* It starts zeroed, and ends with program_fini whether or not it was loaded. */
