@@ -13,6 +13,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "client/source/source_scan.h"
 #include "client/source/source_text.h"
 #include "proto/base/standard_fds.h"
 #include "proto/base/util.h"
@@ -136,15 +137,15 @@ static bool includes_itself(const struct source_file *file)
 static bool file_prepare(struct source_files *set, struct source_file *file,
                          struct failure *failure)
 {
-    if (!source_text_to_utf8(&file->content, failure))
+    if (!source_text_decode(&file->content, failure))
         return false;
     set->total_bytes += file->content.size;
     if (set->total_bytes > LIMIT_MODULE_BYTES)
         return fail(failure, LIMIT, "the source and its headers are over the limit of %u bytes",
                     LIMIT_MODULE_BYTES);
-    if (!source_text_is_c(&file->content) || includes_itself(file))
+    if (includes_itself(file))
         return true;
-    file->lines = source_text_join_lines(&file->content);
+    file->lines = source_scan_join_lines((const char *)file->content.data);
     return file->lines || fail_no_memory(failure);
 }
 
@@ -325,7 +326,7 @@ static bool scan_file(struct search *search, const struct source_file *file,
 {
     struct directive directive;
     const char *cursor = file->lines;
-    while (cursor && source_text_next_directive(&cursor, &directive)) {
+    while (cursor && source_scan_next_directive(&cursor, &directive)) {
         bool ok = directive.macro.kind == TOKEN_NAME
                       ? add_definition(search, &directive, failure)
                       : follow(search, file, &directive.target, failure);
@@ -355,7 +356,7 @@ static bool search_run(struct search *search, struct failure *failure)
     const char *option;
     while ((option = source_options_next(search->options, 'D', &cursor))) {
         struct directive definition;
-        if (source_text_parse_definition(option, &definition) &&
+        if (source_scan_parse_definition(option, &definition) &&
             !add_definition(search, &definition, failure))
             return false;
     }

@@ -6,27 +6,32 @@
 
 #include "proto/base/util.h"
 
-#define UTF8_MARK "\xef\xbb\xbf"
-#define BLANKS " \t\v\f"
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_$"
-
-static const struct encoding {
-    const char *name;
-    const char *mark;
-    size_t mark_size;
-} encodings[] = {
-    {"UTF-32LE", "\xff\xfe\0\0", 4},
-    {"UTF-32BE", "\0\0\xfe\xff", 4},
-    {"UTF-16LE", "\xff\xfe", 2},
-    {"UTF-16BE", "\xfe\xff", 2},
+/* The mark of UTF-32LE starts with that of UTF-16LE, so it has to come first. */
+static const struct byte_order_mark {
+    const char *bytes;
+    size_t size;
+    const char *encoding; /* iconv's name for it; NULL for UTF-8, which needs no conversion */
+} byte_order_marks[] = {
+    {"\xff\xfe\0\0", 4, "UTF-32LE"}, {"\0\0\xfe\xff", 4, "UTF-32BE"}, {"\xff\xfe", 2, "UTF-16LE"},
+    {"\xfe\xff", 2, "UTF-16BE"},     {"\xef\xbb\xbf", 3, NULL},
 };
 
-static bool convert(iconv_t converter, const struct encoding *encoding, struct blob *content,
-                    struct failure *failure)
+static const struct byte_order_mark *find_byte_order_mark(const struct blob *content)
 {
-    char *in = (char *)content->data + encoding->mark_size;
-    size_t in_left = content->size - encoding->mark_size;
-    size_t capacity = in_left / 2 * 3;
+    for (size_t i = 0; i < LENGTH(byte_order_marks); i++) {
+        const struct byte_order_mark *mark = &byte_order_marks[i];
+        if (content->size >= mark->size && memcmp(content->data, mark->bytes, mark->size) == 0)
+            return mark;
+    }
+    return NULL;
+}
+
+static bool convert_to_utf8(iconv_t converter, const struct byte_order_mark *mark,
+                            struct blob *content, struct failure *failure)
+{
+    char *in = (char *)content->data + mark->size;
+    size_t in_left = content->size - mark->size;
+    size_t capacity = in_left / 2 * 3; /* two bytes of UTF-16 become at most three of UTF-8 */
     char *converted = malloc(capacity + 1);
     if (!converted)
         return fail_no_memory(failure);
@@ -36,7 +41,7 @@ static bool convert(iconv_t converter, const struct encoding *encoding, struct b
     if (iconv(converter, &in, &in_left, &out, &out_left) == (size_t)-1) {
         free(converted);
         return fail(failure, BAD_MODULE, "it starts as %s text, but is damaged at byte %zu",
-                    encoding->name, content->size - in_left);
+                    mark->encoding, content->size - in_left);
     }
     *out = '\0';
     blob_fini(content);
@@ -44,183 +49,20 @@ static bool convert(iconv_t converter, const struct encoding *encoding, struct b
     return true;
 }
 
-bool source_text_to_utf8(struct blob *content, struct failure *failure)
+bool source_text_decode(struct blob *content, struct failure *failure)
 {
-    for (size_t i = 0; i < LENGTH(encodings); i++) {
-        const struct encoding *encoding = &encodings[i];
-        if (content->size < encoding->mark_size ||
-            memcmp(content->data, encoding->mark, encoding->mark_size) != 0)
-            continue;
-        iconv_t converter = iconv_open("UTF-8", encoding->name);
-        if ((intptr_t)converter == -1)
-            return fail_errno(failure, "cannot convert it from %s", encoding->name);
-        bool ok = convert(converter, encoding, content, failure);
-        iconv_close(converter);
-        return ok;
+    const struct byte_order_mark *mark = find_byte_order_mark(content);
+    if (!mark)
+        return true;
+    if (!mark->encoding) {
+        content->size -= mark->size;
+        memmove(content->data, content->data + mark->size, content->size + 1);
+        return true;
     }
-    return true;
-}
-
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
-static const char *skip_mark(const struct blob *content)
-{
-    const char *text = (const char *)content->data;
-    return starts_with(text, UTF8_MARK) ? text + strlen(UTF8_MARK) : text;
-}
-
-/* Skips blanks and comments, up to the end of the line. */
-static const char *skip_blanks(const char *text)
-{
-    for (;;) {
-        text += strspn(text, BLANKS);
-        if (starts_with(text, "//"))
-            return text + strcspn(text, "\r\n");
-        if (!starts_with(text, "/*"))
-            return text;
-        const char *end = strstr(text + 2, "*/");
-        text = end ? end + 2 : text + strlen(text);
-    }
-}
-
-bool source_text_is_c(const struct blob *content)
-{
-    /* A C string may have been passed with its terminator. */
-    if (strlen((const char *)content->data) + 1 < content->size)
-        return false;
-    const char *text = skip_blanks(skip_mark(content));
-    while (*text == '\r' || *text == '\n')
-        text = skip_blanks(text + 1);
-    return !starts_with(text, ".version");
-}
-
-static size_t line_end_length(const char *text)
-{
-    if (text[0] == '\r')
-        return text[1] == '\n' ? 2 : 1;
-    return text[0] == '\n' ? 1 : 0;
-}
-
-/* Compilers allow blanks between the backslash and the end of the line. */
-static size_t continuation_length(const char *text)
-{
-    if (text[0] != '\\')
-        return 0;
-    size_t before = 1 + strspn(text + 1, BLANKS);
-    size_t line_end = line_end_length(text + before);
-    return line_end ? before + line_end : 0;
-}
-
-char *source_text_join_lines(const struct blob *content)
-{
-    char *joined = malloc(content->size + 1);
-    if (!joined)
-        return NULL;
-    char *out = joined;
-    for (const char *in = skip_mark(content); *in;) {
-        if (continuation_length(in)) {
-            in += continuation_length(in);
-        } else if (line_end_length(in)) {
-            in += line_end_length(in);
-            *out++ = '\n';
-        } else {
-            *out++ = *in++;
-        }
-    }
-    *out = '\0';
-    return joined;
-}
-
-/* A backslash escapes nothing in a header's name, and a comment cannot start there. */
-static const char *read_token(const char *text, struct token *token)
-{
-    text = skip_blanks(text);
-    *token = (struct token){.kind = TOKEN_OTHER, .text = text};
-    if (*text == '"' || *text == '<') {
-        size_t length = strcspn(text + 1, *text == '"' ? "\"\n" : ">\n");
-        if (length == 0 || text[1 + length] == '\n' || text[1 + length] == '\0')
-            return text;
-        *token = (struct token){*text == '"' ? TOKEN_QUOTED : TOKEN_ANGLED, text + 1, length};
-        return text + length + 2;
-    }
-    token->length = strspn(text, NAME_CHARACTERS);
-    if (token->length > 0 && (*text < '0' || *text > '9'))
-        token->kind = TOKEN_NAME;
-    return text + token->length;
-}
-
-static bool is_name(const struct token *token, const char *name)
-{
-    return token->kind == TOKEN_NAME && token->length == strlen(name) &&
-           starts_with(token->text, name);
-}
-
-/* A quote that is never closed, as in `#error don't`, ends with its line. */
-static const char *skip_literal(const char *text)
-{
-    char quote = *text++;
-    while (*text && *text != '\n' && *text != quote)
-        text += text[0] == '\\' && text[1] && text[1] != '\n' ? 2 : 1;
-    return *text == quote ? text + 1 : text;
-}
-
-static const char *skip_line(const char *text)
-{
-    for (text = skip_blanks(text); *text && *text != '\n'; text = skip_blanks(text))
-        text = *text == '"' || *text == '\'' ? skip_literal(text) : text + 1;
-    return *text ? text + 1 : text;
-}
-
-/* Macros can put quotes around a bare name, as in STRING(x.h), so such a name counts too. */
-static const char *read_target(const char *text, struct token *token)
-{
-    text = read_token(text, token);
-    while (token->kind == TOKEN_NAME && *skip_blanks(text) == '(')
-        text = read_token(skip_blanks(text) + 1, token);
-    size_t length = strspn(token->text, NAME_CHARACTERS "./-");
-    bool is_bare = token->kind == TOKEN_NAME || token->kind == TOKEN_OTHER;
-    if (is_bare && memchr(token->text, '.', length))
-        *token = (struct token){TOKEN_QUOTED, token->text, length};
-    return text;
-}
-
-/* Reads what follows a #, and returns where to go on from. */
-static const char *read_directive(const char *text, struct directive *directive)
-{
-    struct token keyword;
-    text = read_token(text, &keyword);
-    if (is_name(&keyword, "include"))
-        return read_target(text, &directive->target);
-    if (is_name(&keyword, "define")) {
-        text = read_token(text, &directive->macro);
-        /* A macro's value is ordinary tokens, so the line is skipped as such. */
-        if (directive->macro.kind == TOKEN_NAME)
-            read_target(text, &directive->target);
-    }
-    return text;
-}
-
-bool source_text_next_directive(const char **cursor, struct directive *directive)
-{
-    *directive = (struct directive){0};
-    while (**cursor && directive->target.kind == TOKEN_OTHER) {
-        *directive = (struct directive){0};
-        const char *text = skip_blanks(*cursor);
-        if (*text == '#')
-            text = read_directive(text + 1, directive);
-        *cursor = skip_line(text);
-    }
-    return directive->target.kind != TOKEN_OTHER;
-}
-
-bool source_text_parse_definition(const char *text, struct directive *directive)
-{
-    text = read_token(text, &directive->macro);
-    if (directive->macro.kind != TOKEN_NAME || *text != '=')
-        return false;
-    read_target(text + 1, &directive->target);
-    return directive->target.kind != TOKEN_OTHER;
+    iconv_t converter = iconv_open("UTF-8", mark->encoding);
+    if ((intptr_t)converter == -1)
+        return fail_errno(failure, "cannot convert it from %s", mark->encoding);
+    bool ok = convert_to_utf8(converter, mark, content, failure);
+    iconv_close(converter);
+    return ok;
 }

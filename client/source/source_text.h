@@ -1,38 +1,13 @@
 /*
- * Reads as much of the C preprocessor's language as it takes to find the headers that a source may
- * include. Conditions are not evaluated, so it finds those of every branch.
+ * The one place where a source's bytes become text. A byte order mark alone decides the encoding,
+ * and nothing is guessed: content with no mark goes to the compiler as it is.
  */
 #pragma once
 
 #include "proto/base/file.h"
 
-/* Converts UTF-16 and UTF-32 that start with a byte order mark to UTF-8; leaves all else alone. */
-bool source_text_to_utf8(struct blob *content, struct failure *failure);
-
-/* False for PTX and for binary content. `content` is followed by a NUL. */
-bool source_text_is_c(const struct blob *content);
-
-/* A copy with no byte order mark, \n line ends and continued lines joined; NULL without memory. */
-char *source_text_join_lines(const struct blob *content);
-
-struct token {
-    enum {
-        TOKEN_OTHER,
-        TOKEN_QUOTED, /* "text" */
-        TOKEN_ANGLED, /* <text> */
-        TOKEN_NAME,
-    } kind;
-    const char *text; /* without the quotes, and not terminated */
-    size_t length;
-};
-
-struct directive {
-    struct token macro;  /* what a #define defines; TOKEN_OTHER for an #include */
-    struct token target; /* what it is defined as or what is included; never TOKEN_OTHER */
-};
-
-/* The next directive that may name a header, in joined lines. Moves *cursor past it. */
-bool source_text_next_directive(const char **cursor, struct directive *directive);
-
-/* The same for the value of a -D option. */
-bool source_text_parse_definition(const char *text, struct directive *directive);
+/*
+ * Removes a byte order mark from `content`, and converts to UTF-8 if the mark is that of UTF-16 or
+ * UTF-32. `content` is followed by a NUL, before and after.
+ */
+bool source_text_decode(struct blob *content, struct failure *failure);

@@ -54,6 +54,14 @@ bool span_has_line(struct span lines, struct span line)
     return false;
 }
 
+struct span span_trim_source(struct span source)
+{
+    span_skip(&source, "\xef\xbb\xbf");
+    while (source.size && source.start[source.size - 1] == '\0')
+        source.size--;
+    return source;
+}
+
 struct span span_take(struct span *span, size_t count)
 {
     struct span front = {span->start, MIN(count, span->size)};

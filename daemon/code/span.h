@@ -21,6 +21,12 @@ bool span_starts(struct span span, const char *prefix);
 bool span_contains(struct span span, const char *part);
 bool span_has_line(struct span lines, struct span line);
 
+/*
+ * Returns a module's source without the NULs that end a C string, and without the UTF-8 byte order
+ * mark that libxpud 0.2.0 leaves in place. NVIDIA's driver accepts neither in PTX.
+ */
+struct span span_trim_source(struct span source);
+
 /* Each of the rest removes something from the front of `*span`. */
 
 /* At most `count` bytes. */

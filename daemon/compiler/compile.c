@@ -165,7 +165,7 @@ static bool make_spirv(struct build *build, const Xpud__ModuleSource *source, en
 
 static bool is_blank(struct span content)
 {
-    struct span text = format_trim_text(content);
+    struct span text = span_trim_source(content);
     span_take_while(&text, char_is_space);
     return text.size == 0;
 }

@@ -8,13 +8,10 @@
 
 #define NOT_A_MODULE "not OpenCL C, SPIR-V, PTX or a bundle"
 
-/* Source may hold a stray control character, but not one in so many bytes. */
-#define BYTES_PER_CONTROL 32
-
 static const struct {
     const char *magic;
     const char *what;
-} strangers[] = {
+} unsupported_formats[] = {
     {"\177ELF", "an ELF file, such as a cubin, a device binary or a program"},
     {"\x50\xed\x55\xba", "a CUDA fat binary"},
     {"\x93NUMPY", "a NumPy array (.npy)"},
@@ -25,34 +22,12 @@ static const struct {
     {"PK\x03\x04", "a zip archive"},
     {"\x1f\x8b", "compressed with gzip"},
     {"!<arch>\n", "an ar archive"},
-    {"\xff\xfe", "text in UTF-16 or UTF-32, where UTF-8 is needed"},
-    {"\xfe\xff", "text in UTF-16, where UTF-8 is needed"},
 };
-
-struct span format_trim_text(struct span content)
-{
-    span_skip(&content, "\xef\xbb\xbf");
-    while (content.size && content.start[content.size - 1] == '\0')
-        content.size--;
-    return content;
-}
-
-static bool is_binary(struct span text)
-{
-    size_t controls = 0;
-    for (size_t i = 0; i < text.size; i++) {
-        if (text.start[i] == '\0')
-            return true;
-        controls += (unsigned char)text.start[i] < ' ' && !char_is_space(text.start[i]);
-    }
-    return controls > text.size / BYTES_PER_CONTROL;
-}
 
 static bool detect_text(struct span content, enum format *format, struct failure *failure)
 {
-    struct span text = format_trim_text(content);
-    bool only_zeros = content.size > 1 && content.start[0] == '\0';
-    if (only_zeros || is_binary(text))
+    struct span text = span_trim_source(content);
+    if (memchr(text.start, '\0', text.size))
         return fail(failure, BAD_MODULE, "it is binary data of no known format, " NOT_A_MODULE);
     span_take_while(&text, char_is_space);
     if (text.size == 0)
@@ -73,9 +48,10 @@ bool format_detect(struct span content, enum format *format, struct failure *fai
         *format = FORMAT_BUNDLE;
         return true;
     }
-    for (size_t i = 0; i < LENGTH(strangers); i++) {
-        if (span_starts(content, strangers[i].magic))
-            return fail(failure, BAD_MODULE, "it is %s, " NOT_A_MODULE, strangers[i].what);
+    for (size_t i = 0; i < LENGTH(unsupported_formats); i++) {
+        if (span_starts(content, unsupported_formats[i].magic))
+            return fail(failure, BAD_MODULE, "it is %s, " NOT_A_MODULE,
+                        unsupported_formats[i].what);
     }
     return detect_text(content, format, failure);
 }

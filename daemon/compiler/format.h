@@ -12,6 +12,3 @@ enum format {
 };
 
 bool format_detect(struct span content, enum format *format, struct failure *failure);
-
-/* Text without a byte order mark, and without the NULs that end a C string. */
-struct span format_trim_text(struct span content);

@@ -79,7 +79,7 @@ static bool read_signatures(struct module *module, struct failure *failure)
 static bool take_compiled(struct module *module, struct span content, enum format format,
                           struct failure *failure)
 {
-    struct span text = format_trim_text(content);
+    struct span text = span_trim_source(content);
     if (format == FORMAT_PTX)
         return blob_copy(text.start, text.size, &module->ptx, failure);
     bool ok = format == FORMAT_SPIRV

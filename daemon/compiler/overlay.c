@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "daemon/code/buffer.h"
-#include "daemon/compiler/format.h"
 #include "daemon/tools/tool.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"
@@ -226,7 +225,7 @@ static bool add_files(struct buffer *yaml, const struct scratch *scratch,
     add_entry(yaml, overlay, OVERLAY_SYSTEM_FOLDER "/" FULL_HEADER, path);
 
     const ProtobufCBinaryData *content = &source->main->content;
-    if (!scratch_write(scratch, "main", format_trim_text(span_of(content->data, content->len)),
+    if (!scratch_write(scratch, "main", span_trim_source(span_of(content->data, content->len)),
                        path, failure))
         return false;
     add_entry(yaml, overlay, overlay->main, path);

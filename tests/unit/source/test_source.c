@@ -72,7 +72,7 @@ END_TEST
 static const char *const including[] = {
     "#include \"a.h\"",
     "#include<a.h>\n",
-    "\xef\xbb\xbf#include \"a.h\"\r\n",
+    "#include \"a.h\"\r\n",
     "// größe\r#include \"a.h\"\rint x;",
     " \t#  include\t\"a.h\" // why\n",
     "/* one\n two */ # /* x */ include /* y\n */ \"a.h\"",
@@ -94,6 +94,12 @@ START_TEST(an_include_is_found_however_it_is_written)
 }
 END_TEST
 
+START_TEST(an_include_is_found_after_a_byte_order_mark)
+{
+    assert_headers(pack_text("k.cl", "\xef\xbb\xbf#include \"a.h\"", NULL), "a.h ");
+}
+END_TEST
+
 static const char *const not_including[] = {
     "// #include \"a.h\"",
     "// continued \\\n#include \"a.h\"",
@@ -105,7 +111,6 @@ static const char *const not_including[] = {
     "#include \"\"\n#include\n#include <",
     "#includes \"a.h\"",
     "#define H \"a.h\"\n#include HH",
-    "// PTX\n/* x */\n.version 7.0\n#include \"a.h\"",
 };
 
 START_TEST(what_only_looks_like_an_include_is_not_followed)
@@ -241,6 +246,31 @@ START_TEST(utf16_becomes_utf8)
 }
 END_TEST
 
+#define BYTES(text) text, sizeof(text) - 1
+
+static const struct {
+    const char *bytes;
+    size_t size;
+    const char *text;
+} encoded_sources[] = {
+    {BYTES("\xff\xfe\0\0k\0\0\0\xf6\0\0\0"), "kö"},
+    {BYTES("\0\0\xfe\xff\0\0\0k\0\0\0\xf6"), "kö"},
+    {BYTES("\xff\xfek\0\xf6\0"), "kö"},
+    {BYTES("\xfe\xff\0k\0\xf6"), "kö"},
+    {BYTES("\xef\xbb\xbfkö"), "kö"},
+    {BYTES("\xef\xbb\xbf// \xf6"), "// \xf6"},
+    {BYTES("// \xf6"), "// \xf6"},
+};
+
+START_TEST(the_byte_order_mark_alone_decides_the_encoding)
+{
+    Xpud__ModuleSource *source = unpack(source_pack_memory(
+        "k.cl", encoded_sources[_i].bytes, encoded_sources[_i].size, NULL, &failure));
+    assert_content(source->main, encoded_sources[_i].text);
+    message_free(source);
+}
+END_TEST
+
 START_TEST(binary_content_is_untouched)
 {
     static const char spirv[] = "\x03\x02\x23\x07\0\0\1\0\r\n#include \"a.h\"\n";
@@ -313,7 +343,10 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_header_in_memory_comes_before_a_file);
     tcase_add_test(tcase, a_windows_path_leads_to_the_header);
     tcase_add_test(tcase, only_regular_files_are_headers);
+    tcase_add_test(tcase, an_include_is_found_after_a_byte_order_mark);
     tcase_add_test(tcase, utf16_becomes_utf8);
+    tcase_add_loop_test(tcase, the_byte_order_mark_alone_decides_the_encoding, 0,
+                        LENGTH(encoded_sources));
     tcase_add_test(tcase, binary_content_is_untouched);
     tcase_add_test(tcase, builtin_has_no_files);
     tcase_add_test(tcase, a_source_that_cannot_be_read_is_named);
