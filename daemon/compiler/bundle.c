@@ -4,14 +4,13 @@
 
 #include "daemon/code/buffer.h"
 #include "daemon/compiler/envelope.h"
-#include "daemon/compiler/ptx_range.h"
 #include "daemon/compiler/ptx_state.h"
 #include "daemon/tools/compile.pb-c.h"
 #include "proto/limits.h"
 
 enum {
-    CONVENTION_PLAIN = 1,      /* that of BACKEND_INPUT_PTX */
-    CONVENTION_WITH_RANGE = 2, /* kernels may have ptx_range.h's parameter too */
+    CONVENTION_PLAIN = 1,      /* no kernel has room for a range; only xpud 0.2.0 writes this */
+    CONVENTION_WITH_RANGE = 2, /* kernels may have the range parameter of ptx_range.h */
     CONVENTION_WITH_STATE = 3, /* and before that, each has state.h's */
 };
 
@@ -23,9 +22,7 @@ static const struct envelope_format format = {"bundle", BUNDLE_MAGIC, 1, &xpud__
 
 static uint32_t convention_of(struct span ptx)
 {
-    if (ptx_state_is_passed(ptx))
-        return CONVENTION_WITH_STATE;
-    return ptx_range_is_declared(ptx) ? CONVENTION_WITH_RANGE : CONVENTION_PLAIN;
+    return ptx_state_is_passed(ptx) ? CONVENTION_WITH_STATE : CONVENTION_WITH_RANGE;
 }
 
 bool bundle_pack(const struct blob *spirv, const struct blob *ptx, struct blob *out,

@@ -123,7 +123,7 @@ bool module_make_ptx(struct module *module, struct build *build, struct failure 
 {
     if (module->spirv.size == 0)
         return true;
-    if (!ptx_range_is_declared(ptx_of(module)) || ptx_lacks_state_param(module)) {
+    if (module->ptx.size == 0 || ptx_lacks_state_param(module)) {
         struct blob lowered = {0};
         if (ptx_lower(build, module_device_spirv(module), module->signatures, &module->facts,
                       &lowered, failure)) {

@@ -35,8 +35,8 @@ bool module_ignore_options(struct build *build, const Xpud__ModuleSource *source
 const struct blob *module_device_spirv(const struct module *module);
 
 /*
- * Hand-written PTX stays as it is. That of a bundle is made again if an earlier release made it in
- * a convention that lacks something, and the tools are there.
+ * Makes PTX from the SPIR-V, unless the module came with PTX. xpud 0.2.0 left program-scope
+ * variables in a bundle's PTX, so such PTX is made again if the tools are installed.
  */
 bool module_make_ptx(struct module *module, struct build *build, struct failure *failure);
 

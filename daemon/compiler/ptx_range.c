@@ -75,11 +75,6 @@ bool ptx_range_declare(struct span ptx, struct blob *out, struct failure *failur
     return buffer_finish(&text, out, failure);
 }
 
-bool ptx_range_is_declared(struct span ptx)
-{
-    return span_contains(ptx, DECLARATION);
-}
-
 void ptx_range_mark(struct span ptx, const Xpud__CompiledModule *signatures)
 {
     for (size_t i = 0; i < signatures->n_kernels; i++)
@@ -88,6 +83,6 @@ void ptx_range_mark(struct span ptx, const Xpud__CompiledModule *signatures)
         struct entry entry = take_entry(&ptx);
         Xpud__Kernel *kernel = signatures_find(signatures, entry.name);
         if (kernel)
-            kernel->takes_offset = ptx_range_is_declared(entry.params);
+            kernel->takes_offset = span_contains(entry.params, DECLARATION);
     }
 }

@@ -2,7 +2,7 @@
  * The parameter through which lowered PTX learns what CUDA's registers do not tell. It follows a
  * kernel's own, and holds four 64-bit words: the global offset in x, y and z, and the number of
  * dimensions. The code reads it by name, and it is declared here, once LLVM has written the
- * PTX. A kernel without it, as all are in convention 1, is launched in the same way.
+ * PTX. A kernel without it is launched in the same way.
  */
 #pragma once
 
@@ -18,9 +18,6 @@
  * parameter, its words become zeros.
  */
 bool ptx_range_declare(struct span ptx, struct blob *out, struct failure *failure);
-
-/* Whether any kernel has it. */
-bool ptx_range_is_declared(struct span ptx);
 
 /* Sets each kernel's takes_offset to whether it has it. */
 void ptx_range_mark(struct span ptx, const Xpud__CompiledModule *signatures);

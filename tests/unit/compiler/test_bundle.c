@@ -1,6 +1,7 @@
 /* The bundle format, which every later release must read. */
 #include "tests/unit/compiler/fixture.h"
 
+#include <nettle/sha2.h>
 #include <stdlib.h>
 
 #include "daemon/compiler/bundle.h"
@@ -12,8 +13,11 @@
 #define PINNED_SPIRV_BYTES 120
 #define PINNED_BYTES (sizeof pinned - 1)
 #define VERSION_AT 8
+#define CHECKSUM_AT 16
+#define PAYLOAD_AT 48
 
-/* Format version 1, as release 0.1.0 writes it. These bytes never change. */
+/* Format version 1, as release 0.2.0 writes PTX with no range parameter. These bytes never change.
+ */
 static const char pinned[] =
     "\x89XPB\r\n\x1a\n"
     "\x01\0\0\0" /* the version */
@@ -49,28 +53,33 @@ END_TEST
 
 START_TEST(writes_version_1)
 {
+    char expected[PINNED_BYTES];
+    memcpy(expected, pinned, sizeof expected);
+    expected[PINNED_BYTES - 1] = 2; /* the calling convention */
+    struct sha256_ctx hash;
+    sha256_init(&hash);
+    sha256_update(&hash, PINNED_BYTES - PAYLOAD_AT, (uint8_t *)expected + PAYLOAD_AT);
+    sha256_digest(&hash, SHA256_DIGEST_SIZE, (uint8_t *)expected + CHECKSUM_AT);
+
     struct blob bundle;
     setenv("XPUD_TOOL_PATH", "", 1);
     fixture_init(&fixture, "k.xpb", pinned, PINNED_BYTES);
     assert_succeeds(compile_bundle(&fixture.build, &fixture.source, &bundle, &failure));
     ck_assert_uint_eq(bundle.size, PINNED_BYTES);
-    ck_assert_mem_eq(bundle.data, pinned, PINNED_BYTES);
+    ck_assert_mem_eq(bundle.data, expected, PINNED_BYTES);
     blob_fini(&bundle);
     fixture_fini(&fixture);
 }
 END_TEST
 
-START_TEST(ptx_of_convention_1_takes_offsets_only_if_it_can_be_made_again)
+START_TEST(ptx_with_no_range_parameter_is_kept_and_takes_no_offset)
 {
-    bool has_tools = _i;
     struct module *module = &fixture.module;
-    if (!has_tools)
-        setenv("XPUD_TOOL_PATH", "", 1);
     fixture_init(&fixture, "k.xpb", pinned, PINNED_BYTES);
     assert_succeeds(fixture_open(&fixture, &failure));
     assert_succeeds(module_make_ptx(module, &fixture.build, &failure));
-    ck_assert_int_eq(module->signatures->kernels[0]->takes_offset, has_tools);
-    ck_assert_int_eq(strcmp((char *)module->ptx.data, PINNED_PTX) != 0, has_tools);
+    ck_assert(!module->signatures->kernels[0]->takes_offset);
+    ck_assert_str_eq((char *)module->ptx.data, PINNED_PTX);
     ck_assert_str_eq(build_log_text(&fixture.build), "");
     fixture_fini(&fixture);
 }
@@ -178,10 +187,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, notices_any_damage);
     tcase_add_test(tcase, ignores_ptx_of_an_unknown_convention);
     tcase_add_test(tcase, holds_ptx_alone);
-    bool has_tools = have_libclc("bundles of OpenCL C");
-    tcase_add_loop_test(tcase, ptx_of_convention_1_takes_offsets_only_if_it_can_be_made_again, 0,
-                        1 + has_tools);
-    if (has_tools) {
+    tcase_add_test(tcase, ptx_with_no_range_parameter_is_kept_and_takes_no_offset);
+    if (have_libclc("bundles of OpenCL C")) {
         tcase_add_test(tcase, holds_spirv_alone_without_libclc);
         tcase_add_test(tcase, holds_both);
     }
