@@ -3,6 +3,7 @@
 #include "daemon/code/buffer.h"
 #include "daemon/compiler/ptx_lexer.h"
 #include "daemon/compiler/state.h"
+#include "daemon/compiler/state_layout.h"
 #include "proto/base/text.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"

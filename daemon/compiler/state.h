@@ -13,9 +13,6 @@
 #include "daemon/compiler/signature.h"
 #include "proto/base/file.h"
 
-/* Constants of up to this size together stay with the code, unless there is writable state. */
-#define STATE_SHARED_CONSTANT_BYTES (2U << 20)
-
 #define STATE_PARAM_NAME "xpud$state"
 
 /*

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "daemon/compiler/state.h"
 #include "proto/base/text.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"

@@ -6,6 +6,9 @@
 
 #include "daemon/compiler/spirv_index.h"
 
+/* Constants of up to this size together stay with the code, unless there is writable state. */
+#define STATE_SHARED_CONSTANT_BYTES (2U << 20)
+
 /* Every variable starts at a multiple of this. */
 #define STATE_WORD_BYTES 8
 
