@@ -4,7 +4,7 @@
 
 #include "daemon/code/buffer.h"
 #include "daemon/compiler/envelope.h"
-#include "daemon/compiler/ptx_state.h"
+#include "daemon/compiler/ptx/ptx_state.h"
 #include "daemon/tools/compile.pb-c.h"
 #include "proto/limits.h"
 

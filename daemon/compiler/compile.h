@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/backend/backend.h"
-#include "daemon/compiler/build.h"
+#include "daemon/compiler/base/build.h"
 #include "daemon/tools/compile.pb-c.h"
 
 struct compile_target {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "daemon/compiler/bundle.h"
-#include "daemon/compiler/ptx_reader.h"
+#include "daemon/compiler/ptx/ptx_reader.h"
 #include "proto/base/util.h"
 
 #define NOT_A_MODULE "not OpenCL C, SPIR-V, PTX or a bundle"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/code/buffer.h"
-#include "daemon/compiler/spirv_tools.h"
+#include "daemon/compiler/spirv/spirv_tools.h"
 #include "proto/xpud.pb-c.h"
 
 #define LINK_MAX_OBJECTS 1024

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/compiler/signature.h"
+#include "daemon/compiler/base/signature.h"
 #include "proto/base/util.h"
 
 struct symbol {

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "daemon/compiler/link_input.h"
-#include "daemon/compiler/spirv_index.h"
+#include "daemon/compiler/spirv/spirv_index.h"
 
 struct link_id {
     uint32_t same_as; /* an earlier id that takes its place, or 0 */

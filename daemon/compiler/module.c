@@ -2,13 +2,13 @@
 
 #include "daemon/compiler/bundle.h"
 #include "daemon/compiler/format.h"
-#include "daemon/compiler/opencl.h"
-#include "daemon/compiler/ptx_lower.h"
-#include "daemon/compiler/ptx_range.h"
-#include "daemon/compiler/ptx_reader.h"
-#include "daemon/compiler/ptx_state.h"
-#include "daemon/compiler/spirv_tools.h"
-#include "daemon/compiler/state.h"
+#include "daemon/compiler/frontend/opencl.h"
+#include "daemon/compiler/ptx/ptx_lower.h"
+#include "daemon/compiler/ptx/ptx_range.h"
+#include "daemon/compiler/ptx/ptx_reader.h"
+#include "daemon/compiler/ptx/ptx_state.h"
+#include "daemon/compiler/spirv/spirv_tools.h"
+#include "daemon/compiler/state/state.h"
 
 struct span module_source_content(const Xpud__ModuleSource *source)
 {

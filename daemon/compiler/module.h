@@ -1,9 +1,9 @@
 /* A module in the portable forms that backends take, checked, with its kernels' signatures. */
 #pragma once
 
-#include "daemon/compiler/build.h"
-#include "daemon/compiler/opencl_ir.h"
-#include "daemon/compiler/spirv_reader.h"
+#include "daemon/compiler/base/build.h"
+#include "daemon/compiler/frontend/opencl_ir.h"
+#include "daemon/compiler/spirv/spirv_reader.h"
 
 struct module {
     struct blob spirv; /* validated and little-endian; empty for hand-written PTX */

@@ -8,9 +8,9 @@
 
 #include "daemon/code/buffer.h"
 #include "daemon/compiler/bundle.h"
-#include "daemon/compiler/ptx_reader.h"
-#include "daemon/compiler/ptx_stamp.h"
-#include "daemon/compiler/ptx_state.h"
+#include "daemon/compiler/ptx/ptx_reader.h"
+#include "daemon/compiler/ptx/ptx_stamp.h"
+#include "daemon/compiler/ptx/ptx_state.h"
 #include "tests/fuzz/fuzz.h"
 
 #define SIZE_OFFSET 12

@@ -6,10 +6,10 @@
 #include <string.h>
 
 #include "daemon/compiler/link.h"
-#include "daemon/compiler/spirv_reader.h"
-#include "daemon/compiler/spirv_repair.h"
-#include "daemon/compiler/spirv_tools.h"
-#include "daemon/compiler/state.h"
+#include "daemon/compiler/spirv/spirv_reader.h"
+#include "daemon/compiler/spirv/spirv_repair.h"
+#include "daemon/compiler/spirv/spirv_tools.h"
+#include "daemon/compiler/state/state.h"
 #include "proto/base/util.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -8,7 +8,7 @@ struct cuda_launch {
     struct cu_kernel_node node;
     void *params[LIMIT_ARGS + 2];
     uint64_t local_offsets[LIMIT_ARGS];
-    uint64_t range[4]; /* see daemon/compiler/ptx_range.h */
+    uint64_t range[4]; /* see daemon/compiler/ptx/ptx_range.h */
     struct stamp_param stamp;
 };
 

@@ -1,4 +1,4 @@
-/* Tells kernels where to stamp their start. See daemon/compiler/ptx_stamp.h for their side. */
+/* Tells kernels where to stamp their start. See daemon/compiler/ptx/ptx_stamp.h for their side. */
 #pragma once
 
 #include "daemon/backend/backend.h"

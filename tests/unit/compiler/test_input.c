@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/compiler/ptx_reader.h"
+#include "daemon/compiler/ptx/ptx_reader.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"
 

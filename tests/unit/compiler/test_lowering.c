@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "daemon/compiler/ptx_reader.h"
+#include "daemon/compiler/ptx/ptx_reader.h"
 #include "proto/base/util.h"
 
 static struct fixture fixture;

@@ -1,5 +1,5 @@
 /* The options that a client may give the compiler. */
-#include "daemon/compiler/options.h"
+#include "daemon/compiler/frontend/options.h"
 
 #include "proto/base/util.h"
 #include "tests/support/test.h"

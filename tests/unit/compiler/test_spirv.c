@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "daemon/compiler/spirv_repair.h"
+#include "daemon/compiler/spirv/spirv_repair.h"
 #include "proto/base/util.h"
 
 #define ENTRY_POINT "OpEntryPoint Kernel %k \"k\"\n"

@@ -2,8 +2,8 @@
 #include "tests/unit/compiler/fixture.h"
 
 #include "daemon/code/buffer.h"
-#include "daemon/compiler/ptx_reader.h"
-#include "daemon/compiler/ptx_stamp.h"
+#include "daemon/compiler/ptx/ptx_reader.h"
+#include "daemon/compiler/ptx/ptx_stamp.h"
 #include "proto/base/util.h"
 
 static const struct {

@@ -8,8 +8,8 @@
 #include "daemon/compiler/bundle.h"
 #include "daemon/compiler/compile.h"
 #include "daemon/compiler/envelope.h"
-#include "daemon/compiler/ptx_state.h"
-#include "daemon/compiler/state.h"
+#include "daemon/compiler/ptx/ptx_state.h"
+#include "daemon/compiler/state/state.h"
 #include "proto/base/util.h"
 
 #define ENTRY ".entry k() { ret; }\n"

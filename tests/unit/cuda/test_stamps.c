@@ -2,8 +2,8 @@
 #include "tests/unit/cuda/gpu.h"
 
 #include "daemon/code/buffer.h"
-#include "daemon/compiler/ptx_reader.h"
-#include "daemon/compiler/ptx_stamp.h"
+#include "daemon/compiler/ptx/ptx_reader.h"
+#include "daemon/compiler/ptx/ptx_stamp.h"
 
 #define GATE_TIMEOUT_NS (20 * NS_PER_S)
 

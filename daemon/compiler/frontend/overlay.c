@@ -1,0 +1,271 @@
+#include "daemon/compiler/frontend/overlay.h"
+
+#include <dirent.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/code/buffer.h"
+#include "daemon/tools/tool.h"
+#include "proto/base/util.h"
+#include "proto/limits.h"
+
+#define BASE_HEADER "opencl-c-base.h"
+#define FULL_HEADER "opencl-c.h"
+#define MAX_CLIMB 256
+
+static const char *const optional_features[] = {
+    "__opencl_c_atomic_order_seq_cst",
+    "__opencl_c_atomic_scope_all_devices",
+    "__opencl_c_atomic_scope_device",
+    "__opencl_c_images",
+    "__opencl_c_integer_dot_product_input_4x8bit",
+    "__opencl_c_integer_dot_product_input_4x8bit_packed",
+    "__opencl_c_read_write_images",
+    "__opencl_c_work_group_collective_functions",
+    "cl_ext_float_atomics",
+    "cl_khr_depth_images",
+    "cl_khr_extended_bit_ops",
+    "cl_khr_integer_dot_product",
+    "cl_khr_subgroup_ballot",
+    "cl_khr_subgroup_clustered_reduce",
+    "cl_khr_subgroup_extended_types",
+    "cl_khr_subgroup_non_uniform_arithmetic",
+    "cl_khr_subgroup_non_uniform_vote",
+    "cl_khr_subgroup_rotate",
+    "cl_khr_subgroup_shuffle",
+    "cl_khr_subgroup_shuffle_relative",
+};
+
+/* Clang's own headers are in lib/clang/VERSION/include, under the folder above its bin/. */
+static bool find_under(const char *root, char path[PATH_MAX])
+{
+    if (snprintf(path, PATH_MAX, "%s/lib/clang", root) >= PATH_MAX)
+        return false;
+    DIR *versions = opendir(path);
+    if (!versions)
+        return false;
+    bool found = false;
+    for (struct dirent *entry; !found && (entry = readdir(versions));) {
+        found = span_starts(span_of_text(entry->d_name), "15") &&
+                snprintf(path, PATH_MAX, "%s/lib/clang/%s/include/" BASE_HEADER, root,
+                         entry->d_name) < PATH_MAX &&
+                access(path, R_OK) == 0;
+    }
+    closedir(versions);
+    return found;
+}
+
+static bool find_base_header(char path[PATH_MAX], struct failure *failure)
+{
+    char clang[PATH_MAX];
+    char real[PATH_MAX];
+    if (!tool_find(TOOL_CLANG, clang, failure))
+        return false;
+    /* The second is for a clang that is a wrapper script. */
+    if ((realpath(clang, real) && find_under(dirname(dirname(real)), path)) ||
+        find_under("/usr/lib/llvm-15", path))
+        return true;
+    return fail(failure, UNSUPPORTED,
+                BASE_HEADER " is not installed: Debian's package libclang-common-15-dev has it");
+}
+
+static const char *last_part(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static bool check_file_path(const char *path, struct failure *failure)
+{
+    const char *name = last_part(path);
+    if (strlen(path) >= PATH_MAX)
+        return fail(failure, LIMIT, "the path %.100s... is longer than the limit of %d bytes", path,
+                    PATH_MAX - 1);
+    return (name[0] && strcmp(name, ".") != 0 && strcmp(name, "..") != 0) ||
+           fail(failure, INVALID_ARGUMENT, "the path '%.200s' does not name a file", path);
+}
+
+/* How many folders above its start a path reaches. */
+static size_t climb_of(const char *path)
+{
+    long level = 0;
+    long lowest = 0;
+    for (struct span rest = span_of_text(path[0] == '/' ? "" : path); rest.size;) {
+        struct span part = span_take_field(&rest, "/");
+        if (span_equals(part, ".."))
+            level--;
+        else if (part.size && !span_equals(part, "."))
+            level++;
+        lowest = MIN(lowest, level);
+    }
+    return (size_t)-lowest;
+}
+
+/* Deep enough that relative paths stay below the temporary folder, apart from all absolute ones. */
+static bool make_working_folder(const struct scratch *scratch, const Xpud__ModuleSource *source,
+                                const struct options *options, struct overlay *overlay,
+                                struct failure *failure)
+{
+    size_t climb = climb_of(overlay->main);
+    for (size_t i = 0; i < source->n_headers; i++)
+        climb = MAX(climb, climb_of(source->headers[i]->path));
+    for (size_t i = 0; i < options->count; i++) {
+        if (options->words[i][1] == 'I')
+            climb = MAX(climb, climb_of(options->words[i] + 2));
+    }
+    size_t used = strlen(scratch->path);
+    if (climb > MAX_CLIMB || used + 2 * (climb + 1) >= PATH_MAX)
+        return fail(failure, LIMIT, "a path climbs more than the limit of %d folders", MAX_CLIMB);
+    memcpy(overlay->folder, scratch->path, used);
+    for (size_t level = 0; level <= climb; level++, used += 2)
+        memcpy(overlay->folder + used, "/_", sizeof "/_");
+    return file_make_folders(overlay->folder, failure);
+}
+
+static void add_escaped(struct buffer *yaml, const char *text)
+{
+    for (; *text; text++) {
+        if ((unsigned char)*text < ' ' || *text == '"' || *text == '\\')
+            buffer_printf(yaml, "\\x%02x", *text);
+        else
+            buffer_add(yaml, span_of(text, 1));
+    }
+}
+
+/* With no `real_path`, an empty folder. Clang resolves "." and ".." in `path` by their text. */
+static void add_entry(struct buffer *yaml, const struct overlay *overlay, const char *path,
+                      const char *real_path)
+{
+    buffer_add_text(yaml, "{\"name\": \"");
+    if (path[0] != '/') {
+        add_escaped(yaml, overlay->folder);
+        buffer_add_text(yaml, "/");
+    }
+    add_escaped(yaml, path);
+    if (real_path) {
+        buffer_add_text(yaml, "\", \"type\": \"file\", \"external-contents\": \"");
+        add_escaped(yaml, real_path);
+        buffer_add_text(yaml, "\"},\n");
+    } else {
+        buffer_add_text(yaml, "\", \"type\": \"directory\", \"contents\": []},\n");
+    }
+}
+
+/* A header that is reached by two paths must be one file to clang, or #pragma once fails. */
+static size_t first_copy_of(const Xpud__ModuleSource *source, size_t index)
+{
+    const Xpud__SourceFile *header = source->headers[index];
+    struct span content = span_of(header->content.data, header->content.len);
+    if (!span_contains(content, "pragma once"))
+        return index;
+    for (size_t i = 0; i < index; i++) {
+        const Xpud__SourceFile *other = source->headers[i];
+        if (other->content.len == content.size &&
+            strcmp(last_part(other->path), last_part(header->path)) == 0 &&
+            memcmp(other->content.data, content.start, content.size) == 0)
+            return i;
+    }
+    return index;
+}
+
+static bool add_headers(struct buffer *yaml, const struct scratch *scratch,
+                        const Xpud__ModuleSource *source, const struct overlay *overlay,
+                        struct failure *failure)
+{
+    for (size_t i = 0; i < source->n_headers; i++) {
+        const Xpud__SourceFile *header = source->headers[i];
+        char name[32];
+        char path[PATH_MAX];
+        snprintf(name, sizeof name, "header.%zu", first_copy_of(source, i));
+        if (!check_file_path(header->path, failure) ||
+            !scratch_write(scratch, name, span_of(header->content.data, header->content.len), path,
+                           failure))
+            return false;
+        add_entry(yaml, overlay, header->path, path);
+    }
+    return true;
+}
+
+static bool add_features_header(struct buffer *yaml, const struct scratch *scratch,
+                                const struct overlay *overlay, struct failure *failure)
+{
+    static const char *const float_atomics[] = {"add", "min_max", "load_store"};
+    struct buffer text = {0};
+    buffer_add_text(&text, "#if __OPENCL_C_VERSION__ == 300\n");
+    for (size_t i = 0; i < LENGTH(optional_features); i++)
+        buffer_printf(&text, "#undef %s\n", optional_features[i]);
+    for (int bits = 16; bits <= 64; bits *= 2) {
+        for (size_t i = 0; i < LENGTH(float_atomics); i++) {
+            const char *name = float_atomics[i];
+            buffer_printf(&text, "#undef __opencl_c_ext_fp%d_global_atomic_%s\n", bits, name);
+            buffer_printf(&text, "#undef __opencl_c_ext_fp%d_local_atomic_%s\n", bits, name);
+        }
+    }
+    buffer_add_text(&text, "#endif\n");
+    char path[PATH_MAX];
+    bool ok = (!text.failed || fail_no_memory(failure)) &&
+              scratch_write(scratch, "features", buffer_span(&text), path, failure);
+    if (ok)
+        add_entry(yaml, overlay, OVERLAY_FEATURES_HEADER, path);
+    buffer_fini(&text);
+    return ok;
+}
+
+static bool add_files(struct buffer *yaml, const struct scratch *scratch,
+                      const Xpud__ModuleSource *source, const struct overlay *overlay,
+                      struct failure *failure)
+{
+    char path[PATH_MAX];
+    if (!find_base_header(path, failure))
+        return false;
+    add_entry(yaml, overlay, OVERLAY_SYSTEM_FOLDER "/" BASE_HEADER, path);
+    memcpy(strrchr(path, '/') + 1, FULL_HEADER, sizeof FULL_HEADER); /* the shorter name */
+    add_entry(yaml, overlay, OVERLAY_SYSTEM_FOLDER "/" FULL_HEADER, path);
+
+    const ProtobufCBinaryData *content = &source->main->content;
+    if (!scratch_write(scratch, "main", span_trim_source(span_of(content->data, content->len)),
+                       path, failure))
+        return false;
+    add_entry(yaml, overlay, overlay->main, path);
+    return add_features_header(yaml, scratch, overlay, failure) &&
+           add_headers(yaml, scratch, source, overlay, failure);
+}
+
+static bool name_main(const char *path, struct overlay *overlay, struct failure *failure)
+{
+    if (!path[0])
+        path = "source.cl";
+    /* Clang would take these for an option, or for a file of options. */
+    const char *prefix = strchr("-@", path[0]) ? "./" : "";
+    snprintf(overlay->main, sizeof overlay->main, "%s%s", prefix, path);
+    return check_file_path(path, failure);
+}
+
+bool overlay_create(const struct scratch *scratch, const Xpud__ModuleSource *source,
+                    const struct options *options, struct overlay *overlay, struct failure *failure)
+{
+    if (source->n_headers > LIMIT_HEADERS)
+        return fail(failure, LIMIT, "it has %zu headers, and the limit is %d", source->n_headers,
+                    LIMIT_HEADERS);
+    if (!name_main(source->main->path, overlay, failure) ||
+        !make_working_folder(scratch, source, options, overlay, failure))
+        return false;
+
+    struct buffer yaml = {0};
+    buffer_add_text(&yaml, "{\"version\": 0, \"case-sensitive\": true, \"fallthrough\": false,\n"
+                           "\"use-external-names\": false, \"roots\": [\n");
+    add_entry(&yaml, overlay, ".", NULL); /* clang crashes if it cannot see where it runs */
+    bool ok = add_files(&yaml, scratch, source, overlay, failure);
+    /* Clang drops an -I folder that does not exist, though "../x.h" may be found from it. */
+    for (size_t i = 0; i < options->count; i++) {
+        if (options->words[i][1] == 'I')
+            add_entry(&yaml, overlay, options->words[i] + 2, NULL);
+    }
+    buffer_add_text(&yaml, "]}\n");
+    ok = ok && (!yaml.failed || fail_no_memory(failure)) &&
+         scratch_write(scratch, "overlay", buffer_span(&yaml), overlay->description, failure);
+    buffer_fini(&yaml);
+    return ok;
+}

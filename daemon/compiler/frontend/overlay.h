@@ -1,0 +1,25 @@
+/*
+ * The only files that clang can see while it reads a source: a virtual file system in which each
+ * file of the message is at the path that the client gave. Their contents lie in the temporary
+ * folder under numbers, so no path of the client's ever reaches the real file system.
+ */
+#pragma once
+
+#include "daemon/compiler/frontend/options.h"
+#include "daemon/tools/scratch.h"
+
+/* The virtual folder of clang's own headers, which declare what OpenCL C has built in. */
+#define OVERLAY_SYSTEM_FOLDER "/<built-in>"
+
+/* To be included after them. For SPIR they claim optional features that not every device has. */
+#define OVERLAY_FEATURES_HEADER "/<built-in>/xpud-features.h"
+
+struct overlay {
+    char description[PATH_MAX]; /* for -ivfsoverlay */
+    char folder[PATH_MAX];      /* where clang runs: relative paths start here */
+    char main[PATH_MAX];        /* the source's name on clang's command line */
+};
+
+bool overlay_create(const struct scratch *scratch, const Xpud__ModuleSource *source,
+                    const struct options *options, struct overlay *overlay,
+                    struct failure *failure);
