@@ -45,7 +45,8 @@ static bool input_init(struct input *input, const Xpud__ModuleSource *source,
 }
 
 /* The bundle is still of use on the other devices, so only our own troubles are failures. */
-static bool add_ptx_if_possible(struct module *module, struct build *build, struct failure *failure)
+static bool add_ptx_if_possible(struct portable_module *module, struct build_context *build,
+                                struct failure *failure)
 {
     if (module_make_ptx(module, build, failure))
         return true;
@@ -56,11 +57,11 @@ static bool add_ptx_if_possible(struct module *module, struct build *build, stru
     return true;
 }
 
-bool compile_bundle(struct build *build, const Xpud__ModuleSource *source, struct blob *bundle,
-                    struct failure *failure)
+bool compile_bundle(struct build_context *build, const Xpud__ModuleSource *source,
+                    struct blob *bundle, struct failure *failure)
 {
     struct input input;
-    struct module module = {0};
+    struct portable_module module = {0};
     *bundle = (struct blob){0};
     bool ok = input_init(&input, source, failure) &&
               module_init(&module, build, &input.source, failure) &&
@@ -73,8 +74,9 @@ bool compile_bundle(struct build *build, const Xpud__ModuleSource *source, struc
 }
 
 /* NULL if the module cannot be had in the form that the backend takes. */
-static const struct blob *backend_input(const struct backend *backend, struct module *module,
-                                        struct build *build, struct failure *failure)
+static const struct blob *backend_input(const struct backend *backend,
+                                        struct portable_module *module, struct build_context *build,
+                                        struct failure *failure)
 {
     if (backend->input == BACKEND_INPUT_PTX) {
         bool made = module_make_ptx(module, build, failure) &&
@@ -87,7 +89,7 @@ static const struct blob *backend_input(const struct backend *backend, struct mo
     return NULL;
 }
 
-static bool pack_module(const struct module *module, const struct blob *image,
+static bool pack_module(const struct portable_module *module, const struct blob *image,
                         struct blob *compiled, struct failure *failure)
 {
     Xpud__CompiledModule message = *module->signatures;
@@ -99,7 +101,7 @@ static bool pack_module(const struct module *module, const struct blob *image,
     return blob_from_message(&message.base, compiled, failure);
 }
 
-static bool run_backend(struct module *module, struct build *build,
+static bool run_backend(struct portable_module *module, struct build_context *build,
                         const struct compile_target *target, struct blob *compiled,
                         struct failure *failure)
 {
@@ -128,7 +130,7 @@ static bool run_backend(struct module *module, struct build *build,
 /* ---- The cache's first level, from OpenCL C to SPIR-V ---- */
 
 /* NULL on failure. */
-static const char *toolchain_of(struct build *build, struct failure *failure)
+static const char *toolchain_of(struct build_context *build, struct failure *failure)
 {
     bool known = build->toolchain.data || toolchain_describe(&build->toolchain, failure);
     return known ? (const char *)build->toolchain.data : NULL;
@@ -136,7 +138,7 @@ static const char *toolchain_of(struct build *build, struct failure *failure)
 
 /* With what was logged from `log_start` on. */
 static void store(const struct cache *cache, const struct cache_key *key, const struct blob *result,
-                  struct build *build, size_t log_start)
+                  struct build_context *build, size_t log_start)
 {
     struct span log = span_of_text(build_log_text(build));
     span_take(&log, log_start);
@@ -144,9 +146,9 @@ static void store(const struct cache *cache, const struct cache_key *key, const 
         cache_store(cache, key, result, log);
 }
 
-static bool make_spirv(struct build *build, const Xpud__ModuleSource *source, enum linkage linkage,
-                       const char *cache_dir, struct blob *spirv, bool *cached,
-                       struct failure *failure)
+static bool make_spirv(struct build_context *build, const Xpud__ModuleSource *source,
+                       enum linkage linkage, const char *cache_dir, struct blob *spirv,
+                       bool *cached, struct failure *failure)
 {
     const struct cache cache = {cache_dir, "spirv", CACHE_LIMIT_SPIRV_BYTES, CACHE_LIMIT_FILES};
     const char *toolchain = toolchain_of(build, failure);
@@ -170,7 +172,7 @@ static bool is_blank(struct span content)
     return text.size == 0;
 }
 
-static bool compile_object(struct build *build, const Xpud__ModuleSource *source,
+static bool compile_object(struct build_context *build, const Xpud__ModuleSource *source,
                            const char *cache_dir, struct blob *spirv, struct failure *failure)
 {
     struct span content = module_source_content(source);
@@ -188,8 +190,8 @@ static bool compile_object(struct build *build, const Xpud__ModuleSource *source
            spirv_open_valid(spirv, &view, failure);
 }
 
-bool compile_binary(struct build *build, const Xpud__ModuleSource *source, const char *cache_dir,
-                    struct blob *spirv, struct failure *failure)
+bool compile_binary(struct build_context *build, const Xpud__ModuleSource *source,
+                    const char *cache_dir, struct blob *spirv, struct failure *failure)
 {
     *spirv = (struct blob){0};
     if (source->n_objects > 0)
@@ -202,7 +204,7 @@ bool compile_binary(struct build *build, const Xpud__ModuleSource *source, const
 /* ---- The second level, from any other format to a device's code ---- */
 
 /* `is_ours` says that `content` is the first level's SPIR-V, which needs no second validation. */
-static bool make_device_code(struct build *build, struct span content, bool is_ours,
+static bool make_device_code(struct build_context *build, struct span content, bool is_ours,
                              const struct compile_target *target, struct blob *compiled,
                              bool *cached, struct failure *failure)
 {
@@ -223,7 +225,7 @@ static bool make_device_code(struct build *build, struct span content, bool is_o
         return true;
 
     size_t log_start = build->log.blob.size;
-    struct module module;
+    struct portable_module module;
     bool ok = is_ours ? module_init_from_spirv(&module, content, failure)
                       : module_init(&module, build, &source, failure);
     ok = ok && run_backend(&module, build, target, compiled, failure);
@@ -233,7 +235,7 @@ static bool make_device_code(struct build *build, struct span content, bool is_o
     return ok;
 }
 
-static bool compile_in_levels(struct build *build, const Xpud__ModuleSource *source,
+static bool compile_in_levels(struct build_context *build, const Xpud__ModuleSource *source,
                               const struct compile_target *target, struct blob *compiled,
                               bool *cached, struct failure *failure)
 {
@@ -270,7 +272,7 @@ static bool describe(const struct blob *compiled, Xpud__CompileResult *result,
     return true;
 }
 
-bool compile_for_device(struct build *build, const Xpud__ModuleSource *source,
+bool compile_for_device(struct build_context *build, const Xpud__ModuleSource *source,
                         const struct compile_target *target, struct blob *compiled,
                         Xpud__CompileResult *result, struct failure *failure)
 {

@@ -12,17 +12,17 @@ struct compile_target {
     const char *cache_dir;
 };
 
-bool compile_bundle(struct build *build, const Xpud__ModuleSource *source, struct blob *bundle,
-                    struct failure *failure);
+bool compile_bundle(struct build_context *build, const Xpud__ModuleSource *source,
+                    struct blob *bundle, struct failure *failure);
 
 /* Links the source's objects, or else compiles its main file to one. */
-bool compile_binary(struct build *build, const Xpud__ModuleSource *source, const char *cache_dir,
-                    struct blob *spirv, struct failure *failure);
+bool compile_binary(struct build_context *build, const Xpud__ModuleSource *source,
+                    const char *cache_dir, struct blob *spirv, struct failure *failure);
 
 /*
  * Gives a packed CompiledModule, and describes it in `result`. Unless it is cached, this loads the
  * driver, for good.
  */
-bool compile_for_device(struct build *build, const Xpud__ModuleSource *source,
+bool compile_for_device(struct build_context *build, const Xpud__ModuleSource *source,
                         const struct compile_target *target, struct blob *compiled,
                         Xpud__CompileResult *result, struct failure *failure);

@@ -7,14 +7,14 @@
 
 #include "proto/limits.h"
 
-struct header {
+struct envelope_header {
     uint8_t magic[ENVELOPE_MAGIC_BYTES];
     uint32_t version;
     uint32_t size;
     uint8_t checksum[SHA256_DIGEST_SIZE];
 };
 
-_Static_assert(sizeof(struct header) == 48, "the header is part of the bundle format");
+_Static_assert(sizeof(struct envelope_header) == 48, "the header is part of the bundle format");
 
 static void checksum(const void *data, size_t size, uint8_t digest[SHA256_DIGEST_SIZE])
 {
@@ -32,7 +32,8 @@ bool envelope_pack(const struct envelope_format *format, const ProtobufCMessage 
     if (size > LIMIT_COMPILED_BYTES)
         return fail(failure, LIMIT, "the %s would be larger than the limit of %u bytes",
                     format->name, LIMIT_COMPILED_BYTES);
-    struct header header = {.version = htole32(format->version), .size = htole32((uint32_t)size)};
+    struct envelope_header header = {.version = htole32(format->version),
+                                     .size = htole32((uint32_t)size)};
     uint8_t *data = malloc(sizeof header + size);
     if (!data)
         return fail_no_memory(failure);
@@ -47,7 +48,7 @@ bool envelope_pack(const struct envelope_format *format, const ProtobufCMessage 
 /* Leaves the payload in `*file`. */
 static bool check(const struct envelope_format *format, struct span *file, struct failure *failure)
 {
-    struct header header;
+    struct envelope_header header;
     if (file->size < sizeof header)
         return fail(failure, BAD_MODULE, "the %s is truncated: it ends inside its header",
                     format->name);

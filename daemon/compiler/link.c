@@ -32,7 +32,7 @@ enum section {
     SECTION_COUNT,
 };
 
-struct writer {
+struct link_writer {
     struct link_plan *plan;
     struct buffer sections[SECTION_COUNT];
     struct buffer interface; /* the ids that each entry point lists */
@@ -81,7 +81,7 @@ static enum section section_of(SpvOp opcode)
     }
 }
 
-static void copy(struct writer *writer, enum section section, struct instruction i)
+static void copy(struct link_writer *writer, enum section section, struct instruction i)
 {
     for (uint32_t index = 0; index < i.size; index++)
         spirv_add_word(&writer->sections[section], link_plan_word(writer->plan, i, index));
@@ -89,7 +89,7 @@ static void copy(struct writer *writer, enum section section, struct instruction
 
 /* ---- Functions ---- */
 
-static uint32_t cast(struct writer *writer, uint32_t value, uint32_t from, uint32_t to)
+static uint32_t cast(struct link_writer *writer, uint32_t value, uint32_t from, uint32_t to)
 {
     if (from == to)
         return value;
@@ -98,7 +98,7 @@ static uint32_t cast(struct writer *writer, uint32_t value, uint32_t from, uint3
     return operands[1];
 }
 
-static void add_forwarding_body(struct writer *writer, struct instruction function)
+static void add_forwarding_body(struct link_writer *writer, struct instruction function)
 {
     const struct link_plan *plan = writer->plan;
     const struct spirv *spirv = &plan->input->spirv;
@@ -129,7 +129,7 @@ static void add_forwarding_body(struct writer *writer, struct instruction functi
 }
 
 /* Returns its last instruction. */
-static struct instruction add_function(struct writer *writer, struct instruction function)
+static struct instruction add_function(struct link_writer *writer, struct instruction function)
 {
     const struct link_plan *plan = writer->plan;
     bool forwards = plan->ids[function.words[2]].target;
@@ -158,7 +158,7 @@ static bool must_wait(const struct link_plan *plan, struct instruction i, uint32
     return false;
 }
 
-static void add_global(struct writer *writer, struct instruction i)
+static void add_global(struct link_writer *writer, struct instruction i)
 {
     struct link_plan *plan = writer->plan;
     uint32_t result = link_plan_result(plan, i);
@@ -179,7 +179,7 @@ static void add_global(struct writer *writer, struct instruction i)
     }
 }
 
-static bool add_globals_put_off(struct writer *writer, struct failure *failure)
+static bool add_globals_put_off(struct link_writer *writer, struct failure *failure)
 {
     while (writer->put_off.blob.size && !writer->put_off.failed) {
         struct buffer due = writer->put_off;
@@ -200,7 +200,7 @@ static bool add_globals_put_off(struct writer *writer, struct failure *failure)
 /* ---- The module ---- */
 
 /* A kernel may now reach any object's variables. */
-static void add_entry_point(struct writer *writer, struct instruction i)
+static void add_entry_point(struct link_writer *writer, struct instruction i)
 {
     struct buffer *out = &writer->sections[ENTRY_POINTS];
     size_t name_words = instruction_string(i, 3).size / sizeof(uint32_t) + 1;
@@ -210,7 +210,7 @@ static void add_entry_point(struct writer *writer, struct instruction i)
     spirv_end(out, start);
 }
 
-static void add_new_name(struct writer *writer, struct instruction i)
+static void add_new_name(struct link_writer *writer, struct instruction i)
 {
     char name[LIMIT_NAME_BYTES + 16];
     struct span old = instruction_string(i, 2);
@@ -232,7 +232,7 @@ static bool is_outdated(const struct link_plan *plan, struct instruction i)
     return id->same_as || id->target;
 }
 
-static bool fill_sections(struct writer *writer, struct failure *failure)
+static bool fill_sections(struct link_writer *writer, struct failure *failure)
 {
     const struct link_plan *plan = writer->plan;
     const struct spirv *spirv = &plan->input->spirv;
@@ -258,7 +258,8 @@ static bool fill_sections(struct writer *writer, struct failure *failure)
     return !writer->interface.failed || fail_no_memory(failure);
 }
 
-static bool join_sections(const struct writer *writer, struct blob *linked, struct failure *failure)
+static bool join_sections(const struct link_writer *writer, struct blob *linked,
+                          struct failure *failure)
 {
     uint32_t header[SPIRV_HEADER_WORDS];
     memcpy(header, writer->plan->input->spirv.words, sizeof header);
@@ -274,7 +275,7 @@ static bool join_sections(const struct writer *writer, struct blob *linked, stru
 
 static bool write_module(struct link_plan *plan, struct blob *linked, struct failure *failure)
 {
-    struct writer writer = {.plan = plan, .next_id = plan->input->spirv.id_bound};
+    struct link_writer writer = {.plan = plan, .next_id = plan->input->spirv.id_bound};
     bool ok = fill_sections(&writer, failure) && join_sections(&writer, linked, failure);
     for (size_t i = 0; i < SECTION_COUNT; i++)
         buffer_fini(&writer.sections[i]);

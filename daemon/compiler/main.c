@@ -24,7 +24,7 @@ static const char usage[] =
     "Each takes --time-limit SECONDS and --memory-limit BYTES, and needs descriptors 3, 4 and\n"
     "5. xpud and xpuctl run this program; to make a bundle, use xpuctl build.\n";
 
-struct request {
+struct compile_request {
     bool bundle;
     bool binary;
     bool has_device;
@@ -33,7 +33,7 @@ struct request {
     struct scratch scratch;
 };
 
-static bool take_option(struct request *request, int option, const char *value)
+static bool take_option(struct compile_request *request, int option, const char *value)
 {
     switch (option) {
     case 'b':
@@ -63,7 +63,7 @@ static bool take_option(struct request *request, int option, const char *value)
     }
 }
 
-static bool parse_arguments(int argc, char **argv, struct request *request)
+static bool parse_arguments(int argc, char **argv, struct compile_request *request)
 {
     static const struct option options[] = {
         {"bundle", no_argument, NULL, 'b'},
@@ -124,8 +124,8 @@ static bool write_result(struct failure *outcome, Xpud__CompileResult result)
     return false;
 }
 
-static bool produce(const struct request *request, struct build *build, Xpud__CompileResult *result,
-                    struct failure *failure)
+static bool produce(const struct compile_request *request, struct build_context *build,
+                    Xpud__CompileResult *result, struct failure *failure)
 {
     /* What drivers leave behind then goes with the folder. */
     if (setenv("TMPDIR", request->scratch.path, 1) < 0)
@@ -154,8 +154,8 @@ static bool produce(const struct request *request, struct build *build, Xpud__Co
 /* In the child. True if it wrote a result. */
 static bool work(void *data)
 {
-    const struct request *request = data;
-    struct build build = {.scratch = &request->scratch};
+    const struct compile_request *request = data;
+    struct build_context build = {.scratch = &request->scratch};
     struct failure failure;
     Xpud__CompileResult result = XPUD__COMPILE_RESULT__INIT;
     bool ok = produce(request, &build, &result, &failure);
@@ -167,7 +167,7 @@ static bool work(void *data)
 
 int main(int argc, char **argv)
 {
-    struct request request = {
+    struct compile_request request = {
         .limits = {COMPILE_TIME_LIMIT_S * NS_PER_S, COMPILE_MEMORY_LIMIT_BYTES},
     };
     if (!parse_arguments(argc, argv, &request) || !claim_descriptors()) {

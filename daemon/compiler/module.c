@@ -21,10 +21,10 @@ static bool validate(struct blob *blob, struct failure *failure)
     return spirv_open_valid(blob, &spirv, failure);
 }
 
-bool module_compile_source(struct build *build, const Xpud__ModuleSource *source,
+bool module_compile_source(struct build_context *build, const Xpud__ModuleSource *source,
                            enum linkage linkage, struct blob *spirv, struct failure *failure)
 {
-    struct options options;
+    struct build_options options;
     *spirv = (struct blob){0};
     bool ok = options_parse(source->options, source->n_options, &options, failure) &&
               opencl_compile(build, source, &options, linkage, spirv, failure);
@@ -39,10 +39,10 @@ bool module_compile_source(struct build *build, const Xpud__ModuleSource *source
     return false;
 }
 
-bool module_ignore_options(struct build *build, const Xpud__ModuleSource *source,
+bool module_ignore_options(struct build_context *build, const Xpud__ModuleSource *source,
                            struct failure *failure)
 {
-    struct options options;
+    struct build_options options;
     bool ok = options_parse(source->options, source->n_options, &options, failure);
     options_fini(&options);
     if (ok && source->n_options > 0)
@@ -50,12 +50,12 @@ bool module_ignore_options(struct build *build, const Xpud__ModuleSource *source
     return ok;
 }
 
-static struct span ptx_of(const struct module *module)
+static struct span ptx_of(const struct portable_module *module)
 {
     return span_of(module->ptx.data, module->ptx.size);
 }
 
-static bool read_ptx(struct module *module, struct failure *failure)
+static bool read_ptx(struct portable_module *module, struct failure *failure)
 {
     uint64_t state_bytes;
     return ptx_read(ptx_of(module), module->signatures, failure) &&
@@ -63,7 +63,7 @@ static bool read_ptx(struct module *module, struct failure *failure)
            (state_bytes == 0 || state_leave_in_code(module->signatures, state_bytes, failure));
 }
 
-static bool read_signatures(struct module *module, struct failure *failure)
+static bool read_signatures(struct portable_module *module, struct failure *failure)
 {
     module->signatures = signatures_new(failure);
     if (!module->signatures)
@@ -76,7 +76,7 @@ static bool read_signatures(struct module *module, struct failure *failure)
            state_separate(&module->spirv, module->signatures, &module->stateless, failure);
 }
 
-static bool take_compiled(struct module *module, struct span content, enum format format,
+static bool take_compiled(struct portable_module *module, struct span content, enum format format,
                           struct failure *failure)
 {
     struct span text = span_trim_source(content);
@@ -88,11 +88,11 @@ static bool take_compiled(struct module *module, struct span content, enum forma
     return ok && (module->spirv.size == 0 || validate(&module->spirv, failure));
 }
 
-bool module_init(struct module *module, struct build *build, const Xpud__ModuleSource *source,
-                 struct failure *failure)
+bool module_init(struct portable_module *module, struct build_context *build,
+                 const Xpud__ModuleSource *source, struct failure *failure)
 {
     enum format format;
-    *module = (struct module){0};
+    *module = (struct portable_module){0};
     if (!format_detect(module_source_content(source), &format, failure))
         return false;
     bool ok = format == FORMAT_OPENCL_C
@@ -102,24 +102,26 @@ bool module_init(struct module *module, struct build *build, const Xpud__ModuleS
     return ok && read_signatures(module, failure);
 }
 
-bool module_init_from_spirv(struct module *module, struct span spirv, struct failure *failure)
+bool module_init_from_spirv(struct portable_module *module, struct span spirv,
+                            struct failure *failure)
 {
-    *module = (struct module){0};
+    *module = (struct portable_module){0};
     return blob_copy(spirv.start, spirv.size, &module->spirv, failure) &&
            read_signatures(module, failure);
 }
 
-const struct blob *module_device_spirv(const struct module *module)
+const struct blob *module_device_spirv(const struct portable_module *module)
 {
     return module->stateless.size ? &module->stateless : &module->spirv;
 }
 
-static bool ptx_lacks_state_param(const struct module *module)
+static bool ptx_lacks_state_param(const struct portable_module *module)
 {
     return module->stateless.size && !ptx_state_is_passed(ptx_of(module));
 }
 
-bool module_make_ptx(struct module *module, struct build *build, struct failure *failure)
+bool module_make_ptx(struct portable_module *module, struct build_context *build,
+                     struct failure *failure)
 {
     if (module->spirv.size == 0)
         return true;
@@ -138,7 +140,7 @@ bool module_make_ptx(struct module *module, struct build *build, struct failure 
            state_leave_in_code(module->signatures, module->signatures->state->bytes, failure);
 }
 
-void module_fini(struct module *module)
+void module_fini(struct portable_module *module)
 {
     blob_fini(&module->spirv);
     blob_fini(&module->ptx);

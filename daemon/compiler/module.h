@@ -5,7 +5,7 @@
 #include "daemon/compiler/frontend/opencl_ir.h"
 #include "daemon/compiler/spirv/spirv_reader.h"
 
-struct module {
+struct portable_module {
     struct blob spirv; /* validated and little-endian; empty for hand-written PTX */
     struct blob ptx;   /* followed by a NUL; empty until module_make_ptx, unless it came with it */
     struct blob stateless; /* the SPIR-V without its state, if it has any: see state.h */
@@ -17,27 +17,29 @@ struct module {
 struct span module_source_content(const Xpud__ModuleSource *source);
 
 /* From a source that has a main file. The caller ends with module_fini, also on failure. */
-bool module_init(struct module *module, struct build *build, const Xpud__ModuleSource *source,
-                 struct failure *failure);
+bool module_init(struct portable_module *module, struct build_context *build,
+                 const Xpud__ModuleSource *source, struct failure *failure);
 
 /* The same, from what module_compile_source gave. */
-bool module_init_from_spirv(struct module *module, struct span spirv, struct failure *failure);
+bool module_init_from_spirv(struct portable_module *module, struct span spirv,
+                            struct failure *failure);
 
 /* OpenCL C to valid SPIR-V. */
-bool module_compile_source(struct build *build, const Xpud__ModuleSource *source,
+bool module_compile_source(struct build_context *build, const Xpud__ModuleSource *source,
                            enum linkage linkage, struct blob *spirv, struct failure *failure);
 
 /* For the other formats: checks the options, and warns if there are any. */
-bool module_ignore_options(struct build *build, const Xpud__ModuleSource *source,
+bool module_ignore_options(struct build_context *build, const Xpud__ModuleSource *source,
                            struct failure *failure);
 
 /* The SPIR-V that a driver compiles. It is empty for hand-written PTX. */
-const struct blob *module_device_spirv(const struct module *module);
+const struct blob *module_device_spirv(const struct portable_module *module);
 
 /*
  * Makes PTX from the SPIR-V, unless the module came with PTX. xpud 0.2.0 left program-scope
  * variables in a bundle's PTX, so such PTX is made again if the tools are installed.
  */
-bool module_make_ptx(struct module *module, struct build *build, struct failure *failure);
+bool module_make_ptx(struct portable_module *module, struct build_context *build,
+                     struct failure *failure);
 
-void module_fini(struct module *module);
+void module_fini(struct portable_module *module);

@@ -8,7 +8,7 @@
 
 #define CUT_NOTE "\n[the rest of the log is left out]\n"
 
-void build_log(struct build *build, struct span messages)
+void build_log(struct build_context *build, struct span messages)
 {
     struct span rest = span_take_until(&messages, "PLEASE submit a bug report");
     if (build->log.blob.size > LIMIT_BUILD_LOG_BYTES)
@@ -23,12 +23,12 @@ void build_log(struct build *build, struct span messages)
         buffer_add_text(&build->log, "\n");
 }
 
-void build_warn(struct build *build, const char *sentence)
+void build_warn(struct build_context *build, const char *sentence)
 {
     buffer_printf(&build->log, "warning: %s\n", sentence);
 }
 
-const char *build_log_text(struct build *build)
+const char *build_log_text(struct build_context *build)
 {
     struct blob *log = &build->log.blob;
     if (!log->data)
@@ -46,7 +46,7 @@ const char *build_log_text(struct build *build)
     return text;
 }
 
-bool build_step(struct build *build, const char *purpose, const char *const *argv,
+bool build_step(struct build_context *build, const char *purpose, const char *const *argv,
                 const struct blob *input, struct blob *output, struct failure *failure)
 {
     struct tool_call call = {.argv = argv, .input = input, .folder = build->scratch->path};
@@ -64,7 +64,7 @@ bool build_step(struct build *build, const char *purpose, const char *const *arg
     return ok;
 }
 
-void build_fini(struct build *build)
+void build_fini(struct build_context *build)
 {
     buffer_fini(&build->log);
     blob_fini(&build->toolchain);

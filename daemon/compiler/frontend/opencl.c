@@ -83,13 +83,13 @@ static bool can_declare_on_demand(const Xpud__ModuleSource *source)
     return !has_overloads(source->main);
 }
 
-static bool is_version_3(const struct options *options)
+static bool is_version_3(const struct build_options *options)
 {
     return span_equals(span_of_text(options->standard), "-cl-std=CL3.0");
 }
 
 struct front_end_run {
-    const struct options *options;
+    const struct build_options *options;
     struct overlay overlay;
     bool on_demand;
     bool quiet;
@@ -98,7 +98,7 @@ struct front_end_run {
 static bool run_clang(const struct front_end_run *run, struct tool_result *result,
                       struct failure *failure)
 {
-    const struct options *options = run->options;
+    const struct build_options *options = run->options;
     const struct overlay *overlay = &run->overlay;
     const char *argv[LENGTH(front_end) + OPTIONS_LIMIT + 8];
     size_t count = 0;
@@ -129,7 +129,7 @@ static bool may_lack_declaration(const struct front_end_run *run, const struct b
            (span_contains(error, "undeclared") || span_contains(error, "no matching function"));
 }
 
-static bool compile_to_ir(struct build *build, struct front_end_run *run, struct blob *ir,
+static bool compile_to_ir(struct build_context *build, struct front_end_run *run, struct blob *ir,
                           struct failure *failure)
 {
     struct tool_result result;
@@ -155,7 +155,7 @@ static bool compile_to_ir(struct build *build, struct front_end_run *run, struct
     return ok;
 }
 
-static bool translate(struct build *build, const struct blob *ir, struct blob *spirv,
+static bool translate(struct build_context *build, const struct blob *ir, struct blob *spirv,
                       struct failure *failure)
 {
     static const char *const assemble[] = {
@@ -188,8 +188,8 @@ static bool translate(struct build *build, const struct blob *ir, struct blob *s
     return ok;
 }
 
-bool opencl_compile(struct build *build, const Xpud__ModuleSource *source,
-                    const struct options *options, enum linkage linkage, struct blob *spirv,
+bool opencl_compile(struct build_context *build, const Xpud__ModuleSource *source,
+                    const struct build_options *options, enum linkage linkage, struct blob *spirv,
                     struct failure *failure)
 {
     struct front_end_run run = {.options = options, .on_demand = can_declare_on_demand(source)};

@@ -9,6 +9,6 @@
 #include "daemon/compiler/frontend/options.h"
 
 /* The result is not validated yet. */
-bool opencl_compile(struct build *build, const Xpud__ModuleSource *source,
-                    const struct options *options, enum linkage linkage, struct blob *spirv,
+bool opencl_compile(struct build_context *build, const Xpud__ModuleSource *source,
+                    const struct build_options *options, enum linkage linkage, struct blob *spirv,
                     struct failure *failure);

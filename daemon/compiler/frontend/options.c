@@ -41,7 +41,7 @@ static const struct {
     {"-cl-std=CL3.0", "-D__OPENCL_VERSION__=300"},
 };
 
-static bool add(struct options *options, const char *word, const char *value,
+static bool add(struct build_options *options, const char *word, const char *value,
                 struct failure *failure)
 {
     char *joined;
@@ -56,7 +56,7 @@ static bool takes_value(const char *word)
     return word[0] == '-' && word[1] && strchr("DUI", word[1]);
 }
 
-static bool add_with_value(struct options *options, char letter, const char *value,
+static bool add_with_value(struct build_options *options, char letter, const char *value,
                            struct failure *failure)
 {
     const char option[] = {'-', letter, '\0'};
@@ -71,7 +71,7 @@ static bool add_with_value(struct options *options, char letter, const char *val
     return add(options, ambiguous ? "-I./" : option, value, failure);
 }
 
-static bool add_flag(struct options *options, const char *word, struct failure *failure)
+static bool add_flag(struct build_options *options, const char *word, struct failure *failure)
 {
     options->flushes_denormals |= strcmp(word, FLUSH_DENORMALS) == 0;
     for (size_t i = 0; i < LENGTH(flags); i++) {
@@ -101,10 +101,11 @@ static bool check_size(char *const *words, size_t count, struct failure *failure
                 OPTIONS_LIMIT_BYTES);
 }
 
-bool options_parse(char *const *words, size_t count, struct options *options,
+bool options_parse(char *const *words, size_t count, struct build_options *options,
                    struct failure *failure)
 {
-    *options = (struct options){.standard = standards[0].word, .version = standards[0].version};
+    *options =
+        (struct build_options){.standard = standards[0].word, .version = standards[0].version};
     bool ok = check_size(words, count, failure);
     for (size_t i = 0; i < count && ok; i++) {
         const char *word = words[i];
@@ -118,7 +119,7 @@ bool options_parse(char *const *words, size_t count, struct options *options,
     return ok;
 }
 
-void options_fini(struct options *options)
+void options_fini(struct build_options *options)
 {
     while (options->count)
         free(options->words[--options->count]);

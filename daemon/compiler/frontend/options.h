@@ -6,7 +6,7 @@
 #define OPTIONS_LIMIT 1024
 #define OPTIONS_LIMIT_BYTES (64U << 10)
 
-struct options {
+struct build_options {
     char *words[OPTIONS_LIMIT]; /* for clang -cc1, each value joined to its option */
     size_t count;
     const char *standard; /* as in "-cl-std=CL1.2" */
@@ -15,7 +15,7 @@ struct options {
 };
 
 /* The caller ends with options_fini, also on failure. */
-bool options_parse(char *const *words, size_t count, struct options *options,
+bool options_parse(char *const *words, size_t count, struct build_options *options,
                    struct failure *failure);
 
-void options_fini(struct options *options);
+void options_fini(struct build_options *options);

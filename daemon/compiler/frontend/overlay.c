@@ -105,7 +105,7 @@ static size_t climb_of(const char *path)
 
 /* Deep enough that relative paths stay below the temporary folder, apart from all absolute ones. */
 static bool make_working_folder(const struct scratch *scratch, const Xpud__ModuleSource *source,
-                                const struct options *options, struct overlay *overlay,
+                                const struct build_options *options, struct overlay *overlay,
                                 struct failure *failure)
 {
     size_t climb = climb_of(overlay->main);
@@ -244,7 +244,8 @@ static bool name_main(const char *path, struct overlay *overlay, struct failure 
 }
 
 bool overlay_create(const struct scratch *scratch, const Xpud__ModuleSource *source,
-                    const struct options *options, struct overlay *overlay, struct failure *failure)
+                    const struct build_options *options, struct overlay *overlay,
+                    struct failure *failure)
 {
     if (source->n_headers > LIMIT_HEADERS)
         return fail(failure, LIMIT, "it has %zu headers, and the limit is %d", source->n_headers,

@@ -21,5 +21,5 @@ struct overlay {
 };
 
 bool overlay_create(const struct scratch *scratch, const Xpud__ModuleSource *source,
-                    const struct options *options, struct overlay *overlay,
+                    const struct build_options *options, struct overlay *overlay,
                     struct failure *failure);

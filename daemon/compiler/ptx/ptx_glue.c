@@ -85,13 +85,14 @@ bool ptx_glue_check_names(const Xpud__CompiledModule *signatures, struct failure
 }
 
 /* The three parts of an entry point that each parameter adds to. */
-struct entry {
+struct glue_entry {
     struct buffer parameters;
     struct buffer prologue;
     struct buffer arguments;
 };
 
-static void add_parameter(struct entry *entry, size_t i, const Xpud__Param *param, struct span type)
+static void add_parameter(struct glue_entry *entry, size_t i, const Xpud__Param *param,
+                          struct span type)
 {
     const char *comma = i ? ", " : "";
     const char *argument = "%a";
@@ -133,7 +134,7 @@ static void add_annotation(struct ptx_glue *glue, const Xpud__Kernel *kernel)
 bool ptx_glue_add_entry(struct ptx_glue *glue, const Xpud__Kernel *kernel, struct span parameters,
                         struct failure *failure)
 {
-    struct entry entry = {0};
+    struct glue_entry entry = {0};
     for (size_t i = 0; i < kernel->n_params; i++)
         add_parameter(&entry, i, kernel->params[i], take_parameter(&parameters));
     buffer_printf(&glue->text,

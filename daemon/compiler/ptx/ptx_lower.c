@@ -24,8 +24,8 @@ extern const char ptx_builtins_source[] __attribute__((visibility("hidden")));
     TOOL_CLANG, "-cc1", "-triple", PTX_TRIPLE, "-target-cpu", "sm_70", "-target-feature", \
         "+ptx63", "-w", "-o", "-"
 
-static bool step_to_file(struct build *build, const char *const *argv, const struct blob *input,
-                         const char *name, struct failure *failure)
+static bool step_to_file(struct build_context *build, const char *const *argv,
+                         const struct blob *input, const char *name, struct failure *failure)
 {
     struct blob output;
     char path[PATH_MAX];
@@ -35,7 +35,7 @@ static bool step_to_file(struct build *build, const char *const *argv, const str
     return ok;
 }
 
-static bool write_kernels(struct build *build, const struct blob *spirv,
+static bool write_kernels(struct build_context *build, const struct blob *spirv,
                           const Xpud__CompiledModule *signatures, struct failure *failure)
 {
     static const char *const translate[] = {
@@ -77,7 +77,7 @@ static bool write_kernels(struct build *build, const struct blob *spirv,
     return ok;
 }
 
-static bool write_builtins(struct build *build, const struct spirv_facts *facts,
+static bool write_builtins(struct build_context *build, const struct spirv_facts *facts,
                            struct failure *failure)
 {
     const char *const compile[] = {
@@ -98,7 +98,7 @@ static bool write_builtins(struct build *build, const struct spirv_facts *facts,
 }
 
 /* Clang 15 links bitcode only into a source file, so it is given an empty one. */
-static bool generate(struct build *build, const char *libclc, struct blob *ptx,
+static bool generate(struct build_context *build, const char *libclc, struct blob *ptx,
                      struct failure *failure)
 {
     const char *const argv[] = {
@@ -141,7 +141,7 @@ static bool check_resolved(const struct blob *ptx, struct failure *failure)
     }
 }
 
-bool ptx_lower(struct build *build, const struct blob *spirv,
+bool ptx_lower(struct build_context *build, const struct blob *spirv,
                const Xpud__CompiledModule *signatures, const struct spirv_facts *facts,
                struct blob *ptx, struct failure *failure)
 {

@@ -9,6 +9,6 @@
 #include "daemon/compiler/spirv/spirv_reader.h"
 
 /* `spirv` is validated and has no state, and the next two describe it. */
-bool ptx_lower(struct build *build, const struct blob *spirv,
+bool ptx_lower(struct build_context *build, const struct blob *spirv,
                const Xpud__CompiledModule *signatures, const struct spirv_facts *facts,
                struct blob *ptx, struct failure *failure);

@@ -10,16 +10,16 @@
 #define ENTRY_START "\n.visible .entry "
 #define ENTRY_END "\n}\n"
 
-struct entry {
+struct ptx_entry {
     struct span before; /* other functions, and variables */
     struct span name;   /* empty after the last entry */
     struct span params; /* without the brackets */
     struct span body;
 };
 
-static struct entry take_entry(struct span *ptx)
+static struct ptx_entry take_entry(struct span *ptx)
 {
-    struct entry entry;
+    struct ptx_entry entry;
     entry.before = span_take_field(ptx, ENTRY_START);
     entry.name = span_take_field(ptx, "(");
     entry.params = span_take_field(ptx, ")");
@@ -48,7 +48,7 @@ static bool has_room(struct span params)
     return ptx_param_bytes(params) <= LIMIT_ARG_BYTES - PTX_RANGE_WORDS * sizeof(uint64_t);
 }
 
-static void add_entry(struct buffer *out, const struct entry *entry)
+static void add_entry(struct buffer *out, const struct ptx_entry *entry)
 {
     buffer_printf(out, ENTRY_START "%.*s(", SPAN_ARGS(entry->name));
     if (!has_room(entry->params)) {
@@ -67,7 +67,7 @@ bool ptx_range_declare(struct span ptx, struct blob *out, struct failure *failur
 {
     struct buffer text = {0};
     while (ptx.size) {
-        struct entry entry = take_entry(&ptx);
+        struct ptx_entry entry = take_entry(&ptx);
         buffer_add(&text, entry.before);
         if (entry.name.size)
             add_entry(&text, &entry);
@@ -80,7 +80,7 @@ void ptx_range_mark(struct span ptx, const Xpud__CompiledModule *signatures)
     for (size_t i = 0; i < signatures->n_kernels; i++)
         signatures->kernels[i]->takes_offset = false;
     while (ptx.size) {
-        struct entry entry = take_entry(&ptx);
+        struct ptx_entry entry = take_entry(&ptx);
         Xpud__Kernel *kernel = signatures_find(signatures, entry.name);
         if (kernel)
             kernel->takes_offset = span_contains(entry.params, DECLARATION);

@@ -78,13 +78,13 @@ static const char prologue[] =
     "xpud$kernel:"
     "}";
 
-struct rewriter {
+struct stamp_rewriter {
     struct ptx_lexer lexer;
     const char *copied; /* the text before this is in `out` */
     struct buffer out;
 };
 
-static void insert_at(struct rewriter *rewriter, const char *place, const char *text)
+static void insert_at(struct stamp_rewriter *rewriter, const char *place, const char *text)
 {
     buffer_add(&rewriter->out, span_of(rewriter->copied, (size_t)(place - rewriter->copied)));
     buffer_add_text(&rewriter->out, text);
@@ -92,7 +92,7 @@ static void insert_at(struct rewriter *rewriter, const char *place, const char *
 }
 
 /* From after the kernel's name. Its list of parameters may be empty, or left out. */
-static bool add_param(struct rewriter *rewriter)
+static bool add_param(struct stamp_rewriter *rewriter)
 {
     struct ptx_lexer *lexer = &rewriter->lexer;
     if (!ptx_accept(lexer, "(")) {
@@ -110,7 +110,7 @@ static bool add_param(struct rewriter *rewriter)
 }
 
 /* From after the parameters. False for a kernel that is only declared here. */
-static bool add_prologue(struct rewriter *rewriter)
+static bool add_prologue(struct stamp_rewriter *rewriter)
 {
     struct ptx_lexer *lexer = &rewriter->lexer;
     for (bool in_pragma = false; !span_equals(lexer->token, "{"); ptx_advance(lexer)) {
@@ -127,7 +127,7 @@ bool ptx_stamp_add(struct blob *ptx, const Xpud__CompiledModule *signatures,
                    struct failure *failure)
 {
     struct span text = span_of(ptx->data, ptx->size);
-    struct rewriter rewriter = {.lexer = ptx_lexer_start(text), .copied = text.start};
+    struct stamp_rewriter rewriter = {.lexer = ptx_lexer_start(text), .copied = text.start};
     while (rewriter.lexer.token.size) {
         struct span name;
         if (!ptx_accept(&rewriter.lexer, ".entry")) {

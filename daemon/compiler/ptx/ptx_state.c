@@ -29,7 +29,7 @@ bool ptx_state_is_passed(struct span ptx)
 
 /* ---- Measuring ---- */
 
-struct totals {
+struct variable_totals {
     uint64_t bytes;
     bool writable;
 };
@@ -103,8 +103,8 @@ static bool is_compilers_constant(struct span name)
 }
 
 /* As in "table[][4] = {...}", or "name<8>" for eight variables. */
-static bool read_variable(struct ptx_lexer *lexer, struct element element, struct totals *totals,
-                          struct failure *failure)
+static bool read_variable(struct ptx_lexer *lexer, struct element element,
+                          struct variable_totals *totals, struct failure *failure)
 {
     struct span name;
     uint64_t bytes = element.bytes;
@@ -129,7 +129,7 @@ static bool read_variable(struct ptx_lexer *lexer, struct element element, struc
     return true;
 }
 
-static bool read_declaration(struct ptx_lexer *lexer, struct totals *totals,
+static bool read_declaration(struct ptx_lexer *lexer, struct variable_totals *totals,
                              struct failure *failure)
 {
     struct element element = read_element(lexer);
@@ -149,7 +149,7 @@ static bool is_letter(char c)
 bool ptx_state_measure(struct span ptx, uint64_t *bytes, struct failure *failure)
 {
     struct ptx_lexer lexer = ptx_lexer_start(ptx);
-    struct totals totals = {0};
+    struct variable_totals totals = {0};
     size_t depth = 0;
     bool after_opcode = false;
     while (lexer.token.size) {

@@ -6,7 +6,7 @@
 #include "daemon/compiler/base/signature.h"
 
 /* A function in the walk of the call graph, which keeps its stack here. */
-struct visit {
+struct function_visit {
     uint32_t at; /* the instruction that the walk has reached in it; 0 before it has come */
     uint32_t caller;
     bool finished;
@@ -36,7 +36,7 @@ static bool may_print(const struct spirv_index *index, struct instruction i)
 }
 
 /* Returns the next function that this one calls, or 0 at its end. */
-static uint32_t next_callee(const struct spirv_index *index, struct visit *visit)
+static uint32_t next_callee(const struct spirv_index *index, struct function_visit *visit)
 {
     const struct spirv *spirv = index->spirv;
     struct instruction i = spirv_next(spirv, spirv_at(spirv, visit->at));
@@ -59,7 +59,7 @@ static bool fail_recursion(const struct spirv_index *index, uint32_t function,
                 name.size ? "the function " : "a function", SPAN_ARGS(name));
 }
 
-static bool walk(struct spirv_index *index, struct visit *visits, uint32_t function,
+static bool walk(struct spirv_index *index, struct function_visit *visits, uint32_t function,
                  struct failure *failure)
 {
     if (spirv_definition(index, function).opcode != SpvOpFunction || visits[function].finished)
@@ -68,7 +68,7 @@ static bool walk(struct spirv_index *index, struct visit *visits, uint32_t funct
     while (function) {
         uint32_t callee = next_callee(index, &visits[function]);
         if (!callee) {
-            struct visit *visit = &visits[function];
+            struct function_visit *visit = &visits[function];
             visit->finished = true;
             if (visit->prints)
                 index->ids[function].marks |= MARK_PRINTS;
@@ -77,8 +77,8 @@ static bool walk(struct spirv_index *index, struct visit *visits, uint32_t funct
         } else if (!visits[callee].at) {
             if (!check_defined(index, callee, "function", failure))
                 return false;
-            visits[callee] =
-                (struct visit){.at = spirv_id(index, callee).definition, .caller = function};
+            visits[callee] = (struct function_visit){.at = spirv_id(index, callee).definition,
+                                                     .caller = function};
             function = callee;
         } else if (!visits[callee].finished) {
             return fail_recursion(index, callee, failure);
@@ -92,7 +92,7 @@ static bool walk(struct spirv_index *index, struct visit *visits, uint32_t funct
 bool spirv_follow_calls(struct spirv_index *index, struct failure *failure)
 {
     const struct spirv *spirv = index->spirv;
-    struct visit *visits = calloc(spirv->id_bound, sizeof *visits);
+    struct function_visit *visits = calloc(spirv->id_bound, sizeof *visits);
     bool ok = visits || fail_no_memory(failure);
     for (struct instruction i = spirv_first(spirv); ok && i.size; i = spirv_next(spirv, i)) {
         uint32_t id = instruction_word(i, 2);

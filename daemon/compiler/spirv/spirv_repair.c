@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct block {
+struct spirv_block {
     uint32_t start; /* word indices */
     uint32_t end;
     uint32_t branch; /* its branch instruction, or 0 */
@@ -13,7 +13,7 @@ struct block {
 /* Blocks are numbered from 1 through the whole module. */
 struct sorter {
     const struct spirv *spirv;
-    struct block *blocks;
+    struct spirv_block *blocks;
     uint32_t *block_of_id;
     uint32_t *pending;
     uint32_t pending_count;
@@ -65,7 +65,7 @@ static void reach_successors(struct sorter *sorter, struct instruction branch, u
     }
 }
 
-static void place(struct sorter *sorter, const struct block *block)
+static void place(struct sorter *sorter, const struct spirv_block *block)
 {
     uint32_t size = block->end - block->start;
     memcpy(sorter->sorted + sorter->used, sorter->spirv->words + block->start,
@@ -82,7 +82,8 @@ static void sort_function(struct sorter *sorter)
         if (sorter->blocks[position].reached)
             sorter->pending[sorter->pending_count++] = position;
         while (sorter->pending_count) {
-            const struct block *block = &sorter->blocks[sorter->pending[--sorter->pending_count]];
+            const struct spirv_block *block =
+                &sorter->blocks[sorter->pending[--sorter->pending_count]];
             place(sorter, block);
             reach_successors(sorter, spirv_at(sorter->spirv, block->branch), position);
         }
@@ -121,7 +122,7 @@ bool spirv_order_blocks(struct spirv *spirv, struct failure *failure)
     size_t bytes = spirv->size * sizeof(uint32_t);
     struct sorter sorter = {
         .spirv = spirv,
-        .blocks = calloc(labels + 1, sizeof(struct block)),
+        .blocks = calloc(labels + 1, sizeof(struct spirv_block)),
         .block_of_id = calloc(spirv->id_bound, sizeof(uint32_t)),
         .pending = calloc(labels + 1, sizeof(uint32_t)),
         .first = 1,

@@ -17,7 +17,7 @@ struct old_id {
     uint32_t computed_in; /* that function's `block` */
 };
 
-struct rewriter {
+struct state_rewriter {
     const struct state_layout *layout;
     const struct spirv *spirv;
     uint8_t *roles; /* an enum word_role for each word */
@@ -31,13 +31,13 @@ struct rewriter {
     bool too_deep;
 };
 
-static bool is_removed(const struct rewriter *rewriter, struct instruction i, uint32_t index)
+static bool is_removed(const struct state_rewriter *rewriter, struct instruction i, uint32_t index)
 {
     return index < i.size && rewriter->roles[i.at + index] != WORD_LITERAL &&
            rewriter->ids[i.words[index]].removed;
 }
 
-static bool mentions_removed(const struct rewriter *rewriter, struct instruction i)
+static bool mentions_removed(const struct state_rewriter *rewriter, struct instruction i)
 {
     for (uint32_t index = 1; index < i.size; index++) {
         if (is_removed(rewriter, i, index))
@@ -49,7 +49,7 @@ static bool mentions_removed(const struct rewriter *rewriter, struct instruction
 /* ---- Outside functions ---- */
 
 /* An id is defined before a constant uses it, so one pass finds all that depend on a variable. */
-static void mark_removed(struct rewriter *rewriter)
+static void mark_removed(struct state_rewriter *rewriter)
 {
     const struct spirv *spirv = rewriter->spirv;
     for (size_t i = 0; i < rewriter->layout->count; i++)
@@ -67,7 +67,7 @@ static bool describes_parameters(struct instruction i)
     return i.opcode == SpvOpString && span_starts(instruction_string(i, 2), "kernel_arg_type");
 }
 
-static void add_global(struct rewriter *rewriter, struct instruction i)
+static void add_global(struct state_rewriter *rewriter, struct instruction i)
 {
     bool is_list = i.opcode == SpvOpEntryPoint || i.opcode == SpvOpGroupDecorate;
     if (describes_parameters(i) || (!is_list && mentions_removed(rewriter, i)))
@@ -83,7 +83,7 @@ static void add_global(struct rewriter *rewriter, struct instruction i)
 }
 
 /* A pointer type may be declared twice. A new one keeps the new function types unique. */
-static void add_block_type(struct rewriter *rewriter)
+static void add_block_type(struct state_rewriter *rewriter)
 {
     if (!rewriter->word_type) {
         rewriter->word_type = rewriter->next_id++;
@@ -94,7 +94,7 @@ static void add_block_type(struct rewriter *rewriter)
         rewriter->word_type);
 }
 
-static uint32_t function_type_with_block(struct rewriter *rewriter, uint32_t old_type)
+static uint32_t function_type_with_block(struct state_rewriter *rewriter, uint32_t old_type)
 {
     struct old_id *type = &rewriter->ids[old_type];
     if (type->replacement)
@@ -112,21 +112,22 @@ static uint32_t function_type_with_block(struct rewriter *rewriter, uint32_t old
 
 /* ---- Computing what was removed. Each of these returns the id of the result. ---- */
 
-static uint32_t word_in_function(const struct rewriter *rewriter, struct instruction i,
+static uint32_t word_in_function(const struct state_rewriter *rewriter, struct instruction i,
                                  uint32_t index)
 {
     uint32_t word = i.words[index];
     return is_removed(rewriter, i, index) ? rewriter->ids[word].replacement : word;
 }
 
-static uint32_t convert(struct rewriter *rewriter, SpvOp opcode, uint32_t type, uint32_t value)
+static uint32_t convert(struct state_rewriter *rewriter, SpvOp opcode, uint32_t type,
+                        uint32_t value)
 {
     uint32_t result = rewriter->next_id++;
     ADD(&rewriter->functions, opcode, type, result, value);
     return result;
 }
 
-static uint32_t compute_address(struct rewriter *rewriter, struct instruction variable)
+static uint32_t compute_address(struct state_rewriter *rewriter, struct instruction variable)
 {
     uint64_t words = rewriter->layout->places[variable.words[2]].offset / STATE_WORD_BYTES;
     uint32_t index = rewriter->next_id++;
@@ -142,7 +143,7 @@ static uint32_t compute_address(struct rewriter *rewriter, struct instruction va
     return convert(rewriter, SpvOpConvertUToPtr, variable.words[1], number);
 }
 
-static uint32_t compute_operation(struct rewriter *rewriter, struct instruction constant)
+static uint32_t compute_operation(struct state_rewriter *rewriter, struct instruction constant)
 {
     uint32_t result = rewriter->next_id++;
     size_t start = spirv_begin(&rewriter->functions, (SpvOp)constant.words[3]);
@@ -155,7 +156,7 @@ static uint32_t compute_operation(struct rewriter *rewriter, struct instruction 
 }
 
 /* Member by member, because LLVM's translator takes only constants in an OpCompositeConstruct. */
-static uint32_t compute_composite(struct rewriter *rewriter, struct instruction constant)
+static uint32_t compute_composite(struct state_rewriter *rewriter, struct instruction constant)
 {
     uint32_t result = rewriter->next_id++;
     ADD(&rewriter->globals, SpvOpUndef, constant.words[1], result);
@@ -168,9 +169,9 @@ static uint32_t compute_composite(struct rewriter *rewriter, struct instruction 
     return result;
 }
 
-static void compute_operands(struct rewriter *rewriter, struct instruction i, unsigned depth);
+static void compute_operands(struct state_rewriter *rewriter, struct instruction i, unsigned depth);
 
-static uint32_t compute(struct rewriter *rewriter, uint32_t id, unsigned depth)
+static uint32_t compute(struct state_rewriter *rewriter, uint32_t id, unsigned depth)
 {
     struct instruction definition = spirv_definition(&rewriter->layout->index, id);
     if (rewriter->layout->places[id].moved)
@@ -187,7 +188,7 @@ static uint32_t compute(struct rewriter *rewriter, uint32_t id, unsigned depth)
     }
 }
 
-static void compute_operands(struct rewriter *rewriter, struct instruction i, unsigned depth)
+static void compute_operands(struct state_rewriter *rewriter, struct instruction i, unsigned depth)
 {
     rewriter->too_deep |= depth == STATE_MAX_DEPTH;
     for (uint32_t index = 1; index < i.size && !rewriter->too_deep; index++) {
@@ -202,17 +203,17 @@ static void compute_operands(struct rewriter *rewriter, struct instruction i, un
 
 /* ---- Functions ---- */
 
-static bool has_body(const struct rewriter *rewriter, uint32_t function)
+static bool has_body(const struct state_rewriter *rewriter, uint32_t function)
 {
     return !spirv_id(&rewriter->layout->index, function).import;
 }
 
-static bool starts_from_state(const struct rewriter *rewriter, struct instruction i)
+static bool starts_from_state(const struct state_rewriter *rewriter, struct instruction i)
 {
     return i.opcode == SpvOpVariable && is_removed(rewriter, i, 4);
 }
 
-static void add_prologue(struct rewriter *rewriter, struct instruction label)
+static void add_prologue(struct state_rewriter *rewriter, struct instruction label)
 {
     for (struct instruction i = label; i.size && i.opcode != SpvOpFunctionEnd;
          i = spirv_next(rewriter->spirv, i)) {
@@ -222,7 +223,7 @@ static void add_prologue(struct rewriter *rewriter, struct instruction label)
     }
 }
 
-static void add_instruction(struct rewriter *rewriter, struct instruction i)
+static void add_instruction(struct state_rewriter *rewriter, struct instruction i)
 {
     struct buffer *out = &rewriter->functions;
     uint32_t size = starts_from_state(rewriter, i) ? 4 : i.size;
@@ -235,7 +236,8 @@ static void add_instruction(struct rewriter *rewriter, struct instruction i)
 }
 
 /* Adds the instructions from `i` on that have this opcode. Returns the first that does not. */
-static struct instruction add_run(struct rewriter *rewriter, struct instruction i, SpvOp opcode)
+static struct instruction add_run(struct state_rewriter *rewriter, struct instruction i,
+                                  SpvOp opcode)
 {
     for (; i.opcode == opcode || i.opcode == SpvOpLine || i.opcode == SpvOpNoLine;
          i = spirv_next(rewriter->spirv, i))
@@ -244,7 +246,8 @@ static struct instruction add_run(struct rewriter *rewriter, struct instruction 
 }
 
 /* Adds all that comes before a function's first statement, and returns that statement. */
-static struct instruction start_function(struct rewriter *rewriter, struct instruction function)
+static struct instruction start_function(struct state_rewriter *rewriter,
+                                         struct instruction function)
 {
     const struct spirv *spirv = rewriter->spirv;
     ADD(&rewriter->functions, SpvOpFunction, function.words[1], function.words[2],
@@ -266,7 +269,7 @@ static bool calls_indirectly(struct instruction i)
     return i.opcode == SpvOpFunctionPointerCallINTEL || i.opcode == SpvOpEnqueueKernel;
 }
 
-static bool rewrite(struct rewriter *rewriter, struct failure *failure)
+static bool rewrite(struct state_rewriter *rewriter, struct failure *failure)
 {
     const struct spirv *spirv = rewriter->spirv;
     mark_removed(rewriter);
@@ -287,7 +290,7 @@ static bool rewrite(struct rewriter *rewriter, struct failure *failure)
            fail(failure, LIMIT, "a constant is nested more than %d deep", STATE_MAX_DEPTH);
 }
 
-static bool finish(struct rewriter *rewriter, struct blob *code, struct failure *failure)
+static bool finish(struct state_rewriter *rewriter, struct blob *code, struct failure *failure)
 {
     struct spirv view;
     buffer_add(&rewriter->globals, buffer_span(&rewriter->functions));
@@ -301,7 +304,7 @@ static bool finish(struct rewriter *rewriter, struct blob *code, struct failure 
 bool state_rewrite(const struct state_layout *layout, struct blob *code, struct failure *failure)
 {
     const struct spirv *spirv = layout->index.spirv;
-    struct rewriter rewriter = {
+    struct state_rewriter rewriter = {
         .layout = layout,
         .spirv = spirv,
         .roles = calloc(spirv->size, sizeof *rewriter.roles),

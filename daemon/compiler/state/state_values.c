@@ -10,7 +10,7 @@
 /* A longer run of zeros is left out, and ends a chunk. */
 #define MAX_ZEROS (16U << 10)
 
-struct writer {
+struct value_writer {
     struct state_layout *layout;
     const struct spirv_index *index;
     Xpud__ModuleState *state;
@@ -31,7 +31,7 @@ struct scalar {
 
 /* ---- Chunks ---- */
 
-static bool finish_chunk(struct writer *writer)
+static bool finish_chunk(struct value_writer *writer)
 {
     Xpud__ModuleState *state = writer->state;
     if (writer->data.failed || writer->addresses.failed)
@@ -56,7 +56,8 @@ static bool finish_chunk(struct writer *writer)
     return true;
 }
 
-static bool write_scalar(struct writer *writer, struct scalar value, uint64_t offset, size_t size)
+static bool write_scalar(struct value_writer *writer, struct scalar value, uint64_t offset,
+                         size_t size)
 {
     static const char zeros[MAX_ZEROS];
     if (value.bits == 0 && !value.is_address)
@@ -81,18 +82,18 @@ static bool write_scalar(struct writer *writer, struct scalar value, uint64_t of
 
 /* ---- Types ---- */
 
-static uint32_t type_of(const struct writer *writer, uint32_t value)
+static uint32_t type_of(const struct value_writer *writer, uint32_t value)
 {
     return instruction_word(spirv_definition(writer->index, value), 1);
 }
 
-static uint64_t size_of(const struct writer *writer, uint32_t type)
+static uint64_t size_of(const struct value_writer *writer, uint32_t type)
 {
     return spirv_id(writer->index, type).size;
 }
 
 /* Where a member of a composite type starts, if the one before it ends at `end`. */
-static uint64_t align_member(const struct writer *writer, uint32_t type, uint32_t member_type,
+static uint64_t align_member(const struct value_writer *writer, uint32_t type, uint32_t member_type,
                              uint64_t end)
 {
     bool packed = spirv_id(writer->index, type).marks & MARK_PACKED;
@@ -100,7 +101,7 @@ static uint64_t align_member(const struct writer *writer, uint32_t type, uint32_
 }
 
 /* Returns the offset of a member or an element, and changes `*type` to its type. */
-static uint64_t enter_member(const struct writer *writer, uint32_t *type, uint64_t number)
+static uint64_t enter_member(const struct value_writer *writer, uint32_t *type, uint64_t number)
 {
     struct instruction outer = spirv_definition(writer->index, *type);
     if (outer.opcode != SpvOpTypeStruct) {
@@ -119,14 +120,15 @@ static uint64_t enter_member(const struct writer *writer, uint32_t *type, uint64
 
 /* ---- Numbers and addresses ---- */
 
-static bool evaluate(struct writer *writer, uint32_t id, unsigned depth, struct scalar *value);
+static bool evaluate(struct value_writer *writer, uint32_t id, unsigned depth,
+                     struct scalar *value);
 
-static bool fail_unknown(const struct writer *writer)
+static bool fail_unknown(const struct value_writer *writer)
 {
     return fail(writer->failure, UNSUPPORTED, "it is an expression that xpud cannot work out");
 }
 
-static bool check_depth(const struct writer *writer, unsigned depth)
+static bool check_depth(const struct value_writer *writer, unsigned depth)
 {
     return depth < STATE_MAX_DEPTH ||
            fail(writer->failure, LIMIT, "it is nested more than %d deep", STATE_MAX_DEPTH);
@@ -138,7 +140,8 @@ static uint64_t extend_sign(uint64_t bits, uint64_t size)
     return (bits ^ sign) - sign;
 }
 
-static bool evaluate_signed(struct writer *writer, uint32_t id, unsigned depth, uint64_t *number)
+static bool evaluate_signed(struct value_writer *writer, uint32_t id, unsigned depth,
+                            uint64_t *number)
 {
     struct scalar value;
     if (!evaluate(writer, id, depth, &value))
@@ -148,7 +151,7 @@ static bool evaluate_signed(struct writer *writer, uint32_t id, unsigned depth, 
 }
 
 /* `value` is its base. With `steps_first`, the first index counts whole objects. */
-static bool follow_chain(struct writer *writer, struct instruction chain, bool steps_first,
+static bool follow_chain(struct value_writer *writer, struct instruction chain, bool steps_first,
                          unsigned depth, struct scalar *value)
 {
     uint32_t pointer_type = type_of(writer, instruction_word(chain, 4));
@@ -163,8 +166,8 @@ static bool follow_chain(struct writer *writer, struct instruction chain, bool s
     return true;
 }
 
-static bool add_or_subtract(struct writer *writer, struct instruction operation, unsigned depth,
-                            struct scalar *value)
+static bool add_or_subtract(struct value_writer *writer, struct instruction operation,
+                            unsigned depth, struct scalar *value)
 {
     struct scalar other;
     if (!evaluate(writer, instruction_word(operation, 5), depth, &other))
@@ -176,8 +179,8 @@ static bool add_or_subtract(struct writer *writer, struct instruction operation,
 }
 
 /* Of an OpSpecConstantOp, whose word 3 is the operation. */
-static bool evaluate_operation(struct writer *writer, struct instruction operation, unsigned depth,
-                               struct scalar *value)
+static bool evaluate_operation(struct value_writer *writer, struct instruction operation,
+                               unsigned depth, struct scalar *value)
 {
     uint32_t operand = instruction_word(operation, 4);
     if (!evaluate(writer, operand, depth, value))
@@ -213,7 +216,7 @@ static bool is_zero(struct instruction constant)
            constant.opcode == SpvOpConstantFalse || constant.opcode == SpvOpSpecConstantFalse;
 }
 
-static bool evaluate_whole(struct writer *writer, struct instruction i, unsigned depth,
+static bool evaluate_whole(struct value_writer *writer, struct instruction i, unsigned depth,
                            struct scalar *value)
 {
     switch (i.opcode) {
@@ -238,7 +241,7 @@ static bool evaluate_whole(struct writer *writer, struct instruction i, unsigned
 }
 
 /* Cuts the value to the width of its type, which an address does not survive. */
-static bool evaluate(struct writer *writer, uint32_t id, unsigned depth, struct scalar *value)
+static bool evaluate(struct value_writer *writer, uint32_t id, unsigned depth, struct scalar *value)
 {
     uint64_t size = size_of(writer, type_of(writer, id));
     *value = (struct scalar){0};
@@ -253,7 +256,7 @@ static bool evaluate(struct writer *writer, uint32_t id, unsigned depth, struct 
 
 /* ---- Variables ---- */
 
-static bool write_value(struct writer *writer, uint32_t id, uint64_t offset, unsigned depth)
+static bool write_value(struct value_writer *writer, uint32_t id, uint64_t offset, unsigned depth)
 {
     struct instruction constant = spirv_definition(writer->index, id);
     uint32_t type = type_of(writer, id);
@@ -276,7 +279,7 @@ static bool write_value(struct writer *writer, uint32_t id, uint64_t offset, uns
     return ok;
 }
 
-static bool write_variable(struct writer *writer, uint32_t variable)
+static bool write_variable(struct value_writer *writer, uint32_t variable)
 {
     uint32_t initializer = instruction_word(spirv_definition(writer->index, variable), 4);
     if (!initializer ||
@@ -290,7 +293,7 @@ static bool write_variable(struct writer *writer, uint32_t variable)
 bool state_find_values(struct state_layout *layout, Xpud__ModuleState *state,
                        struct failure *failure)
 {
-    struct writer writer = {
+    struct value_writer writer = {
         .layout = layout,
         .index = &layout->index,
         .state = state,

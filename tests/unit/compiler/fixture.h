@@ -24,8 +24,8 @@ struct fixture {
     Xpud__SourceFile *headers[FIXTURE_MAX_ITEMS];
     char *options[FIXTURE_MAX_ITEMS];
     struct scratch scratch;
-    struct build build;
-    struct module module;
+    struct build_context build;
+    struct portable_module module;
 };
 
 void fixture_init(struct fixture *fixture, const char *path, const void *content, size_t size);

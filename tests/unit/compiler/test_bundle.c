@@ -74,7 +74,7 @@ END_TEST
 
 START_TEST(ptx_with_no_range_parameter_is_kept_and_takes_no_offset)
 {
-    struct module *module = &fixture.module;
+    struct portable_module *module = &fixture.module;
     fixture_init(&fixture, "k.xpb", pinned, PINNED_BYTES);
     assert_succeeds(fixture_open(&fixture, &failure));
     assert_succeeds(module_make_ptx(module, &fixture.build, &failure));

@@ -9,7 +9,7 @@ START_TEST(joins_options_to_their_values)
     char *words[] = {
         "-D", "A=b c", "-UB", "-I", "-", "-I@x", "-cl-std=CL3.0", "-cl-opt-disable", "-Werror"};
     const char *expected[] = {"-DA=b c", "-UB", "-I./-", "-I@x", "-Werror"};
-    struct options options;
+    struct build_options options;
     struct failure failure;
     assert_succeeds(options_parse(words, LENGTH(words), &options, &failure));
     ck_assert_uint_eq(options.count, LENGTH(expected));
@@ -26,7 +26,7 @@ static char *const bad_options[] = {"-Xclang",       "-o",           "-include",
 
 START_TEST(names_a_bad_option)
 {
-    struct options options;
+    struct build_options options;
     struct failure failure;
     assert_fails(options_parse(&bad_options[_i], 1, &options, &failure), INVALID_ARGUMENT,
                  bad_options[_i]);
@@ -39,7 +39,7 @@ START_TEST(limits_the_options)
     char *words[OPTIONS_LIMIT + 1];
     for (size_t i = 0; i < LENGTH(words); i++)
         words[i] = "-w";
-    struct options options;
+    struct build_options options;
     struct failure failure;
     assert_succeeds(options_parse(words, OPTIONS_LIMIT, &options, &failure));
     options_fini(&options);
