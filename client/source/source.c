@@ -8,7 +8,7 @@
 #define MEMFD_NAME "xpud-module"
 #define UNNAMED_SOURCE "unnamed.cl"
 
-static int seal(const Xpud__ModuleSource *source, struct failure *failure)
+static int write_sealed_memfd(const Xpud__ModuleSource *source, struct failure *failure)
 {
     if (protobuf_c_message_get_packed_size(&source->base) <= LIMIT_MODULE_BYTES)
         return memfd_from_message(MEMFD_NAME, &source->base, failure);
@@ -37,7 +37,7 @@ static int pack_files(const struct source_files *set, const struct source_option
         source.headers = pointers + 1;
         source.n_options = options->count;
         source.options = options->words;
-        fd = seal(&source, failure);
+        fd = write_sealed_memfd(&source, failure);
     } else {
         fail_no_memory(failure);
     }
@@ -46,9 +46,9 @@ static int pack_files(const struct source_files *set, const struct source_option
     return fd;
 }
 
-/* Frees `content`. */
-static int pack(const char *path, struct blob *content, const xpud_source *headers,
-                size_t header_count, const char *option_text, struct failure *failure)
+/* Packs a source with the headers that it includes, and frees `content`. */
+static int pack_source(const char *path, struct blob *content, const xpud_source *headers,
+                       size_t header_count, const char *option_text, struct failure *failure)
 {
     struct source_options options;
     int fd = -1;
@@ -74,7 +74,7 @@ int source_pack_file(const char *path, const char *options, struct failure *fail
     struct blob content;
     if (!file_read(path, LIMIT_MODULE_BYTES, &content, failure))
         return -1;
-    return pack(path, &content, NULL, 0, options, failure);
+    return pack_source(path, &content, NULL, 0, options, failure);
 }
 
 int source_pack_with_headers(const xpud_source *source, const xpud_source *headers,
@@ -83,7 +83,7 @@ int source_pack_with_headers(const xpud_source *source, const xpud_source *heade
     const char *name = source->name && source->name[0] ? source->name : UNNAMED_SOURCE;
     struct blob content;
     if (source_copy_content(source, &content, failure))
-        return pack(name, &content, headers, header_count, options, failure);
+        return pack_source(name, &content, headers, header_count, options, failure);
     failure_prefix(failure, "%s", name);
     return -1;
 }
@@ -112,24 +112,24 @@ int source_pack_objects(const xpud_source *objects, size_t count, struct failure
         return -1;
     struct {
         Xpud__SourceFile message;
-        char spare_name[32];
+        char default_name[32];
     } *files = calloc(count, sizeof *files);
     Xpud__SourceFile **pointers = calloc(count, sizeof *pointers);
     int fd = -1;
     if (files && pointers) {
         for (size_t i = 0; i < count; i++) {
             const xpud_source *object = &objects[i];
-            snprintf(files[i].spare_name, sizeof files[i].spare_name, "object %zu", i + 1);
+            snprintf(files[i].default_name, sizeof files[i].default_name, "object %zu", i + 1);
             pointers[i] = &files[i].message;
             xpud__source_file__init(pointers[i]);
             pointers[i]->path =
-                object->name && object->name[0] ? (char *)object->name : files[i].spare_name;
+                object->name && object->name[0] ? (char *)object->name : files[i].default_name;
             pointers[i]->content = (ProtobufCBinaryData){object->size, (uint8_t *)object->data};
         }
         Xpud__ModuleSource source = XPUD__MODULE_SOURCE__INIT;
         source.n_objects = count;
         source.objects = pointers;
-        fd = seal(&source, failure);
+        fd = write_sealed_memfd(&source, failure);
     } else {
         fail_no_memory(failure);
     }
@@ -142,5 +142,5 @@ int source_pack_builtin(struct failure *failure)
 {
     Xpud__ModuleSource source = XPUD__MODULE_SOURCE__INIT;
     source.builtin = true;
-    return seal(&source, failure);
+    return write_sealed_memfd(&source, failure);
 }

@@ -9,7 +9,7 @@
 
 #include "proto/base/failure.h"
 
-/* Each returns a sealed memfd that holds a ModuleSource, or -1. `options` may be NULL. */
+/* Each function returns a sealed memfd that holds a ModuleSource, or -1. `options` may be NULL. */
 int source_pack_file(const char *path, const char *options, struct failure *failure);
 int source_pack_memory(const char *name, const void *data, size_t size, const char *options,
                        struct failure *failure);

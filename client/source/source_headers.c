@@ -18,14 +18,14 @@
 #include "proto/base/standard_fds.h"
 #include "proto/base/util.h"
 
-/* An `#include MACRO`. */
+/* One `#include MACRO` line, and how many of the known definitions were tried for it. */
 struct macro_use {
     const struct source_file *file;
     struct token macro;
     size_t definitions_tried;
 };
 
-struct search {
+struct header_search {
     struct source_files *set;
     const struct source_options *options;
     struct directive *definitions;
@@ -43,14 +43,14 @@ static size_t folder_length(const char *path)
     return slash ? (size_t)(slash - path) + 1 : 0;
 }
 
-/* The result is never longer than `path`. */
-static void normalize(const char *path, char *normal)
+/* Removes "." and resolves ".." by text alone. `normal` is never longer than `path`. */
+static void normalize_path(const char *path, char *normal)
 {
     char *out = normal;
     if (*path == '/')
         *out++ = '/';
     const char *start = out;
-    size_t depth = 0; /* how many names a ".." may take back */
+    size_t depth = 0; /* how many names are in `normal` for a ".." to remove */
     for (path += strspn(path, "/"); *path; path += strspn(path, "/")) {
         size_t length = strcspn(path, "/");
         bool is_parent = length == 2 && path[0] == '.' && path[1] == '.';
@@ -97,15 +97,18 @@ static struct source_file *file_add(struct source_files *set, const char *path,
         fail_no_memory(failure);
         return NULL;
     }
-    normalize(path, file->normal_path);
+    normalize_path(path, file->normal_path);
     return file;
 }
 
-/* The compiler too resolves ".." by its text, so a/../x.h and b/../x.h are one header. */
+/*
+ * Finds a file by its normalized path. The compiler also resolves ".." by text alone, so a/../x.h
+ * and b/../x.h are the same header.
+ */
 static const struct source_file *find_known(const struct source_files *set, const char *path)
 {
     char normal[PATH_MAX];
-    normalize(path, normal);
+    normalize_path(path, normal);
     for (size_t i = 0; i < set->count; i++) {
         if (strcmp(set->files[i]->normal_path, normal) == 0)
             return set->files[i];
@@ -124,7 +127,7 @@ static bool check_same_file(const struct source_file *known, const char *path,
                 known->path, path);
 }
 
-/* A link to a folder can give one file endless paths. */
+/* Detects an include cycle by inode, because a link to a folder gives one file endless paths. */
 static bool includes_itself(const struct source_file *file)
 {
     for (const struct source_file *above = file->includer; above; above = above->includer) {
@@ -182,7 +185,7 @@ static bool is_in_memory(const struct source_files *set, const struct token *nam
     char path[PATH_MAX];
     const struct source_file *known =
         path_in_memory(name->text, name->length, path) ? find_known(set, path) : NULL;
-    return known && known->given;
+    return known && known->in_memory;
 }
 
 static bool try_path(struct source_files *set, const struct source_file *includer, const char *path,
@@ -190,7 +193,7 @@ static bool try_path(struct source_files *set, const struct source_file *include
 {
     struct stat info;
     const struct source_file *known = find_known(set, path);
-    *found = known && known->given;
+    *found = known && known->in_memory;
     if (*found)
         return true;
     *found = stat(path, &info) == 0 && S_ISREG(info.st_mode);
@@ -211,8 +214,9 @@ static bool try_path(struct source_files *set, const struct source_file *include
 }
 
 /*
- * A compiler takes sub\x.h for a name with no folder in it. Under that name it gets a line that
- * includes sub/x.h, so that the header's own includes are looked for beside it.
+ * Handles an include with backslashes, such as sub\x.h, which the compiler takes for a file name
+ * with no folder. Adds a one-line file of that name that includes sub/x.h, so that the header's own
+ * includes are still looked for in sub/.
  */
 static bool try_windows_path(struct source_files *set, const struct source_file *includer,
                              const char *path, size_t name_start, bool *found,
@@ -260,8 +264,11 @@ static bool try_folder(struct source_files *set, const struct source_file *inclu
            (*found || try_windows_path(set, includer, path, (size_t)(out - path), found, failure));
 }
 
-/* A <name> is looked for beside its includer last, which lets the compiler advise quotes. */
-static bool find_header(struct search *search, const struct source_file *includer,
+/*
+ * Looks for a header where a compiler would. A <name> is finally looked for beside its includer
+ * too, so that the compiler can advise the user to write it in quotes.
+ */
+static bool find_header(struct header_search *search, const struct source_file *includer,
                         const struct token *name, struct failure *failure)
 {
     struct source_files *set = search->set;
@@ -290,7 +297,7 @@ static bool same_text(const struct token *a, const struct token *b)
     return a->length == b->length && memcmp(a->text, b->text, a->length) == 0;
 }
 
-static bool add_definition(struct search *search, const struct directive *definition,
+static bool add_definition(struct header_search *search, const struct directive *definition,
                            struct failure *failure)
 {
     if (search->definition_count == search->definition_capacity) {
@@ -305,8 +312,8 @@ static bool add_definition(struct search *search, const struct directive *defini
     return true;
 }
 
-static bool follow(struct search *search, const struct source_file *file,
-                   const struct token *target, struct failure *failure)
+static bool follow_include(struct header_search *search, const struct source_file *file,
+                           const struct token *target, struct failure *failure)
 {
     if (target->kind != TOKEN_NAME)
         return find_header(search, file, target, failure);
@@ -321,7 +328,7 @@ static bool follow(struct search *search, const struct source_file *file,
     return true;
 }
 
-static bool scan_file(struct search *search, const struct source_file *file,
+static bool scan_file(struct header_search *search, const struct source_file *file,
                       struct failure *failure)
 {
     struct directive directive;
@@ -329,28 +336,28 @@ static bool scan_file(struct search *search, const struct source_file *file,
     while (cursor && source_scan_next_directive(&cursor, &directive)) {
         bool ok = directive.macro.kind == TOKEN_NAME
                       ? add_definition(search, &directive, failure)
-                      : follow(search, file, &directive.target, failure);
+                      : follow_include(search, file, &directive.target, failure);
         if (!ok)
             return false;
     }
     return true;
 }
 
-static bool follow_macros(struct search *search, struct failure *failure)
+static bool follow_macros(struct header_search *search, struct failure *failure)
 {
     for (size_t i = 0; i < search->use_count; i++) {
         struct macro_use *use = &search->uses[i];
         while (use->definitions_tried < search->definition_count) {
             const struct directive *definition = &search->definitions[use->definitions_tried++];
             if (same_text(&definition->macro, &use->macro) &&
-                !follow(search, use->file, &definition->target, failure))
+                !follow_include(search, use->file, &definition->target, failure))
                 return false;
         }
     }
     return true;
 }
 
-static bool search_run(struct search *search, struct failure *failure)
+static bool search_run(struct header_search *search, struct failure *failure)
 {
     size_t cursor = 0;
     const char *option;
@@ -410,7 +417,7 @@ bool source_files_add_headers(struct source_files *set, const xpud_source *heade
             failure_prefix(failure, "%s", name);
             return false;
         }
-        file->given = true;
+        file->in_memory = true;
     }
     return true;
 }
@@ -418,7 +425,7 @@ bool source_files_add_headers(struct source_files *set, const xpud_source *heade
 bool source_files_search(struct source_files *set, const struct source_options *options,
                          struct failure *failure)
 {
-    struct search *search = calloc(1, sizeof *search);
+    struct header_search *search = calloc(1, sizeof *search);
     if (!search)
         return fail_no_memory(failure);
     search->set = set;

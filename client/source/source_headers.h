@@ -8,7 +8,7 @@
 #include "proto/base/file.h"
 #include "proto/limits.h"
 
-/* Where the compiler finds the headers that were given in memory. It has to be the first -I. */
+/* The virtual folder of the headers that were given in memory. It must be the first -I folder. */
 #define SOURCE_MEMORY_FOLDER "<headers>"
 
 struct source_file {
@@ -18,8 +18,8 @@ struct source_file {
     char *lines; /* the content, prepared for scanning; NULL if it is not to be scanned */
     const struct source_file *includer;
     dev_t device;
-    ino_t inode; /* 0 if it is no file on the disk */
-    bool given;  /* a header in memory */
+    ino_t inode;    /* 0 unless the content was read from the disk */
+    bool in_memory; /* the caller supplied this header, so it was not read from the disk */
 };
 
 struct source_files {
@@ -33,13 +33,13 @@ bool source_files_init(struct source_files *set, const char *path, struct blob *
                        struct failure *failure);
 void source_files_fini(struct source_files *set);
 
-/* Of two with one name, the first counts. */
+/* Adds headers that are given in memory. If two have the same name, the first is used. */
 bool source_files_add_headers(struct source_files *set, const xpud_source *headers, size_t count,
                               struct failure *failure);
 
-/* Adds the files that those in the set may include. */
+/* Reads from the disk, and adds, every header that a file of the set may include. */
 bool source_files_search(struct source_files *set, const struct source_options *options,
                          struct failure *failure);
 
-/* A copy that is followed by a NUL. */
+/* Copies a source's content, and puts a NUL after the last byte. */
 bool source_copy_content(const xpud_source *source, struct blob *content, struct failure *failure);

@@ -59,7 +59,7 @@ bool source_options_init(struct source_options *options, const char *text, struc
         return fail(failure, LIMIT, "the options are longer than the limit of %u bytes",
                     LIMIT_MODULE_BYTES);
 
-    /* Each word but the last takes a character and a space at least. One may be prepended. */
+    /* Every word but the last takes at least two bytes. One more slot is for a prepended word. */
     options->words = calloc(length / 2 + 2, sizeof *options->words);
     options->storage = malloc(length + 1);
     if (!options->words || !options->storage)

@@ -1,4 +1,4 @@
-/* Compiler options, cut into words as a shell would cut them but with nothing expanded. */
+/* Compiler options, split into words as a shell would split them, but with nothing expanded. */
 #pragma once
 
 #include "proto/base/failure.h"
@@ -13,11 +13,11 @@ struct source_options {
 bool source_options_init(struct source_options *options, const char *text, struct failure *failure);
 void source_options_fini(struct source_options *options);
 
-/* There is room for one such word, which is not copied. */
+/* Puts `word` first, without copying it. Call this at most once: there is room for one word. */
 void source_options_prepend(struct source_options *options, const char *word);
 
 /*
- * The value of the next "-Xvalue" or "-X value" whose X is `letter`, or NULL. `*cursor` starts at
- * 0.
+ * Returns the value of the next "-Xvalue" or "-X value" whose X is `letter`, or NULL if there is no
+ * more. Set `*cursor` to 0 before the first call.
  */
 const char *source_options_next(const struct source_options *options, char letter, size_t *cursor);

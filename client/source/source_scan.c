@@ -102,7 +102,10 @@ static const char *skip_line(const char *text)
     return *text ? text + 1 : text;
 }
 
-/* Macros can put quotes around a bare name, as in STRING(x.h), so such a name counts too. */
+/*
+ * Reads what a directive includes or defines. A bare file name counts as a quoted one, because a
+ * macro can add the quotes, as in STRING(x.h).
+ */
 static const char *read_target(const char *text, struct token *token)
 {
     text = read_token(text, token);
@@ -115,7 +118,7 @@ static const char *read_target(const char *text, struct token *token)
     return text;
 }
 
-/* Reads what follows a #, and returns where to go on from. */
+/* Reads the directive after a #, and returns the position at which to continue. */
 static const char *read_directive(const char *text, struct directive *directive)
 {
     struct token keyword;

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* A copy with no byte order mark, \n line ends and continued lines joined; NULL without memory. */
+/* Returns a copy with \n line ends and continued lines joined, or NULL if memory runs out. */
 char *source_scan_join_lines(const char *text);
 
 struct token {
@@ -23,11 +23,14 @@ struct token {
 
 struct directive {
     struct token macro;  /* what a #define defines; TOKEN_OTHER for an #include */
-    struct token target; /* what it is defined as or what is included; never TOKEN_OTHER */
+    struct token target; /* the macro's value, or what is included; never TOKEN_OTHER */
 };
 
-/* The next directive that may name a header, in joined lines. Moves *cursor past it. */
+/*
+ * Finds the next #include or #define that may name a header, and moves *cursor past it. The text
+ * comes from source_scan_join_lines. Returns false at its end.
+ */
 bool source_scan_next_directive(const char **cursor, struct directive *directive);
 
-/* The same for the value of a -D option. */
+/* Reads the NAME=VALUE of a -D option as a #define. Returns false if it cannot name a header. */
 bool source_scan_parse_definition(const char *text, struct directive *directive);

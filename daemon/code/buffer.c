@@ -8,7 +8,7 @@
 #include "proto/base/util.h"
 
 /* Returns room for `size` more bytes and a NUL, or NULL. */
-static char *reserve(struct buffer *buffer, size_t size)
+static char *buffer_reserve(struct buffer *buffer, size_t size)
 {
     if (buffer->failed)
         return NULL;
@@ -26,7 +26,7 @@ static char *reserve(struct buffer *buffer, size_t size)
 
 void buffer_add(struct buffer *buffer, struct span span)
 {
-    char *room = reserve(buffer, span.size);
+    char *room = buffer_reserve(buffer, span.size);
     if (!room)
         return;
     memcpy(room, span.start, span.size);

@@ -1,6 +1,6 @@
 /*
- * Bytes that grow. A failed allocation is remembered and reported once, by buffer_finish, so that
- * code that writes text reads as the text does. A zeroed buffer is empty.
+ * A growable byte buffer. A failed allocation is remembered and reported once, by buffer_finish, so
+ * the code that appends needs no error checks. A zeroed struct is an empty buffer.
  */
 #pragma once
 
@@ -19,18 +19,19 @@ void buffer_add_text(struct buffer *buffer, const char *text);
 void buffer_printf(struct buffer *buffer, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Valid until the next addition. */
+/* Returns a view of the contents, which is valid until the buffer next changes. */
 struct span buffer_span(const struct buffer *buffer);
 
-/* Empties it, keeping its memory and any failure. */
+/* Empties the buffer, but keeps its memory and the record of any failed allocation. */
 void buffer_clear(struct buffer *buffer);
 
-/* Moves the bytes, followed by a NUL, to `out`. The buffer is freed also on failure. */
+/* Moves the contents, followed by a NUL, to `out`. Frees the buffer, even on failure. */
 bool buffer_finish(struct buffer *buffer, struct blob *out, struct failure *failure);
 
 void buffer_fini(struct buffer *buffer);
 
-/* A copy, followed by a NUL. */
+/* Copies `data` into a new blob, and puts a NUL after the last byte. */
 bool blob_copy(const void *data, size_t size, struct blob *out, struct failure *failure);
 
+/* Serializes a protobuf message into a new blob. */
 bool blob_from_message(const ProtobufCMessage *message, struct blob *out, struct failure *failure);

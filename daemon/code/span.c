@@ -30,8 +30,11 @@ bool span_starts(struct span span, const char *prefix)
     return span.size >= length && memcmp(span.start, prefix, length) == 0;
 }
 
-/* Not memmem, whose sanitized form checks the whole span on each call. */
-static size_t find(struct span span, const char *part)
+/*
+ * Returns the offset of `part`. memmem is avoided because under a sanitizer it checks the whole
+ * span on every call.
+ */
+static size_t span_find(struct span span, const char *part)
 {
     size_t at = 0;
     while (at < span.size && !(span.start[at] == part[0] &&
@@ -42,7 +45,7 @@ static size_t find(struct span span, const char *part)
 
 bool span_contains(struct span span, const char *part)
 {
-    return find(span, part) < span.size;
+    return span_find(span, part) < span.size;
 }
 
 bool span_has_line(struct span lines, struct span line)
@@ -88,7 +91,7 @@ struct span span_take_while(struct span *span, bool (*wanted)(char))
 
 struct span span_take_until(struct span *span, const char *separator)
 {
-    return span_take(span, find(*span, separator));
+    return span_take(span, span_find(*span, separator));
 }
 
 struct span span_take_field(struct span *span, const char *separator)

@@ -27,21 +27,21 @@ bool span_has_line(struct span lines, struct span line);
  */
 struct span span_trim_source(struct span source);
 
-/* Each of the rest removes something from the front of `*span`. */
+/* The span_take functions and span_skip consume bytes from the front of `*span`. */
 
-/* At most `count` bytes. */
+/* Consumes and returns at most `count` bytes. */
 struct span span_take(struct span *span, size_t count);
 
-/* The prefix, if it is there. */
+/* Consumes `prefix` and returns true, if the span starts with it. */
 bool span_skip(struct span *span, const char *prefix);
 
-/* The bytes for which `wanted` is true. */
+/* Consumes and returns the leading bytes for which `wanted` is true. */
 struct span span_take_while(struct span *span, bool (*wanted)(char));
 
-/* What comes before `separator`, or everything. The separator stays. */
+/* Consumes and returns the bytes before `separator`, or all bytes if there is no separator. */
 struct span span_take_until(struct span *span, const char *separator);
 
-/* The same, and the separator goes too. */
+/* Works as span_take_until does, and also consumes the separator. */
 struct span span_take_field(struct span *span, const char *separator);
 
 /* Classes of ASCII characters, whatever the locale. */

@@ -1,4 +1,4 @@
-/* The words and instructions of a SPIR-V module, which may be anything. */
+/* Reads the words and instructions of a SPIR-V module. It is safe on malformed input. */
 #pragma once
 
 #include "daemon/code/span.h"
@@ -10,7 +10,7 @@
 #define SPIRV_VERSION_WORD 1
 #define SPIRV_BOUND_WORD 3
 
-/* The specification's own limit. */
+/* The limit on ids that the SPIR-V specification sets. */
 #define SPIRV_MAX_ID_BOUND 4194303
 
 /* Once spirv_open has succeeded, every instruction lies within the words. */
@@ -27,21 +27,27 @@ struct instruction {
     const uint32_t *words;
 };
 
-/* A view of `blob`, which it puts in the host's byte order. */
+/* Makes `spirv` a view of `blob`, after converting the blob in place to the host's byte order. */
 bool spirv_open(struct blob *blob, struct spirv *spirv, struct failure *failure);
 
-/* `at` is where an instruction starts. Index 0 gives an empty OpNop, as the end does. */
+/*
+ * Returns the instruction that starts at word `at`. At word 0, and past the last instruction, the
+ * result is an OpNop of size 0.
+ */
 struct instruction spirv_at(const struct spirv *spirv, uint32_t at);
 struct instruction spirv_first(const struct spirv *spirv);
 struct instruction spirv_next(const struct spirv *spirv, struct instruction instruction);
 
-/* Word 0 is the opcode's. A word or a string that the instruction lacks is 0 or empty. */
+/*
+ * Read an operand by its word index; word 0 holds the opcode. An index past the end of the
+ * instruction gives 0, or an empty string.
+ */
 uint32_t instruction_word(struct instruction instruction, uint32_t index);
 struct span instruction_string(struct instruction instruction, uint32_t index);
 
 /*
- * LLVM's translator records what SPIR-V cannot say of a kernel in strings, "KIND.KERNEL.TEXT".
- * Returns that text, which is empty if there is no such note.
+ * A note is an OpString of the form "KIND.KERNEL.TEXT", in which LLVM's translator records a fact
+ * that SPIR-V has no instruction for. Returns the TEXT, which is empty if there is no such note.
  */
 struct span spirv_find_note(const struct spirv *spirv, const char *kind, const char *kernel);
 
@@ -51,5 +57,5 @@ struct span spirv_find_note(const struct spirv *spirv, const char *kind, const c
 /* Stands for the kernel's name in a note that is about the whole module. */
 #define NOTE_EVERY_KERNEL "*"
 
-/* Refuses all but OpenCL kernels with 64-bit pointers. */
+/* Fails unless the module holds OpenCL kernels with 64-bit pointers. */
 bool spirv_check_model(const struct spirv *spirv, struct failure *failure);

@@ -21,7 +21,7 @@ size_t spirv_begin(struct buffer *out, SpvOp opcode)
     return start;
 }
 
-/* One that is too long keeps the length 0, which no reader accepts. */
+/* An instruction too long for SPIR-V keeps the word count 0, so every reader rejects it. */
 void spirv_end(struct buffer *out, size_t start)
 {
     size_t count = (out->blob.size - start) / sizeof(uint32_t);

@@ -15,20 +15,21 @@
 #define NAME_PREFIX "xpud-scratch."
 #define NAME_TEMPLATE NAME_PREFIX "XXXXXX"
 
-/* Covers the moment between the making of a folder and its locking. */
+/* An unlocked folder younger than this may belong to a process that is about to lock it. */
 #define ABANDONED_AFTER_S 60
 
-#define PLACE_COUNT 3
+#define LOCATION_COUNT 3
 
-/* A place with this much room is as good as any. */
+/* Free space beyond this amount does not make a location any better. */
 #define AMPLE_BYTES (256ULL << 20)
 
-/* An ordinary module takes a few hundred KiB, and a file for each of these. */
+/* The least free space for native code: an ordinary module takes a few hundred KiB. */
 #define MIN_CODE_BYTES (1ULL << 20)
+/* Converts free inodes to bytes: a module takes about one file for this many bytes. */
 #define BYTES_PER_FILE (16ULL << 10)
 
-/* PoCL adds its own names to the path, in buffers of 1024 bytes. */
-#define MAX_CODE_PLACE_BYTES 400
+/* The longest path of a location for code: PoCL appends to it in buffers of 1024 bytes. */
+#define MAX_CODE_LOCATION_BYTES 400
 
 static int open_folder(const char *path)
 {
@@ -46,7 +47,7 @@ static void remove_if_abandoned(const char *path)
     close_fd(&fd);
 }
 
-static void sweep(const char *parent)
+static void remove_abandoned_folders(const char *parent)
 {
     DIR *folder = opendir(parent);
     if (!folder)
@@ -61,8 +62,8 @@ static void sweep(const char *parent)
     closedir(folder);
 }
 
-/* At most AMPLE_BYTES. A file system that has no limit gives its size as 0. */
-static uint64_t room_of(const struct statvfs *system)
+/* Returns the free space, capped at AMPLE_BYTES. A file system with no limit reports size 0. */
+static uint64_t usable_bytes(const struct statvfs *system)
 {
     uint64_t room = AMPLE_BYTES;
     if (system->f_blocks)
@@ -72,15 +73,15 @@ static uint64_t room_of(const struct statvfs *system)
     return room;
 }
 
-/* Higher is better, and 0 is of no use at all. */
-static uint64_t rate_place(const char *place, bool for_code, char real[PATH_MAX])
+/* Rates a location for a temporary folder: higher is better, and 0 means unusable. */
+static uint64_t rate_location(const char *location, bool for_code, char real[PATH_MAX])
 {
     struct statvfs system;
-    size_t max_length = for_code ? MAX_CODE_PLACE_BYTES : PATH_MAX - sizeof "/" NAME_TEMPLATE;
-    if (!place || !realpath(place, real) || strlen(real) > max_length ||
+    size_t max_length = for_code ? MAX_CODE_LOCATION_BYTES : PATH_MAX - sizeof "/" NAME_TEMPLATE;
+    if (!location || !realpath(location, real) || strlen(real) > max_length ||
         statvfs(real, &system) != 0)
         return 0;
-    return for_code && (system.f_flag & ST_NOEXEC) ? 1 : 2 + room_of(&system);
+    return for_code && (system.f_flag & ST_NOEXEC) ? 1 : 2 + usable_bytes(&system);
 }
 
 static bool lock_new_folder(struct scratch *scratch)
@@ -90,38 +91,38 @@ static bool lock_new_folder(struct scratch *scratch)
         rmdir(scratch->path);
         return false;
     }
-    /* Where locks do not work, no sweep gets one either. */
+    /* A failure is harmless: where flock does not work, remove_if_abandoned removes nothing. */
     flock(scratch->fd, LOCK_EX | LOCK_NB);
     return true;
 }
 
-static bool make_in(const char *parent, struct scratch *scratch)
+static bool create_in_location(const char *parent, struct scratch *scratch)
 {
-    sweep(parent);
+    remove_abandoned_folders(parent);
     return snprintf(scratch->path, PATH_MAX, "%s/" NAME_TEMPLATE, parent) < PATH_MAX &&
            mkdtemp(scratch->path) && lock_new_folder(scratch);
 }
 
-/* Tries the places from the best to the worst, and equal ones in their order. */
-static bool make_in_best_place(const char *const places[PLACE_COUNT], bool for_code,
-                               struct scratch *scratch, struct failure *failure)
+/* Tries the locations from best to worst, and equally good ones in the order given. */
+static bool create_in_best_location(const char *const locations[LOCATION_COUNT], bool for_code,
+                                    struct scratch *scratch, struct failure *failure)
 {
-    char paths[PLACE_COUNT][PATH_MAX];
-    uint64_t ratings[PLACE_COUNT];
-    for (size_t i = 0; i < PLACE_COUNT; i++)
-        ratings[i] = rate_place(places[i], for_code, paths[i]);
+    char paths[LOCATION_COUNT][PATH_MAX];
+    uint64_t ratings[LOCATION_COUNT];
+    for (size_t i = 0; i < LOCATION_COUNT; i++)
+        ratings[i] = rate_location(locations[i], for_code, paths[i]);
 
     scratch->fd = -1;
     for (;;) {
         size_t best = 0;
-        for (size_t i = 1; i < PLACE_COUNT; i++) {
+        for (size_t i = 1; i < LOCATION_COUNT; i++) {
             if (ratings[i] > ratings[best])
                 best = i;
         }
         if (ratings[best] == 0)
             return fail_errno(failure,
                               "cannot create a temporary folder in TMPDIR, /tmp or /dev/shm");
-        if (make_in(paths[best], scratch))
+        if (create_in_location(paths[best], scratch))
             return true;
         ratings[best] = 0;
     }
@@ -129,14 +130,14 @@ static bool make_in_best_place(const char *const places[PLACE_COUNT], bool for_c
 
 bool scratch_init(struct scratch *scratch, struct failure *failure)
 {
-    const char *const places[] = {getenv("TMPDIR"), "/tmp", "/dev/shm"};
-    return make_in_best_place(places, false, scratch, failure);
+    const char *const locations[] = {getenv("TMPDIR"), "/tmp", "/dev/shm"};
+    return create_in_best_location(locations, false, scratch, failure);
 }
 
 bool scratch_init_for_code(struct scratch *scratch, struct failure *failure)
 {
-    const char *const places[] = {"/dev/shm", "/tmp", getenv("TMPDIR")};
-    return make_in_best_place(places, true, scratch, failure);
+    const char *const locations[] = {"/dev/shm", "/tmp", getenv("TMPDIR")};
+    return create_in_best_location(locations, true, scratch, failure);
 }
 
 bool scratch_restore(struct scratch *scratch, struct failure *failure)
@@ -157,7 +158,7 @@ bool scratch_check_for_code(const struct scratch *scratch, struct failure *failu
     if (system.f_flag & ST_NOEXEC)
         return fail(failure, SYSTEM,
                     "none of /dev/shm, /tmp and TMPDIR can be written and allows execution");
-    return room_of(&system) >= MIN_CODE_BYTES ||
+    return usable_bytes(&system) >= MIN_CODE_BYTES ||
            fail(failure, SYSTEM, "the temporary folder %s is on a full file system", scratch->path);
 }
 

@@ -1,6 +1,6 @@
 /*
- * A private temporary folder, in whichever of several places has room. It is locked while it is in
- * use, so that a later process can remove the folder of one that was killed.
+ * A private temporary folder, created in whichever standard location has room. The folder is locked
+ * while in use, so a later process can tell that its owner was killed, and remove it.
  */
 #pragma once
 
@@ -14,12 +14,12 @@ struct scratch {
     int fd;              /* locked while the folder is in use */
 };
 
-/* For a compilation: in TMPDIR, /tmp or /dev/shm. */
+/* Creates a folder for a compilation, in TMPDIR, /tmp or /dev/shm. */
 bool scratch_init(struct scratch *scratch, struct failure *failure);
 
 /*
- * For code that is loaded from it: in /dev/shm, /tmp or TMPDIR. Memory comes first, because a disk
- * may fill up at any time in the life of a worker.
+ * Creates a folder from which native code can be loaded, in /dev/shm, /tmp or TMPDIR. /dev/shm is
+ * preferred, because a disk may fill up at any time in the life of a worker.
  */
 bool scratch_init_for_code(struct scratch *scratch, struct failure *failure);
 

@@ -17,7 +17,7 @@
 
 #define READ_BYTES (64U << 10)
 
-struct search {
+struct tool_lookup {
     struct tool tool;
     char *path;
 };
@@ -32,10 +32,10 @@ struct capture {
     bool overflowed;
 };
 
-/* The result is absolute, so that it holds in the folder where the tool runs. */
+/* A folder_fn that makes the path absolute, because the tool may run in another folder. */
 static bool find_in_folder(void *data, const char *folder, int length)
 {
-    const struct search *search = data;
+    const struct tool_lookup *search = data;
     char base[PATH_MAX] = "";
     bool relative = folder[0] != '/';
     if (relative && !getcwd(base, sizeof base))
@@ -50,7 +50,7 @@ static bool find_in_folder(void *data, const char *folder, int length)
 bool tool_find(const char *name, char path[PATH_MAX], struct failure *failure)
 {
     char prefix[PATH_MAX];
-    struct search search = {.tool = tool_describe(name)};
+    struct tool_lookup search = {.tool = tool_describe(name)};
     search.path = path;
     if (tool_search(&search.tool, prefix_find(prefix) ? prefix : NULL, find_in_folder, &search))
         return true;
@@ -58,7 +58,7 @@ bool tool_find(const char *name, char path[PATH_MAX], struct failure *failure)
                 getenv("XPUD_TOOL_PATH") ? " in XPUD_TOOL_PATH" : "", search.tool.package);
 }
 
-/* A file rather than a pipe: writing to it neither blocks nor raises SIGPIPE. */
+/* Puts a tool's input in a memfd. Writing to a pipe instead could block, or raise SIGPIPE. */
 static int input_open(const struct blob *input, struct failure *failure)
 {
     int fd = memfd_new("tool-input", failure);
@@ -83,7 +83,7 @@ static bool capture_open(struct capture *capture, struct failure *failure)
     return true;
 }
 
-/* Reads once. What exceeds the limit is dropped, so that the tool never blocks. */
+/* Reads from the pipe once. Bytes over the limit are dropped, so that the tool never blocks. */
 static bool capture_read(struct capture *capture, struct failure *failure)
 {
     struct blob *blob = capture->blob;
@@ -105,8 +105,8 @@ static bool capture_read(struct capture *capture, struct failure *failure)
     return got >= 0 || errno == EINTR || fail_errno(failure, "cannot read a tool's output");
 }
 
-static bool collect(const char *name, struct capture *output, struct capture *log,
-                    struct failure *failure)
+static bool collect_output(const char *name, struct capture *output, struct capture *log,
+                           struct failure *failure)
 {
     while (output->read_fd >= 0 || log->read_fd >= 0) {
         struct pollfd ready[] = {{output->read_fd, POLLIN, 0}, {log->read_fd, POLLIN, 0}};
@@ -122,8 +122,9 @@ static bool collect(const char *name, struct capture *output, struct capture *lo
     return true;
 }
 
-/* This and the next return an errno value, as posix_spawn does. */
-static int plan_files(posix_spawn_file_actions_t *actions, const int fds[3], const char *folder)
+/* Sets up the tool's descriptors and working folder. Returns 0 or an errno value. */
+static int add_file_actions(posix_spawn_file_actions_t *actions, const int fds[3],
+                            const char *folder)
 {
     int error = 0;
     for (int target = 0; target < 3 && !error; target++)
@@ -136,6 +137,7 @@ static int plan_files(posix_spawn_file_actions_t *actions, const int fds[3], con
     return error;
 }
 
+/* Starts the tool with no signal blocked or ignored. Returns 0 or an errno value. */
 static int spawn_with_default_signals(const char *path, const struct tool_call *call,
                                       const posix_spawn_file_actions_t *actions, pid_t *pid)
 {
@@ -155,13 +157,13 @@ static int spawn_with_default_signals(const char *path, const struct tool_call *
     return error;
 }
 
-static bool spawn(const char *path, const struct tool_call *call, const int fds[3], pid_t *pid,
-                  struct failure *failure)
+static bool spawn_tool(const char *path, const struct tool_call *call, const int fds[3], pid_t *pid,
+                       struct failure *failure)
 {
     posix_spawn_file_actions_t actions;
     int error = posix_spawn_file_actions_init(&actions);
     if (!error) {
-        error = plan_files(&actions, fds, call->folder);
+        error = add_file_actions(&actions, fds, call->folder);
         if (!error)
             error = spawn_with_default_signals(path, call, &actions, pid);
         posix_spawn_file_actions_destroy(&actions);
@@ -170,7 +172,7 @@ static bool spawn(const char *path, const struct tool_call *call, const int fds[
     return !error || fail_errno(failure, "cannot run %s", path);
 }
 
-static bool reap(pid_t pid, int *status)
+static bool wait_for_exit(pid_t pid, int *status)
 {
     while (waitpid(pid, status, 0) < 0) {
         if (errno != EINTR)
@@ -179,7 +181,8 @@ static bool reap(pid_t pid, int *status)
     return true;
 }
 
-static bool judge(const char *name, int status, struct tool_result *result, struct failure *failure)
+static bool check_exit_status(const char *name, int status, struct tool_result *result,
+                              struct failure *failure)
 {
     if (WIFEXITED(status) && WEXITSTATUS(status) == 0)
         return true;
@@ -196,18 +199,18 @@ static bool judge(const char *name, int status, struct tool_result *result, stru
                 result->signal, description ? description : "unknown", colon, length, log);
 }
 
-static bool supervise(const char *name, pid_t pid, struct capture *output, struct capture *log,
-                      struct tool_result *result, struct failure *failure)
+static bool wait_for_tool(const char *name, pid_t pid, struct capture *output, struct capture *log,
+                          struct tool_result *result, struct failure *failure)
 {
     int status;
-    if (!collect(name, output, log, failure)) {
+    if (!collect_output(name, output, log, failure)) {
         kill(pid, SIGKILL);
-        reap(pid, &status);
+        wait_for_exit(pid, &status);
         return false;
     }
-    if (!reap(pid, &status))
+    if (!wait_for_exit(pid, &status))
         return fail_errno(failure, "cannot wait for %s", name);
-    return judge(name, status, result, failure);
+    return check_exit_status(name, status, result, failure);
 }
 
 bool tool_run(const struct tool_call *call, struct tool_result *result, struct failure *failure)
@@ -224,12 +227,12 @@ bool tool_run(const struct tool_call *call, struct tool_result *result, struct f
     int input = input_open(call->input, failure);
     pid_t pid;
     bool ok = input >= 0 && capture_open(&output, failure) && capture_open(&log, failure) &&
-              spawn(path, call, (int[]){input, output.write_fd, log.write_fd}, &pid, failure);
+              spawn_tool(path, call, (int[]){input, output.write_fd, log.write_fd}, &pid, failure);
     close_fd(&input);
     close_fd(&output.write_fd);
     close_fd(&log.write_fd);
 
-    ok = ok && supervise(call->argv[0], pid, &output, &log, result, failure);
+    ok = ok && wait_for_tool(call->argv[0], pid, &output, &log, result, failure);
     close_fd(&output.read_fd);
     close_fd(&log.read_fd);
     return ok;

@@ -6,7 +6,7 @@
 #include "daemon/tools/tool_search.h"
 #include "proto/base/file.h"
 
-/* Fails with UNSUPPORTED, naming the Debian package, if it is not installed. */
+/* Finds a tool's path. If the tool is missing, fails with UNSUPPORTED and names its package. */
 bool tool_find(const char *name, char path[PATH_MAX], struct failure *failure);
 
 struct tool_call {
@@ -20,13 +20,13 @@ struct tool_call {
 struct tool_result {
     struct blob output; /* standard output: more than LIMIT_COMPILED_BYTES is a LIMIT failure */
     struct blob log;    /* standard error, cut at LIMIT_BUILD_LOG_BYTES; may hold any bytes */
-    int signal;         /* that killed it, or 0 */
+    int signal;         /* the signal that killed the tool, or 0 */
 };
 
 /*
- * True if the tool exited with 0. If it ran and did not, the failure is BUILD_FAILED, and says how
- * it ended and the first line of its log. Either way the caller ends with tool_result_fini. The
- * tool inherits no descriptor, and stays in our process group.
+ * Runs a tool, and returns true if it exited with status 0. If it ended any other way, the failure
+ * is BUILD_FAILED, and says how it ended and quotes the first line of its log. Always follow with
+ * tool_result_fini. The tool inherits no descriptor, and stays in our process group.
  */
 bool tool_run(const struct tool_call *call, struct tool_result *result, struct failure *failure);
 

@@ -13,18 +13,21 @@
 
 struct tool {
     const char *name;
-    const char *package; /* Debian's */
+    const char *package; /* the Debian package that installs the tool */
     const char *system_folder;
     int access; /* X_OK or R_OK */
 };
 
-/* Any other name is taken for a program, in a package of that name. */
+/* Describes one of the TOOL_ names. Any other name is assumed to be a program and its package. */
 struct tool tool_describe(const char *name);
 
-/* Says whether the folder has what is sought. Its name is not empty, and may have no NUL. */
+/*
+ * Returns whether a folder holds the wanted file. `folder` is `length` bytes long, is never empty,
+ * and need not end with a NUL.
+ */
 typedef bool folder_fn(void *data, const char *folder, int length);
 
-/* Tries colon-separated folders until one has it. `list` may be NULL. */
+/* Calls `has` on each folder of a colon-separated list until it is true. `list` may be NULL. */
 bool tool_search_list(const char *list, folder_fn *has, void *data);
 
 /*
