@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "daemon/compiler/base/signature.h"
 #include "proto/base/text.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"

@@ -10,6 +10,7 @@
 #include "daemon/compiler/envelope.h"
 #include "daemon/compiler/ptx/ptx_state.h"
 #include "daemon/compiler/state/state.h"
+#include "daemon/compiler/state/state_layout.h"
 #include "proto/base/util.h"
 
 #define ENTRY ".entry k() { ret; }\n"
