@@ -39,14 +39,18 @@ static bool read_declaration(struct ptx_lexer *lexer, struct declaration *declar
                              struct failure *failure)
 {
     *declaration = (struct declaration){0};
-    if (!ptx_accept(lexer, ".param"))
-        return ptx_fail_syntax(lexer, ".param", failure);
+    if (!ptx_accept(lexer, ".param")) {
+        ptx_fail_syntax(lexer, ".param", failure);
+        return false;
+    }
     while (span_starts(lexer->token, ".")) {
         if (!read_qualifier(lexer, declaration, failure))
             return false;
     }
-    if (!declaration->type || !ptx_accept_name(lexer, &declaration->name))
-        return ptx_fail_syntax(lexer, "a parameter's type and name", failure);
+    if (!declaration->type || !ptx_accept_name(lexer, &declaration->name)) {
+        ptx_fail_syntax(lexer, "a parameter's type and name", failure);
+        return false;
+    }
     if (ptx_accept(lexer, "[") && !(ptx_accept_number(lexer, &declaration->length) &&
                                     declaration->length > 0 && ptx_accept(lexer, "]")))
         return ptx_fail_syntax(lexer, "an array's length", failure);

@@ -79,7 +79,7 @@ START_TEST(lays_out_variables_with_their_alignment_and_addresses)
     ck_assert(!state()->in_code && state()->n_chunks == 1);
     const Xpud__StateChunk *chunk = state()->chunks[0];
     ck_assert(chunk->offset == 64 && chunk->data.len == 16);
-    ck_assert_mem_eq(chunk->data.data, ((uint32_t[]){1, 2, 68, 0}), 16);
+    ck_assert_int_eq(memcmp(chunk->data.data, (uint32_t[]){1, 2, 68, 0}, 16), 0);
     ck_assert(chunk->n_addresses == 1 && chunk->addresses[0] == 8);
     ck_assert_int_eq(count_instructions(SpvOpVariable), 0);
     assert_signature(fixture.module.signatures->kernels[0],
