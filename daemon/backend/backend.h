@@ -21,14 +21,19 @@
 #include "proto/limits.h"
 
 /*
- * A queue's jobs end in spans: a job that is timed by itself is one, and otherwise so are all the
- * jobs of one `submit`. These are the most spans between `submit` and the `poll` that ends them,
- * and the most jobs in one `submit`.
+ * A span is a group of a queue's jobs whose end a backend reports at once: one job if each job is
+ * timed, and otherwise all the jobs that one `submit` started.
+ *
+ * BACKEND_QUEUE_DEPTH is the most spans that a queue may have in flight, and BACKEND_BATCH_JOBS is
+ * the most jobs in one `submit`.
  */
 #define BACKEND_QUEUE_DEPTH 64
 #define BACKEND_BATCH_JOBS 64
 
-/* Each backend defines these for itself. */
+/*
+ * Opaque handles, which are never defined. Each backend casts them to and from types of its own,
+ * such as `struct cuda_device`.
+ */
 struct backend_device;
 struct backend_module;
 struct backend_queue;
@@ -41,21 +46,26 @@ enum backend_input {
                             launch's dynamic shared memory, a multiple of LOCAL_ARG_ALIGNMENT */
 };
 
-/* One slab. Its size, and the address that the caller gives, are multiples of SLAB_UNIT_BYTES. */
+/*
+ * One slab of memory. Its size, and the address that the caller gives, are multiples of
+ * SLAB_UNIT_BYTES.
+ */
 struct backend_memory {
     uint64_t address;
     uint64_t size;
-    bool device_read_only; /* a hint */
+    bool device_read_only; /* a hint, which a backend may ignore */
     bool copies_only;      /* set by memory_import where kernels cannot reach the mapping */
-    void *state;           /* the backend's own */
+    void *state;           /* private to the backend */
 };
 
-/* A job that has passed every check of proto/job/job.h. Its size, or its group count, is not zero.
+/*
+ * A job that has passed every check of proto/job/job.h. A copy or fill has at least one byte, and a
+ * launch at least one work-group.
  */
 struct backend_job {
     enum job_kind kind;             /* kernel, copy, fill or replay */
     bool prints;                    /* a launch of a kernel that may call printf */
-    struct start_gate *replay_gate; /* or NULL. A launch's gate is in its plan */
+    struct start_gate *replay_gate; /* for a replay, or NULL; a launch's gate is in its plan */
     union {
         struct {
             struct backend_module *module;
@@ -64,10 +74,12 @@ struct backend_job {
         } launch;
         const Xpud__Copy *copy;
         const Xpud__Fill *fill;
-        struct backend_recording *recording; /* of that queue, with a step or more */
+        /* to replay: opened on the same queue, and not empty */
+        struct backend_recording *recording;
     };
 };
 
+/* When a span started on the device, and how long it ran. */
 struct backend_times {
     bool measured;
     uint64_t started_ns;  /* the device's time, mapped onto CLOCK_MONOTONIC */
@@ -80,16 +92,17 @@ enum backend_progress {
     BACKEND_FAILED,
 };
 
-/* `device` is valid during the call only. */
+/* Receives each device that list_devices finds. `device` is valid during the call only. */
 typedef void backend_device_fn(const Xpud__Device *device, void *data);
 
 struct backend {
     enum backend_input input;
 
     /*
-     * Reports each device, a parent before its sub-devices, with all but `index`, `backend` and
-     * `state` filled in. Fails, saying why, if there is none. On success `failure` says which
-     * devices were left out, or its code is OK. Either way, SYSTEM means that the driver is broken.
+     * Calls `found` for each device, a parent before its sub-devices, with every field but `index`,
+     * `backend` and `state` filled in. Fails, saying why, if there is no device. On success
+     * `failure` says which devices were left out, or its code is OK. Either way, the code SYSTEM
+     * means that the driver is broken.
      */
     bool (*list_devices)(backend_device_fn *found, void *data, struct failure *failure);
 
@@ -104,8 +117,8 @@ struct backend {
     void (*device_close)(struct backend_device *device);
 
     /*
-     * Lets kernels write to the table until the device is closed. It comes before any queue is
-     * opened. NULL for a backend whose kernels do not stamp their own start.
+     * Lets kernels write start stamps to `table` until the device is closed. Called before any
+     * queue is opened. NULL for a backend whose kernels do not stamp their own start.
      */
     bool (*stamps_pin)(struct backend_device *device, struct device_stamps *table,
                        struct failure *failure);
@@ -126,15 +139,18 @@ struct backend {
     bool (*memory_create)(struct backend_device *device, struct backend_memory *memory, int *fd,
                           struct failure *failure);
 
-    /* Maps what an earlier process created, at the same address. It does not close `fd`. */
+    /* Maps the memory that an earlier worker created, at the same address. Does not close `fd`. */
     bool (*memory_restore)(struct backend_device *device, struct backend_memory *memory, int fd,
                            struct failure *failure);
 
-    /* Zeroes created or restored memory, and waits for that alone. */
+    /* Zeroes created or restored memory. Waits for the zeroing, but not for other jobs. */
     bool (*memory_zero)(struct backend_device *device, struct backend_memory *memory,
                         struct failure *failure);
 
-    /* Copies the caller's bytes into created or restored memory, and waits for that alone. */
+    /*
+     * Copies the caller's bytes into created or restored memory. Waits for the copy, but not for
+     * other jobs.
+     */
     bool (*memory_write)(struct backend_device *device, uint64_t address, const void *data,
                          size_t size, struct failure *failure);
 
@@ -142,9 +158,9 @@ struct backend {
     void (*memory_release)(struct backend_device *device, struct backend_memory *memory);
 
     /*
-     * Looks up each kernel by name, and fills in its max_group_size, group_size_multiple,
-     * local_bytes and private_bytes; and takes_offset, if that depends on the driver and not on the
-     * code. It keeps no pointer to its arguments.
+     * Loads an image that `compile` made. Looks up each of `kernels` by name, and fills in its
+     * max_group_size, group_size_multiple, local_bytes and private_bytes; and takes_offset, if that
+     * depends on the driver and not on the code. Keeps no pointer to its arguments.
      */
     struct backend_module *(*module_load)(struct backend_device *device, const struct blob *image,
                                           Xpud__Kernel **kernels, size_t kernel_count,
@@ -156,22 +172,26 @@ struct backend {
                                         struct failure *failure);
     void (*queue_close)(struct backend_queue *queue); /* with no job in flight, and no recording */
 
-    /* Drops what it kept of earlier launches, since one of their modules will go. May be NULL. */
+    /*
+     * Drops whatever the queue has cached of earlier launches, because a module that they used is
+     * about to be unloaded. May be NULL.
+     */
     void (*queue_forget)(struct backend_queue *queue);
 
     /*
-     * With no job of the queue in flight, has the driver write what they printed to standard
-     * output, or into its stdio buffer. May be NULL.
+     * Makes the driver write what the queue's kernels printed to standard output, or into its stdio
+     * buffer. No job of the queue may be in flight. May be NULL.
      */
     void (*queue_flush_output)(struct backend_queue *queue);
 
-    /* A list of jobs, prepared once so that replaying it is cheap. It starts empty. */
+    /* Creates an empty recording: a list of jobs that is prepared once, to be cheap to replay. */
     struct backend_recording *(*recording_open)(struct backend_queue *queue,
                                                 struct failure *failure);
 
     /*
-     * Adds a step, which is no replay; all of them come before the first replay. It keeps no
-     * pointer into `job`. After a failure here or in the next, the recording is only closed.
+     * Appends a launch, copy or fill to a recording that has not been replayed yet. Keeps no
+     * pointer into `job`. After recording_add or recording_change fails, the recording may only be
+     * closed.
      */
     bool (*recording_add)(struct backend_recording *recording, const struct backend_job *job,
                           struct failure *failure);
@@ -183,28 +203,32 @@ struct backend {
     bool (*recording_change)(struct backend_recording *recording, uint32_t index,
                              const struct backend_job *job, struct failure *failure);
 
-    /* Replays in flight go on. It holds nothing of a module or a slab once they have ended. */
+    /*
+     * Closes a recording. Its replays in flight go on, and once they have ended the backend no
+     * longer refers to the modules and slabs that it used.
+     */
     void (*recording_close)(struct backend_recording *recording);
 
     /*
-     * Starts the first of `jobs`, and as many of the rest as it can; returns how many. It fills
-     * `failure` if that is none, or the device is lost. A replay comes alone. It keeps no pointer
-     * into `jobs`.
+     * Starts the first of `jobs`, and as many of the rest as possible, and returns how many
+     * started. Fills `failure` if none did, or if the device is lost. A replay is always the only
+     * job of a call. Keeps no pointer into `jobs`.
      */
     size_t (*submit)(struct backend_queue *queue, const struct backend_job *jobs, size_t count,
                      Xpud__Timing timing, struct failure *failure);
 
     /*
-     * Looks at the oldest span in flight, which leaves the queue unless it is still running. What
-     * its jobs wrote to imported memory is then visible to every process. `times` run from the
+     * Checks the oldest span in flight, and removes it from the queue unless it is still running.
+     * What its jobs wrote to imported memory is then visible to every process. `times` run from the
      * start of its first job to the end of its last, and are not measured for TIMING_NONE.
      */
     enum backend_progress (*poll)(struct backend_queue *queue, struct backend_times *times,
                                   struct failure *failure);
 
     /*
-     * A process that reads sensors has one thread, and makes no other call of this table. These
-     * may block, and create no context. Opening fails, saying why, if the device has no sensors.
+     * A process that reads sensors has one thread, and makes no other call of this table. The
+     * sensor calls may block, and create no context. Opening fails, saying why, if the device has
+     * no sensors.
      */
     struct backend_sensors *(*sensors_open)(const uint8_t uuid[UUID_BYTES],
                                             struct failure *failure);

@@ -1,6 +1,8 @@
 /*
- * Start stamps that a GPU writes. They tell what daemon/backend/start_gate.h describes, but closing
- * a queue's gates stops no kernel: one that waits on the GPU still runs when its turn comes.
+ * Start stamps that a GPU writes: each kernel stores its job's sequence number as it begins, so the
+ * supervisor can tell which jobs a dead worker had started. Unlike the gates of
+ * daemon/backend/start_gate.h, these stop no kernel: one that waits on the GPU still runs when its
+ * turn comes.
  *
  * A GPU can write only to pinned memory, and unpinning waits for every running kernel. So these
  * stamps are not in each queue's own state, but in one table that a worker pins when it starts and
@@ -15,7 +17,7 @@
 #define DEVICE_STAMP_COUNT 4096
 
 struct device_stamp {
-    _Atomic uint64_t begun; /* the last launch or replay that began */
+    _Atomic uint64_t begun; /* sequence number of the last launch or replay begun */
     uint64_t context;
     uint64_t queue; /* 0 if the entry is free */
 };

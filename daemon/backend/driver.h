@@ -7,13 +7,14 @@
 
 #include "daemon/backend/backend.h"
 
-/* What the log and clients are told of a hang, whether the watchdog or the worker notices it. */
+/* The message for a driver call that hangs. The watchdog and the worker both report it so. */
 #define DRIVER_HANG_WORDS "a driver call did not return"
 
 struct driver {
     const char *name;
     const char *backend;
-    const char *level_zero_library; /* under the prefix; NULL leaves the loader its own list */
+    /* relative to the install prefix; NULL lets the loader find the system's drivers */
+    const char *level_zero_library;
 };
 
 #define DRIVER_COUNT 3
@@ -22,9 +23,9 @@ extern const struct driver drivers[DRIVER_COUNT];
 const struct driver *driver_find(const char *name, struct failure *failure);
 
 /*
- * Loads the backend's plug-in, for the daemon's children only. It changes the environment, so it
- * comes before any thread starts. Vendor drivers keep their own caches under `cache_dir`, unless
- * that is NULL.
+ * Loads the driver's backend plug-in. Only the daemon's children call this, and before they start
+ * any thread, because it changes the environment. Vendor drivers keep their own caches under
+ * `cache_dir`, unless that is NULL.
  */
 const struct backend *driver_load(const struct driver *driver, const char *cache_dir,
                                   struct failure *failure);

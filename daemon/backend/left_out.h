@@ -4,7 +4,8 @@
 #include "proto/base/failure.h"
 
 /*
- * Appends the sentence of `reason` to that of `all`, whose code is OK at first. The code becomes
- * UNSUPPORTED while xpud merely cannot use those devices, and SYSTEM once the driver has failed.
+ * Appends the message of `reason` to the message of `all`, whose code starts as OK. That code
+ * becomes UNSUPPORTED while xpud merely cannot use the devices, and SYSTEM once the driver has
+ * failed.
  */
 void left_out_add(struct failure *all, const struct failure *reason);

@@ -4,12 +4,15 @@
 #include "proto/limits.h"
 #include "proto/xpud.pb-c.h"
 
-/* The messages point into the struct, so it must not be moved after device_record_init. */
+/*
+ * A device's description, with the arrays that its protobuf messages point to. Because of those
+ * pointers, it must not be moved after device_record_init.
+ */
 struct device_record {
     Xpud__Device device;
     Xpud__DeviceProperties properties;
     uint8_t uuid[UUID_BYTES];
-    uint8_t parent_uuid[UUID_BYTES]; /* counts once device.parent_uuid.len is set */
+    uint8_t parent_uuid[UUID_BYTES]; /* used only if device.parent_uuid.len is set */
     uint32_t max_work_item_sizes[3];
     uint32_t max_work_groups[3];
     uint32_t sub_group_sizes[8]; /* these lists start empty: set their counts in `properties` */
@@ -21,7 +24,7 @@ struct device_record {
 
 void device_record_init(struct device_record *record);
 
-/* Says that the property of this name holds a default, not a reading. */
+/* Notes that the named property holds an assumed value, and not one that the driver reported. */
 void device_record_mark_default(struct device_record *record, const char *name);
 
 /* Gives each of the four gpu_ properties that is still zero the default that PyTorch uses. */

@@ -1,9 +1,10 @@
 /*
- * The CPU driver's own extension, for what Level Zero cannot say of a launch. The Level Zero
- * backend uses it where a driver lists it.
+ * An extension of xpud's CPU driver, which carries what a Level Zero launch cannot: the number of
+ * dimensions, 64-bit global offsets and a start gate. The Level Zero backend uses it where a driver
+ * lists it.
  *
- * It is set as one more argument of a kernel, and lasts as the others do. A function of the
- * driver's own would bypass the loader, which may have wrapped the kernel's handle.
+ * The struct is set as one more kernel argument, and stays set as other arguments do. An extension
+ * function would bypass the loader, which may have wrapped the kernel's handle.
  */
 #pragma once
 
@@ -17,6 +18,7 @@
 struct range_extension {
     uint32_t dimensions;     /* what get_work_dim returns, unless the launch spans more */
     uint32_t offset_high[3]; /* the bits above those of zeKernelSetGlobalOffsetExp */
-    struct start_gate gate;  /* its stamps may be NULL */
-    const struct start_gate *recorded_gate; /* unless NULL, read in its place at each run */
+    struct start_gate gate;  /* has no effect if its `stamps` is NULL */
+    /* unless NULL, each run reads this and not `gate` */
+    const struct start_gate *recorded_gate;
 };

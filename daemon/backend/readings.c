@@ -2,7 +2,10 @@
 
 #include <string.h>
 
-/* A double is exact up to here, and a driver's "unknown" of 64 set bits is far beyond. */
+/*
+ * The largest plausible count. A double is exact up to here, and the all-ones value with which a
+ * driver says "unknown" is far beyond it.
+ */
 #define MOST_COUNTED 0x1p53
 
 const struct reading_kind reading_kinds[READING_COUNT] = {

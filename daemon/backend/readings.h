@@ -5,7 +5,7 @@
 
 #include "proto/xpud.pb-c.h"
 
-/* The parts of one sensor are neighbours. */
+/* Readings of one sensor, such as the two temperatures, must stay next to each other. */
 enum reading {
     READING_UTILIZATION,
     READING_MEMORY_USED,
@@ -21,6 +21,7 @@ enum reading {
     READING_COUNT,
 };
 
+/* How the protocol names a reading, and the range in which its value is plausible. */
 struct reading_kind {
     Xpud__Sensor sensor;
     const char *part;
@@ -30,24 +31,27 @@ struct reading_kind {
 
 extern const struct reading_kind reading_kinds[READING_COUNT];
 
-/* All zero is none. The units are those of Sensor in proto/xpud.proto. */
+/* A zeroed struct has no readings. The units are those of Sensor in proto/xpud.proto. */
 struct readings {
     bool present[READING_COUNT];
     double values[READING_COUNT];
 };
 
-/* Ignores a value that no working sensor gives. */
+/* Stores a reading, unless the value is outside the range that a working sensor gives. */
 void readings_set(struct readings *readings, enum reading reading, double value);
 
 /* Replaces all of `readings` with those of a peer's messages that are known and plausible. */
 void readings_from_messages(struct readings *readings, Xpud__Reading *const *messages,
                             size_t count);
 
-/* Storage for a repeated field. It points into itself, so it must not be moved. */
+/*
+ * Storage for readings as a repeated protobuf field. `list` points into `items`, so the struct must
+ * not be moved.
+ */
 struct reading_messages {
     Xpud__Reading *list[READING_COUNT];
     Xpud__Reading items[READING_COUNT];
 };
 
-/* Returns the length of `messages->list`. */
+/* Fills `messages` with the readings that are present, and returns how many there are. */
 size_t readings_to_messages(const struct readings *readings, struct reading_messages *messages);

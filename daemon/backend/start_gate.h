@@ -1,8 +1,10 @@
 /*
- * How a worker learns that a kernel has begun, and takes back one that has not. A driver that takes
- * part stamps each launch's sequence number into memory that outlives the worker, just before the
- * kernel's first instruction. A launch with no stamp must be assumed to run from the moment that it
- * is submitted.
+ * How a worker learns that a kernel has begun, and cancels one that has not.
+ *
+ * Just before a kernel's first instruction, a driver that supports this passes the launch's gate:
+ * it writes the launch's sequence number (the stamp) into memory that outlives the worker. Once the
+ * worker has closed a queue's stamps, no more of its launches pass. A launch that the driver does
+ * not stamp must be assumed to run from the moment that it is submitted.
  */
 #pragma once
 
@@ -14,23 +16,30 @@
 
 #define START_STAMPS_CLOSED (1ULL << 63)
 
-/* One for each queue. */
+/* How far one queue's launches have got, by sequence number. */
 struct start_stamps {
-    _Atomic uint64_t begun;   /* the last launch that began, and START_STAMPS_CLOSED */
+    /* the last launch that began, ORed with START_STAMPS_CLOSED once closed */
+    _Atomic uint64_t begun;
     _Atomic uint64_t faulted; /* the launch that crashed the process, if the driver can tell */
 };
 
-/* One for each launch. */
+/* Tells the driver where and what to stamp for one launch. */
 struct start_gate {
     struct start_stamps *stamps;
     uint64_t sequence;
-    bool accepted; /* set by a backend whose driver will call start_gate_pass, or stamp */
+    bool accepted; /* set by the backend if this launch's start will be stamped */
 
     /* Where a GPU's kernel stamps its own start, in place of `stamps`; or NULL. */
     struct device_stamp *device_stamp;
-    /* An earlier launch ends together with this one, so its stamp covers what this one does. */
+    /*
+     * Set if an earlier launch of the same span is stamped. The two are lost or kept together, so
+     * this launch need not wait for its own stamp to be written.
+     */
     bool follows_launch;
-    /* The launch is recorded. The driver keeps this gate's address, and reads it at each replay. */
+    /*
+     * Set for a launch in a recording. The driver then keeps this gate's address, and reads the
+     * gate at each replay.
+     */
     bool is_recorded;
 };
 
@@ -44,13 +53,16 @@ static inline bool start_stamps_are_closed(const struct start_stamps *stamps)
     return atomic_load(&stamps->begun) & START_STAMPS_CLOSED;
 }
 
-/* From now on, no launch of the queue passes its gate. */
+/* Closes a queue's gates: from now on, start_gate_pass fails for all of its launches. */
 static inline void start_stamps_close(struct start_stamps *stamps)
 {
     atomic_fetch_or(&stamps->begun, START_STAMPS_CLOSED);
 }
 
-/* Stamps a launch as begun. If this is false, neither it nor any job behind it may run. */
+/*
+ * Stamps a launch as begun. Returns false if the queue's gates are closed, and then neither this
+ * launch nor any later job may run.
+ */
 static inline bool start_gate_pass(const struct start_gate *gate)
 {
     uint64_t last = start_stamps_last_begun(gate->stamps);

@@ -5,12 +5,12 @@
 #include "daemon/backend/cuda/api.h"
 #include "proto/base/util.h"
 
-void addresses_init(struct addresses *addresses)
+void addresses_init(struct cuda_addresses *addresses)
 {
-    *addresses = (struct addresses){.lock = PTHREAD_MUTEX_INITIALIZER};
+    *addresses = (struct cuda_addresses){.lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
-void addresses_fini(struct addresses *addresses)
+void addresses_fini(struct cuda_addresses *addresses)
 {
     for (size_t i = 0; i < addresses->blocks.count; i++)
         cuda.address_free(addresses->blocks.entries[i].key, ADDRESS_BLOCK_BYTES);
@@ -18,7 +18,7 @@ void addresses_fini(struct addresses *addresses)
     pthread_mutex_destroy(&addresses->lock);
 }
 
-static bool reserve_block(struct addresses *addresses, uint64_t block, struct failure *failure)
+static bool reserve_block(struct cuda_addresses *addresses, uint64_t block, struct failure *failure)
 {
     uint64_t granted;
     enum cu_result result = cuda.address_reserve(&granted, ADDRESS_BLOCK_BYTES, 0, block, 0);
@@ -35,7 +35,7 @@ static bool reserve_block(struct addresses *addresses, uint64_t block, struct fa
                 block);
 }
 
-bool addresses_cover(struct addresses *addresses, uint64_t address, uint64_t size,
+bool addresses_cover(struct cuda_addresses *addresses, uint64_t address, uint64_t size,
                      struct failure *failure)
 {
     bool covered = true;

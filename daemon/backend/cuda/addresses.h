@@ -14,14 +14,14 @@
 
 #define ADDRESS_BLOCK_BYTES (1ULL << 30)
 
-struct addresses {
+struct cuda_addresses {
     pthread_mutex_t lock;
-    struct map blocks; /* each one's address, as key and as value */
+    struct map blocks; /* the reserved blocks, with the address as both key and value */
 };
 
-void addresses_init(struct addresses *addresses);
-void addresses_fini(struct addresses *addresses);
+void addresses_init(struct cuda_addresses *addresses);
+void addresses_fini(struct cuda_addresses *addresses);
 
-/* Reserves those of the range's blocks that are not reserved yet. */
-bool addresses_cover(struct addresses *addresses, uint64_t address, uint64_t size,
+/* Reserves every block that the range touches, unless it is reserved already. */
+bool addresses_cover(struct cuda_addresses *addresses, uint64_t address, uint64_t size,
                      struct failure *failure);

@@ -99,7 +99,10 @@ static bool find_entry_points(void *handle, const char *library, struct failure 
                 CUDA_OLDEST_VERSION % 1000 / 10);
         memcpy(entry_points[i].member, &function, sizeof function);
     }
-    /* From CUDA 12.8. It does not look for errors of pending work, which takes microseconds. */
+    /*
+     * CUDA 12.8 added this faster variant, which skips a check for errors in pending work that
+     * takes microseconds.
+     */
     void *quick_elapsed = dlsym(handle, "cuEventElapsedTime_v2");
     if (quick_elapsed)
         memcpy(&cuda.event_elapsed, &quick_elapsed, sizeof quick_elapsed);
@@ -107,8 +110,8 @@ static bool find_entry_points(void *handle, const char *library, struct failure 
 }
 
 /*
- * Only the dynamic linker's sentence tells a library that is absent from one that is damaged, or
- * that lacks a library of its own.
+ * Reports why dlopen failed. Only dlerror's text tells an absent library from one that is damaged
+ * or lacks a dependency.
  */
 static bool fail_to_open(const char *library, struct failure *failure)
 {
@@ -121,7 +124,7 @@ static bool fail_to_open(const char *library, struct failure *failure)
     return fail(failure, SYSTEM, "the NVIDIA driver is broken: %s", error);
 }
 
-static bool start(struct failure *failure)
+static bool initialize_driver(struct failure *failure)
 {
     enum cu_result result = cuda.init(0);
     if (result == CU_OK)
@@ -145,12 +148,12 @@ bool cuda_load(const char *library, struct failure *failure)
         return fail_to_open(library, failure);
     bool found = find_entry_points(handle, library, failure);
     dlclose(handle);
-    return found && start(failure);
+    return found && initialize_driver(failure);
 }
 
 void cuda_release_name(char *text, size_t capacity)
 {
-    /* The API does not tell, but the library's file is named after the release. */
+    /* No API call gives the release, but the library's file is named after it. */
     static const char stem[] = "/libcuda.so.";
     Dl_info library;
     char path[PATH_MAX];
@@ -166,7 +169,7 @@ void cuda_release_name(char *text, size_t capacity)
     snprintf(text, capacity, "CUDA %d.%d", version / 1000, version % 1000 / 10);
 }
 
-static Xpud__Code code_of(enum cu_result result)
+static Xpud__Code failure_code_of(enum cu_result result)
 {
     switch (result) {
     case CU_OUT_OF_MEMORY:
@@ -184,7 +187,7 @@ static Xpud__Code code_of(enum cu_result result)
         return XPUD__CODE__BAD_GEOMETRY;
     case CU_NOT_SUPPORTED:
         return XPUD__CODE__UNSUPPORTED;
-    /* After these, every call in the process fails. */
+    /* These errors are sticky: after one of them, every CUDA call in the process fails. */
     case CU_DEINITIALIZED:
     case CU_ECC_UNCORRECTABLE:
     case CU_NVLINK_UNCORRECTABLE:
@@ -221,7 +224,7 @@ void cuda_failure_set(struct failure *failure, enum cu_result result, const char
     const char *name;
     const char *text;
     if (cuda.error_name(result, &name) == CU_OK && cuda.error_text(result, &text) == CU_OK)
-        failure_set(failure, code_of(result), "%s: %s (%s)", words, text, name);
+        failure_set(failure, failure_code_of(result), "%s: %s (%s)", words, text, name);
     else
-        failure_set(failure, code_of(result), "%s: CUDA error %d", words, (int)result);
+        failure_set(failure, failure_code_of(result), "%s: CUDA error %d", words, (int)result);
 }

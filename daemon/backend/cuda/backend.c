@@ -1,4 +1,6 @@
-/* The CUDA backend's table, and the opening and closing of a device. */
+/*
+ * The CUDA backend's table, and the opening and closing of a device. docs/cuda.md has the design.
+ */
 #include <stdlib.h>
 
 #include "daemon/backend/cuda/device.h"
@@ -11,10 +13,10 @@
 #include "daemon/backend/cuda/span.h"
 #include "daemon/backend/cuda/upload.h"
 
-/* The driver clamps this to the most urgent priority that it has. */
+/* A stream priority beyond any real one, which the driver clamps to its most urgent. */
 #define URGENT_PRIORITY (-100)
 
-static void device_close(struct backend_device *device)
+static void device_close(struct cuda_device *device)
 {
     if (!device)
         return;
@@ -22,7 +24,7 @@ static void device_close(struct backend_device *device)
         cuda.context_set(device->context);
         cuda_queues_fini(device);
         stamps_fini(&device->stamps);
-        transfer_kernels_fini(&device->transfer);
+        cuda_transfer_kernels_fini(&device->transfer);
         if (device->zeroing_stream)
             cuda.stream_destroy(device->zeroing_stream);
     }
@@ -33,8 +35,11 @@ static void device_close(struct backend_device *device)
     free(device);
 }
 
-/* The compute mode is read again, because an administrator can change it at any time. */
-static bool create_context(struct backend_device *device, struct failure *failure)
+/*
+ * Takes the device's primary context. To explain a failure it reads the compute mode afresh,
+ * because an administrator can change that at any time.
+ */
+static bool create_context(struct cuda_device *device, struct failure *failure)
 {
     struct cu_context *context;
     enum cu_result result = cuda.context_retain(&context, device->handle);
@@ -53,33 +58,33 @@ static bool create_context(struct backend_device *device, struct failure *failur
     return fail_cuda(failure, result, "cannot create a context");
 }
 
-static bool device_init(struct backend_device *device, struct failure *failure)
+static bool device_init(struct cuda_device *device, struct failure *failure)
 {
     if (!create_context(device, failure) || !cuda_device_enter(device, failure))
         return false;
 
-    /* Zeroing delays a client's allocation, so it goes before the blocks of running kernels. */
+    /* A client's allocation waits for zeroing, so that stream outranks those that run kernels. */
     enum cu_result result =
         cuda.stream_create(&device->zeroing_stream, CU_STREAM_NONBLOCKING, URGENT_PRIORITY);
     if (result != CU_OK)
         return fail_cuda(failure, result, "cannot create a stream");
-    return transfer_kernels_init(&device->transfer, device->handle, failure) &&
+    return cuda_transfer_kernels_init(&device->transfer, device->handle, failure) &&
            cuda_queues_init(device, failure);
 }
 
-static struct backend_device *device_open(const uint8_t uuid[UUID_BYTES], struct failure *failure)
+static struct cuda_device *device_open(const uint8_t uuid[UUID_BYTES], struct failure *failure)
 {
     int handle;
     if (!cuda_find_device(uuid, CUDA_FOR_JOBS, &handle, failure))
         return NULL;
-    struct backend_device *device = malloc(sizeof *device);
+    struct cuda_device *device = malloc(sizeof *device);
     if (!device) {
         fail_no_memory(failure);
         return NULL;
     }
-    *device = (struct backend_device){.handle = handle, .stack_lock = PTHREAD_MUTEX_INITIALIZER};
+    *device = (struct cuda_device){.handle = handle, .stack_lock = PTHREAD_MUTEX_INITIALIZER};
     addresses_init(&device->addresses);
-    list_init(&device->deep_modules);
+    list_init(&device->large_stack_modules);
     list_init(&device->idle_queues);
     if (device_init(device, failure))
         return device;
@@ -87,32 +92,171 @@ static struct backend_device *device_open(const uint8_t uuid[UUID_BYTES], struct
     return NULL;
 }
 
+/* ---- The table, which casts the opaque handles of backend.h to this backend's types ---- */
+
+static struct backend_device *backend_device_open(const uint8_t uuid[UUID_BYTES],
+                                                  struct failure *failure)
+{
+    return (struct backend_device *)device_open(uuid, failure);
+}
+
+static void backend_device_close(struct backend_device *device)
+{
+    device_close((struct cuda_device *)device);
+}
+
+static bool backend_stamps_pin(struct backend_device *device, struct device_stamps *table,
+                               struct failure *failure)
+{
+    return cuda_stamps_pin((struct cuda_device *)device, table, failure);
+}
+
+static bool backend_memory_import(struct backend_device *device, struct backend_memory *memory,
+                                  struct failure *failure)
+{
+    return cuda_memory_import((struct cuda_device *)device, memory, failure);
+}
+
+static bool backend_memory_create(struct backend_device *device, struct backend_memory *memory,
+                                  int *fd, struct failure *failure)
+{
+    return cuda_memory_create((struct cuda_device *)device, memory, fd, failure);
+}
+
+static bool backend_memory_restore(struct backend_device *device, struct backend_memory *memory,
+                                   int fd, struct failure *failure)
+{
+    return cuda_memory_restore((struct cuda_device *)device, memory, fd, failure);
+}
+
+static bool backend_memory_zero(struct backend_device *device, struct backend_memory *memory,
+                                struct failure *failure)
+{
+    return cuda_memory_zero((struct cuda_device *)device, memory, failure);
+}
+
+static bool backend_memory_write(struct backend_device *device, uint64_t address, const void *data,
+                                 size_t size, struct failure *failure)
+{
+    return cuda_upload((struct cuda_device *)device, address, data, size, failure);
+}
+
+static void backend_memory_release(struct backend_device *device, struct backend_memory *memory)
+{
+    cuda_memory_release((struct cuda_device *)device, memory);
+}
+
+static struct backend_module *backend_module_load(struct backend_device *device,
+                                                  const struct blob *image, Xpud__Kernel **kernels,
+                                                  size_t kernel_count, struct failure *failure)
+{
+    return (struct backend_module *)cuda_module_load((struct cuda_device *)device, image, kernels,
+                                                     kernel_count, failure);
+}
+
+static void backend_module_unload(struct backend_device *device, struct backend_module *module)
+{
+    cuda_module_unload((struct cuda_device *)device, (struct cuda_module *)module);
+}
+
+static struct backend_queue *backend_queue_open(struct backend_device *device,
+                                                Xpud__Priority priority, struct failure *failure)
+{
+    return (struct backend_queue *)cuda_queue_open((struct cuda_device *)device, priority, failure);
+}
+
+static void backend_queue_close(struct backend_queue *queue)
+{
+    cuda_queue_close((struct cuda_queue *)queue);
+}
+
+static void backend_queue_forget(struct backend_queue *queue)
+{
+    cuda_queue_forget((struct cuda_queue *)queue);
+}
+
+static void backend_queue_flush_output(struct backend_queue *queue)
+{
+    cuda_queue_flush_output((struct cuda_queue *)queue);
+}
+
+static struct backend_recording *backend_recording_open(struct backend_queue *queue,
+                                                        struct failure *failure)
+{
+    return (struct backend_recording *)cuda_recording_open((struct cuda_queue *)queue, failure);
+}
+
+static bool backend_recording_add(struct backend_recording *recording,
+                                  const struct backend_job *job, struct failure *failure)
+{
+    return cuda_recording_add((struct cuda_recording *)recording, job, failure);
+}
+
+static bool backend_recording_change(struct backend_recording *recording, uint32_t index,
+                                     const struct backend_job *job, struct failure *failure)
+{
+    return cuda_recording_change((struct cuda_recording *)recording, index, job, failure);
+}
+
+static void backend_recording_close(struct backend_recording *recording)
+{
+    cuda_recording_close((struct cuda_recording *)recording);
+}
+
+static size_t backend_submit(struct backend_queue *queue, const struct backend_job *jobs,
+                             size_t count, Xpud__Timing timing, struct failure *failure)
+{
+    return cuda_submit((struct cuda_queue *)queue, jobs, count, timing, failure);
+}
+
+static enum backend_progress backend_poll(struct backend_queue *queue, struct backend_times *times,
+                                          struct failure *failure)
+{
+    return cuda_poll((struct cuda_queue *)queue, times, failure);
+}
+
+static struct backend_sensors *backend_sensors_open(const uint8_t uuid[UUID_BYTES],
+                                                    struct failure *failure)
+{
+    return (struct backend_sensors *)cuda_sensors_open(uuid, failure);
+}
+
+static void backend_sensors_read(struct backend_sensors *sensors, struct readings *readings)
+{
+    cuda_sensors_read((struct cuda_sensors *)sensors, readings);
+}
+
+static void backend_sensors_close(struct backend_sensors *sensors)
+{
+    cuda_sensors_close((struct cuda_sensors *)sensors);
+}
+
 const struct backend xpud_backend = {
     .input = BACKEND_INPUT_PTX,
     .list_devices = cuda_list_devices,
     .compile = cuda_compile,
-    .device_open = device_open,
-    .device_close = device_close,
-    .stamps_pin = cuda_stamps_pin,
-    .memory_import = cuda_memory_import,
-    .memory_create = cuda_memory_create,
-    .memory_restore = cuda_memory_restore,
-    .memory_zero = cuda_memory_zero,
-    .memory_write = cuda_upload,
-    .memory_release = cuda_memory_release,
-    .module_load = cuda_module_load,
-    .module_unload = cuda_module_unload,
-    .queue_open = cuda_queue_open,
-    .queue_close = cuda_queue_close,
-    .queue_forget = cuda_queue_forget,
-    .queue_flush_output = cuda_queue_flush_output,
-    .recording_open = cuda_recording_open,
-    .recording_add = cuda_recording_add,
-    .recording_change = cuda_recording_change,
-    .recording_close = cuda_recording_close,
-    .submit = cuda_submit,
-    .poll = cuda_poll,
-    .sensors_open = cuda_sensors_open,
-    .sensors_read = cuda_sensors_read,
-    .sensors_close = cuda_sensors_close,
+    .device_open = backend_device_open,
+    .device_close = backend_device_close,
+    .stamps_pin = backend_stamps_pin,
+    .memory_import = backend_memory_import,
+    .memory_create = backend_memory_create,
+    .memory_restore = backend_memory_restore,
+    .memory_zero = backend_memory_zero,
+    .memory_write = backend_memory_write,
+    .memory_release = backend_memory_release,
+    .module_load = backend_module_load,
+    .module_unload = backend_module_unload,
+    .queue_open = backend_queue_open,
+    .queue_close = backend_queue_close,
+    .queue_forget = backend_queue_forget,
+    .queue_flush_output = backend_queue_flush_output,
+    .recording_open = backend_recording_open,
+    .recording_add = backend_recording_add,
+    .recording_change = backend_recording_change,
+    .recording_close = backend_recording_close,
+    .submit = backend_submit,
+    .poll = backend_poll,
+    .sensors_open = backend_sensors_open,
+    .sensors_read = backend_sensors_read,
+    .sensors_close = backend_sensors_close,
 };

@@ -2,12 +2,16 @@
 
 #include "daemon/backend/cuda/job.h"
 
-#define SHORTEST_CHAIN 8U
+#define SMALLEST_GRAPH 8U
 
-_Static_assert(SHORTEST_CHAIN << (BATCH_CHAINS - 1) == BACKEND_BATCH_JOBS, "one fits any batch");
+_Static_assert(SMALLEST_GRAPH << (BATCH_GRAPH_SIZES - 1) == BACKEND_BATCH_JOBS,
+               "the largest graph holds a whole batch");
 
-/* `events` is NULL, or has one more than there are launches. */
-static enum cu_result build_chain(struct chain *chain, const struct backend_job *launches,
+/*
+ * Builds a graph of the launches. Unless `events` is NULL, the graph records one of its `count` + 1
+ * events before each launch and after the last.
+ */
+static enum cu_result build_graph(struct launch_graph *graph, const struct backend_job *launches,
                                   size_t count, struct cu_event **events)
 {
     enum cu_result result = CU_OK;
@@ -15,27 +19,28 @@ static enum cu_result build_chain(struct chain *chain, const struct backend_job 
         if (events && !events[i])
             result = cuda.event_create(&events[i], CU_EVENT_TIMED);
         if (events && result == CU_OK)
-            result = chain_add_event(chain, events[i]);
+            result = launch_graph_add_event(graph, events[i]);
         if (i < count && result == CU_OK)
-            result = chain_add(chain, &launches[i]);
+            result = launch_graph_add(graph, &launches[i]);
     }
-    return result == CU_OK ? chain_finish(chain) : result;
+    return result == CU_OK ? launch_graph_finish(graph) : result;
 }
 
-static bool start_chain(struct chain *chain, const struct backend_job *launches, size_t count,
-                        struct cu_event **events, struct cu_stream *stream)
+/* Starts the launches as one graph, which is built on first use and rewritten after that. */
+static bool start_graph(struct launch_graph *graph, const struct backend_job *launches,
+                        size_t count, struct cu_event **events, struct cu_stream *stream)
 {
     enum cu_result result = CU_OK;
-    if (chain->exec) {
+    if (graph->exec) {
         for (size_t i = 0; result == CU_OK && i < count; i++)
-            result = chain_set(chain, i, &launches[i]);
+            result = launch_graph_set(graph, i, &launches[i]);
     } else {
-        result = build_chain(chain, launches, count, events);
+        result = build_graph(graph, launches, count, events);
     }
     if (result == CU_OK)
-        result = cuda.exec_launch(chain->exec, stream);
+        result = cuda.exec_launch(graph->exec, stream);
     if (result != CU_OK)
-        chain_clear(chain);
+        launch_graph_clear(graph);
     return result == CU_OK;
 }
 
@@ -47,64 +52,67 @@ static size_t count_launches(const struct backend_job *jobs, size_t count)
     return launches;
 }
 
-size_t batcher_start(struct batcher *batcher, const struct backend_device *device,
+size_t batcher_start(struct cuda_batcher *batcher, const struct cuda_device *device,
                      const struct backend_job *jobs, size_t count, size_t most_commands,
                      struct cu_stream *stream, struct failure *failure)
 {
-    /* Once a chain has failed, single launches tell which one is at fault, if any is. */
-    bool chains_work = true;
+    /*
+     * Once a graph has failed, launches start singly, which shows whether one of them is at fault.
+     */
+    bool graphs_work = true;
     size_t started = 0;
     uint64_t last_command = batcher->commands + most_commands;
     while (started < count && batcher->commands < last_command) {
-        size_t launches = chains_work ? count_launches(jobs + started, count - started) : 0;
-        if (launches < SHORTEST_CHAIN) {
+        size_t launches = graphs_work ? count_launches(jobs + started, count - started) : 0;
+        if (launches < SMALLEST_GRAPH) {
             if (!cuda_job_start(device, &jobs[started], stream, failure))
                 break;
             started++;
             batcher->commands++;
             continue;
         }
-        size_t rank = BATCH_CHAINS - 1;
-        while (SHORTEST_CHAIN << rank > launches)
+        size_t rank = BATCH_GRAPH_SIZES - 1;
+        while (SMALLEST_GRAPH << rank > launches)
             rank--;
-        size_t size = SHORTEST_CHAIN << rank;
-        chains_work = start_chain(&batcher->chains[rank], jobs + started, size, NULL, stream);
-        started += chains_work ? size : 0;
-        batcher->commands += chains_work;
+        size_t size = SMALLEST_GRAPH << rank;
+        graphs_work = start_graph(&batcher->graphs[rank], jobs + started, size, NULL, stream);
+        started += graphs_work ? size : 0;
+        batcher->commands += graphs_work;
     }
     return started;
 }
 
-struct timed_chain *batcher_start_timed(struct batcher *batcher, const struct backend_job *jobs,
-                                        size_t count, struct cu_stream *stream)
+struct timed_graph *batcher_start_timed(struct cuda_batcher *batcher,
+                                        const struct backend_job *jobs, size_t count,
+                                        struct cu_stream *stream)
 {
-    if (count_launches(jobs, count) < TIMED_CHAIN_LAUNCHES)
+    if (count_launches(jobs, count) < TIMED_GRAPH_LAUNCHES)
         return NULL;
-    for (size_t i = 0; i < TIMED_CHAINS; i++) {
-        struct timed_chain *timed = &batcher->timed_chains[i];
+    for (size_t i = 0; i < TIMED_GRAPHS; i++) {
+        struct timed_graph *timed = &batcher->timed_graphs[i];
         if (timed->in_use)
             continue;
         timed->in_use =
-            start_chain(&timed->chain, jobs, TIMED_CHAIN_LAUNCHES, timed->events, stream);
+            start_graph(&timed->graph, jobs, TIMED_GRAPH_LAUNCHES, timed->events, stream);
         return timed->in_use ? timed : NULL;
     }
     return NULL;
 }
 
-void batcher_clear(struct batcher *batcher)
+void batcher_clear(struct cuda_batcher *batcher)
 {
-    for (size_t i = 0; i < BATCH_CHAINS; i++)
-        chain_clear(&batcher->chains[i]);
-    for (size_t i = 0; i < TIMED_CHAINS; i++)
-        chain_clear(&batcher->timed_chains[i].chain);
+    for (size_t i = 0; i < BATCH_GRAPH_SIZES; i++)
+        launch_graph_clear(&batcher->graphs[i]);
+    for (size_t i = 0; i < TIMED_GRAPHS; i++)
+        launch_graph_clear(&batcher->timed_graphs[i].graph);
 }
 
-void batcher_fini(struct batcher *batcher)
+void batcher_fini(struct cuda_batcher *batcher)
 {
     batcher_clear(batcher);
-    for (size_t i = 0; i < TIMED_CHAINS; i++) {
-        struct cu_event **events = batcher->timed_chains[i].events;
-        for (size_t j = 0; j <= TIMED_CHAIN_LAUNCHES && events[j]; j++)
+    for (size_t i = 0; i < TIMED_GRAPHS; i++) {
+        struct cu_event **events = batcher->timed_graphs[i].events;
+        for (size_t j = 0; j <= TIMED_GRAPH_LAUNCHES && events[j]; j++)
             cuda.event_destroy(events[j]);
     }
 }

@@ -1,31 +1,32 @@
 /*
- * Launches that run one after another, as a CUDA graph. Starting one costs about as much as a
- * single launch, and changing one of its launches a fraction of that. Changes affect later starts
- * only.
+ * A CUDA graph whose launches run one after another. Starting the graph costs about as much as a
+ * single launch, and changing one of its launches a fraction of that. A change does not affect runs
+ * that have already been started.
  */
 #pragma once
 
 #include "daemon/backend/cuda/device.h"
 
-/* It starts as zeros. */
-struct chain {
-    struct cu_graph *graph;
-    struct cu_graph_exec *exec; /* made by chain_finish */
+/* A zeroed graph is empty. */
+struct launch_graph {
+    struct cu_graph *handle;
+    struct cu_graph_exec *exec; /* made by launch_graph_finish */
     struct cu_graph_node *last;
-    struct cu_graph_node **nodes; /* of the launches */
+    struct cu_graph_node **nodes; /* the kernel nodes, in order */
     size_t count;
     size_t capacity;
 };
 
-/* These two come before chain_finish only. */
-enum cu_result chain_add(struct chain *chain, const struct backend_job *launch);
-enum cu_result chain_add_event(struct chain *chain, struct cu_event *event);
+/* Append a launch or the recording of an event. Allowed only before launch_graph_finish. */
+enum cu_result launch_graph_add(struct launch_graph *graph, const struct backend_job *launch);
+enum cu_result launch_graph_add_event(struct launch_graph *graph, struct cu_event *event);
 
-/* After chain_finish only. */
-enum cu_result chain_set(struct chain *chain, size_t index, const struct backend_job *launch);
+/* Replaces the launch at `index`. Allowed only after launch_graph_finish. */
+enum cu_result launch_graph_set(struct launch_graph *graph, size_t index,
+                                const struct backend_job *launch);
 
-/* May be called again, and then does nothing. */
-enum cu_result chain_finish(struct chain *chain);
+/* Makes the graph ready to start. A second call does nothing. */
+enum cu_result launch_graph_finish(struct launch_graph *graph);
 
-/* Leaves it empty. Starts that are in flight go on. */
-void chain_clear(struct chain *chain);
+/* Frees the graph and leaves it empty. Runs that are in flight go on. */
+void launch_graph_clear(struct launch_graph *graph);

@@ -11,37 +11,38 @@
 #include "daemon/backend/cuda/transfer.h"
 #include "proto/base/list.h"
 
-struct backend_device {
+struct cuda_device {
     int handle;
     struct cu_context *context;
     struct cu_stream *zeroing_stream;
-    struct addresses addresses;
-    struct transfer_kernels transfer;
-    pthread_mutex_t stack_lock; /* guards the context's stack size, and `deep_modules` */
-    struct list deep_modules;   /* those that need more than the usual stack */
+    struct cuda_addresses addresses;
+    struct cuda_transfer_kernels transfer;
+    pthread_mutex_t stack_lock;      /* guards the context's stack size and the next list */
+    struct list large_stack_modules; /* modules that need more than the default stack */
 
     /* Only the thread that makes queue calls uses the rest. */
     struct list idle_queues;
-    _Atomic uint32_t *counters; /* pinned; the queues' counters */
+    _Atomic uint32_t *counters; /* pinned memory for each queue's `counter` */
     size_t counters_used;
-    struct stamps stamps;
-    struct timeline timeline;
-    struct cu_event *anchor; /* the timeline's */
+    struct cuda_stamps stamps;
+    struct cuda_timeline timeline;
+    struct cu_event *anchor; /* the event that `timeline` measures from */
 };
 
-/* The driver keeps a current context for each thread. */
-static inline bool cuda_device_enter(struct backend_device *device, struct failure *failure)
+/* Makes the device's context current on this thread. The driver keeps one for each thread. */
+static inline bool cuda_device_enter(struct cuda_device *device, struct failure *failure)
 {
     enum cu_result result = cuda.context_set(device->context);
     return result == CU_OK || fail_cuda(failure, result, "cannot use the device's context");
 }
 
 /*
- * Loading a module, resizing the stack and unregistering memory each wait for every running job,
- * and hold a lock meanwhile that submit needs. This comes before them and waits without the lock,
- * so that only jobs submitted since can stall the queues. An error shows again in the next call.
+ * Waits for all running jobs. Call it before loading a module, resizing the stack or unregistering
+ * memory. Each of those also waits for running jobs, but holds a driver lock meanwhile that
+ * submitting needs; after this wait, only jobs submitted since can stall the queues. The result is
+ * ignored, because the next driver call reports the same error.
  */
-static inline void cuda_device_settle(void)
+static inline void cuda_device_wait_idle(void)
 {
     cuda.context_wait();
 }

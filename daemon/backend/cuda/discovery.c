@@ -12,7 +12,7 @@
 /* Volta's compute capability. The compiler writes PTX for it, which older cards cannot load. */
 #define OLDEST_CAPABILITY 7
 
-struct description {
+struct cuda_description {
     struct device_record record;
     char name[256];
     char driver_version[64];
@@ -26,8 +26,9 @@ static bool start_driver(enum cuda_purpose purpose, struct failure *failure)
     if (started)
         return true;
     /*
-     * Streams beyond the number of connections wait for each other, but each connection makes a
-     * context slower to create. A lazily loaded kernel makes its first launch wait for the device.
+     * Streams beyond the number of hardware connections wait for each other, but each connection
+     * makes a context slower to create. Loading is eager because a lazily loaded kernel makes its
+     * first launch wait for the device.
      */
     if (setenv("CUDA_DEVICE_MAX_CONNECTIONS", purpose == CUDA_FOR_JOBS ? "16" : "1", 0) < 0 ||
         setenv("CUDA_MODULE_LOADING", "EAGER", 0) < 0)
@@ -61,7 +62,10 @@ static void read_limits(int handle, Xpud__DeviceProperties *properties)
     }
 }
 
-/* The driver has no query for these: they are what PTX and the programming guide promise. */
+/*
+ * Fills in floating-point support and vector widths. The driver has no query for them, so they are
+ * what PTX and the programming guide promise.
+ */
 static void assume_arithmetic(struct device_record *record)
 {
     static const Xpud__FpConfig ieee[] = {
@@ -87,7 +91,7 @@ static void assume_arithmetic(struct device_record *record)
          field < type->fields + type->n_fields; field++) {
         if (!strstr(field->name, "_vector_width_"))
             continue;
-        /* Lanes are scalar, except that one instruction takes a pair of halves. */
+        /* A GPU thread computes on scalars, except that one instruction takes a pair of halves. */
         uint32_t width = strstr(field->name, "_half") ? 2 : 1;
         memcpy((char *)properties + field->offset, &width, sizeof width);
         device_record_mark_default(record, field->name);
@@ -109,7 +113,7 @@ static void assume_sizes(struct device_record *record)
     device_record_mark_default(record, "profiling_timer_resolution");
 }
 
-static void read_identity(int handle, struct description *description)
+static void read_identity(int handle, struct cuda_description *description)
 {
     Xpud__DeviceProperties *properties = &description->record.properties;
     text_repair_utf8(description->name);
@@ -160,7 +164,8 @@ static bool check_usable(int handle, const char *capability, struct failure *fai
     return cuda_check_permitted(handle, failure);
 }
 
-static bool describe(int ordinal, struct description *description, struct failure *failure)
+static bool describe_device(int ordinal, struct cuda_description *description,
+                            struct failure *failure)
 {
     struct device_record *record = &description->record;
     device_record_init(record);
@@ -203,9 +208,9 @@ bool cuda_describe_devices(backend_device_fn *found, void *data, struct failure 
     bool any = false;
     failure->code = XPUD__CODE__OK;
     for (int ordinal = 0; ordinal < count; ordinal++) {
-        struct description description = {0};
+        struct cuda_description description = {0};
         struct failure reason;
-        if (describe(ordinal, &description, &reason)) {
+        if (describe_device(ordinal, &description, &reason)) {
             found(&description.record.device, data);
             any = true;
         } else {

@@ -7,7 +7,8 @@
 void cuda_launch_init(struct cuda_launch *launch, const struct backend_job *job)
 {
     const struct launch_plan *plan = job->launch.plan;
-    const struct cuda_kernel *kernel = &job->launch.module->kernels[job->launch.kernel];
+    const struct cuda_module *module = cuda_module_of_launch(job);
+    const struct cuda_kernel *kernel = &module->kernels[job->launch.kernel];
     uint64_t local_bytes = plan->local_bytes ? kernel->first_local_offset : 0;
     for (uint32_t i = 0; i < plan->arg_count; i++) {
         const struct launch_arg *arg = &plan->args[i];
@@ -19,12 +20,12 @@ void cuda_launch_init(struct cuda_launch *launch, const struct backend_job *job)
             launch->params[i] = (void *)arg->data;
         }
     }
-    /* The driver reads only as many parameters as the kernel declares. */
+    /* The range is always passed: the driver reads only as many parameters as a kernel declares. */
     memcpy(launch->range, plan->offset, sizeof plan->offset);
     launch->range[3] = plan->dimensions;
     launch->params[plan->arg_count] = launch->range;
     if (kernel->stamps_start) {
-        launch->stamp = stamps_accept_gate(&job->launch.module->device->stamps, plan->start_gate);
+        launch->stamp = stamps_accept_gate(&module->device->stamps, plan->start_gate);
         launch->params[plan->arg_count + kernel->takes_range] = &launch->stamp;
     }
 
@@ -45,7 +46,7 @@ static enum cu_result start_launch(const struct backend_job *job, struct cu_stre
                        NULL);
 }
 
-/* Our own fill and copy kernels would fault on it, and take the whole context along. */
+/* xpud's fill and copy kernels would fault on a read-only destination, and ruin the context. */
 bool cuda_job_check(const struct backend_job *job, struct failure *failure)
 {
     if (job->kind == JOB_KIND_KERNEL)
@@ -59,7 +60,7 @@ bool cuda_job_check(const struct backend_job *job, struct failure *failure)
     return true;
 }
 
-bool cuda_job_start(const struct backend_device *device, const struct backend_job *job,
+bool cuda_job_start(const struct cuda_device *device, const struct backend_job *job,
                     struct cu_stream *stream, struct failure *failure)
 {
     if (!cuda_job_check(job, failure))
@@ -68,9 +69,9 @@ bool cuda_job_start(const struct backend_device *device, const struct backend_jo
     if (job->kind == JOB_KIND_KERNEL)
         result = start_launch(job, stream);
     else if (job->kind == JOB_KIND_COPY)
-        result = transfer_copy(&device->transfer, job->copy, stream);
+        result = cuda_transfer_copy(&device->transfer, job->copy, stream);
     else
-        result = transfer_fill(&device->transfer, job->fill, stream);
+        result = cuda_transfer_fill(&device->transfer, job->fill, stream);
     return result == CU_OK ||
            fail_cuda(failure, result, "cannot start the %s", job_kind_name(job->kind));
 }

@@ -9,7 +9,7 @@
 /* A slab's `state` points here if it is a registered mapping, and is NULL for device memory. */
 static char registered;
 
-bool cuda_memory_import(struct backend_device *device, struct backend_memory *memory,
+bool cuda_memory_import(struct cuda_device *device, struct backend_memory *memory,
                         struct failure *failure)
 {
     if (!cuda_device_enter(device, failure))
@@ -27,9 +27,12 @@ bool cuda_memory_import(struct backend_device *device, struct backend_memory *me
     return true;
 }
 
-/* The mapping keeps the memory alive, so the caller can release its handle. */
-static bool map(struct backend_device *device, struct backend_memory *memory, uint64_t handle,
-                struct failure *failure)
+/*
+ * Maps an allocation at the slab's address. The mapping keeps the memory alive, so the caller can
+ * then release `handle`.
+ */
+static bool map_allocation(struct cuda_device *device, struct backend_memory *memory,
+                           uint64_t handle, struct failure *failure)
 {
     if (!addresses_cover(&device->addresses, memory->address, memory->size, failure))
         return false;
@@ -45,7 +48,7 @@ static bool map(struct backend_device *device, struct backend_memory *memory, ui
                                         text_bytes(memory->size).text);
 }
 
-static bool export(uint64_t handle, int *fd, struct failure *failure)
+static bool export_allocation(uint64_t handle, int *fd, struct failure *failure)
 {
     int exported;
     enum cu_result result = cuda.memory_export(&exported, handle, CU_HANDLE_DESCRIPTOR, 0);
@@ -56,7 +59,7 @@ static bool export(uint64_t handle, int *fd, struct failure *failure)
            fail_errno(failure, "cannot make a descriptor close on exec");
 }
 
-bool cuda_memory_create(struct backend_device *device, struct backend_memory *memory, int *fd,
+bool cuda_memory_create(struct cuda_device *device, struct backend_memory *memory, int *fd,
                         struct failure *failure)
 {
     *fd = -1;
@@ -72,14 +75,15 @@ bool cuda_memory_create(struct backend_device *device, struct backend_memory *me
     if (result != CU_OK)
         return fail_cuda(failure, result, "cannot allocate %s of device memory",
                          text_bytes(memory->size).text);
-    bool created = export(handle, fd, failure) && map(device, memory, handle, failure);
+    bool created =
+        export_allocation(handle, fd, failure) && map_allocation(device, memory, handle, failure);
     cuda.memory_release(handle);
     if (!created)
         close_fd(fd);
     return created;
 }
 
-bool cuda_memory_restore(struct backend_device *device, struct backend_memory *memory, int fd,
+bool cuda_memory_restore(struct cuda_device *device, struct backend_memory *memory, int fd,
                          struct failure *failure)
 {
     if (!cuda_device_enter(device, failure))
@@ -88,16 +92,19 @@ bool cuda_memory_restore(struct backend_device *device, struct backend_memory *m
     enum cu_result result =
         cuda.memory_import(&handle, address_to_pointer((uint64_t)fd), CU_HANDLE_DESCRIPTOR);
     if (result != CU_OK) {
-        /* The driver calls a descriptor that is not its own an unknown error, yet carries on. */
+        /*
+         * For a descriptor that it did not export, the driver returns CU_UNKNOWN. That usually
+         * means a lost device, but here the context still works.
+         */
         return fail_cuda(failure, result == CU_UNKNOWN ? CU_INVALID_VALUE : result,
                          "cannot import %s of device memory", text_bytes(memory->size).text);
     }
-    bool restored = map(device, memory, handle, failure);
+    bool restored = map_allocation(device, memory, handle, failure);
     cuda.memory_release(handle);
     return restored;
 }
 
-bool cuda_memory_zero(struct backend_device *device, struct backend_memory *memory,
+bool cuda_memory_zero(struct cuda_device *device, struct backend_memory *memory,
                       struct failure *failure)
 {
     if (!cuda_device_enter(device, failure))
@@ -118,11 +125,11 @@ bool cuda_memory_zero(struct backend_device *device, struct backend_memory *memo
                                         text_bytes(memory->size).text);
 }
 
-void cuda_memory_release(struct backend_device *device, struct backend_memory *memory)
+void cuda_memory_release(struct cuda_device *device, struct backend_memory *memory)
 {
     cuda.context_set(device->context);
     if (memory->state == &registered) {
-        cuda_device_settle();
+        cuda_device_wait_idle();
         cuda.host_unregister(address_to_pointer(memory->address));
     } else {
         cuda.memory_unmap(memory->address, memory->size);

@@ -3,12 +3,14 @@
 
 #include "daemon/backend/backend.h"
 
-bool cuda_memory_import(struct backend_device *device, struct backend_memory *memory,
+struct cuda_device;
+
+bool cuda_memory_import(struct cuda_device *device, struct backend_memory *memory,
                         struct failure *failure);
-bool cuda_memory_create(struct backend_device *device, struct backend_memory *memory, int *fd,
+bool cuda_memory_create(struct cuda_device *device, struct backend_memory *memory, int *fd,
                         struct failure *failure);
-bool cuda_memory_restore(struct backend_device *device, struct backend_memory *memory, int fd,
+bool cuda_memory_restore(struct cuda_device *device, struct backend_memory *memory, int fd,
                          struct failure *failure);
-bool cuda_memory_zero(struct backend_device *device, struct backend_memory *memory,
+bool cuda_memory_zero(struct cuda_device *device, struct backend_memory *memory,
                       struct failure *failure);
-void cuda_memory_release(struct backend_device *device, struct backend_memory *memory);
+void cuda_memory_release(struct cuda_device *device, struct backend_memory *memory);

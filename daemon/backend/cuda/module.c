@@ -11,13 +11,13 @@
 #include "proto/base/text.h"
 #include "proto/base/util.h"
 
-/* What the linker aligns dynamic shared memory to, whatever the PTX asks for. */
+/* The alignment that the driver's linker gives dynamic shared memory, whatever the PTX asks for. */
 #define LINKED_SHARED_ALIGNMENT 16
 
 /* The driver rounds a stack's size up to this. */
 #define STACK_ALIGNMENT 16
 
-/* Where the driver's compiler writes, and the options that tell it so. */
+/* Buffers for the messages of the driver's compiler, and the JIT options that point it at them. */
 struct jit_log {
     enum cu_jit_option options[4];
     void *values[4];
@@ -40,7 +40,7 @@ static struct jit_log *jit_log_new(void)
     return log;
 }
 
-/* `*text` stays NULL if the driver said nothing. */
+/* Joins the errors and notes into one new string. `*text` stays NULL if the driver said nothing. */
 static bool jit_log_join(const struct jit_log *log, char **text)
 {
     if (!log->errors[0] && !log->notes[0])
@@ -53,7 +53,7 @@ static bool jit_log_join(const struct jit_log *log, char **text)
     return false;
 }
 
-/* The copy is aligned, as a cubin must be, and followed by the NUL that ends PTX. */
+/* Copies a cubin or PTX. The copy is aligned, as a cubin must be, and ends with PTX's NUL. */
 static bool copy_image(const void *data, size_t size, struct blob *copy, struct failure *failure)
 {
     uint8_t *bytes = malloc(size + 1);
@@ -85,7 +85,7 @@ static bool link_ptx(const struct blob *input, struct jit_log *log, struct blob 
     cuda.link_destroy(link);
     if (result != CU_OK) {
         fail_cuda(failure, result, "the NVIDIA driver cannot compile the PTX");
-        /* Its code varies with the mistake: an undefined symbol, for one, is an unknown error. */
+        /* The driver's result varies with the mistake: an undefined symbol gives CU_UNKNOWN. */
         if (result != CU_OUT_OF_MEMORY)
             failure->code = XPUD__CODE__BUILD_FAILED;
     }
@@ -117,8 +117,9 @@ bool cuda_compile(const uint8_t uuid[UUID_BYTES], const struct blob *input, stru
         return false;
 
     /*
-     * The linker needs a context. On a full card there is none, and on an exclusive one ours
-     * would lock the worker out: then the worker compiles the PTX as it loads it.
+     * The driver's linker needs a context. A card whose memory is full cannot create one, and in
+     * exclusive mode ours would lock the worker out. In those cases the image is the PTX itself,
+     * which the worker compiles as it loads it.
      */
     struct cu_context *context;
     if (cuda_attribute(handle, CU_DEVICE_COMPUTE_MODE) != CU_COMPUTE_MODE_SHARED ||
@@ -130,7 +131,7 @@ bool cuda_compile(const uint8_t uuid[UUID_BYTES], const struct blob *input, stru
     return compiled;
 }
 
-static bool load_image(const struct blob *image, struct backend_module *module,
+static bool load_image(const struct blob *image, struct cuda_module *module,
                        struct failure *failure)
 {
     struct blob copy;
@@ -142,7 +143,7 @@ static bool load_image(const struct blob *image, struct backend_module *module,
         return fail_no_memory(failure);
     }
     struct cu_module *handle;
-    cuda_device_settle();
+    cuda_device_wait_idle();
     enum cu_result result =
         cuda.module_load(&handle, copy.data, LENGTH(log->options), log->options, log->values);
     if (result == CU_OK) {
@@ -159,8 +160,8 @@ static bool load_image(const struct blob *image, struct backend_module *module,
 }
 
 /* Asking for a function also loads it, whatever CUDA_MODULE_LOADING says. */
-static bool load_kernel(struct backend_device *device, struct cu_module *module,
-                        Xpud__Kernel *kernel, struct cuda_kernel *loaded, struct failure *failure)
+static bool load_kernel(struct cuda_device *device, struct cu_module *module, Xpud__Kernel *kernel,
+                        struct cuda_kernel *loaded, struct failure *failure)
 {
     int threads;
     int shared_bytes;
@@ -192,31 +193,31 @@ static bool load_kernel(struct backend_device *device, struct cu_module *module,
 }
 
 /*
- * The driver keeps the context's stack size for every thread that the GPU can hold. We make it what
- * the loaded kernels need: a launch that needed more would wait for the device to grow it, and the
- * supervisor charges for no more. The stack lock is held.
+ * Sets the context's stack size to the most that any loaded kernel needs. With less, a launch would
+ * wait for the device while the driver grows the stack. With more, the driver would reserve memory
+ * for every GPU thread that the supervisor has not charged for. The caller holds `stack_lock`.
  */
-static enum cu_result fit_stack(struct backend_device *device)
+static enum cu_result fit_stack(struct cuda_device *device)
 {
     size_t needed = CUDA_USUAL_STACK_BYTES;
-    list_for_each (module, &device->deep_modules, struct backend_module, deep_link)
+    list_for_each (module, &device->large_stack_modules, struct cuda_module, large_stack_link)
         needed = MAX(needed, module->stack_bytes);
     size_t limit;
     enum cu_result result = cuda.limit_get(&limit, CU_LIMIT_STACK_BYTES);
     if (result != CU_OK || limit == needed)
         return result;
-    cuda_device_settle();
+    cuda_device_wait_idle();
     return cuda.limit_set(CU_LIMIT_STACK_BYTES, needed);
 }
 
-static bool reserve_stack(struct backend_device *device, struct backend_module *module,
+static bool reserve_stack(struct cuda_device *device, struct cuda_module *module,
                           const Xpud__Kernel *kernel, struct failure *failure)
 {
     if (kernel->private_bytes <= MAX(module->stack_bytes, CUDA_USUAL_STACK_BYTES))
         return true;
     pthread_mutex_lock(&device->stack_lock);
     if (module->stack_bytes == 0)
-        list_append(&device->deep_modules, &module->deep_link);
+        list_append(&device->large_stack_modules, &module->large_stack_link);
     module->stack_bytes = round_up(kernel->private_bytes, STACK_ALIGNMENT);
     enum cu_result result = fit_stack(device);
     pthread_mutex_unlock(&device->stack_lock);
@@ -226,24 +227,24 @@ static bool reserve_stack(struct backend_device *device, struct backend_module *
                      text_bytes(kernel->private_bytes).text);
 }
 
-static void release_stack(struct backend_device *device, struct backend_module *module)
+static void release_stack(struct cuda_device *device, struct cuda_module *module)
 {
     if (module->stack_bytes == 0)
         return;
     pthread_mutex_lock(&device->stack_lock);
-    list_remove(&module->deep_link);
+    list_remove(&module->large_stack_link);
     fit_stack(device);
     pthread_mutex_unlock(&device->stack_lock);
 }
 
-struct backend_module *cuda_module_load(struct backend_device *device, const struct blob *image,
-                                        Xpud__Kernel **kernels, size_t kernel_count,
-                                        struct failure *failure)
+struct cuda_module *cuda_module_load(struct cuda_device *device, const struct blob *image,
+                                     Xpud__Kernel **kernels, size_t kernel_count,
+                                     struct failure *failure)
 {
     if (!cuda_device_enter(device, failure) ||
         !printf_buffer_prepare(kernels, kernel_count, failure))
         return NULL;
-    struct backend_module *module =
+    struct cuda_module *module =
         calloc(1, sizeof *module + kernel_count * sizeof module->kernels[0]);
     if (!module) {
         fail_no_memory(failure);
@@ -261,12 +262,12 @@ struct backend_module *cuda_module_load(struct backend_device *device, const str
     return NULL;
 }
 
-void cuda_module_unload(struct backend_device *device, struct backend_module *module)
+void cuda_module_unload(struct cuda_device *device, struct cuda_module *module)
 {
     if (module && module->handle) {
         cuda.context_set(device->context);
         if (module->stack_bytes > 0)
-            cuda_device_settle();
+            cuda_device_wait_idle();
         cuda.module_unload(module->handle);
         release_stack(device, module);
     }

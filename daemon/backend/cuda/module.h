@@ -1,28 +1,39 @@
-/* PTX to a cubin, and a cubin or PTX to kernels that are ready to launch. Any thread may call. */
+/*
+ * Compiles PTX to a cubin, and loads a cubin or PTX as kernels ready to launch. Any thread may
+ * call.
+ */
 #pragma once
 
 #include "daemon/backend/backend.h"
 #include "daemon/backend/cuda/api.h"
 #include "proto/base/list.h"
 
+struct cuda_device;
+
 struct cuda_kernel {
     struct cu_function *function;
-    uint32_t first_local_offset; /* the first aligned one in dynamic shared memory */
-    bool takes_range;
+    uint32_t first_local_offset; /* where `local` arguments start in dynamic shared memory */
+    bool takes_range;            /* has the hidden parameter for the global offset */
     bool stamps_start;
 };
 
-struct backend_module {
-    struct backend_device *device;
+struct cuda_module {
+    struct cuda_device *device;
     struct cu_module *handle;
-    size_t stack_bytes;    /* what its kernels need, or 0 if the usual stack will do */
-    struct list deep_link; /* in the device's `deep_modules`, unless that is 0 */
+    size_t stack_bytes;           /* what its kernels need, or 0 if the default stack will do */
+    struct list large_stack_link; /* in `large_stack_modules`, unless `stack_bytes` is 0 */
     struct cuda_kernel kernels[];
 };
 
+/* The module whose kernel a launch runs. */
+static inline struct cuda_module *cuda_module_of_launch(const struct backend_job *job)
+{
+    return (struct cuda_module *)job->launch.module;
+}
+
 bool cuda_compile(const uint8_t uuid[UUID_BYTES], const struct blob *input, struct blob *image,
                   char **log, struct failure *failure);
-struct backend_module *cuda_module_load(struct backend_device *device, const struct blob *image,
-                                        Xpud__Kernel **kernels, size_t kernel_count,
-                                        struct failure *failure);
-void cuda_module_unload(struct backend_device *device, struct backend_module *module);
+struct cuda_module *cuda_module_load(struct cuda_device *device, const struct blob *image,
+                                     Xpud__Kernel **kernels, size_t kernel_count,
+                                     struct failure *failure);
+void cuda_module_unload(struct cuda_device *device, struct cuda_module *module);

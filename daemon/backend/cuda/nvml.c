@@ -30,7 +30,7 @@ static const struct {
 
 _Static_assert(LENGTH(entry_points) * sizeof(void *) == sizeof nvml, "every member has a name");
 
-static bool start(struct failure *failure)
+static bool load_and_initialize(struct failure *failure)
 {
     void *library = dlopen(NVML_LIBRARY, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (!library)
@@ -56,7 +56,7 @@ bool nvml_load(struct failure *failure)
     static bool started;
     static struct failure why_not;
     if (!tried)
-        started = start(&why_not);
+        started = load_and_initialize(&why_not);
     tried = true;
     if (!started)
         *failure = why_not;

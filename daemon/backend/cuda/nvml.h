@@ -1,4 +1,7 @@
-/* The part of NVML that xpud uses, declared under names of our own. */
+/*
+ * The part of NVML, NVIDIA's sensor library, that xpud uses. It is declared here so that building
+ * needs no toolkit.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -71,7 +74,7 @@ struct nvml_api {
     const char *(*error_text)(int result);
     int (*find_device)(const char *uuid, struct nvml_device **device);
 
-    /* These are NULL where the library lacks them. */
+    /* Each of the remaining entry points is NULL if the library lacks it. */
     int (*utilization)(struct nvml_device *device, struct nvml_utilization *utilization);
     int (*memory_v1)(struct nvml_device *device, struct nvml_memory_v1 *memory);
     int (*memory_v2)(struct nvml_device *device, struct nvml_memory_v2 *memory);
@@ -85,5 +88,8 @@ struct nvml_api {
 
 extern struct nvml_api nvml;
 
-/* Fills in `nvml` and starts the library, for the life of the process. It tries only once. */
+/*
+ * Fills in `nvml` and starts the library, for the life of the process. Later calls repeat the first
+ * call's result.
+ */
 bool nvml_load(struct failure *failure);

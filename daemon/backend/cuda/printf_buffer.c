@@ -4,8 +4,8 @@
 #include "proto/base/text.h"
 
 /*
- * The driver drops text when its buffer is full. A call of printf takes at least 256 bytes there,
- * and may print a single one.
+ * Room for a job's whole output. The driver drops text when its buffer is full, and a call of
+ * printf takes at least 256 bytes there even if it prints only one.
  */
 #define BUFFER_BYTES (320ULL * LIMIT_OUTPUT_BYTES)
 
@@ -28,7 +28,7 @@ bool printf_buffer_prepare(Xpud__Kernel *const *kernels, size_t kernel_count,
     pthread_mutex_lock(&lock);
     enum cu_result result = cuda.limit_get(&size, CU_LIMIT_PRINTF_BYTES);
     if (result == CU_OK && size < BUFFER_BYTES) {
-        cuda_device_settle();
+        cuda_device_wait_idle();
         result = cuda.limit_set(CU_LIMIT_PRINTF_BYTES, BUFFER_BYTES);
     }
     pthread_mutex_unlock(&lock);

@@ -4,8 +4,9 @@
 #include "daemon/backend/backend.h"
 
 /*
- * Before a module is loaded, since the size is fixed once a kernel has printed. It does nothing
- * unless one of the kernels may print, which spares other workers the memory. Any thread may call.
+ * Enlarges the buffer if one of `kernels` may print; other workers are spared the memory. Call it
+ * before loading the module, since the size is fixed once a kernel has printed. Any thread may
+ * call.
  */
 bool printf_buffer_prepare(Xpud__Kernel *const *kernels, size_t kernel_count,
                            struct failure *failure);

@@ -3,16 +3,19 @@
 #include <assert.h>
 #include <stdlib.h>
 
-/* Made with the device, so that its first clients do not wait for them. */
+/* How many queues are made when the device opens, so that the first clients need not wait. */
 #define READY_QUEUES 8
 
-/* A cache line for each counter. Queues past this many use an event instead. */
+/*
+ * Each queue's counter of ended spans has a cache line to itself. Once all the counters are taken,
+ * new queues use an event instead.
+ */
 #define COUNTER_COUNT 1024
 #define COUNTER_STRIDE 16
 
-static void queue_free(struct backend_queue *queue)
+static void queue_free(struct cuda_queue *queue)
 {
-    for (struct slot *slot = queue->slots; slot < queue->slots + SLOT_COUNT; slot++) {
+    for (struct cuda_span *slot = queue->slots; slot < queue->slots + SLOT_COUNT; slot++) {
         if (slot->own_start)
             cuda.event_destroy(slot->own_start);
         if (slot->own_end)
@@ -24,16 +27,16 @@ static void queue_free(struct backend_queue *queue)
     free(queue);
 }
 
-static struct backend_queue *queue_new(struct backend_device *device, Xpud__Priority priority,
-                                       struct failure *failure)
+static struct cuda_queue *queue_new(struct cuda_device *device, Xpud__Priority priority,
+                                    struct failure *failure)
 {
-    /* The lower, the more urgent; the driver has nothing above 0. */
+    /* A lower number is more urgent, and 0 is the driver's least urgent. */
     static const int stream_priorities[] = {
         [XPUD__PRIORITY__PRIORITY_LOW] = 0,
         [XPUD__PRIORITY__PRIORITY_NORMAL] = -1,
         [XPUD__PRIORITY__PRIORITY_HIGH] = -2,
     };
-    struct backend_queue *queue = calloc(1, sizeof *queue);
+    struct cuda_queue *queue = calloc(1, sizeof *queue);
     if (!queue) {
         fail_no_memory(failure);
         return NULL;
@@ -59,7 +62,7 @@ static struct backend_queue *queue_new(struct backend_device *device, Xpud__Prio
     return queue;
 }
 
-bool cuda_queues_init(struct backend_device *device, struct failure *failure)
+bool cuda_queues_init(struct cuda_device *device, struct failure *failure)
 {
     void *counters;
     enum cu_result result =
@@ -71,7 +74,7 @@ bool cuda_queues_init(struct backend_device *device, struct failure *failure)
     if (result != CU_OK)
         return fail_cuda(failure, result, "cannot create an event");
     for (int i = 0; i < READY_QUEUES; i++) {
-        struct backend_queue *queue = queue_new(device, XPUD__PRIORITY__PRIORITY_NORMAL, failure);
+        struct cuda_queue *queue = queue_new(device, XPUD__PRIORITY__PRIORITY_NORMAL, failure);
         if (!queue)
             return false;
         list_append(&device->idle_queues, &queue->idle_link);
@@ -79,26 +82,26 @@ bool cuda_queues_init(struct backend_device *device, struct failure *failure)
     return true;
 }
 
-void cuda_queues_fini(struct backend_device *device)
+void cuda_queues_fini(struct cuda_device *device)
 {
     while (!list_is_empty(&device->idle_queues))
-        queue_free(CONTAINER_OF(list_shift(&device->idle_queues), struct backend_queue, idle_link));
+        queue_free(CONTAINER_OF(list_shift(&device->idle_queues), struct cuda_queue, idle_link));
     if (device->anchor)
         cuda.event_destroy(device->anchor);
     if (device->counters)
         cuda.host_free((void *)device->counters);
 }
 
-struct backend_queue *cuda_queue_open(struct backend_device *device, Xpud__Priority priority,
-                                      struct failure *failure)
+struct cuda_queue *cuda_queue_open(struct cuda_device *device, Xpud__Priority priority,
+                                   struct failure *failure)
 {
-    /* The context stays current, which saves submit and poll from asking. */
+    /* The context stays current on this thread, so cuda_submit and cuda_poll need not set it. */
     if (!cuda_device_enter(device, failure))
         return NULL;
-    /* The last to be closed is the warmest. */
+    /* Reuse the most recently closed queue, which is the likeliest to be in the caches. */
     for (struct list *link = device->idle_queues.previous; link != &device->idle_queues;
          link = link->previous) {
-        struct backend_queue *queue = CONTAINER_OF(link, struct backend_queue, idle_link);
+        struct cuda_queue *queue = CONTAINER_OF(link, struct cuda_queue, idle_link);
         if (queue->priority == priority) {
             list_remove(link);
             return queue;
@@ -107,19 +110,22 @@ struct backend_queue *cuda_queue_open(struct backend_device *device, Xpud__Prior
     return queue_new(device, priority, failure);
 }
 
-void cuda_queue_forget(struct backend_queue *queue)
+void cuda_queue_forget(struct cuda_queue *queue)
 {
     batcher_clear(&queue->batcher);
 }
 
-/* Only a call that synchronizes empties the device's buffer. A fault shows in the next job too. */
-void cuda_queue_flush_output(struct backend_queue *queue)
+/*
+ * The driver prints its buffer only in a call that synchronizes. The result is ignored, because the
+ * next job reports the same fault.
+ */
+void cuda_queue_flush_output(struct cuda_queue *queue)
 {
     assert(queue->submitted == queue->ended);
     cuda.stream_wait(queue->stream);
 }
 
-void cuda_queue_close(struct backend_queue *queue)
+void cuda_queue_close(struct cuda_queue *queue)
 {
     assert(queue->submitted == queue->ended);
     cuda_queue_forget(queue);

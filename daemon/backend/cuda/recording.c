@@ -8,35 +8,38 @@
 #include "daemon/backend/cuda/module.h"
 #include "proto/job/region.h"
 
-struct part {
+/* A piece of a recording that one command starts: a run of launches, one copy or one fill. */
+struct cuda_recording_part {
     struct list link;
     uint32_t first_step;
-    struct backend_job job; /* only its kind, for a chain */
-    struct chain chain;
+    struct backend_job job; /* for a run of launches, only `kind` is set */
+    struct launch_graph graph;
     Xpud__Copy copy;
     Xpud__Region region;
     Xpud__Fill fill;
     uint8_t pattern[LIMIT_PATTERN_BYTES];
 };
 
-/* A first step that stamps the start of a replay, and so is rewritten for each. */
-struct first_launch {
+/*
+ * A copy of the recording's first step, if that is a launch which stamps its start. Each replay
+ * rewrites that launch with its own sequence number.
+ */
+struct cuda_first_launch {
     struct backend_job job; /* its module is NULL if the first step is no such launch */
     struct launch_plan plan;
     uint8_t arg_bytes[LIMIT_ARG_BYTES + LIMIT_ARGS * sizeof(uint64_t)];
 };
 
-struct backend_recording {
+struct cuda_recording {
     struct list parts;
-    struct first_launch first;
+    struct cuda_first_launch first;
     uint32_t step_count;
     bool finished;
 };
 
-struct backend_recording *cuda_recording_open(UNUSED struct backend_queue *queue,
-                                              struct failure *failure)
+struct cuda_recording *cuda_recording_open(UNUSED struct cuda_queue *queue, struct failure *failure)
 {
-    struct backend_recording *recording = calloc(1, sizeof *recording);
+    struct cuda_recording *recording = calloc(1, sizeof *recording);
     if (recording)
         list_init(&recording->parts);
     else
@@ -44,19 +47,21 @@ struct backend_recording *cuda_recording_open(UNUSED struct backend_queue *queue
     return recording;
 }
 
-void cuda_recording_close(struct backend_recording *recording)
+void cuda_recording_close(struct cuda_recording *recording)
 {
     while (!list_is_empty(&recording->parts)) {
-        struct part *part = CONTAINER_OF(list_shift(&recording->parts), struct part, link);
-        chain_clear(&part->chain);
+        struct cuda_recording_part *part =
+            CONTAINER_OF(list_shift(&recording->parts), struct cuda_recording_part, link);
+        launch_graph_clear(&part->graph);
         free(part);
     }
     free(recording);
 }
 
-static struct part *add_part(struct backend_recording *recording, const struct backend_job *job)
+static struct cuda_recording_part *add_part(struct cuda_recording *recording,
+                                            const struct backend_job *job)
 {
-    struct part *part = calloc(1, sizeof *part);
+    struct cuda_recording_part *part = calloc(1, sizeof *part);
     if (!part)
         return NULL;
     part->first_step = recording->step_count;
@@ -75,11 +80,11 @@ static struct part *add_part(struct backend_recording *recording, const struct b
     return part;
 }
 
-static void keep_first_step(struct first_launch *first, const struct backend_job *job)
+static void keep_first_step(struct cuda_first_launch *first, const struct backend_job *job)
 {
     first->job = (struct backend_job){0};
     if (job->kind != JOB_KIND_KERNEL ||
-        !job->launch.module->kernels[job->launch.kernel].stamps_start)
+        !cuda_module_of_launch(job)->kernels[job->launch.kernel].stamps_start)
         return;
     first->job = *job;
     first->job.launch.plan = &first->plan;
@@ -94,12 +99,13 @@ static void keep_first_step(struct first_launch *first, const struct backend_job
     }
 }
 
-bool cuda_recording_add(struct backend_recording *recording, const struct backend_job *job,
+bool cuda_recording_add(struct cuda_recording *recording, const struct backend_job *job,
                         struct failure *failure)
 {
     if (!cuda_job_check(job, failure))
         return false;
-    struct part *part = CONTAINER_OF(recording->parts.previous, struct part, link);
+    struct cuda_recording_part *part =
+        CONTAINER_OF(recording->parts.previous, struct cuda_recording_part, link);
     bool is_launch = job->kind == JOB_KIND_KERNEL;
     if (recording->step_count == 0 || !is_launch || part->job.kind != JOB_KIND_KERNEL)
         part = add_part(recording, job);
@@ -107,16 +113,16 @@ bool cuda_recording_add(struct backend_recording *recording, const struct backen
         return fail_no_memory(failure);
     if (recording->step_count++ == 0)
         keep_first_step(&recording->first, job);
-    enum cu_result result = is_launch ? chain_add(&part->chain, job) : CU_OK;
+    enum cu_result result = is_launch ? launch_graph_add(&part->graph, job) : CU_OK;
     return result == CU_OK || fail_cuda(failure, result, "cannot record the kernel");
 }
 
-bool cuda_recording_finish(struct backend_recording *recording, struct failure *failure)
+bool cuda_recording_finish(struct cuda_recording *recording, struct failure *failure)
 {
     if (recording->finished)
         return true;
-    list_for_each (part, &recording->parts, struct part, link) {
-        enum cu_result result = part->chain.count ? chain_finish(&part->chain) : CU_OK;
+    list_for_each (part, &recording->parts, struct cuda_recording_part, link) {
+        enum cu_result result = part->graph.count ? launch_graph_finish(&part->graph) : CU_OK;
         if (result != CU_OK)
             return fail_cuda(failure, result, "cannot prepare the recording");
     }
@@ -124,44 +130,45 @@ bool cuda_recording_finish(struct backend_recording *recording, struct failure *
     return true;
 }
 
-bool cuda_recording_change(struct backend_recording *recording, uint32_t index,
+bool cuda_recording_change(struct cuda_recording *recording, uint32_t index,
                            const struct backend_job *job, struct failure *failure)
 {
     if (!cuda_recording_finish(recording, failure))
         return false;
-    list_for_each (part, &recording->parts, struct part, link) {
-        if (job->kind == JOB_KIND_KERNEL && index - part->first_step < part->chain.count) {
+    list_for_each (part, &recording->parts, struct cuda_recording_part, link) {
+        if (job->kind == JOB_KIND_KERNEL && index - part->first_step < part->graph.count) {
             if (index == 0)
                 keep_first_step(&recording->first, job);
-            enum cu_result result = chain_set(&part->chain, index - part->first_step, job);
+            enum cu_result result = launch_graph_set(&part->graph, index - part->first_step, job);
             return result == CU_OK || fail_cuda(failure, result, "cannot change the launch");
         }
     }
     return fail(failure, UNSUPPORTED, "only a launch can take the place of a launch");
 }
 
-static bool set_gate(struct backend_recording *recording, struct start_gate *gate,
-                     struct failure *failure)
+static bool set_replay_gate(struct cuda_recording *recording, struct start_gate *gate,
+                            struct failure *failure)
 {
-    struct first_launch *first = &recording->first;
+    struct cuda_first_launch *first = &recording->first;
     if (!first->job.launch.module)
         return true;
-    struct part *part = CONTAINER_OF(recording->parts.next, struct part, link);
+    struct cuda_recording_part *part =
+        CONTAINER_OF(recording->parts.next, struct cuda_recording_part, link);
     first->plan.start_gate = gate;
-    enum cu_result result = chain_set(&part->chain, 0, &first->job);
+    enum cu_result result = launch_graph_set(&part->graph, 0, &first->job);
     return result == CU_OK || fail_cuda(failure, result, "cannot start the replay");
 }
 
-bool cuda_recording_start(struct backend_recording *recording, struct start_gate *gate,
-                          const struct backend_device *device, struct cu_stream *stream,
+bool cuda_recording_start(struct cuda_recording *recording, struct start_gate *gate,
+                          const struct cuda_device *device, struct cu_stream *stream,
                           struct failure *failure)
 {
-    if (!set_gate(recording, gate, failure))
+    if (!set_replay_gate(recording, gate, failure))
         return false;
-    list_for_each (part, &recording->parts, struct part, link) {
+    list_for_each (part, &recording->parts, struct cuda_recording_part, link) {
         bool started;
         if (part->job.kind == JOB_KIND_KERNEL) {
-            enum cu_result result = cuda.exec_launch(part->chain.exec, stream);
+            enum cu_result result = cuda.exec_launch(part->graph.exec, stream);
             started = result == CU_OK || fail_cuda(failure, result, "cannot start the replay");
         } else {
             started = cuda_job_start(device, &part->job, stream, failure);

@@ -6,7 +6,7 @@
 #include "daemon/backend/cuda/nvml.h"
 #include "proto/base/text.h"
 
-struct backend_sensors {
+struct cuda_sensors {
     struct nvml_device *device;
 };
 
@@ -18,8 +18,11 @@ static int find_device(const char *prefix, const uint8_t uuid[UUID_BYTES],
     return nvml.find_device(name, device);
 }
 
-/* By UUID, because NVML numbers devices differently and ignores CUDA_VISIBLE_DEVICES. */
-struct backend_sensors *cuda_sensors_open(const uint8_t uuid[UUID_BYTES], struct failure *failure)
+/*
+ * Finds the device by UUID, because NVML numbers devices differently from CUDA and ignores
+ * CUDA_VISIBLE_DEVICES.
+ */
+struct cuda_sensors *cuda_sensors_open(const uint8_t uuid[UUID_BYTES], struct failure *failure)
 {
     if (!nvml_load(failure))
         return NULL;
@@ -30,7 +33,7 @@ struct backend_sensors *cuda_sensors_open(const uint8_t uuid[UUID_BYTES], struct
              nvml.error_text(result));
         return NULL;
     }
-    struct backend_sensors *sensors = malloc(sizeof *sensors);
+    struct cuda_sensors *sensors = malloc(sizeof *sensors);
     if (!sensors) {
         fail_no_memory(failure);
         return NULL;
@@ -39,12 +42,14 @@ struct backend_sensors *cuda_sensors_open(const uint8_t uuid[UUID_BYTES], struct
     return sensors;
 }
 
-void cuda_sensors_close(struct backend_sensors *sensors)
+void cuda_sensors_close(struct cuda_sensors *sensors)
 {
     free(sensors);
 }
 
-/* Where both versions exist, v1 counts the driver's reserve as used. nvidia-smi does not. */
+/*
+ * Prefers NVML's v2 call. The v1 call counts the driver's own reserve as used, unlike nvidia-smi.
+ */
 static void read_memory(struct nvml_device *device, struct readings *readings)
 {
     struct nvml_memory_v2 v2 = {.version = NVML_MEMORY_V2};
@@ -106,7 +111,7 @@ static void read_errors(struct nvml_device *device, int kind, struct readings *r
         readings_set(readings, reading, (double)count);
 }
 
-void cuda_sensors_read(struct backend_sensors *sensors, struct readings *readings)
+void cuda_sensors_read(struct cuda_sensors *sensors, struct readings *readings)
 {
     struct nvml_device *device = sensors->device;
     struct nvml_utilization utilization;

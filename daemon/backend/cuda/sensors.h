@@ -6,6 +6,8 @@
 
 #include "daemon/backend/backend.h"
 
-struct backend_sensors *cuda_sensors_open(const uint8_t uuid[UUID_BYTES], struct failure *failure);
-void cuda_sensors_read(struct backend_sensors *sensors, struct readings *readings);
-void cuda_sensors_close(struct backend_sensors *sensors);
+struct cuda_sensors;
+
+struct cuda_sensors *cuda_sensors_open(const uint8_t uuid[UUID_BYTES], struct failure *failure);
+void cuda_sensors_read(struct cuda_sensors *sensors, struct readings *readings);
+void cuda_sensors_close(struct cuda_sensors *sensors);

@@ -6,16 +6,20 @@
 #include "daemon/backend/cuda/queue.h"
 #include "daemon/backend/cuda/recording.h"
 
+/* How long a span may go without ending before the stream is asked whether it has faulted. */
 #define FAULT_CHECK_NS NS_PER_MS
 
 /*
- * The driver blocks the caller once about 340 commands wait, for as long as the kernel ahead of
- * them runs. Past this many, a span gets one chain or job, and with its two events all stay below
- * that.
+ * The driver blocks the caller once about 340 commands wait on a stream, for as long as the kernel
+ * ahead of them runs. Once this many wait, each further span gets only one graph or job. Counting
+ * each span's two events, a full queue then stays below the driver's limit.
  */
 #define COMMANDS_IN_FLIGHT 128
 
-/* For errors that leave a job running with no way to learn of its end. */
+/*
+ * Treats any error as a lost device. It is for calls whose failure leaves a job running with no way
+ * to learn of its end.
+ */
 static bool check_or_lose_device(enum cu_result result, struct failure *failure)
 {
     if (result == CU_OK)
@@ -27,35 +31,38 @@ static bool check_or_lose_device(enum cu_result result, struct failure *failure)
 
 /* ---- Starting ---- */
 
-static struct slot *next_slot(struct backend_queue *queue, uint64_t now_ns)
+static struct cuda_span *prepare_next_slot(struct cuda_queue *queue, uint64_t now_ns)
 {
     assert(queue->submitted - queue->ended < BACKEND_QUEUE_DEPTH);
-    struct slot *slot = &queue->slots[queue->submitted % SLOT_COUNT];
-    *slot = (struct slot){slot->own_start, slot->own_end, .submitted_ns = now_ns,
-                          .commands_before = queue->batcher.commands};
+    struct cuda_span *slot = &queue->slots[queue->submitted % SLOT_COUNT];
+    *slot = (struct cuda_span){slot->own_start, slot->own_end, .submitted_ns = now_ns,
+                               .commands_before = queue->batcher.commands};
     return slot;
 }
 
-/* Follows next_slot. */
-static size_t start_jobs(struct backend_queue *queue, const struct backend_job *jobs, size_t count,
+/* Starts jobs for the span that prepare_next_slot has just set up, and returns how many. */
+static size_t start_jobs(struct cuda_queue *queue, const struct backend_job *jobs, size_t count,
                          struct failure *failure)
 {
     if (jobs->kind == JOB_KIND_REPLAY)
-        return cuda_recording_start(jobs->recording, jobs->replay_gate, queue->device,
-                                    queue->stream, failure);
-    const struct slot *oldest = &queue->slots[queue->ended % SLOT_COUNT];
+        return cuda_recording_start((struct cuda_recording *)jobs->recording, jobs->replay_gate,
+                                    queue->device, queue->stream, failure);
+    const struct cuda_span *oldest = &queue->slots[queue->ended % SLOT_COUNT];
     uint64_t waiting = queue->batcher.commands - oldest->commands_before;
     size_t room = waiting < COMMANDS_IN_FLIGHT ? COMMANDS_IN_FLIGHT - waiting : 1;
     return batcher_start(&queue->batcher, queue->device, jobs, count, room, queue->stream, failure);
 }
 
-static size_t start_untimed(struct backend_queue *queue, const struct backend_job *jobs,
-                            size_t count, struct failure *failure)
+static size_t start_untimed_span(struct cuda_queue *queue, const struct backend_job *jobs,
+                                 size_t count, struct failure *failure)
 {
-    /* No write is on its way, and the count may have gone far enough without one to wrap. */
+    /*
+     * The queue is idle, so the GPU is not about to write the counter. Bring it up to date: timed
+     * spans do not write it, and enough of them would make the 32-bit comparison wrap.
+     */
     if (queue->counter && queue->submitted == queue->ended)
         atomic_store_explicit(queue->counter, (uint32_t)queue->ended, memory_order_relaxed);
-    struct slot *slot = next_slot(queue, monotonic_ns());
+    struct cuda_span *slot = prepare_next_slot(queue, monotonic_ns());
     size_t started = start_jobs(queue, jobs, count, failure);
     if (started == 0)
         return 0;
@@ -69,12 +76,15 @@ static size_t start_untimed(struct backend_queue *queue, const struct backend_jo
     return started;
 }
 
-/* `previous_end` is the event that was recorded just now, or NULL. */
-static size_t start_timed(struct backend_queue *queue, const struct backend_job *jobs, size_t count,
-                          struct cu_event *previous_end, struct failure *failure)
+/*
+ * Starts a span between two events. If `previous_end` is not NULL, it was just recorded as the
+ * previous span's end, and serves as this span's start.
+ */
+static size_t start_timed_span(struct cuda_queue *queue, const struct backend_job *jobs,
+                               size_t count, struct cu_event *previous_end, struct failure *failure)
 {
-    struct slot *slot = next_slot(queue, monotonic_ns());
-    slot->follows = previous_end != NULL;
+    struct cuda_span *slot = prepare_next_slot(queue, monotonic_ns());
+    slot->follows_previous = previous_end != NULL;
     slot->start = previous_end ? previous_end : slot->own_start;
     slot->end = slot->own_end;
     enum cu_result result = previous_end ? CU_OK : cuda.event_record(slot->start, queue->stream);
@@ -87,68 +97,70 @@ static size_t start_timed(struct backend_queue *queue, const struct backend_job 
     return started;
 }
 
-static size_t start_timed_chain(struct backend_queue *queue, const struct backend_job *jobs,
+static size_t start_timed_graph(struct cuda_queue *queue, const struct backend_job *jobs,
                                 size_t count)
 {
     uint64_t now_ns = monotonic_ns();
-    struct timed_chain *chain = batcher_start_timed(&queue->batcher, jobs, count, queue->stream);
-    if (!chain)
+    struct timed_graph *graph = batcher_start_timed(&queue->batcher, jobs, count, queue->stream);
+    if (!graph)
         return 0;
-    for (size_t i = 0; i < TIMED_CHAIN_LAUNCHES; i++) {
-        struct slot *slot = next_slot(queue, now_ns);
-        slot->follows = i > 0;
-        slot->start = chain->events[i];
-        slot->end = chain->events[i + 1];
-        slot->chain = i + 1 == TIMED_CHAIN_LAUNCHES ? chain : NULL;
+    for (size_t i = 0; i < TIMED_GRAPH_LAUNCHES; i++) {
+        struct cuda_span *slot = prepare_next_slot(queue, now_ns);
+        slot->follows_previous = i > 0;
+        slot->start = graph->events[i];
+        slot->end = graph->events[i + 1];
+        slot->graph = i + 1 == TIMED_GRAPH_LAUNCHES ? graph : NULL;
         queue->submitted++;
     }
-    return TIMED_CHAIN_LAUNCHES;
+    return TIMED_GRAPH_LAUNCHES;
 }
 
-static size_t start_each_timed(struct backend_queue *queue, const struct backend_job *jobs,
+static size_t start_each_timed(struct cuda_queue *queue, const struct backend_job *jobs,
                                size_t count, struct failure *failure)
 {
-    /* The batcher checks the count too, but this spares a single job a reading of the clock. */
-    size_t started = count >= TIMED_CHAIN_LAUNCHES ? start_timed_chain(queue, jobs, count) : 0;
+    /* The batcher checks the count too, but checking here spares a single job a clock read. */
+    size_t started = count >= TIMED_GRAPH_LAUNCHES ? start_timed_graph(queue, jobs, count) : 0;
     struct cu_event *previous_end = NULL;
-    while (started < count && start_timed(queue, &jobs[started], 1, previous_end, failure)) {
+    while (started < count && start_timed_span(queue, &jobs[started], 1, previous_end, failure)) {
         previous_end = queue->slots[(queue->submitted - 1) % SLOT_COUNT].end;
         started++;
     }
     return started;
 }
 
-size_t cuda_submit(struct backend_queue *queue, const struct backend_job *jobs, size_t count,
+size_t cuda_submit(struct cuda_queue *queue, const struct backend_job *jobs, size_t count,
                    Xpud__Timing timing, struct failure *failure)
 {
-    if (jobs->kind == JOB_KIND_REPLAY && !cuda_recording_finish(jobs->recording, failure))
+    if (jobs->kind == JOB_KIND_REPLAY &&
+        !cuda_recording_finish((struct cuda_recording *)jobs->recording, failure))
         return 0;
     if (timing == XPUD__TIMING__TIMING_JOBS)
         return start_each_timed(queue, jobs, count, failure);
     if (timing == XPUD__TIMING__TIMING_BATCHES)
-        return start_timed(queue, jobs, count, NULL, failure);
-    return start_untimed(queue, jobs, count, failure);
+        return start_timed_span(queue, jobs, count, NULL, failure);
+    return start_untimed_span(queue, jobs, count, failure);
 }
 
 /* ---- Ending ---- */
 
-static uint64_t place_by_anchor(struct backend_queue *queue, struct slot *slot,
+/* Returns the span's start on CLOCK_MONOTONIC. Its start event may become the timeline's anchor. */
+static uint64_t find_start_time(struct cuda_queue *queue, struct cuda_span *slot,
                                 uint64_t duration_ns)
 {
-    struct backend_device *device = queue->device;
-    struct timeline_job job = {
+    struct cuda_device *device = queue->device;
+    struct cuda_timeline_job job = {
         .duration_ns = duration_ns,
         .earliest_start_ns = MAX(slot->submitted_ns, queue->last_end_ns),
         .latest_end_ns = monotonic_ns(),
     };
-    if (timeline_needs_anchor(&device->timeline, &job) &&
+    if (cuda_timeline_needs_anchor(&device->timeline, &job) &&
         cuda.event_elapsed(&job.since_anchor_ms, device->anchor, slot->start) != CU_OK)
         device->timeline.anchored = false;
 
-    /* A chain's event cannot become the anchor, since the chain will record it again. */
-    struct timeline timeline = device->timeline;
+    /* A graph's event cannot become the anchor, since the graph's next run records it again. */
+    struct cuda_timeline timeline = device->timeline;
     bool becomes_anchor;
-    uint64_t started_ns = timeline_place(&timeline, &job, &becomes_anchor);
+    uint64_t started_ns = cuda_timeline_place(&timeline, &job, &becomes_anchor);
     if (becomes_anchor && slot->start != slot->own_start)
         return started_ns;
     device->timeline = timeline;
@@ -159,35 +171,41 @@ static uint64_t place_by_anchor(struct backend_queue *queue, struct slot *slot,
     return started_ns;
 }
 
-static enum cu_result measure(struct backend_queue *queue, struct slot *slot,
-                              struct backend_times *times)
+static enum cu_result measure_span(struct cuda_queue *queue, struct cuda_span *slot,
+                                   struct backend_times *times)
 {
     float duration_ms;
     enum cu_result result = cuda.event_elapsed(&duration_ms, slot->start, slot->end);
     if (result != CU_OK)
         return result;
     uint64_t duration_ns = (uint64_t)((double)MAX(duration_ms, 0) * NS_PER_MS);
-    uint64_t started_ns = slot->follows ? MAX(queue->last_end_ns, slot->submitted_ns)
-                                        : place_by_anchor(queue, slot, duration_ns);
+    uint64_t started_ns = slot->follows_previous ? MAX(queue->last_end_ns, slot->submitted_ns)
+                                                 : find_start_time(queue, slot, duration_ns);
     queue->last_end_ns = started_ns + duration_ns;
     *times = (struct backend_times){true, started_ns, duration_ns};
     return CU_OK;
 }
 
-static enum cu_result query(struct backend_queue *queue, struct slot *slot,
-                            struct backend_times *times)
+static enum cu_result query_span(struct cuda_queue *queue, struct cuda_span *slot,
+                                 struct backend_times *times)
 {
     if (slot->start)
-        return measure(queue, slot, times);
+        return measure_span(queue, slot, times);
     if (slot->end)
         return cuda.event_query(slot->end);
-    /* Pairs with the stream's write, which follows a barrier: the jobs' own writes are visible. */
+    /*
+     * Pairs with the stream's write of the counter in start_untimed_span. A barrier precedes that
+     * write, so what the jobs wrote is visible too.
+     */
     uint32_t counted = atomic_load_explicit(queue->counter, memory_order_acquire);
     return (int32_t)(counted - (uint32_t)queue->ended) > 0 ? CU_OK : CU_NOT_READY;
 }
 
-/* For a span that has not ended. If the stream has finished since, the next poll tells. */
-static enum cu_result look_for_fault(struct backend_queue *queue, const struct slot *slot)
+/*
+ * Asks the stream about a fault, for a span that has not ended for a while. Returns the error, or
+ * CU_NOT_READY: if the stream has just finished, the next poll sees that.
+ */
+static enum cu_result look_for_fault(struct cuda_queue *queue, const struct cuda_span *slot)
 {
     uint64_t now_ns = monotonic_ns();
     if (now_ns - MAX(slot->submitted_ns, queue->queried_ns) < FAULT_CHECK_NS)
@@ -197,19 +215,19 @@ static enum cu_result look_for_fault(struct backend_queue *queue, const struct s
     return result == CU_OK ? CU_NOT_READY : result;
 }
 
-enum backend_progress cuda_poll(struct backend_queue *queue, struct backend_times *times,
+enum backend_progress cuda_poll(struct cuda_queue *queue, struct backend_times *times,
                                 struct failure *failure)
 {
     assert(queue->ended < queue->submitted);
-    struct slot *slot = &queue->slots[queue->ended % SLOT_COUNT];
+    struct cuda_span *slot = &queue->slots[queue->ended % SLOT_COUNT];
     *times = (struct backend_times){.measured = false};
-    enum cu_result result = query(queue, slot, times);
+    enum cu_result result = query_span(queue, slot, times);
     if (result == CU_NOT_READY)
         result = look_for_fault(queue, slot);
     if (result == CU_NOT_READY)
         return BACKEND_RUNNING;
-    if (slot->chain)
-        slot->chain->in_use = false;
+    if (slot->graph)
+        slot->graph->in_use = false;
     queue->ended++;
     return check_or_lose_device(result, failure) ? BACKEND_DONE : BACKEND_FAILED;
 }

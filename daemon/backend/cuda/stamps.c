@@ -4,10 +4,10 @@
 
 #define NOTICES_BYTES (DEVICE_STAMP_COUNT * sizeof(uint64_t))
 
-bool cuda_stamps_pin(struct backend_device *device, struct device_stamps *table,
+bool cuda_stamps_pin(struct cuda_device *device, struct device_stamps *table,
                      struct failure *failure)
 {
-    struct stamps *stamps = &device->stamps;
+    struct cuda_stamps *stamps = &device->stamps;
     if (!cuda_device_enter(device, failure))
         return false;
     enum cu_result result = cuda.host_register(table, sizeof *table, CU_REGISTER_MAPPED);
@@ -24,7 +24,7 @@ bool cuda_stamps_pin(struct backend_device *device, struct device_stamps *table,
                      "cannot prepare the memory in which kernels note their start");
 }
 
-void stamps_fini(struct stamps *stamps)
+void stamps_fini(struct cuda_stamps *stamps)
 {
     if (stamps->notices)
         cuda.device_free(stamps->notices);
@@ -32,13 +32,13 @@ void stamps_fini(struct stamps *stamps)
         cuda.host_unregister(stamps->table);
 }
 
-struct stamp_param stamps_accept_gate(struct stamps *stamps, struct start_gate *gate)
+struct cuda_stamp_param stamps_accept_gate(struct cuda_stamps *stamps, struct start_gate *gate)
 {
     if (!gate || !gate->device_stamp)
-        return (struct stamp_param){0};
+        return (struct cuda_stamp_param){0};
     gate->accepted = true;
     size_t index = (size_t)(gate->device_stamp - stamps->table->entries);
-    return (struct stamp_param){
+    return (struct cuda_stamp_param){
         .stamp = (uintptr_t)&gate->device_stamp->begun,
         .sequence = gate->sequence,
         .notice = gate->follows_launch ? 0 : stamps->notices + index * sizeof(uint64_t),

@@ -1,25 +1,38 @@
-/* Tells kernels where to stamp their start. See daemon/compiler/ptx/ptx_stamp.h for their side. */
+/*
+ * Tells each kernel where to write its start stamp, which shows that it has begun.
+ * daemon/compiler/ptx/ptx_stamp.h describes the code that is added to kernels for this.
+ */
 #pragma once
 
 #include "daemon/backend/backend.h"
 
-/* A device's part. It starts as zeros. */
-struct stamps {
+struct cuda_device;
+
+/* The memory that one device's kernels stamp. All zero until cuda_stamps_pin. */
+struct cuda_stamps {
     struct device_stamps *table; /* pinned; or NULL */
-    uint64_t notices;            /* device memory: a word for each entry of the table */
+    /*
+     * Device memory with a word for each entry of the table. A kernel's first block sets that word
+     * once the stamp has reached the host, and the other blocks wait for it.
+     */
+    uint64_t notices;
     uint64_t last_ticket;
 };
 
-struct stamp_param {
+/* The hidden last parameter of a kernel that stamps its start, as ptx_stamp.h lays it out. */
+struct cuda_stamp_param {
     uint64_t stamp;
     uint64_t sequence;
     uint64_t notice;
     uint64_t ticket;
 };
 
-bool cuda_stamps_pin(struct backend_device *device, struct device_stamps *table,
+bool cuda_stamps_pin(struct cuda_device *device, struct device_stamps *table,
                      struct failure *failure);
-void stamps_fini(struct stamps *stamps);
+void stamps_fini(struct cuda_stamps *stamps);
 
-/* For a kernel that has the parameter. Accepts the gate, unless it is NULL or has no stamp. */
-struct stamp_param stamps_accept_gate(struct stamps *stamps, struct start_gate *gate);
+/*
+ * Returns the stamp parameter for a launch, and marks its gate as accepted. If `gate` is NULL or
+ * has no device stamp, the parameter is zero and the kernel writes nothing.
+ */
+struct cuda_stamp_param stamps_accept_gate(struct cuda_stamps *stamps, struct start_gate *gate);

@@ -4,27 +4,31 @@
 
 #include "proto/base/util.h"
 
-/* Up to here, a float of milliseconds is exact to 16 ns. */
+/* The anchor is replaced at this age, up to which a float of milliseconds is exact to 16 ns. */
 #define RENEW_AFTER_MS 250.0F
 
-/* Over this long, the clocks may drift further apart than a job starts from its earliest. */
+/*
+ * An anchor this old is ignored: the clocks may have drifted so far apart that the job's earliest
+ * possible start is the better estimate.
+ */
 #define FORGET_AFTER_MS 2000.0F
 
-/* Bounds this close leave an anchor nothing to add. */
+/* If the host's own observations fix a job's start to within this, the anchor is not consulted. */
 #define TIGHT_NS (20 * NS_PER_US)
 
-bool timeline_needs_anchor(const struct timeline *timeline, const struct timeline_job *job)
+bool cuda_timeline_needs_anchor(const struct cuda_timeline *timeline,
+                                const struct cuda_timeline_job *job)
 {
     return timeline->anchored &&
            job->latest_end_ns > job->earliest_start_ns + job->duration_ns + TIGHT_NS;
 }
 
-uint64_t timeline_place(struct timeline *timeline, const struct timeline_job *job,
-                        bool *becomes_anchor)
+uint64_t cuda_timeline_place(struct cuda_timeline *timeline, const struct cuda_timeline_job *job,
+                             bool *becomes_anchor)
 {
     int64_t earliest_ns = (int64_t)job->earliest_start_ns;
     int64_t started_ns = earliest_ns;
-    bool has_distance = timeline_needs_anchor(timeline, job);
+    bool has_distance = cuda_timeline_needs_anchor(timeline, job);
     if (has_distance && fabsf(job->since_anchor_ms) < FORGET_AFTER_MS) {
         int64_t offset_ns = (int64_t)((double)job->since_anchor_ms * NS_PER_MS);
         int64_t latest_ns = (int64_t)job->latest_end_ns - (int64_t)job->duration_ns;
@@ -36,6 +40,6 @@ uint64_t timeline_place(struct timeline *timeline, const struct timeline_job *jo
     /* A long job of another queue may have started before the anchor, and must not replace it. */
     *becomes_anchor = !has_distance || job->since_anchor_ms > RENEW_AFTER_MS;
     if (*becomes_anchor)
-        *timeline = (struct timeline){.anchored = true, .anchor_ns = started_ns};
+        *timeline = (struct cuda_timeline){.anchored = true, .anchor_ns = started_ns};
     return (uint64_t)started_ns;
 }

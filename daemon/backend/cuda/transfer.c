@@ -18,7 +18,7 @@ _Static_assert(offsetof(struct region, destination) == 24 &&
                    offsetof(struct region, source) == 48 && sizeof(struct region) == 72,
                "the layout that copy_region reads");
 
-/* Each thread strides over the range by the size of the whole grid. */
+/* The fill and copy kernels. Each thread strides over the range by the size of the whole grid. */
 const char transfer_ptx[] =
     ".version 6.0\n"
     ".target sm_50\n"
@@ -53,7 +53,7 @@ const char transfer_ptx[] =
     "    bra next;\n"
     "}\n"
 
-    /* The first `vector_size` bytes go 16 at a time, and the rest singly. */
+    /* Copies the first `vector_size` bytes 16 at a time, and the rest one by one. */
     ".visible .entry copy(.param .u64 destination, .param .u64 source, .param .u64 vector_size,\n"
     "                     .param .u64 size)\n"
     "{\n"
@@ -93,7 +93,7 @@ const char transfer_ptx[] =
     "    bra next_byte;\n"
     "}\n"
 
-    /* It takes a `struct region`, and moves 16, 4 or 1 bytes at a time. */
+    /* Copies a `struct region`, in units of 16, 4 or 1 bytes. */
     ".visible .entry copy_region(.param .align 8 .b8 region[72], .param .u64 unit_bytes)\n"
     "{\n"
     "    .reg .pred done, wide, medium, narrow;\n"
@@ -147,7 +147,8 @@ const char transfer_ptx[] =
     "    bra next_unit;\n"
     "}\n";
 
-bool transfer_kernels_init(struct transfer_kernels *kernels, int device, struct failure *failure)
+bool cuda_transfer_kernels_init(struct cuda_transfer_kernels *kernels, int device,
+                                struct failure *failure)
 {
     kernels->max_blocks =
         BLOCKS_PER_MULTIPROCESSOR * cuda_attribute(device, CU_DEVICE_MULTIPROCESSORS);
@@ -164,14 +165,15 @@ bool transfer_kernels_init(struct transfer_kernels *kernels, int device, struct 
     return result == CU_OK || fail_cuda(failure, result, "cannot load the fill and copy kernels");
 }
 
-void transfer_kernels_fini(struct transfer_kernels *kernels)
+void cuda_transfer_kernels_fini(struct cuda_transfer_kernels *kernels)
 {
     if (kernels->module)
         cuda.module_unload(kernels->module);
 }
 
-static enum cu_result launch(const struct transfer_kernels *kernels, struct cu_function *function,
-                             uint64_t items, void **params, struct cu_stream *stream)
+static enum cu_result launch_transfer_kernel(const struct cuda_transfer_kernels *kernels,
+                                             struct cu_function *function, uint64_t items,
+                                             void **params, struct cu_stream *stream)
 {
     unsigned blocks = (unsigned)MIN(items / BLOCK_THREADS + 1, kernels->max_blocks);
     return cuda.launch(function, blocks, 1, 1, BLOCK_THREADS, 1, 1, 0, stream, params, NULL);
@@ -190,8 +192,8 @@ static struct cu_rows_side describe_side(const struct region_side *side)
         .memory_type = CU_MEMORY_UNIFIED, .address = side->address, .pitch = side->row_pitch};
 }
 
-static enum cu_result copy_region(const struct transfer_kernels *kernels, struct region *region,
-                                  struct cu_stream *stream)
+static enum cu_result copy_region(const struct cuda_transfer_kernels *kernels,
+                                  struct region *region, struct cu_stream *stream)
 {
     const struct region_side *to = &region->destination;
     const struct region_side *from = &region->source;
@@ -206,11 +208,12 @@ static enum cu_result copy_region(const struct transfer_kernels *kernels, struct
                     from->address | from->row_pitch | from->slice_pitch;
     uint64_t unit = bits % VECTOR_BYTES == 0 ? VECTOR_BYTES : bits % 4 == 0 ? 4 : 1;
     void *params[] = {region, &unit};
-    return launch(kernels, kernels->copy_region, region_bytes(region) / unit, params, stream);
+    return launch_transfer_kernel(kernels, kernels->copy_region, region_bytes(region) / unit,
+                                  params, stream);
 }
 
-enum cu_result transfer_copy(const struct transfer_kernels *kernels, const Xpud__Copy *copy,
-                             struct cu_stream *stream)
+enum cu_result cuda_transfer_copy(const struct cuda_transfer_kernels *kernels,
+                                  const Xpud__Copy *copy, struct cu_stream *stream)
 {
     struct region region = region_of_copy(copy);
     if (region.rows > 1)
@@ -225,11 +228,12 @@ enum cu_result transfer_copy(const struct transfer_kernels *kernels, const Xpud_
     bool aligned = (destination | source) % VECTOR_BYTES == 0;
     uint64_t vector_size = aligned ? size - size % VECTOR_BYTES : 0;
     void *params[] = {&destination, &source, &vector_size, &size};
-    return launch(kernels, kernels->copy, aligned ? size / VECTOR_BYTES : size, params, stream);
+    return launch_transfer_kernel(kernels, kernels->copy, aligned ? size / VECTOR_BYTES : size,
+                                  params, stream);
 }
 
-enum cu_result transfer_fill(const struct transfer_kernels *kernels, const Xpud__Fill *fill,
-                             struct cu_stream *stream)
+enum cu_result cuda_transfer_fill(const struct cuda_transfer_kernels *kernels,
+                                  const Xpud__Fill *fill, struct cu_stream *stream)
 {
     union {
         uint8_t bytes[LIMIT_PATTERN_BYTES];
@@ -249,5 +253,5 @@ enum cu_result transfer_fill(const struct transfer_kernels *kernels, const Xpud_
     if (width == 4)
         return cuda.set32(address, pattern.word, size / 4, stream);
     void *params[] = {&address, &size, &pattern};
-    return launch(kernels, kernels->fill, size / sizeof(uint64_t), params, stream);
+    return launch_transfer_kernel(kernels, kernels->fill, size / sizeof(uint64_t), params, stream);
 }

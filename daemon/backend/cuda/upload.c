@@ -3,7 +3,7 @@
 #include "daemon/backend/cuda/device.h"
 #include "proto/base/text.h"
 
-bool cuda_upload(struct backend_device *device, uint64_t address, const void *data, size_t size,
+bool cuda_upload(struct cuda_device *device, uint64_t address, const void *data, size_t size,
                  struct failure *failure)
 {
     if (!cuda_device_enter(device, failure))

@@ -3,5 +3,7 @@
 
 #include "daemon/backend/backend.h"
 
-bool cuda_upload(struct backend_device *device, uint64_t address, const void *data, size_t size,
+struct cuda_device;
+
+bool cuda_upload(struct cuda_device *device, uint64_t address, const void *data, size_t size,
                  struct failure *failure);

@@ -7,11 +7,17 @@
 #include "proto/base/text.h"
 #include "proto/base/util.h"
 
-/* The second shows whether the driver hands back the first, which was freed, from a cache. */
+/*
+ * How many mappings an import method is tried on. The second shows whether the driver hands back
+ * the first, which was freed, from a cache.
+ */
 #define PROBE_SAMPLES 2
 
-/* What heads an allocation's extensions. Intel's driver looks for relaxed limits nowhere else. */
-static const void *relax_limits(const struct allocator *allocator,
+/*
+ * Returns the extension chain for an allocation: `relaxed` and then `next`, or only `next` if the
+ * driver cannot relax its size limit. Intel's driver notices `relaxed` only at the chain's head.
+ */
+static const void *relax_limits(const struct level_zero_allocator *allocator,
                                 ze_relaxed_allocation_limits_exp_desc_t *relaxed, const void *next)
 {
     *relaxed = (ze_relaxed_allocation_limits_exp_desc_t){
@@ -26,7 +32,7 @@ static const void *relax_limits(const struct allocator *allocator,
  * Intel's driver backs memory only when a launch needs it. Asking now makes a full device fail
  * this allocation, and not some later job. On failure the memory is freed.
  */
-static bool make_resident(const struct context *context, void *pointer, uint64_t size,
+static bool make_resident(const struct level_zero_context *context, void *pointer, uint64_t size,
                           struct failure *failure)
 {
     ze_result_t result =
@@ -37,7 +43,7 @@ static bool make_resident(const struct context *context, void *pointer, uint64_t
     return false;
 }
 
-static bool map_pointer(const struct allocator *allocator, void *wanted, uint64_t size,
+static bool map_pointer(const struct level_zero_allocator *allocator, void *wanted, uint64_t size,
                         struct failure *failure)
 {
     bool by_extension = allocator->method == IMPORT_BY_EXTENSION;
@@ -54,10 +60,11 @@ static bool map_pointer(const struct allocator *allocator, void *wanted, uint64_
     if (!api_check(zeMemAllocHost(context, &description, size, 0, &pointer), "pin it", failure))
         return false;
 
-    /* A driver that does not know the request succeeds all the same, with new memory. */
+    /* A driver that does not support importing reports success anyway, and returns new memory. */
     if (pointer != wanted) {
         zeMemFree(context, pointer);
-        if (by_extension || context_has_intel_release(allocator->context, INTEL_WITH_HOST_POINTERS))
+        if (by_extension ||
+            level_zero_context_has_intel_release(allocator->context, INTEL_WITH_HOST_POINTERS))
             return fail(failure, SYSTEM,
                         "the driver returns other memory, as it does if its pool or its cache of "
                         "host allocations is on");
@@ -66,18 +73,20 @@ static bool map_pointer(const struct allocator *allocator, void *wanted, uint64_
     return make_resident(allocator->context, pointer, size, failure);
 }
 
-bool allocator_maps_imports(const struct allocator *allocator)
+bool allocator_maps_imports(const struct level_zero_allocator *allocator)
 {
     return allocator->method == IMPORT_BY_EXTENSION || allocator->method == IMPORT_BY_FLAG;
 }
 
 /*
- * Makes sure that fills and copies will be right in a slab of that size. Kernels cannot reach
- * copies-only memory, and Intel's driver cuts offsets into it to 32 bits on every GPU.
+ * Makes sure that fills and copies will be right in a slab of that size, by building xpud's own
+ * kernels if need be. Refuses a large slab that those kernels could not reach, because Intel's
+ * driver cuts offsets into such memory to 32 bits on every GPU.
  */
-static bool prepare_transfers(struct allocator *allocator, uint64_t size, struct failure *failure)
+static bool prepare_transfers(struct level_zero_allocator *allocator, uint64_t size,
+                              struct failure *failure)
 {
-    const struct context *context = allocator->context;
+    const struct level_zero_context *context = allocator->context;
     if (!allocator_maps_imports(allocator) && size >= TRANSFER_LARGE_SLAB_BYTES &&
         api_is_intel_gpu(&context->device->properties))
         return fail(failure, LIMIT,
@@ -87,8 +96,8 @@ static bool prepare_transfers(struct allocator *allocator, uint64_t size, struct
            transfer_kernels_build(&allocator->transfer, context, failure);
 }
 
-static bool import(const struct allocator *allocator, void *pointer, uint64_t size,
-                   struct failure *failure)
+static bool import_mapping(const struct level_zero_allocator *allocator, void *pointer,
+                           uint64_t size, struct failure *failure)
 {
     ze_driver_handle_t driver = allocator->context->device->driver;
     if (allocator_maps_imports(allocator))
@@ -97,22 +106,23 @@ static bool import(const struct allocator *allocator, void *pointer, uint64_t si
            api_check(allocator->register_pointer(driver, pointer, size), "pin it", failure);
 }
 
-bool allocator_import(struct allocator *allocator, struct backend_memory *memory,
+bool allocator_import(struct level_zero_allocator *allocator, struct backend_memory *memory,
                       struct failure *failure)
 {
     memory->copies_only = !allocator_maps_imports(allocator);
     memory->state = NULL;
     if (prepare_transfers(allocator, memory->size, failure) &&
-        import(allocator, address_to_pointer(memory->address), memory->size, failure))
+        import_mapping(allocator, address_to_pointer(memory->address), memory->size, failure))
         return true;
     failure_prefix(failure, "%s of host memory", text_bytes(memory->size).text);
     return false;
 }
 
-static bool allocate(const struct allocator *allocator, struct device_allocation *allocation,
-                     uint64_t size, struct failure *failure)
+static bool allocate_device_memory(const struct level_zero_allocator *allocator,
+                                   struct device_allocation *allocation, uint64_t size,
+                                   struct failure *failure)
 {
-    const struct context *context = allocator->context;
+    const struct level_zero_context *context = allocator->context;
     ze_relaxed_allocation_limits_exp_desc_t relaxed;
     ze_device_mem_alloc_desc_t description = {
         .stype = ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC,
@@ -124,20 +134,23 @@ static bool allocate(const struct allocator *allocator, struct device_allocation
                      "allocate it", failure);
 }
 
-/* Intel's 22.43 ignores the alignment. The slab then lies inside an allocation with padding. */
-static bool allocate_aligned(const struct allocator *allocator,
+/*
+ * Intel's driver 22.43 ignores the requested alignment. A misaligned allocation is then made again
+ * with padding, and the slab lies inside it.
+ */
+static bool allocate_aligned(const struct level_zero_allocator *allocator,
                              struct device_allocation *allocation, uint64_t size,
                              struct failure *failure)
 {
-    if (!allocate(allocator, allocation, size, failure))
+    if (!allocate_device_memory(allocator, allocation, size, failure))
         return false;
     if ((uintptr_t)allocation->start % SLAB_UNIT_BYTES == 0)
         return true;
     zeMemFree(allocator->context->handle, allocation->start);
-    return allocate(allocator, allocation, size + SLAB_UNIT_BYTES, failure);
+    return allocate_device_memory(allocator, allocation, size + SLAB_UNIT_BYTES, failure);
 }
 
-bool allocator_create(struct allocator *allocator, struct backend_memory *memory,
+bool allocator_create(struct level_zero_allocator *allocator, struct backend_memory *memory,
                       struct failure *failure)
 {
     struct device_allocation *allocation = malloc(sizeof *allocation);
@@ -156,7 +169,7 @@ bool allocator_create(struct allocator *allocator, struct backend_memory *memory
     return true;
 }
 
-void allocator_release(struct allocator *allocator, const struct backend_memory *memory)
+void allocator_release(struct level_zero_allocator *allocator, const struct backend_memory *memory)
 {
     struct device_allocation *allocation = memory->state;
     void *pointer = allocation ? allocation->start : address_to_pointer(memory->address);
@@ -167,7 +180,7 @@ void allocator_release(struct allocator *allocator, const struct backend_memory 
     free(allocation);
 }
 
-bool allocator_is_foreign(const struct allocator *allocator, uint64_t address)
+bool allocator_is_unknown_to_driver(const struct level_zero_allocator *allocator, uint64_t address)
 {
     if (allocator_maps_imports(allocator))
         return false;
@@ -185,7 +198,7 @@ static void *find_driver_function(ze_driver_handle_t driver, const char *name)
     return result == ZE_RESULT_SUCCESS ? function : NULL;
 }
 
-static bool is_offered(const struct allocator *allocator)
+static bool is_method_offered(const struct level_zero_allocator *allocator)
 {
     if (allocator->method == IMPORT_BY_EXTENSION)
         return api_has_extension(allocator->context->device->driver, EXTENSION_MAP_SYSTEM_MEMORY);
@@ -194,7 +207,8 @@ static bool is_offered(const struct allocator *allocator)
     return true;
 }
 
-static bool try_method(struct allocator *allocator, uint64_t samples, struct failure *failure)
+static bool try_method(struct level_zero_allocator *allocator, uint64_t samples,
+                       struct failure *failure)
 {
     for (uint64_t i = 0; i < PROBE_SAMPLES; i++) {
         struct backend_memory memory = {samples + i * SLAB_UNIT_BYTES, .size = SLAB_UNIT_BYTES};
@@ -206,15 +220,18 @@ static bool try_method(struct allocator *allocator, uint64_t samples, struct fai
 }
 
 /*
- * Deciding once means that a later refusal is reported, not answered with a worse method. The flag
- * is as good as the extension, but any other step down needs the driver not to know the method.
+ * Picks the best import method that works. The choice is made once, so that a later refusal is
+ * reported and not answered with a worse method. The flag is as good as the extension, and is tried
+ * whenever that fails. A copies-only method is accepted only if the driver does not support the
+ * better ones, and never because one of them is broken.
  */
-static bool choose_method(struct allocator *allocator, uint64_t samples, struct failure *failure)
+static bool choose_method(struct level_zero_allocator *allocator, uint64_t samples,
+                          struct failure *failure)
 {
     bool has_failed = false;
     for (; allocator->method != IMPORT_NOTHING; allocator->method++) {
         struct failure why;
-        if (!is_offered(allocator))
+        if (!is_method_offered(allocator))
             continue;
         if (try_method(allocator, samples, &why))
             return true;
@@ -232,8 +249,11 @@ static bool choose_method(struct allocator *allocator, uint64_t samples, struct 
     return true;
 }
 
-/* Like a real slab, a sample is a shared mapping of a memfd at a multiple of the slab unit. */
-static bool probe(struct allocator *allocator, struct failure *failure)
+/*
+ * Chooses the import method by trying each on test memory. Like a real slab, that is a shared
+ * mapping of a memfd at a multiple of the slab unit.
+ */
+static bool probe_import_methods(struct level_zero_allocator *allocator, struct failure *failure)
 {
     const size_t size = (PROBE_SAMPLES + 1) * SLAB_UNIT_BYTES;
     int fd = memfd_new_sized("xpud-probe", size, failure);
@@ -248,11 +268,11 @@ static bool probe(struct allocator *allocator, struct failure *failure)
     return chosen;
 }
 
-bool allocator_init(struct allocator *allocator, const struct context *context,
-                    struct failure *failure)
+bool allocator_init(struct level_zero_allocator *allocator,
+                    const struct level_zero_context *context, struct failure *failure)
 {
     ze_driver_handle_t driver = context->device->driver;
-    *allocator = (struct allocator){
+    *allocator = (struct level_zero_allocator){
         .context = context,
         .method = IMPORT_BY_EXTENSION,
         .has_relaxed_limits = api_has_extension(driver, ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME),
@@ -260,10 +280,10 @@ bool allocator_init(struct allocator *allocator, const struct context *context,
         .unregister_pointer = find_driver_function(driver, "zexDriverReleaseImportedPointer"),
     };
     transfer_kernels_init(&allocator->transfer);
-    return probe(allocator, failure);
+    return probe_import_methods(allocator, failure);
 }
 
-void allocator_fini(struct allocator *allocator)
+void allocator_fini(struct level_zero_allocator *allocator)
 {
     transfer_kernels_fini(&allocator->transfer);
 }

@@ -5,45 +5,48 @@
 #include "daemon/backend/level_zero/context.h"
 #include "daemon/backend/level_zero/transfer.h"
 
-/* The ways to use a mapping that the driver did not make, best first. */
+/* The ways to give the driver a host mapping that it did not allocate, best first. */
 enum import_method {
     IMPORT_BY_EXTENSION,
     IMPORT_BY_FLAG,
-    IMPORT_BY_REGISTERING, /* for copies only */
-    IMPORT_NOTHING,        /* for copies only, which the driver stages as for any pointer */
+    IMPORT_BY_REGISTERING, /* copies can use the memory, but kernels cannot */
+    IMPORT_NOTHING,        /* copies only, which the driver stages as for any pointer */
 };
 
-struct allocator {
-    const struct context *context;
+struct level_zero_allocator {
+    const struct level_zero_context *context;
     enum import_method method;
     bool has_relaxed_limits;
     api_register_fn *register_pointer;
     api_unregister_fn *unregister_pointer;
-    struct transfer_kernels transfer; /* built with the first slab that needs them */
+    struct level_zero_transfer_kernels transfer; /* built with the first slab that needs them */
 };
 
-/* The `state` of a slab that was created: the driver's allocation, which may be larger. */
+/*
+ * What `backend_memory.state` points to for device memory: the driver's allocation, which may be
+ * larger than the slab.
+ */
 struct device_allocation {
     void *start;
     uint64_t size;
 };
 
 /*
- * Finds the import method by trying each on a small mapping. It settles for copies only where the
- * driver has no better method, and fails where it has one that does not work.
+ * Finds the import method by trying each on a small mapping. Settles for memory that only copies
+ * can use if the driver has no better method, and fails if it has one that does not work.
  */
-bool allocator_init(struct allocator *allocator, const struct context *context,
-                    struct failure *failure);
-void allocator_fini(struct allocator *allocator);
+bool allocator_init(struct level_zero_allocator *allocator,
+                    const struct level_zero_context *context, struct failure *failure);
+void allocator_fini(struct level_zero_allocator *allocator);
 
-/* Whether kernels can use what is imported. */
-bool allocator_maps_imports(const struct allocator *allocator);
+/* Whether kernels, and not only copies, can use imported host memory. */
+bool allocator_maps_imports(const struct level_zero_allocator *allocator);
 
-/* Whether the driver takes this address for plain host memory, which it refuses to fill. */
-bool allocator_is_foreign(const struct allocator *allocator, uint64_t address);
+/* Whether the driver regards this address as plain host memory, which it refuses to fill. */
+bool allocator_is_unknown_to_driver(const struct level_zero_allocator *allocator, uint64_t address);
 
-bool allocator_import(struct allocator *allocator, struct backend_memory *memory,
+bool allocator_import(struct level_zero_allocator *allocator, struct backend_memory *memory,
                       struct failure *failure);
-bool allocator_create(struct allocator *allocator, struct backend_memory *memory,
+bool allocator_create(struct level_zero_allocator *allocator, struct backend_memory *memory,
                       struct failure *failure);
-void allocator_release(struct allocator *allocator, const struct backend_memory *memory);
+void allocator_release(struct level_zero_allocator *allocator, const struct backend_memory *memory);

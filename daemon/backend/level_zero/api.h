@@ -23,7 +23,10 @@
 
 #define INIT_DRIVERS_FLAG_GPU ZE_BIT(0)
 
-/* Intel's own: zeMemAllocHost takes over the memory that its result already points to. */
+/*
+ * A flag that only Intel's driver has: zeMemAllocHost adopts the memory that its output pointer
+ * already points to, and allocates none.
+ */
 #define HOST_ALLOC_FLAG_USE_POINTER ZE_BIT(30)
 
 struct api_init_drivers {
@@ -76,7 +79,10 @@ bool api_is_missing(ze_result_t result);
 /* Sets the failure to "cannot ACTION: REASON", with the code that the result stands for. */
 void api_set_failure(ze_result_t result, const char *action, struct failure *failure);
 
-/* The CPU device has Intel's vendor id on an Intel processor, and none of its driver's ways. */
+/*
+ * Whether the workarounds for Intel's GPU driver apply. The vendor id is not enough: on an Intel
+ * processor the CPU device has the same one.
+ */
 static inline bool api_is_intel_gpu(const ze_device_properties_t *device)
 {
     return device->vendorId == VENDOR_INTEL && device->type == ZE_DEVICE_TYPE_GPU;

@@ -6,8 +6,11 @@
 
 #define MAX_GROUPS 32
 
-/* Ordinals differ between devices and between driver releases, so only the flags are trusted. */
-static bool choose_engines(struct context *context, struct failure *failure)
+/*
+ * Picks the queue groups for kernels and for copies, by their flags. Their ordinals differ between
+ * devices and between driver releases.
+ */
+static bool choose_engines(struct level_zero_context *context, struct failure *failure)
 {
     ze_command_queue_group_properties_t groups[MAX_GROUPS];
     uint32_t count = MAX_GROUPS;
@@ -21,7 +24,7 @@ static bool choose_engines(struct context *context, struct failure *failure)
     bool has_compute = false;
     bool has_copy = false;
     for (uint32_t i = 0; i < count; i++) {
-        struct engine engine = {i, groups[i].maxMemoryFillPatternSize};
+        struct level_zero_engine engine = {i, groups[i].maxMemoryFillPatternSize};
         bool computes = groups[i].flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
         if (!(groups[i].flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY))
             continue;
@@ -48,10 +51,10 @@ static bool drops_double_kernels(const struct found_device *device)
            !(properties.flags & ZE_DEVICE_MODULE_FLAG_FP64);
 }
 
-bool context_init(struct context *context, const struct found_device *device,
-                  struct failure *failure)
+bool level_zero_context_init(struct level_zero_context *context, const struct found_device *device,
+                             struct failure *failure)
 {
-    *context = (struct context){
+    *context = (struct level_zero_context){
         .device = device,
         .drops_double_kernels = drops_double_kernels(device),
         .takes_offsets = api_has_extension(device->driver, ZE_GLOBAL_OFFSET_EXP_NAME),
@@ -60,7 +63,7 @@ bool context_init(struct context *context, const struct found_device *device,
     if (!choose_engines(context, failure))
         return false;
 
-    /* A plain context spans all of the driver's devices, and pins host memory for each. */
+    /* zeContextCreate's context would span all the driver's devices, and pin memory for each. */
     ze_context_desc_t description = {.stype = ZE_STRUCTURE_TYPE_CONTEXT_DESC};
     ze_device_handle_t only = device->handle;
     ze_context_handle_t handle = NULL;
@@ -73,14 +76,15 @@ bool context_init(struct context *context, const struct found_device *device,
     return true;
 }
 
-void context_fini(struct context *context)
+void level_zero_context_fini(struct level_zero_context *context)
 {
     if (context->handle)
         zeContextDestroy(context->handle);
     context->handle = NULL;
 }
 
-bool context_has_intel_release(const struct context *context, uint32_t driver_version)
+bool level_zero_context_has_intel_release(const struct level_zero_context *context,
+                                          uint32_t driver_version)
 {
     ze_driver_properties_t driver = {.stype = ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES};
     return api_is_intel_gpu(&context->device->properties) &&
@@ -89,16 +93,17 @@ bool context_has_intel_release(const struct context *context, uint32_t driver_ve
 }
 
 /*
- * Intel's older drivers lower a command queue but not an immediate list. The list would then hold
- * the engine while it waits for the queue, which it outranks.
+ * Intel's older drivers apply a low priority to a command queue but not to an immediate list. The
+ * list would then hold the engine while it waits for the command queue, which it outranks.
  */
-static bool can_lower_priority(const struct context *context)
+static bool can_lower_priority(const struct level_zero_context *context)
 {
     return !api_is_intel_gpu(&context->device->properties) ||
-           context_has_intel_release(context, INTEL_WITH_IMMEDIATE_PRIORITY);
+           level_zero_context_has_intel_release(context, INTEL_WITH_IMMEDIATE_PRIORITY);
 }
 
-ze_command_queue_priority_t context_priority(const struct context *context, Xpud__Priority priority)
+ze_command_queue_priority_t level_zero_context_priority(const struct level_zero_context *context,
+                                                        Xpud__Priority priority)
 {
     if (priority == XPUD__PRIORITY__PRIORITY_HIGH)
         return ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH;
@@ -107,7 +112,7 @@ ze_command_queue_priority_t context_priority(const struct context *context, Xpud
     return ZE_COMMAND_QUEUE_PRIORITY_NORMAL;
 }
 
-static ze_command_queue_desc_t describe_queue(const struct engine *engine,
+static ze_command_queue_desc_t describe_queue(const struct level_zero_engine *engine,
                                               ze_command_queue_priority_t priority)
 {
     return (ze_command_queue_desc_t){
@@ -118,9 +123,9 @@ static ze_command_queue_desc_t describe_queue(const struct engine *engine,
     };
 }
 
-ze_command_queue_handle_t context_new_queue(const struct context *context,
-                                            ze_command_queue_priority_t priority,
-                                            struct failure *failure)
+ze_command_queue_handle_t level_zero_context_new_queue(const struct level_zero_context *context,
+                                                       ze_command_queue_priority_t priority,
+                                                       struct failure *failure)
 {
     ze_command_queue_desc_t description = describe_queue(&context->compute, priority);
     ze_command_queue_handle_t queue;
@@ -129,8 +134,9 @@ ze_command_queue_handle_t context_new_queue(const struct context *context,
     return api_check(result, "create a command queue", failure) ? queue : NULL;
 }
 
-ze_command_list_handle_t context_new_regular_list(const struct context *context,
-                                                  struct failure *failure)
+ze_command_list_handle_t
+level_zero_context_new_regular_list(const struct level_zero_context *context,
+                                    struct failure *failure)
 {
     ze_command_list_desc_t description = {.stype = ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC,
                                           .commandQueueGroupOrdinal = context->compute.ordinal};
@@ -140,10 +146,10 @@ ze_command_list_handle_t context_new_regular_list(const struct context *context,
     return api_check(result, "create a command list", failure) ? list : NULL;
 }
 
-ze_command_list_handle_t context_new_list(const struct context *context,
-                                          const struct engine *engine,
-                                          ze_command_queue_priority_t priority,
-                                          struct failure *failure)
+ze_command_list_handle_t
+level_zero_context_new_immediate_list(const struct level_zero_context *context,
+                                      const struct level_zero_engine *engine,
+                                      ze_command_queue_priority_t priority, struct failure *failure)
 {
     ze_command_queue_desc_t description = describe_queue(engine, priority);
     ze_command_list_handle_t list;
@@ -153,16 +159,17 @@ ze_command_list_handle_t context_new_list(const struct context *context,
         return NULL;
 
     /*
-     * This check of the validation layer takes a new immediate list for a closed one. Otherwise the
-     * reset is left out, because Intel's 22.43 then programs the list as if it were a regular one.
+     * The validation layer's lifetime check takes a new immediate list for a closed one, until it
+     * is reset. Without that check the reset is left out, because Intel's driver 22.43 then
+     * programs the list as if it were a regular one.
      */
     if (getenv("ZE_ENABLE_HANDLE_LIFETIME"))
         zeCommandListReset(list);
     return list;
 }
 
-ze_event_pool_handle_t context_new_event_pool(const struct context *context, uint32_t count,
-                                              struct failure *failure)
+ze_event_pool_handle_t level_zero_context_new_event_pool(const struct level_zero_context *context,
+                                                         uint32_t count, struct failure *failure)
 {
     ze_event_pool_desc_t description = {
         .stype = ZE_STRUCTURE_TYPE_EVENT_POOL_DESC,
@@ -175,8 +182,8 @@ ze_event_pool_handle_t context_new_event_pool(const struct context *context, uin
     return api_check(result, "create an event pool", failure) ? pool : NULL;
 }
 
-ze_event_handle_t context_new_event(ze_event_pool_handle_t pool, uint32_t index,
-                                    struct failure *failure)
+ze_event_handle_t level_zero_context_new_event(ze_event_pool_handle_t pool, uint32_t index,
+                                               struct failure *failure)
 {
     ze_event_desc_t description = {
         .stype = ZE_STRUCTURE_TYPE_EVENT_DESC,

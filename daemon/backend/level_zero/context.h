@@ -8,49 +8,55 @@
 #define INTEL_WITH_IMMEDIATE_PRIORITY (0x01030000 + 28202)
 
 /* One group of a device's command queues. */
-struct engine {
+struct level_zero_engine {
     uint32_t ordinal;
     size_t max_pattern_bytes;
 };
 
-/* It does not change after context_init, so any thread may use it. */
-struct context {
+/* A context does not change after level_zero_context_init, so any thread may use it. */
+struct level_zero_context {
     const struct found_device *device;
     ze_context_handle_t handle;
-    struct engine compute;     /* also copies and fills */
-    struct engine copy;        /* one that kernels do not hold up; `compute` if there is none */
-    bool drops_double_kernels; /* its compiler can leave them as stubs that do not launch */
+    struct level_zero_engine compute; /* runs kernels, and jobs' copies and fills */
+    /* a copy engine, which kernels do not hold up; the same as `compute` if the device has none */
+    struct level_zero_engine copy;
+    /*
+     * Intel's compiler turns kernels that use double, which this GPU lacks, into stubs that do not
+     * launch
+     */
+    bool drops_double_kernels;
     bool takes_offsets;
     bool has_range_extension;
 };
 
-bool context_init(struct context *context, const struct found_device *device,
-                  struct failure *failure);
-void context_fini(struct context *context);
+bool level_zero_context_init(struct level_zero_context *context, const struct found_device *device,
+                             struct failure *failure);
+void level_zero_context_fini(struct level_zero_context *context);
 
-/* Whether the driver is Intel's, of that version or a later one. */
-bool context_has_intel_release(const struct context *context, uint32_t driver_version);
+/* Whether the device is a GPU whose driver is Intel's, of that version or a later one. */
+bool level_zero_context_has_intel_release(const struct level_zero_context *context,
+                                          uint32_t driver_version);
 
-ze_command_queue_priority_t context_priority(const struct context *context,
-                                             Xpud__Priority priority);
+ze_command_queue_priority_t level_zero_context_priority(const struct level_zero_context *context,
+                                                        Xpud__Priority priority);
 
-/* Immediate and asynchronous. */
-ze_command_list_handle_t context_new_list(const struct context *context,
-                                          const struct engine *engine,
-                                          ze_command_queue_priority_t priority,
-                                          struct failure *failure);
+/* Creates an immediate command list, whose commands start as they are appended. */
+ze_command_list_handle_t level_zero_context_new_immediate_list(
+    const struct level_zero_context *context, const struct level_zero_engine *engine,
+    ze_command_queue_priority_t priority, struct failure *failure);
 
-/* These two are for the compute engine. */
-ze_command_list_handle_t context_new_regular_list(const struct context *context,
-                                                  struct failure *failure);
-ze_command_queue_handle_t context_new_queue(const struct context *context,
-                                            ze_command_queue_priority_t priority,
-                                            struct failure *failure);
-
-/* Its events can be read by the host, and carry timestamps. */
-ze_event_pool_handle_t context_new_event_pool(const struct context *context, uint32_t count,
-                                              struct failure *failure);
-
-/* Once it is signalled, what its command wrote is visible to the host. */
-ze_event_handle_t context_new_event(ze_event_pool_handle_t pool, uint32_t index,
+/* Create a regular command list, and a command queue to execute it, on the compute engine. */
+ze_command_list_handle_t
+level_zero_context_new_regular_list(const struct level_zero_context *context,
                                     struct failure *failure);
+ze_command_queue_handle_t level_zero_context_new_queue(const struct level_zero_context *context,
+                                                       ze_command_queue_priority_t priority,
+                                                       struct failure *failure);
+
+/* Creates a pool of events that the host can read, and that carry timestamps. */
+ze_event_pool_handle_t level_zero_context_new_event_pool(const struct level_zero_context *context,
+                                                         uint32_t count, struct failure *failure);
+
+/* Creates an event. Once it is signalled, what its command wrote is visible to the host. */
+ze_event_handle_t level_zero_context_new_event(ze_event_pool_handle_t pool, uint32_t index,
+                                               struct failure *failure);

@@ -37,7 +37,10 @@ static const struct {
     {ZE_DEVICE_FP_FLAG_SOFT_FLOAT, XPUD__FP_CONFIG__SOFT_FLOAT},
 };
 
-/* A reading of zero is no reading. */
+/*
+ * Returns `reading`, unless that is zero, which means that the driver gave none. Then it marks the
+ * named property as a default and returns `fallback`.
+ */
 static uint64_t reading_or(struct device_record *record, const char *name, uint64_t reading,
                            uint64_t fallback)
 {
@@ -53,7 +56,7 @@ static char *default_text(struct device_record *record, const char *name, const 
     return (char *)text;
 }
 
-static char *vendor_name(struct description *description, uint32_t id)
+static char *vendor_name(struct level_zero_description *description, uint32_t id)
 {
     for (size_t i = 0; i < LENGTH(vendors); i++) {
         if (vendors[i].id == id)
@@ -65,7 +68,8 @@ static char *vendor_name(struct description *description, uint32_t id)
     return description->vendor.text;
 }
 
-static void describe_identity(struct description *description, const struct found_device *device)
+static void describe_identity(struct level_zero_description *description,
+                              const struct found_device *device)
 {
     struct device_record *record = &description->record;
     Xpud__DeviceProperties *out = &record->properties;
@@ -85,7 +89,7 @@ static void describe_identity(struct description *description, const struct foun
     else
         out->device_type = "accelerator";
 
-    /* Not tied to the extension list: Intel's driver answered this before it listed it. */
+    /* Asked whatever the extension list says: Intel's driver had this call before it listed it. */
     ze_pci_ext_properties_t pci = {.stype = ZE_STRUCTURE_TYPE_PCI_EXT_PROPERTIES};
     if (zeDevicePciGetPropertiesExt(device->handle, &pci) == ZE_RESULT_SUCCESS) {
         snprintf(description->pci_address.text, sizeof description->pci_address.text,
@@ -95,7 +99,10 @@ static void describe_identity(struct description *description, const struct foun
     }
 }
 
-/* Asks for one extension's addition to the device's properties. It stays zero with no answer. */
+/*
+ * Reads an extension's struct of device properties into `addition`, which is left unchanged if the
+ * driver lacks the extension.
+ */
 static void read_extension(const struct found_device *device, const char *name, void *addition)
 {
     ze_device_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2,
@@ -104,8 +111,8 @@ static void read_extension(const struct found_device *device, const char *name, 
         zeDeviceGetProperties(device->handle, &properties);
 }
 
-static bool describe_versions(struct description *description, const struct found_device *device,
-                              struct failure *failure)
+static bool describe_versions(struct level_zero_description *description,
+                              const struct found_device *device, struct failure *failure)
 {
     ze_driver_properties_t driver = {.stype = ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES};
     ze_api_version_t api;
@@ -139,7 +146,10 @@ static void describe_hardware(struct device_record *record, const struct found_d
     const ze_device_properties_t *in = &device->properties;
     Xpud__DeviceProperties *out = &record->properties;
 
-    /* The product is too high where slices differ in size, which only the extension reveals. */
+    /*
+     * Prefer the extension's count of execution units: multiplying the slice counts gives too many
+     * where slices differ in size.
+     */
     ze_eu_count_ext_t counted = {.stype = ZE_STRUCTURE_TYPE_EU_COUNT_EXT};
     read_extension(device, ZE_EU_COUNT_EXT_NAME, &counted);
     uint32_t units = counted.numTotalEUs;
@@ -320,7 +330,7 @@ static void describe_cache(struct device_record *record, const struct found_devi
         default_text(record, "global_mem_cache_type", size ? "read_write" : "none");
 }
 
-bool description_init(struct description *description, const struct found_device *device,
+bool description_init(struct level_zero_description *description, const struct found_device *device,
                       struct failure *failure)
 {
     struct device_record *record = &description->record;

@@ -5,8 +5,10 @@
 #include "daemon/backend/properties.h"
 #include "proto/base/text.h"
 
-/* The record points into this struct and into the found device. */
-struct description {
+/*
+ * A device's description. `record` points into the rest of this struct and into the found_device.
+ */
+struct level_zero_description {
     struct device_record record;
     struct short_text vendor;
     struct short_text driver_version;
@@ -15,5 +17,5 @@ struct description {
 };
 
 /* Fills in everything but uses_host_memory, which takes a context to find out. */
-bool description_init(struct description *description, const struct found_device *device,
+bool description_init(struct level_zero_description *description, const struct found_device *device,
                       struct failure *failure);

@@ -7,14 +7,14 @@
 #include "daemon/backend/level_zero/zeroing.h"
 #include "proto/base/list.h"
 
-struct backend_device {
-    struct context context;
-    struct allocator allocator;
-    struct zeroing zeroing;
+struct level_zero_device {
+    struct level_zero_context context;
+    struct level_zero_allocator allocator;
+    struct level_zero_zeroing zeroing;
 
     /* The rest belongs to the queue thread. */
-    struct timeline timeline;
-    struct health health;
+    struct level_zero_timeline timeline;
+    struct loss_detector loss_detector;
     struct list closed_queues;
     uint64_t spans_in_flight;
 };

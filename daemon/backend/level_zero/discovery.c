@@ -10,7 +10,10 @@
 #define MAX_DRIVERS 16
 #define MAX_DEVICES 256
 
-/* No timer is slower than this many hertz, and none has a tick of this many nanoseconds. */
+/*
+ * Tells a timer resolution in hertz from one in nanoseconds. No timer is slower than this many
+ * hertz, and none has a tick of this many nanoseconds.
+ */
 #define TIMER_UNIT_THRESHOLD 10000
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -30,7 +33,7 @@ static uint32_t start_drivers(ze_driver_handle_t drivers[MAX_DRIVERS])
             return count;
     }
 
-    /* Without the GPU flag, which would rule out a driver for CPUs: there is only one attempt. */
+    /* A process gets one attempt at zeInit, so omit the GPU flag, which rules out CPU drivers. */
     ze_result_t result = zeInit(0);
     if (result == ZE_RESULT_ERROR_UNINITIALIZED) {
         fail(&why_none, NO_DEVICE,
@@ -46,7 +49,7 @@ static uint32_t start_drivers(ze_driver_handle_t drivers[MAX_DRIVERS])
     return api_check(zeDriverGet(&count, drivers), "list the drivers", &why_none) ? count : 0;
 }
 
-/* NULL for a device that is left out, which costs the others nothing. */
+/* Adds a device to the list. Returns NULL if it is left out, which does not affect the others. */
 static struct found_device *add_device(ze_driver_handle_t driver, ze_device_handle_t handle,
                                        const struct found_device *parent)
 {
@@ -112,8 +115,9 @@ static const struct found_device *find_uuid(const uint8_t uuid[UUID_BYTES])
 }
 
 /*
- * The first holder of a UUID keeps it, and each later one counts the last byte up to a free value,
- * so every process arrives at the same answer. There are too few devices to use up all values.
+ * Gives devices that share a UUID distinct ones. The first keeps it, and each later one increments
+ * the last byte until the value is free, so every process arrives at the same answer. There are too
+ * few devices to use up all values.
  */
 static void make_uuids_unique(void)
 {
@@ -129,7 +133,7 @@ static void make_uuids_unique(void)
     }
 }
 
-static void discover(void)
+static void discover_devices(void)
 {
     ze_driver_handle_t drivers[MAX_DRIVERS];
     uint32_t count = start_drivers(drivers);
@@ -140,7 +144,7 @@ static void discover(void)
 
 const struct found_device *discovery_list(size_t *count, struct failure *failure)
 {
-    pthread_once(&once, discover);
+    pthread_once(&once, discover_devices);
     *count = device_count;
     if (device_count == 0) {
         fail(failure, NO_DEVICE, "%s", why_none.message);

@@ -16,7 +16,7 @@ struct found_device {
     ze_device_properties_t properties; /* timerResolution is in hertz, or 0 */
 };
 
-/* Each parent comes before its sub-devices. Fails if there is no device. */
+/* Returns all devices, each parent before its sub-devices. Fails if there is none. */
 const struct found_device *discovery_list(size_t *count, struct failure *failure);
 
 const struct found_device *discovery_find(const uint8_t uuid[UUID_BYTES], struct failure *failure);

@@ -5,7 +5,8 @@
 #include "proto/base/util.h"
 #include "proto/limits.h"
 
-_Static_assert(FILL_SEED_BYTES % LIMIT_PATTERN_BYTES == 0, "a seed holds whole patterns");
+_Static_assert(FILL_PATTERN_BUFFER_BYTES % LIMIT_PATTERN_BYTES == 0,
+               "a buffer holds whole patterns");
 
 struct fill_plan fill_plan_make(const Xpud__Fill *fill)
 {
@@ -24,11 +25,11 @@ bool fill_plan_suits(const struct fill_plan *plan, size_t max_width)
     return plan->width <= max_width && (plan->width == 1 || whole_words);
 }
 
-void fill_plan_use_seed(struct fill_plan *plan, uint8_t seed[FILL_SEED_BYTES])
+void fill_plan_use_copies(struct fill_plan *plan, uint8_t pattern_buffer[FILL_PATTERN_BUFFER_BYTES])
 {
-    for (size_t at = 0; at < MIN(plan->size, FILL_SEED_BYTES); at += plan->width)
-        memcpy(seed + at, plan->pattern, plan->width);
-    plan->seed = seed;
+    for (size_t at = 0; at < MIN(plan->size, FILL_PATTERN_BUFFER_BYTES); at += plan->width)
+        memcpy(pattern_buffer + at, plan->pattern, plan->width);
+    plan->pattern_buffer = pattern_buffer;
 }
 
 struct fill_step fill_plan_next(struct fill_plan *plan)
@@ -37,10 +38,10 @@ struct fill_step fill_plan_next(struct fill_plan *plan)
         .destination = address_to_pointer(plan->destination + plan->done),
         .size = MIN(plan->size - plan->done, FILL_PIECE_BYTES),
     };
-    if (plan->seed && plan->done == 0) {
-        step.source = plan->seed;
-        step.size = MIN(step.size, FILL_SEED_BYTES);
-    } else if (plan->seed) {
+    if (plan->pattern_buffer && plan->done == 0) {
+        step.source = plan->pattern_buffer;
+        step.size = MIN(step.size, FILL_PATTERN_BUFFER_BYTES);
+    } else if (plan->pattern_buffer) {
         step.source = address_to_pointer(plan->destination);
         step.size = MIN(step.size, plan->done);
     }

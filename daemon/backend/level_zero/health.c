@@ -4,45 +4,51 @@
 
 #define CHECK_PERIOD_NS (50 * NS_PER_MS)
 
-/* Intel's driver spins while it waits, so this is kept for long jobs, and done seldom. */
+/*
+ * The waiting thread waits for WAIT_NS. Intel's driver spins meanwhile, so the thread starts only
+ * after WAIT_AFTER_NS without progress, and at most once in WAIT_PERIOD_NS.
+ */
 #define WAIT_NS (600 * NS_PER_MS)
 #define WAIT_AFTER_NS NS_PER_S
 #define WAIT_PERIOD_NS (10 * NS_PER_S)
 
-void health_init(struct health *health, const struct context *context)
+void loss_detector_init(struct loss_detector *loss_detector,
+                        const struct level_zero_context *context)
 {
-    *health = (struct health){.context = context, .waited = ZE_RESULT_SUCCESS};
+    *loss_detector = (struct loss_detector){.context = context, .waited = ZE_RESULT_SUCCESS};
 }
 
-void health_fini(struct health *health)
+void loss_detector_fini(struct loss_detector *loss_detector)
 {
-    if (health->has_waiter)
-        pthread_join(health->waiter, NULL);
-    health->has_waiter = false;
+    if (loss_detector->has_waiter)
+        pthread_join(loss_detector->waiter, NULL);
+    loss_detector->has_waiter = false;
 }
 
-static void *wait_for_nothing(void *data)
+static void *wait_on_unsignalled_event(void *data)
 {
-    struct health *health = data;
+    struct loss_detector *loss_detector = data;
     struct failure ignored;
-    ze_event_pool_handle_t pool = context_new_event_pool(health->context, 1, &ignored);
+    ze_event_pool_handle_t pool =
+        level_zero_context_new_event_pool(loss_detector->context, 1, &ignored);
     if (!pool)
         return NULL;
-    ze_event_handle_t event = context_new_event(pool, 0, &ignored);
+    ze_event_handle_t event = level_zero_context_new_event(pool, 0, &ignored);
     if (event) {
-        atomic_store(&health->waited, zeEventHostSynchronize(event, WAIT_NS));
+        atomic_store(&loss_detector->waited, zeEventHostSynchronize(event, WAIT_NS));
         zeEventDestroy(event);
     }
     zeEventPoolDestroy(pool);
     return NULL;
 }
 
-/* If it cannot start, the next period tries again. */
-static void start_waiter(struct health *health)
+/* Starts the waiting thread, unless the last one still runs. A failure is retried next period. */
+static void start_waiter(struct loss_detector *loss_detector)
 {
-    if (health->has_waiter && pthread_tryjoin_np(health->waiter, NULL) != 0)
+    if (loss_detector->has_waiter && pthread_tryjoin_np(loss_detector->waiter, NULL) != 0)
         return;
-    health->has_waiter = pthread_create(&health->waiter, NULL, wait_for_nothing, health) == 0;
+    loss_detector->has_waiter =
+        pthread_create(&loss_detector->waiter, NULL, wait_on_unsignalled_event, loss_detector) == 0;
 }
 
 static bool is_loss(ze_result_t result)
@@ -50,21 +56,22 @@ static bool is_loss(ze_result_t result)
     return result == ZE_RESULT_ERROR_DEVICE_LOST || result == ZE_RESULT_ERROR_DEVICE_REQUIRES_RESET;
 }
 
-bool health_check(struct health *health, uint64_t since_ns, uint64_t now_ns,
-                  struct failure *failure)
+bool loss_detector_check(struct loss_detector *loss_detector, uint64_t since_ns, uint64_t now_ns,
+                         struct failure *failure)
 {
-    if (now_ns < since_ns + CHECK_PERIOD_NS || now_ns < health->next_check_ns)
+    if (now_ns < since_ns + CHECK_PERIOD_NS || now_ns < loss_detector->next_check_ns)
         return true;
-    health->next_check_ns = now_ns + CHECK_PERIOD_NS;
+    loss_detector->next_check_ns = now_ns + CHECK_PERIOD_NS;
 
-    ze_result_t result = zeDeviceGetStatus(health->context->device->handle);
+    ze_result_t result = zeDeviceGetStatus(loss_detector->context->device->handle);
     if (api_is_missing(result)) {
-        result = atomic_load(&health->waited);
+        result = atomic_load(&loss_detector->waited);
         if (!is_loss(result))
-            result = zeContextGetStatus(health->context->handle);
-        if (!is_loss(result) && now_ns >= MAX(since_ns + WAIT_AFTER_NS, health->next_wait_ns)) {
-            health->next_wait_ns = now_ns + WAIT_PERIOD_NS;
-            start_waiter(health);
+            result = zeContextGetStatus(loss_detector->context->handle);
+        if (!is_loss(result) &&
+            now_ns >= MAX(since_ns + WAIT_AFTER_NS, loss_detector->next_wait_ns)) {
+            loss_detector->next_wait_ns = now_ns + WAIT_PERIOD_NS;
+            start_waiter(loss_detector);
         }
     }
     return !is_loss(result) || api_check(result, "finish the job", failure);

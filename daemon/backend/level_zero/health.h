@@ -11,18 +11,23 @@
 
 #include "daemon/backend/level_zero/context.h"
 
-struct health {
-    const struct context *context;
+struct loss_detector {
+    const struct level_zero_context *context;
     uint64_t next_check_ns;
     uint64_t next_wait_ns;
     bool has_waiter;
     pthread_t waiter;
-    _Atomic ze_result_t waited; /* the waiter stores it, and health_check loads it */
+    /* the wait's result: `waiter` stores it, and loss_detector_check loads it */
+    _Atomic ze_result_t waited;
 };
 
-void health_init(struct health *health, const struct context *context);
-void health_fini(struct health *health);
+void loss_detector_init(struct loss_detector *loss_detector,
+                        const struct level_zero_context *context);
+void loss_detector_fini(struct loss_detector *loss_detector);
 
-/* Call when a job has shown no progress since `since_ns`. It is cheap and never blocks. */
-bool health_check(struct health *health, uint64_t since_ns, uint64_t now_ns,
-                  struct failure *failure);
+/*
+ * Fails if the device is lost. Call it when a job has shown no progress since `since_ns`. It is
+ * cheap and never blocks.
+ */
+bool loss_detector_check(struct loss_detector *loss_detector, uint64_t since_ns, uint64_t now_ns,
+                         struct failure *failure);

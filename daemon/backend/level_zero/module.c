@@ -7,23 +7,23 @@
 #include "proto/base/text.h"
 #include "proto/base/util.h"
 
-/* Any kernel may be given a buffer over 4 GB, and without this its results would be wrong. */
+/* Any kernel may be given a buffer over 4 GB, and without this flag its results would be wrong. */
 #define BUILD_FLAGS "-ze-opt-greater-than-4GB-buffer-required"
 
-/* Without this, one kernel that uses double fails the build of its whole module. */
+/* For a GPU without double: otherwise one kernel that uses it fails its whole module's build. */
 #define BUILD_FLAGS_NO_DOUBLE BUILD_FLAGS " -ze-poison-unsupported-fp64-kernels"
 
-struct kernel {
+struct level_zero_kernel {
     ze_kernel_handle_t handle;
     uint32_t group_size[3]; /* as last set, because setting it is slow */
-    bool has_offset;        /* the driver keeps it for later launches */
+    bool has_offset;        /* the last launch set an offset, which the driver keeps */
 };
 
-struct backend_module {
+struct level_zero_module {
     ze_module_handle_t handle;
     bool has_range_extension;
     size_t kernel_count;
-    struct kernel kernels[];
+    struct level_zero_kernel kernels[];
 };
 
 static char *read_log(ze_module_build_log_handle_t log)
@@ -41,8 +41,9 @@ static char *read_log(ze_module_build_log_handle_t log)
     return text;
 }
 
-static ze_module_handle_t build(const struct context *context, ze_module_format_t format,
-                                const struct blob *code, char **log, struct failure *failure)
+static ze_module_handle_t create_driver_module(const struct level_zero_context *context,
+                                               ze_module_format_t format, const struct blob *code,
+                                               char **log, struct failure *failure)
 {
     *log = NULL;
     if (code->size == 0) {
@@ -68,7 +69,7 @@ static ze_module_handle_t build(const struct context *context, ze_module_format_
     return api_check(result, action, failure) ? module : NULL;
 }
 
-/* A driver builds a module with undefined symbols, expecting it to be linked to another. */
+/* Refuses a module with undefined symbols. A driver builds it, expecting a later link. */
 static bool check_linked(ze_module_handle_t module, struct failure *failure)
 {
     ze_module_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_MODULE_PROPERTIES};
@@ -109,10 +110,11 @@ static void explain_with_log(const char *log, struct failure *failure)
         fail(failure, BUILD_FAILED, "cannot build the module: %.*s", length, log);
 }
 
-bool module_compile(const struct context *context, const struct blob *spirv, struct blob *image,
-                    char **log, struct failure *failure)
+bool level_zero_module_compile(const struct level_zero_context *context, const struct blob *spirv,
+                               struct blob *image, char **log, struct failure *failure)
 {
-    ze_module_handle_t module = build(context, ZE_MODULE_FORMAT_IL_SPIRV, spirv, log, failure);
+    ze_module_handle_t module =
+        create_driver_module(context, ZE_MODULE_FORMAT_IL_SPIRV, spirv, log, failure);
     if (!module) {
         if (*log && failure->code == XPUD__CODE__BUILD_FAILED)
             explain_with_log(*log, failure);
@@ -147,7 +149,7 @@ static bool read_limits(ze_kernel_handle_t handle, uint32_t device_group_size, X
     return true;
 }
 
-static bool add_kernel(struct backend_module *module, uint32_t device_group_size,
+static bool add_kernel(struct level_zero_module *module, uint32_t device_group_size,
                        Xpud__Kernel *kernel, struct failure *failure)
 {
     ze_kernel_desc_t description = {.stype = ZE_STRUCTURE_TYPE_KERNEL_DESC,
@@ -157,7 +159,10 @@ static bool add_kernel(struct backend_module *module, uint32_t device_group_size
         return false;
     module->kernels[module->kernel_count++].handle = handle;
 
-    /* Otherwise only the buffers that are its arguments are sure to be resident. */
+    /*
+     * Without indirect access, only the buffers that are the kernel's arguments are sure to be
+     * resident.
+     */
     ze_kernel_indirect_access_flags_t everything = ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST |
                                                    ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE |
                                                    ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED;
@@ -166,9 +171,9 @@ static bool add_kernel(struct backend_module *module, uint32_t device_group_size
            read_limits(handle, device_group_size, kernel, failure);
 }
 
-static bool load(struct backend_module *module, const struct context *context,
-                 const struct blob *image, Xpud__Kernel **kernels, size_t kernel_count,
-                 struct failure *failure)
+static bool load_image(struct level_zero_module *module, const struct level_zero_context *context,
+                       const struct blob *image, Xpud__Kernel **kernels, size_t kernel_count,
+                       struct failure *failure)
 {
     ze_device_compute_properties_t compute = {.stype = ZE_STRUCTURE_TYPE_DEVICE_COMPUTE_PROPERTIES};
     if (!api_check(zeDeviceGetComputeProperties(context->device->handle, &compute),
@@ -176,7 +181,7 @@ static bool load(struct backend_module *module, const struct context *context,
         return false;
 
     char *log;
-    module->handle = build(context, ZE_MODULE_FORMAT_NATIVE, image, &log, failure);
+    module->handle = create_driver_module(context, ZE_MODULE_FORMAT_NATIVE, image, &log, failure);
     if (!module->handle && (failure->code == XPUD__CODE__BUILD_FAILED ||
                             (failure->code == XPUD__CODE__BAD_MODULE && log) ||
                             failure->code == XPUD__CODE__INVALID_ARGUMENT))
@@ -197,29 +202,29 @@ static bool load(struct backend_module *module, const struct context *context,
     return true;
 }
 
-struct backend_module *module_new(const struct context *context, const struct blob *image,
-                                  Xpud__Kernel **kernels, size_t kernel_count,
-                                  struct failure *failure)
+struct level_zero_module *level_zero_module_new(const struct level_zero_context *context,
+                                                const struct blob *image, Xpud__Kernel **kernels,
+                                                size_t kernel_count, struct failure *failure)
 {
     if (kernel_count > LIMIT_KERNELS) {
         fail(failure, LIMIT, "a module has at most %d kernels, not %zu", LIMIT_KERNELS,
              kernel_count);
         return NULL;
     }
-    struct backend_module *module =
+    struct level_zero_module *module =
         calloc(1, sizeof *module + kernel_count * sizeof module->kernels[0]);
     if (!module) {
         fail_no_memory(failure);
         return NULL;
     }
-    if (!load(module, context, image, kernels, kernel_count, failure)) {
-        module_free(module);
+    if (!load_image(module, context, image, kernels, kernel_count, failure)) {
+        level_zero_module_free(module);
         return NULL;
     }
     return module;
 }
 
-void module_free(struct backend_module *module)
+void level_zero_module_free(struct level_zero_module *module)
 {
     if (!module)
         return;
@@ -237,7 +242,7 @@ static bool set_argument(ze_kernel_handle_t kernel, uint32_t index, const struct
         return api_check(zeKernelSetArgumentValue(kernel, index, arg->size, arg->data), "set it",
                          failure);
 
-    /* Intel's 22.43 takes a null pointer only as no value at all. */
+    /* Intel's driver 22.43 accepts a null pointer argument only as a NULL value pointer. */
     void *pointer;
     memcpy(&pointer, arg->data, sizeof pointer);
     ze_result_t result =
@@ -248,7 +253,8 @@ static bool set_argument(ze_kernel_handle_t kernel, uint32_t index, const struct
     return api_check(result, "set it", failure);
 }
 
-static bool set_offset(struct kernel *kernel, const uint64_t offset[3], struct failure *failure)
+static bool set_offset(struct level_zero_kernel *kernel, const uint64_t offset[3],
+                       struct failure *failure)
 {
     bool has_offset = offset[0] || offset[1] || offset[2];
     if ((has_offset || kernel->has_offset) &&
@@ -260,7 +266,7 @@ static bool set_offset(struct kernel *kernel, const uint64_t offset[3], struct f
     return true;
 }
 
-static bool set_range(const struct backend_module *module, struct kernel *kernel,
+static bool set_range(const struct level_zero_module *module, struct level_zero_kernel *kernel,
                       const struct launch_plan *plan, struct failure *failure)
 {
     struct range_extension range = {.dimensions = plan->dimensions};
@@ -283,10 +289,11 @@ static bool set_range(const struct backend_module *module, struct kernel *kernel
     return set_offset(kernel, plan->offset, failure);
 }
 
-ze_kernel_handle_t module_prepare(struct backend_module *module, uint32_t index,
-                                  const struct launch_plan *plan, struct failure *failure)
+ze_kernel_handle_t level_zero_module_prepare_launch(struct level_zero_module *module,
+                                                    uint32_t index, const struct launch_plan *plan,
+                                                    struct failure *failure)
 {
-    struct kernel *kernel = &module->kernels[index];
+    struct level_zero_kernel *kernel = &module->kernels[index];
     const uint32_t *group = plan->group_size;
     if (memcmp(kernel->group_size, group, sizeof kernel->group_size) != 0) {
         /* A call that fails may have changed the size all the same. */

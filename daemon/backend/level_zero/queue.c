@@ -8,54 +8,60 @@
 
 /*
  * A span's event may be reset only when the next span, which waits for it, has ended too. With one
- * slot more than there are spans in flight, that is so by the time the slot comes round again.
+ * slot more than there are spans in flight, that is so by the time the slot is reused.
  */
 #define SLOT_COUNT (BACKEND_QUEUE_DEPTH + 1)
 
-/* A tape takes three submissions, and a batch without one two for each job. */
-#define MIN_JOBS_ON_TAPE 3
-#define BATCH_TAPES 4
+/*
+ * The smallest batch for which a regular list pays. Executing one takes three submissions, while a
+ * batch on the immediate list takes two for each job.
+ */
+#define MIN_JOBS_FOR_REGULAR_LIST 3
+#define LISTS_FOR_BATCHES 4
 
-_Static_assert(SEED_COUNT >= SLOT_COUNT * BACKEND_BATCH_JOBS, "each job in flight has a seed");
+_Static_assert(PATTERN_BUFFER_COUNT >= SLOT_COUNT * BACKEND_BATCH_JOBS,
+               "each job in flight has a buffer");
 
-struct slot {
-    ze_event_handle_t end;   /* signalled by the span's last command */
-    ze_event_handle_t begin; /* by its first, if it is timed and has several; made on first use */
-    bool end_used;           /* these two say which events have to be reset */
+/* The events and lists of one span in flight. A span is a group of jobs that end together. */
+struct level_zero_span {
+    ze_event_handle_t end; /* signalled by the span's last command */
+    /* signalled by the first command of a timed span that has several; made on first use */
+    ze_event_handle_t begin;
+    bool end_used; /* whether `end` must be reset before the slot is reused */
     bool begin_used;
 
     bool timed;
-    ze_event_handle_t first; /* has the time of its start; NULL if `end` has */
-    struct tape *tape;
-    struct backend_recording *recording;
+    ze_event_handle_t first; /* the event with the span's start time; NULL if `end` has it */
+    struct regular_list *regular;
+    struct level_zero_recording *recording;
     uint64_t submitted_ns;
 };
 
-struct backend_queue {
-    struct backend_device *device;
+struct level_zero_queue {
+    struct level_zero_device *device;
     struct list link; /* in closed_queues */
     struct job_list list;
-    struct player player;
-    struct tape batch_tapes[BATCH_TAPES];
+    struct level_zero_command_queue command_queue;
+    struct regular_list batch_lists[LISTS_FOR_BATCHES];
     ze_event_pool_handle_t pool;
-    struct seeds seeds;
+    struct pattern_buffers pattern_buffers;
 
-    uint64_t submitted; /* spans, counted for ever */
+    uint64_t submitted; /* how many spans were ever submitted */
     uint64_t ended;
     uint64_t running_ns;      /* when the oldest span was last seen running, or 0 */
     uint64_t progress_ns;     /* when a span was last seen to have ended */
     uint64_t busy_until_ns;   /* the span before the oldest did not end before this */
-    uint64_t reported_end_ns; /* the best guess at when it did */
-    struct slot slots[SLOT_COUNT];
+    uint64_t reported_end_ns; /* the best estimate of when that span ended */
+    struct level_zero_span slots[SLOT_COUNT];
 };
 
-static void queue_free(struct backend_queue *queue)
+static void queue_free(struct level_zero_queue *queue)
 {
     if (queue->list.handle)
         zeCommandListDestroy(queue->list.handle);
-    for (size_t i = 0; i < BATCH_TAPES; i++)
-        tape_fini(&queue->batch_tapes[i]);
-    player_fini(&queue->player);
+    for (size_t i = 0; i < LISTS_FOR_BATCHES; i++)
+        regular_list_fini(&queue->batch_lists[i]);
+    level_zero_command_queue_fini(&queue->command_queue);
     for (size_t i = 0; i < SLOT_COUNT; i++) {
         if (queue->slots[i].end)
             zeEventDestroy(queue->slots[i].end);
@@ -64,15 +70,15 @@ static void queue_free(struct backend_queue *queue)
     }
     if (queue->pool)
         zeEventPoolDestroy(queue->pool);
-    seeds_fini(&queue->seeds, &queue->device->context);
+    pattern_buffers_fini(&queue->pattern_buffers, &queue->device->context);
     free(queue);
 }
 
-static bool renew_list(struct backend_queue *queue, struct failure *failure)
+static bool renew_list(struct level_zero_queue *queue, struct failure *failure)
 {
-    const struct context *context = &queue->device->context;
-    ze_command_list_handle_t list =
-        context_new_list(context, &context->compute, queue->player.priority, failure);
+    const struct level_zero_context *context = &queue->device->context;
+    ze_command_list_handle_t list = level_zero_context_new_immediate_list(
+        context, &context->compute, queue->command_queue.priority, failure);
     if (!list)
         return false;
     if (queue->list.handle)
@@ -81,37 +87,39 @@ static bool renew_list(struct backend_queue *queue, struct failure *failure)
     return true;
 }
 
-static bool queue_init(struct backend_queue *queue, struct failure *failure)
+static bool queue_init(struct level_zero_queue *queue, struct failure *failure)
 {
-    queue->pool = context_new_event_pool(&queue->device->context, 2 * SLOT_COUNT, failure);
+    queue->pool =
+        level_zero_context_new_event_pool(&queue->device->context, 2 * SLOT_COUNT, failure);
     if (!queue->pool)
         return false;
     for (uint32_t i = 0; i < SLOT_COUNT; i++) {
-        queue->slots[i].end = context_new_event(queue->pool, i, failure);
+        queue->slots[i].end = level_zero_context_new_event(queue->pool, i, failure);
         if (!queue->slots[i].end)
             return false;
     }
     return renew_list(queue, failure);
 }
 
-struct backend_queue *queue_open(struct backend_device *device, Xpud__Priority priority,
-                                 struct failure *failure)
+struct level_zero_queue *level_zero_queue_open(struct level_zero_device *device,
+                                               Xpud__Priority priority, struct failure *failure)
 {
-    struct player player = {device, context_priority(&device->context, priority), NULL};
-    list_for_each (closed, &device->closed_queues, struct backend_queue, link) {
-        if (closed->player.priority == player.priority) {
+    struct level_zero_command_queue command_queue = {
+        device, level_zero_context_priority(&device->context, priority), NULL};
+    list_for_each (closed, &device->closed_queues, struct level_zero_queue, link) {
+        if (closed->command_queue.priority == command_queue.priority) {
             list_remove(&closed->link);
             return closed;
         }
     }
 
-    struct backend_queue *queue = calloc(1, sizeof *queue);
+    struct level_zero_queue *queue = calloc(1, sizeof *queue);
     if (!queue) {
         fail_no_memory(failure);
         return NULL;
     }
     queue->device = device;
-    queue->player = player;
+    queue->command_queue = command_queue;
     if (!queue_init(queue, failure)) {
         queue_free(queue);
         return NULL;
@@ -119,32 +127,41 @@ struct backend_queue *queue_open(struct backend_device *device, Xpud__Priority p
     return queue;
 }
 
-void queue_close(struct backend_queue *queue)
+void level_zero_queue_close(struct level_zero_queue *queue)
 {
     if (queue)
         list_append(&queue->device->closed_queues, &queue->link);
 }
 
-void queue_free_closed(struct backend_device *device)
+void level_zero_queue_free_closed(struct level_zero_device *device)
 {
     while (!list_is_empty(&device->closed_queues))
-        queue_free(CONTAINER_OF(list_shift(&device->closed_queues), struct backend_queue, link));
+        queue_free(CONTAINER_OF(list_shift(&device->closed_queues), struct level_zero_queue, link));
 }
 
-struct backend_recording *queue_open_recording(struct backend_queue *queue, struct failure *failure)
+struct level_zero_recording *level_zero_queue_open_recording(struct level_zero_queue *queue,
+                                                             struct failure *failure)
 {
-    return recording_new(&queue->player, failure);
+    return level_zero_recording_new(&queue->command_queue, failure);
 }
 
 /* ---- Starting spans ---- */
 
-static uint32_t next_index(const struct backend_queue *queue)
+static struct level_zero_recording *recording_of(const struct backend_job *replay)
+{
+    return (struct level_zero_recording *)replay->recording;
+}
+
+static uint32_t next_index(const struct level_zero_queue *queue)
 {
     return queue->submitted % SLOT_COUNT;
 }
 
-/* The seed of a job of the next span. Spans of one job all use the first block. */
-static uint32_t seed_of(const struct backend_queue *queue, size_t job)
+/*
+ * The index of the pattern buffer for a job of the next span. Spans of one job all use the first
+ * block of buffers, so that the other blocks are often never allocated.
+ */
+static uint32_t pattern_buffer_index(const struct level_zero_queue *queue, size_t job)
 {
     return (uint32_t)job * SLOT_COUNT + next_index(queue);
 }
@@ -157,17 +174,18 @@ static bool reset_event(ze_event_handle_t event, bool *used, struct failure *fai
     return true;
 }
 
-/* Readies the next slot, and a chain on the immediate list that has its events. */
-static bool prepare_slot(struct backend_queue *queue, bool needs_begin, struct chain *chain,
+/* Resets the next slot's events, and sets up `chain` on the immediate list to use them. */
+static bool prepare_slot(struct level_zero_queue *queue, bool needs_begin, struct job_chain *chain,
                          struct failure *failure)
 {
     assert(queue->submitted - queue->ended < BACKEND_QUEUE_DEPTH);
-    struct slot *slot = &queue->slots[next_index(queue)];
+    struct level_zero_span *slot = &queue->slots[next_index(queue)];
     if (!reset_event(slot->end, &slot->end_used, failure) ||
         !reset_event(slot->begin, &slot->begin_used, failure))
         return false;
     if (needs_begin && !slot->begin) {
-        slot->begin = context_new_event(queue->pool, SLOT_COUNT + next_index(queue), failure);
+        slot->begin =
+            level_zero_context_new_event(queue->pool, SLOT_COUNT + next_index(queue), failure);
         if (!slot->begin)
             return false;
     }
@@ -175,99 +193,105 @@ static bool prepare_slot(struct backend_queue *queue, bool needs_begin, struct c
     slot->begin_used = needs_begin;
     slot->submitted_ns = monotonic_ns();
 
-    *chain = (struct chain){
+    *chain = (struct job_chain){
         .list = &queue->list, .begin = needs_begin ? slot->begin : NULL, .end = slot->end};
     if (queue->submitted > queue->ended)
         chain->wait = queue->slots[(queue->submitted - 1) % SLOT_COUNT].end;
     return true;
 }
 
-/* NULL if none is free, or one cannot be written. */
-static struct tape *write_batch(struct backend_queue *queue, const struct backend_job *jobs,
-                                size_t count, struct failure *failure)
+/* Writes the jobs to a free regular list. Returns NULL if none is free, or if writing fails. */
+static struct regular_list *write_batch(struct level_zero_queue *queue,
+                                        const struct backend_job *jobs, size_t count,
+                                        struct failure *failure)
 {
-    struct tape *tape = queue->batch_tapes;
-    while (tape->in_flight) {
-        if (++tape == queue->batch_tapes + BATCH_TAPES) {
+    struct regular_list *regular = queue->batch_lists;
+    while (regular->in_flight) {
+        if (++regular == queue->batch_lists + LISTS_FOR_BATCHES) {
             fail(failure, LIMIT, "all of the queue's command lists are in use");
             return NULL;
         }
     }
-    bool written = tape_start(tape, &queue->player, failure);
+    bool written = regular_list_begin(regular, &queue->command_queue, failure);
     for (size_t i = 0; written && i < count; i++)
-        written = chain_add(&tape->chain, &jobs[i], &queue->seeds, seed_of(queue, i), failure);
-    if (written && tape_finish(tape, failure))
-        return tape;
-    tape_erase(tape);
+        written = job_chain_add(&regular->chain, &jobs[i], &queue->pattern_buffers,
+                                pattern_buffer_index(queue, i), failure);
+    if (written && regular_list_finish(regular, failure))
+        return regular;
+    regular_list_clear(regular);
     return NULL;
 }
 
 /*
- * Without a tape the jobs go to the immediate list, which meets any lasting cause again. But before
- * 23.13 Intel's driver never prints for that list, so a job that prints fails instead. Such a job
- * is alone on its queue, and finds a tape free.
+ * Sets `*regular` to a regular list that holds the jobs, or to NULL if they are to go on the
+ * immediate list. That is also the fallback when writing a regular list fails: a lasting error is
+ * then reported from there. A job that prints has no fallback, because before release 23.13 Intel's
+ * driver never prints for an immediate list. Such a job is alone on its queue, so a list is free.
  */
-static bool choose_tape(struct backend_queue *queue, const struct backend_job *jobs, size_t count,
-                        struct tape **tape, struct failure *failure)
+static bool choose_regular_list(struct level_zero_queue *queue, const struct backend_job *jobs,
+                                size_t count, struct regular_list **regular,
+                                struct failure *failure)
 {
     bool is_replay = jobs->kind == JOB_KIND_REPLAY;
-    bool prints = is_replay ? recording_prints(jobs->recording) : jobs->prints;
-    *tape = NULL;
+    bool prints = is_replay ? level_zero_recording_prints(recording_of(jobs)) : jobs->prints;
+    *regular = NULL;
     if (is_replay)
-        *tape = recording_find_tape(jobs->recording, failure);
-    else if (prints || count >= MIN_JOBS_ON_TAPE)
-        *tape = write_batch(queue, jobs, count, failure);
-    return *tape || !prints;
+        *regular = level_zero_recording_find_list(recording_of(jobs), failure);
+    else if (prints || count >= MIN_JOBS_FOR_REGULAR_LIST)
+        *regular = write_batch(queue, jobs, count, failure);
+    return *regular || !prints;
 }
 
-/* Returns how many of the jobs it took. */
-static size_t append_jobs(struct backend_queue *queue, struct chain *chain,
+/* Appends jobs to the immediate list, and returns how many of them it appended. */
+static size_t append_jobs(struct level_zero_queue *queue, struct job_chain *chain,
                           const struct backend_job *jobs, size_t count, struct failure *failure)
 {
     if (jobs->kind == JOB_KIND_REPLAY) {
-        if (recording_write(jobs->recording, chain, jobs->replay_gate, failure))
-            return chain_finish(chain, failure);
-        return chain->job_count == 0 ? 0 : job_list_give_up(failure);
+        if (level_zero_recording_write(recording_of(jobs), chain, jobs->replay_gate, failure))
+            return job_chain_finish(chain, failure);
+        return chain->job_count == 0 ? 0 : job_list_fail_as_device_lost(failure);
     }
     if (count == 1)
-        return chain_add_only(chain, jobs, &queue->seeds, seed_of(queue, 0), failure);
+        return job_chain_add_only(chain, jobs, &queue->pattern_buffers,
+                                  pattern_buffer_index(queue, 0), failure);
 
     size_t added = 0;
-    while (added < count &&
-           chain_add(chain, &jobs[added], &queue->seeds, seed_of(queue, added), failure))
+    while (added < count && job_chain_add(chain, &jobs[added], &queue->pattern_buffers,
+                                          pattern_buffer_index(queue, added), failure))
         added++;
     if (added == 0 || (added < count && failure->code == XPUD__CODE__DEVICE_FAULT))
         return 0;
-    return chain_finish(chain, failure) ? added : 0;
+    return job_chain_finish(chain, failure) ? added : 0;
 }
 
-static void set_replay_gate(struct tape *tape, struct start_gate *gate)
+static void set_replay_gate(struct regular_list *regular, struct start_gate *gate)
 {
-    tape->gate.stamps = gate ? gate->stamps : NULL;
+    regular->gate.stamps = gate ? gate->stamps : NULL;
     if (gate) {
-        tape->gate.sequence = gate->sequence;
-        gate->accepted = tape->gate.accepted;
+        regular->gate.sequence = gate->sequence;
+        gate->accepted = regular->gate.accepted;
     }
 }
 
-static size_t start_span(struct backend_queue *queue, const struct backend_job *jobs, size_t count,
-                         bool timed, struct failure *failure)
+static size_t start_span(struct level_zero_queue *queue, const struct backend_job *jobs,
+                         size_t count, bool timed, struct failure *failure)
 {
     bool is_replay = jobs->kind == JOB_KIND_REPLAY;
     bool may_be_long = count > 1 || is_replay || jobs->kind == JOB_KIND_FILL;
-    struct chain chain;
+    struct job_chain chain;
     if (!prepare_slot(queue, timed && may_be_long, &chain, failure))
         return 0;
 
-    struct slot *slot = &queue->slots[next_index(queue)];
-    if (!choose_tape(queue, jobs, count, &slot->tape, failure))
+    struct level_zero_span *slot = &queue->slots[next_index(queue)];
+    if (!choose_regular_list(queue, jobs, count, &slot->regular, failure))
         return 0;
-    if (slot->tape) {
+    if (slot->regular) {
         if (is_replay)
-            set_replay_gate(slot->tape, jobs->replay_gate);
-        if (!tape_play(slot->tape, &queue->player, &queue->list, chain.wait, chain.end, failure))
+            set_replay_gate(slot->regular, jobs->replay_gate);
+        if (!regular_list_execute(slot->regular, &queue->command_queue, &queue->list, chain.wait,
+                                  chain.end, failure))
             return 0;
-        slot->first = slot->tape->chain.begin;
+        slot->first = slot->regular->chain.begin;
     } else {
         count = append_jobs(queue, &chain, jobs, count, failure);
         if (count == 0)
@@ -276,18 +300,21 @@ static size_t start_span(struct backend_queue *queue, const struct backend_job *
     }
 
     slot->timed = timed;
-    slot->recording = is_replay ? jobs->recording : NULL;
+    slot->recording = is_replay ? recording_of(jobs) : NULL;
     if (is_replay)
-        recording_ref(jobs->recording);
+        level_zero_recording_ref(recording_of(jobs));
     queue->submitted++;
     queue->device->spans_in_flight++;
     return count;
 }
 
-size_t queue_submit(struct backend_queue *queue, const struct backend_job *jobs, size_t count,
-                    Xpud__Timing timing, struct failure *failure)
+size_t level_zero_queue_submit(struct level_zero_queue *queue, const struct backend_job *jobs,
+                               size_t count, Xpud__Timing timing, struct failure *failure)
 {
-    /* Only on an idle device has destroying the old list nothing to wait for. */
+    /*
+     * Replace a list that is full of wide fills, but only on an idle device: destroying the old
+     * list waits for all running work.
+     */
     struct failure ignored;
     if (queue->list.wide_fills >= WIDE_FILLS_PER_LIST && queue->device->spans_in_flight == 0)
         renew_list(queue, &ignored);
@@ -302,9 +329,12 @@ size_t queue_submit(struct backend_queue *queue, const struct backend_job *jobs,
 
 /* ---- Ending spans ---- */
 
-/* The global ticks are the device's wall clock. Those of the context stop while it is preempted. */
-static struct backend_times measure(struct backend_queue *queue, const struct slot *slot,
-                                    uint64_t now_ns)
+/*
+ * Reads when an ended span ran. It uses the global ticks, which are the device's wall clock; the
+ * context's ticks stop while it is preempted.
+ */
+static struct backend_times measure_span(struct level_zero_queue *queue,
+                                         const struct level_zero_span *slot, uint64_t now_ns)
 {
     ze_kernel_timestamp_result_t last;
     if (zeEventQueryKernelTimestamp(slot->end, &last) != ZE_RESULT_SUCCESS)
@@ -313,15 +343,15 @@ static struct backend_times measure(struct backend_queue *queue, const struct sl
     if (slot->first && zeEventQueryKernelTimestamp(slot->first, &first) != ZE_RESULT_SUCCESS)
         return (struct backend_times){.measured = false};
 
-    struct observation job = {
+    struct timeline_observation job = {
         .start_ticks = first.global.kernelStart,
         .end_ticks = last.global.kernelEnd,
         .earliest_ns = MIN(MAX(slot->submitted_ns, queue->busy_until_ns), now_ns),
         .running_ns = queue->running_ns,
         .ended_ns = now_ns,
     };
-    timeline_refresh(&queue->device->timeline, now_ns);
-    struct backend_times times = timeline_place(&queue->device->timeline, &job);
+    level_zero_timeline_refresh(&queue->device->timeline, now_ns);
+    struct backend_times times = level_zero_timeline_place(&queue->device->timeline, &job);
     if (!times.measured)
         return times;
 
@@ -333,7 +363,7 @@ static struct backend_times measure(struct backend_queue *queue, const struct sl
     return times;
 }
 
-static void retire(struct backend_queue *queue)
+static void retire_span(struct level_zero_queue *queue)
 {
     queue->ended++;
     queue->busy_until_ns = MAX(queue->busy_until_ns, queue->running_ns);
@@ -341,49 +371,49 @@ static void retire(struct backend_queue *queue)
     queue->device->spans_in_flight--;
 }
 
-/* Lets go of the modules and the memory that the span's lists name. */
-static bool release(struct slot *slot, struct failure *failure)
+/* Resets or frees an ended span's lists, so that they no longer refer to modules and memory. */
+static bool release_span_lists(struct level_zero_span *slot, struct failure *failure)
 {
-    if (slot->tape && !tape_rewind(slot->tape, failure))
-        return job_list_give_up(failure);
+    if (slot->regular && !regular_list_reset_events(slot->regular, failure))
+        return job_list_fail_as_device_lost(failure);
     if (slot->recording)
-        recording_unref(slot->recording);
-    else if (slot->tape)
-        tape_erase(slot->tape);
+        level_zero_recording_unref(slot->recording);
+    else if (slot->regular)
+        regular_list_clear(slot->regular);
     return true;
 }
 
-enum backend_progress queue_poll(struct backend_queue *queue, struct backend_times *times,
-                                 struct failure *failure)
+enum backend_progress level_zero_queue_poll(struct level_zero_queue *queue,
+                                            struct backend_times *times, struct failure *failure)
 {
     assert(queue->ended < queue->submitted);
-    struct slot *slot = &queue->slots[queue->ended % SLOT_COUNT];
+    struct level_zero_span *slot = &queue->slots[queue->ended % SLOT_COUNT];
     *times = (struct backend_times){.measured = false};
     uint64_t asked_ns = monotonic_ns();
     ze_result_t status = zeEventQueryStatus(slot->end);
     if (status == ZE_RESULT_NOT_READY)
         queue->running_ns = asked_ns;
-    /* Only the fence says that the device has left the list. */
-    if (status == ZE_RESULT_SUCCESS && slot->tape)
-        status = zeFenceQueryStatus(slot->tape->fence);
+    /* A regular list can be reused only once its fence says that the device has finished it. */
+    if (status == ZE_RESULT_SUCCESS && slot->regular)
+        status = zeFenceQueryStatus(slot->regular->fence);
 
     if (status == ZE_RESULT_SUCCESS) {
         queue->progress_ns = monotonic_ns();
         if (slot->timed)
-            *times = measure(queue, slot, queue->progress_ns);
-        retire(queue);
-        return release(slot, failure) ? BACKEND_DONE : BACKEND_FAILED;
+            *times = measure_span(queue, slot, queue->progress_ns);
+        retire_span(queue);
+        return release_span_lists(slot, failure) ? BACKEND_DONE : BACKEND_FAILED;
     }
     if (status == ZE_RESULT_NOT_READY) {
         uint64_t since_ns = MAX(slot->submitted_ns, queue->progress_ns);
-        if (health_check(&queue->device->health, since_ns, asked_ns, failure))
+        if (loss_detector_check(&queue->device->loss_detector, since_ns, asked_ns, failure))
             return BACKEND_RUNNING;
     } else {
         /* Whatever the error, nobody can tell any more when the job's memory is free. */
         api_set_failure(status, "finish the job", failure);
         failure->code = XPUD__CODE__DEVICE_FAULT;
     }
-    retire(queue);
+    retire_span(queue);
     return BACKEND_FAILED;
 }
 
@@ -391,8 +421,8 @@ enum backend_progress queue_poll(struct backend_queue *queue, struct backend_tim
  * Intel's driver prints when a command queue is synchronized, and not in a call that queries. The
  * work has ended, so this does not wait.
  */
-void queue_flush_output(struct backend_queue *queue)
+void level_zero_queue_flush_output(struct level_zero_queue *queue)
 {
-    if (queue->player.handle)
-        zeCommandQueueSynchronize(queue->player.handle, 0);
+    if (queue->command_queue.handle)
+        zeCommandQueueSynchronize(queue->command_queue.handle, 0);
 }

@@ -7,12 +7,15 @@
 #include "daemon/backend/level_zero/device.h"
 #include "proto/job/region.h"
 
-#define TAPES_PER_RECORDING 4
+#define LISTS_PER_RECORDING 4
 
-_Static_assert(LIMIT_RECORDING_STEPS <= SEED_COUNT, "each step has a seed");
+_Static_assert(LIMIT_RECORDING_STEPS <= PATTERN_BUFFER_COUNT, "each step has a buffer");
 
-/* A job, with all that it points to. A whole launch_plan would be mostly unused arguments. */
-struct step {
+/*
+ * A recorded job, with a copy of all that it points to. A launch keeps only the start of its
+ * launch_plan and the arguments in use, since most of a plan is unused arguments.
+ */
+struct level_zero_step {
     struct list link;
     struct backend_job job;
     union {
@@ -23,16 +26,16 @@ struct step {
         Xpud__Fill fill;
         uint8_t plan_start[offsetof(struct launch_plan, args)];
     };
-    struct launch_arg args[]; /* and then their values, or a fill's pattern */
+    struct launch_arg args[]; /* followed by their values; a fill has its pattern here */
 };
 
-struct backend_recording {
-    struct player *player;
+struct level_zero_recording {
+    struct level_zero_command_queue *command_queue;
     unsigned references;
     bool prints;
     struct list steps;
-    struct seeds seeds;
-    struct tape tapes[TAPES_PER_RECORDING]; /* the first is written as the steps come */
+    struct pattern_buffers pattern_buffers;
+    struct regular_list lists[LISTS_PER_RECORDING]; /* the first is written as steps are added */
 };
 
 static size_t extra_bytes(const struct backend_job *job)
@@ -46,7 +49,7 @@ static size_t extra_bytes(const struct backend_job *job)
     return bytes;
 }
 
-static void keep_plan(struct step *step, const struct launch_plan *plan)
+static void keep_plan(struct level_zero_step *step, const struct launch_plan *plan)
 {
     step->job.launch.plan = NULL;
     memcpy(step->plan_start, plan, sizeof step->plan_start);
@@ -60,9 +63,9 @@ static void keep_plan(struct step *step, const struct launch_plan *plan)
     }
 }
 
-static struct step *step_new(const struct backend_job *job)
+static struct level_zero_step *step_new(const struct backend_job *job)
 {
-    struct step *step = malloc(sizeof *step + extra_bytes(job));
+    struct level_zero_step *step = malloc(sizeof *step + extra_bytes(job));
     if (!step)
         return NULL;
     step->job = *job;
@@ -81,7 +84,7 @@ static struct step *step_new(const struct backend_job *job)
     return step;
 }
 
-static struct backend_job step_job(const struct step *step, struct launch_plan *plan)
+static struct backend_job step_job(const struct level_zero_step *step, struct launch_plan *plan)
 {
     struct backend_job job = step->job;
     if (job.kind == JOB_KIND_KERNEL) {
@@ -93,106 +96,109 @@ static struct backend_job step_job(const struct step *step, struct launch_plan *
 }
 
 /*
- * Only a first step that is a launch takes the gate. Any other step may have changed memory before
- * a later launch begins, so such a replay counts as begun once it is submitted.
+ * Appends a step to a chain. Only a first step that is a launch gets the start gate. Any other
+ * first step may change memory before a launch begins, so such a replay counts as begun once it is
+ * submitted.
  */
-static bool write_step(struct backend_recording *recording, const struct step *step,
-                       struct chain *chain, struct start_gate *gate, struct failure *failure)
+static bool write_step(struct level_zero_recording *recording, const struct level_zero_step *step,
+                       struct job_chain *chain, struct start_gate *gate, struct failure *failure)
 {
     struct launch_plan plan;
     struct backend_job job = step_job(step, &plan);
     plan.start_gate = chain->job_count == 0 ? gate : NULL;
-    return chain_add(chain, &job, &recording->seeds, chain->job_count, failure);
+    return job_chain_add(chain, &job, &recording->pattern_buffers, chain->job_count, failure);
 }
 
-static bool start_tape(struct backend_recording *recording, struct tape *tape,
+static bool begin_list(struct level_zero_recording *recording, struct regular_list *regular,
                        struct failure *failure)
 {
-    tape->gate = (struct start_gate){.is_recorded = true};
-    return tape_start(tape, recording->player, failure);
+    regular->gate = (struct start_gate){.is_recorded = true};
+    return regular_list_begin(regular, recording->command_queue, failure);
 }
 
-struct backend_recording *recording_new(struct player *player, struct failure *failure)
+struct level_zero_recording *
+level_zero_recording_new(struct level_zero_command_queue *command_queue, struct failure *failure)
 {
-    struct backend_recording *recording = calloc(1, sizeof *recording);
+    struct level_zero_recording *recording = calloc(1, sizeof *recording);
     if (!recording) {
         fail_no_memory(failure);
         return NULL;
     }
-    recording->player = player;
+    recording->command_queue = command_queue;
     recording->references = 1;
     list_init(&recording->steps);
-    if (!start_tape(recording, &recording->tapes[0], failure)) {
-        recording_unref(recording);
+    if (!begin_list(recording, &recording->lists[0], failure)) {
+        level_zero_recording_unref(recording);
         return NULL;
     }
     return recording;
 }
 
-bool recording_add(struct backend_recording *recording, const struct backend_job *job,
-                   struct failure *failure)
+bool level_zero_recording_add(struct level_zero_recording *recording, const struct backend_job *job,
+                              struct failure *failure)
 {
-    struct chain *chain = &recording->tapes[0].chain;
-    assert(chain->job_count < LIMIT_RECORDING_STEPS && !recording->tapes[0].finished);
-    struct step *step = step_new(job);
+    struct job_chain *chain = &recording->lists[0].chain;
+    assert(chain->job_count < LIMIT_RECORDING_STEPS && !recording->lists[0].finished);
+    struct level_zero_step *step = step_new(job);
     if (!step)
         return fail_no_memory(failure);
     list_append(&recording->steps, &step->link);
     recording->prints |= job->prints;
-    return write_step(recording, step, chain, &recording->tapes[0].gate, failure);
+    return write_step(recording, step, chain, &recording->lists[0].gate, failure);
 }
 
-bool recording_prints(const struct backend_recording *recording)
+bool level_zero_recording_prints(const struct level_zero_recording *recording)
 {
     return recording->prints;
 }
 
-void recording_ref(struct backend_recording *recording)
+void level_zero_recording_ref(struct level_zero_recording *recording)
 {
     recording->references++;
 }
 
-void recording_unref(struct backend_recording *recording)
+void level_zero_recording_unref(struct level_zero_recording *recording)
 {
     if (!recording || --recording->references > 0)
         return;
-    for (size_t i = 0; i < TAPES_PER_RECORDING; i++)
-        tape_fini(&recording->tapes[i]);
-    seeds_fini(&recording->seeds, &recording->player->device->context);
+    for (size_t i = 0; i < LISTS_PER_RECORDING; i++)
+        regular_list_fini(&recording->lists[i]);
+    pattern_buffers_fini(&recording->pattern_buffers, &recording->command_queue->device->context);
     while (!list_is_empty(&recording->steps))
-        free(CONTAINER_OF(list_shift(&recording->steps), struct step, link));
+        free(CONTAINER_OF(list_shift(&recording->steps), struct level_zero_step, link));
     free(recording);
 }
 
-/* All replays share a step's seed, which is only ever given the same bytes again. */
-bool recording_write(struct backend_recording *recording, struct chain *chain,
-                     struct start_gate *gate, struct failure *failure)
+/* All replays share a step's pattern buffer. That is safe, since each writes the same bytes. */
+bool level_zero_recording_write(struct level_zero_recording *recording, struct job_chain *chain,
+                                struct start_gate *gate, struct failure *failure)
 {
-    list_for_each (step, &recording->steps, struct step, link) {
+    list_for_each (step, &recording->steps, struct level_zero_step, link) {
         if (!write_step(recording, step, chain, gate, failure))
             return false;
     }
     return true;
 }
 
-static bool complete_tape(struct backend_recording *recording, struct tape *tape,
+static bool complete_list(struct level_zero_recording *recording, struct regular_list *regular,
                           struct failure *failure)
 {
-    bool written =
-        tape->list.handle || (start_tape(recording, tape, failure) &&
-                              recording_write(recording, &tape->chain, &tape->gate, failure));
-    if (written && tape_finish(tape, failure))
+    bool written = regular->list.handle || (begin_list(recording, regular, failure) &&
+                                            level_zero_recording_write(recording, &regular->chain,
+                                                                       &regular->gate, failure));
+    if (written && regular_list_finish(regular, failure))
         return true;
-    tape_fini(tape);
+    regular_list_fini(regular);
     return false;
 }
 
-struct tape *recording_find_tape(struct backend_recording *recording, struct failure *failure)
+struct regular_list *level_zero_recording_find_list(struct level_zero_recording *recording,
+                                                    struct failure *failure)
 {
-    for (size_t i = 0; i < TAPES_PER_RECORDING; i++) {
-        struct tape *tape = &recording->tapes[i];
-        if (!tape->in_flight)
-            return tape->finished || complete_tape(recording, tape, failure) ? tape : NULL;
+    for (size_t i = 0; i < LISTS_PER_RECORDING; i++) {
+        struct regular_list *regular = &recording->lists[i];
+        if (!regular->in_flight)
+            return regular->finished || complete_list(recording, regular, failure) ? regular : NULL;
     }
     fail(failure, LIMIT, "all of the recording's command lists are in use");
     return NULL;

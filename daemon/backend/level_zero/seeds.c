@@ -2,27 +2,29 @@
 
 #include "daemon/backend/level_zero/fill.h"
 
-uint8_t *seeds_get(struct seeds *seeds, const struct context *context, uint32_t index,
-                   struct failure *failure)
+uint8_t *pattern_buffers_get(struct pattern_buffers *pattern_buffers,
+                             const struct level_zero_context *context, uint32_t index,
+                             struct failure *failure)
 {
-    uint8_t **block = &seeds->blocks[index / SEEDS_PER_BLOCK];
+    uint8_t **block = &pattern_buffers->blocks[index / PATTERN_BUFFERS_PER_BLOCK];
     if (!*block) {
         ze_host_mem_alloc_desc_t description = {.stype = ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC};
         void *memory;
         if (!api_check(zeMemAllocHost(context->handle, &description,
-                                      SEEDS_PER_BLOCK * FILL_SEED_BYTES, LIMIT_PATTERN_BYTES,
-                                      &memory),
+                                      PATTERN_BUFFERS_PER_BLOCK * FILL_PATTERN_BUFFER_BYTES,
+                                      LIMIT_PATTERN_BYTES, &memory),
                        "allocate memory for the pattern", failure))
             return NULL;
         *block = memory;
     }
-    return *block + (size_t)(index % SEEDS_PER_BLOCK) * FILL_SEED_BYTES;
+    return *block + (size_t)(index % PATTERN_BUFFERS_PER_BLOCK) * FILL_PATTERN_BUFFER_BYTES;
 }
 
-void seeds_fini(struct seeds *seeds, const struct context *context)
+void pattern_buffers_fini(struct pattern_buffers *pattern_buffers,
+                          const struct level_zero_context *context)
 {
-    for (size_t i = 0; i < SEED_BLOCKS; i++) {
-        if (seeds->blocks[i])
-            zeMemFree(context->handle, seeds->blocks[i]);
+    for (size_t i = 0; i < PATTERN_BUFFER_BLOCKS; i++) {
+        if (pattern_buffers->blocks[i])
+            zeMemFree(context->handle, pattern_buffers->blocks[i]);
     }
 }

@@ -1,18 +1,23 @@
-/* Numbered seeds for fills (see fill.h), in pinned memory that is allocated on first use. */
+/*
+ * Numbered buffers in pinned memory, from which a fill's pattern is copied when the driver cannot
+ * do the fill itself; see fill.h. They are allocated in blocks, on first use.
+ */
 #pragma once
 
 #include "daemon/backend/backend.h"
 #include "daemon/backend/level_zero/context.h"
 
-#define SEEDS_PER_BLOCK (BACKEND_QUEUE_DEPTH + 1)
-#define SEED_BLOCKS BACKEND_BATCH_JOBS
-#define SEED_COUNT (SEED_BLOCKS * SEEDS_PER_BLOCK)
+#define PATTERN_BUFFERS_PER_BLOCK (BACKEND_QUEUE_DEPTH + 1)
+#define PATTERN_BUFFER_BLOCKS BACKEND_BATCH_JOBS
+#define PATTERN_BUFFER_COUNT (PATTERN_BUFFER_BLOCKS * PATTERN_BUFFERS_PER_BLOCK)
 
-/* All zero at first. */
-struct seeds {
-    uint8_t *blocks[SEED_BLOCKS];
+/* A zeroed struct has no blocks yet. */
+struct pattern_buffers {
+    uint8_t *blocks[PATTERN_BUFFER_BLOCKS];
 };
 
-uint8_t *seeds_get(struct seeds *seeds, const struct context *context, uint32_t index,
-                   struct failure *failure);
-void seeds_fini(struct seeds *seeds, const struct context *context);
+uint8_t *pattern_buffers_get(struct pattern_buffers *pattern_buffers,
+                             const struct level_zero_context *context, uint32_t index,
+                             struct failure *failure);
+void pattern_buffers_fini(struct pattern_buffers *pattern_buffers,
+                          const struct level_zero_context *context);

@@ -1,6 +1,6 @@
 /*
- * A component that cannot be read gives NaN, which spoils whatever it is combined into: a sum
- * without one of its tiles would be a wrong reading, where none is only a missing one.
+ * A component that cannot be read gives NaN, which makes the combined reading NaN too, and so
+ * absent. A sum that left out one tile would be wrong, and a missing reading is better than that.
  */
 #include "daemon/backend/level_zero/sensors.h"
 
@@ -12,7 +12,7 @@
 #include "proto/base/text.h"
 #include "proto/base/util.h"
 
-struct backend_sensors {
+struct level_zero_sensors {
     struct components components;
 };
 
@@ -27,12 +27,13 @@ static bool can_read_utilization(const struct components *components)
            zesEngineGetActivity(engines->items[0].handle, &stats) == ZE_RESULT_SUCCESS;
 }
 
-struct backend_sensors *sensors_open(const uint8_t uuid[UUID_BYTES], struct failure *failure)
+struct level_zero_sensors *level_zero_sensors_open(const uint8_t uuid[UUID_BYTES],
+                                                   struct failure *failure)
 {
     struct sysman_device device;
     if (!sysman_find(uuid, &device, failure))
         return NULL;
-    struct backend_sensors *sensors = calloc(1, sizeof *sensors);
+    struct level_zero_sensors *sensors = calloc(1, sizeof *sensors);
     if (!sensors) {
         fail_no_memory(failure);
         return NULL;
@@ -50,13 +51,17 @@ struct backend_sensors *sensors_open(const uint8_t uuid[UUID_BYTES], struct fail
     return sensors;
 }
 
-void sensors_close(struct backend_sensors *sensors)
+void level_zero_sensors_close(struct level_zero_sensors *sensors)
 {
     free(sensors);
 }
 
-/* Per microsecond since the last call. A counter that went back has wrapped or been reset. */
-static double rate(struct component *component, bool is_read, uint64_t count, uint64_t now_us)
+/*
+ * Returns a counter's increase per microsecond since the last call. Returns NaN if the counter went
+ * back, which means that it has wrapped or been reset.
+ */
+static double counter_rate(struct component *component, bool is_read, uint64_t count,
+                           uint64_t now_us)
 {
     double result = NAN;
     if (is_read && component->has_last && count >= component->last_count &&
@@ -68,12 +73,15 @@ static double rate(struct component *component, bool is_read, uint64_t count, ui
     return result;
 }
 
-/* The two counters are not read at the same instant, so a busy engine can seem over 100%. */
+/*
+ * The share of time that an engine was busy, capped at 1: its active time and its timestamp are not
+ * read at the same instant, so it can seem over 100%.
+ */
 static double read_activity(struct component *engine)
 {
     zes_engine_stats_t stats = {0};
     bool is_read = zesEngineGetActivity(engine->handle, &stats) == ZE_RESULT_SUCCESS;
-    double share = rate(engine, is_read, stats.activeTime, stats.timestamp);
+    double share = counter_rate(engine, is_read, stats.activeTime, stats.timestamp);
     return share > 1 ? 1 : share;
 }
 
@@ -105,7 +113,7 @@ static double read_errors(struct component *set)
 
 typedef double read_fn(struct component *component);
 
-static double sum(struct component_set *set, read_fn *read_one)
+static double sum_of(struct component_set *set, read_fn *read_one)
 {
     double total = set->count ? 0 : NAN;
     for (size_t i = 0; i < set->count; i++)
@@ -113,12 +121,12 @@ static double sum(struct component_set *set, read_fn *read_one)
     return total;
 }
 
-static double mean(struct component_set *set, read_fn *read_one)
+static double mean_of(struct component_set *set, read_fn *read_one)
 {
-    return set->count ? sum(set, read_one) / (double)set->count : NAN;
+    return set->count ? sum_of(set, read_one) / (double)set->count : NAN;
 }
 
-static double highest(struct component_set *set, read_fn *read_one)
+static double highest_of(struct component_set *set, read_fn *read_one)
 {
     double most = set->count ? -INFINITY : NAN;
     for (size_t i = 0; i < set->count; i++) {
@@ -156,7 +164,7 @@ static void read_power(struct component_set *set, struct readings *readings)
         ze_result_t result = zesPowerGetEnergyCounter(set->items[i].handle, &counter);
         bool is_read = result == ZE_RESULT_SUCCESS && counter.energy > 0;
         joules += is_read ? (double)counter.energy / 1e6 : NAN;
-        watts += rate(&set->items[i], is_read, counter.energy, counter.timestamp);
+        watts += counter_rate(&set->items[i], is_read, counter.energy, counter.timestamp);
     }
     if (set->count) {
         readings_set(readings, READING_ENERGY, joules);
@@ -164,20 +172,20 @@ static void read_power(struct component_set *set, struct readings *readings)
     }
 }
 
-void sensors_read(struct backend_sensors *sensors, struct readings *readings)
+void level_zero_sensors_read(struct level_zero_sensors *sensors, struct readings *readings)
 {
     static const struct {
         enum reading reading;
         double (*combine)(struct component_set *set, read_fn *read_one);
         read_fn *read_one;
     } plain[] = {
-        {READING_UTILIZATION, mean, read_activity},
-        {READING_GPU_TEMPERATURE, highest, read_celsius},
-        {READING_MEMORY_TEMPERATURE, highest, read_celsius},
-        {READING_GPU_FREQUENCY, mean, read_hertz},
-        {READING_MEMORY_FREQUENCY, mean, read_hertz},
-        {READING_CORRECTABLE_ERRORS, sum, read_errors},
-        {READING_UNCORRECTABLE_ERRORS, sum, read_errors},
+        {READING_UTILIZATION, mean_of, read_activity},
+        {READING_GPU_TEMPERATURE, highest_of, read_celsius},
+        {READING_MEMORY_TEMPERATURE, highest_of, read_celsius},
+        {READING_GPU_FREQUENCY, mean_of, read_hertz},
+        {READING_MEMORY_FREQUENCY, mean_of, read_hertz},
+        {READING_CORRECTABLE_ERRORS, sum_of, read_errors},
+        {READING_UNCORRECTABLE_ERRORS, sum_of, read_errors},
     };
     struct component_set *sets = sensors->components.sets;
     for (size_t i = 0; i < LENGTH(plain); i++)
@@ -185,7 +193,7 @@ void sensors_read(struct backend_sensors *sensors, struct readings *readings)
                      plain[i].combine(&sets[plain[i].reading], plain[i].read_one));
     if (sets[READING_UTILIZATION].count == 0)
         readings_set(readings, READING_UTILIZATION,
-                     highest(&sensors->components.single_engines, read_activity));
+                     highest_of(&sensors->components.single_engines, read_activity));
     read_memory(&sets[READING_MEMORY_SIZE], readings);
     read_power(&sets[READING_ENERGY], readings);
 }

@@ -1,8 +1,11 @@
-/* Readings from Sysman. */
+/* Reads a device's sensors through Sysman, Level Zero's management API. */
 #pragma once
 
 #include "daemon/backend/backend.h"
 
-struct backend_sensors *sensors_open(const uint8_t uuid[UUID_BYTES], struct failure *failure);
-void sensors_read(struct backend_sensors *sensors, struct readings *readings);
-void sensors_close(struct backend_sensors *sensors);
+struct level_zero_sensors;
+
+struct level_zero_sensors *level_zero_sensors_open(const uint8_t uuid[UUID_BYTES],
+                                                   struct failure *failure);
+void level_zero_sensors_read(struct level_zero_sensors *sensors, struct readings *readings);
+void level_zero_sensors_close(struct level_zero_sensors *sensors);

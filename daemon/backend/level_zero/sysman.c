@@ -11,9 +11,9 @@
 #define MAX_DRIVERS 16
 #define MAX_DEVICES 256
 
-#define OLD_WAY_VARIABLE "ZES_ENABLE_SYSMAN"
+#define SYSMAN_VARIABLE "ZES_ENABLE_SYSMAN"
 
-/* From API 1.5, and the last from 1.9. */
+/* Entry points that the 1.4 headers lack: `find_device` is from API 1.9, the others from 1.5. */
 static struct {
     ze_result_t (*init)(uint32_t flags);
     ze_result_t (*get_drivers)(uint32_t *count, zes_driver_handle_t *drivers);
@@ -21,35 +21,39 @@ static struct {
                                zes_device_handle_t *devices);
     ze_result_t (*find_device)(zes_driver_handle_t driver, ze_device_uuid_t uuid,
                                zes_device_handle_t *device, ze_bool_t *is_tile, uint32_t *tile);
-} newer;
+} sysman_api;
 
 static bool start_with_init(void)
 {
-    newer.init = dlsym(RTLD_DEFAULT, "zesInit");
-    newer.get_drivers = dlsym(RTLD_DEFAULT, "zesDriverGet");
-    newer.get_devices = dlsym(RTLD_DEFAULT, "zesDeviceGet");
-    newer.find_device = dlsym(RTLD_DEFAULT, "zesDriverGetDeviceByUuidExp");
-    unsetenv(OLD_WAY_VARIABLE);
-    return newer.init && newer.get_drivers && newer.get_devices &&
-           newer.init(0) == ZE_RESULT_SUCCESS;
+    sysman_api.init = dlsym(RTLD_DEFAULT, "zesInit");
+    sysman_api.get_drivers = dlsym(RTLD_DEFAULT, "zesDriverGet");
+    sysman_api.get_devices = dlsym(RTLD_DEFAULT, "zesDeviceGet");
+    sysman_api.find_device = dlsym(RTLD_DEFAULT, "zesDriverGetDeviceByUuidExp");
+    unsetenv(SYSMAN_VARIABLE);
+    return sysman_api.init && sysman_api.get_drivers && sysman_api.get_devices &&
+           sysman_api.init(0) == ZE_RESULT_SUCCESS;
 }
 
-/* Only the driver's own search knows the UUIDs of tiles. */
+/*
+ * Finds a device in one driver. The driver's own search comes first, because only it knows the
+ * UUIDs of tiles.
+ */
 static bool find_in_driver(zes_driver_handle_t driver, const uint8_t uuid[UUID_BYTES],
                            struct sysman_device *device)
 {
     ze_device_uuid_t wanted;
     memcpy(wanted.id, uuid, UUID_BYTES);
-    if (newer.find_device && newer.find_device(driver, wanted, &device->handle, &device->is_tile,
-                                               &device->tile) == ZE_RESULT_SUCCESS)
+    if (sysman_api.find_device &&
+        sysman_api.find_device(driver, wanted, &device->handle, &device->is_tile, &device->tile) ==
+            ZE_RESULT_SUCCESS)
         return true;
 
     zes_device_handle_t handles[MAX_DEVICES];
     uint32_t count = 0;
-    if (newer.get_devices(driver, &count, NULL) != ZE_RESULT_SUCCESS)
+    if (sysman_api.get_devices(driver, &count, NULL) != ZE_RESULT_SUCCESS)
         return false;
     count = MIN(count, MAX_DEVICES);
-    if (count == 0 || newer.get_devices(driver, &count, handles) != ZE_RESULT_SUCCESS)
+    if (count == 0 || sysman_api.get_devices(driver, &count, handles) != ZE_RESULT_SUCCESS)
         return false;
     for (uint32_t i = 0; i < count; i++) {
         zes_device_properties_t properties = {.stype = ZES_STRUCTURE_TYPE_DEVICE_PROPERTIES,
@@ -68,10 +72,11 @@ static bool find_by_uuid(const uint8_t uuid[UUID_BYTES], struct sysman_device *d
 {
     zes_driver_handle_t drivers[MAX_DRIVERS];
     uint32_t count = 0;
-    if (!api_check(newer.get_drivers(&count, NULL), "count Sysman's drivers", failure))
+    if (!api_check(sysman_api.get_drivers(&count, NULL), "count Sysman's drivers", failure))
         return false;
     count = MIN(count, MAX_DRIVERS);
-    if (count && !api_check(newer.get_drivers(&count, drivers), "list Sysman's drivers", failure))
+    if (count &&
+        !api_check(sysman_api.get_drivers(&count, drivers), "list Sysman's drivers", failure))
         return false;
     for (uint32_t i = 0; i < count; i++) {
         if (find_in_driver(drivers[i], uuid, device))
@@ -80,12 +85,15 @@ static bool find_by_uuid(const uint8_t uuid[UUID_BYTES], struct sysman_device *d
     return fail(failure, NOT_AVAILABLE, "Sysman has no device %s", text_uuid(uuid).text);
 }
 
-/* The old way: with the variable set as the driver starts, its core handles are Sysman's too. */
+/*
+ * Finds a device where there is no zesInit. If ZES_ENABLE_SYSMAN is set as the driver starts, its
+ * ordinary device handles serve as Sysman's too.
+ */
 static bool find_by_cast(const uint8_t uuid[UUID_BYTES], struct sysman_device *device,
                          struct failure *failure)
 {
-    if (!getenv(OLD_WAY_VARIABLE) && setenv(OLD_WAY_VARIABLE, "1", 1) != 0)
-        return fail_errno(failure, "cannot set " OLD_WAY_VARIABLE);
+    if (!getenv(SYSMAN_VARIABLE) && setenv(SYSMAN_VARIABLE, "1", 1) != 0)
+        return fail_errno(failure, "cannot set " SYSMAN_VARIABLE);
     const struct found_device *found = discovery_find(uuid, failure);
     if (!found)
         return false;

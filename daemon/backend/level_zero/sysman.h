@@ -1,6 +1,7 @@
 /*
- * Starts Sysman, once per process, and finds a device in it. There are two ways to start it, and a
- * driver that sees both fails, so this comes before any other use of Level Zero.
+ * Starts Sysman, once per process, and finds a device in it. Sysman starts either by zesInit or by
+ * an environment variable, and a driver that sees both fails. So call this before any other use of
+ * Level Zero.
  */
 #pragma once
 

@@ -4,114 +4,129 @@
 
 #define EVENT_COUNT 3
 
-void player_fini(struct player *player)
+void level_zero_command_queue_fini(struct level_zero_command_queue *command_queue)
 {
-    if (player->handle)
-        zeCommandQueueDestroy(player->handle);
+    if (command_queue->handle)
+        zeCommandQueueDestroy(command_queue->handle);
 }
 
-static void list_events(struct tape *tape, ze_event_handle_t *events[EVENT_COUNT])
+static void list_events(struct regular_list *regular, ze_event_handle_t *events[EVENT_COUNT])
 {
-    events[0] = &tape->chain.wait;
-    events[1] = &tape->chain.begin;
-    events[2] = &tape->chain.end;
+    events[0] = &regular->chain.wait;
+    events[1] = &regular->chain.begin;
+    events[2] = &regular->chain.end;
 }
 
-static bool make_events(struct tape *tape, const struct context *context, struct failure *failure)
+static bool make_events(struct regular_list *regular, const struct level_zero_context *context,
+                        struct failure *failure)
 {
-    tape->pool = context_new_event_pool(context, EVENT_COUNT, failure);
-    if (!tape->pool)
+    regular->pool = level_zero_context_new_event_pool(context, EVENT_COUNT, failure);
+    if (!regular->pool)
         return false;
     ze_event_handle_t *events[EVENT_COUNT];
-    list_events(tape, events);
+    list_events(regular, events);
     for (uint32_t i = 0; i < EVENT_COUNT; i++) {
-        *events[i] = context_new_event(tape->pool, i, failure);
+        *events[i] = level_zero_context_new_event(regular->pool, i, failure);
         if (!*events[i])
             return false;
     }
     return true;
 }
 
-static bool tape_init(struct tape *tape, struct player *player, struct failure *failure)
+static bool regular_list_init(struct regular_list *regular,
+                              struct level_zero_command_queue *command_queue,
+                              struct failure *failure)
 {
-    const struct context *context = &player->device->context;
-    if (!player->handle)
-        player->handle = context_new_queue(context, player->priority, failure);
-    if (!player->handle || !make_events(tape, context, failure))
+    const struct level_zero_context *context = &command_queue->device->context;
+    if (!command_queue->handle)
+        command_queue->handle =
+            level_zero_context_new_queue(context, command_queue->priority, failure);
+    if (!command_queue->handle || !make_events(regular, context, failure))
         return false;
 
     ze_fence_desc_t description = {.stype = ZE_STRUCTURE_TYPE_FENCE_DESC};
     ze_fence_handle_t fence;
-    if (!api_check(zeFenceCreate(player->handle, &description, &fence), "create a fence", failure))
+    if (!api_check(zeFenceCreate(command_queue->handle, &description, &fence), "create a fence",
+                   failure))
         return false;
-    tape->fence = fence;
-    tape->list = (struct job_list){.device = player->device,
-                                   .handle = context_new_regular_list(context, failure),
-                                   .is_regular = true};
-    return tape->list.handle != NULL;
+    regular->fence = fence;
+    regular->list =
+        (struct job_list){.device = command_queue->device,
+                          .handle = level_zero_context_new_regular_list(context, failure),
+                          .is_regular = true};
+    return regular->list.handle != NULL;
 }
 
-bool tape_start(struct tape *tape, struct player *player, struct failure *failure)
+bool regular_list_begin(struct regular_list *regular,
+                        struct level_zero_command_queue *command_queue, struct failure *failure)
 {
-    tape->chain.list = &tape->list;
-    tape->chain.job_count = 0;
-    return tape->list.handle || tape_init(tape, player, failure);
+    regular->chain.list = &regular->list;
+    regular->chain.job_count = 0;
+    return regular->list.handle || regular_list_init(regular, command_queue, failure);
 }
 
-bool tape_finish(struct tape *tape, struct failure *failure)
+bool regular_list_finish(struct regular_list *regular, struct failure *failure)
 {
-    tape->finished = chain_finish(&tape->chain, failure) &&
-                     api_check(zeCommandListClose(tape->list.handle), "close a list", failure);
-    return tape->finished;
+    regular->finished =
+        job_chain_finish(&regular->chain, failure) &&
+        api_check(zeCommandListClose(regular->list.handle), "close a list", failure);
+    return regular->finished;
 }
 
-/* Each wait comes after its signal's submission, because both may go to one engine. */
-bool tape_play(struct tape *tape, const struct player *player, struct job_list *immediate,
-               ze_event_handle_t wait, ze_event_handle_t end, struct failure *failure)
+/*
+ * Each wait is submitted after the command that signals its event. Both may go to one engine, which
+ * would otherwise wait for ever.
+ */
+bool regular_list_execute(struct regular_list *regular,
+                          const struct level_zero_command_queue *command_queue,
+                          struct job_list *immediate, ze_event_handle_t wait, ze_event_handle_t end,
+                          struct failure *failure)
 {
-    bool released = wait ? job_list_relay(immediate, wait, tape->chain.wait, failure)
-                         : api_check(zeEventHostSignal(tape->chain.wait), "start a list", failure);
-    tape->in_flight = released &&
-                      api_check(zeCommandQueueExecuteCommandLists(player->handle, 1,
-                                                                  &tape->list.handle, tape->fence),
-                                "execute a list", failure) &&
-                      job_list_relay(immediate, tape->chain.end, end, failure);
-    return tape->in_flight || job_list_give_up(failure);
+    bool released =
+        wait ? job_list_signal_after(immediate, wait, regular->chain.wait, failure)
+             : api_check(zeEventHostSignal(regular->chain.wait), "start a list", failure);
+    regular->in_flight =
+        released &&
+        api_check(zeCommandQueueExecuteCommandLists(command_queue->handle, 1, &regular->list.handle,
+                                                    regular->fence),
+                  "execute a list", failure) &&
+        job_list_signal_after(immediate, regular->chain.end, end, failure);
+    return regular->in_flight || job_list_fail_as_device_lost(failure);
 }
 
-bool tape_rewind(struct tape *tape, struct failure *failure)
+bool regular_list_reset_events(struct regular_list *regular, struct failure *failure)
 {
-    tape->in_flight = false;
+    regular->in_flight = false;
     ze_event_handle_t *events[EVENT_COUNT];
-    list_events(tape, events);
+    list_events(regular, events);
     for (size_t i = 0; i < EVENT_COUNT; i++) {
         if (!api_check(zeEventHostReset(*events[i]), "reset an event", failure))
             return false;
     }
-    return api_check(zeFenceReset(tape->fence), "reset a fence", failure);
+    return api_check(zeFenceReset(regular->fence), "reset a fence", failure);
 }
 
-void tape_erase(struct tape *tape)
+void regular_list_clear(struct regular_list *regular)
 {
-    tape->finished = false;
-    if (!tape->list.handle || tape->list.wide_fills >= WIDE_FILLS_PER_LIST ||
-        zeCommandListReset(tape->list.handle) != ZE_RESULT_SUCCESS)
-        tape_fini(tape);
+    regular->finished = false;
+    if (!regular->list.handle || regular->list.wide_fills >= WIDE_FILLS_PER_LIST ||
+        zeCommandListReset(regular->list.handle) != ZE_RESULT_SUCCESS)
+        regular_list_fini(regular);
 }
 
-void tape_fini(struct tape *tape)
+void regular_list_fini(struct regular_list *regular)
 {
-    if (tape->list.handle)
-        zeCommandListDestroy(tape->list.handle);
-    if (tape->fence)
-        zeFenceDestroy(tape->fence);
+    if (regular->list.handle)
+        zeCommandListDestroy(regular->list.handle);
+    if (regular->fence)
+        zeFenceDestroy(regular->fence);
     ze_event_handle_t *events[EVENT_COUNT];
-    list_events(tape, events);
+    list_events(regular, events);
     for (size_t i = 0; i < EVENT_COUNT; i++) {
         if (*events[i])
             zeEventDestroy(*events[i]);
     }
-    if (tape->pool)
-        zeEventPoolDestroy(tape->pool);
-    *tape = (struct tape){0};
+    if (regular->pool)
+        zeEventPoolDestroy(regular->pool);
+    *regular = (struct regular_list){0};
 }

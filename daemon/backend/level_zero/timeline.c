@@ -17,12 +17,13 @@ static uint64_t mask_of(uint32_t bits)
     return bits == 0 || bits >= 64 ? UINT64_MAX : (1ULL << bits) - 1;
 }
 
-void timeline_init(struct timeline *timeline, const struct found_device *device)
+void level_zero_timeline_init(struct level_zero_timeline *timeline,
+                              const struct found_device *device)
 {
     const ze_device_properties_t *properties = &device->properties;
     uint64_t hertz = properties->timerResolution;
     uint64_t job_mask = mask_of(properties->kernelTimestampValidBits);
-    *timeline = (struct timeline){
+    *timeline = (struct level_zero_timeline){
         .device = device->handle,
         .tick_ns = hertz ? (double)NS_PER_S / (double)hertz : 0,
         .job_mask = job_mask,
@@ -30,7 +31,7 @@ void timeline_init(struct timeline *timeline, const struct found_device *device)
     };
 }
 
-void timeline_refresh(struct timeline *timeline, uint64_t now_ns)
+void level_zero_timeline_refresh(struct level_zero_timeline *timeline, uint64_t now_ns)
 {
     if (now_ns < timeline->next_anchor_ns)
         return;
@@ -43,7 +44,7 @@ void timeline_refresh(struct timeline *timeline, uint64_t now_ns)
         uint64_t host;
         uint64_t ticks;
         uint64_t before_ns = monotonic_ns();
-        /* Intel's driver answers DEVICE_LOST for any clock that it cannot read: that is no loss. */
+        /* Intel's driver answers DEVICE_LOST for a clock that it cannot read, so ignore errors. */
         if (zeDeviceGetGlobalTimestamps(timeline->device, &host, &ticks) != ZE_RESULT_SUCCESS)
             return;
         uint64_t took_ns = monotonic_ns() - before_ns;
@@ -56,7 +57,7 @@ void timeline_refresh(struct timeline *timeline, uint64_t now_ns)
     }
 }
 
-static double wrap_ns(const struct timeline *timeline, uint64_t mask)
+static double wrap_ns(const struct level_zero_timeline *timeline, uint64_t mask)
 {
     return ((double)mask + 1) * timeline->tick_ns;
 }
@@ -66,9 +67,12 @@ static double tolerance_ns(double span_ns, double wrap)
     return fmin(TOLERANCE_NS + span_ns * TOLERANCE_RATIO, wrap / 8);
 }
 
-/* How long before `ended_ns` the job ended, which was at most `unwatched_ns`. */
-static double time_since_end(const struct timeline *timeline, const struct observation *job,
-                             double unwatched_ns)
+/*
+ * Estimates how long before `job->ended_ns` the job really ended. That was at most `unwatched_ns`,
+ * the time since the host last knew it to be unfinished.
+ */
+static double time_since_end(const struct level_zero_timeline *timeline,
+                             const struct timeline_observation *job, double unwatched_ns)
 {
     if (!timeline->anchored)
         return 0;
@@ -84,7 +88,8 @@ static double time_since_end(const struct timeline *timeline, const struct obser
     return since_ns > unwatched_ns + ahead_ns ? 0 : fmax(since_ns, 0);
 }
 
-struct backend_times timeline_place(const struct timeline *timeline, const struct observation *job)
+struct backend_times level_zero_timeline_place(const struct level_zero_timeline *timeline,
+                                               const struct timeline_observation *job)
 {
     double wrap = wrap_ns(timeline, timeline->job_mask);
     double window_ns = (double)(job->ended_ns - job->earliest_ns);
@@ -99,7 +104,7 @@ struct backend_times timeline_place(const struct timeline *timeline, const struc
     if (duration_ns > window_ns + fmax(tolerance, window_ns / 8))
         return (struct backend_times){.measured = false};
 
-    /* As many wraps as fit between the earliest start and the end. */
+    /* Add as many whole wraps of the counter as fit between the earliest start and the end. */
     double spare_ns = window_ns - since_end_ns - duration_ns + tolerance;
     if (spare_ns >= wrap)
         duration_ns += floor(spare_ns / wrap) * wrap;

@@ -7,15 +7,18 @@
 #include "daemon/backend/level_zero/module.h"
 #include "proto/base/util.h"
 
-/* As in transfer.cl. */
+/* The bytes that a work-item moves at a time. It must equal CHUNK_BYTES in transfer.cl. */
 #define CHUNK_BYTES 16
 _Static_assert(LIMIT_PATTERN_BYTES == 128, "transfer.cl has a pattern of 32 words");
 
 #define GROUP_ITEMS 256
 #define MAX_GROUPS 4096
 
-/* Xe-HPC and Xe2, whose drivers use whole addresses, are the first to have 16 lanes. */
-#define LANES_WITH_WHOLE_ADDRESSES 16
+/*
+ * Xe-HPC and Xe2, whose drivers use 64-bit addresses, are recognised by their SIMD width: earlier
+ * GPUs have a smaller one.
+ */
+#define SIMD_WIDTH_WITH_64_BIT_ADDRESSES 16
 
 enum {
     KERNEL_FILL,
@@ -31,26 +34,27 @@ __asm__(".pushsection .rodata\n"
         "transfer_spirv_end:\n"
         ".popsection");
 
-void transfer_kernels_init(struct transfer_kernels *kernels)
+void transfer_kernels_init(struct level_zero_transfer_kernels *kernels)
 {
-    *kernels = (struct transfer_kernels){.build_lock = PTHREAD_MUTEX_INITIALIZER};
+    *kernels = (struct level_zero_transfer_kernels){.build_lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
-void transfer_kernels_fini(struct transfer_kernels *kernels)
+void transfer_kernels_fini(struct level_zero_transfer_kernels *kernels)
 {
     for (size_t i = 0; i < TRANSFER_USER_COUNT; i++)
-        module_free(kernels->modules[i]);
+        level_zero_module_free(kernels->modules[i]);
 }
 
-bool transfer_kernels_are_needed(const struct context *context, uint64_t slab_bytes)
+bool transfer_kernels_are_needed(const struct level_zero_context *context, uint64_t slab_bytes)
 {
     const ze_device_properties_t *device = &context->device->properties;
-    return api_is_intel_gpu(device) && device->physicalEUSimdWidth < LANES_WITH_WHOLE_ADDRESSES &&
+    return api_is_intel_gpu(device) &&
+           device->physicalEUSimdWidth < SIMD_WIDTH_WITH_64_BIT_ADDRESSES &&
            slab_bytes >= TRANSFER_LARGE_SLAB_BYTES;
 }
 
-static struct backend_module *load(const struct context *context, const struct blob *image,
-                                   struct failure *failure)
+static struct level_zero_module *load_kernels(const struct level_zero_context *context,
+                                              const struct blob *image, struct failure *failure)
 {
     Xpud__Kernel fill = XPUD__KERNEL__INIT;
     fill.name = "fill";
@@ -59,21 +63,21 @@ static struct backend_module *load(const struct context *context, const struct b
     copy.name = "copy";
     copy.n_params = 9;
     Xpud__Kernel *kernels[KERNEL_COUNT] = {[KERNEL_FILL] = &fill, [KERNEL_COPY] = &copy};
-    return module_new(context, image, kernels, KERNEL_COUNT, failure);
+    return level_zero_module_new(context, image, kernels, KERNEL_COUNT, failure);
 }
 
-static bool build(struct transfer_kernels *kernels, const struct context *context,
-                  struct failure *failure)
+static bool build_kernels(struct level_zero_transfer_kernels *kernels,
+                          const struct level_zero_context *context, struct failure *failure)
 {
     const struct blob spirv = {(uint8_t *)transfer_spirv,
                                (uintptr_t)transfer_spirv_end - (uintptr_t)transfer_spirv};
     struct blob image = {0};
     char *log;
-    bool built = module_compile(context, &spirv, &image, &log, failure);
+    bool built = level_zero_module_compile(context, &spirv, &image, &log, failure);
     free(log);
     for (size_t i = 0; built && i < TRANSFER_USER_COUNT; i++) {
         if (!kernels->modules[i])
-            kernels->modules[i] = load(context, &image, failure);
+            kernels->modules[i] = load_kernels(context, &image, failure);
         built = kernels->modules[i] != NULL;
     }
     blob_fini(&image);
@@ -82,18 +86,18 @@ static bool build(struct transfer_kernels *kernels, const struct context *contex
     return built;
 }
 
-bool transfer_kernels_build(struct transfer_kernels *kernels, const struct context *context,
-                            struct failure *failure)
+bool transfer_kernels_build(struct level_zero_transfer_kernels *kernels,
+                            const struct level_zero_context *context, struct failure *failure)
 {
     pthread_mutex_lock(&kernels->build_lock);
-    bool built = atomic_load(&kernels->are_built) || build(kernels, context, failure);
+    bool built = atomic_load(&kernels->are_built) || build_kernels(kernels, context, failure);
     atomic_store(&kernels->are_built, built);
     pthread_mutex_unlock(&kernels->build_lock);
     return built;
 }
 
-struct backend_module *transfer_kernels_get(struct transfer_kernels *kernels,
-                                            enum transfer_user user)
+struct level_zero_module *transfer_kernels_get(struct level_zero_transfer_kernels *kernels,
+                                               enum transfer_user user)
 {
     return atomic_load(&kernels->are_built) ? kernels->modules[user] : NULL;
 }
@@ -116,7 +120,10 @@ static void add_pointer(struct launch_plan *plan, const uint64_t *address)
         (struct launch_arg){XPUD__ARG_KIND__ARG_POINTER, sizeof *address, address};
 }
 
-/* A group covers several rows if they are short. The kernels stride over what is left. */
+/*
+ * Chooses the launch's work-groups. A group covers several rows if they are short, and the kernels
+ * loop over whatever the groups do not cover.
+ */
 static void choose_range(struct launch_plan *plan, const struct region *region)
 {
     uint64_t chunks = round_up(region->row_bytes, CHUNK_BYTES) / CHUNK_BYTES;
@@ -162,14 +169,15 @@ static void add_copy_arguments(struct transfer_launch *launch, const Xpud__Copy 
     add_number(&launch->plan, &launch->region.slices);
 }
 
-void transfer_launch_init(struct transfer_launch *launch, struct backend_module *module,
+void transfer_launch_init(struct transfer_launch *launch, struct level_zero_module *module,
                           const struct backend_job *job)
 {
     bool is_fill = job->kind == JOB_KIND_FILL;
     launch->plan = (struct launch_plan){.dimensions = 3};
     launch->job = (struct backend_job){
         .kind = JOB_KIND_KERNEL,
-        .launch = {module, is_fill ? KERNEL_FILL : KERNEL_COPY, &launch->plan},
+        .launch = {(struct backend_module *)module, is_fill ? KERNEL_FILL : KERNEL_COPY,
+                   &launch->plan},
     };
     if (is_fill)
         add_fill_arguments(launch, job->fill);

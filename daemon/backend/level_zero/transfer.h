@@ -14,7 +14,9 @@
 #include "daemon/backend/level_zero/context.h"
 #include "proto/job/region.h"
 
-/* With its padding, the allocation of a slab of this size has 4 GiB. */
+struct level_zero_module;
+
+/* The smallest slab whose allocation, with its padding, reaches 4 GiB. */
 #define TRANSFER_LARGE_SLAB_BYTES ((4ULL << 30) - SLAB_UNIT_BYTES)
 
 /* A kernel keeps its arguments, so each thread that launches has a module of its own. */
@@ -24,13 +26,13 @@ enum transfer_user {
     TRANSFER_USER_COUNT,
 };
 
-struct transfer_kernels {
+struct level_zero_transfer_kernels {
     pthread_mutex_t build_lock;
-    struct backend_module *modules[TRANSFER_USER_COUNT];
+    struct level_zero_module *modules[TRANSFER_USER_COUNT];
     _Atomic bool are_built; /* set after `modules`, which then stay as they are */
 };
 
-/* A launch of one of the kernels. `job` points into the rest. */
+/* A launch of the fill or copy kernel. `job` points into the other members. */
 struct transfer_launch {
     struct backend_job job;
     struct launch_plan plan;
@@ -38,20 +40,23 @@ struct transfer_launch {
     uint8_t pattern[LIMIT_PATTERN_BYTES];
 };
 
-void transfer_kernels_init(struct transfer_kernels *kernels);
-void transfer_kernels_fini(struct transfer_kernels *kernels);
+void transfer_kernels_init(struct level_zero_transfer_kernels *kernels);
+void transfer_kernels_fini(struct level_zero_transfer_kernels *kernels);
 
 /* Whether the driver's own fills and copies would go wrong in a slab of that size. */
-bool transfer_kernels_are_needed(const struct context *context, uint64_t slab_bytes);
+bool transfer_kernels_are_needed(const struct level_zero_context *context, uint64_t slab_bytes);
 
-/* Does nothing if they are built already. */
-bool transfer_kernels_build(struct transfer_kernels *kernels, const struct context *context,
-                            struct failure *failure);
+/* Compiles and loads the fill and copy kernels, unless that has been done already. */
+bool transfer_kernels_build(struct level_zero_transfer_kernels *kernels,
+                            const struct level_zero_context *context, struct failure *failure);
 
-/* NULL while the driver is to fill and copy. */
-struct backend_module *transfer_kernels_get(struct transfer_kernels *kernels,
-                                            enum transfer_user user);
+/*
+ * Returns the user's module of fill and copy kernels, or NULL while they are not built, in which
+ * case the driver's own commands are used.
+ */
+struct level_zero_module *transfer_kernels_get(struct level_zero_transfer_kernels *kernels,
+                                               enum transfer_user user);
 
-/* For a job that is a fill or a copy. */
-void transfer_launch_init(struct transfer_launch *launch, struct backend_module *module,
+/* Turns a fill or copy job into a launch of the matching kernel of `module`. */
+void transfer_launch_init(struct transfer_launch *launch, struct level_zero_module *module,
                           const struct backend_job *job);

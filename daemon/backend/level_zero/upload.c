@@ -13,14 +13,15 @@ static bool copy_and_wait(ze_command_list_handle_t list, ze_event_handle_t done,
     return api_check(result, "write to device memory", failure);
 }
 
-bool upload_to_device(struct backend_device *device, uint64_t address, const void *data,
+bool upload_to_device(struct level_zero_device *device, uint64_t address, const void *data,
                       size_t size, struct failure *failure)
 {
-    const struct context *context = &device->context;
-    ze_command_list_handle_t list =
-        context_new_list(context, &context->copy, ZE_COMMAND_QUEUE_PRIORITY_NORMAL, failure);
-    ze_event_pool_handle_t pool = list ? context_new_event_pool(context, 1, failure) : NULL;
-    ze_event_handle_t done = pool ? context_new_event(pool, 0, failure) : NULL;
+    const struct level_zero_context *context = &device->context;
+    ze_command_list_handle_t list = level_zero_context_new_immediate_list(
+        context, &context->copy, ZE_COMMAND_QUEUE_PRIORITY_NORMAL, failure);
+    ze_event_pool_handle_t pool =
+        list ? level_zero_context_new_event_pool(context, 1, failure) : NULL;
+    ze_event_handle_t done = pool ? level_zero_context_new_event(pool, 0, failure) : NULL;
     bool written = done && copy_and_wait(list, done, address, data, size, failure);
     if (!written && failure->code == XPUD__CODE__DEVICE_FAULT)
         return false; /* The worker exits, and a lost device may block any further call. */

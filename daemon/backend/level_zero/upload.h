@@ -3,5 +3,7 @@
 
 #include "daemon/backend/backend.h"
 
-bool upload_to_device(struct backend_device *device, uint64_t address, const void *data, size_t size,
-                      struct failure *failure);
+struct level_zero_device;
+
+bool upload_to_device(struct level_zero_device *device, uint64_t address, const void *data,
+                      size_t size, struct failure *failure);

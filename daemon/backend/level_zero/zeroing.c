@@ -4,12 +4,13 @@
 #include "daemon/backend/level_zero/fill.h"
 #include "proto/base/util.h"
 
-void zeroing_init(struct zeroing *zeroing, struct backend_device *device)
+void zeroing_init(struct level_zero_zeroing *zeroing, struct level_zero_device *device)
 {
-    *zeroing = (struct zeroing){.lock = PTHREAD_MUTEX_INITIALIZER, .list.device = device};
+    *zeroing =
+        (struct level_zero_zeroing){.lock = PTHREAD_MUTEX_INITIALIZER, .list.device = device};
 }
 
-void zeroing_fini(struct zeroing *zeroing)
+void zeroing_fini(struct level_zero_zeroing *zeroing)
 {
     if (zeroing->list.handle)
         zeCommandListDestroy(zeroing->list.handle);
@@ -19,26 +20,29 @@ void zeroing_fini(struct zeroing *zeroing)
         zeEventPoolDestroy(zeroing->pool);
 }
 
-static bool prepare(struct zeroing *zeroing, struct failure *failure)
+static bool create_list_and_event(struct level_zero_zeroing *zeroing, struct failure *failure)
 {
-    const struct context *context = &zeroing->list.device->context;
+    const struct level_zero_context *context = &zeroing->list.device->context;
     if (!zeroing->list.handle)
-        zeroing->list.handle =
-            context_new_list(context, &context->copy, ZE_COMMAND_QUEUE_PRIORITY_NORMAL, failure);
+        zeroing->list.handle = level_zero_context_new_immediate_list(
+            context, &context->copy, ZE_COMMAND_QUEUE_PRIORITY_NORMAL, failure);
     if (zeroing->list.handle && !zeroing->pool)
-        zeroing->pool = context_new_event_pool(context, 1, failure);
+        zeroing->pool = level_zero_context_new_event_pool(context, 1, failure);
     if (zeroing->pool && !zeroing->event)
-        zeroing->event = context_new_event(zeroing->pool, 0, failure);
+        zeroing->event = level_zero_context_new_event(zeroing->pool, 0, failure);
     return zeroing->event != NULL;
 }
 
-/* A copy engine takes whole addresses, so only a compute engine needs xpud's kernel. */
-static bool start_piece(struct zeroing *zeroing, uint64_t address, uint64_t size,
+/*
+ * Starts zeroing a range. A copy engine uses 64-bit addresses, so xpud's own fill kernel is needed
+ * only where zeroing runs on the compute engine.
+ */
+static bool start_piece(struct level_zero_zeroing *zeroing, uint64_t address, uint64_t size,
                         struct failure *failure)
 {
     static uint8_t zero;
-    struct backend_device *device = zeroing->list.device;
-    struct backend_module *module =
+    struct level_zero_device *device = zeroing->list.device;
+    struct level_zero_module *module =
         transfer_kernels_get(&device->allocator.transfer, TRANSFER_FOR_ZEROING);
     if (!module || device->context.copy.ordinal != device->context.compute.ordinal)
         return api_check(zeCommandListAppendMemoryFill(zeroing->list.handle,
@@ -50,11 +54,11 @@ static bool start_piece(struct zeroing *zeroing, uint64_t address, uint64_t size
     struct transfer_launch launch;
     transfer_launch_init(&launch, module,
                          &(struct backend_job){.kind = JOB_KIND_FILL, .fill = &fill});
-    struct chain chain = {.list = &zeroing->list, .end = zeroing->event};
-    return chain_add_only(&chain, &launch.job, NULL, 0, failure);
+    struct job_chain chain = {.list = &zeroing->list, .end = zeroing->event};
+    return job_chain_add_only(&chain, &launch.job, NULL, 0, failure);
 }
 
-static bool finish_piece(struct zeroing *zeroing, struct failure *failure)
+static bool finish_piece(struct level_zero_zeroing *zeroing, struct failure *failure)
 {
     ze_result_t result = zeEventHostSynchronize(zeroing->event, UINT64_MAX);
     if (result == ZE_RESULT_SUCCESS)
@@ -62,10 +66,11 @@ static bool finish_piece(struct zeroing *zeroing, struct failure *failure)
     return api_check(result, "zero device memory", failure);
 }
 
-bool zeroing_run(struct zeroing *zeroing, uint64_t address, uint64_t size, struct failure *failure)
+bool zeroing_run(struct level_zero_zeroing *zeroing, uint64_t address, uint64_t size,
+                 struct failure *failure)
 {
     pthread_mutex_lock(&zeroing->lock);
-    bool zeroed = prepare(zeroing, failure);
+    bool zeroed = create_list_and_event(zeroing, failure);
     for (uint64_t done = 0; zeroed && done < size; done += FILL_PIECE_BYTES)
         zeroed =
             start_piece(zeroing, address + done, MIN(size - done, FILL_PIECE_BYTES), failure) &&

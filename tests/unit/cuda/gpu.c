@@ -16,8 +16,8 @@ static void note_device(const Xpud__Device *device, UNUSED void *data)
 }
 
 /*
- * Asks in a child, because a started driver does not survive the fork that runs each test. A broken
- * driver counts as a GPU, so that the tests fail with its cause.
+ * Looks for a GPU in a child process, because a started driver does not survive the fork that runs
+ * each test. A broken driver counts as a GPU, so that the tests fail with its cause.
  */
 static bool has_gpu(void)
 {
@@ -32,7 +32,7 @@ static bool has_gpu(void)
         if (child < 0 || waitpid(child, &status, 0) < 0)
             abort();
     }
-    /* A crash is for the tests to report. */
+    /* A child that crashed counts as a GPU too, so that the tests report the crash. */
     return !WIFEXITED(status) || WEXITSTATUS(status) == 0;
 }
 

@@ -37,7 +37,7 @@ extern struct gpu {
 void gpu_add_test(Suite *suite, const TTest *test);
 
 void gpu_find(void);
-void gpu_open(void); /* finds it too */
+void gpu_open(void); /* calls gpu_find first */
 void gpu_load(const struct blob *image);
 void gpu_compile_and_load(void);
 void gpu_close(void);
@@ -45,10 +45,13 @@ void gpu_close(void);
 struct backend_memory gpu_import(uint64_t address, uint64_t size, bool device_read_only);
 void gpu_unimport(struct backend_memory *memory);
 
-/* Checks that it has the address. With `fd` NULL, the descriptor is closed. */
+/*
+ * Creates device memory and checks that it is at `address`. If `fd` is NULL, its descriptor is
+ * closed.
+ */
 struct backend_memory gpu_create(uint64_t address, uint64_t size, int *fd);
 
-/* These submit, and gpu_finish waits for the oldest job. */
+/* Each of these functions submits one job. gpu_finish waits for the oldest job in flight. */
 void gpu_copy(uint64_t destination, uint64_t source, uint64_t size);
 void gpu_fill(uint64_t destination, uint64_t size, const void *pattern, size_t width);
 void gpu_launch(struct backend_queue *queue, enum gpu_kernel kernel,
@@ -56,7 +59,7 @@ void gpu_launch(struct backend_queue *queue, enum gpu_kernel kernel,
 void gpu_gate(struct backend_queue *queue, const volatile uint32_t *gate, uint64_t timeout_ns);
 struct backend_times gpu_finish(struct backend_queue *queue);
 
-/* One work-item, and no arguments yet. */
+/* Returns the plan of a launch with one work-item and no arguments yet. */
 struct launch_plan gpu_plan(void);
 void gpu_plan_value(struct launch_plan *plan, const void *data, uint32_t size);
 void gpu_plan_local(struct launch_plan *plan, uint32_t size);

@@ -1,4 +1,4 @@
-/* Loading the driver and describing devices. Most of it runs against a table of our own. */
+/* Loading the driver and describing devices. Most tests use a simulated table of driver calls. */
 #include "daemon/backend/cuda/discovery.h"
 
 #include <stdio.h>

@@ -71,7 +71,7 @@ static void assert_build_fails(const char *ptx, const char *part)
                  part);
 }
 
-/* In a process that has linked nothing yet, as the compiler's has not. */
+/* Runs in a process that has linked nothing yet, like a new compiler process. */
 START_TEST(an_undefined_function_fails_the_build)
 {
     static const char ptx[] = ".version 6.0\n.target sm_50\n.address_size 64\n"
@@ -133,7 +133,7 @@ START_TEST(a_kernel_gets_all_the_local_memory_that_the_device_promises)
 }
 END_TEST
 
-/* A call that waited for the device would hold the gate shut until it timed out. */
+/* The kernel runs until the test releases it, so a call that waited for it would time out. */
 START_TEST(no_queue_call_waits_for_a_running_kernel)
 {
     struct failure failure;

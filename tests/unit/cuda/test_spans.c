@@ -1,4 +1,4 @@
-/* Spans against a simulated driver, whose one stream runs a command only when the test says so. */
+/* Submitting and polling, on a simulated driver that runs a command only when the test says so. */
 #include "daemon/backend/cuda/span.h"
 
 #include <stdlib.h>
@@ -10,7 +10,10 @@
 #define BLOCKING_COMMANDS 340
 #define JOBS 6000
 
-/* A job, which takes as many milliseconds as its number; an event's record; or a write. */
+/*
+ * One command of the simulated stream: a job, which takes as many milliseconds as its number; the
+ * recording of an event; or a write to memory.
+ */
 struct cu_graph_node {
     uint32_t job;
     struct cu_event *event;
@@ -24,7 +27,7 @@ struct cu_event {
     uint64_t time_ms;
 };
 
-/* It is its own executable. */
+/* A simulated graph, which also serves as its own cu_graph_exec. */
 struct cu_graph {
     size_t count;
     struct cu_graph_node nodes[BACKEND_BATCH_JOBS];
@@ -38,7 +41,7 @@ static struct {
     size_t graph_launches;
     uint32_t last_job;
     uint64_t now_ms;
-    bool faulted; /* only a query of the stream tells */
+    bool faulted; /* shows only when the stream is queried */
 } stream;
 
 static enum cu_result add_command(const struct cu_graph_node *nodes, size_t count)
@@ -214,14 +217,17 @@ static const struct cuda_api simulated = {
     .exec_launch = exec_launch,
 };
 
-static struct backend_device device;
-static struct backend_queue queue = {.device = &device};
-static struct backend_module *module;
+static struct cuda_device device;
+static struct cuda_queue queue = {.device = &device};
+static struct cuda_module *module;
 static uint32_t jobs_started;
 static uint32_t jobs_ended;
 static uint32_t last_job_of_span[JOBS];
 
-/* Runs of launches and of copies alternate, and each is longer than the driver lets wait. */
+/*
+ * Submits the next jobs. Runs of launches and of copies alternate, and each run has more commands
+ * than the driver accepts without blocking.
+ */
 static void submit(Xpud__Timing timing)
 {
     static struct launch_plan plans[BACKEND_BATCH_JOBS];
@@ -237,7 +243,8 @@ static void submit(Xpud__Timing timing)
         plans[i].group_count[0] = number;
         copies[i] = (Xpud__Copy){.size = number};
         if (number / 1000 % 2)
-            jobs[i] = (struct backend_job){JOB_KIND_KERNEL, .launch = {module, 0, &plans[i]}};
+            jobs[i] = (struct backend_job){
+                JOB_KIND_KERNEL, .launch = {(struct backend_module *)module, 0, &plans[i]}};
         else
             jobs[i] = (struct backend_job){JOB_KIND_COPY, .copy = &copies[i]};
     }
@@ -267,7 +274,7 @@ static void end_span(Xpud__Timing timing)
     jobs_ended = last;
 }
 
-/* Each level, and then untimed on a queue that has no counter. */
+/* Variants 0 to 2 are the timing levels. Variant 3 is untimed, on a queue that has no counter. */
 static Xpud__Timing set_up(int variant)
 {
     static _Atomic uint32_t counter = 12345;

@@ -40,7 +40,7 @@ static void tear_down(void)
     gpu_close();
 }
 
-/* A launch that stores 7 and up. It points into itself. */
+/* A launch that stores 7 and up. It points into itself, so it must not be copied. */
 struct store {
     uint64_t address;
     struct start_gate gate;
@@ -70,7 +70,7 @@ static void submit(const struct backend_job *jobs, size_t count)
                                         &failure) == count);
 }
 
-/* Leaves no room for another kernel until words[0] is set. */
+/* Occupies the whole GPU with a kernel that runs until words[0] is set. */
 static struct backend_queue *fill_device(void)
 {
     struct failure failure;
@@ -117,7 +117,7 @@ START_TEST(a_waiting_launch_has_no_stamp)
 }
 END_TEST
 
-/* The host watches the last group's result, which owes nothing to the first group. */
+/* The host watches the last group's result, which does not depend on the group that stamps. */
 START_TEST(no_result_comes_before_the_stamp)
 {
     set_up();

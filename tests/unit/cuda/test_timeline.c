@@ -10,25 +10,25 @@
 #define HOUR_NS (3600 * NS_PER_S)
 
 struct device {
-    struct timeline timeline;
+    struct cuda_timeline timeline;
     double clock_rate;
     uint64_t notice_ns; /* from a job's end until it is seen */
     uint64_t anchor_ns; /* when the anchor's job truly started */
 };
 
-/* Returns how far off the timeline is. */
+/* Gives the timeline a job, and returns the error in the start time that it reports. */
 static int64_t place(struct device *device, uint64_t submitted_ns, uint64_t started_ns,
                      uint64_t duration_ns)
 {
     double distance_ns = (double)(int64_t)(started_ns - device->anchor_ns) * device->clock_rate;
-    struct timeline_job job = {
+    struct cuda_timeline_job job = {
         .since_anchor_ms = (float)(distance_ns / NS_PER_MS),
         .duration_ns = duration_ns,
         .earliest_start_ns = submitted_ns,
         .latest_end_ns = started_ns + duration_ns + device->notice_ns,
     };
     bool becomes_anchor;
-    uint64_t placed_ns = timeline_place(&device->timeline, &job, &becomes_anchor);
+    uint64_t placed_ns = cuda_timeline_place(&device->timeline, &job, &becomes_anchor);
     if (becomes_anchor)
         device->anchor_ns = started_ns;
     return (int64_t)(placed_ns - started_ns);
@@ -42,7 +42,7 @@ START_TEST(it_stays_within_microseconds_for_hours)
     int64_t worst_ns = 0;
     for (uint64_t now_ns = 1000 * HOUR_NS; now_ns < 1010 * HOUR_NS; now_ns += 40 * NS_PER_MS) {
         int64_t prompt_ns = place(&device, now_ns - LAUNCH_NS, now_ns, 10 * NS_PER_US);
-        /* Only the anchor can tell that another process held this one up. */
+        /* Another process delays this job's start, which only the anchor can reveal. */
         int64_t delayed_ns = place(&device, now_ns, now_ns + 5 * NS_PER_MS, 10 * NS_PER_US);
         worst_ns = MAX(worst_ns, MAX(llabs(prompt_ns), llabs(delayed_ns)));
     }

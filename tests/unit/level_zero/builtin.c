@@ -17,7 +17,10 @@ enum {
     FILE_COUNT
 };
 
-/* Above the numbers that the compiler expects, so that no file replaces another on the way. */
+/*
+ * Moves a descriptor above the numbers that the compiler process expects, so that putting one in
+ * its place cannot close another.
+ */
 static int move_up(int fd)
 {
     int moved = fcntl(fd, F_DUPFD_CLOEXEC, COMPILE_FD_OUTPUT + 1);

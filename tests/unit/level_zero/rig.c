@@ -76,7 +76,7 @@ TCase *rig_case(Suite *suite, const char *name)
     return tcase;
 }
 
-/* In a child, because the driver reads its variables as it is loaded. */
+/* Looks for the driver in a child process, because it reads its variables once, as it is loaded. */
 bool rig_has_intels_driver(void)
 {
     int status;
@@ -113,7 +113,7 @@ void rig_validate(void)
 static void keep_device(const Xpud__Device *device, UNUSED void *data)
 {
     uint8_t packed[4096];
-    /* Not the generated functions, which insist on this program's copy of the descriptors. */
+    /* The generated pack functions would insist on this program's copy of the descriptors. */
     ck_assert_uint_le(protobuf_c_message_get_packed_size(&device->base), sizeof packed);
     ck_assert_uint_lt(rig.device_count, LENGTH(rig.devices));
     size_t size = protobuf_c_message_pack(&device->base, packed);
@@ -309,7 +309,7 @@ void rig_fill(uint64_t destination, uint64_t size, const void *pattern, size_t w
     Xpud__Fill fill = {.destination = destination, .size = size, .pattern = {width, bytes}};
     struct backend_job job = {.kind = JOB_KIND_FILL, .fill = &fill};
     rig_submit(&job, 1, XPUD__TIMING__TIMING_JOBS);
-    explicit_bzero(bytes, sizeof bytes); /* the backend may not go on using it */
+    explicit_bzero(bytes, sizeof bytes); /* shows if the backend keeps a pointer to it */
 }
 
 void rig_reopen_queue(Xpud__Priority priority)

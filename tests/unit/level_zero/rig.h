@@ -67,7 +67,10 @@ struct blob rig_image(void);
 struct backend_module *rig_try_module(const struct blob *image, struct failure *failure);
 void rig_load_module(void);
 
-/* These last until the device is closed. The test reaches the second only through jobs. */
+/*
+ * Make host memory or device memory that lasts until the device is closed. A test can reach device
+ * memory only through jobs.
+ */
 struct backend_memory *rig_import(uint64_t size);
 struct backend_memory *rig_create(uint64_t size);
 
@@ -75,7 +78,7 @@ struct launch_arg rig_value(const void *data, uint32_t size);
 struct launch_arg rig_pointer(const uint64_t *address);
 struct launch_arg rig_local(uint32_t size);
 
-/* One group of one work-item. */
+/* Returns the plan of a launch with one group of one work-item. */
 struct launch_plan rig_plan(const struct launch_arg *args, size_t count);
 
 bool rig_try_launch(enum rig_kernel kernel, const struct launch_plan *plan,
@@ -84,16 +87,16 @@ void rig_launch(enum rig_kernel kernel, const struct launch_plan *plan);
 void rig_copy(uint64_t destination, uint64_t source, uint64_t size);
 void rig_fill(uint64_t destination, uint64_t size, const void *pattern, size_t width);
 
-/* Replaces the queue. */
+/* Closes the rig's queue, and opens one of this priority in its place. */
 void rig_reopen_queue(Xpud__Priority priority);
 
 struct backend_recording *rig_record(const struct backend_job *jobs, size_t count);
 void rig_replay(struct backend_recording *recording, Xpud__Timing timing);
 
-/* All of them must start. */
+/* Submits the jobs, and fails the test unless all of them start. */
 void rig_submit(const struct backend_job *jobs, size_t count, Xpud__Timing timing);
 
-/* These let KERNEL_HOLD end: at once, or when it has been seen to run for `hold_ns`. */
+/* Let KERNEL_HOLD end: at once, or when it has been seen to run for `hold_ns`. */
 void rig_release_hold(uint64_t flags_address);
 void rig_release_hold_after(uint64_t flags_address, uint64_t hold_ns);
 

@@ -69,7 +69,7 @@ ze_result_t zeDeviceGetProperties(ze_device_handle_t hDevice,
     ze_result_t result = REAL(zeDeviceGetProperties)(hDevice, pDeviceProperties);
     if (spy.repeats_uuids)
         memset(&pDeviceProperties->uuid, 0xff, sizeof pDeviceProperties->uuid);
-    /* On every host, so that a test fails wherever a CPU is taken for one of Intel's GPUs. */
+    /* Claim Intel's id on every host, so that a test fails if a CPU is taken for Intel's GPU. */
     pDeviceProperties->vendorId = VENDOR_INTEL;
     if (spy.poses_as_arc) {
         pDeviceProperties->type = ZE_DEVICE_TYPE_GPU;
@@ -120,7 +120,7 @@ ze_result_t zeDriverGetExtensionProperties(ze_driver_handle_t hDriver, uint32_t 
     return ZE_RESULT_SUCCESS;
 }
 
-/* Like Intel's driver, it leaves out double. */
+/* Reports vector widths for every type but double, as Intel's driver does. */
 ze_result_t zeDeviceGetVectorWidthPropertiesExt(UNUSED ze_device_handle_t device, uint32_t *count,
                                                 struct api_vector_widths *widths)
 {
@@ -251,7 +251,10 @@ ze_result_t zeEventQueryKernelTimestamp(ze_event_handle_t hEvent,
     return REAL(zeEventQueryKernelTimestamp)(hEvent, dstptr);
 }
 
-/* The CPU driver keeps order by itself, so only this notices a barrier that is missing. */
+/*
+ * Checks that a command is ordered after the one before it. The CPU driver keeps order by itself,
+ * so no result would show a missing barrier.
+ */
 static void note_command(ze_command_list_handle_t list, ze_event_handle_t signal,
                          uint32_t wait_count)
 {

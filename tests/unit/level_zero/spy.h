@@ -23,18 +23,18 @@ struct spy {
     bool hangs_like_22_43;    /* no event is signalled, and only a long wait reports the loss */
     bool lacks_host_flag;     /* ignores the flag that adopts a pointer */
     bool pools_host_memory;   /* as 25.40 does, unless the environment says otherwise */
-    bool caches_host_memory;  /* likewise */
+    bool caches_host_memory;  /* on the same terms as pools_host_memory */
     bool ignores_environment; /* as a driver does that finds a file of settings */
     bool is_out_of_host_memory;
     bool misaligns_device_memory; /* by 64 KiB */
-    bool poses_as_arc;            /* has Intel's id and 8 lanes */
+    bool poses_as_arc;            /* reports Intel's id and a SIMD width of 8 */
     bool lacks_copy_engine;
     uint32_t driver_version; /* 0 leaves the driver's own */
     bool lacks_extension_functions;
     bool has_no_clock;
     bool lacks_regular_lists;
     bool holds_fences;
-    bool ignores_event_reuse;  /* its check takes each launch for a span of its own */
+    bool ignores_event_reuse;  /* turns off a check that takes each launch for a span */
     bool has_newer_properties; /* answers the extensions that the tests' drivers lack */
 
     unsigned init_calls;

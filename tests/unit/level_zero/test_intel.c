@@ -37,7 +37,7 @@ const char *__asan_default_options(void)
     return "new_delete_type_mismatch=0";
 }
 
-/* And it leaks a little for each kernel that it leaves out. */
+/* Intel's compiler leaks a little for each kernel that it leaves out. */
 const char *__lsan_default_suppressions(void);
 const char *__lsan_default_suppressions(void)
 {
@@ -191,7 +191,7 @@ START_TEST(aligns_every_slab_to_2_mib)
 }
 END_TEST
 
-/* The spy fails this if the driver's kernels are left to work in such an allocation. */
+/* The spy fails this test if the driver's own fill or copy is used in such an allocation. */
 START_TEST(fills_copies_and_zeroes_past_4_gib_with_its_own_kernels)
 {
     struct failure failure;
@@ -349,7 +349,7 @@ static void submit_each_kind(uint64_t host, uint64_t device)
         ck_assert(!rig_finish().measured);
 }
 
-/* More of each in flight than there are regular lists for them. */
+/* Puts more batches and more replays in flight than there are regular lists for them. */
 static void submit_batches_and_replays(uint64_t host, uint64_t device, Xpud__Priority priority)
 {
     enum {

@@ -232,7 +232,9 @@ START_TEST(reuses_a_closed_queue)
 }
 END_TEST
 
-/* The bounds are facts, not estimates: the job ran for at least the hold, and inside the call. */
+/*
+ * Holds a job and checks its times. It must have run for at least `hold_ns`, and within this call.
+ */
 static void hold_and_check(uint64_t hold_ns)
 {
     struct failure failure;
@@ -255,7 +257,7 @@ static void hold_and_check(uint64_t hold_ns)
     ck_assert(times.started_ns >= before_ns && times.started_ns <= before_ns + window_ns - hold_ns);
 }
 
-/* Each wraps 250 ms after the driver starts. The last wraps every 1.07 s, less than its job. */
+/* Each clock wraps 250 ms after the driver starts. The last wraps every 1.07 s, within its job. */
 static const struct {
     const char *bits;
     const char *hertz;
@@ -295,7 +297,7 @@ START_TEST(reports_no_other_jobs_time)
 }
 END_TEST
 
-/* With no device clock, a job seems to end when it is polled. The next began before that. */
+/* With no device clock, a job seems to end when it is polled, after the next one has begun. */
 START_TEST(measures_jobs_that_are_polled_late)
 {
     const uint64_t hold_ns = 20 * NS_PER_MS;

@@ -123,7 +123,7 @@ static double value(struct readings readings, enum reading reading)
 START_TEST(reads_each_source_in_its_unit)
 {
     stage_machine();
-    /* Not the check of lifetimes, which knows no handle that was cast. */
+    /* Leave out the layer's lifetime check, which rejects a handle that was cast for Sysman. */
     rig_set("ZE_ENABLE_VALIDATION_LAYER", "1");
     rig_set("ZE_ENABLE_PARAMETER_VALIDATION", "1");
     open_cpu(test_scratch_path("root").text);
@@ -163,7 +163,9 @@ START_TEST(energy_and_power_carry_over_a_wrap)
 }
 END_TEST
 
-/* Two samples with the machine's clock moving on, and the source's file spoilt if `text` is set. */
+/*
+ * Takes two samples as the machine's clock moves on. If `text` is set, it spoils the source's file.
+ */
 static unsigned present_with(const struct source *source, const char *text, mode_t mode)
 {
     static const char *const times[] = {"cpu  1 0 0 1 0 0 0 0\n", "cpu  2 0 0 2 0 0 0 0\n"};

@@ -188,7 +188,7 @@ static struct backend_sensors *open_at(enum place place, struct failure *failure
 
 #define ABSENT (-1)
 
-/* From the second of two samples. */
+/* Takes two samples, and returns the reading from the second. */
 static double measure(enum place place, enum reading reading)
 {
     struct failure failure;

@@ -34,19 +34,19 @@ static struct backend_times simulate(const struct simulation *job)
                                                  .kernelTimestampValidBits = job->bits}};
     uint64_t start_ns = BOOT_NS + job->delay_ns;
     uint64_t end_ns = start_ns + job->length_ns;
-    struct observation seen = {
+    struct timeline_observation seen = {
         .start_ticks = ticks_at(job, start_ns),
         .end_ticks = ticks_at(job, end_ns),
         .earliest_ns = BOOT_NS,
         .running_ns = end_ns - MIN(job->length_ns, NS_PER_MS),
         .ended_ns = end_ns + job->poll_lag_ns,
     };
-    struct timeline timeline;
-    timeline_init(&timeline, &device);
+    struct level_zero_timeline timeline;
+    level_zero_timeline_init(&timeline, &device);
     timeline.anchored = job->anchored;
     timeline.anchor_ns = seen.ended_ns + NS_PER_US;
     timeline.anchor_ticks = ticks_at(job, timeline.anchor_ns);
-    return timeline_place(&timeline, &seen);
+    return level_zero_timeline_place(&timeline, &seen);
 }
 
 static void assert_near(uint64_t actual, uint64_t expected, uint64_t error)
@@ -135,10 +135,10 @@ START_TEST(gives_no_time_that_it_cannot_know)
     impossible.speed = 2;
     ck_assert(!simulate(&impossible).measured);
 
-    struct timeline no_timer;
-    timeline_init(&no_timer, &(struct found_device){0});
-    struct observation seen = {.end_ticks = 5, .earliest_ns = 10, .ended_ns = 20};
-    ck_assert(!timeline_place(&no_timer, &seen).measured);
+    struct level_zero_timeline no_timer;
+    level_zero_timeline_init(&no_timer, &(struct found_device){0});
+    struct timeline_observation seen = {.end_ticks = 5, .earliest_ns = 10, .ended_ns = 20};
+    ck_assert(!level_zero_timeline_place(&no_timer, &seen).measured);
 }
 END_TEST
 

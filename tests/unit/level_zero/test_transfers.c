@@ -128,7 +128,7 @@ static void check_zeroing(void)
     ck_assert(start[0] == 0 && memcmp(start, start + 1, 4 * MIB - 1) == 0);
 }
 
-/* They are one test because building the kernels takes most of the time. */
+/* The checks share one test, because building the kernels takes most of the time. */
 START_TEST(fills_copies_and_zeroing_are_right_beside_and_past_4_gib)
 {
     spy.lacks_copy_engine = true;
