@@ -3,13 +3,13 @@
 
 #include "proto/job/job.h"
 
-/* Who ran it, and where. The strings are valid UTF-8 and otherwise anything. */
+/* Who ran a job, and on which device. The strings may be any valid UTF-8. */
 struct job_origin {
     uint64_t client;
     uint32_t pid;
     const char *program;
     const char *tenant;
-    uint32_t device; /* its index in this run of the daemon */
+    uint32_t device; /* the device's index in this run of the daemon */
     const char *device_uuid;
     const char *device_name;
     uint32_t tenant_owner; /* tells apart tenants that have had the same name; see struct tenant */
@@ -27,7 +27,7 @@ struct job_record {
     uint32_t local[3];
     uint64_t bytes; /* of a copy or fill */
     int64_t submitted_ns;
-    bool measured; /* whether the next two are known */
+    bool measured; /* whether started_ns and duration_ns are known */
     int64_t started_ns;
     uint64_t duration_ns;
 };

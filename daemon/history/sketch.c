@@ -49,7 +49,7 @@ bool sketch_reserve(struct sketch *sketch)
     return true;
 }
 
-/* `place` is the first entry whose bucket is not below this one. */
+/* Adds `count` to a bucket. `place` is the index of the first entry whose bucket is not lower. */
 static bool add_at(struct sketch *sketch, size_t place, unsigned bucket, uint64_t count)
 {
     if (place == sketch->length || sketch->entries[place].bucket != bucket) {

@@ -25,18 +25,23 @@ struct sketch {
 
 void sketch_fini(struct sketch *sketch);
 
-/* The memory that it holds. */
+/* The heap memory that the sketch takes. */
 size_t sketch_bytes(const struct sketch *sketch);
 
-/* After this has returned true, the next sketch_add cannot fail. */
+/* Makes room for one more bucket. Once this has returned true, the next sketch_add cannot fail. */
 bool sketch_reserve(struct sketch *sketch);
 
-/* Both are false when out of memory. The second stops at bytes that are no sketch. */
+/*
+ * Add one value, or merge an encoded sketch. Both return false when out of memory. Merging stops at
+ * the first bytes that are not a valid encoding.
+ */
 bool sketch_add(struct sketch *sketch, int64_t value);
 bool sketch_add_encoded(struct sketch *sketch, const uint8_t *data, size_t size);
 
-/* Returns the size. */
+/* Writes the sketch in the form that the database stores, and returns its size in bytes. */
 size_t sketch_encode(const struct sketch *sketch, uint8_t out[SKETCH_MAX_ENCODED_BYTES]);
 
-/* The least value that `percent` of all are no greater than; 0 if it is empty. */
+/*
+ * Estimates the smallest value that `percent` of the values do not exceed; 0 for an empty sketch.
+ */
 uint64_t sketch_percentile(const struct sketch *sketch, unsigned percent);

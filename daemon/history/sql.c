@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-/* A lock that is held for longer is reported. */
+/* How long to wait for another process's lock before reporting it. */
 #define BUSY_TIMEOUT_MS 250
 
 bool sql_open(struct sql *sql, const char *path, int flags, struct failure *failure)

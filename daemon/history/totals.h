@@ -1,14 +1,17 @@
-/* What a set of jobs adds up to: in a summary that is written, and in a row of a profile. */
+/*
+ * The counts and times of a set of jobs. The writer keeps them for each summary, and the reader for
+ * each row of a profile.
+ */
 #pragma once
 
 #include "daemon/history/sketch.h"
 #include "proto/base/util.h"
 
-/* Zeroed, it is empty. */
-struct totals {
+/* A zeroed struct counts no jobs. */
+struct job_totals {
     int64_t count;
     int64_t bytes;
-    int64_t measured; /* all that follows is of these alone */
+    int64_t measured; /* how many have times; the rest counts only those */
     int64_t total_ns;
     int64_t max_ns;
     int64_t wait_total_ns;
@@ -23,8 +26,11 @@ static inline int64_t add_saturating(int64_t a, int64_t b)
     return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
 }
 
-/* For one measured job. False when out of memory, which reserving both sketches rules out. */
-static inline bool totals_add_times(struct totals *totals, int64_t run_ns, int64_t wait_ns)
+/*
+ * Adds one measured job's times. Returns false when out of memory, which cannot happen after
+ * sketch_reserve on both sketches.
+ */
+static inline bool totals_add_times(struct job_totals *totals, int64_t run_ns, int64_t wait_ns)
 {
     totals->measured = add_saturating(totals->measured, 1);
     totals->total_ns = add_saturating(totals->total_ns, run_ns);
@@ -33,13 +39,13 @@ static inline bool totals_add_times(struct totals *totals, int64_t run_ns, int64
     return sketch_add(&totals->run, run_ns) && sketch_add(&totals->wait, wait_ns);
 }
 
-/* The memory that it holds. */
-static inline size_t totals_held_bytes(const struct totals *totals)
+/* The heap memory that the two sketches take. */
+static inline size_t totals_held_bytes(const struct job_totals *totals)
 {
     return sketch_bytes(&totals->run) + sketch_bytes(&totals->wait);
 }
 
-static inline void totals_fini(struct totals *totals)
+static inline void totals_fini(struct job_totals *totals)
 {
     sketch_fini(&totals->run);
     sketch_fini(&totals->wait);

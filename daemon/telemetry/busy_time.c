@@ -4,25 +4,32 @@
 
 #include "proto/base/util.h"
 
-/* Far enough below the capacity that coarsening costs each interval only a few steps. */
-#define SPANS_AFTER_COARSENING (BUSY_TIME_SPANS / 2)
+/*
+ * How many spans remain after merging. It leaves so much room that merging is rare, and costs only
+ * a few steps for each interval added.
+ */
+#define SPANS_AFTER_MERGING (BUSY_TIME_SPANS / 2)
 
-/* The length that a joined span may have at first, as a fraction of its distance. */
+/*
+ * In the first pass of merging, the longest that a merged span may be, as a fraction of its
+ * distance from the newest interval. Each further pass doubles it.
+ */
 #define FINEST_GRAIN (1.0 / 8)
 
-static uint64_t distance(uint64_t start_ns, uint64_t end_ns, uint64_t to_ns)
+static uint64_t distance_to_span(uint64_t start_ns, uint64_t end_ns, uint64_t to_ns)
 {
     if (to_ns < start_ns)
         return start_ns - to_ns;
     return to_ns - MIN(end_ns, to_ns);
 }
 
-static void join_distant(struct busy_time *busy, uint64_t focus_ns, double grain)
+static void merge_distant_spans(struct busy_time *busy, uint64_t focus_ns, double grain)
 {
     struct busy_span *last = busy->spans;
     for (size_t i = 1; i < busy->count; i++) {
         const struct busy_span *next = &busy->spans[i];
-        double longest_ns = grain * ((double)distance(last->start_ns, next->end_ns, focus_ns) + 1);
+        double longest_ns =
+            grain * ((double)distance_to_span(last->start_ns, next->end_ns, focus_ns) + 1);
         if ((double)(next->end_ns - last->start_ns) <= longest_ns) {
             last->end_ns = next->end_ns;
             last->covered_ns += next->covered_ns;
@@ -33,11 +40,11 @@ static void join_distant(struct busy_time *busy, uint64_t focus_ns, double grain
     busy->count = (size_t)(last - busy->spans) + 1;
 }
 
-static void coarsen(struct busy_time *busy, uint64_t focus_ns)
+static void merge_old_spans(struct busy_time *busy, uint64_t focus_ns)
 {
     double grain = FINEST_GRAIN;
-    while (busy->count > SPANS_AFTER_COARSENING) {
-        join_distant(busy, focus_ns, grain);
+    while (busy->count > SPANS_AFTER_MERGING) {
+        merge_distant_spans(busy, focus_ns, grain);
         grain *= 2;
     }
 }
@@ -58,7 +65,7 @@ static size_t first_ending_after(const struct busy_time *busy, uint64_t time_ns)
     return low;
 }
 
-/* What is covered is taken to be spread evenly. The part is shorter than the span. */
+/* Returns a proper part of a span. The span's busy time is taken to be spread evenly over it. */
 static struct busy_span part_of(const struct busy_span *span, uint64_t start_ns, uint64_t end_ns)
 {
     uint64_t length_ns = span->end_ns - span->start_ns;
@@ -68,9 +75,9 @@ static struct busy_span part_of(const struct busy_span *span, uint64_t start_ns,
     return (struct busy_span){start_ns, end_ns, part_ns};
 }
 
-/* The spans from `first` to just before `after` give way to the pieces. */
-static void replace(struct busy_time *busy, size_t first, size_t after,
-                    const struct busy_span *pieces, size_t piece_count)
+/* Replaces the spans from index `first` up to, but not including, `after` with `pieces`. */
+static void replace_spans(struct busy_time *busy, size_t first, size_t after,
+                          const struct busy_span *pieces, size_t piece_count)
 {
     uint64_t old_ns = 0;
     uint64_t new_ns = 0;
@@ -92,7 +99,7 @@ void busy_time_add(struct busy_time *busy, uint64_t start_ns, uint64_t end_ns)
     if (end_ns <= start_ns)
         return;
     if (busy->count + 2 > BUSY_TIME_SPANS)
-        coarsen(busy, end_ns);
+        merge_old_spans(busy, end_ns);
 
     size_t first = first_ending_after(busy, start_ns);
     size_t after = first;
@@ -106,5 +113,5 @@ void busy_time_add(struct busy_time *busy, uint64_t start_ns, uint64_t end_ns)
     pieces[count++] = (struct busy_span){start_ns, end_ns, end_ns - start_ns};
     if (first < after && busy->spans[after - 1].end_ns > end_ns)
         pieces[count++] = part_of(&busy->spans[after - 1], end_ns, busy->spans[after - 1].end_ns);
-    replace(busy, first, after, pieces, count);
+    replace_spans(busy, first, after, pieces, count);
 }

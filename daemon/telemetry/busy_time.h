@@ -1,7 +1,8 @@
 /*
- * The length of the union of endless intervals, in fixed memory. They may come in any order. Those
- * near the latest are kept exactly, and distant ones only as how much of a stretch was covered; so
- * the total is an estimate where an interval begins or ends among hundreds that came before it.
+ * Measures how long at least one job was running: the length of the union of any number of
+ * intervals, in fixed memory. Intervals may come in any order. Those near the latest are kept
+ * exactly, and distant ones are merged into spans that only know how much of them was busy. So the
+ * total is an estimate if an interval begins or ends among hundreds that were added before it.
  */
 #pragma once
 
@@ -16,7 +17,7 @@ struct busy_span {
     uint64_t covered_ns;
 };
 
-/* A zeroed one is empty. */
+/* A zeroed struct has no intervals. */
 struct busy_time {
     uint64_t total_ns; /* never decreases */
     size_t count;

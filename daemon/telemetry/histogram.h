@@ -10,12 +10,12 @@
 struct histogram {
     uint64_t counts[HISTOGRAM_BUCKETS]; /* not cumulative */
     uint64_t count;
-    double sum_ns; /* an integer could be made to wrap by one false report */
+    double sum_ns; /* a double, since one false report could wrap an integer */
 };
 
 void histogram_add(struct histogram *histogram, uint64_t ns);
 void histogram_merge(struct histogram *into, const struct histogram *from);
 
-/* In seconds. `labels` has room for one more than `label_count`. */
+/* Writes the histogram's series, in seconds. `labels` must have room for one more label, `le`. */
 void histogram_write(FILE *out, const char *name, const struct histogram *histogram,
                      struct label *labels, size_t label_count);

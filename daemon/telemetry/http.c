@@ -3,8 +3,8 @@
  * Connections are accepted here, so that slow peers cannot keep a new one out, and so that running
  * out of descriptors does not make the loop spin.
  *
- * The library gets a connection once it is known whose it is. Users are looked up on the thread
- * pool, for one connection at a time, so that no number of scrapers can occupy the pool.
+ * A connection goes to libmicrohttpd only once its user is known. Users are looked up on the thread
+ * pool, one connection at a time, so that no number of scrapers can occupy the pool.
  */
 #include "daemon/telemetry/http.h"
 
@@ -20,8 +20,8 @@
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 #define METRICS_TEXT "text/plain; version=0.0.4; charset=utf-8"
 
-struct peer {
-    struct list link; /* in no list once it has been told to go */
+struct http_peer {
+    struct list link; /* in no list once its socket has been shut down */
     int fd;
     union endpoint address;
     struct scraper scraper;
@@ -34,53 +34,54 @@ struct http_server {
     int listen_fd;
     struct MHD_Daemon *daemon;
     bool is_public;
-    struct list peers;      /* the library's; the one with the latest request is last */
-    struct list waiting;    /* for the user database */
-    struct peer *arriving;  /* while it is being handed to the library */
-    struct peer *looked_up; /* while the thread pool has it */
+    struct list peers;           /* being served; the one with the latest request is last */
+    struct list waiting;         /* peers whose user is still to be looked up */
+    struct http_peer *arriving;  /* the peer that is being handed to libmicrohttpd */
+    struct http_peer *looked_up; /* the peer that the thread pool is looking up */
     uv_work_t lookup;
     bool is_closed;
     uv_poll_t listen_poll;
     uv_poll_t daemon_poll;
     uv_timer_t pause_timer;
     uv_timer_t daemon_timer;
-    unsigned refs; /* its open handles and a running lookup, each with the server as its data */
+    unsigned refs; /* one for each open libuv handle, and one while a lookup runs */
 };
 
-struct page {
+struct http_page {
     unsigned status;
     const char *type;
 };
 
-static struct page write_page(struct http_server *server, const struct scraper *scraper,
-                              const char *method, const char *path, FILE *out)
+static struct http_page write_page(struct http_server *server, const struct scraper *scraper,
+                                   const char *method, const char *path, FILE *out)
 {
     bool metrics = strcmp(path, "/metrics") == 0;
     if (!metrics && strcmp(path, "/healthz") != 0) {
         fputs("not found: xpud serves /metrics and /healthz\n", out);
-        return (struct page){MHD_HTTP_NOT_FOUND, PLAIN_TEXT};
+        return (struct http_page){MHD_HTTP_NOT_FOUND, PLAIN_TEXT};
     }
     if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) {
         fputs("only GET and HEAD are allowed\n", out);
-        return (struct page){MHD_HTTP_METHOD_NOT_ALLOWED, PLAIN_TEXT};
+        return (struct http_page){MHD_HTTP_METHOD_NOT_ALLOWED, PLAIN_TEXT};
     }
     if (metrics) {
         server->handlers.write_metrics(out, scraper, server->handlers.data);
-        return (struct page){MHD_HTTP_OK, METRICS_TEXT};
+        return (struct http_page){MHD_HTTP_OK, METRICS_TEXT};
     }
     bool healthy = server->handlers.write_health(out, scraper, server->handlers.data);
-    return (struct page){healthy ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE, PLAIN_TEXT};
+    return (struct http_page){healthy ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE, PLAIN_TEXT};
 }
 
-static enum MHD_Result respond(struct http_server *server, struct MHD_Connection *connection,
-                               const struct scraper *scraper, const char *method, const char *path)
+static enum MHD_Result send_page(struct http_server *server, struct MHD_Connection *connection,
+                                 const struct scraper *scraper, const char *method,
+                                 const char *path)
 {
     char *body = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&body, &size);
     if (!out)
         return MHD_NO;
-    struct page page = write_page(server, scraper, method, path, out);
+    struct http_page page = write_page(server, scraper, method, path, out);
     bool whole = !ferror(out);
     struct MHD_Response *response = NULL;
     if (fclose(out) == 0 && whole && body)
@@ -108,23 +109,23 @@ static enum MHD_Result on_request(void *data, struct MHD_Connection *connection,
         *upload_size = 0;
         return MHD_YES;
     }
-    struct peer *peer =
+    struct http_peer *peer =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     if (!peer || list_is_empty(&peer->link))
         return MHD_NO;
     list_remove(&peer->link);
     list_append(&server->peers, &peer->link);
-    return respond(server, connection, &peer->scraper, method, path);
+    return send_page(server, connection, &peer->scraper, method, path);
 }
 
-static void peer_free(struct peer *peer)
+static void peer_free(struct http_peer *peer)
 {
     scraper_fini(&peer->scraper);
     free(peer);
 }
 
-/* For one that the library has not been given. */
-static void peer_close(struct peer *peer)
+/* Closes and frees a peer that has not been handed to libmicrohttpd. */
+static void peer_close(struct http_peer *peer)
 {
     close(peer->fd);
     peer_free(peer);
@@ -134,7 +135,7 @@ static void on_connection(void *data, struct MHD_Connection *connection, void **
                           enum MHD_ConnectionNotificationCode event)
 {
     struct http_server *server = data;
-    struct peer *peer = *context;
+    struct http_peer *peer = *context;
     if (event == MHD_CONNECTION_NOTIFY_CLOSED) {
         if (peer) {
             list_remove(&peer->link);
@@ -143,16 +144,18 @@ static void on_connection(void *data, struct MHD_Connection *connection, void **
         return;
     }
 
-    /* With no peer, its first request ends it. */
+    /* A connection that is not the arriving one gets no peer, and on_request then closes it. */
     int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     if (!server->arriving || server->arriving->fd != fd)
         return;
     *context = peer = server->arriving;
     server->arriving = NULL;
     list_append(&server->peers, &peer->link);
-    /* The library sees the end of the stream, and closes the connection itself. */
+    /*
+     * Evict the peer that has been idle longest. libmicrohttpd sees the stream end, and closes it.
+     */
     if (list_length(&server->peers) > HTTP_MAX_CONNECTIONS)
-        shutdown(CONTAINER_OF(list_shift(&server->peers), struct peer, link)->fd, SHUT_RDWR);
+        shutdown(CONTAINER_OF(list_shift(&server->peers), struct http_peer, link)->fd, SHUT_RDWR);
 }
 
 static void on_daemon_timer(uv_timer_t *timer);
@@ -160,7 +163,7 @@ static void on_daemon_timer(uv_timer_t *timer);
 static void run_daemon(struct http_server *server)
 {
     MHD_run(server->daemon);
-    /* A timer of 0 that restarts itself would keep libuv from polling. */
+    /* Wait at least 1 ms: a timer of 0 that restarts itself would keep libuv from polling. */
     MHD_UNSIGNED_LONG_LONG timeout_ms;
     if (MHD_get_timeout(server->daemon, &timeout_ms) == MHD_YES)
         uv_timer_start(&server->daemon_timer, on_daemon_timer, MAX(timeout_ms, 1), 0);
@@ -178,12 +181,12 @@ static void on_daemon_ready(uv_poll_t *poll, UNUSED int status, UNUSED int event
     run_daemon(poll->data);
 }
 
-static void start_serving(struct http_server *server, struct peer *peer)
+static void start_serving(struct http_server *server, struct http_peer *peer)
 {
     socklen_t size =
         peer->address.any.sa_family == AF_INET ? sizeof peer->address.v4 : sizeof peer->address.v6;
     server->arriving = peer;
-    /* It owns the descriptor, also on failure. */
+    /* libmicrohttpd takes over the descriptor, even if this fails. */
     MHD_add_connection(server->daemon, peer->fd, &peer->address.any, size);
     run_daemon(server);
     if (server->arriving)
@@ -197,8 +200,8 @@ static void server_unref(struct http_server *server)
         free(server);
 }
 
-/* On the thread pool. */
-static void look_up(uv_work_t *work)
+/* Looks up a peer's user. Runs on the thread pool. */
+static void look_up_user(uv_work_t *work)
 {
     struct http_server *server = work->data;
     scraper_look_up(&server->looked_up->scraper, server->looked_up->lookup);
@@ -210,16 +213,16 @@ static void look_up_next(struct http_server *server)
 {
     if (server->looked_up || list_is_empty(&server->waiting))
         return;
-    server->looked_up = CONTAINER_OF(list_shift(&server->waiting), struct peer, link);
+    server->looked_up = CONTAINER_OF(list_shift(&server->waiting), struct http_peer, link);
     server->lookup.data = server;
     server->refs++;
-    uv_queue_work(server->listen_poll.loop, &server->lookup, look_up, on_looked_up);
+    uv_queue_work(server->listen_poll.loop, &server->lookup, look_up_user, on_looked_up);
 }
 
 static void on_looked_up(uv_work_t *work, UNUSED int status)
 {
     struct http_server *server = work->data;
-    struct peer *peer = server->looked_up;
+    struct http_peer *peer = server->looked_up;
     server->looked_up = NULL;
     if (server->is_closed)
         peer_close(peer);
@@ -229,15 +232,15 @@ static void on_looked_up(uv_work_t *work, UNUSED int status)
     server_unref(server);
 }
 
-/* Owns `fd`. */
-static void admit(struct http_server *server, int fd, const union endpoint *address)
+/* Serves a new connection, or queues it until its user has been looked up. Takes over `fd`. */
+static void admit_connection(struct http_server *server, int fd, const union endpoint *address)
 {
-    struct peer *peer = malloc(sizeof *peer);
+    struct http_peer *peer = malloc(sizeof *peer);
     if (!peer) {
         close(fd);
         return;
     }
-    *peer = (struct peer){.fd = fd, .address = *address, .scraper.kind = SCRAPER_PUBLIC};
+    *peer = (struct http_peer){.fd = fd, .address = *address, .scraper.kind = SCRAPER_PUBLIC};
     if (!server->is_public)
         scraper_init(&peer->scraper, fd);
     if (peer->scraper.kind == SCRAPER_USER)
@@ -248,7 +251,7 @@ static void admit(struct http_server *server, int fd, const union endpoint *addr
     }
     list_append(&server->waiting, &peer->link);
     if (list_length(&server->waiting) > HTTP_MAX_CONNECTIONS)
-        peer_close(CONTAINER_OF(list_shift(&server->waiting), struct peer, link));
+        peer_close(CONTAINER_OF(list_shift(&server->waiting), struct http_peer, link));
     look_up_next(server);
 }
 
@@ -261,7 +264,7 @@ static void on_listener_ready(uv_poll_t *poll, UNUSED int status, UNUSED int eve
     socklen_t size = sizeof from;
     int fd = accept4(server->listen_fd, &from.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd >= 0) {
-        admit(server, fd, &from);
+        admit_connection(server, fd, &from);
     } else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
         uv_poll_stop(poll);
         uv_timer_start(&server->pause_timer, on_pause_over, ACCEPT_PAUSE_MS, 0);
@@ -276,7 +279,7 @@ static void on_pause_over(uv_timer_t *timer)
 
 static bool start_daemon(struct http_server *server, struct failure *failure)
 {
-    /* The library's own limit leaves room for the connections that have been told to go. */
+    /* libmicrohttpd's own limit is doubled, for evicted connections that it has not closed yet. */
     server->daemon = MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET, 0, NULL, NULL,
                                       on_request, server, MHD_OPTION_NOTIFY_CONNECTION,
                                       on_connection, server, MHD_OPTION_CONNECTION_LIMIT,
@@ -285,8 +288,8 @@ static bool start_daemon(struct http_server *server, struct failure *failure)
     return server->daemon || fail_errno(failure, "cannot start the HTTP server");
 }
 
-static bool watch(struct http_server *server, uv_loop_t *loop, uv_poll_t *poll, int fd,
-                  uv_poll_cb ready, struct failure *failure)
+static bool watch_descriptor(struct http_server *server, uv_loop_t *loop, uv_poll_t *poll, int fd,
+                             uv_poll_cb ready, struct failure *failure)
 {
     int error = uv_poll_init(loop, poll, fd);
     if (!error) {
@@ -306,8 +309,10 @@ static bool join_loop(struct http_server *server, uv_loop_t *loop, struct failur
     server->refs = 2;
 
     int epoll_fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
-    return watch(server, loop, &server->daemon_poll, epoll_fd, on_daemon_ready, failure) &&
-           watch(server, loop, &server->listen_poll, server->listen_fd, on_listener_ready, failure);
+    return watch_descriptor(server, loop, &server->daemon_poll, epoll_fd, on_daemon_ready,
+                            failure) &&
+           watch_descriptor(server, loop, &server->listen_poll, server->listen_fd,
+                            on_listener_ready, failure);
 }
 
 struct http_server *http_server_open(uv_loop_t *loop, const char *address,
@@ -359,7 +364,7 @@ void http_server_close(struct http_server *server)
         MHD_stop_daemon(server->daemon);
     close_fd(&server->listen_fd);
     while (!list_is_empty(&server->waiting))
-        peer_close(CONTAINER_OF(list_shift(&server->waiting), struct peer, link));
+        peer_close(CONTAINER_OF(list_shift(&server->waiting), struct http_peer, link));
     server->is_closed = true;
     if (server->refs == 0)
         free(server);

@@ -7,19 +7,21 @@
 #include "daemon/telemetry/scraper.h"
 #include "proto/base/failure.h"
 
-/* One more than this closes the connection that has gone longest without a request. */
+/* A connection past this limit evicts the one that has gone longest without a request. */
 #define HTTP_MAX_CONNECTIONS 32
 #define HTTP_IDLE_TIMEOUT_S 10
 
 struct http_server;
 
-/* They run on the loop and write to memory. They must not close the server. */
+/*
+ * The server's callbacks. They run on the loop, `out` is in memory, and none may close the server.
+ */
 struct http_handlers {
     void (*write_metrics)(FILE *out, const struct scraper *scraper, void *data);
-    /* True is 200, false is 503. */
+    /* Returns true for the status 200, and false for 503. */
     bool (*write_health)(FILE *out, const struct scraper *scraper, void *data);
     void *data;
-    /* What must be known of a user before its connection is served. */
+    /* Says what to look up about a user before the user's connection is served. */
     enum scraper_lookup (*choose_lookup)(uid_t uid, void *data);
 };
 
@@ -31,8 +33,11 @@ struct http_handlers {
 struct http_server *http_server_open(uv_loop_t *loop, const char *address,
                                      const struct http_handlers *handlers, struct failure *failure);
 
-/* In numbers, with the port that was picked. */
+/* The address that the server listens on, in numeric form and with the port that was picked. */
 const char *http_server_address(const struct http_server *server);
 
-/* Accepts NULL. No handler runs after it. The loop must run once more to finish freeing it. */
+/*
+ * Stops the server, after which no handler runs. The loop must run once more to finish freeing it.
+ * Accepts NULL.
+ */
 void http_server_close(struct http_server *server);

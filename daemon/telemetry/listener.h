@@ -1,4 +1,6 @@
-/* A listening TCP socket from HOST:PORT. Names are never looked up, so nothing here can wait. */
+/*
+ * Opens a listening TCP socket from HOST:PORT. Names are never resolved, so nothing here can block.
+ */
 #pragma once
 
 #include <netinet/in.h>
@@ -14,10 +16,13 @@ union endpoint {
 };
 
 /*
- * Returns a non-blocking, close-on-exec descriptor, or -1. `bound` gets the address in numbers,
- * with the port that was picked.
+ * Returns a non-blocking, close-on-exec listening socket, or -1. `bound` gets its address in
+ * numeric form, with the port that was picked.
  */
 int listener_open(const char *address, char bound[LISTENER_ADDRESS_BYTES], struct failure *failure);
 
-/* Whether only this machine can reach it. In doubt it is true, which publishes nothing. */
+/*
+ * Whether only this machine can reach the socket. On an error it returns true, so that scrapers are
+ * identified and nothing becomes public.
+ */
 bool listener_is_on_loopback(int fd);

@@ -26,22 +26,23 @@ void meter_add_job(struct meter *meter, const struct job_record *record)
     }
 }
 
-/* The meters that have one device and one tenant label. */
-struct group {
+/* The meters that have the same device and tenant labels, and so are summed into one series. */
+struct meter_group {
     struct meter **meters;
     size_t count;
     struct label labels[4]; /* device, tenant, and room for two more */
 };
 
-struct family {
+/* One Prometheus metric, and the function that writes its samples for a group of meters. */
+struct meter_family {
     const char *name;
     const char *type;
-    void (*write)(FILE *out, const struct family *family, struct group *group);
+    void (*write)(FILE *out, const struct meter_family *family, struct meter_group *group);
     enum meter_value value; /* for write_value and write_unless_zero */
     const char *help;
 };
 
-static double sum_value(const struct group *group, enum meter_value value)
+static double sum_value(const struct meter_group *group, enum meter_value value)
 {
     double sum = 0;
     for (size_t i = 0; i < group->count; i++)
@@ -49,12 +50,13 @@ static double sum_value(const struct group *group, enum meter_value value)
     return sum;
 }
 
-static void write_value(FILE *out, const struct family *family, struct group *group)
+static void write_value(FILE *out, const struct meter_family *family, struct meter_group *group)
 {
     exposition_sample(out, family->name, group->labels, 2, sum_value(group, family->value));
 }
 
-static void write_unless_zero(FILE *out, const struct family *family, struct group *group)
+static void write_unless_zero(FILE *out, const struct meter_family *family,
+                              struct meter_group *group)
 {
     for (size_t i = 0; i < group->count; i++) {
         if (group->meters[i]->values[family->value] == 0)
@@ -63,7 +65,7 @@ static void write_unless_zero(FILE *out, const struct family *family, struct gro
     write_value(out, family, group);
 }
 
-static void write_memory(FILE *out, const struct family *family, struct group *group)
+static void write_memory(FILE *out, const struct meter_family *family, struct meter_group *group)
 {
     static const struct {
         const char *kind;
@@ -76,7 +78,7 @@ static void write_memory(FILE *out, const struct family *family, struct group *g
     }
 }
 
-static void write_busy(FILE *out, const struct family *family, struct group *group)
+static void write_busy(FILE *out, const struct meter_family *family, struct meter_group *group)
 {
     double sum_ns = 0;
     for (size_t i = 0; i < group->count; i++)
@@ -84,7 +86,10 @@ static void write_busy(FILE *out, const struct family *family, struct group *gro
     exposition_sample(out, family->name, group->labels, 2, sum_ns / NS_PER_S);
 }
 
-/* Prometheus sees no increase in a series' first sample, and the first fault matters. */
+/*
+ * Whether this series is exported before its first job. Prometheus sees no increase in a series'
+ * first sample, so an alert would otherwise miss the first fault.
+ */
 static bool starts_at_zero(enum job_kind kind, Xpud__Code status)
 {
     return kind == JOB_KIND_KERNEL &&
@@ -92,7 +97,7 @@ static bool starts_at_zero(enum job_kind kind, Xpud__Code status)
             status == XPUD__CODE__JOB_TIMEOUT);
 }
 
-static void write_jobs(FILE *out, const struct family *family, struct group *group)
+static void write_jobs(FILE *out, const struct meter_family *family, struct meter_group *group)
 {
     for (enum job_kind kind = 0; kind < JOB_KIND_COUNT; kind++) {
         for (Xpud__Code status = 0; status < METER_STATUSES; status++) {
@@ -108,7 +113,7 @@ static void write_jobs(FILE *out, const struct family *family, struct group *gro
     }
 }
 
-static void write_histograms(FILE *out, const char *name, struct group *group, bool of_waits)
+static void write_histograms(FILE *out, const char *name, struct meter_group *group, bool of_waits)
 {
     for (enum job_kind kind = 0; kind < JOB_KIND_COUNT; kind++) {
         struct histogram sum = {0};
@@ -122,17 +127,17 @@ static void write_histograms(FILE *out, const char *name, struct group *group, b
     }
 }
 
-static void write_durations(FILE *out, const struct family *family, struct group *group)
+static void write_durations(FILE *out, const struct meter_family *family, struct meter_group *group)
 {
     write_histograms(out, family->name, group, false);
 }
 
-static void write_waits(FILE *out, const struct family *family, struct group *group)
+static void write_waits(FILE *out, const struct meter_family *family, struct meter_group *group)
 {
     write_histograms(out, family->name, group, true);
 }
 
-static const struct family families[] = {
+static const struct meter_family families[] = {
     {"xpud_jobs_total", "counter", write_jobs, .help = "Jobs that have ended."},
     {"xpud_job_duration_seconds", "histogram", write_durations,
      .help = "How long jobs ran on the device, for those that were measured."},
@@ -170,14 +175,14 @@ static int compare_labels(const void *left, const void *right)
     return strcmp(a->tenant, b->tenant);
 }
 
-static void write_family(FILE *out, const struct family *family, struct meter **meters,
+static void write_family(FILE *out, const struct meter_family *family, struct meter **meters,
                          size_t count)
 {
     exposition_family(out, family->name, family->type, family->help);
     for (size_t first = 0; first < count;) {
         char device[16];
         snprintf(device, sizeof device, "%u", meters[first]->device);
-        struct group group = {
+        struct meter_group group = {
             &meters[first], 1, {{"device", device}, {"tenant", meters[first]->tenant}}};
         while (first + group.count < count &&
                compare_labels(&meters[first], &meters[first + group.count]) == 0)

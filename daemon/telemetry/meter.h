@@ -1,10 +1,13 @@
-/* What one tenant has done and holds on one device, for the metrics and for the status alike. */
+/*
+ * A meter counts what one tenant has done and holds on one device. Both the metrics and the status
+ * are read from meters.
+ */
 #pragma once
 
 #include "daemon/telemetry/histogram.h"
 #include "daemon/telemetry/usage.h"
 
-/* Room for every code. The last is for those that have no name. */
+/* Room for every status code. The last index is for codes that have no name. */
 #define METER_STATUSES 48
 
 enum meter_value {
@@ -15,7 +18,7 @@ enum meter_value {
     METER_MODULE_MISSES,
     METER_RESTARTS,
 
-    /* Gauges, which whoever reads them brings up to date first. */
+    /* The rest are gauges. Whoever reads them must bring them up to date first. */
     METER_CONTEXTS,
     METER_HOST_BYTES,
     METER_DEVICE_BYTES,
@@ -29,7 +32,7 @@ enum meter_value {
 
 struct meter {
     uint32_t device;
-    const char *tenant; /* its label: borrowed, and valid UTF-8 */
+    const char *tenant; /* the metrics' label: borrowed, and valid UTF-8 */
     uint64_t values[METER_VALUE_COUNT];
     uint64_t jobs[JOB_KIND_COUNT][METER_STATUSES];
     struct histogram durations[JOB_KIND_COUNT];
@@ -39,9 +42,13 @@ struct meter {
 
 size_t meter_status_index(Xpud__Code code);
 
-/* Runs for every job, so it looks nothing up and allocates nothing. */
+/*
+ * Counts a job that has ended. It runs for every job, so it looks nothing up and allocates nothing.
+ */
 void meter_add_job(struct meter *meter, const struct job_record *record);
 
-/* Writes the families that have a device and a tenant. It sorts `meters`, and adds up those with
- * the same labels. */
+/*
+ * Writes the metrics that are labelled by device and tenant. Sorts `meters`, and adds up those with
+ * the same labels.
+ */
 void meter_write_all(FILE *out, struct meter **meters, size_t count);

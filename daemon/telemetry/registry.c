@@ -9,7 +9,7 @@
 static const struct {
     const char *name;
     const char *help;
-    uint64_t from_zero; /* the reasons that have a series before their first event */
+    uint64_t from_zero; /* a bit for each reason that is exported even at 0 */
 } refusal_families[REFUSED_COUNT] = {
     [REFUSED_REQUEST] = {"xpud_requests_refused_total", "Requests answered with an error.",
                          REASON(DENIED) | REASON(LIMIT) | REASON(OUT_OF_MEMORY) |

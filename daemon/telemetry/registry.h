@@ -1,9 +1,14 @@
-/* What the daemon counts: a meter for each tenant and device, and refusals. The loop owns it. */
+/*
+ * The daemon's counters: a meter for each tenant and device, and counts of refusals. Only the
+ * supervisor's loop uses them.
+ */
 #pragma once
 
 #include "daemon/telemetry/meter.h"
 
-/* Past this many meters, the new ones of a device share one label, and so one set of series. */
+/*
+ * Meters past this many are all labelled REGISTRY_OTHER_TENANT, which bounds the number of series.
+ */
 #define REGISTRY_NAMED_METERS 256
 #define REGISTRY_OTHER_TENANT "(other)"
 
@@ -15,14 +20,16 @@ enum refused {
 
 struct registry;
 
-/* NULL when out of memory. */
+/* Returns an empty registry, or NULL when out of memory. */
 struct registry *registry_new(void);
 void registry_free(struct registry *registry);
 
-/* The meter lasts as long as the registry, and borrows `tenant`. NULL when out of memory. */
+/*
+ * Adds a meter, which lasts as long as the registry and borrows `tenant`. NULL when out of memory.
+ */
 struct meter *registry_add_meter(struct registry *registry, uint32_t device, const char *tenant);
 
 void registry_add_refusal(struct registry *registry, enum refused what, Xpud__Code reason);
 
-/* Every meter, and the refusals, which are of all tenants together. */
+/* Writes the metrics of every meter, and the refusals, which are summed over all tenants. */
 void registry_write(struct registry *registry, FILE *out);

@@ -12,7 +12,10 @@
 #include "daemon/telemetry/listener.h"
 #include "proto/base/util.h"
 
-/* In every network namespace. Naming it also finds a socket that is bound to the interface. */
+/*
+ * The loopback interface's index, which is the same in every network namespace. With it, a query
+ * also finds a socket that is bound to that interface.
+ */
 #define LOOPBACK_INTERFACE 1
 
 static void copy_endpoint(const union endpoint *endpoint, __be32 address[4], __be16 *port)
@@ -26,7 +29,7 @@ static void copy_endpoint(const union endpoint *endpoint, __be32 address[4], __b
     }
 }
 
-/* The peer's socket is the one with our two addresses the other way round. */
+/* Builds the query for the peer's socket: the one with this connection's two addresses swapped. */
 static bool describe_peer(int connection, struct inet_diag_req_v2 *query)
 {
     union endpoint ours = {0};
@@ -46,7 +49,7 @@ static bool describe_peer(int connection, struct inet_diag_req_v2 *query)
     return true;
 }
 
-/* The kernel has answered by the time that send returns. */
+/* Runs a sock_diag query. It does not block: the kernel has answered by the time send returns. */
 static bool ask_kernel(const struct inet_diag_req_v2 *query, struct inet_diag_msg *found)
 {
     const struct {
@@ -74,8 +77,9 @@ void scraper_init(struct scraper *scraper, int connection)
     if (!describe_peer(connection, &query) || !ask_kernel(&query, &found))
         return;
     /*
-     * A socket that its owner has closed has no inode, and is reported as root's. And where there
-     * is no such connection, the kernel offers a listener on the peer's port, which has no peer.
+     * Two answers must not be trusted. A socket that its owner has closed has no inode, and is
+     * reported as root's. And if there is no such connection, the kernel returns any listener on
+     * the peer's port, whose destination port is not ours.
      */
     if (found.idiag_inode != 0 && found.id.idiag_dport == query.id.idiag_dport)
         *scraper = (struct scraper){.kind = SCRAPER_USER, .uid = found.idiag_uid};

@@ -1,4 +1,7 @@
-/* Who is at the other end of a TCP connection on loopback, according to the kernel. */
+/*
+ * Identifies a scraper, a client of /metrics or /healthz, by asking the kernel which user is at the
+ * other end of its TCP connection on loopback.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -8,13 +11,16 @@
 enum scraper_kind {
     SCRAPER_UNKNOWN, /* on loopback, but the kernel named no user */
     SCRAPER_USER,
-    SCRAPER_PUBLIC, /* of a server whose operator has chosen another address than loopback */
+    /* not identified: the operator has put the server on an address other than loopback */
+    SCRAPER_PUBLIC,
 };
 
 struct scraper {
     enum scraper_kind kind;
     uid_t uid;
-    /* From the user database; each is NULL until it has been found there. */
+    /*
+     * From the user database. Both pointers are NULL until scraper_look_up has found their values.
+     */
     char *name;
     gid_t *groups;
     size_t group_count;
@@ -27,9 +33,9 @@ enum scraper_lookup {
     LOOK_UP_NAME_AND_GROUPS,
 };
 
-/* Takes the user who made the peer's socket. It never waits. */
+/* Finds the user who created the socket at the other end of `connection`. Never blocks. */
 void scraper_init(struct scraper *scraper, int connection);
 void scraper_fini(struct scraper *scraper);
 
-/* It may block. */
+/* Fills in the user's name, and groups if asked, from the user database. May block. */
 void scraper_look_up(struct scraper *scraper, enum scraper_lookup lookup);

@@ -2,7 +2,7 @@
 
 #include "proto/base/util.h"
 
-/* The time of submission is the client's word, and may be anything. */
+/* The client supplies the time of submission, so an impossible one counts as no wait. */
 uint64_t usage_wait_ns(const struct job_record *record)
 {
     if (record->submitted_ns <= 0 || record->submitted_ns > record->started_ns)

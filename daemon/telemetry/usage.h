@@ -12,10 +12,12 @@ struct usage {
     struct busy_time busy;
 };
 
-/* A measured record has a start that is not negative, and an end that fits in 63 bits. */
+/*
+ * Counts a job. If it was measured, its start must not be negative and its end must fit in 63 bits.
+ */
 void usage_add(struct usage *usage, const struct job_record *record);
 
-/* From submission to start, for a measured job. */
+/* How long a measured job waited, from its submission to its start. */
 uint64_t usage_wait_ns(const struct job_record *record);
 
 Xpud__Usage usage_to_message(const struct usage *usage);

@@ -5,12 +5,16 @@
 #include "proto/base/text.h"
 #include "proto/base/util.h"
 
-/* Each query gives a number, and then these. With no tenant, nothing is missing. */
+/*
+ * Follows the first column of each query here. It adds how many tenants are affected, and the name
+ * of the first. A count of 0 means that nothing is missing.
+ */
 #define WHOSE_COLUMNS ", count(DISTINCT tenant), min(tenant) FROM "
 
 #define GAPS_OF_PERIOD "gaps WHERE since_ns < :until AND until_ns > :since AND " OF_COVERED_TENANTS
 
-struct finding {
+/* The result of one query about missing jobs. */
+struct caveat_finding {
     int64_t number;
     int64_t tenant_count;
     char first_tenant[LIMIT_NAME_BYTES + 1]; /* empty if it is not known whose jobs they were */
@@ -18,7 +22,7 @@ struct finding {
 
 static bool take_finding(sqlite3_stmt *select, void *data, struct failure *failure)
 {
-    struct finding *finding = data;
+    struct caveat_finding *finding = data;
     const char *tenant = sql_text(select, 2);
     if (!tenant)
         return fail_no_memory(failure);
@@ -35,7 +39,7 @@ static void begin_clause(sqlite3_str *caveat)
 }
 
 static void name_tenants(sqlite3_str *caveat, const struct selection *selection,
-                         const struct finding *finding)
+                         const struct caveat_finding *finding)
 {
     if (selection_has_one_tenant(selection) || !finding->first_tenant[0])
         return;
@@ -56,7 +60,7 @@ static bool note_removal(sqlite3_str *caveat, const struct selection *selection,
              "SELECT max(whole_since_ns)" WHOSE_COLUMNS "holdings WHERE tier = %d AND "
              "whole_since_ns > %lld AND " OF_COVERED_TENANTS,
              tier, (long long)read_since_ns);
-    struct finding finding = {0};
+    struct caveat_finding finding = {0};
     if (!selection_for_each(selection, query, take_finding, &finding, failure))
         return false;
     if (finding.tenant_count == 0)
@@ -89,7 +93,7 @@ static bool note_losses(sqlite3_str *caveat, const struct selection *selection,
          "some jobs were not counted"},
     };
     for (size_t i = 0; i < LENGTH(losses); i++) {
-        struct finding finding = {0};
+        struct caveat_finding finding = {0};
         bool matters = only_single_jobs ? losses[i].of_single_jobs : losses[i].of_summaries;
         if (matters &&
             !selection_for_each(selection, losses[i].query, take_finding, &finding, failure))
@@ -104,7 +108,7 @@ static bool note_losses(sqlite3_str *caveat, const struct selection *selection,
 }
 
 static bool note_all(sqlite3_str *caveat, const struct selection *selection,
-                     const struct sources *sources, struct failure *failure)
+                     const struct answer_sources *sources, struct failure *failure)
 {
     if (selection->history->is_behind)
         sqlite3_str_appendall(caveat, "the latest jobs are missing until the database can be "
@@ -118,8 +122,8 @@ static bool note_all(sqlite3_str *caveat, const struct selection *selection,
     return note_losses(caveat, selection, sources->only_single_jobs, failure);
 }
 
-bool caveat_make(const struct selection *selection, const struct sources *sources, char **field,
-                 struct failure *failure)
+bool caveat_make(const struct selection *selection, const struct answer_sources *sources,
+                 char **field, struct failure *failure)
 {
     sqlite3_str *caveat = sqlite3_str_new(NULL);
     bool done = note_all(caveat, selection, sources, failure) &&

@@ -1,20 +1,22 @@
 /*
- * The sentence that says why jobs may be missing from an answer. It speaks only of the tenants that
- * the answer covers, so a tenant learns nothing of another's losses.
+ * Makes an answer's caveat: the sentence that says why jobs may be missing from it. The sentence
+ * speaks only of the tenants that the answer covers, so a tenant learns nothing of another's
+ * losses.
  */
 #pragma once
 
 #include "daemon/history/reader/selection.h"
 
-/* What an answer was made from. */
-struct sources {
-    int64_t since_ns[TIER_COUNT]; /* from when each tier was read; END_OF_TIME_NS if it was not */
-    bool only_single_jobs;        /* so a job that got no row is missing */
+/* Which tiers an answer was read from. */
+struct answer_sources {
+    int64_t since_ns[TIER_COUNT]; /* the earliest time read in each tier, or END_OF_TIME_NS */
+    /* no summaries were read, so a job whose row was dropped is missing */
+    bool only_single_jobs;
 };
 
 /*
- * Puts the sentence, if there is one, in a field that is still empty. Ask after reading, during
- * which the writer may have removed more.
+ * Stores the caveat in `*field`, or leaves that alone if nothing is missing. Call it after reading
+ * the answer, because the writer may have removed more jobs meanwhile.
  */
-bool caveat_make(const struct selection *selection, const struct sources *sources, char **field,
-                 struct failure *failure);
+bool caveat_make(const struct selection *selection, const struct answer_sources *sources,
+                 char **field, struct failure *failure);

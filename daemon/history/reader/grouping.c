@@ -10,7 +10,10 @@
 
 #define MAX_GROUPING_BYTES (256U << 20)
 
-/* Each key is two texts and two numbers, some of them constant. */
+/*
+ * The columns that each kind of profile groups by: always two texts and two numbers, with constants
+ * for those that it does not need.
+ */
 static const struct {
     const char *columns;
     unsigned joins;
@@ -37,22 +40,22 @@ enum column {
     COLUMN_BYTES,
     COLUMN_RUN_NS,
     COLUMN_WAIT_NS,
-    COLUMN_COUNT, /* from here on, of a summary only */
+    COLUMN_COUNT, /* only a summary has this column and the later ones */
     COLUMN_MEASURED,
     COLUMN_MAX_NS,
     COLUMN_RUN_SKETCH,
     COLUMN_WAIT_SKETCH,
 };
 
-struct key {
+struct profile_group_key {
     const char *texts[2];
     int64_t numbers[2];
 };
 
-struct group {
-    struct key key; /* first, because the tree is searched with a bare key */
-    struct group *older;
-    struct totals totals;
+struct profile_group {
+    struct profile_group_key key; /* first, because the tree is searched with a bare key */
+    struct profile_group *older;
+    struct job_totals totals;
     int64_t failed;
     char text[];
 };
@@ -64,8 +67,8 @@ bool grouping_knows_key(Xpud__ProfileKey key)
 
 static int compare_keys(const void *left, const void *right)
 {
-    const struct key *a = left;
-    const struct key *b = right;
+    const struct profile_group_key *a = left;
+    const struct profile_group_key *b = right;
     for (int i = 0; i < 2; i++) {
         if (a->numbers[i] != b->numbers[i])
             return a->numbers[i] < b->numbers[i] ? -1 : 1;
@@ -74,11 +77,12 @@ static int compare_keys(const void *left, const void *right)
     return order ? order : strcmp(a->texts[1], b->texts[1]);
 }
 
-static struct group *add_group(struct grouping *grouping, const struct key *key)
+static struct profile_group *add_group(struct grouping *grouping,
+                                       const struct profile_group_key *key)
 {
     size_t sizes[2] = {strlen(key->texts[0]) + 1, strlen(key->texts[1]) + 1};
-    size_t bytes = sizeof(struct group) + sizes[0] + sizes[1];
-    struct group *group = calloc(1, bytes);
+    size_t bytes = sizeof(struct profile_group) + sizes[0] + sizes[1];
+    struct profile_group *group = calloc(1, bytes);
     if (!group)
         return NULL;
     group->key = *key;
@@ -95,17 +99,17 @@ static struct group *add_group(struct grouping *grouping, const struct key *key)
     return group;
 }
 
-/* NULL when out of memory. */
-static struct group *find_group(struct grouping *grouping, sqlite3_stmt *select)
+/* Returns the group of the current row, which is added if it is new. NULL when out of memory. */
+static struct profile_group *find_group(struct grouping *grouping, sqlite3_stmt *select)
 {
-    struct key key;
+    struct profile_group_key key;
     for (int i = 0; i < 2; i++) {
         key.numbers[i] = sqlite3_column_int64(select, COLUMN_NUMBERS + i);
         key.texts[i] = sql_text(select, COLUMN_TEXTS + i);
         if (!key.texts[i])
             return NULL;
     }
-    struct group **found = tfind(&key, &grouping->tree, compare_keys);
+    struct profile_group **found = tfind(&key, &grouping->tree, compare_keys);
     return found ? *found : add_group(grouping, &key);
 }
 
@@ -114,7 +118,7 @@ static void add_column(int64_t *sum, sqlite3_stmt *select, enum column column)
     *sum = add_saturating(*sum, sqlite3_column_int64(select, (int)column));
 }
 
-static bool add_job_times(struct group *group, sqlite3_stmt *select)
+static bool add_job_times(struct profile_group *group, sqlite3_stmt *select)
 {
     return sqlite3_column_type(select, COLUMN_RUN_NS) == SQLITE_NULL ||
            totals_add_times(&group->totals, sqlite3_column_int64(select, COLUMN_RUN_NS),
@@ -128,7 +132,7 @@ static bool add_sketch(struct sketch *sketch, sqlite3_stmt *select, enum column 
     return (data || size == 0) && sketch_add_encoded(sketch, data, size);
 }
 
-static bool add_summary_times(struct group *group, sqlite3_stmt *select)
+static bool add_summary_times(struct profile_group *group, sqlite3_stmt *select)
 {
     int64_t max_ns = sqlite3_column_int64(select, COLUMN_MAX_NS);
     group->totals.max_ns = MAX(group->totals.max_ns, max_ns);
@@ -142,12 +146,12 @@ static bool add_summary_times(struct group *group, sqlite3_stmt *select)
 static bool take_row(sqlite3_stmt *select, void *data, struct failure *failure)
 {
     struct grouping *grouping = data;
-    struct group *group = find_group(grouping, select);
+    struct profile_group *group = find_group(grouping, select);
     if (!group)
         return fail_no_memory(failure);
     bool is_summary = sqlite3_column_count(select) > COLUMN_COUNT;
     int64_t count = is_summary ? sqlite3_column_int64(select, COLUMN_COUNT) : 1;
-    /* A batch is the time of jobs that are counted themselves. */
+    /* A batch's row only carries the time of jobs that have rows of their own. */
     if (!grouping->counts_batches && sqlite3_column_int(select, COLUMN_IS_BATCH))
         count = 0;
     group->totals.count = add_saturating(group->totals.count, count);
@@ -174,7 +178,7 @@ bool grouping_count(struct grouping *grouping, const struct selection *selection
     char columns[512];
     snprintf(columns, sizeof columns, "%s, %s", keys[grouping->key].columns,
              tier == TIER_JOBS ? job_columns : summary_columns);
-    struct scan scan = {columns, keys[grouping->key].joins, take_row, grouping};
+    struct selection_scan scan = {columns, keys[grouping->key].joins, take_row, grouping};
     if (tier == TIER_JOBS)
         return selection_scan_jobs(selection, &scan, INT64_MAX, UINT64_MAX, failure);
     return selection_scan_summaries(selection, &scan, tier, failure);
@@ -190,7 +194,7 @@ static bool set_text(char **field, const char *text)
     return true;
 }
 
-static bool set_key(Xpud__ProfileRow *row, Xpud__ProfileKey by, const struct key *key)
+static bool set_key(Xpud__ProfileRow *row, Xpud__ProfileKey by, const struct profile_group_key *key)
 {
     switch (by) {
     case XPUD__PROFILE_KEY__BY_KERNEL:
@@ -205,7 +209,10 @@ static bool set_key(Xpud__ProfileRow *row, Xpud__ProfileKey by, const struct key
     }
 }
 
-/* A bucket's middle may lie past what is known exactly, and one value is known exactly. */
+/*
+ * Estimates a percentile, but never above `most`, a bound that is known exactly. With a single
+ * measured job, `most` is that job's own value.
+ */
 static uint64_t percentile(const struct sketch *sketch, unsigned percent, uint64_t measured,
                            uint64_t most)
 {
@@ -213,7 +220,7 @@ static uint64_t percentile(const struct sketch *sketch, unsigned percent, uint64
     return measured == 1 ? most : MIN(estimate, most);
 }
 
-static void set_numbers(Xpud__ProfileRow *row, const struct group *group)
+static void set_numbers(Xpud__ProfileRow *row, const struct profile_group *group)
 {
     row->count = (uint64_t)group->totals.count;
     row->failed = (uint64_t)group->failed;
@@ -230,8 +237,8 @@ static void set_numbers(Xpud__ProfileRow *row, const struct group *group)
 
 static int compare_ranks(const void *left, const void *right)
 {
-    const struct group *a = *(struct group *const *)left;
-    const struct group *b = *(struct group *const *)right;
+    const struct profile_group *a = *(struct profile_group *const *)left;
+    const struct profile_group *b = *(struct profile_group *const *)right;
     if (a->totals.total_ns != b->totals.total_ns)
         return a->totals.total_ns > b->totals.total_ns ? -1 : 1;
     if (a->totals.count != b->totals.count)
@@ -239,7 +246,7 @@ static int compare_ranks(const void *left, const void *right)
     return compare_keys(a, b);
 }
 
-static bool add_row(Xpud__Profile *profile, Xpud__ProfileKey by, const struct group *group)
+static bool add_row(Xpud__Profile *profile, Xpud__ProfileKey by, const struct profile_group *group)
 {
     Xpud__ProfileRow *row = malloc(sizeof *row);
     if (!row)
@@ -256,11 +263,11 @@ bool grouping_make_rows(const struct grouping *grouping, size_t limit, Xpud__Pro
     size_t count = MIN(limit, grouping->count);
     profile->more_rows = grouping->count - count;
     profile->rows = calloc(count + 1, sizeof *profile->rows);
-    struct group **ranked = calloc(grouping->count + 1, sizeof *ranked);
+    struct profile_group **ranked = calloc(grouping->count + 1, sizeof *ranked);
     bool done = profile->rows && ranked;
     if (done) {
         size_t used = 0;
-        for (struct group *group = grouping->newest; group; group = group->older)
+        for (struct profile_group *group = grouping->newest; group; group = group->older)
             ranked[used++] = group;
         qsort(ranked, used, sizeof *ranked, compare_ranks);
     }
@@ -272,7 +279,7 @@ bool grouping_make_rows(const struct grouping *grouping, size_t limit, Xpud__Pro
 
 static void free_group(void *data)
 {
-    struct group *group = data;
+    struct profile_group *group = data;
     totals_fini(&group->totals);
     free(group);
 }

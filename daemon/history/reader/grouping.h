@@ -5,20 +5,27 @@
 
 struct grouping {
     Xpud__ProfileKey key;
-    bool counts_batches; /* only where no row can hold both a batch and its jobs */
-    void *tree;          /* of tsearch */
-    struct group *newest;
+    /* whether a batch adds to the count: only if it cannot share a row with its own jobs */
+    bool counts_batches;
+    void *tree; /* the groups by key, for tsearch */
+    struct profile_group *newest;
     size_t count;
     size_t bytes;
 };
 
 bool grouping_knows_key(Xpud__ProfileKey key);
 
-/* Counts the selection from one tier, on whose periods its ends must lie. */
+/*
+ * Adds the selected jobs, as one tier has them, to the groups. The selection's period must start
+ * and end on boundaries of that tier.
+ */
 bool grouping_count(struct grouping *grouping, const struct selection *selection, enum tier tier,
                     struct failure *failure);
 
-/* Sets `rows` and `more_rows`. */
+/*
+ * Sets the profile's `rows`, with the most device time first, and `more_rows` to how many groups
+ * did not fit in `limit`.
+ */
 bool grouping_make_rows(const struct grouping *grouping, size_t limit, Xpud__Profile *profile,
                         struct failure *failure);
 

@@ -12,7 +12,7 @@
 #include "proto/base/util.h"
 #include "proto/limits.h"
 
-/* More than any name, histogram or statement of the schema takes. */
+/* The longest value that SQLite will read: more than any name, histogram or schema statement. */
 #define MAX_VALUE_BYTES (32 << 10)
 
 static bool find_file(const char *path, char file[PATH_MAX], struct failure *failure)
@@ -23,15 +23,15 @@ static bool find_file(const char *path, char file[PATH_MAX], struct failure *fai
         snprintf(inside, sizeof inside, "%s/" FORMAT_FILE_NAME, path);
         path = inside;
     }
-    /* It is not opened here, because closing it would drop the locks that this process holds. */
+    /* Check access without opening the file: closing it would drop this process's locks on it. */
     if (!realpath(path, file) || stat(file, &info) < 0 || eaccess(file, R_OK) < 0)
         return fail_errno(failure, "cannot open %s", path);
     return S_ISREG(info.st_mode) ||
            fail(failure, INVALID_ARGUMENT, "cannot open %s: it is not a regular file", path);
 }
 
-/* -1 if there is no such file. */
-static off_t companion_bytes(const char *file, const char *suffix)
+/* The size of the file named `file` followed by `suffix`, or -1 if there is none. */
+static off_t side_file_bytes(const char *file, const char *suffix)
 {
     struct stat info;
     char name[PATH_MAX + 8];
@@ -54,7 +54,7 @@ static bool open_with(struct sql *sql, const char *file, const char *parameters,
     if (!sql_open(sql, uri, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, failure))
         return false;
     sqlite3_db_config(sql->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-    /* The file may be anyone's. A view in a table's place could run for ever. */
+    /* The file is not trusted: a view in place of one of our tables could run for ever. */
     sqlite3_db_config(sql->handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     sqlite3_db_config(sql->handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
     sqlite3_drop_modules(sql->handle, NULL);
@@ -63,13 +63,13 @@ static bool open_with(struct sql *sql, const char *file, const char *parameters,
 }
 
 /*
- * Left to itself, SQLite creates the log and its index where they are missing, or fails if it
- * cannot. But while one of them is missing nobody is writing, and so neither is needed.
+ * Opens the database without creating its -wal and -shm files, which SQLite would otherwise do, or
+ * fail if it could not. While either is missing nobody is writing, so no shared locking is needed.
  */
 static bool open_as_found(struct sql *sql, const char *file, struct failure *failure)
 {
-    off_t log_bytes = companion_bytes(file, "-wal");
-    if (log_bytes >= 0 && companion_bytes(file, "-shm") >= 0)
+    off_t log_bytes = side_file_bytes(file, "-wal");
+    if (log_bytes >= 0 && side_file_bytes(file, "-shm") >= 0)
         return open_with(sql, file, "mode=ro", failure);
     if (log_bytes <= 0)
         return open_with(sql, file, "immutable=1", failure);
@@ -80,8 +80,8 @@ static bool open_as_found(struct sql *sql, const char *file, struct failure *fai
 static bool open_file(struct history *history, const char *file, struct failure *failure)
 {
     struct sql *sql = &history->sql;
-    /* SQLite would delete the log of an empty file. */
-    if (companion_bytes(file, "") > 0 &&
+    /* An empty file is not opened, because SQLite would delete its write-ahead log. */
+    if (side_file_bytes(file, "") > 0 &&
         (!open_as_found(sql, file, failure) || !format_identify(sql, &history->version, failure)))
         return false;
     return history->version > 0 ||
@@ -100,7 +100,10 @@ bool history_init(struct history *history, const char *path, struct failure *fai
     return false;
 }
 
-/* A name that nobody owns yet is from format 1. One that another owns shows the tenant nothing. */
+/*
+ * Finds the name under which the tenant's jobs are stored. A name with no owner is from format 1,
+ * and counts as the tenant's. If another owner has the name, the tenant sees no jobs.
+ */
 bool history_restrict(struct history *history, const struct tenant_key *tenant,
                       struct failure *failure)
 {

@@ -1,6 +1,6 @@
 /*
- * Questions to a database of jobs. The daemon's reader thread asks them for its clients, and xpuctl
- * asks them of a file when no daemon runs. One thread uses a history at a time.
+ * Queries of the database of jobs. The daemon's reader thread runs them for its clients, and xpuctl
+ * runs them on a file when no daemon is up. One thread uses a `struct history` at a time.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ struct history;
 struct history *history_open(const char *path, struct failure *failure);
 void history_close(struct history *history);
 
-/* Each result is for message_free, or NULL on failure. */
+/* Each returns an answer that the caller frees with message_free, or NULL on failure. */
 Xpud__JobList *history_list_jobs(struct history *history, const Xpud__ListJobs *query,
                                  struct failure *failure);
 Xpud__Profile *history_get_profile(struct history *history, const Xpud__GetProfile *query,

@@ -105,7 +105,10 @@ bool history_check_listing(const Xpud__ListJobs *query, struct failure *failure)
     return selection_check(query->filter, failure);
 }
 
-/* A list that its limit cut short claims only the time since its earliest job. */
+/*
+ * Sets the list's caveat. If the limit cut the list short, the caveat covers only the time since
+ * its earliest job.
+ */
 static bool set_caveat(struct selection selection, Xpud__JobList *list, uint32_t limit,
                        struct failure *failure)
 {
@@ -114,7 +117,7 @@ static bool set_caveat(struct selection selection, Xpud__JobList *list, uint32_t
         for (size_t i = 0; i < list->n_jobs; i++)
             selection.since_ns = MIN(selection.since_ns, list->jobs[i]->submitted_ns);
     }
-    struct sources sources = {.only_single_jobs = true};
+    struct answer_sources sources = {.only_single_jobs = true};
     for (enum tier tier = TIER_JOBS; tier < TIER_COUNT; tier++)
         sources.since_ns[tier] = tier == TIER_JOBS ? selection.since_ns : END_OF_TIME_NS;
     return caveat_make(&selection, &sources, &list->caveat, failure);
@@ -131,8 +134,8 @@ static bool fill_list(struct history *history, const Xpud__ListJobs *query, Xpud
     if (!list->jobs)
         return fail_no_memory(failure);
     struct selection selection = selection_make(history, query->filter);
-    struct scan scan = {columns, JOIN_ORIGIN | JOIN_KERNEL | JOIN_KIND | JOIN_STATUS, take_job,
-                        list};
+    struct selection_scan scan = {columns, JOIN_ORIGIN | JOIN_KERNEL | JOIN_KIND | JOIN_STATUS,
+                                  take_job, list};
     int64_t top = (int64_t)MIN(query->before_id - 1, (uint64_t)INT64_MAX);
     return selection_scan_jobs(&selection, &scan, top, limit, failure) &&
            set_caveat(selection, list, limit, failure);

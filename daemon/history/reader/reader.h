@@ -1,4 +1,7 @@
-/* The inside of a history, for its queries and for the daemon, which restricts and times them. */
+/*
+ * The fields of `struct history`, for the query code and for the daemon. The daemon limits a query
+ * to one tenant and in time, which xpuctl has no need of.
+ */
 #pragma once
 
 #include "daemon/history/format.h"
@@ -7,27 +10,27 @@
 struct history {
     struct sql sql;
     int64_t version;
-    const char *only_tenant; /* NULL for all; it holds besides any filter */
+    const char *only_tenant; /* limits every query, whatever its filter; NULL for all tenants */
     bool is_behind;          /* the daemon has jobs that it could not write yet */
     char stored_name[STORED_NAME_BYTES];
 };
 
-/* As history_open. The caller ends with sql_close, also on failure. */
+/* Like history_open, in the caller's struct. Close `history->sql` afterwards, even on failure. */
 bool history_init(struct history *history, const char *path, struct failure *failure);
 
-/* From now on, queries see only this tenant's jobs. */
+/* Limits all later queries to this tenant's jobs. */
 bool history_restrict(struct history *history, const struct tenant_key *tenant,
                       struct failure *failure);
 
-/* Whether a query is within the limits. The queries check this themselves too. */
+/* Check that a query is within the limits, before it is queued. Running it checks that again. */
 bool history_check_listing(const Xpud__ListJobs *query, struct failure *failure);
 bool history_check_profile(const Xpud__GetProfile *query, struct failure *failure);
 
-/* Puts a column, as valid UTF-8 no longer than a name can be, in a field that is still empty. */
+/* Sets `*field` to a new copy of a column, made valid UTF-8 and cut to the longest kernel name. */
 bool history_copy_text(sqlite3_stmt *select, int column, char **field, struct failure *failure);
 
 /*
- * Frees an answer that was built with malloc. If it is complete, returns a copy of protobuf-c's
- * making, which is what message_free takes; otherwise NULL.
+ * Frees `draft`, an answer whose parts came from malloc. If `is_complete`, returns a copy that
+ * message_free can free; otherwise NULL.
  */
 void *history_finish_answer(ProtobufCMessage *draft, bool is_complete, struct failure *failure);

@@ -12,7 +12,10 @@
 
 static const Xpud__JobFilter everything = XPUD__JOB_FILTER__INIT;
 
-/* GLOB would take [ for the start of a set, so each is made a set of itself. */
+/*
+ * The filter's text fields, and the SQL condition for each. In a pattern, [ is replaced by [[] so
+ * that GLOB takes it literally.
+ */
 static const struct text_field {
     const char *parameter;
     size_t offset;
@@ -36,14 +39,17 @@ static const struct {
     unsigned join;
     const char *clause;
 } join_clauses[] = {
-    /* CROSS keeps the planner from turning the scan inside out. */
+    /* CROSS JOIN makes SQLite keep `r` as the outer loop. */
     {JOIN_ORIGIN, " CROSS JOIN origins AS o ON o.id = r.origin"},
     {JOIN_KERNEL, " LEFT JOIN kernels AS k ON k.id = +r.kernel"},
     {JOIN_KIND, " LEFT JOIN words AS kind ON kind.id = +r.kind"},
     {JOIN_STATUS, " LEFT JOIN words AS status ON status.id = +r.status"},
 };
 
-/* Format 1 did not note whose jobs were removed or dropped, so its notes hold for any tenant. */
+/*
+ * Presents a file of format 1 as having format 2's tables. Format 1 did not record whose jobs were
+ * removed or dropped, so its records get the empty name, which stands for any tenant.
+ */
 static const char format_1_tables[] =
     "WITH holdings AS (SELECT '' AS tenant, tier, whole_since_ns FROM tiers), "
     "minutes AS (SELECT '' AS tenant, * FROM main.minutes), "
@@ -98,7 +104,7 @@ static unsigned joins_needed(const struct selection *selection)
     return joins;
 }
 
-/* Those on the table that `join` brings in, or with 0 those on `r`. */
+/* Appends the filter's conditions on the table that `join` brings in, or on `r` if `join` is 0. */
 static void append_conditions(sqlite3_str *text, const struct selection *selection, unsigned join)
 {
     const Xpud__JobFilter *filter = selection->filter;
@@ -119,7 +125,7 @@ static void append_conditions(sqlite3_str *text, const struct selection *selecti
                             filter->devices[i], i + 1 == filter->n_devices ? ")" : "");
 }
 
-/* A parameter that the statement lacks is skipped. */
+/* Binds a named parameter, if the statement has it. */
 static void bind_number(sqlite3_stmt *select, const char *parameter, int64_t value)
 {
     int place = sqlite3_bind_parameter_index(select, parameter);
@@ -134,8 +140,8 @@ static void bind_text(sqlite3_stmt *select, const char *parameter, const char *v
         sqlite3_bind_text(select, place, value, -1, SQLITE_STATIC);
 }
 
-static bool prepare(const struct selection *selection, const char *text, sqlite3_stmt **select,
-                    struct failure *failure)
+static bool prepare_with_filter(const struct selection *selection, const char *text,
+                                sqlite3_stmt **select, struct failure *failure)
 {
     struct history *history = selection->history;
     char *whole = sqlite3_mprintf("%s%s", history->version == 1 ? format_1_tables : "", text);
@@ -152,12 +158,13 @@ static bool prepare(const struct selection *selection, const char *text, sqlite3
     return true;
 }
 
-/* Frees `builder`. */
+/* Prepares the statement that `builder` holds, and frees `builder`. */
 static bool prepare_built(const struct selection *selection, sqlite3_str *builder,
                           sqlite3_stmt **select, struct failure *failure)
 {
     char *text = sqlite3_str_finish(builder);
-    bool done = text ? prepare(selection, text, select, failure) : fail_no_memory(failure);
+    bool done =
+        text ? prepare_with_filter(selection, text, select, failure) : fail_no_memory(failure);
     sqlite3_free(text);
     return done;
 }
@@ -166,7 +173,7 @@ bool selection_get(const struct selection *selection, const char *text, int64_t 
                    struct failure *failure)
 {
     sqlite3_stmt *select = NULL;
-    bool done = prepare(selection, text, &select, failure) &&
+    bool done = prepare_with_filter(selection, text, &select, failure) &&
                 sql_run(&selection->history->sql, select, value, failure);
     sqlite3_finalize(select);
     return done;
@@ -176,13 +183,13 @@ bool selection_for_each(const struct selection *selection, const char *text, sql
                         void *data, struct failure *failure)
 {
     sqlite3_stmt *select = NULL;
-    bool done = prepare(selection, text, &select, failure) &&
+    bool done = prepare_with_filter(selection, text, &select, failure) &&
                 sql_take_rows(&selection->history->sql, select, take, data, failure);
     sqlite3_finalize(select);
     return done;
 }
 
-static sqlite3_str *build_scan(const struct selection *selection, const struct scan *scan,
+static sqlite3_str *build_scan(const struct selection *selection, const struct selection_scan *scan,
                                const char *table, const char *range)
 {
     sqlite3_str *text = sqlite3_str_new(NULL);
@@ -198,7 +205,7 @@ static sqlite3_str *build_scan(const struct selection *selection, const struct s
     return text;
 }
 
-static bool take_rows(struct sql *sql, sqlite3_stmt *select, const struct scan *scan,
+static bool take_rows(struct sql *sql, sqlite3_stmt *select, const struct selection_scan *scan,
                       uint64_t *wanted, struct failure *failure)
 {
     for (; *wanted > 0; --*wanted) {
@@ -219,9 +226,12 @@ struct id_range {
     int64_t last;
 };
 
-/* Keeps the ids that the rows of `source` span. With no rows both ends are 0, and none is kept. */
-static bool narrow(const struct selection *selection, const char *source, unsigned join,
-                   struct id_range *range, struct failure *failure)
+/*
+ * Narrows `range` to the job ids that the rows of `source` cover. If `source` has no rows, both of
+ * its ends read as 0 and the range becomes empty.
+ */
+static bool narrow_id_range(const struct selection *selection, const char *source, unsigned join,
+                            struct id_range *range, struct failure *failure)
 {
     sqlite3_str *text = sqlite3_str_new(NULL);
     sqlite3_str_appendf(text, "SELECT min(first_job), max(last_job) FROM %s", source);
@@ -238,22 +248,25 @@ static bool narrow(const struct selection *selection, const char *source, unsign
     return done;
 }
 
-/* Jobs have no index. In its place, each origin, kernel and minute has a range of ids. */
+/*
+ * Narrows `range` to the ids that can match the filter. The table of jobs has no index; instead
+ * each origin, kernel and minute records the range of its jobs' ids.
+ */
 static bool find_ids(const struct selection *selection, struct id_range *range,
                      struct failure *failure)
 {
     unsigned joins = joins_needed(selection);
     bool has_period = selection->since_ns > 0 || selection->until_ns < END_OF_TIME_NS;
-    if (has_period && !narrow(selection, MINUTES_OF_PERIOD, 0, range, failure))
+    if (has_period && !narrow_id_range(selection, MINUTES_OF_PERIOD, 0, range, failure))
         return false;
     if ((joins & JOIN_ORIGIN) &&
-        !narrow(selection, "origins AS o WHERE last_job > 0", JOIN_ORIGIN, range, failure))
+        !narrow_id_range(selection, "origins AS o WHERE last_job > 0", JOIN_ORIGIN, range, failure))
         return false;
-    return !(joins & JOIN_KERNEL) ||
-           narrow(selection, "kernels AS k WHERE last_job > 0", JOIN_KERNEL, range, failure);
+    return !(joins & JOIN_KERNEL) || narrow_id_range(selection, "kernels AS k WHERE last_job > 0",
+                                                     JOIN_KERNEL, range, failure);
 }
 
-/* Lowers `top` past a stretch in which only other tenants had jobs. */
+/* Lowers the id `*top` past a stretch in which only other tenants had jobs. */
 static bool skip_other_tenants(const struct selection *selection, int64_t *top,
                                struct failure *failure)
 {
@@ -265,8 +278,8 @@ static bool skip_other_tenants(const struct selection *selection, int64_t *top,
     return selection_get(selection, text, top, failure);
 }
 
-bool selection_scan_jobs(const struct selection *selection, const struct scan *scan, int64_t top,
-                         uint64_t limit, struct failure *failure)
+bool selection_scan_jobs(const struct selection *selection, const struct selection_scan *scan,
+                         int64_t top, uint64_t limit, struct failure *failure)
 {
     struct sql *sql = &selection->history->sql;
     struct id_range range = {1, top};
@@ -298,7 +311,7 @@ bool selection_scan_jobs(const struct selection *selection, const struct scan *s
     return done;
 }
 
-bool selection_scan_summaries(const struct selection *selection, const struct scan *scan,
+bool selection_scan_summaries(const struct selection *selection, const struct selection_scan *scan,
                               enum tier tier, struct failure *failure)
 {
     static const char next_text[] =

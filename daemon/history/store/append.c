@@ -7,7 +7,7 @@
 
 #define CACHED_WORDS 64
 
-/* Starting a statement costs about as much as a row does, so most go in by the dozens. */
+/* How many rows one INSERT adds. Starting a statement costs about as much as inserting a row. */
 #define BULK_ROWS 32
 #define ROW_COLUMNS 17
 
@@ -26,11 +26,13 @@ enum statement {
     STATEMENT_COUNT,
 };
 
-/* A sum that overflows becomes a real number, and min() then picks the integer. */
+/*
+ * SQL for a saturating sum: on overflow SQLite gives a real, and min() picks the largest integer.
+ */
 #define ADD(column) column " = min(9223372036854775807, " column " + excluded." column "), "
 #define WIDEN_IDS "first_job = min(first_job, ?1), last_job = max(last_job, ?2)"
 
-/* RETURNING would spare the GET statements, but costs more than they do. */
+/* RETURNING would make the GET statements unnecessary, but is slower than they are. */
 static const char *const statement_texts[STATEMENT_COUNT] = {
     [GET_TENANT] = "SELECT name FROM tenants WHERE given_name = ? AND owner = ?",
     [PUT_JOB_BYTES] = "UPDATE holdings SET oldest = iif(bytes > 0, oldest, ?1), bytes = bytes + ?2 "
@@ -68,7 +70,7 @@ static const char *const statement_texts[STATEMENT_COUNT] = {
 static const char last_id_text[] =
     "SELECT max(last_job, ifnull((SELECT max(id) FROM job_rows), 0)) FROM counters";
 
-struct transaction {
+struct append_transaction {
     struct sql *sql;
     sqlite3_stmt *statements[STATEMENT_COUNT];
     int64_t first_id;
@@ -82,8 +84,8 @@ struct transaction {
 
 /* ---- Values ---- */
 
-/* SQLite's integers are signed. */
-static int64_t clamp(uint64_t value)
+/* Caps a value at INT64_MAX, because SQLite's integers are signed. */
+static int64_t clamp_to_int64(uint64_t value)
 {
     return (int64_t)MIN(value, (uint64_t)INT64_MAX);
 }
@@ -101,8 +103,8 @@ static void bind_if(sqlite3_stmt *statement, int place, bool known, int64_t valu
         sqlite3_bind_null(statement, place);
 }
 
-static bool run_with(struct transaction *transaction, enum statement which, const int64_t *values,
-                     size_t count, struct failure *failure)
+static bool run_with(struct append_transaction *transaction, enum statement which,
+                     const int64_t *values, size_t count, struct failure *failure)
 {
     sqlite3_stmt *statement = transaction->statements[which];
     for (size_t i = 0; i < count; i++)
@@ -138,8 +140,9 @@ bool append_prepare_connection(struct sql *sql, struct failure *failure)
 /* ---- Tenants ---- */
 
 /*
- * The name is the first of "alice", "alice#2" and so on that is free. A name from format 1 has
- * holdings but no owner, and goes to the first tenant that really has it.
+ * Adds a tenant under the first of "alice", "alice#2" and so on that is free. A name migrated from
+ * format 1 has rows in `holdings` but no owner, and goes to the first tenant that is really so
+ * named.
  */
 static bool add_tenant(struct sql *sql, const struct tenant_key *key, struct failure *failure)
 {
@@ -157,8 +160,8 @@ static bool add_tenant(struct sql *sql, const struct tenant_key *key, struct fai
            sql_run_with(sql, add_holdings, key->name, &owner, 1, NULL, failure);
 }
 
-/* It stays empty if the database does not know the tenant. */
-static bool get_stored_name(struct transaction *transaction, struct batch_tenant *tenant,
+/* Looks up `tenant->stored_name`, which is left empty if the database does not know the tenant. */
+static bool get_stored_name(struct append_transaction *transaction, struct batch_tenant *tenant,
                             struct failure *failure)
 {
     sqlite3_stmt *get = transaction->statements[GET_TENANT];
@@ -168,15 +171,15 @@ static bool get_stored_name(struct transaction *transaction, struct batch_tenant
     return sql_take_rows(transaction->sql, get, format_copy_name, tenant->stored_name, failure);
 }
 
-static bool put_gap(struct transaction *transaction, const char *tenant, const struct gap *gap,
-                    struct failure *failure)
+static bool put_gap(struct append_transaction *transaction, const char *tenant,
+                    const struct batch_gap *gap, struct failure *failure)
 {
     const int64_t values[] = {gap->since_ns, gap->until_ns, gap->unnamed, gap->uncounted};
     bind_text(transaction->statements[PUT_GAP], 5, tenant);
     return gap->until_ns == 0 || run_with(transaction, PUT_GAP, values, LENGTH(values), failure);
 }
 
-static bool put_tenant(struct transaction *transaction, struct batch_tenant *tenant,
+static bool put_tenant(struct append_transaction *transaction, struct batch_tenant *tenant,
                        struct failure *failure)
 {
     if (!get_stored_name(transaction, tenant, failure))
@@ -193,17 +196,19 @@ static bool put_tenant(struct transaction *transaction, struct batch_tenant *ten
 
 /* ---- Names ---- */
 
-/* The range of ids of something that no row uses: it widens no other. */
+/*
+ * An empty range of job ids, for a name that no row uses. Merging it into a range changes nothing.
+ */
 static const int64_t no_ids[2] = {INT64_MAX, 0};
 
-static bool put_origin(struct transaction *transaction, const char *tenant,
+static bool put_origin(struct append_transaction *transaction, const char *tenant,
                        const struct job_origin *origin, const int64_t job_ids[2], int64_t *id,
                        struct failure *failure)
 {
     for (enum statement which = PUT_ORIGIN; which <= GET_ORIGIN; which++) {
         sqlite3_stmt *statement = transaction->statements[which];
         bind_text(statement, 3, tenant);
-        sqlite3_bind_int64(statement, 4, clamp(origin->client));
+        sqlite3_bind_int64(statement, 4, clamp_to_int64(origin->client));
         sqlite3_bind_int64(statement, 5, origin->pid);
         bind_text(statement, 6, origin->program);
         sqlite3_bind_int64(statement, 7, origin->device);
@@ -214,7 +219,7 @@ static bool put_origin(struct transaction *transaction, const char *tenant,
            sql_run(transaction->sql, transaction->statements[GET_ORIGIN], id, failure);
 }
 
-static bool put_kernel(struct transaction *transaction, const char *tenant, const char *name,
+static bool put_kernel(struct append_transaction *transaction, const char *tenant, const char *name,
                        const int64_t job_ids[2], int64_t *id, struct failure *failure)
 {
     *id = 0;
@@ -228,8 +233,11 @@ static bool put_kernel(struct transaction *transaction, const char *tenant, cons
            sql_run(transaction->sql, transaction->statements[GET_KERNEL], id, failure);
 }
 
-/* Kinds and statuses are stored by name, so the file does not depend on the order of an enum. */
-static bool put_word(struct transaction *transaction, const char *constant, int64_t *id,
+/*
+ * Finds or adds the id of a kind's or status's name. They are stored by name so that the file does
+ * not depend on the order of an enum.
+ */
+static bool put_word(struct append_transaction *transaction, const char *constant, int64_t *id,
                      struct failure *failure)
 {
     for (size_t i = 0; i < transaction->word_count; i++) {
@@ -250,7 +258,7 @@ static bool put_word(struct transaction *transaction, const char *constant, int6
 
 /* ---- Summaries ---- */
 
-static bool put_summaries(struct transaction *transaction, const struct series *series,
+static bool put_summaries(struct append_transaction *transaction, const struct batch_series *series,
                           struct failure *failure)
 {
     struct job_origin any_client = series->origin;
@@ -286,10 +294,13 @@ static bool put_summaries(struct transaction *transaction, const struct series *
     return true;
 }
 
-static bool put_series(struct transaction *transaction, struct series *series,
+static bool put_series(struct append_transaction *transaction, struct batch_series *series,
                        struct failure *failure)
 {
-    /* A minute with no rows takes the last id, so that it goes when the rows around it do. */
+    /*
+     * A minute whose jobs got no rows takes the last id, so that it is removed with the rows around
+     * it.
+     */
     int64_t minute[] = {transaction->last_id, transaction->last_id, series->minute_ns,
                         series->totals.count - series->row_count};
     const int64_t *job_ids = no_ids;
@@ -329,17 +340,17 @@ static bool prepare_rows(struct sql *sql, uint32_t count, sqlite3_stmt **put,
     return done;
 }
 
-/* `before` is how many parameters precede the row's. */
+/* Binds one row's columns, after the `before` parameters of the statement's earlier rows. */
 static void bind_row(sqlite3_stmt *put, int before, int64_t id, const struct batch_row *row)
 {
-    const struct series *series = row->series;
+    const struct batch_series *series = row->series;
     bool is_launch = series->kind == JOB_KIND_KERNEL;
     bool has_global = is_launch && (row->global[0] || row->global[1] || row->global[2]);
     bool has_local = is_launch && row->local[0];
 
     sqlite3_bind_int64(put, before + 1, id);
     sqlite3_bind_int64(put, before + 2, series->ids.origin);
-    sqlite3_bind_int64(put, before + 3, clamp(row->queue));
+    sqlite3_bind_int64(put, before + 3, clamp_to_int64(row->queue));
     sqlite3_bind_int64(put, before + 4, series->ids.kind);
     bind_if(put, before + 5, series->kernel, series->ids.kernel);
     sqlite3_bind_int64(put, before + 6, series->ids.status);
@@ -348,15 +359,15 @@ static void bind_row(sqlite3_stmt *put, int before, int64_t id, const struct bat
     bind_if(put, before + 9, row->measured, row->duration_ns);
     bind_if(put, before + 10, batch_kind_has_bytes(series->kind), row->bytes);
     for (int i = 0; i < 3; i++) {
-        bind_if(put, before + 11 + i, has_global, clamp(row->global[i]));
+        bind_if(put, before + 11 + i, has_global, clamp_to_int64(row->global[i]));
         bind_if(put, before + 14 + i, has_local, row->local[i]);
     }
     bind_text(put, before + 17, row->label[0] ? row->label : NULL);
 }
 
-/* From the row `*next` on, `at_once` at a time, while that many are left. */
-static bool put_rows(struct transaction *transaction, const struct batch *batch, uint32_t at_once,
-                     uint32_t *next, struct failure *failure)
+/* Inserts rows from index `*next` on, `at_once` in each statement, while that many are left. */
+static bool put_rows(struct append_transaction *transaction, const struct store_batch *batch,
+                     uint32_t at_once, uint32_t *next, struct failure *failure)
 {
     if (batch->row_count - *next < at_once)
         return true;
@@ -373,8 +384,8 @@ static bool put_rows(struct transaction *transaction, const struct batch *batch,
 
 /* ---- The batch ---- */
 
-static bool begin(struct transaction *transaction, const struct batch *batch,
-                  struct failure *failure)
+static bool begin_append(struct append_transaction *transaction, const struct store_batch *batch,
+                         struct failure *failure)
 {
     for (size_t i = 0; i < STATEMENT_COUNT; i++) {
         if (!sql_prepare(transaction->sql, statement_texts[i], &transaction->statements[i],
@@ -391,32 +402,34 @@ static bool begin(struct transaction *transaction, const struct batch *batch,
     return true;
 }
 
-static bool put_batch(struct transaction *transaction, struct batch *batch, struct failure *failure)
+static bool put_batch(struct append_transaction *transaction, struct store_batch *batch,
+                      struct failure *failure)
 {
     for (struct batch_tenant *tenant = batch->first_tenant; tenant; tenant = tenant->next) {
         if (!put_tenant(transaction, tenant, failure))
             return false;
     }
     uint64_t last_client = 0;
-    for (struct series *series = batch->first_series; series; series = series->next) {
+    for (struct batch_series *series = batch->first_series; series; series = series->next) {
         if (series->totals.count > 0 && !put_series(transaction, series, failure))
             return false;
         last_client = MAX(last_client, series->origin.client);
     }
     uint32_t next_row = 0;
-    const int64_t counters[] = {transaction->last_id, clamp(last_client)};
+    const int64_t counters[] = {transaction->last_id, clamp_to_int64(last_client)};
     return put_rows(transaction, batch, BULK_ROWS, &next_row, failure) &&
            put_rows(transaction, batch, 1, &next_row, failure) &&
            put_gap(transaction, "", &batch->gap, failure) &&
            run_with(transaction, PUT_COUNTERS, counters, LENGTH(counters), failure);
 }
 
-bool append_batch(struct sql *sql, struct batch *batch, struct failure *failure)
+bool append_batch(struct sql *sql, struct store_batch *batch, struct failure *failure)
 {
     if (batch->job_count == 0)
         return true;
-    struct transaction transaction = {.sql = sql};
-    bool done = begin(&transaction, batch, failure) && put_batch(&transaction, batch, failure);
+    struct append_transaction transaction = {.sql = sql};
+    bool done =
+        begin_append(&transaction, batch, failure) && put_batch(&transaction, batch, failure);
     for (size_t i = 0; i < STATEMENT_COUNT; i++)
         sqlite3_finalize(transaction.statements[i]);
     return done;

@@ -4,8 +4,8 @@
 #include "daemon/history/sql.h"
 #include "daemon/history/store/batch.h"
 
-/* Inside the caller's transaction. */
-bool append_batch(struct sql *sql, struct batch *batch, struct failure *failure);
+/* Writes the batch inside the caller's open transaction. */
+bool append_batch(struct sql *sql, struct store_batch *batch, struct failure *failure);
 
-/* Defines the SQL function that append_batch needs. Once for each connection. */
+/* Defines the SQL function that append_batch needs. Call it once for each connection. */
 bool append_prepare_connection(struct sql *sql, struct failure *failure);

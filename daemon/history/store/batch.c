@@ -10,7 +10,7 @@
 #define ALL_ROWS (2 * (size_t)BATCH_ROWS)
 #define ALL_SERIES_BYTES (3 * (size_t)BATCH_SERIES_BYTES)
 
-/* How much a tenant may hold, in percent of the room that is still free. */
+/* How much of a batch a tenant may hold, in percent of the room that is still free. */
 enum allowance {
     ALLOWANCE_NAMED_SERIES = 50,
     ALLOWANCE_UNNAMED_SERIES = 200,
@@ -18,11 +18,11 @@ enum allowance {
     ALLOWANCE_QUIET_ROWS = 125,
 };
 
-void batch_clear(struct batch *batch)
+void batch_clear(struct store_batch *batch)
 {
     if (batch->job_count == 0)
         return;
-    for (struct series *series = batch->first_series, *next; series; series = next) {
+    for (struct batch_series *series = batch->first_series, *next; series; series = next) {
         next = series->next;
         batch->slots[series->hash % BATCH_SLOTS] = NULL;
         totals_fini(&series->totals);
@@ -30,7 +30,7 @@ void batch_clear(struct batch *batch)
     }
     tdestroy(batch->tenant_tree, free);
     free(batch->rows);
-    memset(batch, 0, offsetof(struct batch, slots));
+    memset(batch, 0, offsetof(struct store_batch, slots));
 }
 
 bool batch_kind_has_bytes(enum job_kind kind)
@@ -46,8 +46,8 @@ static bool is_allowed_more(uint64_t own, uint64_t used, uint64_t capacity,
     return used < capacity && own * 100 < (capacity - used) * allowance;
 }
 
-/* Adds the tenant if it is new. NULL when out of memory. */
-static struct batch_tenant *find_tenant(struct batch *batch, const struct job_origin *origin)
+/* Returns the tenant's part of the batch, which is added if it is new. NULL when out of memory. */
+static struct batch_tenant *find_tenant(struct store_batch *batch, const struct job_origin *origin)
 {
     struct tenant_key key = {origin->tenant, origin->tenant_owner};
     struct batch_tenant **found = tfind(&key, &batch->tenant_tree, tenant_key_compare);
@@ -67,13 +67,13 @@ static struct batch_tenant *find_tenant(struct batch *batch, const struct job_or
     return tenant;
 }
 
-static bool has_series_room(const struct batch *batch, const struct batch_tenant *tenant,
+static bool has_series_room(const struct store_batch *batch, const struct batch_tenant *tenant,
                             enum allowance allowance)
 {
     return is_allowed_more(tenant->series_bytes, batch->series_bytes, ALL_SERIES_BYTES, allowance);
 }
 
-static void charge_series(struct batch *batch, struct batch_tenant *tenant, size_t bytes)
+static void charge_series(struct store_batch *batch, struct batch_tenant *tenant, size_t bytes)
 {
     batch->series_bytes += bytes;
     tenant->series_bytes += bytes;
@@ -100,8 +100,11 @@ static uint64_t mix_text(uint64_t hash, const char *text)
     return mix(hash, word);
 }
 
-/* It starts from the batch's address, so that nobody can choose names that collide. */
-static uint64_t hash_of(const struct batch *batch, const struct job_record *job, int64_t minute_ns)
+/*
+ * Hashes a series' key. The batch's address is the seed, so no client can choose colliding names.
+ */
+static uint64_t hash_of(const struct store_batch *batch, const struct job_record *job,
+                        int64_t minute_ns)
 {
     uint64_t hash = mix(mix((uintptr_t)batch, (uint64_t)minute_ns), job->origin->client);
     hash = mix(hash, (uint64_t)job->origin->device << 32 | job->kind << 16 | job->status);
@@ -118,7 +121,8 @@ static bool same_origin(const struct job_origin *a, const struct job_origin *b)
            strcmp(a->device_name, b->device_name) == 0;
 }
 
-static bool belongs(const struct series *series, const struct job_record *job, int64_t minute_ns)
+static bool job_belongs_to_series(const struct batch_series *series, const struct job_record *job,
+                                  int64_t minute_ns)
 {
     if (series->minute_ns != minute_ns || series->kind != job->kind ||
         series->status != job->status || !same_origin(&series->origin, job->origin))
@@ -128,13 +132,13 @@ static bool belongs(const struct series *series, const struct job_record *job, i
     return strcmp(series->kernel, job->kernel) == 0;
 }
 
-static struct series *add_series(struct batch *batch, const struct job_record *job,
-                                 int64_t minute_ns, uint64_t hash, enum allowance allowance)
+static struct batch_series *add_series(struct store_batch *batch, const struct job_record *job,
+                                       int64_t minute_ns, uint64_t hash, enum allowance allowance)
 {
     struct batch_tenant *tenant = find_tenant(batch, job->origin);
     if (!tenant || !has_series_room(batch, tenant, allowance))
         return NULL;
-    struct series head = {
+    struct batch_series head = {
         .next_in_slot = batch->slots[hash % BATCH_SLOTS],
         .hash = hash,
         .tenant = tenant,
@@ -150,7 +154,7 @@ static struct series *add_series(struct batch *batch, const struct job_record *j
     size_t bytes = sizeof head;
     for (size_t i = 0; i < text_count; i++)
         bytes += strlen(*texts[i]) + 1;
-    struct series *series = malloc(bytes);
+    struct batch_series *series = malloc(bytes);
     if (!series)
         return NULL;
     char *next = series->text;
@@ -159,7 +163,7 @@ static struct series *add_series(struct batch *batch, const struct job_record *j
         *texts[i] = memcpy(next, *texts[i], size);
         next += size;
     }
-    memcpy(series, &head, offsetof(struct series, text));
+    memcpy(series, &head, offsetof(struct batch_series, text));
 
     *(batch->last_series ? &batch->last_series->next : &batch->first_series) = series;
     batch->last_series = series;
@@ -168,8 +172,8 @@ static struct series *add_series(struct batch *batch, const struct job_record *j
     return series;
 }
 
-static bool reserve(struct batch *batch, struct batch_tenant *tenant, struct sketch *sketch,
-                    enum allowance allowance)
+static bool reserve_sketch(struct store_batch *batch, struct batch_tenant *tenant,
+                           struct sketch *sketch, enum allowance allowance)
 {
     if (sketch->length < sketch->capacity)
         return true;
@@ -180,25 +184,25 @@ static bool reserve(struct batch *batch, struct batch_tenant *tenant, struct ske
     return true;
 }
 
-/* The job's series, with room to count it; or NULL. */
-static struct series *find_series(struct batch *batch, const struct job_record *job,
-                                  enum allowance allowance)
+/* Finds or adds the job's series, and makes room in its sketches. NULL if there is no room. */
+static struct batch_series *find_series(struct store_batch *batch, const struct job_record *job,
+                                        enum allowance allowance)
 {
     int64_t minute_ns = job->submitted_ns - job->submitted_ns % MINUTE_NS;
     uint64_t hash = hash_of(batch, job, minute_ns);
-    struct series *series = batch->slots[hash % BATCH_SLOTS];
-    while (series && (series->hash != hash || !belongs(series, job, minute_ns)))
+    struct batch_series *series = batch->slots[hash % BATCH_SLOTS];
+    while (series && (series->hash != hash || !job_belongs_to_series(series, job, minute_ns)))
         series = series->next_in_slot;
     if (!series)
         series = add_series(batch, job, minute_ns, hash, allowance);
     if (!series || !job->measured)
         return series;
-    bool has_room = reserve(batch, series->tenant, &series->totals.run, allowance) &&
-                    reserve(batch, series->tenant, &series->totals.wait, allowance);
+    bool has_room = reserve_sketch(batch, series->tenant, &series->totals.run, allowance) &&
+                    reserve_sketch(batch, series->tenant, &series->totals.wait, allowance);
     return has_room ? series : NULL;
 }
 
-static void count(struct series *series, const struct job_record *job)
+static void count_in_series(struct batch_series *series, const struct job_record *job)
 {
     series->totals.count++;
     series->totals.bytes = add_saturating(series->totals.bytes, (int64_t)job->bytes);
@@ -209,7 +213,8 @@ static void count(struct series *series, const struct job_record *job)
     totals_add_times(&series->totals, (int64_t)job->duration_ns, wait_ns);
 }
 
-static void count_unnamed(struct batch *batch, const struct job_record *named)
+/* Counts a job that got no series of its own under the name UNNAMED, or else only in a gap. */
+static void count_unnamed(struct store_batch *batch, const struct job_record *named)
 {
     struct job_origin origin = *named->origin;
     struct job_record job = *named;
@@ -219,13 +224,13 @@ static void count_unnamed(struct batch *batch, const struct job_record *named)
     job.kernel = job.kernel ? UNNAMED : NULL;
 
     struct batch_tenant *tenant = find_tenant(batch, &origin);
-    struct gap *gap = tenant ? &tenant->gap : &batch->gap;
+    struct batch_gap *gap = tenant ? &tenant->gap : &batch->gap;
     int64_t minute_ns = tier_round_down(TIER_MINUTES, job.submitted_ns);
     gap->since_ns = gap->until_ns ? MIN(gap->since_ns, minute_ns) : minute_ns;
     gap->until_ns = MAX(gap->until_ns, minute_ns + MINUTE_NS);
-    struct series *series = find_series(batch, &job, ALLOWANCE_UNNAMED_SERIES);
+    struct batch_series *series = find_series(batch, &job, ALLOWANCE_UNNAMED_SERIES);
     if (series) {
-        count(series, &job);
+        count_in_series(series, &job);
         gap->unnamed++;
     } else {
         gap->uncounted++;
@@ -234,7 +239,7 @@ static void count_unnamed(struct batch *batch, const struct job_record *named)
 
 /* ---- Rows ---- */
 
-static bool reserve_row(struct batch *batch, const struct series *series)
+static bool reserve_row(struct store_batch *batch, const struct batch_series *series)
 {
     bool is_quiet = series->row_count < QUIET_SERIES_ROWS;
     if (!is_allowed_more(series->tenant->row_count, batch->row_count, ALL_ROWS,
@@ -251,7 +256,8 @@ static bool reserve_row(struct batch *batch, const struct series *series)
     return true;
 }
 
-static void add_row(struct batch *batch, struct series *series, const struct job_record *job)
+static void add_row(struct store_batch *batch, struct batch_series *series,
+                    const struct job_record *job)
 {
     if (series->row_count++ == 0)
         series->first_row = batch->row_count;
@@ -276,7 +282,10 @@ static void add_row(struct batch *batch, struct series *series, const struct job
     }
 }
 
-/* Clients and workers supply the numbers. A job dated in the future would never grow old. */
+/*
+ * Clamps a record's numbers, which come from untrusted clients and workers. In particular, a job
+ * dated in the future would never expire.
+ */
 static struct job_record make_plausible(const struct job_record *record)
 {
     struct job_record job = *record;
@@ -288,16 +297,16 @@ static struct job_record make_plausible(const struct job_record *record)
     return job;
 }
 
-bool batch_add(struct batch *batch, const struct job_record *record)
+bool batch_add(struct store_batch *batch, const struct job_record *record)
 {
     struct job_record job = make_plausible(record);
     batch->job_count++;
-    struct series *series = find_series(batch, &job, ALLOWANCE_NAMED_SERIES);
+    struct batch_series *series = find_series(batch, &job, ALLOWANCE_NAMED_SERIES);
     if (!series) {
         count_unnamed(batch, &job);
         return false;
     }
-    count(series, &job);
+    count_in_series(series, &job);
     if (!reserve_row(batch, series))
         return false;
     add_row(batch, series, &job);

@@ -1,9 +1,10 @@
 /*
- * The jobs of one transaction. The loop fills a batch, and the writer then reads it. Each job is
- * counted in its series at once, and gets a row of its own only while there is room.
+ * The jobs of one database transaction. The supervisor's loop fills a batch, and the writer thread
+ * then reads it. Each job is counted at once in its series, the running summary of similar jobs in
+ * the same minute. It also gets a row of its own while there is room.
  *
- * A tenant gets more room only while it holds less than a multiple of what is still free. So a
- * flood stops well before the batch is full, and the rest is there for other tenants.
+ * A tenant gets more room only while it holds less than a multiple of what is still free. So one
+ * tenant's flood of jobs stops well before the batch is full, and the rest is there for the others.
  */
 #pragma once
 
@@ -13,21 +14,28 @@
 
 #define BATCH_SLOTS 16384
 
-/* What a tenant gets when it is alone. All tenants together get twice as many. */
+/* The rows that a tenant gets when it is alone. All tenants together get twice as many. */
 #define BATCH_ROWS 131072
 
-/* A series with fewer rows gets a little more, so a flood spares its tenant's other clients too. */
+/*
+ * A series with fewer rows than this may go a little past its tenant's limit, so that one client's
+ * flood of jobs leaves rows for the tenant's other clients.
+ */
 #define QUIET_SERIES_ROWS 256
 
 /*
- * Past this much in series, a lone tenant's jobs are counted without their names; past twice this,
- * not at all. All tenants together get three times as much.
+ * Once a lone tenant's series take this many bytes, its further jobs are counted without their
+ * client, program and kernel; at twice this, not at all. All tenants together get three times as
+ * much.
  */
 #define BATCH_SERIES_BYTES (16U << 20)
 #define UNNAMED "(other)"
 
-/* Jobs that no series of their own had room for, and the minutes that they lie in. */
-struct gap {
+/*
+ * Counts the jobs that found no room for a series of their own, and the period that they lie in.
+ * `unnamed` jobs were counted under UNNAMED, and `uncounted` ones not at all.
+ */
+struct batch_gap {
     int64_t since_ns;
     int64_t until_ns;
     int64_t unnamed;
@@ -36,20 +44,21 @@ struct gap {
 
 /* One tenant's part of a batch. */
 struct batch_tenant {
-    struct tenant_key key; /* first, because the tree is searched with a bare key */
+    struct tenant_key key; /* first, because tsearch is given a bare key */
     struct batch_tenant *next;
     uint32_t row_count;
     int64_t label_bytes; /* of those rows */
     size_t series_bytes;
-    struct gap gap;
-    char stored_name[STORED_NAME_BYTES]; /* the writer's note, good for one transaction */
+    struct batch_gap gap;
+    /* the name in the database; the writer sets it in each transaction */
+    char stored_name[STORED_NAME_BYTES];
     char text[];
 };
 
 /* The jobs of one minute that have the same origin, kernel, kind and status. */
-struct series {
-    struct series *next; /* in the order in which they were made */
-    struct series *next_in_slot;
+struct batch_series {
+    struct batch_series *next; /* in the order in which they were made */
+    struct batch_series *next_in_slot;
     uint64_t hash;
     struct batch_tenant *tenant;
     struct job_origin origin;
@@ -58,13 +67,13 @@ struct series {
     Xpud__Code status;
     int64_t minute_ns;
 
-    struct totals totals;
+    struct job_totals totals;
 
     uint32_t row_count;
     uint32_t first_row;
     uint32_t last_row;
 
-    /* The writer's notes, good for one transaction. */
+    /* The database's ids for this series' names. The writer sets them in each transaction. */
     struct {
         int64_t origin;
         int64_t kernel; /* 0 for none */
@@ -74,9 +83,9 @@ struct series {
     char text[];
 };
 
-/* Times and sizes are not negative, and no sum of the times overflows. */
+/* A job that gets a row. Times and sizes are not negative, and no sum of the times overflows. */
 struct batch_row {
-    const struct series *series;
+    const struct batch_series *series;
     uint64_t queue;
     uint64_t global[3];
     int64_t bytes;
@@ -89,25 +98,25 @@ struct batch_row {
 };
 
 /* A zeroed batch is empty. */
-struct batch {
+struct store_batch {
     uint64_t job_count;
     struct batch_row *rows;
     uint32_t row_count;
     uint32_t row_capacity;
-    struct series *first_series;
-    struct series *last_series;
+    struct batch_series *first_series;
+    struct batch_series *last_series;
     size_t series_bytes;
     struct batch_tenant *first_tenant;
-    void *tenant_tree; /* of tsearch */
-    struct gap gap;    /* of jobs whose tenant there was no memory to note */
-    struct series *slots[BATCH_SLOTS];
+    void *tenant_tree;    /* the tenants by key, for tsearch */
+    struct batch_gap gap; /* for jobs whose batch_tenant could not be allocated */
+    struct batch_series *slots[BATCH_SLOTS];
 };
 
-/* Frees what it holds, which leaves it empty. */
-void batch_clear(struct batch *batch);
+/* Frees the batch's contents, and leaves it empty. */
+void batch_clear(struct store_batch *batch);
 
-/* Copies what it needs of the record. False if the job got no row. */
-bool batch_add(struct batch *batch, const struct job_record *record);
+/* Adds a job, copying what is needed of the record. Returns false if the job got no row. */
+bool batch_add(struct store_batch *batch, const struct job_record *record);
 
 /* Whether jobs of this kind have a size. */
 bool batch_kind_has_bytes(enum job_kind kind);

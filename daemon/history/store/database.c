@@ -13,12 +13,18 @@
 #include "proto/base/text.h"
 #include "proto/base/util.h"
 
-/* A larger file would delay the start. Its damage is found when a write or a query meets it. */
+/*
+ * The largest file that is checked whole when it is opened. Checking a larger one would delay the
+ * start, so its damage is found when a write or a query meets it.
+ */
 #define CHECKED_FILE_BYTES (16 << 20)
 
 #define SUFFIX_BYTES 64
 
-/* The database comes last, so that a rename that is cut short leaves no log beside a new one. */
+/*
+ * The database itself is renamed last, so that an interrupted renaming never leaves an old
+ * write-ahead log beside a new database.
+ */
 static const char *const file_suffixes[] = {"-wal", "-shm", "-journal", ""};
 
 /*
@@ -47,7 +53,7 @@ static struct file_name file_name(const struct database *database, const char *i
     return name;
 }
 
-/* -1 if there is no such file. */
+/* The size of one of the database's files, or -1 if there is no such file. */
 static off_t file_bytes(const struct database *database, const char *infix, const char *suffix)
 {
     struct stat info;
@@ -76,6 +82,7 @@ static bool is_name_taken(const struct database *database, const char *infix)
     return false;
 }
 
+/* Renames a damaged database and its side files to the first free name with ".damaged-N". */
 static bool set_aside(struct database *database, const char *reason, struct failure *failure)
 {
     char infix[SUFFIX_BYTES];
@@ -96,7 +103,7 @@ static bool set_aside(struct database *database, const char *reason, struct fail
     return true;
 }
 
-/* Without a checkpoint on closing, the file and its log stay as they are. */
+/* With `keep`, closing skips the checkpoint, so the file and its write-ahead log stay unchanged. */
 static void keep_log_on_close(struct database *database, bool keep)
 {
     sqlite3_db_config(database->sql.handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, (int)keep, NULL);
@@ -105,7 +112,10 @@ static void keep_log_on_close(struct database *database, bool keep)
 void database_close(struct database *database)
 {
     sqlite3 *handle = database->sql.handle;
-    /* SQLite leaves a moved file's log behind, and would apply it to the next file of that name. */
+    /*
+     * A damaged file is left untouched. A moved file is completed from its write-ahead log, which
+     * SQLite would leave behind and apply to the next file of the old name.
+     */
     if (handle && database->sql.damaged)
         keep_log_on_close(database, true);
     else if (handle && database->is_ours && database_has_moved(database))
@@ -114,7 +124,10 @@ void database_close(struct database *database)
     sql_close(&database->sql);
 }
 
-/* SQLite would let everyone read it, and it tells what every tenant runs. */
+/*
+ * Creates the file with mode 0640. SQLite would make it world-readable, and it shows what every
+ * tenant runs.
+ */
 static bool create_file(const char *path, struct failure *failure)
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
@@ -127,7 +140,7 @@ static bool check_pages(struct database *database, struct failure *failure)
 {
     if (file_bytes(database, "", "") > CHECKED_FILE_BYTES)
         return true;
-    /* Twice, because the check also reports a page that it had no memory to read. */
+    /* Check twice, because a passing lack of memory also makes the check report a bad page. */
     for (int tries = 0; tries < 2; tries++) {
         int64_t sound = 0;
         if (!sql_get(&database->sql, "SELECT min(quick_check = 'ok') FROM pragma_quick_check",
@@ -151,7 +164,7 @@ static bool open_file(struct database *database, struct failure *failure)
 {
     struct sql *sql = &database->sql;
     bool has_log = file_bytes(database, "", "-wal") > 0;
-    /* SQLite would delete such a log. */
+    /* SQLite would delete a write-ahead log whose database is missing or empty. */
     if (has_log && file_bytes(database, "", "") <= 0)
         return sql_fail_damaged(sql, "only its write-ahead log is left", failure);
     if (!create_file(database->path, failure) ||
@@ -159,7 +172,7 @@ static bool open_file(struct database *database, struct failure *failure)
         return false;
     keep_log_on_close(database, has_log);
 
-    /* Reading it would leave a log beside it that is read-only too. */
+    /* Stop before reading a read-only file: that would leave a read-only log beside it. */
     if (sqlite3_db_readonly(sql->handle, "main"))
         return fail(failure, DENIED, "it is read-only");
     int64_t version = 0;
@@ -221,7 +234,10 @@ uint64_t database_size_bytes(const struct database *database)
     return total;
 }
 
-/* Fails with NOT_READY while a reader keeps the write-ahead log from being emptied in time. */
+/*
+ * Empties the write-ahead log if it is over `most_bytes`. Fails with NOT_READY while a reader
+ * prevents that.
+ */
 static bool bound_log(struct database *database, off_t most_bytes, struct failure *failure)
 {
     off_t bytes = file_bytes(database, "", "-wal");
@@ -237,11 +253,11 @@ static bool bound_log(struct database *database, off_t most_bytes, struct failur
     return result == SQLITE_OK || sql_fail(&database->sql, failure);
 }
 
-bool database_write(struct database *database, struct batch *batch,
+bool database_write(struct database *database, struct store_batch *batch,
                     const struct retention *retention, bool *more, struct failure *failure)
 {
     struct sql *sql = &database->sql;
-    struct footprint before;
+    struct database_footprint before;
     off_t most_log_bytes = (off_t)retention_log_bytes(retention);
     if (!bound_log(database, most_log_bytes, failure) ||
         !sql_execute(sql, "BEGIN IMMEDIATE", failure))
@@ -250,7 +266,7 @@ bool database_write(struct database *database, struct batch *batch,
                 retention_apply(sql, retention, &before, more, failure);
     if (!sql_end(sql, done, failure))
         return false;
-    /* A file that has shrunk gives its room back only at a checkpoint. */
+    /* Freed pages leave the file on disk only at a checkpoint. */
     if (database_size_bytes(database) > retention->size_bytes)
         sqlite3_wal_checkpoint_v2(sql->handle, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
     *more |= file_bytes(database, "", "-wal") > most_log_bytes;

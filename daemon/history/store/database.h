@@ -1,4 +1,4 @@
-/* The database's files: making them, deciding whether they are ours, and setting them aside. */
+/* The database's files: creating them, checking that they are xpud's, and renaming damaged ones. */
 #pragma once
 
 #include <limits.h>
@@ -9,16 +9,16 @@
 struct database {
     char path[PATH_MAX];
     struct sql sql; /* the one connection that writes; its handle is NULL while closed */
-    bool is_ours;   /* it is open, and has passed the checks */
+    bool is_ours;   /* the file is open, and has passed the checks */
 };
 
-/* Touches no file, and leaves the database closed. */
+/* Sets the database's path from its folder. Touches no file, and leaves the database closed. */
 bool database_init(struct database *database, const char *folder, struct failure *failure);
 
 /*
- * Opens the file in the current format, creating or migrating it. A damaged or foreign one, also
- * one marked in `sql.damaged` before it was closed, is first renamed. The code is UNSUPPORTED for
- * a newer format.
+ * Opens the file in the current format, creating or migrating it. A file that is damaged or another
+ * program's is first renamed, and so is one that was marked in `sql.damaged` before it was closed.
+ * A newer format fails with UNSUPPORTED.
  */
 bool database_open(struct database *database, struct failure *failure);
 
@@ -30,12 +30,12 @@ uint64_t database_last_client(const struct database *database);
 /* Whether somebody has deleted or renamed the open file. */
 bool database_has_moved(struct database *database);
 
-/* Of its files together. */
+/* The size of the database and its side files together. */
 uint64_t database_size_bytes(const struct database *database);
 
 /*
- * One transaction, which adds the batch and removes what is past the retention. On failure nothing
- * of the batch is in the file. `more` is set if another call would have more to remove.
+ * Adds the batch and removes what is past the retention limits, in one transaction. On failure
+ * nothing of the batch is in the file. Sets `*more` if another call would have more to remove.
  */
-bool database_write(struct database *database, struct batch *batch,
+bool database_write(struct database *database, struct store_batch *batch,
                     const struct retention *retention, bool *more, struct failure *failure);

@@ -4,15 +4,15 @@
 
 #define CACHED_ORIGINS 256
 
-/* Only a clock that was wrong has dated anything this late. */
+/* A time just ahead of now. Only a clock that was set wrong can have dated an entry later. */
 static int64_t future_ns(void)
 {
     return (int64_t)unix_ns() + 2 * MINUTE_NS;
 }
 
-/* ---- What goes along with jobs and summaries ---- */
+/* ---- Removing names and minutes that are no longer used ---- */
 
-/* For after FROM: the rows `n` of a table whose jobs have all been removed. */
+/* SQL to follow FROM: those rows of `table`, as `n`, whose jobs have all been removed. */
 #define WITHOUT_JOBS(table)                                                                \
     "holdings AS h CROSS JOIN " table " AS n ON n.tenant = h.tenant WHERE h.tier = 0 AND " \
     "n.last_job < h.oldest"
@@ -28,7 +28,10 @@ static bool remove_unused_names(struct sql *sql, struct failure *failure)
 
 #define MINUTES_WITHOUT_JOBS WITHOUT_JOBS("minutes") " AND n.first_job < h.oldest"
 
-/* A minute is the only record of its dropped jobs, so the history is not whole until its end. */
+/*
+ * Removes the minutes whose jobs are all gone. A minute's row is the only record that some of its
+ * jobs were dropped, so the tenant's history then counts as complete only from that minute's end.
+ */
 static bool remove_unused_minutes(struct sql *sql, struct failure *failure)
 {
     static const char note[] =
@@ -52,7 +55,10 @@ enum scan_column {
     SCAN_LABEL,
 };
 
-/* Jobs have no index by tenant. They are read in order, and removed in runs of adjacent ones. */
+/*
+ * The state of removing single jobs. They have no index by tenant, so they are read in order of id,
+ * and deleted in runs of adjacent ones.
+ */
 struct job_scan {
     struct sql *sql;
     struct holdings *holdings;
@@ -60,7 +66,7 @@ struct job_scan {
     sqlite3_stmt *get_tenant;
     sqlite3_stmt *remove;
     int64_t run_first; /* the first id of the run that is still to be removed, or 0 */
-    int64_t next_id;   /* every job before it has been dealt with */
+    int64_t next_id;   /* every job with a smaller id has been dealt with */
     int64_t removed_bytes;
     bool reached_end;
     struct {
@@ -69,7 +75,7 @@ struct job_scan {
     } origins[CACHED_ORIGINS];
 };
 
-/* The holding is NULL only in a file that was changed by hand. */
+/* Finds the holding of an origin's tenant. That is NULL only in a file that was changed by hand. */
 static bool find_holding(struct job_scan *scan, int64_t origin, struct holding **holding,
                          struct failure *failure)
 {
@@ -119,11 +125,11 @@ static bool scan_jobs(struct job_scan *scan, int64_t most_bytes, int64_t before_
         struct holding *holding = NULL;
         if (!find_holding(scan, sqlite3_column_int64(scan->select, SCAN_ORIGIN), &holding, failure))
             return false;
-        if (holding && holding->gives_way) {
+        if (holding && holding->loses_jobs) {
             scan->run_first = scan->run_first ? scan->run_first : id;
             scan->removed_bytes += bytes;
             holding->removed_bytes += bytes;
-            /* A note of a time in the future would discredit every job until then. */
+            /* Ignore a time in the future, or all answers until then would be called incomplete. */
             if (submitted_ns < implausible_ns)
                 holding->removed_until_ns = MAX(holding->removed_until_ns, submitted_ns + 1);
         } else if (!end_run(scan, failure)) {
@@ -135,7 +141,10 @@ static bool scan_jobs(struct job_scan *scan, int64_t most_bytes, int64_t before_
     return end_run(scan, failure);
 }
 
-/* At the end of the table a tenant has no job left, whatever was counted for it. */
+/*
+ * Records in `holdings` what the scan removed. If it reached the end of the table, the chosen
+ * tenants have no jobs left, so their bytes go to 0 whatever the estimate was.
+ */
 static bool note_removed_jobs(const struct job_scan *scan, struct failure *failure)
 {
     static const char note[] =
@@ -145,7 +154,7 @@ static bool note_removed_jobs(const struct job_scan *scan, struct failure *failu
     bool done = sql_prepare(scan->sql, note, &update, failure);
     for (size_t i = 0; done && i < scan->holdings->count; i++) {
         const struct holding *holding = &scan->holdings->items[i];
-        if (!holding->gives_way)
+        if (!holding->loses_jobs)
             continue;
         sqlite3_bind_text(update, 1, holding->tenant, -1, SQLITE_STATIC);
         sqlite3_bind_int64(update, 2,
@@ -172,7 +181,7 @@ bool removal_take_jobs(struct sql *sql, struct holdings *holdings, int64_t most_
 {
     struct job_scan scan = {.sql = sql, .holdings = holdings, .next_id = INT64_MAX};
     for (size_t i = 0; i < holdings->count; i++) {
-        if (holdings->items[i].gives_way && holdings->items[i].bytes[TIER_JOBS] > 0)
+        if (holdings->items[i].loses_jobs && holdings->items[i].bytes[TIER_JOBS] > 0)
             scan.next_id = MIN(scan.next_id, holdings->items[i].oldest_job);
     }
     if (scan.next_id == INT64_MAX)
@@ -195,7 +204,7 @@ bool removal_take_jobs(struct sql *sql, struct holdings *holdings, int64_t most_
     return note_removed_jobs(&scan, failure) && clean_up_after_jobs(sql, failure);
 }
 
-/* ---- Summaries, whose sizes and times the schema's triggers keep in `holdings` ---- */
+/* ---- Summaries. The schema's triggers keep `holdings` up to date for these. ---- */
 
 #define SUMMARY_KEY "tier, start_ns, origin, kernel, kind, status"
 #define REMOVE_SUMMARIES(selection) \
@@ -203,10 +212,10 @@ bool removal_take_jobs(struct sql *sql, struct holdings *holdings, int64_t most_
 
 static bool clean_up_after_summaries(struct sql *sql, enum tier tier, struct failure *failure)
 {
-    /* A note of a time in the future would discredit every summary until then. */
+    /* Pull back a time in the future, or all answers until then would be called incomplete. */
     static const char make_plausible[] =
         "UPDATE holdings SET whole_since_ns = ?3 WHERE tier = ?2 AND whole_since_ns > ?3";
-    /* A gap that is nobody's in particular goes when every tenant's days have passed it. */
+    /* A gap with no tenant is removed once every tenant's summaries by day start after it. */
     static const char remove_gaps[] =
         "DELETE FROM gaps WHERE until_ns <= (SELECT min(whole_since_ns) FROM holdings "
         "  WHERE tier = 3 AND tenant <> '' AND gaps.tenant IN ('', tenant))";
@@ -223,7 +232,7 @@ bool removal_take_summaries(struct sql *sql, const char *tenant, enum tier tier,
         "summaries CROSS JOIN origins AS o ON o.id = +origin WHERE tier = ?2 AND o.tenant = ?1 AND "
         "start_ns >= (SELECT oldest FROM holdings WHERE tenant = ?1 AND tier = ?2) "
         "ORDER BY start_ns LIMIT ?3") " RETURNING start_ns";
-    /* If it had fewer than were asked for, it has none left, whatever was counted for it. */
+    /* A tenant with fewer summaries than `count` has none left, so its bytes go to 0. */
     static const char advance[] = "UPDATE holdings SET oldest = ?3, bytes = iif(?4, 0, bytes) "
                                   "WHERE tenant = ?1 AND tier = ?2";
     int64_t start_ns = 0;
@@ -237,7 +246,7 @@ bool removal_take_summaries(struct sql *sql, const char *tenant, enum tier tier,
 bool removal_expire_summaries(struct sql *sql, enum tier tier, int64_t before_ns, int64_t count,
                               bool *more, struct failure *failure)
 {
-    /* Asking first spares most transactions the compiling of the trigger. */
+    /* Look before deleting, so that most transactions need not compile the DELETE's trigger. */
     static const char find[] = "SELECT 1 FROM summaries WHERE tier = ?2 AND start_ns < ?3 LIMIT 1";
     static const char remove[] =
         REMOVE_SUMMARIES("summaries WHERE tier = ?2 AND start_ns < ?3 ORDER BY start_ns LIMIT ?4");

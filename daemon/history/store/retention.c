@@ -7,12 +7,15 @@
 
 #define MOST_LOG_BYTES (128U << 20)
 
-/* What one transaction does of a backlog, such as a lowered limit leaves. */
+/* The most that one transaction removes. A backlog, as after a limit is lowered, takes several. */
 #define EXPIRY_JOB_BYTES (4 << 20)
 #define EXPIRY_SUMMARIES 4096 /* of each tier */
 #define SHRINK_BYTES (4U << 20)
 
-/* A step towards the size removes the excess, but at least this, and at most a part of a tier. */
+/*
+ * Each step towards the size limit removes the excess, but at least LEAST_STEP_BYTES, and at most
+ * one part in STEPS_PER_TIER of the tenant's tier.
+ */
 #define LEAST_STEP_BYTES (64 << 10)
 #define STEPS_PER_TIER 8
 #define TYPICAL_SUMMARY_BYTES 128
@@ -22,7 +25,8 @@ uint64_t retention_log_bytes(const struct retention *retention)
     return MIN(retention->size_bytes / 8, MOST_LOG_BYTES);
 }
 
-bool retention_measure(struct sql *sql, struct footprint *footprint, struct failure *failure)
+bool retention_measure(struct sql *sql, struct database_footprint *footprint,
+                       struct failure *failure)
 {
     int64_t pages = 0;
     int64_t free_pages = 0;
@@ -44,7 +48,10 @@ static int64_t cutoff_ns(uint64_t age_ns)
     return age_ns < now_ns ? (int64_t)(now_ns - age_ns) : 0;
 }
 
-/* Ids are in the order in which jobs ended, so it stops at the first job that is young enough. */
+/*
+ * Removes jobs by age. Ids follow the order in which jobs ended, so the removal stops at the first
+ * job that is young enough.
+ */
 static bool expire_jobs(struct sql *sql, int64_t before_ns, bool *more, struct failure *failure)
 {
     int64_t is_due = 0;
@@ -56,7 +63,7 @@ static bool expire_jobs(struct sql *sql, int64_t before_ns, bool *more, struct f
     struct holdings holdings = {0};
     bool done = holdings_load(&holdings, sql, failure);
     for (size_t i = 0; i < holdings.count; i++)
-        holdings.items[i].gives_way = true;
+        holdings.items[i].loses_jobs = true;
     done = done && removal_take_jobs(sql, &holdings, EXPIRY_JOB_BYTES, before_ns, more, failure);
     holdings_fini(&holdings);
     return done;
@@ -76,22 +83,24 @@ static bool expire_summaries(struct sql *sql, int64_t before_ns, bool *more,
 /* ---- By size ---- */
 
 /*
- * The jobs of busy tenants lie mixed, and it costs far less to remove them together. So tenants
- * that hold nearly as much as the largest count as its equals.
+ * Chooses whose single jobs to remove: every tenant within an eighth of the largest, if single jobs
+ * take most of its room. The rows of busy tenants are interleaved, and it costs far less to remove
+ * them together.
  */
-static void choose_equals(struct holdings *holdings, const struct holding *largest)
+static void choose_largest_tenants(struct holdings *holdings, const struct holding *largest)
 {
     int64_t least_bytes = largest->total_bytes - largest->total_bytes / 8;
     for (size_t i = 0; i < holdings->count; i++) {
         struct holding *holding = &holdings->items[i];
-        holding->gives_way =
+        holding->loses_jobs =
             holding->total_bytes >= least_bytes && holding_largest_tier(holding) == TIER_JOBS;
     }
 }
 
 /*
- * The tenant that holds most gives way, in its largest tier. So a flood costs only the tenant that
- * makes it: of jobs, its single jobs, and of clients, not its days.
+ * Removes the oldest entries of the tenant that holds most, from its largest tier. So a flood costs
+ * only the tenant that makes it: a flood of jobs costs its single jobs, and a flood of clients its
+ * minutes and hours, but not its days.
  */
 static bool take_from_largest(struct sql *sql, struct holdings *holdings,
                               const struct holding *largest, int64_t excess_bytes,
@@ -104,12 +113,12 @@ static bool take_from_largest(struct sql *sql, struct holdings *holdings,
         return removal_take_summaries(sql, largest->tenant, tier, bytes / TYPICAL_SUMMARY_BYTES + 1,
                                       failure);
     bool more = false;
-    choose_equals(holdings, largest);
+    choose_largest_tenants(holdings, largest);
     return removal_take_jobs(sql, holdings, bytes, INT64_MAX, &more, failure);
 }
 
-static bool take_step(struct sql *sql, uint64_t excess_bytes, bool *removed,
-                      struct failure *failure)
+static bool remove_one_step(struct sql *sql, uint64_t excess_bytes, bool *removed,
+                            struct failure *failure)
 {
     struct holdings holdings = {0};
     bool done = holdings_load(&holdings, sql, failure);
@@ -126,21 +135,25 @@ static uint64_t next_goal(uint64_t limit, uint64_t before)
     return MAX(limit, before - MIN(before, SHRINK_BYTES));
 }
 
-/* Some pages are left free for the next transaction, so the file need not grow and shrink. */
-static bool fit(struct sql *sql, const struct retention *retention, const struct footprint *before,
-                bool *more, struct failure *failure)
+/*
+ * Removes entries and shrinks the file towards the size limit. Some pages are left free for the
+ * next transaction, so that the file does not grow and shrink each time.
+ */
+static bool fit_to_size_limit(struct sql *sql, const struct retention *retention,
+                              const struct database_footprint *before, bool *more,
+                              struct failure *failure)
 {
     uint64_t most_file_bytes = retention->size_bytes - retention_log_bytes(retention);
     uint64_t most_used_bytes = most_file_bytes - retention_log_bytes(retention) / 4;
     uint64_t used_goal = next_goal(most_used_bytes, before->used_bytes);
-    struct footprint now;
+    struct database_footprint now;
     bool removed = true;
     for (;;) {
         if (!retention_measure(sql, &now, failure))
             return false;
         if (!removed || now.used_bytes <= used_goal)
             break;
-        if (!take_step(sql, now.used_bytes - used_goal, &removed, failure))
+        if (!remove_one_step(sql, now.used_bytes - used_goal, &removed, failure))
             return false;
     }
     uint64_t goal = MAX(next_goal(most_file_bytes, before->file_bytes), now.used_bytes);
@@ -157,14 +170,14 @@ static bool fit(struct sql *sql, const struct retention *retention, const struct
 }
 
 bool retention_apply(struct sql *sql, const struct retention *retention,
-                     const struct footprint *before, bool *more, struct failure *failure)
+                     const struct database_footprint *before, bool *more, struct failure *failure)
 {
-    struct footprint after;
+    struct database_footprint after;
     *more = false;
     bool too_large = false;
     if (!expire_jobs(sql, cutoff_ns(retention->jobs_ns), more, failure) ||
         !expire_summaries(sql, cutoff_ns(retention->summaries_ns), more, failure) ||
-        !fit(sql, retention, before, &too_large, failure) ||
+        !fit_to_size_limit(sql, retention, before, &too_large, failure) ||
         !retention_measure(sql, &after, failure))
         return false;
     /* A file whose auto_vacuum was turned off by hand cannot shrink, however often it is tried. */

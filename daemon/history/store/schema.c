@@ -23,9 +23,9 @@
 #define CLIENT_COLUMNS " nullif(o.client, 0) AS client, nullif(o.pid, 0) AS pid,"
 
 /*
- * job_rows has no index, so that a row costs one append and old ones go from the other end. In its
- * place, each origin, kernel and minute records the range of ids in which it may occur. A name goes
- * once that range has gone and no summary uses it.
+ * job_rows has no index, so that adding a row costs one append and old rows are deleted from the
+ * other end. Instead, each origin, kernel and minute records the range of job ids in which it may
+ * occur. Such a name is removed once those jobs are gone and no summary uses it.
  */
 /* clang-format off */
 static const char format_1[] =
@@ -163,14 +163,14 @@ static const char format_1[] =
     "  WHERE tenant = old.tenant AND tier = 4;\n"                                 \
     "END;\n"
 
-/* Moves a table out of the way of its successor. Renaming it would take the views along. */
+/* Moves a table's rows to old_TABLE and drops it. A rename would make the views follow it. */
 #define SET_ASIDE(table) \
     "CREATE TEMP TABLE old_" table " AS SELECT * FROM " table "; DROP TABLE " table ";\n"
 
 /*
- * Each tenant has its own kernel names, minutes and gaps, and its own account of what it holds and
- * of what was removed. Where format 1 did not tell tenants apart, the tenant's name is empty. The
- * rows of jobs and summaries stay as they are.
+ * Format 2 gives each tenant its own kernel names, minutes and gaps, and its own account of what it
+ * holds and of what was removed. Where format 1 did not tell tenants apart, the tenant's name is
+ * empty. The rows of jobs and summaries stay as they are.
  */
 static const char format_2[] =
     "DROP TRIGGER summary_added;\n"

@@ -1,6 +1,7 @@
 /*
- * Queries, and the thread that answers them. It has a connection of its own, so a slow query
- * delays other queries but never the writer. Tenants take turns, and a turn has a time limit.
+ * Queries of the history, and the reader thread that answers them. That thread has a connection of
+ * its own, so a slow query delays other queries but never the writer. Tenants take turns, one query
+ * at a time, and each query has a time limit.
  */
 #include "daemon/history/store/store.h"
 
@@ -20,10 +21,10 @@
 /* How long open queries may still take once the store is closing. */
 #define CLOSING_NS (2 * NS_PER_S)
 
-/* SQLite's instructions between looks at the clock. */
+/* How many instructions SQLite runs between checks of the time limit. */
 #define WATCH_INTERVAL 1000
 
-struct query {
+struct store_query {
     struct list link;
     struct list open_link;
     ProtobufCMessage *question;
@@ -38,13 +39,13 @@ struct query {
 };
 
 struct store {
-    struct writer *writer;
+    struct store_writer *writer;
     pthread_t reader;
     uv_async_t answered; /* keeps the loop alive only while queries are open */
     struct list open_queries;
-    uint64_t query_deadline_ns; /* the reader's own */
+    uint64_t query_deadline_ns; /* used only by the reader thread */
 
-    /* Guards all that follows. */
+    /* Guards the rest of this struct. */
     pthread_mutex_t lock;
     pthread_cond_t work;
     struct list questions;
@@ -55,12 +56,12 @@ struct store {
 
 /* ---- The reader thread ---- */
 
-static bool same_asker(const struct query *a, const struct query *b)
+static bool is_same_tenant(const struct store_query *a, const struct store_query *b)
 {
     return a->sees_all == b->sees_all && strcmp(a->tenant, b->tenant) == 0;
 }
 
-static bool must_close(struct store *store)
+static bool is_past_closing_deadline(struct store *store)
 {
     pthread_mutex_lock(&store->lock);
     bool late = store->closing && monotonic_ns() > store->closing_deadline_ns;
@@ -71,11 +72,14 @@ static bool must_close(struct store *store)
 static int is_out_of_time(void *data)
 {
     struct store *store = data;
-    return monotonic_ns() > store->query_deadline_ns || must_close(store);
+    return monotonic_ns() > store->query_deadline_ns || is_past_closing_deadline(store);
 }
 
-/* A tenant that filters by its own name means its own jobs, whatever name they are stored under. */
-static bool restrict_to_asker(struct history *history, struct query *query)
+/*
+ * Limits a query to its tenant's jobs. A tenant that filters by its own name means those jobs,
+ * whatever name they are stored under, so that filter is dropped.
+ */
+static bool restrict_to_tenant(struct history *history, struct store_query *query)
 {
     bool is_listing = query->question->descriptor == &xpud__list_jobs__descriptor;
     Xpud__JobFilter *filter = is_listing ? ((Xpud__ListJobs *)query->question)->filter
@@ -86,9 +90,9 @@ static bool restrict_to_asker(struct history *history, struct query *query)
     return history_restrict(history, &key, &query->failure);
 }
 
-static void *consult(struct store *store, struct history *history, struct query *query)
+static void *run_query(struct store *store, struct history *history, struct store_query *query)
 {
-    if (!query->sees_all && !restrict_to_asker(history, query))
+    if (!query->sees_all && !restrict_to_tenant(history, query))
         return NULL;
     store->query_deadline_ns = monotonic_ns() + QUERY_NS;
     sqlite3_progress_handler(history->sql.handle, WATCH_INTERVAL, is_out_of_time, store);
@@ -97,21 +101,21 @@ static void *consult(struct store *store, struct history *history, struct query 
     return history_get_profile(history, (Xpud__GetProfile *)query->question, &query->failure);
 }
 
-static void answer(struct store *store, struct query *query)
+static void answer_query(struct store *store, struct store_query *query)
 {
     struct failure *failure = &query->failure;
-    if (!must_close(store)) {
+    if (!is_past_closing_deadline(store)) {
         struct history history;
         bool is_behind = !writer_wait(store->writer, query->mark);
         if (writer_begin_read(store->writer, &history, failure)) {
             history.is_behind = is_behind;
-            query->answer = consult(store, &history, query);
+            query->answer = run_query(store, &history, query);
         }
         writer_end_read(store->writer, &history);
     }
     if (query->answer)
         return;
-    if (must_close(store))
+    if (is_past_closing_deadline(store))
         (void)fail(failure, SHUTTING_DOWN, "the daemon is shutting down");
     else if (failure->code == XPUD__CODE__CANCELLED)
         (void)fail(failure, LIMIT,
@@ -121,13 +125,15 @@ static void answer(struct store *store, struct query *query)
         failure_prefix(failure, "cannot read the history of jobs");
 }
 
-/* Puts the asker's other questions behind everyone else's. The lock is held. */
-static void end_turn(struct store *store, const struct query *answered)
+/*
+ * Moves the answered tenant's other queries behind everyone else's. The caller holds store->lock.
+ */
+static void end_turn(struct store *store, const struct store_query *answered)
 {
     struct list later;
     list_init(&later);
-    list_for_each (query, &store->questions, struct query, link) {
-        if (same_asker(query, answered)) {
+    list_for_each (query, &store->questions, struct store_query, link) {
+        if (is_same_tenant(query, answered)) {
             list_remove(&query->link);
             list_append(&later, &query->link);
         }
@@ -144,9 +150,10 @@ static void *run_reader(void *data)
             pthread_cond_wait(&store->work, &store->lock);
         if (list_is_empty(&store->questions))
             break;
-        struct query *query = CONTAINER_OF(list_shift(&store->questions), struct query, link);
+        struct store_query *query =
+            CONTAINER_OF(list_shift(&store->questions), struct store_query, link);
         pthread_mutex_unlock(&store->lock);
-        answer(store, query);
+        answer_query(store, query);
         pthread_mutex_lock(&store->lock);
         end_turn(store, query);
         list_append(&store->answers, &query->link);
@@ -158,12 +165,12 @@ static void *run_reader(void *data)
 
 /* ---- The loop ---- */
 
-static struct query *take_answer(struct store *store)
+static struct store_query *take_answer(struct store *store)
 {
-    struct query *query = NULL;
+    struct store_query *query = NULL;
     pthread_mutex_lock(&store->lock);
     if (!list_is_empty(&store->answers))
-        query = CONTAINER_OF(list_shift(&store->answers), struct query, link);
+        query = CONTAINER_OF(list_shift(&store->answers), struct store_query, link);
     pthread_mutex_unlock(&store->lock);
     return query;
 }
@@ -171,7 +178,7 @@ static struct query *take_answer(struct store *store)
 static void deliver_answers(uv_async_t *answered)
 {
     struct store *store = answered->data;
-    for (struct query *query; (query = take_answer(store));) {
+    for (struct store_query *query; (query = take_answer(store));) {
         list_remove(&query->open_link);
         if (list_is_empty(&store->open_queries))
             uv_unref((uv_handle_t *)answered);
@@ -192,8 +199,10 @@ static void stop_reader(struct store *store)
     pthread_join(store->reader, NULL);
 }
 
-/* The handle comes last, because undoing it would take a turn of the loop. */
-static bool start(struct store *store, uv_loop_t *loop, struct failure *failure)
+/*
+ * The async handle is made last, because closing it after a failure would take a turn of the loop.
+ */
+static bool start_reader(struct store *store, uv_loop_t *loop, struct failure *failure)
 {
     if (!thread_start(&store->reader, "history-reader", run_reader, store, failure))
         return false;
@@ -219,7 +228,7 @@ struct store *store_open(uv_loop_t *loop, const char *state_dir, struct failure 
     list_init(&store->questions);
     list_init(&store->answers);
     store->writer = writer_new(state_dir, failure);
-    if (!store->writer || !start(store, loop, failure)) {
+    if (!store->writer || !start_reader(store, loop, failure)) {
         writer_free(store->writer);
         free(store);
         return NULL;
@@ -263,15 +272,16 @@ void store_get_stats(struct store *store, const struct tenant_key *tenant,
     writer_get_stats(store->writer, tenant, stats);
 }
 
-static bool check_room(struct store *store, const struct query *query, struct failure *failure)
+static bool check_room(struct store *store, const struct store_query *query,
+                       struct failure *failure)
 {
     if (store->closing)
         return fail(failure, SHUTTING_DOWN, "the daemon is shutting down");
     size_t all = 0;
     size_t own = 0;
-    list_for_each (other, &store->open_queries, struct query, open_link) {
+    list_for_each (other, &store->open_queries, struct store_query, open_link) {
         all++;
-        own += same_asker(other, query);
+        own += is_same_tenant(other, query);
     }
     if (own >= MAX_TENANT_QUERIES)
         return fail(failure, LIMIT, "%d of your queries of the history are already waiting",
@@ -280,12 +290,12 @@ static bool check_room(struct store *store, const struct query *query, struct fa
            fail(failure, LIMIT, "%d queries of the history are already waiting", MAX_OPEN_QUERIES);
 }
 
-static bool ask(struct store *store, const ProtobufCMessage *question,
-                const struct tenant_key *tenant, store_answer_fn *done, void *data,
-                struct failure *failure)
+static bool queue_query(struct store *store, const ProtobufCMessage *question,
+                        const struct tenant_key *tenant, store_answer_fn *done, void *data,
+                        struct failure *failure)
 {
     size_t tenant_bytes = tenant ? strlen(tenant->name) + 1 : 1;
-    struct query *query = calloc(1, sizeof *query + tenant_bytes);
+    struct store_query *query = calloc(1, sizeof *query + tenant_bytes);
     if (!query)
         return fail_no_memory(failure);
     query->sees_all = !tenant;
@@ -317,7 +327,7 @@ bool store_list_jobs(struct store *store, const Xpud__ListJobs *query,
                      struct failure *failure)
 {
     return history_check_listing(query, failure) &&
-           ask(store, &query->base, tenant, done, data, failure);
+           queue_query(store, &query->base, tenant, done, data, failure);
 }
 
 bool store_get_profile(struct store *store, const Xpud__GetProfile *query,
@@ -325,5 +335,5 @@ bool store_get_profile(struct store *store, const Xpud__GetProfile *query,
                        struct failure *failure)
 {
     return history_check_profile(query, failure) &&
-           ask(store, &query->base, tenant, done, data, failure);
+           queue_query(store, &query->base, tenant, done, data, failure);
 }

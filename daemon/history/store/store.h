@@ -1,6 +1,6 @@
 /*
- * The history of jobs, in SQLite. The supervisor's loop calls these functions; apart from opening
- * and closing, none of them waits for the disk, which a writer thread has to itself.
+ * The history of jobs, in SQLite. The supervisor's loop calls these functions. Apart from opening
+ * and closing, none of them waits for the disk: a writer thread and a reader thread do that.
  */
 #pragma once
 
@@ -27,32 +27,40 @@ struct store_stats {
 struct store *store_open(uv_loop_t *loop, const char *state_dir, struct failure *failure);
 
 /*
- * Writes what is waiting, and answers the queries that are open. The loop must run once more to
- * finish freeing it.
+ * Writes the jobs that are waiting, and answers the open queries. The loop must run once more to
+ * finish freeing the store.
  */
 void store_close(struct store *store);
 
-/* The largest client id in the database when it was opened, so that ids stay unique in it. */
+/*
+ * The largest client id in the database when it was opened. New ids start above it, to be unique.
+ */
 uint64_t store_last_client(const struct store *store);
 
-/* Until the first call, nothing is removed. */
+/* Sets how much history is kept. Until the first call, nothing is removed. */
 void store_set_retention(struct store *store, const struct retention *retention);
 
-/* Copies the record. When too many are waiting, it still counts in profiles but gets no row. */
+/*
+ * Queues a copy of the record for writing. When too many are waiting, the job still counts in
+ * profiles but gets no row.
+ */
 void store_add(struct store *store, const struct job_record *record);
 
-/* The counts and the size are those of `tenant`, or of all if that is NULL. */
+/* Reads the statistics. The counts and size are those of `tenant`, or of all if that is NULL. */
 void store_get_stats(struct store *store, const struct tenant_key *tenant,
                      struct store_stats *stats);
 
-/* Runs on the loop. One of `answer` and `failure` is NULL; both last for the call only. */
+/*
+ * Receives a query's result, on the loop. Either `answer` or `failure` is NULL, and the other is
+ * valid during the call only.
+ */
 typedef void store_answer_fn(const ProtobufCMessage *answer, const struct failure *failure,
                              void *data);
 
 /*
- * These answer with a JobList and a Profile, which take in every job added before the call. The
- * query is copied. `tenant` is the only one whose jobs may be seen, or NULL for all. `done` runs
- * exactly once, and later, if they return true.
+ * Start a query, whose answer is a JobList or a Profile that covers every job added before the
+ * call. The query is copied. `tenant` is the only one whose jobs may be seen, or NULL for all. If
+ * the call returns true, `done` runs exactly once, later.
  */
 bool store_list_jobs(struct store *store, const Xpud__ListJobs *query,
                      const struct tenant_key *tenant, store_answer_fn *done, void *data,

@@ -4,23 +4,24 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct tally *tallies_get(struct tallies *tallies, const struct tenant_key *key)
+struct tenant_stats *tenant_stats_get(struct tenant_stats_table *table,
+                                      const struct tenant_key *key)
 {
-    struct tally **found = tfind(key, &tallies->tree, tenant_key_compare);
+    struct tenant_stats **found = tfind(key, &table->tree, tenant_key_compare);
     if (found)
         return *found;
     size_t name_bytes = strlen(key->name) + 1;
-    struct tally *tally = calloc(1, sizeof *tally + name_bytes);
-    if (!tally)
+    struct tenant_stats *stats = calloc(1, sizeof *stats + name_bytes);
+    if (!stats)
         return NULL;
-    tally->key = (struct tenant_key){memcpy(tally->text, key->name, name_bytes), key->owner};
-    if (tsearch(tally, &tallies->tree, tenant_key_compare))
-        return tally;
-    free(tally);
+    stats->key = (struct tenant_key){memcpy(stats->text, key->name, name_bytes), key->owner};
+    if (tsearch(stats, &table->tree, tenant_key_compare))
+        return stats;
+    free(stats);
     return NULL;
 }
 
-void tallies_fini(struct tallies *tallies)
+void tenant_stats_fini(struct tenant_stats_table *table)
 {
-    tdestroy(tallies->tree, free);
+    tdestroy(table->tree, free);
 }

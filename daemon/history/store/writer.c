@@ -14,49 +14,52 @@
 #define RETRY_NS (500 * NS_PER_MS)
 #define EXPIRY_INTERVAL_NS (60 * NS_PER_S)
 
-/* With this much in a batch, the thread does not wait for more. */
-#define WORTHWHILE_ROWS (BATCH_ROWS / 8)
-#define WORTHWHILE_SERIES_BYTES (BATCH_SERIES_BYTES / 16)
+/* Once a batch has this many rows or bytes of series, it is written without waiting for more. */
+#define ENOUGH_ROWS (BATCH_ROWS / 8)
+#define ENOUGH_SERIES_BYTES (BATCH_SERIES_BYTES / 16)
 
 /* Trouble that comes and goes is logged no more often than this. */
 #define WARNING_INTERVAL_NS (60 * NS_PER_S)
 
-struct writer {
+struct store_writer {
     pthread_t thread;
     uint64_t last_client;
 
-    /* The thread's own, once it runs. */
+    /* Once the writer thread runs, only it uses this group of fields. */
     struct database database;
-    struct batch *writing; /* empty, unless its last try failed */
+    struct store_batch *writing; /* empty between writes, unless the last one failed */
     bool failing;
-    bool warned; /* of the present trouble */
+    bool warned; /* the current trouble has been logged */
     uint64_t next_warning_ns;
 
-    /* Held while the files may be renamed, and while they are read. It comes before `lock`. */
+    /*
+     * Held while the database's files may be renamed, and while a query reads them. A thread that
+     * needs both locks takes this one before `lock`.
+     */
     pthread_mutex_t file_lock;
 
-    /* Guards all that follows, and is never held during I/O. */
+    /* Guards the rest of this struct, and is never held during I/O. */
     pthread_mutex_t lock;
     pthread_cond_t work;
     pthread_cond_t progress;
-    struct batch *filling;
+    struct store_batch *filling;
     struct retention retention;
     uint64_t jobs_added;
     uint64_t jobs_written;
     struct writer_mark wanted;
-    uint64_t failed_serial; /* marks up to this one have had their try */
+    uint64_t failed_serial; /* a write has failed for every mark up to this serial */
     bool reader_met_damage;
-    bool upkeep_is_due; /* there is work even with no jobs */
+    bool upkeep_is_due; /* old entries must be removed, even with no new jobs */
     bool closing;
     struct store_stats stats;
-    struct tallies tallies;
+    struct tenant_stats_table tenant_stats;
 
-    struct batch batches[2];
+    struct store_batch batches[2];
 };
 
 /* ---- The thread ---- */
 
-static void log_outcome(struct writer *writer, const struct failure *problem)
+static void log_outcome(struct store_writer *writer, const struct failure *problem)
 {
     if (problem && !writer->warned && monotonic_ns() >= writer->next_warning_ns) {
         log_warning("%s; jobs still run, but their rows may be dropped", problem->message);
@@ -68,7 +71,7 @@ static void log_outcome(struct writer *writer, const struct failure *problem)
     }
 }
 
-static bool reopen(struct writer *writer, struct failure *failure)
+static bool reopen_database(struct store_writer *writer, struct failure *failure)
 {
     pthread_mutex_lock(&writer->file_lock);
     pthread_mutex_lock(&writer->lock);
@@ -82,33 +85,33 @@ static bool reopen(struct writer *writer, struct failure *failure)
     return opened;
 }
 
-static bool write_batch(struct writer *writer, const struct retention *retention, bool must_reopen,
-                        bool *more, struct failure *failure)
+static bool write_batch(struct store_writer *writer, const struct retention *retention,
+                        bool must_reopen, bool *more, struct failure *failure)
 {
     struct database *database = &writer->database;
     if ((must_reopen || !database->sql.handle || database_has_moved(database)) &&
-        !reopen(writer, failure))
+        !reopen_database(writer, failure))
         return false;
     if (database_write(database, writer->writing, retention, more, failure))
         return true;
-    return database->sql.damaged && reopen(writer, failure) &&
+    return database->sql.damaged && reopen_database(writer, failure) &&
            database_write(database, writer->writing, retention, more, failure);
 }
 
 static bool take_size(sqlite3_stmt *select, void *data, struct failure *failure)
 {
-    struct writer *writer = data;
+    struct store_writer *writer = data;
     struct tenant_key key = {sql_text(select, 0), (uint32_t)sqlite3_column_int64(select, 1)};
     pthread_mutex_lock(&writer->lock);
-    struct tally *tally = key.name ? tallies_get(&writer->tallies, &key) : NULL;
-    if (tally)
-        tally->size_bytes = (uint64_t)sqlite3_column_int64(select, 2);
+    struct tenant_stats *own = key.name ? tenant_stats_get(&writer->tenant_stats, &key) : NULL;
+    if (own)
+        own->size_bytes = (uint64_t)sqlite3_column_int64(select, 2);
     pthread_mutex_unlock(&writer->lock);
-    return tally || fail_no_memory(failure);
+    return own || fail_no_memory(failure);
 }
 
-/* After a commit. Sizes that cannot be read now are read after the next. */
-static void update_tallies(struct writer *writer)
+/* Updates each tenant's statistics after a commit. Sizes that cannot be read wait for the next. */
+static void update_tenant_stats(struct store_writer *writer)
 {
     static const char sizes[] = "SELECT given_name, owner, sum(bytes) FROM tenants "
                                 "CROSS JOIN holdings ON tenant = name GROUP BY name";
@@ -117,18 +120,21 @@ static void update_tallies(struct writer *writer)
     pthread_mutex_lock(&writer->lock);
     for (const struct batch_tenant *tenant = writer->writing->first_tenant; tenant;
          tenant = tenant->next) {
-        struct tally *tally = tallies_get(&writer->tallies, &tenant->key);
-        if (tally)
-            tally->rows_written += tenant->row_count;
+        struct tenant_stats *own = tenant_stats_get(&writer->tenant_stats, &tenant->key);
+        if (own)
+            own->rows_written += tenant->row_count;
     }
     pthread_mutex_unlock(&writer->lock);
 }
 
-/* From here to the end of the section, each is called with the lock held. */
-static void write_next(struct writer *writer)
+/*
+ * Writes one batch. This function and the others up to run_writer are called with writer->lock
+ * held; this one releases the lock while it writes.
+ */
+static void write_next(struct store_writer *writer)
 {
     if (writer->writing->job_count == 0) {
-        struct batch *empty = writer->writing;
+        struct store_batch *empty = writer->writing;
         writer->writing = writer->filling;
         writer->filling = empty;
     }
@@ -144,7 +150,7 @@ static void write_next(struct writer *writer)
     bool more = false;
     bool written = write_batch(writer, &retention, must_reopen, &more, &failure);
     if (written) {
-        update_tallies(writer);
+        update_tenant_stats(writer);
         batch_clear(writer->writing);
     } else {
         failure_prefix(&failure, "cannot write %s", writer->database.path);
@@ -166,36 +172,40 @@ static void write_next(struct writer *writer)
     pthread_cond_broadcast(&writer->progress);
 }
 
-static bool sleep_until(struct writer *writer, uint64_t deadline_ns)
+static bool sleep_until(struct store_writer *writer, uint64_t deadline_ns)
 {
     struct timespec deadline = timespec_from_ns(deadline_ns);
     return pthread_cond_clockwait(&writer->work, &writer->lock, CLOCK_MONOTONIC, &deadline) == 0;
 }
 
-static bool is_settled(const struct writer *writer, struct writer_mark mark)
+static bool is_mark_written_or_failed(const struct store_writer *writer, struct writer_mark mark)
 {
     return writer->jobs_written >= mark.jobs || writer->failed_serial >= mark.serial;
 }
 
-static bool is_worthwhile(const struct batch *batch)
+static bool is_large_enough(const struct store_batch *batch)
 {
-    return batch->row_count >= WORTHWHILE_ROWS || batch->series_bytes >= WORTHWHILE_SERIES_BYTES;
+    return batch->row_count >= ENOUGH_ROWS || batch->series_bytes >= ENOUGH_SERIES_BYTES;
 }
 
-static bool is_idle(const struct writer *writer)
+static bool is_idle(const struct store_writer *writer)
 {
     return writer->jobs_written == writer->jobs_added && !writer->failing &&
            !writer->upkeep_is_due && !writer->reader_met_damage && !writer->closing;
 }
 
-static bool is_urgent(const struct writer *writer)
+static bool is_urgent(const struct store_writer *writer)
 {
-    return writer->closing || writer->reader_met_damage || !is_settled(writer, writer->wanted) ||
-           (!writer->failing && (writer->upkeep_is_due || is_worthwhile(writer->filling)));
+    return writer->closing || writer->reader_met_damage ||
+           !is_mark_written_or_failed(writer, writer->wanted) ||
+           (!writer->failing && (writer->upkeep_is_due || is_large_enough(writer->filling)));
 }
 
-/* Lets jobs gather, or trouble pass, unless somebody is waiting. */
-static void wait_for_work(struct writer *writer)
+/*
+ * Sleeps until there is work. Then sleeps a little longer, so that jobs can gather or trouble can
+ * pass, unless a query or the shutdown is waiting for the write.
+ */
+static void wait_for_work(struct store_writer *writer)
 {
     uint64_t deadline_ns = monotonic_ns() + EXPIRY_INTERVAL_NS;
     while (is_idle(writer)) {
@@ -209,9 +219,9 @@ static void wait_for_work(struct writer *writer)
     }
 }
 
-static void *run(void *data)
+static void *run_writer(void *data)
 {
-    struct writer *writer = data;
+    struct store_writer *writer = data;
     pthread_mutex_lock(&writer->lock);
     for (;;) {
         wait_for_work(writer);
@@ -228,8 +238,11 @@ static void *run(void *data)
 
 /* ---- Other threads ---- */
 
-/* Only a file from a newer xpud stops the start. Any other trouble may be mended later. */
-static bool open_first(struct writer *writer, struct failure *failure)
+/*
+ * Opens the database at start-up. Only a file from a newer xpud fails the start; after any other
+ * trouble the thread keeps trying.
+ */
+static bool open_first(struct store_writer *writer, struct failure *failure)
 {
     bool opened = database_open(&writer->database, failure);
     writer->last_client = database_last_client(&writer->database);
@@ -245,9 +258,9 @@ static bool open_first(struct writer *writer, struct failure *failure)
     return true;
 }
 
-struct writer *writer_new(const char *folder, struct failure *failure)
+struct store_writer *writer_new(const char *folder, struct failure *failure)
 {
-    struct writer *writer = calloc(1, sizeof *writer);
+    struct store_writer *writer = calloc(1, sizeof *writer);
     if (!writer) {
         (void)fail_no_memory(failure);
         return NULL;
@@ -260,7 +273,7 @@ struct writer *writer_new(const char *folder, struct failure *failure)
     writer->writing = &writer->batches[1];
     writer->retention = RETENTION_UNLIMITED;
     if (!database_init(&writer->database, folder, failure) || !open_first(writer, failure) ||
-        !thread_start(&writer->thread, "history-writer", run, writer, failure)) {
+        !thread_start(&writer->thread, "history-writer", run_writer, writer, failure)) {
         database_close(&writer->database);
         free(writer);
         return NULL;
@@ -268,7 +281,7 @@ struct writer *writer_new(const char *folder, struct failure *failure)
     return writer;
 }
 
-void writer_free(struct writer *writer)
+void writer_free(struct store_writer *writer)
 {
     if (!writer)
         return;
@@ -283,17 +296,17 @@ void writer_free(struct writer *writer)
                     writer->jobs_added - writer->jobs_written);
     batch_clear(writer->filling);
     batch_clear(writer->writing);
-    tallies_fini(&writer->tallies);
+    tenant_stats_fini(&writer->tenant_stats);
     database_close(&writer->database);
     free(writer);
 }
 
-uint64_t writer_last_client(const struct writer *writer)
+uint64_t writer_last_client(const struct store_writer *writer)
 {
     return writer->last_client;
 }
 
-void writer_set_retention(struct writer *writer, const struct retention *retention)
+void writer_set_retention(struct store_writer *writer, const struct retention *retention)
 {
     pthread_mutex_lock(&writer->lock);
     writer->retention = *retention;
@@ -303,43 +316,43 @@ void writer_set_retention(struct writer *writer, const struct retention *retenti
     pthread_mutex_unlock(&writer->lock);
 }
 
-static void count_dropped_row(struct writer *writer, const struct job_origin *origin)
+static void count_dropped_row(struct store_writer *writer, const struct job_origin *origin)
 {
     struct tenant_key key = {origin->tenant, origin->tenant_owner};
-    struct tally *tally = tallies_get(&writer->tallies, &key);
-    if (tally)
-        tally->rows_dropped++;
+    struct tenant_stats *own = tenant_stats_get(&writer->tenant_stats, &key);
+    if (own)
+        own->rows_dropped++;
     writer->stats.rows_dropped++;
 }
 
-void writer_add(struct writer *writer, const struct job_record *record)
+void writer_add(struct store_writer *writer, const struct job_record *record)
 {
     pthread_mutex_lock(&writer->lock);
-    struct batch *batch = writer->filling;
-    bool was_worthwhile = is_worthwhile(batch);
+    struct store_batch *batch = writer->filling;
+    bool was_large_enough = is_large_enough(batch);
     writer->jobs_added++;
     if (!batch_add(batch, record))
         count_dropped_row(writer, record->origin);
-    if (batch->job_count == 1 || is_worthwhile(batch) != was_worthwhile)
+    if (batch->job_count == 1 || is_large_enough(batch) != was_large_enough)
         pthread_cond_signal(&writer->work);
     pthread_mutex_unlock(&writer->lock);
 }
 
-void writer_get_stats(struct writer *writer, const struct tenant_key *tenant,
+void writer_get_stats(struct store_writer *writer, const struct tenant_key *tenant,
                       struct store_stats *stats)
 {
     pthread_mutex_lock(&writer->lock);
     *stats = writer->stats;
     if (tenant) {
-        const struct tally *tally = tallies_get(&writer->tallies, tenant);
-        stats->rows_written = tally ? tally->rows_written : 0;
-        stats->rows_dropped = tally ? tally->rows_dropped : 0;
-        stats->size_bytes = tally ? tally->size_bytes : 0;
+        const struct tenant_stats *own = tenant_stats_get(&writer->tenant_stats, tenant);
+        stats->rows_written = own ? own->rows_written : 0;
+        stats->rows_dropped = own ? own->rows_dropped : 0;
+        stats->size_bytes = own ? own->size_bytes : 0;
     }
     pthread_mutex_unlock(&writer->lock);
 }
 
-struct writer_mark writer_flush(struct writer *writer)
+struct writer_mark writer_flush(struct store_writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
     struct writer_mark mark = {writer->jobs_added, writer->wanted.serial + 1};
@@ -349,23 +362,24 @@ struct writer_mark writer_flush(struct writer *writer)
     return mark;
 }
 
-bool writer_wait(struct writer *writer, struct writer_mark mark)
+bool writer_wait(struct store_writer *writer, struct writer_mark mark)
 {
     pthread_mutex_lock(&writer->lock);
-    while (!is_settled(writer, mark))
+    while (!is_mark_written_or_failed(writer, mark))
         pthread_cond_wait(&writer->progress, &writer->lock);
     bool written = writer->jobs_written >= mark.jobs;
     pthread_mutex_unlock(&writer->lock);
     return written;
 }
 
-bool writer_begin_read(struct writer *writer, struct history *history, struct failure *failure)
+bool writer_begin_read(struct store_writer *writer, struct history *history,
+                       struct failure *failure)
 {
     pthread_mutex_lock(&writer->file_lock);
     return history_init(history, writer->database.path, failure);
 }
 
-void writer_end_read(struct writer *writer, struct history *history)
+void writer_end_read(struct store_writer *writer, struct history *history)
 {
     sql_close(&history->sql);
     if (history->sql.damaged) {

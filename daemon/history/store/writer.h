@@ -1,40 +1,52 @@
 /*
- * The jobs that wait for the disk, and the thread that writes them. The loop fills one batch while
- * the thread writes the other. A batch that cannot be written stays, and is tried again.
+ * The jobs that wait for the disk, and the thread that writes them. The supervisor's loop fills one
+ * batch while the thread writes the other. A batch that cannot be written is kept, and tried again.
  */
 #pragma once
 
 #include "daemon/history/reader/reader.h"
 #include "daemon/history/store/store.h"
 
-struct writer;
+struct store_writer;
 
-/* Everything that was added up to some moment. */
+/* Stands for all the jobs that were added before a writer_flush, so that they can be waited for. */
 struct writer_mark {
     uint64_t jobs;
     uint64_t serial;
 };
 
-/* A file that cannot be opened or written is no failure here: it shows in the statistics. */
-struct writer *writer_new(const char *folder, struct failure *failure);
-
-/* Writes what is waiting, with one try. No other thread may be using it. Accepts NULL. */
-void writer_free(struct writer *writer);
-
-/* The next five are for the loop, and never wait for the disk. */
-uint64_t writer_last_client(const struct writer *writer);
-void writer_set_retention(struct writer *writer, const struct retention *retention);
-void writer_add(struct writer *writer, const struct job_record *record);
-void writer_get_stats(struct writer *writer, const struct tenant_key *tenant,
-                      struct store_stats *stats);
-struct writer_mark writer_flush(struct writer *writer);
-
-/* True once the marked jobs are committed; false once a try begun after the mark has failed. */
-bool writer_wait(struct writer *writer, struct writer_mark mark);
+/*
+ * Starts the writer. A file that cannot be opened or written does not fail this call, but shows in
+ * the statistics.
+ */
+struct store_writer *writer_new(const char *folder, struct failure *failure);
 
 /*
- * Opens a read-only connection, and keeps the file from being replaced until writer_end_read,
- * which follows also on failure. If the reader met damage, the file is then set aside.
+ * Tries once to write the waiting jobs, and frees the writer, which no other thread may be using.
+ * Accepts NULL.
  */
-bool writer_begin_read(struct writer *writer, struct history *history, struct failure *failure);
-void writer_end_read(struct writer *writer, struct history *history);
+void writer_free(struct store_writer *writer);
+
+/* The supervisor's loop calls the functions from here to writer_flush. None waits for the disk. */
+uint64_t writer_last_client(const struct store_writer *writer);
+void writer_set_retention(struct store_writer *writer, const struct retention *retention);
+void writer_add(struct store_writer *writer, const struct job_record *record);
+void writer_get_stats(struct store_writer *writer, const struct tenant_key *tenant,
+                      struct store_stats *stats);
+
+/* Asks for the jobs added so far to be written at once, and returns a mark for writer_wait. */
+struct writer_mark writer_flush(struct store_writer *writer);
+
+/*
+ * Waits until the marked jobs are committed, and returns true. Returns false once a write that
+ * began after the mark has failed.
+ */
+bool writer_wait(struct store_writer *writer, struct writer_mark mark);
+
+/*
+ * Opens a read-only connection, and keeps the file from being replaced until writer_end_read. Call
+ * that even on failure. If the query found damage, writer_end_read has the writer rename the file.
+ */
+bool writer_begin_read(struct store_writer *writer, struct history *history,
+                       struct failure *failure);
+void writer_end_read(struct store_writer *writer, struct history *history);

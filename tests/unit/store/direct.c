@@ -1,7 +1,7 @@
 #include "tests/unit/store/direct.h"
 
 struct database database;
-struct batch batch;
+struct store_batch batch;
 struct retention retention;
 const struct tenant_key *asker;
 

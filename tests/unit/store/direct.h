@@ -1,4 +1,4 @@
-/* A database that the test writes itself, with no thread between, and questions to its file. */
+/* A database that the test writes itself, without the writer thread, and queries of its file. */
 #pragma once
 
 #include "daemon/history/format.h"
@@ -9,7 +9,7 @@
 #include "tests/unit/store/fixture.h"
 
 extern struct database database;
-extern struct batch batch;
+extern struct store_batch batch;
 extern struct retention retention;     /* unlimited at first */
 extern const struct tenant_key *asker; /* the tenant that asks; NULL, as at first, sees all */
 

@@ -36,7 +36,7 @@ static void make_history(void)
     database_close(&database);
 }
 
-/* As a process that is killed does: the changes are only in the write-ahead log. */
+/* Runs statements and leaves their changes in the write-ahead log, as a killed process would. */
 static void change_and_leave_log(const char *statements)
 {
     sqlite3 *connection = outside_open("xpud.db");
@@ -223,7 +223,7 @@ START_TEST(a_failed_allocation_is_not_taken_for_damage)
     make_history();
 
     int rows = 2000;
-    /* A sample: there are thousands, most of them inside SQLite's parser. */
+    /* Fail only every 13th allocation: there are thousands, mostly inside SQLite's parser. */
     for (int nth = 0; allocations_left < 0; nth += 13) {
         allocations_left = nth;
         rows += database_open(&database, &failure) && append_jobs(1);

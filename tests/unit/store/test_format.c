@@ -10,7 +10,7 @@
 
 static struct failure failure;
 
-/* The file that this release made stays, as new.db. */
+/* Puts a file of format 1 in place of xpud.db, which is kept as new.db. */
 static void make_old_file(void)
 {
     struct path new_file = state_file("new.db");
@@ -176,7 +176,7 @@ START_TEST(a_migration_that_fails_leaves_format_1_whole)
 }
 END_TEST
 
-/* It fails if a released step is edited, where a new step was needed. */
+/* This test fails if a released migration is edited, where a new one was needed. */
 START_TEST(a_migrated_file_has_the_schema_of_a_new_one)
 {
     migrate();

@@ -17,7 +17,7 @@ static const struct job_origin *const origins[] = {
     &(const struct job_origin){3, 103, "x'; --", "w\"eb", 2, "u2", "n2", 0},
 };
 
-/* In bursts, out of order and over several transactions, so that summaries are merged. */
+/* Writes jobs in bursts, out of order and in several transactions, so that summaries are merged. */
 static void write_three_days(void)
 {
     static const char *const kernels[] = {"saxpy", "sort[4]", "sort4", NULL};

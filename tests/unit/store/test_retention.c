@@ -1,4 +1,4 @@
-/* What goes with age, at the size limit and from a full batch, and what profiles then say. */
+/* What is removed by age, at the size limit and from a full batch, and what profiles then say. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -17,7 +17,7 @@ enum novelty {
 
 static const char *tenant = "render"; /* whose jobs are added */
 
-/* Each job has, of the things that `novelty` names, one that was never seen before. */
+/* Adds jobs. `novelty` says which of a job's names are new for each one. */
 static void add_jobs(int count, int64_t submitted_ns, unsigned novelty)
 {
     static uint64_t serial;
@@ -318,7 +318,7 @@ START_TEST(floods_that_fill_a_batch_cost_a_quiet_tenant_nothing)
 }
 END_TEST
 
-/* As while the disk is full. */
+/* No batch is written while the disk is full, for example. */
 START_TEST(a_batch_that_is_never_written_stays_bounded)
 {
     int64_t since_ns = days_ago(100);

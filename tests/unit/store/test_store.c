@@ -39,7 +39,7 @@ static ssize_t fake_pread(int fd, void *data, size_t size, off_t offset)
 {
     char thread[16] = "";
     prctl(PR_GET_NAME, thread);
-    /* Past the first page, so that it stalls inside a transaction. */
+    /* Stall the reader only past the first page, so that it is inside a transaction. */
     if (offset > 0 && !strcmp(thread, "history-reader") &&
         atomic_exchange(&reader_must_stall, false)) {
         sem_post(&reader_stalled);
@@ -78,7 +78,7 @@ int clock_gettime(clockid_t clock, struct timespec *now)
 
 /* ---- Helpers ---- */
 
-/* It lasts until the next call. */
+/* Returns a tenant's key, which is valid until the next call. */
 static const struct tenant_key *key_of(const char *name)
 {
     static struct tenant_key key;
@@ -175,7 +175,7 @@ static void update_stats(void)
     store_get_stats(store, NULL, &stats);
 }
 
-/* With no query, which would hurry the writer. */
+/* Waits for rows to be written without making a query, which would hurry the writer. */
 static void wait_until_written(uint64_t rows)
 {
     for (update_stats(); stats.rows_written < rows; update_stats())

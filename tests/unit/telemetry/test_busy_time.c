@@ -20,7 +20,7 @@ static void add(uint64_t start_ns, uint64_t end_ns)
     busy_time_add(&busy, EPOCH_NS + start_ns, EPOCH_NS + end_ns);
 }
 
-/* Beside the plain way of counting, which has a flag for each nanosecond. */
+/* The reference that busy_time is compared with: a flag for each nanosecond. */
 static bool covered[1 << 22];
 static uint64_t covered_ns;
 

@@ -21,7 +21,7 @@ static bool healthy;
 static int metric_lines;
 static int scrapes;
 static enum scraper_lookup lookup;
-static struct scraper last_scraper; /* its pointers only tell what was found */
+static struct scraper last_scraper; /* its pointers may only be compared with NULL */
 
 static void write_metrics(FILE *out, const struct scraper *scraper, void *data)
 {
