@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/backend/cuda/chain.h"
+#include "daemon/backend/cuda/launch_graph.h"
 
 /* How many sizes of graph a queue keeps: 8, 16, 32 and 64 launches. */
 #define BATCH_GRAPH_SIZES 4

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/backend/cuda/chain.h"
 #include "daemon/backend/cuda/job.h"
+#include "daemon/backend/cuda/launch_graph.h"
 #include "daemon/backend/cuda/module.h"
 #include "proto/job/region.h"
 

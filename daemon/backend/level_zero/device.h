@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/backend/level_zero/allocator.h"
-#include "daemon/backend/level_zero/health.h"
+#include "daemon/backend/level_zero/loss_detector.h"
 #include "daemon/backend/level_zero/timeline.h"
 #include "daemon/backend/level_zero/zeroing.h"
 #include "proto/base/list.h"

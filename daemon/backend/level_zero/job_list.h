@@ -1,7 +1,7 @@
 /* Turns jobs into the commands of a list, immediate or regular. One thread uses each list. */
 #pragma once
 
-#include "daemon/backend/level_zero/seeds.h"
+#include "daemon/backend/level_zero/pattern_buffers.h"
 
 struct level_zero_device;
 

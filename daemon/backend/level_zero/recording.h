@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "daemon/backend/level_zero/tape.h"
+#include "daemon/backend/level_zero/regular_list.h"
 
 struct level_zero_recording;
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/history/store/database.h"
-#include "daemon/history/store/tally.h"
+#include "daemon/history/store/tenant_stats.h"
 #include "daemon/log/log.h"
 #include "proto/base/text.h"
 #include "proto/base/thread.h"

@@ -1,4 +1,4 @@
-#include "daemon/history/store/tally.h"
+#include "daemon/history/store/tenant_stats.h"
 
 #include <search.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "daemon/backend/level_zero/seeds.h"
+#include "daemon/backend/level_zero/pattern_buffers.h"
 
 #include "daemon/backend/level_zero/fill.h"
 

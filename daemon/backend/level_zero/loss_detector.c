@@ -1,4 +1,4 @@
-#include "daemon/backend/level_zero/health.h"
+#include "daemon/backend/level_zero/loss_detector.h"
 
 #include "proto/base/util.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/backend/cuda/chain.h"
+#include "daemon/backend/cuda/launch_graph.h"
 
 #include <stdlib.h>
 

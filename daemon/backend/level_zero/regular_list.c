@@ -1,4 +1,4 @@
-#include "daemon/backend/level_zero/tape.h"
+#include "daemon/backend/level_zero/regular_list.h"
 
 #include "daemon/backend/level_zero/device.h"
 
