@@ -74,7 +74,7 @@ struct backend_job {
         } launch;
         const Xpud__Copy *copy;
         const Xpud__Fill *fill;
-        /* to replay: opened on the same queue, and not empty */
+        /* To replay: opened on the same queue, and not empty. */
         struct backend_recording *recording;
     };
 };

@@ -1,6 +1,4 @@
-/*
- * The CUDA backend's table, and the opening and closing of a device. docs/cuda.md has the design.
- */
+/* The CUDA backend's table, and the opening and closing of a device. */
 #include <stdlib.h>
 
 #include "daemon/backend/cuda/device.h"

@@ -180,10 +180,10 @@ static const struct part *add(enum kind kind, int type, enum place place, double
     return &parts[part_count++];
 }
 
-static struct backend_sensors *open_at(enum place place, struct failure *failure)
+static struct level_zero_sensors *open_at(enum place place, struct failure *failure)
 {
     const uint8_t uuid[UUID_BYTES] = {[UUID_BYTES - 1] = place};
-    return sensors_open(uuid, failure);
+    return level_zero_sensors_open(uuid, failure);
 }
 
 #define ABSENT (-1)
@@ -192,14 +192,14 @@ static struct backend_sensors *open_at(enum place place, struct failure *failure
 static double measure(enum place place, enum reading reading)
 {
     struct failure failure;
-    struct backend_sensors *sensors = open_at(place, &failure);
+    struct level_zero_sensors *sensors = open_at(place, &failure);
     assert_succeeds(sensors);
     struct readings first = {0};
     struct readings second = {0};
-    sensors_read(sensors, &first);
+    level_zero_sensors_read(sensors, &first);
     now_us += 1000000;
-    sensors_read(sensors, &second);
-    sensors_close(sensors);
+    level_zero_sensors_read(sensors, &second);
+    level_zero_sensors_close(sensors);
     return second.present[reading] ? second.values[reading] : ABSENT;
 }
 

@@ -324,14 +324,14 @@ START_TEST(a_batch_that_is_never_written_stays_bounded)
     int64_t since_ns = days_ago(100);
     add_jobs(20000, since_ns, NEW_CLIENTS | NEW_LONG_KERNELS);
     ck_assert_uint_lt(batch.series_bytes, BATCH_SERIES_BYTES + 4096);
-    const struct gap *gap = &batch.first_tenant->gap;
+    const struct batch_gap *gap = &batch.first_tenant->gap;
     ck_assert(gap->unnamed > 0 && gap->uncounted == 0);
     for (int minute = 0; minute < 100000; minute++)
         add_jobs(1, since_ns + minute * MINUTE_NS, 0);
     ck_assert_uint_lt(batch.series_bytes, 2 * BATCH_SERIES_BYTES + 4096);
 
     int64_t counted = 0;
-    for (const struct series *series = batch.first_series; series; series = series->next)
+    for (const struct batch_series *series = batch.first_series; series; series = series->next)
         counted += series->totals.count;
     ck_assert_int_gt(gap->uncounted, 0);
     ck_assert_int_eq(counted + gap->uncounted, 120000);
