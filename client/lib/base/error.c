@@ -8,10 +8,14 @@
 #include "proto/limits.h"
 
 static_assert((int)XPUD_ERROR_EXISTS == (int)XPUD__CODE__EXISTS, "the two lists of codes agree");
-static_assert((int)XPUD_FAULT_UNKNOWN == (int)XPUD__FAULT__FAULT_UNKNOWN, "and those of faults");
+static_assert((int)XPUD_FAULT_UNKNOWN == (int)XPUD__FAULT__FAULT_UNKNOWN,
+              "the two lists of faults agree");
 
-/* On the heap, so that threads that never fail pay nothing and a build log can be any length. */
-static pthread_key_t sentence_key;
+/*
+ * Each thread's last message is on the heap, so that threads that never fail pay nothing and a
+ * build log can have any length.
+ */
+static pthread_key_t message_key;
 static pthread_once_t key_once = PTHREAD_ONCE_INIT;
 static bool key_made;
 static _Thread_local xpud_status last_status;
@@ -19,22 +23,22 @@ static _Thread_local xpud_fault last_fault;
 
 static void make_key(void)
 {
-    key_made = pthread_key_create(&sentence_key, free) == 0;
+    key_made = pthread_key_create(&message_key, free) == 0;
 }
 
-static char *last_sentence(void)
+static char *get_last_message(void)
 {
     pthread_once(&key_once, make_key);
-    return key_made ? pthread_getspecific(sentence_key) : NULL;
+    return key_made ? pthread_getspecific(message_key) : NULL;
 }
 
 xpud_status error_report_with_log(const struct failure *failure, const char *log)
 {
-    char *sentence;
-    char *previous = last_sentence();
-    if (asprintf(&sentence, "%s%s%s", failure->message, log[0] ? "\n" : "", log) < 0)
-        sentence = NULL;
-    free(key_made && pthread_setspecific(sentence_key, sentence) == 0 ? previous : sentence);
+    char *message;
+    char *previous = get_last_message();
+    if (asprintf(&message, "%s%s%s", failure->message, log[0] ? "\n" : "", log) < 0)
+        message = NULL;
+    free(key_made && pthread_setspecific(message_key, message) == 0 ? previous : message);
     last_fault = (xpud_fault)failure->fault;
     last_status = (xpud_status)failure->code;
     return last_status;
@@ -54,9 +58,9 @@ xpud_status error_report_null(const char *function)
 
 const char *xpud_last_error(void)
 {
-    const char *sentence = last_sentence();
-    if (sentence)
-        return sentence;
+    const char *message = get_last_message();
+    if (message)
+        return message;
     return last_status == XPUD_OK ? "no error" : xpud_status_name(last_status);
 }
 

@@ -5,10 +5,10 @@
 #include "proto/base/util.h"
 #include "proto/limits.h"
 
-/* Far above any real struct, so a larger size is one that was never set. */
+/* No real struct comes near this size, so a larger struct_size was never initialised. */
 #define MAX_STRUCT_BYTES 4096
 
-static bool read_size(const void *given, size_t *size, struct failure *failure)
+static bool read_struct_size(const void *given, size_t *size, struct failure *failure)
 {
     *size = *(const size_t *)given;
     return (*size >= sizeof *size && *size <= MAX_STRUCT_BYTES) ||
@@ -21,7 +21,7 @@ bool options_copy(void *ours, size_t our_size, const void *given, struct failure
     memset(ours, 0, our_size);
     if (!given)
         return true;
-    if (!read_size(given, &given_size, failure))
+    if (!read_struct_size(given, &given_size, failure))
         return false;
     for (size_t i = our_size; i < given_size; i++) {
         if (((const char *)given)[i] != 0)
@@ -34,7 +34,7 @@ bool options_copy(void *ours, size_t our_size, const void *given, struct failure
 bool options_fill(void *given, const void *ours, size_t our_size, struct failure *failure)
 {
     size_t size;
-    if (!read_size(given, &size, failure))
+    if (!read_struct_size(given, &size, failure))
         return false;
     memset(given, 0, size);
     size = MIN(size, our_size);

@@ -1,11 +1,19 @@
-/* A caller's struct that starts with `struct_size`, from an older or a newer release. */
+/*
+ * Reads and fills a program's structs that start with `struct_size`. The program may have been
+ * built against another release, so its struct may be shorter or longer than ours.
+ */
 #pragma once
 
 #include "proto/base/failure.h"
 
-/* `given` may be NULL. What it lacks becomes zero; a field that we do not know must be zero. */
+/*
+ * Copies the program's struct `given`, which may be NULL, into ours. Fields that it lacks become
+ * zero. Fails if it sets a field that this release does not know.
+ */
 bool options_copy(void *ours, size_t our_size, const void *given, struct failure *failure);
 
-/* The reverse: fills as much of a caller's struct as both know, and says how much in struct_size.
+/*
+ * Copies our struct into the program's, as far as both reach, and leaves the number of bytes copied
+ * in struct_size.
  */
 bool options_fill(void *given, const void *ours, size_t our_size, struct failure *failure);

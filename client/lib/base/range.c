@@ -1,4 +1,4 @@
-/* Arithmetic for choosing a launch's geometry. */
+/* The public functions that help to choose a launch's range and work-group. They only calculate. */
 #include <inttypes.h>
 
 #include "client/lib/base/error.h"

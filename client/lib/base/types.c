@@ -1,10 +1,10 @@
-/* The public face of proto/job/type.h. */
+/* The public functions on element types, which wrap the table in proto/job/type.h. */
 #include <string.h>
 
 #include "client/lib/base/error.h"
 #include "proto/job/type.h"
 
-static xpud_status report_unknown(xpud_type type)
+static xpud_status report_unknown_type(xpud_type type)
 {
     struct failure failure;
     fail(&failure, INVALID_ARGUMENT, "there is no element type %d", type);
@@ -17,7 +17,7 @@ xpud_status xpud_type_size(xpud_type type, size_t *size)
     if (!size)
         return error_null();
     if (!info)
-        return report_unknown(type);
+        return report_unknown_type(type);
     *size = info->size;
     return XPUD_OK;
 }
@@ -28,7 +28,7 @@ xpud_status xpud_type_to_numpy(xpud_type type, const char **code)
     if (!code)
         return error_null();
     *code = info ? info->numpy_code : NULL;
-    return info ? XPUD_OK : report_unknown(type);
+    return info ? XPUD_OK : report_unknown_type(type);
 }
 
 xpud_status xpud_type_from_numpy(const char *code, xpud_type *type)

@@ -1,4 +1,6 @@
-/* A connection: the link to the daemon, and its devices as they were when it was made. */
+/*
+ * xpud_connection: the control socket to the daemon, and the devices that it listed on connecting.
+ */
 #pragma once
 
 #include <stdatomic.h>
@@ -9,10 +11,16 @@
 struct xpud_connection {
     atomic_size_t refs; /* the program's, and one for each context */
     struct link *link;
-    Xpud__Reply *device_reply;
-    struct device *devices;
+    Xpud__Reply *device_reply; /* owns the memory that `devices` point into */
+    struct device_record *devices;
     uint32_t device_count;
 };
 
-/* Whether this is a forked child, where closing a handle must do nothing at all. */
+/*
+ * Whether this process inherited the connection by fork(). Closing a handle must then do nothing.
+ */
 bool connection_is_inherited(const xpud_connection *connection);
+
+/* Fails with NULL if the connection has no device of that index. */
+const struct device_record *connection_get_device(const xpud_connection *connection, uint32_t index,
+                                                  struct failure *failure);

@@ -1,16 +1,9 @@
 #include "client/lib/connection/device.h"
 
-#include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
-#include "client/lib/base/error.h"
-#include "client/lib/connection/connection.h"
 #include "client/lib/connection/properties.h"
 #include "proto/job/describe.h"
-
-/* Digits alone are an index up to this many, and beyond it the start of a UUID. */
-#define MAX_INDEX_DIGITS 3
 
 static uint32_t find_parent(const Xpud__DeviceList *list, const ProtobufCBinaryData *uuid)
 {
@@ -22,8 +15,8 @@ static uint32_t find_parent(const Xpud__DeviceList *list, const ProtobufCBinaryD
     return XPUD_NO_PARENT;
 }
 
-bool device_init(struct device *device, const Xpud__DeviceList *list, uint32_t index,
-                 struct failure *failure)
+bool device_record_init(struct device_record *device, const Xpud__DeviceList *list, uint32_t index,
+                        struct failure *failure)
 {
     const Xpud__Device *message = list->devices[index];
     if (!device_message_is_complete(message))
@@ -47,139 +40,4 @@ bool device_init(struct device *device, const Xpud__DeviceList *list, uint32_t i
         device->info.uuid_halves[i / 8] |= (uint64_t)message->uuid.data[i] << (8 * (i % 8));
     memcpy(device->info.uuid.bytes, message->uuid.data, UUID_BYTES);
     return true;
-}
-
-const struct device *device_get(const xpud_connection *connection, uint32_t index,
-                                struct failure *failure)
-{
-    if (index < connection->device_count)
-        return &connection->devices[index];
-    fail(failure, NO_DEVICE, "there is no device %u; the daemon has %u", index,
-         connection->device_count);
-    return NULL;
-}
-
-uint32_t xpud_device_count(const xpud_connection *connection)
-{
-    return connection ? connection->device_count : 0;
-}
-
-xpud_status xpud_device_get_info(const xpud_connection *connection, uint32_t index,
-                                 const xpud_device_info **info)
-{
-    if (!connection || !info)
-        return error_null();
-    struct failure failure;
-    const struct device *device = device_get(connection, index, &failure);
-    *info = device ? &device->info : NULL;
-    return error_unless(device, &failure);
-}
-
-/* ---- Selecting ---- */
-
-/* The first that is available, or else the first, so that opening it says what is wrong. */
-static bool find_by_type(const xpud_connection *connection, const char *type, uint32_t *index)
-{
-    bool found = false;
-    for (uint32_t i = 0; i < connection->device_count; i++) {
-        const Xpud__DeviceProperties *properties = connection->devices[i].properties;
-        if (type && strcasecmp(properties->device_type, type) != 0)
-            continue;
-        if (!found || properties->is_available)
-            *index = i;
-        found = true;
-        if (properties->is_available)
-            break;
-    }
-    return found;
-}
-
-static bool find_by_uuid(const xpud_connection *connection, const char *selector, uint32_t *index,
-                         struct failure *failure)
-{
-    uint8_t uuid[UUID_BYTES];
-    /* nvidia-smi puts this before a UUID. */
-    int digits =
-        text_parse_uuid_prefix(selector + (strncasecmp(selector, "GPU-", 4) ? 0 : 4), uuid);
-    if (digits <= 0)
-        return fail(failure, NO_DEVICE, "'%s' is not an index, a UUID, gpu or cpu", selector);
-
-    uint32_t matches = 0;
-    for (uint32_t i = 0; i < connection->device_count; i++) {
-        const uint8_t *bytes = connection->devices[i].info.uuid.bytes;
-        size_t whole = (size_t)digits / 2;
-        if (memcmp(bytes, uuid, whole) == 0 &&
-            (digits % 2 == 0 || (bytes[whole] & 0xf0) == uuid[whole])) {
-            *index = i;
-            matches++;
-        }
-    }
-    if (matches == 0)
-        return fail(failure, NO_DEVICE, "no device's UUID starts with %s", selector);
-    return matches == 1 ||
-           fail(failure, NO_DEVICE, "the UUIDs of %u devices start with %s", matches, selector);
-}
-
-static bool find(const xpud_connection *connection, const char *selector, uint32_t *index,
-                 struct failure *failure)
-{
-    if (connection->device_count == 0)
-        return fail(failure, NO_DEVICE, "the daemon has no device; xpuctl status says why");
-    if (!selector || !selector[0]) {
-        if (!find_by_type(connection, "gpu", index) || connection->devices[*index].denied)
-            find_by_type(connection, NULL, index);
-        return true;
-    }
-    if (strcasecmp(selector, "gpu") == 0 || strcasecmp(selector, "cpu") == 0)
-        return find_by_type(connection, selector, index) ||
-               fail(failure, NO_DEVICE, "the daemon has no %s device; xpuctl status says why",
-                    selector);
-    size_t digits = strspn(selector, "0123456789");
-    if (selector[digits] != '\0' || digits > MAX_INDEX_DIGITS)
-        return find_by_uuid(connection, selector, index, failure);
-    *index = (uint32_t)strtoul(selector, NULL, 10);
-    return device_get(connection, *index, failure) != NULL;
-}
-
-xpud_status xpud_device_find(const xpud_connection *connection, const char *selector,
-                             uint32_t *index)
-{
-    if (!connection || !index)
-        return error_null();
-    struct failure failure;
-    uint32_t found;
-    if (!find(connection, selector ? selector : secure_getenv("XPUD_DEVICE"), &found, &failure))
-        return error_report(&failure);
-    *index = found;
-    return XPUD_OK;
-}
-
-xpud_status xpud_device_find_uuid(const xpud_connection *connection, const xpud_uuid *uuid,
-                                  uint32_t *index)
-{
-    if (!uuid)
-        return error_null();
-    struct short_text text = text_uuid(uuid->bytes);
-    return xpud_device_find(connection, text.text, index);
-}
-
-static bool is_whole_gpu(const struct device *device)
-{
-    return device->info.is_gpu && !device->denied && device->info.parent == XPUD_NO_PARENT;
-}
-
-xpud_status xpud_device_for_rank(const xpud_connection *connection, uint64_t rank, uint32_t *index)
-{
-    if (!connection || !index)
-        return error_null();
-    uint32_t gpu_count = 0;
-    for (uint32_t i = 0; i < connection->device_count; i++)
-        gpu_count += is_whole_gpu(&connection->devices[i]);
-    if (gpu_count == 0)
-        return xpud_device_find(connection, NULL, index);
-
-    uint64_t to_skip = rank % gpu_count;
-    for (*index = 0; !is_whole_gpu(&connection->devices[*index]) || to_skip-- > 0;)
-        ++*index;
-    return XPUD_OK;
 }

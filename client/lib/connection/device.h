@@ -1,4 +1,4 @@
-/* A device's description, in the daemon's form and the public one. */
+/* One device's description: the daemon's message, and the public structs made from it. */
 #pragma once
 
 #include <xpud.h>
@@ -6,18 +6,14 @@
 #include "proto/base/failure.h"
 #include "proto/base/text.h"
 
-struct device {
+struct device_record {
     const Xpud__DeviceProperties *properties;
     xpud_device_properties public_properties;
-    bool denied; /* to this tenant */
+    bool denied; /* the configuration does not let this tenant use the device */
     xpud_device_info info;
     struct short_text uuid_text;
 };
 
-/* It points into `list`. */
-bool device_init(struct device *device, const Xpud__DeviceList *list, uint32_t index,
-                 struct failure *failure);
-
-/* NULL if the connection has none of that index. */
-const struct device *device_get(const xpud_connection *connection, uint32_t index,
-                                struct failure *failure);
+/* Describes device `index` of `list`. The record points into `list`, which must outlive it. */
+bool device_record_init(struct device_record *device, const Xpud__DeviceList *list, uint32_t index,
+                        struct failure *failure);

@@ -1,10 +1,10 @@
-/* The public form of a device's properties. */
+/* Converts a device's properties from the protocol's message to the public struct. */
 #pragma once
 
 #include <xpud.h>
 
 #include "proto/xpud.pb-c.h"
 
-/* It points into `message`, which device_message_is_complete has passed. */
+/* `properties` will point into `message`, which must have passed device_message_is_complete. */
 void properties_from_message(xpud_device_properties *properties,
                              const Xpud__DeviceProperties *message);

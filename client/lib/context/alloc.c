@@ -1,9 +1,11 @@
-/* The public functions on memory. memory.c does the work. */
+/*
+ * The public functions that allocate, free and count a context's memory. They check their
+ * arguments, and memory/allocator.h does the work.
+ */
 #include "client/lib/base/error.h"
 #include "client/lib/base/options.h"
-#include "client/lib/memory/allocator.h"
+#include "client/lib/context/context.h"
 #include "client/lib/memory/lease.h"
-#include "client/lib/memory/retire.h"
 #include "proto/job/describe.h"
 
 static bool check_kind(xpud_memory_kind kind, struct failure *failure)
@@ -26,7 +28,7 @@ xpud_status xpud_alloc_with(xpud_context *context, xpud_memory_kind kind, size_t
 
     if (kind == XPUD_MEMORY_HOST && context->no_pinned)
         fail(&failure, OUT_OF_MEMORY, "XPUD_NO_PINNED is set");
-    else if ((*pointer = memory_allocate_for_program(context, kind, size, &chosen, &failure)))
+    else if ((*pointer = allocator_alloc(&context->allocator, kind, size, &chosen, &failure)))
         return XPUD_OK;
     failure_prefix(&failure, "cannot allocate %zu bytes (%s) of %s memory", size,
                    text_bytes(size).text, memory_kind_name((Xpud__MemoryKind)kind));
@@ -45,7 +47,7 @@ xpud_status xpud_free(xpud_context *context, void *pointer)
     if (!context)
         return error_null();
     struct failure failure;
-    return error_unless(memory_free(context, pointer, &failure), &failure);
+    return error_unless(allocator_free(&context->allocator, pointer, &failure), &failure);
 }
 
 xpud_pointer_info xpud_pointer_query(xpud_context *context, const void *pointer)
@@ -53,12 +55,12 @@ xpud_pointer_info xpud_pointer_query(xpud_context *context, const void *pointer)
     struct failure ignored;
     struct pool_block block;
     xpud_pointer_info info = {XPUD_MEMORY_UNKNOWN, NULL, 0};
-    if (!context || !context_lock(context, &ignored))
+    if (!context || !allocator_lock(&context->allocator, &ignored))
         return info;
-    if (memory_find_block(context, (uintptr_t)pointer, &block))
+    if (allocator_find_block(&context->allocator, (uintptr_t)pointer, &block))
         info = (xpud_pointer_info){heap_kind(block.heap), address_to_pointer(block.address),
                                    block.size};
-    context_unlock(context);
+    allocator_unlock(&context->allocator);
     return info;
 }
 
@@ -68,14 +70,14 @@ xpud_status xpud_pool_get_stats(xpud_context *context, xpud_memory_kind kind,
     if (!context || !stats)
         return error_null();
     struct failure failure;
-    if (!check_kind(kind, &failure) || !context_lock(context, &failure))
+    if (!check_kind(kind, &failure) || !allocator_lock(&context->allocator, &failure))
         return error_report(&failure);
-    retire_collect(context);
+    retire_collect(&context->allocator.retire_list);
     xpud_pool_stats sum = {0};
     for (unsigned heap = 0; heap < POOL_HEAPS; heap++) {
         struct pool_stats part = {0};
         if (heap_kind(heap) == kind)
-            pool_get_stats(context->pool, heap, &part);
+            pool_get_stats(context->allocator.pool, heap, &part);
         sum.used_bytes += part.used_bytes;
         sum.peak_used_bytes += part.peak_used_bytes;
         sum.block_count += part.block_count;
@@ -84,8 +86,8 @@ xpud_status xpud_pool_get_stats(xpud_context *context, xpud_memory_kind kind,
         sum.trimmable_bytes += part.empty_slab_bytes;
     }
     if (kind == XPUD_MEMORY_SHARED)
-        sum.peak_used_bytes = context->peak_shared_bytes;
-    context_unlock(context);
+        sum.peak_used_bytes = context->allocator.peak_shared_bytes;
+    allocator_unlock(&context->allocator);
     return error_unless(options_fill(stats, &sum, sizeof sum, &failure), &failure);
 }
 
@@ -94,10 +96,10 @@ xpud_status xpud_pool_trim(xpud_context *context)
     if (!context)
         return error_null();
     struct failure failure;
-    if (!context_lock(context, &failure))
+    if (!allocator_lock(&context->allocator, &failure))
         return error_report(&failure);
-    retire_collect(context);
-    memory_return_empty_slabs(context);
-    context_unlock(context);
+    retire_collect(&context->allocator.retire_list);
+    trimmer_return_empty_slabs(&context->allocator.trimmer);
+    allocator_unlock(&context->allocator);
     return XPUD_OK;
 }

@@ -4,8 +4,7 @@
 
 #include "client/lib/base/error.h"
 #include "client/lib/base/options.h"
-#include "client/lib/memory/allocator.h"
-#include "client/lib/queue/queue.h"
+#include "client/lib/queue/submit.h"
 #include "proto/job/type.h"
 
 xpud_arg xpud_arg_pointer(const void *pointer)
@@ -23,7 +22,7 @@ xpud_arg xpud_arg_bytes(const void *data, size_t size)
     return (xpud_arg){.kind = XPUD_ARG_VALUE, .size = size, .value.pointer = data};
 }
 
-/* One of an unknown type has no data, and the launch refuses it. */
+/* An argument of an unknown type gets no data, so the launch will refuse it. */
 xpud_arg xpud_arg_scalar(xpud_type type, const void *value)
 {
     const struct type_info *info = type_info((Xpud__Type)type);
@@ -65,7 +64,7 @@ xpud_arg xpud_arg_f64(double value)
     return xpud_arg_scalar(XPUD_TYPE_F64, &value);
 }
 
-static void clear_args(struct launch *launch)
+static void clear_args(struct launch_message *launch)
 {
     Xpud__Launch *message = &launch->message;
     message->n_arg_kinds = message->n_arg_types = message->n_arg_sizes = 0;
@@ -79,10 +78,10 @@ static bool add_arg(Xpud__Launch *launch, const xpud_arg *arg, struct failure *f
 {
     size_t index = launch->n_arg_kinds;
     bool is_value = arg->kind == XPUD_ARG_VALUE;
-    bool elsewhere = is_value && arg->type == XPUD_TYPE_UNKNOWN;
-    const void *data = elsewhere ? arg->value.pointer : &arg->value;
+    bool by_reference = is_value && arg->type == XPUD_TYPE_UNKNOWN;
+    const void *data = by_reference ? arg->value.pointer : &arg->value;
     size_t data_size = arg->kind == XPUD_ARG_LOCAL ? 0 : arg->size;
-    if (!data || (!elsewhere && data_size > sizeof arg->value))
+    if (!data || (!by_reference && data_size > sizeof arg->value))
         return fail(failure, INVALID_ARGUMENT, "argument %zu has no data", index + 1);
     if (index == LIMIT_ARGS || data_size > LIMIT_ARG_BYTES - launch->arg_data.len)
         return fail(failure, LIMIT, "a launch takes at most %d arguments of %d bytes together",
@@ -108,8 +107,8 @@ static void set_range(Xpud__Launch *launch, const xpud_range *range)
     }
 }
 
-/* An offset of zero is not sent, since not every kernel takes one. */
-static bool set_options(struct launch *launch, const xpud_launch_options *given,
+/* Sets the global offset. An offset of all zeros is not sent, since not every kernel takes one. */
+static bool set_options(struct launch_message *launch, const xpud_launch_options *given,
                         struct failure *failure)
 {
     xpud_launch_options options;
@@ -125,31 +124,32 @@ static bool set_options(struct launch *launch, const xpud_launch_options *given,
     return true;
 }
 
-static bool check(xpud_context *context, const xpud_kernel *kernel, struct launch *launch,
-                  struct failure *failure)
+static bool check_launch(xpud_context *context, const xpud_kernel *kernel,
+                         struct launch_message *launch, struct failure *failure)
 {
     if (kernel->module->context != context)
         return fail(failure, INVALID_ARGUMENT, "kernel %s was loaded in another context",
                     kernel->info.name);
-    if (!context_lock(context, failure))
+    if (!allocator_lock(&context->allocator, failure))
         return false;
     struct launch_plan plan;
-    bool ok =
-        job_check_launch(&context->scope, kernel->signature, &launch->message, &plan, failure);
-    context_unlock(context);
+    bool ok = job_check_launch(&context->allocator.scope, kernel->signature, &launch->message,
+                               &plan, failure);
+    allocator_unlock(&context->allocator);
     if (!ok || kernel->info.required_group[0])
         return ok;
 
-    /* This spares the worker, which serves many clients, the search for a work-group. */
+    /* Send the work-group that the check chose, so that the busy worker need not search again. */
     memcpy(launch->local, plan.group_size, sizeof launch->local);
     launch->message.local = launch->local;
     launch->message.n_local = launch->message.n_global;
     return true;
 }
 
-bool launch_init(struct launch *launch, xpud_context *context, const xpud_kernel *kernel,
-                 const xpud_range *range, const xpud_launch_options *options, const xpud_arg *args,
-                 size_t arg_count, struct failure *failure)
+bool launch_message_init(struct launch_message *launch, xpud_context *context,
+                         const xpud_kernel *kernel, const xpud_range *range,
+                         const xpud_launch_options *options, const xpud_arg *args, size_t arg_count,
+                         struct failure *failure)
 {
     launch->message = (Xpud__Launch)XPUD__LAUNCH__INIT;
     launch->message.module = kernel->module->id;
@@ -162,11 +162,11 @@ bool launch_init(struct launch *launch, xpud_context *context, const xpud_kernel
         if (!add_arg(&launch->message, &args[i], failure))
             return false;
     }
-    return check(context, kernel, launch, failure);
+    return check_launch(context, kernel, launch, failure);
 }
 
-/* `data` is the argument's own, within the launch. */
-static xpud_arg arg_of(const Xpud__Launch *launch, size_t index, const uint8_t *data)
+/* Returns argument `index` of the launch. `data` points to its bytes within launch->arg_data. */
+static xpud_arg unpack_arg(const Xpud__Launch *launch, size_t index, const uint8_t *data)
 {
     if (launch->arg_kinds[index] == XPUD__ARG_KIND__ARG_LOCAL)
         return xpud_arg_local(launch->arg_sizes[index]);
@@ -184,18 +184,21 @@ struct changed_pointer {
     const xpud_arg *arg;
 };
 
-/* The others may have been freed, and be about to change too. A replay checks them all. */
+/*
+ * Checks only the pointer that is being set. The launch's other pointers may have been freed and be
+ * about to change too; a replay checks them all.
+ */
 static bool check_if_changed(void *data, uint64_t address, uint64_t size, struct failure *failure)
 {
     const struct changed_pointer *changed = data;
     return changed->arg->kind != XPUD_ARG_POINTER ||
            address != (uintptr_t)changed->arg->value.pointer ||
-           memory_check_range(changed->context, address, size, failure);
+           allocator_check_range(&changed->context->allocator, address, size, failure);
 }
 
-bool launch_init_changed(struct launch *launch, xpud_context *context, const xpud_kernel *kernel,
-                         const Xpud__Launch *original, size_t index, const xpud_arg *arg,
-                         struct failure *failure)
+bool launch_message_init_changed(struct launch_message *launch, xpud_context *context,
+                                 const xpud_kernel *kernel, const Xpud__Launch *original,
+                                 size_t index, const xpud_arg *arg, struct failure *failure)
 {
     if (index >= original->n_arg_kinds)
         return fail(failure, INVALID_ARGUMENT, "kernel %s has %zu arguments, so none at index %zu",
@@ -204,19 +207,19 @@ bool launch_init_changed(struct launch *launch, xpud_context *context, const xpu
     clear_args(launch);
     size_t offset = 0;
     for (size_t i = 0; i < original->n_arg_kinds; i++) {
-        xpud_arg kept = arg_of(original, i, original->arg_data.data + offset);
+        xpud_arg kept = unpack_arg(original, i, original->arg_data.data + offset);
         offset += kept.kind == XPUD_ARG_LOCAL ? 0 : kept.size;
         if (!add_arg(&launch->message, i == index ? arg : &kept, failure))
             return false;
     }
 
     struct changed_pointer changed = {context, arg};
-    const struct job_scope scope = {context->scope.device, check_if_changed, &changed};
+    const struct job_scope scope = {context->allocator.scope.device, check_if_changed, &changed};
     struct launch_plan plan;
-    if (!context_lock(context, failure))
+    if (!allocator_lock(&context->allocator, failure))
         return false;
     bool ok = job_check_launch(&scope, kernel->signature, &launch->message, &plan, failure);
-    context_unlock(context);
+    allocator_unlock(&context->allocator);
     return ok;
 }
 
@@ -236,16 +239,16 @@ xpud_status xpud_launch_with(xpud_queue *queue, const xpud_kernel *kernel, const
         return error_null();
 
     struct failure failure;
-    struct launch launch;
+    struct launch_message launch;
     Xpud__Job job = XPUD__JOB__INIT;
     job.body_case = XPUD__JOB__BODY_LAUNCH;
     job.launch = &launch.message;
     bool prints = kernel->signature->prints;
-    bool ok =
-        launch_init(&launch, queue->context, kernel, range, options, args, arg_count, &failure) &&
-        (!prints || output_prepare(queue, &failure)) &&
-        queue_submit(queue, &job, NULL, event, &failure);
+    bool ok = launch_message_init(&launch, queue->context, kernel, range, options, args, arg_count,
+                                  &failure) &&
+              (!prints || kernel_output_prepare(&queue->output, &failure)) &&
+              queue_submit(queue, &job, event, &failure);
     if (ok && prints)
-        output_expect(queue);
+        kernel_output_expect(&queue->output, queue->submitted);
     return error_unless(ok, &failure);
 }

@@ -7,7 +7,7 @@
 #include "client/lib/job/transfer.h"
 #include "proto/base/message.h"
 
-/* What the Job round a packed step, and the numbers that a replay puts in it, can add. */
+/* The most that a step grows when a replay numbers it and wraps it in a Job. */
 #define STEP_OVERHEAD_BYTES 32
 
 xpud_status xpud_recording_open(xpud_context *context, xpud_recording **recording)
@@ -18,7 +18,7 @@ xpud_status xpud_recording_open(xpud_context *context, xpud_recording **recordin
     if (!context || !recording)
         return error_null();
     struct failure failure;
-    if (!link_check_owner(context->connection->link, &failure))
+    if (!link_check_owner(context->remote.link, &failure))
         return error_report(&failure);
     xpud_recording *made = calloc(1, sizeof *made);
     if (!made)
@@ -46,7 +46,7 @@ void xpud_recording_close(xpud_recording *recording)
     free(recording);
 }
 
-/* The context's lock is held. */
+/* The allocator's lock is held. */
 static bool check_step(const xpud_context *context, const Xpud__Step *step,
                        const xpud_kernel *kernel, struct failure *failure)
 {
@@ -55,24 +55,26 @@ static bool check_step(const xpud_context *context, const Xpud__Step *step,
     if (step->body_case == XPUD__STEP__BODY_FILL)
         return transfer_check_fill(context, step->fill, failure);
     struct launch_plan plan;
-    return job_check_launch(&context->scope, kernel->signature, step->launch, &plan, failure);
+    return job_check_launch(&context->allocator.scope, kernel->signature, step->launch, &plan,
+                            failure);
 }
 
 bool recording_check(xpud_recording *recording, struct failure *failure)
 {
     xpud_context *context = recording->context;
-    if (!context_lock(context, failure))
+    if (!allocator_lock(&context->allocator, failure))
         return false;
     bool ok = true;
     for (uint32_t i = 0;
-         ok && i < recording->count && recording->checked_at != context->freed_blocks; i++) {
+         ok && i < recording->count && recording->checked_at != context->allocator.freed_blocks;
+         i++) {
         ok = check_step(context, recording->steps[i].message, recording->steps[i].kernel, failure);
         if (!ok)
             failure_prefix(failure, "step %u", i);
     }
     if (ok)
-        recording->checked_at = context->freed_blocks;
-    context_unlock(context);
+        recording->checked_at = context->allocator.freed_blocks;
+    allocator_unlock(&context->allocator);
     return ok;
 }
 
@@ -83,8 +85,8 @@ static size_t step_bytes(const Xpud__Step *message)
     return message ? xpud__step__get_packed_size(message) + STEP_OVERHEAD_BYTES : 0;
 }
 
-static bool store(xpud_recording *recording, struct recorded_step *step, const Xpud__Step *message,
-                  struct failure *failure)
+static bool store_step(xpud_recording *recording, struct recorded_step *step,
+                       const Xpud__Step *message, struct failure *failure)
 {
     size_t bytes = recording->bytes - step_bytes(step->message) + step_bytes(message);
     if (bytes > LIMIT_RECORDING_BYTES)
@@ -100,8 +102,8 @@ static bool store(xpud_recording *recording, struct recorded_step *step, const X
     return true;
 }
 
-static bool append(xpud_recording *recording, const Xpud__Step *message, const xpud_kernel *kernel,
-                   struct failure *failure)
+static bool append_step(xpud_recording *recording, const Xpud__Step *message,
+                        const xpud_kernel *kernel, struct failure *failure)
 {
     if (recording->count == LIMIT_RECORDING_STEPS)
         return fail(failure, LIMIT, "a recording has at most %d steps", LIMIT_RECORDING_STEPS);
@@ -114,7 +116,7 @@ static bool append(xpud_recording *recording, const Xpud__Step *message, const x
         recording->capacity = capacity;
     }
     struct recorded_step step = {.kernel = kernel};
-    if (!store(recording, &step, message, failure))
+    if (!store_step(recording, &step, message, failure))
         return false;
     if (kernel)
         atomic_fetch_add(&((xpud_module *)kernel->module)->refs, 1);
@@ -122,27 +124,27 @@ static bool append(xpud_recording *recording, const Xpud__Step *message, const x
     return true;
 }
 
-static bool change(xpud_recording *recording, uint32_t number, size_t index, const xpud_arg *arg,
-                   struct failure *failure)
+static bool change_step_arg(xpud_recording *recording, uint32_t number, size_t index,
+                            const xpud_arg *arg, struct failure *failure)
 {
     if (number >= recording->count || !recording->steps[number].kernel)
         return fail(failure, INVALID_ARGUMENT, "the recording has no launch as step %u", number);
     struct recorded_step *step = &recording->steps[number];
-    struct launch launch;
+    struct launch_message launch;
     Xpud__Step message = *step->message;
     message.launch = &launch.message;
-    return launch_init_changed(&launch, recording->context, step->kernel, step->message->launch,
-                               index, arg, failure) &&
-           store(recording, step, &message, failure);
+    return launch_message_init_changed(&launch, recording->context, step->kernel,
+                                       step->message->launch, index, arg, failure) &&
+           store_step(recording, step, &message, failure);
 }
 
 /* ---- Taking the lock ---- */
 
-static bool record(xpud_recording *recording, const Xpud__Step *message, const xpud_kernel *kernel,
-                   uint32_t *number, struct failure *failure)
+static bool record_step(xpud_recording *recording, const Xpud__Step *message,
+                        const xpud_kernel *kernel, uint32_t *number, struct failure *failure)
 {
     pthread_mutex_lock(&recording->lock);
-    bool ok = append(recording, message, kernel, failure);
+    bool ok = append_step(recording, message, kernel, failure);
     if (ok && number)
         *number = recording->count - 1;
     pthread_mutex_unlock(&recording->lock);
@@ -152,11 +154,11 @@ static bool record(xpud_recording *recording, const Xpud__Step *message, const x
 static xpud_status record_transfer(xpud_recording *recording, const Xpud__Step *message)
 {
     struct failure failure;
-    if (!context_lock(recording->context, &failure))
+    if (!allocator_lock(&recording->context->allocator, &failure))
         return error_report(&failure);
     bool ok = check_step(recording->context, message, NULL, &failure);
-    context_unlock(recording->context);
-    return error_unless(ok && record(recording, message, NULL, NULL, &failure), &failure);
+    allocator_unlock(&recording->context->allocator);
+    return error_unless(ok && record_step(recording, message, NULL, NULL, &failure), &failure);
 }
 
 xpud_status xpud_record_launch(xpud_recording *recording, const xpud_kernel *kernel,
@@ -166,14 +168,14 @@ xpud_status xpud_record_launch(xpud_recording *recording, const xpud_kernel *ker
     if (!recording || !kernel || !range || (!args && arg_count > 0))
         return error_null();
     struct failure failure;
-    struct launch launch;
+    struct launch_message launch;
     Xpud__Step message = XPUD__STEP__INIT;
     message.body_case = XPUD__STEP__BODY_LAUNCH;
     message.launch = &launch.message;
-    return error_unless(
-        launch_init(&launch, recording->context, kernel, range, NULL, args, arg_count, &failure) &&
-            record(recording, &message, kernel, step, &failure),
-        &failure);
+    return error_unless(launch_message_init(&launch, recording->context, kernel, range, NULL, args,
+                                            arg_count, &failure) &&
+                            record_step(recording, &message, kernel, step, &failure),
+                        &failure);
 }
 
 xpud_status xpud_record_copy(xpud_recording *recording, void *destination, const void *source,
@@ -206,10 +208,10 @@ xpud_status xpud_recording_set_arg(xpud_recording *recording, uint32_t step, siz
     if (!recording)
         return error_null();
     struct failure failure;
-    if (!link_check_owner(recording->context->connection->link, &failure))
+    if (!link_check_owner(recording->context->remote.link, &failure))
         return error_report(&failure);
     pthread_mutex_lock(&recording->lock);
-    bool ok = change(recording, step, index, &arg, &failure);
+    bool ok = change_step_arg(recording, step, index, &arg, &failure);
     pthread_mutex_unlock(&recording->lock);
     return error_unless(ok, &failure);
 }

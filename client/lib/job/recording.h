@@ -1,6 +1,6 @@
 /*
- * A recording lives in the program alone. Each queue that replays it gets a copy, and then only the
- * steps that have changed. A queue that goes on with a new lane gets all of them again.
+ * xpud_recording: a list of checked launches, copies and fills, kept in this process. Each change
+ * raises the recording's version, which lets replay.c send a worker only the steps that it lacks.
  */
 #pragma once
 
@@ -8,22 +8,22 @@
 
 struct recorded_step {
     Xpud__Step *message;
-    const xpud_kernel *kernel; /* of a launch, whose module it holds */
-    uint64_t version;          /* the recording's, when this last changed */
+    const xpud_kernel *kernel; /* NULL unless a launch; holds a reference to its module */
+    uint64_t version;          /* the recording's version when this step last changed */
 };
 
 struct xpud_recording {
     xpud_context *context;
     uint64_t id; /* never reused in this process */
 
-    pthread_mutex_t lock;
+    pthread_mutex_t lock; /* guards the rest */
     struct recorded_step *steps;
     uint32_t count;
     uint32_t capacity;
-    size_t bytes; /* at least what a worker keeps */
+    size_t bytes; /* an upper bound on the memory that a worker needs for the steps */
     uint64_t version;
-    uint64_t checked_at; /* the context's count of freed blocks when all pointers were good */
+    uint64_t checked_at; /* the allocator's freed_blocks when the pointers were last checked */
 };
 
-/* Whether every step's memory is still allocated. Its lock is held. */
+/* Checks that every step's memory is still allocated. The recording's lock is held. */
 bool recording_check(xpud_recording *recording, struct failure *failure);

@@ -1,32 +1,20 @@
-#include "client/lib/job/replay.h"
-
-#include <string.h>
-
+/*
+ * xpud_replay: sends the queue's worker the steps of a recording that it lacks, and then one job
+ * that runs them all. queue/replay_cache.h tracks what the worker has.
+ */
 #include "client/lib/base/error.h"
 #include "client/lib/job/recording.h"
-#include "client/lib/queue/queue.h"
+#include "client/lib/queue/submit.h"
 
-static uint32_t find_slot(struct replays *replays, const xpud_recording *recording)
+static enum submit_obstacle send_step_if_changed(xpud_queue *queue, const xpud_recording *recording,
+                                                 uint32_t slot_number)
 {
-    uint32_t oldest = 0;
-    for (uint32_t i = 0; i < LIMIT_QUEUE_RECORDINGS; i++) {
-        if (replays->slots[i].recording == recording->id)
-            return i;
-        if (replays->slots[i].used_at < replays->slots[oldest].used_at)
-            oldest = i;
-    }
-    replays->slots[oldest] = (struct replay_slot){.recording = recording->id};
-    return oldest;
-}
-
-static enum obstacle send_step(xpud_queue *queue, const xpud_recording *recording, uint32_t number)
-{
-    const struct replay_slot *slot = &queue->replays.slots[number];
+    const struct replay_slot *slot = &queue->replays.slots[slot_number];
     const struct recorded_step *recorded = &recording->steps[slot->next_step];
     if (recorded->version <= slot->version)
         return OBSTACLE_NONE;
     Xpud__Step step = *recorded->message;
-    step.recording = number;
+    step.recording = slot_number;
     step.index = slot->next_step;
     step.first = step.index == 0 && slot->version == 0;
     Xpud__Job job = XPUD__JOB__INIT;
@@ -35,15 +23,15 @@ static enum obstacle send_step(xpud_queue *queue, const xpud_recording *recordin
     return queue_try_submit(queue, &job, NULL);
 }
 
-static enum obstacle send_changes(xpud_queue *queue, const xpud_recording *recording,
-                                  uint32_t number)
+static enum submit_obstacle send_changes(xpud_queue *queue, const xpud_recording *recording,
+                                         uint32_t slot_number)
 {
-    struct replay_slot *slot = &queue->replays.slots[number];
+    struct replay_slot *slot = &queue->replays.slots[slot_number];
     while (slot->version != recording->version) {
         if (slot->next_step == 0)
             slot->next_version = recording->version;
         for (; slot->next_step < recording->count; slot->next_step++) {
-            enum obstacle obstacle = send_step(queue, recording, number);
+            enum submit_obstacle obstacle = send_step_if_changed(queue, recording, slot_number);
             if (obstacle)
                 return obstacle;
         }
@@ -53,47 +41,44 @@ static enum obstacle send_changes(xpud_queue *queue, const xpud_recording *recor
     return OBSTACLE_NONE;
 }
 
-/* The locks of both are held. */
-static enum obstacle try_replay(xpud_queue *queue, const xpud_recording *recording,
-                                xpud_event *event)
+/* The locks of the recording and of the queue are both held. */
+static enum submit_obstacle try_replay(xpud_queue *queue, const xpud_recording *recording,
+                                       xpud_event *event)
 {
-    struct replays *replays = &queue->replays;
-    if (replays->lane_id != queue->lane->id)
-        memset(replays->slots, 0, sizeof replays->slots);
-    replays->lane_id = queue->lane->id;
-
     Xpud__Replay replay = XPUD__REPLAY__INIT;
-    replay.recording = find_slot(replays, recording);
-    replays->slots[replay.recording].used_at = ++replays->count;
+    replay.recording = replay_cache_use_slot(&queue->replays, recording->id);
     Xpud__Job job = XPUD__JOB__INIT;
     job.body_case = XPUD__JOB__BODY_REPLAY;
     job.replay = &replay;
-    enum obstacle obstacle = send_changes(queue, recording, replay.recording);
+    enum submit_obstacle obstacle = send_changes(queue, recording, replay.recording);
     return obstacle ? obstacle : queue_try_submit(queue, &job, event);
 }
 
-/* It waits without the recording's lock, which a host task that is in the way may want. */
-static bool replay(xpud_queue *queue, xpud_recording *recording, xpud_event *event,
-                   struct failure *failure)
+/*
+ * Waits for room in the ring without the recording's lock, since a host task that holds up the ring
+ * may need that lock.
+ */
+static bool submit_replay(xpud_queue *queue, xpud_recording *recording, xpud_event *event,
+                          struct failure *failure)
 {
     for (;;) {
         pthread_mutex_lock(&recording->lock);
         bool empty = recording->count == 0;
         if (empty || !recording_check(recording, failure)) {
             pthread_mutex_unlock(&recording->lock);
-            return empty && queue_submit_marker(queue, NULL, event, failure);
+            return empty && queue_submit_marker(queue, event, failure);
         }
         pthread_mutex_lock(&queue->lock);
-        enum obstacle obstacle = try_replay(queue, recording, event);
+        enum submit_obstacle obstacle = try_replay(queue, recording, event);
         pthread_mutex_unlock(&recording->lock);
-        bool again = obstacle && queue_get_past(queue, obstacle, failure);
+        bool again = obstacle && queue_clear_obstacle(queue, obstacle, failure);
         pthread_mutex_unlock(&queue->lock);
         if (!again)
             return !obstacle;
     }
 }
 
-static bool may_print(xpud_recording *recording)
+static bool recording_may_print(xpud_recording *recording)
 {
     bool prints = false;
     pthread_mutex_lock(&recording->lock);
@@ -114,12 +99,12 @@ xpud_status xpud_replay(xpud_queue *queue, xpud_recording *recording, xpud_event
         fail(&failure, INVALID_ARGUMENT, "the recording is of another context than the queue");
         return error_report(&failure);
     }
-    if (!link_check_owner(queue->context->connection->link, &failure))
+    if (!link_check_owner(queue->remote->link, &failure))
         return error_report(&failure);
-    bool prints = queue->options.keep_output && may_print(recording);
-    bool ok =
-        (!prints || output_prepare(queue, &failure)) && replay(queue, recording, event, &failure);
+    bool prints = queue->options.keep_output && recording_may_print(recording);
+    bool ok = (!prints || kernel_output_prepare(&queue->output, &failure)) &&
+              submit_replay(queue, recording, event, &failure);
     if (ok && prints)
-        output_expect(queue);
+        kernel_output_expect(&queue->output, queue->submitted);
     return error_unless(ok, &failure);
 }

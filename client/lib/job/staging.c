@@ -3,33 +3,36 @@
 #include <sys/mman.h>
 
 #include "client/lib/job/transfer.h"
-#include "client/lib/memory/allocator.h"
+#include "client/lib/queue/submit.h"
+#include "client/lib/queue/wait.h"
 #include "proto/base/thread.h"
 
 #define HALF_BYTES (SLAB_UNIT_BYTES / 2)
 
-/* Less than this is not worth starting a thread for. */
-#define LEAST_SHARE_BYTES (4U << 20)
+/* A smaller part of a copy is not worth starting a thread for. */
+#define LEAST_PART_BYTES (4U << 20)
 
 /* The part of a copy that one thread does. */
-struct share {
+struct copy_part {
     xpud_queue *queue;
     struct staging_slab *slab;
     const struct staged_copy *copy;
-    size_t start; /* these two count the bytes of its rows */
+    size_t start; /* `start` and `end` count bytes of the copy's rows, without the gaps */
     size_t end;
     xpud_event last_event;
     struct failure failure; /* its code is OK unless something went wrong */
 };
 
-/* A piece of a share, on its way through the slab. */
-struct piece {
-    size_t end;              /* counted as a share's is */
+/* A piece of a part, on its way through the slab. */
+struct copy_piece {
+    size_t end;              /* counted as copy_part.end is */
     struct region host_part; /* between plain memory and the slab */
     xpud_event event;
 };
 
-/* A wild pointer gets an error here, not a crash in memcpy. Pages that are needed get faulted in.
+/*
+ * Checks that the program may read or write the range, so that a wild pointer gets an error and not
+ * a crash in memcpy. This also faults the pages in.
  */
 static bool check_plain(uint64_t address, size_t size, bool writing, struct failure *failure)
 {
@@ -39,7 +42,7 @@ static bool check_plain(uint64_t address, size_t size, bool writing, struct fail
     uintptr_t end;
     bool usable = !__builtin_add_overflow((uintptr_t)pointer, size, &end) &&
                   msync(address_to_pointer(start), end - start, MS_ASYNC) == 0;
-    /* Linux before 5.14 refuses this advice for every page, the stack's too. */
+    /* Linux before 5.14 lacks this advice. If it fails for our own stack too, ignore it. */
     int advice = writing ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
     if (usable && madvise(address_to_pointer(start), end - start, advice) < 0)
         usable = madvise(address_to_pointer((uintptr_t)&end & ~(page - 1)), 1, advice) < 0;
@@ -50,10 +53,13 @@ static bool check_plain(uint64_t address, size_t size, bool writing, struct fail
                 writing ? "destination" : "source", size, pointer, writing ? "write" : "read");
 }
 
-/* A gap that could hold a whole page is skipped, since that page need not be there. */
-static bool check_plain_side(const struct share *share, bool writing, struct failure *failure)
+/*
+ * Checks the part's plain source or destination. A gap between rows or slices that could hold a
+ * whole page is skipped, since that page need not be mapped.
+ */
+static bool check_plain_side(const struct copy_part *part, bool writing, struct failure *failure)
 {
-    const struct region *whole = &share->copy->region;
+    const struct region *whole = &part->copy->region;
     const struct region_side *side = writing ? &whole->destination : &whole->source;
     uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
     uint64_t row_gap = side->row_pitch - whole->row_bytes;
@@ -61,8 +67,8 @@ static bool check_plain_side(const struct share *share, bool writing, struct fai
     uint64_t most_bytes = row_gap >= page     ? whole->row_bytes
                           : slice_gap >= page ? whole->row_bytes * whole->rows
                                               : UINT64_MAX;
-    for (size_t offset = share->start; offset < share->end;) {
-        struct region box = region_cut(whole, offset, MIN(most_bytes, share->end - offset));
+    for (size_t offset = part->start; offset < part->end;) {
+        struct region box = region_cut(whole, offset, MIN(most_bytes, part->end - offset));
         side = writing ? &box.destination : &box.source;
         if (!check_plain(side->address, region_extent(&box, side), writing, failure))
             return false;
@@ -71,118 +77,116 @@ static bool check_plain_side(const struct share *share, bool writing, struct fai
     return true;
 }
 
-/* For a job that is only in the way: how it ended is its submitter's business. */
-static void wait_until_passed(xpud_queue *queue, uint64_t sequence)
+/* Waits for an earlier job to end. If it failed, that is reported to whoever submitted it. */
+static void wait_ignoring_outcome(xpud_queue *queue, uint64_t sequence)
 {
     struct failure ignored;
     if (sequence > 0)
         queue_wait_for_job(queue, sequence, XPUD_FOREVER, &ignored);
 }
 
-static void *check_share(void *data)
+static void *check_part(void *data)
 {
-    struct share *share = data;
-    if (!share->copy->plain_destination || check_plain_side(share, true, &share->failure)) {
-        if (share->copy->plain_source)
-            check_plain_side(share, false, &share->failure);
+    struct copy_part *part = data;
+    if (!part->copy->plain_destination || check_plain_side(part, true, &part->failure)) {
+        if (part->copy->plain_source)
+            check_plain_side(part, false, &part->failure);
     }
     return NULL;
 }
 
 /* Finds room for the piece at `offset`, and submits the device's part of moving it. */
-static bool start_piece(struct share *share, size_t offset, struct piece *piece)
+static bool start_piece(struct copy_part *part, size_t offset, struct copy_piece *piece)
 {
-    struct staging_slab *slab = share->slab;
+    struct staging_slab *slab = part->slab;
     struct region device_part =
-        region_cut(&share->copy->region, offset, MIN(share->end - offset, HALF_BYTES));
+        region_cut(&part->copy->region, offset, MIN(part->end - offset, HALF_BYTES));
     size_t size = region_bytes(&device_part);
     if (size > HALF_BYTES - slab->used) {
         slab->half ^= 1;
         slab->used = 0;
-        wait_until_passed(share->queue, slab->last_job[slab->half]);
+        wait_ignoring_outcome(part->queue, slab->last_job[slab->half]);
     }
     char *room = slab->memory + slab->half * HALF_BYTES + slab->used;
     slab->used += round_up(size, POOL_MIN_ALIGNMENT);
 
-    *piece = (struct piece){.end = offset + size, .host_part = device_part};
+    *piece = (struct copy_piece){.end = offset + size, .host_part = device_part};
     struct region_side packed = region_packed_side(&device_part, (uintptr_t)room);
-    if (share->copy->plain_source) {
+    if (part->copy->plain_source) {
         piece->host_part.destination = device_part.source = packed;
         region_move(&piece->host_part);
     } else {
         piece->host_part.source = device_part.destination = packed;
     }
-    if (!transfer_copy(share->queue, &device_part, &piece->event, &share->failure))
+    if (!transfer_copy(part->queue, &device_part, &piece->event, &part->failure))
         return false;
     slab->last_job[slab->half] = piece->event.sequence;
-    share->last_event = piece->event;
+    part->last_event = piece->event;
     return true;
 }
 
-static bool finish_piece(struct share *share, const struct piece *piece)
+static bool finish_piece(struct copy_part *part, const struct copy_piece *piece)
 {
-    if (!share->copy->plain_destination)
+    if (!part->copy->plain_destination)
         return true;
-    if (!queue_wait_for_job(share->queue, piece->event.sequence, XPUD_FOREVER, &share->failure))
+    if (!queue_wait_for_job(part->queue, piece->event.sequence, XPUD_FOREVER, &part->failure))
         return false;
     region_move(&piece->host_part);
     return true;
 }
 
-static bool copy_in_pieces(struct share *share)
+static bool copy_in_pieces(struct copy_part *part)
 {
-    struct piece piece;
-    if (!start_piece(share, share->start, &piece))
+    struct copy_piece piece;
+    if (!start_piece(part, part->start, &piece))
         return false;
-    for (struct piece next; piece.end < share->end; piece = next) {
-        if (!start_piece(share, piece.end, &next) || !finish_piece(share, &piece))
+    for (struct copy_piece next; piece.end < part->end; piece = next) {
+        if (!start_piece(part, piece.end, &next) || !finish_piece(part, &piece))
             return false;
     }
-    return finish_piece(share, &piece);
+    return finish_piece(part, &piece);
 }
 
-static void *copy_share(void *data)
+static void *run_part(void *data)
 {
-    struct share *share = data;
-    if (copy_in_pieces(share))
-        share->failure.code = XPUD__CODE__OK;
+    struct copy_part *part = data;
+    if (copy_in_pieces(part))
+        part->failure.code = XPUD__CODE__OK;
     return NULL;
 }
 
-/* The caller does the first share, and any for which there is no thread. */
-static bool run_shares(void *(*run)(void *), struct share *shares, size_t count,
-                       struct failure *failure)
+/* Calls `run` for each part. This thread takes the first, and any whose thread cannot start. */
+static bool run_in_parallel(void *(*run)(void *), struct copy_part *parts, size_t count,
+                            struct failure *failure)
 {
     pthread_t threads[STAGING_SLABS];
     size_t started = 1;
     while (started < count &&
-           thread_start(&threads[started], "xpud-copy", run, &shares[started], failure))
+           thread_start(&threads[started], "xpud-copy", run, &parts[started], failure))
         started++;
-    run(&shares[0]);
+    run(&parts[0]);
     for (size_t i = 1; i < count; i++) {
         if (i < started)
             pthread_join(threads[i], NULL);
         else
-            run(&shares[i]);
+            run(&parts[i]);
     }
     for (size_t i = 0; i < count; i++) {
-        if (shares[i].failure.code != XPUD__CODE__OK) {
-            *failure = shares[i].failure;
+        if (parts[i].failure.code != XPUD__CODE__OK) {
+            *failure = parts[i].failure;
             return false;
         }
     }
     return true;
 }
 
-/* Returns how many of them the queue has now. */
-static size_t get_slabs(xpud_queue *queue, size_t wanted, struct failure *failure)
+/* Allocates staging slabs until the queue has `wanted`, and returns how many of those it has. */
+static size_t ensure_slabs(xpud_queue *queue, size_t wanted, struct failure *failure)
 {
-    const xpud_alloc_options own_slab = {.publishable = true};
     for (size_t i = 0; i < wanted; i++) {
         struct staging_slab *slab = &queue->staging.slabs[i];
-        if (!slab->memory &&
-            !(slab->memory = memory_allocate(queue->context, XPUD_MEMORY_HOST, SLAB_UNIT_BYTES,
-                                             &own_slab, failure))) {
+        if (!slab->memory && !(slab->memory = allocator_alloc_staging(&queue->context->allocator,
+                                                                      SLAB_UNIT_BYTES, failure))) {
             failure_prefix(failure, "cannot get pinned memory to copy through");
             return i;
         }
@@ -190,19 +194,19 @@ static size_t get_slabs(xpud_queue *queue, size_t wanted, struct failure *failur
     return wanted;
 }
 
-static void divide(xpud_queue *queue, const struct staged_copy *copy, struct share *shares,
-                   size_t count)
+static void divide_copy(xpud_queue *queue, const struct staged_copy *copy, struct copy_part *parts,
+                        size_t count)
 {
     size_t size = region_bytes(&copy->region);
     size_t each = count > 1 ? size / count / HALF_BYTES * HALF_BYTES : size;
     for (size_t i = 0; i < count; i++) {
-        struct share *share = &shares[i];
-        share->queue = queue;
-        share->slab = &queue->staging.slabs[i];
-        share->copy = copy;
-        share->start = i * each;
-        share->end = i + 1 < count ? share->start + each : size;
-        share->failure.code = XPUD__CODE__OK;
+        struct copy_part *part = &parts[i];
+        part->queue = queue;
+        part->slab = &queue->staging.slabs[i];
+        part->copy = copy;
+        part->start = i * each;
+        part->end = i + 1 < count ? part->start + each : size;
+        part->failure.code = XPUD__CODE__OK;
     }
 }
 
@@ -210,48 +214,42 @@ static void divide(xpud_queue *queue, const struct staged_copy *copy, struct sha
 static bool copy_through_slabs(xpud_queue *queue, const struct staged_copy *copy, size_t wanted,
                                xpud_event *event, struct failure *failure)
 {
-    struct share shares[STAGING_SLABS];
-    size_t count = get_slabs(queue, wanted, failure);
-    divide(queue, copy, shares, count);
-    if (count == 0 || !run_shares(copy_share, shares, count, failure))
+    struct copy_part parts[STAGING_SLABS];
+    size_t count = ensure_slabs(queue, wanted, failure);
+    divide_copy(queue, copy, parts, count);
+    if (count == 0 || !run_in_parallel(run_part, parts, count, failure))
         return false;
-    /* The event of one piece among several would pass off its duration as the whole copy's. */
+    /* With several pieces the event is a marker's, since no piece's duration is the copy's. */
     if (event && region_bytes(&copy->region) > HALF_BYTES)
-        return queue_submit_marker(queue, NULL, event, failure);
+        return queue_submit_marker(queue, event, failure);
     if (event)
-        *event = shares[0].last_event;
+        *event = parts[0].last_event;
     return true;
 }
 
 bool staging_copy(xpud_queue *queue, const struct staged_copy *copy, xpud_event *event,
                   struct failure *failure)
 {
-    struct share shares[STAGING_SLABS];
+    struct copy_part parts[STAGING_SLABS];
     size_t size = region_bytes(&copy->region);
-    size_t count = MAX(MIN(size / LEAST_SHARE_BYTES, queue->context->copy_threads), 1);
-    divide(queue, copy, shares, count);
-    if (!run_shares(check_share, shares, count, failure) ||
+    size_t count = MAX(MIN(size / LEAST_PART_BYTES, queue->context->copy_threads), 1);
+    divide_copy(queue, copy, parts, count);
+    if (!run_in_parallel(check_part, parts, count, failure) ||
         !queue_check_can_wait(queue, UINT64_MAX, XPUD_FOREVER, failure))
         return false;
     if (copy->plain_destination && copy->plain_source) {
         if (!queue_wait_for_all(queue, XPUD_FOREVER, failure))
             return false;
         region_move(&copy->region);
-        return queue_submit_marker(queue, NULL, event, failure);
+        return queue_submit_marker(queue, event, failure);
     }
-    /* A host task may yet write the source. Other jobs cannot, so an upload need not wait for them.
+    /*
+     * A host task, or a job of a queue that this one waits for, may still write the plain source.
+     * This queue's own jobs cannot, so an upload need not wait for them.
      */
-    wait_until_passed(queue, queue->last_barrier);
+    wait_ignoring_outcome(queue, queue->last_barrier);
     pthread_mutex_lock(&queue->staging.lock);
     bool ok = copy_through_slabs(queue, copy, count, event, failure);
     pthread_mutex_unlock(&queue->staging.lock);
     return ok;
-}
-
-void staging_fini(xpud_queue *queue)
-{
-    struct failure ignored;
-    for (size_t i = 0; i < STAGING_SLABS && queue->staging.slabs[i].memory; i++)
-        memory_free(queue->context, queue->staging.slabs[i].memory, &ignored);
-    pthread_mutex_destroy(&queue->staging.lock);
 }

@@ -1,30 +1,17 @@
 /*
- * Copies with plain memory, which the worker cannot reach. They go in pieces through the two halves
- * of a pinned slab, so that our memcpy in one half overlaps the device's copy from the other. One
- * core's memcpy is far slower than the bus, so a large copy is shared out among threads, each with
- * a slab. A queue gets a slab when it first needs it, and keeps it. In a slab a region's rows
- * have no gaps between them, so a piece is one job however many rows it has.
+ * Copies to or from plain memory, such as malloc's, which the worker cannot reach. The data goes in
+ * pieces through the two halves of a pinned slab, so that our memcpy in one half overlaps the
+ * device's copy in the other. A region's rows are packed in the slab without gaps, so a piece is
+ * one job however many rows it has.
+ *
+ * One core's memcpy is far slower than the bus, so a large copy is divided into parts, each with a
+ * thread and a slab of its own.
  */
 #pragma once
 
-#include <pthread.h>
 #include <xpud.h>
 
 #include "proto/job/region.h"
-
-#define STAGING_SLABS 4
-
-struct staging_slab {
-    char *memory;
-    unsigned half;        /* the one being filled */
-    size_t used;          /* of that half */
-    uint64_t last_job[2]; /* that uses each half */
-};
-
-struct staging {
-    pthread_mutex_t lock; /* held for a whole copy; taken before any other */
-    struct staging_slab slabs[STAGING_SLABS];
-};
 
 struct staged_copy {
     struct region region;
@@ -32,8 +19,9 @@ struct staged_copy {
     bool plain_source;
 };
 
-/* The side that is not plain has been checked. */
+/*
+ * Returns once it has finished with the plain memory. The caller has checked any side that is the
+ * context's memory.
+ */
 bool staging_copy(xpud_queue *queue, const struct staged_copy *copy, xpud_event *event,
                   struct failure *failure);
-
-void staging_fini(xpud_queue *queue);

@@ -1,8 +1,8 @@
 #include "client/lib/job/transfer.h"
 
 #include "client/lib/base/error.h"
-#include "client/lib/memory/allocator.h"
 #include "client/lib/memory/lease.h"
+#include "client/lib/queue/submit.h"
 
 Xpud__Copy transfer_describe_copy(void *destination, const void *source, size_t size)
 {
@@ -23,25 +23,29 @@ Xpud__Fill transfer_describe_fill(void *destination, const void *pattern, size_t
     return fill;
 }
 
-/* The context's lock is held. CUDA enforces the hint, so it is kept to on every device. */
+/*
+ * Refuses a write to memory that was allocated with device_read_only. CUDA enforces that option, so
+ * it is enforced on every device. The allocator's lock is held.
+ */
 static bool check_writable(const xpud_context *context, uint64_t address, struct failure *failure)
 {
     struct pool_block block;
-    return !memory_find_block(context, address, &block) || block.heap != HEAP_SHARED_READ_ONLY ||
+    return !allocator_find_block(&context->allocator, address, &block) ||
+           block.heap != HEAP_SHARED_READ_ONLY ||
            fail(failure, BAD_POINTER, "the destination was allocated as read-only to the device");
 }
 
 bool transfer_check_copy(const xpud_context *context, const Xpud__Copy *copy,
                          struct failure *failure)
 {
-    return job_check_copy(&context->scope, copy, failure) &&
+    return job_check_copy(&context->allocator.scope, copy, failure) &&
            check_writable(context, copy->destination, failure);
 }
 
 bool transfer_check_fill(const xpud_context *context, const Xpud__Fill *fill,
                          struct failure *failure)
 {
-    return job_check_fill(&context->scope, fill, failure) &&
+    return job_check_fill(&context->allocator.scope, fill, failure) &&
            check_writable(context, fill->destination, failure);
 }
 
@@ -49,13 +53,13 @@ static bool check_and_submit(xpud_queue *queue, Xpud__Job *job, xpud_event *even
                              struct failure *failure)
 {
     xpud_context *context = queue->context;
-    if (!context_lock(context, failure))
+    if (!allocator_lock(&context->allocator, failure))
         return false;
     bool ok = job->body_case == XPUD__JOB__BODY_COPY
                   ? transfer_check_copy(context, job->copy, failure)
                   : transfer_check_fill(context, job->fill, failure);
-    context_unlock(context);
-    return ok && queue_submit(queue, job, NULL, event, failure);
+    allocator_unlock(&context->allocator);
+    return ok && queue_submit(queue, job, event, failure);
 }
 
 bool transfer_copy(xpud_queue *queue, const struct region *region, xpud_event *event,

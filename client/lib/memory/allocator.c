@@ -3,45 +3,91 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "client/lib/memory/dedicated.h"
 #include "client/lib/memory/lease.h"
-#include "client/lib/memory/retire.h"
+#include "client/lib/memory/mapping.h"
 
 #define MAX_BLOCK_BYTES (1ULL << 56)
-#define HOARD_SLACK_BYTES (256ULL << 20)
+#define CACHE_SLACK_BYTES (256ULL << 20)
 #define SLABS_IN_QUOTA 64
 #define MAX_ALIGNMENT (1ULL << 30)
 
 /* When memory is short, how long to wait for the jobs that keep freed blocks from reuse. */
-#define RETIRED_PATIENCE_NS (10 * NS_PER_S)
+#define RETIRED_TIMEOUT_NS (10 * NS_PER_S)
 #define RETIRED_POLL_NS NS_PER_MS
 
-bool memory_find_block(const xpud_context *context, uint64_t address, struct pool_block *block)
+bool allocator_init(struct block_allocator *allocator, const struct remote_context *remote,
+                    uint64_t idle_trim_ns, struct failure *failure)
 {
-    return pool_find_block(context->pool, address, block) ||
-           buffer_find_block(context, address, block);
+    *allocator = (struct block_allocator){
+        .remote = remote,
+        .scope = {remote->device->properties, allocator_check_range, allocator},
+        .pool = pool_new(),
+        .dedicated = {.trimmer = &allocator->trimmer},
+    };
+    if (!allocator->pool)
+        return fail_no_memory(failure);
+    pthread_mutex_init(&allocator->lock, NULL);
+    retire_init(&allocator->retire_list, allocator->pool);
+    trimmer_init(&allocator->trimmer, &allocator->lock, remote, &allocator->retire_list,
+                 idle_trim_ns);
+    return true;
 }
 
-bool memory_covers(const xpud_context *context, uint64_t address)
+void allocator_fini(struct block_allocator *allocator)
 {
-    return pool_covers(context->pool, address) || buffer_covers(context, address);
+    trimmer_stop(&allocator->trimmer);
+    retire_fini(&allocator->retire_list);
+    for (struct pool_slab slab; pool_take_any_slab(allocator->pool, &slab);)
+        slab_mapping_unref(slab.address);
+    dedicated_fini(&allocator->dedicated);
+    pool_free(allocator->pool);
+    pthread_mutex_destroy(&allocator->lock);
 }
 
-static bool fail_no_block(const xpud_context *context, uint64_t address, struct failure *failure)
+bool allocator_lock(struct block_allocator *allocator, struct failure *failure)
 {
-    if (memory_covers(context, address))
+    if (!link_check_owner(allocator->remote->link, failure))
+        return false;
+    pthread_mutex_lock(&allocator->lock);
+    return true;
+}
+
+void allocator_unlock(struct block_allocator *allocator)
+{
+    pthread_mutex_unlock(&allocator->lock);
+}
+
+/* ---- Looking up addresses. The lock is held. ---- */
+
+bool allocator_find_block(const struct block_allocator *allocator, uint64_t address,
+                          struct pool_block *block)
+{
+    return pool_find_block(allocator->pool, address, block) ||
+           dedicated_find_block(&allocator->dedicated, address, block);
+}
+
+bool allocator_covers(const struct block_allocator *allocator, uint64_t address)
+{
+    return pool_covers(allocator->pool, address) ||
+           dedicated_covers(&allocator->dedicated, address);
+}
+
+static bool fail_no_block(const struct block_allocator *allocator, uint64_t address,
+                          struct failure *failure)
+{
+    if (allocator_covers(allocator, address))
         return fail(failure, BAD_POINTER,
                     "0x%" PRIx64 " is in no block: it was freed, or never allocated", address);
     return fail(failure, BAD_POINTER, "0x%" PRIx64 " is not this context's memory", address);
 }
 
-bool memory_check_range(void *data, uint64_t address, uint64_t size, struct failure *failure)
+bool allocator_check_range(void *data, uint64_t address, uint64_t size, struct failure *failure)
 {
-    const xpud_context *context = data;
+    const struct block_allocator *allocator = data;
     struct pool_block block;
-    if (!memory_find_block(context, address, &block) &&
-        !(size == 0 && memory_find_block(context, address - 1, &block)))
-        return fail_no_block(context, address, failure);
+    if (!allocator_find_block(allocator, address, &block) &&
+        !(size == 0 && allocator_find_block(allocator, address - 1, &block)))
+        return fail_no_block(allocator, address, failure);
     uint64_t offset = address - block.address;
     return size <= block.size - offset || fail(failure, BAD_POINTER,
                                                "%" PRIu64 " bytes at offset %" PRIu64
@@ -49,103 +95,93 @@ bool memory_check_range(void *data, uint64_t address, uint64_t size, struct fail
                                                size, offset, block.size);
 }
 
-/* ---- In this part the context's lock is held, and given up while waiting ---- */
+/* ---- Allocating and freeing. The lock is held, but released while waiting. ---- */
 
-static void return_slabs(xpud_context *context, bool (*take)(struct pool *, struct pool_slab *))
-{
-    for (struct pool_slab slab; take(context->pool, &slab);) {
-        context->trimmer.leaving_bytes += slab.size;
-        pthread_mutex_unlock(&context->lock);
-        lease_return(context, &slab);
-        pthread_mutex_lock(&context->lock);
-        context->trimmer.leaving_bytes -= slab.size;
-        trimmer_publish(context);
-    }
-}
-
-void memory_return_empty_slabs(xpud_context *context)
-{
-    return_slabs(context, pool_take_empty_slab);
-}
-
-void memory_return_stale_slabs(xpud_context *context)
-{
-    return_slabs(context, pool_take_stale_slab);
-}
-
-/* Until some retired memory has been released. False if there is none, or at the deadline. */
-static bool wait_for_release(xpud_context *context, uint64_t deadline_ns)
+/* Waits until some retired memory is released. False if there is none, or at the deadline. */
+static bool wait_for_release(struct block_allocator *allocator, uint64_t deadline_ns)
 {
     const struct timespec pause = timespec_from_ns(RETIRED_POLL_NS);
-    uint64_t released = context->released_batches;
-    while (!retire_collect(context) && context->released_batches == released &&
-           monotonic_ns() < deadline_ns) {
-        pthread_mutex_unlock(&context->lock);
+    uint64_t released = allocator->retire_list.released_batches;
+    while (!retire_collect(&allocator->retire_list) &&
+           allocator->retire_list.released_batches == released && monotonic_ns() < deadline_ns) {
+        pthread_mutex_unlock(&allocator->lock);
         nanosleep(&pause, NULL);
-        pthread_mutex_lock(&context->lock);
+        pthread_mutex_lock(&allocator->lock);
     }
-    return context->released_batches != released;
+    return allocator->retire_list.released_batches != released;
 }
 
-struct allocation {
+struct block_request {
     struct pool_request request;
-    bool own_slab;
-    bool publishable; /* it has its own slab then */
-    uint64_t address;
+    bool dedicated;   /* see dedicated.h */
+    bool publishable; /* only a dedicated block can be */
+    uint64_t address; /* the result */
 };
 
-/* A buffer that keeps growing would otherwise leave behind a slab of each size that it had. */
-static void limit_hoard(xpud_context *context, const struct pool_request *request)
+/*
+ * Returns the empty slabs if the heap would hold far more than its peak use. Otherwise a program
+ * that keeps growing a buffer would leave behind a slab of each size that the buffer had.
+ */
+static void limit_cached_slabs(struct block_allocator *allocator,
+                               const struct pool_request *request)
 {
     struct pool_stats stats;
-    pool_get_stats(context->pool, request->heap, &stats);
+    pool_get_stats(allocator->pool, request->heap, &stats);
     uint64_t peak_bytes = MAX(stats.peak_used_bytes, stats.used_bytes + request->size);
-    if (stats.slab_bytes + request->size > 2 * peak_bytes + HOARD_SLACK_BYTES)
-        memory_return_empty_slabs(context);
+    if (stats.slab_bytes + request->size > 2 * peak_bytes + CACHE_SLACK_BYTES)
+        trimmer_return_empty_slabs(&allocator->trimmer);
 }
 
-/* One block that lives on keeps its whole slab, which must then be a small part of the quota. */
-static uint64_t most_divided_slab_bytes(const xpud_context *context)
+/*
+ * One long-lived block keeps its whole slab leased, so a slab that is divided among blocks must be
+ * a small part of the quota.
+ */
+static uint64_t largest_preferred_slab_bytes(const struct block_allocator *allocator)
 {
-    return round_up(context->device->properties->global_mem_size / SLABS_IN_QUOTA, SLAB_UNIT_BYTES);
+    return round_up(allocator->remote->device->properties->global_mem_size / SLABS_IN_QUOTA,
+                    SLAB_UNIT_BYTES);
 }
 
-/* With `frugal`, a new slab is no larger than this one block needs. */
-static bool try_allocate(xpud_context *context, struct allocation *allocation, bool frugal,
-                         struct failure *failure)
+/*
+ * Allocates from the pool, or else leases a slab. With `smallest_slab`, a new slab is no larger
+ * than this one block needs.
+ */
+static bool try_allocate(struct block_allocator *allocator, struct block_request *allocation,
+                         bool smallest_slab, struct failure *failure)
 {
     const struct pool_request *request = &allocation->request;
     uint64_t preferred_bytes = request->size;
     uint64_t least_bytes = request->size;
-    if (!allocation->own_slab) {
-        enum pool_result result = pool_allocate(context->pool, request, &allocation->address);
+    if (!allocation->dedicated) {
+        enum pool_result result = pool_allocate(allocator->pool, request, &allocation->address);
         if (result != POOL_NEEDS_SLAB)
             return result == POOL_OK || fail_no_memory(failure);
-        limit_hoard(context, request);
-        pool_plan_slab(context->pool, request, &preferred_bytes, &least_bytes);
-        preferred_bytes = MAX(MIN(preferred_bytes, most_divided_slab_bytes(context)), least_bytes);
+        limit_cached_slabs(allocator, request);
+        pool_plan_slab(allocator->pool, request, &preferred_bytes, &least_bytes);
+        preferred_bytes =
+            MAX(MIN(preferred_bytes, largest_preferred_slab_bytes(allocator)), least_bytes);
     }
 
     struct pool_slab slab;
-    struct lease lease = {
+    struct lease_request lease = {
         .heap = request->heap,
-        .size = frugal ? least_bytes : preferred_bytes,
+        .size = smallest_slab ? least_bytes : preferred_bytes,
         .publishable = allocation->publishable,
     };
-    if (!trimmer_before_lease(&context->trimmer, &lease.spare_page_fd, failure))
+    if (!trimmer_before_lease(&allocator->trimmer, &lease.spare_page_fd, failure))
         return false;
-    pthread_mutex_unlock(&context->lock);
-    bool leased = lease_slab(context, &lease, &slab, failure);
-    pthread_mutex_lock(&context->lock);
-    trimmer_after_lease(&context->trimmer, lease.spare_page_fd, leased);
+    pthread_mutex_unlock(&allocator->lock);
+    bool leased = lease_slab(allocator->remote, &lease, &slab, failure);
+    pthread_mutex_lock(&allocator->lock);
+    trimmer_after_lease(&allocator->trimmer, lease.spare_page_fd, leased);
     if (!leased)
         return false;
     allocation->address = slab.address;
-    if (allocation->own_slab
-            ? buffer_add(context, &slab, request->size)
-            : pool_allocate_from_new_slab(context->pool, request, &slab, &allocation->address))
+    if (allocation->dedicated
+            ? dedicated_add(&allocator->dedicated, &slab, request->size)
+            : pool_allocate_from_new_slab(allocator->pool, request, &slab, &allocation->address))
         return true;
-    lease_return(context, &slab);
+    lease_return(allocator->remote, &slab);
     return fail_no_memory(failure);
 }
 
@@ -154,63 +190,61 @@ static bool is_shortage(const struct failure *failure)
     return failure->code == XPUD__CODE__OUT_OF_MEMORY || failure->code == XPUD__CODE__LIMIT;
 }
 
-bool memory_retry_after_shortage(xpud_context *context, memory_attempt_fn *attempt, void *data,
-                                 struct failure *failure)
+bool allocator_retry_after_shortage(struct block_allocator *allocator,
+                                    allocator_attempt_fn *attempt, void *data,
+                                    struct failure *failure)
 {
-    uint64_t deadline_ns = monotonic_ns() + RETIRED_PATIENCE_NS;
+    uint64_t deadline_ns = monotonic_ns() + RETIRED_TIMEOUT_NS;
     while (is_shortage(failure)) {
-        uint64_t released = context->released_batches;
-        memory_return_empty_slabs(context);
-        if (attempt(context, data, failure))
+        uint64_t released = allocator->retire_list.released_batches;
+        trimmer_return_empty_slabs(&allocator->trimmer);
+        if (attempt(allocator, data, failure))
             return true;
-        if (monotonic_ns() >= deadline_ns ||
-            (context->released_batches == released && !wait_for_release(context, deadline_ns)))
+        if (monotonic_ns() >= deadline_ns || (allocator->retire_list.released_batches == released &&
+                                              !wait_for_release(allocator, deadline_ns)))
             break;
     }
-    if (is_shortage(failure) && context->has_batch)
+    if (is_shortage(failure) && allocator->retire_list.has_batch)
         failure_prefix(failure, "while freed blocks still wait for submitted jobs");
     return false;
 }
 
-static bool try_allocate_frugally(xpud_context *context, void *allocation, struct failure *failure)
+static bool try_allocate_smallest_slab(struct block_allocator *allocator, void *allocation,
+                                       struct failure *failure)
 {
-    return try_allocate(context, allocation, true, failure);
+    return try_allocate(allocator, allocation, true, failure);
 }
 
-static bool allocate(xpud_context *context, struct allocation *allocation, struct failure *failure)
-{
-    retire_collect(context);
-    return try_allocate(context, allocation, false, failure) ||
-           memory_retry_after_shortage(context, try_allocate_frugally, allocation, failure);
-}
-
-static void note_shared_peak(xpud_context *context)
+static void note_shared_peak(struct block_allocator *allocator)
 {
     struct pool_stats writable;
     struct pool_stats read_only;
-    pool_get_stats(context->pool, HEAP_SHARED, &writable);
-    pool_get_stats(context->pool, HEAP_SHARED_READ_ONLY, &read_only);
-    context->peak_shared_bytes =
-        MAX(context->peak_shared_bytes, writable.used_bytes + read_only.used_bytes);
+    pool_get_stats(allocator->pool, HEAP_SHARED, &writable);
+    pool_get_stats(allocator->pool, HEAP_SHARED_READ_ONLY, &read_only);
+    allocator->peak_shared_bytes =
+        MAX(allocator->peak_shared_bytes, writable.used_bytes + read_only.used_bytes);
 }
 
-static bool free_block(xpud_context *context, uint64_t address, struct failure *failure)
+static bool free_block(struct block_allocator *allocator, uint64_t address, struct failure *failure)
 {
     struct pool_block block;
-    if (retire_block(context, address) || buffer_retire(context, address)) {
-        context->freed_blocks++;
+    bool in_pool = retire_block(&allocator->retire_list, address);
+    if (in_pool)
+        trimmer_note_free(&allocator->trimmer);
+    if (in_pool || dedicated_retire(&allocator->dedicated, address)) {
+        allocator->freed_blocks++;
         return true;
     }
-    if (memory_find_block(context, address, &block))
+    if (allocator_find_block(allocator, address, &block))
         fail(failure, BAD_POINTER, "0x%" PRIx64 " is %" PRIu64 " bytes into a block, not its start",
              address, address - block.address);
     else
-        fail_no_block(context, address, failure);
+        fail_no_block(allocator, address, failure);
     failure_prefix(failure, "cannot free");
     return false;
 }
 
-/* ---- Taking the lock ---- */
+/* ---- Entry points, which take the lock ---- */
 
 static bool check_request(xpud_memory_kind kind, size_t size, const xpud_alloc_options *options,
                           struct failure *failure)
@@ -228,43 +262,50 @@ static bool check_request(xpud_memory_kind kind, size_t size, const xpud_alloc_o
     return size <= MAX_BLOCK_BYTES || fail(failure, OUT_OF_MEMORY, "no device has so much");
 }
 
-static void *allocate_block(xpud_context *context, xpud_memory_kind kind, size_t size,
-                            const xpud_alloc_options *options, bool for_program,
+static void *allocate_block(struct block_allocator *allocator, struct block_request *allocation,
                             struct failure *failure)
 {
-    struct allocation allocation = {
-        .request = {heap_of(kind, options->device_read_only), MAX(size, 1),
-                    MAX(options->alignment, POOL_MIN_ALIGNMENT)},
-        .own_slab = options->publishable,
-        .publishable = options->publishable && for_program,
-    };
-    if (!check_request(kind, size, options, failure) || !context_lock(context, failure))
+    if (!allocator_lock(allocator, failure))
         return NULL;
-    bool ok = allocate(context, &allocation, failure);
-    if (ok && kind == XPUD_MEMORY_SHARED)
-        note_shared_peak(context);
-    trimmer_publish(context);
-    context_unlock(context);
-    return ok ? address_to_pointer(allocation.address) : NULL;
+    retire_collect(&allocator->retire_list);
+    bool ok =
+        try_allocate(allocator, allocation, false, failure) ||
+        allocator_retry_after_shortage(allocator, try_allocate_smallest_slab, allocation, failure);
+    unsigned heap = allocation->request.heap;
+    if (ok && (heap == HEAP_SHARED || heap == HEAP_SHARED_READ_ONLY))
+        note_shared_peak(allocator);
+    trimmer_publish(&allocator->trimmer);
+    allocator_unlock(allocator);
+    return ok ? address_to_pointer(allocation->address) : NULL;
 }
 
-void *memory_allocate_for_program(xpud_context *context, xpud_memory_kind kind, size_t size,
-                                  const xpud_alloc_options *options, struct failure *failure)
-{
-    return allocate_block(context, kind, size, options, true, failure);
-}
-
-void *memory_allocate(xpud_context *context, xpud_memory_kind kind, size_t size,
+void *allocator_alloc(struct block_allocator *allocator, xpud_memory_kind kind, size_t size,
                       const xpud_alloc_options *options, struct failure *failure)
 {
-    return allocate_block(context, kind, size, options, false, failure);
+    struct block_request allocation = {
+        .request = {heap_of(kind, options->device_read_only), MAX(size, 1),
+                    MAX(options->alignment, POOL_MIN_ALIGNMENT)},
+        .dedicated = options->publishable,
+        .publishable = options->publishable,
+    };
+    if (!check_request(kind, size, options, failure))
+        return NULL;
+    return allocate_block(allocator, &allocation, failure);
 }
 
-bool memory_free(xpud_context *context, void *pointer, struct failure *failure)
+void *allocator_alloc_staging(struct block_allocator *allocator, size_t size,
+                              struct failure *failure)
 {
-    if (!context_lock(context, failure))
+    struct block_request allocation = {.request = {HEAP_HOST, size, POOL_MIN_ALIGNMENT},
+                                       .dedicated = true};
+    return allocate_block(allocator, &allocation, failure);
+}
+
+bool allocator_free(struct block_allocator *allocator, void *pointer, struct failure *failure)
+{
+    if (!allocator_lock(allocator, failure))
         return false;
-    bool ok = free_block(context, (uintptr_t)pointer, failure);
-    context_unlock(context);
+    bool ok = free_block(allocator, (uintptr_t)pointer, failure);
+    allocator_unlock(allocator);
     return ok;
 }

@@ -1,34 +1,79 @@
-/* Allocating and freeing blocks: the pool, with the daemon behind it. */
+/*
+ * A context's memory. The allocator serves blocks from its pool with no round trip to the daemon,
+ * and leases a slab only when the pool has no room. A freed block is retired until the jobs
+ * submitted before the free have ended, and the trimmer returns the slabs that are no longer used.
+ */
 #pragma once
 
-#include "client/lib/context/context.h"
+#include <pthread.h>
 
-/* A job_scope's check_range, for a context whose lock is held. It knows blocks, not just slabs. */
-bool memory_check_range(void *data, uint64_t address, uint64_t size, struct failure *failure);
+#include "client/lib/memory/dedicated.h"
+#include "client/lib/memory/retire.h"
+#include "client/lib/memory/trimmer.h"
+#include "proto/job/job.h"
 
-/* The context's lock is held for these too. The last two give it up while they ask the daemon. */
-bool memory_find_block(const xpud_context *context, uint64_t address, struct pool_block *block);
-bool memory_covers(const xpud_context *context, uint64_t address); /* in a block or not */
-void memory_return_empty_slabs(xpud_context *context);
-void memory_return_stale_slabs(xpud_context *context);
+struct block_allocator {
+    const struct remote_context *remote;
 
-/* Asks the daemon for memory. It is called with the context's lock, and gives it up meanwhile. */
-typedef bool memory_attempt_fn(xpud_context *context, void *data, struct failure *failure);
+    /*
+     * Guards the rest. A recording's lock is taken before this one, and a queue's after it. None of
+     * the three is held while waiting for a job.
+     */
+    pthread_mutex_t lock;
+    struct job_scope scope; /* has the job validator check pointers against this allocator */
+    struct pool *pool;
+    struct dedicated_blocks dedicated;
+    struct retire_list retire_list;
+    struct trimmer trimmer;
+    uint64_t freed_blocks; /* counts frees, so that a recording knows when to check its pointers */
+    uint64_t
+        peak_shared_bytes; /* of both shared heaps together, whose own peaks may differ in time */
+};
 
-/*
- * If `failure` is a shortage, repeats the attempt while it gives back what the context has freed.
- * The context's lock is held.
- */
-bool memory_retry_after_shortage(xpud_context *context, memory_attempt_fn *attempt, void *data,
-                                 struct failure *failure);
+/* `remote` is open, and outlives the allocator. On failure there is nothing to finish. */
+bool allocator_init(struct block_allocator *allocator, const struct remote_context *remote,
+                    uint64_t idle_trim_ns, struct failure *failure);
 
-void *memory_allocate_for_program(xpud_context *context, xpud_memory_kind kind, size_t size,
-                                  const xpud_alloc_options *options, struct failure *failure);
+/* Unmaps every slab. The daemon gets the slabs back when the caller closes the remote context. */
+void allocator_fini(struct block_allocator *allocator);
 
-/*
- * xpud_alloc_with and xpud_free for the library's own use, which $XPUD_NO_PINNED does not stop.
- * Here `publishable` only gives the block a slab of its own.
- */
-void *memory_allocate(xpud_context *context, xpud_memory_kind kind, size_t size,
+/* Takes the lock. Fails in a forked child, where a thread that is gone may have held it. */
+bool allocator_lock(struct block_allocator *allocator, struct failure *failure);
+void allocator_unlock(struct block_allocator *allocator);
+
+/* ---- These take the lock themselves ---- */
+
+/* Allocates a block as xpud_alloc_with does. `options` is complete, and not NULL. */
+void *allocator_alloc(struct block_allocator *allocator, xpud_memory_kind kind, size_t size,
                       const xpud_alloc_options *options, struct failure *failure);
-bool memory_free(xpud_context *context, void *pointer, struct failure *failure);
+
+/* Allocates a dedicated block of pinned host memory, for the library's own use. */
+void *allocator_alloc_staging(struct block_allocator *allocator, size_t size,
+                              struct failure *failure);
+
+bool allocator_free(struct block_allocator *allocator, void *pointer, struct failure *failure);
+
+/* ---- With the lock held ---- */
+
+/* Finds the live block that holds `address`, in the pool or among the dedicated blocks. */
+bool allocator_find_block(const struct block_allocator *allocator, uint64_t address,
+                          struct pool_block *block);
+
+/* Whether `address` is in any of the context's slabs, be it in a live block or not. */
+bool allocator_covers(const struct block_allocator *allocator, uint64_t address);
+
+/* Checks that the range lies within one live block. As job_scope needs, `data` is the allocator. */
+bool allocator_check_range(void *data, uint64_t address, uint64_t size, struct failure *failure);
+
+/* One attempt to get memory from the daemon. It releases the lock while it waits for the reply. */
+typedef bool allocator_attempt_fn(struct block_allocator *allocator, void *data,
+                                  struct failure *failure);
+
+/*
+ * Handles a failed attempt. While `failure` is a lack of memory or quota, this returns freed memory
+ * to the daemon and calls `attempt` again, waiting a bounded time for the jobs that keep freed
+ * blocks from reuse. True if an attempt succeeds.
+ */
+bool allocator_retry_after_shortage(struct block_allocator *allocator,
+                                    allocator_attempt_fn *attempt, void *data,
+                                    struct failure *failure);

@@ -3,7 +3,10 @@
 #include "client/lib/memory/mapping.h"
 #include "proto/transport/addresses.h"
 
-/* Each try looks twice as far beyond the last, which passes 2 TiB of other mappings. */
+/*
+ * If a slab's address is taken in this process, each new attempt skips twice as far as the one
+ * before. All attempts together get past 2 TiB of other mappings.
+ */
 #define MAX_PLACEMENTS 16
 #define FIRST_STRIDE_BYTES (64ULL << 20)
 
@@ -12,27 +15,27 @@ xpud_memory_kind heap_kind(unsigned heap)
     return heap == HEAP_SHARED_READ_ONLY ? XPUD_MEMORY_SHARED : (xpud_memory_kind)heap;
 }
 
-static void send_return(xpud_context *context, uint64_t address, bool names_only)
+static void send_return(const struct remote_context *remote, uint64_t address, bool names_only)
 {
     Xpud__ReturnSlab message = XPUD__RETURN_SLAB__INIT;
-    message.context = context->id;
+    message.context = remote->id;
     message.address = address;
     message.names_only = names_only;
     Xpud__Request request = XPUD__REQUEST__INIT;
     request.body_case = XPUD__REQUEST__BODY_RETURN_SLAB;
     request.return_slab = &message;
     struct failure ignored;
-    link_tell(context->connection->link, &request, &ignored);
+    link_tell(remote->link, &request, &ignored);
 }
 
-void lease_give_back(xpud_context *context, uint64_t address)
+void lease_return_unmapped(const struct remote_context *remote, uint64_t address)
 {
-    send_return(context, address, false);
+    send_return(remote, address, false);
 }
 
-void lease_withdraw_names(xpud_context *context, uint64_t address)
+void lease_withdraw_names(const struct remote_context *remote, uint64_t address)
 {
-    send_return(context, address, true);
+    send_return(remote, address, true);
 }
 
 unsigned heap_of(xpud_memory_kind kind, bool device_read_only)
@@ -40,68 +43,69 @@ unsigned heap_of(xpud_memory_kind kind, bool device_read_only)
     return kind == XPUD_MEMORY_SHARED && device_read_only ? HEAP_SHARED_READ_ONLY : kind;
 }
 
-bool lease_adopt(const Xpud__Slab *message, int fd, struct pool_slab *slab, struct failure *failure)
+bool lease_map(const Xpud__Slab *message, int fd, struct pool_slab *slab, struct failure *failure)
 {
     *slab = (struct pool_slab){message->address, message->size,
                                heap_of((xpud_memory_kind)message->kind, message->device_read_only)};
     if (slab->heap != HEAP_DEVICE && fd < 0)
         return fail(failure, PROTOCOL, "the daemon sent a slab with no descriptor");
-    return mapping_ref(message, fd, failure);
+    return slab_mapping_ref(message, fd, failure);
 }
 
-void lease_return(xpud_context *context, const struct pool_slab *slab)
+void lease_return(const struct remote_context *remote, const struct pool_slab *slab)
 {
-    mapping_unref(slab->address);
-    lease_give_back(context, slab->address);
+    slab_mapping_unref(slab->address);
+    lease_return_unmapped(remote, slab->address);
 }
 
-/* If it fails with slab->address set, the slab is leased but could not be mapped. */
-static bool lease_once(xpud_context *context, Xpud__LeaseSlab *lease, int spare_page_fd,
-                       struct pool_slab *slab, struct failure *failure)
+/* If this fails with slab->address set, the slab was leased but could not be mapped. */
+static bool lease_once(const struct remote_context *remote, Xpud__LeaseSlab *lease,
+                       int spare_page_fd, struct pool_slab *slab, struct failure *failure)
 {
     struct link_call call = {.request = XPUD__REQUEST__INIT, .expect = XPUD__REPLY__BODY_SLAB};
     call.request.body_case = XPUD__REQUEST__BODY_LEASE_SLAB;
     call.request.lease_slab = lease;
     call.send_fd = lease->has_spare_page ? &spare_page_fd : NULL;
     slab->address = 0;
-    bool ok = link_call(context->connection->link, &call, failure) &&
-              lease_adopt(call.reply->slab, call.reply_fd, slab, failure);
+    bool ok = link_call(remote->link, &call, failure) &&
+              lease_map(call.reply->slab, call.reply_fd, slab, failure);
     link_call_fini(&call);
     return ok;
 }
 
 /*
- * The daemon cannot know what this process has mapped: another daemon's slabs, say. A slab that
- * clashes goes back at once, since its successor may need the quota. But if a driver chose its
- * address it is kept until the end, so that the driver cannot offer that again.
+ * The daemon cannot know what this process has mapped, such as another daemon's slabs, so a slab's
+ * address may be taken. Such a slab is returned at once, since the next attempt may need its quota.
+ * But one whose address a driver chose is kept until the end, so that the driver cannot offer the
+ * same address again.
  */
-bool lease_slab(xpud_context *context, const struct lease *wanted, struct pool_slab *slab,
-                struct failure *failure)
+bool lease_slab(const struct remote_context *remote, const struct lease_request *wanted,
+                struct pool_slab *slab, struct failure *failure)
 {
     Xpud__LeaseSlab lease = XPUD__LEASE_SLAB__INIT;
-    lease.context = context->id;
+    lease.context = remote->id;
     lease.kind = (Xpud__MemoryKind)heap_kind(wanted->heap);
     lease.size = wanted->size;
     lease.device_read_only = wanted->heap == HEAP_SHARED_READ_ONLY;
     lease.publishable = wanted->publishable;
     lease.has_spare_page = wanted->spare_page_fd >= 0;
-    lease.lowest_address = mapping_lowest_address();
+    lease.lowest_address = slab_mapping_lowest_address();
 
     uint64_t unusable[MAX_PLACEMENTS];
     size_t count = 0;
     bool ok;
     for (size_t attempt = 0;
-         !(ok = lease_once(context, &lease, wanted->spare_page_fd, slab, failure)) && slab->address;
+         !(ok = lease_once(remote, &lease, wanted->spare_page_fd, slab, failure)) && slab->address;
          attempt++) {
         lease.lowest_address = slab->address + (FIRST_STRIDE_BYTES << attempt);
         if (slab->address >= WIDE_ADDRESSES_START && slab->address < NARROW_ADDRESSES_END)
-            lease_give_back(context, slab->address);
+            lease_return_unmapped(remote, slab->address);
         else
             unusable[count++] = slab->address;
         if (failure->code != XPUD__CODE__EXISTS || attempt + 1 == MAX_PLACEMENTS)
             break;
     }
     while (count > 0)
-        lease_give_back(context, unusable[--count]);
+        lease_return_unmapped(remote, unusable[--count]);
     return ok;
 }

@@ -1,10 +1,15 @@
-/* Slabs leased from the daemon. */
+/*
+ * Leases slabs from the daemon, and returns them. A slab is a large range of memory, which has the
+ * same address in this process, in the worker and in kernels. These functions wait for the daemon's
+ * reply, and touch neither the pool nor a lock of the allocator's.
+ */
 #pragma once
 
-#include "client/lib/context/context.h"
+#include "client/lib/connection/remote_context.h"
+#include "client/lib/pool/pool.h"
 
-/* The pool's heaps. */
-enum heap {
+/* The pool's heaps: one for each kind of memory, and one for shared memory that jobs only read. */
+enum heap_number {
     HEAP_SHARED_READ_ONLY = 0,
     HEAP_HOST = XPUD_MEMORY_HOST,
     HEAP_DEVICE = XPUD_MEMORY_DEVICE,
@@ -14,22 +19,23 @@ enum heap {
 unsigned heap_of(xpud_memory_kind kind, bool device_read_only);
 xpud_memory_kind heap_kind(unsigned heap);
 
-struct lease {
+struct lease_request {
     unsigned heap;
     uint64_t size;
     bool publishable;
-    int spare_page_fd; /* to send along, or -1 */
+    int spare_page_fd; /* to send along, or -1; see trimmer.h */
 };
 
-/* These ask the daemon, and do not touch the pool. */
-bool lease_slab(xpud_context *context, const struct lease *wanted, struct pool_slab *slab,
-                struct failure *failure);
-void lease_return(xpud_context *context, const struct pool_slab *slab);
+/* Leases a new slab, and maps it. */
+bool lease_slab(const struct remote_context *remote, const struct lease_request *wanted,
+                struct pool_slab *slab, struct failure *failure);
 
-/* Maps a slab that the daemon has sent. If that fails, it must still be given back. */
-bool lease_adopt(const Xpud__Slab *message, int fd, struct pool_slab *slab,
-                 struct failure *failure);
-void lease_give_back(xpud_context *context, uint64_t address);
+/* Maps a slab that the daemon has sent. If that fails, call lease_return_unmapped. */
+bool lease_map(const Xpud__Slab *message, int fd, struct pool_slab *slab, struct failure *failure);
 
-/* Keeps the slab for now, but drops the names that would go with it. */
-void lease_withdraw_names(xpud_context *context, uint64_t address);
+/* Unmaps a slab, and returns it to the daemon. */
+void lease_return(const struct remote_context *remote, const struct pool_slab *slab);
+void lease_return_unmapped(const struct remote_context *remote, uint64_t address);
+
+/* Removes the buffer names that returning the slab would remove, but keeps the slab. */
+void lease_withdraw_names(const struct remote_context *remote, uint64_t address);

@@ -13,7 +13,7 @@
 /* Some drivers give device memory addresses from here up, which no process can map. */
 #define FIRST_UNMAPPABLE_ADDRESS (1ULL << 47)
 
-struct mapping {
+struct slab_mapping {
     uint64_t identity;
     uint64_t size;
     size_t refs;
@@ -22,32 +22,34 @@ struct mapping {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map mappings;
 
-static void take_lock(void)
+static void lock_mappings(void)
 {
     pthread_mutex_lock(&lock);
 }
 
-static void drop_lock(void)
+static void unlock_mappings(void)
 {
     pthread_mutex_unlock(&lock);
 }
 
-/* A forked child inherits none of them. */
-static void forget_all(void)
+/* A forked child inherits no slab's mapping, so its table must be emptied. */
+static void forget_mappings_in_child(void)
 {
-    for (struct mapping *mapping; (mapping = map_remove_last(&mappings));)
+    for (struct slab_mapping *mapping; (mapping = map_remove_last(&mappings));)
         free(mapping);
-    drop_lock();
+    unlock_mappings();
 }
 
 static void watch_forks(void)
 {
-    pthread_atfork(take_lock, drop_lock, forget_all);
+    pthread_atfork(lock_mappings, unlock_mappings, forget_mappings_in_child);
 }
 
 static uint64_t lowest_address;
 
-/* No slab is ever just below the wide addresses, and a sanitizer that takes those takes this too.
+/*
+ * Probes just below WIDE_ADDRESSES_START. No slab is ever there, and a sanitizer that occupies the
+ * range above occupies that place too.
  */
 static void find_lowest_address(void)
 {
@@ -59,7 +61,7 @@ static void find_lowest_address(void)
         lowest_address = NARROW_ADDRESSES_START;
 }
 
-uint64_t mapping_lowest_address(void)
+uint64_t slab_mapping_lowest_address(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_lowest_address);
@@ -69,7 +71,7 @@ uint64_t mapping_lowest_address(void)
 static bool add_mapping(const Xpud__Slab *slab, int fd, struct failure *failure)
 {
     void *address = address_to_pointer(slab->address);
-    struct mapping *mapping = map_find(&mappings, slab->address);
+    struct slab_mapping *mapping = map_find(&mappings, slab->address);
     if (mapping && mapping->identity != slab->identity)
         return fail(failure, EXISTS, "the addresses at %p are in use", address);
     if (mapping) {
@@ -84,27 +86,27 @@ static bool add_mapping(const Xpud__Slab *slab, int fd, struct failure *failure)
         free(mapping);
         return fail_no_memory(failure);
     }
-    *mapping = (struct mapping){slab->identity, slab->size, 1};
+    *mapping = (struct slab_mapping){slab->identity, slab->size, 1};
     return true;
 }
 
-bool mapping_ref(const Xpud__Slab *slab, int fd, struct failure *failure)
+bool slab_mapping_ref(const Xpud__Slab *slab, int fd, struct failure *failure)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
-    take_lock();
+    lock_mappings();
     bool ok = slab->address >= FIRST_UNMAPPABLE_ADDRESS || add_mapping(slab, fd, failure);
-    drop_lock();
+    unlock_mappings();
     return ok;
 }
 
-void mapping_unref(uint64_t address)
+void slab_mapping_unref(uint64_t address)
 {
-    take_lock();
-    struct mapping *mapping = map_find(&mappings, address);
+    lock_mappings();
+    struct slab_mapping *mapping = map_find(&mappings, address);
     if (mapping && --mapping->refs == 0) {
         munmap(address_to_pointer(address), mapping->size);
         free(map_remove(&mappings, address));
     }
-    drop_lock();
+    unlock_mappings();
 }

@@ -1,93 +1,106 @@
 #include "client/lib/memory/retire.h"
 
-#include "client/lib/queue/queue.h"
-
-void retire_watch_lane(xpud_context *context, struct lane *lane)
+void retire_init(struct retire_list *list, struct pool *pool)
 {
-    if (lane_has_runaway(lane))
-        list_append(&context->runaway_lanes, &lane_ref(lane)->node);
+    *list = (struct retire_list){.pool = pool};
+    list_init(&list->queues);
+    list_init(&list->runaway_rings);
+    list_init(&list->retired);
+    list_init(&list->batch);
 }
 
-static void forget_lane(struct lane *lane)
+void retire_add_queue(struct retire_list *list, xpud_queue *queue)
 {
-    list_remove(&lane->node);
-    lane_unref(lane);
+    list_append(&list->queues, &queue->retire_node);
 }
 
-void retire_forget_lanes(xpud_context *context)
+void retire_remove_queue(struct retire_list *list, xpud_queue *queue)
 {
-    list_for_each (lane, &context->runaway_lanes, struct lane, node)
-        forget_lane(lane);
+    if (ring_connection_has_runaway(queue->ring))
+        list_append(&list->runaway_rings, &ring_connection_ref(queue->ring)->runaway_node);
+    list_remove(&queue->retire_node);
+    retire_collect(list);
 }
 
-static bool batch_is_unused(xpud_context *context)
+static void forget_runaway_ring(struct ring_connection *ring)
 {
-    list_for_each (lane, &context->runaway_lanes, struct lane, node) {
-        if (lane_has_runaway(lane))
+    list_remove(&ring->runaway_node);
+    ring_connection_unref(ring);
+}
+
+void retire_fini(struct retire_list *list)
+{
+    list_for_each (ring, &list->runaway_rings, struct ring_connection, runaway_node)
+        forget_runaway_ring(ring);
+    retire_collect(list);
+}
+
+static bool batch_is_unused(struct retire_list *list)
+{
+    list_for_each (ring, &list->runaway_rings, struct ring_connection, runaway_node) {
+        if (ring_connection_has_runaway(ring))
             return false;
-        forget_lane(lane);
+        forget_runaway_ring(ring);
     }
-    list_for_each (queue, &context->queues, xpud_queue, node) {
-        if (!queue_has_passed(queue, queue->batch_sequence))
+    list_for_each (queue, &list->queues, xpud_queue, retire_node) {
+        if (!queue_is_done_with(queue, queue->batch_sequence))
             return false;
     }
     return true;
 }
 
-static void seal_batch(xpud_context *context)
+static void seal_batch(struct retire_list *list)
 {
-    list_for_each (queue, &context->queues, xpud_queue, node)
+    list_for_each (queue, &list->queues, xpud_queue, retire_node)
         queue->batch_sequence = atomic_load(&queue->submitted);
-    pool_seal_batch(context->pool);
-    list_move_all(&context->batch, &context->retired);
-    context->has_retired = false;
-    context->has_batch = true;
+    pool_seal_batch(list->pool);
+    list_move_all(&list->batch, &list->retired);
+    list->has_retired = false;
+    list->has_batch = true;
 }
 
-static void release_batch(xpud_context *context)
+static void release_batch(struct retire_list *list)
 {
-    pool_release_batch(context->pool);
-    while (!list_is_empty(&context->batch)) {
-        struct retiree *retiree = CONTAINER_OF(list_shift(&context->batch), struct retiree, node);
-        retiree->release(retiree);
+    pool_release_batch(list->pool);
+    while (!list_is_empty(&list->batch)) {
+        struct retired_object *retired =
+            CONTAINER_OF(list_shift(&list->batch), struct retired_object, node);
+        retired->release(retired);
     }
-    context->has_batch = false;
-    context->released_batches++;
+    list->has_batch = false;
+    list->released_batches++;
 }
 
-bool retire_collect(xpud_context *context)
+bool retire_collect(struct retire_list *list)
 {
-    while (context->has_batch || context->has_retired) {
-        if (!context->has_batch)
-            seal_batch(context);
-        if (!batch_is_unused(context))
+    while (list->has_batch || list->has_retired) {
+        if (!list->has_batch)
+            seal_batch(list);
+        if (!batch_is_unused(list))
             return false;
-        release_batch(context);
+        release_batch(list);
     }
     return true;
 }
 
-static void note_retired(xpud_context *context)
+static void note_retired(struct retire_list *list)
 {
-    context->has_retired = true;
-    retire_collect(context);
+    list->has_retired = true;
+    retire_collect(list);
 }
 
-bool retire_block(xpud_context *context, uint64_t address)
+bool retire_block(struct retire_list *list, uint64_t address)
 {
-    if (!pool_retire(context->pool, address))
+    if (!pool_retire(list->pool, address))
         return false;
-    note_retired(context);
-    trimmer_note_work(context);
+    note_retired(list);
     return true;
 }
 
-void retire_object(xpud_context *context, struct retiree *retiree,
-                   void (*release)(struct retiree *retiree))
+void retire_object(struct retire_list *list, struct retired_object *retired,
+                   void (*release)(struct retired_object *retired))
 {
-    retiree->release = release;
-    list_append(&context->retired, &retiree->node);
-    note_retired(context);
-    if (context->has_batch)
-        trimmer_note_work(context);
+    retired->release = release;
+    list_append(&list->retired, &retired->node);
+    note_retired(list);
 }

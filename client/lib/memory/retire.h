@@ -1,29 +1,57 @@
 /*
- * Orders freeing after submitted work. A freed block or unloaded module is first retired. Retired
- * things are gathered into a batch, at which moment each queue notes its last job; when all those
- * jobs have ended, the batch is released. One batch at a time keeps this to a number per queue.
+ * Delays the reuse of freed memory until the jobs that were submitted before the free have ended.
  *
- * The context's lock is held in each of these.
+ * A freed block or an unloaded module is first retired. What has been retired is then sealed into a
+ * batch, at which moment each queue notes its last job. When all those jobs have ended, the batch
+ * is released. There is one batch at a time, so each queue needs only one number.
+ *
+ * The allocator's lock is held in all of these functions.
  */
 #pragma once
 
-#include "client/lib/queue/ring_connection.h"
+#include "client/lib/pool/pool.h"
+#include "client/lib/queue/queue.h"
 
-/* Part of something other than a pool's block. */
-struct retiree {
+/* Embedded in anything that can be retired, other than a block of the pool. */
+struct retired_object {
     struct list node;
-    void (*release)(struct retiree *retiree);
+    void (*release)(struct retired_object *retired); /* frees the object */
 };
 
-bool retire_block(xpud_context *context, uint64_t address);
-void retire_object(xpud_context *context, struct retiree *retiree,
-                   void (*release)(struct retiree *retiree));
+struct retire_list {
+    struct pool *pool;         /* it lists its own retired blocks */
+    struct list queues;        /* the context's open queues */
+    struct list runaway_rings; /* of closed queues; see retire_remove_queue */
+    struct list retired;       /* objects that are not in the batch yet */
+    struct list batch;
+    bool has_retired; /* blocks or objects are waiting for the next batch */
+    bool has_batch;
+    uint64_t released_batches;
+};
 
-/* For a queue that is closing. Nothing is released while its lane has a runaway job. */
-void retire_watch_lane(xpud_context *context, struct lane *lane);
+void retire_init(struct retire_list *list, struct pool *pool);
 
-/* For a context that is closing, whose memory the daemon guards from here on. */
-void retire_forget_lanes(xpud_context *context);
+/*
+ * Releases everything, for a context whose queues are all closed. The daemon itself keeps a closed
+ * context's memory from reuse while a runaway job runs.
+ */
+void retire_fini(struct retire_list *list);
 
-/* Releases what it can without waiting. True if nothing is left. */
-bool retire_collect(xpud_context *context);
+/* Makes later batches wait for the queue's jobs. */
+void retire_add_queue(struct retire_list *list, xpud_queue *queue);
+
+/*
+ * Forgets a queue whose jobs have ended. If one of them timed out and is still on the device, no
+ * batch is released until that job has left.
+ */
+void retire_remove_queue(struct retire_list *list, xpud_queue *queue);
+
+/* False unless a live block of the pool starts at `address`. */
+bool retire_block(struct retire_list *list, uint64_t address);
+
+/* `release` is called with the allocator's lock held, possibly before this returns. */
+void retire_object(struct retire_list *list, struct retired_object *retired,
+                   void (*release)(struct retired_object *retired));
+
+/* Releases what no job can use any more, without waiting. True if nothing retired is left. */
+bool retire_collect(struct retire_list *list);

@@ -1,4 +1,7 @@
-/* SPIR-V from the daemon: compiled, linked, or that of a loaded module. */
+/*
+ * The public functions that get SPIR-V from the daemon: by compiling, by linking, or from a loaded
+ * module.
+ */
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,7 +10,8 @@
 #include "client/source/source.h"
 #include "proto/base/file.h"
 
-struct binary {
+/* An xpud_binary, together with the memory that it points to. */
+struct owned_binary {
     xpud_binary public;
     struct blob content;
     Xpud__Reply *reply; /* holds the log */
@@ -17,7 +21,7 @@ void xpud_binary_free(xpud_binary *binary)
 {
     if (!binary)
         return;
-    struct binary *whole = CONTAINER_OF(binary, struct binary, public);
+    struct owned_binary *whole = CONTAINER_OF(binary, struct owned_binary, public);
     blob_fini(&whole->content);
     message_free(whole->reply);
     free(whole);
@@ -40,7 +44,7 @@ static bool read_content(const struct link_call *call, struct blob *content,
 
 static bool take_binary(struct link_call *call, xpud_binary **out, struct failure *failure)
 {
-    struct binary *binary = calloc(1, sizeof *binary);
+    struct owned_binary *binary = calloc(1, sizeof *binary);
     if (!binary)
         return fail_no_memory(failure);
     if (!read_content(call, &binary->content, failure)) {
@@ -55,9 +59,10 @@ static bool take_binary(struct link_call *call, xpud_binary **out, struct failur
     return true;
 }
 
-static xpud_status ask(const xpud_context *context, struct link_call *call, xpud_binary **binary)
+static xpud_status request_binary(const xpud_context *context, struct link_call *call,
+                                  xpud_binary **binary)
 {
-    struct link *link = context->connection->link;
+    struct link *link = context->remote.link;
     struct failure failure;
     call->expect = XPUD__REPLY__BODY_BINARY;
     xpud_status status = XPUD_OK;
@@ -69,23 +74,23 @@ static xpud_status ask(const xpud_context *context, struct link_call *call, xpud
     return status;
 }
 
-/* Owns `source_fd`; if that is -1, `failure` says why. */
-static xpud_status build(const xpud_context *context, int source_fd, xpud_binary **binary,
-                         const struct failure *failure)
+/* Takes over `source_fd`. If that is -1, packing the source has failed and `failure` says why. */
+static xpud_status build_from_source(const xpud_context *context, int source_fd,
+                                     xpud_binary **binary, const struct failure *failure)
 {
     if (source_fd < 0)
         return error_report(failure);
     Xpud__ContextHandle handle = XPUD__CONTEXT_HANDLE__INIT;
-    handle.context = context->id;
+    handle.context = context->remote.id;
     struct link_call call = {.request = XPUD__REQUEST__INIT, .send_fd = &source_fd};
     call.request.body_case = XPUD__REQUEST__BODY_BUILD_BINARY;
     call.request.build_binary = &handle;
-    xpud_status status = ask(context, &call, binary);
+    xpud_status status = request_binary(context, &call, binary);
     close(source_fd);
     return status;
 }
 
-static bool have_data(const xpud_source *files, size_t count)
+static bool sources_have_data(const xpud_source *files, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         if (!files || (!files[i].data && files[i].size > 0))
@@ -100,11 +105,12 @@ xpud_status xpud_compile(xpud_context *context, const xpud_source *source,
 {
     if (binary)
         *binary = NULL;
-    if (!context || !have_data(source, 1) || !have_data(headers, header_count) || !binary)
+    if (!context || !sources_have_data(source, 1) || !sources_have_data(headers, header_count) ||
+        !binary)
         return error_null();
     struct failure failure;
     int source_fd = source_pack_with_headers(source, headers, header_count, options, &failure);
-    return build(context, source_fd, binary, &failure);
+    return build_from_source(context, source_fd, binary, &failure);
 }
 
 xpud_status xpud_link(xpud_context *context, const xpud_source *objects, size_t object_count,
@@ -112,10 +118,11 @@ xpud_status xpud_link(xpud_context *context, const xpud_source *objects, size_t 
 {
     if (binary)
         *binary = NULL;
-    if (!context || !have_data(objects, object_count) || !binary)
+    if (!context || !sources_have_data(objects, object_count) || !binary)
         return error_null();
     struct failure failure;
-    return build(context, source_pack_objects(objects, object_count, &failure), binary, &failure);
+    return build_from_source(context, source_pack_objects(objects, object_count, &failure), binary,
+                             &failure);
 }
 
 xpud_status xpud_module_get_binary(const xpud_module *module, xpud_binary **binary)
@@ -125,10 +132,10 @@ xpud_status xpud_module_get_binary(const xpud_module *module, xpud_binary **bina
     if (!module || !binary)
         return error_null();
     Xpud__GetBinary message = XPUD__GET_BINARY__INIT;
-    message.context = module->context->id;
+    message.context = module->context->remote.id;
     message.module = module->id;
     struct link_call call = {.request = XPUD__REQUEST__INIT};
     call.request.body_case = XPUD__REQUEST__BODY_GET_BINARY;
     call.request.get_binary = &message;
-    return ask(module->context, &call, binary);
+    return request_binary(module->context, &call, binary);
 }

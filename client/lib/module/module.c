@@ -4,23 +4,22 @@
 #include <string.h>
 
 #include "client/lib/base/error.h"
-#include "client/lib/memory/allocator.h"
 #include "client/source/source.h"
 #include "proto/base/file.h"
 
 static void unload_in_daemon(const xpud_context *context, uint64_t id)
 {
     Xpud__UnloadModule message = XPUD__UNLOAD_MODULE__INIT;
-    message.context = context->id;
+    message.context = context->remote.id;
     message.module = id;
     Xpud__Request request = XPUD__REQUEST__INIT;
     request.body_case = XPUD__REQUEST__BODY_UNLOAD_MODULE;
     request.unload_module = &message;
     struct failure ignored;
-    link_tell(context->connection->link, &request, &ignored);
+    link_tell(context->remote.link, &request, &ignored);
 }
 
-/* It leaves alone the module's reference to its context. */
+/* Unloads and frees the module. The caller deals with the module's reference to its context. */
 static void module_free(xpud_module *module)
 {
     if (module->id)
@@ -94,12 +93,12 @@ static bool describe_module(xpud_module *module, struct failure *failure)
 static bool load_in_daemon(xpud_module *module, int source_fd, struct failure *failure)
 {
     Xpud__ContextHandle handle = XPUD__CONTEXT_HANDLE__INIT;
-    handle.context = module->context->id;
+    handle.context = module->context->remote.id;
     struct link_call call = {
         .request = XPUD__REQUEST__INIT, .send_fd = &source_fd, .expect = XPUD__REPLY__BODY_MODULE};
     call.request.body_case = XPUD__REQUEST__BODY_LOAD_MODULE;
     call.request.load_module = &handle;
-    bool ok = link_call(module->context->connection->link, &call, failure);
+    bool ok = link_call(module->context->remote.link, &call, failure);
     message_free(module->reply);
     module->reply = call.reply;
     call.reply = NULL;
@@ -107,7 +106,10 @@ static bool load_in_daemon(xpud_module *module, int source_fd, struct failure *f
     return ok;
 }
 
-/* A failure's reply may have one too, with the build's log or the memory that it lacked. */
+/*
+ * Returns the Module in the daemon's last reply, or NULL. A refusal may carry one too, with the
+ * build's log or the size of the memory that was lacking.
+ */
 static const Xpud__Module *module_in_reply(const xpud_module *module)
 {
     const Xpud__Reply *reply = module->reply;
@@ -119,33 +121,38 @@ struct load_attempt {
     int source_fd;
 };
 
-static bool load_again(xpud_context *context, void *data, struct failure *failure)
+static bool load_again(struct block_allocator *allocator, void *data, struct failure *failure)
 {
     const struct load_attempt *attempt = data;
-    pthread_mutex_unlock(&context->lock);
+    pthread_mutex_unlock(&allocator->lock);
     bool loaded = load_in_daemon(attempt->module, attempt->source_fd, failure);
-    pthread_mutex_lock(&context->lock);
+    pthread_mutex_lock(&allocator->lock);
     return loaded;
 }
 
-/* Memory that the context has freed may be what the module's variables or stacks lack. */
+/*
+ * Loads the module. If the daemon lacks memory for its variables or stacks, this returns what the
+ * context has freed, and tries again.
+ */
 static bool load_making_room(xpud_module *module, int source_fd, struct failure *failure)
 {
     if (load_in_daemon(module, source_fd, failure))
         return true;
     const Xpud__Module *refused = module_in_reply(module);
-    if (!refused || refused->state_bytes == 0 || !context_lock(module->context, failure))
+    if (!refused || refused->state_bytes == 0 ||
+        !allocator_lock(&module->context->allocator, failure))
         return false;
     struct load_attempt attempt = {module, source_fd};
-    retire_collect(module->context);
-    bool loaded = memory_retry_after_shortage(module->context, load_again, &attempt, failure);
-    context_unlock(module->context);
+    retire_collect(&module->context->allocator.retire_list);
+    bool loaded =
+        allocator_retry_after_shortage(&module->context->allocator, load_again, &attempt, failure);
+    allocator_unlock(&module->context->allocator);
     return loaded;
 }
 
-/* Owns `source_fd`; if that is -1, `failure` says why. */
-static xpud_status load(xpud_context *context, int source_fd, xpud_module **out,
-                        struct failure *failure)
+/* Takes over `source_fd`. If that is -1, packing the source has failed and `failure` says why. */
+static xpud_status load_from_source(xpud_context *context, int source_fd, xpud_module **out,
+                                    struct failure *failure)
 {
     if (source_fd < 0)
         return error_report(failure);
@@ -177,7 +184,7 @@ xpud_status xpud_module_load_file(xpud_context *context, const char *path, const
     if (!context || !path || !module)
         return error_null();
     struct failure failure;
-    return load(context, source_pack_file(path, options, &failure), module, &failure);
+    return load_from_source(context, source_pack_file(path, options, &failure), module, &failure);
 }
 
 xpud_status xpud_module_load(xpud_context *context, const char *name, const void *data, size_t size,
@@ -189,7 +196,7 @@ xpud_status xpud_module_load(xpud_context *context, const char *name, const void
         return error_null();
     struct failure failure;
     int source_fd = source_pack_memory(name ? name : "module.cl", data, size, options, &failure);
-    return load(context, source_fd, module, &failure);
+    return load_from_source(context, source_fd, module, &failure);
 }
 
 xpud_status xpud_module_load_builtin(xpud_context *context, xpud_module **module)
@@ -199,7 +206,7 @@ xpud_status xpud_module_load_builtin(xpud_context *context, xpud_module **module
     if (!context || !module)
         return error_null();
     struct failure failure;
-    return load(context, source_pack_builtin(&failure), module, &failure);
+    return load_from_source(context, source_pack_builtin(&failure), module, &failure);
 }
 
 static uint64_t variable_slab_bytes(const xpud_module *module)
@@ -207,24 +214,26 @@ static uint64_t variable_slab_bytes(const xpud_module *module)
     return round_up(module->info.state_bytes, SLAB_UNIT_BYTES);
 }
 
-static void release_module(struct retiree *retiree)
+static void release_module(struct retired_object *retired)
 {
-    xpud_module *module = CONTAINER_OF(retiree, xpud_module, retiree);
-    xpud_context *context = module->context;
-    context->trimmer.leaving_bytes -= variable_slab_bytes(module);
+    xpud_module *module = CONTAINER_OF(retired, xpud_module, retired);
+    struct trimmer *trimmer = &module->context->allocator.trimmer;
+    uint64_t slab_bytes = variable_slab_bytes(module);
     module_free(module);
-    trimmer_publish(context);
+    trimmer_note_returned(trimmer, slab_bytes);
 }
 
 void xpud_module_unload(xpud_module *module)
 {
     struct failure ignored;
     xpud_context *context = module ? module->context : NULL;
-    if (!module || atomic_fetch_sub(&module->refs, 1) > 1 || !context_lock(context, &ignored))
+    if (!module || atomic_fetch_sub(&module->refs, 1) > 1 ||
+        !allocator_lock(&context->allocator, &ignored))
         return;
-    context->trimmer.leaving_bytes += variable_slab_bytes(module);
-    retire_object(context, &module->retiree, release_module);
-    context_unlock(context);
+    /* Submitted launches may still need the module. */
+    trimmer_retire_object(&context->allocator.trimmer, &module->retired,
+                          variable_slab_bytes(module), release_module);
+    allocator_unlock(&context->allocator);
     xpud_context_close(context);
 }
 

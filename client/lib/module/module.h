@@ -1,7 +1,10 @@
-/* A loaded module, and its kernels' signatures in the daemon's form and the public one. */
+/*
+ * xpud_module: code that the daemon has loaded, with its kernels. Each kernel's signature is kept
+ * both as the daemon's message, for the job validator, and as the public structs.
+ */
 #pragma once
 
-#include "client/lib/memory/retire.h"
+#include "client/lib/context/context.h"
 
 struct xpud_kernel {
     const xpud_module *module;
@@ -15,9 +18,9 @@ struct xpud_kernel {
 struct xpud_module {
     atomic_size_t refs; /* the program's, and one for each recorded launch */
     xpud_context *context;
-    struct retiree retiree;
-    uint64_t id;
-    Xpud__Reply *reply;
+    struct retired_object retired;
+    uint64_t id;        /* the daemon's handle; 0 if loading failed */
+    Xpud__Reply *reply; /* owns the signatures and strings */
     xpud_module_info info;
     struct xpud_kernel *kernels;
 };

@@ -5,6 +5,7 @@
  */
 #include "client/lib/pool/pool.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "client/lib/pool/pool_bins.h"
@@ -16,6 +17,8 @@
 #define SLAB_ALIGNMENT (64ULL << 10)
 #define CHUNK_SPANS 128
 
+static_assert(POOL_MIN_ALIGNMENT == SPAN_UNIT_BYTES, "a block is a whole span");
+
 enum tier {
     TIER_SMALL,
     TIER_MEDIUM,
@@ -23,7 +26,10 @@ enum tier {
     TIER_COUNT,
 };
 
-/* The index's pages are such that few spans start in one, and a block covers few bitmap words. */
+/*
+ * `page_shift` sizes the pages of a slab's index, so that few spans start in one page and a block
+ * covers few words of the bitmap.
+ */
 static const struct {
     uint64_t most_block_bytes;
     uint64_t most_slab_bytes;
@@ -34,104 +40,108 @@ static const struct {
     [TIER_HUGE] = {UINT64_MAX, UINT64_MAX, 63},
 };
 
-struct heap {
+struct pool_heap {
     struct pool_stats stats;
     uint64_t tier_bytes[TIER_COUNT];
     struct pool_bins bins[TIER_COUNT];
 };
 
-/* A slab and its books. */
-struct arena {
+/* One slab of the pool, with the records of its spans. */
+struct pool_arena {
     struct pool_slab slab;
     struct pool_index index;
-    struct heap *heap;
+    struct pool_heap *heap;
     struct pool_bins *bins;
     enum tier tier;
-    struct span *first;
+    struct pool_span *first;
     size_t live_blocks;
     bool stale; /* it has had no live block since pool_mark_spare_slabs */
 };
 
-struct chunk {
-    struct span spans[CHUNK_SPANS];
-    struct chunk *next;
+/* Span records are allocated many at a time. */
+struct pool_span_chunk {
+    struct pool_span spans[CHUNK_SPANS];
+    struct pool_span_chunk *next;
 };
 
 struct pool {
     struct map arenas; /* by address */
     struct list retired;
     struct list sealed;
-    struct span *spare; /* chained by `above` */
-    size_t spare_count;
+    struct pool_span *unused_spans; /* records to reuse, chained by `above` */
+    size_t unused_span_count;
     uint64_t spare_slab_bytes;
-    struct chunk *chunks;
-    struct heap heaps[POOL_HEAPS];
+    struct pool_span_chunk *chunks;
+    struct pool_heap heaps[POOL_HEAPS];
 };
 
 /* ---- Span records ---- */
 
-static void put_span(struct pool *pool, struct span *span)
+static void span_record_recycle(struct pool *pool, struct pool_span *span)
 {
-    span->above = pool->spare;
-    pool->spare = span;
-    pool->spare_count++;
+    span->above = pool->unused_spans;
+    pool->unused_spans = span;
+    pool->unused_span_count++;
 }
 
-static struct span *get_span(struct pool *pool)
+static struct pool_span *span_record_take(struct pool *pool)
 {
-    struct span *span = pool->spare;
-    pool->spare = span->above;
-    pool->spare_count--;
+    struct pool_span *span = pool->unused_spans;
+    pool->unused_spans = span->above;
+    pool->unused_span_count--;
     return span;
 }
 
-/* Enough for one allocation: a new slab's span, and a piece on either side of the block. */
-static bool reserve_spans(struct pool *pool)
+/*
+ * Makes sure of the three records that one allocation may need: a new slab's span, and a free piece
+ * on either side of the block.
+ */
+static bool span_records_reserve(struct pool *pool)
 {
-    if (pool->spare_count >= 3)
+    if (pool->unused_span_count >= 3)
         return true;
-    struct chunk *chunk = malloc(sizeof *chunk);
+    struct pool_span_chunk *chunk = malloc(sizeof *chunk);
     if (!chunk)
         return false;
     chunk->next = pool->chunks;
     pool->chunks = chunk;
     for (size_t i = CHUNK_SPANS; i > 0; i--)
-        put_span(pool, &chunk->spans[i - 1]);
+        span_record_recycle(pool, &chunk->spans[i - 1]);
     return true;
 }
 
 static void free_chunks(struct pool *pool)
 {
     while (pool->chunks) {
-        struct chunk *chunk = pool->chunks;
+        struct pool_span_chunk *chunk = pool->chunks;
         pool->chunks = chunk->next;
         free(chunk);
     }
-    pool->spare = NULL;
-    pool->spare_count = 0;
+    pool->unused_spans = NULL;
+    pool->unused_span_count = 0;
 }
 
-static uint64_t requested_bytes(const struct span *span)
+static uint64_t requested_bytes(const struct pool_span *span)
 {
     return span->size - span->padding;
 }
 
-static bool is_whole_slab(const struct span *span)
+static bool is_whole_slab(const struct pool_span *span)
 {
     return !span->below && !span->above;
 }
 
 /* ---- Splitting and coalescing ---- */
 
-/* Leaves `size` bytes in the span, and returns the rest: free, and in no list. */
-static struct span *split(struct pool *pool, struct span *span, uint64_t size)
+/* Leaves `size` bytes in the span, and returns the rest as a free span that is in no bin. */
+static struct pool_span *span_split(struct pool *pool, struct pool_span *span, uint64_t size)
 {
-    struct span *rest = get_span(pool);
-    *rest = (struct span){.address = span->address + size,
-                          .size = span->size - size,
-                          .below = span,
-                          .above = span->above,
-                          .arena = span->arena};
+    struct pool_span *rest = span_record_take(pool);
+    *rest = (struct pool_span){.address = span->address + size,
+                               .size = span->size - size,
+                               .below = span,
+                               .above = span->above,
+                               .arena = span->arena};
     list_init(&rest->link);
     if (rest->above)
         rest->above->below = rest;
@@ -141,21 +151,21 @@ static struct span *split(struct pool *pool, struct span *span, uint64_t size)
     return rest;
 }
 
-static void absorb_above(struct pool *pool, struct span *span)
+static void span_merge_with_above(struct pool *pool, struct pool_span *span)
 {
-    struct span *above = span->above;
+    struct pool_span *above = span->above;
     pool_index_remove(&span->arena->index, above);
     span->size += above->size;
     span->above = above->above;
     if (span->above)
         span->above->below = span;
-    put_span(pool, above);
+    span_record_recycle(pool, above);
 }
 
-/* Makes a free span available, unless it is what a huge block left over. */
-static void offer(struct span *span)
+/* Makes a free span available, unless it is the unused end of a slab of the huge tier. */
+static void span_add_to_bins(struct pool_span *span)
 {
-    struct arena *arena = span->arena;
+    struct pool_arena *arena = span->arena;
     if (is_whole_slab(span))
         arena->heap->stats.empty_slab_bytes += span->size;
     else if (arena->tier == TIER_HUGE)
@@ -163,28 +173,29 @@ static void offer(struct span *span)
     pool_bins_insert(arena->bins, span);
 }
 
-static void withdraw(struct span *span)
+static void span_remove_from_bins(struct pool_span *span)
 {
     if (is_whole_slab(span))
         span->arena->heap->stats.empty_slab_bytes -= span->size;
     pool_bins_remove(span->arena->bins, span);
 }
 
-static uint64_t carve(struct pool *pool, struct span *span, const struct pool_request *request)
+static uint64_t span_allocate_block(struct pool *pool, struct pool_span *span,
+                                    const struct pool_request *request)
 {
     uint64_t size = round_up(request->size, POOL_MIN_ALIGNMENT);
     uint64_t address = round_up(span->address, request->alignment);
-    withdraw(span);
+    span_remove_from_bins(span);
     if (address > span->address) {
-        span = split(pool, span, address - span->address);
-        offer(span->below);
+        span = span_split(pool, span, address - span->address);
+        span_add_to_bins(span->below);
     }
     if (span->size > size)
-        offer(split(pool, span, size));
+        span_add_to_bins(span_split(pool, span, size));
     span->state = SPAN_LIVE;
     span->padding = (uint16_t)(size - request->size);
 
-    struct arena *arena = span->arena;
+    struct pool_arena *arena = span->arena;
     if (arena->live_blocks++ == 0) {
         pool->spare_slab_bytes -= arena->slab.size;
         arena->stale = false;
@@ -196,26 +207,26 @@ static uint64_t carve(struct pool *pool, struct span *span, const struct pool_re
     return address;
 }
 
-static void release(struct pool *pool, struct span *span)
+static void span_release(struct pool *pool, struct pool_span *span)
 {
     span->arena->heap->stats.retired_bytes -= requested_bytes(span);
     span->state = SPAN_FREE;
     if (span->above && span->above->state == SPAN_FREE) {
-        withdraw(span->above);
-        absorb_above(pool, span);
+        span_remove_from_bins(span->above);
+        span_merge_with_above(pool, span);
     }
     if (span->below && span->below->state == SPAN_FREE) {
         span = span->below;
-        withdraw(span);
-        absorb_above(pool, span);
+        span_remove_from_bins(span);
+        span_merge_with_above(pool, span);
     }
-    offer(span);
+    span_add_to_bins(span);
 }
 
 /* ---- Slabs ---- */
 
-/* What the request takes of a slab, wherever that slab may lie. */
-static uint64_t footprint(const struct pool_request *request)
+/* The bytes that the request needs of a slab, with the worst case of padding for alignment. */
+static uint64_t request_footprint(const struct pool_request *request)
 {
     return request->size + MAX(request->alignment, SLAB_ALIGNMENT) - SLAB_ALIGNMENT;
 }
@@ -223,17 +234,17 @@ static uint64_t footprint(const struct pool_request *request)
 static enum tier tier_of(const struct pool_request *request)
 {
     enum tier tier = TIER_SMALL;
-    while (footprint(request) > tiers[tier].most_block_bytes)
+    while (request_footprint(request) > tiers[tier].most_block_bytes)
         tier++;
     return tier;
 }
 
-static struct arena *add_arena(struct pool *pool, const struct pool_slab *slab, enum tier tier)
+static struct pool_arena *add_arena(struct pool *pool, const struct pool_slab *slab, enum tier tier)
 {
-    struct arena *arena = calloc(1, sizeof *arena);
+    struct pool_arena *arena = calloc(1, sizeof *arena);
     if (!arena)
         return NULL;
-    if (!pool_index_init(&arena->index, slab, tiers[tier].page_shift) ||
+    if (!pool_index_init(&arena->index, slab->address, slab->size, tiers[tier].page_shift) ||
         !map_insert(&pool->arenas, slab->address, arena)) {
         pool_index_fini(&arena->index);
         free(arena);
@@ -248,20 +259,21 @@ static struct arena *add_arena(struct pool *pool, const struct pool_slab *slab, 
     arena->heap->stats.slab_count++;
     pool->spare_slab_bytes += slab->size;
 
-    arena->first = get_span(pool);
-    *arena->first = (struct span){.address = slab->address, .size = slab->size, .arena = arena};
+    arena->first = span_record_take(pool);
+    *arena->first =
+        (struct pool_span){.address = slab->address, .size = slab->size, .arena = arena};
     pool_index_add(&arena->index, arena->first);
-    offer(arena->first);
+    span_add_to_bins(arena->first);
     return arena;
 }
 
-static void remove_arena(struct pool *pool, struct arena *arena, struct pool_slab *slab)
+static void remove_arena(struct pool *pool, struct pool_arena *arena, struct pool_slab *slab)
 {
     struct pool_stats *stats = &arena->heap->stats;
-    for (struct span *span = arena->first, *above; span; span = above) {
+    for (struct pool_span *span = arena->first, *above; span; span = above) {
         above = span->above;
         if (span->state == SPAN_FREE) {
-            withdraw(span);
+            span_remove_from_bins(span);
         } else if (span->state == SPAN_RETIRED) {
             stats->retired_bytes -= requested_bytes(span);
             list_remove(&span->link);
@@ -269,7 +281,7 @@ static void remove_arena(struct pool *pool, struct arena *arena, struct pool_sla
             stats->used_bytes -= requested_bytes(span);
             stats->block_count--;
         }
-        put_span(pool, span);
+        span_record_recycle(pool, span);
     }
     *slab = arena->slab;
     arena->heap->tier_bytes[arena->tier] -= slab->size;
@@ -284,16 +296,16 @@ static void remove_arena(struct pool *pool, struct arena *arena, struct pool_sla
         free_chunks(pool);
 }
 
-static struct arena *find_arena(const struct pool *pool, uint64_t address)
+static struct pool_arena *find_arena(const struct pool *pool, uint64_t address)
 {
-    struct arena *arena = map_find_at_or_below(&pool->arenas, address);
+    struct pool_arena *arena = map_find_at_or_below(&pool->arenas, address);
     return arena && address - arena->slab.address < arena->slab.size ? arena : NULL;
 }
 
-static struct span *find_live_span(const struct pool *pool, uint64_t address)
+static struct pool_span *find_live_span(const struct pool *pool, uint64_t address)
 {
-    struct arena *arena = find_arena(pool, address);
-    struct span *span = arena ? pool_index_find(&arena->index, address) : NULL;
+    struct pool_arena *arena = find_arena(pool, address);
+    struct pool_span *span = arena ? pool_index_find(&arena->index, address) : NULL;
     return span && span->state == SPAN_LIVE ? span : NULL;
 }
 
@@ -327,15 +339,15 @@ enum pool_result pool_allocate(struct pool *pool, const struct pool_request *req
     enum tier tier = tier_of(request);
     uint64_t most_bytes = tiers[tier].most_slab_bytes;
     if (tier == TIER_HUGE)
-        most_bytes = footprint(request) + footprint(request) / 2;
-    struct span *span =
+        most_bytes = request_footprint(request) + request_footprint(request) / 2;
+    struct pool_span *span =
         pool_bins_find(&pool->heaps[request->heap].bins[tier],
                        round_up(request->size, POOL_MIN_ALIGNMENT), request->alignment, most_bytes);
     if (!span)
         return POOL_NEEDS_SLAB;
-    if (!reserve_spans(pool))
+    if (!span_records_reserve(pool))
         return POOL_NO_MEMORY;
-    *address = carve(pool, span, request);
+    *address = span_allocate_block(pool, span, request);
     return POOL_OK;
 }
 
@@ -343,7 +355,7 @@ void pool_plan_slab(const struct pool *pool, const struct pool_request *request,
                     uint64_t *preferred_bytes, uint64_t *least_bytes)
 {
     enum tier tier = tier_of(request);
-    *least_bytes = round_up(footprint(request), SLAB_UNIT_BYTES);
+    *least_bytes = round_up(request_footprint(request), SLAB_UNIT_BYTES);
     *preferred_bytes = *least_bytes;
     if (tier == TIER_HUGE)
         return;
@@ -356,21 +368,22 @@ bool pool_allocate_from_new_slab(struct pool *pool, const struct pool_request *r
                                  const struct pool_slab *slab, uint64_t *address)
 {
     uint64_t skipped = round_up(slab->address, request->alignment) - slab->address;
-    if (skipped + round_up(request->size, POOL_MIN_ALIGNMENT) > slab->size || !reserve_spans(pool))
+    if (skipped + round_up(request->size, POOL_MIN_ALIGNMENT) > slab->size ||
+        !span_records_reserve(pool))
         return false;
     enum tier tier = tier_of(request);
     while (slab->size > tiers[tier].most_slab_bytes)
         tier++;
-    struct arena *arena = add_arena(pool, slab, tier);
+    struct pool_arena *arena = add_arena(pool, slab, tier);
     if (!arena)
         return false;
-    *address = carve(pool, arena->first, request);
+    *address = span_allocate_block(pool, arena->first, request);
     return true;
 }
 
 bool pool_find_block(const struct pool *pool, uint64_t address, struct pool_block *block)
 {
-    const struct span *span = find_live_span(pool, address);
+    const struct pool_span *span = find_live_span(pool, address);
     if (!span || address - span->address >= requested_bytes(span))
         return false;
     *block = (struct pool_block){span->address, requested_bytes(span), span->arena->slab.heap};
@@ -384,7 +397,7 @@ bool pool_covers(const struct pool *pool, uint64_t address)
 
 bool pool_retire(struct pool *pool, uint64_t address)
 {
-    struct span *span = find_live_span(pool, address);
+    struct pool_span *span = find_live_span(pool, address);
     if (!span || span->address != address)
         return false;
     span->state = SPAN_RETIRED;
@@ -407,14 +420,14 @@ void pool_seal_batch(struct pool *pool)
 void pool_release_batch(struct pool *pool)
 {
     while (!list_is_empty(&pool->sealed))
-        release(pool, CONTAINER_OF(list_shift(&pool->sealed), struct span, link));
+        span_release(pool, CONTAINER_OF(list_shift(&pool->sealed), struct pool_span, link));
 }
 
 static bool take_empty_slab(struct pool *pool, bool only_stale, struct pool_slab *slab)
 {
-    struct arena *largest = NULL;
+    struct pool_arena *largest = NULL;
     for (size_t i = 0; i < pool->arenas.count; i++) {
-        struct arena *arena = pool->arenas.entries[i].value;
+        struct pool_arena *arena = pool->arenas.entries[i].value;
         bool empty = arena->first->state == SPAN_FREE && is_whole_slab(arena->first);
         if (empty && (arena->stale || !only_stale) &&
             (!largest || arena->slab.size > largest->slab.size))
@@ -444,7 +457,7 @@ uint64_t pool_spare_bytes(const struct pool *pool)
 void pool_mark_spare_slabs(struct pool *pool)
 {
     for (size_t i = 0; i < pool->arenas.count; i++) {
-        struct arena *arena = pool->arenas.entries[i].value;
+        struct pool_arena *arena = pool->arenas.entries[i].value;
         arena->stale = arena->live_blocks == 0;
     }
 }

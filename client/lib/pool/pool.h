@@ -1,9 +1,10 @@
 /*
- * Carves blocks out of the slabs that a context has leased. It only keeps the books: it never
- * touches the memory, which may be a device's, never talks to the daemon, and takes no lock.
+ * The pool divides slabs (large ranges that a context has leased from the daemon) into the blocks
+ * that a program allocates. It only tracks addresses: it never touches the memory, which may be a
+ * device's, never talks to the daemon, and takes no lock.
  *
- * Slabs of different heaps never serve each other's requests. A heap is a small number that the
- * caller gives a meaning, such as a memory kind.
+ * A slab belongs to one heap, and serves only that heap's requests. A heap is a small number to
+ * which the caller gives a meaning, such as a kind of memory.
  */
 #pragma once
 
@@ -47,7 +48,7 @@ struct pool_stats {
 enum pool_result {
     POOL_OK,
     POOL_NEEDS_SLAB,
-    POOL_NO_MEMORY, /* for its own books */
+    POOL_NO_MEMORY, /* malloc failed for the pool's own records */
 };
 
 struct pool *pool_new(void);
@@ -57,13 +58,13 @@ enum pool_result pool_allocate(struct pool *pool, const struct pool_request *req
                                uint64_t *address);
 
 /*
- * The slab to lease for a request that got POOL_NEEDS_SLAB: the size that the pool would like, and
- * the least that will do. Both are multiples of SLAB_UNIT_BYTES.
+ * Says what slab to lease for a request that got POOL_NEEDS_SLAB: the size that the pool prefers,
+ * and the least that will do. Both are multiples of SLAB_UNIT_BYTES.
  */
 void pool_plan_slab(const struct pool *pool, const struct pool_request *request,
                     uint64_t *preferred_bytes, uint64_t *least_bytes);
 
-/* Adds that slab and serves the request from it. False, with nothing added, when out of memory. */
+/* Adds `slab` and serves the request from it. False, with nothing added, if malloc fails. */
 bool pool_allocate_from_new_slab(struct pool *pool, const struct pool_request *request,
                                  const struct pool_slab *slab, uint64_t *address);
 
@@ -75,7 +76,7 @@ bool pool_covers(const struct pool *pool, uint64_t address);
 
 /*
  * Freeing takes two steps, because submitted jobs may still use a block. A retired block is no
- * longer live, and is not reused until its batch is released. None of these can fail for memory.
+ * longer live, and is not reused until its batch is released. These three functions never allocate.
  */
 bool pool_retire(struct pool *pool, uint64_t address); /* false unless a live block starts there */
 void pool_seal_batch(struct pool *pool);    /* adds the blocks retired so far to the batch */
@@ -84,15 +85,16 @@ void pool_release_batch(struct pool *pool); /* makes the batch's blocks free */
 /* Removes one slab that has no live or retired block, the largest first. */
 bool pool_take_empty_slab(struct pool *pool, struct pool_slab *slab);
 
-/* The size of the spare slabs: those with no live block, which are empty or soon will be. */
+/* The total size of the spare slabs: those with no live block, which are empty or soon will be. */
 uint64_t pool_spare_bytes(const struct pool *pool);
 
-/* A marked slab is stale until it gets a block again. The second removes a stale one that is empty.
- */
+/* Marks each spare slab as stale. A slab stays stale until a block is allocated from it. */
 void pool_mark_spare_slabs(struct pool *pool);
+
+/* Removes one slab that is both stale and empty, the largest first. */
 bool pool_take_stale_slab(struct pool *pool, struct pool_slab *slab);
 
-/* Removes any one slab, with its blocks: for closing. */
+/* Removes any one slab together with its blocks, for a context that is closing. */
 bool pool_take_any_slab(struct pool *pool, struct pool_slab *slab);
 
 void pool_get_stats(const struct pool *pool, unsigned heap, struct pool_stats *stats);

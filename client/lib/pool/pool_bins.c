@@ -2,19 +2,19 @@
 
 #define CLASS_BITS 3
 
-/* How many spans of one class are tried before a larger class is, and before giving up. */
+/* How many spans of each size class the first search tries, and how many the second one does. */
 #define QUICK_TRIES 1
 #define THOROUGH_TRIES 32
 
 static unsigned bin_of(uint64_t size)
 {
-    uint64_t units = size / POOL_MIN_ALIGNMENT;
+    uint64_t units = size / SPAN_UNIT_BYTES;
     unsigned shift = 63 - (unsigned)__builtin_clzll(units | 1U << CLASS_BITS) - CLASS_BITS;
     uint64_t bin = (shift << CLASS_BITS) + (units >> shift);
     return (unsigned)MIN(bin, POOL_BINS - 1);
 }
 
-void pool_bins_insert(struct pool_bins *bins, struct span *span)
+void pool_bins_insert(struct pool_bins *bins, struct pool_span *span)
 {
     unsigned bin = bin_of(span->size);
     uint64_t bit = 1ULL << bin % 64;
@@ -22,11 +22,11 @@ void pool_bins_insert(struct pool_bins *bins, struct span *span)
         list_init(&bins->lists[bin]);
     bins->occupied[bin / 64] |= bit;
     span->bin = (uint16_t)bin;
-    /* At the front, where a repeated request finds the span that it has just freed. */
+    /* Insert at the front, so that a repeated request finds the span that was just freed. */
     list_append(bins->lists[bin].next, &span->link);
 }
 
-void pool_bins_remove(struct pool_bins *bins, struct span *span)
+void pool_bins_remove(struct pool_bins *bins, struct pool_span *span)
 {
     if (list_is_empty(&span->link))
         return;
@@ -35,7 +35,7 @@ void pool_bins_remove(struct pool_bins *bins, struct span *span)
         bins->occupied[span->bin / 64] &= ~(1ULL << span->bin % 64);
 }
 
-/* The first bin from this one on that holds a span, or POOL_BINS. */
+/* Returns the first bin from `bin` on that holds a span, or POOL_BINS. */
 static unsigned next_occupied(const struct pool_bins *bins, unsigned bin)
 {
     while (bin < POOL_BINS) {
@@ -47,16 +47,16 @@ static unsigned next_occupied(const struct pool_bins *bins, unsigned bin)
     return POOL_BINS;
 }
 
-/* Any span of a class above that of size plus alignment has room, which bounds the search. */
-static inline struct span *search(struct pool_bins *bins, uint64_t size, uint64_t alignment,
-                                  uint64_t most_bytes, unsigned tries)
+/* The search is short, because any span of a class above size plus alignment has room. */
+static inline struct pool_span *search_bins(struct pool_bins *bins, uint64_t size,
+                                            uint64_t alignment, uint64_t most_bytes, unsigned tries)
 {
     unsigned last = bin_of(most_bytes);
     for (unsigned bin = next_occupied(bins, bin_of(size)); bin <= last;
          bin = next_occupied(bins, bin + 1)) {
         struct list *node = bins->lists[bin].next;
         for (unsigned i = 0; i < tries && node != &bins->lists[bin]; i++, node = node->next) {
-            struct span *span = CONTAINER_OF(node, struct span, link);
+            struct pool_span *span = CONTAINER_OF(node, struct pool_span, link);
             uint64_t skipped = round_up(span->address, alignment) - span->address;
             if (skipped + size <= span->size && span->size <= most_bytes)
                 return span;
@@ -65,9 +65,9 @@ static inline struct span *search(struct pool_bins *bins, uint64_t size, uint64_
     return NULL;
 }
 
-struct span *pool_bins_find(struct pool_bins *bins, uint64_t size, uint64_t alignment,
-                            uint64_t most_bytes)
+struct pool_span *pool_bins_find(struct pool_bins *bins, uint64_t size, uint64_t alignment,
+                                 uint64_t most_bytes)
 {
-    struct span *span = search(bins, size, alignment, most_bytes, QUICK_TRIES);
-    return span ? span : search(bins, size, alignment, most_bytes, THOROUGH_TRIES);
+    struct pool_span *span = search_bins(bins, size, alignment, most_bytes, QUICK_TRIES);
+    return span ? span : search_bins(bins, size, alignment, most_bytes, THOROUGH_TRIES);
 }

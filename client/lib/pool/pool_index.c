@@ -7,10 +7,11 @@ static size_t page_of(const struct pool_index *index, uint64_t address)
     return (address - index->base) >> index->page_shift;
 }
 
-bool pool_index_init(struct pool_index *index, const struct pool_slab *slab, unsigned page_shift)
+bool pool_index_init(struct pool_index *index, uint64_t slab_address, uint64_t slab_size,
+                     unsigned page_shift)
 {
-    size_t pages = ((slab->size - 1) >> page_shift) + 1;
-    index->base = slab->address;
+    size_t pages = ((slab_size - 1) >> page_shift) + 1;
+    index->base = slab_address;
     index->page_shift = page_shift;
     index->lowest = calloc(pages, sizeof *index->lowest);
     index->occupied = calloc(pages / 64 + 1, sizeof *index->occupied);
@@ -23,7 +24,7 @@ void pool_index_fini(struct pool_index *index)
     free(index->occupied);
 }
 
-void pool_index_add(struct pool_index *index, struct span *span)
+void pool_index_add(struct pool_index *index, struct pool_span *span)
 {
     size_t page = page_of(index, span->address);
     if (span->below && page_of(index, span->below->address) == page)
@@ -32,7 +33,7 @@ void pool_index_add(struct pool_index *index, struct span *span)
     index->occupied[page / 64] |= 1ULL << page % 64;
 }
 
-void pool_index_remove(struct pool_index *index, const struct span *span)
+void pool_index_remove(struct pool_index *index, const struct pool_span *span)
 {
     size_t page = page_of(index, span->address);
     if (page_of(index, span->below->address) == page)
@@ -45,7 +46,7 @@ void pool_index_remove(struct pool_index *index, const struct span *span)
     }
 }
 
-struct span *pool_index_find(const struct pool_index *index, uint64_t address)
+struct pool_span *pool_index_find(const struct pool_index *index, uint64_t address)
 {
     size_t page = page_of(index, address);
     size_t word = page / 64;
@@ -53,7 +54,7 @@ struct span *pool_index_find(const struct pool_index *index, uint64_t address)
     while (!bits)
         bits = index->occupied[--word];
 
-    struct span *span = index->lowest[word * 64 + 63 - (size_t)__builtin_clzll(bits)];
+    struct pool_span *span = index->lowest[word * 64 + 63 - (size_t)__builtin_clzll(bits)];
     if (span->address > address)
         return span->below;
     while (address - span->address >= span->size)

@@ -1,6 +1,6 @@
 /*
- * From any address in one slab to the span that holds it. The slab is cut into pages, each of
- * which names the lowest span that starts in it; a bitmap leads past those in which none does.
+ * Finds the span that holds an address, within one slab. The index divides the slab into pages and
+ * stores the lowest span that starts in each. A bitmap skips the pages in which no span starts.
  */
 #pragma once
 
@@ -9,17 +9,18 @@
 struct pool_index {
     uint64_t base;
     unsigned page_shift;
-    struct span **lowest;
+    struct pool_span **lowest;
     uint64_t *occupied;
 };
 
-bool pool_index_init(struct pool_index *index, const struct pool_slab *slab, unsigned page_shift);
+bool pool_index_init(struct pool_index *index, uint64_t slab_address, uint64_t slab_size,
+                     unsigned page_shift);
 void pool_index_fini(struct pool_index *index);
 
-void pool_index_add(struct pool_index *index, struct span *span);
+void pool_index_add(struct pool_index *index, struct pool_span *span);
 
-/* While the span still knows its neighbours. A slab's first span is never removed. */
-void pool_index_remove(struct pool_index *index, const struct span *span);
+/* Call this before unlinking the span from its neighbours. A slab's first span is never removed. */
+void pool_index_remove(struct pool_index *index, const struct pool_span *span);
 
 /* The address must be in the slab. */
-struct span *pool_index_find(const struct pool_index *index, uint64_t address);
+struct pool_span *pool_index_find(const struct pool_index *index, uint64_t address);

@@ -1,8 +1,15 @@
-/* The record that the pool's files share. */
+/*
+ * A span is a piece of a slab: a block, or the free room between blocks. A slab's spans cover it
+ * without gaps, and no two free spans are adjacent.
+ */
 #pragma once
 
-#include "client/lib/pool/pool.h"
+#include <stdint.h>
+
 #include "proto/base/list.h"
+
+/* Every span's address and size are multiples of this. */
+#define SPAN_UNIT_BYTES 256
 
 enum span_state {
     SPAN_FREE,
@@ -10,15 +17,14 @@ enum span_state {
     SPAN_RETIRED,
 };
 
-/* A piece of a slab. A slab's spans cover it without gaps, and no two free ones touch. */
-struct span {
-    uint64_t address; /* this and the size are multiples of POOL_MIN_ALIGNMENT */
+struct pool_span {
+    uint64_t address;
     uint64_t size;
-    struct span *below; /* its neighbours in the slab, or NULL */
-    struct span *above;
-    struct arena *arena;
-    struct list link; /* in a bin, or among the retired or sealed ones, or in no list */
+    struct pool_span *below; /* the adjacent spans of the slab, or NULL at its ends */
+    struct pool_span *above;
+    struct pool_arena *arena;
+    struct list link; /* in a bin, in the pool's `retired` or `sealed` list, or in none */
     enum span_state state;
-    uint16_t padding; /* the size less what was requested */
+    uint16_t padding; /* the span's size less the size that was requested */
     uint16_t bin;
 };

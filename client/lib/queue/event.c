@@ -1,8 +1,8 @@
-/* Events: a queue and a sequence number. */
+/* The public functions on events. An event is only a queue and a job's sequence number. */
 #include "client/lib/base/error.h"
-#include "client/lib/queue/queue.h"
+#include "client/lib/queue/wait.h"
 
-static bool wait_for(xpud_event event, uint64_t timeout_ns, struct failure *failure)
+static bool wait_for_event(xpud_event event, uint64_t timeout_ns, struct failure *failure)
 {
     if (!event.queue)
         return fail(failure, INVALID_ARGUMENT, "the event is not that of a submitted job");
@@ -12,7 +12,7 @@ static bool wait_for(xpud_event event, uint64_t timeout_ns, struct failure *fail
 xpud_status xpud_event_wait(xpud_event event, uint64_t timeout_ns)
 {
     struct failure failure;
-    return error_unless(wait_for(event, timeout_ns, &failure), &failure);
+    return error_unless(wait_for_event(event, timeout_ns, &failure), &failure);
 }
 
 xpud_status xpud_event_test(xpud_event event)
@@ -23,11 +23,11 @@ xpud_status xpud_event_test(xpud_event event)
 static bool get_timing(xpud_event event, int64_t *started_ns, uint64_t *duration_ns,
                        struct failure *failure)
 {
-    if (!wait_for(event, 0, failure))
+    if (!wait_for_event(event, 0, failure))
         return false;
-    struct lane *lane = queue_get_lane(event.queue);
-    bool known = completion_get_timing(lane->page, event.sequence, started_ns, duration_ns);
-    lane_unref(lane);
+    struct ring_connection *ring = queue_get_ring(event.queue);
+    bool known = completion_get_timing(ring->page, event.sequence, started_ns, duration_ns);
+    ring_connection_unref(ring);
     return known ||
            fail(failure, NOT_AVAILABLE,
                 "the job's times are not available: it was not timed by itself, the device did not "

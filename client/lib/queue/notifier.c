@@ -4,110 +4,74 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
-#include "client/lib/base/error.h"
-#include "client/lib/queue/queue.h"
+#include "proto/base/file.h"
 #include "proto/base/standard_fds.h"
 
-void notifier_init(struct notifier *notifier)
+void notifier_init(struct queue_notifier *notifier)
 {
-    notifier->epoll = notifier->nudge = -1;
+    notifier->epoll = notifier->eventfd = -1;
 }
 
-void notifier_fini(struct notifier *notifier)
+void notifier_fini(struct queue_notifier *notifier)
 {
     close_fd(&notifier->epoll);
-    close_fd(&notifier->nudge);
+    close_fd(&notifier->eventfd);
 }
 
-static bool watch(const struct notifier *notifier, int fd)
+static bool watch_fd(const struct queue_notifier *notifier, int fd)
 {
     struct epoll_event event = {.events = EPOLLIN};
     return epoll_ctl(notifier->epoll, EPOLL_CTL_ADD, fd, &event) == 0;
 }
 
-static void unwatch(const struct notifier *notifier, const struct lane *lane)
+static void unwatch_ring(const struct queue_notifier *notifier, const struct ring_connection *ring)
 {
-    epoll_ctl(notifier->epoll, EPOLL_CTL_DEL, lane->socket, NULL);
+    epoll_ctl(notifier->epoll, EPOLL_CTL_DEL, ring->socket, NULL);
 }
 
-void notifier_nudge(const struct notifier *notifier)
+void notifier_signal(const struct queue_notifier *notifier)
 {
-    if (notifier->nudge >= 0)
-        eventfd_write(notifier->nudge, 1);
+    if (notifier->eventfd >= 0)
+        eventfd_write(notifier->eventfd, 1);
 }
 
-void notifier_switch(struct notifier *notifier, const struct lane *old, const struct lane *fresh)
+void notifier_switch(struct queue_notifier *notifier, const struct ring_connection *old,
+                     const struct ring_connection *fresh)
 {
     if (notifier->epoll < 0)
         return;
-    unwatch(notifier, old);
-    watch(notifier, fresh->socket);
-    completion_request_notice(fresh->page, fresh->ring_memory);
-    notifier_nudge(notifier);
+    unwatch_ring(notifier, old);
+    watch_fd(notifier, fresh->socket);
+    completion_request_notice(fresh->page, fresh->memory);
+    notifier_signal(notifier);
 }
 
-static bool notifier_open(struct notifier *notifier, const struct lane *lane,
-                          struct failure *failure)
+bool notifier_open(struct queue_notifier *notifier, const struct ring_connection *ring,
+                   struct failure *failure)
 {
     if ((notifier->epoll = fd_move_above_standard(epoll_create1(EPOLL_CLOEXEC))) < 0 ||
-        (notifier->nudge = fd_move_above_standard(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))) < 0 ||
-        !watch(notifier, notifier->nudge) || !watch(notifier, lane->socket)) {
+        (notifier->eventfd = fd_move_above_standard(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))) < 0 ||
+        !watch_fd(notifier, notifier->eventfd) || !watch_fd(notifier, ring->socket)) {
         fail_errno(failure, "cannot make a descriptor to poll");
         notifier_fini(notifier);
         return false;
     }
-    /* Jobs that have ended already would otherwise never show. */
-    if (completion_request_notice(lane->page, lane->ring_memory) > 0 || lane_has_ended(lane))
-        notifier_nudge(notifier);
+    /* The worker will not report the jobs that have ended already. */
+    if (completion_request_notice(ring->page, ring->memory) > 0 || ring_connection_has_ended(ring))
+        notifier_signal(notifier);
     return true;
 }
 
-xpud_status xpud_queue_get_fd(xpud_queue *queue, int *fd)
-{
-    if (!queue || !fd)
-        return error_null();
-    struct failure failure;
-    *fd = -1;
-    if (!link_check_owner(queue->context->connection->link, &failure))
-        return error_report(&failure);
-    pthread_mutex_lock(&queue->lock);
-    bool ok = queue->notifier.epoll >= 0 || notifier_open(&queue->notifier, queue->lane, &failure);
-    *fd = queue->notifier.epoll;
-    pthread_mutex_unlock(&queue->lock);
-    return error_unless(ok, &failure);
-}
-
-/* True if the lane has ended. */
-static bool rearm(const struct notifier *notifier, const struct lane *lane)
+bool notifier_rearm(const struct queue_notifier *notifier, const struct ring_connection *ring)
 {
     char progress[16];
     eventfd_t count;
-    eventfd_read(notifier->nudge, &count);
-    while (recv(lane->socket, progress, sizeof progress, MSG_DONTWAIT) > 0)
+    eventfd_read(notifier->eventfd, &count);
+    while (recv(ring->socket, progress, sizeof progress, MSG_DONTWAIT) > 0)
         ;
-    completion_request_notice(lane->page, lane->ring_memory);
-    bool ended = lane_has_ended(lane);
+    completion_request_notice(ring->page, ring->memory);
+    bool ended = ring_connection_has_ended(ring);
     if (ended)
-        unwatch(notifier, lane); /* a cut socket is readable for ever */
+        unwatch_ring(notifier, ring); /* a closed socket is readable for ever */
     return ended;
-}
-
-xpud_status xpud_queue_acknowledge(xpud_queue *queue)
-{
-    int fd;
-    xpud_status status = xpud_queue_get_fd(queue, &fd);
-    if (status != XPUD_OK)
-        return status;
-    pthread_mutex_lock(&queue->lock);
-    struct lane *lane = lane_ref(queue->lane);
-    bool ended = rearm(&queue->notifier, lane);
-    pthread_mutex_unlock(&queue->lock);
-
-    struct failure failure;
-    bool ok =
-        !ended ||
-        (queue_wait_for_all(queue, 0, &failure) && queue_pass_ended_lane(queue, lane, &failure)) ||
-        failure.code == XPUD__CODE__NOT_READY; /* a cancelled task will nudge us again */
-    lane_unref(lane);
-    return error_unless(ok, &failure);
 }

@@ -4,20 +4,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/lib/base/error.h"
-#include "client/lib/queue/queue.h"
 #include "proto/base/thread.h"
+#include "proto/limits.h"
 
 #define PIECE_BYTES (16U << 10)
 
 static_assert(XPUD_OUTPUT_BYTES == LIMIT_OUTPUT_BYTES, "the header states the protocol's limit");
 
-void output_init(struct output *output)
+void kernel_output_init(struct kernel_output *output, pthread_mutex_t *lock,
+                        struct ring_connection *ring, bool wanted)
 {
+    *output = (struct kernel_output){.lock = lock, .wanted = wanted, .ring = ring};
     pthread_cond_init(&output->changed, NULL);
 }
 
-static bool make_room(struct output *output, size_t size)
+static bool make_room(struct kernel_output *output, size_t size)
 {
     if (size <= output->capacity - output->size)
         return true;
@@ -35,10 +36,10 @@ static bool make_room(struct output *output, size_t size)
     return true;
 }
 
-void output_collect(xpud_queue *queue)
+/* Takes all the text that is in shared memory now. The queue's lock is held. */
+static void collect_text(struct kernel_output *output)
 {
-    struct output *output = &queue->output;
-    struct queue_output *source = queue->lane->output;
+    struct queue_output *source = output->ring->output;
     char piece[PIECE_BYTES];
     for (size_t size; source && (size = queue_output_read(source, piece, sizeof piece)) > 0;) {
         if (make_room(output, size)) {
@@ -50,58 +51,61 @@ void output_collect(xpud_queue *queue)
     }
 }
 
+void kernel_output_switch(struct kernel_output *output, struct ring_connection *fresh)
+{
+    collect_text(output);
+    output->ring = fresh;
+}
+
 static void *collect_as_jobs_end(void *data)
 {
-    xpud_queue *queue = data;
-    struct output *output = &queue->output;
-    pthread_mutex_lock(&queue->lock);
+    struct kernel_output *output = data;
+    pthread_mutex_lock(output->lock);
     while (!output->stopping) {
-        /* A job's text is there before its end shows. */
-        uint64_t completed = completion_count(queue->lane->page);
-        output_collect(queue);
-        if (completed >= output->last_printing || lane_has_ended(queue->lane)) {
-            pthread_cond_wait(&output->changed, &queue->lock);
+        /* Count first: the worker writes a job's text before it counts the job as completed. */
+        uint64_t completed = completion_count(output->ring->page);
+        collect_text(output);
+        if (completed >= output->last_printing || ring_connection_has_ended(output->ring)) {
+            pthread_cond_wait(&output->changed, output->lock);
             continue;
         }
-        struct lane *lane = lane_ref(queue->lane);
-        pthread_mutex_unlock(&queue->lock);
-        lane_wait(lane, completed + 1, UINT64_MAX);
-        lane_unref(lane);
-        pthread_mutex_lock(&queue->lock);
+        struct ring_connection *ring = ring_connection_ref(output->ring);
+        pthread_mutex_unlock(output->lock);
+        ring_connection_wait(ring, completed + 1, UINT64_MAX);
+        ring_connection_unref(ring);
+        pthread_mutex_lock(output->lock);
     }
-    pthread_mutex_unlock(&queue->lock);
+    pthread_mutex_unlock(output->lock);
     return NULL;
 }
 
-bool output_prepare(xpud_queue *queue, struct failure *failure)
+bool kernel_output_prepare(struct kernel_output *output, struct failure *failure)
 {
-    struct output *output = &queue->output;
-    if (!queue->options.keep_output)
+    if (!output->wanted)
         return true;
-    pthread_mutex_lock(&queue->lock);
+    pthread_mutex_lock(output->lock);
     if (!output->started)
         output->started =
-            thread_start(&output->thread, "xpud-output", collect_as_jobs_end, queue, failure);
+            thread_start(&output->thread, "xpud-output", collect_as_jobs_end, output, failure);
     bool started = output->started;
-    pthread_mutex_unlock(&queue->lock);
+    pthread_mutex_unlock(output->lock);
     return started;
 }
 
-void output_expect(xpud_queue *queue)
+void kernel_output_expect(struct kernel_output *output, uint64_t sequence)
 {
-    pthread_mutex_lock(&queue->lock);
-    queue->output.last_printing = queue->submitted;
-    pthread_cond_signal(&queue->output.changed);
-    pthread_mutex_unlock(&queue->lock);
+    pthread_mutex_lock(output->lock);
+    output->last_printing = MAX(output->last_printing, sequence);
+    pthread_cond_signal(&output->changed);
+    pthread_mutex_unlock(output->lock);
 }
 
-void output_fini(xpud_queue *queue)
+void kernel_output_fini(struct kernel_output *output)
 {
-    struct output *output = &queue->output;
-    pthread_mutex_lock(&queue->lock);
+    pthread_mutex_lock(output->lock);
     output->stopping = true;
     pthread_cond_signal(&output->changed);
-    pthread_mutex_unlock(&queue->lock);
+    pthread_mutex_unlock(output->lock);
     if (output->started)
         pthread_join(output->thread, NULL);
     pthread_cond_destroy(&output->changed);
@@ -109,7 +113,7 @@ void output_fini(xpud_queue *queue)
 }
 
 /* The queue's lock is held. */
-static bool read_text(struct output *output, char *buffer, size_t capacity, size_t *size,
+static bool read_text(struct kernel_output *output, char *buffer, size_t capacity, size_t *size,
                       struct failure *failure)
 {
     if (output->incomplete) {
@@ -123,18 +127,12 @@ static bool read_text(struct output *output, char *buffer, size_t capacity, size
     return true;
 }
 
-xpud_status xpud_queue_read_output(xpud_queue *queue, char *buffer, size_t capacity, size_t *size)
+bool kernel_output_read(struct kernel_output *output, char *buffer, size_t capacity, size_t *size,
+                        struct failure *failure)
 {
-    if (size)
-        *size = 0;
-    if (!queue || !buffer || !size)
-        return error_null();
-    struct failure failure;
-    if (!link_check_owner(queue->context->connection->link, &failure))
-        return error_report(&failure);
-    pthread_mutex_lock(&queue->lock);
-    output_collect(queue);
-    bool ok = read_text(&queue->output, buffer, capacity, size, &failure);
-    pthread_mutex_unlock(&queue->lock);
-    return error_unless(ok, &failure);
+    pthread_mutex_lock(output->lock);
+    collect_text(output);
+    bool ok = read_text(output, buffer, capacity, size, failure);
+    pthread_mutex_unlock(output->lock);
+    return ok;
 }

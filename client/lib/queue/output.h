@@ -1,35 +1,49 @@
 /*
- * What a queue's kernels have printed. The worker starts a job that prints only once the text
- * before it has been taken from the lane, so none is dropped. The program may be waiting for that
- * very job, so a thread of the queue's own takes the text, and keeps it until the program reads it.
+ * Collects what a queue's kernels print. So that no text is dropped, the worker starts a job that
+ * may print only once the earlier text has been taken out of shared memory. The program may be
+ * waiting for that very job, so a thread takes the text, and keeps it until the program reads it.
  */
 #pragma once
 
+#include <pthread.h>
+
 #include "client/lib/queue/ring_connection.h"
 
-/* Under the queue's lock. The thread starts with the first job that may print. */
-struct output {
+struct kernel_output {
+    pthread_mutex_t *lock;        /* the queue's; it guards all of this struct */
+    bool wanted;                  /* the queue was opened with keep_output */
+    struct ring_connection *ring; /* the queue's current one, borrowed */
+
     char *text;
     size_t size;
-    size_t read; /* of `size`, by the program */
+    size_t read; /* how much of `text` the program has read */
     size_t capacity;
     bool incomplete; /* there was no memory for some text, and the program has not been told */
 
-    uint64_t last_printing; /* the last job that may print */
+    uint64_t last_printing; /* the sequence number of the last job that may print */
     pthread_cond_t changed;
     pthread_t thread;
     bool started;
     bool stopping;
 };
 
-void output_init(struct output *output);
+void kernel_output_init(struct kernel_output *output, pthread_mutex_t *lock,
+                        struct ring_connection *ring, bool wanted);
 
-/* Once the queue's jobs have ended. Its lock is not held. */
-void output_fini(xpud_queue *queue);
+/* Takes the old ring connection's last text, and goes on with `fresh`. The queue's lock is held. */
+void kernel_output_switch(struct kernel_output *output, struct ring_connection *fresh);
 
-/* Before and after submitting a job that may print. The queue's lock is not held. */
-bool output_prepare(xpud_queue *queue, struct failure *failure);
-void output_expect(xpud_queue *queue);
+/* ---- Without the queue's lock ---- */
 
-/* Takes the text that the queue's present lane has. The queue's lock is held. */
-void output_collect(xpud_queue *queue);
+/* Ends the thread. The queue's jobs must have ended. */
+void kernel_output_fini(struct kernel_output *output);
+
+/* Starts the thread if need be. Call this before submitting a job that may print. */
+bool kernel_output_prepare(struct kernel_output *output, struct failure *failure);
+
+/* Has the thread collect text until job `sequence`, which was just submitted, has ended. */
+void kernel_output_expect(struct kernel_output *output, uint64_t sequence);
+
+/* Moves up to `capacity` bytes of the text into `buffer`. */
+bool kernel_output_read(struct kernel_output *output, char *buffer, size_t capacity, size_t *size,
+                        struct failure *failure);

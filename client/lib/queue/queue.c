@@ -4,77 +4,100 @@
 #include <string.h>
 
 #include "client/lib/base/error.h"
-#include "client/lib/base/options.h"
-#include "client/lib/memory/retire.h"
 #include "proto/job/job.h"
 
-struct lane *queue_get_lane(xpud_queue *queue)
+struct ring_connection *queue_get_ring(xpud_queue *queue)
 {
     pthread_mutex_lock(&queue->lock);
-    struct lane *lane = lane_ref(queue->lane);
+    struct ring_connection *ring = ring_connection_ref(queue->ring);
     pthread_mutex_unlock(&queue->lock);
-    return lane;
+    return ring;
 }
 
-bool queue_has_passed(xpud_queue *queue, uint64_t sequence)
+bool queue_is_done_with(xpud_queue *queue, uint64_t sequence)
 {
     pthread_mutex_lock(&queue->lock);
-    bool passed =
-        lane_has_passed(queue->lane, sequence) && !tasks_pending_up_to(&queue->tasks, sequence);
+    bool passed = ring_connection_is_done_with(queue->ring, sequence) &&
+                  !task_runner_has_pending(&queue->tasks, sequence);
     pthread_mutex_unlock(&queue->lock);
     return passed;
 }
 
-/* ---- Replacing a lane ---- */
+/* ---- Reconnecting ---- */
 
-/* Swaps the lanes, and notes the jobs that the old one left undone. The queue's lock is held. */
-static bool switch_lanes(xpud_queue *queue, struct lane *fresh, const struct failure *cause,
-                         bool first_is_cause, struct failure *failure)
+/* Replaces the connection, and records the jobs that the old one left undone. The lock is held. */
+static bool switch_rings(xpud_queue *queue, struct ring_connection *fresh,
+                         const struct failure *cause, bool first_is_cause, struct failure *failure)
 {
-    uint64_t completed = completion_count(queue->lane->page);
+    uint64_t completed = completion_count(queue->ring->page);
     if (completed < queue->submitted) {
-        size_t count = queue->failed_run_count;
-        struct failed_run *runs = reallocarray(queue->failed_runs, count + 1, sizeof *runs);
-        if (runs)
-            queue->failed_runs = runs;
-        char *message = runs ? strdup(cause->message) : NULL;
+        size_t count = queue->failure_count;
+        struct failed_jobs *failures = reallocarray(queue->failures, count + 1, sizeof *failures);
+        if (failures)
+            queue->failures = failures;
+        char *message = failures ? strdup(cause->message) : NULL;
         if (!message)
             return fail_no_memory(failure);
-        runs[queue->failed_run_count++] = (struct failed_run){
+        failures[queue->failure_count++] = (struct failed_jobs){
             completed + 1, queue->submitted, first_is_cause, cause->code, cause->fault, message};
     }
-    output_collect(queue);
-    notifier_switch(&queue->notifier, queue->lane, fresh);
-    lane_unref(queue->lane);
-    queue->lane = lane_ref(fresh);
-    queue->lane_abandoned = false;
+    kernel_output_switch(&queue->output, fresh);
+    memset(&queue->replays, 0,
+           sizeof queue->replays); /* the worker's copies go with the old ring */
+    notifier_switch(&queue->notifier, queue->ring, fresh);
+    ring_connection_unref(queue->ring);
+    queue->ring = ring_connection_ref(fresh);
+    queue->ring_abandoned = false;
     return true;
 }
 
-bool queue_replace_lane(xpud_queue *queue, bool only_if_idle, struct failure *failure)
+/*
+ * Replaces the ring connection if it has ended. With `only_if_idle` it does so only if every job
+ * has succeeded, since reconnecting would hide a failure from the program.
+ */
+static bool queue_reconnect(xpud_queue *queue, bool only_if_idle, struct failure *failure)
 {
-    pthread_mutex_lock(&queue->repair_lock);
+    pthread_mutex_lock(&queue->reconnect_lock);
     pthread_mutex_lock(&queue->lock);
-    struct lane *old = queue->lane;
-    bool due =
-        lane_has_ended(old) && !(only_if_idle && completion_count(old->page) < queue->submitted);
-    queue->lane_abandoned |= due;
+    struct ring_connection *old = queue->ring;
+    bool due = ring_connection_has_ended(old) &&
+               !(only_if_idle && completion_count(old->page) < queue->submitted);
+    queue->ring_abandoned |= due;
     pthread_mutex_unlock(&queue->lock);
 
     bool ok = true;
     if (due) {
         struct failure cause;
-        bool first_is_cause = lane_explain(old, &cause);
-        lane_wait_until_harmless(old);
-        lane_cut(old); /* or it would count against the quota beside its successor */
-        struct lane *fresh = lane_open(queue->context, queue->submitted, &queue->options, failure);
+        bool first_is_cause = ring_connection_explain_end(old, &cause);
+        ring_connection_wait_for_runaway(old);
+        /* Shut down first, or both connections would count against the tenant's limit. */
+        ring_connection_shut_down(old);
+        struct ring_connection *fresh =
+            ring_connection_open(queue->remote, queue->submitted, &queue->options, failure);
         pthread_mutex_lock(&queue->lock);
-        ok = fresh && switch_lanes(queue, fresh, &cause, first_is_cause, failure);
+        ok = fresh && switch_rings(queue, fresh, &cause, first_is_cause, failure);
         pthread_mutex_unlock(&queue->lock);
-        lane_unref(fresh);
+        ring_connection_unref(fresh);
     }
-    pthread_mutex_unlock(&queue->repair_lock);
+    pthread_mutex_unlock(&queue->reconnect_lock);
     return ok;
+}
+
+bool queue_resume_if_idle(xpud_queue *queue, struct ring_connection *ring, struct failure *failure)
+{
+    if (!queue_reconnect(queue, true, failure))
+        return false;
+    struct ring_connection *present = queue_get_ring(queue);
+    bool replaced = present != ring;
+    ring_connection_unref(present);
+    if (replaced)
+        return true;
+    ring_connection_explain_end(ring, failure);
+    if (failure->code != XPUD__CODE__SHUTTING_DOWN && failure->code != XPUD__CODE__DISCONNECTED) {
+        failure_prefix(failure, "the queue is stopped until xpud_queue_clear_error");
+        failure->code = XPUD__CODE__CANCELLED;
+    }
+    return false;
 }
 
 xpud_status xpud_queue_clear_error(xpud_queue *queue)
@@ -82,20 +105,20 @@ xpud_status xpud_queue_clear_error(xpud_queue *queue)
     if (!queue)
         return error_null();
     struct failure failure;
-    if (!link_check_owner(queue->context->connection->link, &failure))
+    if (!link_check_owner(queue->remote->link, &failure))
         return error_report(&failure);
-    struct lane *lane = queue_get_lane(queue);
-    bool ended = lane_has_ended(lane);
-    lane_unref(lane);
-    /* New jobs must not run beside the old lane's tasks. */
+    struct ring_connection *ring = queue_get_ring(queue);
+    bool ended = ring_connection_has_ended(ring);
+    ring_connection_unref(ring);
+    /* New jobs must not run while cancelled host tasks are still being called. */
     if (ended)
-        tasks_wait(queue, atomic_load(&queue->submitted), UINT64_MAX);
-    return error_unless(!ended || queue_replace_lane(queue, false, &failure), &failure);
+        task_runner_wait(&queue->tasks, atomic_load(&queue->submitted), UINT64_MAX);
+    return error_unless(!ended || queue_reconnect(queue, false, &failure), &failure);
 }
 
 /* ---- Opening and closing ---- */
 
-static const char *first_label(struct failure *failure)
+static const char *label_from_environment(struct failure *failure)
 {
     const char *label = secure_getenv("XPUD_LABEL");
     if (!label)
@@ -106,10 +129,10 @@ static const char *first_label(struct failure *failure)
     return NULL;
 }
 
-static xpud_queue *queue_new(xpud_context *context, const xpud_queue_options *options,
-                             struct failure *failure)
+xpud_queue *queue_new(const struct remote_context *remote, const xpud_queue_options *options,
+                      struct failure *failure)
 {
-    const char *label = first_label(failure);
+    const char *label = label_from_environment(failure);
     if (!label)
         return NULL;
     xpud_queue *queue = calloc(1, sizeof *queue);
@@ -117,72 +140,39 @@ static xpud_queue *queue_new(xpud_context *context, const xpud_queue_options *op
         fail_no_memory(failure);
         return NULL;
     }
-    queue->lane = lane_open(context, 0, options, failure);
-    if (!queue->lane) {
+    queue->ring = ring_connection_open(remote, 0, options, failure);
+    if (!queue->ring) {
         free(queue);
         return NULL;
     }
-    queue->context = xpud_context_retain(context);
+    queue->remote = remote;
     queue->options = *options;
     memcpy(queue->label, label, strlen(label) + 1);
-    pthread_mutex_init(&queue->repair_lock, NULL);
+    pthread_mutex_init(&queue->reconnect_lock, NULL);
     pthread_mutex_init(&queue->lock, NULL);
     pthread_mutex_init(&queue->staging.lock, NULL);
-    tasks_init(&queue->tasks);
     notifier_init(&queue->notifier);
-    output_init(&queue->output);
-    pthread_mutex_lock(&context->lock);
-    list_append(&context->queues, &queue->node);
-    pthread_mutex_unlock(&context->lock);
+    task_runner_init(&queue->tasks, &queue->lock, &queue->notifier);
+    kernel_output_init(&queue->output, &queue->lock, queue->ring, options->keep_output != 0);
     return queue;
 }
 
-xpud_status xpud_queue_open(xpud_context *context, const xpud_queue_options *options,
-                            xpud_queue **queue)
+void queue_free(xpud_queue *queue)
 {
-    if (queue)
-        *queue = NULL;
-    if (!context || !queue)
-        return error_null();
-    struct failure failure;
-    xpud_queue_options chosen;
-    if (options_copy(&chosen, sizeof chosen, options, &failure))
-        *queue = queue_new(context, &chosen, &failure);
-    return error_unless(*queue, &failure);
-}
-
-void xpud_queue_close(xpud_queue *queue)
-{
-    if (!queue || connection_is_inherited(queue->context->connection))
-        return;
-    if (tasks_would_block_on(queue, UINT64_MAX)) {
-        tasks_close_queue_later(queue);
-        return;
-    }
-    xpud_context *context = queue->context;
-    struct failure ignored;
-    /* The tasks first, since they may submit more. */
-    tasks_stop(queue);
-    queue_wait_for_all(queue, XPUD_FOREVER, &ignored);
-    pthread_cond_destroy(&queue->tasks.changed);
-    output_fini(queue);
-    staging_fini(queue);
-    pthread_mutex_lock(&context->lock);
-    retire_watch_lane(context, queue->lane);
-    list_remove(&queue->node);
-    retire_collect(context);
-    pthread_mutex_unlock(&context->lock);
-
+    task_runner_fini(&queue->tasks);
+    kernel_output_fini(&queue->output);
     notifier_fini(&queue->notifier);
-    lane_unref(queue->lane);
-    for (size_t i = 0; i < queue->failed_run_count; i++)
-        free(queue->failed_runs[i].message);
-    free(queue->failed_runs);
+    ring_connection_unref(queue->ring);
+    for (size_t i = 0; i < queue->failure_count; i++)
+        free(queue->failures[i].message);
+    free(queue->failures);
+    pthread_mutex_destroy(&queue->staging.lock);
     pthread_mutex_destroy(&queue->lock);
-    pthread_mutex_destroy(&queue->repair_lock);
+    pthread_mutex_destroy(&queue->reconnect_lock);
     free(queue);
-    xpud_context_close(context);
 }
+
+/* ---- Labels and printed text ---- */
 
 xpud_status xpud_queue_set_label(xpud_queue *queue, const char *label)
 {
@@ -191,8 +181,7 @@ xpud_status xpud_queue_set_label(xpud_queue *queue, const char *label)
     struct failure failure;
     if (!label)
         label = "";
-    if (!link_check_owner(queue->context->connection->link, &failure) ||
-        !job_check_label(label, &failure))
+    if (!link_check_owner(queue->remote->link, &failure) || !job_check_label(label, &failure))
         return error_report(&failure);
     pthread_mutex_lock(&queue->lock);
     memcpy(queue->label, label, strlen(label) + 1);
@@ -200,7 +189,14 @@ xpud_status xpud_queue_set_label(xpud_queue *queue, const char *label)
     return XPUD_OK;
 }
 
-xpud_context *xpud_queue_context(const xpud_queue *queue)
+xpud_status xpud_queue_read_output(xpud_queue *queue, char *buffer, size_t capacity, size_t *size)
 {
-    return queue ? queue->context : NULL;
+    if (size)
+        *size = 0;
+    if (!queue || !buffer || !size)
+        return error_null();
+    struct failure failure;
+    bool ok = link_check_owner(queue->remote->link, &failure) &&
+              kernel_output_read(&queue->output, buffer, capacity, size, &failure);
+    return error_unless(ok, &failure);
 }

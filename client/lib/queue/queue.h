@@ -1,89 +1,74 @@
 /*
- * A queue: one run of sequence numbers, carried by one lane after another. It remembers which jobs
- * failed on the lanes that it has left, so an event keeps its outcome for as long as the queue.
+ * xpud_queue: jobs that run in order, numbered from 1. The jobs travel over a ring connection,
+ * which ends when one of them fails. The queue can then reconnect, and the numbering goes on. It
+ * remembers which jobs failed on earlier connections, so an event keeps its outcome for as long as
+ * the queue lives.
+ *
+ * submit.h puts jobs into a queue, and wait.h tells how they ended.
  */
 #pragma once
 
-#include "client/lib/job/replay.h"
-#include "client/lib/job/staging.h"
 #include "client/lib/queue/notifier.h"
 #include "client/lib/queue/output.h"
+#include "client/lib/queue/replay_cache.h"
 #include "client/lib/queue/ring_connection.h"
+#include "client/lib/queue/staging_area.h"
 #include "client/lib/queue/task.h"
 
-/* The jobs that a lane did not complete. */
-struct failed_run {
+/* The jobs, from `first` to `last`, that an ended ring connection did not complete. */
+struct failed_jobs {
     uint64_t first;
     uint64_t last;
-    bool first_is_cause; /* the others were cancelled for it; otherwise all were interrupted */
+    bool first_is_cause; /* the first failed and cancelled the rest; or else all were interrupted */
     Xpud__Code code;
     Xpud__Fault fault;
     char *message;
 };
 
 struct xpud_queue {
-    xpud_context *context;
+    xpud_context *context; /* set by xpud_queue_open; code in this folder uses only `remote` */
+    const struct remote_context *remote;
     xpud_queue_options options;
-    struct list node;        /* this and the next are under the context's lock */
-    uint64_t batch_sequence; /* see retire.h */
+    struct staging_area staging;
 
-    pthread_mutex_t repair_lock; /* held while a lane is replaced; taken before `lock` */
+    /* Guarded by the allocator's lock; see memory/retire.h. */
+    struct list retire_node;
+    uint64_t batch_sequence; /* the last job that may use the batch of freed memory */
+
+    pthread_mutex_t reconnect_lock; /* held throughout queue_reconnect; taken before `lock` */
+
+    /* Guards the rest. The atomic fields may be read without it. */
     pthread_mutex_t lock;
-    struct lane *lane;
-    bool lane_abandoned; /* so `submitted` stands still */
-    _Atomic uint64_t submitted;
+    struct ring_connection *ring;
+    bool ring_abandoned;        /* reconnecting has begun, so no job may be submitted */
+    _Atomic uint64_t submitted; /* the last job's sequence number */
     uint64_t submitted_at_ns;
+    _Atomic uint64_t last_barrier; /* the last job that is a host task or waits for another queue */
     char label[LIMIT_LABEL_BYTES + 1];
-    struct failed_run *failed_runs;
-    size_t failed_run_count;
-    _Atomic uint64_t last_barrier; /* the last host task, or wait for another queue */
-    struct tasks tasks;
-    struct replays replays;
-    struct staging staging;
-    struct notifier notifier;
-    struct output output;
+    struct failed_jobs *failures; /* the oldest first */
+    size_t failure_count;
+    struct task_runner tasks;
+    struct replay_cache replays;
+    struct queue_notifier notifier;
+    struct kernel_output output;
 };
 
-/* A reference to its present lane. */
-struct lane *queue_get_lane(xpud_queue *queue);
+/* Opens a queue in the daemon. `remote` must outlive the queue. */
+xpud_queue *queue_new(const struct remote_context *remote, const xpud_queue_options *options,
+                      struct failure *failure);
 
-/* If the lane has ended. With `only_if_idle`, not if that would hide a failed job. */
-bool queue_replace_lane(xpud_queue *queue, bool only_if_idle, struct failure *failure);
+/* The queue's jobs must have ended, its task runner stopped, and its staging slabs been freed. */
+void queue_free(xpud_queue *queue);
 
-/* Whether the job has ended, well or not, and can no longer touch memory. */
-bool queue_has_passed(xpud_queue *queue, uint64_t sequence);
+/* Returns a reference to the queue's current ring connection. */
+struct ring_connection *queue_get_ring(xpud_queue *queue);
 
-/* ---- queue_submit.c ---- */
+/* Whether job `sequence` has ended, successfully or not, and can no longer touch memory. */
+bool queue_is_done_with(xpud_queue *queue, uint64_t sequence);
 
 /*
- * Sends a job that has been checked, and blocks while the ring is full. With a `task`, which the
- * queue owns on success, the worker sees this job and later ones only once the task has run.
+ * Handles the end of `ring`, which is or was the queue's connection. If no job was in flight, the
+ * queue reconnects and the program need not know. Otherwise this fails with the reason why the
+ * queue has stopped.
  */
-bool queue_submit(xpud_queue *queue, Xpud__Job *job, struct task *task, xpud_event *event,
-                  struct failure *failure);
-bool queue_submit_marker(xpud_queue *queue, struct task *task, xpud_event *event,
-                         struct failure *failure);
-
-enum obstacle {
-    OBSTACLE_NONE,
-    OBSTACLE_RING_FULL,
-    OBSTACLE_LANE_ENDED,
-};
-
-/* The parts of queue_submit, for a caller that holds the queue's lock. The second gives it up. */
-enum obstacle queue_try_submit(xpud_queue *queue, Xpud__Job *job, xpud_event *event);
-bool queue_get_past(xpud_queue *queue, enum obstacle obstacle, struct failure *failure);
-
-/* A queue whose lane ended with nothing in flight just goes on; another says why not. */
-bool queue_pass_ended_lane(xpud_queue *queue, struct lane *lane, struct failure *failure);
-
-/* ---- queue_wait.c ---- */
-
-/* Fails in a forked child, and in a host task that would wait for itself. */
-bool queue_check_can_wait(const xpud_queue *queue, uint64_t sequence, uint64_t timeout_ns,
-                          struct failure *failure);
-
-/* Each succeeds if the jobs did. The code is NOT_READY after the timeout. */
-bool queue_wait_for_job(xpud_queue *queue, uint64_t sequence, uint64_t timeout_ns,
-                        struct failure *failure);
-bool queue_wait_for_all(xpud_queue *queue, uint64_t timeout_ns, struct failure *failure);
+bool queue_resume_if_idle(xpud_queue *queue, struct ring_connection *ring, struct failure *failure);

@@ -13,18 +13,17 @@
 /* Falling asleep and being woken costs tens of microseconds, more than a short job takes. */
 #define SPIN_NS (200 * NS_PER_US)
 
-/* After so many waits in a row that spinning did not cover by far, the next sleeps at once. */
+/* After this many waits in a row that each took over LONG_WAIT_NS, a wait does not spin first. */
 #define LONG_WAITS 4
 #define LONG_WAIT_NS (2 * SPIN_NS)
 
-/* A dead daemon wakes nobody, so a sleeper looks at the socket this often. */
-#define CUT_CHECK_NS (100 * NS_PER_MS)
+/* A dead daemon wakes nobody, so a sleeping thread polls the socket this often. */
+#define CLOSE_CHECK_NS (100 * NS_PER_MS)
 
-/* A job that has timed out is usually stopped within this, and the program is then told after it.
- */
-#define STOP_PATIENCE_MS 2000
+/* How long a timeout's report waits for the job to be stopped. Stopping usually takes less. */
+#define STOP_TIMEOUT_MS 2000
 
-static bool map_shared_memory(struct lane *lane, const Xpud__QueueMessage *message,
+static bool map_shared_memory(struct ring_connection *ring, const Xpud__QueueMessage *message,
                               const struct fd_list *fds, struct failure *failure)
 {
     if (message->body_case != XPUD__QUEUE_MESSAGE__BODY_RING_READY || fds->count < 2 ||
@@ -33,182 +32,189 @@ static bool map_shared_memory(struct lane *lane, const Xpud__QueueMessage *messa
                     QUEUE_LAYOUT_VERSION);
     struct queue_ring *memory =
         memfd_map(fds->fds[0], sizeof *memory, PROT_READ | PROT_WRITE, failure);
-    lane->ring_memory = memory;
+    ring->memory = memory;
     if (!memory)
         return false;
-    ring_init(&lane->jobs, &memory->header, memory->data, sizeof memory->data);
-    lane->page = memfd_map(fds->fds[1], sizeof *lane->page, PROT_READ, failure);
-    if (!lane->page)
+    ring_init(&ring->jobs, &memory->header, memory->data, sizeof memory->data);
+    ring->page = memfd_map(fds->fds[1], sizeof *ring->page, PROT_READ, failure);
+    if (!ring->page)
         return false;
     if (fds->count == 2)
         return true;
-    lane->output = memfd_map(fds->fds[2], sizeof *lane->output, PROT_READ | PROT_WRITE, failure);
-    return lane->output != NULL;
+    ring->output = memfd_map(fds->fds[2], sizeof *ring->output, PROT_READ | PROT_WRITE, failure);
+    return ring->output != NULL;
 }
 
-static bool receive_ring(struct lane *lane, struct failure *failure)
+static bool receive_ring(struct ring_connection *ring, struct failure *failure)
 {
     static const struct wire_format format = {.type = &xpud__queue_message__descriptor};
     void *message;
     struct fd_list fds;
-    enum wire_result result = wire_receive(lane->socket, &format, &message, &fds, failure);
+    enum wire_result result = wire_receive(ring->socket, &format, &message, &fds, failure);
     if (result != WIRE_OK)
         return result != WIRE_FAILED &&
                fail(failure, DEVICE_FAULT, "the worker closed a new queue");
-    bool ok = map_shared_memory(lane, message, &fds, failure);
+    bool ok = map_shared_memory(ring, message, &fds, failure);
     message_free(message);
     fd_list_close(&fds);
     return ok;
 }
 
-static bool open_in_daemon(struct lane *lane, Xpud__OpenQueue *options, struct failure *failure)
+static bool open_in_daemon(struct ring_connection *ring, Xpud__OpenQueue *options,
+                           struct failure *failure)
 {
     struct link_call call = {.request = XPUD__REQUEST__INIT, .expect = XPUD__REPLY__BODY_QUEUE};
     call.request.body_case = XPUD__REQUEST__BODY_OPEN_QUEUE;
     call.request.open_queue = options;
-    bool ok = link_call(lane->context->connection->link, &call, failure);
+    bool ok = link_call(ring->remote->link, &call, failure);
     if (ok) {
-        lane->id = call.reply->queue->queue;
-        lane->worker = call.reply->queue->worker;
-        lane->socket = take_fd(&call.reply_fd);
+        ring->id = call.reply->queue->queue;
+        ring->worker = call.reply->queue->worker;
+        ring->socket = take_fd(&call.reply_fd);
     }
     link_call_fini(&call);
     return ok;
 }
 
-struct lane *lane_open(const xpud_context *context, uint64_t last_sequence,
-                       const xpud_queue_options *options, struct failure *failure)
+struct ring_connection *ring_connection_open(const struct remote_context *remote,
+                                             uint64_t last_sequence,
+                                             const xpud_queue_options *options,
+                                             struct failure *failure)
 {
-    struct lane *lane = malloc(sizeof *lane);
-    if (!lane) {
+    struct ring_connection *ring = malloc(sizeof *ring);
+    if (!ring) {
         fail_no_memory(failure);
         return NULL;
     }
-    *lane = (struct lane){.refs = 1, .context = context, .cores = context->cores, .socket = -1};
+    *ring =
+        (struct ring_connection){.refs = 1, .remote = remote, .cores = remote->cores, .socket = -1};
     Xpud__OpenQueue request = XPUD__OPEN_QUEUE__INIT;
-    request.context = context->id;
+    request.context = remote->id;
     request.last_sequence = last_sequence;
     request.job_timeout_ns = options->job_timeout_ns;
     request.priority = (Xpud__Priority)options->priority;
     request.timing = (Xpud__Timing)options->profiling;
     request.keep_output = request.await_reader = options->keep_output != 0;
     request.ring = true;
-    if (open_in_daemon(lane, &request, failure) && receive_ring(lane, failure))
-        return lane;
-    lane_unref(lane);
+    if (open_in_daemon(ring, &request, failure) && receive_ring(ring, failure))
+        return ring;
+    ring_connection_unref(ring);
     return NULL;
 }
 
-struct lane *lane_ref(struct lane *lane)
+struct ring_connection *ring_connection_ref(struct ring_connection *ring)
 {
-    atomic_fetch_add(&lane->refs, 1);
-    return lane;
+    atomic_fetch_add(&ring->refs, 1);
+    return ring;
 }
 
-void lane_unref(struct lane *lane)
+void ring_connection_unref(struct ring_connection *ring)
 {
-    if (!lane || atomic_fetch_sub(&lane->refs, 1) > 1)
+    if (!ring || atomic_fetch_sub(&ring->refs, 1) > 1)
         return;
-    if (lane->ring_memory)
-        munmap(lane->ring_memory, sizeof *lane->ring_memory);
-    if (lane->page)
-        munmap((void *)lane->page, sizeof *lane->page);
-    if (lane->output)
-        munmap(lane->output, sizeof *lane->output);
-    /* A forked child may hold the socket too. */
-    if (lane->socket >= 0)
-        lane_cut(lane);
-    close_fd(&lane->socket);
-    free(lane);
+    if (ring->memory)
+        munmap(ring->memory, sizeof *ring->memory);
+    if (ring->page)
+        munmap((void *)ring->page, sizeof *ring->page);
+    if (ring->output)
+        munmap(ring->output, sizeof *ring->output);
+    /* Closing alone is not enough, since a forked child may hold the socket too. */
+    if (ring->socket >= 0)
+        ring_connection_shut_down(ring);
+    close_fd(&ring->socket);
+    free(ring);
 }
 
-void lane_publish(struct lane *lane, uint64_t cursor)
+void ring_connection_publish(struct ring_connection *ring, uint64_t cursor)
 {
-    /* A Job with submitted_ns = 1. A full socket wakes the worker too, and a cut one shows later.
+    /*
+     * Any Job on the socket wakes the worker; these bytes are one with submitted_ns = 1. A failed
+     * send is harmless: a full socket wakes the worker too, and a closed one is noticed later.
      */
     static const uint8_t wake[] = {0x08, 0x01};
-    if (ring_publish(&lane->jobs, cursor))
-        send(lane->socket, wake, sizeof wake, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (ring_publish(&ring->jobs, cursor))
+        send(ring->socket, wake, sizeof wake, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-void lane_cut(const struct lane *lane)
+void ring_connection_shut_down(const struct ring_connection *ring)
 {
-    shutdown(lane->socket, SHUT_RDWR);
+    shutdown(ring->socket, SHUT_RDWR);
 }
 
-static bool wait_for_cut(const struct lane *lane, int timeout_ms)
+static bool wait_for_close(const struct ring_connection *ring, int timeout_ms)
 {
-    struct pollfd socket = {.fd = lane->socket, .events = POLLRDHUP};
+    struct pollfd socket = {.fd = ring->socket, .events = POLLRDHUP};
     return TEMP_FAILURE_RETRY(poll(&socket, 1, timeout_ms)) > 0;
 }
 
-bool lane_is_cut(const struct lane *lane)
+bool ring_connection_is_closed(const struct ring_connection *ring)
 {
-    return wait_for_cut(lane, 0);
+    return wait_for_close(ring, 0);
 }
 
-bool lane_has_ended(const struct lane *lane)
+bool ring_connection_has_ended(const struct ring_connection *ring)
 {
-    return completion_reached(lane->page, UINT64_MAX) || lane_is_cut(lane);
+    return completion_reached(ring->page, UINT64_MAX) || ring_connection_is_closed(ring);
 }
 
 /* A failure on the page is not enough: a job that timed out runs on until its worker has gone. */
-bool lane_has_passed(struct lane *lane, uint64_t sequence)
+bool ring_connection_is_done_with(struct ring_connection *ring, uint64_t sequence)
 {
     struct failure failure;
-    if (lane->known_cut || completion_count(lane->page) >= sequence)
+    if (ring->known_closed || completion_count(ring->page) >= sequence)
         return true;
-    if (completion_get_failure(lane->page, &failure) && failure.code != XPUD__CODE__JOB_TIMEOUT)
+    if (completion_get_failure(ring->page, &failure) && failure.code != XPUD__CODE__JOB_TIMEOUT)
         return true;
     uint64_t now_ns = monotonic_ns();
-    if (now_ns - lane->cut_checked_ns > NS_PER_MS) {
-        lane->cut_checked_ns = now_ns;
-        lane->known_cut = lane_is_cut(lane);
+    if (now_ns - ring->close_checked_ns > NS_PER_MS) {
+        ring->close_checked_ns = now_ns;
+        ring->known_closed = ring_connection_is_closed(ring);
     }
-    return lane->known_cut;
+    return ring->known_closed;
 }
 
-static void spin(const struct lane *lane, uint64_t sequence, uint64_t since_ns, uint64_t until_ns)
+static void spin_until(const struct ring_connection *ring, uint64_t sequence, uint64_t since_ns,
+                       uint64_t until_ns)
 {
-    uint64_t yield_from_ns = since_ns + (lane->cores == CORES_SPARE ? SPIN_TIGHT_NS : 0);
-    for (uint64_t now_ns = since_ns; now_ns < until_ns && !completion_reached(lane->page, sequence);
+    uint64_t yield_from_ns = since_ns + (ring->cores == CORES_SPARE ? SPIN_TIGHT_NS : 0);
+    for (uint64_t now_ns = since_ns; now_ns < until_ns && !completion_reached(ring->page, sequence);
          now_ns = monotonic_ns()) {
         if (now_ns >= yield_from_ns)
             sched_yield(); /* the worker, or the job itself, may need this core */
     }
 }
 
-bool lane_wait(struct lane *lane, uint64_t sequence, uint64_t deadline_ns)
+bool ring_connection_wait(struct ring_connection *ring, uint64_t sequence, uint64_t deadline_ns)
 {
-    if (completion_reached(lane->page, sequence))
+    if (completion_reached(ring->page, sequence))
         return true;
     uint64_t since_ns = monotonic_ns();
-    unsigned long_waits = atomic_load_explicit(&lane->long_waits, memory_order_relaxed);
-    if (long_waits < LONG_WAITS && lane->cores != CORES_SCARCE)
-        spin(lane, sequence, since_ns, MIN(since_ns + SPIN_NS, deadline_ns));
-    while (!completion_reached(lane->page, sequence) && !lane_is_cut(lane)) {
+    unsigned long_waits = atomic_load_explicit(&ring->long_waits, memory_order_relaxed);
+    if (long_waits < LONG_WAITS && ring->cores != CORES_SCARCE)
+        spin_until(ring, sequence, since_ns, MIN(since_ns + SPIN_NS, deadline_ns));
+    while (!completion_reached(ring->page, sequence) && !ring_connection_is_closed(ring)) {
         uint64_t now_ns = monotonic_ns();
         if (now_ns >= deadline_ns)
             return false;
-        completion_sleep(lane->page, lane->ring_memory, sequence,
-                         MIN(deadline_ns - now_ns, CUT_CHECK_NS));
+        completion_sleep(ring->page, ring->memory, sequence,
+                         MIN(deadline_ns - now_ns, CLOSE_CHECK_NS));
     }
     long_waits = monotonic_ns() - since_ns > LONG_WAIT_NS ? MIN(long_waits + 1, LONG_WAITS) : 0;
-    atomic_store_explicit(&lane->long_waits, long_waits, memory_order_relaxed);
+    atomic_store_explicit(&ring->long_waits, long_waits, memory_order_relaxed);
     return true;
 }
 
-bool lane_has_runaway(const struct lane *lane)
+bool ring_connection_has_runaway(const struct ring_connection *ring)
 {
     struct failure failure;
-    return completion_get_failure(lane->page, &failure) &&
-           failure.code == XPUD__CODE__JOB_TIMEOUT && !lane_is_cut(lane);
+    return completion_get_failure(ring->page, &failure) &&
+           failure.code == XPUD__CODE__JOB_TIMEOUT && !ring_connection_is_closed(ring);
 }
 
-void lane_wait_until_harmless(const struct lane *lane)
+void ring_connection_wait_for_runaway(const struct ring_connection *ring)
 {
-    if (lane_has_runaway(lane))
-        wait_for_cut(lane, -1);
+    if (ring_connection_has_runaway(ring))
+        wait_for_close(ring, -1);
 }
 
 static bool interrupts_all_jobs(Xpud__Code code)
@@ -217,22 +223,22 @@ static bool interrupts_all_jobs(Xpud__Code code)
            code == XPUD__CODE__NO_DEVICE || code == XPUD__CODE__SHUTTING_DOWN;
 }
 
-bool lane_explain(struct lane *lane, struct failure *failure)
+bool ring_connection_explain_end(struct ring_connection *ring, struct failure *failure)
 {
-    if (completion_get_failure(lane->page, failure)) {
-        if (failure->code == XPUD__CODE__JOB_TIMEOUT && !atomic_load(&lane->waited_for_stop)) {
-            wait_for_cut(lane, STOP_PATIENCE_MS);
-            atomic_store(&lane->waited_for_stop, true);
+    if (completion_get_failure(ring->page, failure)) {
+        if (failure->code == XPUD__CODE__JOB_TIMEOUT && !atomic_load(&ring->waited_for_stop)) {
+            wait_for_close(ring, STOP_TIMEOUT_MS);
+            atomic_store(&ring->waited_for_stop, true);
         }
         return !interrupts_all_jobs(failure->code);
     }
     Xpud__ExplainLoss message = XPUD__EXPLAIN_LOSS__INIT;
-    message.context = lane->context->id;
-    message.worker = lane->worker;
+    message.context = ring->remote->id;
+    message.worker = ring->worker;
     Xpud__Request request = XPUD__REQUEST__INIT;
     request.body_case = XPUD__REQUEST__BODY_EXPLAIN_LOSS;
     request.explain_loss = &message;
-    if (link_tell(lane->context->connection->link, &request, failure))
+    if (link_tell(ring->remote->link, &request, failure))
         fail(failure, PROTOCOL, "the worker closed the queue, and the daemon gave no reason");
     return false;
 }

@@ -1,61 +1,82 @@
 /*
- * One connection to the workers of a context: a socket, a ring and a completion page. It outlives
- * its workers, and ends with its first failed or lost job; the queue that owns it then goes on with
- * a new one.
+ * A queue's connection to its worker: a ring in shared memory that carries jobs, a completion page
+ * on which the worker counts the jobs that have succeeded, and a socket for wake-ups.
+ *
+ * The connection survives the replacement of a worker. It ends with the first job that fails or is
+ * lost, and its queue then goes on with a new connection.
  */
 #pragma once
 
-#include "client/lib/context/context.h"
+#include "client/lib/connection/remote_context.h"
+#include "proto/base/list.h"
 #include "proto/transport/queue_memory.h"
 #include "proto/transport/queue_output.h"
 
-struct lane {
-    atomic_size_t refs;          /* its queue's, and one for each thread that waits on it */
-    const xpud_context *context; /* gone, where only another context's wait holds the lane */
-    enum cores cores;
-    uint64_t id;
-    uint64_t worker; /* for asking why it was cut */
+struct ring_connection {
+    atomic_size_t refs; /* the queue's, and one for each thread or task that waits on it */
+    /*
+     * Dangles once the context is closed, though a task of another context may still wait on this
+     * connection. Waiting therefore does not use this field.
+     */
+    const struct remote_context *remote;
+    enum cores cores; /* a copy of remote->cores, for waiting */
+    uint64_t id;      /* the daemon's handle */
+    uint64_t worker;  /* the worker's handle, for asking the daemon why the socket closed */
     int socket;
-    struct queue_ring *ring_memory;
+    struct queue_ring *memory;
     const struct completion_page *page;
-    struct queue_output *output; /* NULL unless the worker keeps it; read under the queue's lock */
-    atomic_uint long_waits;      /* how many in a row have outlasted the spinning */
-    struct ring jobs;            /* this and the next are under its queue's lock */
-    size_t pending_tasks;        /* while there are any, new jobs are written but not published */
-    uint64_t cut_checked_ns;     /* and these two */
-    bool known_cut;
-    atomic_bool waited_for_stop; /* of a job that timed out, so later calls need not */
-    struct list node;            /* among its context's, once its queue is closed; see retire.h */
+    struct queue_output *output; /* NULL without keep_output; read under the queue's lock */
+    atomic_uint long_waits;      /* how many waits in a row have far outlasted their spinning */
+    atomic_bool waited_for_stop; /* a call has already waited for a timed-out job to stop */
+    struct list runaway_node;    /* see retire_remove_queue */
+
+    /* Guarded by the queue's lock. */
+    struct ring jobs;
+    size_t pending_tasks; /* while host tasks are pending, new jobs are written but not published */
+    uint64_t close_checked_ns; /* when ring_connection_is_done_with last polled the socket */
+    bool known_closed;         /* what it found then */
 };
 
-/* Asks the daemon. The lane's first job is the one after `last_sequence`. */
-struct lane *lane_open(const xpud_context *context, uint64_t last_sequence,
-                       const xpud_queue_options *options, struct failure *failure);
-struct lane *lane_ref(struct lane *lane);
-void lane_unref(struct lane *lane);
+/* Asks the daemon for a connection, whose first job will be the one after `last_sequence`. */
+struct ring_connection *ring_connection_open(const struct remote_context *remote,
+                                             uint64_t last_sequence,
+                                             const xpud_queue_options *options,
+                                             struct failure *failure);
+struct ring_connection *ring_connection_ref(struct ring_connection *ring);
+void ring_connection_unref(struct ring_connection *ring);
 
-/* Lets the worker see the jobs before `cursor`. */
-void lane_publish(struct lane *lane, uint64_t cursor);
+/* Lets the worker see the jobs before `cursor`, and wakes it if it sleeps. */
+void ring_connection_publish(struct ring_connection *ring, uint64_t cursor);
 
-/* Leaves the worker, though other threads may still hold the lane. */
-void lane_cut(const struct lane *lane);
+/* Disconnects from the worker at once, though other threads may still hold references. */
+void ring_connection_shut_down(const struct ring_connection *ring);
 
-/* Whether the daemon has closed its socket, so that no job of it runs any more. A system call. */
-bool lane_is_cut(const struct lane *lane);
+/* Whether the socket is closed, so that none of these jobs runs any more. Makes a system call. */
+bool ring_connection_is_closed(const struct ring_connection *ring);
 
-/* Whether a job has failed, or the lane is cut. Its count of completed jobs is then final. */
-bool lane_has_ended(const struct lane *lane);
+/* Whether a job has failed or the socket is closed. The count of completed jobs is then final. */
+bool ring_connection_has_ended(const struct ring_connection *ring);
 
-/* Whether the job can no longer touch memory. Cheap, so it may be slow to notice a cut. */
-bool lane_has_passed(struct lane *lane, uint64_t sequence);
-
-/* Until the job succeeds or the lane ends; false at the deadline. */
-bool lane_wait(struct lane *lane, uint64_t sequence, uint64_t deadline_ns);
-
-/* Whether a job that ran past its time limit is still on the device, where it may write to memory.
+/*
+ * Whether job `sequence` can no longer touch memory. To stay cheap this polls the socket at most
+ * once a millisecond. The queue's lock is held.
  */
-bool lane_has_runaway(const struct lane *lane);
-void lane_wait_until_harmless(const struct lane *lane);
+bool ring_connection_is_done_with(struct ring_connection *ring, uint64_t sequence);
 
-/* Why it ended, which may ask the daemon. True if one job failed, false if all were interrupted. */
-bool lane_explain(struct lane *lane, struct failure *failure);
+/* Waits until job `sequence` succeeds or the connection ends. False if the deadline comes first. */
+bool ring_connection_wait(struct ring_connection *ring, uint64_t sequence, uint64_t deadline_ns);
+
+/*
+ * Whether there is a runaway job: one that has failed by passing its time limit, but is still on
+ * the device and may still write to memory.
+ */
+bool ring_connection_has_runaway(const struct ring_connection *ring);
+
+/* Blocks until any runaway job has left the device. */
+void ring_connection_wait_for_runaway(const struct ring_connection *ring);
+
+/*
+ * Fills `failure` with the reason why the connection ended, which may ask the daemon. Returns true
+ * if one job failed and cancelled those behind it, and false if all were interrupted alike.
+ */
+bool ring_connection_explain_end(struct ring_connection *ring, struct failure *failure);

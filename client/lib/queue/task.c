@@ -2,189 +2,171 @@
 
 #include <stdlib.h>
 
-#include "client/lib/base/error.h"
-#include "client/lib/queue/queue.h"
 #include "proto/base/thread.h"
 
+/* The task that this thread is inside. `runner` is NULL if there is none. */
 static _Thread_local struct {
-    const xpud_queue *queue;
+    const struct task_runner *runner;
     uint64_t sequence;
 } running;
 
-void tasks_init(struct tasks *tasks)
+void task_runner_init(struct task_runner *runner, pthread_mutex_t *lock,
+                      const struct queue_notifier *notifier)
 {
-    *tasks = (struct tasks){0};
-    list_init(&tasks->pending);
-    pthread_cond_init(&tasks->changed, NULL);
+    *runner = (struct task_runner){.lock = lock, .notifier = notifier};
+    list_init(&runner->pending);
+    pthread_cond_init(&runner->changed, NULL);
 }
 
-static struct task *first_pending(const struct tasks *tasks)
+void task_runner_fini(struct task_runner *runner)
 {
-    return list_is_empty(&tasks->pending) ? NULL
-                                          : CONTAINER_OF(tasks->pending.next, struct task, node);
+    pthread_cond_destroy(&runner->changed);
 }
 
-bool tasks_pending_up_to(const struct tasks *tasks, uint64_t sequence)
+static struct host_task *first_pending_task(const struct task_runner *runner)
 {
-    const struct task *first = first_pending(tasks);
+    return list_is_empty(&runner->pending)
+               ? NULL
+               : CONTAINER_OF(runner->pending.next, struct host_task, node);
+}
+
+bool task_runner_has_pending(const struct task_runner *runner, uint64_t sequence)
+{
+    const struct host_task *first = first_pending_task(runner);
     return first && first->sequence <= sequence;
 }
 
-bool tasks_would_block_on(const xpud_queue *queue, uint64_t sequence)
+bool task_runner_would_deadlock(const struct task_runner *runner, uint64_t sequence)
 {
-    return running.queue == queue && sequence >= running.sequence;
+    return running.runner == runner && sequence >= running.sequence;
 }
 
-/* The two pack to the same size, and a label stays where it is, behind them. */
-static void turn_marker_into_failure(const struct task *task)
+/* ---- The task's record in the ring. The queue's lock is held. ---- */
+
+static void reserve_record(struct host_task *task)
 {
-    uint8_t packed[16];
-    Xpud__Empty empty = XPUD__EMPTY__INIT;
-    Xpud__Job job = XPUD__JOB__INIT;
-    job.submitted_ns = task->submitted_ns;
-    job.body_case = XPUD__JOB__BODY_ABORT;
-    job.abort = &empty;
-    ring_rewrite(&task->lane->jobs, task->cursor, packed, xpud__job__pack(&job, packed));
+    static const uint8_t blank[LIMIT_JOB_BYTES];
+    task->cursor = task->ring->jobs.cursor;
+    ring_write(&task->ring->jobs, blank, task_record_size(&task->record));
 }
 
-static void run_in_turn(const xpud_queue *queue, struct task *task)
+static void fill_record(const struct host_task *task, bool failed)
 {
-    struct failure trouble;
-    lane_wait(task->lane, task->sequence - 1, UINT64_MAX);
-    bool its_turn = completion_count(task->lane->page) >= task->sequence - 1;
-    if (!its_turn && lane_explain(task->lane, &trouble))
-        trouble.code = XPUD__CODE__CANCELLED;
+    uint8_t packed[LIMIT_JOB_BYTES];
+    size_t size = task_record_pack(&task->record, failed, packed);
+    ring_rewrite(&task->ring->jobs, task->cursor, packed, size);
+}
 
-    running.queue = queue;
+/* ---- The thread ---- */
+
+/*
+ * Waits for the jobs before the task, and runs it. Returns false if the task itself failed, and
+ * true if it succeeded or an earlier failure had cancelled it. No lock is held.
+ */
+static bool run_task_in_order(const struct task_runner *runner, struct host_task *task)
+{
+    struct failure why_cancelled;
+    ring_connection_wait(task->ring, task->sequence - 1, UINT64_MAX);
+    bool cancelled = completion_count(task->ring->page) < task->sequence - 1;
+    if (cancelled && ring_connection_explain_end(task->ring, &why_cancelled))
+        why_cancelled.code = XPUD__CODE__CANCELLED;
+
+    running.runner = runner;
     running.sequence = task->sequence;
-    bool ok = task->run(task, its_turn ? NULL : &trouble);
-    running.queue = NULL;
-    if (its_turn && !ok)
-        turn_marker_into_failure(task);
+    bool ok = task->run(task, cancelled ? &why_cancelled : NULL);
+    running.runner = NULL;
+    return ok || cancelled;
 }
 
-/* Shows the worker the first task's marker, and the jobs up to the next task. */
-static void finish_first(struct tasks *tasks)
+/* Publishes the first task's outcome and the jobs up to the next task, and frees the task. */
+static void finish_first_task(struct task_runner *runner, bool failed)
 {
-    struct task *task = CONTAINER_OF(list_shift(&tasks->pending), struct task, node);
-    struct lane *lane = task->lane;
-    const struct task *next = first_pending(tasks);
-    lane->pending_tasks--;
-    lane_publish(lane, next && next->lane == lane ? next->cursor : lane->jobs.cursor);
-    lane_unref(lane);
+    struct host_task *task = CONTAINER_OF(list_shift(&runner->pending), struct host_task, node);
+    struct ring_connection *ring = task->ring;
+    const struct host_task *next = first_pending_task(runner);
+    fill_record(task, failed);
+    ring->pending_tasks--;
+    ring_connection_publish(ring, next && next->ring == ring ? next->cursor : ring->jobs.cursor);
+    ring_connection_unref(ring);
     free(task);
 }
 
 static void *run_tasks(void *data)
 {
-    xpud_queue *queue = data;
-    struct tasks *tasks = &queue->tasks;
-    pthread_mutex_lock(&queue->lock);
-    for (struct task *task; (task = first_pending(tasks)) || !tasks->stopping;) {
+    struct task_runner *runner = data;
+    pthread_mutex_lock(runner->lock);
+    for (struct host_task *task; (task = first_pending_task(runner)) || !runner->stopping;) {
         if (!task) {
-            pthread_cond_wait(&tasks->changed, &queue->lock);
+            pthread_cond_wait(&runner->changed, runner->lock);
             continue;
         }
-        pthread_mutex_unlock(&queue->lock);
-        run_in_turn(queue, task);
-        pthread_mutex_lock(&queue->lock);
-        finish_first(tasks);
-        pthread_cond_broadcast(&tasks->changed);
-        notifier_nudge(&queue->notifier); /* after a failure, the worker sends no word of this */
+        pthread_mutex_unlock(runner->lock);
+        bool failed = !run_task_in_order(runner, task);
+        pthread_mutex_lock(runner->lock);
+        finish_first_task(runner, failed);
+        pthread_cond_broadcast(&runner->changed);
+        /* Once a job has failed, the worker no longer tells the program's event loop of anything.
+         */
+        notifier_signal(runner->notifier);
     }
-    bool closes_queue = tasks->closes_queue;
-    if (closes_queue)
-        tasks->started = false; /* so that closing does not join this very thread */
-    pthread_mutex_unlock(&queue->lock);
-    if (closes_queue) {
+    queue_close_fn *close_queue = runner->close;
+    if (close_queue)
+        runner->started = false; /* so that closing does not join this very thread */
+    pthread_mutex_unlock(runner->lock);
+    if (close_queue) {
         pthread_detach(pthread_self());
-        xpud_queue_close(queue);
+        close_queue(runner->closing_queue);
     }
     return NULL;
 }
 
-bool tasks_add(xpud_queue *queue, struct task *task, uint64_t submitted_ns, struct failure *failure)
+/* ---- Adding, waiting and stopping ---- */
+
+bool task_runner_add(struct task_runner *runner, struct host_task *task,
+                     struct ring_connection *ring, uint64_t sequence, struct failure *failure)
 {
-    struct tasks *tasks = &queue->tasks;
-    if (!tasks->started && !thread_start(&tasks->thread, "xpud-tasks", run_tasks, queue, failure))
+    if (!runner->started &&
+        !thread_start(&runner->thread, "xpud-tasks", run_tasks, runner, failure))
         return false;
-    tasks->started = true;
-    task->lane = lane_ref(queue->lane);
-    task->lane->pending_tasks++;
-    task->sequence = queue->submitted + 1;
-    task->submitted_ns = submitted_ns;
-    task->cursor = task->lane->jobs.cursor;
-    list_append(&tasks->pending, &task->node);
-    pthread_cond_broadcast(&tasks->changed);
+    runner->started = true;
+    task->ring = ring_connection_ref(ring);
+    task->sequence = sequence;
+    reserve_record(task);
+    ring->pending_tasks++;
+    list_append(&runner->pending, &task->node);
+    pthread_cond_broadcast(&runner->changed);
     return true;
 }
 
-bool tasks_wait(xpud_queue *queue, uint64_t sequence, uint64_t deadline_ns)
+bool task_runner_wait(struct task_runner *runner, uint64_t sequence, uint64_t deadline_ns)
 {
-    struct tasks *tasks = &queue->tasks;
     const struct timespec until = timespec_from_ns(deadline_ns);
-    if (tasks_would_block_on(queue, UINT64_MAX))
+    if (task_runner_would_deadlock(runner, UINT64_MAX))
         return true;
-    pthread_mutex_lock(&queue->lock);
+    pthread_mutex_lock(runner->lock);
     bool pending;
-    while ((pending = tasks_pending_up_to(tasks, sequence)) &&
-           pthread_cond_clockwait(&tasks->changed, &queue->lock, CLOCK_MONOTONIC, &until) == 0)
+    while ((pending = task_runner_has_pending(runner, sequence)) &&
+           pthread_cond_clockwait(&runner->changed, runner->lock, CLOCK_MONOTONIC, &until) == 0)
         ;
-    pthread_mutex_unlock(&queue->lock);
+    pthread_mutex_unlock(runner->lock);
     return !pending;
 }
 
-void tasks_stop(xpud_queue *queue)
+void task_runner_stop(struct task_runner *runner)
 {
-    struct tasks *tasks = &queue->tasks;
-    pthread_mutex_lock(&queue->lock);
-    tasks->stopping = true;
-    pthread_cond_broadcast(&tasks->changed);
-    pthread_mutex_unlock(&queue->lock);
-    if (tasks->started)
-        pthread_join(tasks->thread, NULL);
+    pthread_mutex_lock(runner->lock);
+    runner->stopping = true;
+    pthread_cond_broadcast(&runner->changed);
+    pthread_mutex_unlock(runner->lock);
+    if (runner->started)
+        pthread_join(runner->thread, NULL);
 }
 
-void tasks_close_queue_later(xpud_queue *queue)
+void task_runner_close_later(struct task_runner *runner, queue_close_fn *close, xpud_queue *queue)
 {
-    pthread_mutex_lock(&queue->lock);
-    queue->tasks.stopping = queue->tasks.closes_queue = true;
-    pthread_mutex_unlock(&queue->lock);
-}
-
-bool task_submit(xpud_queue *queue, struct task *task, xpud_event *event, struct failure *failure)
-{
-    if (!task)
-        return fail_no_memory(failure);
-    if (queue_submit_marker(queue, task, event, failure))
-        return true;
-    free(task);
-    return false;
-}
-
-/* ---- The program's own tasks ---- */
-
-struct host_task {
-    struct task task;
-    xpud_host_fn *function;
-    void *data;
-};
-
-static bool call_function(struct task *task, const struct failure *trouble)
-{
-    const struct host_task *host_task = CONTAINER_OF(task, struct host_task, task);
-    return host_task->function(host_task->data, error_unless(!trouble, trouble)) == XPUD_OK;
-}
-
-xpud_status xpud_host_task(xpud_queue *queue, xpud_host_fn *function, void *data, xpud_event *event)
-{
-    if (event)
-        *event = (xpud_event){0};
-    if (!queue || !function)
-        return error_null();
-    struct failure failure;
-    struct host_task *host_task = malloc(sizeof *host_task);
-    if (host_task)
-        *host_task = (struct host_task){{.run = call_function}, function, data};
-    return error_unless(task_submit(queue, (struct task *)host_task, event, &failure), &failure);
+    pthread_mutex_lock(runner->lock);
+    runner->stopping = true;
+    runner->close = close;
+    runner->closing_queue = queue;
+    pthread_mutex_unlock(runner->lock);
 }

@@ -1,51 +1,83 @@
 /*
- * Host tasks. The worker knows nothing of them: a task is a marker job, and it and the jobs behind
- * it lie in the ring unpublished until the task has run. So a client that stalls or dies in one
- * looks, to everyone else, like a client with an empty queue.
+ * Host tasks: functions that run in this process, in order with a queue's jobs, on a thread that
+ * the queue starts for them.
+ *
+ * The worker knows nothing of tasks. A task takes a job's place in the ring (see task_record.h),
+ * and neither it nor the jobs behind it are published until it has run. So to everyone else, a
+ * client that stalls or dies in a task looks like a client with an empty queue.
  */
 #pragma once
 
-#include "client/lib/queue/ring_connection.h"
+#include <pthread.h>
 
-/* From malloc, possibly as the start of something larger. */
-struct task {
-    /* `trouble` is NULL if its turn came. Returning false cancels the jobs behind it. */
-    bool (*run)(struct task *task, const struct failure *trouble);
+#include "client/lib/queue/notifier.h"
+#include "client/lib/queue/ring_connection.h"
+#include "client/lib/queue/task_record.h"
+
+/* Allocated with malloc, possibly as the first member of a larger struct. The runner frees it. */
+struct host_task {
+    /*
+     * Called once. `why_cancelled` is NULL if the jobs before the task have succeeded. Returning
+     * false cancels the jobs behind it.
+     */
+    bool (*run)(struct host_task *task, const struct failure *why_cancelled);
+    struct task_record record;
     struct list node;
-    struct lane *lane;
+    struct ring_connection *ring; /* a reference */
     uint64_t sequence;
-    uint64_t submitted_ns;
-    uint64_t cursor; /* where its marker starts in the lane's ring */
+    uint64_t cursor; /* where the room for its record starts in the ring */
 };
 
-/* Under the queue's lock. The thread starts with the first task. */
-struct tasks {
+typedef void queue_close_fn(xpud_queue *queue);
+
+/* A queue's pending tasks, and the thread that runs them, which starts with the first task. */
+struct task_runner {
+    pthread_mutex_t *lock; /* the queue's; it guards all of this struct */
+    const struct queue_notifier *notifier;
     struct list pending;
     pthread_cond_t changed;
     pthread_t thread;
     bool started;
     bool stopping;
-    bool closes_queue; /* the thread does, once no task is left */
+    queue_close_fn *close; /* set by task_runner_close_later, with `closing_queue` */
+    xpud_queue *closing_queue;
 };
 
-void tasks_init(struct tasks *tasks);
+void task_runner_init(struct task_runner *runner, pthread_mutex_t *lock,
+                      const struct queue_notifier *notifier);
+void task_runner_fini(struct task_runner *runner);
 
-/* Until those up to `sequence` have run; false at the deadline. Not in one of them, nor locked. */
-bool tasks_wait(xpud_queue *queue, uint64_t sequence, uint64_t deadline_ns);
+/*
+ * Whether this thread is inside one of the runner's tasks, and job `sequence` waits for that task.
+ * Waiting for the job would then never end. This needs no lock.
+ */
+bool task_runner_would_deadlock(const struct task_runner *runner, uint64_t sequence);
 
-/* Runs those that are left, and ends the thread. The queue's lock is not held. */
-void tasks_stop(xpud_queue *queue);
+/* ---- With the queue's lock held ---- */
 
-/* For one of the queue's own tasks, which cannot wait for those behind it. */
-void tasks_close_queue_later(xpud_queue *queue);
+/*
+ * Takes over the task as job `sequence`, and reserves room for its record at the end of `ring`. The
+ * caller has set task->record, and made sure that the ring has that room.
+ */
+bool task_runner_add(struct task_runner *runner, struct host_task *task,
+                     struct ring_connection *ring, uint64_t sequence, struct failure *failure);
 
-/* As the queue's next job. The queue's lock is held in these two. */
-bool tasks_add(xpud_queue *queue, struct task *task, uint64_t submitted_ns,
-               struct failure *failure);
-bool tasks_pending_up_to(const struct tasks *tasks, uint64_t sequence);
+/* Whether a task with this sequence number or a lower one has yet to finish. */
+bool task_runner_has_pending(const struct task_runner *runner, uint64_t sequence);
 
-/* Whether this thread is in a task that the queue's job `sequence` waits for. */
-bool tasks_would_block_on(const xpud_queue *queue, uint64_t sequence);
+/* ---- Without the queue's lock ---- */
 
-/* Submits the task, or frees it. */
-bool task_submit(xpud_queue *queue, struct task *task, xpud_event *event, struct failure *failure);
+/*
+ * Waits until the tasks up to `sequence` have run. False if the deadline comes first. Inside one of
+ * the runner's own tasks it returns true at once.
+ */
+bool task_runner_wait(struct task_runner *runner, uint64_t sequence, uint64_t deadline_ns);
+
+/* Waits until all tasks have run, and ends the thread. */
+void task_runner_stop(struct task_runner *runner);
+
+/*
+ * Has the thread call `close(queue)` once no task is left. This is how a task closes its own queue,
+ * since it cannot wait for the tasks behind it.
+ */
+void task_runner_close_later(struct task_runner *runner, queue_close_fn *close, xpud_queue *queue);
