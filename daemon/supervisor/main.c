@@ -4,10 +4,10 @@
 
 #include "daemon/log/log.h"
 #include "daemon/supervisor/activation.h"
-#include "daemon/supervisor/capabilities.h"
-#include "daemon/supervisor/descriptors.h"
-#include "daemon/supervisor/log_writer.h"
+#include "daemon/supervisor/logging/log_writer.h"
+#include "daemon/supervisor/process/capabilities.h"
 #include "daemon/supervisor/settings.h"
+#include "daemon/supervisor/tenants/descriptors.h"
 #include "proto/base/text.h"
 
 static bool check_config(const struct options *options, struct failure *failure)

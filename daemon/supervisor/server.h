@@ -14,9 +14,9 @@
 
 #include <uv.h>
 
-#include "daemon/supervisor/log_allowance.h"
+#include "daemon/supervisor/logging/log_rate_limit.h"
 #include "daemon/supervisor/options.h"
-#include "daemon/supervisor/service.h"
+#include "daemon/supervisor/service_manager.h"
 #include "proto/base/list.h"
 
 #define MAX_DEVICES 256

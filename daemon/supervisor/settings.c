@@ -5,8 +5,8 @@
 
 #include "daemon/history/store/store.h"
 #include "daemon/log/log.h"
-#include "daemon/supervisor/client.h"
-#include "daemon/supervisor/sandbox.h"
+#include "daemon/supervisor/clients/client.h"
+#include "daemon/supervisor/sandbox/sandbox.h"
 #include "proto/base/text.h"
 
 struct reload {

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/supervisor/address_space.h"
+#include "daemon/supervisor/tenants/address_space.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"
 #include "proto/transport/addresses.h"

@@ -1,8 +1,8 @@
 /* How much of a memory a tenant may hold, and how much RAM there is. */
 #include "tests/support/test.h"
 
-#include "daemon/supervisor/allowance.h"
-#include "daemon/supervisor/host_memory.h"
+#include "daemon/supervisor/memory/allowance.h"
+#include "daemon/supervisor/memory/host_memory.h"
 #include "proto/base/file.h"
 #include "proto/base/util.h"
 

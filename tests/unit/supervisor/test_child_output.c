@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "daemon/log/log.h"
-#include "daemon/supervisor/child_output.h"
-#include "daemon/supervisor/tenant.h"
+#include "daemon/supervisor/process/child_output.h"
+#include "daemon/supervisor/tenants/tenant.h"
 #include "proto/base/file.h"
 
 #define MARK "output of xpud-worker (tenant ann, device 3): "

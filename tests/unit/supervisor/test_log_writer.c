@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 
 #include "daemon/log/log.h"
-#include "daemon/supervisor/log_writer.h"
+#include "daemon/supervisor/logging/log_writer.h"
 #include "proto/base/util.h"
 
 /* Several times what the backlog holds. */

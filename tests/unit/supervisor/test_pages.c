@@ -4,8 +4,8 @@
 #include "tests/support/test.h"
 
 #include "daemon/history/store/store.h"
-#include "daemon/supervisor/metrics.h"
-#include "daemon/supervisor/trial.h"
+#include "daemon/supervisor/recovery/device_check.h"
+#include "daemon/supervisor/report/metrics.h"
 #include "daemon/telemetry/registry.h"
 
 #define DRIVER_TIMEOUT_MS 60000

@@ -18,8 +18,8 @@
 #include <sys/un.h>
 #include <sys/wait.h>
 
-#include "daemon/supervisor/child.h"
-#include "daemon/supervisor/sandbox_files.h"
+#include "daemon/supervisor/process/child.h"
+#include "daemon/supervisor/sandbox/files.h"
 #include "proto/base/file.h"
 #include "proto/base/util.h"
 

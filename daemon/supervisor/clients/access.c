@@ -1,0 +1,60 @@
+#include "daemon/supervisor/clients/access.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+bool peer_init(struct peer *peer, int socket, enum standing standing, struct failure *failure)
+{
+    struct ucred basics;
+    socklen_t size = sizeof basics;
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &basics, &size) < 0)
+        return fail_errno(failure, "cannot tell who it is");
+
+    /* Given no room, the kernel says how much the further groups need. */
+    size = 0;
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, NULL, &size) < 0 && errno != ERANGE)
+        size = 0;
+    gid_t *groups = malloc(sizeof *groups + size);
+    if (!groups)
+        return fail_no_memory(failure);
+    groups[0] = basics.gid;
+    if (size > 0 && getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups + 1, &size) < 0)
+        size = 0;
+    *peer = (struct peer){basics.pid, {basics.uid, groups, 1 + size / sizeof *groups}, standing};
+    return true;
+}
+
+void peer_fini(struct peer *peer)
+{
+    free((gid_t *)peer->credentials.groups);
+}
+
+static bool is_owner(const struct peer *peer)
+{
+    return peer->standing == STANDING_HOST &&
+           (peer->credentials.uid == 0 || peer->credentials.uid == geteuid());
+}
+
+bool access_is_administrator(const struct server *server, const struct peer *peer)
+{
+    return is_owner(peer) ||
+           (peer->standing == STANDING_HOST &&
+            user_set_contains(&server->config->administrators, &peer->credentials));
+}
+
+bool access_check_connect(const struct server *server, const struct peer *peer,
+                          struct failure *failure)
+{
+    const struct credentials *who = &peer->credentials;
+    if (!server->sandbox && !is_owner(peer))
+        return fail(failure, DENIED, "it serves only its own user%s, because %s",
+                    peer->standing == STANDING_CONTAINER ? ", and no container" : "",
+                    server->no_sandbox);
+    return access_is_administrator(server, peer) ||
+           user_set_contains(&server->config->users, who) ||
+           config_tenant_of(server->config, who) ||
+           fail(failure, DENIED,
+                "user %u may not use it; an administrator can add the user under [access] in its "
+                "configuration",
+                who->uid);
+}

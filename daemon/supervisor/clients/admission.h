@@ -1,0 +1,13 @@
+/*
+ * Whether there is room for another connection. A connection counts against its tenant from the
+ * moment it is accepted, whether or not it ever says hello.
+ */
+#pragma once
+
+#include "daemon/supervisor/clients/client.h"
+
+/* Before its tenant is known, which may take a while for a user's first connections. */
+bool admission_check_arrival(const struct client *client, struct failure *failure);
+
+bool admission_check_tenant(const struct client *client, const struct tenant *tenant,
+                            struct failure *failure);

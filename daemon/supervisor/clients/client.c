@@ -1,0 +1,186 @@
+#include "daemon/supervisor/clients/client.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/log/log.h"
+#include "daemon/supervisor/clients/admission.h"
+#include "daemon/supervisor/requests/request.h"
+#include "daemon/supervisor/tenants/descriptors.h"
+#include "daemon/supervisor/workers/context.h"
+#include "daemon/telemetry/registry.h"
+
+static void on_request(void *owner, void *message, struct fd_list *fds)
+{
+    struct client *client = owner;
+    struct failure ignored;
+    /* Any request can bring a descriptor. One that needs it is refused for the same reason. */
+    bool has_room = fds->count > 0 && descriptors_check_share(client->tenant, &ignored);
+    request_start(client, message, has_room ? fd_list_take(fds, 0) : -1);
+}
+
+static void on_closed(void *owner, const struct failure *why)
+{
+    client_close(owner, why);
+}
+
+static const struct channel_ops channel_ops = {
+    .format = {.type = &xpud__request__descriptor},
+    .max_waiting = LIMIT_QUEUED_REPLIES,
+    .received = on_request,
+    .closed = on_closed,
+};
+
+/* A reply with no id is the daemon's last word on a connection. */
+static void say_farewell(struct channel *channel, const struct failure *why)
+{
+    Xpud__Failure message = failure_to_message(why);
+    Xpud__Reply reply = XPUD__REPLY__INIT;
+    reply.failure = &message;
+    channel_send(channel, &reply.base, NULL, 0);
+}
+
+static void on_tenant_found(void *data, struct tenant *tenant, const struct failure *failure)
+{
+    struct client *client = data;
+    struct failure refusal;
+    list_remove(&client->arrival_link);
+    if (failure || !admission_check_tenant(client, tenant, &refusal)) {
+        client_close(client, failure ? failure : &refusal);
+    } else if (client->channel) {
+        client->tenant = tenant;
+        tenant->usage[QUOTA_CLIENTS]++;
+        channel_set_paused(client->channel, false);
+    }
+    client_unref(client);
+}
+
+static void admit(struct client *client)
+{
+    struct server *server = client->server;
+    const struct peer *peer = &client->peer;
+    struct failure failure;
+    if (!access_check_connect(server, peer, &failure) ||
+        !admission_check_arrival(client, &failure)) {
+        client_close(client, &failure);
+        return;
+    }
+    channel_set_paused(client->channel, true);
+    list_append(&server->arrivals, &client->arrival_link);
+    tenant_look_up(server, &peer->credentials, peer->standing == STANDING_CONTAINER,
+                   on_tenant_found, client_ref(client));
+}
+
+void client_accept(struct server *server, int fd, enum standing standing)
+{
+    struct failure failure;
+    struct client *client = calloc(1, sizeof *client);
+    if (client ? peer_init(&client->peer, fd, standing, &failure) : fail_no_memory(&failure))
+        client->channel = channel_new(&server->loop, take_fd(&fd), &channel_ops, client, &failure);
+    if (!client || !client->channel) {
+        log_warning("cannot accept a client: %s", failure.message);
+        close_fd(&fd);
+        if (client)
+            peer_fini(&client->peer);
+        free(client);
+        return;
+    }
+    client->server = server;
+    client->refs = 1;
+    client->connected_ns = (int64_t)unix_ns();
+    client->id = ++server->last_client_id;
+    list_append(&server->clients, &client->link);
+    server->client_count++;
+    admit(client);
+}
+
+/* A program can have itself dropped as often as it likes, so these lines are limited too. */
+static void log_drop(const struct client *client, const struct failure *why)
+{
+    struct log_allowance *allowance =
+        client->tenant ? &client->tenant->log.dropped_clients : &client->server->dropped_arrivals;
+    if (!log_allowance_take(allowance, strlen(why->message), monotonic_ns()))
+        return;
+    const struct log_subject subject = client_subject(client, why);
+    if (allowance->left_out > 0)
+        log_about(LOG_LEVEL_WARNING, (struct log_subject){.tenant = subject.tenant},
+                  "left out %" PRIu64 " lines about dropped clients", allowance->left_out);
+    allowance->left_out = 0;
+    log_about(LOG_LEVEL_WARNING, subject, "dropped client %" PRIu64 " (pid %d): %s", client->id,
+              client->peer.pid, why->message);
+}
+
+void client_close(struct client *client, const struct failure *why)
+{
+    if (!client->channel)
+        return;
+    if (why) {
+        log_drop(client, why);
+        registry_add_refusal(client->server->registry, REFUSED_CONNECTION, why->code);
+        say_farewell(client->channel, why);
+    }
+    channel_free(client->channel);
+    client->channel = NULL;
+    list_remove(&client->link);
+    client->server->client_count--;
+    if (client->tenant)
+        client->tenant->usage[QUOTA_CLIENTS]--;
+
+    /* A client that we drop is still alive, and still has its memory mapped. */
+    while (client->contexts.count > 0)
+        context_close(client->contexts.entries[0].value, why != NULL);
+    client_unref(client);
+}
+
+struct client *client_ref(struct client *client)
+{
+    client->refs++;
+    return client;
+}
+
+void client_unref(struct client *client)
+{
+    if (--client->refs > 0)
+        return;
+    map_fini(&client->contexts);
+    peer_fini(&client->peer);
+    free(client);
+}
+
+static void update_reading(struct client *client)
+{
+    if (client->channel)
+        channel_set_paused(client->channel, client->pending_requests >= LIMIT_PENDING_REQUESTS);
+}
+
+void client_begin_request(struct client *client)
+{
+    client_ref(client)->pending_requests++;
+    update_reading(client);
+}
+
+void client_end_request(struct client *client)
+{
+    client->pending_requests--;
+    update_reading(client);
+    client_unref(client);
+}
+
+bool client_is_administrator(const struct client *client)
+{
+    return access_is_administrator(client->server, &client->peer);
+}
+
+bool client_may_see(const struct client *client, const struct tenant *tenant)
+{
+    return tenant == client->tenant || client_is_administrator(client);
+}
+
+struct log_subject client_subject(const struct client *client, const struct failure *failure)
+{
+    return (struct log_subject){.tenant = client->tenant ? client->tenant->name : NULL,
+                                .client = client->id,
+                                .pid = client->peer.pid,
+                                .error = failure ? code_name(failure->code) : NULL};
+}

@@ -1,0 +1,45 @@
+/* One connection. Who is at its other end comes from the kernel, never from a message. */
+#pragma once
+
+#include "daemon/ipc/channel.h"
+#include "daemon/log/log.h"
+#include "daemon/supervisor/clients/access.h"
+#include "daemon/supervisor/tenants/tenant.h"
+
+struct client {
+    struct server *server;
+    struct list link;
+    struct list arrival_link;
+    size_t refs; /* its connection, its requests and its contexts */
+    uint64_t id;
+    struct peer peer;
+    struct channel *channel; /* NULL once it has gone */
+
+    struct tenant *tenant; /* NULL until it is admitted; it is not read from before that */
+    bool greeted;
+    char program[LIMIT_NAME_BYTES + 1];
+    int64_t connected_ns;
+    struct usage usage;
+    size_t pending_requests;
+    struct map contexts;
+};
+
+/* Owns `fd`. */
+void client_accept(struct server *server, int fd, enum standing standing);
+
+/* Ends the connection and its contexts. `why` is NULL if the client left by itself. */
+void client_close(struct client *client, const struct failure *why);
+
+struct client *client_ref(struct client *client);
+void client_unref(struct client *client);
+
+/* Counts a request in or out, and stops reading from a client that has too many. */
+void client_begin_request(struct client *client);
+void client_end_request(struct client *client);
+
+/* Whether it may see what belongs to `tenant`. */
+bool client_may_see(const struct client *client, const struct tenant *tenant);
+bool client_is_administrator(const struct client *client);
+
+/* For log_about. `failure` may be NULL. */
+struct log_subject client_subject(const struct client *client, const struct failure *failure);

@@ -1,0 +1,23 @@
+/*
+ * Which worker a context is in. A tenant's contexts on a device start out in one worker, which is
+ * what makes them cheap, and are spread over more only on request or after a fault.
+ *
+ * A GPU's driver does not say which kernel faulted, so each context that had one running is a
+ * suspect. One suspect moves to a new worker; of several, half do, so a culprit that goes on
+ * faulting is soon alone. A culprit that comes back as a new process each time cannot be moved: for
+ * that, a worker that faults twice in a short while takes no more newcomers.
+ */
+#pragma once
+
+#include "daemon/supervisor/workers/worker.h"
+
+/* For a new context. It may have no process yet. */
+struct worker *placement_choose(struct server *server, struct device *device, struct tenant *tenant,
+                                bool own_worker, struct failure *failure);
+
+/* Whether a retiring worker's contexts may have a new one. For that the limit is one higher. */
+bool placement_has_room_for_successor(const struct worker *worker);
+
+/* For a worker whose process has just died of a fault, and whose suspects are marked. `population`
+ * is how many contexts it had then, with those that were closing. */
+void placement_separate_suspects(struct worker *worker, size_t population);

@@ -1,0 +1,79 @@
+#include "daemon/supervisor/memory/buffer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool check_name(const char *name, struct failure *failure)
+{
+    char repaired[LIMIT_NAME_BYTES + 1];
+    size_t length = strlen(name);
+    if (length > LIMIT_NAME_BYTES)
+        return fail(failure, LIMIT, "a buffer's name has at most %d bytes, not %zu",
+                    LIMIT_NAME_BYTES, length);
+    text_copy(repaired, sizeof repaired, name);
+    return (length > 0 && strcmp(repaired, name) == 0) ||
+           fail(failure, INVALID_ARGUMENT, "a buffer's name must be UTF-8, and not empty");
+}
+
+struct buffer *buffer_find(struct tenant *tenant, const char *name, struct failure *failure)
+{
+    list_for_each (buffer, &tenant->buffers, struct buffer, link) {
+        if (strcmp(buffer->name, name) == 0)
+            return buffer;
+    }
+    fail(failure, NOT_FOUND, "tenant %s has no buffer named '%.300s'", tenant->name, name);
+    return NULL;
+}
+
+bool buffer_publish(struct slab *slab, const char *name, uint64_t size, const struct context *maker,
+                    struct failure *failure)
+{
+    struct tenant *tenant = slab->worker->tenant;
+    if (!check_name(name, failure))
+        return false;
+    if (size > slab->spec.size)
+        return fail(failure, BAD_POINTER, "the buffer is larger than its slab");
+    if (buffer_find(tenant, name, failure))
+        return fail(failure, EXISTS, "tenant %s already has a buffer named '%s'", tenant->name,
+                    name);
+    if (list_length(&tenant->buffers) >= LIMIT_TENANT_BUFFERS)
+        return fail(failure, LIMIT, "a tenant has at most %d named buffers", LIMIT_TENANT_BUFFERS);
+
+    struct buffer *buffer = malloc(sizeof *buffer + strlen(name) + 1);
+    if (!buffer)
+        return fail_no_memory(failure);
+    *buffer = (struct buffer){
+        .slab = slab, .size = size, .maker = maker, .published_ns = (int64_t)unix_ns()};
+    memcpy(buffer->name, name, strlen(name) + 1);
+    list_append(&tenant->buffers, &buffer->link);
+    slab->holders++;
+    slab->names++;
+    return true;
+}
+
+void buffer_remove(struct buffer *buffer)
+{
+    list_remove(&buffer->link);
+    buffer->slab->names--;
+    slab_drop(buffer->slab);
+    free(buffer);
+}
+
+void buffer_remove_made_by(const struct context *maker, struct slab *slab)
+{
+    slab = slab_origin(slab);
+    if (slab->names == 0)
+        return;
+    list_for_each (buffer, &slab->worker->tenant->buffers, struct buffer, link) {
+        if (buffer->maker == maker && buffer->slab == slab)
+            buffer_remove(buffer);
+    }
+}
+
+void buffer_remove_all(struct server *server)
+{
+    list_for_each (tenant, &server->tenants, struct tenant, link) {
+        list_for_each (buffer, &tenant->buffers, struct buffer, link)
+            buffer_remove(buffer);
+    }
+}

@@ -1,0 +1,247 @@
+#include "daemon/supervisor/memory/ledger.h"
+
+#include "daemon/supervisor/memory/allowance.h"
+#include "daemon/supervisor/memory/host_memory.h"
+
+/* A tenant's second worker takes over from its first, so it may use the reserve meanwhile. */
+#define WORKERS_ALWAYS_ALLOWED 2
+
+/* ---- What there is ---- */
+
+static uint64_t device_bytes(const struct device *device)
+{
+    return device->description.properties->global_mem_size;
+}
+
+static struct supply supply_of(const struct config *config, uint64_t size)
+{
+    uint64_t reserve = config->reserve_is_automatic
+                           ? allowance_default_reserve(size)
+                           : config_bytes(config->reserve_bytes, config->reserve_percent, size);
+    return (struct supply){.size = size, .reserve = reserve};
+}
+
+/* For a tenant that is alone, with one worker. */
+static struct supply whole_device(const struct config *config, const struct device *device)
+{
+    struct supply supply = supply_of(config, device_bytes(device));
+    supply.gpu_contexts = device_context_bytes(device);
+    return supply;
+}
+
+static struct supply whole_host(const struct config *config)
+{
+    uint64_t ram = host_memory_bytes();
+    uint64_t wanted = config_bytes(config->host_memory_bytes, config->host_memory_percent, ram);
+    return supply_of(config, MIN(wanted, ram));
+}
+
+static uint64_t quota_bytes(const struct device *device, const struct limits *limits)
+{
+    uint64_t whole = device_bytes(device);
+    if (device->description.uses_host_memory)
+        whole = MIN(whole, host_memory_bytes());
+    return MAX(config_bytes(limits->memory_bytes, limits->memory_percent, whole), SLAB_UNIT_BYTES);
+}
+
+uint64_t ledger_limit_of_kind(const struct server *server, const struct device *device,
+                              const struct limits *limits, Xpud__MemoryKind kind)
+{
+    const struct supply on_device = whole_device(server->config, device);
+    const struct supply on_host = whole_host(server->config);
+    uint64_t limit = quota_bytes(device, limits) / SLAB_UNIT_BYTES * SLAB_UNIT_BYTES;
+    if (kind == XPUD__MEMORY_KIND__MEMORY_DEVICE)
+        limit = MIN(limit, allowance_of(&on_device));
+    if (device_keeps_in_host_memory(device, kind))
+        limit = MIN(limit, allowance_of(&on_host));
+    return limit;
+}
+
+uint64_t ledger_limit(const struct server *server, const struct device *device,
+                      const struct limits *limits)
+{
+    uint64_t limit = ledger_limit_of_kind(server, device, limits, XPUD__MEMORY_KIND__MEMORY_HOST);
+    if (!device->description.uses_host_memory)
+        limit += ledger_limit_of_kind(server, device, limits, XPUD__MEMORY_KIND__MEMORY_DEVICE);
+    return MIN(limit, quota_bytes(device, limits) / SLAB_UNIT_BYTES * SLAB_UNIT_BYTES);
+}
+
+/* ---- What a tenant holds, and may hold, now ---- */
+
+struct account {
+    struct supply supply;
+    uint64_t held;
+};
+
+/* Those that have a process, of one tenant or, with NULL, of all. */
+static uint64_t count_workers(const struct server *server, const struct device *device,
+                              const struct tenant *tenant)
+{
+    uint64_t count = 0;
+    list_for_each (worker, &server->workers, struct worker, link)
+        count += worker->child && worker->device == device && (!tenant || worker->tenant == tenant);
+    return count;
+}
+
+static struct account device_account(const struct server *server, const struct device *device,
+                                     const struct tenant *tenant)
+{
+    struct account account = {whole_device(server->config, device),
+                              tenant->shares[device->description.index].device_bytes};
+    uint64_t own = count_workers(server, device, tenant);
+    uint64_t foreign = count_workers(server, device, NULL) - own;
+    account.supply.gpu_contexts *= foreign + MAX(own, WORKERS_ALWAYS_ALLOWED) - 1;
+    account.supply.others = device->slab_bytes - account.held;
+    return account;
+}
+
+static struct account host_account(const struct server *server, const struct tenant *tenant)
+{
+    struct account account = {whole_host(server->config), 0};
+    for (size_t i = 0; i < server->device_count; i++)
+        account.held += tenant->shares[i].host_bytes;
+    account.supply.others = server->host_slab_bytes - account.held;
+    return account;
+}
+
+/* A tenant and its counterpart for containers have one quota between them. */
+static uint64_t quota_used_bytes(const struct worker *worker)
+{
+    const struct tenant *counterpart = worker->tenant->counterpart;
+    return worker->share->slab_bytes +
+           (counterpart ? counterpart->shares[worker->device->description.index].slab_bytes : 0);
+}
+
+static uint64_t excess(uint64_t wanted, uint64_t limit)
+{
+    return wanted - MIN(wanted, limit);
+}
+
+uint64_t ledger_shortfall(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size)
+{
+    const struct device *device = worker->device;
+    uint64_t shortfall =
+        excess(quota_used_bytes(worker) + size, quota_bytes(device, worker->tenant->limits));
+    if (kind == XPUD__MEMORY_KIND__MEMORY_DEVICE) {
+        const struct account account = device_account(worker->server, device, worker->tenant);
+        shortfall = MAX(shortfall, excess(account.held + size, allowance_of(&account.supply)));
+    }
+    if (device_keeps_in_host_memory(device, kind)) {
+        const struct account account = host_account(worker->server, worker->tenant);
+        shortfall = MAX(shortfall, excess(account.held + size, allowance_of(&account.supply)));
+    }
+    return shortfall;
+}
+
+/* ---- Refusing ---- */
+
+bool ledger_check_quota(const struct worker *worker, uint64_t size, struct failure *failure)
+{
+    const struct limits *limits = worker->tenant->limits;
+    uint64_t used = quota_used_bytes(worker);
+    uint64_t limit = quota_bytes(worker->device, limits);
+    if (used + size <= limit)
+        return true;
+    struct short_text percent = {""};
+    if (limits->memory_percent > 0)
+        snprintf(percent.text, sizeof percent.text, "%g%%, which is ", limits->memory_percent);
+    return fail(failure, LIMIT, "tenant %s holds %s on device %u, and its limit is memory = %s%s",
+                worker->tenant->name, text_bytes(used).text, worker->device->description.index,
+                percent.text, text_bytes(limit).text);
+}
+
+static bool check_device(const struct worker *worker, uint64_t size, struct failure *failure)
+{
+    const struct account account = device_account(worker->server, worker->device, worker->tenant);
+    uint64_t allowance = allowance_of(&account.supply);
+    return account.held + size <= allowance ||
+           fail(failure, OUT_OF_MEMORY,
+                "tenant %s holds %s of device %u's memory, and may hold %s: the device has %s, "
+                "other tenants hold %s, and the rest is kept for workers and newcomers",
+                worker->tenant->name, text_bytes(account.held).text,
+                worker->device->description.index, text_bytes(allowance).text,
+                text_bytes(account.supply.size).text, text_bytes(account.supply.others).text);
+}
+
+static bool check_host(const struct worker *worker, uint64_t size, struct failure *failure)
+{
+    const struct account account = host_account(worker->server, worker->tenant);
+    uint64_t allowance = allowance_of(&account.supply);
+    return account.held + size <= allowance ||
+           fail(failure, OUT_OF_MEMORY,
+                "tenant %s holds %s of the host's RAM, and may hold %s: host_memory gives xpud %s, "
+                "other tenants hold %s, and the rest is kept for newcomers",
+                worker->tenant->name, text_bytes(account.held).text, text_bytes(allowance).text,
+                text_bytes(account.supply.size).text, text_bytes(account.supply.others).text);
+}
+
+bool ledger_check_worker(const struct server *server, const struct device *device,
+                         const struct tenant *tenant, struct failure *failure)
+{
+    uint64_t context_bytes = device_context_bytes(device);
+    if (context_bytes == 0 || count_workers(server, device, tenant) < WORKERS_ALWAYS_ALLOWED)
+        return true;
+    const struct account account = device_account(server, device, tenant);
+    const struct supply *supply = &account.supply;
+    return device->slab_bytes + supply->gpu_contexts + context_bytes + supply->reserve <=
+               supply->size ||
+           fail(failure, OUT_OF_MEMORY,
+                "another worker for tenant %s would take up to %s of device %u's memory, and all "
+                "that is free there is kept for newcomers",
+                tenant->name, text_bytes(context_bytes).text, device->description.index);
+}
+
+/* The host comes first: where both apply, it is the one that sets the reported size. */
+bool ledger_check(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size,
+                  struct failure *failure)
+{
+    return ledger_check_quota(worker, size, failure) &&
+           (!device_keeps_in_host_memory(worker->device, kind) ||
+            check_host(worker, size, failure)) &&
+           (kind != XPUD__MEMORY_KIND__MEMORY_DEVICE || check_device(worker, size, failure));
+}
+
+/* ---- Charging ---- */
+
+void ledger_recount_driver_memory(const struct worker *worker, uint64_t before_bytes,
+                                  uint64_t now_bytes)
+{
+    uint64_t *const totals[] = {&worker->share->slab_bytes, &worker->share->device_bytes,
+                                &worker->device->slab_bytes};
+    for (size_t i = 0; i < LENGTH(totals); i++)
+        *totals[i] = *totals[i] - before_bytes + now_bytes;
+}
+
+bool ledger_charge(const struct worker *worker, const struct slab_spec *spec,
+                   struct failure *failure)
+{
+    bool on_device = spec->kind == XPUD__MEMORY_KIND__MEMORY_DEVICE;
+    bool on_host = device_keeps_in_host_memory(worker->device, spec->kind);
+    if (!ledger_check(worker, spec->kind, spec->size, failure))
+        return false;
+    worker->tenant->other_fds++;
+    worker->share->slab_bytes += spec->size;
+    if (on_device) {
+        worker->share->device_bytes += spec->size;
+        worker->device->slab_bytes += spec->size;
+    }
+    if (on_host) {
+        worker->share->host_bytes += spec->size;
+        worker->server->host_slab_bytes += spec->size;
+    }
+    return true;
+}
+
+void ledger_refund(const struct worker *worker, const struct slab_spec *spec)
+{
+    worker->tenant->other_fds--;
+    worker->share->slab_bytes -= spec->size;
+    if (spec->kind == XPUD__MEMORY_KIND__MEMORY_DEVICE) {
+        worker->share->device_bytes -= spec->size;
+        worker->device->slab_bytes -= spec->size;
+    }
+    if (device_keeps_in_host_memory(worker->device, spec->kind)) {
+        worker->share->host_bytes -= spec->size;
+        worker->server->host_slab_bytes -= spec->size;
+    }
+}

@@ -1,0 +1,38 @@
+/*
+ * The accounts of memory: each tenant's quota, each device's size, and the host's RAM. They are our
+ * own, because a memfd of any size can be made and would only run out when it is touched.
+ */
+#pragma once
+
+#include "daemon/supervisor/memory/slab.h"
+
+/* Whether so much more fits every account. */
+bool ledger_check(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size,
+                  struct failure *failure);
+
+/* For device memory that a worker's driver keeps by itself, outside the host's RAM. */
+void ledger_recount_driver_memory(const struct worker *worker, uint64_t before_bytes,
+                                  uint64_t now_bytes);
+
+/* Before the memory is made. */
+bool ledger_charge(const struct worker *worker, const struct slab_spec *spec,
+                   struct failure *failure);
+void ledger_refund(const struct worker *worker, const struct slab_spec *spec);
+
+/* Whether the tenant's quota alone has room for so much more. */
+bool ledger_check_quota(const struct worker *worker, uint64_t size, struct failure *failure);
+
+/* By how many bytes such a slab would pass a limit now; 0 if it fits. */
+uint64_t ledger_shortfall(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size);
+
+/* What a tenant with these limits can hold of one kind, when it has the machine to itself. */
+uint64_t ledger_limit_of_kind(const struct server *server, const struct device *device,
+                              const struct limits *limits, Xpud__MemoryKind kind);
+
+/* The same for all kinds together. */
+uint64_t ledger_limit(const struct server *server, const struct device *device,
+                      const struct limits *limits);
+
+/* Whether the tenant may start one more worker, whose GPU context takes device memory. */
+bool ledger_check_worker(const struct server *server, const struct device *device,
+                         const struct tenant *tenant, struct failure *failure);

@@ -1,0 +1,101 @@
+/*
+ * A piece of memory that a worker has mapped, and the descriptor that keeps it alive if that
+ * worker dies. A slab that nobody holds is zeroed and pooled for the tenant's next lease, because
+ * making one costs a driver far more than clearing it. A pooled slab stays mapped in its zone,
+ * where a stray index of the zone's owner can reach it. So it serves only that owner, until the
+ * zone is vacant and the slab has been zeroed again.
+ *
+ * A twin is the same memory in another worker of the tenant. It holds its origin, which keeps the
+ * descriptor, the address, the names and the charge.
+ */
+#pragma once
+
+#include "daemon/supervisor/workers/worker.h"
+#include "proto/job/describe.h"
+
+/* How long the pool keeps a slab. */
+#define SLAB_KEEP_MS 10000
+
+struct slab_spec {
+    uint64_t context; /* the id of the context that the slab is for */
+    Xpud__MemoryKind kind;
+    uint64_t size; /* a multiple of SLAB_UNIT_BYTES */
+    bool device_read_only;
+    bool publishable; /* it may be given a name, by which other contexts open it */
+    uint64_t lowest_address;
+};
+
+enum slab_state {
+    SLAB_MAPPING,
+    SLAB_HELD,
+    SLAB_SCRUBBING,
+    SLAB_POOLED,
+    SLAB_DESTROYING,
+};
+
+struct slab;
+
+/* One of `slab` and `failure` is NULL. The callee holds the slab. */
+typedef void slab_ready_fn(void *data, struct slab *slab, const struct failure *failure);
+
+struct slab {
+    struct worker *worker;
+    struct list link;
+    uint64_t id;
+    struct slab *origin; /* NULL unless it is a twin */
+    struct slab_spec spec;
+    enum slab_state state;
+    size_t holders; /* contexts and names */
+    size_t names;
+    uint64_t pooled_at_ms;
+
+    struct zone *zone;   /* NULL for a twin */
+    bool in_use;         /* a job may point into it, and its zone counts that */
+    uint64_t exposed_to; /* the context that may have written to it since it was zeroed, or 0 */
+    uint64_t reserved_address;
+    uint64_t address; /* the same, unless the driver chose */
+    int fd;           /* -1 for device memory that the driver cannot export */
+    bool in_host_memory;
+    bool single_use; /* a process that does not hold it may have it mapped */
+    bool lost;       /* it did not survive a worker's death */
+
+    struct call call;
+    struct call restore_call;
+    unsigned restore_deaths;
+    uv_fs_t closing;
+    slab_ready_fn *ready;
+    void *ready_data;
+};
+
+/* Calls `ready`, now or later, with a zeroed slab from the pool or a new one. */
+void slab_acquire(struct worker *worker, const struct slab_spec *spec, slab_ready_fn *ready,
+                  void *data);
+
+/*
+ * Charges for memory that a driver makes by itself, until slab_drop. The slab is never mapped, and
+ * so counts as lost from the start.
+ */
+struct slab *slab_charge_only(struct worker *worker, const struct slab_spec *spec,
+                              struct failure *failure);
+
+/* As slab_acquire, for existing memory: `origin` or a twin. NOT_READY means try again shortly. */
+void slab_acquire_existing(struct worker *worker, struct slab *origin, slab_ready_fn *ready,
+                           void *data);
+
+/* A held twin in a worker that has no process. */
+struct slab *slab_twin(struct slab *slab, struct worker *worker, struct failure *failure);
+
+struct slab *slab_origin(struct slab *slab);
+void slab_drop(struct slab *slab);
+
+/* Destroys the pooled slabs that have waited at least so long. */
+void slab_trim_pool(struct worker *worker, uint64_t age_ms);
+
+/* Whether it holds memory that would not survive its process. */
+bool slab_any_needs_process(const struct worker *worker);
+
+/* Gives a new process the slabs that are held. */
+void slab_restore_all(struct worker *worker);
+
+/* The bytes that are held, or the others, without twins. MEMORY_UNKNOWN stands for every kind. */
+uint64_t slab_total(const struct worker *worker, Xpud__MemoryKind kind, bool held);

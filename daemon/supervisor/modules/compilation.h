@@ -1,0 +1,43 @@
+/* Runs the compiler process (daemon/tools/compile.h), a few at a time and the rest in turn. */
+#pragma once
+
+#include "daemon/supervisor/workers/worker.h"
+#include "daemon/tools/compile.pb-c.h"
+
+struct compilation;
+struct context;
+
+/*
+ * `failure` is NULL on success, and `compiled_fd` is then a sealed CompiledModule, or SPIR-V, for
+ * the callee to keep. `result` has the log, and is NULL if the compiler gave none.
+ */
+typedef void compilation_done_fn(struct compilation *compilation, const Xpud__CompileResult *result,
+                                 int compiled_fd, const struct failure *failure);
+
+/* Part of its caller. */
+struct compilation {
+    struct list link;
+    struct server *server;
+    struct tenant *tenant;
+    const struct worker *worker;   /* for a module of this worker, or else */
+    const struct context *context; /* for SPIR-V that this context wants */
+    bool cancelled;
+    compilation_done_fn *done;
+    struct child *child;
+    int source_fd;
+    int result_fd;
+    int output_fd;
+};
+
+/* Owns `source_fd`. `done` runs exactly once, possibly before this returns. */
+void compilation_start(struct compilation *compilation, const struct worker *worker, int source_fd,
+                       compilation_done_fn *done);
+
+/* The same for SPIR-V. The caller holds the context until `done` runs. */
+void compilation_start_binary(struct compilation *compilation, const struct context *context,
+                              int source_fd, compilation_done_fn *done);
+
+/* `done` still runs, now or later. */
+void compilation_cancel(struct compilation *compilation);
+void compilation_cancel_of_closed_contexts(struct server *server);
+void compilation_cancel_all(struct server *server);

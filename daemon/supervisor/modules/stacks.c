@@ -1,0 +1,61 @@
+#include "daemon/supervisor/modules/stacks.h"
+
+#include "daemon/supervisor/memory/ledger.h"
+
+uint64_t stacks_total(const struct worker *worker)
+{
+    uint64_t most = 0;
+    for (size_t i = 0; i < worker->modules.count; i++) {
+        const struct module *module = worker->modules.entries[i].value;
+        most = MAX(most, module->stack_bytes);
+    }
+    return most;
+}
+
+void stacks_set(struct module *module, uint64_t bytes)
+{
+    if (bytes == module->stack_bytes)
+        return;
+    uint64_t before = stacks_total(module->worker);
+    module->stack_bytes = bytes;
+    ledger_recount_driver_memory(module->worker, before, stacks_total(module->worker));
+}
+
+bool stacks_charge(struct module *module, uint64_t *refused_bytes, struct failure *failure)
+{
+    const struct worker *worker = module->worker;
+    const Xpud__Module *loaded = module->loaded->module;
+    const Xpud__Kernel *deepest = NULL;
+    for (size_t i = 0; i < loaded->n_kernels; i++) {
+        if (!deepest || loaded->kernels[i]->private_bytes > deepest->private_bytes)
+            deepest = loaded->kernels[i];
+    }
+    uint64_t bytes = deepest ? device_stack_bytes(worker->device, deepest->private_bytes) : 0;
+    if (bytes == 0)
+        return true;
+    uint64_t charged = stacks_total(worker);
+    if (bytes > charged &&
+        !ledger_check(worker, XPUD__MEMORY_KIND__MEMORY_DEVICE, bytes - charged, failure)) {
+        failure_prefix(failure,
+                       "kernel %s has %s of private memory, which takes %s for all the work-items "
+                       "that the device can hold",
+                       deepest->name, text_bytes(deepest->private_bytes).text,
+                       text_bytes(bytes).text);
+        *refused_bytes = bytes - charged;
+        return false;
+    }
+    stacks_set(module, bytes);
+    return true;
+}
+
+bool stacks_are_leaving(const struct server *server, const struct device *device)
+{
+    list_for_each (worker, &server->workers, struct worker, link) {
+        for (size_t i = 0; worker->device == device && i < worker->modules.count; i++) {
+            const struct module *module = worker->modules.entries[i].value;
+            if (module->stack_bytes > 0 && module->state == MODULE_DESTROYING)
+                return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,20 @@
+/*
+ * The device memory that a driver keeps for kernels' private variables. A worker has one set of
+ * stacks, sized for the loaded kernel that needs most, and its tenant is charged for them as for
+ * device memory. A module that needs any is not kept loaded once it is unused.
+ */
+#pragma once
+
+#include "daemon/supervisor/modules/module.h"
+
+/* For a module that has just been loaded. On failure, `*refused_bytes` is what had no room. */
+bool stacks_charge(struct module *module, uint64_t *refused_bytes, struct failure *failure);
+
+/* Changes what the module needs, whatever the limits. */
+void stacks_set(struct module *module, uint64_t bytes);
+
+/* What the worker is charged. */
+uint64_t stacks_total(const struct worker *worker);
+
+/* Whether the device will soon have memory back from a module that is unloading. */
+bool stacks_are_leaving(const struct server *server, const struct device *device);

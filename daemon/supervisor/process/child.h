@@ -1,0 +1,47 @@
+/* One of our helper programs, running in a process group of its own. */
+#pragma once
+
+#include <uv.h>
+
+#include "daemon/ipc/channel.h"
+#include "daemon/supervisor/sandbox/sandbox.h"
+
+struct child;
+
+struct child_exit {
+    bool success;
+    bool timed_out;
+    int signal;    /* or 0 */
+    char text[96]; /* "exited with status 1", "was killed by SIGSEGV (Segmentation fault)" */
+};
+
+struct child_spec {
+    const char *program;     /* under the prefix */
+    const char *const *args; /* after the program's name; ends with NULL */
+    const int *fds;          /* become 3, 4 and so on, and stay the caller's */
+    size_t fd_count;
+    struct confinement confinement;
+    uint64_t timeout_ms; /* after which it is killed; 0: none */
+    /* Runs once, when it is gone with all else in its sandbox. The child is freed afterwards. */
+    void (*exited)(void *owner, const struct child_exit *exit);
+    void *owner;
+};
+
+struct child *child_spawn(uv_loop_t *loop, const struct child_spec *spec, struct failure *failure);
+
+/* The same, with a channel to it at CHILD_SOCKET_FD in place of `spec->fds`. */
+struct child *child_spawn_connected(uv_loop_t *loop, const struct child_spec *spec,
+                                    const struct channel_ops *ops, struct channel **channel,
+                                    struct failure *failure);
+
+/* The program's own, as the host sees it. 0 in the moments that its sandbox takes to start. */
+int child_pid(const struct child *child);
+
+/* If it is stuck in a driver and does not die, `exited` runs a little later all the same. */
+void child_kill(struct child *child);
+
+/* Asks it to tidy up and exit, and kills it a little later if it has not. */
+void child_terminate(struct child *child);
+
+/* The same, but `exited` is never called. Accepts NULL. */
+void child_abandon(struct child *child);

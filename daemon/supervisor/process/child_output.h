@@ -1,0 +1,23 @@
+/*
+ * The standard output or error of a child, on its way to the log. The child holds only a pipe. Each
+ * line from it is logged behind a mark that says whose it is, or is counted and left out when the
+ * tenant has used up its allowance. The pipe is read at any rate, so the child never has to wait.
+ */
+#pragma once
+
+#include <uv.h>
+
+#include "daemon/supervisor/sandbox/sandbox.h"
+
+struct child_output;
+
+/*
+ * `stream` is STDOUT_FILENO or STDERR_FILENO, and `program` is a path. The caller owns
+ * `*child_end`, the pipe's other end.
+ */
+struct child_output *child_output_open(uv_loop_t *loop, const char *program,
+                                       const struct confinement *confinement, int stream,
+                                       int *child_end, struct failure *failure);
+
+/* Logs what is still in the pipe first. Accepts NULL. */
+void child_output_close(struct child_output *output);

@@ -1,0 +1,48 @@
+/*
+ * A queue, as the supervisor knows it: the socket and the memory through which a client and a
+ * worker exchange jobs. The supervisor makes them, stays out of the exchange, and holds on to them
+ * so that the next worker can take over. daemon/ipc/queue_state.h says how.
+ */
+#pragma once
+
+#include "daemon/ipc/queue_state.h"
+#include "daemon/supervisor/workers/context.h"
+
+struct queue {
+    struct context *context;
+    Xpud__StartQueue settings;
+    int fds[QUEUE_FD_COUNT];
+    size_t fd_count;
+    bool in_worker; /* its worker's present process has been sent it */
+    struct call resume_call;
+    uint64_t begun_on_device; /* its device stamp when its last worker ended; or 0 */
+
+    /* Processes in a row that died with the job after this one in the driver, and no kernel. */
+    uint64_t attempts_after;
+    unsigned fatal_attempts;
+
+    struct failed_queue *failed; /* NULL while workers serve it */
+};
+
+/* `*client_socket` is the caller's to close. Then queue_send_start tells the worker. */
+struct queue *queue_new(struct context *context, const Xpud__OpenQueue *options, int *client_socket,
+                        struct failure *failure);
+void queue_send_start(struct queue *queue, struct call *call, call_done_fn *done);
+
+/* Accepts NULL. */
+void queue_free(struct queue *queue);
+
+/* For one that its worker has closed. Accepts NULL. */
+void queue_note_closed(struct queue *queue);
+
+/* A copy, since a worker may still write it. Nothing in it can be trusted. */
+struct queue_state queue_read_state(const struct queue *queue);
+
+/* For a process that has ended, while its journal is still open. */
+void queue_collect_device_stamps(struct worker *worker);
+
+/* Gives a restored context's queues to its worker. */
+void queue_resume_all(struct context *context);
+
+/* Whether any context of the worker has a queue that needs a process. */
+bool queue_any_needs_worker(const struct worker *worker);

@@ -1,0 +1,25 @@
+/*
+ * Finds out whether a device still works after it has lost a worker, with no client's help: one
+ * such worker of each device is on trial, and is started again until any worker has opened it.
+ */
+#pragma once
+
+#include "daemon/supervisor/workers/worker.h"
+
+/* For a worker whose process is being ended because a driver call hung. */
+void trial_note_hang(struct worker *worker);
+
+/* For a worker whose process has ended badly. The watchdog must then be running. */
+void trial_begin(struct worker *worker);
+
+/* A worker has opened the device. */
+void trial_end(struct server *server, struct device *device);
+
+/* Whether a worker has hung, and none has opened the device since. */
+bool trial_follows_hang(const struct server *server, const struct device *device);
+
+/* Starts a worker that is on trial, once its back-off allows. */
+void trial_continue(struct worker *worker);
+
+/* Marks the device as failed, unless another worker shows that it is not. */
+void trial_note_failed_start(struct worker *worker, const char *problem);

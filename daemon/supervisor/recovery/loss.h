@@ -1,0 +1,20 @@
+/*
+ * What the end of a worker's process means for its queues. One whose kernel may have been running
+ * fails, and its client is told whose fault that was. The others wait for the next process.
+ */
+#pragma once
+
+#include "daemon/supervisor/workers/context.h"
+
+enum loss_cause {
+    LOSS_FINAL,   /* no process will follow, so every queue fails */
+    LOSS_UNKNOWN, /* as when the process was killed from outside */
+    LOSS_FAULT,
+    LOSS_RUNAWAY,
+};
+
+/* `worker->loss` is set. This also marks the contexts that are suspects. */
+void loss_settle_queues(struct worker *worker, enum loss_cause cause);
+
+/* For a context that a worker has released in good order. */
+void loss_detach_queues(struct context *context);

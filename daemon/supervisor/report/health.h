@@ -1,0 +1,21 @@
+/* Whether all is well, for `xpuctl status`, the service manager, the metrics and /healthz. */
+#pragma once
+
+#include "daemon/supervisor/report/viewer.h"
+
+/* The sentences point into the struct and the server, and last until the loop goes on. */
+struct health {
+    size_t problem_count;
+    char *problems[MAX_DEVICES + 6];
+    size_t fault_count; /* recent ones, which it has recovered from */
+    char *faults[32];
+    struct store_stats history;
+    char devices[MAX_DEVICES][80];
+    char cache[512]; /* why a tenant's cache cannot be written; empty if all can */
+};
+
+/* As far as `viewer` may see it. NULL sees all. */
+void health_check(struct server *server, const struct viewer *viewer, struct health *health);
+
+bool health_device_can_run(const struct server *server, const struct device *device);
+bool health_has_recent_fault(const struct server *server, const struct share *share);

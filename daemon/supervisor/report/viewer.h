@@ -1,0 +1,22 @@
+/* What somebody who asks for the status, the metrics or the health may see of the tenants. */
+#pragma once
+
+#include "daemon/history/store/store.h"
+#include "daemon/supervisor/clients/client.h"
+#include "daemon/telemetry/scraper.h"
+
+struct viewer {
+    bool sees_all;
+    const struct tenant *tenant; /* its own; NULL if it has none */
+};
+
+struct viewer viewer_of_client(const struct client *client);
+struct viewer viewer_of_scraper(struct server *server, const struct scraper *scraper);
+
+/* The facts about a user that can change what it sees. */
+enum scraper_lookup viewer_choose_lookup(const struct server *server, uid_t uid);
+
+bool viewer_may_see(const struct viewer *viewer, const struct tenant *tenant);
+
+/* For the store: fills and returns `key`, or returns NULL if the viewer sees all. */
+const struct tenant_key *viewer_key(const struct viewer *viewer, struct tenant_key *key);

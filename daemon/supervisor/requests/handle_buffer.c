@@ -1,0 +1,104 @@
+/* Requests about named buffers. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/supervisor/memory/buffer.h"
+#include "daemon/supervisor/requests/handlers.h"
+
+bool handle_publish_buffer(struct request *request, struct failure *failure)
+{
+    const Xpud__PublishBuffer *publish = request->message->publish_buffer;
+    if (!request_find_context(request, publish->context, failure))
+        return false;
+    struct slab *slab = context_find_slab(request->context, publish->address, failure);
+    if (!slab || !buffer_publish(slab_origin(slab), publish->name, publish->size,
+                                 publish->persistent ? NULL : request->context, failure))
+        return false;
+    request_succeed(request);
+    return true;
+}
+
+bool handle_open_buffer(struct request *request, struct failure *failure)
+{
+    const Xpud__OpenBuffer *open = request->message->open_buffer;
+    if (!request_use_context(request, open->context, failure))
+        return false;
+    const struct buffer *buffer = buffer_find(request->client->tenant, open->name, failure);
+    if (!buffer)
+        return false;
+    uint32_t device = buffer->slab->worker->device->description.index;
+    if (buffer->slab->worker->device != request->context->worker->device)
+        return fail(failure, INVALID_ARGUMENT,
+                    "the buffer '%s' is on device %u, not this context's", buffer->name, device);
+    request->grant.buffer_size = buffer->size;
+    slab_acquire_existing(request->context->worker, buffer->slab, answer_with_slab, request);
+    return true;
+}
+
+static struct tenant *find_tenant(const struct client *client, const char *name,
+                                  struct failure *failure)
+{
+    if (!name[0] || strcmp(name, client->tenant->name) == 0)
+        return client->tenant;
+    if (!client_is_administrator(client)) {
+        fail(failure, DENIED, "only an administrator may remove another tenant's buffer");
+        return NULL;
+    }
+    list_for_each (tenant, &client->server->tenants, struct tenant, link) {
+        if (strcmp(tenant->name, name) == 0)
+            return tenant;
+    }
+    fail(failure, NOT_FOUND, "there is no tenant '%.300s'", name);
+    return NULL;
+}
+
+bool handle_remove_buffer(struct request *request, struct failure *failure)
+{
+    const Xpud__RemoveBuffer *message = request->message->remove_buffer;
+    struct tenant *tenant = find_tenant(request->client, message->tenant, failure);
+    struct buffer *buffer = tenant ? buffer_find(tenant, message->name, failure) : NULL;
+    if (!buffer)
+        return false;
+    buffer_remove(buffer);
+    request_succeed(request);
+    return true;
+}
+
+static void describe(struct buffer *buffer, Xpud__BufferStatus *row)
+{
+    const struct slab *slab = buffer->slab;
+    xpud__buffer_status__init(row);
+    row->name = buffer->name;
+    row->tenant = slab->worker->tenant->name;
+    row->device = slab->worker->device->description.index;
+    row->kind = slab->spec.kind;
+    row->size = buffer->size;
+    row->persistent = !buffer->maker;
+    row->users = (uint32_t)(slab->holders - slab->names);
+    row->published_ns = buffer->published_ns;
+}
+
+bool handle_list_buffers(struct request *request, struct failure *failure)
+{
+    const struct client *asker = request->client;
+    size_t count = 0;
+    list_for_each (tenant, &asker->server->tenants, struct tenant, link)
+        count += list_length(&tenant->buffers);
+    Xpud__BufferList list = XPUD__BUFFER_LIST__INIT;
+    list.buffers = reply_rows_new(count, sizeof(Xpud__BufferStatus));
+    if (!list.buffers)
+        return fail_no_memory(failure);
+
+    list_for_each (tenant, &asker->server->tenants, struct tenant, link) {
+        if (!client_may_see(asker, tenant))
+            continue;
+        list_for_each (buffer, &tenant->buffers, struct buffer, link)
+            describe(buffer, list.buffers[list.n_buffers++]);
+    }
+    Xpud__Reply reply = XPUD__REPLY__INIT;
+    reply.body_case = XPUD__REPLY__BODY_BUFFERS;
+    reply.buffers = &list;
+    request_reply(request, &reply, -1);
+    free(list.buffers);
+    return true;
+}

@@ -1,0 +1,108 @@
+/* Requests that begin and end things: hello, devices, contexts and kicking. */
+#include <inttypes.h>
+
+#include "daemon/supervisor/lifecycle/placement.h"
+#include "daemon/supervisor/requests/handlers.h"
+
+bool handle_hello(struct request *request, struct failure *failure)
+{
+    struct client *client = request->client;
+    const Xpud__Hello *hello = request->message->hello;
+    if (hello->protocol_version == 0)
+        return fail(failure, PROTOCOL, "hello must give a protocol version; this daemon speaks %d",
+                    PROTOCOL_VERSION);
+    text_copy(client->program, sizeof client->program, hello->program);
+    client->greeted = true;
+
+    Xpud__Welcome welcome = XPUD__WELCOME__INIT;
+    welcome.protocol_version = MIN(hello->protocol_version, PROTOCOL_VERSION);
+    welcome.version = RELEASE_VERSION;
+    welcome.client = client->id;
+    welcome.tenant = client->tenant->name;
+    Xpud__Reply reply = XPUD__REPLY__INIT;
+    reply.body_case = XPUD__REPLY__BODY_WELCOME;
+    reply.welcome = &welcome;
+    request_reply(request, &reply, -1);
+    return true;
+}
+
+bool handle_list_devices(struct request *request, UNUSED struct failure *failure)
+{
+    struct server *server = request->client->server;
+    Xpud__Device *devices[MAX_DEVICES];
+    device_list_all(server, request->client->tenant->limits, devices);
+    Xpud__DeviceList list = XPUD__DEVICE_LIST__INIT;
+    list.n_devices = server->device_count;
+    list.devices = devices;
+    Xpud__Reply reply = XPUD__REPLY__INIT;
+    reply.body_case = XPUD__REPLY__BODY_DEVICES;
+    reply.devices = &list;
+    request_reply(request, &reply, -1);
+    return true;
+}
+
+static void on_context_opened(struct call *call, const struct answer *answer)
+{
+    struct request *request = CONTAINER_OF(call, struct request, call);
+    if (answer->failure) {
+        context_close(request->context, false);
+        request_fail(request, answer->failure);
+        return;
+    }
+    Xpud__ContextHandle handle = XPUD__CONTEXT_HANDLE__INIT;
+    handle.context = request->context->id;
+    Xpud__Reply reply = XPUD__REPLY__INIT;
+    reply.body_case = XPUD__REPLY__BODY_CONTEXT;
+    reply.context = &handle;
+    request_reply(request, &reply, -1);
+}
+
+bool handle_open_context(struct request *request, struct failure *failure)
+{
+    struct client *client = request->client;
+    struct server *server = client->server;
+    uint32_t index = request->message->open_context->device;
+    if (index >= server->device_count)
+        return fail(failure, NO_DEVICE, "there is no device %u; the daemon has %zu", index,
+                    server->device_count);
+    struct device *device = server->devices[index];
+    if (!tenant_check_device(client->tenant, &device->description, failure))
+        return false;
+
+    struct worker *worker = placement_choose(server, device, client->tenant,
+                                             request->message->open_context->own_worker, failure);
+    if (!worker || !worker_ensure_running(worker, failure))
+        return false;
+    struct context *context = context_open(client, worker, failure);
+    if (!context)
+        return false;
+    request->context = context_ref(context);
+    context_send_open(context, &request->call, on_context_opened);
+    return true;
+}
+
+bool handle_close_context(struct request *request, struct failure *failure)
+{
+    if (!request_find_context(request, request->message->close_context->context, failure))
+        return false;
+    context_close(request->context, false);
+    request_succeed(request);
+    return true;
+}
+
+/* Another tenant's client looks like none at all, so that ids tell nothing. */
+bool handle_kick(struct request *request, struct failure *failure)
+{
+    const struct client *asker = request->client;
+    uint64_t id = request->message->kick->client;
+    list_for_each (client, &asker->server->clients, struct client, link) {
+        if (client->id != id || !client_may_see(asker, client->tenant))
+            continue;
+        struct failure why;
+        fail(&why, DISCONNECTED, "this client was kicked by user %u", asker->peer.credentials.uid);
+        client_close(client, &why);
+        request_succeed(request);
+        return true;
+    }
+    return fail(failure, NOT_FOUND, "there is no client %" PRIu64 " that this user may kick", id);
+}

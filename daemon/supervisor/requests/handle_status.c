@@ -1,0 +1,170 @@
+/* The request for the daemon's status. */
+#include <stdlib.h>
+
+#include "daemon/supervisor/report/health.h"
+#include "daemon/supervisor/requests/handlers.h"
+
+struct client_row {
+    Xpud__ClientStatus message;
+    Xpud__Usage usage;
+    uint32_t worker_pids[LIMIT_CLIENT_CONTEXTS];
+    uint32_t devices[LIMIT_CLIENT_CONTEXTS];
+};
+
+struct tenant_row {
+    Xpud__TenantStatus message;
+    Xpud__Usage usage;
+};
+
+static uint32_t pid_of(const struct worker *worker)
+{
+    return worker->channel ? (uint32_t)child_pid(worker->child) : 0;
+}
+
+static void describe_client(struct client *client, struct client_row *whole)
+{
+    Xpud__ClientStatus *row = &whole->message;
+    xpud__client_status__init(row);
+    row->worker_pids = whole->worker_pids;
+    row->devices = whole->devices;
+    whole->usage = usage_to_message(&client->usage);
+    row->usage = &whole->usage;
+    row->connected_ns = client->connected_ns;
+    row->id = client->id;
+    row->pid = (uint32_t)client->peer.pid;
+    row->program = client->program;
+    row->tenant = client->tenant->name;
+    for (size_t i = 0; i < client->contexts.count; i++) {
+        const struct context *context = client->contexts.entries[i].value;
+        row->memory_bytes += context->slab_bytes;
+        row->worker_pids[row->n_worker_pids++] = pid_of(context->worker);
+        row->devices[row->n_devices++] = context->origin.device;
+    }
+}
+
+static void describe_worker(const struct worker *worker, Xpud__WorkerStatus *row)
+{
+    xpud__worker_status__init(row);
+    row->device = worker->device->description.index;
+    row->tenant = worker->tenant->name;
+    row->pid = pid_of(worker);
+    row->contexts = (uint32_t)worker->contexts.count;
+    row->memory_bytes = slab_total(worker, XPUD__MEMORY_KIND__MEMORY_UNKNOWN, true);
+    row->pooled_bytes = slab_total(worker, XPUD__MEMORY_KIND__MEMORY_UNKNOWN, false);
+    row->jobs = worker->job_count;
+    row->restarts = worker->restart_count;
+}
+
+static void describe_tenant(struct tenant *tenant, const struct meter *meter,
+                            struct tenant_row *whole)
+{
+    const uint64_t *values = meter->values;
+    Xpud__TenantStatus *row = &whole->message;
+    xpud__tenant_status__init(row);
+    row->tenant = tenant->name;
+    row->device = meter->device;
+    row->contexts = (uint32_t)values[METER_CONTEXTS];
+    row->memory_bytes =
+        values[METER_HOST_BYTES] + values[METER_DEVICE_BYTES] + values[METER_SHARED_BYTES];
+    row->memory_limit_bytes = values[METER_LIMIT_BYTES];
+    row->restarts = values[METER_RESTARTS];
+    whole->usage = usage_to_message(&meter->usage);
+    row->usage = &whole->usage;
+}
+
+static Xpud__HistoryStatus describe_history(struct store_stats *stats)
+{
+    Xpud__HistoryStatus history = XPUD__HISTORY_STATUS__INIT;
+    history.problem = stats->problem;
+    history.rows_written = stats->rows_written;
+    history.rows_dropped = stats->rows_dropped;
+    history.size_bytes = stats->size_bytes;
+    history.limit_bytes = stats->limit_bytes;
+    return history;
+}
+
+static size_t count_meters(const struct server *server)
+{
+    size_t count = 0;
+    list_for_each (tenant, &server->tenants, struct tenant, link) {
+        for (size_t i = 0; i < server->device_count; i++)
+            count += tenant->shares[i].meter != NULL;
+    }
+    return count;
+}
+
+static void fill_rows(const struct client *asker, Xpud__Status *status)
+{
+    struct server *server = asker->server;
+    share_update_meters(server);
+    list_for_each (client, &server->clients, struct client, link) {
+        if (client != asker && client->greeted && client_may_see(asker, client->tenant))
+            describe_client(client, CONTAINER_OF(status->clients[status->n_clients++],
+                                                 struct client_row, message));
+    }
+    list_for_each (worker, &server->workers, struct worker, link) {
+        bool ending = worker->role != WORKER_OPEN && worker->contexts.count == 0 &&
+                      list_is_empty(&worker->slabs);
+        if (client_may_see(asker, worker->tenant) && !ending)
+            describe_worker(worker, status->workers[status->n_workers++]);
+    }
+    list_for_each (tenant, &server->tenants, struct tenant, link) {
+        for (size_t i = 0; i < server->device_count; i++) {
+            if (tenant->shares[i].meter && client_may_see(asker, tenant))
+                describe_tenant(
+                    tenant, tenant->shares[i].meter,
+                    CONTAINER_OF(status->tenants[status->n_tenants++], struct tenant_row, message));
+        }
+    }
+}
+
+static void send_status(struct request *request, Xpud__Status *status)
+{
+    const struct client *asker = request->client;
+    struct server *server = asker->server;
+    fill_rows(asker, status);
+
+    struct health health;
+    Xpud__Device *devices[MAX_DEVICES];
+    struct viewer viewer = viewer_of_client(asker);
+    health_check(server, &viewer, &health);
+    device_describe_all(server, asker->tenant->limits, devices);
+    Xpud__HistoryStatus history = describe_history(&health.history);
+    status->history = &history;
+    status->version = RELEASE_VERSION;
+    status->healthy = health.problem_count == 0;
+    status->n_problems = health.problem_count;
+    status->problems = health.problems;
+    status->n_recent_faults = health.fault_count;
+    status->recent_faults = health.faults;
+    status->no_sandbox = server->no_sandbox;
+    status->pid = (uint32_t)getpid();
+    status->uptime_ns = monotonic_ns() - server->started_ns;
+    status->n_devices = server->device_count;
+    status->devices = devices;
+    status->n_missing_drivers = server->missing_driver_count;
+    status->missing_drivers = server->missing_drivers;
+    status->n_broken_drivers = server->broken_driver_count;
+    status->broken_drivers = server->broken_drivers;
+
+    Xpud__Reply reply = XPUD__REPLY__INIT;
+    reply.body_case = XPUD__REPLY__BODY_STATUS;
+    reply.status = status;
+    request_reply(request, &reply, -1);
+}
+
+bool handle_get_status(struct request *request, struct failure *failure)
+{
+    struct server *server = request->client->server;
+    Xpud__Status status = XPUD__STATUS__INIT;
+    status.clients = reply_rows_new(server->client_count, sizeof(struct client_row));
+    status.workers = reply_rows_new(list_length(&server->workers), sizeof(Xpud__WorkerStatus));
+    status.tenants = reply_rows_new(count_meters(server), sizeof(struct tenant_row));
+    bool ok = (status.clients && status.workers && status.tenants) || fail_no_memory(failure);
+    if (ok)
+        send_status(request, &status);
+    free(status.clients);
+    free(status.workers);
+    free(status.tenants);
+    return ok;
+}

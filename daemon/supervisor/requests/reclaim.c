@@ -1,0 +1,86 @@
+#include "daemon/supervisor/requests/reclaim.h"
+
+#include "daemon/supervisor/lifecycle/watchdog.h"
+#include "daemon/supervisor/memory/ledger.h"
+
+struct need {
+    const struct context *asker;
+    Xpud__MemoryKind kind;
+    bool over_quota;
+};
+
+static bool can_help(const struct worker *worker, const struct need *need)
+{
+    const struct worker *own = need->asker->worker;
+    if (need->over_quota)
+        return worker->device == own->device &&
+               (worker->tenant == own->tenant || worker->tenant == own->tenant->counterpart);
+    return worker->device == own->device || device_keeps_in_host_memory(own->device, need->kind);
+}
+
+/* The asker returns its own spare slabs when it is refused. A client's figure is only a claim. */
+static uint64_t spare_bytes(const struct context *context, const struct need *need)
+{
+    if (context == need->asker || context->closed || !context->spare_page)
+        return 0;
+    uint64_t claimed = atomic_load(&context->spare_page->spare_bytes);
+    return MIN(claimed, context->worker->share->slab_bytes);
+}
+
+/* The GPU context of a worker that is only kept warm. */
+static uint64_t idle_context_bytes(const struct worker *worker, const struct need *need)
+{
+    bool idle = worker->child && worker->contexts.count == 0 && !worker->on_trial &&
+                !slab_any_needs_process(worker);
+    bool helps = !need->over_quota && need->kind == XPUD__MEMORY_KIND__MEMORY_DEVICE;
+    return idle && helps ? device_context_bytes(worker->device) : 0;
+}
+
+static uint64_t bytes_on_request(const struct worker *worker, const struct need *need)
+{
+    uint64_t bytes = idle_context_bytes(worker, need);
+    for (size_t i = 0; i < worker->contexts.count; i++)
+        bytes += spare_bytes(worker->contexts.entries[i].value, need);
+    return bytes;
+}
+
+static void request_bytes(struct worker *worker, const struct need *need)
+{
+    if (idle_context_bytes(worker, need) > 0)
+        watchdog_stop_if_unused_for(worker, 0);
+    for (size_t i = 0; i < worker->contexts.count; i++) {
+        const struct context *context = worker->contexts.entries[i].value;
+        if (spare_bytes(context, need) > 0)
+            spare_page_ask(context->spare_page);
+    }
+}
+
+bool reclaim_memory(const struct context *asker, Xpud__MemoryKind kind, uint64_t size,
+                    bool over_quota)
+{
+    const struct worker *own = asker->worker;
+    struct server *server = own->server;
+    if (size > ledger_limit_of_kind(server, own->device, own->tenant->limits, kind))
+        return false;
+
+    const struct need need = {asker, kind, over_quota};
+    uint64_t shortfall = ledger_shortfall(own, kind, size);
+    uint64_t pooled = 0;
+    uint64_t on_request = 0;
+    list_for_each (worker, &server->workers, struct worker, link) {
+        if (!can_help(worker, &need))
+            continue;
+        pooled += slab_total(worker, XPUD__MEMORY_KIND__MEMORY_UNKNOWN, false);
+        on_request += bytes_on_request(worker, &need);
+        slab_trim_pool(worker, 0);
+    }
+    /* With no shortfall it was the driver that refused, and what is missing is not known. */
+    bool pools_suffice = pooled > 0 && pooled >= shortfall;
+    if (pools_suffice || on_request == 0 || pooled + on_request < shortfall)
+        return pooled > 0;
+    list_for_each (worker, &server->workers, struct worker, link) {
+        if (can_help(worker, &need))
+            request_bytes(worker, &need);
+    }
+    return true;
+}

@@ -1,0 +1,35 @@
+/*
+ * The files that a confined child sees. Each keeps the path that it has on the host, with the
+ * symbolic links that lead to it, so that paths in arguments and in the environment hold inside.
+ */
+#pragma once
+
+#include "daemon/supervisor/sandbox/command.h"
+
+/* Where two name one path, the later kind wins. */
+enum view_kind {
+    VIEW_FOLDER, /* an empty one */
+    VIEW_LINK,
+    VIEW_READ,
+    VIEW_HIDDEN, /* left out of a folder that is seen */
+    VIEW_DEVICE,
+    VIEW_WRITE,
+};
+
+/* Starts zeroed. Running out of memory is remembered, and reported by view_write. */
+struct view {
+    struct view_entry *entries;
+    size_t count;
+    bool incomplete;
+};
+
+/* Does nothing, and is false, if the path leads nowhere. A relative one starts where we are. */
+bool view_add(struct view *view, enum view_kind kind, const char *path);
+
+void view_add_matches(struct view *view, enum view_kind kind, const char *pattern);
+void view_add_view(struct view *view, const struct view *other);
+
+/* Appends bubblewrap's options for it. */
+void view_write(struct view *view, struct sandbox_command *command);
+
+void view_fini(struct view *view);

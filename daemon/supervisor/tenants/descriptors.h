@@ -1,0 +1,20 @@
+/* The supervisor's own descriptors: every client, slab and module takes one. */
+#pragma once
+
+#include "daemon/supervisor/tenants/tenant.h"
+
+/* Fills a closed standard stream, whose number libuv must not get, and raises the soft limit. */
+void descriptors_prepare(void);
+
+/*
+ * Whether someone who has `held` of them may have another. Only half the limit is given out,
+ * because restoring a worker takes a copy of each, and the last of that half is for newcomers
+ * (reserve.h).
+ */
+bool descriptors_check_reserve(uint64_t held, struct failure *failure);
+
+/* For a descriptor that the tenant holds only until a reply has been sent. */
+bool descriptors_check_loan(const struct tenant *tenant, struct failure *failure);
+
+/* For one that it keeps. This also refuses a tenant that has half of those that may be used. */
+bool descriptors_check_share(const struct tenant *tenant, struct failure *failure);

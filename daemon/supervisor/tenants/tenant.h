@@ -1,0 +1,84 @@
+/*
+ * A tenant: the unit of trust, quota and fault. It is a [tenant] section of the configuration, or
+ * else one user. It lasts as long as the daemon.
+ *
+ * A container's root can take any uid. So those who come through the socket for containers are
+ * never a tenant of the host, but its counterpart, which shares nothing with it except its quotas
+ * of memory, clients, queues and modules.
+ */
+#pragma once
+
+#include "daemon/config/config.h"
+#include "daemon/supervisor/logging/log_rate_limit.h"
+#include "daemon/supervisor/tenants/address_space.h"
+#include "daemon/supervisor/tenants/share.h"
+
+#define TENANT_NO_OWNER ((uid_t)-1)
+
+/* What a tenant is charged for by the piece. */
+enum quota {
+    QUOTA_CLIENTS,
+    QUOTA_QUEUES,
+    QUOTA_MODULES,
+    QUOTA_COUNT,
+};
+
+struct tenant {
+    struct list link;
+    bool configured;
+    char section[LIMIT_NAME_BYTES + 1]; /* its name, if it is configured */
+    bool in_container;
+    struct tenant *counterpart;      /* NULL until both have had a client */
+    uid_t uid;                       /* unless it is configured */
+    char name[LIMIT_NAME_BYTES + 1]; /* no other tenant has it */
+    /*
+     * The member whom the name stands for, or TENANT_NO_OWNER. The history goes by name and owner,
+     * so a name that passes to somebody else does not take the recorded jobs along.
+     */
+    uid_t owner;
+    char cache_dir[PATH_MAX];
+    int cache_error;             /* the errno of why that folder cannot be written, or 0 */
+    const struct limits *limits; /* in the server's configuration */
+    struct limits kept_limits;   /* what it points to once its section has gone */
+    uint64_t usage[QUOTA_COUNT];
+    uint64_t other_fds; /* of its slabs and its open requests */
+    long compiling;
+    uint64_t compile_turn; /* when it last had one */
+    bool hashing;          /* a large module, on the thread pool */
+    struct share shares[MAX_DEVICES];
+    struct address_space addresses;
+    struct list buffers;
+    struct log_allowances log;
+    uint64_t last_handle;
+    uint64_t slab_id_base; /* random, and far above every handle */
+};
+
+/* One of `tenant` and `failure` is NULL. */
+typedef void tenant_found_fn(void *data, struct tenant *tenant, const struct failure *failure);
+
+/* Calls `found` at once, or later for a new tenant: a user's name may come over the network. */
+void tenant_look_up(struct server *server, const struct credentials *who, bool in_container,
+                    tenant_found_fn *found, void *data);
+
+/* The user's tenant on the host, or NULL if none of its clients has connected yet. */
+struct tenant *tenant_find(struct server *server, const struct credentials *who);
+
+void tenant_free(struct tenant *tenant);
+
+/* Takes its limits from the configuration. */
+void tenant_configure(struct tenant *tenant, const struct config *config);
+
+/* Whether there is room for one more. A refusal names the limit and the usage. */
+bool tenant_check_quota(const struct tenant *tenant, enum quota quota, struct failure *failure);
+
+bool tenant_check_device(const struct tenant *tenant, const Xpud__Device *device,
+                         struct failure *failure);
+
+/* For a context, module, queue or worker process. */
+uint64_t tenant_new_handle(struct tenant *tenant);
+
+/*
+ * Unlike a handle, it differs from other tenants' too. One process can be a client of two tenants,
+ * whose slabs have the same addresses, and it tells those slabs apart by their ids.
+ */
+uint64_t tenant_new_slab_id(struct tenant *tenant);

@@ -1,0 +1,124 @@
+/*
+ * A tenant's use of a device, and the process that carries it out. The object outlives its
+ * processes: when one dies, the next is given the same slabs, modules, contexts and queues.
+ *
+ * Commands are never held back. They wait in the socket while a process starts or is restored,
+ * and those that it has not answered when it dies are failed then.
+ */
+#pragma once
+
+#include "daemon/log/log.h"
+#include "daemon/supervisor/devices/device.h"
+#include "daemon/supervisor/process/child.h"
+#include "daemon/supervisor/queues/journal_reader.h"
+#include "daemon/supervisor/tenants/tenant.h"
+
+struct call;
+
+struct answer {
+    const struct failure *failure; /* NULL on success; DEVICE_FAULT if the process died */
+    Xpud__Report **report;         /* on success; set it to NULL to keep the report */
+    bool fatal;                    /* the process died while it was at this command */
+    struct fd_list *fds;           /* on success */
+};
+
+typedef void call_done_fn(struct call *call, const struct answer *answer);
+
+/* A request, slab or module with which this many processes have died in a row is given up. */
+#define FATAL_ATTEMPTS 3
+
+/* A command that awaits its answer. It is part of its caller, so making one cannot fail. */
+struct call {
+    struct list link;
+    uint64_t id;
+    call_done_fn *done;
+};
+
+enum worker_role {
+    WORKER_OPEN,   /* new contexts come here */
+    WORKER_CLOSED, /* it ends with the contexts that it has */
+    WORKER_OWN,    /* of the one context that asked for that */
+};
+
+struct worker {
+    struct server *server;
+    struct list link;
+    struct device *device;
+    struct tenant *tenant;
+    struct share *share;
+    enum worker_role role;
+
+    struct map contexts; /* by id, with those that are closing */
+    struct list slabs;
+    uint64_t pool_bytes; /* of the slabs that are pooled, or being scrubbed for that */
+    struct map modules;  /* by id */
+    uint64_t unused_since_ms;
+    uint64_t job_count;
+    uint64_t restart_count;
+
+    struct child *child;     /* NULL while it has no process */
+    struct channel *channel; /* NULL also while the process is dying */
+    struct journal_reader journal;
+    bool started; /* the process has opened its device */
+    bool exit_expected;
+    bool retiring;           /* see evacuation.h */
+    size_t pending_releases; /* of the present round of that */
+    struct list calls;
+    uint64_t last_call_id;
+    struct call start_call;
+    struct call ping_call;
+    bool pinging;
+    uint64_t heard_ms;
+
+    struct failure last_word; /* why the process is ending; its code is OK until that is known */
+    bool hung_at_last;        /* that is a driver call which did not return */
+    struct failure loss;      /* why the last one ended, as clients are told */
+    unsigned setbacks;        /* deaths with no healthy spell in between */
+    unsigned early_deaths;    /* processes in a row that died before they had opened the device */
+    bool on_trial;            /* see trial.h */
+    bool hung;                /* and no worker has opened the device since */
+    uint64_t started_ms;
+    uint64_t next_start_ms;
+    uint64_t last_fault_ms;
+};
+
+/* It has no process yet. */
+struct worker *worker_new(struct server *server, struct device *device, struct tenant *tenant,
+                          enum worker_role role, struct failure *failure);
+void worker_free(struct worker *worker);
+
+/* Starts a process unless there is one. The code is NOT_READY while restarts are backing off. */
+bool worker_ensure_running(struct worker *worker, struct failure *failure);
+
+/* Starts one, now or after its back-off, if a queue is waiting for that. */
+void worker_start_if_needed(struct worker *worker);
+
+/* `done` runs exactly once: before this returns if there is no process. `fd` may be -1. */
+void worker_call(struct worker *worker, struct call *call, Xpud__Command *command, int fd,
+                 call_done_fn *done);
+
+void worker_call_with_fds(struct worker *worker, struct call *call, Xpud__Command *command,
+                          const int *fds, size_t fd_count, call_done_fn *done);
+
+/* The same for BODY_SCRUB and BODY_DESTROY, which only name a slab or module. */
+void worker_call_on_resource(struct worker *worker, struct call *call, Xpud__Command__BodyCase verb,
+                             uint64_t resource, call_done_fn *done);
+
+void worker_ping(struct worker *worker, struct call *call, call_done_fn *done);
+
+/* How its process and its compilers are confined. */
+struct confinement worker_confinement(const struct worker *worker);
+
+/* For log_about. `failure` may be NULL. */
+struct log_subject worker_subject(const struct worker *worker, const struct failure *failure);
+
+/* For a command whose answer does not matter. */
+void worker_post(struct worker *worker, const Xpud__Command *command);
+
+/* For the answer to a restoring command: whether to give its slab or module up. */
+bool worker_restore_has_failed(const struct worker *worker, const struct answer *answer,
+                               unsigned *deaths);
+
+void worker_drain(struct worker *worker);
+void worker_kill(struct worker *worker, const struct failure *why);
+void worker_kill_hung(struct worker *worker, const struct failure *why);
