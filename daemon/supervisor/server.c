@@ -1,64 +1,76 @@
-/* Starting and stopping. */
 #include "daemon/supervisor/server.h"
 
-#include <stdlib.h>
-
-#include "daemon/history/store/store.h"
 #include "daemon/log/log.h"
+#include "daemon/supervisor/base/services.h"
 #include "daemon/supervisor/clients/acceptor.h"
+#include "daemon/supervisor/clients/access.h"
 #include "daemon/supervisor/clients/client.h"
-#include "daemon/supervisor/devices/device.h"
 #include "daemon/supervisor/devices/monitor.h"
 #include "daemon/supervisor/devices/probe.h"
+#include "daemon/supervisor/lifecycle/context_close.h"
+#include "daemon/supervisor/lifecycle/watchdog.h"
 #include "daemon/supervisor/memory/buffer.h"
+#include "daemon/supervisor/model/model.h"
 #include "daemon/supervisor/model/state_folder.h"
 #include "daemon/supervisor/modules/compilation.h"
 #include "daemon/supervisor/process/environment.h"
 #include "daemon/supervisor/report/metrics.h"
+#include "daemon/supervisor/requests/dispatcher.h"
 #include "daemon/supervisor/requests/request.h"
+#include "daemon/supervisor/sandbox/sandbox.h"
+#include "daemon/supervisor/service_manager.h"
 #include "daemon/supervisor/settings.h"
 #include "daemon/supervisor/workers/worker.h"
+#include "daemon/supervisor/workers/worker_table.h"
 #include "daemon/telemetry/http.h"
-#include "daemon/telemetry/registry.h"
 
 #define DRAIN_TIMEOUT_MS 10000
 
-static void close_handle(void *handle)
-{
-    if (!uv_is_closing(handle))
-        uv_close(handle, NULL);
-}
+struct server {
+    const struct options *options;
+    struct model model;
+    struct dispatcher dispatcher;
+    struct settings settings;
+    struct service_manager manager;
+    struct acceptor_set acceptors;
+    struct probe_set probes;
+    struct monitor_set monitors;
+    struct http_server *http; /* NULL if no metrics are served */
+    uv_signal_t signals[3];
+    uv_timer_t drain_timer; /* how long jobs may still run once shutdown has begun */
+};
+
+/* ---- Stopping ---- */
 
 /* Ends all that keeps the loop running. Work on the thread pool finishes by itself. */
 static void close_everything(struct server *server)
 {
-    server->stopping = true;
-    acceptor_close_all(server);
-    probe_cancel_all(server);
-    monitor_stop_all(server);
-    while (!list_is_empty(&server->clients))
-        client_close(CONTAINER_OF(server->clients.next, struct client, link), NULL);
-    buffer_remove_all(server);
-    compilation_cancel_all(server);
-    request_retry_all(server);
+    struct model *model = &server->model;
+    model->services.stopping = true;
+    acceptor_close_all(&server->acceptors);
+    probe_cancel_all(&server->probes);
+    monitor_stop_all(&server->monitors);
+    client_close_all(&model->clients);
+    buffer_remove_all(&model->tenants);
+    compilation_cancel_all(&model->workers);
+    retry_queue_stop(&server->dispatcher.retries);
     http_server_close(server->http);
     server->http = NULL;
-    store_close(server->store);
-    server->store = NULL;
-    state_folder_stop(server->state_folder);
-
-    close_handle(&server->retry_timer);
-    close_handle(&server->journal_timer);
-    close_handle(&server->watchdog_timer);
-    close_handle(&server->drain_timer);
-    close_handle(&server->service.timer);
+    store_close(model->services.store);
+    model->services.store = NULL;
+    state_folder_stop(model->state_folder);
+    worker_table_stop(&model->workers);
+    loop_handle_close(&server->drain_timer);
+    service_manager_stop(&server->manager);
 }
 
-void server_worker_exited(struct server *server)
+/* Shutdown waits until no worker has a process. */
+static void finish_shutdown_if_drained(void *owner)
 {
-    if (!server->stopping)
+    struct server *server = owner;
+    if (!server->model.services.stopping)
         return;
-    list_for_each (worker, &server->workers, struct worker, link) {
+    list_for_each (worker, &server->model.workers.all, struct worker, link) {
         if (worker->child)
             return;
     }
@@ -71,57 +83,63 @@ static void stop_waiting_for_jobs(uv_timer_t *timer)
     struct failure why;
     fail(&why, SHUTTING_DOWN, "the daemon shut down before the job ended");
     log_warning("stopping the jobs that still run");
-    list_for_each (worker, &server->workers, struct worker, link)
+    list_for_each (worker, &server->model.workers.all, struct worker, link)
         worker_kill(worker, &why);
+}
+
+static void begin_shutdown(struct server *server)
+{
+    log_info("stopping; submitted jobs have %d s to finish", DRAIN_TIMEOUT_MS / 1000);
+    service_report_stopping(&server->manager);
+    server->model.services.stopping = true;
+    acceptor_close_all(&server->acceptors);
+    uv_timer_start(&server->drain_timer, stop_waiting_for_jobs, DRAIN_TIMEOUT_MS, 0);
+    list_for_each (worker, &server->model.workers.all, struct worker, link)
+        worker_drain(worker);
+    finish_shutdown_if_drained(server);
 }
 
 static void on_signal(uv_signal_t *handle, int number)
 {
     struct server *server = handle->data;
-    if (number == SIGHUP) {
-        settings_reload(server);
-        return;
-    }
-    if (server->stopping) {
+    if (number == SIGHUP)
+        settings_reload(&server->settings);
+    else if (server->model.services.stopping)
         stop_waiting_for_jobs(&server->drain_timer);
-        return;
-    }
-    log_info("stopping; submitted jobs have %d s to finish", DRAIN_TIMEOUT_MS / 1000);
-    service_report_stopping(server);
-    server->stopping = true;
-    acceptor_close_all(server);
-    uv_timer_start(&server->drain_timer, stop_waiting_for_jobs, DRAIN_TIMEOUT_MS, 0);
-    list_for_each (worker, &server->workers, struct worker, link)
-        worker_drain(worker);
-    server_worker_exited(server);
+    else
+        begin_shutdown(server);
 }
 
+/* ---- Starting ---- */
+
 /* Clients wait in the socket's backlog until now, so that all see the same devices. */
-static void on_devices_found(struct server *server)
+static void on_devices_found(void *owner)
 {
-    if (server->device_count == 0)
+    struct server *server = owner;
+    if (server->model.devices.count == 0)
         log_warning("no driver gave a device, so no job can run");
-    monitor_start_all(server);
-    acceptor_start_all(server);
+    monitor_start_all(&server->monitors);
+    acceptor_start_all(&server->acceptors);
     if (server->http)
         log_info("metrics at http://%s/metrics", http_server_address(server->http));
     if (server->options->container_socket_path[0])
         log_info("containers connect at %s", server->options->container_socket_path);
     log_info("version %s listening on %s", RELEASE_VERSION, server->options->socket_path);
-    service_report_ready(server);
+    service_report_ready(&server->manager);
 }
 
 static bool open_metrics(struct server *server, struct failure *failure)
 {
     const struct options *options = server->options;
-    server->registry = registry_new();
-    if (!server->registry)
+    server->model.services.registry = registry_new();
+    if (!server->model.services.registry)
         return fail_no_memory(failure);
     if (!options->metrics_address)
         return true;
 
-    const struct http_handlers handlers = metrics_handlers(server);
-    server->http = http_server_open(&server->loop, options->metrics_address, &handlers, failure);
+    const struct http_handlers handlers = metrics_handlers(&server->model);
+    server->http = http_server_open(&server->model.services.loop, options->metrics_address,
+                                    &handlers, failure);
     if (!server->http && options->metrics_is_default) {
         log_warning("serving no metrics: %s; choose another address with --metrics",
                     failure->message);
@@ -133,91 +151,116 @@ static bool open_metrics(struct server *server, struct failure *failure)
 static bool open_sockets(struct server *server, struct failure *failure)
 {
     const struct options *options = server->options;
-    return acceptor_open(server, options->socket_path, options->passed_socket, STANDING_HOST,
-                         failure) &&
+    return acceptor_open(&server->acceptors, options->socket_path, options->passed_socket,
+                         STANDING_HOST, failure) &&
            (!options->container_socket_path[0] ||
-            acceptor_open(server, options->container_socket_path, options->passed_container_socket,
-                          STANDING_CONTAINER, failure));
+            acceptor_open(&server->acceptors, options->container_socket_path,
+                          options->passed_container_socket, STANDING_CONTAINER, failure));
 }
 
-static bool start(struct server *server, struct failure *failure)
+static bool server_start(struct server *server, struct failure *failure)
 {
     const struct options *options = server->options;
-    server->config = settings_read(options, failure);
-    if (!server->config)
+    struct model *model = &server->model;
+    struct services *services = &model->services;
+    services->config = settings_read(options, failure);
+    if (!services->config)
         return false;
-    environment_follow(&server->config);
-    server->state_folder = state_folder_open(server, failure);
-    if (!server->state_folder)
+    environment_follow(&services->config);
+    model->state_folder = state_folder_open(services, &model->tenants, failure);
+    if (!model->state_folder)
         return false;
     if (!open_sockets(server, failure))
         return false;
-    server->store = store_open(&server->loop, options->state_dir, failure);
-    if (!server->store)
+    services->store = store_open(&services->loop, options->state_dir, failure);
+    if (!services->store)
         return false;
-    server->last_client_id = store_last_client(server->store);
-    return settings_apply_at_start(server, failure) && open_metrics(server, failure) &&
-           probe_start_all(server, on_devices_found, failure);
+    model->clients.last_id = store_last_client(services->store);
+    return settings_apply_at_start(&server->settings, failure) && open_metrics(server, failure) &&
+           probe_start_all(&server->probes, options->use_driver, failure);
 }
 
-static void init_handles(struct server *server)
+/* ---- Joining the layers ---- */
+
+static void on_request(void *owner, struct client *client, Xpud__Request *message, int fd)
 {
-    uv_timer_t *timers[] = {&server->retry_timer, &server->journal_timer, &server->watchdog_timer,
-                            &server->drain_timer, &server->service.timer};
-    for (size_t i = 0; i < LENGTH(timers); i++) {
-        uv_timer_init(&server->loop, timers[i]);
-        timers[i]->data = server;
-    }
+    struct server *server = owner;
+    dispatcher_receive(&server->dispatcher, client, message, fd);
+}
+
+static const struct client_events client_events = {
+    .request_received = on_request,
+    .closed = context_close_all,
+};
+
+static const struct worker_table_events worker_events = {
+    .check_due = watchdog_check_workers,
+    .process_ended = finish_shutdown_if_drained,
+};
+
+static void watch_signals(struct server *server)
+{
     const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
     for (size_t i = 0; i < LENGTH(numbers); i++) {
-        uv_signal_init(&server->loop, &server->signals[i]);
+        uv_signal_init(&server->model.services.loop, &server->signals[i]);
         server->signals[i].data = server;
         uv_signal_start(&server->signals[i], on_signal, numbers[i]);
-        /* They stay until the very end, or a second signal would cut the history short. */
+        /* The handlers stay until the very end, or a second signal would cut the history short. */
         uv_unref((uv_handle_t *)&server->signals[i]);
     }
 }
 
+static void server_init(struct server *server)
+{
+    struct model *model = &server->model;
+    struct services *services = &model->services;
+    model_init(model, &client_events, &worker_events, server);
+    dispatcher_init(&server->dispatcher, model);
+    service_manager_init(&server->manager, model);
+    acceptor_set_init(&server->acceptors, &model->clients);
+    server->settings =
+        (struct settings){.options = server->options, .model = model, .manager = &server->manager};
+    server->probes = (struct probe_set){.services = services,
+                                        .devices = &model->devices,
+                                        .done = on_devices_found,
+                                        .owner = server};
+    server->monitors = (struct monitor_set){
+        .services = services, .devices = &model->devices, .client_count = &model->clients.count};
+    uv_timer_init(&services->loop, &server->drain_timer);
+    server->drain_timer.data = server;
+    watch_signals(server);
+}
+
 static void server_fini(struct server *server)
 {
-    while (!list_is_empty(&server->workers))
-        worker_free(CONTAINER_OF(list_shift(&server->workers), struct worker, link));
-    while (!list_is_empty(&server->tenants))
-        tenant_free(CONTAINER_OF(list_shift(&server->tenants), struct tenant, link));
-    for (size_t i = 0; i < server->device_count; i++)
-        device_free(server->devices[i]);
-    for (size_t i = 0; i < server->missing_driver_count; i++)
-        free(server->missing_drivers[i]);
-    sandbox_free(server->sandbox);
+    struct services *services = &server->model.services;
+    model_fini(&server->model);
+    sandbox_free(services->sandbox);
     environment_follow(NULL);
-    config_free(server->config);
-    registry_free(server->registry);
+    config_free(services->config);
+    registry_free(services->registry);
     for (size_t i = 0; i < LENGTH(server->signals); i++)
-        close_handle(&server->signals[i]);
-    uv_run(&server->loop, UV_RUN_DEFAULT);
-    uv_loop_close(&server->loop);
-    state_folder_free(server->state_folder);
+        loop_handle_close(&server->signals[i]);
+    uv_run(&services->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&services->loop);
+    state_folder_free(server->model.state_folder);
 }
 
 bool server_run(const struct options *options, struct failure *failure)
 {
-    struct server server = {.options = options, .started_ns = monotonic_ns()};
-    list_init(&server.tenants);
-    list_init(&server.workers);
-    list_init(&server.acceptors);
-    list_init(&server.clients);
-    list_init(&server.arrivals);
-    list_init(&server.compilations);
-    list_init(&server.retries);
-    int error = uv_loop_init(&server.loop);
+    struct server server = {.options = options};
+    struct services *services = &server.model.services;
+    services->state_dir = options->state_dir;
+    services->started_ns = monotonic_ns();
+    int error = uv_loop_init(&services->loop);
     if (error)
         return fail(failure, SYSTEM, "cannot start a loop: %s", uv_strerror(error));
-    init_handles(&server);
+    server_init(&server);
 
-    bool started = start(&server, failure);
+    bool started = server_start(&server, failure);
     if (!started)
         close_everything(&server);
-    uv_run(&server.loop, UV_RUN_DEFAULT);
+    uv_run(&services->loop, UV_RUN_DEFAULT);
     server_fini(&server);
     return started;
 }

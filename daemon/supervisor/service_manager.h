@@ -7,23 +7,26 @@
  */
 #pragma once
 
-#include <stdint.h>
-#include <uv.h>
+#include "daemon/supervisor/model/model.h"
 
-struct server;
-
-struct service {
+struct service_manager {
+    struct model *model;
     uv_timer_t timer;
-    uint64_t feeding_interval_ms; /* 0 if the manager has no watchdog */
+    uint64_t feeding_interval_ms; /* between signs of life; 0 if the manager has no watchdog */
     uint64_t next_feeding_ms;
     char status[256]; /* as last sent */
 };
 
-void service_report_ready(struct server *server);
+void service_manager_init(struct service_manager *manager, struct model *model);
 
-/* These say nothing during start-up, whose end the manager would take them for. */
-void service_report_reloading(struct server *server);
-void service_report_reloaded(struct server *server);
+/* Closes the timer, so that the loop can end. */
+void service_manager_stop(struct service_manager *manager);
 
-void service_report_stopping(struct server *server);
+void service_report_ready(struct service_manager *manager);
+
+/* Both say nothing during start-up, because the manager would take them for its end. */
+void service_report_reloading(struct service_manager *manager);
+void service_report_reloaded(struct service_manager *manager);
+
+void service_report_stopping(struct service_manager *manager);
 void service_report_failed_start(const char *cause);

@@ -2,7 +2,17 @@
 #pragma once
 
 #include "daemon/config/config.h"
-#include "daemon/supervisor/server.h"
+#include "daemon/supervisor/model/model.h"
+#include "daemon/supervisor/options.h"
+#include "daemon/supervisor/service_manager.h"
+
+/* The caller fills in the pointers. */
+struct settings {
+    const struct options *options;
+    struct model *model;
+    struct service_manager *manager;
+    unsigned reload_requests; /* not 0 while the configuration is being read again */
+};
 
 /* A default file that does not exist gives the defaults. It may block. */
 struct config *settings_read(const struct options *options, struct failure *failure);
@@ -11,10 +21,7 @@ struct config *settings_read(const struct options *options, struct failure *fail
  * Gives the open store its retention, and sets up the sandbox. Fails only if the configuration
  * requires a sandbox and there can be none.
  */
-bool settings_apply_at_start(struct server *server, struct failure *failure);
-
-/* How `reload_problem` of the server begins. */
-#define RELOAD_FAILED "the reload failed, so the old configuration is still in use"
+bool settings_apply_at_start(struct settings *settings, struct failure *failure);
 
 /* In the background. A bad file changes nothing, and is a problem until a reload succeeds. */
-void settings_reload(struct server *server);
+void settings_reload(struct settings *settings);

@@ -9,7 +9,6 @@
 
 #include "daemon/log/log.h"
 #include "daemon/supervisor/base/lock.h"
-#include "daemon/supervisor/clients/client.h"
 
 #define ACCEPTS_PER_TURN 64
 #define OUT_OF_DESCRIPTORS_PAUSE_MS 100
@@ -18,7 +17,7 @@
 #define SOCKET_MODE 0666
 
 struct acceptor {
-    struct server *server;
+    struct client_table *clients;
     struct list link;
     enum standing standing;
     struct sockaddr_un address;
@@ -59,7 +58,7 @@ static void on_readable(uv_poll_t *poll, UNUSED int status, UNUSED int events)
             return;
         }
         acceptor->starved = false;
-        client_accept(acceptor->server, fd, acceptor->standing);
+        client_accept(acceptor->clients, fd, acceptor->standing);
     }
 }
 
@@ -68,9 +67,9 @@ static void acceptor_start(struct acceptor *acceptor)
     uv_poll_start(&acceptor->poll, UV_READABLE, on_readable);
 }
 
-void acceptor_start_all(struct server *server)
+void acceptor_start_all(struct acceptor_set *set)
 {
-    list_for_each (acceptor, &server->acceptors, struct acceptor, link)
+    list_for_each (acceptor, &set->all, struct acceptor, link)
         acceptor_start(acceptor);
 }
 
@@ -132,7 +131,7 @@ static bool make_socket(struct acceptor *acceptor, const char *path, struct fail
 
 static bool watch_socket(struct acceptor *acceptor, const char *path, struct failure *failure)
 {
-    uv_loop_t *loop = &acceptor->server->loop;
+    uv_loop_t *loop = &acceptor->clients->services->loop;
     int error = uv_poll_init(loop, &acceptor->poll, acceptor->fd);
     if (error)
         return fail(failure, SYSTEM, "cannot watch %s: %s", path, uv_strerror(error));
@@ -163,25 +162,31 @@ static void acceptor_close(struct acceptor *acceptor)
         free(acceptor);
 }
 
-bool acceptor_open(struct server *server, const char *path, int passed_fd, enum standing standing,
-                   struct failure *failure)
+void acceptor_set_init(struct acceptor_set *set, struct client_table *clients)
+{
+    set->clients = clients;
+    list_init(&set->all);
+}
+
+bool acceptor_open(struct acceptor_set *set, const char *path, int passed_fd,
+                   enum standing standing, struct failure *failure)
 {
     struct acceptor *acceptor = malloc(sizeof *acceptor);
     if (!acceptor)
         return fail_no_memory(failure);
-    *acceptor =
-        (struct acceptor){.server = server, .standing = standing, .lock = -1, .fd = passed_fd};
+    *acceptor = (struct acceptor){
+        .clients = set->clients, .standing = standing, .lock = -1, .fd = passed_fd};
     if ((passed_fd < 0 && !make_socket(acceptor, path, failure)) ||
         !watch_socket(acceptor, path, failure)) {
         acceptor_close(acceptor);
         return false;
     }
-    list_append(&server->acceptors, &acceptor->link);
+    list_append(&set->all, &acceptor->link);
     return true;
 }
 
-void acceptor_close_all(struct server *server)
+void acceptor_close_all(struct acceptor_set *set)
 {
-    while (!list_is_empty(&server->acceptors))
-        acceptor_close(CONTAINER_OF(list_shift(&server->acceptors), struct acceptor, link));
+    while (!list_is_empty(&set->all))
+        acceptor_close(CONTAINER_OF(list_shift(&set->all), struct acceptor, link));
 }

@@ -35,24 +35,24 @@ static bool is_owner(const struct peer *peer)
            (peer->credentials.uid == 0 || peer->credentials.uid == geteuid());
 }
 
-bool access_is_administrator(const struct server *server, const struct peer *peer)
+bool access_is_administrator(const struct services *services, const struct peer *peer)
 {
     return is_owner(peer) ||
            (peer->standing == STANDING_HOST &&
-            user_set_contains(&server->config->administrators, &peer->credentials));
+            user_set_contains(&services->config->administrators, &peer->credentials));
 }
 
-bool access_check_connect(const struct server *server, const struct peer *peer,
+bool access_check_connect(const struct services *services, const struct peer *peer,
                           struct failure *failure)
 {
     const struct credentials *who = &peer->credentials;
-    if (!server->sandbox && !is_owner(peer))
+    if (!services->sandbox && !is_owner(peer))
         return fail(failure, DENIED, "it serves only its own user%s, because %s",
                     peer->standing == STANDING_CONTAINER ? ", and no container" : "",
-                    server->no_sandbox);
-    return access_is_administrator(server, peer) ||
-           user_set_contains(&server->config->users, who) ||
-           config_tenant_of(server->config, who) ||
+                    services->no_sandbox);
+    return access_is_administrator(services, peer) ||
+           user_set_contains(&services->config->users, who) ||
+           config_tenant_of(services->config, who) ||
            fail(failure, DENIED,
                 "user %u may not use it; an administrator can add the user under [access] in its "
                 "configuration",

@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 
 #include "daemon/config/config.h"
-#include "daemon/supervisor/server.h"
+#include "daemon/supervisor/base/services.h"
 
 /* What a client may be, given the socket that it came through. */
 enum standing {
@@ -22,6 +22,6 @@ struct peer {
 bool peer_init(struct peer *peer, int socket, enum standing standing, struct failure *failure);
 void peer_fini(struct peer *peer);
 
-bool access_check_connect(const struct server *server, const struct peer *peer,
+bool access_check_connect(const struct services *services, const struct peer *peer,
                           struct failure *failure);
-bool access_is_administrator(const struct server *server, const struct peer *peer);
+bool access_is_administrator(const struct services *services, const struct peer *peer);

@@ -14,7 +14,7 @@ static bool check_room(const struct client *client, uint64_t held, struct failur
 {
     if (held < GUARANTEED_CONNECTIONS)
         return descriptors_check_reserve(0, failure);
-    uint64_t used = client->server->client_count - 1;
+    uint64_t used = client->table->count - 1;
     if (!reserve_allows(held, used, LIMIT_CLIENTS))
         return fail(failure, LIMIT,
                     "it has %" PRIu64 " connections of its limit of %d, and keeps the rest for "
@@ -32,7 +32,7 @@ static bool is_privileged(const struct client *client, uint64_t held)
 static uint64_t count_arrivals(const struct client *client)
 {
     uint64_t count = 0;
-    list_for_each (other, &client->server->arrivals, struct client, arrival_link)
+    list_for_each (other, &client->table->arrivals, struct client, arrival_link)
         count += other->peer.credentials.uid == client->peer.credentials.uid;
     return count;
 }

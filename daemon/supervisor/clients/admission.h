@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/supervisor/clients/client.h"
+#include "daemon/supervisor/tenants/tenant.h"
 
 /* Before its tenant is known, which may take a while for a user's first connections. */
 bool admission_check_arrival(const struct client *client, struct failure *failure);

@@ -6,10 +6,17 @@
 
 #include "daemon/log/log.h"
 #include "daemon/supervisor/clients/admission.h"
-#include "daemon/supervisor/requests/request.h"
 #include "daemon/supervisor/tenants/descriptors.h"
-#include "daemon/supervisor/workers/context.h"
 #include "daemon/telemetry/registry.h"
+
+void client_table_init(struct client_table *table, struct tenant_table *tenants,
+                       const struct client_events *events, void *owner)
+{
+    *table = (struct client_table){
+        .services = tenants->services, .tenants = tenants, .events = events, .owner = owner};
+    list_init(&table->all);
+    list_init(&table->arrivals);
+}
 
 static void on_request(void *owner, void *message, struct fd_list *fds)
 {
@@ -17,7 +24,8 @@ static void on_request(void *owner, void *message, struct fd_list *fds)
     struct failure ignored;
     /* Any request can bring a descriptor. One that needs it is refused for the same reason. */
     bool has_room = fds->count > 0 && descriptors_check_share(client->tenant, &ignored);
-    request_start(client, message, has_room ? fd_list_take(fds, 0) : -1);
+    client->table->events->request_received(client->table->owner, client, message,
+                                            has_room ? fd_list_take(fds, 0) : -1);
 }
 
 static void on_closed(void *owner, const struct failure *why)
@@ -58,26 +66,27 @@ static void on_tenant_found(void *data, struct tenant *tenant, const struct fail
 
 static void admit(struct client *client)
 {
-    struct server *server = client->server;
+    struct client_table *table = client->table;
     const struct peer *peer = &client->peer;
     struct failure failure;
-    if (!access_check_connect(server, peer, &failure) ||
+    if (!access_check_connect(client->services, peer, &failure) ||
         !admission_check_arrival(client, &failure)) {
         client_close(client, &failure);
         return;
     }
     channel_set_paused(client->channel, true);
-    list_append(&server->arrivals, &client->arrival_link);
-    tenant_look_up(server, &peer->credentials, peer->standing == STANDING_CONTAINER,
+    list_append(&table->arrivals, &client->arrival_link);
+    tenant_look_up(table->tenants, &peer->credentials, peer->standing == STANDING_CONTAINER,
                    on_tenant_found, client_ref(client));
 }
 
-void client_accept(struct server *server, int fd, enum standing standing)
+void client_accept(struct client_table *table, int fd, enum standing standing)
 {
     struct failure failure;
     struct client *client = calloc(1, sizeof *client);
     if (client ? peer_init(&client->peer, fd, standing, &failure) : fail_no_memory(&failure))
-        client->channel = channel_new(&server->loop, take_fd(&fd), &channel_ops, client, &failure);
+        client->channel =
+            channel_new(&table->services->loop, take_fd(&fd), &channel_ops, client, &failure);
     if (!client || !client->channel) {
         log_warning("cannot accept a client: %s", failure.message);
         close_fd(&fd);
@@ -86,12 +95,13 @@ void client_accept(struct server *server, int fd, enum standing standing)
         free(client);
         return;
     }
-    client->server = server;
+    client->services = table->services;
+    client->table = table;
     client->refs = 1;
     client->connected_ns = (int64_t)unix_ns();
-    client->id = ++server->last_client_id;
-    list_append(&server->clients, &client->link);
-    server->client_count++;
+    client->id = ++table->last_id;
+    list_append(&table->all, &client->link);
+    table->count++;
     admit(client);
 }
 
@@ -99,7 +109,7 @@ void client_accept(struct server *server, int fd, enum standing standing)
 static void log_drop(const struct client *client, const struct failure *why)
 {
     struct log_allowance *allowance =
-        client->tenant ? &client->tenant->log.dropped_clients : &client->server->dropped_arrivals;
+        client->tenant ? &client->tenant->log.dropped_clients : &client->table->dropped_arrivals;
     if (!log_allowance_take(allowance, strlen(why->message), monotonic_ns()))
         return;
     const struct log_subject subject = client_subject(client, why);
@@ -117,20 +127,24 @@ void client_close(struct client *client, const struct failure *why)
         return;
     if (why) {
         log_drop(client, why);
-        registry_add_refusal(client->server->registry, REFUSED_CONNECTION, why->code);
+        registry_add_refusal(client->services->registry, REFUSED_CONNECTION, why->code);
         say_farewell(client->channel, why);
     }
     channel_free(client->channel);
     client->channel = NULL;
     list_remove(&client->link);
-    client->server->client_count--;
+    client->table->count--;
     if (client->tenant)
         client->tenant->usage[QUOTA_CLIENTS]--;
 
-    /* A client that we drop is still alive, and still has its memory mapped. */
-    while (client->contexts.count > 0)
-        context_close(client->contexts.entries[0].value, why != NULL);
+    client->table->events->closed(client, why != NULL);
     client_unref(client);
+}
+
+void client_close_all(struct client_table *table)
+{
+    while (!list_is_empty(&table->all))
+        client_close(CONTAINER_OF(table->all.next, struct client, link), NULL);
 }
 
 struct client *client_ref(struct client *client)
@@ -169,7 +183,7 @@ void client_end_request(struct client *client)
 
 bool client_is_administrator(const struct client *client)
 {
-    return access_is_administrator(client->server, &client->peer);
+    return access_is_administrator(client->services, &client->peer);
 }
 
 bool client_may_see(const struct client *client, const struct tenant *tenant)

@@ -3,11 +3,38 @@
 
 #include "daemon/ipc/channel.h"
 #include "daemon/log/log.h"
+#include "daemon/supervisor/base/services.h"
 #include "daemon/supervisor/clients/access.h"
+#include "daemon/supervisor/logging/log_rate_limit.h"
 #include "daemon/supervisor/tenants/tenant.h"
+#include "daemon/telemetry/usage.h"
+
+struct client;
+
+/* What a client's connection reports to the layers that serve it. `owner` is the table's. */
+struct client_events {
+    /* The callee owns `message`, and `fd`, which is -1 if no descriptor came with the request. */
+    void (*request_received)(void *owner, struct client *client, Xpud__Request *message, int fd);
+    /* The callee closes the client's contexts. `dropped`: the daemon ended the connection. */
+    void (*closed)(struct client *client, bool dropped);
+};
+
+/* Every open connection. */
+struct client_table {
+    struct services *services;
+    struct tenant_table *tenants;
+    const struct client_events *events;
+    void *owner;
+    struct list all;
+    size_t count;
+    uint64_t last_id;
+    struct list arrivals; /* clients whose tenant is being looked up, even if they have left */
+    struct log_allowance dropped_arrivals; /* for log lines about dropping those */
+};
 
 struct client {
-    struct server *server;
+    struct services *services;
+    struct client_table *table;
     struct list link;
     struct list arrival_link;
     size_t refs; /* its connection, its requests and its contexts */
@@ -24,8 +51,14 @@ struct client {
     struct map contexts;
 };
 
+void client_table_init(struct client_table *table, struct tenant_table *tenants,
+                       const struct client_events *events, void *owner);
+
+/* Ends every connection, as if its client had left. */
+void client_close_all(struct client_table *table);
+
 /* Owns `fd`. */
-void client_accept(struct server *server, int fd, enum standing standing);
+void client_accept(struct client_table *table, int fd, enum standing standing);
 
 /* Ends the connection and its contexts. `why` is NULL if the client left by itself. */
 void client_close(struct client *client, const struct failure *why);

@@ -1,11 +1,15 @@
 /* A device that a monitor found. Devices are fixed from start-up on. */
 #pragma once
 
+#include <limits.h>
+
+#include "daemon/backend/driver.h"
 #include "daemon/backend/readings.h"
-#include "daemon/config/config.h"
 #include "daemon/ipc/worker.pb-c.h"
-#include "daemon/supervisor/server.h"
+#include "proto/base/list.h"
 #include "proto/base/text.h"
+
+#define MAX_DEVICES 256
 
 struct device {
     struct list link; /* in its probe's list, until it has an index */
@@ -23,6 +27,20 @@ struct device {
     char problem[512];   /* why its last worker could not start; empty if it could */
 };
 
+/* The devices that were found at start-up, and why some drivers gave none. */
+struct device_table {
+    struct device *all[MAX_DEVICES]; /* by index */
+    size_t count;
+    char *
+        missing_drivers[DRIVER_COUNT]; /* a sentence for each driver that failed or had no device */
+    size_t missing_driver_count;
+    char *broken_drivers[DRIVER_COUNT]; /* those sentences above whose code was SYSTEM */
+    size_t broken_driver_count;
+    char driver_cache[PATH_MAX]; /* the folder where drivers may keep files, in a monitor process */
+};
+
+void device_table_fini(struct device_table *table);
+
 /* Checks what the monitor sent. Owns `probe`, also on failure. */
 struct device *device_new(const struct driver *driver, Xpud__Probe *probe, struct failure *failure);
 void device_free(struct device *device);
@@ -31,22 +49,5 @@ struct short_text device_index_text(const struct device *device);
 
 bool device_keeps_in_host_memory(const struct device *device, Xpud__MemoryKind kind);
 
-/* What a worker's own GPU context is reckoned to take of the device's memory. */
-uint64_t device_context_bytes(const struct device *device);
-
-/* What it takes more while a kernel is loaded whose work-items have so much private memory. */
-uint64_t device_stack_bytes(const struct device *device, uint64_t private_bytes);
-
 /* `problem` is NULL once a worker has started on it. */
 void device_set_problem(struct device *device, const char *problem);
-
-/*
- * Fills `list` with each device's description for a tenant with these limits: its sizes of memory
- * are what that tenant can use. The descriptions last until the next call.
- */
-void device_list_all(struct server *server, const struct limits *limits,
-                     Xpud__Device *list[MAX_DEVICES]);
-
-/* The same, with the readings of the devices that are allowed. */
-void device_describe_all(struct server *server, const struct limits *limits,
-                         Xpud__Device *list[MAX_DEVICES]);

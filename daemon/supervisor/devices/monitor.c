@@ -5,7 +5,6 @@
 #include <sys/wait.h>
 
 #include "daemon/log/log.h"
-#include "daemon/supervisor/devices/device.h"
 #include "daemon/supervisor/process/child.h"
 
 #define SAMPLE_INTERVAL_MS 1000
@@ -21,7 +20,7 @@
 #define SAMPLES_THAT_FORGIVE 60
 
 struct monitor {
-    struct server *server;
+    struct monitor_set *set;
     const struct driver *driver;
     struct device **devices; /* a part of the server's */
     size_t device_count;
@@ -81,7 +80,7 @@ static void ask(struct monitor *monitor, uint64_t timeout_ms)
 static void on_interval(uv_timer_t *timer)
 {
     struct monitor *monitor = timer->data;
-    if (monitor->server->client_count > 0 || monotonic_ns() >= monitor->idle_due_ns)
+    if (*monitor->set->client_count > 0 || monotonic_ns() >= monitor->idle_due_ns)
         ask(monitor, SAMPLE_TIMEOUT_MS);
 }
 
@@ -145,15 +144,19 @@ static void monitor_start(struct monitor *monitor)
         .received = on_message,
         .closed = on_closed,
     };
-    const char *args[2 + MAX_DEVICES + 1] = {monitor->driver->name, monitor->server->monitor_cache};
+    const char *args[2 + MAX_DEVICES + 1] = {monitor->driver->name,
+                                             monitor->set->devices->driver_cache};
     for (size_t i = 0; i < monitor->device_count; i++)
         args[2 + i] = monitor->devices[i]->uuid_text.text;
-    const struct child_spec spec = {
-        .program = MONITOR_PROGRAM, .args = args, .exited = on_exited, .owner = monitor};
+    const struct child_spec spec = {.program = MONITOR_PROGRAM,
+                                    .args = args,
+                                    .needs_perfmon = true,
+                                    .exited = on_exited,
+                                    .owner = monitor};
 
     struct failure failure;
-    monitor->child =
-        child_spawn_connected(&monitor->server->loop, &spec, &ops, &monitor->channel, &failure);
+    monitor->child = child_spawn_connected(&monitor->set->services->loop, &spec, &ops,
+                                           &monitor->channel, &failure);
     if (!monitor->child) {
         give_up(monitor, failure.message);
         restart_later(monitor);
@@ -177,34 +180,34 @@ static void on_restart(uv_timer_t *timer)
         monitor_start(monitor);
 }
 
-static struct monitor *monitor_new(struct server *server, struct device **devices, size_t count)
+static struct monitor *monitor_new(struct monitor_set *set, struct device **devices, size_t count)
 {
     struct monitor *monitor = malloc(sizeof *monitor);
     if (!monitor)
         return NULL;
-    *monitor = (struct monitor){.server = server,
+    *monitor = (struct monitor){.set = set,
                                 .driver = devices[0]->driver,
                                 .devices = devices,
                                 .device_count = count,
                                 .restart_ms = FIRST_RESTART_MS};
-    uv_timer_init(&server->loop, &monitor->timer);
+    uv_timer_init(&set->services->loop, &monitor->timer);
     monitor->timer.data = monitor;
     return monitor;
 }
 
 /* Devices are numbered in the drivers' order, so each driver's are neighbours. */
-void monitor_start_all(struct server *server)
+void monitor_start_all(struct monitor_set *set)
 {
     size_t end = 0;
     for (size_t i = 0; i < DRIVER_COUNT; i++) {
         size_t first = end;
-        while (end < server->device_count && server->devices[end]->driver == &drivers[i])
+        while (end < set->devices->count && set->devices->all[end]->driver == &drivers[i])
             end++;
         if (end == first)
             continue;
-        server->monitors[i] = monitor_new(server, &server->devices[first], end - first);
-        if (server->monitors[i])
-            monitor_start(server->monitors[i]);
+        set->monitors[i] = monitor_new(set, &set->devices->all[first], end - first);
+        if (set->monitors[i])
+            monitor_start(set->monitors[i]);
         else
             log_warning("no readings from the %s driver: out of host memory", drivers[i].name);
     }
@@ -215,10 +218,10 @@ static void on_timer_closed(uv_handle_t *timer)
     free(timer->data);
 }
 
-void monitor_stop_all(struct server *server)
+void monitor_stop_all(struct monitor_set *set)
 {
     for (size_t i = 0; i < DRIVER_COUNT; i++) {
-        struct monitor *monitor = server->monitors[i];
+        struct monitor *monitor = set->monitors[i];
         if (!monitor)
             continue;
         /* It has nothing to save, so one that hangs is given no time to. */
@@ -227,6 +230,6 @@ void monitor_stop_all(struct server *server)
         child_abandon(monitor->child);
         channel_free(monitor->channel);
         uv_close((uv_handle_t *)&monitor->timer, on_timer_closed);
-        server->monitors[i] = NULL;
+        set->monitors[i] = NULL;
     }
 }

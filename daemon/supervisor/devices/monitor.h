@@ -4,11 +4,20 @@
  */
 #pragma once
 
-#include "daemon/supervisor/server.h"
+#include "daemon/supervisor/base/services.h"
+#include "daemon/supervisor/devices/device.h"
 
 #define MONITOR_PROGRAM "libexec/xpud/xpud-monitor"
 
-/* Once the devices are known. A monitor that cannot start is tried again later. */
-void monitor_start_all(struct server *server);
+/* The caller fills in all but `monitors`, which starts zeroed. */
+struct monitor_set {
+    struct services *services;
+    struct device_table *devices;
+    const size_t *client_count; /* while this is 0, costly samples are taken less often */
+    struct monitor *monitors[DRIVER_COUNT];
+};
 
-void monitor_stop_all(struct server *server);
+/* Once the devices are known. A monitor that cannot start is tried again later. */
+void monitor_start_all(struct monitor_set *set);
+
+void monitor_stop_all(struct monitor_set *set);

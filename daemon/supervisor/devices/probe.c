@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "daemon/log/log.h"
-#include "daemon/supervisor/devices/device.h"
 #include "daemon/supervisor/devices/monitor.h"
 #include "daemon/supervisor/process/child.h"
 
@@ -11,9 +10,8 @@
 #define PROBE_TIMEOUT_MS 30000
 
 struct probe {
-    struct server *server;
+    struct probe_set *set;
     const struct driver *driver;
-    void (*done)(struct server *server);
     struct child *child;
     struct channel *channel; /* NULL once it has answered */
     uv_timer_t deadline;
@@ -43,17 +41,17 @@ static void probe_free(struct probe *probe)
     uv_close((uv_handle_t *)&probe->deadline, on_timer_closed);
 }
 
-void probe_cancel_all(struct server *server)
+void probe_cancel_all(struct probe_set *set)
 {
     for (size_t i = 0; i < DRIVER_COUNT; i++) {
-        probe_free(server->probes[i]);
-        server->probes[i] = NULL;
+        probe_free(set->probes[i]);
+        set->probes[i] = NULL;
     }
 }
 
 static void report_missing_devices(const struct probe *probe)
 {
-    struct server *server = probe->server;
+    struct device_table *table = probe->set->devices;
     const char *name = probe->driver->name;
     Xpud__Code code = probe->failure.code;
     log_about(code == XPUD__CODE__NO_DEVICE ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING,
@@ -63,20 +61,20 @@ static void report_missing_devices(const struct probe *probe)
     char *sentence;
     if (asprintf(&sentence, "%s: %s", name, probe->failure.message) < 0)
         return;
-    server->missing_drivers[server->missing_driver_count++] = sentence;
+    table->missing_drivers[table->missing_driver_count++] = sentence;
     if (code == XPUD__CODE__SYSTEM)
-        server->broken_drivers[server->broken_driver_count++] = sentence;
+        table->broken_drivers[table->broken_driver_count++] = sentence;
 }
 
 static void adopt_devices(struct probe *probe)
 {
-    struct server *server = probe->server;
+    struct device_table *table = probe->set->devices;
     if (probe->failure.code != XPUD__CODE__OK)
         report_missing_devices(probe);
     while (!list_is_empty(&probe->devices)) {
         struct device *device = CONTAINER_OF(list_shift(&probe->devices), struct device, link);
-        device->description.index = (uint32_t)server->device_count;
-        server->devices[server->device_count++] = device;
+        device->description.index = (uint32_t)table->count;
+        table->all[table->count++] = device;
         log_about(LOG_LEVEL_INFO, (struct log_subject){.device = &device->description.index},
                   "device %u: %s (%s, %s)", device->description.index,
                   device->description.properties->name, device->driver->backend,
@@ -87,21 +85,20 @@ static void adopt_devices(struct probe *probe)
 /* Devices are numbered in the drivers' order, not in the order of their answers. */
 static void finish(struct probe *probe)
 {
-    struct server *server = probe->server;
-    void (*done)(struct server *) = probe->done;
+    struct probe_set *set = probe->set;
     uv_timer_stop(&probe->deadline);
     channel_free(probe->channel);
     probe->channel = NULL;
     for (size_t i = 0; i < DRIVER_COUNT; i++) {
-        if (server->probes[i] && server->probes[i]->channel)
+        if (set->probes[i] && set->probes[i]->channel)
             return;
     }
     for (size_t i = 0; i < DRIVER_COUNT; i++) {
-        if (server->probes[i])
-            adopt_devices(server->probes[i]);
+        if (set->probes[i])
+            adopt_devices(set->probes[i]);
     }
-    probe_cancel_all(server);
-    done(server);
+    probe_cancel_all(set);
+    set->done(set->owner);
 }
 
 static void on_message(void *owner, void *message, UNUSED struct fd_list *fds)
@@ -158,7 +155,7 @@ static bool probe_start(struct probe *probe, struct failure *failure)
         .received = on_message,
         .closed = on_closed,
     };
-    uv_loop_t *loop = &probe->server->loop;
+    uv_loop_t *loop = &probe->set->services->loop;
     list_init(&probe->devices);
     uv_timer_init(loop, &probe->deadline);
     probe->deadline.data = probe;
@@ -167,7 +164,8 @@ static bool probe_start(struct probe *probe, struct failure *failure)
 
     const struct child_spec spec = {
         .program = MONITOR_PROGRAM,
-        .args = (const char *[]){probe->driver->name, probe->server->monitor_cache, NULL},
+        .args = (const char *[]){probe->driver->name, probe->set->devices->driver_cache, NULL},
+        .needs_perfmon = true,
         .exited = on_exited,
         .owner = probe,
     };
@@ -175,22 +173,23 @@ static bool probe_start(struct probe *probe, struct failure *failure)
     return probe->child != NULL;
 }
 
-bool probe_start_all(struct server *server, void (*done)(struct server *server),
+bool probe_start_all(struct probe_set *set, const bool use_driver[DRIVER_COUNT],
                      struct failure *failure)
 {
-    snprintf(server->monitor_cache, sizeof server->monitor_cache, "%s/cache/monitor",
-             server->options->state_dir);
+    struct device_table *table = set->devices;
+    snprintf(table->driver_cache, sizeof table->driver_cache, "%s/cache/monitor",
+             set->services->state_dir);
     struct failure no_cache;
-    if (!file_make_folders(server->monitor_cache, &no_cache))
+    if (!file_make_folders(table->driver_cache, &no_cache))
         log_warning("the drivers start without a cache: %s", no_cache.message);
     for (size_t i = 0; i < DRIVER_COUNT; i++) {
-        if (!server->options->use_driver[i])
+        if (!use_driver[i])
             continue;
         struct probe *probe = malloc(sizeof *probe);
         if (!probe)
             return fail_no_memory(failure);
-        *probe = (struct probe){.server = server, .driver = &drivers[i], .done = done};
-        server->probes[i] = probe;
+        *probe = (struct probe){.set = set, .driver = &drivers[i]};
+        set->probes[i] = probe;
         if (!probe_start(probe, failure))
             return false;
     }

@@ -1,7 +1,11 @@
 #include "daemon/supervisor/lifecycle/evacuation.h"
 
+#include "daemon/supervisor/clients/client.h"
 #include "daemon/supervisor/lifecycle/placement.h"
+#include "daemon/supervisor/lifecycle/worker_process.h"
+#include "daemon/supervisor/recovery/context_move.h"
 #include "daemon/supervisor/recovery/loss.h"
+#include "daemon/supervisor/recovery/restore.h"
 #include "daemon/supervisor/workers/context.h"
 
 /* `*successor` is made for the first context. If the move fails, the context goes back. */
@@ -11,12 +15,12 @@ static void move_out(struct context *context, struct worker **successor, enum wo
     struct failure failure;
     loss_detach_queues(context);
     if (!*successor)
-        *successor = worker_new(worker->server, worker->device, worker->tenant, role, &failure);
+        *successor = worker_new(worker->table, worker->device, worker->tenant, role, &failure);
     if (*successor && context_move(context, *successor, &failure))
         return;
     log_about(LOG_LEVEL_WARNING, client_subject(context->client, &failure),
               "a context of %s cannot leave its worker: %s", worker->tenant->name, failure.message);
-    context_restore(context);
+    restore_context(context);
 }
 
 static void finish_round(struct worker *worker)
@@ -52,7 +56,7 @@ static void on_released(struct call *call, const struct answer *answer)
 void evacuation_continue(struct worker *worker)
 {
     if (!worker->retiring || !worker->channel || worker->pending_releases > 0 ||
-        worker->server->stopping || !placement_has_room_for_successor(worker))
+        worker->services->stopping || !placement_has_room_for_successor(worker))
         return;
     for (size_t i = 0; i < worker->contexts.count; i++) {
         struct context *context = worker->contexts.entries[i].value;

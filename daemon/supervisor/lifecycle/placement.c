@@ -3,7 +3,9 @@
 #include <inttypes.h>
 
 #include "daemon/log/log.h"
-#include "daemon/supervisor/lifecycle/watchdog.h"
+#include "daemon/supervisor/clients/client.h"
+#include "daemon/supervisor/lifecycle/idle_worker.h"
+#include "daemon/supervisor/recovery/context_move.h"
 #include "daemon/supervisor/workers/context.h"
 
 #define REPEATED_FAULT_MS 60000
@@ -15,11 +17,11 @@ struct survey {
     struct worker *newest; /* that is in use, and is not one context's own */
 };
 
-static struct survey survey_workers(struct server *server, const struct device *device,
+static struct survey survey_workers(struct worker_table *table, const struct device *device,
                                     const struct tenant *tenant)
 {
     struct survey survey = {0};
-    list_for_each (worker, &server->workers, struct worker, link) {
+    list_for_each (worker, &table->all, struct worker, link) {
         if (worker->device != device || worker->tenant != tenant)
             continue;
         bool in_use = worker->contexts.count > 0 || (worker->child && !worker->exit_expected);
@@ -32,17 +34,17 @@ static struct survey survey_workers(struct server *server, const struct device *
     return survey;
 }
 
-struct worker *placement_choose(struct server *server, struct device *device, struct tenant *tenant,
-                                bool own_worker, struct failure *failure)
+struct worker *placement_choose(struct worker_table *table, struct device *device,
+                                struct tenant *tenant, bool own_worker, struct failure *failure)
 {
-    struct survey survey = survey_workers(server, device, tenant);
+    struct survey survey = survey_workers(table, device, tenant);
     bool has_room = survey.in_use < tenant->limits->workers;
     if (!own_worker && survey.open && (has_room || survey.open->child))
         return survey.open;
     if (!own_worker && !has_room && survey.newest)
         return survey.newest;
-    if (has_room || (survey.open && watchdog_stop_if_unused_for(survey.open, 0)))
-        return worker_new(server, device, tenant, own_worker ? WORKER_OWN : WORKER_OPEN, failure);
+    if (has_room || (survey.open && worker_stop_if_idle(survey.open)))
+        return worker_new(table, device, tenant, own_worker ? WORKER_OWN : WORKER_OPEN, failure);
     fail(failure, LIMIT,
          "tenant %s has %" PRIu64 " workers on device %u, and its limit is workers = %" PRIu64,
          tenant->name, survey.in_use, device->description.index, tenant->limits->workers);
@@ -52,7 +54,7 @@ struct worker *placement_choose(struct server *server, struct device *device, st
 bool placement_has_room_for_successor(const struct worker *worker)
 {
     return !worker->device->description.exclusive &&
-           survey_workers(worker->server, worker->device, worker->tenant).in_use <=
+           survey_workers(worker->table, worker->device, worker->tenant).in_use <=
                worker->tenant->limits->workers;
 }
 
@@ -65,35 +67,34 @@ static size_t count_suspects(const struct worker *worker)
 }
 
 /* The newest go, since a context that has long been there is the less likely to have begun it. */
-static bool move_suspects(struct worker *worker, size_t count, struct failure *failure)
+static bool move_suspects(struct worker *worker, size_t count, struct worker **refuge,
+                          struct failure *failure)
 {
-    struct survey survey = survey_workers(worker->server, worker->device, worker->tenant);
+    struct survey survey = survey_workers(worker->table, worker->device, worker->tenant);
     if (survey.in_use >= worker->tenant->limits->workers)
         return fail(failure, LIMIT, "the tenant is at its limit of %" PRIu64 " workers",
                     survey.in_use);
-    struct worker *refuge =
-        worker_new(worker->server, worker->device, worker->tenant, WORKER_CLOSED, failure);
-    if (!refuge)
+    *refuge = worker_new(worker->table, worker->device, worker->tenant, WORKER_CLOSED, failure);
+    if (!*refuge)
         return false;
     bool moved = true;
     for (size_t i = worker->contexts.count; moved && count > 0 && i-- > 0;) {
         struct context *context = worker->contexts.entries[i].value;
         if (!context->suspect)
             continue;
-        moved = context_move(context, refuge, failure);
+        moved = context_move(context, *refuge, failure);
         if (moved)
             log_about(LOG_LEVEL_INFO, client_subject(context->client, NULL),
                       "client %" PRIu64 " (%s) had a job in flight, and moves to another worker",
                       context->client->id, context->client->program);
         count--;
     }
-    worker_start_if_needed(refuge);
     return moved;
 }
 
-void placement_separate_suspects(struct worker *worker, size_t population)
+struct worker *placement_separate_suspects(struct worker *worker, size_t population)
 {
-    uint64_t now_ms = uv_now(&worker->server->loop);
+    uint64_t now_ms = uv_now(&worker->services->loop);
     /* A kernel that hangs on every run faults only once in each job_timeout. */
     uint64_t window_ms =
         REPEATED_FAULT_MS + MIN(worker->tenant->limits->job_timeout_ns / NS_PER_MS, LONGEST_JOB_MS);
@@ -101,14 +102,16 @@ void placement_separate_suspects(struct worker *worker, size_t population)
     worker->last_fault_ms = now_ms;
     size_t suspects = count_suspects(worker);
     if (population < 2 || worker->contexts.count == 0 || worker->device->description.exclusive)
-        return;
+        return NULL;
 
+    struct worker *refuge = NULL;
     struct failure failure;
     if (suspects > 0 && worker->contexts.count > 1 &&
-        !move_suspects(worker, MAX(suspects / 2, 1), &failure))
+        !move_suspects(worker, MAX(suspects / 2, 1), &refuge, &failure))
         log_about(LOG_LEVEL_WARNING, worker_subject(worker, &failure),
                   "suspects of %s stay beside their neighbours: %s", worker->tenant->name,
                   failure.message);
     if (repeated && worker->role == WORKER_OPEN)
         worker->role = WORKER_CLOSED;
+    return refuge;
 }

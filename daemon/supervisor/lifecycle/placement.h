@@ -9,15 +9,21 @@
  */
 #pragma once
 
+#include "daemon/supervisor/devices/device.h"
+#include "daemon/supervisor/tenants/tenant.h"
 #include "daemon/supervisor/workers/worker.h"
+#include "daemon/supervisor/workers/worker_table.h"
 
 /* For a new context. It may have no process yet. */
-struct worker *placement_choose(struct server *server, struct device *device, struct tenant *tenant,
-                                bool own_worker, struct failure *failure);
+struct worker *placement_choose(struct worker_table *table, struct device *device,
+                                struct tenant *tenant, bool own_worker, struct failure *failure);
 
 /* Whether a retiring worker's contexts may have a new one. For that the limit is one higher. */
 bool placement_has_room_for_successor(const struct worker *worker);
 
-/* For a worker whose process has just died of a fault, and whose suspects are marked. `population`
- * is how many contexts it had then, with those that were closing. */
-void placement_separate_suspects(struct worker *worker, size_t population);
+/*
+ * Moves suspects out of a worker whose process has just died of a fault. `population` is how many
+ * contexts the worker had at that moment, with those that were closing. Returns the worker that was
+ * made for the suspects, which the caller starts, or NULL.
+ */
+struct worker *placement_separate_suspects(struct worker *worker, size_t population);

@@ -70,9 +70,9 @@ void buffer_remove_made_by(const struct context *maker, struct slab *slab)
     }
 }
 
-void buffer_remove_all(struct server *server)
+void buffer_remove_all(struct tenant_table *tenants)
 {
-    list_for_each (tenant, &server->tenants, struct tenant, link) {
+    list_for_each (tenant, &tenants->all, struct tenant, link) {
         list_for_each (buffer, &tenant->buffers, struct buffer, link)
             buffer_remove(buffer);
     }

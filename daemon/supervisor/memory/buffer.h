@@ -2,8 +2,8 @@
 #pragma once
 
 #include "daemon/supervisor/memory/slab.h"
-
-struct context;
+#include "daemon/supervisor/tenants/tenant.h"
+#include "daemon/supervisor/workers/context.h"
 
 struct buffer {
     struct list link;
@@ -23,4 +23,4 @@ void buffer_remove(struct buffer *buffer);
 void buffer_remove_made_by(const struct context *maker, struct slab *slab);
 
 /* For a daemon that is stopping. */
-void buffer_remove_all(struct server *server);
+void buffer_remove_all(struct tenant_table *tenants);

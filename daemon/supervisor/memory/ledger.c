@@ -13,6 +13,14 @@ static uint64_t device_bytes(const struct device *device)
     return device->description.properties->global_mem_size;
 }
 
+uint64_t ledger_gpu_context_bytes(const struct device *device)
+{
+    const Xpud__DeviceProperties *properties = device->description.properties;
+    return device->description.uses_host_memory
+               ? 0
+               : allowance_gpu_context(properties->global_mem_size);
+}
+
 static struct supply supply_of(const struct config *config, uint64_t size)
 {
     uint64_t reserve = config->reserve_is_automatic
@@ -25,7 +33,7 @@ static struct supply supply_of(const struct config *config, uint64_t size)
 static struct supply whole_device(const struct config *config, const struct device *device)
 {
     struct supply supply = supply_of(config, device_bytes(device));
-    supply.gpu_contexts = device_context_bytes(device);
+    supply.gpu_contexts = ledger_gpu_context_bytes(device);
     return supply;
 }
 
@@ -44,11 +52,11 @@ static uint64_t quota_bytes(const struct device *device, const struct limits *li
     return MAX(config_bytes(limits->memory_bytes, limits->memory_percent, whole), SLAB_UNIT_BYTES);
 }
 
-uint64_t ledger_limit_of_kind(const struct server *server, const struct device *device,
+uint64_t ledger_limit_of_kind(const struct config *config, const struct device *device,
                               const struct limits *limits, Xpud__MemoryKind kind)
 {
-    const struct supply on_device = whole_device(server->config, device);
-    const struct supply on_host = whole_host(server->config);
+    const struct supply on_device = whole_device(config, device);
+    const struct supply on_host = whole_host(config);
     uint64_t limit = quota_bytes(device, limits) / SLAB_UNIT_BYTES * SLAB_UNIT_BYTES;
     if (kind == XPUD__MEMORY_KIND__MEMORY_DEVICE)
         limit = MIN(limit, allowance_of(&on_device));
@@ -57,12 +65,12 @@ uint64_t ledger_limit_of_kind(const struct server *server, const struct device *
     return limit;
 }
 
-uint64_t ledger_limit(const struct server *server, const struct device *device,
+uint64_t ledger_limit(const struct config *config, const struct device *device,
                       const struct limits *limits)
 {
-    uint64_t limit = ledger_limit_of_kind(server, device, limits, XPUD__MEMORY_KIND__MEMORY_HOST);
+    uint64_t limit = ledger_limit_of_kind(config, device, limits, XPUD__MEMORY_KIND__MEMORY_HOST);
     if (!device->description.uses_host_memory)
-        limit += ledger_limit_of_kind(server, device, limits, XPUD__MEMORY_KIND__MEMORY_DEVICE);
+        limit += ledger_limit_of_kind(config, device, limits, XPUD__MEMORY_KIND__MEMORY_DEVICE);
     return MIN(limit, quota_bytes(device, limits) / SLAB_UNIT_BYTES * SLAB_UNIT_BYTES);
 }
 
@@ -74,33 +82,31 @@ struct account {
 };
 
 /* Those that have a process, of one tenant or, with NULL, of all. */
-static uint64_t count_workers(const struct server *server, const struct device *device,
+static uint64_t count_workers(const struct worker_table *table, const struct device *device,
                               const struct tenant *tenant)
 {
     uint64_t count = 0;
-    list_for_each (worker, &server->workers, struct worker, link)
+    list_for_each (worker, &table->all, struct worker, link)
         count += worker->child && worker->device == device && (!tenant || worker->tenant == tenant);
     return count;
 }
 
-static struct account device_account(const struct server *server, const struct device *device,
+static struct account device_account(const struct worker_table *table, const struct device *device,
                                      const struct tenant *tenant)
 {
-    struct account account = {whole_device(server->config, device),
+    struct account account = {whole_device(table->services->config, device),
                               tenant->shares[device->description.index].device_bytes};
-    uint64_t own = count_workers(server, device, tenant);
-    uint64_t foreign = count_workers(server, device, NULL) - own;
+    uint64_t own = count_workers(table, device, tenant);
+    uint64_t foreign = count_workers(table, device, NULL) - own;
     account.supply.gpu_contexts *= foreign + MAX(own, WORKERS_ALWAYS_ALLOWED) - 1;
     account.supply.others = device->slab_bytes - account.held;
     return account;
 }
 
-static struct account host_account(const struct server *server, const struct tenant *tenant)
+static struct account host_account(const struct worker_table *table, const struct tenant *tenant)
 {
-    struct account account = {whole_host(server->config), 0};
-    for (size_t i = 0; i < server->device_count; i++)
-        account.held += tenant->shares[i].host_bytes;
-    account.supply.others = server->host_slab_bytes - account.held;
+    struct account account = {whole_host(table->services->config), tenant->host_bytes};
+    account.supply.others = table->host_slab_bytes - account.held;
     return account;
 }
 
@@ -123,11 +129,11 @@ uint64_t ledger_shortfall(const struct worker *worker, Xpud__MemoryKind kind, ui
     uint64_t shortfall =
         excess(quota_used_bytes(worker) + size, quota_bytes(device, worker->tenant->limits));
     if (kind == XPUD__MEMORY_KIND__MEMORY_DEVICE) {
-        const struct account account = device_account(worker->server, device, worker->tenant);
+        const struct account account = device_account(worker->table, device, worker->tenant);
         shortfall = MAX(shortfall, excess(account.held + size, allowance_of(&account.supply)));
     }
     if (device_keeps_in_host_memory(device, kind)) {
-        const struct account account = host_account(worker->server, worker->tenant);
+        const struct account account = host_account(worker->table, worker->tenant);
         shortfall = MAX(shortfall, excess(account.held + size, allowance_of(&account.supply)));
     }
     return shortfall;
@@ -152,7 +158,7 @@ bool ledger_check_quota(const struct worker *worker, uint64_t size, struct failu
 
 static bool check_device(const struct worker *worker, uint64_t size, struct failure *failure)
 {
-    const struct account account = device_account(worker->server, worker->device, worker->tenant);
+    const struct account account = device_account(worker->table, worker->device, worker->tenant);
     uint64_t allowance = allowance_of(&account.supply);
     return account.held + size <= allowance ||
            fail(failure, OUT_OF_MEMORY,
@@ -165,7 +171,7 @@ static bool check_device(const struct worker *worker, uint64_t size, struct fail
 
 static bool check_host(const struct worker *worker, uint64_t size, struct failure *failure)
 {
-    const struct account account = host_account(worker->server, worker->tenant);
+    const struct account account = host_account(worker->table, worker->tenant);
     uint64_t allowance = allowance_of(&account.supply);
     return account.held + size <= allowance ||
            fail(failure, OUT_OF_MEMORY,
@@ -175,13 +181,13 @@ static bool check_host(const struct worker *worker, uint64_t size, struct failur
                 text_bytes(account.supply.size).text, text_bytes(account.supply.others).text);
 }
 
-bool ledger_check_worker(const struct server *server, const struct device *device,
+bool ledger_check_worker(const struct worker_table *table, const struct device *device,
                          const struct tenant *tenant, struct failure *failure)
 {
-    uint64_t context_bytes = device_context_bytes(device);
-    if (context_bytes == 0 || count_workers(server, device, tenant) < WORKERS_ALWAYS_ALLOWED)
+    uint64_t context_bytes = ledger_gpu_context_bytes(device);
+    if (context_bytes == 0 || count_workers(table, device, tenant) < WORKERS_ALWAYS_ALLOWED)
         return true;
-    const struct account account = device_account(server, device, tenant);
+    const struct account account = device_account(table, device, tenant);
     const struct supply *supply = &account.supply;
     return device->slab_bytes + supply->gpu_contexts + context_bytes + supply->reserve <=
                supply->size ||
@@ -212,36 +218,36 @@ void ledger_recount_driver_memory(const struct worker *worker, uint64_t before_b
         *totals[i] = *totals[i] - before_bytes + now_bytes;
 }
 
-bool ledger_charge(const struct worker *worker, const struct slab_spec *spec,
+bool ledger_charge(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size,
                    struct failure *failure)
 {
-    bool on_device = spec->kind == XPUD__MEMORY_KIND__MEMORY_DEVICE;
-    bool on_host = device_keeps_in_host_memory(worker->device, spec->kind);
-    if (!ledger_check(worker, spec->kind, spec->size, failure))
+    bool on_device = kind == XPUD__MEMORY_KIND__MEMORY_DEVICE;
+    bool on_host = device_keeps_in_host_memory(worker->device, kind);
+    if (!ledger_check(worker, kind, size, failure))
         return false;
     worker->tenant->other_fds++;
-    worker->share->slab_bytes += spec->size;
+    worker->share->slab_bytes += size;
     if (on_device) {
-        worker->share->device_bytes += spec->size;
-        worker->device->slab_bytes += spec->size;
+        worker->share->device_bytes += size;
+        worker->device->slab_bytes += size;
     }
     if (on_host) {
-        worker->share->host_bytes += spec->size;
-        worker->server->host_slab_bytes += spec->size;
+        worker->tenant->host_bytes += size;
+        worker->table->host_slab_bytes += size;
     }
     return true;
 }
 
-void ledger_refund(const struct worker *worker, const struct slab_spec *spec)
+void ledger_refund(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size)
 {
     worker->tenant->other_fds--;
-    worker->share->slab_bytes -= spec->size;
-    if (spec->kind == XPUD__MEMORY_KIND__MEMORY_DEVICE) {
-        worker->share->device_bytes -= spec->size;
-        worker->device->slab_bytes -= spec->size;
+    worker->share->slab_bytes -= size;
+    if (kind == XPUD__MEMORY_KIND__MEMORY_DEVICE) {
+        worker->share->device_bytes -= size;
+        worker->device->slab_bytes -= size;
     }
-    if (device_keeps_in_host_memory(worker->device, spec->kind)) {
-        worker->share->host_bytes -= spec->size;
-        worker->server->host_slab_bytes -= spec->size;
+    if (device_keeps_in_host_memory(worker->device, kind)) {
+        worker->tenant->host_bytes -= size;
+        worker->table->host_slab_bytes -= size;
     }
 }

@@ -4,7 +4,13 @@
  */
 #pragma once
 
-#include "daemon/supervisor/memory/slab.h"
+#include "daemon/supervisor/devices/device.h"
+#include "daemon/supervisor/tenants/tenant.h"
+#include "daemon/supervisor/workers/worker.h"
+#include "daemon/supervisor/workers/worker_table.h"
+
+/* The device memory that one worker's own GPU context is estimated to take. */
+uint64_t ledger_gpu_context_bytes(const struct device *device);
 
 /* Whether so much more fits every account. */
 bool ledger_check(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size,
@@ -15,9 +21,9 @@ void ledger_recount_driver_memory(const struct worker *worker, uint64_t before_b
                                   uint64_t now_bytes);
 
 /* Before the memory is made. */
-bool ledger_charge(const struct worker *worker, const struct slab_spec *spec,
+bool ledger_charge(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size,
                    struct failure *failure);
-void ledger_refund(const struct worker *worker, const struct slab_spec *spec);
+void ledger_refund(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size);
 
 /* Whether the tenant's quota alone has room for so much more. */
 bool ledger_check_quota(const struct worker *worker, uint64_t size, struct failure *failure);
@@ -26,13 +32,13 @@ bool ledger_check_quota(const struct worker *worker, uint64_t size, struct failu
 uint64_t ledger_shortfall(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size);
 
 /* What a tenant with these limits can hold of one kind, when it has the machine to itself. */
-uint64_t ledger_limit_of_kind(const struct server *server, const struct device *device,
+uint64_t ledger_limit_of_kind(const struct config *config, const struct device *device,
                               const struct limits *limits, Xpud__MemoryKind kind);
 
 /* The same for all kinds together. */
-uint64_t ledger_limit(const struct server *server, const struct device *device,
+uint64_t ledger_limit(const struct config *config, const struct device *device,
                       const struct limits *limits);
 
 /* Whether the tenant may start one more worker, whose GPU context takes device memory. */
-bool ledger_check_worker(const struct server *server, const struct device *device,
+bool ledger_check_worker(const struct worker_table *table, const struct device *device,
                          const struct tenant *tenant, struct failure *failure);

@@ -3,7 +3,10 @@
 #include <stdlib.h>
 
 #include "daemon/log/log.h"
+#include "daemon/supervisor/devices/device.h"
 #include "daemon/supervisor/memory/ledger.h"
+#include "daemon/supervisor/tenants/share.h"
+#include "daemon/supervisor/tenants/tenant.h"
 #include "daemon/supervisor/workers/context.h"
 
 /* Of one worker. Larger slabs are made afresh: programs that churn them keep them in libxpud. */
@@ -69,7 +72,7 @@ static void begin_use(struct slab *slab)
 {
     uint64_t users = users_of(&slab->spec);
     slab->in_use = true;
-    list_for_each (worker, &slab->worker->server->workers, struct worker, link) {
+    list_for_each (worker, &slab->worker->table->all, struct worker, link) {
         if (worker->tenant != slab->worker->tenant)
             continue;
         list_for_each (other, &worker->slabs, struct slab, link) {
@@ -155,7 +158,7 @@ static void slab_free(struct slab *slab)
     if (slab->origin)
         slab_drop(slab->origin);
     else
-        ledger_refund(slab->worker, &slab->spec);
+        ledger_refund(slab->worker, slab->spec.kind, slab->spec.size);
     free(slab);
 }
 
@@ -171,7 +174,7 @@ static void discard(struct slab *slab)
     if (slab->in_use)
         end_use(slab);
     if (slab->fd >= 0 && !slab->origin)
-        uv_fs_close(&slab->worker->server->loop, &slab->closing, slab->fd, on_fd_closed);
+        uv_fs_close(&slab->worker->services->loop, &slab->closing, slab->fd, on_fd_closed);
     else
         slab_free(slab);
 }
@@ -198,7 +201,7 @@ static void on_scrubbed(struct call *call, const struct answer *answer)
     } else {
         slab->state = SLAB_POOLED;
         if (slab->in_use)
-            slab->pooled_at_ms = uv_now(&slab->worker->server->loop);
+            slab->pooled_at_ms = uv_now(&slab->worker->services->loop);
         end_use(slab);
     }
 }
@@ -226,7 +229,7 @@ void slab_drop(struct slab *slab)
 
 void slab_trim_pool(struct worker *worker, uint64_t age_ms)
 {
-    uint64_t now_ms = uv_now(&worker->server->loop);
+    uint64_t now_ms = uv_now(&worker->services->loop);
     list_for_each (slab, &worker->slabs, struct slab, link) {
         if (slab->state == SLAB_POOLED && now_ms - slab->pooled_at_ms >= age_ms)
             destroy(slab);
@@ -288,7 +291,7 @@ static struct slab *slab_new(struct worker *worker, const struct slab_spec *spec
         .fd = -1,
         .in_host_memory = device_keeps_in_host_memory(worker->device, spec->kind),
     };
-    if (!ledger_charge(worker, spec, failure)) {
+    if (!ledger_charge(worker, spec->kind, spec->size, failure)) {
         free(slab);
         return NULL;
     }

@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "daemon/supervisor/tenants/address_space.h"
 #include "daemon/supervisor/workers/worker.h"
 #include "proto/job/describe.h"
 

@@ -1,21 +1,16 @@
 #include "daemon/supervisor/model/state_folder.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 
 #include "daemon/log/log.h"
+#include "daemon/supervisor/base/folder.h"
 #include "daemon/supervisor/base/lock.h"
-#include "daemon/supervisor/tenants/tenant.h"
 #include "proto/base/text.h"
 
 #define CHECK_INTERVAL_MS 1000
 #define PROBLEM_BYTES 512
-
-/* A disk with less room than this has none for a compiled module, and counts as full. */
-#define LEAST_FREE_BYTES (1U << 20)
 
 struct cache_check {
     struct tenant *tenant;
@@ -23,7 +18,8 @@ struct cache_check {
 };
 
 struct state_folder {
-    struct server *server;
+    struct tenant_table *tenants;
+    const char *path;
     uv_timer_t timer;
     char problem[PROBLEM_BYTES];
     bool is_checking;
@@ -38,47 +34,6 @@ struct state_folder {
 };
 
 /* ---- Checking, which may block ---- */
-
-/* It writes nothing, so it neither wears the disk nor takes the last of its room. */
-static int writing_error(const char *path)
-{
-    struct stat info;
-    struct statvfs disk;
-    if (stat(path, &info) < 0 || statvfs(path, &disk) < 0)
-        return errno;
-    if (!S_ISDIR(info.st_mode))
-        return ENOTDIR;
-    if (eaccess(path, R_OK | W_OK | X_OK) < 0)
-        return errno;
-    /* A file system that sets no limit reports a total of 0. */
-    uint64_t free_bytes = (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize;
-    bool is_full = (disk.f_blocks > 0 && free_bytes < LEAST_FREE_BYTES) ||
-                   (disk.f_files > 0 && disk.f_favail == 0);
-    return is_full ? ENOSPC : 0;
-}
-
-int state_folder_prepare_cache(const char *path)
-{
-    struct failure ignored;
-    int error = writing_error(path);
-    if (error != ENOENT)
-        return error;
-    return file_make_folders(path, &ignored) ? writing_error(path) : errno;
-}
-
-const char *state_folder_error_text(int error)
-{
-    switch (error) {
-    case ENOSPC:
-        return "the disk is full";
-    case EROFS:
-        return "the disk is read-only";
-    case ENOENT:
-        return "it is missing";
-    default:
-        return strerror(error);
-    }
-}
 
 /* A lock whose file was deleted keeps nobody out, and is taken again. */
 static bool hold_lock(struct state_folder *folder, const char *path, struct failure *failure)
@@ -96,7 +51,7 @@ static bool hold_lock(struct state_folder *folder, const char *path, struct fail
 /* A folder that has gone is not made again: somebody may be about to put another in its place. */
 static bool check_state_folder(struct state_folder *folder, struct failure *failure)
 {
-    const char *path = folder->server->options->state_dir;
+    const char *path = folder->path;
     if (!folder->has_existed && !file_make_folders(path, failure)) {
         failure_prefix(failure, "the state folder %s is missing", path);
         return false;
@@ -105,19 +60,19 @@ static bool check_state_folder(struct state_folder *folder, struct failure *fail
     bool is_locked = hold_lock(folder, path, failure);
     if (!is_locked && failure->code == XPUD__CODE__EXISTS)
         return false;
-    int error = writing_error(path);
+    int error = folder_check_writable(path);
     if (error)
         return fail(failure, SYSTEM,
                     "the state folder %s, which holds the history and the cache, cannot be "
                     "written: %s",
-                    path, state_folder_error_text(error));
+                    path, folder_error_text(error));
 
     char caches[PATH_MAX + 16];
     snprintf(caches, sizeof caches, "%s/cache", path);
-    error = state_folder_prepare_cache(caches);
+    error = folder_make_writable(caches);
     if (error)
         return fail(failure, SYSTEM, "the cache %s cannot be written: %s", caches,
-                    state_folder_error_text(error));
+                    folder_error_text(error));
     return is_locked;
 }
 
@@ -128,7 +83,7 @@ static void check(uv_work_t *work)
         return;
     folder->finding = (struct failure){0};
     for (size_t i = 0; i < folder->cache_count; i++)
-        folder->caches[i].error = state_folder_prepare_cache(folder->caches[i].tenant->cache_dir);
+        folder->caches[i].error = folder_make_writable(folder->caches[i].tenant->cache_dir);
 }
 
 /* ---- The loop ---- */
@@ -159,11 +114,11 @@ static void on_checked(uv_work_t *work, UNUSED int status)
 /* Tenants last as long as the daemon, and their folders' names never change. */
 static void list_caches(struct state_folder *folder)
 {
-    size_t count = list_length(&folder->server->tenants);
+    size_t count = list_length(&folder->tenants->all);
     folder->caches = count > 0 ? calloc(count, sizeof *folder->caches) : NULL;
     folder->cache_count = folder->caches ? count : 0;
     size_t used = 0;
-    list_for_each (tenant, &folder->server->tenants, struct tenant, link) {
+    list_for_each (tenant, &folder->tenants->all, struct tenant, link) {
         if (used < folder->cache_count)
             folder->caches[used++] = (struct cache_check){tenant, 0};
     }
@@ -179,14 +134,16 @@ static void on_timer(uv_timer_t *timer)
     uv_queue_work(timer->loop, &folder->work, check, on_checked);
 }
 
-struct state_folder *state_folder_open(struct server *server, struct failure *failure)
+struct state_folder *state_folder_open(struct services *services, struct tenant_table *tenants,
+                                       struct failure *failure)
 {
     struct state_folder *folder = calloc(1, sizeof *folder);
     if (!folder) {
         fail_no_memory(failure);
         return NULL;
     }
-    folder->server = server;
+    folder->tenants = tenants;
+    folder->path = services->state_dir;
     folder->lock = -1;
     folder->work.data = folder;
     check(&folder->work);
@@ -196,7 +153,7 @@ struct state_folder *state_folder_open(struct server *server, struct failure *fa
         return NULL;
     }
     take_finding(folder);
-    uv_timer_init(&server->loop, &folder->timer);
+    uv_timer_init(&services->loop, &folder->timer);
     folder->timer.data = folder;
     uv_timer_start(&folder->timer, on_timer, CHECK_INTERVAL_MS, CHECK_INTERVAL_MS);
     return folder;

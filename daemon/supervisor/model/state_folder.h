@@ -5,10 +5,14 @@
  */
 #pragma once
 
-#include "daemon/supervisor/server.h"
+#include "daemon/supervisor/base/services.h"
+#include "daemon/supervisor/tenants/tenant.h"
+
+struct state_folder;
 
 /* Makes the folder and locks it, as far as it can. It fails if another daemon is using it. */
-struct state_folder *state_folder_open(struct server *server, struct failure *failure);
+struct state_folder *state_folder_open(struct services *services, struct tenant_table *tenants,
+                                       struct failure *failure);
 
 /* Ends the checks, and accepts NULL. The loop must run to its end before state_folder_free. */
 void state_folder_stop(struct state_folder *folder);
@@ -16,9 +20,3 @@ void state_folder_free(struct state_folder *folder);
 
 /* A sentence about the state folder or the caches' folder; empty if all is well, and for NULL. */
 char *state_folder_problem(struct state_folder *folder);
-
-/* It may block. Makes a cache's folder, and returns the errno of why it cannot be written, or 0. */
-int state_folder_prepare_cache(const char *path);
-
-/* As in "the disk is full". */
-const char *state_folder_error_text(int error);

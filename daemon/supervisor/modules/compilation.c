@@ -1,13 +1,13 @@
 #include "daemon/supervisor/modules/compilation.h"
 
-#include "daemon/supervisor/workers/context.h"
+#include "daemon/supervisor/devices/device.h"
 #include "daemon/tools/compile.h"
 
 /* The compiler keeps its own time limit; this is for when it cannot. */
 #define GRACE_S 5
 #define RESULT_LIMIT_BYTES (2 * LIMIT_BUILD_LOG_BYTES)
 
-static void start_waiting(struct server *server);
+static void start_waiting(struct worker_table *table);
 
 static void finish(struct compilation *compilation, const Xpud__CompileResult *result,
                    const struct failure *failure)
@@ -45,7 +45,7 @@ static bool check_outcome(const struct compilation *compilation, const struct ch
 static void on_exited(void *owner, const struct child_exit *exit)
 {
     struct compilation *compilation = owner;
-    struct server *server = compilation->server;
+    struct worker_table *table = compilation->table;
     struct failure failure;
     Xpud__CompileResult *result = NULL;
     child_kill(compilation->child); /* any tool that it left behind */
@@ -54,7 +54,7 @@ static void on_exited(void *owner, const struct child_exit *exit)
         text_repair_utf8(result->log);
     finish(compilation, result, ok ? NULL : &failure);
     message_free(result);
-    start_waiting(server);
+    start_waiting(table);
 }
 
 static bool spawn(struct compilation *compilation, struct failure *failure)
@@ -84,10 +84,11 @@ static bool spawn(struct compilation *compilation, struct failure *failure)
         .fd_count = LENGTH(fds),
         .timeout_ms = (COMPILE_TIME_LIMIT_S + GRACE_S) * 1000,
         .confinement = worker_confinement(worker),
+        .output = worker_output_source(worker),
         .exited = on_exited,
         .owner = compilation,
     };
-    compilation->child = child_spawn(&worker->server->loop, &spec, failure);
+    compilation->child = child_spawn(&worker->services->loop, &spec, failure);
     worker->tenant->compiling += compilation->child != NULL;
     worker->tenant->compile_turn = monotonic_ns();
     return compilation->child != NULL;
@@ -97,12 +98,12 @@ static bool spawn(struct compilation *compilation, struct failure *failure)
  * Half the cores, so that jobs keep the rest, and one more place that no one tenant can take. The
  * tenant that has waited longest since its last turn goes first.
  */
-static struct compilation *next_to_start(struct server *server)
+static struct compilation *next_to_start(struct worker_table *table)
 {
     long tenant_room = MAX(sysconf(_SC_NPROCESSORS_ONLN) / 2, 2);
     long running = 0;
     struct compilation *next = NULL;
-    list_for_each (compilation, &server->compilations, struct compilation, link) {
+    list_for_each (compilation, &table->compilations, struct compilation, link) {
         const struct tenant *tenant = compilation->tenant;
         running += compilation->child != NULL;
         if (!compilation->child && tenant->compiling < tenant_room &&
@@ -112,10 +113,10 @@ static struct compilation *next_to_start(struct server *server)
     return running > tenant_room ? NULL : next;
 }
 
-static void start_waiting(struct server *server)
+static void start_waiting(struct worker_table *table)
 {
     struct failure failure;
-    for (struct compilation *next; (next = next_to_start(server));) {
+    for (struct compilation *next; (next = next_to_start(table));) {
         if (!spawn(next, &failure))
             finish(next, NULL, &failure);
     }
@@ -123,12 +124,12 @@ static void start_waiting(struct server *server)
 
 static void enqueue(struct compilation *compilation, const struct worker *worker)
 {
-    compilation->server = worker->server;
+    compilation->table = worker->table;
     compilation->tenant = worker->tenant;
     compilation->result_fd = -1;
     compilation->output_fd = -1;
-    list_append(&worker->server->compilations, &compilation->link);
-    start_waiting(worker->server);
+    list_append(&worker->table->compilations, &compilation->link);
+    start_waiting(worker->table);
 }
 
 void compilation_start(struct compilation *compilation, const struct worker *worker, int source_fd,
@@ -156,26 +157,26 @@ void compilation_cancel(struct compilation *compilation)
         finish(compilation, NULL, &failure);
 }
 
-static struct compilation *find_unwanted(struct server *server)
+static struct compilation *find_unwanted(struct worker_table *table)
 {
-    list_for_each (compilation, &server->compilations, struct compilation, link) {
+    list_for_each (compilation, &table->compilations, struct compilation, link) {
         if (compilation->context && compilation->context->closed && !compilation->cancelled)
             return compilation;
     }
     return NULL;
 }
 
-void compilation_cancel_of_closed_contexts(struct server *server)
+void compilation_cancel_of_closed_contexts(struct worker_table *table)
 {
-    for (struct compilation *compilation; (compilation = find_unwanted(server));)
+    for (struct compilation *compilation; (compilation = find_unwanted(table));)
         compilation_cancel(compilation);
 }
 
-void compilation_cancel_all(struct server *server)
+void compilation_cancel_all(struct worker_table *table)
 {
     struct failure failure;
     fail(&failure, SHUTTING_DOWN, "the daemon is shutting down");
-    list_for_each (compilation, &server->compilations, struct compilation, link) {
+    list_for_each (compilation, &table->compilations, struct compilation, link) {
         child_abandon(compilation->child);
         finish(compilation, NULL, &failure);
     }

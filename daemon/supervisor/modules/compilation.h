@@ -1,11 +1,14 @@
 /* Runs the compiler process (daemon/tools/compile.h), a few at a time and the rest in turn. */
 #pragma once
 
+#include "daemon/supervisor/process/child.h"
+#include "daemon/supervisor/tenants/tenant.h"
+#include "daemon/supervisor/workers/context.h"
 #include "daemon/supervisor/workers/worker.h"
+#include "daemon/supervisor/workers/worker_table.h"
 #include "daemon/tools/compile.pb-c.h"
 
 struct compilation;
-struct context;
 
 /*
  * `failure` is NULL on success, and `compiled_fd` is then a sealed CompiledModule, or SPIR-V, for
@@ -17,7 +20,7 @@ typedef void compilation_done_fn(struct compilation *compilation, const Xpud__Co
 /* Part of its caller. */
 struct compilation {
     struct list link;
-    struct server *server;
+    struct worker_table *table;
     struct tenant *tenant;
     const struct worker *worker;   /* for a module of this worker, or else */
     const struct context *context; /* for SPIR-V that this context wants */
@@ -39,5 +42,5 @@ void compilation_start_binary(struct compilation *compilation, const struct cont
 
 /* `done` still runs, now or later. */
 void compilation_cancel(struct compilation *compilation);
-void compilation_cancel_of_closed_contexts(struct server *server);
-void compilation_cancel_all(struct server *server);
+void compilation_cancel_of_closed_contexts(struct worker_table *table);
+void compilation_cancel_all(struct worker_table *table);

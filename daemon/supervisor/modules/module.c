@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "daemon/log/log.h"
-#include "daemon/supervisor/memory/slab.h"
 #include "daemon/supervisor/modules/stacks.h"
+#include "daemon/supervisor/tenants/tenant.h"
 
 /* Of one worker. The others come back from the compiler's cache on disk. */
 #define UNHELD_MODULES_KEPT 128
@@ -108,7 +108,7 @@ void module_drop(struct module *module)
         destroy(module);
         return;
     }
-    module->dropped_at_ms = uv_now(&worker->server->loop);
+    module->dropped_at_ms = uv_now(&worker->services->loop);
     module_trim_cache(worker, worker->child ? UNHELD_MODULES_KEPT : 0);
 }
 
@@ -209,7 +209,7 @@ static void on_compiled(struct compilation *compilation, const Xpud__CompileResu
     module->state_bytes = MIN(result->state_bytes, MAX_STATE_BYTES);
     module->state_in_code = result->state_in_code && result->state_bytes > 0;
     module->build_log = strdup(result->log);
-    if (!(module->build_log ? worker_ensure_running(module->worker, &trouble)
+    if (!(module->build_log ? module->start_worker(module->worker, &trouble)
                             : fail_no_memory(&trouble)))
         give_up(module, result->log, &trouble);
     else if (module->state_in_code)
@@ -233,7 +233,8 @@ static struct module *module_new(struct worker *worker, uint64_t id, enum module
 }
 
 static bool module_start(struct worker *worker, const uint8_t key[MODULE_KEY_BYTES], int source_fd,
-                         struct module_waiter *waiter, struct failure *failure)
+                         module_start_worker_fn *start_worker, struct module_waiter *waiter,
+                         struct failure *failure)
 {
     if (!tenant_check_quota(worker->tenant, QUOTA_MODULES, failure))
         return false;
@@ -247,6 +248,7 @@ static bool module_start(struct worker *worker, const uint8_t key[MODULE_KEY_BYT
         return false;
     }
     memcpy(module->key, key, MODULE_KEY_BYTES);
+    module->start_worker = start_worker;
     list_append(&module->waiters, &waiter->link);
     compilation_start(&module->compilation, worker, source, on_compiled);
     return true;
@@ -264,7 +266,7 @@ static struct module *find_by_key(const struct worker *worker, const uint8_t key
 }
 
 void module_acquire(struct worker *worker, const uint8_t key[MODULE_KEY_BYTES], int source_fd,
-                    struct module_waiter *waiter)
+                    module_start_worker_fn *start_worker, struct module_waiter *waiter)
 {
     struct failure failure;
     struct module *module = find_by_key(worker, key);
@@ -275,7 +277,7 @@ void module_acquire(struct worker *worker, const uint8_t key[MODULE_KEY_BYTES], 
                                                        .build_log = module->build_log});
     } else if (module) {
         list_append(&module->waiters, &waiter->link);
-    } else if (!module_start(worker, key, source_fd, waiter, &failure)) {
+    } else if (!module_start(worker, key, source_fd, start_worker, waiter, &failure)) {
         waiter->ready(waiter, &(struct module_outcome){.build_log = "", .failure = &failure});
     }
 }
@@ -292,7 +294,7 @@ static bool is_wanted(const struct module *module)
 /* Backwards, because cancelling may remove the module at once. */
 void module_cancel_unwanted(struct worker *worker)
 {
-    compilation_cancel_of_closed_contexts(worker->server);
+    compilation_cancel_of_closed_contexts(worker->table);
     for (size_t i = worker->modules.count; i-- > 0;) {
         struct module *module = worker->modules.entries[i].value;
         if (module->state == MODULE_COMPILING && !module->lost && !is_wanted(module)) {

@@ -12,7 +12,9 @@
  */
 #pragma once
 
+#include "daemon/supervisor/memory/slab.h"
 #include "daemon/supervisor/modules/compilation.h"
+#include "daemon/supervisor/workers/worker.h"
 
 #define MODULE_KEY_BYTES 32
 
@@ -23,7 +25,8 @@ enum module_state {
     MODULE_DESTROYING,
 };
 
-struct slab;
+/* Launches the worker's process unless it has one. */
+typedef bool module_start_worker_fn(struct worker *worker, struct failure *failure);
 
 struct module {
     struct worker *worker;
@@ -50,6 +53,7 @@ struct module {
 
     struct list waiters;
     struct compilation compilation;
+    module_start_worker_fn *start_worker; /* called when `compilation` has succeeded */
     struct call call;
     struct call restore_call;
     unsigned restore_deaths;
@@ -73,9 +77,13 @@ struct module_waiter {
 /* Hashes a sealed ModuleSource. It reads up to 64 MiB, so it belongs on the thread pool. */
 bool module_hash_source(int source_fd, uint8_t key[MODULE_KEY_BYTES]);
 
-/* Calls the waiter, now or later. `source_fd` stays the caller's. */
+/*
+ * Finds or compiles the module whose source has the hash `key`, and calls the waiter, now or later.
+ * `source_fd` stays the caller's. The worker's process may end while the compiler runs, so
+ * `start_worker` is called before the result is loaded.
+ */
 void module_acquire(struct worker *worker, const uint8_t key[MODULE_KEY_BYTES], int source_fd,
-                    struct module_waiter *waiter);
+                    module_start_worker_fn *start_worker, struct module_waiter *waiter);
 
 /*
  * Calls the waiter, now or later, with a new instance for that context. It takes over the caller's

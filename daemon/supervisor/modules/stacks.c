@@ -1,6 +1,20 @@
 #include "daemon/supervisor/modules/stacks.h"
 
+#include <string.h>
+
+#include "daemon/backend/cuda_stack.h"
 #include "daemon/supervisor/memory/ledger.h"
+
+/* The device memory that stacks take while a kernel with so much private memory is loaded. */
+static uint64_t stack_bytes_on_device(const struct device *device, uint64_t private_bytes)
+{
+    if (strcmp(device->description.backend, "cuda") != 0 || private_bytes <= CUDA_USUAL_STACK_BYTES)
+        return 0;
+    uint64_t threads =
+        (uint64_t)device->description.properties->max_compute_units * CUDA_MOST_RESIDENT_THREADS;
+    uint64_t more_bytes = MIN(private_bytes, UINT32_MAX) - CUDA_USUAL_STACK_BYTES;
+    return round_up(threads * more_bytes, SLAB_UNIT_BYTES);
+}
 
 uint64_t stacks_total(const struct worker *worker)
 {
@@ -30,7 +44,7 @@ bool stacks_charge(struct module *module, uint64_t *refused_bytes, struct failur
         if (!deepest || loaded->kernels[i]->private_bytes > deepest->private_bytes)
             deepest = loaded->kernels[i];
     }
-    uint64_t bytes = deepest ? device_stack_bytes(worker->device, deepest->private_bytes) : 0;
+    uint64_t bytes = deepest ? stack_bytes_on_device(worker->device, deepest->private_bytes) : 0;
     if (bytes == 0)
         return true;
     uint64_t charged = stacks_total(worker);
@@ -48,9 +62,9 @@ bool stacks_charge(struct module *module, uint64_t *refused_bytes, struct failur
     return true;
 }
 
-bool stacks_are_leaving(const struct server *server, const struct device *device)
+bool stacks_are_leaving(const struct worker_table *table, const struct device *device)
 {
-    list_for_each (worker, &server->workers, struct worker, link) {
+    list_for_each (worker, &table->all, struct worker, link) {
         for (size_t i = 0; worker->device == device && i < worker->modules.count; i++) {
             const struct module *module = worker->modules.entries[i].value;
             if (module->stack_bytes > 0 && module->state == MODULE_DESTROYING)

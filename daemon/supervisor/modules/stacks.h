@@ -5,7 +5,10 @@
  */
 #pragma once
 
+#include "daemon/supervisor/devices/device.h"
 #include "daemon/supervisor/modules/module.h"
+#include "daemon/supervisor/workers/worker.h"
+#include "daemon/supervisor/workers/worker_table.h"
 
 /* For a module that has just been loaded. On failure, `*refused_bytes` is what had no room. */
 bool stacks_charge(struct module *module, uint64_t *refused_bytes, struct failure *failure);
@@ -17,4 +20,4 @@ void stacks_set(struct module *module, uint64_t bytes);
 uint64_t stacks_total(const struct worker *worker);
 
 /* Whether the device will soon have memory back from a module that is unloading. */
-bool stacks_are_leaving(const struct server *server, const struct device *device);
+bool stacks_are_leaving(const struct worker_table *table, const struct device *device);

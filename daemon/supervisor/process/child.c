@@ -5,10 +5,9 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "daemon/supervisor/devices/monitor.h"
 #include "daemon/supervisor/process/capabilities.h"
-#include "daemon/supervisor/process/child_output.h"
 #include "daemon/supervisor/process/environment.h"
+#include "daemon/supervisor/sandbox/command.h"
 #include "daemon/supervisor/sandbox/init.h"
 #include "proto/base/prefix.h"
 #include "proto/base/util.h"
@@ -175,7 +174,7 @@ static bool spawn_process(uv_loop_t *loop, struct child *child, const struct chi
     options->env = environment_for_child(failure);
     if (!options->env)
         return false;
-    if (strcmp(spec->program, MONITOR_PROGRAM) == 0)
+    if (spec->needs_perfmon)
         capabilities_lend_perfmon();
     int error = uv_spawn(loop, &child->process, options);
     capabilities_withhold();
@@ -199,8 +198,8 @@ static bool start_process(uv_loop_t *loop, struct child *child, const struct chi
         stdio[3 + i] = (uv_stdio_container_t){.flags = UV_INHERIT_FD, .data.fd = fds[i]};
     bool ok = true;
     for (int stream = STDOUT_FILENO; ok && stream <= STDERR_FILENO; stream++) {
-        child->outputs[stream - 1] = child_output_open(loop, spec->program, &spec->confinement,
-                                                       stream, &stdio[stream].data.fd, failure);
+        child->outputs[stream - 1] = child_output_open(loop, spec->program, &spec->output, stream,
+                                                       &stdio[stream].data.fd, failure);
         ok = child->outputs[stream - 1] != NULL;
     }
 

@@ -4,6 +4,7 @@
 #include <uv.h>
 
 #include "daemon/ipc/channel.h"
+#include "daemon/supervisor/process/child_output.h"
 #include "daemon/supervisor/sandbox/sandbox.h"
 
 struct child;
@@ -21,6 +22,8 @@ struct child_spec {
     const int *fds;          /* become 3, 4 and so on, and stay the caller's */
     size_t fd_count;
     struct confinement confinement;
+    struct child_output_source output;
+    bool needs_perfmon;  /* the child inherits CAP_PERFMON, if the daemon was given it */
     uint64_t timeout_ms; /* after which it is killed; 0: none */
     /* Runs once, when it is gone with all else in its sandbox. The child is freed afterwards. */
     void (*exited)(void *owner, const struct child_exit *exit);

@@ -8,7 +8,7 @@
 #include <sys/ioctl.h>
 
 #include "daemon/log/log.h"
-#include "daemon/supervisor/tenants/tenant.h"
+#include "proto/base/util.h"
 
 #define LINE_BYTES 2048        /* a longer line is split */
 #define READ_BYTES (64U << 10) /* one child's share of a turn of the loop */
@@ -21,8 +21,7 @@ struct child_output {
     int fd;
     int stream;
     char program[32];
-    const struct tenant *tenant; /* NULL for a monitor */
-    const uint32_t *device;
+    struct child_output_source source;
     struct log_allowance *allowance;
     struct log_allowance own_allowance; /* for a child with no tenant */
     bool has_read;                      /* since the timer last ran */
@@ -32,8 +31,7 @@ struct child_output {
 
 static struct log_subject subject_of(const struct child_output *output)
 {
-    return (struct log_subject){.tenant = output->tenant ? output->tenant->name : NULL,
-                                .device = output->device};
+    return (struct log_subject){.tenant = output->source.tenant, .device = output->source.device};
 }
 
 static void log_line(const struct child_output *output)
@@ -139,7 +137,7 @@ static int open_pipe(uv_loop_t *loop, struct child_output *output, struct failur
 }
 
 struct child_output *child_output_open(uv_loop_t *loop, const char *program,
-                                       const struct confinement *confinement, int stream,
+                                       const struct child_output_source *source, int stream,
                                        int *child_end, struct failure *failure)
 {
     struct child_output *output = calloc(1, sizeof *output);
@@ -152,15 +150,13 @@ struct child_output *child_output_open(uv_loop_t *loop, const char *program,
         free(output);
         return NULL;
     }
-    struct tenant *tenant = confinement->tenant;
     snprintf(output->program, sizeof output->program, "%s", basename(program));
     output->stream = stream;
-    output->tenant = tenant;
-    output->device = confinement->device;
+    output->source = *source;
     output->allowance = &output->own_allowance;
-    if (tenant)
-        output->allowance =
-            stream == STDOUT_FILENO ? &tenant->log.standard_output : &tenant->log.standard_error;
+    if (source->limits)
+        output->allowance = stream == STDOUT_FILENO ? &source->limits->standard_output
+                                                    : &source->limits->standard_error;
     uv_timer_init(loop, &output->timer);
     output->poll.data = output->timer.data = output;
     output->open_handles = 2;

@@ -4,6 +4,10 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "daemon/supervisor/modules/module.h"
+#include "daemon/supervisor/queues/journal_reader.h"
+#include "daemon/supervisor/workers/context.h"
+#include "daemon/supervisor/workers/worker.h"
 #include "proto/job/region.h"
 
 /* A ring holds at most 32,768 jobs. This keeps thousands of full ones from holding up the loop. */
@@ -45,7 +49,7 @@ static uint64_t walk_ring(const struct queue *queue, uint64_t cursor, job_visito
     ring_resume(&ring, cursor);
     uint8_t packed[LIMIT_JOB_BYTES];
     size_t size;
-    for (bool go_on = true; go_on && may_read_record(&queue->context->client->server->loop) &&
+    for (bool go_on = true; go_on && may_read_record(&queue->context->client->services->loop) &&
                             ring_take(&ring, packed, sizeof packed, &size);) {
         Xpud__Job *job = xpud__job__unpack(NULL, size, packed);
         go_on = (job && job->body_case == XPUD__JOB__BODY_STEP) || visit(data, job);
@@ -213,7 +217,7 @@ void queue_fail(struct queue *queue, const struct failure *why)
     if (failed) {
         *failed = first_look;
         failed->channel =
-            channel_new(&context->client->server->loop, take_fd(&queue->fds[QUEUE_FD_SOCKET]),
+            channel_new(&context->client->services->loop, take_fd(&queue->fds[QUEUE_FD_SOCKET]),
                         &channel_ops, failed, &ignored);
     }
     if (!failed || !failed->channel) {

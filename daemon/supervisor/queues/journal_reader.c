@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 
 #include "daemon/history/store/store.h"
+#include "daemon/supervisor/clients/client.h"
+#include "daemon/supervisor/modules/module.h"
 #include "daemon/supervisor/workers/context.h"
 #include "proto/base/text.h"
 
@@ -49,11 +51,11 @@ void journal_reader_record(struct worker *worker, struct journal_entry *entry)
     memcpy(record.global, entry->global, sizeof record.global);
     memcpy(record.local, entry->local, sizeof record.local);
     if (proves_device(&record))
-        worker->share->last_success_ms = uv_now(&worker->server->loop);
+        worker->share->last_success_ms = uv_now(&worker->services->loop);
     worker->job_count += record.kind != JOB_KIND_BATCH;
     meter_add_job(worker->share->meter, &record);
     usage_add(&context->client->usage, &record);
-    store_add(worker->server->store, &record);
+    store_add(worker->services->store, &record);
 }
 
 /* Reads no further than what is there now, so that a flood cannot hold the loop. */
@@ -79,9 +81,9 @@ static bool read_entries(struct worker *worker)
 
 static void on_timer(uv_timer_t *timer)
 {
-    struct server *server = timer->data;
+    struct worker_table *table = timer->data;
     bool flowing = false;
-    list_for_each (worker, &server->workers, struct worker, link) {
+    list_for_each (worker, &table->all, struct worker, link) {
         if (worker->journal.memory)
             flowing |= read_entries(worker) || !ring_sleep(&worker->journal.ring);
     }
@@ -91,7 +93,7 @@ static void on_timer(uv_timer_t *timer)
 
 void journal_reader_read(struct worker *worker)
 {
-    uv_timer_t *timer = &worker->server->journal_timer;
+    uv_timer_t *timer = &worker->table->journal_timer;
     if (!worker->journal.memory)
         return;
     read_entries(worker);
@@ -99,9 +101,9 @@ void journal_reader_read(struct worker *worker)
         uv_timer_start(timer, on_timer, READ_INTERVAL_MS, READ_INTERVAL_MS);
 }
 
-void journal_reader_read_all(struct server *server)
+void journal_reader_read_all(struct worker_table *table)
 {
-    list_for_each (worker, &server->workers, struct worker, link) {
+    list_for_each (worker, &table->all, struct worker, link) {
         if (worker->journal.memory)
             read_entries(worker);
     }

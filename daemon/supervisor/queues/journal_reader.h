@@ -3,14 +3,8 @@
 #pragma once
 
 #include "daemon/ipc/journal.h"
-#include "daemon/supervisor/server.h"
-
-struct worker;
-
-struct journal_reader {
-    struct journal_memory *memory; /* NULL while the worker has no process */
-    struct ring ring;
-};
+#include "daemon/supervisor/workers/worker.h"
+#include "daemon/supervisor/workers/worker_table.h"
 
 /* Returns the memfd for a new process, or -1. */
 int journal_reader_open(struct worker *worker, struct failure *failure);
@@ -24,4 +18,4 @@ void journal_reader_read(struct worker *worker);
 void journal_reader_record(struct worker *worker, struct journal_entry *entry);
 
 /* After this, every job that a client has seen end is in the store and the counters. */
-void journal_reader_read_all(struct server *server);
+void journal_reader_read_all(struct worker_table *table);

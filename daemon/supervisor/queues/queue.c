@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "daemon/supervisor/queues/failed_queue.h"
+#include "daemon/supervisor/tenants/tenant.h"
 #include "proto/transport/queue_output.h"
 
 static bool add_memfd(struct queue *queue, const char *name, uint64_t size, struct failure *failure)
@@ -166,30 +167,6 @@ void queue_send_start(struct queue *queue, struct call *call, call_done_fn *done
     command.start_queue = &queue->settings;
     queue->in_worker = true;
     worker_call_with_fds(queue->context->worker, call, &command, queue->fds, queue->fd_count, done);
-}
-
-/* If the process has died, the queue has been seen to already. */
-static void on_resumed(struct call *call, const struct answer *answer)
-{
-    struct queue *queue = CONTAINER_OF(call, struct queue, resume_call);
-    if (answer->failure && queue->context->worker->child)
-        queue_fail(queue, answer->failure);
-}
-
-void queue_resume_all(struct context *context)
-{
-    struct failure failure;
-    bool intact = context_check_intact(context, &failure);
-    failure.fault = XPUD__FAULT__FAULT_UNKNOWN;
-    for (size_t i = context->queues.count; i-- > 0;) {
-        struct queue *queue = context->queues.entries[i].value;
-        if (queue->in_worker || queue->failed)
-            continue;
-        if (intact)
-            queue_send_start(queue, &queue->resume_call, on_resumed);
-        else
-            queue_fail(queue, &failure);
-    }
 }
 
 bool queue_any_needs_worker(const struct worker *worker)

@@ -7,6 +7,7 @@
 
 #include "daemon/ipc/queue_state.h"
 #include "daemon/supervisor/workers/context.h"
+#include "daemon/supervisor/workers/worker.h"
 
 struct queue {
     struct context *context;
@@ -40,9 +41,6 @@ struct queue_state queue_read_state(const struct queue *queue);
 
 /* For a process that has ended, while its journal is still open. */
 void queue_collect_device_stamps(struct worker *worker);
-
-/* Gives a restored context's queues to its worker. */
-void queue_resume_all(struct context *context);
 
 /* Whether any context of the worker has a queue that needs a process. */
 bool queue_any_needs_worker(const struct worker *worker);

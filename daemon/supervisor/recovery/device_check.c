@@ -1,8 +1,8 @@
 #include "daemon/supervisor/recovery/device_check.h"
 
-static bool device_runs_work(const struct server *server, const struct device *device)
+static bool device_runs_work(const struct worker_table *table, const struct device *device)
 {
-    list_for_each (worker, &server->workers, struct worker, link) {
+    list_for_each (worker, &table->all, struct worker, link) {
         if (worker->device == device && worker->channel && worker->started)
             return true;
     }
@@ -13,51 +13,49 @@ void trial_note_hang(struct worker *worker)
 {
     worker->hung = true;
     worker->share->hang_ms[1] = worker->share->hang_ms[0];
-    worker->share->hang_ms[0] = uv_now(&worker->server->loop);
+    worker->share->hang_ms[0] = uv_now(&worker->services->loop);
 }
 
 void trial_begin(struct worker *worker)
 {
-    list_for_each (other, &worker->server->workers, struct worker, link) {
+    list_for_each (other, &worker->table->all, struct worker, link) {
         if (other->device == worker->device && other->on_trial)
             return;
     }
     worker->on_trial = true;
 }
 
-void trial_end(struct server *server, struct device *device)
+void trial_end(struct worker_table *table, struct device *device)
 {
-    list_for_each (worker, &server->workers, struct worker, link) {
+    list_for_each (worker, &table->all, struct worker, link) {
         if (worker->device == device)
             worker->on_trial = worker->hung = false;
     }
     device_set_problem(device, NULL);
 }
 
-bool trial_follows_hang(const struct server *server, const struct device *device)
+bool trial_follows_hang(const struct worker_table *table, const struct device *device)
 {
-    list_for_each (worker, &server->workers, struct worker, link) {
+    list_for_each (worker, &table->all, struct worker, link) {
         if (worker->device == device && worker->hung)
             return true;
     }
     return false;
 }
 
-void trial_continue(struct worker *worker)
+bool device_check_needs_start(struct worker *worker)
 {
-    struct failure ignored; /* a failed start is logged, and marks the device */
     if (!worker->on_trial || worker->child)
-        return;
-    if (worker->device->problem[0] || trial_follows_hang(worker->server, worker->device) ||
-        !device_runs_work(worker->server, worker->device))
-        worker_ensure_running(worker, &ignored);
-    else
-        worker->on_trial = false;
+        return false;
+    worker->on_trial = worker->device->problem[0] ||
+                       trial_follows_hang(worker->table, worker->device) ||
+                       !device_runs_work(worker->table, worker->device);
+    return worker->on_trial;
 }
 
 /* An idle worker answers pings whatever state the driver is in, so it does not outweigh a hang. */
 void trial_note_failed_start(struct worker *worker, const char *problem)
 {
-    if (worker->hung || !device_runs_work(worker->server, worker->device))
+    if (worker->hung || !device_runs_work(worker->table, worker->device))
         device_set_problem(worker->device, problem);
 }

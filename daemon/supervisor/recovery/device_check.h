@@ -4,7 +4,9 @@
  */
 #pragma once
 
+#include "daemon/supervisor/devices/device.h"
 #include "daemon/supervisor/workers/worker.h"
+#include "daemon/supervisor/workers/worker_table.h"
 
 /* For a worker whose process is being ended because a driver call hung. */
 void trial_note_hang(struct worker *worker);
@@ -13,13 +15,16 @@ void trial_note_hang(struct worker *worker);
 void trial_begin(struct worker *worker);
 
 /* A worker has opened the device. */
-void trial_end(struct server *server, struct device *device);
+void trial_end(struct worker_table *table, struct device *device);
 
 /* Whether a worker has hung, and none has opened the device since. */
-bool trial_follows_hang(const struct server *server, const struct device *device);
+bool trial_follows_hang(const struct worker_table *table, const struct device *device);
 
-/* Starts a worker that is on trial, once its back-off allows. */
-void trial_continue(struct worker *worker);
+/*
+ * Whether this worker checks the device and needs a process for that. If another worker has shown
+ * meanwhile that the device runs work, the check ends instead.
+ */
+bool device_check_needs_start(struct worker *worker);
 
 /* Marks the device as failed, unless another worker shows that it is not. */
 void trial_note_failed_start(struct worker *worker, const char *problem);

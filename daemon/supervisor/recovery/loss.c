@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
+#include "daemon/supervisor/clients/client.h"
 #include "daemon/supervisor/queues/failed_queue.h"
+#include "daemon/supervisor/queues/queue.h"
 
 /* How strongly a queue points at its context. Only those with the strongest are suspects. */
 enum evidence {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/supervisor/workers/context.h"
+#include "daemon/supervisor/workers/worker.h"
 
 enum loss_cause {
     LOSS_FINAL,   /* no process will follow, so every queue fails */

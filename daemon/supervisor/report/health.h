@@ -1,7 +1,10 @@
 /* Whether all is well, for `xpuctl status`, the service manager, the metrics and /healthz. */
 #pragma once
 
+#include "daemon/supervisor/devices/device.h"
+#include "daemon/supervisor/model/model.h"
 #include "daemon/supervisor/report/viewer.h"
+#include "daemon/supervisor/tenants/share.h"
 
 /* The sentences point into the struct and the server, and last until the loop goes on. */
 struct health {
@@ -15,7 +18,7 @@ struct health {
 };
 
 /* As far as `viewer` may see it. NULL sees all. */
-void health_check(struct server *server, const struct viewer *viewer, struct health *health);
+void health_check(struct model *model, const struct viewer *viewer, struct health *health);
 
-bool health_device_can_run(const struct server *server, const struct device *device);
-bool health_has_recent_fault(const struct server *server, const struct share *share);
+bool health_device_can_run(const struct model *model, const struct device *device);
+bool health_has_recent_fault(const struct model *model, const struct share *share);

@@ -1,7 +1,11 @@
-#include "daemon/supervisor/tenants/share.h"
+#include "daemon/supervisor/report/meters.h"
 
 #include "daemon/supervisor/memory/ledger.h"
+#include "daemon/supervisor/memory/slab.h"
 #include "daemon/supervisor/modules/stacks.h"
+#include "daemon/supervisor/queues/journal_reader.h"
+#include "daemon/supervisor/tenants/tenant.h"
+#include "daemon/supervisor/workers/worker.h"
 
 static void reset_gauges(struct meter *meter, uint64_t limit)
 {
@@ -21,16 +25,17 @@ static void add_to_gauges(struct meter *meter, const struct worker *worker)
     values[METER_POOLED_BYTES] += slab_total(worker, XPUD__MEMORY_KIND__MEMORY_UNKNOWN, false);
 }
 
-void share_update_meters(struct server *server)
+void meters_update(struct model *model)
 {
-    journal_reader_read_all(server);
-    list_for_each (tenant, &server->tenants, struct tenant, link) {
-        for (size_t i = 0; i < server->device_count; i++) {
+    journal_reader_read_all(&model->workers);
+    list_for_each (tenant, &model->tenants.all, struct tenant, link) {
+        for (size_t i = 0; i < model->devices.count; i++) {
             if (tenant->shares[i].meter)
-                reset_gauges(tenant->shares[i].meter,
-                             ledger_limit(server, server->devices[i], tenant->limits));
+                reset_gauges(
+                    tenant->shares[i].meter,
+                    ledger_limit(model->services.config, model->devices.all[i], tenant->limits));
         }
     }
-    list_for_each (worker, &server->workers, struct worker, link)
+    list_for_each (worker, &model->workers.all, struct worker, link)
         add_to_gauges(worker->share->meter, worker);
 }

@@ -84,15 +84,15 @@ static void write_readings(FILE *out, const struct family *family, const struct 
     }
 }
 
-void sensor_metrics_write(FILE *out, const struct server *server)
+void sensor_metrics_write(FILE *out, const struct model *model)
 {
     exposition_family(out, "hw_gpu_info", "gauge", "A device, whether or not it has readings.");
-    for (size_t i = 0; i < server->device_count; i++)
-        write_info(out, server->devices[i]);
+    for (size_t i = 0; i < model->devices.count; i++)
+        write_info(out, model->devices.all[i]);
 
     for (const struct family *family = families; family < families + LENGTH(families); family++) {
         exposition_family(out, family->name, family->type, family->help);
-        for (size_t i = 0; i < server->device_count; i++)
-            write_readings(out, family, server->devices[i]);
+        for (size_t i = 0; i < model->devices.count; i++)
+            write_readings(out, family, model->devices.all[i]);
     }
 }

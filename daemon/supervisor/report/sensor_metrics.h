@@ -3,6 +3,6 @@
 
 #include <stdio.h>
 
-#include "daemon/supervisor/server.h"
+#include "daemon/supervisor/model/model.h"
 
-void sensor_metrics_write(FILE *out, const struct server *server);
+void sensor_metrics_write(FILE *out, const struct model *model);

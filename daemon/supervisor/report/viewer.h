@@ -3,6 +3,8 @@
 
 #include "daemon/history/store/store.h"
 #include "daemon/supervisor/clients/client.h"
+#include "daemon/supervisor/model/model.h"
+#include "daemon/supervisor/tenants/tenant.h"
 #include "daemon/telemetry/scraper.h"
 
 struct viewer {
@@ -11,10 +13,10 @@ struct viewer {
 };
 
 struct viewer viewer_of_client(const struct client *client);
-struct viewer viewer_of_scraper(struct server *server, const struct scraper *scraper);
+struct viewer viewer_of_scraper(struct model *model, const struct scraper *scraper);
 
 /* The facts about a user that can change what it sees. */
-enum scraper_lookup viewer_choose_lookup(const struct server *server, uid_t uid);
+enum scraper_lookup viewer_choose_lookup(const struct model *model, uid_t uid);
 
 bool viewer_may_see(const struct viewer *viewer, const struct tenant *tenant);
 

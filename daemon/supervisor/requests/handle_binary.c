@@ -1,8 +1,11 @@
-/* Requests for SPIR-V: to compile it, to link it, or to have that of a loaded module. */
+#include "daemon/supervisor/requests/handle_binary.h"
+
 #include <fcntl.h>
 #include <inttypes.h>
 
-#include "daemon/supervisor/requests/handlers.h"
+#include "daemon/supervisor/modules/compilation.h"
+#include "daemon/supervisor/modules/module.h"
+#include "daemon/supervisor/tenants/tenant.h"
 
 /* A failed build's reply has only the log. */
 static void reply_with_binary(struct request *request, const char *log, int fd, uint64_t offset,

@@ -1,9 +1,14 @@
-/* Requests about named buffers. */
+#include "daemon/supervisor/requests/handle_buffer.h"
+
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/supervisor/clients/client.h"
 #include "daemon/supervisor/memory/buffer.h"
-#include "daemon/supervisor/requests/handlers.h"
+#include "daemon/supervisor/memory/context_slabs.h"
+#include "daemon/supervisor/memory/slab.h"
+#include "daemon/supervisor/requests/handle_memory.h"
+#include "daemon/supervisor/tenants/tenant.h"
 
 bool handle_publish_buffer(struct request *request, struct failure *failure)
 {
@@ -44,7 +49,7 @@ static struct tenant *find_tenant(const struct client *client, const char *name,
         fail(failure, DENIED, "only an administrator may remove another tenant's buffer");
         return NULL;
     }
-    list_for_each (tenant, &client->server->tenants, struct tenant, link) {
+    list_for_each (tenant, &client->table->tenants->all, struct tenant, link) {
         if (strcmp(tenant->name, name) == 0)
             return tenant;
     }
@@ -82,14 +87,14 @@ bool handle_list_buffers(struct request *request, struct failure *failure)
 {
     const struct client *asker = request->client;
     size_t count = 0;
-    list_for_each (tenant, &asker->server->tenants, struct tenant, link)
+    list_for_each (tenant, &request->model->tenants.all, struct tenant, link)
         count += list_length(&tenant->buffers);
     Xpud__BufferList list = XPUD__BUFFER_LIST__INIT;
     list.buffers = reply_rows_new(count, sizeof(Xpud__BufferStatus));
     if (!list.buffers)
         return fail_no_memory(failure);
 
-    list_for_each (tenant, &asker->server->tenants, struct tenant, link) {
+    list_for_each (tenant, &request->model->tenants.all, struct tenant, link) {
         if (!client_may_see(asker, tenant))
             continue;
         list_for_each (buffer, &tenant->buffers, struct buffer, link)

@@ -1,8 +1,9 @@
-/* Requests that read the history of jobs. */
+#include "daemon/supervisor/requests/handle_history.h"
+
 #include "daemon/history/store/store.h"
+#include "daemon/supervisor/clients/client.h"
 #include "daemon/supervisor/queues/journal_reader.h"
 #include "daemon/supervisor/report/viewer.h"
-#include "daemon/supervisor/requests/handlers.h"
 
 static void on_answer(const ProtobufCMessage *answer, const struct failure *failure, void *data)
 {
@@ -26,8 +27,8 @@ bool handle_list_jobs(struct request *request, struct failure *failure)
     const struct client *client = request->client;
     struct viewer viewer = viewer_of_client(client);
     struct tenant_key key;
-    journal_reader_read_all(client->server);
-    return store_list_jobs(client->server->store, request->message->list_jobs,
+    journal_reader_read_all(&request->model->workers);
+    return store_list_jobs(request->model->services.store, request->message->list_jobs,
                            viewer_key(&viewer, &key), on_answer, request, failure);
 }
 
@@ -36,7 +37,7 @@ bool handle_get_profile(struct request *request, struct failure *failure)
     const struct client *client = request->client;
     struct viewer viewer = viewer_of_client(client);
     struct tenant_key key;
-    journal_reader_read_all(client->server);
-    return store_get_profile(client->server->store, request->message->get_profile,
+    journal_reader_read_all(&request->model->workers);
+    return store_get_profile(request->model->services.store, request->message->get_profile,
                              viewer_key(&viewer, &key), on_answer, request, failure);
 }

@@ -1,25 +1,12 @@
-/* Requests that lease and return slabs. */
-#include "daemon/supervisor/memory/buffer.h"
-#include "daemon/supervisor/modules/stacks.h"
-#include "daemon/supervisor/requests/handlers.h"
-#include "daemon/supervisor/requests/reclaim.h"
+#include "daemon/supervisor/requests/handle_memory.h"
 
-/* How long a lease waits for memory that others have given up but jobs may still be using. */
-#define RECLAIM_PATIENCE_MS 2000
+#include "daemon/supervisor/memory/buffer.h"
+#include "daemon/supervisor/memory/context_slabs.h"
+#include "daemon/supervisor/requests/reclaim.h"
+#include "daemon/supervisor/workers/context.h"
+#include "daemon/supervisor/workers/worker.h"
 
 #define MAX_SLAB_BYTES (1ULL << 48)
-
-bool memory_is_coming_back(const struct request *request, Xpud__MemoryKind kind, uint64_t size,
-                           const struct failure *refusal)
-{
-    bool over_quota = refusal->code == XPUD__CODE__LIMIT;
-    if (!over_quota && refusal->code != XPUD__CODE__OUT_OF_MEMORY)
-        return false;
-    const struct server *server = request->client->server;
-    return (reclaim_memory(request->context, kind, round_up(size, SLAB_UNIT_BYTES), over_quota) ||
-            stacks_are_leaving(server, request->context->worker->device)) &&
-           uv_now(&server->loop) - request->arrived_ms < RECLAIM_PATIENCE_MS;
-}
 
 static void refuse_lease(struct request *request, const struct failure *cause)
 {
@@ -38,7 +25,7 @@ static void reply_with_slab(struct request *request, struct slab *slab)
     description.address = slab->address;
     description.size = slab->spec.size;
     description.kind = slab->spec.kind;
-    description.identity = request->client->server->started_ns + slab_origin(slab)->id;
+    description.identity = request->model->services.started_ns + slab_origin(slab)->id;
     description.device_read_only = slab->spec.device_read_only;
     Xpud__OpenedBuffer buffer = XPUD__OPENED_BUFFER__INIT;
     buffer.slab = &description;

@@ -1,7 +1,14 @@
-/* Requests that load and unload modules. */
+#include "daemon/supervisor/requests/handle_module.h"
+
 #include <sys/stat.h>
 
-#include "daemon/supervisor/requests/handlers.h"
+#include "daemon/supervisor/lifecycle/worker_process.h"
+#include "daemon/supervisor/modules/context_modules.h"
+#include "daemon/supervisor/modules/module.h"
+#include "daemon/supervisor/requests/reclaim.h"
+#include "daemon/supervisor/tenants/tenant.h"
+#include "daemon/supervisor/workers/context.h"
+#include "daemon/supervisor/workers/worker.h"
 
 /* Hashing this much takes no longer than a trip to the thread pool. */
 #define SMALL_MODULE_BYTES (64 << 10)
@@ -104,7 +111,8 @@ static void acquire_by_hash(struct request *request)
     } else if (worker_ensure_running(context->worker, &failure)) {
         request->waiter.has_left = &context->closed;
         request->waiter.ready = on_module_ready;
-        module_acquire(context->worker, request->load.key, request->fd, &request->waiter);
+        module_acquire(context->worker, request->load.key, request->fd, worker_ensure_running,
+                       &request->waiter);
         return;
     }
     request_fail(request, &failure);
@@ -136,7 +144,7 @@ bool handle_load_module(struct request *request, struct failure *failure)
     if (tenant->hashing)
         return fail(failure, NOT_READY, "another module is being read");
     tenant->hashing = true;
-    uv_queue_work(&request->client->server->loop, &request->work, hash_source, on_hashed_on_pool);
+    uv_queue_work(&request->model->services.loop, &request->work, hash_source, on_hashed_on_pool);
     return true;
 }
 

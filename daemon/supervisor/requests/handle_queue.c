@@ -1,6 +1,10 @@
-/* Requests about queues. The supervisor only introduces the client to its worker. */
+#include "daemon/supervisor/requests/handle_queue.h"
+
+#include "daemon/supervisor/memory/context_slabs.h"
 #include "daemon/supervisor/queues/queue.h"
-#include "daemon/supervisor/requests/handlers.h"
+#include "daemon/supervisor/tenants/tenant.h"
+#include "daemon/supervisor/workers/context.h"
+#include "daemon/supervisor/workers/worker.h"
 
 static void on_queue_started(struct call *call, const struct answer *answer)
 {
@@ -56,7 +60,7 @@ bool handle_explain_loss(struct request *request, struct failure *failure)
 {
     if (!request_find_context(request, request->message->explain_loss->context, failure))
         return false;
-    if (request->client->server->stopping)
+    if (request->model->services.stopping)
         return fail(failure, SHUTTING_DOWN, "the daemon is shutting down");
     if (request->context->loss.code == XPUD__CODE__OK)
         return fail(failure, SYSTEM, "the worker closed the queue; the daemon's log says why");

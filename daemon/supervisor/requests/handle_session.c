@@ -1,8 +1,17 @@
-/* Requests that begin and end things: hello, devices, contexts and kicking. */
+#include "daemon/supervisor/requests/handle_session.h"
+
 #include <inttypes.h>
 
+#include "daemon/supervisor/clients/client.h"
+#include "daemon/supervisor/devices/device.h"
+#include "daemon/supervisor/lifecycle/context_close.h"
 #include "daemon/supervisor/lifecycle/placement.h"
-#include "daemon/supervisor/requests/handlers.h"
+#include "daemon/supervisor/lifecycle/worker_process.h"
+#include "daemon/supervisor/model/model.h"
+#include "daemon/supervisor/report/device_view.h"
+#include "daemon/supervisor/tenants/tenant.h"
+#include "daemon/supervisor/workers/context.h"
+#include "daemon/supervisor/workers/worker.h"
 
 bool handle_hello(struct request *request, struct failure *failure)
 {
@@ -28,11 +37,11 @@ bool handle_hello(struct request *request, struct failure *failure)
 
 bool handle_list_devices(struct request *request, UNUSED struct failure *failure)
 {
-    struct server *server = request->client->server;
+    struct model *model = request->model;
     Xpud__Device *devices[MAX_DEVICES];
-    device_list_all(server, request->client->tenant->limits, devices);
+    device_list_all(model, request->client->tenant->limits, devices);
     Xpud__DeviceList list = XPUD__DEVICE_LIST__INIT;
-    list.n_devices = server->device_count;
+    list.n_devices = model->devices.count;
     list.devices = devices;
     Xpud__Reply reply = XPUD__REPLY__INIT;
     reply.body_case = XPUD__REPLY__BODY_DEVICES;
@@ -60,16 +69,16 @@ static void on_context_opened(struct call *call, const struct answer *answer)
 bool handle_open_context(struct request *request, struct failure *failure)
 {
     struct client *client = request->client;
-    struct server *server = client->server;
+    struct model *model = request->model;
     uint32_t index = request->message->open_context->device;
-    if (index >= server->device_count)
+    if (index >= model->devices.count)
         return fail(failure, NO_DEVICE, "there is no device %u; the daemon has %zu", index,
-                    server->device_count);
-    struct device *device = server->devices[index];
+                    model->devices.count);
+    struct device *device = model->devices.all[index];
     if (!tenant_check_device(client->tenant, &device->description, failure))
         return false;
 
-    struct worker *worker = placement_choose(server, device, client->tenant,
+    struct worker *worker = placement_choose(&model->workers, device, client->tenant,
                                              request->message->open_context->own_worker, failure);
     if (!worker || !worker_ensure_running(worker, failure))
         return false;
@@ -95,7 +104,7 @@ bool handle_kick(struct request *request, struct failure *failure)
 {
     const struct client *asker = request->client;
     uint64_t id = request->message->kick->client;
-    list_for_each (client, &asker->server->clients, struct client, link) {
+    list_for_each (client, &request->model->clients.all, struct client, link) {
         if (client->id != id || !client_may_see(asker, client->tenant))
             continue;
         struct failure why;

@@ -1,8 +1,19 @@
-/* The request for the daemon's status. */
+#include "daemon/supervisor/requests/handle_status.h"
+
 #include <stdlib.h>
 
+#include "daemon/supervisor/clients/client.h"
+#include "daemon/supervisor/devices/device.h"
+#include "daemon/supervisor/memory/slab.h"
+#include "daemon/supervisor/model/model.h"
+#include "daemon/supervisor/process/child.h"
+#include "daemon/supervisor/report/device_view.h"
 #include "daemon/supervisor/report/health.h"
-#include "daemon/supervisor/requests/handlers.h"
+#include "daemon/supervisor/report/meters.h"
+#include "daemon/supervisor/report/viewer.h"
+#include "daemon/supervisor/tenants/tenant.h"
+#include "daemon/supervisor/workers/context.h"
+#include "daemon/supervisor/workers/worker.h"
 
 struct client_row {
     Xpud__ClientStatus message;
@@ -83,33 +94,32 @@ static Xpud__HistoryStatus describe_history(struct store_stats *stats)
     return history;
 }
 
-static size_t count_meters(const struct server *server)
+static size_t count_meters(const struct model *model)
 {
     size_t count = 0;
-    list_for_each (tenant, &server->tenants, struct tenant, link) {
-        for (size_t i = 0; i < server->device_count; i++)
+    list_for_each (tenant, &model->tenants.all, struct tenant, link) {
+        for (size_t i = 0; i < model->devices.count; i++)
             count += tenant->shares[i].meter != NULL;
     }
     return count;
 }
 
-static void fill_rows(const struct client *asker, Xpud__Status *status)
+static void fill_rows(struct model *model, const struct client *asker, Xpud__Status *status)
 {
-    struct server *server = asker->server;
-    share_update_meters(server);
-    list_for_each (client, &server->clients, struct client, link) {
+    meters_update(model);
+    list_for_each (client, &model->clients.all, struct client, link) {
         if (client != asker && client->greeted && client_may_see(asker, client->tenant))
             describe_client(client, CONTAINER_OF(status->clients[status->n_clients++],
                                                  struct client_row, message));
     }
-    list_for_each (worker, &server->workers, struct worker, link) {
+    list_for_each (worker, &model->workers.all, struct worker, link) {
         bool ending = worker->role != WORKER_OPEN && worker->contexts.count == 0 &&
                       list_is_empty(&worker->slabs);
         if (client_may_see(asker, worker->tenant) && !ending)
             describe_worker(worker, status->workers[status->n_workers++]);
     }
-    list_for_each (tenant, &server->tenants, struct tenant, link) {
-        for (size_t i = 0; i < server->device_count; i++) {
+    list_for_each (tenant, &model->tenants.all, struct tenant, link) {
+        for (size_t i = 0; i < model->devices.count; i++) {
             if (tenant->shares[i].meter && client_may_see(asker, tenant))
                 describe_tenant(
                     tenant, tenant->shares[i].meter,
@@ -121,14 +131,14 @@ static void fill_rows(const struct client *asker, Xpud__Status *status)
 static void send_status(struct request *request, Xpud__Status *status)
 {
     const struct client *asker = request->client;
-    struct server *server = asker->server;
-    fill_rows(asker, status);
+    struct model *model = request->model;
+    fill_rows(model, asker, status);
 
     struct health health;
     Xpud__Device *devices[MAX_DEVICES];
     struct viewer viewer = viewer_of_client(asker);
-    health_check(server, &viewer, &health);
-    device_describe_all(server, asker->tenant->limits, devices);
+    health_check(model, &viewer, &health);
+    device_describe_all(model, asker->tenant->limits, devices);
     Xpud__HistoryStatus history = describe_history(&health.history);
     status->history = &history;
     status->version = RELEASE_VERSION;
@@ -137,15 +147,15 @@ static void send_status(struct request *request, Xpud__Status *status)
     status->problems = health.problems;
     status->n_recent_faults = health.fault_count;
     status->recent_faults = health.faults;
-    status->no_sandbox = server->no_sandbox;
+    status->no_sandbox = model->services.no_sandbox;
     status->pid = (uint32_t)getpid();
-    status->uptime_ns = monotonic_ns() - server->started_ns;
-    status->n_devices = server->device_count;
+    status->uptime_ns = monotonic_ns() - model->services.started_ns;
+    status->n_devices = model->devices.count;
     status->devices = devices;
-    status->n_missing_drivers = server->missing_driver_count;
-    status->missing_drivers = server->missing_drivers;
-    status->n_broken_drivers = server->broken_driver_count;
-    status->broken_drivers = server->broken_drivers;
+    status->n_missing_drivers = model->devices.missing_driver_count;
+    status->missing_drivers = model->devices.missing_drivers;
+    status->n_broken_drivers = model->devices.broken_driver_count;
+    status->broken_drivers = model->devices.broken_drivers;
 
     Xpud__Reply reply = XPUD__REPLY__INIT;
     reply.body_case = XPUD__REPLY__BODY_STATUS;
@@ -155,11 +165,11 @@ static void send_status(struct request *request, Xpud__Status *status)
 
 bool handle_get_status(struct request *request, struct failure *failure)
 {
-    struct server *server = request->client->server;
+    struct model *model = request->model;
     Xpud__Status status = XPUD__STATUS__INIT;
-    status.clients = reply_rows_new(server->client_count, sizeof(struct client_row));
-    status.workers = reply_rows_new(list_length(&server->workers), sizeof(Xpud__WorkerStatus));
-    status.tenants = reply_rows_new(count_meters(server), sizeof(struct tenant_row));
+    status.clients = reply_rows_new(model->clients.count, sizeof(struct client_row));
+    status.workers = reply_rows_new(list_length(&model->workers.all), sizeof(Xpud__WorkerStatus));
+    status.tenants = reply_rows_new(count_meters(model), sizeof(struct tenant_row));
     bool ok = (status.clients && status.workers && status.tenants) || fail_no_memory(failure);
     if (ok)
         send_status(request, &status);

@@ -1,7 +1,16 @@
 #include "daemon/supervisor/requests/reclaim.h"
 
-#include "daemon/supervisor/lifecycle/watchdog.h"
+#include "daemon/supervisor/devices/device.h"
+#include "daemon/supervisor/lifecycle/idle_worker.h"
 #include "daemon/supervisor/memory/ledger.h"
+#include "daemon/supervisor/memory/slab.h"
+#include "daemon/supervisor/model/model.h"
+#include "daemon/supervisor/modules/stacks.h"
+#include "daemon/supervisor/workers/context.h"
+#include "daemon/supervisor/workers/worker.h"
+
+/* How long a lease waits for memory that others have given up but jobs may still be using. */
+#define RECLAIM_PATIENCE_MS 2000
 
 struct need {
     const struct context *asker;
@@ -33,7 +42,7 @@ static uint64_t idle_context_bytes(const struct worker *worker, const struct nee
     bool idle = worker->child && worker->contexts.count == 0 && !worker->on_trial &&
                 !slab_any_needs_process(worker);
     bool helps = !need->over_quota && need->kind == XPUD__MEMORY_KIND__MEMORY_DEVICE;
-    return idle && helps ? device_context_bytes(worker->device) : 0;
+    return idle && helps ? ledger_gpu_context_bytes(worker->device) : 0;
 }
 
 static uint64_t bytes_on_request(const struct worker *worker, const struct need *need)
@@ -47,7 +56,7 @@ static uint64_t bytes_on_request(const struct worker *worker, const struct need 
 static void request_bytes(struct worker *worker, const struct need *need)
 {
     if (idle_context_bytes(worker, need) > 0)
-        watchdog_stop_if_unused_for(worker, 0);
+        worker_stop_if_idle(worker);
     for (size_t i = 0; i < worker->contexts.count; i++) {
         const struct context *context = worker->contexts.entries[i].value;
         if (spare_bytes(context, need) > 0)
@@ -55,19 +64,20 @@ static void request_bytes(struct worker *worker, const struct need *need)
     }
 }
 
-bool reclaim_memory(const struct context *asker, Xpud__MemoryKind kind, uint64_t size,
-                    bool over_quota)
+/* Returns whether memory is on its way back. With `over_quota`, only the tenant's own helps. */
+static bool reclaim_memory(const struct context *asker, Xpud__MemoryKind kind, uint64_t size,
+                           bool over_quota)
 {
     const struct worker *own = asker->worker;
-    struct server *server = own->server;
-    if (size > ledger_limit_of_kind(server, own->device, own->tenant->limits, kind))
+
+    if (size > ledger_limit_of_kind(own->services->config, own->device, own->tenant->limits, kind))
         return false;
 
     const struct need need = {asker, kind, over_quota};
     uint64_t shortfall = ledger_shortfall(own, kind, size);
     uint64_t pooled = 0;
     uint64_t on_request = 0;
-    list_for_each (worker, &server->workers, struct worker, link) {
+    list_for_each (worker, &own->table->all, struct worker, link) {
         if (!can_help(worker, &need))
             continue;
         pooled += slab_total(worker, XPUD__MEMORY_KIND__MEMORY_UNKNOWN, false);
@@ -78,9 +88,21 @@ bool reclaim_memory(const struct context *asker, Xpud__MemoryKind kind, uint64_t
     bool pools_suffice = pooled > 0 && pooled >= shortfall;
     if (pools_suffice || on_request == 0 || pooled + on_request < shortfall)
         return pooled > 0;
-    list_for_each (worker, &server->workers, struct worker, link) {
+    list_for_each (worker, &own->table->all, struct worker, link) {
         if (can_help(worker, &need))
             request_bytes(worker, &need);
     }
     return true;
+}
+
+bool memory_is_coming_back(const struct request *request, Xpud__MemoryKind kind, uint64_t size,
+                           const struct failure *refusal)
+{
+    bool over_quota = refusal->code == XPUD__CODE__LIMIT;
+    if (!over_quota && refusal->code != XPUD__CODE__OUT_OF_MEMORY)
+        return false;
+    const struct model *model = request->model;
+    return (reclaim_memory(request->context, kind, round_up(size, SLAB_UNIT_BYTES), over_quota) ||
+            stacks_are_leaving(&model->workers, request->context->worker->device)) &&
+           uv_now(&model->services.loop) - request->arrived_ms < RECLAIM_PATIENCE_MS;
 }

@@ -1,12 +1,12 @@
-/* Gathers memory that nobody uses, for a lease that was refused. */
+/*
+ * Gathers memory that nobody uses, for a request that was refused some. The daemon's pools are
+ * emptied first. If that is not enough but more would be, other contexts are asked for their spare
+ * slabs, and workers that have no client are stopped.
+ */
 #pragma once
 
-#include "daemon/supervisor/workers/context.h"
+#include "daemon/supervisor/requests/request.h"
 
-/*
- * Empties the daemon's pools. If that can make up for what is missing, it also asks other contexts
- * for their spare slabs, and stops workers that have no client. True if memory is on its way back,
- * so that the lease may yet succeed. With `over_quota`, only the tenant's own memory helps.
- */
-bool reclaim_memory(const struct context *asker, Xpud__MemoryKind kind, uint64_t size,
-                    bool over_quota);
+/* Starts gathering, and returns whether the request is worth running again shortly. */
+bool memory_is_coming_back(const struct request *request, Xpud__MemoryKind kind, uint64_t size,
+                           const struct failure *refusal);

@@ -3,55 +3,16 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "daemon/supervisor/requests/handlers.h"
+#include "daemon/supervisor/base/services.h"
+#include "daemon/supervisor/lifecycle/worker_process.h"
 #include "daemon/supervisor/tenants/descriptors.h"
+#include "daemon/supervisor/tenants/tenant.h"
 #include "daemon/telemetry/registry.h"
 
 #define RETRY_DELAY_MS 2
 
 /* The news that a queue has closed can come just after the request for the one that replaces it. */
 #define LIMIT_PATIENCE_MS 200
-
-static const struct rule {
-    request_handler_fn *handle;
-    bool before_hello; /* allowed then and only then */
-    bool takes_fd;     /* the tenant may hold one more of our descriptors afterwards */
-    bool borrows_fd;   /* only until the reply is sent */
-    bool needs_worker; /* so it is worth running again if the worker dies */
-    bool awaits_room;  /* at a limit, it is tried again for LIMIT_PATIENCE_MS */
-    bool always_fails; /* a failure is its answer, and no refusal */
-} rules[] = {
-    [XPUD__REQUEST__BODY_HELLO] = {handle_hello, .before_hello = true},
-    [XPUD__REQUEST__BODY_LIST_DEVICES] = {handle_list_devices},
-    [XPUD__REQUEST__BODY_OPEN_CONTEXT] = {handle_open_context, .borrows_fd = true,
-                                          .needs_worker = true},
-    [XPUD__REQUEST__BODY_CLOSE_CONTEXT] = {handle_close_context},
-    [XPUD__REQUEST__BODY_LEASE_SLAB] = {handle_lease_slab, .takes_fd = true, .needs_worker = true},
-    [XPUD__REQUEST__BODY_RETURN_SLAB] = {handle_return_slab},
-    [XPUD__REQUEST__BODY_LOAD_MODULE] = {handle_load_module, .takes_fd = true,
-                                         .needs_worker = true},
-    [XPUD__REQUEST__BODY_UNLOAD_MODULE] = {handle_unload_module},
-    [XPUD__REQUEST__BODY_OPEN_QUEUE] = {handle_open_queue, .takes_fd = true, .needs_worker = true,
-                                        .awaits_room = true},
-    [XPUD__REQUEST__BODY_EXPLAIN_LOSS] = {handle_explain_loss, .always_fails = true},
-    [XPUD__REQUEST__BODY_GET_STATUS] = {handle_get_status},
-    [XPUD__REQUEST__BODY_LIST_JOBS] = {handle_list_jobs},
-    [XPUD__REQUEST__BODY_PUBLISH_BUFFER] = {handle_publish_buffer},
-    [XPUD__REQUEST__BODY_OPEN_BUFFER] = {handle_open_buffer, .borrows_fd = true,
-                                         .needs_worker = true},
-    [XPUD__REQUEST__BODY_REMOVE_BUFFER] = {handle_remove_buffer},
-    [XPUD__REQUEST__BODY_LIST_BUFFERS] = {handle_list_buffers},
-    [XPUD__REQUEST__BODY_KICK] = {handle_kick},
-    [XPUD__REQUEST__BODY_GET_PROFILE] = {handle_get_profile},
-    [XPUD__REQUEST__BODY_BUILD_BINARY] = {handle_build_binary, .takes_fd = true},
-    [XPUD__REQUEST__BODY_GET_BINARY] = {handle_get_binary, .borrows_fd = true},
-};
-
-static const struct rule *rule_of(const Xpud__Request *message)
-{
-    static const struct rule unknown = {0};
-    return (size_t)message->body_case < LENGTH(rules) ? &rules[message->body_case] : &unknown;
-}
 
 static void request_free(struct request *request)
 {
@@ -65,7 +26,7 @@ static void request_free(struct request *request)
 
 static void run(struct request *request)
 {
-    const struct rule *rule = rule_of(request->message);
+    const struct rule *rule = request->rule;
     struct failure failure;
     if (!rule->handle)
         fail(&failure, UNSUPPORTED, "this daemon (version %s) does not know that request",
@@ -74,49 +35,26 @@ static void run(struct request *request)
              (!rule->borrows_fd || descriptors_check_loan(request->client->tenant, &failure)) &&
              rule->handle(request, &failure))
         return;
-    uint64_t waited_ms = uv_now(&request->client->server->loop) - request->arrived_ms;
+    uint64_t waited_ms = uv_now(&request->model->services.loop) - request->arrived_ms;
     if (rule->awaits_room && failure.code == XPUD__CODE__LIMIT && waited_ms < LIMIT_PATIENCE_MS)
         request_retry(request);
     else
         request_fail(request, &failure);
 }
 
-static bool check_order(const struct client *client, const Xpud__Request *message,
-                        struct failure *failure)
+void request_start(struct request *request)
 {
-    if (message->id == 0)
-        return fail(failure, PROTOCOL, "a request's id must not be 0");
-    if (rule_of(message)->before_hello == client->greeted)
-        return fail(failure, PROTOCOL, "the first request, and no other, must be hello");
-    return true;
-}
-
-void request_start(struct client *client, Xpud__Request *message, int fd)
-{
-    struct failure failure;
-    struct request *request = NULL;
-    if (check_order(client, message, &failure) && !(request = calloc(1, sizeof *request)))
-        fail_no_memory(&failure);
-    if (!request) {
-        message_free(message);
-        close_fd(&fd);
-        client_close(client, &failure);
-        return;
-    }
-    request->client = client;
-    request->message = message;
-    request->fd = fd;
-    client->tenant->other_fds += fd >= 0;
-    request->arrived_ms = uv_now(&client->server->loop);
-    client_begin_request(client);
+    request->client->tenant->other_fds += request->fd >= 0;
+    request->arrived_ms = uv_now(&request->model->services.loop);
+    client_begin_request(request->client);
     run(request);
 }
 
 void request_reply(struct request *request, Xpud__Reply *reply, int fd)
 {
     reply->id = request->message->id;
-    if (reply->failure && request->client->channel && !rule_of(request->message)->always_fails)
-        registry_add_refusal(request->client->server->registry, REFUSED_REQUEST,
+    if (reply->failure && request->client->channel && !request->rule->always_fails)
+        registry_add_refusal(request->model->services.registry, REFUSED_REQUEST,
                              reply->failure->code);
     if (request->client->channel)
         channel_send(request->client->channel, &reply->base, &fd, fd >= 0);
@@ -131,7 +69,7 @@ void request_succeed(struct request *request)
 
 void request_fail(struct request *request, const struct failure *failure)
 {
-    if (rule_of(request->message)->needs_worker &&
+    if (request->rule->needs_worker &&
         (failure->code == XPUD__CODE__NOT_READY ||
          (failure->code == XPUD__CODE__DEVICE_FAULT && ++request->faults < FATAL_ATTEMPTS))) {
         request_retry(request);
@@ -145,11 +83,11 @@ void request_fail(struct request *request, const struct failure *failure)
     request_reply(request, &reply, -1);
 }
 
-void request_retry_all(struct server *server)
+static void run_retries(struct retry_queue *retries)
 {
     struct list due;
     list_init(&due);
-    list_move_all(&due, &server->retries);
+    list_move_all(&due, &retries->requests);
     while (!list_is_empty(&due)) {
         struct request *request = CONTAINER_OF(list_shift(&due), struct request, retry_link);
         if (request->client->channel)
@@ -161,21 +99,34 @@ void request_retry_all(struct server *server)
 
 static void on_retry_timer(uv_timer_t *timer)
 {
-    request_retry_all(timer->data);
+    run_retries(timer->data);
+}
+
+void retry_queue_init(struct retry_queue *retries, uv_loop_t *loop)
+{
+    list_init(&retries->requests);
+    uv_timer_init(loop, &retries->timer);
+    retries->timer.data = retries;
+}
+
+void retry_queue_stop(struct retry_queue *retries)
+{
+    run_retries(retries);
+    loop_handle_close(&retries->timer);
 }
 
 void request_retry(struct request *request)
 {
-    struct server *server = request->client->server;
+    struct retry_queue *retries = request->retries;
     if (!request->client->channel) {
         request_free(request);
         return;
     }
     context_unref(request->context);
     request->context = NULL;
-    if (list_is_empty(&server->retries))
-        uv_timer_start(&server->retry_timer, on_retry_timer, RETRY_DELAY_MS, 0);
-    list_append(&server->retries, &request->retry_link);
+    if (list_is_empty(&retries->requests))
+        uv_timer_start(&retries->timer, on_retry_timer, RETRY_DELAY_MS, 0);
+    list_append(&retries->requests, &request->retry_link);
 }
 
 void *reply_rows_new(size_t count, size_t row_size)

@@ -4,9 +4,47 @@
  */
 #pragma once
 
+#include "daemon/supervisor/clients/client.h"
+#include "daemon/supervisor/model/model.h"
+#include "daemon/supervisor/modules/compilation.h"
+#include "daemon/supervisor/modules/module.h"
 #include "daemon/supervisor/workers/context.h"
+#include "daemon/supervisor/workers/worker.h"
+
+struct request;
+
+/*
+ * A handler that returns false has only filled in the failure. One that returns true has answered
+ * the request, or will answer it later.
+ */
+typedef bool request_handler_fn(struct request *request, struct failure *failure);
+
+/* How one kind of request is run. dispatcher.c has the table. */
+struct rule {
+    request_handler_fn *handle; /* NULL for a kind that this daemon does not know */
+    bool before_hello;          /* allowed as a connection's first request, and only then */
+    bool takes_fd;     /* leaves the supervisor with one more descriptor open for the tenant */
+    bool borrows_fd;   /* needs one more descriptor, but only until the reply is sent */
+    bool needs_worker; /* is run again if the worker dies or is not ready */
+    bool awaits_room;  /* is retried for a moment if it meets a limit */
+    bool always_fails; /* has a failure as its normal answer, which counts as no refusal */
+};
+
+/* The requests that will be run again shortly. */
+struct retry_queue {
+    struct list requests;
+    uv_timer_t timer;
+};
+
+void retry_queue_init(struct retry_queue *retries, uv_loop_t *loop);
+
+/* For shutdown, once all clients are closed: frees the waiting requests and closes the timer. */
+void retry_queue_stop(struct retry_queue *retries);
 
 struct request {
+    struct model *model;
+    struct retry_queue *retries;
+    const struct rule *rule;
     struct client *client;
     Xpud__Request *message;
     int fd;                  /* the one that came with it, or -1 */
@@ -38,8 +76,8 @@ struct request {
     };
 };
 
-/* Owns `message` and `fd`. */
-void request_start(struct client *client, Xpud__Request *message, int fd);
+/* Runs a request that is filled in as far as `fd`, and zeroed after that. Its answer frees it. */
+void request_start(struct request *request);
 
 /* Sends `reply` under the request's id, with a descriptor unless `fd` is -1. */
 void request_reply(struct request *request, Xpud__Reply *reply, int fd);
@@ -50,7 +88,6 @@ void request_fail(struct request *request, const struct failure *failure);
 
 /* Runs it again from the start, shortly. */
 void request_retry(struct request *request);
-void request_retry_all(struct server *server);
 
 /* For a reply's list: `count` pointers, and the rows that they point to, in one block to free. */
 void *reply_rows_new(size_t count, size_t row_size);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/backend/driver.h"
+#include "daemon/supervisor/sandbox/command.h"
 #include "daemon/supervisor/sandbox/view.h"
 
 #define PACKED_BWRAP "libexec/xpud/bwrap" /* under the prefix */

@@ -1,6 +1,7 @@
 #include "daemon/supervisor/sandbox/sandbox.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +11,7 @@
 #include "daemon/supervisor/sandbox/files.h"
 #include "daemon/supervisor/sandbox/filter.h"
 #include "daemon/supervisor/sandbox/init.h"
+#include "daemon/supervisor/sandbox/view.h"
 #include "daemon/tools/tool_search.h"
 #include "proto/base/prefix.h"
 #include "proto/base/util.h"
@@ -18,7 +20,7 @@
 #define TRIAL_SOCKET_FD 3
 
 struct sandbox {
-    const struct options *options;
+    struct sandbox_hidden_paths hidden;
     char bwrap[PATH_MAX];
     char executable[PATH_MAX];
     bool user_namespace;
@@ -42,15 +44,15 @@ static bool find_bwrap(char path[PATH_MAX], struct failure *failure)
 }
 
 /* They are seen only if they lie in a folder of software, but any of them may. */
-static void hide_own_files(struct view *view, const struct options *options)
+static void hide_own_files(struct view *view, const struct sandbox_hidden_paths *hidden)
 {
     char caches[PATH_MAX];
-    snprintf(caches, sizeof caches, "%s/cache", options->state_dir);
-    view_add(view, VIEW_HIDDEN, options->state_dir);
+    snprintf(caches, sizeof caches, "%s/cache", hidden->state_dir);
+    view_add(view, VIEW_HIDDEN, hidden->state_dir);
     view_add(view, VIEW_HIDDEN, caches);
-    view_add(view, VIEW_HIDDEN, options->socket_path);
-    view_add(view, VIEW_HIDDEN, options->container_socket_path);
-    view_add(view, VIEW_HIDDEN, options->config_path);
+    view_add(view, VIEW_HIDDEN, hidden->socket);
+    view_add(view, VIEW_HIDDEN, hidden->container_socket);
+    view_add(view, VIEW_HIDDEN, hidden->config);
 }
 
 static bool write_files(const struct confinement *confinement, const char *program,
@@ -59,7 +61,7 @@ static bool write_files(const struct confinement *confinement, const char *progr
     struct view view = {0};
     view_add_view(&view, &confinement->sandbox->software);
     sandbox_files_add_machine(&view, confinement->driver);
-    hide_own_files(&view, confinement->sandbox->options);
+    hide_own_files(&view, &confinement->sandbox->hidden);
 
     /* Relative paths keep their meaning. */
     char folder[PATH_MAX];
@@ -182,14 +184,14 @@ static bool set_up(struct sandbox *sandbox, struct failure *failure)
     return try_out(sandbox, failure);
 }
 
-struct sandbox *sandbox_new(const struct options *options, struct failure *failure)
+struct sandbox *sandbox_new(const struct sandbox_hidden_paths *hidden, struct failure *failure)
 {
     struct sandbox *sandbox = calloc(1, sizeof *sandbox);
     if (!sandbox) {
         fail_no_memory(failure);
         return NULL;
     }
-    sandbox->options = options;
+    sandbox->hidden = *hidden;
     if (set_up(sandbox, failure))
         return sandbox;
     sandbox_free(sandbox);

@@ -1,16 +1,24 @@
 /* Confines workers and compilers, which run users' code. docs/security.md says from what. */
 #pragma once
 
-#include "daemon/supervisor/options.h"
+#include "daemon/backend/driver.h"
 #include "daemon/supervisor/sandbox/command.h"
 
 struct sandbox;
 
+/* The daemon's own files, which no confined child may see. An empty path stands for none. */
+struct sandbox_hidden_paths {
+    const char *state_dir;
+    const char *socket;
+    const char *container_socket;
+    const char *config;
+};
+
 /*
  * For start-up: it blocks while it tries the sandbox out. If that fails it returns NULL, and why.
- * `options` must outlive it.
+ * The strings of `hidden` must outlive the sandbox.
  */
-struct sandbox *sandbox_new(const struct options *options, struct failure *failure);
+struct sandbox *sandbox_new(const struct sandbox_hidden_paths *hidden, struct failure *failure);
 
 /* Accepts NULL. */
 void sandbox_free(struct sandbox *sandbox);
@@ -20,8 +28,6 @@ struct confinement {
     const struct sandbox *sandbox; /* NULL: not at all */
     const struct driver *driver;   /* whose device files it needs */
     const char *cache_dir;         /* its tenant's: the only lasting thing that it can write */
-    struct tenant *tenant;         /* whose name and allowances its output has in the log */
-    const uint32_t *device;        /* the index that its output is marked with */
 };
 
 /*

@@ -1,20 +1,15 @@
 /* A tenant's part of one device, over all its workers there. */
 #pragma once
 
-#include "daemon/supervisor/server.h"
 #include "daemon/telemetry/meter.h"
 
 struct share {
     struct meter *meter;    /* NULL until its first worker; the registry owns it */
     uint64_t slab_bytes;    /* pooled ones too, which are given up when the quota is short */
     uint64_t device_bytes;  /* the part of them that is device memory */
-    uint64_t host_bytes;    /* the part that is in the host's RAM, which device memory may be too */
     uint64_t closest_zones; /* the least distance between zones that was logged, or 0 */
     uint64_t last_fault_ms;
     char *last_fault;
     uint64_t last_success_ms; /* of a job that needed the device */
     uint64_t hang_ms[2];      /* when its last two workers that hung were given up, newest first */
 };
-
-/* Brings every meter up to date: the jobs that have ended, and the gauges. */
-void share_update_meters(struct server *server);

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "daemon/config/value.h"
-#include "daemon/supervisor/model/state_folder.h"
+#include "daemon/supervisor/base/folder.h"
 #include "proto/base/text.h"
 
 /* For the strings of one entry of the user database. */
@@ -15,17 +15,38 @@
 
 struct lookup {
     uv_work_t work;
-    struct server *server;
+    struct tenant_table *table;
     struct tenant *tenant;
     tenant_found_fn *found;
     void *data;
 };
 
+static void tenant_free(struct tenant *tenant)
+{
+    for (size_t i = 0; i < MAX_DEVICES; i++)
+        free(tenant->shares[i].last_fault);
+    device_set_fini(&tenant->kept_limits.devices);
+    address_space_fini(&tenant->addresses);
+    free(tenant);
+}
+
+void tenant_table_init(struct tenant_table *table, struct services *services)
+{
+    table->services = services;
+    list_init(&table->all);
+}
+
+void tenant_table_fini(struct tenant_table *table)
+{
+    while (!list_is_empty(&table->all))
+        tenant_free(CONTAINER_OF(list_shift(&table->all), struct tenant, link));
+}
+
 /* By its section's name or, if that is NULL, by its user. */
-static struct tenant *find_known(struct server *server, const char *section, uid_t uid,
+static struct tenant *find_known(struct tenant_table *table, const char *section, uid_t uid,
                                  bool in_container)
 {
-    list_for_each (tenant, &server->tenants, struct tenant, link) {
+    list_for_each (tenant, &table->all, struct tenant, link) {
         if (tenant->in_container == in_container &&
             (section ? strcmp(tenant->section, section) == 0
                      : !tenant->configured && tenant->uid == uid))
@@ -34,10 +55,10 @@ static struct tenant *find_known(struct server *server, const char *section, uid
     return NULL;
 }
 
-struct tenant *tenant_find(struct server *server, const struct credentials *who)
+struct tenant *tenant_find(struct tenant_table *table, const struct credentials *who)
 {
-    const struct tenant_config *section = config_tenant_of(server->config, who);
-    return find_known(server, section ? section->name : NULL, who->uid, false);
+    const struct tenant_config *section = config_tenant_of(table->services->config, who);
+    return find_known(table, section ? section->name : NULL, who->uid, false);
 }
 
 /* No section and no other user is named by a number. */
@@ -108,13 +129,13 @@ static void prepare(uv_work_t *work)
     if (!tenant->configured && !tenant->in_container)
         name_after_user(tenant);
     tenant->owner = tenant->configured ? uid_of_name(tenant->name) : tenant->uid;
-    tenant->cache_error = state_folder_prepare_cache(tenant->cache_dir);
+    tenant->cache_error = folder_make_writable(tenant->cache_dir);
 }
 
 /* A section keeps its name. Of two users, the one that came first does. */
-static void make_name_unique(struct server *server, struct tenant *newcomer)
+static void make_name_unique(struct tenant_table *table, struct tenant *newcomer)
 {
-    list_for_each (other, &server->tenants, struct tenant, link) {
+    list_for_each (other, &table->all, struct tenant, link) {
         if (strcmp(other->name, newcomer->name) == 0)
             name_by_uid(newcomer->configured ? other : newcomer);
     }
@@ -123,20 +144,20 @@ static void make_name_unique(struct server *server, struct tenant *newcomer)
 static void on_prepared(uv_work_t *work, UNUSED int status)
 {
     struct lookup *lookup = work->data;
-    struct server *server = lookup->server;
+    struct tenant_table *table = lookup->table;
     struct tenant *made = lookup->tenant;
     const char *section = made->configured ? made->section : NULL;
-    struct tenant *tenant = find_known(server, section, made->uid, made->in_container);
+    struct tenant *tenant = find_known(table, section, made->uid, made->in_container);
     if (tenant) {
         tenant_free(made);
     } else {
         tenant = made;
-        tenant->counterpart = find_known(server, section, made->uid, !made->in_container);
+        tenant->counterpart = find_known(table, section, made->uid, !made->in_container);
         if (tenant->counterpart)
             tenant->counterpart->counterpart = tenant;
-        make_name_unique(server, tenant);
-        tenant_configure(tenant, server->config);
-        list_append(&server->tenants, &tenant->link);
+        make_name_unique(table, tenant);
+        tenant_configure(tenant, table->services->config);
+        list_append(&table->all, &tenant->link);
     }
     lookup->found(lookup->data, tenant, NULL);
     free(lookup);
@@ -173,12 +194,12 @@ static void name_for_containers(struct tenant *tenant)
     snprintf(tenant->cache_dir + length, sizeof tenant->cache_dir - length, "-containers");
 }
 
-void tenant_look_up(struct server *server, const struct credentials *who, bool in_container,
+void tenant_look_up(struct tenant_table *table, const struct credentials *who, bool in_container,
                     tenant_found_fn *found, void *data)
 {
-    const struct tenant_config *section = config_tenant_of(server->config, who);
+    const struct tenant_config *section = config_tenant_of(table->services->config, who);
     struct tenant *tenant =
-        find_known(server, section ? section->name : NULL, who->uid, in_container);
+        find_known(table, section ? section->name : NULL, who->uid, in_container);
     if (tenant) {
         found(data, tenant, NULL);
         return;
@@ -199,20 +220,11 @@ void tenant_look_up(struct server *server, const struct credentials *who, bool i
     arc4random_buf(&tenant->slab_id_base, sizeof tenant->slab_id_base);
     tenant->slab_id_base = (1ULL << 62) + (tenant->slab_id_base >> 2);
     list_init(&tenant->buffers);
-    name_tenant(tenant, section ? section->name : NULL, server->options->state_dir);
+    name_tenant(tenant, section ? section->name : NULL, table->services->state_dir);
     if (in_container)
         name_for_containers(tenant);
-    *lookup = (struct lookup){{.data = lookup}, server, tenant, found, data};
-    uv_queue_work(&server->loop, &lookup->work, prepare, on_prepared);
-}
-
-void tenant_free(struct tenant *tenant)
-{
-    for (size_t i = 0; i < MAX_DEVICES; i++)
-        free(tenant->shares[i].last_fault);
-    device_set_fini(&tenant->kept_limits.devices);
-    address_space_fini(&tenant->addresses);
-    free(tenant);
+    *lookup = (struct lookup){{.data = lookup}, table, tenant, found, data};
+    uv_queue_work(&table->services->loop, &lookup->work, prepare, on_prepared);
 }
 
 bool tenant_check_quota(const struct tenant *tenant, enum quota quota, struct failure *failure)

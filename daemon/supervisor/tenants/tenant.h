@@ -9,6 +9,8 @@
 #pragma once
 
 #include "daemon/config/config.h"
+#include "daemon/supervisor/base/services.h"
+#include "daemon/supervisor/devices/device.h"
 #include "daemon/supervisor/logging/log_rate_limit.h"
 #include "daemon/supervisor/tenants/address_space.h"
 #include "daemon/supervisor/tenants/share.h"
@@ -41,7 +43,8 @@ struct tenant {
     const struct limits *limits; /* in the server's configuration */
     struct limits kept_limits;   /* what it points to once its section has gone */
     uint64_t usage[QUOTA_COUNT];
-    uint64_t other_fds; /* of its slabs and its open requests */
+    uint64_t host_bytes; /* of its slabs on all devices that lie in the host's RAM */
+    uint64_t other_fds;  /* of its slabs and its open requests */
     long compiling;
     uint64_t compile_turn; /* when it last had one */
     bool hashing;          /* a large module, on the thread pool */
@@ -53,17 +56,24 @@ struct tenant {
     uint64_t slab_id_base; /* random, and far above every handle */
 };
 
+/* Every tenant that has had a client. */
+struct tenant_table {
+    struct services *services;
+    struct list all;
+};
+
+void tenant_table_init(struct tenant_table *table, struct services *services);
+void tenant_table_fini(struct tenant_table *table);
+
 /* One of `tenant` and `failure` is NULL. */
 typedef void tenant_found_fn(void *data, struct tenant *tenant, const struct failure *failure);
 
 /* Calls `found` at once, or later for a new tenant: a user's name may come over the network. */
-void tenant_look_up(struct server *server, const struct credentials *who, bool in_container,
+void tenant_look_up(struct tenant_table *table, const struct credentials *who, bool in_container,
                     tenant_found_fn *found, void *data);
 
 /* The user's tenant on the host, or NULL if none of its clients has connected yet. */
-struct tenant *tenant_find(struct server *server, const struct credentials *who);
-
-void tenant_free(struct tenant *tenant);
+struct tenant *tenant_find(struct tenant_table *table, const struct credentials *who);
 
 /* Takes its limits from the configuration. */
 void tenant_configure(struct tenant *tenant, const struct config *config);

@@ -4,8 +4,7 @@
 #include "daemon/history/job_record.h"
 #include "daemon/ipc/failed_queues.h"
 #include "daemon/supervisor/clients/client.h"
-#include "daemon/supervisor/memory/slab.h"
-#include "daemon/supervisor/modules/module.h"
+#include "daemon/supervisor/workers/worker.h"
 #include "proto/transport/spare_page.h"
 
 struct context {
@@ -29,40 +28,40 @@ struct context {
     struct call release_call;
 };
 
-/* Then context_send_open tells the worker. */
-struct context *context_open(struct client *client, struct worker *worker, struct failure *failure);
-void context_send_open(struct context *context, struct call *call, call_done_fn *done);
+/*
+ * A context's reference to one slab or module. A client that loads one source twice, or opens one
+ * buffer twice, gives it back twice, so the hold has a count.
+ */
+struct hold {
+    void *resource; /* the slab or the module */
+    size_t count;
+    void *replica; /* the same resource in the new worker, only while the context moves */
+};
 
-/* With `still_mapped`, the client may go on writing to its slabs, so none is pooled. */
-void context_close(struct context *context, bool still_mapped);
+/* Creates the record of a context. context_send_open then tells the worker about it. */
+struct context *context_open(struct client *client, struct worker *worker, struct failure *failure);
 
 struct context *context_ref(struct context *context);
+
+/* Accepts NULL. */
 void context_unref(struct context *context);
 
-/* Each takes over the caller's hold, also on failure. Then context_send_grant tells the worker. */
-bool context_add_slab(struct context *context, struct slab *slab, struct failure *failure);
-bool context_add_module(struct context *context, struct module *module, struct failure *failure);
+/*
+ * Finds or creates the hold under `key` in `holds`, one of the context's maps, and counts one more.
+ * The map may have `limit` entries, and a refusal calls them `what`.
+ */
+struct hold *context_add_hold(const struct context *context, struct map *holds, uint64_t key,
+                              size_t limit, const char *what, struct failure *failure);
+
+/* ---- Commands for the context's worker. Where `call` is NULL, no answer is awaited. ---- */
+
+void context_send_open(struct context *context, struct call *call, call_done_fn *done);
+void context_send_close(struct context *context, call_done_fn *done);
+
+/* Lets the context's jobs use the slab or module whose id is `resource`, or ends that right. */
 void context_send_grant(struct context *context, uint64_t resource, struct call *call,
                         call_done_fn *done);
+void context_send_revoke(struct context *context, uint64_t resource);
 
-struct slab *context_find_slab(const struct context *context, uint64_t address,
-                               struct failure *failure);
-bool context_remove_slab(struct context *context, uint64_t address, struct failure *failure);
-bool context_remove_module(struct context *context, uint64_t id, struct failure *failure);
-
-/* Whether it could leave a worker that is still running, with all that it holds. */
-bool context_can_move(const struct context *context);
+/* Asks the worker to stop serving the context, so that the context can move to another. */
 void context_send_release(struct context *context, call_done_fn *done);
-
-/*
- * From a worker that has released it or has no process, to one that has no process. Its slabs and
- * modules keep their handles.
- */
-bool context_move(struct context *context, struct worker *to, struct failure *failure);
-
-/* Fails if it holds memory that did not survive a worker's death. */
-bool context_check_intact(const struct context *context, struct failure *failure);
-
-/* Gives the worker's process the context, what it holds, and then its queues. */
-void context_restore(struct context *context);
-void context_restore_all(struct worker *worker);

@@ -7,11 +7,16 @@
  */
 #pragma once
 
+#include "daemon/ipc/journal.h"
 #include "daemon/log/log.h"
+#include "daemon/supervisor/base/services.h"
 #include "daemon/supervisor/devices/device.h"
 #include "daemon/supervisor/process/child.h"
-#include "daemon/supervisor/queues/journal_reader.h"
+#include "daemon/supervisor/process/child_output.h"
+#include "daemon/supervisor/sandbox/sandbox.h"
+#include "daemon/supervisor/tenants/share.h"
 #include "daemon/supervisor/tenants/tenant.h"
+#include "daemon/supervisor/workers/worker_table.h"
 
 struct call;
 
@@ -40,8 +45,15 @@ enum worker_role {
     WORKER_OWN,    /* of the one context that asked for that */
 };
 
+/* The ring in which a worker's process records the jobs that have ended. */
+struct worker_journal {
+    struct journal_memory *memory; /* NULL while the worker has no process */
+    struct ring ring;
+};
+
 struct worker {
-    struct server *server;
+    struct services *services;
+    struct worker_table *table;
     struct list link;
     struct device *device;
     struct tenant *tenant;
@@ -58,7 +70,7 @@ struct worker {
 
     struct child *child;     /* NULL while it has no process */
     struct channel *channel; /* NULL also while the process is dying */
-    struct journal_reader journal;
+    struct worker_journal journal;
     bool started; /* the process has opened its device */
     bool exit_expected;
     bool retiring;           /* see evacuation.h */
@@ -83,15 +95,9 @@ struct worker {
 };
 
 /* It has no process yet. */
-struct worker *worker_new(struct server *server, struct device *device, struct tenant *tenant,
+struct worker *worker_new(struct worker_table *table, struct device *device, struct tenant *tenant,
                           enum worker_role role, struct failure *failure);
 void worker_free(struct worker *worker);
-
-/* Starts a process unless there is one. The code is NOT_READY while restarts are backing off. */
-bool worker_ensure_running(struct worker *worker, struct failure *failure);
-
-/* Starts one, now or after its back-off, if a queue is waiting for that. */
-void worker_start_if_needed(struct worker *worker);
 
 /* `done` runs exactly once: before this returns if there is no process. `fd` may be -1. */
 void worker_call(struct worker *worker, struct call *call, Xpud__Command *command, int fd,
@@ -109,8 +115,14 @@ void worker_ping(struct worker *worker, struct call *call, call_done_fn *done);
 /* How its process and its compilers are confined. */
 struct confinement worker_confinement(const struct worker *worker);
 
+/* Whose name the log puts on the output of the worker's process and of its compilers. */
+struct child_output_source worker_output_source(const struct worker *worker);
+
 /* For log_about. `failure` may be NULL. */
 struct log_subject worker_subject(const struct worker *worker, const struct failure *failure);
+
+/* Removes and returns the unanswered call with this id, or returns NULL. */
+struct call *worker_take_call(struct worker *worker, uint64_t id);
 
 /* For a command whose answer does not matter. */
 void worker_post(struct worker *worker, const Xpud__Command *command);
@@ -121,4 +133,3 @@ bool worker_restore_has_failed(const struct worker *worker, const struct answer 
 
 void worker_drain(struct worker *worker);
 void worker_kill(struct worker *worker, const struct failure *why);
-void worker_kill_hung(struct worker *worker, const struct failure *why);

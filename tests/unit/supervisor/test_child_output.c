@@ -49,12 +49,14 @@ static void tear_down(void)
 static struct child_output *open_and_write(struct tenant *tenant, int stream, const char *text,
                                            size_t size)
 {
-    const struct confinement confinement = {.tenant = tenant, .device = tenant ? &device : NULL};
+    struct child_output_source source = {0};
+    if (tenant)
+        source = (struct child_output_source){tenant->name, &device, &tenant->log};
     struct failure failure;
     struct child_output *output;
     int fd;
-    assert_succeeds(output = child_output_open(&loop, "libexec/xpud/xpud-worker", &confinement,
-                                               stream, &fd, &failure));
+    assert_succeeds(output = child_output_open(&loop, "libexec/xpud/xpud-worker", &source, stream,
+                                               &fd, &failure));
     assert_succeeds(file_write_fd(fd, text, size, &failure));
     close(fd);
     return output;

@@ -1,4 +1,4 @@
-/* /metrics and /healthz of a server made by hand, whose clock and device the test controls. */
+/* /metrics and /healthz of a model made by hand, whose clock and device the test controls. */
 #include <stdlib.h>
 
 #include "tests/support/test.h"
@@ -15,8 +15,11 @@ static Xpud__DeviceProperties properties = XPUD__DEVICE_PROPERTIES__INIT;
 static struct driver driver = {.backend = "level_zero"};
 static struct device device = {.driver = &driver, .description = XPUD__DEVICE__INIT};
 static struct tenant tenant = {.name = "render", .limits = &config.limits};
-static struct server server = {.config = &config, .devices = {&device}, .device_count = 1};
-static struct worker worker = {.server = &server, .device = &device, .share = tenant.shares};
+static struct model model = {.services.config = &config, .devices = {.all = {&device}, .count = 1}};
+static struct worker worker = {.services = &model.services,
+                               .table = &model.workers,
+                               .device = &device,
+                               .share = tenant.shares};
 static const struct scraper anyone = {.kind = SCRAPER_PUBLIC};
 static char page[1 << 16];
 
@@ -24,27 +27,28 @@ static void set_up(void)
 {
     struct failure failure;
     struct path state_dir = test_scratch_path("state");
-    ck_assert_int_eq(uv_loop_init(&server.loop), 0);
+    ck_assert_int_eq(uv_loop_init(&model.services.loop), 0);
     assert_succeeds(file_make_folders(state_dir.text, &failure));
-    assert_succeeds(server.store = store_open(&server.loop, state_dir.text, &failure));
-    server.registry = registry_new();
-    ck_assert_ptr_nonnull(server.registry);
-    worker.share->meter = registry_add_meter(server.registry, 0, tenant.name);
+    assert_succeeds(model.services.store =
+                        store_open(&model.services.loop, state_dir.text, &failure));
+    model.services.registry = registry_new();
+    ck_assert_ptr_nonnull(model.services.registry);
+    worker.share->meter = registry_add_meter(model.services.registry, 0, tenant.name);
     ck_assert_ptr_nonnull(worker.share->meter);
     device.description.properties = &properties;
-    list_init(&server.tenants);
-    list_init(&server.workers);
+    model_init(&model, NULL, NULL, NULL);
     list_init(&worker.slabs);
-    list_append(&server.tenants, &tenant.link);
-    list_append(&server.workers, &worker.link);
+    list_append(&model.tenants.all, &tenant.link);
+    list_append(&model.workers.all, &worker.link);
 }
 
 static void tear_down(void)
 {
-    registry_free(server.registry);
-    store_close(server.store);
-    uv_run(&server.loop, UV_RUN_DEFAULT);
-    uv_loop_close(&server.loop);
+    worker_table_stop(&model.workers);
+    registry_free(model.services.registry);
+    store_close(model.services.store);
+    uv_run(&model.services.loop, UV_RUN_DEFAULT);
+    uv_loop_close(&model.services.loop);
     uv_library_shutdown();
 }
 
@@ -52,7 +56,7 @@ static const char *metrics(void)
 {
     FILE *out = fmemopen(page, sizeof page, "w");
     ck_assert_ptr_nonnull(out);
-    metrics_handlers(&server).write_metrics(out, &anyone, &server);
+    metrics_handlers(&model).write_metrics(out, &anyone, &model);
     fclose(out);
     return page;
 }
@@ -64,13 +68,13 @@ static void assert_ready(bool ready)
                                      : "xpud_device_ready{device=\"0\"} 0\n");
     FILE *out = fmemopen(page, sizeof page, "w");
     ck_assert_ptr_nonnull(out);
-    ck_assert_int_eq(metrics_handlers(&server).write_health(out, &anyone, &server), ready);
+    ck_assert_int_eq(metrics_handlers(&model).write_health(out, &anyone, &model), ready);
     fclose(out);
 }
 
 static void let_pass(uint64_t ms)
 {
-    server.loop.time += ms;
+    model.services.loop.time += ms;
 }
 
 static void hang(void)
@@ -85,7 +89,7 @@ START_TEST(one_hang_counts_until_a_worker_opens_the_device)
     hang();
     let_pass(100ULL * DRIVER_TIMEOUT_MS);
     assert_ready(false);
-    trial_end(&server, &device);
+    trial_end(&model.workers, &device);
     assert_ready(true);
 }
 END_TEST
@@ -94,12 +98,12 @@ START_TEST(repeated_hangs_count_until_a_job_succeeds_or_they_stop)
 {
     for (int i = 0; i < 2; i++) {
         hang();
-        trial_end(&server, &device);
+        trial_end(&model.workers, &device);
     }
     let_pass(DRIVER_TIMEOUT_MS);
     assert_ready(false);
     if (_i == 0)
-        worker.share->last_success_ms = uv_now(&server.loop);
+        worker.share->last_success_ms = uv_now(&model.services.loop);
     else
         let_pass(DRIVER_TIMEOUT_MS);
     assert_ready(true);
@@ -119,7 +123,7 @@ START_TEST(healthz_gives_no_cause)
 {
     device_set_problem(&device, "cannot open /secret");
     worker.share->last_fault = "a kernel of /secret faulted";
-    worker.share->last_fault_ms = uv_now(&server.loop);
+    worker.share->last_fault_ms = uv_now(&model.services.loop);
     assert_ready(false);
     ck_assert_str_eq(page, "device 0 cannot run work; xpuctl status says why\n"
                            "recent fault: tenant render lost a worker on device 0\n");

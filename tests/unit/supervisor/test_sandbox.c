@@ -18,6 +18,7 @@
 #include <sys/un.h>
 #include <sys/wait.h>
 
+#include "daemon/supervisor/options.h"
 #include "daemon/supervisor/process/child.h"
 #include "daemon/supervisor/sandbox/files.h"
 #include "proto/base/file.h"
@@ -135,6 +136,8 @@ __attribute__((constructor)) static void probe(int argc, char **argv)
 
 static uv_loop_t loop;
 static struct options options;
+static const struct sandbox_hidden_paths hidden = {
+    options.state_dir, options.socket_path, options.container_socket_path, options.config_path};
 static struct sandbox *sandbox;
 static struct path cache;
 static struct child_exit last_exit;
@@ -150,7 +153,7 @@ static void confine(const char *state_dir)
     snprintf(cache.text, PATH_MAX, "%s/cache/uid-1", options.state_dir);
     assert_succeeds(file_make_folders(cache.text, &failure));
     sandbox_free(sandbox);
-    assert_succeeds(sandbox = sandbox_new(&options, &failure));
+    assert_succeeds(sandbox = sandbox_new(&hidden, &failure));
 }
 
 static void set_up(void)
@@ -466,7 +469,7 @@ START_TEST(without_bubblewrap_it_says_what_to_install)
 {
     struct failure failure;
     setenv("PATH", test_scratch_path("").text, 1);
-    assert_fails(sandbox_new(&options, &failure), UNSUPPORTED, "install the package bubblewrap");
+    assert_fails(sandbox_new(&hidden, &failure), UNSUPPORTED, "install the package bubblewrap");
 }
 END_TEST
 
@@ -476,7 +479,7 @@ START_TEST(a_bubblewrap_that_fails_is_quoted)
     struct failure failure;
     ck_assert_int_eq(chmod(test_write_text("bwrap", script).text, 0700), 0);
     setenv("PATH", test_scratch_path("").text, 1);
-    assert_fails(sandbox_new(&options, &failure), UNSUPPORTED, "(bwrap: not today): it must be");
+    assert_fails(sandbox_new(&hidden, &failure), UNSUPPORTED, "(bwrap: not today): it must be");
 }
 END_TEST
 
@@ -518,7 +521,7 @@ Suite *test_suite(void)
         tcase_add_test(tcase, a_bubblewrap_that_fails_is_quoted);
     }
     struct failure failure;
-    struct sandbox *trial = sandbox_new(&options, &failure);
+    struct sandbox *trial = sandbox_new(&hidden, &failure);
     if (trial)
         add_confined_tests(suite);
     else

@@ -1,0 +1,228 @@
+#include "daemon/supervisor/lifecycle/worker_process.h"
+
+#include "daemon/supervisor/base/services.h"
+#include "daemon/supervisor/lifecycle/evacuation.h"
+#include "daemon/supervisor/lifecycle/idle_worker.h"
+#include "daemon/supervisor/lifecycle/placement.h"
+#include "daemon/supervisor/memory/slab.h"
+#include "daemon/supervisor/modules/module.h"
+#include "daemon/supervisor/process/child.h"
+#include "daemon/supervisor/queues/journal_reader.h"
+#include "daemon/supervisor/queues/queue.h"
+#include "daemon/supervisor/recovery/device_check.h"
+#include "daemon/supervisor/recovery/loss.h"
+#include "daemon/supervisor/recovery/restore.h"
+#include "daemon/supervisor/recovery/worker_exit.h"
+#include "daemon/supervisor/workers/context.h"
+#include "daemon/supervisor/workers/worker_table.h"
+
+#define WORKER_PROGRAM "libexec/xpud/xpud-worker"
+
+/* ---- What a process reports ---- */
+
+static void note_closed_queue(struct worker *worker, const Xpud__QueueHandle *handle)
+{
+    struct context *context = map_find(&worker->contexts, handle->context);
+    if (context)
+        queue_note_closed(map_find(&context->queues, handle->queue));
+}
+
+static void on_report(void *owner, void *message, struct fd_list *fds)
+{
+    struct worker *worker = owner;
+    Xpud__Report *report = message;
+    struct failure failure;
+    if (report->failure) {
+        failure_from_message(&failure, report->failure);
+        text_repair_utf8(failure.message);
+    }
+
+    /* First, because an answer may end a context or a module that the entries name. */
+    journal_reader_read(worker);
+    worker->heard_ms = uv_now(&worker->services->loop);
+    struct call *call = worker_take_call(worker, report->id);
+    if (call) {
+        call->done(call, &(struct answer){.failure = report->failure ? &failure : NULL,
+                                          .report = &report,
+                                          .fds = fds});
+    } else if (report->failure && report->driver_hung) {
+        worker_kill_hung(worker, &failure);
+    } else if (report->failure) {
+        worker_kill(worker, &failure);
+    } else if (report->body_case == XPUD__REPORT__BODY_QUEUE_CLOSED) {
+        note_closed_queue(worker, report->queue_closed);
+    } else if (report->body_case == XPUD__REPORT__BODY_RETIRING) {
+        worker->retiring = report->retiring;
+        evacuation_continue(worker);
+    } else if (report->body_case != XPUD__REPORT__BODY_JOURNAL) {
+        fail(&failure, PROTOCOL, "it answered a command that was never sent");
+        worker_kill(worker, &failure);
+    }
+    message_free(report);
+}
+
+/* ---- The end of a process ---- */
+
+void worker_kill_hung(struct worker *worker, const struct failure *why)
+{
+    if (worker->child && worker->last_word.code == XPUD__CODE__OK) {
+        worker->hung_at_last = true;
+        trial_note_hang(worker);
+    }
+    worker_kill(worker, why);
+}
+
+static void on_channel_closed(void *owner, const struct failure *why)
+{
+    struct worker *worker = owner;
+    if (why || !worker->exit_expected)
+        worker_kill(worker, why);
+}
+
+static void on_exited(void *owner, const struct child_exit *exit)
+{
+    struct worker *worker = owner;
+    struct child *child = worker->child;
+    if (worker->channel)
+        channel_receive_pending(worker->channel);
+    child_kill(child); /* whatever else is in its process group */
+    channel_free(worker->channel);
+    worker->channel = NULL;
+    worker->child = NULL;
+
+    size_t population = worker->contexts.count;
+    enum loss_cause cause = worker_explain_exit(worker, exit);
+    queue_collect_device_stamps(worker);
+    journal_reader_close(worker);
+    loss_settle_queues(worker, cause);
+    /* A process restores one thing at a time, so it died at the first that is unanswered. */
+    for (bool first = true; !list_is_empty(&worker->calls); first = false) {
+        struct call *call = CONTAINER_OF(list_shift(&worker->calls), struct call, link);
+        call->done(call, &(struct answer){.failure = &worker->loss, .fatal = first});
+    }
+    if (cause == LOSS_FAULT || cause == LOSS_RUNAWAY) {
+        struct worker *new_worker = placement_separate_suspects(worker, population);
+        if (new_worker)
+            worker_start_if_needed(new_worker);
+    }
+    slab_trim_pool(worker, 0);
+    module_trim_cache(worker, 0);
+
+    struct failure failure;
+    if (worker->started && worker->contexts.count > 0)
+        worker_ensure_running(worker, &failure);
+    worker_start_if_needed(worker);
+    worker->table->events->process_ended(worker->table->owner);
+}
+
+/* ---- The start of a process ---- */
+
+static void on_started(struct call *call, const struct answer *answer)
+{
+    struct worker *worker = CONTAINER_OF(call, struct worker, start_call);
+    if (answer->failure)
+        return;
+    worker->started = true;
+    worker->started_ms = uv_now(&worker->services->loop);
+    worker->early_deaths = 0;
+    trial_end(worker->table, worker->device);
+}
+
+static bool spawn(struct worker *worker, struct failure *failure)
+{
+    static const struct channel_ops ops = {
+        .format = {.type = &xpud__report__descriptor, .spill_limit = LIMIT_REPLY_BYTES / 4},
+        .received = on_report,
+        .closed = on_channel_closed,
+    };
+    const struct child_spec spec = {
+        .program = WORKER_PROGRAM,
+        .args = (const char *[]){worker->device->driver->name, worker->tenant->cache_dir, NULL},
+        .confinement = worker_confinement(worker),
+        .output = worker_output_source(worker),
+        .exited = on_exited,
+        .owner = worker,
+    };
+    int journal_fd = journal_reader_open(worker, failure);
+    if (journal_fd < 0)
+        return false;
+    worker->child =
+        child_spawn_connected(&worker->services->loop, &spec, &ops, &worker->channel, failure);
+    if (worker->child) {
+        Xpud__Command command = XPUD__COMMAND__INIT;
+        command.body_case = XPUD__COMMAND__BODY_START;
+        command.start = &worker->device->description;
+        worker_call(worker, &worker->start_call, &command, journal_fd, on_started);
+    } else {
+        journal_reader_close(worker);
+    }
+    close(journal_fd);
+    return worker->child != NULL;
+}
+
+static bool has_only_closed_contexts(const struct worker *worker)
+{
+    for (size_t i = 0; i < worker->contexts.count; i++) {
+        if (!((const struct context *)worker->contexts.entries[i].value)->closed)
+            return false;
+    }
+    return worker->contexts.count > 0;
+}
+
+/* For a device that takes one process at a time. NOT_READY if its last one is on its way out. */
+static bool check_device_free(const struct worker *worker, struct failure *failure)
+{
+    list_for_each (other, &worker->table->all, struct worker, link) {
+        if (other->device != worker->device || !other->child)
+            continue;
+        bool is_leaving = !other->channel || other->exit_expected || worker_stop_if_idle(other) ||
+                          has_only_closed_contexts(other);
+        failure_set(failure, is_leaving ? XPUD__CODE__NOT_READY : XPUD__CODE__NO_DEVICE,
+                    "device %u is in exclusive-process mode, and another worker is using it",
+                    worker->device->description.index);
+        return false;
+    }
+    return true;
+}
+
+bool worker_ensure_running(struct worker *worker, struct failure *failure)
+{
+    struct services *services = worker->services;
+    if (services->stopping)
+        return fail(failure, SHUTTING_DOWN, "the daemon is shutting down");
+    worker->unused_since_ms = uv_now(&services->loop);
+    if (worker->child)
+        return true;
+
+    if (uv_now(&services->loop) < worker->next_start_ms) {
+        *failure = worker->loss;
+        if (failure->code == XPUD__CODE__DEVICE_FAULT)
+            failure->code = XPUD__CODE__NOT_READY;
+        return false;
+    }
+    if (worker->device->description.exclusive && !check_device_free(worker, failure))
+        return false;
+    if (!spawn(worker, failure)) {
+        worker_note_failed_start(worker, failure->message);
+        *failure = worker->loss;
+        return false;
+    }
+    worker->started = worker->exit_expected = worker->retiring = worker->hung_at_last = false;
+    worker->last_word.code = XPUD__CODE__OK;
+    restore_worker(worker);
+    worker_table_start_checks(worker->table);
+    return true;
+}
+
+void worker_start_if_needed(struct worker *worker)
+{
+    struct failure failure;
+    if (worker->child || !queue_any_needs_worker(worker) || worker_ensure_running(worker, &failure))
+        return;
+    if (failure.code == XPUD__CODE__NOT_READY) {
+        worker_table_check_within(worker->table, FIRST_BACKOFF_MS);
+    } else {
+        worker->loss = failure;
+        loss_settle_queues(worker, LOSS_FINAL);
+    }
+}

@@ -1,0 +1,17 @@
+/* The modules that a context holds, which are the only ones whose kernels its jobs may launch. */
+#pragma once
+
+#include "daemon/supervisor/modules/module.h"
+#include "daemon/supervisor/workers/context.h"
+
+/*
+ * Gives the context the caller's hold on the module, which is dropped on failure.
+ * context_send_grant then tells the worker.
+ */
+bool context_add_module(struct context *context, struct module *module, struct failure *failure);
+
+/* Undoes one context_add_module. After the last, the worker is told that the context lost it. */
+bool context_remove_module(struct context *context, uint64_t id, struct failure *failure);
+
+/* Drops all modules of a context that is closing. */
+void context_release_modules(struct context *context);

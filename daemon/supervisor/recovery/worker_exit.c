@@ -1,0 +1,104 @@
+#include "daemon/supervisor/recovery/worker_exit.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "daemon/supervisor/recovery/device_check.h"
+#include "daemon/supervisor/tenants/share.h"
+#include "daemon/supervisor/workers/worker_table.h"
+
+/* Restarts after the first few wait longer and longer, until a process has lived for a while. */
+#define FREE_RESTARTS 3
+#define MAX_RESTART_BACKOFF_MS 200
+#define MAX_START_BACKOFF_MS 10000
+#define HEALTHY_SPELL_MS 10000
+
+static void back_off(struct worker *worker, unsigned free_attempts, uint64_t longest_ms)
+{
+    uint64_t now_ms = uv_now(&worker->services->loop);
+    if (worker->started && now_ms - worker->started_ms > HEALTHY_SPELL_MS)
+        worker->setbacks = 0;
+    if (worker->setbacks++ < free_attempts)
+        return;
+    unsigned doublings = MIN(worker->setbacks - 1 - free_attempts, 16);
+    uint64_t delay_ms = MIN((uint64_t)FIRST_BACKOFF_MS << doublings, longest_ms);
+    worker->next_start_ms = now_ms + delay_ms;
+    log_about(LOG_LEVEL_INFO, worker_subject(worker, NULL),
+              "tenant %s: the next worker waits %" PRIu64 " ms", worker->tenant->name, delay_ms);
+}
+
+void worker_note_failed_start(struct worker *worker, const char *cause)
+{
+    fail(&worker->loss, NO_DEVICE, "device %u cannot be started: %s",
+         worker->device->description.index, cause);
+    log_about(LOG_LEVEL_ERROR, worker_subject(worker, &worker->loss), "%s", worker->loss.message);
+    trial_note_failed_start(worker, worker->loss.message);
+    trial_begin(worker);
+    worker_table_start_checks(worker->table);
+    back_off(worker, 0, MAX_START_BACKOFF_MS);
+}
+
+/* The device is in good order, and the next attempt may find it free. */
+static void note_device_held(struct worker *worker, const char *cause)
+{
+    worker->device->description.exclusive = true;
+    worker->on_trial = false;
+    fail(&worker->loss, NO_DEVICE, "device %u cannot be started: %s",
+         worker->device->description.index, cause);
+    log_about(LOG_LEVEL_WARNING, worker_subject(worker, &worker->loss), "%s", worker->loss.message);
+}
+
+static void note_fault(struct worker *worker, const char *cause)
+{
+    uint32_t device = worker->device->description.index;
+    struct share *share = worker->share;
+    fail(&worker->loss, DEVICE_FAULT, "the worker on device %u was lost: %s", device, cause);
+    log_about(LOG_LEVEL_WARNING, worker_subject(worker, &worker->loss), "tenant %s: %s",
+              worker->tenant->name, worker->loss.message);
+    free(share->last_fault);
+    if (asprintf(&share->last_fault, "tenant %s: %.400s", worker->tenant->name,
+                 worker->loss.message) < 0)
+        share->last_fault = NULL;
+    else
+        text_repair_utf8(share->last_fault);
+    share->last_fault_ms = uv_now(&worker->services->loop);
+    share->meter->values[METER_RESTARTS]++;
+    worker->restart_count++;
+    back_off(worker, FREE_RESTARTS, MAX_RESTART_BACKOFF_MS);
+}
+
+enum loss_cause worker_explain_exit(struct worker *worker, const struct child_exit *exit)
+{
+    uint32_t device = worker->device->description.index;
+    bool killed_from_outside = exit->signal == SIGKILL && worker->last_word.code == XPUD__CODE__OK;
+    if (worker->last_word.code == XPUD__CODE__OK)
+        fail(&worker->last_word, DEVICE_FAULT, "its process %s%s", exit->text,
+             exit->signal == SIGSEGV ? ", as when a kernel goes out of bounds" : "");
+    const char *cause = worker->last_word.message;
+
+    if (worker->services->stopping) {
+        fail(&worker->loss, SHUTTING_DOWN, "the daemon shut down before the job ended");
+        if (!exit->success && exit->signal != SIGKILL)
+            log_about(LOG_LEVEL_WARNING, worker_subject(worker, &worker->last_word),
+                      "the worker of %s on device %u did not finish: %s", worker->tenant->name,
+                      device, cause);
+    } else if (worker->exit_expected) {
+        fail(&worker->loss, DEVICE_FAULT, "the worker on device %u was idle, and stopped", device);
+    } else if (!worker->started && worker->last_word.code == XPUD__CODE__NOT_AVAILABLE) {
+        note_device_held(worker, cause);
+    } else if (!worker->started && !killed_from_outside) {
+        worker_note_failed_start(worker, cause);
+    } else {
+        note_fault(worker, cause);
+        if (!worker->started && ++worker->early_deaths >= FATAL_ATTEMPTS)
+            trial_note_failed_start(worker, worker->loss.message);
+        if (!worker->started || !killed_from_outside)
+            trial_begin(worker);
+        if (worker->last_word.code == XPUD__CODE__JOB_TIMEOUT)
+            return LOSS_RUNAWAY;
+        bool is_fault = worker->last_word.code == XPUD__CODE__DEVICE_FAULT &&
+                        !killed_from_outside && !worker->hung_at_last;
+        return is_fault ? LOSS_FAULT : LOSS_UNKNOWN;
+    }
+    return LOSS_FINAL;
+}

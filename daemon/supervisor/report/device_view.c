@@ -1,0 +1,51 @@
+#include "daemon/supervisor/report/device_view.h"
+
+#include "daemon/supervisor/memory/ledger.h"
+
+/*
+ * Kept out of the largest allocation that a tenant is told of, because libxpud needs a slab to copy
+ * through between that allocation and the program's own memory. One slab will do.
+ */
+#define STAGING_BYTES (4 * SLAB_UNIT_BYTES)
+
+static Xpud__Device *describe_for(const struct model *model, struct device *device,
+                                  const struct limits *limits)
+{
+    Xpud__Device *description = &device->view.description;
+    Xpud__DeviceProperties *properties = &device->view.properties;
+    *description = device->description;
+    *properties = *device->description.properties;
+    description->properties = properties;
+
+    uint64_t usable = ledger_limit_of_kind(model->services.config, device, limits,
+                                           XPUD__MEMORY_KIND__MEMORY_DEVICE);
+    uint64_t staging =
+        usable > SLAB_UNIT_BYTES ? MIN(round_up(usable / 8, SLAB_UNIT_BYTES), STAGING_BYTES) : 0;
+    properties->global_mem_size = usable;
+    properties->max_mem_alloc_size = MIN(properties->max_mem_alloc_size, usable - staging);
+    if (!device_set_contains(&limits->devices, description)) {
+        properties->is_available = false;
+        description->state = "denied";
+    }
+    return description;
+}
+
+void device_list_all(struct model *model, const struct limits *limits,
+                     Xpud__Device *list[MAX_DEVICES])
+{
+    for (size_t i = 0; i < model->devices.count; i++)
+        list[i] = describe_for(model, model->devices.all[i], limits);
+}
+
+void device_describe_all(struct model *model, const struct limits *limits,
+                         Xpud__Device *list[MAX_DEVICES])
+{
+    device_list_all(model, limits, list);
+    for (size_t i = 0; i < model->devices.count; i++) {
+        struct device *device = model->devices.all[i];
+        if (!device_set_contains(&limits->devices, list[i]))
+            continue;
+        list[i]->n_readings = readings_to_messages(&device->readings, &device->view.readings);
+        list[i]->readings = device->view.readings.list;
+    }
+}

@@ -1,0 +1,10 @@
+/* Requests that begin and end things: hello, devices, contexts and kicking. */
+#pragma once
+
+#include "daemon/supervisor/requests/request.h"
+
+request_handler_fn handle_hello;
+request_handler_fn handle_list_devices;
+request_handler_fn handle_open_context;
+request_handler_fn handle_close_context;
+request_handler_fn handle_kick;

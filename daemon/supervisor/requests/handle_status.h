@@ -1,0 +1,6 @@
+/* The request for the daemon's status. */
+#pragma once
+
+#include "daemon/supervisor/requests/request.h"
+
+request_handler_fn handle_get_status;

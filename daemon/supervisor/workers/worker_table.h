@@ -1,0 +1,41 @@
+/*
+ * Every worker of the daemon, and what workers share. The table also keeps the timer of the
+ * periodic check of workers, so that any layer can start it; lifecycle/watchdog.h has the check.
+ */
+#pragma once
+
+#include "daemon/supervisor/base/services.h"
+#include "proto/base/list.h"
+
+struct worker_table;
+
+/* What the table reports to the layers that drive its workers. */
+struct worker_table_events {
+    /* Once a second. Returns whether any worker will need the next check too. */
+    bool (*check_due)(struct worker_table *table);
+    /* A worker's process has ended, and its queues and commands have been dealt with. */
+    void (*process_ended)(void *owner);
+};
+
+struct worker_table {
+    struct services *services;
+    const struct worker_table_events *events;
+    void *owner;
+    struct list all;
+    uv_timer_t check_timer;
+    uv_timer_t journal_timer; /* for queues/journal_reader.c */
+    struct list compilations; /* running and waiting ones, for modules/compilation.c */
+    uint64_t host_slab_bytes; /* all slabs in the host's RAM, counted by memory/ledger.c */
+};
+
+void worker_table_init(struct worker_table *table, struct services *services,
+                       const struct worker_table_events *events, void *owner);
+
+/* Closes the timers, so that the loop can end. */
+void worker_table_stop(struct worker_table *table);
+
+/* Starts the periodic check, unless it runs already. */
+void worker_table_start_checks(struct worker_table *table);
+
+/* Starts the periodic check, and brings the next one forward to at most `delay_ms` from now. */
+void worker_table_check_within(struct worker_table *table, uint64_t delay_ms);
