@@ -1,4 +1,7 @@
-/* The other optional features, as a device without them answers. */
+/*
+ * The entry points of optional features that we lack, other than images and sharing. Each refuses
+ * as the specification says that a device without the feature must.
+ */
 #include "client/opencl/context/context.h"
 #include "proto/base/util.h"
 

@@ -1,4 +1,6 @@
-/* Images and samplers, as a device without them answers. */
+/*
+ * The entry points for images and samplers, which we lack. Each refuses as the specification says.
+ */
 #include "client/opencl/platform/object.h"
 #include "proto/base/util.h"
 

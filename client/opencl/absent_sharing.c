@@ -1,4 +1,4 @@
-/* Sharing with OpenGL and EGL. No context is made from one of theirs, nor any buffer. */
+/* The entry points for sharing with OpenGL and EGL, which we lack. Each one refuses. */
 #include "client/opencl/platform/object.h"
 #include "proto/base/util.h"
 

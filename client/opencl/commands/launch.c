@@ -1,44 +1,48 @@
 /*
- * Enqueueing kernels. libxpud checks a launch too, but a held one reaches it only after the call
- * has returned, and OpenCL tells more errors apart.
+ * Enqueues kernel launches. libxpud checks a launch too, but it is checked here first: a held
+ * command reaches libxpud only after the enqueue call has returned, and OpenCL has more specific
+ * error codes.
  */
 #include <string.h>
 
+#include "client/opencl/commands/enqueue.h"
 #include "client/opencl/memory/buffer.h"
 #include "client/opencl/platform/device.h"
 #include "client/opencl/program/kernel.h"
-#include "client/opencl/schedule/command.h"
 
-struct launch {
-    struct command command;
+struct launch_command {
+    struct opencl_command command;
     cl_kernel owner; /* a reference, which keeps `kernel` loaded */
     const xpud_kernel *kernel;
     xpud_range range;
     xpud_launch_options options;
     uint32_t arg_count;
-    xpud_arg args[]; /* and then the bytes of the values */
+    xpud_arg args[]; /* followed by the bytes of the arguments that are values */
 };
 
-/* The sizes as the program gives them. */
-struct work {
+/* The range and the work-group as the program gives them. Any of the arrays may be NULL. */
+struct launch_sizes {
     cl_uint dimensions;
     const size_t *offset;
     const size_t *global;
     const size_t *local;
 };
 
-/* Stands for the next of the command's uses, whose address is not known at first. */
+/*
+ * A buffer's address is not known when its argument is captured. The argument points here instead,
+ * and run_launch puts in the address of the command's next buffer use.
+ */
 static const char next_buffer;
 
 /* ---- Checks ---- */
 
-static cl_int check_arg(const struct request *request, const struct kernel_arg *arg)
+static cl_int check_arg(const struct enqueue_request *request, const struct kernel_arg *arg)
 {
     cl_command_queue queue = request->queue;
     if (arg->kind == KERNEL_ARG_UNSET)
         return CL_INVALID_KERNEL_ARGS;
     if (arg->kind == KERNEL_ARG_SVM && arg->svm && queue->device_index > 0)
-        return CL_INVALID_OPERATION; /* see svm.c */
+        return CL_INVALID_OPERATION; /* only the first device has SVM */
     if (arg->kind != KERNEL_ARG_BUFFER || !arg->buffer)
         return CL_SUCCESS;
     if (!object_is(arg->buffer, OBJECT_BUFFER) || arg->buffer->context != queue->context)
@@ -47,7 +51,7 @@ static cl_int check_arg(const struct request *request, const struct kernel_arg *
                                                              : CL_MISALIGNED_SUB_BUFFER_OFFSET;
 }
 
-static cl_int check_kernel(const struct request *request, cl_kernel kernel)
+static cl_int check_kernel(const struct enqueue_request *request, cl_kernel kernel)
 {
     cl_int error = request_check(request);
     if (error)
@@ -72,7 +76,7 @@ static cl_int check_kernel(const struct request *request, cl_kernel kernel)
     return needed <= room ? CL_SUCCESS : CL_OUT_OF_RESOURCES;
 }
 
-static bool is_empty(const struct work *work)
+static bool range_is_empty(const struct launch_sizes *work)
 {
     for (cl_uint axis = 0; work->global && axis < work->dimensions; axis++) {
         if (work->global[axis] == 0)
@@ -81,9 +85,9 @@ static bool is_empty(const struct work *work)
     return !work->global;
 }
 
-/* For a work-group that the program or the kernel has chosen. */
+/* Checks the work-group that the program gave or the kernel requires, and stores it in `group`. */
 static cl_int check_group(const xpud_device_properties *device, const xpud_kernel_info *kernel,
-                          const struct work *work, uint32_t group[3])
+                          const struct launch_sizes *work, uint32_t group[3])
 {
     const uint32_t *required = kernel->required_group[0] ? kernel->required_group : NULL;
     uint64_t items = 1;
@@ -108,7 +112,7 @@ static cl_int check_group(const xpud_device_properties *device, const xpud_kerne
 }
 
 static cl_int plan_range(const xpud_device_properties *device, const xpud_kernel_info *kernel,
-                         const struct work *work, xpud_range *range)
+                         const struct launch_sizes *work, xpud_range *range)
 {
     *range = (xpud_range){.dimensions = work->dimensions};
     for (cl_uint axis = 0; axis < work->dimensions; axis++) {
@@ -128,10 +132,10 @@ static cl_int plan_range(const xpud_device_properties *device, const xpud_kernel
 
 /* ---- The command ---- */
 
-static xpud_status run_launch(struct command *command, xpud_queue *queue, xpud_event *job)
+static xpud_status run_launch(struct opencl_command *command, xpud_queue *queue, xpud_event *job)
 {
-    struct launch *launch = (struct launch *)command;
-    const struct use *use = command->uses;
+    struct launch_command *launch = (struct launch_command *)command;
+    const struct buffer_use *use = command->uses;
     for (uint32_t i = 0; i < launch->arg_count; i++) {
         xpud_arg *arg = &launch->args[i];
         if (arg->kind == XPUD_ARG_POINTER && arg->value.pointer == &next_buffer)
@@ -141,34 +145,36 @@ static xpud_status run_launch(struct command *command, xpud_queue *queue, xpud_e
                             launch->arg_count, job);
 }
 
-static void release_launch(struct command *command)
+static void release_launch(struct opencl_command *command)
 {
-    object_unref(((struct launch *)command)->owner);
+    object_unref(((struct launch_command *)command)->owner);
 }
 
-static xpud_arg capture_buffer(struct launch *launch, cl_mem buffer, const xpud_param_info *param)
+static xpud_arg capture_buffer(struct launch_command *launch, cl_mem buffer,
+                               const xpud_param_info *param)
 {
     if (!buffer)
         return xpud_arg_pointer(NULL);
-    /* `const` is no proof, since it can be cast away. */
+    /* A `const` parameter may still be written, since a kernel can cast that away. */
     bool reads_only =
         (buffer->flags & CL_MEM_READ_ONLY) || (param->qualifiers & XPUD_PARAM_CONSTANT_SPACE);
-    command_use(&launch->command, buffer, 0, buffer->size, !reads_only);
+    command_use_buffer(&launch->command, buffer, 0, buffer->size, !reads_only);
     return xpud_arg_pointer(&next_buffer);
 }
 
-static struct launch *launch_new(cl_kernel kernel, cl_command_type type)
+static struct launch_command *launch_new(cl_kernel kernel, cl_command_type type)
 {
     uint32_t count = kernel->info->param_count;
-    size_t size = sizeof(struct launch) + count * sizeof(xpud_arg);
+    size_t size = sizeof(struct launch_command) + count * sizeof(xpud_arg);
     size_t buffer_count = 0;
     for (uint32_t i = 0; i < count; i++) {
         size += kernel->args[i].kind == KERNEL_ARG_VALUE ? kernel->args[i].size : 0;
         buffer_count += kernel->args[i].kind == KERNEL_ARG_BUFFER;
     }
-    struct launch *launch = command_new(size, type, buffer_count);
+    struct launch_command *launch = command_new(size, type, buffer_count);
     if (!launch)
         return NULL;
+    launch->command.runs_kernel = true;
     launch->command.run = run_launch;
     launch->command.release = release_launch;
     launch->owner = object_ref(kernel);
@@ -191,15 +197,15 @@ static struct launch *launch_new(cl_kernel kernel, cl_command_type type)
     return launch;
 }
 
-static cl_int enqueue_launch(const struct request *request, cl_command_type type, cl_kernel kernel,
-                             const struct work *work)
+static cl_int enqueue_launch(const struct enqueue_request *request, cl_command_type type,
+                             cl_kernel kernel, const struct launch_sizes *work)
 {
     cl_int error = check_kernel(request, kernel);
     if (error)
         return error;
     if (work->dimensions < 1 || work->dimensions > 3)
         return CL_INVALID_WORK_DIMENSION;
-    if (is_empty(work))
+    if (range_is_empty(work))
         return command_enqueue_marker(request, type);
     const xpud_kernel *on_device = kernel->on_device[request->queue->device_index];
     xpud_range range;
@@ -208,7 +214,7 @@ static cl_int enqueue_launch(const struct request *request, cl_command_type type
     if (error)
         return error;
 
-    struct launch *launch = launch_new(kernel, type);
+    struct launch_command *launch = launch_new(kernel, type);
     if (!launch)
         return CL_OUT_OF_HOST_MEMORY;
     launch->kernel = on_device;
@@ -224,9 +230,9 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue command_queue, cl_kernel kernel, 
                               const size_t *local_work_size, cl_uint num_events_in_wait_list,
                               const cl_event *event_wait_list, cl_event *event)
 {
-    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
-                              false};
-    struct work work = {work_dim, global_work_offset, global_work_size, local_work_size};
+    struct enqueue_request request = {command_queue, num_events_in_wait_list, event_wait_list,
+                                      event, false};
+    struct launch_sizes work = {work_dim, global_work_offset, global_work_size, local_work_size};
     return enqueue_launch(&request, CL_COMMAND_NDRANGE_KERNEL, kernel, &work);
 }
 
@@ -235,7 +241,8 @@ cl_int clEnqueueTask(cl_command_queue command_queue, cl_kernel kernel,
                      cl_event *event)
 {
     static const size_t one = 1;
-    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
-                              false};
-    return enqueue_launch(&request, CL_COMMAND_TASK, kernel, &(struct work){1, NULL, &one, &one});
+    struct enqueue_request request = {command_queue, num_events_in_wait_list, event_wait_list,
+                                      event, false};
+    return enqueue_launch(&request, CL_COMMAND_TASK, kernel,
+                          &(struct launch_sizes){1, NULL, &one, &one});
 }

@@ -1,24 +1,24 @@
-/* Reads, writes and copies of a box within a two- or three-dimensional array. */
+/* Enqueues reads, writes and copies of a box within a two- or three-dimensional array. */
 #include "client/opencl/commands/transfer.h"
 #include "client/opencl/memory/buffer.h"
 
-/* One side, as the program gives it. */
-struct side {
+/* The source or destination of a box, as the program gives it. */
+struct box_side {
     cl_mem buffer;
     const void *pointer;
     const size_t *origin;
     xpud_pitches pitches;
-    size_t start; /* this and the next are worked out from the rest */
-    size_t span;
+    size_t start; /* the offset of the box's first byte; set by measure_side */
+    size_t span;  /* bytes from there to the end of its last row; set by measure_side */
 };
 
-struct box_copy {
-    struct copy copy;
+struct box_command {
+    struct copy_command copy;
     xpud_region region;
 };
 
-/* False if it overflows. */
-static bool locate(const size_t at[3], xpud_pitches pitches, size_t *offset)
+/* Gives the offset of byte at[0] of row at[1] of slice at[2]. False if that overflows. */
+static bool offset_of_point(const size_t at[3], xpud_pitches pitches, size_t *offset)
 {
     size_t rows;
     size_t slices;
@@ -28,8 +28,8 @@ static bool locate(const size_t at[3], xpud_pitches pitches, size_t *offset)
            !__builtin_add_overflow(*offset, at[0], offset);
 }
 
-/* Fills in the pitches that were left zero, too. */
-static bool measure_side(struct side *side, const size_t *region)
+/* Checks the side, sets its `start` and `span`, and fills in the pitches that were left zero. */
+static bool measure_side(struct box_side *side, const size_t *region)
 {
     if (!side->origin || !region || !region[0] || !region[1] || !region[2])
         return false;
@@ -44,7 +44,8 @@ static bool measure_side(struct side *side, const size_t *region)
     size_t corner[3] = {region[0], region[1] - 1, region[2] - 1};
     size_t end;
     if (pitches->slice < least_slice || pitches->slice % pitches->row ||
-        !locate(side->origin, *pitches, &side->start) || !locate(corner, *pitches, &side->span) ||
+        !offset_of_point(side->origin, *pitches, &side->start) ||
+        !offset_of_point(corner, *pitches, &side->span) ||
         __builtin_add_overflow(side->start, side->span, &end))
         return false;
     return side->buffer ? end <= side->buffer->size : side->pointer != NULL;
@@ -55,7 +56,10 @@ static size_t row_offset(const xpud_region *region, xpud_pitches pitches, size_t
     return row / region->rows * pitches.slice + row % region->rows * pitches.row;
 }
 
-/* For two sides in the same storage. The rows of each are in order, so one pass meets any clash. */
+/*
+ * Whether two boxes in the same storage overlap. Each box's rows are in ascending order, so one
+ * pass over both finds any overlap.
+ */
 static bool rows_overlap(const xpud_region *region, size_t destination, size_t source)
 {
     size_t count = region->rows * region->slices;
@@ -72,18 +76,18 @@ static bool rows_overlap(const xpud_region *region, size_t destination, size_t s
     return false;
 }
 
-static xpud_status run_box(struct command *command, xpud_queue *queue, xpud_event *job)
+static xpud_status run_box(struct opencl_command *command, xpud_queue *queue, xpud_event *job)
 {
-    const struct box_copy *box = (struct box_copy *)command;
+    const struct box_command *box = (struct box_command *)command;
     if (*box->copy.destination == *box->copy.source)
-        return XPUD_OK; /* a buffer on SVM, and that very memory */
+        return XPUD_OK; /* a buffer made on SVM is copied to or from that same memory */
     return xpud_copy_region(queue, *box->copy.destination, *box->copy.source, &box->region, job);
 }
 
-/* For rows that lie between each other's at different pitches, which libxpud does not take. */
-static xpud_status run_rows(struct command *command, xpud_queue *queue, xpud_event *job)
+/* Copies row by row, since libxpud refuses interleaved boxes whose pitches differ. */
+static xpud_status run_rows(struct opencl_command *command, xpud_queue *queue, xpud_event *job)
 {
-    const struct box_copy *box = (struct box_copy *)command;
+    const struct box_command *box = (struct box_command *)command;
     const xpud_region *region = &box->region;
     xpud_status status = XPUD_OK;
     for (size_t row = 0; row < region->rows * region->slices && !status; row++)
@@ -93,8 +97,8 @@ static xpud_status run_rows(struct command *command, xpud_queue *queue, xpud_eve
     return status;
 }
 
-/* `*by_rows` is set if it takes run_rows. */
-static cl_int check_overlap(const struct side *to, const struct side *from,
+/* Refuses boxes that overlap. Sets `*by_rows` if the copy needs run_rows. */
+static cl_int check_overlap(const struct box_side *to, const struct box_side *from,
                             const xpud_region *region, bool *by_rows)
 {
     if (!to->buffer || !from->buffer || to->buffer->storage != from->buffer->storage)
@@ -112,8 +116,8 @@ static cl_int check_overlap(const struct side *to, const struct side *from,
 }
 
 /* The request and the buffers' handles have been checked. */
-static cl_int enqueue_box(const struct request *request, cl_command_type type, struct side to,
-                          struct side from, const size_t *size)
+static cl_int enqueue_box(const struct enqueue_request *request, cl_command_type type,
+                          struct box_side to, struct box_side from, const size_t *size)
 {
     if (!measure_side(&to, size) || !measure_side(&from, size))
         return CL_INVALID_VALUE;
@@ -126,20 +130,21 @@ static cl_int enqueue_box(const struct request *request, cl_command_type type, s
     if (error)
         return error;
 
-    struct box_copy *box = command_new(sizeof *box, type, 2);
+    struct box_command *box = command_new(sizeof *box, type, 2);
     if (!box)
         return CL_OUT_OF_HOST_MEMORY;
-    copy_init(&box->copy, request, (struct place){to.buffer, to.start, to.pointer}, to.span,
-              (struct place){from.buffer, from.start, from.pointer}, from.span);
+    copy_command_init(&box->copy, request, (struct copy_side){to.buffer, to.start, to.pointer},
+                      to.span, (struct copy_side){from.buffer, from.start, from.pointer},
+                      from.span);
     box->copy.command.run = by_rows ? run_rows : run_box;
     box->region = region;
     return command_enqueue(request, &box->copy.command);
 }
 
-static struct side side_of(cl_mem buffer, const void *pointer, const size_t *origin,
-                           size_t row_pitch, size_t slice_pitch)
+static struct box_side side_of(cl_mem buffer, const void *pointer, const size_t *origin,
+                               size_t row_pitch, size_t slice_pitch)
 {
-    return (struct side){buffer, pointer, origin, {row_pitch, slice_pitch}, 0, 0};
+    return (struct box_side){buffer, pointer, origin, {row_pitch, slice_pitch}, 0, 0};
 }
 
 cl_int clEnqueueReadBufferRect(cl_command_queue command_queue, cl_mem buffer, cl_bool blocking_read,
@@ -149,10 +154,11 @@ cl_int clEnqueueReadBufferRect(cl_command_queue command_queue, cl_mem buffer, cl
                                size_t host_slice_pitch, void *ptr, cl_uint num_events_in_wait_list,
                                const cl_event *event_wait_list, cl_event *event)
 {
-    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
-                              blocking_read};
-    struct side to = side_of(NULL, ptr, host_origin, host_row_pitch, host_slice_pitch);
-    struct side from = side_of(buffer, NULL, buffer_origin, buffer_row_pitch, buffer_slice_pitch);
+    struct enqueue_request request = {command_queue, num_events_in_wait_list, event_wait_list,
+                                      event, blocking_read};
+    struct box_side to = side_of(NULL, ptr, host_origin, host_row_pitch, host_slice_pitch);
+    struct box_side from =
+        side_of(buffer, NULL, buffer_origin, buffer_row_pitch, buffer_slice_pitch);
     cl_int error = request_check_buffer(&request, buffer);
     return error ? error : enqueue_box(&request, CL_COMMAND_READ_BUFFER_RECT, to, from, region);
 }
@@ -165,10 +171,10 @@ cl_int clEnqueueWriteBufferRect(cl_command_queue command_queue, cl_mem buffer,
                                 cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
                                 cl_event *event)
 {
-    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
-                              blocking_write};
-    struct side to = side_of(buffer, NULL, buffer_origin, buffer_row_pitch, buffer_slice_pitch);
-    struct side from = side_of(NULL, ptr, host_origin, host_row_pitch, host_slice_pitch);
+    struct enqueue_request request = {command_queue, num_events_in_wait_list, event_wait_list,
+                                      event, blocking_write};
+    struct box_side to = side_of(buffer, NULL, buffer_origin, buffer_row_pitch, buffer_slice_pitch);
+    struct box_side from = side_of(NULL, ptr, host_origin, host_row_pitch, host_slice_pitch);
     cl_int error = request_check_buffer(&request, buffer);
     return error ? error : enqueue_box(&request, CL_COMMAND_WRITE_BUFFER_RECT, to, from, region);
 }
@@ -180,10 +186,10 @@ cl_int clEnqueueCopyBufferRect(cl_command_queue command_queue, cl_mem src_buffer
                                cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
                                cl_event *event)
 {
-    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
-                              false};
-    struct side to = side_of(dst_buffer, NULL, dst_origin, dst_row_pitch, dst_slice_pitch);
-    struct side from = side_of(src_buffer, NULL, src_origin, src_row_pitch, src_slice_pitch);
+    struct enqueue_request request = {command_queue, num_events_in_wait_list, event_wait_list,
+                                      event, false};
+    struct box_side to = side_of(dst_buffer, NULL, dst_origin, dst_row_pitch, dst_slice_pitch);
+    struct box_side from = side_of(src_buffer, NULL, src_origin, src_row_pitch, src_slice_pitch);
     cl_int error = request_check_buffer(&request, src_buffer);
     if (!error)
         error = request_check_buffer(&request, dst_buffer);

@@ -1,42 +1,12 @@
-/*
- * Coarse-grained shared virtual memory, which is the shared memory of the context's first device.
- * Its other devices cannot have that at the same address, so their queues treat it as the host's.
- */
+/* Enqueues the commands on shared virtual memory, which memory/svm.c allocates. */
 #include <string.h>
 
 #include "client/opencl/commands/transfer.h"
 #include "client/opencl/context/context.h"
-#include "client/opencl/memory/buffer.h"
-#include "client/opencl/schedule/queue_list.h"
 
 typedef void CL_CALLBACK free_function(cl_command_queue, cl_uint, void *[], void *);
 
-void *clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uint alignment)
-{
-    bool flags_are_valid = flags == 0 || flags == CL_MEM_READ_WRITE || flags == CL_MEM_WRITE_ONLY ||
-                           flags == CL_MEM_READ_ONLY;
-    if (!object_is(context, OBJECT_CONTEXT) || !flags_are_valid || size == 0 ||
-        size > buffer_size_limit(context))
-        return NULL;
-    xpud_alloc_options options = {.struct_size = sizeof options, .alignment = alignment};
-    xpud_context *owner = context->backing[0];
-    void *pointer;
-    xpud_status status = xpud_alloc_with(owner, XPUD_MEMORY_SHARED, size, &options, &pointer);
-    if (context_is_shortage(status)) {
-        queue_list_drain(context);
-        status = xpud_alloc_with(owner, XPUD_MEMORY_SHARED, size, &options, &pointer);
-    }
-    context_report(context, status);
-    return pointer;
-}
-
-void clSVMFree(cl_context context, void *svm_pointer)
-{
-    if (object_is(context, OBJECT_CONTEXT))
-        context_report(context, xpud_free(context->backing[0], svm_pointer));
-}
-
-/* Whether the range lies within one allocation. */
+/* Whether the range lies within one allocation of shared virtual memory. */
 static bool is_svm(cl_command_queue queue, const void *pointer, size_t size)
 {
     xpud_pointer_info info = xpud_pointer_query(queue->context->backing[0], pointer);
@@ -46,8 +16,8 @@ static bool is_svm(cl_command_queue queue, const void *pointer, size_t size)
 
 /* ---- Freeing in queue order ---- */
 
-struct svm_free {
-    struct command command;
+struct svm_free_command {
+    struct opencl_command command;
     cl_command_queue queue;
     free_function *function;
     void *data;
@@ -55,11 +25,12 @@ struct svm_free {
     void *pointers[];
 };
 
-static xpud_status run_free(struct command *command, xpud_queue *queue, UNUSED xpud_event *job)
+static xpud_status run_free(struct opencl_command *command, xpud_queue *queue,
+                            UNUSED xpud_event *job)
 {
-    struct svm_free *freeing = (struct svm_free *)command;
+    struct svm_free_command *freeing = (struct svm_free_command *)command;
     if (!freeing->function) {
-        /* libxpud keeps the memory until the jobs before this have ended. */
+        /* libxpud keeps the memory until the jobs submitted so far have ended. */
         for (cl_uint i = 0; i < freeing->count; i++)
             clSVMFree(freeing->queue->context, freeing->pointers[i]);
         return XPUD_OK;
@@ -75,15 +46,15 @@ cl_int clEnqueueSVMFree(cl_command_queue command_queue, cl_uint num_svm_pointers
                         cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
                         cl_event *event)
 {
-    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
-                              false};
+    struct enqueue_request request = {command_queue, num_events_in_wait_list, event_wait_list,
+                                      event, false};
     cl_int error = request_check(&request);
     if (error)
         return error;
     if ((num_svm_pointers > 0) != (svm_pointers != NULL))
         return CL_INVALID_VALUE;
     size_t bytes = num_svm_pointers * sizeof(void *);
-    struct svm_free *freeing = command_new(sizeof *freeing + bytes, CL_COMMAND_SVM_FREE, 0);
+    struct svm_free_command *freeing = command_new(sizeof *freeing + bytes, CL_COMMAND_SVM_FREE, 0);
     if (!freeing)
         return CL_OUT_OF_HOST_MEMORY;
     freeing->command.run = run_free;
@@ -103,8 +74,8 @@ cl_int clEnqueueSVMMemcpy(cl_command_queue command_queue, cl_bool blocking_copy,
                           const void *src_ptr, size_t size, cl_uint num_events_in_wait_list,
                           const cl_event *event_wait_list, cl_event *event)
 {
-    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
-                              blocking_copy};
+    struct enqueue_request request = {command_queue, num_events_in_wait_list, event_wait_list,
+                                      event, blocking_copy};
     cl_int error = request_check(&request);
     if (error)
         return error;
@@ -113,16 +84,16 @@ cl_int clEnqueueSVMMemcpy(cl_command_queue command_queue, cl_bool blocking_copy,
     if (transfer_ranges_overlap((uintptr_t)dst_ptr, (uintptr_t)src_ptr, size))
         return CL_MEM_COPY_OVERLAP;
     return transfer_enqueue_copy(&request, CL_COMMAND_SVM_MEMCPY,
-                                 (struct place){.pointer = dst_ptr},
-                                 (struct place){.pointer = src_ptr}, size);
+                                 (struct copy_side){.pointer = dst_ptr},
+                                 (struct copy_side){.pointer = src_ptr}, size);
 }
 
 cl_int clEnqueueSVMMemFill(cl_command_queue command_queue, void *svm_ptr, const void *pattern,
                            size_t pattern_size, size_t size, cl_uint num_events_in_wait_list,
                            const cl_event *event_wait_list, cl_event *event)
 {
-    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
-                              false};
+    struct enqueue_request request = {command_queue, num_events_in_wait_list, event_wait_list,
+                                      event, false};
     cl_int error = request_check(&request);
     if (error)
         return error;
@@ -130,17 +101,18 @@ cl_int clEnqueueSVMMemFill(cl_command_queue command_queue, void *svm_ptr, const 
         (size > 0 && !is_svm(command_queue, svm_ptr, size)))
         return CL_INVALID_VALUE;
     return transfer_enqueue_fill(&request, CL_COMMAND_SVM_MEMFILL,
-                                 (struct place){.pointer = svm_ptr}, pattern, pattern_size, size);
+                                 (struct copy_side){.pointer = svm_ptr}, pattern, pattern_size,
+                                 size);
 }
 
-/* ---- The memory never moves, so these only take their place in the order ---- */
+/* ---- Maps and migration. The memory never moves, so these are only markers. ---- */
 
 cl_int clEnqueueSVMMap(cl_command_queue command_queue, cl_bool blocking_map, cl_map_flags flags,
                        void *svm_ptr, size_t size, cl_uint num_events_in_wait_list,
                        const cl_event *event_wait_list, cl_event *event)
 {
-    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
-                              blocking_map};
+    struct enqueue_request request = {command_queue, num_events_in_wait_list, event_wait_list,
+                                      event, blocking_map};
     cl_int error = request_check(&request);
     if (error)
         return error;
@@ -153,8 +125,8 @@ cl_int clEnqueueSVMUnmap(cl_command_queue command_queue, void *svm_ptr,
                          cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
                          cl_event *event)
 {
-    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
-                              false};
+    struct enqueue_request request = {command_queue, num_events_in_wait_list, event_wait_list,
+                                      event, false};
     cl_int error = request_check(&request);
     if (error)
         return error;
@@ -166,8 +138,8 @@ cl_int clEnqueueSVMMigrateMem(cl_command_queue command_queue, cl_uint num_svm_po
                               cl_mem_migration_flags flags, cl_uint num_events_in_wait_list,
                               const cl_event *event_wait_list, cl_event *event)
 {
-    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
-                              false};
+    struct enqueue_request request = {command_queue, num_events_in_wait_list, event_wait_list,
+                                      event, false};
     cl_int error = request_check(&request);
     if (error)
         return error;

@@ -8,40 +8,44 @@
 
 /* ---- Copies ---- */
 
-static xpud_status run_copy(struct command *command, xpud_queue *queue, xpud_event *job)
+static xpud_status run_copy(struct opencl_command *command, xpud_queue *queue, xpud_event *job)
 {
-    const struct copy *copy = (struct copy *)command;
-    /* As when a buffer is mapped in place. */
+    const struct copy_command *copy = (struct copy_command *)command;
+    /* The two addresses are the same when a buffer is mapped in place. */
     if (*copy->destination == *copy->source || copy->size == 0)
         return XPUD_OK;
     return xpud_copy(queue, *copy->destination, *copy->source, copy->size, job);
 }
 
-static char *const *add_side(struct copy *copy, struct place place, size_t size, bool writes)
+static char *const *add_side(struct copy_command *copy, struct copy_side place, size_t size,
+                             bool writes)
 {
     if (place.buffer)
-        return &command_use(&copy->command, place.buffer, place.offset, size, writes)->address;
+        return &command_use_buffer(&copy->command, place.buffer, place.offset, size, writes)
+                    ->address;
     copy->pointers[writes] = (char *)place.pointer + place.offset;
     return &copy->pointers[writes];
 }
 
-void copy_init(struct copy *copy, const struct request *request, struct place destination,
-               size_t destination_size, struct place source, size_t source_size)
+void copy_command_init(struct copy_command *copy, const struct enqueue_request *request,
+                       struct copy_side destination, size_t destination_size,
+                       struct copy_side source, size_t source_size)
 {
     copy->command.run = run_copy;
     copy->source = add_side(copy, source, source_size, false);
     copy->destination = add_side(copy, destination, destination_size, true);
     copy->size = source_size;
-    copy->command.blocks = !destination.buffer && request_is_plain(request, *copy->destination);
+    copy->command.blocks =
+        !destination.buffer && request_pointer_is_plain(request, *copy->destination);
 }
 
-cl_int transfer_enqueue_copy(const struct request *request, cl_command_type type,
-                             struct place destination, struct place source, size_t size)
+cl_int transfer_enqueue_copy(const struct enqueue_request *request, cl_command_type type,
+                             struct copy_side destination, struct copy_side source, size_t size)
 {
-    struct copy *copy = command_new(sizeof *copy, type, 2);
+    struct copy_command *copy = command_new(sizeof *copy, type, 2);
     if (copy)
-        copy_init(copy, request, destination, size, source, size);
-    return command_enqueue(request, (struct command *)copy);
+        copy_command_init(copy, request, destination, size, source, size);
+    return command_enqueue(request, (struct opencl_command *)copy);
 }
 
 bool transfer_ranges_overlap(size_t one, size_t other, size_t size)
@@ -53,8 +57,8 @@ cl_int clEnqueueReadBuffer(cl_command_queue command_queue, cl_mem buffer, cl_boo
                            size_t offset, size_t size, void *ptr, cl_uint num_events_in_wait_list,
                            const cl_event *event_wait_list, cl_event *event)
 {
-    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
-                              blocking_read};
+    struct enqueue_request request = {command_queue, num_events_in_wait_list, event_wait_list,
+                                      event, blocking_read};
     cl_int error = request_check_buffer(&request, buffer);
     if (error)
         return error;
@@ -62,8 +66,9 @@ cl_int clEnqueueReadBuffer(cl_command_queue command_queue, cl_mem buffer, cl_boo
         return CL_INVALID_VALUE;
     if (!buffer_host_can_read(buffer))
         return CL_INVALID_OPERATION;
-    return transfer_enqueue_copy(&request, CL_COMMAND_READ_BUFFER, (struct place){.pointer = ptr},
-                                 (struct place){buffer, offset, NULL}, size);
+    return transfer_enqueue_copy(&request, CL_COMMAND_READ_BUFFER,
+                                 (struct copy_side){.pointer = ptr},
+                                 (struct copy_side){buffer, offset, NULL}, size);
 }
 
 cl_int clEnqueueWriteBuffer(cl_command_queue command_queue, cl_mem buffer, cl_bool blocking_write,
@@ -71,8 +76,8 @@ cl_int clEnqueueWriteBuffer(cl_command_queue command_queue, cl_mem buffer, cl_bo
                             cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
                             cl_event *event)
 {
-    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
-                              blocking_write};
+    struct enqueue_request request = {command_queue, num_events_in_wait_list, event_wait_list,
+                                      event, blocking_write};
     cl_int error = request_check_buffer(&request, buffer);
     if (error)
         return error;
@@ -81,8 +86,8 @@ cl_int clEnqueueWriteBuffer(cl_command_queue command_queue, cl_mem buffer, cl_bo
     if (!buffer_host_can_write(buffer))
         return CL_INVALID_OPERATION;
     return transfer_enqueue_copy(&request, CL_COMMAND_WRITE_BUFFER,
-                                 (struct place){buffer, offset, NULL},
-                                 (struct place){.pointer = ptr}, size);
+                                 (struct copy_side){buffer, offset, NULL},
+                                 (struct copy_side){.pointer = ptr}, size);
 }
 
 cl_int clEnqueueCopyBuffer(cl_command_queue command_queue, cl_mem src_buffer, cl_mem dst_buffer,
@@ -90,8 +95,8 @@ cl_int clEnqueueCopyBuffer(cl_command_queue command_queue, cl_mem src_buffer, cl
                            cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
                            cl_event *event)
 {
-    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
-                              false};
+    struct enqueue_request request = {command_queue, num_events_in_wait_list, event_wait_list,
+                                      event, false};
     cl_int error = request_check_buffer(&request, src_buffer);
     if (!error)
         error = request_check_buffer(&request, dst_buffer);
@@ -105,31 +110,31 @@ cl_int clEnqueueCopyBuffer(cl_command_queue command_queue, cl_mem src_buffer, cl
                                 size))
         return CL_MEM_COPY_OVERLAP;
     return transfer_enqueue_copy(&request, CL_COMMAND_COPY_BUFFER,
-                                 (struct place){dst_buffer, dst_offset, NULL},
-                                 (struct place){src_buffer, src_offset, NULL}, size);
+                                 (struct copy_side){dst_buffer, dst_offset, NULL},
+                                 (struct copy_side){src_buffer, src_offset, NULL}, size);
 }
 
 /* ---- Fills ---- */
 
-struct fill {
-    struct command command;
-    char *pointer; /* if it uses no buffer */
+struct fill_command {
+    struct opencl_command command;
+    char *pointer; /* the destination, if that is not a buffer */
     size_t size;
     size_t pattern_size;
     char pattern[MAX_PATTERN_BYTES];
 };
 
-static xpud_status run_fill(struct command *command, xpud_queue *queue, xpud_event *job)
+static xpud_status run_fill(struct opencl_command *command, xpud_queue *queue, xpud_event *job)
 {
-    const struct fill *fill = (struct fill *)command;
+    const struct fill_command *fill = (struct fill_command *)command;
     char *destination = command->use_count ? command->uses[0].address : fill->pointer;
     return xpud_fill(queue, destination, fill->pattern, fill->pattern_size, fill->size, job);
 }
 
-static xpud_status run_fill_on_host(struct command *command, xpud_queue *queue,
+static xpud_status run_fill_on_host(struct opencl_command *command, xpud_queue *queue,
                                     UNUSED xpud_event *job)
 {
-    const struct fill *fill = (struct fill *)command;
+    const struct fill_command *fill = (struct fill_command *)command;
     xpud_status status = xpud_queue_wait(queue, XPUD_FOREVER);
     for (size_t done = 0; done < fill->size && !status; done += fill->pattern_size)
         memcpy(fill->pointer + done, fill->pattern, fill->pattern_size);
@@ -142,19 +147,19 @@ bool transfer_fill_is_valid(const void *pattern, size_t pattern_size, size_t sta
            __builtin_popcountll(pattern_size) == 1 && ((start | size) & (pattern_size - 1)) == 0;
 }
 
-cl_int transfer_enqueue_fill(const struct request *request, cl_command_type type,
-                             struct place destination, const void *pattern, size_t pattern_size,
+cl_int transfer_enqueue_fill(const struct enqueue_request *request, cl_command_type type,
+                             struct copy_side destination, const void *pattern, size_t pattern_size,
                              size_t size)
 {
     if (size == 0)
         return command_enqueue_marker(request, type);
-    struct fill *fill = command_new(sizeof *fill, type, 1);
+    struct fill_command *fill = command_new(sizeof *fill, type, 1);
     if (!fill)
         return CL_OUT_OF_HOST_MEMORY;
     if (destination.buffer)
-        command_use(&fill->command, destination.buffer, destination.offset, size, true);
+        command_use_buffer(&fill->command, destination.buffer, destination.offset, size, true);
     else
-        fill->command.blocks = request_is_plain(request, destination.pointer);
+        fill->command.blocks = request_pointer_is_plain(request, destination.pointer);
     fill->command.run = fill->command.blocks ? run_fill_on_host : run_fill;
     fill->pointer = (char *)destination.pointer;
     fill->size = size;
@@ -168,8 +173,8 @@ cl_int clEnqueueFillBuffer(cl_command_queue command_queue, cl_mem buffer, const 
                            cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
                            cl_event *event)
 {
-    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
-                              false};
+    struct enqueue_request request = {command_queue, num_events_in_wait_list, event_wait_list,
+                                      event, false};
     cl_int error = request_check_buffer(&request, buffer);
     if (error)
         return error;
@@ -177,7 +182,8 @@ cl_int clEnqueueFillBuffer(cl_command_queue command_queue, cl_mem buffer, const 
         !transfer_fill_is_valid(pattern, pattern_size, offset, size))
         return CL_INVALID_VALUE;
     return transfer_enqueue_fill(&request, CL_COMMAND_FILL_BUFFER,
-                                 (struct place){buffer, offset, NULL}, pattern, pattern_size, size);
+                                 (struct copy_side){buffer, offset, NULL}, pattern, pattern_size,
+                                 size);
 }
 
 /* ---- Maps and migration ---- */
@@ -197,8 +203,8 @@ cl_int clEnqueueMigrateMemObjects(cl_command_queue command_queue, cl_uint num_me
                                   cl_uint num_events_in_wait_list, const cl_event *event_wait_list,
                                   cl_event *event)
 {
-    struct request request = {command_queue, num_events_in_wait_list, event_wait_list, event,
-                              false};
+    struct enqueue_request request = {command_queue, num_events_in_wait_list, event_wait_list,
+                                      event, false};
     cl_int error = request_check(&request);
     if (error)
         return error;
@@ -209,10 +215,12 @@ cl_int clEnqueueMigrateMemObjects(cl_command_queue command_queue, cl_uint num_me
         if (error && error != CL_MISALIGNED_SUB_BUFFER_OFFSET)
             return error;
     }
-    /* The host keeps no copy, and contents that are not wanted need not move. */
+    /* Either flag means that nothing moves: the host keeps no copy, or the contents are unwanted.
+     */
     cl_uint moved = flags ? 0 : num_mem_objects;
-    struct command *command = command_new(sizeof *command, CL_COMMAND_MIGRATE_MEM_OBJECTS, moved);
+    struct opencl_command *command =
+        command_new(sizeof *command, CL_COMMAND_MIGRATE_MEM_OBJECTS, moved);
     for (cl_uint i = 0; command && i < moved; i++)
-        command_use(command, mem_objects[i], 0, mem_objects[i]->size, false);
+        command_use_buffer(command, mem_objects[i], 0, mem_objects[i]->size, false);
     return command_enqueue(&request, command);
 }

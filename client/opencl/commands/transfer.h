@@ -1,35 +1,42 @@
-/* Commands that copy or fill one run of bytes, which buffers, maps and SVM have in common. */
+/* Commands that copy or fill one contiguous range, for buffers, maps and SVM alike. */
 #pragma once
 
-#include "client/opencl/schedule/command.h"
+#include "client/opencl/commands/enqueue.h"
 
-/* One side of a copy: a place in a buffer, or else a pointer of the program's. */
-struct place {
+/*
+ * A source or destination: an offset in `buffer` or, if that is NULL, from the program's pointer.
+ */
+struct copy_side {
     cl_mem buffer;
     size_t offset;
     const void *pointer;
 };
 
-struct copy {
-    struct command command;
-    char *const *destination; /* each points to the address of a use, or into `pointers` */
+struct copy_command {
+    struct opencl_command command;
+    /* Where each address will be when the command runs: in a buffer use, or in `pointers`. */
+    char *const *destination;
     char *const *source;
     char *pointers[2];
     size_t size;
 };
 
-/* Makes a command that has room for two uses copy so many bytes of each side. */
-void copy_init(struct copy *copy, const struct request *request, struct place destination,
-               size_t destination_size, struct place source, size_t source_size);
+/*
+ * Sets up a command, which has room for two buffer uses, to copy `source_size` bytes. The two sizes
+ * say how far each side reaches, and differ only for a rectangle.
+ */
+void copy_command_init(struct copy_command *copy, const struct enqueue_request *request,
+                       struct copy_side destination, size_t destination_size,
+                       struct copy_side source, size_t source_size);
 
-/* The arguments of these two have been checked. */
-cl_int transfer_enqueue_copy(const struct request *request, cl_command_type type,
-                             struct place destination, struct place source, size_t size);
-cl_int transfer_enqueue_fill(const struct request *request, cl_command_type type,
-                             struct place destination, const void *pattern, size_t pattern_size,
+/* Each enqueues a command whose arguments the caller has checked. */
+cl_int transfer_enqueue_copy(const struct enqueue_request *request, cl_command_type type,
+                             struct copy_side destination, struct copy_side source, size_t size);
+cl_int transfer_enqueue_fill(const struct enqueue_request *request, cl_command_type type,
+                             struct copy_side destination, const void *pattern, size_t pattern_size,
                              size_t size);
 
-/* `start` is an offset or an address. */
+/* Checks a fill's pattern and alignment. `start` is an offset in a buffer, or an address. */
 bool transfer_fill_is_valid(const void *pattern, size_t pattern_size, size_t start, size_t size);
 
 bool transfer_ranges_overlap(size_t one, size_t other, size_t size);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/opencl/context/copy_queues.h"
+#include "client/opencl/platform/debug.h"
 #include "client/opencl/platform/device.h"
 #include "client/opencl/platform/platform.h"
 #include "proto/base/util.h"
@@ -59,16 +59,16 @@ cl_int context_report(cl_context context, xpud_status status)
 {
     if (status == XPUD_OK)
         return CL_SUCCESS;
-    platform_debug(xpud_last_error());
+    debug_print(xpud_last_error());
     if (context->notify)
         context->notify(xpud_last_error(), NULL, 0, context->notify_data);
     return nearest_error(status);
 }
 
-static void destroy(struct object *object)
+static void context_destroy(struct object *object)
 {
     cl_context context = CONTAINER_OF(object, struct _cl_context, object);
-    courier_free(context->courier);
+    copy_queues_free(context->copy_queues);
     for (cl_uint i = 0; i < context->device_count; i++)
         xpud_context_close(context->backing[i]);
     for (struct context_destructor *next, *entry = context->destructors; entry; entry = next) {
@@ -82,7 +82,7 @@ static void destroy(struct object *object)
     free(context);
 }
 
-/* Gives their size, with the zero that ends them. */
+/* Checks the list, and gives its size in bytes with the zero that ends it. */
 static cl_int check_properties(const cl_context_properties *properties, size_t *size)
 {
     size_t count = 0;
@@ -161,13 +161,14 @@ cl_context clCreateContext(const cl_context_properties *properties, cl_uint num_
     cl_context context = calloc(1, sizeof *context);
     if (!context)
         return object_or_error(NULL, CL_OUT_OF_HOST_MEMORY, errcode_ret);
-    object_init(&context->object, OBJECT_CONTEXT, destroy);
+    object_init(&context->object, OBJECT_CONTEXT, context_destroy);
     context->notify = pfn_notify;
     context->notify_data = user_data;
     cl_int error = copy_properties(context, properties);
     if (error == CL_SUCCESS)
         error = copy_devices(context, num_devices, devices);
-    if (error == CL_SUCCESS && !(context->courier = courier_new(context)))
+    if (error == CL_SUCCESS &&
+        !(context->copy_queues = copy_queues_new(context->backing, context->device_count)))
         error = CL_OUT_OF_HOST_MEMORY;
     if (error == CL_SUCCESS)
         error = open_backing(context);
@@ -227,7 +228,7 @@ cl_int clSetContextDestructorCallback(cl_context context, void (*pfn_notify)(cl_
 cl_int clGetContextInfo(cl_context context, cl_context_info param_name, size_t param_value_size,
                         void *param_value, size_t *param_value_size_ret)
 {
-    struct answer answer = {param_value_size, param_value, param_value_size_ret};
+    struct info_answer answer = {param_value_size, param_value, param_value_size_ret};
     if (!object_is(context, OBJECT_CONTEXT))
         return CL_INVALID_CONTEXT;
     switch (param_name) {

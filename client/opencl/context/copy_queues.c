@@ -3,48 +3,46 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "client/opencl/context/context.h"
-
-struct courier {
-    cl_context context;
-    pthread_mutex_t lock;
+struct copy_queues {
+    xpud_context *const *contexts;
+    cl_uint device_count;
+    pthread_mutex_t lock; /* held for a whole copy */
     xpud_queue *queues[];
 };
 
-struct courier *courier_new(cl_context context)
+struct copy_queues *copy_queues_new(xpud_context *const *contexts, cl_uint device_count)
 {
-    struct courier *courier =
-        calloc(1, sizeof *courier + context->device_count * sizeof(xpud_queue *));
-    if (courier) {
-        courier->context = context;
-        pthread_mutex_init(&courier->lock, NULL);
+    struct copy_queues *copier = calloc(1, sizeof *copier + device_count * sizeof(xpud_queue *));
+    if (copier) {
+        copier->contexts = contexts;
+        copier->device_count = device_count;
+        pthread_mutex_init(&copier->lock, NULL);
     }
-    return courier;
+    return copier;
 }
 
-void courier_free(struct courier *courier)
+void copy_queues_free(struct copy_queues *copier)
 {
-    if (!courier)
+    if (!copier)
         return;
-    for (cl_uint i = 0; i < courier->context->device_count; i++)
-        xpud_queue_close(courier->queues[i]);
-    pthread_mutex_destroy(&courier->lock);
-    free(courier);
+    for (cl_uint i = 0; i < copier->device_count; i++)
+        xpud_queue_close(copier->queues[i]);
+    pthread_mutex_destroy(&copier->lock);
+    free(copier);
 }
 
-xpud_status courier_copy(struct courier *courier, cl_uint device, void *destination,
-                         const void *source, size_t size)
+xpud_status copy_queues_copy(struct copy_queues *copier, cl_uint device, void *destination,
+                             const void *source, size_t size)
 {
-    pthread_mutex_lock(&courier->lock);
-    xpud_queue **queue = &courier->queues[device];
-    xpud_status status =
-        *queue ? XPUD_OK : xpud_queue_open(courier->context->backing[device], NULL, queue);
+    pthread_mutex_lock(&copier->lock);
+    xpud_queue **queue = &copier->queues[device];
+    xpud_status status = *queue ? XPUD_OK : xpud_queue_open(copier->contexts[device], NULL, queue);
     if (!status)
         status = xpud_copy(*queue, destination, source, size, NULL);
     if (!status)
         status = xpud_queue_wait(*queue, XPUD_FOREVER);
     if (status && *queue)
         xpud_queue_clear_error(*queue);
-    pthread_mutex_unlock(&courier->lock);
+    pthread_mutex_unlock(&copier->lock);
     return status;
 }

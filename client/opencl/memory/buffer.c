@@ -9,18 +9,22 @@
 
 #define KERNEL_ACCESS (CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY)
 #define HOST_ACCESS (CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS)
+#define HOST_POINTER (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR)
+
+/*
+ * How much memory of released buffers may wait for the program's next call: this fraction of the
+ * quota, and no more than this many bytes.
+ */
 #define UNWATCHED_DIVISOR 32
 #define MOST_UNWATCHED_BYTES (64U << 20)
 
-#define HOST_POINTER (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR)
-
-struct destructor {
-    struct destructor *earlier;
+struct buffer_destructor {
+    struct buffer_destructor *earlier;
     void(CL_CALLBACK *function)(cl_mem, void *);
     void *data;
 };
 
-static bool origin_suits(size_t origin, cl_device_id device)
+static bool origin_is_aligned(size_t origin, cl_device_id device)
 {
     cl_uint bits = 0;
     clGetDeviceInfo(device, CL_DEVICE_MEM_BASE_ADDR_ALIGN, sizeof bits, &bits, NULL);
@@ -30,7 +34,7 @@ static bool origin_suits(size_t origin, cl_device_id device)
 bool buffer_is_aligned_for(cl_mem buffer, cl_device_id device)
 {
     return buffer->origin == 0 || buffer->context->device_count == 1 ||
-           origin_suits(buffer->origin, device);
+           origin_is_aligned(buffer->origin, device);
 }
 
 bool buffer_holds(cl_mem buffer, size_t offset, size_t size)
@@ -79,18 +83,24 @@ static void buffer_destroy(struct object *object)
 {
     cl_mem buffer = (cl_mem)object;
     while (buffer->destructors) {
-        struct destructor *destructor = buffer->destructors;
+        struct buffer_destructor *destructor = buffer->destructors;
         buffer->destructors = destructor->earlier;
         destructor->function(buffer, destructor->data);
         free(destructor);
     }
-    mappings_free(buffer);
+    mapping_list_fini(&buffer->mappings);
     if (!buffer->parent)
         storage_free(buffer->storage);
     object_unref(buffer->parent);
     object_unref(buffer->context);
-    pthread_mutex_destroy(&buffer->lock);
     free(buffer);
+}
+
+/* A sub-buffer may hold the last reference to its parent, so the parent's callbacks count too. */
+static bool buffer_has_destructors(const struct object *object)
+{
+    const struct _cl_mem *buffer = (const struct _cl_mem *)object;
+    return buffer->destructors || (buffer->parent && buffer->parent->destructors);
 }
 
 static cl_mem buffer_new(cl_context context, cl_mem_flags flags, size_t size)
@@ -99,11 +109,11 @@ static cl_mem buffer_new(cl_context context, cl_mem_flags flags, size_t size)
     if (!buffer)
         return NULL;
     object_init(&buffer->object, OBJECT_BUFFER, buffer_destroy);
+    buffer->object.has_destructors = buffer_has_destructors;
     buffer->context = object_ref(context);
     buffer->flags = flags;
     buffer->size = size;
-    pthread_mutex_init(&buffer->lock, NULL);
-    list_init(&buffer->mappings);
+    mapping_list_init(&buffer->mappings);
     return buffer;
 }
 
@@ -129,7 +139,7 @@ static cl_int check_new_buffer(cl_context context, const cl_mem_properties *prop
     return needs_pointer == (host_pointer != NULL) ? CL_SUCCESS : CL_INVALID_HOST_PTR;
 }
 
-static cl_int give_storage(cl_mem buffer, char *contents)
+static cl_int create_storage(cl_mem buffer, char *contents)
 {
     cl_context context = buffer->context;
     if (buffer->flags & CL_MEM_USE_HOST_PTR) {
@@ -141,7 +151,7 @@ static cl_int give_storage(cl_mem buffer, char *contents)
     }
     cl_int error =
         storage_new(context, buffer->size, buffer->uses_svm ? contents : NULL, &buffer->storage);
-    /* Among several devices, it is too early to tell which will use it. */
+    /* With several devices, allocate later if we can, once we know which of them uses it. */
     char *address;
     if (!error && (contents || context->device_count == 1))
         error = buffer_reserve(buffer, 0, &address);
@@ -161,7 +171,7 @@ cl_mem clCreateBufferWithProperties(cl_context context, const cl_mem_properties 
     if (!buffer)
         return object_or_error(NULL, CL_OUT_OF_HOST_MEMORY, errcode_ret);
     buffer->has_property_list = properties != NULL;
-    error = give_storage(buffer, host_ptr);
+    error = create_storage(buffer, host_ptr);
     if (error)
         object_unref(buffer);
     return object_or_error(error ? NULL : buffer, error, errcode_ret);
@@ -194,7 +204,7 @@ static cl_int check_sub_buffer(cl_mem parent, cl_mem_flags flags, cl_buffer_crea
     if (region->size == 0)
         return CL_INVALID_BUFFER_SIZE;
     for (cl_uint i = 0; i < parent->context->device_count; i++) {
-        if (origin_suits(region->origin, parent->context->devices[i]))
+        if (origin_is_aligned(region->origin, parent->context->devices[i]))
             return CL_SUCCESS;
     }
     return CL_MISALIGNED_SUB_BUFFER_OFFSET;
@@ -229,10 +239,10 @@ cl_int clSetMemObjectDestructorCallback(cl_mem memobj,
         return CL_INVALID_MEM_OBJECT;
     if (!pfn_notify)
         return CL_INVALID_VALUE;
-    struct destructor *destructor = malloc(sizeof *destructor);
+    struct buffer_destructor *destructor = malloc(sizeof *destructor);
     if (!destructor)
         return CL_OUT_OF_HOST_MEMORY;
-    *destructor = (struct destructor){.function = pfn_notify, .data = user_data};
+    *destructor = (struct buffer_destructor){.function = pfn_notify, .data = user_data};
     /* Nothing walks the list while the caller holds its reference. */
     destructor->earlier = atomic_exchange(&memobj->destructors, destructor);
     return CL_SUCCESS;
@@ -243,32 +253,12 @@ cl_int clRetainMemObject(cl_mem memobj)
     return object_retain(memobj, OBJECT_BUFFER);
 }
 
-/* Whether destroying it may call the program. */
-static bool has_destructors(cl_mem buffer)
-{
-    return buffer->destructors || (buffer->parent && buffer->parent->destructors);
-}
-
-bool buffer_unref_quietly(cl_mem buffer)
-{
-    if (!buffer)
-        return true;
-    unsigned refs = buffer->object.refs;
-    while (refs > 1 && !atomic_compare_exchange_weak(&buffer->object.refs, &refs, refs - 1))
-        ;
-    if (refs > 1)
-        return true;
-    if (has_destructors(buffer))
-        return false;
-    object_unref(buffer);
-    return true;
-}
-
 /*
- * Counts a released buffer that commands keep alive. True once there is so much of that memory that
- * it must not wait for the program's next call, which may never come.
+ * Counts a buffer that the program has released but commands keep alive. Returns true once so much
+ * has added up that it must be freed without waiting for the program's next call, which may never
+ * come.
  */
-static bool adds_up_to_much(cl_mem buffer)
+static bool count_released_bytes(cl_mem buffer)
 {
     static atomic_size_t unwatched_bytes;
     cl_mem whole = buffer->parent ? buffer->parent : buffer;
@@ -287,29 +277,24 @@ cl_int clReleaseMemObject(cl_mem memobj)
         return CL_INVALID_MEM_OBJECT;
     object_ref(memobj);
     cl_int error = object_release(memobj, OBJECT_BUFFER);
-    /* Commands keep it alive, and the program may wait for nothing but its callback. */
+    /*
+     * If commands keep the buffer alive, watch them: the program may be waiting only for the
+     * buffer's destructor callback, or others may need the memory.
+     */
     if (memobj->object.user_refs == 0 && memobj->object.refs > 1 &&
-        (has_destructors(memobj) || adds_up_to_much(memobj)))
+        (buffer_has_destructors(&memobj->object) || count_released_bytes(memobj)))
         queue_list_watch(memobj->context);
     object_unref(memobj);
     return error;
 }
 
-/* ---- Asking ---- */
-
-static cl_uint count_mappings(cl_mem buffer)
-{
-    pthread_mutex_lock(&buffer->lock);
-    size_t count = list_length(&buffer->mappings);
-    pthread_mutex_unlock(&buffer->lock);
-    return (cl_uint)count;
-}
+/* ---- Queries ---- */
 
 cl_int clGetMemObjectInfo(cl_mem memobj, cl_mem_info param_name, size_t param_value_size,
                           void *param_value, size_t *param_value_size_ret)
 {
     static const cl_mem_properties empty_list[] = {0};
-    struct answer answer = {param_value_size, param_value, param_value_size_ret};
+    struct info_answer answer = {param_value_size, param_value, param_value_size_ret};
     if (!object_is(memobj, OBJECT_BUFFER))
         return CL_INVALID_MEM_OBJECT;
     switch (param_name) {
@@ -322,7 +307,7 @@ cl_int clGetMemObjectInfo(cl_mem memobj, cl_mem_info param_name, size_t param_va
     case CL_MEM_HOST_PTR:
         return answer_pointer(answer, memobj->host_pointer);
     case CL_MEM_MAP_COUNT:
-        return answer_uint(answer, count_mappings(memobj));
+        return answer_uint(answer, mapping_list_count(&memobj->mappings));
     case CL_MEM_REFERENCE_COUNT:
         return answer_uint(answer, memobj->object.user_refs);
     case CL_MEM_CONTEXT:

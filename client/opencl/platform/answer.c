@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-cl_int answer_bytes(struct answer answer, const void *data, size_t size)
+cl_int answer_bytes(struct info_answer answer, const void *data, size_t size)
 {
     if (answer.value && answer.capacity < size)
         return CL_INVALID_VALUE;
@@ -13,27 +13,27 @@ cl_int answer_bytes(struct answer answer, const void *data, size_t size)
     return CL_SUCCESS;
 }
 
-cl_int answer_text(struct answer answer, const char *text)
+cl_int answer_text(struct info_answer answer, const char *text)
 {
     return answer_bytes(answer, text, strlen(text) + 1);
 }
 
-cl_int answer_uint(struct answer answer, cl_uint value)
+cl_int answer_uint(struct info_answer answer, cl_uint value)
 {
     return answer_bytes(answer, &value, sizeof value);
 }
 
-cl_int answer_ulong(struct answer answer, cl_ulong value)
+cl_int answer_ulong(struct info_answer answer, cl_ulong value)
 {
     return answer_bytes(answer, &value, sizeof value);
 }
 
-cl_int answer_size(struct answer answer, size_t value)
+cl_int answer_size(struct info_answer answer, size_t value)
 {
     return answer_bytes(answer, &value, sizeof value);
 }
 
-cl_int answer_pointer(struct answer answer, const void *value)
+cl_int answer_pointer(struct info_answer answer, const void *value)
 {
     return answer_bytes(answer, &value, sizeof value);
 }

@@ -5,6 +5,7 @@
 
 #include "proto/base/util.h"
 
+/* A device, together with the memory that its `info` points to. */
 struct device_copy {
     struct _cl_device_id device;
     xpud_device_info info;
@@ -42,7 +43,7 @@ static bool copy_strings(struct device_copy *copy)
     return true;
 }
 
-static cl_device_type type_of(const xpud_device_info *info)
+static cl_device_type device_type_of(const xpud_device_info *info)
 {
     if (info->is_gpu)
         return CL_DEVICE_TYPE_GPU;
@@ -56,7 +57,7 @@ cl_device_id device_new(const xpud_device_info *info)
     if (!copy)
         return NULL;
     *copy = (struct device_copy){
-        .device = {.info = &copy->info, .type = type_of(info), .group_multiple = 1},
+        .device = {.info = &copy->info, .type = device_type_of(info), .group_multiple = 1},
         .info = *info,
         .properties = *info->properties,
     };
@@ -87,7 +88,7 @@ bool device_has_doubles(cl_device_id device)
     return device->info->properties->double_fp_config != 0;
 }
 
-/* Root devices are not counted. */
+/* OpenCL counts no references to root devices, and all of ours are root devices. */
 cl_int clRetainDevice(cl_device_id device)
 {
     return object_is(device, OBJECT_DEVICE) ? CL_SUCCESS : CL_INVALID_DEVICE;
@@ -98,7 +99,7 @@ cl_int clReleaseDevice(cl_device_id device)
     return clRetainDevice(device);
 }
 
-/* Events give every device's times by the host's monotonic clock. */
+/* The device's timer is the host's monotonic clock, since events give their times by that. */
 cl_int clGetDeviceAndHostTimer(cl_device_id device, cl_ulong *device_timestamp,
                                cl_ulong *host_timestamp)
 {

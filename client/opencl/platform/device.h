@@ -1,19 +1,19 @@
-/* One OpenCL device for each of the daemon's. They last as long as the process. */
+/* An OpenCL device. There is one for each of the daemon's, and it lasts as long as the process. */
 #pragma once
 
 #include "client/opencl/platform/object.h"
 
 struct _cl_device_id {
     struct object object;
-    const xpud_device_info *info; /* a copy that needs no connection, without its lists */
+    const xpud_device_info *info; /* our own copy, without sub_group_sizes and defaults */
     cl_device_type type;
-    uint32_t group_multiple; /* its widest sub-group */
+    uint32_t group_multiple; /* the size of the device's widest sub-group */
 };
 
-/* NULL if memory is short. */
+/* Copies `info`, so that the device needs no connection. NULL if malloc fails. */
 cl_device_id device_new(const xpud_device_info *info);
 
-/* For one that the program has never seen. */
+/* Only for a device whose handle the program has never been given. */
 void device_free(cl_device_id device);
 
 bool device_has_doubles(cl_device_id device);

@@ -7,19 +7,19 @@
 #include "proto/base/util.h"
 #include "proto/limits.h"
 
-/* That of long16. xpud_alloc aligns to twice as much. */
+/* The size of a long16. xpud_alloc aligns blocks to twice as much. */
 #define LARGEST_TYPE_BYTES 128
 /* xpud's limit for a kernel's parameters together. */
 #define PARAMETER_BYTES 4096
 
-/* A query, the size of its type, and its answer. */
-struct number {
+/* A query, the size of its answer's type, and the answer. */
+struct numeric_answer {
     cl_device_info name;
     size_t size;
     uint64_t value;
 };
 
-static const struct number constants[] = {
+static const struct numeric_answer constants[] = {
     {CL_DEVICE_NUMERIC_VERSION, sizeof(cl_version), PLATFORM_NUMERIC_VERSION},
     {CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR, sizeof(cl_version), CL_MAKE_VERSION(1, 2, 0)},
     {CL_DEVICE_AVAILABLE, sizeof(cl_bool), CL_TRUE},
@@ -44,7 +44,7 @@ static const struct number constants[] = {
          CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP},
 };
 
-/* What a device answers with zeros when it lacks the feature, or has no preference. */
+/* The queries that are answered with zeros, because we lack the feature or have no preference. */
 static const struct {
     cl_device_info name;
     size_t size;
@@ -118,7 +118,7 @@ static const cl_name_version ils[] = {
     {CL_MAKE_VERSION(1, 2, 0), "SPIR-V"},
 };
 
-/* The same for all devices of every release: they all take the same binaries. */
+/* One UUID serves all devices and all releases, because they all accept the same binaries. */
 static const cl_uchar driver_uuid[CL_UUID_SIZE_KHR] = {
     0x5d, 0x1c, 0x8e, 0x42, 0x97, 0x0b, 0x4f, 0x6a, 0xb3, 0x58, 0x21, 0xe4, 0x7c, 0xd9, 0x06, 0xaf,
 };
@@ -144,7 +144,7 @@ static cl_device_fp_config fp_config(uint32_t config)
     return result;
 }
 
-/* PCI's numbers. */
+/* Returns the vendor's PCI id, or 0. */
 static cl_uint vendor_id(const char *vendor)
 {
     if (strstr(vendor, "NVIDIA"))
@@ -161,8 +161,8 @@ static cl_device_mem_cache_type cache_type(const char *name)
     return strcmp(name, "read_only") == 0 ? CL_READ_ONLY_CACHE : CL_NONE;
 }
 
-static const struct number *find_number(const struct number *numbers, size_t count,
-                                        cl_device_info name)
+static const struct numeric_answer *find_number(const struct numeric_answer *numbers, size_t count,
+                                                cl_device_info name)
 {
     for (size_t i = 0; i < count; i++) {
         if (numbers[i].name == name)
@@ -171,29 +171,29 @@ static const struct number *find_number(const struct number *numbers, size_t cou
     return NULL;
 }
 
-static cl_int answer_number(struct answer answer, const struct number *number)
+static cl_int answer_number(struct info_answer answer, const struct numeric_answer *number)
 {
     return number->size == sizeof(cl_uint) ? answer_uint(answer, (cl_uint)number->value)
                                            : answer_ulong(answer, number->value);
 }
 
-static cl_int answer_fixed(struct answer answer, cl_device_info name)
+static cl_int answer_fixed(struct info_answer answer, cl_device_info name)
 {
     static const cl_ulong zeros;
     for (size_t i = 0; i < LENGTH(absent); i++) {
         if (absent[i].name == name)
             return answer_bytes(answer, &zeros, absent[i].size);
     }
-    const struct number *number = find_number(constants, LENGTH(constants), name);
+    const struct numeric_answer *number = find_number(constants, LENGTH(constants), name);
     return number ? answer_number(answer, number) : CL_INVALID_VALUE;
 }
 
-static cl_int answer_property(struct answer answer, cl_device_id device, cl_device_info name)
+static cl_int answer_property(struct info_answer answer, cl_device_id device, cl_device_info name)
 {
     const xpud_device_properties *has = device->info->properties;
     const size_t word = sizeof(cl_uint);
     const bool doubles = device_has_doubles(device);
-    const struct number numbers[] = {
+    const struct numeric_answer numbers[] = {
         {CL_DEVICE_TYPE, sizeof(cl_device_type), device->type},
         {CL_DEVICE_VENDOR_ID, word, vendor_id(has->vendor)},
         {CL_DEVICE_MAX_COMPUTE_UNITS, word, has->max_compute_units},
@@ -233,19 +233,22 @@ static cl_int answer_property(struct answer answer, cl_device_id device, cl_devi
         {CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, word, has->native_vector_width_float},
         {CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE, word, doubles ? has->native_vector_width_double : 0},
     };
-    const struct number *number = find_number(numbers, LENGTH(numbers), name);
+    const struct numeric_answer *number = find_number(numbers, LENGTH(numbers), name);
     return number ? answer_number(answer, number) : answer_fixed(answer, name);
 }
 
-static cl_int answer_item_sizes(struct answer answer, cl_device_id device)
+static cl_int answer_item_sizes(struct info_answer answer, cl_device_id device)
 {
     const uint32_t *limits = device->info->properties->max_work_item_sizes;
     const size_t sizes[] = {limits[0], limits[1], limits[2]};
     return answer_bytes(answer, sizes, sizeof sizes);
 }
 
-/* Programs key their tuning results and caches by it, and those depend on both. */
-static cl_int answer_driver_version(struct answer answer, cl_device_id device)
+/*
+ * Gives both xpud's version and the vendor driver's. Programs key their caches and tuning results
+ * by this text, and those depend on both.
+ */
+static cl_int answer_driver_version(struct info_answer answer, cl_device_id device)
 {
     char text[256];
     snprintf(text, sizeof text, "%s (%s %s)", xpud_version(), device->info->backend,
@@ -256,7 +259,7 @@ static cl_int answer_driver_version(struct answer answer, cl_device_id device)
 cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name, size_t param_value_size,
                        void *param_value, size_t *param_value_size_ret)
 {
-    struct answer answer = {param_value_size, param_value, param_value_size_ret};
+    struct info_answer answer = {param_value_size, param_value, param_value_size_ret};
     if (!object_is(device, OBJECT_DEVICE))
         return CL_INVALID_DEVICE;
     switch (param_name) {

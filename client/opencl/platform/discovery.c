@@ -1,25 +1,25 @@
 /*
  * Loaders ask every platform for its devices, so a daemon that does not answer would hold up every
- * OpenCL program on the machine. A thread therefore asks it, and callers wait only so long.
+ * OpenCL program on the machine. A thread therefore asks it, and callers wait for a limited time.
  */
 #include "client/opencl/platform/discovery.h"
 
 #include <stdlib.h>
 
+#include "client/opencl/platform/debug.h"
 #include "client/opencl/platform/device.h"
-#include "client/opencl/platform/platform.h"
 #include "proto/base/thread_create.h"
 #include "proto/base/util.h"
 
 /* Long enough for a restart, in which the old daemon may wait 10 s for its jobs. */
-#define PATIENCE_NS (15 * NS_PER_S)
+#define ANSWER_TIMEOUT_NS (15 * NS_PER_S)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const struct device_list *found;
 static struct {
     bool running;
     pthread_t thread;
-    struct timespec deadline; /* shared by all callers, so that only the first few wait */
+    struct timespec deadline; /* one for all callers, so that later calls do not wait again */
 } attempt;
 
 static void free_list(struct device_list *list)
@@ -54,7 +54,7 @@ static struct device_list *list_devices(const xpud_connection *connection, uint3
     }
     if (list->count > 0)
         return list;
-    platform_debug("no device is available to this user; xpuctl status says why");
+    debug_print("no device is available to this user; xpuctl status says why");
     free_list(list);
     return NULL;
 }
@@ -68,7 +68,7 @@ static void *ask_daemon(UNUSED void *data)
         xpud_device_find(connection, NULL, &preferred) == XPUD_OK)
         list = list_devices(connection, preferred);
     else
-        platform_debug(xpud_last_error());
+        debug_print(xpud_last_error());
     xpud_disconnect(connection);
     return list;
 }
@@ -77,7 +77,7 @@ static void start_attempt(void)
 {
     attempt.running = thread_create(&attempt.thread, ask_daemon, NULL) == 0;
     /* In Unix time, because ThreadSanitizer does not know the join that takes a clock. */
-    attempt.deadline = timespec_from_ns(unix_ns() + PATIENCE_NS);
+    attempt.deadline = timespec_from_ns(unix_ns() + ANSWER_TIMEOUT_NS);
 }
 
 static void finish_attempt(void)
@@ -86,7 +86,7 @@ static void finish_attempt(void)
     if (!attempt.running)
         return;
     if (pthread_timedjoin_np(attempt.thread, &list, &attempt.deadline) != 0) {
-        platform_debug("the daemon has not answered yet; is it stopped, or still starting?");
+        debug_print("the daemon has not answered yet; is it stopped, or still starting?");
         return;
     }
     attempt.running = false;
@@ -110,7 +110,7 @@ const struct device_list *discovery_get_devices(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     pthread_mutex_lock(&lock);
-    finish_attempt(); /* one that an earlier caller gave up on */
+    finish_attempt(); /* an earlier caller may have given up on one */
     if (!found && !attempt.running) {
         start_attempt();
         finish_attempt();

@@ -1,6 +1,6 @@
 /*
- * Which devices the platform has. The daemon is asked until it has named one; the list then stays
- * as it is, and neither a connection nor a thread is kept.
+ * Finds the platform's devices. Each call asks the daemon until it has listed at least one device.
+ * From then on the list stays as it is, and neither a connection nor a thread is kept.
  */
 #pragma once
 
@@ -12,5 +12,5 @@ struct device_list {
     cl_device_id devices[];
 };
 
-/* NULL if there are none now. */
+/* Returns NULL if there are no devices now. */
 const struct device_list *discovery_get_devices(void);

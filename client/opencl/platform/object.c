@@ -2,7 +2,8 @@
 
 void object_init(struct object *object, enum object_kind kind, void (*destroy)(struct object *))
 {
-    *object = (struct object){&dispatch_table, kind, 1, 1, destroy};
+    *object = (struct object){
+        .dispatch = &dispatch_table, .kind = kind, .user_refs = 1, .refs = 1, .destroy = destroy};
 }
 
 bool object_is(const void *handle, enum object_kind kind)
@@ -26,6 +27,22 @@ void object_unref(void *handle)
         object->kind = 0;
         object->destroy(object);
     }
+}
+
+bool object_unref_without_callbacks(void *handle)
+{
+    struct object *object = handle;
+    if (!object)
+        return true;
+    unsigned refs = object->refs;
+    while (refs > 1 && !atomic_compare_exchange_weak(&object->refs, &refs, refs - 1))
+        ;
+    if (refs > 1)
+        return true;
+    if (object->has_destructors && object->has_destructors(object))
+        return false;
+    object_unref(object);
+    return true;
 }
 
 static cl_int error_for_invalid(enum object_kind kind)

@@ -1,6 +1,8 @@
 /*
- * What every OpenCL handle starts with. Entry points bear the names that <CL/cl.h> gives them, so
- * the compiler checks each against its declaration.
+ * The header that every OpenCL handle starts with: its kind, and its reference counts.
+ *
+ * This file also includes OpenCL's own headers. Our entry points have the names that <CL/cl.h>
+ * gives them, so the compiler checks each one against its declaration.
  */
 #pragma once
 
@@ -16,7 +18,7 @@
 #include <stdatomic.h>
 #include <xpud.h>
 
-/* Unlikely numbers, so that a handle of another kind, or a freed one, is usually recognised. */
+/* The values are unlikely numbers, so that a freed or wrong handle is usually recognised. */
 enum object_kind {
     OBJECT_PLATFORM = 0x78707501,
     OBJECT_DEVICE,
@@ -31,29 +33,34 @@ enum object_kind {
 struct object {
     const cl_icd_dispatch *dispatch; /* first, as cl_khr_icd requires */
     enum object_kind kind;
-    atomic_uint user_refs; /* the program's, which the info queries report */
-    atomic_uint refs;      /* those, and the ones that other objects and commands hold */
+    atomic_uint user_refs; /* the program's references, which info queries report */
+    atomic_uint refs;      /* the program's, and those of other objects and commands */
     void (*destroy)(struct object *object);
+    /* Whether `destroy` would call the program's destructor callbacks. NULL stands for no. */
+    bool (*has_destructors)(const struct object *object);
 };
 
 extern const cl_icd_dispatch dispatch_table;
 
-/* The program holds its one reference. */
+/* Initialises the header with one reference, which is the program's. */
 void object_init(struct object *object, enum object_kind kind, void (*destroy)(struct object *));
 
-/* For any handle, also NULL or another platform's. */
+/* Whether `handle` is a live object of that kind. It may be NULL, or another platform's handle. */
 bool object_is(const void *handle, enum object_kind kind);
 
-/* Our own references. Both accept NULL, and the first returns its argument. */
+/* Add and drop the platform's own references. Both accept NULL. object_ref returns `handle`. */
 void *object_ref(void *handle);
 void object_unref(void *handle);
 
-/* The program's references: the whole of each clRetain and clRelease function. */
+/* Drops a reference, unless that would call the program. Returns whether it did. Accepts NULL. */
+bool object_unref_without_callbacks(void *handle);
+
+/* Add and drop the program's references, as every clRetain and clRelease function does. */
 cl_int object_retain(void *handle, enum object_kind kind);
 cl_int object_release(void *handle, enum object_kind kind);
 
-/* For a function that returns a handle: stores `error`, and returns NULL unless it is a success. */
+/* Ends an entry point that returns a handle: stores `error`, and returns NULL if there is one. */
 void *object_or_error(void *handle, cl_int error, cl_int *errcode_ret);
 
-/* For a function that only refuses: `error`, unless the handle is invalid. */
+/* Implements an unsupported entry point: returns `error`, or the error for an invalid handle. */
 cl_int object_refuse(const void *handle, enum object_kind kind, cl_int error);

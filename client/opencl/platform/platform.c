@@ -1,7 +1,6 @@
 #include "client/opencl/platform/platform.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "client/opencl/platform/device.h"
@@ -32,14 +31,8 @@ static const struct {
     {"cl_khr_local_int32_extended_atomics", false},
 };
 
-void platform_debug(const char *sentence)
-{
-    const char *setting = secure_getenv("XPUD_OPENCL_DEBUG");
-    if (setting && strcmp(setting, "1") == 0)
-        fprintf(stderr, "xpud: %s\n", sentence);
-}
-
-cl_int platform_answer_extensions(struct answer answer, cl_device_id device, bool with_versions)
+cl_int platform_answer_extensions(struct info_answer answer, cl_device_id device,
+                                  bool with_versions)
 {
     cl_name_version list[LENGTH(extensions)] = {0};
     char text[sizeof list];
@@ -57,7 +50,7 @@ cl_int platform_answer_extensions(struct answer answer, cl_device_id device, boo
 }
 
 /* NULL stands for the default platform, and a loader that passes it on has chosen this one. */
-static bool is_ours(cl_platform_id platform)
+static bool platform_is_ours(cl_platform_id platform)
 {
     return !platform || platform == &the_platform;
 }
@@ -77,9 +70,9 @@ cl_int clIcdGetPlatformIDsKHR(cl_uint num_entries, cl_platform_id *platforms,
 cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info param_name,
                          size_t param_value_size, void *param_value, size_t *param_value_size_ret)
 {
-    struct answer answer = {param_value_size, param_value, param_value_size_ret};
+    struct info_answer answer = {param_value_size, param_value, param_value_size_ret};
     char version[64];
-    if (!is_ours(platform))
+    if (!platform_is_ours(platform))
         return CL_INVALID_PLATFORM;
     switch (param_name) {
     case CL_PLATFORM_PROFILE:
@@ -108,7 +101,7 @@ cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info param_name,
 cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type device_type, cl_uint num_entries,
                       cl_device_id *devices, cl_uint *num_devices)
 {
-    if (!is_ours(platform))
+    if (!platform_is_ours(platform))
         return CL_INVALID_PLATFORM;
     if (device_type != CL_DEVICE_TYPE_ALL && (!device_type || (device_type & ~DEVICE_TYPES)))
         return CL_INVALID_DEVICE_TYPE;

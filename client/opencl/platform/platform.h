@@ -13,8 +13,9 @@ struct _cl_platform_id {
 
 extern struct _cl_platform_id the_platform;
 
-/* Writes a line to standard error if $XPUD_OPENCL_DEBUG is 1. Nothing else writes there. */
-void platform_debug(const char *sentence);
-
-/* A device's extensions or, for NULL, those of every device: as text, or as cl_name_version. */
-cl_int platform_answer_extensions(struct answer answer, cl_device_id device, bool with_versions);
+/*
+ * Answers with a device's extensions or, for a NULL device, with those that all devices have. The
+ * answer is text, or with `with_versions` an array of cl_name_version.
+ */
+cl_int platform_answer_extensions(struct info_answer answer, cl_device_id device,
+                                  bool with_versions);

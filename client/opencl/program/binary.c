@@ -11,7 +11,7 @@
 #define BUNDLE_MAGIC "\x89XPB\r\n\x1a\n"
 #define SPIRV_HEADER_BYTES 20
 
-struct header {
+struct program_binary_header {
     char magic[8];
     uint32_t version;
     uint32_t type; /* a cl_program_binary_type */
@@ -19,25 +19,25 @@ struct header {
     uint64_t checksum;
 };
 
-_Static_assert(sizeof(struct header) == 32, "programs keep binaries on disk");
+_Static_assert(sizeof(struct program_binary_header) == 32, "programs keep binaries on disk");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the header is little-endian");
 
-bool code_copy(struct code *code, const void *data, size_t size)
+bool code_copy(struct program_code *code, const void *data, size_t size)
 {
-    *code = (struct code){0};
+    *code = (struct program_code){0};
     char *copy = size < SIZE_MAX ? malloc(size + 1) : NULL;
     if (!copy)
         return false;
     memcpy(copy, data, size);
     copy[size] = '\0';
-    *code = (struct code){copy, size};
+    *code = (struct program_code){copy, size};
     return true;
 }
 
-void code_fini(struct code *code)
+void code_fini(struct program_code *code)
 {
     free(code->data);
-    *code = (struct code){0};
+    *code = (struct program_code){0};
 }
 
 static bool starts_with(const void *data, size_t size, const char *magic)
@@ -58,7 +58,10 @@ static const char *skip_past(const char *text, const char *end, const char *mark
     return found ? found + strlen(mark) : end;
 }
 
-/* PTX opens with its version, after any comments. A damaged bundle has PTX further in. */
+/*
+ * PTX starts with .version, after any comments. Searching the whole text for that would also accept
+ * a damaged bundle, which has PTX further in.
+ */
 static bool is_ptx(const char *text, size_t size)
 {
     const char *end = text + size;
@@ -76,8 +79,8 @@ static bool is_ptx(const char *text, size_t size)
     return false;
 }
 
-/* The daemon looks closer, when the program is built. */
-static bool suits(cl_device_id device, const void *data, size_t size)
+/* Checks only the code's format. The daemon checks the rest when the program is built. */
+static bool device_accepts_code(cl_device_id device, const void *data, size_t size)
 {
     if (code_is_spirv(data, size) || starts_with(data, size, BUNDLE_MAGIC))
         return true;
@@ -93,19 +96,20 @@ static uint64_t checksum(const char *data, size_t size)
     return hash;
 }
 
-size_t binary_size(const struct code *code)
+size_t binary_size(const struct program_code *code)
 {
-    return code->data ? sizeof(struct header) + code->size : 0;
+    return code->data ? sizeof(struct program_binary_header) + code->size : 0;
 }
 
-void binary_write(void *binary, cl_program_binary_type type, const struct code *code)
+void binary_write(void *binary, cl_program_binary_type type, const struct program_code *code)
 {
-    const struct header header = {MAGIC, FORMAT_VERSION, type, code->size,
-                                  checksum(code->data, code->size)};
+    const struct program_binary_header header = {MAGIC, FORMAT_VERSION, type, code->size,
+                                                 checksum(code->data, code->size)};
     memcpy(mempcpy(binary, &header, sizeof header), code->data, code->size);
 }
 
-static bool is_sound(const struct header *header, const char *code, size_t size)
+static bool header_is_valid(const struct program_binary_header *header, const char *code,
+                            size_t size)
 {
     bool known_type = header->type == CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT ||
                       header->type == CL_PROGRAM_BINARY_TYPE_LIBRARY ||
@@ -115,18 +119,18 @@ static bool is_sound(const struct header *header, const char *code, size_t size)
 }
 
 cl_int binary_read(cl_device_id device, const void *binary, size_t size,
-                   cl_program_binary_type *type, struct code *code)
+                   cl_program_binary_type *type, struct program_code *code)
 {
     const char *data = binary;
-    struct header header = {.type = CL_PROGRAM_BINARY_TYPE_EXECUTABLE};
+    struct program_binary_header header = {.type = CL_PROGRAM_BINARY_TYPE_EXECUTABLE};
     if (size >= sizeof header && starts_with(data, size, MAGIC)) {
         memcpy(&header, data, sizeof header);
         data += sizeof header;
         size -= sizeof header;
-        if (!is_sound(&header, data, size))
+        if (!header_is_valid(&header, data, size))
             return CL_INVALID_BINARY;
     }
-    if (!suits(device, data, size))
+    if (!device_accepts_code(device, data, size))
         return CL_INVALID_BINARY;
     *type = header.type;
     return code_copy(code, data, size) ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY;

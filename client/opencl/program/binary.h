@@ -1,25 +1,26 @@
 /*
- * What CL_PROGRAM_BINARIES gives, and clCreateProgramWithBinary takes: a header, and then code that
- * libxpud can load or link. docs/protocol.md has the layout.
+ * Reads and writes program binaries, as CL_PROGRAM_BINARIES gives them and
+ * clCreateProgramWithBinary takes them: a header, and then code that libxpud can load or link.
+ * docs/opencl.md has the layout.
  */
 #pragma once
 
 #include "client/opencl/platform/object.h"
 
-/* Bytes of its owner's, with a zero after them; `data` is NULL if there are none. */
-struct code {
+/* Source or compiled code in memory from malloc, with a zero after it. `data` is NULL for none. */
+struct program_code {
     char *data;
     size_t size;
 };
 
-bool code_copy(struct code *code, const void *data, size_t size);
-void code_fini(struct code *code);
+bool code_copy(struct program_code *code, const void *data, size_t size);
+void code_fini(struct program_code *code);
 bool code_is_spirv(const void *data, size_t size);
 
-/* Zero for no code. */
-size_t binary_size(const struct code *code);
-void binary_write(void *binary, cl_program_binary_type type, const struct code *code);
+/* Returns the size of the binary that would hold `code`, or 0 if there is no code. */
+size_t binary_size(const struct program_code *code);
+void binary_write(void *binary, cl_program_binary_type type, const struct program_code *code);
 
-/* Also takes SPIR-V, a bundle or PTX with no header, as an executable. */
+/* Checks a binary and copies its code. Bare SPIR-V, PTX or a bundle counts as an executable. */
 cl_int binary_read(cl_device_id device, const void *binary, size_t size,
-                   cl_program_binary_type *type, struct code *code);
+                   cl_program_binary_type *type, struct program_code *code);

@@ -13,7 +13,7 @@
 #define PLATFORM_MACROS "-U__OPENCL_VERSION__ -D__OPENCL_VERSION__=300 -Ucl_khr_fp16"
 #define NO_DOUBLES_MACROS " -Ucl_khr_fp64 -U__opencl_c_fp64"
 
-/* They permit what no device of ours needs to be told. */
+/* Linker options that only permit optimisations, so they are accepted and ignored. */
 static const char *const link_hints[] = {
     "-cl-denorms-are-zero",          "-cl-no-signed-zeros",  "-cl-no-signed-zeroes",
     "-cl-unsafe-math-optimizations", "-cl-finite-math-only", "-cl-fast-relaxed-math",
@@ -47,14 +47,14 @@ static bool take_word(const char **text, char *word)
     return !quote;
 }
 
-/* Programs choose vendors' hints by the device's vendor, which is the real one. */
+/* Our devices report their real vendor, so programs pass that vendor's options, which we drop. */
 static bool is_ignored(const char *word)
 {
     return strcmp(word, "-g") == 0 || starts_with(word, "-cl-nv-") ||
            starts_with(word, "-cl-intel-");
 }
 
-/* OpenCL C 1.1, the oldest that xpud takes, only adds to 1.0. */
+/* OpenCL C 1.0 is compiled as 1.1, which is the oldest that xpud takes and only adds to 1.0. */
 static const char *nearest_option(const char *word)
 {
     return strcmp(word, "-cl-std=CL1.0") == 0 ? "-cl-std=CL1.1" : word;
@@ -65,7 +65,7 @@ static bool awaits_value(const char *word)
     return strcmp(word, "-D") == 0 || strcmp(word, "-U") == 0 || strcmp(word, "-I") == 0;
 }
 
-/* As a shell would need it. */
+/* Writes the word quoted as for a shell, which is how libxpud reads options. */
 static void write_quoted(FILE *out, const char *word)
 {
     fputs(" '", out);

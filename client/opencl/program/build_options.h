@@ -9,10 +9,11 @@
 #include "client/opencl/platform/object.h"
 
 /*
- * Gives the options for libxpud, to be freed; the daemon judges them. CL_INVALID_BUILD_OPTIONS if a
- * quote is never closed. `options` may be NULL.
+ * Rewrites the options for libxpud, into a string that the caller frees. It checks only the
+ * quoting, and leaves the rest to the daemon: CL_INVALID_BUILD_OPTIONS if a quote is never closed.
+ * `options` may be NULL.
  */
 cl_int build_options_translate(const char *options, cl_device_id device, char **translated);
 
-/* CL_INVALID_LINKER_OPTIONS unless all are the linker's. `options` may be NULL. */
+/* Reads clLinkProgram's options, which may be NULL. CL_INVALID_LINKER_OPTIONS for a wrong one. */
 cl_int build_options_read_for_link(const char *options, bool *create_library);

@@ -6,19 +6,20 @@
 #include "client/opencl/context/context.h"
 #include "client/opencl/program/build_options.h"
 
-/* With no folder, so that an #include looks in the current one. */
+/* The source's name has no folder, so that an #include looks in the current one. */
 #define SOURCE_NAME "program.cl"
 #define CODE_NAME "program"
 
-/* libxpud's sentence is usually the first error of the log that follows it. */
+/* Drops the first line of libxpud's message if the build log after it repeats that line. */
 static const char *without_repeat(const char *reason)
 {
     const char *log = strchr(reason, '\n');
     return log && memmem(log, strlen(log), reason, (size_t)(log - reason)) ? log + 1 : reason;
 }
 
-/* Keeps the reason for a failed call of libxpud as the log. */
-static cl_int check(const struct build_task *task, xpud_status status, struct build *build)
+/* Returns the OpenCL error for a call of libxpud, and keeps a failure's message as the log. */
+static cl_int translate_status(const struct build_task *task, xpud_status status,
+                               struct device_build *build)
 {
     if (status == XPUD_OK)
         return CL_SUCCESS;
@@ -39,7 +40,7 @@ static cl_int check(const struct build_task *task, xpud_status status, struct bu
     }
 }
 
-static cl_int keep_log(struct build *build, const char *log)
+static cl_int keep_log(struct device_build *build, const char *log)
 {
     if (!log[0])
         return CL_SUCCESS;
@@ -48,8 +49,9 @@ static cl_int keep_log(struct build *build, const char *log)
     return build->log ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY;
 }
 
-/* Frees `binary`. */
-static cl_int keep_binary(struct build *build, cl_program_binary_type type, xpud_binary *binary)
+/* Copies the code and the log into the build, and frees `binary`. */
+static cl_int keep_binary(struct device_build *build, cl_program_binary_type type,
+                          xpud_binary *binary)
 {
     build->type = type;
     cl_int error = code_copy(&build->code, binary->data, binary->size)
@@ -60,7 +62,7 @@ static cl_int keep_binary(struct build *build, cl_program_binary_type type, xpud
 }
 
 /* Takes over `module`. */
-static cl_int keep_module(struct build *build, xpud_module *module)
+static cl_int keep_module(struct device_build *build, xpud_module *module)
 {
     build->executable = malloc(sizeof *build->executable);
     if (!build->executable) {
@@ -72,26 +74,26 @@ static cl_int keep_module(struct build *build, xpud_module *module)
     return keep_log(build, xpud_module_get_info(module)->build_log);
 }
 
-static cl_int load(const struct build_task *task, cl_uint device, xpud_source file,
-                   const char *options, struct build *build)
+static cl_int load_module(const struct build_task *task, cl_uint device, xpud_source file,
+                          const char *options, struct device_build *build)
 {
     xpud_module *module;
     xpud_status status = xpud_module_load(task->program->context->backing[device], file.name,
                                           file.data, file.size, options, &module);
-    return status == XPUD_OK ? keep_module(build, module) : check(task, status, build);
+    return status == XPUD_OK ? keep_module(build, module) : translate_status(task, status, build);
 }
 
-static cl_int load_code(const struct build_task *task, cl_uint device, const struct code *code,
-                        struct build *build)
+static cl_int load_code(const struct build_task *task, cl_uint device,
+                        const struct program_code *code, struct device_build *build)
 {
-    return load(task, device, (xpud_source){CODE_NAME, code->data, code->size}, NULL, build);
+    return load_module(task, device, (xpud_source){CODE_NAME, code->data, code->size}, NULL, build);
 }
 
-/* xpud takes a blank source for a mistake, and OpenCL does not. */
+/* Returns the program's source. A blank one becomes a comment, since only OpenCL allows it. */
 static xpud_source source_of(cl_program program, const char *name)
 {
     static const char comment[] = "/* blank */";
-    const struct code *source = &program->input;
+    const struct program_code *source = &program->input;
     if (strspn(source->data, " \t\r\n\v\f") == source->size)
         return (xpud_source){name, comment, strlen(comment)};
     return (xpud_source){name, source->data, source->size};
@@ -104,25 +106,25 @@ static cl_int translate_options(const struct build_task *task, cl_uint device, c
     return error == CL_INVALID_BUILD_OPTIONS ? task->bad_options : error;
 }
 
-cl_int build_step_load(const struct build_task *task, cl_uint device, struct build *build)
+cl_int build_step_load(const struct build_task *task, cl_uint device, struct device_build *build)
 {
     cl_program program = task->program;
     if (program->origin == PROGRAM_FROM_BINARY)
         return load_code(task, device, &program->builds[device].code, build);
     if (program->origin == PROGRAM_FROM_IL)
         return load_code(task, device, &program->input, build);
-    /* The option governs only names, as in clang. Programs expect those with NULL options too. */
+    /* As in clang, this option governs only the names. Programs expect them with NULL options. */
     build->hides_arg_names = task->options && !strstr(task->options, "-cl-kernel-arg-info");
     char *options;
     cl_int error = translate_options(task, device, &options);
     if (error == CL_SUCCESS)
-        error = load(task, device, source_of(program, SOURCE_NAME), options, build);
+        error = load_module(task, device, source_of(program, SOURCE_NAME), options, build);
     free(options);
     return error;
 }
 
 static cl_int compile_source(const struct build_task *task, cl_uint device, const char *options,
-                             struct build *build)
+                             struct device_build *build)
 {
     xpud_source *headers = calloc((size_t)task->input_count + 1, sizeof *headers);
     if (!headers)
@@ -135,13 +137,13 @@ static cl_int compile_source(const struct build_task *task, cl_uint device, cons
                                       task->input_count, options, &binary);
     free(headers);
     if (status != XPUD_OK)
-        return check(task, status, build);
+        return translate_status(task, status, build);
     return keep_binary(build, CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT, binary);
 }
 
-cl_int build_step_compile(const struct build_task *task, cl_uint device, struct build *build)
+cl_int build_step_compile(const struct build_task *task, cl_uint device, struct device_build *build)
 {
-    const struct code *input = &task->program->input;
+    const struct program_code *input = &task->program->input;
     if (task->program->origin == PROGRAM_FROM_IL) {
         build->type = CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT;
         return code_copy(&build->code, input->data, input->size) ? CL_SUCCESS
@@ -155,20 +157,20 @@ cl_int build_step_compile(const struct build_task *task, cl_uint device, struct 
     return error;
 }
 
-bool build_is_linkable(const struct build *build)
+bool build_is_linkable(const struct device_build *build)
 {
     return build->status != CL_BUILD_IN_PROGRESS &&
            (build->type == CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT ||
             build->type == CL_PROGRAM_BINARY_TYPE_LIBRARY);
 }
 
-/* A copy, since another thread may compile the input again meanwhile. */
+/* Copies an input's compiled code, since another thread may compile it again during the link. */
 static cl_int copy_object(cl_program input, cl_uint device, xpud_source *object)
 {
-    struct code code = {0};
+    struct program_code code = {0};
     cl_int error = CL_INVALID_OPERATION;
     pthread_mutex_lock(&input->lock);
-    const struct build *build = &input->builds[device];
+    const struct device_build *build = &input->builds[device];
     if (build_is_linkable(build))
         error = code_copy(&code, build->code.data, build->code.size) ? CL_SUCCESS
                                                                      : CL_OUT_OF_HOST_MEMORY;
@@ -177,7 +179,7 @@ static cl_int copy_object(cl_program input, cl_uint device, xpud_source *object)
     return error;
 }
 
-cl_int build_step_link(const struct build_task *task, cl_uint device, struct build *build)
+cl_int build_step_link(const struct build_task *task, cl_uint device, struct device_build *build)
 {
     xpud_source *objects = calloc(task->input_count, sizeof *objects);
     if (!objects)
@@ -188,7 +190,8 @@ cl_int build_step_link(const struct build_task *task, cl_uint device, struct bui
     for (cl_uint i = 0; i < task->input_count && error == CL_SUCCESS; i++)
         error = copy_object(task->inputs[i], device, &objects[i]);
     if (error == CL_SUCCESS)
-        error = check(task, xpud_link(backing, objects, task->input_count, &binary), build);
+        error =
+            translate_status(task, xpud_link(backing, objects, task->input_count, &binary), build);
     for (cl_uint i = 0; i < task->input_count; i++)
         free((void *)objects[i].data);
     free(objects);

@@ -1,16 +1,19 @@
-/* What building, compiling and linking do for one device, which counts among the context's. */
+/*
+ * Builds, compiles or links a program for one device, which is named by its index in the context.
+ */
 #pragma once
 
 #include "client/opencl/program/program.h"
 
 struct build_task;
-typedef cl_int build_step_fn(const struct build_task *task, cl_uint device, struct build *build);
+typedef cl_int build_step_fn(const struct build_task *task, cl_uint device,
+                             struct device_build *build);
 
 /* One call of clBuildProgram, clCompileProgram or clLinkProgram. */
 struct build_task {
     build_step_fn *step;
-    cl_int failure;     /* its error for code that is wrong */
-    cl_int bad_options; /* and for options that are */
+    cl_int failure;     /* the error to return if the code does not build */
+    cl_int bad_options; /* the error to return if the options are wrong */
     cl_program program;
     const char *options;
     cl_uint input_count; /* headers, or objects to link */
@@ -19,9 +22,9 @@ struct build_task {
     bool create_library;
 };
 
-/* Each fills in the type, log, code and executable of a new `build`, as far as it gets. */
+/* The steps of the three calls. Each fills in a new `build` as far as it gets. */
 build_step_fn build_step_load;
 build_step_fn build_step_compile;
 build_step_fn build_step_link;
 
-bool build_is_linkable(const struct build *build);
+bool build_is_linkable(const struct device_build *build);

@@ -17,7 +17,7 @@ static void set_arg(struct kernel_arg *arg, struct kernel_arg value)
     *arg = value;
 }
 
-static void destroy(struct object *object)
+static void kernel_destroy(struct object *object)
 {
     cl_kernel kernel = CONTAINER_OF(object, struct _cl_kernel, object);
     for (uint32_t i = 0; kernel->args && i < kernel->info->param_count; i++)
@@ -75,7 +75,7 @@ static cl_int kernel_new(cl_program program, const char *name, cl_kernel *made)
     *made = NULL;
     if (!kernel)
         return CL_OUT_OF_HOST_MEMORY;
-    object_init(&kernel->object, OBJECT_KERNEL, destroy);
+    object_init(&kernel->object, OBJECT_KERNEL, kernel_destroy);
     kernel->program = object_ref(program);
     kernel->context = program->context;
     kernel->on_device = calloc(kernel->context->device_count, sizeof *kernel->on_device);
@@ -108,9 +108,12 @@ cl_kernel clCreateKernel(cl_program program, const char *kernel_name, cl_int *er
     return object_or_error(kernel, error, errcode_ret);
 }
 
-/* Leaves out a kernel that differs between devices. With no `kernels`, it only counts. */
-static cl_int create_all(cl_program program, const xpud_module *module, cl_uint capacity,
-                         cl_kernel *kernels, cl_uint *count)
+/*
+ * Creates each kernel of the module, except one whose parameters differ between devices. If
+ * `kernels` is NULL it only counts them.
+ */
+static cl_int create_all_kernels(cl_program program, const xpud_module *module, cl_uint capacity,
+                                 cl_kernel *kernels, cl_uint *count)
 {
     for (uint32_t i = 0; i < xpud_module_get_info(module)->kernel_count; i++) {
         cl_kernel kernel;
@@ -136,7 +139,7 @@ cl_int clCreateKernelsInProgram(cl_program program, cl_uint num_kernels, cl_kern
     cl_uint count = 0;
     pthread_mutex_lock(&program->lock);
     const xpud_module *module = program_any_module(program);
-    cl_int error = module ? create_all(program, module, num_kernels, kernels, &count)
+    cl_int error = module ? create_all_kernels(program, module, num_kernels, kernels, &count)
                           : CL_INVALID_PROGRAM_EXECUTABLE;
     pthread_mutex_unlock(&program->lock);
     for (cl_uint i = 0; error != CL_SUCCESS && kernels && i < MIN(count, num_kernels); i++)
@@ -163,7 +166,7 @@ cl_int clReleaseKernel(cl_kernel kernel)
 
 /* ---- Arguments ---- */
 
-/* A parameter's values all have one size, so the copy's memory serves the next one too. */
+/* Copies a value argument. A parameter's values all have one size, so the memory is reused. */
 static cl_int set_value(struct kernel_arg *arg, size_t size, const void *value)
 {
     if (arg->kind != KERNEL_ARG_VALUE) {
@@ -192,7 +195,10 @@ static cl_int set_buffer(struct kernel_arg *arg, cl_mem buffer)
     return CL_SUCCESS;
 }
 
-/* PTX does not tell pointers from integers. Reading through the kernel is safe at any address. */
+/*
+ * PTX does not tell pointers from integers, so this looks whether the 64 bits are a buffer's
+ * handle. It reads with a system call, which fails harmlessly at an unmapped address.
+ */
 static bool word_is_buffer(cl_mem word)
 {
     struct object object;
@@ -243,7 +249,7 @@ cl_int clSetKernelArgSVMPointer(cl_kernel kernel, cl_uint arg_index, const void 
     return CL_SUCCESS;
 }
 
-/* A kernel can reach all of its context's memory, so there is nothing to note. */
+/* A kernel can reach all of its context's memory, so the SVM pointers need not be recorded. */
 cl_int clSetKernelExecInfo(cl_kernel kernel, cl_kernel_exec_info param_name,
                            size_t param_value_size, const void *param_value)
 {

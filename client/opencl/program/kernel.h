@@ -25,9 +25,9 @@ struct _cl_kernel {
     struct object object;
     cl_context context;
     cl_program program;
-    const xpud_kernel **on_device; /* by the context's devices; NULL where it is not built */
-    const xpud_kernel_info *info;  /* of one of those, for the name and the parameters */
+    const xpud_kernel **on_device; /* by device index; NULL where the program is not built */
+    const xpud_kernel_info *info;  /* from any one device, for the name and the parameters */
     struct kernel_arg *args;
     bool hides_arg_names;
-    struct executable **executables; /* which own `on_device` */
+    struct executable **executables; /* by device index; they keep `on_device` loaded */
 };

@@ -6,7 +6,7 @@
 cl_int clGetKernelInfo(cl_kernel kernel, cl_kernel_info param_name, size_t param_value_size,
                        void *param_value, size_t *param_value_size_ret)
 {
-    struct answer answer = {param_value_size, param_value, param_value_size_ret};
+    struct info_answer answer = {param_value_size, param_value, param_value_size_ret};
     if (!object_is(kernel, OBJECT_KERNEL))
         return CL_INVALID_KERNEL;
     switch (param_name) {
@@ -52,7 +52,7 @@ static cl_kernel_arg_type_qualifier type_qualifiers(const xpud_param_info *param
 cl_int clGetKernelArgInfo(cl_kernel kernel, cl_uint arg_indx, cl_kernel_arg_info param_name,
                           size_t param_value_size, void *param_value, size_t *param_value_size_ret)
 {
-    struct answer answer = {param_value_size, param_value, param_value_size_ret};
+    struct info_answer answer = {param_value_size, param_value, param_value_size_ret};
     if (!object_is(kernel, OBJECT_KERNEL))
         return CL_INVALID_KERNEL;
     if (arg_indx >= kernel->info->param_count)
@@ -100,7 +100,7 @@ cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
                                 cl_kernel_work_group_info param_name, size_t param_value_size,
                                 void *param_value, size_t *param_value_size_ret)
 {
-    struct answer answer = {param_value_size, param_value, param_value_size_ret};
+    struct info_answer answer = {param_value_size, param_value, param_value_size_ret};
     if (!object_is(kernel, OBJECT_KERNEL))
         return CL_INVALID_KERNEL;
     const xpud_kernel_info *info = xpud_kernel_get_info(find_on_device(kernel, device));

@@ -20,7 +20,7 @@ void executable_unref(struct executable *executable)
     free(executable);
 }
 
-void build_fini(struct build *build)
+void build_fini(struct device_build *build)
 {
     free(build->options);
     free(build->log);
@@ -28,7 +28,7 @@ void build_fini(struct build *build)
     executable_unref(build->executable);
 }
 
-static void destroy(struct object *object)
+static void program_destroy(struct object *object)
 {
     cl_program program = CONTAINER_OF(object, struct _cl_program, object);
     for (cl_uint i = 0; i < program->device_count; i++)
@@ -78,7 +78,7 @@ cl_int program_new(cl_context context, enum program_origin origin, cl_uint devic
     *program = NULL;
     if (!made)
         return CL_OUT_OF_HOST_MEMORY;
-    object_init(&made->object, OBJECT_PROGRAM, destroy);
+    object_init(&made->object, OBJECT_PROGRAM, program_destroy);
     made->context = object_ref(context);
     made->origin = origin;
     pthread_mutex_init(&made->lock, NULL);
@@ -93,7 +93,7 @@ cl_int program_new(cl_context context, enum program_origin origin, cl_uint devic
 
 const xpud_module *program_module(cl_program program, cl_uint index)
 {
-    const struct build *build = &program->builds[index];
+    const struct device_build *build = &program->builds[index];
     return build->executable && build->status == CL_BUILD_SUCCESS ? build->executable->module
                                                                   : NULL;
 }
@@ -114,8 +114,8 @@ const char *program_kernel_name(const xpud_module *module, uint32_t index)
 }
 
 /* Takes over `input`, whose data is NULL if memory was short. */
-static cl_program create_from(cl_context context, enum program_origin origin, struct code input,
-                              cl_int *errcode_ret)
+static cl_program create_from_input(cl_context context, enum program_origin origin,
+                                    struct program_code input, cl_int *errcode_ret)
 {
     cl_program program = NULL;
     cl_int error =
@@ -148,11 +148,11 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const ch
         if (__builtin_add_overflow(bytes, string_length(strings, lengths, i), &bytes))
             return object_or_error(NULL, CL_OUT_OF_HOST_MEMORY, errcode_ret);
     }
-    struct code source = {calloc(bytes, 1), bytes - 1};
+    struct program_code source = {calloc(bytes, 1), bytes - 1};
     char *end = source.data;
     for (cl_uint i = 0; i < count && end; i++)
         end = mempcpy(end, strings[i], string_length(strings, lengths, i));
-    return create_from(context, PROGRAM_FROM_SOURCE, source, errcode_ret);
+    return create_from_input(context, PROGRAM_FROM_SOURCE, source, errcode_ret);
 }
 
 cl_program clCreateProgramWithIL(cl_context context, const void *il, size_t length,
@@ -162,9 +162,9 @@ cl_program clCreateProgramWithIL(cl_context context, const void *il, size_t leng
         return object_or_error(NULL, CL_INVALID_CONTEXT, errcode_ret);
     if (!il || !code_is_spirv(il, length))
         return object_or_error(NULL, CL_INVALID_VALUE, errcode_ret);
-    struct code input;
+    struct program_code input;
     code_copy(&input, il, length);
-    return create_from(context, PROGRAM_FROM_IL, input, errcode_ret);
+    return create_from_input(context, PROGRAM_FROM_IL, input, errcode_ret);
 }
 
 static cl_int read_binary(cl_program program, cl_device_id device, const void *binary, size_t size)
@@ -174,7 +174,7 @@ static cl_int read_binary(cl_program program, cl_device_id device, const void *b
         return CL_INVALID_VALUE;
     if (!program_find_device(program, device, &index))
         return CL_INVALID_DEVICE;
-    struct build *build = &program->builds[index];
+    struct device_build *build = &program->builds[index];
     code_fini(&build->code); /* the device may be listed twice */
     return binary_read(device, binary, size, &build->type, &build->code);
 }

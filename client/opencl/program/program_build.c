@@ -1,6 +1,6 @@
 /*
- * Building, compiling and linking. Each has ended when its function returns, also with a callback.
- * A device's outcome is made aside, and then replaces the one before it.
+ * The entry points that build, compile and link. Each has finished when it returns, even if it was
+ * given a callback. A device's new build is made separately, and then replaces the old one at once.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -13,13 +13,13 @@ typedef void program_notify_fn(cl_program program, void *data);
 
 /* ---- Running a task ---- */
 
-static void replace_build(cl_program program, cl_uint device, struct build *build)
+static void replace_build(cl_program program, cl_uint device, struct device_build *build)
 {
     pthread_mutex_lock(&program->lock);
-    struct build before = program->builds[device];
+    struct device_build before = program->builds[device];
     if (program->origin == PROGRAM_FROM_BINARY) {
         build->code = before.code;
-        before.code = (struct code){0};
+        before.code = (struct program_code){0};
         if (build->status == CL_BUILD_ERROR)
             build->type = before.type;
     }
@@ -30,7 +30,7 @@ static void replace_build(cl_program program, cl_uint device, struct build *buil
 
 static cl_int run_step(const struct build_task *task, cl_uint device)
 {
-    struct build build = {.options = strdup(task->options ? task->options : "")};
+    struct device_build build = {.options = strdup(task->options ? task->options : "")};
     cl_int error = build.options ? task->step(task, device, &build) : CL_OUT_OF_HOST_MEMORY;
     build.status = error == CL_SUCCESS ? CL_BUILD_SUCCESS : CL_BUILD_ERROR;
     if (error != CL_SUCCESS) {
@@ -41,8 +41,8 @@ static cl_int run_step(const struct build_task *task, cl_uint device)
     return error;
 }
 
-/* `chosen` goes by the context's devices. */
-static cl_int claim_devices(cl_program program, const bool *chosen)
+/* Fails if kernels exist, or a chosen device is being built. `chosen` is by device index. */
+static cl_int mark_builds_in_progress(cl_program program, const bool *chosen)
 {
     cl_uint count = program->context->device_count;
     pthread_mutex_lock(&program->lock);
@@ -101,9 +101,9 @@ static cl_int choose_linkable(const struct build_task *task, bool *chosen)
     return any ? CL_SUCCESS : CL_INVALID_OPERATION;
 }
 
-/* `*began` says whether the error, if any, is that of a step. */
-static cl_int run(const struct build_task *task, cl_uint count, const cl_device_id *list,
-                  bool *began)
+/* Runs the task's step on each listed device. `*began` is false if it failed before any step. */
+static cl_int run_task(const struct build_task *task, cl_uint count, const cl_device_id *list,
+                       bool *began)
 {
     bool *chosen = calloc(task->program->context->device_count, sizeof *chosen);
     cl_int error =
@@ -111,7 +111,7 @@ static cl_int run(const struct build_task *task, cl_uint count, const cl_device_
     if (error == CL_SUCCESS && task->program->origin == PROGRAM_FROM_LINK)
         error = choose_linkable(task, chosen);
     if (error == CL_SUCCESS)
-        error = claim_devices(task->program, chosen);
+        error = mark_builds_in_progress(task->program, chosen);
     *began = error == CL_SUCCESS;
     if (*began)
         error = run_steps(task, chosen);
@@ -123,7 +123,7 @@ static cl_int run_and_notify(const struct build_task *task, cl_uint count, const
                              program_notify_fn *notify, void *data)
 {
     bool began;
-    cl_int error = run(task, count, list, &began);
+    cl_int error = run_task(task, count, list, &began);
     if (began && notify)
         notify(task->program, data);
     return error;
@@ -188,7 +188,7 @@ cl_int clCompileProgram(cl_program program, cl_uint num_devices, const cl_device
     return run_and_notify(&task, num_devices, device_list, pfn_notify, user_data);
 }
 
-/* A link that began and failed gives its program too, which has the log. */
+/* A link that began and failed still returns its program, so that the log can be read. */
 cl_program clLinkProgram(cl_context context, cl_uint num_devices, const cl_device_id *device_list,
                          const char *options, cl_uint num_input_programs,
                          const cl_program *input_programs, program_notify_fn *pfn_notify,
@@ -216,7 +216,7 @@ cl_program clLinkProgram(cl_context context, cl_uint num_devices, const cl_devic
     if (error == CL_SUCCESS)
         error = program_new(context, PROGRAM_FROM_LINK, num_devices, device_list, &task.program);
     if (error == CL_SUCCESS)
-        error = run(&task, 0, NULL, &began);
+        error = run_task(&task, 0, NULL, &began);
     if (!began) {
         object_unref(task.program);
         return object_or_error(NULL, error, errcode_ret);

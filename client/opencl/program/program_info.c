@@ -3,11 +3,12 @@
 #include <string.h>
 
 #include "client/opencl/context/context.h"
-#include "client/opencl/platform/platform.h"
+#include "client/opencl/platform/answer.h"
+#include "client/opencl/platform/debug.h"
 #include "client/opencl/program/program.h"
 
 /* Answers with the size of an array of one item for each device; the caller then fills it. */
-static cl_int reserve_array(struct answer answer, cl_program program, size_t item_size)
+static cl_int reserve_array(struct info_answer answer, cl_program program, size_t item_size)
 {
     size_t size = program->device_count * item_size;
     if (answer.value && answer.capacity < size)
@@ -17,7 +18,7 @@ static cl_int reserve_array(struct answer answer, cl_program program, size_t ite
     return CL_SUCCESS;
 }
 
-static cl_int answer_devices(struct answer answer, cl_program program)
+static cl_int answer_devices(struct info_answer answer, cl_program program)
 {
     cl_device_id *devices = answer.value;
     cl_int error = reserve_array(answer, program, sizeof *devices);
@@ -29,13 +30,13 @@ static cl_int answer_devices(struct answer answer, cl_program program)
 /* Most programs never ask for a binary, so a build does not fetch it. */
 static cl_int fetch_code(cl_program program, cl_uint index)
 {
-    struct build *build = &program->builds[index];
+    struct device_build *build = &program->builds[index];
     const xpud_module *module = program_module(program, index);
     if (build->code.data || !module)
         return CL_SUCCESS;
     xpud_binary *binary;
     if (xpud_module_get_binary(module, &binary) != XPUD_OK) {
-        platform_debug(xpud_last_error()); /* no callback while the lock is held */
+        debug_print(xpud_last_error()); /* no callback while the lock is held */
         return CL_OUT_OF_RESOURCES;
     }
     bool ok = code_copy(&build->code, binary->data, binary->size);
@@ -43,7 +44,7 @@ static cl_int fetch_code(cl_program program, cl_uint index)
     return ok ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY;
 }
 
-static cl_int answer_binary_sizes(struct answer answer, cl_program program)
+static cl_int answer_binary_sizes(struct info_answer answer, cl_program program)
 {
     size_t *sizes = answer.value;
     cl_int error = reserve_array(answer, program, sizeof *sizes);
@@ -54,12 +55,12 @@ static cl_int answer_binary_sizes(struct answer answer, cl_program program)
     return error;
 }
 
-static cl_int answer_binaries(struct answer answer, cl_program program)
+static cl_int answer_binaries(struct info_answer answer, cl_program program)
 {
     unsigned char **binaries = answer.value;
     cl_int error = reserve_array(answer, program, sizeof *binaries);
     for (cl_uint i = 0; i < program->device_count && binaries && error == CL_SUCCESS; i++) {
-        const struct build *build = &program->builds[program->devices[i]];
+        const struct device_build *build = &program->builds[program->devices[i]];
         error = fetch_code(program, program->devices[i]);
         if (binaries[i] && build->code.data)
             binary_write(binaries[i], build->type, &build->code);
@@ -67,7 +68,7 @@ static cl_int answer_binaries(struct answer answer, cl_program program)
     return error;
 }
 
-static cl_int answer_kernel_names(struct answer answer, const xpud_module *module)
+static cl_int answer_kernel_names(struct info_answer answer, const xpud_module *module)
 {
     uint32_t count = xpud_module_get_info(module)->kernel_count;
     size_t bytes = 1;
@@ -84,10 +85,10 @@ static cl_int answer_kernel_names(struct answer answer, const xpud_module *modul
     return error;
 }
 
-static cl_int answer_program(struct answer answer, cl_program program, cl_program_info name)
+static cl_int answer_program(struct info_answer answer, cl_program program, cl_program_info name)
 {
     const xpud_module *module = program_any_module(program);
-    const struct code *input = &program->input;
+    const struct program_code *input = &program->input;
     switch (name) {
     case CL_PROGRAM_REFERENCE_COUNT:
         return answer_uint(answer, program->object.user_refs);
@@ -122,7 +123,7 @@ static cl_int answer_program(struct answer answer, cl_program program, cl_progra
 cl_int clGetProgramInfo(cl_program program, cl_program_info param_name, size_t param_value_size,
                         void *param_value, size_t *param_value_size_ret)
 {
-    struct answer answer = {param_value_size, param_value, param_value_size_ret};
+    struct info_answer answer = {param_value_size, param_value, param_value_size_ret};
     if (!object_is(program, OBJECT_PROGRAM))
         return CL_INVALID_PROGRAM;
     pthread_mutex_lock(&program->lock);
@@ -131,7 +132,7 @@ cl_int clGetProgramInfo(cl_program program, cl_program_info param_name, size_t p
     return error;
 }
 
-static cl_int answer_build(struct answer answer, const struct build *build,
+static cl_int answer_build(struct info_answer answer, const struct device_build *build,
                            cl_program_build_info name)
 {
     switch (name) {
@@ -156,7 +157,7 @@ cl_int clGetProgramBuildInfo(cl_program program, cl_device_id device,
                              cl_program_build_info param_name, size_t param_value_size,
                              void *param_value, size_t *param_value_size_ret)
 {
-    struct answer answer = {param_value_size, param_value, param_value_size_ret};
+    struct info_answer answer = {param_value_size, param_value, param_value_size_ret};
     cl_uint index;
     if (!object_is(program, OBJECT_PROGRAM))
         return CL_INVALID_PROGRAM;

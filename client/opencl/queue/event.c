@@ -1,82 +1,7 @@
-#include "client/opencl/queue/event.h"
-
-#include <stdlib.h>
-
+/* The entry points on events. They check their arguments, and schedule/ does the work. */
 #include "client/opencl/platform/answer.h"
 #include "client/opencl/schedule/queue_list.h"
-#include "client/opencl/schedule/retire.h"
 #include "client/opencl/schedule/schedule.h"
-
-struct callback {
-    struct list node;
-    cl_event event; /* a reference, once it is due */
-    cl_int status;
-    void(CL_CALLBACK *function)(cl_event, cl_int, void *);
-    void *data;
-};
-
-static void event_destroy(struct object *object)
-{
-    cl_event event = (cl_event)object;
-    while (!list_is_empty(&event->callbacks))
-        free(CONTAINER_OF(list_shift(&event->callbacks), struct callback, node));
-    object_unref(event->queue);
-    object_unref(event->context);
-    free(event);
-}
-
-cl_event event_new(cl_context context, cl_command_queue queue, cl_command_type type)
-{
-    cl_event event = calloc(1, sizeof *event);
-    if (!event)
-        return NULL;
-    object_init(&event->object, OBJECT_EVENT, event_destroy);
-    atomic_init(&event->object.user_refs, 0);
-    event->context = object_ref(context);
-    event->queue = object_ref(queue);
-    event->type = type;
-    event->status = queue ? CL_QUEUED : CL_SUBMITTED;
-    list_init(&event->node);
-    list_init(&event->callbacks);
-    return event;
-}
-
-cl_event event_first_of(const struct list *events)
-{
-    return list_is_empty(events) ? NULL : CONTAINER_OF(events->next, struct _cl_event, node);
-}
-
-/* ---- Callbacks ---- */
-
-static void make_due(cl_event event, struct callback *callback, struct list *due)
-{
-    callback->event = object_ref(event);
-    if (event->status < 0)
-        callback->status = event->status;
-    list_remove(&callback->node);
-    list_append(due, &callback->node);
-}
-
-void event_set_status(cl_event event, cl_int status, struct list *due)
-{
-    event->status = status;
-    for (cl_int reached = CL_SUBMITTED; reached >= MAX(status, CL_COMPLETE); reached--) {
-        list_for_each (callback, &event->callbacks, struct callback, node) {
-            if (callback->status == reached)
-                make_due(event, callback, due);
-        }
-    }
-}
-
-void event_run_callbacks(struct list *due)
-{
-    while (!list_is_empty(due)) {
-        struct callback *callback = CONTAINER_OF(list_shift(due), struct callback, node);
-        callback->function(callback->event, callback->status, callback->data);
-        object_unref(callback->event);
-        free(callback);
-    }
-}
 
 cl_int clSetEventCallback(cl_event event, cl_int command_exec_callback_type,
                           void(CL_CALLBACK *pfn_notify)(cl_event, cl_int, void *), void *user_data)
@@ -86,27 +11,7 @@ cl_int clSetEventCallback(cl_event event, cl_int command_exec_callback_type,
         return CL_INVALID_EVENT;
     if (!pfn_notify || status < CL_COMPLETE || status > CL_SUBMITTED)
         return CL_INVALID_VALUE;
-    struct callback *callback = malloc(sizeof *callback);
-    if (!callback)
-        return CL_OUT_OF_HOST_MEMORY;
-    *callback = (struct callback){.status = status, .function = pfn_notify, .data = user_data};
-    list_init(&callback->node);
-
-    struct list due;
-    list_init(&due);
-    cl_int error = CL_SUCCESS;
-    schedule_lock();
-    if (event->status <= status)
-        make_due(event, callback, &due);
-    else if (!event->queue || schedule_watch(event))
-        list_append(&event->callbacks, &callback->node);
-    else
-        error = CL_OUT_OF_HOST_MEMORY;
-    schedule_unlock();
-    if (error)
-        free(callback);
-    event_run_callbacks(&due);
-    return error;
+    return schedule_add_callback(event, status, pfn_notify, user_data);
 }
 
 /* ---- User events ---- */
@@ -127,38 +32,10 @@ cl_int clSetUserEventStatus(cl_event event, cl_int execution_status)
         return CL_INVALID_EVENT;
     if (execution_status > CL_COMPLETE)
         return CL_INVALID_VALUE;
-    struct list due;
-    list_init(&due);
-    schedule_lock();
-    bool is_first = event->status > CL_COMPLETE;
-    if (is_first) {
-        event->error = execution_status;
-        event_set_status(event, execution_status, &due);
-        schedule_announce();
-    }
-    schedule_unlock();
-    event_run_callbacks(&due);
-    return is_first ? CL_SUCCESS : CL_INVALID_OPERATION;
+    return schedule_end_user_event(event, execution_status) ? CL_SUCCESS : CL_INVALID_OPERATION;
 }
 
-/* ---- Waiting and asking ---- */
-
-static cl_int read_status(cl_event event)
-{
-    schedule_lock();
-    cl_int status = event->status;
-    schedule_unlock();
-    return status;
-}
-
-static cl_int current_status(cl_event event)
-{
-    cl_int status = read_status(event);
-    if (!event->queue || status <= CL_COMPLETE)
-        return status;
-    retire_ended(event->queue);
-    return read_status(event);
-}
+/* ---- Waiting and queries ---- */
 
 cl_int clWaitForEvents(cl_uint num_events, const cl_event *event_list)
 {
@@ -176,7 +53,7 @@ cl_int clWaitForEvents(cl_uint num_events, const cl_event *event_list)
     cl_int error = CL_SUCCESS;
     for (cl_uint i = 0; i < num_events; i++) {
         schedule_wait(event_list[i]);
-        if (read_status(event_list[i]) < 0)
+        if (schedule_poll_status(event_list[i]) < 0)
             error = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
     }
     if (!error && queue_list_find_loss(event_list[0]->context))
@@ -189,7 +66,7 @@ cl_int clWaitForEvents(cl_uint num_events, const cl_event *event_list)
 cl_int clGetEventInfo(cl_event event, cl_event_info param_name, size_t param_value_size,
                       void *param_value, size_t *param_value_size_ret)
 {
-    struct answer answer = {param_value_size, param_value, param_value_size_ret};
+    struct info_answer answer = {param_value_size, param_value, param_value_size_ret};
     if (!object_is(event, OBJECT_EVENT))
         return CL_INVALID_EVENT;
     switch (param_name) {
@@ -200,7 +77,7 @@ cl_int clGetEventInfo(cl_event event, cl_event_info param_name, size_t param_val
     case CL_EVENT_COMMAND_TYPE:
         return answer_uint(answer, event->type);
     case CL_EVENT_COMMAND_EXECUTION_STATUS:
-        return answer_uint(answer, (cl_uint)current_status(event));
+        return answer_uint(answer, (cl_uint)schedule_poll_status(event));
     case CL_EVENT_REFERENCE_COUNT:
         return answer_uint(answer, event->object.user_refs);
     default:
@@ -212,10 +89,10 @@ cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info param_name,
                                size_t param_value_size, void *param_value,
                                size_t *param_value_size_ret)
 {
-    struct answer answer = {param_value_size, param_value, param_value_size_ret};
+    struct info_answer answer = {param_value_size, param_value, param_value_size_ret};
     if (!object_is(event, OBJECT_EVENT))
         return CL_INVALID_EVENT;
-    if (!event->profiled || current_status(event) != CL_COMPLETE)
+    if (!event->profiled || schedule_poll_status(event) != CL_COMPLETE)
         return CL_PROFILING_INFO_NOT_AVAILABLE;
     switch (param_name) {
     case CL_PROFILING_COMMAND_QUEUED:

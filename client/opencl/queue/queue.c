@@ -1,5 +1,4 @@
-#include "client/opencl/queue/queue.h"
-
+/* The entry points that create, query and finish command queues. schedule/ runs their commands. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,12 +10,6 @@
 
 #define HOST_PROPERTIES (CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE)
 #define ALL_PROPERTIES (HOST_PROPERTIES | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT)
-
-cl_event queue_last_pending(cl_command_queue queue)
-{
-    const struct list *events = list_is_empty(&queue->held) ? &queue->in_flight : &queue->held;
-    return list_is_empty(events) ? NULL : CONTAINER_OF(events->previous, struct _cl_event, node);
-}
 
 static void queue_destroy(struct object *object)
 {
@@ -41,7 +34,7 @@ static cl_int open_backing(cl_context context, cl_uint index, xpud_queue **backi
     return status == XPUD_ERROR_OUT_OF_MEMORY ? CL_OUT_OF_HOST_MEMORY : CL_OUT_OF_RESOURCES;
 }
 
-/* `error` is what is wrong with the properties, which counts only after the handles. */
+/* `error` is the result of checking the properties. An invalid handle is reported before it. */
 static cl_command_queue queue_new(cl_context context, cl_device_id device,
                                   cl_command_queue_properties properties, cl_int error,
                                   cl_int *errcode_ret)
@@ -151,7 +144,7 @@ cl_int clGetCommandQueueInfo(cl_command_queue command_queue, cl_command_queue_in
                              size_t param_value_size, void *param_value,
                              size_t *param_value_size_ret)
 {
-    struct answer answer = {param_value_size, param_value, param_value_size_ret};
+    struct info_answer answer = {param_value_size, param_value, param_value_size_ret};
     if (!object_is(command_queue, OBJECT_QUEUE))
         return CL_INVALID_COMMAND_QUEUE;
     switch (param_name) {
@@ -186,14 +179,14 @@ cl_int clReleaseCommandQueue(cl_command_queue command_queue)
         return CL_INVALID_COMMAND_QUEUE;
     object_ref(command_queue);
     cl_int error = object_release(command_queue, OBJECT_QUEUE);
-    /* Its commands keep it alive, and the program may never wait for them. */
+    /* Pending commands keep the queue alive, and the program may never wait for them. */
     if (command_queue->object.user_refs == 0)
         schedule_watch_queue(command_queue);
     object_unref(command_queue);
     return error;
 }
 
-/* Every command is submitted as soon as it can be. */
+/* There is nothing to flush, since every command is submitted as soon as it can be. */
 cl_int clFlush(cl_command_queue command_queue)
 {
     return object_is(command_queue, OBJECT_QUEUE) ? CL_SUCCESS : CL_INVALID_COMMAND_QUEUE;
@@ -204,7 +197,8 @@ cl_int clFinish(cl_command_queue command_queue)
     if (!object_is(command_queue, OBJECT_QUEUE))
         return CL_INVALID_COMMAND_QUEUE;
     object_ref(command_queue);
-    cl_int error = schedule_finish(command_queue);
+    schedule_wait_for_queue(command_queue);
+    bool lost = queue_list_find_loss(command_queue->context);
     object_unref(command_queue);
-    return error ? CL_OUT_OF_RESOURCES : CL_SUCCESS;
+    return lost ? CL_OUT_OF_RESOURCES : CL_SUCCESS;
 }

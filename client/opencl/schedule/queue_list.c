@@ -1,12 +1,15 @@
 #include "client/opencl/schedule/queue_list.h"
 
 #include "client/opencl/context/context.h"
+#include "client/opencl/schedule/dependency.h"
+#include "client/opencl/schedule/lock.h"
+#include "client/opencl/schedule/queue_thread.h"
 #include "client/opencl/schedule/retire.h"
 #include "client/opencl/schedule/schedule.h"
 
-static struct list queues = {&queues, &queues}; /* under the schedule's lock */
+static struct list queues = {&queues, &queues}; /* guarded by the schedule's lock */
 
-/* A child has none of the threads that held these locks or slept on these conditions. */
+/* A forked child has none of the threads that held these locks or slept on these conditions. */
 static void disown_queues(void)
 {
     list_for_each (queue, &queues, struct _cl_command_queue, node) {
@@ -46,7 +49,7 @@ void queue_list_watch(cl_context context)
     schedule_lock();
     list_for_each (queue, &queues, struct _cl_command_queue, node) {
         if (queue->context == context && queue_last_pending(queue))
-            schedule_watch(queue_last_pending(queue));
+            queue_thread_watch(queue_last_pending(queue));
     }
     schedule_unlock();
 }
@@ -81,16 +84,16 @@ bool queue_list_find_loss(cl_context context)
     return context->lost;
 }
 
-/* Returns a reference to a command up to `ticket` that waits for nothing but its device. */
-static cl_event find_running(cl_context context, uint64_t ticket)
+/* Returns a reference to the event of a command, up to `serial`, that waits only for its device. */
+static cl_event find_unblocked_event(cl_context context, uint64_t serial)
 {
     cl_event found = NULL;
     schedule_lock();
     list_for_each (queue, &queues, struct _cl_command_queue, node) {
         cl_event first = event_first_of(&queue->in_flight);
         if (!first)
-            first = schedule_next_ready(queue);
-        if (!found && queue->context == context && first && first->ticket <= ticket)
+            first = dependencies_first_ready(queue);
+        if (!found && queue->context == context && first && first->serial <= serial)
             found = object_ref(first);
     }
     schedule_unlock();
@@ -101,10 +104,8 @@ void queue_list_drain(cl_context context)
 {
     if (!schedule_can_wait())
         return;
-    schedule_lock();
-    uint64_t ticket = schedule_last_ticket();
-    schedule_unlock();
-    for (cl_event event; (event = find_running(context, ticket));) {
+    uint64_t serial = schedule_last_serial();
+    for (cl_event event; (event = find_unblocked_event(context, serial));) {
         schedule_wait(event);
         object_unref(event);
     }

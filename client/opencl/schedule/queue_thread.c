@@ -1,9 +1,11 @@
 #include "client/opencl/schedule/queue_thread.h"
 
-#include "client/opencl/schedule/schedule.h"
+#include "client/opencl/schedule/lock.h"
+#include "client/opencl/schedule/retire.h"
+#include "client/opencl/schedule/submit.h"
 #include "proto/base/thread_create.h"
 
-/* The queue whose thread this is, until that is destroyed. */
+/* On a queue's thread: its queue, or NULL once the thread itself has destroyed that. */
 static _Thread_local cl_command_queue own_queue;
 
 static void run_callbacks(cl_command_queue queue)
@@ -16,44 +18,47 @@ static void run_callbacks(cl_command_queue queue)
     schedule_lock();
 }
 
-enum chore {
-    CHORE_NONE,
-    CHORE_CALL_BACK,
-    CHORE_SUBMIT,
-    CHORE_RETIRE,
+enum queue_work {
+    WORK_NONE,
+    WORK_CALL_BACK,
+    WORK_SUBMIT,
+    WORK_RETIRE,
 };
 
-static enum chore find_chore(cl_command_queue queue)
+static enum queue_work find_work(cl_command_queue queue)
 {
     if (!list_is_empty(&queue->due_callbacks))
-        return CHORE_CALL_BACK;
-    cl_event flying = event_first_of(&queue->in_flight);
-    /* A command that blocks would delay the callbacks of those before it. */
-    if (schedule_can_submit(queue))
-        return flying && event_first_of(&queue->held)->command->blocks ? CHORE_RETIRE
-                                                                       : CHORE_SUBMIT;
-    return flying && flying->ticket <= queue->watched_ticket ? CHORE_RETIRE : CHORE_NONE;
+        return WORK_CALL_BACK;
+    cl_event in_flight = event_first_of(&queue->in_flight);
+    /* Retire before submitting a command that blocks, which would delay earlier callbacks. */
+    if (submit_is_possible(queue))
+        return in_flight && event_first_of(&queue->held)->command->blocks ? WORK_RETIRE
+                                                                          : WORK_SUBMIT;
+    return in_flight && in_flight->serial <= queue->watched_serial ? WORK_RETIRE : WORK_NONE;
 }
 
-/* An idle thread holds no reference. Where there is a chore there is an event, which holds one. */
-static void *serve(void *data)
+/*
+ * While idle, the thread holds no reference to its queue, so the queue can be destroyed. Whenever
+ * there is work there is also an event, which keeps the queue alive.
+ */
+static void *serve_queue(void *data)
 {
     cl_command_queue queue = own_queue = data;
     pthread_setname_np(pthread_self(), "xpud-opencl");
     schedule_lock();
     while (own_queue && !queue->closing) {
-        enum chore chore = find_chore(queue);
-        if (chore == CHORE_NONE) {
-            schedule_sleep(queue);
+        enum queue_work work = find_work(queue);
+        if (work == WORK_NONE) {
+            queue_sleep(queue);
             continue;
         }
         object_ref(queue);
-        if (chore == CHORE_CALL_BACK)
+        if (work == WORK_CALL_BACK)
             run_callbacks(queue);
-        else if (chore == CHORE_SUBMIT)
-            schedule_submit_first(queue, false);
+        else if (work == WORK_SUBMIT)
+            submit_first_held(queue, false);
         else
-            schedule_wait_and_retire(event_first_of(&queue->in_flight));
+            retire_after_waiting(event_first_of(&queue->in_flight));
         schedule_unlock();
         object_unref(queue);
         schedule_lock();
@@ -65,15 +70,23 @@ static void *serve(void *data)
 bool queue_thread_start(cl_command_queue queue)
 {
     if (!queue->has_thread)
-        queue->has_thread = thread_create(&queue->thread, serve, queue) == 0;
+        queue->has_thread = thread_create(&queue->thread, serve_queue, queue) == 0;
     return queue->has_thread;
+}
+
+bool queue_thread_watch(cl_event event)
+{
+    if (!queue_thread_start(event->queue))
+        return false;
+    queue_watch_up_to(event->queue, event->serial);
+    return true;
 }
 
 void queue_thread_stop(cl_command_queue queue)
 {
     schedule_lock();
     queue->closing = true;
-    schedule_wake(queue);
+    queue_wake(queue);
     schedule_unlock();
     if (own_queue == queue) {
         own_queue = NULL;

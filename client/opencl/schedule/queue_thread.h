@@ -1,10 +1,19 @@
-/* A queue's own thread, which does what no caller is there to do. See schedule.h. */
+/*
+ * A queue's own thread. It runs callbacks, submits held commands and retires watched ones, when no
+ * call of the program's is there to do so. See schedule.h.
+ */
 #pragma once
 
-#include "client/opencl/queue/queue.h"
+#include "client/opencl/schedule/queue.h"
 
-/* Does nothing if it runs already. The schedule's lock is held. */
+/* Starts the thread unless it runs already. The schedule's lock is held. */
 bool queue_thread_start(cl_command_queue queue);
 
-/* For a queue that is being destroyed, maybe by that very thread. No lock is held. */
+/*
+ * Has the thread retire a pending command as soon as it ends. False if the thread cannot start. The
+ * schedule's lock is held.
+ */
+bool queue_thread_watch(cl_event event);
+
+/* Ends the thread of a queue that is being destroyed, possibly by that thread. No lock is held. */
 void queue_thread_stop(cl_command_queue queue);

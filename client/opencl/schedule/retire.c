@@ -3,17 +3,19 @@
 #include <stdio.h>
 
 #include "client/opencl/context/context.h"
-#include "client/opencl/memory/buffer.h"
-#include "client/opencl/schedule/schedule.h"
+#include "client/opencl/schedule/lock.h"
+#include "client/opencl/schedule/profiling.h"
 
-/* What has been found among the commands that have ended. */
-struct batch {
+/* The commands that one call of retire_ended has found to have ended. */
+struct retire_batch {
     cl_event last;
     bool has_kernel;
-    bool reported;
+    bool reported; /* a failure has been passed to the context's callback */
 };
 
-/* The context's callback runs in here, and may ask about events. */
+/*
+ * The context's callback runs while retiring, and may ask about events, which would retire again.
+ */
 static _Thread_local bool retiring;
 
 bool retire_is_running(void)
@@ -29,63 +31,10 @@ static cl_event next_in_flight(cl_command_queue queue, cl_event after)
     return node == &queue->in_flight ? NULL : CONTAINER_OF(node, struct _cl_event, node);
 }
 
-/* ---- Times ---- */
-
-/* On the monotonic clock, and not in the future. */
-static bool measure(xpud_event job, uint64_t *started_ns, uint64_t *duration_ns)
-{
-    int64_t started_unix_ns;
-    if (xpud_event_start_time(job, &started_unix_ns) || xpud_event_duration(job, duration_ns))
-        return false;
-    int64_t age_ns = (int64_t)unix_ns() - started_unix_ns;
-    uint64_t now_ns = monotonic_ns();
-    *started_ns = now_ns - MIN((uint64_t)MAX(age_ns, (int64_t)*duration_ns), now_ns);
-    return true;
-}
-
-/* Its own queue may not have retired it yet. Zero if there is no telling. */
-static uint64_t end_of_dependency(cl_event event)
-{
-    schedule_lock();
-    uint64_t ended_ns = event->status == CL_COMPLETE ? event->times.ended_ns : 0;
-    schedule_unlock();
-    uint64_t started_ns;
-    uint64_t duration_ns;
-    if (!ended_ns && event->job.queue && measure(event->job, &started_ns, &duration_ns))
-        return started_ns + duration_ns;
-    return ended_ns;
-}
-
-/* What the device did not time as one job is taken to have lasted as long as submitting it. */
-static void settle_times(cl_event event)
-{
-    const struct command *command = event->command;
-    struct event_times *times = &event->times;
-    uint64_t earliest_ns = MAX(times->submitted_ns, event->queue->last_ended_ns);
-    for (cl_uint i = 0; i < command->wait_count; i++) {
-        uint64_t ended_ns = end_of_dependency(command->waits[i]);
-        earliest_ns = MAX(earliest_ns, ended_ns);
-    }
-
-    uint64_t started_ns;
-    uint64_t duration_ns;
-    if (event->owns_job && measure(event->job, &started_ns, &duration_ns)) {
-        uint64_t now_ns = monotonic_ns();
-        times->started_ns = MAX(started_ns, earliest_ns);
-        times->ended_ns = MIN(times->started_ns + duration_ns, now_ns);
-    } else {
-        times->started_ns = earliest_ns;
-        times->ended_ns = MAX(command->returned_ns, earliest_ns);
-    }
-    event->queue->last_ended_ns = times->ended_ns;
-}
-
-/* ---- Outcomes ---- */
-
-static void note_failed_job(cl_event event, xpud_status status, struct batch *batch)
+static void note_failed_job(cl_event event, xpud_status status, struct retire_batch *batch)
 {
     event->context->lost = true;
-    /* A cancelled job has its reason from another, and one fault ends many jobs. */
+    /* One fault ends many jobs, so report only the first, and none that was merely cancelled. */
     if (status != XPUD_ERROR_CANCELLED && event->owns_job && !batch->reported) {
         batch->reported = true;
         context_report(event->context, status);
@@ -96,17 +45,20 @@ static void note_failed_job(cl_event event, xpud_status status, struct batch *ba
     schedule_unlock();
 }
 
-/* So that a program that sees the command complete has the room of the buffers that it released. */
-static void let_go_of_buffers(struct command *command)
+/*
+ * Drops the command's buffers before its status changes. A program that sees the command complete
+ * can then count on the memory of the buffers that it has released.
+ */
+static void release_buffers_early(struct opencl_command *command)
 {
     for (size_t i = 0; i < command->use_count; i++) {
-        if (buffer_unref_quietly(command->uses[i].buffer))
+        if (object_unref_without_callbacks(command->uses[i].buffer))
             command->uses[i].buffer = NULL;
     }
 }
 
-/* False if it has not ended. */
-static bool settle(cl_event event, struct batch *batch)
+/* Settles the command's outcome and adds it to the batch. False if its job has not ended. */
+static bool settle_if_ended(cl_event event, struct retire_batch *batch)
 {
     xpud_status status = event->job.queue ? xpud_event_test(event->job) : XPUD_OK;
     if (status == XPUD_ERROR_NOT_READY)
@@ -114,9 +66,9 @@ static bool settle(cl_event event, struct batch *batch)
     if (status)
         note_failed_job(event, status, batch);
     if (event->profiled && !event->error)
-        settle_times(event);
-    batch->has_kernel |= command_is_launch(event->command);
-    let_go_of_buffers(event->command);
+        profiling_set_times(event);
+    batch->has_kernel |= event->command->runs_kernel;
+    release_buffers_early(event->command);
     batch->last = event;
     return true;
 }
@@ -135,18 +87,18 @@ static void print_output(cl_command_queue queue)
     funlockfile(stdout);
 }
 
-/* The schedule's lock is held. */
-static void publish(cl_event event)
+/* Gives the event its final status. The schedule's lock is held. */
+static void publish_status(cl_event event)
 {
     cl_command_queue queue = event->queue;
-    struct command *command = event->command;
+    struct opencl_command *command = event->command;
     for (cl_uint i = 0; i < command->wait_count; i++) {
         if (command->waits[i]->error && !event->error)
             event->error = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
     }
     if (event->job.sequence == queue->last_job.sequence)
         queue->last_job = (xpud_event){0};
-    schedule_set_status(event, event->error);
+    queue_set_event_status(event, event->error);
 }
 
 static void publish_up_to(cl_event last, struct list *ended)
@@ -156,10 +108,10 @@ static void publish_up_to(cl_event last, struct list *ended)
     for (cl_event event = NULL; event != last;) {
         event = CONTAINER_OF(list_shift(&queue->in_flight), struct _cl_event, node);
         list_append(ended, &event->node);
-        publish(event);
+        publish_status(event);
     }
-    schedule_note_running(queue);
-    schedule_announce();
+    queue_mark_first_running(queue);
+    schedule_announce_change();
     schedule_unlock();
 }
 
@@ -169,10 +121,11 @@ void retire_ended(cl_command_queue queue)
         return;
     struct list ended;
     list_init(&ended);
-    struct batch batch = {0};
+    struct retire_batch batch = {0};
     retiring = true;
     pthread_mutex_lock(&queue->retire_lock);
-    for (cl_event event; (event = next_in_flight(queue, batch.last)) && settle(event, &batch);)
+    for (cl_event event;
+         (event = next_in_flight(queue, batch.last)) && settle_if_ended(event, &batch);)
         ;
     if (batch.has_kernel)
         print_output(queue);
@@ -186,4 +139,17 @@ void retire_ended(cl_command_queue queue)
         command_free(event->command);
         object_unref(event);
     }
+}
+
+void retire_after_waiting(cl_event event)
+{
+    cl_command_queue queue = event->queue;
+    xpud_event job = event->job;
+    if (!job.queue)
+        job = event_first_of(&queue->in_flight)->job;
+    schedule_unlock();
+    if (job.queue)
+        xpud_event_wait(job, XPUD_FOREVER);
+    retire_ended(queue);
+    schedule_lock();
 }

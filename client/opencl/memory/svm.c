@@ -1,0 +1,33 @@
+/*
+ * Allocates coarse-grained shared virtual memory (SVM), which is xpud's shared memory on the
+ * context's first device. The other devices cannot have it at the same address, so their queues
+ * treat it as host memory.
+ */
+#include "client/opencl/context/context.h"
+#include "client/opencl/memory/buffer.h"
+#include "client/opencl/schedule/queue_list.h"
+
+void *clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uint alignment)
+{
+    bool flags_are_valid = flags == 0 || flags == CL_MEM_READ_WRITE || flags == CL_MEM_WRITE_ONLY ||
+                           flags == CL_MEM_READ_ONLY;
+    if (!object_is(context, OBJECT_CONTEXT) || !flags_are_valid || size == 0 ||
+        size > buffer_size_limit(context))
+        return NULL;
+    xpud_alloc_options options = {.struct_size = sizeof options, .alignment = alignment};
+    xpud_context *owner = context->backing[0];
+    void *pointer;
+    xpud_status status = xpud_alloc_with(owner, XPUD_MEMORY_SHARED, size, &options, &pointer);
+    if (context_is_shortage(status)) {
+        queue_list_drain(context);
+        status = xpud_alloc_with(owner, XPUD_MEMORY_SHARED, size, &options, &pointer);
+    }
+    context_report(context, status);
+    return pointer;
+}
+
+void clSVMFree(cl_context context, void *svm_pointer)
+{
+    if (object_is(context, OBJECT_CONTEXT))
+        context_report(context, xpud_free(context->backing[0], svm_pointer));
+}
