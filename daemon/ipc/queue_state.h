@@ -25,10 +25,11 @@ struct queue_state {
     _Atomic uint64_t handed_over;  /* the last job of any kind that the driver has seen */
     _Atomic uint64_t announced;    /* the last job whose end the client has been told */
     _Atomic uint64_t step_log_end; /* see daemon/worker/queue/step_log.h */
-    _Atomic uint8_t steps_lost;    /* a step of a recording could not be kept */
-    _Atomic uint8_t receiving;     /* a job may have left the socket, and not be in the ring yet */
-    _Atomic uint8_t has_runaway;   /* a job that was given up may still be on the device */
-    _Atomic uint8_t current;       /* which checkpoint is whole; the other is written next */
+    /* Where a step of a recording that could not be kept ends in the ring; or 0. */
+    _Atomic uint64_t lost_step_cursor;
+    _Atomic uint8_t receiving;   /* a job may have left the socket, and not be in the ring yet */
+    _Atomic uint8_t has_runaway; /* a job that was given up may still be on the device */
+    _Atomic uint8_t current;     /* which checkpoint is whole; the other is written next */
     struct queue_checkpoint checkpoints[2];
 };
 

@@ -41,7 +41,8 @@ static size_t count_allowed_jobs(const struct worker_queue *queue,
         return 1;
     if (queue->context->paused || retirement_holds_back(retirement, queue) ||
         printing_holds_back(&queue->printing, queue->span_count > 0) ||
-        (queue->copy_sources.hold_back && queue->span_count > 0))
+        (queue->span_count > 0 &&
+         (queue->copy_sources.hold_back || queue->recordings.needs_compaction)))
         return 0;
     return pace_allowance(queue);
 }
@@ -260,6 +261,9 @@ bool dispatch_start_jobs(struct worker_queue *queue, const struct retirement *re
         queue->printing.state != PRINTING_RUNNING && printing_stop_waiting(&queue->printing);
     if (queue->span_count == 0)
         copy_sources_clear(&queue->copy_sources);
+    /* count_allowed_jobs has waited for the device to empty, unless nothing will be repeated. */
+    if (queue->recordings.needs_compaction)
+        recordings_compact(&queue->recordings);
     batch_fill(queue, allowance);
     recordings_commit(&queue->recordings);
     if (batch.count > 0)

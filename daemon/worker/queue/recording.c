@@ -122,20 +122,21 @@ static bool keep_step(struct recordings *recordings, const Xpud__Step *message,
 void recordings_set_step(struct recordings *recordings, const Xpud__Step *step,
                          const uint8_t *packed, size_t size, uint64_t end_cursor)
 {
-    /* A worker that takes over reads again from the ring what the last one had not released. */
-    bool already_kept = end_cursor <= recordings->log.ring_cursor;
-    if (already_kept || recordings->failure.code != XPUD__CODE__OK)
+    struct step_log *log = &recordings->log;
+    if (recordings->failure.code != XPUD__CODE__OK)
         return;
     if (keep_step(recordings, step, packed, size, &recordings->failure)) {
-        recordings->log.ring_cursor = end_cursor;
-        step_log_append(&recordings->log, packed, size);
+        log->ring_cursor = end_cursor;
+        step_log_append(log, packed, size);
+        recordings->needs_compaction =
+            step_log_bytes(log) > recordings->compact_at_bytes + LOG_SLACK_BYTES;
     } else {
-        atomic_store(&recordings->log.state->steps_lost, true);
+        atomic_store(&log->state->lost_step_cursor, end_cursor);
+        recordings->needs_compaction = false;
     }
 }
 
-/* Rewrites the log without the steps that have been replaced or discarded. */
-static void compact_log(struct recordings *recordings)
+void recordings_compact(struct recordings *recordings)
 {
     step_log_start_over(&recordings->log);
     for (uint32_t i = 0; i < LIMIT_QUEUE_RECORDINGS; i++) {
@@ -144,13 +145,12 @@ static void compact_log(struct recordings *recordings)
             step_log_append(&recordings->log, recording->steps[j].packed, recording->steps[j].size);
     }
     recordings->compact_at_bytes = 2 * step_log_bytes(&recordings->log);
+    recordings->needs_compaction = false;
+    step_log_commit(&recordings->log);
 }
 
 void recordings_commit(struct recordings *recordings)
 {
-    if (step_log_bytes(&recordings->log) > recordings->compact_at_bytes + LOG_SLACK_BYTES &&
-        recordings->failure.code == XPUD__CODE__OK)
-        compact_log(recordings);
     step_log_commit(&recordings->log);
 }
 
@@ -170,7 +170,11 @@ bool recordings_init(struct recordings *recordings, const struct backend *backen
 {
     *recordings =
         (struct recordings){.backend = backend, .backend_queue = backend_queue, .grants = grants};
-    if (atomic_load(&state->steps_lost))
+    /* A lost step beyond the checkpoint is still in the ring, and gets another try in its turn. */
+    uint64_t lost_step_cursor = atomic_load(&state->lost_step_cursor);
+    if (lost_step_cursor > queue_state_load(state).cursor)
+        atomic_store(&state->lost_step_cursor, 0);
+    else if (lost_step_cursor != 0)
         fail(&recordings->failure, INVALID_ARGUMENT, "a step of a recording could not be kept");
     return step_log_open(&recordings->log, fd, state, restore_step, recordings, failure);
 }

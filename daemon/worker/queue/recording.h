@@ -16,6 +16,7 @@ struct recordings {
     struct queue_recording *all[LIMIT_QUEUE_RECORDINGS]; /* by number; NULL until one has a step */
     struct step_log log;
     uint64_t compact_at_bytes; /* twice the log's size after it was last compacted */
+    bool needs_compaction;     /* the log has grown well beyond that */
     struct failure failure;    /* why a step could not be kept, for every later replay; else OK */
 };
 
@@ -39,6 +40,12 @@ void recordings_set_step(struct recordings *recordings, const Xpud__Step *step,
 
 /* Saves the steps that were set where the next worker finds them. Call it before their replay. */
 void recordings_commit(struct recordings *recordings);
+
+/*
+ * Rewrites the log without the steps that have been replaced or discarded. A replay that was sent
+ * before the last step could then not be repeated, so every such replay must have ended.
+ */
+void recordings_compact(struct recordings *recordings);
 
 /*
  * Gives the backend's recording for a replay, after building or updating it if need be. `*built` is

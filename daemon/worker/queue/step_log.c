@@ -29,32 +29,33 @@ uint64_t step_log_bytes(const struct step_log *log)
     return log->end - start_of_half(log->end);
 }
 
-static bool read_record(struct step_log *log, uint64_t *position, uint8_t *packed, size_t *size)
+static bool read_record(const struct step_log *log, struct record_header *header, uint8_t *packed)
 {
-    struct record_header header;
-    off_t offset = (off_t)(LOG_OFFSET + *position);
-    if (pread(log->fd, &header, sizeof header, offset) != sizeof header ||
-        header.size > LIMIT_JOB_BYTES ||
-        pread(log->fd, packed, header.size, offset + (off_t)sizeof header) != (ssize_t)header.size)
-        return false;
-    log->ring_cursor = header.ring_cursor;
-    *size = header.size;
-    *position += sizeof header + header.size;
-    return true;
+    off_t offset = (off_t)(LOG_OFFSET + log->end);
+    return pread(log->fd, header, sizeof *header, offset) == sizeof *header &&
+           header->size <= LIMIT_JOB_BYTES &&
+           pread(log->fd, packed, header->size, offset + (off_t)sizeof *header) ==
+               (ssize_t)header->size;
 }
 
 bool step_log_open(struct step_log *log, int fd, struct queue_state *state,
                    step_log_reader_fn *reader, void *data, struct failure *failure)
 {
-    *log = (struct step_log){.fd = fd, .state = state, .end = atomic_load(&state->step_log_end)};
+    const uint64_t logged_end = atomic_load(&state->step_log_end);
+    const uint64_t checkpoint_cursor = queue_state_load(state).cursor;
+    *log = (struct step_log){.fd = fd, .state = state, .end = start_of_half(logged_end)};
     uint8_t packed[LIMIT_JOB_BYTES];
-    size_t size;
-    for (uint64_t position = start_of_half(log->end); position < log->end;) {
-        if (!read_record(log, &position, packed, &size))
+    for (struct record_header header; log->end < logged_end;
+         log->end += sizeof header + header.size) {
+        if (!read_record(log, &header, packed))
             return fail(failure, PROTOCOL, "the log of the queue's recordings is damaged");
-        if (!reader(data, packed, size, failure))
+        if (header.ring_cursor > checkpoint_cursor)
+            break;
+        if (!reader(data, packed, header.size, failure))
             return false;
+        log->ring_cursor = header.ring_cursor;
     }
+    atomic_store(&state->step_log_end, log->end);
     return true;
 }
 

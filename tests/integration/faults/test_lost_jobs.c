@@ -85,6 +85,32 @@ START_TEST(every_kind_of_job_is_carried_over)
 }
 END_TEST
 
+START_TEST(a_replay_that_is_carried_over_keeps_its_own_arguments)
+{
+    struct session neighbour;
+    session_open(&neighbour, &shared_daemon);
+    uint64_t *number = session_alloc(&the, XPUD_MEMORY_SHARED, sizeof *number);
+    *number = 0;
+    xpud_recording *recording;
+    assert_ok(xpud_recording_open(the.context, &recording));
+    assert_ok(xpud_record_launch(recording, session_kernel(&the, "append_digit"), RANGE(1),
+                                 ARGS(xpud_arg_pointer(number), xpud_arg_u32(1)), NULL));
+
+    struct hold hold = hold_whole_device(&neighbour, neighbour.queue);
+    assert_ok(xpud_replay(the.queue, recording, NULL));
+    assert_ok(xpud_recording_set_arg(recording, 0, 1, xpud_arg_u32(2)));
+    assert_ok(xpud_replay(the.queue, recording, NULL));
+    session_let_worker_catch_up(&the);
+    kill(daemon_worker_pid(&shared_daemon), SIGKILL);
+
+    assert_status(xpud_event_wait(hold.event, XPUD_FOREVER), XPUD_ERROR_DEVICE_FAULT, "SIGKILL");
+    assert_ok(xpud_queue_wait(the.queue, XPUD_FOREVER));
+    ck_assert_uint_eq(*number, 1 * 31 + 2);
+    xpud_recording_close(recording);
+    session_close(&neighbour);
+}
+END_TEST
+
 START_TEST(a_program_learns_that_its_own_kernel_faulted)
 {
     struct session neighbour;
@@ -145,6 +171,7 @@ Suite *test_suite(void)
     tcase_add_test(carried, jobs_that_had_not_begun_run_on_the_next_worker);
     tcase_add_test(carried, every_lost_job_is_in_the_history);
     tcase_add_test(carried, every_kind_of_job_is_carried_over);
+    tcase_add_test(carried, a_replay_that_is_carried_over_keeps_its_own_arguments);
     TCase *blame = session_case(suite, "blame");
     tcase_add_test(blame, a_timeout_is_the_programs_own_fault);
     tcase_add_test(blame, a_program_learns_that_its_own_kernel_faulted);
