@@ -71,7 +71,7 @@ void context_revoke(struct worker_context *context, struct resource *resource)
     if (!grants_revoke(&context->grants, resource, context->queue_set->device->spans_started))
         return;
     for (size_t i = 0; i < context->queues.count; i++)
-        queue_forget_resources(context->queues.entries[i].value);
+        queue_forget_resource(context->queues.entries[i].value, resource);
     context_clean_up(context);
 }
 

@@ -311,10 +311,10 @@ void queue_drop_oldest_span(struct worker_queue *queue)
         queue->set->running_by_priority[queue->priority]--;
 }
 
-void queue_forget_resources(struct worker_queue *queue)
+void queue_forget_resource(struct worker_queue *queue, const struct resource *resource)
 {
     const struct backend *backend = queue->set->device->backend;
-    recordings_unbuild(&queue->recordings);
+    recordings_forget_resource(&queue->recordings, resource);
     if (backend->queue_forget)
         backend->queue_forget(queue->backend_queue);
 }

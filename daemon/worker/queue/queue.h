@@ -155,8 +155,8 @@ bool queue_is_cancelling(const struct worker_queue *queue);
 /* Puts the queue on the list of those that the engine polls. */
 void queue_activate(struct worker_queue *queue);
 
-/* Drops what the queue has prepared for the device, because its context loses a resource. */
-void queue_forget_resources(struct worker_queue *queue);
+/* Drops what the queue has prepared that may hold a resource which its context is losing. */
+void queue_forget_resource(struct worker_queue *queue, const struct resource *resource);
 
 /* ---- Jobs in flight ---- */
 

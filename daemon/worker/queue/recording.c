@@ -25,14 +25,23 @@ struct queue_recording {
     bool has_changes; /* a step is `changed` */
     bool prints;      /* a step of `built` may call printf, or a step that it replaced did */
     struct backend_recording *built; /* NULL until a replay needs it */
+
+    /*
+     * The resources, by id, that the steps of `built` name. Those of a step that was replaced stay,
+     * since CUDA keeps the graph from which it first made the recording.
+     */
+    struct map held;
+    /* A kernel's argument points just past a slab, which a driver may take for the next slab. */
+    bool may_hold_any_slab;
 };
 
 static void close_built(struct recordings *recordings, struct queue_recording *recording)
 {
-    if (recording && recording->built) {
+    if (recording->built)
         recordings->backend->recording_close(recording->built);
-        recording->built = NULL;
-    }
+    recording->built = NULL;
+    map_fini(&recording->held);
+    recording->may_hold_any_slab = false;
 }
 
 static void discard_recording(struct recordings *recordings, uint32_t number)
@@ -48,10 +57,14 @@ static void discard_recording(struct recordings *recordings, uint32_t number)
     recordings->all[number] = NULL;
 }
 
-void recordings_unbuild(struct recordings *recordings)
+void recordings_forget_resource(struct recordings *recordings, const struct resource *resource)
 {
-    for (uint32_t i = 0; i < LIMIT_QUEUE_RECORDINGS; i++)
-        close_built(recordings, recordings->all[i]);
+    for (uint32_t i = 0; i < LIMIT_QUEUE_RECORDINGS; i++) {
+        struct queue_recording *recording = recordings->all[i];
+        if (recording && (map_find(&recording->held, resource->id) ||
+                          (recording->may_hold_any_slab && resource->kind == RESOURCE_SLAB)))
+            close_built(recordings, recording);
+    }
 }
 
 void recordings_fini(struct recordings *recordings)
@@ -197,16 +210,59 @@ static Xpud__Job job_of_step(const Xpud__Step *step)
     return job;
 }
 
-static bool check_step(const struct recordings *recordings, const struct recorded_step *step,
-                       struct backend_job *job, bool *has_work, struct failure *failure)
+/* Accepts NULL. False if memory ran out. */
+static bool note_held(struct queue_recording *recording, struct resource *resource)
+{
+    return !resource || map_find(&recording->held, resource->id) ||
+           map_insert(&recording->held, resource->id, resource);
+}
+
+static bool note_launch_resources(struct queue_recording *recording, const struct grants *grants,
+                                  const Xpud__Launch *launch, const struct launch_plan *plan)
+{
+    /* An instance's variables, which the plan has as one more argument, go with the instance. */
+    for (size_t i = 0; i < launch->n_arg_kinds; i++) {
+        if (plan->args[i].kind != XPUD__ARG_KIND__ARG_POINTER)
+            continue;
+        uint64_t address;
+        memcpy(&address, plan->args[i].data, sizeof address);
+        struct resource *slab = grants_find_slab(grants, address);
+        recording->may_hold_any_slab |= slab && address == slab->memory.address + slab->memory.size;
+        if (!note_held(recording, slab))
+            return false;
+    }
+    return note_held(recording, map_find(&grants->modules, launch->module));
+}
+
+/* Adds what a checked step names to the recording's `held`. False if memory ran out. */
+static bool note_step_resources(struct queue_recording *recording, const struct grants *grants,
+                                const Xpud__Job *message, const struct launch_plan *plan)
+{
+    if (message->body_case == XPUD__JOB__BODY_LAUNCH)
+        return note_launch_resources(recording, grants, message->launch, plan);
+    if (message->body_case == XPUD__JOB__BODY_FILL)
+        return note_held(recording, grants_find_slab(grants, message->fill->destination));
+    return note_held(recording, grants_find_slab(grants, message->copy->destination)) &&
+           note_held(recording, grants_find_slab(grants, message->copy->source));
+}
+
+/* Checks a step, and notes the resources that it names. `job` is good until the next call. */
+static bool check_step(const struct recordings *recordings, struct queue_recording *recording,
+                       const struct recorded_step *step, struct backend_job *job, bool *has_work,
+                       struct failure *failure)
 {
     static struct launch_plan plan;
     intake_reset();
     Xpud__Job message = job_of_step(intake_decode(step->packed, step->size)->step);
     struct journal_entry description = {0};
-    bool valid = intake_check(recordings->grants, &message, job, &plan, &description, failure);
+    if (!intake_check(recordings->grants, &message, job, &plan, &description, failure))
+        return false;
     *has_work = intake_needs_device(&description);
-    return valid;
+    /* The addresses of an empty copy or fill are not checked, so they name nothing. */
+    if (!*has_work && job->kind != JOB_KIND_KERNEL)
+        return true;
+    return note_step_resources(recording, recordings->grants, &message, &plan) ||
+           fail_no_memory(failure);
 }
 
 static bool build_step(struct recordings *recordings, struct queue_recording *recording,
@@ -215,7 +271,7 @@ static bool build_step(struct recordings *recordings, struct queue_recording *re
     const struct backend *backend = recordings->backend;
     struct backend_job job;
     bool has_work;
-    if (!check_step(recordings, step, &job, &has_work, failure))
+    if (!check_step(recordings, recording, step, &job, &has_work, failure))
         return false;
     step->changed = false;
     step->place = has_work ? (*place_count)++ : NO_PLACE;
@@ -258,7 +314,7 @@ static bool apply_changes(struct recordings *recordings, struct queue_recording 
         if (!step->changed)
             continue;
         if (!backend->recording_change || step->place == NO_PLACE ||
-            !check_step(recordings, step, &job, &has_work, &failure) || !has_work)
+            !check_step(recordings, recording, step, &job, &has_work, &failure) || !has_work)
             return false;
         if (!backend->recording_change(recording->built, step->place, &job, &failure)) {
             worker_abort_if_lost(&failure);

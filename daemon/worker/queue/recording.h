@@ -1,8 +1,14 @@
 /*
  * A queue's recordings: lists of steps that a client sends once, and then replays as one job. Steps
  * are kept as the client packed them. The first replay checks them and builds the backend's
- * recording from them, and later replays reuse that. Once the context has lost a slab or a module,
- * the backend's recording is closed, so the next replay checks the steps again.
+ * recording from them, and later replays reuse that.
+ *
+ * A backend's recording holds the modules that its steps launch, and the slabs that their
+ * arguments, copies and fills point into. It is closed when the context loses one of those, and the
+ * next replay checks the steps again. Its kernels may follow pointers into any other slab, but it
+ * does not hold that: CUDA's graphs and the CPU driver's lists keep only the arguments' bytes, and
+ * Intel's driver, from 22.43 at the latest, finds the other allocations anew each time that a list
+ * runs. grants.h keeps every slab alive for the replays in flight.
  */
 #pragma once
 
@@ -57,5 +63,5 @@ bool recordings_prepare(struct recordings *recordings, uint32_t number,
 /* Whether a step may call printf, of a recording that recordings_prepare has just built. */
 bool recordings_may_print(const struct recordings *recordings, uint32_t number);
 
-/* Closes the backend's recordings, and keeps their steps. */
-void recordings_unbuild(struct recordings *recordings);
+/* Closes the backend's recordings that may hold the resource, and keeps their steps. */
+void recordings_forget_resource(struct recordings *recordings, const struct resource *resource);
