@@ -7,9 +7,14 @@ FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_PROGRAMS := $(FUZZ_NAMES:%=$(BUILD)/fuzz_%)
 
 # The rules down to fuzz-runs are for the make that `fuzz` starts, whose BUILD is the fuzz folder.
-$(FUZZ_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/obj/tests/fuzz/fuzz.o \
+$(filter-out %/fuzz_replay,$(FUZZ_PROGRAMS)): $(BUILD)/%: \
+        $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/obj/tests/fuzz/fuzz.o \
         $(filter %/npy.o,$(call objects,client/xpuctl)) $(call archives,daemon/compiler $(DAEMON))
 	$(call link,-fsanitize=fuzzer $(LIBS_compiler))
+
+$(BUILD)/fuzz_replay: $(BUILD)/obj/tests/fuzz/fuzz_replay.o $(BUILD)/obj/tests/fuzz/fuzz.o \
+        $(call helpers,tests/unit/worker) $(call archives,daemon/worker $(NEEDS_worker))
+	$(call link,-fsanitize=fuzzer $(LIBS_worker))
 
 $(BUILD)/seeds/made: tests/fuzz/make-seeds $(SCHEMAS) tests/kernels/basic.cl
 	$(call say,SEEDS) $< $(@D) && touch $@
