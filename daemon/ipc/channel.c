@@ -5,7 +5,7 @@
 
 #include "proto/base/list.h"
 
-/* One peer's share of a turn of the loop. */
+/* The most packets that are read from one peer before the loop serves the others. */
 #define PACKETS_PER_TURN 32
 
 struct channel {
@@ -70,7 +70,7 @@ static void report_closed(struct channel *channel, const struct failure *why)
     channel->ops->closed(owner, why);
 }
 
-/* True if the packet is finished with. A peer that has left is noticed by reading. */
+/* Returns false if the packet must wait for room. A peer that has left is noticed by reading. */
 static bool try_send(struct channel *channel, const struct packet *packet)
 {
     struct failure failure;
@@ -89,7 +89,7 @@ static void send_waiting(struct channel *channel)
     update_events(channel);
 }
 
-/* False once there is nothing more to receive for now. */
+/* Receives one packet, and hands it to the owner. False if there is nothing to receive for now. */
 static bool receive_one(struct channel *channel)
 {
     if (!channel->owner || channel->paused || channel->broken)

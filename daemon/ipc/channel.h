@@ -15,34 +15,36 @@ struct channel;
 
 struct channel_ops {
     struct wire_format format;
-    size_t max_waiting; /* packets for a peer that does not read; 0: no limit */
+    size_t max_waiting; /* the most packets that may wait for a slow peer; 0: no limit */
     /* The owner frees the message, and takes the descriptors that it wants to keep. */
     void (*received)(void *owner, void *message, struct fd_list *fds);
-    /* At most once. `why` is NULL if the peer simply left. */
+    /* Called at most once, when the channel ends. `why` is NULL if the peer simply left. */
     void (*closed)(void *owner, const struct failure *why);
-    /* Before and after each attempt to receive, with `received` in between. May be NULL. */
+    /* Called before and after each attempt to receive, with `received` in between. May be NULL. */
     void (*set_receiving)(void *owner, bool receiving);
 };
 
-/* Owns `fd`, also on failure. */
+/* Starts watching a socket. The channel owns `fd`, and closes it also on failure. */
 struct channel *channel_new(uv_loop_t *loop, int fd, const struct channel_ops *ops, void *owner,
                             struct failure *failure);
 
-/* Also from its own callbacks, of which none follows. */
+/* Closes the channel, and accepts NULL. Its own callbacks may call this, and no more follow. */
 void channel_free(struct channel *channel);
 
-/* The descriptors stay the caller's. */
+/* Sends the message, or keeps it until the peer has room. The descriptors stay the caller's. */
 void channel_send(struct channel *channel, const ProtobufCMessage *message, const int *fds,
                   size_t fd_count);
 
 /* Whether all that was sent has left this process. */
 bool channel_is_flushed(const struct channel *channel);
 
-/* The peer sees the end of the stream, and can still send. */
+/* Shuts down the sending side. The peer sees the end of the stream, and can still send. */
 void channel_stop_sending(struct channel *channel);
 
 /* A paused channel receives nothing, but still notices that the peer has left. */
 void channel_set_paused(struct channel *channel, bool paused);
 
-/* Receives, now, what has arrived: for the last words of a process that has exited. */
+/*
+ * Receives at once all that has arrived, such as the final messages of a process that has exited.
+ */
 void channel_receive_pending(struct channel *channel);

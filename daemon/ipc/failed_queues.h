@@ -9,18 +9,18 @@
 
 #define REMEMBERED_FAILED_QUEUES 64
 
-/* Zeroed, it is empty. */
+/* Remembers the latest of those queues. A zeroed struct is empty. */
 struct failed_queues {
     struct {
         uint64_t queue;
-        uint64_t completed; /* the last job that it did run */
+        uint64_t completed; /* the queue's last job that succeeded */
     } entries[REMEMBERED_FAILED_QUEUES];
-    uint64_t count;
-    uint64_t forgotten; /* a closed queue up to this id is taken to have failed */
+    uint64_t count;     /* of all that were ever added */
+    uint64_t forgotten; /* the highest id pushed out; unlisted queues up to it count as failed */
 };
 
 void failed_queues_add(struct failed_queues *failed, uint64_t queue, uint64_t completed);
 
-/* For a job of a queue that is no longer open. */
+/* Whether a job succeeded, of a queue that is no longer open. */
 bool failed_queues_job_succeeded(const struct failed_queues *failed, uint64_t queue,
                                  uint64_t sequence);

@@ -13,7 +13,7 @@
 /* The most jobs that a worker has in flight. With many more, CUDA's launches start to block. */
 #define JOURNAL_SLOTS 8192
 
-/* The supervisor checks every field: a kernel on the CPU device can write here. */
+/* One ended job. The supervisor checks every field, since a CPU kernel can write to the ring. */
 struct journal_entry {
     uint64_t context;
     uint64_t queue;

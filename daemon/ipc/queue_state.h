@@ -12,16 +12,17 @@
 #include "proto/limits.h"
 #include "proto/transport/queue_memory.h"
 
+/* How far a queue has come, and so where the next worker goes on. */
 struct queue_checkpoint {
     uint64_t ended;     /* the last job that has ended, well or not */
-    uint64_t completed; /* the last that succeeded */
+    uint64_t completed; /* the last job that succeeded */
     uint64_t cursor;    /* where the job after `ended` is in the ring */
     uint64_t stopped;   /* unless 0, the queue runs no more jobs */
 };
 
 struct queue_state {
     struct start_stamps stamps;
-    _Atomic uint64_t unstamped; /* the last launch or replay that went to the driver with no gate */
+    _Atomic uint64_t unstamped;    /* the last launch or replay whose start is not stamped */
     _Atomic uint64_t handed_over;  /* the last job of any kind that the driver has seen */
     _Atomic uint64_t announced;    /* the last job whose end the client has been told */
     _Atomic uint64_t step_log_end; /* see daemon/worker/queue/step_log.h */
@@ -34,6 +35,7 @@ struct queue_state {
 };
 
 /* The start of the completion page's memfd. The log of steps follows, and is mostly a hole. */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the protocol puts the page first
 struct queue_file {
     struct completion_page page;
     alignas(4096) struct queue_state state;
@@ -56,7 +58,10 @@ static inline struct queue_checkpoint queue_state_load(const struct queue_state 
     return state->checkpoints[atomic_load(&state->current) & 1];
 }
 
-/* The release keeps the stores in order, so a death in between leaves the old checkpoint. */
+/*
+ * Writes the spare checkpoint, and then makes it the current one. The release keeps those stores in
+ * order, so a worker that dies in between leaves the old checkpoint.
+ */
 static inline void queue_state_save(struct queue_state *state, struct queue_checkpoint checkpoint)
 {
     uint8_t next = !atomic_load_explicit(&state->current, memory_order_relaxed);

@@ -15,7 +15,7 @@ void log_set_sink(log_sink_fn *sink)
     the_sink = sink;
 }
 
-static const char *label(enum log_level level)
+static const char *level_label(enum log_level level)
 {
     if (level == LOG_LEVEL_ERROR)
         return "error: ";
@@ -25,20 +25,21 @@ static const char *label(enum log_level level)
 size_t log_format(char *line, enum log_level level, const char *text)
 {
     return (size_t)snprintf(line, LOG_LINE_BYTES + 128, "%.64s: %s%s\n",
-                            program_invocation_short_name, label(level), text);
+                            program_invocation_short_name, level_label(level), text);
 }
 
-static const char *after(const char *text, const char *start)
+static const char *skip_prefix(const char *text, const char *start)
 {
     return text && strncmp(text, start, strlen(start)) == 0 ? text + strlen(start) : NULL;
 }
 
 const char *log_parse(const char *line, const char *program, enum log_level *level)
 {
-    /* The last has no label, and so matches any line of the program. */
+    /* LOG_LEVEL_INFO is last: it has no label, and so matches any line of the program. */
     static const enum log_level levels[] = {LOG_LEVEL_ERROR, LOG_LEVEL_WARNING, LOG_LEVEL_INFO};
     for (size_t i = 0; i < LENGTH(levels); i++) {
-        const char *text = after(after(after(line, program), ": "), label(levels[i]));
+        const char *text =
+            skip_prefix(skip_prefix(skip_prefix(line, program), ": "), level_label(levels[i]));
         if (text) {
             *level = levels[i];
             return text;

@@ -18,7 +18,7 @@ enum log_level {
     LOG_LEVEL_INFO = 6,
 };
 
-/* What a line is about, so that the journal can be searched by it. Any may be left zero. */
+/* What a line is about, so that systemd's journal can be searched by it. Fields may be zero. */
 struct log_subject {
     const char *tenant;
     const uint32_t *device;
@@ -35,12 +35,18 @@ void log_about(enum log_level level, struct log_subject subject, const char *for
 #define log_warning(...) log_about(LOG_LEVEL_WARNING, (struct log_subject){0}, __VA_ARGS__)
 #define log_info(...) log_about(LOG_LEVEL_INFO, (struct log_subject){0}, __VA_ARGS__)
 
-/* Gets the escaped text of each line, in place of standard error. */
+/* A sink gets the escaped text of each line, in place of standard error. */
 typedef void log_sink_fn(enum log_level level, const struct log_subject *subject, const char *text);
 void log_set_sink(log_sink_fn *sink);
 
-/* Makes "PROGRAM: warning: TEXT\n" in room for LOG_LINE_BYTES + 128. Returns its length. */
+/*
+ * Writes "PROGRAM: warning: TEXT\n" into `line`, which has room for LOG_LINE_BYTES + 128. Returns
+ * the length.
+ */
 size_t log_format(char *line, enum log_level level, const char *text);
 
-/* The reverse, for a line of `program`. Any other line is returned whole, and leaves `level`. */
+/*
+ * Undoes log_format for a line that `program` wrote: returns its text, and sets `level`. Any other
+ * line is returned whole, and `level` is left as it is.
+ */
 const char *log_parse(const char *line, const char *program, enum log_level *level);

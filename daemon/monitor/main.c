@@ -28,8 +28,7 @@ static void send_device(const Xpud__Device *device, void *data)
     *all_sent &= send_probe(&probe);
 }
 
-/* In these two, `backend` is NULL if the failure already says why there is none. */
-
+/* Sends the driver's devices. If `backend` is NULL, it sends `failure`, which says why. */
 static bool list_devices(const struct backend *backend, struct failure *failure)
 {
     bool all_sent = true;
@@ -42,6 +41,7 @@ static bool list_devices(const struct backend *backend, struct failure *failure)
     return send_probe(&probe) && all_sent;
 }
 
+/* Answers requests for readings. If `backend` is NULL, it sends `failure`, which says why. */
 static bool read_sensors(const struct backend *backend, char *const *uuids, size_t count,
                          struct failure *failure)
 {

@@ -8,7 +8,7 @@
 #include "proto/base/text.h"
 #include "proto/base/util.h"
 
-struct source {
+struct sampled_device {
     struct backend_sensors *sensors; /* NULL for a device that has none */
     struct reading_messages readings;
     Xpud__DeviceSample message;
@@ -16,27 +16,27 @@ struct source {
 
 struct sampling {
     const struct backend *backend;
-    struct source *sources;
+    struct sampled_device *devices;
     Xpud__DeviceSample **messages;
     size_t count;
 };
 
-static bool open_sources(struct sampling *sampling, char *const *uuids, struct failure *failure)
+static bool open_sensors(struct sampling *sampling, char *const *uuids, struct failure *failure)
 {
     bool any = false;
     for (size_t i = 0; i < sampling->count; i++) {
-        struct source *source = &sampling->sources[i];
+        struct sampled_device *device = &sampling->devices[i];
         uint8_t uuid[UUID_BYTES];
         if (text_parse_uuid_prefix(uuids[i], uuid) != 2 * UUID_BYTES)
             return fail(failure, INVALID_ARGUMENT, "'%s' is not a UUID", uuids[i]);
-        source->sensors = sampling->backend->sensors_open(uuid, failure);
-        any |= source->sensors != NULL;
-        xpud__device_sample__init(&source->message);
-        source->message.readings = source->readings.list;
-        sampling->messages[i] = &source->message;
+        device->sensors = sampling->backend->sensors_open(uuid, failure);
+        any |= device->sensors != NULL;
+        xpud__device_sample__init(&device->message);
+        device->message.readings = device->readings.list;
+        sampling->messages[i] = &device->message;
     }
     for (size_t i = 0; any && i < sampling->count; i++) {
-        if (!sampling->sources[i].sensors)
+        if (!sampling->devices[i].sensors)
             log_info("device %s has no sensors", uuids[i]);
     }
     return any;
@@ -47,11 +47,11 @@ static enum wire_result send_sample(const struct sampling *sampling, uint64_t nu
 {
     uint64_t before_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     for (size_t i = 0; i < sampling->count; i++) {
-        struct source *source = &sampling->sources[i];
+        struct sampled_device *device = &sampling->devices[i];
         struct readings readings = {0};
-        if (source->sensors)
-            sampling->backend->sensors_read(source->sensors, &readings);
-        source->message.n_readings = readings_to_messages(&readings, &source->readings);
+        if (device->sensors)
+            sampling->backend->sensors_read(device->sensors, &readings);
+        device->message.n_readings = readings_to_messages(&readings, &device->readings);
     }
     Xpud__Sample sample = XPUD__SAMPLE__INIT;
     sample.number = number;
@@ -83,15 +83,15 @@ bool sampling_serve(const struct backend *backend, char *const *uuids, size_t co
 {
     struct sampling sampling = {
         .backend = backend,
-        .sources = calloc(count, sizeof(struct source)),
+        .devices = calloc(count, sizeof(struct sampled_device)),
         .messages = calloc(count, sizeof(Xpud__DeviceSample *)),
         .count = count,
     };
-    bool ok = ((sampling.sources && sampling.messages) || fail_no_memory(failure)) &&
-              open_sources(&sampling, uuids, failure) && answer_requests(&sampling, failure);
-    for (size_t i = 0; sampling.sources && i < count; i++)
-        backend->sensors_close(sampling.sources[i].sensors);
-    free(sampling.sources);
+    bool ok = ((sampling.devices && sampling.messages) || fail_no_memory(failure)) &&
+              open_sensors(&sampling, uuids, failure) && answer_requests(&sampling, failure);
+    for (size_t i = 0; sampling.devices && i < count; i++)
+        backend->sensors_close(sampling.devices[i].sensors);
+    free(sampling.devices);
     free(sampling.messages);
     return ok;
 }

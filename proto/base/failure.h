@@ -1,7 +1,7 @@
 /*
- * A code and a sentence. Functions that can fail return false or NULL and fill the `struct
- * failure` that is their last parameter. Sentences start in lower case and have no full stop, so
- * that callers can put their own words in front.
+ * Why something failed, as a code and a sentence. Functions that can fail return false or NULL and
+ * fill the `struct failure` that is their last parameter. Sentences start in lower case and have no
+ * full stop, so that callers can put their own words in front.
  */
 #pragma once
 
@@ -12,13 +12,16 @@
 struct failure {
     Xpud__Code code;
     char message[2048];
-    Xpud__Fault fault; /* FAULT_NONE unless it is set after the code */
+    Xpud__Fault fault; /* failure_set makes it FAULT_NONE, so set it afterwards */
 };
 
 void failure_set(struct failure *failure, Xpud__Code code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* Appends ": " and the text of errno. The code is SYSTEM, or OUT_OF_MEMORY for ENOMEM. */
+/*
+ * Sets the sentence, with ": " and the text of errno after it. The code is SYSTEM, or OUT_OF_MEMORY
+ * for ENOMEM.
+ */
 void failure_set_errno(struct failure *failure, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
@@ -26,13 +29,13 @@ void failure_set_errno(struct failure *failure, const char *format, ...)
 void failure_prefix(struct failure *failure, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* From a peer's message, whose code may be anything. */
+/* Copies a failure from a peer's message. A code that is unknown, or OK, becomes SYSTEM. */
 void failure_from_message(struct failure *failure, const Xpud__Failure *message);
 
-/* From a peer's number, which may be anything. */
+/* Sets `fault` from a peer's number. A number that is out of range becomes FAULT_UNKNOWN. */
 void failure_set_fault(struct failure *failure, uint32_t fault);
 
-/* The result points into `failure`. */
+/* Makes the protobuf form of a failure. The result points into `failure`. */
 Xpud__Failure failure_to_message(const struct failure *failure);
 
 bool code_is_known(Xpud__Code code);
@@ -40,13 +43,17 @@ bool code_is_known(Xpud__Code code);
 /* "ok", "bad_pointer" and so on: a job's status in the database and the metrics. */
 const char *code_name(Xpud__Code code);
 
-/* The static analyzer does not follow variadic functions, so it is shown the result here. */
+/*
+ * The value of the `fail` macros. It is a function of its own because the static analyzer does not
+ * follow variadic ones, and would not know that the result is false.
+ */
 static inline bool failure_result(void)
 {
     return false;
 }
 
-/* For `return fail(failure, NOT_FOUND, "no device %u", index);`. Each is false. */
+/* For `return fail(failure, NOT_FOUND, "no device %u", index);`. Each fills in the failure, and
+ * evaluates to false. */
 #define fail(failure, code, ...) \
     (failure_set(failure, XPUD__CODE__##code, __VA_ARGS__), failure_result())
 #define fail_errno(failure, ...) (failure_set_errno(failure, __VA_ARGS__), failure_result())

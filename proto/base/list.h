@@ -28,7 +28,7 @@ static inline void list_append(struct list *list, struct list *node)
     list->previous = node;
 }
 
-/* Harmless for a node that is in no list. */
+/* Takes a node out of its list. It is harmless for a node that is in none. */
 static inline void list_remove(struct list *node)
 {
     node->previous->next = node->next;
@@ -61,7 +61,7 @@ static inline size_t list_length(const struct list *list)
     return length;
 }
 
-/* Declares `item`. The body may remove or free it, but no other node. */
+/* Loops over the list, declaring `item`. The body may remove or free `item`, but no other node. */
 // NOLINTBEGIN(bugprone-macro-parentheses): `type` and `item` form a declaration
 #define list_for_each(item, list, type, member)                               \
     for (type *item = CONTAINER_OF((list)->next, type, member), *item##_next; \

@@ -22,10 +22,10 @@ struct map {
 /* Frees the array, not the values. */
 void map_fini(struct map *map);
 
-/* The key must be new. False when out of memory. */
+/* Adds a key that the map does not have yet. Returns false when out of memory. */
 bool map_insert(struct map *map, uint64_t key, void *value);
 
-/* Each returns the value, or NULL. */
+/* Each of these four returns the value that it removed or found, or NULL if there is none. */
 void *map_remove(struct map *map, uint64_t key);
 void *map_remove_last(struct map *map);
 void *map_find(const struct map *map, uint64_t key);

@@ -4,14 +4,17 @@
 #include <protobuf-c/protobuf-c.h>
 
 /*
- * Decodes a message, without the fields that this release does not know: protobuf-c would pass
- * them on with it, and takes some that no decoder accepts once they are packed again. On failure,
- * errno is ENOMEM if memory ran out.
+ * Decodes a message, and drops the fields that this release does not know. protobuf-c would keep
+ * them, and accepts some that no decoder reads once they are packed again. Returns NULL on failure,
+ * with errno ENOMEM if memory ran out.
  */
 void *message_unpack(const ProtobufCMessageDescriptor *type, const void *data, size_t size);
 
-/* NULL when out of memory. */
+/* Makes a deep copy of a message. Returns NULL when out of memory. */
 void *message_copy(const ProtobufCMessage *message);
 
-/* Frees what those two, file_read_message or wire_receive gave. Accepts NULL. */
+/*
+ * Frees a message from message_unpack, message_copy, file_read_message or wire_receive. Accepts
+ * NULL.
+ */
 void message_free(void *message);

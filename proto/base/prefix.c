@@ -34,6 +34,6 @@ bool prefix_find(char prefix[PATH_MAX])
     struct failure ignored;
     if (!prefix_path("", prefix, &ignored))
         return false;
-    prefix[strlen(prefix) - 1] = '\0'; /* its slash */
+    prefix[strlen(prefix) - 1] = '\0'; /* drops the trailing slash */
     return true;
 }

@@ -8,8 +8,8 @@
 
 #include "proto/base/failure.h"
 
-/* The prefix is the folder above bin/, above libexec/xpud/, or above tests/. */
+/* Finds the installation's prefix: the folder above bin/, above libexec/xpud/, or above tests/. */
 bool prefix_find(char prefix[PATH_MAX]);
 
-/* Of a file under the prefix. */
+/* Gives the full path of a file whose path is `relative` to the prefix. */
 bool prefix_path(const char *relative, char path[PATH_MAX], struct failure *failure);

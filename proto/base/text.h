@@ -8,7 +8,7 @@
 
 #include "proto/limits.h"
 
-/* Returned by value, for use inside one printf call: text_bytes(size).text */
+/* A string that is returned by value, for use inside one printf call: text_bytes(size).text */
 struct short_text {
     char text[40];
 };
@@ -29,7 +29,7 @@ bool text_parse_bytes(const char *text, uint64_t *bytes);
 /* Replaces each byte that is not part of valid UTF-8 with '?', as protobuf and JSON require. */
 void text_repair_utf8(char *text);
 
-/* Copies what fits, and repairs it. */
+/* Copies as much of `source` as fits, with a NUL, and repairs its UTF-8. */
 void text_copy(char *destination, size_t capacity, const char *source);
 
 /*
@@ -38,5 +38,5 @@ void text_copy(char *destination, size_t capacity, const char *source);
  */
 void text_write_escaped(FILE *out, const char *text, bool keep_lines);
 
-/* The same as one line in a buffer, with as many whole characters as fit. */
+/* Escapes text as text_write_escaped does, into one line with as many whole characters as fit. */
 void text_escape(char *destination, size_t capacity, const char *text);

@@ -5,6 +5,6 @@
 
 #include "proto/base/failure.h"
 
-/* The thread gets none of the program's signals, except those of its own faults. */
+/* Starts a named thread. It gets none of the program's signals, except those of its own faults. */
 bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *data,
                   struct failure *failure);

@@ -1,4 +1,7 @@
-/* Inline, because the OpenCL platform links nothing of proto/. Others call thread_start. */
+/*
+ * Creates a thread with signals blocked. This is inline because the OpenCL platform links nothing
+ * of proto/. Other code calls thread_start.
+ */
 #pragma once
 
 #include <pthread.h>
@@ -6,7 +9,7 @@
 
 #include "proto/base/util.h"
 
-/* As pthread_create. The thread gets none of the program's signals, except its own faults'. */
+/* Calls pthread_create, for a thread that blocks every signal but those of its own faults. */
 static inline int thread_create(pthread_t *thread, void *(*run)(void *), void *data)
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};

@@ -1,4 +1,4 @@
-/* Small things that every process needs. */
+/* Small helpers that every process needs: array and container macros, clocks, and descriptors. */
 #pragma once
 
 #include <stddef.h>
@@ -37,7 +37,7 @@ static inline struct timespec timespec_from_ns(uint64_t ns)
     return (struct timespec){.tv_sec = (time_t)(ns / NS_PER_S), .tv_nsec = (long)(ns % NS_PER_S)};
 }
 
-/* `unit` is a power of two, and the caller has ruled out overflow. */
+/* Rounds up to a multiple of `unit`, a power of two. The caller has ruled out overflow. */
 static inline uint64_t round_up(uint64_t value, uint64_t unit)
 {
     return (value + unit - 1) & ~(unit - 1);
@@ -56,7 +56,7 @@ static inline void close_fd(int *fd)
     *fd = -1;
 }
 
-/* Moves a descriptor out of its owner. */
+/* Returns *fd and makes it -1, so that the caller now owns the descriptor. */
 static inline int take_fd(int *fd)
 {
     int taken = *fd;

@@ -1,4 +1,4 @@
-/* What both the daemon and its clients need to know about the schema's descriptions. */
+/* Checks and names for protocol messages, which both the daemon and its clients need. */
 #pragma once
 
 #include <stdbool.h>

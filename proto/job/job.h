@@ -1,6 +1,7 @@
 /*
- * The one validator of jobs. The worker runs it on its private copy of every job, whichever
- * carrier brought it. libxpud runs it too, so that a mistake is refused by the call that made it.
+ * The one validator of jobs. The worker runs it on its private copy of every job, whether that came
+ * through a ring or a socket. libxpud runs it too, so that a mistake is refused by the call that
+ * made it.
  */
 #pragma once
 
@@ -15,7 +16,7 @@ enum job_kind {
     JOB_KIND_MARKER,
     JOB_KIND_REPLAY,
     JOB_KIND_BATCH,   /* not a job, but the time of several that were not timed singly */
-    JOB_KIND_INVALID, /* it could not be decoded */
+    JOB_KIND_INVALID, /* a job that could not be decoded */
     JOB_KIND_COUNT,
 };
 
@@ -44,7 +45,7 @@ struct launch_plan {
     struct launch_arg args[LIMIT_ARGS];
 };
 
-/* What a client may name. */
+/* What a job is checked against: the device's limits, and the client's memory. */
 struct job_scope {
     const Xpud__DeviceProperties *device;
     /*

@@ -13,19 +13,19 @@ enum {
 #define SHORT_NUMBER_BYTES 4
 #define LONG_NUMBER_BYTES 9
 
-/* Once `*failed` is set, what is read no longer matters. */
-struct reader {
+/* Reads packed fields. An error sets `*failed`, after which the values read are meaningless. */
+struct field_reader {
     const uint8_t *at;
     const uint8_t *end;
     bool *failed;
 };
 
-static bool has_more(const struct reader *reader)
+static bool has_more(const struct field_reader *reader)
 {
     return reader->at < reader->end && !*reader->failed;
 }
 
-static uint64_t read_number(struct reader *reader, unsigned most_bytes)
+static uint64_t read_number(struct field_reader *reader, unsigned most_bytes)
 {
     uint64_t value = 0;
     for (unsigned i = 0; i < most_bytes && reader->at < reader->end; i++) {
@@ -38,20 +38,20 @@ static uint64_t read_number(struct reader *reader, unsigned most_bytes)
     return 0;
 }
 
-static bool skip_tag(struct reader *reader, unsigned field, unsigned wire_type)
+static bool skip_tag(struct field_reader *reader, unsigned field, unsigned wire_type)
 {
     bool present = has_more(reader) && *reader->at == (field << 3 | wire_type);
     reader->at += present;
     return present;
 }
 
-static uint64_t number_field(struct reader *reader, unsigned field, unsigned most_bytes)
+static uint64_t number_field(struct field_reader *reader, unsigned field, unsigned most_bytes)
 {
     return skip_tag(reader, field, WIRE_NUMBER) ? read_number(reader, most_bytes) : 0;
 }
 
-/* Returns a reader of its content, which is empty if the field is absent. */
-static struct reader bytes_field(struct reader *reader, unsigned field)
+/* Returns a reader of the field's content, which is empty if the field is absent. */
+static struct field_reader bytes_field(struct field_reader *reader, unsigned field)
 {
     size_t size = skip_tag(reader, field, WIRE_BYTES) ? read_number(reader, SHORT_NUMBER_BYTES) : 0;
     if (size > (size_t)(reader->end - reader->at)) {
@@ -59,12 +59,12 @@ static struct reader bytes_field(struct reader *reader, unsigned field)
         size = 0;
     }
     reader->at += size;
-    return (struct reader){reader->at - size, reader->at, reader->failed};
+    return (struct field_reader){reader->at - size, reader->at, reader->failed};
 }
 
-static size_t copy_field(struct reader *reader, unsigned field, void *to, size_t capacity)
+static size_t copy_field(struct field_reader *reader, unsigned field, void *to, size_t capacity)
 {
-    struct reader content = bytes_field(reader, field);
+    struct field_reader content = bytes_field(reader, field);
     size_t size = (size_t)(content.end - content.at);
     if (size > capacity) {
         *reader->failed = true;
@@ -74,9 +74,10 @@ static size_t copy_field(struct reader *reader, unsigned field, void *to, size_t
     return size;
 }
 
-static size_t list_field(struct reader *reader, unsigned field, uint32_t *values, size_t capacity)
+static size_t list_field(struct field_reader *reader, unsigned field, uint32_t *values,
+                         size_t capacity)
 {
-    struct reader list = bytes_field(reader, field);
+    struct field_reader list = bytes_field(reader, field);
     size_t count = 0;
     while (count < capacity && has_more(&list))
         values[count++] = (uint32_t)read_number(&list, SHORT_NUMBER_BYTES);
@@ -84,9 +85,9 @@ static size_t list_field(struct reader *reader, unsigned field, uint32_t *values
     return count;
 }
 
-static size_t axes_field(struct reader *reader, unsigned field, uint64_t values[3])
+static size_t axes_field(struct field_reader *reader, unsigned field, uint64_t values[3])
 {
-    struct reader list = bytes_field(reader, field);
+    struct field_reader list = bytes_field(reader, field);
     size_t count = 0;
     while (count < 3 && has_more(&list))
         values[count++] = read_number(&list, LONG_NUMBER_BYTES);
@@ -94,7 +95,7 @@ static size_t axes_field(struct reader *reader, unsigned field, uint64_t values[
     return count;
 }
 
-static void read_launch(struct reader *reader, struct quick_launch *decoded)
+static void read_launch(struct field_reader *reader, struct quick_launch *decoded)
 {
     Xpud__Launch *launch = &decoded->launch;
     *launch = (Xpud__Launch)XPUD__LAUNCH__INIT;
@@ -121,11 +122,11 @@ static void read_launch(struct reader *reader, struct quick_launch *decoded)
 bool quick_launch_decode(struct quick_launch *decoded, const uint8_t *packed, size_t size)
 {
     bool failed = false;
-    struct reader reader = {packed, packed + size, &failed};
+    struct field_reader reader = {packed, packed + size, &failed};
     Xpud__Job *job = &decoded->job;
     *job = (Xpud__Job)XPUD__JOB__INIT;
     job->submitted_ns = number_field(&reader, 1, LONG_NUMBER_BYTES);
-    struct reader launch = bytes_field(&reader, 2);
+    struct field_reader launch = bytes_field(&reader, 2);
     if (!has_more(&launch))
         return false;
     read_launch(&launch, decoded);

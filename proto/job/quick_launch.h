@@ -1,8 +1,8 @@
 /*
- * A short cut for decoding an ordinary launch. protobuf-c takes as long over one as a GPU's driver
- * takes to add it to a batch. This reads only the form that protobuf libraries write, with fields
- * in order and lists packed, and leaves anything else to protobuf-c. The fuzzer holds the two
- * equal.
+ * A fast decoder for an ordinary launch. protobuf-c takes as long to decode one as a GPU's driver
+ * takes to add it to a batch. This decoder reads only the form that protobuf libraries write, with
+ * fields in order and lists packed, and leaves anything else to protobuf-c. The job fuzzer checks
+ * that the two decoders agree.
  */
 #pragma once
 
@@ -14,7 +14,7 @@
 #define QUICK_LAUNCH_ARGS 32
 #define QUICK_LAUNCH_ARG_BYTES 256
 
-/* Never copied, since `job` points into it. */
+/* A decoded launch, with room for its lists. Never copy it, since `job` points into it. */
 struct quick_launch {
     Xpud__Job job;
     Xpud__Launch launch;
@@ -28,5 +28,5 @@ struct quick_launch {
     char label[LIMIT_LABEL_BYTES + 1];
 };
 
-/* False says nothing about whether the job is valid. */
+/* Returns false for anything that it cannot decode. Such a job may be valid: try protobuf-c. */
 bool quick_launch_decode(struct quick_launch *decoded, const uint8_t *packed, size_t size);

@@ -13,7 +13,7 @@ static struct region_side side_of(const Xpud__Copy *copy, uint64_t address, uint
     return (struct region_side){address, row_pitch, slice_pitch};
 }
 
-/* The copy has a region. */
+/* The region of a copy that has a Region message, before it is simplified. */
 static struct region as_given(const Xpud__Copy *copy)
 {
     const Xpud__Region *given = copy->region;
@@ -143,7 +143,7 @@ bool region_overlaps(const struct region *region)
     if (to->row_pitch != from->row_pitch || to->slice_pitch != from->slice_pitch)
         return true;
 
-    /* What holds for rows holds for slices. */
+    /* In the same way, a slice can meet only the two slices between which it starts. */
     uint64_t slice = distance / lower->slice_pitch;
     uint64_t rest = distance % lower->slice_pitch;
     return slices_overlap(region, rest) ||

@@ -10,8 +10,9 @@ struct region_side {
 };
 
 /*
- * The functions here return it in its simplest form: rows or slices that adjoin on both sides are
- * joined. So `rows` is 1 only if it is one run of bytes, which may be empty.
+ * A copy's shape and addresses. The functions here return a region in its simplest form: rows or
+ * slices that adjoin on both sides are joined. So `rows` is 1 only if the region is one run of
+ * bytes, which may be empty.
  */
 struct region {
     uint64_t row_bytes;
@@ -26,15 +27,18 @@ bool region_check(const Xpud__Copy *copy, struct failure *failure);
 
 struct region region_of_copy(const Xpud__Copy *copy);
 
-/* The reverse. The result points to `storage` unless it is one run of bytes. */
+/* Makes a region's Copy message, which points to `storage` unless it is one run of bytes. */
 Xpud__Copy region_to_copy(const struct region *region, Xpud__Region *storage);
 
 uint64_t region_bytes(const struct region *region);
 
-/* From a side's first byte to the end of its last row. */
+/* The distance from a side's first byte to the end of its last row, gaps included. */
 uint64_t region_extent(const struct region *region, const struct region_side *side);
 
-/* Exact if the sides have the same pitches; otherwise, whether their extents overlap. */
+/*
+ * Whether the source and the destination overlap. The answer is exact if they have the same
+ * pitches. Otherwise it is whether their extents overlap.
+ */
 bool region_overlaps(const struct region *region);
 
 /*
@@ -43,8 +47,8 @@ bool region_overlaps(const struct region *region);
  */
 struct region region_cut(const struct region *region, uint64_t offset, uint64_t most_bytes);
 
-/* A side for the region that has no gaps. */
+/* A side at `address` that holds the region's bytes with no gaps. */
 struct region_side region_packed_side(const struct region *region, uint64_t address);
 
-/* Copies it within this process. */
+/* Copies the region's bytes from its source to its destination, both in this process. */
 void region_move(const struct region *region);

@@ -13,10 +13,10 @@ struct type_info {
     uint32_t size;
 };
 
-/* NULL for anything but the fourteen. */
+/* Describes a type. Returns NULL for TYPE_UNKNOWN and for any number that is no type. */
 const struct type_info *type_info(Xpud__Type type);
 
-/* By NumPy name or code; unknown if there is none. */
+/* Finds a type by its NumPy name or code. Returns TYPE_UNKNOWN if there is none. */
 Xpud__Type type_find(const char *name);
 
 bool type_is_integer(Xpud__Type type);

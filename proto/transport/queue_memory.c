@@ -1,7 +1,7 @@
 /*
- * Sleeping: the worker stores its progress and then loads the client's request; the client stores
- * its request and then loads the progress. Those accesses are sequentially consistent, so at least
- * one side sees the other's store.
+ * No wake-up is lost. The worker stores its progress and then loads the client's request; the
+ * client stores its request and then loads the progress. Those accesses are sequentially
+ * consistent, so at least one side sees the other's store.
  */
 #include "proto/transport/queue_memory.h"
 

@@ -18,7 +18,7 @@ struct queue_ring {
     struct ring_header header;
     /* Once this job has ended, the worker zeroes the field and wakes the page's futex. */
     alignas(CACHE_LINE_BYTES) _Atomic uint64_t wake_at;
-    /* The same, but it sends a `progress` message on the queue's socket. */
+    /* Once this job has ended, the worker zeroes the field and sends `progress` on the socket. */
     _Atomic uint64_t notify_at;
     alignas(4096) uint8_t data[QUEUE_RING_BYTES];
 };
@@ -32,7 +32,7 @@ struct job_timing {
 struct completion_page {
     _Atomic uint64_t completed;    /* every job up to this one has succeeded */
     _Atomic uint32_t failure_code; /* unless 0, the job after `completed` has failed */
-    _Atomic uint32_t wakeups;      /* the futex */
+    _Atomic uint32_t wakeups;      /* the futex on which waiting clients sleep */
     _Atomic uint32_t fault;        /* an Xpud__Fault, which is set before `failure_code` */
     alignas(CACHE_LINE_BYTES) char failure_message[1024];
     struct job_timing timings[QUEUE_TIMINGS]; /* by sequence number, modulo the count */
@@ -45,8 +45,13 @@ void completion_set_timing(struct completion_page *page, uint64_t sequence, int6
 void completion_succeed(struct completion_page *page, uint64_t sequence);
 void completion_fail(struct completion_page *page, const struct failure *failure);
 
-/* These follow the two above. Whether sleepers are due, or a `progress` message is. */
+/*
+ * Whether the job in `wake_at` has ended. If so, this clears the request, and the caller must call
+ * completion_wake. Call it after completion_succeed or completion_fail.
+ */
 bool completion_take_wake_request(struct completion_page *page, struct queue_ring *ring);
+
+/* Works like completion_take_wake_request, for `notify_at` and a `progress` message. */
 bool completion_take_notice_request(const struct completion_page *page, struct queue_ring *ring);
 
 /* Wakes the sleepers. It does not touch the page, which may be unmapped by now. */
@@ -54,18 +59,22 @@ void completion_wake(struct completion_page *page);
 
 /* ---- The client's side ---- */
 
+/* The last job that has succeeded. */
 uint64_t completion_count(const struct completion_page *page);
 
 /* Whether the job has succeeded, or the queue has stopped. */
 bool completion_reached(const struct completion_page *page, uint64_t sequence);
 
-/* False while the queue has not stopped. Once it is true, completion_count is final. */
+/*
+ * Gives the failure that stopped the queue, or returns false if it has not stopped. Once this is
+ * true, completion_count is final.
+ */
 bool completion_get_failure(const struct completion_page *page, struct failure *failure);
 
 bool completion_get_timing(const struct completion_page *page, uint64_t sequence,
                            int64_t *started_ns, uint64_t *duration_ns);
 
-/* Sleeps until completion_reached, or for the time given, and sometimes less. */
+/* Sleeps until completion_reached is true or the timeout has passed. It may also return early. */
 void completion_sleep(const struct completion_page *page, struct queue_ring *ring,
                       uint64_t sequence, uint64_t timeout_ns);
 

@@ -15,11 +15,11 @@ struct queue_output {
     alignas(4096) char data[LIMIT_OUTPUT_BYTES];
 };
 
-/* Drops what does not fit. */
+/* Appends text to the ring, and drops what does not fit. */
 void queue_output_write(struct queue_output *output, const char *text, size_t size);
 
 /* Whether the reader has taken all that was written. */
 bool queue_output_is_empty(const struct queue_output *output);
 
-/* Returns how many bytes it took. */
+/* Moves text from the ring into `buffer`, and returns how many bytes it moved. */
 size_t queue_output_read(struct queue_output *output, char *buffer, size_t capacity);

@@ -23,13 +23,13 @@ struct ring_header {
     alignas(CACHE_LINE_BYTES) _Atomic uint32_t reader_asleep;
 };
 
-/* One side's view. */
+/* The writer's or the reader's private view of a ring. */
 struct ring {
     struct ring_header *header;
     uint8_t *data;
     uint64_t capacity; /* a power of two */
     uint64_t cursor;
-    uint64_t peer_cursor; /* as last seen */
+    uint64_t peer_cursor; /* the other side's cursor, as last seen */
     bool broken;
 };
 
@@ -37,7 +37,7 @@ void ring_init(struct ring *ring, struct ring_header *header, uint8_t *data, uin
 
 bool ring_has_room(struct ring *writer, size_t size);
 
-/* Needs room. The reader does not see the record until it is published. */
+/* Appends a record, for which there must be room. The reader sees it only once it is published. */
 void ring_write(struct ring *writer, const void *record, size_t size);
 
 /* Replaces the first bytes of the unpublished record at `cursor`. */
@@ -46,17 +46,21 @@ void ring_rewrite(const struct ring *writer, uint64_t cursor, const void *record
 /* Shows the reader what lies before `cursor`. True if it is asleep and must now be woken. */
 bool ring_publish(struct ring *writer, uint64_t cursor);
 
-/* False if there is no record, or the ring is broken; a record over `capacity` breaks it. */
+/*
+ * Copies out the next record. Returns false if there is none, or the ring is broken. A record that
+ * is larger than `capacity` breaks the ring.
+ */
 bool ring_read(struct ring *reader, void *record, size_t capacity, size_t *size);
 
 /*
- * The same in two steps. The writer cannot reuse what was taken until it is released, so before
- * that the reader may set its cursor back and take a record again.
+ * ring_take and then ring_release do what ring_read does. The writer cannot reuse the room of a
+ * record until it is released, so before that the reader may set its cursor back and take the
+ * record again.
  */
 bool ring_take(struct ring *reader, void *record, size_t capacity, size_t *size);
 void ring_release(struct ring *reader, uint64_t cursor);
 
-/* Has a reader that takes over from another go on at `cursor`. */
+/* Sets the cursor of a reader that takes over from an earlier one. */
 void ring_resume(struct ring *reader, uint64_t cursor);
 
 /* The cursor that the reader will have once it has taken all that is published now. */

@@ -3,7 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The XDG specification has relative values ignored. */
+/* Joins a variable's value and `rest`. A relative value is ignored, as the XDG specification asks.
+ */
 static bool path_under(const char *variable, const char *rest, char path[PATH_MAX])
 {
     const char *base = secure_getenv(variable);

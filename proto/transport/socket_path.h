@@ -6,7 +6,7 @@
 
 #define SYSTEM_SOCKET_PATH "/run/xpud/xpud.sock"
 
-/* Its folder is what a container gets as /run/xpud, so that clients find it at the path above. */
+/* A container gets this socket's folder as /run/xpud, so its clients find SYSTEM_SOCKET_PATH. */
 #define SYSTEM_CONTAINER_SOCKET_PATH "/run/xpud/containers/xpud.sock"
 
 /* $XDG_RUNTIME_DIR/xpud/xpud.sock, or else xpud.sock in the user's state folder. */

@@ -18,7 +18,7 @@ struct spare_page {
      */
     _Atomic uint64_t spare_bytes;
     _Atomic uint32_t wanted;  /* set by the supervisor, and cleared by the client */
-    _Atomic uint32_t wakeups; /* the futex */
+    _Atomic uint32_t wakeups; /* the futex on which the client's thread sleeps */
 };
 
 /* Maps a client's memfd. */
@@ -30,5 +30,8 @@ void spare_page_ask(struct spare_page *page);
 
 void spare_page_wake(struct spare_page *page);
 
-/* Returns at once unless `wakeups` is still the page's count. UINT64_MAX means no timeout. */
+/*
+ * Sleeps until spare_page_wake or the timeout, unless `wakeups` is no longer the page's count.
+ * UINT64_MAX means no timeout.
+ */
 void spare_page_wait(struct spare_page *page, uint32_t wakeups, uint64_t timeout_ns);

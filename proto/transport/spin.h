@@ -1,4 +1,4 @@
-/* What the two sides of a queue agree on about spinning. */
+/* Whether waiting by spinning pays on this host. The client and the worker judge that alike. */
 #pragma once
 
 #include <sched.h>
@@ -7,13 +7,13 @@
 #include "proto/base/util.h"
 #include "proto/xpud.pb-c.h"
 
-/* With cores to spare, a spinner does not offer its core for this long: that is a system call. */
+/* With cores to spare, a thread spins this long before sched_yield, which is a system call. */
 #define SPIN_TIGHT_NS (20 * NS_PER_US)
 
 enum cores {
     CORES_SCARCE, /* the kernel needs the core that a spinning client would take */
-    CORES_SHARED,
-    CORES_SPARE, /* a client and its worker can both spin, and leave cores for the rest */
+    CORES_SHARED, /* spinning is worth while, but a spinning thread should yield its core */
+    CORES_SPARE,  /* a client and its worker can both spin, and leave cores for the rest */
 };
 
 static inline enum cores spin_judge_cores(const Xpud__DeviceProperties *device)

@@ -133,7 +133,7 @@ static enum wire_result receive_packet(int socket, struct packet *packet, struct
         .msg_controllen = sizeof control,
     };
     ssize_t size = TEMP_FAILURE_RETRY(recvmsg(socket, &header, MSG_CMSG_CLOEXEC));
-    /* A peer that closed with unread packets is reported once, ahead of its own last ones. */
+    /* A peer that closed with packets unread causes one ECONNRESET, before its last packets. */
     if (size < 0 && errno == ECONNRESET)
         size = TEMP_FAILURE_RETRY(recvmsg(socket, &header, MSG_CMSG_CLOEXEC));
     if (size < 0 && (errno == EAGAIN || errno == ECONNRESET))

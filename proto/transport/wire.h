@@ -47,11 +47,14 @@ struct wire_format {
     size_t spill_limit; /* 0 refuses spilled messages */
 };
 
-/* On WIRE_OK the caller owns the message (see message_free) and the descriptors. */
+/* Receives a message. On WIRE_OK the caller owns it (see message_free) and the descriptors. */
 enum wire_result wire_receive(int socket, const struct wire_format *format, void **message,
                               struct fd_list *fds, struct failure *failure);
 
-/* The same in the caller's buffer, so that finding nothing to receive cannot fail for memory. */
+/*
+ * Works like wire_receive in the caller's buffer, so that it needs no allocation when there is
+ * nothing to receive.
+ */
 enum wire_result wire_receive_with(int socket, uint8_t scratch[LIMIT_PACKET_BYTES],
                                    const struct wire_format *format, void **message,
                                    struct fd_list *fds, struct failure *failure);

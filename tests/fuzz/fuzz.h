@@ -14,11 +14,11 @@ _Noreturn void fuzz_report(const char *file, int line, const char *condition);
 /* A failure that no function has filled in yet. */
 #define FUZZ_NO_FAILURE ((struct failure){.code = XPUD__CODE__OK})
 
-/* It has a code and a sentence. */
+/* Requires that a failure has a known code and a sentence. */
 void fuzz_check_refusal(const struct failure *failure);
 
-/* What the worker and libxpud take for granted in a module's list of kernels. */
+/* Requires what the worker and libxpud take for granted in a module's list of kernels. */
 void fuzz_check_signatures(const Xpud__CompiledModule *list);
 
-/* With nothing after it, so that ASan sees a read past the end. */
+/* Copies bytes into an allocation of just that size, so that ASan sees a read past the end. */
 struct blob fuzz_copy(const void *data, size_t size);

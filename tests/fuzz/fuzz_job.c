@@ -1,4 +1,7 @@
-/* A packed Job through the decoder and the validator: what passes must be safe to give a driver. */
+/*
+ * A packed Job through the decoder and the validator: what passes must be safe to give a driver.
+ * Steps and replays depend on earlier jobs, so fuzz_replay.c has those.
+ */
 #include <string.h>
 
 #include "proto/base/util.h"
@@ -161,7 +164,7 @@ static bool try_fill(const Xpud__Fill *fill, struct failure *failure)
     return true;
 }
 
-/* What the short cut takes, protobuf-c takes too, and reads the same. */
+/* Whatever quick_launch_decode accepts, protobuf-c must accept too, and decode to the same job. */
 static void compare_decoders(const uint8_t *data, size_t size, const Xpud__Job *job)
 {
     static struct quick_launch quick;

@@ -25,7 +25,7 @@ struct input {
     size_t size;
 };
 
-/* Zeros follow the input's end. */
+/* Reading past the input's end gives zeros. */
 static uint64_t take(struct input *input, size_t bytes)
 {
     uint64_t value = 0;

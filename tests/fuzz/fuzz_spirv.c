@@ -16,7 +16,10 @@
 /* Tables have an entry for each id, and ASan takes milliseconds to set up the largest. */
 #define MAX_IDS 16384
 
-/* Of every instruction but loop hints, in whatever order. They must fill the module exactly. */
+/*
+ * A checksum of all instructions but loop hints, whatever their order. It also requires that the
+ * instructions fill the module exactly.
+ */
 static uint64_t digest(const struct spirv *spirv)
 {
     uint64_t sum = 0;

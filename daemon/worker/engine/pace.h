@@ -1,10 +1,8 @@
 /*
- * How much of a queue's backlog goes to the device at a time. What is there cannot be taken back,
- * and may stand in the way of other queues; too little would leave the device idle. So a queue gets
- * about a millisecond of work, judged by how long its recent jobs took, but always one job.
- *
- * While a queue of higher priority has jobs on the device, a lower one has only one job or batch
- * there. It is never left with none, so no queue starves.
+ * How much of a queue's backlog goes to the device at a time. Jobs on the device cannot be taken
+ * back, and may delay other queues, while too few would leave the device idle. So a queue gets
+ * about a millisecond of work, judged by how long its recent jobs took, and always at least one
+ * job.
  */
 #pragma once
 

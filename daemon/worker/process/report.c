@@ -37,7 +37,7 @@ static noreturn void report_and_exit(const struct failure *why, bool driver_hung
     Xpud__Report report = XPUD__REPORT__INIT;
     report.failure = &message;
     report.driver_hung = driver_hung;
-    /* If this is not sent, the supervisor reports the exit status instead. */
+    /* If the report cannot be sent, the supervisor reports the exit status instead. */
     struct failure ignored;
     wire_send(CHILD_SOCKET_FD, &report.base, NULL, 0, &ignored);
     _exit(EXIT_FAILURE);

@@ -3,8 +3,8 @@
  * the next one runs them all again, in order. That gives the same result unless one overwrote what
  * an earlier one had read, so such a job waits until the earlier ones have ended.
  *
- * A launch or a replay in between makes a new start: if it may have begun, nothing is repeated, and
- * if it has not, nothing behind it has run.
+ * Copies before a launch or a replay no longer count. If that job may have begun, the queue fails
+ * and nothing is repeated. If it has not begun, no job behind it has run either.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 
 #define COPY_SOURCE_RANGES 8
 
-/* Zeroed, it is empty. The last range grows to cover those that find no room. */
+/* The ranges that copies in flight read. When all are in use, the last grows to cover new ones. */
 struct copy_sources {
     size_t count;
     struct address_range {
@@ -22,8 +22,8 @@ struct copy_sources {
     bool hold_back; /* the queue's next job is waiting for the others to end */
 };
 
-/* For a queue with nothing on the device. */
+/* Forgets every range. Call it when the queue has nothing on the device. */
 void copy_sources_clear(struct copy_sources *sources);
 
-/* Notes a job that is about to go to the device. False if it must wait. */
+/* Notes a job that is about to go to the device. Returns false if the job must wait instead. */
 bool copy_sources_admit(struct copy_sources *sources, const struct backend_job *job);

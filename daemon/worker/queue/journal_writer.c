@@ -9,8 +9,8 @@
 /* An entry in the ring, with its length and padding. */
 #define ENTRY_FOOTPRINT (sizeof(struct journal_entry) + 8)
 
-/* The supervisor also reads on a timer; this keeps a flood from filling the ring in between. */
-#define URGE_EVERY_BYTES (JOURNAL_RING_BYTES / 16)
+/* The supervisor reads on a timer, and is also told after this much, so the ring does not fill. */
+#define NOTIFY_EVERY_BYTES (JOURNAL_RING_BYTES / 16)
 
 static_assert(JOURNAL_SLOTS * ENTRY_FOOTPRINT <= JOURNAL_RING_BYTES / 2, "room for jobs in flight");
 static_assert(JOURNAL_SLOTS - 1 <= UINT16_MAX, "a slot's number fits free_slots");
@@ -61,8 +61,8 @@ bool journal_writer_end(struct journal_writer *journal, struct journal_entry *co
     for (size_t i = 0; i < count; i++)
         journal_writer_cancel(journal, entries[i]);
 
-    if (!asleep && journal->ring.cursor - journal->urged_at < URGE_EVERY_BYTES)
+    if (!asleep && journal->ring.cursor - journal->notified_cursor < NOTIFY_EVERY_BYTES)
         return false;
-    journal->urged_at = journal->ring.cursor;
+    journal->notified_cursor = journal->ring.cursor;
     return true;
 }

@@ -10,7 +10,7 @@
 /* A log is compacted only once it is this much over `compact_at_bytes`. */
 #define LOG_SLACK_BYTES (256U << 10)
 
-struct recorded_step {
+struct packed_step {
     uint8_t *packed;
     uint32_t size;
     uint32_t place; /* its index in the backend's recording; NO_PLACE if it has nothing to do */
@@ -18,7 +18,7 @@ struct recorded_step {
 };
 
 struct queue_recording {
-    struct recorded_step *steps;
+    struct packed_step *steps;
     uint32_t count;
     uint32_t capacity;
     size_t bytes;     /* of the packed steps together */
@@ -91,13 +91,13 @@ static bool add_empty_step(struct queue_recording *recording, struct failure *fa
         return fail(failure, LIMIT, "a recording has at most %d steps", LIMIT_RECORDING_STEPS);
     if (recording->count == recording->capacity) {
         uint32_t capacity = MAX(2 * recording->capacity, 16);
-        struct recorded_step *steps = reallocarray(recording->steps, capacity, sizeof *steps);
+        struct packed_step *steps = reallocarray(recording->steps, capacity, sizeof *steps);
         if (!steps)
             return fail_no_memory(failure);
         recording->steps = steps;
         recording->capacity = capacity;
     }
-    recording->steps[recording->count++] = (struct recorded_step){.place = NO_PLACE};
+    recording->steps[recording->count++] = (struct packed_step){.place = NO_PLACE};
     return true;
 }
 
@@ -118,7 +118,7 @@ static bool keep_step(struct recordings *recordings, const Xpud__Step *message,
                     message->index, recording->count);
     if (message->index == recording->count && !add_empty_step(recording, failure))
         return false;
-    struct recorded_step *step = &recording->steps[message->index];
+    struct packed_step *step = &recording->steps[message->index];
     size_t bytes = recording->bytes - step->size + size;
     if (bytes > LIMIT_RECORDING_BYTES)
         return fail(failure, LIMIT, "a recording's steps take at most %u bytes",
@@ -126,7 +126,7 @@ static bool keep_step(struct recordings *recordings, const Xpud__Step *message,
     uint8_t *copy = realloc(step->packed, size);
     if (!copy)
         return fail_no_memory(failure);
-    *step = (struct recorded_step){memcpy(copy, packed, size), (uint32_t)size, step->place, true};
+    *step = (struct packed_step){memcpy(copy, packed, size), (uint32_t)size, step->place, true};
     recording->bytes = bytes;
     recording->has_changes = true;
     return true;
@@ -248,7 +248,7 @@ static bool note_step_resources(struct queue_recording *recording, const struct 
 
 /* Checks a step, and notes the resources that it names. `job` is good until the next call. */
 static bool check_step(const struct recordings *recordings, struct queue_recording *recording,
-                       const struct recorded_step *step, struct backend_job *job, bool *has_work,
+                       const struct packed_step *step, struct backend_job *job, bool *has_work,
                        struct failure *failure)
 {
     static struct launch_plan plan;
@@ -266,7 +266,7 @@ static bool check_step(const struct recordings *recordings, struct queue_recordi
 }
 
 static bool build_step(struct recordings *recordings, struct queue_recording *recording,
-                       struct recorded_step *step, uint32_t *place_count, struct failure *failure)
+                       struct packed_step *step, uint32_t *place_count, struct failure *failure)
 {
     const struct backend *backend = recordings->backend;
     struct backend_job job;
@@ -307,7 +307,7 @@ static bool apply_changes(struct recordings *recordings, struct queue_recording 
 {
     const struct backend *backend = recordings->backend;
     for (uint32_t i = 0; i < recording->count; i++) {
-        struct recorded_step *step = &recording->steps[i];
+        struct packed_step *step = &recording->steps[i];
         struct failure failure;
         struct backend_job job;
         bool has_work;

@@ -4,12 +4,14 @@
 
 #include "proto/base/util.h"
 
-/* The thread waits this long for the next page before it sleeps. */
+/* Wake-ups that are less than this apart form a streak, and the thread spins this long for one. */
 #define QUICK_NS (100 * NS_PER_US)
-#define STREAK 16
 
-/* Ends at a NULL. */
-static void *run(void *data)
+/* The thread takes over once a streak is this long. */
+#define STREAK_FOR_THREAD 16
+
+/* The thread: wakes each page that arrives in the ring, and ends when NULL arrives. */
+static void *run_thread(void *data)
 {
     struct waker *waker = data;
     struct ring pages;
@@ -29,7 +31,7 @@ static void *run(void *data)
     }
 }
 
-static bool hand_over(struct waker *waker, struct completion_page *page)
+static bool pass_to_thread(struct waker *waker, struct completion_page *page)
 {
     if (!ring_has_room(&waker->pages, sizeof page))
         return false;
@@ -48,7 +50,7 @@ void waker_init(struct waker *waker)
 void waker_fini(struct waker *waker)
 {
     if (waker->started) {
-        while (!hand_over(waker, NULL))
+        while (!pass_to_thread(waker, NULL))
             sched_yield();
         pthread_join(waker->thread, NULL);
     }
@@ -58,13 +60,14 @@ void waker_fini(struct waker *waker)
 void waker_wake(struct waker *waker, struct completion_page *page)
 {
     uint64_t now_ns = monotonic_ns();
-    waker->streak = now_ns - waker->last_ns < QUICK_NS ? MIN(waker->streak + 1, STREAK) : 0;
+    waker->streak =
+        now_ns - waker->last_ns < QUICK_NS ? MIN(waker->streak + 1, STREAK_FOR_THREAD) : 0;
     waker->last_ns = now_ns;
-    bool delegate = waker->may_use_thread && waker->streak == STREAK;
+    bool delegate = waker->may_use_thread && waker->streak == STREAK_FOR_THREAD;
     if (delegate && !waker->started) {
-        waker->started = pthread_create(&waker->thread, NULL, run, waker) == 0;
+        waker->started = pthread_create(&waker->thread, NULL, run_thread, waker) == 0;
         waker->may_use_thread = delegate = waker->started;
     }
-    if (!delegate || !hand_over(waker, page))
+    if (!delegate || !pass_to_thread(waker, page))
         completion_wake(page);
 }

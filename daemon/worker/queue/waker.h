@@ -1,9 +1,9 @@
 /*
- * Wakes clients that sleep on their completion page. A wake-up costs nearly as much as a launch, so
- * while they come thick and fast, a thread of its own makes them, where there is a core to spare.
+ * Wakes clients that sleep on their completion page. A wake-up costs nearly as much as a launch. So
+ * while many follow each other closely, and there is a core to spare, a second thread makes them.
  *
- * One that is still on its way when the worker exits or the page is unmapped is lost. The client
- * then notices within the 100 ms after which it looks at its socket.
+ * A wake-up that is still queued when the worker exits, or when the page is unmapped, is lost. The
+ * client then notices within 100 ms, since it looks at its socket that often.
  */
 #pragma once
 
@@ -15,18 +15,18 @@
 #define WAKER_RING_BYTES 4096
 
 struct waker {
-    bool may_use_thread; /* for its owner to set */
-    bool started;
-    uint64_t last_ns;
-    unsigned streak; /* of wake-ups in quick succession */
+    bool may_use_thread; /* the owner sets this if there is a core to spare */
+    bool started;        /* the thread runs */
+    uint64_t last_ns;    /* when the last wake-up was asked for */
+    unsigned streak;     /* of wake-ups in quick succession */
     pthread_t thread;
     sem_t signal;
-    struct ring pages; /* the writing side */
+    struct ring pages; /* the writing side of the ring of pages that the thread is to wake */
     struct ring_header header;
     uint8_t data[WAKER_RING_BYTES];
 };
 
-/* The main thread calls these. */
+/* Only the main thread calls these functions. */
 void waker_init(struct waker *waker);
 void waker_fini(struct waker *waker);
 void waker_wake(struct waker *waker, struct completion_page *page);

@@ -1,4 +1,4 @@
-/* The short cut reads what protobuf-c packs, and declines the rest. */
+/* The fast decoder of launches reads what protobuf-c packs, and declines the rest. */
 #include "proto/job/quick_launch.h"
 
 #include "proto/base/util.h"

@@ -26,7 +26,7 @@ static void tear_down(void)
     close_fd(&sockets[1]);
 }
 
-/* With one descriptor. */
+/* Sends a message with a text of that length, and one descriptor. */
 static void send_text(size_t length)
 {
     Xpud__Failure message = XPUD__FAILURE__INIT;
@@ -83,7 +83,7 @@ START_TEST(too_many_descriptors_are_all_closed)
 }
 END_TEST
 
-START_TEST(last_words_survive_a_close_with_unread_packets)
+START_TEST(final_messages_survive_a_close_with_unread_packets)
 {
     ck_assert_int_eq(send(sockets[1], "x", 1, 0), 1);
     ck_assert_int_eq(send(sockets[0], "\x08\x01", 2, 0), 2);
@@ -121,7 +121,7 @@ Suite *test_suite(void)
                         LENGTH(lengths));
     tcase_add_test(tcase, a_spilled_message_obeys_the_receivers_limit);
     tcase_add_test(tcase, too_many_descriptors_are_all_closed);
-    tcase_add_test(tcase, last_words_survive_a_close_with_unread_packets);
+    tcase_add_test(tcase, final_messages_survive_a_close_with_unread_packets);
     tcase_add_test(tcase, unknown_fields_are_dropped_at_every_depth);
     return suite;
 }
