@@ -71,9 +71,8 @@ $(BUILD)/obj/%.a: $$(filter-out $(BUILD)/obj/$$*/main.o,$$(call objects,$$*))
 DAEMON := daemon/ipc daemon/backend daemon/tools daemon/code daemon/log proto
 HISTORY := daemon/history/reader daemon/history
 NEEDS_config := proto
-LIBS_config := -linih
 NEEDS_supervisor := daemon/config daemon/telemetry daemon/history/store $(HISTORY) $(DAEMON)
-LIBS_supervisor := -luv -lsqlite3 -lmicrohttpd -lsystemd -lnettle -linih -lseccomp
+LIBS_supervisor := -luv -lsqlite3 -lmicrohttpd -lsystemd -lnettle -lseccomp
 NEEDS_history := proto
 LIBS_history := -lsqlite3
 NEEDS_store := $(HISTORY) $(DAEMON)

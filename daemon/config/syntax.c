@@ -1,30 +1,19 @@
 /*
- * Feeds a file to inih line by line. Headings are read here, because inih cuts long ones short,
- * ignores what follows them and does not report empty sections. So are comments after a value,
- * which it would also find between quotation marks.
+ * The parser reads the whole file, and cuts it up in place one line at a time. It uses no INI
+ * library, because a quoted name or value may hold brackets and comment characters, an empty
+ * section has to be reported, and every mistake needs a message of its own.
  */
 #include "daemon/config/syntax.h"
 
-#include <ini.h>
-#include <pthread.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "proto/base/file.h"
 #include "proto/base/text.h"
-#include "proto/base/util.h"
 
 #define BLANKS " \t"
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define UTF8_BOM "\xef\xbb\xbf"
-
-struct stream {
-    struct syntax *syntax;
-    char *next;
-    const char *end;
-    bool failed;
-    struct failure *failure;
-};
 
 static bool is_one_of(char c, const char *set)
 {
@@ -92,34 +81,21 @@ static bool read_heading(struct syntax *syntax, char *text, struct failure *fail
     return syntax->heading(syntax, word, name_end > name ? name + quoted : NULL, failure);
 }
 
-static bool check_line(const char *line, size_t length, size_t limit, struct failure *failure)
+static bool check_line(const char *line, size_t length, struct failure *failure)
 {
-    if (length > limit)
-        return fail(failure, LIMIT, "the line is longer than the limit of %zu bytes", limit);
+    if (length > CONFIG_MAX_LINE_BYTES)
+        return fail(failure, LIMIT, "the line is longer than the limit of %u bytes",
+                    CONFIG_MAX_LINE_BYTES);
     for (size_t i = 0; i < length; i++) {
         unsigned char c = (unsigned char)line[i];
         if (c == '\0')
             return fail(failure, INVALID_ARGUMENT,
-                        "the line holds a NUL byte; save the file as UTF-8 text");
+                        "the line holds a NUL byte, as UTF-16 does; save the file as UTF-8 text");
         if ((c < ' ' && c != '\t') || c == 0x7f)
             return fail(failure, INVALID_ARGUMENT, "the line holds the control character 0x%02x",
                         c);
     }
     return true;
-}
-
-/* A line ends with LF, CRLF or CR. */
-static char *take_line(struct stream *stream, size_t *length)
-{
-    char *line = stream->next;
-    char *at = line;
-    while (at < stream->end && *at != '\n' && *at != '\r')
-        at++;
-    stream->next = at + (at < stream->end) + (at[0] == '\r' && at[1] == '\n');
-    stream->syntax->line++;
-    *at = '\0';
-    *length = (size_t)(at - line);
-    return line;
 }
 
 /* Text that is pasted from a web page has them, and they look like any other. */
@@ -137,68 +113,40 @@ static void replace_no_break_spaces(char *line)
     *out = '\0';
 }
 
-static char *give_line(char *buffer, int capacity, void *context)
+static bool read_line(struct syntax *syntax, char *line, struct failure *failure)
 {
-    struct stream *stream = context;
-    if (stream->failed || stream->next == stream->end)
-        return NULL;
-    size_t length;
-    char *line = take_line(stream, &length);
-    size_t limit = MIN(CONFIG_MAX_LINE_BYTES, (size_t)capacity - 1);
-    stream->failed = !check_line(line, length, limit, stream->failure);
-    if (stream->failed)
-        return NULL;
-
     replace_no_break_spaces(line);
     line = trim(line);
-    if (line[0] == '[') {
-        stream->failed = !read_heading(stream->syntax, line + 1, stream->failure);
-        line[0] = '\0';
+    if (!line[0] || is_one_of(line[0], ";#"))
+        return true;
+    if (line[0] == '[')
+        return read_heading(syntax, line + 1, failure);
+    char *separator = strpbrk(line, "=:");
+    if (!separator)
+        return fail(failure, INVALID_ARGUMENT,
+                    "expected 'key = value' on one line, a [section], or a comment after ; or #");
+    *separator = '\0';
+    return syntax->setting(syntax, trim(line), trim(separator + 1), failure);
+}
+
+/* Reads every line of the file. A line ends with LF, CRLF or CR. */
+static bool read_lines(struct syntax *syntax, const struct blob *file, struct failure *failure)
+{
+    char *next = (char *)file->data;
+    const char *end = next + file->size;
+    if (strncmp(next, UTF8_BOM, strlen(UTF8_BOM)) == 0)
+        next += strlen(UTF8_BOM);
+    for (syntax->line = 1; next < end; syntax->line++) {
+        char *line = next;
+        size_t length = 0;
+        while (line + length < end && !is_one_of(line[length], "\r\n"))
+            length++;
+        next += length + (strncmp(line + length, "\r\n", 2) == 0 ? 2 : 1);
+        line[length] = '\0';
+        if (!check_line(line, length, failure) || !read_line(syntax, line, failure))
+            return false;
     }
-    memcpy(buffer, line, strlen(line) + 1);
-    return stream->failed ? NULL : buffer;
-}
-
-static int take_setting(void *context, UNUSED const char *section, const char *key,
-                        const char *value)
-{
-    struct stream *stream = context;
-    /* The value lies in the buffer that give_line filled, which inih is done with. */
-    stream->failed = !stream->syntax->setting(stream->syntax, key, (char *)value, stream->failure);
-    return !stream->failed;
-}
-
-static void set_inih_options(void)
-{
-    ini_allow_multiline = false; /* or an indented key would continue the value above it */
-    ini_allow_inline_comments = false;
-    ini_allow_no_value = false;
-    ini_stop_on_first_error = true;
-    ini_use_stack = true;
-    ini_max_line = CONFIG_MAX_LINE_BYTES + 3;
-}
-
-static bool read_text(struct syntax *syntax, const struct blob *file, struct failure *failure)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, set_inih_options);
-
-    char *text = (char *)file->data;
-    if (strncmp(text, "\xff\xfe", 2) == 0 || strncmp(text, "\xfe\xff", 2) == 0) {
-        syntax->line = 1;
-        return fail(failure, INVALID_ARGUMENT, "the file is UTF-16; save it as UTF-8");
-    }
-    struct stream stream = {syntax, text, text + file->size, false, failure};
-    if (strncmp(text, UTF8_BOM, strlen(UTF8_BOM)) == 0)
-        stream.next += strlen(UTF8_BOM);
-    int result = ini_parse_stream(give_line, &stream, take_setting, &stream);
-    if (stream.failed)
-        return false;
-    if (result < 0)
-        return fail_no_memory(failure);
-    return result == 0 ||
-           fail(failure, INVALID_ARGUMENT,
-                "expected 'key = value' on one line, a [section], or a comment after ; or #");
+    return true;
 }
 
 static bool check_kind(const char *path, struct failure *failure)
@@ -219,8 +167,7 @@ bool syntax_read(struct syntax *syntax, const char *path, struct failure *failur
     struct blob file;
     if (!check_kind(path, failure) || !file_read(path, CONFIG_MAX_FILE_BYTES, &file, failure))
         return false;
-    syntax->line = 0;
-    bool ok = read_text(syntax, &file, failure);
+    bool ok = read_lines(syntax, &file, failure);
     blob_fini(&file);
     if (!ok) {
         failure_prefix(failure, "%s:%u", path, syntax->line);
