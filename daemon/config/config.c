@@ -15,8 +15,8 @@
 #define MAX_TENANTS 4096
 #define MAX_TENANT_MEMBERS 16384 /* users and groups, in all tenants together */
 
-/* Keys of reader.members: a uid, or one of these. */
-#define MEMBER_GROUP (1ULL << 32) /* plus the gid */
+/* A key of config_reader.members is a uid, MEMBER_GROUP plus a gid, or MEMBER_EVERYONE. */
+#define MEMBER_GROUP (1ULL << 32)
 #define MEMBER_EVERYONE (2ULL << 32)
 
 static const struct config defaults = {
@@ -38,19 +38,19 @@ static const struct config defaults = {
     .history.keep_profiles_ns = 400 * NS_PER_DAY,
 };
 
-/* Where things were given; 0 if they were not. */
-struct lines {
+/* The lines on which a section's heading and keys appear, for messages; 0 for an absent key. */
+struct line_numbers {
     unsigned heading;
     unsigned keys[KEY_COUNT];
 };
 
-struct reader {
+struct config_reader {
     struct syntax syntax;
     struct config *config;
     enum section section;
-    struct lines lines;         /* outside the tenants, where each key has one section */
-    struct lines *tenant_lines; /* one for each tenant */
-    struct map members;         /* to the name of the tenant that has each */
+    struct line_numbers lines;         /* of all the sections that are not tenants */
+    struct line_numbers *tenant_lines; /* one for each tenant */
+    struct map members;                /* maps each user and group to the name of its tenant */
 };
 
 /* ---- Headings ---- */
@@ -75,7 +75,7 @@ static bool check_tenant_name(const char *name, struct failure *failure)
     return true;
 }
 
-static bool add_tenant(struct reader *reader, const char *name, struct failure *failure)
+static bool add_tenant(struct config_reader *reader, const char *name, struct failure *failure)
 {
     struct config *config = reader->config;
     size_t count = config->tenant_count;
@@ -88,11 +88,11 @@ static bool add_tenant(struct reader *reader, const char *name, struct failure *
     if (count == MAX_TENANTS)
         return fail(failure, LIMIT, "a file has at most %d tenants", MAX_TENANTS);
 
-    struct lines *lines = reallocarray(reader->tenant_lines, count + 1, sizeof *lines);
+    struct line_numbers *lines = reallocarray(reader->tenant_lines, count + 1, sizeof *lines);
     if (!lines)
         return fail_no_memory(failure);
     reader->tenant_lines = lines;
-    lines[count] = (struct lines){.heading = reader->syntax.line};
+    lines[count] = (struct line_numbers){.heading = reader->syntax.line};
 
     struct tenant_config *tenants = reallocarray(config->tenants, count + 1, sizeof *tenants);
     if (!tenants)
@@ -103,10 +103,10 @@ static bool add_tenant(struct reader *reader, const char *name, struct failure *
     return tenants[count].name || fail_no_memory(failure);
 }
 
-static bool take_heading(struct syntax *syntax, const char *word, const char *name,
-                         struct failure *failure)
+static bool on_heading(struct syntax *syntax, const char *word, const char *name,
+                       struct failure *failure)
 {
-    struct reader *reader = CONTAINER_OF(syntax, struct reader, syntax);
+    struct config_reader *reader = CONTAINER_OF(syntax, struct config_reader, syntax);
     if (!schema_find_section(word, &reader->section, failure))
         return false;
     if (reader->section == SECTION_TENANT)
@@ -117,7 +117,8 @@ static bool take_heading(struct syntax *syntax, const char *word, const char *na
 
 /* ---- Settings ---- */
 
-static bool claim_member(struct reader *reader, char *tenant, uint64_t member,
+/* Records that a user or group belongs to `tenant`. Fails if it belongs to another tenant. */
+static bool claim_member(struct config_reader *reader, char *tenant, uint64_t member,
                          struct failure *failure)
 {
     const char *owner = map_find(&reader->members, member);
@@ -135,7 +136,7 @@ static bool claim_member(struct reader *reader, char *tenant, uint64_t member,
     return map_insert(&reader->members, member, tenant) || fail_no_memory(failure);
 }
 
-static bool read_members(struct reader *reader, struct tenant_config *tenant, char *value,
+static bool read_members(struct config_reader *reader, struct tenant_config *tenant, char *value,
                          struct failure *failure)
 {
     struct user_set *users = &tenant->users;
@@ -160,8 +161,8 @@ static bool read_privileged_users(struct user_set *set, char *value, struct fail
     return user_set_read(set, value, failure);
 }
 
-/* `tenant` is NULL outside a tenant's section. */
-static bool read_value(struct reader *reader, struct tenant_config *tenant, enum key key,
+/* Parses and stores the value of one key. `tenant` is NULL outside a tenant's section. */
+static bool read_value(struct config_reader *reader, struct tenant_config *tenant, enum key key,
                        char *value, struct failure *failure)
 {
     struct config *config = reader->config;
@@ -218,16 +219,16 @@ static bool read_value(struct reader *reader, struct tenant_config *tenant, enum
     abort();
 }
 
-static bool take_setting(struct syntax *syntax, const char *word, char *value,
-                         struct failure *failure)
+static bool on_setting(struct syntax *syntax, const char *word, char *value,
+                       struct failure *failure)
 {
-    struct reader *reader = CONTAINER_OF(syntax, struct reader, syntax);
+    struct config_reader *reader = CONTAINER_OF(syntax, struct config_reader, syntax);
     enum key key;
     if (!schema_find_key(reader->section, word, &key, failure))
         return false;
 
     struct tenant_config *tenant = NULL;
-    struct lines *lines = &reader->lines;
+    struct line_numbers *lines = &reader->lines;
     if (reader->section == SECTION_TENANT) {
         tenant = &reader->config->tenants[reader->config->tenant_count - 1];
         lines = &reader->tenant_lines[reader->config->tenant_count - 1];
@@ -246,8 +247,9 @@ static bool take_setting(struct syntax *syntax, const char *word, char *value,
 
 /* ---- The whole file ---- */
 
-static bool complete_tenant(struct tenant_config *tenant, const struct lines *lines,
-                            const struct limits *common, struct failure *failure)
+/* Checks that a tenant has users, and gives it each limit of [limits] that its section omits. */
+static bool inherit_limits(struct tenant_config *tenant, const struct line_numbers *lines,
+                           const struct limits *common, struct failure *failure)
 {
     const struct user_set *users = &tenant->users;
     if (!users->everyone && users->uid_count == 0 && users->gid_count == 0)
@@ -273,14 +275,14 @@ static bool complete_tenant(struct tenant_config *tenant, const struct lines *li
 
 static bool read_file(struct config *config, const char *path, struct failure *failure)
 {
-    struct reader reader = {
-        .syntax = {.heading = take_heading, .setting = take_setting},
+    struct config_reader reader = {
+        .syntax = {.heading = on_heading, .setting = on_setting},
         .config = config,
     };
     bool ok = syntax_read(&reader.syntax, path, failure);
     for (size_t i = 0; ok && i < config->tenant_count; i++) {
-        const struct lines *lines = &reader.tenant_lines[i];
-        ok = complete_tenant(&config->tenants[i], lines, &config->limits, failure);
+        const struct line_numbers *lines = &reader.tenant_lines[i];
+        ok = inherit_limits(&config->tenants[i], lines, &config->limits, failure);
         if (!ok)
             failure_prefix(failure, "%s:%u", path, lines->heading);
     }

@@ -16,17 +16,17 @@
 
 #define CONFIG_UNLIMITED UINT64_MAX
 
-/* Starts the name of every tenant that came through the socket for containers, and of no other. */
+/* Marks the names of tenants that connect through the socket for containers. No other has it. */
 #define CONTAINER_PREFIX "container:"
 
-/* Who a connection is, according to the kernel. */
+/* The user and groups of a connection's peer, as the kernel reports them. */
 struct credentials {
     uid_t uid;
-    const gid_t *groups; /* its primary group too */
+    const gid_t *groups; /* includes the primary group */
     size_t group_count;
 };
 
-/* From a list such as "alice, 1001, @render" or "*". */
+/* Users and groups, read from a list such as "alice, 1001, @render" or "*". */
 struct user_set {
     bool everyone;
     uid_t *uids;
@@ -35,23 +35,23 @@ struct user_set {
     size_t gid_count;
 };
 
-/* From a list of indices, UUIDs or their starts, "gpu", "cpu", or "*". */
+/* Devices, read from a list of indices, UUIDs or UUID prefixes, "gpu", "cpu", or "*". */
 struct device_set {
     bool all;
     char **selectors;
     size_t count;
 };
 
-/* From a list such as "MY_VARIABLE, VENDOR_*". */
+/* Environment variables, read from a list such as "MY_VARIABLE, VENDOR_*". */
 struct variable_set {
     char **patterns;
     size_t count;
 };
 
-/* Each number may be CONFIG_UNLIMITED. */
+/* What one tenant may use. Each number may be CONFIG_UNLIMITED. */
 struct limits {
     uint64_t memory_bytes; /* on each device: device, host and shared together */
-    double memory_percent; /* of the device's memory, in place of that; or 0 */
+    double memory_percent; /* of the device's memory; unless 0, replaces memory_bytes */
     uint64_t clients;
     uint64_t queues;
     uint64_t modules;
@@ -63,11 +63,11 @@ struct limits {
 struct tenant_config {
     char *name; /* valid UTF-8, at most LIMIT_NAME_BYTES, and not a number */
     struct user_set users;
-    struct limits limits; /* complete: what its section leaves out is as in [limits] */
+    struct limits limits; /* limits that its section omits are copied from [limits] */
 };
 
 enum sandbox_policy {
-    SANDBOX_AUTO, /* use it if it works, and otherwise serve only the daemon's user */
+    SANDBOX_AUTO, /* use the sandbox if it works; otherwise serve only the daemon's user */
     SANDBOX_REQUIRED,
     SANDBOX_OFF, /* serve only the daemon's user */
 };
@@ -84,8 +84,8 @@ struct config {
     enum sandbox_policy sandbox;     /* [daemon] sandbox */
     struct variable_set environment; /* [daemon] environment */
     uint64_t host_memory_bytes;      /* [daemon] host_memory; may be CONFIG_UNLIMITED */
-    double host_memory_percent;      /* in place of that; or 0 */
-    bool reserve_is_automatic;       /* [daemon] reserve; or else one of the next two */
+    double host_memory_percent;      /* unless 0, replaces host_memory_bytes */
+    bool reserve_is_automatic;       /* [daemon] reserve; if false, the next two fields give it */
     uint64_t reserve_bytes;
     double reserve_percent;
     struct {
@@ -95,27 +95,29 @@ struct config {
     } history; /* [history]; each may be CONFIG_UNLIMITED */
 };
 
-/* With `path` NULL, the defaults. A failure reads "PATH:LINE: cause". */
+/* Reads a file, or gives the defaults if `path` is NULL. A failure reads "PATH:LINE: cause". */
 struct config *config_read(const char *path, struct failure *failure);
 void config_free(struct config *config);
 
-/* An amount of memory that was given either in bytes or, unless that is 0, in percent of `whole`.
- */
+/* Resolves a memory setting: `percent` of `whole` if `percent` is above 0, or else `bytes`. */
 uint64_t config_bytes(uint64_t bytes, double percent, uint64_t whole);
 
 bool user_set_contains(const struct user_set *set, const struct credentials *who);
 bool device_set_contains(const struct device_set *set, const Xpud__Device *device);
 
-/* `variable` is a name, or "NAME=value". A pattern is a name, or the start of one and then "*". */
+/* A pattern is a name, or a prefix followed by "*". `variable` is "NAME" or "NAME=value". */
 bool variable_matches(const char *pattern, const char *variable);
 bool variable_set_contains(const struct variable_set *set, const char *variable);
 
-/* Into an empty set. After a failure it has some of the devices, and is still to be finished. */
+/* Copies `from` into an empty set. Call device_set_fini on the copy even after a failure. */
 bool device_set_copy(struct device_set *set, const struct device_set *from,
                      struct failure *failure);
 void device_set_fini(struct device_set *set);
 
-/* The section that names the user, or else the first that has one of its groups or "*"; or NULL. */
+/*
+ * Finds a user's tenant: the one that lists the user, or else the first that lists one of the
+ * user's groups or "*". Returns NULL if there is none.
+ */
 const struct tenant_config *config_tenant_of(const struct config *config,
                                              const struct credentials *who);
 const struct tenant_config *config_tenant_named(const struct config *config, const char *name);

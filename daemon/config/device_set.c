@@ -6,7 +6,7 @@
 #include "daemon/config/value.h"
 #include "proto/base/text.h"
 
-/* As in libxpud, digits alone are an index up to this many, and beyond it the start of a UUID. */
+/* As in libxpud, a number of up to this many digits is an index, and a longer one a UUID prefix. */
 #define MAX_INDEX_DIGITS 3
 
 static bool is_type(const char *selector)
@@ -19,13 +19,13 @@ static bool parse_index(const char *selector, uint32_t *index)
     return strlen(selector) <= MAX_INDEX_DIGITS && value_parse_number(selector, index);
 }
 
-/* Returns how many digits it has, or -1. */
+/* Parses a UUID or a prefix of one. Returns its number of hex digits, or -1. */
 static int parse_uuid(const char *selector, uint8_t uuid[UUID_BYTES])
 {
-    /* nvidia-smi puts this before a UUID. */
+    /* nvidia-smi prints UUIDs with this prefix. */
     if (strncasecmp(selector, "GPU-", 4) == 0)
         selector += 4;
-    /* Or the range "10-15" would pass for one. */
+    /* The first dash must be where a UUID has it, or a range such as "10-15" would be accepted. */
     if (strchr(selector, '-') && strcspn(selector, "-") != 8)
         return -1;
     int digits = text_parse_uuid_prefix(selector, uuid);
@@ -97,7 +97,7 @@ void device_set_fini(struct device_set *set)
     *set = (struct device_set){0};
 }
 
-static bool selects(const char *selector, const Xpud__Device *device)
+static bool selector_matches(const char *selector, const Xpud__Device *device)
 {
     uint32_t index;
     if (is_type(selector))
@@ -117,7 +117,7 @@ static bool selects(const char *selector, const Xpud__Device *device)
 bool device_set_contains(const struct device_set *set, const Xpud__Device *device)
 {
     for (size_t i = 0; i < set->count; i++) {
-        if (selects(set->selectors[i], device))
+        if (selector_matches(set->selectors[i], device))
             return true;
     }
     return set->all;

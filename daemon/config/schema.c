@@ -1,4 +1,4 @@
-/* Which key belongs in which section, and what to say about one that does not. */
+/* The table of keys and their sections, and the messages for a misplaced or misspelt key. */
 #include "daemon/config/schema.h"
 
 #include <ctype.h>
@@ -19,7 +19,7 @@ static const char *const section_names[] = {
 static const struct {
     const char *name;
     enum section section;
-    bool in_tenant; /* as well */
+    bool in_tenant; /* the key is also allowed under [tenant NAME] */
     bool is_list;
 } keys[KEY_COUNT] = {
     [KEY_USERS] = {"users", SECTION_ACCESS, true, true},
@@ -53,7 +53,7 @@ bool schema_key_is_list(enum key key)
     return keys[key].is_list;
 }
 
-/* Levenshtein's, ignoring the case of `word`. `name` is one of ours. */
+/* Returns the Levenshtein distance from `word`, in any letter case, to the key's `name`. */
 static size_t edit_distance(const char *word, const char *name)
 {
     size_t length = strlen(name);
@@ -86,7 +86,7 @@ bool schema_find_section(const char *word, enum section *section, struct failure
                 word);
 }
 
-static bool belongs(enum key key, enum section section)
+static bool key_is_allowed_in(enum key key, enum section section)
 {
     return keys[key].section == section || (section == SECTION_TENANT && keys[key].in_tenant);
 }
@@ -98,7 +98,7 @@ static bool refuse_unknown_key(enum section section, const char *word, struct fa
     char known[KEY_COUNT * (MAX_WORD_BYTES + 2)] = "";
     size_t used = 0;
     for (enum key key = 0; key < KEY_COUNT; key++) {
-        if (section != SECTION_NONE && !belongs(key, section))
+        if (section != SECTION_NONE && !key_is_allowed_in(key, section))
             continue;
         used += (size_t)snprintf(known + used, sizeof known - used, "%s%s", used ? ", " : "",
                                  keys[key].name);
@@ -119,9 +119,10 @@ bool schema_find_key(enum section section, const char *word, enum key *key, stru
     for (*key = 0; *key < KEY_COUNT; ++*key) {
         if (strcasecmp(word, keys[*key].name) != 0)
             continue;
-        return belongs(*key, section) || fail(failure, INVALID_ARGUMENT, "%s belongs under [%s]%s",
-                                              keys[*key].name, section_names[keys[*key].section],
-                                              keys[*key].in_tenant ? " or [tenant NAME]" : "");
+        return key_is_allowed_in(*key, section) ||
+               fail(failure, INVALID_ARGUMENT, "%s belongs under [%s]%s", keys[*key].name,
+                    section_names[keys[*key].section],
+                    keys[*key].in_tenant ? " or [tenant NAME]" : "");
     }
     return refuse_unknown_key(section, word, failure);
 }

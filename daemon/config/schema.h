@@ -35,7 +35,7 @@ enum key {
     KEY_COUNT,
 };
 
-/* Both ignore letter case. A failure suggests what may have been meant. */
+/* These look up a name in any letter case. A failure suggests what may have been meant. */
 bool schema_find_section(const char *word, enum section *section, struct failure *failure);
 bool schema_find_key(enum section section, const char *word, enum key *key,
                      struct failure *failure);

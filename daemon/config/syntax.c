@@ -43,7 +43,7 @@ bool syntax_strip(char **value, bool is_list, struct failure *failure)
         *closing = ' ';
         at = closing;
     }
-    /* In "alice;bob", bob may not be meant as a comment. */
+    /* A list such as "alice;bob" is refused, because bob was probably not meant as a comment. */
     if (is_list && *at && at > text && !is_one_of(at[-1], BLANKS))
         return fail(failure, INVALID_ARGUMENT,
                     "separate a list with commas or spaces; if '%c' starts a comment, put a space "
@@ -54,7 +54,7 @@ bool syntax_strip(char **value, bool is_list, struct failure *failure)
     return true;
 }
 
-/* `text` follows the opening bracket. */
+/* Reads a heading. `text` starts after the opening bracket. */
 static bool read_heading(struct syntax *syntax, char *text, struct failure *failure)
 {
     char *word = text + strspn(text, BLANKS);
@@ -98,7 +98,7 @@ static bool check_line(const char *line, size_t length, struct failure *failure)
     return true;
 }
 
-/* Text that is pasted from a web page has them, and they look like any other. */
+/* Text pasted from a web page may hold no-break spaces, which look like ordinary spaces. */
 static void replace_no_break_spaces(char *line)
 {
     char *out = line;
@@ -149,14 +149,14 @@ static bool read_lines(struct syntax *syntax, const struct blob *file, struct fa
     return true;
 }
 
-static bool check_kind(const char *path, struct failure *failure)
+static bool check_file_type(const char *path, struct failure *failure)
 {
     struct stat info;
     if (stat(path, &info) < 0)
-        return true; /* opening it says why */
+        return true; /* file_read will report the error */
     if (S_ISDIR(info.st_mode))
         return fail(failure, INVALID_ARGUMENT, "%s: it is a folder, not a file", path);
-    /* A reload would wait for ever, or find it empty and lift every limit. */
+    /* Reloading from a pipe would block for ever, or read nothing and so lift every limit. */
     if (S_ISFIFO(info.st_mode))
         return fail(failure, INVALID_ARGUMENT, "%s: it is a pipe, not a file", path);
     return true;
@@ -165,7 +165,7 @@ static bool check_kind(const char *path, struct failure *failure)
 bool syntax_read(struct syntax *syntax, const char *path, struct failure *failure)
 {
     struct blob file;
-    if (!check_kind(path, failure) || !file_read(path, CONFIG_MAX_FILE_BYTES, &file, failure))
+    if (!check_file_type(path, failure) || !file_read(path, CONFIG_MAX_FILE_BYTES, &file, failure))
         return false;
     bool ok = read_lines(syntax, &file, failure);
     blob_fini(&file);

@@ -1,4 +1,4 @@
-/* The text of a configuration file, as headings and settings. It knows no section and no key. */
+/* Splits a configuration file into headings and settings. It knows no section or key by name. */
 #pragma once
 
 #include "proto/base/failure.h"
@@ -7,15 +7,18 @@
 #define CONFIG_MAX_LINE_BYTES (64U << 10)
 
 struct syntax {
-    /* `name` is what follows the first word in the brackets, or NULL. */
+    /* Called for "[word]" and "[word name]". `name` is NULL in the first form. */
     bool (*heading)(struct syntax *syntax, const char *word, const char *name,
                     struct failure *failure);
-    /* `value` is as typed, for syntax_strip, and may be changed. */
+    /* Called for "key = value". `value` still has its quotes and comment: see syntax_strip. */
     bool (*setting)(struct syntax *syntax, const char *key, char *value, struct failure *failure);
-    unsigned line; /* that is being read, from 1 */
+    unsigned line; /* the number of the line being read, from 1 */
 };
 
-/* Stops at the first failure, which reads "PATH:LINE: cause" if a line is to blame. */
+/*
+ * Reads a file, and calls back for each heading and setting. Stops at the first failure, whose
+ * message is "PATH:LINE: cause" if a line is at fault.
+ */
 bool syntax_read(struct syntax *syntax, const char *path, struct failure *failure);
 
 /* Takes the comment, the quotation marks and the outer blanks off a value, in place. */

@@ -7,10 +7,10 @@
 
 #include "daemon/config/value.h"
 
-/* A group's record holds the names of all its members. */
+/* The largest buffer for a lookup. It is large because a group's record lists all members. */
 #define MAX_RECORD_BYTES (64U << 20)
 
-/* Returns 0 or an errno, which is ENOENT if there is no such name. */
+/* Looks up a user or group with the given buffer. Returns 0 or an errno: ENOENT if unknown. */
 static int look_up_in(char *buffer, size_t size, const char *name, bool is_group, uint32_t *id)
 {
     if (is_group) {
@@ -52,7 +52,7 @@ static bool read_id(const char *text, bool is_group, uint32_t *id, struct failur
 {
     if (!value_is_digits(text))
         return look_up(text, is_group, id, failure);
-    /* A leading zero is what is left of "1,001". */
+    /* A leading zero is refused because it suggests a thousands separator, as in "1,001". */
     if (!value_parse_number(text, id) || *id == UINT32_MAX || (text[0] == '0' && text[1]))
         return fail(failure, INVALID_ARGUMENT, "'%.100s' is not a valid %s", text,
                     is_group ? "gid" : "uid");

@@ -1,4 +1,4 @@
-/* Numbers and words as values. One that could be meant in two ways is refused. */
+/* Parses sizes, counts, durations and keywords. An ambiguous value, such as 0, is refused. */
 #include "daemon/config/value.h"
 
 #include <stdlib.h>
@@ -8,7 +8,7 @@
 #include "proto/base/text.h"
 #include "proto/base/util.h"
 
-/* So that adding a duration to a clock cannot overflow. */
+/* The longest duration allowed, so that adding one to a clock's time cannot overflow. */
 #define MAX_DURATION_DAYS 3650
 
 #define LEAST_HISTORY_BYTES (16U << 20)
@@ -165,7 +165,7 @@ bool value_read_age(const char *text, uint64_t *ns, struct failure *failure)
         return false;
     if (*ns == 0)
         return refuse_zero(failure);
-    /* Taken for seconds, a number that was meant as days would delete the history. */
+    /* A unit is required: a number meant as days but read as seconds would delete the history. */
     return text[strspn(text, "0123456789.")] ||
            fail(failure, INVALID_ARGUMENT, "'%.100s' needs a unit, as in 30d", text);
 }

@@ -1,4 +1,7 @@
-/* The values of a configuration file, after syntax_strip. Lists are cut up in place. */
+/*
+ * Parsers for the values of a configuration file. Each takes text that syntax_strip has cleaned,
+ * and the parsers of lists overwrite that text.
+ */
 #pragma once
 
 #include "daemon/config/config.h"
@@ -7,7 +10,7 @@
 #define NS_PER_DAY (86400 * NS_PER_S)
 #define LIST_SEPARATORS ", \t"
 
-/* These two take a size, and set `percent` to 0, or a percentage. */
+/* These read either a size, which sets `percent` to 0, or a percentage. */
 bool value_read_memory(const char *text, uint64_t *bytes, double *percent, struct failure *failure);
 bool value_read_reserve(const char *text, uint64_t *bytes, double *percent,
                         struct failure *failure);
@@ -19,15 +22,16 @@ bool value_read_history_size(const char *text, uint64_t *bytes, struct failure *
 bool value_read_age(const char *text, uint64_t *ns, struct failure *failure);
 bool value_read_sandbox(const char *text, enum sandbox_policy *policy, struct failure *failure);
 
-/* Digits alone, up to UINT32_MAX. */
+/* Parses a decimal number with no sign or unit, up to UINT32_MAX. */
 bool value_parse_number(const char *text, uint32_t *number);
 bool value_is_digits(const char *text);
 bool value_count_items(const char *text, size_t *count, struct failure *failure);
 
-/* A set starts empty, and is finished also after a failure. */
+/* Each _set_read function fills an empty set. Call its _fini function even after a failure. */
 bool user_set_read(struct user_set *set, char *text, struct failure *failure);
-/* Does nothing if there is no such user. */
+/* Adds a user by name, or does nothing if there is no such user. */
 bool user_set_add_if_known(struct user_set *set, const char *name, struct failure *failure);
+/* Whether the set lists this user itself, rather than through a group or "*". */
 bool user_set_names(const struct user_set *set, uid_t uid);
 void user_set_fini(struct user_set *set);
 

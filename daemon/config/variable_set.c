@@ -1,4 +1,4 @@
-/* Lists of environment variables, each given by its name or by the start of it. */
+/* Lists of environment variables, each given by its name or by a prefix and "*". */
 #include <stdlib.h>
 #include <string.h>
 
