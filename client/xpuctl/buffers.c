@@ -1,8 +1,9 @@
 /* xpuctl buffers: lists named buffers, and removes their names. */
+#include "client/xpuctl/buffers.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/xpuctl/command.h"
 #include "client/xpuctl/json.h"
 #include "client/xpuctl/query.h"
 #include "client/xpuctl/table.h"

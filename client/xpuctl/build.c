@@ -1,4 +1,6 @@
 /* xpuctl build: runs the compiler process itself, so it needs no daemon. */
+#include "client/xpuctl/build.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -8,7 +10,6 @@
 #include <sys/wait.h>
 
 #include "client/source/source.h"
-#include "client/xpuctl/command.h"
 #include "client/xpuctl/json.h"
 #include "client/xpuctl/output_file.h"
 #include "client/xpuctl/progress.h"

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "client/xpuctl/command.h"
 #include "client/xpuctl/query.h"
 #include "client/xpuctl/table.h"
 #include "proto/base/util.h"

@@ -1,8 +1,11 @@
 /* The list of clients, parts of which `status` and `top` show too. */
 #pragma once
 
+#include "client/xpuctl/command.h"
 #include "client/xpuctl/json.h"
 #include "proto/base/text.h"
+
+extern const struct command clients_command;
 
 const Xpud__Usage *usage_or_zero(const Xpud__Usage *usage);
 

@@ -15,20 +15,3 @@ struct command {
     size_t max_operands;
     enum exit_status (*run)(const struct options *options);
 };
-
-extern const struct command status_command;
-extern const struct command top_command;
-extern const struct command devices_command;
-extern const struct command clients_command;
-extern const struct command kick_command;
-extern const struct command jobs_command;
-extern const struct command profile_command;
-extern const struct command trace_command;
-extern const struct command buffers_command;
-extern const struct command run_command;
-extern const struct command exec_command;
-extern const struct command build_command;
-extern const struct command doctor_command;
-
-/* Does what a command line says. `words` excludes the program's name. */
-enum exit_status command_dispatch(char *const *words, size_t count);

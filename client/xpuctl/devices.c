@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "client/xpuctl/command.h"
 #include "client/xpuctl/query.h"
 #include "client/xpuctl/readings.h"
 #include "client/xpuctl/table.h"

@@ -1,8 +1,11 @@
 /* The list of devices, parts of which other commands show too. */
 #pragma once
 
+#include "client/xpuctl/command.h"
 #include "client/xpuctl/json.h"
 #include "client/xpuctl/terminal.h"
+
+extern const struct command devices_command;
 
 /* Never NULL. */
 const Xpud__DeviceProperties *device_properties(const Xpud__Device *device);

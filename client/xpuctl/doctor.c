@@ -1,10 +1,11 @@
 /* xpuctl doctor: what this machine shows, what the daemon reports, and a test of each device. */
+#include "client/xpuctl/doctor.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <string.h>
 
-#include "client/xpuctl/command.h"
 #include "client/xpuctl/devices.h"
 #include "client/xpuctl/library.h"
 #include "client/xpuctl/machine.h"

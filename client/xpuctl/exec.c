@@ -1,11 +1,12 @@
 /* xpuctl exec: an OpenCL program with xpud as its only platform, and that run's profile. */
+#include "client/xpuctl/exec.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 
 #include "client/link/link.h"
-#include "client/xpuctl/command.h"
 #include "client/xpuctl/guest.h"
 #include "client/xpuctl/library.h"
 #include "client/xpuctl/output_file.h"

@@ -1,8 +1,9 @@
 /* xpuctl jobs: the history, printed a page at a time. */
+#include "client/xpuctl/jobs.h"
+
 #include <inttypes.h>
 
 #include "client/xpuctl/archive.h"
-#include "client/xpuctl/command.h"
 #include "client/xpuctl/job_row.h"
 #include "client/xpuctl/sheet.h"
 #include "client/xpuctl/table.h"

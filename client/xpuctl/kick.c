@@ -1,10 +1,11 @@
 /* xpuctl kick: ends the connections of clients. */
+#include "client/xpuctl/kick.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "client/link/link.h"
-#include "client/xpuctl/command.h"
 #include "client/xpuctl/json.h"
 #include "proto/limits.h"
 

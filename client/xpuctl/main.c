@@ -2,7 +2,7 @@
 #include <locale.h>
 #include <stdio.h>
 
-#include "client/xpuctl/command.h"
+#include "client/xpuctl/dispatch.h"
 #include "client/xpuctl/inheritance.h"
 #include "client/xpuctl/terminal.h"
 #include "proto/base/util.h"
@@ -15,5 +15,5 @@ int main(int argc, char **argv)
     /* For the widths of characters. Numbers are read and printed alike in every locale. */
     setlocale(LC_CTYPE, "C.UTF-8");
     terminal_choose_colour();
-    return (int)command_dispatch(argv + 1, (size_t)MAX(argc - 1, 0));
+    return (int)dispatch_command_line(argv + 1, (size_t)MAX(argc - 1, 0));
 }

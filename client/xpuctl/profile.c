@@ -5,7 +5,6 @@
 #include <strings.h>
 
 #include "client/xpuctl/archive.h"
-#include "client/xpuctl/command.h"
 #include "client/xpuctl/moment.h"
 #include "client/xpuctl/profile_print.h"
 #include "proto/base/message.h"

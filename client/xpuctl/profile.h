@@ -1,8 +1,11 @@
 /* The part of xpuctl profile that another command uses. */
 #pragma once
 
+#include "client/xpuctl/command.h"
 #include "client/xpuctl/filter.h"
 #include "client/xpuctl/sheet.h"
+
+extern const struct command profile_command;
 
 /*
  * Asks the daemon that `options` name, and prints a profile by kernel on standard output. Of the

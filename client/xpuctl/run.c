@@ -2,12 +2,13 @@
  * xpuctl run: one kernel on .npy files, through libxpud's public API. Whatever can be refused is
  * checked before the job runs, and the files get their new content last of all.
  */
+#include "client/xpuctl/run.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/xpuctl/command.h"
 #include "client/xpuctl/json.h"
 #include "client/xpuctl/library.h"
 #include "client/xpuctl/number.h"

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "client/xpuctl/clients.h"
-#include "client/xpuctl/command.h"
 #include "client/xpuctl/devices.h"
 #include "client/xpuctl/query.h"
 #include "client/xpuctl/readings.h"

@@ -1,8 +1,11 @@
 /* What `xpuctl status` prints, parts of which `top` shows too. */
 #pragma once
 
+#include "client/xpuctl/command.h"
 #include "client/xpuctl/json.h"
 #include "client/xpuctl/table.h"
+
+extern const struct command status_command;
 
 /* Sorts the lists of `status`, the largest holders of memory first. */
 bool status_print(Xpud__Status *status, const char *socket_path, FILE *out,

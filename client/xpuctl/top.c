@@ -1,9 +1,10 @@
 /* xpuctl top: asks for the status at each interval, and shows what changed. */
+#include "client/xpuctl/top.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 
-#include "client/xpuctl/command.h"
 #include "client/xpuctl/frame.h"
 #include "client/xpuctl/number.h"
 #include "client/xpuctl/sampler.h"

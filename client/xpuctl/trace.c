@@ -2,13 +2,14 @@
  * xpuctl trace. It reads the jobs twice and holds only a page of them: first to find the earliest,
  * from which times are counted, and then to write them.
  */
+#include "client/xpuctl/trace.h"
+
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 
 #include "client/xpuctl/archive.h"
-#include "client/xpuctl/command.h"
 #include "client/xpuctl/json.h"
 #include "client/xpuctl/output_file.h"
 #include "client/xpuctl/timeline.h"

@@ -1,10 +1,23 @@
 /* The table of commands, their help, and the checks of usage that they share. */
-#include "client/xpuctl/command.h"
+#include "client/xpuctl/dispatch.h"
 
 #include <stdio.h>
 #include <string.h>
 
+#include "client/xpuctl/buffers.h"
+#include "client/xpuctl/build.h"
+#include "client/xpuctl/clients.h"
+#include "client/xpuctl/devices.h"
+#include "client/xpuctl/doctor.h"
+#include "client/xpuctl/exec.h"
+#include "client/xpuctl/jobs.h"
 #include "client/xpuctl/json.h"
+#include "client/xpuctl/kick.h"
+#include "client/xpuctl/profile.h"
+#include "client/xpuctl/run.h"
+#include "client/xpuctl/status.h"
+#include "client/xpuctl/top.h"
+#include "client/xpuctl/trace.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"
 
@@ -129,7 +142,7 @@ static enum exit_status dispatch(const struct options *options)
     return command->run(options);
 }
 
-enum exit_status command_dispatch(char *const *words, size_t count)
+enum exit_status dispatch_command_line(char *const *words, size_t count)
 {
     struct options options;
     struct failure failure;
