@@ -2,9 +2,9 @@
 #include <locale.h>
 #include <stdio.h>
 
+#include "client/xpuctl/base/startup_state.h"
 #include "client/xpuctl/dispatch.h"
-#include "client/xpuctl/inheritance.h"
-#include "client/xpuctl/terminal.h"
+#include "client/xpuctl/output/terminal.h"
 #include "proto/base/util.h"
 
 int main(int argc, char **argv)

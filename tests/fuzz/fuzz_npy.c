@@ -1,7 +1,7 @@
 /* The start of a .npy file: a header that is accepted has an honest size, and can be written. */
 #include <string.h>
 
-#include "client/xpuctl/npy.h"
+#include "client/xpuctl/run/npy.h"
 #include "proto/job/type.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,5 +1,5 @@
 /* The words that give a kernel its arguments, and the parameters that each suits. */
-#include "client/xpuctl/argument.h"
+#include "client/xpuctl/run/argument.h"
 
 #include "proto/base/util.h"
 #include "tests/support/test.h"

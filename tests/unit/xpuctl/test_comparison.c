@@ -1,5 +1,5 @@
 /* Comparing the profiles of two periods. */
-#include "client/xpuctl/comparison.h"
+#include "client/xpuctl/history/comparison.h"
 
 #include "proto/base/util.h"
 #include "tests/support/test.h"

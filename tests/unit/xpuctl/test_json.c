@@ -1,5 +1,5 @@
 /* The JSON that is made from the daemon's messages. */
-#include "client/xpuctl/json.h"
+#include "client/xpuctl/output/json.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #include <elf.h>
 #include <stdlib.h>
 
-#include "client/xpuctl/machine.h"
+#include "client/xpuctl/doctor/machine.h"
 #include "proto/base/util.h"
 #include "tests/support/test.h"
 

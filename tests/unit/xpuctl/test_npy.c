@@ -1,5 +1,5 @@
 /* Reading and writing NumPy's .npy files. */
-#include "client/xpuctl/npy_stream.h"
+#include "client/xpuctl/run/npy_stream.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* Typed numbers, converted to each element type or refused. */
-#include "client/xpuctl/number.h"
+#include "client/xpuctl/base/number.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* Splitting xpuctl's command line into options and operands. */
-#include "client/xpuctl/options.h"
+#include "client/xpuctl/base/options.h"
 
 #include "client/source/source_options.h"
 #include "proto/base/util.h"

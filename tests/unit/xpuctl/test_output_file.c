@@ -1,5 +1,5 @@
 /* Output files, which change together or not at all. */
-#include "client/xpuctl/output_file.h"
+#include "client/xpuctl/output/output_file.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 #include <locale.h>
 #include <stdlib.h>
 
-#include "client/xpuctl/table.h"
+#include "client/xpuctl/output/table.h"
 #include "proto/base/util.h"
 #include "tests/support/test.h"
 

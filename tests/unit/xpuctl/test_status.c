@@ -2,8 +2,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "client/xpuctl/frame.h"
-#include "client/xpuctl/status.h"
+#include "client/xpuctl/status/status.h"
+#include "client/xpuctl/status/top_frame.h"
 #include "proto/base/util.h"
 #include "tests/support/test.h"
 

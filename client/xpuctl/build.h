@@ -1,6 +1,0 @@
-/* xpuctl build: compiles a source to a bundle. */
-#pragma once
-
-#include "client/xpuctl/command.h"
-
-extern const struct command build_command;

@@ -1,6 +1,0 @@
-/* xpuctl doctor: checks the machine, the daemon and each device. */
-#pragma once
-
-#include "client/xpuctl/command.h"
-
-extern const struct command doctor_command;

@@ -1,0 +1,6 @@
+/* xpuctl doctor: checks the machine, the daemon and each device. */
+#pragma once
+
+#include "client/xpuctl/base/command.h"
+
+extern const struct command doctor_command;

@@ -1,6 +1,0 @@
-/* xpuctl exec: runs an OpenCL program on xpud. */
-#pragma once
-
-#include "client/xpuctl/command.h"
-
-extern const struct command exec_command;

@@ -1,0 +1,208 @@
+/* xpuctl exec: an OpenCL program with xpud as its only platform, and that run's profile. */
+#include "client/xpuctl/exec/exec.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "client/link/link.h"
+#include "client/xpuctl/base/library.h"
+#include "client/xpuctl/exec/child_program.h"
+#include "client/xpuctl/history/profile.h"
+#include "client/xpuctl/output/output_file.h"
+#include "client/xpuctl/output/terminal.h"
+#include "proto/base/prefix.h"
+#include "proto/base/text.h"
+#include "proto/base/util.h"
+#include "proto/job/job.h"
+#include "proto/transport/wire.h"
+
+#define PLATFORM_LIBRARY "lib/libxpud-opencl.so.1"
+
+/* What tells one run's jobs from all others: "exec-" and twelve hexadecimal digits. */
+#define TAG_BYTES 17
+#define TAG_MASK 0xffffffffffffULL
+
+struct exec {
+    const struct options *options;
+    const char *label;           /* the user's, or "" */
+    char pattern[TAG_BYTES + 3]; /* of this run's labels */
+    struct output_set outputs;
+    struct output_file *profile_file; /* or NULL */
+    struct guest_end end;
+};
+
+static bool read_usage(struct exec *exec, struct failure *failure)
+{
+    const struct options *options = exec->options;
+    if (options->given[OPTION_OUTPUT] && !options->given[OPTION_PROFILE])
+        return fail(failure, INVALID_ARGUMENT,
+                    "%s is where the profile goes, so it needs --profile",
+                    option_name(OPTION_OUTPUT));
+    const char *given = options->values[OPTION_LABEL];
+    const char *label = given ? given : getenv("XPUD_LABEL");
+    exec->label = label ? label : "";
+    if (job_check_label(exec->label, failure))
+        return true;
+    failure_prefix(failure, "%s", given ? option_name(OPTION_LABEL) : "XPUD_LABEL");
+    return false;
+}
+
+/* ---- The program's environment ---- */
+
+static bool set_variable(const char *name, const char *value, struct failure *failure)
+{
+    return setenv(name, value, 1) == 0 || fail_no_memory(failure);
+}
+
+/* The program may change its folder before it connects. */
+static bool pass_socket(const char *path, struct failure *failure)
+{
+    char absolute[PATH_MAX];
+    struct sockaddr_un address;
+    if (path[0] != '/') {
+        if (!realpath(path, absolute))
+            return fail_errno(failure, "cannot find the whole path of %s", path);
+        path = absolute;
+    }
+    return wire_address(path, &address, failure) && set_variable("XPUD_SOCKET", path, failure);
+}
+
+/* Otherwise all that the program would learn is that the platform has no device. */
+static bool pass_daemon(const struct options *options, struct failure *failure)
+{
+    const char *device = options->values[OPTION_DEVICE];
+    struct link *link = link_open(options->values[OPTION_SOCKET], failure);
+    bool found = link && pass_socket(link_socket_path(link), failure);
+    link_close(link);
+
+    xpud_connection *connection = NULL;
+    uint32_t index;
+    bool ok = found && library_ok(xpud_connect(NULL, &connection), failure) &&
+              library_ok(xpud_device_find(connection, device, &index), failure) &&
+              (!device || set_variable("XPUD_DEVICE", device, failure));
+    xpud_disconnect(connection);
+    return ok;
+}
+
+/*
+ * ocl-icd loads only the library that OCL_ICD_VENDORS names. Khronos's loader takes that for its
+ * folder of vendors, finds none there, and loads the libraries of OCL_ICD_FILENAMES.
+ */
+static bool pass_platform(struct failure *failure)
+{
+    char path[PATH_MAX];
+    if (!prefix_path(PLATFORM_LIBRARY, path, failure))
+        return false;
+    if (access(path, R_OK) < 0)
+        return fail_errno(failure, "cannot read the OpenCL platform %s", path);
+    unsetenv("OCL_ICD_DEFAULT_PLATFORM"); /* an index into the platforms that are now gone */
+    return set_variable("OCL_ICD_VENDORS", path, failure) &&
+           set_variable("OCL_ICD_FILENAMES", path, failure);
+}
+
+static bool pass_label(struct exec *exec, struct failure *failure)
+{
+    if (!exec->options->given[OPTION_PROFILE])
+        return !exec->label[0] || set_variable("XPUD_LABEL", exec->label, failure);
+    uint64_t random;
+    if (getrandom(&random, sizeof random, 0) != sizeof random)
+        return fail_errno(failure, "cannot choose a label");
+    char tag[TAG_BYTES + 1];
+    snprintf(tag, sizeof tag, "exec-%012" PRIx64, (uint64_t)(random & TAG_MASK));
+    snprintf(exec->pattern, sizeof exec->pattern, "*%s*", tag);
+
+    char start[LIMIT_LABEL_BYTES - TAG_BYTES];
+    char label[LIMIT_LABEL_BYTES + 1];
+    text_copy(start, sizeof start, exec->label);
+    snprintf(label, sizeof label, "%s%s%s", start, start[0] ? " " : "", tag);
+    return set_variable("XPUD_LABEL", label, failure);
+}
+
+static bool prepare(struct exec *exec, struct failure *failure)
+{
+    const char *file = exec->options->values[OPTION_OUTPUT];
+    if (file) {
+        exec->profile_file = output_set_add(&exec->outputs, file, failure);
+        if (!exec->profile_file)
+            return false;
+    }
+    return pass_daemon(exec->options, failure) && pass_platform(failure) &&
+           pass_label(exec, failure);
+}
+
+/* ---- The profile ---- */
+
+static bool print_profile(struct exec *exec, int64_t since_ns, struct failure *failure)
+{
+    struct filter filter = {.message = XPUD__JOB_FILTER__INIT, .limit = FILTER_NO_LIMIT};
+    filter.message.since_ns = since_ns;
+    filter.message.label = exec->pattern;
+    enum format format = exec->options->given[OPTION_JSON] ? FORMAT_JSON : FORMAT_TABLE;
+    terminal_choose_colour();
+    return profile_show_kernels(exec->options, &filter, format, failure) &&
+           report_flush_output(failure);
+}
+
+static bool write_profile(struct exec *exec, int64_t since_ns, struct failure *failure)
+{
+    struct output_file *file = exec->profile_file;
+    if (!file)
+        return print_profile(exec, since_ns, failure);
+    if (!output_file_open(file, failure))
+        return false;
+    if (dup2(file->fd, STDOUT_FILENO) < 0)
+        return fail_errno(failure, "cannot write %s", file->name);
+    return print_profile(exec, since_ns, failure) && output_file_close(file, failure) &&
+           output_set_commit(&exec->outputs, failure);
+}
+
+static enum exit_status run_steps(struct exec *exec)
+{
+    struct failure failure;
+    if (!read_usage(exec, &failure))
+        return report_usage(exec_command.name, &failure);
+    if (!prepare(exec, &failure))
+        return report_failure(&failure);
+
+    int64_t since_ns = (int64_t)unix_ns();
+    if (!guest_run((char *const *)exec->options->operands, &exec->end, &failure)) {
+        report_failure(&failure);
+    } else if (exec->options->given[OPTION_PROFILE] && !write_profile(exec, since_ns, &failure)) {
+        failure_prefix(&failure, "no profile");
+        enum exit_status ours = report_failure(&failure);
+        if (exec->end.status == EXIT_DONE)
+            return ours;
+    }
+    return (enum exit_status)exec->end.status;
+}
+
+static enum exit_status run_exec(const struct options *options)
+{
+    struct exec exec = {.options = options};
+    enum exit_status status = run_steps(&exec);
+    output_set_fini(&exec.outputs);
+    guest_pass_on_interrupt(&exec.end);
+    return status;
+}
+
+const struct command exec_command = {
+    .name = EXEC_COMMAND,
+    .summary = "Run an OpenCL program with xpud as its only platform",
+    .synopsis = "[--device D] [--profile [-o FILE]] -- PROGRAM [ARG...]",
+    .details =
+        "Every word after PROGRAM is the program's own. The exit status is the program's too, or\n"
+        "128 plus the signal that ended it; 127 if it was not found, 126 if it cannot be run.\n"
+        "With --device, the platform has only that device.\n\n"
+        "--profile counts the jobs of the program and of its child processes. It goes to\n"
+        "standard error, or to the file of -o, as a table or with --json as JSON.\n",
+    .examples = "  xpuctl exec -- clinfo --list\n"
+                "  xpuctl exec --device gpu --profile -- python3 train.py --epochs 3\n"
+                "  xpuctl exec --profile --json -o profile.json -- ./render\n",
+    .options = OPTION_BIT(OPTION_DEVICE) | OPTION_BIT(OPTION_LABEL) | OPTION_BIT(OPTION_PROFILE) |
+               OPTION_BIT(OPTION_OUTPUT),
+    .min_operands = 1,
+    .max_operands = SIZE_MAX,
+    .run = run_exec,
+};

@@ -1,0 +1,6 @@
+/* xpuctl exec: runs an OpenCL program on xpud. */
+#pragma once
+
+#include "client/xpuctl/base/command.h"
+
+extern const struct command exec_command;

@@ -1,0 +1,15 @@
+/* The part of xpuctl profile that another command uses. */
+#pragma once
+
+#include "client/xpuctl/base/command.h"
+#include "client/xpuctl/history/filter.h"
+#include "client/xpuctl/history/row_writer.h"
+
+extern const struct command profile_command;
+
+/*
+ * Asks the daemon that `options` name, and prints a profile by kernel on standard output. Of the
+ * notes it gives only those on what is missing.
+ */
+bool profile_show_kernels(const struct options *options, const struct filter *filter,
+                          enum format format, struct failure *failure);

@@ -1,0 +1,6 @@
+/* xpuctl trace: writes recorded jobs as a trace for Perfetto. */
+#pragma once
+
+#include "client/xpuctl/base/command.h"
+
+extern const struct command trace_command;

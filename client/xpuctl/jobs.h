@@ -1,6 +1,0 @@
-/* xpuctl jobs: lists recorded jobs. */
-#pragma once
-
-#include "client/xpuctl/command.h"
-
-extern const struct command jobs_command;

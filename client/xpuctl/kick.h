@@ -1,6 +1,0 @@
-/* xpuctl kick: ends clients' connections. */
-#pragma once
-
-#include "client/xpuctl/command.h"
-
-extern const struct command kick_command;

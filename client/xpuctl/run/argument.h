@@ -1,0 +1,38 @@
+/* One ARG of `xpuctl run`: what its word says, and whether that suits the kernel's parameter. */
+#pragma once
+
+#include <xpud.h>
+
+#include "client/xpuctl/output/output_file.h"
+#include "client/xpuctl/run/npy_stream.h"
+
+#define ARGUMENT_VALUE_BYTES 128 /* a long16 */
+
+struct argument {
+    enum argument_kind {
+        ARGUMENT_NUMBER,
+        ARGUMENT_LOCAL,
+        ARGUMENT_IN,
+        ARGUMENT_INOUT,
+        ARGUMENT_OUT,
+    } kind;
+    const char *word;
+    const char *path; /* set for the three kinds of buffer */
+    struct npy_header array;
+    uint64_t local_bytes;
+    uint8_t value[ARGUMENT_VALUE_BYTES];
+    struct npy_stream input; /* its fd is -1 unless it is open */
+    struct output_file *output;
+    void *buffer; /* on the device */
+};
+
+/* Reads the word, and opens nothing. Always follow with argument_fini. */
+bool argument_init(struct argument *argument, const char *word, struct failure *failure);
+void argument_fini(struct argument *argument);
+
+/* Reads the header of its input, and checks that its output can be written. */
+bool argument_open(struct argument *argument, struct output_set *outputs, struct failure *failure);
+
+/* Checks it against the parameter, and converts a number. */
+bool argument_bind(struct argument *argument, const xpud_param_info *param,
+                   struct failure *failure);

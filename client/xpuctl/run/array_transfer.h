@@ -1,0 +1,22 @@
+/* Moves the arrays of `xpuctl run` between files and device memory, through one host buffer. */
+#pragma once
+
+#include "client/xpuctl/run/argument.h"
+
+struct transfer {
+    xpud_context *context;
+    xpud_queue *queue;
+    void *staging; /* pinned memory, which ends with the context as the arguments' buffers do */
+    size_t staging_bytes;
+    void *plain; /* owned: what `staging` points to where pinned memory is refused */
+};
+
+void transfer_fini(struct transfer *transfer);
+
+/* Allocates each array's buffer, and fills it from its file or with zeros. */
+bool transfer_upload(struct transfer *transfer, struct argument *arguments, size_t count,
+                     struct failure *failure);
+
+/* After that, writes each output's temporary file. */
+bool transfer_download(const struct transfer *transfer, const struct argument *arguments,
+                       size_t count, struct failure *failure);

@@ -1,0 +1,6 @@
+/* xpuctl build: compiles a source to a bundle. */
+#pragma once
+
+#include "client/xpuctl/base/command.h"
+
+extern const struct command build_command;

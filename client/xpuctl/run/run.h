@@ -1,0 +1,6 @@
+/* xpuctl run: runs one kernel on .npy files. */
+#pragma once
+
+#include "client/xpuctl/base/command.h"
+
+extern const struct command run_command;

@@ -1,0 +1,6 @@
+/* xpuctl buffers: lists and removes named buffers. */
+#pragma once
+
+#include "client/xpuctl/base/command.h"
+
+extern const struct command buffers_command;

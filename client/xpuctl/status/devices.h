@@ -1,0 +1,16 @@
+/* The list of devices, parts of which other commands show too. */
+#pragma once
+
+#include "client/xpuctl/base/command.h"
+#include "client/xpuctl/output/json.h"
+#include "client/xpuctl/output/terminal.h"
+
+extern const struct command devices_command;
+
+/* Never NULL. */
+const Xpud__DeviceProperties *device_properties(const Xpud__Device *device);
+
+/* Of its state. */
+enum tone device_tone(const Xpud__Device *device);
+
+json_t *devices_json(const Xpud__Status *status);

@@ -1,0 +1,112 @@
+/* xpuctl kick: ends the connections of clients. */
+#include "client/xpuctl/status/kick.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/link/link.h"
+#include "client/xpuctl/output/json.h"
+#include "proto/limits.h"
+
+static bool parse_id(const char *text, uint64_t *id, struct failure *failure)
+{
+    errno = 0;
+    *id = strtoull(text, NULL, 10);
+    if (!text[0] || text[strspn(text, "0123456789")] || errno != 0)
+        return fail(failure, INVALID_ARGUMENT,
+                    "'%.200s' is not a client's ID; xpuctl clients lists them", text);
+    return true;
+}
+
+static bool is_among(uint64_t id, const uint64_t *ids, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (ids[i] == id)
+            return true;
+    }
+    return false;
+}
+
+/* Leaves out repeats, which the daemon would refuse as clients that it does not have. */
+static bool parse_ids(const struct options *options, uint64_t *ids, size_t *count,
+                      struct failure *failure)
+{
+    *count = 0;
+    for (size_t i = 0; i < options->operand_count; i++) {
+        uint64_t id;
+        if (!parse_id(options->operands[i], &id, failure))
+            return false;
+        if (!is_among(id, ids, *count))
+            ids[(*count)++] = id;
+    }
+    return true;
+}
+
+static bool kick_client(struct link *link, uint64_t id, struct failure *failure)
+{
+    Xpud__Kick kick = XPUD__KICK__INIT;
+    kick.client = id;
+    Xpud__Request request = XPUD__REQUEST__INIT;
+    request.body_case = XPUD__REQUEST__BODY_KICK;
+    request.kick = &kick;
+    return link_tell(link, &request, failure);
+}
+
+static bool print_kicked(const uint64_t *ids, size_t count, struct failure *failure)
+{
+    struct json_member kicked = {"kicked", json_array()};
+    for (size_t i = 0; i < count; i++)
+        kicked.value = json_append(kicked.value, json_unsigned(ids[i]));
+    return json_print(json_members(&kicked, 1), failure);
+}
+
+/* As kill does, it goes on after one that is refused. */
+static enum exit_status kick_clients(const struct options *options, const uint64_t *ids,
+                                     size_t count)
+{
+    struct failure failure;
+    struct link *link = link_open(options->values[OPTION_SOCKET], &failure);
+    if (!link)
+        return report_failure(&failure);
+    enum exit_status status = EXIT_DONE;
+    for (size_t i = 0; i < count && status != EXIT_UNREACHABLE; i++) {
+        if (!kick_client(link, ids[i], &failure))
+            status = report_failure(&failure);
+    }
+    link_close(link);
+    if (status != EXIT_DONE || !options->given[OPTION_JSON])
+        return status;
+    return print_kicked(ids, count, &failure) ? EXIT_DONE : report_failure(&failure);
+}
+
+static enum exit_status run_kick(const struct options *options)
+{
+    struct failure failure;
+    uint64_t *ids = calloc(options->operand_count, sizeof *ids);
+    if (!ids) {
+        fail_no_memory(&failure);
+        return report_failure(&failure);
+    }
+    size_t count;
+    enum exit_status status = parse_ids(options, ids, &count, &failure)
+                                  ? kick_clients(options, ids, count)
+                                  : report_usage(kick_command.name, &failure);
+    free(ids);
+    return status;
+}
+
+const struct command kick_command = {
+    .name = "kick",
+    .summary = "Disconnect clients, and free what they hold",
+    .synopsis = "CLIENT_ID...",
+    .details = "CLIENT_ID is the ID that 'xpuctl clients' shows, not the PID. The program is not\n"
+               "killed: its calls fail, and it may connect again.\n\n"
+               "A tenant kicks its own clients; an administrator, any.\n",
+    .examples =
+        "  xpuctl kick 17\n"
+        "  xpuctl kick $(xpuctl clients --json | jq '.[] | select(.tenant == \"render\").id')\n",
+    .min_operands = 1,
+    .max_operands = LIMIT_CLIENTS,
+    .run = run_kick,
+};

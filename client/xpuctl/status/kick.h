@@ -1,0 +1,6 @@
+/* xpuctl kick: ends clients' connections. */
+#pragma once
+
+#include "client/xpuctl/base/command.h"
+
+extern const struct command kick_command;

@@ -1,0 +1,253 @@
+#include "client/xpuctl/status/top_frame.h"
+
+#include <inttypes.h>
+
+#include "client/xpuctl/output/table.h"
+#include "client/xpuctl/status/clients.h"
+#include "client/xpuctl/status/devices.h"
+#include "client/xpuctl/status/readings.h"
+#include "client/xpuctl/status/status.h"
+#include "proto/base/util.h"
+
+#define TABLE_COUNT 3
+#define TABLE_EXTRA_LINES 2 /* a blank one, and the titles */
+#define MAX_PROBLEMS 2
+
+static double per_second(const struct activity *activity, uint64_t count)
+{
+    return (double)count * NS_PER_S / (double)activity->interval_ns;
+}
+
+static double busy_ratio(const struct activity *activity, const struct activity_row *row)
+{
+    return (double)row->busy_ns / (double)activity->interval_ns;
+}
+
+/* ---- Tables ---- */
+
+static void add_rate(struct table *table, const struct activity *activity, uint64_t count)
+{
+    if (activity->interval_ns == 0) {
+        table_add(table, "-");
+        return;
+    }
+    double rate = per_second(activity, count);
+    table_add(table, "%.*f", count > 0 && rate < 10 ? 1 : 0, rate);
+}
+
+/* The columns BUSY, JOBS/S and WAIT. */
+static void add_rates(struct table *table, const struct activity *activity,
+                      const struct activity_row *row)
+{
+    if (activity->interval_ns > 0)
+        table_add(table, "%.0f%%", 100 * busy_ratio(activity, row));
+    else
+        table_add(table, "-");
+    add_rate(table, activity, row->jobs);
+    table_add(table, "%s", row->measured ? text_duration(row->wait_ns / row->measured).text : "");
+}
+
+static void fill_devices(struct table *table, const struct activity *activity, size_t count)
+{
+    static const struct column columns[] = {
+        {"DEVICE", ALIGN_RIGHT}, {"BUSY", ALIGN_RIGHT}, {"JOBS/S", ALIGN_RIGHT},
+        {"WAIT", ALIGN_RIGHT},   {"UTIL", ALIGN_RIGHT}, {"MEMORY", ALIGN_RIGHT},
+        {"POWER", ALIGN_RIGHT},  {"TEMP", ALIGN_RIGHT}, {"NAME", ALIGN_LEFT},
+    };
+    table_init(table, columns, LENGTH(columns));
+    for (size_t i = 0; i < count; i++) {
+        const Xpud__Device *device = activity->status->devices[activity->devices[i].index];
+        table_add(table, "%u", device->index);
+        add_rates(table, activity, &activity->devices[i]);
+        table_add(table, "%s", reading_text(device, XPUD__SENSOR__SENSOR_UTILIZATION).text);
+        table_add(table, "%s", reading_memory_text(device).text);
+        table_add(table, "%s", reading_text(device, XPUD__SENSOR__SENSOR_POWER).text);
+        table_add(table, "%s", reading_text(device, XPUD__SENSOR__SENSOR_TEMPERATURE).text);
+        if (device_tone(device) == TONE_GOOD) {
+            table_add(table, "%s", device_properties(device)->name);
+        } else {
+            table_add(table, "(%s) %s", device->state, device_properties(device)->name);
+            table_set_tone(table, device_tone(device));
+        }
+    }
+}
+
+static void fill_tenants(struct table *table, const struct activity *activity, size_t count)
+{
+    static const struct column columns[] = {
+        {"DEVICE", ALIGN_RIGHT}, {"BUSY", ALIGN_RIGHT},     {"JOBS/S", ALIGN_RIGHT},
+        {"WAIT", ALIGN_RIGHT},   {"FAILED/S", ALIGN_RIGHT}, {"MEMORY", ALIGN_RIGHT},
+        {"LIMIT", ALIGN_RIGHT},  {"TENANT", ALIGN_LEFT},
+    };
+    table_init(table, columns, LENGTH(columns));
+    for (size_t i = 0; i < count; i++) {
+        const struct activity_row *row = &activity->tenants[i];
+        const Xpud__TenantStatus *tenant = activity->status->tenants[row->index];
+        table_add(table, "%u", tenant->device);
+        add_rates(table, activity, row);
+        add_rate(table, activity, row->failed_jobs);
+        table_set_tone(table, row->failed_jobs ? TONE_BAD : TONE_PLAIN);
+        status_add_tenant_memory(table, tenant);
+        table_add(table, "%s", tenant->tenant);
+    }
+}
+
+static void fill_clients(struct table *table, const struct activity *activity, size_t count)
+{
+    static const struct column columns[] = {
+        {"CLIENT", ALIGN_RIGHT}, {"BUSY", ALIGN_RIGHT},   {"JOBS/S", ALIGN_RIGHT},
+        {"WAIT", ALIGN_RIGHT},   {"MEMORY", ALIGN_RIGHT}, {"DEVICES", ALIGN_RIGHT},
+        {"PID", ALIGN_RIGHT},    {"TENANT", ALIGN_LEFT},  {"PROGRAM", ALIGN_LEFT},
+    };
+    table_init(table, columns, LENGTH(columns));
+    for (size_t i = 0; i < count; i++) {
+        const Xpud__ClientStatus *client = activity->status->clients[activity->clients[i].index];
+        table_add(table, "%" PRIu64, client->id);
+        add_rates(table, activity, &activity->clients[i]);
+        table_add(table, "%s", text_bytes(client->memory_bytes).text);
+        table_add(table, "%s", client_devices_text(client).text);
+        table_add(table, "%u", client->pid);
+        table_add(table, "%s", client->tenant);
+        table_add(table, "%s", client->program);
+    }
+}
+
+struct part {
+    void (*fill)(struct table *table, const struct activity *activity, size_t count);
+    size_t rows;
+    size_t lines; /* that it gets for them */
+};
+
+/* The tables take a line each in turn, so that a long one cannot crowd out the others. */
+static void share_lines(struct part parts[TABLE_COUNT], size_t lines)
+{
+    for (bool given = true; given;) {
+        given = false;
+        for (size_t i = 0; i < TABLE_COUNT; i++) {
+            size_t cost = parts[i].lines == 0 ? 1 + TABLE_EXTRA_LINES : 1;
+            if (parts[i].lines < parts[i].rows && cost <= lines) {
+                parts[i].lines++;
+                lines -= cost;
+                given = true;
+            }
+        }
+    }
+}
+
+static bool print_part(const struct part *part, const struct activity *activity, FILE *out,
+                       struct failure *failure)
+{
+    /* With a single line, the busiest row is worth more than a count of the others. */
+    bool counts_rest = part->lines < part->rows && part->lines > 1;
+    size_t shown = part->lines - counts_rest;
+    struct table table;
+    part->fill(&table, activity, shown);
+    fputc('\n', out);
+    bool ok = table_print(&table, out, failure);
+    table_fini(&table);
+    if (counts_rest)
+        fprintf(out, "and %zu more\n", part->rows - shown);
+    return ok;
+}
+
+bool frame_print(const struct activity *activity, size_t max_lines, FILE *out,
+                 struct failure *failure)
+{
+    const Xpud__Status *status = activity->status;
+    time_t now = time(NULL);
+    struct tm local;
+    if (localtime_r(&now, &local))
+        fprintf(out, "%02d:%02d:%02d  ", local.tm_hour, local.tm_min, local.tm_sec);
+    status_print_verdict(status, out);
+    size_t problems = MIN(status->n_problems, max_lines == SIZE_MAX ? SIZE_MAX : MAX_PROBLEMS);
+    for (size_t i = 0; i < problems; i++)
+        status_print_remark(TONE_BAD, "Problem", status->problems[i], out);
+
+    struct part parts[TABLE_COUNT] = {
+        {fill_devices, status->n_devices, 0},
+        {fill_tenants, status->n_tenants, 0},
+        {fill_clients, status->n_clients, 0},
+    };
+    share_lines(parts, max_lines - MIN(max_lines, 1 + problems));
+    for (size_t i = 0; i < TABLE_COUNT; i++) {
+        if (parts[i].lines > 0 && !print_part(&parts[i], activity, out, failure))
+            return false;
+    }
+    return true;
+}
+
+/* ---- JSON ---- */
+
+/* The members that name the row, and then those that all three lists have. */
+static json_t *row_json(const struct activity *activity, const struct activity_row *row,
+                        const struct json_member *names, size_t count)
+{
+    struct json_member members[] = {
+        {"memory_bytes", json_unsigned(row->memory_bytes)},
+        {"busy_ratio", json_real(busy_ratio(activity, row))},
+        {"jobs_per_second", json_real(per_second(activity, row->jobs))},
+        {"failed_jobs_per_second", json_real(per_second(activity, row->failed_jobs))},
+        {"mean_wait_ns", json_unsigned_if(row->measured, row->wait_ns / MAX(row->measured, 1))},
+    };
+    return json_add_members(json_members(names, count), members, LENGTH(members));
+}
+
+static json_t *device_row_json(const struct activity *activity, const struct activity_row *row)
+{
+    const Xpud__Device *device = activity->status->devices[row->index];
+    struct json_member names[] = {
+        {"index", json_unsigned(device->index)},
+        {"name", json_text(device_properties(device)->name)},
+        {"state", json_text(device->state)},
+        {"readings", readings_json(device)},
+    };
+    return row_json(activity, row, names, LENGTH(names));
+}
+
+static json_t *tenant_row_json(const struct activity *activity, const struct activity_row *row)
+{
+    const Xpud__TenantStatus *tenant = activity->status->tenants[row->index];
+    uint64_t limit = tenant->memory_limit_bytes;
+    struct json_member names[] = {
+        {"tenant", json_text(tenant->tenant)},
+        {"device", json_unsigned(tenant->device)},
+        {"memory_limit_bytes", json_unsigned_if(limit > 0, limit)},
+    };
+    return row_json(activity, row, names, LENGTH(names));
+}
+
+static json_t *client_row_json(const struct activity *activity, const struct activity_row *row)
+{
+    const Xpud__ClientStatus *client = activity->status->clients[row->index];
+    struct json_member names[] = {
+        {"id", json_unsigned(client->id)},        {"pid", json_unsigned(client->pid)},
+        {"program", json_text(client->program)},  {"tenant", json_text(client->tenant)},
+        {"devices", client_devices_json(client)},
+    };
+    return row_json(activity, row, names, LENGTH(names));
+}
+
+json_t *frame_json(const struct activity *activity)
+{
+    const Xpud__Status *status = activity->status;
+    json_t *devices = json_array();
+    for (size_t i = 0; i < status->n_devices; i++)
+        devices = json_append(devices, device_row_json(activity, &activity->devices[i]));
+    json_t *tenants = json_array();
+    for (size_t i = 0; i < status->n_tenants; i++)
+        tenants = json_append(tenants, tenant_row_json(activity, &activity->tenants[i]));
+    json_t *clients = json_array();
+    for (size_t i = 0; i < status->n_clients; i++)
+        clients = json_append(clients, client_row_json(activity, &activity->clients[i]));
+
+    struct json_member members[] = {
+        {"time_ns", json_unsigned(unix_ns())},
+        {"interval_ns", json_unsigned(activity->interval_ns)},
+        {"healthy", json_boolean(status->healthy)},
+        {"problems", json_text_list(status->problems, status->n_problems)},
+        {"devices", devices},
+        {"tenants", tenants},
+        {"clients", clients},
+    };
+    return json_members(members, LENGTH(members));
+}
