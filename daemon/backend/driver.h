@@ -13,7 +13,7 @@
 struct driver {
     const char *name;
     const char *backend;
-    /* relative to the install prefix; NULL lets the loader find the system's drivers */
+    /* Relative to the install prefix; NULL lets the loader find the system's drivers. */
     const char *level_zero_library;
 };
 

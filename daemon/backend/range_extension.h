@@ -19,6 +19,6 @@ struct range_extension {
     uint32_t dimensions;     /* what get_work_dim returns, unless the launch spans more */
     uint32_t offset_high[3]; /* the bits above those of zeKernelSetGlobalOffsetExp */
     struct start_gate gate;  /* has no effect if its `stamps` is NULL */
-    /* unless NULL, each run reads this and not `gate` */
+    /* Unless NULL, each run reads this and not `gate`. */
     const struct start_gate *recorded_gate;
 };

@@ -18,7 +18,7 @@
 
 /* How far one queue's launches have got, by sequence number. */
 struct start_stamps {
-    /* the last launch that began, ORed with START_STAMPS_CLOSED once closed */
+    /* The last launch that began, ORed with START_STAMPS_CLOSED once closed. */
     _Atomic uint64_t begun;
     _Atomic uint64_t faulted; /* the launch that crashed the process, if the driver can tell */
 };

@@ -11,7 +11,7 @@
 enum scraper_kind {
     SCRAPER_UNKNOWN, /* on loopback, but the kernel named no user */
     SCRAPER_USER,
-    /* not identified: the operator has put the server on an address other than loopback */
+    /* Not identified: the operator has put the server on an address other than loopback. */
     SCRAPER_PUBLIC,
 };
 

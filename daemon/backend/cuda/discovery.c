@@ -27,8 +27,8 @@ static bool start_driver(enum cuda_purpose purpose, struct failure *failure)
         return true;
     /*
      * Streams beyond the number of hardware connections wait for each other, but each connection
-     * makes a context slower to create. Loading is eager because a lazily loaded kernel makes its
-     * first launch wait for the device.
+     * makes a context slower to create: with 32, an H200 takes over a second to replace a worker.
+     * Loading is eager because a lazily loaded kernel makes its first launch wait for the device.
      */
     if (setenv("CUDA_DEVICE_MAX_CONNECTIONS", purpose == CUDA_FOR_JOBS ? "16" : "1", 0) < 0 ||
         setenv("CUDA_MODULE_LOADING", "EAGER", 0) < 0)

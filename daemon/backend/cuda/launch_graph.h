@@ -2,6 +2,9 @@
  * A CUDA graph whose launches run one after another. Starting the graph costs about as much as a
  * single launch, and changing one of its launches a fraction of that. A change does not affect runs
  * that have already been started.
+ *
+ * The graph is built node by node. A stream capture would break whenever another thread waits for
+ * the context, as loading a module does.
  */
 #pragma once
 

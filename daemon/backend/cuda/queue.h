@@ -29,7 +29,7 @@ struct cuda_queue {
     struct list idle_link;
     Xpud__Priority priority;
     struct cu_stream *stream;
-    /* the low bits of how many spans have ended, written by the GPU to pinned memory; or NULL */
+    /* The low bits of how many spans have ended, written by the GPU to pinned memory; or NULL. */
     _Atomic uint32_t *counter;
     uint64_t submitted;
     uint64_t ended;

@@ -19,7 +19,7 @@ struct cuda_timeline {
 
 /* What is known about the time of a finished job. */
 struct cuda_timeline_job {
-    /* from the anchor to the job's start; set only if cuda_timeline_needs_anchor is true */
+    /* From the anchor to the job's start; set only if cuda_timeline_needs_anchor is true. */
     float since_anchor_ms;
     uint64_t duration_ns;
     uint64_t earliest_start_ns;

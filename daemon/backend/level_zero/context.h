@@ -18,11 +18,11 @@ struct level_zero_context {
     const struct found_device *device;
     ze_context_handle_t handle;
     struct level_zero_engine compute; /* runs kernels, and jobs' copies and fills */
-    /* a copy engine, which kernels do not hold up; the same as `compute` if the device has none */
+    /* A copy engine, which kernels do not hold up; the same as `compute` if the device has none. */
     struct level_zero_engine copy;
     /*
      * Intel's compiler turns kernels that use double, which this GPU lacks, into stubs that do not
-     * launch
+     * launch.
      */
     bool drops_double_kernels;
     bool takes_offsets;

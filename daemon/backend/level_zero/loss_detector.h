@@ -17,7 +17,7 @@ struct loss_detector {
     uint64_t next_wait_ns;
     bool has_waiter;
     pthread_t waiter;
-    /* the wait's result: `waiter` stores it, and loss_detector_check loads it */
+    /* The wait's result: `waiter` stores it, and loss_detector_check loads it. */
     _Atomic ze_result_t waited;
 };
 

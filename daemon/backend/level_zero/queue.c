@@ -25,7 +25,7 @@ _Static_assert(PATTERN_BUFFER_COUNT >= SLOT_COUNT * BACKEND_BATCH_JOBS,
 /* The events and lists of one span in flight. A span is a group of jobs that end together. */
 struct level_zero_span {
     ze_event_handle_t end; /* signalled by the span's last command */
-    /* signalled by the first command of a timed span that has several; made on first use */
+    /* Signalled by the first command of a timed span that has several; made on first use. */
     ze_event_handle_t begin;
     bool end_used; /* whether `end` must be reset before the slot is reused */
     bool begin_used;

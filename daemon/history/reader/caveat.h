@@ -10,7 +10,7 @@
 /* Which tiers an answer was read from. */
 struct answer_sources {
     int64_t since_ns[TIER_COUNT]; /* the earliest time read in each tier, or END_OF_TIME_NS */
-    /* no summaries were read, so a job whose row was dropped is missing */
+    /* No summaries were read, so a job whose row was dropped is missing. */
     bool only_single_jobs;
 };
 

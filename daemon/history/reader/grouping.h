@@ -5,7 +5,7 @@
 
 struct grouping {
     Xpud__ProfileKey key;
-    /* whether a batch adds to the count: only if it cannot share a row with its own jobs */
+    /* Whether a batch adds to the count: only if it cannot share a row with its own jobs. */
     bool counts_batches;
     void *tree; /* the groups by key, for tsearch */
     struct profile_group *newest;

@@ -50,7 +50,7 @@ struct batch_tenant {
     int64_t label_bytes; /* of those rows */
     size_t series_bytes;
     struct batch_gap gap;
-    /* the name in the database; the writer sets it in each transaction */
+    /* The name in the database; the writer sets it in each transaction. */
     char stored_name[STORED_NAME_BYTES];
     char text[];
 };
