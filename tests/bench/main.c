@@ -162,8 +162,8 @@ static int complain(const struct failure *failure, int status)
 
 int main(int argc, char **argv)
 {
-    if (argc == 2 && strcmp(argv[1], MEMBER_OPTION) == 0)
-        return member_main();
+    if (argc == 2 && strcmp(argv[1], CLIENT_PROCESS_OPTION) == 0)
+        return client_process_main();
 
     struct failure failure;
     struct options options = {0};

@@ -76,7 +76,7 @@ static void print_row(FILE *out, const struct bench *bench, const struct outcome
         fputs(" skipped: ", out);
         text_write_escaped(out, result.reason, false);
     } else {
-        fprintf(out, " FAILED, for want of %s", result.absentee);
+        fprintf(out, " FAILED, for want of %s", result.missing_contender);
     }
     fputc('\n', out);
 }

@@ -41,7 +41,7 @@ struct result result_of(const struct bench *bench, const struct outcome *outcome
         .goal = bench->target->is_gpu ? row->on_gpu : row->on_cpu,
     };
     if (result.standing != STANDING_MEASURED) {
-        result.absentee = outcome->experiment->contenders[worse].name;
+        result.missing_contender = outcome->experiment->contenders[worse].name;
         result.reason = outcome->records[worse].note;
         return result;
     }

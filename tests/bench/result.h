@@ -3,7 +3,7 @@
 
 #include "tests/bench/rounds.h"
 
-/* Over the rounds. */
+/* A figure's statistics over the rounds. */
 struct summary {
     double median;
     double min;
@@ -14,11 +14,11 @@ struct result {
     enum standing standing;
     struct goal goal;
 
-    /* Unless it was measured: the contender that was not, and why. */
-    const char *absentee;
+    /* For a row that was not measured: the contender that is missing, and why. */
+    const char *missing_contender;
     const char *reason;
 
-    /* If it was. A quotient is not finite if its divisor is 0. */
+    /* For a row that was measured. A quotient is not finite if its divisor is 0. */
     struct summary xpud;
     struct summary baseline;
     double ratio;

@@ -71,7 +71,7 @@ static int first_wanted(const struct outcome *outcome)
     return NO_CONTENDER;
 }
 
-/* The first reason stands. */
+/* Takes a contender out of the experiment. If it is out already, its first reason is kept. */
 static void take_out(struct outcome *outcome, size_t contender, enum standing standing,
                      const char *reason)
 {
@@ -84,8 +84,8 @@ static void take_out(struct outcome *outcome, size_t contender, enum standing st
 
 /* ---- In the experiment's process ---- */
 
-static bool take_turn(const struct attempt *attempt, struct player *player, size_t contender,
-                      struct turn *turn)
+static bool take_turn(const struct attempt *attempt, struct contender_state *state,
+                      size_t contender, struct turn *turn)
 {
     struct outcome *outcome = attempt->outcome;
     struct record *record = &outcome->records[contender];
@@ -93,26 +93,29 @@ static bool take_turn(const struct attempt *attempt, struct player *player, size
     attempt->progress->contender = (int)contender;
     struct failure failure;
     *turn = (struct turn){0};
-    if (!outcome->experiment->measure(player, turn, &failure)) {
+    if (!outcome->experiment->measure(state, turn, &failure)) {
         take_out(outcome, contender, STANDING_FAILED, failure.message);
         return false;
     }
-    if (player->note)
-        text_copy(record->note, sizeof record->note, player->note);
+    if (state->note)
+        text_copy(record->note, sizeof record->note, state->note);
     return true;
 }
 
 /* It stops at a failure, which may have spoilt a context that other contenders share. */
-static bool take_turns(const struct attempt *attempt, struct player players[MAX_CONTENDERS])
+static bool take_turns(const struct attempt *attempt, struct contender_state states[MAX_CONTENDERS])
 {
     struct outcome *outcome = attempt->outcome;
     for (size_t round = outcome->experiment->no_warm_up; round <= outcome->rounds; round++) {
         for (size_t place = 0; place < MAX_CONTENDERS; place++) {
-            /* Every other round goes backwards, so that none always runs in another's wake. */
+            /*
+             * Every other round goes backwards, so that no contender always runs after the same
+             * one.
+             */
             size_t i = round % 2 ? MAX_CONTENDERS - 1 - place : place;
             struct turn warm_up;
             struct turn *turn = round ? &outcome->records[i].turns[round - 1] : &warm_up;
-            if (is_wanted(outcome, i) && !take_turn(attempt, &players[i], i, turn))
+            if (is_wanted(outcome, i) && !take_turn(attempt, &states[i], i, turn))
                 return false;
         }
     }
@@ -120,26 +123,26 @@ static bool take_turns(const struct attempt *attempt, struct player players[MAX_
 }
 
 /* Returns the exit status. */
-static int play(const struct attempt *attempt)
+static int run_attempt(const struct attempt *attempt)
 {
     struct outcome *outcome = attempt->outcome;
-    struct player players[MAX_CONTENDERS];
+    struct contender_state states[MAX_CONTENDERS];
     for (size_t i = 0; i < MAX_CONTENDERS; i++)
-        players[i] = (struct player){.bench = attempt->bench,
-                                     .contender = &outcome->experiment->contenders[i]};
+        states[i] = (struct contender_state){.bench = attempt->bench,
+                                             .contender = &outcome->experiment->contenders[i]};
     struct failure failure;
     if (!bench_choose_driver(attempt->bench, &failure)) {
         take_out(outcome, (size_t)attempt->progress->contender, STANDING_FAILED, failure.message);
         return 1;
     }
-    bool complete = take_turns(attempt, players);
+    bool complete = take_turns(attempt, states);
     if (complete)
         attempt->progress->contender = NO_CONTENDER;
     for (size_t i = 0; i < MAX_CONTENDERS; i++) {
         attempt->progress->since_ns = monotonic_ns();
-        if (!crowd_dismiss(&players[i].crowd, &failure) && complete)
+        if (!client_group_end(&states[i].group, &failure) && complete)
             text_copy(outcome->error, sizeof outcome->error, failure.message);
-        session_close(players[i].session);
+        session_close(states[i].session);
     }
     return !complete;
 }
@@ -198,7 +201,10 @@ static void start_services(struct bench *bench, struct outcome *outcome)
     }
 }
 
-/* What a contender failed on may be stuck, so the next to need it gets a new one. */
+/*
+ * Takes out a contender that failed. The daemon or MPS that it used may be stuck, so that is
+ * stopped, and the next contender to need it gets a new one.
+ */
 static void blame(struct bench *bench, struct outcome *outcome, size_t contender,
                   const char *reason)
 {
@@ -215,7 +221,10 @@ static void blame(struct bench *bench, struct outcome *outcome, size_t contender
     }
 }
 
-/* True if nothing is left to try. Otherwise one more contender is out. */
+/*
+ * Runs the rounds once. Returns true if nothing is left to try, and otherwise has taken out one
+ * more contender.
+ */
 static bool try_once(struct bench *bench, struct outcome *outcome)
 {
     if (!interrupted)
@@ -231,7 +240,7 @@ static bool try_once(struct bench *bench, struct outcome *outcome)
         attempt.progress->since_ns = monotonic_ns();
         pid_t pid = interrupted ? -1 : process_fork_group(SIGKILL, &failure);
         if (pid == 0)
-            exit(play(&attempt));
+            exit(run_attempt(&attempt));
         if (pid > 0)
             orderly = watch(&attempt, pid, &failure);
         else if (interrupted)
@@ -248,8 +257,8 @@ static bool try_once(struct bench *bench, struct outcome *outcome)
     return false;
 }
 
-/* Why something of that scope does not run here, or NULL. */
-static const char *obstacle(const struct target *target, enum scope scope)
+/* Returns why an experiment or contender of this scope cannot run here, or NULL if it can. */
+static const char *why_out_of_scope(const struct target *target, enum scope scope)
 {
     if (scope == SCOPE_CUDA && !target_is_cuda(target))
         return "it is for NVIDIA GPUs";
@@ -264,9 +273,9 @@ void rounds_run(struct bench *bench, const struct experiment *experiment, struct
         experiment->max_rounds ? MIN(experiment->max_rounds, bench->rounds) : bench->rounds;
     for (size_t i = 0; i < MAX_CONTENDERS; i++) {
         const struct contender *contender = &experiment->contenders[i];
-        const char *reason = obstacle(bench->target, experiment->scope);
+        const char *reason = why_out_of_scope(bench->target, experiment->scope);
         if (!reason)
-            reason = obstacle(bench->target, contender->scope);
+            reason = why_out_of_scope(bench->target, contender->scope);
         if (!reason && contender->route == ROUTE_MPS && !mps_is_installed())
             reason = MPS_CONTROL " is not on PATH";
         if (reason)

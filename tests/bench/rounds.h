@@ -17,7 +17,7 @@ enum standing {
 
 struct record {
     enum standing standing;
-    char note[512]; /* the player's, or why it was not measured */
+    char note[512]; /* the contender's own note, or why it was not measured */
     struct turn turns[MAX_ROUNDS];
 };
 

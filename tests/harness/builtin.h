@@ -9,10 +9,13 @@ TCase *builtin_case(Suite *suite, const char *name);
 void builtin_launch(const char *kernel, const xpud_range *range, const xpud_arg *args,
                     size_t arg_count);
 
-/* False, and reported as a skip, for a kernel that needs double on a device without it. */
+/* Returns false, and reports a skip, if the kernel needs double and the device lacks it. */
 bool builtin_can_run(const char *kernel);
 
-/* Device memory with a copy of `data`, or else BUILTIN_UNWRITTEN, and guard bytes on each side. */
+/*
+ * builtin_upload returns device memory with guard bytes on each side. It holds a copy of `data`, or
+ * BUILTIN_UNWRITTEN in every byte if `data` is NULL.
+ */
 #define BUILTIN_UNWRITTEN 0x7b
 void *builtin_upload(const void *data, size_t size);
 
@@ -23,14 +26,14 @@ void builtin_download(void *data, void *buffer, size_t size);
 #define BUILTIN_RANGES 7
 xpud_range builtin_range(const char *kernel, int which, uint64_t items);
 
-/* Zeroed memory for free(), also when `count` is 0. */
+/* Returns a zeroed array for the caller to free. It is never NULL, even when `count` is 0. */
 void *builtin_array(size_t count, size_t size);
 
-/* The same numbers in every run. */
+/* Random numbers that are the same in every run. */
 uint64_t builtin_random(void);
 double builtin_random_unit(void); /* from 0, and below 1 */
 
-/* Element `i` of an array of any real type but bool and half. Integers wrap. */
+/* Read and write element `i` of an array of any real type but bool and half. Integers wrap. */
 long double builtin_get(xpud_type type, const void *array, size_t i);
 void builtin_set(xpud_type type, void *array, size_t i, long double value);
 size_t builtin_size(xpud_type type);

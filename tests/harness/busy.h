@@ -6,7 +6,10 @@
 /* Like hold_start, with a kernel that leaves no room on the device for another. */
 struct hold hold_whole_device(const struct session *session, xpud_queue *queue);
 
-/* The same while other kernels hold some compute units. It takes those too when they come free. */
+/*
+ * counter_new returns a zeroed word of shared memory, and counter_increment launches a kernel that
+ * adds 1 to it.
+ */
 struct hold hold_device_except(const struct session *session, xpud_queue *queue,
                                uint32_t taken_units);
 

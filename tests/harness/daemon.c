@@ -79,7 +79,10 @@ void daemon_init(struct daemon *daemon, const char *name)
 
 static void spawn(struct daemon *daemon, const char *const *extra)
 {
-    /* So that the machine's own configuration has no say. One in `extra` takes its place. */
+    /*
+     * An empty configuration keeps the machine's own from being read. A --config in `extra`
+     * overrides it.
+     */
     struct path config = test_write_file("empty.conf", "", 0);
     const char *args[32] = {
         daemon->program.text,

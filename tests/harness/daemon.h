@@ -3,7 +3,7 @@
 
 #include "tests/support/test.h"
 
-/* For test_build_path. */
+/* The compiled test kernels, as a path for test_build_path. */
 #define BASIC_BUNDLE "tests/kernels/basic.xpb"
 
 struct daemon {
@@ -22,39 +22,50 @@ bool test_device_is_cpu(void);
 /* Whether the daemon would find clang. */
 bool test_has_compiler(void);
 
-/* Asked of bubblewrap, so that a daemon that gives up its sandbox fails tests and skips none. */
+/*
+ * Whether bubblewrap works here. The daemon is not asked, so that one that wrongly gives up its
+ * sandbox fails the tests and does not skip them.
+ */
 bool test_sandbox_works(void);
 
-/* Chooses its paths in the test's scratch folder. They may be changed before it is started. */
+/* Chooses the daemon's paths in the test's scratch folder. They may be changed before it starts. */
 void daemon_init(struct daemon *daemon, const char *name);
 
-/* Starts it and waits until it listens. `extra` are further arguments ending in NULL, or NULL. */
+/*
+ * Starts the daemon and waits until it listens. `extra` is NULL, or more arguments ending in NULL.
+ */
 void daemon_start(struct daemon *daemon, const char *const *extra);
 
-/* For one that is expected to refuse: returns its exit status. */
+/* Runs a daemon that is expected to refuse to start, and returns its exit status. */
 int daemon_run_to_exit(struct daemon *daemon, const char *const *extra);
 
-/* Waits for it to exit, and returns its exit status; -1 after a signal or a sanitizer's report. */
+/*
+ * Waits for the daemon to exit, and returns its exit status; -1 after a signal or a sanitizer's
+ * report.
+ */
 int daemon_wait(struct daemon *daemon);
 
-/* SIGTERM, and a clean exit. */
+/* Sends SIGTERM, and fails the test unless the daemon exits cleanly. */
 void daemon_stop(struct daemon *daemon);
 
-/* Its history's file. */
+/* The path of the daemon's database of jobs. */
 struct path daemon_database(const struct daemon *daemon);
 
-/* These two return text that lasts until the next call of either. */
+/*
+ * Return the daemon's log, or its reply to an HTTP request. The text is valid until the next call
+ * of either function.
+ */
 const char *daemon_log(const struct daemon *daemon);
 const char *daemon_http_get(const struct daemon *daemon, const char *route);
 
-/* The sum of the samples whose line starts with `name` and holds `labels`. */
+/* Sums the samples of /metrics whose line starts with `name` and contains `labels`. */
 double daemon_metric(const struct daemon *daemon, const char *name, const char *labels);
 
-/* For message_free. */
+/* Ask the daemon for its status or its latest jobs. Free the reply with message_free. */
 Xpud__Reply *daemon_status(const struct daemon *daemon);
 Xpud__Reply *daemon_jobs(const struct daemon *daemon, uint32_t limit);
 
-/* Of the worker of this process's oldest context, once that has a process. */
+/* Waits until the worker of this process's oldest context has a process, and returns its id. */
 int daemon_worker_pid(const struct daemon *daemon);
 
 /* Lets other processes run for a moment. The test's timeout ends a wait that is never over. */

@@ -3,10 +3,10 @@
 
 #include <stdbool.h>
 
-/* They take root. */
+/* Whether this process may create the namespaces, which needs root. */
 bool namespaces_work(void);
 
-/* The new network has only its loopback interface. */
+/* Moves the test into new namespaces. The new network has only its loopback interface. */
 void namespaces_enter(void);
 
 /* From now on, the file at `path` has this text for the test and what it starts. */

@@ -14,7 +14,10 @@ void opencl_check(cl_int error, cl_int expected, const char *call, int line)
         ck_abort_msg("line %d: %.300s: expected %d, got %d", line, call, expected, error);
 }
 
-/* Beside libxpud, since a TSan build has its own libraries but another build's daemon. */
+/*
+ * Finds the platform beside libxpud, since a TSan build has its own libraries but uses another
+ * build's daemon.
+ */
 struct path opencl_library(void)
 {
     Dl_info library;

@@ -25,22 +25,25 @@ struct opencl {
 /* The platform's library in this build, wherever that has been unpacked. */
 struct path opencl_library(void);
 
-/* Points this process at the platform and the daemon. A loader reads its part only once. */
+/*
+ * Points this process at the platform and the daemon. The OpenCL loader reads its variable once, so
+ * a later call changes only the daemon.
+ */
 void opencl_use(const struct daemon *daemon);
 
-/* opencl_use, and then fills in only `platform` and `device`. */
+/* Calls opencl_use, and then fills in only `platform` and `device`. */
 void opencl_find_device(struct opencl *opencl, const struct daemon *daemon);
 
 void opencl_open(struct opencl *opencl, const struct daemon *daemon);
 void opencl_close(struct opencl *opencl);
 
-/* Not built. */
+/* Creates a program from source, and does not build it. */
 cl_program opencl_program(cl_context context, const char *source);
 
-/* Lasts until the next call. */
+/* Returns a program's build log, which is valid until the next call. */
 const char *opencl_build_log(cl_program program, cl_device_id device);
 
-/* A failure shows the log. `options` may be NULL. */
+/* Creates and builds a program, or fails the test with its log. `options` may be NULL. */
 cl_program opencl_build(const struct opencl *opencl, const char *source, const char *options);
 cl_kernel opencl_kernel(cl_program program, const char *name);
 

@@ -83,11 +83,11 @@ TCase *commands_case(Suite *suite, const char *name)
 
 cl_command_queue use_two_devices(void)
 {
-    static struct _cl_device_id twin;
-    memcpy(&twin, cl.device, sizeof twin);
+    static struct _cl_device_id second_device;
+    memcpy(&second_device, cl.device, sizeof second_device);
     close_context();
-    open_context(2, (cl_device_id[]){cl.device, &twin});
-    return new_queue(&twin);
+    open_context(2, (cl_device_id[]){cl.device, &second_device});
+    return new_queue(&second_device);
 }
 
 cl_command_queue new_queue(cl_device_id device)

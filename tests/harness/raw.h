@@ -14,24 +14,24 @@
         .body_case = XPUD__REQUEST__BODY_##CASE, .member = (body)    \
     }
 
-/* The first has not said hello yet. */
+/* Connect to the daemon. raw_connect also sends the Hello, which raw_open_socket does not. */
 int raw_open_socket(const struct daemon *daemon);
 int raw_connect(const struct daemon *daemon);
 
-/* Only root may. */
+/* Connects as another user, which needs root. */
 int raw_connect_as(const struct daemon *daemon, uid_t uid);
 
-/* NULL once the peer has closed. `fd` may be NULL. */
+/* Receives a message, or returns NULL once the peer has closed. `fd` may be NULL. */
 void *raw_receive(int socket, const ProtobufCMessageDescriptor *type, int *fd);
 void raw_send(int socket, const ProtobufCMessage *message, int fd);
 
-/* Gives the request an id, and returns its reply, for message_free. */
+/* Gives the request an id, sends it, and returns its reply. Free that with message_free. */
 Xpud__Reply *raw_call(int socket, Xpud__Request *request, int send_fd, int *reply_fd);
 void raw_expect_success(int socket, Xpud__Request *request);
 void raw_expect_refusal(int socket, Xpud__Request *request, int send_fd, Xpud__Code code,
                         const char *part);
 
-/* Returns the reply, for message_free, to a request that must succeed. */
+/* Makes a request that must succeed, and closes the socket. Free the reply with message_free. */
 Xpud__Reply *raw_ask_and_close(int socket, Xpud__Request *request);
 
 /* A connection with a context on the test's device. */
@@ -42,10 +42,10 @@ struct raw_client {
 
 struct raw_client raw_client_open(const struct daemon *daemon);
 
-/* One slab of the least size. It is mapped unless it is device memory. */
+/* Leases a slab of the smallest size, and maps it unless it is device memory. */
 uint64_t raw_lease(const struct raw_client *client, Xpud__MemoryKind kind);
 
-/* Returns the queue's socket. */
+/* Open a queue, and return its socket. */
 int raw_open_queue(const struct raw_client *client, bool ring);
 int raw_open_queue_with(const struct raw_client *client, Xpud__OpenQueue open);
 
@@ -53,5 +53,8 @@ int raw_open_queue_with(const struct raw_client *client, Xpud__OpenQueue open);
 void raw_load_kernel(const struct raw_client *client, const char *bundle_name, const char *name,
                      Xpud__Launch *launch);
 
-/* Sends a job on a queue with no ring, and checks how it ends. `part` is of a failure's message. */
+/*
+ * Sends a job on a queue with no ring, and checks that it ends with `code`. A failure's message
+ * must contain `part`.
+ */
 void raw_run(int queue, const Xpud__Job *job, Xpud__Code code, const char *part);

@@ -30,7 +30,7 @@ void server_open_to_others(void)
     }
 }
 
-/* The kernel notes who is connecting at that moment. */
+/* The kernel records the peer's user at connect time, so the uid can be restored right after. */
 xpud_status server_connect_as(uid_t uid, xpud_connection **connection)
 {
     ck_assert_int_eq(seteuid(uid), 0);

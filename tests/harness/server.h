@@ -5,14 +5,14 @@
 
 extern struct daemon server;
 
-/* Replaces the text of its configuration, and returns the file's path. */
+/* Replaces the text of the daemon's configuration, and returns the file's path. */
 struct path server_write_config(const char *text);
 
 void server_start(const char *config_text);
 void server_stop(void);
 
-/* Lets other users reach its socket, which is in the test's scratch folder. */
+/* Lets other users reach the daemon's socket, which is in the test's scratch folder. */
 void server_open_to_others(void);
 
-/* Only root may. */
+/* Connects as another user, which needs root. */
 xpud_status server_connect_as(uid_t uid, xpud_connection **connection);

@@ -55,7 +55,7 @@ void session_open_on(struct session *session, xpud_connection *connection,
     session->queue = session_open_queue(session);
 }
 
-/* The connection first, to show that the order does not matter. */
+/* Closes the connection before its objects, to show that the order does not matter. */
 void session_close(struct session *session)
 {
     xpud_disconnect(session->connection);

@@ -21,22 +21,22 @@ struct session {
 };
 
 void session_open(struct session *session, const struct daemon *daemon);
-/* It takes over the connection. */
+/* Opens a session on an existing connection, which the session then owns. */
 void session_open_on(struct session *session, xpud_connection *connection,
                      const xpud_context_options *options);
 void session_close(struct session *session);
 
-/* Freed with the session. */
+/* Allocates memory that is freed with the session. */
 void *session_alloc(const struct session *session, xpud_memory_kind kind, size_t size);
-/* The same, in a slab of its own. */
+/* Like session_alloc, but in a slab of its own, so that it can become a named buffer. */
 void *session_alloc_publishable(const struct session *session, xpud_memory_kind kind, size_t size);
 
 xpud_queue *session_open_queue(const struct session *session);
-/* `struct_size` is filled in. */
+/* Opens a queue with these options, whose `struct_size` it fills in. */
 xpud_queue *session_open_queue_with(const struct session *session, xpud_queue_options options);
 const xpud_kernel *session_kernel(const struct session *session, const char *name);
 
-/* Arguments and ranges, in place. */
+/* Write a launch's arguments and its 1-D range inline. */
 #define ARGS(...) \
     (const xpud_arg[]){__VA_ARGS__}, sizeof((const xpud_arg[]){__VA_ARGS__}) / sizeof(xpud_arg)
 #define RANGE(items) (&(const xpud_range){.dimensions = 1, .global = {items}})
@@ -60,7 +60,7 @@ void hold_release(const struct hold *hold);
 /* Launches a kernel that writes through a null pointer. */
 xpud_event session_launch_faulty(const struct session *session, xpud_queue *queue);
 
-/* Launches that on the session's queue, sees the job fail, and clears the error. */
+/* Launches the faulty kernel on the session's queue, checks that it fails, and clears the error. */
 void session_assert_faults(const struct session *session);
 
 #define MARKED_BYTES 16384

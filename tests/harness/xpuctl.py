@@ -35,7 +35,7 @@ def wait_until(condition, what):
 
 
 def find_tool(name):
-    """Looks where xpud does."""
+    """Finds a tool in the folders that xpud searches, or returns None."""
     folders = os.environ.get("XPUD_TOOL_PATH")
     if folders is None:
         folders = f"{PREFIX}/libexec/xpud/tools:{os.environ.get('PATH', '')}:/usr/bin"
@@ -59,7 +59,7 @@ def needs_compiler(test):
 
 class Daemon:
     def __init__(self, warm=False, drivers=None, metrics=False, config=None, **environment):
-        """A warm one shares the runner's cache of compiled kernels."""
+        """Starts a daemon. With `warm`, it shares the runner's cache of compiled kernels."""
         # Under /tmp, because a socket's path has to fit in 108 bytes.
         self.folder = Path(tempfile.mkdtemp(prefix="xpud-test-", dir="/tmp"))
         self.socket = self.folder / "xpud.sock"
@@ -72,7 +72,7 @@ class Daemon:
                    "--metrics", "127.0.0.1:0" if metrics else "off"]
         if drivers or DEVICE == "cpu":
             command += ["--drivers", drivers or "cpu"]
-        if not config:  # so that the machine's own has no say
+        if not config:  # an empty one keeps the machine's own from being read
             config = self.folder / "empty.conf"
             config.touch()
         command += ["--config", config]
@@ -125,7 +125,7 @@ def snapshot():
 
 
 def limit_file_size(size_bytes):
-    """For preexec_fn."""
+    """Returns a preexec_fn that limits the size of the files that a child writes."""
     return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size_bytes, size_bytes))
 
 
@@ -162,7 +162,7 @@ class Case(unittest.TestCase):
         return {**os.environ, "XPUD_SOCKET": str(self.daemon.socket), **variables}
 
     def start(self, *words, program=XPUCTL, **popen):
-        """The daemon is named in the environment, which --socket overrides."""
+        """Starts xpuctl, with the test's daemon named in its environment."""
         popen = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8",
                  "env": self.environment(), **popen}
         process = self.enterContext(subprocess.Popen([program, *map(str, words)], **popen))
@@ -170,7 +170,7 @@ class Case(unittest.TestCase):
         return process
 
     def finish(self, process, status=DONE):
-        """Returns standard output and standard error."""
+        """Waits for a process, checks its exit status, and returns its output and errors."""
         output, errors = process.communicate(timeout=DEADLINE_S)
         self.assertEqual(process.returncode, status, f"{process.args}\n{errors}")
         # A sanitizer exits with the status of a refusal.
@@ -187,7 +187,7 @@ class Case(unittest.TestCase):
         return self.json(*run_words(module, kernel, *words))
 
     def assert_refused(self, words, *causes, status=FAILED, **popen):
-        """It names the causes, prints no result, changes no file, and leaves the daemon well."""
+        """xpuctl names the causes, prints no result and changes no file; the daemon lives on."""
         before = snapshot()
         output, errors = self.finish(self.start(*words, **popen), status)
         for cause in ("xpuctl: ", *causes):

@@ -13,7 +13,7 @@
 #define RECENT_NS (2 * NS_PER_S)
 #define LOOK_INTERVAL_US 10000
 
-/* One seat in so many is never killed, so that some connections last the whole run. */
+/* One client in this many is never killed, so that some connections last the whole run. */
 #define SPARED_ONE_IN 8
 
 static bool start_client(struct fleet *fleet, size_t index, struct failure *failure)
@@ -105,7 +105,7 @@ bool fleet_replace_one(struct fleet *fleet, struct failure *failure)
     uint32_t spared = count / SPARED_ONE_IN;
     size_t index = spared + random_below(&fleet->random, count - spared);
     struct seat *seat = &fleet->board->seats[index];
-    /* Killing one that may be stuck would hide that. */
+    /* Spare a client that may be stuck, because killing it would hide that. */
     uint64_t progress_ns = seat->progress_ns;
     if (MAX(progress_ns, fleet->started_ns[index]) + RECENT_NS < monotonic_ns())
         return true;

@@ -4,7 +4,7 @@
 #include "proto/base/failure.h"
 #include "tests/soak/plan.h"
 
-/* Zeroed, it has no process. */
+/* A zeroed fleet has no processes. */
 struct fleet {
     const struct plan *plan;
     struct board *board;

@@ -6,7 +6,7 @@
 
 #include "proto/base/util.h"
 
-#define KEEPSAKE_WORDS 16384
+#define LONG_LIVED_WORDS 16384
 #define PATTERN_STEP 2654435761U
 
 void client_fail(const struct client *client, const char *format, ...)
@@ -122,12 +122,12 @@ static void clear_error(struct session *session)
         continue;
 }
 
-static void check_keepsakes(struct session *session)
+static void check_long_lived_blocks(struct session *session)
 {
     session->client->activity = "memory that no job wrote";
-    for (size_t i = 0; i < LENGTH(session->keepsakes); i++) {
-        while (!pattern_download_and_check(session, session->keepsakes[i], KEEPSAKE_WORDS,
-                                           session->keepsake_seed))
+    for (size_t i = 0; i < LENGTH(session->long_lived_blocks); i++) {
+        while (!pattern_download_and_check(session, session->long_lived_blocks[i], LONG_LIVED_WORDS,
+                                           session->long_lived_seed))
             clear_error(session);
     }
 }
@@ -136,7 +136,7 @@ void session_end_round(struct session *session, bool completed)
 {
     if (!completed) {
         clear_error(session);
-        check_keepsakes(session);
+        check_long_lived_blocks(session);
     }
     while (session->block_count > 0)
         require_ok(session, xpud_free(session->context, session->blocks[--session->block_count]));
@@ -161,17 +161,18 @@ void session_open(struct session *session, struct client *client)
                xpud_module_find_kernel(session->module, "append_digit", &session->append_digit));
     session->queue = session_open_queue(session);
 
-    session->keepsake_seed = session_random(session, UINT32_MAX);
-    session->keepsakes[0] = alloc_words(session, XPUD_MEMORY_DEVICE, KEEPSAKE_WORDS);
-    session->keepsakes[1] = alloc_words(session, XPUD_MEMORY_SHARED, KEEPSAKE_WORDS);
-    pattern_write(session->keepsakes[1], KEEPSAKE_WORDS, session->keepsake_seed);
-    while (!pattern_upload(session, session->keepsakes[0], KEEPSAKE_WORDS, session->keepsake_seed))
+    session->long_lived_seed = session_random(session, UINT32_MAX);
+    session->long_lived_blocks[0] = alloc_words(session, XPUD_MEMORY_DEVICE, LONG_LIVED_WORDS);
+    session->long_lived_blocks[1] = alloc_words(session, XPUD_MEMORY_SHARED, LONG_LIVED_WORDS);
+    pattern_write(session->long_lived_blocks[1], LONG_LIVED_WORDS, session->long_lived_seed);
+    while (!pattern_upload(session, session->long_lived_blocks[0], LONG_LIVED_WORDS,
+                           session->long_lived_seed))
         clear_error(session);
 }
 
 void session_close(struct session *session)
 {
-    check_keepsakes(session);
+    check_long_lived_blocks(session);
     xpud_queue_close(session->queue);
     xpud_module_unload(session->module);
     xpud_context_close(session->context);

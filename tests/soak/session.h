@@ -28,8 +28,9 @@ struct session {
     const xpud_kernel *increment;
     const xpud_kernel *append_digit;
     xpud_queue *queue;
-    uint32_t *keepsakes[2]; /* device and shared memory that no job writes once they are set */
-    uint32_t keepsake_seed;
+    uint32_t
+        *long_lived_blocks[2]; /* device and shared memory that no job writes once they are set */
+    uint32_t long_lived_seed;
     void *blocks[MAX_ROUND_BLOCKS];
     size_t block_count;
 };
@@ -39,17 +40,20 @@ _Noreturn void client_fail(const struct client *client, const char *format, ...)
 
 uint32_t session_random(struct session *session, uint32_t bound);
 
-/* False if the call was interrupted by a worker's death. */
+/* Returns false if a worker's death interrupted the call, and ends the process on other errors. */
 bool session_check(const struct session *session, xpud_status status);
 
 void session_open(struct session *session, struct client *client);
 void session_close(struct session *session);
 
-/* These two try again until they succeed. The block lasts until the round ends. */
+/* The two functions below retry until they succeed. A block lasts until the round ends. */
 uint32_t *session_alloc(struct session *session, xpud_memory_kind kind, size_t words);
 xpud_queue *session_open_queue(struct session *session);
 
-/* Frees the round's blocks. After an interruption, it clears the error and checks the keepsakes. */
+/*
+ * Frees the round's blocks. After an interruption, it clears the error and checks that the
+ * long-lived blocks still have their contents.
+ */
 void session_end_round(struct session *session, bool completed);
 
 /* Word i of a pattern is `seed` plus a multiple of i: adding 1 to each gives seed + 1's. */
@@ -57,7 +61,10 @@ void pattern_write(uint32_t *words, size_t count, uint32_t seed);
 void pattern_check(const struct session *session, const uint32_t *words, size_t count,
                    uint32_t seed);
 
-/* The same for any kind of block, through plain memory. False if interrupted. */
+/*
+ * Write or check a pattern in any kind of block, by copying through plain memory. They return false
+ * if a worker's death interrupted them.
+ */
 bool pattern_upload(struct session *session, uint32_t *block, size_t count, uint32_t seed);
 bool pattern_download_and_check(struct session *session, const uint32_t *block, size_t count,
                                 uint32_t seed);

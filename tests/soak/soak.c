@@ -19,7 +19,7 @@
 #define CLIENT_KILL_PAUSE_MS 1000
 #define WORKER_KILL_PAUSE_MS 8000
 
-/* In less, the daemon's bounded buffers are still filling, and that looks like a leak. */
+/* Shorter runs are not judged for leaks: the daemon's bounded buffers are still filling then. */
 #define SHORTEST_JUDGED_S 120
 
 /* A warm worker keeps its channel, its journal and its modules. */

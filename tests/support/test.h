@@ -1,4 +1,4 @@
-/* What every test program shares. It defines test_suite(), and gets main() from here. */
+/* What every test program shares. A program defines test_suite(), and gets main() from test.c. */
 #pragma once
 
 #include <check.h>
@@ -31,7 +31,10 @@ struct path test_scratch_path(const char *name);
 struct path test_write_file(const char *name, const void *data, size_t size);
 struct path test_write_text(const char *name, const char *text);
 
-/* From now on a file's mode binds this test and what it starts, even under root. */
+/*
+ * Drops the capabilities that override file modes, so that they bind this test and its children
+ * even under root.
+ */
 void test_obey_file_modes(void);
 
 /* How many descriptors a process has open. */

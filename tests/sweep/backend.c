@@ -1,4 +1,7 @@
-/* The worker's plug-in: the Level Zero backend, but for the one call that the board chooses. */
+/*
+ * The worker's plug-in in a sweep: the Level Zero backend, except that the one call which the board
+ * selects fails.
+ */
 #include "daemon/backend/backend.h"
 
 #include "tests/sweep/board.h"
@@ -134,7 +137,10 @@ static size_t submit(struct backend_queue *queue, const struct backend_job *jobs
     return PASSES(failure) ? real_backend.submit(queue, jobs, count, timing, failure) : 0;
 }
 
-/* Only a poll that ends a job counts: a failed job has left its queue, and the others are many. */
+/*
+ * Only a poll that ends a job can be made to fail: a failed job must have left its queue, and the
+ * other polls are too many to sweep.
+ */
 static enum backend_progress poll(struct backend_queue *queue, struct backend_times *times,
                                   struct failure *failure)
 {

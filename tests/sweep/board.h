@@ -1,6 +1,7 @@
 /*
- * The page that a test shares with the programs that sweep.mk links into BUILD/tests/faulty. The
- * test arms one fault in it at any time, and each process shows there how much it has allocated.
+ * The board is a page of memory that a test shares with the fault-injecting programs that sweep.mk
+ * links into BUILD/tests/faulty. The test arms one fault there, such as "fail the worker's 7th
+ * allocation", and each process counts there how many allocations it has live.
  */
 #pragma once
 
@@ -11,12 +12,15 @@
 /* Names the board's file to the supervisor, whose workers inherit it. */
 #define BOARD_VARIABLE "XPUD_TEST_BOARD"
 
-/* For the most recent processes. The first two are the test's and the supervisor's. */
+/*
+ * How many processes have their live allocations counted. The first two entries are the test's and
+ * the supervisor's, and the rest are the most recent workers'.
+ */
 #define BOARD_ACCOUNTS 32
 
 enum fault_target {
     TARGET_NONE,
-    TARGET_LIBRARY, /* these three are allocations */
+    TARGET_LIBRARY, /* an allocation there, as for the next two */
     TARGET_SUPERVISOR,
     TARGET_WORKER,
     TARGET_BACKEND,
@@ -53,7 +57,7 @@ struct board {
     struct account accounts[BOARD_ACCOUNTS];
 };
 
-/* NULL until it is attached. */
+/* NULL until board_attach. */
 extern struct board *board;
 
 /* Maps the file. The daemon's processes do this as they start. */

@@ -6,7 +6,7 @@
 #include "tests/harness/raw.h"
 #include "tests/sweep/board.h"
 
-/* A worker may be on its way out, so these three find nothing in a process that has gone. */
+/* A worker may be exiting, so the counts from /proc below are 0 for a process that has gone. */
 
 static long count_allocations(int pid)
 {

@@ -5,7 +5,10 @@
 
 #include "proto/base/util.h"
 
-/* Longer than the supervisor remembers a fault, and shorter than it keeps an unused worker. */
+/*
+ * How far to advance the supervisor's clock: longer than it remembers a fault, and shorter than it
+ * keeps an unused worker.
+ */
 #define HEALTHY_SPELL_MS 90000
 
 /* A worker in the sandbox could not see the board. */

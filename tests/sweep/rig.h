@@ -4,7 +4,10 @@
 #include "tests/harness/daemon.h"
 #include "tests/sweep/board.h"
 
-/* Once in a test. `driver_timeout` is as in the configuration. daemon_stop ends it. */
+/*
+ * Starts the daemon, at most once in a test. `driver_timeout` is the value for its configuration.
+ * Stop it with daemon_stop.
+ */
 void rig_start(struct daemon *daemon, const char *driver_timeout);
 
 void rig_arm(const struct fault *fault);

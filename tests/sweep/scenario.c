@@ -35,8 +35,11 @@ struct run {
 #define EXPECT(run, condition) \
     ck_assert_msg(condition, "%s (%s): expected %s", (run)->round, board->fired_at, #condition)
 
-/* The scenarios make no mistakes, and no message is ever damaged. */
-static bool blames_the_innocent(Xpud__Code code, const char *sentence)
+/*
+ * Whether an error wrongly blames the client. The scenarios make no mistakes, and no message is
+ * ever damaged.
+ */
+static bool blames_the_client(Xpud__Code code, const char *sentence)
 {
     return code == XPUD__CODE__INVALID_ARGUMENT || code == XPUD__CODE__NOT_FOUND ||
            code == XPUD__CODE__BAD_POINTER || code == XPUD__CODE__BAD_MODULE ||
@@ -49,7 +52,7 @@ static bool note_error(const struct run *run, const char *call, Xpud__Code code,
     failure_set(run->failure, code, "%s: %s", call, sentence);
     bool explained = strchr(sentence, ' ') && strcmp(sentence, run->earlier_error.message) != 0;
     bool hung = code == XPUD__CODE__NOT_READY;
-    ck_assert_msg(explained && !hung && !blames_the_innocent(code, sentence),
+    ck_assert_msg(explained && !hung && !blames_the_client(code, sentence),
                   "%s (%s): %s from %.1000s", run->round, board->fired_at, code_name(code),
                   run->failure->message);
     return false;
@@ -233,9 +236,9 @@ static bool query(const struct run *run, int socket, uint64_t *device_bytes)
 }
 
 /*
- * So that the next run has its slabs made afresh, and a slab that is left over is a leak. With one
- * slab held the whole device cannot be had, and before it says so the daemon gives up what it has
- * pooled. That slab is not pooled in turn, because a client that breaks the protocol is dropped.
+ * Empties the daemon's pool, so that the next run makes its slabs afresh and a leftover slab shows
+ * as a leak. It holds one slab and asks for the whole device, which makes the daemon release its
+ * pool before it refuses. It then breaks the protocol, so that the held slab is not pooled in turn.
  */
 static bool empty_pool(const struct run *run, int socket, uint64_t device_bytes)
 {

@@ -66,14 +66,14 @@ static bool check_block(struct session *session, const struct block blocks[LIVE_
             fail(failure, SYSTEM, "a block does not hold what was written to it"));
 }
 
-static bool measure(struct player *player, struct turn *turn, struct failure *failure)
+static bool measure(struct contender_state *state, struct turn *turn, struct failure *failure)
 {
     struct session *session =
-        player_session(player, (struct session_options){.max_pending = 2}, failure);
+        contender_session(state, (struct session_options){.max_pending = 2}, failure);
     if (!session)
         return false;
     struct block blocks[LIVE_BLOCKS] = {0};
-    uint32_t count = player->bench->sizes[SIZE_ALLOCATIONS];
+    uint32_t count = state->bench->sizes[SIZE_ALLOCATIONS];
     uint64_t begun_ns = monotonic_ns();
     bool right = churn(session, blocks, count, failure);
     turn->figures[0] = rate_since(count, begun_ns);

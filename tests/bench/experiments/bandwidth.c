@@ -66,12 +66,13 @@ static bool fill(const struct arrays *arrays, float *array, uint32_t seed, struc
     return filled;
 }
 
-static bool arrays_init(struct arrays *arrays, struct player *player, struct failure *failure)
+static bool arrays_init(struct arrays *arrays, struct contender_state *state,
+                        struct failure *failure)
 {
-    size_t size = player->bench->sizes[SIZE_ARRAY_BYTES];
-    uint32_t passes = player->bench->sizes[SIZE_ARRAY_PASSES];
+    size_t size = state->bench->sizes[SIZE_ARRAY_BYTES];
+    uint32_t passes = state->bench->sizes[SIZE_ARRAY_PASSES];
     struct session *session =
-        player_session(player, (struct session_options){.max_pending = passes}, failure);
+        contender_session(state, (struct session_options){.max_pending = passes}, failure);
     if (!session || !session_block(session, 0, MEMORY_DEVICE, size, failure) ||
         !session_block(session, 1, MEMORY_DEVICE, size, failure) ||
         !session_block(session, 2, MEMORY_DEVICE, PARTS * sizeof(float), failure) ||
@@ -184,12 +185,12 @@ static bool time_sum(const struct arrays *arrays, const xpud_module *module, str
            fail(failure, SYSTEM, "the sum is %g, not %g", *total, expected);
 }
 
-static bool measure(struct player *player, struct turn *turn, struct failure *failure)
+static bool measure(struct contender_state *state, struct turn *turn, struct failure *failure)
 {
     struct arrays arrays;
-    if (!arrays_init(&arrays, player, failure))
+    if (!arrays_init(&arrays, state, failure))
         return false;
-    if (player->contender->route == ROUTE_DIRECT)
+    if (state->contender->route == ROUTE_DIRECT)
         return time_copy(&arrays, turn, failure);
     xpud_context *context = xpud_queue_context(session_xpud_queue(arrays.session));
     xpud_module *module;

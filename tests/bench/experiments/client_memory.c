@@ -11,20 +11,20 @@ enum {
     DIRECT,
 };
 
-static bool measure(struct player *player, struct turn *turn, struct failure *failure)
+static bool measure(struct contender_state *state, struct turn *turn, struct failure *failure)
 {
-    const struct bench *bench = player->bench;
+    const struct bench *bench = state->bench;
     const struct session_options observer = {.timing = TIMING_NONE};
-    if (!player->session)
-        player->session = session_open(bench->direct, bench->target, &observer, failure);
-    struct briefing briefing = player_briefing(player);
-    briefing.device_bytes = BUFFER_BYTES;
-    size_t count = briefing.direct ? 1 : bench->sizes[SIZE_EXTRA_CLIENTS];
+    if (!state->session)
+        state->session = session_open(bench->direct, bench->target, &observer, failure);
+    struct client_setup setup = contender_client_setup(state);
+    setup.device_bytes = BUFFER_BYTES;
+    size_t count = setup.direct ? 1 : bench->sizes[SIZE_EXTRA_CLIENTS];
     uint64_t before;
     uint64_t after;
-    if (!player->session || !bench->direct->free_bytes(player->session, &before, failure) ||
-        !crowd_grow(&player->crowd, &briefing, count, failure) ||
-        !bench->direct->free_bytes(player->session, &after, failure))
+    if (!state->session || !bench->direct->free_bytes(state->session, &before, failure) ||
+        !client_group_grow(&state->group, &setup, count, failure) ||
+        !bench->direct->free_bytes(state->session, &after, failure))
         return false;
     turn->figures[0] = ((double)before - (double)after) / (double)count;
     return true;

@@ -16,25 +16,25 @@ enum {
     FROM_DEVICE,
 };
 
-static bool time_copies(const struct player *player, void *destination, const void *source,
+static bool time_copies(const struct contender_state *state, void *destination, const void *source,
                         double *bytes_per_s, struct failure *failure)
 {
-    size_t size = player->bench->sizes[SIZE_COPY_BYTES];
-    uint32_t count = player->bench->sizes[SIZE_COPIES];
+    size_t size = state->bench->sizes[SIZE_COPY_BYTES];
+    uint32_t count = state->bench->sizes[SIZE_COPIES];
     uint64_t begun_ns = monotonic_ns();
     for (uint32_t i = 0; i < count; i++) {
-        if (!session_copy(player->session, destination, source, size, failure))
+        if (!session_copy(state->session, destination, source, size, failure))
             return false;
     }
     *bytes_per_s = rate_since((double)size * count, begun_ns);
     return true;
 }
 
-static bool measure(struct player *player, struct turn *turn, struct failure *failure)
+static bool measure(struct contender_state *state, struct turn *turn, struct failure *failure)
 {
-    size_t size = player->bench->sizes[SIZE_COPY_BYTES];
-    enum memory kind = (enum memory)player->contender->variant;
-    struct session *session = player_session(player, (struct session_options){0}, failure);
+    size_t size = state->bench->sizes[SIZE_COPY_BYTES];
+    enum memory kind = (enum memory)state->contender->variant;
+    struct session *session = contender_session(state, (struct session_options){0}, failure);
     void *device = session ? session_block(session, 0, MEMORY_DEVICE, size, failure) : NULL;
     uint64_t *host = device ? session_block(session, 1, kind, size, failure) : NULL;
     if (!host)
@@ -43,10 +43,10 @@ static bool measure(struct player *player, struct turn *turn, struct failure *fa
     uint64_t step = monotonic_ns() | 1;
     for (size_t i = 0; i < count; i++)
         host[i] = (i + 1) * step;
-    if (!time_copies(player, device, host, &turn->figures[TO_DEVICE], failure))
+    if (!time_copies(state, device, host, &turn->figures[TO_DEVICE], failure))
         return false;
     memset(host, 0, size);
-    if (!time_copies(player, host, device, &turn->figures[FROM_DEVICE], failure))
+    if (!time_copies(state, host, device, &turn->figures[FROM_DEVICE], failure))
         return false;
     for (size_t i = 0; i < count; i++) {
         if (host[i] != (i + 1) * step)

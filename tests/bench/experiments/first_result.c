@@ -15,18 +15,18 @@ enum {
     MPS,
 };
 
-bool first_result_measure(struct player *player, struct turn *turn, struct failure *failure)
+bool first_result_measure(struct contender_state *state, struct turn *turn, struct failure *failure)
 {
-    const struct briefing briefing = player_briefing(player);
+    const struct client_setup setup = contender_client_setup(state);
     struct answer answer;
     uint64_t exec_ns = monotonic_ns();
-    if (!crowd_add(&player->crowd, &briefing, failure) ||
-        !crowd_get_answer(&player->crowd, 0, &answer, failure))
+    if (!client_group_add(&state->group, &setup, failure) ||
+        !client_group_get_answer(&state->group, 0, &answer, failure))
         return false;
     turn->figures[FROM_FIRST_CALL] = (double)(answer.ended_ns - answer.begun_ns);
     turn->figures[FROM_EXEC] = (double)(answer.ended_ns - exec_ns);
-    return (!briefing.under_mps || mps_check_serving(&briefing.target, failure)) &&
-           crowd_dismiss(&player->crowd, failure);
+    return (!setup.under_mps || mps_check_serving(&setup.target, failure)) &&
+           client_group_end(&state->group, failure);
 }
 
 const struct experiment experiment_first_result = {

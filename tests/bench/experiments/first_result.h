@@ -8,4 +8,5 @@ enum {
     FROM_EXEC,
 };
 
-bool first_result_measure(struct player *player, struct turn *turn, struct failure *failure);
+bool first_result_measure(struct contender_state *state, struct turn *turn,
+                          struct failure *failure);

@@ -39,12 +39,12 @@ static void sleep_for(uint64_t ns)
 }
 
 /* Both contenders have had clients, so both have a warm worker. */
-static bool measure(struct player *player, struct turn *turn, struct failure *failure)
+static bool measure(struct contender_state *state, struct turn *turn, struct failure *failure)
 {
-    const struct bench *bench = player->bench;
-    const struct briefing briefing = player_briefing(player);
-    if (!crowd_grow(&player->crowd, &briefing, bench->sizes[SIZE_IDLE_CLIENTS], failure) ||
-        (player->contender->variant == ALONE && !crowd_dismiss(&player->crowd, failure)))
+    const struct bench *bench = state->bench;
+    const struct client_setup setup = contender_client_setup(state);
+    if (!client_group_grow(&state->group, &setup, bench->sizes[SIZE_IDLE_CLIENTS], failure) ||
+        (state->contender->variant == ALONE && !client_group_end(&state->group, failure)))
         return false;
     uint64_t window_ns = bench->sizes[SIZE_IDLE_MS] * NS_PER_MS;
     uint64_t before_ns;
@@ -59,7 +59,7 @@ static bool measure(struct player *player, struct turn *turn, struct failure *fa
     if (after_ns < before_ns)
         return fail(failure, SYSTEM, "a process of the idle daemon ended");
     turn->figures[0] = (double)(after_ns - before_ns) / (double)(monotonic_ns() - begun_ns);
-    return crowd_dismiss(&player->crowd, failure);
+    return client_group_end(&state->group, failure);
 }
 
 const struct experiment experiment_idle = {

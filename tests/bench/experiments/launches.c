@@ -35,10 +35,11 @@ static bool run_launches(struct session *session, size_t count, struct failure *
            fail(failure, SYSTEM, "%zu launches took no time on the device", count);
 }
 
-static struct session *warm_up(struct player *player, uint32_t max_pending, struct failure *failure)
+static struct session *warm_up(struct contender_state *state, uint32_t max_pending,
+                               struct failure *failure)
 {
     struct session *session =
-        player_session(player, (struct session_options){.max_pending = max_pending}, failure);
+        contender_session(state, (struct session_options){.max_pending = max_pending}, failure);
     for (int i = 0; session && i < WARM_UP_LAUNCHES; i++) {
         if (!run_launches(session, 1, failure))
             return NULL;
@@ -46,14 +47,14 @@ static struct session *warm_up(struct player *player, uint32_t max_pending, stru
     return session;
 }
 
-static bool measure_launch_and_wait(struct player *player, struct turn *turn,
+static bool measure_launch_and_wait(struct contender_state *state, struct turn *turn,
                                     struct failure *failure)
 {
-    size_t count = player->bench->sizes[SIZE_LATENCY_SAMPLES];
+    size_t count = state->bench->sizes[SIZE_LATENCY_SAMPLES];
     double *samples = calloc(count, sizeof *samples);
     if (!samples)
         return fail_no_memory(failure);
-    struct session *session = warm_up(player, 1, failure);
+    struct session *session = warm_up(state, 1, failure);
     bool ran = session != NULL;
     for (size_t i = 0; ran && i < count; i++) {
         uint64_t begun_ns = monotonic_ns();
@@ -66,11 +67,12 @@ static bool measure_launch_and_wait(struct player *player, struct turn *turn,
     return ran && session_check(session, (uint32_t)monotonic_ns(), 0, failure);
 }
 
-static bool measure_back_to_back(struct player *player, struct turn *turn, struct failure *failure)
+static bool measure_back_to_back(struct contender_state *state, struct turn *turn,
+                                 struct failure *failure)
 {
-    uint32_t count = player->bench->sizes[SIZE_BACKLOG_LAUNCHES];
-    uint32_t backlogs = player->bench->sizes[SIZE_BACKLOGS];
-    struct session *session = warm_up(player, count, failure);
+    uint32_t count = state->bench->sizes[SIZE_BACKLOG_LAUNCHES];
+    uint32_t backlogs = state->bench->sizes[SIZE_BACKLOGS];
+    struct session *session = warm_up(state, count, failure);
     if (!session)
         return false;
     uint64_t begun_ns = monotonic_ns();

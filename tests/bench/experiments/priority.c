@@ -27,23 +27,23 @@ enum {
     FLOOD_RATE,
 };
 
-static bool start_flood(struct player *player, struct failure *failure)
+static bool start_flood(struct contender_state *state, struct failure *failure)
 {
-    const struct bench *bench = player->bench;
+    const struct bench *bench = state->bench;
     const struct order order = {.flood_jobs = bench->sizes[SIZE_FLOOD_JOBS],
                                 .flood_length = bench->target->short_length * FLOOD_LENGTH_FACTOR};
-    struct briefing briefing = player_briefing(player);
-    briefing.options.spins = true;
-    briefing.options.fills_device = true;
-    briefing.options.max_pending = order.flood_jobs;
-    return (player->crowd.count > 0 || crowd_grow(&player->crowd, &briefing, 1, failure)) &&
-           crowd_order(&player->crowd, &order, failure);
+    struct client_setup setup = contender_client_setup(state);
+    setup.options.spins = true;
+    setup.options.fills_device = true;
+    setup.options.max_pending = order.flood_jobs;
+    return (state->group.count > 0 || client_group_grow(&state->group, &setup, 1, failure)) &&
+           client_group_send_order(&state->group, &order, failure);
 }
 
-static bool end_flood(struct player *player, struct turn *turn, struct failure *failure)
+static bool end_flood(struct contender_state *state, struct turn *turn, struct failure *failure)
 {
     struct answer answer;
-    if (!crowd_get_answer(&player->crowd, 0, &answer, failure))
+    if (!client_group_get_answer(&state->group, 0, &answer, failure))
         return false;
     turn->figures[FLOOD_RATE] =
         (double)(answer.jobs * NS_PER_S) / (double)(answer.ended_ns - answer.begun_ns);
@@ -51,10 +51,11 @@ static bool end_flood(struct player *player, struct turn *turn, struct failure *
 }
 
 /* Until the flood ends, or for a fixed number of jobs if there is none. */
-static bool run_urgent_jobs(struct player *player, struct turn *turn, struct failure *failure)
+static bool run_urgent_jobs(struct contender_state *state, struct turn *turn,
+                            struct failure *failure)
 {
-    const struct bench *bench = player->bench;
-    bool flooded = player->crowd.count > 0;
+    const struct bench *bench = state->bench;
+    bool flooded = state->group.count > 0;
     size_t limit = flooded ? MAX_SAMPLES : bench->sizes[SIZE_LATENCY_SAMPLES];
     double *samples = calloc(limit, sizeof *samples);
     if (!samples)
@@ -63,10 +64,10 @@ static bool run_urgent_jobs(struct player *player, struct turn *turn, struct fai
     bool right;
     do {
         uint64_t begun_ns = monotonic_ns();
-        right = session_check(player->session, (uint32_t)begun_ns, bench->target->short_length,
-                              failure);
+        right =
+            session_check(state->session, (uint32_t)begun_ns, bench->target->short_length, failure);
         samples[count++] = (double)(monotonic_ns() - begun_ns);
-    } while (right && count < limit && !(flooded && crowd_has_answer(&player->crowd, 0)));
+    } while (right && count < limit && !(flooded && client_group_has_answer(&state->group, 0)));
     turn->figures[MEDIAN] = quantile(samples, count, 0.5);
     turn->figures[P99] = quantile(samples, count, 0.99);
     turn->client_count = 1;
@@ -75,21 +76,21 @@ static bool run_urgent_jobs(struct player *player, struct turn *turn, struct fai
     return right;
 }
 
-static bool measure(struct player *player, struct turn *turn, struct failure *failure)
+static bool measure(struct contender_state *state, struct turn *turn, struct failure *failure)
 {
-    int variant = player->contender->variant;
-    if (!target_check_length(player->bench->target, failure))
+    int variant = state->contender->variant;
+    if (!target_check_length(state->bench->target, failure))
         return false;
     if (variant == FLOOD_ALONE)
-        return start_flood(player, failure) && end_flood(player, turn, failure);
-    if (!player_session(player, (struct session_options){.spins = true, .urgent = true}, failure))
+        return start_flood(state, failure) && end_flood(state, turn, failure);
+    if (!contender_session(state, (struct session_options){.spins = true, .urgent = true}, failure))
         return false;
     if (variant == URGENT_ALONE)
-        return run_urgent_jobs(player, turn, failure);
-    if (!start_flood(player, failure))
+        return run_urgent_jobs(state, turn, failure);
+    if (!start_flood(state, failure))
         return false;
     usleep(HEAD_START_US);
-    return run_urgent_jobs(player, turn, failure) && end_flood(player, turn, failure);
+    return run_urgent_jobs(state, turn, failure) && end_flood(state, turn, failure);
 }
 
 const struct experiment experiment_priority = {

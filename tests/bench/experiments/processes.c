@@ -34,46 +34,46 @@ enum {
     SLOWEST,
 };
 
-static bool gather(struct player *player, struct failure *failure)
+static bool gather(struct contender_state *state, struct failure *failure)
 {
-    const struct bench *bench = player->bench;
-    int variant = player->contender->variant;
+    const struct bench *bench = state->bench;
+    int variant = state->contender->variant;
     size_t count =
         bench->sizes[variant == MANY_PROCESSES ? SIZE_MANY_PROCESSES : SIZE_FEW_PROCESSES];
-    struct briefing briefing = player_briefing(player);
-    briefing.options.spins = true;
+    struct client_setup setup = contender_client_setup(state);
+    setup.options.spins = true;
     if (variant == SPLIT) {
         /* Processes cannot share a worker that one of them has to itself. */
         bool as_user = bench->target->admits_second_user;
-        struct briefing other = briefing;
+        struct client_setup other = setup;
         other.options.second_user = as_user;
         other.options.own_worker = !as_user;
-        player->note = as_user ? "half of the processes are a second user's"
-                               : "there is no second user, so one process has its own_worker";
-        if (!crowd_grow(&player->crowd, &other, as_user ? count / 2 : 1, failure))
+        state->note = as_user ? "half of the processes are a second user's"
+                              : "there is no second user, so one process has its own_worker";
+        if (!client_group_grow(&state->group, &other, as_user ? count / 2 : 1, failure))
             return false;
     }
-    return crowd_grow(&player->crowd, &briefing, count - player->crowd.count, failure) &&
-           (!briefing.under_mps || mps_check_serving(bench->target, failure));
+    return client_group_grow(&state->group, &setup, count - state->group.count, failure) &&
+           (!setup.under_mps || mps_check_serving(bench->target, failure));
 }
 
-static bool measure(struct player *player, struct turn *turn, struct failure *failure)
+static bool measure(struct contender_state *state, struct turn *turn, struct failure *failure)
 {
-    struct crowd *crowd = &player->crowd;
-    if (!target_check_length(player->bench->target, failure) ||
-        (crowd->count == 0 && !gather(player, failure)))
+    struct client_group *group = &state->group;
+    if (!target_check_length(state->bench->target, failure) ||
+        (group->count == 0 && !gather(state, failure)))
         return false;
-    uint64_t window_ns = player->bench->sizes[SIZE_WINDOW_MS] * NS_PER_MS;
-    uint64_t lead_ns = player->bench->quick ? 0 : LEAD_NS + crowd->count * LEAD_PER_PROCESS_NS;
+    uint64_t window_ns = state->bench->sizes[SIZE_WINDOW_MS] * NS_PER_MS;
+    uint64_t lead_ns = state->bench->quick ? 0 : LEAD_NS + group->count * LEAD_PER_PROCESS_NS;
     struct order order = {.from_ns = monotonic_ns() + lead_ns};
     order.until_ns = order.from_ns + window_ns;
-    if (!crowd_order(crowd, &order, failure))
+    if (!client_group_send_order(group, &order, failure))
         return false;
     uint64_t total = 0;
     uint32_t fewest = UINT32_MAX;
-    for (size_t i = 0; i < crowd->count; i++) {
+    for (size_t i = 0; i < group->count; i++) {
         struct answer answer;
-        if (!crowd_get_answer(crowd, i, &answer, failure))
+        if (!client_group_get_answer(group, i, &answer, failure))
             return false;
         turn->client_jobs[turn->client_count++] = answer.jobs;
         total += answer.jobs;
@@ -81,7 +81,7 @@ static bool measure(struct player *player, struct turn *turn, struct failure *fa
     }
     double windows_per_s = (double)NS_PER_S / (double)window_ns;
     turn->figures[TOTAL] = (double)total * windows_per_s;
-    turn->figures[MEAN] = turn->figures[TOTAL] / (double)crowd->count;
+    turn->figures[MEAN] = turn->figures[TOTAL] / (double)group->count;
     turn->figures[SLOWEST] = fewest * windows_per_s;
     return true;
 }

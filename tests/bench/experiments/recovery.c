@@ -48,12 +48,12 @@ static bool time_fault(struct session *culprit, struct session *neighbour, size_
            fail(failure, SYSTEM, "the neighbour's buffer is wrong");
 }
 
-static bool measure(struct player *player, struct turn *turn, struct failure *failure)
+static bool measure(struct contender_state *state, struct turn *turn, struct failure *failure)
 {
-    if (player->contender->route == ROUTE_DIRECT)
-        return first_result_measure(player, turn, failure);
-    const struct bench *bench = player->bench;
-    const struct session_options options = {.timing = player->contender->timing};
+    if (state->contender->route == ROUTE_DIRECT)
+        return first_result_measure(state, turn, failure);
+    const struct bench *bench = state->bench;
+    const struct session_options options = {.timing = state->contender->timing};
     struct session *neighbour = session_open(&side_xpud, bench->target, &options, failure);
     struct session *culprit =
         neighbour ? session_open(&side_xpud, bench->target, &options, failure) : NULL;

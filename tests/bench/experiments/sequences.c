@@ -29,12 +29,12 @@ struct words {
     uint32_t *host;
 };
 
-static bool words_clear(struct words *words, struct player *player, size_t count,
+static bool words_clear(struct words *words, struct contender_state *state, size_t count,
                         struct failure *failure)
 {
     size_t size = count * sizeof(uint32_t);
     struct session *session =
-        player_session(player, (struct session_options){.max_pending = (uint32_t)count}, failure);
+        contender_session(state, (struct session_options){.max_pending = (uint32_t)count}, failure);
     if (!session)
         return false;
     *words = (struct words){.session = session, .count = count};
@@ -60,12 +60,13 @@ static bool words_check(const struct words *words, size_t index, uint32_t value,
                                                        index, words->host[index], value * value);
 }
 
-static bool measure_batches(struct player *player, struct turn *turn, struct failure *failure)
+static bool measure_batches(struct contender_state *state, struct turn *turn,
+                            struct failure *failure)
 {
-    const uint32_t *sizes = player->bench->sizes;
+    const uint32_t *sizes = state->bench->sizes;
     uint32_t count = sizes[SIZE_BACKLOG_LAUNCHES] * sizes[SIZE_BACKLOGS];
     struct words words;
-    if (!words_clear(&words, player, count, failure))
+    if (!words_clear(&words, state, count, failure))
         return false;
     uint64_t begun_ns = monotonic_ns();
     uint32_t first = (uint32_t)begun_ns;
@@ -92,13 +93,14 @@ static bool record(const struct words *words, struct failure *failure)
 }
 
 /* The changed step writes a further word in each replay, which shows that every one ran. */
-static bool measure_replay(struct player *player, struct turn *turn, struct failure *failure)
+static bool measure_replay(struct contender_state *state, struct turn *turn,
+                           struct failure *failure)
 {
-    uint32_t replays = player->bench->sizes[SIZE_REPLAYS];
-    bool changing = player->contender->variant == CHANGING;
-    bool recorded = player->session != NULL;
+    uint32_t replays = state->bench->sizes[SIZE_REPLAYS];
+    bool changing = state->contender->variant == CHANGING;
+    bool recorded = state->session != NULL;
     struct words words;
-    if (!words_clear(&words, player, RECORDED_LAUNCHES + (changing ? replays : 0), failure) ||
+    if (!words_clear(&words, state, RECORDED_LAUNCHES + (changing ? replays : 0), failure) ||
         (!recorded && !record(&words, failure)))
         return false;
     struct session *session = words.session;

@@ -4,15 +4,17 @@
 
 #define SHORT_JOB_NS (50 * NS_PER_US)
 
-/* Long enough that the cost of a launch is lost in it. */
-#define TRIAL_LENGTH 1000000
-#define TRIALS 5
+/*
+ * The length of the spin that is timed to calibrate it: so long that a launch's cost is negligible.
+ */
+#define CALIBRATION_LENGTH 1000000
+#define CALIBRATION_RUNS 5
 
 static bool calibrate(struct session *session, struct target *target, struct failure *failure)
 {
-    const struct launch launch = {KERNEL_SPIN, session->result, 1, TRIAL_LENGTH};
+    const struct launch launch = {KERNEL_SPIN, session->result, 1, CALIBRATION_LENGTH};
     uint64_t least_ns = UINT64_MAX;
-    for (int i = 0; i < TRIALS; i++) {
+    for (int i = 0; i < CALIBRATION_RUNS; i++) {
         uint64_t device_ns;
         if (!session->side->launch(session, &launch, failure) ||
             !session->side->wait(session, &device_ns, failure))
@@ -20,12 +22,12 @@ static bool calibrate(struct session *session, struct target *target, struct fai
         least_ns = MIN(least_ns, device_ns);
     }
     if (least_ns == 0)
-        return fail(failure, SYSTEM, "a loop of %d steps took no time", TRIAL_LENGTH);
-    target->short_length = (uint32_t)MAX(TRIAL_LENGTH * SHORT_JOB_NS / least_ns, 1);
+        return fail(failure, SYSTEM, "a loop of %d steps took no time", CALIBRATION_LENGTH);
+    target->short_length = (uint32_t)MAX(CALIBRATION_LENGTH * SHORT_JOB_NS / least_ns, 1);
     return true;
 }
 
-/* That takes root, and a daemon that has a sandbox. */
+/* Whether a second tenant can connect, which needs root and a daemon that has a sandbox. */
 static bool admits_second_user(const struct target *target)
 {
     struct failure ignored;
@@ -35,14 +37,15 @@ static bool admits_second_user(const struct target *target)
     return admitted;
 }
 
-static bool measure(struct player *player, UNUSED struct turn *turn, struct failure *failure)
+static bool measure(struct contender_state *state, UNUSED struct turn *turn,
+                    struct failure *failure)
 {
-    struct target *target = player->bench->target;
-    if (player->contender->route == ROUTE_DIRECT)
-        return player->bench->direct->prepare(target, failure);
+    struct target *target = state->bench->target;
+    if (state->contender->route == ROUTE_DIRECT)
+        return state->bench->direct->prepare(target, failure);
     target->admits_second_user = admits_second_user(target);
     struct session *session =
-        player_session(player, (struct session_options){.spins = true}, failure);
+        contender_session(state, (struct session_options){.spins = true}, failure);
     return session && (target_is_cuda(target) || calibrate(session, target, failure));
 }
 

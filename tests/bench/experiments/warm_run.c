@@ -59,9 +59,9 @@ static bool time_run(const struct target *target, const struct paths *paths, uin
     return check_array(paths->array, expected, failure);
 }
 
-static bool measure(struct player *player, struct turn *turn, struct failure *failure)
+static bool measure(struct contender_state *state, struct turn *turn, struct failure *failure)
 {
-    const struct target *target = player->bench->target;
+    const struct target *target = state->bench->target;
     struct paths paths;
     snprintf(paths.source, sizeof paths.source, "%s/mark.cl", target->folder);
     snprintf(paths.array, sizeof paths.array, "%s/mark.npy", target->folder);
@@ -69,7 +69,7 @@ static bool measure(struct player *player, struct turn *turn, struct failure *fa
     char source[96];
     snprintf(source, sizeof source, "kernel void mark(global uint *out) { *out = %uu; }\n", mark);
     /* The session keeps the start of a worker out of the first run. */
-    return player_session(player, (struct session_options){0}, failure) &&
+    return contender_session(state, (struct session_options){0}, failure) &&
            prefix_path("bin/xpuctl", paths.program, failure) &&
            write_whole_file(paths.source, source, strlen(source), failure) &&
            time_run(target, &paths, mark, &turn->figures[FIRST], failure) &&

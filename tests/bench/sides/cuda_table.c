@@ -16,7 +16,7 @@ bool cuda_table_load(struct failure *failure)
 {
     static const struct {
         const char *name;
-        void *member;
+        void *client;
     } entry_points[] = {
         {"cuDevicePrimaryCtxSetFlags_v2", &cuda_more.context_flags},
         {"cuMemGetInfo_v2", &cuda_more.memory_info},
@@ -37,7 +37,7 @@ bool cuda_table_load(struct failure *failure)
         void *function = dlsym(driver, entry_points[i].name);
         if (!function)
             return fail(failure, NO_DEVICE, "the NVIDIA driver has no %s", entry_points[i].name);
-        memcpy(entry_points[i].member, &function, sizeof function);
+        memcpy(entry_points[i].client, &function, sizeof function);
     }
     return true;
 }

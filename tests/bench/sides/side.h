@@ -1,6 +1,6 @@
 /*
- * One way to reach a device: through xpud, or directly through a driver. Experiments are written
- * against this table, so every side does the same work.
+ * A side is one way to reach a device: through xpud, or directly through a driver. Experiments are
+ * written against its table of functions, so every side does the same work.
  */
 #pragma once
 
@@ -40,7 +40,7 @@ struct launch {
     uint32_t length;
 };
 
-/* Plain data, which other processes get a copy of. */
+/* The device under test. It is plain data, so that other processes can be sent a copy. */
 struct target {
     uint8_t uuid[UUID_BYTES];
     char backend[32];
@@ -80,7 +80,10 @@ struct session_options {
     bool second_user;
 };
 
-/* A context with the kernels, one queue and two words of pinned memory. A side's own starts so. */
+/*
+ * A context with the kernels, one queue and two words of pinned memory. Each side's own session
+ * type has this as its first member.
+ */
 struct session {
     const struct side *side;
     struct session_options options;
@@ -110,13 +113,19 @@ struct side {
     /* What is free on the whole device. NULL where the driver does not tell. */
     bool (*free_bytes)(struct session *session, uint64_t *bytes, struct failure *failure);
 
-    /* These submit. A direct session that times its launches takes nothing else. */
+    /*
+     * These three functions submit work. A direct session that times its launches takes only
+     * launches.
+     */
     bool (*launch)(struct session *session, const struct launch *launch, struct failure *failure);
     bool (*copy)(struct session *session, void *destination, const void *source, size_t size,
                  struct failure *failure);
     bool (*replay)(struct session *session, struct failure *failure);
 
-    /* Waits for all of it, and reads each timed launch's duration. `*device_ns` is their sum. */
+    /*
+     * Waits for all submitted work, and sets `*device_ns` to the sum of the timed launches'
+     * durations.
+     */
     bool (*wait)(struct session *session, uint64_t *device_ns, struct failure *failure);
 
     /* Once in a session. `redirect` gives one step another result, for later replays. */

@@ -19,7 +19,7 @@ struct xpud_session {
     xpud_queue *queue;
     xpud_range range;
     xpud_recording *recording;
-    xpud_event *timed; /* NULL unless each job is */
+    xpud_event *timed; /* NULL unless each job is timed */
     uint32_t timed_count;
 };
 
@@ -38,7 +38,7 @@ bool xpud_check(xpud_status status, struct failure *failure)
     return status == XPUD_OK || fail(failure, SYSTEM, "%s", xpud_last_error());
 }
 
-/* The kernel notes who is connecting at that moment. */
+/* The kernel records the peer's user at connect time, so the uid can be restored right after. */
 bool target_connect(const struct target *target, bool second_user, xpud_connection **connection,
                     struct failure *failure)
 {

@@ -9,7 +9,7 @@ ze_dditable_t ze;
 
 static const struct {
     const char *name;
-    void *member;
+    void *client;
 } entry_points[] = {
     {"zeInit", &ze.Global.pfnInit},
     {"zeDriverGet", &ze.Driver.pfnGet},
@@ -67,7 +67,7 @@ bool ze_table_load(struct failure *failure)
         void *function = dlsym(loader, entry_points[i].name);
         if (!function)
             return fail(failure, NO_DEVICE, "the loader has no %s", entry_points[i].name);
-        memcpy(entry_points[i].member, &function, sizeof function);
+        memcpy(entry_points[i].client, &function, sizeof function);
     }
     return ze_check(ze.Global.pfnInit(0), "start Level Zero", failure);
 }

@@ -77,7 +77,7 @@ START_TEST(connections_that_never_say_hello_shut_nobody_out)
 }
 END_TEST
 
-/* It maps none, so that this process has every address free for the newcomer's slabs. */
+/* Leases slabs but maps none, so that this process has every address free for the next tenant's. */
 static struct raw_client lease_until_refused(uid_t uid)
 {
     ck_assert_int_eq(seteuid(uid), 0);

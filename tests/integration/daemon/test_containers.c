@@ -157,7 +157,7 @@ START_TEST(a_user_gets_no_second_quota_through_a_container)
     assert_status(xpud_alloc(guest.context, XPUD_MEMORY_DEVICE, 60 * MIB, &(void *){0}),
                   XPUD_ERROR_LIMIT, "memory = 100 MiB");
 
-    /* What the one has freed is there for the other. */
+    /* Memory that one tenant has freed is available to the other. */
     assert_ok(xpud_free(the.context, block));
     session_alloc(&guest, XPUD_MEMORY_DEVICE, 60 * MIB);
     session_close(&guest);

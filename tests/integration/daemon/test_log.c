@@ -83,7 +83,10 @@ enum {
     LOG_KINDS
 };
 
-/* The reader's end comes first. Each holds less than a tenant's burst. */
+/*
+ * Opens a channel for the log, with the reader's end first. Each kind holds less than a tenant may
+ * log in a burst.
+ */
 static void open_log(int kind, int ends[2])
 {
     if (kind == LOG_PIPE) {

@@ -15,7 +15,7 @@ struct flood {
     atomic_uint submitted;
 };
 
-/* It keeps its ring full until it is told to stop. */
+/* Keeps a queue's ring full until told to stop. */
 static void *run_flood(void *data)
 {
     struct flood *flood = data;

@@ -16,7 +16,7 @@ enum {
     BOB = 54322,
     EVE = 54323,
     ADMIN = 54324,
-    STRANGER = 54325,
+    OUTSIDE_USER = 54325,
     CREW = 54400
 };
 
@@ -56,10 +56,10 @@ START_TEST(a_refused_user_is_told_why_and_the_next_is_served)
 {
     xpud_connection *connection;
     start_server("");
-    assert_status(server_connect_as(STRANGER, &connection), XPUD_ERROR_DENIED,
+    assert_status(server_connect_as(OUTSIDE_USER, &connection), XPUD_ERROR_DENIED,
                   "user 54325 may not use it");
     ck_assert_int_eq(setgroups(1, &(gid_t){CREW}), 0);
-    assert_ok(server_connect_as(STRANGER, &connection));
+    assert_ok(server_connect_as(OUTSIDE_USER, &connection));
     xpud_disconnect(connection);
     open_as(EVE, &the);
     session_assert_marked(&the, session_make_marked(&the, 1), 1);

@@ -50,7 +50,7 @@ START_TEST(a_module_is_compiled_once_and_a_damaged_cache_is_rebuilt)
 }
 END_TEST
 
-/* Of a process's main thread. A busy machine only makes it less. */
+/* The processor time of a process's main thread. A busy machine only makes it less. */
 static uint64_t cpu_ns(int pid)
 {
     char path[64];

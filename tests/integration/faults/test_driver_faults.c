@@ -163,7 +163,7 @@ START_TEST(trouble_in_device_open_delays_recovery)
 }
 END_TEST
 
-/* With no watchdog in sight, the answer must have come during the hang. */
+/* The watchdog's limit is too long to end the hang, so the answer must have come during it. */
 START_TEST(status_and_metrics_answer_during_a_hang)
 {
     int worker = daemon_worker_pid(&xpud);

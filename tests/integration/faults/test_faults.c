@@ -179,7 +179,7 @@ START_TEST(a_forked_child_must_connect_anew)
 }
 END_TEST
 
-/* Returns once the worker has taken both. */
+/* Submits two jobs, and returns once the worker has taken both. */
 static struct hold start_two_jobs(void)
 {
     struct hold hold = hold_start(&the, the.queue);

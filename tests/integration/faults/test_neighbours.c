@@ -14,7 +14,7 @@ enum ending {
     ENDING_COUNT
 };
 
-/* Another program, with one job that it leaves to its fate. */
+/* Another program, which submits one job and is then interrupted, kicked or timed out. */
 struct victim {
     enum ending ending;
     pid_t pid;
@@ -52,7 +52,10 @@ static void run_victim(int socket, enum ending ending, xpud_priority priority,
     _exit((int)xpud_queue_wait(queue, XPUD_FOREVER));
 }
 
-/* It has its memory and its kernels when this returns, and submits nothing until victim_submit. */
+/*
+ * Starts the other program, and waits until it has its memory and its kernels. It submits nothing
+ * until victim_submit.
+ */
 static struct victim victim_start_with(enum ending ending, xpud_priority priority,
                                        victim_job_fn *submit)
 {

@@ -129,7 +129,7 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    /* A daemon for each, since it remembers faults. */
+    /* Each case has a daemon of its own, since a daemon remembers faults. */
     Suite *suite = suite_create("placement");
     tcase_add_loop_test(session_case(suite, "own"),
                         a_worker_of_ones_own_shares_buffers_but_no_faults, 0, 2);

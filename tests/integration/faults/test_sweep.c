@@ -123,7 +123,7 @@ static void assert_nothing_leaked(void)
     }
 }
 
-/* False once the Nth call is never made. */
+/* Runs the scenario with the Nth call failing. Returns false if there was no Nth call. */
 static bool run_round(const struct sweep *sweep, uint64_t nth, scenario_fn *scenario)
 {
     struct failure failure = {0};

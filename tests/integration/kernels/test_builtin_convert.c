@@ -121,7 +121,7 @@ struct samples {
     size_t count;
 };
 
-/* With either sign and, in a complex number, as either part. */
+/* Adds a magnitude as a sample with either sign and, in a complex number, as either part. */
 static void add(struct samples *samples, long double magnitude)
 {
     if (is_integer(samples->type) && !(magnitude <= 0x1p64L))
@@ -132,7 +132,10 @@ static void add(struct samples *samples, long double magnitude)
         set(samples->type, samples->array, samples->count++, (struct value){0, magnitude});
 }
 
-/* And its neighbours at each type's precision: rounding twice mistakes those of a tie for it. */
+/*
+ * Adds a magnitude and its neighbours at each type's precision. A conversion that rounds twice
+ * mistakes the neighbours of a tie for the tie.
+ */
 static void add_around(struct samples *samples, long double magnitude)
 {
     static const long double steps[] = {0x1p-10L, 0x1p-23L, 0x1p-52L, 0x1p-63L};

@@ -37,7 +37,7 @@ static const struct reduction {
     {"max_u64", MAXIMUM, XPUD_TYPE_U64, XPUD_TYPE_U64, 0},
 };
 
-/* They come first. */
+/* How many of the reductions are on floats. Those come first in the table. */
 #define FLOAT_REDUCTIONS 6
 
 static bool is_float(xpud_type type)

@@ -53,7 +53,7 @@ static struct hold say_and_hold(const struct session *session, xpud_queue *queue
     return hold;
 }
 
-/* All that is there now. It lasts until the next call. */
+/* Returns all the text that the queue has now, which is valid until the next call. */
 static const char *take_output(xpud_queue *queue)
 {
     static char text[2 * XPUD_OUTPUT_BYTES];

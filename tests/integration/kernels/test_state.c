@@ -651,7 +651,7 @@ static const char *ptx_with_room(uint64_t bytes)
     return text;
 }
 
-/* Reports the test as skipped if not. */
+/* Whether the device loads PTX. If not, this reports the test as skipped. */
 static bool device_takes_ptx(const char *test)
 {
     xpud_module *module;

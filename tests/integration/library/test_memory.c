@@ -38,9 +38,10 @@ START_TEST(any_pointer_tells_its_kind_base_and_size)
     char *block = session_alloc(&the, kinds[_i], 1000);
     xpud_pointer_info info = xpud_pointer_query(the.context, block + 999);
     ck_assert(info.kind == kinds[_i] && info.base == block && info.size == 1000);
-    const void *strangers[] = {block + 1000, block - 1, &info, NULL};
-    for (size_t i = 0; i < LENGTH(strangers); i++)
-        ck_assert_int_eq(xpud_pointer_query(the.context, strangers[i]).kind, XPUD_MEMORY_UNKNOWN);
+    const void *unknown_pointers[] = {block + 1000, block - 1, &info, NULL};
+    for (size_t i = 0; i < LENGTH(unknown_pointers); i++)
+        ck_assert_int_eq(xpud_pointer_query(the.context, unknown_pointers[i]).kind,
+                         XPUD_MEMORY_UNKNOWN);
     assert_ok(xpud_free(the.context, block));
     ck_assert_int_eq(xpud_pointer_query(the.context, block).kind, XPUD_MEMORY_UNKNOWN);
 }

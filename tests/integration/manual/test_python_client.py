@@ -129,7 +129,7 @@ class PythonClient(Case):
         compile_schema()
         super().setUp()
         self.client = self.connect()
-        hello = pb.Hello(protocol_version=2, program="stranger")
+        hello = pb.Hello(protocol_version=2, program="no-libxpud")
         self.welcome = self.client.call(hello=hello).welcome
         devices = self.client.call(list_devices=pb.Empty()).devices.devices
         self.device = next(filter(is_under_test, devices))
@@ -160,7 +160,7 @@ class PythonClient(Case):
         self.assertGreater(self.device.properties.max_work_group_size, 0)
         clients = self.client.call(get_status=pb.Empty()).status.clients
         self.assertNotIn(self.welcome.client, [client.id for client in clients])
-        self.assertIn("stranger", self.xpuctl("clients"))
+        self.assertIn("no-libxpud", self.xpuctl("clients"))
 
     @needs_compiler
     def test_a_kernel_changes_mapped_memory(self):

@@ -53,7 +53,10 @@ static void assert_fails_and_recovers_alone(const char *cause)
     ck_assert_double_eq(daemon_metric(&server, "xpud_device_ready", ""), 1);
 }
 
-/* A worker of one context's own would be forgotten with it, were it not on trial. */
+/*
+ * A context's own worker would be forgotten with the context, but the supervisor keeps one that
+ * failed to start until it has seen a start succeed.
+ */
 START_TEST(health_fails_while_a_worker_cannot_start)
 {
     start_server("60min");

@@ -15,7 +15,7 @@
 enum {
     BIG = 54321,
     SMALL = 54322,
-    STRANGER = 54323
+    OUTSIDE_USER = 54323
 };
 
 static double metric(const char *name, const char *labels)
@@ -106,7 +106,7 @@ START_TEST(two_tenants_that_load_a_device_three_to_one_show_three_to_one)
     ck_assert_uint_eq(reply->status->n_tenants, 2);
     message_free(reply);
 
-    assert_status(server_connect_as(STRANGER, &(xpud_connection *){0}), XPUD_ERROR_DENIED,
+    assert_status(server_connect_as(OUTSIDE_USER, &(xpud_connection *){0}), XPUD_ERROR_DENIED,
                   "may not");
     ck_assert_double_eq(metric("xpud_connections_refused_total", "denied"), 1);
 }

@@ -11,7 +11,7 @@ enum {
     BOB = 54322,
     EVE = 54323,
     PROMETHEUS = 54324,
-    STRANGER = 54325 /* it has no account */
+    OUTSIDE_USER = 54325 /* it has no account */
 };
 
 #define USERS                         \
@@ -92,7 +92,7 @@ START_TEST(a_user_sees_only_its_own_tenant)
     assert_sees(ANN, 1);
     assert_sees(BOB, 2);
     assert_sees(EVE, 0);
-    assert_sees(STRANGER, 0);
+    assert_sees(OUTSIDE_USER, 0);
     assert_sees(0, 3);
 
     int bob = raw_connect_as(&server, BOB);
@@ -151,7 +151,7 @@ START_TEST(another_address_than_loopback_publishes)
     daemon_start(&server, (const char *[]){"--metrics", "0.0.0.0:9477", NULL});
     server.metrics_port = 9477;
     run_three_jobs();
-    assert_sees(STRANGER, 3);
+    assert_sees(OUTSIDE_USER, 3);
 }
 END_TEST
 

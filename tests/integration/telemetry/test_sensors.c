@@ -102,7 +102,7 @@ START_TEST(a_dead_monitor_leaves_nothing_stale_and_is_replaced)
     int descriptors = test_count_fds(xpud.pid);
     int first = monitor_pid();
 
-    /* Its successor finds this, and so cannot answer before the test has looked. */
+    /* The next monitor hangs on this file, and so cannot answer before the test has looked. */
     struct path memory = test_scratch_path(MEMORY_FILE);
     make_reads_hang(MEMORY_FILE);
     kill(first, SIGKILL);
