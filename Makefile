@@ -9,6 +9,10 @@
 BUILD ?= build
 CFLAGS ?= -O2 -g
 
+# The newest LLVM for which the distribution has a SPIR-V translator: 15 on Debian 12, 19 on 13.
+LLVM_VERSION ?= $(shell .ci/llvm-version)
+LLVM_VERSION := $(LLVM_VERSION)
+
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -19,7 +23,8 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
             -Wvla -Wno-format-truncation $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
                                -fno-omit-frame-pointer)
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -Iclient/include -isystem $(BUILD)/gen
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -Iclient/include -isystem $(BUILD)/gen \
+            -isystem /usr/include/llvm-c-$(LLVM_VERSION) -DLLVM_VERSION=$(LLVM_VERSION)
 ALL_CFLAGS = $(LANGUAGE) $(WARNINGS) $(SANITIZERS) -fPIC -fstack-protector-strong -pthread \
              -ffunction-sections '-ffile-prefix-map=$(CURDIR)=.' $(CPPFLAGS) $(CFLAGS)
 ALL_LDFLAGS = $(SANITIZERS) -pthread -Wl,--as-needed,--gc-sections,-z,relro,-z,now $(LDFLAGS)
@@ -84,6 +89,8 @@ LIBS_worker := -luv
 NEEDS_monitor := $(DAEMON)
 NEEDS_compiler := $(DAEMON)
 LIBS_compiler := -lnettle -l:libSPIRV-Tools.a -lstdc++
+NEEDS_codegen := $(DAEMON)
+LIBS_codegen := -lLLVM-$(LLVM_VERSION) -z defs
 NEEDS_backend := proto
 NEEDS_level_zero := $(DAEMON)
 LIBS_level_zero := -lze_loader
