@@ -90,7 +90,7 @@ NEEDS_monitor := $(DAEMON)
 NEEDS_compiler := $(DAEMON)
 LIBS_compiler := -lnettle -l:libSPIRV-Tools.a -lstdc++
 NEEDS_codegen := $(DAEMON)
-LIBS_codegen := -lLLVM-$(LLVM_VERSION) -z defs
+LIBS_codegen := -lLLVM-$(LLVM_VERSION) -z defs -z nodelete
 NEEDS_backend := proto
 NEEDS_level_zero := $(DAEMON)
 LIBS_level_zero := -lze_loader
@@ -107,10 +107,11 @@ component = $(call objects,$(1)) $(call archives,$(NEEDS_$(notdir $(1))))
 # ---- What is shipped ----
 
 COMPILER := $(BUILD)/libexec/xpud/xpud-compile
+CODEGEN := $(BUILD)/lib/xpud/codegen.so
 PROGRAMS := $(BUILD)/bin/xpud $(BUILD)/bin/xpuctl $(BUILD)/libexec/xpud/xpud-worker \
             $(BUILD)/libexec/xpud/xpud-monitor $(COMPILER)
 PLUGINS := $(BUILD)/lib/xpud/backend_level_zero.so $(BUILD)/lib/xpud/backend_cuda.so \
-           $(BUILD)/lib/xpud/libze_xpud_cpu.so
+           $(BUILD)/lib/xpud/libze_xpud_cpu.so $(CODEGEN)
 LIBRARY := $(BUILD)/lib/libxpud.so
 PLATFORM := $(BUILD)/lib/libxpud-opencl.so.1
 BUILTIN := $(BUILD)/share/xpud/builtin.xpb
@@ -135,6 +136,9 @@ $(BUILD)/libexec/xpud/xpud-monitor: $(call component,daemon/monitor)
 
 $(COMPILER): $(call component,daemon/compiler)
 	$(call link,$(LIBS_compiler))
+
+$(CODEGEN): $(call component,daemon/codegen) daemon/codegen/exports.map
+	$(call link_shared,$(LIBS_codegen))
 
 $(BUILD)/lib/xpud/backend_%.so: $$(call component,daemon/backend/$$*) daemon/backend/exports.map
 	$(call link_shared,$(LIBS_$*))
