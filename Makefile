@@ -24,7 +24,8 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
                                -fno-omit-frame-pointer)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -Iclient/include -isystem $(BUILD)/gen \
-            -isystem /usr/include/llvm-c-$(LLVM_VERSION) -DLLVM_VERSION=$(LLVM_VERSION)
+            -isystem /usr/include/llvm-c-$(LLVM_VERSION) \
+            -isystem /usr/include/llvm-$(LLVM_VERSION) -DLLVM_VERSION=$(LLVM_VERSION)
 ALL_CFLAGS = $(LANGUAGE) $(WARNINGS) $(SANITIZERS) -fPIC -fstack-protector-strong -pthread \
              -ffunction-sections '-ffile-prefix-map=$(CURDIR)=.' $(CPPFLAGS) $(CFLAGS)
 ALL_LDFLAGS = $(SANITIZERS) -pthread -Wl,--as-needed,--gc-sections,-z,relro,-z,now $(LDFLAGS)
