@@ -94,7 +94,7 @@ static bool pack_module(const struct portable_module *module, const struct blob 
 {
     Xpud__CompiledModule message = *module->signatures;
     message.image = (ProtobufCBinaryData){image->size, image->data};
-    message.spirv = (ProtobufCBinaryData){module->spirv.size, module->spirv.data};
+    message.portable = (ProtobufCBinaryData){module->spirv.size, module->spirv.data};
     if (protobuf_c_message_get_packed_size(&message.base) > LIMIT_COMPILED_BYTES)
         return fail(failure, LIMIT, "the compiled module is larger than the limit of %u bytes",
                     LIMIT_COMPILED_BYTES);
@@ -265,7 +265,8 @@ static bool describe(const struct blob *compiled, Xpud__CompileResult *result,
         xpud__compiled_module__unpack(NULL, compiled->size, compiled->data);
     if (!module)
         return fail_no_memory(failure);
-    result->spirv_offset = module->spirv.len ? compiled->size - module->spirv.len : 0;
+    result->portable_offset = module->portable.len ? compiled->size - module->portable.len : 0;
+    result->portable_is_spirv = module->portable.len > 0;
     result->state_bytes = module->state ? module->state->bytes : 0;
     result->state_in_code = module->state && module->state->in_code;
     message_free(module);

@@ -1,14 +1,44 @@
 /*
- * How to run the compiler process, for the supervisor and for `xpuctl build`:
+ * How to run the compiler process, for the supervisor and for `xpuctl build`. It reads its input
+ * from one descriptor, and writes a CompileResult and, on success, its output to two others. All
+ * three are seekable files. It exits with 0 whenever it wrote a result, also one that reports a
+ * failure. The messages are in daemon/tools/compile.proto.
  *
- *   xpud-compile --bundle
- *   xpud-compile --binary --cache-dir DIR
- *   xpud-compile --driver NAME --device UUID --device-version TEXT --cache-dir DIR
+ * DEVICE below stands for --driver NAME --device UUID --device-version TEXT --cache-dir DIR, and
+ * --no-double if the device has no double precision.
  *
- * It reads a ModuleSource, and writes a CompileResult and, on success, a bundle, SPIR-V or a
- * CompiledModule. The three descriptors are seekable files. It exits with 0 whenever it wrote a
- * result, also one that reports a failure. It keeps itself and its tools to the limits below
- * (--time-limit SECONDS and --memory-limit BYTES change them).
+ * xpud-compile --bundle
+ *     Turns a ModuleSource into a bundle for every device.
+ *
+ * xpud-compile DEVICE
+ *     Turns a ModuleSource into a CompiledModule with one image for all its kernels. A kernel that
+ *     needs something which the device lacks has `failure` set, and is not in the image. The
+ *     build fails if that is true of every kernel.
+ *
+ * xpud-compile DEVICE --lazy
+ *     The same, but it may leave out the image, and then sets CompileResult.lazy. It still gives
+ *     the image where that costs little or nothing more: if the image is cached, the module has
+ *     one kernel or comes with PTX, or the device is an Intel GPU.
+ *
+ * xpud-compile DEVICE --kernel INDEX
+ *     Turns a CompiledModule that --lazy gave without an image into one that has only the kernel
+ *     of that index, and its image. The result has no `state` and no `portable`: the kernel uses
+ *     the state that the input describes. If the kernel cannot be made, the failure names it.
+ *
+ * xpud-compile DEVICE --binary [--portable]
+ *     Compiles a ModuleSource's main file to an object, or links its objects. The output is SPIR-V.
+ *     With --portable it is a portable form: a bundle of bitcode, unless some input is SPIR-V.
+ *     Either form can be linked again, or loaded. Of DEVICE, only --cache-dir is needed; --driver
+ *     and --no-double choose the macros of the device's features.
+ *
+ * xpud-compile DEVICE --binary --of-module
+ *     Turns a CompiledModule into the SPIR-V of its portable form. Only --cache-dir is needed.
+ *
+ * With --only-cached, any of these but --bundle answers from the cache or fails with NOT_READY,
+ * whatever else may be wrong with the input. It then starts no process and loads no library.
+ *
+ * It keeps itself and its tools to the limits below, which --time-limit SECONDS and --memory-limit
+ * BYTES change.
  */
 #pragma once
 

@@ -205,7 +205,7 @@ static void on_compiled(struct compilation *compilation, const Xpud__CompileResu
     }
     struct failure trouble;
     module->cached = result->cached;
-    module->spirv_offset = result->spirv_offset;
+    module->spirv_offset = result->portable_offset;
     module->state_bytes = MIN(result->state_bytes, MAX_STATE_BYTES);
     module->state_in_code = result->state_in_code && result->state_bytes > 0;
     module->build_log = strdup(result->log);
