@@ -3,5 +3,5 @@
 
 #include "daemon/supervisor/options.h"
 
-/* Sockets that were passed become those of `options`. False if one cannot be listened on. */
+/* Puts the sockets that systemd passed into `options`. Fails if one cannot be listened on. */
 bool activation_take_sockets(struct options *options, struct failure *failure);

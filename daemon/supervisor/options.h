@@ -7,7 +7,7 @@
 
 struct options {
     char config_path[PATH_MAX];
-    bool config_is_default; /* so it need not exist */
+    bool config_is_default; /* a default file need not exist */
     bool check_config;
     bool system; /* the default paths are the system's */
     char socket_path[PATH_MAX];
@@ -24,7 +24,7 @@ struct options {
 
 enum options_result {
     OPTIONS_RUN,
-    OPTIONS_DONE, /* it printed the help or the version */
+    OPTIONS_DONE, /* the help or the version was printed */
     OPTIONS_WRONG,
 };
 

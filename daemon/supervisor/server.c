@@ -152,10 +152,10 @@ static bool open_sockets(struct server *server, struct failure *failure)
 {
     const struct options *options = server->options;
     return acceptor_open(&server->acceptors, options->socket_path, options->passed_socket,
-                         STANDING_HOST, failure) &&
+                         SOCKET_KIND_HOST, failure) &&
            (!options->container_socket_path[0] ||
             acceptor_open(&server->acceptors, options->container_socket_path,
-                          options->passed_container_socket, STANDING_CONTAINER, failure));
+                          options->passed_container_socket, SOCKET_KIND_CONTAINER, failure));
 }
 
 static bool server_start(struct server *server, struct failure *failure)

@@ -24,7 +24,7 @@ void service_manager_stop(struct service_manager *manager)
     loop_handle_close(&manager->timer);
 }
 
-/* Escaped, because each line of a notification is an instruction. */
+/* Sends the status in escaped form, because each line of a notification is an instruction. */
 static void send_status(const char *status)
 {
     char line[1024];
@@ -54,9 +54,9 @@ static void on_tick(uv_timer_t *timer)
 {
     struct service_manager *manager = timer->data;
     uint64_t now_ms = uv_now(&manager->model->services.loop);
-    if (manager->feeding_interval_ms && now_ms >= manager->next_feeding_ms) {
+    if (manager->keep_alive_interval_ms && now_ms >= manager->next_keep_alive_ms) {
         sd_notify(0, "WATCHDOG=1");
-        manager->next_feeding_ms = now_ms + manager->feeding_interval_ms;
+        manager->next_keep_alive_ms = now_ms + manager->keep_alive_interval_ms;
     }
     update_status(manager);
 }
@@ -66,13 +66,13 @@ static void start_ticking(struct service_manager *manager)
     uint64_t timeout_us;
     uint64_t tick_ms = STATUS_INTERVAL_MS;
     if (sd_watchdog_enabled(false, &timeout_us) > 0) {
-        manager->feeding_interval_ms = MAX(timeout_us / 1000 / FEEDINGS_PER_TIMEOUT, 1);
-        tick_ms = MIN(tick_ms, manager->feeding_interval_ms);
+        manager->keep_alive_interval_ms = MAX(timeout_us / 1000 / FEEDINGS_PER_TIMEOUT, 1);
+        tick_ms = MIN(tick_ms, manager->keep_alive_interval_ms);
     }
     uv_timer_start(&manager->timer, on_tick, tick_ms, tick_ms);
 }
 
-/* From readiness until stopping, and only under a manager. */
+/* Whether the daemon runs under a manager, has become ready and is not yet stopping. */
 static bool is_serving(const struct service_manager *manager)
 {
     return uv_is_active((const uv_handle_t *)&manager->timer);

@@ -1,9 +1,9 @@
 /*
- * What the daemon tells its service manager: its state, a line of status, and that it is alive. The
- * last comes from a timer on the loop, so it stops when the loop does. A sick device does not stop
- * it, because a restart would cost every tenant its memory and cure nothing.
+ * Tells the service manager the daemon's state, a line of status, and that the daemon is alive. The
+ * watchdog's keep-alive comes from a timer on the loop, so it stops when the loop does. A failed
+ * device does not stop it, because a restart would cost every tenant its memory and cure nothing.
  *
- * With no manager, none of this does anything.
+ * With no service manager, these functions do nothing.
  */
 #pragma once
 
@@ -12,8 +12,8 @@
 struct service_manager {
     struct model *model;
     uv_timer_t timer;
-    uint64_t feeding_interval_ms; /* between signs of life; 0 if the manager has no watchdog */
-    uint64_t next_feeding_ms;
+    uint64_t keep_alive_interval_ms; /* between keep-alives; 0 if the manager has no watchdog */
+    uint64_t next_keep_alive_ms;
     char status[256]; /* as last sent */
 };
 
@@ -24,7 +24,7 @@ void service_manager_stop(struct service_manager *manager);
 
 void service_report_ready(struct service_manager *manager);
 
-/* Both say nothing during start-up, because the manager would take them for its end. */
+/* These two send nothing during start-up, because the manager would take start-up to have ended. */
 void service_report_reloading(struct service_manager *manager);
 void service_report_reloaded(struct service_manager *manager);
 

@@ -91,7 +91,7 @@ static void note_failed_reload(struct model *model, struct failure *failure)
     text_copy(model->reload_problem, sizeof model->reload_problem, failure->message);
 }
 
-/* On the thread pool. */
+/* Reads the configuration, on the thread pool. */
 static void read_again(uv_work_t *work)
 {
     struct reload *reload = work->data;

@@ -14,7 +14,7 @@ struct settings {
     unsigned reload_requests; /* not 0 while the configuration is being read again */
 };
 
-/* A default file that does not exist gives the defaults. It may block. */
+/* Reads the configuration file, and may block. A missing default file gives the defaults. */
 struct config *settings_read(const struct options *options, struct failure *failure);
 
 /*
@@ -23,5 +23,8 @@ struct config *settings_read(const struct options *options, struct failure *fail
  */
 bool settings_apply_at_start(struct settings *settings, struct failure *failure);
 
-/* In the background. A bad file changes nothing, and is a problem until a reload succeeds. */
+/*
+ * Reads and applies the configuration in the background. A bad file changes nothing, and the status
+ * reports it until a reload succeeds.
+ */
 void settings_reload(struct settings *settings);

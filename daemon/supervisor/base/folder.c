@@ -11,7 +11,7 @@
 /* A disk with less room than this has none for a compiled module, and counts as full. */
 #define LEAST_FREE_BYTES (1U << 20)
 
-/* It writes nothing, so it neither wears the disk nor takes the last of its room. */
+/* The check writes nothing, so it neither wears the disk nor takes the last of its room. */
 int folder_check_writable(const char *path)
 {
     struct stat info;

@@ -1,4 +1,6 @@
-/* Finds out whether a folder can be written. These calls wait for the disk: keep them off the loop.
+/*
+ * Finds out whether a folder can be written. These calls wait for the disk, so they must not run on
+ * the loop.
  */
 #pragma once
 

@@ -3,5 +3,8 @@
 
 #include "proto/base/failure.h"
 
-/* Returns the descriptor to hold, or -1. `kind` and `name` say what it guards, for the message. */
+/*
+ * Takes the lock, and returns its descriptor or -1. `kind` and `name` say what the lock guards, for
+ * the error message.
+ */
 int lock_take(const char *path, const char *kind, const char *name, struct failure *failure);

@@ -19,7 +19,7 @@
 struct acceptor {
     struct client_table *clients;
     struct list link;
-    enum standing standing;
+    enum socket_kind socket_kind;
     struct sockaddr_un address;
     int lock;
     int fd;
@@ -58,7 +58,7 @@ static void on_readable(uv_poll_t *poll, UNUSED int status, UNUSED int events)
             return;
         }
         acceptor->starved = false;
-        client_accept(acceptor->clients, fd, acceptor->standing);
+        client_accept(acceptor->clients, fd, acceptor->socket_kind);
     }
 }
 
@@ -103,7 +103,7 @@ static bool claim_path(struct acceptor *acceptor, struct failure *failure)
     if (is_new && geteuid() == 0 && chmod(folder, 0755) < 0)
         return fail_errno(failure, "cannot open %s to other users", folder);
     /* A container could take a lock in its folder, and so keep the next daemon from starting. */
-    if (acceptor->standing == STANDING_HOST) {
+    if (acceptor->socket_kind == SOCKET_KIND_HOST) {
         snprintf(scratch, sizeof scratch, "%s.lock", path);
         acceptor->lock = lock_take(scratch, "the socket", path, failure);
         if (acceptor->lock < 0)
@@ -169,13 +169,13 @@ void acceptor_set_init(struct acceptor_set *set, struct client_table *clients)
 }
 
 bool acceptor_open(struct acceptor_set *set, const char *path, int passed_fd,
-                   enum standing standing, struct failure *failure)
+                   enum socket_kind socket_kind, struct failure *failure)
 {
     struct acceptor *acceptor = malloc(sizeof *acceptor);
     if (!acceptor)
         return fail_no_memory(failure);
     *acceptor = (struct acceptor){
-        .clients = set->clients, .standing = standing, .lock = -1, .fd = passed_fd};
+        .clients = set->clients, .socket_kind = socket_kind, .lock = -1, .fd = passed_fd};
     if ((passed_fd < 0 && !make_socket(acceptor, path, failure)) ||
         !watch_socket(acceptor, path, failure)) {
         acceptor_close(acceptor);

@@ -1,4 +1,4 @@
-/* The sockets that clients connect to. Each gives its clients a standing. */
+/* The sockets that clients connect to: one for the host, and one for containers. */
 #pragma once
 
 #include "daemon/supervisor/clients/access.h"
@@ -12,12 +12,16 @@ struct acceptor_set {
 void acceptor_set_init(struct acceptor_set *set, struct client_table *clients);
 
 /*
- * Adds one to the set. It uses `passed_fd` if that is not -1, or else makes a socket, which
- * replaces a stale socket but nothing else. Connections wait until acceptor_start_all.
+ * Adds a listening socket to the set: `passed_fd` unless that is -1, or else a new socket at
+ * `path`, where it replaces a stale socket but no other file. Connections wait until
+ * acceptor_start_all.
  */
 bool acceptor_open(struct acceptor_set *set, const char *path, int passed_fd,
-                   enum standing standing, struct failure *failure);
+                   enum socket_kind socket_kind, struct failure *failure);
 void acceptor_start_all(struct acceptor_set *set);
 
-/* Removes the sockets that it made. At one that was passed, clients wait for the next daemon. */
+/*
+ * Closes all sockets, and removes those that the daemon made. At a socket that systemd passed,
+ * clients wait for the next daemon.
+ */
 void acceptor_close_all(struct acceptor_set *set);

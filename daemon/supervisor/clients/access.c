@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-bool peer_init(struct peer *peer, int socket, enum standing standing, struct failure *failure)
+bool peer_init(struct peer *peer, int socket, enum socket_kind socket_kind, struct failure *failure)
 {
     struct ucred basics;
     socklen_t size = sizeof basics;
@@ -20,7 +20,7 @@ bool peer_init(struct peer *peer, int socket, enum standing standing, struct fai
     groups[0] = basics.gid;
     if (size > 0 && getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups + 1, &size) < 0)
         size = 0;
-    *peer = (struct peer){basics.pid, {basics.uid, groups, 1 + size / sizeof *groups}, standing};
+    *peer = (struct peer){basics.pid, {basics.uid, groups, 1 + size / sizeof *groups}, socket_kind};
     return true;
 }
 
@@ -31,14 +31,14 @@ void peer_fini(struct peer *peer)
 
 static bool is_owner(const struct peer *peer)
 {
-    return peer->standing == STANDING_HOST &&
+    return peer->socket_kind == SOCKET_KIND_HOST &&
            (peer->credentials.uid == 0 || peer->credentials.uid == geteuid());
 }
 
 bool access_is_administrator(const struct services *services, const struct peer *peer)
 {
     return is_owner(peer) ||
-           (peer->standing == STANDING_HOST &&
+           (peer->socket_kind == SOCKET_KIND_HOST &&
             user_set_contains(&services->config->administrators, &peer->credentials));
 }
 
@@ -48,7 +48,7 @@ bool access_check_connect(const struct services *services, const struct peer *pe
     const struct credentials *who = &peer->credentials;
     if (!services->sandbox && !is_owner(peer))
         return fail(failure, DENIED, "it serves only its own user%s, because %s",
-                    peer->standing == STANDING_CONTAINER ? ", and no container" : "",
+                    peer->socket_kind == SOCKET_KIND_CONTAINER ? ", and no container" : "",
                     services->no_sandbox);
     return access_is_administrator(services, peer) ||
            user_set_contains(&services->config->users, who) ||

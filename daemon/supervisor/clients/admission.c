@@ -5,7 +5,7 @@
 #include "daemon/supervisor/tenants/descriptors.h"
 #include "daemon/supervisor/tenants/reserve.h"
 
-/* These are granted even past LIMIT_CLIENTS. An administrator must be able to come and kick. */
+/* These connections are granted even past LIMIT_CLIENTS, so that an administrator can kick. */
 #define GUARANTEED_CONNECTIONS 4
 #define ADMINISTRATOR_CONNECTIONS 64
 

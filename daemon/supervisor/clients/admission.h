@@ -7,7 +7,7 @@
 #include "daemon/supervisor/clients/client.h"
 #include "daemon/supervisor/tenants/tenant.h"
 
-/* Before its tenant is known, which may take a while for a user's first connections. */
+/* Checks a connection whose tenant is not known yet. Looking up a new user can take a while. */
 bool admission_check_arrival(const struct client *client, struct failure *failure);
 
 bool admission_check_tenant(const struct client *client, const struct tenant *tenant,

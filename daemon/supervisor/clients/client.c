@@ -40,8 +40,8 @@ static const struct channel_ops channel_ops = {
     .closed = on_closed,
 };
 
-/* A reply with no id is the daemon's last word on a connection. */
-static void say_farewell(struct channel *channel, const struct failure *why)
+/* Tells the client why its connection is ending, in a reply with no id. */
+static void send_close_reason(struct channel *channel, const struct failure *why)
 {
     Xpud__Failure message = failure_to_message(why);
     Xpud__Reply reply = XPUD__REPLY__INIT;
@@ -76,15 +76,15 @@ static void admit(struct client *client)
     }
     channel_set_paused(client->channel, true);
     list_append(&table->arrivals, &client->arrival_link);
-    tenant_look_up(table->tenants, &peer->credentials, peer->standing == STANDING_CONTAINER,
+    tenant_look_up(table->tenants, &peer->credentials, peer->socket_kind == SOCKET_KIND_CONTAINER,
                    on_tenant_found, client_ref(client));
 }
 
-void client_accept(struct client_table *table, int fd, enum standing standing)
+void client_accept(struct client_table *table, int fd, enum socket_kind socket_kind)
 {
     struct failure failure;
     struct client *client = calloc(1, sizeof *client);
-    if (client ? peer_init(&client->peer, fd, standing, &failure) : fail_no_memory(&failure))
+    if (client ? peer_init(&client->peer, fd, socket_kind, &failure) : fail_no_memory(&failure))
         client->channel =
             channel_new(&table->services->loop, take_fd(&fd), &channel_ops, client, &failure);
     if (!client || !client->channel) {
@@ -108,9 +108,9 @@ void client_accept(struct client_table *table, int fd, enum standing standing)
 /* A program can have itself dropped as often as it likes, so these lines are limited too. */
 static void log_drop(const struct client *client, const struct failure *why)
 {
-    struct log_allowance *allowance =
+    struct log_rate_limit *allowance =
         client->tenant ? &client->tenant->log.dropped_clients : &client->table->dropped_arrivals;
-    if (!log_allowance_take(allowance, strlen(why->message), monotonic_ns()))
+    if (!log_rate_limit_take(allowance, strlen(why->message), monotonic_ns()))
         return;
     const struct log_subject subject = client_subject(client, why);
     if (allowance->left_out > 0)
@@ -128,7 +128,7 @@ void client_close(struct client *client, const struct failure *why)
     if (why) {
         log_drop(client, why);
         registry_add_refusal(client->services->registry, REFUSED_CONNECTION, why->code);
-        say_farewell(client->channel, why);
+        send_close_reason(client->channel, why);
     }
     channel_free(client->channel);
     client->channel = NULL;

@@ -29,7 +29,7 @@ struct client_table {
     size_t count;
     uint64_t last_id;
     struct list arrivals; /* clients whose tenant is being looked up, even if they have left */
-    struct log_allowance dropped_arrivals; /* for log lines about dropping those */
+    struct log_rate_limit dropped_arrivals; /* for log lines about dropping such clients */
 };
 
 struct client {
@@ -40,9 +40,9 @@ struct client {
     size_t refs; /* its connection, its requests and its contexts */
     uint64_t id;
     struct peer peer;
-    struct channel *channel; /* NULL once it has gone */
+    struct channel *channel; /* NULL once the connection has closed */
 
-    struct tenant *tenant; /* NULL until it is admitted; it is not read from before that */
+    struct tenant *tenant; /* NULL until the client is admitted; no request is read before that */
     bool greeted;
     char program[LIMIT_NAME_BYTES + 1];
     int64_t connected_ns;
@@ -57,8 +57,8 @@ void client_table_init(struct client_table *table, struct tenant_table *tenants,
 /* Ends every connection, as if its client had left. */
 void client_close_all(struct client_table *table);
 
-/* Owns `fd`. */
-void client_accept(struct client_table *table, int fd, enum standing standing);
+/* Creates a client for an accepted connection, and takes over `fd`. */
+void client_accept(struct client_table *table, int fd, enum socket_kind socket_kind);
 
 /* Ends the connection and its contexts. `why` is NULL if the client left by itself. */
 void client_close(struct client *client, const struct failure *why);
@@ -70,9 +70,9 @@ void client_unref(struct client *client);
 void client_begin_request(struct client *client);
 void client_end_request(struct client *client);
 
-/* Whether it may see what belongs to `tenant`. */
+/* Whether the client may see what belongs to `tenant`. */
 bool client_may_see(const struct client *client, const struct tenant *tenant);
 bool client_is_administrator(const struct client *client);
 
-/* For log_about. `failure` may be NULL. */
+/* Describes the client for log_about. `failure` may be NULL. */
 struct log_subject client_subject(const struct client *client, const struct failure *failure);

@@ -41,7 +41,9 @@ struct device_table {
 
 void device_table_fini(struct device_table *table);
 
-/* Checks what the monitor sent. Owns `probe`, also on failure. */
+/*
+ * Creates a device from a monitor's description, which it checks. Takes over `probe` in any case.
+ */
 struct device *device_new(const struct driver *driver, Xpud__Probe *probe, struct failure *failure);
 void device_free(struct device *device);
 
@@ -49,5 +51,5 @@ struct short_text device_index_text(const struct device *device);
 
 bool device_keeps_in_host_memory(const struct device *device, Xpud__MemoryKind kind);
 
-/* `problem` is NULL once a worker has started on it. */
+/* Records why no worker can start on the device. `problem` is NULL once one has started. */
 void device_set_problem(struct device *device, const char *problem);

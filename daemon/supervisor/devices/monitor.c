@@ -9,7 +9,7 @@
 
 #define SAMPLE_INTERVAL_MS 1000
 #define SAMPLE_TIMEOUT_MS 4000
-#define FIRST_SAMPLE_TIMEOUT_MS 60000 /* it includes the driver's start */
+#define FIRST_SAMPLE_TIMEOUT_MS 60000 /* includes the driver's start */
 
 /* Some drivers spin while their firmware answers. With no client, costly samples are spaced out. */
 #define IDLE_PAUSE_PER_COST 500
@@ -116,7 +116,7 @@ static void on_message(void *owner, void *message, UNUSED struct fd_list *fds)
     message_free(message);
 }
 
-/* If it simply left, its exit will say why, or else the deadline comes. */
+/* If the monitor only closed its socket, its exit will say why, or else the deadline comes. */
 static void on_closed(void *owner, const struct failure *why)
 {
     if (why)
@@ -168,7 +168,7 @@ static void monitor_start(struct monitor *monitor)
     ask(monitor, FIRST_SAMPLE_TIMEOUT_MS);
 }
 
-/* While one is stuck in the kernel, its successors would only pile up behind it. */
+/* No monitor starts while the last is stuck in the kernel, since more would only pile up. */
 static void on_restart(uv_timer_t *timer)
 {
     struct monitor *monitor = timer->data;
@@ -224,7 +224,7 @@ void monitor_stop_all(struct monitor_set *set)
         struct monitor *monitor = set->monitors[i];
         if (!monitor)
             continue;
-        /* It has nothing to save, so one that hangs is given no time to. */
+        /* A monitor has nothing to save, so it is killed at once. */
         if (monitor->child)
             child_kill(monitor->child);
         child_abandon(monitor->child);

@@ -17,7 +17,7 @@ struct monitor_set {
     struct monitor *monitors[DRIVER_COUNT];
 };
 
-/* Once the devices are known. A monitor that cannot start is tried again later. */
+/* Starts the monitors, once the devices are known. One that cannot start is tried again later. */
 void monitor_start_all(struct monitor_set *set);
 
 void monitor_stop_all(struct monitor_set *set);

@@ -13,7 +13,7 @@ struct probe {
     struct probe_set *set;
     const struct driver *driver;
     struct child *child;
-    struct channel *channel; /* NULL once it has answered */
+    struct channel *channel; /* NULL once the probe has answered */
     uv_timer_t deadline;
     struct list devices;
     size_t device_count;

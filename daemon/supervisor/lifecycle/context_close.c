@@ -8,7 +8,7 @@
 #include "daemon/supervisor/queues/queue.h"
 #include "daemon/supervisor/workers/worker.h"
 
-/* The worker has closed those that it had. The jobs of the others will never run. */
+/* Frees a closed context's queues. Jobs on queues that the worker never had will not run. */
 static void free_queues(struct context *context)
 {
     struct failure why;
@@ -23,7 +23,7 @@ static void free_queues(struct context *context)
     map_fini(&context->queues);
 }
 
-/* Until now its last jobs could still appear in the journal. */
+/* The context's record stays until this answer, since its last jobs may still be in the journal. */
 static void on_closed(struct call *call, UNUSED const struct answer *answer)
 {
     struct context *context = CONTAINER_OF(call, struct context, close_call);

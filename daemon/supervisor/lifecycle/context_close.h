@@ -8,8 +8,8 @@
 #include "daemon/supervisor/workers/context.h"
 
 /*
- * `still_mapped` is for a client that the daemon dropped: that program is alive and may go on
- * writing to its slabs, so none of them is pooled.
+ * Closes the context. `still_mapped` is for a client that the daemon dropped: that program is alive
+ * and may go on writing to its slabs, so none of them is pooled.
  */
 void context_close(struct context *context, bool still_mapped);
 

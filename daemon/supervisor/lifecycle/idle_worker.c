@@ -23,7 +23,7 @@ bool worker_stop_if_idle(struct worker *worker)
 
 void worker_stop_if_idle_too_long(struct worker *worker)
 {
-    if (worker->on_trial)
+    if (worker->checks_device)
         return;
     /* An idle worker would keep everyone else from a device that takes one process at a time. */
     bool keep_warm = worker->role == WORKER_OPEN && !worker->device->description.exclusive;

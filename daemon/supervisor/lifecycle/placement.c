@@ -13,8 +13,8 @@
 
 struct survey {
     uint64_t in_use;
-    struct worker *open;   /* the one that takes newcomers */
-    struct worker *newest; /* that is in use, and is not one context's own */
+    struct worker *open;   /* the worker that takes new contexts */
+    struct worker *newest; /* the newest worker that is in use and is not dedicated */
 };
 
 static struct survey survey_workers(struct worker_table *table, const struct device *device,
@@ -28,7 +28,7 @@ static struct survey survey_workers(struct worker_table *table, const struct dev
         survey.in_use += in_use;
         if (worker->role == WORKER_OPEN)
             survey.open = worker;
-        if (in_use && worker->role != WORKER_OWN)
+        if (in_use && worker->role != WORKER_DEDICATED)
             survey.newest = worker;
     }
     return survey;
@@ -44,7 +44,8 @@ struct worker *placement_choose(struct worker_table *table, struct device *devic
     if (!own_worker && !has_room && survey.newest)
         return survey.newest;
     if (has_room || (survey.open && worker_stop_if_idle(survey.open)))
-        return worker_new(table, device, tenant, own_worker ? WORKER_OWN : WORKER_OPEN, failure);
+        return worker_new(table, device, tenant, own_worker ? WORKER_DEDICATED : WORKER_OPEN,
+                          failure);
     fail(failure, LIMIT,
          "tenant %s has %" PRIu64 " workers on device %u, and its limit is workers = %" PRIu64,
          tenant->name, survey.in_use, device->description.index, tenant->limits->workers);
@@ -66,7 +67,7 @@ static size_t count_suspects(const struct worker *worker)
     return count;
 }
 
-/* The newest go, since a context that has long been there is the less likely to have begun it. */
+/* Moves the newest suspects, since an old context is less likely to have caused a new fault. */
 static bool move_suspects(struct worker *worker, size_t count, struct worker **refuge,
                           struct failure *failure)
 {

@@ -5,7 +5,7 @@
  * A GPU's driver does not say which kernel faulted, so each context that had one running is a
  * suspect. One suspect moves to a new worker; of several, half do, so a culprit that goes on
  * faulting is soon alone. A culprit that comes back as a new process each time cannot be moved: for
- * that, a worker that faults twice in a short while takes no more newcomers.
+ * that, a worker that faults twice in a short while takes no more new contexts.
  */
 #pragma once
 
@@ -14,11 +14,11 @@
 #include "daemon/supervisor/workers/worker.h"
 #include "daemon/supervisor/workers/worker_table.h"
 
-/* For a new context. It may have no process yet. */
+/* Chooses or creates the worker for a new context. That worker may have no process yet. */
 struct worker *placement_choose(struct worker_table *table, struct device *device,
                                 struct tenant *tenant, bool own_worker, struct failure *failure);
 
-/* Whether a retiring worker's contexts may have a new one. For that the limit is one higher. */
+/* Whether a retiring worker's contexts may have a new worker, for which the limit is one higher. */
 bool placement_has_room_for_successor(const struct worker *worker);
 
 /*

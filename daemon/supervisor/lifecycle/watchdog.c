@@ -17,7 +17,7 @@ static void on_pong(struct call *call, UNUSED const struct answer *answer)
 static void check_responsive(struct worker *worker, uint64_t now_ms)
 {
     uint64_t timeout_ns = worker->services->config->driver_timeout_ns;
-    /* If it was we who were held up, the answer is waiting. */
+    /* If the supervisor itself was delayed, the answer is already in the socket. */
     if (worker->pinging && worker->channel)
         channel_receive_pending(worker->channel);
     if (!worker->channel || worker->exit_expected)
@@ -35,7 +35,7 @@ static void check_responsive(struct worker *worker, uint64_t now_ms)
 
 static bool is_spent(const struct worker *worker)
 {
-    return worker->role != WORKER_OPEN && !worker->child && !worker->on_trial &&
+    return worker->role != WORKER_OPEN && !worker->child && !worker->checks_device &&
            worker->contexts.count == 0 && worker->modules.count == 0 &&
            list_is_empty(&worker->slabs);
 }
@@ -52,7 +52,7 @@ bool watchdog_check_workers(struct worker_table *table)
         worker_stop_if_idle_too_long(worker);
         if (device_check_needs_start(worker))
             worker_ensure_running(worker, &ignored);
-        more_to_watch |= worker->child || worker->on_trial || worker->role != WORKER_OPEN;
+        more_to_watch |= worker->child || worker->checks_device || worker->role != WORKER_OPEN;
         if (is_spent(worker))
             worker_free(worker);
     }

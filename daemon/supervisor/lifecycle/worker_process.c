@@ -37,7 +37,9 @@ static void on_report(void *owner, void *message, struct fd_list *fds)
         text_repair_utf8(failure.message);
     }
 
-    /* First, because an answer may end a context or a module that the entries name. */
+    /*
+     * The journal is read first, since an answer may end a context or module that its entries name.
+     */
     journal_reader_read(worker);
     worker->heard_ms = uv_now(&worker->services->loop);
     struct call *call = worker_take_call(worker, report->id);
@@ -65,9 +67,9 @@ static void on_report(void *owner, void *message, struct fd_list *fds)
 
 void worker_kill_hung(struct worker *worker, const struct failure *why)
 {
-    if (worker->child && worker->last_word.code == XPUD__CODE__OK) {
-        worker->hung_at_last = true;
-        trial_note_hang(worker);
+    if (worker->child && worker->exit_reason.code == XPUD__CODE__OK) {
+        worker->exit_is_hang = true;
+        device_check_note_hang(worker);
     }
     worker_kill(worker, why);
 }
@@ -125,7 +127,7 @@ static void on_started(struct call *call, const struct answer *answer)
     worker->started = true;
     worker->started_ms = uv_now(&worker->services->loop);
     worker->early_deaths = 0;
-    trial_end(worker->table, worker->device);
+    device_check_end(worker->table, worker->device);
 }
 
 static bool spawn(struct worker *worker, struct failure *failure)
@@ -169,7 +171,7 @@ static bool has_only_closed_contexts(const struct worker *worker)
     return worker->contexts.count > 0;
 }
 
-/* For a device that takes one process at a time. NOT_READY if its last one is on its way out. */
+/* Checks a device that takes one process at a time. NOT_READY means that its last is exiting. */
 static bool check_device_free(const struct worker *worker, struct failure *failure)
 {
     list_for_each (other, &worker->table->all, struct worker, link) {
@@ -207,8 +209,8 @@ bool worker_ensure_running(struct worker *worker, struct failure *failure)
         *failure = worker->loss;
         return false;
     }
-    worker->started = worker->exit_expected = worker->retiring = worker->hung_at_last = false;
-    worker->last_word.code = XPUD__CODE__OK;
+    worker->started = worker->exit_expected = worker->retiring = worker->exit_is_hang = false;
+    worker->exit_reason.code = XPUD__CODE__OK;
     restore_worker(worker);
     worker_table_start_checks(worker->table);
     return true;

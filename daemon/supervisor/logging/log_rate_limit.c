@@ -4,7 +4,7 @@
 
 #define BURST_NS (LOG_BURST_BYTES * NS_PER_S / LOG_BYTES_PER_S)
 
-bool log_allowance_take(struct log_allowance *allowance, size_t length, uint64_t now_ns)
+bool log_rate_limit_take(struct log_rate_limit *allowance, size_t length, uint64_t now_ns)
 {
     if (allowance->repaid_ns > now_ns + BURST_NS) {
         allowance->left_out++;

@@ -96,7 +96,7 @@ static uint64_t take_dropped_if_due(void)
     return dropped;
 }
 
-/* Gives the lock up while it writes. */
+/* Writes the oldest line, and releases the lock while it writes. */
 static void write_oldest(void)
 {
     struct waiting_line *line = take_oldest();

@@ -7,8 +7,8 @@
 
 #include "proto/base/failure.h"
 
-/* Call it before any other thread or child starts. */
+/* Starts the writing thread. Call this before any other thread or child starts. */
 bool log_writer_start(struct failure *failure);
 
-/* Before exiting. It waits for the backlog to be written, but only for a few seconds. */
+/* Waits a few seconds at most for the backlog to be written. Call this before exiting. */
 void log_writer_flush(void);

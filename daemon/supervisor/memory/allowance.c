@@ -23,7 +23,7 @@ static uint64_t left_of(uint64_t whole, uint64_t taken)
     return whole - MIN(taken, whole);
 }
 
-uint64_t allowance_of(const struct supply *supply)
+uint64_t allowance_of(const struct memory_supply *supply)
 {
     uint64_t left = left_of(supply->size, supply->others);
     uint64_t beside_reserve = left_of(left_of(left, supply->gpu_contexts), supply->reserve);

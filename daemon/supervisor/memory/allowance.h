@@ -7,17 +7,17 @@
 
 #include <stdint.h>
 
-struct supply {
+struct memory_supply {
     uint64_t size;         /* what xpud may use */
     uint64_t reserve;      /* for newcomers */
     uint64_t gpu_contexts; /* what the workers' own contexts are reckoned to take */
     uint64_t others;       /* what other tenants hold */
 };
 
-/* A multiple of SLAB_UNIT_BYTES. */
-uint64_t allowance_of(const struct supply *supply);
+/* Returns the bytes that the tenant may hold, a multiple of SLAB_UNIT_BYTES. */
+uint64_t allowance_of(const struct memory_supply *supply);
 
-/* For `reserve = auto`. */
+/* Returns the reserve that `reserve = auto` gives for a memory of this size. */
 uint64_t allowance_default_reserve(uint64_t size);
 
 /* What one worker's context is reckoned to take of a GPU's own memory. */

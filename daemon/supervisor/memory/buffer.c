@@ -15,9 +15,9 @@ static bool check_name(const char *name, struct failure *failure)
            fail(failure, INVALID_ARGUMENT, "a buffer's name must be UTF-8, and not empty");
 }
 
-struct buffer *buffer_find(struct tenant *tenant, const char *name, struct failure *failure)
+struct named_buffer *buffer_find(struct tenant *tenant, const char *name, struct failure *failure)
 {
-    list_for_each (buffer, &tenant->buffers, struct buffer, link) {
+    list_for_each (buffer, &tenant->buffers, struct named_buffer, link) {
         if (strcmp(buffer->name, name) == 0)
             return buffer;
     }
@@ -39,10 +39,10 @@ bool buffer_publish(struct slab *slab, const char *name, uint64_t size, const st
     if (list_length(&tenant->buffers) >= LIMIT_TENANT_BUFFERS)
         return fail(failure, LIMIT, "a tenant has at most %d named buffers", LIMIT_TENANT_BUFFERS);
 
-    struct buffer *buffer = malloc(sizeof *buffer + strlen(name) + 1);
+    struct named_buffer *buffer = malloc(sizeof *buffer + strlen(name) + 1);
     if (!buffer)
         return fail_no_memory(failure);
-    *buffer = (struct buffer){
+    *buffer = (struct named_buffer){
         .slab = slab, .size = size, .maker = maker, .published_ns = (int64_t)unix_ns()};
     memcpy(buffer->name, name, strlen(name) + 1);
     list_append(&tenant->buffers, &buffer->link);
@@ -51,7 +51,7 @@ bool buffer_publish(struct slab *slab, const char *name, uint64_t size, const st
     return true;
 }
 
-void buffer_remove(struct buffer *buffer)
+void buffer_remove(struct named_buffer *buffer)
 {
     list_remove(&buffer->link);
     buffer->slab->names--;
@@ -64,7 +64,7 @@ void buffer_remove_made_by(const struct context *maker, struct slab *slab)
     slab = slab_origin(slab);
     if (slab->names == 0)
         return;
-    list_for_each (buffer, &slab->worker->tenant->buffers, struct buffer, link) {
+    list_for_each (buffer, &slab->worker->tenant->buffers, struct named_buffer, link) {
         if (buffer->maker == maker && buffer->slab == slab)
             buffer_remove(buffer);
     }
@@ -73,7 +73,7 @@ void buffer_remove_made_by(const struct context *maker, struct slab *slab)
 void buffer_remove_all(struct tenant_table *tenants)
 {
     list_for_each (tenant, &tenants->all, struct tenant, link) {
-        list_for_each (buffer, &tenant->buffers, struct buffer, link)
+        list_for_each (buffer, &tenant->buffers, struct named_buffer, link)
             buffer_remove(buffer);
     }
 }

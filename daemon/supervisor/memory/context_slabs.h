@@ -5,8 +5,8 @@
 #include "daemon/supervisor/workers/context.h"
 
 /*
- * Gives the context the caller's hold on the slab, which is dropped on failure. context_send_grant
- * then tells the worker.
+ * Gives the context the caller's reference to the slab, which is dropped on failure.
+ * context_send_grant then tells the worker.
  */
 bool context_add_slab(struct context *context, struct slab *slab, struct failure *failure);
 
@@ -14,11 +14,10 @@ bool context_add_slab(struct context *context, struct slab *slab, struct failure
 struct slab *context_find_slab(const struct context *context, uint64_t address,
                                struct failure *failure);
 
-/* For walking the slabs: `index` is below `context->slabs.count`. */
+/* Returns one of the context's slabs. `index` is below `context->slabs.count`. */
 struct slab *context_slab_at(const struct context *context, size_t index);
 
-/* Undoes one context_add_slab. After the last, the worker is told that the context lost the slab.
- */
+/* Undoes one context_add_slab. After the last, the worker revokes the context's use of the slab. */
 bool context_remove_slab(struct context *context, uint64_t address, struct failure *failure);
 
 /*

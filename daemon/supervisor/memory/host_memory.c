@@ -32,7 +32,7 @@ static uint64_t read_limit(const char *path)
     return limit > 0 ? limit : UINT64_MAX;
 }
 
-/* It cuts `cgroup` up. */
+/* Returns the lowest limit of a cgroup and its ancestors. This overwrites `cgroup`. */
 static uint64_t lowest_limit(const char *mount, const struct hierarchy *hierarchy, char *cgroup)
 {
     uint64_t lowest = UINT64_MAX;

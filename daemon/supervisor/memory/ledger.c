@@ -21,23 +21,23 @@ uint64_t ledger_gpu_context_bytes(const struct device *device)
                : allowance_gpu_context(properties->global_mem_size);
 }
 
-static struct supply supply_of(const struct config *config, uint64_t size)
+static struct memory_supply supply_of(const struct config *config, uint64_t size)
 {
     uint64_t reserve = config->reserve_is_automatic
                            ? allowance_default_reserve(size)
                            : config_bytes(config->reserve_bytes, config->reserve_percent, size);
-    return (struct supply){.size = size, .reserve = reserve};
+    return (struct memory_supply){.size = size, .reserve = reserve};
 }
 
-/* For a tenant that is alone, with one worker. */
-static struct supply whole_device(const struct config *config, const struct device *device)
+/* Returns the device's supply for a tenant that is alone on it, with one worker. */
+static struct memory_supply whole_device(const struct config *config, const struct device *device)
 {
-    struct supply supply = supply_of(config, device_bytes(device));
+    struct memory_supply supply = supply_of(config, device_bytes(device));
     supply.gpu_contexts = ledger_gpu_context_bytes(device);
     return supply;
 }
 
-static struct supply whole_host(const struct config *config)
+static struct memory_supply whole_host(const struct config *config)
 {
     uint64_t ram = host_memory_bytes();
     uint64_t wanted = config_bytes(config->host_memory_bytes, config->host_memory_percent, ram);
@@ -55,8 +55,8 @@ static uint64_t quota_bytes(const struct device *device, const struct limits *li
 uint64_t ledger_limit_of_kind(const struct config *config, const struct device *device,
                               const struct limits *limits, Xpud__MemoryKind kind)
 {
-    const struct supply on_device = whole_device(config, device);
-    const struct supply on_host = whole_host(config);
+    const struct memory_supply on_device = whole_device(config, device);
+    const struct memory_supply on_host = whole_host(config);
     uint64_t limit = quota_bytes(device, limits) / SLAB_UNIT_BYTES * SLAB_UNIT_BYTES;
     if (kind == XPUD__MEMORY_KIND__MEMORY_DEVICE)
         limit = MIN(limit, allowance_of(&on_device));
@@ -77,11 +77,11 @@ uint64_t ledger_limit(const struct config *config, const struct device *device,
 /* ---- What a tenant holds, and may hold, now ---- */
 
 struct account {
-    struct supply supply;
+    struct memory_supply supply;
     uint64_t held;
 };
 
-/* Those that have a process, of one tenant or, with NULL, of all. */
+/* Counts the workers that have a process: those of one tenant or, with NULL, of all. */
 static uint64_t count_workers(const struct worker_table *table, const struct device *device,
                               const struct tenant *tenant)
 {
@@ -188,7 +188,7 @@ bool ledger_check_worker(const struct worker_table *table, const struct device *
     if (context_bytes == 0 || count_workers(table, device, tenant) < WORKERS_ALWAYS_ALLOWED)
         return true;
     const struct account account = device_account(table, device, tenant);
-    const struct supply *supply = &account.supply;
+    const struct memory_supply *supply = &account.supply;
     return device->slab_bytes + supply->gpu_contexts + context_bytes + supply->reserve <=
                supply->size ||
            fail(failure, OUT_OF_MEMORY,

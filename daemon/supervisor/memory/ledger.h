@@ -12,20 +12,20 @@
 /* The device memory that one worker's own GPU context is estimated to take. */
 uint64_t ledger_gpu_context_bytes(const struct device *device);
 
-/* Whether so much more fits every account. */
+/* Checks that `size` more bytes fit every account. */
 bool ledger_check(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size,
                   struct failure *failure);
 
-/* For device memory that a worker's driver keeps by itself, outside the host's RAM. */
+/* Updates the charge for device memory that a worker's driver allocates by itself. */
 void ledger_recount_driver_memory(const struct worker *worker, uint64_t before_bytes,
                                   uint64_t now_bytes);
 
-/* Before the memory is made. */
+/* Checks and charges every account. Call this before allocating the memory. */
 bool ledger_charge(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size,
                    struct failure *failure);
 void ledger_refund(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size);
 
-/* Whether the tenant's quota alone has room for so much more. */
+/* Checks only that `size` more bytes fit the tenant's quota. */
 bool ledger_check_quota(const struct worker *worker, uint64_t size, struct failure *failure);
 
 /* By how many bytes such a slab would pass a limit now; 0 if it fits. */
@@ -35,7 +35,7 @@ uint64_t ledger_shortfall(const struct worker *worker, Xpud__MemoryKind kind, ui
 uint64_t ledger_limit_of_kind(const struct config *config, const struct device *device,
                               const struct limits *limits, Xpud__MemoryKind kind);
 
-/* The same for all kinds together. */
+/* As ledger_limit_of_kind, for all kinds together. */
 uint64_t ledger_limit(const struct config *config, const struct device *device,
                       const struct limits *limits);
 

@@ -9,10 +9,10 @@
 #include "daemon/supervisor/tenants/tenant.h"
 #include "daemon/supervisor/workers/context.h"
 
-/* Of one worker. Larger slabs are made afresh: programs that churn them keep them in libxpud. */
+/* The size of one worker's pool. Larger slabs are not pooled, since libxpud caches them itself. */
 #define POOL_LIMIT_BYTES (512ULL << 20)
 
-/* For `exposed_to`. No context has this id. */
+/* A value of `exposed_to` that is no context's id. */
 #define SEVERAL_CONTEXTS UINT64_MAX
 
 static bool is_held(const struct slab *slab)
@@ -67,7 +67,7 @@ static uint64_t users_of(const struct slab_spec *spec)
     return spec->publishable ? SEVERAL_CONTEXTS : spec->context;
 }
 
-/* The slab's zone has just been claimed for it. */
+/* Marks a slab as in use, just after its zone has been claimed for it. */
 static void begin_use(struct slab *slab)
 {
     uint64_t users = users_of(&slab->spec);
@@ -259,7 +259,7 @@ static void on_mapped(struct call *call, const struct answer *answer)
     slab_ready_fn *ready = slab->ready;
     void *data = slab->ready_data;
     if (answer->failure) {
-        /* At once, so that it does not look like memory that a retry could wait for. */
+        /* The slab goes at once, or it would look like memory that a retry could wait for. */
         if (!slab->origin)
             close_fd(&slab->fd);
         slab_free(slab);
@@ -361,7 +361,7 @@ struct slab *slab_charge_only(struct worker *worker, const struct slab_spec *spe
     return slab;
 }
 
-/* ---- Twins ---- */
+/* ---- Replicas ---- */
 
 static struct slab *find_in_worker(const struct worker *worker, const struct slab *origin)
 {
@@ -372,14 +372,14 @@ static struct slab *find_in_worker(const struct worker *worker, const struct sla
     return NULL;
 }
 
-static struct slab *twin_new(struct slab *origin, struct worker *worker, struct failure *failure)
+static struct slab *replica_new(struct slab *origin, struct worker *worker, struct failure *failure)
 {
-    struct slab *twin = malloc(sizeof *twin);
-    if (!twin) {
+    struct slab *replica = malloc(sizeof *replica);
+    if (!replica) {
         fail_no_memory(failure);
         return NULL;
     }
-    *twin = (struct slab){
+    *replica = (struct slab){
         .worker = worker,
         .id = tenant_new_slab_id(worker->tenant),
         .origin = origin,
@@ -390,18 +390,18 @@ static struct slab *twin_new(struct slab *origin, struct worker *worker, struct 
         .in_host_memory = origin->in_host_memory,
     };
     origin->holders++;
-    list_append(&worker->slabs, &twin->link);
-    return twin;
+    list_append(&worker->slabs, &replica->link);
+    return replica;
 }
 
-struct slab *slab_twin(struct slab *slab, struct worker *worker, struct failure *failure)
+struct slab *slab_replicate(struct slab *slab, struct worker *worker, struct failure *failure)
 {
-    struct slab *twin = find_in_worker(worker, slab_origin(slab));
-    if (twin)
-        twin->holders++;
-    else if ((twin = twin_new(slab_origin(slab), worker, failure)))
-        twin->state = SLAB_HELD;
-    return twin;
+    struct slab *replica = find_in_worker(worker, slab_origin(slab));
+    if (replica)
+        replica->holders++;
+    else if ((replica = replica_new(slab_origin(slab), worker, failure)))
+        replica->state = SLAB_HELD;
+    return replica;
 }
 
 void slab_acquire_existing(struct worker *worker, struct slab *origin, slab_ready_fn *ready,
@@ -418,7 +418,7 @@ void slab_acquire_existing(struct worker *worker, struct slab *origin, slab_read
         fail(&failure, NOT_READY, "the worker is busy with that memory");
     } else if (origin->fd < 0) {
         fail(&failure, UNSUPPORTED, "this driver cannot share device memory between two workers");
-    } else if ((slab = twin_new(origin, worker, &failure))) {
+    } else if ((slab = replica_new(origin, worker, &failure))) {
         slab->ready = ready;
         slab->ready_data = data;
         send_map(slab, &slab->call, on_mapped);

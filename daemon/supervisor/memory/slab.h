@@ -5,8 +5,8 @@
  * where a stray index of the zone's owner can reach it. So it serves only that owner, until the
  * zone is vacant and the slab has been zeroed again.
  *
- * A twin is the same memory in another worker of the tenant. It holds its origin, which keeps the
- * descriptor, the address, the names and the charge.
+ * A replica is the same memory in another worker of the tenant. It holds its origin, which keeps
+ * the descriptor, the address, the names and the charge.
  */
 #pragma once
 
@@ -22,7 +22,7 @@ struct slab_spec {
     Xpud__MemoryKind kind;
     uint64_t size; /* a multiple of SLAB_UNIT_BYTES */
     bool device_read_only;
-    bool publishable; /* it may be given a name, by which other contexts open it */
+    bool publishable; /* the slab may be given a name, by which other contexts open it */
     uint64_t lowest_address;
 };
 
@@ -36,29 +36,29 @@ enum slab_state {
 
 struct slab;
 
-/* One of `slab` and `failure` is NULL. The callee holds the slab. */
+/* Receives a slab and a reference to it, or else a failure. The other argument is NULL. */
 typedef void slab_ready_fn(void *data, struct slab *slab, const struct failure *failure);
 
 struct slab {
     struct worker *worker;
     struct list link;
     uint64_t id;
-    struct slab *origin; /* NULL unless it is a twin */
+    struct slab *origin; /* NULL unless the slab is a replica */
     struct slab_spec spec;
     enum slab_state state;
     size_t holders; /* contexts and names */
     size_t names;
     uint64_t pooled_at_ms;
 
-    struct zone *zone;   /* NULL for a twin */
-    bool in_use;         /* a job may point into it, and its zone counts that */
+    struct zone *zone;   /* NULL for a replica */
+    bool in_use;         /* a job may point into the slab, and its zone counts that */
     uint64_t exposed_to; /* the context that may have written to it since it was zeroed, or 0 */
     uint64_t reserved_address;
-    uint64_t address; /* the same, unless the driver chose */
+    uint64_t address; /* reserved_address, unless the driver chose another */
     int fd;           /* -1 for device memory that the driver cannot export */
     bool in_host_memory;
     bool single_use; /* a process that does not hold it may have it mapped */
-    bool lost;       /* it did not survive a worker's death */
+    bool lost;       /* the memory did not survive a worker's death */
 
     struct call call;
     struct call restore_call;
@@ -79,12 +79,13 @@ void slab_acquire(struct worker *worker, const struct slab_spec *spec, slab_read
 struct slab *slab_charge_only(struct worker *worker, const struct slab_spec *spec,
                               struct failure *failure);
 
-/* As slab_acquire, for existing memory: `origin` or a twin. NOT_READY means try again shortly. */
+/* As slab_acquire, for existing memory: `origin` or a replica. NOT_READY means try again shortly.
+ */
 void slab_acquire_existing(struct worker *worker, struct slab *origin, slab_ready_fn *ready,
                            void *data);
 
-/* A held twin in a worker that has no process. */
-struct slab *slab_twin(struct slab *slab, struct worker *worker, struct failure *failure);
+/* Returns a reference to the slab's replica in `worker`, which must have no process. */
+struct slab *slab_replicate(struct slab *slab, struct worker *worker, struct failure *failure);
 
 struct slab *slab_origin(struct slab *slab);
 void slab_drop(struct slab *slab);
@@ -92,11 +93,14 @@ void slab_drop(struct slab *slab);
 /* Destroys the pooled slabs that have waited at least so long. */
 void slab_trim_pool(struct worker *worker, uint64_t age_ms);
 
-/* Whether it holds memory that would not survive its process. */
+/* Whether the worker holds memory that would not survive its process. */
 bool slab_any_needs_process(const struct worker *worker);
 
 /* Gives a new process the slabs that are held. */
 void slab_restore_all(struct worker *worker);
 
-/* The bytes that are held, or the others, without twins. MEMORY_UNKNOWN stands for every kind. */
+/*
+ * Sums the worker's slabs that are `held`, or else those that are not, without replicas.
+ * MEMORY_UNKNOWN stands for every kind.
+ */
 uint64_t slab_total(const struct worker *worker, Xpud__MemoryKind kind, bool held);

@@ -18,5 +18,7 @@ struct state_folder *state_folder_open(struct services *services, struct tenant_
 void state_folder_stop(struct state_folder *folder);
 void state_folder_free(struct state_folder *folder);
 
-/* A sentence about the state folder or the caches' folder; empty if all is well, and for NULL. */
+/*
+ * Describes what is wrong with the state folder or the caches. Empty if all is well, and for NULL.
+ */
 char *state_folder_problem(struct state_folder *folder);

@@ -17,7 +17,7 @@ struct compilation;
 typedef void compilation_done_fn(struct compilation *compilation, const Xpud__CompileResult *result,
                                  int compiled_fd, const struct failure *failure);
 
-/* Part of its caller. */
+/* One run of the compiler. The caller embeds this struct in its own. */
 struct compilation {
     struct list link;
     struct worker_table *table;
@@ -32,15 +32,15 @@ struct compilation {
     int output_fd;
 };
 
-/* Owns `source_fd`. `done` runs exactly once, possibly before this returns. */
+/* Compiles a module, and takes over `source_fd`. `done` runs once, possibly before this returns. */
 void compilation_start(struct compilation *compilation, const struct worker *worker, int source_fd,
                        compilation_done_fn *done);
 
-/* The same for SPIR-V. The caller holds the context until `done` runs. */
+/* As compilation_start, but makes SPIR-V. The caller holds the context until `done` runs. */
 void compilation_start_binary(struct compilation *compilation, const struct context *context,
                               int source_fd, compilation_done_fn *done);
 
-/* `done` still runs, now or later. */
+/* Cancels a compilation. Its `done` still runs, now or later. */
 void compilation_cancel(struct compilation *compilation);
 void compilation_cancel_of_closed_contexts(struct worker_table *table);
 void compilation_cancel_all(struct worker_table *table);

@@ -5,12 +5,12 @@
 #include "daemon/supervisor/workers/context.h"
 
 /*
- * Gives the context the caller's hold on the module, which is dropped on failure.
+ * Gives the context the caller's reference to the module, which is dropped on failure.
  * context_send_grant then tells the worker.
  */
 bool context_add_module(struct context *context, struct module *module, struct failure *failure);
 
-/* Undoes one context_add_module. After the last, the worker is told that the context lost it. */
+/* Undoes one context_add_module. After the last, the worker revokes the context's use of it. */
 bool context_remove_module(struct context *context, uint64_t id, struct failure *failure);
 
 /* Drops all modules of a context that is closing. */

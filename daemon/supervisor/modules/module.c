@@ -9,7 +9,7 @@
 #include "daemon/supervisor/modules/stacks.h"
 #include "daemon/supervisor/tenants/tenant.h"
 
-/* Of one worker. The others come back from the compiler's cache on disk. */
+/* Unused modules that a worker keeps loaded. Others come back from the compiler's cache on disk. */
 #define UNHELD_MODULES_KEPT 128
 
 /* More than any device has, and far from overflowing. */
@@ -76,7 +76,7 @@ static void destroy(struct module *module)
                             on_destroyed);
 }
 
-/* The one unused for longest, and how many are unused. */
+/* Returns the module that has been unused for longest, and counts the unused ones. */
 static struct module *oldest_unheld(const struct worker *worker, size_t *count)
 {
     struct module *oldest = NULL;
@@ -291,7 +291,7 @@ static bool is_wanted(const struct module *module)
     return false;
 }
 
-/* Backwards, because cancelling may remove the module at once. */
+/* The loop runs backwards, because cancelling may remove the module at once. */
 void module_cancel_unwanted(struct worker *worker)
 {
     compilation_cancel_of_closed_contexts(worker->table);
@@ -368,59 +368,59 @@ static void restore(struct module *module)
         send_load(module, &module->restore_call, on_restored);
 }
 
-/* They are in the order of their handles, so an instance comes after its code. */
+/* Modules are in the order of their handles, so an instance comes after its code. */
 void module_restore_all(struct worker *worker)
 {
     for (size_t i = 0; i < worker->modules.count; i++)
         restore(worker->modules.entries[i].value);
 }
 
-static bool copy_code(struct module *twin, const struct module *module, struct failure *failure)
+static bool copy_code(struct module *replica, const struct module *module, struct failure *failure)
 {
-    memcpy(twin->key, module->key, MODULE_KEY_BYTES);
-    twin->state_bytes = module->state_bytes;
-    twin->state_in_code = module->state_in_code;
-    twin->spirv_offset = module->spirv_offset;
-    twin->compiled_fd = fcntl(module->compiled_fd, F_DUPFD_CLOEXEC, 0);
-    twin->build_log = strdup(module->build_log);
-    return (twin->compiled_fd >= 0 && twin->build_log) || fail_no_memory(failure);
+    memcpy(replica->key, module->key, MODULE_KEY_BYTES);
+    replica->state_bytes = module->state_bytes;
+    replica->state_in_code = module->state_in_code;
+    replica->spirv_offset = module->spirv_offset;
+    replica->compiled_fd = fcntl(module->compiled_fd, F_DUPFD_CLOEXEC, 0);
+    replica->build_log = strdup(module->build_log);
+    return (replica->compiled_fd >= 0 && replica->build_log) || fail_no_memory(failure);
 }
 
-static bool copy_instance(struct module *twin, const struct module *instance,
+static bool copy_instance(struct module *replica, const struct module *instance,
                           struct failure *failure)
 {
-    twin->code = module_twin(instance->code, twin->worker, failure);
-    if (!twin->code || twin->code->state_in_code)
-        return twin->code != NULL;
-    twin->variables = slab_twin(instance->variables, twin->worker, failure);
-    return twin->variables != NULL;
+    replica->code = module_replicate(instance->code, replica->worker, failure);
+    if (!replica->code || replica->code->state_in_code)
+        return replica->code != NULL;
+    replica->variables = slab_replicate(instance->variables, replica->worker, failure);
+    return replica->variables != NULL;
 }
 
-struct module *module_twin(const struct module *module, struct worker *worker,
-                           struct failure *failure)
+struct module *module_replicate(const struct module *module, struct worker *worker,
+                                struct failure *failure)
 {
-    struct module *twin = map_find(&worker->modules, module->id);
-    if (twin && twin->state == MODULE_DESTROYING) {
+    struct module *replica = map_find(&worker->modules, module->id);
+    if (replica && replica->state == MODULE_DESTROYING) {
         fail(failure, NOT_READY, "the worker is still unloading that module");
         return NULL;
     }
-    if (twin) {
-        twin->holders++;
-        return twin;
+    if (replica) {
+        replica->holders++;
+        return replica;
     }
-    if (!(twin = module_new(worker, module->id, MODULE_READY, failure)))
+    if (!(replica = module_new(worker, module->id, MODULE_READY, failure)))
         return NULL;
-    twin->lost = module->lost;
-    twin->holders = 1;
-    twin->loaded = module->loaded ? message_copy(&module->loaded->base) : NULL;
-    if (!((twin->loaded || !module->loaded || fail_no_memory(failure)) &&
-          (module->code ? copy_instance(twin, module, failure)
-                        : copy_code(twin, module, failure)))) {
-        module_free(twin);
+    replica->lost = module->lost;
+    replica->holders = 1;
+    replica->loaded = module->loaded ? message_copy(&module->loaded->base) : NULL;
+    if (!((replica->loaded || !module->loaded || fail_no_memory(failure)) &&
+          (module->code ? copy_instance(replica, module, failure)
+                        : copy_code(replica, module, failure)))) {
+        module_free(replica);
         return NULL;
     }
-    stacks_set(twin, module->stack_bytes);
+    stacks_set(replica, module->stack_bytes);
     if (worker->channel)
-        restore(twin);
-    return twin;
+        restore(replica);
+    return replica;
 }

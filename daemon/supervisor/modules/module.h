@@ -33,7 +33,7 @@ struct module {
     uint64_t id;
     uint8_t key[MODULE_KEY_BYTES];
     enum module_state state;
-    bool lost; /* it was cancelled, or a later process could not load it */
+    bool lost; /* compiling was cancelled, or a later process could not load the module */
     size_t holders;
     uint64_t dropped_at_ms;
 
@@ -67,7 +67,7 @@ struct module_outcome {
     uint64_t refused_bytes; /* if the failure is that this much device memory could not be had */
 };
 
-/* Part of its caller. */
+/* A request that waits for a module. The caller embeds this struct in its own. */
 struct module_waiter {
     struct list link;
     const bool *has_left;
@@ -92,23 +92,26 @@ void module_acquire(struct worker *worker, const uint8_t key[MODULE_KEY_BYTES], 
 void module_instantiate(const struct module_outcome *shared, uint64_t context_id,
                         struct module_waiter *waiter);
 
-/* The shared module: itself, unless it is an instance. */
+/* Returns the shared module that has an instance's code, or else `module` itself. */
 const struct module *module_code(const struct module *module);
 
-/* The same module under the same handle, held, in another worker. Its process gets it at once. */
-struct module *module_twin(const struct module *module, struct worker *worker,
-                           struct failure *failure);
+/*
+ * Returns a reference to the module's replica in `worker`, which has the same handle. If that
+ * worker has a process, the replica is sent to it at once.
+ */
+struct module *module_replicate(const struct module *module, struct worker *worker,
+                                struct failure *failure);
 
 void module_drop(struct module *module);
 
-/* Stops compiling those whose waiters have all left, and binaries for contexts that have. */
+/* Stops compiling the modules whose waiters have all left, and the binaries of closed contexts. */
 void module_cancel_unwanted(struct worker *worker);
 
-/* Unloads those that nobody holds, the longest unused first, until at most `keep` are left. */
+/* Unloads modules that nobody holds, the longest unused first, until at most `keep` are left. */
 void module_trim_cache(struct worker *worker, size_t keep);
 
 /* Gives a new process the modules that are held. */
 void module_restore_all(struct worker *worker);
 
-/* NULL if there is no such kernel. */
+/* Returns a kernel's name, or NULL if there is no such kernel. */
 const char *module_kernel_name(const struct worker *worker, uint64_t module_id, uint32_t index);

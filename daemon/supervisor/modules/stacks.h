@@ -10,13 +10,13 @@
 #include "daemon/supervisor/workers/worker.h"
 #include "daemon/supervisor/workers/worker_table.h"
 
-/* For a module that has just been loaded. On failure, `*refused_bytes` is what had no room. */
+/* Charges for a module that has just been loaded. On failure, `*refused_bytes` did not fit. */
 bool stacks_charge(struct module *module, uint64_t *refused_bytes, struct failure *failure);
 
-/* Changes what the module needs, whatever the limits. */
+/* Records the stack memory that the module needs, without checking any limit. */
 void stacks_set(struct module *module, uint64_t bytes);
 
-/* What the worker is charged. */
+/* Returns the bytes that the worker is charged for stacks. */
 uint64_t stacks_total(const struct worker *worker);
 
 /* Whether the device will soon have memory back from a module that is unloading. */

@@ -9,5 +9,5 @@
 /* Children that the calling thread starts from now on inherit no capability. */
 void capabilities_withhold(void);
 
-/* Until capabilities_withhold. It does nothing if the daemon was not given the capability. */
+/* Lets children inherit CAP_PERFMON until capabilities_withhold, if the daemon was given it. */
 void capabilities_lend_perfmon(void);

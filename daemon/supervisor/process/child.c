@@ -27,10 +27,10 @@ struct child {
     int init_socket; /* to the first process of its sandbox, while that lives; otherwise -1 */
     int open_handles;
     int pid;
-    int status; /* as from wait */
+    int status; /* a wait status */
     bool status_reported;
     bool confined;
-    bool running; /* `process` is */
+    bool running; /* libuv has not yet reported the end of `process` */
     bool timed_out;
     bool killed;
     void (*exited)(void *owner, const struct child_exit *exit);
@@ -98,7 +98,7 @@ static void on_exit_status(uv_process_t *process, int64_t status, int signal_num
     finish_if_gone(child);
 }
 
-/* Returns what recvmsg does. */
+/* Reads one report from the sandbox's first process. Returns what recvmsg does. */
 static ssize_t receive_report(struct child *child)
 {
     int report;
@@ -146,7 +146,7 @@ static void on_deadline(uv_timer_t *timer)
     child_kill(child);
 }
 
-/* Returns the other end, or -1. */
+/* Opens the socket to the sandbox's first process, and returns that process's end or -1. */
 static int open_init_socket(uv_loop_t *loop, struct child *child, struct failure *failure)
 {
     int sockets[2];

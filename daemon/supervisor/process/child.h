@@ -24,27 +24,27 @@ struct child_spec {
     struct confinement confinement;
     struct child_output_source output;
     bool needs_perfmon;  /* the child inherits CAP_PERFMON, if the daemon was given it */
-    uint64_t timeout_ms; /* after which it is killed; 0: none */
-    /* Runs once, when it is gone with all else in its sandbox. The child is freed afterwards. */
+    uint64_t timeout_ms; /* the child is killed after this time; 0 for never */
+    /* Runs once, when every process of the child's sandbox has gone. The child is then freed. */
     void (*exited)(void *owner, const struct child_exit *exit);
     void *owner;
 };
 
 struct child *child_spawn(uv_loop_t *loop, const struct child_spec *spec, struct failure *failure);
 
-/* The same, with a channel to it at CHILD_SOCKET_FD in place of `spec->fds`. */
+/* As child_spawn, with a channel to the child at CHILD_SOCKET_FD in place of `spec->fds`. */
 struct child *child_spawn_connected(uv_loop_t *loop, const struct child_spec *spec,
                                     const struct channel_ops *ops, struct channel **channel,
                                     struct failure *failure);
 
-/* The program's own, as the host sees it. 0 in the moments that its sandbox takes to start. */
+/* Returns the program's process id on the host, or 0 while its sandbox is starting. */
 int child_pid(const struct child *child);
 
-/* If it is stuck in a driver and does not die, `exited` runs a little later all the same. */
+/* Kills the child. If it is stuck in a driver and does not die, `exited` still runs soon. */
 void child_kill(struct child *child);
 
-/* Asks it to tidy up and exit, and kills it a little later if it has not. */
+/* Asks the child to exit, and kills it a little later if it has not. */
 void child_terminate(struct child *child);
 
-/* The same, but `exited` is never called. Accepts NULL. */
+/* As child_terminate, but `exited` is never called. Accepts NULL. */
 void child_abandon(struct child *child);

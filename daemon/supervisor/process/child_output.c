@@ -22,9 +22,9 @@ struct child_output {
     int stream;
     char program[32];
     struct child_output_source source;
-    struct log_allowance *allowance;
-    struct log_allowance own_allowance; /* for a child with no tenant */
-    bool has_read;                      /* since the timer last ran */
+    struct log_rate_limit *allowance;
+    struct log_rate_limit own_allowance; /* for a child with no tenant */
+    bool has_read;                       /* since the timer last ran */
     size_t length;
     char line[LINE_BYTES + sizeof "\\x00"];
 };
@@ -52,7 +52,7 @@ static void log_line(const struct child_output *output)
 static void end_line(struct child_output *output, uint64_t now_ns)
 {
     output->line[output->length] = '\0';
-    if (output->length > 0 && log_allowance_take(output->allowance, output->length, now_ns))
+    if (output->length > 0 && log_rate_limit_take(output->allowance, output->length, now_ns))
         log_line(output);
     output->length = 0;
 }
@@ -85,7 +85,7 @@ static void add_text(struct child_output *output, const char *text, size_t size)
     }
 }
 
-/* Returns what read does. */
+/* Reads from the pipe once, and returns what read does. */
 static ssize_t read_some(struct child_output *output)
 {
     char text[READ_BYTES];

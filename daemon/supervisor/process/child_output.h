@@ -14,18 +14,18 @@ struct child_output;
 
 /* Whom a child works for, which the log says with each of its lines. All NULL for a monitor. */
 struct child_output_source {
-    const char *tenant;            /* the tenant's name */
-    const uint32_t *device;        /* the device's index */
-    struct log_allowances *limits; /* the tenant's, which all its children share */
+    const char *tenant;             /* the tenant's name */
+    const uint32_t *device;         /* the device's index */
+    struct log_rate_limits *limits; /* the tenant's, which all its children share */
 };
 
 /*
- * `stream` is STDOUT_FILENO or STDERR_FILENO, and `program` is a path. The caller owns
- * `*child_end`, the pipe's other end.
+ * Opens a pipe for a child's `stream`, STDOUT_FILENO or STDERR_FILENO. `program` is a path. The
+ * caller owns `*child_end`, the pipe's other end.
  */
 struct child_output *child_output_open(uv_loop_t *loop, const char *program,
                                        const struct child_output_source *source, int stream,
                                        int *child_end, struct failure *failure);
 
-/* Logs what is still in the pipe first. Accepts NULL. */
+/* Logs what is still in the pipe, and closes it. Accepts NULL. */
 void child_output_close(struct child_output *output);

@@ -6,8 +6,8 @@
 
 #include "daemon/config/config.h"
 
-/* From now on `[daemon] environment` is read from `*config`, whatever that is then. Or NULL. */
+/* Makes later calls read `[daemon] environment` from the current `*config`. Accepts NULL. */
 void environment_follow(struct config *const *config);
 
-/* An array for free, which ends with NULL. Its strings are those of `environ`. */
+/* Returns a NULL-terminated array, which the caller frees. Its strings are those of `environ`. */
 char **environment_for_child(struct failure *failure);

@@ -22,7 +22,7 @@ struct failed_queue {
 
 /* ---- Reading the jobs that are left ---- */
 
-/* `job` is NULL if it is damaged. Returning false ends the walk. */
+/* Receives each job of a ring, or NULL for a damaged one. Returning false ends the walk. */
 typedef bool job_visitor_fn(void *data, const Xpud__Job *job);
 
 static bool may_read_record(const uv_loop_t *loop)
@@ -35,7 +35,7 @@ static bool may_read_record(const uv_loop_t *loop)
     return count++ < RECORDS_PER_LOOP_TURN;
 }
 
-/* Returns where it stopped. Steps of recordings are no jobs, and are passed over. */
+/* Visits a ring's jobs, skipping the steps of recordings, and returns where it stopped. */
 static uint64_t walk_ring(const struct queue *queue, uint64_t cursor, job_visitor_fn *visit,
                           void *data)
 {
@@ -183,7 +183,7 @@ static const struct channel_ops channel_ops = {
     .closed = on_closed,
 };
 
-/* Without this, the client still sees its socket close, and can ask why. */
+/* Writes the failure into the completion page. If that fails, the client can still ask for it. */
 static void write_page(const struct queue *queue, uint64_t completed, const struct failure *why)
 {
     struct failure ignored;

@@ -7,15 +7,15 @@
 
 #include "daemon/supervisor/queues/queue.h"
 
-/* For a queue that no process has. It may free the queue. */
+/* Fails a queue that no process is serving. This may free the queue. */
 void queue_fail(struct queue *queue, const struct failure *why);
 
 /* Accepts NULL. */
 void failed_queue_free(struct failed_queue *failed);
 
 /*
- * The kernel of the jobs `first` to `last`, which have not ended: "kernel blur", or "kernel blur,
- * or one after it," if they differ.
+ * Names the kernel of the unfinished jobs `first` to `last`: "kernel blur", or "kernel blur, or one
+ * after it," if they differ.
  */
 void queue_name_kernels(const struct queue *queue, uint64_t first, uint64_t last, char *text,
                         size_t size);

@@ -1,4 +1,6 @@
-/* Turns a worker's journal (daemon/ipc/journal.h) into history and counters, checking each entry.
+/*
+ * Checks each entry of a worker's journal (daemon/ipc/journal.h), and turns it into history and
+ * counters.
  */
 #pragma once
 
@@ -6,10 +8,10 @@
 #include "daemon/supervisor/workers/worker.h"
 #include "daemon/supervisor/workers/worker_table.h"
 
-/* Returns the memfd for a new process, or -1. */
+/* Creates the journal for a new process, and returns its memfd or -1. */
 int journal_reader_open(struct worker *worker, struct failure *failure);
 
-/* For a process that has ended. */
+/* Closes the journal of a process that has ended. */
 void journal_reader_close(struct worker *worker);
 
 void journal_reader_read(struct worker *worker);
@@ -17,5 +19,5 @@ void journal_reader_read(struct worker *worker);
 /* Records a job of one of the worker's contexts. */
 void journal_reader_record(struct worker *worker, struct journal_entry *entry);
 
-/* After this, every job that a client has seen end is in the store and the counters. */
+/* Reads every journal, so that each job that a client has seen end is in the store and counters. */
 void journal_reader_read_all(struct worker_table *table);

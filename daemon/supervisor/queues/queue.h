@@ -14,7 +14,7 @@ struct queue {
     Xpud__StartQueue settings;
     int fds[QUEUE_FD_COUNT];
     size_t fd_count;
-    bool in_worker; /* its worker's present process has been sent it */
+    bool in_worker; /* the queue has been sent to its worker's current process */
     struct call resume_call;
     uint64_t begun_on_device; /* its device stamp when its last worker ended; or 0 */
 
@@ -25,7 +25,7 @@ struct queue {
     struct failed_queue *failed; /* NULL while workers serve it */
 };
 
-/* `*client_socket` is the caller's to close. Then queue_send_start tells the worker. */
+/* Creates a queue. The caller closes `*client_socket`, and queue_send_start tells the worker. */
 struct queue *queue_new(struct context *context, const Xpud__OpenQueue *options, int *client_socket,
                         struct failure *failure);
 void queue_send_start(struct queue *queue, struct call *call, call_done_fn *done);
@@ -33,13 +33,13 @@ void queue_send_start(struct queue *queue, struct call *call, call_done_fn *done
 /* Accepts NULL. */
 void queue_free(struct queue *queue);
 
-/* For one that its worker has closed. Accepts NULL. */
+/* Remembers where a queue that its worker has closed stopped, if it had failed. Accepts NULL. */
 void queue_note_closed(struct queue *queue);
 
-/* A copy, since a worker may still write it. Nothing in it can be trusted. */
+/* Returns a copy of the queue's shared state. A worker writes that, so it cannot be trusted. */
 struct queue_state queue_read_state(const struct queue *queue);
 
-/* For a process that has ended, while its journal is still open. */
+/* Saves the queues' start stamps after a process has ended, while its journal is still open. */
 void queue_collect_device_stamps(struct worker *worker);
 
 /* Whether any context of the worker has a queue that needs a process. */

@@ -4,7 +4,9 @@
 #include "daemon/supervisor/memory/slab.h"
 #include "daemon/supervisor/modules/module.h"
 
-/* A request that is under way may be about to give it something of the old worker's. */
+/*
+ * A context with a request under way stays, since the request may give it an old worker's resource.
+ */
 bool context_can_move(const struct context *context)
 {
     for (size_t i = 0; i < context->slabs.count; i++) {
@@ -14,16 +16,16 @@ bool context_can_move(const struct context *context)
     return !context->closed && context->refs == 1;
 }
 
-static bool make_twins(struct context *context, struct worker *to, struct failure *failure)
+static bool make_replicas(struct context *context, struct worker *to, struct failure *failure)
 {
     for (size_t i = 0; i < context->slabs.count; i++) {
         struct hold *hold = context->slabs.entries[i].value;
-        if (!(hold->replica = slab_twin(hold->resource, to, failure)))
+        if (!(hold->replica = slab_replicate(hold->resource, to, failure)))
             return false;
     }
     for (size_t i = 0; i < context->modules.count; i++) {
         struct hold *hold = context->modules.entries[i].value;
-        if (!(hold->replica = module_twin(hold->resource, to, failure)))
+        if (!(hold->replica = module_replicate(hold->resource, to, failure)))
             return false;
     }
     return map_insert(&to->contexts, context->id, context) || fail_no_memory(failure);
@@ -31,7 +33,7 @@ static bool make_twins(struct context *context, struct worker *to, struct failur
 
 bool context_move(struct context *context, struct worker *to, struct failure *failure)
 {
-    bool ok = make_twins(context, to, failure);
+    bool ok = make_replicas(context, to, failure);
     for (size_t i = 0; i < context->slabs.count; i++) {
         struct hold *hold = context->slabs.entries[i].value;
         if (hold->replica)

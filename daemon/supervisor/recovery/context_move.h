@@ -12,7 +12,7 @@
 bool context_can_move(const struct context *context);
 
 /*
- * The old worker must have released the context or have no process, and `to` must have no process.
- * The client keeps the addresses of its slabs and the handles of its modules.
+ * Moves the context. The old worker must have released it or have no process, and `to` must have no
+ * process. The client keeps the addresses of its slabs and the handles of its modules.
  */
 bool context_move(struct context *context, struct worker *to, struct failure *failure);

@@ -9,7 +9,7 @@
 /* How strongly a queue points at its context. Only those with the strongest are suspects. */
 enum evidence {
     EVIDENCE_NONE,
-    EVIDENCE_RUNNING, /* it may have had a kernel running */
+    EVIDENCE_RUNNING, /* the queue may have had a kernel running */
     EVIDENCE_PROOF,
 };
 
@@ -144,7 +144,7 @@ static bool can_go_on(struct queue *queue, const struct verdict *verdict)
            !keeps_killing_workers(queue, &state, verdict);
 }
 
-/* Backwards, because failing a queue may free it. */
+/* The loop runs backwards, because failing a queue may free it. */
 static void settle_context(struct context *context, const struct verdict *verdict)
 {
     for (size_t i = context->queues.count; i-- > 0;) {

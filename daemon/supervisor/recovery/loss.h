@@ -14,8 +14,8 @@ enum loss_cause {
     LOSS_RUNAWAY,
 };
 
-/* `worker->loss` is set. This also marks the contexts that are suspects. */
+/* Fails or keeps each queue, and marks the suspect contexts. `worker->loss` must be set. */
 void loss_settle_queues(struct worker *worker, enum loss_cause cause);
 
-/* For a context that a worker has released in good order. */
+/* Readies for another process the queues of a context that its worker has released. */
 void loss_detach_queues(struct context *context);

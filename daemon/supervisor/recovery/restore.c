@@ -30,7 +30,7 @@ static void resume_queues(struct context *context)
     }
 }
 
-/* Only now is it known whether all of its memory came back. */
+/* Resumes the queues, now that it is known whether all of the context's memory came back. */
 static void on_context_restored(struct call *call, const struct answer *answer)
 {
     struct context *context = CONTAINER_OF(call, struct context, restore_call);

@@ -17,10 +17,10 @@ static void back_off(struct worker *worker, unsigned free_attempts, uint64_t lon
 {
     uint64_t now_ms = uv_now(&worker->services->loop);
     if (worker->started && now_ms - worker->started_ms > HEALTHY_SPELL_MS)
-        worker->setbacks = 0;
-    if (worker->setbacks++ < free_attempts)
+        worker->recent_deaths = 0;
+    if (worker->recent_deaths++ < free_attempts)
         return;
-    unsigned doublings = MIN(worker->setbacks - 1 - free_attempts, 16);
+    unsigned doublings = MIN(worker->recent_deaths - 1 - free_attempts, 16);
     uint64_t delay_ms = MIN((uint64_t)FIRST_BACKOFF_MS << doublings, longest_ms);
     worker->next_start_ms = now_ms + delay_ms;
     log_about(LOG_LEVEL_INFO, worker_subject(worker, NULL),
@@ -32,8 +32,8 @@ void worker_note_failed_start(struct worker *worker, const char *cause)
     fail(&worker->loss, NO_DEVICE, "device %u cannot be started: %s",
          worker->device->description.index, cause);
     log_about(LOG_LEVEL_ERROR, worker_subject(worker, &worker->loss), "%s", worker->loss.message);
-    trial_note_failed_start(worker, worker->loss.message);
-    trial_begin(worker);
+    device_check_note_failed_start(worker, worker->loss.message);
+    device_check_begin(worker);
     worker_table_start_checks(worker->table);
     back_off(worker, 0, MAX_START_BACKOFF_MS);
 }
@@ -42,7 +42,7 @@ void worker_note_failed_start(struct worker *worker, const char *cause)
 static void note_device_held(struct worker *worker, const char *cause)
 {
     worker->device->description.exclusive = true;
-    worker->on_trial = false;
+    worker->checks_device = false;
     fail(&worker->loss, NO_DEVICE, "device %u cannot be started: %s",
          worker->device->description.index, cause);
     log_about(LOG_LEVEL_WARNING, worker_subject(worker, &worker->loss), "%s", worker->loss.message);
@@ -70,34 +70,35 @@ static void note_fault(struct worker *worker, const char *cause)
 enum loss_cause worker_explain_exit(struct worker *worker, const struct child_exit *exit)
 {
     uint32_t device = worker->device->description.index;
-    bool killed_from_outside = exit->signal == SIGKILL && worker->last_word.code == XPUD__CODE__OK;
-    if (worker->last_word.code == XPUD__CODE__OK)
-        fail(&worker->last_word, DEVICE_FAULT, "its process %s%s", exit->text,
+    bool killed_from_outside =
+        exit->signal == SIGKILL && worker->exit_reason.code == XPUD__CODE__OK;
+    if (worker->exit_reason.code == XPUD__CODE__OK)
+        fail(&worker->exit_reason, DEVICE_FAULT, "its process %s%s", exit->text,
              exit->signal == SIGSEGV ? ", as when a kernel goes out of bounds" : "");
-    const char *cause = worker->last_word.message;
+    const char *cause = worker->exit_reason.message;
 
     if (worker->services->stopping) {
         fail(&worker->loss, SHUTTING_DOWN, "the daemon shut down before the job ended");
         if (!exit->success && exit->signal != SIGKILL)
-            log_about(LOG_LEVEL_WARNING, worker_subject(worker, &worker->last_word),
+            log_about(LOG_LEVEL_WARNING, worker_subject(worker, &worker->exit_reason),
                       "the worker of %s on device %u did not finish: %s", worker->tenant->name,
                       device, cause);
     } else if (worker->exit_expected) {
         fail(&worker->loss, DEVICE_FAULT, "the worker on device %u was idle, and stopped", device);
-    } else if (!worker->started && worker->last_word.code == XPUD__CODE__NOT_AVAILABLE) {
+    } else if (!worker->started && worker->exit_reason.code == XPUD__CODE__NOT_AVAILABLE) {
         note_device_held(worker, cause);
     } else if (!worker->started && !killed_from_outside) {
         worker_note_failed_start(worker, cause);
     } else {
         note_fault(worker, cause);
         if (!worker->started && ++worker->early_deaths >= FATAL_ATTEMPTS)
-            trial_note_failed_start(worker, worker->loss.message);
+            device_check_note_failed_start(worker, worker->loss.message);
         if (!worker->started || !killed_from_outside)
-            trial_begin(worker);
-        if (worker->last_word.code == XPUD__CODE__JOB_TIMEOUT)
+            device_check_begin(worker);
+        if (worker->exit_reason.code == XPUD__CODE__JOB_TIMEOUT)
             return LOSS_RUNAWAY;
-        bool is_fault = worker->last_word.code == XPUD__CODE__DEVICE_FAULT &&
-                        !killed_from_outside && !worker->hung_at_last;
+        bool is_fault = worker->exit_reason.code == XPUD__CODE__DEVICE_FAULT &&
+                        !killed_from_outside && !worker->exit_is_hang;
         return is_fault ? LOSS_FAULT : LOSS_UNKNOWN;
     }
     return LOSS_FINAL;

@@ -33,7 +33,7 @@ static bool driver_hangs(const struct model *model, const struct device *device)
         latest_ms = MAX(latest_ms, share->hang_ms[0]);
     }
     uint64_t memory_ms = HANG_MEMORY * (model->services.config->driver_timeout_ns / NS_PER_MS);
-    return (hangs > 0 && trial_follows_hang(&model->workers, device)) ||
+    return (hangs > 0 && device_check_follows_hang(&model->workers, device)) ||
            (hangs > 1 && uv_now(&model->services.loop) - latest_ms < memory_ms);
 }
 

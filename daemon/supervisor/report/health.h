@@ -6,18 +6,18 @@
 #include "daemon/supervisor/report/viewer.h"
 #include "daemon/supervisor/tenants/share.h"
 
-/* The sentences point into the struct and the server, and last until the loop goes on. */
+/* The sentences point into this struct and the model, and last until the loop's next turn. */
 struct health {
     size_t problem_count;
     char *problems[MAX_DEVICES + 6];
-    size_t fault_count; /* recent ones, which it has recovered from */
+    size_t fault_count; /* recent faults, which the daemon has recovered from */
     char *faults[32];
     struct store_stats history;
     char devices[MAX_DEVICES][80];
     char cache[512]; /* why a tenant's cache cannot be written; empty if all can */
 };
 
-/* As far as `viewer` may see it. NULL sees all. */
+/* Fills `health` with what `viewer` may see. A NULL viewer sees everything. */
 void health_check(struct model *model, const struct viewer *viewer, struct health *health);
 
 bool health_device_can_run(const struct model *model, const struct device *device);

@@ -142,7 +142,7 @@ static void write_recent_faults(FILE *out, const struct model *model, const stru
     }
 }
 
-/* Causes stay out of it: they hold paths and drivers' words, and anyone may ask here. */
+/* The page gives no causes: they hold paths and drivers' messages, and anyone may read it. */
 static bool write_health(FILE *out, const struct scraper *scraper, void *data)
 {
     struct model *model = data;

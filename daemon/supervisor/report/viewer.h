@@ -9,16 +9,16 @@
 
 struct viewer {
     bool sees_all;
-    const struct tenant *tenant; /* its own; NULL if it has none */
+    const struct tenant *tenant; /* the viewer's own; NULL if it has none */
 };
 
 struct viewer viewer_of_client(const struct client *client);
 struct viewer viewer_of_scraper(struct model *model, const struct scraper *scraper);
 
-/* The facts about a user that can change what it sees. */
+/* Says which facts about a user must be looked up to decide what that user sees. */
 enum scraper_lookup viewer_choose_lookup(const struct model *model, uid_t uid);
 
 bool viewer_may_see(const struct viewer *viewer, const struct tenant *tenant);
 
-/* For the store: fills and returns `key`, or returns NULL if the viewer sees all. */
+/* Fills and returns `key`, the store's filter for the viewer, or returns NULL if it sees all. */
 const struct tenant_key *viewer_key(const struct viewer *viewer, struct tenant_key *key);

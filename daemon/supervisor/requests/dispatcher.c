@@ -11,7 +11,7 @@
 #include "daemon/supervisor/requests/handle_session.h"
 #include "daemon/supervisor/requests/handle_status.h"
 
-static const struct rule rules[] = {
+static const struct request_rule rules[] = {
     [XPUD__REQUEST__BODY_HELLO] = {handle_hello, .before_hello = true},
     [XPUD__REQUEST__BODY_LIST_DEVICES] = {handle_list_devices},
     [XPUD__REQUEST__BODY_OPEN_CONTEXT] = {handle_open_context, .borrows_fd = true,
@@ -38,9 +38,9 @@ static const struct rule rules[] = {
     [XPUD__REQUEST__BODY_GET_BINARY] = {handle_get_binary, .borrows_fd = true},
 };
 
-static const struct rule *rule_of(const Xpud__Request *message)
+static const struct request_rule *rule_of(const Xpud__Request *message)
 {
-    static const struct rule unknown = {0};
+    static const struct request_rule unknown = {0};
     return (size_t)message->body_case < LENGTH(rules) ? &rules[message->body_case] : &unknown;
 }
 

@@ -15,6 +15,9 @@ struct dispatcher {
 
 void dispatcher_init(struct dispatcher *dispatcher, struct model *model);
 
-/* Takes over `message` and `fd`. A client that breaks the order of the protocol is dropped. */
+/*
+ * Runs a request, and takes over `message` and `fd`. A client that sends requests in an order that
+ * the protocol forbids is dropped.
+ */
 void dispatcher_receive(struct dispatcher *dispatcher, struct client *client,
                         Xpud__Request *message, int fd);

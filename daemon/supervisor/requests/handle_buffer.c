@@ -28,7 +28,7 @@ bool handle_open_buffer(struct request *request, struct failure *failure)
     const Xpud__OpenBuffer *open = request->message->open_buffer;
     if (!request_use_context(request, open->context, failure))
         return false;
-    const struct buffer *buffer = buffer_find(request->client->tenant, open->name, failure);
+    const struct named_buffer *buffer = buffer_find(request->client->tenant, open->name, failure);
     if (!buffer)
         return false;
     uint32_t device = buffer->slab->worker->device->description.index;
@@ -61,7 +61,7 @@ bool handle_remove_buffer(struct request *request, struct failure *failure)
 {
     const Xpud__RemoveBuffer *message = request->message->remove_buffer;
     struct tenant *tenant = find_tenant(request->client, message->tenant, failure);
-    struct buffer *buffer = tenant ? buffer_find(tenant, message->name, failure) : NULL;
+    struct named_buffer *buffer = tenant ? buffer_find(tenant, message->name, failure) : NULL;
     if (!buffer)
         return false;
     buffer_remove(buffer);
@@ -69,7 +69,7 @@ bool handle_remove_buffer(struct request *request, struct failure *failure)
     return true;
 }
 
-static void describe(struct buffer *buffer, Xpud__BufferStatus *row)
+static void describe(struct named_buffer *buffer, Xpud__BufferStatus *row)
 {
     const struct slab *slab = buffer->slab;
     xpud__buffer_status__init(row);
@@ -97,7 +97,7 @@ bool handle_list_buffers(struct request *request, struct failure *failure)
     list_for_each (tenant, &request->model->tenants.all, struct tenant, link) {
         if (!client_may_see(asker, tenant))
             continue;
-        list_for_each (buffer, &tenant->buffers, struct buffer, link)
+        list_for_each (buffer, &tenant->buffers, struct named_buffer, link)
             describe(buffer, list.buffers[list.n_buffers++]);
     }
     Xpud__Reply reply = XPUD__REPLY__INIT;

@@ -139,7 +139,7 @@ bool handle_load_module(struct request *request, struct failure *failure)
         acquire_by_hash(request);
         return true;
     }
-    /* One at a time, or a tenant could fill the pool, which all share. */
+    /* A tenant hashes one source at a time, or it could fill the thread pool, which all share. */
     struct tenant *tenant = request->client->tenant;
     if (tenant->hashing)
         return fail(failure, NOT_READY, "another module is being read");

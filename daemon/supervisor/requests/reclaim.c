@@ -39,7 +39,7 @@ static uint64_t spare_bytes(const struct context *context, const struct need *ne
 /* The GPU context of a worker that is only kept warm. */
 static uint64_t idle_context_bytes(const struct worker *worker, const struct need *need)
 {
-    bool idle = worker->child && worker->contexts.count == 0 && !worker->on_trial &&
+    bool idle = worker->child && worker->contexts.count == 0 && !worker->checks_device &&
                 !slab_any_needs_process(worker);
     bool helps = !need->over_quota && need->kind == XPUD__MEMORY_KIND__MEMORY_DEVICE;
     return idle && helps ? ledger_gpu_context_bytes(worker->device) : 0;

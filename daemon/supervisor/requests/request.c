@@ -26,13 +26,14 @@ static void request_free(struct request *request)
 
 static void run(struct request *request)
 {
-    const struct rule *rule = request->rule;
+    const struct request_rule *rule = request->rule;
     struct failure failure;
     if (!rule->handle)
         fail(&failure, UNSUPPORTED, "this daemon (version %s) does not know that request",
              RELEASE_VERSION);
     else if ((!rule->takes_fd || descriptors_check_share(request->client->tenant, &failure)) &&
-             (!rule->borrows_fd || descriptors_check_loan(request->client->tenant, &failure)) &&
+             (!rule->borrows_fd ||
+              descriptors_check_temporary(request->client->tenant, &failure)) &&
              rule->handle(request, &failure))
         return;
     uint64_t waited_ms = uv_now(&request->model->services.loop) - request->arrived_ms;

@@ -20,7 +20,7 @@ struct request;
 typedef bool request_handler_fn(struct request *request, struct failure *failure);
 
 /* How one kind of request is run. dispatcher.c has the table. */
-struct rule {
+struct request_rule {
     request_handler_fn *handle; /* NULL for a kind that this daemon does not know */
     bool before_hello;          /* allowed as a connection's first request, and only then */
     bool takes_fd;     /* leaves the supervisor with one more descriptor open for the tenant */
@@ -44,13 +44,13 @@ void retry_queue_stop(struct retry_queue *retries);
 struct request {
     struct model *model;
     struct retry_queue *retries;
-    const struct rule *rule;
+    const struct request_rule *rule;
     struct client *client;
     Xpud__Request *message;
     int fd;                  /* the one that came with it, or -1 */
     struct context *context; /* held, once request_find_context has found it */
     uint64_t arrived_ms;
-    unsigned faults; /* workers that died with it in hand */
+    unsigned faults; /* workers that died while working on this request */
     struct list retry_link;
 
     /* For the handler's use while it waits. */
@@ -86,14 +86,14 @@ void request_succeed(struct request *request);
 /* A request that failed only because its worker died is run again, a few times, on the next. */
 void request_fail(struct request *request, const struct failure *failure);
 
-/* Runs it again from the start, shortly. */
+/* Runs the request again from the start, shortly. */
 void request_retry(struct request *request);
 
-/* For a reply's list: `count` pointers, and the rows that they point to, in one block to free. */
+/* Allocates a reply's list in one block: `count` pointers, and the rows that they point to. */
 void *reply_rows_new(size_t count, size_t row_size);
 
-/* Sets request->context. */
+/* Finds the client's context with this id, and sets request->context. */
 bool request_find_context(struct request *request, uint64_t id, struct failure *failure);
 
-/* The same, and sees to it that the context's worker has a process. */
+/* As request_find_context, and starts a process for the context's worker if it has none. */
 bool request_use_context(struct request *request, uint64_t id, struct failure *failure);

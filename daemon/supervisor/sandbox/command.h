@@ -4,11 +4,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Starts zeroed. */
+/* The words so far. The struct starts zeroed. */
 struct sandbox_command {
     char **args; /* ends with NULL */
     size_t count;
-    bool incomplete; /* memory ran out, and it must not be run */
+    bool incomplete; /* memory ran out, so the command must not be run */
 };
 
 /* Appends copies of the words, which end with NULL. */

@@ -7,14 +7,14 @@
 
 #define PACKED_BWRAP "libexec/xpud/bwrap" /* under the prefix */
 
-/* Programs and libraries: the system's, ours, and those that the environment names. */
+/* Adds programs and libraries: the system's, ours, and those that the environment names. */
 void sandbox_files_add_software(struct view *view);
 
-/* The parts of /dev and /sys for a driver, or for none. Device files come and go. */
+/* Adds the parts of /dev and /sys that a driver needs, as they are now. `driver` may be NULL. */
 void sandbox_files_add_machine(struct view *view, const struct driver *driver);
 
 /*
- * Much of /proc asks only for uid 0, and for no capability. This shuts that part. The whole cannot
- * be read-only, because CUDA names its threads there.
+ * Hides the parts of /proc that uid 0 can write without any capability. All of /proc cannot be
+ * read-only, because CUDA names its threads there.
  */
 void sandbox_files_cover_proc(struct sandbox_command *command);

@@ -1,6 +1,6 @@
 /*
- * It lists what is refused, not what is allowed: vendors' drivers are closed, and change what they
- * call from one release to the next.
+ * The filter lists what is refused, not what is allowed: vendors' drivers are closed, and change
+ * what they call from one release to the next.
  */
 #include "daemon/supervisor/sandbox/filter.h"
 

@@ -3,5 +3,5 @@
 
 #include "proto/base/file.h"
 
-/* A seccomp program, as bubblewrap reads it. */
+/* Builds the seccomp program, in the form that bubblewrap reads. */
 bool sandbox_filter_build(struct blob *program, struct failure *failure);

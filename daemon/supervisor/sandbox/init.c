@@ -42,7 +42,7 @@ static _Noreturn void run_program(int socket, char **args)
     give_up("start its program");
 }
 
-/* Collects orphans too. True if the program was among the dead. */
+/* Reaps dead children, orphans too. Returns whether the program was among them. */
 static bool reap(pid_t program, int flags, int *program_status)
 {
     bool ended = false;
@@ -56,7 +56,7 @@ static bool reap(pid_t program, int flags, int *program_status)
     return ended;
 }
 
-/* Until the program ends, or the supervisor has had enough. */
+/* Waits until the program ends, or the supervisor closes the socket. */
 static void watch(pid_t program, int socket, int signals, int *status)
 {
     struct pollfd sources[] = {{.fd = signals, .events = POLLIN}, {.fd = socket, .events = POLLIN}};

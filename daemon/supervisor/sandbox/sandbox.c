@@ -17,7 +17,7 @@
 #include "proto/base/util.h"
 
 #define TMP_BYTES (1ULL << 30)
-#define TRIAL_SOCKET_FD 3
+#define TEST_SOCKET_FD 3
 
 struct sandbox {
     struct sandbox_hidden_paths hidden;
@@ -43,7 +43,7 @@ static bool find_bwrap(char path[PATH_MAX], struct failure *failure)
            fail(failure, UNSUPPORTED, "bwrap is not on the PATH: install the package bubblewrap");
 }
 
-/* They are seen only if they lie in a folder of software, but any of them may. */
+/* Hides the daemon's own files, which a child would see if they lay in a folder of software. */
 static void hide_own_files(struct view *view, const struct sandbox_hidden_paths *hidden)
 {
     char caches[PATH_MAX];
@@ -125,7 +125,7 @@ int sandbox_prepare(const struct confinement *confinement, const char *program, 
     return open_filter(&sandbox->filter, failure);
 }
 
-static bool run_trial(char **args, int filter, int output, struct failure *failure)
+static bool run_self_test(char **args, int filter, int output, struct failure *failure)
 {
     pid_t pid;
     posix_spawn_file_actions_t actions;
@@ -133,7 +133,7 @@ static bool run_trial(char **args, int filter, int output, struct failure *failu
         return fail_no_memory(failure);
     int error = posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
     if (!error)
-        error = posix_spawn_file_actions_adddup2(&actions, filter, TRIAL_SOCKET_FD + 1);
+        error = posix_spawn_file_actions_adddup2(&actions, filter, TEST_SOCKET_FD + 1);
     if (!error)
         error = posix_spawn(&pid, args[0], &actions, NULL, args, environ);
     posix_spawn_file_actions_destroy(&actions);
@@ -159,9 +159,9 @@ static bool try_out(const struct sandbox *sandbox, struct failure *failure)
     const struct confinement confinement = {.sandbox = sandbox};
     struct sandbox_command command = {0};
     int filter =
-        sandbox_prepare(&confinement, sandbox->executable, TRIAL_SOCKET_FD, &command, failure);
-    int output = filter < 0 ? -1 : memfd_new("xpud-sandbox-trial", failure);
-    bool ok = output >= 0 && run_trial(command.args, filter, output, failure);
+        sandbox_prepare(&confinement, sandbox->executable, TEST_SOCKET_FD, &command, failure);
+    int output = filter < 0 ? -1 : memfd_new("xpud-sandbox-test", failure);
+    bool ok = output >= 0 && run_self_test(command.args, filter, output, failure);
     close_fd(&output);
     close_fd(&filter);
     command_fini(&command);

@@ -15,8 +15,8 @@ struct sandbox_hidden_paths {
 };
 
 /*
- * For start-up: it blocks while it tries the sandbox out. If that fails it returns NULL, and why.
- * The strings of `hidden` must outlive the sandbox.
+ * Creates the sandbox and tests it, which blocks. Returns NULL if the test fails. The strings of
+ * `hidden` must outlive the sandbox.
  */
 struct sandbox *sandbox_new(const struct sandbox_hidden_paths *hidden, struct failure *failure);
 
@@ -25,9 +25,9 @@ void sandbox_free(struct sandbox *sandbox);
 
 /* How one child is confined. */
 struct confinement {
-    const struct sandbox *sandbox; /* NULL: not at all */
+    const struct sandbox *sandbox; /* NULL if the child is not confined */
     const struct driver *driver;   /* whose device files it needs */
-    const char *cache_dir;         /* its tenant's: the only lasting thing that it can write */
+    const char *cache_dir;         /* the tenant's cache, the only lasting place to write */
 };
 
 /*

@@ -6,7 +6,7 @@
 
 #include "daemon/supervisor/sandbox/command.h"
 
-/* Where two name one path, the later kind wins. */
+/* Where two entries name one path, the kind that is later in this list wins. */
 enum view_kind {
     VIEW_FOLDER, /* an empty one */
     VIEW_LINK,
@@ -23,13 +23,13 @@ struct view {
     bool incomplete;
 };
 
-/* Does nothing, and is false, if the path leads nowhere. A relative one starts where we are. */
+/* Adds a path, or returns false if it does not exist. A relative path starts at our folder. */
 bool view_add(struct view *view, enum view_kind kind, const char *path);
 
 void view_add_matches(struct view *view, enum view_kind kind, const char *pattern);
 void view_add_view(struct view *view, const struct view *other);
 
-/* Appends bubblewrap's options for it. */
+/* Appends the bubblewrap options that give a child this view. */
 void view_write(struct view *view, struct sandbox_command *command);
 
 void view_fini(struct view *view);

@@ -121,7 +121,7 @@ static bool may_change_owner(const struct address_space *space, const struct zon
 
 /* ---- Finding a place ---- */
 
-/* What a request comes to. */
+/* The parameters of the search for one request's addresses. */
 struct search {
     const struct address_arena *arena;
     uint64_t lowest;

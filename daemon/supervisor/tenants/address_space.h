@@ -41,7 +41,7 @@ struct zone {
     struct zone_owner owner; /* unless it is vacant */
 };
 
-/* Zeroed, it is empty. */
+/* A tenant's zones. A zeroed struct is an empty address space. */
 struct address_space {
     struct map zones; /* by start */
 };
@@ -53,7 +53,7 @@ struct zone *address_space_reserve(struct address_space *space,
                                    const struct address_request *request, uint64_t *address,
                                    struct failure *failure);
 
-/* For a slab that is no longer in use. The zone goes with its last slab. */
+/* Frees the addresses of a slab that is no longer in use. The zone goes with its last slab. */
 void address_space_release(struct address_space *space, struct zone *zone, uint64_t address);
 
 /* Whether the pooled slab at `address` of `zone` lies where the request may be served. */
@@ -66,5 +66,5 @@ void zone_claim(struct zone *zone, struct zone_owner owner);
 /* How far the zone's slabs are kept from those of its neighbours. */
 uint64_t address_space_distance(const struct address_space *space, const struct zone *zone);
 
-/* Whether that is less than it would be with fewer zones. */
+/* Whether the zone's distance is less than it would be with fewer zones. */
 bool address_space_is_crowded(const struct address_space *space, const struct zone *zone);

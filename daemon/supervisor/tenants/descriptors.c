@@ -49,7 +49,7 @@ static uint64_t count_held(const struct tenant *tenant)
     return tenant->usage[QUOTA_CLIENTS] + tenant->usage[QUOTA_MODULES] + tenant->other_fds;
 }
 
-bool descriptors_check_loan(const struct tenant *tenant, struct failure *failure)
+bool descriptors_check_temporary(const struct tenant *tenant, struct failure *failure)
 {
     uint64_t held = count_held(tenant);
     return descriptors_check_reserve(held < GUARANTEED_DESCRIPTORS ? 0 : held, failure);
@@ -64,5 +64,5 @@ bool descriptors_check_share(const struct tenant *tenant, struct failure *failur
             "tenant %s has %llu clients, slabs and modules, and its limit is a quarter of the "
             "daemon's %llu open files",
             tenant->name, (unsigned long long)held, (unsigned long long)most_open);
-    return descriptors_check_loan(tenant, failure);
+    return descriptors_check_temporary(tenant, failure);
 }

@@ -13,8 +13,8 @@ void descriptors_prepare(void);
  */
 bool descriptors_check_reserve(uint64_t held, struct failure *failure);
 
-/* For a descriptor that the tenant holds only until a reply has been sent. */
-bool descriptors_check_loan(const struct tenant *tenant, struct failure *failure);
+/* Checks for room for a descriptor that the tenant holds only until a reply has been sent. */
+bool descriptors_check_temporary(const struct tenant *tenant, struct failure *failure);
 
-/* For one that it keeps. This also refuses a tenant that has half of those that may be used. */
+/* Checks for room for a descriptor that the tenant keeps. No tenant gets over half of them. */
 bool descriptors_check_share(const struct tenant *tenant, struct failure *failure);

@@ -42,7 +42,7 @@ void tenant_table_fini(struct tenant_table *table)
         tenant_free(CONTAINER_OF(list_shift(&table->all), struct tenant, link));
 }
 
-/* By its section's name or, if that is NULL, by its user. */
+/* Finds a tenant by its section's name or, if that is NULL, by its user. */
 static struct tenant *find_known(struct tenant_table *table, const char *section, uid_t uid,
                                  bool in_container)
 {
@@ -67,7 +67,7 @@ static void name_by_uid(struct tenant *tenant)
     snprintf(tenant->name, sizeof tenant->name, "%u", tenant->uid);
 }
 
-/* Short of memory, it is left with fewer devices, which is the safe side. */
+/* Copies the tenant's limits. If memory runs out it is left with fewer devices, which is safe. */
 static void keep_limits(struct tenant *tenant)
 {
     struct limits *kept = &tenant->kept_limits;
@@ -96,7 +96,7 @@ void tenant_configure(struct tenant *tenant, const struct config *config)
         tenant->owner = TENANT_NO_OWNER;
 }
 
-/* It may block. TENANT_NO_OWNER if no user has the name. */
+/* Looks up a user, which may block. Returns TENANT_NO_OWNER if no user has the name. */
 static uid_t uid_of_name(const char *name)
 {
     struct passwd entry;
@@ -106,7 +106,7 @@ static uid_t uid_of_name(const char *name)
     return found ? user->pw_uid : TENANT_NO_OWNER;
 }
 
-/* It may block. The tenant keeps its number unless the user's name can stand for nobody else. */
+/* Names the tenant after its user, if that name can stand for nobody else. This may block. */
 static void name_after_user(struct tenant *tenant)
 {
     struct passwd entry;
@@ -122,7 +122,7 @@ static void name_after_user(struct tenant *tenant)
         memcpy(tenant->name, name, sizeof name);
 }
 
-/* On the thread pool. */
+/* Does the part of creating a tenant that may block, on the thread pool. */
 static void prepare(uv_work_t *work)
 {
     struct tenant *tenant = ((struct lookup *)work->data)->tenant;

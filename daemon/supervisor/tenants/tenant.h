@@ -41,17 +41,17 @@ struct tenant {
     char cache_dir[PATH_MAX];
     int cache_error;             /* the errno of why that folder cannot be written, or 0 */
     const struct limits *limits; /* in the server's configuration */
-    struct limits kept_limits;   /* what it points to once its section has gone */
+    struct limits kept_limits;   /* `limits` points here once the section has gone */
     uint64_t usage[QUOTA_COUNT];
     uint64_t host_bytes; /* of its slabs on all devices that lie in the host's RAM */
     uint64_t other_fds;  /* of its slabs and its open requests */
     long compiling;
-    uint64_t compile_turn; /* when it last had one */
-    bool hashing;          /* a large module, on the thread pool */
+    uint64_t compile_turn; /* when the tenant last started a compiler */
+    bool hashing;          /* a large source is being hashed on the thread pool */
     struct share shares[MAX_DEVICES];
     struct address_space addresses;
     struct list buffers;
-    struct log_allowances log;
+    struct log_rate_limits log;
     uint64_t last_handle;
     uint64_t slab_id_base; /* random, and far above every handle */
 };
@@ -65,7 +65,7 @@ struct tenant_table {
 void tenant_table_init(struct tenant_table *table, struct services *services);
 void tenant_table_fini(struct tenant_table *table);
 
-/* One of `tenant` and `failure` is NULL. */
+/* Receives the tenant, or else a failure. The other argument is NULL. */
 typedef void tenant_found_fn(void *data, struct tenant *tenant, const struct failure *failure);
 
 /* Calls `found` at once, or later for a new tenant: a user's name may come over the network. */
@@ -75,20 +75,20 @@ void tenant_look_up(struct tenant_table *table, const struct credentials *who, b
 /* The user's tenant on the host, or NULL if none of its clients has connected yet. */
 struct tenant *tenant_find(struct tenant_table *table, const struct credentials *who);
 
-/* Takes its limits from the configuration. */
+/* Sets the tenant's limits from the configuration. */
 void tenant_configure(struct tenant *tenant, const struct config *config);
 
-/* Whether there is room for one more. A refusal names the limit and the usage. */
+/* Checks that the quota has room for one more. A refusal names the limit and the usage. */
 bool tenant_check_quota(const struct tenant *tenant, enum quota quota, struct failure *failure);
 
 bool tenant_check_device(const struct tenant *tenant, const Xpud__Device *device,
                          struct failure *failure);
 
-/* For a context, module, queue or worker process. */
+/* Returns a new id for a context, module, queue or worker process. */
 uint64_t tenant_new_handle(struct tenant *tenant);
 
 /*
- * Unlike a handle, it differs from other tenants' too. One process can be a client of two tenants,
- * whose slabs have the same addresses, and it tells those slabs apart by their ids.
+ * Returns a slab id, which also differs from other tenants' ids. One process can be a client of two
+ * tenants, whose slabs have the same addresses, and it tells those slabs apart by their ids.
  */
 uint64_t tenant_new_slab_id(struct tenant *tenant);

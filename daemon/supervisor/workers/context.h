@@ -13,7 +13,7 @@ struct context {
     uint64_t id;
     size_t refs; /* its worker's map, and its requests */
     bool closed;
-    bool suspect; /* of the fault that its worker has just had */
+    bool suspect; /* may have caused the fault that its worker has just had */
     bool moving;  /* its worker has been asked to release it, so its requests must wait */
     struct job_origin origin;
     struct map slabs;   /* by address */

@@ -133,8 +133,8 @@ void worker_kill(struct worker *worker, const struct failure *why)
 {
     if (!worker->child)
         return;
-    if (why && worker->last_word.code == XPUD__CODE__OK)
-        worker->last_word = *why;
+    if (why && worker->exit_reason.code == XPUD__CODE__OK)
+        worker->exit_reason = *why;
     channel_free(worker->channel);
     worker->channel = NULL;
     child_kill(worker->child);

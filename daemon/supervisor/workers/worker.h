@@ -23,7 +23,7 @@ struct call;
 struct answer {
     const struct failure *failure; /* NULL on success; DEVICE_FAULT if the process died */
     Xpud__Report **report;         /* on success; set it to NULL to keep the report */
-    bool fatal;                    /* the process died while it was at this command */
+    bool fatal;                    /* the process died while carrying out this command */
     struct fd_list *fds;           /* on success */
 };
 
@@ -40,9 +40,9 @@ struct call {
 };
 
 enum worker_role {
-    WORKER_OPEN,   /* new contexts come here */
-    WORKER_CLOSED, /* it ends with the contexts that it has */
-    WORKER_OWN,    /* of the one context that asked for that */
+    WORKER_OPEN,      /* new contexts come here */
+    WORKER_CLOSED,    /* takes no new context, and ends with those that it has */
+    WORKER_DEDICATED, /* serves one context, which asked for a worker of its own */
 };
 
 /* The ring in which a worker's process records the jobs that have ended. */
@@ -74,7 +74,7 @@ struct worker {
     bool started; /* the process has opened its device */
     bool exit_expected;
     bool retiring;           /* see evacuation.h */
-    size_t pending_releases; /* of the present round of that */
+    size_t pending_releases; /* unanswered requests to release a context, while retiring */
     struct list calls;
     uint64_t last_call_id;
     struct call start_call;
@@ -82,52 +82,55 @@ struct worker {
     bool pinging;
     uint64_t heard_ms;
 
-    struct failure last_word; /* why the process is ending; its code is OK until that is known */
-    bool hung_at_last;        /* that is a driver call which did not return */
-    struct failure loss;      /* why the last one ended, as clients are told */
-    unsigned setbacks;        /* deaths with no healthy spell in between */
-    unsigned early_deaths;    /* processes in a row that died before they had opened the device */
-    bool on_trial;            /* see trial.h */
-    bool hung;                /* and no worker has opened the device since */
+    struct failure exit_reason; /* why the process is ending; its code is OK until that is known */
+    bool exit_is_hang;          /* exit_reason is a driver call that did not return */
+    struct failure loss;        /* why the last process ended, as clients are told */
+    unsigned recent_deaths;     /* deaths with no long healthy run in between */
+    unsigned early_deaths;      /* processes in a row that died before they had opened the device */
+    bool checks_device;         /* see recovery/device_check.h */
+    bool hung;                  /* a driver call hung, and no worker has opened the device since */
     uint64_t started_ms;
     uint64_t next_start_ms;
     uint64_t last_fault_ms;
 };
 
-/* It has no process yet. */
+/* Creates the record of a worker. worker_ensure_running launches its process. */
 struct worker *worker_new(struct worker_table *table, struct device *device, struct tenant *tenant,
                           enum worker_role role, struct failure *failure);
 void worker_free(struct worker *worker);
 
-/* `done` runs exactly once: before this returns if there is no process. `fd` may be -1. */
+/*
+ * Sends a command, with `fd` unless that is -1. `done` runs exactly once, and before this returns
+ * if the worker has no process.
+ */
 void worker_call(struct worker *worker, struct call *call, Xpud__Command *command, int fd,
                  call_done_fn *done);
 
 void worker_call_with_fds(struct worker *worker, struct call *call, Xpud__Command *command,
                           const int *fds, size_t fd_count, call_done_fn *done);
 
-/* The same for BODY_SCRUB and BODY_DESTROY, which only name a slab or module. */
+/* As worker_call, for BODY_SCRUB and BODY_DESTROY, which only name a slab or module. */
 void worker_call_on_resource(struct worker *worker, struct call *call, Xpud__Command__BodyCase verb,
                              uint64_t resource, call_done_fn *done);
 
 void worker_ping(struct worker *worker, struct call *call, call_done_fn *done);
 
-/* How its process and its compilers are confined. */
+/* Returns how the worker's process and its compilers are confined. */
 struct confinement worker_confinement(const struct worker *worker);
 
 /* Whose name the log puts on the output of the worker's process and of its compilers. */
 struct child_output_source worker_output_source(const struct worker *worker);
 
-/* For log_about. `failure` may be NULL. */
+/* Describes the worker for log_about. `failure` may be NULL. */
 struct log_subject worker_subject(const struct worker *worker, const struct failure *failure);
 
 /* Removes and returns the unanswered call with this id, or returns NULL. */
 struct call *worker_take_call(struct worker *worker, uint64_t id);
 
-/* For a command whose answer does not matter. */
+/* Sends a command whose answer does not matter. */
 void worker_post(struct worker *worker, const Xpud__Command *command);
 
-/* For the answer to a restoring command: whether to give its slab or module up. */
+/* Whether this answer to a restoring command means that its slab or module must be given up. */
 bool worker_restore_has_failed(const struct worker *worker, const struct answer *answer,
                                unsigned *deaths);
 

@@ -11,14 +11,15 @@
 
 static const uint64_t gpu_sizes[] = {2 * GIB, 8 * GIB, 24 * GIB, 80 * GIB, 141 * GIB};
 
-static struct supply gpu_of(uint64_t size)
+static struct memory_supply gpu_of(uint64_t size)
 {
-    return (struct supply){size, allowance_default_reserve(size), allowance_gpu_context(size), 0};
+    return (struct memory_supply){size, allowance_default_reserve(size),
+                                  allowance_gpu_context(size), 0};
 }
 
 START_TEST(a_lone_user_gets_nine_tenths_of_any_gpu)
 {
-    const struct supply gpu = gpu_of(gpu_sizes[_i]);
+    const struct memory_supply gpu = gpu_of(gpu_sizes[_i]);
     ck_assert_uint_ge(allowance_of(&gpu), gpu.size / 10 * 9);
     ck_assert_uint_le(allowance_of(&gpu) + 3 * gpu.gpu_contexts, gpu.size);
 }
@@ -27,7 +28,7 @@ END_TEST
 START_TEST(greedy_tenants_leave_a_large_gpu_room_for_a_fifth_ones_context)
 {
     const uint64_t real_context = 526 * MIB;
-    struct supply gpu = gpu_of(80 * GIB);
+    struct memory_supply gpu = gpu_of(80 * GIB);
     for (uint64_t tenants = 1; tenants <= 5; tenants++) {
         gpu.gpu_contexts = tenants * allowance_gpu_context(gpu.size);
         ck_assert_uint_ge(allowance_of(&gpu), 256 * MIB);
@@ -39,7 +40,7 @@ END_TEST
 
 START_TEST(no_allowance_exceeds_what_is_left)
 {
-    struct supply host = {.size = 12 * GIB, .reserve = allowance_default_reserve(12 * GIB)};
+    struct memory_supply host = {.size = 12 * GIB, .reserve = allowance_default_reserve(12 * GIB)};
     size_t tenants = 0;
     for (; allowance_of(&host) > 0; tenants++)
         host.others += allowance_of(&host);

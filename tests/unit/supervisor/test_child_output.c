@@ -135,10 +135,10 @@ START_TEST(an_allowance_refills_at_its_rate_and_only_to_its_burst)
         uint64_t second;
         size_t lines;
     } rounds[] = {{100, 257}, {100, 0}, {101, 8}, {111, 80}, {100000, 257}};
-    struct log_allowance allowance = {0};
+    struct log_rate_limit allowance = {0};
     for (size_t i = 0; i < LENGTH(rounds); i++) {
         size_t lines = 0;
-        while (log_allowance_take(&allowance, length, rounds[i].second * NS_PER_S))
+        while (log_rate_limit_take(&allowance, length, rounds[i].second * NS_PER_S))
             lines++;
         ck_assert_uint_eq(lines, rounds[i].lines);
     }

@@ -80,7 +80,7 @@ static void let_pass(uint64_t ms)
 static void hang(void)
 {
     let_pass(DRIVER_TIMEOUT_MS);
-    trial_note_hang(&worker);
+    device_check_note_hang(&worker);
 }
 
 START_TEST(one_hang_counts_until_a_worker_opens_the_device)
@@ -89,7 +89,7 @@ START_TEST(one_hang_counts_until_a_worker_opens_the_device)
     hang();
     let_pass(100ULL * DRIVER_TIMEOUT_MS);
     assert_ready(false);
-    trial_end(&model.workers, &device);
+    device_check_end(&model.workers, &device);
     assert_ready(true);
 }
 END_TEST
@@ -98,7 +98,7 @@ START_TEST(repeated_hangs_count_until_a_job_succeeds_or_they_stop)
 {
     for (int i = 0; i < 2; i++) {
         hang();
-        trial_end(&model.workers, &device);
+        device_check_end(&model.workers, &device);
     }
     let_pass(DRIVER_TIMEOUT_MS);
     assert_ready(false);

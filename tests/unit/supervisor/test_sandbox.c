@@ -521,11 +521,11 @@ Suite *test_suite(void)
         tcase_add_test(tcase, a_bubblewrap_that_fails_is_quoted);
     }
     struct failure failure;
-    struct sandbox *trial = sandbox_new(&hidden, &failure);
-    if (trial)
+    struct sandbox *tested = sandbox_new(&hidden, &failure);
+    if (tested)
         add_confined_tests(suite);
     else
         test_skip("confined", failure.message);
-    sandbox_free(trial);
+    sandbox_free(tested);
     return suite;
 }
