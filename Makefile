@@ -193,6 +193,7 @@ demo:
 clean:
 	rm -rf $(BUILD)
 
+include kernels/library/library.mk
 include systemd/packaging/packaging.mk
 include tests/tests.mk
 

@@ -1,0 +1,3 @@
+/* Defines what relaxed.h declares. */
+#define RELAXED_BODY(...) {__VA_ARGS__}
+#include "relaxed.h"
