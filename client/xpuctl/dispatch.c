@@ -21,9 +21,9 @@
 #include "proto/base/util.h"
 #include "proto/limits.h"
 
-static enum exit_status run_help(const struct options *options);
+static enum exit_status run_help(const struct cli_options *options);
 
-static const struct command help_command = {
+static const struct cli_command help_command = {
     .name = "help",
     .summary = "Explain a command",
     .synopsis = "[COMMAND]",
@@ -32,13 +32,13 @@ static const struct command help_command = {
     .run = run_help,
 };
 
-static const struct command *const commands[] = {
+static const struct cli_command *const commands[] = {
     &status_command, &top_command,     &devices_command, &clients_command, &kick_command,
     &jobs_command,   &profile_command, &trace_command,   &buffers_command, &run_command,
     &exec_command,   &build_command,   &doctor_command,  &help_command,
 };
 
-static const struct command *find_command(const char *name)
+static const struct cli_command *find_command(const char *name)
 {
     for (size_t i = 0; name && i < LENGTH(commands); i++) {
         if (strcmp(name, commands[i]->name) == 0)
@@ -81,7 +81,7 @@ static enum exit_status print_help(const char *name)
         print_overview();
         return EXIT_DONE;
     }
-    const struct command *command = find_command(name);
+    const struct cli_command *command = find_command(name);
     if (!command)
         return report_no_command(name);
     printf("Usage: xpuctl %s%s%s\n\n%s.\n", command->name, command->synopsis[0] ? " " : "",
@@ -95,12 +95,12 @@ static enum exit_status print_help(const char *name)
     return EXIT_DONE;
 }
 
-static enum exit_status run_help(const struct options *options)
+static enum exit_status run_help(const struct cli_options *options)
 {
     return print_help(options->operand_count ? options->operands[0] : NULL);
 }
 
-static enum exit_status print_version(const struct options *options)
+static enum exit_status print_version(const struct cli_options *options)
 {
     struct failure failure;
     if (!options->given[OPTION_JSON])
@@ -110,7 +110,7 @@ static enum exit_status print_version(const struct options *options)
     return EXIT_DONE;
 }
 
-static bool check_usage(const struct command *command, const struct options *options,
+static bool check_usage(const struct cli_command *command, const struct cli_options *options,
                         struct failure *failure)
 {
     for (unsigned id = 0; id < OPTION_COUNT; id++) {
@@ -127,13 +127,13 @@ static bool check_usage(const struct command *command, const struct options *opt
     return true;
 }
 
-static enum exit_status dispatch(const struct options *options)
+static enum exit_status dispatch(const struct cli_options *options)
 {
     if (options->given[OPTION_HELP])
         return print_help(options->command);
     if (options->given[OPTION_VERSION])
         return print_version(options);
-    const struct command *command = find_command(options->command);
+    const struct cli_command *command = find_command(options->command);
     if (!command)
         return report_no_command(options->command);
     struct failure failure;
@@ -144,7 +144,7 @@ static enum exit_status dispatch(const struct options *options)
 
 enum exit_status dispatch_command_line(char *const *words, size_t count)
 {
-    struct options options;
+    struct cli_options options;
     struct failure failure;
     enum exit_status status;
     if (options_init(&options, words, count, &failure))

@@ -30,7 +30,7 @@ static const struct experiment *const experiments[] = {
     &experiment_warm_run,        &experiment_idle,          &experiment_recovery,
 };
 
-struct options {
+struct bench_options {
     const char *device;
     bool only;
     bool chosen[LENGTH(experiments)];
@@ -39,7 +39,7 @@ struct options {
     bool help;
 };
 
-static bool choose(struct options *options, const char *names, struct failure *failure)
+static bool choose(struct bench_options *options, const char *names, struct failure *failure)
 {
     options->only = true;
     do {
@@ -67,7 +67,8 @@ static bool set_rounds(struct bench *bench, const char *text, struct failure *fa
     return true;
 }
 
-static bool apply(int option, struct options *options, struct bench *bench, struct failure *failure)
+static bool apply(int option, struct bench_options *options, struct bench *bench,
+                  struct failure *failure)
 {
     switch (option) {
     case 'd':
@@ -91,7 +92,7 @@ static bool apply(int option, struct options *options, struct bench *bench, stru
     }
 }
 
-static bool parse_options(int argc, char **argv, struct options *options, struct bench *bench,
+static bool parse_options(int argc, char **argv, struct bench_options *options, struct bench *bench,
                           struct failure *failure)
 {
     static const struct option known[] = {
@@ -125,7 +126,7 @@ static void list_experiments(void)
     }
 }
 
-static bool run_and_report(struct bench *bench, const struct options *options,
+static bool run_and_report(struct bench *bench, const struct bench_options *options,
                            struct failure *failure)
 {
     size_t size = (1 + LENGTH(experiments)) * sizeof(struct outcome);
@@ -166,7 +167,7 @@ int main(int argc, char **argv)
         return client_process_main();
 
     struct failure failure;
-    struct options options = {0};
+    struct bench_options options = {0};
     struct bench bench = {0};
     if (!parse_options(argc, argv, &options, &bench, &failure))
         return complain(&failure, 2);

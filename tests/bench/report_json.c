@@ -93,7 +93,7 @@ static json_t *row_json(const struct bench *bench, const struct outcome *outcome
 {
     struct result result = result_of(bench, outcome, row);
     bool measured = result.standing == STANDING_MEASURED;
-    struct description description = sizes_fill_in(row->description, bench->sizes);
+    struct size_description description = sizes_fill_in(row->description, bench->sizes);
     return json_pack(
         "{s:s, s:s, s:s, s:s, s:s, s:o, s:o, s:o, s:o, s:o, s:o}", "name", row->name, "experiment",
         outcome->experiment->name, "description", description.text, "unit", unit_names[row->unit],

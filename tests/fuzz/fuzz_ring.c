@@ -20,13 +20,13 @@ enum step {
     STEP_COUNT,
 };
 
-struct input {
+struct fuzz_bytes {
     const uint8_t *data;
     size_t size;
 };
 
 /* Reading past the input's end gives zeros. */
-static uint64_t take(struct input *input, size_t bytes)
+static uint64_t take(struct fuzz_bytes *input, size_t bytes)
 {
     uint64_t value = 0;
     bytes = MIN(bytes, input->size);
@@ -59,7 +59,7 @@ static void read_and_check(struct ring *reader)
     require(reader->header->read == reader->cursor);
 }
 
-static void take_step(struct input *input, struct ring *reader)
+static void take_step(struct fuzz_bytes *input, struct ring *reader)
 {
     struct ring_header *header = reader->header;
     enum step step = take(input, 1) % STEP_COUNT;
@@ -82,7 +82,7 @@ static void take_step(struct input *input, struct ring *reader)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct input input = {data, size};
+    struct fuzz_bytes input = {data, size};
     struct ring_header header = {0};
     uint8_t bytes[RING_BYTES] = {0};
     struct ring reader;

@@ -8,8 +8,8 @@
 /* More than any GPU runs at a time on one compute unit. */
 #define GROUPS_PER_UNIT 64
 
-struct hold hold_device_except(const struct session *session, xpud_queue *queue,
-                               uint32_t taken_units)
+struct held_kernel hold_device_except(const struct session *session, xpud_queue *queue,
+                                      uint32_t taken_units)
 {
     xpud_module *module;
     const xpud_kernel *kernel;
@@ -21,14 +21,14 @@ struct hold hold_device_except(const struct session *session, xpud_queue *queue,
 
     const uint32_t units = xpud_context_device(session->context)->properties->max_compute_units;
     const xpud_range range = {1, .local = {64}, .global = {64ULL * GROUPS_PER_UNIT * units}};
-    struct hold hold = {.flags = flags};
+    struct held_kernel hold = {.flags = flags};
     assert_ok(xpud_launch(queue, kernel, &range, ARGS(xpud_arg_pointer(flags)), &hold.event));
     wait_until(hold.flags[1] >= units - taken_units);
     xpud_module_unload(module);
     return hold;
 }
 
-struct hold hold_whole_device(const struct session *session, xpud_queue *queue)
+struct held_kernel hold_whole_device(const struct session *session, xpud_queue *queue)
 {
     return hold_device_except(session, queue, 0);
 }

@@ -4,14 +4,14 @@
 #include "tests/harness/session.h"
 
 /* Like hold_start, with a kernel that leaves no room on the device for another. */
-struct hold hold_whole_device(const struct session *session, xpud_queue *queue);
+struct held_kernel hold_whole_device(const struct session *session, xpud_queue *queue);
 
 /*
  * counter_new returns a zeroed word of shared memory, and counter_increment launches a kernel that
  * adds 1 to it.
  */
-struct hold hold_device_except(const struct session *session, xpud_queue *queue,
-                               uint32_t taken_units);
+struct held_kernel hold_device_except(const struct session *session, xpud_queue *queue,
+                                      uint32_t taken_units);
 
 /* A word of shared memory that is 0, and a launch that adds 1 to it. */
 uint32_t *counter_new(const struct session *session);

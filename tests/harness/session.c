@@ -104,17 +104,17 @@ void session_let_worker_catch_up(const struct session *session)
     xpud_queue_close(other);
 }
 
-struct hold hold_start(const struct session *session, xpud_queue *queue)
+struct held_kernel hold_start(const struct session *session, xpud_queue *queue)
 {
     uint32_t *flags = session_alloc(session, XPUD_MEMORY_SHARED, 2 * sizeof *flags);
     flags[0] = flags[1] = 0;
-    struct hold hold = {flags,
-                        session_launch(session, queue, "hold", ARGS(xpud_arg_pointer(flags)))};
+    struct held_kernel hold = {
+        flags, session_launch(session, queue, "hold", ARGS(xpud_arg_pointer(flags)))};
     wait_until(hold.flags[1] == 1);
     return hold;
 }
 
-void hold_release(const struct hold *hold)
+void hold_release(const struct held_kernel *hold)
 {
     hold->flags[0] = 1;
 }

@@ -49,13 +49,13 @@ xpud_event session_launch(const struct session *session, xpud_queue *queue, cons
 void session_let_worker_catch_up(const struct session *session);
 
 /* A kernel that is running, and goes on until it is released. */
-struct hold {
+struct held_kernel {
     volatile uint32_t *flags;
     xpud_event event;
 };
 
-struct hold hold_start(const struct session *session, xpud_queue *queue);
-void hold_release(const struct hold *hold);
+struct held_kernel hold_start(const struct session *session, xpud_queue *queue);
+void hold_release(const struct held_kernel *hold);
 
 /* Launches a kernel that writes through a null pointer. */
 xpud_event session_launch_faulty(const struct session *session, xpud_queue *queue);

@@ -19,8 +19,8 @@
 static bool start_client(struct fleet *fleet, size_t index, struct failure *failure)
 {
     struct seat *seat = &fleet->board->seats[index];
-    struct client client = {fleet->plan, fleet->board,
-                            .random = random_below(&fleet->random, UINT32_MAX)};
+    struct soak_client client = {fleet->plan, fleet->board,
+                                 .random = random_below(&fleet->random, UINT32_MAX)};
     seat->progress_ns = 0;
     fleet->started_ns[index] = monotonic_ns();
     pid_t parent = getpid();
@@ -39,7 +39,7 @@ static bool start_client(struct fleet *fleet, size_t index, struct failure *fail
 
 bool fleet_start(struct fleet *fleet, const struct plan *plan, struct failure *failure)
 {
-    struct board *board =
+    struct soak_board *board =
         mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (board == MAP_FAILED)
         return fail_errno(failure, "cannot map memory to share with the clients");

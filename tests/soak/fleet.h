@@ -7,7 +7,7 @@
 /* A zeroed fleet has no processes. */
 struct fleet {
     const struct plan *plan;
-    struct board *board;
+    struct soak_board *board;
     uint64_t random;
     uint64_t started_ns[MAX_CLIENTS];
     uint64_t kills;

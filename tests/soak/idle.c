@@ -38,10 +38,10 @@ bool idle_measure(const struct plan *plan, pid_t supervisor, bool judge, struct 
     raise_file_limit();
     xpud_context *contexts[IDLE_CLIENTS];
     size_t count = 0;
-    struct usage before = process_usage(supervisor);
+    struct process_usage before = process_usage(supervisor);
     while (count < IDLE_CLIENTS && open_context(plan, &contexts[count], failure))
         count++;
-    struct usage after = process_usage(supervisor);
+    struct process_usage after = process_usage(supervisor);
     for (size_t i = 0; i < count; i++)
         xpud_context_close(contexts[i]);
     if (count < IDLE_CLIENTS)

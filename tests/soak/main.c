@@ -70,7 +70,7 @@ static bool run_with_daemon(struct plan *plan, struct failure *failure)
     if (!mkdtemp(folder))
         return fail_errno(failure, "cannot make a folder in /tmp");
     snprintf(plan->socket, sizeof plan->socket, "%s/xpud.sock", folder);
-    struct daemon daemon = {0};
+    struct bench_daemon daemon = {0};
     bool ok = prefix_path("tests/kernels/basic.xpb", plan->module, failure) &&
               daemon_start(&daemon, plan->socket, folder, failure) &&
               soak_run(plan, daemon.pid, failure);

@@ -32,7 +32,7 @@ struct seat {
     _Atomic uint64_t progress_ns; /* when it last got through a round; 0 before its first */
 };
 
-struct board {
+struct soak_board {
     _Atomic bool stopping;
     _Atomic uint64_t rounds;
     _Atomic uint64_t interruptions;

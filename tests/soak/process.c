@@ -23,16 +23,16 @@ static uint64_t count_descriptors(pid_t pid)
     return count;
 }
 
-struct usage process_usage(pid_t pid)
+struct process_usage process_usage(pid_t pid)
 {
-    return (struct usage){
+    return (struct process_usage){
         .resident_bytes = process_status_number(pid, "VmRSS:") << 10,
         .private_bytes = process_status_number(pid, "RssAnon:") << 10,
         .descriptors = count_descriptors(pid),
     };
 }
 
-void process_add_tree_usage(pid_t root, struct usage *sum)
+void process_add_tree_usage(pid_t root, struct process_usage *sum)
 {
     DIR *folder = opendir("/proc");
     if (!folder)
@@ -41,7 +41,7 @@ void process_add_tree_usage(pid_t root, struct usage *sum)
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
         if (!process_is_in_tree(pid, root))
             continue;
-        struct usage usage = process_usage(pid);
+        struct process_usage usage = process_usage(pid);
         sum->resident_bytes += usage.resident_bytes;
         sum->private_bytes += usage.private_bytes;
         sum->descriptors += usage.descriptors;

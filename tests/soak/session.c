@@ -9,7 +9,7 @@
 #define LONG_LIVED_WORDS 16384
 #define PATTERN_STEP 2654435761U
 
-void client_fail(const struct client *client, const char *format, ...)
+void client_fail(const struct soak_client *client, const char *format, ...)
 {
     char message[4096];
     va_list args;
@@ -20,18 +20,18 @@ void client_fail(const struct client *client, const char *format, ...)
     _exit(1);
 }
 
-uint32_t session_random(struct session *session, uint32_t bound)
+uint32_t session_random(struct soak_session *session, uint32_t bound)
 {
     return random_below(&session->client->random, bound);
 }
 
-static void require_ok(const struct session *session, xpud_status status)
+static void require_ok(const struct soak_session *session, xpud_status status)
 {
     if (status != XPUD_OK)
         client_fail(session->client, "%s: %s", xpud_status_name(status), xpud_last_error());
 }
 
-bool session_check(const struct session *session, xpud_status status)
+bool session_check(const struct soak_session *session, xpud_status status)
 {
     bool is_interrupted = status == XPUD_ERROR_DEVICE_FAULT || status == XPUD_ERROR_CANCELLED;
     if (is_interrupted && !session->client->plan->bystanders)
@@ -48,7 +48,7 @@ void pattern_write(uint32_t *words, size_t count, uint32_t seed)
         words[i] = seed + i * PATTERN_STEP;
 }
 
-void pattern_check(const struct session *session, const uint32_t *words, size_t count,
+void pattern_check(const struct soak_session *session, const uint32_t *words, size_t count,
                    uint32_t seed)
 {
     for (uint32_t i = 0; i < count; i++) {
@@ -58,7 +58,7 @@ void pattern_check(const struct session *session, const uint32_t *words, size_t 
     }
 }
 
-static uint32_t *plain_words(const struct session *session, size_t count)
+static uint32_t *plain_words(const struct soak_session *session, size_t count)
 {
     uint32_t *words = calloc(count, sizeof *words);
     if (!words)
@@ -66,7 +66,7 @@ static uint32_t *plain_words(const struct session *session, size_t count)
     return words;
 }
 
-bool pattern_upload(struct session *session, uint32_t *block, size_t count, uint32_t seed)
+bool pattern_upload(struct soak_session *session, uint32_t *block, size_t count, uint32_t seed)
 {
     uint32_t *plain = plain_words(session, count);
     pattern_write(plain, count, seed);
@@ -76,7 +76,7 @@ bool pattern_upload(struct session *session, uint32_t *block, size_t count, uint
            session_check(session, xpud_queue_wait(session->queue, XPUD_FOREVER));
 }
 
-bool pattern_download_and_check(struct session *session, const uint32_t *block, size_t count,
+bool pattern_download_and_check(struct soak_session *session, const uint32_t *block, size_t count,
                                 uint32_t seed)
 {
     uint32_t *plain = plain_words(session, count);
@@ -90,7 +90,7 @@ bool pattern_download_and_check(struct session *session, const uint32_t *block, 
 
 /* ---- Rounds ---- */
 
-static void *alloc_words(struct session *session, xpud_memory_kind kind, size_t words)
+static void *alloc_words(struct soak_session *session, xpud_memory_kind kind, size_t words)
 {
     void *block;
     while (!session_check(session,
@@ -99,14 +99,14 @@ static void *alloc_words(struct session *session, xpud_memory_kind kind, size_t 
     return block;
 }
 
-uint32_t *session_alloc(struct session *session, xpud_memory_kind kind, size_t words)
+uint32_t *session_alloc(struct soak_session *session, xpud_memory_kind kind, size_t words)
 {
     if (session->block_count == MAX_ROUND_BLOCKS)
         abort();
     return session->blocks[session->block_count++] = alloc_words(session, kind, words);
 }
 
-xpud_queue *session_open_queue(struct session *session)
+xpud_queue *session_open_queue(struct soak_session *session)
 {
     xpud_queue *queue;
     while (!session_check(session, xpud_queue_open(session->context, NULL, &queue)))
@@ -114,7 +114,7 @@ xpud_queue *session_open_queue(struct session *session)
     return queue;
 }
 
-static void clear_error(struct session *session)
+static void clear_error(struct soak_session *session)
 {
     session->client->board->interruptions++;
     session_check(session, xpud_queue_wait(session->queue, XPUD_FOREVER));
@@ -122,7 +122,7 @@ static void clear_error(struct session *session)
         continue;
 }
 
-static void check_long_lived_blocks(struct session *session)
+static void check_long_lived_blocks(struct soak_session *session)
 {
     session->client->activity = "memory that no job wrote";
     for (size_t i = 0; i < LENGTH(session->long_lived_blocks); i++) {
@@ -132,7 +132,7 @@ static void check_long_lived_blocks(struct session *session)
     }
 }
 
-void session_end_round(struct session *session, bool completed)
+void session_end_round(struct soak_session *session, bool completed)
 {
     if (!completed) {
         clear_error(session);
@@ -144,9 +144,9 @@ void session_end_round(struct session *session, bool completed)
 
 /* ---- Sessions ---- */
 
-void session_open(struct session *session, struct client *client)
+void session_open(struct soak_session *session, struct soak_client *client)
 {
-    *session = (struct session){.client = client};
+    *session = (struct soak_session){.client = client};
     uint32_t device;
     require_ok(session, xpud_connect(client->plan->socket, &session->connection));
     require_ok(session, xpud_device_find(session->connection, client->plan->device, &device));
@@ -170,7 +170,7 @@ void session_open(struct session *session, struct client *client)
         clear_error(session);
 }
 
-void session_close(struct session *session)
+void session_close(struct soak_session *session)
 {
     check_long_lived_blocks(session);
     xpud_queue_close(session->queue);

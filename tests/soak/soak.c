@@ -69,8 +69,8 @@ static bool sample_up_to(struct soak *soak, size_t count, struct failure *failur
     struct status status;
     if (!read_status(soak, &status, failure))
         return false;
-    struct usage supervisor = process_usage(soak->supervisor);
-    struct usage workers = {0};
+    struct process_usage supervisor = process_usage(soak->supervisor);
+    struct process_usage workers = {0};
     for (uint32_t i = 0; i < status.worker_count; i++)
         process_add_tree_usage(status.worker_pids[i], &workers);
     while (soak->trend.count < count) {
@@ -169,7 +169,7 @@ static bool wait_for_rest(const struct soak *soak, uint64_t descriptors_at_start
 
 static void print_totals(const struct soak *soak)
 {
-    const struct board *board = soak->fleet.board;
+    const struct soak_board *board = soak->fleet.board;
     printf("%" PRIu64 " rounds right, %" PRIu64 " interrupted; killed %" PRIu64
            " clients and %" PRIu64 " workers\n",
            board->rounds, board->interruptions, soak->fleet.kills, soak->worker_kills);

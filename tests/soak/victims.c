@@ -11,13 +11,13 @@
 
 #define LONGEST_LIFE_MS 300
 
-static void require_ok(const struct client *client, xpud_status status)
+static void require_ok(const struct soak_client *client, xpud_status status)
 {
     if (status != XPUD_OK)
         client_fail(client, "%s: %s", xpud_status_name(status), xpud_last_error());
 }
 
-static void submit_job(struct session *session, xpud_queue *queue)
+static void submit_job(struct soak_session *session, xpud_queue *queue)
 {
     static const uint64_t item_counts[] = {1, 1, 1 << 22};
     const uint32_t choice = session_random(session, LENGTH(item_counts));
@@ -31,10 +31,10 @@ static void submit_job(struct session *session, xpud_queue *queue)
 }
 
 /* It closes `submitted` once it has submitted its job. */
-static void live_as_victim(struct client *client, enum ending ending, uint32_t life_ms,
+static void live_as_victim(struct soak_client *client, enum ending ending, uint32_t life_ms,
                            int submitted)
 {
-    struct session session;
+    struct soak_session session;
     xpud_queue *queue;
     const xpud_queue_options options = {
         .struct_size = sizeof options,
@@ -51,12 +51,13 @@ static void live_as_victim(struct client *client, enum ending ending, uint32_t l
         require_ok(client, status);
 }
 
-bool victim_run(const struct plan *plan, struct board *board, uint64_t *random,
+bool victim_run(const struct plan *plan, struct soak_board *board, uint64_t *random,
                 struct failure *failure)
 {
     const enum ending ending = random_below(random, ENDING_COUNT);
     const uint32_t life_ms = 1 + random_below(random, LONGEST_LIFE_MS);
-    struct client client = {plan, board, random_below(random, UINT32_MAX), .activity = "a victim"};
+    struct soak_client client = {plan, board, random_below(random, UINT32_MAX),
+                                 .activity = "a victim"};
     int submitted[2];
     if (pipe(submitted) < 0)
         return fail_errno(failure, "cannot make a pipe");

@@ -9,5 +9,5 @@
 
 /* Runs one such program to its end, and counts it on the board. The process must have no threads.
  */
-bool victim_run(const struct plan *plan, struct board *board, uint64_t *random,
+bool victim_run(const struct plan *plan, struct soak_board *board, uint64_t *random,
                 struct failure *failure);

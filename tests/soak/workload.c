@@ -15,12 +15,12 @@
 
 /* Each kind of round returns false if a worker's death interrupted it. */
 
-static bool wait_for_queue(struct session *session)
+static bool wait_for_queue(struct soak_session *session)
 {
     return session_check(session, xpud_queue_wait(session->queue, XPUD_FOREVER));
 }
 
-static bool increment(struct session *session, uint32_t *block, size_t words)
+static bool increment(struct soak_session *session, uint32_t *block, size_t words)
 {
     const xpud_range range = {.dimensions = 1, .local = {GROUP_ITEMS}, .global = {words}};
     const xpud_arg arg = xpud_arg_pointer(block);
@@ -28,12 +28,12 @@ static bool increment(struct session *session, uint32_t *block, size_t words)
                          xpud_launch(session->queue, session->increment, &range, &arg, 1, NULL));
 }
 
-static bool copy(struct session *session, uint32_t *to, const uint32_t *from, size_t words)
+static bool copy(struct soak_session *session, uint32_t *to, const uint32_t *from, size_t words)
 {
     return session_check(session, xpud_copy(session->queue, to, from, words * sizeof *to, NULL));
 }
 
-static bool launch_kernels(struct session *session)
+static bool launch_kernels(struct soak_session *session)
 {
     size_t words = GROUP_ITEMS * (1 + session_random(session, 64));
     uint32_t launches = 1 + session_random(session, 50);
@@ -45,7 +45,7 @@ static bool launch_kernels(struct session *session)
     return ok && pattern_download_and_check(session, block, words, seed + launches);
 }
 
-static bool copy_pinned(struct session *session)
+static bool copy_pinned(struct soak_session *session)
 {
     size_t words = 1 + session_random(session, 200000);
     uint32_t seed = session_random(session, UINT32_MAX);
@@ -61,7 +61,7 @@ static bool copy_pinned(struct session *session)
 }
 
 /* Up to three of the library's pieces. */
-static bool copy_plain(struct session *session)
+static bool copy_plain(struct soak_session *session)
 {
     size_t words = 1 + session_random(session, 600000);
     uint32_t seed = session_random(session, UINT32_MAX);
@@ -71,7 +71,7 @@ static bool copy_plain(struct session *session)
 }
 
 /* If the block were reused too early, this fill would spoil its next owner's pattern. */
-static bool free_while_in_use(struct session *session, xpud_memory_kind kind, size_t size)
+static bool free_while_in_use(struct soak_session *session, xpud_memory_kind kind, size_t size)
 {
     void *block;
     if (!session_check(session, xpud_alloc(session->context, kind, size, &block)))
@@ -80,7 +80,7 @@ static bool free_while_in_use(struct session *session, xpud_memory_kind kind, si
     return session_check(session, xpud_free(session->context, block)) && filled;
 }
 
-static bool churn_memory(struct session *session)
+static bool churn_memory(struct soak_session *session)
 {
     uint32_t seed = session_random(session, UINT32_MAX);
     uint32_t *blocks[CHURN_BLOCKS];
@@ -104,7 +104,7 @@ static bool churn_memory(struct session *session)
 /* ---- Host tasks ---- */
 
 struct handover {
-    const struct session *session;
+    const struct soak_session *session;
     uint32_t *block;
     uint32_t seed_before;
     uint32_t seed_after;
@@ -122,7 +122,7 @@ static xpud_status replace_pattern(void *data, xpud_status status)
     return XPUD_OK;
 }
 
-static bool run_host_task(struct session *session)
+static bool run_host_task(struct soak_session *session)
 {
     uint32_t seed = session_random(session, UINT32_MAX);
     uint32_t *block = session_alloc(session, XPUD_MEMORY_SHARED, GROUP_ITEMS);
@@ -143,7 +143,7 @@ static bool run_host_task(struct session *session)
 
 /* ---- Order ---- */
 
-static bool append_digit(struct session *session, xpud_queue *queue, uint64_t *number,
+static bool append_digit(struct soak_session *session, xpud_queue *queue, uint64_t *number,
                          uint32_t digit, xpud_event *event)
 {
     const xpud_range range = {.dimensions = 1, .local = {1}, .global = {1}};
@@ -153,7 +153,7 @@ static bool append_digit(struct session *session, xpud_queue *queue, uint64_t *n
 }
 
 /* Jobs that succeeded ran once each, in order. Those that failed may have, but only in order. */
-static void check_chain(const struct session *session, uint64_t number, uint32_t succeeded,
+static void check_chain(const struct soak_session *session, uint64_t number, uint32_t succeeded,
                         uint32_t submitted)
 {
     uint64_t expected = 0;
@@ -166,7 +166,7 @@ static void check_chain(const struct session *session, uint64_t number, uint32_t
                 number, succeeded, submitted);
 }
 
-static bool chain_queues(struct session *session)
+static bool chain_queues(struct soak_session *session)
 {
     uint64_t *number = (uint64_t *)session_alloc(session, XPUD_MEMORY_SHARED, 2);
     *number = 0;
@@ -205,9 +205,9 @@ static struct short_text buffer_name(int pid)
     return name;
 }
 
-static bool publish_buffer(struct session *session)
+static bool publish_buffer(struct soak_session *session)
 {
-    struct client *client = session->client;
+    struct soak_client *client = session->client;
     const xpud_alloc_options options = {.struct_size = sizeof options, .publishable = true};
     xpud_memory_kind kind = session_random(session, 2) ? XPUD_MEMORY_DEVICE : XPUD_MEMORY_SHARED;
     session_check(session, xpud_free(session->context, client->published));
@@ -220,9 +220,9 @@ static bool publish_buffer(struct session *session)
                                              buffer_name(getpid()).text, XPUD_BUFFER_WITH_MAKER));
 }
 
-static bool read_buffer(struct session *session)
+static bool read_buffer(struct soak_session *session)
 {
-    const struct client *client = session->client;
+    const struct soak_client *client = session->client;
     int pid = client->board->seats[session_random(session, (uint32_t)client->plan->clients)].pid;
     void *block;
     xpud_status status = xpud_buffer_open(session->context, buffer_name(pid).text, &block, NULL);
@@ -236,9 +236,9 @@ static bool read_buffer(struct session *session)
 
 /* ---- The mix ---- */
 
-static bool connect_briefly(struct session *session)
+static bool connect_briefly(struct soak_session *session)
 {
-    struct session brief;
+    struct soak_session brief;
     session_open(&brief, session->client);
     session_end_round(&brief, launch_kernels(&brief));
     session_close(&brief);
@@ -247,7 +247,7 @@ static bool connect_briefly(struct session *session)
 
 static const struct {
     const char *name;
-    bool (*run)(struct session *session);
+    bool (*run)(struct soak_session *session);
 } rounds[] = {
     {"launches", launch_kernels},
     {"copies of pinned memory", copy_pinned},
@@ -260,9 +260,9 @@ static const struct {
     {"a short connection", connect_briefly},
 };
 
-void workload_run(struct client *client, struct seat *seat)
+void workload_run(struct soak_client *client, struct seat *seat)
 {
-    struct session session;
+    struct soak_session session;
     client->activity = "connecting";
     session_open(&session, client);
     while (!client->board->stopping) {

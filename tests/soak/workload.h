@@ -4,4 +4,4 @@
 #include "tests/soak/session.h"
 
 /* Returns once the board says to stop. */
-void workload_run(struct client *client, struct seat *seat);
+void workload_run(struct soak_client *client, struct seat *seat);

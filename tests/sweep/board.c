@@ -9,11 +9,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-struct board *board;
-static struct account *account;
+struct sweep_board *board;
+static struct heap_account *account;
 static enum fault_target own_role;
 
-static struct account *choose_account(enum fault_target role)
+static struct heap_account *choose_account(enum fault_target role)
 {
     if (role != TARGET_WORKER)
         return &board->accounts[role == TARGET_SUPERVISOR];

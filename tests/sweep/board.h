@@ -40,12 +40,12 @@ struct fault {
     uint64_t nth;  /* from 1 */
 };
 
-struct account {
+struct heap_account {
     atomic_int pid;
     atomic_long live; /* heap blocks, unpacked messages and the backend's objects */
 };
 
-struct board {
+struct sweep_board {
     struct fault fault;
     atomic_bool armed;
     _Atomic uint64_t calls;
@@ -54,11 +54,11 @@ struct board {
 
     _Atomic uint64_t skipped_ms; /* added to the supervisor's clock */
     atomic_uint workers_started;
-    struct account accounts[BOARD_ACCOUNTS];
+    struct heap_account accounts[BOARD_ACCOUNTS];
 };
 
 /* NULL until board_attach. */
-extern struct board *board;
+extern struct sweep_board *board;
 
 /* Maps the file. The daemon's processes do this as they start. */
 void board_attach(const char *path, enum fault_target role);

@@ -45,20 +45,20 @@ static long count_mappings(int pid)
     return count;
 }
 
-static void add_process(struct holdings *holdings, int place, int pid)
+static void add_process(struct daemon_holdings *holdings, int place, int pid)
 {
     holdings->places[place].descriptors += count_descriptors(pid);
     holdings->places[place].mappings += count_mappings(pid);
     holdings->places[place].allocations += count_allocations(pid);
 }
 
-struct holdings holdings_measure(const struct daemon *daemon, int observer)
+struct daemon_holdings holdings_measure(const struct daemon *daemon, int observer)
 {
     Xpud__Empty empty = XPUD__EMPTY__INIT;
     Xpud__Reply *reply = raw_call(observer, &RAW_REQUEST(GET_STATUS, get_status, &empty), -1, NULL);
     ck_assert_ptr_null(reply->failure);
 
-    struct holdings holdings = {.clients = (long)reply->status->n_clients};
+    struct daemon_holdings holdings = {.clients = (long)reply->status->n_clients};
     for (size_t i = 0; i < reply->status->n_workers; i++) {
         const Xpud__WorkerStatus *worker = reply->status->workers[i];
         holdings.ledger_bytes += (long)(worker->memory_bytes + worker->pooled_bytes);
@@ -79,7 +79,7 @@ static bool is_within(long now, long before, const char *what, const char *where
            fail(excess, LIMIT, "%s in %s went from %ld to %ld", what, where, before, now);
 }
 
-bool holdings_exceed(const struct holdings *now, const struct holdings *before,
+bool holdings_exceed(const struct daemon_holdings *now, const struct daemon_holdings *before,
                      struct failure *excess)
 {
     static const char *const names[PLACE_COUNT] = {"libxpud", "the supervisor", "the workers"};

@@ -10,7 +10,7 @@ enum {
     PLACE_COUNT
 };
 
-struct holdings {
+struct daemon_holdings {
     long ledger_bytes; /* leased and pooled */
     long clients;
     long contexts;
@@ -22,8 +22,8 @@ struct holdings {
 };
 
 /* `observer` is a connection that stays open, because a new one would count. */
-struct holdings holdings_measure(const struct daemon *daemon, int observer);
+struct daemon_holdings holdings_measure(const struct daemon *daemon, int observer);
 
 /* Whether any figure is above the other's; `excess` then says which. */
-bool holdings_exceed(const struct holdings *now, const struct holdings *before,
+bool holdings_exceed(const struct daemon_holdings *now, const struct daemon_holdings *before,
                      struct failure *excess);

@@ -21,7 +21,7 @@ static struct path write_config(const char *driver_timeout)
 
 void rig_start(struct daemon *daemon, const char *driver_timeout)
 {
-    static const struct board blank;
+    static const struct sweep_board blank;
     struct path board_path = test_write_file("board", &blank, sizeof blank);
     board_attach(board_path.text, TARGET_LIBRARY);
 

@@ -14,7 +14,7 @@
 #define BUFFER_NAME "swept"
 #define PATIENCE_NS (20 * NS_PER_S)
 
-struct run {
+struct scenario_run {
     const char *round;
     struct failure *failure;
     struct failure earlier_error;
@@ -46,7 +46,7 @@ static bool blames_the_client(Xpud__Code code, const char *sentence)
            code == XPUD__CODE__EXISTS || strstr(sentence, "a valid xpud.");
 }
 
-static bool note_error(const struct run *run, const char *call, Xpud__Code code,
+static bool note_error(const struct scenario_run *run, const char *call, Xpud__Code code,
                        const char *sentence)
 {
     failure_set(run->failure, code, "%s: %s", call, sentence);
@@ -58,7 +58,7 @@ static bool note_error(const struct run *run, const char *call, Xpud__Code code,
     return false;
 }
 
-static bool succeeded(const struct run *run, xpud_status status, const char *call)
+static bool succeeded(const struct scenario_run *run, xpud_status status, const char *call)
 {
     return status == XPUD_OK || note_error(run, call, (Xpud__Code)status, xpud_last_error());
 }
@@ -75,13 +75,13 @@ static bool all_are(const uint32_t *words, uint32_t value)
 
 /* ---- Through libxpud ---- */
 
-static bool open_context(struct run *run, const struct daemon *daemon)
+static bool open_context(struct scenario_run *run, const struct daemon *daemon)
 {
     return TRY(run, xpud_connect(daemon->socket.text, &run->connection)) &&
            TRY(run, xpud_context_open(run->connection, 0, NULL, &run->context));
 }
 
-static bool load(struct run *run)
+static bool load(struct scenario_run *run)
 {
     struct path bundle = test_build_path("tests/kernels/basic.xpb");
     xpud_binary *binary = NULL;
@@ -91,7 +91,7 @@ static bool load(struct run *run)
     return ok;
 }
 
-static bool prepare(struct run *run)
+static bool prepare(struct scenario_run *run)
 {
     const xpud_alloc_options publishable = {sizeof publishable, .publishable = true};
     const xpud_queue_options batched = {sizeof batched, .profiling = XPUD_PROFILING_BATCHES};
@@ -105,14 +105,14 @@ static bool prepare(struct run *run)
 
 static xpud_status look_at_host_memory(void *data, xpud_status status)
 {
-    struct run *run = data;
+    struct scenario_run *run = data;
     if (status == XPUD_OK)
         run->seen_by_task = run->host[WORDS - 1];
     run->tasks_called++;
     return XPUD_OK;
 }
 
-static bool compute(struct run *run)
+static bool compute(struct scenario_run *run)
 {
     xpud_queue *first = run->queues[0];
     xpud_queue *second = run->queues[1];
@@ -142,7 +142,7 @@ static bool compute(struct run *run)
     return true;
 }
 
-static bool copy_plain_memory(struct run *run)
+static bool copy_plain_memory(struct scenario_run *run)
 {
     uint32_t plain[WORDS] = {0};
     EXPECT(run, all_are(run->shared, 0));
@@ -156,7 +156,7 @@ static bool copy_plain_memory(struct run *run)
     return true;
 }
 
-static bool share(struct run *run)
+static bool share(struct scenario_run *run)
 {
     void *opened;
     size_t size;
@@ -170,7 +170,7 @@ static bool share(struct run *run)
            TRY(run, xpud_free(run->context, run->host)) && TRY(run, xpud_pool_trim(run->context));
 }
 
-static void close_all(struct run *run)
+static void close_all(struct scenario_run *run)
 {
     xpud_queue_close(run->queues[1]);
     xpud_queue_close(run->queues[0]);
@@ -185,7 +185,7 @@ static void close_all(struct run *run)
 /* ---- Through the protocol, where the daemon may close the connection at any point ---- */
 
 /* The reply, for message_free, if its code is the expected one. */
-static Xpud__Reply *ask(const struct run *run, int socket, Xpud__Request *request,
+static Xpud__Reply *ask(const struct scenario_run *run, int socket, Xpud__Request *request,
                         Xpud__Code expected)
 {
     static const struct wire_format format = {&xpud__reply__descriptor, LIMIT_REPLY_BYTES};
@@ -207,14 +207,15 @@ static Xpud__Reply *ask(const struct run *run, int socket, Xpud__Request *reques
     return NULL;
 }
 
-static bool tell(const struct run *run, int socket, Xpud__Request *request, Xpud__Code expected)
+static bool tell(const struct scenario_run *run, int socket, Xpud__Request *request,
+                 Xpud__Code expected)
 {
     Xpud__Reply *reply = ask(run, socket, request, expected);
     message_free(reply);
     return reply != NULL;
 }
 
-static bool query(const struct run *run, int socket, uint64_t *device_bytes)
+static bool query(const struct scenario_run *run, int socket, uint64_t *device_bytes)
 {
     Xpud__Empty empty = XPUD__EMPTY__INIT;
     Xpud__Reply *reply =
@@ -240,7 +241,7 @@ static bool query(const struct run *run, int socket, uint64_t *device_bytes)
  * as a leak. It holds one slab and asks for the whole device, which makes the daemon release its
  * pool before it refuses. It then breaks the protocol, so that the held slab is not pooled in turn.
  */
-static bool empty_pool(const struct run *run, int socket, uint64_t device_bytes)
+static bool empty_pool(const struct scenario_run *run, int socket, uint64_t device_bytes)
 {
     Xpud__OpenContext open = XPUD__OPEN_CONTEXT__INIT;
     Xpud__Reply *reply =
@@ -261,7 +262,7 @@ static bool empty_pool(const struct run *run, int socket, uint64_t device_bytes)
            tell(run, socket, &RAW_REQUEST(HELLO, hello, &again), XPUD__CODE__PROTOCOL);
 }
 
-static bool query_and_empty_pool(const struct run *run, const struct daemon *daemon)
+static bool query_and_empty_pool(const struct scenario_run *run, const struct daemon *daemon)
 {
     Xpud__Hello hello = XPUD__HELLO__INIT;
     hello.protocol_version = PROTOCOL_VERSION;
@@ -276,9 +277,9 @@ static bool query_and_empty_pool(const struct run *run, const struct daemon *dae
 /* ---- The scenarios ---- */
 
 /* A call that fails without a sentence of its own would leave this one. */
-static void begin(struct run *run, const char *round, struct failure *failure)
+static void begin(struct scenario_run *run, const char *round, struct failure *failure)
 {
-    *run = (struct run){.round = round, .failure = failure};
+    *run = (struct scenario_run){.round = round, .failure = failure};
     bool armed = atomic_exchange(&board->armed, false);
     xpud_type_size(XPUD_TYPE_UNKNOWN, NULL);
     board->armed = armed;
@@ -287,7 +288,7 @@ static void begin(struct run *run, const char *round, struct failure *failure)
 
 bool scenario_everything(const struct daemon *daemon, const char *round, struct failure *failure)
 {
-    struct run run;
+    struct scenario_run run;
     begin(&run, round, failure);
     bool ok = open_context(&run, daemon) && load(&run) && prepare(&run) && compute(&run) &&
               copy_plain_memory(&run) && share(&run);
@@ -295,7 +296,7 @@ bool scenario_everything(const struct daemon *daemon, const char *round, struct 
     return ok && query_and_empty_pool(&run, daemon);
 }
 
-static bool prepare_little(struct run *run)
+static bool prepare_little(struct scenario_run *run)
 {
     const uint32_t mark = MARK;
     return TRY(run, xpud_alloc(run->context, XPUD_MEMORY_SHARED, BYTES, (void **)&run->shared)) &&
@@ -304,7 +305,7 @@ static bool prepare_little(struct run *run)
            TRY(run, xpud_queue_wait(run->queues[0], PATIENCE_NS));
 }
 
-static bool recover(struct run *run)
+static bool recover(struct scenario_run *run)
 {
     uint32_t plain[WORDS] = {0};
     if (!TRY(run, xpud_queue_clear_error(run->queues[0])) ||
@@ -316,7 +317,7 @@ static bool recover(struct run *run)
 
 bool scenario_recovery(const struct daemon *daemon, const char *round, struct failure *failure)
 {
-    struct run run;
+    struct scenario_run run;
     begin(&run, round, failure);
     bool armed = atomic_exchange(&board->armed, false);
     EXPECT(&run, open_context(&run, daemon) && prepare_little(&run));

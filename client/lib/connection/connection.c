@@ -24,7 +24,7 @@ static bool fetch_devices(xpud_connection *connection, struct failure *failure)
         return fail_no_memory(failure);
     connection->device_count = (uint32_t)list->n_devices;
     for (uint32_t i = 0; i < connection->device_count; i++) {
-        if (!device_record_init(&connection->devices[i], list, i, failure))
+        if (!listed_device_init(&connection->devices[i], list, i, failure))
             return false;
     }
     return true;
@@ -72,7 +72,7 @@ bool connection_is_inherited(const xpud_connection *connection)
     return !link_check_owner(connection->link, &ignored);
 }
 
-const struct device_record *connection_get_device(const xpud_connection *connection, uint32_t index,
+const struct listed_device *connection_get_device(const xpud_connection *connection, uint32_t index,
                                                   struct failure *failure)
 {
     if (index < connection->device_count)
@@ -93,7 +93,7 @@ xpud_status xpud_device_get_info(const xpud_connection *connection, uint32_t ind
     if (!connection || !info)
         return error_null();
     struct failure failure;
-    const struct device_record *device = connection_get_device(connection, index, &failure);
+    const struct listed_device *device = connection_get_device(connection, index, &failure);
     *info = device ? &device->info : NULL;
     return error_unless(device, &failure);
 }

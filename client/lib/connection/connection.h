@@ -12,7 +12,7 @@ struct xpud_connection {
     atomic_size_t refs; /* the program's, and one for each context */
     struct link *link;
     Xpud__Reply *device_reply; /* owns the memory that `devices` point into */
-    struct device_record *devices;
+    struct listed_device *devices;
     uint32_t device_count;
 };
 
@@ -22,5 +22,5 @@ struct xpud_connection {
 bool connection_is_inherited(const xpud_connection *connection);
 
 /* Fails with NULL if the connection has no device of that index. */
-const struct device_record *connection_get_device(const xpud_connection *connection, uint32_t index,
+const struct listed_device *connection_get_device(const xpud_connection *connection, uint32_t index,
                                                   struct failure *failure);

@@ -15,7 +15,7 @@ static uint32_t find_parent(const Xpud__DeviceList *list, const ProtobufCBinaryD
     return XPUD_NO_PARENT;
 }
 
-bool device_record_init(struct device_record *device, const Xpud__DeviceList *list, uint32_t index,
+bool listed_device_init(struct listed_device *device, const Xpud__DeviceList *list, uint32_t index,
                         struct failure *failure)
 {
     const Xpud__Device *message = list->devices[index];

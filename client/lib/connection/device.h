@@ -6,7 +6,7 @@
 #include "proto/base/failure.h"
 #include "proto/base/text.h"
 
-struct device_record {
+struct listed_device {
     const Xpud__DeviceProperties *properties;
     xpud_device_properties public_properties;
     bool denied; /* the configuration does not let this tenant use the device */
@@ -15,5 +15,5 @@ struct device_record {
 };
 
 /* Describes device `index` of `list`. The record points into `list`, which must outlive it. */
-bool device_record_init(struct device_record *device, const Xpud__DeviceList *list, uint32_t index,
+bool listed_device_init(struct listed_device *device, const Xpud__DeviceList *list, uint32_t index,
                         struct failure *failure);

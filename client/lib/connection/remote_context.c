@@ -1,7 +1,7 @@
 #include "client/lib/connection/remote_context.h"
 
 bool remote_context_open(struct remote_context *remote, struct link *link,
-                         const struct device_record *device, bool own_worker,
+                         const struct listed_device *device, bool own_worker,
                          struct failure *failure)
 {
     *remote = (struct remote_context){

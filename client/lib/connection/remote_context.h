@@ -10,13 +10,13 @@
 
 struct remote_context {
     struct link *link; /* borrowed from the connection, as `device` is */
-    const struct device_record *device;
+    const struct listed_device *device;
     enum cores cores; /* whether the host has cores to spare for threads that spin */
     uint64_t id;      /* the daemon's handle; 0 if opening failed */
 };
 
 bool remote_context_open(struct remote_context *remote, struct link *link,
-                         const struct device_record *device, bool own_worker,
+                         const struct listed_device *device, bool own_worker,
                          struct failure *failure);
 
 /* The daemon frees all that the context holds. Accepts a context that failed to open. */

@@ -99,7 +99,7 @@ xpud_status xpud_device_find_uuid(const xpud_connection *connection, const xpud_
     return xpud_device_find(connection, text.text, index);
 }
 
-static bool is_whole_gpu(const struct device_record *device)
+static bool is_whole_gpu(const struct listed_device *device)
 {
     return device->info.is_gpu && !device->denied && device->info.parent == XPUD_NO_PARENT;
 }

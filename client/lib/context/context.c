@@ -16,7 +16,7 @@ static size_t choose_copy_threads(enum cores cores)
     return MIN(wanted, STAGING_SLABS);
 }
 
-static xpud_context *context_new(xpud_connection *connection, const struct device_record *device,
+static xpud_context *context_new(xpud_connection *connection, const struct listed_device *device,
                                  const xpud_context_options *options, struct failure *failure)
 {
     xpud_context *context = calloc(1, sizeof *context);
@@ -48,7 +48,7 @@ xpud_status xpud_context_open(xpud_connection *connection, uint32_t device,
         return error_null();
     struct failure failure;
     xpud_context_options chosen;
-    const struct device_record *found = connection_get_device(connection, device, &failure);
+    const struct listed_device *found = connection_get_device(connection, device, &failure);
     if (found && link_check_owner(connection->link, &failure) &&
         options_copy(&chosen, sizeof chosen, options, &failure))
         *context = context_new(connection, found, &chosen, &failure);

@@ -4,7 +4,7 @@
 #include "client/xpuctl/base/options.h"
 #include "client/xpuctl/output/report.h"
 
-struct command {
+struct cli_command {
     const char *name;
     const char *summary;
     const char *synopsis; /* what follows the name */
@@ -13,5 +13,5 @@ struct command {
     unsigned options; /* the OPTION_BITs that it takes besides the common ones */
     size_t min_operands;
     size_t max_operands;
-    enum exit_status (*run)(const struct options *options);
+    enum exit_status (*run)(const struct cli_options *options);
 };

@@ -81,7 +81,7 @@ static bool is_operand(const char *word)
 }
 
 /* Adds the two parts as one word. */
-static bool add_compiler_word(struct options *options, const char *start, const char *rest,
+static bool add_compiler_word(struct cli_options *options, const char *start, const char *rest,
                               struct failure *failure)
 {
     size_t used = options->compiler ? strlen(options->compiler) : 0;
@@ -100,12 +100,12 @@ static bool add_compiler_word(struct options *options, const char *start, const 
     return true;
 }
 
-struct words {
+struct word_cursor {
     char *const *next;
     char *const *end;
 };
 
-static bool take_value(struct words *words, const char *option, const char **value,
+static bool take_value(struct word_cursor *words, const char *option, const char **value,
                        struct failure *failure)
 {
     if (words->next == words->end || !words->next[0][0])
@@ -120,8 +120,8 @@ static bool is_compiler_option(const char *word)
            strcmp(word, "-Werror") == 0;
 }
 
-static bool read_compiler_option(struct options *options, const char *word, struct words *words,
-                                 struct failure *failure)
+static bool read_compiler_option(struct cli_options *options, const char *word,
+                                 struct word_cursor *words, struct failure *failure)
 {
     options->given[OPTION_COMPILER] = word;
     if (word[2] || !strchr("DUI", word[1]))
@@ -143,7 +143,7 @@ static bool names_option(const char *word, const struct option_info *option, con
     return option->short_name && word[1] == option->short_name[1] && (option->value || !word[2]);
 }
 
-static bool read_option(struct options *options, const char *word, struct words *words,
+static bool read_option(struct cli_options *options, const char *word, struct word_cursor *words,
                         struct failure *failure)
 {
     if (is_compiler_option(word))
@@ -164,15 +164,15 @@ static bool read_option(struct options *options, const char *word, struct words 
     return fail(failure, INVALID_ARGUMENT, "there is no option %s", word);
 }
 
-bool options_init(struct options *options, char *const *words, size_t count,
+bool options_init(struct cli_options *options, char *const *words, size_t count,
                   struct failure *failure)
 {
-    *options = (struct options){.operands = calloc(count + 1, sizeof *options->operands)};
+    *options = (struct cli_options){.operands = calloc(count + 1, sizeof *options->operands)};
     if (!options->operands)
         return fail_no_memory(failure);
 
     bool options_ended = false;
-    for (struct words rest = {words, words + count}; rest.next < rest.end;) {
+    for (struct word_cursor rest = {words, words + count}; rest.next < rest.end;) {
         const char *word = *rest.next++;
         if (!options_ended && strcmp(word, "--") == 0) {
             options_ended = true;
@@ -189,9 +189,9 @@ bool options_init(struct options *options, char *const *words, size_t count,
     return true;
 }
 
-void options_fini(struct options *options)
+void options_fini(struct cli_options *options)
 {
     free(options->operands);
     free(options->compiler);
-    *options = (struct options){0};
+    *options = (struct cli_options){0};
 }

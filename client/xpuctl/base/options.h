@@ -51,7 +51,7 @@ _Static_assert(OPTION_COUNT <= 32, "a set of options is an unsigned");
 /* For this command the first operand ends the options, as -- does. */
 #define EXEC_COMMAND "exec"
 
-struct options {
+struct cli_options {
     const char *command;   /* or NULL */
     const char **operands; /* followed by NULL */
     size_t operand_count;
@@ -61,9 +61,9 @@ struct options {
 };
 
 /* `words` excludes the program's name. Always follow with options_fini. */
-bool options_init(struct options *options, char *const *words, size_t count,
+bool options_init(struct cli_options *options, char *const *words, size_t count,
                   struct failure *failure);
-void options_fini(struct options *options);
+void options_fini(struct cli_options *options);
 
 /* As in "--limit". Not for OPTION_COMPILER. */
 const char *option_name(enum option_id id);

@@ -24,7 +24,7 @@ Xpud__Reply *query_get_status(struct link *link, struct failure *failure)
     return query_ask(link, &request, XPUD__REPLY__BODY_STATUS, failure);
 }
 
-enum exit_status query_status(const struct options *options, query_status_fn *print)
+enum exit_status query_status(const struct cli_options *options, query_status_fn *print)
 {
     struct failure failure;
     struct link *link = link_open(options->values[OPTION_SOCKET], &failure);

@@ -16,4 +16,4 @@ typedef bool query_status_fn(Xpud__Status *status, const char *socket_path, bool
                              struct failure *failure);
 
 /* Asks for the daemon's status, and has `print` show it. */
-enum exit_status query_status(const struct options *options, query_status_fn *print);
+enum exit_status query_status(const struct cli_options *options, query_status_fn *print);

@@ -21,7 +21,7 @@
 #define DEFAULT_TIMEOUT_NS (60 * NS_PER_S)
 
 struct doctor {
-    const struct options *options;
+    const struct cli_options *options;
     uint64_t timeout_ns;
     struct findings findings;
     struct sample sample;
@@ -188,7 +188,7 @@ static bool conclude(const struct doctor *doctor, struct failure *failure)
     return true;
 }
 
-static enum exit_status run_doctor(const struct options *options)
+static enum exit_status run_doctor(const struct cli_options *options)
 {
     struct doctor doctor = {.options = options, .timeout_ns = DEFAULT_TIMEOUT_NS};
     struct failure failure;
@@ -210,7 +210,7 @@ static enum exit_status run_doctor(const struct options *options)
     return status;
 }
 
-const struct command doctor_command = {
+const struct cli_command doctor_command = {
     .name = "doctor",
     .summary = "Explain why a device is missing, and test each device",
     .synopsis = "[--device D] [--timeout TIME]",

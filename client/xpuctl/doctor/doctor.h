@@ -3,4 +3,4 @@
 
 #include "client/xpuctl/base/command.h"
 
-extern const struct command doctor_command;
+extern const struct cli_command doctor_command;

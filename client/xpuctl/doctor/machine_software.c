@@ -60,7 +60,7 @@ static const struct {
 
 /* ---- Searching ---- */
 
-struct search {
+struct file_search {
     const struct machine *machine;
     const char *name;
     int mode;
@@ -82,7 +82,7 @@ static bool is_for_this_word_size(const char *path)
 
 static bool find_in_folder(void *data, const char *folder, int length)
 {
-    struct search *search = data;
+    struct file_search *search = data;
     if (snprintf(search->path, PATH_MAX, "%.*s/%s", length, folder, search->name) >= PATH_MAX)
         return false;
     struct machine_text whole = machine_path(search->machine, search->path);
@@ -92,13 +92,13 @@ static bool find_in_folder(void *data, const char *folder, int length)
            (!search->library || is_for_this_word_size(whole.text));
 }
 
-static bool find_in_list(struct search *search, const char *list)
+static bool find_in_list(struct file_search *search, const char *list)
 {
     return tool_search_list(list, find_in_folder, search);
 }
 
 /* A packed build brings its own. */
-static bool find_under_prefix(struct search *search, const char *relative)
+static bool find_under_prefix(struct file_search *search, const char *relative)
 {
     char folder[PATH_MAX];
     const char *prefix = search->machine->prefix;
@@ -107,7 +107,7 @@ static bool find_under_prefix(struct search *search, const char *relative)
 }
 
 /* Every version of the dynamic linker's cache holds whole paths, each with a NUL after it. */
-static bool find_in_cache(struct search *search, const struct blob *cache)
+static bool find_in_cache(struct file_search *search, const struct blob *cache)
 {
     for (size_t at = 0; at < cache->size; at += strlen((const char *)cache->data + at) + 1) {
         const char *text = (const char *)cache->data + at;
@@ -128,7 +128,7 @@ static bool is_needed(const struct machine *machine, const struct software *soft
     return software->need == NEEDED_ALWAYS || machine->has_nvidia_gpu;
 }
 
-static void report(const struct search *search, bool found, const char *check,
+static void report(const struct file_search *search, bool found, const char *check,
                    const struct software *software)
 {
     const struct machine *machine = search->machine;
@@ -157,7 +157,7 @@ static void check_libraries(const struct machine *machine)
                    &ignored))
         blob_fini(&cache);
     for (size_t i = 0; i < LENGTH(libraries); i++) {
-        struct search search = {machine, libraries[i].name, R_OK, true, ""};
+        struct file_search search = {machine, libraries[i].name, R_OK, true, ""};
         bool found = find_in_list(&search, getenv("LD_LIBRARY_PATH")) ||
                      find_under_prefix(&search, "lib") || find_in_cache(&search, &cache) ||
                      find_in_list(&search, LIBRARY_FOLDERS);
@@ -171,7 +171,7 @@ static void check_tools(const struct machine *machine)
     for (size_t i = 0; i < LENGTH(tools); i++) {
         struct tool tool = tool_describe(tools[i].name);
         struct software software = {tool.name, tool.package, tools[i].purpose, tools[i].need};
-        struct search search = {machine, tool.name, tool.access, false, ""};
+        struct file_search search = {machine, tool.name, tool.access, false, ""};
         bool found = tool_search(&tool, machine->prefix, find_in_folder, &search);
         report(&search, found, "compiler", &software);
     }
@@ -180,7 +180,7 @@ static void check_tools(const struct machine *machine)
 static void check_sandbox(const struct machine *machine)
 {
     const char *folders = getenv("PATH");
-    struct search search = {machine, bubblewrap.name, X_OK, false, ""};
+    struct file_search search = {machine, bubblewrap.name, X_OK, false, ""};
     bool found = find_under_prefix(&search, "libexec/xpud") ||
                  find_in_list(&search, folders ? folders : "/usr/bin");
     report(&search, found, "sandbox", &bubblewrap);

@@ -181,7 +181,7 @@ static const struct step {
 /* ---- The two processes ---- */
 
 /* One packet for each step. */
-struct verdict {
+struct step_result {
     bool ok;
     char message[sizeof((struct failure *)NULL)->message];
 };
@@ -193,7 +193,7 @@ static _Noreturn void run_steps(const char *socket_path, uint32_t device, int so
     trial.device = device;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     unsetenv("XPUD_NO_PINNED"); /* it is the device's host memory that is on trial */
-    struct verdict verdict = {.ok = true};
+    struct step_result verdict = {.ok = true};
     for (size_t i = 0; i < LENGTH(steps) && verdict.ok; i++) {
         struct failure failure;
         uint64_t started_ns = monotonic_ns();
@@ -207,9 +207,9 @@ static _Noreturn void run_steps(const char *socket_path, uint32_t device, int so
     _exit(0);
 }
 
-static struct verdict await_verdict(int socket, uint64_t started_ns, uint64_t timeout_ns)
+static struct step_result await_verdict(int socket, uint64_t started_ns, uint64_t timeout_ns)
 {
-    struct verdict verdict = {0};
+    struct step_result verdict = {0};
     struct pollfd ready = {socket, POLLIN, 0};
     struct timespec left =
         timespec_from_ns(timeout_ns - MIN(monotonic_ns() - started_ns, timeout_ns));
@@ -218,7 +218,7 @@ static struct verdict await_verdict(int socket, uint64_t started_ns, uint64_t ti
                  "not done after %s; the device is stuck or busy, or needs a longer --timeout",
                  text_duration(timeout_ns).text);
     else if (recv(socket, &verdict, sizeof verdict, MSG_DONTWAIT) != sizeof verdict)
-        verdict = (struct verdict){false, "the testing process ended without a result"};
+        verdict = (struct step_result){false, "the testing process ended without a result"};
     return verdict;
 }
 
@@ -235,7 +235,7 @@ void self_test_run(const char *socket_path, uint32_t device, uint64_t timeout_ns
     close_fd(&ends[1]);
 
     uint64_t started_ns = monotonic_ns();
-    struct verdict verdict = {.ok = child > 0};
+    struct step_result verdict = {.ok = child > 0};
     for (size_t i = 0; i < LENGTH(steps) && verdict.ok; i++) {
         progress_begin("Testing:", steps[i].name);
         verdict = await_verdict(ends[0], started_ns, timeout_ns);

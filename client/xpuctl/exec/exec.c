@@ -25,7 +25,7 @@
 #define TAG_MASK 0xffffffffffffULL
 
 struct exec {
-    const struct options *options;
+    const struct cli_options *options;
     const char *label;           /* the user's, or "" */
     char pattern[TAG_BYTES + 3]; /* of this run's labels */
     struct output_set outputs;
@@ -35,7 +35,7 @@ struct exec {
 
 static bool read_usage(struct exec *exec, struct failure *failure)
 {
-    const struct options *options = exec->options;
+    const struct cli_options *options = exec->options;
     if (options->given[OPTION_OUTPUT] && !options->given[OPTION_PROFILE])
         return fail(failure, INVALID_ARGUMENT,
                     "%s is where the profile goes, so it needs --profile",
@@ -70,7 +70,7 @@ static bool pass_socket(const char *path, struct failure *failure)
 }
 
 /* Otherwise all that the program would learn is that the platform has no device. */
-static bool pass_daemon(const struct options *options, struct failure *failure)
+static bool pass_daemon(const struct cli_options *options, struct failure *failure)
 {
     const char *device = options->values[OPTION_DEVICE];
     struct link *link = link_open(options->values[OPTION_SOCKET], failure);
@@ -178,7 +178,7 @@ static enum exit_status run_steps(struct exec *exec)
     return (enum exit_status)exec->end.status;
 }
 
-static enum exit_status run_exec(const struct options *options)
+static enum exit_status run_exec(const struct cli_options *options)
 {
     struct exec exec = {.options = options};
     enum exit_status status = run_steps(&exec);
@@ -187,7 +187,7 @@ static enum exit_status run_exec(const struct options *options)
     return status;
 }
 
-const struct command exec_command = {
+const struct cli_command exec_command = {
     .name = EXEC_COMMAND,
     .summary = "Run an OpenCL program with xpud as its only platform",
     .synopsis = "[--device D] [--profile [-o FILE]] -- PROGRAM [ARG...]",

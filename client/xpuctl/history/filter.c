@@ -14,7 +14,7 @@
 
 #define CLOCK_SLACK_NS (60 * (int64_t)NS_PER_S)
 
-static bool read_moment(const struct options *options, enum option_id id, int64_t now_ns,
+static bool read_moment(const struct cli_options *options, enum option_id id, int64_t now_ns,
                         int64_t *moment_ns, struct failure *failure)
 {
     if (!options->values[id] || moment_parse(options->values[id], now_ns, moment_ns, failure))
@@ -23,7 +23,7 @@ static bool read_moment(const struct options *options, enum option_id id, int64_
     return false;
 }
 
-static bool read_period(struct filter *filter, const struct options *options,
+static bool read_period(struct filter *filter, const struct cli_options *options,
                         struct failure *failure)
 {
     Xpud__JobFilter *message = &filter->message;
@@ -41,7 +41,7 @@ static bool read_period(struct filter *filter, const struct options *options,
     return true;
 }
 
-static bool read_process(Xpud__JobFilter *message, const struct options *options,
+static bool read_process(Xpud__JobFilter *message, const struct cli_options *options,
                          struct failure *failure)
 {
     const char *client = options->values[OPTION_CLIENT];
@@ -60,7 +60,7 @@ static bool read_process(Xpud__JobFilter *message, const struct options *options
     return true;
 }
 
-static bool read_text(const struct options *options, enum option_id id, char **field,
+static bool read_text(const struct cli_options *options, enum option_id id, char **field,
                       struct failure *failure)
 {
     const char *text = options->values[id];
@@ -88,8 +88,8 @@ static const char *kind_word(unsigned index)
     return index < JOB_KIND_COUNT ? job_kind_name((enum job_kind)index) : NULL;
 }
 
-static bool read_word(const struct options *options, enum option_id id, word_fn *word, char **field,
-                      struct failure *failure)
+static bool read_word(const struct cli_options *options, enum option_id id, word_fn *word,
+                      char **field, struct failure *failure)
 {
     const char *text = options->values[id];
     if (!text)
@@ -112,7 +112,7 @@ bool filter_is_device_type(const char *name)
     return strcasecmp(name, "gpu") == 0 || strcasecmp(name, "cpu") == 0;
 }
 
-static bool read_device(struct filter *filter, const struct options *options,
+static bool read_device(struct filter *filter, const struct cli_options *options,
                         struct failure *failure)
 {
     const char *text = options->values[OPTION_DEVICE];
@@ -150,7 +150,7 @@ static bool read_limit(const char *text, uint64_t *limit, struct failure *failur
     return false;
 }
 
-bool filter_init(struct filter *filter, const struct options *options, uint64_t default_limit,
+bool filter_init(struct filter *filter, const struct cli_options *options, uint64_t default_limit,
                  struct failure *failure)
 {
     *filter = (struct filter){

@@ -26,7 +26,7 @@ struct filter {
     int64_t now_ns; /* from which "10min" was counted */
 };
 
-bool filter_init(struct filter *filter, const struct options *options, uint64_t default_limit,
+bool filter_init(struct filter *filter, const struct cli_options *options, uint64_t default_limit,
                  struct failure *failure);
 
 /* Whether it names a type of device, and not a UUID. */

@@ -65,7 +65,7 @@ static struct link *open_link(const char *socket_path, struct failure *failure)
     return NULL;
 }
 
-bool archive_open(struct archive *archive, const struct options *options,
+bool archive_open(struct archive *archive, const struct cli_options *options,
                   const struct filter *filter, struct failure *failure)
 {
     *archive = (struct archive){.filter = filter->message};

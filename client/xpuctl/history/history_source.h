@@ -11,7 +11,7 @@ struct archive {
 };
 
 /* Always follow with archive_close. */
-bool archive_open(struct archive *archive, const struct options *options,
+bool archive_open(struct archive *archive, const struct cli_options *options,
                   const struct filter *filter, struct failure *failure);
 void archive_close(struct archive *archive);
 

@@ -81,7 +81,7 @@ static bool list_jobs(struct archive *archive, uint64_t limit, enum format forma
            sheet_end(&sheet, job_row_json(&sample), failure);
 }
 
-static enum exit_status run_jobs(const struct options *options)
+static enum exit_status run_jobs(const struct cli_options *options)
 {
     struct failure failure;
     enum format format;
@@ -98,7 +98,7 @@ static enum exit_status run_jobs(const struct options *options)
     return ok ? EXIT_DONE : report_failure(&failure);
 }
 
-const struct command jobs_command = {
+const struct cli_command jobs_command = {
     .name = "jobs",
     .summary = "List the latest jobs with their durations, newest first",
     .synopsis = "[--limit N|all] [FILTER...]",

@@ -67,7 +67,7 @@ static bool read_comparison(struct question *question, const char *text, struct 
     return true;
 }
 
-static bool read_question(struct question *question, const struct options *options,
+static bool read_question(struct question *question, const struct cli_options *options,
                           struct failure *failure)
 {
     *question = (struct question){.key = XPUD__PROFILE_KEY__BY_KERNEL, .names_period = true};
@@ -175,7 +175,7 @@ static bool answer(struct archive *archive, const struct question *question,
     return ok;
 }
 
-static bool ask(const struct options *options, const struct question *question,
+static bool ask(const struct cli_options *options, const struct question *question,
                 struct failure *failure)
 {
     struct archive archive;
@@ -185,7 +185,7 @@ static bool ask(const struct options *options, const struct question *question,
     return ok;
 }
 
-bool profile_show_kernels(const struct options *options, const struct filter *filter,
+bool profile_show_kernels(const struct cli_options *options, const struct filter *filter,
                           enum format format, struct failure *failure)
 {
     struct question question = {
@@ -193,7 +193,7 @@ bool profile_show_kernels(const struct options *options, const struct filter *fi
     return ask(options, &question, failure);
 }
 
-static enum exit_status run_profile(const struct options *options)
+static enum exit_status run_profile(const struct cli_options *options)
 {
     struct failure failure;
     struct question question;
@@ -202,7 +202,7 @@ static enum exit_status run_profile(const struct options *options)
     return ask(options, &question, &failure) ? EXIT_DONE : report_failure(&failure);
 }
 
-const struct command profile_command = {
+const struct cli_command profile_command = {
     .name = "profile",
     .summary = "Sum up where the devices' time went, or what got slower",
     .synopsis = "[--by KEY] [--compare TIME|previous] [--limit N|all] [FILTER...]",

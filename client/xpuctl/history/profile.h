@@ -5,11 +5,11 @@
 #include "client/xpuctl/history/filter.h"
 #include "client/xpuctl/history/row_writer.h"
 
-extern const struct command profile_command;
+extern const struct cli_command profile_command;
 
 /*
  * Asks the daemon that `options` name, and prints a profile by kernel on standard output. Of the
  * notes it gives only those on what is missing.
  */
-bool profile_show_kernels(const struct options *options, const struct filter *filter,
+bool profile_show_kernels(const struct cli_options *options, const struct filter *filter,
                           enum format format, struct failure *failure);

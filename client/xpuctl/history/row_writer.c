@@ -8,7 +8,7 @@
 
 #define SIGNIFICANT_DIGITS 6
 
-bool format_from_options(const struct options *options, enum format *format,
+bool format_from_options(const struct cli_options *options, enum format *format,
                          struct failure *failure)
 {
     if (options->given[OPTION_JSON] && options->given[OPTION_CSV])

@@ -16,7 +16,7 @@ enum format {
 };
 
 /* From --json and --csv. Both at once are wrong usage. */
-bool format_from_options(const struct options *options, enum format *format,
+bool format_from_options(const struct cli_options *options, enum format *format,
                          struct failure *failure);
 
 /* Nothing is written before the first row, so that an early failure leaves the output empty. */

@@ -19,7 +19,7 @@
 
 #define DEFAULT_LIMIT 100000
 
-struct survey {
+struct trace_extent {
     uint64_t limit;
     uint64_t count;
     uint64_t newest_id;
@@ -35,7 +35,7 @@ struct writing {
 
 static bool survey_page(void *data, const Xpud__JobList *page, UNUSED struct failure *failure)
 {
-    struct survey *survey = data;
+    struct trace_extent *survey = data;
     for (size_t i = 0; i < page->n_jobs; i++) {
         if (survey->count == survey->limit) {
             survey->truncated = true;
@@ -62,7 +62,7 @@ static bool write_page(void *data, const Xpud__JobList *page, struct failure *fa
 }
 
 /* Lowers the survey's count if the oldest jobs have expired since. */
-static bool write_jobs(struct archive *archive, struct survey *survey,
+static bool write_jobs(struct archive *archive, struct trace_extent *survey,
                        const struct output_file *file, struct failure *failure)
 {
     int fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
@@ -101,8 +101,8 @@ static bool check_not_database(const struct output_file *file, const char *datab
     return true;
 }
 
-static bool write_trace(struct archive *archive, const struct options *options,
-                        struct survey *survey, struct failure *failure)
+static bool write_trace(struct archive *archive, const struct cli_options *options,
+                        struct trace_extent *survey, struct failure *failure)
 {
     uint64_t one_more = survey->limit == FILTER_NO_LIMIT ? FILTER_NO_LIMIT : survey->limit + 1;
     struct output_set outputs = {0};
@@ -115,7 +115,7 @@ static bool write_trace(struct archive *archive, const struct options *options,
     return ok;
 }
 
-static bool print_result(const struct options *options, const struct survey *survey,
+static bool print_result(const struct cli_options *options, const struct trace_extent *survey,
                          const char *caveat, struct failure *failure)
 {
     const char *name = options->values[OPTION_OUTPUT];
@@ -141,7 +141,7 @@ static bool print_result(const struct options *options, const struct survey *sur
     return true;
 }
 
-static enum exit_status run_trace(const struct options *options)
+static enum exit_status run_trace(const struct cli_options *options)
 {
     struct failure failure;
     struct filter filter;
@@ -154,7 +154,7 @@ static enum exit_status run_trace(const struct options *options)
         return report_usage(options->command, &failure);
     }
     struct archive archive;
-    struct survey survey = {.limit = filter.limit};
+    struct trace_extent survey = {.limit = filter.limit};
     bool ok = archive_open(&archive, options, &filter, &failure) &&
               write_trace(&archive, options, &survey, &failure) &&
               print_result(options, &survey, archive.caveat, &failure);
@@ -162,7 +162,7 @@ static enum exit_status run_trace(const struct options *options)
     return ok ? EXIT_DONE : report_failure(&failure);
 }
 
-const struct command trace_command = {
+const struct cli_command trace_command = {
     .name = "trace",
     .summary = "Write a timeline of jobs that Perfetto opens",
     .synopsis = "-o FILE [--limit N|all] [FILTER...]",

@@ -55,7 +55,7 @@ static bool parse_shape(const char *text, const char *end, struct npy_header *ar
     return npy_measure(array, failure);
 }
 
-static bool parse_out(struct argument *argument, const char *text, struct failure *failure)
+static bool parse_out(struct run_argument *argument, const char *text, struct failure *failure)
 {
     const char *colon = strchr(text, ':');
     const char *equals = strchr(text, '=');
@@ -67,7 +67,7 @@ static bool parse_out(struct argument *argument, const char *text, struct failur
            parse_shape(colon + 1, equals, &argument->array, failure);
 }
 
-static bool parse_word(struct argument *argument, const char *word, struct failure *failure)
+static bool parse_word(struct run_argument *argument, const char *word, struct failure *failure)
 {
     if (after(word, "in=")) {
         argument->kind = ARGUMENT_IN;
@@ -94,16 +94,16 @@ static bool parse_word(struct argument *argument, const char *word, struct failu
            fail(failure, INVALID_ARGUMENT, "it names no file");
 }
 
-bool argument_init(struct argument *argument, const char *word, struct failure *failure)
+bool argument_init(struct run_argument *argument, const char *word, struct failure *failure)
 {
-    *argument = (struct argument){.kind = ARGUMENT_NUMBER, .word = word, .input.fd = -1};
+    *argument = (struct run_argument){.kind = ARGUMENT_NUMBER, .word = word, .input.fd = -1};
     if (parse_word(argument, word, failure))
         return true;
     failure_prefix(failure, "argument '%.500s'", word);
     return false;
 }
 
-void argument_fini(struct argument *argument)
+void argument_fini(struct run_argument *argument)
 {
     npy_stream_fini(&argument->input);
     close_fd(&argument->input.fd);
@@ -111,7 +111,7 @@ void argument_fini(struct argument *argument)
 
 /* ---- Files ---- */
 
-static bool open_input(struct argument *argument, struct failure *failure)
+static bool open_input(struct run_argument *argument, struct failure *failure)
 {
     int fd = open(argument->path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (fd < 0)
@@ -128,7 +128,8 @@ static bool open_input(struct argument *argument, struct failure *failure)
     return true;
 }
 
-bool argument_open(struct argument *argument, struct output_set *outputs, struct failure *failure)
+bool argument_open(struct run_argument *argument, struct output_set *outputs,
+                   struct failure *failure)
 {
     /* The output comes first, because opening a FIFO would wait for its writer. */
     if (argument->kind == ARGUMENT_INOUT || argument->kind == ARGUMENT_OUT) {
@@ -156,7 +157,7 @@ static bool dtype_suits(const struct npy_dtype *dtype, const xpud_param_info *pa
     return dtype->kind == 'b' || (type_is_integer(dtype->type) && param->sign_unknown);
 }
 
-static bool check_array(const struct argument *argument, const xpud_param_info *param,
+static bool check_array(const struct run_argument *argument, const xpud_param_info *param,
                         struct failure *failure)
 {
     const struct npy_header *array = &argument->array;
@@ -182,7 +183,7 @@ static bool check_array(const struct argument *argument, const xpud_param_info *
     return true;
 }
 
-static bool convert_number(struct argument *argument, const xpud_param_info *param,
+static bool convert_number(struct run_argument *argument, const xpud_param_info *param,
                            struct failure *failure)
 {
     if (param->kind == XPUD_ARG_WORD)
@@ -199,7 +200,8 @@ static bool convert_number(struct argument *argument, const xpud_param_info *par
                              param->lanes, argument->value, failure);
 }
 
-bool argument_bind(struct argument *argument, const xpud_param_info *param, struct failure *failure)
+bool argument_bind(struct run_argument *argument, const xpud_param_info *param,
+                   struct failure *failure)
 {
     static const char *const wanted[] = {
         [XPUD_ARG_VALUE] = "a number",

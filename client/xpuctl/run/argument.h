@@ -8,7 +8,7 @@
 
 #define ARGUMENT_VALUE_BYTES 128 /* a long16 */
 
-struct argument {
+struct run_argument {
     enum argument_kind {
         ARGUMENT_NUMBER,
         ARGUMENT_LOCAL,
@@ -27,12 +27,13 @@ struct argument {
 };
 
 /* Reads the word, and opens nothing. Always follow with argument_fini. */
-bool argument_init(struct argument *argument, const char *word, struct failure *failure);
-void argument_fini(struct argument *argument);
+bool argument_init(struct run_argument *argument, const char *word, struct failure *failure);
+void argument_fini(struct run_argument *argument);
 
 /* Reads the header of its input, and checks that its output can be written. */
-bool argument_open(struct argument *argument, struct output_set *outputs, struct failure *failure);
+bool argument_open(struct run_argument *argument, struct output_set *outputs,
+                   struct failure *failure);
 
 /* Checks it against the parameter, and converts a number. */
-bool argument_bind(struct argument *argument, const xpud_param_info *param,
+bool argument_bind(struct run_argument *argument, const xpud_param_info *param,
                    struct failure *failure);

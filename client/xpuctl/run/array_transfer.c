@@ -9,12 +9,12 @@
 /* A multiple of every element's size, the 12 and 24 bytes of extended precision among them. */
 #define STAGING_BYTES (12U << 20)
 
-void transfer_fini(struct transfer *transfer)
+void transfer_fini(struct array_transfer *transfer)
 {
     free(transfer->plain);
 }
 
-static bool make_staging(struct transfer *transfer, size_t size, struct failure *failure)
+static bool make_staging(struct array_transfer *transfer, size_t size, struct failure *failure)
 {
     transfer->staging_bytes = size;
     xpud_status status = xpud_alloc(transfer->context, XPUD_MEMORY_HOST, size, &transfer->staging);
@@ -24,14 +24,14 @@ static bool make_staging(struct transfer *transfer, size_t size, struct failure 
     return transfer->plain || fail_no_memory(failure);
 }
 
-static bool copy_and_wait(const struct transfer *transfer, void *destination, const void *source,
-                          size_t size, struct failure *failure)
+static bool copy_and_wait(const struct array_transfer *transfer, void *destination,
+                          const void *source, size_t size, struct failure *failure)
 {
     return library_ok(xpud_copy(transfer->queue, destination, source, size, NULL), failure) &&
            library_ok(xpud_queue_wait(transfer->queue, XPUD_FOREVER), failure);
 }
 
-static bool upload(const struct transfer *transfer, struct argument *argument,
+static bool upload(const struct array_transfer *transfer, struct run_argument *argument,
                    struct failure *failure)
 {
     /* An empty array still gets an address, since a kernel may take NULL to mean "none". */
@@ -59,7 +59,7 @@ static bool upload(const struct transfer *transfer, struct argument *argument,
     return true;
 }
 
-bool transfer_upload(struct transfer *transfer, struct argument *arguments, size_t count,
+bool transfer_upload(struct array_transfer *transfer, struct run_argument *arguments, size_t count,
                      struct failure *failure)
 {
     uint64_t largest = 0;
@@ -83,7 +83,7 @@ bool transfer_upload(struct transfer *transfer, struct argument *arguments, size
     return true;
 }
 
-static bool download(const struct transfer *transfer, const struct argument *argument,
+static bool download(const struct array_transfer *transfer, const struct run_argument *argument,
                      struct failure *failure)
 {
     struct npy_stream stream;
@@ -103,7 +103,7 @@ static bool download(const struct transfer *transfer, const struct argument *arg
     return ok;
 }
 
-bool transfer_download(const struct transfer *transfer, const struct argument *arguments,
+bool transfer_download(const struct array_transfer *transfer, const struct run_argument *arguments,
                        size_t count, struct failure *failure)
 {
     for (size_t i = 0; i < count; i++) {

@@ -3,7 +3,7 @@
 
 #include "client/xpuctl/run/argument.h"
 
-struct transfer {
+struct array_transfer {
     xpud_context *context;
     xpud_queue *queue;
     void *staging; /* pinned memory, which ends with the context as the arguments' buffers do */
@@ -11,12 +11,12 @@ struct transfer {
     void *plain; /* owned: what `staging` points to where pinned memory is refused */
 };
 
-void transfer_fini(struct transfer *transfer);
+void transfer_fini(struct array_transfer *transfer);
 
 /* Allocates each array's buffer, and fills it from its file or with zeros. */
-bool transfer_upload(struct transfer *transfer, struct argument *arguments, size_t count,
+bool transfer_upload(struct array_transfer *transfer, struct run_argument *arguments, size_t count,
                      struct failure *failure);
 
 /* After that, writes each output's temporary file. */
-bool transfer_download(const struct transfer *transfer, const struct argument *arguments,
+bool transfer_download(const struct array_transfer *transfer, const struct run_argument *arguments,
                        size_t count, struct failure *failure);

@@ -80,7 +80,7 @@ static bool read_result(const struct compiler_files *files, struct blob *bundle,
     return ok && file_read_fd(files->output, LIMIT_MODULE_BYTES, bundle, failure);
 }
 
-static bool compile(const struct options *options, struct blob *bundle, struct failure *failure)
+static bool compile(const struct cli_options *options, struct blob *bundle, struct failure *failure)
 {
     struct compiler_files files = {-1, -1, -1};
     files.source = source_pack_file(options->operands[0], options->compiler, failure);
@@ -121,7 +121,7 @@ static bool write_bundle(struct output_file *file, const struct blob *bundle,
     return false;
 }
 
-static bool print_result(const struct options *options, const char *output, size_t size,
+static bool print_result(const struct cli_options *options, const char *output, size_t size,
                          struct failure *failure)
 {
     if (!options->given[OPTION_JSON]) {
@@ -133,7 +133,7 @@ static bool print_result(const struct options *options, const char *output, size
     return json_print(json_members(members, LENGTH(members)), failure);
 }
 
-static bool build(const struct options *options, const char *output, struct failure *failure)
+static bool build(const struct cli_options *options, const char *output, struct failure *failure)
 {
     struct output_set set = {0};
     struct blob bundle = {0};
@@ -147,7 +147,7 @@ static bool build(const struct options *options, const char *output, struct fail
     return ok;
 }
 
-static enum exit_status run_build(const struct options *options)
+static enum exit_status run_build(const struct cli_options *options)
 {
     const char *source = options->operands[0];
     const char *suffix = strrchr(basename(source), '.');
@@ -162,7 +162,7 @@ static enum exit_status run_build(const struct options *options)
     return report_module_error(source, failure.code, failure.message);
 }
 
-const struct command build_command = {
+const struct cli_command build_command = {
     .name = "build",
     .summary = "Compile kernels into a bundle that runs where no compiler is installed",
     .synopsis = "SOURCE [-o FILE.xpb]",

@@ -3,4 +3,4 @@
 
 #include "client/xpuctl/base/command.h"
 
-extern const struct command build_command;
+extern const struct cli_command build_command;

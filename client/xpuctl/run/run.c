@@ -21,18 +21,18 @@
 #define BUILTIN_MODULE "builtin"
 #define FIRST_ARGUMENT 2 /* among the operands: after the module and the kernel */
 
-struct run {
-    const struct options *options;
+struct kernel_run {
+    const struct cli_options *options;
     xpud_range range;
     xpud_queue_options queue_options;
-    struct argument *arguments;
+    struct run_argument *arguments;
     size_t argument_count;
     struct output_set outputs;
 
     xpud_connection *connection;
     xpud_module *module;
     const xpud_kernel *kernel;
-    struct transfer transfer;
+    struct array_transfer transfer;
     bool measured;
     uint64_t duration_ns;
     char *printed; /* by the kernel */
@@ -64,7 +64,8 @@ static bool parse_sizes(const char *option, const char *text, Xpud__Type type, v
     return false;
 }
 
-static bool parse_range(const struct options *options, xpud_range *range, struct failure *failure)
+static bool parse_range(const struct cli_options *options, xpud_range *range,
+                        struct failure *failure)
 {
     const char *global = options->values[OPTION_GLOBAL];
     const char *local = options->values[OPTION_LOCAL];
@@ -92,9 +93,9 @@ static bool parse_range(const struct options *options, xpud_range *range, struct
     return true;
 }
 
-static bool parse_command_line(struct run *run, struct failure *failure)
+static bool parse_command_line(struct kernel_run *run, struct failure *failure)
 {
-    const struct options *options = run->options;
+    const struct cli_options *options = run->options;
     const char *timeout = options->values[OPTION_TIMEOUT];
     const char *label = options->values[OPTION_LABEL];
     if (!parse_range(options, &run->range, failure))
@@ -121,7 +122,7 @@ static bool parse_command_line(struct run *run, struct failure *failure)
 
 /* ---- Before the job ---- */
 
-static bool open_files(struct run *run, struct failure *failure)
+static bool open_files(struct kernel_run *run, struct failure *failure)
 {
     for (size_t i = 0; i < run->argument_count; i++) {
         if (!argument_open(&run->arguments[i], &run->outputs, failure))
@@ -131,9 +132,9 @@ static bool open_files(struct run *run, struct failure *failure)
 }
 
 /* It returns libxpud's status, since a build log or a list of kernels outgrows a struct failure. */
-static xpud_status load_kernel(struct run *run)
+static xpud_status load_kernel(struct kernel_run *run)
 {
-    const struct options *options = run->options;
+    const struct cli_options *options = run->options;
     const char *module = options->operands[0];
     xpud_context_options wanted = {
         .struct_size = sizeof wanted,
@@ -178,7 +179,7 @@ static bool fail_argument_count(const xpud_kernel_info *kernel, size_t given,
                 given);
 }
 
-static bool bind_arguments(struct run *run, struct failure *failure)
+static bool bind_arguments(struct kernel_run *run, struct failure *failure)
 {
     const xpud_kernel_info *kernel = xpud_kernel_get_info(run->kernel);
     if (kernel->param_count != run->argument_count)
@@ -196,7 +197,7 @@ static bool bind_arguments(struct run *run, struct failure *failure)
 
 /* ---- The job ---- */
 
-static xpud_arg launch_arg(const struct argument *argument, const xpud_param_info *param)
+static xpud_arg launch_arg(const struct run_argument *argument, const xpud_param_info *param)
 {
     if (argument->kind == ARGUMENT_NUMBER)
         return xpud_arg_bytes(argument->value, param->size);
@@ -205,7 +206,7 @@ static xpud_arg launch_arg(const struct argument *argument, const xpud_param_inf
     return xpud_arg_pointer(argument->buffer);
 }
 
-static bool read_printed(struct run *run, struct failure *failure)
+static bool read_printed(struct kernel_run *run, struct failure *failure)
 {
     size_t size;
     run->printed = calloc(1, XPUD_OUTPUT_BYTES + 1);
@@ -221,7 +222,7 @@ static bool read_printed(struct run *run, struct failure *failure)
     return true;
 }
 
-static bool launch_and_wait(struct run *run, struct failure *failure)
+static bool launch_and_wait(struct kernel_run *run, struct failure *failure)
 {
     const xpud_kernel_info *kernel = xpud_kernel_get_info(run->kernel);
     xpud_arg *args = calloc(run->argument_count + 1, sizeof *args);
@@ -250,7 +251,7 @@ static bool launch_and_wait(struct run *run, struct failure *failure)
     return read_printed(run, failure);
 }
 
-static bool print_json(const struct run *run, struct failure *failure)
+static bool print_json(const struct kernel_run *run, struct failure *failure)
 {
     const xpud_device_info *device = xpud_context_device(run->transfer.context);
     json_t *outputs = json_array();
@@ -270,7 +271,7 @@ static bool print_json(const struct run *run, struct failure *failure)
     return json_print(json_members(members, LENGTH(members)), failure);
 }
 
-static bool print_result(const struct run *run, struct failure *failure)
+static bool print_result(const struct kernel_run *run, struct failure *failure)
 {
     if (run->options->given[OPTION_JSON])
         return print_json(run, failure);
@@ -286,9 +287,9 @@ static bool print_result(const struct run *run, struct failure *failure)
     return true;
 }
 
-static bool execute(struct run *run, struct failure *failure)
+static bool execute(struct kernel_run *run, struct failure *failure)
 {
-    struct transfer *transfer = &run->transfer;
+    struct array_transfer *transfer = &run->transfer;
     const char *label = run->options->values[OPTION_LABEL];
     return bind_arguments(run, failure) &&
            library_ok(xpud_queue_open(transfer->context, &run->queue_options, &transfer->queue),
@@ -300,7 +301,7 @@ static bool execute(struct run *run, struct failure *failure)
            print_result(run, failure);
 }
 
-static enum exit_status use_daemon(struct run *run)
+static enum exit_status use_daemon(struct kernel_run *run)
 {
     struct failure failure;
     enum exit_status result = EXIT_DONE;
@@ -318,7 +319,7 @@ static enum exit_status use_daemon(struct run *run)
     return result;
 }
 
-static enum exit_status run_steps(struct run *run)
+static enum exit_status run_steps(struct kernel_run *run)
 {
     struct failure failure;
     if (!parse_command_line(run, &failure))
@@ -334,9 +335,9 @@ static enum exit_status run_steps(struct run *run)
     return EXIT_DONE;
 }
 
-static enum exit_status run_run(const struct options *options)
+static enum exit_status run_run(const struct cli_options *options)
 {
-    struct run run = {
+    struct kernel_run run = {
         .options = options,
         .queue_options = {.struct_size = sizeof run.queue_options, .keep_output = 1},
     };
@@ -349,7 +350,7 @@ static enum exit_status run_run(const struct options *options)
     return result;
 }
 
-const struct command run_command = {
+const struct cli_command run_command = {
     .name = "run",
     .summary = "Run one kernel on .npy files",
     .synopsis = "MODULE KERNEL --global N[,N[,N]] ARG...",

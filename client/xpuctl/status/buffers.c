@@ -75,7 +75,7 @@ static int compare_buffers(const void *left, const void *right)
     return order ? order : strcmp(a->name, b->name);
 }
 
-static bool print_buffers(Xpud__BufferList *list, const struct options *options,
+static bool print_buffers(Xpud__BufferList *list, const struct cli_options *options,
                           struct failure *failure)
 {
     if (list->n_buffers > 1)
@@ -86,7 +86,7 @@ static bool print_buffers(Xpud__BufferList *list, const struct options *options,
     return print_table(list, tenant, failure);
 }
 
-static enum exit_status list_buffers(struct link *link, const struct options *options)
+static enum exit_status list_buffers(struct link *link, const struct cli_options *options)
 {
     Xpud__Empty empty = XPUD__EMPTY__INIT;
     Xpud__Request request = XPUD__REQUEST__INIT;
@@ -113,7 +113,7 @@ static bool remove_buffer(struct link *link, const char *name, const char *tenan
 }
 
 /* As rm does, it goes on after a name that is refused. */
-static enum exit_status remove_buffers(struct link *link, const struct options *options)
+static enum exit_status remove_buffers(struct link *link, const struct cli_options *options)
 {
     const char **names = options->operands + 1;
     size_t count = options->operand_count - 1;
@@ -129,7 +129,7 @@ static enum exit_status remove_buffers(struct link *link, const struct options *
     return json_print(json_members(&removed, 1), &failure) ? EXIT_DONE : report_failure(&failure);
 }
 
-static bool check_removal(const struct options *options, struct failure *failure)
+static bool check_removal(const struct cli_options *options, struct failure *failure)
 {
     if (strcmp(options->operands[0], "remove") != 0)
         return fail(failure, INVALID_ARGUMENT, "buffers takes 'remove' or nothing, not '%.200s'",
@@ -139,7 +139,7 @@ static bool check_removal(const struct options *options, struct failure *failure
     return true;
 }
 
-static enum exit_status run_buffers(const struct options *options)
+static enum exit_status run_buffers(const struct cli_options *options)
 {
     struct failure failure;
     bool removing = options->operand_count > 0;
@@ -154,7 +154,7 @@ static enum exit_status run_buffers(const struct options *options)
     return status;
 }
 
-const struct command buffers_command = {
+const struct cli_command buffers_command = {
     .name = "buffers",
     .summary = "List the named buffers that programs share, or remove some",
     .synopsis = "[remove NAME...] [--tenant T]",

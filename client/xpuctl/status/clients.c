@@ -118,12 +118,12 @@ static bool print_clients(Xpud__Status *status, UNUSED const char *socket_path, 
     return clients_print(status->clients, status->n_clients, stdout, failure);
 }
 
-static enum exit_status run_clients(const struct options *options)
+static enum exit_status run_clients(const struct cli_options *options)
 {
     return query_status(options, print_clients);
 }
 
-const struct command clients_command = {
+const struct cli_command clients_command = {
     .name = "clients",
     .summary = "List the programs that are connected, with their jobs and memory",
     .synopsis = "",

@@ -5,7 +5,7 @@
 #include "client/xpuctl/output/json.h"
 #include "proto/base/text.h"
 
-extern const struct command clients_command;
+extern const struct cli_command clients_command;
 
 const Xpud__Usage *usage_or_zero(const Xpud__Usage *usage);
 

@@ -90,12 +90,12 @@ static bool print_devices(Xpud__Status *status, UNUSED const char *socket_path, 
     return json ? json_print(devices_json(status), failure) : print_table(status, failure);
 }
 
-static enum exit_status run_devices(const struct options *options)
+static enum exit_status run_devices(const struct cli_options *options)
 {
     return query_status(options, print_devices);
 }
 
-const struct command devices_command = {
+const struct cli_command devices_command = {
     .name = "devices",
     .summary = "List the devices",
     .synopsis = "",

@@ -5,7 +5,7 @@
 #include "client/xpuctl/output/json.h"
 #include "client/xpuctl/output/terminal.h"
 
-extern const struct command devices_command;
+extern const struct cli_command devices_command;
 
 /* Never NULL. */
 const Xpud__DeviceProperties *device_properties(const Xpud__Device *device);

@@ -29,7 +29,7 @@ static bool is_among(uint64_t id, const uint64_t *ids, size_t count)
 }
 
 /* Leaves out repeats, which the daemon would refuse as clients that it does not have. */
-static bool parse_ids(const struct options *options, uint64_t *ids, size_t *count,
+static bool parse_ids(const struct cli_options *options, uint64_t *ids, size_t *count,
                       struct failure *failure)
 {
     *count = 0;
@@ -62,7 +62,7 @@ static bool print_kicked(const uint64_t *ids, size_t count, struct failure *fail
 }
 
 /* As kill does, it goes on after one that is refused. */
-static enum exit_status kick_clients(const struct options *options, const uint64_t *ids,
+static enum exit_status kick_clients(const struct cli_options *options, const uint64_t *ids,
                                      size_t count)
 {
     struct failure failure;
@@ -80,7 +80,7 @@ static enum exit_status kick_clients(const struct options *options, const uint64
     return print_kicked(ids, count, &failure) ? EXIT_DONE : report_failure(&failure);
 }
 
-static enum exit_status run_kick(const struct options *options)
+static enum exit_status run_kick(const struct cli_options *options)
 {
     struct failure failure;
     uint64_t *ids = calloc(options->operand_count, sizeof *ids);
@@ -96,7 +96,7 @@ static enum exit_status run_kick(const struct options *options)
     return status;
 }
 
-const struct command kick_command = {
+const struct cli_command kick_command = {
     .name = "kick",
     .summary = "Disconnect clients, and free what they hold",
     .synopsis = "CLIENT_ID...",

@@ -339,12 +339,12 @@ static bool show_status(Xpud__Status *status, const char *socket_path, bool json
     return status_print(status, socket_path, stdout, failure);
 }
 
-static enum exit_status run_status(const struct options *options)
+static enum exit_status run_status(const struct cli_options *options)
 {
     return query_status(options, show_status);
 }
 
-const struct command status_command = {
+const struct cli_command status_command = {
     .name = "status",
     .summary = "Show whether all is well, and who holds what",
     .synopsis = "",

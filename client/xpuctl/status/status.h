@@ -5,7 +5,7 @@
 #include "client/xpuctl/output/json.h"
 #include "client/xpuctl/output/table.h"
 
-extern const struct command status_command;
+extern const struct cli_command status_command;
 
 /* Sorts the lists of `status`, the largest holders of memory first. */
 bool status_print(Xpud__Status *status, const char *socket_path, FILE *out,

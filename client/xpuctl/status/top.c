@@ -35,7 +35,7 @@ struct top {
     struct activity activity; /* points into `latest` */
 };
 
-static bool parse_command_line(struct top *top, const struct options *options,
+static bool parse_command_line(struct top *top, const struct cli_options *options,
                                struct failure *failure)
 {
     const char *interval = options->values[OPTION_INTERVAL];
@@ -210,7 +210,7 @@ static bool watch(struct top *top, struct failure *failure)
     return ok;
 }
 
-static enum exit_status run_top(const struct options *options)
+static enum exit_status run_top(const struct cli_options *options)
 {
     struct top top = {
         .interval_ns = NS_PER_S,
@@ -236,7 +236,7 @@ static enum exit_status run_top(const struct options *options)
     return status;
 }
 
-const struct command top_command = {
+const struct cli_command top_command = {
     .name = "top",
     .summary = "Watch devices, tenants and clients, the busiest first",
     .synopsis = "[--interval TIME] [--frames N]",

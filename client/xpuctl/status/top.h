@@ -3,4 +3,4 @@
 
 #include "client/xpuctl/base/command.h"
 
-extern const struct command top_command;
+extern const struct cli_command top_command;

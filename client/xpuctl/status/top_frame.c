@@ -112,14 +112,14 @@ static void fill_clients(struct table *table, const struct activity *activity, s
     }
 }
 
-struct part {
+struct frame_table {
     void (*fill)(struct table *table, const struct activity *activity, size_t count);
     size_t rows;
     size_t lines; /* that it gets for them */
 };
 
 /* The tables take a line each in turn, so that a long one cannot crowd out the others. */
-static void share_lines(struct part parts[TABLE_COUNT], size_t lines)
+static void share_lines(struct frame_table parts[TABLE_COUNT], size_t lines)
 {
     for (bool given = true; given;) {
         given = false;
@@ -134,7 +134,7 @@ static void share_lines(struct part parts[TABLE_COUNT], size_t lines)
     }
 }
 
-static bool print_part(const struct part *part, const struct activity *activity, FILE *out,
+static bool print_part(const struct frame_table *part, const struct activity *activity, FILE *out,
                        struct failure *failure)
 {
     /* With a single line, the busiest row is worth more than a count of the others. */
@@ -163,7 +163,7 @@ bool frame_print(const struct activity *activity, size_t max_lines, FILE *out,
     for (size_t i = 0; i < problems; i++)
         status_print_remark(TONE_BAD, "Problem", status->problems[i], out);
 
-    struct part parts[TABLE_COUNT] = {
+    struct frame_table parts[TABLE_COUNT] = {
         {fill_devices, status->n_devices, 0},
         {fill_tenants, status->n_tenants, 0},
         {fill_clients, status->n_clients, 0},

@@ -24,7 +24,7 @@ static uint32_t next_random(uint64_t *state)
     return (uint32_t)(*state >> 33);
 }
 
-static bool release(struct session *session, struct block *block, struct failure *failure)
+static bool release(struct bench_session *session, struct block *block, struct failure *failure)
 {
     void *pointer = block->pointer;
     block->pointer = NULL;
@@ -32,7 +32,7 @@ static bool release(struct session *session, struct block *block, struct failure
 }
 
 /* Every turn asks for the same sizes, so the warm-up leaves each pool large enough. */
-static bool churn(struct session *session, struct block blocks[LIVE_BLOCKS], uint32_t count,
+static bool churn(struct bench_session *session, struct block blocks[LIVE_BLOCKS], uint32_t count,
                   struct failure *failure)
 {
     uint64_t state = 1;
@@ -48,7 +48,7 @@ static bool churn(struct session *session, struct block blocks[LIVE_BLOCKS], uin
 }
 
 /* The blocks lie apart, and a kernel can write to each. */
-static bool check_block(struct session *session, const struct block blocks[LIVE_BLOCKS],
+static bool check_block(struct bench_session *session, const struct block blocks[LIVE_BLOCKS],
                         uint32_t index, struct failure *failure)
 {
     const struct block *block = &blocks[index];
@@ -59,7 +59,7 @@ static bool check_block(struct session *session, const struct block blocks[LIVE_
             return fail(failure, SYSTEM, "two live blocks overlap");
     }
     uint32_t value = (uint32_t)monotonic_ns();
-    const struct launch launch = {KERNEL_SQUARE, block->pointer, value, 0};
+    const struct bench_launch launch = {KERNEL_SQUARE, block->pointer, value, 0};
     return session->side->launch(session, &launch, failure) &&
            session_copy(session, session->result, block->pointer, sizeof value, failure) &&
            (*session->result == value * value ||
@@ -68,7 +68,7 @@ static bool check_block(struct session *session, const struct block blocks[LIVE_
 
 static bool measure(struct contender_state *state, struct turn *turn, struct failure *failure)
 {
-    struct session *session =
+    struct bench_session *session =
         contender_session(state, (struct session_options){.max_pending = 2}, failure);
     if (!session)
         return false;

@@ -29,7 +29,7 @@ enum {
 };
 
 struct arrays {
-    struct session *session;
+    struct bench_session *session;
     size_t count;
     uint32_t passes;
     uint32_t seed;
@@ -71,7 +71,7 @@ static bool arrays_init(struct arrays *arrays, struct contender_state *state,
 {
     size_t size = state->bench->sizes[SIZE_ARRAY_BYTES];
     uint32_t passes = state->bench->sizes[SIZE_ARRAY_PASSES];
-    struct session *session =
+    struct bench_session *session =
         contender_session(state, (struct session_options){.max_pending = passes}, failure);
     if (!session || !session_block(session, 0, MEMORY_DEVICE, size, failure) ||
         !session_block(session, 1, MEMORY_DEVICE, size, failure) ||
@@ -117,7 +117,7 @@ static double bandwidth_since(const struct arrays *arrays, int sweeps, uint64_t 
 
 static bool time_copy(const struct arrays *arrays, struct turn *turn, struct failure *failure)
 {
-    struct session *session = arrays->session;
+    struct bench_session *session = arrays->session;
     uint64_t begun_ns = monotonic_ns();
     for (uint32_t i = 0; i < arrays->passes; i++) {
         if (!session->side->copy(session, arrays->y, arrays->x, arrays->count * sizeof(float),

@@ -34,7 +34,7 @@ static bool measure(struct contender_state *state, struct turn *turn, struct fai
 {
     size_t size = state->bench->sizes[SIZE_COPY_BYTES];
     enum memory kind = (enum memory)state->contender->variant;
-    struct session *session = contender_session(state, (struct session_options){0}, failure);
+    struct bench_session *session = contender_session(state, (struct session_options){0}, failure);
     void *device = session ? session_block(session, 0, MEMORY_DEVICE, size, failure) : NULL;
     uint64_t *host = device ? session_block(session, 1, kind, size, failure) : NULL;
     if (!host)

@@ -18,7 +18,7 @@ enum {
 bool first_result_measure(struct contender_state *state, struct turn *turn, struct failure *failure)
 {
     const struct client_setup setup = contender_client_setup(state);
-    struct answer answer;
+    struct client_answer answer;
     uint64_t exec_ns = monotonic_ns();
     if (!client_group_add(&state->group, &setup, failure) ||
         !client_group_get_answer(&state->group, 0, &answer, failure))

@@ -21,9 +21,9 @@ enum {
 };
 
 /* An empty kernel's only result is its duration. */
-static bool run_launches(struct session *session, size_t count, struct failure *failure)
+static bool run_launches(struct bench_session *session, size_t count, struct failure *failure)
 {
-    static const struct launch empty = {.kernel = KERNEL_EMPTY};
+    static const struct bench_launch empty = {.kernel = KERNEL_EMPTY};
     for (size_t i = 0; i < count; i++) {
         if (!session->side->launch(session, &empty, failure))
             return false;
@@ -35,10 +35,10 @@ static bool run_launches(struct session *session, size_t count, struct failure *
            fail(failure, SYSTEM, "%zu launches took no time on the device", count);
 }
 
-static struct session *warm_up(struct contender_state *state, uint32_t max_pending,
-                               struct failure *failure)
+static struct bench_session *warm_up(struct contender_state *state, uint32_t max_pending,
+                                     struct failure *failure)
 {
-    struct session *session =
+    struct bench_session *session =
         contender_session(state, (struct session_options){.max_pending = max_pending}, failure);
     for (int i = 0; session && i < WARM_UP_LAUNCHES; i++) {
         if (!run_launches(session, 1, failure))
@@ -54,7 +54,7 @@ static bool measure_launch_and_wait(struct contender_state *state, struct turn *
     double *samples = calloc(count, sizeof *samples);
     if (!samples)
         return fail_no_memory(failure);
-    struct session *session = warm_up(state, 1, failure);
+    struct bench_session *session = warm_up(state, 1, failure);
     bool ran = session != NULL;
     for (size_t i = 0; ran && i < count; i++) {
         uint64_t begun_ns = monotonic_ns();
@@ -72,7 +72,7 @@ static bool measure_back_to_back(struct contender_state *state, struct turn *tur
 {
     uint32_t count = state->bench->sizes[SIZE_BACKLOG_LAUNCHES];
     uint32_t backlogs = state->bench->sizes[SIZE_BACKLOGS];
-    struct session *session = warm_up(state, count, failure);
+    struct bench_session *session = warm_up(state, count, failure);
     if (!session)
         return false;
     uint64_t begun_ns = monotonic_ns();

@@ -42,7 +42,7 @@ static bool start_flood(struct contender_state *state, struct failure *failure)
 
 static bool end_flood(struct contender_state *state, struct turn *turn, struct failure *failure)
 {
-    struct answer answer;
+    struct client_answer answer;
     if (!client_group_get_answer(&state->group, 0, &answer, failure))
         return false;
     turn->figures[FLOOD_RATE] =

@@ -72,7 +72,7 @@ static bool measure(struct contender_state *state, struct turn *turn, struct fai
     uint64_t total = 0;
     uint32_t fewest = UINT32_MAX;
     for (size_t i = 0; i < group->count; i++) {
-        struct answer answer;
+        struct client_answer answer;
         if (!client_group_get_answer(group, i, &answer, failure))
             return false;
         turn->client_jobs[turn->client_count++] = answer.jobs;

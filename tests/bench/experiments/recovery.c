@@ -20,7 +20,7 @@ enum {
     UNTIL_WORKING,
 };
 
-static bool time_fault(struct session *culprit, struct session *neighbour, size_t size,
+static bool time_fault(struct bench_session *culprit, struct bench_session *neighbour, size_t size,
                        struct turn *turn, struct failure *failure)
 {
     uint32_t seen[2] = {MARK};
@@ -32,7 +32,7 @@ static bool time_fault(struct session *culprit, struct session *neighbour, size_
         !session_wait(neighbour, failure))
         return false;
 
-    struct launch launch = {KERNEL_SQUARE, NULL, 3, 0};
+    struct bench_launch launch = {KERNEL_SQUARE, NULL, 3, 0};
     uint64_t start_ns = monotonic_ns();
     if (!side_xpud.launch(culprit, &launch, failure))
         return false;
@@ -54,8 +54,8 @@ static bool measure(struct contender_state *state, struct turn *turn, struct fai
         return first_result_measure(state, turn, failure);
     const struct bench *bench = state->bench;
     const struct session_options options = {.timing = state->contender->timing};
-    struct session *neighbour = session_open(&side_xpud, bench->target, &options, failure);
-    struct session *culprit =
+    struct bench_session *neighbour = session_open(&side_xpud, bench->target, &options, failure);
+    struct bench_session *culprit =
         neighbour ? session_open(&side_xpud, bench->target, &options, failure) : NULL;
     bool ok = culprit &&
               time_fault(culprit, neighbour, bench->sizes[SIZE_NEIGHBOUR_BYTES], turn, failure);

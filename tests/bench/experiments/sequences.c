@@ -22,22 +22,22 @@ enum variant {
     CHANGING,
 };
 
-struct words {
-    struct session *session;
+struct word_buffers {
+    struct bench_session *session;
     size_t count;
     uint32_t *device;
     uint32_t *host;
 };
 
-static bool words_clear(struct words *words, struct contender_state *state, size_t count,
+static bool words_clear(struct word_buffers *words, struct contender_state *state, size_t count,
                         struct failure *failure)
 {
     size_t size = count * sizeof(uint32_t);
-    struct session *session =
+    struct bench_session *session =
         contender_session(state, (struct session_options){.max_pending = (uint32_t)count}, failure);
     if (!session)
         return false;
-    *words = (struct words){.session = session, .count = count};
+    *words = (struct word_buffers){.session = session, .count = count};
     words->device = session_block(session, 0, MEMORY_DEVICE, size, failure);
     words->host = words->device ? session_block(session, 1, MEMORY_PINNED, size, failure) : NULL;
     if (!words->host)
@@ -47,13 +47,13 @@ static bool words_clear(struct words *words, struct contender_state *state, size
     return session_copy(session, words->device, words->host, size, failure);
 }
 
-static bool words_fetch(const struct words *words, struct failure *failure)
+static bool words_fetch(const struct word_buffers *words, struct failure *failure)
 {
     return session_copy(words->session, words->host, words->device, words->count * sizeof(uint32_t),
                         failure);
 }
 
-static bool words_check(const struct words *words, size_t index, uint32_t value,
+static bool words_check(const struct word_buffers *words, size_t index, uint32_t value,
                         struct failure *failure)
 {
     return words->host[index] == value * value || fail(failure, SYSTEM, "word %zu is %u, not %u",
@@ -65,13 +65,13 @@ static bool measure_batches(struct contender_state *state, struct turn *turn,
 {
     const uint32_t *sizes = state->bench->sizes;
     uint32_t count = sizes[SIZE_BACKLOG_LAUNCHES] * sizes[SIZE_BACKLOGS];
-    struct words words;
+    struct word_buffers words;
     if (!words_clear(&words, state, count, failure))
         return false;
     uint64_t begun_ns = monotonic_ns();
     uint32_t first = (uint32_t)begun_ns;
     for (uint32_t i = 0; i < count; i++) {
-        const struct launch launch = {KERNEL_SQUARE, &words.device[i], first + i, 0};
+        const struct bench_launch launch = {KERNEL_SQUARE, &words.device[i], first + i, 0};
         if (!words.session->side->launch(words.session, &launch, failure))
             return false;
     }
@@ -84,11 +84,11 @@ static bool measure_batches(struct contender_state *state, struct turn *turn,
     return right;
 }
 
-static bool record(const struct words *words, struct failure *failure)
+static bool record(const struct word_buffers *words, struct failure *failure)
 {
-    struct launch steps[RECORDED_LAUNCHES];
+    struct bench_launch steps[RECORDED_LAUNCHES];
     for (uint32_t i = 0; i < RECORDED_LAUNCHES; i++)
-        steps[i] = (struct launch){KERNEL_SQUARE, &words->device[i], i + 1, 0};
+        steps[i] = (struct bench_launch){KERNEL_SQUARE, &words->device[i], i + 1, 0};
     return words->session->side->record(words->session, steps, failure);
 }
 
@@ -99,11 +99,11 @@ static bool measure_replay(struct contender_state *state, struct turn *turn,
     uint32_t replays = state->bench->sizes[SIZE_REPLAYS];
     bool changing = state->contender->variant == CHANGING;
     bool recorded = state->session != NULL;
-    struct words words;
+    struct word_buffers words;
     if (!words_clear(&words, state, RECORDED_LAUNCHES + (changing ? replays : 0), failure) ||
         (!recorded && !record(&words, failure)))
         return false;
-    struct session *session = words.session;
+    struct bench_session *session = words.session;
     uint64_t begun_ns = monotonic_ns();
     for (uint32_t i = 0; i < replays; i++) {
         if (changing && !session->side->redirect(session, CHANGED_STEP,

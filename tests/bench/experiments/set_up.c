@@ -10,9 +10,9 @@
 #define CALIBRATION_LENGTH 1000000
 #define CALIBRATION_RUNS 5
 
-static bool calibrate(struct session *session, struct target *target, struct failure *failure)
+static bool calibrate(struct bench_session *session, struct target *target, struct failure *failure)
 {
-    const struct launch launch = {KERNEL_SPIN, session->result, 1, CALIBRATION_LENGTH};
+    const struct bench_launch launch = {KERNEL_SPIN, session->result, 1, CALIBRATION_LENGTH};
     uint64_t least_ns = UINT64_MAX;
     for (int i = 0; i < CALIBRATION_RUNS; i++) {
         uint64_t device_ns;
@@ -44,7 +44,7 @@ static bool measure(struct contender_state *state, UNUSED struct turn *turn,
     if (state->contender->route == ROUTE_DIRECT)
         return state->bench->direct->prepare(target, failure);
     target->admits_second_user = admits_second_user(target);
-    struct session *session =
+    struct bench_session *session =
         contender_session(state, (struct session_options){.spins = true}, failure);
     return session && (target_is_cuda(target) || calibrate(session, target, failure));
 }

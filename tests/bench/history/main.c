@@ -28,7 +28,7 @@
 #define WINDOW_JOBS (BATCH_ROWS / 2)
 #define BURST_JOBS 1024
 
-struct run {
+struct history_bench {
     bool quick; /* only shows that everything works */
     bool missed;
     char folder[PATH_MAX];
@@ -37,7 +37,7 @@ struct run {
     struct workload workload;
 };
 
-static const char *judge(struct run *run, bool met)
+static const char *judge(struct history_bench *run, bool met)
 {
     if (run->quick)
         return "not judged";
@@ -65,7 +65,8 @@ static bool wait_until_written(struct store *store, uint64_t rows, struct failur
 }
 
 /* Makes a new database. It returns once all is committed and the file is closed. */
-static bool record(struct run *run, uint64_t jobs, uint64_t size_bytes, struct failure *failure)
+static bool record(struct history_bench *run, uint64_t jobs, uint64_t size_bytes,
+                   struct failure *failure)
 {
     uv_loop_t loop;
     if (uv_loop_init(&loop) != 0)
@@ -88,7 +89,7 @@ static bool record(struct run *run, uint64_t jobs, uint64_t size_bytes, struct f
     return done;
 }
 
-static bool measure_rate(struct run *run, struct failure *failure)
+static bool measure_rate(struct history_bench *run, struct failure *failure)
 {
     uint64_t jobs = RATE_JOBS / (run->quick ? QUICK_DIVISOR : 1);
     int64_t period_ns = (int64_t)(jobs * NS_PER_S / TARGET_JOBS_PER_S);
@@ -113,7 +114,7 @@ static bool measure_rate(struct run *run, struct failure *failure)
     return true;
 }
 
-static bool measure_profile(struct run *run, const char *title, Xpud__ProfileKey key,
+static bool measure_profile(struct history_bench *run, const char *title, Xpud__ProfileKey key,
                             Xpud__JobFilter *filter, struct failure *failure)
 {
     Xpud__GetProfile query = XPUD__GET_PROFILE__INIT;
@@ -138,7 +139,7 @@ static bool measure_profile(struct run *run, const char *title, Xpud__ProfileKey
     return done;
 }
 
-static bool measure_profiles(struct run *run, struct failure *failure)
+static bool measure_profiles(struct history_bench *run, struct failure *failure)
 {
     uint64_t jobs = PROFILE_JOBS / (run->quick ? QUICK_DIVISOR : 1);
     workload_init(&run->workload, jobs, PROFILE_PERIOD_NS);
@@ -159,7 +160,7 @@ static bool measure_profiles(struct run *run, struct failure *failure)
 
 int main(int argc, char **argv)
 {
-    static struct run run;
+    static struct history_bench run;
     run.quick = argc == 2 && strcmp(argv[1], "--quick") == 0;
     if (argc > 1 && !run.quick) {
         fprintf(stderr, "usage: %s [--quick]\n", argv[0]);

@@ -24,10 +24,10 @@ const struct side *side_find(const char *name, struct failure *failure)
     return NULL;
 }
 
-struct session *session_open(const struct side *side, const struct target *target,
-                             const struct session_options *options, struct failure *failure)
+struct bench_session *session_open(const struct side *side, const struct target *target,
+                                   const struct session_options *options, struct failure *failure)
 {
-    struct session *session = calloc(1, side->session_bytes);
+    struct bench_session *session = calloc(1, side->session_bytes);
     if (!session) {
         fail_no_memory(failure);
         return NULL;
@@ -45,7 +45,7 @@ struct session *session_open(const struct side *side, const struct target *targe
     return session;
 }
 
-void session_close(struct session *session)
+void session_close(struct bench_session *session)
 {
     if (!session)
         return;
@@ -65,24 +65,24 @@ void session_close(struct session *session)
     free(session);
 }
 
-bool session_wait(struct session *session, struct failure *failure)
+bool session_wait(struct bench_session *session, struct failure *failure)
 {
     uint64_t device_ns;
     return session->side->wait(session, &device_ns, failure);
 }
 
-bool session_copy(struct session *session, void *destination, const void *source, size_t size,
+bool session_copy(struct bench_session *session, void *destination, const void *source, size_t size,
                   struct failure *failure)
 {
     return session->side->copy(session, destination, source, size, failure) &&
            session_wait(session, failure);
 }
 
-bool session_check(struct session *session, uint32_t value, uint32_t length,
+bool session_check(struct bench_session *session, uint32_t value, uint32_t length,
                    struct failure *failure)
 {
-    const struct launch launch = {length ? KERNEL_SPIN : KERNEL_SQUARE, session->result, value,
-                                  length};
+    const struct bench_launch launch = {length ? KERNEL_SPIN : KERNEL_SQUARE, session->result,
+                                        value, length};
     uint32_t expected = value * value;
     *session->result = ~expected;
     if (!session->side->launch(session, &launch, failure) || !session_wait(session, failure))
@@ -91,7 +91,7 @@ bool session_check(struct session *session, uint32_t value, uint32_t length,
            fail(failure, SYSTEM, "the kernel gave %u, not %u", *session->result, expected);
 }
 
-void *session_block(struct session *session, size_t number, enum memory kind, size_t size,
+void *session_block(struct bench_session *session, size_t number, enum memory kind, size_t size,
                     struct failure *failure)
 {
     void *pointer = session->blocks[number].pointer;

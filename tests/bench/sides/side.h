@@ -33,7 +33,7 @@ struct kernel_info {
 
 extern const struct kernel_info kernel_infos[KERNEL_COUNT];
 
-struct launch {
+struct bench_launch {
     enum kernel kernel;
     uint32_t *result;
     uint32_t value;
@@ -84,7 +84,7 @@ struct session_options {
  * A context with the kernels, one queue and two words of pinned memory. Each side's own session
  * type has this as its first member.
  */
-struct session {
+struct bench_session {
     const struct side *side;
     struct session_options options;
     uint32_t *result;
@@ -103,35 +103,38 @@ struct side {
     bool (*prepare)(struct target *target, struct failure *failure);
 
     /* The session is zeroed but for its side and options. `fini` follows, also after a failure. */
-    bool (*init)(struct session *session, const struct target *target, struct failure *failure);
-    void (*fini)(struct session *session);
+    bool (*init)(struct bench_session *session, const struct target *target,
+                 struct failure *failure);
+    void (*fini)(struct bench_session *session);
 
-    bool (*alloc)(struct session *session, enum memory kind, size_t size, void **pointer,
+    bool (*alloc)(struct bench_session *session, enum memory kind, size_t size, void **pointer,
                   struct failure *failure);
-    bool (*free)(struct session *session, enum memory kind, void *pointer, struct failure *failure);
+    bool (*free)(struct bench_session *session, enum memory kind, void *pointer,
+                 struct failure *failure);
 
     /* What is free on the whole device. NULL where the driver does not tell. */
-    bool (*free_bytes)(struct session *session, uint64_t *bytes, struct failure *failure);
+    bool (*free_bytes)(struct bench_session *session, uint64_t *bytes, struct failure *failure);
 
     /*
      * These three functions submit work. A direct session that times its launches takes only
      * launches.
      */
-    bool (*launch)(struct session *session, const struct launch *launch, struct failure *failure);
-    bool (*copy)(struct session *session, void *destination, const void *source, size_t size,
+    bool (*launch)(struct bench_session *session, const struct bench_launch *launch,
+                   struct failure *failure);
+    bool (*copy)(struct bench_session *session, void *destination, const void *source, size_t size,
                  struct failure *failure);
-    bool (*replay)(struct session *session, struct failure *failure);
+    bool (*replay)(struct bench_session *session, struct failure *failure);
 
     /*
      * Waits for all submitted work, and sets `*device_ns` to the sum of the timed launches'
      * durations.
      */
-    bool (*wait)(struct session *session, uint64_t *device_ns, struct failure *failure);
+    bool (*wait)(struct bench_session *session, uint64_t *device_ns, struct failure *failure);
 
     /* Once in a session. `redirect` gives one step another result, for later replays. */
-    bool (*record)(struct session *session, const struct launch steps[RECORDED_LAUNCHES],
-                   struct failure *failure);
-    bool (*redirect)(struct session *session, uint32_t step, uint32_t *result,
+    bool (*record)(struct bench_session *session,
+                   const struct bench_launch steps[RECORDED_LAUNCHES], struct failure *failure);
+    bool (*redirect)(struct bench_session *session, uint32_t step, uint32_t *result,
                      struct failure *failure);
 };
 
@@ -141,26 +144,26 @@ extern const struct side side_level_zero;
 
 const struct side *side_find(const char *name, struct failure *failure);
 
-struct session *session_open(const struct side *side, const struct target *target,
-                             const struct session_options *options, struct failure *failure);
-void session_close(struct session *session);
+struct bench_session *session_open(const struct side *side, const struct target *target,
+                                   const struct session_options *options, struct failure *failure);
+void session_close(struct bench_session *session);
 
-bool session_wait(struct session *session, struct failure *failure);
+bool session_wait(struct bench_session *session, struct failure *failure);
 
 /* Copies, and waits for that. */
-bool session_copy(struct session *session, void *destination, const void *source, size_t size,
+bool session_copy(struct bench_session *session, void *destination, const void *source, size_t size,
                   struct failure *failure);
 
 /* Runs KERNEL_SQUARE, or KERNEL_SPIN if `length` is not 0, and compares its result. */
-bool session_check(struct session *session, uint32_t value, uint32_t length,
+bool session_check(struct bench_session *session, uint32_t value, uint32_t length,
                    struct failure *failure);
 
 /* The session's block of that number, which is allocated on first use and freed with it. */
-void *session_block(struct session *session, size_t number, enum memory kind, size_t size,
+void *session_block(struct bench_session *session, size_t number, enum memory kind, size_t size,
                     struct failure *failure);
 
 /* For work that only xpud does, in a session of side_xpud. */
-xpud_queue *session_xpud_queue(struct session *session);
+xpud_queue *session_xpud_queue(struct bench_session *session);
 bool xpud_check(xpud_status status, struct failure *failure);
 bool target_connect(const struct target *target, bool second_user, xpud_connection **connection,
                     struct failure *failure);

@@ -13,7 +13,7 @@
 #define SHORT_JOB_CYCLES 100000
 
 struct cuda_session {
-    struct session base;
+    struct bench_session base;
     int device;
     struct cu_context *context;
     struct cu_module *module;
@@ -28,10 +28,10 @@ struct cuda_session {
     struct cu_graph *graph;
     struct cu_graph_exec *exec;
     struct cu_graph_node *nodes[RECORDED_LAUNCHES];
-    struct launch steps[RECORDED_LAUNCHES];
+    struct bench_launch steps[RECORDED_LAUNCHES];
 };
 
-static struct cuda_session *session_of(struct session *base)
+static struct cuda_session *session_of(struct bench_session *base)
 {
     return CONTAINER_OF(base, struct cuda_session, base);
 }
@@ -61,7 +61,7 @@ static bool enter_context(struct cuda_session *session, const struct target *tar
 }
 
 /* The module, the stream and the events go when the last session releases the context. */
-static void fini(struct session *base)
+static void fini(struct bench_session *base)
 {
     struct cuda_session *session = session_of(base);
     if (session->exec)
@@ -146,7 +146,7 @@ static bool load_kernels(struct cuda_session *session, const struct target *targ
     return cuda_check(result, "load the kernels", failure);
 }
 
-static bool init(struct session *base, const struct target *target, struct failure *failure)
+static bool init(struct bench_session *base, const struct target *target, struct failure *failure)
 {
     struct cuda_session *session = session_of(base);
     if (base->options.timing != TIMING_NONE) {
@@ -174,7 +174,7 @@ static enum cu_result pool_alloc(struct cuda_session *session, uint64_t *address
     return cuda_more.pool_alloc(address, size, session->stream);
 }
 
-static bool alloc(struct session *base, enum memory kind, size_t size, void **pointer,
+static bool alloc(struct bench_session *base, enum memory kind, size_t size, void **pointer,
                   struct failure *failure)
 {
     if (kind == MEMORY_PINNED)
@@ -186,7 +186,7 @@ static bool alloc(struct session *base, enum memory kind, size_t size, void **po
     return cuda_check(result, "allocate device memory", failure);
 }
 
-static bool free_block(struct session *base, enum memory kind, void *pointer,
+static bool free_block(struct bench_session *base, enum memory kind, void *pointer,
                        struct failure *failure)
 {
     enum cu_result result;
@@ -199,7 +199,7 @@ static bool free_block(struct session *base, enum memory kind, void *pointer,
     return cuda_check(result, "free memory", failure);
 }
 
-static bool free_bytes(UNUSED struct session *base, uint64_t *bytes, struct failure *failure)
+static bool free_bytes(UNUSED struct bench_session *base, uint64_t *bytes, struct failure *failure)
 {
     size_t unused = 0;
     size_t total;
@@ -222,7 +222,8 @@ static bool record_event(struct cuda_session *session, struct failure *failure)
     return cuda_check(cuda.event_record(*event, session->stream), "record an event", failure);
 }
 
-static bool launch(struct session *base, const struct launch *job, struct failure *failure)
+static bool launch(struct bench_session *base, const struct bench_launch *job,
+                   struct failure *failure)
 {
     struct cuda_session *session = session_of(base);
     void *params[] = {(void *)&job->result, (void *)&job->value, (void *)&job->length};
@@ -235,7 +236,7 @@ static bool launch(struct session *base, const struct launch *job, struct failur
            (!session->events || record_event(session, failure));
 }
 
-static bool copy(struct session *base, void *destination, const void *source, size_t size,
+static bool copy(struct bench_session *base, void *destination, const void *source, size_t size,
                  struct failure *failure)
 {
     return cuda_check(
@@ -243,7 +244,7 @@ static bool copy(struct session *base, void *destination, const void *source, si
         "copy", failure);
 }
 
-static bool wait_all(struct session *base, uint64_t *device_ns, struct failure *failure)
+static bool wait_all(struct bench_session *base, uint64_t *device_ns, struct failure *failure)
 {
     struct cuda_session *session = session_of(base);
     *device_ns = 0;
@@ -271,7 +272,7 @@ static bool wait_all(struct session *base, uint64_t *device_ns, struct failure *
 static struct cu_kernel_node describe_step(struct cuda_session *session, uint32_t step,
                                            void *params[3])
 {
-    struct launch *job = &session->steps[step];
+    struct bench_launch *job = &session->steps[step];
     params[0] = &job->result;
     params[1] = &job->value;
     params[2] = &job->length;
@@ -281,7 +282,7 @@ static struct cu_kernel_node describe_step(struct cuda_session *session, uint32_
                                    .params = params};
 }
 
-static bool record(struct session *base, const struct launch steps[RECORDED_LAUNCHES],
+static bool record(struct bench_session *base, const struct bench_launch steps[RECORDED_LAUNCHES],
                    struct failure *failure)
 {
     struct cuda_session *session = session_of(base);
@@ -298,7 +299,8 @@ static bool record(struct session *base, const struct launch steps[RECORDED_LAUN
     return cuda_check(result, "build a graph", failure);
 }
 
-static bool redirect(struct session *base, uint32_t step, uint32_t *result, struct failure *failure)
+static bool redirect(struct bench_session *base, uint32_t step, uint32_t *result,
+                     struct failure *failure)
 {
     struct cuda_session *session = session_of(base);
     session->steps[step].result = result;
@@ -308,7 +310,7 @@ static bool redirect(struct session *base, uint32_t step, uint32_t *result, stru
                       "change the graph", failure);
 }
 
-static bool replay(struct session *base, struct failure *failure)
+static bool replay(struct bench_session *base, struct failure *failure)
 {
     struct cuda_session *session = session_of(base);
     return cuda_check(cuda.exec_launch(session->exec, session->stream), "launch the graph",

@@ -13,7 +13,7 @@
 #define MAX_HANDLES 64
 
 struct ze_session {
-    struct session base;
+    struct bench_session base;
     ze_device_handle_t device;
     ze_device_properties_t properties;
     ze_context_handle_t context;
@@ -27,7 +27,7 @@ struct ze_session {
     struct ze_replayer replayer;
 };
 
-static struct ze_session *session_of(struct session *base)
+static struct ze_session *session_of(struct bench_session *base)
 {
     return CONTAINER_OF(base, struct ze_session, base);
 }
@@ -82,7 +82,7 @@ static bool create_module(struct ze_session *session, ze_module_format_t format,
                     "load the kernels", failure);
 }
 
-static void fini(struct session *base)
+static void fini(struct bench_session *base)
 {
     struct ze_session *session = session_of(base);
     ze_replayer_fini(&session->replayer);
@@ -151,7 +151,7 @@ static bool load_kernels(struct ze_session *session, const struct target *target
     return loaded;
 }
 
-static bool init(struct session *base, const struct target *target, struct failure *failure)
+static bool init(struct bench_session *base, const struct target *target, struct failure *failure)
 {
     struct ze_session *session = session_of(base);
     ze_command_queue_desc_t queue = {.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
@@ -174,7 +174,7 @@ static bool init(struct session *base, const struct target *target, struct failu
                     "create a command list", failure);
 }
 
-static bool alloc(struct session *base, enum memory kind, size_t size, void **pointer,
+static bool alloc(struct bench_session *base, enum memory kind, size_t size, void **pointer,
                   struct failure *failure)
 {
     const struct ze_session *session = session_of(base);
@@ -187,20 +187,21 @@ static bool alloc(struct session *base, enum memory kind, size_t size, void **po
     return ze_check(result, "allocate memory", failure);
 }
 
-static bool free_block(struct session *base, UNUSED enum memory kind, void *pointer,
+static bool free_block(struct bench_session *base, UNUSED enum memory kind, void *pointer,
                        struct failure *failure)
 {
     return ze_check(ze.Mem.pfnFree(session_of(base)->context, pointer), "free memory", failure);
 }
 
 /* The events of the next command, which is pending once it has been appended. */
-struct link {
+struct event_chain {
     ze_event_handle_t signal;
     uint32_t wait_count;
     ze_event_handle_t *wait;
 };
 
-static bool next_link(struct ze_session *session, struct link *link, struct failure *failure)
+static bool next_event_chain(struct ze_session *session, struct event_chain *chain,
+                             struct failure *failure)
 {
     ze_event_handle_t *event = &session->events[session->pending];
     if (session->pending == session->event_count) {
@@ -212,30 +213,32 @@ static bool next_link(struct ze_session *session, struct link *link, struct fail
             return false;
         session->event_count++;
     }
-    *link = session->pending ? (struct link){*event, 1, event - 1} : (struct link){*event, 0, NULL};
+    *chain = session->pending ? (struct event_chain){*event, 1, event - 1}
+                              : (struct event_chain){*event, 0, NULL};
     return true;
 }
 
-static bool launch(struct session *base, const struct launch *job, struct failure *failure)
+static bool launch(struct bench_session *base, const struct bench_launch *job,
+                   struct failure *failure)
 {
     struct ze_session *session = session_of(base);
-    struct link link;
-    bool appended = next_link(session, &link, failure) &&
-                    ze_append_launch(session->list, session->kernels[job->kernel], job, link.signal,
-                                     link.wait, failure);
+    struct event_chain chain;
+    bool appended = next_event_chain(session, &chain, failure) &&
+                    ze_append_launch(session->list, session->kernels[job->kernel], job,
+                                     chain.signal, chain.wait, failure);
     session->pending += appended;
     return appended;
 }
 
-static bool copy(struct session *base, void *destination, const void *source, size_t size,
+static bool copy(struct bench_session *base, void *destination, const void *source, size_t size,
                  struct failure *failure)
 {
     struct ze_session *session = session_of(base);
-    struct link link;
+    struct event_chain chain;
     bool appended =
-        next_link(session, &link, failure) &&
+        next_event_chain(session, &chain, failure) &&
         ze_check(ze.CommandList.pfnAppendMemoryCopy(session->list, destination, source, size,
-                                                    link.signal, link.wait_count, link.wait),
+                                                    chain.signal, chain.wait_count, chain.wait),
                  "copy", failure);
     session->pending += appended;
     return appended;
@@ -252,7 +255,7 @@ static ze_result_t wait_for(ze_event_handle_t event, bool poll)
     return result;
 }
 
-static bool wait_all(struct session *base, uint64_t *device_ns, struct failure *failure)
+static bool wait_all(struct bench_session *base, uint64_t *device_ns, struct failure *failure)
 {
     struct ze_session *session = session_of(base);
     const ze_event_handle_t *events = session->events;
@@ -277,7 +280,7 @@ static bool wait_all(struct session *base, uint64_t *device_ns, struct failure *
     return true;
 }
 
-static bool record(struct session *base, const struct launch steps[RECORDED_LAUNCHES],
+static bool record(struct bench_session *base, const struct bench_launch steps[RECORDED_LAUNCHES],
                    struct failure *failure)
 {
     struct ze_session *session = session_of(base);
@@ -285,14 +288,14 @@ static bool record(struct session *base, const struct launch steps[RECORDED_LAUN
                             steps, failure);
 }
 
-static bool redirect(struct session *base, uint32_t step, uint32_t *result,
+static bool redirect(struct bench_session *base, uint32_t step, uint32_t *result,
                      UNUSED struct failure *failure)
 {
     ze_replayer_redirect(&session_of(base)->replayer, step, result);
     return true;
 }
 
-static bool replay(struct session *base, struct failure *failure)
+static bool replay(struct bench_session *base, struct failure *failure)
 {
     return ze_replayer_submit(&session_of(base)->replayer, failure);
 }

@@ -10,7 +10,7 @@
 #define GPU_GROUP_ITEMS 256
 
 struct xpud_session {
-    struct session base;
+    struct bench_session base;
     xpud_connection *connection;
     xpud_context *context;
     xpud_module *module;
@@ -23,12 +23,12 @@ struct xpud_session {
     uint32_t timed_count;
 };
 
-static struct xpud_session *session_of(struct session *base)
+static struct xpud_session *session_of(struct bench_session *base)
 {
     return CONTAINER_OF(base, struct xpud_session, base);
 }
 
-xpud_queue *session_xpud_queue(struct session *session)
+xpud_queue *session_xpud_queue(struct bench_session *session)
 {
     return session_of(session)->queue;
 }
@@ -83,7 +83,7 @@ static bool load_kernels(struct xpud_session *session, const struct target *targ
                       failure);
 }
 
-static bool init(struct session *base, const struct target *target, struct failure *failure)
+static bool init(struct bench_session *base, const struct target *target, struct failure *failure)
 {
     static const xpud_profiling levels[] = {
         [TIMING_JOBS] = XPUD_PROFILING_JOBS,
@@ -111,7 +111,7 @@ static bool init(struct session *base, const struct target *target, struct failu
            xpud_check(xpud_queue_open(session->context, &queue, &session->queue), failure);
 }
 
-static void fini(struct session *base)
+static void fini(struct bench_session *base)
 {
     struct xpud_session *session = session_of(base);
     xpud_recording_close(session->recording);
@@ -123,20 +123,20 @@ static void fini(struct session *base)
     free(session->timed);
 }
 
-static bool alloc(struct session *base, enum memory kind, size_t size, void **pointer,
+static bool alloc(struct bench_session *base, enum memory kind, size_t size, void **pointer,
                   struct failure *failure)
 {
     xpud_memory_kind own = kind == MEMORY_PINNED ? XPUD_MEMORY_HOST : XPUD_MEMORY_DEVICE;
     return xpud_check(xpud_alloc(session_of(base)->context, own, size, pointer), failure);
 }
 
-static bool free_block(struct session *base, UNUSED enum memory kind, void *pointer,
+static bool free_block(struct bench_session *base, UNUSED enum memory kind, void *pointer,
                        struct failure *failure)
 {
     return xpud_check(xpud_free(session_of(base)->context, pointer), failure);
 }
 
-static size_t describe_args(const struct launch *job, xpud_arg args[3])
+static size_t describe_args(const struct bench_launch *job, xpud_arg args[3])
 {
     size_t count = kernel_infos[job->kernel].arg_count;
     if (count > 0) {
@@ -147,7 +147,8 @@ static size_t describe_args(const struct launch *job, xpud_arg args[3])
     return count;
 }
 
-static bool launch(struct session *base, const struct launch *job, struct failure *failure)
+static bool launch(struct bench_session *base, const struct bench_launch *job,
+                   struct failure *failure)
 {
     struct xpud_session *session = session_of(base);
     xpud_arg args[3];
@@ -159,19 +160,19 @@ static bool launch(struct session *base, const struct launch *job, struct failur
     return xpud_check(status, failure);
 }
 
-static bool copy(struct session *base, void *destination, const void *source, size_t size,
+static bool copy(struct bench_session *base, void *destination, const void *source, size_t size,
                  struct failure *failure)
 {
     return xpud_check(xpud_copy(session_of(base)->queue, destination, source, size, NULL), failure);
 }
 
-static bool replay(struct session *base, struct failure *failure)
+static bool replay(struct bench_session *base, struct failure *failure)
 {
     struct xpud_session *session = session_of(base);
     return xpud_check(xpud_replay(session->queue, session->recording, NULL), failure);
 }
 
-static bool wait_all(struct session *base, uint64_t *device_ns, struct failure *failure)
+static bool wait_all(struct bench_session *base, uint64_t *device_ns, struct failure *failure)
 {
     struct xpud_session *session = session_of(base);
     if (!xpud_check(xpud_queue_wait(session->queue, XPUD_FOREVER), failure))
@@ -187,7 +188,7 @@ static bool wait_all(struct session *base, uint64_t *device_ns, struct failure *
     return true;
 }
 
-static bool record(struct session *base, const struct launch steps[RECORDED_LAUNCHES],
+static bool record(struct bench_session *base, const struct bench_launch steps[RECORDED_LAUNCHES],
                    struct failure *failure)
 {
     struct xpud_session *session = session_of(base);
@@ -201,7 +202,8 @@ static bool record(struct session *base, const struct launch steps[RECORDED_LAUN
     return xpud_check(status, failure);
 }
 
-static bool redirect(struct session *base, uint32_t step, uint32_t *result, struct failure *failure)
+static bool redirect(struct bench_session *base, uint32_t step, uint32_t *result,
+                     struct failure *failure)
 {
     return xpud_check(
         xpud_recording_set_arg(session_of(base)->recording, step, 0, xpud_arg_pointer(result)),

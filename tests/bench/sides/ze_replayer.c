@@ -4,7 +4,7 @@
 
 bool ze_replayer_init(struct ze_replayer *replayer, ze_context_handle_t context,
                       ze_device_handle_t device, const ze_kernel_handle_t kernels[KERNEL_COUNT],
-                      const struct launch steps[RECORDED_LAUNCHES], struct failure *failure)
+                      const struct bench_launch steps[RECORDED_LAUNCHES], struct failure *failure)
 {
     const ze_command_queue_desc_t queue = {.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
                                            .mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS};
@@ -55,7 +55,7 @@ static bool record_list(const struct ze_replayer *replayer, struct ze_replay_lis
     if (!ze_check(ze.CommandList.pfnReset(list->handle), "reset a command list", failure))
         return false;
     for (size_t i = 0; i < RECORDED_LAUNCHES; i++) {
-        const struct launch *step = &replayer->steps[i];
+        const struct bench_launch *step = &replayer->steps[i];
         if (!ze_append_launch(list->handle, replayer->kernels[step->kernel], step, NULL, NULL,
                               failure) ||
             !ze_check(ze.CommandList.pfnAppendBarrier(list->handle, NULL, 0, NULL),

@@ -18,7 +18,7 @@ struct ze_replay_list {
 /* Zeroed, it can be waited for and finished. */
 struct ze_replayer {
     const ze_kernel_handle_t *kernels;
-    struct launch steps[RECORDED_LAUNCHES];
+    struct bench_launch steps[RECORDED_LAUNCHES];
     uint64_t version;
     ze_command_queue_handle_t queue;
     struct ze_replay_list lists[ZE_REPLAY_LISTS];
@@ -27,7 +27,7 @@ struct ze_replayer {
 
 bool ze_replayer_init(struct ze_replayer *replayer, ze_context_handle_t context,
                       ze_device_handle_t device, const ze_kernel_handle_t kernels[KERNEL_COUNT],
-                      const struct launch steps[RECORDED_LAUNCHES], struct failure *failure);
+                      const struct bench_launch steps[RECORDED_LAUNCHES], struct failure *failure);
 void ze_replayer_fini(struct ze_replayer *replayer);
 
 void ze_replayer_redirect(struct ze_replayer *replayer, uint32_t step, uint32_t *result);

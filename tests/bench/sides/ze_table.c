@@ -73,7 +73,7 @@ bool ze_table_load(struct failure *failure)
 }
 
 bool ze_append_launch(ze_command_list_handle_t list, ze_kernel_handle_t kernel,
-                      const struct launch *launch, ze_event_handle_t signal,
+                      const struct bench_launch *launch, ze_event_handle_t signal,
                       ze_event_handle_t *wait, struct failure *failure)
 {
     static const ze_group_count_t one_group = {1, 1, 1};

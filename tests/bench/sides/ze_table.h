@@ -17,5 +17,5 @@ bool ze_check(ze_result_t result, const char *what, struct failure *failure);
 
 /* Sets the arguments, and appends one work-item. Each event may be NULL. */
 bool ze_append_launch(ze_command_list_handle_t list, ze_kernel_handle_t kernel,
-                      const struct launch *launch, ze_event_handle_t signal,
+                      const struct bench_launch *launch, ze_event_handle_t signal,
                       ze_event_handle_t *wait, struct failure *failure);

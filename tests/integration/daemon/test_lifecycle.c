@@ -39,7 +39,7 @@ START_TEST(sigterm_lets_submitted_jobs_finish)
     session_open(&the, &server);
     uint32_t *count = session_alloc(&the, XPUD_MEMORY_SHARED, sizeof *count);
     *count = 0;
-    struct hold hold = hold_start(&the, the.queue);
+    struct held_kernel hold = hold_start(&the, the.queue);
     for (int i = 0; i < 300; i++)
         session_launch(&the, the.queue, "increment", ARGS(xpud_arg_pointer(count)));
     int worker = daemon_worker_pid(&server);
@@ -65,7 +65,7 @@ START_TEST(a_second_signal_stops_a_job_that_never_ends)
 {
     server_start("");
     session_open(&the, &server);
-    struct hold hold = hold_start(&the, the.queue);
+    struct held_kernel hold = hold_start(&the, the.queue);
     kill(server.pid, SIGTERM);
     wait_until(access(server.socket.text, F_OK) < 0);
     kill(server.pid, SIGINT);
@@ -81,7 +81,7 @@ START_TEST(after_sigkill_nothing_hangs_and_the_stale_socket_is_replaced)
 {
     server_start("");
     session_open(&the, &server);
-    struct hold hold = hold_start(&the, the.queue);
+    struct held_kernel hold = hold_start(&the, the.queue);
     int worker = daemon_worker_pid(&server);
     kill(server.pid, SIGKILL);
     waitpid(server.pid, NULL, 0);
@@ -189,7 +189,7 @@ START_TEST(running_out_of_descriptors_is_a_refusal_and_recovery_still_works)
     uint32_t *marked = session_make_marked(&the, 5);
     session_assert_marked(&the, marked, 5);
     int worker = daemon_worker_pid(&server);
-    struct hold hold = hold_start(&the, the.queue);
+    struct held_kernel hold = hold_start(&the, the.queue);
     xpud_status status;
     while (!(status = xpud_alloc_with(the.context, XPUD_MEMORY_SHARED, 1, &own_slab, &(void *){0})))
         ;

@@ -66,7 +66,7 @@ START_TEST(an_urgent_job_may_wait_for_a_lowly_one)
         session_open_queue_with(&the, (xpud_queue_options){.priority = XPUD_PRIORITY_HIGH});
     xpud_queue *low =
         session_open_queue_with(&the, (xpud_queue_options){.priority = XPUD_PRIORITY_LOW});
-    struct hold hold = hold_start(&the, high);
+    struct held_kernel hold = hold_start(&the, high);
     for (uint32_t i = 0; i < 10; i++)
         session_launch(&the, low, "empty", NULL, 0);
     session_launch(&the, low, "store_at",
@@ -98,7 +98,7 @@ static uint64_t read_handed_over(void)
 
 START_TEST(little_of_a_backlog_goes_to_the_device_at_once)
 {
-    struct hold hold = hold_start(&the, the.queue);
+    struct held_kernel hold = hold_start(&the, the.queue);
     for (int i = 0; i < 100; i++)
         session_launch(&the, the.queue, "empty", NULL, 0);
     session_let_worker_catch_up(&the);

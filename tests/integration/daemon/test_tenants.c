@@ -176,7 +176,7 @@ START_TEST(another_tenant_never_notices_a_fault)
     open_as(ANN, &the);
     open_as(EVE, &eve);
     uint32_t *buffer = session_make_marked(&the, 3);
-    struct hold hold = hold_start(&the, the.queue);
+    struct held_kernel hold = hold_start(&the, the.queue);
     session_assert_faults(&eve);
     hold_release(&hold);
     assert_ok(xpud_event_wait(hold.event, XPUD_FOREVER));

@@ -71,7 +71,7 @@ static uint64_t cpu_ns(int pid)
 START_TEST(nobody_spins_while_idle_or_waiting_for_a_long_job)
 {
     const int pids[] = {getpid(), shared_daemon.pid, daemon_worker_pid(&shared_daemon)};
-    struct hold hold = hold_start(&the, the.queue);
+    struct held_kernel hold = hold_start(&the, the.queue);
     if (_i == 0) {
         hold_release(&hold);
         assert_ok(xpud_queue_wait(the.queue, XPUD_FOREVER));

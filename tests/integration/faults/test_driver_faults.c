@@ -149,7 +149,7 @@ END_TEST
 /* The client hears that the device cannot be started, unless the next worker is there in time. */
 START_TEST(trouble_in_device_open_delays_recovery)
 {
-    struct hold hold = hold_start(&the, the.queue);
+    struct held_kernel hold = hold_start(&the, the.queue);
     arm("device_open", troubles[_i].effect);
     int watcher = watch_status();
     kill(daemon_worker_pid(&xpud), SIGKILL);
@@ -182,7 +182,7 @@ END_TEST
 
 START_TEST(memory_that_cannot_survive_is_reported_lost)
 {
-    struct hold hold = hold_start(&the, the.queue);
+    struct held_kernel hold = hold_start(&the, the.queue);
     kill(daemon_worker_pid(&xpud), SIGKILL);
     assert_status(xpud_event_wait(hold.event, XPUD_FOREVER), XPUD_ERROR_DEVICE_FAULT, "SIGKILL");
     assert_status(xpud_queue_clear_error(the.queue), XPUD_ERROR_MEMORY_LOST, "did not survive");

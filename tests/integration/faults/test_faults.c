@@ -83,7 +83,7 @@ START_TEST(a_killed_worker_interrupts_running_and_waiting_jobs)
 {
     uint32_t *count = session_alloc(&the, XPUD_MEMORY_SHARED, sizeof *count);
     *count = 0;
-    struct hold hold = hold_start(&the, the.queue);
+    struct held_kernel hold = hold_start(&the, the.queue);
     xpud_event behind = session_launch(&the, the.queue, "increment", ARGS(xpud_arg_pointer(count)));
     kill(daemon_worker_pid(&shared_daemon), SIGKILL);
     assert_status(xpud_event_wait(hold.event, XPUD_FOREVER), XPUD_ERROR_DEVICE_FAULT, "SIGKILL");
@@ -149,7 +149,7 @@ END_TEST
 START_TEST(a_failed_queue_does_not_keep_freed_memory_from_reuse)
 {
     void *block = session_alloc(&the, XPUD_MEMORY_DEVICE, 32 << 20);
-    struct hold hold = hold_start(&the, the.queue);
+    struct held_kernel hold = hold_start(&the, the.queue);
     kill(daemon_worker_pid(&shared_daemon), SIGKILL);
     assert_status(xpud_event_wait(hold.event, XPUD_FOREVER), XPUD_ERROR_DEVICE_FAULT, "was lost");
     assert_ok(xpud_free(the.context, block));
@@ -180,9 +180,9 @@ START_TEST(a_forked_child_must_connect_anew)
 END_TEST
 
 /* Submits two jobs, and returns once the worker has taken both. */
-static struct hold start_two_jobs(void)
+static struct held_kernel start_two_jobs(void)
 {
-    struct hold hold = hold_start(&the, the.queue);
+    struct held_kernel hold = hold_start(&the, the.queue);
     session_launch(&the, the.queue, "empty", NULL, 0);
     session_let_worker_catch_up(&the);
     return hold;
@@ -192,7 +192,7 @@ static struct hold start_two_jobs(void)
 START_TEST(lost_jobs_are_recorded_in_their_order)
 {
     for (int i = 0; i < _i; i++) {
-        struct hold hold = start_two_jobs();
+        struct held_kernel hold = start_two_jobs();
         hold_release(&hold);
         assert_ok(xpud_queue_wait(the.queue, XPUD_FOREVER));
     }

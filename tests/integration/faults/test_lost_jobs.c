@@ -31,7 +31,7 @@ END_TEST
 START_TEST(every_lost_job_is_in_the_history)
 {
     uint32_t *counter = counter_new(&the);
-    struct hold hold = hold_start(&the, the.queue);
+    struct held_kernel hold = hold_start(&the, the.queue);
     const int worker = daemon_worker_pid(&shared_daemon);
     suspend_process(worker);
     xpud_event events[BACKLOG];
@@ -65,7 +65,7 @@ START_TEST(every_kind_of_job_is_carried_over)
     assert_ok(xpud_replay(the.queue, recording, NULL));
     assert_ok(xpud_queue_wait(the.queue, XPUD_FOREVER));
 
-    struct hold hold = hold_whole_device(&neighbour, neighbour.queue);
+    struct held_kernel hold = hold_whole_device(&neighbour, neighbour.queue);
     xpud_event replayed;
     counter_increment(&the, the.queue, counter);
     assert_ok(xpud_replay(the.queue, recording, &replayed));
@@ -96,7 +96,7 @@ START_TEST(a_replay_that_is_carried_over_keeps_its_own_arguments)
     assert_ok(xpud_record_launch(recording, session_kernel(&the, "append_digit"), RANGE(1),
                                  ARGS(xpud_arg_pointer(number), xpud_arg_u32(1)), NULL));
 
-    struct hold hold = hold_whole_device(&neighbour, neighbour.queue);
+    struct held_kernel hold = hold_whole_device(&neighbour, neighbour.queue);
     assert_ok(xpud_replay(the.queue, recording, NULL));
     assert_ok(xpud_recording_set_arg(recording, 0, 1, xpud_arg_u32(2)));
     assert_ok(xpud_replay(the.queue, recording, NULL));
@@ -136,7 +136,7 @@ START_TEST(an_innocent_kernel_is_never_blamed)
 {
     struct session culprit;
     session_open(&culprit, &shared_daemon);
-    struct hold hold = hold_start(&the, the.queue);
+    struct held_kernel hold = hold_start(&the, the.queue);
     xpud_event faulty = session_launch_faulty(&culprit, culprit.queue);
     if (test_device_is_cpu()) {
         assert_fault(xpud_event_wait(hold.event, XPUD_FOREVER), XPUD_ERROR_DEVICE_FAULT,

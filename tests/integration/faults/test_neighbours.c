@@ -133,7 +133,7 @@ START_TEST(a_job_that_has_not_begun_is_cancelled_and_nothing_else_happens)
     struct victim victim = victim_start((enum ending)_i, submit_short_job);
     const size_t given_up = count_given_up("empty");
     const double restarts = count_restarts();
-    struct hold healthy = hold_whole_device(&the, the.queue);
+    struct held_kernel healthy = hold_whole_device(&the, the.queue);
     victim_submit(&victim);
     victim_end(&victim);
     /* A GPU cannot take a job back, so one whose program has left runs when its turn comes. */
@@ -160,7 +160,7 @@ START_TEST(a_running_job_finishes_while_new_ones_go_to_the_next_worker)
     const int first_worker = daemon_worker_pid(&shared_daemon);
     const double restarts = count_restarts();
 
-    struct hold healthy = hold_start(&busy, busy.queue);
+    struct held_kernel healthy = hold_start(&busy, busy.queue);
     counter_increment(&busy, busy.queue, busy_counter);
     victim_submit(&victim);
     victim_end(&victim);
@@ -232,7 +232,7 @@ START_TEST(a_launch_that_competes_with_a_wide_runaway_for_a_thread_is_not_lost)
     uint32_t *counter = counter_new(&bystander);
     const int first_worker = daemon_worker_pid(&shared_daemon);
 
-    struct hold narrow = hold_start(&the, the.queue);
+    struct held_kernel narrow = hold_start(&the, the.queue);
     victim_submit(&victim);
     counter_increment(&bystander, bystander.queue, counter);
     session_let_worker_catch_up(&bystander);
@@ -263,7 +263,7 @@ START_TEST(batched_jobs_each_have_the_whole_time_limit)
     xpud_queue *queue =
         session_open_queue_with(&the, (xpud_queue_options){.profiling = (xpud_profiling)_i,
                                                            .job_timeout_ns = LIMIT_MS * NS_PER_MS});
-    struct hold holds[JOBS];
+    struct held_kernel holds[JOBS];
     for (size_t i = 0; i < JOBS; i++) {
         holds[i].flags = session_alloc(&the, XPUD_MEMORY_SHARED, 2 * sizeof(uint32_t));
         holds[i].flags[0] = holds[i].flags[1] = 0;

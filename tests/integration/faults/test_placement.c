@@ -16,7 +16,7 @@ static size_t running_workers(void)
 /* Whether a job of ours lives through the other's fault. */
 static bool survives_fault_of(struct session *other)
 {
-    struct hold hold = hold_start(&the, the.queue);
+    struct held_kernel hold = hold_start(&the, the.queue);
     session_assert_faults(other);
     hold_release(&hold);
     xpud_status status = xpud_event_wait(hold.event, XPUD_FOREVER);

@@ -38,7 +38,7 @@ static const struct sweep {
 
 static struct daemon xpud;
 static int observer;
-static struct holdings at_rest;
+static struct daemon_holdings at_rest;
 static char round_name[128];
 
 static void report_hang(UNUSED int signal_number)
@@ -84,7 +84,7 @@ static void start(void)
     at_rest = holdings_measure(&xpud, observer);
     for (int quiet = 0; quiet < QUIET_PAUSES; quiet++) {
         test_pause();
-        struct holdings now = holdings_measure(&xpud, observer);
+        struct daemon_holdings now = holdings_measure(&xpud, observer);
         if (!holdings_exceed(&now, &at_rest, &failure))
             at_rest = now;
     }
@@ -114,7 +114,7 @@ static void assert_nothing_leaked(void)
     struct failure excess;
     uint64_t deadline_ns = monotonic_ns() + SETTLING_NS;
     for (;;) {
-        struct holdings now = holdings_measure(&xpud, observer);
+        struct daemon_holdings now = holdings_measure(&xpud, observer);
         if (!holdings_exceed(&now, &at_rest, &excess))
             return;
         if (monotonic_ns() > deadline_ns)

@@ -15,7 +15,7 @@ _Static_assert(LDBL_MANT_DIG >= 64, "the reference needs a long double that hold
 #define HALF_INFINITY 0x7c00
 #define HALF_SIGN 0x8000
 
-struct value {
+struct complex_value {
     long double real;
     long double imag;
 };
@@ -71,19 +71,19 @@ static uint16_t to_half(long double value)
     return (uint16_t)((up ? above : below) | (signbit(value) ? HALF_SIGN : 0));
 }
 
-static struct value get(xpud_type type, const void *array, size_t i)
+static struct complex_value get(xpud_type type, const void *array, size_t i)
 {
     if (type == XPUD_TYPE_BOOL)
-        return (struct value){((const uint8_t *)array)[i] != 0, 0};
+        return (struct complex_value){((const uint8_t *)array)[i] != 0, 0};
     if (type == XPUD_TYPE_F16)
-        return (struct value){from_half(((const uint16_t *)array)[i]), 0};
+        return (struct complex_value){from_half(((const uint16_t *)array)[i]), 0};
     if (is_complex(type))
-        return (struct value){builtin_get(part_type(type), array, 2 * i),
-                              builtin_get(part_type(type), array, 2 * i + 1)};
-    return (struct value){builtin_get(type, array, i), 0};
+        return (struct complex_value){builtin_get(part_type(type), array, 2 * i),
+                                      builtin_get(part_type(type), array, 2 * i + 1)};
+    return (struct complex_value){builtin_get(type, array, i), 0};
 }
 
-static void set(xpud_type type, void *array, size_t i, struct value value)
+static void set(xpud_type type, void *array, size_t i, struct complex_value value)
 {
     if (type == XPUD_TYPE_BOOL) {
         ((uint8_t *)array)[i] = value.real != 0 || value.imag != 0;
@@ -108,7 +108,7 @@ static long double saturate(long double value, xpud_type type)
 static void reference(void *out, xpud_type to, const void *in, xpud_type from, size_t n)
 {
     for (size_t i = 0; i < n; i++) {
-        struct value value = get(from, in, i);
+        struct complex_value value = get(from, in, i);
         if (is_integer(to) && !is_integer(from))
             value.real = saturate(value.real, to);
         set(to, out, i, value);
@@ -126,10 +126,10 @@ static void add(struct samples *samples, long double magnitude)
 {
     if (is_integer(samples->type) && !(magnitude <= 0x1p64L))
         return;
-    set(samples->type, samples->array, samples->count++, (struct value){magnitude, 0});
-    set(samples->type, samples->array, samples->count++, (struct value){-magnitude, -0.0L});
+    set(samples->type, samples->array, samples->count++, (struct complex_value){magnitude, 0});
+    set(samples->type, samples->array, samples->count++, (struct complex_value){-magnitude, -0.0L});
     if (is_complex(samples->type))
-        set(samples->type, samples->array, samples->count++, (struct value){0, magnitude});
+        set(samples->type, samples->array, samples->count++, (struct complex_value){0, magnitude});
 }
 
 /*
@@ -221,9 +221,9 @@ static void check(xpud_type to, const void *in, xpud_type from, size_t n, int wh
         if (memcmp(seen + i * size, expected + i * size, size) == 0)
             continue;
         /* Only a NaN may differ in its bits. */
-        struct value input = get(from, in, i);
-        struct value got = get(to, seen, i);
-        struct value want = get(to, expected, i);
+        struct complex_value input = get(from, in, i);
+        struct complex_value got = get(to, seen, i);
+        struct complex_value want = get(to, expected, i);
         if (to == XPUD_TYPE_BOOL || !same(got.real, want.real) || !same(got.imag, want.imag))
             ck_abort_msg("type %d to %d: (%La, %La) gave (%La, %La), not (%La, %La)", from, to,
                          input.real, input.imag, got.real, got.imag, want.real, want.imag);

@@ -17,13 +17,13 @@ static const struct offset_case {
 };
 
 /* What describe_range writes. */
-struct description {
+struct range_description {
     uint64_t facts[FACTS];
     uint64_t ids[MOST_ITEMS][3];
 };
 
 static xpud_status describe(xpud_queue *queue, const struct offset_case *launch,
-                            struct description *out)
+                            struct range_description *out)
 {
     xpud_launch_options options = {.struct_size = sizeof options};
     memcpy(options.global_offset, launch->offset, sizeof launch->offset);
@@ -32,7 +32,7 @@ static xpud_status describe(xpud_queue *queue, const struct offset_case *launch,
                             ARGS(xpud_arg_pointer(out->facts), xpud_arg_pointer(out->ids)), NULL);
 }
 
-static void assert_described(const struct offset_case *launch, const struct description *out)
+static void assert_described(const struct offset_case *launch, const struct range_description *out)
 {
     const uint64_t *offset = launch->offset;
     const uint64_t facts[FACTS] = {
@@ -58,8 +58,8 @@ START_TEST(each_launch_has_its_own_offset_and_dimensions)
     };
     xpud_queue *queue =
         session_open_queue_with(&the, (xpud_queue_options){.profiling = (xpud_profiling)_i});
-    struct description *out = session_alloc(&the, XPUD_MEMORY_SHARED, LAUNCHES * sizeof *out);
-    struct hold hold = hold_start(&the, queue);
+    struct range_description *out = session_alloc(&the, XPUD_MEMORY_SHARED, LAUNCHES * sizeof *out);
+    struct held_kernel hold = hold_start(&the, queue);
     for (size_t i = 0; i < LAUNCHES; i++)
         assert_ok(describe(queue, &offset_cases[i % LENGTH(offset_cases)], &out[i]));
     hold_release(&hold);
@@ -73,7 +73,7 @@ END_TEST
 START_TEST(a_recording_keeps_its_dimensions_and_takes_no_earlier_offset)
 {
     const struct offset_case *recorded = &offset_cases[2];
-    struct description *out = session_alloc(&the, XPUD_MEMORY_SHARED, 2 * sizeof *out);
+    struct range_description *out = session_alloc(&the, XPUD_MEMORY_SHARED, 2 * sizeof *out);
     xpud_recording *recording;
     out[0].facts[4] = 3;
     assert_ok(xpud_recording_open(the.context, &recording));
@@ -91,7 +91,7 @@ END_TEST
 START_TEST(an_offset_may_have_64_bits_but_not_wrap)
 {
     struct offset_case launch = {{2, {0}, {8, 2}}, {1ULL << 40, UINT64_MAX - 1}};
-    struct description *out = session_alloc(&the, XPUD_MEMORY_SHARED, sizeof *out);
+    struct range_description *out = session_alloc(&the, XPUD_MEMORY_SHARED, sizeof *out);
     assert_status(describe(the.queue, &launch, out), XPUD_ERROR_BAD_GEOMETRY, "in y past 64 bits");
     launch.offset[1]--;
     assert_ok(describe(the.queue, &launch, out));

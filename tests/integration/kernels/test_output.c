@@ -42,12 +42,12 @@ static void call_roll(xpud_queue *queue, xpud_module *module, uint64_t items)
     assert_ok(xpud_queue_wait(queue, XPUD_FOREVER));
 }
 
-static struct hold say_and_hold(const struct session *session, xpud_queue *queue,
-                                xpud_module *module, uint32_t number)
+static struct held_kernel say_and_hold(const struct session *session, xpud_queue *queue,
+                                       xpud_module *module, uint32_t number)
 {
     uint32_t *flags = session_alloc(session, XPUD_MEMORY_HOST, 2 * sizeof *flags);
     flags[0] = flags[1] = 0;
-    struct hold hold = {.flags = flags};
+    struct held_kernel hold = {.flags = flags};
     assert_ok(xpud_launch(queue, kernel_of(module, "say_and_hold"), RANGE(1),
                           ARGS(xpud_arg_pointer(flags), xpud_arg_u32(number)), &hold.event));
     return hold;
@@ -162,7 +162,7 @@ START_TEST(clients_take_turns_and_get_only_their_own)
     xpud_queue *queue = open_keeping(&the);
     xpud_queue *others_queue = open_keeping(&other);
 
-    struct hold hold = say_and_hold(&the, queue, module, 1);
+    struct held_kernel hold = say_and_hold(&the, queue, module, 1);
     wait_until(hold.flags[1]);
     xpud_event kept = say(others_queue, others_module, 2);
     xpud_event logged = say(other.queue, others_module, 987654);
@@ -190,7 +190,7 @@ START_TEST(a_queues_limit_counts_the_wait_for_a_turn_to_print)
     xpud_queue *queue = open_keeping(&the);
     xpud_queue *limited = session_open_queue_with(
         &the, (xpud_queue_options){.keep_output = 1, .job_timeout_ns = 200 * NS_PER_MS});
-    struct hold hold = say_and_hold(&the, queue, module, 1);
+    struct held_kernel hold = say_and_hold(&the, queue, module, 1);
     wait_until(hold.flags[1]);
     assert_status(xpud_event_wait(say(limited, module, 2), XPUD_FOREVER), XPUD_ERROR_JOB_TIMEOUT,
                   "did not start within its limit of 200 ms");
@@ -207,7 +207,7 @@ START_TEST(text_for_the_log_stays_out_of_a_queue)
 {
     xpud_module *module = load_printing(&the);
     xpud_queue *queue = open_keeping(&the);
-    struct hold hold = say_and_hold(&the, the.queue, module, 77);
+    struct held_kernel hold = say_and_hold(&the, the.queue, module, 77);
     wait_until(hold.flags[1]);
     say(queue, module, 5);
     session_let_worker_catch_up(&the);
@@ -338,7 +338,7 @@ START_TEST(a_queue_that_leaves_gives_up_its_turn)
     int leaving = raw_open_keeping(&client);
     int staying = raw_open_keeping(&client);
     xpud_module *module = load_printing(&the);
-    struct hold hold = say_and_hold(&the, the.queue, module, 8);
+    struct held_kernel hold = say_and_hold(&the, the.queue, module, 8);
     wait_until(hold.flags[1]);
     raw_call_roll(leaving, launch, 2);
     session_let_worker_catch_up(&the);

@@ -519,7 +519,7 @@ START_TEST(unloaded_variables_make_room_for_the_next_load)
     session_open(&other, &server);
     const struct session *freer = _i ? &other : &the;
     xpud_module *module = load(freer, ten_mib_source);
-    struct hold hold = hold_start(freer, freer->queue);
+    struct held_kernel hold = hold_start(freer, freer->queue);
     xpud_module_unload(module);
     hold_release(&hold);
     assert_counts_from(load(&the, ten_mib_source), 1);

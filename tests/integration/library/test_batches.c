@@ -20,7 +20,7 @@ START_TEST(a_mixed_backlog_keeps_its_order)
     uint32_t expected_counts[64] = {0};
     memset(counts, 0, sizeof expected_counts);
 
-    struct hold hold = hold_start(&the, queue);
+    struct held_kernel hold = hold_start(&the, queue);
     assert_ok(xpud_fill(queue, number, &expected, sizeof expected, 2 * sizeof expected, NULL));
     size_t side = 0;
     for (uint32_t i = 0; i < BACKLOG; i++) {
@@ -58,7 +58,7 @@ START_TEST(launches_with_local_memory_change_places)
     int32_t *sums = session_alloc(&the, XPUD_MEMORY_SHARED, BACKLOG * sizeof *sums);
     for (int i = 0; i < 64; i++)
         values[i] = i + 1;
-    struct hold hold = hold_start(&the, queue);
+    struct held_kernel hold = hold_start(&the, queue);
     for (uint32_t i = 0; i < BACKLOG; i++) {
         uint32_t items = i % 3 ? 16 : 64;
         sums[i] = -1;
@@ -82,7 +82,7 @@ END_TEST
 
 static void run_backlog(xpud_queue *queue, xpud_event events[BACKLOG])
 {
-    struct hold hold = hold_start(&the, queue);
+    struct held_kernel hold = hold_start(&the, queue);
     assert_ok(xpud_queue_set_label(queue, "backlog"));
     for (size_t i = 0; i < BACKLOG; i++)
         events[i] = session_launch(&the, queue, "empty", NULL, 0);
@@ -165,7 +165,7 @@ START_TEST(timed_jobs_of_a_backlog_end_one_by_one)
         xpud_event after;
         uint64_t short_ns;
         uint64_t long_ns;
-        struct hold gate = hold_start(&the, the.queue);
+        struct held_kernel gate = hold_start(&the, the.queue);
         flags[0] = flags[1] = 0;
         for (uint32_t i = 0; i < place; i++)
             before = session_launch(&the, the.queue, "empty", NULL, 0);
@@ -192,7 +192,7 @@ START_TEST(a_fault_in_a_backlog_is_noticed)
 {
     xpud_queue *queue = open_queue((xpud_profiling)_i);
     uint32_t *marked = session_make_marked(&the, 5);
-    struct hold hold = hold_start(&the, queue);
+    struct held_kernel hold = hold_start(&the, queue);
     for (size_t i = 0; i < 200; i++)
         session_launch(&the, queue, "empty", NULL, 0);
     xpud_event faulty = session_launch_faulty(&the, queue);

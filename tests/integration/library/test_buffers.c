@@ -111,7 +111,7 @@ START_TEST(a_freed_buffer_loses_its_name_at_once_though_jobs_still_run)
     char plain[8] = {0};
     assert_status(xpud_copy(the.queue, block + MARKED_BYTES, plain, 8, NULL),
                   XPUD_ERROR_BAD_POINTER, "in no block");
-    struct hold hold = hold_start(&the, the.queue);
+    struct held_kernel hold = hold_start(&the, the.queue);
     assert_ok(xpud_free(the.context, block));
     assert_no_buffer("frame");
     assert_status(xpud_copy(the.queue, block, plain, 8, NULL), XPUD_ERROR_BAD_POINTER,

@@ -160,7 +160,7 @@ END_TEST
 
 START_TEST(submitting_does_not_wait)
 {
-    struct hold hold = hold_start(&the, the.queue);
+    struct held_kernel hold = hold_start(&the, the.queue);
     xpud_event behind = session_launch(&the, the.queue, "empty", NULL, 0);
     uint64_t duration_ns;
     assert_status(xpud_event_test(hold.event), XPUD_ERROR_NOT_READY, "not ended");
@@ -178,7 +178,7 @@ START_TEST(a_duration_is_that_of_its_own_job)
 {
     for (int round = 0; round < 3; round++) {
         uint64_t before_ns = monotonic_ns();
-        struct hold hold = hold_start(&the, the.queue);
+        struct held_kernel hold = hold_start(&the, the.queue);
         uint64_t running_ns = monotonic_ns();
         xpud_event quick = session_launch(&the, the.queue, "empty", NULL, 0);
         usleep(30000);
@@ -202,7 +202,7 @@ START_TEST(a_start_time_is_there_when_a_duration_is)
 {
     int64_t started_ns;
     xpud_event empty;
-    struct hold hold = hold_start(&the, the.queue);
+    struct held_kernel hold = hold_start(&the, the.queue);
     assert_status(xpud_event_start_time(hold.event, &started_ns), XPUD_ERROR_NOT_READY, "");
     hold_release(&hold);
     assert_ok(xpud_copy(the.queue, NULL, NULL, 0, &empty));
@@ -234,7 +234,7 @@ START_TEST(launches_outlive_their_module)
 {
     uint32_t *count = session_alloc(&the, XPUD_MEMORY_SHARED, sizeof *count);
     *count = 0;
-    struct hold hold = hold_start(&the, the.queue);
+    struct held_kernel hold = hold_start(&the, the.queue);
     for (int i = 0; i < 200; i++)
         session_launch(&the, the.queue, "increment", ARGS(xpud_arg_pointer(count)));
     xpud_module_unload(the.module);

@@ -147,7 +147,7 @@ END_TEST
 START_TEST(a_freed_block_waits_for_the_jobs_before_the_free)
 {
     uint32_t *block = session_alloc(&the, XPUD_MEMORY_SHARED, 4096);
-    struct hold hold = hold_start(&the, the.queue);
+    struct held_kernel hold = hold_start(&the, the.queue);
     session_launch(&the, the.queue, "store_at",
                    ARGS(xpud_arg_pointer(block), xpud_arg_u64(0), xpud_arg_u32(1)));
     assert_ok(xpud_free(the.context, block));
@@ -281,7 +281,7 @@ START_TEST(plain_copies_take_one_slab_however_busy_other_queues_are)
     uint32_t *device = session_alloc(&the, XPUD_MEMORY_DEVICE, sizeof plain);
     xpud_queue *busy = session_open_queue(&the);
     assert_ok(xpud_copy(the.queue, device, plain, 4, NULL));
-    struct hold hold = hold_start(&the, busy);
+    struct held_kernel hold = hold_start(&the, busy);
     double before = ledger();
     for (uint32_t round = 0; round < 10; round++) {
         for (uint32_t i = 0; i < 500; i++)

@@ -264,7 +264,7 @@ START_TEST(waiting_for_a_job_that_fails_cancels_what_follows)
     struct session other;
     xpud_queue *first = open_second_queue(&other, _i);
     uint64_t *number = new_number(&the);
-    struct hold hold = hold_start(_i ? &other : &the, first);
+    struct held_kernel hold = hold_start(_i ? &other : &the, first);
     struct gate gate;
     assert_ok(xpud_queue_wait_for_event(the.queue, hold.event));
     gate_submit(&gate, the.queue);
@@ -294,7 +294,7 @@ START_TEST(a_failure_travels_along_a_chain_of_waits)
     daemon_init(&elsewhere, "elsewhere");
     daemon_start(&elsewhere, NULL);
     session_open(&other, &elsewhere);
-    struct hold hold = hold_start(&other, other.queue);
+    struct held_kernel hold = hold_start(&other, other.queue);
     uint64_t *number = new_number(&the);
     xpud_queue *last = session_open_queue(&the);
     assert_ok(xpud_queue_wait_for_event(the.queue, hold.event));
@@ -336,7 +336,7 @@ START_TEST(an_event_loop_can_poll_for_jobs)
     assert_ok(xpud_queue_get_fd(the.queue, &fd));
     assert_ok(poll_until_ended(fd, early));
 
-    struct hold hold = hold_start(&the, the.queue);
+    struct held_kernel hold = hold_start(&the, the.queue);
     ck_assert(!is_readable(fd, 0));
     hold_release(&hold);
     assert_ok(poll_until_ended(fd, hold.event));

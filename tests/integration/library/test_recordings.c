@@ -88,7 +88,7 @@ START_TEST(a_change_affects_only_later_replays)
 {
     record_digit(recording, number, 1);
     uint32_t step = record_digit(recording, number, 0);
-    struct hold hold = hold_start(&the, the.queue);
+    struct held_kernel hold = hold_start(&the, the.queue);
     for (uint32_t round = 0; round < 100; round++) {
         assert_ok(xpud_recording_set_arg(recording, step, 1, xpud_arg_u32(round)));
         if (round == 50)

@@ -291,7 +291,7 @@ END_TEST
 #define THREADS 4
 #define ROUNDS 100
 
-struct worker {
+struct enqueuing_thread {
     pthread_t thread;
     cl_command_queue queues[3];
     cl_mem counter;
@@ -309,7 +309,7 @@ static void count_and_release(cl_event event, cl_int status, UNUSED void *data)
 /* Each round counts on one shared queue, and reads the count on another. */
 static void *work(void *data)
 {
-    struct worker *worker = data;
+    struct enqueuing_thread *worker = data;
     for (cl_uint round = 1; round <= ROUNDS; round++) {
         int choice = rand_r(&worker->seed);
         cl_command_queue reader = worker->queues[choice / 3 % 3];
@@ -338,13 +338,13 @@ START_TEST(threads_share_queues_on_two_devices)
     setenv("XPUD_OPENCL_BUFFERS", "device", 1);
     cl_command_queue second = use_two_devices();
     cl_command_queue third = new_queue(cl.device);
-    struct worker workers[THREADS];
+    struct enqueuing_thread workers[THREADS];
     for (unsigned i = 0; i < THREADS; i++) {
         cl_mem counter = new_counter();
-        workers[i] = (struct worker){.queues = {cl.queue, second, third},
-                                     .counter = counter,
-                                     .kernel = new_kernel("increment", counter),
-                                     .seed = i};
+        workers[i] = (struct enqueuing_thread){.queues = {cl.queue, second, third},
+                                               .counter = counter,
+                                               .kernel = new_kernel("increment", counter),
+                                               .seed = i};
     }
     for (size_t i = 0; i < THREADS; i++)
         ck_assert_int_eq(pthread_create(&workers[i].thread, NULL, work, &workers[i]), 0);

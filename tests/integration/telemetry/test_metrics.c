@@ -146,7 +146,7 @@ START_TEST(jobs_that_overlap_are_busy_once)
     double sum_ns = 0;
     double overlap_ns = 0;
     for (size_t jobs = 2; overlap_ns == 0; jobs += 2) {
-        struct hold outer = hold_start(&the, the.queue);
+        struct held_kernel outer = hold_start(&the, the.queue);
         sum_ns += (double)duration_of(session_launch(
             &other, other.queue, "churn", ARGS(xpud_arg_pointer(state), xpud_arg_u64(1000000))));
         hold_release(&outer);

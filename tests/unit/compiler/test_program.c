@@ -30,7 +30,7 @@
     "#define X(a) a a a a a a a a a a a a a a a a\n" \
     "kernel void k(global int *p) { X(X(X(X(X(X(X(++*p;))))))) }\n"
 
-struct run {
+struct compiler_run {
     struct path program;
     pid_t pid;
     int fds[3];
@@ -43,7 +43,7 @@ static struct short_text cpu_uuid;
 static struct fixture fixture;
 static struct failure failure;
 
-static void start(struct run *run, const char *const *argv)
+static void start(struct compiler_run *run, const char *const *argv)
 {
     if (!run->program.text[0])
         run->program = test_build_path(COMPILE_PROGRAM);
@@ -68,7 +68,7 @@ static void start(struct run *run, const char *const *argv)
 }
 
 /* Returns the result's outcome, after checking that no process or temporary file is left. */
-static bool finish(struct run *run)
+static bool finish(struct compiler_run *run)
 {
     ck_assert_int_eq(waitpid(run->pid, &run->status, 0), run->pid);
     ck_assert(kill(-run->pid, 0) < 0 && errno == ESRCH);
@@ -88,13 +88,13 @@ static bool finish(struct run *run)
     return false;
 }
 
-static bool compile(struct run *run, const char *const *argv)
+static bool compile(struct compiler_run *run, const char *const *argv)
 {
     start(run, argv);
     return finish(run);
 }
 
-static void run_fini(struct run *run)
+static void run_fini(struct compiler_run *run)
 {
     message_free(run->result);
     blob_fini(&run->output);
@@ -117,7 +117,7 @@ static struct path install_stuck_clang(void)
 
 START_TEST(makes_a_bundle)
 {
-    struct run run = {0};
+    struct compiler_run run = {0};
     fixture_init_text(&fixture, "#warning careful\n" EMPTY_KERNEL);
     assert_succeeds(compile(&run, ARGS("--bundle")));
     assert_contains(run.result->log, "k.cl:1:2: warning: careful");
@@ -131,7 +131,7 @@ END_TEST
 
 START_TEST(refuses_a_message_with_no_source)
 {
-    struct run run = {0};
+    struct compiler_run run = {0};
     fixture_init_text(&fixture, "");
     fixture.source.main = NULL;
     assert_fails(compile(&run, ARGS("--bundle")), BAD_MODULE, "empty");
@@ -141,7 +141,7 @@ END_TEST
 
 START_TEST(exits_with_2_on_wrong_usage)
 {
-    struct run run = {0};
+    struct compiler_run run = {0};
     fixture_init_text(&fixture, EMPTY_KERNEL);
     ck_assert_ptr_nonnull(freopen("/dev/null", "w", stderr));
     ck_assert(!compile(&run, ARGS("--driver", "cpu")));
@@ -152,7 +152,7 @@ END_TEST
 
 START_TEST(stops_at_the_time_limit)
 {
-    struct run run = {0};
+    struct compiler_run run = {0};
     fixture_init_text(&fixture, EMPTY_KERNEL);
     install_stuck_clang();
     assert_fails(compile(&run, ARGS("--bundle", "--time-limit", "0.2")), LIMIT,
@@ -163,7 +163,7 @@ END_TEST
 
 START_TEST(stops_at_the_memory_limit)
 {
-    struct run run = {0};
+    struct compiler_run run = {0};
     fixture_init_text(&fixture, MACRO_BOMB);
     assert_fails(compile(&run, ARGS("--bundle", "--memory-limit", "100M", "--time-limit", "60")),
                  LIMIT, "memory limit of 100");
@@ -173,7 +173,7 @@ END_TEST
 
 START_TEST(tidies_up_when_told_to_stop)
 {
-    struct run run = {0};
+    struct compiler_run run = {0};
     struct blob notice;
     fixture_init_text(&fixture, EMPTY_KERNEL);
     struct path pipe = install_stuck_clang();
@@ -215,7 +215,7 @@ static struct path install_bare_program(void)
     return copy;
 }
 
-static void assert_one_kernel(const struct run *run, const char *name, bool cached)
+static void assert_one_kernel(const struct compiler_run *run, const char *name, bool cached)
 {
     Xpud__CompiledModule *module =
         xpud__compiled_module__unpack(NULL, run->output.size, run->output.data);
@@ -227,7 +227,7 @@ static void assert_one_kernel(const struct run *run, const char *name, bool cach
 
 START_TEST(compiles_once_for_a_device)
 {
-    struct run run = {0};
+    struct compiler_run run = {0};
     struct path cache = test_scratch_path("cache");
     fixture_init_text(&fixture, "#warning careful\n" EMPTY_KERNEL);
     assert_succeeds(compile(&run, ON_CPU("1", cache.text)));
@@ -299,7 +299,7 @@ static const char *const upgradable[] = {
 
 START_TEST(an_upgrade_of_any_tool_makes_the_cache_miss)
 {
-    struct run run = {.program = install_bare_program()};
+    struct compiler_run run = {.program = install_bare_program()};
     struct path cache = test_scratch_path("cache");
     char clang[PATH_MAX];
     char translator[PATH_MAX];
@@ -335,7 +335,7 @@ END_TEST
 
 START_TEST(an_upgrade_makes_the_front_end_run_again)
 {
-    struct run run = {.program = install_bare_program()};
+    struct compiler_run run = {.program = install_bare_program()};
     struct path cache = test_scratch_path("cache");
     fixture_init_text(&fixture, EMPTY_KERNEL);
     for (int round = 0; round < 4; round++) {
@@ -360,7 +360,7 @@ static void install_builtin(const char *name)
 
 START_TEST(builtin_follows_its_bundle_and_needs_no_clang)
 {
-    struct run run = {.program = install_bare_program()};
+    struct compiler_run run = {.program = install_bare_program()};
     struct path cache = test_scratch_path("cache");
     ck_assert_int_eq(symlink(test_build_path("lib").text, test_scratch_path("prefix/lib").text), 0);
     setenv("XPUD_TOOL_PATH", folder_with_tools((const char *[]){TOOL_TRANSLATOR, NULL}).text, 1);
@@ -380,7 +380,7 @@ END_TEST
 
 START_TEST(needs_no_writable_cache)
 {
-    struct run run = {0};
+    struct compiler_run run = {0};
     struct path file = test_write_file("file", "", 0);
     fixture_init_text(&fixture, EMPTY_KERNEL);
     assert_succeeds(compile(&run, ON_CPU("1", file.text)));
@@ -391,7 +391,7 @@ END_TEST
 
 START_TEST(compiles_variable_dimensions_for_pocl)
 {
-    struct run run = {0};
+    struct compiler_run run = {0};
     struct path cache = test_scratch_path("cache");
     fixture_init_text(&fixture, "kernel void k(global long *x, uint d) {\n"
                                 "    x[0] = get_global_size(d - 3);\n"
@@ -405,7 +405,7 @@ END_TEST
 
 START_TEST(refuses_ptx_on_another_device)
 {
-    struct run run = {0};
+    struct compiler_run run = {0};
     struct path cache = test_scratch_path("cache");
     fixture_init_text(&fixture, PTX_HEADER ".entry k() { ret; }");
     assert_fails(compile(&run, ON_CPU("1", cache.text)), UNSUPPORTED, "only on NVIDIA");

@@ -260,18 +260,18 @@ void rig_finish(ze_command_list_handle_t list)
     rig_wait(done);
 }
 
-struct hold rig_hold(ze_command_list_handle_t list, uint32_t groups)
+struct rig_held_kernel rig_hold(ze_command_list_handle_t list, uint32_t groups)
 {
     ze_kernel_handle_t kernel = rig_kernel("hold");
     uint32_t *flags = rig_memory(2 * sizeof *flags);
     rig_set_pointer(kernel, 0, flags);
-    struct hold hold = {flags, rig_launch(list, kernel, groups, NULL)};
+    struct rig_held_kernel hold = {flags, rig_launch(list, kernel, groups, NULL)};
     while (!hold.flags[1])
         sched_yield();
     return hold;
 }
 
-void rig_release(struct hold hold)
+void rig_release(struct rig_held_kernel hold)
 {
     hold.flags[0] = 1;
     rig_wait(hold.done);

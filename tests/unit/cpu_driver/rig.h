@@ -66,14 +66,14 @@ void rig_wait(ze_event_handle_t event);
 void rig_finish(ze_command_list_handle_t list);
 
 /* A kernel that runs until the test lets it go. */
-struct hold {
+struct rig_held_kernel {
     volatile uint32_t *flags;
     ze_event_handle_t done;
 };
 
 /* Returns once it is running. */
-struct hold rig_hold(ze_command_list_handle_t list, uint32_t groups);
-void rig_release(struct hold hold);
+struct rig_held_kernel rig_hold(ze_command_list_handle_t list, uint32_t groups);
+void rig_release(struct rig_held_kernel hold);
 
 /* Sends standard error to a file until rig_end_capture, which returns its start. */
 void rig_begin_capture(void);

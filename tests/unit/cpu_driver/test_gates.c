@@ -29,7 +29,7 @@ static void wait_for_count(const volatile uint32_t *count, uint32_t least)
 START_TEST(a_launch_that_gets_no_thread_can_be_taken_back)
 {
     rig_open_with_threads("2");
-    struct hold narrow = rig_hold(rig.list, 1);
+    struct rig_held_kernel narrow = rig_hold(rig.list, 1);
     ze_kernel_handle_t meet = rig_kernel("meet");
     volatile uint32_t *arrived = rig_memory(sizeof *arrived);
     rig_set_pointer(meet, 0, (void *)arrived);
@@ -57,8 +57,8 @@ END_TEST
 START_TEST(a_free_thread_starts_a_waiting_launch_before_it_joins_a_wide_one)
 {
     rig_open_with_threads("2");
-    struct hold narrow = rig_hold(rig.list, 1);
-    struct hold wide = rig_hold(rig_list(), 100);
+    struct rig_held_kernel narrow = rig_hold(rig.list, 1);
+    struct rig_held_kernel wide = rig_hold(rig_list(), 100);
     struct start_stamps stamps = {0};
     uint32_t *count = rig_memory(sizeof *count);
     ze_event_handle_t waiting = launch_with_gate("increment", count, &stamps);

@@ -39,7 +39,7 @@ static uint64_t append_digits(ze_command_list_handle_t list, ze_kernel_handle_t 
 START_TEST(appends_behind_running_work_and_keeps_order)
 {
     rig_open();
-    struct hold hold = rig_hold(rig.list, 1);
+    struct rig_held_kernel hold = rig_hold(rig.list, 1);
     uint64_t *number = rig_memory(sizeof *number);
     ze_kernel_handle_t kernel = rig_kernel("append_digit");
     uint64_t expected = append_digits(rig.list, kernel, number, 1000);
@@ -65,7 +65,7 @@ END_TEST
 START_TEST(a_spinning_kernel_stops_no_other_list)
 {
     rig_open_with_threads("2");
-    struct hold hold = rig_hold(rig.list, 1);
+    struct rig_held_kernel hold = rig_hold(rig.list, 1);
     ze_command_list_handle_t other = rig_list();
     uint64_t *number = rig_memory(sizeof *number);
     uint64_t expected = append_digits(other, rig_kernel("append_digit"), number, 20);
@@ -107,7 +107,7 @@ END_TEST
 START_TEST(runs_one_kernel_on_growing_grids_at_once)
 {
     rig_open_with_threads("6");
-    struct hold holds[] = {
+    struct rig_held_kernel holds[] = {
         rig_hold(rig_list(), 1),
         rig_hold(rig_list(), 1),
         rig_hold(rig_list(), 1),
@@ -122,7 +122,7 @@ END_TEST
 START_TEST(runs_one_kernel_with_and_without_an_offset_on_many_lists)
 {
     rig_open_with_threads("6");
-    struct hold holds[4];
+    struct rig_held_kernel holds[4];
     for (size_t i = 0; i < LENGTH(holds); i++)
         holds[i] = rig_hold(rig_list(), 1);
     ze_kernel_handle_t kernel = rig_kernel("hold");
@@ -208,7 +208,7 @@ START_TEST(times_each_command_on_the_device_clock)
 {
     rig_open();
     uint64_t before = ticks_now();
-    struct hold hold = rig_hold(rig.list, 1);
+    struct rig_held_kernel hold = rig_hold(rig.list, 1);
     uint64_t running = ticks_now();
     ze_event_handle_t next = rig_launch(rig.list, rig_kernel("empty"), 1, NULL);
     uint64_t released = ticks_now();
@@ -437,7 +437,7 @@ START_TEST(gives_a_thread_to_the_most_urgent_and_starves_none)
     char *run = rig_memory(32);
     rig_set_pointer(kernel, 0, run);
 
-    struct hold hold = rig_hold(rig.list, 1);
+    struct rig_held_kernel hold = rig_hold(rig.list, 1);
     for (const char *letter = contests[_i].appended; *letter; letter++) {
         ze_command_list_handle_t list = lists[strchr(letters, *letter) - letters];
         assert_ok(zeKernelSetArgumentValue(kernel, 1, 1, letter));

@@ -41,18 +41,19 @@ static void tear_down(void)
 }
 
 /* A launch that stores 7 and up. It points into itself, so it must not be copied. */
-struct store {
+struct store_launch {
     uint64_t address;
     struct start_gate gate;
     struct launch_plan plan;
 };
 
-static struct backend_job store_init(struct store *store, uint64_t address, uint32_t groups,
+static struct backend_job store_init(struct store_launch *store, uint64_t address, uint32_t groups,
                                      uint64_t sequence)
 {
     static const uint64_t seven = 7;
     static const uint8_t zero = 0;
-    *store = (struct store){address, {.sequence = sequence, .device_stamp = stamp}, gpu_plan()};
+    *store =
+        (struct store_launch){address, {.sequence = sequence, .device_stamp = stamp}, gpu_plan()};
     store->plan.start_gate = &store->gate;
     store->plan.group_size[0] = GROUP_SIZE;
     store->plan.group_count[0] = groups;
@@ -93,7 +94,7 @@ START_TEST(a_waiting_launch_has_no_stamp)
 {
     struct failure failure;
     struct backend_times times;
-    struct store store;
+    struct store_launch store;
     set_up();
     struct backend_queue *filler = fill_device();
     struct backend_job job = store_init(&store, host.address + MIB, MANY_GROUPS, 3);
@@ -122,7 +123,7 @@ START_TEST(no_result_comes_before_the_stamp)
 {
     set_up();
     for (uint32_t sequence = 1; sequence <= 2000; sequence++) {
-        struct store store;
+        struct store_launch store;
         uint32_t groups = 1 + sequence % 500;
         volatile uint32_t *last = &words[groups * GROUP_SIZE - 1];
         *last = 0;
@@ -141,7 +142,7 @@ START_TEST(a_kernel_that_faults_at_once_has_its_stamp)
 {
     struct failure failure;
     struct backend_times times;
-    struct store store;
+    struct store_launch store;
     set_up();
     struct backend_job job = store_init(&store, 0, MANY_GROUPS, 9);
     submit(&job, 1);
@@ -157,7 +158,7 @@ END_TEST
 /* The second round rewrites the graph that the first one made. */
 START_TEST(each_launch_of_a_batch_stamps)
 {
-    static struct store stores[BACKEND_BATCH_JOBS];
+    static struct store_launch stores[BACKEND_BATCH_JOBS];
     struct backend_job jobs[BACKEND_BATCH_JOBS];
     set_up();
     for (uint64_t sequence = 0; sequence < 2 * LENGTH(jobs);) {
@@ -187,7 +188,7 @@ static bool replay_is_stamped(struct backend_recording *recording, uint64_t sequ
 START_TEST(a_replay_stamps_if_it_starts_with_a_launch)
 {
     struct failure failure;
-    struct store store;
+    struct store_launch store;
     set_up();
     struct backend_recording *launches = xpud_backend.recording_open(gpu.queue, &failure);
     struct backend_recording *mixed = xpud_backend.recording_open(gpu.queue, &failure);

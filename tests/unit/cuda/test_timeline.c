@@ -9,7 +9,7 @@
 #define LAUNCH_NS (4 * NS_PER_US)
 #define HOUR_NS (3600 * NS_PER_S)
 
-struct device {
+struct simulated_device {
     struct cuda_timeline timeline;
     double clock_rate;
     uint64_t notice_ns; /* from a job's end until it is seen */
@@ -17,7 +17,7 @@ struct device {
 };
 
 /* Gives the timeline a job, and returns the error in the start time that it reports. */
-static int64_t place(struct device *device, uint64_t submitted_ns, uint64_t started_ns,
+static int64_t place(struct simulated_device *device, uint64_t submitted_ns, uint64_t started_ns,
                      uint64_t duration_ns)
 {
     double distance_ns = (double)(int64_t)(started_ns - device->anchor_ns) * device->clock_rate;
@@ -38,7 +38,8 @@ static const double clock_rates[] = {1, 1.00005, 0.99995};
 
 START_TEST(it_stays_within_microseconds_for_hours)
 {
-    struct device device = {.clock_rate = clock_rates[_i % 3], .notice_ns = _i < 3 ? 2000 : 30000};
+    struct simulated_device device = {.clock_rate = clock_rates[_i % 3],
+                                      .notice_ns = _i < 3 ? 2000 : 30000};
     int64_t worst_ns = 0;
     for (uint64_t now_ns = 1000 * HOUR_NS; now_ns < 1010 * HOUR_NS; now_ns += 40 * NS_PER_MS) {
         int64_t prompt_ns = place(&device, now_ns - LAUNCH_NS, now_ns, 10 * NS_PER_US);
@@ -52,7 +53,7 @@ END_TEST
 
 START_TEST(an_idle_day_does_not_spoil_the_next_job)
 {
-    struct device device = {.clock_rate = clock_rates[_i], .notice_ns = NS_PER_MS};
+    struct simulated_device device = {.clock_rate = clock_rates[_i], .notice_ns = NS_PER_MS};
     place(&device, HOUR_NS - LAUNCH_NS, HOUR_NS, NS_PER_MS);
     int64_t error_ns = place(&device, 25 * HOUR_NS - LAUNCH_NS, 25 * HOUR_NS, NS_PER_MS);
     ck_assert_int_le(llabs(error_ns), LAUNCH_NS);
@@ -61,7 +62,7 @@ END_TEST
 
 START_TEST(a_job_that_started_before_the_anchor_leaves_it_alone)
 {
-    struct device device = {.clock_rate = 1, .notice_ns = NS_PER_MS};
+    struct simulated_device device = {.clock_rate = 1, .notice_ns = NS_PER_MS};
     place(&device, 2 * HOUR_NS - LAUNCH_NS, 2 * HOUR_NS, NS_PER_US);
     ck_assert_int_le(llabs(place(&device, HOUR_NS - LAUNCH_NS, HOUR_NS, HOUR_NS + NS_PER_MS)),
                      LAUNCH_NS);

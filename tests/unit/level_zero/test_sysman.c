@@ -24,18 +24,18 @@ enum kind {
 };
 
 /* A counter gains `value` in each microsecond. */
-struct part {
+struct fake_component {
     enum kind kind;
     int type;
     enum place place;
     double value;
 };
 
-static struct part parts[8];
+static struct fake_component parts[8];
 static size_t part_count;
 static uint64_t now_us = 1000000;
-static const struct part *denied;
-static const struct part *card_domain;
+static const struct fake_component *denied;
+static const struct fake_component *card_domain;
 static bool driver_can_search = true;
 
 ze_result_t zesInit(uint32_t flags);
@@ -98,7 +98,7 @@ static ze_result_t list(enum kind kind, uint32_t *count, void **handles)
 
 static int describe(const void *handle, ze_bool_t *on_tile, uint32_t *tile)
 {
-    const struct part *part = handle;
+    const struct fake_component *part = handle;
     *on_tile = part->place != CARD;
     *tile = *on_tile ? part->place : 0;
     return part->type;
@@ -106,7 +106,7 @@ static int describe(const void *handle, ze_bool_t *on_tile, uint32_t *tile)
 
 static ze_result_t count_up(const void *handle, uint64_t *count, uint64_t *timestamp)
 {
-    const struct part *part = handle;
+    const struct fake_component *part = handle;
     *count = (uint64_t)(part->value * (double)now_us);
     *timestamp = now_us;
     return part == denied ? ZE_RESULT_ERROR_INSUFFICIENT_PERMISSIONS : ZE_RESULT_SUCCESS;
@@ -170,13 +170,13 @@ ze_result_t zesTemperatureGetProperties(zes_temp_handle_t hTemperature,
 
 ze_result_t zesTemperatureGetState(zes_temp_handle_t hTemperature, double *pTemperature)
 {
-    *pTemperature = ((const struct part *)hTemperature)->value;
+    *pTemperature = ((const struct fake_component *)hTemperature)->value;
     return ZE_RESULT_SUCCESS;
 }
 
-static const struct part *add(enum kind kind, int type, enum place place, double value)
+static const struct fake_component *add(enum kind kind, int type, enum place place, double value)
 {
-    parts[part_count] = (struct part){kind, type, place, value};
+    parts[part_count] = (struct fake_component){kind, type, place, value};
     return &parts[part_count++];
 }
 
@@ -229,7 +229,7 @@ START_TEST(power_counts_each_watt_once)
     denied = NULL;
     ck_assert_double_eq(measure(CARD, READING_POWER), 120);
     add(POWER, 0, CARD, 150);
-    const struct part *outermost = add(POWER, 0, CARD, 180);
+    const struct fake_component *outermost = add(POWER, 0, CARD, 180);
     ck_assert_double_eq(measure(CARD, READING_POWER), 150);
     card_domain = outermost;
     ck_assert_double_eq(measure(CARD, READING_POWER), 180);

@@ -5,7 +5,7 @@
 #include "tests/support/test.h"
 
 static struct failure failure;
-static struct argument argument;
+static struct run_argument argument;
 
 START_TEST(an_output_has_a_dtype_a_shape_and_any_path)
 {

@@ -6,7 +6,7 @@
 #include "tests/support/test.h"
 
 static struct failure failure;
-static struct options options;
+static struct cli_options options;
 
 static void assert_words(const char *const *words, size_t count, const char *const *expected)
 {
