@@ -19,10 +19,9 @@
  * exits or handles a signal.
  *
  * Structs that start with `struct_size` grow at the end in later releases; the others are fixed.
- * An older library returns shorter ones, so compare `struct_size` before you read a field marked
- * "since". It refuses an option that it does not know, unless zero, with XPUD_ERROR_UNSUPPORTED;
- * so does a call that the daemon is too old for. Enums gain values; their last one only makes them
- * 32 bits wide.
+ * An older library returns shorter ones, and `struct_size` says how long they are. It refuses an
+ * option that it does not know, unless zero, with XPUD_ERROR_UNSUPPORTED. Enums gain values; their
+ * last one only makes them 32 bits wide.
  */
 #ifndef XPUD_H
 #define XPUD_H
@@ -97,9 +96,9 @@ typedef enum xpud_fault {
 } xpud_fault;
 
 /*
- * Since 0.3. Whose kernel caused this thread's last failure. It is there for the lost job, for
- * those behind it, and for a submission that the stopped queue refuses. Valid as xpud_last_error
- * is.
+ * Tells whose kernel caused this thread's last failure. The answer is there for the lost job, for
+ * those behind it, and for a submission that the stopped queue refuses. It is valid as long as
+ * xpud_last_error's.
  */
 xpud_fault xpud_last_fault(void);
 
@@ -439,7 +438,7 @@ typedef struct xpud_param_info {
     uint32_t size;     /* of the argument; 0 for local memory */
     bool sign_unknown; /* an integer that the module does not mark as signed or unsigned */
     uint8_t reserved[7];
-    uint64_t qualifiers; /* since 0.2: XPUD_PARAM_ bits */
+    uint64_t qualifiers; /* XPUD_PARAM_ bits */
 } xpud_param_info;
 
 typedef struct xpud_kernel_info {
@@ -452,7 +451,7 @@ typedef struct xpud_kernel_info {
     uint32_t group_size_multiple; /* what the device prefers */
     uint64_t local_bytes;         /* work-group memory that it declares itself */
     uint64_t private_bytes;
-    /* Since 0.2: as in "vec_type_hint(float4) reqd_work_group_size(8,8,1)", or "". */
+    /* The kernel's attributes, as in "vec_type_hint(float4) reqd_work_group_size(8,8,1)", or "". */
     const char *attributes;
 } xpud_kernel_info;
 
@@ -460,8 +459,8 @@ const xpud_kernel_info *xpud_kernel_get_info(const xpud_kernel *kernel);
 
 /* ---- Compiling and linking ----
  *
- * Since 0.2. The three calls that give a binary ask the daemon. It is SPIR-V, which suits every
- * device, and xpud_module_load takes it once nothing in it is left undefined. It is yours until
+ * The three calls that give a binary ask the daemon. A binary is SPIR-V, which suits every device,
+ * and xpud_module_load takes it once nothing in it is left undefined. It is yours until
  * xpud_binary_free, and outlives the handle that it came from.
  */
 
@@ -529,7 +528,7 @@ typedef struct xpud_queue_options {
     uint64_t job_timeout_ns;
     xpud_priority priority;
     xpud_profiling profiling;
-    /* Since 0.2. Not 0: what its kernels print is kept for xpud_queue_read_output. */
+    /* Not 0: what the queue's kernels print is kept for xpud_queue_read_output. */
     uint64_t keep_output;
 } xpud_queue_options;
 
@@ -575,8 +574,8 @@ xpud_status xpud_queue_acknowledge(xpud_queue *queue);
 #define XPUD_OUTPUT_BYTES (1024 * 1024)
 
 /*
- * Since 0.2. Takes up to `capacity` bytes of what the jobs that have ended wrote with printf, and
- * adds no NUL. `*size` is 0 if there are none.
+ * Takes up to `capacity` bytes of what the jobs that have ended wrote with printf, and adds no NUL.
+ * `*size` is 0 if there are none.
  */
 xpud_status xpud_queue_read_output(xpud_queue *queue, char *buffer, size_t capacity, size_t *size);
 
@@ -618,7 +617,7 @@ typedef struct xpud_region {
 } xpud_region;
 
 /*
- * Since 0.2. xpud_copy for a box within a two- or three-dimensional array; each pointer is its
+ * Like xpud_copy, for a box within a two- or three-dimensional array; each pointer is the box's
  * first byte. If the two sides have the same pitches, their rows may lie between each other's.
  */
 xpud_status xpud_copy_region(xpud_queue *queue, void *destination, const void *source,
@@ -674,8 +673,8 @@ typedef struct xpud_launch_options {
 } xpud_launch_options;
 
 /*
- * Since 0.2. `options` may be NULL. XPUD_ERROR_UNSUPPORTED for an offset that the kernel cannot
- * take, as one written in PTX.
+ * Like xpud_launch, with `options`, which may be NULL. Returns XPUD_ERROR_UNSUPPORTED for an offset
+ * that the kernel cannot take, as one written in PTX.
  */
 xpud_status xpud_launch_with(xpud_queue *queue, const xpud_kernel *kernel, const xpud_range *range,
                              const xpud_launch_options *options, const xpud_arg *args,
@@ -780,7 +779,7 @@ xpud_status xpud_event_test(xpud_event event);
  */
 xpud_status xpud_event_duration(xpud_event event, uint64_t *duration_ns);
 
-/* Since 0.2. When it started, in Unix time. It is available when the duration is. */
+/* Gives the Unix time at which a job started. It is available when the duration is. */
 xpud_status xpud_event_start_time(xpud_event event, int64_t *started_ns);
 
 #ifdef __cplusplus

@@ -219,8 +219,8 @@ START_TEST(text_for_the_log_stays_out_of_a_queue)
 }
 END_TEST
 
-/* What follows the struct of a program built for 0.1 is not keep_output. */
-START_TEST(options_of_release_0_1_keep_no_text)
+/* This struct_size ends before keep_output, so the library must not read that field. */
+START_TEST(an_option_past_struct_size_is_ignored)
 {
     const xpud_queue_options options = {.struct_size = 24, .keep_output = 1};
     xpud_module *module = load_printing(&the);
@@ -364,7 +364,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, clients_take_turns_and_get_only_their_own);
     tcase_add_test(tests, a_queues_limit_counts_the_wait_for_a_turn_to_print);
     tcase_add_test(tests, text_for_the_log_stays_out_of_a_queue);
-    tcase_add_test(tests, options_of_release_0_1_keep_no_text);
+    tcase_add_test(tests, an_option_past_struct_size_is_ignored);
     tcase_add_test(tests, replays_print);
     tcase_add_test(tests, a_completion_carries_its_text);
     tcase_add_test(tests, a_queue_that_leaves_gives_up_its_turn);
