@@ -12,7 +12,7 @@
 
 #define START_THE_SERVICE "start the service with: systemctl start xpud"
 
-/* A failure's message is then only "PATH (reason)". */
+/* Connects to one path. A failure's message is only "PATH (reason)", for the caller to extend. */
 static int try_path(const char *path, struct failure *failure)
 {
     struct sockaddr_un address;
@@ -27,7 +27,7 @@ static int try_path(const char *path, struct failure *failure)
     return fd;
 }
 
-/* `cause` is try_path's. */
+/* Tells the user how to get access to the socket. `cause` is the message from try_path. */
 static void explain_denial(const char *path, const char *cause, struct failure *failure)
 {
     struct stat info;

@@ -5,5 +5,8 @@
 
 #include "proto/base/failure.h"
 
-/* Returns a connected socket and its path, or -1. `wanted` is as for xpud_connect. */
+/*
+ * Returns a socket that is connected to a daemon and fills `path`, or returns -1. `wanted` is the
+ * socket_path of xpud_connect, and may be NULL.
+ */
 int discover_daemon(const char *wanted, char path[PATH_MAX], struct failure *failure);

@@ -97,7 +97,7 @@ static void deliver(struct link *link, Xpud__Reply *reply, struct fd_list *fds)
     message_free(reply);
 }
 
-/* Called with the lock held, which it gives up while it blocks. */
+/* Reads one reply and hands it to its waiter. link->lock is held, but released while reading. */
 static void read_one(struct link *link)
 {
     static const struct wire_format format = {&xpud__reply__descriptor, LIMIT_REPLY_BYTES};
@@ -133,7 +133,7 @@ static bool exchange(struct link *link, struct link_call *call, struct failure *
     bool usable = link->broken.code == XPUD__CODE__OK;
     pthread_mutex_unlock(&link->lock);
 
-    /* After a closed socket, reading finds the daemon's reason. */
+    /* A closed socket counts as sent, so that reading finds the daemon's reason for closing. */
     bool sent = !usable || wire_send(link->socket, &call->request.base, call->send_fd,
                                      call->send_fd != NULL, failure) != WIRE_FAILED;
 

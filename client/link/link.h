@@ -8,13 +8,16 @@
 
 struct link;
 
-/* As xpud_connect: `socket_path` may be NULL. NO_DAEMON says what was tried and what to do. */
+/*
+ * Connects to a daemon as xpud_connect does; `socket_path` may be NULL. A NO_DAEMON failure says
+ * what was tried and what to do.
+ */
 struct link *link_open(const char *socket_path, struct failure *failure);
 void link_close(struct link *link);
 
 const char *link_socket_path(const struct link *link);
 
-/* Fails in a child of the process that opened it. */
+/* Fails if this process inherited the link by fork(). */
 bool link_check_owner(const struct link *link, struct failure *failure);
 
 struct link_call {
@@ -29,5 +32,5 @@ struct link_call {
 bool link_call(struct link *link, struct link_call *call, struct failure *failure);
 void link_call_fini(struct link_call *call);
 
-/* The two together, for a request whose reply has no body. */
+/* Does link_call and link_call_fini, for a request whose reply has no body. */
 bool link_tell(struct link *link, const Xpud__Request *request, struct failure *failure);

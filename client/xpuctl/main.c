@@ -9,10 +9,10 @@
 
 int main(int argc, char **argv)
 {
-    if (!inheritance_adjust())
+    if (!startup_state_adjust())
         return EXIT_FAILED;
     setvbuf(stderr, NULL, _IOLBF, 0);
-    /* For the widths of characters. Numbers are read and printed alike in every locale. */
+    /* The locale is only for the widths of characters. Numbers are read and printed as in C's. */
     setlocale(LC_CTYPE, "C.UTF-8");
     terminal_choose_colour();
     return (int)dispatch_command_line(argv + 1, (size_t)MAX(argc - 1, 0));

@@ -21,6 +21,6 @@ struct xpud_connection {
  */
 bool connection_is_inherited(const xpud_connection *connection);
 
-/* Fails with NULL if the connection has no device of that index. */
+/* Returns the device of that index, or fails with NULL if there is none. */
 const struct listed_device *connection_get_device(const xpud_connection *connection, uint32_t index,
                                                   struct failure *failure);

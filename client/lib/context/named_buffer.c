@@ -8,7 +8,7 @@
 #include "client/lib/context/context.h"
 #include "client/lib/memory/lease.h"
 
-/* The daemon checks too, but a name too long for a packet would not reach it. */
+/* The daemon checks a name's length too, but a name too long for a packet would not reach it. */
 static bool check_name_length(const char *name, struct failure *failure)
 {
     return strnlen(name, LIMIT_NAME_BYTES + 1) <= LIMIT_NAME_BYTES ||

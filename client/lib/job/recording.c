@@ -46,7 +46,7 @@ void xpud_recording_close(xpud_recording *recording)
     free(recording);
 }
 
-/* The allocator's lock is held. */
+/* Checks that a step's memory is still allocated. The allocator's lock is held. */
 static bool check_step(const xpud_context *context, const Xpud__Step *step,
                        const xpud_kernel *kernel, struct failure *failure)
 {
@@ -138,7 +138,7 @@ static bool change_step_arg(xpud_recording *recording, uint32_t number, size_t i
            store_step(recording, step, &message, failure);
 }
 
-/* ---- Taking the lock ---- */
+/* ---- Functions that take the recording's lock ---- */
 
 static bool record_step(xpud_recording *recording, const Xpud__Step *message,
                         const xpud_kernel *kernel, uint32_t *number, struct failure *failure)

@@ -41,7 +41,7 @@ static enum submit_obstacle send_changes(xpud_queue *queue, const xpud_recording
     return OBSTACLE_NONE;
 }
 
-/* The locks of the recording and of the queue are both held. */
+/* Sends the changed steps and the replay job. The recording's and the queue's locks are held. */
 static enum submit_obstacle try_replay(xpud_queue *queue, const xpud_recording *recording,
                                        xpud_event *event)
 {

@@ -210,7 +210,7 @@ static void divide_copy(xpud_queue *queue, const struct staged_copy *copy, struc
     }
 }
 
-/* The staging lock is held. */
+/* Divides the copy among the staging slabs, and runs its parts. The staging lock is held. */
 static bool copy_through_slabs(xpud_queue *queue, const struct staged_copy *copy, size_t wanted,
                                xpud_event *event, struct failure *failure)
 {

@@ -20,8 +20,8 @@ struct staged_copy {
 };
 
 /*
- * Returns once it has finished with the plain memory. The caller has checked any side that is the
- * context's memory.
+ * Copies through the queue's staging slabs, and returns once it has finished with the plain memory.
+ * The caller has checked any side that is the context's memory.
  */
 bool staging_copy(xpud_queue *queue, const struct staged_copy *copy, xpud_event *event,
                   struct failure *failure);

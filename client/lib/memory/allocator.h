@@ -30,7 +30,7 @@ struct block_allocator {
         peak_shared_bytes; /* of both shared heaps together, whose own peaks may differ in time */
 };
 
-/* `remote` is open, and outlives the allocator. On failure there is nothing to finish. */
+/* Sets up an allocator. `remote` is open, and outlives it. A failure needs no allocator_fini. */
 bool allocator_init(struct block_allocator *allocator, const struct remote_context *remote,
                     uint64_t idle_trim_ns, struct failure *failure);
 
@@ -41,7 +41,7 @@ void allocator_fini(struct block_allocator *allocator);
 bool allocator_lock(struct block_allocator *allocator, struct failure *failure);
 void allocator_unlock(struct block_allocator *allocator);
 
-/* ---- These take the lock themselves ---- */
+/* ---- Functions that take the allocator's lock themselves ---- */
 
 /* Allocates a block as xpud_alloc_with does. `options` is complete, and not NULL. */
 void *allocator_alloc(struct block_allocator *allocator, xpud_memory_kind kind, size_t size,
@@ -53,7 +53,7 @@ void *allocator_alloc_staging(struct block_allocator *allocator, size_t size,
 
 bool allocator_free(struct block_allocator *allocator, void *pointer, struct failure *failure);
 
-/* ---- With the lock held ---- */
+/* ---- With the allocator's lock held ---- */
 
 /* Finds the live block that holds `address`, in the pool or among the dedicated blocks. */
 bool allocator_find_block(const struct block_allocator *allocator, uint64_t address,

@@ -8,7 +8,7 @@
 #include "client/lib/memory/trimmer.h"
 #include "proto/base/map.h"
 
-/* A named buffer that is opened twice has two of these, so that freeing never allocates. */
+/* A named buffer that is opened twice has two dedicated_blocks, so that freeing never allocates. */
 struct dedicated_block {
     struct trimmer *trimmer;
     struct pool_slab slab;

@@ -58,7 +58,7 @@ void lease_return(const struct remote_context *remote, const struct pool_slab *s
     lease_return_unmapped(remote, slab->address);
 }
 
-/* If this fails with slab->address set, the slab was leased but could not be mapped. */
+/* Leases a slab and maps it. A failure with slab->address set means that only mapping failed. */
 static bool lease_once(const struct remote_context *remote, Xpud__LeaseSlab *lease,
                        int spare_page_fd, struct pool_slab *slab, struct failure *failure)
 {

@@ -46,10 +46,13 @@ void retire_add_queue(struct retire_list *list, xpud_queue *queue);
  */
 void retire_remove_queue(struct retire_list *list, xpud_queue *queue);
 
-/* False unless a live block of the pool starts at `address`. */
+/* Retires a block of the pool. Returns false unless a live block starts at `address`. */
 bool retire_block(struct retire_list *list, uint64_t address);
 
-/* `release` is called with the allocator's lock held, possibly before this returns. */
+/*
+ * Retires an object. `release` is called with the allocator's lock held, possibly before this
+ * returns.
+ */
 void retire_object(struct retire_list *list, struct retired_object *retired,
                    void (*release)(struct retired_object *retired));
 

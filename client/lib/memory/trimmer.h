@@ -30,7 +30,7 @@ struct trimmer {
     bool stopping;
 };
 
-/* `idle_ns` is xpud_context_options.idle_trim_ns. */
+/* Sets up a trimmer, and starts no thread yet. `idle_ns` is xpud_context_options.idle_trim_ns. */
 void trimmer_init(struct trimmer *trimmer, pthread_mutex_t *lock,
                   const struct remote_context *remote, struct retire_list *retire_list,
                   uint64_t idle_ns);

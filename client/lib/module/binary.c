@@ -74,7 +74,10 @@ static xpud_status request_binary(const xpud_context *context, struct link_call 
     return status;
 }
 
-/* Takes over `source_fd`. If that is -1, packing the source has failed and `failure` says why. */
+/*
+ * Has the daemon build a binary, and takes over `source_fd`. If that is -1, packing the source has
+ * failed and `failure` says why.
+ */
 static xpud_status build_from_source(const xpud_context *context, int source_fd,
                                      xpud_binary **binary, const struct failure *failure)
 {

@@ -150,7 +150,10 @@ static bool load_making_room(xpud_module *module, int source_fd, struct failure 
     return loaded;
 }
 
-/* Takes over `source_fd`. If that is -1, packing the source has failed and `failure` says why. */
+/*
+ * Has the daemon load a module, and takes over `source_fd`. If that is -1, packing the source has
+ * failed and `failure` says why.
+ */
 static xpud_status load_from_source(xpud_context *context, int source_fd, xpud_module **out,
                                     struct failure *failure)
 {

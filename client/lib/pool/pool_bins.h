@@ -16,7 +16,7 @@ struct pool_bins {
 
 void pool_bins_insert(struct pool_bins *bins, struct pool_span *span);
 
-/* Does nothing if the span is in no bin. */
+/* Takes the span out of its bin, if it is in one. */
 void pool_bins_remove(struct pool_bins *bins, struct pool_span *span);
 
 /*

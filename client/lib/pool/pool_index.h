@@ -19,8 +19,11 @@ void pool_index_fini(struct pool_index *index);
 
 void pool_index_add(struct pool_index *index, struct pool_span *span);
 
-/* Call this before unlinking the span from its neighbours. A slab's first span is never removed. */
+/*
+ * Removes a span from the index. Call this before unlinking the span from its neighbours. A slab's
+ * first span is never removed.
+ */
 void pool_index_remove(struct pool_index *index, const struct pool_span *span);
 
-/* The address must be in the slab. */
+/* Returns the span that holds `address`, which must be in the slab. */
 struct pool_span *pool_index_find(const struct pool_index *index, uint64_t address);

@@ -112,7 +112,7 @@ void kernel_output_fini(struct kernel_output *output)
     free(output->text);
 }
 
-/* The queue's lock is held. */
+/* Moves collected text into the program's buffer. The queue's lock is held. */
 static bool read_text(struct kernel_output *output, char *buffer, size_t capacity, size_t *size,
                       struct failure *failure)
 {

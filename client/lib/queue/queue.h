@@ -57,7 +57,10 @@ struct xpud_queue {
 xpud_queue *queue_new(const struct remote_context *remote, const xpud_queue_options *options,
                       struct failure *failure);
 
-/* The queue's jobs must have ended, its task runner stopped, and its staging slabs been freed. */
+/*
+ * Frees a queue whose jobs have ended, whose task runner has stopped, and whose staging slabs have
+ * been freed.
+ */
 void queue_free(xpud_queue *queue);
 
 /* Returns a reference to the queue's current ring connection. */

@@ -7,7 +7,7 @@
 /* A job that is submitted this long after the last one first checks that the socket is open. */
 #define STALE_AFTER_NS NS_PER_MS
 
-/* The queue's lock is held. */
+/* Tells what keeps a job of `size` bytes out of the ring, if anything. The queue's lock is held. */
 static enum submit_obstacle find_obstacle(xpud_queue *queue, size_t size, uint64_t now_ns)
 {
     struct ring_connection *ring = queue->ring;
@@ -40,7 +40,7 @@ bool queue_clear_obstacle(xpud_queue *queue, enum submit_obstacle obstacle, stru
     return cleared;
 }
 
-/* The queue's lock is held, and its ring has room. */
+/* Writes a packed job into the ring, which has room for it. The queue's lock is held. */
 static void write_job(xpud_queue *queue, const Xpud__Job *job, const uint8_t *packed, size_t size,
                       xpud_event *event)
 {

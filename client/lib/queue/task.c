@@ -105,8 +105,7 @@ static void *run_tasks(void *data)
         pthread_mutex_lock(runner->lock);
         finish_first_task(runner, failed);
         pthread_cond_broadcast(&runner->changed);
-        /* Once a job has failed, the worker no longer tells the program's event loop of anything.
-         */
+        /* After a failed job the worker sends no more notices, so wake the event loop here. */
         notifier_signal(runner->notifier);
     }
     queue_close_fn *close_queue = runner->close;

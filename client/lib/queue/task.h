@@ -14,7 +14,10 @@
 #include "client/lib/queue/ring_connection.h"
 #include "client/lib/queue/task_record.h"
 
-/* Allocated with malloc, possibly as the first member of a larger struct. The runner frees it. */
+/*
+ * A host task is allocated with malloc, possibly as the first member of a larger struct. The runner
+ * frees it.
+ */
 struct host_task {
     /*
      * Called once. `why_cancelled` is NULL if the jobs before the task have succeeded. Returning

@@ -32,7 +32,10 @@ static bool check_earlier_rings(const xpud_queue *queue, uint64_t sequence, stru
     return true;
 }
 
-/* With `want_cause`, a cancelled job reports the failure that cancelled it. */
+/*
+ * Waits for a job on `ring`. With `want_cause`, a cancelled job reports the failure that cancelled
+ * it.
+ */
 static bool wait_on_ring(xpud_queue *queue, struct ring_connection *ring, uint64_t sequence,
                          uint64_t timeout_ns, bool want_cause, struct failure *failure)
 {

@@ -3,11 +3,14 @@
 
 #include "client/lib/queue/queue.h"
 
-/* Fails in a forked child, and in a host task that job `sequence` is itself waiting for. */
+/*
+ * Checks that this thread may wait for job `sequence`. That fails in a forked child, and in a host
+ * task that the job is itself waiting for.
+ */
 bool queue_check_can_wait(const xpud_queue *queue, uint64_t sequence, uint64_t timeout_ns,
                           struct failure *failure);
 
-/* Succeeds if job `sequence` does. After the timeout it fails with the code NOT_READY. */
+/* Waits for job `sequence`, and succeeds if the job does. A timeout has the code NOT_READY. */
 bool queue_wait_for_job(xpud_queue *queue, uint64_t sequence, uint64_t timeout_ns,
                         struct failure *failure);
 

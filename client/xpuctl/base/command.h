@@ -1,4 +1,4 @@
-/* The commands. Each has a file of its own and a line in the table of command.c. */
+/* Describes a command of xpuctl. Each command has a file of its own, and a line in dispatch.c. */
 #pragma once
 
 #include "client/xpuctl/base/options.h"

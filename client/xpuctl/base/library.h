@@ -1,9 +1,9 @@
-/* Where a status of libxpud becomes a `struct failure`. */
+/* Turns a status of libxpud into a `struct failure`. */
 #pragma once
 
 #include <xpud.h>
 
 #include "proto/base/failure.h"
 
-/* For a call that this thread has just made. It fails unless the status is XPUD_OK. */
+/* Fails with libxpud's last error unless `status`, from this thread's last call, is XPUD_OK. */
 bool library_ok(xpud_status status, struct failure *failure);

@@ -81,7 +81,9 @@ static bool store_integer(const struct number *number, const struct type_info *t
     return true;
 }
 
-/* Without the sign. A fraction that rounds up to the next power of two carries into the exponent.
+/*
+ * Returns the bits of a half-precision float, without the sign. A fraction that rounds up to the
+ * next power of two carries into the exponent.
  */
 static uint16_t half_bits(long double magnitude)
 {
@@ -94,7 +96,7 @@ static uint16_t half_bits(long double magnitude)
     return (uint16_t)(((exponent - HALF_MIN_EXPONENT) << HALF_FRACTION_BITS) + steps);
 }
 
-/* Returns FP_INFINITE or FP_ZERO if that is what it stored. */
+/* Stores the nearest float of `size` bytes. Returns FP_INFINITE or FP_ZERO if it stored that. */
 static int store_rounded(const char *text, uint32_t size, void *out)
 {
     if (size == sizeof(double)) {

@@ -9,7 +9,7 @@
 static const struct option_info {
     const char *name;
     const char *short_name;
-    const char *value; /* what help calls it; NULL if it takes none */
+    const char *value; /* the value's name in the help; NULL if the option takes none */
     const char *help;
 } known[OPTION_COMPILER] = {
     [OPTION_SOCKET] = {"--socket", NULL, "PATH",
@@ -80,7 +80,7 @@ static bool is_operand(const char *word)
     return is_number && (*end == '\0' || *end == ',');
 }
 
-/* Adds the two parts as one word. */
+/* Appends `start` and `rest`, joined into one word, to the compiler's options. */
 static bool add_compiler_word(struct cli_options *options, const char *start, const char *rest,
                               struct failure *failure)
 {

@@ -57,15 +57,15 @@ struct cli_options {
     size_t operand_count;
     const char *given[OPTION_COUNT];  /* the word that gave each option; NULL if none did */
     const char *values[OPTION_COUNT]; /* the last value of each that takes one */
-    char *compiler;                   /* its words, quoted as libxpud takes them; or NULL */
+    char *compiler;                   /* the compiler's options, quoted for libxpud; or NULL */
 };
 
-/* `words` excludes the program's name. Always follow with options_fini. */
+/* Parses a command line, without the program's name. Always follow with options_fini. */
 bool options_init(struct cli_options *options, char *const *words, size_t count,
                   struct failure *failure);
 void options_fini(struct cli_options *options);
 
-/* As in "--limit". Not for OPTION_COMPILER. */
+/* Returns an option's long name, as in "--limit". OPTION_COMPILER has none. */
 const char *option_name(enum option_id id);
 
 /* Prints a line for each option in a set of OPTION_BITs. */

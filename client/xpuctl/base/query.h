@@ -1,15 +1,18 @@
-/* What the commands that only ask the daemon something have in common. */
+/* Helpers for the commands that only send the daemon a request and print its reply. */
 #pragma once
 
 #include "client/link/link.h"
 #include "client/xpuctl/base/options.h"
 #include "client/xpuctl/output/report.h"
 
-/* The reply, whose body is of that case, is for message_free. NULL on failure. */
+/*
+ * Sends a request, and returns its reply, whose body is `expect`, or NULL on failure. Free the
+ * reply with message_free.
+ */
 Xpud__Reply *query_ask(struct link *link, const Xpud__Request *request,
                        Xpud__Reply__BodyCase expect, struct failure *failure);
 
-/* The reply, which has a status, is for message_free. */
+/* Returns a reply that holds the daemon's status, or NULL. Free it with message_free. */
 Xpud__Reply *query_get_status(struct link *link, struct failure *failure);
 
 typedef bool query_status_fn(Xpud__Status *status, const char *socket_path, bool json,

@@ -9,9 +9,9 @@ static bool was_closed[STDERR_FILENO + 1];
 static sighandler_t on_file_too_large;
 static sighandler_t on_child;
 
-bool inheritance_adjust(void)
+bool startup_state_adjust(void)
 {
-    /* Or a file or socket would take the place of a closed one, and be printed into. */
+    /* A file or socket must not get a closed standard descriptor's number, and be printed into. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
         was_closed[fd] = fcntl(fd, F_GETFD) < 0;
         if (was_closed[fd] && open("/dev/null", O_RDONLY) != fd)
@@ -23,7 +23,7 @@ bool inheritance_adjust(void)
     return true;
 }
 
-void inheritance_restore(void)
+void startup_state_restore(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
         if (was_closed[fd])

@@ -1,10 +1,10 @@
-/* What xpuctl changes in the process that it was given, and puts back for another program. */
+/* Adjusts the descriptors and signals that xpuctl inherits, and restores them for a child. */
 #pragma once
 
 #include <stdbool.h>
 
 /* Opens standard descriptors that are closed, and sets the signals that xpuctl depends on. */
-bool inheritance_adjust(void);
+bool startup_state_adjust(void);
 
-/* For a child that is about to become another program. */
-void inheritance_restore(void);
+/* Undoes the adjustments, in a child that is about to execute another program. */
+void startup_state_restore(void);

@@ -10,87 +10,88 @@
 #include "proto/base/thread.h"
 #include "proto/base/util.h"
 
-struct sampler {
+struct status_poller {
     const char *socket_path;
     int answered_fd;
     pthread_t thread;
-    bool asking; /* while it is set, the rest is the thread's */
+    bool asking; /* while this is set, only the thread may use the fields below */
 
     struct link *link;
-    struct sample sample;
+    struct polled_status polled;
     struct failure failure;
 };
 
-struct sampler *sampler_new(const char *socket_path, struct failure *failure)
+struct status_poller *status_poller_new(const char *socket_path, struct failure *failure)
 {
-    struct sampler *sampler = calloc(1, sizeof *sampler);
-    if (!sampler) {
+    struct status_poller *poller = calloc(1, sizeof *poller);
+    if (!poller) {
         fail_no_memory(failure);
         return NULL;
     }
-    sampler->socket_path = socket_path;
-    sampler->answered_fd = eventfd(0, EFD_CLOEXEC);
-    if (sampler->answered_fd >= 0)
-        return sampler;
+    poller->socket_path = socket_path;
+    poller->answered_fd = eventfd(0, EFD_CLOEXEC);
+    if (poller->answered_fd >= 0)
+        return poller;
     fail_errno(failure, "cannot create an eventfd");
-    free(sampler);
+    free(poller);
     return NULL;
 }
 
-void sampler_free(struct sampler *sampler)
+void status_poller_free(struct status_poller *poller)
 {
-    static struct sampler *volatile abandoned; /* so that a leak checker sees who has it */
-    if (!sampler)
+    static struct status_poller *volatile abandoned; /* keeps a leak checker quiet */
+    if (!poller)
         return;
-    if (sampler->asking && pthread_tryjoin_np(sampler->thread, NULL) != 0) {
-        abandoned = sampler;
+    if (poller->asking && pthread_tryjoin_np(poller->thread, NULL) != 0) {
+        abandoned = poller;
         pthread_detach(abandoned->thread);
         return;
     }
-    message_free(sampler->sample.reply);
-    link_close(sampler->link);
-    close_fd(&sampler->answered_fd);
-    free(sampler);
+    message_free(poller->polled.reply);
+    link_close(poller->link);
+    close_fd(&poller->answered_fd);
+    free(poller);
 }
 
 static void *ask(void *data)
 {
-    struct sampler *sampler = data;
-    struct sample *sample = &sampler->sample;
-    if (!sampler->link)
-        sampler->link = link_open(sampler->socket_path, &sampler->failure);
-    if (sampler->link) {
-        snprintf(sample->socket_path, PATH_MAX, "%s", link_socket_path(sampler->link));
-        sample->reply = query_get_status(sampler->link, &sampler->failure);
+    struct status_poller *poller = data;
+    struct polled_status *polled = &poller->polled;
+    if (!poller->link)
+        poller->link = link_open(poller->socket_path, &poller->failure);
+    if (poller->link) {
+        snprintf(polled->socket_path, PATH_MAX, "%s", link_socket_path(poller->link));
+        polled->reply = query_get_status(poller->link, &poller->failure);
     }
-    if (!sample->reply) {
-        link_close(sampler->link);
-        sampler->link = NULL;
+    if (!polled->reply) {
+        link_close(poller->link);
+        poller->link = NULL;
     }
-    eventfd_write(sampler->answered_fd, 1);
+    eventfd_write(poller->answered_fd, 1);
     return NULL;
 }
 
-bool sampler_ask(struct sampler *sampler, struct failure *failure)
+bool status_poller_ask(struct status_poller *poller, struct failure *failure)
 {
-    sampler->asking = thread_start(&sampler->thread, "sampler", ask, sampler, failure);
-    return sampler->asking;
+    poller->asking = thread_start(&poller->thread, "sampler", ask, poller, failure);
+    return poller->asking;
 }
 
-int sampler_fd(const struct sampler *sampler)
+int status_poller_fd(const struct status_poller *poller)
 {
-    return sampler->answered_fd;
+    return poller->answered_fd;
 }
 
-bool sampler_take(struct sampler *sampler, struct sample *sample, struct failure *failure)
+bool status_poller_take(struct status_poller *poller, struct polled_status *polled,
+                        struct failure *failure)
 {
     eventfd_t count;
-    pthread_join(sampler->thread, NULL);
-    eventfd_read(sampler->answered_fd, &count);
-    sampler->asking = false;
-    *sample = sampler->sample;
-    sampler->sample.reply = NULL;
-    if (!sample->reply)
-        *failure = sampler->failure;
-    return sample->reply != NULL;
+    pthread_join(poller->thread, NULL);
+    eventfd_read(poller->answered_fd, &count);
+    poller->asking = false;
+    *polled = poller->polled;
+    poller->polled.reply = NULL;
+    if (!polled->reply)
+        *failure = poller->failure;
+    return polled->reply != NULL;
 }

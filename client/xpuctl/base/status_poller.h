@@ -8,22 +8,28 @@
 
 #include "proto/base/failure.h"
 
-struct sampler;
+struct status_poller;
 
-struct sample {
-    Xpud__Reply *reply; /* with a status; for message_free */
+struct polled_status {
+    Xpud__Reply *reply; /* holds the status; free it with message_free */
     char socket_path[PATH_MAX];
 };
 
-/* `socket_path` is as for xpud_connect, and must last as long as the program. */
-struct sampler *sampler_new(const char *socket_path, struct failure *failure);
+/* Creates a poller. `socket_path` is as for xpud_connect, and must last as long as the program. */
+struct status_poller *status_poller_new(const char *socket_path, struct failure *failure);
 
-/* One whose thread still waits for the daemon is left to the end of the program. */
-void sampler_free(struct sampler *sampler);
+/*
+ * Frees a poller, unless its thread still waits for the daemon: then it stays until xpuctl exits.
+ */
+void status_poller_free(struct status_poller *poller);
 
-/* One question at a time. Its answer is there once the descriptor is readable. */
-bool sampler_ask(struct sampler *sampler, struct failure *failure);
-int sampler_fd(const struct sampler *sampler);
+/*
+ * Starts a request for the status; only one may be open at a time. status_poller_fd becomes
+ * readable when the request has ended.
+ */
+bool status_poller_ask(struct status_poller *poller, struct failure *failure);
+int status_poller_fd(const struct status_poller *poller);
 
-/* Waits for the answer. */
-bool sampler_take(struct sampler *sampler, struct sample *sample, struct failure *failure);
+/* Waits for the open request to end, and hands over its result. */
+bool status_poller_take(struct status_poller *poller, struct polled_status *polled,
+                        struct failure *failure);

@@ -24,13 +24,13 @@ struct doctor {
     const struct cli_options *options;
     uint64_t timeout_ns;
     struct findings findings;
-    struct sample sample;
-    const Xpud__Status *status; /* NULL if the daemon gave none */
-    struct failure absence;     /* and then why */
+    struct polled_status polled;
+    const Xpud__Status *status;    /* NULL if the daemon gave none */
+    struct failure status_failure; /* why `status` is NULL */
 };
 
-/* So that what is known is on the screen while a later step waits. */
-static bool show_news(struct doctor *doctor, struct failure *failure)
+/* Prints the findings so far, so that they are on the screen while a later step waits. */
+static bool print_new_findings(struct doctor *doctor, struct failure *failure)
 {
     return doctor->options->given[OPTION_JSON] ||
            (findings_print(&doctor->findings, stdout, failure) && report_flush_output(failure));
@@ -40,20 +40,20 @@ static bool show_news(struct doctor *doctor, struct failure *failure)
 
 static void ask_daemon(struct doctor *doctor)
 {
-    struct failure *why = &doctor->absence;
-    struct sampler *sampler = sampler_new(doctor->options->values[OPTION_SOCKET], why);
-    if (sampler && sampler_ask(sampler, why)) {
-        struct pollfd answered = {sampler_fd(sampler), POLLIN, 0};
+    struct failure *why = &doctor->status_failure;
+    struct status_poller *poller = status_poller_new(doctor->options->values[OPTION_SOCKET], why);
+    if (poller && status_poller_ask(poller, why)) {
+        struct pollfd answered = {status_poller_fd(poller), POLLIN, 0};
         struct timespec timeout = timespec_from_ns(doctor->timeout_ns);
         progress_begin("Waiting for", "the daemon");
         if (TEMP_FAILURE_RETRY(ppoll(&answered, 1, &timeout, NULL)) <= 0)
             fail(why, NO_DAEMON, "the daemon did not answer within %s; is it stopped?",
                  text_duration(doctor->timeout_ns).text);
-        else if (sampler_take(sampler, &doctor->sample, why))
-            doctor->status = doctor->sample.reply->status;
+        else if (status_poller_take(poller, &doctor->polled, why))
+            doctor->status = doctor->polled.reply->status;
         progress_end();
     }
-    sampler_free(sampler);
+    status_poller_free(poller);
 }
 
 static void check_device(struct findings *findings, const Xpud__Device *device)
@@ -94,14 +94,14 @@ static void check_daemon(struct doctor *doctor)
     const Xpud__Status *status = doctor->status;
     findings->section = SECTION_DAEMON;
     if (!status) {
-        findings_add(findings, RESULT_FAILED, "connection", "%s", doctor->absence.message);
-        if (doctor->absence.code == XPUD__CODE__NO_DAEMON)
+        findings_add(findings, RESULT_FAILED, "connection", "%s", doctor->status_failure.message);
+        if (doctor->status_failure.code == XPUD__CODE__NO_DAEMON)
             findings_advise(findings, "if the service should be running, 'journalctl -u xpud' "
                                       "says why it is not");
         return;
     }
     findings_add(findings, RESULT_OK, "connection", "xpud %s at %s, process %u, up %s",
-                 status->version, doctor->sample.socket_path, status->pid,
+                 status->version, doctor->polled.socket_path, status->pid,
                  text_duration(status->uptime_ns).text);
     check_health(findings, status);
     for (size_t i = 0; i < status->n_devices; i++)
@@ -122,7 +122,7 @@ static bool find_device(const struct doctor *doctor, const char *selector, uint3
                         struct failure *failure)
 {
     xpud_connection *connection = NULL;
-    bool ok = library_ok(xpud_connect(doctor->sample.socket_path, &connection), failure) &&
+    bool ok = library_ok(xpud_connect(doctor->polled.socket_path, &connection), failure) &&
               library_ok(xpud_device_find(connection, selector, index), failure);
     xpud_disconnect(connection);
     return ok;
@@ -136,21 +136,21 @@ static bool test_devices(struct doctor *doctor, struct failure *failure)
     findings->section = SECTION_SELF_TEST;
     if (selector && !find_device(doctor, selector, &only, failure)) {
         findings_add(findings, RESULT_FAILED, "context", "%s", failure->message);
-        return show_news(doctor, failure);
+        return print_new_findings(doctor, failure);
     }
     for (size_t i = 0; i < doctor->status->n_devices; i++) {
         const Xpud__Device *device = doctor->status->devices[i];
         if (selector ? device->index != only : strcmp(device->state, "denied") == 0)
             continue;
         findings->device = device->index;
-        self_test_run(doctor->sample.socket_path, device->index, doctor->timeout_ns, findings);
-        if (!show_news(doctor, failure))
+        self_test_run(doctor->polled.socket_path, device->index, doctor->timeout_ns, findings);
+        if (!print_new_findings(doctor, failure))
             return false;
     }
     return true;
 }
 
-/* ---- The whole ---- */
+/* ---- The command ---- */
 
 static bool examine(struct doctor *doctor, struct failure *failure)
 {
@@ -159,7 +159,7 @@ static bool examine(struct doctor *doctor, struct failure *failure)
     if (prefix_find(prefix))
         machine.prefix = prefix;
     machine_check_system(&machine);
-    if (!show_news(doctor, failure))
+    if (!print_new_findings(doctor, failure))
         return false;
     ask_daemon(doctor);
     machine.status = doctor->status;
@@ -167,7 +167,8 @@ static bool examine(struct doctor *doctor, struct failure *failure)
     machine_check_gpus(&machine);
     machine_check_software(&machine);
     check_daemon(doctor);
-    return show_news(doctor, failure) && (!doctor->status || test_devices(doctor, failure));
+    return print_new_findings(doctor, failure) &&
+           (!doctor->status || test_devices(doctor, failure));
 }
 
 static bool conclude(const struct doctor *doctor, struct failure *failure)
@@ -202,11 +203,11 @@ static enum exit_status run_doctor(const struct cli_options *options)
         !report_flush_output(&failure))
         status = report_failure(&failure);
     else if (!doctor.status)
-        status = report_failure(&doctor.absence);
+        status = report_failure(&doctor.status_failure);
     else if (findings_count(&doctor.findings, RESULT_FAILED) > 0)
         status = EXIT_FAILED;
     findings_fini(&doctor.findings);
-    message_free(doctor.sample.reply);
+    message_free(doctor.polled.reply);
     return status;
 }
 

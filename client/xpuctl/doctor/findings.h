@@ -28,7 +28,7 @@ struct finding {
 };
 
 struct findings {
-    enum section section; /* this and the device are those of the next finding */
+    enum section section; /* the next finding gets this section, and the device below */
     uint32_t device;
     struct finding *items;
     size_t count;
@@ -42,13 +42,13 @@ void findings_fini(struct findings *findings);
 void findings_add(struct findings *findings, enum result result, const char *check,
                   const char *format, ...) __attribute__((format(printf, 4, 5)));
 
-/* Says what to do about the last one. */
+/* Adds advice on what to do to the last finding. */
 void findings_advise(struct findings *findings, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
 size_t findings_count(const struct findings *findings, enum result result);
 
-/* Prints those that it has not printed yet. */
+/* Prints the findings that have not been printed yet. */
 bool findings_print(struct findings *findings, FILE *out, struct failure *failure);
 
 json_t *findings_json(const struct findings *findings);

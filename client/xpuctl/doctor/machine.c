@@ -16,7 +16,7 @@
 
 #define MAX_OS_RELEASE_BYTES (64U << 10)
 
-/* Only these are shown, so that a report can be published. */
+/* Only these environment variables are shown, so that a report can be published. */
 static const char *const variables[] = {
     "XPUD_SOCKET",
     "XPUD_DEVICE",
@@ -48,7 +48,7 @@ bool machine_allows(const struct machine *machine, const char *path, int mode)
     return faccessat(AT_FDCWD, machine_path(machine, path).text, mode, AT_EACCESS) == 0;
 }
 
-/* Not file_read, since the files of /proc and /sys do not know their size. */
+/* This avoids file_read, since the files of /proc and /sys do not know their size. */
 struct machine_text machine_first_line(const struct machine *machine, const char *path)
 {
     struct machine_text out = {""};
@@ -189,7 +189,7 @@ void machine_check_system(const struct machine *machine)
 static void check_absent_socket(const struct machine *machine, const char *path, int error)
 {
     struct findings *findings = machine->findings;
-    /* Of two places, one is usually empty. */
+    /* Clients look for a socket in two places, and one of them is usually empty. */
     enum result result = machine->status ? RESULT_INFO : RESULT_WARNING;
     if (error == ENOENT)
         findings_add(findings, result, "socket", "%s does not exist", path);

@@ -1,6 +1,6 @@
 /*
- * The look of `xpuctl doctor` at the machine that it runs on. It reads names, modes and small
- * files: it loads no library and opens no device. What it finds is at most a warning, because the
+ * The checks that `xpuctl doctor` makes of the machine that it runs on. They read names, modes and
+ * small files: they load no library and open no device. A finding is at most a warning, because the
  * daemon may run as another user, or outside this container.
  */
 #pragma once
@@ -16,39 +16,42 @@ struct machine {
     const char *prefix;         /* where xpud is installed; or NULL */
     const Xpud__Status *status; /* NULL if no daemon answered */
     struct findings *findings;
-    bool has_intel_gpu; /* these two are set by machine_check_gpus */
+    bool has_intel_gpu; /* machine_check_gpus sets this field and the next */
     bool has_nvidia_gpu;
 };
 
-/* The release, the kernel, the distribution, the user, and the variables that concern xpud. */
+/* Reports the release, the kernel, the distribution, the user, and xpud's environment variables. */
 void machine_check_system(const struct machine *machine);
 
-/* Where clients look for a daemon. `wanted` is as for xpud_connect. */
+/* Checks the paths where clients look for a daemon. `wanted` is xpud_connect's socket_path. */
 void machine_check_socket(const struct machine *machine, const char *wanted);
 
-/* The GPUs on the PCI bus, their kernel drivers, and their device files. */
+/* Checks the GPUs on the PCI bus, their kernel drivers, and their device files. */
 void machine_check_gpus(struct machine *machine);
 
-/* After that: libraries, the compiler's tools, and what the sandbox needs. */
+/*
+ * Checks libraries, the compiler's tools, and what the sandbox needs. Call machine_check_gpus
+ * first.
+ */
 void machine_check_software(const struct machine *machine);
 
-/* ---- For the files that implement those. Paths are without the root. ---- */
+/* ---- Helpers for the checks. Their `path` does not include machine->root. ---- */
 
 struct machine_text {
     char text[PATH_MAX];
 };
 
-/* With the root; empty if that is too long. */
+/* Returns `path` with machine->root before it, or an empty text if that is too long. */
 struct machine_text machine_path(const struct machine *machine, const char *path);
 
-/* As access does, but for the effective user. */
+/* Tests a file's permissions as access() does, but for the effective user. */
 bool machine_allows(const struct machine *machine, const char *path, int mode);
 
-/* Empty if it cannot be read. */
+/* Returns a file's first line, or an empty text if the file cannot be read. */
 struct machine_text machine_first_line(const struct machine *machine, const char *path);
 
-/* As in "0660 root:render". */
+/* Describes a file's mode and owners, as in "0660 root:render". */
 struct machine_text machine_describe_mode(const struct stat *info);
 
-/* Says how to be let at a file that this user may not read and write. */
+/* Adds advice on how this user can get to read and write a file. */
 void machine_advise_access(const struct machine *machine, const struct stat *info);

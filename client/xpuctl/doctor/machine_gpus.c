@@ -17,8 +17,8 @@ static const struct vendor {
     unsigned long id;
     const char *name;
     const char *drivers[2];
-    const char *advice;         /* where it has neither */
-    const char *library_advice; /* where it has one, and the daemon still lacks the GPU */
+    const char *advice;         /* for a GPU that has neither driver */
+    const char *library_advice; /* for a GPU that has a driver, but that the daemon lacks */
 } vendors[] = {
     {PCI_VENDOR_INTEL,
      "Intel",
@@ -69,7 +69,7 @@ static unsigned long read_number(const struct machine *machine, const char *fold
     return strtoul(machine_first_line(machine, path).text, NULL, 16);
 }
 
-/* Empty if it has none. */
+/* Returns the name of a PCI function's kernel driver, or an empty text if it has none. */
 static struct machine_text read_driver(const struct machine *machine, const char *folder)
 {
     char path[PATH_MAX];

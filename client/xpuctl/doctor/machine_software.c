@@ -1,4 +1,4 @@
-/* The libraries and tools that a daemon needs, looked for where one started from here would. */
+/* Looks for the libraries and tools that a daemon needs, where a daemon started here would look. */
 #include <elf.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -19,7 +19,7 @@ enum need {
 
 struct software {
     const char *name;
-    const char *package; /* Debian's */
+    const char *package; /* the Debian package that has it */
     const char *purpose;
     enum need need;
 };
@@ -68,7 +68,7 @@ struct file_search {
     char path[PATH_MAX]; /* where it was found */
 };
 
-/* A library for 32-bit programs has the same name. */
+/* Checks a library's ELF class, because a library for 32-bit programs has the same name. */
 static bool is_for_this_word_size(const char *path)
 {
     unsigned char start[EI_NIDENT];
@@ -97,7 +97,7 @@ static bool find_in_list(struct file_search *search, const char *list)
     return tool_search_list(list, find_in_folder, search);
 }
 
-/* A packed build brings its own. */
+/* Looks under xpud's own prefix, where a packed build keeps the libraries that it brings. */
 static bool find_under_prefix(struct file_search *search, const char *relative)
 {
     char folder[PATH_MAX];
@@ -141,7 +141,7 @@ static void report(const struct file_search *search, bool found, const char *che
                             software->package);
         return;
     }
-    /* The name behind a library's link has its version. */
+    /* The file that a library's symbolic link leads to has the version in its name. */
     char real[PATH_MAX];
     bool linked = search->library && realpath(machine_path(machine, search->path).text, real) &&
                   strcmp(basename(real), search->name) != 0;

@@ -19,7 +19,7 @@
 #define BYTES (COUNT * sizeof(float))
 #define FACTOR 3.0F
 
-/* It takes what the built-in kernel of that name takes, so that either will do. */
+/* The test's kernel has the parameters of the built-in one of this name, so either will do. */
 #define KERNEL "axpy_f32"
 static const char source[] =
     "kernel void " KERNEL "(global float *y, global const float *x, float a, ulong n)\n"
@@ -37,8 +37,8 @@ static const struct {
     {XPUD_MEMORY_SHARED, "shared"},
 };
 
-/* The child's. Its exit frees all of this. */
-struct trial {
+/* The state of the child process that runs the steps. Its exit frees all of this. */
+struct self_test {
     const char *socket_path;
     uint32_t device;
     xpud_context *context;
@@ -47,21 +47,21 @@ struct trial {
     float *blocks[LENGTH(kinds)];
     float *ramp; /* device memory that holds 0, 1, 2 ... */
     float values[COUNT];
-    const char *outcome; /* of the step that succeeded last */
+    const char *outcome; /* what to report if the current step succeeds */
 };
 
 /* ---- The steps. Every value is a small whole number, and so exact. ---- */
 
-static bool check_block(struct trial *trial, size_t kind, float first, float step,
+static bool check_block(struct self_test *test, size_t kind, float first, float step,
                         struct failure *failure)
 {
-    const float *values = trial->blocks[kind];
+    const float *values = test->blocks[kind];
     if (kinds[kind].kind == XPUD_MEMORY_DEVICE) {
-        if (!library_ok(xpud_copy(trial->queue, trial->values, values, BYTES, NULL), failure))
+        if (!library_ok(xpud_copy(test->queue, test->values, values, BYTES, NULL), failure))
             return false;
-        values = trial->values;
+        values = test->values;
     }
-    if (!library_ok(xpud_queue_wait(trial->queue, XPUD_FOREVER), failure))
+    if (!library_ok(xpud_queue_wait(test->queue, XPUD_FOREVER), failure))
         return false;
     for (size_t i = 0; i < COUNT; i++) {
         float expected = first + step * (float)i;
@@ -73,47 +73,46 @@ static bool check_block(struct trial *trial, size_t kind, float first, float ste
     return true;
 }
 
-static bool open_context(struct trial *trial, struct failure *failure)
+static bool open_context(struct self_test *test, struct failure *failure)
 {
     xpud_connection *connection;
-    trial->outcome = "a worker took a context and a queue";
-    return library_ok(xpud_connect(trial->socket_path, &connection), failure) &&
-           library_ok(xpud_context_open(connection, trial->device, NULL, &trial->context),
-                      failure) &&
-           library_ok(xpud_queue_open(trial->context, NULL, &trial->queue), failure) &&
-           library_ok(xpud_queue_set_label(trial->queue, LABEL), failure);
+    test->outcome = "a worker took a context and a queue";
+    return library_ok(xpud_connect(test->socket_path, &connection), failure) &&
+           library_ok(xpud_context_open(connection, test->device, NULL, &test->context), failure) &&
+           library_ok(xpud_queue_open(test->context, NULL, &test->queue), failure) &&
+           library_ok(xpud_queue_set_label(test->queue, LABEL), failure);
 }
 
-static bool allocate(struct trial *trial, struct failure *failure)
+static bool allocate(struct self_test *test, struct failure *failure)
 {
-    trial->outcome = "host, device and shared memory came zeroed";
+    test->outcome = "host, device and shared memory came zeroed";
     for (size_t i = 0; i < LENGTH(kinds); i++) {
         void *block;
-        if (!library_ok(xpud_alloc(trial->context, kinds[i].kind, BYTES, &block), failure)) {
+        if (!library_ok(xpud_alloc(test->context, kinds[i].kind, BYTES, &block), failure)) {
             failure_prefix(failure, "%s memory", kinds[i].name);
             return false;
         }
-        trial->blocks[i] = block;
-        if (!check_block(trial, i, 0, 0, failure))
+        test->blocks[i] = block;
+        if (!check_block(test, i, 0, 0, failure))
             return false;
     }
     return true;
 }
 
-static bool copy(struct trial *trial, struct failure *failure)
+static bool copy(struct self_test *test, struct failure *failure)
 {
-    trial->outcome = "data reached the device, and each kind of memory from there";
+    test->outcome = "data reached the device, and each kind of memory from there";
     for (size_t i = 0; i < COUNT; i++)
-        trial->values[i] = (float)i;
+        test->values[i] = (float)i;
     void *ramp;
-    if (!library_ok(xpud_alloc(trial->context, XPUD_MEMORY_DEVICE, BYTES, &ramp), failure) ||
-        !library_ok(xpud_copy(trial->queue, ramp, trial->values, BYTES, NULL), failure))
+    if (!library_ok(xpud_alloc(test->context, XPUD_MEMORY_DEVICE, BYTES, &ramp), failure) ||
+        !library_ok(xpud_copy(test->queue, ramp, test->values, BYTES, NULL), failure))
         return false;
-    trial->ramp = ramp;
-    memset(trial->values, 0, BYTES);
+    test->ramp = ramp;
+    memset(test->values, 0, BYTES);
     for (size_t i = 0; i < LENGTH(kinds); i++) {
-        if (!library_ok(xpud_copy(trial->queue, trial->blocks[i], ramp, BYTES, NULL), failure) ||
-            !check_block(trial, i, 0, 1, failure))
+        if (!library_ok(xpud_copy(test->queue, test->blocks[i], ramp, BYTES, NULL), failure) ||
+            !check_block(test, i, 0, 1, failure))
             return false;
     }
     return true;
@@ -124,47 +123,46 @@ static float fill_value(size_t kind)
     return (float)(1001 + kind);
 }
 
-static bool fill(struct trial *trial, struct failure *failure)
+static bool fill(struct self_test *test, struct failure *failure)
 {
-    trial->outcome = "a pattern filled each kind of memory";
+    test->outcome = "a pattern filled each kind of memory";
     for (size_t i = 0; i < LENGTH(kinds); i++) {
         float value = fill_value(i);
-        if (!library_ok(
-                xpud_fill(trial->queue, trial->blocks[i], &value, sizeof value, BYTES, NULL),
-                failure) ||
-            !check_block(trial, i, value, 0, failure))
+        if (!library_ok(xpud_fill(test->queue, test->blocks[i], &value, sizeof value, BYTES, NULL),
+                        failure) ||
+            !check_block(test, i, value, 0, failure))
             return false;
     }
     return true;
 }
 
-static bool load_module(struct trial *trial, struct failure *failure)
+static bool load_module(struct self_test *test, struct failure *failure)
 {
     xpud_module *module;
     xpud_status status =
-        xpud_module_load(trial->context, "doctor.cl", source, strlen(source), NULL, &module);
+        xpud_module_load(test->context, "doctor.cl", source, strlen(source), NULL, &module);
     if (status == XPUD_OK) {
-        trial->outcome = xpud_module_get_info(module)->cached
-                             ? "a kernel in OpenCL C came from the cache"
-                             : "a kernel was compiled from OpenCL C";
+        test->outcome = xpud_module_get_info(module)->cached
+                            ? "a kernel in OpenCL C came from the cache"
+                            : "a kernel was compiled from OpenCL C";
     } else if (status == XPUD_ERROR_UNSUPPORTED) {
-        trial->outcome = "a built-in kernel was loaded, since the daemon has no compiler";
-        status = xpud_module_load_builtin(trial->context, &module);
+        test->outcome = "a built-in kernel was loaded, since the daemon has no compiler";
+        status = xpud_module_load_builtin(test->context, &module);
     }
     return library_ok(status, failure) &&
-           library_ok(xpud_module_find_kernel(module, KERNEL, &trial->kernel), failure);
+           library_ok(xpud_module_find_kernel(module, KERNEL, &test->kernel), failure);
 }
 
-static bool launch(struct trial *trial, struct failure *failure)
+static bool launch(struct self_test *test, struct failure *failure)
 {
-    trial->outcome = "it gave right results in each kind of memory";
+    test->outcome = "it gave right results in each kind of memory";
     const xpud_range range = {.dimensions = 1, .global = {COUNT}};
     for (size_t i = 0; i < LENGTH(kinds); i++) {
-        const xpud_arg args[] = {xpud_arg_pointer(trial->blocks[i]), xpud_arg_pointer(trial->ramp),
+        const xpud_arg args[] = {xpud_arg_pointer(test->blocks[i]), xpud_arg_pointer(test->ramp),
                                  xpud_arg_f32(FACTOR), xpud_arg_u64(COUNT)};
-        if (!library_ok(xpud_launch(trial->queue, trial->kernel, &range, args, LENGTH(args), NULL),
+        if (!library_ok(xpud_launch(test->queue, test->kernel, &range, args, LENGTH(args), NULL),
                         failure) ||
-            !check_block(trial, i, fill_value(i), FACTOR, failure))
+            !check_block(test, i, fill_value(i), FACTOR, failure))
             return false;
     }
     return true;
@@ -172,7 +170,7 @@ static bool launch(struct trial *trial, struct failure *failure)
 
 static const struct step {
     const char *name;
-    bool (*run)(struct trial *trial, struct failure *failure);
+    bool (*run)(struct self_test *test, struct failure *failure);
 } steps[] = {
     {"context", open_context}, {"memory", allocate}, {"copy", copy}, {"fill", fill},
     {"module", load_module},   {"kernel", launch},
@@ -180,7 +178,7 @@ static const struct step {
 
 /* ---- The two processes ---- */
 
-/* One packet for each step. */
+/* The child sends the parent one such packet for each step. */
 struct step_result {
     bool ok;
     char message[sizeof((struct failure *)NULL)->message];
@@ -188,38 +186,38 @@ struct step_result {
 
 static _Noreturn void run_steps(const char *socket_path, uint32_t device, int socket)
 {
-    static struct trial trial;
-    trial.socket_path = socket_path;
-    trial.device = device;
+    static struct self_test test;
+    test.socket_path = socket_path;
+    test.device = device;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    unsetenv("XPUD_NO_PINNED"); /* it is the device's host memory that is on trial */
-    struct step_result verdict = {.ok = true};
-    for (size_t i = 0; i < LENGTH(steps) && verdict.ok; i++) {
+    unsetenv("XPUD_NO_PINNED"); /* the test is of the device's own pinned memory */
+    struct step_result result = {.ok = true};
+    for (size_t i = 0; i < LENGTH(steps) && result.ok; i++) {
         struct failure failure;
         uint64_t started_ns = monotonic_ns();
-        verdict.ok = steps[i].run(&trial, &failure);
-        snprintf(verdict.message, sizeof verdict.message, "%s (%s)",
-                 verdict.ok ? trial.outcome : failure.message,
+        result.ok = steps[i].run(&test, &failure);
+        snprintf(result.message, sizeof result.message, "%s (%s)",
+                 result.ok ? test.outcome : failure.message,
                  text_duration(monotonic_ns() - started_ns).text);
-        if (send(socket, &verdict, sizeof verdict, MSG_NOSIGNAL) < 0)
+        if (send(socket, &result, sizeof result, MSG_NOSIGNAL) < 0)
             break;
     }
     _exit(0);
 }
 
-static struct step_result await_verdict(int socket, uint64_t started_ns, uint64_t timeout_ns)
+static struct step_result await_step_result(int socket, uint64_t started_ns, uint64_t timeout_ns)
 {
-    struct step_result verdict = {0};
+    struct step_result result = {0};
     struct pollfd ready = {socket, POLLIN, 0};
     struct timespec left =
         timespec_from_ns(timeout_ns - MIN(monotonic_ns() - started_ns, timeout_ns));
     if (TEMP_FAILURE_RETRY(ppoll(&ready, 1, &left, NULL)) == 0)
-        snprintf(verdict.message, sizeof verdict.message,
+        snprintf(result.message, sizeof result.message,
                  "not done after %s; the device is stuck or busy, or needs a longer --timeout",
                  text_duration(timeout_ns).text);
-    else if (recv(socket, &verdict, sizeof verdict, MSG_DONTWAIT) != sizeof verdict)
-        verdict = (struct step_result){false, "the testing process ended without a result"};
-    return verdict;
+    else if (recv(socket, &result, sizeof result, MSG_DONTWAIT) != sizeof result)
+        result = (struct step_result){false, "the testing process ended without a result"};
+    return result;
 }
 
 void self_test_run(const char *socket_path, uint32_t device, uint64_t timeout_ns,
@@ -235,13 +233,13 @@ void self_test_run(const char *socket_path, uint32_t device, uint64_t timeout_ns
     close_fd(&ends[1]);
 
     uint64_t started_ns = monotonic_ns();
-    struct step_result verdict = {.ok = child > 0};
-    for (size_t i = 0; i < LENGTH(steps) && verdict.ok; i++) {
+    struct step_result result = {.ok = child > 0};
+    for (size_t i = 0; i < LENGTH(steps) && result.ok; i++) {
         progress_begin("Testing:", steps[i].name);
-        verdict = await_verdict(ends[0], started_ns, timeout_ns);
+        result = await_step_result(ends[0], started_ns, timeout_ns);
         progress_end();
-        findings_add(findings, verdict.ok ? RESULT_OK : RESULT_FAILED, steps[i].name, "%s",
-                     verdict.message);
+        findings_add(findings, result.ok ? RESULT_OK : RESULT_FAILED, steps[i].name, "%s",
+                     result.message);
     }
     close_fd(&ends[0]);
     if (child > 0) {

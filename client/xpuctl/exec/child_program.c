@@ -16,18 +16,24 @@
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 
-/* A shell's. */
+/* The exit statuses that a shell gives for a program that cannot start, or dies of a signal. */
 #define STATUS_CANNOT_RUN 126
 #define STATUS_NOT_FOUND 127
 #define STATUS_SIGNAL_BASE 128
 
-/* Those that stop a process are left out: a shell has to see xpuctl stop with its program. */
+/*
+ * The signals that xpuctl passes on. Those that stop a process are left out: a shell has to see
+ * xpuctl stop with its program.
+ */
 static const int relayed_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
                                       SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH};
 
 /* ---- The child ---- */
 
-/* As execvp, which however gives a file of no known format to a shell. Returns the error. */
+/*
+ * Executes a program as execvp does, but never hands a file of unknown format to a shell. Returns
+ * the error number.
+ */
 static int search_and_exec(char *const *words)
 {
     if (strchr(words[0], '/') || !words[0][0]) {
@@ -53,14 +59,14 @@ static int search_and_exec(char *const *words)
     }
 }
 
-static _Noreturn void become_program(char *const *words, pid_t parent, const sigset_t *mask,
-                                     int errors)
+static _Noreturn void exec_program(char *const *words, pid_t parent, const sigset_t *mask,
+                                   int errors)
 {
     /* SIGKILL cannot be relayed. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
         _exit(EXIT_FAILED);
-    inheritance_restore();
+    startup_state_restore();
     sigprocmask(SIG_SETMASK, mask, NULL);
     int error = search_and_exec(words);
     _exit(write(errors, &error, sizeof error) == sizeof error ? EXIT_FAILED : STATUS_CANNOT_RUN);
@@ -68,8 +74,11 @@ static _Noreturn void become_program(char *const *words, pid_t parent, const sig
 
 /* ---- The parent ---- */
 
-/* So that the other end of a pipe notices when the program closes its own. */
-static void give_up_streams(void)
+/*
+ * Lets go of xpuctl's standard input and output, so that the other end of a pipe notices when the
+ * program closes its own.
+ */
+static void release_standard_streams(void)
 {
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (nothing >= 0)
@@ -85,7 +94,7 @@ static bool reached_program_too(const siginfo_t *signal)
     return signal->si_code == SI_KERNEL && signal->si_signo != SIGALRM && !hang_up;
 }
 
-static struct guest_end relay_until_exit(pid_t child, const sigset_t *signals)
+static struct child_program_end relay_until_exit(pid_t child, const sigset_t *signals)
 {
     int status = 0;
     while (waitpid(child, &status, WNOHANG) == 0) {
@@ -95,12 +104,12 @@ static struct guest_end relay_until_exit(pid_t child, const sigset_t *signals)
             kill(child, signal.si_signo);
     }
     if (WIFSIGNALED(status))
-        return (struct guest_end){STATUS_SIGNAL_BASE + WTERMSIG(status),
-                                  WTERMSIG(status) == SIGINT};
-    return (struct guest_end){.status = WEXITSTATUS(status)};
+        return (struct child_program_end){STATUS_SIGNAL_BASE + WTERMSIG(status),
+                                          WTERMSIG(status) == SIGINT};
+    return (struct child_program_end){.status = WEXITSTATUS(status)};
 }
 
-/* A signal that came as the program ended was meant for it. */
+/* Discards pending signals: one that came as the program ended was meant for the program. */
 static void discard_pending(const sigset_t *signals)
 {
     const struct timespec no_wait = {0};
@@ -117,9 +126,9 @@ static bool check_started(const char *program, int errors, int *status, struct f
     return fail(failure, SYSTEM, "cannot run %.1000s: %s", program, strerror(error));
 }
 
-bool guest_run(char *const *words, struct guest_end *end, struct failure *failure)
+bool child_program_run(char *const *words, struct child_program_end *end, struct failure *failure)
 {
-    *end = (struct guest_end){.status = EXIT_FAILED};
+    *end = (struct child_program_end){.status = EXIT_FAILED};
     int errors[2];
     if (pipe2(errors, O_CLOEXEC | O_NONBLOCK) < 0)
         return fail_errno(failure, "cannot make a pipe");
@@ -134,10 +143,10 @@ bool guest_run(char *const *words, struct guest_end *end, struct failure *failur
     pid_t parent = getpid();
     pid_t child = fork();
     if (child == 0)
-        become_program(words, parent, &mask, errors[1]);
+        exec_program(words, parent, &mask, errors[1]);
     bool ok = child > 0 || fail_errno(failure, "cannot start a process");
     if (ok) {
-        give_up_streams();
+        release_standard_streams();
         *end = relay_until_exit(child, &signals);
         discard_pending(&signals);
         ok = check_started(words[0], errors[0], &end->status, failure);
@@ -148,7 +157,7 @@ bool guest_run(char *const *words, struct guest_end *end, struct failure *failur
     return ok;
 }
 
-void guest_pass_on_interrupt(const struct guest_end *end)
+void child_program_pass_on_interrupt(const struct child_program_end *end)
 {
     if (!end->interrupted)
         return;

@@ -9,9 +9,9 @@
 
 #include "proto/base/failure.h"
 
-struct guest_end {
+struct child_program_end {
     int status;       /* what a shell would report */
-    bool interrupted; /* SIGINT ended it */
+    bool interrupted; /* SIGINT ended the program */
 };
 
 /*
@@ -19,10 +19,10 @@ struct guest_end {
  * the status is 127 if there is no such program, 126 if it cannot be run, or 1. Standard input and
  * output are the program's alone: afterwards xpuctl's own standard output is its standard error.
  */
-bool guest_run(char *const *words, struct guest_end *end, struct failure *failure);
+bool child_program_run(char *const *words, struct child_program_end *end, struct failure *failure);
 
 /*
  * Ends xpuctl by SIGINT if that ended the program. After a Ctrl-C a shell goes on with its script
  * or loop unless its child dies of the signal.
  */
-void guest_pass_on_interrupt(const struct guest_end *end);
+void child_program_pass_on_interrupt(const struct child_program_end *end);

@@ -27,10 +27,10 @@
 struct exec {
     const struct cli_options *options;
     const char *label;           /* the user's, or "" */
-    char pattern[TAG_BYTES + 3]; /* of this run's labels */
+    char pattern[TAG_BYTES + 3]; /* matches the labels of this run's jobs */
     struct output_set outputs;
     struct output_file *profile_file; /* or NULL */
-    struct guest_end end;
+    struct child_program_end end;
 };
 
 static bool read_usage(struct exec *exec, struct failure *failure)
@@ -56,7 +56,7 @@ static bool set_variable(const char *name, const char *value, struct failure *fa
     return setenv(name, value, 1) == 0 || fail_no_memory(failure);
 }
 
-/* The program may change its folder before it connects. */
+/* Sets $XPUD_SOCKET to an absolute path, since the program may change folder before it connects. */
 static bool pass_socket(const char *path, struct failure *failure)
 {
     char absolute[PATH_MAX];
@@ -69,7 +69,10 @@ static bool pass_socket(const char *path, struct failure *failure)
     return wire_address(path, &address, failure) && set_variable("XPUD_SOCKET", path, failure);
 }
 
-/* Otherwise all that the program would learn is that the platform has no device. */
+/*
+ * Finds the daemon and the device, and names them in the environment. If either is missing, xpuctl
+ * can say why, while the program would only see a platform with no device.
+ */
 static bool pass_daemon(const struct cli_options *options, struct failure *failure)
 {
     const char *device = options->values[OPTION_DEVICE];
@@ -167,7 +170,7 @@ static enum exit_status run_steps(struct exec *exec)
         return report_failure(&failure);
 
     int64_t since_ns = (int64_t)unix_ns();
-    if (!guest_run((char *const *)exec->options->operands, &exec->end, &failure)) {
+    if (!child_program_run((char *const *)exec->options->operands, &exec->end, &failure)) {
         report_failure(&failure);
     } else if (exec->options->given[OPTION_PROFILE] && !write_profile(exec, since_ns, &failure)) {
         failure_prefix(&failure, "no profile");
@@ -183,7 +186,7 @@ static enum exit_status run_exec(const struct cli_options *options)
     struct exec exec = {.options = options};
     enum exit_status status = run_steps(&exec);
     output_set_fini(&exec.outputs);
-    guest_pass_on_interrupt(&exec.end);
+    child_program_pass_on_interrupt(&exec.end);
     return status;
 }
 

@@ -3,7 +3,7 @@
 
 #include "proto/base/failure.h"
 
-/* In the order in which they are listed. */
+/* How a row changed between two periods. Rows are listed in this order. */
 enum change {
     CHANGE_SLOWER,
     CHANGE_NONE, /* no more than one step of the histogram */
@@ -13,7 +13,7 @@ enum change {
     CHANGE_GONE,
 };
 
-/* "slower" and so on. */
+/* Returns the word for a change, such as "slower". */
 const char *change_name(enum change change);
 
 struct comparison_row {
@@ -23,18 +23,21 @@ struct comparison_row {
     double ratio; /* of the medians, now to before, if comparison_has_ratio */
 };
 
-/* Points into the profiles. */
+/* The paired rows of two profiles. They point into the profiles. */
 struct comparison {
     struct comparison_row *rows;
     size_t count;
 };
 
-/* With no rows before, all are new and the largest total comes first. */
+/*
+ * Pairs and ranks the rows. If the earlier period has none, all rows are new and the largest total
+ * comes first.
+ */
 bool comparison_init(struct comparison *comparison, const Xpud__Profile *now,
                      const Xpud__Profile *before, struct failure *failure);
 void comparison_fini(struct comparison *comparison);
 
 bool comparison_has_ratio(const struct comparison_row *row);
 
-/* The later of its two sides that exists. */
+/* Returns the row of the later period, or that of the earlier one if the later has none. */
 const Xpud__ProfileRow *comparison_subject(const struct comparison_row *row);

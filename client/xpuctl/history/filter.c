@@ -14,10 +14,10 @@
 
 #define CLOCK_SLACK_NS (60 * (int64_t)NS_PER_S)
 
-static bool read_moment(const struct cli_options *options, enum option_id id, int64_t now_ns,
-                        int64_t *moment_ns, struct failure *failure)
+static bool read_date_time(const struct cli_options *options, enum option_id id, int64_t now_ns,
+                           int64_t *unix_ns, struct failure *failure)
 {
-    if (!options->values[id] || moment_parse(options->values[id], now_ns, moment_ns, failure))
+    if (!options->values[id] || date_time_parse(options->values[id], now_ns, unix_ns, failure))
         return true;
     failure_prefix(failure, "%s", option_name(id));
     return false;
@@ -27,17 +27,17 @@ static bool read_period(struct filter *filter, const struct cli_options *options
                         struct failure *failure)
 {
     Xpud__JobFilter *message = &filter->message;
-    if (!read_moment(options, OPTION_SINCE, filter->now_ns, &message->since_ns, failure) ||
-        !read_moment(options, OPTION_UNTIL, filter->now_ns, &message->until_ns, failure))
+    if (!read_date_time(options, OPTION_SINCE, filter->now_ns, &message->since_ns, failure) ||
+        !read_date_time(options, OPTION_UNTIL, filter->now_ns, &message->until_ns, failure))
         return false;
     if (message->until_ns != 0 && message->since_ns >= message->until_ns)
         return fail(failure, INVALID_ARGUMENT, "--since (%s) must be earlier than --until (%s)",
-                    moment_text(message->since_ns).text, moment_text(message->until_ns).text);
-    /* After midnight, 23:00 is meant as yesterday's. A file may be from under another clock. */
+                    date_time_text(message->since_ns).text, date_time_text(message->until_ns).text);
+    /* After midnight, 23:00 means yesterday's. A database file may come from another clock. */
     if (message->since_ns - filter->now_ns > CLOCK_SLACK_NS && !options->given[OPTION_DATABASE])
         return fail(failure, INVALID_ARGUMENT,
                     "--since (%s) is in the future; a time with no date is today's",
-                    moment_text(message->since_ns).text);
+                    date_time_text(message->since_ns).text);
     return true;
 }
 
@@ -73,7 +73,7 @@ static bool read_text(const struct cli_options *options, enum option_id id, char
     return true;
 }
 
-/* Each gives the word at an index of its list, or NULL past the end. */
+/* Returns the word at `index` of a list of words, or NULL past the end. */
 typedef const char *word_fn(unsigned index);
 
 static const char *status_word(unsigned index)

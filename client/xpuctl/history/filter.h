@@ -18,16 +18,16 @@
 #define FILTER_NO_LIMIT UINT64_MAX
 
 struct filter {
-    Xpud__JobFilter message; /* its texts are the options'; archive_open adds the devices */
+    Xpud__JobFilter message; /* borrows the options' texts; history_source_open adds devices */
     const char *device_name; /* a UUID or a type, which only a daemon can look up; or NULL */
     bool has_device_index;
     uint32_t device_index;
     uint64_t limit;
-    int64_t now_ns; /* from which "10min" was counted */
+    int64_t now_ns; /* the time that "10min" was counted back from */
 };
 
 bool filter_init(struct filter *filter, const struct cli_options *options, uint64_t default_limit,
                  struct failure *failure);
 
-/* Whether it names a type of device, and not a UUID. */
+/* Whether `name` is a type of device, and not a UUID. */
 bool filter_is_device_type(const char *name);

@@ -24,7 +24,7 @@ static bool add_device(Xpud__JobFilter *filter, uint32_t index, struct failure *
     return true;
 }
 
-/* Where `xpuctl run` takes gpu for the first one, a filter takes it for all of them. */
+/* Adds the devices that a name matches. To a filter "gpu" is every GPU, not just the first. */
 static bool add_matches(Xpud__JobFilter *filter, const xpud_connection *connection,
                         const char *name, struct failure *failure)
 {
@@ -43,11 +43,12 @@ static bool add_matches(Xpud__JobFilter *filter, const xpud_connection *connecti
     return true;
 }
 
-static bool add_named_devices(struct archive *archive, const char *name, struct failure *failure)
+static bool add_named_devices(struct history_source *source, const char *name,
+                              struct failure *failure)
 {
     xpud_connection *connection = NULL;
-    bool ok = library_ok(xpud_connect(link_socket_path(archive->link), &connection), failure) &&
-              add_matches(&archive->filter, connection, name, failure);
+    bool ok = library_ok(xpud_connect(link_socket_path(source->link), &connection), failure) &&
+              add_matches(&source->filter, connection, name, failure);
     xpud_disconnect(connection);
     return ok;
 }
@@ -65,40 +66,40 @@ static struct link *open_link(const char *socket_path, struct failure *failure)
     return NULL;
 }
 
-bool archive_open(struct archive *archive, const struct cli_options *options,
-                  const struct filter *filter, struct failure *failure)
+bool history_source_open(struct history_source *source, const struct cli_options *options,
+                         const struct filter *filter, struct failure *failure)
 {
-    *archive = (struct archive){.filter = filter->message};
+    *source = (struct history_source){.filter = filter->message};
     if (options->values[OPTION_DATABASE])
-        archive->history = history_open(options->values[OPTION_DATABASE], failure);
+        source->history = history_open(options->values[OPTION_DATABASE], failure);
     else
-        archive->link = open_link(options->values[OPTION_SOCKET], failure);
-    if (!archive->history && !archive->link)
+        source->link = open_link(options->values[OPTION_SOCKET], failure);
+    if (!source->history && !source->link)
         return false;
     if (filter->has_device_index)
-        return add_device(&archive->filter, filter->device_index, failure);
-    return !filter->device_name || add_named_devices(archive, filter->device_name, failure);
+        return add_device(&source->filter, filter->device_index, failure);
+    return !filter->device_name || add_named_devices(source, filter->device_name, failure);
 }
 
-void archive_close(struct archive *archive)
+void history_source_close(struct history_source *source)
 {
-    if (archive->link)
-        link_close(archive->link);
-    if (archive->history)
-        history_close(archive->history);
-    free(archive->filter.devices);
-    *archive = (struct archive){0};
+    if (source->link)
+        link_close(source->link);
+    if (source->history)
+        history_close(source->history);
+    free(source->filter.devices);
+    *source = (struct history_source){0};
 }
 
-static Xpud__JobList *get_page(struct archive *archive, Xpud__ListJobs *query,
+static Xpud__JobList *get_page(struct history_source *source, Xpud__ListJobs *query,
                                struct failure *failure)
 {
-    if (archive->history)
-        return history_list_jobs(archive->history, query, failure);
+    if (source->history)
+        return history_list_jobs(source->history, query, failure);
     Xpud__Request request = XPUD__REQUEST__INIT;
     request.body_case = XPUD__REQUEST__BODY_LIST_JOBS;
     request.list_jobs = query;
-    Xpud__Reply *reply = query_ask(archive->link, &request, XPUD__REPLY__BODY_JOBS, failure);
+    Xpud__Reply *reply = query_ask(source->link, &request, XPUD__REPLY__BODY_JOBS, failure);
     if (!reply)
         return NULL;
     Xpud__JobList *page = reply->jobs;
@@ -107,21 +108,21 @@ static Xpud__JobList *get_page(struct archive *archive, Xpud__ListJobs *query,
     return page;
 }
 
-bool archive_list(struct archive *archive, uint64_t before_id, uint64_t limit,
-                  archive_page_fn *visit, void *data, struct failure *failure)
+bool history_source_list(struct history_source *source, uint64_t before_id, uint64_t limit,
+                         history_source_page_fn *visit, void *data, struct failure *failure)
 {
     Xpud__ListJobs query = XPUD__LIST_JOBS__INIT;
-    query.filter = &archive->filter;
+    query.filter = &source->filter;
     query.before_id = before_id;
     bool ok = true;
     while (ok && limit > 0) {
         query.limit = (uint32_t)MIN(limit, LIMIT_LISTED_JOBS);
-        Xpud__JobList *page = get_page(archive, &query, failure);
+        Xpud__JobList *page = get_page(source, &query, failure);
         if (!page)
             return false;
-        /* An older page's caveat takes in those of the pages before it. */
+        /* A page's caveat also covers the newer pages that came before it. */
         if (page->caveat[0])
-            text_copy(archive->caveat, sizeof archive->caveat, page->caveat);
+            text_copy(source->caveat, sizeof source->caveat, page->caveat);
         limit = page->n_jobs < query.limit ? 0 : limit - query.limit;
         if (page->n_jobs > 0) {
             query.before_id = page->jobs[page->n_jobs - 1]->id;
@@ -132,22 +133,23 @@ bool archive_list(struct archive *archive, uint64_t before_id, uint64_t limit,
     return ok;
 }
 
-Xpud__Profile *archive_get_profile(struct archive *archive, Xpud__ProfileKey key, int64_t since_ns,
-                                   int64_t until_ns, struct failure *failure)
+Xpud__Profile *history_source_get_profile(struct history_source *source, Xpud__ProfileKey key,
+                                          int64_t since_ns, int64_t until_ns,
+                                          struct failure *failure)
 {
-    Xpud__JobFilter filter = archive->filter;
+    Xpud__JobFilter filter = source->filter;
     filter.since_ns = since_ns;
     filter.until_ns = until_ns;
     Xpud__GetProfile query = XPUD__GET_PROFILE__INIT;
     query.filter = &filter;
     query.key = key;
-    if (archive->history)
-        return history_get_profile(archive->history, &query, failure);
+    if (source->history)
+        return history_get_profile(source->history, &query, failure);
 
     Xpud__Request request = XPUD__REQUEST__INIT;
     request.body_case = XPUD__REQUEST__BODY_GET_PROFILE;
     request.get_profile = &query;
-    Xpud__Reply *reply = query_ask(archive->link, &request, XPUD__REPLY__BODY_PROFILE, failure);
+    Xpud__Reply *reply = query_ask(source->link, &request, XPUD__REPLY__BODY_PROFILE, failure);
     if (!reply)
         return NULL;
     Xpud__Profile *profile = reply->profile;

@@ -3,27 +3,31 @@
 
 #include "client/xpuctl/history/filter.h"
 
-struct archive {
-    struct link *link; /* one of these two is set */
+struct history_source {
+    struct link *link; /* either `link` or `history` is set */
     struct history *history;
     Xpud__JobFilter filter; /* owns its devices */
     char caveat[2048];      /* why jobs may be missing from what has been listed; or empty */
 };
 
-/* Always follow with archive_close. */
-bool archive_open(struct archive *archive, const struct cli_options *options,
-                  const struct filter *filter, struct failure *failure);
-void archive_close(struct archive *archive);
+/* Connects to the daemon, or opens the database. Always follow with history_source_close. */
+bool history_source_open(struct history_source *source, const struct cli_options *options,
+                         const struct filter *filter, struct failure *failure);
+void history_source_close(struct history_source *source);
 
-typedef bool archive_page_fn(void *data, const Xpud__JobList *page, struct failure *failure);
+typedef bool history_source_page_fn(void *data, const Xpud__JobList *page, struct failure *failure);
 
 /*
  * Shows `visit` up to `limit` jobs, newest first, holding one page of them at a time. No page is
  * empty. Only jobs older than `before_id` count, unless that is 0.
  */
-bool archive_list(struct archive *archive, uint64_t before_id, uint64_t limit,
-                  archive_page_fn *visit, void *data, struct failure *failure);
+bool history_source_list(struct history_source *source, uint64_t before_id, uint64_t limit,
+                         history_source_page_fn *visit, void *data, struct failure *failure);
 
-/* For this period in place of the filter's. The result is for message_free, or NULL. */
-Xpud__Profile *archive_get_profile(struct archive *archive, Xpud__ProfileKey key, int64_t since_ns,
-                                   int64_t until_ns, struct failure *failure);
+/*
+ * Returns the profile of the given period, which replaces the filter's, or NULL. Free it with
+ * message_free.
+ */
+Xpud__Profile *history_source_get_profile(struct history_source *source, Xpud__ProfileKey key,
+                                          int64_t since_ns, int64_t until_ns,
+                                          struct failure *failure);

@@ -6,14 +6,14 @@
 /* Whether jobs of this kind have a size in bytes. */
 bool job_row_kind_has_bytes(const char *kind);
 
-/* Long enough for three 64-bit numbers. */
+/* A range's size as text, with room for three 64-bit numbers. */
 struct extent_text {
     char text[64];
 };
 
-/* "640x480", with no trailing ones; empty if unknown. */
+/* Formats the global size, as in "640x480", with no trailing ones; empty if it is unknown. */
 struct extent_text job_row_global(const Xpud__JobRow *job);
 struct extent_text job_row_local(const Xpud__JobRow *job);
 
-/* The columns of the database's view `jobs`. */
+/* Returns a job as an object with the columns of the database's view `jobs`. */
 json_t *job_row_json(const Xpud__JobRow *job);

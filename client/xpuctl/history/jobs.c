@@ -37,7 +37,10 @@ static void add_row(struct table *table, const Xpud__JobRow *job)
     table_add(table, "%s", job->status);
 }
 
-/* Aligning holds every cell, so each page is a table of its own. `data` is whether one is out. */
+/*
+ * Prints each page as a table of its own, since aligning keeps every cell in memory. `data` points
+ * to a flag that says whether a table has been printed.
+ */
 static bool print_table(void *data, const Xpud__JobList *page, struct failure *failure)
 {
     bool *begun = data;
@@ -53,32 +56,32 @@ static bool print_table(void *data, const Xpud__JobList *page, struct failure *f
     return ok;
 }
 
-static bool list_as_table(struct archive *archive, uint64_t limit, struct failure *failure)
+static bool list_as_table(struct history_source *source, uint64_t limit, struct failure *failure)
 {
     static const Xpud__JobList none = XPUD__JOB_LIST__INIT;
     bool begun = false;
-    return archive_list(archive, 0, limit, print_table, &begun, failure) &&
+    return history_source_list(source, 0, limit, print_table, &begun, failure) &&
            (begun || print_table(&begun, &none, failure));
 }
 
-static bool print_rows(void *sheet, const Xpud__JobList *page, struct failure *failure)
+static bool print_rows(void *writer, const Xpud__JobList *page, struct failure *failure)
 {
     for (size_t i = 0; i < page->n_jobs; i++) {
-        if (!sheet_add(sheet, job_row_json(page->jobs[i]), failure))
+        if (!row_writer_add(writer, job_row_json(page->jobs[i]), failure))
             return false;
     }
     return report_flush_output(failure);
 }
 
-static bool list_jobs(struct archive *archive, uint64_t limit, enum format format,
+static bool list_jobs(struct history_source *source, uint64_t limit, enum format format,
                       struct failure *failure)
 {
     static const Xpud__JobRow sample = XPUD__JOB_ROW__INIT;
     if (format == FORMAT_TABLE)
-        return list_as_table(archive, limit, failure);
-    struct sheet sheet = {.out = stdout, .format = format};
-    return archive_list(archive, 0, limit, print_rows, &sheet, failure) &&
-           sheet_end(&sheet, job_row_json(&sample), failure);
+        return list_as_table(source, limit, failure);
+    struct row_writer writer = {.out = stdout, .format = format};
+    return history_source_list(source, 0, limit, print_rows, &writer, failure) &&
+           row_writer_end(&writer, job_row_json(&sample), failure);
 }
 
 static enum exit_status run_jobs(const struct cli_options *options)
@@ -89,12 +92,12 @@ static enum exit_status run_jobs(const struct cli_options *options)
     if (!format_from_options(options, &format, &failure) ||
         !filter_init(&filter, options, DEFAULT_LIMIT, &failure))
         return report_usage(jobs_command.name, &failure);
-    struct archive archive;
-    bool ok = archive_open(&archive, options, &filter, &failure) &&
-              list_jobs(&archive, filter.limit, format, &failure) && report_flush_output(&failure);
+    struct history_source source;
+    bool ok = history_source_open(&source, options, &filter, &failure) &&
+              list_jobs(&source, filter.limit, format, &failure) && report_flush_output(&failure);
     if (ok)
-        report_caveat(format == FORMAT_TABLE ? stdout : stderr, archive.caveat);
-    archive_close(&archive);
+        report_caveat(format == FORMAT_TABLE ? stdout : stderr, source.caveat);
+    history_source_close(&source);
     return ok ? EXIT_DONE : report_failure(&failure);
 }
 

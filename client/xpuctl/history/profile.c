@@ -12,12 +12,12 @@
 
 #define DEFAULT_TABLE_ROWS 20
 
-struct question {
+struct profile_query {
     struct filter filter;
     enum format format;
     Xpud__ProfileKey key;
-    int64_t length_ns; /* of each of two periods; 0 if there is one */
-    int64_t shift_ns;  /* how much earlier the other is; 0 for the previous one */
+    int64_t length_ns; /* of each of the two compared periods; 0 without --compare */
+    int64_t shift_ns;  /* how much earlier the other period is; 0 for the previous one */
     bool names_period;
 };
 
@@ -39,57 +39,57 @@ static bool read_key(const char *text, Xpud__ProfileKey *key, struct failure *fa
                 "--by takes kernel, tenant, client or device, not '%.100s'", text);
 }
 
-static bool read_comparison(struct question *question, const char *text, struct failure *failure)
+static bool read_comparison(struct profile_query *query, const char *text, struct failure *failure)
 {
-    const struct filter *filter = &question->filter;
+    const struct filter *filter = &query->filter;
     int64_t since_ns = filter->message.since_ns;
     int64_t until_ns = filter->message.until_ns;
-    question->length_ns = (until_ns ? MIN(until_ns, filter->now_ns) : filter->now_ns) - since_ns;
-    if (since_ns == 0 || question->length_ns <= 0)
+    query->length_ns = (until_ns ? MIN(until_ns, filter->now_ns) : filter->now_ns) - since_ns;
+    if (since_ns == 0 || query->length_ns <= 0)
         return fail(failure, INVALID_ARGUMENT,
                     "--compare needs --since with a time in the past, as in "
                     "--since 1h --compare 1d");
 
     bool previous = strcasecmp(text, "previous") == 0;
-    uint64_t shift_ns = (uint64_t)question->length_ns;
-    if (!previous && !moment_parse_duration(text, &shift_ns))
+    uint64_t shift_ns = (uint64_t)query->length_ns;
+    if (!previous && !date_time_parse_duration(text, &shift_ns))
         return fail(failure, INVALID_ARGUMENT,
                     "--compare takes how much earlier the other period is, as in 1h or 7d, or "
                     "previous, not '%.100s'",
                     text);
-    if (shift_ns < (uint64_t)question->length_ns)
+    if (shift_ns < (uint64_t)query->length_ns)
         return fail(failure, INVALID_ARGUMENT,
                     "--compare %s is less than the period's length of %s, so the two would overlap",
-                    text, text_duration((uint64_t)question->length_ns).text);
+                    text, text_duration((uint64_t)query->length_ns).text);
     if (shift_ns > (uint64_t)since_ns)
         return fail(failure, INVALID_ARGUMENT, "--compare %s reaches back before 1970", text);
-    question->shift_ns = previous ? 0 : (int64_t)shift_ns;
+    query->shift_ns = previous ? 0 : (int64_t)shift_ns;
     return true;
 }
 
-static bool read_question(struct question *question, const struct cli_options *options,
-                          struct failure *failure)
+static bool read_query(struct profile_query *query, const struct cli_options *options,
+                       struct failure *failure)
 {
-    *question = (struct question){.key = XPUD__PROFILE_KEY__BY_KERNEL, .names_period = true};
-    if (!format_from_options(options, &question->format, failure))
+    *query = (struct profile_query){.key = XPUD__PROFILE_KEY__BY_KERNEL, .names_period = true};
+    if (!format_from_options(options, &query->format, failure))
         return false;
-    uint64_t limit = question->format == FORMAT_TABLE ? DEFAULT_TABLE_ROWS : FILTER_NO_LIMIT;
+    uint64_t limit = query->format == FORMAT_TABLE ? DEFAULT_TABLE_ROWS : FILTER_NO_LIMIT;
     const char *key = options->values[OPTION_BY];
     const char *other = options->values[OPTION_COMPARE];
-    return filter_init(&question->filter, options, limit, failure) &&
-           (!key || read_key(key, &question->key, failure)) &&
-           (!other || read_comparison(question, other, failure));
+    return filter_init(&query->filter, options, limit, failure) &&
+           (!key || read_key(key, &query->key, failure)) &&
+           (!other || read_comparison(query, other, failure));
 }
 
 /* The previous period ends where the later one was really counted from, so no job is in both. */
-static Xpud__Profile *get_earlier(struct archive *archive, const struct question *question,
+static Xpud__Profile *get_earlier(struct history_source *source, const struct profile_query *query,
                                   const Xpud__Profile *later, struct failure *failure)
 {
-    int64_t since_ns = question->filter.message.since_ns - question->shift_ns;
-    if (question->shift_ns == 0)
-        since_ns = MAX(later->since_ns, question->length_ns) - question->length_ns;
-    return archive_get_profile(archive, question->key, since_ns, since_ns + question->length_ns,
-                               failure);
+    int64_t since_ns = query->filter.message.since_ns - query->shift_ns;
+    if (query->shift_ns == 0)
+        since_ns = MAX(later->since_ns, query->length_ns) - query->length_ns;
+    return history_source_get_profile(source, query->key, since_ns, since_ns + query->length_ns,
+                                      failure);
 }
 
 static void describe_gaps(FILE *out, const Xpud__Profile *profile)
@@ -106,18 +106,19 @@ static void describe_period(FILE *out, const char *start, const Xpud__Profile *p
 {
     fputs(start, out);
     if (profile->since_ns != 0)
-        fprintf(out, " from %s", moment_text(profile->since_ns).text);
+        fprintf(out, " from %s", date_time_text(profile->since_ns).text);
     else
         fputs(" from the start of the history", out);
-    fprintf(out, " until %s.\n", profile->until_ns ? moment_text(profile->until_ns).text : "now");
+    fprintf(out, " until %s.\n",
+            profile->until_ns ? date_time_text(profile->until_ns).text : "now");
     describe_gaps(out, profile);
 }
 
-static void print_notes(const struct question *question, const Xpud__Profile *now,
+static void print_notes(const struct profile_query *query, const Xpud__Profile *now,
                         const Xpud__Profile *before, size_t hidden)
 {
-    FILE *out = question->format == FORMAT_TABLE ? stdout : stderr;
-    if (!question->names_period) {
+    FILE *out = query->format == FORMAT_TABLE ? stdout : stderr;
+    if (!query->names_period) {
         describe_gaps(out, now);
         return;
     }
@@ -135,8 +136,8 @@ static void print_notes(const struct question *question, const Xpud__Profile *no
               out);
 }
 
-/* `before` is NULL if there is one period. */
-static bool show(const struct question *question, const Xpud__Profile *now,
+/* Prints the profile `now`, compared with `before` unless that is NULL. */
+static bool show(const struct profile_query *query, const Xpud__Profile *now,
                  const Xpud__Profile *before, struct failure *failure)
 {
     static const Xpud__Profile nothing = XPUD__PROFILE__INIT;
@@ -144,62 +145,62 @@ static bool show(const struct question *question, const Xpud__Profile *now,
     if (!comparison_init(&comparison, now, before ? before : &nothing, failure))
         return false;
     struct profile_view view = {
-        .key = question->key,
+        .key = query->key,
         .compared = before != NULL,
         .rows = comparison.rows,
-        .count = MIN(comparison.count, question->filter.limit),
+        .count = MIN(comparison.count, query->filter.limit),
     };
     for (size_t i = 0; i < now->n_rows; i++)
         view.total_ns += (double)now->rows[i]->total_ns;
-    bool ok = profile_print(&view, question->format, failure) && report_flush_output(failure);
+    bool ok = profile_print(&view, query->format, failure) && report_flush_output(failure);
     if (ok)
-        print_notes(question, now, before, comparison.count - view.count);
+        print_notes(query, now, before, comparison.count - view.count);
     comparison_fini(&comparison);
     return ok;
 }
 
 /* Every row is fetched whatever the limit, since shares and the ranking of changes need them. */
-static bool answer(struct archive *archive, const struct question *question,
-                   struct failure *failure)
+static bool fetch_and_show(struct history_source *source, const struct profile_query *query,
+                           struct failure *failure)
 {
-    const Xpud__JobFilter *filter = &question->filter.message;
+    const Xpud__JobFilter *filter = &query->filter.message;
     Xpud__Profile *now =
-        archive_get_profile(archive, question->key, filter->since_ns, filter->until_ns, failure);
+        history_source_get_profile(source, query->key, filter->since_ns, filter->until_ns, failure);
     if (!now)
         return false;
-    bool compared = question->length_ns > 0;
-    Xpud__Profile *before = compared ? get_earlier(archive, question, now, failure) : NULL;
-    bool ok = (before || !compared) && show(question, now, before, failure);
+    bool compared = query->length_ns > 0;
+    Xpud__Profile *before = compared ? get_earlier(source, query, now, failure) : NULL;
+    bool ok = (before || !compared) && show(query, now, before, failure);
     message_free(before);
     message_free(now);
     return ok;
 }
 
-static bool ask(const struct cli_options *options, const struct question *question,
-                struct failure *failure)
+static bool run_query(const struct cli_options *options, const struct profile_query *query,
+                      struct failure *failure)
 {
-    struct archive archive;
-    bool ok = archive_open(&archive, options, &question->filter, failure) &&
-              answer(&archive, question, failure);
-    archive_close(&archive);
+    struct history_source source;
+    bool ok = history_source_open(&source, options, &query->filter, failure) &&
+              fetch_and_show(&source, query, failure);
+    history_source_close(&source);
     return ok;
 }
 
 bool profile_show_kernels(const struct cli_options *options, const struct filter *filter,
                           enum format format, struct failure *failure)
 {
-    struct question question = {
+    struct profile_query query = {
         .filter = *filter, .format = format, .key = XPUD__PROFILE_KEY__BY_KERNEL};
-    return ask(options, &question, failure);
+    return run_query(options, &query, failure);
 }
 
 static enum exit_status run_profile(const struct cli_options *options)
 {
     struct failure failure;
-    struct question question;
-    if (!read_question(&question, options, &failure))
+    struct profile_query query;
+    if (!read_query(&query, options, &failure))
         return report_usage(options->command, &failure);
-    return ask(options, &question, &failure) ? EXIT_DONE : report_failure(&failure);
+    return run_query(options, &query, &failure) ? EXIT_DONE : report_failure(&failure);
 }
 
 const struct cli_command profile_command = {

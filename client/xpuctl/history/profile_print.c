@@ -84,16 +84,15 @@ static json_t *row_json(const struct profile_view *view, const struct comparison
     return json_add_members(object, members, LENGTH(members));
 }
 
-static bool print_sheet(const struct profile_view *view, enum format format,
-                        struct failure *failure)
+static bool write_rows(const struct profile_view *view, enum format format, struct failure *failure)
 {
-    struct sheet sheet = {.out = stdout, .format = format};
+    struct row_writer writer = {.out = stdout, .format = format};
     for (size_t i = 0; i < view->count; i++) {
-        if (!sheet_add(&sheet, row_json(view, &view->rows[i]), failure))
+        if (!row_writer_add(&writer, row_json(view, &view->rows[i]), failure))
             return false;
     }
     struct comparison_row sample = {.now = &no_jobs};
-    return sheet_end(&sheet, row_json(view, &sample), failure);
+    return row_writer_end(&writer, row_json(view, &sample), failure);
 }
 
 /* ---- Tables ---- */
@@ -205,5 +204,5 @@ static bool print_table(const struct profile_view *view, struct failure *failure
 
 bool profile_print(const struct profile_view *view, enum format format, struct failure *failure)
 {
-    return format == FORMAT_TABLE ? print_table(view, failure) : print_sheet(view, format, failure);
+    return format == FORMAT_TABLE ? print_table(view, failure) : write_rows(view, format, failure);
 }

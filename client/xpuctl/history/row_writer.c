@@ -35,7 +35,10 @@ static bool may_start_formula(const char *text)
     return false;
 }
 
-/* Escaped even for a pipe or a file, since `head` or `cat` may pass it on to a terminal. */
+/*
+ * Writes a CSV cell. It is escaped even for a pipe or a file, since `head` or `cat` may pass it on
+ * to a terminal.
+ */
 static bool write_csv_text(FILE *out, const char *text)
 {
     char *copy = strdup(text);
@@ -68,52 +71,52 @@ static void write_csv_header(FILE *out, json_t *row)
     fputs("\r\n", out);
 }
 
-static bool add_csv(const struct sheet *sheet, json_t *row)
+static bool add_csv(const struct row_writer *writer, json_t *row)
 {
-    if (!sheet->begun)
-        write_csv_header(sheet->out, row);
+    if (!writer->begun)
+        write_csv_header(writer->out, row);
     const char *separator = "";
     for (void *at = json_object_iter(row); at; at = json_object_iter_next(row, at)) {
         const json_t *value = json_object_iter_value(at);
-        fputs(separator, sheet->out);
+        fputs(separator, writer->out);
         separator = ",";
         if (json_is_integer(value))
-            fprintf(sheet->out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+            fprintf(writer->out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
         else if (json_is_real(value))
-            fprintf(sheet->out, "%.*g", SIGNIFICANT_DIGITS, json_real_value(value));
-        else if (json_is_string(value) && !write_csv_text(sheet->out, json_string_value(value)))
+            fprintf(writer->out, "%.*g", SIGNIFICANT_DIGITS, json_real_value(value));
+        else if (json_is_string(value) && !write_csv_text(writer->out, json_string_value(value)))
             return false;
     }
-    fputs("\r\n", sheet->out);
+    fputs("\r\n", writer->out);
     return true;
 }
 
-static bool add_json(const struct sheet *sheet, const json_t *row)
+static bool add_json(const struct row_writer *writer, const json_t *row)
 {
     char *text = json_dumps(row, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(SIGNIFICANT_DIGITS));
     if (!text)
         return false;
-    fprintf(sheet->out, "%s\n  %s", sheet->begun ? "," : "[", text);
+    fprintf(writer->out, "%s\n  %s", writer->begun ? "," : "[", text);
     free(text);
     return true;
 }
 
-bool sheet_add(struct sheet *sheet, json_t *row, struct failure *failure)
+bool row_writer_add(struct row_writer *writer, json_t *row, struct failure *failure)
 {
-    bool ok = row && (sheet->format == FORMAT_CSV ? add_csv(sheet, row) : add_json(sheet, row));
-    sheet->begun = true;
+    bool ok = row && (writer->format == FORMAT_CSV ? add_csv(writer, row) : add_json(writer, row));
+    writer->begun = true;
     json_decref(row);
     return ok || fail_no_memory(failure);
 }
 
-bool sheet_end(struct sheet *sheet, json_t *sample, struct failure *failure)
+bool row_writer_end(struct row_writer *writer, json_t *sample, struct failure *failure)
 {
     if (!sample)
         return fail_no_memory(failure);
-    if (sheet->format == FORMAT_JSON)
-        fputs(sheet->begun ? "\n]\n" : "[]\n", sheet->out);
-    else if (!sheet->begun)
-        write_csv_header(sheet->out, sample);
+    if (writer->format == FORMAT_JSON)
+        fputs(writer->begun ? "\n]\n" : "[]\n", writer->out);
+    else if (!writer->begun)
+        write_csv_header(writer->out, sample);
     json_decref(sample);
     return true;
 }

@@ -15,19 +15,19 @@ enum format {
     FORMAT_CSV,
 };
 
-/* From --json and --csv. Both at once are wrong usage. */
+/* Chooses the format by --json and --csv. Both at once are wrong usage. */
 bool format_from_options(const struct cli_options *options, enum format *format,
                          struct failure *failure);
 
 /* Nothing is written before the first row, so that an early failure leaves the output empty. */
-struct sheet {
+struct row_writer {
     FILE *out;
     enum format format; /* JSON or CSV */
     bool begun;
 };
 
-/* Takes `row` over. */
-bool sheet_add(struct sheet *sheet, json_t *row, struct failure *failure);
+/* Writes a row, and takes over the reference to it. */
+bool row_writer_add(struct row_writer *writer, json_t *row, struct failure *failure);
 
-/* Takes over `sample`, any row, whose keys head a CSV that has none. */
-bool sheet_end(struct sheet *sheet, json_t *sample, struct failure *failure);
+/* Ends the output, and takes over `sample`: any row, whose keys head a CSV that has no rows. */
+bool row_writer_end(struct row_writer *writer, json_t *sample, struct failure *failure);

@@ -27,42 +27,42 @@ struct trace_extent {
     bool truncated; /* the limit leaves older jobs out */
 };
 
-struct writing {
+struct trace_output {
     const char *name;
-    struct timeline timeline;
+    struct trace_writer writer;
     uint64_t count;
 };
 
-static bool survey_page(void *data, const Xpud__JobList *page, UNUSED struct failure *failure)
+static bool measure_page(void *data, const Xpud__JobList *page, UNUSED struct failure *failure)
 {
-    struct trace_extent *survey = data;
+    struct trace_extent *extent = data;
     for (size_t i = 0; i < page->n_jobs; i++) {
-        if (survey->count == survey->limit) {
-            survey->truncated = true;
+        if (extent->count == extent->limit) {
+            extent->truncated = true;
             break;
         }
-        int64_t place_ns = timeline_place_ns(page->jobs[i]);
-        survey->earliest_ns = survey->count++ ? MIN(survey->earliest_ns, place_ns) : place_ns;
-        survey->newest_id = MAX(survey->newest_id, page->jobs[i]->id);
+        int64_t place_ns = trace_writer_place_ns(page->jobs[i]);
+        extent->earliest_ns = extent->count++ ? MIN(extent->earliest_ns, place_ns) : place_ns;
+        extent->newest_id = MAX(extent->newest_id, page->jobs[i]->id);
     }
     return true;
 }
 
 static bool write_page(void *data, const Xpud__JobList *page, struct failure *failure)
 {
-    struct writing *writing = data;
+    struct trace_output *pass = data;
     for (size_t i = 0; i < page->n_jobs; i++) {
-        if (!timeline_add(&writing->timeline, page->jobs[i], failure))
+        if (!trace_writer_add(&pass->writer, page->jobs[i], failure))
             return false;
-        if (ferror(writing->timeline.out))
-            return fail_errno(failure, "cannot write %s", writing->name);
+        if (ferror(pass->writer.out))
+            return fail_errno(failure, "cannot write %s", pass->name);
     }
-    writing->count += page->n_jobs;
+    pass->count += page->n_jobs;
     return true;
 }
 
-/* Lowers the survey's count if the oldest jobs have expired since. */
-static bool write_jobs(struct archive *archive, struct trace_extent *survey,
+/* Writes the jobs to the file. Lowers extent->count if the oldest have expired meanwhile. */
+static bool write_jobs(struct history_source *source, struct trace_extent *extent,
                        const struct output_file *file, struct failure *failure)
 {
     int fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
@@ -72,13 +72,13 @@ static bool write_jobs(struct archive *archive, struct trace_extent *survey,
         close_fd(&fd);
         return false;
     }
-    struct writing writing = {.name = file->name};
-    timeline_init(&writing.timeline, out, survey->earliest_ns);
-    bool ok = archive_list(archive, survey->newest_id + 1, survey->count, write_page, &writing,
-                           failure) &&
-              timeline_end(&writing.timeline, archive->caveat, failure);
-    timeline_fini(&writing.timeline);
-    survey->count = writing.count;
+    struct trace_output pass = {.name = file->name};
+    trace_writer_init(&pass.writer, out, extent->earliest_ns);
+    bool ok = history_source_list(source, extent->newest_id + 1, extent->count, write_page, &pass,
+                                  failure) &&
+              trace_writer_end(&pass.writer, source->caveat, failure);
+    trace_writer_fini(&pass.writer);
+    extent->count = pass.count;
     bool written = !ferror(out);
     written = fclose(out) == 0 && written;
     return ok && (written || fail_errno(failure, "cannot write %s", file->name));
@@ -101,29 +101,29 @@ static bool check_not_database(const struct output_file *file, const char *datab
     return true;
 }
 
-static bool write_trace(struct archive *archive, const struct cli_options *options,
-                        struct trace_extent *survey, struct failure *failure)
+static bool write_trace(struct history_source *source, const struct cli_options *options,
+                        struct trace_extent *extent, struct failure *failure)
 {
-    uint64_t one_more = survey->limit == FILTER_NO_LIMIT ? FILTER_NO_LIMIT : survey->limit + 1;
+    uint64_t one_more = extent->limit == FILTER_NO_LIMIT ? FILTER_NO_LIMIT : extent->limit + 1;
     struct output_set outputs = {0};
     struct output_file *file = output_set_add(&outputs, options->values[OPTION_OUTPUT], failure);
     bool ok = file && check_not_database(file, options->values[OPTION_DATABASE], failure) &&
-              archive_list(archive, 0, one_more, survey_page, survey, failure) &&
-              output_file_open(file, failure) && write_jobs(archive, survey, file, failure) &&
+              history_source_list(source, 0, one_more, measure_page, extent, failure) &&
+              output_file_open(file, failure) && write_jobs(source, extent, file, failure) &&
               output_file_close(file, failure) && output_set_commit(&outputs, failure);
     output_set_fini(&outputs);
     return ok;
 }
 
-static bool print_result(const struct cli_options *options, const struct trace_extent *survey,
+static bool print_result(const struct cli_options *options, const struct trace_extent *extent,
                          const char *caveat, struct failure *failure)
 {
     const char *name = options->values[OPTION_OUTPUT];
     if (options->given[OPTION_JSON]) {
         struct json_member members[] = {
             {"output", json_text(name)},
-            {"jobs", json_unsigned(survey->count)},
-            {"truncated", json_boolean(survey->truncated)},
+            {"jobs", json_unsigned(extent->count)},
+            {"truncated", json_boolean(extent->truncated)},
         };
         json_t *result = json_members(members, LENGTH(members));
         if (caveat[0])
@@ -132,10 +132,10 @@ static bool print_result(const struct cli_options *options, const struct trace_e
         report_caveat(stderr, caveat);
         return json_print(result, failure);
     }
-    printf("Wrote %" PRIu64 " job%s to ", survey->count, survey->count == 1 ? "" : "s");
+    printf("Wrote %" PRIu64 " job%s to ", extent->count, extent->count == 1 ? "" : "s");
     text_write_escaped(stdout, name, false);
     puts(", which https://ui.perfetto.dev opens.");
-    if (survey->truncated)
+    if (extent->truncated)
         puts("Older jobs are left out; --limit takes a larger number, or all.");
     report_caveat(stdout, caveat);
     return true;
@@ -153,12 +153,12 @@ static enum exit_status run_trace(const struct cli_options *options)
              output ? ", and does not write to standard output" : "");
         return report_usage(options->command, &failure);
     }
-    struct archive archive;
-    struct trace_extent survey = {.limit = filter.limit};
-    bool ok = archive_open(&archive, options, &filter, &failure) &&
-              write_trace(&archive, options, &survey, &failure) &&
-              print_result(options, &survey, archive.caveat, &failure);
-    archive_close(&archive);
+    struct history_source source;
+    struct trace_extent extent = {.limit = filter.limit};
+    bool ok = history_source_open(&source, options, &filter, &failure) &&
+              write_trace(&source, options, &extent, &failure) &&
+              print_result(options, &extent, source.caveat, &failure);
+    history_source_close(&source);
     return ok ? EXIT_DONE : report_failure(&failure);
 }
 

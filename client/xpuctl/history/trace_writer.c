@@ -7,7 +7,7 @@
 #include "client/xpuctl/history/job_row.h"
 #include "proto/base/util.h"
 
-/* Left between slices, so that they do not overlap even once a reader has rounded their times. */
+/* The gap between slices, so that they do not overlap once a reader has rounded their times. */
 #define GAP_NS 1
 
 /* Processes and tracks are numbered here, because PIDs recur and handles exceed 32 bits. */
@@ -27,22 +27,22 @@ static uint64_t key_of(uint64_t id)
     return ~id;
 }
 
-int64_t timeline_place_ns(const Xpud__JobRow *job)
+int64_t trace_writer_place_ns(const Xpud__JobRow *job)
 {
     return job->measured ? job->started_ns : job->submitted_ns;
 }
 
-void timeline_init(struct timeline *timeline, FILE *out, int64_t origin_ns)
+void trace_writer_init(struct trace_writer *writer, FILE *out, int64_t origin_ns)
 {
-    *timeline = (struct timeline){.out = out, .origin_ns = origin_ns};
+    *writer = (struct trace_writer){.out = out, .origin_ns = origin_ns};
     fputs("{\"traceEvents\":[", out);
 }
 
 /* There is no displayTimeUnit, which some releases of Perfetto take for the unit of the times. */
-bool timeline_end(struct timeline *timeline, const char *caveat, struct failure *failure)
+bool trace_writer_end(struct trace_writer *writer, const char *caveat, struct failure *failure)
 {
     const struct json_member members[] = {
-        {"origin_ns", json_integer(timeline->origin_ns)},
+        {"origin_ns", json_integer(writer->origin_ns)},
         {"caveat", json_text_or_null(caveat)},
     };
     json_t *other_data = json_known_members(members, LENGTH(members));
@@ -50,39 +50,42 @@ bool timeline_end(struct timeline *timeline, const char *caveat, struct failure 
     json_decref(other_data);
     if (!text)
         return fail_no_memory(failure);
-    fprintf(timeline->out, "\n],\n\"otherData\":%s}\n", text);
+    fprintf(writer->out, "\n],\n\"otherData\":%s}\n", text);
     free(text);
     return true;
 }
 
-void timeline_fini(struct timeline *timeline)
+void trace_writer_fini(struct trace_writer *writer)
 {
-    while (timeline->clients.count > 0) {
-        struct client_process *process = map_remove_last(&timeline->clients);
+    while (writer->clients.count > 0) {
+        struct client_process *process = map_remove_last(&writer->clients);
         while (process->tracks.count > 0)
             free(map_remove_last(&process->tracks));
         map_fini(&process->tracks);
         free(process);
     }
-    map_fini(&timeline->clients);
+    map_fini(&writer->clients);
 }
 
-/* `timing` is members as text, since Jansson would round their decimals. Takes `rest` over. */
-static bool write_event(struct timeline *timeline, const char *timing, json_t *rest)
+/*
+ * Writes one event, and takes over `rest`. `timing` holds JSON members as text, since Jansson would
+ * round their decimals.
+ */
+static bool write_event(struct trace_writer *writer, const char *timing, json_t *rest)
 {
-    /* Not ASCII: Perfetto refuses the pair of escapes that stands for an emoji. */
+    /* The text stays UTF-8, since Perfetto refuses the pair of escapes that stands for an emoji. */
     char *text = rest ? json_dumps(rest, JSON_COMPACT | JSON_EMBED) : NULL;
     json_decref(rest);
     if (!text)
         return false;
-    fprintf(timeline->out, "%s\n{%s,%s}", timeline->has_events ? "," : "", timing, text);
-    timeline->has_events = true;
+    fprintf(writer->out, "%s\n{%s,%s}", writer->has_events ? "," : "", timing, text);
+    writer->has_events = true;
     free(text);
     return true;
 }
 
-/* Takes `name` over. */
-static bool write_name(struct timeline *timeline, const char *what, uint32_t process,
+/* Writes the event that names a process or a track, and takes over `name`. */
+static bool write_name(struct trace_writer *writer, const char *what, uint32_t process,
                        uint32_t track, json_t *name)
 {
     struct json_member args[] = {{"name", name}};
@@ -92,10 +95,10 @@ static bool write_name(struct timeline *timeline, const char *what, uint32_t pro
         {"name", json_string(what)},
         {"args", json_members(args, LENGTH(args))},
     };
-    return write_event(timeline, "\"ph\":\"M\",\"ts\":0", json_members(members, LENGTH(members)));
+    return write_event(writer, "\"ph\":\"M\",\"ts\":0", json_members(members, LENGTH(members)));
 }
 
-/* Zeroed, and owned by the map. */
+/* Adds a zeroed record of `size` bytes to the map, which owns it. */
 static void *insert_new(struct map *map, uint64_t id, size_t size)
 {
     void *value = calloc(1, size);
@@ -105,22 +108,22 @@ static void *insert_new(struct map *map, uint64_t id, size_t size)
     return NULL;
 }
 
-static struct client_process *get_process(struct timeline *timeline, const Xpud__JobRow *job)
+static struct client_process *get_process(struct trace_writer *writer, const Xpud__JobRow *job)
 {
-    struct client_process *process = map_find(&timeline->clients, key_of(job->client));
+    struct client_process *process = map_find(&writer->clients, key_of(job->client));
     if (process)
         return process;
-    process = insert_new(&timeline->clients, job->client, sizeof *process);
+    process = insert_new(&writer->clients, job->client, sizeof *process);
     if (!process)
         return NULL;
-    process->number = ++timeline->last_number;
+    process->number = ++writer->last_number;
     json_t *name =
         json_textf("%s (tenant %s, pid %u, client %" PRIu64 ")",
                    job->program[0] ? job->program : "unknown", job->tenant, job->pid, job->client);
-    return write_name(timeline, "process_name", process->number, 0, name) ? process : NULL;
+    return write_name(writer, "process_name", process->number, 0, name) ? process : NULL;
 }
 
-static struct track *get_track(struct timeline *timeline, struct client_process *process,
+static struct track *get_track(struct trace_writer *writer, struct client_process *process,
                                const Xpud__JobRow *job)
 {
     struct track *track = map_find(&process->tracks, key_of(job->queue));
@@ -129,10 +132,10 @@ static struct track *get_track(struct timeline *timeline, struct client_process 
     track = insert_new(&process->tracks, job->queue, sizeof *track);
     if (!track)
         return NULL;
-    *track = (struct track){.number = ++timeline->last_number, .taken_from_ns = UINT64_MAX};
+    *track = (struct track){.number = ++writer->last_number, .taken_from_ns = UINT64_MAX};
     json_t *name = json_textf("queue %" PRIu64 " on device %u (%s)", job->queue, job->device,
                               job->device_name);
-    return write_name(timeline, "thread_name", process->number, track->number, name) ? track : NULL;
+    return write_name(writer, "thread_name", process->number, track->number, name) ? track : NULL;
 }
 
 static json_t *wait_json(const Xpud__JobRow *job)
@@ -181,17 +184,17 @@ static void format_timing(char *text, size_t size, struct track *track, uint64_t
              duration_ns % NS_PER_US);
 }
 
-bool timeline_add(struct timeline *timeline, const Xpud__JobRow *job, struct failure *failure)
+bool trace_writer_add(struct trace_writer *writer, const Xpud__JobRow *job, struct failure *failure)
 {
-    struct client_process *process = get_process(timeline, job);
-    struct track *track = process ? get_track(timeline, process, job) : NULL;
+    struct client_process *process = get_process(writer, job);
+    struct track *track = process ? get_track(writer, process, job) : NULL;
     if (!track)
         return fail_no_memory(failure);
 
     bool failed = strcmp(job->status, code_name(XPUD__CODE__OK)) != 0;
-    int64_t place_ns = MAX(timeline_place_ns(job), timeline->origin_ns);
+    int64_t place_ns = MAX(trace_writer_place_ns(job), writer->origin_ns);
     char timing[128];
-    format_timing(timing, sizeof timing, track, (uint64_t)place_ns - (uint64_t)timeline->origin_ns,
+    format_timing(timing, sizeof timing, track, (uint64_t)place_ns - (uint64_t)writer->origin_ns,
                   job->measured && !failed, job->duration_ns);
 
     const char *name = job->kernel[0] ? job->kernel : job->kind;
@@ -202,6 +205,6 @@ bool timeline_add(struct timeline *timeline, const Xpud__JobRow *job, struct fai
         {"name", failed ? json_textf("%s: %s", name, job->status) : json_text(name)},
         {"args", args_json(job)},
     };
-    return write_event(timeline, timing, json_members(members, LENGTH(members))) ||
+    return write_event(writer, timing, json_members(members, LENGTH(members))) ||
            fail_no_memory(failure);
 }

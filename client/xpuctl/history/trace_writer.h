@@ -9,7 +9,7 @@
 #include "proto/base/failure.h"
 #include "proto/base/map.h"
 
-struct timeline {
+struct trace_writer {
     FILE *out;
     int64_t origin_ns;
     struct map clients;
@@ -17,18 +17,19 @@ struct timeline {
     bool has_events;
 };
 
-/* Where a job is drawn, as Unix time. */
-int64_t timeline_place_ns(const Xpud__JobRow *job);
+/* Returns the Unix time at which a job is drawn. */
+int64_t trace_writer_place_ns(const Xpud__JobRow *job);
 
 /*
  * Times are counted from `origin_ns`, which is no later than any job's place: readers keep
  * microseconds in doubles, where a Unix time is only good to 250 ns.
  */
-void timeline_init(struct timeline *timeline, FILE *out, int64_t origin_ns);
-void timeline_fini(struct timeline *timeline);
+void trace_writer_init(struct trace_writer *writer, FILE *out, int64_t origin_ns);
+void trace_writer_fini(struct trace_writer *writer);
 
-/* Jobs come newest first. */
-bool timeline_add(struct timeline *timeline, const Xpud__JobRow *job, struct failure *failure);
+/* Writes a job's events. Jobs must come newest first. */
+bool trace_writer_add(struct trace_writer *writer, const Xpud__JobRow *job,
+                      struct failure *failure);
 
 /* Completes the document. `caveat` says why jobs may be missing from it, or is empty. */
-bool timeline_end(struct timeline *timeline, const char *caveat, struct failure *failure);
+bool trace_writer_end(struct trace_writer *writer, const char *caveat, struct failure *failure);

@@ -45,7 +45,7 @@ static bool take_date(const char **at, struct tm *parts)
         !take(at, "-") || !take_digits(at, 2, 31, &day))
         return false;
     *parts = (struct tm){.tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day};
-    /* This carries a day that the month lacks into another month. */
+    /* timegm moves a day that the month lacks into another month. */
     timegm(parts);
     return parts->tm_mon == month - 1;
 }
@@ -110,7 +110,7 @@ static bool read_civil_time(const char *text, int64_t now_ns, struct civil_time 
     return !*at || (take(&at, "Tt ") && take_clock(&at, time) && read_zone(at, time));
 }
 
-bool moment_parse_duration(const char *text, uint64_t *ns)
+bool date_time_parse_duration(const char *text, uint64_t *ns)
 {
     return text[strspn(text, "0123456789. \t")] != '\0' && text_parse_duration(text, ns);
 }
@@ -129,14 +129,14 @@ static bool read_time_ago(const char *text, uint64_t *ns)
         return false;
     memcpy(duration, text, length);
     duration[length] = '\0';
-    return moment_parse_duration(duration, ns);
+    return date_time_parse_duration(duration, ns);
 }
 
-bool moment_parse(const char *text, int64_t now_ns, int64_t *moment_ns, struct failure *failure)
+bool date_time_parse(const char *text, int64_t now_ns, int64_t *unix_ns, struct failure *failure)
 {
     uint64_t ago_ns;
     if (read_time_ago(text, &ago_ns)) {
-        *moment_ns = ago_ns < (uint64_t)now_ns ? now_ns - (int64_t)ago_ns : 1;
+        *unix_ns = ago_ns < (uint64_t)now_ns ? now_ns - (int64_t)ago_ns : 1;
         return true;
     }
     struct civil_time time;
@@ -150,14 +150,14 @@ bool moment_parse(const char *text, int64_t now_ns, int64_t *moment_ns, struct f
     if (seconds > LAST_SECOND)
         return fail(failure, INVALID_ARGUMENT, "'%.100s' is too late: times end in April 2262",
                     text);
-    *moment_ns = seconds < 0 ? 1 : MAX(seconds * SECOND + time.fraction_ns, 1);
+    *unix_ns = seconds < 0 ? 1 : MAX(seconds * SECOND + time.fraction_ns, 1);
     return true;
 }
 
-struct short_text moment_text(int64_t moment_ns)
+struct short_text date_time_text(int64_t unix_ns)
 {
     struct short_text out = {""};
-    time_t seconds = moment_ns / SECOND;
+    time_t seconds = unix_ns / SECOND;
     struct tm parts;
     if (localtime_r(&seconds, &parts))
         strftime(out.text, sizeof out.text, "%F %T", &parts);

@@ -9,10 +9,13 @@
  * without a time and a zone, or now, today or yesterday. The result is above 0, which a JobFilter
  * takes for no time at all.
  */
-bool moment_parse(const char *text, int64_t now_ns, int64_t *moment_ns, struct failure *failure);
+bool date_time_parse(const char *text, int64_t now_ns, int64_t *unix_ns, struct failure *failure);
 
-/* As text_parse_duration, but it wants a unit: 2026 is more likely a year than seconds. */
-bool moment_parse_duration(const char *text, uint64_t *ns);
+/*
+ * Parses a duration as text_parse_duration does, but requires a unit: 2026 is more likely a year
+ * than seconds.
+ */
+bool date_time_parse_duration(const char *text, uint64_t *ns);
 
-/* "2026-03-01 14:30:00" */
-struct short_text moment_text(int64_t moment_ns);
+/* Formats a time in the local zone, as in "2026-03-01 14:30:00". */
+struct short_text date_time_text(int64_t unix_ns);

@@ -8,14 +8,14 @@
 
 #include "proto/base/failure.h"
 
-/* Bytes that are not UTF-8 become '?'. */
+/* Makes a JSON string, in which bytes that are not UTF-8 become '?'. */
 json_t *json_text(const char *text);
 json_t *json_text_or_null(const char *text); /* null for "" */
 json_t *json_textf(const char *format, ...) __attribute__((format(printf, 1, 2)));
 json_t *json_unsigned(uint64_t value);
 json_t *json_unsigned_if(bool known, uint64_t value); /* or null */
 
-/* Takes both over, and returns the list. */
+/* Appends `value` to `list`, takes over both, and returns the list. */
 json_t *json_append(json_t *list, json_t *value);
 
 json_t *json_text_list(char *const *texts, size_t count);
@@ -25,17 +25,17 @@ struct json_member {
     json_t *value;
 };
 
-/* An object, which takes the values over. */
+/* Makes an object of the members, and takes over their values. */
 json_t *json_members(const struct json_member *members, size_t count);
 
-/* The same without those that are null. */
+/* Like json_members, but leaves out the members that are null. */
 json_t *json_known_members(const struct json_member *members, size_t count);
 
-/* Takes the object over too, and returns it. */
+/* Adds the members to `object`, takes over it and their values, and returns it. */
 json_t *json_add_members(json_t *object, const struct json_member *members, size_t count);
 
-/* An object with every field under its own name. Enum values are their names in lower case. */
+/* Makes an object with every field of a message. An enum value becomes its name in lower case. */
 json_t *json_message(const ProtobufCMessage *message);
 
-/* Takes `document` over. It is printed in ASCII, so that no text in it can steer a terminal. */
+/* Prints `document` and takes it over. The output is ASCII, so no text can control a terminal. */
 bool json_print(json_t *document, struct failure *failure);

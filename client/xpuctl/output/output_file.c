@@ -34,7 +34,7 @@ static void remove_temporaries_and_end(int number)
     raise(number);
 }
 
-/* Returns the mask to restore. */
+/* Blocks the signals that would end the program, and returns the mask to restore. */
 static sigset_t block_signals(void)
 {
     sigset_t blocked;
@@ -71,7 +71,7 @@ static int folder_length(const char *path)
     return slash ? (int)(slash - path) + 1 : 0;
 }
 
-/* Not realpath, because the last link may lead to a file that does not exist yet. */
+/* Follows symbolic links. realpath would fail where the last one leads to a file not yet made. */
 static bool follow_links(const char *name, char path[PATH_MAX])
 {
     int length = snprintf(path, PATH_MAX, "%s", name);
@@ -92,7 +92,7 @@ static bool follow_links(const char *name, char path[PATH_MAX])
     return false;
 }
 
-/* NULL with errno set. */
+/* Returns the absolute path of the file to replace, or NULL with errno set. */
 static char *find_target(const char *name)
 {
     char path[PATH_MAX];
@@ -117,7 +117,7 @@ static bool inspect_target(struct output_file *file, struct failure *failure)
     if (!S_ISREG(file->info.st_mode))
         return fail(failure, INVALID_ARGUMENT, "cannot write %s: it is %s", file->name,
                     S_ISDIR(file->info.st_mode) ? "a folder" : "not a regular file");
-    /* As /dev/stdout is under `>> log`: renaming would lose what that file holds. */
+    /* The target may be standard output, as under `>> log`. Renaming would lose its content. */
     struct stat output;
     if (fstat(STDOUT_FILENO, &output) == 0 && output.st_dev == file->info.st_dev &&
         output.st_ino == file->info.st_ino)
@@ -240,7 +240,10 @@ bool output_file_close(struct output_file *file, struct failure *failure)
 
 /* ---- Renaming ---- */
 
-/* Exchanging keeps the old file, for going back. Some file systems, such as NFS, cannot. */
+/*
+ * Gives the temporary file its target's name. Exchanging the two keeps the old file for a rollback,
+ * but some file systems, such as NFS, cannot exchange.
+ */
 static bool put_in_place(struct output_file *file, struct failure *failure)
 {
     if (!inspect_target(file, failure))
@@ -256,7 +259,7 @@ static bool put_in_place(struct output_file *file, struct failure *failure)
     return true;
 }
 
-static void take_back(const struct output_file *file, struct failure *failure)
+static void roll_back_file(const struct output_file *file, struct failure *failure)
 {
     bool restored = file->state == OUTPUT_PENDING ||
                     (file->state == OUTPUT_CREATED && unlink(file->target) == 0) ||
@@ -274,7 +277,7 @@ bool output_set_commit(struct output_set *set, struct failure *failure)
     if (ok)
         return true;
     for (const struct output_file *file = set->first; file; file = file->next)
-        take_back(file, failure);
+        roll_back_file(file, failure);
     restore_signals(&previous);
     return false;
 }

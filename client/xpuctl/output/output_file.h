@@ -36,7 +36,7 @@ struct output_file *output_set_add(struct output_set *set, const char *name,
 /* Makes the temporary file, with the permissions of the one it will replace, and sets `fd`. */
 bool output_file_open(struct output_file *file, struct failure *failure);
 
-/* Waits until the disk has the content. */
+/* Closes the temporary file, once the disk has its content. */
 bool output_file_close(struct output_file *file, struct failure *failure);
 
 /*

@@ -15,14 +15,14 @@
 static struct {
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    bool ending; /* this and the bytes are under the lock */
+    bool ending; /* `lock` guards this field and the two counts of bytes */
     uint64_t done_bytes;
     uint64_t total_bytes;
 
     pthread_t thread;
     bool running;
     const char *action;
-    char *subject; /* escaped */
+    char *subject; /* escaped for the terminal */
     uint64_t started_ns;
 } step = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 

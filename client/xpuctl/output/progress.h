@@ -7,7 +7,10 @@
 
 #include <stdint.h>
 
-/* As in ("Reading", "x.npy"). It ends the step before it. `subject` may be anyone's text. */
+/*
+ * Begins a step, as in ("Reading", "x.npy"), and ends the one before. `subject` may be untrusted
+ * text.
+ */
 void progress_begin(const char *action, const char *subject);
 
 void progress_set_bytes(uint64_t done_bytes, uint64_t total_bytes);

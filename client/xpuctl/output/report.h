@@ -15,23 +15,26 @@ enum exit_status {
 /* Each prints the message, escaped for the terminal, and returns the status to exit with. */
 enum exit_status report_failure(const struct failure *failure);
 
-/* If the fault is the module's own, this names it, and keeps the lines of a build log. */
+/*
+ * Reports a failure to load or build a module. If the module is at fault, this names it, and keeps
+ * the lines of a build log.
+ */
 enum exit_status report_module_error(const char *module, Xpud__Code code, const char *message);
 
-/* `command` is the one whose help to point to, or NULL. */
+/* Reports wrong usage, and points to the help of `command`, which may be NULL. */
 enum exit_status report_usage(const char *command, const struct failure *failure);
 
-/* Prints someone else's text, if there is any, and ends its last line. */
+/* Prints untrusted text, if there is any, and ends its last line. */
 void report_lines(FILE *out, const char *text);
 
 /* Prints a compiler's output, if there is any. */
 void report_build_log(const char *log);
 
-/* Ends a line of standard output with `start` and someone else's text. */
+/* Ends a line of standard output with `start` and the untrusted `text`. */
 void report_line(const char *start, const char *text);
 
 /* Prints why an answer from the history is incomplete, if it is. */
 void report_caveat(FILE *out, const char *caveat);
 
-/* Fails if any write to standard output has. */
+/* Flushes standard output, and fails if any write to it has failed. */
 bool report_flush_output(struct failure *failure);

@@ -64,7 +64,7 @@ void table_set_tone(struct table *table, enum tone tone)
 
 void table_add_time(struct table *table, int64_t unix_ns)
 {
-    table_add(table, "%s", moment_text(unix_ns).text);
+    table_add(table, "%s", date_time_text(unix_ns).text);
 }
 
 bool table_print(const struct table *table, FILE *out, struct failure *failure)

@@ -44,7 +44,7 @@ struct terminal_size terminal_get_size(int fd)
     return (struct terminal_size){size.ws_row, size.ws_col};
 }
 
-/* Returns the bytes of the first character or change of colour. */
+/* Returns the length in bytes of the text's first character or colour sequence. */
 static size_t measure_first(const char *text, size_t *columns)
 {
     if (text[0] == '\033') {

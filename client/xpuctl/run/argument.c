@@ -36,7 +36,7 @@ static bool parse_dtype(const char *text, const char *end, struct npy_dtype *dty
     return fail(failure, INVALID_ARGUMENT, "the dtype '%s' is none of %s", name, known);
 }
 
-/* `end` points to the '=' after it. */
+/* Parses an output array's shape. `end` points to the '=' after the shape. */
 static bool parse_shape(const char *text, const char *end, struct npy_header *array,
                         struct failure *failure)
 {

@@ -6,7 +6,7 @@
 #include "client/xpuctl/output/output_file.h"
 #include "client/xpuctl/run/npy_stream.h"
 
-#define ARGUMENT_VALUE_BYTES 128 /* a long16 */
+#define ARGUMENT_VALUE_BYTES 128 /* the size of a long16, the largest value */
 
 struct run_argument {
     enum argument_kind {
@@ -26,14 +26,14 @@ struct run_argument {
     void *buffer; /* on the device */
 };
 
-/* Reads the word, and opens nothing. Always follow with argument_fini. */
+/* Parses an argument's word, and opens nothing. Always follow with argument_fini. */
 bool argument_init(struct run_argument *argument, const char *word, struct failure *failure);
 void argument_fini(struct run_argument *argument);
 
-/* Reads the header of its input, and checks that its output can be written. */
+/* Reads the header of the argument's input file, and checks that its output can be written. */
 bool argument_open(struct run_argument *argument, struct output_set *outputs,
                    struct failure *failure);
 
-/* Checks it against the parameter, and converts a number. */
+/* Checks the argument against the kernel's parameter, and converts a number to its type. */
 bool argument_bind(struct run_argument *argument, const xpud_param_info *param,
                    struct failure *failure);

@@ -9,7 +9,7 @@
 /* A multiple of every element's size, the 12 and 24 bytes of extended precision among them. */
 #define STAGING_BYTES (12U << 20)
 
-void transfer_fini(struct array_transfer *transfer)
+void array_transfer_fini(struct array_transfer *transfer)
 {
     free(transfer->plain);
 }
@@ -59,8 +59,8 @@ static bool upload(const struct array_transfer *transfer, struct run_argument *a
     return true;
 }
 
-bool transfer_upload(struct array_transfer *transfer, struct run_argument *arguments, size_t count,
-                     struct failure *failure)
+bool array_transfer_upload(struct array_transfer *transfer, struct run_argument *arguments,
+                           size_t count, struct failure *failure)
 {
     uint64_t largest = 0;
     for (size_t i = 0; i < count; i++)
@@ -103,8 +103,9 @@ static bool download(const struct array_transfer *transfer, const struct run_arg
     return ok;
 }
 
-bool transfer_download(const struct array_transfer *transfer, const struct run_argument *arguments,
-                       size_t count, struct failure *failure)
+bool array_transfer_download(const struct array_transfer *transfer,
+                             const struct run_argument *arguments, size_t count,
+                             struct failure *failure)
 {
     for (size_t i = 0; i < count; i++) {
         struct output_file *output = arguments[i].output;

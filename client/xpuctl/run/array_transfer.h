@@ -11,12 +11,13 @@ struct array_transfer {
     void *plain; /* owned: what `staging` points to where pinned memory is refused */
 };
 
-void transfer_fini(struct array_transfer *transfer);
+void array_transfer_fini(struct array_transfer *transfer);
 
 /* Allocates each array's buffer, and fills it from its file or with zeros. */
-bool transfer_upload(struct array_transfer *transfer, struct run_argument *arguments, size_t count,
-                     struct failure *failure);
+bool array_transfer_upload(struct array_transfer *transfer, struct run_argument *arguments,
+                           size_t count, struct failure *failure);
 
-/* After that, writes each output's temporary file. */
-bool transfer_download(const struct array_transfer *transfer, const struct run_argument *arguments,
-                       size_t count, struct failure *failure);
+/* Writes each output array from its buffer to its temporary file. */
+bool array_transfer_download(const struct array_transfer *transfer,
+                             const struct run_argument *arguments, size_t count,
+                             struct failure *failure);

@@ -29,9 +29,9 @@ struct compiler_files {
     int output;
 };
 
-static _Noreturn void become_compiler(const char *program, const struct compiler_files *files)
+static _Noreturn void exec_compiler(const char *program, const struct compiler_files *files)
 {
-    /* Moved out of the way first, because each may have the number that another needs. */
+    /* Move the descriptors to high numbers first: each may have the number that another needs. */
     int source = fcntl(files->source, F_DUPFD_CLOEXEC, COMPILE_FD_OUTPUT + 1);
     int result = fcntl(files->result, F_DUPFD_CLOEXEC, COMPILE_FD_OUTPUT + 1);
     int output = fcntl(files->output, F_DUPFD_CLOEXEC, COMPILE_FD_OUTPUT + 1);
@@ -53,7 +53,7 @@ static bool run_compiler(const struct compiler_files *files, struct failure *fai
     if (pid < 0)
         return fail_errno(failure, "cannot run %s", program);
     if (pid == 0)
-        become_compiler(program, files);
+        exec_compiler(program, files);
 
     int status;
     if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
@@ -65,7 +65,7 @@ static bool run_compiler(const struct compiler_files *files, struct failure *fai
            fail(failure, SYSTEM, "%s exited with status %d", program, WEXITSTATUS(status));
 }
 
-/* Prints the compiler's log. */
+/* Reads the compiler's result, and prints its log. */
 static bool read_result(const struct compiler_files *files, struct blob *bundle,
                         struct failure *failure)
 {

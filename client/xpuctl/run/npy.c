@@ -36,7 +36,9 @@ static const char *other_contents(char kind)
 
 bool npy_parse_dtype(const char *text, struct npy_dtype *dtype, struct failure *failure)
 {
-    /* These two are padded to 12 bytes on 32-bit x86, and to 16 elsewhere. */
+    /*
+     * NumPy's dtypes of extended precision are padded to 12 bytes on 32-bit x86, and 16 elsewhere.
+     */
     static const struct {
         const char *code;
         uint32_t size;
@@ -72,7 +74,7 @@ const char *npy_dtype_name(const struct npy_dtype *dtype)
 
 bool npy_measure(struct npy_header *header, struct failure *failure)
 {
-    /* As in NumPy, a zero does not excuse the other lengths. */
+    /* As in NumPy, the other lengths must not overflow even if one length is zero. */
     int64_t bytes = header->dtype.size;
     bool empty = false;
     for (uint32_t axis = 0; axis < header->rank; axis++) {

@@ -28,20 +28,23 @@ struct npy_header {
     uint64_t data_bytes;
 };
 
-/* From "<f4", ">c16" or "u1". The failure says what such an array is, and what to do. */
+/*
+ * Parses a dtype such as "<f4", ">c16" or "u1". A failure says what such an array holds, and what
+ * to do.
+ */
 bool npy_parse_dtype(const char *text, struct npy_dtype *dtype, struct failure *failure);
 
-/* "float32", "longdouble" and so on. */
+/* Returns NumPy's name for a dtype, such as "float32" or "longdouble". */
 const char *npy_dtype_name(const struct npy_dtype *dtype);
 
 /* Sets data_bytes from the dtype and the shape. */
 bool npy_measure(struct npy_header *header, struct failure *failure);
 
-/* Where the data starts, from the first NPY_START_BYTES of a file, or all of a shorter one. */
+/* Finds where the data starts, from a file's first NPY_START_BYTES, or all of a shorter file. */
 bool npy_header_size(const uint8_t *data, size_t size, size_t *header_size,
                      struct failure *failure);
 
-/* `data` is the start of a file, and may go on past the header. */
+/* Parses a header. `data` is the start of a file, and may go on past the header. */
 bool npy_parse(const uint8_t *data, size_t size, struct npy_header *header,
                struct failure *failure);
 

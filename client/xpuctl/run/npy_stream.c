@@ -13,7 +13,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "hosts have the device
 
 /* ---- Layout ---- */
 
-/* The two halves of a complex number are each turned in their place. */
+/* Reverses the bytes of each element, or of each half of a complex number. */
 static void swap_bytes(const struct npy_dtype *dtype, uint8_t *data, size_t size)
 {
     size_t width = dtype->kind == 'c' ? dtype->size / 2 : dtype->size;
@@ -72,7 +72,7 @@ static bool allocate_whole(struct npy_stream *stream, struct failure *failure)
 
 /* ---- Reading ---- */
 
-/* Reads fewer bytes only at the end of the file. */
+/* Reads `size` bytes, or fewer at the end of the file. */
 static bool read_up_to(int fd, uint8_t *data, size_t size, size_t *done, struct failure *failure)
 {
     for (*done = 0; *done < size;) {

@@ -24,8 +24,11 @@ bool npy_stream_init_write(struct npy_stream *stream, int fd, const struct npy_h
 
 void npy_stream_fini(struct npy_stream *stream);
 
-/* `size` is a multiple of the element's, and the pieces add up to the header's data_bytes. */
+/*
+ * Reads the next piece of the array. `size` is a multiple of the element's size, and the pieces add
+ * up to the header's data_bytes.
+ */
 bool npy_stream_read(struct npy_stream *stream, void *piece, size_t size, struct failure *failure);
 
-/* The same. It may change the piece. */
+/* Writes the next piece, sized as for npy_stream_read. It may change the bytes of `piece`. */
 bool npy_stream_write(struct npy_stream *stream, void *piece, size_t size, struct failure *failure);

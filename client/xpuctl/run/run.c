@@ -35,12 +35,12 @@ struct kernel_run {
     struct array_transfer transfer;
     bool measured;
     uint64_t duration_ns;
-    char *printed; /* by the kernel */
+    char *printed; /* what the kernel printed */
 };
 
 /* ---- The command line ---- */
 
-/* 1,024 is far more often a thousand and a bit than one by twenty-four. */
+/* Whether a size looks like "1,024", which far more often means 1024 than 1 by 24. */
 static bool has_thousands_comma(const char *text)
 {
     for (const char *zero = strstr(text, ",0"); zero; zero = strstr(zero + 1, ",0")) {
@@ -131,7 +131,10 @@ static bool open_files(struct kernel_run *run, struct failure *failure)
     return true;
 }
 
-/* It returns libxpud's status, since a build log or a list of kernels outgrows a struct failure. */
+/*
+ * Loads the module and finds the kernel. Returns libxpud's status, since a build log or a list of
+ * kernels outgrows a struct failure.
+ */
 static xpud_status load_kernel(struct kernel_run *run)
 {
     const struct cli_options *options = run->options;
@@ -240,7 +243,7 @@ static bool launch_and_wait(struct kernel_run *run, struct failure *failure)
     status = xpud_event_wait(event, XPUD_FOREVER);
     progress_end();
     if (!library_ok(status, failure)) {
-        if (xpud_last_fault() != XPUD_FAULT_OWN) /* that sentence names the kernel already */
+        if (xpud_last_fault() != XPUD_FAULT_OWN) /* an own fault's message names the kernel */
             failure_prefix(failure, "kernel %s failed", kernel->name);
         struct failure ignored;
         if (read_printed(run, &ignored))
@@ -295,9 +298,9 @@ static bool execute(struct kernel_run *run, struct failure *failure)
            library_ok(xpud_queue_open(transfer->context, &run->queue_options, &transfer->queue),
                       failure) &&
            (!label || library_ok(xpud_queue_set_label(transfer->queue, label), failure)) &&
-           transfer_upload(transfer, run->arguments, run->argument_count, failure) &&
+           array_transfer_upload(transfer, run->arguments, run->argument_count, failure) &&
            launch_and_wait(run, failure) &&
-           transfer_download(transfer, run->arguments, run->argument_count, failure) &&
+           array_transfer_download(transfer, run->arguments, run->argument_count, failure) &&
            print_result(run, failure);
 }
 
@@ -312,7 +315,7 @@ static enum exit_status use_daemon(struct kernel_run *run)
     else if (!execute(run, &failure))
         result = report_failure(&failure);
     xpud_queue_close(run->transfer.queue);
-    transfer_fini(&run->transfer);
+    array_transfer_fini(&run->transfer);
     xpud_module_unload(run->module);
     xpud_context_close(run->transfer.context);
     xpud_disconnect(run->connection);

@@ -71,7 +71,10 @@ static int compare_rows(const void *left, const void *right)
     return (a->index > b->index) - (a->index < b->index);
 }
 
-/* A job's time is counted when it ends, and may be longer than the interval: hence the caps. */
+/*
+ * Fills the rows from two statuses. Busy times are capped, because a job's time is counted when it
+ * ends, and may be longer than the interval.
+ */
 static void measure(struct activity *activity, const Xpud__Status *before)
 {
     const Xpud__Status *after = activity->status;

@@ -21,7 +21,7 @@ struct activity {
     struct activity_row *clients;
 };
 
-/* `before` may be NULL. Always follow with activity_fini. */
+/* Compares two statuses, of which `before` may be NULL. Always follow with activity_fini. */
 bool activity_init(struct activity *activity, const Xpud__Status *before, const Xpud__Status *after,
                    struct failure *failure);
 void activity_fini(struct activity *activity);

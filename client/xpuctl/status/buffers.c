@@ -112,7 +112,7 @@ static bool remove_buffer(struct link *link, const char *name, const char *tenan
     return link_tell(link, &request, failure);
 }
 
-/* As rm does, it goes on after a name that is refused. */
+/* Removes each name. Like rm, this goes on after a name that is refused. */
 static enum exit_status remove_buffers(struct link *link, const struct cli_options *options)
 {
     const char **names = options->operands + 1;

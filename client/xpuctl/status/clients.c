@@ -1,4 +1,4 @@
-/* xpuctl clients. */
+/* xpuctl clients: lists the connected clients. */
 #include "client/xpuctl/status/clients.h"
 
 #include <inttypes.h>

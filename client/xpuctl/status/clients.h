@@ -9,11 +9,11 @@ extern const struct cli_command clients_command;
 
 const Xpud__Usage *usage_or_zero(const Xpud__Usage *usage);
 
-/* Of the devices on which it has contexts, each counted once. */
+/* Counts the devices on which a client has contexts, each device once. */
 size_t client_device_count(const Xpud__ClientStatus *client);
 struct short_text client_devices_text(const Xpud__ClientStatus *client);
 
-/* The device of each context. */
+/* Lists the device of each of a client's contexts. */
 json_t *client_devices_json(const Xpud__ClientStatus *client);
 
 bool clients_print(Xpud__ClientStatus *const *clients, size_t count, FILE *out,

@@ -1,4 +1,4 @@
-/* xpuctl devices. */
+/* xpuctl devices: lists the daemon's devices. */
 #include "client/xpuctl/status/devices.h"
 
 #include <string.h>

@@ -7,10 +7,10 @@
 
 extern const struct cli_command devices_command;
 
-/* Never NULL. */
+/* Returns a device's properties; never NULL. */
 const Xpud__DeviceProperties *device_properties(const Xpud__Device *device);
 
-/* Of its state. */
+/* Returns the colour in which a device's state is shown. */
 enum tone device_tone(const Xpud__Device *device);
 
 json_t *devices_json(const Xpud__Status *status);

@@ -28,7 +28,7 @@ static bool is_among(uint64_t id, const uint64_t *ids, size_t count)
     return false;
 }
 
-/* Leaves out repeats, which the daemon would refuse as clients that it does not have. */
+/* Parses the clients' ids. Repeats are left out, which the daemon would refuse as unknown. */
 static bool parse_ids(const struct cli_options *options, uint64_t *ids, size_t *count,
                       struct failure *failure)
 {
@@ -61,7 +61,7 @@ static bool print_kicked(const uint64_t *ids, size_t count, struct failure *fail
     return json_print(json_members(&kicked, 1), failure);
 }
 
-/* As kill does, it goes on after one that is refused. */
+/* Disconnects each client. Like kill, this goes on after one that is refused. */
 static enum exit_status kick_clients(const struct cli_options *options, const uint64_t *ids,
                                      size_t count)
 {

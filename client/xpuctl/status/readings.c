@@ -4,7 +4,7 @@
 
 #include "proto/base/util.h"
 
-/* Past any real reading. It keeps infinity and NaN out of JSON, and sizes within 64 bits. */
+/* A bound above any real reading. It keeps infinity and NaN out of JSON, and sizes in 64 bits. */
 #define LARGEST_VALUE 1e19
 
 static const struct sensor_info {
@@ -22,7 +22,7 @@ static const struct sensor_info {
     [XPUD__SENSOR__SENSOR_ERRORS] = {"errors", 1, ""},
 };
 
-/* A later daemon may have more sensors. */
+/* Whether a reading is in range, and of a known sensor: a later daemon may have more sensors. */
 static bool is_usable(const Xpud__Reading *reading)
 {
     return (size_t)reading->sensor < LENGTH(sensors) && sensors[reading->sensor].name &&

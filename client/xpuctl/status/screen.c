@@ -8,7 +8,10 @@
 #include "client/xpuctl/output/terminal.h"
 #include "proto/base/util.h"
 
-/* The alternate screen, the cursor, and wrapping, which a wrong guess at a width would set off. */
+/*
+ * ENTER switches to the alternate screen, hides the cursor, and turns off line wrapping, which a
+ * wrong guess at a character's width would trigger.
+ */
 #define ENTER "\033[?1049h\033[?25l\033[?7l"
 #define LEAVE "\033[?7h\033[?25h\033[?1049l"
 #define HOME "\033[H"
@@ -23,7 +26,7 @@ static void claim_terminal(const struct screen *screen)
     if (screen->mode_saved) {
         struct termios mode = screen->saved_mode;
         mode.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
-        mode.c_iflag &= ~(tcflag_t)IXON; /* or Ctrl-S would hold up the way out */
+        mode.c_iflag &= ~(tcflag_t)IXON; /* or Ctrl-S would keep xpuctl from exiting */
         mode.c_cc[VMIN] = 1;
         mode.c_cc[VTIME] = 0;
         tcsetattr(STDIN_FILENO, TCSANOW, &mode);
@@ -34,7 +37,7 @@ static void claim_terminal(const struct screen *screen)
 
 static void enter(struct screen *screen)
 {
-    /* In the background this stops the program, while a signal can still end it. */
+    /* In the background tcdrain stops the program, while a signal can still end it. */
     tcdrain(STDOUT_FILENO);
     pthread_sigmask(SIG_BLOCK, &screen->signals, &screen->saved_mask);
     screen->mode_saved = tcgetattr(STDIN_FILENO, &screen->saved_mode) == 0;
@@ -55,7 +58,7 @@ bool screen_open(struct screen *screen, struct failure *failure)
 {
     sigemptyset(&screen->signals);
     for (size_t i = 0; i < LENGTH(watched_signals); i++) {
-        /* One that is ignored, as under nohup, stays so. */
+        /* A signal that is ignored, as under nohup, stays so. */
         struct sigaction current;
         if (sigaction(watched_signals[i], NULL, &current) == 0 && current.sa_handler != SIG_IGN)
             sigaddset(&screen->signals, watched_signals[i]);
@@ -63,7 +66,7 @@ bool screen_open(struct screen *screen, struct failure *failure)
     screen->signal_fd = signalfd(-1, &screen->signals, SFD_CLOEXEC | SFD_NONBLOCK);
     if (screen->signal_fd < 0)
         return fail_errno(failure, "cannot watch for signals");
-    /* A frame then reaches the terminal in one piece, and does not flicker. */
+    /* With this buffer a frame reaches the terminal in one piece, and does not flicker. */
     static char buffer[64 << 10];
     setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
     enter(screen);
@@ -85,7 +88,7 @@ enum screen_event screen_read_signal(struct screen *screen)
     if (number == SIGINT)
         return SCREEN_QUIT;
     if (number == SIGCONT) {
-        /* After SIGSTOP, which cannot be seen coming, a shell has put its own mode back. */
+        /* SIGSTOP cannot be caught, and after it a shell has put its own terminal mode back. */
         claim_terminal(screen);
     } else if (number != SIGWINCH) {
         leave(screen);
@@ -110,7 +113,9 @@ bool screen_draw(char *text, struct failure *failure)
 {
     struct terminal_size size = terminal_get_size(STDOUT_FILENO);
     fputs(HOME, stdout);
-    /* Each line is erased first: after a full one, that would take its last character too. */
+    /*
+     * Erase each line before writing it: erasing after a full line would take its last character.
+     */
     for (size_t row = 0; row < size.rows && text; row++) {
         const char *line = strsep(&text, "\n");
         bool last = !text || row + 1 == size.rows;

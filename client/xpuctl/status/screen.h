@@ -28,7 +28,7 @@ enum screen_event {
 bool screen_open(struct screen *screen, struct failure *failure);
 void screen_close(struct screen *screen);
 
-/* Each is for when its descriptor is readable. */
+/* Call screen_read_signal when signal_fd is readable, and screen_read_keys when key_fd is. */
 enum screen_event screen_read_signal(struct screen *screen);
 enum screen_event screen_read_keys(struct screen *screen);
 

@@ -1,4 +1,4 @@
-/* xpuctl status: the verdict first, then the devices, and who holds what. */
+/* xpuctl status: the daemon's health first, then the devices, and who holds what. */
 #include "client/xpuctl/status/status.h"
 
 #include <inttypes.h>
@@ -79,7 +79,7 @@ json_t *status_json(const Xpud__Status *status, const char *socket_path)
 
 /* ---- Health ---- */
 
-void status_print_verdict(const Xpud__Status *status, FILE *out)
+void status_print_health_line(const Xpud__Status *status, FILE *out)
 {
     fputs("xpud ", out);
     text_write_escaped(out, status->version, false);
@@ -112,7 +112,7 @@ static void print_health(const Xpud__Status *status, FILE *out)
 {
     char text[128];
     const Xpud__HistoryStatus *history = status->history;
-    status_print_verdict(status, out);
+    status_print_health_line(status, out);
     for (size_t i = 0; i < status->n_problems; i++)
         status_print_remark(TONE_BAD, "Problem", status->problems[i], out);
     if (history && history->problem[0] && !is_among_problems(status, history->problem))

@@ -7,17 +7,17 @@
 
 extern const struct cli_command status_command;
 
-/* Sorts the lists of `status`, the largest holders of memory first. */
+/* Prints the status. This sorts its lists in place, the largest holders of memory first. */
 bool status_print(Xpud__Status *status, const char *socket_path, FILE *out,
                   struct failure *failure);
 json_t *status_json(const Xpud__Status *status, const char *socket_path);
 
-/* For a sentence of `missing_drivers`. */
+/* Whether `sentence`, one of the status's `missing_drivers`, is also among its `broken_drivers`. */
 bool status_driver_is_broken(const Xpud__Status *status, const char *sentence);
 
-/* Each is one line. `text` may be anyone's. */
-void status_print_verdict(const Xpud__Status *status, FILE *out);
+/* Each of these prints one line. `text` may be untrusted. */
+void status_print_health_line(const Xpud__Status *status, FILE *out);
 void status_print_remark(enum tone tone, const char *title, const char *text, FILE *out);
 
-/* Two cells: its memory, and its limit. */
+/* Adds two cells to the table: the tenant's memory, and its limit. */
 void status_add_tenant_memory(struct table *table, const Xpud__TenantStatus *tenant);

@@ -16,23 +16,23 @@
 
 #define MIN_INTERVAL_NS (10 * NS_PER_MS)
 #define MAX_INTERVAL_NS (3600 * NS_PER_S)
-#define PATIENCE_NS (2 * NS_PER_S) /* before the view says that an answer is late */
-#define GIVE_UP_NS (45 * NS_PER_S) /* where there is no view to say it in */
+#define LATE_AFTER_NS (2 * NS_PER_S) /* then the live view says that an answer is late */
+#define GIVE_UP_NS (45 * NS_PER_S)   /* then top fails, if it has no live view */
 
 struct top {
     uint64_t interval_ns;
     uint64_t frames_left;
     bool json;
-    bool live; /* on the whole screen */
+    bool live; /* top draws on the whole screen */
     struct screen screen;
 
-    struct sampler *sampler;
+    struct status_poller *poller;
     bool asking;
     bool late;
     uint64_t asked_ns;
-    Xpud__Reply *latest;      /* NULL while the daemon is away */
-    struct failure absence;   /* and then why */
-    struct activity activity; /* points into `latest` */
+    Xpud__Reply *latest;           /* NULL while the daemon is away */
+    struct failure status_failure; /* why `latest` is NULL */
+    struct activity activity;      /* points into `latest` */
 };
 
 static bool parse_command_line(struct top *top, const struct cli_options *options,
@@ -60,7 +60,7 @@ static bool compose(const struct top *top, FILE *out, struct failure *failure)
     if (!top->latest) {
         terminal_write(out, TONE_BAD, "The daemon is unreachable. Trying again; q leaves.");
         fputc('\n', out);
-        text_write_escaped(out, top->absence.message, false);
+        text_write_escaped(out, top->status_failure.message, false);
         return true;
     }
     if (top->late)
@@ -114,21 +114,21 @@ static bool show(const struct top *top, struct failure *failure)
 static bool ask(struct top *top, struct failure *failure)
 {
     top->asked_ns = monotonic_ns();
-    top->asking = sampler_ask(top->sampler, failure);
+    top->asking = status_poller_ask(top->poller, failure);
     return top->asking;
 }
 
-/* The daemon's absence is not a failure of this. */
+/* Takes the poller's result, and updates the activity. An absent daemon is no failure here. */
 static bool take_answer(struct top *top, struct failure *failure)
 {
-    struct sample sample;
+    struct polled_status polled;
     bool ok = true;
     activity_fini(&top->activity);
-    if (sampler_take(top->sampler, &sample, &top->absence))
+    if (status_poller_take(top->poller, &polled, &top->status_failure))
         ok = activity_init(&top->activity, top->latest ? top->latest->status : NULL,
-                           sample.reply->status, failure);
+                           polled.reply->status, failure);
     message_free(top->latest);
-    top->latest = sample.reply;
+    top->latest = polled.reply;
     top->asking = false;
     top->late = false;
     return ok;
@@ -151,15 +151,15 @@ static bool next_frame(struct top *top, struct failure *failure)
 
 /* ---- The loop ---- */
 
-/* When to ask again, or to take the answer for late; UINT64_MAX for never. */
+/* Returns when to ask again, or when the answer counts as late; UINT64_MAX for never. */
 static uint64_t next_deadline_ns(const struct top *top)
 {
     if (!top->asking)
         return top->asked_ns + top->interval_ns;
-    return top->late ? UINT64_MAX : top->asked_ns + (top->live ? PATIENCE_NS : GIVE_UP_NS);
+    return top->late ? UINT64_MAX : top->asked_ns + (top->live ? LATE_AFTER_NS : GIVE_UP_NS);
 }
 
-static bool pass_deadline(struct top *top, struct failure *failure)
+static bool handle_deadline(struct top *top, struct failure *failure)
 {
     if (!top->asking)
         return ask(top, failure);
@@ -170,7 +170,7 @@ static bool pass_deadline(struct top *top, struct failure *failure)
     return draw(top, failure);
 }
 
-static bool react(struct top *top, enum screen_event event, struct failure *failure)
+static bool handle_screen_event(struct top *top, enum screen_event event, struct failure *failure)
 {
     if (event == SCREEN_QUIT)
         top->frames_left = 0;
@@ -182,7 +182,7 @@ static bool handle_one_event(struct top *top, struct failure *failure)
     struct pollfd ready[] = {
         {top->live ? top->screen.signal_fd : -1, POLLIN, 0},
         {top->live ? top->screen.key_fd : -1, POLLIN, 0},
-        {sampler_fd(top->sampler), POLLIN, 0},
+        {status_poller_fd(top->poller), POLLIN, 0},
     };
     uint64_t deadline_ns = next_deadline_ns(top);
     uint64_t now_ns = monotonic_ns();
@@ -190,12 +190,12 @@ static bool handle_one_event(struct top *top, struct failure *failure)
     if (ppoll(ready, LENGTH(ready), deadline_ns == UINT64_MAX ? NULL : &timeout, NULL) < 0)
         return errno == EINTR || fail_errno(failure, "cannot wait for the next frame");
     if (ready[0].revents)
-        return react(top, screen_read_signal(&top->screen), failure);
+        return handle_screen_event(top, screen_read_signal(&top->screen), failure);
     if (ready[1].revents)
-        return react(top, screen_read_keys(&top->screen), failure);
+        return handle_screen_event(top, screen_read_keys(&top->screen), failure);
     if (ready[2].revents)
         return next_frame(top, failure);
-    return pass_deadline(top, failure);
+    return handle_deadline(top, failure);
 }
 
 static bool watch(struct top *top, struct failure *failure)
@@ -220,19 +220,19 @@ static enum exit_status run_top(const struct cli_options *options)
     struct failure failure;
     if (!parse_command_line(&top, options, &failure))
         return report_usage(top_command.name, &failure);
-    /* A given number of frames is for keeping, and the screen's would vanish with the last. */
+    /* With --frames the user wants to keep the output, which the alternate screen would erase. */
     top.live = !top.json && !options->given[OPTION_FRAMES] && terminal_is_capable(STDOUT_FILENO);
-    top.sampler = sampler_new(options->values[OPTION_SOCKET], &failure);
+    top.poller = status_poller_new(options->values[OPTION_SOCKET], &failure);
 
     enum exit_status status = EXIT_DONE;
-    if (!top.sampler || !ask(&top, &failure) || !take_answer(&top, &failure) ||
+    if (!top.poller || !ask(&top, &failure) || !take_answer(&top, &failure) ||
         (top.latest && !watch(&top, &failure)))
         status = report_failure(&failure);
     else if (!top.latest)
-        status = report_failure(&top.absence);
+        status = report_failure(&top.status_failure);
     activity_fini(&top.activity);
     message_free(top.latest);
-    sampler_free(top.sampler);
+    status_poller_free(top.poller);
     return status;
 }
 

@@ -10,7 +10,7 @@
 #include "proto/base/util.h"
 
 #define TABLE_COUNT 3
-#define TABLE_EXTRA_LINES 2 /* a blank one, and the titles */
+#define TABLE_EXTRA_LINES 2 /* a table's blank line, and its titles */
 #define MAX_PROBLEMS 2
 
 static double per_second(const struct activity *activity, uint64_t count)
@@ -35,7 +35,7 @@ static void add_rate(struct table *table, const struct activity *activity, uint6
     table_add(table, "%.*f", count > 0 && rate < 10 ? 1 : 0, rate);
 }
 
-/* The columns BUSY, JOBS/S and WAIT. */
+/* Adds the cells of the columns BUSY, JOBS/S and WAIT. */
 static void add_rates(struct table *table, const struct activity *activity,
                       const struct activity_row *row)
 {
@@ -115,18 +115,18 @@ static void fill_clients(struct table *table, const struct activity *activity, s
 struct frame_table {
     void (*fill)(struct table *table, const struct activity *activity, size_t count);
     size_t rows;
-    size_t lines; /* that it gets for them */
+    size_t lines; /* how many lines the table gets for its rows */
 };
 
 /* The tables take a line each in turn, so that a long one cannot crowd out the others. */
-static void share_lines(struct frame_table parts[TABLE_COUNT], size_t lines)
+static void share_lines(struct frame_table tables[TABLE_COUNT], size_t lines)
 {
     for (bool given = true; given;) {
         given = false;
         for (size_t i = 0; i < TABLE_COUNT; i++) {
-            size_t cost = parts[i].lines == 0 ? 1 + TABLE_EXTRA_LINES : 1;
-            if (parts[i].lines < parts[i].rows && cost <= lines) {
-                parts[i].lines++;
+            size_t cost = tables[i].lines == 0 ? 1 + TABLE_EXTRA_LINES : 1;
+            if (tables[i].lines < tables[i].rows && cost <= lines) {
+                tables[i].lines++;
                 lines -= cost;
                 given = true;
             }
@@ -134,19 +134,19 @@ static void share_lines(struct frame_table parts[TABLE_COUNT], size_t lines)
     }
 }
 
-static bool print_part(const struct frame_table *part, const struct activity *activity, FILE *out,
-                       struct failure *failure)
+static bool print_frame_table(const struct frame_table *frame_table,
+                              const struct activity *activity, FILE *out, struct failure *failure)
 {
     /* With a single line, the busiest row is worth more than a count of the others. */
-    bool counts_rest = part->lines < part->rows && part->lines > 1;
-    size_t shown = part->lines - counts_rest;
+    bool counts_rest = frame_table->lines < frame_table->rows && frame_table->lines > 1;
+    size_t shown = frame_table->lines - counts_rest;
     struct table table;
-    part->fill(&table, activity, shown);
+    frame_table->fill(&table, activity, shown);
     fputc('\n', out);
     bool ok = table_print(&table, out, failure);
     table_fini(&table);
     if (counts_rest)
-        fprintf(out, "and %zu more\n", part->rows - shown);
+        fprintf(out, "and %zu more\n", frame_table->rows - shown);
     return ok;
 }
 
@@ -158,19 +158,19 @@ bool frame_print(const struct activity *activity, size_t max_lines, FILE *out,
     struct tm local;
     if (localtime_r(&now, &local))
         fprintf(out, "%02d:%02d:%02d  ", local.tm_hour, local.tm_min, local.tm_sec);
-    status_print_verdict(status, out);
+    status_print_health_line(status, out);
     size_t problems = MIN(status->n_problems, max_lines == SIZE_MAX ? SIZE_MAX : MAX_PROBLEMS);
     for (size_t i = 0; i < problems; i++)
         status_print_remark(TONE_BAD, "Problem", status->problems[i], out);
 
-    struct frame_table parts[TABLE_COUNT] = {
+    struct frame_table tables[TABLE_COUNT] = {
         {fill_devices, status->n_devices, 0},
         {fill_tenants, status->n_tenants, 0},
         {fill_clients, status->n_clients, 0},
     };
-    share_lines(parts, max_lines - MIN(max_lines, 1 + problems));
+    share_lines(tables, max_lines - MIN(max_lines, 1 + problems));
     for (size_t i = 0; i < TABLE_COUNT; i++) {
-        if (parts[i].lines > 0 && !print_part(&parts[i], activity, out, failure))
+        if (tables[i].lines > 0 && !print_frame_table(&tables[i], activity, out, failure))
             return false;
     }
     return true;
@@ -178,7 +178,7 @@ bool frame_print(const struct activity *activity, size_t max_lines, FILE *out,
 
 /* ---- JSON ---- */
 
-/* The members that name the row, and then those that all three lists have. */
+/* Makes a row's object: the members that name it, then those that all three lists have. */
 static json_t *row_json(const struct activity *activity, const struct activity_row *row,
                         const struct json_member *names, size_t count)
 {

@@ -46,7 +46,7 @@ START_TEST(a_time_is_read)
 {
     use_central_european_time();
     int64_t ns;
-    assert_succeeds(moment_parse(right[_i].text, NOW, &ns, &failure));
+    assert_succeeds(date_time_parse(right[_i].text, NOW, &ns, &failure));
     ck_assert_int_eq(ns, right[_i].ns);
 }
 END_TEST
@@ -61,21 +61,21 @@ static const char *const wrong[] = {
 START_TEST(anything_else_is_refused_with_the_forms)
 {
     int64_t ns;
-    assert_fails(moment_parse(wrong[_i], NOW, &ns, &failure), INVALID_ARGUMENT, "how long ago");
+    assert_fails(date_time_parse(wrong[_i], NOW, &ns, &failure), INVALID_ARGUMENT, "how long ago");
 }
 END_TEST
 
 START_TEST(a_time_past_64_bits_is_refused)
 {
     int64_t ns;
-    assert_fails(moment_parse("9999-12-31", NOW, &ns, &failure), INVALID_ARGUMENT, "too late");
+    assert_fails(date_time_parse("9999-12-31", NOW, &ns, &failure), INVALID_ARGUMENT, "too late");
 }
 END_TEST
 
 START_TEST(a_time_is_shown_as_it_is_read)
 {
     use_central_european_time();
-    ck_assert_str_eq(moment_text(NOW).text, "2026-03-30 12:00:00");
+    ck_assert_str_eq(date_time_text(NOW).text, "2026-03-30 12:00:00");
 }
 END_TEST
 

@@ -18,12 +18,12 @@ static void assert_sheet(enum format format, const char *text, size_t rows, cons
 {
     char *written;
     size_t size;
-    struct sheet sheet = {.out = open_memstream(&written, &size), .format = format};
-    ck_assert_ptr_nonnull(sheet.out);
+    struct row_writer writer = {.out = open_memstream(&written, &size), .format = format};
+    ck_assert_ptr_nonnull(writer.out);
     for (size_t i = 0; i < rows; i++)
-        assert_succeeds(sheet_add(&sheet, row_with(text), &failure));
-    assert_succeeds(sheet_end(&sheet, row_with(""), &failure));
-    fclose(sheet.out);
+        assert_succeeds(row_writer_add(&writer, row_with(text), &failure));
+    assert_succeeds(row_writer_end(&writer, row_with(""), &failure));
+    fclose(writer.out);
     ck_assert_str_eq(written, expected);
     free(written);
 }
@@ -75,16 +75,16 @@ END_TEST
 
 START_TEST(a_row_that_could_not_be_made_is_a_failure)
 {
-    struct sheet sheet = {.out = stdout, .format = FORMAT_CSV};
-    assert_fails(sheet_add(&sheet, NULL, &failure), OUT_OF_MEMORY, "memory");
-    assert_fails(sheet_end(&sheet, NULL, &failure), OUT_OF_MEMORY, "memory");
+    struct row_writer writer = {.out = stdout, .format = FORMAT_CSV};
+    assert_fails(row_writer_add(&writer, NULL, &failure), OUT_OF_MEMORY, "memory");
+    assert_fails(row_writer_end(&writer, NULL, &failure), OUT_OF_MEMORY, "memory");
 }
 END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("sheet");
-    TCase *tcase = test_case(suite, "sheet");
+    Suite *suite = suite_create("row_writer");
+    TCase *tcase = test_case(suite, "row_writer");
     tcase_add_loop_test(tcase, text_stays_text_in_csv, 0, LENGTH(fields));
     tcase_add_test(tcase, json_is_a_list_in_ascii);
     tcase_add_test(tcase, no_rows_still_make_a_document);

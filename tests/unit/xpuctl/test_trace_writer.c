@@ -30,8 +30,8 @@ static json_t *draw(const struct step *steps, size_t count)
     size_t size;
     FILE *out = open_memstream(&text, &size);
     ck_assert_ptr_nonnull(out);
-    struct timeline timeline;
-    timeline_init(&timeline, out, ORIGIN_NS);
+    struct trace_writer writer;
+    trace_writer_init(&writer, out, ORIGIN_NS);
     for (size_t i = 0; i < count; i++) {
         Xpud__JobRow job = XPUD__JOB_ROW__INIT;
         job.client = 1ULL << 50;
@@ -42,10 +42,10 @@ static json_t *draw(const struct step *steps, size_t count)
         job.started_ns = job.measured ? ORIGIN_NS + steps[i].at_ns : 0;
         job.submitted_ns = ORIGIN_NS + steps[i].at_ns - (job.measured ? 7 : 0);
         job.duration_ns = job.measured ? (uint64_t)steps[i].duration_ns : 0;
-        assert_succeeds(timeline_add(&timeline, &job, &failure));
+        assert_succeeds(trace_writer_add(&writer, &job, &failure));
     }
-    assert_succeeds(timeline_end(&timeline, "", &failure));
-    timeline_fini(&timeline);
+    assert_succeeds(trace_writer_end(&writer, "", &failure));
+    trace_writer_fini(&writer);
     fclose(out);
 
     json_t *document = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
