@@ -45,8 +45,10 @@ static void live_as_victim(struct soak_client *client, enum ending ending, uint3
     submit_job(&session, queue);
     close(submitted);
     xpud_status status = xpud_queue_wait(queue, XPUD_FOREVER);
-    while (ending != ENDING_TIMED_OUT)
-        pause();
+    if (ending != ENDING_TIMED_OUT) {
+        for (;;)
+            pause();
+    }
     if (status != XPUD_ERROR_JOB_TIMEOUT)
         require_ok(client, status);
 }
