@@ -25,17 +25,17 @@
 #define TAG_MASK 0xffffffffffffULL
 
 struct exec {
-    const struct options *options;
+    const struct cli_options *options;
     const char *label;           /* the user's, or "" */
-    char pattern[TAG_BYTES + 3]; /* of this run's labels */
+    char pattern[TAG_BYTES + 3]; /* matches the labels of this run's jobs */
     struct output_set outputs;
     struct output_file *profile_file; /* or NULL */
-    struct guest_end end;
+    struct child_program_end end;
 };
 
 static bool read_usage(struct exec *exec, struct failure *failure)
 {
-    const struct options *options = exec->options;
+    const struct cli_options *options = exec->options;
     if (options->given[OPTION_OUTPUT] && !options->given[OPTION_PROFILE])
         return fail(failure, INVALID_ARGUMENT,
                     "%s is where the profile goes, so it needs --profile",
@@ -56,7 +56,7 @@ static bool set_variable(const char *name, const char *value, struct failure *fa
     return setenv(name, value, 1) == 0 || fail_no_memory(failure);
 }
 
-/* The program may change its folder before it connects. */
+/* Sets $XPUD_SOCKET to an absolute path, since the program may change folder before it connects. */
 static bool pass_socket(const char *path, struct failure *failure)
 {
     char absolute[PATH_MAX];
@@ -69,8 +69,11 @@ static bool pass_socket(const char *path, struct failure *failure)
     return wire_address(path, &address, failure) && set_variable("XPUD_SOCKET", path, failure);
 }
 
-/* Otherwise all that the program would learn is that the platform has no device. */
-static bool pass_daemon(const struct options *options, struct failure *failure)
+/*
+ * Finds the daemon and the device, and names them in the environment. If either is missing, xpuctl
+ * can say why, while the program would only see a platform with no device.
+ */
+static bool pass_daemon(const struct cli_options *options, struct failure *failure)
 {
     const char *device = options->values[OPTION_DEVICE];
     struct link *link = link_open(options->values[OPTION_SOCKET], failure);
@@ -167,7 +170,7 @@ static enum exit_status run_steps(struct exec *exec)
         return report_failure(&failure);
 
     int64_t since_ns = (int64_t)unix_ns();
-    if (!guest_run((char *const *)exec->options->operands, &exec->end, &failure)) {
+    if (!child_program_run((char *const *)exec->options->operands, &exec->end, &failure)) {
         report_failure(&failure);
     } else if (exec->options->given[OPTION_PROFILE] && !write_profile(exec, since_ns, &failure)) {
         failure_prefix(&failure, "no profile");
@@ -178,16 +181,16 @@ static enum exit_status run_steps(struct exec *exec)
     return (enum exit_status)exec->end.status;
 }
 
-static enum exit_status run_exec(const struct options *options)
+static enum exit_status run_exec(const struct cli_options *options)
 {
     struct exec exec = {.options = options};
     enum exit_status status = run_steps(&exec);
     output_set_fini(&exec.outputs);
-    guest_pass_on_interrupt(&exec.end);
+    child_program_pass_on_interrupt(&exec.end);
     return status;
 }
 
-const struct command exec_command = {
+const struct cli_command exec_command = {
     .name = EXEC_COMMAND,
     .summary = "Run an OpenCL program with xpud as its only platform",
     .synopsis = "[--device D] [--profile [-o FILE]] -- PROGRAM [ARG...]",

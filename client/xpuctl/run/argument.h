@@ -6,9 +6,9 @@
 #include "client/xpuctl/output/output_file.h"
 #include "client/xpuctl/run/npy_stream.h"
 
-#define ARGUMENT_VALUE_BYTES 128 /* a long16 */
+#define ARGUMENT_VALUE_BYTES 128 /* the size of a long16, the largest value */
 
-struct argument {
+struct run_argument {
     enum argument_kind {
         ARGUMENT_NUMBER,
         ARGUMENT_LOCAL,
@@ -26,13 +26,14 @@ struct argument {
     void *buffer; /* on the device */
 };
 
-/* Reads the word, and opens nothing. Always follow with argument_fini. */
-bool argument_init(struct argument *argument, const char *word, struct failure *failure);
-void argument_fini(struct argument *argument);
+/* Parses an argument's word, and opens nothing. Always follow with argument_fini. */
+bool argument_init(struct run_argument *argument, const char *word, struct failure *failure);
+void argument_fini(struct run_argument *argument);
 
-/* Reads the header of its input, and checks that its output can be written. */
-bool argument_open(struct argument *argument, struct output_set *outputs, struct failure *failure);
+/* Reads the header of the argument's input file, and checks that its output can be written. */
+bool argument_open(struct run_argument *argument, struct output_set *outputs,
+                   struct failure *failure);
 
-/* Checks it against the parameter, and converts a number. */
-bool argument_bind(struct argument *argument, const xpud_param_info *param,
+/* Checks the argument against the kernel's parameter, and converts a number to its type. */
+bool argument_bind(struct run_argument *argument, const xpud_param_info *param,
                    struct failure *failure);

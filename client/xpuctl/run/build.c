@@ -29,9 +29,9 @@ struct compiler_files {
     int output;
 };
 
-static _Noreturn void become_compiler(const char *program, const struct compiler_files *files)
+static _Noreturn void exec_compiler(const char *program, const struct compiler_files *files)
 {
-    /* Moved out of the way first, because each may have the number that another needs. */
+    /* Move the descriptors to high numbers first: each may have the number that another needs. */
     int source = fcntl(files->source, F_DUPFD_CLOEXEC, COMPILE_FD_OUTPUT + 1);
     int result = fcntl(files->result, F_DUPFD_CLOEXEC, COMPILE_FD_OUTPUT + 1);
     int output = fcntl(files->output, F_DUPFD_CLOEXEC, COMPILE_FD_OUTPUT + 1);
@@ -53,7 +53,7 @@ static bool run_compiler(const struct compiler_files *files, struct failure *fai
     if (pid < 0)
         return fail_errno(failure, "cannot run %s", program);
     if (pid == 0)
-        become_compiler(program, files);
+        exec_compiler(program, files);
 
     int status;
     if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
@@ -65,7 +65,7 @@ static bool run_compiler(const struct compiler_files *files, struct failure *fai
            fail(failure, SYSTEM, "%s exited with status %d", program, WEXITSTATUS(status));
 }
 
-/* Prints the compiler's log. */
+/* Reads the compiler's result, and prints its log. */
 static bool read_result(const struct compiler_files *files, struct blob *bundle,
                         struct failure *failure)
 {
@@ -80,7 +80,7 @@ static bool read_result(const struct compiler_files *files, struct blob *bundle,
     return ok && file_read_fd(files->output, LIMIT_MODULE_BYTES, bundle, failure);
 }
 
-static bool compile(const struct options *options, struct blob *bundle, struct failure *failure)
+static bool compile(const struct cli_options *options, struct blob *bundle, struct failure *failure)
 {
     struct compiler_files files = {-1, -1, -1};
     files.source = source_pack_file(options->operands[0], options->compiler, failure);
@@ -121,7 +121,7 @@ static bool write_bundle(struct output_file *file, const struct blob *bundle,
     return false;
 }
 
-static bool print_result(const struct options *options, const char *output, size_t size,
+static bool print_result(const struct cli_options *options, const char *output, size_t size,
                          struct failure *failure)
 {
     if (!options->given[OPTION_JSON]) {
@@ -133,7 +133,7 @@ static bool print_result(const struct options *options, const char *output, size
     return json_print(json_members(members, LENGTH(members)), failure);
 }
 
-static bool build(const struct options *options, const char *output, struct failure *failure)
+static bool build(const struct cli_options *options, const char *output, struct failure *failure)
 {
     struct output_set set = {0};
     struct blob bundle = {0};
@@ -147,7 +147,7 @@ static bool build(const struct options *options, const char *output, struct fail
     return ok;
 }
 
-static enum exit_status run_build(const struct options *options)
+static enum exit_status run_build(const struct cli_options *options)
 {
     const char *source = options->operands[0];
     const char *suffix = strrchr(basename(source), '.');
@@ -162,7 +162,7 @@ static enum exit_status run_build(const struct options *options)
     return report_module_error(source, failure.code, failure.message);
 }
 
-const struct command build_command = {
+const struct cli_command build_command = {
     .name = "build",
     .summary = "Compile kernels into a bundle that runs where no compiler is installed",
     .synopsis = "SOURCE [-o FILE.xpb]",

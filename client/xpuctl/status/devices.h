@@ -5,12 +5,12 @@
 #include "client/xpuctl/output/json.h"
 #include "client/xpuctl/output/terminal.h"
 
-extern const struct command devices_command;
+extern const struct cli_command devices_command;
 
-/* Never NULL. */
+/* Returns a device's properties; never NULL. */
 const Xpud__DeviceProperties *device_properties(const Xpud__Device *device);
 
-/* Of its state. */
+/* Returns the colour in which a device's state is shown. */
 enum tone device_tone(const Xpud__Device *device);
 
 json_t *devices_json(const Xpud__Status *status);
