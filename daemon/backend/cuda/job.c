@@ -21,12 +21,12 @@ void cuda_launch_init(struct cuda_launch *launch, const struct backend_job *job)
         }
     }
     /* The range is always passed: the driver reads only as many parameters as a kernel declares. */
-    memcpy(launch->range, plan->offset, sizeof plan->offset);
-    launch->range[3] = plan->dimensions;
-    launch->params[plan->arg_count] = launch->range;
+    memcpy(launch->range.offset, plan->offset, sizeof plan->offset);
+    launch->range.dimensions = plan->dimensions;
+    launch->params[plan->arg_count] = &launch->range;
     if (kernel->stamps_start) {
         launch->stamp = stamps_accept_gate(&module->device->stamps, plan->start_gate);
-        launch->params[plan->arg_count + kernel->takes_range] = &launch->stamp;
+        launch->params[plan->arg_count + 1] = &launch->stamp;
     }
 
     launch->node = (struct cu_kernel_node){.function = kernel->function,

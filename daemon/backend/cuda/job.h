@@ -11,8 +11,8 @@ struct cuda_launch {
     struct cu_kernel_node node;
     void *params[LIMIT_ARGS + 2];
     uint64_t local_offsets[LIMIT_ARGS];
-    uint64_t range[4]; /* global offset and dimensions; see daemon/compiler/ptx/ptx_range.h */
-    struct cuda_stamp_param stamp;
+    struct ptx_range range;
+    struct ptx_stamp stamp;
 };
 
 void cuda_launch_init(struct cuda_launch *launch, const struct backend_job *job);

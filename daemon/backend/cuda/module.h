@@ -13,7 +13,6 @@ struct cuda_device;
 struct cuda_kernel {
     struct cu_function *function;
     uint32_t first_local_offset; /* where `local` arguments start in dynamic shared memory */
-    bool takes_range;            /* has the hidden parameter for the global offset */
     bool stamps_start;
 };
 

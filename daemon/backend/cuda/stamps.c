@@ -32,14 +32,14 @@ void stamps_fini(struct cuda_stamps *stamps)
         cuda.host_unregister(stamps->table);
 }
 
-struct cuda_stamp_param stamps_accept_gate(struct cuda_stamps *stamps, struct start_gate *gate)
+struct ptx_stamp stamps_accept_gate(struct cuda_stamps *stamps, struct start_gate *gate)
 {
     if (!gate || !gate->device_stamp)
-        return (struct cuda_stamp_param){0};
+        return (struct ptx_stamp){0};
     gate->accepted = true;
     size_t index = (size_t)(gate->device_stamp - stamps->table->entries);
-    return (struct cuda_stamp_param){
-        .stamp = (uintptr_t)&gate->device_stamp->begun,
+    return (struct ptx_stamp){
+        .address = (uintptr_t)&gate->device_stamp->begun,
         .sequence = gate->sequence,
         .notice = gate->follows_launch ? 0 : stamps->notices + index * sizeof(uint64_t),
         .ticket = ++stamps->last_ticket,

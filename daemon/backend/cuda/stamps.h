@@ -1,10 +1,11 @@
 /*
  * Tells each kernel where to write its start stamp, which shows that it has begun.
- * daemon/compiler/ptx/ptx_stamp.h describes the code that is added to kernels for this.
+ * daemon/code/ptx_convention.h describes what kernels do with it.
  */
 #pragma once
 
 #include "daemon/backend/backend.h"
+#include "daemon/code/ptx_convention.h"
 
 struct cuda_device;
 
@@ -19,14 +20,6 @@ struct cuda_stamps {
     uint64_t last_ticket;
 };
 
-/* The hidden last parameter of a kernel that stamps its start, as ptx_stamp.h lays it out. */
-struct cuda_stamp_param {
-    uint64_t stamp;
-    uint64_t sequence;
-    uint64_t notice;
-    uint64_t ticket;
-};
-
 bool cuda_stamps_pin(struct cuda_device *device, struct device_stamps *table,
                      struct failure *failure);
 void stamps_fini(struct cuda_stamps *stamps);
@@ -35,4 +28,4 @@ void stamps_fini(struct cuda_stamps *stamps);
  * Returns the stamp parameter for a launch, and marks its gate as accepted. If `gate` is NULL or
  * has no device stamp, the parameter is zero and the kernel writes nothing.
  */
-struct cuda_stamp_param stamps_accept_gate(struct cuda_stamps *stamps, struct start_gate *gate);
+struct ptx_stamp stamps_accept_gate(struct cuda_stamps *stamps, struct start_gate *gate);

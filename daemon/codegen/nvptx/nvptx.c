@@ -1,0 +1,139 @@
+#include "daemon/codegen/nvptx/nvptx.h"
+
+#include <llvm-c/Target.h>
+#include <stdlib.h>
+
+#include "daemon/codegen/ir/module.h"
+#include "daemon/codegen/ir/value.h"
+#include "daemon/codegen/nvptx/entry.h"
+#include "daemon/codegen/nvptx/ordering.h"
+#include "daemon/codegen/nvptx/primitives.h"
+#include "daemon/codegen/nvptx/stamp.h"
+
+#define TRIPLE "nvptx64-nvidia-cuda"
+
+/* Volta and every later GPU: the driver compiles this PTX for the one that it has. */
+#define PROCESSOR "sm_70"
+#define FEATURES "+ptx63"
+
+#define WARP_SIZE 32
+
+static LLVMTargetMachineRef create_machine(struct failure *failure)
+{
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+    LLVMTargetRef target;
+    char *message;
+    if (LLVMGetTargetFromTriple(TRIPLE, &target, &message)) {
+        fail(failure, UNSUPPORTED, "LLVM cannot generate PTX: %s", message);
+        LLVMDisposeMessage(message);
+        return NULL;
+    }
+    /* In a smaller code model a table of strings becomes offsets, which this target cannot load. */
+    return LLVMCreateTargetMachine(target, TRIPLE, PROCESSOR, FEATURES, LLVMCodeGenLevelAggressive,
+                                   LLVMRelocDefault, LLVMCodeModelLarge);
+}
+
+/* A source's names may be invalid in PTX, or be those of entry points. LLVM numbers the new one. */
+static void hide(LLVMValueRef global)
+{
+    if (LLVMIsDeclaration(global) || span_starts(ir_name(global), "llvm."))
+        return;
+    ir_set_name(global, "module$");
+    LLVMSetLinkage(global, LLVMInternalLinkage);
+    LLVMSetVisibility(global, LLVMDefaultVisibility);
+}
+
+static bool is_scalar(LLVMTypeRef type)
+{
+    LLVMTypeKind kind = LLVMGetTypeKind(type);
+    return kind == LLVMIntegerTypeKind || kind == LLVMFloatTypeKind || kind == LLVMDoubleTypeKind;
+}
+
+static bool passes_only_scalars(LLVMValueRef function)
+{
+    for (unsigned i = 0; i < LLVMCountParams(function); i++) {
+        if (!is_scalar(LLVMTypeOf(LLVMGetParam(function, i))))
+            return false;
+    }
+    return is_scalar(LLVMGetReturnType(LLVMGlobalGetValueType(function)));
+}
+
+/*
+ * A call hides which memory its pointers are in, and keeps private arrays out of registers. LLVM 15
+ * also misreads some vector parameters. So the optimiser may keep only calls that pass scalars.
+ */
+static void choose_inlining(LLVMValueRef function)
+{
+    if (LLVMIsDeclaration(function) || passes_only_scalars(function))
+        return;
+    ir_remove_attribute(function, IR_FUNCTION, "optnone");
+    ir_remove_attribute(function, IR_FUNCTION, "noinline");
+    ir_add_attribute(function, IR_FUNCTION, "alwaysinline", 0);
+}
+
+static void prepare_definitions(LLVMModuleRef module)
+{
+    IR_FOR_EACH_VARIABLE (variable, module)
+        hide(variable);
+    IR_FOR_EACH_FUNCTION (function, module) {
+        hide(function);
+        choose_inlining(function);
+    }
+}
+
+/* The stamps come last, so that they cost the optimiser no time and change none of its choices. */
+static bool transform(const struct lowered_module *lowered, LLVMTargetMachineRef machine,
+                      LLVMBuilderRef builder, struct nvptx_entry *entries, struct failure *failure)
+{
+    prepare_definitions(lowered->module);
+    for (size_t i = 0; i < lowered->kernel_count; i++) {
+        if (!nvptx_entry_create(&entries[i], &lowered->kernels[i], builder, failure))
+            return false;
+        nvptx_replace_primitives(&entries[i], builder);
+    }
+    if (!ir_run_passes(lowered->module, "default<O3>", machine, failure))
+        return false;
+    nvptx_spell_out_orderings(lowered->module, builder);
+    for (size_t i = 0; i < lowered->kernel_count; i++) {
+        if (entries[i].stamp)
+            nvptx_add_stamp(&entries[i], builder);
+    }
+    return ir_verify(lowered->module, failure);
+}
+
+static bool write_ptx(const struct lowered_module *lowered, LLVMTargetMachineRef machine,
+                      struct blob *code, struct failure *failure)
+{
+    struct nvptx_entry *entries = calloc(lowered->kernel_count + 1, sizeof *entries);
+    if (!entries)
+        return fail_no_memory(failure);
+    LLVMBuilderRef builder = LLVMCreateBuilderInContext(lowered->context);
+    bool ok = transform(lowered, machine, builder, entries, failure) &&
+              ir_emit(lowered->module, machine, LLVMAssemblyFile, code, failure);
+    LLVMDisposeBuilder(builder);
+    free(entries);
+    return ok;
+}
+
+bool nvptx_generate(const struct codegen_request *request, struct blob *code,
+                    struct failure *failure)
+{
+    LLVMTargetMachineRef machine = create_machine(failure);
+    if (!machine)
+        return false;
+    const struct lower_target target = {
+        .machine = machine,
+        .layer = "nvptx",
+        .devices = "NVIDIA devices",
+        .default_sub_group_size = WARP_SIZE,
+    };
+    struct lowered_module lowered = {0};
+    bool ok = lower_module(request, &target, &lowered, failure) &&
+              write_ptx(&lowered, machine, code, failure);
+    lowered_module_fini(&lowered);
+    LLVMDisposeTargetMachine(machine);
+    return ok;
+}

@@ -1,0 +1,43 @@
+#include "daemon/codegen/nvptx/ordering.h"
+
+#include "daemon/codegen/ir/value.h"
+
+static void add_fence_before(LLVMValueRef instruction, LLVMBuilderRef builder)
+{
+    LLVMPositionBuilderBefore(builder, instruction);
+    ir_call_intrinsic(builder, "llvm.nvvm.membar.sys", NULL, 0, NULL, 0);
+}
+
+/* Makes an instruction's ordering no stronger than relaxed. Returns whether it was stronger. */
+static bool relax(LLVMValueRef instruction)
+{
+    const LLVMAtomicOrdering relaxed = LLVMAtomicOrderingMonotonic;
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
+    if (opcode == LLVMAtomicCmpXchg) {
+        bool stronger = LLVMGetCmpXchgSuccessOrdering(instruction) > relaxed ||
+                        LLVMGetCmpXchgFailureOrdering(instruction) > relaxed;
+        LLVMSetCmpXchgFailureOrdering(instruction, relaxed);
+        LLVMSetCmpXchgSuccessOrdering(instruction, relaxed);
+        return stronger;
+    }
+    if ((opcode != LLVMLoad && opcode != LLVMStore && opcode != LLVMAtomicRMW) ||
+        LLVMGetOrdering(instruction) <= relaxed)
+        return false;
+    LLVMSetOrdering(instruction, relaxed);
+    return true;
+}
+
+void nvptx_spell_out_orderings(LLVMModuleRef module, LLVMBuilderRef builder)
+{
+    IR_FOR_EACH_FUNCTION (function, module) {
+        IR_FOR_EACH_INSTRUCTION (instruction, function) {
+            if (LLVMIsAFenceInst(instruction)) {
+                add_fence_before(instruction, builder);
+                LLVMInstructionEraseFromParent(instruction);
+            } else if (relax(instruction)) {
+                add_fence_before(instruction, builder);
+                add_fence_before(LLVMGetNextInstruction(instruction), builder);
+            }
+        }
+    }
+}
