@@ -5,7 +5,7 @@
 char *ptx_entry_name(const char *kernel)
 {
     struct buffer name = {0};
-    buffer_add_text(&name, "kernel$");
+    buffer_add_text(&name, PTX_ENTRY_PREFIX);
     for (struct span rest = span_of_text(kernel); rest.size;) {
         buffer_add(&name, span_take_while(&rest, char_is_word));
         if (rest.size)

@@ -14,6 +14,8 @@
 /* The number by which a bundle says that its PTX follows this file. */
 #define PTX_CONVENTION 4
 
+#define PTX_ENTRY_PREFIX "kernel$"
+
 /* What CUDA's registers do not tell a kernel about its launch. */
 struct ptx_range {
     uint64_t offset[3];

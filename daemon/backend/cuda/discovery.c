@@ -12,6 +12,10 @@
 /* Volta's compute capability. The compiler writes PTX for it, which older cards cannot load. */
 #define OLDEST_CAPABILITY 7
 
+/* The compiler makes a sub-group of a warp, or of a half or a quarter of one. */
+#define SMALLEST_SUB_GROUP 8
+#define LARGEST_SUB_GROUP 32
+
 struct cuda_description {
     struct device_record record;
     char name[256];
@@ -48,8 +52,9 @@ static void read_limits(int handle, Xpud__DeviceProperties *properties)
     uint32_t warp = cuda_attribute(handle, CU_DEVICE_WARP_SIZE);
     properties->max_compute_units = cuda_attribute(handle, CU_DEVICE_MULTIPROCESSORS);
     properties->max_work_group_size = cuda_attribute(handle, CU_DEVICE_BLOCK_THREADS);
-    properties->max_num_sub_groups = properties->max_work_group_size / MAX(warp, 1);
-    properties->sub_group_sizes[properties->n_sub_group_sizes++] = warp;
+    properties->max_num_sub_groups = properties->max_work_group_size / SMALLEST_SUB_GROUP;
+    for (uint32_t size = SMALLEST_SUB_GROUP; size <= MIN(warp, LARGEST_SUB_GROUP); size *= 2)
+        properties->sub_group_sizes[properties->n_sub_group_sizes++] = size;
     properties->max_clock_frequency = cuda_attribute(handle, CU_DEVICE_CLOCK_KHZ) / 1000;
     properties->address_bits = 64;
     properties->global_mem_cache_type = "read_write";

@@ -1,5 +1,6 @@
 #include "daemon/backend/cuda/module.h"
 
+#include <elf.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,8 @@
 #include "daemon/backend/cuda/discovery.h"
 #include "daemon/backend/cuda/printf_buffer.h"
 #include "daemon/backend/cuda_stack.h"
+#include "daemon/code/ptx_convention.h"
+#include "daemon/code/span.h"
 #include "proto/base/text.h"
 #include "proto/base/util.h"
 
@@ -16,6 +19,9 @@
 
 /* The driver rounds a stack's size up to this. */
 #define STACK_ALIGNMENT 16
+
+/* The most PTX of our own that is left for the worker to compile; see is_quick_to_compile. */
+#define MAX_QUICK_PTX_BYTES (128U << 10)
 
 /* Buffers for the messages of the driver's compiler, and the JIT options that point it at them. */
 struct jit_log {
@@ -107,19 +113,32 @@ static bool compile_in_context(const struct blob *input, struct blob *image, cha
     return compiled;
 }
 
+/*
+ * Starting the driver and a context takes hundreds of milliseconds, which is longer than most
+ * kernels take to compile. The worker has a context, and the driver caches its results for the
+ * tenant. Large PTX still needs the compiler's limits, and hand-written PTX its build log.
+ */
+static bool is_quick_to_compile(const struct blob *ptx)
+{
+    return ptx->size <= MAX_QUICK_PTX_BYTES &&
+           span_contains(span_of(ptx->data, ptx->size), ".entry " PTX_ENTRY_PREFIX);
+}
+
 bool cuda_compile(const uint8_t uuid[UUID_BYTES], const struct blob *input, struct blob *image,
                   char **log, struct failure *failure)
 {
     *log = NULL;
     *image = (struct blob){0};
+    if (is_quick_to_compile(input))
+        return copy_image(input->data, input->size, image, failure);
     int handle;
     if (!cuda_find_device(uuid, CUDA_FOR_COMPILING, &handle, failure))
         return false;
 
     /*
      * The driver's linker needs a context. A card whose memory is full cannot create one, and in
-     * exclusive mode ours would lock the worker out. In those cases the image is the PTX itself,
-     * which the worker compiles as it loads it.
+     * exclusive mode ours would lock the worker out. In those cases too the image is the PTX
+     * itself, which the worker compiles as it loads it.
      */
     struct cu_context *context;
     if (cuda_attribute(handle, CU_DEVICE_COMPUTE_MODE) != CU_COMPUTE_MODE_SHARED ||
@@ -131,32 +150,61 @@ bool cuda_compile(const uint8_t uuid[UUID_BYTES], const struct blob *input, stru
     return compiled;
 }
 
+/*
+ * Gives a cubin for an image of either kind. PTX is compiled before the module is loaded, since
+ * loading holds up the device's queues.
+ */
+static bool make_cubin(const struct blob *image, struct jit_log *log, struct blob *cubin,
+                       struct failure *failure)
+{
+    if (span_starts(span_of(image->data, image->size), ELFMAG))
+        return copy_image(image->data, image->size, cubin, failure);
+    struct blob ptx = {0};
+    bool ok =
+        copy_image(image->data, image->size, &ptx, failure) && link_ptx(&ptx, log, cubin, failure);
+    blob_fini(&ptx);
+    return ok;
+}
+
+static bool load_cubin(const struct blob *cubin, struct cuda_module *module,
+                       struct failure *failure)
+{
+    struct cu_module *handle;
+    cuda_device_wait_idle();
+    enum cu_result result = cuda.module_load(&handle, cubin->data, 0, NULL, NULL);
+    if (result != CU_OK)
+        return fail_cuda(failure, result, "the NVIDIA driver cannot load the module");
+    module->handle = handle;
+    return true;
+}
+
 static bool load_image(const struct blob *image, struct cuda_module *module,
                        struct failure *failure)
 {
-    struct blob copy;
-    if (!copy_image(image->data, image->size, &copy, failure))
-        return false;
     struct jit_log *log = jit_log_new();
-    if (!log) {
-        blob_fini(&copy);
+    if (!log)
         return fail_no_memory(failure);
-    }
-    struct cu_module *handle;
-    cuda_device_wait_idle();
-    enum cu_result result =
-        cuda.module_load(&handle, copy.data, LENGTH(log->options), log->options, log->values);
-    if (result == CU_OK) {
-        module->handle = handle;
-    } else {
-        fail_cuda(failure, result, "the NVIDIA driver cannot load the module");
+    struct blob cubin = {0};
+    bool ok = make_cubin(image, log, &cubin, failure) && load_cubin(&cubin, module, failure);
+    if (!ok && log->errors[0]) {
         size_t used = strlen(failure->message);
-        if (log->errors[0])
-            snprintf(failure->message + used, sizeof failure->message - used, "\n%s", log->errors);
+        snprintf(failure->message + used, sizeof failure->message - used, "\n%s", log->errors);
     }
     free(log);
-    blob_fini(&copy);
-    return result == CU_OK;
+    blob_fini(&cubin);
+    return ok;
+}
+
+/* Hand-written PTX, and that of xpud 0.2.0's bundles, has each kernel under its plain name. */
+static enum cu_result find_function(struct cu_module *module, const char *kernel,
+                                    struct cu_function **function)
+{
+    char *entry = ptx_entry_name(kernel);
+    if (!entry)
+        return CU_OUT_OF_MEMORY;
+    enum cu_result result = cuda.module_function(function, module, entry);
+    free(entry);
+    return result == CU_NOT_FOUND ? cuda.module_function(function, module, kernel) : result;
 }
 
 /* Asking for a function also loads it, whatever CUDA_MODULE_LOADING says. */
@@ -167,7 +215,7 @@ static bool load_kernel(struct cuda_device *device, struct cu_module *module, Xp
     int shared_bytes;
     int private_bytes;
     int shared_limit = (int)cuda_attribute(device->handle, CU_DEVICE_SHARED_BYTES_OPT_IN);
-    enum cu_result result = cuda.module_function(&loaded->function, module, kernel->name);
+    enum cu_result result = find_function(module, kernel->name, &loaded->function);
     if (result == CU_OK)
         result = cuda.function_get(&threads, CU_FUNCTION_BLOCK_THREADS, loaded->function);
     if (result == CU_OK)

@@ -23,7 +23,9 @@ static bool relax(LLVMValueRef instruction)
     if ((opcode != LLVMLoad && opcode != LLVMStore && opcode != LLVMAtomicRMW) ||
         LLVMGetOrdering(instruction) <= relaxed)
         return false;
-    LLVMSetOrdering(instruction, relaxed);
+    /* LLVM 15's C API cannot set the ordering of an update, and this target ignores it. */
+    if (opcode != LLVMAtomicRMW)
+        LLVMSetOrdering(instruction, relaxed);
     return true;
 }
 

@@ -97,7 +97,9 @@ static void check_fake_device(const Xpud__Device *device, void *count)
     ck_assert_str_eq(properties->version, "9.0");
     ck_assert_str_eq(properties->driver_version, "CUDA 12.4");
     ck_assert_uint_eq(properties->max_clock_frequency, 1980);
-    ck_assert_uint_eq(properties->max_num_sub_groups, 32);
+    ck_assert_uint_eq(properties->max_num_sub_groups, 128);
+    ck_assert_uint_eq(properties->n_sub_group_sizes, 3);
+    ck_assert_uint_eq(properties->sub_group_sizes[2], 32);
     ck_assert_uint_eq(properties->max_work_groups[2], 65535);
     ck_assert_uint_eq(properties->global_mem_size, 80 * GIB);
     ck_assert_uint_eq(properties->preferred_vector_width_char, 1);
