@@ -104,7 +104,8 @@ static bool lay_out(struct entry_layout *layout, const struct lowered_kernel *ke
 
 /* ---- Declaring the entry point ---- */
 
-/* LLVM copies a parameter field by field, which would lose what a union has in another's padding. */
+/* LLVM copies a parameter field by field, which would lose what a union has in another's padding.
+ */
 static LLVMTypeRef type_without_padding(LLVMContextRef context, const struct entry_param *param)
 {
     unsigned word = MIN(param->alignment, sizeof(uint64_t));
@@ -201,7 +202,8 @@ static LLVMValueRef receive(LLVMBuilderRef builder, LLVMValueRef given, enum pas
 static void move_code(LLVMValueRef entry, const struct entry_layout *layout, LLVMValueRef kernel,
                       LLVMBuilderRef builder)
 {
-    IR_FOR_EACH_BLOCK (block, kernel) {
+    IR_FOR_EACH_BLOCK(block, kernel)
+    {
         LLVMRemoveBasicBlockFromParent(block);
         LLVMAppendExistingBasicBlock(entry, block);
     }
@@ -216,7 +218,8 @@ static void move_code(LLVMValueRef entry, const struct entry_layout *layout, LLV
 bool nvptx_entry_create(struct nvptx_entry *entry, const struct lowered_kernel *kernel,
                         LLVMBuilderRef builder, struct failure *failure)
 {
-    const Xpud__Kernel *signature = kernel->signature;
+    Xpud__Kernel *signature = kernel->signature;
+    signature->sub_group_size = kernel->sub_group_size;
     struct entry_layout layout = {0};
     if (!lay_out(&layout, kernel, failure))
         return false;

@@ -1,18 +1,19 @@
-/* Turns a lowered kernel into an entry point with the parameters of daemon/code/ptx_convention.h. */
+/* Turns a lowered kernel into an entry point with the parameters of daemon/code/ptx_convention.h.
+ */
 #pragma once
 
 #include "daemon/codegen/lower/lower.h"
 
 struct nvptx_entry {
     LLVMValueRef function;
-    LLVMValueRef range; /* the parameter that points to a `struct ptx_range`, or NULL */
-    LLVMValueRef stamp; /* the parameter that points to a `struct ptx_stamp`, or NULL */
+    LLVMValueRef range;         /* the parameter that points to a `struct ptx_range`, or NULL */
+    LLVMValueRef stamp;         /* the parameter that points to a `struct ptx_stamp`, or NULL */
     const uint32_t *group_size; /* the three sizes that every launch has, or NULL */
 };
 
 /*
- * Moves the kernel's code into a new function, and deletes the old one. Sets takes_offset and
- * stamps_start in its signature.
+ * Moves the kernel's code into a new function, and deletes the old one. Sets takes_offset,
+ * stamps_start and sub_group_size in its signature.
  */
 bool nvptx_entry_create(struct nvptx_entry *entry, const struct lowered_kernel *kernel,
                         LLVMBuilderRef builder, struct failure *failure);

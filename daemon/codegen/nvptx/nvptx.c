@@ -76,9 +76,10 @@ static void choose_inlining(LLVMValueRef function)
 
 static void prepare_definitions(LLVMModuleRef module)
 {
-    IR_FOR_EACH_VARIABLE (variable, module)
-        hide(variable);
-    IR_FOR_EACH_FUNCTION (function, module) {
+    IR_FOR_EACH_VARIABLE(variable, module)
+    hide(variable);
+    IR_FOR_EACH_FUNCTION(function, module)
+    {
         hide(function);
         choose_inlining(function);
     }

@@ -31,8 +31,10 @@ static bool relax(LLVMValueRef instruction)
 
 void nvptx_spell_out_orderings(LLVMModuleRef module, LLVMBuilderRef builder)
 {
-    IR_FOR_EACH_FUNCTION (function, module) {
-        IR_FOR_EACH_INSTRUCTION (instruction, function) {
+    IR_FOR_EACH_FUNCTION(function, module)
+    {
+        IR_FOR_EACH_INSTRUCTION(instruction, function)
+        {
             if (LLVMIsAFenceInst(instruction)) {
                 add_fence_before(instruction, builder);
                 LLVMInstructionEraseFromParent(instruction);

@@ -17,8 +17,9 @@
 /* How often a block looks at the notice before it writes the stamp itself. */
 #define MAX_LOOKS 1000
 
-#define FIELD(prologue, name) \
-    nvptx_load_field((prologue)->builder, (prologue)->entry->stamp, offsetof(struct ptx_stamp, name))
+#define FIELD(prologue, name)                                       \
+    nvptx_load_field((prologue)->builder, (prologue)->entry->stamp, \
+                     offsetof(struct ptx_stamp, name))
 
 struct stamp_prologue {
     const struct nvptx_entry *entry;
@@ -103,8 +104,9 @@ static void forbid_unrolling(LLVMValueRef jump_back)
 /* Private arrays have a fixed place on the stack only if the function's first block has them. */
 static void take_allocations(const struct stamp_prologue *prologue)
 {
-    IR_FOR_EACH (LLVMValueRef, instruction, LLVMGetFirstInstruction(prologue->kernel),
-                 LLVMGetNextInstruction) {
+    IR_FOR_EACH(LLVMValueRef, instruction, LLVMGetFirstInstruction(prologue->kernel),
+                LLVMGetNextInstruction)
+    {
         if (LLVMIsAAllocaInst(instruction) && LLVMIsConstant(LLVMGetOperand(instruction, 0))) {
             LLVMInstructionRemoveFromParent(instruction);
             LLVMInsertIntoBuilder(prologue->builder, instruction);

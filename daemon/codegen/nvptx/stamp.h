@@ -1,4 +1,5 @@
-/* Makes a kernel stamp its own start, as `struct ptx_stamp` in daemon/code/ptx_convention.h says. */
+/* Makes a kernel stamp its own start, as `struct ptx_stamp` in daemon/code/ptx_convention.h says.
+ */
 #pragma once
 
 #include "daemon/codegen/nvptx/entry.h"
