@@ -18,3 +18,33 @@ __attribute__((always_inline)) void __xpud_fence_system(void)
 {
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
 }
+
+/* ---- These are exact instructions here, so vectors need not be taken apart ---- */
+
+#define NATIVE(n, ...)                                    \
+    BUILTIN float##n native_sqrt(float##n x)              \
+    {                                                     \
+        return sqrt(x);                                   \
+    }                                                     \
+    BUILTIN float##n native_rsqrt(float##n x)             \
+    {                                                     \
+        return rsqrt(x);                                  \
+    }                                                     \
+    BUILTIN float##n native_recip(float##n x)             \
+    {                                                     \
+        return 1 / x;                                     \
+    }                                                     \
+    BUILTIN float##n native_divide(float##n x, float##n y) \
+    {                                                     \
+        return x / y;                                     \
+    }
+
+EACH_VECTOR(NATIVE)
+
+/* LLVM would compute this in float, and so round twice. */
+BUILTIN half fma(half x, half y, half z)
+{
+    return convert_half((double)x * y + z);
+}
+
+EACH_VECTOR(LANEWISE_3, half, fma)

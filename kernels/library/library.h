@@ -130,6 +130,11 @@ HELPER uint items_in_group(void)
 #define CAST_8 CAST_2
 #define CAST_16 CAST_2
 
+/* These vectors are aligned only as their lanes are. */
+#define UNALIGNED(n, type) typedef type##n unaligned_##type##n __attribute__((aligned(sizeof(type))));
+
+EACH_TYPE(IN_EACH_WIDTH, UNALIGNED)
+
 /* A vector's two parts, and their widths. */
 #define LOW_2 s0
 #define LOW_3 s01

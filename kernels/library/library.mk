@@ -17,7 +17,8 @@ KERNEL_POINTERS := $(if $(filter 15,$(LLVM_VERSION)),-Xclang -opaque-pointers)
 $(BUILD)/obj/kernels/library/%.bc: kernels/library/%.cl $(wildcard kernels/library/*.h)
 	$(call say,CL) clang-$(LLVM_VERSION) $(KERNEL_TARGET) -cl-std=CL3.0 -cl-no-stdinc -O2 \
 	    $(KERNEL_POINTERS) -Xclang -disable-llvm-passes -Xclang -disable-lifetime-markers \
-	    -fno-strict-aliasing -fdiscard-value-names -cl-fp32-correctly-rounded-divide-sqrt \
+	    -fno-strict-aliasing -fomit-frame-pointer -fno-asynchronous-unwind-tables \
+	    -fdiscard-value-names -cl-fp32-correctly-rounded-divide-sqrt \
 	    -Wall $(if $(WERROR),-Werror) -emit-llvm -c -o $@ $<
 
 $(BUILD)/share/xpud/library/common.bc: $(KERNEL_COMMON:%.cl=$(BUILD)/obj/%.bc)
