@@ -61,8 +61,8 @@ $(BUILD)/obj/%.o: %.c $(GENERATED)
 
 # The Level Zero backend has kernels of its own, which it embeds as SPIR-V.
 $(BUILD)/gen/%.spv: %.cl
-	$(call say,SPIRV) clang-15 -O2 -target spir64 -cl-std=CL1.2 -Xclang -no-opaque-pointers \
-	    -emit-llvm -c -o $@.bc $< && llvm-spirv-15 -o $@ $@.bc
+	$(call say,SPIRV) clang-$(LLVM_VERSION) -O2 -target spir64 -cl-std=CL1.2 -emit-llvm -c \
+	    -o $@.bc $< && llvm-spirv-$(LLVM_VERSION) --spirv-max-version=1.2 -o $@ $@.bc
 
 $(BUILD)/obj/daemon/backend/level_zero/transfer.o: $(BUILD)/gen/daemon/backend/level_zero/transfer.spv
 $(BUILD)/obj/daemon/backend/level_zero/transfer.o: private ALL_CFLAGS += -Wa,-I$(BUILD)/gen

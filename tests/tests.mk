@@ -44,9 +44,12 @@ $(TEST_SOURCES): $(BUILD)/%: %
 	$(call say,COPY) cp $< $@
 
 # A link beside each Python test lets it import the package `harness` with no PYTHONPATH.
-$(PYTHON_TESTS): | $$(@D)/harness $(PYTHON_HARNESS)
+$(PYTHON_TESTS): | $$(@D)/harness $(PYTHON_HARNESS) $(BUILD)/tests/llvm-version
 $(addsuffix harness,$(sort $(dir $(PYTHON_TESTS)))):
 	$(call say,LN) ln -sfnr $(BUILD)/tests/harness $@
+
+$(BUILD)/tests/llvm-version:
+	$(call say,WRITE) echo $(LLVM_VERSION) >$@
 
 # Tests run the programs that these pages show, check the names in them, and compile the schema.
 TESTED_PAGES := $(addprefix $(BUILD)/tests/,README.md proto/xpud.proto \

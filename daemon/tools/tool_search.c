@@ -8,9 +8,10 @@
 #include "proto/base/util.h"
 
 static const struct tool tools[] = {
-    {TOOL_CLANG, "clang-15", "/usr/bin", X_OK},
-    {TOOL_TRANSLATOR, "llvm-spirv-15", "/usr/bin", X_OK},
-    {TOOL_LIBCLC, "libclc-15", "/usr/lib/clc", R_OK},
+    {TOOL_CLANG, WITH_LLVM_VERSION("clang"), "/usr/bin", X_OK},
+    {TOOL_TRANSLATOR, WITH_LLVM_VERSION("llvm-spirv"), "/usr/bin", X_OK},
+    {TOOL_LINKER, "binutils", "/usr/bin", X_OK},
+    {TOOL_LIBCLC, WITH_LLVM_VERSION("libclc"), "/usr/lib/clc", R_OK},
 };
 
 struct tool tool_describe(const char *name)

@@ -1,15 +1,22 @@
 /*
- * Which LLVM tools xpud needs, and the order of the folders in which it looks for them. The daemon
- * runs them, and `xpuctl doctor` reports on them.
+ * Which tools the compiler needs, and the order of the folders in which it looks for them. The
+ * daemon runs them, and `xpuctl doctor` reports on them.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 
-#define TOOL_CLANG "clang-15"
-#define TOOL_TRANSLATOR "llvm-spirv-15"
-#define TOOL_LIBCLC "nvptx64--nvidiacl.bc" /* a library for clang, not a program */
+#define QUOTED(number) #number
+#define QUOTED_VALUE(macro) QUOTED(macro)
+
+/* Debian's name for a program or package of the LLVM that xpud is built with. */
+#define WITH_LLVM_VERSION(name) name "-" QUOTED_VALUE(LLVM_VERSION)
+
+#define TOOL_CLANG WITH_LLVM_VERSION("clang")
+#define TOOL_TRANSLATOR WITH_LLVM_VERSION("llvm-spirv")
+#define TOOL_LINKER "ld"
+#define TOOL_LIBCLC "nvptx64--.bc" /* a library of bitcode, not a program */
 
 struct tool {
     const char *name;

@@ -6,6 +6,7 @@ VERSION = $(shell sed -n 's/^.define RELEASE_VERSION "\(.*\)"/\1/p' proto/limits
 install uninstall deb: export PREFIX := $(PREFIX)
 install uninstall deb: export SYSCONFDIR := $(SYSCONFDIR)
 install uninstall deb: export VERSION := $(VERSION)
+deb: export LLVM_VERSION := $(LLVM_VERSION)
 
 # The man pages are pages of the manual.
 MAN := $(BUILD)/share/man

@@ -1,6 +1,7 @@
 # make fuzz [FUZZ_SECONDS=4] [FUZZ_SEED=N]: each fuzz_NAME.c under libFuzzer, ASan and UBSan.
 
-FUZZ_CC ?= clang-14
+# The distribution's default clang, whose sanitizers .ci/install-packages installs.
+FUZZ_CC ?= clang-$(if $(filter 15,$(LLVM_VERSION)),14,$(LLVM_VERSION))
 FUZZ_SECONDS ?= 4
 FUZZ_SEED ?= 0
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))

@@ -34,6 +34,11 @@ def wait_until(condition, what):
     return value
 
 
+def llvm_tool(name):
+    """Returns Debian's name for that program of the LLVM that xpud was built with."""
+    return f"{name}-{(PREFIX / 'tests/llvm-version').read_text().strip()}"
+
+
 def find_tool(name):
     """Finds a tool in the folders that xpud searches, or returns None."""
     folders = os.environ.get("XPUD_TOOL_PATH")
@@ -46,14 +51,14 @@ def tools_without_clang():
     """Makes a folder for XPUD_TOOL_PATH, with only what the CPU device needs to read SPIR-V."""
     folder = Path.cwd() / "tools"
     folder.mkdir()
-    if translator := find_tool("llvm-spirv-15"):
-        (folder / "llvm-spirv-15").symlink_to(translator)
+    if translator := find_tool(llvm_tool("llvm-spirv")):
+        (folder / llvm_tool("llvm-spirv")).symlink_to(translator)
     return str(folder)
 
 
 def needs_compiler(test):
     """Asks for the tools and not for a build, so that a broken compiler is no reason to skip."""
-    present = find_tool("clang-15") and find_tool("llvm-spirv-15")
+    present = find_tool(llvm_tool("clang")) and find_tool(llvm_tool("llvm-spirv"))
     return unittest.skipUnless(present, "no OpenCL C compiler is installed")(test)
 
 

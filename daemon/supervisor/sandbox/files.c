@@ -138,6 +138,7 @@ void sandbox_files_add_software(struct view *view)
     add_variable(view, "XPUD_CPU_POCL", "", add_library);
     add_tool(view, TOOL_CLANG);
     add_tool(view, TOOL_TRANSLATOR);
+    add_tool(view, TOOL_LINKER);
     add_tool(view, TOOL_LIBCLC);
 }
 

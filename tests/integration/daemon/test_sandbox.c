@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "daemon/tools/tool_search.h"
+
 #define KERNEL "kernel void nothing(void) {}\n"
 
 static xpud_status load(const struct session *session, const char *source)
@@ -63,7 +65,7 @@ START_TEST(a_tool_in_a_named_folder_runs_and_cannot_see_the_database)
              "#!/bin/sh\nif [ -e '%s' ]; then echo in sight; else echo hidden; fi >&2\n"
              "exit 1\n",
              daemon_database(&server).text);
-    ck_assert_int_eq(chmod(test_write_text("bin/clang-15", script).text, 0700), 0);
+    ck_assert_int_eq(chmod(test_write_text("bin/" TOOL_CLANG, script).text, 0700), 0);
     char folders[2 * PATH_MAX];
     snprintf(folders, sizeof folders, "%s:/usr/bin:/usr/lib/clc", test_scratch_path("bin").text);
 
@@ -104,8 +106,8 @@ Suite *test_suite(void)
     tcase_add_test(shared, the_worker_sees_none_of_the_daemons_files_or_a_users);
     TCase *own = test_case(suite, "own");
     tcase_add_test(own, a_relative_state_folder_works);
-    if (access("/usr/bin/clang-15", X_OK) != 0) {
-        test_skip("compiler", "clang-15 is not installed");
+    if (access("/usr/bin/" TOOL_CLANG, X_OK) != 0) {
+        test_skip("compiler", TOOL_CLANG " is not installed");
         return suite;
     }
     tcase_add_loop_test(shared, an_include_of_the_database_or_a_users_file_is_not_found, 0, 2);

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.xpuctl import (ARRAYS, KERNELS, Case, find_tool, main, needs_compiler, run_words,
-                            tools_without_clang)
+from harness.xpuctl import (ARRAYS, KERNELS, Case, find_tool, llvm_tool, main, needs_compiler,
+                            run_words, tools_without_clang)
 
+CLANG = llvm_tool("clang")
 SOURCE = KERNELS / "arrays.cl"
 BROKEN = "kernel void k(global int *x)\n{\n    *x = 1 +;\n}\n"
 
@@ -20,10 +21,9 @@ def write(name, text, encoding="utf-8"):
 
 
 def make_spirv(name):
-    subprocess.run([find_tool("clang-15"), "-c", "-target", "spir64", "-cl-std=CL1.2", "-O0",
-                    "-Xclang", "-no-opaque-pointers", "-emit-llvm", SOURCE, "-o", "k.bc"],
-                   check=True)
-    subprocess.run([find_tool("llvm-spirv-15"), "k.bc", "-o", name], check=True)
+    subprocess.run([find_tool(CLANG), "-c", "-target", "spir64", "-cl-std=CL1.2", "-O0",
+                    "-emit-llvm", SOURCE, "-o", "k.bc"], check=True)
+    subprocess.run([find_tool(llvm_tool("llvm-spirv")), "k.bc", "-o", name], check=True)
 
 
 class Modules(Case):
@@ -53,7 +53,7 @@ class Modules(Case):
 
     def test_a_bundle_runs_where_there_is_no_clang(self):
         self.use_daemon(XPUD_TOOL_PATH=tools_without_clang())
-        self.assert_refused(run_words(SOURCE, "blur_transposed", "--global", 1), "clang-15")
+        self.assert_refused(run_words(SOURCE, "blur_transposed", "--global", 1), CLANG)
         self.check_blur(ARRAYS)
 
     def test_the_builtin_kernels_are_a_module(self):
@@ -127,7 +127,7 @@ class Modules(Case):
         self.assert_refused(["build", "k.cl", "-o", "./k.cl"], "would replace its source")
 
     def test_build_without_a_compiler_names_it(self):
-        self.assert_refused(["build", SOURCE, "-o", "k.xpb"], "clang-15",
+        self.assert_refused(["build", SOURCE, "-o", "k.xpb"], CLANG,
                             env={**os.environ, "XPUD_TOOL_PATH": ""})
 
 

@@ -12,8 +12,8 @@ import termios
 from pathlib import Path
 
 from harness.held_run import HeldRun
-from harness.xpuctl import (BASIC, DONE, UNREACHABLE, XPUCTL, Case, Daemon, find_tool, main,
-                            needs_compiler, run_words, wait_until)
+from harness.xpuctl import (BASIC, DONE, UNREACHABLE, XPUCTL, Case, Daemon, find_tool, llvm_tool,
+                            main, needs_compiler, run_words, wait_until)
 
 ENTER, LEAVE, HOME = "\033[?1049h", "\033[?25h\033[?1049l", "\033[H"
 HOSTILE, HOSTILE_SHOWN = 'a"\033[2J\n', r'a"\x1b[2J\x0a'
@@ -237,15 +237,16 @@ class Progress(Case):
     @needs_compiler
     def test_a_slow_build_shows(self):
         os.mkdir("bin")
-        os.symlink(Path(find_tool("clang-15")).resolve().parents[1] / "lib", "lib")  # its headers
-        tool = Path("bin/clang-15")
+        clang = llvm_tool("clang")
+        os.symlink(Path(find_tool(clang)).resolve().parents[1] / "lib", "lib")  # its headers
+        tool = Path("bin", clang)
         os.mkfifo("gate")
         tool.write_text(f"#!/bin/sh\nread -r word <{Path.cwd()}/gate\nexit 1\n")
         tool.chmod(0o755)
         Path("k.cl").write_text("kernel void k(void) {}")
         gate = self.enterContext(open("gate", "r+b", buffering=0))
         terminal = Terminal(self)
-        folders = f"{Path.cwd()}/bin:{Path(find_tool('llvm-spirv-15')).parent}"
+        folders = f"{Path.cwd()}/bin:{Path(find_tool(llvm_tool('llvm-spirv'))).parent}"
         build = terminal.start("build", "k.cl", stderr=terminal.slave,
                                variables={"XPUD_TOOL_PATH": folders})
         terminal.expect(r"\[\d+ s\] Compiling k.cl")

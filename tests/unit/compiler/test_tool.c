@@ -27,8 +27,9 @@ START_TEST(names_the_missing_package)
     char path[PATH_MAX];
     struct failure failure;
     setenv("XPUD_TOOL_PATH", "", 1);
-    assert_fails(tool_find(TOOL_CLANG, path, &failure), UNSUPPORTED, "package clang-15");
-    assert_fails(tool_find(TOOL_LIBCLC, path, &failure), UNSUPPORTED, "package libclc-15");
+    assert_fails(tool_find(TOOL_CLANG, path, &failure), UNSUPPORTED, "package " TOOL_CLANG);
+    assert_fails(tool_find(TOOL_LIBCLC, path, &failure), UNSUPPORTED,
+                 "package " WITH_LLVM_VERSION("libclc"));
 }
 END_TEST
 

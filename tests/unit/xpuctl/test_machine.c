@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "client/xpuctl/doctor/machine.h"
+#include "daemon/tools/tool_search.h"
 #include "proto/base/util.h"
 #include "tests/support/test.h"
 
@@ -90,7 +91,7 @@ START_TEST(a_bare_machine_is_told_what_to_install)
     assert_found(RESULT_WARNING, "/run/xpud/xpud.sock does not exist", "systemctl start xpud");
     assert_found(RESULT_WARNING, "libze_loader.so.1 is not found", "libze1");
     assert_found(RESULT_WARNING, "libpocl.so.2 is not found", "libpocl2");
-    assert_found(RESULT_WARNING, "clang-15 is not found", "clang-15");
+    assert_found(RESULT_WARNING, TOOL_CLANG " is not found", TOOL_CLANG);
     assert_found(RESULT_WARNING, "bwrap is not found", "bubblewrap");
     assert_found(RESULT_INFO, "libcuda.so.1 is not found", NULL);
     assert_found(RESULT_INFO, "libze_intel_gpu.so.1 is not found", NULL);
@@ -189,8 +190,8 @@ START_TEST(software_is_found_where_the_daemon_would_find_it)
     stage_library("usr/lib64/libze_loader.so.1", true);
     stage_library("mine/libze_loader.so.1", true);
     stage_library("usr/lib64/libze_intel_gpu.so.1", true);
-    stage_file("opt/xpud/libexec/xpud/tools/clang-15", "", 0755);
-    stage_file("usr/bin/llvm-spirv-15", "", 0644);
+    stage_file("opt/xpud/libexec/xpud/tools/" TOOL_CLANG, "", 0755);
+    stage_file("usr/bin/" TOOL_TRANSLATOR, "", 0644);
     stage_file("usr/bin/bwrap", "", 0755);
     stage_file("proc/sys/user/max_user_namespaces", "0\n", 0644);
     stage_file("proc/sys/kernel/unprivileged_userns_clone", "1\n", 0644);
@@ -201,8 +202,8 @@ START_TEST(software_is_found_where_the_daemon_would_find_it)
     assert_found(RESULT_OK, "/mine/libze_loader.so.1", NULL);
     assert_found(RESULT_OK, "/usr/lib64/libze_intel_gpu.so.1", NULL);
     assert_found(RESULT_WARNING, "libpocl.so.2 is not found", "libpocl2");
-    assert_found(RESULT_OK, "/opt/xpud/libexec/xpud/tools/clang-15", NULL);
-    assert_found(RESULT_WARNING, "llvm-spirv-15 is not found", "llvm-spirv-15");
+    assert_found(RESULT_OK, "/opt/xpud/libexec/xpud/tools/" TOOL_CLANG, NULL);
+    assert_found(RESULT_WARNING, TOOL_TRANSLATOR " is not found", TOOL_TRANSLATOR);
     assert_found(RESULT_OK, "/usr/bin/bwrap", NULL);
     assert_found(RESULT_WARNING, "max_user_namespaces is 0", "its sandbox");
     ck_assert_ptr_null(strstr(text, "unprivileged_userns_clone"));
