@@ -1,3 +1,4 @@
+#define SPV_ENABLE_UTILITY_CODE
 #include "daemon/code/spirv.h"
 
 #include <byteswap.h>
@@ -66,9 +67,25 @@ struct span instruction_string(struct instruction instruction, uint32_t index)
     return span_of(text, strnlen(text, (instruction.size - index) * sizeof(uint32_t)));
 }
 
+/* SPIR-V's header gives only an inline definition. This makes it an external one. */
+extern void SpvHasResultAndType(SpvOp opcode, bool *hasResult, bool *hasResultType);
+
+bool instruction_has_value(struct instruction instruction)
+{
+    bool has_result;
+    bool has_type;
+    SpvHasResultAndType(instruction.opcode, &has_result, &has_type);
+    return has_result && has_type;
+}
+
+static bool precedes_names(SpvOp opcode)
+{
+    return opcode != SpvOpName && opcode != SpvOpDecorate && opcode != SpvOpFunction;
+}
+
 struct span spirv_find_note(const struct spirv *spirv, const char *kind, const char *kernel)
 {
-    for (struct instruction i = spirv_first(spirv); i.size && i.opcode != SpvOpName;
+    for (struct instruction i = spirv_first(spirv); i.size && precedes_names(i.opcode);
          i = spirv_next(spirv, i)) {
         struct span text = i.opcode == SpvOpString ? instruction_string(i, 2) : span_of_text("");
         if (span_skip(&text, kind) && span_skip(&text, ".") && span_skip(&text, kernel) &&

@@ -45,6 +45,9 @@ struct instruction spirv_next(const struct spirv *spirv, struct instruction inst
 uint32_t instruction_word(struct instruction instruction, uint32_t index);
 struct span instruction_string(struct instruction instruction, uint32_t index);
 
+/* Whether word 1 is the type of a result, and word 2 is its id. */
+bool instruction_has_value(struct instruction instruction);
+
 /*
  * A note is an OpString of the form "KIND.KERNEL.TEXT", in which LLVM's translator records a fact
  * that SPIR-V has no instruction for. Returns the TEXT, which is empty if there is no such note.

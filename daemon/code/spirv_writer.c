@@ -48,6 +48,13 @@ static void add_string(struct buffer *out, uint32_t id, struct span text)
     spirv_end(out, start);
 }
 
+static bool precedes_strings(SpvOp opcode)
+{
+    return opcode == SpvOpCapability || opcode == SpvOpExtension || opcode == SpvOpExtInstImport ||
+           opcode == SpvOpMemoryModel || opcode == SpvOpEntryPoint ||
+           opcode == SpvOpExecutionMode || opcode == SpvOpExecutionModeId;
+}
+
 bool spirv_add_notes(struct blob *module, struct span notes, struct failure *failure)
 {
     struct spirv spirv;
@@ -56,7 +63,7 @@ bool spirv_add_notes(struct blob *module, struct span notes, struct failure *fai
     if (!spirv_open(module, &spirv, failure))
         return false;
     struct instruction place = spirv_first(&spirv);
-    while (place.size && place.opcode != SpvOpSource)
+    while (place.size && precedes_strings(place.opcode))
         place = spirv_next(&spirv, place);
 
     struct buffer out = {0};

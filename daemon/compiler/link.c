@@ -8,9 +8,6 @@
 #include "proto/base/util.h"
 #include "proto/limits.h"
 
-/* From here on, an entry point lists every global variable, and not only the built-in ones. */
-#define VERSION_1_4 0x10400
-
 /* The limit that SPIR-V sets, and validation has checked. */
 #define MAX_PARAMETERS 255
 
@@ -35,7 +32,6 @@ enum section {
 struct link_writer {
     struct link_plan *plan;
     struct buffer sections[SECTION_COUNT];
-    struct buffer interface; /* the ids that each entry point lists */
     struct buffer put_off;   /* the places of globals that need a later object's variable */
     uint32_t next_id;
 };
@@ -172,10 +168,6 @@ static void add_global(struct link_writer *writer, struct instruction i)
         spirv_add(&writer->sections[GLOBALS], SpvOpSpecConstantOp, operands, LENGTH(operands));
     } else {
         copy(writer, GLOBALS, i);
-        if (i.opcode == SpvOpVariable &&
-            (i.words[3] == SpvStorageClassInput ||
-             plan->input->spirv.words[SPIRV_VERSION_WORD] >= VERSION_1_4))
-            spirv_add_word(&writer->interface, result);
     }
 }
 
@@ -199,15 +191,11 @@ static bool add_globals_put_off(struct link_writer *writer, struct failure *fail
 
 /* ---- The module ---- */
 
-/* A kernel may now reach any object's variables. */
+/* Validating the result lists the variables that the kernel now reaches. */
 static void add_entry_point(struct link_writer *writer, struct instruction i)
 {
-    struct buffer *out = &writer->sections[ENTRY_POINTS];
     size_t name_words = instruction_string(i, 3).size / sizeof(uint32_t) + 1;
-    size_t start = spirv_begin(out, SpvOpEntryPoint);
-    buffer_add(out, span_of(i.words + 1, (2 + name_words) * sizeof(uint32_t)));
-    buffer_add(out, buffer_span(&writer->interface));
-    spirv_end(out, start);
+    spirv_add(&writer->sections[ENTRY_POINTS], SpvOpEntryPoint, i.words + 1, 2 + name_words);
 }
 
 static void add_new_name(struct link_writer *writer, struct instruction i)
@@ -238,24 +226,20 @@ static bool fill_sections(struct link_writer *writer, struct failure *failure)
     const struct spirv *spirv = &plan->input->spirv;
     for (struct instruction i = spirv_first(spirv); i.size; i = spirv_next(spirv, i)) {
         enum section section = section_of(i.opcode);
-        if (plan->dropped[i.at] || is_outdated(plan, i) || section == ENTRY_POINTS)
+        if (plan->dropped[i.at] || is_outdated(plan, i))
             continue;
         if (i.opcode == SpvOpFunction)
             i = add_function(writer, i);
         else if (i.opcode == SpvOpName && plan->ids[i.words[1]].renamed)
             add_new_name(writer, i);
+        else if (section == ENTRY_POINTS)
+            add_entry_point(writer, i);
         else if (section == GLOBALS)
             add_global(writer, i);
         else
             copy(writer, section, i);
     }
-    if (!add_globals_put_off(writer, failure))
-        return false;
-    for (struct instruction i = spirv_first(spirv); i.size; i = spirv_next(spirv, i)) {
-        if (i.opcode == SpvOpEntryPoint)
-            add_entry_point(writer, i);
-    }
-    return !writer->interface.failed || fail_no_memory(failure);
+    return add_globals_put_off(writer, failure);
 }
 
 static bool join_sections(const struct link_writer *writer, struct blob *linked,
@@ -279,7 +263,6 @@ static bool write_module(struct link_plan *plan, struct blob *linked, struct fai
     bool ok = fill_sections(&writer, failure) && join_sections(&writer, linked, failure);
     for (size_t i = 0; i < SECTION_COUNT; i++)
         buffer_fini(&writer.sections[i]);
-    buffer_fini(&writer.interface);
     buffer_fini(&writer.put_off);
     return ok;
 }

@@ -112,7 +112,7 @@ static bool has_linkage(struct instruction i, SpvLinkageType type)
 
 static bool is_export(UNUSED const struct link_plan *plan, struct instruction i)
 {
-    return has_linkage(i, SpvLinkageTypeExport);
+    return has_linkage(i, SpvLinkageTypeExport) || has_linkage(i, SpvLinkageTypeLinkOnceODR);
 }
 
 static bool is_entry_point(UNUSED const struct link_plan *plan, struct instruction i)
@@ -142,6 +142,18 @@ static int by_name(const void *left, const void *right)
     struct span b = ((const struct symbol *)right)->name;
     int order = memcmp(a.start, b.start, MIN(a.size, b.size));
     return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
+static bool is_copy(const struct symbol *symbol)
+{
+    return has_linkage(symbol->declaration, SpvLinkageTypeLinkOnceODR);
+}
+
+/* Of the symbols of one name, a definition that must be the only one comes first. */
+static int by_name_and_linkage(const void *left, const void *right)
+{
+    int order = by_name(left, right);
+    return order ? order : is_copy(left) - is_copy(right);
 }
 
 static const struct symbol *symbols_find(const struct symbols *symbols, struct span name)
@@ -177,7 +189,7 @@ static bool symbols_collect(const struct link_plan *plan,
     if (!buffer_finish(&list, &blob, failure))
         return false;
     *symbols = (struct symbols){(struct symbol *)blob.data, blob.size / sizeof(struct symbol)};
-    qsort(symbols->all, symbols->count, sizeof(struct symbol), by_name);
+    qsort(symbols->all, symbols->count, sizeof(struct symbol), by_name_and_linkage);
     return true;
 }
 
@@ -190,6 +202,27 @@ static bool check_unique(const struct link_plan *plan, const struct symbols *sym
                                  failure);
     }
     return true;
+}
+
+/*
+ * C++ defines a template or an inline function in every object that uses it. Of such definitions
+ * only one stays exported. The other functions become private, and the other variables stand for it.
+ */
+static void choose_among_copies(struct link_plan *plan, struct symbols *exports)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < exports->count; i++) {
+        struct symbol copy = exports->all[i];
+        struct symbol *chosen = &exports->all[kept ? kept - 1 : 0];
+        if (kept == 0 || by_name(chosen, &copy) != 0 || !is_copy(&copy)) {
+            exports->all[kept++] = copy;
+            continue;
+        }
+        plan->dropped[copy.declaration.at] = true;
+        if (spirv_definition(&plan->index, copy.id).opcode == SpvOpVariable)
+            plan->ids[copy.id].target = chosen->id;
+    }
+    exports->count = kept;
 }
 
 static bool can_cast(const struct link_plan *plan, uint32_t from, uint32_t to)
@@ -261,8 +294,10 @@ static bool resolve(struct link_plan *plan, struct failure *failure)
     struct symbols exports = {0};
     struct symbols kernels = {0};
     bool ok = symbols_collect(plan, is_export, &exports, failure) &&
-              symbols_collect(plan, is_entry_point, &kernels, failure) &&
-              check_unique(plan, &exports, failure) && check_unique(plan, &kernels, failure) &&
+              symbols_collect(plan, is_entry_point, &kernels, failure);
+    if (ok)
+        choose_among_copies(plan, &exports);
+    ok = ok && check_unique(plan, &exports, failure) && check_unique(plan, &kernels, failure) &&
               find_clashes(plan, &exports, &kernels, failure);
     for (struct instruction i = spirv_first(spirv); ok && i.size; i = spirv_next(spirv, i)) {
         if (has_linkage(i, SpvLinkageTypeImport))

@@ -72,7 +72,7 @@ static bool read_signatures(struct portable_module *module, struct failure *fail
         return read_ptx(module, failure);
     struct spirv spirv;
     return spirv_open(&module->spirv, &spirv, failure) &&
-           spirv_read(&spirv, module->signatures, &module->facts, failure) &&
+           spirv_read(&spirv, module->signatures, failure) &&
            state_separate(&module->spirv, module->signatures, &module->stateless, failure);
 }
 

@@ -51,10 +51,9 @@ static void repair(struct spirv *spirv)
 static void read_signatures(const struct spirv *spirv)
 {
     struct failure failure = FUZZ_NO_FAILURE;
-    struct spirv_facts facts;
     Xpud__CompiledModule *list = signatures_new(&failure);
     require(list);
-    if (spirv_read(spirv, list, &facts, &failure))
+    if (spirv_read(spirv, list, &failure))
         fuzz_check_signatures(list);
     else
         fuzz_check_refusal(&failure);
@@ -66,11 +65,10 @@ static void separate_state(struct blob *blob)
 {
     struct failure failure = FUZZ_NO_FAILURE;
     struct spirv spirv;
-    struct spirv_facts facts;
     struct blob code = {0};
     Xpud__CompiledModule *list = signatures_new(&failure);
     require(list);
-    if (spirv_open_valid(blob, &spirv, &failure) && spirv_read(&spirv, list, &facts, &failure) &&
+    if (spirv_open_valid(blob, &spirv, &failure) && spirv_read(&spirv, list, &failure) &&
         state_separate(blob, list, &code, &failure)) {
         require((code.size > 0) == (list->state != NULL));
         for (size_t i = 0; list->state && i < list->state->n_chunks; i++) {

@@ -3,9 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/code/spirv_writer.h"
-#include "daemon/compiler/spirv/spirv_index.h"
-#include "proto/base/util.h"
+#include "daemon/compiler/spirv/spirv_edit.h"
 
 /* Beyond this, the order stays as it was, and the validator refuses it. */
 #define MAX_DEPTH 1024
@@ -21,6 +19,28 @@ struct mender {
     struct buffer out;
     uint32_t next_id;
 };
+
+/* An access chain with one index has its base's type, so the base is cast to the type it claims. */
+static bool mend_offset(struct spirv_edit *edit, struct instruction i, UNUSED void *data,
+                        UNUSED struct failure *failure)
+{
+    uint32_t operation = instruction_word(i, 3);
+    if (i.opcode != SpvOpSpecConstantOp || i.size != 6 ||
+        (operation != SpvOpPtrAccessChain && operation != SpvOpInBoundsPtrAccessChain) ||
+        spirv_id(&edit->index, i.words[4]).type == i.words[1]) {
+        spirv_edit_copy(edit, i);
+        return true;
+    }
+    uint32_t cast = edit->next_id++;
+    SPIRV_ADD(edit->out, i.opcode, i.words[1], cast, SpvOpBitcast, i.words[4]);
+    SPIRV_ADD(edit->out, i.opcode, i.words[1], i.words[2], operation, cast, i.words[5]);
+    return true;
+}
+
+bool spirv_mend_offsets(struct blob *module, struct failure *failure)
+{
+    return spirv_edit(module, mend_offset, NULL, failure);
+}
 
 static bool is_composite(struct instruction i)
 {

@@ -51,6 +51,9 @@ bool spirv_read_attributes(const struct spirv_index *index, uint32_t id, Xpud__K
     add_type_hint(&text, index->spirv, kernel->name, entry_point.type_hint);
     add_sizes(&text, index, "work_group_size_hint", entry_point.group_hint);
     add_sizes(&text, index, "reqd_work_group_size", entry_point.group_size);
+    if (entry_point.sub_group_size)
+        buffer_printf(&text, "%sintel_reqd_sub_group_size(%u)", text.blob.size ? " " : "",
+                      entry_point.sub_group_size);
     if (!buffer_finish(&text, &finished, failure))
         return false;
     kernel->attributes = (char *)finished.data;

@@ -13,14 +13,20 @@ struct function_visit {
     bool prints;
 };
 
+/* A built-in function may still come from the library. If not, only its callers' kernels fail. */
+static bool may_be_built_in(struct span symbol)
+{
+    return span_starts(symbol, "_Z") || span_starts(symbol, "__") || span_starts(symbol, "llvm.");
+}
+
 static bool check_defined(const struct spirv_index *index, uint32_t id, const char *what,
                           struct failure *failure)
 {
     struct spirv_id known = spirv_id(index, id);
-    if (!known.import || known.marks & MARK_BUILT_IN)
+    struct span symbol = spirv_symbol(index, id);
+    if (!known.import || known.marks & MARK_BUILT_IN || may_be_built_in(symbol))
         return true;
-    struct span name =
-        symbol_plain_name(instruction_string(spirv_at(index->spirv, known.import), 3));
+    struct span name = symbol_plain_name(symbol);
     return fail(failure, BUILD_FAILED, "the %s %.*s is used but not defined", what,
                 SPAN_ARGS(name));
 }

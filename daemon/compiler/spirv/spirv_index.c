@@ -21,6 +21,13 @@ struct span spirv_name(const struct spirv_index *index, uint32_t id)
     return instruction_string(spirv_at(index->spirv, spirv_id(index, id).name), 2);
 }
 
+struct span spirv_symbol(const struct spirv_index *index, uint32_t id)
+{
+    struct spirv_id known = spirv_id(index, id);
+    uint32_t linkage = known.export ? known.export : known.import;
+    return linkage ? instruction_string(spirv_at(index->spirv, linkage), 3) : spirv_name(index, id);
+}
+
 uint32_t spirv_constant(const struct spirv_index *index, uint32_t id)
 {
     struct instruction constant = spirv_definition(index, id);
@@ -42,12 +49,18 @@ static void note_decoration(struct spirv_id *id, struct instruction decoration)
     uint32_t value = instruction_word(decoration, decoration.size - 1);
     if (kind == SpvDecorationBuiltIn)
         id->built_in = value;
+    if (kind == SpvDecorationSpecId)
+        id->spec_id = value;
     if (kind == SpvDecorationCPacked)
         id->marks |= MARK_PACKED;
     else if (kind == SpvDecorationBuiltIn)
         id->marks |= MARK_BUILT_IN;
     else if (kind == SpvDecorationLinkageAttributes && value == SpvLinkageTypeImport)
         id->import = decoration.at;
+    else if (kind == SpvDecorationLinkageAttributes)
+        id->export = decoration.at;
+    else if (kind == SpvDecorationSpecId)
+        id->marks |= MARK_SPEC_ID;
     else if (kind == SpvDecorationFuncParamAttr && value == SpvFunctionParameterAttributeByVal)
         id->marks |= MARK_BY_VALUE;
     else if (kind == SpvDecorationFuncParamAttr && value == SpvFunctionParameterAttributeSext)
@@ -69,6 +82,8 @@ static void note_decoration(struct spirv_id *id, struct instruction decoration)
 static void note_group(struct spirv_id *id, struct spirv_id group)
 {
     id->marks |= group.marks;
+    if (group.marks & MARK_SPEC_ID)
+        id->spec_id = group.spec_id;
     id->required_alignment = MAX(id->required_alignment, group.required_alignment);
 }
 
@@ -81,6 +96,8 @@ static void note_mode(struct spirv_id *entry_point, struct instruction mode)
         entry_point->group_hint = mode.at;
     else if (kind == SpvExecutionModeVecTypeHint)
         entry_point->type_hint = mode.at;
+    else if (kind == SpvExecutionModeSubgroupSize)
+        entry_point->sub_group_size = instruction_word(mode, 3);
 }
 
 /* A size too large to hold stays too large for any parameter. */
@@ -148,6 +165,8 @@ static void note_type(struct spirv_index *index, struct instruction i)
 
 static void note(struct spirv_index *index, struct instruction i)
 {
+    if (instruction_has_value(i))
+        entry(index, i, 2)->type = instruction_word(i, 1);
     switch (i.opcode) {
     case SpvOpName:
         entry(index, i, 1)->name = i.at;

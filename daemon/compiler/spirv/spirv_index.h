@@ -17,16 +17,21 @@ enum spirv_mark {
     MARK_VOLATILE = 1 << 7,
     MARK_CONSTANT_VARIABLE = 1 << 8,
     MARK_PRINTS = 1 << 9, /* spirv_follow_calls sets this one */
+    MARK_SPEC_ID = 1 << 10,
 };
 
-/* The first six are word indices of instructions, or 0. */
+/* The first seven are word indices of instructions, or 0. */
 struct spirv_id {
     uint32_t definition; /* of a type, a constant, a variable, a function or an instruction set */
     uint32_t name;
     uint32_t import;
+    uint32_t export;
     uint32_t group_size; /* this and the next two are an entry point's execution modes */
     uint32_t group_hint;
     uint32_t type_hint;
+    uint32_t sub_group_size;     /* that an entry point requires, or 0 */
+    uint32_t type;               /* of a value */
+    uint32_t spec_id;            /* with MARK_SPEC_ID */
     uint32_t size;               /* of a type, as OpenCL C lays it out; 0 if it has none */
     uint32_t built_in;           /* which one, with MARK_BUILT_IN */
     uint32_t required_alignment; /* of a variable, or 0 */
@@ -46,6 +51,9 @@ void spirv_index_fini(struct spirv_index *index);
 struct spirv_id spirv_id(const struct spirv_index *index, uint32_t id);
 struct instruction spirv_definition(const struct spirv_index *index, uint32_t id);
 struct span spirv_name(const struct spirv_index *index, uint32_t id);
+
+/* The name under which an id is exported or imported, or else its own name. */
+struct span spirv_symbol(const struct spirv_index *index, uint32_t id);
 
 /* The value of an integer constant, at most UINT32_MAX; 0 for anything else. */
 uint32_t spirv_constant(const struct spirv_index *index, uint32_t id);

@@ -1,18 +1,16 @@
 #include "daemon/compiler/spirv/spirv_reader.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <xpud.h>
 
 #include "daemon/compiler/spirv/spirv_attributes.h"
 #include "daemon/compiler/spirv/spirv_calls.h"
+#include "proto/base/text.h"
 #include "proto/base/util.h"
 #include "proto/job/type.h"
 #include "proto/limits.h"
-
-#define ORDERING_MASK                                                \
-    (SpvMemorySemanticsAcquireMask | SpvMemorySemanticsReleaseMask | \
-     SpvMemorySemanticsAcquireReleaseMask | SpvMemorySemanticsSequentiallyConsistentMask)
 
 /* One parameter, while it is worked out. */
 struct parameter {
@@ -181,7 +179,7 @@ static bool add_parameter(const struct spirv_index *index, Xpud__Kernel *kernel,
     };
     if (!describe(index, instruction_word(declaration, 1), &parameter, failure)) {
         name = span_take(&name, LIMIT_NAME_BYTES);
-        failure_prefix(failure, "kernel %s: parameter %zu%s%.*s%s", kernel->name,
+        failure_prefix(failure, "kernel %.200s: parameter %zu%s%.*s%s", kernel->name,
                        kernel->n_params + 1, name.size ? " (" : "", SPAN_ARGS(name),
                        name.size ? ")" : "");
         return false;
@@ -254,6 +252,20 @@ static bool add_required_group(const struct spirv_index *index, Xpud__Kernel *ke
     return signature_require_group(kernel, size, failure);
 }
 
+/* A parameter that xpud does not support fails its kernel, and not the module's others. */
+static bool fail_kernel_alone(Xpud__Kernel *kernel, struct failure *failure)
+{
+    if (failure->code != XPUD__CODE__UNSUPPORTED)
+        return false;
+    kernel->failure = malloc(sizeof *kernel->failure);
+    if (!kernel->failure)
+        return fail_no_memory(failure);
+    text_repair_utf8(failure->message);
+    *kernel->failure = failure_to_message(failure);
+    kernel->failure->message = strdup(failure->message);
+    return kernel->failure->message || fail_no_memory(failure);
+}
+
 static bool add_kernel(const struct spirv_index *index, struct instruction entry_point,
                        Xpud__CompiledModule *list, struct failure *failure)
 {
@@ -267,38 +279,20 @@ static bool add_kernel(const struct spirv_index *index, struct instruction entry
         return false;
     kernel->prints = spirv_id(index, id).marks & MARK_PRINTS;
     kernel->takes_offset = true;
+    kernel->sub_group_size = spirv_id(index, id).sub_group_size;
     struct instruction mode = spirv_at(index->spirv, spirv_id(index, id).group_size);
-    return add_parameters(index, kernel, function, failure) &&
+    return (add_parameters(index, kernel, function, failure) || fail_kernel_alone(kernel, failure)) &&
            spirv_read_attributes(index, id, kernel, failure) &&
            (mode.size == 0 || add_required_group(index, kernel, mode, failure));
 }
 
-static bool is_ordered_atomic(const struct spirv_index *index, struct instruction i)
+bool spirv_read(const struct spirv *spirv, Xpud__CompiledModule *list, struct failure *failure)
 {
-    uint32_t semantics = 0;
-    if (i.opcode == SpvOpAtomicStore || i.opcode == SpvOpAtomicFlagClear)
-        semantics = instruction_word(i, 3);
-    else if ((i.opcode >= SpvOpAtomicLoad && i.opcode <= SpvOpAtomicXor) ||
-             i.opcode == SpvOpAtomicFlagTestAndSet)
-        semantics = instruction_word(i, 5);
-    else
-        return false;
-    SpvOp kind = spirv_definition(index, semantics).opcode;
-    return (kind != SpvOpConstant && kind != SpvOpConstantNull) ||
-           (spirv_constant(index, semantics) & ORDERING_MASK);
-}
-
-bool spirv_read(const struct spirv *spirv, Xpud__CompiledModule *list, struct spirv_facts *facts,
-                struct failure *failure)
-{
-    *facts = (struct spirv_facts){0};
     struct spirv_index index;
     bool ok = spirv_index_init(&index, spirv, failure) && spirv_follow_calls(&index, failure);
     for (struct instruction i = spirv_first(spirv); ok && i.size; i = spirv_next(spirv, i)) {
         if (i.opcode == SpvOpEntryPoint)
             ok = add_kernel(&index, i, list, failure);
-        else if (is_ordered_atomic(&index, i))
-            facts->ordered_atomics = true;
     }
     spirv_index_fini(&index);
     return ok;

@@ -9,5 +9,4 @@ struct spirv_facts {
 };
 
 /* Adds a kernel to `list` for each entry point. Refuses what spirv_follow_calls does. */
-bool spirv_read(const struct spirv *spirv, Xpud__CompiledModule *list, struct spirv_facts *facts,
-                struct failure *failure);
+bool spirv_read(const struct spirv *spirv, Xpud__CompiledModule *list, struct failure *failure);

@@ -3,8 +3,12 @@
 #include <spirv-tools/libspirv.h>
 
 #include "daemon/compiler/spirv/spirv_addresses.h"
+#include "daemon/compiler/spirv/spirv_edit.h"
+#include "daemon/compiler/spirv/spirv_hints.h"
+#include "daemon/compiler/spirv/spirv_interface.h"
 #include "daemon/compiler/spirv/spirv_repair.h"
 
+#define VERSION_1_0 0x10000
 #define MAX_DIAGNOSTIC_BYTES 600
 
 /* Frees `diagnostic`. */
@@ -20,21 +24,90 @@ static bool check_result(spv_result_t result, spv_diagnostic diagnostic, struct 
     return result == SPV_SUCCESS;
 }
 
-static bool validate(const struct spirv *spirv, struct failure *failure)
+static bool run_validator(const struct blob *module, struct failure *failure)
 {
     spv_context context = spvContextCreate(SPV_ENV_UNIVERSAL_1_6);
     if (!context)
         return fail_no_memory(failure);
     spv_diagnostic diagnostic = NULL;
-    spv_result_t result = spvValidateBinary(context, spirv->words, spirv->size, &diagnostic);
+    spv_result_t result = spvValidateBinary(context, (const uint32_t *)module->data,
+                                            module->size / sizeof(uint32_t), &diagnostic);
     spvContextDestroy(context);
     return check_result(result, diagnostic, failure);
+}
+
+static bool continues_constant(struct instruction i)
+{
+    return i.opcode == SpvOpConstantCompositeContinuedINTEL ||
+           i.opcode == SpvOpSpecConstantCompositeContinuedINTEL;
+}
+
+static bool hide_long_constant(struct spirv_edit *edit, struct instruction i, UNUSED void *data,
+                               UNUSED struct failure *failure)
+{
+    if (continues_constant(i))
+        return true;
+    if (continues_constant(spirv_next(&edit->spirv, i)))
+        SPIRV_ADD(edit->out, SpvOpConstantNull, instruction_word(i, 1), instruction_word(i, 2));
+    else
+        spirv_edit_copy(edit, i);
+    return true;
+}
+
+/* Debian 12's validator refuses a constant that takes several instructions, so it sees zeros. */
+static bool validate(const struct spirv *spirv, struct failure *failure)
+{
+    struct blob copy;
+    bool ok = blob_copy(spirv->words, spirv->size * sizeof(uint32_t), &copy, failure) &&
+              spirv_edit(&copy, hide_long_constant, NULL, failure) && run_validator(&copy, failure);
+    blob_fini(&copy);
+    return ok;
+}
+
+static bool is_known_capability(spv_context context, uint32_t capability)
+{
+    const uint32_t module[] = {SpvMagicNumber, VERSION_1_0, 0, 1, 0,
+                               2 << SpvWordCountShift | SpvOpCapability, capability};
+    return spvBinaryParse(context, NULL, module, LENGTH(module), NULL, NULL, NULL) == SPV_SUCCESS;
+}
+
+static bool fail_for_capability(const struct spirv *spirv, uint32_t capability,
+                                struct failure *failure)
+{
+    struct buffer names = {0};
+    for (struct instruction i = spirv_first(spirv); i.size; i = spirv_next(spirv, i)) {
+        if (i.opcode == SpvOpExtension)
+            buffer_printf(&names, "%s%.*s", names.blob.size ? ", " : "; its extensions are ",
+                          SPAN_ARGS(instruction_string(i, 1)));
+    }
+    fail(failure, UNSUPPORTED, "the SPIR-V needs capability %u, which xpud does not support%.*s",
+         capability, SPAN_ARGS(buffer_span(&names)));
+    buffer_fini(&names);
+    return false;
+}
+
+/* The validator would call a module invalid that is only newer than itself. */
+static bool check_capabilities(const struct spirv *spirv, struct failure *failure)
+{
+    spv_context context = spvContextCreate(SPV_ENV_UNIVERSAL_1_6);
+    bool ok = context || fail_no_memory(failure);
+    for (struct instruction i = spirv_first(spirv); ok && i.opcode == SpvOpCapability;
+         i = spirv_next(spirv, i)) {
+        uint32_t capability = instruction_word(i, 1);
+        if (!is_known_capability(context, capability))
+            ok = fail_for_capability(spirv, capability, failure);
+    }
+    spvContextDestroy(context);
+    return ok;
 }
 
 bool spirv_open_valid(struct blob *blob, struct spirv *spirv, struct failure *failure)
 {
     if (!spirv_open(blob, spirv, failure) || !spirv_check_model(spirv, failure) ||
-        !spirv_order_blocks(spirv, failure))
+        !spirv_order_blocks(spirv, failure) || !spirv_drop_hints(blob, failure) ||
+        !spirv_open(blob, spirv, failure) || !check_capabilities(spirv, failure) ||
+        !spirv_mend_offsets(blob, failure) || !spirv_complete_interfaces(blob, failure) ||
+        !spirv_open(blob, spirv, failure))
         return false;
     if (validate(spirv, failure))
         return true;

@@ -4,8 +4,8 @@
 #include "daemon/code/spirv.h"
 
 /*
- * A view of `blob`, if that is valid SPIR-V of kernels. It first mends the blob as spirv_repair.h
- * and spirv_addresses.h say, which may replace its data.
+ * A view of `blob`, if that is valid SPIR-V of kernels. It first mends the faults that LLVM's
+ * translator and DPC++ are known for, and drops hints, which replaces the blob's data.
  */
 bool spirv_open_valid(struct blob *blob, struct spirv *spirv, struct failure *failure);
 

@@ -132,14 +132,13 @@ static bool read_unvalidated(struct blob *blob)
 {
     struct failure failure;
     struct spirv spirv;
-    struct spirv_facts facts;
     Xpud__CompiledModule *list = signatures_new(&failure);
     ck_assert_ptr_nonnull(list);
     bool ok = spirv_open(blob, &spirv, &failure) && spirv_check_model(&spirv, &failure) &&
               spirv_order_blocks(&spirv, &failure);
     if (ok)
         spirv_drop_loop_hints(&spirv);
-    ok = ok && spirv_read(&spirv, list, &facts, &failure);
+    ok = ok && spirv_read(&spirv, list, &failure);
     message_free(list);
     return ok;
 }

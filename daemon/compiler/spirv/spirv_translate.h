@@ -1,0 +1,11 @@
+/* Turns SPIR-V into portable bitcode, with LLVM's translator. */
+#pragma once
+
+#include "daemon/compiler/base/build.h"
+
+/*
+ * `spirv` has been through spirv_open_valid. Specialization constants that are still open get their
+ * defaults. Exported functions and variables keep their names, so the result can be linked.
+ */
+bool spirv_to_bitcode(struct build_context *build, const struct blob *spirv, struct blob *bitcode,
+                      struct failure *failure);
