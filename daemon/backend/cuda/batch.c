@@ -11,8 +11,9 @@ _Static_assert(SMALLEST_GRAPH << (BATCH_GRAPH_SIZES - 1) == BACKEND_BATCH_JOBS,
  * Builds a graph of the launches. Unless `events` is NULL, the graph records one of its `count` + 1
  * events before each launch and after the last.
  */
-static enum cu_result build_graph(struct launch_graph *graph, const struct backend_job *launches,
-                                  size_t count, struct cu_event **events)
+static enum cu_result build_graph(struct launch_graph *graph, struct stream_slots *slots,
+                                  const struct backend_job *launches, size_t count,
+                                  struct cu_event **events)
 {
     enum cu_result result = CU_OK;
     for (size_t i = 0; result == CU_OK && i <= count; i++) {
@@ -23,19 +24,22 @@ static enum cu_result build_graph(struct launch_graph *graph, const struct backe
         if (i < count && result == CU_OK)
             result = launch_graph_add(graph, &launches[i]);
     }
-    return result == CU_OK ? launch_graph_finish(graph) : result;
+    return result == CU_OK ? launch_graph_finish(graph, slots) : result;
 }
 
 /* Starts the launches as one graph, which is built on first use and rewritten after that. */
-static bool start_graph(struct launch_graph *graph, const struct backend_job *launches,
-                        size_t count, struct cu_event **events, struct cu_stream *stream)
+static bool start_graph(struct launch_graph *graph, struct stream_slots *slots,
+                        const struct backend_job *launches, size_t count, struct cu_event **events,
+                        struct cu_stream *stream)
 {
     enum cu_result result = CU_OK;
     if (graph->exec) {
         for (size_t i = 0; result == CU_OK && i < count; i++)
             result = launch_graph_set(graph, i, &launches[i]);
+    } else if (stream_slots_can_spare_one(slots)) {
+        result = build_graph(graph, slots, launches, count, events);
     } else {
-        result = build_graph(graph, launches, count, events);
+        return false;
     }
     if (result == CU_OK)
         result = cuda.exec_launch(graph->exec, stream);
@@ -52,7 +56,7 @@ static size_t count_launches(const struct backend_job *jobs, size_t count)
     return launches;
 }
 
-size_t batcher_start(struct cuda_batcher *batcher, const struct cuda_device *device,
+size_t batcher_start(struct cuda_batcher *batcher, struct cuda_device *device,
                      const struct backend_job *jobs, size_t count, size_t most_commands,
                      struct cu_stream *stream, struct failure *failure)
 {
@@ -75,14 +79,15 @@ size_t batcher_start(struct cuda_batcher *batcher, const struct cuda_device *dev
         while (SMALLEST_GRAPH << rank > launches)
             rank--;
         size_t size = SMALLEST_GRAPH << rank;
-        graphs_work = start_graph(&batcher->graphs[rank], jobs + started, size, NULL, stream);
+        graphs_work =
+            start_graph(&batcher->graphs[rank], &device->slots, jobs + started, size, NULL, stream);
         started += graphs_work ? size : 0;
         batcher->commands += graphs_work;
     }
     return started;
 }
 
-struct timed_graph *batcher_start_timed(struct cuda_batcher *batcher,
+struct timed_graph *batcher_start_timed(struct cuda_batcher *batcher, struct cuda_device *device,
                                         const struct backend_job *jobs, size_t count,
                                         struct cu_stream *stream)
 {
@@ -92,8 +97,8 @@ struct timed_graph *batcher_start_timed(struct cuda_batcher *batcher,
         struct timed_graph *timed = &batcher->timed_graphs[i];
         if (timed->in_use)
             continue;
-        timed->in_use =
-            start_graph(&timed->graph, jobs, TIMED_GRAPH_LAUNCHES, timed->events, stream);
+        timed->in_use = start_graph(&timed->graph, &device->slots, jobs, TIMED_GRAPH_LAUNCHES,
+                                    timed->events, stream);
         return timed->in_use ? timed : NULL;
     }
     return NULL;

@@ -34,7 +34,7 @@ struct cuda_batcher {
  * Starts jobs in order, and returns how many it started. Stops at a job that fails, or after
  * `most_commands` graphs and single jobs, which must be at least 1.
  */
-size_t batcher_start(struct cuda_batcher *batcher, const struct cuda_device *device,
+size_t batcher_start(struct cuda_batcher *batcher, struct cuda_device *device,
                      const struct backend_job *jobs, size_t count, size_t most_commands,
                      struct cu_stream *stream, struct failure *failure);
 
@@ -43,7 +43,7 @@ size_t batcher_start(struct cuda_batcher *batcher, const struct cuda_device *dev
  * is free. Otherwise starts nothing and returns NULL. The caller clears the graph's `in_use` once
  * it has read the times.
  */
-struct timed_graph *batcher_start_timed(struct cuda_batcher *batcher,
+struct timed_graph *batcher_start_timed(struct cuda_batcher *batcher, struct cuda_device *device,
                                         const struct backend_job *jobs, size_t count,
                                         struct cu_stream *stream);
 

@@ -7,6 +7,7 @@
 #include "daemon/backend/cuda/addresses.h"
 #include "daemon/backend/cuda/api.h"
 #include "daemon/backend/cuda/stamps.h"
+#include "daemon/backend/cuda/stream_slots.h"
 #include "daemon/backend/cuda/timeline.h"
 #include "daemon/backend/cuda/transfer.h"
 #include "proto/base/list.h"
@@ -22,6 +23,8 @@ struct cuda_device {
 
     /* Only the thread that makes queue calls uses the rest. */
     struct list idle_queues;
+    size_t spans_in_flight;
+    struct stream_slots slots;
     _Atomic uint32_t *counters; /* pinned memory for each queue's `counter` */
     size_t counters_used;
     struct cuda_stamps stamps;

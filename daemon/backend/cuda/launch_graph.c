@@ -42,9 +42,16 @@ enum cu_result launch_graph_add_event(struct launch_graph *graph, struct cu_even
     return result;
 }
 
-enum cu_result launch_graph_finish(struct launch_graph *graph)
+enum cu_result launch_graph_finish(struct launch_graph *graph, struct stream_slots *slots)
 {
-    return graph->exec ? CU_OK : cuda.exec_create(&graph->exec, graph->handle, 0);
+    if (graph->exec)
+        return CU_OK;
+    enum cu_result result = cuda.exec_create(&graph->exec, graph->handle, 0);
+    if (result == CU_OK) {
+        graph->slots = slots;
+        slots->taken++;
+    }
+    return result;
 }
 
 enum cu_result launch_graph_set(struct launch_graph *graph, size_t index,
@@ -57,8 +64,10 @@ enum cu_result launch_graph_set(struct launch_graph *graph, size_t index,
 
 void launch_graph_clear(struct launch_graph *graph)
 {
-    if (graph->exec)
+    if (graph->exec) {
         cuda.exec_destroy(graph->exec);
+        graph->slots->taken--;
+    }
     if (graph->handle)
         cuda.graph_destroy(graph->handle);
     free(graph->nodes);

@@ -14,6 +14,7 @@
 struct launch_graph {
     struct cu_graph *handle;
     struct cu_graph_exec *exec; /* made by launch_graph_finish */
+    struct stream_slots *slots; /* where `exec` has taken one */
     struct cu_graph_node *last;
     struct cu_graph_node **nodes; /* the kernel nodes, in order */
     size_t count;
@@ -29,7 +30,7 @@ enum cu_result launch_graph_set(struct launch_graph *graph, size_t index,
                                 const struct backend_job *launch);
 
 /* Makes the graph ready to start. A second call does nothing. */
-enum cu_result launch_graph_finish(struct launch_graph *graph);
+enum cu_result launch_graph_finish(struct launch_graph *graph, struct stream_slots *slots);
 
 /* Frees the graph and leaves it empty. Runs that are in flight go on. */
 void launch_graph_clear(struct launch_graph *graph);

@@ -24,6 +24,7 @@ static void queue_free(struct cuda_queue *queue)
     batcher_fini(&queue->batcher);
     if (queue->stream)
         cuda.stream_destroy(queue->stream);
+    queue->device->slots.taken--;
     free(queue);
 }
 
@@ -43,6 +44,7 @@ static struct cuda_queue *queue_new(struct cuda_device *device, Xpud__Priority p
     }
     queue->device = device;
     queue->priority = priority;
+    device->slots.taken++;
     enum cu_result result =
         cuda.stream_create(&queue->stream, CU_STREAM_NONBLOCKING, stream_priorities[priority]);
     for (size_t i = 0; result == CU_OK && i < SLOT_COUNT; i++) {
@@ -73,6 +75,7 @@ bool cuda_queues_init(struct cuda_device *device, struct failure *failure)
     result = cuda.event_create(&device->anchor, CU_EVENT_TIMED);
     if (result != CU_OK)
         return fail_cuda(failure, result, "cannot create an event");
+    stream_slots_top_up(&device->slots);
     for (int i = 0; i < READY_QUEUES; i++) {
         struct cuda_queue *queue = queue_new(device, XPUD__PRIORITY__PRIORITY_NORMAL, failure);
         if (!queue)

@@ -6,6 +6,7 @@
 #include "daemon/backend/cuda/job.h"
 #include "daemon/backend/cuda/launch_graph.h"
 #include "daemon/backend/cuda/module.h"
+#include "daemon/backend/cuda/queue.h"
 #include "proto/job/region.h"
 
 /* A piece of a recording that one command starts: a run of launches, one copy or one fill. */
@@ -31,19 +32,22 @@ struct cuda_first_launch {
 };
 
 struct cuda_recording {
+    struct cuda_device *device;
     struct list parts;
     struct cuda_first_launch first;
     uint32_t step_count;
     bool finished;
 };
 
-struct cuda_recording *cuda_recording_open(UNUSED struct cuda_queue *queue, struct failure *failure)
+struct cuda_recording *cuda_recording_open(struct cuda_queue *queue, struct failure *failure)
 {
     struct cuda_recording *recording = calloc(1, sizeof *recording);
-    if (recording)
-        list_init(&recording->parts);
-    else
+    if (!recording) {
         fail_no_memory(failure);
+        return NULL;
+    }
+    recording->device = queue->device;
+    list_init(&recording->parts);
     return recording;
 }
 
@@ -122,7 +126,9 @@ bool cuda_recording_finish(struct cuda_recording *recording, struct failure *fai
     if (recording->finished)
         return true;
     list_for_each (part, &recording->parts, struct cuda_recording_part, link) {
-        enum cu_result result = part->graph.count ? launch_graph_finish(&part->graph) : CU_OK;
+        enum cu_result result = part->graph.count
+                                    ? launch_graph_finish(&part->graph, &recording->device->slots)
+                                    : CU_OK;
         if (result != CU_OK)
             return fail_cuda(failure, result, "cannot prepare the recording");
     }
@@ -160,8 +166,7 @@ static bool set_replay_gate(struct cuda_recording *recording, struct start_gate 
 }
 
 bool cuda_recording_start(struct cuda_recording *recording, struct start_gate *gate,
-                          const struct cuda_device *device, struct cu_stream *stream,
-                          struct failure *failure)
+                          struct cu_stream *stream, struct failure *failure)
 {
     if (!set_replay_gate(recording, gate, failure))
         return false;
@@ -171,7 +176,7 @@ bool cuda_recording_start(struct cuda_recording *recording, struct start_gate *g
             enum cu_result result = cuda.exec_launch(part->graph.exec, stream);
             started = result == CU_OK || fail_cuda(failure, result, "cannot start the replay");
         } else {
-            started = cuda_job_start(device, &part->job, stream, failure);
+            started = cuda_job_start(recording->device, &part->job, stream, failure);
         }
         if (!started && part->first_step > 0)
             failure->code = XPUD__CODE__DEVICE_FAULT;

@@ -24,5 +24,4 @@ bool cuda_recording_finish(struct cuda_recording *recording, struct failure *fai
 
 /* Starts a replay. Fails with DEVICE_FAULT if only some of the steps could be started. */
 bool cuda_recording_start(struct cuda_recording *recording, struct start_gate *gate,
-                          const struct cuda_device *device, struct cu_stream *stream,
-                          struct failure *failure);
+                          struct cu_stream *stream, struct failure *failure);

@@ -46,7 +46,7 @@ static size_t start_jobs(struct cuda_queue *queue, const struct backend_job *job
 {
     if (jobs->kind == JOB_KIND_REPLAY)
         return cuda_recording_start((struct cuda_recording *)jobs->recording, jobs->replay_gate,
-                                    queue->device, queue->stream, failure);
+                                    queue->stream, failure);
     const struct cuda_span *oldest = &queue->slots[queue->ended % SLOT_COUNT];
     uint64_t waiting = queue->batcher.commands - oldest->commands_before;
     size_t room = waiting < COMMANDS_IN_FLIGHT ? COMMANDS_IN_FLIGHT - waiting : 1;
@@ -101,7 +101,8 @@ static size_t start_timed_graph(struct cuda_queue *queue, const struct backend_j
                                 size_t count)
 {
     uint64_t now_ns = monotonic_ns();
-    struct timed_graph *graph = batcher_start_timed(&queue->batcher, jobs, count, queue->stream);
+    struct timed_graph *graph =
+        batcher_start_timed(&queue->batcher, queue->device, jobs, count, queue->stream);
     if (!graph)
         return 0;
     for (size_t i = 0; i < TIMED_GRAPH_LAUNCHES; i++) {
@@ -128,8 +129,8 @@ static size_t start_each_timed(struct cuda_queue *queue, const struct backend_jo
     return started;
 }
 
-size_t cuda_submit(struct cuda_queue *queue, const struct backend_job *jobs, size_t count,
-                   Xpud__Timing timing, struct failure *failure)
+static size_t start_spans(struct cuda_queue *queue, const struct backend_job *jobs, size_t count,
+                          Xpud__Timing timing, struct failure *failure)
 {
     if (jobs->kind == JOB_KIND_REPLAY &&
         !cuda_recording_finish((struct cuda_recording *)jobs->recording, failure))
@@ -139,6 +140,18 @@ size_t cuda_submit(struct cuda_queue *queue, const struct backend_job *jobs, siz
     if (timing == XPUD__TIMING__TIMING_BATCHES)
         return start_timed_span(queue, jobs, count, NULL, failure);
     return start_untimed_span(queue, jobs, count, failure);
+}
+
+size_t cuda_submit(struct cuda_queue *queue, const struct backend_job *jobs, size_t count,
+                   Xpud__Timing timing, struct failure *failure)
+{
+    struct cuda_device *device = queue->device;
+    if (device->spans_in_flight == 0)
+        stream_slots_top_up(&device->slots);
+    uint64_t submitted_before = queue->submitted;
+    size_t started = start_spans(queue, jobs, count, timing, failure);
+    device->spans_in_flight += queue->submitted - submitted_before;
+    return started;
 }
 
 /* ---- Ending ---- */
@@ -229,5 +242,6 @@ enum backend_progress cuda_poll(struct cuda_queue *queue, struct backend_times *
     if (slot->graph)
         slot->graph->in_use = false;
     queue->ended++;
+    queue->device->spans_in_flight--;
     return check_or_lose_device(result, failure) ? BACKEND_DONE : BACKEND_FAILED;
 }

@@ -173,6 +173,41 @@ START_TEST(no_queue_call_waits_for_a_running_kernel)
 }
 END_TEST
 
+/* The driver's own pool of streams and graphs would have to grow several times for these. */
+START_TEST(new_queues_and_their_graphs_wait_for_no_running_kernel)
+{
+    struct failure failure;
+    set_up();
+    gpu_gate(gpu.queue, words, GATE_TIMEOUT_NS);
+    uint64_t result = host.address + 64;
+    uint32_t index = 1000;
+    struct launch_plan plan = gpu_plan();
+    gpu_plan_value(&plan, &result, sizeof result);
+    gpu_plan_value(&plan, &index, sizeof index);
+    struct backend_job jobs[8 + 16 + 32];
+    for (size_t i = 0; i < LENGTH(jobs); i++)
+        jobs[i] =
+            (struct backend_job){JOB_KIND_KERNEL, .launch = {gpu.module, KERNEL_STACK, &plan}};
+
+    struct backend_queue *others[40];
+    for (size_t i = 0; i < LENGTH(others); i++) {
+        assert_succeeds(others[i] = xpud_backend.queue_open(
+                            gpu.device, XPUD__PRIORITY__PRIORITY_NORMAL, &failure));
+        ck_assert_uint_eq(xpud_backend.submit(others[i], jobs, LENGTH(jobs),
+                                              XPUD__TIMING__TIMING_BATCHES, &failure),
+                          LENGTH(jobs));
+    }
+    words[0] = 1;
+    gpu_finish(gpu.queue);
+    ck_assert_msg(words[1] == 0, "a call waited for the device");
+    for (size_t i = 0; i < LENGTH(others); i++) {
+        gpu_finish(others[i]);
+        xpud_backend.queue_close(others[i]);
+    }
+    tear_down();
+}
+END_TEST
+
 /* The long jobs end by the device's own timer, and together outlast several anchors. */
 START_TEST(each_job_has_its_own_times)
 {
@@ -231,6 +266,7 @@ Suite *test_suite(void)
     gpu_add_test(suite, bad_modules_leave_the_device_usable);
     gpu_add_test(suite, a_kernel_gets_all_the_local_memory_that_the_device_promises);
     gpu_add_test(suite, no_queue_call_waits_for_a_running_kernel);
+    gpu_add_test(suite, new_queues_and_their_graphs_wait_for_no_running_kernel);
     gpu_add_test(suite, each_job_has_its_own_times);
     gpu_add_test(suite, a_null_pointer_loses_the_device);
     return suite;

@@ -217,7 +217,7 @@ static const struct cuda_api simulated = {
     .exec_launch = exec_launch,
 };
 
-static struct cuda_device device;
+static struct cuda_device device = {.slots.made = 1024};
 static struct cuda_queue queue = {.device = &device};
 static struct cuda_module *module;
 static uint32_t jobs_started;
