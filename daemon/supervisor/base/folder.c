@@ -10,6 +10,7 @@
 
 /* A disk with less room than this has none for a compiled module, and counts as full. */
 #define LEAST_FREE_BYTES (1U << 20)
+#define LEAST_FREE_INODES 16
 
 /* The check writes nothing, so it neither wears the disk nor takes the last of its room. */
 int folder_check_writable(const char *path)
@@ -25,7 +26,7 @@ int folder_check_writable(const char *path)
     /* A file system that sets no limit reports a total of 0. */
     uint64_t free_bytes = (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize;
     bool is_full = (disk.f_blocks > 0 && free_bytes < LEAST_FREE_BYTES) ||
-                   (disk.f_files > 0 && disk.f_favail == 0);
+                   (disk.f_files > 0 && disk.f_favail < LEAST_FREE_INODES);
     return is_full ? ENOSPC : 0;
 }
 
