@@ -147,6 +147,18 @@ void queue_collect_device_stamps(struct worker *worker)
     }
 }
 
+bool queue_may_be_running_kernel(const struct queue *queue, const struct queue_state *state)
+{
+    const struct journal_memory *journal = queue->context->worker->journal.memory;
+    uint64_t last_started = queue_state_last_started(state);
+    for (size_t i = 0; journal && i < DEVICE_STAMP_COUNT; i++) {
+        const struct device_stamp *stamp = &journal->device_stamps.entries[i];
+        if (stamp->context == queue->context->id && stamp->queue == queue->settings.queue)
+            last_started = MAX(last_started, atomic_load(&stamp->begun));
+    }
+    return last_started > queue_state_load(state).ended;
+}
+
 void queue_note_closed(struct queue *queue)
 {
     if (!queue || queue->failed)

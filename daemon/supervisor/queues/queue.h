@@ -42,5 +42,8 @@ struct queue_state queue_read_state(const struct queue *queue);
 /* Saves the queues' start stamps after a process has ended, while its journal is still open. */
 void queue_collect_device_stamps(struct worker *worker);
 
+/* Whether, by `state`, a kernel has begun whose end the worker has not yet seen. */
+bool queue_may_be_running_kernel(const struct queue *queue, const struct queue_state *state);
+
 /* Whether any context of the worker has a queue that needs a process. */
 bool queue_any_needs_worker(const struct worker *worker);

@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
-#include "tests/harness/session.h"
+#include "tests/harness/busy.h"
+#include "tests/harness/raw.h"
 #include "tests/sweep/rig.h"
 
 #define MARK 0x5eed
@@ -41,6 +42,12 @@ static void start_discrete(void)
 {
     setenv("XPUD_CPU_DISCRETE", "1", 1);
     start_patient();
+}
+
+static void start_discrete_and_impatient(void)
+{
+    setenv("XPUD_CPU_DISCRETE", "1", 1);
+    start();
 }
 
 static void stop(void)
@@ -196,6 +203,37 @@ START_TEST(memory_that_cannot_survive_is_reported_lost)
 }
 END_TEST
 
+/* In these two tests a stopped worker stands for one that its driver blocks. */
+START_TEST(a_running_kernel_excuses_the_driver_until_its_own_limit)
+{
+    const uint64_t limit_ns = 3 * NS_PER_S;
+    xpud_queue *queue =
+        session_open_queue_with(&the, (xpud_queue_options){.job_timeout_ns = limit_ns});
+    uint64_t submitted_ns = monotonic_ns();
+    struct held_kernel hold = hold_start(&the, queue);
+    suspend_process(daemon_worker_pid(&xpud));
+    assert_status(xpud_event_wait(hold.event, XPUD_FOREVER), XPUD_ERROR_DEVICE_FAULT,
+                  "a driver call did not return");
+    ck_assert_uint_ge(monotonic_ns() - submitted_ns, limit_ns + NS_PER_S);
+    xpud_queue_close(queue);
+}
+END_TEST
+
+START_TEST(a_kernel_whose_client_is_gone_excuses_nothing)
+{
+    hold_start(&the, the.queue);
+    suspend_process(daemon_worker_pid(&xpud));
+    Xpud__Reply *reply = daemon_status(&xpud);
+    for (size_t i = 0; i < reply->status->n_clients; i++) {
+        Xpud__Kick kick = XPUD__KICK__INIT;
+        kick.client = reply->status->clients[i]->id;
+        message_free(raw_ask_and_close(raw_connect(&xpud), &RAW_REQUEST(KICK, kick, &kick)));
+    }
+    message_free(reply);
+    wait_until(strstr(daemon_log(&xpud), "a driver call did not return"));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("driver faults");
@@ -217,5 +255,10 @@ Suite *test_suite(void)
     tcase = test_case(suite, "discrete");
     tcase_add_checked_fixture(tcase, start_discrete, stop);
     tcase_add_test(tcase, memory_that_cannot_survive_is_reported_lost);
+
+    tcase = test_case(suite, "blocked");
+    tcase_add_checked_fixture(tcase, start_discrete_and_impatient, stop);
+    tcase_add_test(tcase, a_running_kernel_excuses_the_driver_until_its_own_limit);
+    tcase_add_test(tcase, a_kernel_whose_client_is_gone_excuses_nothing);
     return suite;
 }
