@@ -2,9 +2,10 @@
 
 #include "daemon/backend/cuda/api.h"
 
-#define FREE_AFTER_GROWING 512
-#define GROW_BELOW 256
-#define KEPT_FOR_QUEUES 128
+/* A slot costs about 0.55 MiB of device memory. */
+#define FREE_AFTER_GROWING 128
+#define GROW_BELOW 96
+#define KEPT_FOR_QUEUES 64
 
 void stream_slots_top_up(struct stream_slots *slots)
 {
