@@ -32,7 +32,7 @@ struct allocation {
     bool imported;
 };
 
-struct context {
+struct cpu_context {
     pthread_mutex_t lock;
     struct map allocations; /* by start */
 };
@@ -89,7 +89,8 @@ static char *map_aligned(size_t size, size_t alignment)
 }
 
 /* Copies the last allocation that starts at or below the address. */
-static bool find_at_or_below(struct context *context, const void *pointer, struct allocation *out)
+static bool find_at_or_below(struct cpu_context *context, const void *pointer,
+                             struct allocation *out)
 {
     pthread_mutex_lock(&context->lock);
     const struct allocation *found =
@@ -103,13 +104,13 @@ static bool find_at_or_below(struct context *context, const void *pointer, struc
 bool context_holds(ze_context_handle_t handle, const void *pointer, size_t size)
 {
     struct allocation allocation;
-    if (!find_at_or_below((struct context *)handle, pointer, &allocation))
+    if (!find_at_or_below((struct cpu_context *)handle, pointer, &allocation))
         return false;
     size_t offset = (uintptr_t)pointer - (uintptr_t)allocation.start;
     return offset <= allocation.size && size <= allocation.size - offset;
 }
 
-static ze_result_t record(struct context *context, const struct allocation *wanted)
+static ze_result_t record(struct cpu_context *context, const struct allocation *wanted)
 {
     struct allocation *allocation = malloc(sizeof *allocation);
     if (!allocation)
@@ -166,7 +167,7 @@ static ze_result_t allocate(ze_context_handle_t handle, ze_memory_type_t type, c
 
     struct allocation wanted = {.type = type, .size = size, .start = map_aligned(size, alignment)};
     if (wanted.start)
-        result = record((struct context *)handle, &wanted);
+        result = record((struct cpu_context *)handle, &wanted);
     else if (type == ZE_MEMORY_TYPE_HOST)
         result = ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
     else
@@ -195,7 +196,7 @@ static ze_result_t import(ze_context_handle_t handle, const void *next, void *me
         .size = size,
         .imported = true,
     };
-    result = record((struct context *)handle, &wanted);
+    result = record((struct cpu_context *)handle, &wanted);
     if (result == ZE_RESULT_SUCCESS)
         *pointer = memory;
     return result;
@@ -236,7 +237,7 @@ static ze_result_t allocate_shared(ze_context_handle_t handle,
 
 static ze_result_t free_memory(ze_context_handle_t handle, void *pointer)
 {
-    struct context *context = (struct context *)handle;
+    struct cpu_context *context = (struct cpu_context *)handle;
     pthread_mutex_lock(&context->lock);
     struct allocation *allocation = map_remove(&context->allocations, (uintptr_t)pointer);
     pthread_mutex_unlock(&context->lock);
@@ -254,7 +255,7 @@ static ze_result_t get_allocation_properties(ze_context_handle_t handle, const v
         return ZE_RESULT_ERROR_UNSUPPORTED_ENUMERATION;
 
     struct allocation found;
-    if (!find_at_or_below((struct context *)handle, pointer, &found) ||
+    if (!find_at_or_below((struct cpu_context *)handle, pointer, &found) ||
         (uintptr_t)pointer - (uintptr_t)found.start >= found.size)
         found = (struct allocation){.type = ZE_MEMORY_TYPE_UNKNOWN};
     properties->type = found.type;
@@ -277,7 +278,7 @@ static ze_result_t create(UNUSED ze_driver_handle_t driver, UNUSED const ze_cont
 {
     if (device_is_lost())
         return ZE_RESULT_ERROR_DEVICE_LOST;
-    struct context *context = calloc(1, sizeof *context);
+    struct cpu_context *context = calloc(1, sizeof *context);
     if (!context)
         return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
     pthread_mutex_init(&context->lock, NULL);
@@ -287,7 +288,7 @@ static ze_result_t create(UNUSED ze_driver_handle_t driver, UNUSED const ze_cont
 
 static ze_result_t destroy(ze_context_handle_t handle)
 {
-    struct context *context = (struct context *)handle;
+    struct cpu_context *context = (struct cpu_context *)handle;
     for (struct allocation *allocation; (allocation = map_remove_last(&context->allocations));)
         allocation_free(allocation);
     map_fini(&context->allocations);

@@ -15,7 +15,7 @@ static ze_result_t create(ze_module_handle_t module_handle, const ze_kernel_desc
 {
     if (device_is_lost())
         return ZE_RESULT_ERROR_DEVICE_LOST;
-    struct module *module = (struct module *)module_handle;
+    struct cpu_module *module = (struct cpu_module *)module_handle;
     const struct kernel_code *code = program_find_kernel(&module->program, desc->pKernelName);
     if (!code)
         return ZE_RESULT_ERROR_INVALID_KERNEL_NAME;
@@ -39,7 +39,7 @@ static ze_result_t destroy(ze_kernel_handle_t handle)
     struct kernel *kernel = (struct kernel *)handle;
     if (atomic_load(&kernel->live_launches) > 0)
         return ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE;
-    struct module *module = kernel->module;
+    struct cpu_module *module = kernel->module;
     program_close_function(&kernel->function);
     for (uint32_t i = 0; i < kernel->code->param_count; i++)
         free(kernel->arguments[i].value);

@@ -10,7 +10,7 @@ struct argument {
 };
 
 struct kernel {
-    struct module *module;
+    struct cpu_module *module;
     const struct kernel_code *code;
     struct kernel_function function; /* loaded for the first launch, and then fixed */
     atomic_uint live_launches;

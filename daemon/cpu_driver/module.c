@@ -62,7 +62,7 @@ static ze_result_t build(struct program *program, const ze_module_desc_t *desc, 
 
 static ze_result_t destroy(ze_module_handle_t handle)
 {
-    struct module *module = (struct module *)handle;
+    struct cpu_module *module = (struct cpu_module *)handle;
     if (atomic_load(&module->live_kernels) > 0)
         return ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE;
     program_fini(&module->program);
@@ -82,7 +82,7 @@ static ze_result_t create(ze_context_handle_t context, UNUSED ze_device_handle_t
         return ZE_RESULT_ERROR_INVALID_ENUMERATION;
     if (desc->pConstants && desc->pConstants->numConstants > 0)
         return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
-    struct module *module = calloc(1, sizeof *module);
+    struct cpu_module *module = calloc(1, sizeof *module);
     if (!module)
         return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
     module->context = context;
@@ -107,7 +107,7 @@ static ze_result_t create(ze_context_handle_t context, UNUSED ze_device_handle_t
 
 static ze_result_t get_native_binary(ze_module_handle_t handle, size_t *size, uint8_t *out)
 {
-    const struct blob *native = &((struct module *)handle)->program.native;
+    const struct blob *native = &((struct cpu_module *)handle)->program.native;
     if (out && *size < native->size)
         return ZE_RESULT_ERROR_INVALID_SIZE;
     if (out)
@@ -118,7 +118,7 @@ static ze_result_t get_native_binary(ze_module_handle_t handle, size_t *size, ui
 
 static ze_result_t get_kernel_names(ze_module_handle_t handle, uint32_t *count, const char **names)
 {
-    const struct program *program = &((struct module *)handle)->program;
+    const struct program *program = &((struct cpu_module *)handle)->program;
     uint32_t wanted = api_list(program->kernel_count, count, names);
     for (uint32_t i = 0; i < wanted; i++)
         names[i] = program->kernels[i].name;

@@ -6,7 +6,7 @@
 #include "daemon/cpu_driver/api.h"
 #include "daemon/cpu_driver/pocl/program.h"
 
-struct module {
+struct cpu_module {
     ze_context_handle_t context;
     struct program program;
     atomic_uint live_kernels;
