@@ -109,6 +109,7 @@ component = $(call objects,$(1)) $(call archives,$(NEEDS_$(notdir $(1))))
 
 COMPILER := $(BUILD)/libexec/xpud/xpud-compile
 CODEGEN := $(BUILD)/lib/xpud/codegen.so
+BUNDLER = $(BUILD)/bin/xpuctl $(COMPILER) $(CODEGEN)
 PROGRAMS := $(BUILD)/bin/xpud $(BUILD)/bin/xpuctl $(BUILD)/libexec/xpud/xpud-worker \
             $(BUILD)/libexec/xpud/xpud-monitor $(COMPILER)
 PLUGINS := $(BUILD)/lib/xpud/backend_level_zero.so $(BUILD)/lib/xpud/backend_cuda.so \
@@ -160,7 +161,7 @@ $(LIBRARY): $(LIBRARY).1
 $(BUILD)/include/xpud.h: client/include/xpud.h
 	$(call say,COPY) cp $< $@
 
-$(BUILTIN): $(wildcard kernels/*.cl kernels/*.h) $(BUILD)/bin/xpuctl $(COMPILER)
+$(BUILTIN): $(wildcard kernels/*.cl kernels/*.h) $(BUNDLER)
 	$(call say,BUNDLE) $(BUILD)/bin/xpuctl build kernels/builtin.cl -o $@ >/dev/null
 
 WITH_LIBRARY = -L$(BUILD)/lib -lxpud -Xlinker -rpath='$$ORIGIN/$(1)/lib'
@@ -178,8 +179,7 @@ $(BUILD)/opencl/xpud.icd: $(PLATFORM)
 	$(call say,ICD) realpath $< >$@
 
 all: $(BUILD)/examples/render.xpb
-$(BUILD)/examples/render.xpb: client/examples/render.cl client/examples/render.h \
-        $(BUILD)/bin/xpuctl $(COMPILER)
+$(BUILD)/examples/render.xpb: client/examples/render.cl client/examples/render.h $(BUNDLER)
 	$(call say,BUNDLE) $(BUILD)/bin/xpuctl build $< -o $@ >/dev/null
 
 # Packages come first, in a step of their own, and the build then uses every core.

@@ -58,7 +58,7 @@ $(TESTED_PAGES): $(BUILD)/tests/%: %
 	$(call say,COPY) cp $< $@
 
 $(BUILD)/tests/kernels/state.xpb: private KERNEL_OPTIONS := -cl-std=CL2.0
-$(TEST_BUNDLES): $(BUILD)/%.xpb: %.cl $(BUILD)/bin/xpuctl $(COMPILER)
+$(TEST_BUNDLES): $(BUILD)/%.xpb: %.cl $(BUNDLER)
 	$(call say,BUNDLE) $(BUILD)/bin/xpuctl build $< -o $@ $(KERNEL_OPTIONS) >/dev/null
 
 test-programs: all $(UNIT_TESTS) $(INTEGRATION_TESTS) $(TEST_SOURCES) $(TEST_BUNDLES) \

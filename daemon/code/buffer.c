@@ -90,6 +90,11 @@ void buffer_fini(struct buffer *buffer)
     *buffer = (struct buffer){0};
 }
 
+struct span span_of_blob(const struct blob *blob)
+{
+    return span_of(blob->data, blob->size);
+}
+
 bool blob_copy(const void *data, size_t size, struct blob *out, struct failure *failure)
 {
     struct buffer buffer = {0};

@@ -30,6 +30,8 @@ bool buffer_finish(struct buffer *buffer, struct blob *out, struct failure *fail
 
 void buffer_fini(struct buffer *buffer);
 
+struct span span_of_blob(const struct blob *blob);
+
 /* Copies `data` into a new blob, and puts a NUL after the last byte. */
 bool blob_copy(const void *data, size_t size, struct blob *out, struct failure *failure);
 

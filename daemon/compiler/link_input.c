@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/compiler/format.h"
+#include "daemon/compiler/forms/format.h"
 #include "proto/base/util.h"
 
 static bool append(struct link_input *input, const struct spirv *object, struct failure *failure)

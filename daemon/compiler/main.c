@@ -1,94 +1,27 @@
 /*
  * xpud-compile, whose command line is in daemon/tools/compile.h. This process owns the temporary
  * folder and watches the limits. A child does the work and writes the result, unless it is stopped
- * first.
+ * first. With --only-cached there is no work to watch, and so no folder and no child.
  */
 #include <fcntl.h>
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "daemon/compiler/compile.h"
-#include "daemon/compiler/guard.h"
+#include "daemon/compiler/arguments.h"
+#include "daemon/compiler/forms/format.h"
+#include "daemon/compiler/jobs/make_binary.h"
+#include "daemon/compiler/jobs/make_bundle.h"
+#include "daemon/compiler/jobs/make_module.h"
 #include "daemon/tools/compile.h"
-#include "daemon/tools/compile.pb-c.h"
 #include "proto/base/text.h"
 #include "proto/base/util.h"
 
 #define EXIT_USAGE 2
 
-static const char usage[] =
-    "usage: xpud-compile --bundle\n"
-    "       xpud-compile --binary --cache-dir DIR\n"
-    "       xpud-compile --driver NAME --device UUID --device-version TEXT --cache-dir DIR\n"
-    "Each takes --time-limit SECONDS and --memory-limit BYTES, and needs descriptors 3, 4 and\n"
-    "5. xpud and xpuctl run this program; to make a bundle, use xpuctl build.\n";
-
 struct compile_request {
-    bool bundle;
-    bool binary;
-    bool has_device;
-    struct compile_target target;
-    struct guard_limits limits;
+    struct compile_arguments arguments;
     struct scratch scratch;
 };
-
-static bool take_option(struct compile_request *request, int option, const char *value)
-{
-    switch (option) {
-    case 'b':
-        request->bundle = true;
-        return true;
-    case 's':
-        request->binary = true;
-        return true;
-    case 'r':
-        request->target.driver = value;
-        return true;
-    case 'd':
-        request->has_device = true;
-        return text_parse_uuid_prefix(value, request->target.device) == 2 * UUID_BYTES;
-    case 'v':
-        request->target.device_version = value;
-        return true;
-    case 'c':
-        request->target.cache_dir = value;
-        return value[0];
-    case 't':
-        return text_parse_duration(value, &request->limits.time_ns);
-    case 'm':
-        return text_parse_bytes(value, &request->limits.memory_bytes);
-    default:
-        return false;
-    }
-}
-
-static bool parse_arguments(int argc, char **argv, struct compile_request *request)
-{
-    static const struct option options[] = {
-        {"bundle", no_argument, NULL, 'b'},
-        {"binary", no_argument, NULL, 's'},
-        {"driver", required_argument, NULL, 'r'},
-        {"device", required_argument, NULL, 'd'},
-        {"device-version", required_argument, NULL, 'v'},
-        {"cache-dir", required_argument, NULL, 'c'},
-        {"time-limit", required_argument, NULL, 't'},
-        {"memory-limit", required_argument, NULL, 'm'},
-        {0},
-    };
-    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
-        if (!take_option(request, option, optarg))
-            return false;
-    }
-    const struct compile_target *target = &request->target;
-    if (optind != argc)
-        return false;
-    if (request->bundle)
-        return !target->driver && !request->binary;
-    if (request->binary)
-        return !target->driver && target->cache_dir;
-    return target->driver && request->has_device && target->device_version && target->cache_dir;
-}
 
 /* Fails if one is not open. Drivers start programs too, which must not inherit them. */
 static bool claim_descriptors(void)
@@ -124,41 +57,100 @@ static bool write_result(struct failure *outcome, Xpud__CompileResult result)
     return false;
 }
 
-static bool produce(const struct compile_request *request, struct build_context *build,
-                    Xpud__CompileResult *result, struct failure *failure)
+static bool run_on_source(const struct compile_arguments *arguments, struct build_context *build,
+                          struct blob *output, struct failure *failure)
 {
-    /* What drivers leave behind then goes with the folder. */
-    if (setenv("TMPDIR", request->scratch.path, 1) < 0)
-        return fail_errno(failure, "cannot set TMPDIR");
     Xpud__ModuleSource *source = file_read_message(
         COMPILE_FD_SOURCE, &xpud__module_source__descriptor, LIMIT_MODULE_BYTES, failure);
     if (!source) {
         failure_prefix(failure, "the module's source");
         return false;
     }
-    struct blob output;
+    enum compile_job job = arguments->job;
     bool ok;
-    if (request->bundle)
-        ok = compile_bundle(build, source, &output, failure);
-    else if (request->binary)
-        ok = compile_binary(build, source, request->target.cache_dir, &output, failure);
+    if (job == JOB_MODULE || job == JOB_LAZY_MODULE)
+        ok = make_module(build, source, job == JOB_LAZY_MODULE, output, failure);
+    else if (source->n_spec_constants > 0)
+        ok = fail(failure, INVALID_ARGUMENT, "specialization constants can be set only by a load");
+    else if (job == JOB_BUNDLE)
+        ok = make_bundle(build, source, output, failure);
     else
-        ok = compile_for_device(build, source, &request->target, &output, result, failure);
-    ok = ok && empty_file(COMPILE_FD_OUTPUT, failure) &&
-         file_write_fd(COMPILE_FD_OUTPUT, output.data, output.size, failure);
-    blob_fini(&output);
+        ok = make_binary(build, source, job == JOB_SPIRV ? BINARY_SPIRV : BINARY_PORTABLE, output,
+                         failure);
     message_free(source);
     return ok;
 }
 
-/* In the child. True if it wrote a result. */
+static bool run_on_module(const struct compile_arguments *arguments, struct build_context *build,
+                          struct blob *output, struct failure *failure)
+{
+    Xpud__CompiledModule *module = file_read_message(
+        COMPILE_FD_SOURCE, &xpud__compiled_module__descriptor, LIMIT_COMPILED_BYTES, failure);
+    if (!module) {
+        failure_prefix(failure, "the compiled module");
+        return false;
+    }
+    bool ok = arguments->job == JOB_KERNEL
+                  ? make_kernel(build, module, arguments->kernel, output, failure)
+                  : make_binary_of_module(build, module, output, failure);
+    message_free(module);
+    return ok;
+}
+
+/* Copies to the result what the supervisor needs to know of a CompiledModule. */
+static bool describe_module(const struct blob *compiled, Xpud__CompileResult *result,
+                            struct failure *failure)
+{
+    Xpud__CompiledModule *module =
+        xpud__compiled_module__unpack(NULL, compiled->size, compiled->data);
+    if (!module)
+        return fail_no_memory(failure);
+    struct span portable = span_of(module->portable.data, module->portable.len);
+    result->portable_offset = portable.size ? compiled->size - portable.size : 0;
+    result->portable_is_spirv = format_is_spirv(portable);
+    result->lazy = module->image.len == 0;
+    result->state_bytes = module->state ? module->state->bytes : 0;
+    result->state_in_code = module->state && module->state->in_code;
+    message_free(module);
+    return true;
+}
+
+static bool produce(const struct compile_arguments *arguments, struct build_context *build,
+                    Xpud__CompileResult *result, struct failure *failure)
+{
+    /* What drivers leave behind then goes with the folder. */
+    if (build->scratch && setenv("TMPDIR", build->scratch->path, 1) < 0)
+        return fail_errno(failure, "cannot set TMPDIR");
+    enum compile_job job = arguments->job;
+    struct blob output = {0};
+    bool ok = job == JOB_KERNEL || job == JOB_SPIRV_OF_MODULE
+                  ? run_on_module(arguments, build, &output, failure)
+                  : run_on_source(arguments, build, &output, failure);
+    if (job == JOB_MODULE || job == JOB_LAZY_MODULE)
+        ok = ok && describe_module(&output, result, failure);
+    ok = ok && empty_file(COMPILE_FD_OUTPUT, failure) &&
+         file_write_fd(COMPILE_FD_OUTPUT, output.data, output.size, failure);
+    result->cached = ok && job != JOB_BUNDLE && !build->missed_cache;
+    blob_fini(&output);
+    return ok;
+}
+
+/* Returns whether it wrote a result. */
 static bool work(void *data)
 {
     const struct compile_request *request = data;
-    struct build_context build = {.scratch = &request->scratch};
+    const struct compile_arguments *arguments = &request->arguments;
+    struct build_context build = {
+        .device = arguments->device,
+        .cache_dir = arguments->cache_dir,
+        .only_cached = arguments->only_cached,
+        .scratch = arguments->only_cached ? NULL : &request->scratch,
+    };
     struct failure failure;
     Xpud__CompileResult result = XPUD__COMPILE_RESULT__INIT;
-    bool ok = produce(request, &build, &result, &failure);
+    bool ok = produce(arguments, &build, &result, &failure);
+    if (!ok && arguments->only_cached)
+        fail(&failure, NOT_READY, "it is not cached");
     result.log = (char *)build_log_text(&build);
     bool written = write_result(ok ? NULL : &failure, result);
     build_fini(&build);
@@ -167,16 +159,16 @@ static bool work(void *data)
 
 int main(int argc, char **argv)
 {
-    struct compile_request request = {
-        .limits = {COMPILE_TIME_LIMIT_S * NS_PER_S, COMPILE_MEMORY_LIMIT_BYTES},
-    };
-    if (!parse_arguments(argc, argv, &request) || !claim_descriptors()) {
-        fputs(usage, stderr);
+    struct compile_request request;
+    if (!arguments_parse(argc, argv, &request.arguments) || !claim_descriptors()) {
+        fputs(compile_usage, stderr);
         return EXIT_USAGE;
     }
+    if (request.arguments.only_cached)
+        return work(&request) ? EXIT_SUCCESS : EXIT_FAILURE;
     struct failure failure;
     bool answered = scratch_init(&request.scratch, &failure) &&
-                    guard_run(&request.limits, work, &request, &failure);
+                    guard_run(&request.arguments.limits, work, &request, &failure);
     scratch_fini(&request.scratch);
     const Xpud__CompileResult empty = XPUD__COMPILE_RESULT__INIT;
     return answered || write_result(&failure, empty) ? EXIT_SUCCESS : EXIT_FAILURE;

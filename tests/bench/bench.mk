@@ -12,7 +12,7 @@ $(BENCH): $(foreach folder,$(BENCH_FOLDERS),$(call objects,$(folder))) $(LIBRARY
         $(call archives,daemon/backend/cuda daemon/compiler $(DAEMON)) | $(BUILD)/tests/bench/kernels.xpb
 	$(call link,$(call WITH_LIBRARY,../..) -ljansson -lnettle)
 
-$(BUILD)/tests/bench/kernels.xpb: tests/bench/kernels.cl $(BUILD)/bin/xpuctl $(COMPILER)
+$(BUILD)/tests/bench/kernels.xpb: tests/bench/kernels.cl $(BUNDLER)
 	$(call say,BUNDLE) $(BUILD)/bin/xpuctl build $< -o $@ >/dev/null
 
 test-programs: $(BENCH)

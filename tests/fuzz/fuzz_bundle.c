@@ -7,9 +7,8 @@
 #include <string.h>
 
 #include "daemon/code/buffer.h"
-#include "daemon/compiler/bundle.h"
+#include "daemon/compiler/forms/bundle.h"
 #include "daemon/compiler/ptx/ptx_reader.h"
-#include "daemon/compiler/ptx/ptx_stamp.h"
 #include "daemon/compiler/ptx/ptx_state.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -29,21 +28,20 @@ static void seal(struct blob *file)
 
 static bool equal(const struct blob *a, const struct blob *b)
 {
-    return a->size == b->size && memcmp(a->data, b->data, a->size) == 0;
+    return a->size == b->size && (a->size == 0 || memcmp(a->data, b->data, a->size) == 0);
 }
 
-static void check_round_trip(const struct blob *spirv, const struct blob *ptx)
+static void check_round_trip(const struct portable_module *module)
 {
     struct failure failure;
     struct blob file;
-    struct blob spirv_again;
-    struct blob ptx_again;
-    require(bundle_pack(spirv, ptx, &file, &failure));
-    require(bundle_unpack(span_of(file.data, file.size), &spirv_again, &ptx_again, &failure));
-    require(equal(spirv, &spirv_again) && equal(ptx, &ptx_again));
+    struct portable_module again;
+    require(bundle_pack(module, &file, &failure));
+    require(bundle_unpack(span_of_blob(&file), &again, &failure));
+    require(equal(&module->bitcode, &again.bitcode) && equal(&module->spirv, &again.spirv) &&
+            equal(&module->ptx, &again.ptx));
     blob_fini(&file);
-    blob_fini(&spirv_again);
-    blob_fini(&ptx_again);
+    portable_module_fini(&again);
 }
 
 static void read_ptx(const struct blob *ptx)
@@ -56,10 +54,6 @@ static void read_ptx(const struct blob *ptx)
     if (ptx_read(text, list, &failure) && ptx_state_measure(text, &state_bytes, &failure)) {
         require(list->n_kernels >= 1);
         fuzz_check_signatures(list);
-        struct blob stamped;
-        require(blob_copy(ptx->data, ptx->size, &stamped, &failure));
-        require(ptx_stamp_add(&stamped, list, &failure) && stamped.size >= ptx->size);
-        blob_fini(&stamped);
     } else {
         fuzz_check_refusal(&failure);
     }
@@ -69,20 +63,22 @@ static void read_ptx(const struct blob *ptx)
 static bool try_file(const struct blob *file)
 {
     struct failure failure = FUZZ_NO_FAILURE;
-    struct blob spirv;
-    struct blob ptx;
-    bool accepted = bundle_unpack(span_of(file->data, file->size), &spirv, &ptx, &failure);
+    struct portable_module module;
+    bool accepted = bundle_unpack(span_of_blob(file), &module, &failure);
     if (accepted) {
+        size_t bytes = module.bitcode.size + module.spirv.size + module.ptx.size;
         require(memcmp(file->data, BUNDLE_MAGIC, strlen(BUNDLE_MAGIC)) == 0);
-        require(spirv.size + ptx.size > 0 && HEADER_BYTES + spirv.size + ptx.size < file->size);
-        require(ptx.data[ptx.size] == '\0');
-        check_round_trip(&spirv, &ptx);
-        read_ptx(&ptx);
+        require(bytes > 0 && HEADER_BYTES + bytes < file->size);
+        require(module.ptx.size == 0 || module.ptx.data[module.ptx.size] == '\0');
+        check_round_trip(&module);
+        if (module.signatures)
+            fuzz_check_signatures(module.signatures);
+        else
+            read_ptx(&module.ptx);
     } else {
         fuzz_check_refusal(&failure);
     }
-    blob_fini(&spirv);
-    blob_fini(&ptx);
+    portable_module_fini(&module);
     return accepted;
 }
 

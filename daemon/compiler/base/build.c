@@ -25,7 +25,17 @@ void build_log(struct build_context *build, struct span messages)
 
 void build_warn(struct build_context *build, const char *sentence)
 {
-    buffer_printf(&build->log, "warning: %s\n", sentence);
+    if (build->log.blob.size <= LIMIT_BUILD_LOG_BYTES)
+        buffer_printf(&build->log, "warning: %s\n", sentence);
+}
+
+void build_cut_log(struct build_context *build, size_t size)
+{
+    struct blob *log = &build->log.blob;
+    if (size < log->size) {
+        log->size = size;
+        log->data[size] = '\0';
+    }
 }
 
 const char *build_log_text(struct build_context *build)

@@ -1,5 +1,6 @@
 #include "daemon/compiler/base/signature.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -124,6 +125,21 @@ bool signature_require_group(Xpud__Kernel *kernel, const uint32_t size[3], struc
     kernel->required_group = copy;
     kernel->n_required_group = 3;
     return true;
+}
+
+bool signature_set_failure(Xpud__Kernel *kernel, const struct failure *reason,
+                           struct failure *failure)
+{
+    struct failure named = *reason;
+    char name[LIMIT_KERNEL_NAME_BYTES + sizeof "kernel "];
+    snprintf(name, sizeof name, "kernel %s", kernel->name);
+    if (!strstr(named.message, name))
+        failure_prefix(&named, "%s", name);
+    text_repair_utf8(named.message);
+    Xpud__Failure message = failure_to_message(&named);
+    message_free(kernel->failure);
+    kernel->failure = message_copy(&message.base);
+    return kernel->failure || fail_no_memory(failure);
 }
 
 bool signatures_check(const Xpud__CompiledModule *list, struct failure *failure)

@@ -8,6 +8,9 @@
 #include "daemon/tools/compile.pb-c.h"
 #include "proto/base/failure.h"
 
+/* A module's constants of up to this size together are not state, unless it has other state. */
+#define STATE_SHARED_CONSTANT_BYTES (2U << 20)
+
 Xpud__CompiledModule *signatures_new(struct failure *failure);
 
 /* Returns the new kernel, which the list owns, or NULL. */
@@ -22,6 +25,10 @@ bool signature_add_param(Xpud__Kernel *kernel, const Xpud__Param *param, struct 
                          struct span type_name, struct failure *failure);
 
 bool signature_require_group(Xpud__Kernel *kernel, const uint32_t size[3], struct failure *failure);
+
+/* Records why the kernel cannot be made. `reason` may be `failure` itself. */
+bool signature_set_failure(Xpud__Kernel *kernel, const struct failure *reason,
+                           struct failure *failure);
 
 /* Refuses a list with no kernel. */
 bool signatures_check(const Xpud__CompiledModule *list, struct failure *failure);

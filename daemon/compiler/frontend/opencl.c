@@ -1,6 +1,6 @@
 #include "daemon/compiler/frontend/opencl.h"
 
-#include "daemon/code/spirv_writer.h"
+#include "daemon/compiler/frontend/features.h"
 #include "daemon/compiler/frontend/overlay.h"
 #include "daemon/tools/tool.h"
 #include "proto/base/util.h"
@@ -8,26 +8,22 @@
 
 #define MAX_ERROR_BYTES 1000
 
-/* Only what every device has, so that a source's #ifdef chooses code that runs everywhere. */
-static const char extensions[] =
-    "-cl-ext=-all,+cl_khr_fp64,+__opencl_c_fp64,+__opencl_c_int64,+cl_khr_fp16,"
-    "+__opencl_c_program_scope_global_variables,"
-    "+cl_khr_byte_addressable_store,+cl_khr_int64_base_atomics,+cl_khr_int64_extended_atomics,"
-    "+cl_khr_global_int32_base_atomics,+cl_khr_global_int32_extended_atomics,"
-    "+cl_khr_local_int32_base_atomics,+cl_khr_local_int32_extended_atomics";
-
-/* -O2 only keeps clang from marking each function as not to be optimised. */
+/* No pass runs. -O2 only keeps clang from marking each function as not to be optimised. */
 static const char *const front_end[] = {
     TOOL_CLANG,
     "-cc1",
     "-triple=spir64",
-    "-no-opaque-pointers",
-    "-emit-llvm",
+#if LLVM_VERSION < 16
+    "-no-opaque-pointers", /* this release's SPIR-V translator needs pointers to have types */
+#endif
+    "-emit-llvm-bc",
     "-O2",
     "-disable-llvm-passes",
+    "-disable-llvm-verifier", /* the code generator verifies what it reads */
+    "-disable-free",
     "-disable-lifetime-markers",
     "-fgnu89-inline",      /* kernels expect a plain `inline` function to be a definition */
-    "-fno-gnu-inline-asm", /* an error with a line number, where the translator would crash */
+    "-fno-gnu-inline-asm", /* an error with a line number, where a later step would crash */
     "-cl-kernel-arg-info",
     "-finclude-default-header",
     "-nostdsysteminc",
@@ -36,7 +32,6 @@ static const char *const front_end[] = {
     OVERLAY_SYSTEM_FOLDER,
     "-include",
     OVERLAY_FEATURES_HEADER,
-    extensions,
     "-U__IMAGE_SUPPORT__",
     "-ferror-limit",
     "20",
@@ -91,6 +86,7 @@ static bool is_version_3(const struct build_options *options)
 struct front_end_run {
     const struct build_options *options;
     struct overlay overlay;
+    struct buffer features; /* the option of features.h */
     bool on_demand;
     bool quiet;
 };
@@ -104,12 +100,15 @@ static bool run_clang(const struct front_end_run *run, struct tool_result *resul
     size_t count = 0;
     for (size_t i = 0; i < LENGTH(front_end); i++)
         argv[count++] = front_end[i];
+    argv[count++] = buffer_span(&run->features).start;
     argv[count++] = "-ivfsoverlay";
     argv[count++] = overlay->description;
     argv[count++] = options->standard;
     argv[count++] = options->version;
-    for (size_t i = 0; i < options->count; i++)
-        argv[count++] = options->words[i];
+    for (size_t i = 0; i < options->count; i++) {
+        if (!features_is_hiding_option(options->words[i]))
+            argv[count++] = options->words[i];
+    }
     if (run->on_demand)
         argv[count++] = "-fdeclare-opencl-builtins";
     else if (is_version_3(options)) /* opencl-c.h does not compile without these */
@@ -121,15 +120,20 @@ static bool run_clang(const struct front_end_run *run, struct tool_result *resul
     return tool_run(&(struct tool_call){.argv = argv, .folder = overlay->folder}, result, failure);
 }
 
-/* On demand, clang declares no function whose macro OVERLAY_FEATURES_HEADER has taken away. */
+/*
+ * On demand, clang declares none of Intel's sub-group functions, and no function whose macro
+ * OVERLAY_FEATURES_HEADER has taken away. A call of one should fail only its kernel, and only on a
+ * device that lacks it.
+ */
 static bool may_lack_declaration(const struct front_end_run *run, const struct blob *log)
 {
     struct span error = first_error(log);
-    return run->on_demand && is_version_3(run->options) &&
-           (span_contains(error, "undeclared") || span_contains(error, "no matching function"));
+    return run->on_demand &&
+           (span_contains(error, "undeclared") || span_contains(error, "no matching function") ||
+            span_contains(error, "is ambiguous"));
 }
 
-static bool compile_to_ir(struct build_context *build, struct front_end_run *run, struct blob *ir,
+static bool run_front_end(struct build_context *build, struct front_end_run *run, struct blob *bitcode,
                           struct failure *failure)
 {
     struct tool_result result;
@@ -149,63 +153,26 @@ static bool compile_to_ir(struct build_context *build, struct front_end_run *run
     struct span error = first_error(&result.log);
     if (!ok && error.size)
         fail(failure, BUILD_FAILED, "%.*s", SPAN_ARGS(error));
-    *ir = result.output;
-    result.output = (struct blob){0};
+    if (ok) {
+        *bitcode = result.output;
+        result.output = (struct blob){0};
+    }
     tool_result_fini(&result);
     return ok;
 }
 
-static bool translate(struct build_context *build, const struct blob *ir, struct blob *spirv,
-                      struct failure *failure)
-{
-    static const char *const assemble[] = {
-        TOOL_CLANG,
-        "-cc1",
-        "-triple=spir64",
-        "-no-opaque-pointers",
-        "-disable-llvm-passes",
-        "-emit-llvm-bc",
-        "-o",
-        "-",
-        "-xir",
-        "-",
-        NULL,
-    };
-    /* The extension keeps "signed arithmetic does not wrap", on which fast loops depend. */
-    static const char *const translator[] = {
-        TOOL_TRANSLATOR,
-        "--spirv-max-version=1.2",
-        "--spirv-ext=+SPV_KHR_no_integer_wrap_decoration",
-        "--preserve-ocl-kernel-arg-type-metadata-through-string",
-        "-o=-",
-        NULL,
-    };
-    const char *purpose = "cannot translate it to SPIR-V";
-    struct blob bitcode;
-    bool ok = build_step(build, purpose, assemble, ir, &bitcode, failure) &&
-              build_step(build, purpose, translator, &bitcode, spirv, failure);
-    blob_fini(&bitcode);
-    return ok;
-}
-
 bool opencl_compile(struct build_context *build, const Xpud__ModuleSource *source,
-                    const struct build_options *options, enum linkage linkage, struct blob *spirv,
-                    struct failure *failure)
+                    struct blob *bitcode, struct failure *failure)
 {
-    struct front_end_run run = {.options = options, .on_demand = can_declare_on_demand(source)};
-    struct blob ir = {0};
-    struct blob edited = {0};
-    struct blob notes = {0};
-    /* An object may be linked with others that need their denormal numbers. */
-    bool flushes = options->flushes_denormals && linkage == LINKAGE_WHOLE;
-    bool ok = overlay_create(build->scratch, source, options, &run.overlay, failure) &&
-              compile_to_ir(build, &run, &ir, failure) &&
-              opencl_ir_prepare(span_of(ir.data, ir.size), linkage, &edited, failure) &&
-              opencl_ir_take_notes(span_of(ir.data, ir.size), flushes, &notes, failure) &&
-              translate(build, &edited, spirv, failure) &&
-              spirv_add_notes(spirv, span_of(notes.data, notes.size), failure);
-    blob_fini(&ir);
-    blob_fini(&edited);
-    blob_fini(&notes);
+    struct build_options options;
+    struct front_end_run run = {.options = &options, .on_demand = can_declare_on_demand(source)};
+    *bitcode = (struct blob){0};
+    bool ok = options_parse(source->options, source->n_options, &options, failure);
+    features_add_option(&build->device, &options, &run.features);
+    ok = ok && (!run.features.failed || fail_no_memory(failure)) &&
+              overlay_create(build, source, &options, &run.overlay, failure) &&
+              run_front_end(build, &run, bitcode, failure);
+    options_fini(&options);
+    buffer_fini(&run.features);
     return ok;
 }

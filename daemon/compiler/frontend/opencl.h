@@ -1,14 +1,8 @@
-/*
- * Compiles OpenCL C to SPIR-V. No LLVM pass runs on the way: optimised code holds types and
- * intrinsics that the translator rejects, and every driver optimises what it is given.
- */
+/* Compiles OpenCL C to the portable bitcode of daemon/codegen/codegen.h, with clang. */
 #pragma once
 
 #include "daemon/compiler/base/build.h"
-#include "daemon/compiler/frontend/opencl_ir.h"
-#include "daemon/compiler/frontend/options.h"
 
-/* The result is not validated yet. */
+/* The source sees the macros of the features of the build's device. */
 bool opencl_compile(struct build_context *build, const Xpud__ModuleSource *source,
-                    const struct build_options *options, enum linkage linkage, struct blob *spirv,
-                    struct failure *failure);
+                    struct blob *bitcode, struct failure *failure);

@@ -6,28 +6,22 @@
 
 #include "proto/base/util.h"
 
-#define FLUSH_DENORMALS "-cl-denorms-are-zero"
+/* The options that clang takes as they are. */
+static const char *const clang_flags[] = {
+    "-w",
+    "-Werror",
+    "-cl-single-precision-constant",
+    "-cl-fp32-correctly-rounded-divide-sqrt",
+    "-cl-mad-enable",
+    "-cl-no-signed-zeros",
+    "-cl-unsafe-math-optimizations",
+    "-cl-finite-math-only",
+    "-cl-fast-relaxed-math",
+    "-cl-uniform-work-group-size",
+};
 
-static const struct {
-    const char *word;
-    bool for_clang; /* the others change nothing in its output */
-} flags[] = {
-    {"-w", true},
-    {"-Werror", true},
-    {"-cl-single-precision-constant", true},
-    {"-cl-fp32-correctly-rounded-divide-sqrt", true},
-    {"-cl-mad-enable", true},
-    {"-cl-no-signed-zeros", true},
-    {"-cl-unsafe-math-optimizations", true},
-    {"-cl-finite-math-only", true},
-    {"-cl-fast-relaxed-math", true},
-    {"-cl-uniform-work-group-size", true},
-    {"-g", false},
-    {FLUSH_DENORMALS, false},
-    {"-cl-kernel-arg-info", false},
-    {"-cl-no-subgroup-ifp", false},
-    {"-cl-opt-disable", false},
-    {"-cl-strict-aliasing", false},
+static const char *const ignored_flags[] = {
+    "-g", "-cl-kernel-arg-info", "-cl-no-subgroup-ifp", "-cl-opt-disable", "-cl-strict-aliasing",
 };
 
 /* The first is the default. */
@@ -73,10 +67,16 @@ static bool add_with_value(struct build_options *options, char letter, const cha
 
 static bool add_flag(struct build_options *options, const char *word, struct failure *failure)
 {
-    options->flushes_denormals |= strcmp(word, FLUSH_DENORMALS) == 0;
-    for (size_t i = 0; i < LENGTH(flags); i++) {
-        if (strcmp(word, flags[i].word) == 0)
-            return !flags[i].for_clang || add(options, word, "", failure);
+    /* This becomes an attribute of each function, which the code generator reads. */
+    if (strcmp(word, "-cl-denorms-are-zero") == 0)
+        return add(options, "-fdenormal-fp-math-f32=", "preserve-sign", failure);
+    for (size_t i = 0; i < LENGTH(clang_flags); i++) {
+        if (strcmp(word, clang_flags[i]) == 0)
+            return add(options, word, "", failure);
+    }
+    for (size_t i = 0; i < LENGTH(ignored_flags); i++) {
+        if (strcmp(word, ignored_flags[i]) == 0)
+            return true;
     }
     for (size_t i = 0; i < LENGTH(standards); i++) {
         if (strcmp(word, standards[i].word) == 0) {

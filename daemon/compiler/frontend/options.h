@@ -11,7 +11,6 @@ struct build_options {
     size_t count;
     const char *standard; /* as in "-cl-std=CL1.2" */
     const char *version;  /* the definition of __OPENCL_VERSION__ that goes with it */
-    bool flushes_denormals;
 };
 
 /* The caller ends with options_fini, also on failure. */

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/code/buffer.h"
+#include "daemon/compiler/frontend/features.h"
 #include "daemon/tools/tool.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"
@@ -14,29 +14,6 @@
 #define BASE_HEADER "opencl-c-base.h"
 #define FULL_HEADER "opencl-c.h"
 #define MAX_CLIMB 256
-
-static const char *const optional_features[] = {
-    "__opencl_c_atomic_order_seq_cst",
-    "__opencl_c_atomic_scope_all_devices",
-    "__opencl_c_atomic_scope_device",
-    "__opencl_c_images",
-    "__opencl_c_integer_dot_product_input_4x8bit",
-    "__opencl_c_integer_dot_product_input_4x8bit_packed",
-    "__opencl_c_read_write_images",
-    "__opencl_c_work_group_collective_functions",
-    "cl_ext_float_atomics",
-    "cl_khr_depth_images",
-    "cl_khr_extended_bit_ops",
-    "cl_khr_integer_dot_product",
-    "cl_khr_subgroup_ballot",
-    "cl_khr_subgroup_clustered_reduce",
-    "cl_khr_subgroup_extended_types",
-    "cl_khr_subgroup_non_uniform_arithmetic",
-    "cl_khr_subgroup_non_uniform_vote",
-    "cl_khr_subgroup_rotate",
-    "cl_khr_subgroup_shuffle",
-    "cl_khr_subgroup_shuffle_relative",
-};
 
 /* Clang's own headers are in lib/clang/VERSION/include, under the folder above its bin/. */
 static bool find_under(const char *root, char path[PATH_MAX])
@@ -48,7 +25,7 @@ static bool find_under(const char *root, char path[PATH_MAX])
         return false;
     bool found = false;
     for (struct dirent *entry; !found && (entry = readdir(versions));) {
-        found = span_starts(span_of_text(entry->d_name), "15") &&
+        found = span_starts(span_of_text(entry->d_name), QUOTED_VALUE(LLVM_VERSION)) &&
                 snprintf(path, PATH_MAX, "%s/lib/clang/%s/include/" BASE_HEADER, root,
                          entry->d_name) < PATH_MAX &&
                 access(path, R_OK) == 0;
@@ -65,10 +42,10 @@ static bool find_base_header(char path[PATH_MAX], struct failure *failure)
         return false;
     /* The second is for a clang that is a wrapper script. */
     if ((realpath(clang, real) && find_under(dirname(dirname(real)), path)) ||
-        find_under("/usr/lib/llvm-15", path))
+        find_under("/usr/lib/llvm-" QUOTED_VALUE(LLVM_VERSION), path))
         return true;
     return fail(failure, UNSUPPORTED,
-                BASE_HEADER " is not installed: Debian's package libclang-common-15-dev has it");
+                BASE_HEADER " is not installed: Debian's package libclang-common-" QUOTED_VALUE(LLVM_VERSION) "-dev has it");
 }
 
 static const char *last_part(const char *path)
@@ -188,25 +165,15 @@ static bool add_headers(struct buffer *yaml, const struct scratch *scratch,
     return true;
 }
 
-static bool add_features_header(struct buffer *yaml, const struct scratch *scratch,
-                                const struct overlay *overlay, struct failure *failure)
+static bool add_features_header(struct buffer *yaml, const struct build_context *build,
+                                const struct build_options *options, const struct overlay *overlay,
+                                struct failure *failure)
 {
-    static const char *const float_atomics[] = {"add", "min_max", "load_store"};
     struct buffer text = {0};
-    buffer_add_text(&text, "#if __OPENCL_C_VERSION__ == 300\n");
-    for (size_t i = 0; i < LENGTH(optional_features); i++)
-        buffer_printf(&text, "#undef %s\n", optional_features[i]);
-    for (int bits = 16; bits <= 64; bits *= 2) {
-        for (size_t i = 0; i < LENGTH(float_atomics); i++) {
-            const char *name = float_atomics[i];
-            buffer_printf(&text, "#undef __opencl_c_ext_fp%d_global_atomic_%s\n", bits, name);
-            buffer_printf(&text, "#undef __opencl_c_ext_fp%d_local_atomic_%s\n", bits, name);
-        }
-    }
-    buffer_add_text(&text, "#endif\n");
+    features_add_header(&build->device, options, &text);
     char path[PATH_MAX];
     bool ok = (!text.failed || fail_no_memory(failure)) &&
-              scratch_write(scratch, "features", buffer_span(&text), path, failure);
+              scratch_write(build->scratch, "features", buffer_span(&text), path, failure);
     if (ok)
         add_entry(yaml, overlay, OVERLAY_FEATURES_HEADER, path);
     buffer_fini(&text);
@@ -229,8 +196,7 @@ static bool add_files(struct buffer *yaml, const struct scratch *scratch,
                        path, failure))
         return false;
     add_entry(yaml, overlay, overlay->main, path);
-    return add_features_header(yaml, scratch, overlay, failure) &&
-           add_headers(yaml, scratch, source, overlay, failure);
+    return add_headers(yaml, scratch, source, overlay, failure);
 }
 
 static bool name_main(const char *path, struct overlay *overlay, struct failure *failure)
@@ -243,10 +209,11 @@ static bool name_main(const char *path, struct overlay *overlay, struct failure 
     return check_file_path(path, failure);
 }
 
-bool overlay_create(const struct scratch *scratch, const Xpud__ModuleSource *source,
+bool overlay_create(const struct build_context *build, const Xpud__ModuleSource *source,
                     const struct build_options *options, struct overlay *overlay,
                     struct failure *failure)
 {
+    const struct scratch *scratch = build->scratch;
     if (source->n_headers > LIMIT_HEADERS)
         return fail(failure, LIMIT, "it has %zu headers, and the limit is %d", source->n_headers,
                     LIMIT_HEADERS);
@@ -258,7 +225,8 @@ bool overlay_create(const struct scratch *scratch, const Xpud__ModuleSource *sou
     buffer_add_text(&yaml, "{\"version\": 0, \"case-sensitive\": true, \"fallthrough\": false,\n"
                            "\"use-external-names\": false, \"roots\": [\n");
     add_entry(&yaml, overlay, ".", NULL); /* clang crashes if it cannot see where it runs */
-    bool ok = add_files(&yaml, scratch, source, overlay, failure);
+    bool ok = add_features_header(&yaml, build, options, overlay, failure) &&
+              add_files(&yaml, scratch, source, overlay, failure);
     /* Clang drops an -I folder that does not exist, though "../x.h" may be found from it. */
     for (size_t i = 0; i < options->count; i++) {
         if (options->words[i][1] == 'I')

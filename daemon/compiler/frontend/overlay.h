@@ -5,13 +5,13 @@
  */
 #pragma once
 
+#include "daemon/compiler/base/build.h"
 #include "daemon/compiler/frontend/options.h"
-#include "daemon/tools/scratch.h"
 
 /* The virtual folder of clang's own headers, which declare what OpenCL C has built in. */
 #define OVERLAY_SYSTEM_FOLDER "/<built-in>"
 
-/* To be included after them. For SPIR they claim optional features that not every device has. */
+/* The header of features.h, which is included after them. */
 #define OVERLAY_FEATURES_HEADER "/<built-in>/xpud-features.h"
 
 struct overlay {
@@ -20,6 +20,6 @@ struct overlay {
     char main[PATH_MAX];        /* the source's name on clang's command line */
 };
 
-bool overlay_create(const struct scratch *scratch, const Xpud__ModuleSource *source,
+bool overlay_create(const struct build_context *build, const Xpud__ModuleSource *source,
                     const struct build_options *options, struct overlay *overlay,
                     struct failure *failure);

@@ -148,21 +148,6 @@ bool ptx_detect(struct span text)
     return span_equals(ptx_lexer_start(text).token, ".version");
 }
 
-uint64_t ptx_param_bytes(struct span params)
-{
-    struct ptx_lexer lexer = ptx_lexer_start(params);
-    struct declaration declaration;
-    struct failure ignored;
-    uint64_t bytes = 0;
-    while (read_declaration(&lexer, &declaration, &ignored)) {
-        uint64_t size = declaration.type->size;
-        bytes = round_up(bytes, declaration.is_pointer ? size : MAX(declaration.alignment, size));
-        bytes += size * MAX(declaration.length, 1);
-        ptx_accept(&lexer, ",");
-    }
-    return lexer.token.size ? UINT64_MAX : bytes;
-}
-
 bool ptx_read(struct span text, Xpud__CompiledModule *list, struct failure *failure)
 {
     struct ptx_lexer lexer = ptx_lexer_start(text);

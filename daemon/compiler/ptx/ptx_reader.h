@@ -13,8 +13,5 @@
 /* Whether its first word, after any comments, is .version. */
 bool ptx_detect(struct span text);
 
-/* What an entry's parameters take, with padding. UINT64_MAX if their list cannot be read. */
-uint64_t ptx_param_bytes(struct span params);
-
 /* Adds a kernel to `list` for each .entry. If any function calls vprintf, each may print. */
 bool ptx_read(struct span text, Xpud__CompiledModule *list, struct failure *failure);

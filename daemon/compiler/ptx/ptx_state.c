@@ -1,33 +1,14 @@
 #include "daemon/compiler/ptx/ptx_state.h"
 
 #include "daemon/code/buffer.h"
+#include "daemon/compiler/base/signature.h"
 #include "daemon/compiler/ptx/ptx_lexer.h"
-#include "daemon/compiler/state/state.h"
-#include "daemon/compiler/state/state_layout.h"
 #include "proto/base/text.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"
 
-#define NOTE "\n// Each kernel's own parameters are followed by " STATE_PARAM_NAME ".\n"
-
 /* For the types that only variables have, such as .f16x2 and .texref. */
 #define OTHER_TYPE_BYTES 8
-
-bool ptx_state_note_passed(struct blob *ptx, struct failure *failure)
-{
-    struct buffer text = {0};
-    buffer_add(&text, span_of(ptx->data, ptx->size));
-    buffer_add_text(&text, NOTE);
-    blob_fini(ptx);
-    return buffer_finish(&text, ptx, failure);
-}
-
-bool ptx_state_is_passed(struct span ptx)
-{
-    return span_contains(ptx, NOTE);
-}
-
-/* ---- Measuring ---- */
 
 struct variable_totals {
     uint64_t bytes;

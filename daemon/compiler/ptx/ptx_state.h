@@ -1,12 +1,8 @@
-/* Where PTX has its program-scope variables: behind a parameter, or in its own code. */
+/* Measures the program-scope variables of hand-written PTX, which are part of its code. */
 #pragma once
 
 #include "daemon/code/span.h"
 #include "proto/base/file.h"
-
-/* Adds a comment to PTX that was lowered from state_separate's code. The next one looks for it. */
-bool ptx_state_note_passed(struct blob *ptx, struct failure *failure);
-bool ptx_state_is_passed(struct span ptx);
 
 /*
  * Gives the size of the .global variables that hand-written PTX declares, or 0 if they are only

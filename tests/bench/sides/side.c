@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/compiler/bundle.h"
+#include "daemon/compiler/forms/bundle.h"
 #include "proto/base/util.h"
 
 const struct kernel_info kernel_infos[KERNEL_COUNT] = {
@@ -127,7 +127,12 @@ bool target_read_bundle(const struct target *target, struct blob *spirv, struct 
     struct blob file;
     if (!file_read(target->bundle, LIMIT_MODULE_BYTES, &file, failure))
         return false;
-    bool unpacked = bundle_unpack(span_of(file.data, file.size), spirv, ptx, failure);
+    struct portable_module module;
+    bool unpacked = bundle_unpack(span_of(file.data, file.size), &module, failure);
+    *spirv = module.spirv;
+    *ptx = module.ptx;
+    module.spirv = module.ptx = (struct blob){0};
+    portable_module_fini(&module);
     blob_fini(&file);
     return unpacked;
 }

@@ -9,6 +9,8 @@
 #define kDefaultMaxIdBound fixture_max_id_bound
 #include <spirv-tools/libspirv.h>
 
+#include "daemon/compiler/frontend/plugin.h"
+#include "daemon/compiler/jobs/generate.h"
 #include "daemon/tools/tool.h"
 #include "proto/base/util.h"
 #include "proto/job/type.h"
@@ -19,6 +21,8 @@ void fixture_init(struct fixture *fixture, const char *path, const void *content
     *fixture = (struct fixture){.source = XPUD__MODULE_SOURCE__INIT,
                                 .main = XPUD__SOURCE_FILE__INIT,
                                 .build.scratch = &fixture->scratch};
+    fixture->cache = test_scratch_path("cache");
+    fixture->build.cache_dir = fixture->cache.text;
     fixture->main.path = (char *)path;
     fixture->main.content = (ProtobufCBinaryData){size, (uint8_t *)content};
     fixture->source.main = &fixture->main;
@@ -50,14 +54,33 @@ void fixture_add_option(struct fixture *fixture, const char *word)
 
 bool fixture_open(struct fixture *fixture, struct failure *failure)
 {
-    module_fini(&fixture->module);
+    struct portable_module *module = &fixture->module;
+    portable_module_fini(module);
     build_fini(&fixture->build);
-    return module_init(&fixture->module, &fixture->build, &fixture->source, failure);
+    if (!module_open(module, &fixture->build, &fixture->source, failure) ||
+        !module_specialize(module, &fixture->source, failure))
+        return false;
+    if (module->ptx.size)
+        return module_prepare_ptx(module, failure);
+    return module->bitcode.size ? module_prepare_bitcode(module, &fixture->build, failure)
+                                : module_prepare_spirv(module, &fixture->build, failure);
+}
+
+bool fixture_make_ptx(struct fixture *fixture, struct failure *failure)
+{
+    struct portable_module *module = &fixture->module;
+    if (module->bitcode.size == 0 && !module_prepare_bitcode(module, &fixture->build, failure))
+        return false;
+    const struct generate_request request = {CODEGEN_TARGET_NVPTX, span_of_blob(&module->bitcode),
+                                             module->signatures, NULL};
+    blob_fini(&module->ptx);
+    return generate_image(&fixture->build, &request, &module->ptx, failure);
 }
 
 void fixture_fini(struct fixture *fixture)
 {
-    module_fini(&fixture->module);
+    plugin_wait();
+    portable_module_fini(&fixture->module);
     build_fini(&fixture->build);
     scratch_fini(&fixture->scratch);
 }

@@ -3,7 +3,8 @@
 
 #include "tests/support/test.h"
 
-#include "daemon/compiler/module.h"
+#include "daemon/compiler/base/signature.h"
+#include "daemon/compiler/forms/module.h"
 
 #define FIXTURE_MAX_ITEMS 16
 
@@ -24,6 +25,7 @@ struct fixture {
     Xpud__SourceFile *headers[FIXTURE_MAX_ITEMS];
     char *options[FIXTURE_MAX_ITEMS];
     struct scratch scratch;
+    struct path cache;
     struct build_context build;
     struct portable_module module;
 };
@@ -32,7 +34,13 @@ void fixture_init(struct fixture *fixture, const char *path, const void *content
 void fixture_init_text(struct fixture *fixture, const char *text); /* as k.cl */
 void fixture_add_header(struct fixture *fixture, const char *path, const char *text);
 void fixture_add_option(struct fixture *fixture, const char *word);
+
+/* Opens the module, and reads the signatures of its PTX, or else its bitcode, or else its SPIR-V. */
 bool fixture_open(struct fixture *fixture, struct failure *failure);
+
+/* Generates the PTX of an open module. */
+bool fixture_make_ptx(struct fixture *fixture, struct failure *failure);
+
 void fixture_fini(struct fixture *fixture);
 
 /* Opens a module that must fail with this code and these words. */

@@ -1,20 +1,18 @@
 /* The bundle format, which every later release must read. */
 #include "tests/unit/compiler/fixture.h"
 
-#include <nettle/sha2.h>
 #include <stdlib.h>
 
-#include "daemon/compiler/bundle.h"
-#include "daemon/compiler/compile.h"
-#include "daemon/compiler/envelope.h"
+#include "daemon/compiler/forms/bundle.h"
+#include "daemon/compiler/jobs/make_bundle.h"
+#include "daemon/compiler/base/envelope.h"
 #include "daemon/tools/tool.h"
+#include "proto/base/util.h"
 
 #define PINNED_PTX ".version 6.3\n.target sm_70\n.address_size 64\n.entry k() { ret; }\n"
 #define PINNED_SPIRV_BYTES 120
 #define PINNED_BYTES (sizeof pinned - 1)
 #define VERSION_AT 8
-#define CHECKSUM_AT 16
-#define PAYLOAD_AT 48
 
 /* Format version 1, as release 0.2.0 writes PTX with no range parameter. These bytes never change.
  */
@@ -35,6 +33,8 @@ static const char pinned[] =
     "\x12\x40" PINNED_PTX                              /* field 2 */
     "\x18\x01";                                        /* field 3, the calling convention */
 
+static const struct envelope_format format = {"bundle", BUNDLE_MAGIC, 1, &xpud__bundle__descriptor};
+
 static struct fixture fixture;
 static struct failure failure;
 
@@ -43,7 +43,6 @@ START_TEST(opens_version_1_with_no_tools)
     setenv("XPUD_TOOL_PATH", "", 1);
     fixture_init(&fixture, "k.xpb", pinned, PINNED_BYTES);
     assert_succeeds(fixture_open(&fixture, &failure));
-    assert_succeeds(module_make_ptx(&fixture.module, &fixture.build, &failure));
     ck_assert_str_eq(fixture.module.signatures->kernels[0]->name, "k");
     ck_assert_uint_eq(fixture.module.spirv.size, PINNED_SPIRV_BYTES);
     ck_assert_str_eq((char *)fixture.module.ptx.data, PINNED_PTX);
@@ -53,20 +52,12 @@ END_TEST
 
 START_TEST(writes_version_1)
 {
-    char expected[PINNED_BYTES];
-    memcpy(expected, pinned, sizeof expected);
-    expected[PINNED_BYTES - 1] = 2; /* the calling convention */
-    struct sha256_ctx hash;
-    sha256_init(&hash);
-    sha256_update(&hash, PINNED_BYTES - PAYLOAD_AT, (uint8_t *)expected + PAYLOAD_AT);
-    sha256_digest(&hash, SHA256_DIGEST_SIZE, (uint8_t *)expected + CHECKSUM_AT);
-
     struct blob bundle;
     setenv("XPUD_TOOL_PATH", "", 1);
     fixture_init(&fixture, "k.xpb", pinned, PINNED_BYTES);
-    assert_succeeds(compile_bundle(&fixture.build, &fixture.source, &bundle, &failure));
+    assert_succeeds(make_bundle(&fixture.build, &fixture.source, &bundle, &failure));
     ck_assert_uint_eq(bundle.size, PINNED_BYTES);
-    ck_assert_mem_eq(bundle.data, expected, PINNED_BYTES);
+    ck_assert_mem_eq(bundle.data, pinned, PINNED_BYTES);
     blob_fini(&bundle);
     fixture_fini(&fixture);
 }
@@ -77,7 +68,6 @@ START_TEST(ptx_with_no_range_parameter_is_kept_and_takes_no_offset)
     struct portable_module *module = &fixture.module;
     fixture_init(&fixture, "k.xpb", pinned, PINNED_BYTES);
     assert_succeeds(fixture_open(&fixture, &failure));
-    assert_succeeds(module_make_ptx(module, &fixture.build, &failure));
     ck_assert(!module->signatures->kernels[0]->takes_offset);
     ck_assert_str_eq((char *)module->ptx.data, PINNED_PTX);
     ck_assert_str_eq(build_log_text(&fixture.build), "");
@@ -115,10 +105,9 @@ END_TEST
 
 START_TEST(ignores_ptx_of_an_unknown_convention)
 {
-    const struct envelope_format format = {"bundle", BUNDLE_MAGIC, 1, &xpud__bundle__descriptor};
     Xpud__Bundle *content = envelope_unpack(&format, span_of(pinned, PINNED_BYTES), &failure);
     ck_assert_ptr_nonnull(content);
-    content->ptx_convention = 4;
+    content->ptx_convention = PTX_CURRENT + 1;
     struct blob bundle;
     assert_succeeds(envelope_pack(&format, &content->base, &bundle, &failure));
     fixture_init(&fixture, "k.xpb", bundle.data, bundle.size);
@@ -135,7 +124,7 @@ static void bundle_and_open(const char *text, const char *warning)
 {
     struct blob bundle;
     fixture_init_text(&fixture, text);
-    assert_succeeds(compile_bundle(&fixture.build, &fixture.source, &bundle, &failure));
+    assert_succeeds(make_bundle(&fixture.build, &fixture.source, &bundle, &failure));
     if (warning)
         assert_contains(build_log_text(&fixture.build), warning);
     else
@@ -155,24 +144,96 @@ START_TEST(holds_ptx_alone)
 }
 END_TEST
 
-START_TEST(holds_spirv_alone_without_libclc)
+START_TEST(holds_no_ptx_without_libclc)
 {
     struct path tools = folder_with_tools((const char *[]){TOOL_CLANG, TOOL_TRANSLATOR, NULL});
     setenv("XPUD_TOOL_PATH", tools.text, 1);
-    bundle_and_open(EMPTY_KERNEL, "warning: the bundle holds SPIR-V alone");
-    ck_assert_uint_gt(fixture.module.spirv.size, 0);
-    assert_fails(module_make_ptx(&fixture.module, &fixture.build, &failure), UNSUPPORTED,
-                 "package libclc-15");
+    bundle_and_open("kernel void k(global float *x) { *x = tan(*x); }",
+                    "warning: the bundle holds no PTX");
+    ck_assert(fixture.module.spirv.size && fixture.module.bitcode.size);
+    assert_fails(fixture_make_ptx(&fixture, &failure), UNSUPPORTED, "package libclc-");
     fixture_fini(&fixture);
 }
 END_TEST
 
-START_TEST(holds_both)
+START_TEST(holds_no_spirv_without_the_translator)
 {
-    bundle_and_open(EMPTY_KERNEL, NULL);
-    ck_assert_uint_gt(fixture.module.spirv.size, 0);
-    assert_contains((char *)fixture.module.ptx.data, ".entry k(");
-    assert_contains((char *)fixture.module.ptx.data, "xpud$range[32]");
+    struct path tools = folder_with_tools((const char *[]){TOOL_CLANG, TOOL_LIBCLC, NULL});
+    setenv("XPUD_TOOL_PATH", tools.text, 1);
+    bundle_and_open(EMPTY_KERNEL, "warning: the bundle holds no SPIR-V");
+    ck_assert(!fixture.module.spirv.size && fixture.module.bitcode.size && fixture.module.ptx.size);
+    fixture_fini(&fixture);
+}
+END_TEST
+
+START_TEST(holds_all_forms)
+{
+    bundle_and_open("kernel void k(global float *x, uint n) {}", NULL);
+    ck_assert(fixture.module.spirv.size && fixture.module.bitcode.size);
+    assert_contains((char *)fixture.module.ptx.data, ".entry " PTX_ENTRY_PREFIX "k(");
+    const Xpud__Kernel *kernel = fixture.module.signatures->kernels[0];
+    assert_signature(kernel, "x:float*:pointer:float32:1:8 n:uint:value:uint32:1:4");
+    ck_assert(kernel->takes_offset && kernel->stamps_start);
+    fixture_fini(&fixture);
+}
+END_TEST
+
+/* Gives the payload of a new bundle, for a test to change. */
+static Xpud__Bundle *unpack_new_bundle(void)
+{
+    struct blob file;
+    fixture_init_text(&fixture, "global int n; kernel void k(int x) { n = x; }");
+    fixture_add_option(&fixture, "-cl-std=CL2.0");
+    assert_succeeds(make_bundle(&fixture.build, &fixture.source, &file, &failure));
+    Xpud__Bundle *content = envelope_unpack(&format, span_of_blob(&file), &failure);
+    ck_assert_ptr_nonnull(content);
+    fixture.source.n_options = 0;
+    blob_fini(&file);
+    return content;
+}
+
+static bool open_content(const Xpud__Bundle *content)
+{
+    struct blob file;
+    assert_succeeds(envelope_pack(&format, &content->base, &file, &failure));
+    fixture.main.content = (ProtobufCBinaryData){file.size, file.data};
+    bool opened = fixture_open(&fixture, &failure);
+    blob_fini(&file);
+    return opened;
+}
+
+START_TEST(bitcode_of_a_newer_llvm_gives_way_to_the_spirv)
+{
+    Xpud__Bundle *content = unpack_new_bundle();
+    Xpud__Bundle newer = *content;
+    newer.llvm_version++;
+    newer.ptx.len = 0;
+    assert_succeeds(open_content(&newer));
+    ck_assert_uint_eq(fixture.module.bitcode.size, 0);
+    assert_succeeds(fixture_make_ptx(&fixture, &failure));
+    newer.spirv.len = 0;
+    assert_fails(open_content(&newer), BAD_MODULE, "only bitcode of LLVM");
+    message_free(content);
+    fixture_fini(&fixture);
+}
+END_TEST
+
+START_TEST(refuses_signatures_that_make_no_sense)
+{
+    Xpud__Bundle *content = unpack_new_bundle();
+    Xpud__Param **params = content->kernels[0]->params;
+    assert_succeeds(open_content(content));
+    params[0]->size = LIMIT_ARG_BYTES + 1;
+    assert_fails(open_content(content), LIMIT, "4096 bytes");
+    params[0]->size = 0;
+    assert_fails(open_content(content), BAD_MODULE, "parameter 1 of kernel k");
+    params[0]->size = 4;
+    params[1]->kind = XPUD__ARG_KIND__ARG_VALUE;
+    assert_fails(open_content(content), BAD_MODULE, "does not take its variables");
+    params[1]->kind = XPUD__ARG_KIND__ARG_POINTER;
+    content->state->variables[0]->offset = UINT64_MAX;
+    assert_fails(open_content(content), BAD_MODULE, "outside their memory");
+    message_free(content);
     fixture_fini(&fixture);
 }
 END_TEST
@@ -189,8 +250,11 @@ Suite *test_suite(void)
     tcase_add_test(tcase, holds_ptx_alone);
     tcase_add_test(tcase, ptx_with_no_range_parameter_is_kept_and_takes_no_offset);
     if (have_libclc("bundles of OpenCL C")) {
-        tcase_add_test(tcase, holds_spirv_alone_without_libclc);
-        tcase_add_test(tcase, holds_both);
+        tcase_add_test(tcase, holds_no_ptx_without_libclc);
+        tcase_add_test(tcase, holds_no_spirv_without_the_translator);
+        tcase_add_test(tcase, holds_all_forms);
+        tcase_add_test(tcase, bitcode_of_a_newer_llvm_gives_way_to_the_spirv);
+        tcase_add_test(tcase, refuses_signatures_that_make_no_sense);
     }
     return suite;
 }

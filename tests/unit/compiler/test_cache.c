@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "daemon/compiler/cache.h"
+#include "daemon/compiler/cache/cache.h"
 
 static const struct blob content = {(uint8_t *)"compiled", 8};
 
@@ -44,20 +44,20 @@ START_TEST(keys_follow_every_input)
     size_t count = 0;
     const char *target[] = {"ab", "c", NULL};
     fixture_init_text(&fixture, "one");
-    keys[count++] = cache_key(&fixture.source, target);
-    struct cache_key again = cache_key(&fixture.source, target);
+    keys[count++] = cache_key(&fixture.source.base, target);
+    struct cache_key again = cache_key(&fixture.source.base, target);
     ck_assert_str_eq(keys[0].name, again.name);
-    keys[count++] = cache_key(&fixture.source, (const char *[]){"a", "bc", NULL});
+    keys[count++] = cache_key(&fixture.source.base, (const char *[]){"a", "bc", NULL});
     fixture.main.content.len--;
-    keys[count++] = cache_key(&fixture.source, target);
+    keys[count++] = cache_key(&fixture.source.base, target);
     fixture.main.path = "other.cl";
-    keys[count++] = cache_key(&fixture.source, target);
+    keys[count++] = cache_key(&fixture.source.base, target);
     fixture_add_option(&fixture, "-DA");
-    keys[count++] = cache_key(&fixture.source, target);
+    keys[count++] = cache_key(&fixture.source.base, target);
     fixture_add_header(&fixture, "a.h", "header");
-    keys[count++] = cache_key(&fixture.source, target);
+    keys[count++] = cache_key(&fixture.source.base, target);
     fixture.headers[0]->content.len--;
-    keys[count++] = cache_key(&fixture.source, target);
+    keys[count++] = cache_key(&fixture.source.base, target);
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < i; j++)
             ck_assert_str_ne(keys[i].name, keys[j].name);
@@ -109,6 +109,7 @@ START_TEST(drops_what_was_used_longest_ago)
     else
         cache.limit_files = 2;
     store(&cache, "c");
+    cache_trim(&cache);
     ck_assert(holds(&cache, "a") && !holds(&cache, "b") && holds(&cache, "c"));
 }
 END_TEST

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/compiler/ptx/ptx_reader.h"
+#include "daemon/tools/tool_search.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"
 
@@ -46,7 +47,7 @@ END_TEST
 START_TEST(says_that_no_compiler_is_installed)
 {
     setenv("XPUD_TOOL_PATH", "", 1);
-    assert_refused(BYTES(EMPTY_KERNEL), XPUD__CODE__UNSUPPORTED, "Debian's package clang-15");
+    assert_refused(BYTES(EMPTY_KERNEL), XPUD__CODE__UNSUPPORTED, "Debian's package " TOOL_CLANG);
 }
 END_TEST
 

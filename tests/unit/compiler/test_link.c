@@ -1,7 +1,9 @@
 /* The linker. tests/integration/kernels/test_binaries.c runs what it makes. */
 #include "tests/unit/compiler/fixture.h"
 
-#include "daemon/compiler/link.h"
+#include "daemon/compiler/jobs/make_binary.h"
+#include "daemon/compiler/forms/format.h"
+#include "daemon/compiler/link/link.h"
 #include "proto/base/util.h"
 
 #define EXPORT(id, name) "OpDecorate %" id " LinkageAttributes \"" name "\" Export\n"
@@ -60,47 +62,88 @@ START_TEST(names_a_damaged_object)
 }
 END_TEST
 
-static struct blob compile_object(const char *text)
+static struct blob compile_object(const char *text, enum binary_form form)
 {
     struct fixture fixture;
     struct blob object;
     fixture_init_text(&fixture, text);
-    assert_succeeds(
-        module_compile_source(&fixture.build, &fixture.source, LINKAGE_OBJECT, &object, &failure));
+    assert_succeeds(make_binary(&fixture.build, &fixture.source, form, &object, &failure));
     fixture_fini(&fixture);
     return object;
 }
 
+/* Links as xpud-compile does, which takes objects of either form. Frees both. */
+static bool link_binaries(struct blob a, struct blob b, enum binary_form form, struct blob *linked)
+{
+    struct fixture fixture;
+    Xpud__SourceFile files[] = {XPUD__SOURCE_FILE__INIT, XPUD__SOURCE_FILE__INIT};
+    files[0].path = "a.o";
+    files[0].content = (ProtobufCBinaryData){a.size, a.data};
+    files[1].path = "b.o";
+    files[1].content = (ProtobufCBinaryData){b.size, b.data};
+    fixture_init_text(&fixture, "");
+    fixture.source.objects = (Xpud__SourceFile *[]){&files[0], &files[1]};
+    fixture.source.n_objects = 2;
+    bool ok = make_binary(&fixture.build, &fixture.source, form, linked, &failure);
+    fixture_fini(&fixture);
+    blob_fini(&a);
+    blob_fini(&b);
+    return ok;
+}
+
+static const char caller_source[] =
+    "typedef struct node { global struct node *next; int value; } node;\n"
+    "extern constant int table[]; global node *next(global node *);\n"
+    "__attribute__((overloadable)) float twice(float);\n"
+    "static int own(void) { return get_local_id(0); }\n"
+    "kernel void k(global node *n) { next(n)->value = table[own()] + twice(2.0f); }\n";
+
+static const char library_source[] =
+    "typedef struct node { global struct node *next; int value; } node;\n"
+    "constant int table[] = {1, 2, 3};\n"
+    "static int own(void) { return get_local_id(1); }\n"
+    "__attribute__((overloadable)) float twice(float x) { return 2 * x; }\n"
+    "global node *next(global node *n) { return n[own()].next; }\n";
+
 static const struct {
     const char *first;
-    size_t kernel_count;
-} programs[] = {
-    {"typedef struct node { global struct node *next; int value; } node;\n"
-     "extern constant int table[]; global node *next(global node *);\n"
-     "__attribute__((overloadable)) float twice(float);\n"
-     "static int own(void) { return get_local_id(0); }\n"
-     "kernel void k(global node *n) { next(n)->value = table[own()] + twice(2.0f); }\n",
-     1},
-    {"", 0},
+    enum binary_form first_form;
+    enum binary_form library_form;
+    enum binary_form wanted;
+    bool gives_spirv;
+} links[] = {
+    {caller_source, BINARY_SPIRV, BINARY_SPIRV, BINARY_SPIRV, true},
+    {"", BINARY_SPIRV, BINARY_SPIRV, BINARY_SPIRV, true},
+    {caller_source, BINARY_PORTABLE, BINARY_PORTABLE, BINARY_PORTABLE, false},
+    {"", BINARY_PORTABLE, BINARY_PORTABLE, BINARY_PORTABLE, false},
+    {caller_source, BINARY_PORTABLE, BINARY_SPIRV, BINARY_PORTABLE, true},
+    {caller_source, BINARY_PORTABLE, BINARY_PORTABLE, BINARY_SPIRV, true},
 };
 
-START_TEST(what_is_linked_lowers_to_ptx)
+START_TEST(what_is_linked_becomes_ptx)
 {
-    struct blob library =
-        compile_object("typedef struct node { global struct node *next; int value; } node;\n"
-                       "constant int table[] = {1, 2, 3};\n"
-                       "static int own(void) { return get_local_id(1); }\n"
-                       "__attribute__((overloadable)) float twice(float x) { return 2 * x; }\n"
-                       "global node *next(global node *n) { return n[own()].next; }\n");
     struct blob linked;
     struct fixture fixture;
-    assert_succeeds(link_two(compile_object(programs[_i].first), library, &linked));
-    fixture_init(&fixture, "linked.spv", linked.data, linked.size);
+    assert_succeeds(link_binaries(compile_object(links[_i].first, links[_i].first_form),
+                                  compile_object(library_source, links[_i].library_form),
+                                  links[_i].wanted, &linked));
+    ck_assert_int_eq(format_is_spirv(span_of_blob(&linked)), links[_i].gives_spirv);
+    fixture_init(&fixture, "linked", linked.data, linked.size);
     assert_succeeds(fixture_open(&fixture, &failure));
-    ck_assert_uint_eq(fixture.module.signatures->n_kernels, programs[_i].kernel_count);
-    assert_succeeds(module_make_ptx(&fixture.module, &fixture.build, &failure));
+    ck_assert_uint_eq(fixture.module.signatures->n_kernels, links[_i].first[0] ? 1 : 0);
+    assert_succeeds(fixture_make_ptx(&fixture, &failure));
     fixture_fini(&fixture);
     blob_fini(&linked);
+}
+END_TEST
+
+START_TEST(names_an_object_that_cannot_be_linked)
+{
+    struct blob source;
+    struct blob linked;
+    assert_succeeds(blob_copy(EMPTY_KERNEL, strlen(EMPTY_KERNEL), &source, &failure));
+    assert_fails(link_binaries(assemble_spirv(SPIRV_HEADER), source, BINARY_PORTABLE, &linked),
+                 BAD_MODULE, "b.o: it is not SPIR-V");
 }
 END_TEST
 
@@ -110,7 +153,8 @@ Suite *test_suite(void)
     TCase *tcase = test_case(suite, "link");
     tcase_add_test(tcase, refuses_symbols_that_do_not_fit);
     tcase_add_test(tcase, names_a_damaged_object);
-    if (have_libclc("lowering what is linked"))
-        tcase_add_loop_test(tcase, what_is_linked_lowers_to_ptx, 0, LENGTH(programs));
+    tcase_add_test(tcase, names_an_object_that_cannot_be_linked);
+    if (have_libclc("generating code for what is linked"))
+        tcase_add_loop_test(tcase, what_is_linked_becomes_ptx, 0, LENGTH(links));
     return suite;
 }

@@ -15,7 +15,7 @@ static bool lower(const char *source, const char *option)
     if (option)
         fixture_add_option(&fixture, option);
     assert_succeeds(fixture_open(&fixture, &failure));
-    return module_make_ptx(&fixture.module, &fixture.build, &failure);
+    return fixture_make_ptx(&fixture, &failure);
 }
 
 static struct span whole_ptx(void)

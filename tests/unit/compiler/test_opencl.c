@@ -188,22 +188,84 @@ START_TEST(passes_every_option_to_clang)
 }
 END_TEST
 
-START_TEST(claims_no_optional_feature_and_takes_a_platforms_options)
+#define EVERYWHERE                                                                       \
+    "cl_khr_fp16 && cl_khr_subgroups && cl_khr_subgroup_shuffle && cl_intel_subgroups && " \
+    "__opencl_c_generic_address_space && __opencl_c_work_group_collective_functions && "   \
+    "__opencl_c_atomic_order_seq_cst && __opencl_c_int64 && !__opencl_c_images && "        \
+    "!__opencl_c_read_write_images && !__IMAGE_SUPPORT__ && !__opencl_c_pipes && "         \
+    "!__opencl_c_device_enqueue && !__opencl_c_ext_fp16_global_atomic_add"
+
+static const struct {
+    struct build_device device;
+    const char *condition;
+} feature_sets[] = {
+    {{.kind = DEVICE_CPU}, "cl_khr_fp64 && cl_ext_float_atomics && cl_khr_subgroup_ballot"},
+    {{.kind = DEVICE_NVIDIA}, "cl_khr_fp64 && cl_ext_float_atomics && !cl_khr_subgroup_ballot"},
+    {{.kind = DEVICE_INTEL, .lacks_double = true}, "!cl_khr_fp64 && !cl_ext_float_atomics"},
+    {{.kind = DEVICE_ANY}, "cl_khr_fp64 && !cl_ext_float_atomics && !cl_khr_subgroup_ballot"},
+};
+
+START_TEST(claims_the_features_of_its_device)
 {
-    const char *options[] = {
-        "-cl-std=CL3.0",           "-g", "-Werror", "-Ucl_khr_fp16", "-U__OPENCL_VERSION__",
-        "-D__OPENCL_VERSION__=301"};
-    fixture_init_text(
-        &fixture, "#if __opencl_c_generic_address_space || __opencl_c_images || cl_khr_fp16 \\\n"
-                  " || __opencl_c_atomic_order_seq_cst || __opencl_c_read_write_images \\\n"
-                  " || __opencl_c_work_group_collective_functions || cl_ext_float_atomics \\\n"
-                  " || !__opencl_c_fp64 || __OPENCL_VERSION__ != 301\n#error\n#endif\n"
-                  "int sum(int x) { return work_group_reduce_add(x); }\n");
+    char source[1024];
+    snprintf(source, sizeof source, "#if !(" EVERYWHERE " && %s)\n#error\n#endif\n",
+             feature_sets[_i / 2].condition);
+    fixture_init_text(&fixture, source);
+    fixture.build.device = feature_sets[_i / 2].device;
+    fixture_add_option(&fixture, _i % 2 ? "-cl-std=CL3.0" : "-cl-std=CL2.0");
+    assert_succeeds(fixture_open(&fixture, &failure));
+    finish();
+}
+END_TEST
+
+START_TEST(a_platforms_options_hide_macros_but_not_functions)
+{
+    const char *options[] = {"-cl-std=CL3.0",
+                             "-g",
+                             "-Werror",
+                             "-Ucl_khr_fp16",
+                             "-U__opencl_c_generic_address_space",
+                             "-U__opencl_c_work_group_collective_functions",
+                             "-U__OPENCL_VERSION__",
+                             "-D__OPENCL_VERSION__=301"};
+    fixture_init_text(&fixture,
+                      "#if __opencl_c_generic_address_space || cl_khr_fp16 \\\n"
+                      " || __opencl_c_work_group_collective_functions \\\n"
+                      " || !__opencl_c_fp64 || __OPENCL_VERSION__ != 301\n#error\n#endif\n"
+                      "int sum(int x) { return work_group_reduce_add(x); }\n"
+                      "float4 load(float *x) { return vload4(0, x); }\n");
     for (size_t i = 0; i < LENGTH(options); i++)
         fixture_add_option(&fixture, options[i]);
     assert_succeeds(fixture_open(&fixture, &failure));
     ck_assert_uint_eq(fixture.module.signatures->n_kernels, 0);
     ck_assert_str_eq(build_log_text(&fixture.build), "");
+    finish();
+}
+END_TEST
+
+/* Each option, or the pragma, must change the PTX from having one text to having another. */
+static const struct {
+    const char *option;
+    const char *without;
+    const char *with;
+} effects[] = {
+    {"-cl-denorms-are-zero", "add.f32", "add.ftz.f32"},
+    {"-cl-fast-relaxed-math", "div.rn.f32", "div.approx.f32"},
+    {"-DUNROLL=_Pragma(\"unroll\")", "bra", ", 299;"},
+};
+
+START_TEST(options_reach_the_code_generator)
+{
+    fixture_init_text(&fixture, "#ifndef UNROLL\n#define UNROLL _Pragma(\"nounroll\")\n#endif\n"
+                                "kernel void k(global float *x, global volatile int *n) {\n"
+                                "    x[0] = x[1] / x[2] + x[3];\n"
+                                "    UNROLL for (int i = 0; i < 300; i++) *n = i; }\n");
+    assert_succeeds(fixture_open(&fixture, &failure) && fixture_make_ptx(&fixture, &failure));
+    assert_contains((char *)fixture.module.ptx.data, effects[_i].without);
+    ck_assert_ptr_null(strstr((char *)fixture.module.ptx.data, effects[_i].with));
+    fixture_add_option(&fixture, effects[_i].option);
+    assert_succeeds(fixture_open(&fixture, &failure) && fixture_make_ptx(&fixture, &failure));
+    assert_contains((char *)fixture.module.ptx.data, effects[_i].with);
     finish();
 }
 END_TEST
@@ -253,6 +315,7 @@ START_TEST(compiles_awkward_code)
 {
     fixture_init_text(&fixture, awkward[_i]);
     assert_succeeds(fixture_open(&fixture, &failure));
+    assert_succeeds(module_prepare_spirv(&fixture.module, &fixture.build, &failure));
     ck_assert_uint_eq(fixture.module.signatures->n_kernels, 1);
     finish();
 }
@@ -272,7 +335,9 @@ Suite *test_suite(void)
     tcase_add_test(tcase, gives_the_first_error_with_its_place);
     tcase_add_test(tcase, bounds_the_log_and_still_finds_the_error);
     tcase_add_test(tcase, passes_every_option_to_clang);
-    tcase_add_test(tcase, claims_no_optional_feature_and_takes_a_platforms_options);
+    tcase_add_loop_test(tcase, claims_the_features_of_its_device, 0, 2 * LENGTH(feature_sets));
+    tcase_add_test(tcase, a_platforms_options_hide_macros_but_not_functions);
+    tcase_add_loop_test(tcase, options_reach_the_code_generator, 0, LENGTH(effects));
     tcase_add_loop_test(tcase, refuses_with_a_reason, 0, LENGTH(refusals));
     tcase_add_loop_test(tcase, compiles_awkward_code, 0, LENGTH(awkward));
     return suite;

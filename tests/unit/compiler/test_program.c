@@ -1,4 +1,4 @@
-/* xpud-compile as the supervisor runs it: its descriptors, its limits, and the CPU device. */
+/* xpud-compile as the supervisor runs it: its descriptors, its limits, its jobs and its cache. */
 #include "tests/unit/compiler/fixture.h"
 
 #include <errno.h>
@@ -8,22 +8,20 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "daemon/backend/driver.h"
-#include "daemon/compiler/bundle.h"
+#include "daemon/compiler/forms/bundle.h"
+#include "daemon/compiler/forms/format.h"
 #include "daemon/compiler/guard.h"
 #include "daemon/tools/compile.h"
 #include "daemon/tools/tool.h"
-#include "proto/base/text.h"
 #include "proto/base/util.h"
 
 #define ARGS(...) ((const char *[]){"xpud-compile", __VA_ARGS__, NULL})
-#define ON_CPU(version, cache)                                                                     \
-    ARGS("--driver", "cpu", "--device", cpu_uuid.text, "--device-version", version, "--cache-dir", \
-         cache)
+#define ON_CPU(version, ...)                                                      \
+    ARGS("--driver", "cpu", "--device", "00112233-4455-6677-8899-aabbccddeeff", \
+         "--device-version", version, "--cache-dir", __VA_ARGS__)
 
 /* 16^7 tokens, which clang keeps in memory. */
 #define MACRO_BOMB                                   \
@@ -32,6 +30,7 @@
 
 struct compiler_run {
     struct path program;
+    const ProtobufCMessage *input; /* NULL is the fixture's source */
     pid_t pid;
     int fds[3];
     int status;
@@ -39,7 +38,6 @@ struct compiler_run {
     struct blob output;
 };
 
-static struct short_text cpu_uuid;
 static struct fixture fixture;
 static struct failure failure;
 
@@ -48,11 +46,11 @@ static void start(struct compiler_run *run, const char *const *argv)
     if (!run->program.text[0])
         run->program = test_build_path(COMPILE_PROGRAM);
     setenv("TMPDIR", test_scratch_path("tmp/").text, 1);
+    const ProtobufCMessage *input = run->input ? run->input : &fixture.source.base;
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     for (int i = 0; i < 3; i++) {
-        int fd = i == 0 ? memfd_from_message("source", &fixture.source.base, &failure)
-                        : memfd_new("answer", &failure);
+        int fd = i == 0 ? memfd_from_message("source", input, &failure) : memfd_new("answer", &failure);
         run->fds[i] = fcntl(fd, F_DUPFD_CLOEXEC, COMPILE_FD_OUTPUT + 1);
         close(fd);
         posix_spawn_file_actions_adddup2(&actions, run->fds[i], COMPILE_FD_SOURCE + i);
@@ -247,7 +245,7 @@ START_TEST(compiles_once_for_a_device)
     assert_one_kernel(&run, "k", false);
     ck_assert_int_eq(count_files(test_scratch_path("cache/modules").text), 2);
 
-    /* Another source with the same SPIR-V shares its device code. */
+    /* Another source with the same bitcode shares its device code. */
     fixture_add_option(&fixture, "-DUNUSED");
     assert_succeeds(compile(&run, ON_CPU("1", cache.text)));
     assert_one_kernel(&run, "k", false);
@@ -276,6 +274,12 @@ static void install_copy(const char *name, const char *original)
     blob_fini(&file);
 }
 
+#if LLVM_VERSION < 18
+#define TRANSLATOR_LIBRARY "libLLVMSPIRVLib.so." QUOTED_VALUE(LLVM_VERSION)
+#else
+#define TRANSLATOR_LIBRARY "libLLVMSPIRVLib.so." QUOTED_VALUE(LLVM_VERSION) ".1"
+#endif
+
 /* Gives the translator a copy of its own library, which Debian has in a package of its own. */
 static void install_translator_library(const char *translator)
 {
@@ -283,37 +287,55 @@ static void install_translator_library(const char *translator)
     const struct tool_call call = {.argv = (const char *[]){translator, NULL},
                                    .envp = (const char *[]){"LD_TRACE_LOADED_OBJECTS=1", NULL}};
     assert_succeeds(tool_run(&call, &listing, &failure));
-    char *path = strstr((char *)listing.output.data, "libLLVMSPIRVLib.so.15 => ");
+    char *path = strstr((char *)listing.output.data, TRANSLATOR_LIBRARY " => ");
     ck_assert(path && (path = strchr(path, '/')));
     path[strcspn(path, " ")] = '\0';
-    install_copy("libraries/libLLVMSPIRVLib.so.15", path);
+    install_copy("libraries/" TRANSLATOR_LIBRARY, path);
     setenv("LD_LIBRARY_PATH", test_scratch_path("libraries").text, 1);
     tool_result_fini(&listing);
 }
 
+static void install_wrapper(const char *tool)
+{
+    char path[PATH_MAX];
+    char script[2 * PATH_MAX];
+    assert_succeeds(tool_find(tool, path, &failure));
+    int size = snprintf(script, sizeof script, "#!/bin/sh\nexec '%s' \"$@\"\n", path);
+    snprintf(path, sizeof path, "tools/%s", tool);
+    write_program(path, script, (size_t)size);
+}
+
+/* Copies the plug-in and the library of built-in functions to the bare program's prefix. */
+static void install_code_generator(void)
+{
+    glob_t files;
+    install_copy("prefix/" CODEGEN_PLUGIN, test_build_path(CODEGEN_PLUGIN).text);
+    ck_assert_int_eq(glob(test_build_path("share/xpud/library/*.bc").text, 0, NULL, &files), 0);
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        char name[PATH_MAX];
+        snprintf(name, sizeof name, "prefix/share/xpud/library%s", strrchr(files.gl_pathv[i], '/'));
+        install_copy(name, files.gl_pathv[i]);
+    }
+    globfree(&files);
+}
+
 static const char *const upgradable[] = {
-    "prefix/" COMPILE_PROGRAM, "prefix/lib/xpud/libze_xpud_cpu.so",
-    "tools/" TOOL_CLANG,       "tools/" TOOL_TRANSLATOR,
-    "tools/" TOOL_LIBCLC,      "libraries/libLLVMSPIRVLib.so.15",
+    "prefix/" COMPILE_PROGRAM, "prefix/" CODEGEN_PLUGIN, "prefix/share/xpud/library/cpu.bc",
+    "tools/" TOOL_CLANG,       "tools/" TOOL_TRANSLATOR, "tools/" TOOL_LINKER,
+    "tools/" TOOL_LIBCLC,      "libraries/" TRANSLATOR_LIBRARY,
 };
 
 START_TEST(an_upgrade_of_any_tool_makes_the_cache_miss)
 {
-    struct compiler_run run = {.program = install_bare_program()};
+    struct run run = {.program = install_bare_program()};
     struct path cache = test_scratch_path("cache");
-    char clang[PATH_MAX];
     char translator[PATH_MAX];
-    assert_succeeds(tool_find(TOOL_CLANG, clang, &failure));
     assert_succeeds(tool_find(TOOL_TRANSLATOR, translator, &failure));
     install_translator_library(translator);
-    install_copy("tools/" TOOL_TRANSLATOR, translator);
-    install_copy("prefix/lib/xpud/libze_xpud_cpu.so",
-                 test_build_path("lib/xpud/libze_xpud_cpu.so").text);
-    install_copy("prefix/lib/xpud/backend_level_zero.so",
-                 test_build_path("lib/xpud/backend_level_zero.so").text);
-    char script[2 * PATH_MAX];
-    int size = snprintf(script, sizeof script, "#!/bin/sh\nexec '%s' \"$@\"\n", clang);
-    write_program("tools/" TOOL_CLANG, script, (size_t)size);
+    install_code_generator();
+    install_wrapper(TOOL_CLANG);
+    install_wrapper(TOOL_TRANSLATOR);
+    install_wrapper(TOOL_LINKER);
     test_write_text("tools/" TOOL_LIBCLC, "");
     setenv("XPUD_TOOL_PATH", test_scratch_path("tools").text, 1);
 
@@ -341,7 +363,7 @@ START_TEST(an_upgrade_makes_the_front_end_run_again)
     for (int round = 0; round < 4; round++) {
         if (round == 2)
             set_age(run.program.text, 1000);
-        assert_succeeds(compile(&run, ARGS("--binary", "--cache-dir", cache.text)));
+        assert_succeeds(compile(&run, ARGS("--binary", "--portable", "--cache-dir", cache.text)));
         ck_assert_int_eq(count_files(test_scratch_path("cache/spirv").text), round < 2 ? 1 : 2);
     }
     run_fini(&run);
@@ -352,7 +374,7 @@ static void install_builtin(const char *name)
 {
     struct blob spirv = assemble_empty_kernel(name);
     struct blob bundle;
-    assert_succeeds(bundle_pack(&spirv, &(struct blob){0}, &bundle, &failure));
+    assert_succeeds(bundle_pack(&(struct portable_module){.spirv = spirv}, &bundle, &failure));
     test_write_file("prefix/share/xpud/builtin.xpb", bundle.data, bundle.size);
     blob_fini(&bundle);
     blob_fini(&spirv);
@@ -362,8 +384,9 @@ START_TEST(builtin_follows_its_bundle_and_needs_no_clang)
 {
     struct compiler_run run = {.program = install_bare_program()};
     struct path cache = test_scratch_path("cache");
-    ck_assert_int_eq(symlink(test_build_path("lib").text, test_scratch_path("prefix/lib").text), 0);
-    setenv("XPUD_TOOL_PATH", folder_with_tools((const char *[]){TOOL_TRANSLATOR, NULL}).text, 1);
+    install_code_generator();
+    struct path tools = folder_with_tools((const char *[]){TOOL_TRANSLATOR, TOOL_LINKER, NULL});
+    setenv("XPUD_TOOL_PATH", tools.text, 1);
     fixture_init_text(&fixture, "");
     fixture.source.builtin = true;
     assert_fails(compile(&run, ON_CPU("1", cache.text)), NOT_FOUND, "built-in kernels are missing");
@@ -389,16 +412,134 @@ START_TEST(needs_no_writable_cache)
 }
 END_TEST
 
-START_TEST(compiles_variable_dimensions_for_pocl)
+START_TEST(says_that_the_code_generator_is_missing)
 {
-    struct compiler_run run = {0};
-    struct path cache = test_scratch_path("cache");
-    fixture_init_text(&fixture, "kernel void k(global long *x, uint d) {\n"
-                                "    x[0] = get_global_size(d - 3);\n"
-                                "    x[1] = get_local_size(d);\n"
-                                "    x[2] = get_global_id(d); }");
-    assert_succeeds(compile(&run, ON_CPU("1", cache.text)));
+    struct run run = {.program = install_bare_program()};
+    fixture_init_text(&fixture, EMPTY_KERNEL);
+    assert_fails(compile(&run, ON_CPU("1", fixture.cache.text)), UNSUPPORTED, "package libllvm");
+    run_fini(&run);
+}
+END_TEST
+
+/* No device has the function that `lacking` calls. */
+#define THREE_KERNELS                                                            \
+    "global int n = 2;\nkernel void first(global int *x) { *x = n; }\n"          \
+    "kernel void lacking(global int *x) { *x = sub_group_rotate(*x, 1); }\n" \
+    "kernel void last(int x) { n = x; }\n"
+
+static void init_three_kernels(void)
+{
+    fixture_init_text(&fixture, THREE_KERNELS);
+    fixture_add_option(&fixture, "-cl-std=CL2.0");
+}
+
+static Xpud__CompiledModule *unpack_output(const struct run *run)
+{
+    Xpud__CompiledModule *module =
+        xpud__compiled_module__unpack(NULL, run->output.size, run->output.data);
+    ck_assert_ptr_nonnull(module);
+    return module;
+}
+
+START_TEST(a_missing_feature_fails_only_its_kernel)
+{
+    struct run run = {0};
+    init_three_kernels();
+    assert_succeeds(compile(&run, ON_CPU("1", fixture.cache.text)));
+    Xpud__CompiledModule *module = unpack_output(&run);
+    ck_assert(module->n_kernels == 3 && module->image.len > 0);
+    ck_assert(!module->kernels[0]->failure && !module->kernels[2]->failure);
+    ck_assert_ptr_nonnull(module->kernels[1]->failure);
+    assert_contains(module->kernels[1]->failure->message, "kernel lacking");
+    assert_contains(module->kernels[1]->failure->message, "sub_group_rotate");
+    assert_contains(run.result->log, "warning: kernel lacking");
+    message_free(module);
+
+    /* An image that exists is given to a lazy build too. */
+    assert_succeeds(compile(&run, ON_CPU("1", fixture.cache.text, "--lazy")));
+    ck_assert(run.result->cached && !run.result->lazy);
+    run_fini(&run);
+}
+END_TEST
+
+START_TEST(makes_kernels_one_by_one)
+{
+    struct run run = {0};
+    init_three_kernels();
+    const char *cache = fixture.cache.text;
+    assert_succeeds(compile(&run, ON_CPU("1", cache, "--lazy")));
+    Xpud__CompiledModule *module = unpack_output(&run);
+    ck_assert(run.result->lazy && module->image.len == 0 && module->n_kernels == 3);
+    ck_assert_uint_eq(run.result->state_bytes, 4);
+
+    run.input = &module->base;
+    assert_fails(compile(&run, ON_CPU("1", cache, "--kernel", "2", "--only-cached")), NOT_READY,
+                 "not cached");
+    assert_succeeds(compile(&run, ON_CPU("1", cache, "--kernel", "2")));
+    assert_one_kernel(&run, "last", false);
+    assert_succeeds(compile(&run, ON_CPU("1", cache, "--kernel", "2", "--only-cached")));
+    assert_one_kernel(&run, "last", true);
+    assert_succeeds(compile(&run, ON_CPU("1", cache, "--kernel", "0")));
+    assert_one_kernel(&run, "first", false);
+    assert_fails(compile(&run, ON_CPU("1", cache, "--kernel", "1")), BUILD_FAILED, "kernel lacking");
+    assert_fails(compile(&run, ON_CPU("1", cache, "--kernel", "3")), NOT_FOUND, "no kernel 3");
+    message_free(module);
+    run_fini(&run);
+}
+END_TEST
+
+START_TEST(a_lazy_build_makes_an_only_kernel_at_once)
+{
+    struct run run = {0};
+    fixture_init_text(&fixture, EMPTY_KERNEL);
+    assert_succeeds(compile(&run, ON_CPU("1", fixture.cache.text, "--lazy")));
     assert_one_kernel(&run, "k", false);
+    ck_assert(!run.result->lazy);
+    run_fini(&run);
+}
+END_TEST
+
+START_TEST(answers_from_the_cache_alone)
+{
+    struct run run = {0};
+    fixture_init_text(&fixture, "#warning careful\n" EMPTY_KERNEL "kernel void other(void) {}");
+    const char *cache = fixture.cache.text;
+    assert_fails(compile(&run, ON_CPU("1", cache, "--lazy", "--only-cached")), NOT_READY,
+                 "not cached");
+    assert_succeeds(compile(&run, ON_CPU("1", cache, "--lazy")));
+    assert_succeeds(compile(&run, ON_CPU("1", cache, "--lazy", "--only-cached")));
+    ck_assert(run.result->cached && run.result->lazy);
+    assert_contains(run.result->log, "warning: careful");
+    assert_fails(compile(&run, ON_CPU("1", cache, "--only-cached")), NOT_READY, "not cached");
+    assert_fails(compile(&run, ON_CPU("1", cache, "--lazy", "--only-cached", "--no-double")),
+                 NOT_READY, "not cached");
+    run_fini(&run);
+}
+END_TEST
+
+START_TEST(the_portable_form_loads_again_and_gives_spirv)
+{
+    struct run run = {0};
+    fixture_init_text(&fixture, EMPTY_KERNEL);
+    assert_succeeds(compile(&run, ON_CPU("1", fixture.cache.text)));
+    Xpud__CompiledModule *module = unpack_output(&run);
+    ck_assert(!run.result->portable_is_spirv);
+    ck_assert_uint_eq(run.output.size - run.result->portable_offset, module->portable.len);
+    ck_assert_mem_eq(run.output.data + run.result->portable_offset, module->portable.data,
+                     module->portable.len);
+    fixture.main.content = module->portable;
+    assert_succeeds(compile(&run, ON_CPU("1", fixture.cache.text)));
+    assert_one_kernel(&run, "k", true);
+
+    run.input = &module->base;
+    assert_succeeds(compile(&run, ON_CPU("1", fixture.cache.text, "--binary", "--of-module")));
+    ck_assert(format_is_spirv(span_of_blob(&run.output)));
+    run.input = NULL;
+    fixture.main.content = (ProtobufCBinaryData){run.output.size, run.output.data};
+    assert_succeeds(compile(&run, ON_CPU("1", fixture.cache.text)));
+    assert_one_kernel(&run, "k", false);
+    ck_assert(run.result->portable_is_spirv);
+    message_free(module);
     run_fini(&run);
 }
 END_TEST
@@ -413,33 +554,6 @@ START_TEST(refuses_ptx_on_another_device)
 }
 END_TEST
 
-static void note_uuid(const Xpud__Device *device, void *data)
-{
-    struct short_text *uuid = data;
-    if (!uuid->text[0])
-        *uuid = text_uuid(device->uuid.data);
-}
-
-/* In a child, because a driver does not survive the fork that starts each test. */
-static bool find_cpu_device(void)
-{
-    struct short_text *shared =
-        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (shared == MAP_FAILED)
-        abort();
-    pid_t child = fork();
-    if (child == 0) {
-        const struct backend *backend = driver_load(driver_find("cpu", &failure), NULL, &failure);
-        _exit(!backend || !backend->list_devices(note_uuid, shared, &failure));
-    }
-    waitpid(child, NULL, 0);
-    cpu_uuid = *shared;
-    munmap(shared, sizeof *shared);
-    if (!cpu_uuid.text[0])
-        test_skip("compiling for a device", "the CPU device does not start");
-    return cpu_uuid.text[0];
-}
-
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("program");
@@ -453,14 +567,17 @@ Suite *test_suite(void)
     tcase_add_test(tcase, stops_at_the_time_limit);
     tcase_add_test(tcase, stops_at_the_memory_limit);
     tcase_add_test(tcase, tidies_up_when_told_to_stop);
-    if (!find_cpu_device())
-        return suite;
     tcase_add_test(tcase, compiles_once_for_a_device);
     tcase_add_test(tcase, an_upgrade_of_any_tool_makes_the_cache_miss);
     tcase_add_test(tcase, an_upgrade_makes_the_front_end_run_again);
     tcase_add_test(tcase, builtin_follows_its_bundle_and_needs_no_clang);
     tcase_add_test(tcase, needs_no_writable_cache);
-    tcase_add_test(tcase, compiles_variable_dimensions_for_pocl);
+    tcase_add_test(tcase, says_that_the_code_generator_is_missing);
+    tcase_add_test(tcase, a_missing_feature_fails_only_its_kernel);
+    tcase_add_test(tcase, makes_kernels_one_by_one);
+    tcase_add_test(tcase, a_lazy_build_makes_an_only_kernel_at_once);
+    tcase_add_test(tcase, answers_from_the_cache_alone);
+    tcase_add_test(tcase, the_portable_form_loads_again_and_gives_spirv);
     tcase_add_test(tcase, refuses_ptx_on_another_device);
     return suite;
 }

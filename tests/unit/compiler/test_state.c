@@ -1,16 +1,15 @@
-/* Separating a module's state from its code. The integration tests run the result. */
+/* Finding a module's state in each of its formats. The integration tests run the result. */
 #include "tests/unit/compiler/fixture.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "daemon/code/spirv.h"
-#include "daemon/compiler/bundle.h"
-#include "daemon/compiler/compile.h"
-#include "daemon/compiler/envelope.h"
+#include "daemon/compiler/forms/bundle.h"
+#include "daemon/compiler/jobs/make_bundle.h"
+#include "daemon/compiler/base/envelope.h"
 #include "daemon/compiler/ptx/ptx_state.h"
-#include "daemon/compiler/state/state.h"
-#include "daemon/compiler/state/state_layout.h"
+#include "daemon/compiler/forms/state.h"
 #include "proto/base/util.h"
 
 #define ENTRY ".entry k() { ret; }\n"
@@ -49,14 +48,10 @@ static bool open_spirv(struct blob *spirv)
     return opened;
 }
 
-static int count_instructions(SpvOp opcode)
+/* Goes on from SPIR-V that is open, as for the CPU and NVIDIA. */
+static bool prepare_bitcode(void)
 {
-    struct spirv code;
-    int count = 0;
-    assert_succeeds(spirv_open(&fixture.module.stateless, &code, &failure));
-    for (struct instruction i = spirv_first(&code); i.size; i = spirv_next(&code, i))
-        count += i.opcode == opcode;
-    return count;
+    return module_prepare_bitcode(&fixture.module, &fixture.build, &failure);
 }
 
 START_TEST(lays_out_variables_with_their_alignment_and_addresses)
@@ -75,13 +70,14 @@ START_TEST(lays_out_variables_with_their_alignment_and_addresses)
     /* From this version on, an entry point lists the variables that it uses. */
     ((uint32_t *)spirv.data)[SPIRV_VERSION_WORD] = 0x10400;
     assert_succeeds(open_spirv(&spirv));
+    ck_assert(state()->in_code && state()->bytes == 20);
+    assert_succeeds(prepare_bitcode());
     ck_assert_uint_eq(state()->bytes, 80);
     ck_assert(!state()->in_code && state()->n_chunks == 1);
     const Xpud__StateChunk *chunk = state()->chunks[0];
     ck_assert(chunk->offset == 64 && chunk->data.len == 16);
     ck_assert_int_eq(memcmp(chunk->data.data, (uint32_t[]){1, 2, 68, 0}, 16), 0);
     ck_assert(chunk->n_addresses == 1 && chunk->addresses[0] == 8);
-    ck_assert_int_eq(count_instructions(SpvOpVariable), 0);
     assert_signature(fixture.module.signatures->kernels[0],
                      STATE_PARAM_NAME ":void*:pointer:unknown:1:8");
     fixture_fini(&fixture);
@@ -97,8 +93,8 @@ START_TEST(computes_a_private_variable_that_starts_with_addresses)
                                  "%both = OpConstantComposite %pair %a %a\n",
                                  "%own = OpVariable %pairptr Function %both\n");
     assert_succeeds(open_spirv(&spirv));
-    ck_assert_int_eq(count_instructions(SpvOpCompositeInsert), 2);
-    ck_assert_int_eq(count_instructions(SpvOpStore), 1);
+    assert_succeeds(fixture_make_ptx(&fixture, &failure));
+    ck_assert_uint_eq(state()->bytes, 4);
     fixture_fini(&fixture);
 }
 END_TEST
@@ -110,7 +106,8 @@ START_TEST(refuses_an_initial_value_that_cuts_an_address)
                                  "%low = OpSpecConstantOp %int ConvertPtrToU %a\n"
                                  "%b = OpVariable %ptr CrossWorkgroup %low\n",
                                  "");
-    assert_fails(open_spirv(&spirv), UNSUPPORTED, "the initial value of the variable 'half'");
+    assert_succeeds(open_spirv(&spirv));
+    assert_fails(prepare_bitcode(), UNSUPPORTED, "the initial value of the variable 'half'");
     fixture_fini(&fixture);
 }
 END_TEST
@@ -126,7 +123,8 @@ START_TEST(constants_are_state_only_if_they_are_large)
     struct blob spirv = assemble("", globals, "");
     assert_succeeds(open_spirv(&spirv));
     ck_assert_uint_eq(state() ? state()->bytes : 0, _i ? STATE_SHARED_CONSTANT_BYTES + 4 : 0);
-    ck_assert_int_eq(fixture.module.stateless.size > 0, _i);
+    assert_succeeds(prepare_bitcode());
+    ck_assert_uint_eq(state() ? state()->bytes : 0, _i ? STATE_SHARED_CONSTANT_BYTES + 4 : 0);
     ck_assert_uint_eq(fixture.module.signatures->kernels[0]->n_params, (size_t)_i);
     fixture_fini(&fixture);
 }
@@ -171,7 +169,6 @@ static void assert_state_is_passed(const struct blob *bundle, bool passed)
 {
     fixture_init(&fixture, "k.xpb", bundle->data, bundle->size);
     assert_succeeds(fixture_open(&fixture, &failure));
-    assert_succeeds(module_make_ptx(&fixture.module, &fixture.build, &failure));
     ck_assert_uint_eq(state()->bytes, 4);
     ck_assert_int_eq(state()->in_code, !passed);
     ck_assert_uint_eq(state()->n_chunks, passed);
@@ -189,17 +186,16 @@ START_TEST(an_earlier_bundle_keeps_its_state_in_its_code_without_tools)
 }
 END_TEST
 
-START_TEST(an_earlier_bundle_is_lowered_again_and_a_new_one_needs_no_tools)
+START_TEST(a_bundle_made_of_an_earlier_one_passes_its_state_and_needs_no_tools)
 {
     struct blob earlier = earlier_bundle();
     struct blob later;
-    assert_state_is_passed(&earlier, true);
     fixture_init(&fixture, "k.xpb", earlier.data, earlier.size);
-    assert_succeeds(compile_bundle(&fixture.build, &fixture.source, &later, &failure));
+    assert_succeeds(make_bundle(&fixture.build, &fixture.source, &later, &failure));
     fixture_fini(&fixture);
     Xpud__Bundle *content =
         envelope_unpack(&bundle_format, span_of(later.data, later.size), &failure);
-    ck_assert_uint_eq(content->ptx_convention, 3);
+    ck_assert_uint_eq(content->ptx_convention, PTX_CURRENT);
     setenv("XPUD_TOOL_PATH", "", 1);
     assert_state_is_passed(&later, true);
     message_free(content);
@@ -257,17 +253,17 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("state");
     TCase *tcase = test_case(suite, "state");
+    tcase_add_test(tcase, an_earlier_bundle_keeps_its_state_in_its_code_without_tools);
+    tcase_add_loop_test(tcase, measures_the_global_variables_of_ptx, 0, LENGTH(ptx_samples));
+    tcase_add_test(tcase, refuses_ptx_whose_variables_cannot_be_charged);
+    if (!have_compiler("state in bitcode"))
+        return suite;
     tcase_add_test(tcase, lays_out_variables_with_their_alignment_and_addresses);
     tcase_add_test(tcase, computes_a_private_variable_that_starts_with_addresses);
     tcase_add_test(tcase, refuses_an_initial_value_that_cuts_an_address);
     tcase_add_loop_test(tcase, constants_are_state_only_if_they_are_large, 0, 2);
-    tcase_add_test(tcase, an_earlier_bundle_keeps_its_state_in_its_code_without_tools);
-    tcase_add_loop_test(tcase, measures_the_global_variables_of_ptx, 0, LENGTH(ptx_samples));
-    tcase_add_test(tcase, refuses_ptx_whose_variables_cannot_be_charged);
-    if (!have_compiler("state in OpenCL C"))
-        return suite;
     tcase_add_test(tcase, refuses_a_kernel_with_no_room_for_the_parameter);
     if (have_libclc("state in lowered PTX"))
-        tcase_add_test(tcase, an_earlier_bundle_is_lowered_again_and_a_new_one_needs_no_tools);
+        tcase_add_test(tcase, a_bundle_made_of_an_earlier_one_passes_its_state_and_needs_no_tools);
     return suite;
 }
