@@ -124,9 +124,8 @@ static bool translate_to_bitcode(struct portable_module *module, struct build_co
 static bool add_host_names(struct portable_module *module, struct failure *failure)
 {
     struct spirv view;
-    return !module->signatures->state ||
-           (spirv_open(&module->spirv, &view, failure) &&
-            spirv_add_host_names(&view, module->signatures->state, failure));
+    return spirv_open(&module->spirv, &view, failure) &&
+           spirv_add_host_names(&view, module->signatures->state, failure);
 }
 
 bool module_prepare_bitcode(struct portable_module *module, struct build_context *build,

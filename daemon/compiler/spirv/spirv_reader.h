@@ -4,9 +4,5 @@
 #include "daemon/code/spirv.h"
 #include "daemon/compiler/base/signature.h"
 
-struct spirv_facts {
-    bool ordered_atomics; /* an atomic operation asks for more than relaxed order */
-};
-
 /* Adds a kernel to `list` for each entry point. Refuses what spirv_follow_calls does. */
 bool spirv_read(const struct spirv *spirv, Xpud__CompiledModule *list, struct failure *failure);

@@ -1,4 +1,4 @@
-#include "daemon/compiler/link_plan.h"
+#include "daemon/compiler/link/link_plan.h"
 
 #include <stdlib.h>
 #include <string.h>

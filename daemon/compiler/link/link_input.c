@@ -1,4 +1,4 @@
-#include "daemon/compiler/link_input.h"
+#include "daemon/compiler/link/link_input.h"
 
 #include <stdlib.h>
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/compiler/link_input.h"
+#include "daemon/compiler/link/link_input.h"
 #include "daemon/compiler/spirv/spirv_index.h"
 
 struct link_id {

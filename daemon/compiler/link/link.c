@@ -1,10 +1,10 @@
-#include "daemon/compiler/link.h"
+#include "daemon/compiler/link/link.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #include "daemon/code/spirv_writer.h"
-#include "daemon/compiler/link_plan.h"
+#include "daemon/compiler/link/link_plan.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"
 
