@@ -29,8 +29,9 @@ $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $$(call helpers,tests/unit/$$
 	@mkdir -p $(BUILD)/libexec/xpud
 	$(call link,$(LIBS_$(call owner,$*)) $(TEST_LIBS_$(call owner,$*)) $(CHECK_LIBS))
 
-$(BUILD)/tests/unit/cuda/test_stamps: $(patsubst %,$(BUILD)/obj/daemon/compiler/%.o,ptx/ptx_lexer \
-                                        ptx/ptx_reader ptx/ptx_stamp base/signature)
+$(BUILD)/tests/unit/cuda/test_stamps: private TEST_LIBS_cuda += -lnettle
+$(BUILD)/tests/unit/cuda/test_stamps: $(patsubst %,$(BUILD)/obj/daemon/compiler/%.o,base/envelope \
+        base/signature forms/bundle forms/bundled_signatures forms/portable)
 
 $(INTEGRATION_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call objects,tests/harness) \
         $(call archives,tests/support daemon/tools proto) $(LIBRARY)

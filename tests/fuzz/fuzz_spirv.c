@@ -60,26 +60,14 @@ static void read_signatures(const struct spirv *spirv)
     message_free(list);
 }
 
-/* The validator mends what it can, and only a module that passes has its state separated. */
-static void separate_state(struct blob *blob)
+/* The validator mends what it can, and only a module that passes has its state measured. */
+static void measure_state(struct blob *blob)
 {
     struct failure failure = FUZZ_NO_FAILURE;
     struct spirv spirv;
-    struct blob code = {0};
-    Xpud__CompiledModule *list = signatures_new(&failure);
-    require(list);
-    if (spirv_open_valid(blob, &spirv, &failure) && spirv_read(&spirv, list, &failure) &&
-        state_separate(blob, list, &code, &failure)) {
-        require((code.size > 0) == (list->state != NULL));
-        for (size_t i = 0; list->state && i < list->state->n_chunks; i++) {
-            const Xpud__StateChunk *chunk = list->state->chunks[i];
-            require(chunk->offset + chunk->data.len <= list->state->bytes);
-        }
-    } else {
+    uint64_t bytes;
+    if (!spirv_open_valid(blob, &spirv, &failure) || !state_measure_spirv(&spirv, &bytes, &failure))
         fuzz_check_refusal(&failure);
-    }
-    blob_fini(&code);
-    message_free(list);
 }
 
 static void try_module(struct blob *blob)
@@ -92,7 +80,7 @@ static void try_module(struct blob *blob)
         repair(&spirv);
         read_signatures(&spirv);
         blob->size = spirv.size * sizeof(uint32_t);
-        separate_state(blob);
+        measure_state(blob);
     }
 }
 

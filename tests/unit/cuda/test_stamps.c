@@ -2,8 +2,7 @@
 #include "tests/unit/cuda/gpu.h"
 
 #include "daemon/code/buffer.h"
-#include "daemon/compiler/ptx/ptx_reader.h"
-#include "daemon/compiler/ptx/ptx_stamp.h"
+#include "daemon/compiler/forms/bundle.h"
 
 #define GATE_TIMEOUT_NS (20 * NS_PER_S)
 
@@ -21,15 +20,16 @@ static void set_up(void)
     struct failure failure;
     gpu_open();
     assert_succeeds(xpud_backend.stamps_pin(gpu.device, &table, &failure));
-    struct blob ptx;
-    Xpud__CompiledModule *list = signatures_new(&failure);
-    assert_succeeds(list && ptx_read(span_of_text(gpu_ptx), list, &failure) &&
-                    blob_copy(gpu_ptx, strlen(gpu_ptx), &ptx, &failure) &&
-                    ptx_stamp_add(&ptx, list, &failure));
-    assert_succeeds(gpu.module = xpud_backend.module_load(gpu.device, &ptx, list->kernels,
+    struct blob file;
+    struct portable_module module;
+    assert_succeeds(file_read(test_build_path("tests/kernels/stamps.xpb").text, LIMIT_MODULE_BYTES,
+                              &file, &failure) &&
+                    bundle_unpack(span_of_blob(&file), &module, &failure));
+    const Xpud__CompiledModule *list = module.signatures;
+    assert_succeeds(gpu.module = xpud_backend.module_load(gpu.device, &module.ptx, list->kernels,
                                                           list->n_kernels, &failure));
-    blob_fini(&ptx);
-    message_free(list);
+    portable_module_fini(&module);
+    blob_fini(&file);
     host = gpu_import(SECOND_RANGE, 8 * MIB, false);
     words = address_to_pointer(host.address);
 }
