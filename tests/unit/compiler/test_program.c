@@ -327,7 +327,7 @@ static const char *const upgradable[] = {
 
 START_TEST(an_upgrade_of_any_tool_makes_the_cache_miss)
 {
-    struct run run = {.program = install_bare_program()};
+    struct compiler_run run = {.program = install_bare_program()};
     struct path cache = test_scratch_path("cache");
     char translator[PATH_MAX];
     assert_succeeds(tool_find(TOOL_TRANSLATOR, translator, &failure));
@@ -414,7 +414,7 @@ END_TEST
 
 START_TEST(says_that_the_code_generator_is_missing)
 {
-    struct run run = {.program = install_bare_program()};
+    struct compiler_run run = {.program = install_bare_program()};
     fixture_init_text(&fixture, EMPTY_KERNEL);
     assert_fails(compile(&run, ON_CPU("1", fixture.cache.text)), UNSUPPORTED, "package libllvm");
     run_fini(&run);
@@ -433,7 +433,7 @@ static void init_three_kernels(void)
     fixture_add_option(&fixture, "-cl-std=CL2.0");
 }
 
-static Xpud__CompiledModule *unpack_output(const struct run *run)
+static Xpud__CompiledModule *unpack_output(const struct compiler_run *run)
 {
     Xpud__CompiledModule *module =
         xpud__compiled_module__unpack(NULL, run->output.size, run->output.data);
@@ -443,7 +443,7 @@ static Xpud__CompiledModule *unpack_output(const struct run *run)
 
 START_TEST(a_missing_feature_fails_only_its_kernel)
 {
-    struct run run = {0};
+    struct compiler_run run = {0};
     init_three_kernels();
     assert_succeeds(compile(&run, ON_CPU("1", fixture.cache.text)));
     Xpud__CompiledModule *module = unpack_output(&run);
@@ -464,7 +464,7 @@ END_TEST
 
 START_TEST(makes_kernels_one_by_one)
 {
-    struct run run = {0};
+    struct compiler_run run = {0};
     init_three_kernels();
     const char *cache = fixture.cache.text;
     assert_succeeds(compile(&run, ON_CPU("1", cache, "--lazy")));
@@ -490,7 +490,7 @@ END_TEST
 
 START_TEST(a_lazy_build_makes_an_only_kernel_at_once)
 {
-    struct run run = {0};
+    struct compiler_run run = {0};
     fixture_init_text(&fixture, EMPTY_KERNEL);
     assert_succeeds(compile(&run, ON_CPU("1", fixture.cache.text, "--lazy")));
     assert_one_kernel(&run, "k", false);
@@ -501,7 +501,7 @@ END_TEST
 
 START_TEST(answers_from_the_cache_alone)
 {
-    struct run run = {0};
+    struct compiler_run run = {0};
     fixture_init_text(&fixture, "#warning careful\n" EMPTY_KERNEL "kernel void other(void) {}");
     const char *cache = fixture.cache.text;
     assert_fails(compile(&run, ON_CPU("1", cache, "--lazy", "--only-cached")), NOT_READY,
@@ -519,7 +519,7 @@ END_TEST
 
 START_TEST(the_portable_form_loads_again_and_gives_spirv)
 {
-    struct run run = {0};
+    struct compiler_run run = {0};
     fixture_init_text(&fixture, EMPTY_KERNEL);
     assert_succeeds(compile(&run, ON_CPU("1", fixture.cache.text)));
     Xpud__CompiledModule *module = unpack_output(&run);
