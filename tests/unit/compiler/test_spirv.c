@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "daemon/compiler/spirv/spirv_reader.h"
 #include "daemon/compiler/spirv/spirv_repair.h"
 #include "proto/base/util.h"
 
