@@ -57,6 +57,7 @@ void ir_set_name(LLVMValueRef value, const char *name)
 
 struct span ir_plain_name(struct span symbol)
 {
+    span_skip(&symbol, IR_OWN_PREFIX);
     struct span rest = symbol;
     size_t length = 0;
     if (span_skip(&rest, "_Z")) {

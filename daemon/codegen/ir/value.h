@@ -42,6 +42,9 @@ void ir_replace(LLVMValueRef instruction, LLVMValueRef replacement);
 struct span ir_name(LLVMValueRef value);
 void ir_set_name(LLVMValueRef value, const char *name);
 
+/* The shared passes put this before a program's names, so that none means anything to a target. */
+#define IR_OWN_PREFIX "xpud$"
+
 /* The name that a source has for a symbol, for messages: "sin" for "_Z3sinf". */
 struct span ir_plain_name(struct span symbol);
 
