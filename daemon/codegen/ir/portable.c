@@ -18,6 +18,13 @@ bool ir_may_be_built_in(LLVMValueRef function)
            span_equals(name, "printf");
 }
 
+bool ir_is_inline(LLVMValueRef symbol)
+{
+    return LLVMIsAFunction(symbol) && !ir_is_kernel(symbol) &&
+           (ir_attribute(symbol, IR_FUNCTION, "inlinehint") ||
+            ir_attribute(symbol, IR_FUNCTION, "alwaysinline"));
+}
+
 bool ir_flushes_denormals(LLVMValueRef function)
 {
     return span_starts(ir_text_attribute(function, "denormal-fp-math-f32"), "preserve-sign");

@@ -21,6 +21,9 @@ bool ir_check_portable(LLVMModuleRef module, struct failure *failure);
 /* Whether a function's name is of a kind that built-in functions have. */
 bool ir_may_be_built_in(LLVMValueRef function);
 
+/* Whether a symbol is an `inline` function, which several objects may have from one header. */
+bool ir_is_inline(LLVMValueRef symbol);
+
 /* Whether a function was compiled with -cl-denorms-are-zero. */
 bool ir_flushes_denormals(LLVMValueRef function);
 

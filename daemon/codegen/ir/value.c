@@ -1,5 +1,7 @@
 #include "daemon/codegen/ir/value.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "proto/base/util.h"
@@ -53,6 +55,16 @@ struct span ir_name(LLVMValueRef value)
 void ir_set_name(LLVMValueRef value, const char *name)
 {
     LLVMSetValueName2(value, name, strlen(name));
+}
+
+bool ir_rename(LLVMValueRef value, const char *prefix, struct span rest)
+{
+    char *name;
+    if (asprintf(&name, "%s%.*s", prefix, SPAN_ARGS(rest)) < 0)
+        return false;
+    ir_set_name(value, name);
+    free(name);
+    return true;
 }
 
 struct span ir_plain_name(struct span symbol)

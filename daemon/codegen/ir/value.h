@@ -42,6 +42,9 @@ void ir_replace(LLVMValueRef instruction, LLVMValueRef replacement);
 struct span ir_name(LLVMValueRef value);
 void ir_set_name(LLVMValueRef value, const char *name);
 
+/* Names a value `prefix` and `rest`, which may be part of its name. False when out of memory. */
+bool ir_rename(LLVMValueRef value, const char *prefix, struct span rest);
+
 /* The shared passes put this before a program's names, so that none means anything to a target. */
 #define IR_OWN_PREFIX "xpud$"
 

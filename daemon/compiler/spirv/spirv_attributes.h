@@ -4,9 +4,6 @@
 #include "daemon/compiler/spirv/spirv_index.h"
 #include "proto/xpud.pb-c.h"
 
-/* The kind of note that marks a kernel's vec_type_hint as unsigned, which SPIR-V cannot say. */
-#define NOTE_UNSIGNED_HINT "xpud_unsigned_vec_type_hint"
-
 /* The three sizes of a LocalSize or LocalSizeHint mode, in either of its forms. */
 void spirv_mode_sizes(const struct spirv_index *index, struct instruction mode, uint32_t size[3]);
 
