@@ -112,7 +112,7 @@ START_TEST(only_what_a_kernel_reaches_is_kept)
                               "int waiting(int x) { barrier(0); return x; }"
                               "kernel void other(global int *out) { *out = spare[*out]; }"
                               KERNEL "{ *out = waiting(plain(*out)); }", "k");
-    assert_contains(text, "$used = internal addrspace(1) constant");
+    assert_contains(text, "$used\" = internal addrspace(1) constant");
     assert_contains(text, "define internal i32 @\"xpud$plain\"");
     assert_contains(text, "call void @__xpud_barrier()");
     assert_contains(text, "mul nsw");
