@@ -57,9 +57,20 @@
         return LANE >= delta ? near : far;                                                  \
     }
 
+#define ROTATE(type, ...)                                                                    \
+    BUILTIN type sub_group_clustered_rotate(type x, int delta, uint cluster)                 \
+    {                                                                                        \
+        return sub_group_shuffle(x, (LANE & -cluster) | ((LANE + delta) & (cluster - 1)));   \
+    }                                                                                        \
+    BUILTIN type sub_group_rotate(type x, int delta)                                         \
+    {                                                                                        \
+        return sub_group_clustered_rotate(x, delta, SIZE);                                   \
+    }
+
 EACH_TYPE(SHUFFLE_SCALAR)
 EACH_TYPE(IN_EACH_VECTOR, SHUFFLE_VECTOR)
 EACH_TYPE(IN_EACH_WIDTH, SHUFFLES)
+EACH_TYPE(ROTATE)
 
 /* ---- Votes ---- */
 
