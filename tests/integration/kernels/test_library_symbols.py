@@ -27,6 +27,7 @@ NOT_OFFERED = re.compile(
     r"|ocl_clkevent|ndrange|user_event|default_queue"  # kernels that launch kernels
     r"|bitfield_|bit_reverse"  # cl_khr_extended_bit_ops
     r"|dot_acc_sat|dot_4x8packed|3dotDv4_[ch]"  # cl_khr_integer_dot_product
+    r"|clock_read"  # cl_khr_kernel_clock
     r"|_AtomicDh")  # atomic operations on half
 
 
