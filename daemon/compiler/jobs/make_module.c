@@ -73,32 +73,44 @@ static bool build_from_bitcode(struct device_job *job, bool lazy, struct failure
                                &job->image, failure);
 }
 
-static bool has_failed_kernel(const Xpud__CompiledModule *signatures)
+/* `signatures` may be NULL. */
+static size_t count_failed(const Xpud__CompiledModule *signatures)
 {
-    for (size_t i = 0; i < signatures->n_kernels; i++) {
-        if (signatures->kernels[i]->failure)
-            return true;
-    }
-    return false;
+    size_t count = 0;
+    for (size_t i = 0; signatures && i < signatures->n_kernels; i++)
+        count += signatures->kernels[i]->failure != NULL;
+    return count;
 }
 
-/* PTX of xpud 0.2.0 has no start stamps, and its state does not survive a fault. */
+/* Generates the code again. If that leaves out more kernels than the bundle did, nothing changes. */
 static bool try_to_replace_ptx(struct device_job *job)
 {
-    struct failure ignored;
+    struct portable_module *module = &job->module;
+    Xpud__CompiledModule *bundled = module->signatures;
     size_t log_size = job->build->log.blob.size;
-    if (build_from_bitcode(job, false, &ignored) && !has_failed_kernel(job->module.signatures))
+    struct failure ignored;
+    module->signatures = NULL;
+    if (build_from_bitcode(job, false, &ignored) &&
+        count_failed(module->signatures) <= count_failed(bundled)) {
+        message_free(bundled);
         return true;
+    }
+    message_free(module->signatures);
+    module->signatures = bundled;
     blob_fini(&job->image);
     build_cut_log(job->build, log_size);
     return false;
 }
 
+/*
+ * PTX of xpud 0.2.0 has no start stamps, and its state does not survive a fault. Newer PTX may lack
+ * a kernel only because a tool was missing where the bundle was built.
+ */
 static bool build_from_ptx(struct device_job *job, struct failure *failure)
 {
     struct portable_module *module = &job->module;
     bool is_old = module->ptx_convention == PTX_PLAIN || module->ptx_convention == PTX_WITH_RANGE;
-    if (is_old && try_to_replace_ptx(job))
+    if ((is_old || count_failed(module->signatures) > 0) && try_to_replace_ptx(job))
         return true;
     return module_prepare_ptx(module, failure) &&
            compile_with_driver(job->build, &module->ptx, &job->image, failure);

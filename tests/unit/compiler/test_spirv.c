@@ -71,7 +71,7 @@ static const struct {
      XPUD__CODE__BAD_MODULE, "32-bit"},
     {SPIRV_HEADER ENTRY_POINT VOID_TYPES BEGIN("k") "OpBranch %nowhere\nOpFunctionEnd\n",
      XPUD__CODE__BAD_MODULE, "invalid"},
-    {SPIRV_HEADER ENTRY_POINT "OpDecorate %f LinkageAttributes \"_Z6absentv\" Import\n" VOID_TYPES
+    {SPIRV_HEADER ENTRY_POINT "OpDecorate %f LinkageAttributes \"absent\" Import\n" VOID_TYPES
                               "%f = OpFunction %void None %plain\nOpFunctionEnd\n" BEGIN(
                                   "k") "%r = OpFunctionCall %void %f\n" END,
      XPUD__CODE__BUILD_FAILED, "the function absent is used but not defined"},
