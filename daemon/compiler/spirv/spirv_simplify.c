@@ -10,8 +10,10 @@ static const struct {
     SpvOp opcode;
     const char *name;
 } unsupported_instructions[] = {
+    {SpvOpControlBarrier, "OpControlBarrier with a variable execution scope"},
     NAMED_OPCODE(ControlBarrierArriveINTEL),
     NAMED_OPCODE(ControlBarrierWaitINTEL),
+    NAMED_OPCODE(CopyLogical),
     NAMED_OPCODE(QuantizeToF16),
     NAMED_OPCODE(ReadClockKHR),
 };
@@ -201,6 +203,34 @@ static void add_variable(struct spirv_edit *edit, struct instruction i)
     SPIRV_ADD(edit->out, SpvOpStore, i.words[2], i.words[4]);
 }
 
+static bool is_constant(const struct spirv_edit *edit, uint32_t id)
+{
+    return spirv_definition(&edit->index, id).opcode == SpvOpConstant;
+}
+
+static uint32_t constant_or(struct spirv_edit *edit, uint32_t id, uint32_t strongest)
+{
+    SpvOp opcode = spirv_definition(&edit->index, id).opcode;
+    if (opcode == SpvOpConstant)
+        return id;
+    uint32_t value = opcode == SpvOpConstantNull ? 0 : strongest;
+    return add_value(edit, &edit->globals, SpvOpConstant, spirv_id(&edit->index, id).type, &value, 1);
+}
+
+/* The translator needs a barrier's memory scope and semantics to be constants. */
+static void add_barrier(struct spirv_edit *edit, struct instruction i)
+{
+    const uint32_t all_memory = SpvMemorySemanticsSequentiallyConsistentMask |
+                                SpvMemorySemanticsWorkgroupMemoryMask |
+                                SpvMemorySemanticsCrossWorkgroupMemoryMask;
+    uint32_t scope = constant_or(edit, i.words[i.size - 2], SpvScopeCrossDevice);
+    uint32_t semantics = constant_or(edit, i.words[i.size - 1], all_memory);
+    if (i.opcode == SpvOpControlBarrier)
+        SPIRV_ADD(edit->out, i.opcode, i.words[1], scope, semantics);
+    else
+        SPIRV_ADD(edit->out, i.opcode, scope, semantics);
+}
+
 /* ---- What has no simpler form ---- */
 
 static uint32_t declare_stub(struct spirv_edit *edit, struct simplifier *simplifier,
@@ -275,6 +305,13 @@ static bool simplify(struct spirv_edit *edit, struct instruction i, void *data,
     case SpvOpCopyMemory:
     case SpvOpCopyMemorySized:
         add_memory_copy(edit, i);
+        break;
+    case SpvOpControlBarrier:
+    case SpvOpMemoryBarrier:
+        if (i.opcode == SpvOpMemoryBarrier || is_constant(edit, i.words[1]))
+            add_barrier(edit, i);
+        else
+            add_other(edit, simplifier, i);
         break;
     case SpvOpVariable:
         add_variable(edit, i);
