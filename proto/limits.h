@@ -17,6 +17,8 @@
 #define LIMIT_COMPILED_BYTES (256U << 20)
 #define LIMIT_BUILD_LOG_BYTES (256U << 10)
 #define LIMIT_HEADERS 1024
+#define LIMIT_NAME_EXPANSIONS 65536 /* of the macros in all of a source's header names */
+#define LIMIT_NAME_TOKENS (16 << 20)
 #define LIMIT_KERNELS 4096
 #define LIMIT_KERNEL_NAME_BYTES 1024
 #define LIMIT_NAME_BYTES 255

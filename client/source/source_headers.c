@@ -1,38 +1,40 @@
 /*
- * Follows #include lines. Files are scanned in the order in which they are found, and a macro that
- * an #include names is tried with every value that any file or option gives it. That may read a
- * header that the compiler will not ask for, but misses none for want of evaluating a condition.
+ * Follows #include lines and __has_include tests. Files are scanned in the order in which they are
+ * found, and a name that macros build is tried with every value that any file or option gives them.
+ * That may read a header that the compiler will not ask for, but misses none for want of evaluating
+ * a condition. So the compiler needs no second request, and never tells the client what to read.
  */
 #include "client/source/source_headers.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "client/source/source_scan.h"
+#include "client/source/source_expand.h"
 #include "client/source/source_text.h"
 #include "proto/base/standard_fds.h"
 #include "proto/base/util.h"
 
-/* One `#include MACRO` line, and how many of the known definitions were tried for it. */
-struct macro_use {
-    const struct source_file *file;
-    struct token macro;
-    size_t definitions_tried;
+/* A directive that defines a macro, or whose meaning depends on macros. */
+struct macro_line {
+    const struct source_file *file; /* NULL for a definition, which means the same in any file */
+    struct directive directive;
+    struct macro_line *next_use;
 };
 
 struct header_search {
     struct source_files *set;
     const struct source_options *options;
-    struct directive *definitions;
-    size_t definition_count;
-    size_t definition_capacity;
-    struct macro_use uses[LIMIT_HEADERS];
-    size_t use_count;
+    struct macro_table macros;
+    void *lines;             /* each distinct struct macro_line, for tsearch */
+    struct macro_line *uses; /* those that are no definitions, in order */
+    struct macro_line **end_of_uses;
+    const struct source_file *includer; /* the file that has the directive at hand */
 };
 
 /* ---- Paths ---- */
@@ -180,7 +182,7 @@ static bool path_in_memory(const char *name, size_t length, char path[PATH_MAX])
            snprintf(path, PATH_MAX, "%s%.*s", folder, (int)length, name) < PATH_MAX;
 }
 
-static bool is_in_memory(const struct source_files *set, const struct token *name)
+static bool is_in_memory(const struct source_files *set, const struct header_name *name)
 {
     char path[PATH_MAX];
     const struct source_file *known =
@@ -247,7 +249,7 @@ static bool try_windows_path(struct source_files *set, const struct source_file 
 }
 
 static bool try_folder(struct source_files *set, const struct source_file *includer,
-                       const char *folder, size_t length, const struct token *name, bool *found,
+                       const char *folder, size_t length, const struct header_name *name, bool *found,
                        struct failure *failure)
 {
     char path[PATH_MAX];
@@ -266,66 +268,84 @@ static bool try_folder(struct source_files *set, const struct source_file *inclu
 
 /*
  * Looks for a header where a compiler would. A <name> is finally looked for beside its includer
- * too, so that the compiler can advise the user to write it in quotes.
+ * too, so that the compiler can advise the user to write it in quotes. Where #include_next resumes
+ * depends on how its file was found, so for that every folder's header is taken.
  */
-static bool find_header(struct header_search *search, const struct source_file *includer,
-                        const struct token *name, struct failure *failure)
+static bool find_header(void *data, const struct header_name *name, struct failure *failure)
 {
+    struct header_search *search = data;
     struct source_files *set = search->set;
+    const struct source_file *includer = search->includer;
     size_t beside = folder_length(includer->path);
     bool found = false;
-    if (is_in_memory(set, name))
+    if (name->length == 0 || (!name->is_next && is_in_memory(set, name)))
         return true;
-    if (name->kind == TOKEN_QUOTED &&
+    if (name->is_quoted &&
         !try_folder(set, includer, includer->path, beside, name, &found, failure))
         return false;
 
     size_t cursor = 0;
     const char *folder;
-    while (!found && (folder = source_options_next(search->options, 'I', &cursor))) {
+    while ((!found || name->is_next) &&
+           (folder = source_options_next(search->options, 'I', &cursor))) {
         if (!try_folder(set, includer, folder, strlen(folder), name, &found, failure))
             return false;
     }
-    return found || name->kind == TOKEN_QUOTED ||
+    return found || name->is_quoted ||
            try_folder(set, includer, includer->path, beside, name, &found, failure);
 }
 
 /* ---- Directives ---- */
 
-static bool same_text(const struct token *a, const struct token *b)
+static int compare_lines(const void *left, const void *right)
 {
-    return a->length == b->length && memcmp(a->text, b->text, a->length) == 0;
+    const struct macro_line *a = left;
+    const struct macro_line *b = right;
+    if (a->file != b->file)
+        return (uintptr_t)a->file < (uintptr_t)b->file ? -1 : 1;
+    if (a->directive.kind != b->directive.kind)
+        return a->directive.kind < b->directive.kind ? -1 : 1;
+    if (a->directive.length != b->directive.length)
+        return a->directive.length < b->directive.length ? -1 : 1;
+    return memcmp(a->directive.operands, b->directive.operands, a->directive.length);
 }
 
-static bool add_definition(struct header_search *search, const struct directive *definition,
+/* A line that comes again is skipped, or repeated lines would multiply the ways to expand. */
+static bool add_line(struct header_search *search, struct directive directive,
+                     struct failure *failure)
+{
+    bool defines = directive.kind == DIRECTIVE_DEFINE;
+    struct macro_line *line = malloc(sizeof *line);
+    if (!line)
+        return fail_no_memory(failure);
+    *line = (struct macro_line){defines ? NULL : search->includer, directive, NULL};
+    struct macro_line **found = tsearch(line, &search->lines, compare_lines);
+    if (!found || *found != line) {
+        free(line);
+        return found || fail_no_memory(failure);
+    }
+    if (defines)
+        return macro_table_define(&search->macros, directive.operands, failure);
+    *search->end_of_uses = line;
+    search->end_of_uses = &line->next_use;
+    return true;
+}
+
+static bool take_directive(struct header_search *search, struct directive directive,
                            struct failure *failure)
 {
-    if (search->definition_count == search->definition_capacity) {
-        size_t capacity = 2 * search->definition_capacity + 16;
-        struct directive *grown = reallocarray(search->definitions, capacity, sizeof *grown);
-        if (!grown)
-            return fail_no_memory(failure);
-        search->definitions = grown;
-        search->definition_capacity = capacity;
-    }
-    search->definitions[search->definition_count++] = *definition;
-    return true;
-}
-
-static bool follow_include(struct header_search *search, const struct source_file *file,
-                           const struct token *target, struct failure *failure)
-{
-    if (target->kind != TOKEN_NAME)
-        return find_header(search, file, target, failure);
-    for (size_t i = 0; i < search->use_count; i++) {
-        if (search->uses[i].file == file && same_text(&search->uses[i].macro, target))
-            return true;
-    }
-    if (search->use_count == LENGTH(search->uses))
-        return fail(failure, LIMIT, "it includes through more than the limit of %d macros",
-                    LIMIT_HEADERS);
-    search->uses[search->use_count++] = (struct macro_use){.file = file, .macro = *target};
-    return true;
+    if (directive.kind == DIRECTIVE_UNDEF)
+        return macro_table_undefine(&search->macros, directive.operands, failure);
+    const char *cursor = directive.operands;
+    struct token first = source_scan_header_name(&cursor);
+    if (directive.kind == DIRECTIVE_CONDITION || first.kind == TOKEN_NAME)
+        return add_line(search, directive, failure);
+    if (directive.kind == DIRECTIVE_DEFINE ||
+        (first.kind != TOKEN_QUOTED && first.kind != TOKEN_ANGLED))
+        return true;
+    const struct header_name name = {first.text + 1, first.length - 2, first.kind == TOKEN_QUOTED,
+                                     directive.kind == DIRECTIVE_INCLUDE_NEXT};
+    return find_header(search, &name, failure);
 }
 
 static bool scan_file(struct header_search *search, const struct source_file *file,
@@ -333,42 +353,39 @@ static bool scan_file(struct header_search *search, const struct source_file *fi
 {
     struct directive directive;
     const char *cursor = file->lines;
+    search->includer = file;
     while (cursor && source_scan_next_directive(&cursor, &directive)) {
-        bool ok = directive.macro.kind == TOKEN_NAME
-                      ? add_definition(search, &directive, failure)
-                      : follow_include(search, file, &directive.target, failure);
-        if (!ok)
+        if (!take_directive(search, directive, failure))
             return false;
     }
     return true;
 }
 
-static bool follow_macros(struct header_search *search, struct failure *failure)
+/* Finds the headers that `use` and the later uses name. */
+static bool follow_uses(struct header_search *search, const struct macro_line *use,
+                        struct failure *failure)
 {
-    for (size_t i = 0; i < search->use_count; i++) {
-        struct macro_use *use = &search->uses[i];
-        while (use->definitions_tried < search->definition_count) {
-            const struct directive *definition = &search->definitions[use->definitions_tried++];
-            if (same_text(&definition->macro, &use->macro) &&
-                !follow_include(search, use->file, &definition->target, failure))
-                return false;
-        }
+    for (; use; use = use->next_use) {
+        search->includer = use->file;
+        if (!source_expand(&search->macros, use->directive, use->file->path, find_header, search,
+                           failure))
+            return false;
     }
     return true;
 }
 
 static bool search_run(struct header_search *search, struct failure *failure)
 {
-    size_t cursor = 0;
-    const char *option;
-    while ((option = source_options_next(search->options, 'D', &cursor))) {
-        struct directive definition;
-        if (source_scan_parse_definition(option, &definition) &&
-            !add_definition(search, &definition, failure))
-            return false;
-    }
-    for (size_t i = 0; i < search->set->count; i++) {
-        if (!scan_file(search, search->set->files[i], failure) || !follow_macros(search, failure))
+    if (!macro_table_add_options(&search->macros, search->options, failure))
+        return false;
+    for (size_t scanned = 0; scanned < search->set->count;) {
+        struct macro_line **new_uses = search->end_of_uses;
+        while (scanned < search->set->count) {
+            if (!scan_file(search, search->set->files[scanned++], failure))
+                return false;
+        }
+        bool has_changed = macro_table_take_change(&search->macros);
+        if (!follow_uses(search, has_changed ? search->uses : *new_uses, failure))
             return false;
     }
     return true;
@@ -425,14 +442,10 @@ bool source_files_add_headers(struct source_files *set, const xpud_source *heade
 bool source_files_search(struct source_files *set, const struct source_options *options,
                          struct failure *failure)
 {
-    struct header_search *search = calloc(1, sizeof *search);
-    if (!search)
-        return fail_no_memory(failure);
-    search->set = set;
-    search->options = options;
-    bool ok = search_run(search, failure);
-    free(search->definitions);
-    free(search);
+    struct header_search search = {.set = set, .options = options, .end_of_uses = &search.uses};
+    bool ok = search_run(&search, failure);
+    macro_table_fini(&search.macros);
+    tdestroy(search.lines, free);
     return ok;
 }
 

@@ -3,8 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/base/util.h"
+
 #define BLANKS " \t\v\f"
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_$"
 
 static bool starts_with(const char *text, const char *start)
 {
@@ -42,13 +43,29 @@ static size_t continuation_length(const char *text)
     return line_end ? before + line_end : 0;
 }
 
+static void replace_trigraphs(char *text)
+{
+    static const char from[] = "=/'()!<>-";
+    static const char to[] = "#\\^[]|{}~";
+    char *out = strstr(text, "??");
+    if (!out)
+        return;
+    for (const char *in = out; *in; in++) {
+        const char *last = starts_with(in, "??") && in[2] ? strchr(from, in[2]) : NULL;
+        *out++ = *(last ? &to[last - from] : in);
+        in += last ? 2 : 0;
+    }
+    *out = '\0';
+}
+
 char *source_scan_join_lines(const char *text)
 {
-    char *joined = malloc(strlen(text) + 1);
+    char *joined = strdup(text);
     if (!joined)
         return NULL;
+    replace_trigraphs(joined);
     char *out = joined;
-    for (const char *in = text; *in;) {
+    for (const char *in = joined; *in;) {
         if (continuation_length(in)) {
             in += continuation_length(in);
         } else if (line_end_length(in)) {
@@ -62,28 +79,15 @@ char *source_scan_join_lines(const char *text)
     return joined;
 }
 
-/* A backslash escapes nothing in a header's name, and a comment cannot start there. */
-static const char *read_token(const char *text, struct token *token)
+static bool is_digit(char c)
 {
-    text = skip_blanks(text);
-    *token = (struct token){.kind = TOKEN_OTHER, .text = text};
-    if (*text == '"' || *text == '<') {
-        size_t length = strcspn(text + 1, *text == '"' ? "\"\n" : ">\n");
-        if (length == 0 || text[1 + length] == '\n' || text[1 + length] == '\0')
-            return text;
-        *token = (struct token){*text == '"' ? TOKEN_QUOTED : TOKEN_ANGLED, text + 1, length};
-        return text + length + 2;
-    }
-    token->length = strspn(text, NAME_CHARACTERS);
-    if (token->length > 0 && (*text < '0' || *text > '9'))
-        token->kind = TOKEN_NAME;
-    return text + token->length;
+    return c >= '0' && c <= '9';
 }
 
-static bool is_name(const struct token *token, const char *name)
+static bool is_name_character(char c)
 {
-    return token->kind == TOKEN_NAME && token->length == strlen(name) &&
-           starts_with(token->text, name);
+    return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' ||
+           c == '$' || (unsigned char)c >= 0x80;
 }
 
 /* A quote that is never closed, as in `#error don't`, ends with its line. */
@@ -95,63 +99,108 @@ static const char *skip_literal(const char *text)
     return *text == quote ? text + 1 : text;
 }
 
+/* To the preprocessor, 1.h and 2e+x are numbers, so no macro is looked for in them. */
+static const char *skip_number(const char *text)
+{
+    for (text++; is_name_character(*text) || *text == '.' || *text == '+' || *text == '-'; text++) {
+        if ((*text == '+' || *text == '-') && !strchr("eEpP", text[-1]))
+            break;
+    }
+    return text;
+}
+
+static const char *skip_token(const char *text)
+{
+    static const char *const punctuators[] = {"...", "##", "%:%:", "%:"};
+    if (*text == '"' || *text == '\'')
+        return skip_literal(text);
+    if (is_digit(text[text[0] == '.']))
+        return skip_number(text);
+    const char *end = text;
+    while (is_name_character(*end))
+        end++;
+    for (size_t i = 0; end == text && i < LENGTH(punctuators); i++)
+        end += starts_with(text, punctuators[i]) ? strlen(punctuators[i]) : 0;
+    return end == text ? text + 1 : end;
+}
+
+struct token source_scan_token(const char **cursor)
+{
+    const char *text = skip_blanks(*cursor);
+    struct token token = {TOKEN_END, text != *cursor, text, 0};
+    if (*text && *text != '\n') {
+        token.length = (size_t)(skip_token(text) - text);
+        token.kind = is_name_character(*text) && !is_digit(*text) ? TOKEN_NAME : TOKEN_OTHER;
+    }
+    if (*text == '"' && token.length > 1 && text[token.length - 1] == '"')
+        token.kind = TOKEN_QUOTED;
+    *cursor = text + token.length;
+    return token;
+}
+
+struct token source_scan_header_name(const char **cursor)
+{
+    const char *text = skip_blanks(*cursor);
+    if (*text != '"' && *text != '<')
+        return source_scan_token(cursor);
+    size_t last = 1 + strcspn(text + 1, *text == '"' ? "\"\n" : ">\n");
+    if (text[last] == '\n' || text[last] == '\0')
+        return source_scan_token(cursor);
+    struct token token = {*text == '"' ? TOKEN_QUOTED : TOKEN_ANGLED, text != *cursor, text,
+                          last + 1};
+    *cursor = text + token.length;
+    return token;
+}
+
+bool token_is(struct token token, const char *text)
+{
+    return token.length == strlen(text) && token.length && memcmp(token.text, text, token.length) == 0;
+}
+
 static const char *skip_line(const char *text)
 {
-    for (text = skip_blanks(text); *text && *text != '\n'; text = skip_blanks(text))
-        text = *text == '"' || *text == '\'' ? skip_literal(text) : text + 1;
+    for (text += strcspn(text, "\"'/\n"); *text && *text != '\n'; text += strcspn(text, "\"'/\n")) {
+        if (*text != '/')
+            text = skip_literal(text);
+        else
+            text = MAX(skip_blanks(text), text + 1);
+    }
     return *text ? text + 1 : text;
 }
 
-/*
- * Reads what a directive includes or defines. A bare file name counts as a quoted one, because a
- * macro can add the quotes, as in STRING(x.h).
- */
-static const char *read_target(const char *text, struct token *token)
+static bool read_directive(const char **cursor, struct directive *directive)
 {
-    text = read_token(text, token);
-    while (token->kind == TOKEN_NAME && *skip_blanks(text) == '(')
-        text = read_token(skip_blanks(text) + 1, token);
-    size_t length = strspn(token->text, NAME_CHARACTERS "./-");
-    bool is_bare = token->kind == TOKEN_NAME || token->kind == TOKEN_OTHER;
-    if (is_bare && memchr(token->text, '.', length))
-        *token = (struct token){TOKEN_QUOTED, token->text, length};
-    return text;
-}
-
-/* Reads the directive after a #, and returns the position at which to continue. */
-static const char *read_directive(const char *text, struct directive *directive)
-{
-    struct token keyword;
-    text = read_token(text, &keyword);
-    if (is_name(&keyword, "include"))
-        return read_target(text, &directive->target);
-    if (is_name(&keyword, "define")) {
-        text = read_token(text, &directive->macro);
-        /* A macro's value is ordinary tokens, so the line is skipped as such. */
-        if (directive->macro.kind == TOKEN_NAME)
-            read_target(text, &directive->target);
+    static const struct {
+        const char *keyword;
+        enum directive_kind kind;
+    } keywords[] = {
+        {"include", DIRECTIVE_INCLUDE}, {"include_next", DIRECTIVE_INCLUDE_NEXT},
+        {"import", DIRECTIVE_INCLUDE},  {"define", DIRECTIVE_DEFINE},
+        {"undef", DIRECTIVE_UNDEF},     {"if", DIRECTIVE_CONDITION},
+        {"elif", DIRECTIVE_CONDITION},
+    };
+    struct token first = source_scan_token(cursor);
+    if (!token_is(first, "#") && !token_is(first, "%:"))
+        return false;
+    struct token keyword = source_scan_token(cursor);
+    for (size_t i = 0; i < LENGTH(keywords); i++) {
+        if (token_is(keyword, keywords[i].keyword)) {
+            *directive = (struct directive){keywords[i].kind, *cursor, 0};
+            source_scan_header_name(cursor);
+            return true;
+        }
     }
-    return text;
+    return false;
 }
 
 bool source_scan_next_directive(const char **cursor, struct directive *directive)
 {
-    *directive = (struct directive){0};
-    while (**cursor && directive->target.kind == TOKEN_OTHER) {
-        *directive = (struct directive){0};
-        const char *text = skip_blanks(*cursor);
-        if (*text == '#')
-            text = read_directive(text + 1, directive);
-        *cursor = skip_line(text);
+    bool found = false;
+    while (**cursor && !found) {
+        found = read_directive(cursor, directive);
+        *cursor = skip_line(*cursor);
     }
-    return directive->target.kind != TOKEN_OTHER;
-}
-
-bool source_scan_parse_definition(const char *text, struct directive *directive)
-{
-    text = read_token(text, &directive->macro);
-    if (directive->macro.kind != TOKEN_NAME || *text != '=')
-        return false;
-    read_target(text + 1, &directive->target);
-    return directive->target.kind != TOKEN_OTHER;
+    if (found)
+        directive->length = (size_t)(*cursor - directive->operands);
+    return found;
 }

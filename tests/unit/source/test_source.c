@@ -84,6 +84,14 @@ static const char *const including[] = {
     "#if 0\n#include \"missing.h\"\n#endif\n#include \"a.h\"\n#include \"./a.h\"\n",
     "#define H \"a.h\"\n#include H\n",
     "#define H G\n#define G <a.h>\n#define G H\n#include H\n",
+    "%:include \"a.h\"",
+    "?\?=inc?\?/\nlude \"a.h\"",
+    "#import \"a.h\"",
+    "#include_next <a.h>",
+    "#if __has_include(\"a.h\")\n#endif",
+    "#if 0\n#elif X && !__has_include_next ( <a.h> )\n#endif",
+    "#define HAS(x) __has_include(x)\n#define A HAS(\"a.h\")\n#if A\n#endif",
+    "#define HAS __has_include\n#define H <a.h>\n#if HAS(H)\n#endif",
 };
 
 START_TEST(an_include_is_found_however_it_is_written)
@@ -183,7 +191,105 @@ START_TEST(macros_come_from_options_headers_and_every_branch)
     test_write_text("c.h", "");
     assert_headers(
         pack_text("k.cl", "#include H\n#include \"config.h\"\n#include G\n", "-D 'H=\"a.h\"' -DX"),
-        "config.h a.h b.h c.h ");
+        "config.h a.h c.h b.h ");
+}
+END_TEST
+
+#define QUOTING "#define STR(x) #x\n#define QUOTE(x) STR(x)\n"
+#define PASTING "#define JOIN(a, b) a##b\n#define PASTE(a, b) JOIN(a, b)\n"
+
+static const struct {
+    const char *text;
+    const char *options;
+    const char *header;
+} built_names[] = {
+    {QUOTING "#include QUOTE(FOLDER/common.h)", "-D FOLDER=kernels", "kernels/common.h"},
+    {QUOTING "#include STR(FOLDER/common.h)", "-DFOLDER=kernels", "FOLDER/common.h"},
+    {QUOTING "#include QUOTE(FOLDER/common.h)", "-DFOLDER=kernels -UFOLDER", "FOLDER/common.h"},
+    {QUOTING "#include QUOTE(in/common.h)\n#define in out", "", "in/common.h"},
+    {QUOTING "#include QUOTE(v-N.h)", "-DN", "v-1.h"},
+    {QUOTING "#include QUOTE(1.N)", "-DN=2", "1.N"},
+    {QUOTING "#include QUOTE(  two   /* */ words.h )", "", "two words.h"},
+    {QUOTING "#define EMPTY\n#include QUOTE(x EMPTY.h)", "", "x .h"},
+    {QUOTING "#define x x.h\n#include QUOTE(x)", "", "x.h"},
+    {QUOTING "#define f(n) n-g\n#define g(n) f(n)\n#include QUOTE(f(2)(9))", "", "2-9-g"},
+    {QUOTING PASTING "#include QUOTE(PASTE(m, MODE).cl)", "-DMODE=0500", "m0500.cl"},
+    {QUOTING PASTING "#include QUOTE(JOIN(m, MODE).cl)", "-DMODE=0500", "mMODE.cl"},
+    {QUOTING PASTING "#include QUOTE(JOIN(, x)JOIN(y, )JOIN(,).h)", "", "xy.h"},
+    {PASTING "#define H_2 \"x.h\"\n#include PASTE(H_, N)", "-DN=2", "x.h"},
+    {QUOTING "#define F(a, b, c) a##b##c\n#include QUOTE(F(x, , z).h)", "", "xz.h"},
+    {"#define IN(x) <D/x.h>\n#include IN(y)", "-DD=sub -I.", "./sub/y.h"},
+    {"#include F(x.h)", "'-DF(x)=#x'", "x.h"},
+    {"#define ALL(...) #__VA_ARGS__\n#include ALL(x,(y, z).h)", "", "x,(y, z).h"},
+    {"#define REST(a, more...) #more\n#include REST((1, 2), x,y.h)", "", "x,y.h"},
+    {QUOTING "#define F(a, ...) a __VA_OPT__(-)__VA_ARGS__\n#include QUOTE(F(x))", "", "x"},
+    {QUOTING "#define F(...) x/__VA_OPT__(y/)z.h\n#include QUOTE(F(1))", "", "x/y/z.h"},
+    {"#define TWO(a, b, ...) b\n#define F(...) TWO(0, ##__VA_ARGS__, \"x.h\")\n#include F()", "",
+     "x.h"},
+    {QUOTING "#define CALL QUOTE\n#include CALL(x.h)", "", "x.h"},
+    {QUOTING PASTING "#include QUOTE(PASTE(v, __OPENCL_C_VERSION__).h)", "", "v120.h"},
+    {QUOTING PASTING "#include QUOTE(PASTE(v, cl_khr_fp64).h)", "", "v1.h"},
+    {QUOTING "#if __has_include(QUOTE(D/x.h))\n#endif", "-DD=sub", "sub/x.h"},
+    {"#if __has_include(<D/x.h>)\n#endif", "-DD=sub -I.", "./D/x.h"},
+};
+
+START_TEST(macros_build_a_name_as_in_the_preprocessor)
+{
+    char expected[64];
+    snprintf(expected, sizeof expected, "%s ", built_names[_i].header);
+    test_write_text(built_names[_i].header, "");
+    assert_headers(pack_text("k.cl", built_names[_i].text, built_names[_i].options), expected);
+}
+END_TEST
+
+START_TEST(a_built_name_may_need_a_header_with_a_built_name)
+{
+    test_write_text("k/first.h", "#define SECOND second\n");
+    test_write_text("k/second.h", "#define THIRD \"third.h\"\n#include THIRD\n");
+    test_write_text("k/third.h", "");
+    const char *text = QUOTING "#include QUOTE(D/first.h)\n#include QUOTE(D/SECOND.h)\n";
+    assert_headers(pack_text("k.cl", text, "-DD=k"), "k/first.h k/second.h k/third.h ");
+}
+END_TEST
+
+START_TEST(include_next_takes_the_header_of_each_folder)
+{
+    test_write_text("one/x.h", "#include_next <x.h>");
+    test_write_text("three/x.h", "");
+    test_write_text("one/y.h", "");
+    test_write_text("three/y.h", "");
+    assert_headers(pack_text("k.cl", "#include <x.h>\n#include <y.h>", "-Ione -Itwo -Ithree"),
+                   "one/x.h one/y.h three/x.h ");
+}
+END_TEST
+
+START_TEST(repeated_lines_do_not_multiply_the_work)
+{
+    static char text[64 << 10];
+    char *end = text;
+    for (int i = 0; i < 400; i++)
+        end += sprintf(end, QUOTING "#define NAME h%d\n#include QUOTE(NAME.h)\n#undef NAME\n", i);
+    test_write_text("h123.h", "");
+    assert_headers(pack_text("k.cl", text, NULL), "h123.h ");
+}
+END_TEST
+
+START_TEST(macros_that_grow_without_bound_are_refused)
+{
+    char text[2048];
+    char *end = stpcpy(text, QUOTING);
+    for (int i = 0; i < 30; i++) {
+        if (_i == 0)
+            end += sprintf(end, "#define m%d 1\n", i);
+        else
+            end += sprintf(end, "#define m%d m%d m%d\n", i, i + 1, i + 1);
+    }
+    end = stpcpy(end, "#include QUOTE(");
+    for (int i = 0; i < 30; i++)
+        end += sprintf(end, "m%d/", i);
+    stpcpy(end, ")");
+    assert_fails(source_pack_memory("k.cl", text, strlen(text), NULL, &failure) >= 0, LIMIT,
+                 _i ? "over the limit of 16384 tokens" : "in too many ways");
 }
 END_TEST
 
@@ -191,7 +297,8 @@ START_TEST(a_macro_may_put_the_quotes_around_a_name)
 {
     test_write_text("sub/b-1.h", "");
     test_write_text("c.h", "");
-    const char *text = "#include STR(a.h)\n#include XSTR( B )\n#define C STR(c.h)\n#include C\n";
+    const char *text =
+        QUOTING "#include STR(a.h)\n#include QUOTE( B )\n#define C STR(c.h)\n#include C\n";
     assert_headers(pack_text("k.cl", text, "-DB=sub/b-1.h"), "a.h sub/b-1.h c.h ");
 }
 END_TEST
@@ -339,6 +446,11 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_cycle_through_links_ends);
     tcase_add_test(tcase, two_files_with_one_name_are_refused);
     tcase_add_test(tcase, macros_come_from_options_headers_and_every_branch);
+    tcase_add_loop_test(tcase, macros_build_a_name_as_in_the_preprocessor, 0, LENGTH(built_names));
+    tcase_add_test(tcase, a_built_name_may_need_a_header_with_a_built_name);
+    tcase_add_test(tcase, include_next_takes_the_header_of_each_folder);
+    tcase_add_test(tcase, repeated_lines_do_not_multiply_the_work);
+    tcase_add_loop_test(tcase, macros_that_grow_without_bound_are_refused, 0, 2);
     tcase_add_test(tcase, a_macro_may_put_the_quotes_around_a_name);
     tcase_add_test(tcase, a_header_in_memory_comes_before_a_file);
     tcase_add_test(tcase, a_windows_path_leads_to_the_header);
