@@ -391,7 +391,7 @@ static bool replace_macro(struct expansion *expansion, struct token_node *name,
     if (expansion->has_failed)
         return true;
     macro->expanding_in = current;
-    body.first->token.follows_space |= name->token.follows_space;
+    body.first->token.follows_space = name->token.follows_space;
     body.last->ends = macro;
     body.last->next = *pending;
     *pending = body.first;
