@@ -1,10 +1,12 @@
 # The library of OpenCL C's built-in functions, as bitcode. Included by the top-level Makefile.
 #
-# A target's layer is a file of its own, and the other sources are linked into common.bc.
+# A target's layer becomes NAME.bc, and each other source common-NAME.bc. They are not linked into
+# one file, because the compiler then has to parse only those that a kernel needs.
 
 KERNEL_LAYERS := $(basename $(notdir $(wildcard kernels/library/cpu.cl kernels/library/nvptx.cl)))
-KERNEL_COMMON := $(filter-out $(KERNEL_LAYERS:%=kernels/library/%.cl),$(wildcard kernels/library/*.cl))
-KERNEL_LIBRARY := $(patsubst %,$(BUILD)/share/xpud/library/%.bc,common $(KERNEL_LAYERS))
+KERNEL_COMMON := $(filter-out $(KERNEL_LAYERS),$(basename $(notdir $(wildcard kernels/library/*.cl))))
+KERNEL_LIBRARY := $(patsubst %,$(BUILD)/share/xpud/library/%.bc,$(KERNEL_LAYERS) \
+                    $(KERNEL_COMMON:%=common-%))
 
 # relaxed.h says why one file has another target. The flags keep spir64's address spaces.
 KERNEL_TARGET := -target spir64
@@ -21,8 +23,8 @@ $(BUILD)/obj/kernels/library/%.bc: kernels/library/%.cl $(wildcard kernels/libra
 	    -fdiscard-value-names -cl-fp32-correctly-rounded-divide-sqrt \
 	    -Wall $(if $(WERROR),-Werror) -emit-llvm -c -o $@ $<
 
-$(BUILD)/share/xpud/library/common.bc: $(KERNEL_COMMON:%.cl=$(BUILD)/obj/%.bc)
-	$(call say,LINK) llvm-link-$(LLVM_VERSION) --suppress-warnings -o $@ $^
+$(BUILD)/share/xpud/library/common-%.bc: $(BUILD)/obj/kernels/library/%.bc
+	$(call say,COPY) cp $< $@
 
 $(BUILD)/share/xpud/library/%.bc: $(BUILD)/obj/kernels/library/%.bc
 	$(call say,COPY) cp $< $@

@@ -16,7 +16,7 @@
 #include "proto/base/util.h"
 
 #define FOLDER "share/xpud/library"
-#define COMMON "common"
+#define COMMON "common-"
 #define MAX_FILES 64
 #define MAX_PARAMETERS 16
 
@@ -111,7 +111,7 @@ static bool add_files(struct library *library, const char *folder, const char *s
     }
     free(entries);
     return ok && (library->count > before ||
-                  fail(failure, SYSTEM, "%s lacks the built-in functions of %s.bc", folder, start));
+                  fail(failure, SYSTEM, "%s lacks the built-in functions of %s*.bc", folder, start));
 }
 
 static bool add_libclc(struct library *library, struct failure *failure)

@@ -1,6 +1,6 @@
 /*
  * Finds built-in functions: in the target's layer (share/xpud/library/LAYER*.bc), then in the
- * common library (common*.bc), then in libclc. A file is parsed only once it may hold a wanted
+ * common library (common-*.bc), then in libclc. A file is parsed only once it may hold a wanted
  * name, and a function's body only when it is copied.
  *
  * A function of exactly the wanted name comes first. Failing that, any overload with the same

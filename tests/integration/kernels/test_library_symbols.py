@@ -10,10 +10,10 @@ from harness.library import needs
 from harness.xpuctl import PREFIX, main
 
 LIBRARY = PREFIX / "share/xpud/library"
-COMMON = LIBRARY / "common.bc"
+COMMON = sorted(LIBRARY.glob("common-*.bc"))
 LIBCLC = Path("/usr/lib/clc/nvptx64--.bc")
 
-VERSION = re.search(rb"clang version (\d+)", COMMON.read_bytes())[1].decode()
+VERSION = re.search(rb"clang version (\d+)", COMMON[0].read_bytes())[1].decode()
 CLANG, NM, EXTRACT = (f"{tool}-{VERSION}" for tool in ("clang", "llvm-nm", "llvm-extract"))
 
 EXTENSIONS = """cl_khr_fp16 cl_khr_fp64 cl_khr_subgroups cl_intel_subgroups
@@ -38,15 +38,15 @@ def run(*command, text=""):
 
 @functools.cache
 def symbols(path, which):
-    return set(run(NM, which, "--just-symbol-name", path).split())
+    return set(run(NM, which, "--extern-only", "--just-symbol-name", path).split())
 
 
-def defined(path):
-    return symbols(path, "--defined-only")
+def defined(*paths):
+    return set().union(*(symbols(path, "--defined-only") for path in paths))
 
 
-def undefined(path):
-    return symbols(path, "--undefined-only")
+def undefined(*paths):
+    return set().union(*(symbols(path, "--undefined-only") for path in paths)) - defined(*paths)
 
 
 @functools.cache
@@ -75,19 +75,19 @@ class Symbols(unittest.TestCase):
 
     def test_the_library_or_libclc_defines_each_function(self):
         self.assertLessEqual({"_Z3sinf", "_Z3sinDh", "_Z13sub_group_anyi"}, wanted())
-        self.assertEqual(sorted(wanted() - defined(COMMON) - defined(LIBCLC)), [])
+        self.assertEqual(sorted(wanted() - defined(*COMMON) - defined(LIBCLC)), [])
 
     def test_the_library_needs_nothing_else_but_primitives(self):
-        others = [name for name in undefined(COMMON) if not name.startswith(("_Z", "__xpud_"))]
+        others = [name for name in undefined(*COMMON) if not name.startswith(("_Z", "__xpud_"))]
         self.assertEqual(others, [])
 
     def test_what_libclc_supplies_needs_only_instructions(self):
-        names = sorted(wanted() - defined(COMMON))
+        names = sorted(wanted() - defined(*COMMON))
         code = run(EXTRACT, "-S", "--recursive", *(f"--func={name}" for name in names), LIBCLC)
         called = set(re.findall(r"^declare .*?@([\w.]+)", code, re.M))
         self.assertIn("llvm.fmuladd.f32", called)
         lacking = re.compile(r"(?!llvm\.)|llvm\.(nvvm|sin|cos|tan|exp|log|pow)")
-        self.assertEqual(sorted(filter(lacking.match, called - defined(COMMON))), [])
+        self.assertEqual(sorted(filter(lacking.match, called - defined(*COMMON))), [])
         self.assertNotIn(" frem ", code)
 
 
