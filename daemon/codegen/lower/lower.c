@@ -8,6 +8,7 @@
 #include "daemon/codegen/lower/bodies.h"
 #include "daemon/codegen/lower/inlining.h"
 #include "daemon/codegen/lower/printf.h"
+#include "daemon/compiler/base/signature.h"
 #include "proto/base/util.h"
 
 #define SUB_GROUP_SIZE PRIMITIVE_PREFIX "sub_group_size"
@@ -85,9 +86,9 @@ static bool copy_pending(struct lowering *lowering)
     return true;
 }
 
-static bool choose_sub_group_size(const struct lowering *lowering, LLVMValueRef source,
-                                  struct lowered_kernel *kernel)
+static bool choose_sub_group_size(struct lowering *lowering, struct lowered_kernel *kernel)
 {
+    LLVMValueRef source = LLVMGetNamedFunction(lowering->program, kernel->signature->name);
     uint32_t size = ir_required_sub_group_size(source);
     size = size ? size : kernel->signature->sub_group_size;
     size = size ? size : lowering->target->default_sub_group_size;
@@ -108,8 +109,7 @@ static bool copy_kernel(struct lowering *lowering, struct lowered_kernel *kernel
                     "its signature has %zu parameters, and its bitcode %u",
                     kernel->signature->n_params, LLVMCountParams(source));
     kernel->function = symbols_add_kernel(&lowering->symbols, source);
-    return kernel->function && copy_pending(lowering) &&
-           choose_sub_group_size(lowering, source, kernel);
+    return kernel->function && copy_pending(lowering);
 }
 
 /* ---- What only a kernel can supply ---- */
@@ -181,17 +181,40 @@ static bool check_nothing_missing(struct lowering *lowering, struct lowered_kern
 
 /* ---- The order of the passes ---- */
 
-static bool for_each_kernel(struct lowering *lowering,
-                            bool (*step)(struct lowering *, struct lowered_kernel *))
+/* Names the kernel in the failure, and records that in its signature if it is the kernel's own. */
+static bool blame(const struct lowering *lowering, const struct lowered_kernel *kernel)
+{
+    struct failure *failure = lowering->failure;
+    failure_prefix(failure, "kernel %s", kernel->signature->name);
+    return (failure->code == XPUD__CODE__BUILD_FAILED || failure->code == XPUD__CODE__UNSUPPORTED) &&
+           signature_set_failure(kernel->signature, failure, failure);
+}
+
+/* A failure leaves functions half copied, so no other kernel can be tried. */
+static bool copy_kernels(struct lowering *lowering)
 {
     for (size_t i = 0; i < lowering->lowered->kernel_count; i++) {
-        struct lowered_kernel *kernel = &lowering->lowered->kernels[i];
-        if (!step(lowering, kernel)) {
-            failure_prefix(lowering->failure, "kernel %s", kernel->signature->name);
+        if (!copy_kernel(lowering, &lowering->lowered->kernels[i])) {
+            blame(lowering, &lowering->lowered->kernels[i]);
             return false;
         }
     }
     return true;
+}
+
+/* Goes on after a kernel fails, so that the caller learns of all that it has to leave out. */
+static bool for_each_kernel(struct lowering *lowering,
+                            bool (*step)(struct lowering *, struct lowered_kernel *))
+{
+    bool ok = true;
+    for (size_t i = 0; i < lowering->lowered->kernel_count; i++) {
+        if (step(lowering, &lowering->lowered->kernels[i]))
+            continue;
+        if (!blame(lowering, &lowering->lowered->kernels[i]))
+            return false;
+        ok = false;
+    }
+    return ok;
 }
 
 static bool run_passes(const struct lowering *lowering, const char *pipeline)
@@ -213,7 +236,7 @@ static bool inline_print(const struct lowering *lowering)
 static bool lower(struct lowering *lowering)
 {
     LLVMModuleRef module = lowering->lowered->module;
-    return for_each_kernel(lowering, copy_kernel) && ir_verify(module, lowering->failure) &&
+    return copy_kernels(lowering) && for_each_kernel(lowering, choose_sub_group_size) && ir_verify(module, lowering->failure) &&
            inlining_mark(module, lowering->failure) && run_passes(lowering, INLINE_PASSES) &&
            for_each_kernel(lowering, supply_values) && inline_print(lowering) &&
            run_passes(lowering, CLEAN_UP_PASSES) &&

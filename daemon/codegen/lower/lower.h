@@ -50,7 +50,10 @@ struct lowered_module {
     bool flushes_denormals; /* the source was built with -cl-denorms-are-zero */
 };
 
-/* The caller ends with lowered_module_fini, also on failure. */
+/*
+ * Where a failure is a kernel's own, it is also set in that kernel's signature, and others may be
+ * tried without it. The caller ends with lowered_module_fini, also on failure.
+ */
 bool lower_module(const struct codegen_request *request, const struct lower_target *target,
                   struct lowered_module *lowered, struct failure *failure);
 

@@ -5,6 +5,7 @@
 
 #include "daemon/codegen/ir/portable.h"
 #include "daemon/codegen/ir/value.h"
+#include "daemon/compiler/base/signature.h"
 #include "proto/base/text.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"

@@ -13,9 +13,6 @@
 #include "daemon/code/buffer.h"
 #include "daemon/codegen/ir/table.h"
 
-/* Constants of up to this size together stay with the code, unless there is writable state. */
-#define STATE_SHARED_CONSTANT_BYTES (2U << 20)
-
 /* How deeply initial values and constant expressions may be nested. */
 #define CONSTANT_MAX_DEPTH 1024
 
