@@ -72,7 +72,9 @@ char *source_scan_join_lines(const char *text)
             in += line_end_length(in);
             *out++ = '\n';
         } else {
-            *out++ = *in++;
+            size_t length = 1 + strcspn(in + 1, "\\\r");
+            out = (char *)memmove(out, in, length) + length;
+            in += length;
         }
     }
     *out = '\0';
