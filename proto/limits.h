@@ -20,7 +20,7 @@
 #define LIMIT_NAME_EXPANSIONS 65536 /* of the macros in all of a source's header names */
 #define LIMIT_NAME_TOKENS (16 << 20)
 #define LIMIT_KERNELS 4096
-#define LIMIT_KERNEL_NAME_BYTES 1024
+#define LIMIT_KERNEL_NAME_BYTES 4096
 #define LIMIT_NAME_BYTES 255
 #define LIMIT_LABEL_BYTES 63
 

@@ -186,7 +186,7 @@ bool job_check_launch(const struct job_scope *scope, const Xpud__Kernel *kernel,
     if (check_args(scope, kernel, launch, plan, failure) &&
         geometry_plan(scope->device, kernel, launch, plan, failure))
         return true;
-    failure_prefix(failure, "kernel %s", kernel->name);
+    failure_prefix(failure, "kernel %.1000s", kernel->name);
     return false;
 }
 

@@ -128,7 +128,7 @@ static bool check_launch(xpud_context *context, const xpud_kernel *kernel,
                          struct launch_message *launch, struct failure *failure)
 {
     if (kernel->module->context != context)
-        return fail(failure, INVALID_ARGUMENT, "kernel %s was loaded in another context",
+        return fail(failure, INVALID_ARGUMENT, "kernel %.1000s was loaded in another context",
                     kernel->info.name);
     if (!allocator_lock(&context->allocator, failure))
         return false;
@@ -201,8 +201,9 @@ bool launch_message_init_changed(struct launch_message *launch, xpud_context *co
                                  size_t index, const xpud_arg *arg, struct failure *failure)
 {
     if (index >= original->n_arg_kinds)
-        return fail(failure, INVALID_ARGUMENT, "kernel %s has %zu arguments, so none at index %zu",
-                    kernel->info.name, original->n_arg_kinds, index);
+        return fail(failure, INVALID_ARGUMENT,
+                    "kernel %.1000s has %zu arguments, so none at index %zu", kernel->info.name,
+                    original->n_arg_kinds, index);
     launch->message = *original;
     clear_args(launch);
     size_t offset = 0;

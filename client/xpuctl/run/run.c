@@ -177,7 +177,7 @@ static bool fail_argument_count(const xpud_kernel_info *kernel, size_t given,
         snprintf(list + used, sizeof list - used, "%s%s%s%s", i ? ", " : "", param->type_name,
                  param->name[0] ? " " : "", param->name);
     }
-    return fail(failure, INVALID_ARGUMENT, "kernel %s takes %u argument%s (%s), but got %zu",
+    return fail(failure, INVALID_ARGUMENT, "kernel %.1000s takes %u argument%s (%s), but got %zu",
                 kernel->name, kernel->param_count, kernel->param_count == 1 ? "" : "s", list,
                 given);
 }
@@ -190,7 +190,7 @@ static bool bind_arguments(struct kernel_run *run, struct failure *failure)
     for (size_t i = 0; i < run->argument_count; i++) {
         const xpud_param_info *param = kernel->params[i];
         if (!argument_bind(&run->arguments[i], param, failure)) {
-            failure_prefix(failure, "kernel %s: argument %zu (%s%s%s)", kernel->name, i + 1,
+            failure_prefix(failure, "kernel %.1000s: argument %zu (%s%s%s)", kernel->name, i + 1,
                            param->type_name, param->name[0] ? " " : "", param->name);
             return false;
         }
@@ -244,7 +244,7 @@ static bool launch_and_wait(struct kernel_run *run, struct failure *failure)
     progress_end();
     if (!library_ok(status, failure)) {
         if (xpud_last_fault() != XPUD_FAULT_OWN) /* an own fault's message names the kernel */
-            failure_prefix(failure, "kernel %s failed", kernel->name);
+            failure_prefix(failure, "kernel %.1000s failed", kernel->name);
         struct failure ignored;
         if (read_printed(run, &ignored))
             report_lines(stderr, run->printed);

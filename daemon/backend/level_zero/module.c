@@ -193,7 +193,7 @@ static bool load_image(struct level_zero_module *module, const struct level_zero
 
     for (size_t i = 0; i < kernel_count; i++) {
         if (!add_kernel(module, compute.maxTotalGroupSize, kernels[i], failure)) {
-            failure_prefix(failure, "kernel %s", kernels[i]->name);
+            failure_prefix(failure, "kernel %.1000s", kernels[i]->name);
             return false;
         }
         kernels[i]->takes_offset = context->takes_offsets;

@@ -148,12 +148,12 @@ static struct span callee_name(LLVMValueRef instruction)
 static bool supply_values(struct lowering *lowering, struct lowered_kernel *kernel)
 {
     ir_remove_attribute(kernel->function, IR_FUNCTION, "alwaysinline");
-    IR_FOR_EACH_INSTRUCTION(instruction, kernel->function) {
+    IR_FOR_EACH_INSTRUCTION (instruction, kernel->function) {
         LLVMValueRef value = value_for_call(lowering, kernel, callee_name(instruction));
         if (value && LLVMTypeOf(value) == LLVMTypeOf(instruction))
             ir_replace(instruction, value);
     }
-    IR_FOR_EACH_INSTRUCTION(instruction, kernel->function) {
+    IR_FOR_EACH_INSTRUCTION (instruction, kernel->function) {
         if (span_equals(callee_name(instruction), SYMBOL_PRINTF) &&
             !printf_lower(instruction, &lowering->symbols.state, lowering->failure))
             return false;
@@ -163,7 +163,7 @@ static bool supply_values(struct lowering *lowering, struct lowered_kernel *kern
 
 static bool check_nothing_missing(struct lowering *lowering, struct lowered_kernel *kernel)
 {
-    IR_FOR_EACH_INSTRUCTION(instruction, kernel->function) {
+    IR_FOR_EACH_INSTRUCTION (instruction, kernel->function) {
         struct span symbol = callee_name(instruction);
         if (!span_skip(&symbol, SYMBOL_MISSING))
             continue;
@@ -185,8 +185,9 @@ static bool check_nothing_missing(struct lowering *lowering, struct lowered_kern
 static bool blame(const struct lowering *lowering, const struct lowered_kernel *kernel)
 {
     struct failure *failure = lowering->failure;
-    failure_prefix(failure, "kernel %s", kernel->signature->name);
-    return (failure->code == XPUD__CODE__BUILD_FAILED || failure->code == XPUD__CODE__UNSUPPORTED) &&
+    failure_prefix(failure, "kernel %.1000s", kernel->signature->name);
+    return (failure->code == XPUD__CODE__BUILD_FAILED ||
+            failure->code == XPUD__CODE__UNSUPPORTED) &&
            signature_set_failure(kernel->signature, failure, failure);
 }
 
@@ -236,10 +237,10 @@ static bool inline_print(const struct lowering *lowering)
 static bool lower(struct lowering *lowering)
 {
     LLVMModuleRef module = lowering->lowered->module;
-    return copy_kernels(lowering) && for_each_kernel(lowering, choose_sub_group_size) && ir_verify(module, lowering->failure) &&
-           inlining_mark(module, lowering->failure) && run_passes(lowering, INLINE_PASSES) &&
-           for_each_kernel(lowering, supply_values) && inline_print(lowering) &&
-           run_passes(lowering, CLEAN_UP_PASSES) &&
+    return copy_kernels(lowering) && for_each_kernel(lowering, choose_sub_group_size) &&
+           ir_verify(module, lowering->failure) && inlining_mark(module, lowering->failure) &&
+           run_passes(lowering, INLINE_PASSES) && for_each_kernel(lowering, supply_values) &&
+           inline_print(lowering) && run_passes(lowering, CLEAN_UP_PASSES) &&
            for_each_kernel(lowering, check_nothing_missing);
 }
 

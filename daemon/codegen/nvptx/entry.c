@@ -85,7 +85,7 @@ static bool lay_out(struct entry_layout *layout, const struct lowered_kernel *ke
     Xpud__Kernel *signature = kernel->signature;
     unsigned count = LLVMCountParams(kernel->function);
     if (count > LIMIT_ARGS + 1)
-        return fail(failure, LIMIT, "kernel %s has more than %d parameters", signature->name,
+        return fail(failure, LIMIT, "kernel %.1000s has more than %d parameters", signature->name,
                     LIMIT_ARGS);
     for (unsigned i = 0; i < count; i++)
         add_kernel_param(layout, kernel->function, i);
@@ -202,8 +202,7 @@ static LLVMValueRef receive(LLVMBuilderRef builder, LLVMValueRef given, enum pas
 static void move_code(LLVMValueRef entry, const struct entry_layout *layout, LLVMValueRef kernel,
                       LLVMBuilderRef builder)
 {
-    IR_FOR_EACH_BLOCK(block, kernel)
-    {
+    IR_FOR_EACH_BLOCK (block, kernel) {
         LLVMRemoveBasicBlockFromParent(block);
         LLVMAppendExistingBasicBlock(entry, block);
     }

@@ -27,7 +27,8 @@ struct kernel_parameter {
 static Xpud__Type type_named(struct span name)
 {
     for (Xpud__Type type = XPUD__TYPE__TYPE_UNKNOWN + 1; type_info(type); type++) {
-        if (type_info(type)->numpy_code[0] != 'c' && span_equals(name, type_info(type)->opencl_name))
+        if (type_info(type)->numpy_code[0] != 'c' &&
+            span_equals(name, type_info(type)->opencl_name))
             return type;
     }
     return XPUD__TYPE__TYPE_UNKNOWN;
@@ -176,7 +177,7 @@ static bool add_parameter(Xpud__Kernel *kernel, LLVMValueRef function, unsigned 
     struct span name = ir_metadata_text(ir_metadata(function, "kernel_arg_name"), index);
     if (!describe(&parameter, function, index, failure)) {
         name = span_take(&name, LIMIT_NAME_BYTES);
-        failure_prefix(failure, "kernel %s: parameter %u%s%.*s%s", kernel->name, index + 1,
+        failure_prefix(failure, "kernel %.1000s: parameter %u%s%.*s%s", kernel->name, index + 1,
                        name.size ? " (" : "", SPAN_ARGS(name), name.size ? ")" : "");
         return false;
     }
@@ -280,11 +281,11 @@ static bool check_defined(LLVMValueRef symbol, const char *what, struct failure 
 
 static bool check_symbols(LLVMModuleRef program, struct failure *failure)
 {
-    IR_FOR_EACH_VARIABLE(variable, program) {
+    IR_FOR_EACH_VARIABLE (variable, program) {
         if (!check_defined(variable, "variable", failure))
             return false;
     }
-    IR_FOR_EACH_FUNCTION(function, program) {
+    IR_FOR_EACH_FUNCTION (function, program) {
         if (!ir_may_be_built_in(function) && !check_defined(function, "function", failure))
             return false;
     }
@@ -297,7 +298,7 @@ static bool find_printing(LLVMModuleRef program, const struct ir_call_order *ord
 {
     LLVMValueRef print = LLVMGetNamedFunction(program, "printf");
     for (size_t i = 0; print && i < order->count; i++) {
-        IR_FOR_EACH_INSTRUCTION(instruction, order->functions[i]) {
+        IR_FOR_EACH_INSTRUCTION (instruction, order->functions[i]) {
             LLVMValueRef callee = ir_callee(instruction);
             if (callee && (callee == print || ir_table_get(printing, callee)) &&
                 !ir_table_set(printing, order->functions[i], callee))
@@ -314,7 +315,7 @@ static bool add_kernels(LLVMModuleRef program, Xpud__CompiledModule *module,
     struct ir_table printing = {0};
     bool ok = ir_order_calls(program, &order, failure) &&
               (find_printing(program, &order, &printing) || fail_no_memory(failure));
-    IR_FOR_EACH_FUNCTION(function, program) {
+    IR_FOR_EACH_FUNCTION (function, program) {
         if (ok && ir_is_kernel(function))
             ok = add_kernel(module, function, ir_table_get(&printing, function), failure);
     }

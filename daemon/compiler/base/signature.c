@@ -69,7 +69,7 @@ static bool append_kernel(Xpud__CompiledModule *list, struct span name, struct f
     }
     kernels[list->n_kernels++] = kernel;
     return span_equals(name, kernel->name) ||
-           fail(failure, BAD_MODULE, "the name of the kernel %s is not UTF-8", kernel->name);
+           fail(failure, BAD_MODULE, "the name of the kernel %.1000s is not UTF-8", kernel->name);
 }
 
 Xpud__Kernel *signatures_add_kernel(Xpud__CompiledModule *list, struct span name,
@@ -87,10 +87,11 @@ static bool check_new_param(const Xpud__Kernel *kernel, const Xpud__Param *param
     for (size_t i = 0; i < kernel->n_params; i++)
         bytes += kernel->params[i]->size;
     if (kernel->n_params == LIMIT_ARGS)
-        return fail(failure, LIMIT, "kernel %s has more than the limit of %d parameters",
+        return fail(failure, LIMIT, "kernel %.1000s has more than the limit of %d parameters",
                     kernel->name, LIMIT_ARGS);
     return bytes <= LIMIT_ARG_BYTES ||
-           fail(failure, LIMIT, "the parameters of kernel %s take more than the limit of %d bytes",
+           fail(failure, LIMIT,
+                "the parameters of kernel %.1000s take more than the limit of %d bytes",
                 kernel->name, LIMIT_ARG_BYTES);
 }
 
@@ -116,7 +117,7 @@ bool signature_add_param(Xpud__Kernel *kernel, const Xpud__Param *param, struct 
 bool signature_require_group(Xpud__Kernel *kernel, const uint32_t size[3], struct failure *failure)
 {
     if (!size[0] || !size[1] || !size[2])
-        return fail(failure, BAD_MODULE, "kernel %s requires a work-group with no work-items",
+        return fail(failure, BAD_MODULE, "kernel %.1000s requires a work-group with no work-items",
                     kernel->name);
     uint32_t *copy = reallocarray(kernel->required_group, 3, sizeof *copy);
     if (!copy)
@@ -132,7 +133,7 @@ bool signature_set_failure(Xpud__Kernel *kernel, const struct failure *reason,
 {
     struct failure named = *reason;
     char name[LIMIT_KERNEL_NAME_BYTES + sizeof "kernel "];
-    snprintf(name, sizeof name, "kernel %s", kernel->name);
+    snprintf(name, sizeof name, "kernel %.1000s", kernel->name);
     if (!strstr(named.message, name))
         failure_prefix(&named, "%s", name);
     text_repair_utf8(named.message);

@@ -32,7 +32,7 @@ static bool copy_params(const Xpud__Kernel *from, Xpud__Kernel *to, struct failu
     for (size_t i = 0; i < from->n_params; i++) {
         const Xpud__Param *param = from->params[i];
         if (!is_valid_param(param))
-            return fail(failure, BAD_MODULE, DAMAGED "parameter %zu of kernel %s is not valid",
+            return fail(failure, BAD_MODULE, DAMAGED "parameter %zu of kernel %.1000s is not valid",
                         i + 1, to->name);
         if (!signature_add_param(to, param, span_of_text(param->name),
                                  span_of_text(param->type_name), failure))
@@ -80,7 +80,7 @@ static bool copy_kernels(const Xpud__Bundle *bundle, Xpud__CompiledModule *list,
         if (!to || !copy_params(from, to, failure) || !copy_details(from, to, failure))
             return false;
         if (bundle->state && !ends_with_pointer(to))
-            return fail(failure, BAD_MODULE, DAMAGED "kernel %s does not take its variables",
+            return fail(failure, BAD_MODULE, DAMAGED "kernel %.1000s does not take its variables",
                         to->name);
     }
     return true;

@@ -88,7 +88,7 @@ static bool read_params(struct ptx_lexer *lexer, Xpud__Kernel *kernel, struct fa
     do {
         struct declaration declaration;
         if (!read_declaration(lexer, &declaration, failure)) {
-            failure_prefix(failure, "kernel %s", kernel->name);
+            failure_prefix(failure, "kernel %.1000s", kernel->name);
             return false;
         }
         if (!add_param(kernel, &declaration, failure))

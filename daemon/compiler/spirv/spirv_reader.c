@@ -1,13 +1,11 @@
 #include "daemon/compiler/spirv/spirv_reader.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <xpud.h>
 
 #include "daemon/compiler/spirv/spirv_attributes.h"
 #include "daemon/compiler/spirv/spirv_calls.h"
-#include "proto/base/text.h"
 #include "proto/base/util.h"
 #include "proto/job/type.h"
 #include "proto/limits.h"
@@ -179,7 +177,7 @@ static bool add_parameter(const struct spirv_index *index, Xpud__Kernel *kernel,
     };
     if (!describe(index, instruction_word(declaration, 1), &parameter, failure)) {
         name = span_take(&name, LIMIT_NAME_BYTES);
-        failure_prefix(failure, "kernel %.200s: parameter %zu%s%.*s%s", kernel->name,
+        failure_prefix(failure, "kernel %.1000s: parameter %zu%s%.*s%s", kernel->name,
                        kernel->n_params + 1, name.size ? " (" : "", SPAN_ARGS(name),
                        name.size ? ")" : "");
         return false;
@@ -255,15 +253,8 @@ static bool add_required_group(const struct spirv_index *index, Xpud__Kernel *ke
 /* A parameter that xpud does not support fails its kernel, and not the module's others. */
 static bool fail_kernel_alone(Xpud__Kernel *kernel, struct failure *failure)
 {
-    if (failure->code != XPUD__CODE__UNSUPPORTED)
-        return false;
-    kernel->failure = malloc(sizeof *kernel->failure);
-    if (!kernel->failure)
-        return fail_no_memory(failure);
-    text_repair_utf8(failure->message);
-    *kernel->failure = failure_to_message(failure);
-    kernel->failure->message = strdup(failure->message);
-    return kernel->failure->message || fail_no_memory(failure);
+    return failure->code == XPUD__CODE__UNSUPPORTED &&
+           signature_set_failure(kernel, failure, failure);
 }
 
 static bool add_kernel(const struct spirv_index *index, struct instruction entry_point,
@@ -281,7 +272,8 @@ static bool add_kernel(const struct spirv_index *index, struct instruction entry
     kernel->takes_offset = true;
     kernel->sub_group_size = spirv_id(index, id).sub_group_size;
     struct instruction mode = spirv_at(index->spirv, spirv_id(index, id).group_size);
-    return (add_parameters(index, kernel, function, failure) || fail_kernel_alone(kernel, failure)) &&
+    return (add_parameters(index, kernel, function, failure) ||
+            fail_kernel_alone(kernel, failure)) &&
            spirv_read_attributes(index, id, kernel, failure) &&
            (mode.size == 0 || add_required_group(index, kernel, mode, failure));
 }

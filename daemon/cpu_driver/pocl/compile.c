@@ -239,7 +239,7 @@ static bool measure_kernel(void *data, const struct pocl_file *file, struct fail
     struct frame frame;
     if (!frame_measure(file->content, name, &frame, failure) ||
         !check_frame(measuring->program, name, frame, failure)) {
-        failure_prefix(failure, "kernel %s", name);
+        failure_prefix(failure, "kernel %.1000s", name);
         return false;
     }
     buffer_add(measuring->frames, span_of(&frame, sizeof frame));
@@ -254,7 +254,8 @@ static bool add_frames(const struct pocl_program *program, struct span binary,
     struct measuring measuring = {program, program->names, 0, payload};
     return pocl_binary_visit(binary, measure_kernel, &measuring, failure) &&
            (measuring.count == program->kernel_count ||
-            fail(failure, BUILD_FAILED, "PoCL generated no code for kernel %s", measuring.name));
+            fail(failure, BUILD_FAILED, "PoCL generated no code for kernel %.1000s",
+                 measuring.name));
 }
 
 static bool make_native(const struct pocl_program *program, bool flushes, struct blob *native,

@@ -89,7 +89,8 @@ bool program_open_function(const struct program *program, const struct kernel_co
     function->run_group = function->library ? dlsym(function->library, symbol) : NULL;
     if (function->run_group)
         return true;
-    fail(failure, BUILD_FAILED, "cannot load the code of kernel %s: %s", kernel->name, dlerror());
+    fail(failure, BUILD_FAILED, "cannot load the code of kernel %.1000s: %s", kernel->name,
+         dlerror());
     program_close_function(function);
     return false;
 }
