@@ -62,6 +62,11 @@ $(BUILD)/tests/kernels/state.xpb: private KERNEL_OPTIONS := -cl-std=CL2.0
 $(TEST_BUNDLES): $(BUILD)/%.xpb: %.cl $(BUNDLER)
 	$(call say,BUNDLE) $(BUILD)/bin/xpuctl build $< -o $@ $(KERNEL_OPTIONS) >/dev/null
 
+TEST_SPIRV := $(patsubst %.spvasm,$(BUILD)/%.spv,$(wildcard tests/kernels/*.spvasm))
+$(TEST_SPIRV): $(BUILD)/%.spv: %.spvasm
+	$(call say,SPIRV) spirv-as --target-env spv1.4 -o $@ $<
+$(BUILD)/tests/integration/kernels/test_spirv_modules: | $(TEST_SPIRV)
+
 test-programs: all $(UNIT_TESTS) $(INTEGRATION_TESTS) $(TEST_SOURCES) $(TEST_BUNDLES) \
                $(TESTED_PAGES)
 
