@@ -119,7 +119,7 @@ static uint32_t add_is_below(struct spirv_edit *edit, uint32_t type_id, uint32_t
         SPIRV_ADD(&edit->globals, SpvOpTypeVector, edit->next_id, condition_type, type.words[3]);
         condition_type = edit->next_id++;
     }
-    uint32_t zero = add_value(edit, &edit->globals, SpvOpConstantNull, type_id, NULL, 0);
+    uint32_t zero = ADD_VALUE(edit, SpvOpBitwiseXor, type_id, a, a);
     uint32_t minus_one = ADD_VALUE(edit, SpvOpNot, type_id, zero);
     uint32_t one = ADD_VALUE(edit, SpvOpISub, type_id, zero, minus_one);
     uint32_t condition = ADD_VALUE(edit, SpvOpULessThan, condition_type, a, b);
@@ -210,11 +210,9 @@ static bool is_constant(const struct spirv_edit *edit, uint32_t id)
 
 static uint32_t constant_or(struct spirv_edit *edit, uint32_t id, uint32_t strongest)
 {
-    SpvOp opcode = spirv_definition(&edit->index, id).opcode;
-    if (opcode == SpvOpConstant)
+    if (is_constant(edit, id))
         return id;
-    uint32_t value = opcode == SpvOpConstantNull ? 0 : strongest;
-    return add_value(edit, &edit->globals, SpvOpConstant, spirv_id(&edit->index, id).type, &value, 1);
+    return add_value(edit, &edit->globals, SpvOpConstant, spirv_id(&edit->index, id).type, &strongest, 1);
 }
 
 /* The translator needs a barrier's memory scope and semantics to be constants. */

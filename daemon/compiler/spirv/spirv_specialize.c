@@ -91,7 +91,8 @@ static bool add_constant(struct spirv_edit *edit, struct specializer *specialize
     else
         value->bits = instruction_word(i, 3) | (uint64_t)instruction_word(i, 4) << 32;
 
-    if (i.opcode < SpvOpSpecConstantTrue || !value->is_plain || value->width == 0) {
+    /* A null scalar is written as a zero, because translator 15 aborts on it. */
+    if (i.opcode < SpvOpConstantNull || !value->is_plain || value->width == 0) {
         spirv_edit_copy(edit, i);
         return true;
     }
