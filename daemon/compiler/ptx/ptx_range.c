@@ -5,6 +5,8 @@
 
 void ptx_range_mark(struct span ptx, const Xpud__CompiledModule *signatures)
 {
+    for (size_t i = 0; i < signatures->n_kernels; i++)
+        signatures->kernels[i]->takes_offset = false;
     while (ptx.size) {
         span_take_field(&ptx, ENTRY_START);
         Xpud__Kernel *kernel = signatures_find(signatures, span_take_field(&ptx, "("));

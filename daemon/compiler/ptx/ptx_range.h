@@ -6,5 +6,5 @@
 
 #include "daemon/compiler/base/signature.h"
 
-/* Sets takes_offset in each kernel that has the parameter. */
+/* Sets each kernel's takes_offset to whether it has the parameter. */
 void ptx_range_mark(struct span ptx, const Xpud__CompiledModule *signatures);

@@ -249,7 +249,7 @@ static const struct {
     const char *without;
     const char *with;
 } effects[] = {
-    {"-cl-denorms-are-zero", "add.f32", "add.ftz.f32"},
+    {"-cl-denorms-are-zero", "add.rn.f32", "add.rn.ftz.f32"},
     {"-cl-fast-relaxed-math", "div.rn.f32", "div.approx.f32"},
     {"-DUNROLL=_Pragma(\"unroll\")", "bra", ", 299;"},
 };
