@@ -85,6 +85,15 @@ static void prepare_definitions(LLVMModuleRef module)
     }
 }
 
+static void flush_denormals(LLVMModuleRef module)
+{
+    IR_FOR_EACH_FUNCTION(function, module) {
+        if (!LLVMIsDeclaration(function))
+            LLVMAddTargetDependentFunctionAttr(function, "denormal-fp-math-f32",
+                                               "preserve-sign,preserve-sign");
+    }
+}
+
 /* The stamps come last, so that they cost the optimiser no time and change none of its choices. */
 static bool transform(const struct lowered_module *lowered, LLVMTargetMachineRef machine,
                       LLVMBuilderRef builder, struct nvptx_entry *entries, struct failure *failure)
@@ -95,6 +104,8 @@ static bool transform(const struct lowered_module *lowered, LLVMTargetMachineRef
             return false;
         nvptx_replace_primitives(&entries[i], builder);
     }
+    if (lowered->flushes_denormals)
+        flush_denormals(lowered->module);
     if (!ir_run_passes(lowered->module, "default<O3>", machine, failure))
         return false;
     nvptx_spell_out_orderings(lowered->module, builder);

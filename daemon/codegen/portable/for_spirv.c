@@ -186,6 +186,31 @@ static bool step_into(LLVMBuilderRef builder, LLVMValueRef step, LLVMValueRef si
     return true;
 }
 
+/* `pointer` is `sized` or a cast of it, or the variable that `sized` replaces. */
+static bool redirect_steps(LLVMBuilderRef builder, LLVMValueRef pointer, LLVMValueRef sized)
+{
+    LLVMTypeRef no_length = LLVMArrayType(LLVMGetElementType(LLVMGlobalGetValueType(sized)), 0);
+    IR_FOR_EACH_USE(use, pointer) {
+        LLVMValueRef step = LLVMGetUser(use);
+        if (ir_opcode(step) == LLVMGetElementPtr &&
+            LLVMGetGEPSourceElementType(step) == no_length && LLVMGetNumOperands(step) > 2 &&
+            !step_into(builder, step, sized))
+            return false;
+    }
+    return true;
+}
+
+/* After a link, code that declared an array with no length reaches its definition. */
+static bool use_linked_length(LLVMBuilderRef builder, LLVMValueRef variable)
+{
+    LLVMTypeRef type = LLVMGlobalGetValueType(variable);
+    if (LLVMGetTypeKind(type) != LLVMArrayTypeKind || LLVMGetArrayLength(type) == 0)
+        return true;
+    LLVMTypeRef declared =
+        LLVMPointerType(LLVMArrayType(LLVMGetElementType(type), 0), ir_space_of(variable));
+    return redirect_steps(builder, LLVMConstBitCast(variable, declared), variable);
+}
+
 /* SPIR-V has no type for `extern constant int table[]`, and any length will do for it. */
 static bool give_length(LLVMBuilderRef builder, LLVMValueRef variable)
 {
@@ -198,12 +223,8 @@ static bool give_length(LLVMBuilderRef builder, LLVMValueRef variable)
                                     ir_space_of(variable));
     LLVMSetGlobalConstant(sized, LLVMIsGlobalConstant(variable));
     LLVMSetAlignment(sized, LLVMGetAlignment(variable));
-    IR_FOR_EACH_USE(use, variable) {
-        LLVMValueRef step = LLVMGetUser(use);
-        if (ir_opcode(step) == LLVMGetElementPtr && LLVMGetGEPSourceElementType(step) == type &&
-            LLVMGetNumOperands(step) > 2 && !step_into(builder, step, sized))
-            return false;
-    }
+    if (!redirect_steps(builder, variable, sized))
+        return false;
     LLVMReplaceAllUsesWith(variable, LLVMConstBitCast(sized, LLVMTypeOf(variable)));
     char *name = strdup(ir_name(variable).start);
     LLVMDeleteGlobal(variable);
@@ -257,10 +278,12 @@ static bool prepare(LLVMModuleRef module, enum codegen_linkage linkage)
     LLVMBuilderRef builder = LLVMCreateBuilderInContext(LLVMGetModuleContext(module));
     bool ok = true;
     IR_FOR_EACH_VARIABLE(variable, module) {
-        if (LLVMIsDeclaration(variable))
+        if (LLVMIsDeclaration(variable)) {
             ok = ok && give_length(builder, variable);
-        else
+        } else {
             choose_linkage(variable, linkage);
+            ok = ok && use_linked_length(builder, variable);
+        }
     }
     IR_FOR_EACH_FUNCTION(function, module)
         ok = ok && prepare_function(builder, function, linkage);

@@ -250,7 +250,7 @@ static const struct {
     const char *with;
 } effects[] = {
     {"-cl-denorms-are-zero", "add.rn.f32", "add.rn.ftz.f32"},
-    {"-cl-fast-relaxed-math", "div.rn.f32", "div.approx.f32"},
+    {"-cl-fast-relaxed-math", "div.rn.f32", "0f3EAAAAAB"}, /* it multiplies by a third */
     {"-DUNROLL=_Pragma(\"unroll\")", "bra", ", 299;"},
 };
 
@@ -258,7 +258,7 @@ START_TEST(options_reach_the_code_generator)
 {
     fixture_init_text(&fixture, "#ifndef UNROLL\n#define UNROLL _Pragma(\"nounroll\")\n#endif\n"
                                 "kernel void k(global float *x, global volatile int *n) {\n"
-                                "    x[0] = x[1] / x[2] + x[3];\n"
+                                "    x[0] = x[1] / 3 + x[2];\n"
                                 "    UNROLL for (int i = 0; i < 300; i++) *n = i; }\n");
     assert_succeeds(fixture_open(&fixture, &failure) && fixture_make_ptx(&fixture, &failure));
     assert_contains((char *)fixture.module.ptx.data, effects[_i].without);
