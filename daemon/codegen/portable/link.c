@@ -76,7 +76,13 @@ static bool functions_agree(LLVMValueRef declared, LLVMValueRef defined)
     return same;
 }
 
-/* Clang gives some initial values an unnamed struct type, such as an array that ends in zeros. */
+static uint64_t size_of(LLVMValueRef variable)
+{
+    LLVMTypeRef type = LLVMGlobalGetValueType(variable);
+    LLVMTargetDataRef sizes = LLVMGetModuleDataLayout(LLVMGetGlobalParent(variable));
+    return LLVMTypeIsSized(type) ? LLVMABISizeOfType(sizes, type) : 0;
+}
+
 static bool variables_agree(LLVMValueRef declared, LLVMValueRef defined)
 {
     LLVMTypeRef a = LLVMGlobalGetValueType(declared);
@@ -84,10 +90,13 @@ static bool variables_agree(LLVMValueRef declared, LLVMValueRef defined)
     if (ir_space_of(declared) != ir_space_of(defined))
         return false;
     bool is_array = LLVMGetTypeKind(a) == LLVMArrayTypeKind;
-    if (LLVMGetTypeKind(b) == LLVMStructTypeKind && !LLVMGetStructName(b))
-        return is_array || LLVMGetTypeKind(a) == LLVMStructTypeKind;
-    /* An array that was declared with no length has none, or one element if it came by SPIR-V. */
-    if (is_array && LLVMGetArrayLength(a) <= 1 && LLVMGetTypeKind(b) == LLVMArrayTypeKind)
+    /* An array that was declared with no length has one element if it came through SPIR-V. */
+    bool is_open = (is_array && LLVMGetArrayLength(a) <= 1) || size_of(declared) == 0;
+    /* Clang makes up a struct for some initial values: a union, or an array that ends in zeros. */
+    if (LLVMGetTypeKind(b) == LLVMStructTypeKind)
+        return (is_array || LLVMGetTypeKind(a) == LLVMStructTypeKind) &&
+               (is_open || size_of(declared) == size_of(defined));
+    if (is_array && is_open && LLVMGetTypeKind(b) == LLVMArrayTypeKind)
         return are_compatible(LLVMGetElementType(a), LLVMGetElementType(b), 0);
     return are_compatible(a, b, 0);
 }
