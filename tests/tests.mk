@@ -15,7 +15,8 @@ UNIT_TESTS := $(call programs,tests/unit/*/test_*.c)
 INTEGRATION_TESTS := $(call programs,tests/integration/*/test_*.c)
 PYTHON_TESTS := $(addprefix $(BUILD)/,$(wildcard tests/integration/*/test_*.py))
 PYTHON_HARNESS := $(addprefix $(BUILD)/,$(wildcard tests/harness/*.py))
-TEST_SOURCES := $(PYTHON_TESTS) $(PYTHON_HARNESS) \
+LANGUAGE_KERNELS := $(addprefix $(BUILD)/tests/integration/language/,groups.cl groups.h memory.cl)
+TEST_SOURCES := $(PYTHON_TESTS) $(PYTHON_HARNESS) $(LANGUAGE_KERNELS) \
                 $(addprefix $(BUILD)/,$(wildcard tests/kernels/*) tests/run tests/run-one tests/lsan.supp)
 TEST_BUNDLES := $(patsubst %.cl,$(BUILD)/%.xpb,$(wildcard tests/kernels/*.cl))
 
@@ -39,6 +40,9 @@ $(INTEGRATION_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call objects,tests/harness)
 
 $(BUILD)/tests/integration/telemetry/test_history_upgrade: \
         $(BUILD)/obj/tests/unit/store/format_1.o
+
+$(call programs,tests/integration/language/test_*.c): $(call helpers,tests/integration/language) \
+        | $(LANGUAGE_KERNELS)
 
 # Copied into the build, so that a packed build can be tested with no checkout.
 $(TEST_SOURCES): $(BUILD)/%: %
