@@ -128,6 +128,25 @@
 EACH_INTEGER(OF_INTEGERS)
 EACH_FLOAT(OF_FLOATS)
 
+/* The translator of SPIR-V has longer names for the bitwise operations of a whole group. */
+#define BITWISE(type, name, operation)          \
+    BUILTIN type name##bitwise_##operation(type x) \
+    {                                           \
+        return name##operation(x);              \
+    }
+
+#define BITWISE_IN(group, operation)                          \
+    EACH_INTEGER(BITWISE, group##reduce_, operation)          \
+    EACH_INTEGER(BITWISE, group##scan_inclusive_, operation)  \
+    EACH_INTEGER(BITWISE, group##scan_exclusive_, operation)
+
+BITWISE_IN(sub_group_, and)
+BITWISE_IN(sub_group_, or)
+BITWISE_IN(sub_group_, xor)
+BITWISE_IN(work_group_, and)
+BITWISE_IN(work_group_, or)
+BITWISE_IN(work_group_, xor)
+
 /* ---- Conditions ---- */
 
 #define LOGICAL(name, operation)                          \
