@@ -4,6 +4,7 @@
 #include "daemon/compiler/forms/bundle.h"
 #include "daemon/compiler/forms/module.h"
 #include "daemon/compiler/jobs/generate.h"
+#include "daemon/compiler/spirv/spirv_specialize.h"
 
 /* The bundle is still of use on other devices, so only our own troubles are failures. */
 static bool leave_out(struct build_context *build, const char *warning, struct failure *failure)
@@ -52,16 +53,30 @@ static bool complete_bitcode(struct portable_module *module, struct build_contex
 }
 
 /* The translator's bitcode is not kept: the SPIR-V has better signatures, and its constants. */
-static bool complete_spirv(struct portable_module *module, struct build_context *build,
+static bool complete_with_defaults(struct portable_module *module, struct build_context *build,
                            struct failure *failure)
 {
-    if (!module_prepare_spirv(module, build, failure) ||
+    if (!spirv_specialize(&module->spirv, NULL, 0, failure) || !module_prepare_spirv(module, build, failure) ||
         !signatures_check(module->signatures, failure))
         return false;
     bool made =
         module_prepare_bitcode(module, build, failure) && generate_ptx(module, build, failure);
     blob_fini(&module->bitcode);
     return made || leave_out_ptx(module, build, failure);
+}
+
+/* The signatures and the PTX are for the constants' defaults, but the SPIR-V leaves them open. */
+static bool complete_spirv(struct portable_module *module, struct build_context *build,
+                           struct failure *failure)
+{
+    struct blob unspecialized;
+    if (!module_need_spirv(module, build, CODEGEN_WHOLE, failure) ||
+        !blob_copy(module->spirv.data, module->spirv.size, &unspecialized, failure))
+        return false;
+    bool ok = complete_with_defaults(module, build, failure);
+    blob_fini(&module->spirv);
+    module->spirv = unspecialized;
+    return ok;
 }
 
 static bool complete(struct portable_module *module, struct build_context *build,

@@ -52,6 +52,35 @@ START_TEST(refuses_symbols_that_do_not_fit)
 }
 END_TEST
 
+#define COPY(id, name) "OpDecorate %" id " LinkageAttributes \"" name "\" LinkOnceODR\n"
+
+static size_t count_instructions(struct blob *module, SpvOp opcode)
+{
+    struct spirv spirv;
+    size_t count = 0;
+    assert_succeeds(spirv_open(module, &spirv, &failure));
+    for (struct instruction i = spirv_first(&spirv); i.size; i = spirv_next(&spirv, i))
+        count += i.opcode == opcode;
+    return count;
+}
+
+START_TEST(keeps_one_copy_of_what_every_cpp_object_defines)
+{
+    static const char object[] =
+        SPIRV_CAPABILITIES "OpExtension \"SPV_KHR_linkonce_odr\"\nOpMemoryModel Physical64 OpenCL\n"
+        COPY("f", "f") COPY("v", "v")
+        "%long = OpTypeInt 64 0\n%p = OpTypePointer CrossWorkgroup %long\n"
+        "%v = OpVariable %p CrossWorkgroup\n" FUNCTION("32") "%l = OpLabel OpReturn OpFunctionEnd";
+    struct blob newer = assemble_spirv(object);
+    struct blob linked;
+    ((uint32_t *)newer.data)[SPIRV_VERSION_WORD] = 0x10400;
+    assert_succeeds(link_two(assemble_spirv(object), newer, &linked));
+    ck_assert_uint_eq(count_instructions(&linked, SpvOpVariable), 1);
+    ck_assert_uint_eq(count_instructions(&linked, SpvOpDecorate), 2);
+    blob_fini(&linked);
+}
+END_TEST
+
 START_TEST(names_a_damaged_object)
 {
     struct blob linked;
@@ -152,6 +181,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("link");
     TCase *tcase = test_case(suite, "link");
     tcase_add_test(tcase, refuses_symbols_that_do_not_fit);
+    tcase_add_test(tcase, keeps_one_copy_of_what_every_cpp_object_defines);
     tcase_add_test(tcase, names_a_damaged_object);
     tcase_add_test(tcase, names_an_object_that_cannot_be_linked);
     if (have_libclc("generating code for what is linked"))
