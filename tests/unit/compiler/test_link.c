@@ -3,6 +3,7 @@
 
 #include "daemon/compiler/jobs/make_binary.h"
 #include "daemon/compiler/forms/format.h"
+#include "daemon/code/spirv.h"
 #include "daemon/compiler/link/link.h"
 #include "proto/base/util.h"
 
