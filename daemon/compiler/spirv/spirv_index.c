@@ -75,8 +75,6 @@ static void note_decoration(struct spirv_id *id, struct instruction decoration)
         id->marks |= MARK_VOLATILE;
     else if (kind == SpvDecorationConstant)
         id->marks |= MARK_CONSTANT_VARIABLE;
-    else if (kind == SpvDecorationAlignment)
-        id->required_alignment = value;
 }
 
 static void note_group(struct spirv_id *id, struct spirv_id group)
@@ -84,7 +82,6 @@ static void note_group(struct spirv_id *id, struct spirv_id group)
     id->marks |= group.marks;
     if (group.marks & MARK_SPEC_ID)
         id->spec_id = group.spec_id;
-    id->required_alignment = MAX(id->required_alignment, group.required_alignment);
 }
 
 static void note_mode(struct spirv_id *entry_point, struct instruction mode)

@@ -34,7 +34,6 @@ struct spirv_id {
     uint32_t spec_id;            /* with MARK_SPEC_ID */
     uint32_t size;               /* of a type, as OpenCL C lays it out; 0 if it has none */
     uint32_t built_in;           /* which one, with MARK_BUILT_IN */
-    uint32_t required_alignment; /* of a variable, or 0 */
     uint16_t alignment;
     uint16_t marks;
 };

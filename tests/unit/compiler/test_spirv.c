@@ -5,6 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "daemon/compiler/spirv/spirv_addresses.h"
+#include "daemon/compiler/spirv/spirv_hints.h"
+#include "daemon/compiler/spirv/spirv_interface.h"
 #include "daemon/compiler/spirv/spirv_reader.h"
 #include "daemon/compiler/spirv/spirv_repair.h"
 #include "proto/base/util.h"
@@ -69,6 +72,9 @@ static const struct {
      XPUD__CODE__BAD_MODULE, "Vulkan"},
     {SPIRV_CAPABILITIES "OpMemoryModel Physical32 OpenCL\n" ENTRY_POINT VOID_TYPES BEGIN("k") END,
      XPUD__CODE__BAD_MODULE, "32-bit"},
+    {SPIRV_CAPABILITIES "OpCapability !70000\nOpExtension \"SPV_VENDOR_future\"\n"
+                        "OpMemoryModel Physical64 OpenCL\n",
+     XPUD__CODE__UNSUPPORTED, "capability 70000, which xpud does not support; its extensions are SPV_VENDOR_future"},
     {SPIRV_HEADER ENTRY_POINT VOID_TYPES BEGIN("k") "OpBranch %nowhere\nOpFunctionEnd\n",
      XPUD__CODE__BAD_MODULE, "invalid"},
     {SPIRV_HEADER ENTRY_POINT "OpDecorate %f LinkageAttributes \"absent\" Import\n" VOID_TYPES
@@ -128,6 +134,32 @@ START_TEST(puts_blocks_after_their_dominators)
 }
 END_TEST
 
+/* DPC++ writes so an array that has more members than one instruction can list. */
+START_TEST(translates_a_constant_of_several_instructions)
+{
+    struct blob spirv = assemble_spirv(
+        SPIRV_CAPABILITIES "OpCapability !6089\nOpExtension \"SPV_INTEL_long_composites\"\n"
+        "OpMemoryModel Physical64 OpenCL\n" ENTRY_POINT VOID_TYPES
+        "%i32 = OpTypeInt 32 0\n%three = OpConstant %i32 3\n%mark = OpConstant %i32 1234567\n"
+        "%array = OpTypeArray %i32 %three\n%pointer = OpTypePointer UniformConstant %array\n"
+        "%value = OpConstantComposite %array %three %three\n"
+        "OpConstantCompositeContinuedINTEL %mark\n"
+        "%table = OpVariable %pointer UniformConstant %value\n"
+        "%to_i32 = OpTypePointer UniformConstant %i32\n%two = OpConstant %i32 2\n"
+        "%out_type = OpTypePointer CrossWorkgroup %i32\n%type = OpTypeFunction %void %out_type\n"
+        "%k = OpFunction %void None %type\n%out = OpFunctionParameter %out_type\n%start = OpLabel\n"
+        "%last = OpAccessChain %to_i32 %table %two\n%x = OpLoad %i32 %last\nOpStore %out %x\n" END);
+    struct fixture fixture;
+    struct failure failure;
+    fixture_init(&fixture, "k.spv", spirv.data, spirv.size);
+    assert_succeeds(fixture_open(&fixture, &failure));
+    assert_succeeds(fixture_make_ptx(&fixture, &failure));
+    assert_contains((const char *)fixture.module.ptx.data, "1234567");
+    fixture_fini(&fixture);
+    blob_fini(&spirv);
+}
+END_TEST
+
 /* All that reads SPIR-V, with no validator in front of it. */
 static bool read_unvalidated(struct blob *blob)
 {
@@ -136,10 +168,12 @@ static bool read_unvalidated(struct blob *blob)
     Xpud__CompiledModule *list = signatures_new(&failure);
     ck_assert_ptr_nonnull(list);
     bool ok = spirv_open(blob, &spirv, &failure) && spirv_check_model(&spirv, &failure) &&
-              spirv_order_blocks(&spirv, &failure);
+              spirv_order_blocks(&spirv, &failure) && spirv_drop_hints(blob, &failure) &&
+              spirv_mend_offsets(blob, &failure) && spirv_open(blob, &spirv, &failure);
     if (ok)
         spirv_drop_loop_hints(&spirv);
     ok = ok && spirv_read(&spirv, list, &failure);
+    ok = ok && spirv_complete_interfaces(blob, &failure);
     message_free(list);
     return ok;
 }
@@ -148,21 +182,21 @@ START_TEST(reads_damaged_modules_safely)
 {
     struct blob spirv = assemble_spirv(sample);
     const uint32_t *original = (const uint32_t *)spirv.data;
-    struct blob copy = {malloc(spirv.size), spirv.size};
-    ck_assert_ptr_nonnull(copy.data);
+    struct failure failure;
     size_t outcomes[2] = {0};
     for (size_t at = 0; at < spirv.size / sizeof *original; at++) {
         uint32_t word = original[at];
         const uint32_t values[] = {
             0, 1, word + 1, word - 1, word + 0x10000, word - 0x10000, ~0U, original[3]};
         for (size_t i = 0; i < LENGTH(values); i++) {
-            memcpy(copy.data, original, spirv.size);
+            struct blob copy;
+            assert_succeeds(blob_copy(original, spirv.size, &copy, &failure));
             ((uint32_t *)copy.data)[at] = values[i];
             outcomes[read_unvalidated(&copy)]++;
+            blob_fini(&copy);
         }
     }
     ck_assert(outcomes[false] > 0 && outcomes[true] > 0);
-    blob_fini(&copy);
     blob_fini(&spirv);
 }
 END_TEST
@@ -214,5 +248,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, puts_blocks_after_their_dominators);
     tcase_add_test(tcase, reads_damaged_modules_safely);
     tcase_add_test(tcase, only_kernels_that_reach_printf_print);
+    if (have_compiler("translating SPIR-V"))
+        tcase_add_test(tcase, translates_a_constant_of_several_instructions);
     return suite;
 }
