@@ -331,8 +331,9 @@ static struct token_list substitute(struct expansion *expansion, const struct ma
 /* ---- Macros ---- */
 
 /*
- * A macro may be undefined at the directive, unless an option defines it for good. That is not tried
- * if all its definitions take arguments, because only a name with parentheses could come of it.
+ * A macro may be undefined at the directive, unless an option defines it for good. That is not
+ * tried if all its definitions take arguments, because only a name with parentheses could come of
+ * it.
  */
 static bool may_be_undefined(const struct macro *macro)
 {

@@ -249,8 +249,8 @@ static bool try_windows_path(struct source_files *set, const struct source_file 
 }
 
 static bool try_folder(struct source_files *set, const struct source_file *includer,
-                       const char *folder, size_t length, const struct header_name *name, bool *found,
-                       struct failure *failure)
+                       const char *folder, size_t length, const struct header_name *name,
+                       bool *found, struct failure *failure)
 {
     char path[PATH_MAX];
     if (name->text[0] == '/')

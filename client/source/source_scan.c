@@ -156,7 +156,8 @@ struct token source_scan_header_name(const char **cursor)
 
 bool token_is(struct token token, const char *text)
 {
-    return token.length == strlen(text) && token.length && memcmp(token.text, text, token.length) == 0;
+    return token.length == strlen(text) && token.length &&
+           memcmp(token.text, text, token.length) == 0;
 }
 
 static const char *skip_line(const char *text)

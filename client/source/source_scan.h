@@ -31,7 +31,8 @@ struct token {
 /* Reads one token of a line and moves *cursor past it. At the line's end *cursor stays there. */
 struct token source_scan_token(const char **cursor);
 
-/* Does the same where a header's name may stand, in which a backslash or a comment is plain text. */
+/* Does the same where a header's name may stand, in which a backslash or a comment is plain text.
+ */
 struct token source_scan_header_name(const char **cursor);
 
 bool token_is(struct token token, const char *text);

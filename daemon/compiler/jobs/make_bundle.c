@@ -54,9 +54,10 @@ static bool complete_bitcode(struct portable_module *module, struct build_contex
 
 /* The translator's bitcode is not kept: the SPIR-V has better signatures, and its constants. */
 static bool complete_with_defaults(struct portable_module *module, struct build_context *build,
-                           struct failure *failure)
+                                   struct failure *failure)
 {
-    if (!spirv_specialize(&module->spirv, NULL, 0, failure) || !module_prepare_spirv(module, build, failure) ||
+    if (!spirv_specialize(&module->spirv, NULL, 0, failure) ||
+        !module_prepare_spirv(module, build, failure) ||
         !signatures_check(module->signatures, failure))
         return false;
     bool made =

@@ -32,7 +32,7 @@ enum section {
 struct link_writer {
     struct link_plan *plan;
     struct buffer sections[SECTION_COUNT];
-    struct buffer put_off;   /* the places of globals that need a later object's variable */
+    struct buffer put_off; /* the places of globals that need a later object's variable */
     uint32_t next_id;
 };
 

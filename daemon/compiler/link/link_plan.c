@@ -206,7 +206,8 @@ static bool check_unique(const struct link_plan *plan, const struct symbols *sym
 
 /*
  * C++ defines a template or an inline function in every object that uses it. Of such definitions
- * only one stays exported. The other functions become private, and the other variables stand for it.
+ * only one stays exported. The other functions become private, and the other variables stand for
+ * it.
  */
 static void choose_among_copies(struct link_plan *plan, struct symbols *exports)
 {
@@ -298,7 +299,7 @@ static bool resolve(struct link_plan *plan, struct failure *failure)
     if (ok)
         choose_among_copies(plan, &exports);
     ok = ok && check_unique(plan, &exports, failure) && check_unique(plan, &kernels, failure) &&
-              find_clashes(plan, &exports, &kernels, failure);
+         find_clashes(plan, &exports, &kernels, failure);
     for (struct instruction i = spirv_first(spirv); ok && i.size; i = spirv_next(spirv, i)) {
         if (has_linkage(i, SpvLinkageTypeImport))
             ok = resolve_import(plan, &exports, i, failure);

@@ -94,7 +94,8 @@ static uint32_t first_memory_operand(struct instruction i)
     return i.opcode == SpvOpLoad || i.opcode == SpvOpCopyMemorySized ? MIN(4, i.size) : i.size;
 }
 
-/* Each mask is followed by one word for each of some of its bits, and the aliasing bits are last. */
+/* Each mask is followed by one word for each of some of its bits, and the aliasing bits are last.
+ */
 static void copy_without_alias_scopes(struct spirv_edit *edit, struct instruction i)
 {
     const uint32_t aliasing =

@@ -29,11 +29,11 @@ struct spirv_id {
     uint32_t group_size; /* this and the next two are an entry point's execution modes */
     uint32_t group_hint;
     uint32_t type_hint;
-    uint32_t sub_group_size;     /* that an entry point requires, or 0 */
-    uint32_t type;               /* of a value */
-    uint32_t spec_id;            /* with MARK_SPEC_ID */
-    uint32_t size;               /* of a type, as OpenCL C lays it out; 0 if it has none */
-    uint32_t built_in;           /* which one, with MARK_BUILT_IN */
+    uint32_t sub_group_size; /* that an entry point requires, or 0 */
+    uint32_t type;           /* of a value */
+    uint32_t spec_id;        /* with MARK_SPEC_ID */
+    uint32_t size;           /* of a type, as OpenCL C lays it out; 0 if it has none */
+    uint32_t built_in;       /* which one, with MARK_BUILT_IN */
     uint16_t alignment;
     uint16_t marks;
 };

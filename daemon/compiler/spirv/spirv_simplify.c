@@ -4,7 +4,10 @@
 
 #include "daemon/compiler/spirv/spirv_edit.h"
 
-#define NAMED_OPCODE(name) {SpvOp##name, "Op" #name}
+#define NAMED_OPCODE(name)      \
+    {                           \
+        SpvOp##name, "Op" #name \
+    }
 
 static const struct {
     SpvOp opcode;
@@ -26,7 +29,7 @@ struct simplifier {
 };
 
 /* Writes an instruction that has a result into the current function, and gives its id. */
-#define ADD_VALUE(edit, opcode, type, ...)                                                     \
+#define ADD_VALUE(edit, opcode, type, ...)                                      \
     add_value(edit, (edit)->out, opcode, type, (const uint32_t[]){__VA_ARGS__}, \
               sizeof((uint32_t[]){__VA_ARGS__}) / sizeof(uint32_t))
 
@@ -212,7 +215,8 @@ static uint32_t constant_or(struct spirv_edit *edit, uint32_t id, uint32_t stron
 {
     if (is_constant(edit, id))
         return id;
-    return add_value(edit, &edit->globals, SpvOpConstant, spirv_id(&edit->index, id).type, &strongest, 1);
+    return add_value(edit, &edit->globals, SpvOpConstant, spirv_id(&edit->index, id).type,
+                     &strongest, 1);
 }
 
 /* The translator needs a barrier's memory scope and semantics to be constants. */

@@ -58,7 +58,8 @@ static bool take_given_value(struct specializer *specializer, struct spirv_id kn
     return true;
 }
 
-static bool are_plain(const struct spirv_edit *edit, const struct specializer *specializer, struct instruction composite)
+static bool are_plain(const struct spirv_edit *edit, const struct specializer *specializer,
+                      struct instruction composite)
 {
     for (uint32_t word = 3; word < composite.size; word++) {
         uint32_t id = composite.words[word];

@@ -9,6 +9,7 @@
 #include "daemon/compiler/spirv/spirv_repair.h"
 
 #define VERSION_1_0 0x10000
+#define CAPABILITY_LONG_COMPOSITES 6089 /* its name differs between releases of the headers */
 #define MAX_DIAGNOSTIC_BYTES 600
 
 /* Frees `diagnostic`. */
@@ -45,7 +46,8 @@ static bool continues_constant(struct instruction i)
 static bool hide_long_constant(struct spirv_edit *edit, struct instruction i, UNUSED void *data,
                                UNUSED struct failure *failure)
 {
-    if (continues_constant(i))
+    if (continues_constant(i) ||
+        (i.opcode == SpvOpCapability && instruction_word(i, 1) == CAPABILITY_LONG_COMPOSITES))
         return true;
     if (continues_constant(spirv_next(&edit->spirv, i)))
         SPIRV_ADD(edit->out, SpvOpConstantNull, instruction_word(i, 1), instruction_word(i, 2));
@@ -66,8 +68,8 @@ static bool validate(const struct spirv *spirv, struct failure *failure)
 
 static bool is_known_capability(spv_context context, uint32_t capability)
 {
-    const uint32_t module[] = {SpvMagicNumber, VERSION_1_0, 0, 1, 0,
-                               2 << SpvWordCountShift | SpvOpCapability, capability};
+    const uint32_t module[] = {
+        SpvMagicNumber, VERSION_1_0, 0, 1, 0, 2 << SpvWordCountShift | SpvOpCapability, capability};
     return spvBinaryParse(context, NULL, module, LENGTH(module), NULL, NULL, NULL) == SPV_SUCCESS;
 }
 

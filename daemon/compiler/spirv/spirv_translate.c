@@ -17,13 +17,12 @@ bool spirv_to_bitcode(struct build_context *build, const struct blob *spirv, str
     struct blob simple;
     char path[PATH_MAX];
     *bitcode = (struct blob){0};
-    bool ok =
-        blob_copy(spirv->data, spirv->size, &simple, failure) &&
-        spirv_specialize(&simple, NULL, 0, failure) && spirv_copy_built_ins(&simple, failure) &&
-        spirv_simplify(&simple, failure) &&
-        scratch_write(build->scratch, SPIRV_FILE, span_of(simple.data, simple.size), path,
-                      failure) &&
-        build_step(build, "cannot translate the SPIR-V", translator, NULL, bitcode, failure);
+    bool ok = blob_copy(spirv->data, spirv->size, &simple, failure) &&
+              spirv_specialize(&simple, NULL, 0, failure) &&
+              spirv_copy_built_ins(&simple, failure) && spirv_simplify(&simple, failure) &&
+              scratch_write(build->scratch, SPIRV_FILE, span_of(simple.data, simple.size), path,
+                            failure) &&
+              build_step(build, "cannot translate the SPIR-V", translator, NULL, bitcode, failure);
     blob_fini(&simple);
     return ok;
 }

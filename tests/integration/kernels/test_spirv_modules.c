@@ -5,7 +5,13 @@
 
 #include "proto/limits.h"
 
-#define CONSTANT(id, type, value) {id, sizeof(type), &(type){value}}
+#define CONSTANT(id, type, value) \
+    {                             \
+        id, sizeof(type), &(type) \
+        {                         \
+            value                 \
+        }                         \
+    }
 
 static xpud_status load_with(const char *name, const xpud_spec_constant *constants, size_t count,
                              xpud_module **module)

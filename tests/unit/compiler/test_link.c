@@ -1,9 +1,9 @@
 /* The linker. tests/integration/kernels/test_binaries.c runs what it makes. */
 #include "tests/unit/compiler/fixture.h"
 
-#include "daemon/compiler/jobs/make_binary.h"
-#include "daemon/compiler/forms/format.h"
 #include "daemon/code/spirv.h"
+#include "daemon/compiler/forms/format.h"
+#include "daemon/compiler/jobs/make_binary.h"
 #include "daemon/compiler/link/link.h"
 #include "proto/base/util.h"
 
@@ -67,11 +67,11 @@ static size_t count_instructions(struct blob *module, SpvOp opcode)
 
 START_TEST(keeps_one_copy_of_what_every_cpp_object_defines)
 {
-    static const char object[] =
-        SPIRV_CAPABILITIES "OpExtension \"SPV_KHR_linkonce_odr\"\nOpMemoryModel Physical64 OpenCL\n"
-        COPY("f", "f") COPY("v", "v")
-        "%long = OpTypeInt 64 0\n%p = OpTypePointer CrossWorkgroup %long\n"
-        "%v = OpVariable %p CrossWorkgroup\n" FUNCTION("32") "%l = OpLabel OpReturn OpFunctionEnd";
+    static const char object[] = SPIRV_CAPABILITIES
+        "OpExtension \"SPV_KHR_linkonce_odr\"\nOpMemoryModel Physical64 OpenCL\n" COPY("f", "f")
+            COPY("v", "v") "%long = OpTypeInt 64 0\n%p = OpTypePointer CrossWorkgroup %long\n"
+                           "%v = OpVariable %p CrossWorkgroup\n" FUNCTION(
+                               "32") "%l = OpLabel OpReturn OpFunctionEnd";
     struct blob newer = assemble_spirv(object);
     struct blob linked;
     ((uint32_t *)newer.data)[SPIRV_VERSION_WORD] = 0x10400;

@@ -74,7 +74,8 @@ static const struct {
      XPUD__CODE__BAD_MODULE, "32-bit"},
     {SPIRV_CAPABILITIES "OpCapability !70000\nOpExtension \"SPV_VENDOR_future\"\n"
                         "OpMemoryModel Physical64 OpenCL\n",
-     XPUD__CODE__UNSUPPORTED, "capability 70000, which xpud does not support; its extensions are SPV_VENDOR_future"},
+     XPUD__CODE__UNSUPPORTED,
+     "capability 70000, which xpud does not support; its extensions are SPV_VENDOR_future"},
     {SPIRV_HEADER ENTRY_POINT VOID_TYPES BEGIN("k") "OpBranch %nowhere\nOpFunctionEnd\n",
      XPUD__CODE__BAD_MODULE, "invalid"},
     {SPIRV_HEADER ENTRY_POINT "OpDecorate %f LinkageAttributes \"absent\" Import\n" VOID_TYPES
@@ -138,7 +139,8 @@ END_TEST
 START_TEST(translates_a_constant_of_several_instructions)
 {
     struct blob spirv = assemble_spirv(
-        SPIRV_CAPABILITIES "OpCapability !6089\nOpExtension \"SPV_INTEL_long_composites\"\n"
+        SPIRV_CAPABILITIES
+        "OpCapability !6089\nOpExtension \"SPV_INTEL_long_composites\"\n"
         "OpMemoryModel Physical64 OpenCL\n" ENTRY_POINT VOID_TYPES
         "%i32 = OpTypeInt 32 0\n%three = OpConstant %i32 3\n%mark = OpConstant %i32 1234567\n"
         "%array = OpTypeArray %i32 %three\n%pointer = OpTypePointer UniformConstant %array\n"
