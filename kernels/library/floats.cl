@@ -55,6 +55,15 @@
         return x < edge ? (type##n)0 : (type##n)1;              \
     }
 
+/* The translator of SPIR-V leaves min and max of floating-point numbers under SPIR-V's names. */
+#define RENAMED(n, type, name)                          \
+    BUILTIN type##n f##name##_common(type##n x, type##n y) \
+    {                                                   \
+        return name(x, y);                              \
+    }
+
+#define SPIRV_NAMES(n, type) RENAMED(n, type, min) RENAMED(n, type, max)
+
 #define WITH_SCALAR(n, type, name)          \
     BUILTIN type##n name(type##n x, type y) \
     {                                       \
@@ -102,6 +111,7 @@
 FLOAT(float)
 FLOAT(double)
 EACH_FLOAT(IN_EACH_WIDTH, COMPARISONS)
+EACH_FLOAT(IN_EACH_WIDTH, SPIRV_NAMES)
 EACH_FLOAT(IN_EACH_VECTOR, WITH_SCALARS)
 
 /* ---- The native functions are the precise ones, unless a target's layer has faster scalars ---- */
