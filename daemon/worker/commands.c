@@ -16,6 +16,7 @@ static void open_device(struct worker_process *worker, Xpud__Command *command, s
     report_answer(worker->supervisor, command->id, NULL);
 }
 
+/* An instance comes with the slab of its variables, so that jobs can copy to and from them. */
 static bool grant_resource(struct worker_process *worker, const Xpud__Grant *message,
                            struct failure *failure)
 {
@@ -23,7 +24,8 @@ static bool grant_resource(struct worker_process *worker, const Xpud__Grant *mes
         context_find(&worker->engine.contexts, message->context, failure);
     struct resource *resource =
         context ? resource_find(&worker->resources, message->resource, failure) : NULL;
-    return resource && grants_add(&context->grants, resource, failure);
+    return resource && grants_add(&context->grants, resource, failure) &&
+           (!resource->variables || grants_add(&context->grants, resource->variables, failure));
 }
 
 static bool revoke_resource(struct worker_process *worker, const Xpud__Grant *message,
@@ -35,6 +37,8 @@ static bool revoke_resource(struct worker_process *worker, const Xpud__Grant *me
         context ? resource_find(&worker->resources, message->resource, failure) : NULL;
     if (resource)
         context_revoke(context, resource);
+    if (resource && resource->variables)
+        context_revoke(context, resource->variables);
     return resource != NULL;
 }
 
@@ -121,6 +125,9 @@ static void on_command(void *owner, void *message, struct fd_list *fds)
         break;
     case XPUD__COMMAND__BODY_LOAD_MODULE:
         resource_load_module(&worker->resources, command, fd_list_take(fds, 0));
+        break;
+    case XPUD__COMMAND__BODY_ATTACH_KERNEL:
+        resource_attach_kernel(&worker->resources, command);
         break;
     case XPUD__COMMAND__BODY_SCRUB:
         resource_scrub(&worker->resources, command);

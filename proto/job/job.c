@@ -180,6 +180,14 @@ bool job_check_label(const char *label, struct failure *failure)
     return strcmp(repaired, label) == 0 || fail(failure, INVALID_ARGUMENT, "a label must be UTF-8");
 }
 
+void job_name_kernel(const char *name, struct failure *failure)
+{
+    static const char word[] = "kernel ";
+    const char *rest = failure->message + strlen(word);
+    if (strncmp(failure->message, word, strlen(word)) != 0 || strncmp(rest, name, strlen(name)) != 0)
+        failure_prefix(failure, "kernel %s", name);
+}
+
 bool job_check_launch(const struct job_scope *scope, const Xpud__Kernel *kernel,
                       const Xpud__Launch *launch, struct launch_plan *plan, struct failure *failure)
 {

@@ -144,6 +144,8 @@ static bool read_limits(ze_kernel_handle_t handle, uint32_t device_group_size, X
     kernel->group_size_multiple = preferred.preferredMultiple;
     if (preferred.preferredMultiple == 0)
         kernel->group_size_multiple = MAX(properties.maxSubgroupSize, 1);
+    if (kernel->sub_group_size == 0)
+        kernel->sub_group_size = properties.maxSubgroupSize;
     kernel->local_bytes = properties.localMemSize;
     kernel->private_bytes = properties.privateMemSize;
     return true;

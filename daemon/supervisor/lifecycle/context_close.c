@@ -3,7 +3,7 @@
 #include "daemon/supervisor/lifecycle/idle_worker.h"
 #include "daemon/supervisor/memory/context_slabs.h"
 #include "daemon/supervisor/modules/context_modules.h"
-#include "daemon/supervisor/modules/module.h"
+#include "daemon/supervisor/modules/module_load.h"
 #include "daemon/supervisor/queues/failed_queue.h"
 #include "daemon/supervisor/queues/queue.h"
 #include "daemon/supervisor/workers/worker.h"

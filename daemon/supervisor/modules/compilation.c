@@ -1,5 +1,7 @@
 #include "daemon/supervisor/modules/compilation.h"
 
+#include <stdio.h>
+
 #include "daemon/supervisor/devices/device.h"
 #include "daemon/tools/compile.h"
 
@@ -7,23 +9,44 @@
 #define GRACE_S 5
 #define RESULT_LIMIT_BYTES (2 * LIMIT_BUILD_LOG_BYTES)
 
+/* Room for the compiler's longest command line, and the NULL after it. */
+#define MAX_ARGS 16
+
 static void start_waiting(struct worker_table *table);
+
+/* Gives up the place and the files of a compilation's process, if it has one. */
+static void release_process(struct compilation *compilation)
+{
+    struct tenant *tenant = compilation->tenant;
+    if (compilation->child && compilation->looking_up)
+        tenant->cache_lookups--;
+    else if (compilation->child)
+        tenant->compiling--;
+    compilation->child = NULL;
+    close_fd(&compilation->result_fd);
+    close_fd(&compilation->output_fd);
+}
 
 static void finish(struct compilation *compilation, const Xpud__CompileResult *result,
                    const struct failure *failure)
 {
-    int compiled_fd = failure ? -1 : take_fd(&compilation->output_fd);
+    int output_fd = failure ? -1 : take_fd(&compilation->output_fd);
     list_remove(&compilation->link);
-    compilation->tenant->compiling -= compilation->child != NULL;
-    close_fd(&compilation->source_fd);
-    close_fd(&compilation->result_fd);
-    close_fd(&compilation->output_fd);
-    compilation->done(compilation, result, compiled_fd, failure);
+    compilation->tenant->background_compilations -= compilation->background;
+    release_process(compilation);
+    compilation->done(compilation, result, output_fd, failure);
+}
+
+static bool fail_cancelled(struct failure *failure)
+{
+    return fail(failure, CANCELLED, "nobody waits for the compiler any more");
 }
 
 static bool check_outcome(const struct compilation *compilation, const struct child_exit *exit,
                           Xpud__CompileResult **result, struct failure *failure)
 {
+    if (compilation->cancelled)
+        return fail_cancelled(failure);
     if (exit->timed_out)
         return fail(failure, LIMIT, "compiling took longer than the limit of %d s",
                     COMPILE_TIME_LIMIT_S);
@@ -52,34 +75,66 @@ static void on_exited(void *owner, const struct child_exit *exit)
     bool ok = check_outcome(compilation, exit, &result, &failure);
     if (result)
         text_repair_utf8(result->log);
-    finish(compilation, result, ok ? NULL : &failure);
+    if (!ok && compilation->looking_up && !compilation->cancelled) {
+        release_process(compilation);
+        compilation->looked_up = true;
+    } else {
+        finish(compilation, result, ok ? NULL : &failure);
+    }
     message_free(result);
     start_waiting(table);
 }
 
+static const struct worker *worker_of(const struct compilation *compilation)
+{
+    return compilation->context ? compilation->context->worker : compilation->worker;
+}
+
+/* Fills `args`, which starts zeroed. `index` is the text of the kernel's index. */
+static void write_args(const struct compilation *compilation, const char *index,
+                       const char *args[MAX_ARGS])
+{
+    const char *const options_of_kind[][2] = {
+        [COMPILATION_MODULE] = {NULL},
+        [COMPILATION_LAZY_MODULE] = {"--lazy"},
+        [COMPILATION_KERNEL] = {"--kernel", index},
+        [COMPILATION_SPIRV] = {"--binary"},
+        [COMPILATION_PORTABLE] = {"--binary", "--portable"},
+        [COMPILATION_SPIRV_OF_MODULE] = {"--binary", "--of-module"},
+    };
+    const struct device *device = worker_of(compilation)->device;
+    const Xpud__DeviceProperties *properties = device->description.properties;
+    const char *const words[] = {
+        "--driver", device->driver->name,
+        "--device", device->uuid_text.text,
+        "--device-version", properties->driver_version,
+        "--cache-dir", compilation->tenant->cache_dir,
+        properties->n_double_fp_config == 0 ? "--no-double" : NULL,
+        compilation->looking_up ? "--only-cached" : NULL,
+        options_of_kind[compilation->kind][0],
+        options_of_kind[compilation->kind][1],
+    };
+    _Static_assert(LENGTH(words) < MAX_ARGS, "the arguments must fit");
+    for (size_t i = 0; i < LENGTH(words); i++) {
+        if (words[i])
+            *args++ = words[i];
+    }
+}
+
 static bool spawn(struct compilation *compilation, struct failure *failure)
 {
-    const struct context *context = compilation->context;
-    const struct worker *worker = context ? context->worker : compilation->worker;
-    const struct device *device = worker->device;
+    const struct worker *worker = worker_of(compilation);
     if ((compilation->result_fd = memfd_new("xpud-compile-result", failure)) < 0 ||
         (compilation->output_fd = memfd_new("xpud-compiled", failure)) < 0)
         return false;
-    const int fds[] = {compilation->source_fd, compilation->result_fd, compilation->output_fd};
-    const char *cache_dir = worker->tenant->cache_dir;
-    const char *const binary_args[] = {"--binary", "--cache-dir", cache_dir, NULL};
-    const char *const module_args[] = {"--driver",
-                                       device->driver->name,
-                                       "--device",
-                                       device->uuid_text.text,
-                                       "--device-version",
-                                       device->description.properties->driver_version,
-                                       "--cache-dir",
-                                       cache_dir,
-                                       NULL};
+    const int fds[] = {compilation->input_fd, compilation->result_fd, compilation->output_fd};
+    char index[16];
+    snprintf(index, sizeof index, "%u", compilation->kernel);
+    const char *args[MAX_ARGS] = {0};
+    write_args(compilation, index, args);
     const struct child_spec spec = {
         .program = COMPILE_PROGRAM,
-        .args = context ? binary_args : module_args,
+        .args = args,
         .fds = fds,
         .fd_count = LENGTH(fds),
         .timeout_ms = (COMPILE_TIME_LIMIT_S + GRACE_S) * 1000,
@@ -89,67 +144,105 @@ static bool spawn(struct compilation *compilation, struct failure *failure)
         .owner = compilation,
     };
     compilation->child = child_spawn(&worker->services->loop, &spec, failure);
-    worker->tenant->compiling += compilation->child != NULL;
-    worker->tenant->compile_turn = monotonic_ns();
-    return compilation->child != NULL;
+    if (!compilation->child)
+        return false;
+    if (compilation->looking_up) {
+        compilation->tenant->cache_lookups++;
+    } else {
+        compilation->tenant->compiling++;
+        compilation->tenant->compile_turn = monotonic_ns();
+    }
+    return true;
+}
+
+/* How many builds one tenant may run at once: half the cores, so that jobs keep the rest. */
+static long places_per_tenant(void)
+{
+    static long places;
+    if (places == 0)
+        places = MAX(sysconf(_SC_NPROCESSORS_ONLN) / 2, 2);
+    return places;
+}
+
+/* Whether `one` should start before `other`, which is earlier in the list or NULL. */
+static bool goes_before(const struct compilation *one, const struct compilation *other)
+{
+    if (!other || one->background != other->background)
+        return !other || other->background;
+    return one->tenant->compile_turn < other->tenant->compile_turn;
 }
 
 /*
- * Half the cores, so that jobs keep the rest, and one more place that no one tenant can take. The
+ * The daemon has one place more than any tenant can take. Builds in the background leave a place
+ * free for each kind of build that somebody waits for: their tenant's, and another tenant's. The
  * tenant that has waited longest since its last turn goes first.
  */
-static struct compilation *next_to_start(struct worker_table *table)
+static struct compilation *next_build(struct worker_table *table)
 {
-    long tenant_room = MAX(sysconf(_SC_NPROCESSORS_ONLN) / 2, 2);
+    const long places = places_per_tenant();
     long running = 0;
+    long in_background = 0;
     struct compilation *next = NULL;
     list_for_each (compilation, &table->compilations, struct compilation, link) {
-        const struct tenant *tenant = compilation->tenant;
-        running += compilation->child != NULL;
-        if (!compilation->child && tenant->compiling < tenant_room &&
-            (!next || tenant->compile_turn < next->tenant->compile_turn))
+        bool builds = compilation->child && !compilation->looking_up;
+        running += builds;
+        in_background += builds && compilation->background;
+        if (!compilation->child && compilation->tenant->compiling < places &&
+            goes_before(compilation, next))
             next = compilation;
     }
-    return running > tenant_room ? NULL : next;
+    if (next && next->background)
+        return running < places && in_background < places - 1 ? next : NULL;
+    return running <= places ? next : NULL;
+}
+
+static struct compilation *next_lookup(struct worker_table *table)
+{
+    list_for_each (compilation, &table->compilations, struct compilation, link) {
+        if (!compilation->child && !compilation->background && !compilation->looked_up &&
+            compilation->tenant->cache_lookups < places_per_tenant())
+            return compilation;
+    }
+    return NULL;
 }
 
 static void start_waiting(struct worker_table *table)
 {
-    struct failure failure;
-    for (struct compilation *next; (next = next_to_start(table));) {
+    for (;;) {
+        struct compilation *build = next_build(table);
+        struct compilation *next = build ? build : next_lookup(table);
+        if (!next)
+            return;
+        struct failure failure;
+        next->looking_up = !build;
         if (!spawn(next, &failure))
             finish(next, NULL, &failure);
     }
 }
 
-static void enqueue(struct compilation *compilation, const struct worker *worker)
+void compilation_start(struct compilation *compilation)
 {
+    const struct worker *worker = worker_of(compilation);
     compilation->table = worker->table;
     compilation->tenant = worker->tenant;
+    compilation->tenant->background_compilations += compilation->background;
     compilation->result_fd = -1;
     compilation->output_fd = -1;
     list_append(&worker->table->compilations, &compilation->link);
     start_waiting(worker->table);
 }
 
-void compilation_start(struct compilation *compilation, const struct worker *worker, int source_fd,
-                       compilation_done_fn *done)
+void compilation_promote(struct compilation *compilation)
 {
-    *compilation = (struct compilation){.worker = worker, .done = done, .source_fd = source_fd};
-    enqueue(compilation, worker);
-}
-
-void compilation_start_binary(struct compilation *compilation, const struct context *context,
-                              int source_fd, compilation_done_fn *done)
-{
-    *compilation = (struct compilation){.context = context, .done = done, .source_fd = source_fd};
-    enqueue(compilation, context->worker);
+    compilation->tenant->background_compilations -= compilation->background;
+    compilation->background = false;
+    start_waiting(compilation->table);
 }
 
 void compilation_cancel(struct compilation *compilation)
 {
     struct failure failure;
-    fail(&failure, CANCELLED, "nobody waits for the module any more");
+    fail_cancelled(&failure);
     compilation->cancelled = true;
     if (compilation->child)
         child_terminate(compilation->child);
@@ -176,7 +269,9 @@ void compilation_cancel_all(struct worker_table *table)
 {
     struct failure failure;
     fail(&failure, SHUTTING_DOWN, "the daemon is shutting down");
-    list_for_each (compilation, &table->compilations, struct compilation, link) {
+    while (!list_is_empty(&table->compilations)) {
+        struct compilation *compilation =
+            CONTAINER_OF(list_shift(&table->compilations), struct compilation, link);
         child_abandon(compilation->child);
         finish(compilation, NULL, &failure);
     }

@@ -1,4 +1,8 @@
-/* Runs the compiler process (daemon/tools/compile.h), a few at a time and the rest in turn. */
+/*
+ * Runs the compiler process (daemon/tools/compile.h), a few at a time and the rest in turn. A
+ * compilation that would have to wait first looks in the cache, with a process that does not count
+ * as a build, so that a cached module never waits behind builds.
+ */
 #pragma once
 
 #include "daemon/supervisor/process/child.h"
@@ -8,39 +12,53 @@
 #include "daemon/supervisor/workers/worker_table.h"
 #include "daemon/tools/compile.pb-c.h"
 
+/* What the compiler is to make. */
+enum compilation_kind {
+    COMPILATION_MODULE,      /* a CompiledModule with code for every kernel */
+    COMPILATION_LAZY_MODULE, /* a CompiledModule that may have only the signatures */
+    COMPILATION_KERNEL,      /* the code of one kernel of a lazy CompiledModule */
+    COMPILATION_SPIRV,       /* an object, or linked objects */
+    COMPILATION_PORTABLE,    /* the same in the portable form */
+    COMPILATION_SPIRV_OF_MODULE,
+};
+
 struct compilation;
 
 /*
- * `failure` is NULL on success, and `compiled_fd` is then a sealed CompiledModule, or SPIR-V, for
- * the callee to keep. `result` has the log, and is NULL if the compiler gave none.
+ * `failure` is NULL on success, and `output_fd` is then a sealed file for the callee to keep.
+ * `result` has the log, and is NULL if the compiler gave none.
  */
 typedef void compilation_done_fn(struct compilation *compilation, const Xpud__CompileResult *result,
-                                 int compiled_fd, const struct failure *failure);
+                                 int output_fd, const struct failure *failure);
 
-/* One run of the compiler. The caller embeds this struct in its own. */
+/* One run of the compiler. The caller embeds it, and fills in the first group of fields. */
 struct compilation {
+    enum compilation_kind kind;
+    uint32_t kernel;               /* for COMPILATION_KERNEL */
+    bool background;               /* nobody waits for it, so it takes only spare places */
+    const struct worker *worker;   /* for a module or kernel of this worker, or else */
+    const struct context *context; /* for a binary that this context wants; the caller holds it */
+    int input_fd;                  /* the caller's, and open until `done` or compilation_cancel */
+    compilation_done_fn *done;
+
     struct list link;
     struct worker_table *table;
     struct tenant *tenant;
-    const struct worker *worker;   /* for a module of this worker, or else */
-    const struct context *context; /* for SPIR-V that this context wants */
     bool cancelled;
-    compilation_done_fn *done;
+    bool looked_up;  /* the cache is known not to have the result */
+    bool looking_up; /* `child` only looks in the cache */
     struct child *child;
-    int source_fd;
     int result_fd;
     int output_fd;
 };
 
-/* Compiles a module, and takes over `source_fd`. `done` runs once, possibly before this returns. */
-void compilation_start(struct compilation *compilation, const struct worker *worker, int source_fd,
-                       compilation_done_fn *done);
+/* Starts or queues a compilation. `done` runs exactly once, possibly before this returns. */
+void compilation_start(struct compilation *compilation);
 
-/* As compilation_start, but makes SPIR-V. The caller holds the context until `done` runs. */
-void compilation_start_binary(struct compilation *compilation, const struct context *context,
-                              int source_fd, compilation_done_fn *done);
+/* Takes a compilation out of the background. Its `done` may run before this returns. */
+void compilation_promote(struct compilation *compilation);
 
-/* Cancels a compilation. Its `done` still runs, now or later. */
+/* Cancels a compilation. Its `done` still runs, now or later, and with a failure. */
 void compilation_cancel(struct compilation *compilation);
 void compilation_cancel_of_closed_contexts(struct worker_table *table);
 void compilation_cancel_all(struct worker_table *table);

@@ -29,11 +29,20 @@ bool context_add_module(struct context *context, struct module *module, struct f
     return hold != NULL;
 }
 
+struct module *context_find_module(const struct context *context, uint64_t id,
+                                   struct failure *failure)
+{
+    const struct hold *hold = map_find(&context->modules, id);
+    if (!hold)
+        fail(failure, NOT_FOUND, "this context has no module %" PRIu64, id);
+    return hold ? hold->resource : NULL;
+}
+
 bool context_remove_module(struct context *context, uint64_t id, struct failure *failure)
 {
+    if (!context_find_module(context, id, failure))
+        return false;
     struct hold *hold = map_find(&context->modules, id);
-    if (!hold)
-        return fail(failure, NOT_FOUND, "this context has no module %" PRIu64, id);
     if (--hold->count == 0) {
         map_remove(&context->modules, id);
         context_send_revoke(context, id);

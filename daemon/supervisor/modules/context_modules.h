@@ -15,3 +15,7 @@ bool context_remove_module(struct context *context, uint64_t id, struct failure 
 
 /* Drops all modules of a context that is closing. */
 void context_release_modules(struct context *context);
+
+/* Finds a module that the context holds. */
+struct module *context_find_module(const struct context *context, uint64_t id,
+                                   struct failure *failure);

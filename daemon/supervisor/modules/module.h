@@ -9,6 +9,14 @@
  * The variables of hand-written PTX are part of its code. The shared module is then only compiled,
  * each instance loads the code for itself, and its slab is only the charge for the variables. In a
  * later worker such an instance refuses every launch.
+ *
+ * A lazy module has only its kernels' signatures. A kernel that is needed becomes a kernel module:
+ * a module of its own, which is compiled, loaded, charged and restored as any other is, and which
+ * the worker attaches to the lazy one. It lasts as long as the lazy module, and serves its
+ * instances too.
+ *
+ * This header has the records and their lifetime. module_load.h makes modules, and module_restore.h
+ * gives them to another process.
  */
 #pragma once
 
@@ -20,13 +28,11 @@
 
 enum module_state {
     MODULE_COMPILING,
+    MODULE_COMPILED, /* a kernel module that was compiled ahead, and that nobody needs yet */
     MODULE_LOADING,
     MODULE_READY,
     MODULE_DESTROYING,
 };
-
-/* Launches the worker's process unless it has one. */
-typedef bool module_start_worker_fn(struct worker *worker, struct failure *failure);
 
 struct module {
     struct worker *worker;
@@ -40,11 +46,19 @@ struct module {
     struct module *code;    /* NULL unless it is an instance */
     struct slab *variables; /* an instance's */
 
+    bool is_kernel;         /* it is a kernel module */
+    uint32_t kernel_index;  /* a kernel module's place in its parent */
+    struct module *parent;  /* the lazy module that holds a kernel module; NULL once it has let go */
+
     /* An instance has these in its `code`. */
+    bool lazy;
+    struct map kernels; /* a lazy module's kernel modules, by index */
+    int source_fd;      /* open while the module compiles */
     uint64_t state_bytes; /* of the variables that each instance gets; 0 if it needs none */
     bool state_in_code;
     int compiled_fd;
-    uint64_t spirv_offset; /* its SPIR-V is the rest of that file; 0 if it has none */
+    uint64_t portable_offset; /* its portable form is the rest of that file; 0 if it has none */
+    bool portable_is_spirv;
     char *build_log;
 
     uint64_t stack_bytes; /* the device memory that its kernels' stacks need, once it is loaded */
@@ -53,65 +67,42 @@ struct module {
 
     struct list waiters;
     struct compilation compilation;
-    module_start_worker_fn *start_worker; /* called when `compilation` has succeeded */
     struct call call;
     struct call restore_call;
     unsigned restore_deaths;
 };
 
-struct module_outcome {
-    struct module *module; /* which the callee holds; NULL on failure */
-    bool cached;
-    const char *build_log;
-    const struct failure *failure;
-    uint64_t refused_bytes; /* if the failure is that this much device memory could not be had */
-};
+/* Creates a record that nobody holds, and adds it to the worker's modules. */
+struct module *module_new(struct worker *worker, uint64_t id, enum module_state state,
+                          struct failure *failure);
 
-/* A request that waits for a module. The caller embeds this struct in its own. */
-struct module_waiter {
-    struct list link;
-    const bool *has_left;
-    void (*ready)(struct module_waiter *waiter, const struct module_outcome *outcome);
-};
+/* Creates the record of the kernel module for `parent`'s kernel `index`, which `parent` holds. */
+struct module *module_new_kernel(struct module *parent, uint32_t index, uint64_t id,
+                                 enum module_state state, struct failure *failure);
 
-/* Hashes a sealed ModuleSource. It reads up to 64 MiB, so it belongs on the thread pool. */
-bool module_hash_source(int source_fd, uint8_t key[MODULE_KEY_BYTES]);
+/* Takes a kernel module out of its parent, so that the next request for that kernel starts anew. */
+void module_detach(struct module *module);
 
-/*
- * Finds or compiles the module whose source has the hash `key`, and calls the waiter, now or later.
- * `source_fd` stays the caller's. The worker's process may end while the compiler runs, so
- * `start_worker` is called before the result is loaded.
- */
-void module_acquire(struct worker *worker, const uint8_t key[MODULE_KEY_BYTES], int source_fd,
-                    module_start_worker_fn *start_worker, struct module_waiter *waiter);
+/* Frees the record of a module that the worker's process does not have. */
+void module_free(struct module *module);
 
-/*
- * Calls the waiter, now or later, with a new instance for that context. It takes over the caller's
- * hold on the module of `shared`.
- */
-void module_instantiate(const struct module_outcome *shared, uint64_t context_id,
-                        struct module_waiter *waiter);
+/* Has the worker's process unload a module, and then frees it. */
+void module_destroy(struct module *module);
 
-/* Returns the shared module that has an instance's code, or else `module` itself. */
-const struct module *module_code(const struct module *module);
-
-/*
- * Returns a reference to the module's replica in `worker`, which has the same handle. If that
- * worker has a process, the replica is sent to it at once.
- */
-struct module *module_replicate(const struct module *module, struct worker *worker,
-                                struct failure *failure);
-
+/* Gives up a reference. A module that nobody holds is kept for a while, if that costs little. */
 void module_drop(struct module *module);
-
-/* Stops compiling the modules whose waiters have all left, and the binaries of closed contexts. */
-void module_cancel_unwanted(struct worker *worker);
 
 /* Unloads modules that nobody holds, the longest unused first, until at most `keep` are left. */
 void module_trim_cache(struct worker *worker, size_t keep);
 
-/* Gives a new process the modules that are held. */
-void module_restore_all(struct worker *worker);
+/* Stops compiling a module. It is freed now or when its compiler has exited. */
+void module_cancel(struct module *module);
+
+/* Returns the shared module that has an instance's code, or else `module` itself. */
+struct module *module_code(struct module *module);
 
 /* Returns a kernel's name, or NULL if there is no such kernel. */
 const char *module_kernel_name(const struct worker *worker, uint64_t module_id, uint32_t index);
+
+/* Returns what is known now of a loaded module's kernel, whose index must be valid. */
+Xpud__Kernel *module_describe_kernel(struct module *module, uint32_t index);

@@ -2,7 +2,7 @@
 
 #include "daemon/supervisor/memory/context_slabs.h"
 #include "daemon/supervisor/memory/slab.h"
-#include "daemon/supervisor/modules/module.h"
+#include "daemon/supervisor/modules/module_restore.h"
 
 /*
  * A context with a request under way stays, since the request may give it an old worker's resource.

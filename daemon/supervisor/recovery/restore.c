@@ -2,7 +2,7 @@
 
 #include "daemon/supervisor/memory/context_slabs.h"
 #include "daemon/supervisor/memory/slab.h"
-#include "daemon/supervisor/modules/module.h"
+#include "daemon/supervisor/modules/module_restore.h"
 #include "daemon/supervisor/queues/failed_queue.h"
 #include "daemon/supervisor/queues/queue.h"
 

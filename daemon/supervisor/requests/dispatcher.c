@@ -36,6 +36,12 @@ static const struct request_rule rules[] = {
     [XPUD__REQUEST__BODY_GET_PROFILE] = {handle_get_profile},
     [XPUD__REQUEST__BODY_BUILD_BINARY] = {handle_build_binary, .takes_fd = true},
     [XPUD__REQUEST__BODY_GET_BINARY] = {handle_get_binary, .borrows_fd = true},
+    [XPUD__REQUEST__BODY_LOAD_MODULE_WITH] = {handle_load_module_with, .takes_fd = true,
+                                              .needs_worker = true},
+    [XPUD__REQUEST__BODY_GET_KERNEL] = {handle_get_kernel, .needs_worker = true},
+    [XPUD__REQUEST__BODY_PREFETCH_KERNELS] = {handle_prefetch_kernels},
+    [XPUD__REQUEST__BODY_BUILD_PORTABLE] = {handle_build_portable, .takes_fd = true},
+    [XPUD__REQUEST__BODY_GET_PORTABLE] = {handle_get_portable, .borrows_fd = true},
 };
 
 static const struct request_rule *rule_of(const Xpud__Request *message)

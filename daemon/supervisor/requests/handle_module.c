@@ -1,10 +1,11 @@
 #include "daemon/supervisor/requests/handle_module.h"
 
+#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "daemon/supervisor/lifecycle/worker_process.h"
 #include "daemon/supervisor/modules/context_modules.h"
-#include "daemon/supervisor/modules/module.h"
+#include "daemon/supervisor/modules/module_load.h"
 #include "daemon/supervisor/requests/reclaim.h"
 #include "daemon/supervisor/tenants/tenant.h"
 #include "daemon/supervisor/workers/context.h"
@@ -27,27 +28,58 @@ static void reply_with_details(struct request *request, const struct module_outc
     request_reply(request, &reply, -1);
 }
 
+static void reply_with_module(struct request *request, Xpud__Module *description)
+{
+    Xpud__Reply reply = XPUD__REPLY__INIT;
+    reply.body_case = XPUD__REPLY__BODY_MODULE;
+    reply.module = description;
+    request_reply(request, &reply, -1);
+}
+
+/* `kernels` has room for a pointer to each of the module's kernels. */
+static void describe_module(struct request *request, struct module *module, Xpud__Kernel **kernels)
+{
+    const Xpud__Module *loaded = module->loaded->module;
+    const struct module *code = module_code(module);
+    Xpud__Module description = XPUD__MODULE__INIT;
+    description.module = module->id;
+    description.build_log = code->build_log;
+    description.state_bytes = code->state_bytes;
+    description.cached = request->load.cached;
+    description.n_kernels = loaded->n_kernels;
+    description.kernels = kernels;
+    for (uint32_t i = 0; i < loaded->n_kernels; i++)
+        kernels[i] = module_describe_kernel(module, i);
+
+    Xpud__Slab state = XPUD__SLAB__INIT;
+    if (module->variables && !code->state_in_code) {
+        state.address = module->variables->address;
+        state.size = module->variables->spec.size;
+        state.kind = module->variables->spec.kind;
+        state.identity = request->model->services.started_ns + slab_origin(module->variables)->id;
+        description.state = &state;
+        description.n_variables = loaded->n_variables;
+        description.variables = loaded->variables;
+    }
+    struct meter *meter = request->context->worker->share->meter;
+    meter->values[description.cached ? METER_MODULE_HITS : METER_MODULE_MISSES]++;
+    reply_with_module(request, &description);
+}
+
 static void on_module_granted(struct call *call, const struct answer *answer)
 {
     struct request *request = CONTAINER_OF(call, struct request, call);
-    struct module *module = request->load.module;
-    if (answer->failure) {
-        struct failure ignored;
-        context_remove_module(request->context, module->id, &ignored);
-        request_fail(request, answer->failure);
+    struct module *module = request->module;
+    Xpud__Kernel **kernels = calloc(module->loaded->module->n_kernels + 1, sizeof *kernels);
+    if (kernels && !answer->failure) {
+        describe_module(request, module, kernels);
     } else {
-        Xpud__Module description = *module->loaded->module;
-        description.module = module->id;
-        description.build_log = module_code(module)->build_log;
-        description.state_bytes = module_code(module)->state_bytes;
-        description.cached = request->load.cached;
-        struct meter *meter = request->context->worker->share->meter;
-        meter->values[description.cached ? METER_MODULE_HITS : METER_MODULE_MISSES]++;
-        Xpud__Reply reply = XPUD__REPLY__INIT;
-        reply.body_case = XPUD__REPLY__BODY_MODULE;
-        reply.module = &description;
-        request_reply(request, &reply, -1);
+        struct failure failure;
+        context_remove_module(request->context, module->id, &failure);
+        fail_no_memory(&failure);
+        request_fail(request, answer->failure ? answer->failure : &failure);
     }
+    free(kernels);
     module_drop(module);
 }
 
@@ -79,13 +111,13 @@ static void on_module_ready(struct module_waiter *waiter, const struct module_ou
         return;
     }
     if (module->state_bytes > 0) {
-        module_instantiate(outcome, request->context->id, waiter);
+        module_instantiate(outcome, request->context->id, request->load.lowest_address, waiter);
         return;
     }
     struct failure failure;
     module->holders++; /* the request's own, since the context may close before the answer */
     if (context_add_module(request->context, module, &failure)) {
-        request->load.module = module;
+        request->module = module;
         request->load.cached = outcome->cached;
         context_send_grant(request->context, module->id, &request->call, on_module_granted);
     } else {
@@ -109,9 +141,10 @@ static void acquire_by_hash(struct request *request)
     } else if (context->closed) {
         fail(&failure, NOT_FOUND, "the context was closed");
     } else if (worker_ensure_running(context->worker, &failure)) {
-        request->waiter.has_left = &context->closed;
-        request->waiter.ready = on_module_ready;
-        module_acquire(context->worker, request->load.key, request->fd, worker_ensure_running,
+        request->waiter = (struct module_waiter){.has_left = &context->closed,
+                                                 .start_worker = worker_ensure_running,
+                                                 .ready = on_module_ready};
+        module_acquire(context->worker, request->load.key, request->fd, request->load.lazy,
                        &request->waiter);
         return;
     }
@@ -125,13 +158,13 @@ static void on_hashed_on_pool(uv_work_t *work, UNUSED int status)
     acquire_by_hash(request);
 }
 
-bool handle_load_module(struct request *request, struct failure *failure)
+static bool load_module(struct request *request, uint64_t context, struct failure *failure)
 {
     if (!memfd_check_content(request->fd, LIMIT_MODULE_BYTES, failure)) {
         failure_prefix(failure, "the module's descriptor");
         return false;
     }
-    if (!request_use_context(request, request->message->load_module->context, failure))
+    if (!request_use_context(request, context, failure))
         return false;
     struct stat source;
     if (fstat(request->fd, &source) == 0 && source.st_size <= SMALL_MODULE_BYTES) {
@@ -148,12 +181,107 @@ bool handle_load_module(struct request *request, struct failure *failure)
     return true;
 }
 
+bool handle_load_module(struct request *request, struct failure *failure)
+{
+    return load_module(request, request->message->load_module->context, failure);
+}
+
+bool handle_load_module_with(struct request *request, struct failure *failure)
+{
+    const Xpud__LoadModuleWith *message = request->message->load_module_with;
+    request->load.lazy = message->lazy;
+    request->load.lowest_address = message->lowest_address;
+    return load_module(request, message->context, failure);
+}
+
 bool handle_unload_module(struct request *request, struct failure *failure)
 {
     const Xpud__UnloadModule *message = request->message->unload_module;
     if (!request_find_context(request, message->context, failure) ||
         !context_remove_module(request->context, message->module, failure))
         return false;
+    request_succeed(request);
+    return true;
+}
+
+/* ---- Kernels of lazy modules ---- */
+
+static bool check_kernel_index(const struct module *module, uint32_t index, struct failure *failure)
+{
+    size_t count = module->loaded->module->n_kernels;
+    return index < count ||
+           fail(failure, NOT_FOUND, "there is no kernel %u; the module has %zu", index, count);
+}
+
+static void reply_with_kernel(struct request *request, Xpud__Kernel *kernel, bool cached)
+{
+    Xpud__Module description = XPUD__MODULE__INIT;
+    description.module = request->message->get_kernel->module;
+    description.cached = cached;
+    description.n_kernels = 1;
+    description.kernels = &kernel;
+    reply_with_module(request, &description);
+}
+
+static void on_kernel_ready(struct module_waiter *waiter, const struct module_outcome *outcome)
+{
+    struct request *request = CONTAINER_OF(waiter, struct request, waiter);
+    struct module *module = request->module;
+    if (module->worker != request->context->worker) { /* the context has moved meanwhile */
+        request_retry(request);
+    } else if (outcome->module) {
+        reply_with_kernel(request, outcome->module->loaded->module->kernels[0], outcome->cached);
+    } else {
+        struct failure failure = *outcome->failure;
+        job_name_kernel(module_describe_kernel(module, request->message->get_kernel->kernel)->name,
+                        &failure);
+        text_repair_utf8(failure.message);
+        struct module_outcome refusal = *outcome;
+        refusal.failure = &failure;
+        refuse_load(request, &refusal);
+    }
+    if (outcome->module)
+        module_drop(outcome->module);
+    module_drop(module);
+}
+
+bool handle_get_kernel(struct request *request, struct failure *failure)
+{
+    const Xpud__GetKernel *message = request->message->get_kernel;
+    struct module *module = NULL;
+    if (!request_use_context(request, message->context, failure) ||
+        !(module = context_find_module(request->context, message->module, failure)) ||
+        !check_kernel_index(module, message->kernel, failure))
+        return false;
+    struct module *code = module_code(module);
+    if (!code->lazy) {
+        reply_with_kernel(request, module_describe_kernel(module, message->kernel), true);
+        return true;
+    }
+    request->module = module;
+    module->holders++;
+    request->waiter = (struct module_waiter){.has_left = &request->context->closed,
+                                             .start_worker = worker_ensure_running,
+                                             .ready = on_kernel_ready};
+    module_acquire_kernel(code, message->kernel, &request->waiter);
+    return true;
+}
+
+bool handle_prefetch_kernels(struct request *request, struct failure *failure)
+{
+    const Xpud__PrefetchKernels *message = request->message->prefetch_kernels;
+    struct module *module = NULL;
+    if (!request_find_context(request, message->context, failure) ||
+        !tenant_check_device(request->client->tenant,
+                             &request->context->worker->device->description, failure) ||
+        !(module = context_find_module(request->context, message->module, failure)))
+        return false;
+    for (size_t i = 0; i < message->n_kernels; i++) {
+        if (!check_kernel_index(module, message->kernels[i], failure))
+            return false;
+    }
+    for (size_t i = 0; module_code(module)->lazy && i < message->n_kernels; i++)
+        module_prefetch_kernel(module_code(module), message->kernels[i]);
     request_succeed(request);
     return true;
 }

@@ -7,7 +7,7 @@
 #include "daemon/supervisor/clients/client.h"
 #include "daemon/supervisor/model/model.h"
 #include "daemon/supervisor/modules/compilation.h"
-#include "daemon/supervisor/modules/module.h"
+#include "daemon/supervisor/modules/module_load.h"
 #include "daemon/supervisor/workers/context.h"
 #include "daemon/supervisor/workers/worker.h"
 
@@ -57,6 +57,7 @@ struct request {
     struct call call;
     uv_work_t work;
     struct module_waiter waiter;
+    struct module *module; /* held by the request itself, since its context may close */
     union {
         struct {
             uint64_t address;
@@ -66,7 +67,8 @@ struct request {
             uint8_t key[MODULE_KEY_BYTES];
             bool hashed;
             bool cached;
-            struct module *module;
+            bool lazy;
+            uint64_t lowest_address;
         } load;
         struct {
             uint64_t id;

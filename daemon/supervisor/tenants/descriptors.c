@@ -66,3 +66,8 @@ bool descriptors_check_share(const struct tenant *tenant, struct failure *failur
             tenant->name, (unsigned long long)held, (unsigned long long)most_open);
     return descriptors_check_temporary(tenant, failure);
 }
+
+bool descriptors_are_plentiful(const struct tenant *tenant)
+{
+    return count_held(tenant) < most_open / 8;
+}

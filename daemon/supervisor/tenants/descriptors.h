@@ -18,3 +18,6 @@ bool descriptors_check_temporary(const struct tenant *tenant, struct failure *fa
 
 /* Checks for room for a descriptor that the tenant keeps. No tenant gets over half of them. */
 bool descriptors_check_share(const struct tenant *tenant, struct failure *failure);
+
+/* Whether the tenant is so far below its limit that it may keep descriptors it can do without. */
+bool descriptors_are_plentiful(const struct tenant *tenant);

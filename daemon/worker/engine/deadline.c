@@ -129,8 +129,10 @@ static void name_kernel(struct worker_queue *queue, struct failure *failure)
 {
     const struct journal_entry *entry = queue_job_in_flight(queue, 0)->entry;
     const struct resource *module = map_find(&queue->context->grants.modules, entry->module);
+    if (module && module->kind == RESOURCE_INSTANCE)
+        module = module->code;
     if (module)
-        failure_prefix(failure, "kernel %.300s", module->kernels[entry->kernel]->name);
+        failure_prefix(failure, "kernel %.300s", module->module.kernels[entry->kernel]->name);
 }
 
 static void describe_timeout(struct worker_queue *queue, uint64_t oldest_kernel_ns,

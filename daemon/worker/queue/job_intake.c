@@ -73,12 +73,14 @@ static bool check_launch(const struct grants *grants, const Xpud__Launch *launch
         variables = module->variables;
         module = module->code;
     }
-    if (!module || launch->kernel >= module->kernel_count)
+    if (!module || launch->kernel >= module->module.kernel_count)
         return fail(failure, NOT_FOUND, "this context has no kernel %u of a module %" PRIu64,
                     launch->kernel, launch->module);
     entry->module = launch->module;
     entry->kernel = launch->kernel;
-    if (!job_check_launch(&grants->scope, module->kernels[launch->kernel], launch, plan, failure))
+    const Xpud__Kernel *kernel = module->module.kernels[launch->kernel];
+    if (!module_code_check_kernel(&module->module, launch->kernel, failure) ||
+        !job_check_launch(&grants->scope, kernel, launch, plan, failure))
         return false;
     if (variables)
         pass_variables(variables, plan);
@@ -87,10 +89,11 @@ static bool check_launch(const struct grants *grants, const Xpud__Launch *launch
         entry->local[axis] = plan->group_size[axis];
         entry->global[axis] = (uint64_t)plan->group_size[axis] * plan->group_count[axis];
     }
-    job->launch.module = module->module;
-    job->launch.kernel = launch->kernel;
+    const struct kernel_code *code = &module->module.kernel_code[launch->kernel];
+    job->launch.module = code->module;
+    job->launch.kernel = code->index;
     job->launch.plan = plan;
-    job->prints = module->kernels[launch->kernel]->prints;
+    job->prints = kernel->prints;
     return true;
 }
 

@@ -63,52 +63,18 @@ static bool scrub_slab(struct resource_task *task)
     return true;
 }
 
-/*
- * Keeps the initial values of a module's variables, and hides the last parameter of each kernel,
- * through which the kernel gets their address.
- */
-static void take_initial_values(struct resource *module, Xpud__CompiledModule *compiled)
-{
-    if (!compiled->state || compiled->state->in_code)
-        return;
-    module->state = compiled->state;
-    compiled->state = NULL;
-    for (size_t i = 0; i < module->kernel_count; i++) {
-        Xpud__Kernel *kernel = module->kernels[i];
-        if (kernel->n_params > 0)
-            message_free(kernel->params[--kernel->n_params]);
-    }
-}
-
 static bool make_module(struct resource_task *task)
 {
-    struct resource *module = task->resource;
-    const struct worker_device *device = module->table->device;
-    Xpud__CompiledModule *compiled = file_read_message(task->fd, &xpud__compiled_module__descriptor,
-                                                       LIMIT_COMPILED_BYTES, &task->failure);
-    if (!compiled)
-        return false;
-
-    struct blob image = {compiled->image.data, compiled->image.len};
-    module->module = device->backend->module_load(device->handle, &image, compiled->kernels,
-                                                  compiled->n_kernels, &task->failure);
-    if (module->module) {
-        module->made = true;
-        module->kernels = compiled->kernels;
-        module->kernel_count = compiled->n_kernels;
-        compiled->kernels = NULL;
-        compiled->n_kernels = 0;
-        take_initial_values(module, compiled);
-    }
-    message_free(compiled);
-    return module->made;
+    struct resource *resource = task->resource;
+    return resource->made = module_code_load(&resource->module, resource->table->device, task->fd,
+                                             resource->lazy, &task->failure);
 }
 
 static bool make_instance(struct resource_task *task)
 {
     struct resource *instance = task->resource;
     const struct resource *slab = instance->variables;
-    return instance->made = initial_values_write(instance->code->state, instance->table->device,
+    return instance->made = initial_values_write(instance->code->module.state, instance->table->device,
                                                  &slab->memory, slab->imported, &task->failure);
 }
 
@@ -122,7 +88,7 @@ static void release_in_driver(struct resource *resource)
 {
     const struct worker_device *device = resource->table->device;
     if (resource->kind == RESOURCE_MODULE) {
-        device->backend->module_unload(device->handle, resource->module);
+        module_code_unload(&resource->module, device);
     } else if (resource->kind == RESOURCE_SLAB) {
         device->backend->memory_release(device->handle, &resource->memory);
         if (resource->imported)
@@ -150,10 +116,11 @@ static void run_task(struct blocking_call *call)
 static void resource_free(struct resource *resource)
 {
     map_remove(&resource->table->by_id, resource->id);
-    for (size_t i = 0; i < resource->kernel_count; i++)
-        message_free(resource->kernels[i]);
-    free(resource->kernels);
-    message_free(resource->state);
+    for (size_t i = 0; resource->module.kernel_code && i < resource->module.kernel_count; i++) {
+        if (resource->module.kernel_code[i].attached)
+            resource_unuse(resource->module.kernel_code[i].attached);
+    }
+    module_code_fini(&resource->module);
     if (resource->code) {
         resource_unuse(resource->code);
         resource_unuse(resource->variables);
@@ -173,9 +140,13 @@ static void answer_with_description(const struct resource_task *task)
         report.body_case = XPUD__REPORT__BODY_SLAB;
         report.slab = &slab;
     } else {
-        const struct resource *code = resource->code ? resource->code : resource;
+        const struct module_code *code = &(resource->code ? resource->code : resource)->module;
         module.n_kernels = code->kernel_count;
         module.kernels = code->kernels;
+        if (resource->code) {
+            module.n_variables = code->state->n_variables;
+            module.variables = code->state->variables;
+        }
         report.body_case = XPUD__REPORT__BODY_MODULE;
         report.module = &module;
     }
@@ -297,7 +268,7 @@ static void load_instance(struct resource_table *table, const Xpud__Command *com
     struct failure failure;
     struct resource *code = resource_find(table, load->code, &failure);
     struct resource *variables = code ? resource_find(table, load->state, &failure) : NULL;
-    if (variables && (code->state || fail(&failure, BAD_MODULE, "the module has no variables"))) {
+    if (variables && (code->module.state || fail(&failure, BAD_MODULE, "the module has no variables"))) {
         instance.code = code;
         instance.variables = variables;
     }
@@ -320,8 +291,33 @@ void resource_load_module(struct resource_table *table, const Xpud__Command *com
         .table = table,
         .id = command->load_module->resource,
         .kind = RESOURCE_MODULE,
+        .lazy = command->load_module->lazy,
     };
     add_resource(&module, command, make_module, fd);
+}
+
+void resource_attach_kernel(struct resource_table *table, const Xpud__Command *command)
+{
+    const Xpud__AttachKernel *attach = command->attach_kernel;
+    struct failure failure;
+    struct resource *lazy = resource_find(table, attach->module, &failure);
+    struct resource *single = lazy ? resource_find(table, attach->code, &failure) : NULL;
+    if (!single || !module_code_attach(&lazy->module, attach->kernel, &single->module, &failure)) {
+        report_answer(table->supervisor, command->id, &failure);
+        return;
+    }
+    lazy->module.kernel_code[attach->kernel].attached = single;
+    resource_use(single);
+
+    Xpud__Module module = XPUD__MODULE__INIT;
+    module.n_kernels = 1;
+    module.kernels = &lazy->module.kernels[attach->kernel];
+    Xpud__Report report = XPUD__REPORT__INIT;
+    report.id = command->id;
+    report.body_case = XPUD__REPORT__BODY_MODULE;
+    report.module = &module;
+    if (command->id != 0)
+        report_send(table->supervisor, &report, -1);
 }
 
 struct resource *resource_find(struct resource_table *table, uint64_t id, struct failure *failure)
@@ -378,8 +374,8 @@ void resource_table_fini(struct resource_table *table)
 {
     for (struct resource *resource; (resource = map_remove_last(&table->by_id));) {
         release_in_driver(resource);
-        resource->code = NULL; /* What an instance uses may have gone before it. */
-        resource_free(resource);
+        module_code_fini(&resource->module);
+        free(resource);
     }
     map_fini(&table->by_id);
 }

@@ -8,9 +8,9 @@
  */
 #pragma once
 
-#include "daemon/tools/compile.pb-c.h"
 #include "daemon/worker/process/report.h"
 #include "daemon/worker/resources/call_pool.h"
+#include "daemon/worker/resources/module_code.h"
 #include "proto/base/map.h"
 
 /* All the resources of a worker. */
@@ -32,7 +32,8 @@ struct resource {
     struct resource_table *table;
     uint64_t id;
     enum resource_kind kind;
-    size_t users; /* instances, and contexts that have it or had it when a job in flight began */
+    /* Instances, lazy modules, and contexts that have it or had it when a job in flight began. */
+    size_t users;
     bool made;    /* it exists in the driver */
     struct resource_task *task; /* NULL unless one waits or runs */
 
@@ -41,10 +42,8 @@ struct resource {
     struct backend_memory memory;
 
     /* For a module. */
-    struct backend_module *module;
-    Xpud__Kernel **kernels; /* as clients see them, without the parameter for the variables */
-    size_t kernel_count;
-    Xpud__ModuleState *state; /* the variables' initial values; NULL with no such parameter */
+    bool lazy;
+    struct module_code module;
 
     /* For an instance. Both are NULL if its variables did not survive an earlier worker. */
     struct resource *code;
@@ -58,11 +57,12 @@ void resource_table_init(struct resource_table *table, uv_loop_t *loop,
 void resource_table_fini(struct resource_table *table);
 
 /*
- * Each of these four carries out a command of the supervisor, and answers it now or later. Those
+ * Each of these five carries out a command of the supervisor, and answers it now or later. Those
  * that take `fd`, which may be -1, close it.
  */
 void resource_map_slab(struct resource_table *table, const Xpud__Command *command, int fd);
 void resource_load_module(struct resource_table *table, const Xpud__Command *command, int fd);
+void resource_attach_kernel(struct resource_table *table, const Xpud__Command *command);
 void resource_scrub(struct resource_table *table, const Xpud__Command *command);
 void resource_destroy(struct resource_table *table, const Xpud__Command *command);
 

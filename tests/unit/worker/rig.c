@@ -56,6 +56,7 @@ static struct {
     struct map contexts;
     struct worker_context *context;
     struct backend_module modules[FAKE_RESOURCE_COUNT];
+    struct kernel_code kernel_code[FAKE_RESOURCE_COUNT];
     struct resource resources[FAKE_RESOURCE_COUNT];
     struct resource instance_code;
     struct resource instance_variables;
@@ -75,6 +76,7 @@ static void describe_resources(void)
 {
     for (unsigned i = 0; i < FAKE_RESOURCE_COUNT; i++) {
         worker.modules[i].resource = i;
+        worker.kernel_code[i].module = &worker.modules[i];
         if (i < FAKE_SLAB_COUNT)
             worker.resources[i] = (struct resource){
                 .id = i,
@@ -83,9 +85,7 @@ static void describe_resources(void)
         else
             worker.resources[i] = (struct resource){.id = i,
                                                     .kind = RESOURCE_MODULE,
-                                                    .module = &worker.modules[i],
-                                                    .kernels = kernels,
-                                                    .kernel_count = LENGTH(kernels)};
+                                                    .module = {.kernels = kernels, .kernel_code = &worker.kernel_code[i], .kernel_count = LENGTH(kernels)}};
     }
     worker.instance_code = worker.resources[MODULE_INSTANCE];
     worker.instance_variables.memory.address = RIG_VARIABLES_ADDRESS;

@@ -1,0 +1,45 @@
+/*
+ * A module's kernels, and the code that the driver has loaded for them. A whole module has one image
+ * for all the kernels that the device can run. A lazy module has none: each of its kernels is loaded
+ * later as a module of its own, and then attached.
+ */
+#pragma once
+
+#include "daemon/tools/compile.pb-c.h"
+#include "daemon/worker/process/device.h"
+
+struct resource;
+
+/* Where the driver has one kernel. */
+struct kernel_code {
+    struct backend_module *module; /* NULL if the kernel has no code */
+    uint32_t index;                /* in that module */
+    struct resource *attached;     /* the resource that owns `module`, for a lazy module's kernel */
+};
+
+/* Starts zeroed. */
+struct module_code {
+    struct backend_module *image; /* NULL for a lazy module */
+    Xpud__Kernel **kernels; /* as clients see them, without the parameter for the variables */
+    struct kernel_code *kernel_code; /* one for each of `kernels` */
+    size_t kernel_count;
+    Xpud__ModuleState *state; /* the variables' initial values; NULL with no such parameter */
+};
+
+/* Reads a CompiledModule from `fd`, and loads its image unless it is `lazy`. This may block. */
+bool module_code_load(struct module_code *code, const struct worker_device *device, int fd,
+                      bool lazy, struct failure *failure);
+
+/* Unloads the image. This may block. */
+void module_code_unload(struct module_code *code, const struct worker_device *device);
+
+/* Frees what is left after module_code_unload, or after a failed load. */
+void module_code_fini(struct module_code *code);
+
+/* Gives kernel `index` of a lazy module the code and the limits of the only kernel of `single`. */
+bool module_code_attach(struct module_code *code, uint32_t index, const struct module_code *single,
+                        struct failure *failure);
+
+/* Checks that a kernel has code. The failure names the kernel, and says why it has none. */
+bool module_code_check_kernel(const struct module_code *code, uint32_t index,
+                              struct failure *failure);
