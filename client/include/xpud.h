@@ -381,7 +381,8 @@ xpud_status xpud_buffer_remove(xpud_connection *connection, const char *name);
 /*
  * Loads OpenCL C, SPIR-V, PTX or a bundle, told apart by content. `options` are the compiler's,
  * as in "-DN=4 -I include", quoted as in a shell, or NULL. Headers are read here, beside the file
- * that includes them and in -I folders. Asks the daemon, which compiles what it has not cached.
+ * that includes them and in -I folders. Asks the daemon, which checks the whole source. It
+ * may leave a kernel's device code to be made when the kernel is first looked up.
  */
 xpud_status xpud_module_load_file(xpud_context *context, const char *path, const char *options,
                                   xpud_module **module);
@@ -389,6 +390,33 @@ xpud_status xpud_module_load_file(xpud_context *context, const char *path, const
 /* The same from memory. `name` stands for its path, and may be NULL. */
 xpud_status xpud_module_load(xpud_context *context, const char *name, const void *data, size_t size,
                              const char *options, xpud_module **module);
+
+/* A file in memory. Only a header needs a name. */
+typedef struct xpud_source {
+    const char *name;
+    const void *data;
+    size_t size;
+} xpud_source;
+
+/* The value of one of a SPIR-V module's specialization constants. */
+typedef struct xpud_spec_constant {
+    uint32_t id;   /* its SpecId */
+    uint32_t size; /* of the constant's type; 1 for a bool */
+    const void *value;
+} xpud_spec_constant;
+
+typedef struct xpud_module_options {
+    size_t struct_size;
+    const char *build_options; /* as for xpud_module_load */
+    const xpud_spec_constant
+        *spec_constants; /* constants that are not listed keep their defaults */
+    size_t spec_constant_count;
+    uint64_t eager; /* not 0: make every kernel's code now, so that no lookup asks the daemon */
+} xpud_module_options;
+
+/* Like xpud_module_load, with `options`, which may be NULL. */
+xpud_status xpud_module_load_with(xpud_context *context, const xpud_source *source,
+                                  const xpud_module_options *options, xpud_module **module);
 
 /* Loads the kernels that come with xpud. Asks the daemon. */
 xpud_status xpud_module_load_builtin(xpud_context *context, xpud_module **module);
@@ -406,11 +434,30 @@ typedef struct xpud_module_info {
 
 const xpud_module_info *xpud_module_get_info(const xpud_module *module);
 
-/* If there is no such kernel, the sentence lists those that exist. */
+/*
+ * Gives the device address and the size of a program-scope variable of this load of the module. The
+ * context's copies, fills and launches can use it as device memory until the module is unloaded.
+ * `size` may be NULL. XPUD_ERROR_UNSUPPORTED where the driver keeps the variables itself, as it
+ * does for PTX and on Intel GPUs.
+ */
+xpud_status xpud_module_variable(const xpud_module *module, const char *name, void **address,
+                                 size_t *size);
+
+/*
+ * Give a kernel that is ready to launch, by its name or its index. The first lookup of a kernel may
+ * ask the daemon to make its code. A kernel that the device cannot run fails here, by name, and the
+ * module's others still work. If there is no such name, the sentence lists those that exist.
+ */
 xpud_status xpud_module_find_kernel(const xpud_module *module, const char *name,
                                     const xpud_kernel **kernel);
 xpud_status xpud_module_get_kernel(const xpud_module *module, uint32_t index,
                                    const xpud_kernel **kernel);
+
+/*
+ * Has the daemon start making a kernel's code in the background, beside others, so that a later
+ * lookup waits less. Asks the daemon, but does not wait for the compiler.
+ */
+xpud_status xpud_module_prefetch_kernel(const xpud_module *module, uint32_t index);
 
 typedef enum xpud_arg_kind {
     XPUD_ARG_VALUE = 0,
@@ -453,23 +500,23 @@ typedef struct xpud_kernel_info {
     uint64_t private_bytes;
     /* The kernel's attributes, as in "vec_type_hint(float4) reqd_work_group_size(8,8,1)", or "". */
     const char *attributes;
+    uint64_t sub_group_size; /* the work-items in each of its sub-groups */
 } xpud_kernel_info;
 
 const xpud_kernel_info *xpud_kernel_get_info(const xpud_kernel *kernel);
 
+/*
+ * Gives what the source says of a kernel without making its code, or NULL if there is no such
+ * index. The fields from max_group_size to private_bytes, and sub_group_size, are zero.
+ */
+const xpud_kernel_info *xpud_module_get_signature(const xpud_module *module, uint32_t index);
+
 /* ---- Compiling and linking ----
  *
- * The three calls that give a binary ask the daemon. A binary is SPIR-V, which suits every device,
+ * The calls that give a binary ask the daemon. A binary is SPIR-V, which suits every device,
  * and xpud_module_load takes it once nothing in it is left undefined. It is yours until
  * xpud_binary_free, and outlives the handle that it came from.
  */
-
-/* A file in memory. Only a header needs a name. */
-typedef struct xpud_source {
-    const char *name;
-    const void *data;
-    size_t size;
-} xpud_source;
 
 typedef struct xpud_binary {
     size_t struct_size;
@@ -490,8 +537,20 @@ xpud_status xpud_compile(xpud_context *context, const xpud_source *source,
 xpud_status xpud_link(xpud_context *context, const xpud_source *objects, size_t object_count,
                       xpud_binary **binary);
 
-/* Compiles nothing. XPUD_ERROR_NOT_AVAILABLE for a module that was loaded from PTX alone. */
+/* Gives a module's SPIR-V. XPUD_ERROR_NOT_AVAILABLE for a module that was loaded from PTX alone. */
 xpud_status xpud_module_get_binary(const xpud_module *module, xpud_binary **binary);
+
+/*
+ * Like the three calls above, but the binary is in xpud's portable form: SPIR-V or a bundle. Only
+ * xpud reads it, on any device. It is quicker to make, and holds kernels that the SPIR-V translator
+ * cannot write. xpud_link_portable takes objects in either form.
+ */
+xpud_status xpud_compile_portable(xpud_context *context, const xpud_source *source,
+                                  const xpud_source *headers, size_t header_count,
+                                  const char *options, xpud_binary **binary);
+xpud_status xpud_link_portable(xpud_context *context, const xpud_source *objects,
+                               size_t object_count, xpud_binary **binary);
+xpud_status xpud_module_get_portable(const xpud_module *module, xpud_binary **binary);
 
 /* Accepts NULL. */
 void xpud_binary_free(xpud_binary *binary);

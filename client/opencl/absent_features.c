@@ -52,21 +52,6 @@ cl_int clCreateSubDevicesEXT(cl_device_id in_device,
     return object_refuse(in_device, OBJECT_DEVICE, CL_INVALID_VALUE);
 }
 
-cl_int clGetKernelSubGroupInfo(cl_kernel kernel, UNUSED cl_device_id device,
-                               UNUSED cl_kernel_sub_group_info param_name,
-                               UNUSED size_t input_value_size, UNUSED const void *input_value,
-                               UNUSED size_t param_value_size, UNUSED void *param_value,
-                               UNUSED size_t *param_value_size_ret)
-{
-    return object_refuse(kernel, OBJECT_KERNEL, CL_INVALID_OPERATION);
-}
-
-cl_int clSetProgramSpecializationConstant(cl_program program, UNUSED cl_uint spec_id,
-                                          UNUSED size_t spec_size, UNUSED const void *spec_value)
-{
-    return object_refuse(program, OBJECT_PROGRAM, CL_INVALID_OPERATION);
-}
-
 cl_int clSetProgramReleaseCallback(cl_program program,
                                    UNUSED void (*pfn_notify)(cl_program program, void *user_data),
                                    UNUSED void *user_data)

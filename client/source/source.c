@@ -8,6 +8,8 @@
 #define MEMFD_NAME "xpud-module"
 #define UNNAMED_SOURCE "unnamed.cl"
 
+static const Xpud__ModuleSource nothing_else = XPUD__MODULE_SOURCE__INIT;
+
 static int write_sealed_memfd(const Xpud__ModuleSource *source, struct failure *failure)
 {
     if (protobuf_c_message_get_packed_size(&source->base) <= LIMIT_MODULE_BYTES)
@@ -17,8 +19,9 @@ static int write_sealed_memfd(const Xpud__ModuleSource *source, struct failure *
     return -1;
 }
 
+/* `source` has the fields other than the files and the options. */
 static int pack_files(const struct source_files *set, const struct source_options *options,
-                      struct failure *failure)
+                      Xpud__ModuleSource source, struct failure *failure)
 {
     Xpud__SourceFile *messages = calloc(set->count, sizeof *messages);
     Xpud__SourceFile **pointers = calloc(set->count, sizeof *pointers);
@@ -31,7 +34,6 @@ static int pack_files(const struct source_files *set, const struct source_option
             messages[i].content = (ProtobufCBinaryData){file->content.size, file->content.data};
             pointers[i] = &messages[i];
         }
-        Xpud__ModuleSource source = XPUD__MODULE_SOURCE__INIT;
         source.main = &messages[0];
         source.n_headers = set->count - 1;
         source.headers = pointers + 1;
@@ -48,7 +50,8 @@ static int pack_files(const struct source_files *set, const struct source_option
 
 /* Packs a source with the headers that it includes, and frees `content`. */
 static int pack_source(const char *path, struct blob *content, const xpud_source *headers,
-                       size_t header_count, const char *option_text, struct failure *failure)
+                       size_t header_count, const char *option_text, const Xpud__ModuleSource *rest,
+                       struct failure *failure)
 {
     struct source_options options;
     int fd = -1;
@@ -59,7 +62,7 @@ static int pack_source(const char *path, struct blob *content, const xpud_source
         if (source_files_init(&set, path, content, failure) &&
             source_files_add_headers(&set, headers, header_count, failure) &&
             source_files_search(&set, &options, failure))
-            fd = pack_files(&set, &options, failure);
+            fd = pack_files(&set, &options, *rest, failure);
         if (fd < 0)
             failure_prefix(failure, "%s", path);
         source_files_fini(&set);
@@ -74,18 +77,50 @@ int source_pack_file(const char *path, const char *options, struct failure *fail
     struct blob content;
     if (!file_read(path, LIMIT_MODULE_BYTES, &content, failure))
         return -1;
-    return pack_source(path, &content, NULL, 0, options, failure);
+    return pack_source(path, &content, NULL, 0, options, &nothing_else, failure);
+}
+
+static int pack_copy(const xpud_source *source, const xpud_source *headers, size_t header_count,
+                     const char *options, const Xpud__ModuleSource *rest, struct failure *failure)
+{
+    const char *name = source->name && source->name[0] ? source->name : UNNAMED_SOURCE;
+    struct blob content;
+    if (source_copy_content(source, &content, failure))
+        return pack_source(name, &content, headers, header_count, options, rest, failure);
+    failure_prefix(failure, "%s", name);
+    return -1;
 }
 
 int source_pack_with_headers(const xpud_source *source, const xpud_source *headers,
                              size_t header_count, const char *options, struct failure *failure)
 {
-    const char *name = source->name && source->name[0] ? source->name : UNNAMED_SOURCE;
-    struct blob content;
-    if (source_copy_content(source, &content, failure))
-        return pack_source(name, &content, headers, header_count, options, failure);
-    failure_prefix(failure, "%s", name);
-    return -1;
+    return pack_copy(source, headers, header_count, options, &nothing_else, failure);
+}
+
+int source_pack_specialized(const xpud_source *source, const char *options,
+                            const xpud_spec_constant *constants, size_t constant_count,
+                            struct failure *failure)
+{
+    Xpud__SpecConstant *messages = calloc(constant_count + 1, sizeof *messages);
+    Xpud__ModuleSource rest = XPUD__MODULE_SOURCE__INIT;
+    rest.n_spec_constants = constant_count;
+    rest.spec_constants = calloc(constant_count + 1, sizeof *rest.spec_constants);
+    int fd = -1;
+    if (messages && rest.spec_constants) {
+        for (size_t i = 0; i < constant_count; i++) {
+            xpud__spec_constant__init(&messages[i]);
+            messages[i].id = constants[i].id;
+            messages[i].value =
+                (ProtobufCBinaryData){constants[i].size, (uint8_t *)constants[i].value};
+            rest.spec_constants[i] = &messages[i];
+        }
+        fd = pack_copy(source, NULL, 0, options, &rest, failure);
+    } else {
+        fail_no_memory(failure);
+    }
+    free(messages);
+    free(rest.spec_constants);
+    return fd;
 }
 
 int source_pack_memory(const char *name, const void *data, size_t size, const char *options,

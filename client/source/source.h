@@ -15,5 +15,8 @@ int source_pack_memory(const char *name, const void *data, size_t size, const ch
                        struct failure *failure);
 int source_pack_with_headers(const xpud_source *source, const xpud_source *headers,
                              size_t header_count, const char *options, struct failure *failure);
+int source_pack_specialized(const xpud_source *source, const char *options,
+                            const xpud_spec_constant *constants, size_t constant_count,
+                            struct failure *failure);
 int source_pack_objects(const xpud_source *objects, size_t count, struct failure *failure);
 int source_pack_builtin(struct failure *failure);

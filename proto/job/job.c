@@ -184,7 +184,8 @@ void job_name_kernel(const char *name, struct failure *failure)
 {
     static const char word[] = "kernel ";
     const char *rest = failure->message + strlen(word);
-    if (strncmp(failure->message, word, strlen(word)) != 0 || strncmp(rest, name, strlen(name)) != 0)
+    if (strncmp(failure->message, word, strlen(word)) != 0 ||
+        strncmp(rest, name, strlen(name)) != 0)
         failure_prefix(failure, "kernel %s", name);
 }
 

@@ -40,6 +40,7 @@ void allocator_fini(struct block_allocator *allocator)
     for (struct pool_slab slab; pool_take_any_slab(allocator->pool, &slab);)
         slab_mapping_unref(slab.address);
     dedicated_fini(&allocator->dedicated);
+    map_fini(&allocator->variables.by_address);
     pool_free(allocator->pool);
     pthread_mutex_destroy(&allocator->lock);
 }
@@ -63,13 +64,15 @@ bool allocator_find_block(const struct block_allocator *allocator, uint64_t addr
                           struct pool_block *block)
 {
     return pool_find_block(allocator->pool, address, block) ||
-           dedicated_find_block(&allocator->dedicated, address, block);
+           dedicated_find_block(&allocator->dedicated, address, block) ||
+           variables_find_block(&allocator->variables, address, block);
 }
 
 bool allocator_covers(const struct block_allocator *allocator, uint64_t address)
 {
     return pool_covers(allocator->pool, address) ||
-           dedicated_covers(&allocator->dedicated, address);
+           dedicated_covers(&allocator->dedicated, address) ||
+           variables_cover(&allocator->variables, address);
 }
 
 static bool fail_no_block(const struct block_allocator *allocator, uint64_t address,
@@ -235,7 +238,9 @@ static bool free_block(struct block_allocator *allocator, uint64_t address, stru
         allocator->freed_blocks++;
         return true;
     }
-    if (allocator_find_block(allocator, address, &block))
+    if (variables_cover(&allocator->variables, address))
+        fail(failure, BAD_POINTER, "0x%" PRIx64 " is a module's variable", address);
+    else if (allocator_find_block(allocator, address, &block))
         fail(failure, BAD_POINTER, "0x%" PRIx64 " is %" PRIu64 " bytes into a block, not its start",
              address, address - block.address);
     else

@@ -10,6 +10,7 @@
 #include "client/lib/memory/dedicated.h"
 #include "client/lib/memory/retire.h"
 #include "client/lib/memory/trimmer.h"
+#include "client/lib/memory/variables.h"
 #include "proto/job/job.h"
 
 struct block_allocator {
@@ -23,6 +24,7 @@ struct block_allocator {
     struct job_scope scope; /* has the job validator check pointers against this allocator */
     struct pool *pool;
     struct dedicated_blocks dedicated;
+    struct variable_slabs variables;
     struct retire_list retire_list;
     struct trimmer trimmer;
     uint64_t freed_blocks; /* counts frees, so that a recording knows when to check its pointers */
@@ -55,7 +57,7 @@ bool allocator_free(struct block_allocator *allocator, void *pointer, struct fai
 
 /* ---- With the allocator's lock held ---- */
 
-/* Finds the live block that holds `address`, in the pool or among the dedicated blocks. */
+/* Finds the live block that holds `address`, in the pool, a dedicated one, or a variable. */
 bool allocator_find_block(const struct block_allocator *allocator, uint64_t address,
                           struct pool_block *block);
 

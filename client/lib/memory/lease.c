@@ -3,13 +3,6 @@
 #include "client/lib/memory/mapping.h"
 #include "proto/transport/addresses.h"
 
-/*
- * If a slab's address is taken in this process, each new attempt skips twice as far as the one
- * before. All attempts together get past 2 TiB of other mappings.
- */
-#define MAX_PLACEMENTS 16
-#define FIRST_STRIDE_BYTES (64ULL << 20)
-
 xpud_memory_kind heap_kind(unsigned heap)
 {
     return heap == HEAP_SHARED_READ_ONLY ? XPUD_MEMORY_SHARED : (xpud_memory_kind)heap;

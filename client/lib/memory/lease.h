@@ -8,6 +8,13 @@
 #include "client/lib/connection/remote_context.h"
 #include "client/lib/pool/pool.h"
 
+/*
+ * If a slab's address is taken in this process, each new attempt skips twice as far as the one
+ * before. All attempts together get past 2 TiB of other mappings.
+ */
+#define MAX_PLACEMENTS 16
+#define FIRST_STRIDE_BYTES (64ULL << 20)
+
 /* The pool's heaps: one for each kind of memory, and one for shared memory that jobs only read. */
 enum heap_number {
     HEAP_SHARED_READ_ONLY = 0,

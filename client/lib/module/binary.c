@@ -1,6 +1,6 @@
 /*
- * The public functions that get SPIR-V from the daemon: by compiling, by linking, or from a loaded
- * module.
+ * The public functions that get SPIR-V or a portable form from the daemon: by compiling, by
+ * linking, or from a loaded module.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -78,7 +78,7 @@ static xpud_status request_binary(const xpud_context *context, struct link_call 
  * Has the daemon build a binary, and takes over `source_fd`. If that is -1, packing the source has
  * failed and `failure` says why.
  */
-static xpud_status build_from_source(const xpud_context *context, int source_fd,
+static xpud_status build_from_source(const xpud_context *context, int source_fd, bool portable,
                                      xpud_binary **binary, const struct failure *failure)
 {
     if (source_fd < 0)
@@ -86,8 +86,9 @@ static xpud_status build_from_source(const xpud_context *context, int source_fd,
     Xpud__ContextHandle handle = XPUD__CONTEXT_HANDLE__INIT;
     handle.context = context->remote.id;
     struct link_call call = {.request = XPUD__REQUEST__INIT, .send_fd = &source_fd};
-    call.request.body_case = XPUD__REQUEST__BODY_BUILD_BINARY;
-    call.request.build_binary = &handle;
+    call.request.body_case =
+        portable ? XPUD__REQUEST__BODY_BUILD_PORTABLE : XPUD__REQUEST__BODY_BUILD_BINARY;
+    call.request.build_binary = &handle; /* the members of a oneof share their place */
     xpud_status status = request_binary(context, &call, binary);
     close(source_fd);
     return status;
@@ -102,9 +103,9 @@ static bool sources_have_data(const xpud_source *files, size_t count)
     return true;
 }
 
-xpud_status xpud_compile(xpud_context *context, const xpud_source *source,
-                         const xpud_source *headers, size_t header_count, const char *options,
-                         xpud_binary **binary)
+static xpud_status compile_source(xpud_context *context, const xpud_source *source,
+                                  const xpud_source *headers, size_t header_count,
+                                  const char *options, bool portable, xpud_binary **binary)
 {
     if (binary)
         *binary = NULL;
@@ -113,22 +114,22 @@ xpud_status xpud_compile(xpud_context *context, const xpud_source *source,
         return error_null();
     struct failure failure;
     int source_fd = source_pack_with_headers(source, headers, header_count, options, &failure);
-    return build_from_source(context, source_fd, binary, &failure);
+    return build_from_source(context, source_fd, portable, binary, &failure);
 }
 
-xpud_status xpud_link(xpud_context *context, const xpud_source *objects, size_t object_count,
-                      xpud_binary **binary)
+static xpud_status link_objects(xpud_context *context, const xpud_source *objects,
+                                size_t object_count, bool portable, xpud_binary **binary)
 {
     if (binary)
         *binary = NULL;
     if (!context || !sources_have_data(objects, object_count) || !binary)
         return error_null();
     struct failure failure;
-    return build_from_source(context, source_pack_objects(objects, object_count, &failure), binary,
-                             &failure);
+    return build_from_source(context, source_pack_objects(objects, object_count, &failure),
+                             portable, binary, &failure);
 }
 
-xpud_status xpud_module_get_binary(const xpud_module *module, xpud_binary **binary)
+static xpud_status get_code(const xpud_module *module, bool portable, xpud_binary **binary)
 {
     if (binary)
         *binary = NULL;
@@ -138,7 +139,44 @@ xpud_status xpud_module_get_binary(const xpud_module *module, xpud_binary **bina
     message.context = module->context->remote.id;
     message.module = module->id;
     struct link_call call = {.request = XPUD__REQUEST__INIT};
-    call.request.body_case = XPUD__REQUEST__BODY_GET_BINARY;
-    call.request.get_binary = &message;
+    call.request.body_case =
+        portable ? XPUD__REQUEST__BODY_GET_PORTABLE : XPUD__REQUEST__BODY_GET_BINARY;
+    call.request.get_binary = &message; /* the members of a oneof share their place */
     return request_binary(module->context, &call, binary);
+}
+
+xpud_status xpud_compile(xpud_context *context, const xpud_source *source,
+                         const xpud_source *headers, size_t header_count, const char *options,
+                         xpud_binary **binary)
+{
+    return compile_source(context, source, headers, header_count, options, false, binary);
+}
+
+xpud_status xpud_link(xpud_context *context, const xpud_source *objects, size_t object_count,
+                      xpud_binary **binary)
+{
+    return link_objects(context, objects, object_count, false, binary);
+}
+
+xpud_status xpud_module_get_binary(const xpud_module *module, xpud_binary **binary)
+{
+    return get_code(module, false, binary);
+}
+
+xpud_status xpud_compile_portable(xpud_context *context, const xpud_source *source,
+                                  const xpud_source *headers, size_t header_count,
+                                  const char *options, xpud_binary **binary)
+{
+    return compile_source(context, source, headers, header_count, options, true, binary);
+}
+
+xpud_status xpud_link_portable(xpud_context *context, const xpud_source *objects,
+                               size_t object_count, xpud_binary **binary)
+{
+    return link_objects(context, objects, object_count, true, binary);
+}
+
+xpud_status xpud_module_get_portable(const xpud_module *module, xpud_binary **binary)
+{
+    return get_code(module, true, binary);
 }

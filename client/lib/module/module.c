@@ -4,6 +4,9 @@
 #include <string.h>
 
 #include "client/lib/base/error.h"
+#include "client/lib/base/options.h"
+#include "client/lib/memory/lease.h"
+#include "client/lib/memory/mapping.h"
 #include "client/source/source.h"
 #include "proto/base/file.h"
 
@@ -24,58 +27,82 @@ static void module_free(xpud_module *module)
 {
     if (module->id)
         unload_in_daemon(module->context, module->id);
-    for (uint32_t i = 0; i < module->info.kernel_count; i++) {
-        free(module->kernels[i].params);
-        free(module->kernels[i].param_pointers);
-    }
+    for (uint32_t i = 0; i < module->info.kernel_count; i++)
+        kernel_fini(&module->kernels[i]);
     free(module->kernels);
     message_free(module->reply);
+    pthread_mutex_destroy(&module->lock);
     free(module);
 }
 
-static bool describe_kernel(struct xpud_kernel *kernel, const Xpud__Kernel *signature)
+/* ---- Asking the daemon ---- */
+
+/*
+ * Returns the Module in the daemon's reply, or NULL. A refusal may carry one too, with the build's
+ * log or the size of the memory that was lacking.
+ */
+static const Xpud__Module *module_in_reply(const struct link_call *call)
 {
-    kernel->signature = signature;
-    kernel->params = calloc(signature->n_params + 1, sizeof *kernel->params);
-    kernel->param_pointers = calloc(signature->n_params + 1, sizeof *kernel->param_pointers);
-    if (!kernel->params || !kernel->param_pointers)
-        return false;
-    for (size_t i = 0; i < signature->n_params; i++) {
-        const Xpud__Param *param = signature->params[i];
-        kernel->param_pointers[i] = &kernel->params[i];
-        kernel->params[i] = (xpud_param_info){
-            .struct_size = sizeof(xpud_param_info),
-            .name = param->name,
-            .type_name = param->type_name,
-            .kind = (xpud_arg_kind)param->kind,
-            .type = (xpud_type)param->type,
-            .lanes = param->lanes,
-            .size = param->size,
-            .sign_unknown = param->sign_unknown,
-            .qualifiers = param->qualifiers,
-        };
-    }
-    kernel->info = (xpud_kernel_info){
-        .struct_size = sizeof kernel->info,
-        .name = signature->name,
-        .params = kernel->param_pointers,
-        .param_count = (uint32_t)signature->n_params,
-        .max_group_size = signature->max_group_size,
-        .group_size_multiple = signature->group_size_multiple,
-        .local_bytes = signature->local_bytes,
-        .private_bytes = signature->private_bytes,
-        .attributes = signature->attributes,
-    };
-    if (signature->n_required_group == 3)
-        memcpy(kernel->info.required_group, signature->required_group,
-               sizeof kernel->info.required_group);
-    return true;
+    const Xpud__Reply *reply = call->reply;
+    return reply && reply->body_case == XPUD__REPLY__BODY_MODULE ? reply->module : NULL;
 }
 
-static bool describe_module(xpud_module *module, struct failure *failure)
+static bool call_again(struct block_allocator *allocator, void *call, struct failure *failure)
 {
-    const Xpud__Module *message = module->reply->module;
-    module->id = message->module;
+    pthread_mutex_unlock(&allocator->lock);
+    link_call_fini(call);
+    bool ok = link_call(allocator->remote->link, call, failure);
+    pthread_mutex_lock(&allocator->lock);
+    return ok;
+}
+
+bool module_call(xpud_context *context, struct link_call *call, struct failure *failure)
+{
+    call->expect = XPUD__REPLY__BODY_MODULE;
+    if (link_call(context->remote.link, call, failure))
+        return true;
+    const Xpud__Module *refused = module_in_reply(call);
+    if (!refused || refused->state_bytes == 0 || !allocator_lock(&context->allocator, failure))
+        return false;
+    retire_collect(&context->allocator.retire_list);
+    bool ok = allocator_retry_after_shortage(&context->allocator, call_again, call, failure);
+    allocator_unlock(&context->allocator);
+    return ok;
+}
+
+xpud_status module_report_refusal(const struct link_call *call, const struct failure *failure)
+{
+    const Xpud__Module *refused = module_in_reply(call);
+    return error_report_with_log(failure, refused ? refused->build_log : "");
+}
+
+/* ---- Loading ---- */
+
+static bool add_variables(xpud_context *context, const Xpud__Module *loaded,
+                          struct failure *failure)
+{
+    if (!loaded->state)
+        return true;
+    if (!allocator_lock(&context->allocator, failure))
+        return false;
+    bool added = variables_add(&context->allocator.variables, loaded, failure);
+    allocator_unlock(&context->allocator);
+    return added;
+}
+
+/* The allocator's lock is held. */
+static void remove_variables(xpud_module *module)
+{
+    struct block_allocator *allocator = &module->context->allocator;
+    if (!module->reply->module->state)
+        return;
+    variables_remove(&allocator->variables, module->reply->module);
+    allocator->freed_blocks++;
+}
+
+static bool describe_module(xpud_module *module, const Xpud__Module *message,
+                            struct failure *failure)
+{
     module->kernels = calloc(message->n_kernels + 1, sizeof *module->kernels);
     if (!module->kernels)
         return fail_no_memory(failure);
@@ -84,98 +111,64 @@ static bool describe_module(xpud_module *module, struct failure *failure)
     for (uint32_t i = 0; i < module->info.kernel_count; i++) {
         module->kernels[i].module = module;
         module->kernels[i].index = i;
-        if (!describe_kernel(&module->kernels[i], message->kernels[i]))
+        if (!kernel_init(&module->kernels[i], message->kernels[i]))
             return fail_no_memory(failure);
     }
     return true;
 }
 
-static bool load_in_daemon(xpud_module *module, int source_fd, struct failure *failure)
+/* Makes a module from the reply to a load, and takes that reply. A failure unloads the module. */
+static xpud_module *module_new(xpud_context *context, struct link_call *call,
+                               struct failure *failure)
 {
-    Xpud__ContextHandle handle = XPUD__CONTEXT_HANDLE__INIT;
-    handle.context = module->context->remote.id;
-    struct link_call call = {
-        .request = XPUD__REQUEST__INIT, .send_fd = &source_fd, .expect = XPUD__REPLY__BODY_MODULE};
-    call.request.body_case = XPUD__REQUEST__BODY_LOAD_MODULE;
-    call.request.load_module = &handle;
-    bool ok = link_call(module->context->remote.link, &call, failure);
-    message_free(module->reply);
-    module->reply = call.reply;
-    call.reply = NULL;
-    link_call_fini(&call);
-    return ok;
-}
-
-/*
- * Returns the Module in the daemon's last reply, or NULL. A refusal may carry one too, with the
- * build's log or the size of the memory that was lacking.
- */
-static const Xpud__Module *module_in_reply(const xpud_module *module)
-{
-    const Xpud__Reply *reply = module->reply;
-    return reply && reply->body_case == XPUD__REPLY__BODY_MODULE ? reply->module : NULL;
-}
-
-struct load_attempt {
-    xpud_module *module;
-    int source_fd;
-};
-
-static bool load_again(struct block_allocator *allocator, void *data, struct failure *failure)
-{
-    const struct load_attempt *attempt = data;
-    pthread_mutex_unlock(&allocator->lock);
-    bool loaded = load_in_daemon(attempt->module, attempt->source_fd, failure);
-    pthread_mutex_lock(&allocator->lock);
-    return loaded;
-}
-
-/*
- * Loads the module. If the daemon lacks memory for its variables or stacks, this returns what the
- * context has freed, and tries again.
- */
-static bool load_making_room(xpud_module *module, int source_fd, struct failure *failure)
-{
-    if (load_in_daemon(module, source_fd, failure))
-        return true;
-    const Xpud__Module *refused = module_in_reply(module);
-    if (!refused || refused->state_bytes == 0 ||
-        !allocator_lock(&module->context->allocator, failure))
-        return false;
-    struct load_attempt attempt = {module, source_fd};
-    retire_collect(&module->context->allocator.retire_list);
-    bool loaded =
-        allocator_retry_after_shortage(&module->context->allocator, load_again, &attempt, failure);
-    allocator_unlock(&module->context->allocator);
-    return loaded;
+    const Xpud__Module *loaded = call->reply->module;
+    xpud_module *module = malloc(sizeof *module);
+    if (!module) {
+        unload_in_daemon(context, loaded->module);
+        fail_no_memory(failure);
+        return NULL;
+    }
+    *module = (xpud_module){.refs = 1, .context = context, .id = loaded->module};
+    pthread_mutex_init(&module->lock, NULL);
+    if (!describe_module(module, loaded, failure) || !add_variables(context, loaded, failure)) {
+        module_free(module);
+        return NULL;
+    }
+    module->reply = call->reply;
+    call->reply = NULL;
+    xpud_context_retain(context);
+    return module;
 }
 
 /*
  * Has the daemon load a module, and takes over `source_fd`. If that is -1, packing the source has
- * failed and `failure` says why.
+ * failed and `failure` says why. If this process has something else at the address of the module's
+ * variables, the module is loaded again with a higher one.
  */
-static xpud_status load_from_source(xpud_context *context, int source_fd, xpud_module **out,
-                                    struct failure *failure)
+static xpud_status load_from_source(xpud_context *context, int source_fd, bool eager,
+                                    xpud_module **module, struct failure *failure)
 {
     if (source_fd < 0)
         return error_report(failure);
-    xpud_module *module = calloc(1, sizeof *module);
-    if (!module) {
-        close(source_fd);
-        return error_unless(fail_no_memory(failure), failure);
+    Xpud__LoadModuleWith message = XPUD__LOAD_MODULE_WITH__INIT;
+    message.context = context->remote.id;
+    message.lazy = !eager;
+    message.lowest_address = slab_mapping_lowest_address();
+    struct link_call call = {.request = XPUD__REQUEST__INIT, .send_fd = &source_fd};
+    call.request.body_case = XPUD__REQUEST__BODY_LOAD_MODULE_WITH;
+    call.request.load_module_with = &message;
+    for (size_t attempt = 0; module_call(context, &call, failure); attempt++) {
+        const Xpud__Slab *state = call.reply->module->state;
+        *module = module_new(context, &call, failure);
+        if (*module || !state || failure->code != XPUD__CODE__EXISTS ||
+            attempt + 1 == MAX_PLACEMENTS)
+            break;
+        message.lowest_address = state->address + (FIRST_STRIDE_BYTES << attempt);
+        link_call_fini(&call);
     }
-    module->refs = 1;
-    module->context = context;
-    bool ok = load_making_room(module, source_fd, failure) && describe_module(module, failure);
+    xpud_status status = *module ? XPUD_OK : module_report_refusal(&call, failure);
+    link_call_fini(&call);
     close(source_fd);
-    if (ok) {
-        xpud_context_retain(context);
-        *out = module;
-        return XPUD_OK;
-    }
-    const Xpud__Module *refused = module_in_reply(module);
-    xpud_status status = error_report_with_log(failure, refused ? refused->build_log : "");
-    module_free(module);
     return status;
 }
 
@@ -187,19 +180,42 @@ xpud_status xpud_module_load_file(xpud_context *context, const char *path, const
     if (!context || !path || !module)
         return error_null();
     struct failure failure;
-    return load_from_source(context, source_pack_file(path, options, &failure), module, &failure);
+    return load_from_source(context, source_pack_file(path, options, &failure), false, module,
+                            &failure);
+}
+
+static bool constants_have_values(const xpud_module_options *options)
+{
+    for (size_t i = 0; i < options->spec_constant_count; i++) {
+        if (!options->spec_constants || !options->spec_constants[i].value)
+            return false;
+    }
+    return true;
+}
+
+xpud_status xpud_module_load_with(xpud_context *context, const xpud_source *source,
+                                  const xpud_module_options *options, xpud_module **module)
+{
+    if (module)
+        *module = NULL;
+    struct failure failure;
+    xpud_module_options own;
+    if (!options_copy(&own, sizeof own, options, &failure))
+        return error_report(&failure);
+    if (!context || !source || !source->data || !module || !constants_have_values(&own))
+        return error_null();
+    const xpud_source named = {source->name ? source->name : "module.cl", source->data,
+                               source->size};
+    int source_fd = source_pack_specialized(&named, own.build_options, own.spec_constants,
+                                            own.spec_constant_count, &failure);
+    return load_from_source(context, source_fd, own.eager != 0, module, &failure);
 }
 
 xpud_status xpud_module_load(xpud_context *context, const char *name, const void *data, size_t size,
                              const char *options, xpud_module **module)
 {
-    if (module)
-        *module = NULL;
-    if (!context || !data || !module)
-        return error_null();
-    struct failure failure;
-    int source_fd = source_pack_memory(name ? name : "module.cl", data, size, options, &failure);
-    return load_from_source(context, source_fd, module, &failure);
+    const xpud_module_options with = {.struct_size = sizeof with, .build_options = options};
+    return xpud_module_load_with(context, &(xpud_source){name, data, size}, &with, module);
 }
 
 xpud_status xpud_module_load_builtin(xpud_context *context, xpud_module **module)
@@ -209,8 +225,10 @@ xpud_status xpud_module_load_builtin(xpud_context *context, xpud_module **module
     if (!context || !module)
         return error_null();
     struct failure failure;
-    return load_from_source(context, source_pack_builtin(&failure), module, &failure);
+    return load_from_source(context, source_pack_builtin(&failure), false, module, &failure);
 }
+
+/* ---- Unloading, and queries ---- */
 
 static uint64_t variable_slab_bytes(const xpud_module *module)
 {
@@ -233,6 +251,7 @@ void xpud_module_unload(xpud_module *module)
     if (!module || atomic_fetch_sub(&module->refs, 1) > 1 ||
         !allocator_lock(&context->allocator, &ignored))
         return;
+    remove_variables(module);
     /* Submitted launches may still need the module. */
     trimmer_retire_object(&context->allocator.trimmer, &module->retired,
                           variable_slab_bytes(module), release_module);
@@ -245,67 +264,39 @@ xpud_context *xpud_module_context(const xpud_module *module)
     return module ? module->context : NULL;
 }
 
-const xpud_module *xpud_kernel_module(const xpud_kernel *kernel)
-{
-    return kernel ? kernel->module : NULL;
-}
-
 const xpud_module_info *xpud_module_get_info(const xpud_module *module)
 {
     return module ? &module->info : NULL;
 }
 
-const xpud_kernel_info *xpud_kernel_get_info(const xpud_kernel *kernel)
+static bool find_variable(const Xpud__Module *module, const char *name, void **address,
+                          size_t *size, struct failure *failure)
 {
-    return kernel ? &kernel->info : NULL;
-}
-
-xpud_status xpud_module_get_kernel(const xpud_module *module, uint32_t index,
-                                   const xpud_kernel **kernel)
-{
-    if (kernel)
-        *kernel = NULL;
-    if (!module || !kernel)
-        return error_null();
-    if (index < module->info.kernel_count) {
-        *kernel = &module->kernels[index];
-        return XPUD_OK;
-    }
-    struct failure failure;
-    fail(&failure, NOT_FOUND, "there is no kernel %u; the module has %u", index,
-         module->info.kernel_count);
-    return error_report(&failure);
-}
-
-static void list_kernel_names(const xpud_module *module, char *list, size_t capacity)
-{
-    const size_t tail_bytes = 32;
-    size_t used = 0;
-    snprintf(list, capacity, "none");
-    for (uint32_t i = 0; i < module->info.kernel_count; i++) {
-        const char *name = module->kernels[i].info.name;
-        if (used + strlen(name) + tail_bytes > capacity) {
-            snprintf(list + used, capacity - used, " and %u more", module->info.kernel_count - i);
-            return;
+    if (module->state_bytes > 0 && !module->state)
+        return fail(failure, UNSUPPORTED,
+                    "the driver keeps this module's variables, so they have no address");
+    for (size_t i = 0; module->state && i < module->n_variables; i++) {
+        const Xpud__Variable *variable = module->variables[i];
+        if (strcmp(variable->name, name) == 0) {
+            *address = address_to_pointer(module->state->address + variable->offset);
+            *size = variable->bytes;
+            return true;
         }
-        used += (size_t)snprintf(list + used, capacity - used, "%s%s", i ? ", " : "", name);
     }
+    return fail(failure, NOT_FOUND, "the module has no variable '%.200s' in global memory", name);
 }
 
-xpud_status xpud_module_find_kernel(const xpud_module *module, const char *name,
-                                    const xpud_kernel **kernel)
+xpud_status xpud_module_variable(const xpud_module *module, const char *name, void **address,
+                                 size_t *size)
 {
-    if (kernel)
-        *kernel = NULL;
-    if (!module || !name || !kernel)
+    size_t unwanted;
+    size = size ? size : &unwanted;
+    *size = 0;
+    if (address)
+        *address = NULL;
+    if (!module || !name || !address)
         return error_null();
-    for (uint32_t i = 0; i < module->info.kernel_count; i++) {
-        if (strcmp(module->kernels[i].info.name, name) == 0)
-            return xpud_module_get_kernel(module, i, kernel);
-    }
     struct failure failure;
-    char names[1700];
-    list_kernel_names(module, names, sizeof names);
-    fail(&failure, NOT_FOUND, "there is no kernel '%.200s'; the module has %s", name, names);
-    return error_report(&failure);
+    return error_unless(find_variable(module->reply->module, name, address, size, &failure),
+                        &failure);
 }

@@ -51,7 +51,9 @@ static cl_int check_arg(const struct enqueue_request *request, const struct kern
                                                              : CL_MISALIGNED_SUB_BUFFER_OFFSET;
 }
 
-static cl_int check_kernel(const struct enqueue_request *request, cl_kernel kernel)
+/* Checks the kernel and its arguments, and gives its code for the queue's device. */
+static cl_int check_kernel(const struct enqueue_request *request, cl_kernel kernel,
+                           const xpud_kernel **on_device)
 {
     cl_int error = request_check(request);
     if (error)
@@ -61,11 +63,12 @@ static cl_int check_kernel(const struct enqueue_request *request, cl_kernel kern
     cl_command_queue queue = request->queue;
     if (kernel->context != queue->context)
         return CL_INVALID_CONTEXT;
-    if (!kernel->on_device[queue->device_index])
-        return CL_INVALID_PROGRAM_EXECUTABLE;
+    error = kernel_get_code(kernel, queue->device_index, on_device);
+    if (error)
+        return error;
 
     uint64_t room = queue->device->info->properties->local_mem_size;
-    uint64_t needed = xpud_kernel_get_info(kernel->on_device[queue->device_index])->local_bytes;
+    uint64_t needed = xpud_kernel_get_info(*on_device)->local_bytes;
     for (uint32_t i = 0; i < kernel->info->param_count; i++) {
         error = check_arg(request, &kernel->args[i]);
         if (error)
@@ -200,14 +203,14 @@ static struct launch_command *launch_new(cl_kernel kernel, cl_command_type type)
 static cl_int enqueue_launch(const struct enqueue_request *request, cl_command_type type,
                              cl_kernel kernel, const struct launch_sizes *work)
 {
-    cl_int error = check_kernel(request, kernel);
+    const xpud_kernel *on_device;
+    cl_int error = check_kernel(request, kernel, &on_device);
     if (error)
         return error;
     if (work->dimensions < 1 || work->dimensions > 3)
         return CL_INVALID_WORK_DIMENSION;
     if (range_is_empty(work))
         return command_enqueue_marker(request, type);
-    const xpud_kernel *on_device = kernel->on_device[request->queue->device_index];
     xpud_range range;
     error = plan_range(request->queue->device->info->properties, xpud_kernel_get_info(on_device),
                        work, &range);

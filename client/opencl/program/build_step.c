@@ -5,6 +5,7 @@
 
 #include "client/opencl/context/context.h"
 #include "client/opencl/program/build_options.h"
+#include "client/opencl/program/specialization.h"
 
 /* The source's name has no folder, so that an #include looks in the current one. */
 #define SOURCE_NAME "program.cl"
@@ -112,7 +113,9 @@ cl_int build_step_load(const struct build_task *task, cl_uint device, struct dev
     if (program->origin == PROGRAM_FROM_BINARY)
         return load_code(task, device, &program->builds[device].code, build);
     if (program->origin == PROGRAM_FROM_IL)
-        return load_code(task, device, &program->input, build);
+        return copy_specialized_il(program, &build->code)
+                   ? load_code(task, device, &build->code, build)
+                   : CL_OUT_OF_HOST_MEMORY;
     /* As in clang, this option governs only the names. Programs expect them with NULL options. */
     build->hides_arg_names = task->options && !strstr(task->options, "-cl-kernel-arg-info");
     char *options;
@@ -133,8 +136,8 @@ static cl_int compile_source(const struct build_task *task, cl_uint device, cons
         headers[i] = source_of(task->inputs[i], task->input_names[i]);
     xpud_source source = source_of(task->program, SOURCE_NAME);
     xpud_binary *binary;
-    xpud_status status = xpud_compile(task->program->context->backing[device], &source, headers,
-                                      task->input_count, options, &binary);
+    xpud_status status = xpud_compile_portable(task->program->context->backing[device], &source,
+                                               headers, task->input_count, options, &binary);
     free(headers);
     if (status != XPUD_OK)
         return translate_status(task, status, build);
@@ -143,11 +146,10 @@ static cl_int compile_source(const struct build_task *task, cl_uint device, cons
 
 cl_int build_step_compile(const struct build_task *task, cl_uint device, struct device_build *build)
 {
-    const struct program_code *input = &task->program->input;
     if (task->program->origin == PROGRAM_FROM_IL) {
         build->type = CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT;
-        return code_copy(&build->code, input->data, input->size) ? CL_SUCCESS
-                                                                 : CL_OUT_OF_HOST_MEMORY;
+        return copy_specialized_il(task->program, &build->code) ? CL_SUCCESS
+                                                                : CL_OUT_OF_HOST_MEMORY;
     }
     char *options;
     cl_int error = translate_options(task, device, &options);
@@ -190,8 +192,8 @@ cl_int build_step_link(const struct build_task *task, cl_uint device, struct dev
     for (cl_uint i = 0; i < task->input_count && error == CL_SUCCESS; i++)
         error = copy_object(task->inputs[i], device, &objects[i]);
     if (error == CL_SUCCESS)
-        error =
-            translate_status(task, xpud_link(backing, objects, task->input_count, &binary), build);
+        error = translate_status(
+            task, xpud_link_portable(backing, objects, task->input_count, &binary), build);
     for (cl_uint i = 0; i < task->input_count; i++)
         free((void *)objects[i].data);
     free(objects);

@@ -1,5 +1,6 @@
 #include "client/opencl/program/kernel.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/uio.h>
@@ -7,6 +8,51 @@
 #include "client/opencl/context/context.h"
 #include "client/opencl/program/program.h"
 #include "proto/base/util.h"
+
+/* ---- Device code ---- */
+
+/* A failure is ignored here, since kernel_get_code meets it again. */
+static void prefetch_code(cl_kernel kernel)
+{
+    if (kernel->prefetched)
+        return;
+    kernel->prefetched = true;
+    for (cl_uint i = 0; i < kernel->context->device_count; i++) {
+        const struct device_kernel *on_device = &kernel->on_device[i];
+        if (on_device->executable)
+            xpud_module_prefetch_kernel(on_device->executable->module, on_device->index);
+    }
+}
+
+/* Adds a line to a device's build log, unless the log has it already. */
+static void add_to_log(cl_program program, cl_uint device, const char *line)
+{
+    pthread_mutex_lock(&program->lock);
+    char **log = &program->builds[device].log;
+    const char *before = *log ? *log : "";
+    char *longer;
+    if (!strstr(before, line) && asprintf(&longer, "%s%s\n", before, line) >= 0) {
+        free(*log);
+        *log = longer;
+    }
+    pthread_mutex_unlock(&program->lock);
+}
+
+cl_int kernel_get_code(cl_kernel kernel, cl_uint device, const xpud_kernel **code)
+{
+    const struct device_kernel *on_device = &kernel->on_device[device];
+    if (!on_device->executable)
+        return CL_INVALID_PROGRAM_EXECUTABLE;
+    xpud_status status =
+        xpud_module_get_kernel(on_device->executable->module, on_device->index, code);
+    if (status == XPUD_OK)
+        return CL_SUCCESS;
+    add_to_log(kernel->program, device, xpud_last_error());
+    context_report(kernel->context, status);
+    bool cannot_run = status == XPUD_ERROR_BUILD_FAILED || status == XPUD_ERROR_UNSUPPORTED ||
+                      status == XPUD_ERROR_BAD_MODULE;
+    return cannot_run ? CL_INVALID_PROGRAM_EXECUTABLE : CL_OUT_OF_RESOURCES;
+}
 
 /* ---- Making and releasing ---- */
 
@@ -22,10 +68,9 @@ static void kernel_destroy(struct object *object)
     cl_kernel kernel = CONTAINER_OF(object, struct _cl_kernel, object);
     for (uint32_t i = 0; kernel->args && i < kernel->info->param_count; i++)
         set_arg(&kernel->args[i], (struct kernel_arg){0});
-    for (cl_uint i = 0; kernel->executables && i < kernel->context->device_count; i++)
-        executable_unref(kernel->executables[i]);
+    for (cl_uint i = 0; kernel->on_device && i < kernel->context->device_count; i++)
+        executable_unref(kernel->on_device[i].executable);
     free(kernel->args);
-    free(kernel->executables);
     free(kernel->on_device);
     object_unref(kernel->program);
     free(kernel);
@@ -43,7 +88,20 @@ static bool have_same_params(const xpud_kernel_info *one, const xpud_kernel_info
     return true;
 }
 
-static cl_int find_on_devices(cl_kernel kernel, const char *name)
+/* Searches from `first` on, and then from the start. */
+static bool find_by_name(const xpud_module *module, const char *name, uint32_t first,
+                         uint32_t *index)
+{
+    uint32_t count = xpud_module_get_info(module)->kernel_count;
+    for (uint32_t i = 0; i < count; i++) {
+        *index = (first + i) % count;
+        if (strcmp(program_kernel_name(module, *index), name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static cl_int find_on_devices(cl_kernel kernel, const char *name, uint32_t likely_index)
 {
     cl_program program = kernel->program;
     bool is_missing = false;
@@ -52,12 +110,13 @@ static cl_int find_on_devices(cl_kernel kernel, const char *name)
         const xpud_module *module = program_module(program, device);
         if (!module)
             continue;
-        if (xpud_module_find_kernel(module, name, &kernel->on_device[device]) != XPUD_OK) {
+        struct device_kernel *found = &kernel->on_device[device];
+        if (!find_by_name(module, name, likely_index, &found->index)) {
             is_missing = true;
             continue;
         }
-        kernel->executables[device] = executable_ref(program->builds[device].executable);
-        const xpud_kernel_info *info = xpud_kernel_get_info(kernel->on_device[device]);
+        found->executable = executable_ref(program->builds[device].executable);
+        const xpud_kernel_info *info = xpud_module_get_signature(module, found->index);
         if (kernel->info && !have_same_params(kernel->info, info))
             return CL_INVALID_KERNEL_DEFINITION;
         kernel->info = info;
@@ -69,7 +128,8 @@ static cl_int find_on_devices(cl_kernel kernel, const char *name)
 }
 
 /* With the program's lock held. */
-static cl_int kernel_new(cl_program program, const char *name, cl_kernel *made)
+static cl_int kernel_new(cl_program program, const char *name, uint32_t likely_index,
+                         cl_kernel *made)
 {
     cl_kernel kernel = calloc(1, sizeof *kernel);
     *made = NULL;
@@ -79,9 +139,8 @@ static cl_int kernel_new(cl_program program, const char *name, cl_kernel *made)
     kernel->program = object_ref(program);
     kernel->context = program->context;
     kernel->on_device = calloc(kernel->context->device_count, sizeof *kernel->on_device);
-    kernel->executables = calloc(kernel->context->device_count, sizeof *kernel->executables);
-    cl_int error = kernel->on_device && kernel->executables ? find_on_devices(kernel, name)
-                                                            : CL_OUT_OF_HOST_MEMORY;
+    cl_int error =
+        kernel->on_device ? find_on_devices(kernel, name, likely_index) : CL_OUT_OF_HOST_MEMORY;
     if (error == CL_SUCCESS) {
         kernel->args = calloc(kernel->info->param_count + 1, sizeof *kernel->args);
         error = kernel->args ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY;
@@ -103,8 +162,10 @@ cl_kernel clCreateKernel(cl_program program, const char *kernel_name, cl_int *er
         return object_or_error(NULL, CL_INVALID_VALUE, errcode_ret);
     cl_kernel kernel;
     pthread_mutex_lock(&program->lock);
-    cl_int error = kernel_new(program, kernel_name, &kernel);
+    cl_int error = kernel_new(program, kernel_name, 0, &kernel);
     pthread_mutex_unlock(&program->lock);
+    if (kernel)
+        prefetch_code(kernel);
     return object_or_error(kernel, error, errcode_ret);
 }
 
@@ -117,7 +178,7 @@ static cl_int create_all_kernels(cl_program program, const xpud_module *module, 
 {
     for (uint32_t i = 0; i < xpud_module_get_info(module)->kernel_count; i++) {
         cl_kernel kernel;
-        cl_int error = kernel_new(program, program_kernel_name(module, i), &kernel);
+        cl_int error = kernel_new(program, program_kernel_name(module, i), i, &kernel);
         if (error == CL_INVALID_KERNEL_DEFINITION)
             continue;
         if (error != CL_SUCCESS)
@@ -214,6 +275,7 @@ cl_int clSetKernelArg(cl_kernel kernel, cl_uint arg_index, size_t arg_size, cons
         return CL_INVALID_KERNEL;
     if (arg_index >= kernel->info->param_count)
         return CL_INVALID_ARG_INDEX;
+    prefetch_code(kernel);
     const xpud_param_info *param = kernel->info->params[arg_index];
     struct kernel_arg *arg = &kernel->args[arg_index];
 
@@ -241,6 +303,7 @@ cl_int clSetKernelArgSVMPointer(cl_kernel kernel, cl_uint arg_index, const void 
         return CL_INVALID_KERNEL;
     if (arg_index >= kernel->info->param_count)
         return CL_INVALID_ARG_INDEX;
+    prefetch_code(kernel);
     xpud_arg_kind kind = kernel->info->params[arg_index]->kind;
     if (kind != XPUD_ARG_POINTER && kind != XPUD_ARG_WORD)
         return CL_INVALID_ARG_VALUE;

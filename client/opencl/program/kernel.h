@@ -1,4 +1,10 @@
-/* A kernel object: a name in a built program, and the arguments that have been set. */
+/*
+ * A kernel object: a name in a built program, and the arguments that have been set.
+ *
+ * A device's code for it is made when a launch or a query of its limits first needs that. The
+ * daemon starts on the code earlier, in the background, once the program shows that it wants this
+ * kernel: by creating it by name, or by setting an argument.
+ */
 #pragma once
 
 #include "client/opencl/platform/object.h"
@@ -21,13 +27,25 @@ struct kernel_arg {
     };
 };
 
+/* A kernel's place in the program's build for one device. */
+struct device_kernel {
+    struct executable *executable; /* a reference; NULL where the program is not built */
+    uint32_t index;
+};
+
 struct _cl_kernel {
     struct object object;
     cl_context context;
     cl_program program;
-    const xpud_kernel **on_device; /* by device index; NULL where the program is not built */
-    const xpud_kernel_info *info;  /* from any one device, for the name and the parameters */
+    struct device_kernel *on_device; /* by device index */
+    const xpud_kernel_info *info;    /* the signature on any one device, which has no limits */
     struct kernel_arg *args;
     bool hides_arg_names;
-    struct executable **executables; /* by device index; they keep `on_device` loaded */
+    atomic_bool prefetched;
 };
+
+/*
+ * Gives the kernel for the device with this index, and waits for its code to be made. If the device
+ * cannot run the kernel, the error is CL_INVALID_PROGRAM_EXECUTABLE and the build log says why.
+ */
+cl_int kernel_get_code(cl_kernel kernel, cl_uint device, const xpud_kernel **code);

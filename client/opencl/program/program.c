@@ -36,6 +36,7 @@ static void program_destroy(struct object *object)
     free(program->builds);
     free(program->devices);
     code_fini(&program->input);
+    code_fini(&program->specialized);
     pthread_mutex_destroy(&program->lock);
     object_unref(program->context);
     free(program);
@@ -108,9 +109,7 @@ const xpud_module *program_any_module(cl_program program)
 
 const char *program_kernel_name(const xpud_module *module, uint32_t index)
 {
-    const xpud_kernel *kernel;
-    xpud_module_get_kernel(module, index, &kernel);
-    return xpud_kernel_get_info(kernel)->name;
+    return xpud_module_get_signature(module, index)->name;
 }
 
 /* Takes over `input`, whose data is NULL if memory was short. */

@@ -40,8 +40,9 @@ struct _cl_program {
     cl_uint *devices;        /* their indexes in the context */
     atomic_uint kernel_refs; /* user references to its kernels; any forbids a new build */
 
-    pthread_mutex_t lock;        /* guards `builds`, but is not held while the daemon compiles */
+    pthread_mutex_t lock;        /* guards the rest, but is not held while the daemon compiles */
     struct device_build *builds; /* by device index */
+    struct program_code specialized; /* the IL with the constants that were set; none before that */
 };
 
 struct executable *executable_ref(struct executable *executable);

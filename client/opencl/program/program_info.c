@@ -35,7 +35,7 @@ static cl_int fetch_code(cl_program program, cl_uint index)
     if (build->code.data || !module)
         return CL_SUCCESS;
     xpud_binary *binary;
-    if (xpud_module_get_binary(module, &binary) != XPUD_OK) {
+    if (xpud_module_get_portable(module, &binary) != XPUD_OK) {
         debug_print(xpud_last_error()); /* no callback while the lock is held */
         return CL_OUT_OF_RESOURCES;
     }

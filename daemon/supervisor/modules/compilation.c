@@ -105,10 +105,14 @@ static void write_args(const struct compilation *compilation, const char *index,
     const struct device *device = worker_of(compilation)->device;
     const Xpud__DeviceProperties *properties = device->description.properties;
     const char *const words[] = {
-        "--driver", device->driver->name,
-        "--device", device->uuid_text.text,
-        "--device-version", properties->driver_version,
-        "--cache-dir", compilation->tenant->cache_dir,
+        "--driver",
+        device->driver->name,
+        "--device",
+        device->uuid_text.text,
+        "--device-version",
+        properties->driver_version,
+        "--cache-dir",
+        compilation->tenant->cache_dir,
         properties->n_double_fp_config == 0 ? "--no-double" : NULL,
         compilation->looking_up ? "--only-cached" : NULL,
         options_of_kind[compilation->kind][0],

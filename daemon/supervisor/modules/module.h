@@ -46,14 +46,14 @@ struct module {
     struct module *code;    /* NULL unless it is an instance */
     struct slab *variables; /* an instance's */
 
-    bool is_kernel;         /* it is a kernel module */
-    uint32_t kernel_index;  /* a kernel module's place in its parent */
-    struct module *parent;  /* the lazy module that holds a kernel module; NULL once it has let go */
+    bool is_kernel;        /* it is a kernel module */
+    uint32_t kernel_index; /* a kernel module's place in its parent */
+    struct module *parent; /* the lazy module that holds a kernel module; NULL once it has let go */
 
     /* An instance has these in its `code`. */
     bool lazy;
-    struct map kernels; /* a lazy module's kernel modules, by index */
-    int source_fd;      /* open while the module compiles */
+    struct map kernels;   /* a lazy module's kernel modules, by index */
+    int source_fd;        /* open while the module compiles */
     uint64_t state_bytes; /* of the variables that each instance gets; 0 if it needs none */
     bool state_in_code;
     int compiled_fd;

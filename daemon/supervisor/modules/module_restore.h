@@ -3,7 +3,8 @@
 
 #include "daemon/supervisor/modules/module.h"
 
-/* Gives a new process the modules that are held, with the kernels that have been loaded for them. */
+/* Gives a new process the modules that are held, with the kernels that have been loaded for them.
+ */
 void module_restore_all(struct worker *worker);
 
 /*

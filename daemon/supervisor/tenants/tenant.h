@@ -43,13 +43,13 @@ struct tenant {
     const struct limits *limits; /* in the server's configuration */
     struct limits kept_limits;   /* `limits` points here once the section has gone */
     uint64_t usage[QUOTA_COUNT];
-    uint64_t host_bytes; /* of its slabs on all devices that lie in the host's RAM */
-    uint64_t other_fds;  /* of its slabs, its lazily made kernels and its open requests */
-    long compiling;     /* builds that are running */
-    long cache_lookups; /* compilers that are running only to look in the cache */
+    uint64_t host_bytes;          /* of its slabs on all devices that lie in the host's RAM */
+    uint64_t other_fds;           /* of its slabs, its lazily made kernels and its open requests */
+    long compiling;               /* builds that are running */
+    long cache_lookups;           /* compilers that are running only to look in the cache */
     long background_compilations; /* running or waiting */
-    uint64_t compile_turn; /* when the tenant last started a compiler */
-    bool hashing;          /* a large source is being hashed on the thread pool */
+    uint64_t compile_turn;        /* when the tenant last started a compiler */
+    bool hashing;                 /* a large source is being hashed on the thread pool */
     struct share shares[MAX_DEVICES];
     struct address_space addresses;
     struct list buffers;

@@ -1,7 +1,7 @@
 /*
- * A module's kernels, and the code that the driver has loaded for them. A whole module has one image
- * for all the kernels that the device can run. A lazy module has none: each of its kernels is loaded
- * later as a module of its own, and then attached.
+ * A module's kernels, and the code that the driver has loaded for them. A whole module has one
+ * image for all the kernels that the device can run. A lazy module has none: each of its kernels is
+ * loaded later as a module of its own, and then attached.
  */
 #pragma once
 
@@ -20,7 +20,7 @@ struct kernel_code {
 /* Starts zeroed. */
 struct module_code {
     struct backend_module *image; /* NULL for a lazy module */
-    Xpud__Kernel **kernels; /* as clients see them, without the parameter for the variables */
+    Xpud__Kernel **kernels;       /* as clients see them, without the parameter for the variables */
     struct kernel_code *kernel_code; /* one for each of `kernels` */
     size_t kernel_count;
     Xpud__ModuleState *state; /* the variables' initial values; NULL with no such parameter */

@@ -74,8 +74,9 @@ static bool make_instance(struct resource_task *task)
 {
     struct resource *instance = task->resource;
     const struct resource *slab = instance->variables;
-    return instance->made = initial_values_write(instance->code->module.state, instance->table->device,
-                                                 &slab->memory, slab->imported, &task->failure);
+    return instance->made =
+               initial_values_write(instance->code->module.state, instance->table->device,
+                                    &slab->memory, slab->imported, &task->failure);
 }
 
 /* Writes nothing: a restored instance's variables keep their values from the earlier worker. */
@@ -268,7 +269,8 @@ static void load_instance(struct resource_table *table, const Xpud__Command *com
     struct failure failure;
     struct resource *code = resource_find(table, load->code, &failure);
     struct resource *variables = code ? resource_find(table, load->state, &failure) : NULL;
-    if (variables && (code->module.state || fail(&failure, BAD_MODULE, "the module has no variables"))) {
+    if (variables &&
+        (code->module.state || fail(&failure, BAD_MODULE, "the module has no variables"))) {
         instance.code = code;
         instance.variables = variables;
     }

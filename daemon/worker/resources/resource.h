@@ -34,7 +34,7 @@ struct resource {
     enum resource_kind kind;
     /* Instances, lazy modules, and contexts that have it or had it when a job in flight began. */
     size_t users;
-    bool made;    /* it exists in the driver */
+    bool made;                  /* it exists in the driver */
     struct resource_task *task; /* NULL unless one waits or runs */
 
     /* For a slab. */

@@ -38,12 +38,16 @@ xpud_alloc_options=24 struct_size=0+8 alignment=8+8 device_read_only=16+1 publis
 xpud_pointer_info=24 kind=0+4 base=8+8 size=16+8
 xpud_pool_stats=56 struct_size=0+8 used_bytes=8+8 peak_used_bytes=16+8 block_count=24+8
     pending_bytes=32+8 leased_bytes=40+8 trimmable_bytes=48+8
+xpud_source=24 name=0+8 data=8+8 size=16+8
+xpud_spec_constant=16 id=0+4 size=4+4 value=8+8
+xpud_module_options=40 struct_size=0+8 build_options=8+8 spec_constants=16+8
+    spec_constant_count=24+8 eager=32+8
 xpud_module_info=32 struct_size=0+8 kernel_count=8+4 cached=12+1 build_log=16+8 state_bytes=24+8
 xpud_param_info=56 struct_size=0+8 name=8+8 type_name=16+8 kind=24+4 type=28+4 lanes=32+4 size=36+4
     sign_unknown=40+1 reserved=41+7 qualifiers=48+8
-xpud_kernel_info=72 struct_size=0+8 name=8+8 params=16+8 param_count=24+4 required_group=28+12
+xpud_kernel_info=80 struct_size=0+8 name=8+8 params=16+8 param_count=24+4 required_group=28+12
     max_group_size=40+4 group_size_multiple=44+4 local_bytes=48+8 private_bytes=56+8 attributes=64+8
-xpud_source=24 name=0+8 data=8+8 size=16+8
+    sub_group_size=72+8
 xpud_binary=32 struct_size=0+8 data=8+8 size=16+8 build_log=24+8
 xpud_queue_options=32 struct_size=0+8 job_timeout_ns=8+8 priority=16+4 profiling=20+4
     keep_output=24+8
@@ -99,7 +103,10 @@ VERSIONS = {
         binary_free compile copy_region event_start_time launch_with link module_get_binary
         queue_read_output
     """,
-    "XPUD_3": "last_fault",
+    "XPUD_3": """
+        compile_portable last_fault link_portable module_get_portable module_get_signature
+        module_load_with module_prefetch_kernel module_variable
+    """,
 }
 
 

@@ -83,9 +83,12 @@ static void describe_resources(void)
                 .kind = RESOURCE_SLAB,
                 .memory = {.address = fake_slab_address(i), .size = FAKE_SLAB_BYTES}};
         else
-            worker.resources[i] = (struct resource){.id = i,
-                                                    .kind = RESOURCE_MODULE,
-                                                    .module = {.kernels = kernels, .kernel_code = &worker.kernel_code[i], .kernel_count = LENGTH(kernels)}};
+            worker.resources[i] =
+                (struct resource){.id = i,
+                                  .kind = RESOURCE_MODULE,
+                                  .module = {.kernels = kernels,
+                                             .kernel_code = &worker.kernel_code[i],
+                                             .kernel_count = LENGTH(kernels)}};
     }
     worker.instance_code = worker.resources[MODULE_INSTANCE];
     worker.instance_variables.memory.address = RIG_VARIABLES_ADDRESS;
