@@ -191,3 +191,38 @@ void raw_run(int queue, const Xpud__Job *job, Xpud__Code code, const char *part)
     assert_outcome(message->completion->failure, code, part);
     message_free(message);
 }
+
+void raw_send_source(int socket, Xpud__Request *request, const char *path, const void *data,
+                     size_t size)
+{
+    struct failure failure;
+    Xpud__SourceFile file = XPUD__SOURCE_FILE__INIT;
+    file.path = (char *)path;
+    file.content = (ProtobufCBinaryData){size, (uint8_t *)data};
+    Xpud__ModuleSource source = XPUD__MODULE_SOURCE__INIT;
+    source.main = &file;
+    int fd = memfd_from_message("source", &source.base, &failure);
+    assert_succeeds(fd >= 0);
+    request->id = UINT64_MAX;
+    raw_send(socket, &request->base, fd);
+    close(fd);
+}
+
+size_t raw_count_made_kernels(const struct daemon *daemon, const char *path, const void *data,
+                              size_t size)
+{
+    struct raw_client client = raw_client_open(daemon);
+    Xpud__LoadModuleWith load = XPUD__LOAD_MODULE_WITH__INIT;
+    load.context = client.context;
+    load.lazy = true;
+    raw_send_source(client.socket, &RAW_REQUEST(LOAD_MODULE_WITH, load_module_with, &load), path,
+                    data, size);
+    Xpud__Reply *reply = raw_receive(client.socket, &xpud__reply__descriptor, NULL);
+    assert_outcome(reply->failure, XPUD__CODE__OK, "");
+    size_t count = 0;
+    for (size_t i = 0; i < reply->module->n_kernels; i++)
+        count += !reply->module->kernels[i]->needs_code;
+    message_free(reply);
+    close(client.socket);
+    return count;
+}

@@ -58,3 +58,14 @@ void raw_load_kernel(const struct raw_client *client, const char *bundle_name, c
  * must contain `part`.
  */
 void raw_run(int queue, const Xpud__Job *job, Xpud__Code code, const char *part);
+
+/* Sends a request with a ModuleSource of one file, and does not wait for the reply. */
+void raw_send_source(int socket, Xpud__Request *request, const char *path, const void *data,
+                     size_t size);
+
+/*
+ * Loads a file lazily on a connection of its own, and counts the kernels that have code. If another
+ * client has loaded the same file under the same path, the two share the module.
+ */
+size_t raw_count_made_kernels(const struct daemon *daemon, const char *path, const void *data,
+                              size_t size);

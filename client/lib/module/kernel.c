@@ -4,6 +4,7 @@
 
 #include "client/lib/base/error.h"
 #include "client/lib/module/module.h"
+#include "proto/base/message.h"
 
 /*
  * A program that has looked up a quarter of a module's kernels, and at least three, is likely to

@@ -10,6 +10,8 @@
 #include "client/source/source.h"
 #include "proto/base/file.h"
 
+#define UNNAMED_MODULE "module.cl"
+
 static void unload_in_daemon(const xpud_context *context, uint64_t id)
 {
     Xpud__UnloadModule message = XPUD__UNLOAD_MODULE__INIT;
@@ -204,7 +206,7 @@ xpud_status xpud_module_load_with(xpud_context *context, const xpud_source *sour
         return error_report(&failure);
     if (!context || !source || !source->data || !module || !constants_have_values(&own))
         return error_null();
-    const xpud_source named = {source->name ? source->name : "module.cl", source->data,
+    const xpud_source named = {source->name ? source->name : UNNAMED_MODULE, source->data,
                                source->size};
     int source_fd = source_pack_specialized(&named, own.build_options, own.spec_constants,
                                             own.spec_constant_count, &failure);
@@ -214,8 +216,13 @@ xpud_status xpud_module_load_with(xpud_context *context, const xpud_source *sour
 xpud_status xpud_module_load(xpud_context *context, const char *name, const void *data, size_t size,
                              const char *options, xpud_module **module)
 {
-    const xpud_module_options with = {.struct_size = sizeof with, .build_options = options};
-    return xpud_module_load_with(context, &(xpud_source){name, data, size}, &with, module);
+    if (module)
+        *module = NULL;
+    if (!context || !data || !module)
+        return error_null();
+    struct failure failure;
+    int source_fd = source_pack_memory(name ? name : UNNAMED_MODULE, data, size, options, &failure);
+    return load_from_source(context, source_fd, false, module, &failure);
 }
 
 xpud_status xpud_module_load_builtin(xpud_context *context, xpud_module **module)

@@ -62,9 +62,13 @@ cl_device_id device_new(const xpud_device_info *info)
         .properties = *info->properties,
     };
     object_init(&copy->device.object, OBJECT_DEVICE, NULL);
-    for (uint32_t i = 0; i < info->properties->sub_group_size_count; i++)
-        copy->device.group_multiple =
-            MAX(copy->device.group_multiple, info->properties->sub_group_sizes[i]);
+    cl_device_id device = &copy->device;
+    device->sub_group_size_count =
+        MIN(info->properties->sub_group_size_count, LENGTH(device->sub_group_sizes));
+    for (size_t i = 0; i < device->sub_group_size_count; i++) {
+        device->sub_group_sizes[i] = info->properties->sub_group_sizes[i];
+        device->group_multiple = MAX(device->group_multiple, info->properties->sub_group_sizes[i]);
+    }
     copy->info.properties = &copy->properties;
     copy->properties.sub_group_sizes = NULL;
     copy->properties.sub_group_size_count = 0;
@@ -81,6 +85,11 @@ void device_free(cl_device_id device)
     struct device_copy *copy = CONTAINER_OF(device, struct device_copy, device);
     free(copy->strings);
     free(copy);
+}
+
+bool device_has_halves(cl_device_id device)
+{
+    return device->info->properties->half_fp_config != 0;
 }
 
 bool device_has_doubles(cl_device_id device)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "client/opencl/platform/device.h"
+#include "client/opencl/platform/features.h"
 #include "client/opencl/platform/platform.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"
@@ -11,6 +12,25 @@
 #define LARGEST_TYPE_BYTES 128
 /* xpud's limit for a kernel's parameters together. */
 #define PARAMETER_BYTES 4096
+
+/* Debian 12's headers are older than cl_ext_float_atomics. */
+#ifndef CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT
+#define CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT 0x4231
+#define CL_DEVICE_DOUBLE_FP_ATOMIC_CAPABILITIES_EXT 0x4232
+#define CL_DEVICE_HALF_FP_ATOMIC_CAPABILITIES_EXT 0x4233
+#define CL_DEVICE_GLOBAL_FP_ATOMIC_ADD_EXT (1 << 1)
+#define CL_DEVICE_GLOBAL_FP_ATOMIC_MIN_MAX_EXT (1 << 2)
+#define CL_DEVICE_LOCAL_FP_ATOMIC_ADD_EXT (1 << 17)
+#define CL_DEVICE_LOCAL_FP_ATOMIC_MIN_MAX_EXT (1 << 18)
+#endif
+
+#define ATOMIC_CAPABILITIES                                               \
+    (CL_DEVICE_ATOMIC_ORDER_RELAXED | CL_DEVICE_ATOMIC_ORDER_ACQ_REL |    \
+     CL_DEVICE_ATOMIC_ORDER_SEQ_CST | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP | \
+     CL_DEVICE_ATOMIC_SCOPE_DEVICE | CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES)
+#define FLOAT_ATOMIC_CAPABILITIES                                                  \
+    (CL_DEVICE_GLOBAL_FP_ATOMIC_ADD_EXT | CL_DEVICE_GLOBAL_FP_ATOMIC_MIN_MAX_EXT | \
+     CL_DEVICE_LOCAL_FP_ATOMIC_ADD_EXT | CL_DEVICE_LOCAL_FP_ATOMIC_MIN_MAX_EXT)
 
 /* A query, the size of its answer's type, and the answer. */
 struct numeric_answer {
@@ -37,11 +57,10 @@ static const struct numeric_answer constants[] = {
     {CL_DEVICE_EXECUTION_CAPABILITIES, sizeof(cl_bitfield), CL_EXEC_KERNEL},
     {CL_DEVICE_QUEUE_ON_HOST_PROPERTIES, sizeof(cl_bitfield), CL_QUEUE_PROFILING_ENABLE},
     {CL_DEVICE_SVM_CAPABILITIES, sizeof(cl_bitfield), CL_DEVICE_SVM_COARSE_GRAIN_BUFFER},
-    {CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES, sizeof(cl_bitfield),
-     CL_DEVICE_ATOMIC_ORDER_RELAXED | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP},
-    {CL_DEVICE_ATOMIC_FENCE_CAPABILITIES, sizeof(cl_bitfield),
-     CL_DEVICE_ATOMIC_ORDER_RELAXED | CL_DEVICE_ATOMIC_ORDER_ACQ_REL |
-         CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP},
+    {CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES, sizeof(cl_bitfield), ATOMIC_CAPABILITIES},
+    {CL_DEVICE_ATOMIC_FENCE_CAPABILITIES, sizeof(cl_bitfield), ATOMIC_CAPABILITIES},
+    {CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT, sizeof(cl_bool), CL_TRUE},
+    {CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT, sizeof(cl_bool), CL_TRUE},
 };
 
 /* The queries that are answered with zeros, because we lack the feature or have no preference. */
@@ -78,14 +97,9 @@ static const struct {
     {CL_DEVICE_PARTITION_PROPERTIES, sizeof(cl_device_partition_property)},
     {CL_DEVICE_PARTITION_AFFINITY_DOMAIN, sizeof(cl_bitfield)},
     {CL_DEVICE_PARTITION_TYPE, sizeof(cl_device_partition_property)},
-    {CL_DEVICE_MAX_NUM_SUB_GROUPS, sizeof(cl_uint)},
     {CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS, sizeof(cl_bool)},
     {CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT, sizeof(cl_bool)},
-    {CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT, sizeof(cl_bool)},
-    {CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT, sizeof(cl_bool)},
-    {CL_DEVICE_HALF_FP_CONFIG, sizeof(cl_bitfield)},
-    {CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF, sizeof(cl_uint)},
-    {CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF, sizeof(cl_uint)},
+    {CL_DEVICE_HALF_FP_ATOMIC_CAPABILITIES_EXT, sizeof(cl_bitfield)},
     {CL_DEVICE_BUILT_IN_KERNELS, sizeof ""},
     {CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION, 0},
     {CL_DEVICE_ERROR_CORRECTION_SUPPORT, sizeof(cl_bool)},
@@ -104,18 +118,11 @@ static const cl_name_version languages[] = {
     {CL_MAKE_VERSION(3, 0, 0), "OpenCL C"},
 };
 
-/* A device without doubles has all but the last. */
-static const cl_name_version features[] = {
-    {CL_MAKE_VERSION(3, 0, 0), "__opencl_c_int64"},
-    {CL_MAKE_VERSION(3, 0, 0), "__opencl_c_program_scope_global_variables"},
-    {CL_MAKE_VERSION(3, 0, 0), "__opencl_c_fp64"},
-};
-
-#define IL_NAMES "SPIR-V_1.0 SPIR-V_1.1 SPIR-V_1.2"
+#define IL_NAMES "SPIR-V_1.0 SPIR-V_1.1 SPIR-V_1.2 SPIR-V_1.3 SPIR-V_1.4"
 static const cl_name_version ils[] = {
-    {CL_MAKE_VERSION(1, 0, 0), "SPIR-V"},
-    {CL_MAKE_VERSION(1, 1, 0), "SPIR-V"},
-    {CL_MAKE_VERSION(1, 2, 0), "SPIR-V"},
+    {CL_MAKE_VERSION(1, 0, 0), "SPIR-V"}, {CL_MAKE_VERSION(1, 1, 0), "SPIR-V"},
+    {CL_MAKE_VERSION(1, 2, 0), "SPIR-V"}, {CL_MAKE_VERSION(1, 3, 0), "SPIR-V"},
+    {CL_MAKE_VERSION(1, 4, 0), "SPIR-V"},
 };
 
 /* One UUID serves all devices and all releases, because they all accept the same binaries. */
@@ -193,6 +200,8 @@ static cl_int answer_property(struct info_answer answer, cl_device_id device, cl
     const xpud_device_properties *has = device->info->properties;
     const size_t word = sizeof(cl_uint);
     const bool doubles = device_has_doubles(device);
+    const bool halves = device_has_halves(device);
+    const uint64_t float_atomics = device_has_float_atomics(device) ? FLOAT_ATOMIC_CAPABILITIES : 0;
     const struct numeric_answer numbers[] = {
         {CL_DEVICE_TYPE, sizeof(cl_device_type), device->type},
         {CL_DEVICE_VENDOR_ID, word, vendor_id(has->vendor)},
@@ -217,6 +226,14 @@ static cl_int answer_property(struct info_answer answer, cl_device_id device, cl
         {CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof(cl_bool), device->type == CL_DEVICE_TYPE_CPU},
         {CL_DEVICE_PROFILING_TIMER_RESOLUTION, sizeof(size_t),
          MAX(has->profiling_timer_resolution, 1)},
+        {CL_DEVICE_MAX_NUM_SUB_GROUPS, word, has->max_num_sub_groups},
+        {CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT, sizeof(cl_bitfield), float_atomics},
+        {CL_DEVICE_DOUBLE_FP_ATOMIC_CAPABILITIES_EXT, sizeof(cl_bitfield), float_atomics},
+        {CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF, word,
+         halves ? MAX(has->preferred_vector_width_half, 1) : 0},
+        {CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF, word,
+         halves ? MAX(has->native_vector_width_half, 1) : 0},
+        {CL_DEVICE_HALF_FP_CONFIG, sizeof(cl_bitfield), fp_config(has->half_fp_config)},
         {CL_DEVICE_SINGLE_FP_CONFIG, sizeof(cl_bitfield), fp_config(has->single_fp_config)},
         {CL_DEVICE_DOUBLE_FP_CONFIG, sizeof(cl_bitfield), fp_config(has->double_fp_config)},
         {CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR, word, has->preferred_vector_width_char},
@@ -286,16 +303,18 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name, size_t pa
     case CL_DEVICE_OPENCL_C_ALL_VERSIONS:
         return answer_bytes(answer, languages, sizeof languages);
     case CL_DEVICE_OPENCL_C_FEATURES:
-        return answer_bytes(answer, features,
-                            sizeof features - (device_has_doubles(device) ? 0 : sizeof *features));
+        return features_answer_language(answer, device);
     case CL_DEVICE_IL_VERSION:
         return answer_text(answer, IL_NAMES);
     case CL_DEVICE_ILS_WITH_VERSION:
         return answer_bytes(answer, ils, sizeof ils);
     case CL_DEVICE_EXTENSIONS:
-        return platform_answer_extensions(answer, device, false);
+        return features_answer_extensions(answer, device, false);
     case CL_DEVICE_EXTENSIONS_WITH_VERSION:
-        return platform_answer_extensions(answer, device, true);
+        return features_answer_extensions(answer, device, true);
+    case CL_DEVICE_SUB_GROUP_SIZES_INTEL:
+        return answer_bytes(answer, device->sub_group_sizes,
+                            device->sub_group_size_count * sizeof(size_t));
     case CL_DEVICE_MAX_WORK_ITEM_SIZES:
         return answer_item_sizes(answer, device);
     default:

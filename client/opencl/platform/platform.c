@@ -5,6 +5,7 @@
 
 #include "client/opencl/platform/device.h"
 #include "client/opencl/platform/discovery.h"
+#include "client/opencl/platform/features.h"
 #include "proto/base/util.h"
 
 #define DEVICE_TYPES                                                    \
@@ -12,42 +13,6 @@
      CL_DEVICE_TYPE_ACCELERATOR | CL_DEVICE_TYPE_CUSTOM)
 
 struct _cl_platform_id the_platform = {{.dispatch = &dispatch_table, .kind = OBJECT_PLATFORM}};
-
-static const struct {
-    const char *name;
-    bool needs_doubles;
-} extensions[] = {
-    {"cl_khr_byte_addressable_store", false},
-    {"cl_khr_device_uuid", false},
-    {"cl_khr_extended_versioning", false},
-    {"cl_khr_fp64", true},
-    {"cl_khr_global_int32_base_atomics", false},
-    {"cl_khr_global_int32_extended_atomics", false},
-    {"cl_khr_icd", false},
-    {"cl_khr_il_program", false},
-    {"cl_khr_int64_base_atomics", false},
-    {"cl_khr_int64_extended_atomics", false},
-    {"cl_khr_local_int32_base_atomics", false},
-    {"cl_khr_local_int32_extended_atomics", false},
-};
-
-cl_int platform_answer_extensions(struct info_answer answer, cl_device_id device,
-                                  bool with_versions)
-{
-    cl_name_version list[LENGTH(extensions)] = {0};
-    char text[sizeof list];
-    char *end = text;
-    size_t count = 0;
-    for (size_t i = 0; i < LENGTH(extensions); i++) {
-        if (extensions[i].needs_doubles && !(device && device_has_doubles(device)))
-            continue;
-        end += sprintf(end, "%s%s", count ? " " : "", extensions[i].name);
-        list[count].version = CL_MAKE_VERSION(1, 0, 0);
-        snprintf(list[count++].name, sizeof list->name, "%s", extensions[i].name);
-    }
-    return with_versions ? answer_bytes(answer, list, count * sizeof *list)
-                         : answer_text(answer, text);
-}
 
 /* NULL stands for the default platform, and a loader that passes it on has chosen this one. */
 static bool platform_is_ours(cl_platform_id platform)
@@ -88,9 +53,9 @@ cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info param_name,
     case CL_PLATFORM_ICD_SUFFIX_KHR:
         return answer_text(answer, "XPUD");
     case CL_PLATFORM_EXTENSIONS:
-        return platform_answer_extensions(answer, NULL, false);
+        return features_answer_extensions(answer, NULL, false);
     case CL_PLATFORM_EXTENSIONS_WITH_VERSION:
-        return platform_answer_extensions(answer, NULL, true);
+        return features_answer_extensions(answer, NULL, true);
     case CL_PLATFORM_HOST_TIMER_RESOLUTION:
         return answer_ulong(answer, 1);
     default:
@@ -133,6 +98,7 @@ void *clGetExtensionFunctionAddress(const char *func_name)
     } functions[] = {
         {"clIcdGetPlatformIDsKHR", clIcdGetPlatformIDsKHR},
         {"clCreateProgramWithILKHR", clCreateProgramWithIL},
+        {"clGetKernelSubGroupInfoKHR", clGetKernelSubGroupInfo},
     };
     for (size_t i = 0; func_name && i < LENGTH(functions); i++) {
         if (strcmp(func_name, functions[i].name) == 0)

@@ -12,10 +12,3 @@ struct _cl_platform_id {
 };
 
 extern struct _cl_platform_id the_platform;
-
-/*
- * Answers with a device's extensions or, for a NULL device, with those that all devices have. The
- * answer is text, or with `with_versions` an array of cl_name_version.
- */
-cl_int platform_answer_extensions(struct info_answer answer, cl_device_id device,
-                                  bool with_versions);

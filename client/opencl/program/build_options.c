@@ -10,19 +10,8 @@
 #define SPACES " \t\r\n\v\f"
 
 /* The macros must agree with what the device's queries say. */
-#define PLATFORM_MACROS                                                                   \
-    "-U__OPENCL_VERSION__ -D__OPENCL_VERSION__=300 -Ucl_khr_fp16 -Ucl_ext_float_atomics " \
-    "-Ucl_intel_subgroups -Ucl_khr_subgroups -Ucl_khr_subgroup_ballot "                   \
-    "-Ucl_khr_subgroup_clustered_reduce -Ucl_khr_subgroup_extended_types "                \
-    "-Ucl_khr_subgroup_non_uniform_arithmetic -Ucl_khr_subgroup_non_uniform_vote "        \
-    "-Ucl_khr_subgroup_shuffle -Ucl_khr_subgroup_shuffle_relative"
-
-/* OpenCL C 2.0 always has these features, and older versions have no such macros. */
-#define VERSION_3_MACROS                                                           \
-    " -U__opencl_c_atomic_order_acq_rel -U__opencl_c_atomic_order_seq_cst"         \
-    " -U__opencl_c_atomic_scope_all_devices -U__opencl_c_atomic_scope_device"      \
-    " -U__opencl_c_generic_address_space -U__opencl_c_subgroups"                   \
-    " -U__opencl_c_work_group_collective_functions"
+#define PLATFORM_MACROS "-U__OPENCL_VERSION__ -D__OPENCL_VERSION__=300"
+#define NO_HALVES_MACROS " -Ucl_khr_fp16"
 #define NO_DOUBLES_MACROS " -Ucl_khr_fp64 -U__opencl_c_fp64"
 
 /* Linker options that only permit optimisations, so they are accepted and ignored. */
@@ -117,8 +106,7 @@ cl_int build_options_translate(const char *options, cl_device_id device, char **
         return CL_OUT_OF_HOST_MEMORY;
     }
     fputs(device_has_doubles(device) ? PLATFORM_MACROS : PLATFORM_MACROS NO_DOUBLES_MACROS, out);
-    if (strstr(text, "-cl-std=CL3.0"))
-        fputs(VERSION_3_MACROS, out);
+    fputs(device_has_halves(device) ? "" : NO_HALVES_MACROS, out);
     cl_int error = write_words(out, text, word) ? CL_SUCCESS : CL_INVALID_BUILD_OPTIONS;
     fputs(" -I.", out);
     bool is_whole = !ferror(out);

@@ -9,7 +9,7 @@ import unittest
 from pathlib import Path
 
 from harness.simulated_cuda import EXCLUSIVE, PROHIBITED, build_cuda
-from harness.xpuctl import DEADLINE_S, FAILED, PREFIX, Case, main, wait_until
+from harness.xpuctl import DEADLINE_S, FAILED, PREFIX, Case, main, needs_compiler, wait_until
 
 PTX = ".version 6.0\n.target sm_70\n.address_size 64\n.visible .entry k() { ret; }\n"
 RUN = ["run", "k.ptx", "k", "--global", "1", "--device", "0"]
@@ -140,6 +140,14 @@ class Stacks(CudaCase):
         self.start_with(65, "[limits]\nmemory = 64M\n")
         self.assert_refused(RUN, "kernel k has 65.0 KiB of private memory", "takes 128 MiB",
                             "memory = 64.0 MiB")
+        self.wait_for_usual_stacks(1)
+
+    @needs_compiler
+    def test_a_kernel_that_is_made_lazily_is_charged_for_its_stacks(self):
+        self.start_with(65, "[limits]\nmemory = 64M\n")
+        Path("two.cl").write_text("kernel void first(void) {} kernel void second(void) {}")
+        self.assert_refused(["run", "two.cl", "second", "--global", "1", "--device", "0"],
+                            "kernel second has 65.0 KiB of private memory", "memory = 64.0 MiB")
         self.wait_for_usual_stacks(1)
 
     def test_stacks_cannot_take_the_room_for_newcomers(self):

@@ -82,7 +82,7 @@ START_TEST(the_device_is_the_daemons)
     ck_assert_uint_eq(number, info->is_gpu ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_CPU);
     assert_cl(clGetDeviceInfo(cl.device, CL_DEVICE_EXTENSIONS, sizeof text, text, NULL));
     assert_contains(text, "cl_khr_il_program");
-    ck_assert_ptr_null(strstr(text, "cl_khr_fp16"));
+    ck_assert_ptr_null(strstr(text, "image"));
 
     cl_uint count;
     assert_cl_error(clGetDeviceIDs(cl.platform, CL_DEVICE_TYPE_CUSTOM, 0, NULL, &count),

@@ -1,0 +1,15 @@
+/*
+ * The extensions and OpenCL C features that a device reports. They must agree with the macros that
+ * the compiler defines for it, in daemon/compiler/frontend/features.c.
+ */
+#pragma once
+
+#include "client/opencl/platform/answer.h"
+
+/* With a NULL `device`, this lists the platform's extensions: those that every device has. */
+cl_int features_answer_extensions(struct info_answer answer, cl_device_id device,
+                                  bool with_versions);
+
+cl_int features_answer_language(struct info_answer answer, cl_device_id device);
+
+bool device_has_float_atomics(cl_device_id device);
