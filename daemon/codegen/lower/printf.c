@@ -1,5 +1,6 @@
 #include "daemon/codegen/lower/printf.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "daemon/codegen/ir/address.h"
@@ -10,6 +11,10 @@
 /* What one call of __xpud_print takes. */
 #define MAX_VALUES 32
 
+/* The most %F conversions in one call. Each doubles the number of its formats; see choose_format.
+ */
+#define MAX_CAPITAL_FS 8
+
 /* As in "%-8.3v4hlf". */
 struct conversion {
     struct span layout; /* the flags, the width and the precision */
@@ -17,6 +22,11 @@ struct conversion {
     unsigned lanes;     /* 0 for a scalar */
     unsigned bits;      /* of an integer, as the length modifier says; 0 if there is none */
     char letter;
+};
+
+struct capital_f {
+    size_t place; /* of its letter in the format */
+    LLVMValueRef value;
 };
 
 struct printer {
@@ -33,6 +43,8 @@ struct printer {
     struct buffer format;
     LLVMValueRef values[MAX_VALUES];
     unsigned value_count;
+    struct capital_f capital_fs[MAX_CAPITAL_FS];
+    unsigned capital_f_count;
 };
 
 /* ---- Strings ---- */
@@ -118,10 +130,49 @@ static void print_values(struct printer *printer, LLVMValueRef format)
     printer->value_count = 0;
 }
 
+static LLVMValueRef is_finite(const struct printer *printer, LLVMValueRef value)
+{
+    LLVMTypeRef type = LLVMTypeOf(value);
+    LLVMValueRef size = ir_call_intrinsic(printer->builder, "llvm.fabs", &type, 1, &value, 1);
+    return LLVMBuildFCmp(printer->builder, LLVMRealOLT, size, LLVMConstReal(type, INFINITY), "");
+}
+
+/*
+ * NVIDIA's printf has no %F. That prints a finite number as %f does, and any other as %E does. So
+ * there is a format for each combination of the two, and the values choose one.
+ */
+static LLVMValueRef choose_format(struct printer *printer)
+{
+    struct buffer *format = &printer->format;
+    if (printer->capital_f_count == 0 || format->failed)
+        return add_string(printer, buffer_span(format));
+    size_t stride = format->blob.size + 1;
+    struct buffer all = {0};
+    for (unsigned choice = 0; choice < 1U << printer->capital_f_count; choice++) {
+        for (unsigned i = 0; i < printer->capital_f_count; i++)
+            format->blob.data[printer->capital_fs[i].place] = choice >> i & 1 ? 'E' : 'f';
+        buffer_add(&all, span_of(format->blob.data, stride));
+    }
+    LLVMValueRef chosen = add_string(printer, buffer_span(&all));
+    format->failed = all.failed;
+    buffer_fini(&all);
+
+    LLVMContextRef context = printer->context;
+    for (unsigned i = 0; i < printer->capital_f_count; i++) {
+        LLVMValueRef step =
+            LLVMBuildSelect(printer->builder, is_finite(printer, printer->capital_fs[i].value),
+                            ir_int64(context, 0), ir_int64(context, stride << i), "");
+        chosen =
+            LLVMBuildGEP2(printer->builder, LLVMInt8TypeInContext(context), chosen, &step, 1, "");
+    }
+    return chosen;
+}
+
 static void print_so_far(struct printer *printer)
 {
-    print_values(printer, add_string(printer, buffer_span(&printer->format)));
+    print_values(printer, choose_format(printer));
     buffer_clear(&printer->format);
+    printer->capital_f_count = 0;
 }
 
 /* ---- Formats ---- */
@@ -249,7 +300,9 @@ static void add_scalar(struct printer *printer, const struct conversion *convers
                        LLVMValueRef value)
 {
     static const struct conversion of_star = {.letter = 'd'};
-    if (printer->value_count + conversion->stars >= MAX_VALUES)
+    bool is_capital_f = conversion->letter == 'F';
+    if (printer->value_count + conversion->stars >= MAX_VALUES ||
+        (is_capital_f && printer->capital_f_count == MAX_CAPITAL_FS))
         print_so_far(printer);
     for (unsigned i = 0; i < conversion->stars; i++)
         printer->values[printer->value_count++] =
@@ -259,6 +312,9 @@ static void add_scalar(struct printer *printer, const struct conversion *convers
     bool is_long = LLVMTypeOf(value) == LLVMInt64TypeInContext(printer->context);
     buffer_printf(&printer->format, "%%%.*s%s%c", SPAN_ARGS(conversion->layout),
                   is_long ? "ll" : "", conversion->letter);
+    if (is_capital_f)
+        printer->capital_fs[printer->capital_f_count++] =
+            (struct capital_f){printer->format.blob.size - 1, value};
 }
 
 /* Takes the conversion's arguments. False if they are missing or of the wrong kinds. */
@@ -286,7 +342,8 @@ static bool add_conversion(struct printer *printer, const struct conversion *con
     return true;
 }
 
-/* OpenCL leaves a wrong conversion undefined. It is printed as it stands, which shows the mistake. */
+/* OpenCL leaves a wrong conversion undefined. It is printed as it stands, which shows the mistake.
+ */
 static void print_known_format(struct printer *printer, struct span format)
 {
     while (format.size) {
@@ -342,7 +399,8 @@ bool printf_lower(LLVMValueRef call, const struct variable_layout *state, struct
         ok = print_unknown_format(&printer, LLVMGetOperand(call, 0), failure);
     /* The sign alone gives OpenCL's result, which is 0 or -1. */
     if (ok)
-        ir_replace(call, LLVMBuildAShr(printer.builder, printer.results, ir_int32(context, 31), ""));
+        ir_replace(call,
+                   LLVMBuildAShr(printer.builder, printer.results, ir_int32(context, 31), ""));
     ok = ok && (!printer.format.failed || fail_no_memory(failure));
     LLVMDisposeBuilder(printer.builder);
     buffer_fini(&printer.format);

@@ -5,8 +5,8 @@
 
 #include "daemon/codegen/ir/module.h"
 #include "daemon/codegen/ir/value.h"
+#include "daemon/codegen/nvptx/atomics.h"
 #include "daemon/codegen/nvptx/entry.h"
-#include "daemon/codegen/nvptx/ordering.h"
 #include "daemon/codegen/nvptx/primitives.h"
 #include "daemon/codegen/nvptx/stamp.h"
 
@@ -76,10 +76,9 @@ static void choose_inlining(LLVMValueRef function)
 
 static void prepare_definitions(LLVMModuleRef module)
 {
-    IR_FOR_EACH_VARIABLE(variable, module)
-    hide(variable);
-    IR_FOR_EACH_FUNCTION(function, module)
-    {
+    IR_FOR_EACH_VARIABLE (variable, module)
+        hide(variable);
+    IR_FOR_EACH_FUNCTION (function, module) {
         hide(function);
         choose_inlining(function);
     }
@@ -87,7 +86,7 @@ static void prepare_definitions(LLVMModuleRef module)
 
 static void flush_denormals(LLVMModuleRef module)
 {
-    IR_FOR_EACH_FUNCTION(function, module) {
+    IR_FOR_EACH_FUNCTION (function, module) {
         if (!LLVMIsDeclaration(function))
             LLVMAddTargetDependentFunctionAttr(function, "denormal-fp-math-f32",
                                                "preserve-sign,preserve-sign");
@@ -108,7 +107,7 @@ static bool transform(const struct lowered_module *lowered, LLVMTargetMachineRef
         flush_denormals(lowered->module);
     if (!ir_run_passes(lowered->module, "default<O3>", machine, failure))
         return false;
-    nvptx_spell_out_orderings(lowered->module, builder);
+    nvptx_prepare_atomics(lowered->module, builder);
     for (size_t i = 0; i < lowered->kernel_count; i++) {
         if (entries[i].stamp)
             nvptx_add_stamp(&entries[i], builder);

@@ -118,8 +118,7 @@ static LLVMValueRef value_of(const struct nvptx_entry *entry, LLVMBuilderRef bui
 
 void nvptx_replace_primitives(const struct nvptx_entry *entry, LLVMBuilderRef builder)
 {
-    IR_FOR_EACH_INSTRUCTION(call, entry->function)
-    {
+    IR_FOR_EACH_INSTRUCTION (call, entry->function) {
         LLVMValueRef callee = ir_callee(call);
         if (!callee || !LLVMIsDeclaration(callee))
             continue;

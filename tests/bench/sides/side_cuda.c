@@ -5,12 +5,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/code/ptx_convention.h"
 #include "proto/base/util.h"
 #include "tests/bench/sides/cuda_table.h"
 #include "tests/bench/sides/side.h"
 #include "tests/bench/sides/spin_ptx.h"
 
 #define SHORT_JOB_CYCLES 100000
+
+/* A launch's result, value and length, and the two parameters that our compiler adds. */
+#define MAX_PARAMS 5
 
 struct cuda_session {
     struct bench_session base;
@@ -139,8 +143,11 @@ static bool load_kernels(struct cuda_session *session, const struct target *targ
     for (size_t i = 0; result == CU_OK && i < KERNEL_COUNT; i++) {
         if (i == KERNEL_SPIN && !session->base.options.spins)
             continue;
-        const char *name = i == KERNEL_SPIN ? SPIN_PTX_KERNEL : kernel_infos[i].name;
-        result = cuda.module_function(&session->kernels[i], session->module, name);
+        char *name =
+            i == KERNEL_SPIN ? strdup(SPIN_PTX_KERNEL) : ptx_entry_name(kernel_infos[i].name);
+        result = name ? cuda.module_function(&session->kernels[i], session->module, name)
+                      : CU_OUT_OF_MEMORY;
+        free(name);
     }
     blob_fini(&image);
     return cuda_check(result, "load the kernels", failure);
@@ -222,11 +229,24 @@ static bool record_event(struct cuda_session *session, struct failure *failure)
     return cuda_check(cuda.event_record(*event, session->stream), "record an event", failure);
 }
 
+/* The kernels are asked for no start stamp. The driver reads only the parameters that one has. */
+static void list_params(const struct bench_launch *job, void *params[MAX_PARAMS])
+{
+    static struct ptx_range range = {.dimensions = 1};
+    static struct ptx_stamp no_stamp;
+    params[0] = (void *)&job->result;
+    params[1] = (void *)&job->value;
+    params[2] = (void *)&job->length;
+    params[kernel_infos[job->kernel].arg_count] = &range;
+    params[kernel_infos[job->kernel].arg_count + 1] = &no_stamp;
+}
+
 static bool launch(struct bench_session *base, const struct bench_launch *job,
                    struct failure *failure)
 {
     struct cuda_session *session = session_of(base);
-    void *params[] = {(void *)&job->result, (void *)&job->value, (void *)&job->length};
+    void *params[MAX_PARAMS];
+    list_params(job, params);
     bool follows = base->options.timing == TIMING_NEIGHBOURS && session->recorded_count > 0;
     if (session->events && !follows && !record_event(session, failure))
         return false;
@@ -270,12 +290,10 @@ static bool wait_all(struct bench_session *base, uint64_t *device_ns, struct fai
 /* ---- Replays ---- */
 
 static struct cu_kernel_node describe_step(struct cuda_session *session, uint32_t step,
-                                           void *params[3])
+                                           void *params[MAX_PARAMS])
 {
     struct bench_launch *job = &session->steps[step];
-    params[0] = &job->result;
-    params[1] = &job->value;
-    params[2] = &job->length;
+    list_params(job, params);
     return (struct cu_kernel_node){.function = session->kernels[job->kernel],
                                    .grid = {1, 1, 1},
                                    .block = {1, 1, 1},
@@ -289,7 +307,7 @@ static bool record(struct bench_session *base, const struct bench_launch steps[R
     memcpy(session->steps, steps, sizeof session->steps);
     enum cu_result result = cuda.graph_create(&session->graph, 0);
     for (uint32_t i = 0; result == CU_OK && i < RECORDED_LAUNCHES; i++) {
-        void *params[3];
+        void *params[MAX_PARAMS];
         struct cu_kernel_node node = describe_step(session, i, params);
         result = cuda.graph_add_kernel(&session->nodes[i], session->graph,
                                        i ? &session->nodes[i - 1] : NULL, i ? 1 : 0, &node);
@@ -304,7 +322,7 @@ static bool redirect(struct bench_session *base, uint32_t step, uint32_t *result
 {
     struct cuda_session *session = session_of(base);
     session->steps[step].result = result;
-    void *params[3];
+    void *params[MAX_PARAMS];
     struct cu_kernel_node node = describe_step(session, step, params);
     return cuda_check(cuda.exec_set_kernel(session->exec, session->nodes[step], &node),
                       "change the graph", failure);

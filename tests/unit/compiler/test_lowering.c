@@ -1,8 +1,10 @@
-/* The PTX that is made from SPIR-V. The integration tests run it, where there is a GPU. */
+/* The PTX that the code generator makes. The integration tests run it, where there is a GPU. */
 #include "tests/unit/compiler/fixture.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
+#include "daemon/code/ptx_convention.h"
 #include "daemon/compiler/ptx/ptx_reader.h"
 #include "proto/base/util.h"
 
@@ -26,7 +28,7 @@ static struct span whole_ptx(void)
 static struct span entry(const char *kernel)
 {
     char start[64];
-    snprintf(start, sizeof start, ".entry %s(", kernel);
+    snprintf(start, sizeof start, ".entry " PTX_ENTRY_PREFIX "%s(", kernel);
     struct span rest = whole_ptx();
     span_take_until(&rest, start);
     ck_assert_msg(rest.size, "there is no entry %s", kernel);
@@ -43,7 +45,7 @@ static void assert_lacks(const char *kernel, const char *part)
     ck_assert_msg(!span_contains(entry(kernel), part), "%s has \"%s\"", kernel, part);
 }
 
-/* The worker lays out a launch by the SPIR-V's signature, and the driver by the PTX's. */
+/* The worker lays out a launch by the kernel's signature, and the driver by the PTX's. */
 static void assert_parameters_agree(void)
 {
     const Xpud__CompiledModule *expected = fixture.module.signatures;
@@ -52,10 +54,12 @@ static void assert_parameters_agree(void)
     ck_assert_uint_eq(actual->n_kernels, expected->n_kernels);
     for (size_t i = 0; i < expected->n_kernels; i++) {
         const Xpud__Kernel *kernel = expected->kernels[i];
-        const Xpud__Kernel *found = signatures_find(actual, span_of_text(kernel->name));
+        char *name = ptx_entry_name(kernel->name);
+        const Xpud__Kernel *found = signatures_find(actual, span_of_text(name));
+        free(name);
         ck_assert_ptr_nonnull(found);
-        ck_assert(!found->prints && !found->takes_offset);
-        ck_assert_uint_eq(found->n_params, kernel->n_params + kernel->takes_offset);
+        ck_assert_uint_eq(found->n_params,
+                          kernel->n_params + kernel->takes_offset + kernel->stamps_start);
         for (size_t p = 0; p < kernel->n_params; p++) {
             bool is_offset = kernel->params[p]->kind == XPUD__ARG_KIND__ARG_LOCAL;
             ck_assert_uint_eq(found->params[p]->size, is_offset ? 8 : kernel->params[p]->size);
@@ -75,14 +79,14 @@ START_TEST(lowers_the_basic_kernels)
     ck_assert(span_contains(whole_ptx(), ".extern .shared .align 128 .b8"));
     assert_has("saxpy", "ld.global.f32");
     assert_has("saxpy", "mul.wide.u32");
-    assert_has("saxpy", "[xpud$range+0]");
-    assert_lacks("saxpy", "[xpud$range+8]");
+    assert_has("saxpy", "fma.rn.f32");
     assert_lacks("saxpy", ".local");
     assert_has("three_locals", ".shared .align 4 .b8");
     assert_has("three_locals", "local_arguments");
-    assert_has("three_locals", "bar.sync");
+    assert_has("three_locals", "barrier.sync");
     assert_has("three_locals", ".maxntid 16, 1, 1");
-    assert_has("hold", "ld.volatile.global");
+    assert_lacks("three_locals", "%ntid");
+    assert_has("hold", "ld.volatile.global.u32");
     assert_lacks("sum_list", "ld.u64");
     fixture_fini(&fixture);
     blob_fini(&source);
@@ -131,7 +135,7 @@ START_TEST(resolves_built_in_functions)
     assert_lacks("constants", "ld.const");
     assert_has("atomics", "atom.global.max.u32");
     assert_has("atomics", "atom.shared.min.s64");
-    assert_lacks("atomics", "membar");
+    assert_lacks("atomics", "membar.gl");
     assert_has("fence", "membar.gl");
     assert_has("math", "ex2.approx");
     assert_has("halves", "cvt.f32.f16");
@@ -140,7 +144,7 @@ START_TEST(resolves_built_in_functions)
     assert_has("prints", "vprintf");
     Xpud__CompiledModule *as_ptx = signatures_new(&failure);
     assert_succeeds(ptx_read(whole_ptx(), as_ptx, &failure));
-    ck_assert(signatures_find(as_ptx, span_of_text("prints"))->prints);
+    ck_assert(signatures_find(as_ptx, span_of_text(PTX_ENTRY_PREFIX "prints"))->prints);
     message_free(as_ptx);
     fixture_fini(&fixture);
 }
@@ -153,6 +157,7 @@ START_TEST(lowers_generic_pointers_and_ordered_atomics)
                           "    int own; atomic_fetch_add(a, put(&own) + put(g) + put(l)); }",
                           "-cl-std=CL2.0"));
     assert_has("k", "st.shared");
+    assert_has("k", "atom.global.add");
     assert_has("k", "membar.gl");
     fixture_fini(&fixture);
 }
@@ -173,51 +178,100 @@ START_TEST(lowers_orderings_that_are_variables)
                           "    atomic_compare_exchange_strong_explicit(a, &x, x + 77, order,\n"
                           "                                            order, scope); }\n",
                           "-cl-std=CL2.0"));
-    assert_has("wait", "bar.sync");
+    assert_has("wait", "barrier.sync");
     assert_has("fence", "membar.gl");
     assert_has("swap", ", 77;");
+    assert_has("swap", "atom.shared.add");
+    assert_has("swap", "atom.global.cas");
     assert_has("swap", "membar.gl");
     assert_has("local_fence", "membar.cta");
     fixture_fini(&fixture);
 }
 END_TEST
 
-static bool takes_offset(const char *kernel)
+static const Xpud__Kernel *signature(const char *kernel)
 {
-    return signatures_find(fixture.module.signatures, span_of_text(kernel))->takes_offset;
+    return signatures_find(fixture.module.signatures, span_of_text(kernel));
 }
 
-START_TEST(a_kernel_takes_offsets_if_its_parameters_leave_room)
+START_TEST(a_kernel_takes_the_hidden_parameters_for_which_it_has_room)
 {
-    assert_succeeds(lower("typedef struct { long a[506]; } most;\n"
-                          "kernel void fits(global long *x, char c, most m) {\n"
+    assert_succeeds(lower("typedef struct { long a[502]; } less;\n"
+                          "typedef struct { long a[506]; } most;\n"
+                          "kernel void both(global long *x, char c, less m) {\n"
+                          "    x[get_global_id(0)] = m.a[5]; }\n"
+                          "kernel void range(global long *x, char c, most m) {\n"
                           "    x[get_global_id(0)] = m.a[5]; }\n"
                           "kernel void full(char c, global long *x, char d, most m) {\n"
                           "    x[get_global_id(0)] = get_work_dim(); }\n",
                           NULL));
     assert_parameters_agree();
-    ck_assert(takes_offset("fits"));
-    ck_assert(!takes_offset("full"));
-    assert_lacks("full", "xpud$range");
+    ck_assert(signature("both")->takes_offset && signature("both")->stamps_start);
+    ck_assert(signature("range")->takes_offset && !signature("range")->stamps_start);
+    ck_assert(!signature("full")->takes_offset && !signature("full")->stamps_start);
+    assert_has("both", "membar.sys");
+    assert_lacks("both", ".local");
+    assert_lacks("range", "membar.sys");
+    assert_has("full", "%nctaid.z");
     fixture_fini(&fixture);
 }
 END_TEST
 
-static const struct {
-    const char *source;
-    const char *part;
-} refusals[] = {
-    {"kernel void k(global int *x) { *x = work_group_reduce_add(*x); }",
-     "the built-in function work_group_reduce_add is not available"},
-    {"kernel void k(int2 x) { printf(\"%v2d\", x); }", "no vectors"},
-    {"kernel void WARP_SZ(void) {}", "does not allow the kernel name"},
-};
-
-START_TEST(names_what_it_cannot_lower)
+/* LLVM's type for the union has padding after `a`. */
+START_TEST(a_parameter_that_is_written_is_copied_whole)
 {
-    assert_fails(lower(refusals[_i].source, "-cl-std=CL2.0"), BUILD_FAILED, refusals[_i].part);
-    ck_assert_uint_eq(fixture.module.ptx.size, 0);
+    assert_succeeds(lower("typedef union { struct { char a; int b; } s; char c[8]; } either;\n"
+                          "kernel void k(global int *x, either e) { e.c[*x] = 3; *x = e.c[x[1]]; }",
+                          NULL));
+    assert_has("k", "ld.param.u32");
+    assert_lacks("k", "ld.param.u8");
     fixture_fini(&fixture);
+}
+END_TEST
+
+/* Shuffles get the size in their bounds: (32 - size) << 8 | 31. */
+START_TEST(a_sub_group_is_a_part_of_a_warp_with_its_own_mask)
+{
+    assert_succeeds(lower("#define BODY(name) kernel void name(global int *x) { \\\n"
+                          "    x += get_global_id(0); *x = sub_group_broadcast(*x, 3); }\n"
+                          "#define SIZE(n) __attribute__((intel_reqd_sub_group_size(n)))\n"
+                          "SIZE(8) BODY(quarter) SIZE(16) BODY(one_half) BODY(whole)\n",
+                          "-cl-std=CL2.0"));
+    assert_has("quarter", ", 255;");
+    assert_has("quarter", ", 3, 6175, %r");
+    assert_has("one_half", ", 65535;");
+    assert_has("one_half", ", 3, 4127, %r");
+    assert_has("whole", ", 3, 31, -1;");
+    ck_assert_uint_eq(signature("quarter")->sub_group_size, 8);
+    ck_assert_uint_eq(signature("whole")->sub_group_size, 32);
+    fixture_fini(&fixture);
+}
+END_TEST
+
+START_TEST(clangs_own_atomics_keep_their_order)
+{
+    assert_succeeds(lower("kernel void k(global int *x) { __sync_fetch_and_add(x, 7); }\n"
+                          "kernel void fence(void) { __sync_synchronize(); }\n",
+                          NULL));
+    assert_has("k", ", 7;\n\tmembar.sys;");
+    assert_has("fence", "membar.sys;\n\tret;");
+    fixture_fini(&fixture);
+}
+END_TEST
+
+START_TEST(names_that_ptx_does_not_allow_are_replaced)
+{
+    assert_succeeds(lower("constant int table\\u00e4[] = {4, 9, 7};\n"
+                          "kernel void WARP_SZ(global int *x) { *x = table\\u00e4[*x]; }\n"
+                          "kernel void vprintf(int x) { printf(\"%d\", x); }\n",
+                          NULL));
+    assert_parameters_agree();
+    ck_assert(!span_contains(whole_ptx(), "table"));
+    fixture_fini(&fixture);
+
+    char *name = ptx_entry_name("1a.b$\xc3\xa4");
+    ck_assert_str_eq(name, "kernel$1a$2eb$24$c3$a4");
+    free(name);
 }
 END_TEST
 
@@ -232,7 +286,10 @@ Suite *test_suite(void)
     tcase_add_test(tcase, resolves_built_in_functions);
     tcase_add_test(tcase, lowers_generic_pointers_and_ordered_atomics);
     tcase_add_test(tcase, lowers_orderings_that_are_variables);
-    tcase_add_test(tcase, a_kernel_takes_offsets_if_its_parameters_leave_room);
-    tcase_add_loop_test(tcase, names_what_it_cannot_lower, 0, LENGTH(refusals));
+    tcase_add_test(tcase, a_kernel_takes_the_hidden_parameters_for_which_it_has_room);
+    tcase_add_test(tcase, a_parameter_that_is_written_is_copied_whole);
+    tcase_add_test(tcase, a_sub_group_is_a_part_of_a_warp_with_its_own_mask);
+    tcase_add_test(tcase, clangs_own_atomics_keep_their_order);
+    tcase_add_test(tcase, names_that_ptx_does_not_allow_are_replaced);
     return suite;
 }

@@ -1,6 +1,7 @@
 /* Modules, launches, times and faults on a real GPU. */
 #include <stdlib.h>
 
+#include "daemon/backend/cuda/api.h"
 #include "tests/unit/cuda/gpu.h"
 
 #define GATE_TIMEOUT_NS (5 * NS_PER_S)
@@ -54,6 +55,35 @@ START_TEST(a_cubin_and_its_ptx_both_run)
     gpu_load(&(struct blob){(uint8_t *)gpu_ptx, strlen(gpu_ptx)});
     check_store();
     tear_down();
+}
+END_TEST
+
+static const char own_ptx[] = ".version 6.3\n.target sm_70\n.address_size 64\n"
+                              ".visible .entry kernel$a$2eb() .maxntid 64 { ret; }";
+
+START_TEST(a_small_kernel_of_ours_is_left_for_the_worker_to_compile)
+{
+    struct failure failure;
+    struct blob source = {(uint8_t *)own_ptx, strlen(own_ptx)};
+    struct blob image;
+    char *log;
+    assert_succeeds(xpud_backend.compile(gpu.uuid, &source, &image, &log, &failure));
+    ck_assert_str_eq((char *)image.data, own_ptx);
+    ck_assert_msg(!cuda.init, "the driver was loaded");
+    blob_fini(&image);
+}
+END_TEST
+
+START_TEST(a_kernel_of_ours_is_found_by_its_own_name)
+{
+    struct failure failure;
+    gpu_open();
+    Xpud__Kernel kernel = {.name = "a.b"};
+    struct blob ptx = {(uint8_t *)own_ptx, strlen(own_ptx)};
+    assert_succeeds(gpu.module = xpud_backend.module_load(
+                        gpu.device, &ptx, (Xpud__Kernel *[]){&kernel}, 1, &failure));
+    ck_assert_uint_eq(kernel.max_group_size, 64);
+    gpu_close();
 }
 END_TEST
 
@@ -261,7 +291,10 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("cuda kernels");
+    tcase_add_test(test_case(suite, "compiling"),
+                   a_small_kernel_of_ours_is_left_for_the_worker_to_compile);
     gpu_add_test(suite, a_cubin_and_its_ptx_both_run);
+    gpu_add_test(suite, a_kernel_of_ours_is_found_by_its_own_name);
     gpu_add_test(suite, an_undefined_function_fails_the_build);
     gpu_add_test(suite, bad_modules_leave_the_device_usable);
     gpu_add_test(suite, a_kernel_gets_all_the_local_memory_that_the_device_promises);

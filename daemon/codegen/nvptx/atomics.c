@@ -1,4 +1,4 @@
-#include "daemon/codegen/nvptx/ordering.h"
+#include "daemon/codegen/nvptx/atomics.h"
 
 #include "daemon/codegen/ir/value.h"
 
@@ -29,19 +29,29 @@ static bool relax(LLVMValueRef instruction)
     return true;
 }
 
-void nvptx_spell_out_orderings(LLVMModuleRef module, LLVMBuilderRef builder)
+/*
+ * The target ignores or refuses orderings that are stronger than relaxed. Our library asks for
+ * none, but clang's own built-in functions do, such as __sync_fetch_and_add.
+ */
+static void replace_ordering(LLVMValueRef instruction, LLVMBuilderRef builder)
 {
-    IR_FOR_EACH_FUNCTION(function, module)
-    {
-        IR_FOR_EACH_INSTRUCTION(instruction, function)
-        {
-            if (LLVMIsAFenceInst(instruction)) {
-                add_fence_before(instruction, builder);
-                LLVMInstructionEraseFromParent(instruction);
-            } else if (relax(instruction)) {
-                add_fence_before(instruction, builder);
-                add_fence_before(LLVMGetNextInstruction(instruction), builder);
-            }
+    if (LLVMIsAFenceInst(instruction)) {
+        add_fence_before(instruction, builder);
+        LLVMInstructionEraseFromParent(instruction);
+    } else if (relax(instruction)) {
+        add_fence_before(instruction, builder);
+        add_fence_before(LLVMGetNextInstruction(instruction), builder);
+    }
+}
+
+void nvptx_prepare_atomics(LLVMModuleRef module, LLVMBuilderRef builder)
+{
+    IR_FOR_EACH_FUNCTION (function, module) {
+        IR_FOR_EACH_INSTRUCTION (instruction, function) {
+            /* LLVM does not look for the address space of a volatile update. */
+            if (LLVMIsAAtomicRMWInst(instruction) || LLVMIsAAtomicCmpXchgInst(instruction))
+                LLVMSetVolatile(instruction, false);
+            replace_ordering(instruction, builder);
         }
     }
 }
