@@ -59,7 +59,7 @@ static NOT_INLINED struct slice slice_of(ulong n, ulong parts, ulong part)
     static NOT_INLINED result name##_group(local const result *totals, uint lanes)                 \
     {                                                                                              \
         result total = identity;                                                                   \
-        NOT_UNROLLED for (uint lane = 0; lane < lanes; lane++)                                     \
+        for (uint lane = 0; lane < lanes; lane++)                                                  \
             total = combine(total, totals[lane]);                                                  \
         return total;                                                                              \
     }                                                                                              \
