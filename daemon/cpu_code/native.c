@@ -1,4 +1,4 @@
-#include "daemon/cpu_driver/pocl/native.h"
+#include "daemon/cpu_code/native.h"
 
 #include <endian.h>
 #include <nettle/sha2.h>
@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/cpu_driver/pocl/pocl.h"
+#include "daemon/cpu_code/processor.h"
 
 #define MAGIC "xpud-cpu"
 
@@ -31,9 +31,8 @@ static struct digest digest_of(const void *data, size_t size)
 
 struct digest native_target(void)
 {
-    char text[sizeof pocl.platform_version + sizeof pocl.device_version + 16];
-    int length = snprintf(text, sizeof text, "%u\n%s\n%s", NATIVE_VERSION, pocl.platform_version,
-                          pocl.device_version);
+    char text[sizeof(struct processor_text) + 16];
+    int length = snprintf(text, sizeof text, "%u %s", NATIVE_VERSION, processor_identity().text);
     return digest_of(text, (size_t)length);
 }
 
@@ -66,7 +65,7 @@ bool native_unwrap(const struct blob *native, struct span *payload, struct failu
     struct digest target = native_target();
     if (memcmp(&header.target, &target, sizeof target) != 0)
         return fail(failure, INVALID_ARGUMENT,
-                    "the native binary is for another processor or another build of PoCL");
+                    "the native binary is for another processor");
 
     *payload = span_of(native->data + sizeof header, native->size - sizeof header);
     struct digest content = digest_of(payload->start, payload->size);

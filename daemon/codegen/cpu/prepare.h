@@ -1,0 +1,10 @@
+/* The changes that the CPU needs in a lowered module, on either side of its first optimisation. */
+#pragma once
+
+#include "daemon/codegen/lower/lower.h"
+
+/* Takes from LLVM the assumptions that do not hold here, and gives it those that do. */
+void prepare_for_optimiser(const struct lowered_module *lowered);
+
+/* Leaves no `local` variable inside a constant, and no parameter that the kernel writes to. */
+bool prepare_for_regions(LLVMValueRef kernel, struct failure *failure);
