@@ -77,7 +77,8 @@ struct item_memory {
 
 /*
  * Returns the point that all the work-items have reached, or POINT_OF_EACH_ITEM after it has set
- * their `next_point`. Until that first happens in a group, each call must run the whole group.
+ * their `next_point`. Until that first happens in a group, each call runs the whole group, and the
+ * first region does so without reading `items`.
  */
 typedef uint32_t region_fn(struct group_context *context, struct item_memory *memory);
 

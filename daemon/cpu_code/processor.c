@@ -51,28 +51,21 @@ struct processor_text processor_name(void)
     return name;
 }
 
-/* The vector sizes tell which registers the operating system has turned on. */
+/* The last two numbers tell which registers the operating system has turned on. */
 struct processor_text processor_identity(void)
 {
     struct cpuid_answer model = ask(LEAF_MODEL, 0);
     struct cpuid_answer features = ask(LEAF_FEATURES, 0);
     struct cpuid_answer extended = ask(LEAF_EXTENDED_FEATURES, 0);
     struct processor_text identity;
-    snprintf(identity.text, sizeof identity.text, "%.12s %x %x %x %x %x %x %x %x %x %x %u",
+    snprintf(identity.text, sizeof identity.text, "%.12s %x %x %x %x %x %x %x %x %x %x %d %d",
              processor_vendor().text, model.a, model.c, model.d, features.b, features.c, features.d,
              ask(LEAF_FEATURES, 1).a, ask(LEAF_SAVED_STATE, 1).a, extended.c, extended.d,
-             processor_float_vector_bytes());
+             __builtin_cpu_supports("avx") != 0, __builtin_cpu_supports("avx512f") != 0);
     return identity;
 }
 
-uint32_t processor_float_vector_bytes(void)
-{
-    if (__builtin_cpu_supports("avx512f"))
-        return 64;
-    return __builtin_cpu_supports("avx") ? 32 : 16;
-}
-
-uint32_t processor_integer_vector_bytes(void)
+uint32_t processor_vector_bytes(void)
 {
     if (__builtin_cpu_supports("avx512bw"))
         return 64;

@@ -15,6 +15,5 @@ struct processor_text processor_name(void);
 /* Names the model and its usable instructions. Hosts with the same text run the same code. */
 struct processor_text processor_identity(void);
 
-/* The size of the widest vector registers that can hold floats, and that can hold integers. */
-uint32_t processor_float_vector_bytes(void);
-uint32_t processor_integer_vector_bytes(void);
+/* The size of the widest vector registers that take every type. */
+uint32_t processor_vector_bytes(void);

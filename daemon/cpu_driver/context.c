@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "daemon/cpu_driver/base/host.h"
 #include "daemon/cpu_driver/base/knobs.h"
 #include "daemon/cpu_driver/device.h"
 #include "proto/base/map.h"
@@ -50,7 +51,7 @@ static bool charge_device(uint64_t size)
 {
     uint64_t used = atomic_load(&device_bytes_used);
     do {
-        if (size > device_memory_bytes() - used)
+        if (size > host.memory_bytes - used)
             return false;
     } while (!atomic_compare_exchange_weak(&device_bytes_used, &used, used + size));
     return true;
@@ -149,7 +150,7 @@ static ze_result_t check_request(const void *next, size_t size, size_t alignment
         return ZE_RESULT_ERROR_UNSUPPORTED_ENUMERATION;
     /* The first bound keeps all later arithmetic from overflowing. */
     if (size == 0 || size > SIZE_MAX / 2 ||
-        (size > device_max_allocation_bytes() && !is_relaxed(next)))
+        (size > host.max_allocation_bytes && !is_relaxed(next)))
         return ZE_RESULT_ERROR_UNSUPPORTED_SIZE;
     if ((alignment & (alignment - 1)) != 0 || alignment > MAX_ALIGNMENT)
         return ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT;

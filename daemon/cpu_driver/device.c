@@ -2,12 +2,15 @@
 
 #include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "daemon/cpu_driver/base/knobs.h"
-#include "daemon/cpu_driver/pocl/native.h"
-#include "daemon/cpu_driver/pocl/pocl.h"
+#include "daemon/cpu_code/native.h"
+#include "daemon/cpu_code/processor.h"
+#include "daemon/cpu_driver/base/host.h"
+#include "daemon/cpu_driver/group/group_memory.h"
+#include "daemon/cpu_driver/sensors/host_sensors.h"
+#include "daemon/cpu_driver/sensors/sensor_files.h"
 #include "daemon/cpu_driver/ticks.h"
 #include "proto/base/util.h"
 
@@ -15,27 +18,21 @@
  * A machine has one CPU device, so its UUID is a constant. Anything derived from the machine would
  * differ inside a sandbox or after an upgrade. Its address is the device's handle.
  */
-static const ze_device_uuid_t uuid = {{0xc9, 0x0d, 0xe7, 0x1c, 0x5b, 0x42, 0x4e, 0x83, 0x9a, 0x16,
+const ze_device_uuid_t device_uuid = {{0xc9, 0x0d, 0xe7, 0x1c, 0x5b, 0x42, 0x4e, 0x83, 0x9a, 0x16,
                                        0x7f, 0x3d, 0x20, 0xb8, 0x64, 0xa5}};
 
-/* What llvm-spirv-15 reads. */
-#define TRANSLATOR_SPIRV_VERSION ZE_MAKE_VERSION(1, 4)
+#define SPIRV_VERSION ZE_MAKE_VERSION(1, 4)
+
+/* Of every floating-point type. */
+#define FLOAT_FLAGS \
+    (ZE_DEVICE_FP_FLAG_DENORM | ZE_DEVICE_FP_FLAG_INF_NAN | ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST | \
+     ZE_DEVICE_FP_FLAG_ROUND_TO_ZERO | ZE_DEVICE_FP_FLAG_ROUND_TO_INF | ZE_DEVICE_FP_FLAG_FMA)
 
 static atomic_bool lost;
 
 ze_device_handle_t device_handle(void)
 {
-    return (ze_device_handle_t)&uuid;
-}
-
-uint64_t device_memory_bytes(void)
-{
-    return knobs.memory_bytes ? knobs.memory_bytes : pocl.memory_bytes;
-}
-
-uint64_t device_max_allocation_bytes(void)
-{
-    return MIN(pocl.max_allocation_bytes, device_memory_bytes());
+    return (ze_device_handle_t)&device_uuid;
 }
 
 void device_lose(void)
@@ -63,23 +60,26 @@ static ze_result_t get_sub_devices(UNUSED ze_device_handle_t device, uint32_t *c
     return ZE_RESULT_SUCCESS;
 }
 
-/* PoCL puts its driver and LLVM's target first: "pthread-skylake-avx512-Intel(R) Xeon(R)". */
-static const char *model_name(void)
+/* 0 if the machine does not say. */
+static uint32_t clock_megahertz(void)
 {
-    const char *space = strchr(pocl.name, ' ');
-    const char *dash = space ? memrchr(pocl.name, '-', (size_t)(space - pocl.name)) : NULL;
-    return dash ? dash + 1 : pocl.name;
+    int64_t kilohertz;
+    double megahertz;
+    if (sensor_file_read_number("/sys/devices/system/cpu/cpu0/cpufreq", "cpuinfo_max_freq",
+                                &kilohertz) == 0)
+        return (uint32_t)(kilohertz / 1000);
+    return host_read_frequency(&megahertz) == 0 ? (uint32_t)megahertz : 0;
 }
 
-/* The maker's PCI id, or 0. PoCL 3.1's own id is Intel's even on AMD's processors. */
+/* The maker's PCI id, or 0. */
 static uint32_t vendor_id(void)
 {
     static const struct {
         const char *name;
         uint32_t id;
-    } vendors[] = {{"GenuineIntel", 0x8086}, {"AuthenticAMD", 0x1022}, {"ARM", 0x13b5}};
+    } vendors[] = {{"GenuineIntel", 0x8086}, {"AuthenticAMD", 0x1022}};
     for (size_t i = 0; i < LENGTH(vendors); i++) {
-        if (strcmp(pocl.vendor, vendors[i].name) == 0)
+        if (strcmp(processor_vendor().text, vendors[i].name) == 0)
             return vendors[i].id;
     }
     return 0;
@@ -95,19 +95,19 @@ static ze_result_t get_properties(UNUSED ze_device_handle_t device, ze_device_pr
         .type = ZE_DEVICE_TYPE_CPU,
         .vendorId = vendor_id(),
         .flags = knobs.discrete ? 0 : ZE_DEVICE_PROPERTY_FLAG_INTEGRATED,
-        .coreClockRate = pocl.clock_mhz,
-        .maxMemAllocSize = device_max_allocation_bytes(),
+        .coreClockRate = clock_megahertz(),
+        .maxMemAllocSize = host.max_allocation_bytes,
         .numThreadsPerEU = 1,
-        .physicalEUSimdWidth = pocl.float_lanes,
+        .physicalEUSimdWidth = processor_vector_bytes() / sizeof(float),
         .numEUsPerSubslice = 1,
-        .numSubslicesPerSlice = pocl.threads,
+        .numSubslicesPerSlice = host.threads,
         .numSlices = 1,
         .timerResolution = in_hertz ? knobs.timer_hz : NS_PER_S / knobs.timer_hz,
         .timestampValidBits = (uint32_t)knobs.timestamp_bits,
         .kernelTimestampValidBits = (uint32_t)knobs.timestamp_bits,
-        .uuid = uuid,
+        .uuid = device_uuid,
     };
-    snprintf(out->name, sizeof out->name, "%s", model_name());
+    snprintf(out->name, sizeof out->name, "%s", processor_name().text);
     return ZE_RESULT_SUCCESS;
 }
 
@@ -117,50 +117,18 @@ static ze_result_t get_compute_properties(UNUSED ze_device_handle_t device,
     *out = (ze_device_compute_properties_t){
         .stype = out->stype,
         .pNext = out->pNext,
-        .maxTotalGroupSize = (uint32_t)pocl.max_group_size,
-        .maxGroupSizeX = (uint32_t)pocl.max_group_sides[0],
-        .maxGroupSizeY = (uint32_t)pocl.max_group_sides[1],
-        .maxGroupSizeZ = (uint32_t)pocl.max_group_sides[2],
+        .maxTotalGroupSize = GROUP_MAX_ITEMS,
+        .maxGroupSizeX = GROUP_MAX_ITEMS,
+        .maxGroupSizeY = GROUP_MAX_ITEMS,
+        .maxGroupSizeZ = GROUP_MAX_ITEMS,
         .maxGroupCountX = DEVICE_MAX_GROUPS,
         .maxGroupCountY = DEVICE_MAX_GROUPS,
         .maxGroupCountZ = DEVICE_MAX_GROUPS,
-        .maxSharedLocalMemory = (uint32_t)pocl.local_bytes,
+        .maxSharedLocalMemory = host.local_bytes,
+        .numSubGroupSizes = 3,
+        .subGroupSizes = {MIN_SUB_GROUP_SIZE, 2 * MIN_SUB_GROUP_SIZE, MAX_SUB_GROUP_SIZE},
     };
     return ZE_RESULT_SUCCESS;
-}
-
-static ze_device_fp_flags_t fp_flags(cl_device_fp_config config)
-{
-    static const struct {
-        cl_device_fp_config config;
-        ze_device_fp_flags_t flag;
-    } pairs[] = {
-        {CL_FP_DENORM, ZE_DEVICE_FP_FLAG_DENORM},
-        {CL_FP_INF_NAN, ZE_DEVICE_FP_FLAG_INF_NAN},
-        {CL_FP_ROUND_TO_NEAREST, ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST},
-        {CL_FP_ROUND_TO_ZERO, ZE_DEVICE_FP_FLAG_ROUND_TO_ZERO},
-        {CL_FP_ROUND_TO_INF, ZE_DEVICE_FP_FLAG_ROUND_TO_INF},
-        {CL_FP_FMA, ZE_DEVICE_FP_FLAG_FMA},
-        {CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT},
-        {CL_FP_SOFT_FLOAT, ZE_DEVICE_FP_FLAG_SOFT_FLOAT},
-    };
-    ze_device_fp_flags_t flags = 0;
-    for (size_t i = 0; i < LENGTH(pairs); i++) {
-        if (config & pairs[i].config)
-            flags |= pairs[i].flag;
-    }
-    return flags;
-}
-
-static uint32_t spirv_version(void)
-{
-    static const char prefix[] = "SPIR-V_1.";
-    uint32_t version = 0;
-    for (const char *at = strstr(pocl.il_versions, prefix); at; at = strstr(at + 1, prefix)) {
-        uint32_t minor = (uint32_t)strtoul(at + strlen(prefix), NULL, 10);
-        version = MAX(version, ZE_MAKE_VERSION(1, minor));
-    }
-    return version ? version : TRANSLATOR_SPIRV_VERSION;
 }
 
 static ze_result_t get_module_properties(UNUSED ze_device_handle_t device,
@@ -169,15 +137,13 @@ static ze_result_t get_module_properties(UNUSED ze_device_handle_t device,
     *out = (ze_device_module_properties_t){
         .stype = out->stype,
         .pNext = out->pNext,
-        .spirvVersionSupported = spirv_version(),
-        .flags = (pocl.half_config ? ZE_DEVICE_MODULE_FLAG_FP16 : 0) |
-                 (pocl.double_config ? ZE_DEVICE_MODULE_FLAG_FP64 : 0) |
-                 (pocl.has_int64_atomics ? ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS : 0),
-        .fp16flags = fp_flags(pocl.half_config),
-        .fp32flags = fp_flags(pocl.float_config),
-        .fp64flags = fp_flags(pocl.double_config),
-        .maxArgumentsSize = (uint32_t)pocl.max_argument_bytes,
-        .printfBufferSize = (uint32_t)pocl.printf_bytes,
+        .spirvVersionSupported = SPIRV_VERSION,
+        .flags = ZE_DEVICE_MODULE_FLAG_FP16 | ZE_DEVICE_MODULE_FLAG_FP64 | ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS,
+        .fp16flags = FLOAT_FLAGS,
+        .fp32flags = FLOAT_FLAGS | ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT,
+        .fp64flags = FLOAT_FLAGS,
+        .maxArgumentsSize = LIMIT_ARG_BYTES,
+        .printfBufferSize = PRINT_BUFFER_BYTES,
     };
     struct digest target = native_target();
     memcpy(out->nativeKernelSupported.id, target.bytes, sizeof out->nativeKernelSupported.id);
@@ -191,7 +157,7 @@ static ze_result_t get_queue_groups(UNUSED ze_device_handle_t device, uint32_t *
         out->flags = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE |
                      ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
         out->maxMemoryFillPatternSize = knobs.max_fill_pattern;
-        out->numQueues = pocl.threads;
+        out->numQueues = host.threads;
     }
     return ZE_RESULT_SUCCESS;
 }
@@ -203,7 +169,7 @@ static ze_result_t get_memory_properties(UNUSED ze_device_handle_t device, uint3
         *out = (ze_device_memory_properties_t){
             .stype = out->stype,
             .pNext = out->pNext,
-            .totalSize = device_memory_bytes(),
+            .totalSize = host.memory_bytes,
             .name = "system",
         };
     }
@@ -227,9 +193,9 @@ static ze_result_t get_memory_access(UNUSED ze_device_handle_t device,
 static ze_result_t get_cache_properties(UNUSED ze_device_handle_t device, uint32_t *count,
                                         ze_device_cache_properties_t *out)
 {
-    if (api_list(pocl.cache_bytes ? 1 : 0, count, out)) {
+    if (api_list(host.cache_bytes ? 1 : 0, count, out)) {
         out->flags = 0;
-        out->cacheSize = pocl.cache_bytes;
+        out->cacheSize = host.cache_bytes;
     }
     return ZE_RESULT_SUCCESS;
 }

@@ -6,10 +6,9 @@
 /* In one launch. Level Zero states the limit for each axis in 32 bits. */
 #define DEVICE_MAX_GROUPS UINT32_MAX
 
-ze_device_handle_t device_handle(void);
+extern const ze_device_uuid_t device_uuid;
 
-uint64_t device_memory_bytes(void);
-uint64_t device_max_allocation_bytes(void);
+ze_device_handle_t device_handle(void);
 
 /* For good. The scheduler calls this, and wakes whoever waits. */
 void device_lose(void);

@@ -6,8 +6,8 @@
 #include "daemon/backend/range_extension.h"
 #include "daemon/cpu_driver/base/knobs.h"
 #include "daemon/cpu_driver/crash.h"
-#include "daemon/cpu_driver/pocl/native.h"
-#include "daemon/cpu_driver/pocl/pocl.h"
+#include "daemon/cpu_code/native.h"
+#include "daemon/cpu_driver/base/host.h"
 #include "daemon/cpu_driver/scheduler.h"
 #include "daemon/cpu_driver/ticks.h"
 #include "daemon/log/log.h"
@@ -16,20 +16,18 @@
 /* Its address is the driver's handle. */
 static ze_result_t init_result = ZE_RESULT_ERROR_UNINITIALIZED;
 
-static bool start_threads(struct failure *failure)
+static bool start(struct failure *failure)
 {
-    const struct thread_pool_size size = {
-        .threads = pocl.threads,
-        .local_bytes = pocl.local_bytes,
-        .print_bytes = (uint32_t)pocl.printf_bytes,
-    };
-    return scheduler_start(size, failure);
+    if (!knobs_read(failure))
+        return false;
+    host_read();
+    return scheduler_start(failure);
 }
 
 static void initialize(void)
 {
     struct failure failure;
-    if (!knobs_read(&failure) || !pocl_load(&failure) || !start_threads(&failure)) {
+    if (!start(&failure)) {
         log_error("the CPU device is not available: %s", failure.message);
         return;
     }
@@ -64,10 +62,7 @@ static ze_result_t get_properties(UNUSED ze_driver_handle_t driver,
 {
     struct digest target = native_target();
     memcpy(properties->uuid.id, target.bytes, sizeof properties->uuid.id);
-
-    /* The low bits tell apart builds of one PoCL release, whose native binaries differ too. */
-    uint32_t build = (target.bytes[0] << 8 | target.bytes[1]) & 0xfffU;
-    properties->driverVersion = pocl.major << 24 | pocl.minor << 16 | NATIVE_VERSION << 12 | build;
+    properties->driverVersion = NATIVE_VERSION << 24 | LLVM_VERSION << 16;
     return ZE_RESULT_SUCCESS;
 }
 

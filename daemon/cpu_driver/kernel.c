@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/cpu_code/processor.h"
 #include "daemon/cpu_driver/context.h"
 #include "daemon/cpu_driver/device.h"
-#include "daemon/cpu_driver/pocl/pocl.h"
-#include "daemon/log/log.h"
+#include "daemon/cpu_driver/base/host.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"
 
@@ -19,16 +19,13 @@ static ze_result_t create(ze_module_handle_t module_handle, const ze_kernel_desc
     const struct kernel_code *code = program_find_kernel(&module->program, desc->pKernelName);
     if (!code)
         return ZE_RESULT_ERROR_INVALID_KERNEL_NAME;
-    size_t argument_count = (size_t)code->param_count + code->local_variable_count;
-    struct kernel *kernel = calloc(1, sizeof *kernel + argument_count * sizeof(struct argument));
+    struct kernel *kernel = calloc(1, sizeof *kernel + code->param_count * sizeof(struct argument));
     if (!kernel)
         return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
     kernel->module = module;
     kernel->code = code;
     for (size_t axis = 0; axis < 3; axis++)
         kernel->group[axis] = MAX(code->required_group[axis], 1);
-    for (size_t i = code->param_count; i < argument_count; i++)
-        kernel->arguments[i].size = code->params[i].bytes;
     atomic_fetch_add(&kernel->module->live_kernels, 1);
     *handle = (ze_kernel_handle_t)kernel;
     return ZE_RESULT_SUCCESS;
@@ -40,7 +37,6 @@ static ze_result_t destroy(ze_kernel_handle_t handle)
     if (atomic_load(&kernel->live_launches) > 0)
         return ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE;
     struct cpu_module *module = kernel->module;
-    program_close_function(&kernel->function);
     for (uint32_t i = 0; i < kernel->code->param_count; i++)
         free(kernel->arguments[i].value);
     free(kernel);
@@ -48,43 +44,34 @@ static ze_result_t destroy(ze_kernel_handle_t handle)
     return ZE_RESULT_SUCCESS;
 }
 
-ze_result_t kernel_load_function(struct kernel *kernel)
-{
-    struct failure failure;
-    if (kernel->function.run_group ||
-        program_open_function(&kernel->module->program, kernel->code, &kernel->function, &failure))
-        return ZE_RESULT_SUCCESS;
-    log_error("the CPU device refuses a launch: %s", failure.message);
-    return ZE_RESULT_ERROR_MODULE_LINK_FAILURE;
-}
-
 static ze_result_t get_properties(ze_kernel_handle_t handle, ze_kernel_properties_t *out)
 {
     const struct kernel_code *code = ((struct kernel *)handle)->code;
+    /* Level Zero can state the largest group only as a number of sub-groups. */
+    uint64_t unit = code->max_group_size % code->sub_group_size ? 1 : code->sub_group_size;
     *out = (ze_kernel_properties_t){
         .stype = out->stype,
         .pNext = out->pNext,
-        .numKernelArgs = code->param_count,
+        .numKernelArgs = (uint32_t)code->param_count,
         .requiredGroupSizeX = (uint32_t)code->required_group[0],
         .requiredGroupSizeY = (uint32_t)code->required_group[1],
         .requiredGroupSizeZ = (uint32_t)code->required_group[2],
-        /* The product of these two is how Level Zero states a kernel's largest group. */
-        .maxSubgroupSize = 1,
-        .maxNumSubgroups = (uint32_t)code->max_group_size,
+        .maxSubgroupSize = (uint32_t)unit,
+        .maxNumSubgroups = (uint32_t)(code->max_group_size / unit),
         .localMemSize = (uint32_t)MIN(code->local_bytes, UINT32_MAX),
         .privateMemSize = (uint32_t)MIN(code->private_bytes, UINT32_MAX),
     };
     ze_kernel_preferred_group_size_properties_t *preferred =
         api_find_extension(out->pNext, ZE_STRUCTURE_TYPE_KERNEL_PREFERRED_GROUP_SIZE_PROPERTIES);
     if (preferred)
-        preferred->preferredMultiple = (uint32_t)MAX(code->group_multiple, 1);
+        preferred->preferredMultiple = (uint32_t)MIN(processor_vector_bytes() / sizeof(float), code->max_group_size);
     return ZE_RESULT_SUCCESS;
 }
 
 bool kernel_group_fits(const struct kernel *kernel, const size_t group[3])
 {
     for (size_t i = 0; i < 3; i++) {
-        if (group[i] == 0 || group[i] > pocl.max_group_sides[i] ||
+        if (group[i] == 0 || group[i] > GROUP_MAX_ITEMS ||
             (kernel->code->required_group[i] && group[i] != kernel->code->required_group[i]))
             return false;
     }
@@ -148,10 +135,9 @@ static ze_result_t set_pointer(struct kernel *kernel, struct argument *argument,
 }
 
 /* A vector of three may come without the padding that makes it as large as one of four. */
-static bool value_fits(const struct param *param, size_t size)
+static bool value_fits(const struct param_code *param, size_t size)
 {
-    return size <= LIMIT_ARG_BYTES &&
-           (param->bytes == 0 || size == param->bytes || 4 * size == 3 * param->bytes);
+    return size <= LIMIT_ARG_BYTES && (size == param->bytes || 4 * size == 3 * param->bytes);
 }
 
 static ze_result_t set_argument(ze_kernel_handle_t handle, uint32_t index, size_t size,
@@ -165,7 +151,7 @@ static ze_result_t set_argument(ze_kernel_handle_t handle, uint32_t index, size_
     if (size == 0)
         return ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE;
 
-    const struct param *param = &kernel->code->params[index];
+    const struct param_code *param = &kernel->code->params[index];
     struct argument *argument = &kernel->arguments[index];
     if (param->kind == PARAM_POINTER)
         return set_pointer(kernel, argument, size, value);
@@ -174,7 +160,7 @@ static ze_result_t set_argument(ze_kernel_handle_t handle, uint32_t index, size_
                                        : ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE;
     if (param->kind != PARAM_LOCAL || value)
         return ZE_RESULT_ERROR_INVALID_ARGUMENT;
-    if (size > pocl.local_bytes)
+    if (size > host.local_bytes)
         return ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE;
     argument->size = size;
     return ZE_RESULT_SUCCESS;

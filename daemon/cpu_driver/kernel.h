@@ -12,17 +12,13 @@ struct argument {
 struct kernel {
     struct cpu_module *module;
     const struct kernel_code *code;
-    struct kernel_function function; /* loaded for the first launch, and then fixed */
     atomic_uint live_launches;
 
     size_t group[3];
     uint32_t offset[3];
     struct range_extension range;
-    struct argument arguments[]; /* one for each of code->params, local variables included */
+    struct argument arguments[]; /* one for each of code->params */
 };
-
-/* Does nothing after the first time. A module may have many kernels that are never launched. */
-ze_result_t kernel_load_function(struct kernel *kernel);
 
 bool kernel_group_fits(const struct kernel *kernel, const size_t group[3]);
 

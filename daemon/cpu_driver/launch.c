@@ -1,15 +1,14 @@
 #include "daemon/cpu_driver/launch.h"
 
+#include <pmmintrin.h>
 #include <stdlib.h>
 #include <string.h>
-#ifdef __x86_64__
-#include <pmmintrin.h>
-#endif
 
 #include "daemon/cpu_driver/crash.h"
 #include "daemon/cpu_driver/device.h"
 #include "daemon/cpu_driver/kernel.h"
-#include "proto/base/file.h"
+#include "daemon/cpu_driver/base/host.h"
+#include "daemon/cpu_driver/group/group.h"
 #include "proto/base/util.h"
 
 /* Times the number of threads, this bounds one claim: more threads have to claim less often. */
@@ -22,27 +21,23 @@ struct launch_argument {
 
 struct launch {
     struct kernel *kernel;
-    struct group_context context; /* each thread copies it, and adds its own print buffer */
+    struct group_context context; /* only the range is set, which each thread copies */
     struct start_gate own_gate;
     const struct start_gate *gate; /* that, or the one of a recording */
     uint64_t group_count;
     _Atomic uint64_t claimed_groups;
+    size_t value_bytes;
     size_t argument_count;
     struct launch_argument arguments[]; /* their values follow them */
 };
 
 /* ---- Making a launch ---- */
 
-static size_t count_arguments(const struct kernel *kernel)
-{
-    return (size_t)kernel->code->param_count + kernel->code->local_variable_count;
-}
-
 /* No type is aligned more strictly than to its size, rounded up to a power of two. */
 static size_t value_alignment(size_t size)
 {
     size_t alignment = 1;
-    while (alignment < MIN(size, KERNEL_MAX_ALIGNMENT))
+    while (alignment < MIN(size, KERNEL_ARGUMENT_ALIGNMENT))
         alignment *= 2;
     return alignment;
 }
@@ -62,19 +57,19 @@ static ze_result_t check_range(const struct kernel *kernel, const ze_group_count
 /* `value_bytes` gets the room that copy_arguments needs for the values, with their padding. */
 static ze_result_t check_arguments(const struct kernel *kernel, size_t *value_bytes)
 {
-    if (count_arguments(kernel) > LAUNCH_MAX_ARGUMENTS)
+    if (kernel->code->param_count > LAUNCH_MAX_ARGUMENTS)
         return ZE_RESULT_ERROR_UNSUPPORTED_SIZE;
-    uint64_t local_bytes = 0;
-    for (size_t i = 0; i < count_arguments(kernel); i++) {
+    uint64_t local_bytes = kernel->code->local_bytes;
+    for (size_t i = 0; i < kernel->code->param_count; i++) {
         size_t size = kernel->arguments[i].size;
-        if (size == 0 && i < kernel->code->param_count)
+        if (size == 0)
             return ZE_RESULT_ERROR_INVALID_ARGUMENT;
         if (kernel->code->params[i].kind == PARAM_LOCAL)
             local_bytes += size;
         else
             *value_bytes += size + 2 * value_alignment(size);
     }
-    return local_bytes > thread_pool.local_bytes ? ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY
+    return local_bytes > host.local_bytes ? ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY
                                                  : ZE_RESULT_SUCCESS;
 }
 
@@ -83,12 +78,12 @@ static void copy_arguments(struct launch *launch)
 {
     const struct kernel *kernel = launch->kernel;
     uintptr_t next_value = (uintptr_t)&launch->arguments[launch->argument_count];
-    size_t next_local = 0;
+    size_t next_local = round_up(kernel->code->local_bytes, KERNEL_ARGUMENT_ALIGNMENT);
     for (size_t i = 0; i < launch->argument_count; i++) {
         const struct argument *argument = &kernel->arguments[i];
         if (kernel->code->params[i].kind == PARAM_LOCAL) {
             launch->arguments[i] = (struct launch_argument){.local_offset = next_local};
-            next_local += round_up(argument->size, KERNEL_MAX_ALIGNMENT);
+            next_local += round_up(argument->size, KERNEL_ARGUMENT_ALIGNMENT);
             continue;
         }
         size_t alignment = value_alignment(argument->size);
@@ -126,17 +121,16 @@ ze_result_t launch_new(ze_kernel_handle_t handle, const ze_group_count_t *groups
     ze_result_t result = check_range(kernel, groups);
     if (result == ZE_RESULT_SUCCESS)
         result = check_arguments(kernel, &value_bytes);
-    if (result == ZE_RESULT_SUCCESS)
-        result = kernel_load_function(kernel);
     if (result != ZE_RESULT_SUCCESS)
         return result;
-    size_t count = count_arguments(kernel);
+    size_t count = kernel->code->param_count;
     struct launch *launch =
         malloc(sizeof *launch + count * sizeof(struct launch_argument) + value_bytes);
     if (!launch)
         return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
 
     launch->kernel = kernel;
+    launch->value_bytes = value_bytes;
     launch->argument_count = count;
     launch->own_gate = kernel->range.gate;
     launch->gate = kernel->range.recorded_gate ? kernel->range.recorded_gate : &launch->own_gate;
@@ -171,7 +165,7 @@ uint64_t launch_unclaimed_groups(const struct launch *launch)
 /* A claim is half of a thread's share of what is left, so that the threads finish together. */
 struct group_range launch_claim_groups(struct launch *launch)
 {
-    const uint64_t threads = thread_pool.threads;
+    const uint64_t threads = host.threads;
     struct group_range range = {.first = atomic_load(&launch->claimed_groups)};
     while (range.first < launch->group_count) {
         uint64_t half_share = (launch->group_count - range.first) / (2 * threads);
@@ -183,61 +177,66 @@ struct group_range launch_claim_groups(struct launch *launch)
     return (struct group_range){0};
 }
 
-/* Rounds to nearest, with no traps. Built-in functions may leave another rounding mode behind. */
-static void reset_float_modes(UNUSED bool flush_denormals)
+/* Rounds to nearest, with no traps. */
+static void set_float_modes(bool flush_denormals)
 {
-#ifdef __x86_64__
     unsigned wanted = _MM_MASK_MASK | _MM_ROUND_NEAREST;
     if (flush_denormals)
         wanted |= _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON;
     if ((_mm_getcsr() & ~(unsigned)_MM_EXCEPT_MASK) != wanted)
         _mm_setcsr(wanted);
-#endif
 }
 
-static void run_range(const struct kernel *kernel, struct group_range range, void **arguments,
-                      struct group_context *context)
+static void run_range(const struct kernel_code *code, struct group_range range,
+                      struct group_memory *memory)
 {
-    work_group_fn *const run_group = kernel->function.run_group;
-    const bool flush_denormals = kernel->code->flushes_denormals;
-    const size_t width = context->group_count[0];
-    const size_t height = context->group_count[1];
-    size_t x = range.first % width;
-    size_t y = range.first / width % height;
-    size_t z = range.first / width / height;
+    struct group_context *context = &memory->context;
+    const uint64_t width = context->group_count[0];
+    const uint64_t height = context->group_count[1];
+    uint64_t *id = context->group_id;
+    id[0] = range.first % width;
+    id[1] = range.first / width % height;
+    id[2] = range.first / width / height;
     for (uint64_t i = 0; i < range.count; i++) {
-        reset_float_modes(flush_denormals);
-        run_group(arguments, context, x, y, z);
-        if (++x < width)
+        group_run(code, context, memory->items);
+        if (++id[0] < width)
             continue;
-        x = 0;
-        if (++y < height)
+        id[0] = 0;
+        if (++id[1] < height)
             continue;
-        y = 0;
-        z++;
+        id[1] = 0;
+        id[2]++;
     }
+}
+
+static void describe_launch(const struct launch *launch, struct group_memory *memory)
+{
+    struct group_context *context = &memory->context;
+    for (size_t axis = 0; axis < 3; axis++) {
+        context->group_count[axis] = launch->context.group_count[axis];
+        context->group_size[axis] = launch->context.group_size[axis];
+        context->offset[axis] = launch->context.offset[axis];
+    }
+    context->dimensions = launch->context.dimensions;
+    for (size_t i = 0; i < launch->argument_count; i++) {
+        const struct launch_argument *argument = &launch->arguments[i];
+        memory->local_blocks[i] = context->local_variables + argument->local_offset;
+        memory->arguments[i] = argument->value ? argument->value : &memory->local_blocks[i];
+    }
+    memory->values = (const char *)&launch->arguments[launch->argument_count];
+    memory->value_bytes = launch->value_bytes;
 }
 
 void launch_run_groups(struct launch *launch, struct group_range claimed,
-                       struct thread_memory *memory)
+                       struct group_memory *memory)
 {
-    for (size_t i = 0; i < launch->argument_count; i++) {
-        const struct launch_argument *argument = &launch->arguments[i];
-        memory->local_blocks[i] = memory->local + argument->local_offset;
-        memory->arguments[i] = argument->value ? argument->value : &memory->local_blocks[i];
-    }
-    uint32_t printed_bytes = 0;
-    struct group_context context = launch->context;
-    context.print_buffer = memory->print_buffer;
-    context.printed_bytes = &printed_bytes;
-    context.print_capacity = thread_pool.print_bytes;
-
+    const struct kernel_code *code = launch->kernel->code;
+    describe_launch(launch, memory);
+    memory->stack_top = __builtin_frame_address(0);
+    set_float_modes(code->flushes_denormals);
     crash_set_running_launch(launch->gate);
     for (; claimed.count > 0; claimed = launch_claim_groups(launch))
-        run_range(launch->kernel, claimed, memory->arguments, &context);
+        run_range(code, claimed, memory);
     crash_set_running_launch(NULL);
-
-    struct failure ignored; /* a kernel does not fail because nobody reads its output */
-    if (printed_bytes > 0)
-        file_write_fd(STDOUT_FILENO, memory->print_buffer, printed_bytes, &ignored);
+    print_flush(&memory->printed);
 }

@@ -34,4 +34,4 @@ struct group_range launch_claim_groups(struct launch *launch);
 
 /* Runs the claimed groups, and then claims and runs more until none is left. */
 void launch_run_groups(struct launch *launch, struct group_range claimed,
-                       struct thread_memory *memory);
+                       struct group_memory *memory);

@@ -5,8 +5,7 @@
 #include <string.h>
 
 #include "daemon/cpu_driver/device.h"
-#include "daemon/cpu_driver/pocl/compile.h"
-#include "daemon/log/log.h"
+#include "daemon/cpu_driver/spirv_build.h"
 #include "proto/base/util.h"
 
 /* A build log's handle is its text. */
@@ -37,7 +36,7 @@ static bool compile_and_load(struct program *program, const ze_module_desc_t *de
                              struct failure *failure)
 {
     struct blob native = {0};
-    bool ok = compile_to_native(desc->pInputModule, desc->inputSize, desc->pBuildFlags, &native,
+    bool ok = spirv_build(span_of(desc->pInputModule, desc->inputSize), desc->pBuildFlags, &native,
                                 messages, failure) &&
               program_load(program, native.data, native.size, failure);
     blob_fini(&native);
@@ -52,9 +51,6 @@ static ze_result_t build(struct program *program, const ze_module_desc_t *desc, 
                : compile_and_load(program, desc, messages, failure))
         return ZE_RESULT_SUCCESS;
 
-    /* A missing tool is the administrator's to fix, who does not see build logs. */
-    if (failure->code == XPUD__CODE__UNSUPPORTED)
-        log_error("the CPU device cannot compile: %s", failure->message);
     if (failure->code == XPUD__CODE__OUT_OF_MEMORY)
         return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
     return native ? ZE_RESULT_ERROR_INVALID_NATIVE_BINARY : ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;
@@ -118,10 +114,10 @@ static ze_result_t get_native_binary(ze_module_handle_t handle, size_t *size, ui
 
 static ze_result_t get_kernel_names(ze_module_handle_t handle, uint32_t *count, const char **names)
 {
-    const struct program *program = &((struct cpu_module *)handle)->program;
-    uint32_t wanted = api_list(program->kernel_count, count, names);
+    const struct module_code *code = ((struct cpu_module *)handle)->program.code;
+    uint32_t wanted = api_list((uint32_t)code->kernel_count, count, names);
     for (uint32_t i = 0; i < wanted; i++)
-        names[i] = program->kernels[i].name;
+        names[i] = code->kernels[i].name;
     return ZE_RESULT_SUCCESS;
 }
 

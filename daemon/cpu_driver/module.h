@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 
 #include "daemon/cpu_driver/api.h"
-#include "daemon/cpu_driver/pocl/program.h"
+#include "daemon/cpu_driver/program.h"
 
 struct cpu_module {
     ze_context_handle_t context;

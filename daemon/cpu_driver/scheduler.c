@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "daemon/cpu_driver/base/host.h"
 #include "daemon/cpu_driver/base/knobs.h"
 #include "daemon/cpu_driver/crash.h"
 #include "daemon/cpu_driver/device.h"
@@ -179,7 +180,7 @@ static void unlock_and_wake(uint64_t helpers)
  * Does this thread's part of the stream's first command, and gives up the lock meanwhile. The last
  * thread to return from a command finishes it.
  */
-static void take_part(struct stream *stream, struct thread_memory *memory)
+static void take_part(struct stream *stream, struct group_memory *memory)
 {
     const struct command *command = first_command(stream);
     struct launch *launch = command->launch;
@@ -202,7 +203,7 @@ static void take_part(struct stream *stream, struct thread_memory *memory)
         finish(stream, stream->started_ns, time_if_needed(command));
 }
 
-static void begin_command(struct stream *stream, struct thread_memory *memory)
+static void begin_command(struct stream *stream, struct group_memory *memory)
 {
     const struct command *command = first_command(stream);
     if (command->launch && !launch_begin(command->launch)) {
@@ -236,7 +237,7 @@ static struct stream *find_launch_to_join(void)
 }
 
 /* False if there is nothing to do. No launch begins after a crash, because it would be lost. */
-static bool run_next(struct thread_memory *memory)
+static bool run_next(struct group_memory *memory)
 {
     if (crash_has_happened())
         return false;
@@ -266,10 +267,10 @@ static void *serve(void *memory)
     return NULL;
 }
 
-bool scheduler_start(struct thread_pool_size size, struct failure *failure)
+bool scheduler_start(struct failure *failure)
 {
     ready_init(&ready);
-    return thread_pool_start(size, serve, failure);
+    return thread_pool_start(serve, failure);
 }
 
 /* ---- Calls from the API ---- */
@@ -278,7 +279,7 @@ ze_result_t stream_new(const ze_command_queue_desc_t *desc, struct stream **out)
 {
     if (device_is_lost())
         return ZE_RESULT_ERROR_DEVICE_LOST;
-    if (desc->ordinal != 0 || desc->index >= thread_pool.threads)
+    if (desc->ordinal != 0 || desc->index >= host.threads)
         return ZE_RESULT_ERROR_INVALID_ARGUMENT;
     if ((unsigned)desc->priority > ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH)
         return ZE_RESULT_ERROR_INVALID_ENUMERATION;

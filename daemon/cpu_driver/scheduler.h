@@ -15,7 +15,7 @@
 struct stream;
 
 /* Once, before any other call. */
-bool scheduler_start(struct thread_pool_size size, struct failure *failure);
+bool scheduler_start(struct failure *failure);
 
 ze_result_t stream_new(const ze_command_queue_desc_t *desc, struct stream **out);
 

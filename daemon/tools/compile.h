@@ -42,6 +42,8 @@
  */
 #pragma once
 
+#include "proto/base/file.h"
+
 #define COMPILE_PROGRAM "libexec/xpud/xpud-compile"
 
 enum compile_fd {
@@ -52,3 +54,18 @@ enum compile_fd {
 
 #define COMPILE_TIME_LIMIT_S 120
 #define COMPILE_MEMORY_LIMIT_BYTES (4ULL << 30)
+
+/* The compiler's three descriptors, each -1 until it is open. */
+struct compile_files {
+    int source;
+    int result;
+    int output;
+};
+
+/*
+ * For callers that may block. Opens `result` and `output`, runs the program whose path is argv[0],
+ * and waits until it has written its result.
+ */
+bool compile_run(const char *const *argv, struct compile_files *files, struct failure *failure);
+
+void compile_files_close(struct compile_files *files);

@@ -1,13 +1,8 @@
 /* xpuctl build: runs the compiler process itself, so it needs no daemon. */
 #include "client/xpuctl/run/build.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 
 #include "client/source/source.h"
 #include "client/xpuctl/output/json.h"
@@ -21,52 +16,9 @@
 #include "proto/base/util.h"
 
 #define BUNDLE_SUFFIX ".xpb"
-#define EXIT_CANNOT_START 127
-
-struct compiler_files {
-    int source;
-    int result;
-    int output;
-};
-
-static _Noreturn void exec_compiler(const char *program, const struct compiler_files *files)
-{
-    /* Move the descriptors to high numbers first: each may have the number that another needs. */
-    int source = fcntl(files->source, F_DUPFD_CLOEXEC, COMPILE_FD_OUTPUT + 1);
-    int result = fcntl(files->result, F_DUPFD_CLOEXEC, COMPILE_FD_OUTPUT + 1);
-    int output = fcntl(files->output, F_DUPFD_CLOEXEC, COMPILE_FD_OUTPUT + 1);
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
-    if (dup2(source, COMPILE_FD_SOURCE) >= 0 && dup2(result, COMPILE_FD_RESULT) >= 0 &&
-        dup2(output, COMPILE_FD_OUTPUT) >= 0)
-        execl(program, program, "--bundle", NULL);
-    _exit(EXIT_CANNOT_START);
-}
-
-static bool run_compiler(const struct compiler_files *files, struct failure *failure)
-{
-    char program[PATH_MAX];
-    if (!prefix_path(COMPILE_PROGRAM, program, failure))
-        return false;
-    if (access(program, X_OK) < 0)
-        return fail_errno(failure, "cannot run %s", program);
-    pid_t pid = fork();
-    if (pid < 0)
-        return fail_errno(failure, "cannot run %s", program);
-    if (pid == 0)
-        exec_compiler(program, files);
-
-    int status;
-    if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
-        return fail_errno(failure, "cannot wait for %s", program);
-    if (WIFSIGNALED(status))
-        return fail(failure, SYSTEM, "%s was ended by a signal: %s", program,
-                    strsignal(WTERMSIG(status)));
-    return WEXITSTATUS(status) == 0 ||
-           fail(failure, SYSTEM, "%s exited with status %d", program, WEXITSTATUS(status));
-}
 
 /* Reads the compiler's result, and prints its log. */
-static bool read_result(const struct compiler_files *files, struct blob *bundle,
+static bool read_result(const struct compile_files *files, struct blob *bundle,
                         struct failure *failure)
 {
     Xpud__CompileResult *result = file_read_message(
@@ -82,7 +34,7 @@ static bool read_result(const struct compiler_files *files, struct blob *bundle,
 
 static bool compile(const struct cli_options *options, struct blob *bundle, struct failure *failure)
 {
-    struct compiler_files files = {-1, -1, -1};
+    struct compile_files files = {-1, -1, -1};
     files.source = source_pack_file(options->operands[0], options->compiler, failure);
     if (files.source >= 0)
         files.result = memfd_new("xpud-result", failure);

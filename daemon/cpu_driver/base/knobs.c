@@ -10,6 +10,8 @@
 #include "proto/base/util.h"
 #include "proto/limits.h"
 
+#define MAX_THREADS 4096
+
 struct knobs knobs;
 
 static const struct number {
@@ -24,6 +26,7 @@ static const struct number {
     {"XPUD_CPU_TICK_OFFSET", &knobs.tick_offset, 0, 0, UINT64_MAX},
     {"XPUD_CPU_DISCRETE", &knobs.discrete, 0, 0, 1},
     {"XPUD_CPU_MEMORY_BYTES", &knobs.memory_bytes, 0, 1, UINT64_MAX},
+    {"XPUD_CPU_THREADS", &knobs.threads, 0, 1, MAX_THREADS},
     {"XPUD_CPU_MAX_FILL_PATTERN", &knobs.max_fill_pattern, LIMIT_PATTERN_BYTES, 1,
      LIMIT_PATTERN_BYTES},
     {"XPUD_CPU_LOSE_DEVICE_AFTER", &knobs.lose_device_after, UINT64_MAX, 0, UINT64_MAX},

@@ -1,5 +1,5 @@
 /*
- * Environment variables that make the device behave like a particular GPU, for tests of whatever
+ * Environment variables that size the device, or make it behave like a particular GPU, for tests of whatever
  * runs above the driver. docs/development.md lists them. zeInit reads them once.
  */
 #pragma once
@@ -21,7 +21,8 @@ struct knobs {
     uint64_t timer_hz;
     uint64_t tick_offset;
     uint64_t discrete;
-    uint64_t memory_bytes; /* 0: what PoCL reports */
+    uint64_t memory_bytes; /* 0: as much as the host can spare */
+    uint64_t threads;      /* 0: one for each processor */
     uint64_t max_fill_pattern;
     uint64_t lose_device_after;
     enum host_import host_import;
