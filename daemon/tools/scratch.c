@@ -23,13 +23,8 @@
 /* Free space beyond this amount does not make a location any better. */
 #define AMPLE_BYTES (256ULL << 20)
 
-/* The least free space for native code: an ordinary module takes a few hundred KiB. */
-#define MIN_CODE_BYTES (1ULL << 20)
 /* Converts free inodes to bytes: a module takes about one file for this many bytes. */
 #define BYTES_PER_FILE (16ULL << 10)
-
-/* The longest path of a location for code: PoCL appends to it in buffers of 1024 bytes. */
-#define MAX_CODE_LOCATION_BYTES 400
 
 static int open_folder(const char *path)
 {
@@ -74,14 +69,14 @@ static uint64_t usable_bytes(const struct statvfs *system)
 }
 
 /* Rates a location for a temporary folder: higher is better, and 0 means unusable. */
-static uint64_t rate_location(const char *location, bool for_code, char real[PATH_MAX])
+static uint64_t rate_location(const char *location, char real[PATH_MAX])
 {
     struct statvfs system;
-    size_t max_length = for_code ? MAX_CODE_LOCATION_BYTES : PATH_MAX - sizeof "/" NAME_TEMPLATE;
+    size_t max_length = PATH_MAX - sizeof "/" NAME_TEMPLATE;
     if (!location || !realpath(location, real) || strlen(real) > max_length ||
         statvfs(real, &system) != 0)
         return 0;
-    return for_code && (system.f_flag & ST_NOEXEC) ? 1 : 2 + usable_bytes(&system);
+    return 1 + usable_bytes(&system);
 }
 
 static bool lock_new_folder(struct scratch *scratch)
@@ -104,13 +99,12 @@ static bool create_in_location(const char *parent, struct scratch *scratch)
 }
 
 /* Tries the locations from best to worst, and equally good ones in the order given. */
-static bool create_in_best_location(const char *const locations[LOCATION_COUNT], bool for_code,
-                                    struct scratch *scratch, struct failure *failure)
+static bool create_in_best_location(const char *const locations[LOCATION_COUNT], struct scratch *scratch, struct failure *failure)
 {
     char paths[LOCATION_COUNT][PATH_MAX];
     uint64_t ratings[LOCATION_COUNT];
     for (size_t i = 0; i < LOCATION_COUNT; i++)
-        ratings[i] = rate_location(locations[i], for_code, paths[i]);
+        ratings[i] = rate_location(locations[i], paths[i]);
 
     scratch->fd = -1;
     for (;;) {
@@ -131,35 +125,7 @@ static bool create_in_best_location(const char *const locations[LOCATION_COUNT],
 bool scratch_init(struct scratch *scratch, struct failure *failure)
 {
     const char *const locations[] = {getenv("TMPDIR"), "/tmp", "/dev/shm"};
-    return create_in_best_location(locations, false, scratch, failure);
-}
-
-bool scratch_init_for_code(struct scratch *scratch, struct failure *failure)
-{
-    const char *const locations[] = {"/dev/shm", "/tmp", getenv("TMPDIR")};
-    return create_in_best_location(locations, true, scratch, failure);
-}
-
-bool scratch_restore(struct scratch *scratch, struct failure *failure)
-{
-    struct stat info;
-    if (scratch->fd >= 0 && fstat(scratch->fd, &info) == 0 && info.st_nlink > 0)
-        return true;
-    close_fd(&scratch->fd);
-    return (mkdir(scratch->path, S_IRWXU) == 0 && lock_new_folder(scratch)) ||
-           fail_errno(failure, "cannot create the temporary folder %s", scratch->path);
-}
-
-bool scratch_check_for_code(const struct scratch *scratch, struct failure *failure)
-{
-    struct statvfs system;
-    if (fstatvfs(scratch->fd, &system) != 0)
-        return fail_errno(failure, "cannot examine the temporary folder %s", scratch->path);
-    if (system.f_flag & ST_NOEXEC)
-        return fail(failure, SYSTEM,
-                    "none of /dev/shm, /tmp and TMPDIR can be written and allows execution");
-    return usable_bytes(&system) >= MIN_CODE_BYTES ||
-           fail(failure, SYSTEM, "the temporary folder %s is on a full file system", scratch->path);
+    return create_in_best_location(locations, scratch, failure);
 }
 
 void scratch_fini(struct scratch *scratch)

@@ -34,19 +34,15 @@ static bool read_result(const struct compile_files *files, struct blob *bundle,
 
 static bool compile(const struct cli_options *options, struct blob *bundle, struct failure *failure)
 {
+    char program[PATH_MAX];
     struct compile_files files = {-1, -1, -1};
     files.source = source_pack_file(options->operands[0], options->compiler, failure);
-    if (files.source >= 0)
-        files.result = memfd_new("xpud-result", failure);
-    if (files.result >= 0)
-        files.output = memfd_new("xpud-bundle", failure);
     progress_begin("Compiling", options->operands[0]);
-    bool ok = files.output >= 0 && run_compiler(&files, failure);
+    bool ok = files.source >= 0 && prefix_path(COMPILE_PROGRAM, program, failure) &&
+              compile_run((const char *[]){program, "--bundle", NULL}, &files, failure);
     progress_end();
     ok = ok && read_result(&files, bundle, failure);
-    close_fd(&files.source);
-    close_fd(&files.result);
-    close_fd(&files.output);
+    compile_files_close(&files);
     return ok;
 }
 

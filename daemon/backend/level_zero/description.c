@@ -8,9 +8,10 @@
 
 #define MAX_MEMORIES 16
 #define MAX_CACHES 16
+#define MAX_VECTOR_LANES 16
 #define DEFAULT_CACHE_LINE_BYTES 64
 
-/* PCI ids, and one that Khronos assigned. */
+/* PCI ids. */
 static const struct {
     uint32_t id;
     const char *name;
@@ -20,7 +21,6 @@ static const struct {
     {0x1022, "Advanced Micro Devices, Inc."},
     {0x10de, "NVIDIA Corporation"},
     {0x13b5, "Arm Limited"},
-    {0x10006, "PoCL"},
 };
 
 static const struct {
@@ -210,6 +210,15 @@ static size_t list_fp_config(ze_device_fp_flags_t flags, Xpud__FpConfig *list)
     return count;
 }
 
+/* A processor computes with `half` as with `float`. */
+static void fill_one_register(struct api_vector_widths *widths, uint32_t register_bytes)
+{
+    static const uint32_t type_bytes[VECTOR_TYPE_COUNT] = {1, 2, 4, 8, 4, 8, 4};
+    for (size_t i = 0; i < VECTOR_TYPE_COUNT; i++)
+        widths->preferred[i] = widths->native[i] =
+            MIN(register_bytes / type_bytes[i], MAX_VECTOR_LANES);
+}
+
 static struct api_vector_widths read_vector_widths(const struct found_device *device)
 {
     struct api_vector_widths widths = {.stype = STYPE_VECTOR_WIDTHS};
@@ -217,6 +226,8 @@ static struct api_vector_widths read_vector_widths(const struct found_device *de
     api_vector_widths_fn *get = dlsym(RTLD_DEFAULT, "zeDeviceGetVectorWidthPropertiesExt");
     if (get && api_has_extension(device->driver, EXTENSION_VECTOR_WIDTHS))
         get(device->handle, &count, &widths);
+    else if (device->properties.type == ZE_DEVICE_TYPE_CPU)
+        fill_one_register(&widths, device->properties.physicalEUSimdWidth * sizeof(float));
     return widths;
 }
 

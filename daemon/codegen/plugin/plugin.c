@@ -4,6 +4,7 @@
  */
 #include "daemon/codegen/codegen.h"
 
+#include "daemon/codegen/cpu/cpu.h"
 #include "daemon/codegen/ir/module.h"
 #include "daemon/codegen/nvptx/nvptx.h"
 #include "daemon/codegen/portable/for_spirv.h"
@@ -85,7 +86,7 @@ static bool run_generate(void *data, struct failure *failure)
     const struct plugin_call *call = data;
     if (call->request->target == CODEGEN_TARGET_NVPTX)
         return nvptx_generate(call->request, call->result, failure);
-    return fail(failure, UNSUPPORTED, "there is no code generator for this device");
+    return cpu_generate(call->request, call->result, failure);
 }
 
 static bool generate(const struct codegen_request *request, struct blob *code,

@@ -5,14 +5,10 @@
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/auxv.h>
 #include <sys/stat.h>
 
-#ifdef __x86_64__
-#include <cpuid.h>
-#endif
-
 #include "daemon/code/buffer.h"
+#include "daemon/cpu_code/processor.h"
 #include "daemon/tools/tool.h"
 #include "proto/base/prefix.h"
 #include "proto/base/util.h"
@@ -88,21 +84,6 @@ static void add_system_libraries(struct buffer *text)
         tool_search_list(dirname(path), add_libraries, text);
 }
 
-static void add_processor(struct buffer *text)
-{
-    buffer_printf(text, "%lx %lx", getauxval(AT_HWCAP), getauxval(AT_HWCAP2));
-#ifdef __x86_64__
-    /* These leaves give the model, its features, and the registers that the system saves. */
-    static const unsigned leaves[][2] = {{1, 0}, {7, 0}, {7, 1}, {13, 0}, {13, 1}, {0x80000001, 0}};
-    for (size_t i = 0; i < LENGTH(leaves); i++) {
-        unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
-        __get_cpuid_count(leaves[i][0], leaves[i][1], &eax, &ebx, &ecx, &edx);
-        /* In the first leaf, EBX tells which core this is. */
-        buffer_printf(text, " %x %x %x %x", eax, i == 0 ? 0 : ebx, ecx, edx);
-    }
-#endif
-}
-
 bool toolchain_describe(struct blob *description, struct failure *failure)
 {
     struct buffer text = {0};
@@ -112,6 +93,6 @@ bool toolchain_describe(struct blob *description, struct failure *failure)
     for (size_t i = 0; i < LENGTH(tools); i++)
         add_tool(&text, tools[i]);
     add_system_libraries(&text);
-    add_processor(&text);
+    buffer_add_text(&text, processor_identity().text);
     return buffer_finish(&text, description, failure);
 }

@@ -7,13 +7,23 @@
 #include "proto/base/file.h"
 #include "proto/base/util.h"
 
-/* Of one conversion, from its "%" to its letter. */
-#define MAX_CONVERSION_BYTES 64
+/* From a "%" to its letter. */
+struct conversion {
+    char text[64];
+    size_t length; /* of all that was added, also if it did not fit */
+};
 
 struct packed_values {
     const char *start;
     size_t taken;
 };
+
+static void add_to_conversion(struct conversion *conversion, const char *text, size_t length)
+{
+    if (conversion->length + length < sizeof conversion->text)
+        memcpy(conversion->text + conversion->length, text, length);
+    conversion->length += length;
+}
 
 static void take_value(struct packed_values *values, void *value, size_t size)
 {
@@ -24,7 +34,6 @@ static void take_value(struct packed_values *values, void *value, size_t size)
 
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wformat-nonliteral"
-#pragma GCC diagnostic ignored "-Wsuggest-attribute=format"
 static bool append(struct print_buffer *buffer, const char *format, ...)
 {
     size_t room = PRINT_BUFFER_BYTES - buffer->used;
@@ -65,15 +74,47 @@ static bool append_value(struct print_buffer *buffer, const char *conversion, ch
     return append(buffer, conversion, value.small);
 }
 
-/* Returns the length of the conversion that starts at a "%", or 0 if it is none. */
-static size_t measure_conversion(const char *format)
+/* Copies the next characters, as many as are in `accepted`. */
+static void copy_run(struct conversion *conversion, const char **format, const char *accepted)
 {
-    size_t length = 1 + strspn(format + 1, "-+ #0");
-    length += strspn(format + length, "0123456789");
-    if (format[length] == '.')
-        length += 1 + strspn(format + length + 1, "0123456789");
-    length += strspn(format + length, "hl");
-    return format[length] && length + 1 < MAX_CONVERSION_BYTES ? length + 1 : 0;
+    size_t length = strspn(*format, accepted);
+    add_to_conversion(conversion, *format, length);
+    *format += length;
+}
+
+/* Copies a width or a precision. In place of a "*" it writes the next value. */
+static void copy_number(struct conversion *conversion, const char **format,
+                        struct packed_values *values, bool is_precision)
+{
+    if (**format != '*') {
+        add_to_conversion(conversion, ".", is_precision);
+        copy_run(conversion, format, "0123456789");
+        return;
+    }
+    int number;
+    char text[16];
+    (*format)++;
+    take_value(values, &number, sizeof number);
+    int length = snprintf(text, sizeof text, "%s%d", is_precision ? "." : "", number);
+    if (is_precision ? number >= 0 : number != 0)
+        add_to_conversion(conversion, text, (size_t)length);
+}
+
+/* Reads from a "%" to the conversion's letter, and returns that, or NUL if there is none. */
+static char read_conversion(struct conversion *conversion, const char **format,
+                            struct packed_values *values)
+{
+    add_to_conversion(conversion, (*format)++, 1);
+    copy_run(conversion, format, "-+ #0");
+    copy_number(conversion, format, values, false);
+    if (**format == '.') {
+        (*format)++;
+        copy_number(conversion, format, values, true);
+    }
+    copy_run(conversion, format, "hl");
+    char letter = *(*format)++;
+    add_to_conversion(conversion, &letter, 1);
+    return conversion->length < sizeof conversion->text ? letter : '\0';
 }
 
 int print_append(struct print_buffer *buffer, const char *format, const void *values)
@@ -89,11 +130,9 @@ int print_append(struct print_buffer *buffer, const char *format, const void *va
             continue;
         if (!*format)
             return 0;
-        char conversion[MAX_CONVERSION_BYTES] = "";
-        size_t length = measure_conversion(format);
-        memcpy(conversion, format, length);
-        format += length;
-        if (length == 0 || !append_value(buffer, conversion, format[-1], &packed))
+        struct conversion conversion = {0};
+        char letter = read_conversion(&conversion, &format, &packed);
+        if (!letter || !append_value(buffer, conversion.text, letter, &packed))
             return -1;
     }
 }

@@ -279,7 +279,7 @@ void rig_release(struct rig_held_kernel hold)
 
 void rig_open_with_threads(const char *count)
 {
-    setenv("POCL_MAX_PTHREAD_COUNT", count, 1);
+    setenv("XPUD_CPU_THREADS", count, 1);
     rig_open();
 }
 

@@ -137,8 +137,7 @@ static const struct {
     const char *value;
     const char *reason;
 } bad_starts[] = {
-    {"XPUD_CPU_POCL", "/nonexistent/libpocl.so.2", "cannot load PoCL"},
-    {"XPUD_CPU_POCL", "libm.so.6", "libm.so.6 is not PoCL"},
+    {"XPUD_CPU_THREADS", "0", "from 1 to 4096"},
     {"XPUD_CPU_TIMESTAMP_BITS", "65", "from 1 to 64"},
     {"XPUD_CPU_TICK_OFFSET", "-1", "XPUD_CPU_TICK_OFFSET is '-1'"},
     {"XPUD_CPU_HOST_IMPORT", "yes", "not extension, flag or none"},
@@ -159,7 +158,6 @@ START_TEST(leaves_the_process_its_signals_and_no_other_platform)
     struct sigaction before[LENGTH(numbers)];
     for (size_t i = 0; i < LENGTH(numbers); i++)
         sigaction(numbers[i], NULL, &before[i]);
-    setenv("POCL_DEVICES", "basic", 1);
     rig_open();
     for (size_t i = 0; i < LENGTH(numbers); i++) {
         struct sigaction after;
