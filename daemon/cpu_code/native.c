@@ -64,8 +64,7 @@ bool native_unwrap(const struct blob *native, struct span *payload, struct failu
 
     struct digest target = native_target();
     if (memcmp(&header.target, &target, sizeof target) != 0)
-        return fail(failure, INVALID_ARGUMENT,
-                    "the native binary is for another processor");
+        return fail(failure, INVALID_ARGUMENT, "the native binary is for another processor");
 
     *payload = span_of(native->data + sizeof header, native->size - sizeof header);
     struct digest content = digest_of(payload->start, payload->size);

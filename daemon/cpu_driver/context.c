@@ -149,8 +149,7 @@ static ze_result_t check_request(const void *next, size_t size, size_t alignment
         api_find_extension(next, ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_FD))
         return ZE_RESULT_ERROR_UNSUPPORTED_ENUMERATION;
     /* The first bound keeps all later arithmetic from overflowing. */
-    if (size == 0 || size > SIZE_MAX / 2 ||
-        (size > host.max_allocation_bytes && !is_relaxed(next)))
+    if (size == 0 || size > SIZE_MAX / 2 || (size > host.max_allocation_bytes && !is_relaxed(next)))
         return ZE_RESULT_ERROR_UNSUPPORTED_SIZE;
     if ((alignment & (alignment - 1)) != 0 || alignment > MAX_ALIGNMENT)
         return ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT;

@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "daemon/cpu_driver/base/knobs.h"
 #include "daemon/cpu_code/native.h"
 #include "daemon/cpu_code/processor.h"
 #include "daemon/cpu_driver/base/host.h"
+#include "daemon/cpu_driver/base/knobs.h"
 #include "daemon/cpu_driver/group/group_memory.h"
 #include "daemon/cpu_driver/sensors/host_sensors.h"
 #include "daemon/cpu_driver/sensors/sensor_files.h"
@@ -24,7 +24,7 @@ const ze_device_uuid_t device_uuid = {{0xc9, 0x0d, 0xe7, 0x1c, 0x5b, 0x42, 0x4e,
 #define SPIRV_VERSION ZE_MAKE_VERSION(1, 4)
 
 /* Of every floating-point type. */
-#define FLOAT_FLAGS \
+#define FLOAT_FLAGS                                                                              \
     (ZE_DEVICE_FP_FLAG_DENORM | ZE_DEVICE_FP_FLAG_INF_NAN | ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST | \
      ZE_DEVICE_FP_FLAG_ROUND_TO_ZERO | ZE_DEVICE_FP_FLAG_ROUND_TO_INF | ZE_DEVICE_FP_FLAG_FMA)
 
@@ -138,7 +138,8 @@ static ze_result_t get_module_properties(UNUSED ze_device_handle_t device,
         .stype = out->stype,
         .pNext = out->pNext,
         .spirvVersionSupported = SPIRV_VERSION,
-        .flags = ZE_DEVICE_MODULE_FLAG_FP16 | ZE_DEVICE_MODULE_FLAG_FP64 | ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS,
+        .flags = ZE_DEVICE_MODULE_FLAG_FP16 | ZE_DEVICE_MODULE_FLAG_FP64 |
+                 ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS,
         .fp16flags = FLOAT_FLAGS,
         .fp32flags = FLOAT_FLAGS | ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT,
         .fp64flags = FLOAT_FLAGS,

@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "daemon/backend/range_extension.h"
-#include "daemon/cpu_driver/base/knobs.h"
-#include "daemon/cpu_driver/crash.h"
 #include "daemon/cpu_code/native.h"
 #include "daemon/cpu_driver/base/host.h"
+#include "daemon/cpu_driver/base/knobs.h"
+#include "daemon/cpu_driver/crash.h"
 #include "daemon/cpu_driver/scheduler.h"
 #include "daemon/cpu_driver/ticks.h"
 #include "daemon/log/log.h"

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/cpu_driver/base/host.h"
 #include "daemon/cpu_driver/crash.h"
 #include "daemon/cpu_driver/device.h"
-#include "daemon/cpu_driver/kernel.h"
-#include "daemon/cpu_driver/base/host.h"
 #include "daemon/cpu_driver/group/group.h"
+#include "daemon/cpu_driver/kernel.h"
 #include "proto/base/util.h"
 
 /* Times the number of threads, this bounds one claim: more threads have to claim less often. */
@@ -70,7 +70,7 @@ static ze_result_t check_arguments(const struct kernel *kernel, size_t *value_by
             *value_bytes += size + 2 * value_alignment(size);
     }
     return local_bytes > host.local_bytes ? ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY
-                                                 : ZE_RESULT_SUCCESS;
+                                          : ZE_RESULT_SUCCESS;
 }
 
 /* A value is padded at its end too, because a kernel may read a vector of three as one of four. */

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "daemon/cpu_driver/device.h"
-#include "daemon/cpu_driver/spirv_build.h"
+#include "daemon/cpu_driver/source_build.h"
 #include "proto/base/util.h"
 
 /* A build log's handle is its text. */
@@ -36,8 +36,8 @@ static bool compile_and_load(struct program *program, const ze_module_desc_t *de
                              struct failure *failure)
 {
     struct blob native = {0};
-    bool ok = spirv_build(span_of(desc->pInputModule, desc->inputSize), desc->pBuildFlags, &native,
-                                messages, failure) &&
+    bool ok = source_build_spirv(span_of(desc->pInputModule, desc->inputSize), desc->pBuildFlags,
+                                 &native, messages, failure) &&
               program_load(program, native.data, native.size, failure);
     blob_fini(&native);
     return ok;

@@ -20,7 +20,8 @@ static void load_helper_libraries(void)
 
 /*
  * The dynamic loader takes a path that it has seen for the same library, and descriptors' numbers
- * come again. So each load spells the path differently, with a "/" or a "/." for each bit of a count.
+ * come again. So each load spells the path differently, with a "/" or a "/." for each bit of a
+ * count.
  */
 static void *open_library(int fd)
 {

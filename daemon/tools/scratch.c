@@ -99,7 +99,8 @@ static bool create_in_location(const char *parent, struct scratch *scratch)
 }
 
 /* Tries the locations from best to worst, and equally good ones in the order given. */
-static bool create_in_best_location(const char *const locations[LOCATION_COUNT], struct scratch *scratch, struct failure *failure)
+static bool create_in_best_location(const char *const locations[LOCATION_COUNT],
+                                    struct scratch *scratch, struct failure *failure)
 {
     char paths[LOCATION_COUNT][PATH_MAX];
     uint64_t ratings[LOCATION_COUNT];

@@ -16,10 +16,10 @@
 
 #define VARIABLE_PASSES "globaldce,function(mem2reg,instsimplify)"
 
-#define REGION_PASSES                                                                             \
-    "function(sroa,early-cse,simplifycfg,instcombine,"                                            \
-    "loop-mssa(licm,simple-loop-unswitch<nontrivial>),simplifycfg,instcombine,"                   \
-    "loop(indvars,loop-deletion),loop-vectorize,instcombine,simplifycfg,slp-vectorizer,"          \
+#define REGION_PASSES                                                                    \
+    "function(sroa,early-cse,simplifycfg,instcombine,"                                   \
+    "loop-mssa(licm,simple-loop-unswitch<nontrivial>),simplifycfg,instcombine,"          \
+    "loop(indvars,loop-deletion),loop-vectorize,instcombine,simplifycfg,slp-vectorizer," \
     "vector-combine,loop-unroll<O2>,instcombine,loop-mssa(licm),div-rem-pairs,simplifycfg)"
 
 static void debug_dump(LLVMModuleRef module, const char *name)

@@ -29,7 +29,11 @@ bool parallel_marks_init(struct parallel_marks *marks, LLVMContextRef context,
     LLVMMemoryBufferRef text =
         LLVMCreateMemoryBufferWithMemoryRange(marks_text, strlen(marks_text), "", true);
     LLVMModuleRef module;
-    if (LLVMParseIRInContext(context, text, &module, NULL))
+    bool discards_names = LLVMContextShouldDiscardValueNames(context);
+    LLVMContextSetDiscardValueNames(context, false); /* as the parser demands */
+    bool failed = LLVMParseIRInContext(context, text, &module, NULL);
+    LLVMContextSetDiscardValueNames(context, discards_names);
+    if (failed)
         return fail(failure, BUILD_FAILED, "LLVM cannot read the description of a parallel loop");
     LLVMValueRef nodes[3];
     LLVMGetNamedMetadataOperands(module, "marks", nodes);
@@ -66,7 +70,8 @@ static LLVMValueRef load_number(struct item_loop *loop, size_t offset)
 }
 
 /* Loads a number that is known to lie between `least` and `most`. */
-static LLVMValueRef load_within(struct item_loop *loop, size_t offset, uint64_t least, uint64_t most)
+static LLVMValueRef load_within(struct item_loop *loop, size_t offset, uint64_t least,
+                                uint64_t most)
 {
     LLVMValueRef number = load_number(loop, offset);
     LLVMMetadataRef bounds[] = {LLVMValueAsMetadata(ir_int64(loop->context, least)),
@@ -187,7 +192,8 @@ static LLVMValueRef first_value(struct item_loop *loop, size_t offset, bool runs
     return load_within(loop, offset, 0, GROUP_MAX_ITEMS - 1);
 }
 
-#define RANGE_MEMBER(name) (offsetof(struct group_context, items) + offsetof(struct item_range, name))
+#define RANGE_MEMBER(name) \
+    (offsetof(struct group_context, items) + offsetof(struct item_range, name))
 
 static void find_ends(struct item_loop *loop, bool runs_whole_groups)
 {
@@ -209,7 +215,8 @@ static void find_ends(struct item_loop *loop, bool runs_whole_groups)
 void item_loop_begin(struct item_loop *loop, LLVMModuleRef module,
                      const struct kernel_layout *layout, bool runs_whole_groups)
 {
-    *loop = (struct item_loop){LLVMGetModuleContext(module), add_function(module), .layout = layout};
+    *loop =
+        (struct item_loop){LLVMGetModuleContext(module), add_function(module), .layout = layout};
     loop->before = new_block(loop);
     find_ends(loop, runs_whole_groups);
 
@@ -249,8 +256,9 @@ static LLVMValueRef repeat(struct item_loop *loop, LLVMBuilderRef builder, LLVMV
     LLVMValueRef next = LLVMBuildNSWAdd(builder, counter, ir_int64(loop->context, 1), "");
     add_incoming(counter, next, builder);
     LLVMBasicBlockRef after = LLVMAppendBasicBlockInContext(loop->context, loop->function, "");
-    LLVMValueRef branch = LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntULT, next, end, ""),
-                                          LLVMGetInstructionParent(counter), after);
+    LLVMValueRef branch =
+        LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntULT, next, end, ""),
+                        LLVMGetInstructionParent(counter), after);
     LLVMPositionBuilderAtEnd(builder, after);
     return branch;
 }
@@ -262,7 +270,8 @@ static void step_y_and_z(struct item_loop *loop, LLVMBuilderRef builder)
     LLVMValueRef carry = LLVMBuildZExt(builder, wraps, LLVMTypeOf(y), "");
     add_incoming(loop->local_id[1],
                  LLVMBuildSelect(builder, wraps, ir_int64(loop->context, 0), y, ""), builder);
-    add_incoming(loop->local_id[2], LLVMBuildNSWAdd(builder, loop->local_id[2], carry, ""), builder);
+    add_incoming(loop->local_id[2], LLVMBuildNSWAdd(builder, loop->local_id[2], carry, ""),
+                 builder);
 }
 
 void item_loop_close(struct item_loop *loop, LLVMBasicBlockRef body, bool items_may_part,
@@ -275,9 +284,9 @@ void item_loop_close(struct item_loop *loop, LLVMBasicBlockRef body, bool items_
         result = ir_int32(loop->context, POINT_RETURNED);
         LLVMInstructionEraseFromParent(loop->next_point);
     } else if (items_may_part) {
-        LLVMBuildStore(builder, result,
-                       item_loop_element(loop, offsetof(struct item_memory, next_point),
-                                         LLVMTypeOf(result)));
+        LLVMBuildStore(
+            builder, result,
+            item_loop_element(loop, offsetof(struct item_memory, next_point), LLVMTypeOf(result)));
         result = ir_int32(loop->context, POINT_OF_EACH_ITEM);
     }
     LLVMBuildBr(loop->before, loop->row_start);
@@ -298,7 +307,8 @@ void item_loop_end(struct item_loop *loop, const struct parallel_marks *marks, b
         bool is_store = LLVMIsAStoreInst(instruction);
         if (!is_store && !LLVMIsALoadInst(instruction))
             continue;
-        if (!uses_stack || ir_space_of(LLVMGetOperand(instruction, is_store)) != LOWERED_SPACE_GENERIC)
+        if (!uses_stack ||
+            ir_space_of(LLVMGetOperand(instruction, is_store)) != LOWERED_SPACE_GENERIC)
             set_metadata(instruction, "llvm.access.group", marks->access_group);
     }
     LLVMDisposeBuilder(loop->item_start);

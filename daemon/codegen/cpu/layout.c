@@ -75,8 +75,8 @@ static bool place_locals_in(struct kernel_layout *layout, LLVMValueRef user,
 uint64_t layout_private_variable_bytes(LLVMValueRef variable)
 {
     LLVMValueRef count = LLVMIsAConstantInt(LLVMGetOperand(variable, 0));
-    uint64_t bytes = LLVMABISizeOfType(data_layout_of(ir_function_of(variable)),
-                                       LLVMGetAllocatedType(variable));
+    uint64_t bytes =
+        LLVMABISizeOfType(data_layout_of(ir_function_of(variable)), LLVMGetAllocatedType(variable));
     if (!count || __builtin_mul_overflow(bytes, LLVMConstIntGetZExtValue(count), &bytes))
         return HUGE_BYTES;
     return round_up(MIN(bytes, HUGE_BYTES), LLVMGetAlignment(variable));
@@ -116,12 +116,13 @@ static bool check_variable(LLVMValueRef variable, struct failure *failure)
     return check_alignment(LLVMGetAlignment(variable), failure);
 }
 
-/* Programs launch the largest group that a kernel reports, so that is a power of two if it can be. */
+/* Programs launch the largest group that a kernel reports, so that is a power of two if it can be.
+ */
 static bool choose_group_size(struct kernel_layout *layout, uint64_t limit, struct flow *flow,
                               struct kept_values *kept, struct failure *failure)
 {
-    layout->item_bytes = (place_kept(flow, kept, GROUP_MAX_ITEMS + 1) - place_kept(flow, kept, 1)) /
-                         GROUP_MAX_ITEMS;
+    layout->item_bytes =
+        (place_kept(flow, kept, GROUP_MAX_ITEMS + 1) - place_kept(flow, kept, 1)) / GROUP_MAX_ITEMS;
     if (place_kept(flow, kept, 1) > GROUP_PRIVATE_LIMIT_BYTES)
         return fail_for_item(MAX(layout->item_bytes, place_kept(flow, kept, 1)), failure);
     layout->max_group_size = limit;

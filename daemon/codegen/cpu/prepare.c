@@ -29,8 +29,7 @@ static void guard_division(LLVMBuilderRef builder, LLVMValueRef division, bool i
     LLVMPositionBuilderBefore(builder, division);
     LLVMTypeRef type = LLVMTypeOf(division);
     LLVMValueRef divisor = LLVMGetOperand(division, 1);
-    if (LLVMIsAConstantInt(divisor) && !LLVMIsNull(divisor) &&
-        divisor != LLVMConstAllOnes(type))
+    if (LLVMIsAConstantInt(divisor) && !LLVMIsNull(divisor) && divisor != LLVMConstAllOnes(type))
         return;
     divisor = LLVMBuildFreeze(builder, divisor, "");
     LLVMValueRef traps = LLVMBuildIsNull(builder, divisor, "");

@@ -295,7 +295,8 @@ static void copy_terminator(struct region *region, struct flow_block *block)
 
 /* ---- Blocks ---- */
 
-static struct flow_value *first_value_of(const struct region *region, const struct flow_block *block)
+static struct flow_value *first_value_of(const struct region *region,
+                                         const struct flow_block *block)
 {
     return flow_value_of(region->flow, LLVMGetFirstInstruction(block->handle));
 }

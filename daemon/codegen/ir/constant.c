@@ -101,8 +101,8 @@ static LLVMValueRef expand(struct expansion *expansion, LLVMValueRef value)
     LLVMValueRef result = ir_table_get(&expansion->done, value);
     if (result)
         return result;
-    result = is_variable ? as_instruction(expansion->builder, value)
-                         : expand_compound(expansion, value);
+    result =
+        is_variable ? as_instruction(expansion->builder, value) : expand_compound(expansion, value);
     if (!result || ir_table_set(&expansion->done, value, result))
         return result;
     fail_no_memory(expansion->failure);

@@ -1,6 +1,6 @@
 /*
- * Environment variables that size the device, or make it behave like a particular GPU, for tests of whatever
- * runs above the driver. docs/development.md lists them. zeInit reads them once.
+ * Environment variables that size the device, or make it behave like a particular GPU, for tests of
+ * whatever runs above the driver. docs/development.md lists them. zeInit reads them once.
  */
 #pragma once
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
+#include "daemon/cpu_driver/source_build.h"
 #include "daemon/tools/tool.h"
 #include "proto/limits.h"
 
@@ -59,6 +60,23 @@ struct blob rig_spirv_of(const char *source)
     struct blob spirv = run_tool(translator, bitcode);
     blob_fini(&bitcode);
     return spirv;
+}
+
+bool rig_native_of(const char *source, const char *option, struct blob *native,
+                   struct failure *failure)
+{
+    char *options[] = {"-cl-std=CL2.0", (char *)option};
+    Xpud__SourceFile file = XPUD__SOURCE_FILE__INIT;
+    Xpud__ModuleSource module = XPUD__MODULE_SOURCE__INIT;
+    file.path = "test.cl";
+    file.content = (ProtobufCBinaryData){strlen(source), (uint8_t *)source};
+    module.main = &file;
+    module.options = options;
+    module.n_options = option ? 2 : 1;
+    char *log = NULL;
+    bool ok = source_build(&module, native, &log, failure);
+    free(log);
+    return ok;
 }
 
 static void write_native(int fd)

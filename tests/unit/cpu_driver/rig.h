@@ -43,6 +43,10 @@ void rig_open_with_threads(const char *count);
 
 struct blob rig_spirv_of(const char *source);
 
+/* Compiles OpenCL C 2.0 with xpud-compile. `option` may be NULL. A kernel's failure fails it all. */
+bool rig_native_of(const char *source, const char *option, struct blob *native,
+                   struct failure *failure);
+
 /* `log` is what the build log held. */
 ze_result_t rig_create_module(ze_module_format_t format, struct blob input, const char *flags,
                               ze_module_handle_t *module, struct path *log);

@@ -1,4 +1,4 @@
-#include "daemon/cpu_driver/spirv_build.h"
+#include "daemon/cpu_driver/source_build.h"
 
 #include <string.h>
 
@@ -34,22 +34,19 @@ static bool check_spirv(struct span spirv, struct failure *failure)
 }
 
 /* The cache is a temporary folder, since the driver has no place of its own. */
-static bool run_compiler(struct span spirv, struct compile_files *files, struct failure *failure)
+static bool run_compiler(const Xpud__ModuleSource *source, struct compile_files *files,
+                         struct failure *failure)
 {
-    Xpud__SourceFile file = XPUD__SOURCE_FILE__INIT;
-    Xpud__ModuleSource source = XPUD__MODULE_SOURCE__INIT;
-    file.content = (ProtobufCBinaryData){spirv.size, (uint8_t *)spirv.start};
-    source.main = &file;
     char program[PATH_MAX];
     struct scratch cache;
-    files->source = memfd_from_message("xpud-source", &source.base, failure);
+    files->source = memfd_from_message("xpud-source", &source->base, failure);
     if (files->source < 0 || !prefix_path(COMPILE_PROGRAM, program, failure) ||
         !scratch_init(&cache, failure))
         return false;
     struct short_text uuid = text_uuid(device_uuid.id);
-    const char *const argv[] = {program,    "--driver",         "cpu", "--device",
-                                uuid.text,  "--device-version", "0",   "--cache-dir",
-                                cache.path, NULL};
+    const char *const argv[] = {
+        program, "--driver",    "cpu",      "--device", uuid.text, "--device-version",
+        "0",     "--cache-dir", cache.path, NULL};
     bool ok = compile_run(argv, files, failure);
     scratch_fini(&cache);
     return ok;
@@ -90,13 +87,23 @@ static bool read_image(int fd, struct blob *native, struct failure *failure)
     return ok;
 }
 
-bool spirv_build(struct span spirv, const char *flags, struct blob *native, char **log,
-                 struct failure *failure)
+bool source_build(const Xpud__ModuleSource *source, struct blob *native, char **log,
+                  struct failure *failure)
 {
     struct compile_files files = {-1, -1, -1};
-    bool ok = check_flags(flags ? flags : "", failure) && check_spirv(spirv, failure) &&
-              run_compiler(spirv, &files, failure) && read_result(files.result, log, failure) &&
+    bool ok = run_compiler(source, &files, failure) && read_result(files.result, log, failure) &&
               read_image(files.output, native, failure);
     compile_files_close(&files);
     return ok;
+}
+
+bool source_build_spirv(struct span spirv, const char *flags, struct blob *native, char **log,
+                        struct failure *failure)
+{
+    Xpud__SourceFile file = XPUD__SOURCE_FILE__INIT;
+    Xpud__ModuleSource source = XPUD__MODULE_SOURCE__INIT;
+    file.content = (ProtobufCBinaryData){spirv.size, (uint8_t *)spirv.start};
+    source.main = &file;
+    return check_flags(flags ? flags : "", failure) && check_spirv(spirv, failure) &&
+           source_build(&source, native, log, failure);
 }
