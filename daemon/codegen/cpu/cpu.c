@@ -74,7 +74,7 @@ static bool measure_stack(struct cpu_kernel *kernel, struct ir_table *known,
 
 static bool name_kernel(const struct cpu_kernel *kernel, struct failure *failure)
 {
-    failure_prefix(failure, "kernel %s", kernel->lowered->signature->name);
+    failure_prefix(failure, "kernel %.1000s", kernel->lowered->signature->name);
     return false;
 }
 
