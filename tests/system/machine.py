@@ -1,6 +1,7 @@
-"""A fresh Debian 12 in a folder, booted with its own systemd and no network."""
+"""A fresh Debian of the host's release in a folder, booted with its own systemd and no network."""
 
 import os
+import platform
 import shutil
 import signal
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from harness.xpuctl import DEADLINE_S, wait_until
 
+RELEASE = platform.freedesktop_os_release()["VERSION_CODENAME"]
 INSTALL_LIMIT_S = 900
 NSPAWN = ["systemd-nspawn", "--quiet", "--register=no", "--keep-unit"]
 ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin", "LANG": "C.UTF-8", "HOME": "/root",
@@ -26,11 +28,11 @@ def run(command, check=True, timeout=DEADLINE_S, **options):
 
 
 def update_sources():
-    """The host's for Debian 12's updates, since those bring other versions, as of bubblewrap."""
+    """Returns the host's sources of updates, which bring other versions, as of bubblewrap."""
     targets = run(["apt-get", "indextargets", "--format", "$(REPO_URI) $(RELEASE)",
                    "Created-By: Packages", "Origin: Debian"]).stdout.splitlines()
     lines = {f"deb {target} main\n" for target in targets
-             if target.endswith((" bookworm-security", " bookworm-updates"))}
+             if target.endswith((f" {RELEASE}-security", f" {RELEASE}-updates"))}
     if not lines:
         print("skipped Debian's updates: the host has no source for them")
     return "".join(sorted(lines))
@@ -50,7 +52,7 @@ class Machine:
         """Downloads what installing `package`, which becomes /root/xpud.deb, will need."""
         # In a namespace, so that none of its mounts can outlive it.
         run(["unshare", "--mount", "debootstrap", "--variant=minbase",
-             "--include=systemd,systemd-sysv,dbus,libpam-systemd", "bookworm", self.root],
+             "--include=systemd,systemd-sysv,dbus,libpam-systemd", RELEASE, self.root],
             timeout=INSTALL_LIMIT_S)
         self.path("/etc/dpkg/dpkg.cfg.d/no-sync").write_text("force-unsafe-io\n")
         self.path("/etc/apt/apt.conf.d/lean").write_text('APT::Install-Recommends "false";\n')
