@@ -1,8 +1,12 @@
 #include "daemon/backend/level_zero/sysman.h"
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include "daemon/backend/level_zero/discovery.h"
 #include "proto/base/text.h"
@@ -23,6 +27,23 @@ static struct {
                                zes_device_handle_t *device, ze_bool_t *is_tile, uint32_t *tile);
 } sysman_api;
 
+/*
+ * Tries zesInit in a child process. Loader 1.20 forgets a driver whose zesInit fails, and Sysman
+ * could then not start in the other way either. If no child can be made, zesInit is worth a try.
+ */
+static bool init_may_work(void)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        _exit(sysman_api.init(0) == ZE_RESULT_SUCCESS ? EXIT_SUCCESS : EXIT_FAILURE);
+    }
+    int status = 0;
+    while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    return status == 0;
+}
+
 static bool start_with_init(void)
 {
     sysman_api.init = dlsym(RTLD_DEFAULT, "zesInit");
@@ -30,7 +51,7 @@ static bool start_with_init(void)
     sysman_api.get_devices = dlsym(RTLD_DEFAULT, "zesDeviceGet");
     sysman_api.find_device = dlsym(RTLD_DEFAULT, "zesDriverGetDeviceByUuidExp");
     unsetenv(SYSMAN_VARIABLE);
-    return sysman_api.init && sysman_api.get_drivers && sysman_api.get_devices &&
+    return sysman_api.init && sysman_api.get_drivers && sysman_api.get_devices && init_may_work() &&
            sysman_api.init(0) == ZE_RESULT_SUCCESS;
 }
 

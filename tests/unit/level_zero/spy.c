@@ -25,8 +25,9 @@ static bool has_32_bit_offsets;
 static uint32_t copy_engines; /* a bit for each ordinal of a group that runs no kernels */
 static ze_command_list_handle_t copy_engine_list;
 
-api_init_drivers_fn zeInitDrivers;
-api_vector_widths_fn zeDeviceGetVectorWidthPropertiesExt;
+/* Newer headers declare these with types of their own, so only the linker gets their names. */
+api_init_drivers_fn spy_init_drivers __asm__("zeInitDrivers");
+api_vector_widths_fn spy_vector_widths __asm__("zeDeviceGetVectorWidthPropertiesExt");
 
 void *spy_find_real(const char *name)
 {
@@ -42,16 +43,17 @@ ze_result_t zeInit(ze_init_flags_t flags)
     return REAL(zeInit)(flags);
 }
 
-ze_result_t zeInitDrivers(uint32_t *count, ze_driver_handle_t *drivers,
-                          struct api_init_drivers *description)
+ze_result_t spy_init_drivers(uint32_t *count, ze_driver_handle_t *drivers,
+                             struct api_init_drivers *description)
 {
     spy.init_drivers_flags = description->flags;
     if (spy.init_drivers == SPY_INIT_DRIVERS_WORKS) {
         ze_result_t result = REAL(zeInit)(0);
         return result == ZE_RESULT_SUCCESS ? REAL(zeDriverGet)(count, drivers) : result;
     }
-    if (spy.init_drivers == SPY_INIT_DRIVERS_LOADER && REAL(zeInitDrivers))
-        return REAL(zeInitDrivers)(count, drivers, description);
+    api_init_drivers_fn *real = spy_find_real("zeInitDrivers");
+    if (spy.init_drivers == SPY_INIT_DRIVERS_LOADER && real)
+        return real(count, drivers, description);
     return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
 }
 
@@ -121,8 +123,8 @@ ze_result_t zeDriverGetExtensionProperties(ze_driver_handle_t hDriver, uint32_t 
 }
 
 /* Reports vector widths for every type but double, as Intel's driver does. */
-ze_result_t zeDeviceGetVectorWidthPropertiesExt(UNUSED ze_device_handle_t device, uint32_t *count,
-                                                struct api_vector_widths *widths)
+ze_result_t spy_vector_widths(UNUSED ze_device_handle_t device, uint32_t *count,
+                              struct api_vector_widths *widths)
 {
     *count = 1;
     *widths = (struct api_vector_widths){.preferred = {16, 8, 4, 1, 1, 0, 8},

@@ -38,20 +38,22 @@ static const struct fake_component *denied;
 static const struct fake_component *card_domain;
 static bool driver_can_search = true;
 
-ze_result_t zesInit(uint32_t flags);
-ze_result_t zesDriverGet(uint32_t *count, zes_driver_handle_t *drivers);
-ze_result_t zesDeviceGet(zes_driver_handle_t driver, uint32_t *count, zes_device_handle_t *devices);
-ze_result_t zesDriverGetDeviceByUuidExp(zes_driver_handle_t driver, ze_device_uuid_t uuid,
-                                        zes_device_handle_t *device, ze_bool_t *is_tile,
-                                        uint32_t *tile);
+/* Only newer headers declare these, so only the linker gets their names. */
+ze_result_t fake_init(uint32_t flags) __asm__("zesInit");
+ze_result_t fake_get_drivers(uint32_t *count, zes_driver_handle_t *drivers) __asm__("zesDriverGet");
+ze_result_t fake_get_devices(zes_driver_handle_t driver, uint32_t *count,
+                             zes_device_handle_t *devices) __asm__("zesDeviceGet");
+ze_result_t fake_find_device(zes_driver_handle_t driver, ze_device_uuid_t uuid,
+                             zes_device_handle_t *device, ze_bool_t *is_tile,
+                             uint32_t *tile) __asm__("zesDriverGetDeviceByUuidExp");
 
-ze_result_t zesInit(UNUSED uint32_t flags)
+ze_result_t fake_init(UNUSED uint32_t flags)
 {
     ck_assert_ptr_null(getenv("ZES_ENABLE_SYSMAN"));
     return ZE_RESULT_SUCCESS;
 }
 
-ze_result_t zesDriverGet(uint32_t *count, zes_driver_handle_t *drivers)
+ze_result_t fake_get_drivers(uint32_t *count, zes_driver_handle_t *drivers)
 {
     *count = 1;
     if (drivers)
@@ -59,8 +61,8 @@ ze_result_t zesDriverGet(uint32_t *count, zes_driver_handle_t *drivers)
     return ZE_RESULT_SUCCESS;
 }
 
-ze_result_t zesDeviceGet(UNUSED zes_driver_handle_t driver, uint32_t *count,
-                         zes_device_handle_t *devices)
+ze_result_t fake_get_devices(UNUSED zes_driver_handle_t driver, uint32_t *count,
+                             zes_device_handle_t *devices)
 {
     *count = 1;
     if (devices)
@@ -68,9 +70,8 @@ ze_result_t zesDeviceGet(UNUSED zes_driver_handle_t driver, uint32_t *count,
     return ZE_RESULT_SUCCESS;
 }
 
-ze_result_t zesDriverGetDeviceByUuidExp(UNUSED zes_driver_handle_t driver, ze_device_uuid_t uuid,
-                                        zes_device_handle_t *device, ze_bool_t *is_tile,
-                                        uint32_t *tile)
+ze_result_t fake_find_device(UNUSED zes_driver_handle_t driver, ze_device_uuid_t uuid,
+                             zes_device_handle_t *device, ze_bool_t *is_tile, uint32_t *tile)
 {
     *tile = uuid.id[UUID_BYTES - 1];
     *is_tile = *tile != CARD;
