@@ -28,22 +28,21 @@ static const struct software libraries[] = {
     {"libze_loader.so.1", "libze1", "Level Zero's loader, for Intel GPUs and the CPU device",
      NEEDED_ALWAYS},
     {"libze_intel_gpu.so.1",
-     "libze-intel-gpu1, or on Debian 12 intel-opencl-icd; Intel's own package of that name has "
-     "no Level Zero driver",
+     "libze-intel-gpu1, or on Debian 12 intel-opencl-icd; Debian 13 has neither, and Intel's own "
+     "intel-opencl-icd has no Level Zero driver",
      "for Intel GPUs", NEEDED_FOR_INTEL},
     {"libcuda.so.1", "libcuda1", "for NVIDIA GPUs", NEEDED_FOR_NVIDIA},
     {"libnvidia-ml.so.1", "libnvidia-ml1", "for NVIDIA's sensors", NEEDED_FOR_NVIDIA},
-    {"libpocl.so.2", "libpocl2", "PoCL, for the CPU device", NEEDED_ALWAYS},
 };
 
 static const struct {
     const char *name;
     const char *purpose;
-    enum need need;
 } tools[] = {
-    {TOOL_CLANG, "for OpenCL C source", NEEDED_ALWAYS},
-    {TOOL_TRANSLATOR, "for OpenCL C source and the CPU device", NEEDED_ALWAYS},
-    {TOOL_LIBCLC, "to compile for NVIDIA GPUs", NEEDED_FOR_NVIDIA},
+    {TOOL_CLANG, "for OpenCL C source"},
+    {TOOL_TRANSLATOR, "to read and write SPIR-V"},
+    {TOOL_LINKER, "to compile for the CPU device"},
+    {TOOL_LIBCLC, "for kernels' maths functions"},
 };
 
 static const struct software bubblewrap = {"bwrap", "bubblewrap", "for the sandbox", NEEDED_ALWAYS};
@@ -170,7 +169,7 @@ static void check_tools(const struct machine *machine)
 {
     for (size_t i = 0; i < LENGTH(tools); i++) {
         struct tool tool = tool_describe(tools[i].name);
-        struct software software = {tool.name, tool.package, tools[i].purpose, tools[i].need};
+        struct software software = {tool.name, tool.package, tools[i].purpose, NEEDED_ALWAYS};
         struct file_search search = {machine, tool.name, tool.access, false, ""};
         bool found = tool_search(&tool, machine->prefix, find_in_folder, &search);
         report(&search, found, "compiler", &software);

@@ -90,7 +90,7 @@ START_TEST(a_bare_machine_is_told_what_to_install)
     assert_found(RESULT_INFO, "no PCI bus", NULL);
     assert_found(RESULT_WARNING, "/run/xpud/xpud.sock does not exist", "systemctl start xpud");
     assert_found(RESULT_WARNING, "libze_loader.so.1 is not found", "libze1");
-    assert_found(RESULT_WARNING, "libpocl.so.2 is not found", "libpocl2");
+    assert_found(RESULT_WARNING, "ld is not found", "binutils");
     assert_found(RESULT_WARNING, TOOL_CLANG " is not found", TOOL_CLANG);
     assert_found(RESULT_WARNING, "bwrap is not found", "bubblewrap");
     assert_found(RESULT_INFO, "libcuda.so.1 is not found", NULL);
@@ -181,7 +181,7 @@ END_TEST
 
 START_TEST(software_is_found_where_the_daemon_would_find_it)
 {
-    static const char cache[] = "glibc-ld.so.cache1.1\0\3\0/gone/libpocl.so.2\0"
+    static const char cache[] = "glibc-ld.so.cache1.1\0\3\0/gone/libnvidia-ml.so.1\0"
                                 "/lib32/libcuda.so.1\0/opt/nv/libcuda.so.1";
     test_write_file("etc/ld.so.cache", cache, sizeof cache);
     stage_library("lib32/libcuda.so.1", false);
@@ -201,7 +201,7 @@ START_TEST(software_is_found_where_the_daemon_would_find_it)
     assert_found(RESULT_OK, "/opt/nv/libcuda.so.1 is libcuda.so.580.1", NULL);
     assert_found(RESULT_OK, "/mine/libze_loader.so.1", NULL);
     assert_found(RESULT_OK, "/usr/lib64/libze_intel_gpu.so.1", NULL);
-    assert_found(RESULT_WARNING, "libpocl.so.2 is not found", "libpocl2");
+    assert_found(RESULT_INFO, "libnvidia-ml.so.1 is not found", NULL);
     assert_found(RESULT_OK, "/opt/xpud/libexec/xpud/tools/" TOOL_CLANG, NULL);
     assert_found(RESULT_WARNING, TOOL_TRANSLATOR " is not found", TOOL_TRANSLATOR);
     assert_found(RESULT_OK, "/usr/bin/bwrap", NULL);
