@@ -51,7 +51,7 @@ SCHEMAS := $(wildcard proto/*.proto daemon/*/*.proto)
 GENERATED := $(SCHEMAS:%.proto=$(BUILD)/gen/%.pb-c.h)
 
 $(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: %.proto
-	$(call say,PROTO) protoc-c --c_out=$(BUILD)/gen $<
+	$(call say,PROTO) protoc --c_out=$(BUILD)/gen $<
 
 $(BUILD)/obj/%.pb-c.o: $(BUILD)/gen/%.pb-c.c $(GENERATED)
 	$(call say,CC) $(CC) $(ALL_CFLAGS) -c -o $@ $<
