@@ -21,6 +21,7 @@ enum kind {
     ENGINE,
     POWER,
     HEAT,
+    OTHER, /* the card has none of these */
 };
 
 /* A counter gains `value` in each microsecond. */
@@ -173,6 +174,25 @@ ze_result_t zesTemperatureGetState(zes_temp_handle_t hTemperature, double *pTemp
 {
     *pTemperature = ((const struct fake_component *)hTemperature)->value;
     return ZE_RESULT_SUCCESS;
+}
+
+/* No call may reach the loader, which is not started: 1.20 would crash. */
+ze_result_t zesDeviceEnumMemoryModules(UNUSED zes_device_handle_t hDevice, uint32_t *pCount,
+                                       zes_mem_handle_t *phMemory)
+{
+    return list(OTHER, pCount, (void **)phMemory);
+}
+
+ze_result_t zesDeviceEnumFrequencyDomains(UNUSED zes_device_handle_t hDevice, uint32_t *pCount,
+                                          zes_freq_handle_t *phFrequency)
+{
+    return list(OTHER, pCount, (void **)phFrequency);
+}
+
+ze_result_t zesDeviceEnumRasErrorSets(UNUSED zes_device_handle_t hDevice, uint32_t *pCount,
+                                      zes_ras_handle_t *phRas)
+{
+    return list(OTHER, pCount, (void **)phRas);
 }
 
 static const struct fake_component *add(enum kind kind, int type, enum place place, double value)
