@@ -1,10 +1,6 @@
 #include "daemon/compiler/frontend/features.h"
 
-#include <string.h>
-
 #include "proto/base/util.h"
-
-#define GENERIC_SPACE "__opencl_c_generic_address_space"
 
 /* Which devices have a feature. A bundle is compiled with those that all devices have. */
 enum holders {
@@ -36,12 +32,12 @@ static const struct feature compiler_features[] = {
     {"__opencl_c_atomic_order_acq_rel", ALL},
     {"__opencl_c_atomic_order_seq_cst", ALL},
     {"__opencl_c_fp64", WITH_DOUBLE},
-    {GENERIC_SPACE, ALL},
+    {"__opencl_c_generic_address_space", ALL},
     {"__opencl_c_program_scope_global_variables", ALL},
     {"__opencl_c_subgroups", ALL},
 };
 
-/* Clang's header defines these. */
+/* Clang's header defines these. Those that every device has are not listed. */
 static const struct feature header_features[] = {
     {"cl_ext_float_atomics", CPU_AND_NVIDIA},
     {"cl_ext_image_raw10_raw12", NONE},
@@ -52,14 +48,9 @@ static const struct feature header_features[] = {
     {"cl_khr_kernel_clock", NONE},
     {"cl_khr_subgroup_ballot", CPU_AND_INTEL},
     {"cl_khr_subgroup_clustered_reduce", CPU_AND_INTEL},
-    {"cl_khr_subgroup_extended_types", ALL},
     {"cl_khr_subgroup_non_uniform_arithmetic", CPU_AND_INTEL},
     {"cl_khr_subgroup_non_uniform_vote", CPU_AND_INTEL},
     {"cl_khr_subgroup_rotate", NONE},
-    {"cl_khr_subgroup_shuffle", ALL},
-    {"cl_khr_subgroup_shuffle_relative", ALL},
-    {"__opencl_c_atomic_scope_all_devices", ALL},
-    {"__opencl_c_atomic_scope_device", ALL},
     {"__opencl_c_device_enqueue", NONE},
     {"__opencl_c_ext_fp16_global_atomic_add", NONE},
     {"__opencl_c_ext_fp16_global_atomic_load_store", NONE},
@@ -83,7 +74,6 @@ static const struct feature header_features[] = {
     {"__opencl_c_kernel_clock_scope_work_group", NONE},
     {"__opencl_c_pipes", NONE},
     {"__opencl_c_read_write_images", NONE},
-    {"__opencl_c_work_group_collective_functions", ALL},
 };
 
 static bool has_feature(const struct build_device *device, const struct feature *feature)
@@ -102,59 +92,19 @@ static bool has_feature(const struct build_device *device, const struct feature 
     }
 }
 
-static bool hides(const char *word, const char *macro)
-{
-    return strncmp(word, "-U", 2) == 0 && strcmp(word + 2, macro) == 0;
-}
-
-static bool is_hidden(const struct build_options *options, const char *macro)
-{
-    for (size_t i = 0; i < options->count; i++) {
-        if (hides(options->words[i], macro))
-            return true;
-    }
-    return false;
-}
-
-bool features_is_hiding_option(const char *word)
-{
-    bool found = false;
-    for (size_t i = 0; i < LENGTH(compiler_features); i++)
-        found |= hides(word, compiler_features[i].macro);
-    for (size_t i = 0; i < LENGTH(header_features); i++)
-        found |= hides(word, header_features[i].macro);
-    return found;
-}
-
-/* The generic address space changes what a plain pointer means, so hiding it turns it off. */
-static bool is_generic_space(const struct feature *feature)
-{
-    return strcmp(feature->macro, GENERIC_SPACE) == 0;
-}
-
-void features_add_option(const struct build_device *device, const struct build_options *options,
-                         struct buffer *option)
+void features_add_option(const struct build_device *device, struct buffer *option)
 {
     buffer_add_text(option, "-cl-ext=-all");
     for (size_t i = 0; i < LENGTH(compiler_features); i++) {
-        const struct feature *feature = &compiler_features[i];
-        if (has_feature(device, feature) &&
-            !(is_generic_space(feature) && is_hidden(options, feature->macro)))
-            buffer_printf(option, ",+%s", feature->macro);
+        if (has_feature(device, &compiler_features[i]))
+            buffer_printf(option, ",+%s", compiler_features[i].macro);
     }
 }
 
-void features_add_header(const struct build_device *device, const struct build_options *options,
-                         struct buffer *header)
+void features_add_header(const struct build_device *device, struct buffer *header)
 {
-    for (size_t i = 0; i < LENGTH(compiler_features); i++) {
-        const struct feature *feature = &compiler_features[i];
-        if (!is_generic_space(feature) && is_hidden(options, feature->macro))
-            buffer_printf(header, "#undef %s\n", feature->macro);
-    }
     for (size_t i = 0; i < LENGTH(header_features); i++) {
-        const struct feature *feature = &header_features[i];
-        if (!has_feature(device, feature) || is_hidden(options, feature->macro))
-            buffer_printf(header, "#undef %s\n", feature->macro);
+        if (!has_feature(device, &header_features[i]))
+            buffer_printf(header, "#undef %s\n", header_features[i].macro);
     }
 }

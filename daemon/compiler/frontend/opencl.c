@@ -1,6 +1,7 @@
 #include "daemon/compiler/frontend/opencl.h"
 
 #include "daemon/compiler/frontend/features.h"
+#include "daemon/compiler/frontend/kernel_count.h"
 #include "daemon/compiler/frontend/overlay.h"
 #include "daemon/tools/tool.h"
 #include "proto/base/util.h"
@@ -16,7 +17,6 @@ static const char *const front_end[] = {
 #if LLVM_VERSION < 16
     "-no-opaque-pointers", /* this release's SPIR-V translator needs pointers to have types */
 #endif
-    "-emit-llvm-bc",
     "-O2",
     "-disable-llvm-passes",
     "-disable-llvm-verifier", /* the code generator verifies what it reads */
@@ -89,6 +89,7 @@ struct front_end_run {
     struct buffer features; /* the option of features.h */
     bool on_demand;
     bool quiet;
+    bool only_preprocesses;
 };
 
 static bool run_clang(const struct front_end_run *run, struct tool_result *result,
@@ -96,19 +97,18 @@ static bool run_clang(const struct front_end_run *run, struct tool_result *resul
 {
     const struct build_options *options = run->options;
     const struct overlay *overlay = &run->overlay;
-    const char *argv[LENGTH(front_end) + OPTIONS_LIMIT + 8];
+    const char *argv[LENGTH(front_end) + OPTIONS_LIMIT + 16];
     size_t count = 0;
     for (size_t i = 0; i < LENGTH(front_end); i++)
         argv[count++] = front_end[i];
     argv[count++] = buffer_span(&run->features).start;
+    argv[count++] = run->only_preprocesses ? "-E" : "-emit-llvm-bc";
     argv[count++] = "-ivfsoverlay";
     argv[count++] = overlay->description;
     argv[count++] = options->standard;
     argv[count++] = options->version;
-    for (size_t i = 0; i < options->count; i++) {
-        if (!features_is_hiding_option(options->words[i]))
-            argv[count++] = options->words[i];
-    }
+    for (size_t i = 0; i < options->count; i++)
+        argv[count++] = options->words[i];
     if (run->on_demand)
         argv[count++] = "-fdeclare-opencl-builtins";
     else if (is_version_3(options)) /* opencl-c.h does not compile without these */
@@ -128,9 +128,10 @@ static bool run_clang(const struct front_end_run *run, struct tool_result *resul
 static bool may_lack_declaration(const struct front_end_run *run, const struct blob *log)
 {
     struct span error = first_error(log);
-    return run->on_demand &&
-           (span_contains(error, "undeclared") || span_contains(error, "no matching function") ||
-            span_contains(error, "is ambiguous"));
+    bool may_be_optional = !span_starts(span_of_text(run->options->standard), "-cl-std=CL1") ||
+                           span_contains(error, "sub_group");
+    return run->on_demand && may_be_optional &&
+           (span_contains(error, "undeclared") || span_contains(error, "no matching function"));
 }
 
 static bool run_front_end(struct build_context *build, struct front_end_run *run, struct blob *bitcode,
@@ -161,6 +162,26 @@ static bool run_front_end(struct build_context *build, struct front_end_run *run
     return ok;
 }
 
+/*
+ * Preprocessing takes a small part of the time of compiling. Kernels that macros multiply are not
+ * suspected here, and are refused when their signatures are read.
+ */
+static bool check_kernel_count(const Xpud__ModuleSource *source, struct front_end_run *run,
+                               struct failure *failure)
+{
+    if (kernel_count_mentions(source) <= LIMIT_KERNELS)
+        return true;
+    struct tool_result result;
+    struct failure ignored;
+    run->only_preprocesses = true;
+    bool too_many = run_clang(run, &result, &ignored) &&
+                    kernel_count_definitions(span_of_blob(&result.output)) > LIMIT_KERNELS;
+    run->only_preprocesses = false;
+    tool_result_fini(&result);
+    return !too_many ||
+           fail(failure, LIMIT, "it has more than the limit of %d kernels", LIMIT_KERNELS);
+}
+
 bool opencl_compile(struct build_context *build, const Xpud__ModuleSource *source,
                     struct blob *bitcode, struct failure *failure)
 {
@@ -168,9 +189,10 @@ bool opencl_compile(struct build_context *build, const Xpud__ModuleSource *sourc
     struct front_end_run run = {.options = &options, .on_demand = can_declare_on_demand(source)};
     *bitcode = (struct blob){0};
     bool ok = options_parse(source->options, source->n_options, &options, failure);
-    features_add_option(&build->device, &options, &run.features);
+    features_add_option(&build->device, &run.features);
     ok = ok && (!run.features.failed || fail_no_memory(failure)) &&
               overlay_create(build, source, &options, &run.overlay, failure) &&
+              check_kernel_count(source, &run, failure) &&
               run_front_end(build, &run, bitcode, failure);
     options_fini(&options);
     buffer_fini(&run.features);

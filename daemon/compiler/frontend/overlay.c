@@ -166,11 +166,10 @@ static bool add_headers(struct buffer *yaml, const struct scratch *scratch,
 }
 
 static bool add_features_header(struct buffer *yaml, const struct build_context *build,
-                                const struct build_options *options, const struct overlay *overlay,
-                                struct failure *failure)
+                                const struct overlay *overlay, struct failure *failure)
 {
     struct buffer text = {0};
-    features_add_header(&build->device, options, &text);
+    features_add_header(&build->device, &text);
     char path[PATH_MAX];
     bool ok = (!text.failed || fail_no_memory(failure)) &&
               scratch_write(build->scratch, "features", buffer_span(&text), path, failure);
@@ -225,7 +224,7 @@ bool overlay_create(const struct build_context *build, const Xpud__ModuleSource 
     buffer_add_text(&yaml, "{\"version\": 0, \"case-sensitive\": true, \"fallthrough\": false,\n"
                            "\"use-external-names\": false, \"roots\": [\n");
     add_entry(&yaml, overlay, ".", NULL); /* clang crashes if it cannot see where it runs */
-    bool ok = add_features_header(&yaml, build, options, overlay, failure) &&
+    bool ok = add_features_header(&yaml, build, overlay, failure) &&
               add_files(&yaml, scratch, source, overlay, failure);
     /* Clang drops an -I folder that does not exist, though "../x.h" may be found from it. */
     for (size_t i = 0; i < options->count; i++) {

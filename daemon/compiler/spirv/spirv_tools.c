@@ -30,9 +30,13 @@ static bool run_validator(const struct blob *module, struct failure *failure)
     spv_context context = spvContextCreate(SPV_ENV_UNIVERSAL_1_6);
     if (!context)
         return fail_no_memory(failure);
+    /* Naming every id for the messages takes time that is quadratic in the number of functions. */
+    spv_validator_options options = spvValidatorOptionsCreate();
+    spvValidatorOptionsSetFriendlyNames(options, false);
+    spv_const_binary_t binary = {(const uint32_t *)module->data, module->size / sizeof(uint32_t)};
     spv_diagnostic diagnostic = NULL;
-    spv_result_t result = spvValidateBinary(context, (const uint32_t *)module->data,
-                                            module->size / sizeof(uint32_t), &diagnostic);
+    spv_result_t result = spvValidateWithOptions(context, options, &binary, &diagnostic);
+    spvValidatorOptionsDestroy(options);
     spvContextDestroy(context);
     return check_result(result, diagnostic, failure);
 }

@@ -218,28 +218,36 @@ START_TEST(claims_the_features_of_its_device)
 }
 END_TEST
 
-START_TEST(a_platforms_options_hide_macros_but_not_functions)
+START_TEST(takes_a_platforms_options_and_calls_of_unclaimed_functions)
 {
-    const char *options[] = {"-cl-std=CL3.0",
-                             "-g",
-                             "-Werror",
-                             "-Ucl_khr_fp16",
-                             "-U__opencl_c_generic_address_space",
-                             "-U__opencl_c_work_group_collective_functions",
-                             "-U__OPENCL_VERSION__",
-                             "-D__OPENCL_VERSION__=301"};
-    fixture_init_text(&fixture,
-                      "#if __opencl_c_generic_address_space || cl_khr_fp16 \\\n"
-                      " || __opencl_c_work_group_collective_functions \\\n"
-                      " || !__opencl_c_fp64 || __OPENCL_VERSION__ != 301\n#error\n#endif\n"
-                      "int sum(int x) { return work_group_reduce_add(x); }\n"
-                      "float4 load(float *x) { return vload4(0, x); }\n");
+    const char *options[] = {"-cl-std=CL3.0", "-g", "-Werror", "-Ucl_khr_fp16",
+                             "-U__OPENCL_VERSION__", "-D__OPENCL_VERSION__=301"};
+    fixture_init_text(&fixture, "#if cl_khr_fp16 || cl_khr_subgroup_ballot \\\n"
+                                " || !__opencl_c_fp64 || __OPENCL_VERSION__ != 301\n#error\n#endif\n"
+                                "uint4 vote(int x) { return sub_group_ballot(x); }\n");
     for (size_t i = 0; i < LENGTH(options); i++)
         fixture_add_option(&fixture, options[i]);
     assert_succeeds(fixture_open(&fixture, &failure));
     ck_assert_uint_eq(fixture.module.signatures->n_kernels, 0);
     ck_assert_str_eq(build_log_text(&fixture.build), "");
     finish();
+}
+END_TEST
+
+/* The bodies have an error, which a refusal that came after compiling would report instead. */
+START_TEST(refuses_too_many_kernels_before_compiling_them)
+{
+    struct buffer source = {0};
+    buffer_add_text(&source, "kernel void declared(void); constant char s[] = \"\\\" kernel {\";\n"
+                             "// kernel void a(void) {}\n#ifdef MORE\n" EMPTY_KERNEL "#endif\n");
+    for (int i = 0; i < LIMIT_KERNELS; i++)
+        buffer_printf(&source, "__kernel void k%d(void) { if (1) { wrong; } }\n", i);
+    fixture_init_text(&fixture, buffer_span(&source).start);
+    assert_fails(fixture_open(&fixture, &failure), BUILD_FAILED, "undeclared identifier 'wrong'");
+    fixture_add_option(&fixture, "-DMORE");
+    assert_fails(fixture_open(&fixture, &failure), LIMIT, "4096 kernels");
+    finish();
+    buffer_fini(&source);
 }
 END_TEST
 
@@ -336,7 +344,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, bounds_the_log_and_still_finds_the_error);
     tcase_add_test(tcase, passes_every_option_to_clang);
     tcase_add_loop_test(tcase, claims_the_features_of_its_device, 0, 2 * LENGTH(feature_sets));
-    tcase_add_test(tcase, a_platforms_options_hide_macros_but_not_functions);
+    tcase_add_test(tcase, takes_a_platforms_options_and_calls_of_unclaimed_functions);
+    tcase_add_test(tcase, refuses_too_many_kernels_before_compiling_them);
     tcase_add_loop_test(tcase, options_reach_the_code_generator, 0, LENGTH(effects));
     tcase_add_loop_test(tcase, refuses_with_a_reason, 0, LENGTH(refusals));
     tcase_add_loop_test(tcase, compiles_awkward_code, 0, LENGTH(awkward));
