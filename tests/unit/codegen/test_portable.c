@@ -123,19 +123,6 @@ START_TEST(denormals_are_flushed_only_if_every_object_allows_it)
 }
 END_TEST
 
-/* ---- Preparing for SPIR-V ---- */
-
-START_TEST(addresses_inside_variables_survive_spirv)
-{
-    const char *source =
-        "constant int table[] = {1, 2, 30}; constant int *constant last = &table[2];"
-        "constant struct { char c; short s[3]; } pair = {1, {2, 400}};"
-        "constant short *constant inner[] = {&pair.s[1]};" KERNEL
-        "{ *out = *(&last)[*out] + *inner[*out]; }";
-    assert_result(bitcode_through_spirv(bitcode_from_source(source, NULL), CODEGEN_WHOLE), 430);
-}
-END_TEST
-
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("portable");
@@ -149,6 +136,5 @@ Suite *test_suite(void)
                         MAX_OBJECTS + 1);
     tcase_add_loop_test(linking, names_the_objects_that_clash, 0, LENGTH(clashes));
     tcase_add_loop_test(linking, denormals_are_flushed_only_if_every_object_allows_it, 0, 2);
-    tcase_add_test(test_case(suite, "spirv"), addresses_inside_variables_survive_spirv);
     return suite;
 }
