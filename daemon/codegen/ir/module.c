@@ -125,6 +125,17 @@ void ir_read_body(LLVMValueRef function)
 
 /* ---- Checking, transforming and writing ---- */
 
+/* LLVM 15's C API can neither change nor delete named metadata, so this is its C++ method. */
+void llvm_erase_named_node(LLVMNamedMDNodeRef node) __asm__(
+    "_ZN4llvm11NamedMDNode15eraseFromParentEv");
+
+void ir_erase_named_metadata(LLVMModuleRef module, const char *name)
+{
+    LLVMNamedMDNodeRef node = LLVMGetNamedMetadata(module, name, strlen(name));
+    if (node)
+        llvm_erase_named_node(node);
+}
+
 bool ir_verify(LLVMModuleRef module, struct failure *failure)
 {
     char *message = NULL;

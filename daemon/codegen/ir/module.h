@@ -37,6 +37,9 @@ LLVMModuleRef ir_read_lazily(LLVMContextRef context, struct span bitcode, struct
 /* Reads a function's body, unless it has been read. Damaged bitcode is a fatal error. */
 void ir_read_body(LLVMValueRef function);
 
+/* Deletes a module's named metadata, if it has any of this name. */
+void ir_erase_named_metadata(LLVMModuleRef module, const char *name);
+
 bool ir_verify(LLVMModuleRef module, struct failure *failure);
 
 /* Runs a pipeline, written as for `opt -passes=`. `machine` may be NULL. */

@@ -82,7 +82,7 @@ static bool lower_operands(struct body_copier *body, LLVMValueRef instruction)
 
 /* ---- Instructions ---- */
 
-static LLVMValueRef clone(struct body_copier *body, LLVMValueRef instruction)
+static LLVMValueRef clone_instruction(struct body_copier *body, LLVMValueRef instruction)
 {
     LLVMValueRef copy = LLVMInstructionClone(instruction);
     for (int i = 0; i < LLVMGetNumOperands(instruction); i++)
@@ -130,7 +130,7 @@ static LLVMValueRef clone_intrinsic_call(struct body_copier *body, LLVMValueRef 
                                          LLVMValueRef callee)
 {
     body->operands[LLVMGetNumOperands(call) - 1] = callee;
-    LLVMValueRef copy = clone(body, call);
+    LLVMValueRef copy = clone_instruction(body, call);
     LLVMSetInstructionCallConv(copy, LLVMCCallConv);
     ir_remove_attribute(copy, IR_FUNCTION, "convergent"); /* the intrinsic says if it is */
     return copy;
@@ -143,7 +143,7 @@ static LLVMValueRef copy_call(struct body_copier *body, LLVMValueRef call)
     if (LLVMIsAGlobalAlias(called))
         called = LLVMAliasGetAliasee(called);
     if (LLVMIsAInlineAsm(called) && origin->kind != ORIGIN_PROGRAM)
-        return clone(body, call);
+        return clone_instruction(body, call);
     if (!LLVMIsAFunction(called)) {
         fail(body->failure, UNSUPPORTED, "it %s, which xpud does not support",
              LLVMIsAInlineAsm(called) ? "has inline assembly" : "calls through a function pointer");
@@ -164,11 +164,11 @@ static LLVMValueRef copy_call(struct body_copier *body, LLVMValueRef call)
     return copy;
 }
 
-static LLVMValueRef copy_alloca(struct body_copier *body, LLVMValueRef alloca)
+static LLVMValueRef copy_alloca(struct body_copier *body, LLVMValueRef source)
 {
-    LLVMTypeRef type = origin_lower_type(body->copier.origin, LLVMGetAllocatedType(alloca));
+    LLVMTypeRef type = origin_lower_type(body->copier.origin, LLVMGetAllocatedType(source));
     LLVMValueRef copy = LLVMBuildArrayAlloca(body->builder, type, body->operands[0], "");
-    LLVMSetAlignment(copy, LLVMGetAlignment(alloca));
+    LLVMSetAlignment(copy, LLVMGetAlignment(source));
     return copy;
 }
 
@@ -179,6 +179,16 @@ static LLVMValueRef rebuild_load(struct body_copier *body, LLVMValueRef load, LL
     LLVMSetVolatile(copy, LLVMGetVolatile(load));
     LLVMSetOrdering(copy, LLVMGetOrdering(load));
     return copy;
+}
+
+/* For NVIDIA, LLVM computes a remainder from the rounded quotient, which is wrong for a large one. */
+static LLVMValueRef copy_remainder(struct body_copier *body, LLVMValueRef remainder)
+{
+    if (body->copier.origin->kind != ORIGIN_PROGRAM)
+        return clone_instruction(body, remainder);
+    LLVMValueRef function =
+        symbols_maths_function(body->copier.symbols, "fmod", LLVMTypeOf(remainder), 2);
+    return function ? ir_call(body->builder, function, body->operands, 2) : NULL;
 }
 
 static LLVMValueRef copy_instruction(struct body_copier *body, LLVMValueRef instruction)
@@ -194,6 +204,8 @@ static LLVMValueRef copy_instruction(struct body_copier *body, LLVMValueRef inst
         return copy_call(body, instruction);
     case LLVMAlloca:
         return copy_alloca(body, instruction);
+    case LLVMFRem:
+        return copy_remainder(body, instruction);
     case LLVMInvoke:
     case LLVMCallBr:
     case LLVMIndirectBr:
@@ -205,7 +217,7 @@ static LLVMValueRef copy_instruction(struct body_copier *body, LLVMValueRef inst
         return operation_rebuild(&body->copier, body->builder, instruction, body->operands);
     default:
         if (type == LLVMTypeOf(instruction))
-            return clone(body, instruction);
+            return clone_instruction(body, instruction);
         if (opcode == LLVMLoad)
             return rebuild_load(body, instruction, type);
         return operation_rebuild(&body->copier, body->builder, instruction, body->operands);

@@ -9,7 +9,7 @@
 #include "proto/base/util.h"
 #include "proto/limits.h"
 
-/* LLVM makes calls of the C library of these, and a device has none. All arguments are of one type. */
+/* LLVM would call the C library for these, which a GPU lacks. They become built-in functions. */
 static const char *const maths_intrinsics[] = {
     "sin", "cos", "tan", "exp", "exp2", "exp10", "log", "log2", "log10", "pow",
 };
@@ -127,29 +127,6 @@ LLVMValueRef symbols_add_kernel(struct symbols *symbols, LLVMValueRef kernel)
 
 /* ---- Functions that their module only declares ---- */
 
-/* Mangles an intrinsic of the table as the built-in function that does the same. */
-static bool name_built_in_for(LLVMValueRef intrinsic, struct symbol_name *mangled)
-{
-    struct span rest = ir_name(intrinsic);
-    span_skip(&rest, "llvm.");
-    struct span name = span_take_field(&rest, ".");
-    struct span lanes = span_skip(&rest, "v") ? span_take_while(&rest, char_is_digit) : span_of("", 0);
-    const char *scalar = span_equals(rest, "f16")   ? "Dh"
-                         : span_equals(rest, "f32") ? "f"
-                         : span_equals(rest, "f64") ? "d"
-                                                    : NULL;
-    for (size_t i = 0; scalar && i < LENGTH(maths_intrinsics); i++) {
-        if (!span_equals(name, maths_intrinsics[i]))
-            continue;
-        const char *second = LLVMCountParams(intrinsic) == 1 ? "" : lanes.size ? "S_" : scalar;
-        snprintf(mangled->text, sizeof mangled->text, "_Z%zu%.*s%s%.*s%s%s%s", name.size,
-                 SPAN_ARGS(name), lanes.size ? "Dv" : "", SPAN_ARGS(lanes), lanes.size ? "_" : "",
-                 scalar, second);
-        return true;
-    }
-    return false;
-}
-
 static LLVMValueRef declare_intrinsic(struct symbols *symbols, const struct origin *origin,
                                       LLVMValueRef source, LLVMTypeRef type)
 {
@@ -200,6 +177,38 @@ static LLVMValueRef link_by_name(struct symbols *symbols, const struct origin *o
     return declare_missing(symbols, name, type);
 }
 
+LLVMValueRef symbols_maths_function(struct symbols *symbols, const char *name, LLVMTypeRef type,
+                                    unsigned count)
+{
+    bool is_vector = LLVMGetTypeKind(type) == LLVMVectorTypeKind;
+    LLVMTypeKind kind = LLVMGetTypeKind(is_vector ? LLVMGetElementType(type) : type);
+    const char *scalar = kind == LLVMHalfTypeKind ? "Dh" : kind == LLVMFloatTypeKind ? "f" : "d";
+    const char *second = is_vector ? "S_" : scalar;
+    char lanes[16] = "";
+    struct symbol_name mangled;
+    if (is_vector)
+        snprintf(lanes, sizeof lanes, "Dv%u_", LLVMGetVectorSize(type));
+    snprintf(mangled.text, sizeof mangled.text, "_Z%zu%s%s%s%s", strlen(name), name, lanes, scalar,
+             count > 1 ? second : "");
+    return link_by_name(symbols, &symbols->origins[ORIGIN_PROGRAM], span_of_text(mangled.text),
+                        LLVMFunctionType(type, (LLVMTypeRef[]){type, type}, MIN(count, 2), false),
+                        false);
+}
+
+static LLVMValueRef link_intrinsic(struct symbols *symbols, const struct origin *origin,
+                                   LLVMValueRef source, LLVMTypeRef type)
+{
+    struct span rest = ir_name(source);
+    span_skip(&rest, "llvm.");
+    struct span name = span_take_until(&rest, ".");
+    for (size_t i = 0; origin->kind == ORIGIN_PROGRAM && i < LENGTH(maths_intrinsics); i++) {
+        if (span_equals(name, maths_intrinsics[i]))
+            return symbols_maths_function(symbols, maths_intrinsics[i], LLVMGetReturnType(type),
+                                          LLVMCountParams(source));
+    }
+    return declare_intrinsic(symbols, origin, source, type);
+}
+
 /* The primitive that will replace the calls is exported, so that it stays until then. */
 static LLVMValueRef declare_printf(struct symbols *symbols, const struct origin *origin)
 {
@@ -218,12 +227,8 @@ static LLVMValueRef link_declaration(struct symbols *symbols, struct origin *ori
                                      LLVMValueRef source, LLVMTypeRef type)
 {
     struct span name = ir_name(source);
-    struct symbol_name built_in;
-    if (origin->kind == ORIGIN_PROGRAM && LLVMGetIntrinsicID(source) &&
-        name_built_in_for(source, &built_in))
-        return link_by_name(symbols, origin, span_of_text(built_in.text), type, false);
     if (LLVMGetIntrinsicID(source))
-        return declare_intrinsic(symbols, origin, source, type);
+        return link_intrinsic(symbols, origin, source, type);
     if (span_equals(ir_plain_name(name), "printf") ||
         span_equals(ir_plain_name(name), "__spirv_ocl_printf"))
         return declare_printf(symbols, origin);

@@ -33,7 +33,7 @@ struct symbols {
     struct failure *failure;
 };
 
-/* The following three return NULL on failure. */
+/* The following four return NULL on failure. */
 
 /* Declares the function that a target turns into a kernel. Calls of the kernel get another copy. */
 LLVMValueRef symbols_add_kernel(struct symbols *symbols, LLVMValueRef kernel);
@@ -41,6 +41,10 @@ LLVMValueRef symbols_add_kernel(struct symbols *symbols, LLVMValueRef kernel);
 /* The result may take generic pointers where `function` takes others. */
 LLVMValueRef symbols_function(struct symbols *symbols, struct origin *origin,
                               LLVMValueRef function);
+
+/* The built-in function that takes one or two floating-point values of a type, and gives one. */
+LLVMValueRef symbols_maths_function(struct symbols *symbols, const char *name, LLVMTypeRef type,
+                                    unsigned count);
 
 /* For a variable that is not part of the state. The result is in local or global memory. */
 LLVMValueRef symbols_variable(struct symbols *symbols, struct origin *origin,

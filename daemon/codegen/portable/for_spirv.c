@@ -164,20 +164,25 @@ static bool prepare_function(LLVMBuilderRef builder, LLVMValueRef function,
 
 /* ---- Arrays with no length ---- */
 
-/* Replaces a getelementptr into an array of no length by the same one into `sized`. */
-static bool step_into(LLVMBuilderRef builder, LLVMValueRef step, LLVMValueRef sized)
+static bool has_no_length(LLVMTypeRef type)
 {
-    unsigned count = (unsigned)LLVMGetNumOperands(step) - 1;
+    return LLVMGetTypeKind(type) == LLVMArrayTypeKind && LLVMGetArrayLength(type) == 0;
+}
+
+/* Replaces a getelementptr into an array of no length by a step from the variable's first element. */
+static bool step_from_element(LLVMBuilderRef builder, LLVMValueRef step, LLVMValueRef variable)
+{
+    unsigned count = (unsigned)LLVMGetNumOperands(step) - 2;
     LLVMValueRef *indices = calloc(count, sizeof(LLVMValueRef));
     if (!indices)
         return false;
     for (unsigned i = 0; i < count; i++)
-        indices[i] = LLVMGetOperand(step, i + 1);
+        indices[i] = LLVMGetOperand(step, i + 2);
     if (LLVMIsAInstruction(step))
         LLVMPositionBuilderBefore(builder, step);
-    /* Not `inbounds`, or LLVM would take an index past the one element for a step to another array. */
-    LLVMValueRef copy =
-        LLVMBuildGEP2(builder, LLVMGlobalGetValueType(sized), sized, indices, count, "");
+    LLVMTypeRef element = LLVMGetElementType(LLVMGetGEPSourceElementType(step));
+    LLVMValueRef first = LLVMConstBitCast(variable, LLVMPointerType(element, ir_space_of(variable)));
+    LLVMValueRef copy = LLVMBuildGEP2(builder, element, first, indices, count, "");
     free(indices);
     if (LLVMIsAInstruction(step))
         ir_replace(step, copy);
@@ -186,52 +191,51 @@ static bool step_into(LLVMBuilderRef builder, LLVMValueRef step, LLVMValueRef si
     return true;
 }
 
-/* `pointer` is `sized` or a cast of it, or the variable that `sized` replaces. */
-static bool redirect_steps(LLVMBuilderRef builder, LLVMValueRef pointer, LLVMValueRef sized)
+/* `pointer` is the variable, or a cast of it that LLVM's linker made. */
+static bool replace_steps(LLVMBuilderRef builder, LLVMValueRef pointer, LLVMValueRef variable)
 {
-    LLVMTypeRef no_length = LLVMArrayType(LLVMGetElementType(LLVMGlobalGetValueType(sized)), 0);
     IR_FOR_EACH_USE(use, pointer) {
         LLVMValueRef step = LLVMGetUser(use);
-        if (ir_opcode(step) == LLVMGetElementPtr &&
-            LLVMGetGEPSourceElementType(step) == no_length && LLVMGetNumOperands(step) > 2 &&
-            !step_into(builder, step, sized))
+        if (ir_opcode(step) == LLVMGetElementPtr && LLVMGetNumOperands(step) > 2 &&
+            has_no_length(LLVMGetGEPSourceElementType(step)) &&
+            !step_from_element(builder, step, variable))
             return false;
     }
     return true;
 }
 
-/* After a link, code that declared an array with no length reaches its definition. */
-static bool use_linked_length(LLVMBuilderRef builder, LLVMValueRef variable)
+/* Returns a declaration of one element that takes the variable's place, or NULL. */
+static LLVMValueRef give_length(LLVMValueRef variable)
 {
-    LLVMTypeRef type = LLVMGlobalGetValueType(variable);
-    if (LLVMGetTypeKind(type) != LLVMArrayTypeKind || LLVMGetArrayLength(type) == 0)
-        return true;
-    LLVMTypeRef declared =
-        LLVMPointerType(LLVMArrayType(LLVMGetElementType(type), 0), ir_space_of(variable));
-    return redirect_steps(builder, LLVMConstBitCast(variable, declared), variable);
+    LLVMTypeRef type = LLVMArrayType(LLVMGetElementType(LLVMGlobalGetValueType(variable)), 1);
+    char *name = strdup(ir_name(variable).start);
+    if (!name)
+        return NULL;
+    LLVMValueRef sized =
+        LLVMAddGlobalInAddressSpace(LLVMGetGlobalParent(variable), type, "", ir_space_of(variable));
+    LLVMSetGlobalConstant(sized, LLVMIsGlobalConstant(variable));
+    LLVMSetAlignment(sized, LLVMGetAlignment(variable));
+    LLVMReplaceAllUsesWith(variable, LLVMConstBitCast(sized, LLVMTypeOf(variable)));
+    LLVMDeleteGlobal(variable);
+    ir_set_name(sized, name);
+    free(name);
+    return sized;
 }
 
 /* SPIR-V has no type for `extern constant int table[]`, and any length will do for it. */
-static bool give_length(LLVMBuilderRef builder, LLVMValueRef variable)
+static bool avoid_arrays_of_no_length(LLVMBuilderRef builder, LLVMValueRef variable)
 {
-    LLVMTypeRef type = LLVMGlobalGetValueType(variable);
-    if (LLVMGetTypeKind(type) != LLVMArrayTypeKind || LLVMGetArrayLength(type) > 0)
-        return true;
-    LLVMValueRef sized =
-        LLVMAddGlobalInAddressSpace(LLVMGetGlobalParent(variable),
-                                    LLVMArrayType(LLVMGetElementType(type), 1), "",
-                                    ir_space_of(variable));
-    LLVMSetGlobalConstant(sized, LLVMIsGlobalConstant(variable));
-    LLVMSetAlignment(sized, LLVMGetAlignment(variable));
-    if (!redirect_steps(builder, variable, sized))
+    if (LLVMIsDeclaration(variable) && has_no_length(LLVMGlobalGetValueType(variable)))
+        variable = give_length(variable);
+    if (!variable)
         return false;
-    LLVMReplaceAllUsesWith(variable, LLVMConstBitCast(sized, LLVMTypeOf(variable)));
-    char *name = strdup(ir_name(variable).start);
-    LLVMDeleteGlobal(variable);
-    if (name)
-        ir_set_name(sized, name);
-    free(name);
-    return ir_name(sized).size > 0;
+    IR_FOR_EACH_USE(use, variable) {
+        LLVMValueRef cast = LLVMGetUser(use);
+        if (LLVMIsAConstantExpr(cast) && ir_opcode(cast) == LLVMBitCast &&
+            !replace_steps(builder, cast, variable))
+            return false;
+    }
+    return replace_steps(builder, variable, variable);
 }
 
 /* ---- The module ---- */
@@ -264,6 +268,35 @@ static bool take_notes(LLVMModuleRef module, enum codegen_linkage linkage, struc
     return buffer_finish(&text, notes, failure);
 }
 
+static uint64_t version_number(LLVMValueRef node)
+{
+    uint64_t major = 0;
+    uint64_t minor = 0;
+    ir_metadata_number(node, 0, &major);
+    ir_metadata_number(node, 1, &minor);
+    return 100 * major + minor;
+}
+
+/* Linked objects each bring their version of OpenCL C, and the translator aborts if those differ. */
+static bool keep_newest_version(LLVMModuleRef module)
+{
+    static const char name[] = "opencl.ocl.version";
+    unsigned count = LLVMGetNamedMetadataNumOperands(module, name);
+    if (count < 2)
+        return true;
+    LLVMValueRef *versions = calloc(count, sizeof(LLVMValueRef));
+    if (!versions)
+        return false;
+    LLVMGetNamedMetadataOperands(module, name, versions);
+    LLVMValueRef newest = versions[0];
+    for (unsigned i = 1; i < count; i++)
+        newest = version_number(versions[i]) > version_number(newest) ? versions[i] : newest;
+    free(versions);
+    ir_erase_named_metadata(module, name);
+    LLVMAddNamedMetadataOperand(module, name, newest);
+    return true;
+}
+
 static bool has_kernel(LLVMModuleRef module)
 {
     IR_FOR_EACH_FUNCTION(function, module) {
@@ -276,14 +309,11 @@ static bool has_kernel(LLVMModuleRef module)
 static bool prepare(LLVMModuleRef module, enum codegen_linkage linkage)
 {
     LLVMBuilderRef builder = LLVMCreateBuilderInContext(LLVMGetModuleContext(module));
-    bool ok = true;
+    bool ok = keep_newest_version(module);
     IR_FOR_EACH_VARIABLE(variable, module) {
-        if (LLVMIsDeclaration(variable)) {
-            ok = ok && give_length(builder, variable);
-        } else {
+        if (!LLVMIsDeclaration(variable))
             choose_linkage(variable, linkage);
-            ok = ok && use_linked_length(builder, variable);
-        }
+        ok = ok && avoid_arrays_of_no_length(builder, variable);
     }
     IR_FOR_EACH_FUNCTION(function, module)
         ok = ok && prepare_function(builder, function, linkage);

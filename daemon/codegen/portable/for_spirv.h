@@ -6,6 +6,7 @@
  * - Work-item functions get defined results past dimension 2.
  * - A fence's flags, a memory order or a scope that is a variable gets its strongest value.
  * - An array that is declared with no length gets one.
+ * - Linked objects agree on one version of OpenCL C.
  */
 #pragma once
 

@@ -83,6 +83,20 @@ START_TEST(links_objects_and_keeps_their_private_symbols_apart)
 }
 END_TEST
 
+START_TEST(what_is_linked_can_become_spirv)
+{
+    struct blob linked;
+    struct blob parts[MAX_OBJECTS] = {
+        bitcode_from_source("extern constant int table[];" KERNEL
+                            "{ *out = table[*out + 1] + table[2]; }",
+                            "-cl-std=CL1.2"),
+        bitcode_from_source("constant int table[100] = {1, 20, 300};", "-cl-std=CL2.0"),
+    };
+    assert_succeeds(link_bitcode(parts, &linked));
+    assert_result(bitcode_through_spirv(linked, CODEGEN_WHOLE), 320);
+}
+END_TEST
+
 static const struct {
     const char *first;
     const char *second;
@@ -134,6 +148,7 @@ Suite *test_suite(void)
     TCase *linking = test_case(suite, "linking");
     tcase_add_loop_test(linking, links_objects_and_keeps_their_private_symbols_apart, 0,
                         MAX_OBJECTS + 1);
+    tcase_add_test(linking, what_is_linked_can_become_spirv);
     tcase_add_loop_test(linking, names_the_objects_that_clash, 0, LENGTH(clashes));
     tcase_add_loop_test(linking, denormals_are_flushed_only_if_every_object_allows_it, 0, 2);
     return suite;

@@ -92,6 +92,31 @@ START_TEST(blocks_may_come_in_any_order)
 }
 END_TEST
 
+START_TEST(a_remainder_is_the_built_in_function)
+{
+    struct failure failure;
+    struct program program;
+    struct lowered_module lowered;
+    float pair[2] __attribute__((aligned(8))) = {1e10F, -7.5F};
+    assert_succeeds(
+        program_open(&program,
+                     bitcode_from_ir("define spir_kernel void @k(ptr addrspace(1) %p) {\n"
+                                     "  %x = load <2 x float>, ptr addrspace(1) %p\n"
+                                     "  %r = frem <2 x float> %x, <float 7.0, float 2.0>\n"
+                                     "  store <2 x float> %r, ptr addrspace(1) %p\n"
+                                     "  ret void\n}\n"),
+                     &failure));
+    assert_succeeds(program_lower(&program, "k", &lowered, &failure));
+    char *text = LLVMPrintModuleToString(lowered.module);
+    ck_assert_ptr_null(strstr(text, "frem"));
+    program_run(&program, "k", pair);
+    ck_assert(pair[0] == 4 && pair[1] == -1.5F);
+    LLVMDisposeMessage(text);
+    lowered_module_fini(&lowered);
+    program_fini(&program);
+}
+END_TEST
+
 static char *lowered_text(const char *source, const char *kernel)
 {
     struct failure failure;
@@ -172,6 +197,7 @@ START_TEST(a_missing_function_fails_only_kernels_that_call_it)
                                   KERNEL "{ *out = maybe(0); }");
     assert_fails(program_lower(&program, "lacking", &lowered, &failure), BUILD_FAILED,
                  "kernel lacking: the built-in function exotic is not available on test devices");
+    ck_assert_str_eq(program.module->kernels[0]->failure->message, failure.message);
     lowered_module_fini(&lowered);
     program_run(&program, "k", &out);
     ck_assert_int_eq(out, 2);
@@ -231,6 +257,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(running, kernels_give_their_results, 0, LENGTH(results));
     tcase_add_test(running, translated_kernels_give_their_results);
     tcase_add_test(running, blocks_may_come_in_any_order);
+    tcase_add_test(running, a_remainder_is_the_built_in_function);
     tcase_add_test(running, each_kernel_has_its_own_sub_group_size);
     TCase *form = test_case(suite, "form");
     tcase_add_test(form, only_what_a_kernel_reaches_is_kept);
