@@ -89,8 +89,7 @@ void module_cancel(struct module *module)
 /* None of the kernel modules is loading, because a request that waits for one holds the parent. */
 static void release_kernels(struct module *parent)
 {
-    while (parent->kernels.count > 0) {
-        struct module *module = parent->kernels.entries[parent->kernels.count - 1].value;
+    for (struct module *module; (module = map_remove_last(&parent->kernels));) {
         module_detach(module);
         if (module->state == MODULE_COMPILING)
             module_cancel(module);

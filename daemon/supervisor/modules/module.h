@@ -46,19 +46,19 @@ struct module {
     struct module *code;    /* NULL unless it is an instance */
     struct slab *variables; /* an instance's */
 
-    bool is_kernel;        /* it is a kernel module */
-    uint32_t kernel_index; /* a kernel module's place in its parent */
     struct module *parent; /* the lazy module that holds a kernel module; NULL once it has let go */
+    uint32_t kernel_index; /* a kernel module's place in its parent */
+    bool is_kernel;        /* it is a kernel module */
 
     /* An instance has these in its `code`. */
     bool lazy;
-    struct map kernels;   /* a lazy module's kernel modules, by index */
-    int source_fd;        /* open while the module compiles */
-    uint64_t state_bytes; /* of the variables that each instance gets; 0 if it needs none */
     bool state_in_code;
+    bool portable_is_spirv;
+    struct map kernels;   /* a lazy module's kernel modules, by index */
+    uint64_t state_bytes; /* of the variables that each instance gets; 0 if it needs none */
+    int source_fd;        /* open while the module compiles */
     int compiled_fd;
     uint64_t portable_offset; /* its portable form is the rest of that file; 0 if it has none */
-    bool portable_is_spirv;
     char *build_log;
 
     uint64_t stack_bytes; /* the device memory that its kernels' stacks need, once it is loaded */
