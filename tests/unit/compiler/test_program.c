@@ -421,10 +421,10 @@ START_TEST(says_that_the_code_generator_is_missing)
 }
 END_TEST
 
-/* No device has the function that `lacking` calls. */
-#define THREE_KERNELS                                                            \
-    "global int n = 2;\nkernel void first(global int *x) { *x = n; }\n"          \
-    "kernel void lacking(global int *x) { *x = sub_group_rotate(*x, 1); }\n" \
+/* The CPU has no sub-groups of 4. */
+#define THREE_KERNELS                                                               \
+    "global int n = 2;\nkernel void first(global int *x) { *x = n; }\n"             \
+    "__attribute__((intel_reqd_sub_group_size(4))) kernel void lacking(void) {}\n" \
     "kernel void last(int x) { n = x; }\n"
 
 static void init_three_kernels(void)
@@ -451,7 +451,7 @@ START_TEST(a_missing_feature_fails_only_its_kernel)
     ck_assert(!module->kernels[0]->failure && !module->kernels[2]->failure);
     ck_assert_ptr_nonnull(module->kernels[1]->failure);
     assert_contains(module->kernels[1]->failure->message, "kernel lacking");
-    assert_contains(module->kernels[1]->failure->message, "sub_group_rotate");
+    assert_contains(module->kernels[1]->failure->message, "sub-groups of 4");
     assert_contains(run.result->log, "warning: kernel lacking");
     message_free(module);
 
