@@ -50,14 +50,14 @@ static bool walk(const struct ir_table *visits, struct call_visit *root,
 bool ir_order_calls(LLVMModuleRef module, struct ir_call_order *order, struct failure *failure)
 {
     size_t count = 0;
-    IR_FOR_EACH_FUNCTION(function, module)
+    IR_FOR_EACH_FUNCTION (function, module)
         count++;
     *order = (struct ir_call_order){.functions = calloc(count + 1, sizeof(LLVMValueRef))};
     struct call_visit *visits = calloc(count + 1, sizeof *visits);
     struct ir_table by_function = {0};
     bool ok = order->functions && visits;
     count = 0;
-    IR_FOR_EACH_FUNCTION(function, module) {
+    IR_FOR_EACH_FUNCTION (function, module) {
         if (ok && LLVMGetFirstBasicBlock(function)) {
             visits[count].function = function;
             ok = ir_table_set(&by_function, function, &visits[count++]);

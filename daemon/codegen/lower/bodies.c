@@ -158,8 +158,8 @@ static LLVMValueRef copy_call(struct body_copier *body, LLVMValueRef call)
     LLVMValueRef copy = build_call(body, call, callee);
     if (!copy) {
         struct span name = ir_plain_name(ir_name(called));
-        fail(body->failure, BUILD_FAILED, "the function %.*s is called with other types than it has",
-             SPAN_ARGS(name));
+        fail(body->failure, BUILD_FAILED,
+             "the function %.*s is called with other types than it has", SPAN_ARGS(name));
     }
     return copy;
 }
@@ -181,7 +181,8 @@ static LLVMValueRef rebuild_load(struct body_copier *body, LLVMValueRef load, LL
     return copy;
 }
 
-/* For NVIDIA, LLVM computes a remainder from the rounded quotient, which is wrong for a large one. */
+/* For NVIDIA, LLVM computes a remainder from the rounded quotient, which is wrong for a large one.
+ */
 static LLVMValueRef copy_remainder(struct body_copier *body, LLVMValueRef remainder)
 {
     if (body->copier.origin->kind != ORIGIN_PROGRAM)
@@ -269,7 +270,7 @@ static bool fill_phi(struct body_copier *body, LLVMValueRef phi)
 static bool finish_blocks(struct body_copier *body, LLVMValueRef source)
 {
     LLVMBasicBlockRef previous = NULL;
-    IR_FOR_EACH_BLOCK(block, source) {
+    IR_FOR_EACH_BLOCK (block, source) {
         LLVMBasicBlockRef copy = ir_table_get(&body->copier.values, block);
         if (!copy)
             continue;

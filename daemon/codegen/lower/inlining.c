@@ -36,10 +36,11 @@ static struct function_needs own_needs(LLVMValueRef function)
 
 static void mark_users(const struct ir_table *needs, LLVMValueRef value)
 {
-    IR_FOR_EACH_USE(use, value) {
+    IR_FOR_EACH_USE (use, value) {
         LLVMValueRef user = LLVMGetUser(use);
         if (LLVMIsAInstruction(user))
-            ((struct function_needs *)ir_table_get(needs, ir_function_of(user)))->needs_kernel = true;
+            ((struct function_needs *)ir_table_get(needs, ir_function_of(user)))->needs_kernel =
+                true;
         else if (!LLVMIsAGlobalValue(user))
             mark_users(needs, user);
     }
@@ -48,7 +49,7 @@ static void mark_users(const struct ir_table *needs, LLVMValueRef value)
 static void add_callees(const struct ir_table *table, LLVMValueRef function,
                         struct function_needs *needs)
 {
-    IR_FOR_EACH_INSTRUCTION(instruction, function) {
+    IR_FOR_EACH_INSTRUCTION (instruction, function) {
         LLVMValueRef callee = ir_callee(instruction);
         needs->size++;
         if (!callee)
@@ -104,7 +105,7 @@ static bool mark_in_order(LLVMModuleRef module, const struct ir_call_order *orde
         ok = ir_table_set(&table, order->functions[i], &needs[i]);
     }
     ok = ok || fail_no_memory(failure);
-    IR_FOR_EACH_VARIABLE(variable, module) {
+    IR_FOR_EACH_VARIABLE (variable, module) {
         if (ok && ir_space_of(variable) == LOWERED_SPACE_LOCAL)
             mark_users(&table, variable);
     }

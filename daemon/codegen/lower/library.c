@@ -50,7 +50,9 @@ enum fit {
  */
 static struct span find_names(struct span bitcode)
 {
-    enum { STRING_TABLE_BLOCK = 23 };
+    enum {
+        STRING_TABLE_BLOCK = 23
+    };
     struct span rest = bitcode;
     uint32_t header[2];
     span_take(&rest, sizeof(uint32_t));
@@ -110,16 +112,16 @@ static bool add_files(struct library *library, const char *folder, const char *s
         free(entries[i]);
     }
     free(entries);
-    return ok && (library->count > before ||
-                  fail(failure, SYSTEM, "%s lacks the built-in functions of %s*.bc", folder, start));
+    return ok &&
+           (library->count > before ||
+            fail(failure, SYSTEM, "%s lacks the built-in functions of %s*.bc", folder, start));
 }
 
 static bool add_libclc(struct library *library, struct failure *failure)
 {
     char path[PATH_MAX];
-    return library->count > library->own_count ||
-           (tool_find(TOOL_LIBCLC, path, failure) &&
-            add_file(library, path, ORIGIN_LIBCLC, failure));
+    return library->count > library->own_count || (tool_find(TOOL_LIBCLC, path, failure) &&
+                                                   add_file(library, path, ORIGIN_LIBCLC, failure));
 }
 
 struct library *library_open(LLVMContextRef context, const char *layer, struct origin *origins,
@@ -258,7 +260,7 @@ static LLVMValueRef find_overload(const struct library_file *file, struct span n
     struct span stem = span_take(&name, stem_of(name).size);
     LLVMValueRef best = NULL;
     enum fit best_fit = FIT_NONE;
-    IR_FOR_EACH_FUNCTION(function, file->module) {
+    IR_FOR_EACH_FUNCTION (function, file->module) {
         struct span other = ir_name(function);
         if (span_take(&other, stem.size).size < stem.size ||
             memcmp(other.start - stem.size, stem.start, stem.size) != 0 ||

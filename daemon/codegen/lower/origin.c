@@ -24,7 +24,8 @@ static enum lowered_space lower_space(const struct origin *origin, unsigned spac
     }
 }
 
-/* Of a struct or a function. A struct that changes loses its name, so that equal ones stay equal. */
+/* Of a struct or a function. A struct that changes loses its name, so that equal ones stay equal.
+ */
 static LLVMTypeRef lower_parts(struct origin *origin, LLVMTypeRef type)
 {
     unsigned count = LLVMGetNumContainedTypes(type);

@@ -140,7 +140,8 @@ static LLVMValueRef declare_intrinsic(struct symbols *symbols, const struct orig
     return copy;
 }
 
-/* For what the target supplies. Clang marks every function convergent, which pure ones need not be. */
+/* For what the target supplies. Clang marks every function convergent, which pure ones need not be.
+ */
 static LLVMValueRef declare_external(struct symbols *symbols, const char *name, LLVMTypeRef type,
                                      bool is_pure)
 {

@@ -1,7 +1,8 @@
 /*
- * Decides what stands for each function and variable in a lowered module. LLVM's C API cannot change
- * a value's type, so the module starts empty, and what the kernels reach is copied into it. A symbol
- * is declared here when it is first met, and waits in a list for its body or its initial value.
+ * Decides what stands for each function and variable in a lowered module. LLVM's C API cannot
+ * change a value's type, so the module starts empty, and what the kernels reach is copied into it.
+ * A symbol is declared here when it is first met, and waits in a list for its body or its initial
+ * value.
  */
 #pragma once
 
@@ -54,7 +55,7 @@ LLVMValueRef symbols_variable(struct symbols *symbols, struct origin *origin,
 bool symbols_take_pending(struct symbols *symbols, struct pending_symbol *next);
 
 /*
- * Gives a call or a function the attributes that say how `function` takes its arguments. `origin` is
- * NULL if `function` is in the lowered module.
+ * Gives a call or a function the attributes that say how `function` takes its arguments. `origin`
+ * is NULL if `function` is in the lowered module.
  */
 void symbols_copy_convention(struct origin *origin, LLVMValueRef function, LLVMValueRef to);

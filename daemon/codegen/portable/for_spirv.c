@@ -30,8 +30,13 @@ static const struct {
 
 /* The first argument of these is the memory to order. */
 static const char *const fences[] = {
-    "_Z7barrierj",        "_Z18work_group_barrierj", "_Z17sub_group_barrierj",      "_Z9mem_fencej",
-    "_Z14read_mem_fencej", "_Z15write_mem_fencej",   "_Z22atomic_work_item_fencej",
+    "_Z7barrierj",
+    "_Z18work_group_barrierj",
+    "_Z17sub_group_barrierj",
+    "_Z9mem_fencej",
+    "_Z14read_mem_fencej",
+    "_Z15write_mem_fencej",
+    "_Z22atomic_work_item_fencej",
 };
 
 /* The strongest values of a function's last arguments, which say how it orders memory. */
@@ -105,7 +110,7 @@ static void prepare_calls(LLVMBuilderRef builder, LLVMValueRef built_in)
     while (row < LENGTH(work_item_functions) && !span_equals(name, work_item_functions[row].symbol))
         row++;
     bool takes_dimension = row < LENGTH(work_item_functions) && maps_integer_to_integer(built_in);
-    IR_FOR_EACH_USE(use, built_in) {
+    IR_FOR_EACH_USE (use, built_in) {
         LLVMValueRef call = LLVMGetUser(use);
         if (ir_callee(call) != built_in ||
             LLVMGetCalledFunctionType(call) != LLVMGlobalGetValueType(built_in))
@@ -142,9 +147,9 @@ static void drop_typedefs(LLVMValueRef kernel)
     static const char kind[] = "kernel_arg_type";
     LLVMValueRef types = ir_metadata(kernel, "kernel_arg_base_type");
     if (types)
-        LLVMGlobalSetMetadata(kernel,
-                              LLVMGetMDKindIDInContext(ir_context_of(kernel), kind, sizeof kind - 1),
-                              LLVMValueAsMetadata(types));
+        LLVMGlobalSetMetadata(
+            kernel, LLVMGetMDKindIDInContext(ir_context_of(kernel), kind, sizeof kind - 1),
+            LLVMValueAsMetadata(types));
 }
 
 static bool prepare_function(LLVMBuilderRef builder, LLVMValueRef function,
@@ -169,7 +174,8 @@ static bool has_no_length(LLVMTypeRef type)
     return LLVMGetTypeKind(type) == LLVMArrayTypeKind && LLVMGetArrayLength(type) == 0;
 }
 
-/* Replaces a getelementptr into an array of no length by a step from the variable's first element. */
+/* Replaces a getelementptr into an array of no length by a step from the variable's first element.
+ */
 static bool step_from_element(LLVMBuilderRef builder, LLVMValueRef step, LLVMValueRef variable)
 {
     unsigned count = (unsigned)LLVMGetNumOperands(step) - 2;
@@ -181,7 +187,8 @@ static bool step_from_element(LLVMBuilderRef builder, LLVMValueRef step, LLVMVal
     if (LLVMIsAInstruction(step))
         LLVMPositionBuilderBefore(builder, step);
     LLVMTypeRef element = LLVMGetElementType(LLVMGetGEPSourceElementType(step));
-    LLVMValueRef first = LLVMConstBitCast(variable, LLVMPointerType(element, ir_space_of(variable)));
+    LLVMValueRef first =
+        LLVMConstBitCast(variable, LLVMPointerType(element, ir_space_of(variable)));
     LLVMValueRef copy = LLVMBuildGEP2(builder, element, first, indices, count, "");
     free(indices);
     if (LLVMIsAInstruction(step))
@@ -194,7 +201,7 @@ static bool step_from_element(LLVMBuilderRef builder, LLVMValueRef step, LLVMVal
 /* `pointer` is the variable, or a cast of it that LLVM's linker made. */
 static bool replace_steps(LLVMBuilderRef builder, LLVMValueRef pointer, LLVMValueRef variable)
 {
-    IR_FOR_EACH_USE(use, pointer) {
+    IR_FOR_EACH_USE (use, pointer) {
         LLVMValueRef step = LLVMGetUser(use);
         if (ir_opcode(step) == LLVMGetElementPtr && LLVMGetNumOperands(step) > 2 &&
             has_no_length(LLVMGetGEPSourceElementType(step)) &&
@@ -229,7 +236,7 @@ static bool avoid_arrays_of_no_length(LLVMBuilderRef builder, LLVMValueRef varia
         variable = give_length(variable);
     if (!variable)
         return false;
-    IR_FOR_EACH_USE(use, variable) {
+    IR_FOR_EACH_USE (use, variable) {
         LLVMValueRef cast = LLVMGetUser(use);
         if (LLVMIsAConstantExpr(cast) && ir_opcode(cast) == LLVMBitCast &&
             !replace_steps(builder, cast, variable))
@@ -258,7 +265,7 @@ static bool take_notes(LLVMModuleRef module, enum codegen_linkage linkage, struc
 {
     struct buffer text = {0};
     bool flushes = linkage == CODEGEN_WHOLE;
-    IR_FOR_EACH_FUNCTION(function, module) {
+    IR_FOR_EACH_FUNCTION (function, module) {
         flushes &= LLVMIsDeclaration(function) || ir_flushes_denormals(function);
         if (ir_is_kernel(function) && has_unsigned_hint(function))
             buffer_printf(&text, NOTE_UNSIGNED_HINT ".%s.true\n", ir_name(function).start);
@@ -277,7 +284,8 @@ static uint64_t version_number(LLVMValueRef node)
     return 100 * major + minor;
 }
 
-/* Linked objects each bring their version of OpenCL C, and the translator aborts if those differ. */
+/* Linked objects each bring their version of OpenCL C, and the translator aborts if those differ.
+ */
 static bool keep_newest_version(LLVMModuleRef module)
 {
     static const char name[] = "opencl.ocl.version";
@@ -299,7 +307,7 @@ static bool keep_newest_version(LLVMModuleRef module)
 
 static bool has_kernel(LLVMModuleRef module)
 {
-    IR_FOR_EACH_FUNCTION(function, module) {
+    IR_FOR_EACH_FUNCTION (function, module) {
         if (ir_is_kernel(function))
             return true;
     }
@@ -310,12 +318,12 @@ static bool prepare(LLVMModuleRef module, enum codegen_linkage linkage)
 {
     LLVMBuilderRef builder = LLVMCreateBuilderInContext(LLVMGetModuleContext(module));
     bool ok = keep_newest_version(module);
-    IR_FOR_EACH_VARIABLE(variable, module) {
+    IR_FOR_EACH_VARIABLE (variable, module) {
         if (!LLVMIsDeclaration(variable))
             choose_linkage(variable, linkage);
         ok = ok && avoid_arrays_of_no_length(builder, variable);
     }
-    IR_FOR_EACH_FUNCTION(function, module)
+    IR_FOR_EACH_FUNCTION (function, module)
         ok = ok && prepare_function(builder, function, linkage);
     LLVMDisposeBuilder(builder);
     return ok;

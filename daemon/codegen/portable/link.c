@@ -35,7 +35,8 @@ static bool have_compatible_members(LLVMTypeRef a, LLVMTypeRef b, unsigned depth
     unsigned count = LLVMCountStructElementTypes(a);
     bool same = count == LLVMCountStructElementTypes(b);
     for (unsigned i = 0; same && i < count; i++)
-        same = are_compatible(LLVMStructGetTypeAtIndex(a, i), LLVMStructGetTypeAtIndex(b, i), depth);
+        same =
+            are_compatible(LLVMStructGetTypeAtIndex(a, i), LLVMStructGetTypeAtIndex(b, i), depth);
     return same;
 }
 
@@ -159,11 +160,11 @@ static bool for_each_symbol(struct bitcode_linker *linker,
                             bool (*step)(struct bitcode_linker *, LLVMValueRef))
 {
     for (size_t i = 0; i < linker->count; i++) {
-        IR_FOR_EACH_VARIABLE(variable, linker->modules[i]) {
+        IR_FOR_EACH_VARIABLE (variable, linker->modules[i]) {
             if (!step(linker, variable))
                 return false;
         }
-        IR_FOR_EACH_FUNCTION(function, linker->modules[i]) {
+        IR_FOR_EACH_FUNCTION (function, linker->modules[i]) {
             if (!step(linker, function))
                 return false;
         }

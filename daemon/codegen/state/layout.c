@@ -39,7 +39,7 @@ static size_t count_state(LLVMModuleRef module)
     size_t count = 0;
     uint64_t bytes = 0;
     bool has_state = false;
-    IR_FOR_EACH_VARIABLE(variable, module) {
+    IR_FOR_EACH_VARIABLE (variable, module) {
         if (!is_program_scope(variable))
             continue;
         count++;
@@ -81,7 +81,7 @@ bool variable_layout_init(struct variable_layout *layout, LLVMModuleRef module,
     layout->places = calloc(count, sizeof *layout->places);
     if (!layout->places)
         return fail_no_memory(failure);
-    IR_FOR_EACH_VARIABLE(variable, module) {
+    IR_FOR_EACH_VARIABLE (variable, module) {
         if (is_program_scope(variable) && !add_variable(layout, variable, failure))
             return false;
     }

@@ -33,7 +33,8 @@ static struct blob run_tool(const char *const *argv, const struct blob *input)
     struct failure failure;
     struct tool_result result;
     bool ok = tool_run(&(struct tool_call){.argv = argv, .input = input}, &result, &failure);
-    ck_assert_msg(ok, "%s: %.1000s", failure.message, result.log.data ? (char *)result.log.data : "");
+    ck_assert_msg(ok, "%s: %.1000s", failure.message,
+                  result.log.data ? (char *)result.log.data : "");
     blob_fini(&result.log);
     return result.output;
 }
@@ -41,9 +42,24 @@ static struct blob run_tool(const char *const *argv, const struct blob *input)
 struct blob bitcode_from_source(const char *source, const char *option)
 {
     const char *const argv[] = {
-        TOOL_CLANG, "-target", "spir64", "-cl-std=CL2.0", "-cl-kernel-arg-info", "-fgnu89-inline",
-        "-O2", "-Xclang", "-disable-llvm-passes", "-w", "-emit-llvm", "-c", "-o", "-", "-xcl", "-",
-        option, NULL,
+        TOOL_CLANG,
+        "-target",
+        "spir64",
+        "-cl-std=CL2.0",
+        "-cl-kernel-arg-info",
+        "-fgnu89-inline",
+        "-O2",
+        "-Xclang",
+        "-disable-llvm-passes",
+        "-w",
+        "-emit-llvm",
+        "-c",
+        "-o",
+        "-",
+        "-xcl",
+        "-",
+        option,
+        NULL,
     };
     return run_tool(argv, &(struct blob){(uint8_t *)source, strlen(source)});
 }

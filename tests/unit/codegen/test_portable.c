@@ -55,7 +55,7 @@ static void assert_result(struct blob bitcode, int expected)
     program_fini(&program);
 }
 
-#define SHARED                                                        \
+#define SHARED                                                           \
     "typedef struct { int a; float b; } S; extern constant int table[];" \
     "__attribute__((overloadable)) int twice(int); int member(S s, S *p);"
 
@@ -108,7 +108,8 @@ static const struct {
      "f has different types in a and in b"},
     {"extern constant int v; int g(void) { return v; }", "constant long v = 1;",
      "v has different types in a and in b"},
-    {"extern constant int v; int g(void) { return v; }", "void v(void) {}", "v has different types"},
+    {"extern constant int v; int g(void) { return v; }", "void v(void) {}",
+     "v has different types"},
 };
 
 START_TEST(names_the_objects_that_clash)

@@ -16,31 +16,40 @@ static const struct {
 } results[] = {
     {KERNEL "{ *out = 5 + get_global_id(0) + get_local_size(*out + 7); }", 6},
     /* Constant and generic pointers, inside structs, arrays and choices. */
-    {"constant int a = 4, b[] = {5, 6}; constant int *constant t[] = {&a, &b[1]};"
-     KERNEL "{ *out = *t[*out] * 10 + *t[*out + 1]; }", 46},
+    {"constant int a = 4, b[] = {5, 6}; constant int *constant t[] = {&a, &b[1]};" KERNEL
+     "{ *out = *t[*out] * 10 + *t[*out + 1]; }",
+     46},
     {"typedef struct { int *p; constant int *c; char x; } S; constant int c = 3;"
-     "S make(int *p) { S s = {p, &c, 1}; return s; } int use(S s) { return *s.p + *s.c + s.x; }"
-     KERNEL "{ int mine = 20; local int shared; shared = 100;"
+     "S make(int *p) { S s = {p, &c, 1}; return s; } int use(S s) { return *s.p + *s.c + s.x; "
+     "}" KERNEL "{ int mine = 20; local int shared; shared = 100;"
      "int *all[] = {&mine, &shared, out}; int sum = 0;"
-     "for (int i = 0; i < 3; i++) sum += use(make(i ? all[i] : &mine)); *out = sum; }", 132},
+     "for (int i = 0; i < 3; i++) sum += use(make(i ? all[i] : &mine)); *out = sum; }",
+     132},
     {KERNEL "{ local int *p = 0; int *g = p; *out = (g == 0) + 2 * (p == NULL); }", 3},
     {KERNEL "{ int table[] = {7, 8, 9}; switch (*out) { case 0: *out = table[*out + 2]; break;"
-     "default: *out = 1; } }", 9},
+            "default: *out = 1; } }",
+     9},
     /* A kernel that calls another. */
-    {"kernel void inner(global int *out, int n) { *out += n + get_group_id(0); }"
-     KERNEL "{ inner(out, 3); inner(out, 4); }", 7},
+    {"kernel void inner(global int *out, int n) { *out += n + get_group_id(0); }" KERNEL
+     "{ inner(out, 3); inner(out, 4); }",
+     7},
     /* A program's own functions replace nothing, whatever their names. */
     {"int memcpy(int x) { return x + 1; }"
-     "__attribute__((overloadable)) float fabs(float x) { return 100; }"
-     KERNEL "{ *out = memcpy(*out) + fabs(1.0f) + round(1000 * cos((float)*out - 1e-3f)); }", 1101},
+     "__attribute__((overloadable)) float fabs(float x) { return 100; }" KERNEL
+     "{ *out = memcpy(*out) + fabs(1.0f) + round(1000 * cos((float)*out - 1e-3f)); }",
+     1101},
     /* libclc, with its tables in constant memory. */
-    {KERNEL "{ double c; double s = sincos(*out + 0.5, &c);"
-     "*out = round(1000 * (s * s + c * c + log(*out + M_E) + exp2((float4)(*out + 2)).z)); }", 6000},
+    {KERNEL
+     "{ double c; double s = sincos(*out + 0.5, &c);"
+     "*out = round(1000 * (s * s + c * c + log(*out + M_E) + exp2((float4)(*out + 2)).z)); }",
+     6000},
     {KERNEL "{ *out = __builtin_powf(*out + 2, 5) + __builtin_exp2(*out + 3.0) + 0.5; }", 40},
     /* State. */
-    {"global int v = 2, w[3] = {1, 20, 300}; global int *global p = &w[2]; constant int c[] = {4000};"
-     "int get(void) { static global int calls; return v + *p + calls++; }"
-     KERNEL "{ get(); *out = get() + c[*out]; }", 4303},
+    {"global int v = 2, w[3] = {1, 20, 300}; global int *global p = &w[2]; constant int c[] = "
+     "{4000};"
+     "int get(void) { static global int calls; return v + *p + calls++; }" KERNEL
+     "{ get(); *out = get() + c[*out]; }",
+     4303},
 };
 
 static void assert_result(struct blob bitcode, int expected)
@@ -63,32 +72,34 @@ END_TEST
 /* The translator has spellings of its own for built-in functions and intrinsics. */
 START_TEST(translated_kernels_give_their_results)
 {
-    const char *source = "int add(int *p, int n) { return atomic_fetch_add((atomic_int *)p, n); }"
-                         KERNEL "{ local int l[2]; int mine[] = {3, 4}; float whole;"
-                         "*out = 10; event_t e = async_work_group_copy(l, out, 1, 0);"
-                         "wait_group_events(1, &e); barrier(l[0] - 9);"
-                         "add(out, l[0] + vload2(0, mine).y + 4 * fract(l[0] / 4.0f, &whole));"
-                         "*out += get_global_size(l[0]) + get_local_id(7); }";
+    const char *source =
+        "int add(int *p, int n) { return atomic_fetch_add((atomic_int *)p, n); }" KERNEL
+        "{ local int l[2]; int mine[] = {3, 4}; float whole;"
+        "*out = 10; event_t e = async_work_group_copy(l, out, 1, 0);"
+        "wait_group_events(1, &e); barrier(l[0] - 9);"
+        "add(out, l[0] + vload2(0, mine).y + 4 * fract(l[0] / 4.0f, &whole));"
+        "*out += get_global_size(l[0]) + get_local_id(7); }";
     assert_result(bitcode_through_spirv(bitcode_from_source(source, NULL), CODEGEN_WHOLE), 27);
 }
 END_TEST
 
 START_TEST(blocks_may_come_in_any_order)
 {
-    assert_result(bitcode_from_ir("define spir_kernel void @k(ptr addrspace(1) %out) {\n"
-                                  "  br label %first\n"
-                                  "last:\n"
-                                  "  %p = phi ptr addrspace(4) [%cast, %first], [null, %never]\n"
-                                  "  store i32 %sum, ptr addrspace(4) %p\n"
-                                  "  ret void\n"
-                                  "never:\n"
-                                  "  br label %last\n"
-                                  "first:\n"
-                                  "  %cast = addrspacecast ptr addrspace(1) %out to ptr addrspace(4)\n"
-                                  "  %sum = add i32 3, 4\n"
-                                  "  br label %last\n"
-                                  "}\n"),
-                  7);
+    assert_result(
+        bitcode_from_ir("define spir_kernel void @k(ptr addrspace(1) %out) {\n"
+                        "  br label %first\n"
+                        "last:\n"
+                        "  %p = phi ptr addrspace(4) [%cast, %first], [null, %never]\n"
+                        "  store i32 %sum, ptr addrspace(4) %p\n"
+                        "  ret void\n"
+                        "never:\n"
+                        "  br label %last\n"
+                        "first:\n"
+                        "  %cast = addrspacecast ptr addrspace(1) %out to ptr addrspace(4)\n"
+                        "  %sum = add i32 3, 4\n"
+                        "  br label %last\n"
+                        "}\n"),
+        7);
 }
 END_TEST
 
@@ -135,8 +146,9 @@ START_TEST(only_what_a_kernel_reaches_is_kept)
     char *text = lowered_text("constant int used[] = {1, 2}, spare[] = {3, 4};"
                               "int plain(int x) { return used[x] * x + 1; }"
                               "int waiting(int x) { barrier(0); return x; }"
-                              "kernel void other(global int *out) { *out = spare[*out]; }"
-                              KERNEL "{ *out = waiting(plain(*out)); }", "k");
+                              "kernel void other(global int *out) { *out = spare[*out]; }" KERNEL
+                              "{ *out = waiting(plain(*out)); }",
+                              "k");
     assert_contains(text, "$used\" = internal addrspace(1) constant");
     assert_contains(text, "define internal i32 @\"xpud$plain\"");
     assert_contains(text, "call void @__xpud_barrier()");
@@ -168,12 +180,11 @@ START_TEST(each_kernel_has_its_own_sub_group_size)
     struct program program;
     struct lowered_module lowered;
     int out;
-    program_open_source(&program,
-                        "#define SIZED(n) __attribute__((intel_reqd_sub_group_size(n)))\n"
-                        "int size(void) { return get_max_sub_group_size(); }"
-                        KERNEL "{ *out = size(); }"
-                        "SIZED(8) kernel void eight(global int *out) { k(out); }"
-                        "SIZED(64) kernel void wide(global int *out) { k(out); }");
+    program_open_source(&program, "#define SIZED(n) __attribute__((intel_reqd_sub_group_size(n)))\n"
+                                  "int size(void) { return get_max_sub_group_size(); }" KERNEL
+                                  "{ *out = size(); }"
+                                  "SIZED(8) kernel void eight(global int *out) { k(out); }"
+                                  "SIZED(64) kernel void wide(global int *out) { k(out); }");
     program_run(&program, "k", &out);
     ck_assert_int_eq(out, 16);
     program_run(&program, "eight", &out);
@@ -193,8 +204,8 @@ START_TEST(a_missing_function_fails_only_kernels_that_call_it)
     int out = 0;
     program_open_source(&program, "__attribute__((overloadable)) int exotic(int);"
                                   "int maybe(int use) { return use ? exotic(1) : 2; }"
-                                  "kernel void lacking(global int *out) { *out = maybe(1); }"
-                                  KERNEL "{ *out = maybe(0); }");
+                                  "kernel void lacking(global int *out) { *out = maybe(1); }" KERNEL
+                                  "{ *out = maybe(0); }");
     assert_fails(program_lower(&program, "lacking", &lowered, &failure), BUILD_FAILED,
                  "kernel lacking: the built-in function exotic is not available on test devices");
     ck_assert_str_eq(program.module->kernels[0]->failure->message, failure.message);

@@ -44,12 +44,13 @@ START_TEST(initial_values_have_the_layout_of_their_types)
         float v[4] __attribute__((aligned(16)));
     };
     program_open_source(
-        &program, "global char first = -1;"
-                  "global struct { char c; double d; short s[3]; float3 v; } mixed[2] ="
-                  "    {{0}, {1, 0.1, {2, -3}, (float3)(4, -0.0f, 6)}};"
-                  "global struct __attribute__((packed)) { char c; int i; } packed = {1, 0x1020304};"
-                  "global char text[8] __attribute__((aligned(128))) = \"abc\";"
-                  "global long long wide = (long long)5 << 64 | 7;");
+        &program,
+        "global char first = -1;"
+        "global struct { char c; double d; short s[3]; float3 v; } mixed[2] ="
+        "    {{0}, {1, 0.1, {2, -3}, (float3)(4, -0.0f, 6)}};"
+        "global struct __attribute__((packed)) { char c; int i; } packed = {1, 0x1020304};"
+        "global char text[8] __attribute__((aligned(128))) = \"abc\";"
+        "global long long wide = (long long)5 << 64 | 7;");
     const struct mixed *mixed = (struct mixed *)address_of("mixed", 2 * sizeof *mixed) + 1;
     ck_assert(mixed->c == 1 && mixed->d == 0.1 && mixed->s[1] == -3 && mixed->s[2] == 0);
     ck_assert_mem_eq(mixed->v, ((float[]){4, -0.0F, 6}), 3 * sizeof(float));
@@ -68,11 +69,11 @@ START_TEST(initial_values_may_point_to_each_other)
         int *inside;
         const char *name;
     };
-    program_open_source(&program,
-                        "struct node { global struct node *next; int *inside; constant char *name; };"
-                        "extern global struct node b; global struct { char c; int n[4]; } table;"
-                        "global struct node a = {&b, &table.n[2], \"first\"};"
-                        "global struct node b = {&a, 0, \"second\" + 3};");
+    program_open_source(
+        &program, "struct node { global struct node *next; int *inside; constant char *name; };"
+                  "extern global struct node b; global struct { char c; int n[4]; } table;"
+                  "global struct node a = {&b, &table.n[2], \"first\"};"
+                  "global struct node b = {&a, 0, \"second\" + 3};");
     struct node *a = address_of("a", sizeof *a);
     struct node *b = address_of("b", sizeof *b);
     ck_assert(a->next == b && b->next == a && !b->inside);
