@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/codegen/ir/address.h"
-#include "daemon/codegen/lower/lower.h"
+#include "daemon/codegen/lower/spaces.h"
 
 /* ---- Operations ---- */
 

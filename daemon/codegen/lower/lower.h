@@ -4,7 +4,7 @@
  *
  * - It has the chosen kernels, what they reach, and the built-in functions that they call.
  * - Its triple and data layout are the target's, and every function has the C calling convention.
- * - Pointers are opaque, and in the three address spaces below.
+ * - Pointers are opaque, and in the three address spaces of spaces.h.
  * - Program-scope state lies behind each kernel's last parameter. Other variables are constants,
  *   or `local` variables of the work-group.
  * - Each call of printf has become calls of __xpud_print.
@@ -19,13 +19,7 @@
 #include <llvm-c/TargetMachine.h>
 
 #include "daemon/codegen/codegen.h"
-
-/* The address spaces of a lowered module. They are NVIDIA's, and on a CPU all are one memory. */
-enum lowered_space {
-    LOWERED_SPACE_GENERIC = 0, /* private memory too */
-    LOWERED_SPACE_GLOBAL = 1,  /* constant memory too */
-    LOWERED_SPACE_LOCAL = 3,
-};
+#include "daemon/codegen/lower/spaces.h"
 
 /* What the shared passes need to know of a target. */
 struct lower_target {

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "daemon/codegen/ir/portable.h"
-#include "daemon/codegen/lower/lower.h"
+#include "daemon/codegen/lower/spaces.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"
 
@@ -23,8 +23,10 @@ static struct symbol_name name_for_copy(LLVMValueRef source)
 {
     struct symbol_name name;
     snprintf(name.text, sizeof name.text, IR_OWN_PREFIX "%s", ir_name(source).start);
-    for (char *c = name.text + strlen(IR_OWN_PREFIX); *c; c++)
-        *c = char_is_word(*c) ? *c : '_';
+    for (char *c = name.text + strlen(IR_OWN_PREFIX); *c; c++) {
+        if (!char_is_word(*c))
+            *c = '_';
+    }
     return name;
 }
 

@@ -28,6 +28,9 @@ bool program_have_tools(const char *tests)
     return found;
 }
 
+static const char clang[] = TOOL_CLANG;
+static const char translator[] = TOOL_TRANSLATOR;
+
 static struct blob run_tool(const char *const *argv, const struct blob *input)
 {
     struct failure failure;
@@ -42,7 +45,7 @@ static struct blob run_tool(const char *const *argv, const struct blob *input)
 struct blob bitcode_from_source(const char *source, const char *option)
 {
     const char *const argv[] = {
-        TOOL_CLANG,
+        clang,
         "-target",
         "spir64",
         "-cl-std=CL2.0",
@@ -88,15 +91,15 @@ struct blob bitcode_through_spirv(struct blob bitcode, enum codegen_linkage link
     struct blob notes;
     assert_succeeds(xpud_codegen.prepare_for_spirv(span_of(bitcode.data, bitcode.size), linkage,
                                                    &prepared, &notes, &failure));
-    struct blob spirv = run_tool((const char *[]){TOOL_TRANSLATOR, "-o=-", NULL}, &prepared);
+    struct blob spirv = run_tool((const char *[]){translator, "-o=-", NULL}, &prepared);
     struct path file = test_write_file("module.spv", spirv.data, spirv.size);
     blob_fini(&bitcode);
     blob_fini(&prepared);
     blob_fini(&notes);
     blob_fini(&spirv);
-    return run_tool((const char *[]){TOOL_TRANSLATOR, "-r", "--spirv-target-env=CL2.0", "-o=-",
-                                     file.text, NULL},
-                    NULL);
+    return run_tool(
+        (const char *[]){translator, "-r", "--spirv-target-env=CL2.0", "-o=-", file.text, NULL},
+        NULL);
 }
 
 /* ---- Programs ---- */

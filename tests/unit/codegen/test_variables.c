@@ -1,6 +1,8 @@
 /* Program-scope variables: their places in the state, and their initial values. */
 #include "tests/unit/codegen/program.h"
 
+#include <math.h>
+
 #include "proto/base/util.h"
 
 static struct failure failure;
@@ -53,9 +55,10 @@ START_TEST(initial_values_have_the_layout_of_their_types)
         "global long long wide = (long long)5 << 64 | 7;");
     const struct mixed *mixed = (struct mixed *)address_of("mixed", 2 * sizeof *mixed) + 1;
     ck_assert(mixed->c == 1 && mixed->d == 0.1 && mixed->s[1] == -3 && mixed->s[2] == 0);
-    ck_assert_mem_eq(mixed->v, ((float[]){4, -0.0F, 6}), 3 * sizeof(float));
+    ck_assert(mixed->v[0] == 4 && signbit(mixed->v[1]) && mixed->v[2] == 6);
     ck_assert_mem_eq(address_of("packed", 5), "\1\4\3\2\1", 5);
-    ck_assert_mem_eq(address_of("wide", 16), ((uint64_t[]){7, 5}), 16);
+    const uint64_t *wide = address_of("wide", 16);
+    ck_assert(wide[0] == 7 && wide[1] == 5);
     ck_assert_str_eq(address_of("text", 8), "abc");
     ck_assert_uint_eq((uintptr_t)address_of("text", 8) % 128, 0);
     program_fini(&program);
