@@ -8,6 +8,7 @@
 
 /* Each kernel's body leaves a `result` for the work-item with linear local id `id`. */
 static const char frame[] =
+    "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
     "#define MEET barrier(CLK_LOCAL_MEM_FENCE)\n"
     "#define RETURN(value) do { out[get_group_id(0) * n + id] = value; return; } while (0)\n"
     "struct table { int values[4]; };\n"
