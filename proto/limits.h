@@ -29,6 +29,9 @@
 #define LIMIT_ARG_BYTES 4096
 #define LIMIT_PATTERN_BYTES 128
 
+/* Each `local` argument has the largest alignment of an OpenCL C type, that of long16. */
+#define LOCAL_ARG_ALIGNMENT 128
+
 #define LIMIT_OUTPUT_BYTES (1U << 20)             /* what one job prints */
 #define LIMIT_COMPLETION_OUTPUT_BYTES (60U << 10) /* of one job, so that it fits in a packet */
 

@@ -17,7 +17,7 @@ PYTHON_TESTS := $(addprefix $(BUILD)/,$(wildcard tests/integration/*/test_*.py))
 PYTHON_HARNESS := $(addprefix $(BUILD)/,$(wildcard tests/harness/*.py))
 LANGUAGE_KERNELS := $(addprefix $(BUILD)/tests/integration/language/,groups.cl groups.h memory.cl)
 TEST_SOURCES := $(PYTHON_TESTS) $(PYTHON_HARNESS) $(LANGUAGE_KERNELS) \
-                $(addprefix $(BUILD)/,$(wildcard tests/kernels/*) tests/run tests/run-one tests/lsan.supp)
+                $(addprefix $(BUILD)/,$(wildcard tests/kernels/*) tests/run tests/run-one)
 TEST_BUNDLES := $(patsubst %.cl,$(BUILD)/%.xpb,$(wildcard tests/kernels/*.cl))
 
 TEST_LIBS_cpu_driver := -lze_loader -Wl,--exclude-libs,cpu_driver.a # or the loader calls the linked copy

@@ -18,9 +18,6 @@
  */
 #define GROUP_PRIVATE_LIMIT_BYTES (64ULL << 20)
 
-/* That of the widest type, double16. Each `local` argument has it. */
-#define KERNEL_ARGUMENT_ALIGNMENT 128
-
 /* That of a group's local memory and item memory, and so the most that a variable may ask for. */
 #define GROUP_MEMORY_ALIGNMENT 4096
 

@@ -37,7 +37,7 @@ struct launch {
 static size_t value_alignment(size_t size)
 {
     size_t alignment = 1;
-    while (alignment < MIN(size, KERNEL_ARGUMENT_ALIGNMENT))
+    while (alignment < MIN(size, LOCAL_ARG_ALIGNMENT))
         alignment *= 2;
     return alignment;
 }
@@ -78,12 +78,12 @@ static void copy_arguments(struct launch *launch)
 {
     const struct kernel *kernel = launch->kernel;
     uintptr_t next_value = (uintptr_t)&launch->arguments[launch->argument_count];
-    size_t next_local = round_up(kernel->code->local_bytes, KERNEL_ARGUMENT_ALIGNMENT);
+    size_t next_local = round_up(kernel->code->local_bytes, LOCAL_ARG_ALIGNMENT);
     for (size_t i = 0; i < launch->argument_count; i++) {
         const struct argument *argument = &kernel->arguments[i];
         if (kernel->code->params[i].kind == PARAM_LOCAL) {
             launch->arguments[i] = (struct launch_argument){.local_offset = next_local};
-            next_local += round_up(argument->size, KERNEL_ARGUMENT_ALIGNMENT);
+            next_local += round_up(argument->size, LOCAL_ARG_ALIGNMENT);
             continue;
         }
         size_t alignment = value_alignment(argument->size);

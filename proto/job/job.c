@@ -150,7 +150,7 @@ static bool check_args(const struct job_scope *scope, const Xpud__Kernel *kernel
     if (!split_args(launch, plan, failure))
         return false;
 
-    uint64_t local_bytes = 0;
+    uint64_t local_bytes = 0; /* with the padding between arguments, but none after the last */
     for (uint32_t i = 0; i < plan->arg_count; i++) {
         const Xpud__Param *param = kernel->params[i];
         if (!check_arg(scope, param, launch->arg_types[i], &plan->args[i], failure)) {
@@ -159,7 +159,7 @@ static bool check_args(const struct job_scope *scope, const Xpud__Kernel *kernel
             return false;
         }
         if (plan->args[i].kind == XPUD__ARG_KIND__ARG_LOCAL)
-            local_bytes += round_up(plan->args[i].size, LOCAL_ARG_ALIGNMENT);
+            local_bytes = round_up(local_bytes, LOCAL_ARG_ALIGNMENT) + plan->args[i].size;
     }
 
     if (local_bytes + kernel->local_bytes > scope->device->local_mem_size)
@@ -167,7 +167,7 @@ static bool check_args(const struct job_scope *scope, const Xpud__Kernel *kernel
                     "a work-group would need %" PRIu64 " bytes of local memory, but the device has "
                     "%" PRIu64,
                     local_bytes + kernel->local_bytes, scope->device->local_mem_size);
-    plan->local_bytes = (uint32_t)local_bytes;
+    plan->local_bytes = (uint32_t)round_up(local_bytes, LOCAL_ARG_ALIGNMENT);
     return true;
 }
 

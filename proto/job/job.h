@@ -23,9 +23,6 @@ enum job_kind {
 /* "kernel", "copy" and so on, as in the database and the metrics. */
 const char *job_kind_name(enum job_kind kind);
 
-/* The largest alignment of an OpenCL C type, that of long16. */
-#define LOCAL_ARG_ALIGNMENT 128
-
 struct launch_arg {
     Xpud__ArgKind kind; /* value, pointer or local */
     uint32_t size;      /* of the data; for local memory, how much */

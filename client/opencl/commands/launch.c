@@ -67,16 +67,13 @@ static cl_int check_kernel(const struct enqueue_request *request, cl_kernel kern
     if (error)
         return error;
 
-    uint64_t room = queue->device->info->properties->local_mem_size;
-    uint64_t needed = xpud_kernel_get_info(*on_device)->local_bytes;
     for (uint32_t i = 0; i < kernel->info->param_count; i++) {
         error = check_arg(request, &kernel->args[i]);
         if (error)
             return error;
-        if (kernel->args[i].kind == KERNEL_ARG_LOCAL)
-            needed += MIN(kernel->args[i].size, room + 1);
     }
-    return needed <= room ? CL_SUCCESS : CL_OUT_OF_RESOURCES;
+    cl_ulong needed = kernel_local_bytes(kernel, xpud_kernel_get_info(*on_device));
+    return needed <= queue->device->info->properties->local_mem_size ? CL_SUCCESS : CL_OUT_OF_RESOURCES;
 }
 
 static bool range_is_empty(const struct launch_sizes *work)

@@ -49,3 +49,6 @@ struct _cl_kernel {
  * cannot run the kernel, the error is CL_INVALID_PROGRAM_EXECUTABLE and the build log says why.
  */
 cl_int kernel_get_code(cl_kernel kernel, cl_uint device, const xpud_kernel **code);
+
+/* The local memory of a launch with today's arguments, counted as the daemon counts it. */
+cl_ulong kernel_local_bytes(cl_kernel kernel, const xpud_kernel_info *info);

@@ -7,6 +7,7 @@
 #include "client/opencl/program/kernel.h"
 #include "client/opencl/program/program.h"
 #include "proto/base/util.h"
+#include "proto/limits.h"
 
 cl_int clGetKernelInfo(cl_kernel kernel, cl_kernel_info param_name, size_t param_value_size,
                        void *param_value, size_t *param_value_size_ret)
@@ -107,15 +108,18 @@ static cl_int answer_required_group(struct info_answer answer, const struct devi
     return answer_bytes(answer, sizes, sizeof sizes);
 }
 
-static cl_ulong local_bytes(cl_kernel kernel, const xpud_kernel_info *info)
+cl_ulong kernel_local_bytes(cl_kernel kernel, const xpud_kernel_info *info)
 {
-    cl_ulong total = info->local_bytes;
+    cl_ulong arguments = 0;
     for (uint32_t i = 0; i < info->param_count; i++) {
         const struct kernel_arg *arg = &kernel->args[i];
-        if (arg->kind == KERNEL_ARG_LOCAL && __builtin_add_overflow(total, arg->size, &total))
+        if (arg->kind != KERNEL_ARG_LOCAL)
+            continue;
+        if (arg->size > CL_ULONG_MAX / 2 / LIMIT_ARGS)
             return CL_ULONG_MAX;
+        arguments = round_up(arguments, LOCAL_ARG_ALIGNMENT) + arg->size;
     }
-    return total;
+    return info->local_bytes + arguments;
 }
 
 cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
@@ -138,7 +142,7 @@ cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
     case CL_KERNEL_WORK_GROUP_SIZE:
         return answer_size(answer, info->max_group_size);
     case CL_KERNEL_LOCAL_MEM_SIZE:
-        return answer_ulong(answer, local_bytes(kernel, info));
+        return answer_ulong(answer, kernel_local_bytes(kernel, info));
     case CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE:
         return answer_size(answer, info->group_size_multiple);
     case CL_KERNEL_PRIVATE_MEM_SIZE:

@@ -22,7 +22,6 @@ static const char *const variables[] = {
     "XPUD_DEVICE",
     "XPUD_NO_PINNED",
     "XPUD_TOOL_PATH",
-    "XPUD_CPU_POCL",
     "LD_LIBRARY_PATH",
     "ZE_AFFINITY_MASK",
     "ZE_FLAT_DEVICE_HIERARCHY",

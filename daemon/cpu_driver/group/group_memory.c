@@ -50,7 +50,7 @@ struct group_memory *group_memory_new(size_t local_bytes)
     struct group_memory *memory = calloc(1, sizeof *memory);
     if (!memory)
         return NULL;
-    memory->local_bytes = local_bytes + (size_t)LAUNCH_MAX_ARGUMENTS * KERNEL_ARGUMENT_ALIGNMENT;
+    memory->local_bytes = local_bytes + (size_t)LAUNCH_MAX_ARGUMENTS * LOCAL_ARG_ALIGNMENT;
     memory->items = map_between_guards(ITEM_MEMORY_BYTES);
     memory->printed.text = map_between_guards(PRINT_BUFFER_BYTES);
     char *local = map_between_guards(memory->local_bytes);

@@ -17,8 +17,8 @@ static const char *const needed[] = {
     "CUDA_*", "NVIDIA_*", "NVML_*", "__NV_*",
     /* Level Zero's and Intel's. */
     "ZE_*", "ZEL_*", "ZES_*", "ZET_*", "ZEX_*", "NEO_*", "IGC_*",
-    /* Ours, and the CPU device's. */
-    "XPUD_*", "POCL_*", "HWLOC_*",
+    /* Ours. */
+    "XPUD_*",
     /* For sanitizers and coverage. */
     "ASAN_*", "LSAN_*", "TSAN_*", "UBSAN_*", "GCOV_*"};
 

@@ -17,16 +17,13 @@
 
 static const char *const system_files[] = {
     "/bin",       "/lib",         "/lib64",          "/usr/bin",   "/usr/lib",
-    "/usr/lib64", "/usr/libexec", "/usr/share/pocl", LOADER_CACHE, "/etc/alternatives",
+    "/usr/lib64", "/usr/libexec", LOADER_CACHE, "/etc/alternatives",
 };
 
 static const char *const prefix_files[] = {
     "lib/xpud",
     "libexec/xpud",
     "share/xpud",
-#ifdef __SANITIZE_ADDRESS__
-    "tests/lsan.supp",
-#endif
 };
 
 static const char *const plain_devices[] = {"/dev/null", "/dev/zero", "/dev/full", "/dev/random",
@@ -135,7 +132,6 @@ void sandbox_files_add_software(struct view *view)
     add_variable(view, "XPUD_TOOL_PATH", ":", add_folder);
     add_variable(view, "LD_PRELOAD", ": ", add_folder);
     add_variable(view, "ZE_ENABLE_ALT_DRIVERS", ",", add_library);
-    add_variable(view, "XPUD_CPU_POCL", "", add_library);
     add_tool(view, TOOL_CLANG);
     add_tool(view, TOOL_TRANSLATOR);
     add_tool(view, TOOL_LINKER);

@@ -13,7 +13,7 @@ CAP_PERFMON = 1 << 38
 NOBODY = 65534
 
 NEEDED = {"CUDA_CACHE_MAXSIZE": "1000000000", "NVIDIA_DRIVER_CAPABILITIES": "all",
-          "ZE_FLAT_DEVICE_HIERARCHY": "COMPOSITE", "POCL_DEBUG": "0", "LC_TIME": "C",
+          "ZE_FLAT_DEVICE_HIERARCHY": "COMPOSITE", "XPUD_CPU_DISCRETE": "0", "LC_TIME": "C",
           "LD_BIND_NOT": "", "XPUD_LABEL": "x", "UBSAN_OPTIONS": "print_stacktrace=1"}
 PRIVATE = {"DATABASE_URL": "x", "AWS_SECRET_ACCESS_KEY": "x", "NVIDIA_API_KEY": "x",
            "CUDA_TOKEN": "x", "CamelCase": "x", "PATHS": "x", "MAIL": "x"}

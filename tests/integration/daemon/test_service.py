@@ -92,10 +92,13 @@ class Service(Case):
         self.stop(daemon)
 
     def test_a_reload_during_start_up_does_not_pass_for_readiness(self):
-        os.mkfifo("pocl")
+        library = "libraries/libze_loader.so.1"
+        os.mkdir("libraries")
+        os.mkfifo(library)
+        folders = [f"{Path.cwd()}/libraries", *filter(None, [os.getenv("LD_LIBRARY_PATH")])]
         daemon = self.activate(self.listen(), "--drivers", "cpu",
-                               XPUD_CPU_POCL=f"{Path.cwd()}/pocl")
-        with open("pocl", "wb"):  # the driver is loading it, and waits for its first byte
+                               LD_LIBRARY_PATH=":".join(folders))
+        with open(library, "wb"):  # the backend is loading it, and waits for its first byte
             daemon.send_signal(signal.SIGHUP)
             self.assertTrue(any("reloaded" in line for line in daemon.stderr))
             daemon.terminate()

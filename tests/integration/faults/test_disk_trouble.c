@@ -342,21 +342,19 @@ static size_t count_matches(const char *pattern)
     return count;
 }
 
-START_TEST(code_is_in_memory_and_leaves_with_the_daemon)
+START_TEST(loaded_code_leaves_no_file)
 {
     start(false);
-    ck_assert_uint_eq(count_matches(SHARED_MEMORY "/*/*"), 0);
     struct session session = open_bare_session();
     xpud_module *module = load(&session, 1);
-    ck_assert_uint_eq(count_matches(SHARED_MEMORY "/xpud-scratch.*/*/*/k.so"), 1);
+    ck_assert_uint_eq(count_matches(SHARED_MEMORY "/*/*"), 0);
     assert_runs_and_unload(&session, module, 1);
     session_close(&session);
     daemon_stop(&server);
-    ck_assert_uint_eq(count_matches(SHARED_MEMORY "/*/*"), 0);
 }
 END_TEST
 
-START_TEST(code_goes_elsewhere_if_shared_memory_cannot_take_it)
+START_TEST(code_runs_whatever_is_wrong_with_shared_memory)
 {
     if (_i == 0)
         shrink_and_fill(SHARED_MEMORY);
@@ -365,23 +363,6 @@ START_TEST(code_goes_elsewhere_if_shared_memory_cannot_take_it)
     start(false);
     struct session session = open_bare_session();
     assert_runs_and_unload(&session, load(&session, 1), 1);
-    session_close(&session);
-    daemon_stop(&server);
-}
-END_TEST
-
-START_TEST(a_code_folder_that_fills_up_fails_only_new_loads_and_by_name)
-{
-    start(false);
-    struct session session = open_bare_session();
-    xpud_module *not_yet_launched = load(&session, 1);
-    xpud_module *module;
-    shrink_and_fill(SHARED_MEMORY);
-    assert_status(try_to_load(&session, 2, &module), XPUD_ERROR_BAD_MODULE,
-                  "is on a full file system");
-    assert_runs_and_unload(&session, not_yet_launched, 1);
-    ck_assert_int_eq(unlink(SHARED_MEMORY "/filler-0"), 0);
-    assert_runs_and_unload(&session, load(&session, 2), 2);
     session_close(&session);
     daemon_stop(&server);
 }
@@ -413,8 +394,7 @@ Suite *test_suite(void)
     }
     tcase = test_case(suite, "code");
     tcase_add_checked_fixture(tcase, set_up, NULL);
-    tcase_add_test(tcase, code_is_in_memory_and_leaves_with_the_daemon);
-    tcase_add_loop_test(tcase, code_goes_elsewhere_if_shared_memory_cannot_take_it, 0, 3);
-    tcase_add_test(tcase, a_code_folder_that_fills_up_fails_only_new_loads_and_by_name);
+    tcase_add_test(tcase, loaded_code_leaves_no_file);
+    tcase_add_loop_test(tcase, code_runs_whatever_is_wrong_with_shared_memory, 0, 3);
     return suite;
 }

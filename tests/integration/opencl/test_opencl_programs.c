@@ -464,10 +464,44 @@ START_TEST(a_clone_has_arguments_of_its_own)
 }
 END_TEST
 
+static cl_ulong local_memory_of(cl_kernel kernel)
+{
+    cl_ulong bytes;
+    assert_cl(clGetKernelWorkGroupInfo(kernel, NULL, CL_KERNEL_LOCAL_MEM_SIZE, sizeof bytes, &bytes,
+                                       NULL));
+    return bytes;
+}
+
+START_TEST(a_launch_fits_in_local_memory_exactly_when_its_figure_does)
+{
+    cl_program program =
+        opencl_build(&cl,
+                     "kernel void k(local volatile char *first, local volatile char *rest)\n"
+                     "{ local volatile char own[101]; own[100] = *first = *rest = 1; }\n",
+                     NULL);
+    cl_kernel kernel = opencl_kernel(program, "k");
+    cl_ulong limit;
+    assert_cl(clGetDeviceInfo(cl.device, CL_DEVICE_LOCAL_MEM_SIZE, sizeof limit, &limit, NULL));
+    assert_cl(clSetKernelArg(kernel, 0, 3, NULL));
+    assert_cl(clSetKernelArg(kernel, 1, 1, NULL));
+    cl_ulong others = local_memory_of(kernel) - 1;
+    for (cl_ulong total = limit - 1; total <= limit + 1; total++) {
+        assert_cl(clSetKernelArg(kernel, 1, total - others, NULL));
+        ck_assert_uint_eq(local_memory_of(kernel), total);
+        assert_cl_error(clEnqueueTask(cl.queue, kernel, 0, NULL, NULL),
+                        total <= limit ? CL_SUCCESS : CL_OUT_OF_RESOURCES);
+        assert_cl(clFinish(cl.queue));
+    }
+    assert_cl(clReleaseKernel(kernel));
+    assert_cl(clReleaseProgram(program));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("opencl_programs");
     TCase *tcase = opencl_case(suite, "programs");
+    tcase_add_test(tcase, a_launch_fits_in_local_memory_exactly_when_its_figure_does);
     tcase_add_test(tcase, damaged_binaries_are_refused);
     tcase_add_test(tcase, only_ptx_passes_for_ptx);
     tcase_add_test(tcase, binary_format_1_stays_as_it_is);

@@ -1,6 +1,6 @@
 /*
  * /healthz against real trouble. The CPU driver is broken by what its workers find under the name
- * of PoCL's library: junk makes their start fail, and a FIFO makes it hang.
+ * of a library that it needs: junk makes their start fail, and a FIFO makes it hang.
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -11,13 +11,13 @@
 #include "tests/harness/raw.h"
 #include "tests/harness/server.h"
 
-#define POCL "libraries/libpocl.so.2"
+#define DRIVER_LIBRARY "libraries/libnettle.so.8"
 
 static void start_server(const char *driver_timeout)
 {
     char text[PATH_MAX * 2];
     const char *inherited = getenv("LD_LIBRARY_PATH");
-    unlink(test_write_file(POCL, "", 0).text);
+    unlink(test_write_file(DRIVER_LIBRARY, "", 0).text);
     snprintf(text, sizeof text, "%s%s%s", test_scratch_path("libraries").text, inherited ? ":" : "",
              inherited ? inherited : "");
     setenv("LD_LIBRARY_PATH", text, 1);
@@ -34,7 +34,7 @@ static bool is_healthy(void)
 
 static void make_starts_hang(void)
 {
-    ck_assert_int_eq(mkfifo(test_scratch_path(POCL).text, 0600), 0);
+    ck_assert_int_eq(mkfifo(test_scratch_path(DRIVER_LIBRARY).text, 0600), 0);
 }
 
 static void assert_fails_and_recovers_alone(const char *cause)
@@ -48,7 +48,7 @@ static void assert_fails_and_recovers_alone(const char *cause)
     message_free(reply);
 
     wait_until(daemon_metric(&server, "xpud_clients", "") == 0);
-    unlink(test_scratch_path(POCL).text);
+    unlink(test_scratch_path(DRIVER_LIBRARY).text);
     wait_until(is_healthy());
     ck_assert_double_eq(daemon_metric(&server, "xpud_device_ready", ""), 1);
 }
@@ -60,7 +60,7 @@ static void assert_fails_and_recovers_alone(const char *cause)
 START_TEST(health_fails_while_a_worker_cannot_start)
 {
     start_server("60min");
-    test_write_file(POCL, "junk", 4);
+    test_write_file(DRIVER_LIBRARY, "junk", 4);
     int socket = raw_connect(&server);
     Xpud__OpenContext opening = XPUD__OPEN_CONTEXT__INIT;
     opening.own_worker = true;
@@ -104,7 +104,7 @@ START_TEST(health_fails_once_three_workers_are_killed_as_they_start)
 
     /* The next attempt may be waiting at the FIFO already, and fails when it finds it empty. */
     struct path fifo = test_scratch_path("fifo");
-    ck_assert_int_eq(rename(test_scratch_path(POCL).text, fifo.text), 0);
+    ck_assert_int_eq(rename(test_scratch_path(DRIVER_LIBRARY).text, fifo.text), 0);
     while (!is_healthy()) {
         int writer = open(fifo.text, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
         close_fd(&writer);
@@ -154,8 +154,8 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("health");
-    if (!test_device_is_cpu() || getenv("XPUD_CPU_POCL")) {
-        test_skip("health", "its trouble is staged on the CPU device, with the system's PoCL");
+    if (!test_device_is_cpu()) {
+        test_skip("health", "its trouble is staged on the CPU device");
         return suite;
     }
     TCase *tcase = test_case(suite, "health");

@@ -106,7 +106,7 @@ class Status(Case):
         self.assertIn(ran["device_name"], text)
 
     def test_status_says_why_a_driver_gave_no_device(self):
-        self.use_daemon(XPUD_CPU_POCL=str(Path.cwd() / "absent.so"))
+        self.use_daemon(XPUD_CPU_THREADS="none")
         status = self.json("status")
         text = self.xpuctl("status")
         self.assertIn("cpu", [line.split(":")[0] for line in status["missing_drivers"]])

@@ -109,7 +109,7 @@ class Doctor(Case):
 
     @on_cpu
     def test_it_says_why_a_device_is_missing(self):
-        self.use_daemon(killed=True, XPUD_CPU_POCL=str(Path.cwd() / "absent.so"))
+        self.use_daemon(killed=True, XPUD_CPU_THREADS="none")
         checks = self.examine(status=FAILED)
         self.assertEqual(self.find(checks, "daemon", "health")["message"], "there is no device")
         self.assertIn("cpu: ", self.find(checks, "daemon", "driver")["message"])
