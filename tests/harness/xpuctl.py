@@ -48,11 +48,12 @@ def find_tool(name):
 
 
 def tools_without_clang():
-    """Makes a folder for XPUD_TOOL_PATH, with only what the CPU device needs to read SPIR-V."""
+    """Makes a folder for XPUD_TOOL_PATH, with only what the CPU device needs to run a bundle."""
     folder = Path.cwd() / "tools"
     folder.mkdir()
-    if translator := find_tool(llvm_tool("llvm-spirv")):
-        (folder / llvm_tool("llvm-spirv")).symlink_to(translator)
+    for tool in (llvm_tool("llvm-spirv"), "ld"):
+        if path := find_tool(tool):
+            (folder / tool).symlink_to(path)
     return str(folder)
 
 

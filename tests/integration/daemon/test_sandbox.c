@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "daemon/tools/tool_search.h"
+#include "tests/harness/raw.h"
 
 #define KERNEL "kernel void nothing(void) {}\n"
 
@@ -42,15 +43,23 @@ START_TEST(the_worker_sees_none_of_the_daemons_files_or_a_users)
 }
 END_TEST
 
-/* The client does not follow this macro, or it would read the file with its own rights. */
+/* libxpud would read the file with its own rights, so this client sends the source alone. */
 START_TEST(an_include_of_the_database_or_a_users_file_is_not_found)
 {
     struct path path =
         _i == 0 ? existing_database(&shared_daemon) : test_write_file("notes", "\n", 1);
     char source[2 * PATH_MAX];
-    snprintf(source, sizeof source, "#define SECOND(a, b) #b\n#include SECOND(0, %s)\n" KERNEL,
-             path.text);
-    assert_status(load(&the, source), XPUD_ERROR_BUILD_FAILED, "not found");
+    int size = snprintf(source, sizeof source, "#include \"%s\"\n" KERNEL, path.text);
+    struct raw_client client = raw_client_open(&shared_daemon);
+    Xpud__ContextHandle handle = XPUD__CONTEXT_HANDLE__INIT;
+    handle.context = client.context;
+    raw_send_source(client.socket, &RAW_REQUEST(LOAD_MODULE, load_module, &handle), "test.cl",
+                    source, (size_t)size);
+    Xpud__Reply *reply = raw_receive(client.socket, &xpud__reply__descriptor, NULL);
+    ck_assert(reply && reply->failure && reply->failure->code == XPUD__CODE__BUILD_FAILED);
+    assert_contains(reply->failure->message, "not found");
+    message_free(reply);
+    close(client.socket);
 }
 END_TEST
 
