@@ -12,7 +12,7 @@ bool spirv_to_bitcode(struct build_context *build, const struct blob *spirv, str
                       struct failure *failure)
 {
     static const char *const translator[] = {
-        TOOL_TRANSLATOR, "-r", "--spirv-target-env=CL2.0", "-o=-", SPIRV_FILE, NULL,
+        (TOOL_TRANSLATOR), "-r", "--spirv-target-env=CL2.0", "-o=-", SPIRV_FILE, NULL,
     };
     struct blob simple;
     char path[PATH_MAX];
