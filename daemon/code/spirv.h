@@ -54,14 +54,8 @@ bool instruction_has_value(struct instruction instruction);
  */
 struct span spirv_find_note(const struct spirv *spirv, const char *kind, const char *kernel);
 
-/* The kind of note that lets the device flush denormal numbers to zero. */
-#define NOTE_FLUSH_DENORMALS "xpud_flush_denormals"
-
 /* The kind of note that marks a kernel's vec_type_hint as unsigned, which SPIR-V cannot say. */
 #define NOTE_UNSIGNED_HINT "xpud_unsigned_vec_type_hint"
-
-/* Stands for the kernel's name in a note that is about the whole module. */
-#define NOTE_EVERY_KERNEL "*"
 
 /* Fails unless the module holds OpenCL kernels with 64-bit pointers. */
 bool spirv_check_model(const struct spirv *spirv, struct failure *failure);

@@ -259,19 +259,13 @@ static bool has_unsigned_hint(LLVMValueRef kernel)
     return !is_signed && LLVMGetTypeKind(type) == LLVMIntegerTypeKind;
 }
 
-/* An object may be linked with others that need their denormal numbers. */
-static bool take_notes(LLVMModuleRef module, enum codegen_linkage linkage, struct blob *notes,
-                       struct failure *failure)
+static bool take_notes(LLVMModuleRef module, struct blob *notes, struct failure *failure)
 {
     struct buffer text = {0};
-    bool flushes = linkage == CODEGEN_WHOLE;
     IR_FOR_EACH_FUNCTION (function, module) {
-        flushes &= LLVMIsDeclaration(function) || ir_flushes_denormals(function);
         if (ir_is_kernel(function) && has_unsigned_hint(function))
             buffer_printf(&text, NOTE_UNSIGNED_HINT ".%s.true\n", ir_name(function).start);
     }
-    if (flushes)
-        buffer_add_text(&text, NOTE_FLUSH_DENORMALS "." NOTE_EVERY_KERNEL ".true\n");
     return buffer_finish(&text, notes, failure);
 }
 
@@ -340,7 +334,7 @@ bool portable_prepare_for_spirv(struct span bitcode, enum codegen_linkage linkag
     *notes = (struct blob){0};
     bool ok = module && ir_check_portable(module, failure) &&
               (prepare(module, linkage) || fail_no_memory(failure)) &&
-              take_notes(module, linkage, notes, failure) && ir_write(module, prepared, failure);
+              take_notes(module, notes, failure) && ir_write(module, prepared, failure);
     if (!ok)
         blob_fini(notes);
     ir_context_free(context);
