@@ -168,6 +168,9 @@ static void note(struct spirv_index *index, struct instruction i)
     case SpvOpName:
         entry(index, i, 1)->name = i.at;
         break;
+    case SpvOpSource:
+        index->is_from_cpp |= instruction_word(i, 1) == SpvSourceLanguageOpenCL_CPP;
+        break;
     case SpvOpDecorate:
         note_decoration(entry(index, i, 1), i);
         break;
@@ -196,7 +199,7 @@ static void note(struct spirv_index *index, struct instruction i)
 
 bool spirv_index_init(struct spirv_index *index, const struct spirv *spirv, struct failure *failure)
 {
-    *index = (struct spirv_index){spirv, calloc(spirv->id_bound, sizeof(struct spirv_id))};
+    *index = (struct spirv_index){spirv, calloc(spirv->id_bound, sizeof(struct spirv_id)), false};
     if (!index->ids)
         return fail_no_memory(failure);
     for (struct instruction i = spirv_first(spirv); i.size; i = spirv_next(spirv, i))

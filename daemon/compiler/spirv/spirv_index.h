@@ -41,6 +41,7 @@ struct spirv_id {
 struct spirv_index {
     const struct spirv *spirv;
     struct spirv_id *ids;
+    bool is_from_cpp; /* its source language is C++, as SYCL's is */
 };
 
 bool spirv_index_init(struct spirv_index *index, const struct spirv *spirv,

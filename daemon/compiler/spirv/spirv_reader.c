@@ -1,6 +1,7 @@
 #include "daemon/compiler/spirv/spirv_reader.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <xpud.h>
 
@@ -41,18 +42,13 @@ static bool is_spelled(struct span spelling, const char *name)
     return spelling.size == 0 || !char_is_word(spelling.start[0]);
 }
 
-/* SPIR-V's integers have no sign, and its pointers to void and bool point to bytes. */
+/* SPIR-V's integers have no sign. */
 static void refine_integer(struct parameter *parameter, struct instruction scalar)
 {
     Xpud__Param *param = &parameter->param;
     Xpud__Type as_unsigned = scalar_type(scalar, true);
-    bool is_byte = param->type == XPUD__TYPE__TYPE_I8;
-    if (is_byte && is_spelled(parameter->spelling, "void"))
-        param->type = XPUD__TYPE__TYPE_UNKNOWN;
-    else if (is_byte && is_spelled(parameter->spelling, "bool"))
-        param->type = XPUD__TYPE__TYPE_BOOL;
-    else if (parameter->marks & MARK_UNSIGNED ||
-             is_spelled(parameter->spelling, type_info(as_unsigned)->opencl_name))
+    if (parameter->marks & MARK_UNSIGNED ||
+        is_spelled(parameter->spelling, type_info(as_unsigned)->opencl_name))
         param->type = as_unsigned;
     else if (!(parameter->marks & MARK_SIGNED))
         param->sign_unknown = !is_spelled(parameter->spelling, type_info(param->type)->opencl_name);
@@ -88,6 +84,40 @@ static void describe_element(const struct spirv_index *index, uint32_t type_id,
     param->lanes = is_vector && info ? instruction_word(type, 3) : 1;
     parameter->base = info ? span_of_text(info->opencl_name)
                            : name_of_other_type(index, type_id, parameter->spelling);
+}
+
+/* Takes the type from a spelling such as "uint4*", if it is that of a scalar or a vector. */
+static bool describe_spelled_pointee(struct parameter *parameter)
+{
+    for (Xpud__Type type = XPUD__TYPE__TYPE_UNKNOWN + 1; type_info(type); type++) {
+        struct span rest = parameter->spelling;
+        if (type_info(type)->numpy_code[0] == 'c' ||
+            !span_skip(&rest, type_info(type)->opencl_name))
+            continue;
+        bool has_attribute = span_skip(&rest, " __attribute__((ext_vector_type(");
+        struct span digits = span_take_while(&rest, char_is_digit);
+        if (digits.size > 2 || !span_equals(rest, has_attribute ? ")))*" : "*"))
+            continue;
+        parameter->param.type = type;
+        parameter->param.lanes = MAX(1, (uint32_t)strtoul(digits.start, NULL, 10));
+        parameter->base = span_of_text(type_info(type)->opencl_name);
+        return true;
+    }
+    return false;
+}
+
+/*
+ * Newer translators, and so DPC++, guess what a pointer points to from its uses, and say bytes if
+ * those do not tell. So the source's spelling comes first, and their bytes may be anything.
+ */
+static void describe_pointee(const struct spirv_index *index, uint32_t type_id,
+                             struct parameter *parameter)
+{
+    if (describe_spelled_pointee(parameter))
+        return;
+    bool is_byte = scalar_type(spirv_definition(index, type_id), false) == XPUD__TYPE__TYPE_I8;
+    bool is_guess = is_byte && (parameter->spelling.size || index->is_from_cpp);
+    describe_element(index, is_guess ? 0 : type_id, parameter);
 }
 
 static const char *unsupported_type(SpvOp opcode)
@@ -161,7 +191,7 @@ static bool describe(const struct spirv_index *index, uint32_t type_id, struct p
         return fail(failure, UNSUPPORTED, "it points to neither global, constant nor local memory");
     }
     parameter->param.qualifiers = qualifiers_of(parameter, storage);
-    describe_element(index, pointee, parameter);
+    describe_pointee(index, pointee, parameter);
     return true;
 }
 

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/compiler/spirv/spirv_edit.h"
+
 struct spirv_block {
     uint32_t start; /* word indices */
     uint32_t end;
@@ -153,4 +155,30 @@ bool spirv_drop_loop_hints(struct spirv *spirv)
     bool shrank = kept < spirv->size;
     spirv->size = kept;
     return shrank;
+}
+
+static bool mend_failure_order(struct spirv_edit *edit, struct instruction i, UNUSED void *data,
+                               UNUSED struct failure *failure)
+{
+    const uint32_t releases = SpvMemorySemanticsReleaseMask | SpvMemorySemanticsAcquireReleaseMask;
+    bool exchanges = i.size == 9 && (i.opcode == SpvOpAtomicCompareExchange ||
+                                     i.opcode == SpvOpAtomicCompareExchangeWeak);
+    uint32_t order = exchanges ? spirv_constant(&edit->index, i.words[6]) : 0;
+    if (!(order & releases)) {
+        spirv_edit_copy(edit, i);
+        return true;
+    }
+    if (order & SpvMemorySemanticsAcquireReleaseMask)
+        order |= SpvMemorySemanticsAcquireMask;
+    uint32_t mended = edit->next_id++;
+    SPIRV_ADD(&edit->globals, SpvOpConstant, spirv_id(&edit->index, i.words[6]).type, mended,
+              order & ~releases);
+    SPIRV_ADD(edit->out, i.opcode, i.words[1], i.words[2], i.words[3], i.words[4], i.words[5],
+              mended, i.words[7], i.words[8]);
+    return true;
+}
+
+bool spirv_mend_failure_orders(struct blob *module, struct failure *failure)
+{
+    return spirv_edit(module, mend_failure_order, NULL, failure);
 }

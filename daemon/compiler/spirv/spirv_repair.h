@@ -1,6 +1,6 @@
 /*
- * Mends two ways in which LLVM's translator writes invalid SPIR-V for ordinary kernels. Neither
- * changes what a module computes, and both are safe on one that has not been validated.
+ * Mends ways in which LLVM's translator and DPC++ write invalid SPIR-V for ordinary kernels. None
+ * changes what a module computes, and all are safe on one that has not been validated.
  */
 #pragma once
 
@@ -17,3 +17,9 @@ bool spirv_order_blocks(struct spirv *spirv, struct failure *failure);
  * translator misplaces in some loops. Returns whether there was any, and so the module shrank.
  */
 bool spirv_drop_loop_hints(struct spirv *spirv);
+
+/*
+ * Takes the release out of a compare-and-exchange's order for failure, which stores nothing. SYCL
+ * passes the order for success there too.
+ */
+bool spirv_mend_failure_orders(struct blob *module, struct failure *failure);

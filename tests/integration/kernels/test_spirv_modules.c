@@ -70,6 +70,7 @@ START_TEST(built_in_variables_are_read_through_any_pointer)
 
     const xpud_kernel *width = run(module, "width", RANGE(32), ARGS(xpud_arg_pointer(out)));
     ck_assert_uint_eq(xpud_kernel_get_info(width)->sub_group_size, 16);
+    ck_assert_str_eq(xpud_kernel_get_info(width)->params[0]->type_name, "void*");
     ck_assert_int_eq(out[0], 16);
     xpud_module_unload(module);
 }

@@ -62,6 +62,28 @@ START_TEST(reads_either_byte_order)
 }
 END_TEST
 
+/* Translator 19 writes so the parameters that a kernel does not use. */
+START_TEST(a_pointers_spelling_counts_for_more_than_its_type)
+{
+    struct blob spirv = assemble_spirv(
+        SPIRV_HEADER ENTRY_POINT
+        "%note = OpString \"kernel_arg_type.k.uint4*,bool*,struct node*,char*,\"\n" VOID_TYPES
+        "%i8 = OpTypeInt 8 0\n%p = OpTypePointer CrossWorkgroup %i8\n"
+        "%type = OpTypeFunction %void %p %p %p %p\n%k = OpFunction %void None %type\n"
+        "%a = OpFunctionParameter %p\n%b = OpFunctionParameter %p\n"
+        "%c = OpFunctionParameter %p\n%d = OpFunctionParameter %p\n%start = OpLabel\n" END);
+    struct fixture fixture;
+    struct failure failure;
+    fixture_init(&fixture, "k.spv", spirv.data, spirv.size);
+    assert_succeeds(fixture_open(&fixture, &failure));
+    assert_signature(fixture.module.signatures->kernels[0],
+                     ":uint4*:pointer:uint32:4:8 :bool*:pointer:bool:1:8 "
+                     ":struct node*:pointer:unknown:1:8 :char*:pointer:int8:1:8");
+    fixture_fini(&fixture);
+    blob_fini(&spirv);
+}
+END_TEST
+
 static const struct {
     const char *text;
     Xpud__Code code;
@@ -246,6 +268,7 @@ Suite *test_suite(void)
     TCase *tcase = test_case(suite, "spirv");
     tcase_add_loop_test(tcase, reads_either_byte_order, 0, 2);
     tcase_add_loop_test(tcase, refuses_with_a_reason, 0, LENGTH(refusals));
+    tcase_add_test(tcase, a_pointers_spelling_counts_for_more_than_its_type);
     tcase_add_test(tcase, refuses_every_truncation);
     tcase_add_test(tcase, puts_blocks_after_their_dominators);
     tcase_add_test(tcase, reads_damaged_modules_safely);
