@@ -126,7 +126,7 @@ START_TEST(keeps_to_the_limits)
     assert_over_limit(&ptx, "256 parameters");
 
     buffer_printf(&ptx, PTX_HEADER ".entry k%0*d {}", LIMIT_KERNEL_NAME_BYTES, 0);
-    assert_over_limit(&ptx, "1024 bytes");
+    assert_over_limit(&ptx, "4096 bytes");
 }
 END_TEST
 
