@@ -149,7 +149,7 @@ static void assert_constants(const xpud_spec_constant *constants, size_t count,
     const xpud_kernel *kernel =
         run(module, "k", RANGE(group_size), ARGS(xpud_arg_pointer(values), xpud_arg_pointer(rows)));
     ck_assert_uint_eq(xpud_kernel_get_info(kernel)->required_group[0], group_size);
-    ck_assert_mem_eq(values, expected, offsetof(struct constant_values, flags) + 2);
+    ck_assert_int_eq(memcmp(values, expected, offsetof(struct constant_values, flags) + 2), 0);
     ck_assert_int_eq(rows[group_size], expected->i);
     xpud_module_unload(module);
 }

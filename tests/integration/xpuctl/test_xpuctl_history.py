@@ -147,7 +147,7 @@ class Filters(History):
             (["--kind", "\033[2J"], r"'\x1b[2J'; it takes one of kernel, copy, fill"),
             (["--device", "tpu"], "an index, a UUID or its start, gpu or cpu"),
             (["--device", "gpu", "--database", "x"], "only an index"),
-            (["--kernel", "k" * 1025], "at most 1024 bytes"),
+            (["--kernel", "k" * 4097], "at most 4096 bytes"),
             (["--limit", "some"], "a whole number or all"),
             (["--database", "x", "--socket", "y"], "not both"),
         ]
