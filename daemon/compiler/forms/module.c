@@ -32,6 +32,12 @@ bool module_ignore_options(struct build_context *build, const Xpud__ModuleSource
     return ok;
 }
 
+/* SPIR-V that lies beside bitcode serves only those who call module_need_spirv. */
+static bool depends_on_spirv(const struct portable_module *module)
+{
+    return module->spirv.size > 0 && module->bitcode.size == 0;
+}
+
 static bool take_compiled(struct portable_module *module, struct span content, enum format format,
                           struct failure *failure)
 {
@@ -42,7 +48,7 @@ static bool take_compiled(struct portable_module *module, struct span content, e
                   ? blob_copy(content.start, content.size, &module->spirv, failure)
                   : bundle_unpack(content, module, failure);
     struct spirv view;
-    return ok && (module->spirv.size == 0 || spirv_open_valid(&module->spirv, &view, failure));
+    return ok && (!depends_on_spirv(module) || spirv_open_valid(&module->spirv, &view, failure));
 }
 
 bool module_open(struct portable_module *module, struct build_context *build,
@@ -63,12 +69,12 @@ bool module_specialize(struct portable_module *module, const Xpud__ModuleSource 
                        struct failure *failure)
 {
     if (source->n_spec_constants > 0) {
-        if (module->bitcode.size || module->spirv.size == 0)
+        if (!depends_on_spirv(module))
             return fail(failure, INVALID_ARGUMENT,
                         "it has no specialization constants, because it was not made from SPIR-V");
         blob_fini(&module->ptx);
     }
-    return module->spirv.size == 0 ||
+    return !depends_on_spirv(module) ||
            spirv_specialize(&module->spirv, source->spec_constants, source->n_spec_constants,
                             failure);
 }
@@ -87,8 +93,9 @@ static bool refuse_ptx(const struct portable_module *module, struct failure *fai
 bool module_need_spirv(struct portable_module *module, struct build_context *build,
                        enum codegen_linkage linkage, struct failure *failure)
 {
+    struct spirv view;
     if (module->spirv.size)
-        return true;
+        return depends_on_spirv(module) || spirv_open_valid(&module->spirv, &view, failure);
     if (module->bitcode.size == 0)
         return refuse_ptx(module, failure);
     blob_fini(&module->spirv);

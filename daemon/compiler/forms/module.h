@@ -12,7 +12,7 @@ struct span source_file_content(const Xpud__SourceFile *file);
 
 /*
  * Takes the forms that the source's main file has, or compiles its OpenCL C to bitcode. SPIR-V is
- * validated. The caller ends with portable_module_fini, also on failure.
+ * validated, unless there is bitcode too. The caller ends with portable_module_fini, also on failure.
  */
 bool module_open(struct portable_module *module, struct build_context *build,
                  const Xpud__ModuleSource *source, struct failure *failure);
@@ -25,7 +25,7 @@ bool module_ignore_options(struct build_context *build, const Xpud__ModuleSource
 bool module_specialize(struct portable_module *module, const Xpud__ModuleSource *source,
                        struct failure *failure);
 
-/* Translates the bitcode, unless the module has SPIR-V. */
+/* Leaves the module with valid SPIR-V, and translates its bitcode if it has none. */
 bool module_need_spirv(struct portable_module *module, struct build_context *build,
                        enum codegen_linkage linkage, struct failure *failure);
 

@@ -41,7 +41,6 @@ static const struct feature compiler_features[] = {
 static const struct feature header_features[] = {
     {"cl_ext_float_atomics", CPU_AND_NVIDIA},
     {"cl_ext_image_raw10_raw12", NONE},
-    {"cl_ext_image_unorm_int_2_101010", NONE},
     {"cl_khr_depth_images", NONE},
     {"cl_khr_extended_bit_ops", NONE},
     {"cl_khr_integer_dot_product", NONE},
@@ -66,6 +65,7 @@ static const struct feature header_features[] = {
     {"__opencl_c_ext_fp64_global_atomic_min_max", CPU_AND_NVIDIA},
     {"__opencl_c_ext_fp64_local_atomic_add", CPU_AND_NVIDIA},
     {"__opencl_c_ext_fp64_local_atomic_min_max", CPU_AND_NVIDIA},
+    {"__opencl_c_ext_image_raw10_raw12", NONE},
     {"__opencl_c_images", NONE},
     {"__opencl_c_integer_dot_product_input_4x8bit", NONE},
     {"__opencl_c_integer_dot_product_input_4x8bit_packed", NONE},

@@ -65,6 +65,17 @@ class Cards(CudaCase):
         self.assert_refused(RUN, "compute mode is 'prohibited'")
 
 
+class Bundles(CudaCase):
+    @needs_compiler
+    def test_a_bundle_runs_where_no_tool_is_installed(self):
+        Path("k.cl").write_text("kernel void k(float x) {}")
+        self.xpuctl("build", "k.cl")
+        build_cuda(self.libraries)
+        self.start_daemon(XPUD_TOOL_PATH="")
+        self.assert_refused(["run", "k.cl", *RUN[2:], "1.5"], "is not installed")
+        self.xpuctl("run", "k.xpb", *RUN[2:], "1.5")
+
+
 class BrokenDrivers(CudaCase):
     def doctors_result(self, sentence):
         report = json.loads(self.finish(self.start("--json", "doctor"), FAILED)[0])

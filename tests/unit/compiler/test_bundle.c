@@ -218,6 +218,18 @@ START_TEST(bitcode_of_a_newer_llvm_gives_way_to_the_spirv)
 }
 END_TEST
 
+START_TEST(validates_the_spirv_beside_bitcode_when_it_is_needed)
+{
+    Xpud__Bundle *content = unpack_new_bundle();
+    content->spirv.len -= sizeof(uint32_t);
+    assert_succeeds(open_content(content));
+    assert_fails(module_prepare_spirv(&fixture.module, &fixture.build, &failure), BAD_MODULE,
+                 "SPIR-V is truncated");
+    message_free(content);
+    fixture_fini(&fixture);
+}
+END_TEST
+
 START_TEST(refuses_signatures_that_make_no_sense)
 {
     Xpud__Bundle *content = unpack_new_bundle();
@@ -254,6 +266,7 @@ Suite *test_suite(void)
         tcase_add_test(tcase, holds_no_spirv_without_the_translator);
         tcase_add_test(tcase, holds_all_forms);
         tcase_add_test(tcase, bitcode_of_a_newer_llvm_gives_way_to_the_spirv);
+        tcase_add_test(tcase, validates_the_spirv_beside_bitcode_when_it_is_needed);
         tcase_add_test(tcase, refuses_signatures_that_make_no_sense);
     }
     return suite;
