@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/compiler/forms/state.h"
 #include "daemon/compiler/link/link.h"
 #include "daemon/compiler/spirv/spirv_reader.h"
 #include "daemon/compiler/spirv/spirv_repair.h"
 #include "daemon/compiler/spirv/spirv_tools.h"
-#include "daemon/compiler/forms/state.h"
 #include "proto/base/util.h"
 #include "tests/fuzz/fuzz.h"
 

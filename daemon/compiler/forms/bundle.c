@@ -3,8 +3,8 @@
 #include <limits.h>
 
 #include "daemon/code/buffer.h"
-#include "daemon/compiler/forms/bundled_signatures.h"
 #include "daemon/compiler/base/envelope.h"
+#include "daemon/compiler/forms/bundled_signatures.h"
 #include "proto/limits.h"
 
 /* A bundle has to fit in a ModuleSource, beside its path. */

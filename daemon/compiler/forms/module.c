@@ -74,9 +74,8 @@ bool module_specialize(struct portable_module *module, const Xpud__ModuleSource 
                         "it has no specialization constants, because it was not made from SPIR-V");
         blob_fini(&module->ptx);
     }
-    return !depends_on_spirv(module) ||
-           spirv_specialize(&module->spirv, source->spec_constants, source->n_spec_constants,
-                            failure);
+    return !depends_on_spirv(module) || spirv_specialize(&module->spirv, source->spec_constants,
+                                                         source->n_spec_constants, failure);
 }
 
 /* For a module that has neither bitcode nor SPIR-V. */

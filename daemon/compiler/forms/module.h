@@ -12,7 +12,8 @@ struct span source_file_content(const Xpud__SourceFile *file);
 
 /*
  * Takes the forms that the source's main file has, or compiles its OpenCL C to bitcode. SPIR-V is
- * validated, unless there is bitcode too. The caller ends with portable_module_fini, also on failure.
+ * validated, unless there is bitcode too. The caller ends with portable_module_fini, also on
+ * failure.
  */
 bool module_open(struct portable_module *module, struct build_context *build,
                  const Xpud__ModuleSource *source, struct failure *failure);

@@ -8,8 +8,8 @@
 /* How PTX takes its arguments. Bundles hold these numbers. */
 enum ptx_convention {
     PTX_HAND_WRITTEN = 0,
-    PTX_PLAIN = 1,      /* xpud 0.2.0 made it, and its variables are in its code */
-    PTX_WITH_RANGE = 2, /* the same, and kernels may have the parameter of ptx_range.h */
+    PTX_PLAIN = 1,                /* xpud 0.2.0 made it, and its variables are in its code */
+    PTX_WITH_RANGE = 2,           /* the same, and kernels may have the parameter of ptx_range.h */
     PTX_CURRENT = PTX_CONVENTION, /* as codegen.so makes it */
 };
 

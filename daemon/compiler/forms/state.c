@@ -56,7 +56,8 @@ static bool count_variable(const struct spirv_index *index, struct instruction v
                     SPAN_ARGS(symbol_plain_name(spirv_name(index, id))),
                     text_bytes(LIMIT_VARIABLE_BYTES).text);
     total->bytes += bytes;
-    total->writable |= storage == SpvStorageClassCrossWorkgroup && !(marks & MARK_CONSTANT_VARIABLE);
+    total->writable |=
+        storage == SpvStorageClassCrossWorkgroup && !(marks & MARK_CONSTANT_VARIABLE);
     return true;
 }
 

@@ -134,8 +134,8 @@ static bool may_lack_declaration(const struct front_end_run *run, const struct b
            (span_contains(error, "undeclared") || span_contains(error, "no matching function"));
 }
 
-static bool run_front_end(struct build_context *build, struct front_end_run *run, struct blob *bitcode,
-                          struct failure *failure)
+static bool run_front_end(struct build_context *build, struct front_end_run *run,
+                          struct blob *bitcode, struct failure *failure)
 {
     struct tool_result result;
     bool ok = run_clang(run, &result, failure);
@@ -191,9 +191,8 @@ bool opencl_compile(struct build_context *build, const Xpud__ModuleSource *sourc
     bool ok = options_parse(source->options, source->n_options, &options, failure);
     features_add_option(&build->device, &run.features);
     ok = ok && (!run.features.failed || fail_no_memory(failure)) &&
-              overlay_create(build, source, &options, &run.overlay, failure) &&
-              check_kernel_count(source, &run, failure) &&
-              run_front_end(build, &run, bitcode, failure);
+         overlay_create(build, source, &options, &run.overlay, failure) &&
+         check_kernel_count(source, &run, failure) && run_front_end(build, &run, bitcode, failure);
     options_fini(&options);
     buffer_fini(&run.features);
     return ok;

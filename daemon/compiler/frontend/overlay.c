@@ -45,7 +45,8 @@ static bool find_base_header(char path[PATH_MAX], struct failure *failure)
         find_under("/usr/lib/llvm-" QUOTED_VALUE(LLVM_VERSION), path))
         return true;
     return fail(failure, UNSUPPORTED,
-                BASE_HEADER " is not installed: Debian's package libclang-common-" QUOTED_VALUE(LLVM_VERSION) "-dev has it");
+                BASE_HEADER " is not installed: Debian's package libclang-common-" QUOTED_VALUE(
+                    LLVM_VERSION) "-dev has it");
 }
 
 static const char *last_part(const char *path)

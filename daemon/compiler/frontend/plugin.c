@@ -25,8 +25,8 @@ static void *load(UNUSED void *data)
     plugin.codegen = library ? dlsym(library, "xpud_codegen") : NULL;
     if (!plugin.codegen)
         fail(&plugin.failure, UNSUPPORTED,
-             "cannot load the code generator, which needs Debian's package libllvm" QUOTED_VALUE(LLVM_VERSION)
-             ": %s",
+             "cannot load the code generator, which needs Debian's package libllvm" QUOTED_VALUE(
+                 LLVM_VERSION) ": %s",
              dlerror());
     return NULL;
 }

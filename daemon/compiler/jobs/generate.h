@@ -1,4 +1,5 @@
-/* Makes the code of a module's kernels with codegen.so, and leaves out those that cannot be made. */
+/* Makes the code of a module's kernels with codegen.so, and leaves out those that cannot be made.
+ */
 #pragma once
 
 #include "daemon/codegen/codegen.h"

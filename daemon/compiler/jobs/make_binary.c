@@ -56,8 +56,8 @@ static bool link_bitcode(const struct link_job *job, struct blob *linked, struct
 {
     struct codegen_object objects[LINK_MAX_OBJECTS];
     for (size_t i = 0; i < job->count; i++)
-        objects[i] = (struct codegen_object){job->files[i]->path,
-                                             span_of_blob(&job->objects[i].bitcode)};
+        objects[i] =
+            (struct codegen_object){job->files[i]->path, span_of_blob(&job->objects[i].bitcode)};
     const struct codegen *codegen = plugin_get(failure);
     return codegen && codegen->link(objects, job->count, linked, failure);
 }
@@ -98,7 +98,7 @@ static bool run_link(struct build_context *build, const struct link_job *job,
 }
 
 static bool link_source(struct build_context *build, const Xpud__ModuleSource *source,
-                         struct portable_module *linked, struct failure *failure)
+                        struct portable_module *linked, struct failure *failure)
 {
     if (source->n_objects > LINK_MAX_OBJECTS)
         return fail(failure, LIMIT, "there are %zu objects, and the limit is %d", source->n_objects,

@@ -82,7 +82,8 @@ static size_t count_failed(const Xpud__CompiledModule *signatures)
     return count;
 }
 
-/* Generates the code again. If that leaves out more kernels than the bundle did, nothing changes. */
+/* Generates the code again. If that leaves out more kernels than the bundle did, nothing changes.
+ */
 static bool try_to_replace_ptx(struct device_job *job)
 {
     struct portable_module *module = &job->module;

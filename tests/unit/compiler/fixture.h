@@ -35,7 +35,8 @@ void fixture_init_text(struct fixture *fixture, const char *text); /* as k.cl */
 void fixture_add_header(struct fixture *fixture, const char *path, const char *text);
 void fixture_add_option(struct fixture *fixture, const char *word);
 
-/* Opens the module, and reads the signatures of its PTX, or else its bitcode, or else its SPIR-V. */
+/* Opens the module, and reads the signatures of its PTX, or else its bitcode, or else its SPIR-V.
+ */
 bool fixture_open(struct fixture *fixture, struct failure *failure);
 
 /* Generates the PTX of an open module. */

@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
+#include "daemon/compiler/base/envelope.h"
 #include "daemon/compiler/forms/bundle.h"
 #include "daemon/compiler/jobs/make_bundle.h"
-#include "daemon/compiler/base/envelope.h"
 #include "daemon/tools/tool.h"
 #include "proto/base/util.h"
 

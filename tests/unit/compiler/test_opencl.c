@@ -188,7 +188,7 @@ START_TEST(passes_every_option_to_clang)
 }
 END_TEST
 
-#define EVERYWHERE                                                                       \
+#define EVERYWHERE                                                                         \
     "cl_khr_fp16 && cl_khr_subgroups && cl_khr_subgroup_shuffle && cl_intel_subgroups && " \
     "__opencl_c_generic_address_space && __opencl_c_work_group_collective_functions && "   \
     "__opencl_c_atomic_order_seq_cst && __opencl_c_int64 && !__opencl_c_images && "        \
@@ -220,11 +220,13 @@ END_TEST
 
 START_TEST(takes_a_platforms_options_and_calls_of_unclaimed_functions)
 {
-    const char *options[] = {"-cl-std=CL3.0", "-g", "-Werror", "-Ucl_khr_fp16",
-                             "-U__OPENCL_VERSION__", "-D__OPENCL_VERSION__=301"};
-    fixture_init_text(&fixture, "#if cl_khr_fp16 || cl_khr_subgroup_ballot \\\n"
-                                " || !__opencl_c_fp64 || __OPENCL_VERSION__ != 301\n#error\n#endif\n"
-                                "uint4 vote(int x) { return sub_group_ballot(x); }\n");
+    const char *options[] = {
+        "-cl-std=CL3.0",           "-g", "-Werror", "-Ucl_khr_fp16", "-U__OPENCL_VERSION__",
+        "-D__OPENCL_VERSION__=301"};
+    fixture_init_text(&fixture,
+                      "#if cl_khr_fp16 || cl_khr_subgroup_ballot \\\n"
+                      " || !__opencl_c_fp64 || __OPENCL_VERSION__ != 301\n#error\n#endif\n"
+                      "uint4 vote(int x) { return sub_group_ballot(x); }\n");
     for (size_t i = 0; i < LENGTH(options); i++)
         fixture_add_option(&fixture, options[i]);
     assert_succeeds(fixture_open(&fixture, &failure));

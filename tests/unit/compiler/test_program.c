@@ -19,7 +19,7 @@
 #include "proto/base/util.h"
 
 #define ARGS(...) ((const char *[]){"xpud-compile", __VA_ARGS__, NULL})
-#define ON_CPU(version, ...)                                                      \
+#define ON_CPU(version, ...)                                                    \
     ARGS("--driver", "cpu", "--device", "00112233-4455-6677-8899-aabbccddeeff", \
          "--device-version", version, "--cache-dir", __VA_ARGS__)
 
@@ -50,7 +50,8 @@ static void start(struct compiler_run *run, const char *const *argv)
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     for (int i = 0; i < 3; i++) {
-        int fd = i == 0 ? memfd_from_message("source", input, &failure) : memfd_new("answer", &failure);
+        int fd =
+            i == 0 ? memfd_from_message("source", input, &failure) : memfd_new("answer", &failure);
         run->fds[i] = fcntl(fd, F_DUPFD_CLOEXEC, COMPILE_FD_OUTPUT + 1);
         close(fd);
         posix_spawn_file_actions_adddup2(&actions, run->fds[i], COMPILE_FD_SOURCE + i);
@@ -320,8 +321,8 @@ static void install_code_generator(void)
 }
 
 static const char *const upgradable[] = {
-    "prefix/" COMPILE_PROGRAM, "prefix/" CODEGEN_PLUGIN, "prefix/share/xpud/library/cpu.bc",
-    "tools/" TOOL_CLANG,       "tools/" TOOL_TRANSLATOR, "tools/" TOOL_LINKER,
+    "prefix/" COMPILE_PROGRAM, "prefix/" CODEGEN_PLUGIN,        "prefix/share/xpud/library/cpu.bc",
+    "tools/" TOOL_CLANG,       "tools/" TOOL_TRANSLATOR,        "tools/" TOOL_LINKER,
     "tools/" TOOL_LIBCLC,      "libraries/" TRANSLATOR_LIBRARY,
 };
 
@@ -422,8 +423,8 @@ START_TEST(says_that_the_code_generator_is_missing)
 END_TEST
 
 /* The CPU has no sub-groups of 4. */
-#define THREE_KERNELS                                                               \
-    "global int n = 2;\nkernel void first(global int *x) { *x = n; }\n"             \
+#define THREE_KERNELS                                                              \
+    "global int n = 2;\nkernel void first(global int *x) { *x = n; }\n"            \
     "__attribute__((intel_reqd_sub_group_size(4))) kernel void lacking(void) {}\n" \
     "kernel void last(int x) { n = x; }\n"
 
@@ -481,7 +482,8 @@ START_TEST(makes_kernels_one_by_one)
     assert_one_kernel(&run, "last", true);
     assert_succeeds(compile(&run, ON_CPU("1", cache, "--kernel", "0")));
     assert_one_kernel(&run, "first", false);
-    assert_fails(compile(&run, ON_CPU("1", cache, "--kernel", "1")), BUILD_FAILED, "kernel lacking");
+    assert_fails(compile(&run, ON_CPU("1", cache, "--kernel", "1")), BUILD_FAILED,
+                 "kernel lacking");
     assert_fails(compile(&run, ON_CPU("1", cache, "--kernel", "3")), NOT_FOUND, "no kernel 3");
     message_free(module);
     run_fini(&run);

@@ -5,11 +5,11 @@
 #include <stdlib.h>
 
 #include "daemon/code/spirv.h"
-#include "daemon/compiler/forms/bundle.h"
-#include "daemon/compiler/jobs/make_bundle.h"
 #include "daemon/compiler/base/envelope.h"
-#include "daemon/compiler/ptx/ptx_state.h"
+#include "daemon/compiler/forms/bundle.h"
 #include "daemon/compiler/forms/state.h"
+#include "daemon/compiler/jobs/make_bundle.h"
+#include "daemon/compiler/ptx/ptx_state.h"
 #include "proto/base/util.h"
 
 #define ENTRY ".entry k() { ret; }\n"
