@@ -248,6 +248,21 @@ START_TEST(a_sub_group_is_a_part_of_a_warp_with_its_own_mask)
 }
 END_TEST
 
+START_TEST(no_local_variable_can_look_like_null)
+{
+    assert_succeeds(lower("#define BODY(name, test) kernel void name(global int *x) { \\\n"
+                          "    local int own[10]; int *p = *x ? own : (int *)x; \\\n"
+                          "    own[x[1]] = 3; *x = test; }\n"
+                          "BODY(tests, to_local(p) != NULL ? *p : 5) BODY(plain, *p)\n",
+                          "-cl-std=CL2.0"));
+    assert_has("tests", "[44];");
+    assert_has("tests", "ld.volatile.shared.u8");
+    assert_has("plain", "[40];");
+    assert_lacks("plain", "ld.volatile.shared");
+    fixture_fini(&fixture);
+}
+END_TEST
+
 START_TEST(clangs_own_atomics_keep_their_order)
 {
     assert_succeeds(lower("kernel void k(global int *x) { __sync_fetch_and_add(x, 7); }\n"
@@ -289,6 +304,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_kernel_takes_the_hidden_parameters_for_which_it_has_room);
     tcase_add_test(tcase, a_parameter_that_is_written_is_copied_whole);
     tcase_add_test(tcase, a_sub_group_is_a_part_of_a_warp_with_its_own_mask);
+    tcase_add_test(tcase, no_local_variable_can_look_like_null);
     tcase_add_test(tcase, clangs_own_atomics_keep_their_order);
     tcase_add_test(tcase, names_that_ptx_does_not_allow_are_replaced);
     return suite;
