@@ -239,10 +239,13 @@ static bool add_attributes(Xpud__Kernel *kernel, LLVMValueRef function, struct f
     add_type_hint(&text, function);
     add_sizes(&text, function, "work_group_size_hint");
     add_sizes(&text, function, "reqd_work_group_size");
+    kernel->sub_group_size = ir_required_sub_group_size(function);
+    if (kernel->sub_group_size > 0)
+        buffer_printf(&text, "%sintel_reqd_sub_group_size(%u)", text.blob.size ? " " : "",
+                      kernel->sub_group_size);
     if (!buffer_finish(&text, &finished, failure))
         return false;
     kernel->attributes = (char *)finished.data;
-    kernel->sub_group_size = ir_required_sub_group_size(function);
     uint32_t sizes[3];
     return !read_sizes(function, "reqd_work_group_size", sizes) ||
            signature_require_group(kernel, sizes, failure);
@@ -265,8 +268,10 @@ static bool add_kernel(Xpud__CompiledModule *module, LLVMValueRef function, bool
     kernel->prints = prints;
     kernel->takes_offset = true;
     for (unsigned i = 0; i < LLVMCountParams(function); i++) {
+        /* A parameter that xpud does not support fails its kernel, and not the module's others. */
         if (!add_parameter(kernel, function, i, failure))
-            return false;
+            return failure->code == XPUD__CODE__UNSUPPORTED &&
+                   signature_set_failure(kernel, failure, failure);
     }
     return add_attributes(kernel, function, failure);
 }

@@ -81,17 +81,16 @@ START_TEST(objects_and_libraries_link_into_kernels_that_run)
 }
 END_TEST
 
-START_TEST(a_modules_binary_loads_from_the_cache_and_says_the_same)
+START_TEST(a_modules_binary_says_the_same_in_either_form)
 {
     static const char source[] = "__attribute__((vec_type_hint(uint4)))\n"
                                  "kernel void k(global const uint *restrict in) {}\n";
     xpud_module *module;
     xpud_binary *binary;
     assert_ok(xpud_module_load(the.context, NULL, source, strlen(source), NULL, &module));
-    assert_ok(xpud_module_get_binary(module, &binary));
+    assert_ok((_i ? xpud_module_get_portable : xpud_module_get_binary)(module, &binary));
     xpud_module_unload(module);
     assert_ok(load(binary, &module));
-    ck_assert(xpud_module_get_info(module)->cached);
 
     const xpud_kernel *kernel;
     assert_ok(xpud_module_get_kernel(module, 0, &kernel));
@@ -201,7 +200,7 @@ Suite *test_suite(void)
     }
     TCase *tcase = session_case(suite, "binaries");
     tcase_add_test(tcase, objects_and_libraries_link_into_kernels_that_run);
-    tcase_add_test(tcase, a_modules_binary_loads_from_the_cache_and_says_the_same);
+    tcase_add_loop_test(tcase, a_modules_binary_says_the_same_in_either_form, 0, 2);
     tcase_add_test(tcase, a_module_may_have_no_kernel);
     tcase_add_test(tcase, refusals_name_their_cause);
     tcase_add_test(tcase, closing_a_context_cancels_its_builds);

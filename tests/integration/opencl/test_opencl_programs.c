@@ -184,14 +184,12 @@ static void release_kernelless(cl_program program)
 
 START_TEST(a_program_needs_no_kernel)
 {
-    cl_int error;
     cl_program blank = opencl_build(&cl, "", "-cl-std=CL1.0");
     struct blob binary = binary_of(blank);
-    cl_program spirv = clCreateProgramWithIL(cl.context, (char *)binary.data + HEADER_BYTES,
-                                             binary.size - HEADER_BYTES, &error);
+    cl_program again = from_binary(binary.data, binary.size, CL_SUCCESS);
     blob_fini(&binary);
-    assert_cl(clBuildProgram(spirv, 0, NULL, NULL, NULL, NULL));
-    release_kernelless(spirv);
+    assert_cl(clBuildProgram(again, 0, NULL, NULL, NULL, NULL));
+    release_kernelless(again);
     release_kernelless(blank);
 
     cl_program helper = opencl_program(cl.context, "int one(void) { return 1; }");
@@ -259,8 +257,14 @@ START_TEST(a_binary_and_its_spirv_make_programs_again)
     assert_answers(program);
 
     cl_int error;
-    program = clCreateProgramWithIL(cl.context, (char *)binary.data + HEADER_BYTES,
-                                    binary.size - HEADER_BYTES, &error);
+    xpud_module *module;
+    xpud_binary *spirv;
+    assert_ok(xpud_module_load(the.context, NULL, binary.data + HEADER_BYTES,
+                               binary.size - HEADER_BYTES, NULL, &module));
+    assert_ok(xpud_module_get_binary(module, &spirv));
+    xpud_module_unload(module);
+    program = clCreateProgramWithIL(cl.context, spirv->data, spirv->size, &error);
+    xpud_binary_free(spirv);
     assert_cl(error);
     assert_cl(clBuildProgram(program, 0, NULL, NULL, NULL, NULL));
     assert_answers(program);
