@@ -293,10 +293,7 @@ static const struct {
      "kernel void k(global int *x) { *x = f(*x); }",
      XPUD__CODE__BUILD_FAILED, "the function f is recursive"},
     {"kernel void k(void) { __asm__(\"exit;\"); }", XPUD__CODE__BUILD_FAILED, "k.cl:1:"},
-    {"kernel void k(int n, read_only image2d_t picture) {}", XPUD__CODE__UNSUPPORTED,
-     "kernel k: parameter 2 (picture): it is an image"},
     {"kernel void gr\xc3\xb6\xc3\x9f(void) {}", XPUD__CODE__BUILD_FAILED, "only ASCII"},
-    {"kernel void k(sampler_t s) {}", XPUD__CODE__UNSUPPORTED, "a sampler"},
     {"typedef struct { int a[1025]; } big; kernel void k(big b) {}", XPUD__CODE__LIMIT, "4096"},
 };
 
@@ -304,6 +301,21 @@ START_TEST(refuses_with_a_reason)
 {
     const char *source = refusals[_i].source;
     assert_refused(source, strlen(source), refusals[_i].code, refusals[_i].part);
+}
+END_TEST
+
+START_TEST(an_unsupported_parameter_fails_only_its_kernel)
+{
+    fixture_init_text(&fixture, "kernel void a(int n, read_only image2d_t picture) {}\n"
+                                "kernel void b(sampler_t s) {} kernel void c(int n) {}");
+    assert_succeeds(fixture_open(&fixture, &failure));
+    Xpud__Kernel **kernels = fixture.module.signatures->kernels;
+    ck_assert(kernels[0]->failure && kernels[1]->failure && !kernels[2]->failure);
+    ck_assert_int_eq(kernels[0]->failure->code, XPUD__CODE__UNSUPPORTED);
+    assert_contains(kernels[0]->failure->message,
+                    "kernel a: parameter 2 (picture): it is an image");
+    assert_contains(kernels[1]->failure->message, "a sampler");
+    finish();
 }
 END_TEST
 
@@ -350,6 +362,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, refuses_too_many_kernels_before_compiling_them);
     tcase_add_loop_test(tcase, options_reach_the_code_generator, 0, LENGTH(effects));
     tcase_add_loop_test(tcase, refuses_with_a_reason, 0, LENGTH(refusals));
+    tcase_add_test(tcase, an_unsupported_parameter_fails_only_its_kernel);
     tcase_add_loop_test(tcase, compiles_awkward_code, 0, LENGTH(awkward));
     return suite;
 }
