@@ -11,7 +11,7 @@
 
 /* No pass runs. -O2 only keeps clang from marking each function as not to be optimised. */
 static const char *const front_end[] = {
-    TOOL_CLANG,
+    (TOOL_CLANG),
     "-cc1",
     "-triple=spir64",
 #if LLVM_VERSION < 16

@@ -14,9 +14,12 @@ static const char extensions[] =
     "+SPV_EXT_shader_atomic_float_min_max,+SPV_INTEL_subgroups";
 
 static const char *const translator[] = {
-    TOOL_TRANSLATOR, "--spirv-max-version=1.3",
-    extensions,      "--preserve-ocl-kernel-arg-type-metadata-through-string",
-    "-o=-",          NULL,
+    (TOOL_TRANSLATOR),
+    "--spirv-max-version=1.3",
+    extensions,
+    "--preserve-ocl-kernel-arg-type-metadata-through-string",
+    "-o=-",
+    NULL,
 };
 
 static bool validate(struct blob *spirv, struct failure *failure)
