@@ -181,6 +181,17 @@ static LLVMValueRef rebuild_load(struct body_copier *body, LLVMValueRef load, LL
     return copy;
 }
 
+/* libclc reads aligned vectors from any place in a table of bytes: that of pi's digits. */
+static LLVMValueRef copy_libclc_load(struct body_copier *body, LLVMValueRef load, LLVMTypeRef type)
+{
+    LLVMValueRef copy = rebuild_load(body, load, type);
+    LLVMValueRef address = LLVMGetOperand(load, 0);
+    LLVMValueRef base = LLVMIsAGetElementPtrInst(address) ? LLVMGetOperand(address, 0) : address;
+    if (LLVMIsAGlobalVariable(base) && LLVMGetAlignment(base) == 1)
+        LLVMSetAlignment(copy, 1);
+    return copy;
+}
+
 /* For NVIDIA, LLVM computes a remainder from the rounded quotient, which is wrong for a large one.
  */
 static LLVMValueRef copy_remainder(struct body_copier *body, LLVMValueRef remainder)
@@ -217,6 +228,8 @@ static LLVMValueRef copy_instruction(struct body_copier *body, LLVMValueRef inst
     case LLVMAddrSpaceCast:
         return operation_rebuild(&body->copier, body->builder, instruction, body->operands);
     default:
+        if (opcode == LLVMLoad && body->copier.origin->kind == ORIGIN_LIBCLC)
+            return copy_libclc_load(body, instruction, type);
         if (type == LLVMTypeOf(instruction))
             return clone_instruction(body, instruction);
         if (opcode == LLVMLoad)
