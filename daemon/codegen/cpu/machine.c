@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "daemon/codegen/cpu/prepare.h"
 #include "daemon/codegen/ir/module.h"
 #include "daemon/cpu_code/native.h"
 #include "daemon/tools/tool.h"
@@ -77,6 +78,7 @@ bool cpu_machine_make_binary(LLVMTargetMachineRef machine, LLVMModuleRef module,
 {
     struct blob object = {0};
     struct blob shared = {0};
+    prepare_for_instructions(module);
     bool ok = ir_emit(module, machine, LLVMObjectFile, &object, failure) &&
               link_object(&object, scratch, &shared, failure) &&
               native_wrap(&shared, binary, failure);

@@ -147,3 +147,35 @@ bool prepare_for_regions(LLVMValueRef kernel, struct failure *failure)
     LLVMDisposeBuilder(builder);
     return ir_expand_constants(kernel, layout_is_local_variable, failure);
 }
+
+/* ---- Before instructions are chosen ---- */
+
+/* LLVM 15 cannot select the minimum or maximum of vectors of halves, so this compares them. */
+static void expand_half_extreme(LLVMBuilderRef builder, LLVMValueRef call)
+{
+    LLVMValueRef callee = ir_callee(call);
+    LLVMTypeRef type = LLVMTypeOf(call);
+    if (!callee || LLVMGetTypeKind(type) != LLVMVectorTypeKind ||
+        LLVMGetTypeKind(LLVMGetElementType(type)) != LLVMHalfTypeKind)
+        return;
+    bool is_minimum = span_starts(ir_name(callee), "llvm.minnum.");
+    if (!is_minimum && !span_starts(ir_name(callee), "llvm.maxnum."))
+        return;
+    LLVMValueRef x = LLVMGetOperand(call, 0);
+    LLVMValueRef y = LLVMGetOperand(call, 1);
+    LLVMPositionBuilderBefore(builder, call);
+    LLVMValueRef takes_y = LLVMBuildOr(
+        builder, LLVMBuildFCmp(builder, is_minimum ? LLVMRealOLT : LLVMRealOGT, y, x, ""),
+        LLVMBuildFCmp(builder, LLVMRealUNO, x, x, ""), "");
+    ir_replace(call, LLVMBuildSelect(builder, takes_y, y, x, ""));
+}
+
+void prepare_for_instructions(LLVMModuleRef module)
+{
+    LLVMBuilderRef builder = LLVMCreateBuilderInContext(LLVMGetModuleContext(module));
+    IR_FOR_EACH_FUNCTION (function, module) {
+        IR_FOR_EACH_INSTRUCTION (instruction, function)
+            expand_half_extreme(builder, instruction);
+    }
+    LLVMDisposeBuilder(builder);
+}

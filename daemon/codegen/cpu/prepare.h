@@ -8,3 +8,6 @@ void prepare_for_optimiser(const struct lowered_module *lowered);
 
 /* Leaves no `local` variable inside a constant, and no parameter that the kernel writes to. */
 bool prepare_for_regions(LLVMValueRef kernel, struct failure *failure);
+
+/* Rewrites what the optimiser has made and LLVM has no instructions for. */
+void prepare_for_instructions(LLVMModuleRef module);
