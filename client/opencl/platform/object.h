@@ -52,7 +52,10 @@ bool object_is(const void *handle, enum object_kind kind);
 void *object_ref(void *handle);
 void object_unref(void *handle);
 
-/* Drops a reference, unless that would call the program. Returns whether it did. Accepts NULL. */
+/*
+ * Drops a reference and returns true, unless it is the last and the program's destructor callbacks
+ * would run. Returns true for NULL.
+ */
 bool object_unref_without_callbacks(void *handle);
 
 /* Add and drop the program's references, as every clRetain and clRelease function does. */

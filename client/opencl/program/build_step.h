@@ -22,7 +22,10 @@ struct build_task {
     bool create_library;
 };
 
-/* The steps of the three calls. Each fills in a new `build` as far as it gets. */
+/*
+ * The work of clBuildProgram, clCompileProgram and clLinkProgram for one device. Each fills in a
+ * new `build`, and does so in part if it fails.
+ */
 build_step_fn build_step_load;
 build_step_fn build_step_compile;
 build_step_fn build_step_link;

@@ -15,5 +15,8 @@ bool queue_thread_start(cl_command_queue queue);
  */
 bool queue_thread_watch(cl_event event);
 
-/* Ends the thread of a queue that is being destroyed, possibly by that thread. No lock is held. */
+/*
+ * Ends the thread of a queue that is being destroyed. That thread itself may call this. The caller
+ * must not hold the schedule's lock.
+ */
 void queue_thread_stop(cl_command_queue queue);

@@ -267,6 +267,9 @@ bool opencl_ir_prepare(struct span ir, enum linkage linkage, struct blob *out,
     if (span_contains(ir, "\ndefine dso_local spir_kernel void @\""))
         return fail(failure, BUILD_FAILED,
                     "a kernel's name may hold only ASCII letters, digits and _");
+    /* The translator drops a trap, and the kernel would run on. */
+    if (span_contains(ir, "\ndeclare void @llvm.trap("))
+        return fail(failure, BUILD_FAILED, "__builtin_trap is not supported");
     /* SPIR-V with variables and no kernel is valid only if it exports something. */
     if (!span_contains(ir, " spir_kernel "))
         linkage = LINKAGE_OBJECT;

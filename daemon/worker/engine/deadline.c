@@ -162,7 +162,7 @@ static void give_up_if_due(struct worker_queue *queue, uint64_t oldest_kernel_ns
     uint64_t limit_ns = find_passed_limit(queue, now_ns);
     if (!limit_ns && (queue->channel || !ending_can_cancel(queue)))
         return;
-    /* Close the gates first, so that a launch which is found waiting cannot begin afterwards. */
+    /* First stop launches from beginning, so that one which is found waiting cannot start later. */
     start_stamps_close(&queue->state->stamps);
     struct failure why;
     if (limit_ns)

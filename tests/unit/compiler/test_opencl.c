@@ -224,6 +224,7 @@ static const struct {
     {"kernel void k(int n, read_only image2d_t picture) {}", XPUD__CODE__UNSUPPORTED,
      "kernel k: parameter 2 (picture): it is an image"},
     {"kernel void gr\xc3\xb6\xc3\x9f(void) {}", XPUD__CODE__BUILD_FAILED, "only ASCII"},
+    {"kernel void k(void) { __builtin_trap(); }", XPUD__CODE__BUILD_FAILED, "__builtin_trap"},
     {"kernel void k(sampler_t s) {}", XPUD__CODE__UNSUPPORTED, "a sampler"},
     {"typedef struct { int a[1025]; } big; kernel void k(big b) {}", XPUD__CODE__LIMIT, "4096"},
 };
