@@ -33,4 +33,23 @@ test-programs: $(HISTORY_BENCH)
 bench-history: $(HISTORY_BENCH)
 	@$(HISTORY_BENCH)
 
-.PHONY: bench bench-history
+# make bench-cold [DEVICE=cpu|gpu]: first results of OpenCL programs, beside another platform.
+
+COLD_BENCH := $(BUILD)/tests/bench/cold
+COLD_SCRIPTS := $(addprefix $(BUILD)/,$(wildcard tests/bench/cold/*.py))
+COLD_CXXFLAGS := -std=c++17 -DCL_TARGET_OPENCL_VERSION=120
+
+$(COLD_SCRIPTS): $(BUILD)/%: %
+	$(call say,COPY) cp $< $@
+
+$(COLD_BENCH)/solve: tests/bench/cold/solve.cpp
+	$(call say,CXX) $(CXX) $(COLD_CXXFLAGS) -O1 -Wall -o $@ $< -lOpenCL
+
+test-programs: $(COLD_SCRIPTS)
+
+bench-cold:
+	@.ci/install-packages build peers
+	@$(MAKE) $(PARALLEL) all $(COLD_SCRIPTS) $(COLD_BENCH)/solve
+	@$(COLD_BENCH)/run.py --device $(or $(DEVICE),cpu)
+
+.PHONY: bench bench-history bench-cold
