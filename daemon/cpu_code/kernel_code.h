@@ -21,6 +21,9 @@
 /* That of a group's local memory and item memory, and so the most that a variable may ask for. */
 #define GROUP_MEMORY_ALIGNMENT 4096
 
+/* How many work-items of a row usually share one vector instruction. */
+#define VECTOR_ITEMS 8
+
 #define MIN_SUB_GROUP_SIZE 8
 #define MAX_SUB_GROUP_SIZE 32
 

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/cpu_code/processor.h"
 #include "daemon/cpu_driver/base/host.h"
 #include "daemon/cpu_driver/context.h"
 #include "daemon/cpu_driver/device.h"
@@ -65,7 +64,7 @@ static ze_result_t get_properties(ze_kernel_handle_t handle, ze_kernel_propertie
         api_find_extension(out->pNext, ZE_STRUCTURE_TYPE_KERNEL_PREFERRED_GROUP_SIZE_PROPERTIES);
     if (preferred)
         preferred->preferredMultiple =
-            (uint32_t)MIN(processor_vector_bytes() / sizeof(float), code->max_group_size);
+            (uint32_t)MIN(VECTOR_ITEMS, code->max_group_size);
     return ZE_RESULT_SUCCESS;
 }
 

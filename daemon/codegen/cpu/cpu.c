@@ -6,6 +6,7 @@
 #include "daemon/codegen/cpu/machine.h"
 #include "daemon/codegen/cpu/points.h"
 #include "daemon/codegen/cpu/prepare.h"
+#include "daemon/codegen/cpu/strides.h"
 #include "daemon/codegen/ir/module.h"
 #include "daemon/codegen/ir/value.h"
 #include "proto/base/util.h"
@@ -31,6 +32,7 @@ static void debug_dump(LLVMModuleRef module, const char *name)
 static bool build_regions(struct cpu_kernel *kernel, struct kernel_plan *plan,
                           struct failure *failure)
 {
+    strides_find(&plan->flow);
     kernel->regions = calloc(plan->flow.point_count, sizeof(LLVMValueRef));
     if (!kernel->regions)
         return fail_no_memory(failure);
@@ -138,20 +140,21 @@ static bool transform(const struct lowered_module *lowered, LLVMTargetMachineRef
 
 bool cpu_generate(const struct codegen_request *request, struct blob *code, struct failure *failure)
 {
+    LLVMTargetMachineRef host = cpu_machine_new(CPU_MACHINE_HOST, failure);
+    if (!host)
+        return false;
     const struct lower_target target = {
-        .machine = cpu_machine_new(failure),
+        .machine = cpu_machine_new(CPU_MACHINE_FOR_OPTIMISER, failure),
         .layer = "cpu",
         .devices = "the CPU device",
         .default_sub_group_size = MAX_SUB_GROUP_SIZE,
     };
-    if (!target.machine)
-        return false;
-    struct lowered_module lowered;
-    bool ok =
-        lower_module(request, &target, &lowered, failure) &&
-        transform(&lowered, target.machine, failure) &&
-        cpu_machine_make_binary(target.machine, lowered.module, request->scratch, code, failure);
+    struct lowered_module lowered = {0};
+    bool ok = target.machine && lower_module(request, &target, &lowered, failure) &&
+              transform(&lowered, target.machine, failure) &&
+              cpu_machine_make_binary(host, lowered.module, request->scratch, code, failure);
     lowered_module_fini(&lowered);
     LLVMDisposeTargetMachine(target.machine);
+    LLVMDisposeTargetMachine(host);
     return ok;
 }

@@ -15,13 +15,15 @@
  * The C API cannot make distinct nodes, so these are parsed. Groups are often narrow, so a vector
  * loop takes one vector at a time. Unrolling would only cost time to compile.
  */
-static const char marks_text[] = "!marks = !{!0, !1, !5}\n"
+static const char marks_text[] = "!marks = !{!0, !1, !6, !5}\n"
                                  "!0 = distinct !{}\n"
                                  "!1 = distinct !{!1, !2, !3, !4}\n"
                                  "!2 = !{!\"llvm.loop.parallel_accesses\", !0}\n"
                                  "!3 = !{!\"llvm.loop.interleave.count\", i32 1}\n"
                                  "!4 = !{!\"llvm.loop.unroll.disable\"}\n"
-                                 "!5 = distinct !{!5, !4}\n";
+                                 "!5 = distinct !{!5, !4}\n"
+ "!6 = distinct !{!6, !2, !3, !4, !7}\n"
+ "!7 = !{!\"llvm.loop.vectorize.enable\", i1 true}\n";
 
 bool parallel_marks_init(struct parallel_marks *marks, LLVMContextRef context,
                          struct failure *failure)
@@ -35,9 +37,9 @@ bool parallel_marks_init(struct parallel_marks *marks, LLVMContextRef context,
     LLVMContextSetDiscardValueNames(context, discards_names);
     if (failed)
         return fail(failure, BUILD_FAILED, "LLVM cannot read the description of a parallel loop");
-    LLVMValueRef nodes[3];
+    LLVMValueRef nodes[4];
     LLVMGetNamedMetadataOperands(module, "marks", nodes);
-    *marks = (struct parallel_marks){nodes[0], nodes[1], nodes[2]};
+    *marks = (struct parallel_marks){nodes[0], nodes[1], nodes[2], nodes[3]};
     LLVMDisposeModule(module);
     return true;
 }
@@ -274,7 +276,7 @@ static void step_y_and_z(struct item_loop *loop, LLVMBuilderRef builder)
                  builder);
 }
 
-void item_loop_close(struct item_loop *loop, LLVMBasicBlockRef body, bool items_may_part,
+void item_loop_close(struct item_loop *loop, LLVMBasicBlockRef body,
                      const struct parallel_marks *marks)
 {
     LLVMBuilderRef builder = LLVMCreateBuilderInContext(loop->context);
@@ -283,7 +285,7 @@ void item_loop_close(struct item_loop *loop, LLVMBasicBlockRef body, bool items_
     if (LLVMCountIncoming(result) == 0) { /* the region never ends */
         result = ir_int32(loop->context, POINT_RETURNED);
         LLVMInstructionEraseFromParent(loop->next_point);
-    } else if (items_may_part) {
+    } else if (loop->items_may_part) {
         LLVMBuildStore(
             builder, result,
             item_loop_element(loop, offsetof(struct item_memory, next_point), LLVMTypeOf(result)));
@@ -292,7 +294,7 @@ void item_loop_close(struct item_loop *loop, LLVMBasicBlockRef body, bool items_
     LLVMBuildBr(loop->before, loop->row_start);
     LLVMBuildBr(loop->item_start, body);
 
-    set_metadata(repeat(loop, builder, loop->local_id[0], loop->x_end), "llvm.loop", marks->loop);
+    set_metadata(repeat(loop, builder, loop->local_id[0], loop->x_end), "llvm.loop", loop->is_regular ? marks->vector_loop : marks->loop);
     step_y_and_z(loop, builder);
     LLVMValueRef next_row = repeat(loop, builder, loop->row, loop->row_end);
     set_metadata(next_row, "llvm.loop", marks->row_loop);
@@ -301,13 +303,13 @@ void item_loop_close(struct item_loop *loop, LLVMBasicBlockRef body, bool items_
 }
 
 /* Work-items use the variables on the stack in turn, and a generic pointer may point to those. */
-void item_loop_end(struct item_loop *loop, const struct parallel_marks *marks, bool uses_stack)
+void item_loop_end(struct item_loop *loop, const struct parallel_marks *marks)
 {
     IR_FOR_EACH_INSTRUCTION (instruction, loop->function) {
         bool is_store = LLVMIsAStoreInst(instruction);
         if (!is_store && !LLVMIsALoadInst(instruction))
             continue;
-        if (!uses_stack ||
+        if (!loop->uses_stack ||
             ir_space_of(LLVMGetOperand(instruction, is_store)) != LOWERED_SPACE_GENERIC)
             set_metadata(instruction, "llvm.access.group", marks->access_group);
     }

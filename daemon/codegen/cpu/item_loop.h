@@ -12,6 +12,7 @@
 struct parallel_marks {
     LLVMValueRef access_group;
     LLVMValueRef loop;
+    LLVMValueRef vector_loop; /* the same, and vectorised whatever its checks at run time cost */
     LLVMValueRef row_loop;
 };
 
@@ -32,6 +33,11 @@ struct item_loop {
     LLVMValueRef x_end;
     LLVMValueRef row_end;
     LLVMValueRef next_point; /* a phi in `item_end` */
+
+    /* The caller sets these before item_loop_close. */
+    bool items_may_part; /* so each work-item records its own next point */
+    bool is_regular;     /* see strides.h */
+    bool uses_stack;
 };
 
 bool parallel_marks_init(struct parallel_marks *marks, LLVMContextRef context,
@@ -46,13 +52,13 @@ void item_loop_leave(struct item_loop *loop, LLVMBuilderRef builder, uint32_t po
 
 /*
  * Closes the loops around the code that starts at `body`, and leaves `before` at the place where
- * the function returns. If `items_may_part`, each work-item records its own next point.
+ * the function returns.
  */
-void item_loop_close(struct item_loop *loop, LLVMBasicBlockRef body, bool items_may_part,
+void item_loop_close(struct item_loop *loop, LLVMBasicBlockRef body,
                      const struct parallel_marks *marks);
 
 /* Marks the loads and stores that are independent, and frees the builders. */
-void item_loop_end(struct item_loop *loop, const struct parallel_marks *marks, bool uses_stack);
+void item_loop_end(struct item_loop *loop, const struct parallel_marks *marks);
 
 /* The value of a call of a geometry primitive. */
 LLVMValueRef item_loop_geometry(struct item_loop *loop, LLVMValueRef call);

@@ -31,13 +31,15 @@ static void start_llvm(void)
 }
 
 /* A processor that is newer than LLVM has its own features, and the tuning of a recent one. */
-LLVMTargetMachineRef cpu_machine_new(struct failure *failure)
+LLVMTargetMachineRef cpu_machine_new(enum cpu_machine_use use, struct failure *failure)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_llvm);
     LLVMTargetRef target = LLVMGetTargetFromName("x86-64");
     char *name = LLVMGetHostCPUName();
     char *features = LLVMGetHostCPUFeatures();
+    for (char *at = features; use == CPU_MACHINE_FOR_OPTIMISER && (at = strstr(at, "+avx512"));)
+        *at = '-';
     const char *model = name;
     if (strcmp(name, "generic") == 0)
         model = strstr(features, "+avx2") ? "x86-64-v3" : "x86-64";

@@ -6,7 +6,17 @@
 #include "daemon/tools/scratch.h"
 #include "proto/base/file.h"
 
-LLVMTargetMachineRef cpu_machine_new(struct failure *failure);
+enum cpu_machine_use {
+    CPU_MACHINE_HOST,
+
+    /*
+     * The host without AVX-512. With it, LLVM chooses vectors that are longer than many groups'
+     * rows, and gathers and scatters that are several times slower than plain loads and stores.
+     */
+    CPU_MACHINE_FOR_OPTIMISER,
+};
+
+LLVMTargetMachineRef cpu_machine_new(enum cpu_machine_use use, struct failure *failure);
 
 bool cpu_machine_make_binary(LLVMTargetMachineRef machine, LLVMModuleRef module,
                              const struct scratch *scratch, struct blob *binary,

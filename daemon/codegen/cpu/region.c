@@ -3,6 +3,7 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "daemon/codegen/cpu/strides.h"
 #include "daemon/codegen/ir/value.h"
 #include "proto/limits.h"
 
@@ -15,7 +16,6 @@ struct region {
     LLVMBuilderRef builder; /* at the end of the block that is being copied */
     unsigned stamp;
     unsigned block_stamp;
-    bool uses_stack;
     LLVMValueRef arguments[LIMIT_ARGS + 1]; /* those that have been loaded */
 };
 
@@ -103,7 +103,7 @@ static LLVMValueRef private_variable_for(struct region *region, struct flow_valu
         return value->variable;
     value->variable_stamp = region->stamp;
     if (region->flow->point_count == 1) {
-        region->uses_stack = true;
+        loop->uses_stack = true;
         value->variable = LLVMInstructionClone(value->instruction);
         LLVMInsertIntoBuilder(loop->before, value->variable);
         return value->variable;
@@ -337,17 +337,18 @@ LLVMValueRef region_build(struct kernel_plan *plan, unsigned point)
                     !flow->points[point]->is_out_of_step);
     region.builder = LLVMCreateBuilderInContext(region.loop.context);
     flow_walk_region(flow, point);
-    bool items_may_part = false;
+    region.loop.is_regular = true;
     for (size_t i = 0; i < flow->walk_length; i++) {
         begin_block(&region, flow->walk[i]);
-        items_may_part |= flow->walk[i]->is_out_of_step;
+        region.loop.items_may_part |= flow->walk[i]->is_out_of_step;
+        region.loop.is_regular &= strides_are_regular(flow, flow->walk[i]);
     }
     for (size_t i = 0; i < flow->walk_length; i++)
         copy_block(&region, flow->walk[i]);
-    item_loop_close(&region.loop, flow->points[point]->copy, items_may_part, plan->marks);
+    item_loop_close(&region.loop, flow->points[point]->copy, plan->marks);
     for (size_t i = 0; i < flow->walk_length; i++)
         store_uniform_values(&region, flow->walk[i]);
     LLVMDisposeBuilder(region.builder);
-    item_loop_end(&region.loop, plan->marks, region.uses_stack);
+    item_loop_end(&region.loop, plan->marks);
     return region.loop.function;
 }
