@@ -2,8 +2,8 @@
  * Sum, minimum and maximum. The input is cut into `parts` slices, and one work-group reduces each.
  * Groups never meet, so there are no atomics, no output to prepare, and no run-to-run differences.
  *
- * PoCL takes several times as long to compile a barrier in a loop. So slices past the number of
- * groups go to single work-items, which need none. The helpers are not inlined for the same reason.
+ * Slices past the number of groups go to single work-items, which need no barrier. The helpers are
+ * not inlined, so that the many kernels stay quick to compile.
  *
  * Of 0 and -0, the minimum and the maximum may be either.
  */

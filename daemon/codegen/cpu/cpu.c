@@ -6,6 +6,7 @@
 #include "daemon/codegen/cpu/machine.h"
 #include "daemon/codegen/cpu/points.h"
 #include "daemon/codegen/cpu/prepare.h"
+#include "daemon/codegen/cpu/private_arrays.h"
 #include "daemon/codegen/cpu/strides.h"
 #include "daemon/codegen/ir/module.h"
 #include "daemon/codegen/ir/value.h"
@@ -22,12 +23,6 @@
     "loop-mssa(licm,simple-loop-unswitch<nontrivial>),simplifycfg,instcombine,"          \
     "loop(indvars,loop-deletion),loop-vectorize,instcombine,simplifycfg,slp-vectorizer," \
     "vector-combine,loop-unroll<O2>,instcombine,loop-mssa(licm),div-rem-pairs,simplifycfg)"
-
-static void debug_dump(LLVMModuleRef module, const char *name)
-{
-    if (getenv("XPUD_DUMP"))
-        LLVMPrintModuleToFile(module, name, NULL);
-}
 
 static bool build_regions(struct cpu_kernel *kernel, struct kernel_plan *plan,
                           struct failure *failure)
@@ -83,6 +78,10 @@ static bool name_kernel(const struct cpu_kernel *kernel, struct failure *failure
 static bool cut_kernels(const struct lowered_module *lowered, struct cpu_kernel *kernels,
                         struct failure *failure)
 {
+    IR_FOR_EACH_FUNCTION (function, lowered->module) {
+        if (!private_arrays_merge(function, failure))
+            return false;
+    }
     struct parallel_marks marks;
     if (!parallel_marks_init(&marks, lowered->context, failure))
         return false;
@@ -104,7 +103,6 @@ static bool optimise_regions(const struct lowered_module *lowered, const struct 
         for (unsigned point = 0; point < kernels[i].region_count; point++)
             item_loop_drop_idle_stores(kernels[i].regions[point]);
     }
-    debug_dump(lowered->module, "/tmp/cpu/2.ll");
     return ir_run_passes(lowered->module, REGION_PASSES, machine, failure);
 }
 
@@ -126,10 +124,8 @@ static bool transform(const struct lowered_module *lowered, LLVMTargetMachineRef
         return fail_no_memory(failure);
     prepare_for_optimiser(lowered);
     bool ok = ir_run_passes(lowered->module, ITEM_PASSES, machine, failure) &&
-              (debug_dump(lowered->module, "/tmp/cpu/1.ll"), true) &&
               cut_kernels(lowered, kernels, failure) &&
               optimise_regions(lowered, kernels, machine, failure) &&
-              (debug_dump(lowered->module, "/tmp/cpu/3.ll"), true) &&
               measure_stacks(kernels, lowered->kernel_count, failure) &&
               description_add_module(lowered, kernels, failure);
     for (size_t i = 0; i < lowered->kernel_count; i++)

@@ -243,6 +243,24 @@ START_TEST(runs_a_large_private_array_in_its_largest_group_or_refuses_it)
 }
 END_TEST
 
+/* The arrays of `outer` and of `inner` are in use together, but never two of one function. */
+START_TEST(inlined_calls_share_the_memory_of_their_arrays)
+{
+    ze_kernel_handle_t kernel = load_kernel(
+        "int inner(int x) { volatile int a[1024]; a[x] = x; a[0] = 0; barrier(0); return a[x]; }\n"
+        "int outer(int x) { volatile int b[2048]; b[x] = 10 * x; return inner(x) + b[x]; }\n"
+        "kernel void k(global int *out) { *out = outer(1) + outer(2) + inner(3) + outer(4); }\n",
+        NULL);
+    ck_assert_uint_ge(properties_of(kernel).privateMemSize, 3072 * sizeof(int32_t));
+    ck_assert_uint_lt(properties_of(kernel).privateMemSize, 5000 * sizeof(int32_t));
+    int32_t *out = rig_memory(sizeof *out);
+    rig_set_pointer(kernel, 0, out);
+    rig_wait(rig_launch(rig.list, kernel, 1, NULL));
+    ck_assert_int_eq(*out, 11 + 22 + 3 + 44);
+    rig_close();
+}
+END_TEST
+
 START_TEST(runs_with_all_the_local_memory_that_its_figure_leaves)
 {
     ze_kernel_handle_t kernel =
@@ -313,6 +331,7 @@ Suite *test_suite(void)
     tcase = test_case(suite, "memory");
     tcase_add_loop_test(tcase, runs_a_large_private_array_in_its_largest_group_or_refuses_it, 0,
                         LENGTH(arrays));
+    tcase_add_test(tcase, inlined_calls_share_the_memory_of_their_arrays);
     tcase_add_test(tcase, runs_with_all_the_local_memory_that_its_figure_leaves);
     tcase_add_loop_test(tcase, flushes_denormals_only_if_asked, 0, 2);
     tcase_add_test(tcase, keeps_two_modules_apart);
