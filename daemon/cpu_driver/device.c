@@ -124,7 +124,7 @@ static ze_result_t get_compute_properties(UNUSED ze_device_handle_t device,
         .maxGroupCountX = DEVICE_MAX_GROUPS,
         .maxGroupCountY = DEVICE_MAX_GROUPS,
         .maxGroupCountZ = DEVICE_MAX_GROUPS,
-        .maxSharedLocalMemory = host.local_bytes,
+        .maxSharedLocalMemory = GROUP_LOCAL_BYTES,
         .numSubGroupSizes = 3,
         .subGroupSizes = {MIN_SUB_GROUP_SIZE, 2 * MIN_SUB_GROUP_SIZE, MAX_SUB_GROUP_SIZE},
     };

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/cpu_driver/base/host.h"
+#include "daemon/cpu_driver/group/group_memory.h"
 #include "daemon/cpu_driver/context.h"
 #include "daemon/cpu_driver/device.h"
 #include "proto/base/util.h"
@@ -160,7 +160,7 @@ static ze_result_t set_argument(ze_kernel_handle_t handle, uint32_t index, size_
                                        : ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE;
     if (param->kind != PARAM_LOCAL || value)
         return ZE_RESULT_ERROR_INVALID_ARGUMENT;
-    if (size > host.local_bytes)
+    if (size > GROUP_LOCAL_BYTES)
         return ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE;
     argument->size = size;
     return ZE_RESULT_SUCCESS;

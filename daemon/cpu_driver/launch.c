@@ -69,7 +69,7 @@ static ze_result_t check_arguments(const struct kernel *kernel, size_t *value_by
         else
             *value_bytes += size + 2 * value_alignment(size);
     }
-    return local_bytes > host.local_bytes ? ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY
+    return local_bytes > GROUP_LOCAL_BYTES ? ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY
                                           : ZE_RESULT_SUCCESS;
 }
 

@@ -30,7 +30,7 @@ static int set_attributes(pthread_attr_t *attributes)
 /* Returns 0 or an errno. */
 static int start_thread(const pthread_attr_t *attributes, void *(*run)(void *))
 {
-    struct group_memory *memory = group_memory_new(host.local_bytes);
+    struct group_memory *memory = group_memory_new();
     pthread_t thread;
     int error = memory ? pthread_create(&thread, attributes, run, memory) : ENOMEM;
     if (error == 0)

@@ -26,6 +26,7 @@ static bool is_cheap_operation(LLVMValueRef instruction)
     case LLVMXor:
     case LLVMICmp:
     case LLVMSelect:
+    case LLVMFreeze:
     case LLVMGetElementPtr:
         return true;
     case LLVMUDiv:

@@ -48,7 +48,7 @@ static void guard_division(LLVMBuilderRef builder, LLVMValueRef division, bool i
                    LLVMBuildSelect(builder, traps, splat(builder, type, 1), divisor, ""));
 }
 
-/* A stray pointer, or a path that the source promised never to take, must end in a fault. */
+/* A store through a null pointer must fault, so LLVM may not assume that it never happens. */
 static void prepare_function(LLVMBuilderRef builder, LLVMValueRef function)
 {
     bool is_point = primitive_is_point(primitive_of_function(function));

@@ -8,8 +8,6 @@
 /* A quarter of the memory, up to this much, is left for the rest of the system. */
 #define MAX_SPARED_BYTES (2ULL << 30)
 
-#define MIN_LOCAL_BYTES (512U << 10)
-
 struct host_figures host;
 
 /* 0 if the system does not know. */
@@ -39,8 +37,6 @@ void host_read(void)
         largest *= 2;
     host.max_allocation_bytes = MIN(largest, host.memory_bytes);
 
-    /* Programs size their tiles by the local memory, so it is as large as a core's own cache. */
-    uint64_t own_cache = system_figure(_SC_LEVEL2_CACHE_SIZE);
-    host.local_bytes = (uint32_t)MAX(own_cache, MIN_LOCAL_BYTES);
-    host.cache_bytes = MAX(system_figure(_SC_LEVEL3_CACHE_SIZE), own_cache);
+    host.cache_bytes =
+ MAX(system_figure(_SC_LEVEL3_CACHE_SIZE), system_figure(_SC_LEVEL2_CACHE_SIZE));
 }

@@ -8,7 +8,6 @@ struct host_figures {
     uint64_t memory_bytes;
     uint64_t max_allocation_bytes;
     uint64_t cache_bytes; /* of the last level; 0 if unknown */
-    uint32_t local_bytes;
 };
 
 extern struct host_figures host;

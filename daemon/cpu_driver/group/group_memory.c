@@ -5,6 +5,9 @@
 
 #include "proto/base/util.h"
 
+/* With room to align the block of each argument. */
+#define LOCAL_MEMORY_BYTES (GROUP_LOCAL_BYTES + (size_t)LAUNCH_MAX_ARGUMENTS * LOCAL_ARG_ALIGNMENT)
+
 #define ITEM_MEMORY_BYTES (sizeof(struct item_memory) + GROUP_PRIVATE_LIMIT_BYTES)
 
 /* On both sides of each area, so that an index past a kernel's arrays faults. */
@@ -26,7 +29,7 @@ static enum memory_kind find_memory(const struct group_context *context, const v
 {
     const struct group_memory *memory = CONTAINER_OF(context, struct group_memory, context);
     const char *frame = __builtin_frame_address(0);
-    if (is_within(pointer, context->local_variables, memory->local_bytes))
+    if (is_within(pointer, context->local_variables, LOCAL_MEMORY_BYTES))
         return MEMORY_LOCAL;
     bool is_private = is_within(pointer, frame, (size_t)(memory->stack_top - frame)) ||
                       is_within(pointer, memory->items, ITEM_MEMORY_BYTES) ||
@@ -45,15 +48,14 @@ static void *map_between_guards(size_t bytes)
     return all + GUARD_BYTES;
 }
 
-struct group_memory *group_memory_new(size_t local_bytes)
+struct group_memory *group_memory_new(void)
 {
     struct group_memory *memory = calloc(1, sizeof *memory);
     if (!memory)
         return NULL;
-    memory->local_bytes = local_bytes + (size_t)LAUNCH_MAX_ARGUMENTS * LOCAL_ARG_ALIGNMENT;
     memory->items = map_between_guards(ITEM_MEMORY_BYTES);
     memory->printed.text = map_between_guards(PRINT_BUFFER_BYTES);
-    char *local = map_between_guards(memory->local_bytes);
+    char *local = map_between_guards(LOCAL_MEMORY_BYTES);
     if (!memory->items || !memory->printed.text || !local) {
         free(memory);
         return NULL;

@@ -10,6 +10,9 @@
 /* A kernel's parameters, with that of its module's state. */
 #define LAUNCH_MAX_ARGUMENTS (LIMIT_ARGS + 1)
 
+/* About a core's own cache. It is fixed, because the cores of one processor may differ. */
+#define GROUP_LOCAL_BYTES (1U << 20)
+
 struct group_memory {
     struct group_context context;
     void *arguments[LAUNCH_MAX_ARGUMENTS];    /* for the context */
@@ -18,13 +21,9 @@ struct group_memory {
     size_t value_bytes;
     const char *stack_top; /* above the frames of the running kernel */
 
-    size_t local_bytes;
     struct item_memory *items;
     struct print_buffer printed;
 };
 
-/*
- * Sets the context's pointers. The local memory has room to align each argument's block as well.
- * NULL when out of memory. It lasts as long as the process.
- */
-struct group_memory *group_memory_new(size_t local_bytes);
+/* Sets the context's pointers. NULL when out of memory. It lasts as long as the process. */
+struct group_memory *group_memory_new(void);

@@ -249,7 +249,8 @@ START_TEST(inlined_calls_share_the_memory_of_their_arrays)
     ze_kernel_handle_t kernel = load_kernel(
         "int inner(int x) { volatile int a[1024]; a[x] = x; a[0] = 0; barrier(0); return a[x]; }\n"
         "int outer(int x) { volatile int b[2048]; b[x] = 10 * x; return inner(x) + b[x]; }\n"
-        "kernel void k(global int *out) { *out = outer(1) + outer(2) + inner(3) + outer(4); }\n",
+        "kernel void k(global int *out)\n"
+        "{ *out = outer(*out + 1) + outer(*out + 2) + inner(*out + 3) + outer(*out + 4); }\n",
         NULL);
     ck_assert_uint_ge(properties_of(kernel).privateMemSize, 3072 * sizeof(int32_t));
     ck_assert_uint_lt(properties_of(kernel).privateMemSize, 5000 * sizeof(int32_t));
