@@ -42,6 +42,13 @@ void ir_erase_named_metadata(LLVMModuleRef module, const char *name);
 
 bool ir_verify(LLVMModuleRef module, struct failure *failure);
 
+/* For pipelines. From LLVM 18 on, plain "instcombine" is fatal unless one round finds everything. */
+#if LLVM_VERSION < 18
+#define IR_COMBINE "instcombine"
+#else
+#define IR_COMBINE "instcombine<no-verify-fixpoint>"
+#endif
+
 /* Runs a pipeline, written as for `opt -passes=`. `machine` may be NULL. */
 bool ir_run_passes(LLVMModuleRef module, const char *pipeline, LLVMTargetMachineRef machine,
                    struct failure *failure);
