@@ -323,6 +323,13 @@ static bool prepare(LLVMModuleRef module, enum codegen_linkage linkage)
     return ok;
 }
 
+/* The translator would drop the call, and the kernel would run on. */
+static bool refuse_trap(LLVMModuleRef module, struct failure *failure)
+{
+    return !LLVMGetNamedFunction(module, "llvm.trap") ||
+           fail(failure, UNSUPPORTED, "SPIR-V cannot express __builtin_trap");
+}
+
 bool portable_prepare_for_spirv(struct span bitcode, enum codegen_linkage linkage,
                                 struct blob *prepared, struct blob *notes, struct failure *failure)
 {
@@ -332,7 +339,7 @@ bool portable_prepare_for_spirv(struct span bitcode, enum codegen_linkage linkag
     if (module && !has_kernel(module))
         linkage = CODEGEN_OBJECT;
     *notes = (struct blob){0};
-    bool ok = module && ir_check_portable(module, failure) &&
+    bool ok = module && ir_check_portable(module, failure) && refuse_trap(module, failure) &&
               (prepare(module, linkage) || fail_no_memory(failure)) &&
               take_notes(module, notes, failure) && ir_write(module, prepared, failure);
     if (!ok)

@@ -34,7 +34,8 @@ static const struct {
     {"\"%d %i %u %o %#X\", INT_MIN, 7, UINT_MAX, 8, 255", "-2147483648 7 4294967295 10 0XFF"},
     {"\"%ld %lu %lx\", LONG_MIN, ULONG_MAX, 1UL << 40",
      "-9223372036854775808 18446744073709551615 10000000000"},
-    {"\"[%5d][%-5d][%05d][%+d][% d][%.3d]\", 1, 2, 3, 4, 5, 6", "[    1][2    ][00003][+4][ 5][006]"},
+    {"\"[%5d][%-5d][%05d][%+d][% d][%.3d]\", 1, 2, 3, 4, 5, 6",
+     "[    1][2    ][00003][+4][ 5][006]"},
     {"\"%c%c %s [%6s] [%-4.2s] 100%%\", 'o', 'k', \"text\", \"ab\", \"xyz\"",
      "ok text [    ab] [xy  ] 100%"},
     {"\"%v4hhd|%#v2hhx\", (char4)(-1, 2, -3, 4), (uchar2)(250, 17)", "-1,2,-3,4|0xfa,0x11"},
@@ -51,15 +52,16 @@ START_TEST(printf_prints_every_type)
     FILE *text = source_begin();
     fputs("kernel void print(global int *results)\n{\n", text);
     for (size_t i = 0; i < LENGTH(prints); i++)
-        fprintf(text, "    results[%zu] = printf(%s);\n    printf(\"\\n\");\n", i, prints[i].arguments);
+        fprintf(text, "    results[%zu] = printf(%s);\n    printf(\"\\n\");\n", i,
+                prints[i].arguments);
     fputs("}\n", text);
     source_finish(text);
 
     xpud_queue *queue = session_open_queue_with(&the, (xpud_queue_options){.keep_output = 1});
     int *results = session_alloc(&the, XPUD_MEMORY_SHARED, LENGTH(prints) * sizeof *results);
     memset(results, 1, LENGTH(prints) * sizeof *results);
-    assert_ok(
-        xpud_launch(queue, source_kernel("print"), RANGE(1), ARGS(xpud_arg_pointer(results)), NULL));
+    assert_ok(xpud_launch(queue, source_kernel("print"), RANGE(1), ARGS(xpud_arg_pointer(results)),
+                          NULL));
     assert_ok(xpud_queue_wait(queue, XPUD_FOREVER));
     char output[2048] = "";
     size_t size;
@@ -77,7 +79,9 @@ END_TEST
 
 START_TEST(a_large_constant_table_is_read)
 {
-    enum { ENTRIES = 65536 };
+    enum {
+        ENTRIES = 65536
+    };
     FILE *text = source_begin();
     fprintf(text, "constant uchar T[%d] = {", ENTRIES);
     for (int i = 0; i < ENTRIES; i++)
@@ -96,15 +100,16 @@ END_TEST
 
 START_TEST(constants_hold_the_addresses_of_constants)
 {
-    source_load("constant int a = 4, b = 5;\n"
-                "constant int *constant t[] = {&a, &b};\n"
-                "constant int table[] = {10, 20, 30, 40, 50, 60, 70, 80, 90};\n"
-                "constant int *constant last = &table[2];\n"
-                "constant struct { char tag; constant int *at; } rows[] = {{1, table + 1}, {2, &a}};\n"
-                "kernel void from_array(global int *p) { *p = *t[*p]; }\n"
-                "kernel void from_middle(global int *p) { *p = last[*p]; }\n"
-                "kernel void from_struct(global int *p) { *p = rows[*p].tag + *rows[*p].at; }\n",
-                NULL);
+    source_load(
+        "constant int a = 4, b = 5;\n"
+        "constant int *constant t[] = {&a, &b};\n"
+        "constant int table[] = {10, 20, 30, 40, 50, 60, 70, 80, 90};\n"
+        "constant int *constant last = &table[2];\n"
+        "constant struct { char tag; constant int *at; } rows[] = {{1, table + 1}, {2, &a}};\n"
+        "kernel void from_array(global int *p) { *p = *t[*p]; }\n"
+        "kernel void from_middle(global int *p) { *p = last[*p]; }\n"
+        "kernel void from_struct(global int *p) { *p = rows[*p].tag + *rows[*p].at; }\n",
+        NULL);
     ck_assert_int_eq(run_for_int("from_array", 0), 4);
     ck_assert_int_eq(run_for_int("from_array", 1), 5);
     ck_assert_int_eq(run_for_int("from_middle", 0), 30);
@@ -140,7 +145,10 @@ END_TEST
 
 START_TEST(a_barrier_may_be_in_a_loop_of_uneven_length)
 {
-    enum { GROUP = 48, ITEMS = 2 * GROUP };
+    enum {
+        GROUP = 48,
+        ITEMS = 2 * GROUP
+    };
     source_load("kernel void sum(global int *p)\n"
                 "{\n"
                 "    local int shared[48];\n"
@@ -257,6 +265,26 @@ START_TEST(a_kernel_may_have_a_long_name)
 }
 END_TEST
 
+START_TEST(a_trap_is_never_passed)
+{
+    const char text[] = "kernel void check(global int *p) { if (*p) __builtin_trap(); *p = 2; }";
+    source_load(text, NULL);
+    ck_assert_int_eq(run_for_int("check", 0), 2);
+
+    int *flag = session_alloc(&the, XPUD_MEMORY_SHARED, sizeof *flag);
+    *flag = 1;
+    assert_ok(xpud_launch(the.queue, source_kernel("check"), RANGE(1), ARGS(xpud_arg_pointer(flag)),
+                          NULL));
+    assert_status(xpud_queue_wait(the.queue, XPUD_FOREVER), XPUD_ERROR_DEVICE_FAULT, "");
+    ck_assert_int_eq(*flag, 1);
+
+    const xpud_source source = {"check.cl", text, strlen(text)};
+    xpud_binary *spirv;
+    assert_status(xpud_compile(the.context, &source, NULL, 0, NULL, &spirv), XPUD_ERROR_UNSUPPORTED,
+                  "__builtin_trap");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     TCase *tcase;
@@ -273,5 +301,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_kernel_may_declare_all_local_memory_but_a_byte);
     tcase_add_test(tcase, a_source_may_have_kernels_up_to_the_limit);
     tcase_add_test(tcase, a_kernel_may_have_a_long_name);
+    tcase_add_test(tcase, a_trap_is_never_passed);
     return suite;
 }
