@@ -113,3 +113,19 @@ WORK_GROUP(double, 32)
 DIVERGE(8)
 DIVERGE(16)
 DIVERGE(32)
+
+#ifdef cl_khr_subgroup_non_uniform_arithmetic
+/* Only the lanes that are multiples of 3, but not the first, take part. */
+kernel SUB_GROUPS_OF(16) void some_lanes(global int8 *results)
+{
+    int lane = get_sub_group_local_id();
+    if (lane % 3 || lane == 0)
+        return;
+    uint4 ballot = sub_group_ballot(lane > 6);
+    results[get_global_id(0)] = (int8)(
+        sub_group_elect(), sub_group_broadcast_first(lane), ballot.x,
+        sub_group_ballot_exclusive_scan(ballot), sub_group_non_uniform_all(lane > 2),
+        sub_group_non_uniform_reduce_xor(lane), sub_group_non_uniform_scan_inclusive_mul(lane),
+        sub_group_clustered_reduce_add(lane, 8));
+}
+#endif

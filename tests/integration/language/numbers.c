@@ -168,13 +168,14 @@ static void load_kernel(const struct trial *trial)
     fprintf(text,
             "#define vload(i, p) (p)[i]\n"
             "#define vstore(x, i, p) (p)[i] = (x)\n"
+            "#define TO_T convert_%s%s\n"
             "typedef %s%s T;\n"
             "kernel void trial(global ulong *rows)\n"
             "{\n"
             "    size_t i = get_global_id(0);\n"
             "    T second;\n"
             "    int%s count;\n",
-            trial->type->name, width, width);
+            trial->type->name, width, trial->type->name, width, width);
     for (int i = 0; i < 3; i++)
         fprintf(text, "    T %c = vload%s(i, (global %s *)(rows + %d));\n", "xyz"[i], width,
                 trial->type->name, i * SAMPLES);

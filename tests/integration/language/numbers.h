@@ -34,7 +34,7 @@ long double number_ulp(const struct number_type *type, long double x);
 
 /*
  * Expressions in `x`, `y` and `z`, which are vectors of `width` lanes, or scalars if that is 1.
- * They may use the type `T` of those, and the variables `T second` and `int# count`.
+ * They may use the type `T` of those, the conversion `TO_T`, and the variables `T second` and `int# count`.
  */
 struct trial {
     const struct number_type *type;

@@ -179,6 +179,22 @@ START_TEST(the_sub_groups_of_a_group_may_diverge)
 }
 END_TEST
 
+START_TEST(some_lanes_may_vote_and_reduce_without_the_others)
+{
+    enum { SIZE = 16, ITEMS = 2 * SIZE, BALLOT = 1 << 9 | 1 << 12 | 1 << 15, XOR = 3 ^ 6 ^ 9 ^ 12 ^ 15 };
+    static const int right[SIZE][8] = {
+        [3] = {1, 3, BALLOT, 0, 1, XOR, 3, 9},       [6] = {0, 3, BALLOT, 0, 1, XOR, 18, 9},
+        [9] = {0, 3, BALLOT, 0, 1, XOR, 162, 36},    [12] = {0, 3, BALLOT, 1, 1, XOR, 1944, 36},
+        [15] = {0, 3, BALLOT, 2, 1, XOR, 29160, 36},
+    };
+    source_load_file("groups.cl");
+    int results[ITEMS][8] = {0};
+    source_run("some_lanes", &(xpud_range){1, {ITEMS}, {ITEMS}}, results, sizeof results);
+    for (int i = 0; i < ITEMS; i++)
+        ck_assert_mem_eq(results[i], right[i % SIZE], sizeof results[i]);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     TCase *tcase;
@@ -188,5 +204,9 @@ Suite *test_suite(void)
     tcase_add_test(tcase, sub_groups_shuffle_vote_reduce_and_scan);
     tcase_add_test(tcase, work_groups_broadcast_vote_reduce_and_scan);
     tcase_add_test(tcase, the_sub_groups_of_a_group_may_diverge);
+    if (test_device_is_cpu())
+        tcase_add_test(tcase, some_lanes_may_vote_and_reduce_without_the_others);
+    else
+        test_skip("votes of some lanes", "not every GPU has them");
     return suite;
 }

@@ -73,6 +73,14 @@ static real root(real x, int n)
     return copysignl(powl(fabsl(x), 1.0L / n), n % 2 ? x : 1);
 }
 
+/* C promises three bits of the quotient. */
+static int last_bits(real x, real y)
+{
+    int quotient;
+    remquol(x, y, &quotient);
+    return quotient % 8;
+}
+
 REFERENCE(acospi_of, acosl(x) / PI)
 REFERENCE(asinpi_of, asinl(x) / PI)
 REFERENCE(atanpi_of, atanl(x) / PI)
@@ -90,6 +98,8 @@ REFERENCE(powr_of, power_of_positive(x, y))
 REFERENCE(pown_of, powl(x, small(y)))
 REFERENCE(rootn_of, root(x, small(y)))
 REFERENCE(ldexp_of, ldexpl(x, small(y)))
+REFERENCE(exponent_of, isfinite(x) && x != 0 ? ilogbl(x) + 1 : 0)
+REFERENCE(last_bits_of, isfinite(x) && isfinite(y) && y != 0 ? last_bits(x, y) : 0)
 REFERENCE(quotient_of, x / y)
 REFERENCE(maxmag_of, fabsl(x) > fabsl(y) ? x : fabsl(y) > fabsl(x) ? y : fmaxl(x, y))
 
@@ -135,7 +145,9 @@ static const struct function {
     {"fmin(x, y)", ROUNDED, .of_x_y = fminl},
     {"fmod(x, y)", 0, .of_x_y = fmodl},
     {"fract(x, &second)", ROUNDED, .of_all = fract_of},
+    {"fract(x, &second), second", 0, .of_x = floorl},
     {"frexp(x, &count)", 0, .of_all = frexp_of},
+    {"frexp(x, &count), TO_T(count)", 0, .of_all = exponent_of},
     {"hypot(x, y)", 4, .of_x_y = hypotl},
     {"ldexp(x, " SMALL ")", 0, .of_all = ldexp_of},
     {"log(x)", 3, .of_x = logl},
@@ -145,12 +157,14 @@ static const struct function {
     {"logb(x)", 0, .of_x = logbl},
     {"maxmag(x, y)", ROUNDED, .of_all = maxmag_of},
     {"modf(x, &second)", 0, .of_all = modf_of},
+    {"modf(x, &second), second", 0, .of_x = truncl},
     {"nextafter(x, y)", 0, .of_all = nextafter_of},
     {"pow(x, y)", 16, .of_x_y = powl},
     {"pown(x, " SMALL ")", 16, .of_all = pown_of},
     {"powr(x, y)", 16, .of_all = powr_of},
     {"remainder(x, y)", 0, .of_x_y = remainderl},
     {"remquo(x, y, &count)", 0, .of_x_y = remainderl},
+    {"remquo(x, y, &count), TO_T(count % 8)", 0, .of_all = last_bits_of},
     {"rint(x)", 0, .of_x = rintl},
     {"rootn(x, " SMALL ")", 16, .of_all = rootn_of},
     {"round(x)", 0, .of_x = roundl},
