@@ -7,17 +7,17 @@
 /* ---- Powers of two ---- */
 
 /* ldexp's last factor takes as much as it can, so that only it can round the result. */
-#define LDEXP(n, type, bias, fraction_bits)                                                  \
-    HELPER type##n power_##type(int##n k)                                                    \
-    {                                                                                        \
-        return AS(type##n, (CAST(n, UNSIGNED(type, n), k) + bias) << fraction_bits);         \
-    }                                                                                        \
-    BUILTIN type##n ldexp(type##n x, int##n k)                                               \
-    {                                                                                        \
-        int##n last = clamp(k, 1 - bias, bias);                                              \
-        int##n second = clamp(k - last, 1 - bias, bias);                                     \
-        int##n first = clamp(k - last - second, 1 - bias, bias);                             \
-        return x * power_##type(first) * power_##type(second) * power_##type(last);          \
+#define LDEXP(n, type, bias, fraction_bits)                                          \
+    HELPER type##n power_##type(int##n k)                                            \
+    {                                                                                \
+        return AS(type##n, (CAST(n, UNSIGNED(type, n), k) + bias) << fraction_bits); \
+    }                                                                                \
+    BUILTIN type##n ldexp(type##n x, int##n k)                                       \
+    {                                                                                \
+        int##n last = clamp(k, 1 - bias, bias);                                      \
+        int##n second = clamp(k - last, 1 - bias, bias);                             \
+        int##n first = clamp(k - last - second, 1 - bias, bias);                     \
+        return x * power_##type(first) * power_##type(second) * power_##type(last);  \
     }
 
 #define LDEXP_BY_SCALAR(n, type)            \
@@ -40,31 +40,31 @@ EACH_VECTOR(LDEXP_BY_SCALAR, double)
 #define LN2_HIGH 0x1.62ep-1f
 #define LN2_LOW 0x1.0bfbe8p-15f
 
-#define EXPONENTIALS(n, ...)                                                               \
-    /* Taylor's series of e to the `rest`, times 2 to the number that `rounded` holds. */  \
-    HELPER float##n scaled_exp(float##n rest, float##n rounded)                            \
-    {                                                                                      \
-        float##n sum = 1.0f / 720 + rest * (1.0f / 5040);                                  \
-        sum = 1.0f / 120 + rest * sum;                                                     \
-        sum = 1.0f / 24 + rest * sum;                                                      \
-        sum = 1.0f / 6 + rest * sum;                                                       \
-        sum = 0.5f + rest * sum;                                                           \
-        sum = 1 + rest * (1 + rest * sum);                                                 \
-        int##n k = AS(int##n, AS(uint##n, rounded) - AS(uint, ROUNDER));                   \
-        return sum * power_float(k >> 1) * power_float(k - (k >> 1));                        \
-    }                                                                                      \
-    BUILTIN float##n exp(float##n x)                                                       \
-    {                                                                                      \
-        x = min(max(x, -105.0f), 90.0f);                                                   \
-        float##n rounded = x * M_LOG2E_F + ROUNDER;                                        \
-        float##n k = rounded - ROUNDER;                                                    \
-        return scaled_exp(x - k * LN2_HIGH - k * LN2_LOW, rounded);                        \
-    }                                                                                      \
-    BUILTIN float##n exp2(float##n x)                                                      \
-    {                                                                                      \
-        x = min(max(x, -152.0f), 129.0f);                                                  \
-        float##n rounded = x + ROUNDER;                                                    \
-        return scaled_exp((x - (rounded - ROUNDER)) * M_LN2_F, rounded);                   \
+#define EXPONENTIALS(n, ...)                                                              \
+    /* Taylor's series of e to the `rest`, times 2 to the number that `rounded` holds. */ \
+    HELPER float##n scaled_exp(float##n rest, float##n rounded)                           \
+    {                                                                                     \
+        float##n sum = 1.0f / 720 + rest * (1.0f / 5040);                                 \
+        sum = 1.0f / 120 + rest * sum;                                                    \
+        sum = 1.0f / 24 + rest * sum;                                                     \
+        sum = 1.0f / 6 + rest * sum;                                                      \
+        sum = 0.5f + rest * sum;                                                          \
+        sum = 1 + rest * (1 + rest * sum);                                                \
+        int##n k = AS(int##n, AS(uint##n, rounded) - AS(uint, ROUNDER));                  \
+        return sum * power_float(k >> 1) * power_float(k - (k >> 1));                     \
+    }                                                                                     \
+    BUILTIN float##n exp(float##n x)                                                      \
+    {                                                                                     \
+        x = min(max(x, -105.0f), 90.0f);                                                  \
+        float##n rounded = x * M_LOG2E_F + ROUNDER;                                       \
+        float##n k = rounded - ROUNDER;                                                   \
+        return scaled_exp(x - k * LN2_HIGH - k * LN2_LOW, rounded);                       \
+    }                                                                                     \
+    BUILTIN float##n exp2(float##n x)                                                     \
+    {                                                                                     \
+        x = min(max(x, -152.0f), 129.0f);                                                 \
+        float##n rounded = x + ROUNDER;                                                   \
+        return scaled_exp((x - (rounded - ROUNDER)) * M_LN2_F, rounded);                  \
     }
 
 EACH_WIDTH(EXPONENTIALS)
@@ -176,12 +176,13 @@ EACH_VECTOR(REMQUO)
 #define LAST_EXACT_FACTORIAL 22
 #define SQRT_2_PI 2.5066282746310005024
 
-/* Stirling's series, as two factors, since their product may overflow where its inverse does not. */
+/* Stirling's series, in two factors, whose product may overflow where its inverse does not. */
 static double2 stirling(double x)
 {
     double s = 1 / (x * x);
     double tail = 1.0 / 1188 - s * (691.0 / 360360 - s / 156);
-    double series = (1.0 / 12 - s * (1.0 / 360 - s * (1.0 / 1260 - s * (1.0 / 1680 - s * tail)))) / x;
+    double middle = 1.0 / 1260 - s * (1.0 / 1680 - s * tail);
+    double series = (1.0 / 12 - s * (1.0 / 360 - s * middle)) / x;
     double root = pow(x, x / 2 - 0.25);
     return (double2)(root * exp(-x) * (SQRT_2_PI + SQRT_2_PI * expm1(series)), root);
 }
@@ -222,15 +223,15 @@ EACH_VECTOR(LANEWISE_1, double, tgamma)
 
 /* ---- Rarely used functions compute in double ---- */
 
-#define IN_DOUBLE(n, name)                                      \
-    BUILTIN float##n name(float##n x)                           \
-    {                                                           \
+#define IN_DOUBLE(n, name)                                     \
+    BUILTIN float##n name(float##n x)                          \
+    {                                                          \
         return CAST(n, float##n, name(CAST(n, double##n, x))); \
     }
 
-#define ROOTN(n, ...)                                               \
-    BUILTIN float##n rootn(float##n x, int##n k)                    \
-    {                                                               \
+#define ROOTN(n, ...)                                              \
+    BUILTIN float##n rootn(float##n x, int##n k)                   \
+    {                                                              \
         return CAST(n, float##n, rootn(CAST(n, double##n, x), k)); \
     }
 

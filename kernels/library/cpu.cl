@@ -19,24 +19,32 @@ __attribute__((always_inline)) void __xpud_fence_system(void)
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
 }
 
-/* ---- These are exact instructions here, so vectors need not be taken apart ---- */
+/* ---- The precise forms of these work on whole vectors ---- */
 
-#define NATIVE(n, ...)                                    \
-    BUILTIN float##n native_sqrt(float##n x)              \
-    {                                                     \
-        return sqrt(x);                                   \
-    }                                                     \
-    BUILTIN float##n native_rsqrt(float##n x)             \
-    {                                                     \
-        return rsqrt(x);                                  \
-    }                                                     \
-    BUILTIN float##n native_recip(float##n x)             \
-    {                                                     \
-        return 1 / x;                                     \
-    }                                                     \
+#define NATIVE(n, ...)                                     \
+    BUILTIN float##n native_sqrt(float##n x)               \
+    {                                                      \
+        return sqrt(x);                                    \
+    }                                                      \
+    BUILTIN float##n native_rsqrt(float##n x)              \
+    {                                                      \
+        return rsqrt(x);                                   \
+    }                                                      \
+    BUILTIN float##n native_exp(float##n x)                \
+    {                                                      \
+        return exp(x);                                     \
+    }                                                      \
+    BUILTIN float##n native_exp2(float##n x)               \
+    {                                                      \
+        return exp2(x);                                    \
+    }                                                      \
+    BUILTIN float##n native_recip(float##n x)              \
+    {                                                      \
+        return 1 / x;                                      \
+    }                                                      \
     BUILTIN float##n native_divide(float##n x, float##n y) \
-    {                                                     \
-        return x / y;                                     \
+    {                                                      \
+        return x / y;                                      \
     }
 
 EACH_VECTOR(NATIVE)

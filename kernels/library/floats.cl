@@ -17,24 +17,24 @@
     FROM_INTRINSIC_3(n, type, f, fma, "fma")           \
     FROM_INTRINSIC_3(n, type, f, mad, "fmuladd")
 
-#define FORMULAS(n, type)                                                                 \
-    BUILTIN type##n round(type##n x)                                                      \
-    {                                                                                     \
-        type##n whole = trunc(x);                                                         \
-        return fabs(x - whole) >= (type)0.5 ? whole + copysign((type##n)1, x) : whole;    \
-    }                                                                                     \
-    BUILTIN type##n rsqrt(type##n x)                                                      \
-    {                                                                                     \
-        return 1 / sqrt(x);                                                               \
-    }                                                                                     \
-    BUILTIN type##n mix(type##n x, type##n y, type##n share)                              \
-    {                                                                                     \
-        return mad(y - x, share, x);                                                      \
-    }                                                                                     \
-    BUILTIN type##n smoothstep(type##n low, type##n high, type##n x)                      \
-    {                                                                                     \
-        type##n t = clamp((x - low) / (high - low), (type##n)0, (type##n)1);              \
-        return t * t * (3 - 2 * t);                                                       \
+#define FORMULAS(n, type)                                                              \
+    BUILTIN type##n round(type##n x)                                                   \
+    {                                                                                  \
+        type##n whole = trunc(x);                                                      \
+        return fabs(x - whole) >= (type)0.5 ? whole + copysign((type##n)1, x) : whole; \
+    }                                                                                  \
+    BUILTIN type##n rsqrt(type##n x)                                                   \
+    {                                                                                  \
+        return 1 / sqrt(x);                                                            \
+    }                                                                                  \
+    BUILTIN type##n mix(type##n x, type##n y, type##n share)                           \
+    {                                                                                  \
+        return mad(y - x, share, x);                                                   \
+    }                                                                                  \
+    BUILTIN type##n smoothstep(type##n low, type##n high, type##n x)                   \
+    {                                                                                  \
+        type##n t = clamp((x - low) / (high - low), (type##n)0, (type##n)1);           \
+        return t * t * (3 - 2 * t);                                                    \
     }
 
 #define COMPARISONS(n, type)                                    \
@@ -56,10 +56,10 @@
     }
 
 /* The translator of SPIR-V leaves min and max of floating-point numbers under SPIR-V's names. */
-#define RENAMED(n, type, name)                          \
+#define RENAMED(n, type, name)                             \
     BUILTIN type##n f##name##_common(type##n x, type##n y) \
-    {                                                   \
-        return name(x, y);                              \
+    {                                                      \
+        return name(x, y);                                 \
     }
 
 #define SPIRV_NAMES(n, type) RENAMED(n, type, min) RENAMED(n, type, max)
@@ -114,7 +114,7 @@ EACH_FLOAT(IN_EACH_WIDTH, COMPARISONS)
 EACH_FLOAT(IN_EACH_WIDTH, SPIRV_NAMES)
 EACH_FLOAT(IN_EACH_VECTOR, WITH_SCALARS)
 
-/* ---- The native functions are the precise ones, unless a target's layer has faster scalars ---- */
+/* ---- The native functions are the precise ones, unless a layer has faster scalars ---- */
 
 #define NATIVE(name)                     \
     BUILTIN float native_##name(float x) \

@@ -52,42 +52,42 @@ EACH_WIDTH(TERNARY_OF, smoothstep)
 EACH_VECTOR(WITH_INT_OF, ldexp, int)
 
 /* Only the functions with a private pointer are here. pointers.cl makes the others of them. */
-#define OTHERS(n, ...)                                                                      \
-    FROM_INTRINSIC_3(n, half, f, fma, "fma")                                                \
-    FROM_INTRINSIC_3(n, half, f, mad, "fmuladd")                                            \
-    WITH_INT_OF(n, ldexp, int##n)                                                           \
-    WITH_INT_OF(n, pown, int##n)                                                            \
-    WITH_INT_OF(n, rootn, int##n)                                                           \
-    BUILTIN half##n fabs(half##n x)                                                         \
-    {                                                                                       \
-        return AS(half##n, (ushort##n)(AS(ushort##n, x) & (ushort)~SIGN_BIT));              \
-    }                                                                                       \
-    BUILTIN half##n copysign(half##n x, half##n y)                                          \
-    {                                                                                       \
+#define OTHERS(n, ...)                                                                          \
+    FROM_INTRINSIC_3(n, half, f, fma, "fma")                                                    \
+    FROM_INTRINSIC_3(n, half, f, mad, "fmuladd")                                                \
+    WITH_INT_OF(n, ldexp, int##n)                                                               \
+    WITH_INT_OF(n, pown, int##n)                                                                \
+    WITH_INT_OF(n, rootn, int##n)                                                               \
+    BUILTIN half##n fabs(half##n x)                                                             \
+    {                                                                                           \
+        return AS(half##n, (ushort##n)(AS(ushort##n, x) & (ushort)~SIGN_BIT));                  \
+    }                                                                                           \
+    BUILTIN half##n copysign(half##n x, half##n y)                                              \
+    {                                                                                           \
         return AS(half##n, bitselect(AS(ushort##n, x), AS(ushort##n, y), (ushort##n)SIGN_BIT)); \
-    }                                                                                       \
-    BUILTIN half##n nan(ushort##n code)                                                     \
-    {                                                                                       \
-        return AS(half##n, (ushort##n)((code & (ushort)~SIGN_BIT) | QUIET_NAN));            \
-    }                                                                                       \
-    BUILTIN int##n ilogb(half##n x)                                                         \
-    {                                                                                       \
-        return ilogb(WIDE(n, x));                                                           \
-    }                                                                                       \
-    BUILTIN half##n frexp(half##n x, private int##n *exponent)                              \
-    {                                                                                       \
-        return NARROW(n, frexp(WIDE(n, x), exponent));                                      \
-    }                                                                                       \
-    BUILTIN half##n lgamma_r(half##n x, private int##n *sign)                               \
-    {                                                                                       \
-        return NARROW(n, lgamma_r(WIDE(n, x), sign));                                       \
-    }                                                                                       \
-    BUILTIN half##n remquo(half##n x, half##n y, private int##n *quotient)                  \
-    {                                                                                       \
-        return NARROW(n, remquo(WIDE(n, x), WIDE(n, y), quotient));                         \
-    }                                                                                       \
-    TWO_RESULTS(n, modf, first)                                                             \
-    TWO_RESULTS(n, sincos, first)                                                           \
+    }                                                                                           \
+    BUILTIN half##n nan(ushort##n code)                                                         \
+    {                                                                                           \
+        return AS(half##n, (ushort##n)((code & (ushort)~SIGN_BIT) | QUIET_NAN));                \
+    }                                                                                           \
+    BUILTIN int##n ilogb(half##n x)                                                             \
+    {                                                                                           \
+        return ilogb(WIDE(n, x));                                                               \
+    }                                                                                           \
+    BUILTIN half##n frexp(half##n x, private int##n *exponent)                                  \
+    {                                                                                           \
+        return NARROW(n, frexp(WIDE(n, x), exponent));                                          \
+    }                                                                                           \
+    BUILTIN half##n lgamma_r(half##n x, private int##n *sign)                                   \
+    {                                                                                           \
+        return NARROW(n, lgamma_r(WIDE(n, x), sign));                                           \
+    }                                                                                           \
+    BUILTIN half##n remquo(half##n x, half##n y, private int##n *quotient)                      \
+    {                                                                                           \
+        return NARROW(n, remquo(WIDE(n, x), WIDE(n, y), quotient));                             \
+    }                                                                                           \
+    TWO_RESULTS(n, modf, first)                                                                 \
+    TWO_RESULTS(n, sincos, first)                                                               \
     TWO_RESULTS(n, fract, min(first, LARGEST_BELOW_1))
 
 #define TWO_RESULTS(n, name, result)                         \
@@ -116,21 +116,21 @@ EACH_VECTOR(LANEWISE_2, half, nextafter)
 
 /* ---- Geometry ---- */
 
-#define DOT(n, ...)                              \
-    BUILTIN half dot(half##n x, half##n y)       \
-    {                                            \
+#define DOT(n, ...)                         \
+    BUILTIN half dot(half##n x, half##n y)  \
+    {                                       \
         return dot(WIDE(n, x), WIDE(n, y)); \
     }
 
-#define GEOMETRY(n)                                \
-    UNARY_OF(n, normalize)                         \
-    BUILTIN half length(half##n x)                 \
-    {                                              \
-        return length(WIDE(n, x));                 \
-    }                                              \
-    BUILTIN half distance(half##n x, half##n y)    \
-    {                                              \
-        return distance(WIDE(n, x), WIDE(n, y));   \
+#define GEOMETRY(n)                              \
+    UNARY_OF(n, normalize)                       \
+    BUILTIN half length(half##n x)               \
+    {                                            \
+        return length(WIDE(n, x));               \
+    }                                            \
+    BUILTIN half distance(half##n x, half##n y)  \
+    {                                            \
+        return distance(WIDE(n, x), WIDE(n, y)); \
     }
 
 BUILTIN float dot(float8 x, float8 y);

@@ -1,6 +1,6 @@
 /*
  * What the files of the library share. They are compiled without optimisation, so a call of another
- * built-in function stays a call, and a target's layer can replace a scalar function for all widths.
+ * built-in function stays a call, and a layer can replace a scalar function for all widths.
  *
  * In the macros, `n` is a vector's width, or nothing for a scalar, so `type##n` names the type.
  */
@@ -50,7 +50,8 @@ HELPER uint items_in_group(void)
     define(uint, __VA_ARGS__)      \
     define(ulong, __VA_ARGS__)
 
-#define EACH_INTEGER(define, ...) EACH_SIGNED(define, __VA_ARGS__) EACH_UNSIGNED(define, __VA_ARGS__)
+#define EACH_INTEGER(define, ...) \
+    EACH_SIGNED(define, __VA_ARGS__) EACH_UNSIGNED(define, __VA_ARGS__)
 
 #define EACH_FLOAT(define, ...) \
     define(half, __VA_ARGS__) define(float, __VA_ARGS__) define(double, __VA_ARGS__)
@@ -131,7 +132,8 @@ HELPER uint items_in_group(void)
 #define CAST_16 CAST_2
 
 /* These vectors are aligned only as their lanes are. */
-#define UNALIGNED(n, type) typedef type##n unaligned_##type##n __attribute__((aligned(sizeof(type))));
+#define UNALIGNED(n, type) \
+    typedef type##n unaligned_##type##n __attribute__((aligned(sizeof(type))));
 
 EACH_TYPE(IN_EACH_WIDTH, UNALIGNED)
 
@@ -187,21 +189,22 @@ EACH_TYPE(IN_EACH_WIDTH, UNALIGNED)
 #define LLVM_WIDTH_16 "v16"
 
 /* Follows a declaration. `kind` is i or f, so (4, float, f, "fma") gives llvm.fma.v4f32. */
-#define INTRINSIC(n, type, kind, name) __asm__("llvm." name "." LLVM_WIDTH_##n #kind TEXT(BITS_##type))
+#define INTRINSIC(n, type, kind, name) \
+    __asm__("llvm." name "." LLVM_WIDTH_##n #kind TEXT(BITS_##type))
 
 /* These define a built-in function as an intrinsic one. */
-#define FROM_INTRINSIC_1(n, type, kind, name, intrinsic)                       \
+#define FROM_INTRINSIC_1(n, type, kind, name, intrinsic)                               \
     PURE type##n llvm_##name##_##type##n(type##n) INTRINSIC(n, type, kind, intrinsic); \
-    BUILTIN type##n name(type##n x)                                            \
-    {                                                                          \
-        return llvm_##name##_##type##n(x);                                     \
+    BUILTIN type##n name(type##n x)                                                    \
+    {                                                                                  \
+        return llvm_##name##_##type##n(x);                                             \
     }
 
-#define FROM_INTRINSIC_2(n, type, kind, name, intrinsic)                                \
+#define FROM_INTRINSIC_2(n, type, kind, name, intrinsic)                                        \
     PURE type##n llvm_##name##_##type##n(type##n, type##n) INTRINSIC(n, type, kind, intrinsic); \
-    BUILTIN type##n name(type##n x, type##n y)                                          \
-    {                                                                                   \
-        return llvm_##name##_##type##n(x, y);                                           \
+    BUILTIN type##n name(type##n x, type##n y)                                                  \
+    {                                                                                           \
+        return llvm_##name##_##type##n(x, y);                                                   \
     }
 
 #define FROM_INTRINSIC_3(n, type, kind, name, intrinsic)            \

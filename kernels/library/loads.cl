@@ -1,7 +1,7 @@
 /* vload and vstore, and their forms for numbers that are stored as `half`. */
 #include "library.h"
 
-/* `vector` is the type to access. One of three lanes is as large as one of four, so it is not used. */
+/* `vector` is the type to access. Three lanes go one by one, since their type has room for four. */
 #define READ(n, space, type, vector, p) READ_##n(space, type, vector, p)
 #define READ_(space, type, vector, p) *(const space vector *)(p)
 #define READ_2 READ_
@@ -20,9 +20,9 @@
 
 #define LANES(n) (n + 0 ? n + 0 : 1)
 
-#define LOAD(n, space, type)                                           \
-    BUILTIN type##n vload##n(size_t index, const space type *p)        \
-    {                                                                  \
+#define LOAD(n, space, type)                                             \
+    BUILTIN type##n vload##n(size_t index, const space type *p)          \
+    {                                                                    \
         return READ(n, space, type, unaligned_##type##n, p + index * n); \
     }
 
@@ -40,9 +40,9 @@ EACH_TYPE(LOADS_AND_STORES)
 
 /* ---- Halves ---- */
 
-#define LOAD_HALF(n, space, name, vector, stride)                            \
-    BUILTIN float##n name##n(size_t index, const space half *p)              \
-    {                                                                        \
+#define LOAD_HALF(n, space, name, vector, stride)                                   \
+    BUILTIN float##n name##n(size_t index, const space half *p)                     \
+    {                                                                               \
         return CAST(n, float##n, READ(n, space, half, vector, p + index * stride)); \
     }
 

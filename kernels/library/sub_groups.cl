@@ -9,19 +9,19 @@
 
 /* ---- Shuffles ---- */
 
-#define SHUFFLE_SCALAR(type, ...)                                                 \
-    BUILTIN type sub_group_shuffle(type x, uint lane)                             \
-    {                                                                             \
-        ulong bits = AS(UNSIGNED(type, ), x);                                     \
-        ulong taken = __xpud_sub_group_shuffle(bits, lane);                       \
-        if (BITS_##type == 64)                                                    \
-            taken |= (ulong)__xpud_sub_group_shuffle(bits >> 32, lane) << 32;     \
-        return AS(type, (UNSIGNED(type, ))taken);                                 \
+#define SHUFFLE_SCALAR(type, ...)                                             \
+    BUILTIN type sub_group_shuffle(type x, uint lane)                         \
+    {                                                                         \
+        ulong bits = AS(UNSIGNED(type, ), x);                                 \
+        ulong taken = __xpud_sub_group_shuffle(bits, lane);                   \
+        if (BITS_##type == 64)                                                \
+            taken |= (ulong)__xpud_sub_group_shuffle(bits >> 32, lane) << 32; \
+        return AS(type, (UNSIGNED(type, ))taken);                             \
     }
 
-#define SHUFFLE_VECTOR(n, type)                                                             \
-    BUILTIN type##n sub_group_shuffle(type##n x, uint lane)                                 \
-    {                                                                                       \
+#define SHUFFLE_VECTOR(n, type)                                                                    \
+    BUILTIN type##n sub_group_shuffle(type##n x, uint lane)                                        \
+    {                                                                                              \
         return (type##n)(sub_group_shuffle(x.LOW_##n, lane), sub_group_shuffle(x.HIGH_##n, lane)); \
     }
 
@@ -32,39 +32,39 @@
     }
 
 /* Intel's shuffles up and down reach into a second value, as if it followed or came before. */
-#define SHUFFLES(n, type)                                                                   \
-    SHUFFLE_FROM(type##n, sub_group_broadcast, number)                                      \
-    SHUFFLE_FROM(type##n, sub_group_non_uniform_broadcast, number)                          \
-    SHUFFLE_FROM(type##n, sub_group_shuffle_xor, LANE ^ number)                             \
-    SHUFFLE_FROM(type##n, sub_group_shuffle_up, LANE >= number ? LANE - number : LANE)      \
+#define SHUFFLES(n, type)                                                                      \
+    SHUFFLE_FROM(type##n, sub_group_broadcast, number)                                         \
+    SHUFFLE_FROM(type##n, sub_group_non_uniform_broadcast, number)                             \
+    SHUFFLE_FROM(type##n, sub_group_shuffle_xor, LANE ^ number)                                \
+    SHUFFLE_FROM(type##n, sub_group_shuffle_up, LANE >= number ? LANE - number : LANE)         \
     SHUFFLE_FROM(type##n, sub_group_shuffle_down, LANE + number < SIZE ? LANE + number : LANE) \
-    SHUFFLE_FROM(type##n, intel_sub_group_shuffle, number)                                  \
-    SHUFFLE_FROM(type##n, intel_sub_group_shuffle_xor, LANE ^ number)                       \
-    BUILTIN type##n sub_group_broadcast_first(type##n x)                                    \
-    {                                                                                       \
-        return sub_group_shuffle(x, ctz(__xpud_sub_group_ballot(1)));                       \
-    }                                                                                       \
-    BUILTIN type##n intel_sub_group_shuffle_down(type##n current, type##n next, uint delta) \
-    {                                                                                       \
-        type##n near = sub_group_shuffle(current, (LANE + delta) % SIZE);                   \
-        type##n far = sub_group_shuffle(next, (LANE + delta) % SIZE);                       \
-        return LANE + delta < SIZE ? near : far;                                            \
-    }                                                                                       \
-    BUILTIN type##n intel_sub_group_shuffle_up(type##n previous, type##n current, uint delta) \
-    {                                                                                       \
-        type##n near = sub_group_shuffle(current, (LANE - delta) % SIZE);                   \
-        type##n far = sub_group_shuffle(previous, (LANE - delta) % SIZE);                   \
-        return LANE >= delta ? near : far;                                                  \
+    SHUFFLE_FROM(type##n, intel_sub_group_shuffle, number)                                     \
+    SHUFFLE_FROM(type##n, intel_sub_group_shuffle_xor, LANE ^ number)                          \
+    BUILTIN type##n sub_group_broadcast_first(type##n x)                                       \
+    {                                                                                          \
+        return sub_group_shuffle(x, ctz(__xpud_sub_group_ballot(1)));                          \
+    }                                                                                          \
+    BUILTIN type##n intel_sub_group_shuffle_down(type##n current, type##n next, uint delta)    \
+    {                                                                                          \
+        type##n near = sub_group_shuffle(current, (LANE + delta) % SIZE);                      \
+        type##n far = sub_group_shuffle(next, (LANE + delta) % SIZE);                          \
+        return LANE + delta < SIZE ? near : far;                                               \
+    }                                                                                          \
+    BUILTIN type##n intel_sub_group_shuffle_up(type##n previous, type##n current, uint delta)  \
+    {                                                                                          \
+        type##n near = sub_group_shuffle(current, (LANE - delta) % SIZE);                      \
+        type##n far = sub_group_shuffle(previous, (LANE - delta) % SIZE);                      \
+        return LANE >= delta ? near : far;                                                     \
     }
 
-#define ROTATE(type, ...)                                                                    \
-    BUILTIN type sub_group_clustered_rotate(type x, int delta, uint cluster)                 \
-    {                                                                                        \
-        return sub_group_shuffle(x, (LANE & -cluster) | ((LANE + delta) & (cluster - 1)));   \
-    }                                                                                        \
-    BUILTIN type sub_group_rotate(type x, int delta)                                         \
-    {                                                                                        \
-        return sub_group_clustered_rotate(x, delta, SIZE);                                   \
+#define ROTATE(type, ...)                                                                  \
+    BUILTIN type sub_group_clustered_rotate(type x, int delta, uint cluster)               \
+    {                                                                                      \
+        return sub_group_shuffle(x, (LANE & -cluster) | ((LANE + delta) & (cluster - 1))); \
+    }                                                                                      \
+    BUILTIN type sub_group_rotate(type x, int delta)                                       \
+    {                                                                                      \
+        return sub_group_clustered_rotate(x, delta, SIZE);                                 \
     }
 
 EACH_TYPE(SHUFFLE_SCALAR)
@@ -74,13 +74,13 @@ EACH_TYPE(ROTATE)
 
 /* ---- Votes ---- */
 
-#define VOTES(prefix)                                \
-    BUILTIN int prefix##any(int condition)           \
-    {                                                \
-        return __xpud_sub_group_ballot(condition) != 0; \
-    }                                                \
-    BUILTIN int prefix##all(int condition)           \
-    {                                                \
+#define VOTES(prefix)                                    \
+    BUILTIN int prefix##any(int condition)               \
+    {                                                    \
+        return __xpud_sub_group_ballot(condition) != 0;  \
+    }                                                    \
+    BUILTIN int prefix##all(int condition)               \
+    {                                                    \
         return __xpud_sub_group_ballot(!condition) == 0; \
     }
 
@@ -143,28 +143,28 @@ MASK(ge, EXISTING & ~BELOW)
 
 /* ---- Intel's blocks, in which the lanes' values are interleaved ---- */
 
-#define BLOCK_OF_1(space, type, suffix)                                            \
-    BUILTIN type intel_sub_group_block_read##suffix(const space type *p)           \
-    {                                                                              \
-        return p[LANE];                                                            \
-    }                                                                              \
-    BUILTIN void intel_sub_group_block_write##suffix(space type *p, type x)        \
-    {                                                                              \
-        p[LANE] = x;                                                               \
+#define BLOCK_OF_1(space, type, suffix)                                     \
+    BUILTIN type intel_sub_group_block_read##suffix(const space type *p)    \
+    {                                                                       \
+        return p[LANE];                                                     \
+    }                                                                       \
+    BUILTIN void intel_sub_group_block_write##suffix(space type *p, type x) \
+    {                                                                       \
+        p[LANE] = x;                                                        \
     }
 
-#define BLOCK(n, space, type, suffix)                                              \
-    BUILTIN type##n intel_sub_group_block_read##suffix##n(const space type *p)     \
-    {                                                                              \
-        type##n x = 0;                                                             \
-        _Pragma("unroll") for (uint i = 0; i < n; i++)                             \
-            x[i] = p[i * SIZE + LANE];                                             \
-        return x;                                                                  \
-    }                                                                              \
-    BUILTIN void intel_sub_group_block_write##suffix##n(space type *p, type##n x)  \
-    {                                                                              \
-        _Pragma("unroll") for (uint i = 0; i < n; i++)                             \
-            p[i * SIZE + LANE] = x[i];                                             \
+#define BLOCK(n, space, type, suffix)                                             \
+    BUILTIN type##n intel_sub_group_block_read##suffix##n(const space type *p)    \
+    {                                                                             \
+        type##n x = 0;                                                            \
+        _Pragma("unroll") for (uint i = 0; i < n; i++)                            \
+            x[i] = p[i * SIZE + LANE];                                            \
+        return x;                                                                 \
+    }                                                                             \
+    BUILTIN void intel_sub_group_block_write##suffix##n(space type *p, type##n x) \
+    {                                                                             \
+        _Pragma("unroll") for (uint i = 0; i < n; i++)                            \
+            p[i * SIZE + LANE] = x[i];                                            \
     }
 
 #define BLOCKS_IN(space, type, suffix) \

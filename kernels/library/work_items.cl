@@ -23,7 +23,7 @@ BUILTIN uint get_work_dim(void)
 }
 
 /* The first two terms are the same for a whole work-group, so a loop over it adds them once. */
-#define GLOBAL_ID(dimension)                                      \
+#define GLOBAL_ID(dimension)                                     \
     (__xpud_group_id(dimension) * __xpud_local_size(dimension) + \
      __xpud_global_offset(dimension) + __xpud_local_id(dimension))
 #define GLOBAL_SIZE(dimension) (__xpud_group_count(dimension) * __xpud_local_size(dimension))

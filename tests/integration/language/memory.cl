@@ -5,39 +5,41 @@
 #define GROUP 64
 #define RELAXED memory_order_relaxed
 
-/* The totals are: a sum, a difference, a minimum, a maximum, a count, and a sum by way of groups. */
-#define TOTALS(type, own)                                                                   \
-    static void add_##type(atomic_##type *total, type x)                                    \
-    {                                                                                       \
-        atomic_fetch_add(total, x);                                                         \
-    }                                                                                       \
-    kernel void totals_##type(global atomic_##type *totals)                                 \
-    {                                                                                       \
-        local atomic_##type of_group;                                                       \
-        long id = get_global_id(0);                                                         \
-        type x = own;                                                                       \
-        add_##type(&totals[0], x);                                                          \
-        atomic_fetch_sub_explicit(&totals[1], x, RELAXED);                                  \
-        atomic_fetch_min_explicit(&totals[2], x, memory_order_acq_rel, memory_scope_device); \
-        atomic_fetch_max(&totals[3], x);                                                    \
-        type seen = atomic_load_explicit(&totals[4], RELAXED);                              \
+/* The totals are a sum, a difference, a minimum, a maximum, a count, and a sum by way of groups. */
+#define TOTALS(type, own)                                                                         \
+    static void add_##type(atomic_##type *total, type x)                                          \
+    {                                                                                             \
+        atomic_fetch_add(total, x);                                                               \
+    }                                                                                             \
+    kernel void totals_##type(global atomic_##type *totals)                                       \
+    {                                                                                             \
+        local atomic_##type of_group;                                                             \
+        long id = get_global_id(0);                                                               \
+        type x = own;                                                                             \
+        add_##type(&totals[0], x);                                                                \
+        atomic_fetch_sub_explicit(&totals[1], x, RELAXED);                                        \
+        atomic_fetch_min_explicit(&totals[2], x, memory_order_acq_rel, memory_scope_device);      \
+        atomic_fetch_max(&totals[3], x);                                                          \
+        type seen = atomic_load_explicit(&totals[4], RELAXED);                                    \
         while (get_local_id(0) < 4 && !atomic_compare_exchange_weak(&totals[4], &seen, seen + 1)) \
-            ;                                                                               \
-        if (get_local_id(0) == 0)                                                           \
-            atomic_init(&of_group, 0);                                                      \
-        barrier(CLK_LOCAL_MEM_FENCE);                                                       \
-        atomic_fetch_add_explicit(&of_group, x, RELAXED, memory_scope_work_group);          \
-        barrier(CLK_LOCAL_MEM_FENCE);                                                       \
-        if (get_local_id(0) == 0)                                                           \
-            add_##type(&totals[5], atomic_exchange(&of_group, (type)0));                    \
+            ;                                                                                     \
+        if (get_local_id(0) == 0)                                                                 \
+            atomic_init(&of_group, 0);                                                            \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                             \
+        atomic_fetch_add_explicit(&of_group, x, RELAXED, memory_scope_work_group);                \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                             \
+        if (get_local_id(0) == 0)                                                                 \
+            add_##type(&totals[5], atomic_exchange(&of_group, (type)0));                          \
     }
 
 TOTALS(int, id - 100)
 TOTALS(uint, id == 7 ? 1u << 31 : id + 1)
 TOTALS(long, (id - 100) * 0x100000001)
 TOTALS(ulong, id == 7 ? 1ul << 63 : id + 1)
+#ifdef cl_ext_float_atomics
 TOTALS(float, (id - 100) * 0.25f)
 TOTALS(double, (id - 100) * (1 + 0x1p-30))
+#endif
 
 /* The last group to finish reads what the others wrote, without atomic operations. */
 kernel void hand_over(global int *words)

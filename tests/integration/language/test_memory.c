@@ -24,8 +24,14 @@ static const struct {
 
 START_TEST(atomic_operations_lose_nothing)
 {
-    source_load_file("memory.cl");
+    const xpud_device_info *device = xpud_context_device(the.context);
     xpud_type type = totals[_i].type;
+    if ((type == XPUD_TYPE_F32 || type == XPUD_TYPE_F64) && device->is_gpu &&
+        strcmp(device->backend, "cuda") != 0) {
+        test_skip(totals[_i].kernel, "Intel's GPUs are not offered float atomics");
+        return;
+    }
+    source_load_file("memory.cl");
     long double sum = 0, least = INFINITY, most = -INFINITY;
     for (int id = 0; id < ITEMS; id++) {
         long double unit = totals[_i].unit;
