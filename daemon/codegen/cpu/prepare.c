@@ -136,6 +136,27 @@ static void copy_struct(LLVMBuilderRef builder, LLVMValueRef kernel, unsigned in
                     ir_int64(ir_context_of(kernel), LLVMABISizeOfType(data, type)));
 }
 
+/* The optimiser merges calls for different dimensions into one, whose dimension is a variable. */
+static void choose_among_dimensions(LLVMBuilderRef builder, LLVMValueRef call)
+{
+    if (!primitive_is_geometry(primitive_of_call(call)) || LLVMGetNumArgOperands(call) == 0 ||
+        LLVMIsAConstantInt(LLVMGetOperand(call, 0)))
+        return;
+    LLVMPositionBuilderBefore(builder, call);
+    LLVMValueRef chosen = NULL;
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        LLVMValueRef dimension = ir_int32(ir_context_of(call), axis);
+        LLVMValueRef value = ir_call(builder, ir_callee(call), &dimension, 1);
+        if (chosen) {
+            LLVMValueRef is_asked =
+                LLVMBuildICmp(builder, LLVMIntEQ, LLVMGetOperand(call, 0), dimension, "");
+            value = LLVMBuildSelect(builder, is_asked, value, chosen, "");
+        }
+        chosen = value;
+    }
+    ir_replace(call, chosen);
+}
+
 bool prepare_for_regions(LLVMValueRef kernel, struct failure *failure)
 {
     LLVMBuilderRef builder = LLVMCreateBuilderInContext(ir_context_of(kernel));
@@ -144,6 +165,8 @@ bool prepare_for_regions(LLVMValueRef kernel, struct failure *failure)
         if (by_value && !uniformity_shares_struct(LLVMGetParam(kernel, i)))
             copy_struct(builder, kernel, i, LLVMGetTypeAttributeValue(by_value));
     }
+    IR_FOR_EACH_INSTRUCTION (instruction, kernel)
+        choose_among_dimensions(builder, instruction);
     LLVMDisposeBuilder(builder);
     return ir_expand_constants(kernel, layout_is_local_variable, failure);
 }

@@ -6,7 +6,10 @@
 /* Takes from LLVM the assumptions that do not hold here, and gives it those that do. */
 void prepare_for_optimiser(const struct lowered_module *lowered);
 
-/* Leaves no `local` variable inside a constant, and no parameter that the kernel writes to. */
+/*
+ * Leaves no `local` variable inside a constant, no parameter that the kernel writes to, and no
+ * primitive whose dimension is not a constant.
+ */
 bool prepare_for_regions(LLVMValueRef kernel, struct failure *failure);
 
 /* Rewrites what the optimiser has made and LLVM has no instructions for. */

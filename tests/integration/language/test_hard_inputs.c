@@ -254,6 +254,31 @@ START_TEST(a_source_may_have_kernels_up_to_the_limit)
 }
 END_TEST
 
+/* The dimension is the same for all items in one kernel, and differs among them in the other. */
+START_TEST(a_dimension_may_be_a_variable)
+{
+    enum { ITEMS = 4 * 6 * 10 };
+    source_load("void ask(global int *p, uint d)\n"
+                "{\n"
+                "    p[get_global_linear_id()] = get_global_id(d) + 10 * get_local_size(d) +\n"
+                "        100 * get_num_groups(d) + 1000 * get_local_id(d);\n"
+                "}\n"
+                "kernel void last(global int *p) { ask(p, get_work_dim() - 1); }\n"
+                "kernel void own(global int *p) { ask(p, get_global_linear_id() % 5); }\n",
+                "-cl-std=CL2.0");
+    const xpud_range range = {3, {4, 3, 2}, {4, 6, 10}};
+    for (int varies = 0; varies < 2; varies++) {
+        int answers[ITEMS] = {0};
+        source_run(varies ? "own" : "last", &range, answers, sizeof answers);
+        for (int i = 0; i < ITEMS; i++) {
+            const int right[] = {i % 4 * 1001 + 140, i / 4 % 6 + 230 + i / 4 % 3 * 1000,
+                                 i / 24 + 520 + i / 24 % 2 * 1000, 110, 110};
+            ck_assert_int_eq(answers[i], right[varies ? i % 5 : 2]);
+        }
+    }
+}
+END_TEST
+
 START_TEST(a_kernel_may_have_a_long_name)
 {
     char name[1001] = "";
@@ -300,6 +325,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, local_memory_can_be_used_up_to_the_reported_figures);
     tcase_add_test(tcase, a_kernel_may_declare_all_local_memory_but_a_byte);
     tcase_add_test(tcase, a_source_may_have_kernels_up_to_the_limit);
+    tcase_add_test(tcase, a_dimension_may_be_a_variable);
     tcase_add_test(tcase, a_kernel_may_have_a_long_name);
     tcase_add_test(tcase, a_trap_is_never_passed);
     return suite;
