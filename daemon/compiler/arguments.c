@@ -10,7 +10,7 @@
 
 const char compile_usage[] =
     "usage: xpud-compile --bundle\n"
-    "       xpud-compile DEVICE [--lazy | --kernel INDEX] [--only-cached]\n"
+    "       xpud-compile DEVICE [--lazy | --kernel INDEX[,INDEX]...] [--only-cached]\n"
     "       xpud-compile DEVICE --binary [--portable | --of-module] [--only-cached]\n"
     "DEVICE is --driver NAME --device UUID --device-version TEXT --cache-dir DIR [--no-double].\n"
     "Each takes --time-limit SECONDS and --memory-limit BYTES, and needs descriptors 3, 4 and\n"
@@ -85,18 +85,25 @@ static bool take_driver(struct build_device *device, const char *name)
     return false;
 }
 
-static bool parse_index(const char *text, uint64_t *index)
+/* Reads indexes with commas between them. */
+static bool parse_batch(const char *text, struct kernel_batch *batch)
 {
-    char *end;
-    *index = strtoull(text, &end, 10);
-    return char_is_digit(text[0]) && !*end;
+    for (batch->count = 0; batch->count < COMPILE_BATCH_KERNELS && char_is_digit(*text);) {
+        char *end;
+        unsigned long long index = strtoull(text, &end, 10);
+        batch->indexes[batch->count++] = (uint32_t)MIN(index, UINT32_MAX);
+        if (*end != ',')
+            return *end == '\0';
+        text = end + 1;
+    }
+    return false;
 }
 
 static bool take_value(struct compile_arguments *arguments, int option, const char *value)
 {
     switch (option) {
     case KERNEL:
-        return parse_index(value, &arguments->kernel);
+        return parse_batch(value, &arguments->kernels);
     case DRIVER:
         return take_driver(&arguments->device, value);
     case UUID:

@@ -3,6 +3,7 @@
 
 #include "daemon/compiler/base/build.h"
 #include "daemon/compiler/guard.h"
+#include "daemon/tools/compile.h"
 
 enum compile_job {
     JOB_MODULE,
@@ -16,7 +17,7 @@ enum compile_job {
 
 struct compile_arguments {
     enum compile_job job;
-    uint64_t kernel; /* its index, for JOB_KERNEL */
+    struct kernel_batch kernels; /* for JOB_KERNEL */
     struct build_device device;
     const char *cache_dir;
     bool only_cached;

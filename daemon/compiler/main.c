@@ -91,14 +91,15 @@ static bool run_on_module(const struct compile_arguments *arguments, struct buil
         return false;
     }
     bool ok = arguments->job == JOB_KERNEL
-                  ? make_kernel(build, module, arguments->kernel, output, failure)
+                  ? make_kernels(build, module, &arguments->kernels, output, failure)
                   : make_binary_of_module(build, module, output, failure);
     message_free(module);
     return ok;
 }
 
 /* Copies to the result what the supervisor needs to know of a CompiledModule. */
-static bool describe_module(const struct blob *compiled, Xpud__CompileResult *result,
+static bool describe_module(struct build_context *build, const struct blob *compiled,
+                            Xpud__CompileResult *result, struct cached_batches *cached,
                             struct failure *failure)
 {
     Xpud__CompiledModule *module =
@@ -111,12 +112,17 @@ static bool describe_module(const struct blob *compiled, Xpud__CompileResult *re
     result->lazy = module->image.len == 0;
     result->state_bytes = module->state ? module->state->bytes : 0;
     result->state_in_code = module->state && module->state->in_code;
+    if (result->lazy)
+        cached_batches_find(cached, build, module);
+    result->cached_code = cached->list;
+    result->n_cached_code = cached->count;
     message_free(module);
     return true;
 }
 
 static bool produce(const struct compile_arguments *arguments, struct build_context *build,
-                    Xpud__CompileResult *result, struct failure *failure)
+                    Xpud__CompileResult *result, struct cached_batches *cached,
+                    struct failure *failure)
 {
     /* What drivers leave behind then goes with the folder. */
     if (build->scratch && setenv("TMPDIR", build->scratch->path, 1) < 0)
@@ -127,7 +133,7 @@ static bool produce(const struct compile_arguments *arguments, struct build_cont
                   ? run_on_module(arguments, build, &output, failure)
                   : run_on_source(arguments, build, &output, failure);
     if (job == JOB_MODULE || job == JOB_LAZY_MODULE)
-        ok = ok && describe_module(&output, result, failure);
+        ok = ok && describe_module(build, &output, result, cached, failure);
     ok = ok && empty_file(COMPILE_FD_OUTPUT, failure) &&
          file_write_fd(COMPILE_FD_OUTPUT, output.data, output.size, failure);
     result->cached = ok && job != JOB_BUNDLE && !build->missed_cache;
@@ -148,11 +154,13 @@ static bool work(void *data)
     };
     struct failure failure;
     Xpud__CompileResult result = XPUD__COMPILE_RESULT__INIT;
-    bool ok = produce(arguments, &build, &result, &failure);
+    struct cached_batches cached = {0};
+    bool ok = produce(arguments, &build, &result, &cached, &failure);
     if (!ok && arguments->only_cached)
         fail(&failure, NOT_READY, "it is not cached");
     result.log = (char *)build_log_text(&build);
     bool written = write_result(ok ? NULL : &failure, result);
+    cached_batches_fini(&cached);
     build_fini(&build);
     return written;
 }

@@ -18,12 +18,14 @@
  * xpud-compile DEVICE --lazy
  *     The same, but it may leave out the image, and then sets CompileResult.lazy. It still gives
  *     the image where that costs little or nothing more: if the image is cached, the module has
- *     one kernel or comes with PTX, or the device is an Intel GPU.
+ *     one kernel or comes with PTX, or the device is an Intel GPU. Otherwise the result has the
+ *     code that earlier runs with --kernel left in the cache.
  *
- * xpud-compile DEVICE --kernel INDEX
- *     Turns a CompiledModule that --lazy gave without an image into one that has only the kernel
- *     of that index, and its image. The result has no `state` and no `portable`: the kernel uses
- *     the state that the input describes. If the kernel cannot be made, the failure names it.
+ * xpud-compile DEVICE --kernel INDEX[,INDEX]...
+ *     Turns a CompiledModule that --lazy gave without an image into one that has only the kernels
+ *     of those indexes, and their image. The result has no `state` and no `portable`: the kernels
+ *     use the state that the input describes. A kernel that cannot be made has `failure` set. If
+ *     none can be made, the run fails and names the first.
  *
  * xpud-compile DEVICE --binary [--portable]
  *     Compiles a ModuleSource's main file to an object, or links its objects. The output is SPIR-V.
@@ -42,6 +44,8 @@
  */
 #pragma once
 
+#include <stdint.h>
+
 #include "proto/base/file.h"
 
 #define COMPILE_PROGRAM "libexec/xpud/xpud-compile"
@@ -51,6 +55,17 @@ enum compile_fd {
     COMPILE_FD_RESULT = 4,
     COMPILE_FD_OUTPUT = 5,
 };
+
+/* The kernels of a lazy module that share one image. Each run of the compiler has a fixed cost. */
+#define COMPILE_BATCH_KERNELS 16
+struct kernel_batch {
+    uint32_t count;
+    uint32_t indexes[COMPILE_BATCH_KERNELS];
+};
+
+/* The most that CompileResult.cached_code holds. */
+#define COMPILE_CACHED_CODE_BYTES (8U << 20)
+#define COMPILE_CACHED_CODE_COUNT 256
 
 #define COMPILE_TIME_LIMIT_S 120
 #define COMPILE_MEMORY_LIMIT_BYTES (4ULL << 30)

@@ -126,8 +126,8 @@ static void on_command(void *owner, void *message, struct fd_list *fds)
     case XPUD__COMMAND__BODY_LOAD_MODULE:
         resource_load_module(&worker->resources, command, fd_list_take(fds, 0));
         break;
-    case XPUD__COMMAND__BODY_ATTACH_KERNEL:
-        resource_attach_kernel(&worker->resources, command);
+    case XPUD__COMMAND__BODY_ATTACH_KERNELS:
+        resource_attach_kernels(&worker->resources, command);
         break;
     case XPUD__COMMAND__BODY_SCRUB:
         resource_scrub(&worker->resources, command);

@@ -7,10 +7,10 @@
 #include "proto/base/message.h"
 
 /*
- * A program that has looked up a quarter of a module's kernels, and at least three, is likely to
+ * A program that has looked up an eighth of a module's kernels, and at least three, is likely to
  * want the rest. Each further lookup then prefetches some of those that follow.
  */
-#define READ_AHEAD_SHARE 4
+#define READ_AHEAD_SHARE 8
 #define READ_AHEAD_LOOKUPS 3
 #define READ_AHEAD_KERNELS 32
 

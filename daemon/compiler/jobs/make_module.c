@@ -1,6 +1,7 @@
 #include "daemon/compiler/jobs/make_module.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "daemon/backend/driver.h"
 #include "daemon/compiler/forms/bundle.h"
@@ -11,6 +12,7 @@
 #include "daemon/compiler/jobs/generate.h"
 #include "daemon/compiler/jobs/make_binary.h"
 #include "proto/base/prefix.h"
+#include "proto/base/util.h"
 
 #define BUILTIN_BUNDLE "share/xpud/builtin.xpb"
 
@@ -235,12 +237,48 @@ bool make_module(struct build_context *build, const Xpud__ModuleSource *source, 
     return ok;
 }
 
-static bool generate_kernel(struct build_context *build, const Xpud__CompiledModule *module,
-                            Xpud__Kernel *kernel, struct blob *compiled, struct failure *failure)
+/* ---- The kernels of a lazy module ---- */
+
+/* The code of a batch is cached under its first kernel. */
+static bool batch_step_init(struct cached_step *step, struct build_context *build,
+                            const Xpud__CompiledModule *module, uint32_t first,
+                            struct failure *failure)
 {
+    return cached_step_init(step, build, CACHED_DEVICE_CODE, &module->kernels[first]->base,
+                            module->cache_key, failure);
+}
+
+/* On a hit, gives the packed CompiledModule and the kernels that it has. It logs nothing. */
+static bool load_batch(const struct cached_step *step, struct blob *compiled,
+                       struct kernel_batch *batch)
+{
+    if (!cached_step_load(step, compiled))
+        return false;
+    build_cut_log(step->build, step->log_start);
+    Xpud__CompiledModule *module =
+        xpud__compiled_module__unpack(NULL, compiled->size, compiled->data);
+    bool valid =
+        module && module->n_kernel_indexes > 0 && module->n_kernel_indexes <= COMPILE_BATCH_KERNELS;
+    *batch = (struct kernel_batch){0};
+    for (size_t i = 0; valid && i < module->n_kernel_indexes; i++)
+        batch->indexes[batch->count++] = module->kernel_indexes[i];
+    message_free(module);
+    if (!valid)
+        blob_fini(compiled);
+    return valid;
+}
+
+static bool generate_batch(struct build_context *build, const Xpud__CompiledModule *module,
+                           const struct kernel_batch *batch, struct blob *compiled,
+                           struct failure *failure)
+{
+    Xpud__Kernel *kernels[COMPILE_BATCH_KERNELS];
+    for (uint32_t i = 0; i < batch->count; i++)
+        kernels[i] = module->kernels[batch->indexes[i]];
     Xpud__CompiledModule message = XPUD__COMPILED_MODULE__INIT;
-    message.kernels = &kernel;
-    message.n_kernels = 1;
+    message.kernels = kernels;
+    message.kernel_indexes = (uint32_t *)batch->indexes;
+    message.n_kernels = message.n_kernel_indexes = batch->count;
     message.state = module->state;
     struct portable_module forms = {0};
     struct blob image = {0};
@@ -259,24 +297,77 @@ static bool generate_kernel(struct build_context *build, const Xpud__CompiledMod
     return ok;
 }
 
-bool make_kernel(struct build_context *build, const Xpud__CompiledModule *module, uint64_t index,
-                 struct blob *compiled, struct failure *failure)
+bool make_kernels(struct build_context *build, const Xpud__CompiledModule *module,
+                  const struct kernel_batch *batch, struct blob *compiled, struct failure *failure)
 {
     *compiled = (struct blob){0};
     if (!module->cache_key[0] || build->device.kind == DEVICE_INTEL)
         return fail(failure, INVALID_ARGUMENT, "the module's kernels are not made one by one");
-    if (index >= module->n_kernels)
-        return fail(failure, NOT_FOUND, "the module has no kernel %llu", (unsigned long long)index);
-    Xpud__Kernel *kernel = module->kernels[index];
+    for (uint32_t i = 0; i < batch->count; i++) {
+        if (batch->indexes[i] >= module->n_kernels)
+            return fail(failure, NOT_FOUND, "the module has no kernel %u", batch->indexes[i]);
+    }
     struct cached_step step;
-    if (!cached_step_init(&step, build, CACHED_DEVICE_CODE, &kernel->base, module->cache_key,
-                          failure))
+    struct kernel_batch cached;
+    if (!batch_step_init(&step, build, module, batch->indexes[0], failure))
         return false;
-    if (cached_step_load(&step, compiled))
+    if (load_batch(&step, compiled, &cached) && cached.count == batch->count &&
+        memcmp(cached.indexes, batch->indexes, batch->count * sizeof *batch->indexes) == 0)
         return true;
+    blob_fini(compiled);
     if (!cached_step_begin(&step, failure) ||
-        !generate_kernel(build, module, kernel, compiled, failure))
+        !generate_batch(build, module, batch, compiled, failure))
         return false;
     cached_step_store(&step, compiled);
     return true;
+}
+
+/* Marks the batch's kernels as `taken`, unless one of them is taken already or does not exist. */
+static bool take_kernels(const struct kernel_batch *batch, bool *taken, size_t kernel_count)
+{
+    for (uint32_t i = 0; i < batch->count; i++) {
+        if (batch->indexes[i] >= kernel_count || taken[batch->indexes[i]])
+            return false;
+    }
+    for (uint32_t i = 0; i < batch->count; i++)
+        taken[batch->indexes[i]] = true;
+    return true;
+}
+
+void cached_batches_find(struct cached_batches *found, struct build_context *build,
+                         const Xpud__CompiledModule *module)
+{
+    bool taken[LIMIT_KERNELS] = {0};
+    const size_t kernel_count = MIN(module->n_kernels, LIMIT_KERNELS);
+    size_t room = COMPILE_CACHED_CODE_BYTES;
+    for (uint32_t i = 0; i < kernel_count && found->count < COMPILE_CACHED_CODE_COUNT; i++) {
+        struct kernel_batch *batch = &found->batches[found->count];
+        struct cached_step step;
+        struct failure ignored;
+        struct blob code;
+        if (taken[i] || !batch_step_init(&step, build, module, i, &ignored) ||
+            !load_batch(&step, &code, batch))
+            continue;
+        if (code.size > room) {
+            blob_fini(&code);
+            return;
+        }
+        if (!take_kernels(batch, taken, kernel_count)) {
+            blob_fini(&code);
+            continue;
+        }
+        room -= code.size;
+        Xpud__CachedCode *message = &found->messages[found->count];
+        xpud__cached_code__init(message);
+        message->kernels = batch->indexes;
+        message->n_kernels = batch->count;
+        message->module = (ProtobufCBinaryData){code.size, code.data};
+        found->list[found->count++] = message;
+    }
+}
+
+void cached_batches_fini(struct cached_batches *found)
+{
+    for (size_t i = 0; i < found->count; i++)
+        free(found->messages[i].module.data);
 }

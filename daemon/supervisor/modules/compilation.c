@@ -7,7 +7,7 @@
 
 /* The compiler keeps its own time limit; this is for when it cannot. */
 #define GRACE_S 5
-#define RESULT_LIMIT_BYTES (2 * LIMIT_BUILD_LOG_BYTES)
+#define RESULT_LIMIT_BYTES (2 * LIMIT_BUILD_LOG_BYTES + COMPILE_CACHED_CODE_BYTES)
 
 /* Room for the compiler's longest command line, and the NULL after it. */
 #define MAX_ARGS 16
@@ -90,14 +90,14 @@ static const struct worker *worker_of(const struct compilation *compilation)
     return compilation->context ? compilation->context->worker : compilation->worker;
 }
 
-/* Fills `args`, which starts zeroed. `index` is the text of the kernel's index. */
-static void write_args(const struct compilation *compilation, const char *index,
+/* Fills `args`, which starts zeroed. `indexes` is the text of the kernels' indexes. */
+static void write_args(const struct compilation *compilation, const char *indexes,
                        const char *args[MAX_ARGS])
 {
     const char *const options_of_kind[][2] = {
         [COMPILATION_MODULE] = {NULL},
         [COMPILATION_LAZY_MODULE] = {"--lazy"},
-        [COMPILATION_KERNEL] = {"--kernel", index},
+        [COMPILATION_KERNEL] = {"--kernel", indexes},
         [COMPILATION_SPIRV] = {"--binary"},
         [COMPILATION_PORTABLE] = {"--binary", "--portable"},
         [COMPILATION_SPIRV_OF_MODULE] = {"--binary", "--of-module"},
@@ -132,10 +132,12 @@ static bool spawn(struct compilation *compilation, struct failure *failure)
         (compilation->output_fd = memfd_new("xpud-compiled", failure)) < 0)
         return false;
     const int fds[] = {compilation->input_fd, compilation->result_fd, compilation->output_fd};
-    char index[16];
-    snprintf(index, sizeof index, "%u", compilation->kernel);
+    char indexes[COMPILE_BATCH_KERNELS * sizeof "4294967295,"] = "";
+    char *end = indexes;
+    for (uint32_t i = 0; compilation->kernels && i < compilation->kernels->count; i++)
+        end += sprintf(end, "%s%u", i > 0 ? "," : "", compilation->kernels->indexes[i]);
     const char *args[MAX_ARGS] = {0};
-    write_args(compilation, index, args);
+    write_args(compilation, indexes, args);
     const struct child_spec spec = {
         .program = COMPILE_PROGRAM,
         .args = args,
@@ -159,8 +161,7 @@ static bool spawn(struct compilation *compilation, struct failure *failure)
     return true;
 }
 
-/* How many builds one tenant may run at once: half the cores, so that jobs keep the rest. */
-static long places_per_tenant(void)
+long compilation_places_per_tenant(void)
 {
     static long places;
     if (places == 0)
@@ -183,7 +184,7 @@ static bool goes_before(const struct compilation *one, const struct compilation 
  */
 static struct compilation *next_build(struct worker_table *table)
 {
-    const long places = places_per_tenant();
+    const long places = compilation_places_per_tenant();
     long running = 0;
     long in_background = 0;
     struct compilation *next = NULL;
@@ -204,7 +205,7 @@ static struct compilation *next_lookup(struct worker_table *table)
 {
     list_for_each (compilation, &table->compilations, struct compilation, link) {
         if (!compilation->child && !compilation->background && !compilation->looked_up &&
-            compilation->tenant->cache_lookups < places_per_tenant())
+            compilation->tenant->cache_lookups < compilation_places_per_tenant())
             return compilation;
     }
     return NULL;

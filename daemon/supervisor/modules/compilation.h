@@ -10,13 +10,14 @@
 #include "daemon/supervisor/workers/context.h"
 #include "daemon/supervisor/workers/worker.h"
 #include "daemon/supervisor/workers/worker_table.h"
+#include "daemon/tools/compile.h"
 #include "daemon/tools/compile.pb-c.h"
 
 /* What the compiler is to make. */
 enum compilation_kind {
     COMPILATION_MODULE,      /* a CompiledModule with code for every kernel */
     COMPILATION_LAZY_MODULE, /* a CompiledModule that may have only the signatures */
-    COMPILATION_KERNEL,      /* the code of one kernel of a lazy CompiledModule */
+    COMPILATION_KERNEL,      /* the code of some kernels of a lazy CompiledModule */
     COMPILATION_SPIRV,       /* an object, or linked objects */
     COMPILATION_PORTABLE,    /* the same in the portable form */
     COMPILATION_SPIRV_OF_MODULE,
@@ -33,8 +34,8 @@ typedef void compilation_done_fn(struct compilation *compilation, const Xpud__Co
 
 /* One run of the compiler. The caller embeds it, and fills in the first group of fields. */
 struct compilation {
+    const struct kernel_batch *kernels; /* for COMPILATION_KERNEL; read when a process starts */
     enum compilation_kind kind;
-    uint32_t kernel;               /* for COMPILATION_KERNEL */
     bool background;               /* nobody waits for it, so it takes only spare places */
     const struct worker *worker;   /* for a module or kernel of this worker, or else */
     const struct context *context; /* for a binary that this context wants; the caller holds it */
@@ -62,3 +63,6 @@ void compilation_promote(struct compilation *compilation);
 void compilation_cancel(struct compilation *compilation);
 void compilation_cancel_of_closed_contexts(struct worker_table *table);
 void compilation_cancel_all(struct worker_table *table);
+
+/* How many builds one tenant may run at once: half the cores, so that jobs keep the rest. */
+long compilation_places_per_tenant(void);

@@ -9,7 +9,7 @@
 /* Unused modules that a worker keeps loaded. Others come back from the compiler's cache on disk. */
 #define UNHELD_MODULES_KEPT 128
 
-/* The kernel modules that those may have together. Each takes a descriptor and a few mappings. */
+/* The kernels with code that those may have together. Each can take a descriptor and mappings. */
 #define UNHELD_KERNELS_KEPT 1024
 
 struct module *module_new(struct worker *worker, uint64_t id, enum module_state state,
@@ -27,23 +27,49 @@ struct module *module_new(struct worker *worker, uint64_t id, enum module_state 
     return module;
 }
 
-struct module *module_new_kernel(struct module *parent, uint32_t index, uint64_t id,
-                                 enum module_state state, struct failure *failure)
+bool module_add_kernel(struct module *module, uint32_t index, struct failure *failure)
+{
+    if (!map_insert(&module->parent->kernels, index, module))
+        return fail_no_memory(failure);
+    module->batch.indexes[module->batch.count++] = index;
+    return true;
+}
+
+/* The batch must have that kernel. */
+static uint32_t position_in_batch(const struct kernel_batch *batch, uint32_t index)
+{
+    uint32_t position = 0;
+    while (batch->indexes[position] != index)
+        position++;
+    return position;
+}
+
+void module_remove_kernel(struct module *module, uint32_t index)
+{
+    struct kernel_batch *batch = &module->batch;
+    uint32_t position = position_in_batch(batch, index);
+    batch->indexes[position] = batch->indexes[--batch->count];
+    map_remove(&module->parent->kernels, index);
+}
+
+struct module *module_new_kernel(struct module *parent, const struct kernel_batch *batch,
+                                 uint64_t id, enum module_state state, struct failure *failure)
 {
     struct module *module = module_new(parent->worker, id, state, failure);
     if (!module)
         return NULL;
-    if (!map_insert(&parent->kernels, index, module)) {
-        map_remove(&parent->worker->modules, id);
-        free(module);
-        fail_no_memory(failure);
-        return NULL;
-    }
     module->is_kernel = true;
-    module->kernel_index = index;
     module->parent = parent;
     module->holders = 1;
     parent->worker->tenant->other_fds++;
+    for (uint32_t i = 0; i < batch->count; i++) {
+        bool is_new = !map_find(&parent->kernels, batch->indexes[i]) ||
+                      fail(failure, EXISTS, "kernel %u has code already", batch->indexes[i]);
+        if (!is_new || !module_add_kernel(module, batch->indexes[i], failure)) {
+            module_free(module);
+            return NULL;
+        }
+    }
     return module;
 }
 
@@ -64,7 +90,7 @@ Xpud__Kernel *module_describe_kernel(struct module *module, uint32_t index)
 {
     const struct module *made = map_find(&module_code(module)->kernels, index);
     if (made && made->state == MODULE_READY && !made->lost)
-        return made->loaded->module->kernels[0];
+        return made->loaded->module->kernels[position_in_batch(&made->batch, index)];
     return module->loaded->module->kernels[index];
 }
 
@@ -74,7 +100,8 @@ void module_detach(struct module *module)
 {
     if (!module->parent)
         return;
-    map_remove(&module->parent->kernels, module->kernel_index);
+    for (uint32_t i = 0; i < module->batch.count; i++)
+        map_remove(&module->parent->kernels, module->batch.indexes[i]);
     module->parent = NULL;
     module->worker->tenant->other_fds--;
 }
@@ -173,12 +200,12 @@ static bool needs_stacks(const struct module *module)
     return module->stack_bytes > 0;
 }
 
-/* The loop runs backwards, because cancelling takes the kernel module out of the map. */
+/* The loop goes by indexes, because cancelling takes several entries out of the map. */
 static void cancel_prefetches(struct module *parent)
 {
-    for (size_t i = parent->kernels.count; i-- > 0;) {
-        struct module *module = parent->kernels.entries[i].value;
-        if (module->state == MODULE_COMPILING)
+    for (uint32_t i = 0; parent->lazy && i < parent->loaded->module->n_kernels; i++) {
+        struct module *module = map_find(&parent->kernels, i);
+        if (module && module->state == MODULE_COMPILING)
             module_cancel(module);
     }
 }

@@ -10,10 +10,10 @@
  * each instance loads the code for itself, and its slab is only the charge for the variables. In a
  * later worker such an instance refuses every launch.
  *
- * A lazy module has only its kernels' signatures. A kernel that is needed becomes a kernel module:
- * a module of its own, which is compiled, loaded, charged and restored as any other is, and which
- * the worker attaches to the lazy one. It lasts as long as the lazy module, and serves its
- * instances too.
+ * A lazy module has only its kernels' signatures. A kernel that is needed, or a batch of prefetched
+ * ones, becomes a kernel module: a module of its own, which is compiled, loaded, charged and
+ * restored as any other is, and which the worker attaches to the lazy one. It lasts as long as the
+ * lazy module, and serves its instances too.
  *
  * This header has the records and their lifetime. module_load.h makes modules, and module_restore.h
  * gives them to another process.
@@ -47,14 +47,14 @@ struct module {
     struct slab *variables; /* an instance's */
 
     struct module *parent; /* the lazy module that holds a kernel module; NULL once it has let go */
-    uint32_t kernel_index; /* a kernel module's place in its parent */
-    bool is_kernel;        /* it is a kernel module */
+    struct kernel_batch batch; /* which of its parent's kernels a kernel module has */
+    bool is_kernel;            /* it is a kernel module */
 
     /* An instance has these in its `code`. */
     bool lazy;
     bool state_in_code;
     bool portable_is_spirv;
-    struct map kernels;   /* a lazy module's kernel modules, by index */
+    struct map kernels;   /* from the index of a lazy module's kernel to its kernel module */
     uint64_t state_bytes; /* of the variables that each instance gets; 0 if it needs none */
     int source_fd;        /* open while the module compiles */
     int compiled_fd;
@@ -76,11 +76,15 @@ struct module {
 struct module *module_new(struct worker *worker, uint64_t id, enum module_state state,
                           struct failure *failure);
 
-/* Creates the record of the kernel module for `parent`'s kernel `index`, which `parent` holds. */
-struct module *module_new_kernel(struct module *parent, uint32_t index, uint64_t id,
-                                 enum module_state state, struct failure *failure);
+/* Creates the record of a kernel module, which `parent` holds. Its kernels must have none yet. */
+struct module *module_new_kernel(struct module *parent, const struct kernel_batch *batch,
+                                 uint64_t id, enum module_state state, struct failure *failure);
 
-/* Takes a kernel module out of its parent, so that the next request for that kernel starts anew. */
+/* Add a kernel to a kernel module whose compiler has not started, or take one out of it. */
+bool module_add_kernel(struct module *module, uint32_t index, struct failure *failure);
+void module_remove_kernel(struct module *module, uint32_t index);
+
+/* Takes a kernel module out of its parent, so that the next request for its kernels starts anew. */
 void module_detach(struct module *module);
 
 /* Frees the record of a module that the worker's process does not have. */

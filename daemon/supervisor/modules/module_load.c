@@ -4,13 +4,20 @@
 #include <nettle/sha2.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "daemon/supervisor/modules/stacks.h"
 #include "daemon/supervisor/tenants/descriptors.h"
 #include "daemon/supervisor/tenants/tenant.h"
 
-/* The most kernels that may be compiling, or waiting for that, in one tenant's background. */
+/* The most batches that may be compiling, or waiting for that, in one tenant's background. */
 #define MAX_PREFETCHES 256
+
+/*
+ * A batch gets about this much of a lazy module's bitcode. Small kernels then share the fixed cost
+ * of a compiler, and nobody waits for a large kernel that only happens to be in the same batch.
+ */
+#define BATCH_BYTES (48U << 10)
 
 /* More than any device has, and far from overflowing. */
 #define MAX_STATE_BYTES (1ULL << 48)
@@ -46,11 +53,22 @@ static void refuse_waiter(struct module_waiter *waiter, const struct failure *fa
     waiter->ready(waiter, &(struct module_outcome){.build_log = "", .failure = failure});
 }
 
-/* Tells the waiters of a failure. The caller then frees or destroys the module. */
+/*
+ * Tells the waiters of a failure. The caller then frees or destroys the module. A batch may have
+ * failed for any of its kernels, so each waiter's own kernel is then tried alone.
+ */
 static void fail_waiters(struct module *module, const struct module_outcome *outcome)
 {
+    struct module *parent = module->parent;
+    bool try_alone = parent && module->batch.count > 1 && !module->worker->services->stopping &&
+                     outcome->failure->code != XPUD__CODE__DEVICE_FAULT;
     module->state = MODULE_DESTROYING;
     module_detach(module);
+    while (try_alone && !list_is_empty(&module->waiters)) {
+        struct module_waiter *waiter =
+            CONTAINER_OF(list_shift(&module->waiters), struct module_waiter, link);
+        module_acquire_kernel(parent, waiter->kernel, waiter);
+    }
     tell_waiters(&module->waiters, outcome);
 }
 
@@ -73,7 +91,7 @@ static void become_ready(struct module *module)
 
 /* ---- Loading ---- */
 
-/* Keeps the worker's description of the module's kernels, which a kernel module has one of. */
+/* Keeps the worker's description of the module's kernels. */
 static bool take_description(struct module *module, const struct answer *answer,
                              struct failure *failure)
 {
@@ -83,7 +101,7 @@ static bool take_description(struct module *module, const struct answer *answer,
     }
     Xpud__Report *report = *answer->report;
     if (report->body_case != XPUD__REPORT__BODY_MODULE ||
-        (module->is_kernel && report->module->n_kernels != 1))
+        (module->is_kernel && report->module->n_kernels != module->batch.count))
         return fail(failure, PROTOCOL, "the worker did not describe the module");
     *answer->report = NULL;
     message_free(module->loaded);
@@ -146,13 +164,14 @@ void module_send_load(struct module *module, struct call *call, call_done_fn *do
 
 void module_send_attach(struct module *module, struct call *call, call_done_fn *done)
 {
-    Xpud__AttachKernel attach = XPUD__ATTACH_KERNEL__INIT;
+    Xpud__AttachKernels attach = XPUD__ATTACH_KERNELS__INIT;
     attach.module = module->parent->id;
-    attach.kernel = module->kernel_index;
+    attach.kernels = module->batch.indexes;
+    attach.n_kernels = module->batch.count;
     attach.code = module->id;
     Xpud__Command command = XPUD__COMMAND__INIT;
-    command.body_case = XPUD__COMMAND__BODY_ATTACH_KERNEL;
-    command.attach_kernel = &attach;
+    command.body_case = XPUD__COMMAND__BODY_ATTACH_KERNELS;
+    command.attach_kernels = &attach;
     if (call)
         worker_call(module->worker, call, &command, -1, done);
     else
@@ -176,6 +195,29 @@ static void start_loading(struct module *module)
 
 /* ---- Compiling ---- */
 
+/* Keeps code that came with a lazy module as if it had been prefetched. A failure only loses it. */
+static void keep_cached_code(struct module *parent, const Xpud__CachedCode *code)
+{
+    struct tenant *tenant = parent->worker->tenant;
+    if (code->n_kernels == 0 || code->n_kernels > COMPILE_BATCH_KERNELS ||
+        !descriptors_are_plentiful(tenant))
+        return;
+    struct kernel_batch batch = {.count = (uint32_t)code->n_kernels};
+    memcpy(batch.indexes, code->kernels, batch.count * sizeof *batch.indexes);
+    struct failure ignored;
+    struct module *module =
+        module_new_kernel(parent, &batch, tenant_new_handle(tenant), MODULE_COMPILED, &ignored);
+    if (!module)
+        return;
+    module->cached = true;
+    module->build_log = strdup("");
+    module->compiled_fd = memfd_new("xpud-compiled", &ignored);
+    if (!module->build_log || module->compiled_fd < 0 ||
+        !file_write_fd(module->compiled_fd, code->module.data, code->module.len, &ignored) ||
+        !memfd_seal_content(module->compiled_fd, &ignored))
+        module_free(module);
+}
+
 static void keep_result(struct module *module, const Xpud__CompileResult *result)
 {
     module->cached = result->cached;
@@ -187,6 +229,9 @@ static void keep_result(struct module *module, const Xpud__CompileResult *result
     module->state_bytes = MIN(result->state_bytes, MAX_STATE_BYTES);
     module->state_in_code = result->state_in_code && result->state_bytes > 0;
     module->lazy = result->lazy && !module->state_in_code;
+    for (size_t i = 0; module->lazy && i < MIN(result->n_cached_code, COMPILE_CACHED_CODE_COUNT);
+         i++)
+        keep_cached_code(module, result->cached_code[i]);
 }
 
 static void on_compiled(struct compilation *compilation, const Xpud__CompileResult *result,
@@ -310,13 +355,14 @@ static bool compile_kernel(struct module *parent, uint32_t index, struct module_
     struct worker *worker = parent->worker;
     if (!descriptors_check_share(worker->tenant, failure))
         return false;
-    struct module *module = module_new_kernel(parent, index, tenant_new_handle(worker->tenant),
-                                              MODULE_COMPILING, failure);
+    struct module *module =
+        module_new_kernel(parent, &(struct kernel_batch){1, {index}},
+                          tenant_new_handle(worker->tenant), MODULE_COMPILING, failure);
     if (!module)
         return false;
     module->compilation = (struct compilation){
         .kind = COMPILATION_KERNEL,
-        .kernel = index,
+        .kernels = &module->batch,
         .background = !waiter,
         .worker = worker,
         .input_fd = parent->compiled_fd,
@@ -328,13 +374,23 @@ static bool compile_kernel(struct module *parent, uint32_t index, struct module_
     return true;
 }
 
+static bool is_waiting_prefetch(const struct compilation *compilation)
+{
+    return compilation->background && !compilation->child;
+}
+
 void module_acquire_kernel(struct module *parent, uint32_t index, struct module_waiter *waiter)
 {
     struct failure failure;
     struct module *module = map_find(&parent->kernels, index);
+    waiter->kernel = index;
     if (module && module->lost) {
         module_detach(module);
         module_drop(module);
+        module = NULL;
+    } else if (module && module->state == MODULE_COMPILING && module->batch.count > 1 &&
+               is_waiting_prefetch(&module->compilation)) {
+        module_remove_kernel(module, index);
         module = NULL;
     }
     if (!module) {
@@ -353,12 +409,47 @@ void module_acquire_kernel(struct module *parent, uint32_t index, struct module_
         compilation_promote(&module->compilation);
 }
 
+static uint64_t most_kernels_in_batch(const struct module *parent)
+{
+    struct stat file;
+    if (fstat(parent->compiled_fd, &file) < 0 || file.st_size == 0)
+        return 1;
+    return MIN(BATCH_BYTES * parent->loaded->module->n_kernels / (uint64_t)file.st_size,
+               COMPILE_BATCH_KERNELS);
+}
+
+/*
+ * Returns the smallest batch of the module that waits for a compiler and has room. Returns NULL
+ * while fewer such batches wait than can be compiled side by side.
+ */
+static struct module *choose_batch(const struct module *parent)
+{
+    const uint64_t most = most_kernels_in_batch(parent);
+    struct module *smallest = NULL;
+    long count = 0;
+    list_for_each (compilation, &parent->worker->table->compilations, struct compilation, link) {
+        if (!is_waiting_prefetch(compilation))
+            continue;
+        struct module *module = CONTAINER_OF(compilation, struct module, compilation);
+        if (module->parent != parent || module->batch.count >= most)
+            continue;
+        count++;
+        if (!smallest || module->batch.count < smallest->batch.count)
+            smallest = module;
+    }
+    return count >= compilation_places_per_tenant() - 1 ? smallest : NULL;
+}
+
 void module_prefetch_kernel(struct module *parent, uint32_t index)
 {
     const struct tenant *tenant = parent->worker->tenant;
+    if (map_find(&parent->kernels, index) || tenant->background_compilations >= MAX_PREFETCHES)
+        return;
     struct failure ignored;
-    if (!map_find(&parent->kernels, index) && tenant->background_compilations < MAX_PREFETCHES &&
-        descriptors_are_plentiful(tenant))
+    struct module *batch = choose_batch(parent);
+    if (batch)
+        module_add_kernel(batch, index, &ignored);
+    else if (descriptors_are_plentiful(tenant))
         compile_kernel(parent, index, NULL, &ignored);
 }
 

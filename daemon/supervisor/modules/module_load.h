@@ -18,6 +18,7 @@ struct module_outcome {
 struct module_waiter {
     struct list link;
     const bool *has_left;
+    uint32_t kernel; /* the index that module_acquire_kernel was given */
     /* The worker's process may end while the compiler runs, so this is called before loading. */
     module_start_worker_fn *start_worker;
     void (*ready)(struct module_waiter *waiter, const struct module_outcome *outcome);

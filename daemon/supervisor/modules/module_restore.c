@@ -73,10 +73,11 @@ static bool copy_kernels(struct module *replica, const struct module *module,
 {
     for (size_t i = 0; i < module->kernels.count; i++) {
         const struct module *kernel = module->kernels.entries[i].value;
-        if (kernel->state != MODULE_READY)
+        bool is_first = module->kernels.entries[i].key == kernel->batch.indexes[0];
+        if (kernel->state != MODULE_READY || !is_first)
             continue;
         struct module *copy =
-            module_new_kernel(replica, kernel->kernel_index, kernel->id, MODULE_READY, failure);
+            module_new_kernel(replica, &kernel->batch, kernel->id, MODULE_READY, failure);
         if (!copy || !copy_module(copy, kernel, failure))
             return false;
     }

@@ -213,8 +213,17 @@ static bool check_kernel_index(const struct module *module, uint32_t index, stru
            fail(failure, NOT_FOUND, "there is no kernel %u; the module has %zu", index, count);
 }
 
+/* Answers with the kernel, or with its failure if the device cannot run it. */
 static void reply_with_kernel(struct request *request, Xpud__Kernel *kernel, bool cached)
 {
+    if (kernel->failure) {
+        struct failure failure;
+        failure_from_message(&failure, kernel->failure);
+        job_name_kernel(kernel->name, &failure);
+        text_repair_utf8(failure.message);
+        reply_with_details(request, &(struct module_outcome){.build_log = "", .failure = &failure});
+        return;
+    }
     Xpud__Module description = XPUD__MODULE__INIT;
     description.module = request->message->get_kernel->module;
     description.cached = cached;
@@ -227,14 +236,14 @@ static void on_kernel_ready(struct module_waiter *waiter, const struct module_ou
 {
     struct request *request = CONTAINER_OF(waiter, struct request, waiter);
     struct module *module = request->module;
+    Xpud__Kernel *kernel = module_describe_kernel(module, waiter->kernel);
     if (module->worker != request->context->worker) { /* the context has moved meanwhile */
         request_retry(request);
     } else if (outcome->module) {
-        reply_with_kernel(request, outcome->module->loaded->module->kernels[0], outcome->cached);
+        reply_with_kernel(request, kernel, outcome->cached);
     } else {
         struct failure failure = *outcome->failure;
-        job_name_kernel(module_describe_kernel(module, request->message->get_kernel->kernel)->name,
-                        &failure);
+        job_name_kernel(kernel->name, &failure);
         text_repair_utf8(failure.message);
         struct module_outcome refusal = *outcome;
         refusal.failure = &failure;

@@ -95,20 +95,30 @@ void module_code_fini(struct module_code *code)
     message_free(code->state);
 }
 
-bool module_code_attach(struct module_code *code, uint32_t index, const struct module_code *single,
-                        struct failure *failure)
+bool module_code_check_batch(const struct module_code *code, const uint32_t *indexes, size_t count,
+                             const struct module_code *batch, struct failure *failure)
 {
-    if (index >= code->kernel_count || !code->kernels[index]->needs_code)
-        return fail(failure, PROTOCOL, "the module has no kernel %u that lacks code", index);
-    Xpud__Kernel *kernel = code->kernels[index];
-    const Xpud__Kernel *made = single->kernel_count == 1 ? single->kernels[0] : NULL;
-    if (!made || strcmp(made->name, kernel->name) != 0 ||
-        made->n_params != kernel->n_params + (code->state != NULL))
-        return fail(failure, BAD_MODULE, "the compiler's code does not match the signature");
-    if (!module_code_check_kernel(single, 0, failure))
-        return false;
+    bool matches = count == batch->kernel_count && count <= COMPILE_BATCH_KERNELS;
+    for (size_t i = 0; matches && i < count; i++) {
+        const Xpud__Kernel *kernel =
+            indexes[i] < code->kernel_count ? code->kernels[indexes[i]] : NULL;
+        const Xpud__Kernel *made = batch->kernels[i];
+        matches = kernel && kernel->needs_code && strcmp(made->name, kernel->name) == 0 &&
+                  (made->failure || made->n_params == kernel->n_params + (code->state != NULL));
+    }
+    return matches ||
+           fail(failure, BAD_MODULE, "the compiler's code does not match the signatures");
+}
 
-    code->kernel_code[index] = single->kernel_code[0];
+void module_code_attach(struct module_code *code, uint32_t index, struct module_code *batch,
+                        uint32_t position)
+{
+    Xpud__Kernel *kernel = code->kernels[index];
+    Xpud__Kernel *made = batch->kernels[position];
+    code->kernel_code[index] = batch->kernel_code[position];
+    message_free(kernel->failure);
+    kernel->failure = made->failure;
+    made->failure = NULL;
     kernel->needs_code = false;
     kernel->max_group_size = made->max_group_size;
     kernel->group_size_multiple = made->group_size_multiple;
@@ -118,7 +128,6 @@ bool module_code_attach(struct module_code *code, uint32_t index, const struct m
     kernel->prints = made->prints;
     kernel->takes_offset = made->takes_offset;
     kernel->stamps_start = made->stamps_start;
-    return true;
 }
 
 bool module_code_check_kernel(const struct module_code *code, uint32_t index,

@@ -1,10 +1,11 @@
 /*
  * A module's kernels, and the code that the driver has loaded for them. A whole module has one
- * image for all the kernels that the device can run. A lazy module has none: each of its kernels is
- * loaded later as a module of its own, and then attached.
+ * image for all the kernels that the device can run. A lazy module has none: its kernels are loaded
+ * later in batches, each as a module of its own, and then attached.
  */
 #pragma once
 
+#include "daemon/tools/compile.h"
 #include "daemon/tools/compile.pb-c.h"
 #include "daemon/worker/process/device.h"
 
@@ -36,9 +37,13 @@ void module_code_unload(struct module_code *code, const struct worker_device *de
 /* Frees what is left after module_code_unload, or after a failed load. */
 void module_code_fini(struct module_code *code);
 
-/* Gives kernel `index` of a lazy module the code and the limits of the only kernel of `single`. */
-bool module_code_attach(struct module_code *code, uint32_t index, const struct module_code *single,
-                        struct failure *failure);
+/* Checks that the kernels of `batch` are the lazy module's kernels `indexes`, which lack code. */
+bool module_code_check_batch(const struct module_code *code, const uint32_t *indexes, size_t count,
+                             const struct module_code *batch, struct failure *failure);
+
+/* Gives kernel `index` the code and the limits, or the failure, of a checked batch's kernel. */
+void module_code_attach(struct module_code *code, uint32_t index, struct module_code *batch,
+                        uint32_t position);
 
 /* Checks that a kernel has code. The failure names the kernel, and says why it has none. */
 bool module_code_check_kernel(const struct module_code *code, uint32_t index,

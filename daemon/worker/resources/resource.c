@@ -298,22 +298,29 @@ void resource_load_module(struct resource_table *table, const Xpud__Command *com
     add_resource(&module, command, make_module, fd);
 }
 
-void resource_attach_kernel(struct resource_table *table, const Xpud__Command *command)
+void resource_attach_kernels(struct resource_table *table, const Xpud__Command *command)
 {
-    const Xpud__AttachKernel *attach = command->attach_kernel;
+    const Xpud__AttachKernels *attach = command->attach_kernels;
     struct failure failure;
     struct resource *lazy = resource_find(table, attach->module, &failure);
-    struct resource *single = lazy ? resource_find(table, attach->code, &failure) : NULL;
-    if (!single || !module_code_attach(&lazy->module, attach->kernel, &single->module, &failure)) {
+    struct resource *batch = lazy ? resource_find(table, attach->code, &failure) : NULL;
+    if (!batch || !module_code_check_batch(&lazy->module, attach->kernels, attach->n_kernels,
+                                           &batch->module, &failure)) {
         report_answer(table->supervisor, command->id, &failure);
         return;
     }
-    lazy->module.kernel_code[attach->kernel].attached = single;
-    resource_use(single);
+    Xpud__Kernel *kernels[COMPILE_BATCH_KERNELS];
+    for (uint32_t i = 0; i < attach->n_kernels; i++) {
+        uint32_t index = attach->kernels[i];
+        module_code_attach(&lazy->module, index, &batch->module, i);
+        lazy->module.kernel_code[index].attached = batch;
+        resource_use(batch);
+        kernels[i] = lazy->module.kernels[index];
+    }
 
     Xpud__Module module = XPUD__MODULE__INIT;
-    module.n_kernels = 1;
-    module.kernels = &lazy->module.kernels[attach->kernel];
+    module.n_kernels = attach->n_kernels;
+    module.kernels = kernels;
     Xpud__Report report = XPUD__REPORT__INIT;
     report.id = command->id;
     report.body_case = XPUD__REPORT__BODY_MODULE;

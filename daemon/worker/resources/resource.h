@@ -62,7 +62,7 @@ void resource_table_fini(struct resource_table *table);
  */
 void resource_map_slab(struct resource_table *table, const Xpud__Command *command, int fd);
 void resource_load_module(struct resource_table *table, const Xpud__Command *command, int fd);
-void resource_attach_kernel(struct resource_table *table, const Xpud__Command *command);
+void resource_attach_kernels(struct resource_table *table, const Xpud__Command *command);
 void resource_scrub(struct resource_table *table, const Xpud__Command *command);
 void resource_destroy(struct resource_table *table, const Xpud__Command *command);
 

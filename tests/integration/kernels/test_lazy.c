@@ -156,10 +156,9 @@ START_TEST(prefetched_kernels_are_compiled_with_nobody_waiting)
     xpud_module *module = load(&the, plain_source);
     size_t before = count_cached_files();
     assert_ok(xpud_module_prefetch_kernel(module, 1));
-    assert_ok(xpud_module_prefetch_kernel(module, 2));
     assert_status(xpud_module_prefetch_kernel(module, KERNELS), XPUD_ERROR_NOT_FOUND,
                   "no kernel 6");
-    wait_until(count_cached_files() >= before + 2);
+    wait_until(count_cached_files() >= before + 1);
     ck_assert_uint_eq(count_made(), 0);
     ck_assert_int_eq(run(&the, find(module, "k1")), 1);
 
@@ -176,6 +175,37 @@ START_TEST(prefetched_kernels_are_compiled_with_nobody_waiting)
 END_TEST
 
 /* ---- Kernels that cannot run ---- */
+
+/* The first kernels occupy the compilers, so the others wait and are made in batches. */
+START_TEST(a_batch_keeps_each_kernels_code_and_failure_apart)
+{
+    const char source[] =
+        "__attribute__((overloadable)) int no_such_function(int);\n"
+        "#define K(n) kernel void k##n(global int *o) { *o = n; }\n"
+        "#define TEN(n) K(n##0) K(n##1) K(n##2) K(n##3) K(n##4) \\\n"
+        "    kernel void k##n##5(global int *o) { *o = no_such_function(n); } \\\n"
+        "    K(n##6) K(n##7) K(n##8) K(n##9)\n"
+        "TEN(1) TEN(2)\n";
+    start();
+    xpud_module *module = load(&the, source);
+    for (uint32_t i = 0; i < 20; i++)
+        assert_ok(xpud_module_prefetch_kernel(module, i));
+    for (int round = 0; round < 2; round++) {
+        for (uint32_t i = 0; i < 20; i++) {
+            const xpud_kernel *kernel;
+            xpud_status status = xpud_module_get_kernel(module, i, &kernel);
+            ck_assert_msg((status != XPUD_OK) == (i % 10 == 5), "%u: %s", i, xpud_last_error());
+            if (status == XPUD_OK)
+                ck_assert_int_eq(run(&the, kernel), 10 + i);
+            else
+                assert_contains(xpud_last_error(), xpud_module_get_signature(module, i)->name);
+        }
+        session_assert_faults(&the);
+    }
+    xpud_module_unload(module);
+    stop();
+}
+END_TEST
 
 START_TEST(a_kernel_that_cannot_be_made_fails_alone_and_by_name)
 {
@@ -375,6 +405,13 @@ END_TEST
 
 /* ---- Waiting behind builds ---- */
 
+static struct path cache_folder(void)
+{
+    struct path path;
+    snprintf(path.text, sizeof path.text, "%.4000s/cache", server.state_dir.text);
+    return path;
+}
+
 /* Puts a script in clang's place. It never ends once the file "stall" is beside it. */
 static void use_stalling_clang(void)
 {
@@ -415,6 +452,7 @@ START_TEST(a_cached_module_does_not_wait_behind_builds)
                     &(xpud_context_options){sizeof(xpud_context_options), .own_worker = true});
     module = load(&fresh, plain_source);
     ck_assert(xpud_module_get_info(module)->cached);
+    file_remove_tree(cache_folder().text); /* the load has brought the kernel's code along */
     ck_assert_int_eq(run(&fresh, find(module, "k2")), 2);
     raw_lease(&builder, XPUD__MEMORY_KIND__MEMORY_DEVICE); /* no build's reply came before this */
     xpud_module_unload(module);
@@ -436,6 +474,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, threads_may_look_the_same_kernels_up_at_once);
     tcase_add_test(tcase, prefetched_kernels_are_compiled_with_nobody_waiting);
     tcase = test_case(suite, "failures");
+    tcase_add_test(tcase, a_batch_keeps_each_kernels_code_and_failure_apart);
     tcase_add_loop_test(tcase, a_kernel_that_cannot_be_made_fails_alone_and_by_name, 0, 2);
     tcase_add_test(tcase, a_client_that_knows_no_laziness_gets_the_whole_module);
     tcase_add_test(tcase, a_kernel_without_code_cannot_be_launched);
