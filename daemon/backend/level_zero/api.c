@@ -38,7 +38,8 @@ static const struct {
 
 bool api_has_extension(ze_driver_handle_t driver, const char *name)
 {
-    ze_driver_extension_properties_t extensions[MAX_EXTENSIONS];
+    /* Zeroed, because loader 1.20's validation layer reads this output as a chain of structs. */
+    ze_driver_extension_properties_t extensions[MAX_EXTENSIONS] = {0};
     uint32_t count = MAX_EXTENSIONS;
     if (zeDriverGetExtensionProperties(driver, &count, extensions) != ZE_RESULT_SUCCESS)
         return false;
