@@ -77,7 +77,7 @@ START_TEST(properties_are_readings_or_marked_as_defaults)
     if (test_device_is_cpu()) {
         ck_assert(xpud_property_is_default(properties, "gpu_eu_count_per_subslice") ||
                   properties->gpu_eu_count_per_subslice == 1);
-        ck_assert_uint_eq(properties->half_fp_config, 0);
+        ck_assert(properties->half_fp_config & XPUD_FP_ROUND_TO_NEAREST);
     }
     if (xpud_property_is_default(properties, "gpu_eu_count"))
         ck_assert_uint_eq(properties->gpu_eu_count, 512);
