@@ -63,6 +63,8 @@ static void prepare_function(LLVMBuilderRef builder, LLVMValueRef function)
             guard_division(builder, instruction, opcode == LLVMSDiv || opcode == LLVMSRem);
         else if (opcode == LLVMCall && !primitive_is_point(primitive_of_call(instruction)))
             ir_remove_attribute(instruction, IR_FUNCTION, "convergent");
+        else if (primitive_of_call(instruction) == PRIMITIVE_BALLOT) /* of one branch's lanes */
+            ir_add_attribute(instruction, IR_FUNCTION, "nomerge", 0);
     }
 }
 

@@ -128,4 +128,13 @@ kernel SUB_GROUPS_OF(16) void some_lanes(global int8 *results)
         sub_group_non_uniform_reduce_xor(lane), sub_group_non_uniform_scan_inclusive_mul(lane),
         sub_group_clustered_reduce_add(lane, 8));
 }
+
+kernel SUB_GROUPS_OF(8) void both_branches(global uint *results)
+{
+    uint lane = get_sub_group_local_id();
+    if (lane % 2)
+        results[lane] = sub_group_ballot(1).x;
+    else
+        results[lane] = sub_group_ballot(1).x << 8;
+}
 #endif

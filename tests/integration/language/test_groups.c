@@ -192,6 +192,11 @@ START_TEST(some_lanes_may_vote_and_reduce_without_the_others)
     source_run("some_lanes", &(xpud_range){1, {ITEMS}, {ITEMS}}, results, sizeof results);
     for (int i = 0; i < ITEMS; i++)
         ck_assert_mem_eq(results[i], right[i % SIZE], sizeof results[i]);
+
+    uint32_t ballots[8] = {0};
+    source_run("both_branches", &(xpud_range){1, {8}, {8}}, ballots, sizeof ballots);
+    for (int i = 0; i < 8; i++)
+        ck_assert_uint_eq(ballots[i], i % 2 ? 0xaa : 0x5500);
 }
 END_TEST
 
