@@ -53,13 +53,20 @@ EACH_TYPE(LOADS_AND_STORES)
         WRITE(n, space, vector, p + index * stride, rounded);          \
     }
 
+/* Kernels pass private arrays to vloada_half and vstorea_half without having aligned them. */
+#define ALIGNED_global(vector) vector
+#define ALIGNED_local(vector) vector
+#define ALIGNED_constant(vector) vector
+#define ALIGNED_private(vector) unaligned_##vector
+#define ALIGNED_generic(vector) unaligned_##vector
+
 #define LOADS_OF_HALF(n, space)                                  \
     LOAD_HALF(n, space, vload_half, unaligned_half##n, LANES(n)) \
-    LOAD_HALF(n, space, vloada_half, half##n, vec_step(half##n))
+    LOAD_HALF(n, space, vloada_half, ALIGNED_##space(half##n), vec_step(half##n))
 
 #define STORES_OF_HALF(n, space, type, mode)                                   \
     STORE_HALF(n, space, vstore_half, unaligned_half##n, LANES(n), type, mode) \
-    STORE_HALF(n, space, vstorea_half, half##n, vec_step(half##n), type, mode)
+    STORE_HALF(n, space, vstorea_half, ALIGNED_##space(half##n), vec_step(half##n), type, mode)
 
 #define HALF_LOADS(space, ...) EACH_WIDTH(LOADS_OF_HALF, space)
 #define HALF_STORES(space, type)                  \

@@ -104,3 +104,13 @@ kernel void copy_strided(global short2 *pairs)
     event = async_work_group_copy(pairs, tile, 100, 0);
     wait_group_events(1, &event);
 }
+
+/* The array's start and the place after it cannot both be aligned. */
+kernel void halves_in_private(global float16 *numbers)
+{
+    volatile short bits[17];
+    for (int start = 0; start < 2; start++) {
+        vstorea_half16(*numbers + 1, 0, (private half *)bits + start);
+        *numbers = vloada_half16(0, (private half *)bits + start);
+    }
+}

@@ -84,6 +84,18 @@ START_TEST(second_results_go_to_any_memory)
 }
 END_TEST
 
+START_TEST(private_arrays_of_halves_need_no_alignment)
+{
+    source_load_file("memory.cl");
+    float numbers[16];
+    for (int i = 0; i < 16; i++)
+        numbers[i] = (float)i;
+    source_run("halves_in_private", RANGE(1), numbers, sizeof numbers);
+    for (int i = 0; i < 16; i++)
+        ck_assert_float_eq(numbers[i], i + 2);
+}
+END_TEST
+
 START_TEST(a_group_copies_with_a_stride)
 {
     source_load_file("memory.cl");
@@ -110,6 +122,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_release_publishes_plain_stores_to_other_groups);
     tcase_add_test(tcase, a_generic_pointer_knows_its_memory);
     tcase_add_test(tcase, second_results_go_to_any_memory);
+    tcase_add_test(tcase, private_arrays_of_halves_need_no_alignment);
     tcase_add_test(tcase, a_group_copies_with_a_stride);
     return suite;
 }
