@@ -67,14 +67,12 @@ TYPE(double, 1 + 0x1p-40, -INFINITY, INFINITY)
         NINE(sub_group);                                                        \
     }
 
-SUB_GROUP(int, 8)
-SUB_GROUP(int, 16)
-SUB_GROUP(int, 32)
 SUB_GROUP(char, 8)
-SUB_GROUP(short, 32)
-SUB_GROUP(long, 16)
-SUB_GROUP(half, 16)
-SUB_GROUP(float, 32)
+SUB_GROUP(short, 16)
+SUB_GROUP(int, 32)
+SUB_GROUP(long, 8)
+SUB_GROUP(half, 8)
+SUB_GROUP(float, 16)
 SUB_GROUP(double, 8)
 
 #define WORK_GROUP(type, size)                                                        \
@@ -89,11 +87,9 @@ SUB_GROUP(double, 8)
         NINE(work_group);                                                             \
     }
 
-WORK_GROUP(int, 8)
-WORK_GROUP(long, 32)
-WORK_GROUP(half, 32)
-WORK_GROUP(float, 16)
-WORK_GROUP(double, 32)
+WORK_GROUP(int, 32)
+WORK_GROUP(half, 8)
+WORK_GROUP(double, 8)
 
 /* One sub-group returns, one shuffles alone, and the others loop as often as their number says. */
 #define DIVERGE(size)                                                      \

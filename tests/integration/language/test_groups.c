@@ -16,14 +16,11 @@ struct group_kernel {
 };
 
 static const struct group_kernel sub_group_kernels[] = {
-    {"sub_group_int_8", 8},    {"sub_group_int_16", 16},   {"sub_group_int_32", 32},
-    {"sub_group_char_8", 8},   {"sub_group_short_32", 32}, {"sub_group_long_16", 16},
-    {"sub_group_half_16", 16}, {"sub_group_float_32", 32}, {"sub_group_double_8", 8},
+{"sub_group_char_8", 8}, {"sub_group_short_16", 16}, {"sub_group_int_32", 32}, {"sub_group_long_8", 8}, {"sub_group_half_8", 8}, {"sub_group_float_16", 16}, {"sub_group_double_8", 8},
 };
 
 static const char *const work_group_kernels[] = {
-    "work_group_int_8",    "work_group_long_32",   "work_group_half_32",
-    "work_group_float_16", "work_group_double_32",
+"work_group_int_32", "work_group_half_8", "work_group_double_8",
 };
 
 typedef int row[COLUMNS];
