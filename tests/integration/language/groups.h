@@ -7,8 +7,18 @@
 #define DAMAGED (-999)
 
 /* The order of the nine results of a group's collectives is that of two nested loops over these. */
-enum extent { REDUCE, INCLUSIVE, EXCLUSIVE, EXTENTS };
-enum operation { ADD, MINIMUM, MAXIMUM, OPERATIONS };
+enum extent {
+    REDUCE,
+    INCLUSIVE,
+    EXCLUSIVE,
+    EXTENTS
+};
+enum operation {
+    ADD,
+    MINIMUM,
+    MAXIMUM,
+    OPERATIONS
+};
 
 enum column {
     INPUT,

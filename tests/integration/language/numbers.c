@@ -101,8 +101,8 @@ static long double edge_value(void)
 {
     static const int powers[] = {7, 8, 15, 16, 31, 32, 63, 64, 0, -14, -24, -25};
     static const long double ties[] = {1, 1, 1, 1 + 0x1p-11, 1 + 0x3p-11, 1 - 0x1p-12, 1 + 0x1p-24};
-    long double x = ldexpl(ties[builtin_random() % LENGTH(ties)],
-                           powers[builtin_random() % LENGTH(powers)]);
+    long double x =
+        ldexpl(ties[builtin_random() % LENGTH(ties)], powers[builtin_random() % LENGTH(powers)]);
     x += ((int)(builtin_random() % 3) - 1) * ldexpl(x, -(int)(builtin_random() % 64));
     return builtin_random() % 2 ? x : -x;
 }
@@ -129,8 +129,10 @@ struct trial *trial_new(const struct number_type *type, int width)
     trial->width = width;
     for (int i = 0; i < SAMPLES; i++) {
         bool special = i < SPECIAL_VALUES * SPECIAL_VALUES;
-        trial->arguments[0][i] = special ? special_value(type, i / SPECIAL_VALUES) : random_value(type);
-        trial->arguments[1][i] = special ? special_value(type, i % SPECIAL_VALUES) : random_value(type);
+        trial->arguments[0][i] =
+            special ? special_value(type, i / SPECIAL_VALUES) : random_value(type);
+        trial->arguments[1][i] =
+            special ? special_value(type, i % SPECIAL_VALUES) : random_value(type);
         trial->arguments[2][i] = random_value(type);
     }
     return trial;
@@ -178,7 +180,7 @@ static void load_kernel(const struct trial *trial)
             trial->type->name, width, trial->type->name, width, width);
     for (int i = 0; i < 3; i++)
         fprintf(text, "    T %c = vload%s(i, (global %s *)(rows + %d));\n", "xyz"[i], width,
-                trial->type->name, i * SAMPLES);
+                trial -> type -> name, i *SAMPLES);
     for (int i = 0; i < trial->count; i++) {
         fprintf(text, "    vstore%s((", width);
         write_with_width(text, trial->expressions[i], width);

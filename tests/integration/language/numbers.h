@@ -16,10 +16,29 @@ struct number_type {
     long double highest;
 };
 
-enum { CHAR, UCHAR, SHORT, USHORT, INT, UINT, LONG, ULONG, HALF, FLOAT, DOUBLE, NUMBER_TYPES };
+enum {
+    CHAR,
+    UCHAR,
+    SHORT,
+    USHORT,
+    INT,
+    UINT,
+    LONG,
+    ULONG,
+    HALF,
+    FLOAT,
+    DOUBLE,
+    NUMBER_TYPES
+};
 extern const struct number_type number_types[NUMBER_TYPES];
 
-enum rounding { TO_NEAREST, TOWARD_ZERO, UPWARD, DOWNWARD, ROUNDINGS };
+enum rounding {
+    TO_NEAREST,
+    TOWARD_ZERO,
+    UPWARD,
+    DOWNWARD,
+    ROUNDINGS
+};
 extern const char *const rounding_suffixes[ROUNDINGS];
 
 /* Rounds to a value of a floating-point type, or for an integer type to any whole number. */
@@ -34,7 +53,8 @@ long double number_ulp(const struct number_type *type, long double x);
 
 /*
  * Expressions in `x`, `y` and `z`, which are vectors of `width` lanes, or scalars if that is 1.
- * They may use the type `T` of those, the conversion `TO_T`, and the variables `T second` and `int# count`.
+ * They may use the type `T` of those, the conversion `TO_T`, and the variables `T second` and `int#
+ * count`.
  */
 struct trial {
     const struct number_type *type;
@@ -56,7 +76,8 @@ void trial_add(struct trial *trial, const struct number_type *result, const char
 
 void trial_run(struct trial *trial);
 
-/* Prints an expression's first result that is not within `tolerance`. With 0, a zero's sign counts. */
+/* Prints an expression's first result that is not within `tolerance`. With 0, a zero's sign counts.
+ */
 void trial_expect(struct trial *trial, int expression, int sample, long double right,
                   long double tolerance);
 

@@ -1,4 +1,5 @@
-/* Runs a work-group in lockstep: each statement for all the items that reach it, and then the next. */
+/* Runs a work-group in lockstep: each statement for all the items that reach it, and then the next.
+ */
 #include "tests/integration/language/random_kernel.h"
 
 #include <stdbool.h>

@@ -101,10 +101,11 @@ static struct node *branch_or_loop(struct random_kernel *kernel, const struct pl
 static struct node *meeting(struct random_kernel *kernel, const struct place *place)
 {
     bool whole_group = place->flow == ACROSS_GROUP && !place->is_last && below(kernel, 2);
-    enum node_kind kind = whole_group ? GROUP_EXCHANGE + below(kernel, 3) : SHUFFLE + below(kernel, 5);
-    enum uniformity result = kind == GROUP_ATOMIC_SUM                         ? ACROSS_GROUP
+    enum node_kind kind =
+        whole_group ? GROUP_EXCHANGE + below(kernel, 3) : SHUFFLE + below(kernel, 5);
+    enum uniformity result = kind == GROUP_ATOMIC_SUM                          ? ACROSS_GROUP
                              : kind == SUB_GROUP_SUM || kind == SUB_GROUP_VOTE ? ACROSS_SUB_GROUP
-                                                                              : PER_ITEM;
+                                                                               : PER_ITEM;
     struct node *node = add(kernel, kind, variable(kernel, result));
     node->a = expression(kernel, place, PER_ITEM);
     node->b = expression(kernel, place, PER_ITEM);
@@ -125,8 +126,8 @@ static struct node *statement(struct random_kernel *kernel, const struct place *
     }
     enum node_kind kind = ASSIGN + below(kernel, COUNT - ASSIGN + 1);
     enum uniformity most = kind == ASSIGN ? between(kernel, place->flow, PER_ITEM) : PER_ITEM;
-    uint32_t number = kind == ASSIGN ? variable(kernel, most)
-                                     : below(kernel, kind == COUNT ? COUNTERS : 3);
+    uint32_t number =
+        kind == ASSIGN ? variable(kernel, most) : below(kernel, kind == COUNT ? COUNTERS : 3);
     struct node *node = add(kernel, kind, number);
     node->a = expression(kernel, place, most);
     node->b = expression(kernel, place, PER_ITEM);

@@ -20,13 +20,17 @@ enum {
 };
 
 /* Among which items a value is the same, or which items take a branch together. */
-enum uniformity { ACROSS_GROUP, ACROSS_SUB_GROUP, PER_ITEM };
+enum uniformity {
+    ACROSS_GROUP,
+    ACROSS_SUB_GROUP,
+    PER_ITEM
+};
 
 /* The comments say what the operands a, b and c are for, and `number`. */
 enum node_kind {
     /* Expressions */
-    CONSTANT, /* number */
-    VARIABLE, /* number */
+    CONSTANT,     /* number */
+    VARIABLE,     /* number */
     LOOP_COUNTER, /* of the loop at depth `number` */
     GROUP_ID,
     SUB_GROUP_ID,
@@ -40,7 +44,8 @@ enum node_kind {
     ROTATED,
     SMALLER,
 
-    /* Statements. `number` is the variable that gets the result, unless the comment has another use. */
+    /* Statements. `number` is the variable that gets the result, unless the comment has another
+     * use. */
     ASSIGN,        /* a */
     SET_ELEMENT,   /* a to b */
     SET_FIELD,     /* number, of record a, to b */

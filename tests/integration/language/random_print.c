@@ -22,23 +22,25 @@ static const char *const templates[] = {
     [MIX_RECORDS] = "mix_into(&records[@a % RECORDS], records[@b % RECORDS]);\n",
     [COUNT] = "count@n(&out->counters[@n], @a);\n",
     [IF] = "if (@a & 4) {\n@b} else {\n@c}\n",
-    [LOOP] = "for (uint i@n = 0, end = @a % 4; i@n < end; i@n++) {\n@bif ((@c & 6) == 6) break;\n}\n",
+    [LOOP] =
+        "for (uint i@n = 0, end = @a % 4; i@n < end; i@n++) {\n@bif ((@c & 6) == 6) break;\n}\n",
     [RETURN_IF] = "if ((@a & 6) == 6) {\nFINISH;\nreturn;\n}\n",
     [SHUFFLE] = "v@n += sub_group_shuffle(@a, @b % get_sub_group_size());\n",
     [SUB_GROUP_SUM] = "v@n += sub_group_reduce_add(@a);\n",
     [SUB_GROUP_SCAN] = "v@n += sub_group_scan_inclusive_add(@a);\n",
     [SUB_GROUP_VOTE] = "v@n += sub_group_any(@a % 16 == 0) != 0;\n",
-    [SUB_GROUP_EXCHANGE] = "of_lanes[id] = @a;\n"
-                           "sub_group_barrier(CLK_LOCAL_MEM_FENCE);\n"
-                           "v@n += of_lanes[id - get_sub_group_local_id() + @b % get_sub_group_size()];\n"
-                           "sub_group_barrier(CLK_LOCAL_MEM_FENCE);\n",
+    [SUB_GROUP_EXCHANGE] =
+        ("of_lanes[id] = @a;\n"
+         "sub_group_barrier(CLK_LOCAL_MEM_FENCE);\n"
+         "v@n += of_lanes[id - get_sub_group_local_id() + @b % get_sub_group_size()];\n"
+         "sub_group_barrier(CLK_LOCAL_MEM_FENCE);\n"),
     [GROUP_EXCHANGE] = "v@n += exchange(of_items, @a, @b % items);\n",
-    [GROUP_ATOMIC_SUM] = "if (id == 0) sum = 0;\n"
-                         "barrier(CLK_LOCAL_MEM_FENCE);\n"
-                         "atomic_add(&sum, @a);\n"
-                         "barrier(CLK_LOCAL_MEM_FENCE);\n"
-                         "v@n += sum;\n"
-                         "barrier(CLK_LOCAL_MEM_FENCE);\n",
+    [GROUP_ATOMIC_SUM] = ("if (id == 0) sum = 0;\n"
+                          "barrier(CLK_LOCAL_MEM_FENCE);\n"
+                          "atomic_add(&sum, @a);\n"
+                          "barrier(CLK_LOCAL_MEM_FENCE);\n"
+                          "v@n += sum;\n"
+                          "barrier(CLK_LOCAL_MEM_FENCE);\n"),
     [GROUP_SCAN] = "v@n += work_group_scan_inclusive_add(@a);\n",
 };
 
@@ -58,8 +60,10 @@ static void print(FILE *text, const struct node *node)
 
 void random_print_preamble(FILE *text)
 {
-    fprintf(text, "enum { GROUPS = %d, MOST_ITEMS = %d, ARRAY_LENGTH = %d, RECORDS = %d, COUNTERS = %d };\n",
-            GROUPS, MOST_ITEMS, ARRAY_LENGTH, RECORDS, COUNTERS);
+    fprintf(
+        text,
+        "enum { GROUPS = %d, MOST_ITEMS = %d, ARRAY_LENGTH = %d, RECORDS = %d, COUNTERS = %d };\n",
+        GROUPS, MOST_ITEMS, ARRAY_LENGTH, RECORDS, COUNTERS);
     fputs("struct outcome { uint counters[COUNTERS], hashes[GROUPS * MOST_ITEMS]; };\n"
           "struct record { uchar field0; ulong field1; ushort field2; };\n"
           "#define count0 atomic_add\n"

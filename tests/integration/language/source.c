@@ -32,7 +32,8 @@ void source_load_file(const char *name)
     char relative[PATH_MAX];
     snprintf(relative, sizeof relative, "tests/integration/language/%s", name);
     unload();
-    assert_ok(xpud_module_load_file(the.context, test_build_path(relative).text, OPENCL_2, &module));
+    assert_ok(
+        xpud_module_load_file(the.context, test_build_path(relative).text, OPENCL_2, &module));
 }
 
 void source_load(const char *text, const char *options)

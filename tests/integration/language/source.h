@@ -5,7 +5,8 @@
 
 #include "tests/harness/builtin.h"
 
-/* A suite with one session_case, or with a reported skip and a NULL case if there is no compiler. */
+/* A suite with one session_case, or with a reported skip and a NULL case if there is no compiler.
+ */
 Suite *source_suite(const char *name, TCase **tcase);
 
 /* Loads a file of this folder as OpenCL C 2.0. The module is unloaded when the test ends. */

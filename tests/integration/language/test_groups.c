@@ -5,7 +5,10 @@
 
 #include "tests/integration/language/groups.h"
 
-enum { GROUPS = 3, MOST_ITEMS = 256 };
+enum {
+    GROUPS = 3,
+    MOST_ITEMS = 256
+};
 
 /* Whole sub-groups, a short last one, one item alone, and many sub-groups. */
 static const uint32_t shapes[][3] = {{64, 1, 1}, {7, 3, 2}, {1, 1, 1}, {MOST_ITEMS, 1, 1}};
@@ -16,11 +19,15 @@ struct group_kernel {
 };
 
 static const struct group_kernel sub_group_kernels[] = {
-{"sub_group_char_8", 8}, {"sub_group_short_16", 16}, {"sub_group_int_32", 32}, {"sub_group_long_8", 8}, {"sub_group_half_8", 8}, {"sub_group_float_16", 16}, {"sub_group_double_8", 8},
+    {"sub_group_char_8", 8},   {"sub_group_short_16", 16}, {"sub_group_int_32", 32},
+    {"sub_group_long_8", 8},   {"sub_group_half_8", 8},    {"sub_group_float_16", 16},
+    {"sub_group_double_8", 8},
 };
 
 static const char *const work_group_kernels[] = {
-"work_group_int_32", "work_group_half_8", "work_group_double_8",
+    "work_group_int_32",
+    "work_group_half_8",
+    "work_group_double_8",
 };
 
 typedef int row[COLUMNS];
@@ -34,7 +41,8 @@ static int run(const char *kernel, const uint32_t *shape)
     int items = (int)(shape[0] * shape[1] * shape[2]);
     memset(rows, 0, sizeof rows);
     for (int i = 0; i < GROUPS * items; i++)
-        rows[i][INPUT] = i < items ? (int)(builtin_random() % 5) - 2 : (int)(builtin_random() % 7) - 3;
+        rows[i][INPUT] =
+            i < items ? (int)(builtin_random() % 5) - 2 : (int)(builtin_random() % 7) - 3;
     const xpud_range range = {
         3, {shape[0], shape[1], shape[2]}, {GROUPS * shape[0], shape[1], shape[2]}};
     source_run(kernel, &range, rows, sizeof rows);
@@ -54,7 +62,9 @@ static int fold(row *members, int count, enum operation operation)
     int result = operation == ADD ? 0 : operation == MINIMUM ? HIGHEST : LOWEST;
     for (int i = 0; i < count; i++) {
         int x = members[i][INPUT];
-        result = operation == ADD ? result + x : operation == MINIMUM ? MIN(result, x) : MAX(result, x);
+        result = operation == ADD       ? result + x
+                 : operation == MINIMUM ? MIN(result, x)
+                                        : MAX(result, x);
     }
     return result;
 }
@@ -157,7 +167,10 @@ static void diverge(int *lanes, int size, int number)
 
 START_TEST(the_sub_groups_of_a_group_may_diverge)
 {
-    enum { GROUP = 160, ITEMS = 2 * GROUP };
+    enum {
+        GROUP = 160,
+        ITEMS = 2 * GROUP
+    };
     source_load_file("groups.cl");
     for (int size = 8; size <= 32; size *= 2) {
         int values[ITEMS];
@@ -178,7 +191,12 @@ END_TEST
 
 START_TEST(some_lanes_may_vote_and_reduce_without_the_others)
 {
-    enum { SIZE = 16, ITEMS = 2 * SIZE, BALLOT = 1 << 9 | 1 << 12 | 1 << 15, XOR = 3 ^ 6 ^ 9 ^ 12 ^ 15 };
+    enum {
+        SIZE = 16,
+        ITEMS = 2 * SIZE,
+        BALLOT = 1 << 9 | 1 << 12 | 1 << 15,
+        XOR = 3 ^ 6 ^ 9 ^ 12 ^ 15
+    };
     static const int right[SIZE][8] = {
         [3] = {1, 3, BALLOT, 0, 1, XOR, 3, 9},       [6] = {0, 3, BALLOT, 0, 1, XOR, 18, 9},
         [9] = {0, 3, BALLOT, 0, 1, XOR, 162, 36},    [12] = {0, 3, BALLOT, 1, 1, XOR, 1944, 36},

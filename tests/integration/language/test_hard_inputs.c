@@ -257,7 +257,9 @@ END_TEST
 /* The dimension is the same for all items in one kernel, and differs among them in the other. */
 START_TEST(a_dimension_may_be_a_variable)
 {
-    enum { ITEMS = 4 * 6 * 10 };
+    enum {
+        ITEMS = 4 * 6 * 10
+    };
     source_load("void ask(global int *p, uint d)\n"
                 "{\n"
                 "    p[get_global_linear_id()] = get_global_id(d) + 10 * get_local_size(d) +\n"

@@ -6,14 +6,32 @@
 typedef __int128 wide;
 
 enum function {
-    ABS, ABS_DIFF, ADD_SAT, SUB_SAT, HADD, RHADD, MINIMUM, MAXIMUM, MUL_HI, MAD_HI, MAD_SAT, ROTATE,
-    CLZ, CTZ, POPCOUNT, BITSELECT, SELECT, FUNCTIONS,
+    ABS,
+    ABS_DIFF,
+    ADD_SAT,
+    SUB_SAT,
+    HADD,
+    RHADD,
+    MINIMUM,
+    MAXIMUM,
+    MUL_HI,
+    MAD_HI,
+    MAD_SAT,
+    ROTATE,
+    CLZ,
+    CTZ,
+    POPCOUNT,
+    BITSELECT,
+    SELECT,
+    FUNCTIONS,
 };
 
 static const char *const calls[FUNCTIONS] = {
-    "abs(x)", "abs_diff(x, y)", "add_sat(x, y)", "sub_sat(x, y)", "hadd(x, y)", "rhadd(x, y)",
-    "min(x, y)", "max(x, y)", "mul_hi(x, y)", "mad_hi(x, y, z)", "mad_sat(x, y, z)", "rotate(x, y)",
-    "clz(x)", "ctz(x)", "popcount(x)", "bitselect(x, y, z)", "select(x, y, z)",
+    "abs(x)",          "abs_diff(x, y)",  "add_sat(x, y)",    "sub_sat(x, y)",
+    "hadd(x, y)",      "rhadd(x, y)",     "min(x, y)",        "max(x, y)",
+    "mul_hi(x, y)",    "mad_hi(x, y, z)", "mad_sat(x, y, z)", "rotate(x, y)",
+    "clz(x)",          "ctz(x)",          "popcount(x)",      "bitselect(x, y, z)",
+    "select(x, y, z)",
 };
 
 static uint64_t bits_of(const struct number_type *type, wide x)

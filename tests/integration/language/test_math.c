@@ -10,10 +10,10 @@ typedef long double real;
 /* The type under test, for the references that depend on it. */
 static const struct number_type *tested;
 
-#define REFERENCE(name, expression)                            \
+#define REFERENCE(name, expression)                               \
     static real name(real x UNUSED, real y UNUSED, real z UNUSED) \
-    {                                                          \
-        return expression;                                     \
+    {                                                             \
+        return expression;                                        \
     }
 
 /* These reduce the argument exactly, so that they stay precise near their zeros. */
@@ -53,8 +53,8 @@ static real fraction(real x)
 
 static real power_of_positive(real x, real y)
 {
-    bool undefined = x < 0 || isnan(x) || isnan(y) || (y == 0 && (x == 0 || isinf(x))) ||
-                     (x == 1 && isinf(y));
+    bool undefined =
+        x < 0 || isnan(x) || isnan(y) || (y == 0 && (x == 0 || isinf(x))) || (x == 1 && isinf(y));
     return undefined ? NAN : powl(fabsl(x), y);
 }
 
@@ -194,7 +194,8 @@ static void check(struct trial *trial, int index)
                                         : function->of_all(x, y, trial->arguments[2][i]);
         if (ulps == 0)
             right = number_round(tested, right, TO_NEAREST);
-        trial_expect(trial, index, i, right, ulps * number_ulp(tested, isfinite(right) ? right : 1));
+        trial_expect(trial, index, i, right,
+                     ulps * number_ulp(tested, isfinite(right) ? right : 1));
     }
 }
 

@@ -3,7 +3,11 @@
 
 #include <math.h>
 
-enum { GROUP = 64, GROUPS = 16, ITEMS = GROUP * GROUPS };
+enum {
+    GROUP = 64,
+    GROUPS = 16,
+    ITEMS = GROUP * GROUPS
+};
 
 static const xpud_range in_groups = {1, {GROUP}, {ITEMS}};
 

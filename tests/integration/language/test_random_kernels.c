@@ -8,7 +8,9 @@
 
 #include "tests/integration/language/random_kernel.h"
 
-enum { KERNELS_IN_SOURCE = 7 };
+enum {
+    KERNELS_IN_SOURCE = 7
+};
 
 static struct random_kernel kernel;
 
