@@ -9,6 +9,7 @@
 #include "daemon/codegen/nvptx/entry.h"
 #include "daemon/codegen/nvptx/local_null.h"
 #include "daemon/codegen/nvptx/primitives.h"
+#include "daemon/codegen/nvptx/rotates.h"
 #include "daemon/codegen/nvptx/stamp.h"
 
 #define TRIPLE "nvptx64-nvidia-cuda"
@@ -109,6 +110,7 @@ static bool transform(const struct lowered_module *lowered, LLVMTargetMachineRef
     if (!ir_run_passes(lowered->module, "default<O3>", machine, failure))
         return false;
     nvptx_prepare_atomics(lowered->module, builder);
+    nvptx_mask_rotation_counts(lowered->module, builder);
     nvptx_keep_local_null_free(lowered->module, builder);
     for (size_t i = 0; i < lowered->kernel_count; i++) {
         if (entries[i].stamp)

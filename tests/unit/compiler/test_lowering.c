@@ -274,6 +274,21 @@ START_TEST(clangs_own_atomics_keep_their_order)
 }
 END_TEST
 
+START_TEST(a_rotation_of_64_bits_reduces_its_count)
+{
+    assert_succeeds(lower("kernel void one(global ulong *p) { p[0] = rotate(p[0], p[1]); }\n"
+                          "kernel void two(global ulong2 *p) { p[0] = rotate(p[0], p[1]); }\n"
+                          "kernel void own(global ulong *p, uint n) {\n"
+                          "    *p = *p >> n | *p << (64 - n);\n"
+                          "}\n",
+                          NULL));
+    assert_has("one", ", 63;");
+    assert_has("two", ", 63;");
+    assert_has("own", ", 63;");
+    fixture_fini(&fixture);
+}
+END_TEST
+
 START_TEST(names_that_ptx_does_not_allow_are_replaced)
 {
     assert_succeeds(lower("constant int table\\u00e4[] = {4, 9, 7};\n"
@@ -306,6 +321,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_sub_group_is_a_part_of_a_warp_with_its_own_mask);
     tcase_add_test(tcase, no_local_variable_can_look_like_null);
     tcase_add_test(tcase, clangs_own_atomics_keep_their_order);
+    tcase_add_test(tcase, a_rotation_of_64_bits_reduces_its_count);
     tcase_add_test(tcase, names_that_ptx_does_not_allow_are_replaced);
     return suite;
 }
