@@ -482,6 +482,9 @@ Suite *test_suite(void)
     tcase_add_test(tcase, made_kernels_outlive_a_worker_and_move_with_their_context);
     tcase_add_test(tcase, the_host_reads_and_writes_a_variable);
     tcase_add_test(tcase, specialization_constants_take_their_values);
-    tcase_add_test(test_case(suite, "queue"), a_cached_module_does_not_wait_behind_builds);
+    if (access("/usr/bin/" TOOL_CLANG, X_OK) == 0)
+        tcase_add_test(test_case(suite, "queue"), a_cached_module_does_not_wait_behind_builds);
+    else
+        test_skip("waiting behind builds", "it wraps the system's clang, and there is none");
     return suite;
 }
