@@ -57,7 +57,14 @@ START_TEST(marks_the_properties_that_are_defaults)
     ck_assert_uint_eq(properties->global_mem_cache_line_size, 64);
     ck_assert(rig_is_default(properties, "gpu_eu_count"));
     ck_assert(rig_is_default(properties, "global_mem_cache_line_size"));
-    ck_assert(rig_is_default(properties, "native_vector_width_int"));
+    ck_assert(!rig_is_default(properties, "native_vector_width_int"));
+    uint32_t lanes = __builtin_cpu_supports("avx2") ? 8 : 4;
+    lanes = __builtin_cpu_supports("avx512bw") ? 16 : lanes;
+    ck_assert_uint_eq(properties->native_vector_width_int, lanes);
+    ck_assert_uint_eq(properties->preferred_vector_width_float, lanes);
+    ck_assert_uint_eq(properties->preferred_vector_width_double, lanes / 2);
+    ck_assert_uint_eq(properties->preferred_vector_width_char, 16);
+    ck_assert_uint_eq(properties->n_sub_group_sizes, 3);
     ck_assert(!rig_is_default(properties, "max_compute_units"));
     ck_assert(!rig_is_default(properties, "profiling_timer_resolution"));
 }
