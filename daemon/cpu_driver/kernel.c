@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/cpu_driver/group/group_memory.h"
 #include "daemon/cpu_driver/context.h"
 #include "daemon/cpu_driver/device.h"
+#include "daemon/cpu_driver/group/group_memory.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"
 
@@ -63,8 +63,7 @@ static ze_result_t get_properties(ze_kernel_handle_t handle, ze_kernel_propertie
     ze_kernel_preferred_group_size_properties_t *preferred =
         api_find_extension(out->pNext, ZE_STRUCTURE_TYPE_KERNEL_PREFERRED_GROUP_SIZE_PROPERTIES);
     if (preferred)
-        preferred->preferredMultiple =
-            (uint32_t)MIN(VECTOR_ITEMS, code->max_group_size);
+        preferred->preferredMultiple = (uint32_t)MIN(VECTOR_ITEMS, code->max_group_size);
     return ZE_RESULT_SUCCESS;
 }
 

@@ -70,7 +70,7 @@ static ze_result_t check_arguments(const struct kernel *kernel, size_t *value_by
             *value_bytes += size + 2 * value_alignment(size);
     }
     return local_bytes > GROUP_LOCAL_BYTES ? ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY
-                                          : ZE_RESULT_SUCCESS;
+                                           : ZE_RESULT_SUCCESS;
 }
 
 /* A value is padded at its end too, because a kernel may read a vector of three as one of four. */

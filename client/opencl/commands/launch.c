@@ -73,7 +73,8 @@ static cl_int check_kernel(const struct enqueue_request *request, cl_kernel kern
             return error;
     }
     cl_ulong needed = kernel_local_bytes(kernel, xpud_kernel_get_info(*on_device));
-    return needed <= queue->device->info->properties->local_mem_size ? CL_SUCCESS : CL_OUT_OF_RESOURCES;
+    return needed <= queue->device->info->properties->local_mem_size ? CL_SUCCESS
+                                                                     : CL_OUT_OF_RESOURCES;
 }
 
 static bool range_is_empty(const struct launch_sizes *work)

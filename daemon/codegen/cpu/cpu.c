@@ -18,12 +18,13 @@
 
 #define VARIABLE_PASSES "globaldce,function(mem2reg,instsimplify)"
 
-/* Each region is simple already, so this only moves uniform code out of the loops, and vectorises. */
-#define REGION_PASSES \
-    "function(sroa,early-cse,simplifycfg," IR_COMBINE \
+/* Each region is simple already, so this only moves uniform code out of the loops, and vectorises.
+ */
+#define REGION_PASSES                                                           \
+    "function(sroa,early-cse,simplifycfg," IR_COMBINE                           \
     ",loop-mssa(licm,simple-loop-unswitch<nontrivial>),simplifycfg," IR_COMBINE \
-    ",loop(indvars,loop-deletion),loop-vectorize," IR_COMBINE \
-    ",simplifycfg,slp-vectorizer,vector-combine,loop-unroll<O2>," IR_COMBINE \
+    ",loop(indvars,loop-deletion),loop-vectorize," IR_COMBINE                   \
+    ",simplifycfg,slp-vectorizer,vector-combine,loop-unroll<O2>," IR_COMBINE    \
     ",loop-mssa(licm),div-rem-pairs,simplifycfg)"
 
 static bool build_regions(struct cpu_kernel *kernel, struct kernel_plan *plan,

@@ -20,7 +20,7 @@ enum keeping {
 struct flow_value {
     LLVMValueRef instruction;
     struct flow_block *block;
-    bool varies; /* among the work-items of a group; see uniformity.h */
+    bool varies;     /* among the work-items of a group; see uniformity.h */
     uint64_t stride; /* see strides.h */
 
     /* See kept_values.h. */

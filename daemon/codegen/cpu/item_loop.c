@@ -22,8 +22,8 @@ static const char marks_text[] = "!marks = !{!0, !1, !6, !5}\n"
                                  "!3 = !{!\"llvm.loop.interleave.count\", i32 1}\n"
                                  "!4 = !{!\"llvm.loop.unroll.disable\"}\n"
                                  "!5 = distinct !{!5, !4}\n"
- "!6 = distinct !{!6, !2, !3, !4, !7}\n"
- "!7 = !{!\"llvm.loop.vectorize.enable\", i1 true}\n";
+                                 "!6 = distinct !{!6, !2, !3, !4, !7}\n"
+                                 "!7 = !{!\"llvm.loop.vectorize.enable\", i1 true}\n";
 
 bool parallel_marks_init(struct parallel_marks *marks, LLVMContextRef context,
                          struct failure *failure)
@@ -294,7 +294,8 @@ void item_loop_close(struct item_loop *loop, LLVMBasicBlockRef body,
     LLVMBuildBr(loop->before, loop->row_start);
     LLVMBuildBr(loop->item_start, body);
 
-    set_metadata(repeat(loop, builder, loop->local_id[0], loop->x_end), "llvm.loop", loop->is_regular ? marks->vector_loop : marks->loop);
+    set_metadata(repeat(loop, builder, loop->local_id[0], loop->x_end), "llvm.loop",
+                 loop->is_regular ? marks->vector_loop : marks->loop);
     step_y_and_z(loop, builder);
     LLVMValueRef next_row = repeat(loop, builder, loop->row, loop->row_end);
     set_metadata(next_row, "llvm.loop", marks->row_loop);

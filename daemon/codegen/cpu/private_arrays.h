@@ -1,4 +1,5 @@
-/* Lets private arrays share memory, as they did before the functions that have them were inlined. */
+/* Lets private arrays share memory, as they did before the functions that have them were inlined.
+ */
 #pragma once
 
 #include <llvm-c/Core.h>

@@ -84,8 +84,9 @@ static uint64_t stride_of(const struct flow *flow, const struct flow_value *valu
         return first + stride_of_operand(flow, instruction, 1);
     if (opcode == LLVMSub)
         return first - stride_of_operand(flow, instruction, 1);
-    LLVMValueRef constant =
-        LLVMIsABinaryOperator(instruction) ? LLVMIsAConstantInt(LLVMGetOperand(instruction, 1)) : NULL;
+    LLVMValueRef constant = LLVMIsABinaryOperator(instruction)
+                                ? LLVMIsAConstantInt(LLVMGetOperand(instruction, 1))
+                                : NULL;
     if (!constant || LLVMGetIntTypeWidth(LLVMTypeOf(constant)) > 64)
         return UNKNOWN_STRIDE;
     return stride_with_constant(opcode, first, LLVMConstIntGetZExtValue(constant));

@@ -42,7 +42,8 @@ void ir_erase_named_metadata(LLVMModuleRef module, const char *name);
 
 bool ir_verify(LLVMModuleRef module, struct failure *failure);
 
-/* For pipelines. From LLVM 18 on, plain "instcombine" is fatal unless one round finds everything. */
+/* For pipelines. From LLVM 18 on, plain "instcombine" is fatal unless one round finds everything.
+ */
 #if LLVM_VERSION < 18
 #define IR_COMBINE "instcombine"
 #else

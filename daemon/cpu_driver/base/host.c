@@ -38,5 +38,5 @@ void host_read(void)
     host.max_allocation_bytes = MIN(largest, host.memory_bytes);
 
     host.cache_bytes =
- MAX(system_figure(_SC_LEVEL3_CACHE_SIZE), system_figure(_SC_LEVEL2_CACHE_SIZE));
+        MAX(system_figure(_SC_LEVEL3_CACHE_SIZE), system_figure(_SC_LEVEL2_CACHE_SIZE));
 }

@@ -16,7 +16,7 @@
 #define LOADER_CACHE_LIMIT_BYTES (64U << 20)
 
 static const char *const system_files[] = {
-    "/bin",       "/lib",         "/lib64",          "/usr/bin",   "/usr/lib",
+    "/bin",       "/lib",         "/lib64",     "/usr/bin",          "/usr/lib",
     "/usr/lib64", "/usr/libexec", LOADER_CACHE, "/etc/alternatives",
 };
 

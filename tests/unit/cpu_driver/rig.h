@@ -43,7 +43,8 @@ void rig_open_with_threads(const char *count);
 
 struct blob rig_spirv_of(const char *source);
 
-/* Compiles OpenCL C 2.0 with xpud-compile. `option` may be NULL. A kernel's failure fails it all. */
+/* Compiles OpenCL C 2.0 with xpud-compile. `option` may be NULL. A kernel's failure fails it all.
+ */
 bool rig_native_of(const char *source, const char *option, struct blob *native,
                    struct failure *failure);
 
