@@ -55,7 +55,7 @@ static uint32_t run_all(const struct group *group, uint32_t point)
     const uint64_t *size = group->context->group_size;
     for (uint32_t first = 0; exchanges_values(code->kind) && first < group->item_count;
          first += group->kernel->sub_group_size)
-        exchange(group, code->kind, first, UINT32_MAX >> (32 - count_lanes(group, first)));
+        exchange(group, code->kind, first, (uint32_t)((1ULL << count_lanes(group, first)) - 1));
     group->context->items = (struct item_range){.x_end = size[0], .row_end = size[1] * size[2]};
     return code->run(group->context, group->memory);
 }
@@ -136,12 +136,12 @@ static void run_round(const struct group *group)
     }
 }
 
-void group_run(const struct kernel_code *kernel, struct group_context *context,
-               struct item_memory *memory)
+void group_continue(const struct kernel_code *kernel, struct group_context *context,
+                    struct item_memory *memory, uint32_t point)
 {
     const uint64_t *size = context->group_size;
     const struct group group = {kernel, context, memory, (uint32_t)(size[0] * size[1] * size[2])};
-    for (uint32_t point = kernel->points[0].run(context, memory); point != POINT_RETURNED;) {
+    while (point != POINT_RETURNED) {
         if (point != POINT_OF_EACH_ITEM)
             point = run_all(&group, point);
         else if ((point = common_point(&group)) == POINT_OF_EACH_ITEM)

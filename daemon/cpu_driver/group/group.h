@@ -9,6 +9,15 @@
 
 #include "daemon/cpu_code/kernel_code.h"
 
-/* The context has everything but `items`. */
-void group_run(const struct kernel_code *kernel, struct group_context *context,
-               struct item_memory *memory);
+/* Runs a group to its end, from the point that its first region returned. */
+void group_continue(const struct kernel_code *kernel, struct group_context *context,
+                    struct item_memory *memory, uint32_t point);
+
+/* The context has everything but `items`. This is inline because many groups are tiny. */
+static inline void group_run(const struct kernel_code *kernel, struct group_context *context,
+                             struct item_memory *memory)
+{
+    uint32_t point = kernel->points[0].run(context, memory);
+    if (point != POINT_RETURNED)
+        group_continue(kernel, context, memory, point);
+}

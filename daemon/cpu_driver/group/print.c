@@ -114,7 +114,9 @@ static char read_conversion(struct conversion *conversion, const char **format,
     copy_run(conversion, format, "hl");
     char letter = *(*format)++;
     add_to_conversion(conversion, &letter, 1);
-    return conversion->length < sizeof conversion->text ? letter : '\0';
+    if (conversion->length >= sizeof conversion->text)
+        return '\0';
+    return letter;
 }
 
 int print_append(struct print_buffer *buffer, const char *format, const void *values)
