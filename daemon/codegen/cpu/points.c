@@ -48,14 +48,12 @@ static void gather_lanes_at_joins(LLVMBuilderRef builder, struct flow *flow)
     }
 }
 
-/* A uniform branch that chooses the next point then ends its region. */
-static void pause_after_uniform_branches(LLVMBuilderRef builder, struct flow *flow)
+/* A branch that chooses the next point ends its region, so that each region has one job. */
+static void pause_after_choices(LLVMBuilderRef builder, struct flow *flow)
 {
     for (size_t i = 0; i < flow->block_count; i++) {
         const struct flow_block *block = &flow->blocks[i];
-        if (block->successor_count < 2 ||
-            flow_value_of(flow, LLVMGetBasicBlockTerminator(block->handle))->varies ||
-            !uniformity_point_depends_on(flow, block))
+        if (block->successor_count < 2 || !uniformity_point_depends_on(flow, block))
             continue;
         for (unsigned next = 0; next < block->successor_count; next++)
             add_point(builder, block->successors[next], PRIMITIVE_PAUSE);
@@ -116,7 +114,7 @@ bool points_place(LLVMValueRef kernel, struct flow *flow, struct failure *failur
         return false;
     LLVMBuilderRef builder = LLVMCreateBuilderInContext(ir_context_of(kernel));
     gather_lanes_at_joins(builder, flow);
-    pause_after_uniform_branches(builder, flow);
+    pause_after_choices(builder, flow);
     bool ok = pause_where_regions_join(builder, flow) || fail_no_memory(failure);
     IR_FOR_EACH_INSTRUCTION (instruction, kernel) {
         if (primitive_is_point(primitive_of_call(instruction)))

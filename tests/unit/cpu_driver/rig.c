@@ -43,19 +43,12 @@ static struct blob run_tool(const char *const *argv, struct blob input)
 
 struct blob rig_spirv_of(const char *source)
 {
-    const char *const clang[] = {TOOL_CLANG,
-                                 "--target=spir64",
-                                 "-cl-std=CL1.2",
-                                 "-O0",
-                                 "-Xclang",
-                                 "-no-opaque-pointers",
-                                 "-emit-llvm",
-                                 "-c",
-                                 "-xcl",
-                                 "-o-",
-                                 "-",
-                                 NULL};
-    const char *const translator[] = {TOOL_TRANSLATOR, "-o", "-", "-", NULL};
+    const char *const program = TOOL_CLANG;
+    const char *const clang[] = {
+        program, "--target=spir64", "-cl-std=CL1.2", "-O0", "-emit-llvm", "-c", "-xcl", "-o-", "-",
+        NULL};
+    const char *const translator_program = TOOL_TRANSLATOR;
+    const char *const translator[] = {translator_program, "-o", "-", "-", NULL};
     struct blob bitcode = run_tool(clang, (struct blob){(uint8_t *)source, strlen(source)});
     struct blob spirv = run_tool(translator, bitcode);
     blob_fini(&bitcode);
