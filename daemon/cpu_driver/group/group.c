@@ -76,6 +76,7 @@ static void run_some(const struct group *group, uint32_t point, uint32_t first, 
     const uint32_t width = (uint32_t)group->context->group_size[0];
     const uint32_t height = (uint32_t)group->context->group_size[1];
     while (first < end) {
+        // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a group has no empty side
         uint32_t row = first / width;
         uint32_t x = first % width;
         uint32_t length = MIN(width - x, end - first);
