@@ -265,7 +265,8 @@ static bool count_released_bytes(cl_mem buffer)
     if (whole->object.user_refs > 0)
         return false;
     uint64_t quota = buffer->context->devices[0]->info->properties->global_mem_size;
-    if ((unwatched_bytes += whole->size) < MIN(quota / UNWATCHED_DIVISOR, MOST_UNWATCHED_BYTES))
+    size_t total = atomic_fetch_add(&unwatched_bytes, whole->size) + whole->size;
+    if (total < MIN(quota / UNWATCHED_DIVISOR, MOST_UNWATCHED_BYTES))
         return false;
     unwatched_bytes = 0;
     return true;

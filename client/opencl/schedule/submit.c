@@ -137,11 +137,9 @@ cl_int submit_first_held(cl_command_queue queue, bool can_refuse)
     struct opencl_command *command = event->command;
     xpud_event job = {0};
     cl_int error;
-    if (queue->inherited)
-        error = CL_OUT_OF_RESOURCES;
-    else if (dependencies_have_failed(command))
+    if (!queue->inherited && dependencies_have_failed(command))
         error = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
-    else if (queue->context->lost)
+    else if (queue->inherited || queue->context->lost)
         error = CL_OUT_OF_RESOURCES;
     else
         error = submit_unlocked(event, &job);

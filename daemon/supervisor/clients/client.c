@@ -61,7 +61,7 @@ static void on_tenant_found(void *data, struct tenant *tenant, const struct fail
         tenant->usage[QUOTA_CLIENTS]++;
         channel_set_paused(client->channel, false);
     }
-    client_unref(client);
+    client_unref(client); // NOLINT(clang-analyzer-unix.Malloc): the look-up holds this reference
 }
 
 static void admit(struct client *client)
@@ -123,7 +123,7 @@ static void log_drop(const struct client *client, const struct failure *why)
 
 void client_close(struct client *client, const struct failure *why)
 {
-    if (!client->channel)
+    if (!client->channel) // NOLINT(clang-analyzer-unix.Malloc): a closed client is in no list
         return;
     if (why) {
         log_drop(client, why);
