@@ -9,7 +9,7 @@
 #include "proto/base/util.h"
 
 const char compile_usage[] =
-    "usage: xpud-compile --bundle\n"
+    "usage: xpud-compile --bundle | --spare\n"
     "       xpud-compile DEVICE [--lazy | --kernel INDEX[,INDEX]...] [--only-cached]\n"
     "       xpud-compile DEVICE --binary [--portable | --of-module] [--only-cached]\n"
     "DEVICE is --driver NAME --device UUID --device-version TEXT --cache-dir DIR [--no-double].\n"
@@ -32,6 +32,7 @@ enum option_bit {
     CACHE_DIR = 1 << 11,
     TIME_LIMIT = 1 << 12,
     MEMORY_LIMIT = 1 << 13,
+    SPARE = 1 << 14,
 };
 
 #define DEVICE (DRIVER | UUID | VERSION | CACHE_DIR)
@@ -39,6 +40,7 @@ enum option_bit {
 
 static const struct option options[] = {
     {"bundle", no_argument, NULL, BUNDLE},
+    {"spare", no_argument, NULL, SPARE},
     {"binary", no_argument, NULL, BINARY},
     {"portable", no_argument, NULL, PORTABLE},
     {"of-module", no_argument, NULL, OF_MODULE},
@@ -64,6 +66,7 @@ static const struct {
     {JOB_LAZY_MODULE, DEVICE | LAZY, SETTINGS},
     {JOB_KERNEL, DEVICE | KERNEL, SETTINGS},
     {JOB_BUNDLE, BUNDLE, 0},
+    {JOB_SPARE, SPARE, 0},
     {JOB_SPIRV, BINARY | CACHE_DIR, SETTINGS},
     {JOB_PORTABLE, BINARY | PORTABLE | CACHE_DIR, SETTINGS},
     {JOB_SPIRV_OF_MODULE, BINARY | OF_MODULE | CACHE_DIR, SETTINGS},
@@ -137,9 +140,11 @@ static bool choose_job(int given, enum compile_job *job)
 bool arguments_parse(int argc, char **argv, struct compile_arguments *arguments)
 {
     *arguments = (struct compile_arguments){
-        .limits = {COMPILE_TIME_LIMIT_S * NS_PER_S, COMPILE_MEMORY_LIMIT_BYTES},
+        .limits = {.time_ns = COMPILE_TIME_LIMIT_S * NS_PER_S,
+                   .memory_bytes = COMPILE_MEMORY_LIMIT_BYTES},
     };
     int given = 0;
+    optind = 0; /* a spare compiler parses two command lines */
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (!take_value(arguments, option, optarg))
             return false;

@@ -13,6 +13,7 @@ enum compile_job {
     JOB_SPIRV,
     JOB_PORTABLE,
     JOB_SPIRV_OF_MODULE,
+    JOB_SPARE, /* the job comes later */
 };
 
 struct compile_arguments {

@@ -127,7 +127,9 @@ static bool watch(pid_t child, const struct guard_limits *limits, const sigset_t
                         strsignal(received));
         if (waitpid(child, &status, WNOHANG) == child)
             return judge(status, failure);
-        if (monotonic_ns() - started_ns > limits->time_ns)
+        if (limits->has_begun && !limits->has_begun())
+            started_ns = monotonic_ns();
+        else if (monotonic_ns() - started_ns > limits->time_ns)
             return fail(failure, LIMIT, "compiling took longer than the time limit of %s",
                         text_duration(limits->time_ns).text);
         if (memory_in_use(processes) > limits->memory_bytes)

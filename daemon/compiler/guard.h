@@ -14,6 +14,7 @@
 struct guard_limits {
     uint64_t time_ns;
     uint64_t memory_bytes;
+    bool (*has_begun)(void); /* time counts only once this returns true; NULL is at once */
 };
 
 /*

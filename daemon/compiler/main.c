@@ -12,6 +12,7 @@
 #include "daemon/compiler/jobs/make_binary.h"
 #include "daemon/compiler/jobs/make_bundle.h"
 #include "daemon/compiler/jobs/make_module.h"
+#include "daemon/compiler/spare.h"
 #include "daemon/tools/compile.h"
 #include "proto/base/text.h"
 #include "proto/base/util.h"
@@ -24,9 +25,10 @@ struct compile_request {
 };
 
 /* Fails if one is not open. Drivers start programs too, which must not inherit them. */
-static bool claim_descriptors(void)
+static bool claim_descriptors(enum compile_job job)
 {
-    for (int fd = COMPILE_FD_SOURCE; fd <= COMPILE_FD_OUTPUT; fd++) {
+    int last = job == JOB_SPARE ? COMPILE_FD_JOB : COMPILE_FD_OUTPUT;
+    for (int fd = COMPILE_FD_SOURCE; fd <= last; fd++) {
         if (fcntl(fd, F_SETFD, FD_CLOEXEC) < 0)
             return false;
     }
@@ -124,9 +126,6 @@ static bool produce(const struct compile_arguments *arguments, struct build_cont
                     Xpud__CompileResult *result, struct cached_batches *cached,
                     struct failure *failure)
 {
-    /* What drivers leave behind then goes with the folder. */
-    if (build->scratch && setenv("TMPDIR", build->scratch->path, 1) < 0)
-        return fail_errno(failure, "cannot set TMPDIR");
     enum compile_job job = arguments->job;
     struct blob output = {0};
     bool ok = job == JOB_KERNEL || job == JOB_SPIRV_OF_MODULE
@@ -144,14 +143,16 @@ static bool produce(const struct compile_arguments *arguments, struct build_cont
 /* Returns whether it wrote a result. */
 static bool work(void *data)
 {
-    const struct compile_request *request = data;
-    const struct compile_arguments *arguments = &request->arguments;
-    struct build_context build = {
-        .device = arguments->device,
-        .cache_dir = arguments->cache_dir,
-        .only_cached = arguments->only_cached,
-        .scratch = arguments->only_cached ? NULL : &request->scratch,
-    };
+    struct compile_request *request = data;
+    struct compile_arguments *arguments = &request->arguments;
+    struct build_context build = {.scratch = arguments->only_cached ? NULL : &request->scratch};
+    if (arguments->job == JOB_SPARE && !spare_wait_for_job(&build, arguments)) {
+        build_fini(&build);
+        return false;
+    }
+    build.device = arguments->device;
+    build.cache_dir = arguments->cache_dir;
+    build.only_cached = arguments->only_cached;
     struct failure failure;
     Xpud__CompileResult result = XPUD__COMPILE_RESULT__INIT;
     struct cached_batches cached = {0};
@@ -165,17 +166,26 @@ static bool work(void *data)
     return written;
 }
 
+/* What drivers leave behind then goes with the folder. */
+static bool use_as_tmpdir(const struct scratch *scratch, struct failure *failure)
+{
+    return setenv("TMPDIR", scratch->path, 1) == 0 || fail_errno(failure, "cannot set TMPDIR");
+}
+
 int main(int argc, char **argv)
 {
     struct compile_request request;
-    if (!arguments_parse(argc, argv, &request.arguments) || !claim_descriptors()) {
+    if (!arguments_parse(argc, argv, &request.arguments) || !claim_descriptors(request.arguments.job)) {
         fputs(compile_usage, stderr);
         return EXIT_USAGE;
     }
     if (request.arguments.only_cached)
         return work(&request) ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (request.arguments.job == JOB_SPARE)
+        request.arguments.limits.has_begun = spare_wait_is_over;
     struct failure failure;
     bool answered = scratch_init(&request.scratch, &failure) &&
+                    use_as_tmpdir(&request.scratch, &failure) &&
                     guard_run(&request.arguments.limits, work, &request, &failure);
     scratch_fini(&request.scratch);
     const Xpud__CompileResult empty = XPUD__COMPILE_RESULT__INIT;

@@ -7,6 +7,7 @@
 #include "daemon/log/log.h"
 #include "daemon/supervisor/clients/access.h"
 #include "daemon/supervisor/clients/client.h"
+#include "daemon/supervisor/modules/spare_compiler.h"
 #include "daemon/supervisor/sandbox/sandbox.h"
 #include "daemon/supervisor/tenants/tenant.h"
 #include "proto/base/text.h"
@@ -80,6 +81,7 @@ static void apply(struct model *model, struct config *config)
         if (!access_check_connect(&model->services, &client->peer, &why))
             client_close(client, &why);
     }
+    spare_compiler_end_all(&model->workers);
     model->reload_problem[0] = '\0';
     log_info("reloaded the configuration");
 }

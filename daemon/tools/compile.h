@@ -36,7 +36,12 @@
  * xpud-compile DEVICE --binary --of-module
  *     Turns a CompiledModule into the SPIR-V of its portable form. Only --cache-dir is needed.
  *
- * With --only-cached, any of these but --bundle answers from the cache or fails with NOT_READY,
+ * xpud-compile --spare
+ *     Loads LLVM and clang, and waits for one message on COMPILE_FD_JOB, a SOCK_SEQPACKET socket.
+ *     The message has the arguments of one of the forms above, each followed by a NUL. The sender
+ *     first fills the input file, and afterwards closes the socket, which starts the time limit.
+ *
+ * With --only-cached, any form with DEVICE answers from the cache or fails with NOT_READY,
  * whatever else may be wrong with the input. It then starts no process and loads no library.
  *
  * It keeps itself and its tools to the limits below, which --time-limit SECONDS and --memory-limit
@@ -54,7 +59,11 @@ enum compile_fd {
     COMPILE_FD_SOURCE = 3,
     COMPILE_FD_RESULT = 4,
     COMPILE_FD_OUTPUT = 5,
+    COMPILE_FD_JOB = 6, /* only with --spare */
 };
+
+/* Room for the arguments of the supervisor's longest command line, and the NULL after them. */
+#define COMPILE_MAX_ARGS 16
 
 /* The kernels of a lazy module that share one image. Each run of the compiler has a fixed cost. */
 #define COMPILE_BATCH_KERNELS 16

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "daemon/code/buffer.h"
 #include "proto/base/prefix.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"
@@ -25,7 +26,6 @@ struct tool_lookup {
 /* One of a tool's two output pipes. */
 struct capture {
     int read_fd;
-    int write_fd;
     struct blob *blob;
     size_t capacity;
     size_t limit;
@@ -73,14 +73,15 @@ static int input_open(const struct blob *input, struct failure *failure)
     return fd;
 }
 
-static bool capture_open(struct capture *capture, struct failure *failure)
+static bool pipe_open(int ends[2], struct failure *failure)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return fail_errno(failure, "cannot create a pipe");
-    capture->read_fd = ends[0];
-    capture->write_fd = ends[1];
-    return true;
+    return pipe2(ends, O_CLOEXEC) == 0 || fail_errno(failure, "cannot create a pipe");
+}
+
+static void pipe_close(int ends[2])
+{
+    close_fd(&ends[0]);
+    close_fd(&ends[1]);
 }
 
 /* Reads from the pipe once. Bytes over the limit are dropped, so that the tool never blocks. */
@@ -213,26 +214,91 @@ static bool wait_for_tool(const char *name, pid_t pid, struct capture *output, s
     return check_exit_status(name, status, result, failure);
 }
 
-bool tool_run(const struct tool_call *call, struct tool_result *result, struct failure *failure)
+static bool start_process(const struct tool_call *call, int input, struct tool_process *process,
+                          struct failure *failure)
 {
-    *result = (struct tool_result){0};
     char path[PATH_MAX];
     if (call->argv[0][0] == '/')
         snprintf(path, sizeof path, "%s", call->argv[0]);
     else if (!tool_find(call->argv[0], path, failure))
         return false;
 
-    struct capture output = {-1, -1, &result->output, .limit = LIMIT_COMPILED_BYTES};
-    struct capture log = {-1, -1, &result->log, .limit = LIMIT_BUILD_LOG_BYTES};
-    int input = input_open(call->input, failure);
-    pid_t pid;
-    bool ok = input >= 0 && capture_open(&output, failure) && capture_open(&log, failure) &&
-              spawn_tool(path, call, (int[]){input, output.write_fd, log.write_fd}, &pid, failure);
-    close_fd(&input);
-    close_fd(&output.write_fd);
-    close_fd(&log.write_fd);
+    int output[2] = {-1, -1};
+    int log[2] = {-1, -1};
+    pid_t pid = 0;
+    bool ok = pipe_open(output, failure) && pipe_open(log, failure) &&
+              spawn_tool(path, call, (int[]){input, output[1], log[1]}, &pid, failure);
+    if (ok)
+        *process = (struct tool_process){pid, take_fd(&output[0]), take_fd(&log[0])};
+    pipe_close(output);
+    pipe_close(log);
+    return ok;
+}
 
-    ok = ok && wait_for_tool(call->argv[0], pid, &output, &log, result, failure);
+void tool_start_waiting(const char *name, const char *folder, struct waiting_tool *tool)
+{
+    const char *const argv[] = {name, "@/proc/self/fd/0", NULL};
+    const struct tool_call call = {.argv = argv, .folder = folder};
+    struct failure ignored;
+    *tool = (struct waiting_tool){.arguments = {-1, -1}};
+    snprintf(tool->folder, sizeof tool->folder, "%s", folder);
+    if (!pipe_open(tool->arguments, &ignored) ||
+        !start_process(&call, tool->arguments[0], &tool->process, &ignored))
+        pipe_close(tool->arguments);
+}
+
+/* Adds a word to a response file, as LLVM calls a file of arguments. */
+static void add_quoted(struct buffer *file, const char *word)
+{
+    buffer_add_text(file, "\"");
+    for (; *word; word++) {
+        if (*word == '"' || *word == '\\')
+            buffer_add_text(file, "\\");
+        buffer_add(file, span_of(word, 1));
+    }
+    buffer_add_text(file, "\"\n");
+}
+
+/* Gives the call to its waiting tool, if that suits it and the arguments fit in the pipe. */
+static bool resume_waiting(const struct tool_call *call, struct tool_process *process)
+{
+    struct waiting_tool *tool = call->waiting;
+    if (!tool || !tool->process.pid || call->input || call->envp || !call->folder ||
+        strcmp(call->folder, tool->folder) != 0)
+        return false;
+    struct buffer file = {0};
+    for (const char *const *word = call->argv + 1; *word; word++)
+        add_quoted(&file, *word);
+    struct span text = buffer_span(&file);
+    bool sent = !file.failed && (ssize_t)text.size <= fcntl(tool->arguments[1], F_GETPIPE_SZ) &&
+                write(tool->arguments[1], text.start, text.size) == (ssize_t)text.size;
+    buffer_fini(&file);
+    if (!sent)
+        return false;
+    pipe_close(tool->arguments);
+    *process = tool->process;
+    tool->process.pid = 0;
+    return true;
+}
+
+static bool start_with_input(const struct tool_call *call, struct tool_process *process,
+                             struct failure *failure)
+{
+    int input = input_open(call->input, failure);
+    bool ok = input >= 0 && start_process(call, input, process, failure);
+    close_fd(&input);
+    return ok;
+}
+
+bool tool_run(const struct tool_call *call, struct tool_result *result, struct failure *failure)
+{
+    *result = (struct tool_result){0};
+    struct tool_process process;
+    if (!resume_waiting(call, &process) && !start_with_input(call, &process, failure))
+        return false;
+    struct capture output = {process.output_fd, &result->output, .limit = LIMIT_COMPILED_BYTES};
+    struct capture log = {process.log_fd, &result->log, .limit = LIMIT_BUILD_LOG_BYTES};
+    bool ok = wait_for_tool(call->argv[0], process.pid, &output, &log, result, failure);
     close_fd(&output.read_fd);
     close_fd(&log.read_fd);
     return ok;

@@ -3,6 +3,7 @@
 
 #include "daemon/code/buffer.h"
 #include "daemon/tools/scratch.h"
+#include "daemon/tools/tool.h"
 #include "proto/limits.h"
 
 enum device_kind {
@@ -28,6 +29,7 @@ struct build_context {
     struct buffer log;
     struct blob toolchain; /* see toolchain.h; empty until a cache is used */
     bool missed_cache;
+    struct waiting_tool clang; /* see opencl_preload */
 };
 
 /* Adds a tool's or a driver's messages, without temporary paths or LLVM's stack dumps. */

@@ -85,6 +85,7 @@ static bool is_version_3(const struct build_options *options)
 
 struct front_end_run {
     const struct build_options *options;
+    struct waiting_tool *clang;
     struct overlay overlay;
     struct buffer features; /* the option of features.h */
     bool on_demand;
@@ -117,7 +118,8 @@ static bool run_clang(const struct front_end_run *run, struct tool_result *resul
         argv[count++] = "-w";
     argv[count++] = overlay->main;
     argv[count] = NULL;
-    return tool_run(&(struct tool_call){.argv = argv, .folder = overlay->folder}, result, failure);
+    const struct tool_call call = {.argv = argv, .folder = overlay->folder, .waiting = run->clang};
+    return tool_run(&call, result, failure);
 }
 
 /*
@@ -182,11 +184,24 @@ static bool check_kernel_count(const Xpud__ModuleSource *source, struct front_en
            fail(failure, LIMIT, "it has more than the limit of %d kernels", LIMIT_KERNELS);
 }
 
+/* A wrapper such as ccache might read the arguments itself, and they can be read only once. */
+void opencl_preload(struct build_context *build)
+{
+    char folder[PATH_MAX];
+    struct failure ignored;
+    if (!overlay_clang_is_wrapper() && overlay_make_folder(build->scratch, 0, folder, &ignored))
+        tool_start_waiting(TOOL_CLANG, folder, &build->clang);
+}
+
 bool opencl_compile(struct build_context *build, const Xpud__ModuleSource *source,
                     struct blob *bitcode, struct failure *failure)
 {
     struct build_options options;
-    struct front_end_run run = {.options = &options, .on_demand = can_declare_on_demand(source)};
+    struct front_end_run run = {
+        .options = &options,
+        .clang = &build->clang,
+        .on_demand = can_declare_on_demand(source),
+    };
     *bitcode = (struct blob){0};
     bool ok = options_parse(source->options, source->n_options, &options, failure);
     features_add_option(&build->device, &run.features);

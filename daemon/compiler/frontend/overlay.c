@@ -34,15 +34,29 @@ static bool find_under(const char *root, char path[PATH_MAX])
     return found;
 }
 
-static bool find_base_header(char path[PATH_MAX], struct failure *failure)
+static bool find_beside(const char *clang, char path[PATH_MAX])
+{
+    char real[PATH_MAX];
+    return realpath(clang, real) && find_under(dirname(dirname(real)), path);
+}
+
+bool overlay_clang_is_wrapper(void)
 {
     char clang[PATH_MAX];
     char real[PATH_MAX];
+    char header[PATH_MAX];
+    struct failure ignored;
+    return !tool_find(TOOL_CLANG, clang, &ignored) || !find_beside(clang, header) ||
+           !realpath(clang, real) || !span_starts(span_of_text(basename(real)), "clang");
+}
+
+static bool find_base_header(char path[PATH_MAX], struct failure *failure)
+{
+    char clang[PATH_MAX];
     if (!tool_find(TOOL_CLANG, clang, failure))
         return false;
     /* The second is for a clang that is a wrapper script. */
-    if ((realpath(clang, real) && find_under(dirname(dirname(real)), path)) ||
-        find_under("/usr/lib/llvm-" QUOTED_VALUE(LLVM_VERSION), path))
+    if (find_beside(clang, path) || find_under("/usr/lib/llvm-" QUOTED_VALUE(LLVM_VERSION), path))
         return true;
     return fail(failure, UNSUPPORTED,
                 BASE_HEADER " is not installed: Debian's package libclang-common-" QUOTED_VALUE(
@@ -81,6 +95,18 @@ static size_t climb_of(const char *path)
     return (size_t)-lowest;
 }
 
+bool overlay_make_folder(const struct scratch *scratch, size_t climb, char folder[PATH_MAX],
+                         struct failure *failure)
+{
+    size_t used = strlen(scratch->path);
+    if (climb > MAX_CLIMB || used + 2 * (climb + 1) >= PATH_MAX)
+        return fail(failure, LIMIT, "a path climbs more than the limit of %d folders", MAX_CLIMB);
+    memcpy(folder, scratch->path, used);
+    for (size_t level = 0; level <= climb; level++, used += 2)
+        memcpy(folder + used, "/_", sizeof "/_");
+    return file_make_folders(folder, failure);
+}
+
 /* Deep enough that relative paths stay below the temporary folder, apart from all absolute ones. */
 static bool make_working_folder(const struct scratch *scratch, const Xpud__ModuleSource *source,
                                 const struct build_options *options, struct overlay *overlay,
@@ -93,13 +119,7 @@ static bool make_working_folder(const struct scratch *scratch, const Xpud__Modul
         if (options->words[i][1] == 'I')
             climb = MAX(climb, climb_of(options->words[i] + 2));
     }
-    size_t used = strlen(scratch->path);
-    if (climb > MAX_CLIMB || used + 2 * (climb + 1) >= PATH_MAX)
-        return fail(failure, LIMIT, "a path climbs more than the limit of %d folders", MAX_CLIMB);
-    memcpy(overlay->folder, scratch->path, used);
-    for (size_t level = 0; level <= climb; level++, used += 2)
-        memcpy(overlay->folder + used, "/_", sizeof "/_");
-    return file_make_folders(overlay->folder, failure);
+    return overlay_make_folder(scratch, climb, overlay->folder, failure);
 }
 
 static void add_escaped(struct buffer *yaml, const char *text)

@@ -20,6 +20,13 @@ struct overlay {
     char main[PATH_MAX];        /* the source's name on clang's command line */
 };
 
+/* Whether clang is missing, or is a program that does not lie with clang's own headers. */
+bool overlay_clang_is_wrapper(void);
+
+/* Makes the folder where clang runs for a source whose paths climb `climb` folders. */
+bool overlay_make_folder(const struct scratch *scratch, size_t climb, char folder[PATH_MAX],
+                         struct failure *failure);
+
 bool overlay_create(const struct build_context *build, const Xpud__ModuleSource *source,
                     const struct build_options *options, struct overlay *overlay,
                     struct failure *failure);

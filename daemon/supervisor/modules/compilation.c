@@ -3,14 +3,12 @@
 #include <stdio.h>
 
 #include "daemon/supervisor/devices/device.h"
+#include "daemon/supervisor/modules/spare_compiler.h"
 #include "daemon/tools/compile.h"
 
 /* The compiler keeps its own time limit; this is for when it cannot. */
 #define GRACE_S 5
 #define RESULT_LIMIT_BYTES (2 * LIMIT_BUILD_LOG_BYTES + COMPILE_CACHED_CODE_BYTES)
-
-/* Room for the compiler's longest command line, and the NULL after it. */
-#define MAX_ARGS 16
 
 static void start_waiting(struct worker_table *table);
 
@@ -65,6 +63,19 @@ static bool check_outcome(const struct compilation *compilation, const struct ch
     return false;
 }
 
+static const struct worker *worker_of(const struct compilation *compilation)
+{
+    return compilation->context ? compilation->context->worker : compilation->worker;
+}
+
+/* A tenant that is compiling new code is likely to go on. Builds have the first claim on cores. */
+static void prepare_for_next_build(const struct worker *worker)
+{
+    const size_t places = (size_t)compilation_places_per_tenant();
+    if (worker->tenant->missed_cache && list_length(&worker->table->compilations) < places)
+        spare_compiler_start(worker, places);
+}
+
 static void on_exited(void *owner, const struct child_exit *exit)
 {
     struct compilation *compilation = owner;
@@ -75,6 +86,10 @@ static void on_exited(void *owner, const struct child_exit *exit)
     bool ok = check_outcome(compilation, exit, &result, &failure);
     if (result)
         text_repair_utf8(result->log);
+    if (ok) {
+        compilation->tenant->missed_cache = !result->cached;
+        prepare_for_next_build(worker_of(compilation));
+    }
     if (!ok && compilation->looking_up && !compilation->cancelled) {
         release_process(compilation);
         compilation->looked_up = true;
@@ -85,14 +100,9 @@ static void on_exited(void *owner, const struct child_exit *exit)
     start_waiting(table);
 }
 
-static const struct worker *worker_of(const struct compilation *compilation)
-{
-    return compilation->context ? compilation->context->worker : compilation->worker;
-}
-
 /* Fills `args`, which starts zeroed. `indexes` is the text of the kernels' indexes. */
 static void write_args(const struct compilation *compilation, const char *indexes,
-                       const char *args[MAX_ARGS])
+                       const char *args[COMPILE_MAX_ARGS])
 {
     const char *const options_of_kind[][2] = {
         [COMPILATION_MODULE] = {NULL},
@@ -118,38 +128,52 @@ static void write_args(const struct compilation *compilation, const char *indexe
         options_of_kind[compilation->kind][0],
         options_of_kind[compilation->kind][1],
     };
-    _Static_assert(LENGTH(words) < MAX_ARGS, "the arguments must fit");
+    _Static_assert(LENGTH(words) < COMPILE_MAX_ARGS, "the arguments must fit");
     for (size_t i = 0; i < LENGTH(words); i++) {
         if (words[i])
             *args++ = words[i];
     }
 }
 
+/* Uses the spare compiler if there is one. `spec` comes without descriptors. */
+static struct child *start_process(struct compilation *compilation, struct child_spec spec,
+                                   struct failure *failure)
+{
+    const struct worker *worker = worker_of(compilation);
+    struct compile_files files = {compilation->input_fd, -1, -1};
+    struct child *child =
+        compilation->looking_up ? NULL : spare_compiler_take(worker, &spec, &files);
+    if (!child && (files.result = memfd_new("xpud-compile-result", failure)) >= 0 &&
+        (files.output = memfd_new("xpud-compiled", failure)) >= 0) {
+        const int fds[] = {files.source, files.result, files.output};
+        spec.fds = fds;
+        spec.fd_count = LENGTH(fds);
+        child = child_spawn(&worker->services->loop, &spec, failure);
+    }
+    compilation->result_fd = files.result;
+    compilation->output_fd = files.output;
+    return child;
+}
+
 static bool spawn(struct compilation *compilation, struct failure *failure)
 {
     const struct worker *worker = worker_of(compilation);
-    if ((compilation->result_fd = memfd_new("xpud-compile-result", failure)) < 0 ||
-        (compilation->output_fd = memfd_new("xpud-compiled", failure)) < 0)
-        return false;
-    const int fds[] = {compilation->input_fd, compilation->result_fd, compilation->output_fd};
     char indexes[COMPILE_BATCH_KERNELS * sizeof "4294967295,"] = "";
     char *end = indexes;
     for (uint32_t i = 0; compilation->kernels && i < compilation->kernels->count; i++)
         end += sprintf(end, "%s%u", i > 0 ? "," : "", compilation->kernels->indexes[i]);
-    const char *args[MAX_ARGS] = {0};
+    const char *args[COMPILE_MAX_ARGS] = {0};
     write_args(compilation, indexes, args);
     const struct child_spec spec = {
         .program = COMPILE_PROGRAM,
         .args = args,
-        .fds = fds,
-        .fd_count = LENGTH(fds),
         .timeout_ms = (COMPILE_TIME_LIMIT_S + GRACE_S) * 1000,
         .confinement = worker_confinement(worker),
         .output = worker_output_source(worker),
         .exited = on_exited,
         .owner = compilation,
     };
-    compilation->child = child_spawn(&worker->services->loop, &spec, failure);
+    compilation->child = start_process(compilation, spec, failure);
     if (!compilation->child)
         return false;
     if (compilation->looking_up) {
@@ -157,6 +181,7 @@ static bool spawn(struct compilation *compilation, struct failure *failure)
     } else {
         compilation->tenant->compiling++;
         compilation->tenant->compile_turn = monotonic_ns();
+        prepare_for_next_build(worker);
     }
     return true;
 }
@@ -274,6 +299,7 @@ void compilation_cancel_all(struct worker_table *table)
 {
     struct failure failure;
     fail(&failure, SHUTTING_DOWN, "the daemon is shutting down");
+    spare_compiler_end_all(table);
     while (!list_is_empty(&table->compilations)) {
         struct compilation *compilation =
             CONTAINER_OF(list_shift(&table->compilations), struct compilation, link);

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "daemon/supervisor/modules/spare_compiler.h"
 #include "daemon/supervisor/modules/stacks.h"
 #include "daemon/supervisor/tenants/descriptors.h"
 #include "daemon/supervisor/tenants/tenant.h"
@@ -344,6 +345,7 @@ void module_cancel_unwanted(struct worker *worker)
         if (module->state == MODULE_COMPILING && !module->lost && !is_wanted(module))
             module_cancel(module);
     }
+    spare_compiler_end(worker);
 }
 
 /* ---- Kernels of lazy modules ---- */

@@ -12,7 +12,7 @@
 #include "proto/base/prefix.h"
 #include "proto/base/util.h"
 
-#define MAX_FDS 3
+#define MAX_FDS 4
 #define SANDBOX_FDS 2
 #define TIDY_UP_MS 1000
 
@@ -272,9 +272,7 @@ struct child *child_spawn(uv_loop_t *loop, const struct child_spec *spec, struct
     }
     *child = (struct child){.confined = spec->confinement.sandbox != NULL,
                             .init_socket = -1,
-                            .open_handles = 1,
-                            .exited = spec->exited,
-                            .owner = spec->owner};
+                            .open_handles = 1};
     uv_timer_init(loop, &child->deadline);
     child->deadline.data = child;
     bool started = child->confined ? start_confined(loop, child, path, spec, failure)
@@ -283,8 +281,7 @@ struct child *child_spawn(uv_loop_t *loop, const struct child_spec *spec, struct
         child_close(child);
         return NULL;
     }
-    if (spec->timeout_ms)
-        uv_timer_start(&child->deadline, on_deadline, spec->timeout_ms, 0);
+    child_hand_over(child, spec);
     return child;
 }
 
@@ -306,6 +303,14 @@ struct child *child_spawn_connected(uv_loop_t *loop, const struct child_spec *sp
         *channel = NULL;
     }
     return child;
+}
+
+void child_hand_over(struct child *child, const struct child_spec *spec)
+{
+    child->exited = spec->exited;
+    child->owner = spec->owner;
+    if (spec->timeout_ms)
+        uv_timer_start(&child->deadline, on_deadline, spec->timeout_ms, 0);
 }
 
 int child_pid(const struct child *child)

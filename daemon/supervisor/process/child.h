@@ -37,6 +37,9 @@ struct child *child_spawn_connected(uv_loop_t *loop, const struct child_spec *sp
                                     const struct channel_ops *ops, struct channel **channel,
                                     struct failure *failure);
 
+/* Gives a running child the `exited`, `owner` and `timeout_ms` of `spec`. The time starts now. */
+void child_hand_over(struct child *child, const struct child_spec *spec);
+
 /* Returns the program's process id on the host, or 0 while its sandbox is starting. */
 int child_pid(const struct child *child);
 

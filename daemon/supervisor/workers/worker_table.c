@@ -8,6 +8,7 @@ void worker_table_init(struct worker_table *table, struct services *services,
     *table = (struct worker_table){.services = services, .events = events, .owner = owner};
     list_init(&table->all);
     list_init(&table->compilations);
+    list_init(&table->spare_compilers);
     uv_timer_init(&services->loop, &table->check_timer);
     uv_timer_init(&services->loop, &table->journal_timer);
     table->check_timer.data = table->journal_timer.data = table;
