@@ -31,6 +31,7 @@ struct library {
     LLVMContextRef context;
     struct origin *origins;
     struct library_file files[MAX_FILES + 1]; /* ours, and then libclc once it is needed */
+    struct library_file *by_cost[MAX_FILES + 1]; /* the same; see add_common_files */
     size_t own_count;
     size_t count;
 };
@@ -78,6 +79,7 @@ static bool add_file(struct library *library, const char *path, enum origin_kind
     if (!ok)
         return false;
     struct span bitcode = span_of(bytes, (size_t)info.st_size);
+    library->by_cost[library->count] = &library->files[library->count];
     library->files[library->count++] = (struct library_file){
         .bitcode = bitcode,
         .names = find_names(bitcode),
@@ -117,6 +119,27 @@ static bool add_files(struct library *library, const char *folder, const char *s
             fail(failure, SYSTEM, "%s lacks the built-in functions of %s*.bc", folder, start));
 }
 
+static int smaller_first(const void *left, const void *right)
+{
+    size_t a = (*(struct library_file *const *)left)->bitcode.size;
+    size_t b = (*(struct library_file *const *)right)->bitcode.size;
+    return (a > b) - (a < b);
+}
+
+/*
+ * A file holds the names of the functions that it calls too, so a search for `min` would parse all
+ * the conversions. No two common files define one name, so it may try the small ones first.
+ */
+static bool add_common_files(struct library *library, const char *folder, struct failure *failure)
+{
+    size_t first = library->count;
+    if (!add_files(library, folder, COMMON, failure))
+        return false;
+    qsort(library->by_cost + first, library->count - first, sizeof(struct library_file *),
+          smaller_first);
+    return true;
+}
+
 static bool add_libclc(struct library *library, struct failure *failure)
 {
     char path[PATH_MAX];
@@ -136,7 +159,7 @@ struct library *library_open(LLVMContextRef context, const char *layer, struct o
     library->origins = origins;
     char folder[PATH_MAX];
     if (!prefix_path(FOLDER, folder, failure) || !add_files(library, folder, layer, failure) ||
-        !add_files(library, folder, COMMON, failure)) {
+        !add_common_files(library, folder, failure)) {
         library_close(library);
         return NULL;
     }
@@ -280,7 +303,7 @@ static bool search(struct library *library, size_t first, bool exactly, struct s
                    LLVMTypeRef type, struct library_function *found, struct failure *failure)
 {
     for (size_t i = first; !found->function && i < library->count; i++) {
-        struct library_file *file = &library->files[i];
+        struct library_file *file = exactly ? library->by_cost[i] : &library->files[i];
         if (!parse_if_named(library, file, exactly ? name : stem_of(name), failure))
             return false;
         if (file->module)

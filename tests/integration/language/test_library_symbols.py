@@ -77,6 +77,9 @@ class Symbols(unittest.TestCase):
         self.assertLessEqual({"_Z3sinf", "_Z3sinDh", "_Z13sub_group_anyi"}, wanted())
         self.assertEqual(sorted(wanted() - defined(*COMMON) - defined(LIBCLC)), [])
 
+    def test_no_two_common_files_define_one_name(self):
+        self.assertEqual(sum(len(defined(path)) for path in COMMON), len(defined(*COMMON)))
+
     def test_the_library_needs_nothing_else_but_primitives(self):
         others = [name for name in undefined(*COMMON) if not name.startswith(("_Z", "__xpud_"))]
         self.assertEqual(others, [])
