@@ -146,6 +146,9 @@ static bool work(void *data)
     struct compile_request *request = data;
     struct compile_arguments *arguments = &request->arguments;
     struct build_context build = {.scratch = arguments->only_cached ? NULL : &request->scratch};
+    /* What drivers leave behind then goes with the folder. */
+    if (build.scratch && setenv("TMPDIR", build.scratch->path, 1) < 0)
+        return false;
     if (arguments->job == JOB_SPARE && !spare_wait_for_job(&build, arguments)) {
         build_fini(&build);
         return false;
@@ -166,10 +169,12 @@ static bool work(void *data)
     return written;
 }
 
-/* What drivers leave behind then goes with the folder. */
-static bool use_as_tmpdir(const struct scratch *scratch, struct failure *failure)
+static bool work_guarded(struct compile_request *request, struct failure *failure)
 {
-    return setenv("TMPDIR", scratch->path, 1) == 0 || fail_errno(failure, "cannot set TMPDIR");
+    bool answered = scratch_init(&request->scratch, failure) &&
+                    guard_run(&request->arguments.limits, work, request, failure);
+    scratch_fini(&request->scratch);
+    return answered;
 }
 
 int main(int argc, char **argv)
@@ -181,13 +186,15 @@ int main(int argc, char **argv)
     }
     if (request.arguments.only_cached)
         return work(&request) ? EXIT_SUCCESS : EXIT_FAILURE;
-    if (request.arguments.job == JOB_SPARE)
+    const bool is_spare = request.arguments.job == JOB_SPARE;
+    if (is_spare)
         request.arguments.limits.has_begun = spare_wait_is_over;
     struct failure failure;
-    bool answered = scratch_init(&request.scratch, &failure) &&
-                    use_as_tmpdir(&request.scratch, &failure) &&
-                    guard_run(&request.arguments.limits, work, &request, &failure);
-    scratch_fini(&request.scratch);
+    bool answered = work_guarded(&request, &failure);
+    /* A job that the spare's child has left is done as any compiler does it, in a new folder. */
+    if (!answered && is_spare && failure.code != XPUD__CODE__CANCELLED &&
+        spare_take_job(&request.arguments))
+        answered = work_guarded(&request, &failure);
     const Xpud__CompileResult empty = XPUD__COMPILE_RESULT__INIT;
     return answered || write_result(&failure, empty) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

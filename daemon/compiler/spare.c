@@ -10,10 +10,10 @@
 #include "daemon/compiler/frontend/plugin.h"
 #include "proto/base/util.h"
 
-static bool receive_arguments(struct compile_arguments *arguments)
+bool spare_take_job(struct compile_arguments *arguments)
 {
     static char text[2 * PATH_MAX]; /* `arguments` points into it */
-    ssize_t size = TEMP_FAILURE_RETRY(recv(COMPILE_FD_JOB, text, sizeof text, MSG_TRUNC));
+    ssize_t size = recv(COMPILE_FD_JOB, text, sizeof text, MSG_DONTWAIT | MSG_TRUNC);
     if (size <= 0 || (size_t)size >= sizeof text)
         return false;
     char *argv[1 + COMPILE_MAX_ARGS] = {program_invocation_name};
@@ -33,7 +33,8 @@ bool spare_wait_for_job(struct build_context *build, struct compile_arguments *a
         opencl_preload(build);
         plugin_preload();
     }
-    return receive_arguments(arguments);
+    TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = COMPILE_FD_JOB, .events = POLLIN}, 1, -1));
+    return scratch_is_ample(build->scratch) && spare_take_job(arguments);
 }
 
 bool spare_wait_is_over(void)

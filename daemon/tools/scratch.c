@@ -129,6 +129,13 @@ bool scratch_init(struct scratch *scratch, struct failure *failure)
     return create_in_best_location(locations, scratch, failure);
 }
 
+bool scratch_is_ample(const struct scratch *scratch)
+{
+    struct statvfs system;
+    return access(scratch->path, W_OK) == 0 && statvfs(scratch->path, &system) == 0 &&
+           usable_bytes(&system) == AMPLE_BYTES;
+}
+
 void scratch_fini(struct scratch *scratch)
 {
     if (scratch->fd >= 0)

@@ -17,6 +17,9 @@ struct scratch {
 /* Creates a folder for a compilation, in TMPDIR, /tmp or /dev/shm. */
 bool scratch_init(struct scratch *scratch, struct failure *failure);
 
+/* Whether the folder still exists, and has so much room that no other location would be better. */
+bool scratch_is_ample(const struct scratch *scratch);
+
 /* Removes the folder and all that it holds. */
 void scratch_fini(struct scratch *scratch);
 
