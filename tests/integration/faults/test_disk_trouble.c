@@ -148,7 +148,7 @@ static void fill_tmpdir(void)
 static void delete_tmpdir(void)
 {
     ck_assert_int_eq(umount2(temporary.text, MNT_DETACH), 0);
-    ck_assert_int_eq(rmdir(temporary.text), 0);
+    wait_until(rmdir(temporary.text) == 0); /* a spare compiler may just have made its folder */
 }
 
 static void (*const troubles[])(void) = {
