@@ -180,7 +180,8 @@ static bool work_guarded(struct compile_request *request, struct failure *failur
 int main(int argc, char **argv)
 {
     struct compile_request request;
-    if (!arguments_parse(argc, argv, &request.arguments) || !claim_descriptors(request.arguments.job)) {
+    if (!arguments_parse(argc, argv, &request.arguments) ||
+        !claim_descriptors(request.arguments.job)) {
         fputs(compile_usage, stderr);
         return EXIT_USAGE;
     }

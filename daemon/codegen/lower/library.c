@@ -30,7 +30,7 @@ struct library_file {
 struct library {
     LLVMContextRef context;
     struct origin *origins;
-    struct library_file files[MAX_FILES + 1]; /* ours, and then libclc once it is needed */
+    struct library_file files[MAX_FILES + 1];    /* ours, and then libclc once it is needed */
     struct library_file *by_cost[MAX_FILES + 1]; /* the same; see add_common_files */
     size_t own_count;
     size_t count;

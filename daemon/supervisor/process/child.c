@@ -270,9 +270,8 @@ struct child *child_spawn(uv_loop_t *loop, const struct child_spec *spec, struct
         fail_no_memory(failure);
         return NULL;
     }
-    *child = (struct child){.confined = spec->confinement.sandbox != NULL,
-                            .init_socket = -1,
-                            .open_handles = 1};
+    *child = (struct child){
+        .confined = spec->confinement.sandbox != NULL, .init_socket = -1, .open_handles = 1};
     uv_timer_init(loop, &child->deadline);
     child->deadline.data = child;
     bool started = child->confined ? start_confined(loop, child, path, spec, failure)

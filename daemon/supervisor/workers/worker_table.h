@@ -23,10 +23,10 @@ struct worker_table {
     void *owner;
     struct list all;
     uv_timer_t check_timer;
-    uv_timer_t journal_timer; /* for queues/journal_reader.c */
-    struct list compilations; /* running and waiting ones, for modules/compilation.c */
+    uv_timer_t journal_timer;    /* for queues/journal_reader.c */
+    struct list compilations;    /* running and waiting ones, for modules/compilation.c */
     struct list spare_compilers; /* for modules/spare_compiler.c */
-    uint64_t host_slab_bytes; /* all slabs in the host's RAM, counted by memory/ledger.c */
+    uint64_t host_slab_bytes;    /* all slabs in the host's RAM, counted by memory/ledger.c */
 };
 
 void worker_table_init(struct worker_table *table, struct services *services,

@@ -31,9 +31,15 @@ def descendants(pid):
 
 
 def programs_under(pid):
-    """Their ids by name, once a worker and a monitor run."""
+    """Their ids by name, once a worker and a monitor run, and any spare compiler has gone."""
     def look():
-        found = {proc(child, "comm").strip(): child for child in descendants(pid)}
+        try:
+            commands = [proc(child, "cmdline") for child in descendants(pid)]
+            if any(not command or "--spare" in command for command in commands):
+                return None
+            found = {proc(child, "comm").strip(): child for child in descendants(pid)}
+        except (FileNotFoundError, ProcessLookupError):
+            return None
         return found if {"xpud-worker", "xpud-monitor"} <= set(found) else None
     return wait_until(look, "a worker and a monitor")
 
