@@ -7,6 +7,7 @@
 #include "daemon/codegen/ir/portable.h"
 #include "daemon/codegen/lower/bodies.h"
 #include "daemon/codegen/lower/inlining.h"
+#include "daemon/codegen/lower/loop_exits.h"
 #include "daemon/codegen/lower/printf.h"
 #include "daemon/compiler/base/signature.h"
 #include "proto/base/util.h"
@@ -238,9 +239,12 @@ static bool lower(struct lowering *lowering)
 {
     LLVMModuleRef module = lowering->lowered->module;
     return copy_kernels(lowering) && for_each_kernel(lowering, choose_sub_group_size) &&
-           ir_verify(module, lowering->failure) && inlining_mark(module, lowering->failure) &&
-           run_passes(lowering, INLINE_PASSES) && for_each_kernel(lowering, supply_values) &&
-           inline_print(lowering) && run_passes(lowering, CLEAN_UP_PASSES) &&
+           ir_verify(module, lowering->failure) &&
+           (!lowering->target->has_non_uniform_calls ||
+            loop_exits_gather(module, lowering->failure)) &&
+           inlining_mark(module, lowering->failure) && run_passes(lowering, INLINE_PASSES) &&
+           for_each_kernel(lowering, supply_values) && inline_print(lowering) &&
+           run_passes(lowering, CLEAN_UP_PASSES) &&
            for_each_kernel(lowering, check_nothing_missing);
 }
 

@@ -27,6 +27,7 @@ struct lower_target {
     const char *layer;   /* NAME of its kernels/library/NAME.cl, whose functions come first */
     const char *devices; /* for messages, as in "NVIDIA devices" */
     uint32_t default_sub_group_size;
+    bool has_non_uniform_calls; /* a part of a sub-group may call a sub-group function */
 };
 
 struct lowered_kernel {
