@@ -34,11 +34,60 @@ static uint64_t size_of(LLVMValueRef variable)
                              LLVMGlobalGetValueType(variable));
 }
 
-static size_t count_state(LLVMModuleRef module)
+struct reference_search {
+    LLVMValueRef variable;   /* the one whose address is followed */
+    struct ir_table visits;  /* for a constant: the variable that last led to it */
+    struct ir_table holders; /* the variables whose initial values hold an address */
+    struct ir_table passed;  /* the holders that have been followed */
+    bool may_have_cycle;
+};
+
+/* Follows an address into the initial values that hold it. False when out of memory. */
+static bool follow(struct reference_search *search, LLVMValueRef value, unsigned depth)
+{
+    IR_FOR_EACH_USE (use, value) {
+        LLVMValueRef user = LLVMGetUser(use);
+        if (LLVMIsAGlobalVariable(user)) {
+            search->may_have_cycle |= ir_table_get(&search->passed, user) != NULL;
+            if (!ir_table_set(&search->holders, user, user))
+                return false;
+        } else if (LLVMIsConstant(user) && depth < CONSTANT_MAX_DEPTH &&
+                   ir_table_get(&search->visits, user) != search->variable) {
+            if (!ir_table_set(&search->visits, user, search->variable) ||
+                !follow(search, user, depth + 1))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* In every cycle, some holder of an address has that of itself, or of a later holder. */
+static bool find_cycle(LLVMModuleRef module, bool *may_have_cycle)
+{
+    struct reference_search search = {0};
+    bool ok = true;
+    IR_FOR_EACH_VARIABLE (variable, module) {
+        search.variable = variable;
+        ok = ok && follow(&search, variable, 0);
+    }
+    ir_table_fini(&search.visits);
+    IR_FOR_EACH_VARIABLE (variable, module) {
+        search.variable = variable;
+        if (ok && is_program_scope(variable) && ir_table_get(&search.holders, variable))
+            ok = ir_table_set(&search.passed, variable, variable) && follow(&search, variable, 0);
+    }
+    *may_have_cycle = search.may_have_cycle;
+    ir_table_fini(&search.visits);
+    ir_table_fini(&search.holders);
+    ir_table_fini(&search.passed);
+    return ok;
+}
+
+static size_t count_state(LLVMModuleRef module, bool may_have_cycle)
 {
     size_t count = 0;
     uint64_t bytes = 0;
-    bool has_state = false;
+    bool has_state = may_have_cycle;
     IR_FOR_EACH_VARIABLE (variable, module) {
         if (!is_program_scope(variable))
             continue;
@@ -75,7 +124,10 @@ bool variable_layout_init(struct variable_layout *layout, LLVMModuleRef module,
                           struct failure *failure)
 {
     *layout = (struct variable_layout){0};
-    size_t count = count_state(module);
+    bool may_have_cycle;
+    if (!find_cycle(module, &may_have_cycle))
+        return fail_no_memory(failure);
+    size_t count = count_state(module, may_have_cycle);
     if (count == 0)
         return true;
     layout->places = calloc(count, sizeof *layout->places);

@@ -1,7 +1,8 @@
 /*
  * A module's state is its writable program-scope variables, and with them the constant ones, whose
  * addresses the state may hold for longer than the code stays in one place. Constants alone count
- * as state if they are large, so that a quota is charged for them.
+ * as state if they are large, so that a quota is charged for them, or if they may refer to
+ * each other in a cycle, which LLVM cannot write as PTX.
  *
  * The state is one block of global memory for each load. Its layout depends only on the module's
  * variables, so kernels that are compiled at different times agree on it.
