@@ -1,5 +1,6 @@
 #include "client/opencl/program/build_step.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -177,26 +178,35 @@ static cl_int copy_object(cl_program input, cl_uint device, xpud_source *object)
         error = code_copy(&code, build->code.data, build->code.size) ? CL_SUCCESS
                                                                      : CL_OUT_OF_HOST_MEMORY;
     pthread_mutex_unlock(&input->lock);
-    *object = (xpud_source){CODE_NAME, code.data, code.size};
+    object->data = code.data;
+    object->size = code.size;
     return error;
 }
 
 cl_int build_step_link(const struct build_task *task, cl_uint device, struct device_build *build)
 {
     xpud_source *objects = calloc(task->input_count, sizeof *objects);
-    if (!objects)
+    char(*names)[sizeof "input_programs[4294967295]"] = calloc(task->input_count, sizeof *names);
+    if (!objects || !names) {
+        free(objects);
+        free(names);
         return CL_OUT_OF_HOST_MEMORY;
+    }
     cl_int error = CL_SUCCESS;
     xpud_binary *binary = NULL;
     xpud_context *backing = task->program->context->backing[device];
-    for (cl_uint i = 0; i < task->input_count && error == CL_SUCCESS; i++)
+    for (cl_uint i = 0; i < task->input_count && error == CL_SUCCESS; i++) {
+        snprintf(names[i], sizeof names[i], "input_programs[%u]", i);
+        objects[i].name = names[i];
         error = copy_object(task->inputs[i], device, &objects[i]);
+    }
     if (error == CL_SUCCESS)
         error = translate_status(
             task, xpud_link_portable(backing, objects, task->input_count, &binary), build);
     for (cl_uint i = 0; i < task->input_count; i++)
         free((void *)objects[i].data);
     free(objects);
+    free(names);
 
     if (binary)
         error = keep_binary(build, CL_PROGRAM_BINARY_TYPE_LIBRARY, binary);

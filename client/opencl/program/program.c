@@ -28,6 +28,16 @@ void build_fini(struct device_build *build)
     executable_unref(build->executable);
 }
 
+/*
+ * PyOpenCL releases the program of a failed link once for each copy of its exception. The bare
+ * handle therefore stays for good, and later calls get CL_INVALID_PROGRAM.
+ */
+static void keep_handle(cl_program program)
+{
+    static _Atomic(cl_program) kept;
+    program->next_kept = atomic_exchange(&kept, program);
+}
+
 static void program_destroy(struct object *object)
 {
     cl_program program = CONTAINER_OF(object, struct _cl_program, object);
@@ -39,7 +49,10 @@ static void program_destroy(struct object *object)
     code_fini(&program->specialized);
     pthread_mutex_destroy(&program->lock);
     object_unref(program->context);
-    free(program);
+    if (program->failed_to_link)
+        keep_handle(program);
+    else
+        free(program);
 }
 
 bool program_find_device(cl_program program, cl_device_id device, cl_uint *index)

@@ -39,6 +39,8 @@ struct _cl_program {
     cl_uint device_count;
     cl_uint *devices;        /* their indexes in the context */
     atomic_uint kernel_refs; /* user references to its kernels; any forbids a new build */
+    bool failed_to_link;
+    cl_program next_kept; /* in the list of destroyed programs that failed to link */
 
     pthread_mutex_t lock;        /* guards the rest, but is not held while the daemon compiles */
     struct device_build *builds; /* by device index */

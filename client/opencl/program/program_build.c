@@ -221,6 +221,7 @@ cl_program clLinkProgram(cl_context context, cl_uint num_devices, const cl_devic
         object_unref(task.program);
         return object_or_error(NULL, error, errcode_ret);
     }
+    task.program->failed_to_link = error != CL_SUCCESS;
     if (pfn_notify)
         pfn_notify(task.program, user_data);
     if (errcode_ret)

@@ -292,6 +292,15 @@ START_TEST(objects_and_libraries_link)
     cl_program incomplete = link_programs(NULL, 1, &caller, CL_LINK_PROGRAM_FAILURE);
     assert_contains(opencl_build_log(incomplete, cl.device), "half_of_it");
 
+    cl_int error;
+    cl_program twice = clLinkProgram(cl.context, 0, NULL, NULL, 2, (cl_program[]){helper, helper},
+                                     NULL, NULL, &error);
+    ck_assert_int_eq(error, CL_LINK_PROGRAM_FAILURE);
+    assert_contains(opencl_build_log(twice, cl.device),
+                    "in input_programs[0] and in input_programs[1]");
+    assert_cl(clReleaseProgram(twice));
+    ck_assert_int_eq(clReleaseProgram(twice), CL_INVALID_PROGRAM); /* as PyOpenCL does */
+
     cl_program library = link_programs("-create-library", 1, &helper, CL_SUCCESS);
     struct blob binary = binary_of(library);
     cl_program stored = from_binary(binary.data, binary.size, CL_SUCCESS);
