@@ -203,6 +203,30 @@ static LLVMValueRef copy_remainder(struct body_copier *body, LLVMValueRef remain
     return function ? ir_call(body->builder, function, body->operands, 2) : NULL;
 }
 
+/* The work-item function whose three results the SPIR-V translator has put in a vector, or "". */
+static struct span work_item_function_of(LLVMValueRef vector)
+{
+    bool is_built = LLVMIsAInsertElementInst(vector) && LLVMGetVectorSize(LLVMTypeOf(vector)) == 3;
+    LLVMValueRef callee = is_built ? ir_callee(LLVMGetOperand(vector, 1)) : NULL;
+    struct span name = callee ? ir_plain_name(ir_name(callee)) : span_of_text("");
+    return span_starts(name, "get_") && LLVMIsDeclaration(callee) ? name : span_of_text("");
+}
+
+/* As in OpenCL C, a dimension that does not exist has the size 1 and the index 0. */
+static LLVMValueRef copy_extraction(struct body_copier *body, LLVMValueRef extraction)
+{
+    struct span name = work_item_function_of(LLVMGetOperand(extraction, 0));
+    LLVMValueRef copy = clone_instruction(body, extraction);
+    if (name.size == 0 || LLVMGetTypeKind(LLVMTypeOf(copy)) != LLVMIntegerTypeKind)
+        return copy;
+    bool is_size = span_contains(name, "_size") || span_contains(name, "_num_");
+    LLVMValueRef dimension = body->operands[1];
+    LLVMValueRef exists = LLVMBuildICmp(body->builder, LLVMIntULT, dimension,
+                                        LLVMConstInt(LLVMTypeOf(dimension), 3, false), "");
+    return LLVMBuildSelect(body->builder, exists, copy,
+                           LLVMConstInt(LLVMTypeOf(copy), is_size, false), "");
+}
+
 static LLVMValueRef copy_instruction(struct body_copier *body, LLVMValueRef instruction)
 {
     LLVMTypeRef type = origin_lower_type(body->copier.origin, LLVMTypeOf(instruction));
@@ -230,6 +254,8 @@ static LLVMValueRef copy_instruction(struct body_copier *body, LLVMValueRef inst
     default:
         if (opcode == LLVMLoad && body->copier.origin->kind == ORIGIN_LIBCLC)
             return copy_libclc_load(body, instruction, type);
+        if (opcode == LLVMExtractElement && type == LLVMTypeOf(instruction))
+            return copy_extraction(body, instruction);
         if (type == LLVMTypeOf(instruction))
             return clone_instruction(body, instruction);
         if (opcode == LLVMLoad)

@@ -241,6 +241,24 @@ START_TEST(code_that_no_device_runs_is_refused)
 }
 END_TEST
 
+/* The SPIR-V translator puts the three sizes in a vector, and takes one from there. */
+START_TEST(a_dimension_past_the_last_has_the_size_1)
+{
+    assert_result(
+        bitcode_from_ir("declare spir_func i64 @_Z15get_global_sizej(i32)\n"
+                        "define spir_kernel void @k(ptr addrspace(1) %out) {\n"
+                        "%size = call spir_func i64 @_Z15get_global_sizej(i32 2)\n"
+                        "%all = insertelement <3 x i64> zeroinitializer, i64 %size, i32 2\n"
+                        "%zero = load i32, ptr addrspace(1) %out\n"
+                        "%dimension = add i32 %zero, 4\n"
+                        "%wide = extractelement <3 x i64> %all, i32 %dimension\n"
+                        "%result = trunc i64 %wide to i32\n"
+                        "store i32 %result, ptr addrspace(1) %out\n"
+                        "ret void\n}\n"),
+        1);
+}
+END_TEST
+
 START_TEST(inlining_has_a_limit)
 {
     struct failure failure;
@@ -277,5 +295,6 @@ Suite *test_suite(void)
     tcase_add_test(failures, a_missing_function_fails_only_kernels_that_call_it);
     tcase_add_loop_test(failures, code_that_no_device_runs_is_refused, 0, LENGTH(refusals));
     tcase_add_test(failures, inlining_has_a_limit);
+    tcase_add_test(failures, a_dimension_past_the_last_has_the_size_1);
     return suite;
 }
