@@ -182,6 +182,14 @@ static bool wait_for_exit(pid_t pid, int *status)
     return true;
 }
 
+/* The first line of a log, and the next if the first ends in a colon. */
+static size_t first_message_size(const char *log)
+{
+    size_t size = strcspn(log, "\n");
+    bool goes_on = size > 0 && log[size - 1] == ':' && log[size] && log[size + 1];
+    return goes_on ? size + 1 + strcspn(log + size + 1, "\n") : size;
+}
+
 static bool check_exit_status(const char *name, int status, struct tool_result *result,
                               struct failure *failure)
 {
@@ -189,7 +197,7 @@ static bool check_exit_status(const char *name, int status, struct tool_result *
         return true;
     const char *log = result->log.data ? (const char *)result->log.data : "";
     bool only_a_crash_notice = strstr(log, "PLEASE submit a bug report") == log;
-    int length = only_a_crash_notice ? 0 : (int)MIN(strcspn(log, "\n"), 500);
+    int length = only_a_crash_notice ? 0 : (int)MIN(first_message_size(log), 500);
     const char *colon = length ? ": " : "";
     if (WIFEXITED(status))
         return fail(failure, BUILD_FAILED, "%s exited with status %d%s%.*s", name,

@@ -42,13 +42,22 @@ static bool leave_out_ptx(const struct portable_module *module, struct build_con
     return leave_out(build, "the bundle holds no PTX for NVIDIA devices", failure);
 }
 
+/* The warning quotes the translator's error, so the log does not need it too. */
+static bool add_spirv(struct portable_module *module, struct build_context *build,
+                      struct failure *failure)
+{
+    size_t log_size = build->log.blob.size;
+    if (module_need_spirv(module, build, CODEGEN_WHOLE, failure))
+        return true;
+    build_cut_log(build, log_size);
+    return leave_out(build, "the bundle holds no SPIR-V for Intel GPUs", failure);
+}
+
 static bool complete_bitcode(struct portable_module *module, struct build_context *build,
                              struct failure *failure)
 {
     return module_prepare_bitcode(module, build, failure) &&
-           signatures_check(module->signatures, failure) &&
-           (module_need_spirv(module, build, CODEGEN_WHOLE, failure) ||
-            leave_out(build, "the bundle holds no SPIR-V for Intel GPUs", failure)) &&
+           signatures_check(module->signatures, failure) && add_spirv(module, build, failure) &&
            (generate_ptx(module, build, failure) || leave_out_ptx(module, build, failure));
 }
 

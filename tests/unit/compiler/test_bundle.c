@@ -166,6 +166,20 @@ START_TEST(holds_no_spirv_without_the_translator)
 }
 END_TEST
 
+START_TEST(tells_the_translators_error_once)
+{
+    struct blob bundle;
+    fixture_init_text(&fixture,
+                      "kernel void k(global long *x) { *x = __builtin_readcyclecounter(); }");
+    assert_succeeds(make_bundle(&fixture.build, &fixture.source, &bundle, &failure));
+    const char *log = build_log_text(&fixture.build);
+    ck_assert(span_starts(span_of_text(log), "warning: the bundle holds no SPIR-V"));
+    assert_contains(log, "llvm.readcyclecounter");
+    blob_fini(&bundle);
+    fixture_fini(&fixture);
+}
+END_TEST
+
 START_TEST(holds_all_forms)
 {
     bundle_and_open("kernel void k(global float *x, uint n) {}", NULL);
@@ -265,6 +279,7 @@ Suite *test_suite(void)
         tcase_add_test(tcase, holds_no_ptx_without_libclc);
         tcase_add_test(tcase, holds_no_spirv_without_the_translator);
         tcase_add_test(tcase, holds_all_forms);
+        tcase_add_test(tcase, tells_the_translators_error_once);
         tcase_add_test(tcase, bitcode_of_a_newer_llvm_gives_way_to_the_spirv);
         tcase_add_test(tcase, validates_the_spirv_beside_bitcode_when_it_is_needed);
         tcase_add_test(tcase, refuses_signatures_that_make_no_sense);
