@@ -15,13 +15,14 @@ enum spir_space {
     SPIR_SPACE_GLOBAL_HOST = 6,
 };
 
-/* Fails unless the module is for spir64. */
+/* Fails unless the module is for spir64, and has no code that runs when it is loaded or unloaded.
+ */
 bool ir_check_portable(LLVMModuleRef module, struct failure *failure);
 
 /* Whether a function's name is of a kind that built-in functions have. */
 bool ir_may_be_built_in(LLVMValueRef function);
 
-/* Whether a symbol is an `inline` function, which several objects may have from one header. */
+/* Whether a symbol is an `inline` function that is private to its source. */
 bool ir_is_inline(LLVMValueRef symbol);
 
 /* Whether a function was compiled with -cl-denorms-are-zero. */

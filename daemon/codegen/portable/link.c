@@ -126,6 +126,12 @@ static bool fail_for_pair(const struct bitcode_linker *linker, LLVMValueRef a, L
                 trouble, names[0], names[1]);
 }
 
+static bool is_marked_inline(LLVMValueRef symbol)
+{
+    return LLVMIsAFunction(symbol) && !ir_is_kernel(symbol) &&
+           ir_attribute(symbol, IR_FUNCTION, "inlinehint");
+}
+
 static bool add_definition(struct bitcode_linker *linker, LLVMValueRef symbol)
 {
     if (LLVMIsDeclaration(symbol))
@@ -138,6 +144,11 @@ static bool add_definition(struct bitcode_linker *linker, LLVMValueRef symbol)
     if (LLVMGetLinkage(symbol) != LLVMExternalLinkage)
         return true;
     LLVMValueRef earlier = ir_table_get(&linker->definitions, key_of(symbol));
+    /* Several objects may have an external `inline` definition from one header. */
+    if (earlier && is_marked_inline(earlier) && is_marked_inline(symbol)) {
+        LLVMSetLinkage(symbol, LLVMInternalLinkage);
+        return true;
+    }
     if (earlier)
         return fail_for_pair(linker, earlier, symbol, "is defined twice,");
     return ir_table_set(&linker->definitions, key_of(symbol), symbol) ||

@@ -9,7 +9,10 @@
 
 #define MAX_ERROR_BYTES 1000
 
-/* No pass runs. -O2 only keeps clang from marking each function as not to be optimised. */
+/*
+ * No pass runs. -O2 keeps clang from marking each function as not to be optimised, and makes it
+ * give the body of a plain `inline` function, which kernels expect to be a definition.
+ */
 static const char *const front_end[] = {
     (TOOL_CLANG),
     "-cc1",
@@ -22,7 +25,6 @@ static const char *const front_end[] = {
     "-disable-llvm-verifier", /* the code generator verifies what it reads */
     "-disable-free",
     "-disable-lifetime-markers",
-    "-fgnu89-inline",      /* kernels expect a plain `inline` function to be a definition */
     "-fno-gnu-inline-asm", /* an error with a line number, where a later step would crash */
     "-cl-kernel-arg-info",
     "-finclude-default-header",
@@ -60,9 +62,18 @@ static struct span first_error(const struct blob *log)
     return span_of_text("");
 }
 
-static bool has_overloads(const Xpud__SourceFile *file)
+static bool file_has(const Xpud__SourceFile *file, const char *text)
 {
-    return span_contains(span_of(file->content.data, file->content.len), "overloadable");
+    return span_contains(span_of(file->content.data, file->content.len), text);
+}
+
+static bool source_has(const Xpud__ModuleSource *source, const char *text)
+{
+    for (size_t i = 0; i < source->n_headers; i++) {
+        if (file_has(source->headers[i], text))
+            return true;
+    }
+    return file_has(source->main, text);
 }
 
 /*
@@ -71,11 +82,15 @@ static bool has_overloads(const Xpud__SourceFile *file)
  */
 static bool can_declare_on_demand(const Xpud__ModuleSource *source)
 {
-    for (size_t i = 0; i < source->n_headers; i++) {
-        if (has_overloads(source->headers[i]))
-            return false;
-    }
-    return !has_overloads(source->main);
+    return !source_has(source, "overloadable");
+}
+
+/* By C99's rules clang drops an `inline` kernel, and newer releases what is also `noinline`. */
+static bool needs_gnu_inline(const Xpud__ModuleSource *source)
+{
+    return source_has(source, "inline kernel") || source_has(source, "inline __kernel") ||
+           source_has(source, "kernel inline") ||
+           (LLVM_VERSION > 15 && source_has(source, "noinline"));
 }
 
 static bool is_version_3(const struct build_options *options)
@@ -89,6 +104,7 @@ struct front_end_run {
     struct overlay overlay;
     struct buffer features; /* the option of features.h */
     bool on_demand;
+    bool gnu_inline;
     bool quiet;
     bool only_preprocesses;
 };
@@ -114,6 +130,8 @@ static bool run_clang(const struct front_end_run *run, struct tool_result *resul
         argv[count++] = "-fdeclare-opencl-builtins";
     else if (is_version_3(options)) /* opencl-c.h does not compile without these */
         argv[count++] = "-cl-ext=+__opencl_c_images,+__opencl_c_read_write_images";
+    if (run->gnu_inline)
+        argv[count++] = "-fgnu89-inline";
     if (run->quiet)
         argv[count++] = "-w";
     argv[count++] = overlay->main;
@@ -201,6 +219,7 @@ bool opencl_compile(struct build_context *build, const Xpud__ModuleSource *sourc
         .options = &options,
         .clang = &build->clang,
         .on_demand = can_declare_on_demand(source),
+        .gnu_inline = needs_gnu_inline(source),
     };
     *bitcode = (struct blob){0};
     bool ok = options_parse(source->options, source->n_options, &options, failure);

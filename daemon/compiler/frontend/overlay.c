@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/compiler/frontend/clang_builtins.h"
 #include "daemon/compiler/frontend/features.h"
 #include "daemon/tools/tool.h"
 #include "proto/base/util.h"
@@ -191,6 +192,7 @@ static bool add_features_header(struct buffer *yaml, const struct build_context 
 {
     struct buffer text = {0};
     features_add_header(&build->device, &text);
+    clang_builtins_add_header(&build->device, &text);
     char path[PATH_MAX];
     bool ok = (!text.failed || fail_no_memory(failure)) &&
               scratch_write(build->scratch, "features", buffer_span(&text), path, failure);

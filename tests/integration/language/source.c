@@ -36,10 +36,15 @@ void source_load_file(const char *name)
         xpud_module_load_file(the.context, test_build_path(relative).text, OPENCL_2, &module));
 }
 
-void source_load(const char *text, const char *options)
+void source_load_bytes(const void *data, size_t size, const char *options)
 {
     unload();
-    assert_ok(xpud_module_load(the.context, "test.cl", text, strlen(text), options, &module));
+    assert_ok(xpud_module_load(the.context, "test.cl", data, size, options, &module));
+}
+
+void source_load(const char *text, const char *options)
+{
+    source_load_bytes(text, strlen(text), options);
 }
 
 FILE *source_begin(void)

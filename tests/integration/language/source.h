@@ -11,6 +11,7 @@ Suite *source_suite(const char *name, TCase **tcase);
 
 /* Loads a file of this folder as OpenCL C 2.0. The module is unloaded when the test ends. */
 void source_load_file(const char *name);
+void source_load_bytes(const void *data, size_t size, const char *options);
 void source_load(const char *text, const char *options);
 
 /* source_begin returns a stream for the text, which source_finish loads as OpenCL C 2.0. */

@@ -50,7 +50,6 @@ struct blob bitcode_from_source(const char *source, const char *option)
         "spir64",
         "-cl-std=CL2.0",
         "-cl-kernel-arg-info",
-        "-fgnu89-inline",
         "-O2",
         "-Xclang",
         "-disable-llvm-passes",
