@@ -18,6 +18,7 @@ XPUCTL = PREFIX / "bin/xpuctl"
 KERNELS = PREFIX / "tests/kernels"
 ARRAYS = KERNELS / "arrays.xpb"
 BASIC = KERNELS / "basic.xpb"
+LIBCLC = "nvptx64--.bc"
 DEVICE = os.environ.get("XPUD_TEST_DEVICE", "cpu")
 DEADLINE_S = 120 * float(os.environ.get("CK_TIMEOUT_MULTIPLIER", 1))  # as for the Check suites
 
@@ -43,15 +44,15 @@ def find_tool(name):
     """Finds a tool in the folders that xpud searches, or returns None."""
     folders = os.environ.get("XPUD_TOOL_PATH")
     if folders is None:
-        folders = f"{PREFIX}/libexec/xpud/tools:{os.environ.get('PATH', '')}:/usr/bin"
-    return shutil.which(name, path=folders)
+        folders = f"{PREFIX}/libexec/xpud/tools:{os.environ.get('PATH', '')}:/usr/bin:/usr/lib/clc"
+    return shutil.which(name, os.R_OK if name == LIBCLC else os.X_OK, folders)
 
 
 def tools_without_clang():
     """Makes a folder for XPUD_TOOL_PATH, with only what the CPU device needs to run a bundle."""
     folder = Path.cwd() / "tools"
     folder.mkdir()
-    for tool in (llvm_tool("llvm-spirv"), "ld"):
+    for tool in (llvm_tool("llvm-spirv"), "ld", LIBCLC):
         if path := find_tool(tool):
             (folder / tool).symlink_to(path)
     return str(folder)

@@ -165,10 +165,10 @@ static struct blob run_tool(const char *const *argv, const struct blob *input)
 
 struct blob rig_spirv(const char *source_path)
 {
-    const char *clang[] = {TOOL_CLANG,   "-O2", "-target",   "spir64", "-cl-std=CL1.2",
+    const char *clang[] = {(TOOL_CLANG), "-O2", "-target",   "spir64", "-cl-std=CL1.2",
                            "-emit-llvm", "-c",  source_path, "-o",     "-",
                            NULL};
-    const char *translator[] = {TOOL_TRANSLATOR, "--spirv-max-version=1.2", "-", "-o", "-", NULL};
+    const char *translator[] = {(TOOL_TRANSLATOR), "--spirv-max-version=1.2", "-", "-o", "-", NULL};
     struct blob bitcode = run_tool(clang, NULL);
     struct blob spirv = run_tool(translator, &bitcode);
     blob_fini(&bitcode);
