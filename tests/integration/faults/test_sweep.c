@@ -72,6 +72,8 @@ static void start(void)
 {
     /* Then device memory takes other backend calls than host memory does. */
     setenv("XPUD_CPU_DISCRETE", "1", 1);
+    /* A load would bring along whichever kernels other tests had compiled meanwhile. */
+    unsetenv("XPUD_TEST_CACHE");
     signal(SIGALRM, report_hang);
     rig_start(&xpud, "60min");
     observer = raw_connect(&xpud);
