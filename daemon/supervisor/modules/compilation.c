@@ -68,12 +68,15 @@ static const struct worker *worker_of(const struct compilation *compilation)
     return compilation->context ? compilation->context->worker : compilation->worker;
 }
 
-/* A tenant that is compiling new code is likely to go on. Builds have the first claim on cores. */
+/*
+ * A tenant that is compiling new code is likely to go on. A compiler keeps two cores busy while it
+ * loads, so a spare starts beside builds only if each of them still has two.
+ */
 static void prepare_for_next_build(const struct worker *worker)
 {
-    const size_t places = (size_t)compilation_places_per_tenant();
-    if (worker->tenant->missed_cache && list_length(&worker->table->compilations) < places)
-        spare_compiler_start(worker, places);
+    const size_t most = (size_t)MAX(sysconf(_SC_NPROCESSORS_ONLN) / 2, 1);
+    if (worker->tenant->missed_cache && list_length(&worker->table->compilations) < most)
+        spare_compiler_start(worker, most);
 }
 
 static void on_exited(void *owner, const struct child_exit *exit)
@@ -86,10 +89,9 @@ static void on_exited(void *owner, const struct child_exit *exit)
     bool ok = check_outcome(compilation, exit, &result, &failure);
     if (result)
         text_repair_utf8(result->log);
-    if (ok) {
-        compilation->tenant->missed_cache = !result->cached;
-        prepare_for_next_build(worker_of(compilation));
-    }
+    const struct worker *served = ok ? worker_of(compilation) : NULL;
+    if (served)
+        served->tenant->missed_cache = !result->cached;
     if (!ok && compilation->looking_up && !compilation->cancelled) {
         release_process(compilation);
         compilation->looked_up = true;
@@ -98,6 +100,8 @@ static void on_exited(void *owner, const struct child_exit *exit)
     }
     message_free(result);
     start_waiting(table);
+    if (served)
+        prepare_for_next_build(served);
 }
 
 /* Fills `args`, which starts zeroed. `indexes` is the text of the kernels' indexes. */
