@@ -10,6 +10,9 @@
 #define GRACE_S 5
 #define RESULT_LIMIT_BYTES (2 * LIMIT_BUILD_LOG_BYTES + COMPILE_CACHED_CODE_BYTES)
 
+/* A program with one source and one kernel has two builds, and would only pay for a spare. */
+#define BUILDS_BEFORE_SPARE 3
+
 static void start_waiting(struct worker_table *table);
 
 /* Gives up the place and the files of a compilation's process, if it has one. */
@@ -75,7 +78,10 @@ static const struct worker *worker_of(const struct compilation *compilation)
 static void prepare_for_next_build(const struct worker *worker)
 {
     const size_t most = (size_t)MAX(sysconf(_SC_NPROCESSORS_ONLN) / 2, 1);
-    if (worker->tenant->missed_cache && list_length(&worker->table->compilations) < most)
+    const struct tenant *tenant = worker->tenant;
+    if (tenant->cache_misses > 0 &&
+        tenant->cache_misses + tenant->compiling >= BUILDS_BEFORE_SPARE &&
+        list_length(&worker->table->compilations) < most)
         spare_compiler_start(worker, most);
 }
 
@@ -91,7 +97,7 @@ static void on_exited(void *owner, const struct child_exit *exit)
         text_repair_utf8(result->log);
     const struct worker *served = ok ? worker_of(compilation) : NULL;
     if (served)
-        served->tenant->missed_cache = !result->cached;
+        served->tenant->cache_misses = result->cached ? 0 : served->tenant->cache_misses + 1;
     if (!ok && compilation->looking_up && !compilation->cancelled) {
         release_process(compilation);
         compilation->looked_up = true;

@@ -49,7 +49,7 @@ struct tenant {
     long cache_lookups;           /* compilers that are running only to look in the cache */
     long background_compilations; /* running or waiting */
     uint64_t compile_turn;        /* when the tenant last started a compiler */
-    bool missed_cache;            /* its last build that succeeded was not in the cache */
+    long cache_misses;            /* its latest builds in a row that were not in the cache */
     bool hashing;                 /* a large source is being hashed on the thread pool */
     struct share shares[MAX_DEVICES];
     struct address_space addresses;

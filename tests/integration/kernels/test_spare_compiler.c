@@ -1,4 +1,4 @@
-/* After a build, a compiler waits for the tenant's next one, but not for long. */
+/* After a few builds, a compiler waits for the tenant's next one, but not for long. */
 #include <glob.h>
 #include <signal.h>
 #include <stdio.h>
@@ -70,10 +70,11 @@ static void build_and_run(int number)
     xpud_module_unload(module);
 }
 
-/* On a busy machine, the spare's time may be over before the kernel has run. */
+/* It takes a few builds. On a busy machine, the spare's time may be over before the kernel has run.
+ */
 static int build_until_a_spare_waits(void)
 {
-    for (int number = 1; number < 5; number++) {
+    for (int number = 1; number < 8; number++) {
         build_and_run(number);
         int spare = find_spare_process();
         if (spare && count_spares() == 1)
@@ -86,6 +87,7 @@ static int build_until_a_spare_waits(void)
 START_TEST(the_next_build_uses_the_spare_and_a_shutdown_ends_the_next_spare)
 {
     start();
+    ck_assert_uint_eq(count_spares(), 0);
     int spare = build_until_a_spare_waits();
     build_and_run(100);
     ck_assert_int_lt(kill(spare, 0), 0);
