@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "daemon/cpu_code/native.h"
@@ -9,7 +10,6 @@
 #include "daemon/cpu_driver/base/host.h"
 #include "daemon/cpu_driver/base/knobs.h"
 #include "daemon/cpu_driver/group/group_memory.h"
-#include "daemon/cpu_driver/sensors/host_sensors.h"
 #include "daemon/cpu_driver/sensors/sensor_files.h"
 #include "daemon/cpu_driver/ticks.h"
 #include "proto/base/util.h"
@@ -64,11 +64,16 @@ static ze_result_t get_sub_devices(UNUSED ze_device_handle_t device, uint32_t *c
 static uint32_t clock_megahertz(void)
 {
     int64_t kilohertz;
-    double megahertz;
     if (sensor_file_read_number("/sys/devices/system/cpu/cpu0/cpufreq", "cpuinfo_max_freq",
                                 &kilohertz) == 0)
         return (uint32_t)(kilohertz / 1000);
-    return host_read_frequency(&megahertz) == 0 ? (uint32_t)megahertz : 0;
+
+    /* A virtual machine has no cpufreq. */
+    char text[1024];
+    sensor_file_read("/proc", "cpuinfo", text, sizeof text);
+    const char *line = strstr(text, "\ncpu MHz");
+    const char *colon = line ? strchr(line, ':') : NULL;
+    return colon ? (uint32_t)strtoul(colon + 1, NULL, 10) : 0;
 }
 
 /* The maker's PCI id, or 0. */
