@@ -100,7 +100,7 @@ class Installed(Case):
         commands = re.findall(r"^  ([a-z]+) ", output_of("xpuctl", "--help"), re.M)
         self.assertIn("status", commands)
         for command in commands:
-            self.assertRegex(page("man1/xpuctl.1"), rf"\\f\[?CR?\]?{command}\b")
+            self.assertRegex(page("man1/xpuctl.1"), rf"\\f(C|\(CR){command}\b")
 
 
 class Completion(Case):

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
+#include "daemon/tools/tool_search.h"
 #include "tests/unit/cpu_driver/rig.h"
 
 #define set_value(kernel, index, value) \
@@ -322,7 +323,7 @@ START_TEST(names_a_missing_translator)
 {
     setenv("XPUD_TOOL_PATH", "", 1);
     rig_open();
-    assert_refused(ZE_MODULE_FORMAT_IL_SPIRV, rig_spirv, NULL, "llvm-spirv-15");
+    assert_refused(ZE_MODULE_FORMAT_IL_SPIRV, rig_spirv, NULL, TOOL_TRANSLATOR);
     rig_close();
 }
 END_TEST

@@ -259,10 +259,10 @@ START_TEST(limits_cut_the_rows_and_refuse_the_rest)
     ck_assert(profile->n_rows == 1 && profile->more_rows == 3);
     message_free(profile);
 
-    char name[2000] = "";
+    char name[LIMIT_KERNEL_NAME_BYTES + 2] = "";
     memset(name, '*', sizeof name - 1);
     query.filter = FILTER(.kernel = name);
-    assert_fails(history_get_profile(history, &query, &failure), LIMIT, "kernel has at most 1024");
+    assert_fails(history_get_profile(history, &query, &failure), LIMIT, "kernel has at most 4096");
     query.key = 9;
     assert_fails(history_get_profile(history, &query, &failure), UNSUPPORTED, "key 9");
     query.limit = LIMIT_PROFILE_ROWS + 1;
