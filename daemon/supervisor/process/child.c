@@ -93,6 +93,9 @@ static void on_exit_status(uv_process_t *process, int64_t status, int signal_num
     child->running = false;
     if (!child->status_reported)
         child->status = W_EXITCODE((int)status, signal_number);
+    /* If bubblewrap is killed as it starts, the process that it has forked waits for it forever. */
+    if (signal_number && child->init_socket >= 0 && !child->status_reported)
+        kill(-process->pid, SIGKILL);
     if (child->init_socket >= 0)
         child_kill(child);
     finish_if_gone(child);
