@@ -55,10 +55,6 @@ def tools_without_clang():
     for tool in (llvm_tool("llvm-spirv"), "ld", LIBCLC):
         if path := find_tool(tool):
             (folder / tool).symlink_to(path)
-    for libclc in (PREFIX / "libexec/xpud/tools/nvptx64--.bc", Path("/usr/lib/clc/nvptx64--.bc")):
-        if libclc.exists():
-            (folder / libclc.name).symlink_to(libclc)
-            break
     return str(folder)
 
 

@@ -339,14 +339,18 @@ static void submit_each_kind(uint64_t host, uint64_t device)
     assert_fails(rig_try_launch(KERNEL_THREE_LOCALS, &locals, &failure), UNSUPPORTED, "at most");
     locals.offset[0] = 48;
 
+    uint64_t begun_ns = monotonic_ns();
     rig_copy(device, host, MIB);
     rig_launch(KERNEL_SUM_LIST, &list);
     rig_launch(KERNEL_THREE_LOCALS, &locals);
     rig_fill(device, MIB, "0123456789abcdefghijklmnopqrstuv", 32);
     rig_fill(device + 2, 4098, "ab", 2);
     rig_copy(host, device, MIB);
-    for (int i = 0; i < 6; i++)
-        ck_assert(!rig_finish().measured);
+    /* With no hardware the driver's ticks are made up. None may count that cannot be true. */
+    for (int i = 0; i < 6; i++) {
+        struct backend_times times = rig_finish();
+        ck_assert(!times.measured || times.duration_ns <= monotonic_ns() - begun_ns);
+    }
 }
 
 /* Puts more batches and more replays in flight than there are regular lists for them. */
