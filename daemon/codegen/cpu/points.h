@@ -1,7 +1,7 @@
 /*
  * Chooses where a kernel is cut into regions. It must be cut wherever work-items meet. Pauses are
- * further cuts, which keep the choice of a point out of the loops over work-items, and keep many regions
- * from each having a copy of the same code.
+ * further cuts, which keep the choice of a point out of the loops over work-items, and keep many
+ * regions from each having a copy of the same code.
  */
 #pragma once
 

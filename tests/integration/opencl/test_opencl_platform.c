@@ -231,7 +231,10 @@ START_TEST(a_forked_child_drops_its_parents_queues_and_makes_its_own)
     end_read(&read, CL_SUCCESS);
     hold_read(&read, &cl);
     assert_cl(clEnqueueBarrierWithWaitList(cl.queue, 0, NULL, NULL));
+    int threads = count_threads();
     read_in_new_context(&shared_daemon);
+    /* That context's thread may still be freeing it, and ASan's allocator is not safe to fork. */
+    wait_until(count_threads() <= threads);
 
     int status;
     pid_t child = fork();
