@@ -44,6 +44,7 @@ typedef struct xpud_module xpud_module;
 typedef struct xpud_kernel xpud_kernel;
 typedef struct xpud_queue xpud_queue;
 typedef struct xpud_recording xpud_recording;
+typedef struct xpud_counters xpud_counters;
 
 /* For any time in nanoseconds. */
 #define XPUD_FOREVER UINT64_MAX
@@ -792,6 +793,76 @@ xpud_status xpud_recording_set_arg(xpud_recording *recording, uint32_t step, siz
  * The first replay on a queue takes longer. XPUD_ERROR_BAD_POINTER if a step uses a freed block.
  */
 xpud_status xpud_replay(xpud_queue *queue, xpud_recording *recording, xpud_event *event);
+
+/* ---- Counters ----
+ *
+ * A counter is a 64-bit value in shared memory, which the host and queues set and wait for. A wait
+ * may be submitted before anything that will satisfy it. Counters come in sets, start at 0, and are
+ * known by their index. A counter whose signal was cancelled or lost has failed: reading it and
+ * waiting for it return that failure, until it is set again.
+ */
+
+#define XPUD_MAX_COUNTERS 65536 /* in one set */
+
+/* Asks the daemon. */
+xpud_status xpud_counters_open(xpud_context *context, uint32_t count, xpud_counters **counters);
+
+/*
+ * Gives the set a name, which lasts as long as any context has the set open. A name is UTF-8 of up
+ * to 255 bytes; XPUD_ERROR_EXISTS if it is taken, or if the set has one. Asks the daemon.
+ */
+xpud_status xpud_counters_publish(xpud_counters *counters, const char *name);
+
+/* Opens a set that any process of the tenant has published, on any device. Asks the daemon. */
+xpud_status xpud_counters_open_named(xpud_context *context, const char *name,
+                                     xpud_counters **counters);
+
+/* Jobs that are already submitted, and recordings, may still use the set. Asks the daemon. */
+void xpud_counters_close(xpud_counters *counters);
+
+uint32_t xpud_counters_count(const xpud_counters *counters);
+
+/* Sets the counter now, to a higher or a lower value, and releases the waits that it satisfies. */
+xpud_status xpud_counter_set(xpud_counters *counters, uint32_t index, uint64_t value);
+
+/* Makes the counter fail with `status`, which is not XPUD_OK, as a lost signal does. */
+xpud_status xpud_counter_fail(xpud_counters *counters, uint32_t index, xpud_status status);
+
+xpud_status xpud_counter_read(xpud_counters *counters, uint32_t index, uint64_t *value);
+
+/* Blocks until the counter is at least `value`; XPUD_ERROR_NOT_READY after the timeout. */
+xpud_status xpud_counter_wait(xpud_counters *counters, uint32_t index, uint64_t value,
+                              uint64_t timeout_ns);
+
+/*
+ * Gives the Unix times at which the job before the counter's last signal started and ended. Both
+ * are the time of the signal itself if the host set the counter, if that job was not timed by
+ * itself, or if a wait came between them. Both are 0 for a counter that was never set.
+ */
+xpud_status xpud_counter_times(xpud_counters *counters, uint32_t index, int64_t *started_ns,
+                               int64_t *ended_ns);
+
+/*
+ * Submits a job that sets the counter to `value` when the jobs before it have ended. The set must
+ * have been opened in the queue's context. Signals and waits are not in the history.
+ */
+xpud_status xpud_queue_signal(xpud_queue *queue, xpud_counters *counters, uint32_t index,
+                              uint64_t value, xpud_event *event);
+
+/*
+ * Submits a job that holds the queue's later jobs back until the counter is at least `value`. It
+ * looks at the counter only once the jobs before it have ended, and has no time limit. If the
+ * counter fails, the queue stops there with XPUD_ERROR_CANCELLED. So it does if the queue is closed
+ * while the job waits.
+ */
+xpud_status xpud_queue_wait_for_counter(xpud_queue *queue, xpud_counters *counters, uint32_t index,
+                                        uint64_t value, xpud_event *event);
+
+/* The same as steps of a recording, which keeps the set open. */
+xpud_status xpud_record_signal(xpud_recording *recording, xpud_counters *counters, uint32_t index,
+                               uint64_t value);
+xpud_status xpud_record_wait(xpud_recording *recording, xpud_counters *counters, uint32_t index,
+                             uint64_t value);
 
 /* ---- Launch geometry: arithmetic only ---- */
 
