@@ -1,0 +1,78 @@
+/*
+ * A command: what an enqueue call asks for, captured so that it can be submitted later and on any
+ * thread. Each kind of command is a larger struct that holds this one. The runtime changes nothing
+ * in it but `refs`, so it may be enqueued many times, and be pending in several queues at once.
+ *
+ * Submitting a command submits its counter waits, calls `run`, and submits its signals.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <xpud.h>
+
+/* The most jobs that `run` may submit, unless the command blocks or has a later start. */
+#define RUNTIME_COMMAND_JOBS 4
+
+/* What must have happened before `run` is called. The command is held until then. */
+enum runtime_start {
+    RUNTIME_START_ANY_TIME,
+    /*
+     * The command's counter waits, and those before it in the queue, are satisfied. So `run` may
+     * wait for the queue's jobs, or read plain memory, without waiting for the program.
+     */
+    RUNTIME_START_AFTER_WAITS,
+    /* The command's waits are satisfied, and all the jobs before it have ended. */
+    RUNTIME_START_AFTER_ALL,
+};
+
+/* A counter, and the value that a command waits for or signals. */
+struct runtime_counter {
+    xpud_counters *set; /* must stay open until the command is destroyed */
+    uint32_t index;
+    uint64_t value;
+};
+
+struct runtime_command {
+    atomic_uint refs;
+    /* Frees the larger struct. No lock is held. */
+    void (*destroy)(struct runtime_command *command);
+    /* Submits the command's jobs, if it has any, and gives the last one in `job`. May be NULL. */
+    xpud_status (*run)(struct runtime_command *command, xpud_queue *queue, xpud_event *job);
+    /*
+     * Is called when the command's jobs have ended or it has failed, before any thread can see its
+     * event end. It must not wait for an event. May be NULL.
+     */
+    void (*ended)(struct runtime_command *command);
+
+    enum runtime_start start;
+    /* `run` waits for the queue's jobs, as a copy to plain memory does. It may start at any time.
+     */
+    bool blocks;
+
+    uint32_t wait_count;
+    uint32_t signal_count;
+    const struct runtime_counter *waits;
+    /* If the command fails after its enqueue call, these counters fail, which wakes their waiters.
+     */
+    const struct runtime_counter *signals;
+};
+
+/* Initialises a command that does nothing, with one reference. */
+static inline void runtime_command_init(struct runtime_command *command,
+                                        void (*destroy)(struct runtime_command *command))
+{
+    *command = (struct runtime_command){.refs = 1, .destroy = destroy};
+}
+
+static inline struct runtime_command *runtime_command_ref(struct runtime_command *command)
+{
+    command->refs++;
+    return command;
+}
+
+/* Accepts NULL. */
+static inline void runtime_command_unref(struct runtime_command *command)
+{
+    if (command && --command->refs == 0)
+        command->destroy(command);
+}
