@@ -116,6 +116,7 @@ PLUGINS := $(BUILD)/lib/xpud/backend_level_zero.so $(BUILD)/lib/xpud/backend_cud
            $(BUILD)/lib/xpud/libze_xpud_cpu.so $(CODEGEN)
 LIBRARY := $(BUILD)/lib/libxpud.so
 PLATFORM := $(BUILD)/lib/libxpud-opencl.so.1
+ZE_DRIVER := $(BUILD)/lib/libze_xpud.so.1
 BUILTIN := $(BUILD)/share/xpud/builtin.xpb
 EXAMPLES := $(patsubst client/examples/%.c,$(BUILD)/examples/%,$(wildcard client/examples/*.c))
 
@@ -177,6 +178,13 @@ $(PLATFORM): $(call objects,client/opencl) client/opencl/exports.map $(LIBRARY)
 
 $(BUILD)/opencl/xpud.icd: $(PLATFORM)
 	$(call say,ICD) realpath $< >$@
+
+# So does the Level Zero driver.
+all: $(ZE_DRIVER)
+$(ZE_DRIVER): $(call objects,client/level_zero) $(call objects,client/runtime) \
+              client/level_zero/exports.map $(LIBRARY)
+	$(call link_shared,-Xlinker -soname=$(@F) -Xlinker -Bsymbolic -z defs -z nodelete \
+	                   $(call WITH_LIBRARY,..))
 
 all: $(BUILD)/examples/render.xpb
 $(BUILD)/examples/render.xpb: client/examples/render.cl client/examples/render.h $(BUNDLER)

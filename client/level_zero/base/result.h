@@ -1,0 +1,28 @@
+/* Results, and the sentence that zeDriverGetLastErrorDescription gives for this thread's last. */
+#pragma once
+
+#include "client/level_zero/base/api.h"
+
+/*
+ * Returns `result`, an error, and keeps the sentence for this thread. With
+ * $XPUD_LEVEL_ZERO_DEBUG=1 it also prints it.
+ */
+ze_result_t result_fail(ze_result_t result, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* Gives the nearest result to a status, and keeps no sentence. */
+ze_result_t result_nearest(xpud_status status);
+
+/*
+ * Translates the status of the libxpud call that this thread has just made. If that is an error, it
+ * keeps xpud_last_error() as the sentence.
+ */
+ze_result_t result_from_status(xpud_status status);
+
+/* Fail for a handle that is NULL or of the wrong kind, a NULL pointer, and a failed malloc. */
+ze_result_t result_bad_handle(void);
+ze_result_t result_null_pointer(void);
+ze_result_t result_no_memory(void);
+
+/* Returns this thread's last sentence, or "". */
+const char *result_last_description(void);

@@ -1,0 +1,101 @@
+#include "client/level_zero/context/context.h"
+
+#include <stdlib.h>
+
+#include "client/level_zero/device/discovery.h"
+#include "proto/base/util.h"
+
+ze_result_t context_check_device(ze_context_handle_t context, ze_device_handle_t device)
+{
+    if (!handle_is(context, HANDLE_CONTEXT) || !handle_is(device, HANDLE_DEVICE))
+        return result_bad_handle();
+    if (context->device != device)
+        return result_fail(ZE_RESULT_ERROR_INVALID_ARGUMENT,
+                           "the device belongs to another driver handle than the context");
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t context_check_lost(ze_context_handle_t context)
+{
+    if (!context->lost)
+        return ZE_RESULT_SUCCESS;
+    return result_fail(ZE_RESULT_ERROR_DEVICE_LOST,
+                       "this context has lost a job or its daemon; create a new context");
+}
+
+ze_result_t context_report(ze_context_handle_t context, xpud_status status)
+{
+    ze_result_t result = result_from_status(status);
+    if (result == ZE_RESULT_ERROR_DEVICE_LOST)
+        context->lost = true;
+    return result;
+}
+
+static xpud_status open_backing(xpud_connection *connection, uint32_t index, void *backing)
+{
+    return xpud_context_open(connection, index, NULL, backing);
+}
+
+ze_result_t context_open(ze_context_handle_t context)
+{
+    if (context->backing)
+        return context_check_lost(context);
+    xpud_context *opened;
+    xpud_status status = discovery_ask(context->device, open_backing, &opened);
+    if (status != XPUD_OK)
+        return result_from_status(status);
+    xpud_context *none = NULL;
+    if (!atomic_compare_exchange_strong(&context->backing, &none, opened))
+        xpud_context_close(opened); /* Another thread was quicker. */
+    return ZE_RESULT_SUCCESS;
+}
+
+static void context_destroy(struct handle *handle)
+{
+    ze_context_handle_t context = CONTAINER_OF(handle, struct _ze_context_handle_t, handle);
+    xpud_context_close(context->backing);
+    free(context);
+}
+
+ze_result_t zeContextCreateEx(ze_driver_handle_t hDriver, const ze_context_desc_t *desc,
+                              uint32_t numDevices, ze_device_handle_t *phDevices,
+                              ze_context_handle_t *phContext)
+{
+    if (!handle_is(hDriver, HANDLE_DRIVER))
+        return result_bad_handle();
+    if (!desc || !phContext)
+        return result_null_pointer();
+    if (numDevices > 0 && !phDevices)
+        return result_fail(ZE_RESULT_ERROR_INVALID_SIZE, "the list of devices is NULL");
+    for (uint32_t i = 0; i < numDevices; i++) {
+        if (phDevices[i] != hDriver->device)
+            return result_fail(ZE_RESULT_ERROR_INVALID_ARGUMENT,
+                               "device %u of the list is not this driver handle's", i);
+    }
+    ze_context_handle_t context = calloc(1, sizeof *context);
+    if (!context)
+        return result_no_memory();
+    handle_init(&context->handle, HANDLE_CONTEXT, context_destroy);
+    context->device = hDriver->device;
+    *phContext = context;
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeContextCreate(ze_driver_handle_t hDriver, const ze_context_desc_t *desc,
+                            ze_context_handle_t *phContext)
+{
+    return zeContextCreateEx(hDriver, desc, 0, NULL, phContext);
+}
+
+ze_result_t zeContextDestroy(ze_context_handle_t hContext)
+{
+    if (!handle_is(hContext, HANDLE_CONTEXT))
+        return result_bad_handle();
+    handle_unref(hContext);
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeContextGetStatus(ze_context_handle_t hContext)
+{
+    return handle_is(hContext, HANDLE_CONTEXT) ? context_check_lost(hContext) : result_bad_handle();
+}

@@ -1,0 +1,23 @@
+/* Finding the daemon's devices, and the one connection that all contexts share. */
+#pragma once
+
+#include "client/level_zero/device/device.h"
+
+struct device_list {
+    uint32_t count;
+    struct _ze_device_handle_t devices[]; /* the default first */
+};
+
+/*
+ * Returns the devices, which never change once they are found. Without a daemon or a device it
+ * returns NULL and keeps the reason, and the next call tries again.
+ */
+const struct device_list *discovery_get_devices(void);
+
+typedef xpud_status discovery_request_fn(xpud_connection *connection, uint32_t index, void *data);
+
+/*
+ * Calls `request` with a connection and the device's index there. If the daemon has restarted, or
+ * this is a forked child, it connects anew and calls it again.
+ */
+xpud_status discovery_ask(ze_device_handle_t device, discovery_request_fn *request, void *data);

@@ -1,0 +1,413 @@
+/*
+ * All that the library exports: the functions by which the loader asks for tables of entry points.
+ *
+ * A table is an array of function pointers that later versions of the API lengthen, and the loader
+ * names the version for which it has room. So the tables are described here by position, and the
+ * headers that we are built with do not matter. Every entry that we lack is filled too, since for a
+ * null one some loaders answer ZE_RESULT_ERROR_UNINITIALIZED.
+ */
+#include "client/level_zero/base/result.h"
+#include "proto/base/util.h"
+
+typedef void entry_fn(void);
+
+struct table_entry {
+    const char *name;
+    entry_fn *function; /* NULL if we lack it */
+};
+
+// clang-format off
+#define ENTRY(name) {#name, (entry_fn *)(name)}
+#define ABSENT(name) {#name, NULL}
+
+/* Each list is in its table's order, and may leave out absent entries at the end. */
+static const struct table_entry global_entries[] = {
+    ABSENT(zeInit),
+    ABSENT(zeInitDrivers),
+};
+
+static const struct table_entry driver_entries[] = {
+    ABSENT(zeDriverGet),
+    ABSENT(zeDriverGetApiVersion),
+    ABSENT(zeDriverGetProperties),
+    ABSENT(zeDriverGetIpcProperties),
+    ABSENT(zeDriverGetExtensionProperties),
+    ABSENT(zeDriverGetExtensionFunctionAddress),
+    ABSENT(zeDriverGetLastErrorDescription),
+    ABSENT(zeDriverRTASFormatCompatibilityCheckExt),
+    ABSENT(zeDriverGetDefaultContext),
+};
+
+static const struct table_entry device_entries[] = {
+    ABSENT(zeDeviceGet),
+    ABSENT(zeDeviceGetSubDevices),
+    ABSENT(zeDeviceGetProperties),
+    ABSENT(zeDeviceGetComputeProperties),
+    ABSENT(zeDeviceGetModuleProperties),
+    ABSENT(zeDeviceGetCommandQueueGroupProperties),
+    ABSENT(zeDeviceGetMemoryProperties),
+    ABSENT(zeDeviceGetMemoryAccessProperties),
+    ABSENT(zeDeviceGetCacheProperties),
+    ABSENT(zeDeviceGetImageProperties),
+    ABSENT(zeDeviceGetExternalMemoryProperties),
+    ABSENT(zeDeviceGetP2PProperties),
+    ABSENT(zeDeviceCanAccessPeer),
+    ABSENT(zeDeviceGetStatus),
+    ABSENT(zeDeviceGetGlobalTimestamps),
+    ABSENT(zeDeviceReserveCacheExt),
+    ABSENT(zeDeviceSetCacheAdviceExt),
+    ABSENT(zeDevicePciGetPropertiesExt),
+    ABSENT(zeDeviceGetRootDevice),
+};
+
+static const struct table_entry context_entries[] = {
+    ENTRY(zeContextCreate),
+    ENTRY(zeContextDestroy),
+    ENTRY(zeContextGetStatus),
+    ABSENT(zeContextSystemBarrier),
+    ABSENT(zeContextMakeMemoryResident),
+    ABSENT(zeContextEvictMemory),
+    ABSENT(zeContextMakeImageResident),
+    ABSENT(zeContextEvictImage),
+    ENTRY(zeContextCreateEx),
+};
+
+static const struct table_entry mem_entries[] = {
+    ABSENT(zeMemAllocShared),
+    ABSENT(zeMemAllocDevice),
+    ABSENT(zeMemAllocHost),
+    ABSENT(zeMemFree),
+    ABSENT(zeMemGetAllocProperties),
+    ABSENT(zeMemGetAddressRange),
+    ABSENT(zeMemGetIpcHandle),
+    ABSENT(zeMemOpenIpcHandle),
+    ABSENT(zeMemCloseIpcHandle),
+    ABSENT(zeMemFreeExt),
+    ABSENT(zeMemPutIpcHandle),
+};
+
+static const struct table_entry command_queue_entries[] = {
+    ABSENT(zeCommandQueueCreate),
+    ABSENT(zeCommandQueueDestroy),
+    ABSENT(zeCommandQueueExecuteCommandLists),
+    ABSENT(zeCommandQueueSynchronize),
+    ABSENT(zeCommandQueueGetOrdinal),
+    ABSENT(zeCommandQueueGetIndex),
+};
+
+static const struct table_entry fence_entries[] = {
+    ABSENT(zeFenceCreate),
+    ABSENT(zeFenceDestroy),
+    ABSENT(zeFenceHostSynchronize),
+    ABSENT(zeFenceQueryStatus),
+    ABSENT(zeFenceReset),
+};
+
+static const struct table_entry command_list_entries[] = {
+    ABSENT(zeCommandListCreate),
+    ABSENT(zeCommandListCreateImmediate),
+    ABSENT(zeCommandListDestroy),
+    ABSENT(zeCommandListClose),
+    ABSENT(zeCommandListReset),
+    ABSENT(zeCommandListAppendWriteGlobalTimestamp),
+    ABSENT(zeCommandListAppendBarrier),
+    ABSENT(zeCommandListAppendMemoryRangesBarrier),
+    ABSENT(zeCommandListAppendMemoryCopy),
+    ABSENT(zeCommandListAppendMemoryFill),
+    ABSENT(zeCommandListAppendMemoryCopyRegion),
+    ABSENT(zeCommandListAppendMemoryCopyFromContext),
+    ABSENT(zeCommandListAppendImageCopy),
+    ABSENT(zeCommandListAppendImageCopyRegion),
+    ABSENT(zeCommandListAppendImageCopyToMemory),
+    ABSENT(zeCommandListAppendImageCopyFromMemory),
+    ABSENT(zeCommandListAppendMemoryPrefetch),
+    ABSENT(zeCommandListAppendMemAdvise),
+    ABSENT(zeCommandListAppendSignalEvent),
+    ABSENT(zeCommandListAppendWaitOnEvents),
+    ABSENT(zeCommandListAppendEventReset),
+    ABSENT(zeCommandListAppendQueryKernelTimestamps),
+    ABSENT(zeCommandListAppendLaunchKernel),
+    ABSENT(zeCommandListAppendLaunchCooperativeKernel),
+    ABSENT(zeCommandListAppendLaunchKernelIndirect),
+    ABSENT(zeCommandListAppendLaunchMultipleKernelsIndirect),
+    ABSENT(zeCommandListAppendImageCopyToMemoryExt),
+    ABSENT(zeCommandListAppendImageCopyFromMemoryExt),
+    ABSENT(zeCommandListHostSynchronize),
+    ABSENT(zeCommandListGetDeviceHandle),
+    ABSENT(zeCommandListGetContextHandle),
+    ABSENT(zeCommandListGetOrdinal),
+    ABSENT(zeCommandListImmediateGetIndex),
+    ABSENT(zeCommandListIsImmediate),
+};
+
+static const struct table_entry command_list_exp_entries[] = {
+    ABSENT(zeCommandListCreateCloneExp),
+    ABSENT(zeCommandListImmediateAppendCommandListsExp),
+};
+
+static const struct table_entry event_pool_entries[] = {
+    ABSENT(zeEventPoolCreate),
+    ABSENT(zeEventPoolDestroy),
+    ABSENT(zeEventPoolGetIpcHandle),
+    ABSENT(zeEventPoolOpenIpcHandle),
+    ABSENT(zeEventPoolCloseIpcHandle),
+    ABSENT(zeEventPoolPutIpcHandle),
+    ABSENT(zeEventPoolGetContextHandle),
+    ABSENT(zeEventPoolGetFlags),
+};
+
+static const struct table_entry event_entries[] = {
+    ABSENT(zeEventCreate),
+    ABSENT(zeEventDestroy),
+    ABSENT(zeEventHostSignal),
+    ABSENT(zeEventHostSynchronize),
+    ABSENT(zeEventQueryStatus),
+    ABSENT(zeEventHostReset),
+    ABSENT(zeEventQueryKernelTimestamp),
+    ABSENT(zeEventQueryKernelTimestampsExt),
+    ABSENT(zeEventGetEventPool),
+    ABSENT(zeEventGetSignalScope),
+    ABSENT(zeEventGetWaitScope),
+};
+
+static const struct table_entry event_exp_entries[] = {
+    ABSENT(zeEventQueryTimestampsExp),
+};
+
+static const struct table_entry module_entries[] = {
+    ABSENT(zeModuleCreate),
+    ABSENT(zeModuleDestroy),
+    ABSENT(zeModuleDynamicLink),
+    ABSENT(zeModuleGetNativeBinary),
+    ABSENT(zeModuleGetGlobalPointer),
+    ABSENT(zeModuleGetKernelNames),
+    ABSENT(zeModuleGetProperties),
+    ABSENT(zeModuleGetFunctionPointer),
+    ABSENT(zeModuleInspectLinkageExt),
+};
+
+static const struct table_entry module_build_log_entries[] = {
+    ABSENT(zeModuleBuildLogDestroy),
+    ABSENT(zeModuleBuildLogGetString),
+};
+
+static const struct table_entry kernel_entries[] = {
+    ABSENT(zeKernelCreate),
+    ABSENT(zeKernelDestroy),
+    ABSENT(zeKernelSetCacheConfig),
+    ABSENT(zeKernelSetGroupSize),
+    ABSENT(zeKernelSuggestGroupSize),
+    ABSENT(zeKernelSuggestMaxCooperativeGroupCount),
+    ABSENT(zeKernelSetArgumentValue),
+    ABSENT(zeKernelSetIndirectAccess),
+    ABSENT(zeKernelGetIndirectAccess),
+    ABSENT(zeKernelGetSourceAttributes),
+    ABSENT(zeKernelGetProperties),
+    ABSENT(zeKernelGetName),
+};
+
+static const struct table_entry kernel_exp_entries[] = {
+    ABSENT(zeKernelSetGlobalOffsetExp),
+    ABSENT(zeKernelSchedulingHintExp),
+    ABSENT(zeKernelGetBinaryExp),
+};
+
+static const struct table_entry sysman_global_entries[] = {
+    ABSENT(zesInit),
+};
+
+static const struct table_entry sysman_driver_entries[] = {
+    ABSENT(zesDriverEventListen),
+    ABSENT(zesDriverEventListenEx),
+    ABSENT(zesDriverGet),
+    ABSENT(zesDriverGetExtensionProperties),
+    ABSENT(zesDriverGetExtensionFunctionAddress),
+};
+
+static const struct table_entry sysman_device_entries[] = {
+    ABSENT(zesDeviceGetProperties),
+    ABSENT(zesDeviceGetState),
+    ABSENT(zesDeviceReset),
+    ABSENT(zesDeviceProcessesGetState),
+    ABSENT(zesDevicePciGetProperties),
+    ABSENT(zesDevicePciGetState),
+    ABSENT(zesDevicePciGetBars),
+    ABSENT(zesDevicePciGetStats),
+    ABSENT(zesDeviceEnumDiagnosticTestSuites),
+    ABSENT(zesDeviceEnumEngineGroups),
+    ABSENT(zesDeviceEventRegister),
+    ABSENT(zesDeviceEnumFabricPorts),
+    ABSENT(zesDeviceEnumFans),
+    ABSENT(zesDeviceEnumFirmwares),
+    ABSENT(zesDeviceEnumFrequencyDomains),
+    ABSENT(zesDeviceEnumLeds),
+    ABSENT(zesDeviceEnumMemoryModules),
+    ABSENT(zesDeviceEnumPerformanceFactorDomains),
+    ABSENT(zesDeviceEnumPowerDomains),
+    ABSENT(zesDeviceGetCardPowerDomain),
+    ABSENT(zesDeviceEnumPsus),
+    ABSENT(zesDeviceEnumRasErrorSets),
+    ABSENT(zesDeviceEnumSchedulers),
+    ABSENT(zesDeviceEnumStandbyDomains),
+    ABSENT(zesDeviceEnumTemperatureSensors),
+    ABSENT(zesDeviceEccAvailable),
+    ABSENT(zesDeviceEccConfigurable),
+    ABSENT(zesDeviceGetEccState),
+    ABSENT(zesDeviceSetEccState),
+    ABSENT(zesDeviceGet),
+};
+
+static const struct table_entry sysman_memory_entries[] = {
+    ABSENT(zesMemoryGetProperties),
+    ABSENT(zesMemoryGetState),
+};
+
+static const struct table_entry sysman_temperature_entries[] = {
+    ABSENT(zesTemperatureGetProperties),
+    ABSENT(zesTemperatureGetConfig),
+    ABSENT(zesTemperatureSetConfig),
+    ABSENT(zesTemperatureGetState),
+};
+
+static const struct table_entry sysman_power_entries[] = {
+    ABSENT(zesPowerGetProperties),
+    ABSENT(zesPowerGetEnergyCounter),
+};
+
+static const struct table_entry sysman_frequency_entries[] = {
+    ABSENT(zesFrequencyGetProperties),
+    ABSENT(zesFrequencyGetAvailableClocks),
+    ABSENT(zesFrequencyGetRange),
+    ABSENT(zesFrequencySetRange),
+    ABSENT(zesFrequencyGetState),
+};
+
+static const struct table_entry sysman_engine_entries[] = {
+    ABSENT(zesEngineGetProperties),
+    ABSENT(zesEngineGetActivity),
+};
+// clang-format on
+
+/* From version 1.`minor` of the API on, every loader's table has at least `length` entries. */
+struct table_length {
+    uint32_t minor;
+    uint32_t length;
+};
+
+#define OLDEST_MINOR 4
+
+/* This stands in for functions of any parameters, which the calling conventions of Linux allow. */
+static ze_result_t answer_absent(void)
+{
+    return result_fail(ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, "xpud does not have this function");
+}
+
+/* `lengths` ends with zeros. */
+static ze_result_t fill_table(ze_api_version_t version, entry_fn **table,
+                              const struct table_entry *entries, size_t entry_count,
+                              const struct table_length *lengths)
+{
+    if (!table)
+        return ZE_RESULT_ERROR_INVALID_NULL_POINTER;
+    if (ZE_MAJOR_VERSION(version) != 1 || ZE_MINOR_VERSION(version) < OLDEST_MINOR)
+        return ZE_RESULT_ERROR_UNSUPPORTED_VERSION;
+    uint32_t length = 0;
+    for (; lengths->length > 0 && lengths->minor <= ZE_MINOR_VERSION(version); lengths++)
+        length = lengths->length;
+    for (uint32_t i = 0; i < length; i++) {
+        bool present = i < entry_count && entries[i].function;
+        table[i] = present ? entries[i].function : (entry_fn *)answer_absent;
+    }
+    return ZE_RESULT_SUCCESS;
+}
+
+#define EXPORT_TABLE(name, entries, entry_count, ...)                       \
+    ze_result_t name(ze_api_version_t version, entry_fn **table);           \
+    ze_result_t name(ze_api_version_t version, entry_fn **table)            \
+    {                                                                       \
+        static const struct table_length lengths[] = {__VA_ARGS__, {0, 0}}; \
+        return fill_table(version, table, entries, entry_count, lengths);   \
+    }
+#define TABLE(name, entries, ...) EXPORT_TABLE(name, entries, LENGTH(entries), __VA_ARGS__)
+#define ABSENT_TABLE(name, ...) EXPORT_TABLE(name, NULL, 0, __VA_ARGS__)
+
+TABLE(zeGetGlobalProcAddrTable, global_entries, {4, 1}, {11, 2})
+TABLE(zeGetDriverProcAddrTable, driver_entries, {4, 6}, {6, 7}, {13, 8}, {14, 9})
+TABLE(zeGetDeviceProcAddrTable, device_entries, {4, 18}, {7, 19}, {12, 21}, {13, 22}, {14, 23},
+      {15, 24}, {16, 27}, {17, 28})
+TABLE(zeGetContextProcAddrTable, context_entries, {4, 9})
+TABLE(zeGetMemProcAddrTable, mem_entries, {4, 10}, {6, 11}, {9, 12}, {15, 13})
+TABLE(zeGetCommandQueueProcAddrTable, command_queue_entries, {4, 4}, {9, 6}, {17, 9})
+TABLE(zeGetFenceProcAddrTable, fence_entries, {4, 5})
+TABLE(zeGetCommandListProcAddrTable, command_list_entries, {4, 28}, {6, 29}, {9, 34}, {12, 36},
+      {14, 38}, {16, 41}, {17, 52})
+TABLE(zeGetCommandListExpProcAddrTable, command_list_exp_entries, {12, 8}, {17, 9})
+TABLE(zeGetEventPoolProcAddrTable, event_pool_entries, {4, 5}, {6, 6}, {9, 8})
+TABLE(zeGetEventProcAddrTable, event_entries, {4, 7}, {6, 8}, {9, 11}, {15, 16}, {17, 17})
+TABLE(zeGetEventExpProcAddrTable, event_exp_entries, {4, 1})
+TABLE(zeGetModuleProcAddrTable, module_entries, {4, 9})
+TABLE(zeGetModuleBuildLogProcAddrTable, module_build_log_entries, {4, 2})
+TABLE(zeGetKernelProcAddrTable, kernel_entries, {4, 12})
+TABLE(zeGetKernelExpProcAddrTable, kernel_exp_entries, {4, 2}, {12, 3}, {14, 4})
+TABLE(zesGetGlobalProcAddrTable, sysman_global_entries, {5, 1})
+TABLE(zesGetDriverProcAddrTable, sysman_driver_entries, {4, 2}, {5, 3}, {8, 5})
+TABLE(zesGetDeviceProcAddrTable, sysman_device_entries, {4, 29}, {5, 36}, {7, 37}, {15, 38})
+TABLE(zesGetMemoryProcAddrTable, sysman_memory_entries, {4, 3})
+TABLE(zesGetTemperatureProcAddrTable, sysman_temperature_entries, {4, 4})
+TABLE(zesGetPowerProcAddrTable, sysman_power_entries, {4, 8}, {16, 11})
+TABLE(zesGetFrequencyProcAddrTable, sysman_frequency_entries, {4, 17})
+TABLE(zesGetEngineProcAddrTable, sysman_engine_entries, {4, 2}, {7, 3})
+
+ABSENT_TABLE(zeGetDeviceExpProcAddrTable, {4, 1})
+ABSENT_TABLE(zeGetDriverExpProcAddrTable, {7, 1})
+ABSENT_TABLE(zeGetExecutableGraphProcAddrTable, {17, 2})
+ABSENT_TABLE(zeGetFabricEdgeExpProcAddrTable, {4, 3})
+ABSENT_TABLE(zeGetFabricVertexExpProcAddrTable, {4, 4})
+ABSENT_TABLE(zeGetGraphProcAddrTable, {17, 7})
+ABSENT_TABLE(zeGetImageProcAddrTable, {4, 4}, {5, 5})
+ABSENT_TABLE(zeGetImageExpProcAddrTable, {4, 2}, {9, 3})
+ABSENT_TABLE(zeGetMemExpProcAddrTable, {6, 2}, {7, 4})
+ABSENT_TABLE(zeGetPhysicalMemProcAddrTable, {4, 2}, {15, 3})
+ABSENT_TABLE(zeGetRTASBuilderProcAddrTable, {13, 5})
+ABSENT_TABLE(zeGetRTASBuilderExpProcAddrTable, {7, 4})
+ABSENT_TABLE(zeGetRTASParallelOperationProcAddrTable, {13, 4})
+ABSENT_TABLE(zeGetRTASParallelOperationExpProcAddrTable, {7, 4})
+ABSENT_TABLE(zeGetSamplerProcAddrTable, {4, 2})
+ABSENT_TABLE(zeGetVirtualMemProcAddrTable, {4, 7})
+
+ABSENT_TABLE(zesGetDeviceExpProcAddrTable, {8, 2}, {11, 3})
+ABSENT_TABLE(zesGetDiagnosticsProcAddrTable, {4, 3})
+ABSENT_TABLE(zesGetDriverExpProcAddrTable, {8, 1})
+ABSENT_TABLE(zesGetFabricPortProcAddrTable, {4, 6}, {7, 8})
+ABSENT_TABLE(zesGetFanProcAddrTable, {4, 6})
+ABSENT_TABLE(zesGetFirmwareProcAddrTable, {4, 2}, {8, 3}, {9, 4})
+ABSENT_TABLE(zesGetFirmwareExpProcAddrTable, {8, 2})
+ABSENT_TABLE(zesGetLedProcAddrTable, {4, 4})
+ABSENT_TABLE(zesGetOverclockProcAddrTable, {5, 9})
+ABSENT_TABLE(zesGetPerformanceFactorProcAddrTable, {4, 3})
+ABSENT_TABLE(zesGetPsuProcAddrTable, {4, 2})
+ABSENT_TABLE(zesGetRasProcAddrTable, {4, 4})
+ABSENT_TABLE(zesGetRasExpProcAddrTable, {7, 2}, {16, 6})
+ABSENT_TABLE(zesGetSchedulerProcAddrTable, {4, 8})
+ABSENT_TABLE(zesGetStandbyProcAddrTable, {4, 3})
+ABSENT_TABLE(zesGetVFManagementExpProcAddrTable, {8, 5}, {11, 6}, {12, 9})
+
+ABSENT_TABLE(zetGetCommandListProcAddrTable, {4, 4})
+ABSENT_TABLE(zetGetCommandListExpProcAddrTable, {13, 1})
+ABSENT_TABLE(zetGetContextProcAddrTable, {4, 1})
+ABSENT_TABLE(zetGetDebugProcAddrTable, {4, 11}, {5, 12})
+ABSENT_TABLE(zetGetDeviceProcAddrTable, {4, 1})
+ABSENT_TABLE(zetGetDeviceExpProcAddrTable, {11, 2}, {13, 4})
+ABSENT_TABLE(zetGetKernelProcAddrTable, {4, 1})
+ABSENT_TABLE(zetGetMetricProcAddrTable, {4, 2})
+ABSENT_TABLE(zetGetMetricDecoderExpProcAddrTable, {11, 3})
+ABSENT_TABLE(zetGetMetricExpProcAddrTable, {8, 2}, {12, 3})
+ABSENT_TABLE(zetGetMetricGroupProcAddrTable, {4, 3})
+ABSENT_TABLE(zetGetMetricGroupExpProcAddrTable, {4, 1}, {6, 2}, {7, 4}, {9, 9})
+ABSENT_TABLE(zetGetMetricProgrammableExpProcAddrTable, {8, 4})
+ABSENT_TABLE(zetGetMetricQueryProcAddrTable, {4, 4})
+ABSENT_TABLE(zetGetMetricQueryPoolProcAddrTable, {4, 2})
+ABSENT_TABLE(zetGetMetricStreamerProcAddrTable, {4, 3})
+ABSENT_TABLE(zetGetMetricTracerExpProcAddrTable, {11, 6})
+ABSENT_TABLE(zetGetModuleProcAddrTable, {4, 1})
+ABSENT_TABLE(zetGetTracerExpProcAddrTable, {4, 5})
