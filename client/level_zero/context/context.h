@@ -1,13 +1,12 @@
 /* A Level Zero context: one xpud context, which is opened when something first needs it. */
 #pragma once
 
-#include <pthread.h>
-
 #include "client/level_zero/device/device.h"
 
 struct _ze_context_handle_t {
     struct handle handle;
     ze_device_handle_t device;
+    struct runtime_context *runtime;
     _Atomic(xpud_context *) backing; /* NULL until context_open succeeds, and then constant */
     /*
      * Set once a job has been lost, so that memory may lack what the job should have written. A
