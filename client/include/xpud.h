@@ -630,6 +630,12 @@ xpud_status xpud_queue_get_fd(xpud_queue *queue, int *fd);
 /* Returns the failure that has stopped the queue, if one has; that asks the daemon. */
 xpud_status xpud_queue_acknowledge(xpud_queue *queue);
 
+/*
+ * Returns how many jobs of the largest size can be submitted now without waiting for room in the
+ * queue. A program that has yet to satisfy one of the queue's waits can ask this first.
+ */
+size_t xpud_queue_room(xpud_queue *queue);
+
 /* The most that is kept of what one job prints. A longer text ends with a line that says so. */
 #define XPUD_OUTPUT_BYTES (1024 * 1024)
 

@@ -36,7 +36,10 @@ struct runtime_command {
     atomic_uint refs;
     /* Frees the larger struct. No lock is held. */
     void (*destroy)(struct runtime_command *command);
-    /* Submits the command's jobs, if it has any, and gives the last one in `job`. May be NULL. */
+    /*
+     * Submits the command's jobs, if it has any, and gives the last one in `job`. It reports its
+     * own failures to the program. May be NULL.
+     */
     xpud_status (*run)(struct runtime_command *command, xpud_queue *queue, xpud_event *job);
     /*
      * Is called when the command's jobs have ended or it has failed, before any thread can see its

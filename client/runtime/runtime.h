@@ -69,7 +69,8 @@ void runtime_queue_close(struct runtime_queue *queue);
 
 /*
  * A dormant queue has no xpud queue and no thread while nothing is pending. It still takes
- * commands, but slowly, since it must open an xpud queue for them.
+ * commands, but slowly, since it must open an xpud queue for them. Its device must still be open
+ * then.
  */
 void runtime_queue_set_dormant(struct runtime_queue *queue, bool dormant);
 
@@ -95,7 +96,10 @@ xpud_status runtime_queue_wait(struct runtime_queue *queue, uint64_t timeout_ns)
 xpud_status runtime_enqueue(struct runtime_queue *queue, struct runtime_command *command,
                             bool may_block, struct runtime_event **event);
 
-/* The same for an event that the caller has made, to give it dependencies or to have it timed. */
+/*
+ * The same for an event that the caller has made, to give it dependencies or to have it timed.
+ * After an error the event can only be dropped.
+ */
 xpud_status runtime_enqueue_event(struct runtime_event *event, struct runtime_command *command,
                                   bool may_block);
 

@@ -47,6 +47,11 @@ bool ring_has_room(struct ring *writer, size_t size)
     return writer->cursor - writer->peer_cursor <= allowed || ring_backlog(writer) <= allowed;
 }
 
+size_t ring_room(struct ring *writer, size_t size)
+{
+    return (writer->capacity - ring_backlog(writer)) / footprint(size);
+}
+
 void ring_write(struct ring *writer, const void *record, size_t size)
 {
     record_length length = (record_length)size;

@@ -37,6 +37,9 @@ void ring_init(struct ring *ring, struct ring_header *header, uint8_t *data, uin
 
 bool ring_has_room(struct ring *writer, size_t size);
 
+/* Returns how many more records of `size` bytes fit. */
+size_t ring_room(struct ring *writer, size_t size);
+
 /* Appends a record, for which there must be room. The reader sees it only once it is published. */
 void ring_write(struct ring *writer, const void *record, size_t size);
 

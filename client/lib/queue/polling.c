@@ -17,6 +17,17 @@ xpud_status xpud_queue_get_fd(xpud_queue *queue, int *fd)
     return error_unless(ok, &failure);
 }
 
+size_t xpud_queue_room(xpud_queue *queue)
+{
+    struct failure ignored;
+    if (!queue || !link_check_owner(queue->remote->link, &ignored))
+        return 0;
+    pthread_mutex_lock(&queue->lock);
+    size_t room = ring_room(&queue->ring->jobs, LIMIT_JOB_BYTES);
+    pthread_mutex_unlock(&queue->lock);
+    return room;
+}
+
 xpud_status xpud_queue_acknowledge(xpud_queue *queue)
 {
     int fd;

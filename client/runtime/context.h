@@ -1,0 +1,26 @@
+/* The state of a context, and the process's list of contexts, which fork() needs. */
+#pragma once
+
+#include "client/runtime/runtime.h"
+#include "client/runtime/wakeup.h"
+
+struct runtime_context {
+    atomic_uint refs;
+    runtime_report_fn *report;
+    void *report_data;
+    _Atomic xpud_status loss;
+    _Atomic uint64_t last_serial;
+    struct list node;      /* in the list of contexts, and guarded by that list's lock */
+    struct wakeup changed; /* a host event has ended */
+
+    pthread_mutex_t lock; /* guards `queues`, and the context's host events */
+    struct list queues;
+};
+
+struct runtime_context *context_ref(struct runtime_context *context);
+
+/*
+ * Tells the driver that the libxpud call which this thread has just made has failed. A cancellation
+ * is left out, since the job that stopped the queue reports the reason.
+ */
+void context_report_failure(const struct runtime_context *context, xpud_status status);

@@ -1,0 +1,28 @@
+/*
+ * An event's dependencies. A device can wait by itself for a job that has been submitted to it. For
+ * any other dependency (a host event, a held event, or another device's job) the event is held. So
+ * it is for a job behind a counter wait, which would leave this queue waiting for the program too.
+ */
+#pragma once
+
+#include "client/runtime/queue.h"
+
+/*
+ * Has the event's queue woken whenever a dependency changes, and watches the dependencies that must
+ * be retired before the event can be submitted. False if a thread cannot start. No lock is held.
+ */
+bool dependencies_follow(struct runtime_event *event);
+
+/* Drops the event's dependencies. No lock is held. */
+void dependencies_drop(struct runtime_event *event);
+
+bool dependencies_have_failed(const struct runtime_event *event);
+
+/*
+ * Whether the event need not be held: the device can do all the waiting that is left, or the event
+ * can only fail. Its queue's lock is held.
+ */
+bool dependencies_allow_submit(const struct runtime_event *event);
+
+/* Returns the queue's first held event if that is ready to submit, or NULL. The lock is held. */
+struct runtime_event *dependencies_first_ready(const struct runtime_queue *queue);

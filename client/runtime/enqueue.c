@@ -1,0 +1,86 @@
+/* Adds events to a queue, and submits them at once where that is possible. */
+#include "client/runtime/dependency.h"
+#include "client/runtime/queue_thread.h"
+#include "client/runtime/retire.h"
+#include "client/runtime/submit.h"
+
+/* A program may never wait, so every so many enqueue calls retire the events that have ended. */
+#define RETIRE_EVERY 32
+
+/* With more held events than this, an enqueue call helps to submit them before it returns. */
+#define MAX_HELD 1024
+
+/*
+ * Submits held events until at most MAX_HELD are left. It never waits for one that is not ready,
+ * nor behind a counter wait, since those may depend on what the caller does next. The lock is held.
+ */
+static void shorten_backlog(struct runtime_queue *queue)
+{
+    while (queue->held_count > MAX_HELD && queue->counter_waiters == 0 &&
+           dependencies_first_ready(queue) && !submit_is_running() && !retire_is_running()) {
+        if (queue->submitting)
+            wakeup_sleep(&queue->changed, wakeup_count(&queue->changed), &queue->lock,
+                         XPUD_FOREVER);
+        else
+            submit_first_held(queue, true);
+    }
+}
+
+/* The lock is held. */
+static void hold_event(struct runtime_event *event, struct runtime_command *command)
+{
+    struct runtime_queue *queue = event->queue;
+    event->command = runtime_command_ref(command);
+    event->serial = ++queue->context->last_serial;
+    queue->counter_waiters += command->wait_count > 0;
+    event->behind_counter = queue->counter_waiters > 0;
+    list_append(&queue->held, &runtime_event_ref(event)->node);
+    queue->held_count++;
+    queue->pending_count++;
+}
+
+xpud_status runtime_enqueue_event(struct runtime_event *event, struct runtime_command *command,
+                                  bool may_block)
+{
+    struct runtime_queue *queue = event->queue;
+    xpud_status error = runtime_context_loss(queue->context);
+    if (error)
+        return error;
+    if (event->profiled)
+        event->times.queued_ns = monotonic_ns();
+    if (!dependencies_follow(event))
+        return XPUD_ERROR_OUT_OF_MEMORY;
+
+    pthread_mutex_lock(&queue->lock);
+    bool at_once = list_is_empty(&queue->held) && dependencies_allow_submit(event);
+    if (!at_once && !queue_thread_start(queue)) {
+        pthread_mutex_unlock(&queue->lock);
+        return XPUD_ERROR_OUT_OF_MEMORY;
+    }
+    hold_event(event, command);
+    if (at_once)
+        error = submit_at_once(queue, may_block);
+    else if (queue->held_count == 1)
+        wakeup_all(&queue->work);
+    if (queue->dormant)
+        queue_thread_watch_all(queue);
+    shorten_backlog(queue);
+    bool retire = ++queue->enqueued % RETIRE_EVERY == 0 || error;
+    pthread_mutex_unlock(&queue->lock);
+    if (retire)
+        retire_ended(queue);
+    return error;
+}
+
+xpud_status runtime_enqueue(struct runtime_queue *queue, struct runtime_command *command,
+                            bool may_block, struct runtime_event **event)
+{
+    struct runtime_event *made = runtime_event_new(queue);
+    xpud_status error =
+        made ? runtime_enqueue_event(made, command, may_block) : XPUD_ERROR_OUT_OF_MEMORY;
+    if (event && !error)
+        *event = made;
+    else
+        runtime_event_unref(made);
+    return error;
+}
