@@ -36,7 +36,7 @@ $(BUILD)/tests/unit/cuda/test_stamps: $(patsubst %,$(BUILD)/obj/daemon/compiler/
 
 $(INTEGRATION_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call objects,tests/harness) \
         $(call archives,tests/support daemon/tools proto) $(LIBRARY)
-	$(call link,$(call WITH_LIBRARY,../../..) -lsqlite3 -lOpenCL $(CHECK_LIBS))
+	$(call link,$(call WITH_LIBRARY,../../..) -lsqlite3 -lOpenCL -lze_loader $(CHECK_LIBS))
 
 $(BUILD)/tests/integration/telemetry/test_history_upgrade: \
         $(BUILD)/obj/tests/unit/store/format_1.o

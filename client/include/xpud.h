@@ -234,6 +234,7 @@ typedef struct xpud_device_info {
     bool is_gpu;
     uint64_t uuid_halves[2]; /* bytes 0 to 7 and 8 to 15, each read as little-endian */
     const xpud_device_properties *properties;
+    uint64_t is_discrete; /* not 0: its device memory is its own, and not the host's RAM */
 } xpud_device_info;
 
 uint32_t xpud_device_count(const xpud_connection *connection);

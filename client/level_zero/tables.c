@@ -6,7 +6,9 @@
  * headers that we are built with do not matter. Every entry that we lack is filled too, since for a
  * null one some loaders answer ZE_RESULT_ERROR_UNINITIALIZED.
  */
-#include "client/level_zero/base/result.h"
+#include <string.h>
+
+#include "client/level_zero/device/driver.h"
 #include "proto/base/util.h"
 
 typedef void entry_fn(void);
@@ -18,71 +20,72 @@ struct table_entry {
 
 // clang-format off
 #define ENTRY(name) {#name, (entry_fn *)(name)}
+#define ENTRY_AS(name, function) {#name, (entry_fn *)(function)}
 #define ABSENT(name) {#name, NULL}
 
 /* Each list is in its table's order, and may leave out absent entries at the end. */
 static const struct table_entry global_entries[] = {
-    ABSENT(zeInit),
-    ABSENT(zeInitDrivers),
+    ENTRY(zeInit),
+    ENTRY_AS(zeInitDrivers, driver_init_drivers),
 };
 
 static const struct table_entry driver_entries[] = {
-    ABSENT(zeDriverGet),
-    ABSENT(zeDriverGetApiVersion),
-    ABSENT(zeDriverGetProperties),
-    ABSENT(zeDriverGetIpcProperties),
-    ABSENT(zeDriverGetExtensionProperties),
-    ABSENT(zeDriverGetExtensionFunctionAddress),
-    ABSENT(zeDriverGetLastErrorDescription),
+    ENTRY(zeDriverGet),
+    ENTRY(zeDriverGetApiVersion),
+    ENTRY(zeDriverGetProperties),
+    ENTRY(zeDriverGetIpcProperties),
+    ENTRY(zeDriverGetExtensionProperties),
+    ENTRY(zeDriverGetExtensionFunctionAddress),
+    ENTRY(zeDriverGetLastErrorDescription),
     ABSENT(zeDriverRTASFormatCompatibilityCheckExt),
-    ABSENT(zeDriverGetDefaultContext),
+    ENTRY(zeDriverGetDefaultContext),
 };
 
 static const struct table_entry device_entries[] = {
-    ABSENT(zeDeviceGet),
-    ABSENT(zeDeviceGetSubDevices),
-    ABSENT(zeDeviceGetProperties),
-    ABSENT(zeDeviceGetComputeProperties),
-    ABSENT(zeDeviceGetModuleProperties),
-    ABSENT(zeDeviceGetCommandQueueGroupProperties),
-    ABSENT(zeDeviceGetMemoryProperties),
-    ABSENT(zeDeviceGetMemoryAccessProperties),
-    ABSENT(zeDeviceGetCacheProperties),
-    ABSENT(zeDeviceGetImageProperties),
-    ABSENT(zeDeviceGetExternalMemoryProperties),
-    ABSENT(zeDeviceGetP2PProperties),
-    ABSENT(zeDeviceCanAccessPeer),
+    ENTRY(zeDeviceGet),
+    ENTRY(zeDeviceGetSubDevices),
+    ENTRY(zeDeviceGetProperties),
+    ENTRY(zeDeviceGetComputeProperties),
+    ENTRY(zeDeviceGetModuleProperties),
+    ENTRY(zeDeviceGetCommandQueueGroupProperties),
+    ENTRY(zeDeviceGetMemoryProperties),
+    ENTRY(zeDeviceGetMemoryAccessProperties),
+    ENTRY(zeDeviceGetCacheProperties),
+    ENTRY(zeDeviceGetImageProperties),
+    ENTRY(zeDeviceGetExternalMemoryProperties),
+    ENTRY(zeDeviceGetP2PProperties),
+    ENTRY(zeDeviceCanAccessPeer),
     ABSENT(zeDeviceGetStatus),
-    ABSENT(zeDeviceGetGlobalTimestamps),
+    ENTRY(zeDeviceGetGlobalTimestamps),
     ABSENT(zeDeviceReserveCacheExt),
     ABSENT(zeDeviceSetCacheAdviceExt),
     ABSENT(zeDevicePciGetPropertiesExt),
-    ABSENT(zeDeviceGetRootDevice),
+    ENTRY(zeDeviceGetRootDevice),
 };
 
 static const struct table_entry context_entries[] = {
     ENTRY(zeContextCreate),
     ENTRY(zeContextDestroy),
     ENTRY(zeContextGetStatus),
-    ABSENT(zeContextSystemBarrier),
-    ABSENT(zeContextMakeMemoryResident),
-    ABSENT(zeContextEvictMemory),
+    ENTRY(zeContextSystemBarrier),
+    ENTRY(zeContextMakeMemoryResident),
+    ENTRY(zeContextEvictMemory),
     ABSENT(zeContextMakeImageResident),
     ABSENT(zeContextEvictImage),
     ENTRY(zeContextCreateEx),
 };
 
 static const struct table_entry mem_entries[] = {
-    ABSENT(zeMemAllocShared),
-    ABSENT(zeMemAllocDevice),
-    ABSENT(zeMemAllocHost),
-    ABSENT(zeMemFree),
-    ABSENT(zeMemGetAllocProperties),
-    ABSENT(zeMemGetAddressRange),
+    ENTRY(zeMemAllocShared),
+    ENTRY(zeMemAllocDevice),
+    ENTRY(zeMemAllocHost),
+    ENTRY(zeMemFree),
+    ENTRY(zeMemGetAllocProperties),
+    ENTRY(zeMemGetAddressRange),
     ABSENT(zeMemGetIpcHandle),
     ABSENT(zeMemOpenIpcHandle),
     ABSENT(zeMemCloseIpcHandle),
-    ABSENT(zeMemFreeExt),
+    ENTRY(zeMemFreeExt),
     ABSENT(zeMemPutIpcHandle),
 };
 
@@ -411,3 +414,41 @@ ABSENT_TABLE(zetGetMetricStreamerProcAddrTable, {4, 3})
 ABSENT_TABLE(zetGetMetricTracerExpProcAddrTable, {11, 6})
 ABSENT_TABLE(zetGetModuleProcAddrTable, {4, 1})
 ABSENT_TABLE(zetGetTracerExpProcAddrTable, {4, 5})
+
+/* ---- Entry points by name ---- */
+
+struct entry_list {
+    const struct table_entry *entries;
+    size_t count;
+};
+
+// clang-format off
+#define LIST(entries) {entries, LENGTH(entries)}
+// clang-format on
+
+/* The tables that have extensions, or entries that the oldest loader lacks. */
+static const struct entry_list named_lists[] = {
+    LIST(driver_entries),        LIST(device_entries),       LIST(mem_entries),
+    LIST(command_queue_entries), LIST(command_list_entries), LIST(command_list_exp_entries),
+    LIST(event_pool_entries),    LIST(event_entries),        LIST(event_exp_entries),
+    LIST(module_entries),        LIST(kernel_exp_entries),
+};
+
+ze_result_t zeDriverGetExtensionFunctionAddress(ze_driver_handle_t hDriver, const char *name,
+                                                void **ppFunctionAddress)
+{
+    ze_result_t result = driver_check_query(hDriver, name ? ppFunctionAddress : NULL);
+    if (result != ZE_RESULT_SUCCESS)
+        return result;
+    for (const struct entry_list *list = named_lists; list < named_lists + LENGTH(named_lists);
+         list++) {
+        for (size_t i = 0; i < list->count; i++) {
+            if (list->entries[i].function && strcmp(list->entries[i].name, name) == 0) {
+                *ppFunctionAddress = (void *)list->entries[i].function;
+                return ZE_RESULT_SUCCESS;
+            }
+        }
+    }
+    *ppFunctionAddress = NULL;
+    return ZE_RESULT_ERROR_INVALID_ARGUMENT; /* Programs probe for many, so no sentence is kept. */
+}

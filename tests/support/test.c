@@ -59,6 +59,11 @@ static void note_fds(void)
     fds_before = test_count_fds(getpid());
 }
 
+void test_allow_open_fd(void)
+{
+    fds_before++;
+}
+
 static void compare_fds(void)
 {
     ck_assert_msg(test_count_fds(getpid()) == fds_before, "the test left a descriptor open");

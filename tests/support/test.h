@@ -40,6 +40,9 @@ void test_obey_file_modes(void);
 /* How many descriptors a process has open. */
 int test_count_fds(int pid);
 
+/* Lets the test end with one more descriptor open than it began with. */
+void test_allow_open_fd(void);
+
 /* Whether this process has a thread of that name. */
 bool test_has_thread(const char *name);
 

@@ -15,6 +15,7 @@
 
 #define ZE_COMMAND_QUEUE_FLAG_IN_ORDER ZE_BIT(1)
 #define ZE_COMMAND_LIST_FLAG_IN_ORDER ZE_BIT(3)
+#define ZE_STRUCTURE_TYPE_EXTERNAL_MEMMAP_SYSMEM_EXT_DESC 0x00020037
 
 ze_result_t zeDriverGetLastErrorDescription(ze_driver_handle_t hDriver, const char **ppString);
 ze_context_handle_t zeDriverGetDefaultContext(ze_driver_handle_t hDriver);

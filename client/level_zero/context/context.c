@@ -1,5 +1,6 @@
 #include "client/level_zero/context/context.h"
 
+#include <search.h>
 #include <stdlib.h>
 
 #include "client/level_zero/device/discovery.h"
@@ -54,6 +55,7 @@ static void context_destroy(struct handle *handle)
 {
     ze_context_handle_t context = CONTAINER_OF(handle, struct _ze_context_handle_t, handle);
     xpud_context_close(context->backing);
+    tdestroy(context->allocations, free);
     free(context);
 }
 
@@ -91,6 +93,9 @@ ze_result_t zeContextDestroy(ze_context_handle_t hContext)
 {
     if (!handle_is(hContext, HANDLE_CONTEXT))
         return result_bad_handle();
+    if (hContext == hContext->device->driver.default_context)
+        return result_fail(ZE_RESULT_ERROR_INVALID_ARGUMENT,
+                           "the default context lasts as long as the process");
     handle_unref(hContext);
     return ZE_RESULT_SUCCESS;
 }
@@ -98,4 +103,25 @@ ze_result_t zeContextDestroy(ze_context_handle_t hContext)
 ze_result_t zeContextGetStatus(ze_context_handle_t hContext)
 {
     return handle_is(hContext, HANDLE_CONTEXT) ? context_check_lost(hContext) : result_bad_handle();
+}
+
+ze_context_handle_t zeDriverGetDefaultContext(ze_driver_handle_t hDriver)
+{
+    static const ze_context_desc_t description = {.stype = ZE_STRUCTURE_TYPE_CONTEXT_DESC};
+    if (handle_is(hDriver, HANDLE_DRIVER) && hDriver->default_context)
+        return hDriver->default_context;
+    ze_context_handle_t made = NULL;
+    ze_context_handle_t none = NULL;
+    if (zeContextCreate(hDriver, &description, &made) != ZE_RESULT_SUCCESS)
+        return NULL;
+    if (!atomic_compare_exchange_strong(&hDriver->default_context, &none, made))
+        handle_unref(made);
+    return hDriver->default_context;
+}
+
+/* A job's writes are visible to all once it has ended, so there is nothing to flush. */
+ze_result_t zeContextSystemBarrier(ze_context_handle_t hContext, ze_device_handle_t hDevice)
+{
+    ze_result_t result = context_check_device(hContext, hDevice);
+    return result == ZE_RESULT_SUCCESS ? context_check_lost(hContext) : result;
 }

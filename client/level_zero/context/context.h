@@ -8,6 +8,7 @@ struct _ze_context_handle_t {
     ze_device_handle_t device;
     struct runtime_context *runtime;
     _Atomic(xpud_context *) backing; /* NULL until context_open succeeds, and then constant */
+    void *allocations;               /* a tree of <search.h>, which memory/allocation.c keeps */
     /*
      * Set once a job has been lost, so that memory may lack what the job should have written. A
      * program that went on would take that for a result, so all later work of the context fails.

@@ -70,10 +70,10 @@ static struct device_list *list_devices(const xpud_connection *connection, uint3
     return NULL;
 }
 
-const struct device_list *discovery_get_devices(void)
+struct device_list *discovery_get_devices(void)
 {
     lock_discovery();
-    const struct device_list *known = found;
+    struct device_list *known = found;
     unlock_discovery();
     if (known)
         return known;

@@ -12,7 +12,7 @@ struct device_list {
  * Returns the devices, which never change once they are found. Without a daemon or a device it
  * returns NULL and keeps the reason, and the next call tries again.
  */
-const struct device_list *discovery_get_devices(void);
+struct device_list *discovery_get_devices(void);
 
 typedef xpud_status discovery_request_fn(xpud_connection *connection, uint32_t index, void *data);
 

@@ -8,7 +8,9 @@ struct allocation {
     size_t size;
     ze_memory_type_t type;
     uint64_t id;
-    bool has_device; /* false for host memory, and for shared memory that named no device */
+    bool has_device;   /* false for host memory, and for shared memory that named no device */
+    bool is_owned;     /* the context allocated it, and has not freed it */
+    uint32_t openings; /* how often the context has it open by an IPC handle */
 };
 
 /*
@@ -16,3 +18,12 @@ struct allocation {
  * in. Returns false if there is none. It takes logarithmic time, and never asks the daemon.
  */
 bool allocation_find(ze_context_handle_t context, const void *pointer, struct allocation *found);
+
+/*
+ * Records a block under a new id. If the block has a record already, that one gains the ownership
+ * or the openings of `values`. False if malloc fails.
+ */
+bool allocation_add(ze_context_handle_t context, const struct allocation *values);
+
+/* Takes back one opening, or else the ownership. False if the block at `base` has none. */
+bool allocation_remove(ze_context_handle_t context, const void *base, bool is_opening);

@@ -34,6 +34,7 @@ bool listed_device_init(struct listed_device *device, const Xpud__DeviceList *li
         .backend = message->backend,
         .is_gpu = strcmp(message->properties->device_type, "gpu") == 0,
         .properties = &device->public_properties,
+        .is_discrete = !message->uses_host_memory,
     };
     properties_from_message(&device->public_properties, message->properties);
     for (size_t i = 0; i < UUID_BYTES; i++)

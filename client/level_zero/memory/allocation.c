@@ -1,0 +1,93 @@
+#include "client/level_zero/memory/allocation.h"
+
+#include <pthread.h>
+#include <search.h>
+#include <stdlib.h>
+
+/* Guards the `allocations` of every context. It is held only to walk a tree. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static uint64_t last_id;
+
+static void lock_allocations(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void unlock_allocations(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(lock_allocations, unlock_allocations, unlock_allocations);
+}
+
+/* Ranges that overlap are equal. No two in a tree do. */
+static int compare_ranges(const void *left, const void *right)
+{
+    const struct allocation *a = left;
+    const struct allocation *b = right;
+    uintptr_t a_start = (uintptr_t)a->base;
+    uintptr_t b_start = (uintptr_t)b->base;
+    if (a_start < b_start)
+        return b_start - a_start < a->size ? 0 : -1;
+    return a_start - b_start < b->size ? 0 : 1;
+}
+
+static struct allocation *find_locked(ze_context_handle_t context, const void *pointer)
+{
+    const struct allocation key = {.base = (char *)pointer, .size = 1};
+    struct allocation **node = tfind(&key, &context->allocations, compare_ranges);
+    return node ? *node : NULL;
+}
+
+bool allocation_find(ze_context_handle_t context, const void *pointer, struct allocation *found)
+{
+    lock_allocations();
+    const struct allocation *allocation = find_locked(context, pointer);
+    if (allocation)
+        *found = *allocation;
+    unlock_allocations();
+    return allocation != NULL;
+}
+
+bool allocation_add(ze_context_handle_t context, const struct allocation *values)
+{
+    struct allocation *allocation = malloc(sizeof *allocation);
+    if (!allocation)
+        return false;
+    *allocation = *values;
+    lock_allocations();
+    allocation->id = ++last_id;
+    struct allocation **node = tsearch(allocation, &context->allocations, compare_ranges);
+    bool is_new = node && *node == allocation;
+    if (node && !is_new) {
+        (*node)->is_owned |= values->is_owned;
+        (*node)->openings += values->openings;
+    }
+    unlock_allocations();
+    if (!is_new)
+        free(allocation);
+    return node != NULL;
+}
+
+bool allocation_remove(ze_context_handle_t context, const void *base, bool is_opening)
+{
+    lock_allocations();
+    struct allocation *allocation = find_locked(context, base);
+    bool exists = allocation && allocation->base == base &&
+                  (is_opening ? allocation->openings > 0 : allocation->is_owned);
+    if (exists) {
+        if (is_opening)
+            allocation->openings--;
+        else
+            allocation->is_owned = false;
+        if (!allocation->is_owned && allocation->openings == 0) {
+            tdelete(allocation, &context->allocations, compare_ranges);
+            free(allocation);
+        }
+    }
+    unlock_allocations();
+    return exists;
+}
