@@ -19,9 +19,8 @@ struct kernel_launch {
 };
 
 /*
- * Captures a launch of `groups` work-groups, for a list whose jobs go to `context`. It waits for
- * the kernel's code if that is still being made. It checks all that libxpud will check, so that a
- * mistake is refused by the call that appends the launch.
+ * Captures a launch of `groups` work-groups, for a list whose jobs go to `context`. It checks all
+ * that libxpud will check, so that a mistake is refused by the call that appends the launch.
  */
 ze_result_t kernel_launch_new(ze_kernel_handle_t kernel, xpud_context *context,
                               const ze_group_count_t *groups, struct kernel_launch **launch);
