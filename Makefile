@@ -186,6 +186,10 @@ $(ZE_DRIVER): $(call objects,client/level_zero) $(call objects,client/runtime) \
 	$(call link_shared,-Xlinker -soname=$(@F) -Xlinker -Bsymbolic -z defs -z nodelete \
 	                   $(call WITH_LIBRARY,..))
 
+# Both read SPIR-V, and like libxpud need nothing but a libc.
+$(PLATFORM) $(ZE_DRIVER): $(call archives,daemon/code proto)
+$(PLATFORM) $(ZE_DRIVER): private PROTOBUF := -l:libprotobuf-c.a
+
 all: $(BUILD)/examples/render.xpb
 $(BUILD)/examples/render.xpb: client/examples/render.cl client/examples/render.h $(BUNDLER)
 	$(call say,BUNDLE) $(BUILD)/bin/xpuctl build $< -o $@ >/dev/null

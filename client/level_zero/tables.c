@@ -178,39 +178,39 @@ static const struct table_entry event_exp_entries[] = {
 };
 
 static const struct table_entry module_entries[] = {
-    ABSENT(zeModuleCreate),
-    ABSENT(zeModuleDestroy),
-    ABSENT(zeModuleDynamicLink),
-    ABSENT(zeModuleGetNativeBinary),
-    ABSENT(zeModuleGetGlobalPointer),
-    ABSENT(zeModuleGetKernelNames),
-    ABSENT(zeModuleGetProperties),
+    ENTRY(zeModuleCreate),
+    ENTRY(zeModuleDestroy),
+    ENTRY(zeModuleDynamicLink),
+    ENTRY(zeModuleGetNativeBinary),
+    ENTRY(zeModuleGetGlobalPointer),
+    ENTRY(zeModuleGetKernelNames),
+    ENTRY(zeModuleGetProperties),
     ABSENT(zeModuleGetFunctionPointer),
     ABSENT(zeModuleInspectLinkageExt),
 };
 
 static const struct table_entry module_build_log_entries[] = {
-    ABSENT(zeModuleBuildLogDestroy),
-    ABSENT(zeModuleBuildLogGetString),
+    ENTRY(zeModuleBuildLogDestroy),
+    ENTRY(zeModuleBuildLogGetString),
 };
 
 static const struct table_entry kernel_entries[] = {
-    ABSENT(zeKernelCreate),
-    ABSENT(zeKernelDestroy),
-    ABSENT(zeKernelSetCacheConfig),
-    ABSENT(zeKernelSetGroupSize),
-    ABSENT(zeKernelSuggestGroupSize),
+    ENTRY(zeKernelCreate),
+    ENTRY(zeKernelDestroy),
+    ENTRY(zeKernelSetCacheConfig),
+    ENTRY(zeKernelSetGroupSize),
+    ENTRY(zeKernelSuggestGroupSize),
     ABSENT(zeKernelSuggestMaxCooperativeGroupCount),
-    ABSENT(zeKernelSetArgumentValue),
-    ABSENT(zeKernelSetIndirectAccess),
-    ABSENT(zeKernelGetIndirectAccess),
-    ABSENT(zeKernelGetSourceAttributes),
-    ABSENT(zeKernelGetProperties),
-    ABSENT(zeKernelGetName),
+    ENTRY(zeKernelSetArgumentValue),
+    ENTRY(zeKernelSetIndirectAccess),
+    ENTRY(zeKernelGetIndirectAccess),
+    ENTRY(zeKernelGetSourceAttributes),
+    ENTRY(zeKernelGetProperties),
+    ENTRY(zeKernelGetName),
 };
 
 static const struct table_entry kernel_exp_entries[] = {
-    ABSENT(zeKernelSetGlobalOffsetExp),
+    ENTRY(zeKernelSetGlobalOffsetExp),
     ABSENT(zeKernelSchedulingHintExp),
     ABSENT(zeKernelGetBinaryExp),
 };

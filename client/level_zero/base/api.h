@@ -48,8 +48,6 @@ ze_result_t zeEventGetEventPool(ze_event_handle_t hEvent, ze_event_pool_handle_t
 ze_result_t zeEventGetSignalScope(ze_event_handle_t hEvent, ze_event_scope_flags_t *pSignalScope);
 ze_result_t zeEventGetWaitScope(ze_event_handle_t hEvent, ze_event_scope_flags_t *pWaitScope);
 
-ze_result_t zeKernelGetBinaryExp(ze_kernel_handle_t hKernel, size_t *pSize, uint8_t *pKernelBinary);
-
 /* ---- Conventions that many calls share ---- */
 
 /* Returns the structure of that type in a pNext chain, or NULL. */

@@ -22,6 +22,7 @@ enum handle_kind {
     HANDLE_BUILD_LOG,
     HANDLE_KERNEL,
     HANDLE_SENSOR,
+    HANDLE_INTERNAL, /* counted like a handle, but never given to the program */
 };
 
 struct handle {

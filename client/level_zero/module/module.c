@@ -1,5 +1,6 @@
 #include "client/level_zero/module/module.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
