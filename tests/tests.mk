@@ -143,6 +143,7 @@ include tests/conformance/conformance.mk
 include tests/fuzz/fuzz.mk
 include tests/soak/soak.mk
 include tests/sweep/sweep.mk
+include tests/sycl/sycl.mk
 include tests/system/system.mk
 
 .PHONY: test-programs test test-integration test-sanitized test-threads test-threads-prefix \
