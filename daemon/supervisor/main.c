@@ -7,6 +7,7 @@
 #include "daemon/supervisor/logging/log_writer.h"
 #include "daemon/supervisor/options.h"
 #include "daemon/supervisor/process/capabilities.h"
+#include "daemon/supervisor/process/environment.h"
 #include "daemon/supervisor/server.h"
 #include "daemon/supervisor/service_manager.h"
 #include "daemon/supervisor/settings.h"
@@ -60,7 +61,7 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     descriptors_prepare();
     capabilities_withhold();
-    if (!log_writer_start(&failure)) {
+    if (!environment_drop_client_libraries(&failure) || !log_writer_start(&failure)) {
         log_error("%s", failure.message);
         return EXIT_FAILURE;
     }

@@ -1,4 +1,4 @@
-/* xpuctl exec: an OpenCL program with xpud as its only platform, and that run's profile. */
+/* xpuctl exec: a program with xpud as its only platform, and that run's profile. */
 #include "client/xpuctl/exec/exec.h"
 
 #include <inttypes.h>
@@ -19,6 +19,7 @@
 #include "proto/transport/wire.h"
 
 #define PLATFORM_LIBRARY "lib/libxpud-opencl.so.1"
+#define DRIVER_LIBRARY "lib/libze_xpud.so.1"
 
 /* What tells one run's jobs from all others: "exec-" and twelve hexadecimal digits. */
 #define TAG_BYTES 17
@@ -105,6 +106,24 @@ static bool pass_platform(struct failure *failure)
            set_variable("OCL_ICD_FILENAMES", path, failure);
 }
 
+/*
+ * Level Zero's loader loads only the drivers of ZE_ENABLE_ALT_DRIVERS. DPC++ needs two more
+ * settings: its own list of allowed devices has only Intel's, and the selector keeps it from other
+ * backends, on which a default queue might land.
+ */
+static bool pass_driver(struct failure *failure)
+{
+    char path[PATH_MAX];
+    if (!prefix_path(DRIVER_LIBRARY, path, failure))
+        return false;
+    if (access(path, R_OK) < 0)
+        return fail_errno(failure, "cannot read the Level Zero driver %s", path);
+    unsetenv("SYCL_DEVICE_FILTER"); /* an older selector, which DPC++ refuses beside the new one */
+    return set_variable("ZE_ENABLE_ALT_DRIVERS", path, failure) &&
+           set_variable("SYCL_DEVICE_ALLOWLIST", "BackendName:level_zero", failure) &&
+           set_variable("ONEAPI_DEVICE_SELECTOR", "level_zero:*", failure);
+}
+
 static bool pass_label(struct exec *exec, struct failure *failure)
 {
     if (!exec->options->given[OPTION_PROFILE])
@@ -131,7 +150,7 @@ static bool prepare(struct exec *exec, struct failure *failure)
         if (!exec->profile_file)
             return false;
     }
-    return pass_daemon(exec->options, failure) && pass_platform(failure) &&
+    return pass_daemon(exec->options, failure) && pass_platform(failure) && pass_driver(failure) &&
            pass_label(exec, failure);
 }
 
@@ -192,15 +211,16 @@ static enum exit_status run_exec(const struct cli_options *options)
 
 const struct cli_command exec_command = {
     .name = EXEC_COMMAND,
-    .summary = "Run an OpenCL program with xpud as its only platform",
+    .summary = "Run an OpenCL, SYCL or Level Zero program through xpud",
     .synopsis = "[--device D] [--profile [-o FILE]] -- PROGRAM [ARG...]",
     .details =
         "Every word after PROGRAM is the program's own. The exit status is the program's too, or\n"
         "128 plus the signal that ended it; 127 if it was not found, 126 if it cannot be run.\n"
-        "With --device, the platform has only that device.\n\n"
+        "The program sees only xpud's devices, or with --device only that one.\n\n"
         "--profile counts the jobs of the program and of its child processes. It goes to\n"
         "standard error, or to the file of -o, as a table or with --json as JSON.\n",
     .examples = "  xpuctl exec -- clinfo --list\n"
+                "  xpuctl exec -- sycl-ls\n"
                 "  xpuctl exec --device gpu --profile -- python3 train.py --epochs 3\n"
                 "  xpuctl exec --profile --json -o profile.json -- ./render\n",
     .options = OPTION_BIT(OPTION_DEVICE) | OPTION_BIT(OPTION_LABEL) | OPTION_BIT(OPTION_PROFILE) |

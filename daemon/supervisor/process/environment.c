@@ -1,6 +1,7 @@
 #include "daemon/supervisor/process/environment.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,7 +30,54 @@ static const char *const signs_of_secrets[] = {"KEY", "TOKEN", "SECRET", "PASSW"
 static const char *const managers[] = {"NOTIFY_SOCKET", "WATCHDOG_*", "LISTEN_*", "JOURNAL_STREAM",
                                        "CREDENTIALS_DIRECTORY"};
 
+static const char *const client_libraries[] = {"libze_xpud.so", "libxpud-preload.so"};
+
 static struct config *const *followed_config;
+
+/* Tests a name in a list of libraries. It may be a symbolic link of any name. */
+static bool is_client_library(const char *name)
+{
+    char real[PATH_MAX];
+    const char *file = basename(realpath(name, real) ? real : name);
+    for (size_t i = 0; i < LENGTH(client_libraries); i++) {
+        if (strncmp(file, client_libraries[i], strlen(client_libraries[i])) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Unsets a list that ends up empty, since an empty list of drivers would hide the machine's own. */
+static bool drop_from_list(const char *variable, const char *separators, struct failure *failure)
+{
+    const char *value = getenv(variable);
+    if (!value)
+        return true;
+    char *list = strdup(value);
+    char *kept = calloc(strlen(value) + 1, 1);
+    bool ok = list && kept;
+    bool dropped = false;
+    char *end = kept;
+    for (char *rest = list, *name; ok && (name = strsep(&rest, separators));) {
+        if (is_client_library(name)) {
+            dropped = true;
+        } else if (name[0]) {
+            if (end > kept)
+                *end++ = separators[0];
+            end = stpcpy(end, name);
+        }
+    }
+    if (dropped)
+        ok = (kept[0] ? setenv(variable, kept, 1) : unsetenv(variable)) == 0;
+    free(list);
+    free(kept);
+    return ok || fail_no_memory(failure);
+}
+
+bool environment_drop_client_libraries(struct failure *failure)
+{
+    return drop_from_list("ZE_ENABLE_ALT_DRIVERS", ",", failure) &&
+           drop_from_list("LD_PRELOAD", ": ", failure);
+}
 
 void environment_follow(struct config *const *config)
 {

@@ -88,6 +88,35 @@ class Environment(Case):
         self.assertIn("DATABASE_URL", self.environments()["xpud-worker"])
 
 
+class UnderExec(Case):
+    """A daemon that is itself started by `xpuctl exec`, as in a shell that was."""
+
+    def variables_of_exec(self):
+        entries = self.xpuctl("exec", "env", "-0").split("\0")[:-1]
+        return dict(entry.split("=", 1) for entry in entries)
+
+    def devices_with(self, variables):
+        self.use_daemon(warm=True, drivers="level_zero,cpu", **variables)
+        return [device["uuid"] for device in self.json("devices")]
+
+    def test_it_does_not_serve_the_other_daemons_devices(self):
+        variables = self.variables_of_exec()
+        self.assertEqual(self.devices_with(variables), self.devices_with({}))
+
+    @unittest.skipUnless(os.geteuid() == 0, "only root can read a sandbox's first process")
+    def test_its_children_get_other_drivers_but_none_of_a_clients_libraries(self):
+        variables = self.variables_of_exec()
+        Path("alias.so").symlink_to(variables["ZE_ENABLE_ALT_DRIVERS"])
+        variables["ZE_ENABLE_ALT_DRIVERS"] += f",libze_other.so,{Path.cwd()}/alias.so"
+        self.use_daemon(warm=True, **variables)
+        run_a_job(self)
+        for name, pid in programs_under(self.daemon.process.pid).items():
+            with self.subTest(name):
+                self.assertIn("ZE_ENABLE_ALT_DRIVERS=libze_other.so",
+                              proc(pid, "environ").split("\0"))
+                self.assertNotRegex(proc(pid, "maps"), r"libze_xpud\.so|libxpud")
+
+
 def capabilities(pid, kind):
     return int(proc(pid, "status").split(f"\n{kind}:")[1].split()[0], 16)
 

@@ -58,14 +58,18 @@ class Program(Case):
 
     def test_the_environment_names_the_platform_and_the_daemon(self):
         Path("link").symlink_to(self.daemon.folder)
-        inherited = self.environment(OCL_ICD_FILENAMES="other.so", XPUD_SOCKET="/nonexistent")
+        inherited = self.environment(OCL_ICD_FILENAMES="other.so", XPUD_SOCKET="/nonexistent",
+                                     ONEAPI_DEVICE_SELECTOR="opencl:cpu")
         output = self.xpuctl("exec", "--socket", "link/xpud.sock", "--device", DEVICE, "env", "-0",
                              env=inherited)
         seen = dict(entry.split("=", 1) for entry in output.split("\0")[:-1])
         platform = str(PREFIX / "lib/libxpud-opencl.so.1")
         self.assertEqual(seen, {**inherited, "XPUD_SOCKET": str(self.daemon.socket.resolve()),
                                 "XPUD_DEVICE": DEVICE, "OCL_ICD_VENDORS": platform,
-                                "OCL_ICD_FILENAMES": platform})
+                                "OCL_ICD_FILENAMES": platform,
+                                "ZE_ENABLE_ALT_DRIVERS": str(PREFIX / "lib/libze_xpud.so.1"),
+                                "SYCL_DEVICE_ALLOWLIST": "BackendName:level_zero",
+                                "ONEAPI_DEVICE_SELECTOR": "level_zero:*"})
 
     @unittest.skipUnless(shutil.which("clinfo"), "clinfo is not installed")
     @unittest.skipIf(b"libasan" in XPUCTL.read_bytes(), "clinfo cannot load a sanitized platform")
