@@ -315,6 +315,7 @@ typedef struct xpud_alloc_options {
     bool device_read_only; /* shared memory that only the program writes, never a job */
     bool publishable;      /* for xpud_buffer_publish; it takes whole 2 MiB, outside the pool */
     uint8_t reserved[6];   /* zeros */
+    uint64_t migrating;    /* not 0: shared memory that xpud_migrate moves; it takes whole pages */
 } xpud_alloc_options;
 
 /* `options` may be NULL. */
@@ -696,6 +697,27 @@ xpud_status xpud_copy_region(xpud_queue *queue, void *destination, const void *s
  */
 xpud_status xpud_fill(xpud_queue *queue, void *destination, const void *pattern,
                       size_t pattern_size, size_t size, xpud_event *event);
+
+typedef enum xpud_direction {
+    XPUD_TO_DEVICE = 0,
+    XPUD_TO_HOST = 1,
+    XPUD_DIRECTION_WIDEST = 0x7fffffff
+} xpud_direction;
+
+/*
+ * On a discrete device, a block allocated as `migrating` has two copies at one address, and is
+ * charged for both. Jobs use the one in device memory, and the program the one in host pages. This
+ * job brings a range of one copy up to date from the other. For any other shared memory it does
+ * nothing.
+ */
+xpud_status xpud_migrate(xpud_queue *queue, void *pointer, size_t size, xpud_direction direction,
+                         xpud_event *event);
+
+/*
+ * Gives a second address of a byte of the program's copy, or NULL unless its block has two copies.
+ * It stays accessible if you mprotect the block, to notice when the program touches it.
+ */
+void *xpud_host_copy_address(xpud_context *context, const void *pointer);
 
 typedef struct xpud_range {
     uint32_t dimensions; /* 1 to 3 */

@@ -39,6 +39,7 @@ void allocator_fini(struct block_allocator *allocator)
     retire_fini(&allocator->retire_list);
     for (struct pool_slab slab; pool_take_any_slab(allocator->pool, &slab);)
         slab_mapping_unref(slab.address);
+    migrating_fini(&allocator->migrating);
     dedicated_fini(&allocator->dedicated);
     map_fini(&allocator->variables.by_address);
     pool_free(allocator->pool);
@@ -63,6 +64,11 @@ void allocator_unlock(struct block_allocator *allocator)
 bool allocator_find_block(const struct block_allocator *allocator, uint64_t address,
                           struct pool_block *block)
 {
+    const struct migrating_block *migrating = migrating_find(&allocator->migrating, address);
+    if (migrating) {
+        *block = (struct pool_block){migrating->address, migrating->size, HEAP_SHARED};
+        return address - block->address < block->size;
+    }
     return pool_find_block(allocator->pool, address, block) ||
            dedicated_find_block(&allocator->dedicated, address, block) ||
            variables_find_block(&allocator->variables, address, block);
@@ -249,6 +255,15 @@ static bool free_block(struct block_allocator *allocator, uint64_t address, stru
     return false;
 }
 
+static bool free_migrating_block(struct block_allocator *allocator,
+                                 const struct migrating_block *block, struct failure *failure)
+{
+    struct migrating_block parts = *block;
+    return migrating_remove(&allocator->migrating, block, failure) &&
+           free_block(allocator, parts.address, failure) &&
+           free_block(allocator, parts.host_address, failure);
+}
+
 /* ---- Entry points, which take the lock ---- */
 
 static bool check_request(xpud_memory_kind kind, size_t size, const xpud_alloc_options *options,
@@ -264,6 +279,10 @@ static bool check_request(xpud_memory_kind kind, size_t size, const xpud_alloc_o
         return fail(failure, UNSUPPORTED, "an option is newer than libxpud " RELEASE_VERSION);
     if (options->device_read_only && kind != XPUD_MEMORY_SHARED)
         return fail(failure, INVALID_ARGUMENT, "only shared memory can be read-only to the device");
+    if (options->migrating &&
+        (kind != XPUD_MEMORY_SHARED || options->device_read_only || options->publishable))
+        return fail(failure, INVALID_ARGUMENT,
+                    "only shared memory can migrate, and not if it is read-only or publishable");
     return size <= MAX_BLOCK_BYTES || fail(failure, OUT_OF_MEMORY, "no device has so much");
 }
 
@@ -284,6 +303,29 @@ static void *allocate_block(struct block_allocator *allocator, struct block_requ
     return ok ? address_to_pointer(allocation->address) : NULL;
 }
 
+static void *allocate_migrating_block(struct block_allocator *allocator,
+                                      const struct pool_request *request, struct failure *failure)
+{
+    uint64_t page = migrating_page_bytes();
+    uint64_t size = round_up(request->size, page);
+    struct block_request device = {.request = {HEAP_DEVICE, size, MAX(request->alignment, page)}};
+    struct block_request host = {.request = {HEAP_SHARED, size, page}};
+    if (!allocate_block(allocator, &device, failure))
+        return NULL;
+    bool has_host = allocate_block(allocator, &host, failure);
+
+    struct failure ignored;
+    struct migrating_block block = {device.address, host.address, request->size};
+    pthread_mutex_lock(&allocator->lock);
+    bool ok = has_host && migrating_add(&allocator->migrating, &block, failure);
+    if (!ok)
+        free_block(allocator, device.address, &ignored);
+    if (!ok && has_host)
+        free_block(allocator, host.address, &ignored);
+    allocator_unlock(allocator);
+    return ok ? address_to_pointer(block.address) : NULL;
+}
+
 void *allocator_alloc(struct block_allocator *allocator, xpud_memory_kind kind, size_t size,
                       const xpud_alloc_options *options, struct failure *failure)
 {
@@ -295,6 +337,8 @@ void *allocator_alloc(struct block_allocator *allocator, xpud_memory_kind kind, 
     };
     if (!check_request(kind, size, options, failure))
         return NULL;
+    if (options->migrating && allocator->remote->device->info.is_discrete)
+        return allocate_migrating_block(allocator, &allocation.request, failure);
     return allocate_block(allocator, &allocation, failure);
 }
 
@@ -310,7 +354,11 @@ bool allocator_free(struct block_allocator *allocator, void *pointer, struct fai
 {
     if (!allocator_lock(allocator, failure))
         return false;
-    bool ok = free_block(allocator, (uintptr_t)pointer, failure);
+    uint64_t address = (uintptr_t)pointer;
+    const struct migrating_block *migrating = migrating_find(&allocator->migrating, address);
+    bool ok = migrating && migrating->address == address
+                  ? free_migrating_block(allocator, migrating, failure)
+                  : free_block(allocator, address, failure);
     allocator_unlock(allocator);
     return ok;
 }

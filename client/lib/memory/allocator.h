@@ -8,6 +8,7 @@
 #include <pthread.h>
 
 #include "client/lib/memory/dedicated.h"
+#include "client/lib/memory/migrating.h"
 #include "client/lib/memory/retire.h"
 #include "client/lib/memory/trimmer.h"
 #include "client/lib/memory/variables.h"
@@ -24,6 +25,7 @@ struct block_allocator {
     struct job_scope scope; /* has the job validator check pointers against this allocator */
     struct pool *pool;
     struct dedicated_blocks dedicated;
+    struct migrating_blocks migrating;
     struct variable_slabs variables;
     struct retire_list retire_list;
     struct trimmer trimmer;

@@ -10,9 +10,6 @@
 #include "proto/limits.h"
 #include "proto/transport/addresses.h"
 
-/* Some drivers give device memory addresses from here up, which no process can map. */
-#define FIRST_UNMAPPABLE_ADDRESS (1ULL << 47)
-
 struct slab_mapping {
     uint64_t identity;
     uint64_t size;

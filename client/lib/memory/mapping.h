@@ -7,6 +7,9 @@
 
 #include "proto/base/failure.h"
 
+/* Some drivers give device memory addresses from here up, which no process can map. */
+#define FIRST_UNMAPPABLE_ADDRESS (1ULL << 47)
+
 /* The lowest address to ask the daemon for: 0, unless a sanitizer occupies the usual range. */
 uint64_t slab_mapping_lowest_address(void);
 

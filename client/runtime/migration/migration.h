@@ -33,7 +33,7 @@ struct migration_range {
     bool is_written;
 };
 
-/* What one submission to libxpud uses. A prefetch is a job with one range, that submits nothing. */
+/* What one submission to libxpud uses. A prefetch is a job with one range that submits nothing. */
 struct migration_job {
     xpud_queue *queue;
     bool is_behind_wait; /* an earlier job of the queue may still wait for the host or a queue */
@@ -43,8 +43,8 @@ struct migration_job {
     size_t arg_count;
 
     /* Private; leave zero. */
-    bool is_listed;
-    struct list node;
+    bool is_tracked;
+    struct list uses;
 };
 
 /*
