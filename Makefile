@@ -117,6 +117,7 @@ PLUGINS := $(BUILD)/lib/xpud/backend_level_zero.so $(BUILD)/lib/xpud/backend_cud
 LIBRARY := $(BUILD)/lib/libxpud.so
 PLATFORM := $(BUILD)/lib/libxpud-opencl.so.1
 ZE_DRIVER := $(BUILD)/lib/libze_xpud.so.1
+PRELOAD := $(BUILD)/lib/xpud/libxpud-preload.so
 BUILTIN := $(BUILD)/share/xpud/builtin.xpb
 EXAMPLES := $(patsubst client/examples/%.c,$(BUILD)/examples/%,$(wildcard client/examples/*.c))
 
@@ -185,6 +186,14 @@ $(ZE_DRIVER): $(call objects,client/level_zero) $(call objects,client/runtime) \
               client/level_zero/exports.map $(LIBRARY)
 	$(call link_shared,-Xlinker -soname=$(@F) -Xlinker -Bsymbolic -z defs -z nodelete \
 	                   $(call WITH_LIBRARY,..))
+
+# It is loaded into any program, such as a shell, so it can have no sanitizer. It defines the
+# functions that _FORTIFY_SOURCE would replace.
+all: $(PRELOAD)
+$(PRELOAD) $(call objects,client/preload): private SANITIZERS :=
+$(call objects,client/preload): private ALL_CFLAGS += -U_FORTIFY_SOURCE
+$(PRELOAD): $(call objects,client/preload) client/preload/exports.map
+	$(call link_shared,-z defs)
 
 # Both read SPIR-V, and like libxpud need nothing but a libc.
 $(PLATFORM) $(ZE_DRIVER): $(call archives,daemon/code proto)

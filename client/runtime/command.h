@@ -10,6 +10,8 @@
 #include <stdatomic.h>
 #include <xpud.h>
 
+#include "client/runtime/migration/migration.h"
+
 /* The most jobs that `run` may submit, unless the command blocks or has a later start. */
 #define RUNTIME_COMMAND_JOBS 4
 
@@ -51,6 +53,7 @@ struct runtime_command {
     /* `run` waits for the queue's jobs, as a copy to plain memory does. It may start at any time.
      */
     bool blocks;
+    struct migration_access access; /* may stay zeros in a driver whose memory never migrates */
 
     uint32_t wait_count;
     uint32_t signal_count;

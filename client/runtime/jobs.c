@@ -41,13 +41,26 @@ void jobs_prepare(struct submission *submission)
      */
     submission->skips_waits = command->wait_count == 0 ||
                               (is_next_on_device(submission) && counters_are_reached(command));
+
+    struct migration_job *migration = &submission->migration;
+    *migration = (struct migration_job){
+        .queue = submission->backing,
+        .access = &command->access,
+        .is_behind_wait = !submission->skips_waits || submission->last_wait.queue,
+    };
+    submission->awaits_migration = migration->is_behind_wait && migration_begin_job(migration);
+}
+
+void jobs_postpone(struct submission *submission)
+{
+    migration_end_job(&submission->migration, (xpud_event){0});
 }
 
 bool jobs_would_block(const struct submission *submission)
 {
     const struct runtime_event *event = submission->event;
     const struct runtime_command *command = event->command;
-    if (command->blocks ||
+    if (command->blocks || submission->awaits_migration ||
         (command->start == RUNTIME_START_AFTER_ALL && !is_next_on_device(submission)))
         return true;
     if (submission->skips_waits && !job_is_pending(submission->last_wait))
@@ -117,9 +130,18 @@ static xpud_status wait_for_start(const struct submission *submission)
     enum runtime_start start = submission->event->command->start;
     if (start == RUNTIME_START_AFTER_ALL)
         return report(submission, xpud_queue_wait(submission->backing, XPUD_FOREVER));
-    if (start == RUNTIME_START_AFTER_WAITS && submission->last_wait.queue)
+    if ((start == RUNTIME_START_AFTER_WAITS || submission->awaits_migration) &&
+        submission->last_wait.queue)
         return report(submission, xpud_event_wait(submission->last_wait, XPUD_FOREVER));
     return XPUD_OK;
+}
+
+static xpud_status move_memory(struct submission *submission)
+{
+    if (submission->migration.is_behind_wait && !submission->awaits_migration)
+        return XPUD_OK; /* jobs_prepare has found that nothing must move */
+    submission->migration.is_behind_wait = false;
+    return report(submission, migration_begin_job(&submission->migration));
 }
 
 static xpud_status run_command(struct submission *submission)
@@ -153,7 +175,10 @@ xpud_status jobs_submit(struct submission *submission)
     if (!status)
         status = wait_for_start(submission);
     if (!status)
+        status = move_memory(submission);
+    if (!status)
         status = run_command(submission);
+    migration_end_job(&submission->migration, submission->event->timed_job);
     if (!status)
         status = submit_signals(submission);
     /* A wait for a queue has no xpud event, so an event with no other job gets an empty copy. */

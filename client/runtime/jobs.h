@@ -16,6 +16,8 @@ struct submission {
     xpud_event last_job;    /* the last job that was submitted for the event, or zeros */
     uint32_t signalled;     /* how many of the command's signals were submitted */
     bool skips_waits;       /* the command's counter waits would end at once */
+    struct migration_job migration;
+    bool awaits_migration; /* its memory must move, but only once the queue's waits are over */
 };
 
 /* Looks at what the event's jobs would wait for. Call it before the two below. */
@@ -25,6 +27,9 @@ void jobs_prepare(struct submission *submission);
 bool jobs_would_block(const struct submission *submission);
 
 xpud_status jobs_submit(struct submission *submission);
+
+/* Undoes jobs_prepare, for an event that is not submitted now. */
+void jobs_postpone(struct submission *submission);
 
 /* Fails the counters whose signals were not submitted, so that nothing waits for them for ever. */
 void jobs_fail_signals(const struct submission *submission, xpud_status error);

@@ -123,6 +123,7 @@ void queue_unpin(struct runtime_queue *queue)
     pthread_mutex_unlock(&queue->lock);
     if (joins)
         pthread_join(thread, NULL);
+    migration_forget_queue(closing);
     xpud_queue_close(closing);
 }
 

@@ -70,8 +70,10 @@ static bool try_submit(struct submit_attempt *attempt)
     bool interrupted = false;
     if (!error) {
         jobs_prepare(submission);
-        if (!attempt->may_block && jobs_would_block(submission))
+        if (!attempt->may_block && jobs_would_block(submission)) {
+            jobs_postpone(submission);
             return false;
+        }
         error = jobs_submit(submission);
         interrupted = is_interruption(error);
     }

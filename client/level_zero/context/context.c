@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "client/level_zero/device/discovery.h"
+#include "client/runtime/migration/migration.h"
 #include "proto/base/util.h"
 
 ze_result_t context_check_device(ze_context_handle_t context, ze_device_handle_t device)
@@ -54,6 +55,7 @@ ze_result_t context_open(ze_context_handle_t context)
 static void context_destroy(struct handle *handle)
 {
     ze_context_handle_t context = CONTAINER_OF(handle, struct _ze_context_handle_t, handle);
+    migration_forget_context(context->backing);
     xpud_context_close(context->backing);
     tdestroy(context->allocations, free);
     free(context);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "client/level_zero/memory/allocation.h"
+#include "client/runtime/migration/migration.h"
 #include "proto/base/util.h"
 
 #define LARGEST_ALIGNMENT (1ULL << 30)
@@ -61,6 +62,9 @@ static xpud_status allocate_block(ze_context_handle_t context, const struct memo
     static const xpud_memory_kind kinds[] = {[ZE_MEMORY_TYPE_HOST] = XPUD_MEMORY_HOST,
                                              [ZE_MEMORY_TYPE_DEVICE] = XPUD_MEMORY_DEVICE,
                                              [ZE_MEMORY_TYPE_SHARED] = XPUD_MEMORY_SHARED};
+    /* Shared memory that belongs to no device is the host's. */
+    if (request->type == ZE_MEMORY_TYPE_SHARED && request->device)
+        return migration_alloc(context->backing, request->size, request->alignment, pointer);
     const xpud_alloc_options options = {.struct_size = sizeof options,
                                         .alignment = request->alignment};
     return xpud_alloc_with(context->backing, kinds[request->type], request->size, &options,
@@ -88,7 +92,7 @@ static ze_result_t allocate(ze_context_handle_t context, const struct memory_req
                                       .is_owned = true};
     if (allocation_add(context, &record))
         return ZE_RESULT_SUCCESS;
-    xpud_free(context->backing, *pointer);
+    migration_free(context->backing, *pointer);
     *pointer = NULL;
     return result_no_memory();
 }
@@ -148,7 +152,7 @@ ze_result_t zeMemFree(ze_context_handle_t hContext, void *ptr)
         return result_fail(ZE_RESULT_ERROR_INVALID_ARGUMENT,
                            "%p is not the start of an allocation of this context", ptr);
     /* This fails only without the daemon, and then the memory has gone anyway. */
-    xpud_free(hContext->backing, ptr);
+    migration_free(hContext->backing, ptr);
     return ZE_RESULT_SUCCESS;
 }
 

@@ -47,8 +47,8 @@ static bool visit_argument(struct migration_job *job, const xpud_arg *arg, block
 
 static bool visit_arguments(struct migration_job *job, block_visitor_fn *visit)
 {
-    for (size_t i = 0; i < job->arg_count; i++) {
-        if (!visit_argument(job, &job->args[i], visit))
+    for (size_t i = 0; i < job->access->arg_count; i++) {
+        if (!visit_argument(job, &job->access->args[i], visit))
             return false;
     }
     return true;
@@ -65,12 +65,12 @@ static bool can_take(UNUSED struct migration_job *job, struct migration_block *b
 
 static bool can_move_all(struct migration_job *job, struct migration_context *record)
 {
-    for (size_t i = 0; i < LENGTH(job->ranges); i++) {
-        struct migration_block *block = block_of_range(&job->ranges[i]);
+    for (size_t i = 0; i < LENGTH(job->access->ranges); i++) {
+        struct migration_block *block = block_of_range(&job->access->ranges[i]);
         if (block && (is_own(job, block) ? !can_take(job, block) : uses_are_pending(&block->writers)))
             return false;
     }
-    if (!job->is_kernel)
+    if (!job->access->is_kernel)
         return true;
     list_for_each (block, &record->host_blocks, struct migration_block, host_node) {
         if (!can_take(job, block))
@@ -104,12 +104,12 @@ static xpud_status move_range(struct migration_job *job, const struct migration_
 
 static xpud_status move_all(struct migration_job *job, struct migration_context *record)
 {
-    for (size_t i = 0; i < LENGTH(job->ranges); i++) {
-        xpud_status status = move_range(job, &job->ranges[i]);
+    for (size_t i = 0; i < LENGTH(job->access->ranges); i++) {
+        xpud_status status = move_range(job, &job->access->ranges[i]);
         if (status)
             return status;
     }
-    if (!job->is_kernel)
+    if (!job->access->is_kernel)
         return XPUD_OK;
     list_for_each (block, &record->host_blocks, struct migration_block, host_node) {
         struct chunk_range whole = {0, block->chunk_count};
@@ -127,10 +127,10 @@ static xpud_status prepare_job(struct migration_job *job)
     if (!record)
         return XPUD_ERROR_OUT_OF_MEMORY;
     if (job->is_behind_wait) {
-        if (block_of_range(&job->ranges[0]) || block_of_range(&job->ranges[1]) ||
-            (job->is_kernel && !list_is_empty(&record->blocks)))
+        if (block_of_range(&job->access->ranges[0]) || block_of_range(&job->access->ranges[1]) ||
+            (job->access->is_kernel && !list_is_empty(&record->blocks)))
             return XPUD_ERROR_NOT_READY;
-        return !job->is_kernel || uses_add(&record->early_kernels, job) ? XPUD_OK
+        return !job->access->is_kernel || uses_add(&record->early_kernels, job) ? XPUD_OK
                                                                         : XPUD_ERROR_OUT_OF_MEMORY;
     }
     const struct timespec pause = timespec_from_ns(BLOCK_POLL_NS);
@@ -144,8 +144,8 @@ static xpud_status prepare_job(struct migration_job *job)
 
 static bool concerns_migration(const struct migration_job *job)
 {
-    if (!job->is_kernel)
-        return block_of_range(&job->ranges[0]) || block_of_range(&job->ranges[1]);
+    if (!job->access->is_kernel)
+        return block_of_range(&job->access->ranges[0]) || block_of_range(&job->access->ranges[1]);
     return (job->is_behind_wait || !table_is_empty()) &&
            contexts_can_migrate(xpud_queue_context(job->queue));
 }
@@ -158,9 +158,9 @@ xpud_status migration_begin_job(struct migration_job *job)
     list_init(&job->uses);
     migration_lock();
     xpud_status status = prepare_job(job);
-    if (status)
-        uses_end_submission(job, (xpud_event){0});
     migration_unlock();
+    if (status)
+        migration_end_job(job, (xpud_event){0});
     return status;
 }
 
@@ -168,6 +168,7 @@ void migration_end_job(struct migration_job *job, xpud_event event)
 {
     if (!job->is_tracked)
         return;
+    job->is_tracked = false;
     migration_lock();
     uses_end_submission(job, event);
     migration_unlock();

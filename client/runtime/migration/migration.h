@@ -33,14 +33,19 @@ struct migration_range {
     bool is_written;
 };
 
-/* What one submission to libxpud uses. A prefetch is a job with one range that submits nothing. */
-struct migration_job {
-    xpud_queue *queue;
-    bool is_behind_wait; /* an earlier job of the queue may still wait for the host or a queue */
+/* The memory that a command's jobs use. A prefetch has one range, and submits nothing. */
+struct migration_access {
     struct migration_range ranges[2];
     bool is_kernel; /* so it may use any block of its context */
     const xpud_arg *args;
     size_t arg_count;
+};
+
+/* One submission of a command. */
+struct migration_job {
+    xpud_queue *queue;
+    const struct migration_access *access;
+    bool is_behind_wait; /* an earlier job of the queue may still wait for the program */
 
     /* Private; leave zero. */
     bool is_tracked;
@@ -51,13 +56,13 @@ struct migration_job {
  * Moves what the job may use to where it needs it. After XPUD_OK, submit the job, and then call
  * migration_end_job whether that worked or not.
  *
- * The host may write a block until the job's turn comes, so a job that needs a move must not be
- * behind a wait. XPUD_ERROR_NOT_READY says so: hold the command until the queue's waits are over,
- * and call again.
+ * The host may write a block until the job's turn comes, so nothing moves for a job that is behind
+ * a wait. If it may use a migrating block, this returns XPUD_ERROR_NOT_READY: hold the command
+ * until the queue's waits are over, and call again.
  */
 xpud_status migration_begin_job(struct migration_job *job);
 
-/* `event` is that of the submitted job, or zeros if there is none. */
+/* `event` is that of the submitted job, or zeros if there is none. A second call does nothing. */
 void migration_end_job(struct migration_job *job, xpud_event event);
 
 /* How much of a block comes back when the host touches it. */

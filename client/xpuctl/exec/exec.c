@@ -9,6 +9,7 @@
 #include "client/link/link.h"
 #include "client/xpuctl/base/library.h"
 #include "client/xpuctl/exec/child_program.h"
+#include "client/xpuctl/exec/preload.h"
 #include "client/xpuctl/history/profile.h"
 #include "client/xpuctl/output/output_file.h"
 #include "client/xpuctl/output/terminal.h"
@@ -85,7 +86,8 @@ static bool pass_daemon(const struct cli_options *options, struct failure *failu
     uint32_t index;
     bool ok = found && library_ok(xpud_connect(NULL, &connection), failure) &&
               library_ok(xpud_device_find(connection, device, &index), failure) &&
-              (!device || set_variable("XPUD_DEVICE", device, failure));
+              (!device || set_variable("XPUD_DEVICE", device, failure)) &&
+              preload_pass(connection, failure);
     xpud_disconnect(connection);
     return ok;
 }

@@ -30,11 +30,11 @@ xpud_device_properties=312 struct_size=0+8 name=8+8 device_type=16+8 vendor=24+8
     native_vector_width_double=272+4 native_vector_width_half=276+4 gpu_eu_count=280+4
     gpu_eu_count_per_subslice=284+4 gpu_eu_simd_width=288+4 gpu_hw_threads_per_eu=292+4
     defaults=296+8 default_count=304+4 reserved=308+4
-xpud_device_info=88 struct_size=0+8 index=8+4 parent=12+4 uuid=16+16 uuid_text=32+8 name=40+8
-    backend=48+8 is_gpu=56+1 uuid_halves=64+16 properties=80+8
+xpud_device_info=96 struct_size=0+8 index=8+4 parent=12+4 uuid=16+16 uuid_text=32+8 name=40+8
+    backend=48+8 is_gpu=56+1 uuid_halves=64+16 properties=80+8 is_discrete=88+8
 xpud_context_options=24 struct_size=0+8 idle_trim_ns=8+8 own_worker=16+8
-xpud_alloc_options=24 struct_size=0+8 alignment=8+8 device_read_only=16+1 publishable=17+1
-    reserved=18+6
+xpud_alloc_options=32 struct_size=0+8 alignment=8+8 device_read_only=16+1 publishable=17+1
+    reserved=18+6 migrating=24+8
 xpud_pointer_info=24 kind=0+4 base=8+8 size=16+8
 xpud_pool_stats=56 struct_size=0+8 used_bytes=8+8 peak_used_bytes=16+8 block_count=24+8
     pending_bytes=32+8 leased_bytes=40+8 trimmable_bytes=48+8
@@ -76,6 +76,7 @@ FP_DENORM=1 FP_INF_NAN=2 FP_ROUND_TO_NEAREST=4 FP_ROUND_TO_ZERO=8 FP_ROUND_TO_IN
     FP_CORRECTLY_ROUNDED_DIVIDE_SQRT=64 FP_SOFT_FLOAT=128
 MEMORY_UNKNOWN=0 MEMORY_HOST=1 MEMORY_DEVICE=2 MEMORY_SHARED=3 MEMORY_WIDEST=2147483647
 BUFFER_WITH_MAKER=0 BUFFER_UNTIL_REMOVED=1 BUFFER_WIDEST=2147483647
+TO_DEVICE=0 TO_HOST=1 DIRECTION_WIDEST=2147483647
 ARG_VALUE=0 ARG_POINTER=1 ARG_LOCAL=2 ARG_WORD=3 ARG_WIDEST=2147483647
 PARAM_CONSTANT_SPACE=1 PARAM_CONST=2 PARAM_RESTRICT=4 PARAM_VOLATILE=8
 PRIORITY_NORMAL=0 PRIORITY_LOW=1 PRIORITY_HIGH=2 PRIORITY_WIDEST=2147483647
@@ -106,6 +107,7 @@ VERSIONS = {
     "XPUD_3": """
         compile_portable last_fault link_portable module_get_portable module_get_signature
         module_load_with module_prefetch_kernel module_variable
+        host_copy_address migrate
     """,
 }
 
