@@ -751,6 +751,7 @@ xpud_arg xpud_arg_bytes(const void *data, size_t size);
 /*
  * The kernel must be of the queue's context, and `args` must match its parameters in number, kind
  * and type. Signed and unsigned integers of one size stand in for each other if the value fits.
+ * A pointer that the kernel's code never follows may have any value, except on Intel GPUs.
  */
 xpud_status xpud_launch(xpud_queue *queue, const xpud_kernel *kernel, const xpud_range *range,
                         const xpud_arg *args, size_t arg_count, xpud_event *event);
@@ -759,6 +760,8 @@ xpud_status xpud_launch(xpud_queue *queue, const xpud_kernel *kernel, const xpud
 typedef struct xpud_launch_options {
     size_t struct_size;
     uint64_t global_offset[3]; /* the first work-item's global id */
+    /* Not 0: a pointer outside the context's blocks is passed on. Following it may be a fault. */
+    uint64_t allow_stray_pointers;
 } xpud_launch_options;
 
 /*

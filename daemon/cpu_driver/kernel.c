@@ -120,16 +120,14 @@ static ze_result_t store_value(struct argument *argument, size_t size, const voi
     return ZE_RESULT_SUCCESS;
 }
 
-static ze_result_t set_pointer(struct kernel *kernel, struct argument *argument, size_t size,
-                               const void *value)
+/* It takes any address, as Intel's recent drivers do. */
+static ze_result_t set_pointer(struct argument *argument, size_t size, const void *value)
 {
     void *pointer = NULL;
     if (size != sizeof pointer)
         return ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE;
     if (value)
         memcpy(&pointer, value, sizeof pointer);
-    if (pointer && !context_holds(kernel->module->context, pointer, 0))
-        return ZE_RESULT_ERROR_INVALID_ARGUMENT;
     return store_value(argument, sizeof pointer, &pointer);
 }
 
@@ -153,7 +151,7 @@ static ze_result_t set_argument(ze_kernel_handle_t handle, uint32_t index, size_
     const struct param_code *param = &kernel->code->params[index];
     struct argument *argument = &kernel->arguments[index];
     if (param->kind == PARAM_POINTER)
-        return set_pointer(kernel, argument, size, value);
+        return set_pointer(argument, size, value);
     if (param->kind == PARAM_VALUE && value)
         return value_fits(param, size) ? store_value(argument, size, value)
                                        : ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE;

@@ -92,25 +92,28 @@ static bool check_value(const Xpud__Param *param, Xpud__Type type, const struct 
 }
 
 static bool check_pointer(const struct job_scope *scope, const struct launch_arg *arg,
-                          struct failure *failure)
+                          bool may_stray, struct failure *failure)
 {
     uint64_t address;
     if (arg->size != sizeof address)
         return fail(failure, INVALID_ARGUMENT, "a pointer takes 8 bytes, but got %u", arg->size);
     memcpy(&address, arg->data, sizeof address);
-    return address == 0 || scope->check_range(scope->data, address, 0, failure);
+    return address == 0 || may_stray || scope->check_range(scope->data, address, 0, failure);
 }
 
 static bool check_arg(const struct job_scope *scope, const Xpud__Param *param, Xpud__Type type,
-                      const struct launch_arg *arg, struct failure *failure)
+                      struct launch_arg *arg, struct failure *failure)
 {
+    bool is_address = arg->kind == XPUD__ARG_KIND__ARG_ADDRESS;
+    if (is_address)
+        arg->kind = XPUD__ARG_KIND__ARG_POINTER;
     if (!kind_fits(param->kind, arg->kind))
         return fail(failure, INVALID_ARGUMENT, "it takes %s, but got %s", kind_name(param->kind),
                     kind_name(arg->kind));
     if (arg->kind == XPUD__ARG_KIND__ARG_LOCAL)
         return arg->size > 0 || fail(failure, INVALID_ARGUMENT, "local memory cannot be empty");
     if (arg->kind == XPUD__ARG_KIND__ARG_POINTER)
-        return check_pointer(scope, arg, failure);
+        return check_pointer(scope, arg, is_address || param->unread, failure);
     return check_value(param, type, arg, failure);
 }
 

@@ -74,6 +74,7 @@ ze_result_t kernel_launch_new(ze_kernel_handle_t kernel, xpud_context *context,
     if (result)
         return result;
 
+    /* SYCL lets a kernel capture any pointer, as long as it does not follow it. */
     uint32_t count = kernel->info->param_count;
     struct kernel_launch *made =
         malloc(sizeof *made + count * sizeof *made->args + kernel->value_bytes);
@@ -84,7 +85,8 @@ ze_result_t kernel_launch_new(ze_kernel_handle_t kernel, xpud_context *context,
         .code = kernel->code,
         .range = range,
         .options = {.struct_size = sizeof made->options,
-                    .global_offset = {kernel->offset[0], kernel->offset[1], kernel->offset[2]}},
+                    .global_offset = {kernel->offset[0], kernel->offset[1], kernel->offset[2]},
+                    .allow_stray_pointers = true},
         .reaches_shared_memory = kernel->indirect_access & ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED,
         .arg_count = count,
     };

@@ -108,23 +108,35 @@ static void set_range(Xpud__Launch *launch, const xpud_range *range)
 }
 
 /* Sets the global offset. An offset of all zeros is not sent, since not every kernel takes one. */
-static bool set_options(struct launch_message *launch, const xpud_launch_options *given,
-                        struct failure *failure)
+static void set_offset(struct launch_message *launch, const xpud_launch_options *options)
 {
-    xpud_launch_options options;
-    if (!options_copy(&options, sizeof options, given, failure))
-        return false;
     Xpud__Launch *message = &launch->message;
     message->offset = launch->offset;
     for (size_t axis = 0; axis < MIN(message->n_global, 3); axis++) {
-        launch->offset[axis] = options.global_offset[axis];
+        launch->offset[axis] = options->global_offset[axis];
         if (launch->offset[axis] != 0)
             message->n_offset = message->n_global;
     }
-    return true;
 }
 
-static bool check_launch(xpud_context *context, const xpud_kernel *kernel,
+/* Marks the pointers that lie in no block, so that the worker does not look for them either. */
+static void mark_stray_pointers(struct block_allocator *allocator, Xpud__Launch *launch)
+{
+    const uint8_t *data = launch->arg_data.data;
+    for (size_t i = 0; i < launch->n_arg_kinds; i++) {
+        uint64_t address;
+        struct pool_block block;
+        if (launch->arg_kinds[i] == XPUD__ARG_KIND__ARG_POINTER &&
+            launch->arg_sizes[i] == sizeof address) {
+            memcpy(&address, data, sizeof address);
+            if (!allocator_find_block(allocator, address, &block))
+                launch->arg_kinds[i] = XPUD__ARG_KIND__ARG_ADDRESS;
+        }
+        data += launch->arg_kinds[i] == XPUD__ARG_KIND__ARG_LOCAL ? 0 : launch->arg_sizes[i];
+    }
+}
+
+static bool check_launch(xpud_context *context, const xpud_kernel *kernel, bool allow_strays,
                          struct launch_message *launch, struct failure *failure)
 {
     if (kernel->module->context != context)
@@ -135,6 +147,11 @@ static bool check_launch(xpud_context *context, const xpud_kernel *kernel,
     struct launch_plan plan;
     bool ok = job_check_launch(&context->allocator.scope, kernel->signature, &launch->message,
                                &plan, failure);
+    if (!ok && allow_strays && failure->code == XPUD__CODE__BAD_POINTER) {
+        mark_stray_pointers(&context->allocator, &launch->message);
+        ok = job_check_launch(&context->allocator.scope, kernel->signature, &launch->message, &plan,
+                              failure);
+    }
     allocator_unlock(&context->allocator);
     if (!ok || kernel->info.required_group[0])
         return ok;
@@ -155,14 +172,16 @@ bool launch_message_init(struct launch_message *launch, xpud_context *context,
     launch->message.module = kernel->module->id;
     launch->message.kernel = kernel->index;
     set_range(&launch->message, range);
-    if (options && !set_options(launch, options, failure))
+    xpud_launch_options own = {0};
+    if (options && !options_copy(&own, sizeof own, options, failure))
         return false;
+    set_offset(launch, &own);
     clear_args(launch);
     for (size_t i = 0; i < arg_count; i++) {
         if (!add_arg(&launch->message, &args[i], failure))
             return false;
     }
-    return check_launch(context, kernel, launch, failure);
+    return check_launch(context, kernel, own.allow_stray_pointers, launch, failure);
 }
 
 /* Returns argument `index` of the launch. `data` points to its bytes within launch->arg_data. */

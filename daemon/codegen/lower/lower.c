@@ -9,6 +9,7 @@
 #include "daemon/codegen/lower/inlining.h"
 #include "daemon/codegen/lower/loop_exits.h"
 #include "daemon/codegen/lower/printf.h"
+#include "daemon/codegen/lower/unread.h"
 #include "daemon/compiler/base/signature.h"
 #include "proto/base/util.h"
 
@@ -180,6 +181,11 @@ static bool check_nothing_missing(struct lowering *lowering, struct lowered_kern
     return true;
 }
 
+static bool mark_unread(struct lowering *lowering, struct lowered_kernel *kernel)
+{
+    return unread_mark_parameters(kernel, lowering->failure);
+}
+
 /* ---- The order of the passes ---- */
 
 /* Names the kernel in the failure, and records that in its signature if it is the kernel's own. */
@@ -245,7 +251,8 @@ static bool lower(struct lowering *lowering)
            inlining_mark(module, lowering->failure) && run_passes(lowering, INLINE_PASSES) &&
            for_each_kernel(lowering, supply_values) && inline_print(lowering) &&
            run_passes(lowering, CLEAN_UP_PASSES) &&
-           for_each_kernel(lowering, check_nothing_missing);
+           for_each_kernel(lowering, check_nothing_missing) &&
+           for_each_kernel(lowering, mark_unread);
 }
 
 bool lower_module(const struct codegen_request *request, const struct lower_target *target,

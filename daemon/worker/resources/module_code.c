@@ -128,6 +128,8 @@ void module_code_attach(struct module_code *code, uint32_t index, struct module_
     kernel->prints = made->prints;
     kernel->takes_offset = made->takes_offset;
     kernel->stamps_start = made->stamps_start;
+    for (size_t i = 0; i < kernel->n_params && i < made->n_params; i++)
+        kernel->params[i]->unread = made->params[i]->unread;
 }
 
 bool module_code_check_kernel(const struct module_code *code, uint32_t index,

@@ -1,4 +1,7 @@
 /* libxpud refuses a mistake in the call that makes it, says why, and leaves the queue working. */
+#include <stdio.h>
+#include <string.h>
+
 #include "tests/harness/session.h"
 
 static void assert_queue_works(void)
@@ -72,6 +75,51 @@ START_TEST(a_pointer_must_be_the_contexts_own)
     session_assert_marked(&neighbour, theirs, 77);
     session_close(&neighbour);
     assert_queue_works();
+}
+END_TEST
+
+static const struct {
+    const char *body;
+    bool follows;
+    long result; /* if it does not */
+} uses_of_a_pointer[] = {
+    {"*o = 7;", false, 7},
+    {"*o = (p == o) + 2 * (p != 0);", false, 2},
+    {"*o = (long)(p + 2);", false, 0x1010},
+    {"for (global long *q = p; q < p + *o + 3; q++) o[1]++; *o = o[1];", false, 3},
+    {"if (*o) *o = *p;", true, 0},
+    {"*o = *(*o ? p : o + 1);", true, 0},
+    {"*o = *(global long *)((long)p ^ *o);", true, 0},
+    {"global long *volatile kept = p; *o = *kept;", true, 0},
+    {"volatile union { long n; global long *p; } u = {(long)p}; *o = *u.p;", true, 0},
+    {"*o = atom_inc(p);", true, 0},
+    {"*o = get(p);", true, 0},
+};
+
+START_TEST(a_pointer_that_is_never_followed_may_stray)
+{
+    char source[512];
+    /* With a second kernel, the code is made after the load. */
+    snprintf(source, sizeof source,
+             "__attribute__((noinline)) long get(global long *p) { return *p; }"
+             "kernel void k(global long *o, global long *p) { %s } %s",
+             uses_of_a_pointer[_i].body, _i % 2 ? "kernel void other(void) {}" : "");
+    xpud_module *module;
+    const xpud_kernel *kernel;
+    assert_ok(xpud_module_load(the.context, NULL, source, strlen(source), NULL, &module));
+    assert_ok(xpud_module_find_kernel(module, "k", &kernel));
+    long *out = session_alloc(&the, XPUD_MEMORY_SHARED, 2 * sizeof *out);
+    out[0] = out[1] = 0;
+    xpud_status status =
+        xpud_launch(the.queue, kernel, RANGE(1),
+                    ARGS(xpud_arg_pointer(out), xpud_arg_pointer((void *)0x1000)), NULL);
+    if (uses_of_a_pointer[_i].follows)
+        assert_status(status, XPUD_ERROR_BAD_POINTER, "argument 2");
+    else
+        assert_ok(status);
+    assert_ok(xpud_queue_wait(the.queue, XPUD_FOREVER));
+    ck_assert_int_eq(*out, uses_of_a_pointer[_i].result);
+    xpud_module_unload(module);
 }
 END_TEST
 
@@ -185,6 +233,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, an_unknown_kernel_lists_those_that_exist);
     tcase_add_test(tcase, arguments_must_match_the_signature);
     tcase_add_test(tcase, a_pointer_must_be_the_contexts_own);
+    tcase_add_loop_test(tcase, a_pointer_that_is_never_followed_may_stray, 0,
+                        LENGTH(uses_of_a_pointer));
     tcase_add_test(tcase, a_transfer_must_stay_inside_its_block);
     tcase_add_test(tcase, an_impossible_work_group_is_refused);
     tcase_add_test(tcase, a_bad_module_is_named_for_what_it_is);

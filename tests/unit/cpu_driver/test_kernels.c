@@ -173,12 +173,10 @@ START_TEST(refuses_bad_arguments_and_geometry)
     rig_open();
     ze_kernel_handle_t kernel = rig_kernel("group_sums");
     uint64_t word = 0;
-    void *foreign = &word;
     assert_result(zeKernelSetArgumentValue(kernel, 3, 8, &word),
                   ERROR_INVALID_KERNEL_ARGUMENT_INDEX);
     assert_result(zeKernelSetArgumentValue(kernel, 0, 4, &word),
                   ERROR_INVALID_KERNEL_ARGUMENT_SIZE);
-    assert_result(zeKernelSetArgumentValue(kernel, 0, 8, &foreign), ERROR_INVALID_ARGUMENT);
     assert_result(zeKernelSetArgumentValue(kernel, 2, 8, &word), ERROR_INVALID_ARGUMENT);
     assert_result(zeKernelSetArgumentValue(kernel, 2, SIZE_MAX, NULL),
                   ERROR_INVALID_KERNEL_ARGUMENT_SIZE);

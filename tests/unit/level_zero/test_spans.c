@@ -216,24 +216,24 @@ START_TEST(starts_a_batch_up_to_a_refused_job)
 {
     struct failure failure;
     struct digits digits;
-    uint64_t stray = 4096;
+    const struct launch_arg too_short = {XPUD__ARG_KIND__ARG_VALUE, 2, "ab"};
     uint64_t expected = 0;
     start();
     for (uint32_t bad = 0; bad < 5; bad++) {
         make_digits(&digits, 1);
-        digits.plans[bad].args[0] = rig_pointer(&stray);
+        digits.plans[bad].args[0] = too_short;
         size_t started =
             rig.backend->submit(rig.queue, digits.jobs, 5, XPUD__TIMING__TIMING_BATCHES, &failure);
         ck_assert_uint_eq(started, bad);
         if (bad == 0)
-            assert_fails(started, BAD_POINTER, "argument 1");
+            assert_fails(started, INVALID_ARGUMENT, "argument 1");
         else
             ck_assert(rig_finish().measured);
         expected = with_digits(expected, 1, bad);
         ck_assert_uint_eq(read_number(), expected);
     }
     struct backend_recording *recording = rig_record(digits.jobs, 4);
-    assert_fails(rig.backend->recording_add(recording, &digits.jobs[4], &failure), BAD_POINTER,
+    assert_fails(rig.backend->recording_add(recording, &digits.jobs[4], &failure), INVALID_ARGUMENT,
                  "argument 1");
     rig.backend->recording_close(recording);
 }
