@@ -254,6 +254,25 @@ xpud_status xpud_device_find_uuid(const xpud_connection *connection, const xpud_
 /* Spreads ranks over the whole GPUs, by rank modulo their number; with none, the default device. */
 xpud_status xpud_device_for_rank(const xpud_connection *connection, uint64_t rank, uint32_t *index);
 
+/* Set struct_size to the struct's size. A reading that the device lacks is NaN. */
+typedef struct xpud_device_usage {
+    size_t struct_size;
+    uint64_t memory_bytes; /* the device memory that the tenant may hold */
+    uint64_t free_bytes;   /* how much more of it the tenant could get now */
+    uint64_t sampled_ns;   /* when the daemon took the readings below, by CLOCK_MONOTONIC */
+    double utilization;    /* 0 to 1 */
+    double watts;
+    double joules; /* since a moment of the driver's choosing */
+    double celsius;
+    double memory_celsius;
+    double hertz;
+    double memory_hertz;
+} xpud_device_usage;
+
+/* Asks the daemon, and starts no worker. Fills `usage` as xpud_pool_get_stats does. */
+xpud_status xpud_device_get_usage(xpud_connection *connection, uint32_t index,
+                                  xpud_device_usage *usage);
+
 /* ---- Contexts ---- */
 
 /* Set struct_size to the struct's size, and leave zero what you do not need. */
@@ -370,6 +389,13 @@ typedef enum xpud_buffer_lifetime {
 /* Names a publishable block; wait for the jobs that fill it first. XPUD_ERROR_EXISTS if taken. */
 xpud_status xpud_buffer_publish(xpud_context *context, void *pointer, const char *name,
                                 xpud_buffer_lifetime lifetime);
+
+/*
+ * Names any block of host or device memory, publishable or not, as XPUD_BUFFER_WITH_MAKER does.
+ * Those who open it hold its whole slab, so a stray index of theirs can reach this context's other
+ * blocks. Once the block is freed, its place is not used again until the slab is empty.
+ */
+xpud_status xpud_buffer_publish_any(xpud_context *context, void *pointer, const char *name);
 
 /*
  * The block stays until you xpud_free it, once for each opening, whatever becomes of its name.

@@ -15,41 +15,77 @@ static bool check_name_length(const char *name, struct failure *failure)
            fail(failure, LIMIT, "a buffer's name has at most %d bytes", LIMIT_NAME_BYTES);
 }
 
-static bool publish_block(xpud_context *context, Xpud__PublishBuffer *message,
-                          struct failure *failure)
+/* Says in `message` where the block at `address` lies. The allocator's lock is held. */
+typedef bool locate_fn(struct block_allocator *allocator, uint64_t address,
+                       Xpud__PublishBuffer *message, struct failure *failure);
+
+static bool locate_dedicated(struct block_allocator *allocator, uint64_t address,
+                             Xpud__PublishBuffer *message, struct failure *failure)
 {
-    if (!check_name_length(message->name, failure) || !allocator_lock(&context->allocator, failure))
-        return false;
-    struct dedicated_block *block = dedicated_get(&context->allocator.dedicated, message->address);
-    if (block) {
-        message->size = block->size;
-        block->has_maker_name |= !message->persistent;
-    }
-    allocator_unlock(&context->allocator);
+    struct dedicated_block *block = dedicated_get(&allocator->dedicated, address);
     if (!block)
         return fail(failure, BAD_POINTER,
                     "only the start of a block allocated as publishable can be given a name");
-    Xpud__Request request = XPUD__REQUEST__INIT;
-    request.body_case = XPUD__REQUEST__BODY_PUBLISH_BUFFER;
-    request.publish_buffer = message;
-    return link_tell(context->remote.link, &request, failure);
+    message->address = block->slab.address;
+    message->offset = address - block->slab.address;
+    message->size = block->size;
+    block->has_maker_name |= !message->persistent;
+    return true;
 }
 
-xpud_status xpud_buffer_publish(xpud_context *context, void *pointer, const char *name,
-                                xpud_buffer_lifetime lifetime)
+static bool locate_any(struct block_allocator *allocator, uint64_t address,
+                       Xpud__PublishBuffer *message, struct failure *failure)
+{
+    struct pool_block block;
+    struct pool_slab slab;
+    if (!allocator_find_block(allocator, address, &block) || block.address != address ||
+        heap_kind(block.heap) == XPUD_MEMORY_SHARED ||
+        variables_cover(&allocator->variables, address))
+        return fail(failure, BAD_POINTER,
+                    "only the start of a block of host or device memory can be given a name");
+    if (!pool_share_block(allocator->pool, address, &slab))
+        return locate_dedicated(allocator, address, message, failure);
+    message->address = slab.address;
+    message->offset = address - slab.address;
+    message->size = block.size;
+    return true;
+}
+
+static xpud_status publish_block(xpud_context *context, void *pointer, const char *name,
+                                 bool persistent, locate_fn *locate)
 {
     if (!context || !name)
         return error_null();
     Xpud__PublishBuffer message = XPUD__PUBLISH_BUFFER__INIT;
     message.context = context->remote.id;
-    message.address = (uintptr_t)pointer;
     message.name = (char *)name;
-    message.persistent = lifetime == XPUD_BUFFER_UNTIL_REMOVED;
+    message.persistent = persistent;
     struct failure failure;
-    if (!message.persistent && lifetime != XPUD_BUFFER_WITH_MAKER)
+    if (!check_name_length(name, &failure) || !allocator_lock(&context->allocator, &failure))
+        return error_report(&failure);
+    bool located = locate(&context->allocator, (uintptr_t)pointer, &message, &failure);
+    allocator_unlock(&context->allocator);
+
+    Xpud__Request request = XPUD__REQUEST__INIT;
+    request.body_case = XPUD__REQUEST__BODY_PUBLISH_BUFFER;
+    request.publish_buffer = &message;
+    return error_unless(located && link_tell(context->remote.link, &request, &failure), &failure);
+}
+
+xpud_status xpud_buffer_publish(xpud_context *context, void *pointer, const char *name,
+                                xpud_buffer_lifetime lifetime)
+{
+    struct failure failure;
+    bool persistent = lifetime == XPUD_BUFFER_UNTIL_REMOVED;
+    if (!persistent && lifetime != XPUD_BUFFER_WITH_MAKER)
         return error_unless(fail(&failure, INVALID_ARGUMENT, "there is no lifetime %d", lifetime),
                             &failure);
-    return error_unless(publish_block(context, &message, &failure), &failure);
+    return publish_block(context, pointer, name, persistent, locate_dedicated);
+}
+
+xpud_status xpud_buffer_publish_any(xpud_context *context, void *pointer, const char *name)
+{
+    return publish_block(context, pointer, name, false, locate_any);
 }
 
 static bool add_opened_buffer(xpud_context *context, const Xpud__OpenedBuffer *opened, int fd,
@@ -63,7 +99,8 @@ static bool add_opened_buffer(xpud_context *context, const Xpud__OpenedBuffer *o
         return false;
     }
     pthread_mutex_lock(&context->allocator.lock);
-    bool added = dedicated_add(&context->allocator.dedicated, &slab, opened->size);
+    bool added = dedicated_add(&context->allocator.dedicated, &slab, slab.address + opened->offset,
+                               opened->size);
     pthread_mutex_unlock(&context->allocator.lock);
     if (!added)
         lease_return(&context->remote, &slab);
@@ -88,7 +125,8 @@ xpud_status xpud_buffer_open(xpud_context *context, const char *name, void **poi
     bool ok = link_call(context->remote.link, &call, &failure) &&
               add_opened_buffer(context, call.reply->buffer, call.reply_fd, &failure);
     if (ok) {
-        *pointer = address_to_pointer(call.reply->buffer->slab->address);
+        *pointer =
+            address_to_pointer(call.reply->buffer->slab->address + call.reply->buffer->offset);
         if (size)
             *size = call.reply->buffer->size;
     }

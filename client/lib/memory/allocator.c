@@ -187,7 +187,7 @@ static bool try_allocate(struct block_allocator *allocator, struct block_request
         return false;
     allocation->address = slab.address;
     if (allocation->dedicated
-            ? dedicated_add(&allocator->dedicated, &slab, request->size)
+            ? dedicated_add(&allocator->dedicated, &slab, slab.address, request->size)
             : pool_allocate_from_new_slab(allocator->pool, request, &slab, &allocation->address))
         return true;
     lease_return(allocator->remote, &slab);
@@ -234,13 +234,22 @@ static void note_shared_peak(struct block_allocator *allocator)
         MAX(allocator->peak_shared_bytes, writable.used_bytes + read_only.used_bytes);
 }
 
+static bool free_pool_block(struct block_allocator *allocator, uint64_t address)
+{
+    struct pool_slab slab;
+    if (pool_block_is_shared(allocator->pool, address, &slab))
+        lease_withdraw_names(allocator->remote, &slab, address);
+    if (!retire_block(&allocator->retire_list, address))
+        return false;
+    trimmer_note_free(&allocator->trimmer);
+    return true;
+}
+
 static bool free_block(struct block_allocator *allocator, uint64_t address, struct failure *failure)
 {
     struct pool_block block;
-    bool in_pool = retire_block(&allocator->retire_list, address);
-    if (in_pool)
-        trimmer_note_free(&allocator->trimmer);
-    if (in_pool || dedicated_retire(&allocator->dedicated, address)) {
+    /* If a context has opened a block of its own pool, the opening goes first. */
+    if (dedicated_retire(&allocator->dedicated, address) || free_pool_block(allocator, address)) {
         allocator->freed_blocks++;
         return true;
     }

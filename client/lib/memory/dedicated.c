@@ -5,15 +5,17 @@
 #include "client/lib/memory/lease.h"
 #include "client/lib/memory/mapping.h"
 
-bool dedicated_add(struct dedicated_blocks *blocks, const struct pool_slab *slab, uint64_t size)
+bool dedicated_add(struct dedicated_blocks *blocks, const struct pool_slab *slab, uint64_t address,
+                   uint64_t size)
 {
-    struct dedicated_block *first = map_find(&blocks->by_address, slab->address);
+    struct dedicated_block *first = map_find(&blocks->by_address, address);
     struct dedicated_block *block = malloc(sizeof *block);
-    if (!block || (!first && !map_insert(&blocks->by_address, slab->address, block))) {
+    if (!block || (!first && !map_insert(&blocks->by_address, address, block))) {
         free(block);
         return false;
     }
-    *block = (struct dedicated_block){.trimmer = blocks->trimmer, .slab = *slab, .size = size};
+    *block = (struct dedicated_block){
+        .trimmer = blocks->trimmer, .slab = *slab, .address = address, .size = size};
     if (first) {
         block->next_opening = first->next_opening;
         first->next_opening = block;
@@ -30,9 +32,9 @@ bool dedicated_find_block(const struct dedicated_blocks *blocks, uint64_t addres
                           struct pool_block *found)
 {
     const struct dedicated_block *block = map_find_at_or_below(&blocks->by_address, address);
-    if (!block || address - block->slab.address >= block->size)
+    if (!block || address - block->address >= block->size)
         return false;
-    *found = (struct pool_block){block->slab.address, block->size, block->slab.heap};
+    *found = (struct pool_block){block->address, block->size, block->slab.heap};
     return true;
 }
 
@@ -61,7 +63,7 @@ bool dedicated_retire(struct dedicated_blocks *blocks, uint64_t address)
         return false;
     /* The slab goes back only after the submitted jobs, but the name must be free at once. */
     if (block->has_maker_name)
-        lease_withdraw_names(blocks->trimmer->remote, block->slab.address);
+        lease_withdraw_names(blocks->trimmer->remote, &block->slab, address);
     trimmer_retire_object(blocks->trimmer, &block->retired, block->slab.size, release_block);
     return true;
 }
@@ -92,9 +94,9 @@ bool dedicated_covers(const struct dedicated_blocks *blocks, uint64_t address)
 void dedicated_fini(struct dedicated_blocks *blocks)
 {
     while (blocks->by_address.count > 0) {
-        uint64_t address = blocks->by_address.entries[0].key;
-        slab_mapping_unref(address);
-        free(take_one_opening(blocks, address));
+        struct dedicated_block *block = take_one_opening(blocks, blocks->by_address.entries[0].key);
+        slab_mapping_unref(block->slab.address);
+        free(block);
     }
     map_fini(&blocks->by_address);
 }

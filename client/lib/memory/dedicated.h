@@ -12,6 +12,7 @@
 struct dedicated_block {
     struct trimmer *trimmer;
     struct pool_slab slab;
+    uint64_t address; /* the slab's, unless the block was opened from another's pool */
     uint64_t size;
     bool has_maker_name;                  /* it was published with XPUD_BUFFER_WITH_MAKER */
     struct dedicated_block *next_opening; /* of the same named buffer */
@@ -23,8 +24,9 @@ struct dedicated_blocks {
     struct map by_address;   /* the first opening of each live block */
 };
 
-/* Takes over a mapped slab, as a block of `size` bytes. False if malloc fails. */
-bool dedicated_add(struct dedicated_blocks *blocks, const struct pool_slab *slab, uint64_t size);
+/* Takes over a mapped slab, for a block of `size` bytes at `address`. False if malloc fails. */
+bool dedicated_add(struct dedicated_blocks *blocks, const struct pool_slab *slab, uint64_t address,
+                   uint64_t size);
 
 /* Returns the live block that starts exactly at `address`, or NULL. */
 struct dedicated_block *dedicated_get(const struct dedicated_blocks *blocks, uint64_t address);

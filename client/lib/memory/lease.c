@@ -8,12 +8,14 @@ xpud_memory_kind heap_kind(unsigned heap)
     return heap == HEAP_SHARED_READ_ONLY ? XPUD_MEMORY_SHARED : (xpud_memory_kind)heap;
 }
 
-static void send_return(const struct remote_context *remote, uint64_t address, bool names_only)
+static void send_return(const struct remote_context *remote, uint64_t address, bool names_only,
+                        uint64_t offset)
 {
     Xpud__ReturnSlab message = XPUD__RETURN_SLAB__INIT;
     message.context = remote->id;
     message.address = address;
     message.names_only = names_only;
+    message.offset = offset;
     Xpud__Request request = XPUD__REQUEST__INIT;
     request.body_case = XPUD__REQUEST__BODY_RETURN_SLAB;
     request.return_slab = &message;
@@ -23,12 +25,13 @@ static void send_return(const struct remote_context *remote, uint64_t address, b
 
 void lease_return_unmapped(const struct remote_context *remote, uint64_t address)
 {
-    send_return(remote, address, false);
+    send_return(remote, address, false, 0);
 }
 
-void lease_withdraw_names(const struct remote_context *remote, uint64_t address)
+void lease_withdraw_names(const struct remote_context *remote, const struct pool_slab *slab,
+                          uint64_t address)
 {
-    send_return(remote, address, true);
+    send_return(remote, slab->address, true, address - slab->address);
 }
 
 unsigned heap_of(xpud_memory_kind kind, bool device_read_only)

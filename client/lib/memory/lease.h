@@ -44,5 +44,6 @@ bool lease_map(const Xpud__Slab *message, int fd, struct pool_slab *slab, struct
 void lease_return(const struct remote_context *remote, const struct pool_slab *slab);
 void lease_return_unmapped(const struct remote_context *remote, uint64_t address);
 
-/* Removes the buffer names that returning the slab would remove, but keeps the slab. */
-void lease_withdraw_names(const struct remote_context *remote, uint64_t address);
+/* Removes the names of the block at `address` that returning its slab would, but keeps the slab. */
+void lease_withdraw_names(const struct remote_context *remote, const struct pool_slab *slab,
+                          uint64_t address);

@@ -55,6 +55,8 @@ struct pool_arena {
     enum tier tier;
     struct pool_span *first;
     size_t live_blocks;
+    size_t retired_blocks;
+    bool has_abandoned_span;
     bool stale; /* it has had no live block since pool_mark_spare_slabs */
 };
 
@@ -71,6 +73,7 @@ struct pool {
     struct pool_span *unused_spans; /* records to reuse, chained by `above` */
     size_t unused_span_count;
     uint64_t spare_slab_bytes;
+    bool has_shared_block; /* or once had; other programs are spared a lookup at each free */
     struct pool_span_chunk *chunks;
     struct pool_heap heaps[POOL_HEAPS];
 };
@@ -207,9 +210,8 @@ static uint64_t span_allocate_block(struct pool *pool, struct pool_span *span,
     return address;
 }
 
-static void span_release(struct pool *pool, struct pool_span *span)
+static void span_make_free(struct pool *pool, struct pool_span *span)
 {
-    span->arena->heap->stats.retired_bytes -= requested_bytes(span);
     span->state = SPAN_FREE;
     if (span->above && span->above->state == SPAN_FREE) {
         span_remove_from_bins(span->above);
@@ -221,6 +223,37 @@ static void span_release(struct pool *pool, struct pool_span *span)
         span_merge_with_above(pool, span);
     }
     span_add_to_bins(span);
+}
+
+static bool arena_is_empty(const struct pool_arena *arena)
+{
+    return arena->live_blocks == 0 && arena->retired_blocks == 0;
+}
+
+/* Takes an empty slab out of use, so that it is returned and its abandoned spans with it. */
+static void arena_abandon(struct pool_arena *arena)
+{
+    for (struct pool_span *span = arena->first; span; span = span->above) {
+        if (span->state == SPAN_FREE)
+            span_remove_from_bins(span);
+        span->state = SPAN_ABANDONED;
+    }
+    arena->heap->stats.empty_slab_bytes += arena->slab.size;
+}
+
+static void span_release(struct pool *pool, struct pool_span *span)
+{
+    struct pool_arena *arena = span->arena;
+    arena->heap->stats.retired_bytes -= requested_bytes(span);
+    arena->retired_blocks--;
+    if (span->is_shared) {
+        span->state = SPAN_ABANDONED;
+        arena->has_abandoned_span = true;
+    } else {
+        span_make_free(pool, span);
+    }
+    if (arena->has_abandoned_span && arena_is_empty(arena))
+        arena_abandon(arena);
 }
 
 /* ---- Slabs ---- */
@@ -277,13 +310,15 @@ static void remove_arena(struct pool *pool, struct pool_arena *arena, struct poo
         } else if (span->state == SPAN_RETIRED) {
             stats->retired_bytes -= requested_bytes(span);
             list_remove(&span->link);
-        } else {
+        } else if (span->state == SPAN_LIVE) {
             stats->used_bytes -= requested_bytes(span);
             stats->block_count--;
         }
         span_record_recycle(pool, span);
     }
     *slab = arena->slab;
+    if (arena->has_abandoned_span && arena_is_empty(arena))
+        stats->empty_slab_bytes -= slab->size;
     arena->heap->tier_bytes[arena->tier] -= slab->size;
     stats->slab_bytes -= slab->size;
     stats->slab_count--;
@@ -390,6 +425,26 @@ bool pool_find_block(const struct pool *pool, uint64_t address, struct pool_bloc
     return true;
 }
 
+bool pool_share_block(struct pool *pool, uint64_t address, struct pool_slab *slab)
+{
+    struct pool_span *span = find_live_span(pool, address);
+    if (!span || span->address != address)
+        return false;
+    span->is_shared = true;
+    pool->has_shared_block = true;
+    *slab = span->arena->slab;
+    return true;
+}
+
+bool pool_block_is_shared(const struct pool *pool, uint64_t address, struct pool_slab *slab)
+{
+    const struct pool_span *span = pool->has_shared_block ? find_live_span(pool, address) : NULL;
+    if (!span || span->address != address || !span->is_shared)
+        return false;
+    *slab = span->arena->slab;
+    return true;
+}
+
 bool pool_covers(const struct pool *pool, uint64_t address)
 {
     return find_arena(pool, address) != NULL;
@@ -402,6 +457,7 @@ bool pool_retire(struct pool *pool, uint64_t address)
         return false;
     span->state = SPAN_RETIRED;
     list_append(&pool->retired, &span->link);
+    span->arena->retired_blocks++;
     if (--span->arena->live_blocks == 0)
         pool->spare_slab_bytes += span->arena->slab.size;
 
@@ -428,8 +484,7 @@ static bool take_empty_slab(struct pool *pool, bool only_stale, struct pool_slab
     struct pool_arena *largest = NULL;
     for (size_t i = 0; i < pool->arenas.count; i++) {
         struct pool_arena *arena = pool->arenas.entries[i].value;
-        bool empty = arena->first->state == SPAN_FREE && is_whole_slab(arena->first);
-        if (empty && (arena->stale || !only_stale) &&
+        if (arena_is_empty(arena) && (arena->stale || !only_stale) &&
             (!largest || arena->slab.size > largest->slab.size))
             largest = arena;
     }

@@ -71,6 +71,16 @@ bool pool_allocate_from_new_slab(struct pool *pool, const struct pool_request *r
 /* Finds the live block that holds `address`. */
 bool pool_find_block(const struct pool *pool, uint64_t address, struct pool_block *block);
 
+/*
+ * Marks the live block that starts at `address` as one that other contexts may hold, and gives its
+ * slab. They may outlast the block, so its place is never used again. Its slab is empty, and serves
+ * no more requests, once all of its blocks are released. False if there is no such block.
+ */
+bool pool_share_block(struct pool *pool, uint64_t address, struct pool_slab *slab);
+
+/* Whether a live block that is marked so starts at `address`. If so, this gives its slab. */
+bool pool_block_is_shared(const struct pool *pool, uint64_t address, struct pool_slab *slab);
+
 /* Whether `address` is in any slab, in a live block or not. */
 bool pool_covers(const struct pool *pool, uint64_t address);
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "proto/base/list.h"
@@ -15,6 +16,7 @@ enum span_state {
     SPAN_FREE,
     SPAN_LIVE,
     SPAN_RETIRED,
+    SPAN_ABANDONED, /* it is never used again, and goes with its slab */
 };
 
 struct pool_span {
@@ -24,7 +26,8 @@ struct pool_span {
     struct pool_span *above;
     struct pool_arena *arena;
     struct list link; /* in a bin, in the pool's `retired` or `sealed` list, or in none */
-    enum span_state state;
+    enum span_state state : 8;
+    bool is_shared;   /* see pool_share_block */
     uint16_t padding; /* the span's size less the size that was requested */
     uint16_t bin;
 };

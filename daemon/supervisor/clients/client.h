@@ -44,6 +44,7 @@ struct client {
 
     struct tenant *tenant; /* NULL until the client is admitted; no request is read before that */
     bool greeted;
+    uint32_t protocol_version;
     char program[LIMIT_NAME_BYTES + 1];
     int64_t connected_ns;
     struct usage usage;

@@ -17,6 +17,7 @@ struct device {
     Xpud__Probe *probe;
     Xpud__Device description; /* a shallow copy of the probe's, completed */
     struct readings readings; /* its monitor's last sample */
+    uint64_t sampled_ns;      /* when that arrived, by the monotonic clock */
     struct {                  /* the description as the tenant that last asked sees it */
         Xpud__Device description;
         Xpud__DeviceProperties properties;

@@ -86,9 +86,11 @@ static void on_interval(uv_timer_t *timer)
 
 static void keep_sample(struct monitor *monitor, const Xpud__Sample *sample)
 {
-    for (size_t i = 0; i < monitor->device_count; i++)
+    for (size_t i = 0; i < monitor->device_count; i++) {
         readings_from_messages(&monitor->devices[i]->readings, sample->devices[i]->readings,
                                sample->devices[i]->n_readings);
+        monitor->devices[i]->sampled_ns = monotonic_ns();
+    }
     if (monitor->problem[0])
         log_info("the %s driver gives readings again", monitor->driver->name);
     monitor->problem[0] = '\0';

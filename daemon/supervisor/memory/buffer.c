@@ -25,13 +25,14 @@ struct named_buffer *buffer_find(struct tenant *tenant, const char *name, struct
     return NULL;
 }
 
-bool buffer_publish(struct slab *slab, const char *name, uint64_t size, const struct context *maker,
-                    struct failure *failure)
+bool buffer_publish(struct slab *slab, const Xpud__PublishBuffer *publish,
+                    const struct context *maker, struct failure *failure)
 {
+    const char *name = publish->name;
     struct tenant *tenant = slab->worker->tenant;
     if (!check_name(name, failure))
         return false;
-    if (size > slab->spec.size)
+    if (publish->offset >= slab->spec.size || publish->size > slab->spec.size - publish->offset)
         return fail(failure, BAD_POINTER, "the buffer is larger than its slab");
     if (buffer_find(tenant, name, failure))
         return fail(failure, EXISTS, "tenant %s already has a buffer named '%s'", tenant->name,
@@ -42,8 +43,11 @@ bool buffer_publish(struct slab *slab, const char *name, uint64_t size, const st
     struct named_buffer *buffer = malloc(sizeof *buffer + strlen(name) + 1);
     if (!buffer)
         return fail_no_memory(failure);
-    *buffer = (struct named_buffer){
-        .slab = slab, .size = size, .maker = maker, .published_ns = (int64_t)unix_ns()};
+    *buffer = (struct named_buffer){.slab = slab,
+                                    .offset = publish->offset,
+                                    .size = publish->size,
+                                    .maker = maker,
+                                    .published_ns = (int64_t)unix_ns()};
     memcpy(buffer->name, name, strlen(name) + 1);
     list_append(&tenant->buffers, &buffer->link);
     slab->holders++;
@@ -59,13 +63,14 @@ void buffer_remove(struct named_buffer *buffer)
     free(buffer);
 }
 
-void buffer_remove_made_by(const struct context *maker, struct slab *slab)
+void buffer_remove_made_by(const struct context *maker, struct slab *slab, const uint64_t *offset)
 {
     slab = slab_origin(slab);
     if (slab->names == 0)
         return;
     list_for_each (buffer, &slab->worker->tenant->buffers, struct named_buffer, link) {
-        if (buffer->maker == maker && buffer->slab == slab)
+        if (buffer->maker == maker && buffer->slab == slab &&
+            (!offset || buffer->offset == *offset))
             buffer_remove(buffer);
     }
 }

@@ -9,7 +9,7 @@ static void release_slab(struct context *context, struct hold *hold)
 {
     struct slab *slab = hold->resource;
     context->slab_bytes -= slab->spec.size;
-    buffer_remove_made_by(context, slab);
+    buffer_remove_made_by(context, slab, NULL);
     slab_drop(slab);
     free(hold);
 }

@@ -111,11 +111,11 @@ static struct account host_account(const struct worker_table *table, const struc
 }
 
 /* A tenant and its counterpart for containers have one quota between them. */
-static uint64_t quota_used_bytes(const struct worker *worker)
+static uint64_t quota_used_bytes(const struct device *device, const struct tenant *tenant)
 {
-    const struct tenant *counterpart = worker->tenant->counterpart;
-    return worker->share->slab_bytes +
-           (counterpart ? counterpart->shares[worker->device->description.index].slab_bytes : 0);
+    uint32_t index = device->description.index;
+    return tenant->shares[index].slab_bytes +
+           (tenant->counterpart ? tenant->counterpart->shares[index].slab_bytes : 0);
 }
 
 static uint64_t excess(uint64_t wanted, uint64_t limit)
@@ -126,8 +126,8 @@ static uint64_t excess(uint64_t wanted, uint64_t limit)
 uint64_t ledger_shortfall(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size)
 {
     const struct device *device = worker->device;
-    uint64_t shortfall =
-        excess(quota_used_bytes(worker) + size, quota_bytes(device, worker->tenant->limits));
+    uint64_t shortfall = excess(quota_used_bytes(device, worker->tenant) + size,
+                                quota_bytes(device, worker->tenant->limits));
     if (kind == XPUD__MEMORY_KIND__MEMORY_DEVICE) {
         const struct account account = device_account(worker->table, device, worker->tenant);
         shortfall = MAX(shortfall, excess(account.held + size, allowance_of(&account.supply)));
@@ -139,12 +139,28 @@ uint64_t ledger_shortfall(const struct worker *worker, Xpud__MemoryKind kind, ui
     return shortfall;
 }
 
+static uint64_t room_in(struct account account, uint64_t unused_bytes)
+{
+    return excess(allowance_of(&account.supply), excess(account.held, unused_bytes));
+}
+
+uint64_t ledger_free_bytes(const struct worker_table *table, const struct device *device,
+                           const struct tenant *tenant, uint64_t unused_bytes)
+{
+    uint64_t room = excess(quota_bytes(device, tenant->limits),
+                           excess(quota_used_bytes(device, tenant), unused_bytes));
+    room = MIN(room, room_in(device_account(table, device, tenant), unused_bytes));
+    if (device->description.uses_host_memory)
+        room = MIN(room, room_in(host_account(table, tenant), unused_bytes));
+    return room / SLAB_UNIT_BYTES * SLAB_UNIT_BYTES;
+}
+
 /* ---- Refusing ---- */
 
 bool ledger_check_quota(const struct worker *worker, uint64_t size, struct failure *failure)
 {
     const struct limits *limits = worker->tenant->limits;
-    uint64_t used = quota_used_bytes(worker);
+    uint64_t used = quota_used_bytes(worker->device, worker->tenant);
     uint64_t limit = quota_bytes(worker->device, limits);
     if (used + size <= limit)
         return true;

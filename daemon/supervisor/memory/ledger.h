@@ -31,6 +31,10 @@ bool ledger_check_quota(const struct worker *worker, uint64_t size, struct failu
 /* By how many bytes such a slab would pass a limit now; 0 if it fits. */
 uint64_t ledger_shortfall(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size);
 
+/* The device memory that the tenant could lease now, if it first gave back `unused_bytes`. */
+uint64_t ledger_free_bytes(const struct worker_table *table, const struct device *device,
+                           const struct tenant *tenant, uint64_t unused_bytes);
+
 /* What a tenant with these limits can hold of one kind, when it has the machine to itself. */
 uint64_t ledger_limit_of_kind(const struct config *config, const struct device *device,
                               const struct limits *limits, Xpud__MemoryKind kind);

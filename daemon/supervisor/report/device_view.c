@@ -47,5 +47,6 @@ void device_describe_all(struct model *model, const struct limits *limits,
             continue;
         list[i]->n_readings = readings_to_messages(&device->readings, &device->view.readings);
         list[i]->readings = device->view.readings.list;
+        list[i]->sampled_ns = device->sampled_ns;
     }
 }

@@ -14,6 +14,7 @@
 static const struct request_rule rules[] = {
     [XPUD__REQUEST__BODY_HELLO] = {handle_hello, .before_hello = true},
     [XPUD__REQUEST__BODY_LIST_DEVICES] = {handle_list_devices},
+    [XPUD__REQUEST__BODY_LIST_DEVICE_USAGE] = {handle_list_device_usage},
     [XPUD__REQUEST__BODY_OPEN_CONTEXT] = {handle_open_context, .borrows_fd = true,
                                           .needs_worker = true},
     [XPUD__REQUEST__BODY_CLOSE_CONTEXT] = {handle_close_context},

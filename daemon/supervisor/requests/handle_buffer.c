@@ -10,13 +10,15 @@
 #include "daemon/supervisor/requests/handle_memory.h"
 #include "daemon/supervisor/tenants/tenant.h"
 
+#define FIRST_VERSION_WITH_OFFSETS 3
+
 bool handle_publish_buffer(struct request *request, struct failure *failure)
 {
     const Xpud__PublishBuffer *publish = request->message->publish_buffer;
     if (!request_find_context(request, publish->context, failure))
         return false;
     struct slab *slab = context_find_slab(request->context, publish->address, failure);
-    if (!slab || !buffer_publish(slab_origin(slab), publish->name, publish->size,
+    if (!slab || !buffer_publish(slab_origin(slab), publish,
                                  publish->persistent ? NULL : request->context, failure))
         return false;
     request_succeed(request);
@@ -35,7 +37,11 @@ bool handle_open_buffer(struct request *request, struct failure *failure)
     if (buffer->slab->worker->device != request->context->worker->device)
         return fail(failure, INVALID_ARGUMENT,
                     "the buffer '%s' is on device %u, not this context's", buffer->name, device);
+    if (buffer->offset > 0 && request->client->protocol_version < FIRST_VERSION_WITH_OFFSETS)
+        return fail(failure, UNSUPPORTED, "the buffer '%s' needs libxpud 0.3.0 or later",
+                    buffer->name);
     request->grant.buffer_size = buffer->size;
+    request->grant.buffer_offset = buffer->offset;
     slab_acquire_existing(request->context->worker, buffer->slab, answer_with_slab, request);
     return true;
 }

@@ -30,6 +30,7 @@ static void reply_with_slab(struct request *request, struct slab *slab)
     Xpud__OpenedBuffer buffer = XPUD__OPENED_BUFFER__INIT;
     buffer.slab = &description;
     buffer.size = request->grant.buffer_size;
+    buffer.offset = request->grant.buffer_offset;
 
     Xpud__Reply reply = XPUD__REPLY__INIT;
     if (request->message->body_case == XPUD__REQUEST__BODY_OPEN_BUFFER) {
@@ -124,7 +125,7 @@ bool handle_return_slab(struct request *request, struct failure *failure)
     if (!slab)
         return false;
     if (message->names_only)
-        buffer_remove_made_by(request->context, slab);
+        buffer_remove_made_by(request->context, slab, &message->offset);
     else
         context_remove_slab(request->context, message->address, failure);
     request_succeed(request);

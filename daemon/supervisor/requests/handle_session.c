@@ -7,8 +7,10 @@
 #include "daemon/supervisor/lifecycle/context_close.h"
 #include "daemon/supervisor/lifecycle/placement.h"
 #include "daemon/supervisor/lifecycle/worker_process.h"
+#include "daemon/supervisor/memory/ledger.h"
 #include "daemon/supervisor/model/model.h"
 #include "daemon/supervisor/report/device_view.h"
+#include "daemon/supervisor/requests/reclaim.h"
 #include "daemon/supervisor/tenants/tenant.h"
 #include "daemon/supervisor/workers/context.h"
 #include "daemon/supervisor/workers/worker.h"
@@ -22,9 +24,10 @@ bool handle_hello(struct request *request, struct failure *failure)
                     PROTOCOL_VERSION);
     text_copy(client->program, sizeof client->program, hello->program);
     client->greeted = true;
+    client->protocol_version = MIN(hello->protocol_version, PROTOCOL_VERSION);
 
     Xpud__Welcome welcome = XPUD__WELCOME__INIT;
-    welcome.protocol_version = MIN(hello->protocol_version, PROTOCOL_VERSION);
+    welcome.protocol_version = client->protocol_version;
     welcome.version = RELEASE_VERSION;
     welcome.client = client->id;
     welcome.tenant = client->tenant->name;
@@ -35,18 +38,40 @@ bool handle_hello(struct request *request, struct failure *failure)
     return true;
 }
 
-bool handle_list_devices(struct request *request, UNUSED struct failure *failure)
+static void reply_with_devices(struct request *request, Xpud__Device **devices)
 {
-    struct model *model = request->model;
-    Xpud__Device *devices[MAX_DEVICES];
-    device_list_all(model, request->client->tenant->limits, devices);
     Xpud__DeviceList list = XPUD__DEVICE_LIST__INIT;
-    list.n_devices = model->devices.count;
+    list.n_devices = request->model->devices.count;
     list.devices = devices;
     Xpud__Reply reply = XPUD__REPLY__INIT;
     reply.body_case = XPUD__REPLY__BODY_DEVICES;
     reply.devices = &list;
     request_reply(request, &reply, -1);
+}
+
+bool handle_list_devices(struct request *request, UNUSED struct failure *failure)
+{
+    Xpud__Device *devices[MAX_DEVICES];
+    device_list_all(request->model, request->client->tenant->limits, devices);
+    reply_with_devices(request, devices);
+    return true;
+}
+
+bool handle_list_device_usage(struct request *request, UNUSED struct failure *failure)
+{
+    struct model *model = request->model;
+    const struct tenant *tenant = request->client->tenant;
+    Xpud__Device *devices[MAX_DEVICES];
+    device_describe_all(model, tenant->limits, devices);
+    for (size_t i = 0; i < model->devices.count; i++) {
+        const struct device *device = model->devices.all[i];
+        if (device_set_contains(&tenant->limits->devices, devices[i]))
+            devices[i]->free_bytes =
+                MIN(ledger_free_bytes(&model->workers, device, tenant,
+                                      reclaim_count_unused(&model->workers, device, tenant)),
+                    devices[i]->properties->global_mem_size);
+    }
+    reply_with_devices(request, devices);
     return true;
 }
 

@@ -5,6 +5,7 @@
 
 request_handler_fn handle_hello;
 request_handler_fn handle_list_devices;
+request_handler_fn handle_list_device_usage;
 request_handler_fn handle_open_context;
 request_handler_fn handle_close_context;
 request_handler_fn handle_kick;

@@ -106,3 +106,16 @@ bool memory_is_coming_back(const struct request *request, Xpud__MemoryKind kind,
             stacks_are_leaving(&model->workers, request->context->worker->device)) &&
            uv_now(&model->services.loop) - request->arrived_ms < RECLAIM_PATIENCE_MS;
 }
+
+uint64_t reclaim_count_unused(const struct worker_table *table, const struct device *device,
+                              const struct tenant *tenant)
+{
+    const struct need need = {.over_quota = true};
+    uint64_t bytes = 0;
+    list_for_each (worker, &table->all, struct worker, link) {
+        if (worker->device == device && worker->tenant == tenant)
+            bytes += slab_total(worker, XPUD__MEMORY_KIND__MEMORY_UNKNOWN, false) +
+                     bytes_on_request(worker, &need);
+    }
+    return bytes;
+}

@@ -10,3 +10,7 @@
 /* Starts gathering, and returns whether the request is worth running again shortly. */
 bool memory_is_coming_back(const struct request *request, Xpud__MemoryKind kind, uint64_t size,
                            const struct failure *refusal);
+
+/* What could be gathered of the memory that a tenant is charged for on a device. */
+uint64_t reclaim_count_unused(const struct worker_table *table, const struct device *device,
+                              const struct tenant *tenant);

@@ -62,6 +62,7 @@ struct request {
         struct {
             uint64_t address;
             uint64_t buffer_size; /* when a named buffer is opened */
+            uint64_t buffer_offset;
         } grant;
         struct {
             uint8_t key[MODULE_KEY_BYTES];

@@ -32,6 +32,9 @@ xpud_device_properties=312 struct_size=0+8 name=8+8 device_type=16+8 vendor=24+8
     defaults=296+8 default_count=304+4 reserved=308+4
 xpud_device_info=96 struct_size=0+8 index=8+4 parent=12+4 uuid=16+16 uuid_text=32+8 name=40+8
     backend=48+8 is_gpu=56+1 uuid_halves=64+16 properties=80+8 is_discrete=88+8
+xpud_device_usage=88 struct_size=0+8 memory_bytes=8+8 free_bytes=16+8 sampled_ns=24+8
+    utilization=32+8 watts=40+8 joules=48+8 celsius=56+8 memory_celsius=64+8 hertz=72+8
+    memory_hertz=80+8
 xpud_context_options=24 struct_size=0+8 idle_trim_ns=8+8 own_worker=16+8
 xpud_alloc_options=32 struct_size=0+8 alignment=8+8 device_read_only=16+1 publishable=17+1
     reserved=18+6 migrating=24+8
@@ -105,6 +108,7 @@ VERSIONS = {
         queue_read_output
     """,
     "XPUD_3": """
+        buffer_publish_any device_get_usage
         compile_portable last_fault link_portable module_get_portable module_get_signature
         module_load_with module_prefetch_kernel module_variable
         host_copy_address migrate

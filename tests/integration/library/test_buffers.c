@@ -140,6 +140,31 @@ START_TEST(sharing_ten_thousand_times_leaks_no_descriptor)
 }
 END_TEST
 
+START_TEST(a_block_of_the_pool_is_shared_and_outlives_its_makers_free)
+{
+    struct session other;
+    session_open(&other, &shared_daemon);
+    uint32_t *first = session_make_marked(&the, 1);
+    uint32_t *second = session_make_marked(&the, 2);
+    assert_ok(xpud_queue_wait(the.queue, XPUD_FOREVER));
+    assert_ok(xpud_buffer_publish_any(the.context, first, "first"));
+    assert_ok(xpud_buffer_publish_any(the.context, second, "second"));
+    assert_status(xpud_buffer_publish_any(the.context, second + 1, "inside"),
+                  XPUD_ERROR_BAD_POINTER, "start of a block");
+    ck_assert_ptr_eq(open_buffer(&other, "second"), second);
+    ck_assert_int_eq(xpud_pointer_query(other.context, first).kind, XPUD_MEMORY_UNKNOWN);
+
+    assert_ok(xpud_free(the.context, second));
+    assert_no_buffer("second");
+    ck_assert_ptr_ne(session_make_marked(&the, 3), second);
+    session_assert_marked(&other, open_buffer(&other, "first"), 1);
+    session_close(&the);
+    session_assert_marked(&other, second, 2);
+    session_close(&other);
+    session_open(&the, &shared_daemon);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("buffers");
@@ -149,5 +174,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, bad_names_and_blocks_are_refused);
     tcase_add_test(tcase, a_freed_buffer_loses_its_name_at_once_though_jobs_still_run);
     tcase_add_test(tcase, sharing_ten_thousand_times_leaks_no_descriptor);
+    tcase_add_test(tcase, a_block_of_the_pool_is_shared_and_outlives_its_makers_free);
     return suite;
 }

@@ -386,6 +386,29 @@ START_TEST(closing_takes_slabs_with_their_blocks)
 }
 END_TEST
 
+START_TEST(a_shared_blocks_place_is_not_used_again)
+{
+    struct pool_slab slab;
+    uint64_t neighbour = allocate(100);
+    uint64_t shared = allocate(100);
+    ck_assert(!pool_share_block(pool, shared + 1, &slab));
+    ck_assert(pool_share_block(pool, shared, &slab) && slab_holds(&slab, shared));
+    ck_assert(pool_block_is_shared(pool, shared, &slab));
+    ck_assert(!pool_block_is_shared(pool, neighbour, &slab));
+    free_now(shared);
+    uint64_t next = allocate(100);
+    ck_assert(next != shared && slab_holds(&slab, next));
+    free_now(next);
+    ck_assert(!pool_take_empty_slab(pool, &slab));
+
+    free_now(neighbour);
+    ck_assert_uint_eq(stats_of(0).empty_slab_bytes, slab.size);
+    ck_assert(!slab_holds(&slab, allocate(100)));
+    ck_assert(pool_take_empty_slab(pool, &slab) && slab_holds(&slab, shared));
+    ck_assert(stats_of(0).empty_slab_bytes == 0 && stats_of(0).block_count == 1);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("pool");
@@ -398,5 +421,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_repeated_request_needs_no_second_slab);
     tcase_add_test(tcase, neighbours_coalesce);
     tcase_add_test(tcase, closing_takes_slabs_with_their_blocks);
+    tcase_add_test(tcase, a_shared_blocks_place_is_not_used_again);
     return suite;
 }

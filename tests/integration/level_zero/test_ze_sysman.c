@@ -1,0 +1,124 @@
+/* Sysman gives the tenant's quota as the device's memory, and the daemon's readings. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tests/harness/level_zero.h"
+#include "tests/harness/server.h"
+
+#define MIB (1ULL << 20)
+
+static zes_mem_state_t memory_state(void)
+{
+    zes_mem_handle_t memory;
+    uint32_t count = 1;
+    zes_mem_state_t state = {.stype = ZES_STRUCTURE_TYPE_MEM_STATE};
+    assert_ze(zesDeviceEnumMemoryModules(ze.device, &count, &memory));
+    assert_ze(zesMemoryGetState(memory, &state));
+    return state;
+}
+
+START_TEST(the_memory_is_the_quota_less_what_the_tenant_uses)
+{
+    const ze_device_mem_alloc_desc_t description = {.stype =
+                                                        ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC};
+    server_start("[limits]\nmemory = 256M\n");
+    level_zero_open(&ze, &server);
+    ck_assert_uint_eq(memory_state().size, 256 * MIB);
+    ck_assert_uint_eq(memory_state().free, 256 * MIB);
+
+    session_open(&the, &server);
+    uint64_t beside_session = memory_state().free;
+    session_alloc(&the, XPUD_MEMORY_DEVICE, 60 * MIB);
+    void *block = level_zero_alloc(&ze, ZE_MEMORY_TYPE_DEVICE, 100 * MIB);
+    uint64_t free_bytes = memory_state().free;
+    ck_assert_uint_eq(free_bytes, beside_session - 160 * MIB);
+    assert_ze_error(
+        zeMemAllocDevice(ze.context, &description, free_bytes + 1, 0, ze.device, &(void *){0}),
+        ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY, "its limit is memory");
+    level_zero_alloc(&ze, ZE_MEMORY_TYPE_DEVICE, free_bytes);
+    ck_assert_uint_eq(memory_state().free, 0);
+
+    /* The context keeps the freed slab, but would give it up. */
+    assert_ze(zeMemFree(ze.context, block));
+    ck_assert_uint_eq(memory_state().free, 100 * MIB);
+    session_close(&the);
+    level_zero_close(&ze);
+    wait_until(memory_state().free == 256 * MIB);
+    server_stop();
+}
+END_TEST
+
+/* In one step, so that no sample finds the file half written. */
+static void set_sensor(const char *name, const char *text)
+{
+    ck_assert_int_eq(rename(test_write_text("new", text).text, test_scratch_path(name).text), 0);
+}
+
+#define ENERGY_FILE "root/sys/class/powercap/intel-rapl:0/energy_uj"
+
+static zes_power_energy_counter_t read_energy(void)
+{
+    zes_pwr_handle_t power;
+    zes_power_energy_counter_t counter;
+    assert_ze(zesDeviceGetCardPowerDomain(ze.device, &power));
+    assert_ze(zesPowerGetEnergyCounter(power, &counter));
+    return counter;
+}
+
+START_TEST(sensors_give_the_daemons_readings)
+{
+    if (!test_device_is_cpu()) {
+        test_skip("sensors", "only the CPU device's can be made up");
+        return;
+    }
+    test_write_text("root/sys/class/thermal/thermal_zone0/type", "x86_pkg_temp\n");
+    test_write_text("root/sys/class/thermal/thermal_zone0/temp", "47500\n");
+    test_write_text("root/sys/devices/system/cpu/cpufreq/policy0/scaling_cur_freq", "2500000\n");
+    test_write_text("root/sys/class/powercap/intel-rapl:0/name", "package-0\n");
+    test_write_text("root/sys/class/powercap/intel-rapl:0/max_energy_range_uj", "1000000000\n");
+    test_write_text(ENERGY_FILE, "2000000\n");
+    setenv("XPUD_CPU_SENSOR_ROOT", test_scratch_path("root").text, 1);
+    server_start("");
+    level_zero_open(&ze, &server);
+
+    zes_temp_handle_t thermometers[2];
+    uint32_t count = 0;
+    while (count == 0) {
+        test_pause();
+        assert_ze(zesDeviceEnumTemperatureSensors(ze.device, &count, NULL));
+    }
+    count = 2;
+    assert_ze(zesDeviceEnumTemperatureSensors(ze.device, &count, thermometers));
+    ck_assert_uint_eq(count, 1);
+    double celsius;
+    assert_ze(zesTemperatureGetState(thermometers[0], &celsius));
+    ck_assert_double_eq(celsius, 47.5);
+
+    zes_freq_handle_t clock;
+    zes_freq_state_t frequency = {.stype = ZES_STRUCTURE_TYPE_FREQ_STATE};
+    assert_ze(zesDeviceEnumFrequencyDomains(ze.device, &count, &clock));
+    assert_ze(zesFrequencyGetState(clock, &frequency));
+    ck_assert_double_eq(frequency.actual, 2500);
+
+    zes_power_energy_counter_t before = read_energy();
+    set_sensor(ENERGY_FILE, "5000000\n");
+    wait_until(read_energy().energy != before.energy);
+    ck_assert_uint_eq(read_energy().energy - before.energy, 3000000);
+    ck_assert_uint_gt(read_energy().timestamp, before.timestamp);
+
+    /* This machine has no /proc/stat, so nothing says how busy it is. */
+    assert_ze(zesDeviceEnumEngineGroups(ze.device, &count, NULL));
+    ck_assert_uint_eq(count, 0);
+    level_zero_close(&ze);
+    server_stop();
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("ze_sysman");
+    TCase *tcase = test_case(suite, "sysman");
+    tcase_add_test(tcase, the_memory_is_the_quota_less_what_the_tenant_uses);
+    tcase_add_test(tcase, sensors_give_the_daemons_readings);
+    return suite;
+}
