@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "client/level_zero/device/driver.h"
+#include "client/level_zero/device/sysman.h"
 #include "proto/base/util.h"
 
 typedef void entry_fn(void);
@@ -55,7 +56,7 @@ static const struct table_entry device_entries[] = {
     ENTRY(zeDeviceGetExternalMemoryProperties),
     ENTRY(zeDeviceGetP2PProperties),
     ENTRY(zeDeviceCanAccessPeer),
-    ABSENT(zeDeviceGetStatus),
+    ENTRY(zeDeviceGetStatus),
     ENTRY(zeDeviceGetGlobalTimestamps),
     ABSENT(zeDeviceReserveCacheExt),
     ABSENT(zeDeviceSetCacheAdviceExt),
@@ -82,11 +83,11 @@ static const struct table_entry mem_entries[] = {
     ENTRY(zeMemFree),
     ENTRY(zeMemGetAllocProperties),
     ENTRY(zeMemGetAddressRange),
-    ABSENT(zeMemGetIpcHandle),
-    ABSENT(zeMemOpenIpcHandle),
-    ABSENT(zeMemCloseIpcHandle),
+    ENTRY(zeMemGetIpcHandle),
+    ENTRY(zeMemOpenIpcHandle),
+    ENTRY(zeMemCloseIpcHandle),
     ENTRY(zeMemFreeExt),
-    ABSENT(zeMemPutIpcHandle),
+    ENTRY(zeMemPutIpcHandle),
 };
 
 static const struct table_entry command_queue_entries[] = {
@@ -216,20 +217,24 @@ static const struct table_entry kernel_exp_entries[] = {
 };
 
 static const struct table_entry sysman_global_entries[] = {
-    ABSENT(zesInit),
+    ENTRY(zesInit),
 };
 
 static const struct table_entry sysman_driver_entries[] = {
     ABSENT(zesDriverEventListen),
     ABSENT(zesDriverEventListenEx),
-    ABSENT(zesDriverGet),
-    ABSENT(zesDriverGetExtensionProperties),
-    ABSENT(zesDriverGetExtensionFunctionAddress),
+    ENTRY_AS(zesDriverGet, zeDriverGet),
+    ENTRY_AS(zesDriverGetExtensionProperties, sysman_list_extensions),
+    ENTRY_AS(zesDriverGetExtensionFunctionAddress, zeDriverGetExtensionFunctionAddress),
+};
+
+static const struct table_entry sysman_driver_exp_entries[] = {
+    ENTRY_AS(zesDriverGetDeviceByUuidExp, sysman_find_device),
 };
 
 static const struct table_entry sysman_device_entries[] = {
-    ABSENT(zesDeviceGetProperties),
-    ABSENT(zesDeviceGetState),
+    ENTRY(zesDeviceGetProperties),
+    ENTRY(zesDeviceGetState),
     ABSENT(zesDeviceReset),
     ABSENT(zesDeviceProcessesGetState),
     ABSENT(zesDevicePciGetProperties),
@@ -237,57 +242,57 @@ static const struct table_entry sysman_device_entries[] = {
     ABSENT(zesDevicePciGetBars),
     ABSENT(zesDevicePciGetStats),
     ABSENT(zesDeviceEnumDiagnosticTestSuites),
-    ABSENT(zesDeviceEnumEngineGroups),
+    ENTRY(zesDeviceEnumEngineGroups),
     ABSENT(zesDeviceEventRegister),
     ABSENT(zesDeviceEnumFabricPorts),
     ABSENT(zesDeviceEnumFans),
     ABSENT(zesDeviceEnumFirmwares),
-    ABSENT(zesDeviceEnumFrequencyDomains),
+    ENTRY(zesDeviceEnumFrequencyDomains),
     ABSENT(zesDeviceEnumLeds),
-    ABSENT(zesDeviceEnumMemoryModules),
+    ENTRY(zesDeviceEnumMemoryModules),
     ABSENT(zesDeviceEnumPerformanceFactorDomains),
-    ABSENT(zesDeviceEnumPowerDomains),
-    ABSENT(zesDeviceGetCardPowerDomain),
+    ENTRY(zesDeviceEnumPowerDomains),
+    ENTRY(zesDeviceGetCardPowerDomain),
     ABSENT(zesDeviceEnumPsus),
     ABSENT(zesDeviceEnumRasErrorSets),
     ABSENT(zesDeviceEnumSchedulers),
     ABSENT(zesDeviceEnumStandbyDomains),
-    ABSENT(zesDeviceEnumTemperatureSensors),
+    ENTRY(zesDeviceEnumTemperatureSensors),
     ABSENT(zesDeviceEccAvailable),
     ABSENT(zesDeviceEccConfigurable),
     ABSENT(zesDeviceGetEccState),
     ABSENT(zesDeviceSetEccState),
-    ABSENT(zesDeviceGet),
+    ENTRY_AS(zesDeviceGet, zeDeviceGet),
 };
 
 static const struct table_entry sysman_memory_entries[] = {
-    ABSENT(zesMemoryGetProperties),
-    ABSENT(zesMemoryGetState),
+    ENTRY(zesMemoryGetProperties),
+    ENTRY(zesMemoryGetState),
 };
 
 static const struct table_entry sysman_temperature_entries[] = {
-    ABSENT(zesTemperatureGetProperties),
+    ENTRY(zesTemperatureGetProperties),
     ABSENT(zesTemperatureGetConfig),
     ABSENT(zesTemperatureSetConfig),
-    ABSENT(zesTemperatureGetState),
+    ENTRY(zesTemperatureGetState),
 };
 
 static const struct table_entry sysman_power_entries[] = {
-    ABSENT(zesPowerGetProperties),
-    ABSENT(zesPowerGetEnergyCounter),
+    ENTRY(zesPowerGetProperties),
+    ENTRY(zesPowerGetEnergyCounter),
 };
 
 static const struct table_entry sysman_frequency_entries[] = {
-    ABSENT(zesFrequencyGetProperties),
+    ENTRY(zesFrequencyGetProperties),
     ABSENT(zesFrequencyGetAvailableClocks),
     ABSENT(zesFrequencyGetRange),
     ABSENT(zesFrequencySetRange),
-    ABSENT(zesFrequencyGetState),
+    ENTRY(zesFrequencyGetState),
 };
 
 static const struct table_entry sysman_engine_entries[] = {
-    ABSENT(zesEngineGetProperties),
-    ABSENT(zesEngineGetActivity),
+    ENTRY(zesEngineGetProperties),
+    ENTRY(zesEngineGetActivity),
 };
 // clang-format on
 
@@ -354,6 +359,7 @@ TABLE(zeGetKernelProcAddrTable, kernel_entries, {4, 12})
 TABLE(zeGetKernelExpProcAddrTable, kernel_exp_entries, {4, 2}, {12, 3}, {14, 4})
 TABLE(zesGetGlobalProcAddrTable, sysman_global_entries, {5, 1})
 TABLE(zesGetDriverProcAddrTable, sysman_driver_entries, {4, 2}, {5, 3}, {8, 5})
+TABLE(zesGetDriverExpProcAddrTable, sysman_driver_exp_entries, {8, 1})
 TABLE(zesGetDeviceProcAddrTable, sysman_device_entries, {4, 29}, {5, 36}, {7, 37}, {15, 38})
 TABLE(zesGetMemoryProcAddrTable, sysman_memory_entries, {4, 3})
 TABLE(zesGetTemperatureProcAddrTable, sysman_temperature_entries, {4, 4})
@@ -380,7 +386,6 @@ ABSENT_TABLE(zeGetVirtualMemProcAddrTable, {4, 7})
 
 ABSENT_TABLE(zesGetDeviceExpProcAddrTable, {8, 2}, {11, 3})
 ABSENT_TABLE(zesGetDiagnosticsProcAddrTable, {4, 3})
-ABSENT_TABLE(zesGetDriverExpProcAddrTable, {8, 1})
 ABSENT_TABLE(zesGetFabricPortProcAddrTable, {4, 6}, {7, 8})
 ABSENT_TABLE(zesGetFanProcAddrTable, {4, 6})
 ABSENT_TABLE(zesGetFirmwareProcAddrTable, {4, 2}, {8, 3}, {9, 4})

@@ -21,11 +21,32 @@ struct _ze_driver_handle_t {
     _Atomic(ze_context_handle_t) default_context; /* made when it is first asked for */
 };
 
+/* Sensors that one call lists are next to each other. */
+enum sensor_kind {
+    SENSOR_MEMORY,
+    SENSOR_ENGINE,
+    SENSOR_POWER,
+    SENSOR_TEMPERATURE,
+    SENSOR_MEMORY_TEMPERATURE,
+    SENSOR_FREQUENCY,
+    SENSOR_MEMORY_FREQUENCY,
+    SENSOR_KIND_COUNT,
+};
+
+/* What each of Sysman's handles for a component points to. */
+struct sensor {
+    struct handle handle;
+    ze_device_handle_t device;
+    enum sensor_kind kind;
+    double total; /* of a counter that sensors.c makes from a rate, and guarded by its lock */
+    uint64_t total_at_ns;
+};
+
 struct _ze_device_handle_t {
     struct handle handle;
     struct _ze_driver_handle_t driver;
     const xpud_device_info *info;
-    struct sysman *sysman;
+    struct sensor sensors[SENSOR_KIND_COUNT];
 };
 
 /* Checks the handle of a query, and that the pointer for its answer is not NULL. */

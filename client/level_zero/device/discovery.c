@@ -38,6 +38,10 @@ static void add_device(struct device_list *list, const xpud_device_info *info)
     handle_init(&device->driver.handle, HANDLE_DRIVER, NULL);
     device->driver.device = device;
     device->info = info;
+    for (enum sensor_kind kind = 0; kind < SENSOR_KIND_COUNT; kind++) {
+        device->sensors[kind] = (struct sensor){.device = device, .kind = kind};
+        handle_init(&device->sensors[kind].handle, HANDLE_SENSOR, NULL);
+    }
 }
 
 /*
@@ -135,4 +139,15 @@ xpud_status discovery_ask(ze_device_handle_t device, discovery_request_fn *reque
     status = ask_on(connection, device, request, data);
     xpud_disconnect(connection);
     return status;
+}
+
+static xpud_status ask_for_usage(xpud_connection *connection, uint32_t index, void *usage)
+{
+    return xpud_device_get_usage(connection, index, usage);
+}
+
+ze_result_t discovery_get_usage(ze_device_handle_t device, xpud_device_usage *usage)
+{
+    *usage = (xpud_device_usage){.struct_size = sizeof *usage};
+    return result_from_status(discovery_ask(device, ask_for_usage, usage));
 }

@@ -21,3 +21,6 @@ typedef xpud_status discovery_request_fn(xpud_connection *connection, uint32_t i
  * this is a forked child, it connects anew and calls it again.
  */
 xpud_status discovery_ask(ze_device_handle_t device, discovery_request_fn *request, void *data);
+
+/* Asks the daemon for the device's free memory and readings. */
+ze_result_t discovery_get_usage(ze_device_handle_t device, xpud_device_usage *usage);

@@ -1,7 +1,8 @@
 /* The entry points that allocate, free and describe memory. */
+#include "client/level_zero/memory/memory.h"
+
 #include <inttypes.h>
 
-#include "client/level_zero/memory/allocation.h"
 #include "client/runtime/migration/migration.h"
 #include "proto/base/util.h"
 
@@ -71,6 +72,16 @@ static xpud_status allocate_block(ze_context_handle_t context, const struct memo
                            pointer);
 }
 
+ze_result_t memory_record_block(ze_context_handle_t context, const struct allocation *record,
+                                void **pointer)
+{
+    if (allocation_add(context, record))
+        return ZE_RESULT_SUCCESS;
+    memory_free_block(context, *pointer);
+    *pointer = NULL;
+    return result_no_memory();
+}
+
 static ze_result_t allocate(ze_context_handle_t context, const struct memory_request *request,
                             void **pointer)
 {
@@ -90,11 +101,7 @@ static ze_result_t allocate(ze_context_handle_t context, const struct memory_req
                                       .type = request->type,
                                       .has_device = request->device != NULL,
                                       .is_owned = true};
-    if (allocation_add(context, &record))
-        return ZE_RESULT_SUCCESS;
-    migration_free(context->backing, *pointer);
-    *pointer = NULL;
-    return result_no_memory();
+    return memory_record_block(context, &record, pointer);
 }
 
 ze_result_t zeMemAllocHost(ze_context_handle_t hContext, const ze_host_mem_alloc_desc_t *host_desc,
@@ -142,6 +149,12 @@ ze_result_t zeMemAllocShared(ze_context_handle_t hContext,
 
 /* ---- Freeing ---- */
 
+void memory_free_block(ze_context_handle_t context, void *base)
+{
+    /* This fails only in a forked child, which does not have the memory. */
+    migration_free(context->backing, base);
+}
+
 ze_result_t zeMemFree(ze_context_handle_t hContext, void *ptr)
 {
     if (!handle_is(hContext, HANDLE_CONTEXT))
@@ -151,8 +164,7 @@ ze_result_t zeMemFree(ze_context_handle_t hContext, void *ptr)
     if (!allocation_remove(hContext, ptr, false))
         return result_fail(ZE_RESULT_ERROR_INVALID_ARGUMENT,
                            "%p is not the start of an allocation of this context", ptr);
-    /* This fails only without the daemon, and then the memory has gone anyway. */
-    migration_free(hContext->backing, ptr);
+    memory_free_block(hContext, ptr);
     return ZE_RESULT_SUCCESS;
 }
 

@@ -1,0 +1,94 @@
+/*
+ * Sysman's drivers and devices, which are the core API's own handles. So it makes no difference
+ * whether a program calls zesInit or sets $ZES_ENABLE_SYSMAN.
+ */
+#include "client/level_zero/device/sysman.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "client/level_zero/device/discovery.h"
+#include "client/level_zero/device/driver.h"
+#include "proto/base/util.h"
+
+/* The type and the layout of zes_device_ext_properties_t, which only newer headers declare. */
+#define TYPE_DEVICE_IDENTITY 0x2d
+struct device_identity {
+    zes_structure_type_t stype;
+    void *pNext;
+    ze_device_uuid_t uuid;
+    ze_device_type_t type;
+    ze_device_property_flags_t flags;
+};
+
+ze_result_t zesInit(UNUSED uint32_t flags)
+{
+    return zeInit(0);
+}
+
+ze_result_t sysman_list_extensions(zes_driver_handle_t driver, uint32_t *count,
+                                   UNUSED void *extensions)
+{
+    ze_result_t result = driver_check_query(driver, count);
+    if (result == ZE_RESULT_SUCCESS)
+        *count = 0;
+    return result;
+}
+
+ze_result_t sysman_find_device(zes_driver_handle_t driver, xpud_uuid uuid,
+                               zes_device_handle_t *device, ze_bool_t *on_subdevice,
+                               uint32_t *subdevice)
+{
+    ze_result_t result = driver_check_query(driver, on_subdevice && subdevice ? device : NULL);
+    if (result != ZE_RESULT_SUCCESS)
+        return result;
+    if (memcmp(&uuid, &driver->device->info->uuid, sizeof uuid) != 0)
+        return result_fail(ZE_RESULT_ERROR_INVALID_ARGUMENT,
+                           "this driver handle has no device of that UUID");
+    *device = driver->device;
+    *on_subdevice = false;
+    *subdevice = 0;
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zesDeviceGetProperties(zes_device_handle_t hDevice,
+                                   zes_device_properties_t *pProperties)
+{
+    ze_result_t result = device_check_query(hDevice, pProperties);
+    if (result != ZE_RESULT_SUCCESS)
+        return result;
+    /* Programs leave `core` uninitialised, so its pNext cannot be followed. */
+    ze_device_properties_t core = {.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES};
+    if (pProperties->core.stype == ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2)
+        core.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
+    zeDeviceGetProperties(hDevice, &core);
+
+    const xpud_device_properties *in = hDevice->info->properties;
+    API_FILL(pProperties, .core = core, .serialNumber = "unknown", .boardNumber = "unknown");
+    snprintf(pProperties->brandName, sizeof pProperties->brandName, "%s", in->vendor);
+    snprintf(pProperties->modelName, sizeof pProperties->modelName, "%s", in->name);
+    snprintf(pProperties->vendorName, sizeof pProperties->vendorName, "%s", in->vendor);
+    snprintf(pProperties->driverVersion, sizeof pProperties->driverVersion, "%s", xpud_version());
+    struct device_identity *identity = api_find_extension(pProperties->pNext, TYPE_DEVICE_IDENTITY);
+    if (identity)
+        API_FILL(identity, .uuid = core.uuid, .type = core.type, .flags = core.flags);
+    return ZE_RESULT_SUCCESS;
+}
+
+/* The daemon replaces a failed worker by itself, so a device works as long as the daemon answers.
+ */
+ze_result_t zeDeviceGetStatus(ze_device_handle_t hDevice)
+{
+    xpud_device_usage usage;
+    return handle_is(hDevice, HANDLE_DEVICE) ? discovery_get_usage(hDevice, &usage)
+                                             : result_bad_handle();
+}
+
+ze_result_t zesDeviceGetState(zes_device_handle_t hDevice, zes_device_state_t *pState)
+{
+    ze_result_t result = device_check_query(hDevice, pState);
+    if (result != ZE_RESULT_SUCCESS)
+        return result;
+    API_FILL(pState, .repaired = ZES_REPAIR_STATUS_UNSUPPORTED);
+    return zeDeviceGetStatus(hDevice);
+}
