@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Guards the `allocations` of every context. It is held only to walk a tree. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -90,4 +91,16 @@ bool allocation_remove(ze_context_handle_t context, const void *base, bool is_op
     }
     unlock_allocations();
     return exists;
+}
+
+void allocation_agree_on_name(ze_context_handle_t context, const void *base,
+                              char name[IPC_NAME_BYTES])
+{
+    lock_allocations();
+    struct allocation *allocation = find_locked(context, base);
+    if (allocation && allocation->name[0])
+        memcpy(name, allocation->name, IPC_NAME_BYTES);
+    else if (allocation)
+        memcpy(allocation->name, name, IPC_NAME_BYTES);
+    unlock_allocations();
 }

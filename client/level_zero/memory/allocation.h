@@ -1,6 +1,7 @@
 /* The record of each block that the program has allocated, or opened by an IPC handle. */
 #pragma once
 
+#include "client/level_zero/base/ipc.h"
 #include "client/level_zero/context/context.h"
 
 struct allocation {
@@ -11,6 +12,7 @@ struct allocation {
     bool has_device;   /* false for host memory, and for shared memory that named no device */
     bool is_owned;     /* the context allocated it, and has not freed it */
     uint32_t openings; /* how often the context has it open by an IPC handle */
+    char name[IPC_NAME_BYTES]; /* empty until it is asked for an IPC handle */
 };
 
 /*
@@ -27,3 +29,7 @@ bool allocation_add(ze_context_handle_t context, const struct allocation *values
 
 /* Takes back one opening, or else the ownership. False if the block at `base` has none. */
 bool allocation_remove(ze_context_handle_t context, const void *base, bool is_opening);
+
+/* Gives the block at `base` that name. If it has one already, this copies that one to `name`. */
+void allocation_agree_on_name(ze_context_handle_t context, const void *base,
+                              char name[IPC_NAME_BYTES]);

@@ -2,29 +2,8 @@
  * Memory that processes share. An IPC handle holds the name of one of the tenant's named buffers. A
  * block gets its name when it is first asked for a handle, and loses it when it is freed.
  */
-#include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/random.h>
-
 #include "client/level_zero/memory/memory.h"
 #include "proto/base/util.h"
-
-#define NAME_PREFIX "level-zero-"
-
-/* Process ids repeat between containers, so names have a random part. A child makes its own. */
-static uint64_t process_number(void)
-{
-    static _Atomic uint64_t random_part;
-    uint64_t none = 0;
-    uint64_t fresh;
-    if (random_part == 0) {
-        if (getrandom(&fresh, sizeof fresh, GRND_NONBLOCK) != sizeof fresh)
-            fresh = unix_ns();
-        atomic_compare_exchange_strong(&random_part, &none, fresh);
-    }
-    return random_part + (uint64_t)getpid();
-}
 
 ze_result_t zeMemGetIpcHandle(ze_context_handle_t hContext, const void *ptr,
                               ze_ipc_mem_handle_t *pIpcHandle)
@@ -41,29 +20,23 @@ ze_result_t zeMemGetIpcHandle(ze_context_handle_t hContext, const void *ptr,
     if (result != ZE_RESULT_SUCCESS)
         return result;
 
-    *pIpcHandle = (ze_ipc_mem_handle_t){0};
-    snprintf(pIpcHandle->data, sizeof pIpcHandle->data, NAME_PREFIX "%016" PRIx64 "-%" PRIu64,
-             process_number(), found.id);
-    xpud_status status = xpud_buffer_publish_any(hContext->backing, found.base, pIpcHandle->data);
+    char name[IPC_NAME_BYTES];
+    ipc_make_name(name);
+    allocation_agree_on_name(hContext, found.base, name);
+    xpud_status status = xpud_buffer_publish_any(hContext->backing, found.base, name);
     /* If the name exists, an earlier call gave it to this block. */
-    return context_report(hContext, status == XPUD_ERROR_EXISTS ? XPUD_OK : status);
-}
-
-static ze_result_t check_ipc_handle(ze_context_handle_t context, const ze_ipc_mem_handle_t *handle)
-{
-    if (!handle_is(context, HANDLE_CONTEXT))
-        return result_bad_handle();
-    if (strncmp(handle->data, NAME_PREFIX, strlen(NAME_PREFIX)) != 0 ||
-        !memchr(handle->data, '\0', sizeof handle->data))
-        return result_fail(ZE_RESULT_ERROR_INVALID_ARGUMENT,
-                           "the IPC handle was not made by xpud's zeMemGetIpcHandle");
-    return ZE_RESULT_SUCCESS;
+    if (status != XPUD_OK && status != XPUD_ERROR_EXISTS)
+        return context_report(hContext, status);
+    return ipc_write_handle(pIpcHandle->data, IPC_MEMORY, name, 0);
 }
 
 /* A handle holds nothing of its own, and stays valid until its block is freed. */
 ze_result_t zeMemPutIpcHandle(ze_context_handle_t hContext, ze_ipc_mem_handle_t handle)
 {
-    return check_ipc_handle(hContext, &handle);
+    char name[IPC_NAME_BYTES];
+    if (!handle_is(hContext, HANDLE_CONTEXT))
+        return result_bad_handle();
+    return ipc_read_handle(handle.data, IPC_MEMORY, name, &(uint32_t){0});
 }
 
 ze_result_t zeMemOpenIpcHandle(ze_context_handle_t hContext, ze_device_handle_t hDevice,
@@ -73,15 +46,15 @@ ze_result_t zeMemOpenIpcHandle(ze_context_handle_t hContext, ze_device_handle_t 
     if (!pptr)
         return result_null_pointer();
     *pptr = NULL;
+    char name[IPC_NAME_BYTES];
     size_t size = 0;
     ze_result_t result = context_check_device(hContext, hDevice);
     if (result == ZE_RESULT_SUCCESS)
-        result = check_ipc_handle(hContext, &handle);
+        result = ipc_read_handle(handle.data, IPC_MEMORY, name, &(uint32_t){0});
     if (result == ZE_RESULT_SUCCESS)
         result = context_open(hContext);
     if (result == ZE_RESULT_SUCCESS)
-        result =
-            context_report(hContext, xpud_buffer_open(hContext->backing, handle.data, pptr, &size));
+        result = context_report(hContext, xpud_buffer_open(hContext->backing, name, pptr, &size));
     if (result != ZE_RESULT_SUCCESS)
         return result;
 

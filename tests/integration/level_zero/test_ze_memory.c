@@ -136,6 +136,14 @@ static void run_and_kill(void (*work)(void *data), void *data)
     ck_assert(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
 }
 
+static ze_ipc_mem_handle_t get_first_handle(const void *pointer)
+{
+    ze_ipc_mem_handle_t handle;
+    assert_ze(zeMemGetIpcHandle(ze.context, pointer, &handle));
+    test_allow_open_fd(); /* All of a process's handles start with one descriptor. */
+    return handle;
+}
+
 static void *open_handle(ze_ipc_mem_handle_t handle)
 {
     void *pointer;
@@ -154,9 +162,8 @@ START_TEST(another_process_opens_any_block_by_its_handle)
     int *number = level_zero_alloc(&ze, ZE_MEMORY_TYPE_HOST, sizeof(int));
     *neighbour = 1;
     *number = 41;
-    ze_ipc_mem_handle_t handle;
     ze_ipc_mem_handle_t again;
-    assert_ze(zeMemGetIpcHandle(ze.context, number, &handle));
+    ze_ipc_mem_handle_t handle = get_first_handle(number);
     assert_ze(zeMemGetIpcHandle(ze.context, (char *)number + 1, &again));
     ck_assert_mem_eq(&handle, &again, sizeof handle);
     run_and_kill(increment, &handle);
@@ -172,8 +179,7 @@ END_TEST
 START_TEST(a_context_opens_its_own_handle_and_closes_it_apart_from_the_block)
 {
     char *block = level_zero_alloc(&ze, ZE_MEMORY_TYPE_DEVICE, 100);
-    ze_ipc_mem_handle_t handle;
-    assert_ze(zeMemGetIpcHandle(ze.context, block, &handle));
+    ze_ipc_mem_handle_t handle = get_first_handle(block);
     assert_ze_error(zeMemCloseIpcHandle(ze.context, block), ZE_RESULT_ERROR_INVALID_ARGUMENT,
                     "not opened");
     ck_assert_ptr_eq(open_handle(handle), block);
@@ -194,7 +200,7 @@ START_TEST(what_cannot_be_shared_is_refused)
         ZE_RESULT_ERROR_INVALID_ARGUMENT, "no host or device allocation");
     memset(&handle, 'x', sizeof handle);
     assert_ze_error(zeMemOpenIpcHandle(ze.context, ze.device, handle, 0, &(void *){0}),
-                    ZE_RESULT_ERROR_INVALID_ARGUMENT, "not made by xpud");
+                    ZE_RESULT_ERROR_INVALID_ARGUMENT, "not xpud's IPC handle of memory");
 }
 END_TEST
 
