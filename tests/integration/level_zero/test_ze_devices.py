@@ -2,13 +2,14 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
-import tempfile
+import unittest
 from pathlib import Path
 
 from harness.simulated_cuda import build_cuda
-from harness.xpuctl import PREFIX, Case, Daemon, main
+from harness.xpuctl import PREFIX, Case, main
 
 # Prints the vendor and the UUID's first byte of each driver handle's devices.
 LIST_DEVICES = """
@@ -29,13 +30,14 @@ print(json.dumps([[describe(device) for device in handles(loader.zeDeviceGet, dr
 NVIDIA = 0x10de
 
 
+@unittest.skipUnless(shutil.which("gcc"), "gcc is not installed")
 class Listing(Case):
-    @classmethod
-    def setUpClass(cls):
-        folder = cls.enterClassContext(tempfile.TemporaryDirectory())
-        build_cuda(Path(folder), capabilities=(9, 9))
-        cls.daemon = Daemon(drivers="cuda,cpu", LD_LIBRARY_PATH=folder)
-        cls.addClassCleanup(cls.daemon.stop)
+    def setUp(self):
+        super().setUp()
+        libraries = Path.cwd() / "libraries"
+        libraries.mkdir()
+        build_cuda(libraries, capabilities=(9, 9))
+        self.use_daemon(drivers="cuda,cpu", LD_LIBRARY_PATH=str(libraries))
 
     def listed(self, selector):
         environment = {**os.environ, "XPUD_SOCKET": str(self.daemon.socket),

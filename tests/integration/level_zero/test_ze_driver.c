@@ -4,6 +4,7 @@
 #include <level_zero/zes_ddi.h>
 #include <level_zero/zet_ddi.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 
@@ -127,7 +128,7 @@ START_TEST(what_is_absent_is_an_unsupported_feature)
     const ze_sampler_desc_t sampler = {.stype = ZE_STRUCTURE_TYPE_SAMPLER_DESC};
     assert_ze_error(zeSamplerCreate(ze.context, ze.device, &sampler, &(ze_sampler_handle_t){0}),
                     ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, "does not have");
-    assert_ze_error(zeVirtualMemReserve(ze.context, NULL, 4096, &(void *){0}),
+    assert_ze_error(zeVirtualMemReserve(ze.context, &ze, 4096, &(void *){0}),
                     ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, "");
     assert_ze_error(zesDeviceReset(ze.device, true), ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, "");
     assert_ze_error(
@@ -294,7 +295,7 @@ START_TEST(a_context_is_lost_with_its_daemon_and_a_new_one_finds_the_next)
     assert_ze_error(zeMemAllocHost(ze.context, &host, 4, 0, &(void *){0}),
                     ZE_RESULT_ERROR_DEVICE_LOST, "daemon");
 
-    server_start("");
+    daemon_start(&server, NULL);
     assert_ze(zeDeviceGetStatus(ze.device));
     test_allow_open_fd(); /* The first connection stays, since the devices' records are in it. */
     assert_ze_error(zeContextGetStatus(ze.context), ZE_RESULT_ERROR_DEVICE_LOST, "new context");

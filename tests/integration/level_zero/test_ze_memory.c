@@ -109,12 +109,13 @@ static void *allocate_and_free(void *mark)
 START_TEST(threads_share_a_context_from_its_first_use)
 {
     pthread_t threads[4];
+    char marks[LENGTH(threads)];
     for (size_t i = 0; i < LENGTH(threads); i++)
-        ck_assert_int_eq(pthread_create(&threads[i], NULL, allocate_and_free, &threads[i]), 0);
+        ck_assert_int_eq(pthread_create(&threads[i], NULL, allocate_and_free, &marks[i]), 0);
     for (size_t i = 0; i < LENGTH(threads); i++) {
         void *mark;
         ck_assert_int_eq(pthread_join(threads[i], &mark), 0);
-        ck_assert_ptr_eq(mark, &threads[i]);
+        ck_assert_ptr_eq(mark, &marks[i]);
     }
 }
 END_TEST

@@ -42,7 +42,7 @@ START_TEST(the_memory_is_the_quota_less_what_the_tenant_uses)
     assert_ze(zeMemFree(ze.context, block));
     ck_assert_uint_eq(memory_state().free, 100 * MIB);
     session_close(&the);
-    level_zero_close(&ze);
+    assert_ze(zeContextDestroy(ze.context));
     wait_until(memory_state().free == 256 * MIB);
     server_stop();
 }
