@@ -38,6 +38,10 @@
 #define LIMIT_QUEUE_RECORDINGS 128
 #define LIMIT_RECORDING_STEPS 4096
 #define LIMIT_RECORDING_BYTES (1U << 20) /* its packed steps */
+#define LIMIT_RECORDING_COUNTER_STEPS 1024 /* so that a replay's jobs all fit in the ring */
+
+#define LIMIT_SET_COUNTERS 65536
+#define LIMIT_TENANT_COUNTERS (1 << 20) /* 64 MiB */
 
 #define LIMIT_CLIENTS 4096
 #define LIMIT_PENDING_REQUESTS 256 /* of one client; it is not read from while it has more */
@@ -48,6 +52,7 @@
 #define LIMIT_CONTEXT_QUEUES 256
 #define LIMIT_CONTEXT_MODULES 4096
 #define LIMIT_CONTEXT_SLABS 16384
+#define LIMIT_CONTEXT_COUNTER_SETS 4096
 #define LIMIT_TENANT_BUFFERS 4096
 #define LIMIT_LISTED_JOBS 10000
 #define LIMIT_PROFILE_ROWS 10000

@@ -94,7 +94,7 @@ test-sanitized:
 
 TSAN_BUILD := $(BUILD)/tsan
 TSAN_TESTS := unit/proto/test_ring integration/faults/test_faults integration/opencl/test_opencl_events \
-              $(addprefix integration/library/test_,jobs ordering memory recordings)
+              $(addprefix integration/library/test_,jobs ordering memory recordings counters)
 
 test-threads-prefix: all $(TEST_BUNDLES) $(TEST_SOURCES)
 

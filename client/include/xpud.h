@@ -857,7 +857,8 @@ xpud_status xpud_replay(xpud_queue *queue, xpud_recording *recording, xpud_event
  * A counter is a 64-bit value in shared memory, which the host and queues set and wait for. A wait
  * may be submitted before anything that will satisfy it. Counters come in sets, start at 0, and are
  * known by their index. A counter whose signal was cancelled or lost has failed: reading it and
- * waiting for it return that failure, until it is set again.
+ * waiting for it return that failure, until it is set again. A wait that has begun is satisfied even
+ * if the counter is lowered again before the waiter has woken.
  */
 
 #define XPUD_MAX_COUNTERS 65536 /* in one set */
@@ -910,13 +911,16 @@ xpud_status xpud_queue_signal(xpud_queue *queue, xpud_counters *counters, uint32
 /*
  * Submits a job that holds the queue's later jobs back until the counter is at least `value`. It
  * looks at the counter only once the jobs before it have ended, and has no time limit. If the
- * counter fails, the queue stops there with XPUD_ERROR_CANCELLED. So it does if the queue is closed
- * while the job waits.
+ * counter fails, the queue stops there with XPUD_ERROR_CANCELLED. Closing the queue cancels the job
+ * too, unless the context's other queues satisfy it before they come to a wait or a host task.
  */
 xpud_status xpud_queue_wait_for_counter(xpud_queue *queue, xpud_counters *counters, uint32_t index,
                                         uint64_t value, xpud_event *event);
 
-/* The same as steps of a recording, which keeps the set open. */
+/*
+ * The same as steps of a recording, which keeps the set open, and takes 1024 of them. The steps
+ * between two of these are replayed as a job of their own. The replay's event is its last job's.
+ */
 xpud_status xpud_record_signal(xpud_recording *recording, xpud_counters *counters, uint32_t index,
                                uint64_t value);
 xpud_status xpud_record_wait(xpud_recording *recording, xpud_counters *counters, uint32_t index,

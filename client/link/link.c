@@ -5,6 +5,7 @@
 #include "client/link/link.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -72,6 +73,14 @@ bool link_check_owner(const struct link *link, struct failure *failure)
 
 /* ---- Requests and replies ---- */
 
+bool link_check_connected(const struct link *link, struct failure *failure)
+{
+    struct pollfd socket = {.fd = link->socket, .events = POLLRDHUP};
+    return link_check_owner(link, failure) &&
+           (poll(&socket, 1, 0) <= 0 ||
+            fail(failure, DISCONNECTED, "the daemon at %s has gone", link->path));
+}
+
 static void break_link(struct link *link, const struct failure *why)
 {
     if (link->broken.code == XPUD__CODE__OK)
@@ -84,6 +93,7 @@ static void deliver(struct link *link, Xpud__Reply *reply, struct fd_list *fds)
         if (waiter->call->request.id == reply->id && !waiter->call->reply) {
             waiter->call->reply = reply;
             waiter->call->reply_fd = fd_list_take(fds, 0);
+            waiter->call->second_reply_fd = fd_list_take(fds, 1);
             return;
         }
     }
@@ -154,7 +164,7 @@ static bool exchange(struct link *link, struct link_call *call, struct failure *
 bool link_call(struct link *link, struct link_call *call, struct failure *failure)
 {
     call->reply = NULL;
-    call->reply_fd = -1;
+    call->reply_fd = call->second_reply_fd = -1;
     if (!link_check_owner(link, failure) || !exchange(link, call, failure))
         return false;
     if (call->reply->failure) {
@@ -170,6 +180,7 @@ void link_call_fini(struct link_call *call)
     message_free(call->reply);
     call->reply = NULL;
     close_fd(&call->reply_fd);
+    close_fd(&call->second_reply_fd);
 }
 
 bool link_tell(struct link *link, const Xpud__Request *request, struct failure *failure)

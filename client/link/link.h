@@ -20,12 +20,16 @@ const char *link_socket_path(const struct link *link);
 /* Fails if this process inherited the link by fork(). */
 bool link_check_owner(const struct link *link, struct failure *failure);
 
+/* Also fails if the daemon has gone, or has ended the connection. Makes a system call. */
+bool link_check_connected(const struct link *link, struct failure *failure);
+
 struct link_call {
     Xpud__Request request;
     const int *send_fd; /* or NULL */
     Xpud__Reply__BodyCase expect;
     Xpud__Reply *reply; /* set on success, and also for a refusal */
     int reply_fd;       /* or -1 */
+    int second_reply_fd; /* or -1 */
 };
 
 /* Sends `call->request` and waits. A refusal is a failure. Always follow with link_call_fini. */

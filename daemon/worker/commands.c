@@ -42,6 +42,34 @@ static bool revoke_resource(struct worker_process *worker, const Xpud__Grant *me
     return resource != NULL;
 }
 
+static void on_doorbell(uv_async_t *handle)
+{
+    queue_wake_counter_waiters(handle->data);
+}
+
+static bool grant_counters(struct worker_process *worker, const Xpud__GrantCounters *message,
+                           const struct fd_list *fds, struct failure *failure)
+{
+    struct queue_set *queues = &worker->engine.queues;
+    struct worker_context *context =
+        context_find(&worker->engine.contexts, message->context, failure);
+    return context &&
+           doorbell_watcher_start(&queues->doorbell, queues->loop, fds->fds[COUNTER_FD_DOORBELL],
+                                  on_doorbell, queues, failure) &&
+           grants_add_counters(&context->grants, message->counters, message->count, fds->fds,
+                               failure);
+}
+
+static bool revoke_counters(struct worker_process *worker, const Xpud__CountersHandle *message,
+                            struct failure *failure)
+{
+    struct worker_context *context =
+        context_find(&worker->engine.contexts, message->context, failure);
+    if (context)
+        grants_revoke_counters(&context->grants, message->counters);
+    return context != NULL;
+}
+
 static bool start_queue(struct worker_process *worker, const Xpud__StartQueue *message,
                         struct fd_list *fds, struct failure *failure)
 {
@@ -94,6 +122,10 @@ static bool run_immediate_command(struct worker_process *worker, const Xpud__Com
         return grant_resource(worker, command->grant, failure);
     case XPUD__COMMAND__BODY_REVOKE:
         return revoke_resource(worker, command->revoke, failure);
+    case XPUD__COMMAND__BODY_GRANT_COUNTERS:
+        return grant_counters(worker, command->grant_counters, fds, failure);
+    case XPUD__COMMAND__BODY_REVOKE_COUNTERS:
+        return revoke_counters(worker, command->revoke_counters, failure);
     case XPUD__COMMAND__BODY_START_QUEUE:
         return start_queue(worker, command->start_queue, fds, failure);
     case XPUD__COMMAND__BODY_DRAIN:

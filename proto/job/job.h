@@ -60,5 +60,8 @@ bool job_check_launch(const struct job_scope *scope, const Xpud__Kernel *kernel,
 bool job_check_copy(const struct job_scope *scope, const Xpud__Copy *copy, struct failure *failure);
 bool job_check_fill(const struct job_scope *scope, const Xpud__Fill *fill, struct failure *failure);
 
+/* Checks that a set of `count` counters has this one. */
+bool job_check_counter(uint32_t index, uint32_t count, struct failure *failure);
+
 /* Puts "kernel NAME: " before a failure's sentence, unless the sentence starts with that kernel. */
 void job_name_kernel(const char *name, struct failure *failure);

@@ -60,11 +60,6 @@ void ring_write(struct ring *writer, const void *record, size_t size)
     writer->cursor += footprint(size);
 }
 
-void ring_rewrite(const struct ring *writer, uint64_t cursor, const void *record, size_t size)
-{
-    copy_in(writer, cursor + sizeof(record_length), record, size);
-}
-
 /*
  * This stores `written` and then loads `reader_asleep`; ring_sleep does the reverse. All four are
  * sequentially consistent, so at least one side sees the other's store and no wake-up is lost.

@@ -43,9 +43,6 @@ size_t ring_room(struct ring *writer, size_t size);
 /* Appends a record, for which there must be room. The reader sees it only once it is published. */
 void ring_write(struct ring *writer, const void *record, size_t size);
 
-/* Replaces the first bytes of the unpublished record at `cursor`. */
-void ring_rewrite(const struct ring *writer, uint64_t cursor, const void *record, size_t size);
-
 /* Shows the reader what lies before `cursor`. True if it is asleep and must now be woken. */
 bool ring_publish(struct ring *writer, uint64_t cursor);
 

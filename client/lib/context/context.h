@@ -9,7 +9,7 @@
 #include "client/lib/memory/allocator.h"
 
 struct xpud_context {
-    atomic_size_t refs; /* the program's, and one for each queue, module and recording */
+    atomic_size_t refs; /* the program's, and one for each handle that belongs to it */
     xpud_connection *connection;
     struct remote_context remote;
     struct block_allocator allocator;

@@ -39,6 +39,7 @@ void xpud_recording_close(xpud_recording *recording)
         message_free(step->message);
         if (step->kernel)
             xpud_module_unload((xpud_module *)step->kernel->module);
+        xpud_counters_close(step->counters);
     }
     free(recording->steps);
     pthread_mutex_destroy(&recording->lock);
@@ -50,6 +51,8 @@ void xpud_recording_close(xpud_recording *recording)
 static bool check_step(const xpud_context *context, const Xpud__Step *step,
                        const xpud_kernel *kernel, struct failure *failure)
 {
+    if (step->body_case == XPUD__STEP__BODY_BOUNDARY)
+        return true;
     if (step->body_case == XPUD__STEP__BODY_COPY)
         return transfer_check_copy(context, step->copy, failure);
     if (step->body_case == XPUD__STEP__BODY_FILL)
@@ -121,6 +124,28 @@ static bool append_step(xpud_recording *recording, const Xpud__Step *message,
     if (kernel)
         atomic_fetch_add(&((xpud_module *)kernel->module)->refs, 1);
     recording->steps[recording->count++] = step;
+    return true;
+}
+
+static bool append_counter_step(xpud_recording *recording, Xpud__Job__BodyCase kind,
+                                xpud_counters *counters, const Xpud__Counter *counter,
+                                struct failure *failure)
+{
+    if (recording->counter_step_count == LIMIT_RECORDING_COUNTER_STEPS)
+        return fail(failure, LIMIT, "a recording has at most %d signals and waits",
+                    LIMIT_RECORDING_COUNTER_STEPS);
+    Xpud__Empty empty = XPUD__EMPTY__INIT;
+    Xpud__Step boundary = XPUD__STEP__INIT;
+    boundary.body_case = XPUD__STEP__BODY_BOUNDARY;
+    boundary.boundary = &empty;
+    if (!append_step(recording, &boundary, NULL, failure))
+        return false;
+    struct recorded_step *step = &recording->steps[recording->count - 1];
+    atomic_fetch_add(&counters->refs, 1);
+    step->counters = counters;
+    step->counter_job = kind;
+    step->counter = *counter;
+    recording->counter_step_count++;
     return true;
 }
 
@@ -200,6 +225,35 @@ xpud_status xpud_record_fill(xpud_recording *recording, void *destination, const
     message.body_case = XPUD__STEP__BODY_FILL;
     message.fill = &fill;
     return record_transfer(recording, &message);
+}
+
+static xpud_status record_counter_job(xpud_recording *recording, Xpud__Job__BodyCase kind,
+                                      xpud_counters *counters, uint32_t index, uint64_t value)
+{
+    struct failure failure;
+    Xpud__Counter counter;
+    if (!counters_describe(counters, recording->context, index, value, &counter, &failure))
+        return error_report(&failure);
+    pthread_mutex_lock(&recording->lock);
+    bool ok = append_counter_step(recording, kind, counters, &counter, &failure);
+    pthread_mutex_unlock(&recording->lock);
+    return error_unless(ok, &failure);
+}
+
+xpud_status xpud_record_signal(xpud_recording *recording, xpud_counters *counters, uint32_t index,
+                               uint64_t value)
+{
+    if (!recording || !counters)
+        return error_null();
+    return record_counter_job(recording, XPUD__JOB__BODY_SIGNAL, counters, index, value);
+}
+
+xpud_status xpud_record_wait(xpud_recording *recording, xpud_counters *counters, uint32_t index,
+                             uint64_t value)
+{
+    if (!recording || !counters)
+        return error_null();
+    return record_counter_job(recording, XPUD__JOB__BODY_WAIT_COUNTER, counters, index, value);
 }
 
 xpud_status xpud_recording_set_arg(xpud_recording *recording, uint32_t step, size_t index,

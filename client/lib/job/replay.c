@@ -1,10 +1,23 @@
 /*
  * xpud_replay: sends the queue's worker the steps of a recording that it lacks, and then one job
  * that runs them all. queue/replay_cache.h tracks what the worker has.
+ *
+ * Signals and waits divide a recording into parts. Each part is then a job, with the signals and
+ * waits as jobs between them, and all go into the ring together.
  */
+#include <assert.h>
+
 #include "client/lib/base/error.h"
 #include "client/lib/job/recording.h"
 #include "client/lib/queue/submit.h"
+
+/* The most that each job takes in the ring, with its time, label, length and padding. */
+#define PART_JOB_BYTES (LIMIT_LABEL_BYTES + 41)
+#define COUNTER_JOB_BYTES 56
+
+static_assert((LIMIT_RECORDING_COUNTER_STEPS + 1) * (PART_JOB_BYTES + COUNTER_JOB_BYTES) <
+                  QUEUE_RING_BYTES,
+              "the jobs of a replay fit in the ring");
 
 static enum submit_obstacle send_step_if_changed(xpud_queue *queue, const xpud_recording *recording,
                                                  uint32_t slot_number)
@@ -41,17 +54,44 @@ static enum submit_obstacle send_changes(xpud_queue *queue, const xpud_recording
     return OBSTACLE_NONE;
 }
 
-/* Sends the changed steps and the replay job. The recording's and the queue's locks are held. */
-static enum submit_obstacle try_replay(xpud_queue *queue, const xpud_recording *recording,
-                                       xpud_event *event)
+static void write_part(xpud_queue *queue, uint32_t slot_number, uint32_t first_step,
+                       xpud_event *event)
 {
     Xpud__Replay replay = XPUD__REPLAY__INIT;
-    replay.recording = replay_cache_use_slot(&queue->replays, recording->id);
+    replay.recording = slot_number;
+    replay.first_step = first_step;
     Xpud__Job job = XPUD__JOB__INIT;
     job.body_case = XPUD__JOB__BODY_REPLAY;
     job.replay = &replay;
-    enum submit_obstacle obstacle = send_changes(queue, recording, replay.recording);
-    return obstacle ? obstacle : queue_try_submit(queue, &job, event);
+    queue_write_job(queue, &job, event);
+}
+
+static void write_counter_job(xpud_queue *queue, struct recorded_step *step, xpud_event *event)
+{
+    Xpud__Job job = XPUD__JOB__INIT;
+    job.body_case = step->counter_job;
+    job.signal = &step->counter; /* the members of a oneof share their place */
+    queue_write_job(queue, &job, event);
+}
+
+/* Sends the changed steps and the replay's jobs. The recording's and the queue's locks are held. */
+static enum submit_obstacle try_replay(xpud_queue *queue, const xpud_recording *recording,
+                                       xpud_event *event)
+{
+    const uint32_t slot_number = replay_cache_use_slot(&queue->replays, recording->id);
+    const size_t counter_steps = recording->counter_step_count;
+    enum submit_obstacle obstacle = send_changes(queue, recording, slot_number);
+    if (!obstacle)
+        obstacle = queue_find_obstacle(
+            queue, PART_JOB_BYTES + counter_steps * (PART_JOB_BYTES + COUNTER_JOB_BYTES));
+    const uint32_t step_count = counter_steps ? recording->count : 1;
+    for (uint32_t i = 0; !obstacle && i < step_count; i++) {
+        if (recording->steps[i].counters)
+            write_counter_job(queue, &recording->steps[i], event);
+        else if (i == 0 || recording->steps[i - 1].counters)
+            write_part(queue, slot_number, i, event);
+    }
+    return obstacle;
 }
 
 /*

@@ -72,6 +72,7 @@ static bool queue_reconnect(xpud_queue *queue, bool only_if_idle, struct failure
         ring_connection_wait_for_runaway(old);
         /* Shut down first, or both connections would count against the tenant's limit. */
         ring_connection_shut_down(old);
+        ring_connection_wait_for_lost_signals(old);
         struct ring_connection *fresh =
             ring_connection_open(queue->remote, queue->submitted, &queue->options, failure);
         pthread_mutex_lock(&queue->lock);

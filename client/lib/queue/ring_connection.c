@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -10,15 +9,9 @@
 #include "proto/base/file.h"
 #include "proto/transport/wire.h"
 
-/* Falling asleep and being woken costs tens of microseconds, more than a short job takes. */
-#define SPIN_NS (200 * NS_PER_US)
-
-/* After this many waits in a row that each took over LONG_WAIT_NS, a wait does not spin first. */
-#define LONG_WAITS 4
-#define LONG_WAIT_NS (2 * SPIN_NS)
-
-/* A dead daemon wakes nobody, so a sleeping thread polls the socket this often. */
-#define CLOSE_CHECK_NS (100 * NS_PER_MS)
+/* The daemon fails lost signals at once, unless it is stopped or flooded. */
+#define LOST_SIGNALS_TIMEOUT_NS (10 * NS_PER_S)
+#define LOST_SIGNALS_POLL_NS (100 * NS_PER_US)
 
 /* How long a timeout's report waits for the job to be stopped. Stopping usually takes less. */
 #define STOP_TIMEOUT_MS 2000
@@ -87,7 +80,7 @@ struct ring_connection *ring_connection_open(const struct remote_context *remote
         return NULL;
     }
     *ring =
-        (struct ring_connection){.refs = 1, .remote = remote, .cores = remote->cores, .socket = -1};
+        (struct ring_connection){.refs = 1, .remote = remote, .spinner.cores = remote->cores, .socket = -1};
     Xpud__OpenQueue request = XPUD__OPEN_QUEUE__INIT;
     request.context = remote->id;
     request.last_sequence = last_sequence;
@@ -125,15 +118,50 @@ void ring_connection_unref(struct ring_connection *ring)
     free(ring);
 }
 
-void ring_connection_publish(struct ring_connection *ring, uint64_t cursor)
+static void wake_worker(const struct ring_connection *ring)
 {
     /*
      * Any Job on the socket wakes the worker; these bytes are one with submitted_ns = 1. A failed
      * send is harmless: a full socket wakes the worker too, and a closed one is noticed later.
      */
     static const uint8_t wake[] = {0x08, 0x01};
-    if (ring_publish(&ring->jobs, cursor))
-        send(ring->socket, wake, sizeof wake, MSG_DONTWAIT | MSG_NOSIGNAL);
+    send(ring->socket, wake, sizeof wake, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+void ring_connection_publish(struct ring_connection *ring)
+{
+    if (ring_publish(&ring->jobs, ring->jobs.cursor))
+        wake_worker(ring);
+}
+
+void ring_connection_end_task(struct ring_connection *ring, uint64_t sequence, bool succeeded)
+{
+    struct counter *counter = &ring->memory->host_counter;
+    if (succeeded ? counter_set(counter, sequence, 0, 0)
+                  : counter_fail(counter, XPUD__CODE__CANCELLED, XPUD__FAULT__FAULT_NONE))
+        wake_worker(ring);
+}
+
+void ring_connection_announce_closing(struct ring_connection *ring)
+{
+    atomic_store(&ring->memory->closing, 1);
+    wake_worker(ring);
+}
+
+/* The daemon releases a job's room in the ring once it has dealt with the job. */
+static bool has_unsettled_signals(const struct ring_connection *ring)
+{
+    return atomic_load(&ring->memory->header.read) < atomic_load(&ring->signals_end);
+}
+
+void ring_connection_wait_for_lost_signals(const struct ring_connection *ring)
+{
+    const struct timespec pause = timespec_from_ns(LOST_SIGNALS_POLL_NS);
+    const uint64_t deadline_ns = monotonic_ns() + LOST_SIGNALS_TIMEOUT_NS;
+    struct failure ignored;
+    while (has_unsettled_signals(ring) && link_check_connected(ring->remote->link, &ignored) &&
+           monotonic_ns() < deadline_ns)
+        nanosleep(&pause, NULL);
 }
 
 void ring_connection_shut_down(const struct ring_connection *ring)
@@ -163,7 +191,8 @@ bool ring_connection_is_done_with(struct ring_connection *ring, uint64_t sequenc
     struct failure failure;
     if (ring->known_closed || completion_count(ring->page) >= sequence)
         return true;
-    if (completion_get_failure(ring->page, &failure) && failure.code != XPUD__CODE__JOB_TIMEOUT)
+    if (completion_get_failure(ring->page, &failure) && failure.code != XPUD__CODE__JOB_TIMEOUT &&
+        !has_unsettled_signals(ring))
         return true;
     uint64_t now_ns = monotonic_ns();
     if (now_ns - ring->close_checked_ns > NS_PER_MS) {
@@ -173,25 +202,14 @@ bool ring_connection_is_done_with(struct ring_connection *ring, uint64_t sequenc
     return ring->known_closed;
 }
 
-static void spin_until(const struct ring_connection *ring, uint64_t sequence, uint64_t since_ns,
-                       uint64_t until_ns)
-{
-    uint64_t yield_from_ns = since_ns + (ring->cores == CORES_SPARE ? SPIN_TIGHT_NS : 0);
-    for (uint64_t now_ns = since_ns; now_ns < until_ns && !completion_reached(ring->page, sequence);
-         now_ns = monotonic_ns()) {
-        if (now_ns >= yield_from_ns)
-            sched_yield(); /* the worker, or the job itself, may need this core */
-    }
-}
-
 bool ring_connection_wait(struct ring_connection *ring, uint64_t sequence, uint64_t deadline_ns)
 {
     if (completion_reached(ring->page, sequence))
         return true;
     uint64_t since_ns = monotonic_ns();
-    unsigned long_waits = atomic_load_explicit(&ring->long_waits, memory_order_relaxed);
-    if (long_waits < LONG_WAITS && ring->cores != CORES_SCARCE)
-        spin_until(ring, sequence, since_ns, MIN(since_ns + SPIN_NS, deadline_ns));
+    while (!completion_reached(ring->page, sequence) &&
+           spinner_keeps_spinning(&ring->spinner, since_ns, deadline_ns))
+        ;
     while (!completion_reached(ring->page, sequence) && !ring_connection_is_closed(ring)) {
         uint64_t now_ns = monotonic_ns();
         if (now_ns >= deadline_ns)
@@ -199,8 +217,7 @@ bool ring_connection_wait(struct ring_connection *ring, uint64_t sequence, uint6
         completion_sleep(ring->page, ring->memory, sequence,
                          MIN(deadline_ns - now_ns, CLOSE_CHECK_NS));
     }
-    long_waits = monotonic_ns() - since_ns > LONG_WAIT_NS ? MIN(long_waits + 1, LONG_WAITS) : 0;
-    atomic_store_explicit(&ring->long_waits, long_waits, memory_order_relaxed);
+    spinner_learn(&ring->spinner, since_ns);
     return true;
 }
 

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "client/lib/connection/remote_context.h"
+#include "client/lib/queue/spinner.h"
 #include "proto/base/list.h"
 #include "proto/transport/queue_memory.h"
 #include "proto/transport/queue_output.h"
@@ -19,20 +20,19 @@ struct ring_connection {
      * connection. Waiting therefore does not use this field.
      */
     const struct remote_context *remote;
-    enum cores cores; /* a copy of remote->cores, for waiting */
+    struct spinner spinner;
     uint64_t id;      /* the daemon's handle */
     uint64_t worker;  /* the worker's handle, for asking the daemon why the socket closed */
     int socket;
     struct queue_ring *memory;
     const struct completion_page *page;
     struct queue_output *output; /* NULL without keep_output; read under the queue's lock */
-    atomic_uint long_waits;      /* how many waits in a row have far outlasted their spinning */
+    _Atomic uint64_t signals_end; /* where the last signal ends in the ring */
     atomic_bool waited_for_stop; /* a call has already waited for a timed-out job to stop */
     struct list runaway_node;    /* see retire_remove_queue */
 
     /* Guarded by the queue's lock. */
     struct ring jobs;
-    size_t pending_tasks; /* while host tasks are pending, new jobs are written but not published */
     uint64_t close_checked_ns; /* when ring_connection_is_done_with last polled the socket */
     bool known_closed;         /* what it found then */
 };
@@ -45,8 +45,20 @@ struct ring_connection *ring_connection_open(const struct remote_context *remote
 struct ring_connection *ring_connection_ref(struct ring_connection *ring);
 void ring_connection_unref(struct ring_connection *ring);
 
-/* Lets the worker see the jobs before `cursor`, and wakes it if it sleeps. */
-void ring_connection_publish(struct ring_connection *ring, uint64_t cursor);
+/* Lets the worker see the jobs that are written, and wakes it if it sleeps. */
+void ring_connection_publish(struct ring_connection *ring);
+
+/* Ends the worker's wait for the host task that is job `sequence`. */
+void ring_connection_end_task(struct ring_connection *ring, uint64_t sequence, bool succeeded);
+
+/* Has the worker give up the waits for counters that would keep the queue from closing. */
+void ring_connection_announce_closing(struct ring_connection *ring);
+
+/*
+ * For a connection that has ended: waits until the daemon has failed the counters of the signals
+ * that were left. Otherwise that could happen after the program has set them anew.
+ */
+void ring_connection_wait_for_lost_signals(const struct ring_connection *ring);
 
 /* Disconnects from the worker at once, though other threads may still hold references. */
 void ring_connection_shut_down(const struct ring_connection *ring);

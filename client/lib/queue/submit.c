@@ -2,10 +2,12 @@
 
 #include <sched.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* A job that is submitted this long after the last one first checks that the socket is open. */
 #define STALE_AFTER_NS NS_PER_MS
+
+/* More than the job that stands for a host task takes, with its time and label. */
+#define TASK_JOB_BYTES (LIMIT_LABEL_BYTES + 64)
 
 /* Tells what keeps a job of `size` bytes out of the ring, if anything. The queue's lock is held. */
 static enum submit_obstacle find_obstacle(xpud_queue *queue, size_t size, uint64_t now_ns)
@@ -18,6 +20,11 @@ static enum submit_obstacle find_obstacle(xpud_queue *queue, size_t size, uint64
         ring_connection_is_closed(ring))
         return OBSTACLE_RING_ENDED;
     return full ? OBSTACLE_RING_FULL : OBSTACLE_NONE;
+}
+
+enum submit_obstacle queue_find_obstacle(xpud_queue *queue, size_t size)
+{
+    return find_obstacle(queue, size, unix_ns());
 }
 
 bool queue_clear_obstacle(xpud_queue *queue, enum submit_obstacle obstacle, struct failure *failure)
@@ -40,6 +47,13 @@ bool queue_clear_obstacle(xpud_queue *queue, enum submit_obstacle obstacle, stru
     return cleared;
 }
 
+/* Whether the job is a signal, or a wait for a counter set. Those have no row in the history. */
+static bool names_counter_set(const Xpud__Job *job)
+{
+    return job->body_case == XPUD__JOB__BODY_SIGNAL ||
+           (job->body_case == XPUD__JOB__BODY_WAIT_COUNTER && job->wait_counter->counters);
+}
+
 /* Writes a packed job into the ring, which has room for it. The queue's lock is held. */
 static void write_job(xpud_queue *queue, const Xpud__Job *job, const uint8_t *packed, size_t size,
                       xpud_event *event)
@@ -49,10 +63,13 @@ static void write_job(xpud_queue *queue, const Xpud__Job *job, const uint8_t *pa
     queue->submitted_at_ns = job->submitted_ns;
     if (job->body_case != XPUD__JOB__BODY_STEP)
         atomic_store_explicit(&queue->submitted, queue->submitted + 1, memory_order_release);
-    if (job->body_case == XPUD__JOB__BODY_WAIT)
+    if (job->body_case == XPUD__JOB__BODY_WAIT || job->body_case == XPUD__JOB__BODY_WAIT_COUNTER)
         queue->last_barrier = queue->submitted;
-    if (ring->pending_tasks == 0)
-        ring_connection_publish(ring, ring->jobs.cursor);
+    if (job->body_case == XPUD__JOB__BODY_SIGNAL)
+        atomic_store_explicit(&ring->signals_end, ring->jobs.cursor, memory_order_release);
+    if (job->body_case != XPUD__JOB__BODY_STEP && !names_counter_set(job))
+        atomic_store_explicit(&queue->last_memory_job, queue->submitted, memory_order_release);
+    ring_connection_publish(ring);
     if (event)
         *event = (xpud_event){queue, queue->submitted};
 }
@@ -64,9 +81,16 @@ static void write_job(xpud_queue *queue, const Xpud__Job *job, const uint8_t *pa
 static size_t pack_job(xpud_queue *queue, Xpud__Job *job, uint8_t packed[LIMIT_JOB_BYTES])
 {
     job->submitted_ns = unix_ns();
-    if (job->body_case != XPUD__JOB__BODY_STEP)
+    if (job->body_case != XPUD__JOB__BODY_STEP && !names_counter_set(job))
         job->label = queue->label;
     return xpud__job__pack(job, packed);
+}
+
+void queue_write_job(xpud_queue *queue, Xpud__Job *job, xpud_event *event)
+{
+    uint8_t packed[LIMIT_JOB_BYTES];
+    size_t size = pack_job(queue, job, packed);
+    write_job(queue, job, packed, size, event);
 }
 
 enum submit_obstacle queue_try_submit(xpud_queue *queue, Xpud__Job *job, xpud_event *event)
@@ -115,19 +139,16 @@ bool queue_submit_marker(xpud_queue *queue, xpud_event *event, struct failure *f
 static bool append_task(xpud_queue *queue, struct host_task *task, xpud_event *event,
                         struct failure *failure)
 {
-    uint64_t now_ns = unix_ns();
-    task->record.submitted_ns = now_ns;
-    memcpy(task->record.label, queue->label, sizeof task->record.label);
-    if (!wait_for_room(queue, task_record_size(&task->record), now_ns, failure))
+    if (!wait_for_room(queue, TASK_JOB_BYTES, unix_ns(), failure) ||
+        !task_runner_start(&queue->tasks, failure))
         return false;
-    uint64_t sequence = queue->submitted + 1;
-    if (!task_runner_add(&queue->tasks, task, queue->ring, sequence, failure))
-        return false;
-    queue->submitted_at_ns = now_ns;
-    queue->submitted = sequence;
-    queue->last_barrier = sequence;
-    if (event)
-        *event = (xpud_event){queue, sequence};
+    Xpud__Counter counter = XPUD__COUNTER__INIT;
+    counter.value = queue->submitted + 1;
+    Xpud__Job job = XPUD__JOB__INIT;
+    job.body_case = XPUD__JOB__BODY_WAIT_COUNTER;
+    job.wait_counter = &counter;
+    queue_write_job(queue, &job, event);
+    task_runner_add(&queue->tasks, task, queue->ring, counter.value);
     return true;
 }
 

@@ -25,6 +25,12 @@ enum submit_obstacle {
     OBSTACLE_RING_ENDED,
 };
 
+/* Tells what keeps jobs that take `size` bytes out of the ring now, if anything. */
+enum submit_obstacle queue_find_obstacle(xpud_queue *queue, size_t size);
+
+/* Submits a job for which queue_find_obstacle has found room. */
+void queue_write_job(xpud_queue *queue, Xpud__Job *job, xpud_event *event);
+
 /* Submits the job unless there is an obstacle. Never blocks. */
 enum submit_obstacle queue_try_submit(xpud_queue *queue, Xpud__Job *job, xpud_event *event);
 

@@ -41,27 +41,10 @@ bool task_runner_would_deadlock(const struct task_runner *runner, uint64_t seque
     return running.runner == runner && sequence >= running.sequence;
 }
 
-/* ---- The task's record in the ring. The queue's lock is held. ---- */
-
-static void reserve_record(struct host_task *task)
-{
-    static const uint8_t blank[LIMIT_JOB_BYTES];
-    task->cursor = task->ring->jobs.cursor;
-    ring_write(&task->ring->jobs, blank, task_record_size(&task->record));
-}
-
-static void fill_record(const struct host_task *task, bool failed)
-{
-    uint8_t packed[LIMIT_JOB_BYTES];
-    size_t size = task_record_pack(&task->record, failed, packed);
-    ring_rewrite(&task->ring->jobs, task->cursor, packed, size);
-}
-
 /* ---- The thread ---- */
 
 /*
- * Waits for the jobs before the task, and runs it. Returns false if the task itself failed, and
- * true if it succeeded or an earlier failure had cancelled it. No lock is held.
+ * Waits for the jobs before the task, and runs it. Returns whether it succeeded. No lock is held.
  */
 static bool run_task_in_order(const struct task_runner *runner, struct host_task *task)
 {
@@ -75,19 +58,15 @@ static bool run_task_in_order(const struct task_runner *runner, struct host_task
     running.sequence = task->sequence;
     bool ok = task->run(task, cancelled ? &why_cancelled : NULL);
     running.runner = NULL;
-    return ok || cancelled;
+    return ok && !cancelled;
 }
 
-/* Publishes the first task's outcome and the jobs up to the next task, and frees the task. */
-static void finish_first_task(struct task_runner *runner, bool failed)
+/* Lets the jobs behind the first task run, or cancels them, and frees the task. */
+static void finish_first_task(struct task_runner *runner, bool succeeded)
 {
     struct host_task *task = CONTAINER_OF(list_shift(&runner->pending), struct host_task, node);
-    struct ring_connection *ring = task->ring;
-    const struct host_task *next = first_pending_task(runner);
-    fill_record(task, failed);
-    ring->pending_tasks--;
-    ring_connection_publish(ring, next && next->ring == ring ? next->cursor : ring->jobs.cursor);
-    ring_connection_unref(ring);
+    ring_connection_end_task(task->ring, task->sequence, succeeded);
+    ring_connection_unref(task->ring);
     free(task);
 }
 
@@ -101,9 +80,9 @@ static void *run_tasks(void *data)
             continue;
         }
         pthread_mutex_unlock(runner->lock);
-        bool failed = !run_task_in_order(runner, task);
+        bool succeeded = run_task_in_order(runner, task);
         pthread_mutex_lock(runner->lock);
-        finish_first_task(runner, failed);
+        finish_first_task(runner, succeeded);
         pthread_cond_broadcast(&runner->changed);
         /* After a failed job the worker sends no more notices, so wake the event loop here. */
         notifier_signal(runner->notifier);
@@ -121,20 +100,20 @@ static void *run_tasks(void *data)
 
 /* ---- Adding, waiting and stopping ---- */
 
-bool task_runner_add(struct task_runner *runner, struct host_task *task,
-                     struct ring_connection *ring, uint64_t sequence, struct failure *failure)
+bool task_runner_start(struct task_runner *runner, struct failure *failure)
 {
-    if (!runner->started &&
-        !thread_start(&runner->thread, "xpud-tasks", run_tasks, runner, failure))
-        return false;
-    runner->started = true;
+    runner->started =
+        runner->started || thread_start(&runner->thread, "xpud-tasks", run_tasks, runner, failure);
+    return runner->started;
+}
+
+void task_runner_add(struct task_runner *runner, struct host_task *task,
+                     struct ring_connection *ring, uint64_t sequence)
+{
     task->ring = ring_connection_ref(ring);
     task->sequence = sequence;
-    reserve_record(task);
-    ring->pending_tasks++;
     list_append(&runner->pending, &task->node);
     pthread_cond_broadcast(&runner->changed);
-    return true;
 }
 
 bool task_runner_wait(struct task_runner *runner, uint64_t sequence, uint64_t deadline_ns)

@@ -2,9 +2,8 @@
  * Host tasks: functions that run in this process, in order with a queue's jobs, on a thread that
  * the queue starts for them.
  *
- * The worker knows nothing of tasks. A task takes a job's place in the ring (see task_record.h),
- * and neither it nor the jobs behind it are published until it has run. So to everyone else, a
- * client that stalls or dies in a task looks like a client with an empty queue.
+ * To the worker a task is a job that waits for the counter in the queue's own ring. The thread sets
+ * that counter to the job's sequence number once the task has run, or makes it fail.
  */
 #pragma once
 
@@ -12,7 +11,6 @@
 
 #include "client/lib/queue/notifier.h"
 #include "client/lib/queue/ring_connection.h"
-#include "client/lib/queue/task_record.h"
 
 /*
  * A host task is allocated with malloc, possibly as the first member of a larger struct. The runner
@@ -24,11 +22,9 @@ struct host_task {
      * false cancels the jobs behind it.
      */
     bool (*run)(struct host_task *task, const struct failure *why_cancelled);
-    struct task_record record;
     struct list node;
     struct ring_connection *ring; /* a reference */
     uint64_t sequence;
-    uint64_t cursor; /* where the room for its record starts in the ring */
 };
 
 typedef void queue_close_fn(xpud_queue *queue);
@@ -58,12 +54,12 @@ bool task_runner_would_deadlock(const struct task_runner *runner, uint64_t seque
 
 /* ---- With the queue's lock held ---- */
 
-/*
- * Takes over the task as job `sequence`, and reserves room for its record at the end of `ring`. The
- * caller has set task->record, and made sure that the ring has that room.
- */
-bool task_runner_add(struct task_runner *runner, struct host_task *task,
-                     struct ring_connection *ring, uint64_t sequence, struct failure *failure);
+/* Starts the thread, unless it runs. */
+bool task_runner_start(struct task_runner *runner, struct failure *failure);
+
+/* Takes over the task, whose wait has just been written to `ring` as job `sequence`. */
+void task_runner_add(struct task_runner *runner, struct host_task *task,
+                     struct ring_connection *ring, uint64_t sequence);
 
 /* Whether a task with this sequence number or a lower one has yet to finish. */
 bool task_runner_has_pending(const struct task_runner *runner, uint64_t sequence);

@@ -4,6 +4,7 @@
 #include "daemon/supervisor/memory/context_slabs.h"
 #include "daemon/supervisor/modules/context_modules.h"
 #include "daemon/supervisor/modules/module_load.h"
+#include "daemon/supervisor/queues/counter_set.h"
 #include "daemon/supervisor/queues/failed_queue.h"
 #include "daemon/supervisor/queues/queue.h"
 #include "daemon/supervisor/workers/worker.h"
@@ -28,6 +29,7 @@ static void on_closed(struct call *call, UNUSED const struct answer *answer)
 {
     struct context *context = CONTAINER_OF(call, struct context, close_call);
     free_queues(context);
+    context_release_counters(context);
     map_remove(&context->worker->contexts, context->id);
     context->worker->unused_since_ms = uv_now(&context->worker->services->loop);
     worker_stop_if_idle_too_long(context->worker);

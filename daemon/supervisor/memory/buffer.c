@@ -3,18 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool check_name(const char *name, struct failure *failure)
-{
-    char repaired[LIMIT_NAME_BYTES + 1];
-    size_t length = strlen(name);
-    if (length > LIMIT_NAME_BYTES)
-        return fail(failure, LIMIT, "a buffer's name has at most %d bytes, not %zu",
-                    LIMIT_NAME_BYTES, length);
-    text_copy(repaired, sizeof repaired, name);
-    return (length > 0 && strcmp(repaired, name) == 0) ||
-           fail(failure, INVALID_ARGUMENT, "a buffer's name must be UTF-8, and not empty");
-}
-
 struct named_buffer *buffer_find(struct tenant *tenant, const char *name, struct failure *failure)
 {
     list_for_each (buffer, &tenant->buffers, struct named_buffer, link) {
@@ -30,7 +18,7 @@ bool buffer_publish(struct slab *slab, const Xpud__PublishBuffer *publish,
 {
     const char *name = publish->name;
     struct tenant *tenant = slab->worker->tenant;
-    if (!check_name(name, failure))
+    if (!tenant_check_shared_name("a buffer", name, failure))
         return false;
     if (publish->offset >= slab->spec.size || publish->size > slab->spec.size - publish->offset)
         return fail(failure, BAD_POINTER, "the buffer is larger than its slab");

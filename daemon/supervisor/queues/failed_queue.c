@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "daemon/supervisor/modules/module.h"
+#include "daemon/supervisor/queues/counter_set.h"
 #include "daemon/supervisor/queues/journal_reader.h"
 #include "daemon/supervisor/workers/context.h"
 #include "daemon/supervisor/workers/worker.h"
@@ -18,6 +19,7 @@ struct failed_queue {
     struct channel *channel;
     uint64_t cursor; /* of the ring's first job that is not in the history */
     Xpud__Code status;
+    Xpud__Fault fault;
 };
 
 /* ---- Reading the jobs that are left ---- */
@@ -35,15 +37,17 @@ static bool may_read_record(const uv_loop_t *loop)
     return count++ < RECORDS_PER_LOOP_TURN;
 }
 
-/* Visits a ring's jobs, skipping the steps of recordings, and returns where it stopped. */
-static uint64_t walk_ring(const struct queue *queue, uint64_t cursor, job_visitor_fn *visit,
-                          void *data)
+static struct queue_ring *map_ring(const struct queue *queue)
 {
     struct failure ignored;
-    struct queue_ring *memory =
-        memfd_map(queue->fds[QUEUE_FD_RING], sizeof *memory, PROT_READ, &ignored);
-    if (!memory)
-        return cursor;
+    return memfd_map(queue->fds[QUEUE_FD_RING], sizeof(struct queue_ring), PROT_READ | PROT_WRITE,
+                     &ignored);
+}
+
+/* Visits a ring's jobs, skipping the steps of recordings, and returns where it stopped. */
+static uint64_t walk_ring(const struct queue *queue, struct queue_ring *memory, uint64_t cursor,
+                          job_visitor_fn *visit, void *data)
+{
     struct ring ring;
     ring_init(&ring, &memory->header, memory->data, sizeof memory->data);
     ring_resume(&ring, cursor);
@@ -55,7 +59,6 @@ static uint64_t walk_ring(const struct queue *queue, uint64_t cursor, job_visito
         go_on = (job && job->body_case == XPUD__JOB__BODY_STEP) || visit(data, job);
         message_free(job);
     }
-    munmap(memory, sizeof *memory);
     return ring.cursor;
 }
 
@@ -89,7 +92,11 @@ void queue_name_kernels(const struct queue *queue, uint64_t first, uint64_t last
     const struct queue_state state = queue_read_state(queue);
     const struct queue_checkpoint checkpoint = queue_state_load(&state);
     struct kernel_search search = {queue->context->worker, checkpoint.ended, first, .last = last};
-    walk_ring(queue, checkpoint.cursor, find_kernel, &search);
+    struct queue_ring *memory = map_ring(queue);
+    if (memory) {
+        walk_ring(queue, memory, checkpoint.cursor, find_kernel, &search);
+        munmap(memory, sizeof *memory);
+    }
     if (search.name)
         snprintf(text, size, "kernel %.300s%s", search.name,
                  search.has_others ? ", or one after it," : "");
@@ -130,6 +137,7 @@ static enum job_kind describe_job(const Xpud__Job *job, struct journal_entry *en
         return JOB_KIND_REPLAY;
     case XPUD__JOB__BODY_WAIT:
         return JOB_KIND_WAIT;
+    case XPUD__JOB__BODY_WAIT_COUNTER: /* for a host task; the others are not recorded */
     case XPUD__JOB__BODY_MARKER:
     case XPUD__JOB__BODY_ABORT:
         return JOB_KIND_MARKER;
@@ -142,6 +150,12 @@ static bool record_job(void *data, const Xpud__Job *job)
 {
     const struct failed_queue *failed = data;
     const struct queue *queue = failed->queue;
+    if (job && job->body_case == XPUD__JOB__BODY_SIGNAL) {
+        context_fail_signal(queue->context, job->signal, failed->status, failed->fault);
+        return true;
+    }
+    if (job && job->body_case == XPUD__JOB__BODY_WAIT_COUNTER && job->wait_counter->counters)
+        return true;
     struct journal_entry entry = {
         .context = queue->context->id,
         .queue = queue->settings.queue,
@@ -154,9 +168,19 @@ static bool record_job(void *data, const Xpud__Job *job)
     return true;
 }
 
+/*
+ * Like a worker, this asks to be woken for later jobs, and releases the ring's room. The client
+ * learns from the latter that its signals have been dealt with.
+ */
 static void record_ring(struct failed_queue *failed)
 {
-    failed->cursor = walk_ring(failed->queue, failed->cursor, record_job, failed);
+    struct queue_ring *memory = map_ring(failed->queue);
+    if (!memory)
+        return;
+    atomic_store(&memory->header.reader_asleep, 1);
+    failed->cursor = walk_ring(failed->queue, memory, failed->cursor, record_job, failed);
+    atomic_store(&memory->header.read, failed->cursor);
+    munmap(memory, sizeof *memory);
 }
 
 /* ---- The client ---- */
@@ -207,11 +231,13 @@ void queue_fail(struct queue *queue, const struct failure *why)
     const struct queue_checkpoint checkpoint = queue_state_load(&state);
     failed_queues_add(&context->failed_queues, queue->settings.queue, checkpoint.completed);
     context->loss = *why;
-    write_page(queue, checkpoint.completed, why);
 
+    /* The counters fail first, so that a client which sees the queue's failure sees theirs too. */
     struct failed_queue first_look = {queue, NULL, checkpoint.cursor,
-                                      checkpoint.stopped ? XPUD__CODE__CANCELLED : why->code};
+                                      checkpoint.stopped ? XPUD__CODE__CANCELLED : why->code,
+                                      why->fault};
     record_ring(&first_look);
+    write_page(queue, checkpoint.completed, why);
     struct failure ignored;
     struct failed_queue *failed = queue->failed = malloc(sizeof *failed);
     if (failed) {

@@ -1,6 +1,6 @@
 /*
  * A queue that no worker will serve again. The supervisor takes the worker's place: it tells the
- * client why, and puts each job that was left into the history. It goes on recording those that the
+ * client why, puts each job that was left into the history, and fails the signals' counters. It goes on recording those that the
  * client submits, until the client closes the socket.
  */
 #pragma once

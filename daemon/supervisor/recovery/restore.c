@@ -3,6 +3,7 @@
 #include "daemon/supervisor/memory/context_slabs.h"
 #include "daemon/supervisor/memory/slab.h"
 #include "daemon/supervisor/modules/module_restore.h"
+#include "daemon/supervisor/queues/counter_set.h"
 #include "daemon/supervisor/queues/failed_queue.h"
 #include "daemon/supervisor/queues/queue.h"
 
@@ -56,6 +57,7 @@ void restore_context(struct context *context)
         context_send_grant(context, context_slab_at(context, i)->id, NULL, NULL);
     for (size_t i = 0; i < context->modules.count; i++)
         context_send_grant(context, context->modules.entries[i].key, NULL, NULL);
+    context_restore_counters(context);
     worker_ping(context->worker, &context_ref(context)->restore_call, on_context_restored);
 }
 

@@ -4,6 +4,7 @@
 
 #include "daemon/supervisor/requests/handle_binary.h"
 #include "daemon/supervisor/requests/handle_buffer.h"
+#include "daemon/supervisor/requests/handle_counters.h"
 #include "daemon/supervisor/requests/handle_history.h"
 #include "daemon/supervisor/requests/handle_memory.h"
 #include "daemon/supervisor/requests/handle_module.h"
@@ -43,6 +44,10 @@ static const struct request_rule rules[] = {
     [XPUD__REQUEST__BODY_PREFETCH_KERNELS] = {handle_prefetch_kernels},
     [XPUD__REQUEST__BODY_BUILD_PORTABLE] = {handle_build_portable, .takes_fd = true},
     [XPUD__REQUEST__BODY_GET_PORTABLE] = {handle_get_portable, .borrows_fd = true},
+    [XPUD__REQUEST__BODY_OPEN_COUNTERS] = {handle_open_counters, .borrows_fd = true,
+                                           .needs_worker = true},
+    [XPUD__REQUEST__BODY_PUBLISH_COUNTERS] = {handle_publish_counters},
+    [XPUD__REQUEST__BODY_CLOSE_COUNTERS] = {handle_close_counters},
 };
 
 static const struct request_rule *rule_of(const Xpud__Request *message)

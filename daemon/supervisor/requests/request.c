@@ -53,12 +53,18 @@ void request_start(struct request *request)
 
 void request_reply(struct request *request, Xpud__Reply *reply, int fd)
 {
+    request_reply_with_fds(request, reply, &fd, fd >= 0);
+}
+
+void request_reply_with_fds(struct request *request, Xpud__Reply *reply, const int *fds,
+                            size_t fd_count)
+{
     reply->id = request->message->id;
     if (reply->failure && request->client->channel && !request->rule->always_fails)
         registry_add_refusal(request->model->services.registry, REFUSED_REQUEST,
                              reply->failure->code);
     if (request->client->channel)
-        channel_send(request->client->channel, &reply->base, &fd, fd >= 0);
+        channel_send(request->client->channel, &reply->base, fds, fd_count);
     request_free(request);
 }
 

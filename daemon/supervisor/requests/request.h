@@ -76,6 +76,7 @@ struct request {
             int socket;
         } queue;
         struct compilation compilation;
+        struct counter_set *counter_set; /* a reference */
     };
 };
 
@@ -84,6 +85,8 @@ void request_start(struct request *request);
 
 /* Sends `reply` under the request's id, with a descriptor unless `fd` is -1. */
 void request_reply(struct request *request, Xpud__Reply *reply, int fd);
+void request_reply_with_fds(struct request *request, Xpud__Reply *reply, const int *fds,
+                            size_t fd_count);
 void request_succeed(struct request *request);
 
 /* A request that failed only because its worker died is run again, a few times, on the next. */

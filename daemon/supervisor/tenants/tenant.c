@@ -23,6 +23,7 @@ struct lookup {
 
 static void tenant_free(struct tenant *tenant)
 {
+    close_fd(&tenant->doorbell_fd);
     for (size_t i = 0; i < MAX_DEVICES; i++)
         free(tenant->shares[i].last_fault);
     device_set_fini(&tenant->kept_limits.devices);
@@ -220,6 +221,8 @@ void tenant_look_up(struct tenant_table *table, const struct credentials *who, b
     arc4random_buf(&tenant->slab_id_base, sizeof tenant->slab_id_base);
     tenant->slab_id_base = (1ULL << 62) + (tenant->slab_id_base >> 2);
     list_init(&tenant->buffers);
+    list_init(&tenant->counter_sets);
+    tenant->doorbell_fd = -1;
     name_tenant(tenant, section ? section->name : NULL, table->services->state_dir);
     if (in_container)
         name_for_containers(tenant);
@@ -251,6 +254,18 @@ bool tenant_check_device(const struct tenant *tenant, const Xpud__Device *device
            fail(failure, DENIED,
                 "tenant %s may not use device %u: it is not among its devices in the configuration",
                 tenant->name, device->index);
+}
+
+bool tenant_check_shared_name(const char *what, const char *name, struct failure *failure)
+{
+    char repaired[LIMIT_NAME_BYTES + 1];
+    size_t length = strlen(name);
+    if (length > LIMIT_NAME_BYTES)
+        return fail(failure, LIMIT, "%s's name has at most %d bytes, not %zu", what,
+                    LIMIT_NAME_BYTES, length);
+    text_copy(repaired, sizeof repaired, name);
+    return (length > 0 && strcmp(repaired, name) == 0) ||
+           fail(failure, INVALID_ARGUMENT, "%s's name must be UTF-8, and not empty", what);
 }
 
 uint64_t tenant_new_handle(struct tenant *tenant)

@@ -54,6 +54,9 @@ struct tenant {
     struct share shares[MAX_DEVICES];
     struct address_space addresses;
     struct list buffers;
+    struct list counter_sets;
+    uint64_t counter_count; /* of those sets, each rounded up to whole pages */
+    int doorbell_fd;        /* -1 until its first counter set; see proto/transport/counter.h */
     struct log_rate_limits log;
     uint64_t last_handle;
     uint64_t slab_id_base; /* random, and far above every handle */
@@ -87,7 +90,10 @@ bool tenant_check_quota(const struct tenant *tenant, enum quota quota, struct fa
 bool tenant_check_device(const struct tenant *tenant, const Xpud__Device *device,
                          struct failure *failure);
 
-/* Returns a new id for a context, module, queue or worker process. */
+/* Checks a name under which a tenant's processes share `what`, as in "a buffer". */
+bool tenant_check_shared_name(const char *what, const char *name, struct failure *failure);
+
+/* Returns a new id for a context, module, queue, counter set or worker process. */
 uint64_t tenant_new_handle(struct tenant *tenant);
 
 /*

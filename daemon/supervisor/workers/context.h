@@ -19,6 +19,7 @@ struct context {
     struct map slabs;   /* by address */
     struct map modules; /* by id */
     struct map queues;  /* by id */
+    struct map counter_sets; /* by id */
     struct failed_queues failed_queues;
     struct failure loss; /* why the last queue that failed did; its code is OK if none has */
     uint64_t slab_bytes;
@@ -29,11 +30,11 @@ struct context {
 };
 
 /*
- * A context's reference to one slab or module. A client that loads one source twice, or opens one
+ * A context's reference to one slab, module or counter set. A client that loads one source twice, or opens one
  * buffer twice, gives it back twice, so the hold has a count.
  */
 struct hold {
-    void *resource; /* the slab or the module */
+    void *resource; /* the slab, the module or the set */
     size_t count;
     void *replica; /* the same resource in the new worker, only while the context moves */
 };

@@ -58,7 +58,7 @@ static uint64_t time_since(const struct worker_queue *queue, uint64_t since_ns, 
 /* Whether the queue's next job waits for its turn to print, or for a retirement to end. */
 static bool is_held_back(struct worker_queue *queue, const struct retirement *retirement)
 {
-    return !queue_is_cancelling(queue) && !queue->deferred.job.entry &&
+    return !queue_is_cancelling(queue) && !queue->deferred.job.sequence &&
            queue->jobs.cursor != ring_end(&queue->jobs) &&
            (queue->printing.state == PRINTING_IN_LINE || retirement_holds_back(retirement, queue));
 }

@@ -29,7 +29,8 @@ static struct journal_writer *journal_of(const struct worker_queue *queue)
  */
 static bool may_take_job(const struct worker_queue *queue)
 {
-    return !queue->deferred.job.entry && queue->jobs.cursor < queue->last_cursor &&
+    return !queue->deferred.job.sequence && queue->jobs.cursor < queue->last_cursor &&
+           queue->signal_count < QUEUE_PENDING_SIGNALS &&
            journal_writer_can_begin(journal_of(queue), 2);
 }
 
@@ -47,24 +48,26 @@ static size_t count_allowed_jobs(const struct worker_queue *queue,
     return pace_allowance(queue);
 }
 
-/* Leaves the batch's jobs from `first` on in the ring, for a later turn. */
+/* Leaves the batch's jobs from `first` on in the ring, with the signals behind them. */
 static void batch_return_to_ring(struct worker_queue *queue, size_t first)
 {
-    if (first < batch.count)
-        queue->jobs.cursor = batch.cursors[first];
+    if (first >= batch.count)
+        return;
+    queue->jobs.cursor = batch.cursors[first];
+    while (queue->signal_count > 0 &&
+           queue_signal_at(queue, queue->signal_count - 1)->sequence > batch.taken[first].sequence)
+        counter_use_release(&queue_signal_at(queue, --queue->signal_count)->use);
     while (batch.count > first)
         journal_writer_cancel(journal_of(queue), batch.taken[--batch.count].entry);
 }
 
 /*
  * Makes the batch's only job the queue's deferred job, which ends without the device.
- * `queue->deferred.failure` already says how it ends. `wait` is NULL unless the job is a wait.
+ * `queue->deferred.failure` already says how it ends.
  */
-static void batch_defer_only_job(struct worker_queue *queue, const Xpud__Wait *wait)
+static void batch_defer_only_job(struct worker_queue *queue)
 {
     queue->deferred.job = batch.taken[0];
-    queue->deferred.wait_queue = wait ? wait->queue : 0;
-    queue->deferred.wait_sequence = wait ? wait->sequence : 0;
     batch.count = 0;
 }
 
@@ -76,29 +79,48 @@ static void batch_ask_to_print(struct worker_queue *queue)
 }
 
 /*
- * Records that the driver is about to see the queue's next `count` jobs, so that a job on which the
+ * Records that the driver is about to see the batch's first `count` jobs, so that a job on which the
  * driver crashes is not given to one worker after another.
  */
 static void note_handed_over(struct worker_queue *queue, size_t count)
 {
-    atomic_store_explicit(&queue->state->handed_over, queue_next_sequence(queue) + count - 1,
+    atomic_store_explicit(&queue->state->handed_over, batch.taken[count - 1].sequence,
                           memory_order_release);
 }
 
 /*
- * Prepares the recording that the batch's only job replays. This takes the recording's number and
+ * Prepares the recording that the batch's only job replays. This takes numbers and
  * not the message, because preparing frees all decoded messages.
  */
-static void batch_prepare_replay(struct worker_queue *queue, uint32_t number)
+static void batch_prepare_replay(struct worker_queue *queue, uint32_t number, uint32_t first_step)
 {
     struct backend_job *job = &batch.jobs[0];
     note_handed_over(queue, 1);
-    if (!recordings_prepare(&queue->recordings, number, &job->recording,
+    if (!recordings_prepare(&queue->recordings, number, first_step, &job->recording,
                             &queue->deferred.failure) ||
         !job->recording)
-        batch_defer_only_job(queue, NULL);
+        batch_defer_only_job(queue);
     else if (recordings_may_print(&queue->recordings, number))
         batch_ask_to_print(queue);
+}
+
+/* Notes what the job that has just been deferred waits for, if anything. */
+static void set_deferred_wait(struct worker_queue *queue, const Xpud__Job *message)
+{
+    struct job_wait *wait = &queue->deferred.wait;
+    if (message->body_case == XPUD__JOB__BODY_WAIT) {
+        wait->kind = WAIT_FOR_QUEUE;
+        wait->queue = message->wait->queue;
+        wait->sequence = message->wait->sequence;
+    } else if (message->body_case != XPUD__JOB__BODY_WAIT_COUNTER) {
+        wait->kind = WAIT_NONE;
+    } else if (message->wait_counter->counters) {
+        wait->kind = WAIT_FOR_COUNTER; /* note_deferred_counter finds the counter */
+    } else {
+        wait->kind = WAIT_FOR_HOST;
+        wait->counter = (struct counter_use){.counter = &queue->ring_memory->host_counter,
+                                             .value = message->wait_counter->value};
+    }
 }
 
 /*
@@ -110,28 +132,94 @@ static void batch_handle_lone_job(struct worker_queue *queue, const Xpud__Job *m
     enum job_kind kind = batch.jobs[0].kind;
     if (queue->clocks.waited_too_long) {
         deadline_fail_unstarted(queue, &queue->deferred.failure);
-        batch_defer_only_job(queue, NULL);
+        batch_defer_only_job(queue);
     } else if (queue_is_cancelling(queue)) {
         fail(&queue->deferred.failure, CANCELLED, "not run, because %s",
              queue->stopped ? "an earlier job of its queue failed" : "its queue was closed");
-        batch_defer_only_job(queue, NULL);
+        batch_defer_only_job(queue);
     } else if (!message) {
-        batch_defer_only_job(queue, NULL);
+        batch_defer_only_job(queue);
     } else if (kind == JOB_KIND_REPLAY) {
-        batch_prepare_replay(queue, message->replay->recording);
+        batch_prepare_replay(queue, message->replay->recording, message->replay->first_step);
     } else if (intake_needs_device(batch.taken[0].entry)) {
         batch_ask_to_print(queue);
     } else {
-        batch_defer_only_job(queue, kind == JOB_KIND_WAIT ? message->wait : NULL);
+        batch_defer_only_job(queue);
+        set_deferred_wait(queue, message);
     }
 }
+
+/* ---- Signals ---- */
+
+/*
+ * Whether a wait comes straight after a pending signal that satisfies it. It would look at the
+ * counter just as that is set, so it need not hold back the jobs behind it.
+ */
+static bool follows_its_signal(struct worker_queue *queue, const struct counter_use *wait,
+                               uint64_t sequence)
+{
+    for (size_t i = queue->signal_count; i-- > 0;) {
+        const struct pending_signal *signal = queue_signal_at(queue, i);
+        if (signal->sequence != --sequence)
+            return false;
+        if (signal->use.counter == wait->counter)
+            return signal->use.value >= wait->value;
+    }
+    return false;
+}
+
+/* Takes a signal, or a wait that follows its signal, as pending. False for any other job. */
+static bool take_as_pending_signal(struct worker_queue *queue, const Xpud__Job *message)
+{
+    bool is_wait = message->body_case == XPUD__JOB__BODY_WAIT_COUNTER;
+    if ((!is_wait && message->body_case != XPUD__JOB__BODY_SIGNAL) || queue_is_cancelling(queue))
+        return false;
+    struct failure ignored; /* the job is checked again when it is deferred */
+    struct pending_signal signal = {.sequence = queue_next_sequence(queue) + batch.count,
+                                    .end_cursor = queue->jobs.cursor};
+    if (!grants_use_counter(&queue->context->grants,
+                            is_wait ? message->wait_counter : message->signal, &signal.use,
+                            &ignored))
+        return false;
+    bool is_pending = !is_wait || follows_its_signal(queue, &signal.use, signal.sequence);
+    if (is_wait)
+        counter_use_release(&signal.use);
+    if (is_pending)
+        *queue_signal_at(queue, queue->signal_count++) = signal;
+    return is_pending;
+}
+
+/*
+ * Finishes deferring a signal that will not run, or a wait for a counter set. Neither is in the
+ * history, unless it names no counter.
+ */
+static void note_deferred_counter(struct worker_queue *queue, const Xpud__Job *message)
+{
+    struct deferred_job *deferred = &queue->deferred;
+    bool is_signal = message->body_case == XPUD__JOB__BODY_SIGNAL;
+    if (!is_signal && !message->wait_counter->counters)
+        return;
+    struct failure failure;
+    if (grants_use_counter(&queue->context->grants,
+                           is_signal ? message->signal : message->wait_counter,
+                           is_signal ? &deferred->lost_signal : &deferred->wait.counter,
+                           &failure)) {
+        journal_writer_cancel(journal_of(queue), deferred->job.entry);
+        deferred->job.entry = NULL;
+    } else if (deferred->failure.code == XPUD__CODE__OK) {
+        deferred->failure = failure;
+        deferred->wait.kind = WAIT_NONE;
+    }
+}
+
+/* ---- Filling and starting a batch ---- */
 
 /* Checks a job and adds it to the batch. Returns whether another job may follow in this turn. */
 static bool batch_add_job(struct worker_queue *queue, const Xpud__Job *message, uint64_t cursor)
 {
     size_t index = batch.count++;
     struct journal_entry *entry = journal_writer_begin(journal_of(queue));
-    batch.taken[index] = (struct taken_job){.entry = entry, .end_cursor = queue->jobs.cursor};
+    batch.taken[index] = (struct taken_job){.entry = entry, .sequence = queue_next_sequence(queue) + index, .end_cursor = queue->jobs.cursor};
     batch.cursors[index] = cursor;
     entry->context = queue->context->id;
     entry->queue = queue->id;
@@ -146,14 +234,19 @@ static bool batch_add_job(struct worker_queue *queue, const Xpud__Job *message, 
                     !batch.jobs[index].prints;
     if (can_join && copy_sources_admit(&queue->copy_sources, &batch.jobs[index]))
         return true;
-    if (can_join || index > 0)
+    if (can_join || index > 0) {
         batch_return_to_ring(queue, index);
-    else
-        batch_handle_lone_job(queue, valid ? message : NULL);
+        return false;
+    }
+    bool names_counter = message && (message->body_case == XPUD__JOB__BODY_SIGNAL ||
+                                     message->body_case == XPUD__JOB__BODY_WAIT_COUNTER);
+    batch_handle_lone_job(queue, valid ? message : NULL);
+    if (names_counter)
+        note_deferred_counter(queue, message);
     return false;
 }
 
-/* Takes up to `allowance` jobs from the ring, and any steps of recordings that come before them. */
+/* Takes up to `allowance` jobs for the device, and the steps and signals that come before them. */
 static void batch_fill(struct worker_queue *queue, size_t allowance)
 {
     static uint8_t packed[LIMIT_JOB_BYTES];
@@ -168,7 +261,8 @@ static void batch_fill(struct worker_queue *queue, size_t allowance)
         const Xpud__Job *message = intake_decode(packed, size);
         if (!message || message->body_case != XPUD__JOB__BODY_STEP) {
             recordings_commit(&queue->recordings);
-            if (!batch_add_job(queue, message, cursor))
+            if (!(message && take_as_pending_signal(queue, message)) &&
+                !batch_add_job(queue, message, cursor))
                 return;
         } else if (batch.count > 0) {
             queue->jobs.cursor = cursor;
@@ -199,7 +293,7 @@ static void batch_set_gates(const struct worker_queue *queue)
     bool has_launch = false;
     for (size_t i = 0; i < batch.count; i++) {
         batch.gates[i] = (struct start_gate){.stamps = &queue->state->stamps,
-                                             .sequence = queue_next_sequence(queue) + i,
+                                             .sequence = batch.taken[i].sequence,
                                              .device_stamp = queue->device_stamp,
                                              .follows_launch = is_one_span && has_launch};
         batch.plans[i].start_gate = batch.jobs[i].replay_gate = &batch.gates[i];
@@ -237,7 +331,7 @@ static void batch_start(struct worker_queue *queue)
     batch_return_to_ring(queue, MAX(started, 1));
     if (started == 0) {
         queue_finish_printing(queue);
-        batch_defer_only_job(queue, NULL);
+        batch_defer_only_job(queue);
     } else if (queue->timing == XPUD__TIMING__TIMING_JOBS) {
         for (size_t i = 0; i < started; i++)
             queue_add_span(queue, &batch.taken[i], 1, NULL);
@@ -279,6 +373,6 @@ bool dispatch_has_room(const struct worker_queue *queue, const struct retirement
 
 bool dispatch_is_busy(const struct worker_queue *queue)
 {
-    return queue->span_count > 0 || queue->deferred.job.entry ||
+    return queue->span_count > 0 || queue->signal_count > 0 || queue->deferred.job.sequence ||
            (!queue->channel && queue->jobs.cursor < queue->last_cursor);
 }

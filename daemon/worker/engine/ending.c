@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "daemon/worker/engine/pace.h"
-#include "daemon/worker/queue/context.h"
+#include "daemon/worker/engine/waiting.h"
 
 /* The longest pause between reading two clocks that to_unix_ns accepts. */
 #define CLOCK_GAP_NS (5 * NS_PER_US)
@@ -21,12 +21,75 @@ static void write_journal(struct queue_set *set, struct journal_entry *const *en
     report_send(set->supervisor, &report, -1);
 }
 
+/* ---- Signals ---- */
+
+/* Queues of this worker that wait for the counter need not wait for the doorbell's thread. */
+static void wake_counter_waiters(struct worker_queue *queue, const struct counter_use *signal)
+{
+    queue_wake_counter_waiters(queue->set);
+    doorbell_ring(signal->set->memory.doorbell);
+}
+
+static void fail_counter(struct worker_queue *queue, const struct counter_use *signal,
+                         const struct failure *why)
+{
+    if (signal->counter && counter_fail(signal->counter, why->code, why->fault))
+        wake_counter_waiters(queue, signal);
+}
+
+static void set_counter(struct worker_queue *queue, const struct pending_signal *signal)
+{
+    struct job_times times = queue->last_times;
+    if (!times.measured)
+        times = (struct job_times){.started_ns = (int64_t)unix_ns()};
+    /* The counter may be reset at once, so the next worker must not repeat the signal. */
+    atomic_store_explicit(&queue->state->signalled, signal->sequence, memory_order_release);
+    if (counter_set(signal->use.counter, signal->use.value, times.started_ns,
+                    times.started_ns + (int64_t)times.duration_ns))
+        wake_counter_waiters(queue, &signal->use);
+}
+
+/* Ends the pending signals whose turn it is. Whoever sees a signal end finds its counter set. */
+static void end_due_signals(struct worker_queue *queue)
+{
+    while (queue->signal_count > 0 && queue_signal_at(queue, 0)->sequence == queue->ended + 1) {
+        struct pending_signal *signal = queue_signal_at(queue, 0);
+        struct failure cancelled;
+        if (queue->stopped) {
+            fail(&cancelled, CANCELLED, "not run, because an earlier job of its queue failed");
+            fail_counter(queue, &signal->use, &cancelled);
+        } else if (signal->use.counter) {
+            set_counter(queue, signal);
+        } else {
+            queue->last_times = unmeasured;
+        }
+        queue_end_jobs(queue, 1, signal->end_cursor, &unmeasured,
+                       queue->stopped ? &cancelled : NULL);
+        counter_use_release(&signal->use);
+        queue->first_signal = (queue->first_signal + 1) % QUEUE_PENDING_SIGNALS;
+        queue->signal_count--;
+    }
+}
+
+/* ---- Other jobs ---- */
+
+/* Ends the next `count` jobs, with no signal between them, and then the signals behind them. */
+static void end_run_of_jobs(struct worker_queue *queue, size_t count, uint64_t end_cursor,
+                            const struct job_times *times, const struct failure *failure)
+{
+    queue_end_jobs(queue, count, end_cursor, times, failure);
+    queue->last_times = *times;
+    end_due_signals(queue);
+}
+
 /* The journal comes first, so that a client that sees a job end finds it in the history. */
 static void end_job(struct worker_queue *queue, struct taken_job job, const struct failure *failure)
 {
-    job.entry->status = (uint8_t)(failure ? failure->code : XPUD__CODE__OK);
-    write_journal(queue->set, &job.entry, 1);
-    queue_end_jobs(queue, 1, job.end_cursor, &unmeasured, failure);
+    if (job.entry) {
+        job.entry->status = (uint8_t)(failure ? failure->code : XPUD__CODE__OK);
+        write_journal(queue->set, &job.entry, 1);
+    }
+    end_run_of_jobs(queue, 1, job.end_cursor, &unmeasured, failure);
 }
 
 static void end_oldest_job(struct worker_queue *queue, const struct failure *failure)
@@ -66,6 +129,7 @@ static void clear_runaway_if_gone(struct worker_queue *queue)
 void ending_give_up(struct worker_queue *queue, const struct failure *why)
 {
     atomic_store(&queue->state->has_runaway, true);
+    end_due_signals(queue);
     struct failure cancelled;
     fail(&cancelled, CANCELLED, "not run, because an earlier job of its queue failed");
     if (queue->printing.state == PRINTING_RUNNING)
@@ -86,7 +150,7 @@ static size_t count_jobs_that_ran(struct worker_queue *queue, const struct job_s
     uint64_t begun = queue_last_begun(queue);
     size_t count = 0;
     while (count < span->job_count && !queue->stopped &&
-           (span->first_sequence + count <= begun || !queue_job_in_flight(queue, count)->gated))
+           (queue_job_in_flight(queue, count)->sequence <= begun || !queue_job_in_flight(queue, count)->gated))
         count++;
     return count;
 }
@@ -142,9 +206,13 @@ static void end_span(struct worker_queue *queue, const struct job_span *span,
         timed->duration_ns = times.duration_ns;
     }
     write_journal(queue->set, entries, count);
-    queue_end_jobs(queue, span->job_count,
-                   queue_job_in_flight(queue, span->job_count - 1)->end_cursor,
-                   span->job_count == 1 ? &times : &unmeasured, NULL);
+    for (size_t i = 0; i < span->job_count; i++) {
+        const struct taken_job *job = queue_job_in_flight(queue, i);
+        if (i + 1 == span->job_count ||
+            queue_job_in_flight(queue, i + 1)->sequence != job->sequence + 1)
+            end_run_of_jobs(queue, job->sequence - queue->ended, job->end_cursor,
+                            span->job_count == 1 ? &times : &unmeasured, NULL);
+    }
     queue_drop_oldest_jobs(queue, span->job_count);
 }
 
@@ -202,27 +270,20 @@ static bool end_oldest_span(struct worker_queue *queue, uint64_t now_ns)
 static void end_deferred_job(struct worker_queue *queue)
 {
     struct deferred_job *deferred = &queue->deferred;
-    if (!deferred->job.entry || queue->job_count > 0)
+    if (deferred->job.sequence != queue->ended + 1 || !waiting_is_over(queue))
         return;
-    if (deferred->wait_queue) {
-        enum job_outcome outcome =
-            context_job_outcome(queue->context, deferred->wait_queue, deferred->wait_sequence);
-        if (outcome == JOB_PENDING && !queue_is_cancelling(queue))
-            return;
-        if (outcome != JOB_SUCCEEDED)
-            fail(&deferred->failure, CANCELLED,
-                 "the job that this queue waited for did not succeed");
-    }
     if (deferred->failure.code == XPUD__CODE__OK && queue->stopped)
         fail(&deferred->failure, CANCELLED, "not run, because an earlier job of its queue failed");
+    fail_counter(queue, &deferred->lost_signal, &deferred->failure);
     end_job(queue, deferred->job,
             deferred->failure.code == XPUD__CODE__OK ? NULL : &deferred->failure);
-    deferred->job.entry = NULL;
+    queue_clear_deferred(queue);
 }
 
 bool ending_collect_jobs(struct worker_queue *queue, uint64_t now_ns)
 {
     uint64_t ended_before = queue->ended;
+    end_due_signals(queue);
     while (queue->span_count > 0 && end_oldest_span(queue, now_ns))
         ;
     end_deferred_job(queue);

@@ -7,6 +7,7 @@
 #include "daemon/worker/engine/deadline.h"
 #include "daemon/worker/engine/dispatch.h"
 #include "daemon/worker/engine/ending.h"
+#include "daemon/worker/engine/waiting.h"
 #include "proto/transport/spin.h"
 
 /* Longer than a client takes to submit its next job after a result, so it need not wake us. */
@@ -29,18 +30,20 @@ static void stop_drained_queue(struct worker_queue *queue)
     queue_abandon(queue);
 }
 
-/* Takes an idle queue off the active list, or closes it if it is drained or abandoned. */
+/* Takes an idle or waiting queue off the active list, or closes it if it is drained or abandoned. */
 static void deactivate_if_idle(struct worker_queue *queue, uint64_t now_ns)
 {
-    if (dispatch_is_busy(queue))
-        return;
-    if (queue->channel && queue->jobs.cursor >= queue->last_cursor)
+    if (dispatch_is_busy(queue)) {
+        if (queue->deferred.wait.begun && now_ns >= queue->busy_at_ns + SPIN_NS)
+            waiting_try_park(queue);
+    } else if (queue->channel && queue->jobs.cursor >= queue->last_cursor) {
         stop_drained_queue(queue);
-    else if (!queue->channel)
+    } else if (!queue->channel) {
         context_close_queue(queue->context, queue);
-    else if (now_ns >= queue->busy_at_ns + SPIN_NS && queue_can_move(queue) &&
-             ring_sleep(&queue->jobs))
+    } else if (now_ns >= queue->busy_at_ns + SPIN_NS && queue_can_move(queue) &&
+               ring_sleep(&queue->jobs)) {
         list_remove(&queue->active_link);
+    }
 }
 
 /*
@@ -136,9 +139,24 @@ static void wait_for_work(struct worker_engine *engine)
     }
 }
 
+/* Stops the queues that a drain has left parked, since no job here can end their waits. */
+static void stop_parked_queues(struct worker_engine *engine)
+{
+    queue_wake_counter_waiters(&engine->queues);
+    if (queue_set_has_active(&engine->queues))
+        return;
+    for (size_t i = 0; i < engine->contexts.count; i++) {
+        const struct worker_context *context = engine->contexts.entries[i].value;
+        for (size_t j = 0; j < context->queues.count; j++)
+            stop_drained_queue(context->queues.entries[j].value);
+    }
+}
+
 /* Closes the contexts once a drain has emptied every queue. True when the worker may exit. */
 static bool finish_drain(struct worker_engine *engine, const struct resource_table *resources)
 {
+    if (engine->draining && !queue_set_has_active(&engine->queues))
+        stop_parked_queues(engine);
     if (!engine->draining || queue_set_has_active(&engine->queues))
         return false;
     while (engine->contexts.count > 0)

@@ -132,6 +132,10 @@ static bool check_body(const struct grants *grants, const Xpud__Job *message,
         if (message->wait->queue == 0 || message->wait->queue == entry->queue)
             return fail(failure, INVALID_ARGUMENT, "a wait must name another queue");
         return true;
+    case XPUD__JOB__BODY_WAIT_COUNTER:
+        entry->kind = message->wait_counter->counters ? JOB_KIND_WAIT : JOB_KIND_MARKER;
+        return true;
+    case XPUD__JOB__BODY_SIGNAL:
     case XPUD__JOB__BODY_MARKER:
         entry->kind = JOB_KIND_MARKER;
         return true;

@@ -19,7 +19,7 @@ const Xpud__Job *intake_decode(const uint8_t *packed, size_t size);
 /*
  * Checks any job but a step, and fills in `job`, and for a launch `plan`. A NULL message is refused
  * as damaged. The job is described in `entry` whether or not it passes. Finding and checking a
- * replay's recording is left to the caller.
+ * replay's recording, or a job's counter, is left to the caller.
  */
 bool intake_check(const struct grants *grants, const Xpud__Job *message, struct backend_job *job,
                   struct launch_plan *plan, struct journal_entry *entry, struct failure *failure);

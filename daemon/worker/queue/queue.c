@@ -13,6 +13,30 @@ void queue_activate(struct worker_queue *queue)
     if (list_is_empty(&queue->active_link))
         list_append(&queue->set->active[urgent ? QUEUES_URGENT : QUEUES_ORDINARY],
                     &queue->active_link);
+    list_remove(&queue->parked_link);
+}
+
+void queue_park(struct worker_queue *queue, struct list *waiters)
+{
+    list_remove(&queue->active_link);
+    list_append(waiters, &queue->parked_link);
+}
+
+void queue_wake_counter_waiters(struct queue_set *set)
+{
+    list_for_each (queue, &set->counter_waiters, struct worker_queue, parked_link) {
+        if (!counter_wait_request_notice(&queue->deferred.wait.progress))
+            queue_activate(queue);
+    }
+}
+
+/* Activates the queues that are parked for a job of this one, up to job `sequence`. */
+static void wake_waiters(struct worker_queue *queue, uint64_t sequence)
+{
+    list_for_each (waiter, &queue->waiters, struct worker_queue, parked_link) {
+        if (waiter->deferred.wait.sequence <= sequence)
+            queue_activate(waiter);
+    }
 }
 
 static void on_closed(void *owner, const struct failure *why)
@@ -148,6 +172,11 @@ static bool queue_init(struct worker_queue *queue, const struct grants *grants,
 void queue_free(struct worker_queue *queue)
 {
     list_remove(&queue->active_link);
+    list_remove(&queue->parked_link);
+    wake_waiters(queue, UINT64_MAX);
+    queue_clear_deferred(queue);
+    for (size_t i = 0; i < queue->signal_count; i++)
+        counter_use_release(&queue_signal_at(queue, i)->use);
     channel_free(queue->channel);
     printing_stop_waiting(&queue->printing);
     recordings_fini(&queue->recordings);
@@ -186,6 +215,8 @@ struct worker_queue *queue_new(struct queue_set *set, const struct grants *grant
     };
     queue->last_cursor = UINT64_MAX;
     list_init(&queue->active_link);
+    list_init(&queue->parked_link);
+    list_init(&queue->waiters);
     if (!queue_init(queue, grants, start, fds, failure)) {
         worker_abort_if_lost(failure);
         queue_free(queue);
@@ -255,7 +286,7 @@ static void release_ring(struct worker_queue *queue)
 
 void queue_release_steps(struct worker_queue *queue)
 {
-    if (queue->job_count > 0 || queue->deferred.job.entry ||
+    if (queue->job_count > 0 || queue->signal_count > 0 || queue->deferred.job.sequence ||
         queue->ended_cursor == queue->jobs.cursor)
         return;
     queue->ended_cursor = queue->jobs.cursor;
@@ -265,7 +296,7 @@ void queue_release_steps(struct worker_queue *queue)
 
 uint64_t queue_next_sequence(const struct worker_queue *queue)
 {
-    return queue->ended + queue->job_count + 1;
+    return queue->ended + queue->job_count + queue->signal_count + 1;
 }
 
 uint64_t queue_last_begun(const struct worker_queue *queue)
@@ -290,7 +321,7 @@ void queue_add_span(struct worker_queue *queue, const struct taken_job *jobs, si
         (struct job_span){
             .job_count = (uint32_t)count,
             .starts_gated = jobs->gated,
-            .first_sequence = queue_next_sequence(queue),
+            .first_sequence = jobs->sequence,
             .number = ++queue->set->device->spans_started,
             .batch = batch,
         };
@@ -309,6 +340,20 @@ void queue_drop_oldest_span(struct worker_queue *queue)
     queue->first_span = (queue->first_span + 1) % BACKEND_QUEUE_DEPTH;
     if (--queue->span_count == 0)
         queue->set->running_by_priority[queue->priority]--;
+}
+
+struct pending_signal *queue_signal_at(struct worker_queue *queue, size_t index)
+{
+    return &queue->signals[(queue->first_signal + index) % QUEUE_PENDING_SIGNALS];
+}
+
+void queue_clear_deferred(struct worker_queue *queue)
+{
+    struct deferred_job *deferred = &queue->deferred;
+    counter_use_release(&deferred->wait.counter);
+    counter_use_release(&deferred->lost_signal);
+    deferred->job = (struct taken_job){0};
+    deferred->wait = (struct job_wait){0};
 }
 
 void queue_forget_resource(struct worker_queue *queue, const struct resource *resource)
@@ -383,6 +428,7 @@ void queue_stop(struct worker_queue *queue, const struct failure *why)
     save_checkpoint(queue);
     if (queue->page && !was_stopped)
         completion_fail(queue->page, why);
+    wake_waiters(queue, UINT64_MAX);
 }
 
 void queue_end_jobs(struct worker_queue *queue, size_t count, uint64_t end_cursor,
@@ -395,6 +441,7 @@ void queue_end_jobs(struct worker_queue *queue, size_t count, uint64_t end_curso
     } else {
         queue->completed = queue->ended;
         save_checkpoint(queue);
+        wake_waiters(queue, queue->completed);
     }
 
     if (queue->page && !failure) {

@@ -13,6 +13,7 @@
 #include "daemon/worker/queue/recording.h"
 
 #define QUEUE_JOBS_IN_FLIGHT 512
+#define QUEUE_PENDING_SIGNALS 512
 
 /* Jobs on the device whose end the backend reports as one; see backend.h. */
 struct job_span {
@@ -40,9 +41,35 @@ struct job_times {
 
 /* A job that has been taken from the ring, and has not ended. */
 struct taken_job {
-    struct journal_entry *entry;
+    struct journal_entry *entry; /* NULL for a job that is not in the history */
+    uint64_t sequence;
     uint64_t end_cursor; /* where the ring's next record starts */
     bool gated;          /* it is a launch whose start the driver stamps; see start_gate.h */
+};
+
+/*
+ * A signal that has been taken from the ring, and ends as soon as the job before it has. Later jobs
+ * go to the device meanwhile, so a signal leaves no gap there, and does not end a batch.
+ */
+struct pending_signal {
+    uint64_t sequence;
+    uint64_t end_cursor;
+    struct counter_use use; /* of no counter for a wait that the signal before it satisfies */
+};
+
+/* What a deferred job waits for; see engine/waiting.h. */
+struct job_wait {
+    enum {
+        WAIT_NONE,
+        WAIT_FOR_QUEUE,   /* job `sequence` of `queue` */
+        WAIT_FOR_COUNTER, /* `counter`, of a set */
+        WAIT_FOR_HOST,    /* `counter`, which is the ring's own */
+    } kind;
+    bool begun; /* the jobs before it have ended */
+    uint64_t queue;
+    uint64_t sequence;
+    struct counter_use counter;
+    struct counter_wait progress; /* for `counter`, once the wait has begun */
 };
 
 /*
@@ -50,10 +77,10 @@ struct taken_job {
  * refused. Jobs end in order, so its end is deferred until the jobs before it have ended.
  */
 struct deferred_job {
-    struct taken_job job; /* its entry is NULL if no job is deferred */
-    uint64_t wait_queue;  /* the queue whose job `wait_sequence` it waits for, or 0 */
-    uint64_t wait_sequence;
-    struct failure failure; /* its code is OK unless the job was refused */
+    struct taken_job job; /* its sequence is 0 if no job is deferred */
+    struct job_wait wait;
+    struct counter_use lost_signal; /* the counter to fail, if the job is a refused signal */
+    struct failure failure;         /* its code is OK unless the job was refused */
 };
 
 /* A queue's time limits, and the clocks that engine/deadline.c runs against them. */
@@ -95,6 +122,10 @@ struct worker_queue {
     uint64_t last_cursor; /* where the last job ends, once the queue is draining or abandoned */
 
     struct list active_link; /* in one of the set's `active` lists, or in none */
+    struct list parked_link; /* in the set's `counter_waiters`, a queue's `waiters`, or neither */
+    struct list waiters;     /* the queues that are parked until a job of this one ends */
+    bool closing_noticed;    /* these two are for closing_ends_wait, in engine/waiting.c */
+    uint64_t cursor_at_closing;
     uint64_t round;          /* the engine's round in which the queue last had a turn */
     uint64_t busy_at_ns;     /* when the queue last began or ended a job */
 
@@ -114,6 +145,12 @@ struct worker_queue {
     struct deferred_job deferred;
     struct job_span spans[BACKEND_QUEUE_DEPTH];
     struct taken_job jobs_in_flight[QUEUE_JOBS_IN_FLIGHT];
+
+    /* The pending signals, oldest first, in a circular buffer. */
+    size_t first_signal;
+    size_t signal_count;
+    struct pending_signal signals[QUEUE_PENDING_SIGNALS];
+    struct job_times last_times; /* of the last job that ended, other than a signal */
 
     struct copy_sources copy_sources;
     struct job_clocks clocks;
@@ -155,6 +192,12 @@ bool queue_is_cancelling(const struct worker_queue *queue);
 /* Puts the queue on the list of those that the engine polls. */
 void queue_activate(struct worker_queue *queue);
 
+/* Moves the queue from that list to `waiters`, until it is activated again. */
+void queue_park(struct worker_queue *queue, struct list *waiters);
+
+/* Activates the parked queues whose counters have reached their values or have failed. */
+void queue_wake_counter_waiters(struct queue_set *set);
+
 /* Drops what the queue has prepared that may hold a resource which its context is losing. */
 void queue_forget_resource(struct worker_queue *queue, const struct resource *resource);
 
@@ -182,6 +225,12 @@ struct taken_job *queue_job_in_flight(struct worker_queue *queue, size_t index);
 
 void queue_drop_oldest_jobs(struct worker_queue *queue, size_t count);
 void queue_drop_oldest_span(struct worker_queue *queue);
+
+/* A pending signal, where index 0 is the oldest and `signal_count` is the place for a new one. */
+struct pending_signal *queue_signal_at(struct worker_queue *queue, size_t index);
+
+/* Forgets the deferred job, and drops its references to counters. */
+void queue_clear_deferred(struct worker_queue *queue);
 
 /* The number of the queue's oldest span on the device, or UINT64_MAX if it has none. */
 uint64_t queue_oldest_span_number(const struct worker_queue *queue);

@@ -6,6 +6,7 @@
 
 #include "daemon/ipc/channel.h"
 #include "daemon/worker/process/device.h"
+#include "daemon/worker/queue/doorbell_watcher.h"
 #include "daemon/worker/queue/journal_writer.h"
 #include "daemon/worker/queue/printing.h"
 #include "daemon/worker/queue/waker.h"
@@ -24,8 +25,10 @@ struct queue_set {
     struct worker_device *device;
     struct journal_writer journal;
     struct printer printer;
+    struct doorbell_watcher doorbell;
 
     struct list active[QUEUE_LIST_COUNT];
+    struct list counter_waiters; /* the queues that are parked until a counter changes */
     uint64_t busy_at_ns; /* when any queue last began or ended a job */
     /* How many queues of each priority have jobs on the device. */
     size_t running_by_priority[XPUD__PRIORITY__PRIORITY_HIGH + 1];

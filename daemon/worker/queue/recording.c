@@ -15,6 +15,8 @@ struct packed_step {
     uint32_t size;
     uint32_t place; /* its index in the backend's recording; NO_PLACE if it has nothing to do */
     bool changed;   /* the backend's recording does not have this version of the step */
+    uint32_t part;  /* the first step of its part */
+    struct backend_recording *built; /* in a part's first step; NULL if the part does nothing */
 };
 
 struct queue_recording {
@@ -23,11 +25,11 @@ struct queue_recording {
     uint32_t capacity;
     size_t bytes;     /* of the packed steps together */
     bool has_changes; /* a step is `changed` */
-    bool prints;      /* a step of `built` may call printf, or a step that it replaced did */
-    struct backend_recording *built; /* NULL until a replay needs it */
+    bool prints;      /* a step that is built may call printf, or a step that it replaced did */
+    bool is_built;    /* the parts have their backend's recordings, since a replay has needed one */
 
     /*
-     * The resources, by id, that the steps of `built` name. Those of a step that was replaced stay,
+     * The resources, by id, that the built steps name. Those of a step that was replaced stay,
      * since CUDA keeps the graph from which it first made the recording.
      */
     struct map held;
@@ -37,9 +39,12 @@ struct queue_recording {
 
 static void close_built(struct recordings *recordings, struct queue_recording *recording)
 {
-    if (recording->built)
-        recordings->backend->recording_close(recording->built);
-    recording->built = NULL;
+    for (uint32_t i = 0; i < recording->count; i++) {
+        if (recording->steps[i].built)
+            recordings->backend->recording_close(recording->steps[i].built);
+        recording->steps[i].built = NULL;
+    }
+    recording->is_built = false;
     map_fini(&recording->held);
     recording->may_hold_any_slab = false;
 }
@@ -126,7 +131,9 @@ static bool keep_step(struct recordings *recordings, const Xpud__Step *message,
     uint8_t *copy = realloc(step->packed, size);
     if (!copy)
         return fail_no_memory(failure);
-    *step = (struct packed_step){memcpy(copy, packed, size), (uint32_t)size, step->place, true};
+    step->packed = memcpy(copy, packed, size);
+    step->size = (uint32_t)size;
+    step->changed = true;
     recording->bytes = bytes;
     recording->has_changes = true;
     return true;
@@ -206,6 +213,9 @@ static Xpud__Job job_of_step(const Xpud__Step *step)
     } else if (step->body_case == XPUD__STEP__BODY_FILL) {
         job.body_case = XPUD__JOB__BODY_FILL;
         job.fill = step->fill;
+    } else if (step->body_case == XPUD__STEP__BODY_BOUNDARY) {
+        job.body_case = XPUD__JOB__BODY_MARKER;
+        job.marker = step->boundary;
     }
     return job;
 }
@@ -265,31 +275,43 @@ static bool check_step(const struct recordings *recordings, struct queue_recordi
            fail_no_memory(failure);
 }
 
+/* Where the next step goes, while a recording is built. */
+struct build_position {
+    uint32_t part;
+    uint32_t place;
+};
+
 static bool build_step(struct recordings *recordings, struct queue_recording *recording,
-                       struct packed_step *step, uint32_t *place_count, struct failure *failure)
+                       uint32_t index, struct build_position *next, struct failure *failure)
 {
     const struct backend *backend = recordings->backend;
+    struct packed_step *step = &recording->steps[index];
     struct backend_job job;
     bool has_work;
     if (!check_step(recordings, recording, step, &job, &has_work, failure))
         return false;
     step->changed = false;
-    step->place = has_work ? (*place_count)++ : NO_PLACE;
+    step->part = next->part;
+    step->place = has_work ? next->place++ : NO_PLACE;
+    if (job.kind == JOB_KIND_MARKER)
+        *next = (struct build_position){.part = index + 1};
     if (!has_work)
         return true;
     recording->prints |= job.prints;
-    if (!recording->built)
-        recording->built = backend->recording_open(recordings->backend_queue, failure);
-    return recording->built && backend->recording_add(recording->built, &job, failure);
+    struct backend_recording **built = &recording->steps[step->part].built;
+    if (!*built)
+        *built = backend->recording_open(recordings->backend_queue, failure);
+    return *built && backend->recording_add(*built, &job, failure);
 }
 
 static bool build_recording(struct recordings *recordings, struct queue_recording *recording,
                             struct failure *failure)
 {
-    uint32_t place_count = 0;
+    struct build_position next = {0};
     recording->prints = false;
+    recording->is_built = true;
     for (uint32_t i = 0; i < recording->count; i++) {
-        if (!build_step(recordings, recording, &recording->steps[i], &place_count, failure)) {
+        if (!build_step(recordings, recording, i, &next, failure)) {
             worker_abort_if_lost(failure);
             failure_prefix(failure, "step %u", i);
             close_built(recordings, recording);
@@ -316,7 +338,7 @@ static bool apply_changes(struct recordings *recordings, struct queue_recording 
         if (!backend->recording_change || step->place == NO_PLACE ||
             !check_step(recordings, recording, step, &job, &has_work, &failure) || !has_work)
             return false;
-        if (!backend->recording_change(recording->built, step->place, &job, &failure)) {
+        if (!backend->recording_change(recording->steps[step->part].built, step->place, &job, &failure)) {
             worker_abort_if_lost(&failure);
             return false;
         }
@@ -326,7 +348,7 @@ static bool apply_changes(struct recordings *recordings, struct queue_recording 
     return true;
 }
 
-bool recordings_prepare(struct recordings *recordings, uint32_t number,
+bool recordings_prepare(struct recordings *recordings, uint32_t number, uint32_t first_step,
                         struct backend_recording **built, struct failure *failure)
 {
     *built = NULL;
@@ -337,15 +359,18 @@ bool recordings_prepare(struct recordings *recordings, uint32_t number,
     if (!check_number(number, failure))
         return false;
     struct queue_recording *recording = recordings->all[number];
-    if (!recording)
+    if (!recording || recording->count == 0)
         return true;
 
-    if (recording->built && recording->has_changes && !apply_changes(recordings, recording))
+    if (recording->is_built && recording->has_changes && !apply_changes(recordings, recording))
         close_built(recordings, recording);
     recording->has_changes = false;
-    if (!recording->built && !build_recording(recordings, recording, failure))
+    if (!recording->is_built && !build_recording(recordings, recording, failure))
         return false;
-    *built = recording->built;
+    if (first_step >= recording->count || recording->steps[first_step].part != first_step)
+        return fail(failure, INVALID_ARGUMENT, "no part of the recording starts at step %u",
+                    first_step);
+    *built = recording->steps[first_step].built;
     return true;
 }
 

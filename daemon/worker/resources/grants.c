@@ -50,6 +50,9 @@ void grants_fini(struct grants *grants)
     grants_release_revoked(grants, UINT64_MAX);
     release_all(&grants->slabs);
     release_all(&grants->modules);
+    while (grants->counters.count > 0)
+        mapped_counters_unref(map_remove_last(&grants->counters));
+    map_fini(&grants->counters);
 }
 
 /* The map in which the resource belongs, and its key there. */
@@ -99,4 +102,35 @@ void grants_release_revoked(struct grants *grants, uint64_t oldest_span)
         resource_unuse(first->resource);
         free(first);
     }
+}
+
+bool grants_add_counters(struct grants *grants, uint64_t id, uint32_t count,
+                         const int fds[COUNTER_FD_COUNT], struct failure *failure)
+{
+    if (map_find(&grants->counters, id))
+        return true;
+    struct mapped_counters *set = mapped_counters_new(fds, count, failure);
+    if (!set || map_insert(&grants->counters, id, set))
+        return set != NULL;
+    mapped_counters_unref(set);
+    return fail_no_memory(failure);
+}
+
+void grants_revoke_counters(struct grants *grants, uint64_t id)
+{
+    mapped_counters_unref(map_remove(&grants->counters, id));
+}
+
+bool grants_use_counter(const struct grants *grants, const Xpud__Counter *message,
+                        struct counter_use *use, struct failure *failure)
+{
+    struct mapped_counters *set = map_find(&grants->counters, message->counters);
+    if (!set)
+        return fail(failure, NOT_FOUND, "this context has no counter set %" PRIu64,
+                    message->counters);
+    if (!job_check_counter(message->index, set->memory.count, failure))
+        return false;
+    set->refs++;
+    *use = (struct counter_use){set, &set->memory.counters[message->index], message->value};
+    return true;
 }
