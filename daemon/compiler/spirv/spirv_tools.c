@@ -6,6 +6,7 @@
 #include "daemon/compiler/spirv/spirv_edit.h"
 #include "daemon/compiler/spirv/spirv_hints.h"
 #include "daemon/compiler/spirv/spirv_interface.h"
+#include "daemon/compiler/spirv/spirv_pointers.h"
 #include "daemon/compiler/spirv/spirv_repair.h"
 
 #define VERSION_1_0 0x10000
@@ -113,7 +114,8 @@ bool spirv_open_valid(struct blob *blob, struct spirv *spirv, struct failure *fa
         !spirv_order_blocks(spirv, failure) || !spirv_drop_hints(blob, failure) ||
         !spirv_open(blob, spirv, failure) || !check_capabilities(spirv, failure) ||
         !spirv_mend_offsets(blob, failure) || !spirv_mend_failure_orders(blob, failure) ||
-        !spirv_complete_interfaces(blob, failure) || !spirv_open(blob, spirv, failure))
+        !spirv_drop_stray_capability(blob, failure) || !spirv_complete_interfaces(blob, failure) ||
+        !spirv_open(blob, spirv, failure))
         return false;
     if (validate(spirv, failure))
         return true;
@@ -122,7 +124,9 @@ bool spirv_open_valid(struct blob *blob, struct spirv *spirv, struct failure *fa
     bool valid =
         validate(spirv, failure) || (spirv_drop_loop_hints(spirv) && validate(spirv, failure));
     blob->size = spirv->size * sizeof(uint32_t);
-    return valid;
+    /* This comes last, because it can make two function types equal, which is invalid too. */
+    return valid || (spirv_merge_pointer_types(blob, failure) && spirv_open(blob, spirv, failure) &&
+                     validate(spirv, failure));
 }
 
 static enum word_role role_of(spv_operand_type_t type)

@@ -8,6 +8,7 @@
 #include "daemon/compiler/spirv/spirv_addresses.h"
 #include "daemon/compiler/spirv/spirv_hints.h"
 #include "daemon/compiler/spirv/spirv_interface.h"
+#include "daemon/compiler/spirv/spirv_pointers.h"
 #include "daemon/compiler/spirv/spirv_reader.h"
 #include "daemon/compiler/spirv/spirv_repair.h"
 #include "proto/base/util.h"
@@ -157,6 +158,53 @@ START_TEST(puts_blocks_after_their_dominators)
 }
 END_TEST
 
+#define ANY_WIDTH SPIRV_CAPABILITIES "OpCapability !5844\nOpMemoryModel Physical64 OpenCL\n"
+
+START_TEST(drops_a_capability_that_lacks_its_extension)
+{
+    struct blob given = assemble_spirv(ANY_WIDTH ENTRY_POINT VOID_TYPES BEGIN("k") END);
+    struct blob wanted = assemble_spirv(SPIRV_HEADER ENTRY_POINT VOID_TYPES BEGIN("k") END);
+    struct fixture fixture;
+    struct failure failure;
+    fixture_init(&fixture, "k.spv", given.data, given.size);
+    assert_succeeds(fixture_open(&fixture, &failure));
+    ck_assert_uint_eq(fixture.module.spirv.size, wanted.size);
+    ck_assert_int_eq(memcmp(fixture.module.spirv.data, wanted.data, wanted.size), 0);
+    fixture_fini(&fixture);
+    blob_fini(&wanted);
+    blob_fini(&given);
+
+    given = assemble_spirv(ANY_WIDTH ENTRY_POINT VOID_TYPES "%i3 = OpTypeInt 3 0\n" BEGIN("k") END);
+    assert_refused(given.data, given.size, XPUD__CODE__BAD_MODULE, "invalid");
+    blob_fini(&given);
+}
+END_TEST
+
+/* The kernel makes a list's first link point to itself. The pointer to local memory must stay. */
+START_TEST(merges_the_two_pointer_types_of_a_list)
+{
+    struct blob spirv = assemble_spirv(
+        SPIRV_HEADER ENTRY_POINT VOID_TYPES
+        "OpTypeForwardPointer %early CrossWorkgroup\n%link = OpTypeStruct %early\n"
+        "%early = OpTypePointer CrossWorkgroup %link\n%local = OpTypePointer Workgroup %link\n"
+        "%late = OpTypePointer CrossWorkgroup %link\n"
+        "%to_late = OpTypePointer CrossWorkgroup %late\n"
+        "%i32 = OpTypeInt 32 0\n%zero = OpConstant %i32 0\n"
+        "%type = OpTypeFunction %void %late %local\n%k = OpFunction %void None %type\n"
+        "%list = OpFunctionParameter %late\n%spare = OpFunctionParameter %local\n%start = OpLabel\n"
+        "%next = OpAccessChain %to_late %list %zero\nOpStore %next %list\n" END);
+    struct fixture fixture;
+    struct failure failure;
+    fixture_init(&fixture, "k.spv", spirv.data, spirv.size);
+    assert_succeeds(fixture_open(&fixture, &failure));
+    assert_signature(fixture.module.signatures->kernels[0],
+                     ":struct*:pointer:unknown:1:8 :struct*:local:unknown:1:0");
+    ck_assert_uint_eq(fixture.module.spirv.size, spirv.size - 4 * sizeof(uint32_t));
+    fixture_fini(&fixture);
+    blob_fini(&spirv);
+}
+END_TEST
+
 /* DPC++ writes so an array that has more members than one instruction can list. */
 START_TEST(translates_a_constant_of_several_instructions)
 {
@@ -197,7 +245,8 @@ static bool read_unvalidated(struct blob *blob)
     if (ok)
         spirv_drop_loop_hints(&spirv);
     ok = ok && spirv_read(&spirv, list, &failure);
-    ok = ok && spirv_complete_interfaces(blob, &failure);
+    ok = ok && spirv_complete_interfaces(blob, &failure) &&
+         spirv_drop_stray_capability(blob, &failure) && spirv_merge_pointer_types(blob, &failure);
     message_free(list);
     return ok;
 }
@@ -271,6 +320,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_pointers_spelling_counts_for_more_than_its_type);
     tcase_add_test(tcase, refuses_every_truncation);
     tcase_add_test(tcase, puts_blocks_after_their_dominators);
+    tcase_add_test(tcase, drops_a_capability_that_lacks_its_extension);
+    tcase_add_test(tcase, merges_the_two_pointer_types_of_a_list);
     tcase_add_test(tcase, reads_damaged_modules_safely);
     tcase_add_test(tcase, only_kernels_that_reach_printf_print);
     if (have_compiler("translating SPIR-V"))
