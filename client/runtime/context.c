@@ -33,6 +33,7 @@ static void unlock_everything(void)
 static void disown_queues(void)
 {
     list_for_each (context, &contexts, struct runtime_context, node) {
+        context->thread_count = 0;
         list_for_each (queue, &context->queues, struct runtime_queue, node) {
             pthread_mutex_init(&queue->retire_lock, NULL);
             queue->inherited = true;
@@ -81,6 +82,15 @@ void runtime_context_unref(struct runtime_context *context)
     pthread_mutex_unlock(&contexts_lock);
     pthread_mutex_destroy(&context->lock);
     free(context);
+}
+
+void runtime_context_wait_for_threads(struct runtime_context *context)
+{
+    pthread_mutex_lock(&context->lock);
+    while (context->thread_count > 0)
+        wakeup_sleep(&context->changed, wakeup_count(&context->changed), &context->lock,
+                     XPUD_FOREVER);
+    pthread_mutex_unlock(&context->lock);
 }
 
 xpud_status runtime_context_loss(const struct runtime_context *context)

@@ -6,6 +6,7 @@
 
 struct runtime_context {
     atomic_uint refs;
+    atomic_uint thread_count; /* of its queues */
     runtime_report_fn *report;
     void *report_data;
     _Atomic xpud_status loss;

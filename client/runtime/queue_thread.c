@@ -58,6 +58,11 @@ static void *serve_queue(void *data)
         pthread_detach(pthread_self());
     }
     pthread_mutex_unlock(&queue->lock);
+
+    pthread_mutex_lock(&queue->context->lock);
+    queue->context->thread_count--;
+    wakeup_all(&queue->context->changed);
+    pthread_mutex_unlock(&queue->context->lock);
     queue_unref(queue);
     return NULL;
 }
@@ -66,6 +71,7 @@ bool queue_thread_start(struct runtime_queue *queue)
 {
     if (!queue->has_thread && thread_create(&queue->thread, serve_queue, queue) == 0) {
         queue_ref(queue); /* for the thread, which waits for the lock before it does anything */
+        queue->context->thread_count++;
         queue->has_thread = queue->thread_is_idle = true;
     }
     return queue->has_thread;

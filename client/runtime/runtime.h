@@ -55,6 +55,12 @@ void runtime_context_watch(struct runtime_context *context);
  */
 void runtime_context_drain(struct runtime_context *context);
 
+/*
+ * Waits until the threads of the context's queues have ended, and with them all pending commands.
+ * Every queue has been closed.
+ */
+void runtime_context_wait_for_threads(struct runtime_context *context);
+
 /* ---- Queues ---- */
 
 /* Opens a queue that runs its commands in order on `device`. `options` are copied. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/level_zero/base/api.h"
+#include "client/level_zero/base/handle.h"
 
 /*
  * Returns `result`, an error, and keeps the sentence for this thread. With
@@ -26,3 +27,9 @@ ze_result_t result_no_memory(void);
 
 /* Returns this thread's last sentence, or "". */
 const char *result_last_description(void);
+
+/* The body of an entry point that gives one of a handle's values in `*out`. */
+#define HANDLE_ANSWER(object, kind, out, value)       \
+    (!handle_is(object, kind) ? result_bad_handle()   \
+     : !(out)                 ? result_null_pointer() \
+                              : (*(out) = (value), ZE_RESULT_SUCCESS))

@@ -2,6 +2,7 @@
 
 #include <search.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "client/level_zero/device/discovery.h"
 #include "client/runtime/migration/migration.h"
@@ -19,17 +20,35 @@ ze_result_t context_check_device(ze_context_handle_t context, ze_device_handle_t
 
 ze_result_t context_check_lost(ze_context_handle_t context)
 {
-    if (!context->lost)
+    xpud_status loss = runtime_context_loss(context->runtime);
+    if (loss == XPUD_OK)
         return ZE_RESULT_SUCCESS;
+    const char *reason = context->loss_reason;
     return result_fail(ZE_RESULT_ERROR_DEVICE_LOST,
-                       "this context has lost a job or its daemon; create a new context");
+                       "this context has lost a job or its daemon; create a new context: %s",
+                       reason ? reason : xpud_status_name(loss));
+}
+
+/* Keeps the first sentence about a failure, for the threads that meet the loss later. */
+static void keep_loss_reason(void *data, xpud_status status)
+{
+    ze_context_handle_t context = data;
+    bool is_loss = result_nearest(status) == ZE_RESULT_ERROR_DEVICE_LOST;
+    if (!is_loss || status == XPUD_ERROR_CANCELLED || context->loss_reason)
+        return;
+    char *reason = strdup(xpud_last_error());
+    char *none = NULL;
+    if (!atomic_compare_exchange_strong(&context->loss_reason, &none, reason))
+        free(reason);
 }
 
 ze_result_t context_report(ze_context_handle_t context, xpud_status status)
 {
     ze_result_t result = result_from_status(status);
-    if (result == ZE_RESULT_ERROR_DEVICE_LOST)
-        context->lost = true;
+    if (result == ZE_RESULT_ERROR_DEVICE_LOST) {
+        keep_loss_reason(context, status);
+        runtime_context_lose(context->runtime, status);
+    }
     return result;
 }
 
@@ -55,6 +74,9 @@ ze_result_t context_open(ze_context_handle_t context)
 static void context_destroy(struct handle *handle)
 {
     ze_context_handle_t context = CONTAINER_OF(handle, struct _ze_context_handle_t, handle);
+    queue_pool_close(&context->queues);
+    runtime_context_unref(context->runtime);
+    free(context->loss_reason);
     migration_forget_context(context->backing);
     xpud_context_close(context->backing);
     tdestroy(context->allocations, free);
@@ -77,8 +99,12 @@ ze_result_t zeContextCreateEx(ze_driver_handle_t hDriver, const ze_context_desc_
                                "device %u of the list is not this driver handle's", i);
     }
     ze_context_handle_t context = calloc(1, sizeof *context);
-    if (!context)
+    if (!context || !(context->runtime = runtime_context_new(keep_loss_reason, context))) {
+        free(context);
         return result_no_memory();
+    }
+    queue_pool_init(&context->queues);
+    counter_sets_init(&context->counter_sets);
     handle_init(&context->handle, HANDLE_CONTEXT, context_destroy);
     context->device = hDriver->device;
     *phContext = context;
@@ -98,13 +124,20 @@ ze_result_t zeContextDestroy(ze_context_handle_t hContext)
     if (hContext == hContext->device->driver.default_context)
         return result_fail(ZE_RESULT_ERROR_INVALID_ARGUMENT,
                            "the default context lasts as long as the process");
+    /* Commands of destroyed lists may still be pending, and they keep the context's memory. */
+    bool all_will_end = counter_sets_cancel_waits(&hContext->counter_sets);
+    if (queue_pool_close(&hContext->queues) && all_will_end)
+        runtime_context_wait_for_threads(hContext->runtime);
     handle_unref(hContext);
     return ZE_RESULT_SUCCESS;
 }
 
 ze_result_t zeContextGetStatus(ze_context_handle_t hContext)
 {
-    return handle_is(hContext, HANDLE_CONTEXT) ? context_check_lost(hContext) : result_bad_handle();
+    if (!handle_is(hContext, HANDLE_CONTEXT))
+        return result_bad_handle();
+    runtime_context_poll(hContext->runtime);
+    return context_check_lost(hContext);
 }
 
 ze_context_handle_t zeDriverGetDefaultContext(ze_driver_handle_t hDriver)

@@ -1,19 +1,23 @@
 /* A Level Zero context: one xpud context, which is opened when something first needs it. */
 #pragma once
 
+#include "client/level_zero/context/counter_sets.h"
+#include "client/level_zero/context/queue_pool.h"
 #include "client/level_zero/device/device.h"
 
 struct _ze_context_handle_t {
     struct handle handle;
     ze_device_handle_t device;
+    /*
+     * Is lost once a job is, since memory may then lack what the job should have written. A program
+     * that went on would take that for a result, so all later work of the context fails.
+     */
     struct runtime_context *runtime;
+    _Atomic(char *) loss_reason;     /* libxpud's sentence, or NULL */
     _Atomic(xpud_context *) backing; /* NULL until context_open succeeds, and then constant */
     void *allocations;               /* a tree of <search.h>, which memory/allocation.c keeps */
-    /*
-     * Set once a job has been lost, so that memory may lack what the job should have written. A
-     * program that went on would take that for a result, so all later work of the context fails.
-     */
-    atomic_bool lost;
+    struct queue_pool queues;
+    struct counter_sets counter_sets;
 };
 
 /* Checks the handles that a call which creates something is given. */

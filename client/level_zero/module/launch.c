@@ -97,13 +97,6 @@ ze_result_t kernel_launch_new(ze_kernel_handle_t kernel, xpud_context *context,
     return ZE_RESULT_SUCCESS;
 }
 
-xpud_status kernel_launch_submit(const struct kernel_launch *launch, xpud_queue *queue,
-                                 xpud_event *job)
-{
-    return xpud_launch_with(queue, launch->code, &launch->range, &launch->options, launch->args,
-                            launch->arg_count, job);
-}
-
 void kernel_launch_free(struct kernel_launch *launch)
 {
     if (launch)

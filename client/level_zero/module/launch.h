@@ -25,8 +25,5 @@ struct kernel_launch {
 ze_result_t kernel_launch_new(ze_kernel_handle_t kernel, xpud_context *context,
                               const ze_group_count_t *groups, struct kernel_launch **launch);
 
-xpud_status kernel_launch_submit(const struct kernel_launch *launch, xpud_queue *queue,
-                                 xpud_event *job);
-
 /* Accepts NULL. Jobs that were submitted still run. */
 void kernel_launch_free(struct kernel_launch *launch);

@@ -1,0 +1,109 @@
+#include "client/level_zero/queue/command.h"
+
+#include <stdlib.h>
+
+static void command_destroy(struct runtime_command *runtime)
+{
+    struct list_command *command = CONTAINER_OF(runtime, struct list_command, runtime);
+    if (command->release)
+        command->release(command);
+    for (uint32_t i = 0; i < command->wait_count; i++)
+        handle_unref(command->waits[i]);
+    handle_unref(command->signal);
+    handle_unref(command->context);
+    free(command);
+}
+
+bool list_command_is_timed(const struct list_command *command)
+{
+    return command->signal && event_pool_has_timestamps(command->signal->pool);
+}
+
+/*
+ * A counter has the times of the job before its signal. So a timed command that may have several
+ * jobs starts when all before it have ended, and the host notes that time.
+ */
+static xpud_status command_run(struct runtime_command *runtime, xpud_queue *queue, xpud_event *job)
+{
+    struct list_command *command = CONTAINER_OF(runtime, struct list_command, runtime);
+    bool notes_start = list_command_is_timed(command) && runtime->signals[0].value > 0;
+    int64_t start_ns = notes_start && runtime->start == RUNTIME_START_AFTER_ALL
+                           ? (int64_t)unix_ns()
+                           : EVENT_STARTS_WITH_JOB;
+    xpud_status status = command->submit ? command->submit(command, queue, job) : XPUD_OK;
+    if (notes_start)
+        command->signal->start_ns = start_ns || job->queue ? start_ns : EVENT_STARTS_AT_END;
+    return status;
+}
+
+void *list_command_new(ze_context_handle_t context, size_t size, const struct append_call *call,
+                       ze_event_handle_t skipped)
+{
+    size = round_up(size, sizeof(uint64_t));
+    size_t each_wait = sizeof(struct runtime_counter) + sizeof(ze_event_handle_t);
+    struct list_command *command = calloc(1, size + call->wait_count * each_wait);
+    if (!command)
+        return NULL;
+    struct runtime_command *runtime = &command->runtime;
+    runtime_command_init(runtime, command_destroy);
+    runtime->run = command_run;
+    command->context = handle_ref(context);
+
+    struct runtime_counter *counters = (void *)((char *)command + size);
+    runtime->waits = counters;
+    command->waits = (void *)(counters + call->wait_count);
+    for (uint32_t i = 0; i < call->wait_count; i++) {
+        ze_event_handle_t event = call->waits[i];
+        if (event == skipped)
+            continue;
+        command->waits[command->wait_count++] = handle_ref(event);
+        if (!event_is_counter_based(event))
+            counters[runtime->wait_count++] = event_counter(event, true);
+    }
+
+    command->signal = handle_ref(call->signal);
+    runtime->signals = &command->signal_counter;
+    if (call->signal && !event_is_counter_based(call->signal)) {
+        command->signal_counter = event_counter(call->signal, true);
+        runtime->signal_count = 1;
+    }
+    return command;
+}
+
+/* Makes the event depend on the commands that its counter-based events stand for now. */
+static bool add_dependencies(const struct list_command *command, struct runtime_event *event)
+{
+    uint32_t count = command->wait_count - command->runtime.wait_count;
+    if (count == 0)
+        return true;
+    if (!runtime_event_reserve_dependencies(event, count))
+        return false;
+    for (uint32_t i = 0; i < command->wait_count; i++) {
+        struct runtime_event *other = latest_command_get(&command->waits[i]->signaller);
+        if (other && other->queue != event->queue)
+            runtime_event_depend_on(event, other);
+        runtime_event_unref(other);
+    }
+    return true;
+}
+
+xpud_status list_command_enqueue(struct list_command *command, struct runtime_queue *queue,
+                                 bool may_block, struct runtime_event **enqueued)
+{
+    struct runtime_event *event = runtime_event_new(queue);
+    if (!event || !add_dependencies(command, event)) {
+        runtime_event_unref(event);
+        return XPUD_ERROR_OUT_OF_MEMORY;
+    }
+    bool signals_by_ending = command->signal && event_is_counter_based(command->signal);
+    event->profiled = signals_by_ending && list_command_is_timed(command);
+    xpud_status status = runtime_enqueue_event(event, &command->runtime, may_block);
+    if (status != XPUD_OK) {
+        runtime_event_unref(event);
+        return status;
+    }
+    if (signals_by_ending)
+        latest_command_set(&command->signal->signaller, event);
+    *enqueued = event;
+    return XPUD_OK;
+}

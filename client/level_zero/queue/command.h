@@ -1,0 +1,43 @@
+/*
+ * What an append call puts in a list: a runtime command, with the events that it waits for and
+ * signals. Each kind, in append/, is a struct that starts with this one.
+ */
+#pragma once
+
+#include "client/level_zero/event/event.h"
+
+/* The arguments that append calls share. */
+struct append_call {
+    ze_command_list_handle_t list;
+    ze_event_handle_t signal; /* or NULL */
+    uint32_t wait_count;
+    ze_event_handle_t *waits;
+};
+
+struct list_command {
+    struct runtime_command runtime;
+    /* Submits the command's jobs, as a runtime command's `run` does. May be NULL. */
+    xpud_status (*submit)(struct list_command *command, xpud_queue *queue, xpud_event *job);
+    /* Drops what the larger struct holds. May be NULL. */
+    void (*release)(struct list_command *command);
+
+    ze_context_handle_t context; /* a reference */
+    ze_event_handle_t signal;    /* a reference, or NULL */
+    struct runtime_counter signal_counter;
+    ze_event_handle_t *waits; /* references */
+    uint32_t wait_count;
+};
+
+/*
+ * Allocates a zeroed struct of `size` bytes that starts with a command, for a call that has been
+ * checked. The command does not wait for `skipped`, which may be NULL. NULL if malloc fails.
+ */
+void *list_command_new(ze_context_handle_t context, size_t size, const struct append_call *call,
+                       ze_event_handle_t skipped);
+
+/* Whether the command signals an event that has timestamps. */
+bool list_command_is_timed(const struct list_command *command);
+
+/* Adds the command to a runtime queue, and gives a reference to its runtime event. */
+xpud_status list_command_enqueue(struct list_command *command, struct runtime_queue *queue,
+                                 bool may_block, struct runtime_event **enqueued);

@@ -1,0 +1,143 @@
+#include "client/level_zero/queue/engine.h"
+
+#include "client/level_zero/event/host_wait.h"
+
+static const xpud_priority priorities[] = {
+    [ZE_COMMAND_QUEUE_PRIORITY_NORMAL] = XPUD_PRIORITY_NORMAL,
+    [ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_LOW] = XPUD_PRIORITY_LOW,
+    [ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH] = XPUD_PRIORITY_HIGH,
+};
+
+/* The flags are not looked at: each is a hint, or asks for the order that every engine keeps. */
+ze_result_t engine_init(struct engine *engine, ze_context_handle_t context,
+                        ze_device_handle_t device, const ze_command_queue_desc_t *desc)
+{
+    ze_result_t result = context_check_device(context, device);
+    if (result || !desc)
+        return result ? result : result_null_pointer();
+    if (desc->mode > ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS || desc->priority >= LENGTH(priorities))
+        return result_fail(ZE_RESULT_ERROR_INVALID_ENUMERATION,
+                           "the queue's mode or priority is unknown");
+    if (desc->ordinal != 0 || desc->index >= DEVICE_QUEUE_COUNT)
+        return result_fail(ZE_RESULT_ERROR_INVALID_ARGUMENT,
+                           "the device has no queue with ordinal %u and index %u", desc->ordinal,
+                           desc->index);
+    *engine = (struct engine){
+        .context = handle_ref(context),
+        .index = desc->index,
+        .synchronous = desc->mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS,
+        .lease = {.lock = PTHREAD_MUTEX_INITIALIZER, .queue.priority = priorities[desc->priority]},
+        .last = LATEST_COMMAND_NONE,
+    };
+    return ZE_RESULT_SUCCESS;
+}
+
+void engine_fini(struct engine *engine)
+{
+    runtime_context_poll(engine->context->runtime); /* Only an idle queue is kept for reuse. */
+    pthread_mutex_lock(&engine->lease.lock);
+    queue_pool_give_back(&engine->context->queues, &engine->lease);
+    pthread_mutex_unlock(&engine->lease.lock);
+    latest_command_set(&engine->last, NULL);
+    handle_unref(engine->context);
+}
+
+/* Makes the engine's new queue wait for `last`, which is pending in an earlier one. */
+static xpud_status follow_command(struct engine *engine, struct runtime_event *last)
+{
+    struct list_command *nothing =
+        list_command_new(engine->context, sizeof *nothing, &(struct append_call){0}, NULL);
+    if (!nothing)
+        return XPUD_ERROR_OUT_OF_MEMORY;
+    struct runtime_event *event = runtime_event_new(engine->lease.queue.runtime);
+    xpud_status status = XPUD_ERROR_OUT_OF_MEMORY;
+    if (event && runtime_event_reserve_dependencies(event, 1)) {
+        runtime_event_depend_on(event, last);
+        status = runtime_enqueue_event(event, &nothing->runtime, false);
+    }
+    runtime_event_unref(event);
+    runtime_command_unref(&nothing->runtime);
+    return status;
+}
+
+/* Timing each job is slower, so an engine changes to a queue that does only when it must. */
+static ze_result_t ensure_queue(struct engine *engine, bool timed)
+{
+    ze_context_handle_t context = engine->context;
+    struct queue_lease *lease = &engine->lease;
+    ze_result_t result = context_open(context);
+    if (result || (lease->queue.runtime && (lease->queue.timed || !timed)))
+        return result;
+    queue_pool_give_back(&context->queues, lease);
+    lease->queue.timed |= timed;
+    xpud_status status =
+        queue_pool_borrow(&context->queues, context->runtime, context->backing, lease);
+    struct runtime_event *last = latest_command_get(&engine->last);
+    if (status == XPUD_OK && last && last->state != RUNTIME_ENDED)
+        status = follow_command(engine, last);
+    runtime_event_unref(last);
+    result = context_report(context, status);
+    if (result)
+        queue_pool_give_back(&context->queues, lease);
+    return result;
+}
+
+struct engine_submission engine_begin(struct engine *engine, bool timed)
+{
+    pthread_mutex_lock(&engine->lease.lock);
+    struct engine_submission submission = {.engine = engine, .result = ensure_queue(engine, timed)};
+    if (engine->synchronous) {
+        struct runtime_event *last = latest_command_get(&engine->last);
+        submission.may_block = !last || last->state == RUNTIME_ENDED;
+        runtime_event_unref(last);
+    }
+    return submission;
+}
+
+void submission_add(struct engine_submission *submission, struct list_command *command)
+{
+    if (submission->result)
+        return;
+    struct engine *engine = submission->engine;
+    submission->may_block &= command->wait_count == 0;
+    struct runtime_event *event;
+    xpud_status status =
+        list_command_enqueue(command, engine->lease.queue.runtime, submission->may_block, &event);
+    if (status == XPUD_OK) {
+        runtime_event_unref(submission->last);
+        submission->last = event;
+        return;
+    }
+    ze_context_handle_t context = engine->context;
+    submission->result = context_check_lost(context);
+    if (!submission->result)
+        submission->result = context_report(context, status);
+    /* A call that has done half its work cannot be taken back or tried again. */
+    if (submission->last)
+        runtime_context_lose(context->runtime, status);
+}
+
+ze_result_t submission_end(struct engine_submission *submission, struct runtime_event **last)
+{
+    struct engine *engine = submission->engine;
+    if (submission->last)
+        latest_command_set(&engine->last, submission->last);
+    else
+        submission->last = latest_command_get(&engine->last);
+    pthread_mutex_unlock(&engine->lease.lock);
+
+    ze_result_t result = submission->result;
+    if (!result && engine->synchronous)
+        result =
+            host_wait_for_command(engine->context, runtime_event_ref(submission->last), UINT64_MAX);
+    if (!result && last)
+        *last = submission->last;
+    else
+        runtime_event_unref(submission->last);
+    return result;
+}
+
+ze_result_t engine_wait(struct engine *engine, uint64_t timeout_ns)
+{
+    return host_wait_for_command(engine->context, latest_command_get(&engine->last), timeout_ns);
+}
