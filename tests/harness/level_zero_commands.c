@@ -157,17 +157,19 @@ ze_fence_handle_t fence_new(ze_command_queue_handle_t queue, ze_fence_flags_t fl
 
 ze_kernel_handle_t kernel_new(const char *bundle, const char *name)
 {
-    struct failure failure;
-    struct blob code;
-    assert_succeeds(file_read(test_build_path(bundle).text, 64 << 20, &code, &failure));
+    xpud_module *loaded;
+    xpud_binary *code;
+    assert_ok(xpud_module_load_file(the.context, test_build_path(bundle).text, NULL, &loaded));
+    assert_ok(xpud_module_get_binary(loaded, &code));
+    xpud_module_unload(loaded);
     const ze_module_desc_t module_description = {.stype = ZE_STRUCTURE_TYPE_MODULE_DESC,
-                                                 .format = ZE_MODULE_FORMAT_NATIVE,
-                                                 .inputSize = code.size,
-                                                 .pInputModule = code.data};
+                                                 .format = ZE_MODULE_FORMAT_IL_SPIRV,
+                                                 .inputSize = code->size,
+                                                 .pInputModule = code->data};
     ze_module_handle_t module;
     assert_ze(zeModuleCreate(ze.context, ze.device, &module_description, &module, NULL));
     keep(MODULE, module);
-    blob_fini(&code);
+    xpud_binary_free(code);
     const ze_kernel_desc_t description = {.stype = ZE_STRUCTURE_TYPE_KERNEL_DESC,
                                           .pKernelName = name};
     ze_kernel_handle_t kernel;
