@@ -173,7 +173,8 @@ $(BUILD)/examples/%: $(BUILD)/obj/client/examples/%.o $(LIBRARY)
 
 # The OpenCL platform defines the loader's own names, and must call its own definitions.
 all: $(PLATFORM) $(BUILD)/opencl/xpud.icd
-$(PLATFORM): $(call objects,client/opencl) client/opencl/exports.map $(LIBRARY)
+$(PLATFORM): $(call objects,client/opencl) $(call archives,client/runtime) \
+             client/opencl/exports.map $(LIBRARY)
 	$(call link_shared,-Xlinker -soname=$(@F) -Xlinker -Bsymbolic -z defs -z nodelete \
 	                   $(call WITH_LIBRARY,..))
 

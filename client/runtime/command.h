@@ -12,7 +12,7 @@
 
 #include "client/runtime/migration/migration.h"
 
-/* The most jobs that `run` may submit, unless the command blocks or has a later start. */
+/* The most jobs that `run` may submit behind a counter wait, unless the command blocks. */
 #define RUNTIME_COMMAND_JOBS 4
 
 /* What must have happened before `run` is called. The command is held until then. */

@@ -1,5 +1,5 @@
 /*
- * Creates a thread with signals blocked. This is inline because the OpenCL platform links nothing
+ * Creates a thread with signals blocked. This is inline because the drop-in drivers link nothing
  * of proto/. Other code calls thread_start.
  */
 #pragma once

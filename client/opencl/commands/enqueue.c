@@ -1,11 +1,7 @@
 #include "client/opencl/commands/enqueue.h"
 
-#include <stdlib.h>
-
 #include "client/opencl/context/context.h"
 #include "client/opencl/memory/buffer.h"
-#include "client/opencl/schedule/queue_list.h"
-#include "client/opencl/schedule/schedule.h"
 
 cl_int request_check(const struct enqueue_request *request)
 {
@@ -37,8 +33,7 @@ cl_int request_check_buffer(const struct enqueue_request *request, cl_mem buffer
 
 bool request_pointer_is_plain(const struct enqueue_request *request, const void *pointer)
 {
-    xpud_context *context = xpud_queue_context(request->queue->backing);
-    return xpud_pointer_query(context, pointer).kind == XPUD_MEMORY_UNKNOWN;
+    return xpud_pointer_query(request->queue->device_context, pointer).kind == XPUD_MEMORY_UNKNOWN;
 }
 
 struct buffer_use *command_use_buffer(struct opencl_command *command, cl_mem buffer, size_t offset,
@@ -50,8 +45,8 @@ struct buffer_use *command_use_buffer(struct opencl_command *command, cl_mem buf
     return use;
 }
 
-/* Gives the command its buffers' addresses on the device, and references to its wait list. */
-static cl_int prepare_command(const struct enqueue_request *request, struct opencl_command *command)
+/* Gives the command its buffers' addresses on the device. */
+static cl_int reserve_buffers(const struct enqueue_request *request, struct opencl_command *command)
 {
     for (size_t i = 0; i < command->use_count; i++) {
         struct buffer_use *use = &command->uses[i];
@@ -60,45 +55,57 @@ static cl_int prepare_command(const struct enqueue_request *request, struct open
             return error;
         use->address += use->storage_offset - use->buffer->origin;
     }
-    if (request->wait_count == 0)
-        return CL_SUCCESS;
-    command->waits = calloc(request->wait_count, sizeof(cl_event));
-    if (!command->waits)
+    return CL_SUCCESS;
+}
+
+/* Gives the command to the runtime, with the request's wait list. */
+static cl_int start_command(const struct enqueue_request *request, struct opencl_command *command,
+                            cl_event event)
+{
+    struct runtime_context *context = event->context->runtime;
+    cl_int error =
+        runtime_context_loss(context) ? CL_OUT_OF_RESOURCES : reserve_buffers(request, command);
+    if (error)
+        return error;
+    if (!runtime_event_reserve_dependencies(&event->runtime, request->wait_count))
         return CL_OUT_OF_HOST_MEMORY;
     for (cl_uint i = 0; i < request->wait_count; i++)
-        command->waits[command->wait_count++] = object_ref(request->waits[i]);
-    return CL_SUCCESS;
+        runtime_event_depend_on(&event->runtime, &request->waits[i]->runtime);
+    event->runtime.profiled = request->queue->properties & CL_QUEUE_PROFILING_ENABLE;
+    command->event = event;
+
+    xpud_status status =
+        runtime_enqueue_event(&event->runtime, &command->runtime, request->blocking);
+    if (!status)
+        return CL_SUCCESS;
+    if (event->own_error)
+        return event->own_error;
+    return status == XPUD_ERROR_OUT_OF_MEMORY && !runtime_context_loss(context)
+               ? CL_OUT_OF_HOST_MEMORY
+               : CL_OUT_OF_RESOURCES;
 }
 
 static cl_int wait_for_outcome(cl_event event)
 {
-    schedule_wait(event);
-    return queue_list_find_loss(event->context) ? CL_OUT_OF_RESOURCES : event->status;
+    runtime_event_wait(&event->runtime, XPUD_FOREVER);
+    return runtime_context_poll(event->context->runtime) ? CL_OUT_OF_RESOURCES
+                                                         : event_status(event);
 }
 
 cl_int command_enqueue(const struct enqueue_request *request, struct opencl_command *command)
 {
     if (!command)
         return CL_OUT_OF_HOST_MEMORY;
-    cl_command_queue queue = request->queue;
-    cl_int error = queue->context->lost ? CL_OUT_OF_RESOURCES : prepare_command(request, command);
-    cl_event event = error ? NULL : event_new(queue->context, queue, command->type);
-    if (!event) {
-        command_free(command);
-        return error ? error : CL_OUT_OF_HOST_MEMORY;
-    }
-    event->profiled = queue->properties & CL_QUEUE_PROFILING_ENABLE;
-    if (event->profiled)
-        event->times.queued_ns = monotonic_ns();
-
-    error = schedule_enqueue(event, command, request->blocking);
+    cl_event event = event_new(request->queue->context, request->queue, command->type);
+    cl_int error = event ? start_command(request, command, event) : CL_OUT_OF_HOST_MEMORY;
+    runtime_command_unref(&command->runtime);
     if (!error && request->blocking)
         error = wait_for_outcome(event);
     if (!error && request->event) {
         event->object.user_refs = 1;
         *request->event = event;
-    } else {
-        object_unref(event);
+    } else if (event) {
+        runtime_event_unref(&event->runtime);
     }
     return error;
 }

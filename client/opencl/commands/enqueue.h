@@ -1,10 +1,10 @@
 /*
  * What all enqueue calls have in common. Each checks its request and its own arguments, builds a
- * command (schedule/command.h), and hands that to command_enqueue.
+ * command (command.h), and hands that to command_enqueue.
  */
 #pragma once
 
-#include "client/opencl/schedule/queue.h"
+#include "client/opencl/commands/command.h"
 
 /* The parameters that all enqueue calls share. */
 struct enqueue_request {
@@ -29,7 +29,7 @@ struct buffer_use *command_use_buffer(struct opencl_command *command, cl_mem buf
                                       size_t size, bool writes);
 
 /*
- * Takes over the command and schedules it, waits for it if the request blocks, and gives the
+ * Takes over the command and enqueues it, waits for it if the request blocks, and gives the
  * program its event. A NULL `command` means that malloc failed.
  */
 cl_int command_enqueue(const struct enqueue_request *request, struct opencl_command *command);

@@ -16,8 +16,7 @@ struct map_command {
 static char *find_in_mirror(cl_mem buffer, cl_command_queue queue)
 {
     cl_mem whole = buffer->parent ? buffer->parent : buffer;
-    char *mirror =
-        mapping_list_get_mirror(&whole->mappings, xpud_queue_context(queue->backing), whole->size);
+    char *mirror = mapping_list_get_mirror(&whole->mappings, queue->device_context, whole->size);
     return mirror ? mirror + buffer->origin : NULL;
 }
 
@@ -34,7 +33,7 @@ static cl_int choose_pointer(struct buffer_mapping *mapping, cl_mem buffer, cl_c
     } else if (buffer->flags & CL_MEM_ALLOC_HOST_PTR) {
         start = find_in_mirror(buffer, queue);
     } else {
-        host_memory_alloc(&mapping->own, xpud_queue_context(queue->backing), mapping->size);
+        host_memory_alloc(&mapping->own, queue->device_context, mapping->size);
     }
     mapping->pointer = start ? start + mapping->offset : mapping->own.address;
     return mapping->pointer ? CL_SUCCESS : CL_MAP_FAILURE;

@@ -58,7 +58,7 @@ cl_int clEnqueueSVMFree(cl_command_queue command_queue, cl_uint num_svm_pointers
     if (!freeing)
         return CL_OUT_OF_HOST_MEMORY;
     freeing->command.run = run_free;
-    freeing->command.blocks = pfn_free_func != NULL;
+    freeing->command.runtime.blocks = pfn_free_func != NULL;
     freeing->queue = command_queue;
     freeing->function = pfn_free_func;
     freeing->data = user_data;

@@ -35,7 +35,7 @@ void copy_command_init(struct copy_command *copy, const struct enqueue_request *
     copy->source = add_side(copy, source, source_size, false);
     copy->destination = add_side(copy, destination, destination_size, true);
     copy->size = source_size;
-    copy->command.blocks =
+    copy->command.runtime.blocks =
         !destination.buffer && request_pointer_is_plain(request, *copy->destination);
 }
 
@@ -159,8 +159,8 @@ cl_int transfer_enqueue_fill(const struct enqueue_request *request, cl_command_t
     if (destination.buffer)
         command_use_buffer(&fill->command, destination.buffer, destination.offset, size, true);
     else
-        fill->command.blocks = request_pointer_is_plain(request, destination.pointer);
-    fill->command.run = fill->command.blocks ? run_fill_on_host : run_fill;
+        fill->command.runtime.blocks = request_pointer_is_plain(request, destination.pointer);
+    fill->command.run = fill->command.runtime.blocks ? run_fill_on_host : run_fill;
     fill->pointer = (char *)destination.pointer;
     fill->size = size;
     fill->pattern_size = pattern_size;

@@ -65,9 +65,15 @@ cl_int context_report(cl_context context, xpud_status status)
     return nearest_error(status);
 }
 
+static void report_for_runtime(void *context, xpud_status status)
+{
+    context_report(context, status);
+}
+
 static void context_destroy(struct object *object)
 {
     cl_context context = CONTAINER_OF(object, struct _cl_context, object);
+    runtime_context_unref(context->runtime);
     copy_queues_free(context->copy_queues);
     for (cl_uint i = 0; i < context->device_count; i++)
         xpud_context_close(context->backing[i]);
@@ -169,6 +175,9 @@ cl_context clCreateContext(const cl_context_properties *properties, cl_uint num_
         error = copy_devices(context, num_devices, devices);
     if (error == CL_SUCCESS &&
         !(context->copy_queues = copy_queues_new(context->backing, context->device_count)))
+        error = CL_OUT_OF_HOST_MEMORY;
+    if (error == CL_SUCCESS &&
+        !(context->runtime = runtime_context_new(report_for_runtime, context)))
         error = CL_OUT_OF_HOST_MEMORY;
     if (error == CL_SUCCESS)
         error = open_backing(context);

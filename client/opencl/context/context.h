@@ -6,6 +6,7 @@
 
 #include "client/opencl/context/copy_queues.h"
 #include "client/opencl/platform/object.h"
+#include "client/runtime/runtime.h"
 
 typedef void context_notify_fn(const char *message, const void *details, size_t size, void *data);
 
@@ -15,12 +16,7 @@ struct _cl_context {
     cl_device_id *devices;
     xpud_context **backing; /* the xpud context of each device */
     struct copy_queues *copy_queues;
-    /*
-     * Set once a command has failed after its enqueue call returned, so that buffers may lack what
-     * it should have written. A program that retried would take that for a result, so every later
-     * command of the context fails.
-     */
-    atomic_bool lost;
+    struct runtime_context *runtime; /* knows the context's queues, and whether it is lost */
 
     cl_context_properties *properties; /* a copy of the program's list */
     size_t properties_size;

@@ -5,7 +5,6 @@
 #include "client/opencl/context/context.h"
 #include "client/opencl/platform/answer.h"
 #include "client/opencl/platform/device.h"
-#include "client/opencl/schedule/queue_list.h"
 
 #define KERNEL_ACCESS (CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY)
 #define HOST_ACCESS (CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS)
@@ -56,7 +55,7 @@ cl_int buffer_reserve(cl_mem buffer, cl_uint device, char **address)
 {
     xpud_status status = storage_reserve(buffer->storage, device, address);
     if (context_is_shortage(status)) {
-        queue_list_drain(buffer->context);
+        runtime_context_drain(buffer->context->runtime);
         status = storage_reserve(buffer->storage, device, address);
     }
     if (status)
@@ -284,7 +283,7 @@ cl_int clReleaseMemObject(cl_mem memobj)
      */
     if (memobj->object.user_refs == 0 && memobj->object.refs > 1 &&
         (buffer_has_destructors(&memobj->object) || count_released_bytes(memobj)))
-        queue_list_watch(memobj->context);
+        runtime_context_watch(memobj->context->runtime);
     object_unref(memobj);
     return error;
 }

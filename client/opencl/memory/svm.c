@@ -5,7 +5,6 @@
  */
 #include "client/opencl/context/context.h"
 #include "client/opencl/memory/buffer.h"
-#include "client/opencl/schedule/queue_list.h"
 
 void *clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uint alignment)
 {
@@ -19,7 +18,7 @@ void *clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uin
     void *pointer;
     xpud_status status = xpud_alloc_with(owner, XPUD_MEMORY_SHARED, size, &options, &pointer);
     if (context_is_shortage(status)) {
-        queue_list_drain(context);
+        runtime_context_drain(context->runtime);
         status = xpud_alloc_with(owner, XPUD_MEMORY_SHARED, size, &options, &pointer);
     }
     context_report(context, status);

@@ -34,7 +34,7 @@ struct object {
     const cl_icd_dispatch *dispatch; /* first, as cl_khr_icd requires */
     enum object_kind kind;
     atomic_uint user_refs; /* the program's references, which info queries report */
-    atomic_uint refs;      /* the program's, and those of other objects and commands */
+    atomic_uint refs;      /* all of them; but an event's are counted by the runtime */
     void (*destroy)(struct object *object);
     /* Whether `destroy` would call the program's destructor callbacks. NULL stands for no. */
     bool (*has_destructors)(const struct object *object);

@@ -1,12 +1,10 @@
-/* The entry points that create, query and finish command queues. schedule/ runs their commands. */
+/* The entry points that create, query and finish command queues. */
+#include "client/opencl/queue/queue.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/opencl/context/context.h"
 #include "client/opencl/platform/answer.h"
-#include "client/opencl/schedule/queue_list.h"
-#include "client/opencl/schedule/queue_thread.h"
-#include "client/opencl/schedule/schedule.h"
 
 #define HOST_PROPERTIES (CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE)
 #define ALL_PROPERTIES (HOST_PROPERTIES | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT)
@@ -14,21 +12,18 @@
 static void queue_destroy(struct object *object)
 {
     cl_command_queue queue = (cl_command_queue)object;
-    queue_thread_stop(queue);
-    queue_list_remove(queue);
-    pthread_cond_destroy(&queue->wake);
-    xpud_queue_close(queue->backing);
-    pthread_mutex_destroy(&queue->retire_lock);
+    runtime_queue_close(queue->runtime);
     object_unref(queue->context);
     free(queue);
 }
 
-static cl_int open_backing(cl_context context, cl_uint index, xpud_queue **backing)
+static cl_int open_runtime_queue(cl_context context, cl_uint index, struct runtime_queue **queue)
 {
     /* Jobs are timed whatever the program asks for, so that the history has each kernel. */
     xpud_queue_options options = {
         .struct_size = sizeof options, .profiling = XPUD_PROFILING_JOBS, .keep_output = 1};
-    xpud_status status = xpud_queue_open(context->backing[index], &options, backing);
+    xpud_status status =
+        runtime_queue_open(context->runtime, context->backing[index], &options, queue);
     if (!context_report(context, status))
         return CL_SUCCESS;
     return status == XPUD_ERROR_OUT_OF_MEMORY ? CL_OUT_OF_HOST_MEMORY : CL_OUT_OF_RESOURCES;
@@ -48,7 +43,7 @@ static cl_command_queue queue_new(cl_context context, cl_device_id device,
         return object_or_error(NULL, error, errcode_ret);
 
     cl_command_queue queue = calloc(1, sizeof *queue);
-    error = queue ? open_backing(context, index, &queue->backing) : CL_OUT_OF_HOST_MEMORY;
+    error = queue ? open_runtime_queue(context, index, &queue->runtime) : CL_OUT_OF_HOST_MEMORY;
     if (error) {
         free(queue);
         return object_or_error(NULL, error, errcode_ret);
@@ -58,12 +53,7 @@ static cl_command_queue queue_new(cl_context context, cl_device_id device,
     queue->device = device;
     queue->device_index = index;
     queue->properties = properties;
-    pthread_mutex_init(&queue->retire_lock, NULL);
-    pthread_cond_init(&queue->wake, NULL);
-    list_init(&queue->held);
-    list_init(&queue->in_flight);
-    list_init(&queue->due_callbacks);
-    queue_list_add(queue);
+    queue->device_context = context->backing[index];
     return object_or_error(queue, CL_SUCCESS, errcode_ret);
 }
 
@@ -170,7 +160,11 @@ cl_int clGetCommandQueueInfo(cl_command_queue command_queue, cl_command_queue_in
 
 cl_int clRetainCommandQueue(cl_command_queue command_queue)
 {
-    return object_retain(command_queue, OBJECT_QUEUE);
+    cl_int error = object_retain(command_queue, OBJECT_QUEUE);
+    /* A program can get a queue that it has released back from one of its events. */
+    if (!error && command_queue->object.user_refs == 1)
+        runtime_queue_set_dormant(command_queue->runtime, false);
+    return error;
 }
 
 cl_int clReleaseCommandQueue(cl_command_queue command_queue)
@@ -179,9 +173,9 @@ cl_int clReleaseCommandQueue(cl_command_queue command_queue)
         return CL_INVALID_COMMAND_QUEUE;
     object_ref(command_queue);
     cl_int error = object_release(command_queue, OBJECT_QUEUE);
-    /* Pending commands keep the queue alive, and the program may never wait for them. */
+    /* Events keep the queue alive, but should not use up the context's limit of queues. */
     if (command_queue->object.user_refs == 0)
-        schedule_watch_queue(command_queue);
+        runtime_queue_set_dormant(command_queue->runtime, true);
     object_unref(command_queue);
     return error;
 }
@@ -197,8 +191,7 @@ cl_int clFinish(cl_command_queue command_queue)
     if (!object_is(command_queue, OBJECT_QUEUE))
         return CL_INVALID_COMMAND_QUEUE;
     object_ref(command_queue);
-    schedule_wait_for_queue(command_queue);
-    bool lost = queue_list_find_loss(command_queue->context);
+    xpud_status loss = runtime_queue_wait(command_queue->runtime, XPUD_FOREVER);
     object_unref(command_queue);
-    return lost ? CL_OUT_OF_RESOURCES : CL_SUCCESS;
+    return loss ? CL_OUT_OF_RESOURCES : CL_SUCCESS;
 }

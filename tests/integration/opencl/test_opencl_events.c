@@ -35,7 +35,7 @@ START_TEST(a_device_waits_for_its_other_queues_with_no_thread)
     assert_cl(clWaitForEvents(1, marker));
     ck_assert_int_eq(status_of(before), CL_COMPLETE);
     ck_assert_uint_eq(read_word(other, counter, 0), 20);
-    ck_assert(!test_has_thread("xpud-opencl"));
+    ck_assert(!test_has_thread("xpud-queue"));
 }
 END_TEST
 
@@ -59,7 +59,7 @@ START_TEST(held_commands_keep_their_arguments_and_end_by_themselves)
     wait_until(status_of(*read) == CL_COMPLETE);
     ck_assert_uint_eq(word, 1);
     ck_assert_uint_eq(read_word(cl.queue, second, 0), 1);
-    ck_assert(test_has_thread("xpud-opencl"));
+    ck_assert(test_has_thread("xpud-queue"));
 }
 END_TEST
 
