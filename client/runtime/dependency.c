@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "client/runtime/event_state.h"
-#include "client/runtime/queue_thread.h"
 
 bool runtime_event_reserve_dependencies(struct runtime_event *event, uint32_t count)
 {
@@ -19,29 +18,10 @@ void runtime_event_depend_on(struct runtime_event *event, struct runtime_event *
         .event = runtime_event_ref(other), .waiting_queue = event->queue};
 }
 
-/* Whether the queue's device cannot, or should not, wait for `other` even once it is submitted. */
-static bool must_end_first(const struct runtime_event *other, const struct runtime_queue *queue)
+bool dependency_must_end_first(const struct runtime_event *other, const struct runtime_queue *queue)
 {
     return !other->queue || (other->queue != queue &&
                              (other->queue->device != queue->device || other->behind_counter));
-}
-
-bool dependencies_follow(struct runtime_event *event)
-{
-    bool followed = true;
-    for (uint32_t i = 0; i < event->dependency_count && followed; i++) {
-        struct runtime_dependency *dependency = &event->dependencies[i];
-        struct runtime_event *other = dependency->event;
-        if (other->queue == event->queue || other->state == RUNTIME_ENDED)
-            continue;
-        pthread_mutex_lock(event_lock_of(other));
-        list_append(&other->dependents, &dependency->node);
-        dependency->linked = true;
-        if (other->queue && other->state != RUNTIME_ENDED && must_end_first(other, event->queue))
-            followed = queue_thread_watch(other);
-        pthread_mutex_unlock(event_lock_of(other));
-    }
-    return followed;
 }
 
 void dependencies_drop(struct runtime_event *event)
@@ -75,7 +55,7 @@ bool dependencies_allow_submit(const struct runtime_event *event)
         const struct runtime_event *other = event->dependencies[i].event;
         enum runtime_state state = other->state;
         if (state == RUNTIME_HELD ||
-            (state != RUNTIME_ENDED && must_end_first(other, event->queue)))
+            (state != RUNTIME_ENDED && dependency_must_end_first(other, event->queue)))
             return dependencies_have_failed(event);
     }
     return true;

@@ -7,11 +7,9 @@
 
 #include "client/runtime/queue.h"
 
-/*
- * Has the event's queue woken whenever a dependency changes, and watches the dependencies that must
- * be retired before the event can be submitted. False if a thread cannot start. No lock is held.
- */
-bool dependencies_follow(struct runtime_event *event);
+/* Whether the queue's device cannot, or should not, wait for `other` even once it is submitted. */
+bool dependency_must_end_first(const struct runtime_event *other,
+                               const struct runtime_queue *queue);
 
 /* Drops the event's dependencies. No lock is held. */
 void dependencies_drop(struct runtime_event *event);

@@ -1,5 +1,6 @@
 /* Adds events to a queue, and submits them at once where that is possible. */
 #include "client/runtime/dependency.h"
+#include "client/runtime/event_state.h"
 #include "client/runtime/queue_thread.h"
 #include "client/runtime/retire.h"
 #include "client/runtime/submit.h"
@@ -26,6 +27,29 @@ static void shorten_backlog(struct runtime_queue *queue)
     }
 }
 
+/*
+ * Has the event's queue woken whenever a dependency changes, and watches the dependencies that must
+ * be retired before the event can be submitted. False if a thread cannot start. No lock is held.
+ */
+static bool follow_dependencies(struct runtime_event *event)
+{
+    bool followed = true;
+    for (uint32_t i = 0; i < event->dependency_count && followed; i++) {
+        struct runtime_dependency *dependency = &event->dependencies[i];
+        struct runtime_event *other = dependency->event;
+        if (other->queue == event->queue || other->state == RUNTIME_ENDED)
+            continue;
+        pthread_mutex_lock(event_lock_of(other));
+        list_append(&other->dependents, &dependency->node);
+        dependency->linked = true;
+        if (other->queue && other->state != RUNTIME_ENDED &&
+            dependency_must_end_first(other, event->queue))
+            followed = queue_thread_watch(other);
+        pthread_mutex_unlock(event_lock_of(other));
+    }
+    return followed;
+}
+
 /* The lock is held. */
 static void hold_event(struct runtime_event *event, struct runtime_command *command)
 {
@@ -48,7 +72,7 @@ xpud_status runtime_enqueue_event(struct runtime_event *event, struct runtime_co
         return error;
     if (event->profiled)
         event->times.queued_ns = monotonic_ns();
-    if (!dependencies_follow(event))
+    if (!follow_dependencies(event))
         return XPUD_ERROR_OUT_OF_MEMORY;
 
     pthread_mutex_lock(&queue->lock);

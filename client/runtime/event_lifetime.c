@@ -1,10 +1,7 @@
-#include "client/runtime/event.h"
-
+/* Makes events, counts their references, and frees them. */
 #include <stdlib.h>
 
 #include "client/runtime/dependency.h"
-#include "client/runtime/event_state.h"
-#include "client/runtime/queue_thread.h"
 
 static void init_event(struct runtime_event *event, struct runtime_context *context,
                        struct runtime_queue *queue, void (*destroy)(struct runtime_event *event))
@@ -63,40 +60,4 @@ void runtime_event_unref(struct runtime_event *event)
     else
         runtime_context_unref(event->context);
     event->destroy(event);
-}
-
-bool runtime_event_add_callback(struct runtime_event *event, struct runtime_callback *callback)
-{
-    struct list due;
-    list_init(&due);
-    list_init(&callback->node);
-    bool added = true;
-    pthread_mutex_lock(event_lock_of(event));
-    if (event->state >= callback->state)
-        event_make_callback_due(event, callback, &due);
-    else if (!event->queue || queue_thread_watch(event))
-        list_append(&event->callbacks, &callback->node);
-    else
-        added = false;
-    pthread_mutex_unlock(event_lock_of(event));
-    if (!added)
-        free(callback);
-    event_run_callbacks(&due);
-    return added;
-}
-
-bool runtime_event_end(struct runtime_event *event, xpud_status error)
-{
-    struct list due;
-    list_init(&due);
-    pthread_mutex_lock(&event->context->lock);
-    bool was_pending = event->state != RUNTIME_ENDED;
-    if (was_pending) {
-        event->error = error;
-        event_set_state(event, RUNTIME_ENDED, &due);
-        wakeup_all(&event->context->changed);
-    }
-    pthread_mutex_unlock(&event->context->lock);
-    event_run_callbacks(&due);
-    return was_pending;
 }
