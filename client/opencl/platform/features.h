@@ -1,7 +1,4 @@
-/*
- * The extensions and OpenCL C features that a device reports. They must agree with the macros that
- * the compiler defines for it, in daemon/compiler/frontend/features.c.
- */
+/* The extensions and OpenCL C features that a device reports, from proto/base/opencl_features.h. */
 #pragma once
 
 #include "client/opencl/platform/answer.h"

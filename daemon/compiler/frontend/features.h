@@ -1,6 +1,6 @@
 /*
  * The optional parts of OpenCL C that a device has, as the macros that a source can test. For SPIR,
- * clang would claim every one. client/opencl/platform/features.c reports the same features.
+ * clang would claim every one. proto/base/opencl_features.h lists them.
  */
 #pragma once
 
