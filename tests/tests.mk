@@ -38,6 +38,9 @@ $(INTEGRATION_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call objects,tests/harness)
         $(call archives,tests/support daemon/tools proto) $(LIBRARY)
 	$(call link,$(call WITH_LIBRARY,../../..) -lsqlite3 -lOpenCL -lze_loader $(CHECK_LIBS))
 
+$(call programs,tests/integration/runtime/test_*.c): $(call archives,client/runtime) \
+        $(call helpers,tests/integration/runtime)
+
 $(BUILD)/tests/integration/telemetry/test_history_upgrade: \
         $(BUILD)/obj/tests/unit/store/format_1.o
 
@@ -94,6 +97,7 @@ test-sanitized:
 
 TSAN_BUILD := $(BUILD)/tsan
 TSAN_TESTS := unit/proto/test_ring integration/faults/test_faults integration/opencl/test_opencl_events \
+              $(addprefix integration/runtime/test_runtime_,threads waits) \
               $(addprefix integration/library/test_,jobs ordering memory recordings counters)
 
 test-threads-prefix: all $(TEST_BUNDLES) $(TEST_SOURCES)

@@ -85,6 +85,37 @@ START_TEST(a_program_that_never_waits_is_kept_in_step)
 }
 END_TEST
 
+/* A context may have 256 queues. */
+START_TEST(kept_events_do_not_keep_released_queues_open)
+{
+    cl_mem counter = new_counter();
+    cl_kernel kernel = new_kernel("increment", counter);
+    cl_event events[300];
+    for (size_t i = 0; i < LENGTH(events); i++) {
+        cl_int error;
+        cl_command_queue queue = clCreateCommandQueue(cl.context, cl.device, 0, &error);
+        assert_cl(error);
+        assert_cl(run_kernel(queue, kernel, 1, i > 0 ? events[i - 1] : NULL, &events[i]));
+        if (i % 2)
+            assert_cl(clFinish(queue));
+        assert_cl(clReleaseCommandQueue(queue));
+    }
+    wait_until(!test_has_thread("xpud-queue"));
+
+    /* An event still leads to its queue, which works again. */
+    cl_command_queue first;
+    assert_cl(clGetEventInfo(events[0], CL_EVENT_COMMAND_QUEUE, sizeof first, &first, NULL));
+    assert_cl(clRetainCommandQueue(first));
+    assert_cl(run_kernel(first, kernel, 1, NULL, NULL));
+    ck_assert_uint_eq(read_word(first, counter, 0), LENGTH(events) + 1);
+    assert_cl(clReleaseCommandQueue(first));
+    for (size_t i = 0; i < LENGTH(events); i++) {
+        ck_assert_int_eq(status_of(events[i]), CL_COMPLETE);
+        assert_cl(clReleaseEvent(events[i]));
+    }
+}
+END_TEST
+
 static _Atomic int heard;
 
 static void append_status(UNUSED cl_event event, cl_int status, UNUSED void *data)
@@ -362,6 +393,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_device_waits_for_its_other_queues_with_no_thread);
     tcase_add_test(tcase, held_commands_keep_their_arguments_and_end_by_themselves);
     tcase_add_test(tcase, a_program_that_never_waits_is_kept_in_step);
+    tcase_add_test(tcase, kept_events_do_not_keep_released_queues_open);
     tcase_add_test(tcase, callbacks_come_in_order_and_may_release_everything);
     tcase_add_loop_test(tcase, a_failed_event_fails_only_its_dependents, 0, 2);
     tcase_add_test(tcase, times_are_ordered_and_on_the_monotonic_clock);
