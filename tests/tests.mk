@@ -38,7 +38,7 @@ $(INTEGRATION_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call objects,tests/harness)
         $(call archives,tests/support daemon/tools proto) $(LIBRARY)
 	$(call link,$(call WITH_LIBRARY,../../..) -lsqlite3 -lOpenCL -lze_loader $(CHECK_LIBS))
 
-$(call programs,tests/integration/runtime/test_*.c): $(call archives,client/runtime) \
+$(call programs,tests/integration/runtime/test_*.c): $(call objects,client/runtime) \
         $(call helpers,tests/integration/runtime)
 
 $(BUILD)/tests/integration/telemetry/test_history_upgrade: \
