@@ -32,11 +32,6 @@ static bool is_idle(struct runtime_queue *queue)
     return !last;
 }
 
-static bool is_same_kind(const struct pooled_queue *a, const struct pooled_queue *b)
-{
-    return a->priority == b->priority && a->timed == b->timed;
-}
-
 /* Both the pool's lock and the lease's are held. */
 static struct pooled_queue end_lease(struct queue_pool *pool, struct queue_lease *lease)
 {
@@ -48,15 +43,14 @@ static struct pooled_queue end_lease(struct queue_pool *pool, struct queue_lease
 }
 
 /*
- * Takes a spare of the wanted kind. Failing that, if queues are scarce, it takes an idle queue of
- * any kind. The result's `runtime` is NULL if there is none. The pool's lock is held.
+ * Takes a spare of that priority. Failing that, if queues are scarce, it takes an idle queue of
+ * any priority. The result's `runtime` is NULL if there is none. The pool's lock is held.
  */
-static struct pooled_queue take_idle(struct queue_pool *pool, const struct pooled_queue *wanted,
-                                     bool scarce)
+static struct pooled_queue take_idle(struct queue_pool *pool, xpud_priority priority, bool scarce)
 {
     struct pooled_queue found = {0};
     for (size_t i = pool->spare_count; i-- > 0;) {
-        if (is_same_kind(&pool->spares[i], wanted) || (scarce && i == 0)) {
+        if (pool->spares[i].priority == priority || (scarce && i == 0)) {
             found = pool->spares[i];
             pool->spares[i] = pool->spares[--pool->spare_count];
             return found;
@@ -80,17 +74,18 @@ static xpud_status find_or_open(struct queue_pool *pool, struct runtime_context 
     runtime_context_poll(context); /* A queue is idle only once its commands are retired. */
     pthread_mutex_lock(&pool->lock);
     struct pooled_queue found =
-        take_idle(pool, wanted, at_limit || pool->lease_count >= PLENTY_OF_QUEUES);
+        take_idle(pool, wanted->priority, at_limit || pool->lease_count >= PLENTY_OF_QUEUES);
     pthread_mutex_unlock(&pool->lock);
-    if (found.runtime && is_same_kind(&found, wanted)) {
+    if (found.runtime && found.priority == wanted->priority) {
         *wanted = found;
         return XPUD_OK;
     }
     runtime_queue_close(found.runtime);
+    /* Each job is timed, so that it ends by itself and not with a batch of later ones. */
     xpud_queue_options options = {
         .struct_size = sizeof options,
         .priority = wanted->priority,
-        .profiling = wanted->timed ? XPUD_PROFILING_JOBS : XPUD_PROFILING_BATCHES,
+        .profiling = XPUD_PROFILING_JOBS,
         .keep_output = true,
     };
     return runtime_queue_open(context, device, &options, &wanted->runtime);

@@ -14,7 +14,6 @@
 struct pooled_queue {
     struct runtime_queue *runtime;
     xpud_priority priority;
-    bool timed; /* it measures each job, so it does not run jobs in batches */
 };
 
 /* A borrower's place in the pool. */
@@ -38,7 +37,7 @@ void queue_pool_init(struct queue_pool *pool);
 /* Closes the spare queues. Returns whether those were the last, since none is lent. */
 bool queue_pool_close(struct queue_pool *pool);
 
-/* Gives a lease that has no queue one with its priority and timing. The lease's lock is held. */
+/* Gives a lease that has no queue one with its priority. The lease's lock is held. */
 xpud_status queue_pool_borrow(struct queue_pool *pool, struct runtime_context *context,
                               xpud_context *device, struct queue_lease *lease);
 

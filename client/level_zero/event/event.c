@@ -12,6 +12,7 @@ static void event_destroy(struct handle *handle)
 {
     ze_event_handle_t event = CONTAINER_OF(handle, struct _ze_event_handle_t, handle);
     latest_command_set(&event->signaller, NULL);
+    latest_command_set(&event->joint_barrier, NULL);
     handle_unref(event->pool);
     free(event);
 }
@@ -43,6 +44,7 @@ ze_result_t zeEventCreate(ze_event_pool_handle_t hEventPool, const ze_event_desc
     event->signal_scope = desc->signal;
     event->wait_scope = desc->wait;
     event->signaller = LATEST_COMMAND_NONE;
+    event->joint_barrier = LATEST_COMMAND_NONE;
     *phEvent = event;
     return ZE_RESULT_SUCCESS;
 }

@@ -21,7 +21,8 @@ struct _ze_event_handle_t {
     uint32_t index;
     ze_event_scope_flags_t signal_scope;
     ze_event_scope_flags_t wait_scope;
-    struct latest_command signaller; /* of a counter-based event */
+    struct latest_command signaller;     /* of a counter-based event */
+    struct latest_command joint_barrier; /* see queue/joint_barrier.h */
     /* Of an ordinary event: the Unix time at which the command that signals it began. */
     _Atomic int64_t start_ns;
 };

@@ -71,13 +71,16 @@ void *list_command_new(ze_context_handle_t context, size_t size, const struct ap
 }
 
 /* Makes the event depend on the commands that its counter-based events stand for now. */
-static bool add_dependencies(const struct list_command *command, struct runtime_event *event)
+static bool add_dependencies(const struct list_command *command, struct runtime_event *event,
+                             struct runtime_event *after)
 {
-    uint32_t count = command->wait_count - command->runtime.wait_count;
+    uint32_t count = command->wait_count - command->runtime.wait_count + (after != NULL);
     if (count == 0)
         return true;
     if (!runtime_event_reserve_dependencies(event, count))
         return false;
+    if (after)
+        runtime_event_depend_on(event, after);
     for (uint32_t i = 0; i < command->wait_count; i++) {
         struct runtime_event *other = latest_command_get(&command->waits[i]->signaller);
         if (other && other->queue != event->queue)
@@ -88,10 +91,11 @@ static bool add_dependencies(const struct list_command *command, struct runtime_
 }
 
 xpud_status list_command_enqueue(struct list_command *command, struct runtime_queue *queue,
-                                 bool may_block, struct runtime_event **enqueued)
+                                 struct runtime_event *after, bool may_block,
+                                 struct runtime_event **enqueued)
 {
     struct runtime_event *event = runtime_event_new(queue);
-    if (!event || !add_dependencies(command, event)) {
+    if (!event || !add_dependencies(command, event, after)) {
         runtime_event_unref(event);
         return XPUD_ERROR_OUT_OF_MEMORY;
     }

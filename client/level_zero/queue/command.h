@@ -38,6 +38,10 @@ void *list_command_new(ze_context_handle_t context, size_t size, const struct ap
 /* Whether the command signals an event that has timestamps. */
 bool list_command_is_timed(const struct list_command *command);
 
-/* Adds the command to a runtime queue, and gives a reference to its runtime event. */
+/*
+ * Adds the command to a runtime queue, and gives a reference to its runtime event. It also waits
+ * for `after`, which may be NULL.
+ */
 xpud_status list_command_enqueue(struct list_command *command, struct runtime_queue *queue,
-                                 bool may_block, struct runtime_event **enqueued);
+                                 struct runtime_event *after, bool may_block,
+                                 struct runtime_event **enqueued);

@@ -62,11 +62,10 @@ ze_result_t zeCommandQueueExecuteCommandLists(ze_command_queue_handle_t hCommand
     if (!handle_is(hCommandQueue, HANDLE_COMMAND_QUEUE))
         return result_bad_handle();
     struct engine *engine = &hCommandQueue->engine;
-    bool timed;
-    ze_result_t result = lists_check(engine->context, numCommandLists, phCommandLists, &timed);
+    ze_result_t result = lists_check(engine->context, numCommandLists, phCommandLists);
     if (result || (result = fence_check(hFence, engine)))
         return result;
-    struct engine_submission submission = engine_begin(engine, timed);
+    struct engine_submission submission = engine_begin(engine);
     lists_submit(&submission, numCommandLists, phCommandLists);
     struct runtime_event *last;
     result = submission_end(&submission, hFence ? &last : NULL);

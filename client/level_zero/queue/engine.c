@@ -1,6 +1,7 @@
 #include "client/level_zero/queue/engine.h"
 
 #include "client/level_zero/event/host_wait.h"
+#include "client/level_zero/queue/joint_barrier.h"
 
 static const xpud_priority priorities[] = {
     [ZE_COMMAND_QUEUE_PRIORITY_NORMAL] = XPUD_PRIORITY_NORMAL,
@@ -39,53 +40,24 @@ void engine_fini(struct engine *engine)
     queue_pool_give_back(&engine->context->queues, &engine->lease);
     pthread_mutex_unlock(&engine->lease.lock);
     latest_command_set(&engine->last, NULL);
+    handle_unref(engine->last_signal);
     handle_unref(engine->context);
 }
 
-/* Makes the engine's new queue wait for `last`, which is pending in an earlier one. */
-static xpud_status follow_command(struct engine *engine, struct runtime_event *last)
-{
-    struct list_command *nothing =
-        list_command_new(engine->context, sizeof *nothing, &(struct append_call){0}, NULL);
-    if (!nothing)
-        return XPUD_ERROR_OUT_OF_MEMORY;
-    struct runtime_event *event = runtime_event_new(engine->lease.queue.runtime);
-    xpud_status status = XPUD_ERROR_OUT_OF_MEMORY;
-    if (event && runtime_event_reserve_dependencies(event, 1)) {
-        runtime_event_depend_on(event, last);
-        status = runtime_enqueue_event(event, &nothing->runtime, false);
-    }
-    runtime_event_unref(event);
-    runtime_command_unref(&nothing->runtime);
-    return status;
-}
-
-/* Timing each job is slower, so an engine changes to a queue that does only when it must. */
-static ze_result_t ensure_queue(struct engine *engine, bool timed)
+static ze_result_t ensure_queue(struct engine *engine)
 {
     ze_context_handle_t context = engine->context;
-    struct queue_lease *lease = &engine->lease;
     ze_result_t result = context_open(context);
-    if (result || (lease->queue.runtime && (lease->queue.timed || !timed)))
+    if (result || engine->lease.queue.runtime)
         return result;
-    queue_pool_give_back(&context->queues, lease);
-    lease->queue.timed |= timed;
-    xpud_status status =
-        queue_pool_borrow(&context->queues, context->runtime, context->backing, lease);
-    struct runtime_event *last = latest_command_get(&engine->last);
-    if (status == XPUD_OK && last && last->state != RUNTIME_ENDED)
-        status = follow_command(engine, last);
-    runtime_event_unref(last);
-    result = context_report(context, status);
-    if (result)
-        queue_pool_give_back(&context->queues, lease);
-    return result;
+    return context_report(context, queue_pool_borrow(&context->queues, context->runtime,
+                                                     context->backing, &engine->lease));
 }
 
-struct engine_submission engine_begin(struct engine *engine, bool timed)
+struct engine_submission engine_begin(struct engine *engine)
 {
     pthread_mutex_lock(&engine->lease.lock);
-    struct engine_submission submission = {.engine = engine, .result = ensure_queue(engine, timed)};
+    struct engine_submission submission = {.engine = engine, .result = ensure_queue(engine)};
     if (engine->synchronous) {
         struct runtime_event *last = latest_command_get(&engine->last);
         submission.may_block = !last || last->state == RUNTIME_ENDED;
@@ -101,9 +73,12 @@ void submission_add(struct engine_submission *submission, struct list_command *c
     struct engine *engine = submission->engine;
     submission->may_block &= command->wait_count == 0;
     struct runtime_event *event;
-    xpud_status status =
-        list_command_enqueue(command, engine->lease.queue.runtime, submission->may_block, &event);
+    struct runtime_event *barrier = joint_barrier_find(engine->last_signal);
+    xpud_status status = list_command_enqueue(command, engine->lease.queue.runtime, barrier,
+                                              submission->may_block, &event);
+    runtime_event_unref(barrier);
     if (status == XPUD_OK) {
+        joint_barrier_note(&engine->last_signal, command, event);
         runtime_event_unref(submission->last);
         submission->last = event;
         return;

@@ -12,6 +12,7 @@ struct engine {
     bool synchronous;
     struct queue_lease lease; /* its lock is held throughout a submission */
     struct latest_command last;
+    ze_event_handle_t last_signal; /* see joint_barrier.h; guarded by the lease's lock */
 };
 
 /* The commands of one call, which other threads' commands do not come between. */
@@ -29,8 +30,7 @@ ze_result_t engine_init(struct engine *engine, ze_context_handle_t context,
 /* Commands that are pending still run. */
 void engine_fini(struct engine *engine);
 
-/* `timed` says that some command of the submission is timed. */
-struct engine_submission engine_begin(struct engine *engine, bool timed);
+struct engine_submission engine_begin(struct engine *engine);
 
 void submission_add(struct engine_submission *submission, struct list_command *command);
 

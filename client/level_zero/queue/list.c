@@ -9,7 +9,7 @@ static void drop_commands(ze_command_list_handle_t list)
     for (size_t i = 0; i < list->count; i++)
         runtime_command_unref(&list->commands[i]->runtime);
     list->count = 0;
-    list->timed = list->closed = false;
+    list->closed = false;
 }
 
 static void list_destroy(struct handle *handle)
@@ -210,12 +210,12 @@ ze_result_t append_command(const struct append_call *call, struct list_command *
     ze_command_list_handle_t list = call->list;
     if (!command)
         return result_no_memory();
-    bool timed = list_command_is_timed(command);
     /* See command_run. */
-    if (timed && (command->runtime.blocks || command->runtime.start != RUNTIME_START_ANY_TIME))
+    if (list_command_is_timed(command) &&
+        (command->runtime.blocks || command->runtime.start != RUNTIME_START_ANY_TIME))
         command->runtime.start = RUNTIME_START_AFTER_ALL;
     if (list->engine) {
-        struct engine_submission submission = engine_begin(list->engine, timed);
+        struct engine_submission submission = engine_begin(list->engine);
         submission_add(&submission, command);
         ze_result_t result = submission_end(&submission, NULL);
         runtime_command_unref(&command->runtime);
@@ -226,16 +226,14 @@ ze_result_t append_command(const struct append_call *call, struct list_command *
         return result_no_memory();
     }
     list->commands[list->count++] = command;
-    list->timed |= timed;
     return ZE_RESULT_SUCCESS;
 }
 
 /* ---- Executing regular lists ---- */
 
 ze_result_t lists_check(ze_context_handle_t context, uint32_t count,
-                        const ze_command_list_handle_t *lists, bool *timed)
+                        const ze_command_list_handle_t *lists)
 {
-    *timed = false;
     if (!lists)
         return result_null_pointer();
     if (count == 0)
@@ -249,7 +247,6 @@ ze_result_t lists_check(ze_context_handle_t context, uint32_t count,
         if (lists[i]->context != context || !lists[i]->closed)
             return result_fail(ZE_RESULT_ERROR_INVALID_ARGUMENT, "command list %u %s", i,
                                lists[i]->closed ? "belongs to another context" : "is not closed");
-        *timed |= lists[i]->timed;
     }
     return ZE_RESULT_SUCCESS;
 }
@@ -270,10 +267,9 @@ ze_result_t zeCommandListImmediateAppendCommandListsExp(
 {
     ze_command_list_handle_t list = hCommandListImmediate;
     struct append_call call = {list, hSignalEvent, numWaitEvents, phWaitEvents};
-    bool timed;
     ze_result_t result = check_immediate(list);
     if (result || (result = append_check(&call)) ||
-        (result = lists_check(list->context, numCommandLists, phCommandLists, &timed)))
+        (result = lists_check(list->context, numCommandLists, phCommandLists)))
         return result;
 
     call.signal = NULL;
@@ -281,8 +277,7 @@ ze_result_t zeCommandListImmediateAppendCommandListsExp(
     call = (struct append_call){.list = list, .signal = hSignalEvent};
     struct list_command *after = before ? append_new_command(&call, sizeof *after) : NULL;
     if (after) {
-        struct engine_submission submission =
-            engine_begin(list->engine, timed || list_command_is_timed(after));
+        struct engine_submission submission = engine_begin(list->engine);
         submission_add(&submission, before);
         lists_submit(&submission, numCommandLists, phCommandLists);
         submission_add(&submission, after);

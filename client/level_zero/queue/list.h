@@ -15,7 +15,6 @@ struct _ze_command_list_handle_t {
     struct list_command **commands;
     size_t count;
     size_t capacity;
-    bool timed; /* one of them is */
     bool closed;
 };
 
@@ -28,9 +27,9 @@ void *append_new_command(const struct append_call *call, size_t size);
 /* Takes over the command, which is NULL if there was no memory for it. */
 ze_result_t append_command(const struct append_call *call, struct list_command *command);
 
-/* Checks that an engine of `context` can execute these lists, and tells whether any is timed. */
+/* Checks that an engine of `context` can execute these lists. */
 ze_result_t lists_check(ze_context_handle_t context, uint32_t count,
-                        const ze_command_list_handle_t *lists, bool *timed);
+                        const ze_command_list_handle_t *lists);
 
 void lists_submit(struct engine_submission *submission, uint32_t count,
                   const ze_command_list_handle_t *lists);

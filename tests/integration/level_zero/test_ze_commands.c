@@ -284,7 +284,6 @@ START_TEST(timestamps_cover_their_own_command)
     uint64_t *clock = memory_new(DEVICE_MEMORY, sizeof *clock);
     ze_kernel_timestamp_result_t *written = memory_new(DEVICE_MEMORY, 2 * sizeof *written);
 
-    /* The first timed command comes while an untimed one is running. */
     volatile uint32_t *untimed = append_hold(runner, NULL);
     runner_start(runner);
     volatile uint32_t *timed = append_hold(runner, events[0]);

@@ -136,6 +136,47 @@ START_TEST(a_counter_based_event_stands_for_its_last_command)
 }
 END_TEST
 
+START_TEST(an_event_does_not_wait_for_later_kernels)
+{
+    struct runner runner = runner_new(REGULAR_ASYNCHRONOUS);
+    ze_event_handle_t event = event_new(_i ? COUNTER_BASED : 0);
+    volatile uint32_t *count;
+    ze_kernel_handle_t kernel = counter_new(&count);
+    for (int i = 0; i < 200; i++)
+        append_launch(runner, kernel, i == 199 ? event : NULL, NULL);
+    volatile uint32_t *flags = append_hold(runner, NULL);
+    runner_start(runner);
+    assert_ze(zeEventHostSynchronize(event, UINT64_MAX));
+    ck_assert_uint_eq(*count, 200);
+    flags[0] = 1;
+    assert_ze(runner_wait(runner, UINT64_MAX));
+}
+END_TEST
+
+/* These are the calls of DPC++ 2025.3's second adapter. */
+START_TEST(a_barrier_of_four_lists_holds_them_all)
+{
+    struct runner runners[4];
+    ze_event_handle_t events[4];
+    volatile uint32_t *count;
+    ze_kernel_handle_t kernel = counter_new(&count);
+    for (size_t i = 0; i < 4; i++) {
+        runners[i] = runner_new(IMMEDIATE_ASYNCHRONOUS);
+        events[i] = event_new(COUNTER_BASED);
+    }
+    volatile uint32_t *flags = append_hold(runners[1], NULL);
+    for (size_t i = 0; i < 4; i++)
+        assert_ze(zeCommandListAppendSignalEvent(runners[i].list, events[i]));
+    for (size_t i = 0; i < 4; i++)
+        assert_ze(zeCommandListAppendWaitOnEvents(runners[0].list, 4, events));
+    append_launch(runners[2], kernel, NULL, NULL);
+    assert_not_ready(runner_wait(runners[2], 20 * NS_PER_MS));
+    flags[0] = 1;
+    assert_ze(runner_wait(runners[2], UINT64_MAX));
+    ck_assert_uint_eq(*count, 1);
+}
+END_TEST
+
 /* Runs in a child: signals the pool's second event once its first is signalled. */
 static void relay_events(ze_ipc_event_pool_handle_t handle)
 {
@@ -388,6 +429,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, no_append_blocks_behind_a_wait, 0, ASYNCHRONOUS_KINDS);
     tcase_add_loop_test(tcase, a_counter_based_event_stands_for_its_last_command, 0,
                         ASYNCHRONOUS_KINDS);
+    tcase_add_loop_test(tcase, an_event_does_not_wait_for_later_kernels, 0, 2);
+    tcase_add_test(tcase, a_barrier_of_four_lists_holds_them_all);
     tcase_add_test(tcase, another_process_waits_and_signals_through_a_shared_pool);
     tcase_add_test(tcase, a_fence_stands_for_one_execution);
     tcase_add_test(tcase, more_lists_than_a_context_has_queues_share_a_few);
