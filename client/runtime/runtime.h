@@ -56,6 +56,13 @@ void runtime_context_watch(struct runtime_context *context);
 void runtime_context_drain(struct runtime_context *context);
 
 /*
+ * Calls `function` once the commands that the context holds now have ended, which is at once if it
+ * holds none. The function must not wait for an event. False, without a call, if malloc fails.
+ */
+bool runtime_context_defer(struct runtime_context *context, void (*function)(void *data),
+                           void *data);
+
+/*
  * Waits until the threads of the context's queues have ended, and with them all pending commands.
  * Every queue has been closed.
  */

@@ -2,6 +2,7 @@
 #include "client/level_zero/memory/memory.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "client/runtime/migration/migration.h"
 #include "proto/base/util.h"
@@ -72,6 +73,17 @@ static xpud_status allocate_block(ze_context_handle_t context, const struct memo
                            pointer);
 }
 
+/* If memory is short, some may be waiting for commands before it is freed. */
+static xpud_status allocate_or_drain(ze_context_handle_t context,
+                                     const struct memory_request *request, void **pointer)
+{
+    xpud_status status = allocate_block(context, request, pointer);
+    if (result_nearest(status) != ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY)
+        return status;
+    runtime_context_drain(context->runtime);
+    return allocate_block(context, request, pointer);
+}
+
 ze_result_t memory_record_block(ze_context_handle_t context, const struct allocation *record,
                                 void **pointer)
 {
@@ -90,7 +102,7 @@ static ze_result_t allocate(ze_context_handle_t context, const struct memory_req
     if (result == ZE_RESULT_SUCCESS)
         result = context_open(context);
     if (result == ZE_RESULT_SUCCESS)
-        result = context_report(context, allocate_block(context, request, pointer));
+        result = context_report(context, allocate_or_drain(context, request, pointer));
     if (result == ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY && request->type == ZE_MEMORY_TYPE_HOST)
         return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
     if (result != ZE_RESULT_SUCCESS)
@@ -149,10 +161,31 @@ ze_result_t zeMemAllocShared(ze_context_handle_t hContext,
 
 /* ---- Freeing ---- */
 
+struct pending_free {
+    ze_context_handle_t context; /* a reference */
+    void *base;
+};
+
+static void finish_free(void *data)
+{
+    struct pending_free *pending = data;
+    /* This fails only in a forked child, which does not have the memory. */
+    migration_free(pending->context->backing, pending->base);
+    handle_unref(pending->context);
+    free(pending);
+}
+
+/* If malloc fails, the block stays until its context ends. */
 void memory_free_block(ze_context_handle_t context, void *base)
 {
-    /* This fails only in a forked child, which does not have the memory. */
-    migration_free(context->backing, base);
+    struct pending_free *pending = malloc(sizeof *pending);
+    if (!pending)
+        return;
+    *pending = (struct pending_free){handle_ref(context), base};
+    if (!runtime_context_defer(context->runtime, finish_free, pending)) {
+        handle_unref(context);
+        free(pending);
+    }
 }
 
 ze_result_t zeMemFree(ze_context_handle_t hContext, void *ptr)
@@ -171,8 +204,13 @@ ze_result_t zeMemFree(ze_context_handle_t hContext, void *ptr)
 ze_result_t zeMemFreeExt(ze_context_handle_t hContext,
                          const ze_memory_free_ext_desc_t *pMemFreeDesc, void *ptr)
 {
+    if (!handle_is(hContext, HANDLE_CONTEXT))
+        return result_bad_handle();
     if (!pMemFreeDesc)
         return result_null_pointer();
+    /* Any command may use the block. One that waits for the program is left to a deferred free. */
+    if (pMemFreeDesc->freePolicy & ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE)
+        runtime_context_drain(hContext->runtime);
     return zeMemFree(hContext, ptr);
 }
 

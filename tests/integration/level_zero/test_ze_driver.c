@@ -140,7 +140,8 @@ END_TEST
 START_TEST(the_device_is_described_as_the_daemon_describes_it)
 {
     const xpud_device_info *info = xpud_context_device(the.context);
-    ze_base_properties_t unknown = {.stype = (ze_structure_type_t)0x7f000000};
+    ze_device_luid_ext_properties_t unknown = {.stype =
+                                                   ZE_STRUCTURE_TYPE_DEVICE_LUID_EXT_PROPERTIES};
     ze_eu_count_ext_t units = {.stype = ZE_STRUCTURE_TYPE_EU_COUNT_EXT};
     unknown.pNext = &units;
     ze_device_properties_t device = {ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES, .pNext = &unknown};

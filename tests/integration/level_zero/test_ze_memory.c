@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "tests/harness/level_zero.h"
+#include "tests/harness/level_zero_commands.h"
 
 #define MIB (1ULL << 20)
 
@@ -117,6 +117,47 @@ START_TEST(threads_share_a_context_from_its_first_use)
         ck_assert_int_eq(pthread_join(threads[i], &mark), 0);
         ck_assert_ptr_eq(mark, &marks[i]);
     }
+}
+END_TEST
+
+START_TEST(a_freed_block_lasts_for_the_commands_that_wait)
+{
+    const ze_memory_free_ext_desc_t policy = {ZE_STRUCTURE_TYPE_MEMORY_FREE_EXT_DESC,
+                                              .freePolicy = _i};
+    int *block = memory_new(HOST_MEMORY, sizeof *block);
+    int copies[2] = {0};
+    *block = 7;
+    ze_event_handle_t go = event_new(0);
+    struct runner runners[LENGTH(copies)];
+    for (size_t i = 0; i < LENGTH(runners); i++) {
+        runners[i] = runner_new(IMMEDIATE_ASYNCHRONOUS);
+        assert_ze(zeCommandListAppendMemoryCopy(runners[i].list, &copies[i], block, sizeof *block,
+                                                NULL, 1, &go));
+    }
+    assert_ze(zeMemFreeExt(ze.context, &policy, block));
+    ck_assert_int_eq(type_of(block), ZE_MEMORY_TYPE_UNKNOWN);
+    *(int *)memory_new(HOST_MEMORY, sizeof(int)) = 8;
+    assert_ze(zeEventHostSignal(go));
+    for (size_t i = 0; i < LENGTH(runners); i++)
+        runner_finish(runners[i]);
+    ck_assert(copies[0] == 7 && copies[1] == 7);
+    ck_assert_ptr_eq(memory_new(HOST_MEMORY, sizeof(int)), block);
+}
+END_TEST
+
+START_TEST(a_blocking_free_waits_for_running_commands)
+{
+    const ze_memory_free_ext_desc_t policy = {
+        ZE_STRUCTURE_TYPE_MEMORY_FREE_EXT_DESC,
+        .freePolicy = ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE};
+    const size_t size = 32 * MIB;
+    struct runner runner = runner_new(IMMEDIATE_ASYNCHRONOUS);
+    char *block = memory_new(DEVICE_MEMORY, size);
+    char *copy = memory_new(HOST_MEMORY, size);
+    assert_ze(zeCommandListAppendMemoryFill(runner.list, block, "x", 1, size, NULL, 0, NULL));
+    assert_ze(zeCommandListAppendMemoryCopy(runner.list, copy, block, size, NULL, 0, NULL));
+    assert_ze(zeMemFreeExt(ze.context, &policy, block));
+    ck_assert_int_eq(copy[size - 1], 'x');
 }
 END_TEST
 
@@ -247,5 +288,9 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_context_opens_its_own_handle_and_closes_it_apart_from_the_block);
     tcase_add_test(tcase, what_cannot_be_shared_is_refused);
     tcase_add_test(tcase, a_killed_process_leaves_others_their_memory_and_no_charge);
+
+    tcase = level_zero_commands_case(suite, "freeing");
+    tcase_add_loop_test(tcase, a_freed_block_lasts_for_the_commands_that_wait, 0, 3);
+    tcase_add_test(tcase, a_blocking_free_waits_for_running_commands);
     return suite;
 }
