@@ -114,11 +114,53 @@ START_TEST(sensors_give_the_daemons_readings)
 }
 END_TEST
 
+/* Lets the processor be busy for a quarter of the time until there is a sample after `last_us`. */
+static zes_engine_stats_t next_activity(uint64_t last_us)
+{
+    static unsigned ticks;
+    for (;;) {
+        char text[128];
+        ticks += 100;
+        snprintf(text, sizeof text, "cpu  %u 0 0 %u 0 0 0 0 0 0\n", ticks, 3 * ticks);
+        set_sensor("root/proc/stat", text);
+        test_pause();
+
+        zes_engine_handle_t engine;
+        zes_engine_stats_t activity;
+        uint32_t count = 1;
+        assert_ze(zesDeviceEnumEngineGroups(ze.device, &count, &engine));
+        if (count == 1 && zesEngineGetActivity(engine, &activity) == ZE_RESULT_SUCCESS &&
+            activity.timestamp > last_us)
+            return activity;
+    }
+}
+
+START_TEST(an_engines_active_time_follows_the_utilization)
+{
+    if (!test_device_is_cpu()) {
+        test_skip("an engine", "only the CPU device's activity can be made up");
+        return;
+    }
+    test_write_text("root/proc/stat", "cpu  0 0 0 0 0 0 0 0 0 0\n");
+    setenv("XPUD_CPU_SENSOR_ROOT", test_scratch_path("root").text, 1);
+    server_start("");
+    level_zero_open(&ze, &server);
+    zes_engine_stats_t first = next_activity(0);
+    zes_engine_stats_t second = next_activity(first.timestamp);
+    ck_assert_double_eq_tol((double)(second.activeTime - first.activeTime) /
+                                (double)(second.timestamp - first.timestamp),
+                            0.25, 0.001);
+    level_zero_close(&ze);
+    server_stop();
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("ze_sysman");
     TCase *tcase = test_case(suite, "sysman");
     tcase_add_test(tcase, the_memory_is_the_quota_less_what_the_tenant_uses);
     tcase_add_test(tcase, sensors_give_the_daemons_readings);
+    tcase_add_test(tcase, an_engines_active_time_follows_the_utilization);
     return suite;
 }
