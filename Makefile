@@ -88,8 +88,10 @@ LIBS_telemetry := -luv -lmicrohttpd
 NEEDS_worker := $(DAEMON)
 LIBS_worker := -luv
 NEEDS_monitor := $(DAEMON)
-NEEDS_compiler := daemon/cpu_code $(DAEMON)
-LIBS_compiler := -lnettle -l:libSPIRV-Tools.a -lstdc++
+NEEDS_demangle := proto
+LIBS_demangle := -liberty
+NEEDS_compiler := daemon/demangle daemon/cpu_code $(DAEMON)
+LIBS_compiler := -liberty -lnettle -l:libSPIRV-Tools.a -lstdc++
 NEEDS_codegen := daemon/cpu_code daemon/compiler/base $(DAEMON)
 LIBS_codegen := -lLLVM-$(LLVM_VERSION) -lnettle -z defs -z nodelete
 NEEDS_backend := proto
@@ -100,8 +102,8 @@ NEEDS_cpu_driver := daemon/cpu_code $(DAEMON)
 LIBS_cpu_driver := -lnettle -z nodelete
 NEEDS_source := proto
 NEEDS_lib := client/link client/source proto
-NEEDS_xpuctl := client/lib client/link client/source $(HISTORY) daemon/tools proto
-LIBS_xpuctl := -ljansson -lsqlite3
+NEEDS_xpuctl := client/lib client/link client/source $(HISTORY) daemon/demangle daemon/tools proto
+LIBS_xpuctl := -liberty -ljansson -lsqlite3
 
 component = $(call objects,$(1)) $(call archives,$(NEEDS_$(notdir $(1))))
 

@@ -21,6 +21,7 @@
 #define LIMIT_NAME_TOKENS (16 << 20)
 #define LIMIT_KERNELS 4096
 #define LIMIT_KERNEL_NAME_BYTES 4096
+#define LIMIT_READABLE_NAME_BYTES 160 /* of a C++ kernel, as it is shown */
 #define LIMIT_NAME_BYTES 255
 #define LIMIT_LABEL_BYTES 63
 

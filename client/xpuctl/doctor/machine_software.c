@@ -10,6 +10,8 @@
 
 #define MAX_LINKER_CACHE_BYTES (16U << 20)
 #define LIBRARY_FOLDERS "/usr/lib/x86_64-linux-gnu:/usr/lib64:/usr/lib:/lib64:/lib"
+#define LOADER "libze_loader.so.1"
+#define SYCL_LOADER_MINOR 20 /* DPC++ 2025.3 works with 1.20, and fails with 1.9 */
 
 enum need {
     NEEDED_ALWAYS,
@@ -25,7 +27,7 @@ struct software {
 };
 
 static const struct software libraries[] = {
-    {"libze_loader.so.1", "libze1", "Level Zero's loader, for Intel GPUs and the CPU device",
+    {LOADER, "libze1", "Level Zero's loader, for Intel GPUs and the CPU device",
      NEEDED_ALWAYS},
     {"libze_intel_gpu.so.1",
      "libze-intel-gpu1, or on Debian 12 intel-opencl-icd; Debian 13 has neither, and Intel's own "
@@ -148,6 +150,27 @@ static void report(const struct file_search *search, bool found, const char *che
                  linked ? basename(real) : "");
 }
 
+/* Reads the version from the name of the file, as in libze_loader.so.1.8.12. */
+static void check_loader_version(const struct file_search *search)
+{
+    static const char start[] = LOADER ".";
+    char real[PATH_MAX];
+    if (!realpath(machine_path(search->machine, search->path).text, real) ||
+        strncmp(basename(real), start, strlen(start)) != 0)
+        return;
+    unsigned long minor = strtoul(basename(real) + strlen(start), NULL, 10);
+    if (minor >= SYCL_LOADER_MINOR)
+        return;
+    struct findings *findings = search->machine->findings;
+    findings_add(findings, RESULT_INFO, "loader",
+                 "Level Zero's loader 1.%lu is too old for SYCL programs, which may find no device",
+                 minor);
+    findings_advise(findings,
+                    "for those, put a loader of 1.%d or later in LD_LIBRARY_PATH, such as "
+                    "Debian 13's libze1 or conda-forge's level-zero",
+                    SYCL_LOADER_MINOR);
+}
+
 static void check_libraries(const struct machine *machine)
 {
     struct blob cache = {0};
@@ -161,6 +184,8 @@ static void check_libraries(const struct machine *machine)
                      find_under_prefix(&search, "lib") || find_in_cache(&search, &cache) ||
                      find_in_list(&search, LIBRARY_FOLDERS);
         report(&search, found, "library", &libraries[i]);
+        if (found && strcmp(search.name, LOADER) == 0)
+            check_loader_version(&search);
     }
     blob_fini(&cache);
 }

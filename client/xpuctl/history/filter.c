@@ -73,6 +73,16 @@ static bool read_text(const struct cli_options *options, enum option_id id, char
     return true;
 }
 
+/* A mangled name also matches its readable form, which is what the daemon records. */
+static bool read_kernel(struct filter *filter, const struct cli_options *options,
+                        struct failure *failure)
+{
+    const char *text = options->values[OPTION_KERNEL];
+    if (text && demangle_kernel(text, &filter->readable_kernel))
+        filter->message.other_kernel = filter->readable_kernel.text;
+    return read_text(options, OPTION_KERNEL, &filter->message.kernel, failure);
+}
+
 /* Returns the word at `index` of a list of words, or NULL past the end. */
 typedef const char *word_fn(unsigned index);
 
@@ -164,7 +174,7 @@ bool filter_init(struct filter *filter, const struct cli_options *options, uint6
     return read_period(filter, options, failure) && read_process(message, options, failure) &&
            read_text(options, OPTION_TENANT, &message->tenant, failure) &&
            read_text(options, OPTION_PROGRAM, &message->program, failure) &&
-           read_text(options, OPTION_KERNEL, &message->kernel, failure) &&
+           read_kernel(filter, options, failure) &&
            read_text(options, OPTION_LABEL, &message->label, failure) &&
            read_word(options, OPTION_STATUS, status_word, &message->status, failure) &&
            read_word(options, OPTION_KIND, kind_word, &message->kind, failure) &&

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/xpuctl/base/options.h"
+#include "daemon/demangle/demangle.h"
 
 #define FILTER_OPTIONS                                                                   \
     (OPTION_BIT(OPTION_SINCE) | OPTION_BIT(OPTION_UNTIL) | OPTION_BIT(OPTION_TENANT) |   \
@@ -20,6 +21,7 @@
 struct filter {
     Xpud__JobFilter message; /* borrows the options' texts; history_source_open adds devices */
     const char *device_name; /* a UUID or a type, which only a daemon can look up; or NULL */
+    struct readable_name readable_kernel; /* of a --kernel that is a mangled name */
     bool has_device_index;
     uint32_t device_index;
     uint64_t limit;

@@ -98,6 +98,7 @@ static void fill_clients(struct table *table, const struct activity *activity, s
         {"CLIENT", ALIGN_RIGHT}, {"BUSY", ALIGN_RIGHT},   {"JOBS/S", ALIGN_RIGHT},
         {"WAIT", ALIGN_RIGHT},   {"MEMORY", ALIGN_RIGHT}, {"DEVICES", ALIGN_RIGHT},
         {"PID", ALIGN_RIGHT},    {"TENANT", ALIGN_LEFT},  {"PROGRAM", ALIGN_LEFT},
+        {"LAST KERNEL", ALIGN_LEFT},
     };
     table_init(table, columns, LENGTH(columns));
     for (size_t i = 0; i < count; i++) {
@@ -109,6 +110,7 @@ static void fill_clients(struct table *table, const struct activity *activity, s
         table_add(table, "%u", client->pid);
         table_add(table, "%s", client->tenant);
         table_add(table, "%s", client->program);
+        table_add(table, "%s", client->last_kernel);
     }
 }
 
@@ -222,7 +224,7 @@ static json_t *client_row_json(const struct activity *activity, const struct act
     struct json_member names[] = {
         {"id", json_unsigned(client->id)},        {"pid", json_unsigned(client->pid)},
         {"program", json_text(client->program)},  {"tenant", json_text(client->tenant)},
-        {"devices", client_devices_json(client)},
+        {"devices", client_devices_json(client)}, {"last_kernel", json_text_or_null(client->last_kernel)},
     };
     return row_json(activity, row, names, LENGTH(names));
 }

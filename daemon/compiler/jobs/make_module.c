@@ -11,6 +11,7 @@
 #include "daemon/compiler/jobs/cached_step.h"
 #include "daemon/compiler/jobs/generate.h"
 #include "daemon/compiler/jobs/make_binary.h"
+#include "daemon/demangle/demangle.h"
 #include "proto/base/prefix.h"
 #include "proto/base/util.h"
 
@@ -146,6 +147,21 @@ static bool pack(const Xpud__CompiledModule *module, struct blob *compiled, stru
     return blob_from_message(&module->base, compiled, failure);
 }
 
+static bool add_readable_names(Xpud__CompiledModule *signatures, struct failure *failure)
+{
+    for (size_t i = 0; i < signatures->n_kernels; i++) {
+        Xpud__Kernel *kernel = signatures->kernels[i];
+        struct readable_name name;
+        if (!demangle_kernel(kernel->name, &name))
+            continue;
+        char *copy = strdup(name.text);
+        if (!copy)
+            return fail_no_memory(failure);
+        kernel->readable_name = copy;
+    }
+    return true;
+}
+
 static bool pack_job(const struct device_job *job, struct cache_key *key, struct blob *compiled,
                      struct failure *failure)
 {
@@ -179,6 +195,7 @@ static bool make_from_compiled(struct build_context *build, const Xpud__ModuleSo
               module_open(&job.module, build, source, failure) &&
               keep_portable_form(&job, source_file_content(source->main), failure) &&
               module_specialize(&job.module, source, failure) && build_image(&job, failure) &&
+              add_readable_names(job.module.signatures, failure) &&
               pack_job(&job, &partial.key, compiled, failure);
     if (ok)
         cached_step_store(job.image.size ? &whole : &partial, compiled);

@@ -26,7 +26,7 @@ static const struct text_field {
     {":program", offsetof(Xpud__JobFilter, program), JOIN_ORIGIN,
      "o.program GLOB replace(:program, '[', '[[]')"},
     {":kernel", offsetof(Xpud__JobFilter, kernel), JOIN_KERNEL,
-     "k.name GLOB replace(:kernel, '[', '[[]')"},
+     "(k.name GLOB replace(:kernel, '[', '[[]') OR k.name = nullif(:other_kernel, ''))"},
     {":label", offsetof(Xpud__JobFilter, label), 0, "r.label GLOB replace(:label, '[', '[[]')"},
     {":kind", offsetof(Xpud__JobFilter, kind), 0,
      "r.kind = (SELECT id FROM words WHERE name = :kind)"},
@@ -152,6 +152,7 @@ static bool prepare_with_filter(const struct selection *selection, const char *t
         return false;
     for (size_t i = 0; i < LENGTH(text_fields); i++)
         bind_text(*select, text_fields[i].parameter, text_of(selection->filter, &text_fields[i]));
+    bind_text(*select, ":other_kernel", selection->filter->other_kernel);
     bind_text(*select, ":only_tenant", history->only_tenant);
     bind_number(*select, ":since", selection->since_ns);
     bind_number(*select, ":until", selection->until_ns);

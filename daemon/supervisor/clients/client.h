@@ -48,6 +48,7 @@ struct client {
     char program[LIMIT_NAME_BYTES + 1];
     int64_t connected_ns;
     struct usage usage;
+    char last_kernel[LIMIT_READABLE_NAME_BYTES + 1];
     size_t pending_requests;
     struct map contexts;
 };

@@ -83,7 +83,8 @@ const char *module_kernel_name(const struct worker *worker, uint64_t module_id, 
     const struct module *module = map_find(&worker->modules, module_id);
     if (!module || !module->loaded || index >= module->loaded->module->n_kernels)
         return NULL;
-    return module->loaded->module->kernels[index]->name;
+    const Xpud__Kernel *kernel = module->loaded->module->kernels[index];
+    return kernel->readable_name[0] ? kernel->readable_name : kernel->name;
 }
 
 Xpud__Kernel *module_describe_kernel(struct module *module, uint32_t index)

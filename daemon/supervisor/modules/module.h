@@ -105,7 +105,7 @@ void module_cancel(struct module *module);
 /* Returns the shared module that has an instance's code, or else `module` itself. */
 struct module *module_code(struct module *module);
 
-/* Returns a kernel's name, or NULL if there is no such kernel. */
+/* Returns the name that a kernel is shown by, or NULL if there is no such kernel. */
 const char *module_kernel_name(const struct worker *worker, uint64_t module_id, uint32_t index);
 
 /* Returns what is known now of a loaded module's kernel, whose index must be valid. */

@@ -90,6 +90,13 @@ static void become_ready(struct module *module)
     module_drop(module);
 }
 
+static void repair_name(char *name, size_t max_bytes)
+{
+    if (strlen(name) > max_bytes)
+        name[max_bytes] = '\0';
+    text_repair_utf8(name);
+}
+
 /* ---- Loading ---- */
 
 /* Keeps the worker's description of the module's kernels. */
@@ -108,10 +115,8 @@ static bool take_description(struct module *module, const struct answer *answer,
     message_free(module->loaded);
     module->loaded = report;
     for (size_t i = 0; i < report->module->n_kernels; i++) {
-        char *name = report->module->kernels[i]->name;
-        if (strlen(name) > LIMIT_KERNEL_NAME_BYTES)
-            name[LIMIT_KERNEL_NAME_BYTES] = '\0';
-        text_repair_utf8(name);
+        repair_name(report->module->kernels[i]->name, LIMIT_KERNEL_NAME_BYTES);
+        repair_name(report->module->kernels[i]->readable_name, LIMIT_READABLE_NAME_BYTES);
     }
     return true;
 }

@@ -27,6 +27,13 @@ static int64_t submitted_ns(const struct client *client, int64_t claimed_ns)
     return clock_was_set_back ? claimed_ns : client->connected_ns;
 }
 
+/* Most jobs repeat the kernel before, and comparing is cheaper than checking UTF-8. */
+static void remember_kernel(struct client *client, const char *name)
+{
+    if (name && strcmp(client->last_kernel, name) != 0)
+        text_copy(client->last_kernel, sizeof client->last_kernel, name);
+}
+
 void journal_reader_record(struct worker *worker, struct journal_entry *entry)
 {
     struct context *context = map_find(&worker->contexts, entry->context);
@@ -55,6 +62,7 @@ void journal_reader_record(struct worker *worker, struct journal_entry *entry)
     worker->job_count += record.kind != JOB_KIND_BATCH;
     meter_add_job(worker->share->meter, &record);
     usage_add(&context->client->usage, &record);
+    remember_kernel(context->client, record.kernel);
     store_add(worker->services->store, &record);
 }
 

@@ -44,6 +44,7 @@ static void describe_client(struct client *client, struct client_row *whole)
     row->id = client->id;
     row->pid = (uint32_t)client->peer.pid;
     row->program = client->program;
+    row->last_kernel = client->last_kernel;
     row->tenant = client->tenant->name;
     for (size_t i = 0; i < client->contexts.count; i++) {
         const struct context *context = client->contexts.entries[i].value;

@@ -14,7 +14,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from harness.xpuctl import (BASIC, FAILED, UNREACHABLE, USAGE, XPUCTL, Case, limit_file_size, main,
-                            run_words, wait_until)
+                            needs_compiler, run_words, wait_until)
 
 COMMANDS = [["jobs"], ["profile"], ["trace", "-o", "trace.json"]]
 AWKWARD = '=A1,"b"\n\033[2J\\é'
@@ -366,6 +366,24 @@ class Names(History):
         self.assertEqual(events[0]["args"]["label"], AWKWARD)
         self.assertEqual(document["traceEvents"][0]["args"]["name"].count(AWKWARD), 2)
         self.assertNotIn(b"\033", Path("trace.json").read_bytes())
+
+    @needs_compiler
+    def test_a_cpp_kernel_is_shown_and_found_by_its_readable_name(self):
+        symbol, shown = "_Z5scalePf", "scale(float*)"
+        self.use_daemon(warm=True)
+        Path("k.cl").write_text(f"kernel void {symbol}(global float *x) {{ *x = 1; }}\n"
+                                "kernel void _Zero(void) {}\n")
+        self.assertEqual(self.launch("k.cl", symbol, "--global", 1, "out:f4:1=x.npy")["kernel"],
+                         symbol)
+        self.launch("k.cl", "_Zero", "--global", 1)
+        wait_until(lambda: len(self.json("jobs", "--kind", "kernel")) == 2, "the rows")
+        for pattern, name in ((shown, shown), ("scale(*", shown), (symbol, shown), ("_Z*", "_Zero")):
+            for command in "jobs", "profile":
+                with self.subTest(pattern=pattern, command=command):
+                    rows = self.json(command, "--kernel", pattern)
+                    self.assertEqual([row["kernel"] for row in rows], [name])
+                    self.assertIn(name, self.xpuctl(command, "--kernel", pattern))
+        self.assertEqual(self.trace("--kernel", shown)[1][0]["name"], shown)
 
 
 if __name__ == "__main__":

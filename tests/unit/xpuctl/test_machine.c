@@ -210,6 +210,23 @@ START_TEST(software_is_found_where_the_daemon_would_find_it)
 }
 END_TEST
 
+START_TEST(a_loader_that_is_too_old_for_sycl_is_explained)
+{
+    stage_library("usr/lib/libze_loader.so.1.8.12", true);
+    stage_library("new/libze_loader.so.1.20.6", true);
+    ck_assert_int_eq(symlink("libze_loader.so.1.8.12", "usr/lib/libze_loader.so.1"), 0);
+    ck_assert_int_eq(symlink("libze_loader.so.1.20.6", "new/libze_loader.so.1"), 0);
+    ck_assert_int_eq(setenv("LD_LIBRARY_PATH", "/new", 1), 0);
+    look();
+    assert_contains(text, "is libze_loader.so.1.20.6");
+    ck_assert_ptr_null(strstr(text, "too old"));
+
+    ck_assert_int_eq(unsetenv("LD_LIBRARY_PATH"), 0);
+    look();
+    assert_found(RESULT_INFO, "loader 1.8 is too old for SYCL", "1.20 or later");
+}
+END_TEST
+
 START_TEST(the_report_holds_no_secret_and_no_escape)
 {
     stage_file("usr/lib/os-release", "ID=x\nPRETTY_NAME=\"Odd \033[2J 12\"\n", 0644);
@@ -236,6 +253,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, files_that_are_closed_to_the_user_are_explained);
     tcase_add_test(tcase, both_places_of_the_socket_are_looked_at);
     tcase_add_test(tcase, software_is_found_where_the_daemon_would_find_it);
+    tcase_add_test(tcase, a_loader_that_is_too_old_for_sycl_is_explained);
     tcase_add_test(tcase, the_report_holds_no_secret_and_no_escape);
     return suite;
 }
