@@ -215,14 +215,16 @@ START_TEST(rates_are_differences_and_the_busiest_is_first)
     add_work(&after.tenant_usage[0], 300, 1000, 50);
     after.tenant_usage[0].failed_jobs = 3;
     add_work(&after.client_usage[6], 300, 1000, 50);
+    after.status.clients[6]->last_kernel = "scale(float*)";
     print_frame(&before.status, SIZE_MAX);
     assert_contains(text, "NAME\n0 75% 200 40.0 us ");
     assert_contains(text, "TENANT\n0 50% 150 50.0 us 1.5 2.00 MiB none " HOSTILE_SHOWN "\n"
                           "0 25% 50 10.0 us 0 768 MiB 75% of 1.00 GiB render\n");
-    assert_contains(text, "PROGRAM\n7 50% 150 50.0 us 7.00 MiB ");
-    assert_contains(text, HOSTILE_SHOWN "\n40 0% 0 - 40.0 MiB ");
+    assert_contains(text, "LAST KERNEL\n7 50% 150 50.0 us 7.00 MiB ");
+    assert_contains(text, HOSTILE_SHOWN " scale(float*)\n40 0% 0 - 40.0 MiB ");
     print_json(frame_json(&activity));
     assert_contains(text, "\"interval_ns\": 2000000000");
+    assert_contains(text, "\"last_kernel\": \"scale(float*)\"");
     assert_contains(text, "\"busy_ratio\": 0.5, \"jobs_per_second\": 150.0, "
                           "\"failed_jobs_per_second\": 1.5, \"mean_wait_ns\": 50000}");
 }
@@ -238,7 +240,7 @@ START_TEST(newcomers_resets_and_long_jobs_give_sane_rates)
     print_frame(&before.status, SIZE_MAX);
     assert_contains(text, "NAME\n0 100% 20 5.00 us ");
     assert_contains(text, "TENANT\n0 90% 10 5.00 us ");
-    assert_contains(text, "PROGRAM\n40 100% 0.5 5.00 us ");
+    assert_contains(text, "LAST KERNEL\n40 100% 0.5 5.00 us ");
 }
 END_TEST
 
@@ -260,7 +262,7 @@ START_TEST(a_frame_fits_any_height)
         for (const char *at = text; *at; at++)
             lines += *at == '\n';
         ck_assert_uint_le(lines, height);
-        ck_assert_int_eq(strstr(text, "PROGRAM\n40 ") != NULL, height >= 10);
+        ck_assert_int_eq(strstr(text, "LAST KERNEL\n40 ") != NULL, height >= 10);
         ck_assert_int_eq(strstr(text, " more\n") != NULL, height >= 12 && height < 50);
     }
     print_frame(&before.status, 20);
