@@ -179,7 +179,7 @@ class NeighboursWithFirstAdapter(Case):
     def test_a_process_is_killed_with_kernels_in_flight(self):
         neighbour = self.start_role("keep")
         victim = self.start_role("backlog")
-        self.assertRegex(self.xpuctl("top", "--count", 1, "--interval", "10ms"),
+        self.assertRegex(self.xpuctl("top", "--frames", 1, "--interval", "10ms"),
                          r"process +.*add_index\(\)::\{lambda#1\}")
         print(file=victim.stdin, flush=True)
         self.assertEqual(victim.stdout.readline(), "running\n")
