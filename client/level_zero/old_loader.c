@@ -1,6 +1,6 @@
 /*
  * Tells the user of a SYCL program that Level Zero's loader is too old for DPC++, which would only
- * say that there is no device. No other process knows which loader the program has found.
+ * find no device, or crash. No other process knows which loader the program has found.
  */
 #include <dlfcn.h>
 #include <stdbool.h>
@@ -22,7 +22,7 @@ __attribute__((constructor)) static void warn_of_old_loader(void)
     if (is_loaded_with("libur_loader.so.0", "urLoaderInit") &&
         is_loaded_with("libze_loader.so.1", "zeInit") &&
         !is_loaded_with("libze_loader.so.1", "zeInitDrivers"))
-        fputs("xpud: Level Zero's loader is too old for SYCL, so this program may find no device. "
+        fputs("xpud: Level Zero's loader is too old for SYCL, so this program may fail. "
               "Put libze_loader.so.1 of version 1.20 or later in LD_LIBRARY_PATH.\n",
               stderr);
     dlerror(); /* or the program would find our failed search there */

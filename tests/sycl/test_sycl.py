@@ -109,9 +109,9 @@ class CasesOnDiscreteWithSecondAdapter(CasesWithSecondAdapter):
 
 
 class Programs(Case):
-    def run_program(self, *words, status=DONE, **variables):
+    def run_program(self, *words, **variables):
         environment = {**runtimes.for_xpud(self.daemon), **variables}
-        return self.finish(self.start(*words, env=environment), status)
+        return self.finish(self.start(*words, env=environment))
 
     def test_sycl_ls_lists_the_device_and_no_other(self):
         lines = self.run_program(*EXEC, SYCL_LS)[0].splitlines()
@@ -134,7 +134,9 @@ class Programs(Case):
     @unittest.skipUnless(SYSTEM_LOADER.name.startswith("libze_loader.so.1.8."),
                          "this machine's loader is not Debian 12's")
     def test_a_loader_that_is_too_old_is_explained(self):
-        output, errors = self.run_program(*EXEC, SYCL_LS, LD_LIBRARY_PATH="")
+        environment = {**runtimes.for_xpud(self.daemon), "LD_LIBRARY_PATH": ""}
+        # The status is not checked, because DPC++ may crash with this loader.
+        output, errors = self.start(*EXEC, SYCL_LS, env=environment).communicate(timeout=DEADLINE_S)
         self.assertNotIn("[level_zero:gpu]", output)
         self.assertEqual(errors.count("too old for SYCL"), 1, errors)
         self.assertIn("too old for SYCL", self.xpuctl("doctor"))
