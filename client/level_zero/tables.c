@@ -442,7 +442,9 @@ static const struct entry_list named_lists[] = {
 ze_result_t zeDriverGetExtensionFunctionAddress(ze_driver_handle_t hDriver, const char *name,
                                                 void **ppFunctionAddress)
 {
-    ze_result_t result = driver_check_query(hDriver, name ? ppFunctionAddress : NULL);
+    if (!name)
+        return result_null_pointer();
+    ze_result_t result = driver_check_query(hDriver, ppFunctionAddress);
     if (result != ZE_RESULT_SUCCESS)
         return result;
     for (const struct entry_list *list = named_lists; list < named_lists + LENGTH(named_lists);

@@ -52,7 +52,10 @@ bool runtime_context_defer(struct runtime_context *context, void (*function)(voi
             runtime_enqueue(queue, &call->command, false, NULL);
         }
     }
+    if (call->unended > 1)
+        runtime_context_watch(context); /* The program may never wait again. */
     count_end(&call->command);
     runtime_command_unref(&call->command);
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the last reference frees `call`
     return true;
 }

@@ -270,9 +270,10 @@ ze_result_t zeDeviceGetP2PProperties(ze_device_handle_t hDevice, ze_device_handl
 ze_result_t zeDeviceGetGlobalTimestamps(ze_device_handle_t hDevice, uint64_t *hostTimestamp,
                                         uint64_t *deviceTimestamp)
 {
-    ze_result_t result = device_check_query(hDevice, hostTimestamp ? deviceTimestamp : NULL);
-    if (result != ZE_RESULT_SUCCESS)
-        return result;
+    if (!handle_is(hDevice, HANDLE_DEVICE))
+        return result_bad_handle();
+    if (!hostTimestamp || !deviceTimestamp)
+        return result_null_pointer();
     *hostTimestamp = clock_ns(CLOCK_MONOTONIC_RAW);
     *deviceTimestamp = clock_ticks_now();
     return ZE_RESULT_SUCCESS;

@@ -39,7 +39,9 @@ ze_result_t sysman_find_device(zes_driver_handle_t driver, xpud_uuid uuid,
                                zes_device_handle_t *device, ze_bool_t *on_subdevice,
                                uint32_t *subdevice)
 {
-    ze_result_t result = driver_check_query(driver, on_subdevice && subdevice ? device : NULL);
+    if (!on_subdevice || !subdevice)
+        return result_null_pointer();
+    ze_result_t result = driver_check_query(driver, device);
     if (result != ZE_RESULT_SUCCESS)
         return result;
     if (memcmp(&uuid, &driver->device->info->uuid, sizeof uuid) != 0)

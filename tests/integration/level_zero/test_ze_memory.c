@@ -13,6 +13,9 @@ static const ze_memory_type_t types[] = {ZE_MEMORY_TYPE_HOST, ZE_MEMORY_TYPE_DEV
 static const ze_device_mem_alloc_desc_t on_device = {.stype =
                                                          ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC};
 static const ze_host_mem_alloc_desc_t on_host = {.stype = ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC};
+static const ze_memory_free_ext_desc_t blocking = {
+    ZE_STRUCTURE_TYPE_MEMORY_FREE_EXT_DESC,
+    .freePolicy = ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE};
 
 static ze_memory_allocation_properties_t properties_of(const void *pointer,
                                                        ze_device_handle_t *device)
@@ -141,22 +144,22 @@ START_TEST(a_freed_block_lasts_for_the_commands_that_wait)
     for (size_t i = 0; i < LENGTH(runners); i++)
         runner_finish(runners[i]);
     ck_assert(copies[0] == 7 && copies[1] == 7);
+
+    /* A blocking free also finishes the frees before it. */
+    assert_ze(zeMemFreeExt(ze.context, &blocking, memory_new(DEVICE_MEMORY, 1)));
     ck_assert_ptr_eq(memory_new(HOST_MEMORY, sizeof(int)), block);
 }
 END_TEST
 
 START_TEST(a_blocking_free_waits_for_running_commands)
 {
-    const ze_memory_free_ext_desc_t policy = {
-        ZE_STRUCTURE_TYPE_MEMORY_FREE_EXT_DESC,
-        .freePolicy = ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE};
     const size_t size = 32 * MIB;
     struct runner runner = runner_new(IMMEDIATE_ASYNCHRONOUS);
     char *block = memory_new(DEVICE_MEMORY, size);
     char *copy = memory_new(HOST_MEMORY, size);
     assert_ze(zeCommandListAppendMemoryFill(runner.list, block, "x", 1, size, NULL, 0, NULL));
     assert_ze(zeCommandListAppendMemoryCopy(runner.list, copy, block, size, NULL, 0, NULL));
-    assert_ze(zeMemFreeExt(ze.context, &policy, block));
+    assert_ze(zeMemFreeExt(ze.context, &blocking, block));
     ck_assert_int_eq(copy[size - 1], 'x');
 }
 END_TEST
