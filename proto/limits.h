@@ -38,7 +38,7 @@
 
 #define LIMIT_QUEUE_RECORDINGS 128
 #define LIMIT_RECORDING_STEPS 4096
-#define LIMIT_RECORDING_BYTES (1U << 20) /* its packed steps */
+#define LIMIT_RECORDING_BYTES (1U << 20)   /* its packed steps */
 #define LIMIT_RECORDING_COUNTER_STEPS 1024 /* so that a replay's jobs all fit in the ring */
 
 #define LIMIT_SET_COUNTERS 65536

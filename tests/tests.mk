@@ -96,7 +96,8 @@ test-sanitized:
 # ---- The ring and the library's threads under TSan ----
 
 TSAN_BUILD := $(BUILD)/tsan
-TSAN_TESTS := unit/proto/test_ring integration/faults/test_faults integration/opencl/test_opencl_events \
+TSAN_TESTS := unit/proto/test_ring unit/proto/test_counter \
+              integration/faults/test_faults integration/opencl/test_opencl_events \
               $(addprefix integration/runtime/test_runtime_,threads waits) \
               $(addprefix integration/library/test_,jobs ordering memory recordings counters)
 

@@ -857,8 +857,8 @@ xpud_status xpud_replay(xpud_queue *queue, xpud_recording *recording, xpud_event
  * A counter is a 64-bit value in shared memory, which the host and queues set and wait for. A wait
  * may be submitted before anything that will satisfy it. Counters come in sets, start at 0, and are
  * known by their index. A counter whose signal was cancelled or lost has failed: reading it and
- * waiting for it return that failure, until it is set again. A wait that has begun is satisfied even
- * if the counter is lowered again before the waiter has woken.
+ * waiting for it return that failure, until it is set again. A wait that has begun is satisfied
+ * even if the counter is lowered again before the waiter has woken.
  */
 
 #define XPUD_MAX_COUNTERS 65536 /* in one set */

@@ -27,8 +27,8 @@ struct link_call {
     Xpud__Request request;
     const int *send_fd; /* or NULL */
     Xpud__Reply__BodyCase expect;
-    Xpud__Reply *reply; /* set on success, and also for a refusal */
-    int reply_fd;       /* or -1 */
+    Xpud__Reply *reply;  /* set on success, and also for a refusal */
+    int reply_fd;        /* or -1 */
     int second_reply_fd; /* or -1 */
 };
 

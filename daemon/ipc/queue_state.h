@@ -24,8 +24,11 @@ struct queue_state {
     struct start_stamps stamps;
     _Atomic uint64_t unstamped;    /* the last launch or replay whose start is not stamped */
     _Atomic uint64_t handed_over;  /* the last job of any kind that the driver has seen */
-    _Atomic uint64_t signalled;    /* the last signal that may have set its counter */
+    _Atomic uint64_t unrepeatable; /* the last job that may have taken effect with no stamp */
     _Atomic uint64_t announced;    /* the last job whose end the client has been told */
+    /* The last wait for a counter that has begun, and the counter's `resets` at that time. */
+    _Atomic uint64_t wait_sequence;
+    _Atomic uint32_t wait_resets;
     _Atomic uint64_t step_log_end; /* see daemon/worker/queue/step_log.h */
     /* Where a step of a recording that could not be kept ends in the ring; or 0. */
     _Atomic uint64_t lost_step_cursor;

@@ -243,6 +243,6 @@ bool job_check_fill(const struct job_scope *scope, const Xpud__Fill *fill, struc
 
 bool job_check_counter(uint32_t index, uint32_t count, struct failure *failure)
 {
-    return index < count ||
-           fail(failure, INVALID_ARGUMENT, "the set has counters 0 to %u, not %u", count - 1, index);
+    return index < count || fail(failure, INVALID_ARGUMENT, "the set has counters 0 to %u, not %u",
+                                 count - 1, index);
 }

@@ -21,7 +21,8 @@ struct queue_ring {
     alignas(CACHE_LINE_BYTES) _Atomic uint64_t wake_at;
     /* Once this job has ended, the worker zeroes the field and sends `progress` on the socket. */
     _Atomic uint64_t notify_at;
-    /* Unless 0, the client is closing the queue, which a wait for a counter set must not prevent. */
+    /* Unless 0, the client is closing the queue, which a wait for a counter set must not prevent.
+     */
     _Atomic uint32_t closing;
     /* Only the client sets this counter, and wakes the worker through the socket. */
     struct counter host_counter;

@@ -8,6 +8,7 @@
 #include "proto/job/job.h"
 #include "proto/job/quick_launch.h"
 #include "proto/job/region.h"
+#include "proto/transport/counter.h"
 #include "tests/fuzz/fuzz.h"
 
 #define SLAB_ADDRESS (1ULL << 40)
@@ -164,6 +165,25 @@ static bool try_fill(const Xpud__Fill *fill, struct failure *failure)
     return true;
 }
 
+/* A client can write anything into a counter, so the job's own bytes serve as its content. */
+static bool try_counter(const Xpud__Counter *message, const uint8_t *data, size_t size,
+                        struct failure *failure)
+{
+    struct counter set[4] = {0};
+    if (!job_check_counter(message->index, LENGTH(set), failure))
+        return false;
+    struct counter *counter = &set[message->index];
+    const struct counter_wait wait = counter_wait_begin(counter, message->value);
+    memcpy(counter, data, MIN(size, sizeof *counter));
+    if (counter_wait_check(&wait, failure) == COUNTER_FAILED)
+        fuzz_check_refusal(failure);
+
+    counter_set(counter, message->value, 0, 0);
+    const struct counter_wait later = counter_wait_begin(counter, message->value);
+    require(counter_wait_check(&later, NULL) == COUNTER_REACHED);
+    return true;
+}
+
 /* Whatever quick_launch_decode accepts, protobuf-c must accept too, and decode to the same job. */
 static void compare_decoders(const uint8_t *data, size_t size, const Xpud__Job *job)
 {
@@ -191,6 +211,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         accepted = try_copy(job->copy, &failure);
     else if (job->body_case == XPUD__JOB__BODY_FILL)
         accepted = try_fill(job->fill, &failure);
+    else if (job->body_case == XPUD__JOB__BODY_SIGNAL)
+        accepted = try_counter(job->signal, data, size, &failure);
+    else if (job->body_case == XPUD__JOB__BODY_WAIT_COUNTER)
+        accepted = try_counter(job->wait_counter, data, size, &failure);
     else if (job->body_case == XPUD__JOB__BODY_WAIT)
         require(job->wait);
     if (!accepted)

@@ -46,6 +46,7 @@ static struct {
     bool must_fail; /* the last replay that was sent */
     uint64_t successes;
     size_t most_recordings_opened;
+    uint32_t most_parts; /* no replayed recording has had more */
     size_t replays_run;
     uint64_t digest;
 } model;
@@ -129,6 +130,8 @@ static bool model_check_step(const struct job_scope *scope, const Xpud__Step *st
     struct failure failure;
     struct backend_job job;
     bool has_work;
+    if (step->body_case == XPUD__STEP__BODY_BOUNDARY)
+        return true;
     if (step->body_case == XPUD__STEP__BODY_LAUNCH)
         return model_check_launch(scope, step->launch, digest);
     if (step->body_case == XPUD__STEP__BODY_COPY && job_check_copy(scope, step->copy, &failure)) {
@@ -148,18 +151,30 @@ static bool model_check_step(const struct job_scope *scope, const Xpud__Step *st
 }
 
 /* Whether the replay must succeed. */
-static bool model_replay(uint32_t number)
+static bool model_replay(uint32_t number, uint32_t first_step)
 {
     if (model.step_was_lost || number >= LIMIT_QUEUE_RECORDINGS)
         return false;
     struct model_recording *recording = &model.recordings[number];
     const struct job_scope scope = {&rig_device_properties, check_range, &recording->named};
-    model.most_recordings_opened += !recording->is_built;
     uint64_t digest = 0;
+    uint64_t digest_of_others = 0;
+    uint32_t part = 0;
+    uint32_t part_count = 0;
+    bool has_part = recording->count == 0;
     for (uint32_t i = 0; i < recording->count; i++) {
-        if (!model_check_step(&scope, model_steps[number][i].job->step, &digest))
+        const Xpud__Step *step = model_steps[number][i].job->step;
+        model.most_recordings_opened += !recording->is_built && i == part;
+        part_count += i == part;
+        model.most_parts = MAX(model.most_parts, part_count);
+        has_part |= part == first_step;
+        if (!model_check_step(&scope, step, part == first_step ? &digest : &digest_of_others))
             return false;
+        if (step->body_case == XPUD__STEP__BODY_BOUNDARY)
+            part = i + 1;
     }
+    if (!has_part)
+        return false;
     if (digest != 0) {
         model.digest = fake_digest_add(model.digest, digest);
         model.replays_run++;
@@ -197,8 +212,8 @@ static void send_job(const uint8_t *packed, size_t size)
     } else if (job && job->body_case == XPUD__JOB__BODY_REPLAY) {
         struct failure failure;
         rig_send(packed, size);
-        model.must_fail =
-            !job_check_label(job->label, &failure) || !model_replay(job->replay->recording);
+        model.must_fail = !job_check_label(job->label, &failure) ||
+                          !model_replay(job->replay->recording, job->replay->first_step);
     }
     message_free(job);
 }
@@ -219,7 +234,8 @@ static void replace_worker(void)
 {
     rig_replace_worker();
     /* Each replay that has not ended may have its recording built once more. */
-    model.most_recordings_opened += model.successes - completion_count(rig_completion_page());
+    model.most_recordings_opened +=
+        model.most_parts * (model.successes - completion_count(rig_completion_page()));
     for (size_t i = 0; i < LIMIT_QUEUE_RECORDINGS; i++)
         model.recordings[i].is_built = false;
 }

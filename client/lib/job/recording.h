@@ -1,6 +1,7 @@
 /*
- * xpud_recording: a list of checked launches, copies, fills, signals and waits, kept in this process. Each change
- * raises the recording's version, which lets replay.c send a worker only the steps that it lacks.
+ * xpud_recording: a list of checked launches, copies, fills, signals and waits, kept in this
+ * process. Each change raises the recording's version, which lets replay.c send a worker only the
+ * steps that it lacks.
  */
 #pragma once
 

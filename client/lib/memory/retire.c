@@ -52,7 +52,8 @@ static bool batch_is_unused(struct retire_list *list)
 static void seal_batch(struct retire_list *list)
 {
     list_for_each (queue, &list->queues, xpud_queue, retire_node)
-        queue->batch_sequence = list->has_retired_counters ? atomic_load(&queue->submitted) : atomic_load(&queue->last_memory_job);
+        queue->batch_sequence = list->has_retired_counters ? atomic_load(&queue->submitted)
+                                                           : atomic_load(&queue->last_memory_job);
     pool_seal_batch(list->pool);
     list_move_all(&list->batch, &list->retired);
     list->has_retired = list->has_retired_counters = false;

@@ -24,7 +24,7 @@ struct retire_list {
     struct list runaway_rings; /* of closed queues; see retire_remove_queue */
     struct list retired;       /* objects that are not in the batch yet */
     struct list batch;
-    bool has_retired; /* blocks or objects are waiting for the next batch */
+    bool has_retired;          /* blocks or objects are waiting for the next batch */
     bool has_retired_counters; /* a counter set is among them, so signals and waits count too */
     bool has_batch;
     uint64_t released_batches;

@@ -43,7 +43,7 @@ struct xpud_queue {
     bool ring_abandoned;        /* reconnecting has begun, so no job may be submitted */
     _Atomic uint64_t submitted; /* the last job's sequence number */
     uint64_t submitted_at_ns;
-    _Atomic uint64_t last_barrier; /* the last job that is a host task or a wait */
+    _Atomic uint64_t last_barrier;    /* the last job that is a host task or a wait */
     _Atomic uint64_t last_memory_job; /* the last job but for signals and waits for counter sets */
     char label[LIMIT_LABEL_BYTES + 1];
     struct failed_jobs *failures; /* the oldest first */

@@ -79,8 +79,8 @@ struct ring_connection *ring_connection_open(const struct remote_context *remote
         fail_no_memory(failure);
         return NULL;
     }
-    *ring =
-        (struct ring_connection){.refs = 1, .remote = remote, .spinner.cores = remote->cores, .socket = -1};
+    *ring = (struct ring_connection){
+        .refs = 1, .remote = remote, .spinner.cores = remote->cores, .socket = -1};
     Xpud__OpenQueue request = XPUD__OPEN_QUEUE__INIT;
     request.context = remote->id;
     request.last_sequence = last_sequence;

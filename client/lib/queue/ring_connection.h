@@ -21,15 +21,15 @@ struct ring_connection {
      */
     const struct remote_context *remote;
     struct spinner spinner;
-    uint64_t id;      /* the daemon's handle */
-    uint64_t worker;  /* the worker's handle, for asking the daemon why the socket closed */
+    uint64_t id;     /* the daemon's handle */
+    uint64_t worker; /* the worker's handle, for asking the daemon why the socket closed */
     int socket;
     struct queue_ring *memory;
     const struct completion_page *page;
-    struct queue_output *output; /* NULL without keep_output; read under the queue's lock */
+    struct queue_output *output;  /* NULL without keep_output; read under the queue's lock */
     _Atomic uint64_t signals_end; /* where the last signal ends in the ring */
-    atomic_bool waited_for_stop; /* a call has already waited for a timed-out job to stop */
-    struct list runaway_node;    /* see retire_remove_queue */
+    atomic_bool waited_for_stop;  /* a call has already waited for a timed-out job to stop */
+    struct list runaway_node;     /* see retire_remove_queue */
 
     /* Guarded by the queue's lock. */
     struct ring jobs;

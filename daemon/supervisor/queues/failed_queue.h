@@ -1,7 +1,7 @@
 /*
  * A queue that no worker will serve again. The supervisor takes the worker's place: it tells the
- * client why, puts each job that was left into the history, and fails the signals' counters. It goes on recording those that the
- * client submits, until the client closes the socket.
+ * client why, puts each job that was left into the history, and fails the signals' counters. It
+ * goes on recording those that the client submits, until the client closes the socket.
  */
 #pragma once
 

@@ -140,9 +140,9 @@ static bool can_go_on(struct queue *queue, const struct verdict *verdict)
     /* With no ring, a job or a completion may have been on its way, and died with the process. */
     bool lost_a_message =
         !queue->settings.ring && (state.receiving || state.announced != last_ended(&state));
-    bool was_signalling = state.signalled > last_ended(&state);
-    return !queue_state_load(&state).stopped && !was_interrupted(&state) && !lost_a_message && !was_signalling &&
-           !keeps_killing_workers(queue, &state, verdict);
+    bool was_signalling = state.unrepeatable > last_ended(&state);
+    return !queue_state_load(&state).stopped && !was_interrupted(&state) && !lost_a_message &&
+           !was_signalling && !keeps_killing_workers(queue, &state, verdict);
 }
 
 /* The loop runs backwards, because failing a queue may free it. */

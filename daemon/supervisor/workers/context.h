@@ -16,9 +16,9 @@ struct context {
     bool suspect; /* may have caused the fault that its worker has just had */
     bool moving;  /* its worker has been asked to release it, so its requests must wait */
     struct job_origin origin;
-    struct map slabs;   /* by address */
-    struct map modules; /* by id */
-    struct map queues;  /* by id */
+    struct map slabs;        /* by address */
+    struct map modules;      /* by id */
+    struct map queues;       /* by id */
     struct map counter_sets; /* by id */
     struct failed_queues failed_queues;
     struct failure loss; /* why the last queue that failed did; its code is OK if none has */
@@ -30,8 +30,8 @@ struct context {
 };
 
 /*
- * A context's reference to one slab, module or counter set. A client that loads one source twice, or opens one
- * buffer twice, gives it back twice, so the hold has a count.
+ * A context's reference to one slab, module or counter set. A client that loads one source twice,
+ * or opens one buffer twice, gives it back twice, so the hold has a count.
  */
 struct hold {
     void *resource; /* the slab, the module or the set */

@@ -79,8 +79,8 @@ static void batch_ask_to_print(struct worker_queue *queue)
 }
 
 /*
- * Records that the driver is about to see the batch's first `count` jobs, so that a job on which the
- * driver crashes is not given to one worker after another.
+ * Records that the driver is about to see the batch's first `count` jobs, so that a job on which
+ * the driver crashes is not given to one worker after another.
  */
 static void note_handed_over(struct worker_queue *queue, size_t count)
 {
@@ -200,10 +200,9 @@ static void note_deferred_counter(struct worker_queue *queue, const Xpud__Job *m
     if (!is_signal && !message->wait_counter->counters)
         return;
     struct failure failure;
-    if (grants_use_counter(&queue->context->grants,
-                           is_signal ? message->signal : message->wait_counter,
-                           is_signal ? &deferred->lost_signal : &deferred->wait.counter,
-                           &failure)) {
+    if (grants_use_counter(
+            &queue->context->grants, is_signal ? message->signal : message->wait_counter,
+            is_signal ? &deferred->lost_signal : &deferred->wait.counter, &failure)) {
         journal_writer_cancel(journal_of(queue), deferred->job.entry);
         deferred->job.entry = NULL;
     } else if (deferred->failure.code == XPUD__CODE__OK) {
@@ -219,7 +218,9 @@ static bool batch_add_job(struct worker_queue *queue, const Xpud__Job *message, 
 {
     size_t index = batch.count++;
     struct journal_entry *entry = journal_writer_begin(journal_of(queue));
-    batch.taken[index] = (struct taken_job){.entry = entry, .sequence = queue_next_sequence(queue) + index, .end_cursor = queue->jobs.cursor};
+    batch.taken[index] = (struct taken_job){.entry = entry,
+                                            .sequence = queue_next_sequence(queue) + index,
+                                            .end_cursor = queue->jobs.cursor};
     batch.cursors[index] = cursor;
     entry->context = queue->context->id;
     entry->queue = queue->id;

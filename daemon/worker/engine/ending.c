@@ -37,13 +37,21 @@ static void fail_counter(struct worker_queue *queue, const struct counter_use *s
         wake_counter_waiters(queue, signal);
 }
 
+/* Makes the queue fail if the worker is lost before job `sequence` has ended. */
+static void forbid_repeating(struct worker_queue *queue, uint64_t sequence)
+{
+    _Atomic uint64_t *last = &queue->state->unrepeatable;
+    if (sequence > atomic_load_explicit(last, memory_order_relaxed))
+        atomic_store_explicit(last, sequence, memory_order_release);
+}
+
 static void set_counter(struct worker_queue *queue, const struct pending_signal *signal)
 {
     struct job_times times = queue->last_times;
     if (!times.measured)
         times = (struct job_times){.started_ns = (int64_t)unix_ns()};
     /* The counter may be reset at once, so the next worker must not repeat the signal. */
-    atomic_store_explicit(&queue->state->signalled, signal->sequence, memory_order_release);
+    forbid_repeating(queue, signal->sequence);
     if (counter_set(signal->use.counter, signal->use.value, times.started_ns,
                     times.started_ns + (int64_t)times.duration_ns))
         wake_counter_waiters(queue, &signal->use);
@@ -150,7 +158,8 @@ static size_t count_jobs_that_ran(struct worker_queue *queue, const struct job_s
     uint64_t begun = queue_last_begun(queue);
     size_t count = 0;
     while (count < span->job_count && !queue->stopped &&
-           (queue_job_in_flight(queue, count)->sequence <= begun || !queue_job_in_flight(queue, count)->gated))
+           (queue_job_in_flight(queue, count)->sequence <= begun ||
+            !queue_job_in_flight(queue, count)->gated))
         count++;
     return count;
 }
@@ -206,6 +215,9 @@ static void end_span(struct worker_queue *queue, const struct job_span *span,
         timed->duration_ns = times.duration_ns;
     }
     write_journal(queue->set, entries, count);
+    /* Signals divide the span's end into several checkpoints, though all of its jobs have run. */
+    if (queue->signal_count > 0)
+        forbid_repeating(queue, queue_job_in_flight(queue, span->job_count - 1)->sequence);
     for (size_t i = 0; i < span->job_count; i++) {
         const struct taken_job *job = queue_job_in_flight(queue, i);
         if (i + 1 == span->job_count ||

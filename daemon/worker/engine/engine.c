@@ -30,7 +30,8 @@ static void stop_drained_queue(struct worker_queue *queue)
     queue_abandon(queue);
 }
 
-/* Takes an idle or waiting queue off the active list, or closes it if it is drained or abandoned. */
+/* Takes an idle or waiting queue off the active list, or closes it if it is drained or abandoned.
+ */
 static void deactivate_if_idle(struct worker_queue *queue, uint64_t now_ns)
 {
     if (dispatch_is_busy(queue)) {

@@ -45,8 +45,9 @@ static bool depends_on_counter(const struct worker_queue *queue)
 
 /*
  * Whether a queue that is being closed should give its wait up. The jobs that the context's other
- * queues had when the closing began may still signal the counter, so they run first, up to their own
- * waits. Later jobs do not count, or a queue that is kept busy would delay the closing for ever.
+ * queues had when the closing began may still signal the counter, so they run first, up to their
+ * own waits. Later jobs do not count, or a queue that is kept busy would delay the closing for
+ * ever.
  */
 static bool closing_ends_wait(struct worker_queue *queue)
 {
@@ -64,6 +65,19 @@ static bool closing_ends_wait(struct worker_queue *queue)
 
 /* ---- Looking at a wait ---- */
 
+/* A wait that an earlier worker began goes on, so it misses no pulse that came in between. */
+static void begin_counter_wait(struct worker_queue *queue)
+{
+    struct job_wait *wait = &queue->deferred.wait;
+    struct queue_state *state = queue->state;
+    wait->progress = counter_wait_begin(wait->counter.counter, wait->counter.value);
+    if (atomic_load(&state->wait_sequence) == queue->deferred.job.sequence)
+        wait->progress.resets = atomic_load(&state->wait_resets);
+    atomic_store_explicit(&state->wait_resets, wait->progress.resets, memory_order_relaxed);
+    atomic_store_explicit(&state->wait_sequence, queue->deferred.job.sequence,
+                          memory_order_release);
+}
+
 bool waiting_is_over(struct worker_queue *queue)
 {
     static const char *const subjects[] = {
@@ -75,7 +89,7 @@ bool waiting_is_over(struct worker_queue *queue)
     if (wait->kind == WAIT_NONE)
         return true;
     if (!wait->begun && wait->kind != WAIT_FOR_QUEUE)
-        wait->progress = counter_wait_begin(wait->counter.counter, wait->counter.value);
+        begin_counter_wait(queue);
     wait->begun = true;
 
     enum job_outcome outcome = check_wait(queue);

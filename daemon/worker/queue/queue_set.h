@@ -29,7 +29,7 @@ struct queue_set {
 
     struct list active[QUEUE_LIST_COUNT];
     struct list counter_waiters; /* the queues that are parked until a counter changes */
-    uint64_t busy_at_ns; /* when any queue last began or ended a job */
+    uint64_t busy_at_ns;         /* when any queue last began or ended a job */
     /* How many queues of each priority have jobs on the device. */
     size_t running_by_priority[XPUD__PRIORITY__PRIORITY_HIGH + 1];
 };

@@ -338,7 +338,8 @@ static bool apply_changes(struct recordings *recordings, struct queue_recording 
         if (!backend->recording_change || step->place == NO_PLACE ||
             !check_step(recordings, recording, step, &job, &has_work, &failure) || !has_work)
             return false;
-        if (!backend->recording_change(recording->steps[step->part].built, step->place, &job, &failure)) {
+        if (!backend->recording_change(recording->steps[step->part].built, step->place, &job,
+                                       &failure)) {
             worker_abort_if_lost(&failure);
             return false;
         }

@@ -2,8 +2,8 @@
  * A queue's recordings: lists of steps that a client sends once, and then replays as one job. Steps
  * are kept as the client packed them. The first replay checks them and builds the backend's
  * recording from them, and later replays reuse that. Boundaries divide a recording into parts, each
- * with a backend's recording of its own, and a replay runs one part. So the signals and waits that a
- * client puts between the parts are ordinary jobs, which no driver sees.
+ * with a backend's recording of its own, and a replay runs one part. So the signals and waits that
+ * a client puts between the parts are ordinary jobs, which no driver sees.
  *
  * A backend's recording holds the modules that its steps launch, and the slabs that their
  * arguments, copies and fills point into. It is closed when the context loses one of those, and the
@@ -57,7 +57,8 @@ void recordings_compact(struct recordings *recordings);
 
 /*
  * Gives the backend's recording for a replay, after building or updating it if need be. `*built` is
- * NULL if no step of the part has anything to do. This calls intake_reset, which frees all decoded messages.
+ * NULL if no step of the part has anything to do. This calls intake_reset, which frees all decoded
+ * messages.
  */
 bool recordings_prepare(struct recordings *recordings, uint32_t number, uint32_t first_step,
                         struct backend_recording **built, struct failure *failure);

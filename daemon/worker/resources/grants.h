@@ -1,7 +1,7 @@
 /*
- * The slabs, modules and counter sets that one context's jobs may name. Kernels follow pointers that no validator
- * sees, so any job in flight may use any resource. A revoked resource therefore stays in use until
- * the context's jobs that were on the device at that moment have ended.
+ * The slabs, modules and counter sets that one context's jobs may name. Kernels follow pointers
+ * that no validator sees, so any job in flight may use any resource. A revoked resource therefore
+ * stays in use until the context's jobs that were on the device at that moment have ended.
  */
 #pragma once
 

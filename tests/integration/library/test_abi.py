@@ -66,6 +66,7 @@ xpud_group_caps=8 cpu=0+4 gpu=4+4
 # Enumerators and macros, without their XPUD_.
 CONSTANTS = """
 FOREVER=18446744073709551615 NO_PARENT=4294967295 OUTPUT_BYTES=1048576 DEFAULT_LOCAL_RESERVE=1024
+MAX_COUNTERS=65536
 OK=0 ERROR_INVALID_ARGUMENT=1 ERROR_NO_DAEMON=2 ERROR_DISCONNECTED=3 ERROR_PROTOCOL=4
     ERROR_NOT_FOUND=5 ERROR_NO_DEVICE=6 ERROR_OUT_OF_MEMORY=7 ERROR_LIMIT=8 ERROR_DENIED=9
     ERROR_BAD_MODULE=10 ERROR_BUILD_FAILED=11 ERROR_BAD_POINTER=12 ERROR_BAD_GEOMETRY=13
@@ -112,6 +113,9 @@ VERSIONS = {
         compile_portable last_fault link_portable module_get_portable module_get_signature
         module_load_with module_prefetch_kernel module_variable
         host_copy_address migrate
+        counter_fail counter_read counter_set counter_times counter_wait counters_close
+        counters_count counters_open counters_open_named counters_publish queue_signal
+        queue_wait_for_counter record_signal record_wait queue_room
     """,
 }
 
