@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "proto/limits.h"
 #include "tests/harness/counters.h"
 #include "tests/harness/server.h"
 
