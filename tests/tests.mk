@@ -99,6 +99,7 @@ TSAN_BUILD := $(BUILD)/tsan
 TSAN_TESTS := unit/proto/test_ring unit/proto/test_counter \
               integration/faults/test_faults integration/opencl/test_opencl_events \
               $(addprefix integration/runtime/test_runtime_,threads waits) \
+              integration/level_zero/test_ze_threads \
               $(addprefix integration/library/test_,jobs ordering memory recordings counters)
 
 test-threads-prefix: all $(TEST_BUNDLES) $(TEST_SOURCES)
@@ -110,7 +111,7 @@ test-threads:
 	@$(MAKE) $(PARALLEL) test-threads-prefix
 	@$(MAKE) $(PARALLEL) BUILD=$(TSAN_BUILD) SANITIZE=thread CFLAGS='-O1 -g' \
 	    $(addprefix $(TSAN_BUILD)/tests/,run run-one $(TSAN_TESTS)) \
-	    $(TSAN_BUILD)/lib/libxpud-opencl.so.1
+	    $(TSAN_BUILD)/lib/libxpud-opencl.so.1 $(TSAN_BUILD)/lib/libze_xpud.so.1
 	@rm -rf $(TSAN_BUILD)/libexec
 	@TSAN_OPTIONS='halt_on_error=1 die_after_fork=0 atexit_sleep_ms=0' \
 	    setarch -R $(TSAN_BUILD)/tests/run check

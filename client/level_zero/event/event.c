@@ -90,6 +90,7 @@ static ze_result_t set_from_host(ze_event_handle_t event, bool signalled)
     if (result)
         return result;
     ze_event_pool_handle_t pool = event->pool;
+    event->noted_start = 0;
     return context_report(pool->context,
                           xpud_counter_set(pool->set.counters, event->index, signalled));
 }
@@ -155,9 +156,6 @@ static ze_kernel_timestamp_data_t times_of_counter(ze_event_handle_t event)
     if (xpud_counter_times(event->pool->set.counters, event->index, &started_ns, &ended_ns) ||
         ended_ns == 0)
         return (ze_kernel_timestamp_data_t){0};
-    int64_t start_ns = event->start_ns;
-    if (start_ns != EVENT_STARTS_WITH_JOB)
-        started_ns = MIN(start_ns, ended_ns);
     return (ze_kernel_timestamp_data_t){clock_ticks_from_unix_ns(started_ns),
                                         clock_ticks_from_unix_ns(ended_ns)};
 }
@@ -166,9 +164,12 @@ ze_kernel_timestamp_result_t event_timestamps(ze_event_handle_t event)
 {
     ze_kernel_timestamp_data_t times =
         event_is_counter_based(event) ? times_of_command(event) : times_of_counter(event);
+    uint64_t noted_start = event->noted_start;
+    if (times.kernelEnd > 0 && noted_start > 0)
+        times.kernelStart = noted_start;
     /* Programs take an end that is not after the start for a clock that has wrapped around. */
-    if (times.kernelStart > 0 && times.kernelEnd <= times.kernelStart)
-        times.kernelStart = times.kernelEnd - 1;
+    if (times.kernelEnd > 0)
+        times.kernelEnd = MAX(times.kernelEnd, times.kernelStart + 1);
     return (ze_kernel_timestamp_result_t){.global = times, .context = times};
 }
 

@@ -11,10 +11,6 @@
 #include "client/level_zero/event/latest_command.h"
 #include "client/level_zero/event/pool.h"
 
-/* Values of an event's `start_ns` that are no times. */
-#define EVENT_STARTS_WITH_JOB 0       /* the signalling command was the one job before the signal */
-#define EVENT_STARTS_AT_END INT64_MAX /* it had no job */
-
 struct _ze_event_handle_t {
     struct handle handle;
     ze_event_pool_handle_t pool; /* a reference */
@@ -23,8 +19,11 @@ struct _ze_event_handle_t {
     ze_event_scope_flags_t wait_scope;
     struct latest_command signaller;     /* of a counter-based event */
     struct latest_command joint_barrier; /* see queue/joint_barrier.h */
-    /* Of an ordinary event: the Unix time at which the command that signals it began. */
-    _Atomic int64_t start_ns;
+    /*
+     * The tick at which the signalling command began, if the host noted that. It is 0 for a command
+     * of one job, which the device times.
+     */
+    _Atomic uint64_t noted_start;
 };
 
 static inline bool event_is_counter_based(ze_event_handle_t event)

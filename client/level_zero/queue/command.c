@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "client/level_zero/device/clock.h"
+
 static void command_destroy(struct runtime_command *runtime)
 {
     struct list_command *command = CONTAINER_OF(runtime, struct list_command, runtime);
@@ -10,30 +12,33 @@ static void command_destroy(struct runtime_command *runtime)
     for (uint32_t i = 0; i < command->wait_count; i++)
         handle_unref(command->waits[i]);
     handle_unref(command->signal);
+    handle_unref(command->timed_event);
     handle_unref(command->context);
     free(command);
 }
 
 bool list_command_is_timed(const struct list_command *command)
 {
-    return command->signal && event_pool_has_timestamps(command->signal->pool);
+    bool resets = command->runtime.signal_count > 0 && command->signal_counter.value == 0;
+    return command->signal && !resets && event_pool_has_timestamps(command->signal->pool);
 }
 
-/*
- * A counter has the times of the job before its signal. So a timed command that may have several
- * jobs starts when all before it have ended, and the host notes that time.
- */
+void list_command_time_by_host(struct list_command *command, ze_event_handle_t event)
+{
+    /* The runtime notes the start itself for a command that a counter-based event stands for. */
+    if (event != command->signal || !event_is_counter_based(event))
+        command->timed_event = handle_ref(event);
+    command->runtime.start = RUNTIME_START_AFTER_ALL;
+}
+
 static xpud_status command_run(struct runtime_command *runtime, xpud_queue *queue, xpud_event *job)
 {
     struct list_command *command = CONTAINER_OF(runtime, struct list_command, runtime);
-    bool notes_start = list_command_is_timed(command) && runtime->signals[0].value > 0;
-    int64_t start_ns = notes_start && runtime->start == RUNTIME_START_AFTER_ALL
-                           ? (int64_t)unix_ns()
-                           : EVENT_STARTS_WITH_JOB;
-    xpud_status status = command->submit ? command->submit(command, queue, job) : XPUD_OK;
-    if (notes_start)
-        command->signal->start_ns = start_ns || job->queue ? start_ns : EVENT_STARTS_AT_END;
-    return status;
+    if (command->timed_event)
+        command->timed_event->noted_start = clock_ticks_now();
+    else if (!command->keeps_start && list_command_is_timed(command))
+        command->signal->noted_start = 0;
+    return command->submit ? command->submit(command, queue, job) : XPUD_OK;
 }
 
 void *list_command_new(ze_context_handle_t context, size_t size, const struct append_call *call,

@@ -24,7 +24,9 @@ struct list_command {
     ze_context_handle_t context; /* a reference */
     ze_event_handle_t signal;    /* a reference, or NULL */
     struct runtime_counter signal_counter;
-    ze_event_handle_t *waits; /* references */
+    ze_event_handle_t timed_event; /* a reference, or NULL; see list_command_time_by_host */
+    bool keeps_start;              /* an earlier command has noted the start of `signal` */
+    ze_event_handle_t *waits;      /* references */
     uint32_t wait_count;
 };
 
@@ -37,6 +39,12 @@ void *list_command_new(ze_context_handle_t context, size_t size, const struct ap
 
 /* Whether the command signals an event that has timestamps. */
 bool list_command_is_timed(const struct list_command *command);
+
+/*
+ * The device times only single jobs. For other work, this makes the command start once all before
+ * it have ended, and makes that moment the start of `event`.
+ */
+void list_command_time_by_host(struct list_command *command, ze_event_handle_t event);
 
 /*
  * Adds the command to a runtime queue, and gives a reference to its runtime event. It also waits

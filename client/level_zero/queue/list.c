@@ -210,10 +210,10 @@ ze_result_t append_command(const struct append_call *call, struct list_command *
     ze_command_list_handle_t list = call->list;
     if (!command)
         return result_no_memory();
-    /* See command_run. */
-    if (list_command_is_timed(command) &&
-        (command->runtime.blocks || command->runtime.start != RUNTIME_START_ANY_TIME))
-        command->runtime.start = RUNTIME_START_AFTER_ALL;
+    bool is_one_job = command->submit && !command->runtime.blocks &&
+                      command->runtime.start == RUNTIME_START_ANY_TIME;
+    if (!is_one_job && list_command_is_timed(command))
+        list_command_time_by_host(command, command->signal);
     if (list->engine) {
         struct engine_submission submission = engine_begin(list->engine);
         submission_add(&submission, command);
@@ -277,6 +277,11 @@ ze_result_t zeCommandListImmediateAppendCommandListsExp(
     call = (struct append_call){.list = list, .signal = hSignalEvent};
     struct list_command *after = before ? append_new_command(&call, sizeof *after) : NULL;
     if (after) {
+        if (list_command_is_timed(after)) {
+            list_command_time_by_host(before, hSignalEvent);
+            after->keeps_start = true;
+            after->runtime.start = RUNTIME_START_AFTER_ALL;
+        }
         struct engine_submission submission = engine_begin(list->engine);
         submission_add(&submission, before);
         lists_submit(&submission, numCommandLists, phCommandLists);

@@ -97,6 +97,35 @@ START_TEST(regions_go_between_all_kinds_of_memory)
 }
 END_TEST
 
+START_TEST(boxes_overlap_only_if_they_share_a_byte)
+{
+    enum {
+        WIDTH = 2,
+        HEIGHT = 3,
+        DEPTH = 2,
+        ROW = 5,
+        SLICE = 33,
+        SIZE = 3 * DEPTH * SLICE
+    };
+    bool in_box[SIZE] = {0};
+    for (size_t i = 0; i < (size_t)DEPTH * SLICE; i++)
+        in_box[i] = i % SLICE < (size_t)HEIGHT * ROW && i % SLICE % ROW < WIDTH;
+    const ze_copy_region_t box = {0, 0, 0, WIDTH, HEIGHT, DEPTH};
+    struct runner runner = runner_new(REGULAR_ASYNCHRONOUS);
+    char *block = memory_new(DEVICE_MEMORY, SIZE);
+    for (size_t distance = 1; distance <= (size_t)DEPTH * SLICE; distance++) {
+        bool shared = false;
+        for (size_t i = distance; i < SIZE; i++)
+            shared |= in_box[i] && in_box[i - distance];
+        assert_ze_error(zeCommandListAppendMemoryCopyRegion(runner.list, block + distance, &box,
+                                                            ROW, SLICE, block, &box, ROW, SLICE,
+                                                            NULL, 0, NULL),
+                        shared ? ZE_RESULT_ERROR_OVERLAPPING_REGIONS : ZE_RESULT_SUCCESS, "");
+    }
+    runner_finish(runner);
+}
+END_TEST
+
 START_TEST(a_copy_reads_another_contexts_memory)
 {
     enum {
@@ -171,14 +200,10 @@ START_TEST(a_bad_command_is_refused_by_its_append)
                     ZE_RESULT_ERROR_INVALID_SIZE, "not a power of two up to 128");
 
     const ze_copy_region_t box = {0, 0, 0, 8, 2, 0};
-    const ze_copy_region_t shifted = {4, 0, 0, 8, 2, 0};
     const ze_copy_region_t vast = {0, 0, 0, UINT32_MAX, 1, UINT32_MAX};
     assert_ze_error(zeCommandListAppendMemoryCopyRegion(list, block, &box, 4, 0, plain, &box, 8, 0,
                                                         NULL, 0, NULL),
                     ZE_RESULT_ERROR_INVALID_SIZE, "too small for 2 rows of 8 bytes");
-    assert_ze_error(zeCommandListAppendMemoryCopyRegion(list, block, &box, 32, 0, block, &shifted,
-                                                        32, 0, NULL, 0, NULL),
-                    ZE_RESULT_ERROR_OVERLAPPING_REGIONS, "overlap");
     assert_ze_error(zeCommandListAppendMemoryCopyRegion(list, block, &vast, 0, UINT32_MAX, plain,
                                                         &vast, 0, UINT32_MAX, NULL, 0, NULL),
                     ZE_RESULT_ERROR_INVALID_SIZE, "past the end");
@@ -284,7 +309,7 @@ START_TEST(timestamps_cover_their_own_command)
     uint64_t *clock = memory_new(DEVICE_MEMORY, sizeof *clock);
     ze_kernel_timestamp_result_t *written = memory_new(DEVICE_MEMORY, 2 * sizeof *written);
 
-    volatile uint32_t *untimed = append_hold(runner, NULL);
+    volatile uint32_t *earlier = append_hold(runner, NULL);
     runner_start(runner);
     volatile uint32_t *timed = append_hold(runner, events[0]);
     assert_ze(zeCommandListAppendBarrier(runner.list, events[1], 0, NULL));
@@ -296,7 +321,7 @@ START_TEST(timestamps_cover_their_own_command)
     assert_ze_error(runner_wait(runner, 10 * CLOCK_ERROR_NS), ZE_RESULT_NOT_READY, "");
     ck_assert(!timed[1]);
     uint64_t before = device_time();
-    untimed[0] = 1;
+    earlier[0] = 1;
     wait_until(timed[1]);
     uint64_t running = device_time();
     assert_ze_error(runner_wait(runner, 10 * CLOCK_ERROR_NS), ZE_RESULT_NOT_READY, "");
@@ -325,6 +350,30 @@ START_TEST(timestamps_cover_their_own_command)
 }
 END_TEST
 
+START_TEST(timestamps_cover_all_the_lists_that_are_appended)
+{
+    ze_event_handle_t event =
+        event_new(ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | (_i ? COUNTER_BASED : 0));
+    struct runner regular = runner_new(REGULAR_ASYNCHRONOUS);
+    struct runner immediate = runner_new(IMMEDIATE_ASYNCHRONOUS);
+    volatile uint32_t *flags = append_hold(regular, NULL);
+    append_launch(regular, kernel_new(BASIC_BUNDLE, "empty"), NULL, NULL);
+    assert_ze(zeCommandListClose(regular.list));
+    uint64_t before = device_time();
+    assert_ze(LATER(zeCommandListImmediateAppendCommandListsExp)(immediate.list, 1, &regular.list,
+                                                                 event, 0, NULL));
+    wait_until(flags[1]);
+    uint64_t running = device_time();
+    assert_ze_error(runner_wait(immediate, 10 * CLOCK_ERROR_NS), ZE_RESULT_NOT_READY, "");
+    uint64_t released = device_time();
+    flags[0] = 1;
+    assert_ze(zeEventHostSynchronize(event, UINT64_MAX));
+    ze_kernel_timestamp_data_t times = times_of(event);
+    ck_assert(before <= times.kernelStart && times.kernelStart <= running);
+    ck_assert_uint_ge(times.kernelEnd + CLOCK_ERROR_NS, released);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("ze_commands");
@@ -333,6 +382,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, plain_memory_is_read_and_written_only_after_the_wait, 0,
                         ASYNCHRONOUS_KINDS);
     tcase_add_loop_test(tcase, regions_go_between_all_kinds_of_memory, 0, 3);
+    tcase_add_test(tcase, boxes_overlap_only_if_they_share_a_byte);
     tcase_add_loop_test(tcase, a_copy_reads_another_contexts_memory, 0, PLAIN_MEMORY);
     tcase_add_loop_test(tcase, a_fill_may_start_and_end_anywhere, 0, MEMORY_KINDS);
     tcase_add_loop_test(tcase, a_bad_command_is_refused_by_its_append, 0, ASYNCHRONOUS_KINDS);
@@ -340,5 +390,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, an_indirect_launch_reads_its_counts_when_its_turn_comes, 0,
                         RUNNER_KINDS);
     tcase_add_loop_test(tcase, timestamps_cover_their_own_command, 0, 2 * ASYNCHRONOUS_KINDS);
+    tcase_add_loop_test(tcase, timestamps_cover_all_the_lists_that_are_appended, 0, 2);
     return suite;
 }

@@ -420,6 +420,24 @@ START_TEST(every_wait_reports_a_lost_job)
 }
 END_TEST
 
+START_TEST(every_wait_reports_the_daemons_end)
+{
+    struct daemon daemon;
+    daemon_init(&daemon, "own");
+    daemon_start(&daemon, NULL);
+    level_zero_open(&ze, &daemon);
+    struct waiter waiter = waiter_new(_i);
+    ze_event_handle_t never = event_new(0);
+    assert_ze(zeCommandListAppendWaitOnEvents(waiter.runner.list, 1, &never));
+    waiter_start(waiter);
+    assert_not_ready(waiter_wait(waiter, NS_PER_MS));
+    daemon_stop(&daemon);
+    assert_lost(waiter_wait(waiter, UINT64_MAX));
+    level_zero_commands_clean_up();
+    level_zero_close(&ze);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("ze_events");
@@ -439,5 +457,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, a_kernels_text_is_out_when_any_wait_for_it_returns, 0, WAYS);
     tcase = level_zero_commands_case(suite, "faults");
     tcase_add_loop_test(tcase, every_wait_reports_a_lost_job, 0, 2 * WAYS);
+    tcase_add_loop_test(test_case(suite, "own daemon"), every_wait_reports_the_daemons_end, 0,
+                        WAYS);
     return suite;
 }
