@@ -38,10 +38,11 @@ static struct runner runners[LANES];
 static ze_kernel_handle_t kernels[LANES];
 static uint64_t *cells[CELLS];
 static uint64_t model[CELLS];
+static unsigned cell_kinds = MEMORY_KINDS;
 
 static int kind_of_cell(unsigned cell)
 {
-    return (int)(cell % MEMORY_KINDS);
+    return (int)(cell % cell_kinds);
 }
 
 static void set_up(void)
@@ -156,6 +157,10 @@ static void run_host_steps(void)
 
 START_TEST(threads_order_their_commands_by_events)
 {
+#ifdef __SANITIZE_THREAD__
+    /* The worker orders two queues' copies of plain memory, and a race detector cannot see that. */
+    cell_kinds = PLAIN_MEMORY;
+#endif
     unsigned seed = _i;
     set_up();
     ze_event_pool_handle_t pools[] = {
