@@ -15,7 +15,8 @@ UNIT_TESTS := $(call programs,tests/unit/*/test_*.c)
 INTEGRATION_TESTS := $(call programs,tests/integration/*/test_*.c)
 PYTHON_TESTS := $(addprefix $(BUILD)/,$(wildcard tests/integration/*/test_*.py))
 PYTHON_HARNESS := $(addprefix $(BUILD)/,$(wildcard tests/harness/*.py))
-LANGUAGE_KERNELS := $(addprefix $(BUILD)/tests/integration/language/,groups.cl groups.h memory.cl)
+LANGUAGE_KERNELS := $(addprefix $(BUILD)/tests/integration/language/,groups.cl groups.h memory.cl \
+                      parts.cl)
 TEST_SOURCES := $(PYTHON_TESTS) $(PYTHON_HARNESS) $(LANGUAGE_KERNELS) \
                 $(addprefix $(BUILD)/,$(wildcard tests/kernels/*) tests/run tests/run-one)
 TEST_BUNDLES := $(patsubst %.cl,$(BUILD)/%.xpb,$(wildcard tests/kernels/*.cl))

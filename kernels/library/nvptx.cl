@@ -7,6 +7,13 @@
 #define PRIMITIVE __attribute__((always_inline))
 #define NVVM(name) __asm__("llvm.nvvm." name)
 
+/*
+ * daemon/codegen/nvptx/meetings.c replaces these. The first gives the mask of the warp's threads
+ * that take part in the sub-group instruction which follows.
+ */
+MEETING uint __xpud_meet_lanes(void);
+MEETING void __xpud_meet_before_barrier(void);
+
 /* ---- Barriers and fences ---- */
 
 MEETING void nvvm_barrier(uint number) NVVM("barrier.sync");
@@ -20,6 +27,7 @@ void nvvm_fence_system(void) NVVM("membar.sys");
  */
 PRIMITIVE void __xpud_barrier(void)
 {
+    __xpud_meet_before_barrier();
     nvvm_barrier(0);
 }
 
@@ -58,26 +66,22 @@ HELPER uint first_lane(void)
     return nvvm_lane() & (WARP_SIZE - __xpud_sub_group_size());
 }
 
-HELPER uint member_mask(void)
-{
-    return UINT_MAX >> (WARP_SIZE - __xpud_sub_group_size()) << first_lane();
-}
-
 PRIMITIVE void __xpud_sub_group_barrier(void)
 {
-    nvvm_warp_barrier(member_mask());
+    nvvm_warp_barrier(__xpud_meet_lanes());
 }
 
 /* The second byte of `bounds` has the bits of the source lane that are taken from our own. */
 PRIMITIVE uint __xpud_sub_group_shuffle(uint value, uint lane)
 {
     uint bounds = (WARP_SIZE - __xpud_sub_group_size()) << 8 | (WARP_SIZE - 1);
-    return nvvm_shuffle(member_mask(), value, lane, bounds);
+    return nvvm_shuffle(__xpud_meet_lanes(), value, lane, bounds);
 }
 
 PRIMITIVE uint __xpud_sub_group_ballot(int condition)
 {
-    return (nvvm_ballot(member_mask(), condition) & member_mask()) >> first_lane();
+    uint lanes = __xpud_meet_lanes();
+    return (nvvm_ballot(lanes, condition) & lanes) >> first_lane();
 }
 
 /* ---- Approximate maths, for which the GPU has instructions ---- */

@@ -28,8 +28,9 @@ MEETING void __xpud_barrier(void);
 PURE uint __xpud_sub_group_size(void);
 
 /*
- * All items of a sub-group call these three together, whatever the other sub-groups do meanwhile.
- * Lanes count from the start of the sub-group, and a lane that does not exist gives any value.
+ * The items of a sub-group that reach one of these three call it together, whatever the other
+ * sub-groups do meanwhile. Lanes count from the start of the sub-group, and a lane that does not
+ * take part gives any value.
  */
 MEETING void __xpud_sub_group_barrier(void);
 MEETING uint __xpud_sub_group_shuffle(uint value, uint lane); /* gives that lane's `value` */

@@ -11,7 +11,6 @@ enum feature_holders {
     FEATURE_WITH_HALF,
     FEATURE_WITH_DOUBLE,
     FEATURE_WITH_FLOAT_ATOMICS, /* kernels/library has them, but some of Intel's drivers do not */
-    FEATURE_WITH_NON_UNIFORM,   /* sub-group functions that only some of the work-items call */
     FEATURE_ABSENT,             /* listed because clang's header would claim it */
 };
 
@@ -49,11 +48,11 @@ static const struct opencl_feature opencl_features[] = {
     {"cl_khr_kernel_clock", FEATURE_ABSENT, MACRO_FROM_HEADER},
     {"cl_khr_local_int32_base_atomics", FEATURE_ALWAYS, MACRO_FROM_CLANG},
     {"cl_khr_local_int32_extended_atomics", FEATURE_ALWAYS, MACRO_FROM_CLANG},
-    {"cl_khr_subgroup_ballot", FEATURE_WITH_NON_UNIFORM, MACRO_FROM_HEADER},
-    {"cl_khr_subgroup_clustered_reduce", FEATURE_WITH_NON_UNIFORM, MACRO_FROM_HEADER},
+    {"cl_khr_subgroup_ballot", FEATURE_ALWAYS, MACRO_FROM_HEADER},
+    {"cl_khr_subgroup_clustered_reduce", FEATURE_ALWAYS, MACRO_FROM_HEADER},
     {"cl_khr_subgroup_extended_types", FEATURE_ALWAYS, MACRO_FROM_HEADER},
-    {"cl_khr_subgroup_non_uniform_arithmetic", FEATURE_WITH_NON_UNIFORM, MACRO_FROM_HEADER},
-    {"cl_khr_subgroup_non_uniform_vote", FEATURE_WITH_NON_UNIFORM, MACRO_FROM_HEADER},
+    {"cl_khr_subgroup_non_uniform_arithmetic", FEATURE_ALWAYS, MACRO_FROM_HEADER},
+    {"cl_khr_subgroup_non_uniform_vote", FEATURE_ALWAYS, MACRO_FROM_HEADER},
     {"cl_khr_subgroup_rotate", FEATURE_ABSENT, MACRO_FROM_HEADER},
     {"cl_khr_subgroup_shuffle", FEATURE_ALWAYS, MACRO_FROM_HEADER},
     {"cl_khr_subgroup_shuffle_relative", FEATURE_ALWAYS, MACRO_FROM_HEADER},

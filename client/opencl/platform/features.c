@@ -29,8 +29,6 @@ static bool has_feature(cl_device_id device, const struct opencl_feature *featur
         return device && device_has_doubles(device);
     case FEATURE_WITH_FLOAT_ATOMICS:
         return device && device_has_float_atomics(device);
-    case FEATURE_WITH_NON_UNIFORM:
-        return device && !is_nvidia(device);
     default:
         return false;
     }

@@ -147,7 +147,6 @@ bool cpu_generate(const struct codegen_request *request, struct blob *code, stru
         .layer = "cpu",
         .devices = "the CPU device",
         .default_sub_group_size = MAX_SUB_GROUP_SIZE,
-        .has_non_uniform_calls = true,
     };
     struct lowered_module lowered = {0};
     bool ok = target.machine && lower_module(request, &target, &lowered, failure) &&

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "daemon/codegen/cpu/layout.h"
-#include "daemon/codegen/cpu/primitive.h"
+#include "daemon/codegen/flow/primitive.h"
 #include "daemon/cpu_code/kernel_code.h"
 
 /* Metadata that tells LLVM that the work-items of a loop do not depend on one another. */

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/codegen/cpu/primitive.h"
+#include "daemon/codegen/flow/primitive.h"
 #include "daemon/codegen/ir/value.h"
 
 /* A value that takes more instructions than this to compute again is kept. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/codegen/cpu/flow.h"
+#include "daemon/codegen/flow/flow.h"
 
 /* A place for one value at a time. A phi shares it with its operands where it can. */
 struct value_slot {

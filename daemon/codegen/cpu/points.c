@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "daemon/codegen/cpu/primitive.h"
-#include "daemon/codegen/cpu/uniformity.h"
+#include "daemon/codegen/flow/primitive.h"
+#include "daemon/codegen/flow/uniformity.h"
 #include "daemon/codegen/ir/value.h"
 
 /* A block that more regions than this would reach starts a region of its own. */

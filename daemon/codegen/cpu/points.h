@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/codegen/cpu/flow.h"
+#include "daemon/codegen/flow/flow.h"
 
 /*
  * Adds the pauses, and makes each point the first instruction of a block with one predecessor. Then

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "daemon/codegen/cpu/layout.h"
-#include "daemon/codegen/cpu/primitive.h"
-#include "daemon/codegen/cpu/uniformity.h"
+#include "daemon/codegen/flow/primitive.h"
+#include "daemon/codegen/flow/uniformity.h"
 #include "daemon/codegen/ir/constant.h"
 #include "daemon/codegen/ir/value.h"
 

@@ -2,7 +2,7 @@
 
 #include <llvm-c/Target.h>
 
-#include "daemon/codegen/cpu/primitive.h"
+#include "daemon/codegen/flow/primitive.h"
 #include "daemon/codegen/ir/value.h"
 
 /* Strides are numbers modulo 2 to the 64. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/codegen/cpu/flow.h"
+#include "daemon/codegen/flow/flow.h"
 
 /* Sets `stride` of the flow's values, whose uniformity is known. */
 void strides_find(struct flow *flow);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/codegen/ir/address.h"
-#include "daemon/codegen/lower/spaces.h"
+#include "daemon/codegen/ir/spaces.h"
 
 /* ---- Operations ---- */
 

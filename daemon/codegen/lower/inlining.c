@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/codegen/ir/calls.h"
-#include "daemon/codegen/lower/spaces.h"
+#include "daemon/codegen/ir/spaces.h"
 #include "daemon/codegen/lower/symbols.h"
 
 /* A few functions that each call the next twice would otherwise use up the host's memory. */

@@ -1,30 +1,13 @@
 #include "daemon/codegen/lower/loop_exits.h"
 
-#include <stdlib.h>
-
-#include "daemon/codegen/ir/calls.h"
-#include "daemon/codegen/ir/table.h"
 #include "daemon/codegen/ir/value.h"
+#include "daemon/codegen/lower/exit_paths.h"
 #include "daemon/codegen/lower/library.h"
-#include "proto/base/util.h"
-
-/* Parts of the names of the built-in functions whose results depend on which items call them. */
-static const char *const non_uniform_names[] = {
-    "sub_group_non_uniform_",    "sub_group_ballot",     "sub_group_elect",
-    "sub_group_broadcast_first", "sub_group_clustered_",
-};
 
 struct exit_gatherer {
     LLVMBuilderRef builder;
-    struct ir_table non_uniform; /* the functions that are or call one of those */
-    struct ir_table later;       /* the block at hand, and those after it */
-};
-
-/* The blocks from a header to the last one that branches back to it. */
-struct source_loop {
-    LLVMBasicBlockRef header;
-    LLVMBasicBlockRef after; /* the block that follows them */
-    struct ir_table blocks;
+    const struct partial_calls *calls;
+    struct ir_table later; /* the block at hand, and those after it */
 };
 
 /* ---- Finding loops ---- */
@@ -43,7 +26,7 @@ static bool is_used_outside(const struct source_loop *loop, LLVMValueRef value)
     return false;
 }
 
-/* The loop has no blocks if nothing branches back to its header. */
+/* A loop ends with the last block that branches back to its header. If none does, it is empty. */
 static bool find_blocks(const struct exit_gatherer *gatherer, struct source_loop *loop)
 {
     size_t back_edges = 0;
@@ -57,15 +40,6 @@ static bool find_blocks(const struct exit_gatherer *gatherer, struct source_loop
             return false;
     }
     return true;
-}
-
-static bool calls_non_uniform(const struct exit_gatherer *gatherer, LLVMBasicBlockRef block)
-{
-    for (LLVMValueRef i = LLVMGetFirstInstruction(block); i; i = LLVMGetNextInstruction(i)) {
-        if (ir_callee(i) && ir_table_get(&gatherer->non_uniform, ir_callee(i)))
-            return true;
-    }
-    return false;
 }
 
 static bool ends_iteration(const struct source_loop *loop, LLVMBasicBlockRef target)
@@ -98,7 +72,7 @@ static bool should_gather(const struct exit_gatherer *gatherer, const struct sou
          block = LLVMGetNextBasicBlock(block)) {
         if (!can_redirect(loop, block))
             return false;
-        has_call |= calls_non_uniform(gatherer, block);
+        has_call |= block_calls_any(block, &gatherer->calls->non_uniform);
     }
     return has_call;
 }
@@ -200,13 +174,10 @@ static bool gather_loop(struct exit_gatherer *gatherer, struct source_loop *loop
     return true;
 }
 
-/* Inner loops come first. A spare block at the end gives every loop one that follows it. */
+/* Inner loops come first. */
 static bool gather_function(struct exit_gatherer *gatherer, LLVMValueRef function)
 {
-    LLVMBasicBlockRef last = LLVMGetLastBasicBlock(function);
-    LLVMBasicBlockRef never = LLVMAppendBasicBlockInContext(ir_context_of(function), function, "");
-    LLVMPositionBuilderAtEnd(gatherer->builder, never);
-    LLVMBuildUnreachable(gatherer->builder);
+    LLVMBasicBlockRef last = LLVMGetPreviousBasicBlock(LLVMGetLastBasicBlock(function));
     bool ok = true;
     for (LLVMBasicBlockRef block = last; ok && block; block = LLVMGetPreviousBasicBlock(block)) {
         if (LLVMIsAReturnInst(LLVMGetBasicBlockTerminator(block)))
@@ -218,10 +189,81 @@ static bool gather_function(struct exit_gatherer *gatherer, LLVMValueRef functio
     return ok;
 }
 
+/* ---- Code that was optimised ---- */
+
+static void move_phi_to_memory(LLVMBuilderRef builder, LLVMValueRef phi)
+{
+    LLVMValueRef variable = add_variable(builder, ir_function_of(phi), LLVMTypeOf(phi));
+    for (unsigned i = 0; i < LLVMCountIncoming(phi); i++) {
+        LLVMPositionBuilderBefore(builder,
+                                  LLVMGetBasicBlockTerminator(LLVMGetIncomingBlock(phi, i)));
+        LLVMBuildStore(builder, LLVMGetIncomingValue(phi, i), variable);
+    }
+    LLVMPositionBuilderBefore(builder, phi);
+    ir_replace(phi, LLVMBuildLoad2(builder, LLVMTypeOf(phi), variable, ""));
+}
+
+/* Makes the users outside the loop load the value. None of them is a phi. */
+static void pass_out_through_memory(LLVMBuilderRef builder, const struct source_loop *loop,
+                                    LLVMValueRef value)
+{
+    LLVMValueRef variable = add_variable(builder, ir_function_of(value), LLVMTypeOf(value));
+    LLVMPositionBuilderBefore(builder, LLVMGetNextInstruction(value));
+    LLVMBuildStore(builder, value, variable);
+    IR_FOR_EACH_USE (use, value) {
+        if (is_used_in(&loop->blocks, use))
+            continue;
+        LLVMValueRef user = LLVMGetUser(use);
+        unsigned operand = 0;
+        while (LLVMGetOperandUse(user, operand) != use)
+            operand++;
+        LLVMPositionBuilderBefore(builder, user);
+        LLVMSetOperand(user, operand, LLVMBuildLoad2(builder, LLVMTypeOf(value), variable, ""));
+    }
+}
+
+/* Gives the loop the form that can_redirect asks for. A later pass puts the values in registers. */
+static void undo_optimisation(LLVMBuilderRef builder, const struct source_loop *loop)
+{
+    LLVMValueRef function = LLVMGetBasicBlockParent(loop->header);
+    IR_FOR_EACH_INSTRUCTION (instruction, function) {
+        if (LLVMIsAPHINode(instruction))
+            move_phi_to_memory(builder, instruction);
+    }
+    for (LLVMBasicBlockRef block = loop->header; block != loop->after;
+         block = LLVMGetNextBasicBlock(block)) {
+        if (LLVMIsAReturnInst(LLVMGetBasicBlockTerminator(block)))
+            move_return(builder, LLVMGetBasicBlockTerminator(block));
+        for (LLVMValueRef i = LLVMGetFirstInstruction(block); i; i = LLVMGetNextInstruction(i)) {
+            if (is_used_outside(loop, i))
+                pass_out_through_memory(builder, loop, i);
+        }
+    }
+}
+
+static bool gather_exit_paths(struct exit_gatherer *gatherer, LLVMValueRef function,
+                              struct failure *failure)
+{
+    struct ir_table done = {0};
+    bool ok = true;
+    for (bool found = true; ok && found;) {
+        struct source_loop loop = {0};
+        ok = exit_paths_find_loop(function, gatherer->calls, &done, &loop, failure);
+        found = ok && loop.header;
+        if (found) {
+            undo_optimisation(gatherer->builder, &loop);
+            redirect_edges(gatherer->builder, &loop);
+            ok = ir_table_set(&done, loop.header, loop.header) || fail_no_memory(failure);
+        }
+        ir_table_fini(&loop.blocks);
+    }
+    ir_table_fini(&done);
+    return ok;
+}
+
 /* ---- Functions ---- */
 
-/* Clang stores each parameter in a variable. Once that is gone, the order of blocks says nothing.
- */
+/* Clang stores each parameter in a variable. Once that is gone, the order of blocks says less. */
 static bool is_optimised(LLVMValueRef function)
 {
     for (unsigned i = 0; i < LLVMCountParams(function); i++) {
@@ -234,39 +276,30 @@ static bool is_optimised(LLVMValueRef function)
            (LLVMCountParams(function) > 1 || !ir_attribute(function, 1, "byval"));
 }
 
-static bool has_non_uniform_name(LLVMValueRef function)
+/* A spare block at the end gives every loop one that follows it. */
+static bool visit_function(struct exit_gatherer *gatherer, LLVMValueRef function,
+                           struct failure *failure)
 {
-    for (size_t i = 0; i < LENGTH(non_uniform_names); i++) {
-        if (span_starts(ir_name(function), IR_OWN_PREFIX "_Z") &&
-            span_starts(ir_plain_name(ir_name(function)), non_uniform_names[i]))
-            return true;
-    }
-    return false;
+    LLVMBasicBlockRef never = LLVMAppendBasicBlockInContext(ir_context_of(function), function, "");
+    LLVMPositionBuilderAtEnd(gatherer->builder, never);
+    LLVMBuildUnreachable(gatherer->builder);
+    return (is_optimised(function) || gather_function(gatherer, function) ||
+            fail_no_memory(failure)) &&
+           gather_exit_paths(gatherer, function, failure);
 }
 
-static bool visit_function(struct exit_gatherer *gatherer, LLVMValueRef function)
-{
-    if (has_non_uniform_name(function))
-        return ir_table_set(&gatherer->non_uniform, function, function);
-    IR_FOR_EACH_BLOCK (block, function) {
-        if (calls_non_uniform(gatherer, block))
-            return ir_table_set(&gatherer->non_uniform, function, function) &&
-                   (is_optimised(function) || gather_function(gatherer, function));
-    }
-    return true;
-}
-
-bool loop_exits_gather(LLVMModuleRef module, struct failure *failure)
+bool loop_exits_gather(LLVMModuleRef module, const struct partial_calls *calls,
+                       struct failure *failure)
 {
     struct exit_gatherer gatherer = {
         .builder = LLVMCreateBuilderInContext(LLVMGetModuleContext(module)),
+        .calls = calls,
     };
-    struct ir_call_order order;
-    bool ok = ir_order_calls(module, &order, failure);
-    for (size_t i = 0; ok && i < order.count; i++)
-        ok = visit_function(&gatherer, order.functions[i]) || fail_no_memory(failure);
-    free(order.functions);
-    ir_table_fini(&gatherer.non_uniform);
+    bool ok = true;
+    for (size_t i = 0; ok && i < calls->order.count; i++) {
+        if (ir_table_get(&calls->non_uniform, calls->order.functions[i]))
+            ok = visit_function(&gatherer, calls->order.functions[i], failure);
+    }
     ir_table_fini(&gatherer.later);
     LLVMDisposeBuilder(gatherer.builder);
     return ok;

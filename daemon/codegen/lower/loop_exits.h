@@ -7,9 +7,8 @@
  */
 #pragma once
 
-#include <llvm-c/Core.h>
-
-#include "proto/base/failure.h"
+#include "daemon/codegen/lower/partial_calls.h"
 
 /* Runs before any of LLVM's passes, while the blocks are still in the source's order. */
-bool loop_exits_gather(LLVMModuleRef module, struct failure *failure);
+bool loop_exits_gather(LLVMModuleRef module, const struct partial_calls *calls,
+                       struct failure *failure);

@@ -241,13 +241,25 @@ static bool inline_print(const struct lowering *lowering)
     return run_passes(lowering, INLINE_PASSES);
 }
 
+static bool prepare_partial_calls(const struct lowering *lowering)
+{
+    struct lowered_module *lowered = lowering->lowered;
+    struct partial_calls calls;
+    bool ok = partial_calls_find(lowered->module, &calls, lowering->failure) &&
+              loop_exits_gather(lowered->module, &calls, lowering->failure);
+    for (size_t i = 0; ok && i < lowered->kernel_count; i++)
+        lowered->kernels[i].has_partial_calls =
+            ir_table_get(&calls.partial, lowered->kernels[i].function);
+    partial_calls_fini(&calls);
+    return ok;
+}
+
 static bool lower(struct lowering *lowering)
 {
     LLVMModuleRef module = lowering->lowered->module;
     return copy_kernels(lowering) && for_each_kernel(lowering, choose_sub_group_size) &&
            ir_verify(module, lowering->failure) &&
-           (!lowering->target->has_non_uniform_calls ||
-            loop_exits_gather(module, lowering->failure)) &&
+           prepare_partial_calls(lowering) &&
            inlining_mark(module, lowering->failure) && run_passes(lowering, INLINE_PASSES) &&
            for_each_kernel(lowering, supply_values) && inline_print(lowering) &&
            run_passes(lowering, CLEAN_UP_PASSES) &&

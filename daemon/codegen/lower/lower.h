@@ -19,7 +19,7 @@
 #include <llvm-c/TargetMachine.h>
 
 #include "daemon/codegen/codegen.h"
-#include "daemon/codegen/lower/spaces.h"
+#include "daemon/codegen/ir/spaces.h"
 
 /* What the shared passes need to know of a target. */
 struct lower_target {
@@ -27,13 +27,13 @@ struct lower_target {
     const char *layer;   /* NAME of its kernels/library/NAME.cl, whose functions come first */
     const char *devices; /* for messages, as in "NVIDIA devices" */
     uint32_t default_sub_group_size;
-    bool has_non_uniform_calls; /* a part of a sub-group may call a sub-group function */
 };
 
 struct lowered_kernel {
     Xpud__Kernel *signature;
     LLVMValueRef function; /* nothing calls it, and its name cannot be a kernel's */
     uint32_t sub_group_size;
+    bool has_partial_calls; /* it calls a sub-group function that only some items need call */
 };
 
 struct lowered_module {

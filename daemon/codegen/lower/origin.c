@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/codegen/ir/portable.h"
-#include "daemon/codegen/lower/spaces.h"
+#include "daemon/codegen/ir/spaces.h"
 
 #define LIBCLC_SPACE_CONSTANT 4
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "daemon/codegen/ir/address.h"
-#include "daemon/codegen/lower/spaces.h"
+#include "daemon/codegen/ir/spaces.h"
 #include "daemon/codegen/lower/symbols.h"
 #include "proto/base/util.h"
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "daemon/codegen/ir/portable.h"
-#include "daemon/codegen/lower/spaces.h"
+#include "daemon/codegen/ir/spaces.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"
 

@@ -8,6 +8,7 @@
 #include "daemon/codegen/nvptx/atomics.h"
 #include "daemon/codegen/nvptx/entry.h"
 #include "daemon/codegen/nvptx/local_null.h"
+#include "daemon/codegen/nvptx/meetings.h"
 #include "daemon/codegen/nvptx/primitives.h"
 #include "daemon/codegen/nvptx/rotates.h"
 #include "daemon/codegen/nvptx/stamp.h"
@@ -99,6 +100,10 @@ static void flush_denormals(LLVMModuleRef module)
 static bool transform(const struct lowered_module *lowered, LLVMTargetMachineRef machine,
                       LLVMBuilderRef builder, struct nvptx_entry *entries, struct failure *failure)
 {
+    for (size_t i = 0; i < lowered->kernel_count; i++) {
+        if (!nvptx_arrange_meetings(&lowered->kernels[i], builder, failure))
+            return false;
+    }
     prepare_definitions(lowered->module);
     for (size_t i = 0; i < lowered->kernel_count; i++) {
         if (!nvptx_entry_create(&entries[i], &lowered->kernels[i], builder, failure))

@@ -14,8 +14,6 @@ static bool has_feature(const struct build_device *device, const struct opencl_f
         return !device->lacks_double;
     case FEATURE_WITH_FLOAT_ATOMICS:
         return device->kind == DEVICE_CPU || device->kind == DEVICE_NVIDIA;
-    case FEATURE_WITH_NON_UNIFORM:
-        return device->kind == DEVICE_CPU || device->kind == DEVICE_INTEL;
     default:
         return false;
     }

@@ -200,9 +200,9 @@ static const struct {
     const char *condition;
 } feature_sets[] = {
     {{.kind = DEVICE_CPU}, "cl_khr_fp64 && cl_ext_float_atomics && cl_khr_subgroup_ballot"},
-    {{.kind = DEVICE_NVIDIA}, "cl_khr_fp64 && cl_ext_float_atomics && !cl_khr_subgroup_ballot"},
+    {{.kind = DEVICE_NVIDIA}, "cl_khr_fp64 && cl_ext_float_atomics && cl_khr_subgroup_ballot"},
     {{.kind = DEVICE_INTEL, .lacks_double = true}, "!cl_khr_fp64 && !cl_ext_float_atomics"},
-    {{.kind = DEVICE_ANY}, "cl_khr_fp64 && !cl_ext_float_atomics && !cl_khr_subgroup_ballot"},
+    {{.kind = DEVICE_ANY}, "cl_khr_fp64 && !cl_ext_float_atomics && cl_khr_subgroup_ballot"},
 };
 
 START_TEST(claims_the_features_of_its_device)
@@ -224,9 +224,9 @@ START_TEST(takes_a_platforms_options_and_calls_of_unclaimed_functions)
         "-cl-std=CL3.0",           "-g", "-Werror", "-Ucl_khr_fp16", "-U__OPENCL_VERSION__",
         "-D__OPENCL_VERSION__=301"};
     fixture_init_text(&fixture,
-                      "#if cl_khr_fp16 || cl_khr_subgroup_ballot \\\n"
+                      "#if cl_khr_fp16 || cl_khr_subgroup_rotate \\\n"
                       " || !__opencl_c_fp64 || __OPENCL_VERSION__ != 301\n#error\n#endif\n"
-                      "uint4 vote(int x) { return sub_group_ballot(x); }\n");
+                      "int turn(int x) { return sub_group_rotate(x, 1); }\n");
     for (size_t i = 0; i < LENGTH(options); i++)
         fixture_add_option(&fixture, options[i]);
     assert_succeeds(fixture_open(&fixture, &failure));

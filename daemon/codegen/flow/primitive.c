@@ -1,4 +1,4 @@
-#include "daemon/codegen/cpu/primitive.h"
+#include "daemon/codegen/flow/primitive.h"
 
 #include "daemon/codegen/ir/value.h"
 

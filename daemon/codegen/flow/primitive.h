@@ -1,4 +1,4 @@
-/* Recognises the calls of kernels/library/primitives.h that are left for this target to supply. */
+/* Recognises the calls of kernels/library/primitives.h that are left for a target to supply. */
 #pragma once
 
 #include <llvm-c/Core.h>

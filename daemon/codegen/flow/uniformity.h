@@ -8,10 +8,14 @@
  */
 #pragma once
 
-#include "daemon/codegen/cpu/flow.h"
+#include "daemon/codegen/flow/flow.h"
 
 /* Sets `varies` of the values, and `is_divergent` and `is_out_of_step` of the blocks. */
 void uniformity_find(struct flow *flow);
+
+/* The two ways in which a value comes to vary, apart from control flow. */
+bool uniformity_varies_by_itself(LLVMValueRef instruction);
+bool uniformity_operand_varies(const struct flow *flow, const struct flow_value *value);
 
 /* Whether a parameter is a struct that the kernel never writes, so that work-items can share it. */
 bool uniformity_shares_struct(LLVMValueRef parameter);

@@ -1,8 +1,8 @@
-#include "daemon/codegen/cpu/flow.h"
+#include "daemon/codegen/flow/flow.h"
 
 #include <stdlib.h>
 
-#include "daemon/codegen/cpu/primitive.h"
+#include "daemon/codegen/flow/primitive.h"
 #include "daemon/codegen/ir/value.h"
 
 struct flow_block *flow_block_of(const struct flow *flow, LLVMBasicBlockRef block)

@@ -50,6 +50,10 @@ struct flow_block {
     unsigned point; /* the number of the point that it starts with, or 0 */
     unsigned visit; /* of the last walk that came here */
 
+    /* See loops.h. */
+    struct flow_block *loop;       /* the innermost that it is in, or NULL */
+    struct flow_block *outer_loop; /* for a header, the loop around its own */
+
     /* See uniformity.h. */
     bool is_divergent;
     bool is_out_of_step;

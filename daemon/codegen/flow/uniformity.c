@@ -1,8 +1,8 @@
-#include "daemon/codegen/cpu/uniformity.h"
+#include "daemon/codegen/flow/uniformity.h"
 
-#include "daemon/codegen/cpu/primitive.h"
+#include "daemon/codegen/flow/primitive.h"
 #include "daemon/codegen/ir/value.h"
-#include "daemon/codegen/lower/lower.h"
+#include "daemon/codegen/ir/spaces.h"
 
 bool uniformity_shares_struct(LLVMValueRef parameter)
 {
@@ -30,7 +30,7 @@ static bool loads_one_value(LLVMValueRef load)
     return LLVMIsAArgument(base) && uniformity_shares_struct(base);
 }
 
-static bool varies_by_itself(LLVMValueRef instruction)
+bool uniformity_varies_by_itself(LLVMValueRef instruction)
 {
     switch (LLVMGetInstructionOpcode(instruction)) {
     case LLVMLoad:
@@ -50,10 +50,8 @@ static bool varies_by_itself(LLVMValueRef instruction)
     }
 }
 
-static bool varies(const struct flow *flow, const struct flow_value *value)
+bool uniformity_operand_varies(const struct flow *flow, const struct flow_value *value)
 {
-    if (value->block->is_divergent)
-        return true;
     for (int i = 0; i < LLVMGetNumOperands(value->instruction); i++) {
         const struct flow_value *operand =
             flow_value_of(flow, LLVMGetOperand(value->instruction, (unsigned)i));
@@ -92,7 +90,8 @@ static bool spread_once(struct flow *flow)
     bool changed = false;
     for (struct flow_value *value = flow->values; value < flow->values + flow->value_count;
          value++) {
-        if (value->varies || !varies(flow, value))
+        if (value->varies ||
+            (!value->block->is_divergent && !uniformity_operand_varies(flow, value)))
             continue;
         value->varies = changed = true;
         if (LLVMIsATerminatorInst(value->instruction) && !value->block->is_divergent)
@@ -104,7 +103,7 @@ static bool spread_once(struct flow *flow)
 void uniformity_find(struct flow *flow)
 {
     for (size_t i = 0; i < flow->value_count; i++)
-        flow->values[i].varies = varies_by_itself(flow->values[i].instruction);
+        flow->values[i].varies = uniformity_varies_by_itself(flow->values[i].instruction);
     while (spread_once(flow))
         continue;
 }
