@@ -36,6 +36,9 @@
 #define LIMIT_OUTPUT_BYTES (1U << 20)             /* what one job prints */
 #define LIMIT_COMPLETION_OUTPUT_BYTES (60U << 10) /* of one job, so that it fits in a packet */
 
+/* What a SYCL kernel prints first when an assert fails. */
+#define FAILED_ASSERT_TEXT "xpud: a kernel's assertion failed: "
+
 #define LIMIT_QUEUE_RECORDINGS 128
 #define LIMIT_RECORDING_STEPS 4096
 #define LIMIT_RECORDING_BYTES (1U << 20)   /* its packed steps */

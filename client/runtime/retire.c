@@ -1,8 +1,7 @@
 #include "client/runtime/retire.h"
 
-#include <stdio.h>
-
 #include "client/runtime/dependency.h"
+#include "client/runtime/output.h"
 #include "client/runtime/profiling.h"
 
 /* The events that one call of retire_ended has found to have ended. */
@@ -59,20 +58,6 @@ static bool settle_if_ended(struct runtime_event *event, struct retire_batch *ba
     return true;
 }
 
-static void print_output(xpud_queue *backing)
-{
-    char text[4096];
-    size_t size;
-    if (xpud_queue_read_output(backing, text, sizeof text, &size) || size == 0)
-        return;
-    flockfile(stdout);
-    do
-        fwrite(text, 1, size, stdout);
-    while (!xpud_queue_read_output(backing, text, sizeof text, &size) && size > 0);
-    fflush(stdout);
-    funlockfile(stdout);
-}
-
 /* Lets other threads see that the event has ended. The queue's lock is held. */
 static void publish_end(struct runtime_event *event)
 {
@@ -114,7 +99,7 @@ static void move_ended_events(struct runtime_queue *queue, struct list *ended)
     xpud_queue *backing = queue->backing;
     pthread_mutex_unlock(&queue->lock);
     if (backing && queue->options.keep_output)
-        print_output(backing);
+        output_print(backing);
     if (batch.last) {
         pthread_mutex_lock(&queue->lock);
         publish_up_to(batch.last, ended);

@@ -144,9 +144,11 @@ static int by_name(const void *left, const void *right)
     return order ? order : (a.size > b.size) - (a.size < b.size);
 }
 
+/* LLVM's translator exports the functions that it writes for intrinsics, from each object. */
 static bool is_copy(const struct symbol *symbol)
 {
-    return has_linkage(symbol->declaration, SpvLinkageTypeLinkOnceODR);
+    return has_linkage(symbol->declaration, SpvLinkageTypeLinkOnceODR) ||
+           span_starts(symbol->name, "spirv.");
 }
 
 /* Of the symbols of one name, a definition that must be the only one comes first. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/compiler/base/signature.h"
+#include "daemon/compiler/spirv/spirv_asserts.h"
 
 /* A function in the walk of the call graph, which keeps its stack here. */
 struct function_visit {
@@ -36,6 +37,8 @@ static bool may_print(const struct spirv_index *index, struct instruction i)
 {
     if (i.opcode == SpvOpFunctionPointerCallINTEL || i.opcode == SpvOpEnqueueKernel)
         return true;
+    if (i.opcode == SpvOpFunctionCall)
+        return spirv_is_assert_handler(index, instruction_word(i, 3));
     return i.opcode == SpvOpExtInst && instruction_word(i, 4) == OpenCLstd_Printf &&
            span_equals(instruction_string(spirv_definition(index, instruction_word(i, 3)), 2),
                        "OpenCL.std");

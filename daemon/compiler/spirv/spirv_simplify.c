@@ -219,6 +219,18 @@ static uint32_t constant_or(struct spirv_edit *edit, uint32_t id, uint32_t stron
                      &strongest, 1);
 }
 
+/*
+ * DPC++ writes the barrier of a part of a sub-group as a fence, since Intel's GPUs run the lanes in
+ * step. Ours meet only at a sub-group function, so this adds one, and a second fence after it.
+ */
+static void meet_after_fence(struct spirv_edit *edit, uint32_t scope, uint32_t semantics)
+{
+    uint32_t bool_type = edit->next_id++;
+    SPIRV_ADD(&edit->globals, SpvOpTypeBool, bool_type);
+    ADD_VALUE(edit, SpvOpGroupNonUniformElect, bool_type, scope);
+    SPIRV_ADD(edit->out, SpvOpMemoryBarrier, scope, semantics);
+}
+
 /* The translator needs a barrier's memory scope and semantics to be constants. */
 static void add_barrier(struct spirv_edit *edit, struct instruction i)
 {
@@ -231,6 +243,9 @@ static void add_barrier(struct spirv_edit *edit, struct instruction i)
         SPIRV_ADD(edit->out, i.opcode, i.words[1], scope, semantics);
     else
         SPIRV_ADD(edit->out, i.opcode, scope, semantics);
+    if (i.opcode == SpvOpMemoryBarrier && edit->index.is_from_cpp &&
+        spirv_constant(&edit->index, scope) == SpvScopeSubgroup)
+        meet_after_fence(edit, scope, semantics);
 }
 
 /* ---- What has no simpler form ---- */
@@ -281,6 +296,12 @@ static bool simplify(struct spirv_edit *edit, struct instruction i, void *data,
     case SpvOpName:
         /* The translator takes functions of one name for one, and renames a kernel by this. */
         if (spirv_definition(&edit->index, i.words[1]).opcode != SpvOpFunction)
+            spirv_edit_copy(edit, i);
+        break;
+    case SpvOpDecorate:
+        /* By this name it puts back the intrinsic that a function stands for, in a wrong form. */
+        if (i.words[2] != SpvDecorationLinkageAttributes ||
+            !span_starts(instruction_string(i, 3), "spirv.llvm_memset_"))
             spirv_edit_copy(edit, i);
         break;
     case SpvOpExtension:       /* it refuses those that it has not heard of, even unused ones */

@@ -3,6 +3,7 @@
 #include <spirv-tools/libspirv.h>
 
 #include "daemon/compiler/spirv/spirv_addresses.h"
+#include "daemon/compiler/spirv/spirv_bfloat16.h"
 #include "daemon/compiler/spirv/spirv_edit.h"
 #include "daemon/compiler/spirv/spirv_hints.h"
 #include "daemon/compiler/spirv/spirv_interface.h"
@@ -112,6 +113,7 @@ bool spirv_open_valid(struct blob *blob, struct spirv *spirv, struct failure *fa
 {
     if (!spirv_open(blob, spirv, failure) || !spirv_check_model(spirv, failure) ||
         !spirv_order_blocks(spirv, failure) || !spirv_drop_hints(blob, failure) ||
+        !spirv_expand_bfloat16(blob, failure) ||
         !spirv_open(blob, spirv, failure) || !check_capabilities(spirv, failure) ||
         !spirv_mend_offsets(blob, failure) || !spirv_mend_failure_orders(blob, failure) ||
         !spirv_drop_stray_capability(blob, failure) || !spirv_complete_interfaces(blob, failure) ||

@@ -1,12 +1,26 @@
 #include "daemon/compiler/spirv/spirv_translate.h"
 
+#include "daemon/compiler/spirv/spirv_asserts.h"
 #include "daemon/compiler/spirv/spirv_built_ins.h"
 #include "daemon/compiler/spirv/spirv_simplify.h"
 #include "daemon/compiler/spirv/spirv_specialize.h"
 #include "daemon/tools/tool.h"
+#include "proto/base/util.h"
 
 /* The translator reads SPIR-V only from a file that it can name. */
 #define SPIRV_FILE "module.spv"
+
+/* Translator 15 refuses a later version, though it knows all that DPC++ uses of one. */
+#define NEWEST_VERSION 0x10400
+
+static bool write_for_translator(struct build_context *build, struct blob *module,
+                                 struct failure *failure)
+{
+    char path[PATH_MAX];
+    uint32_t *version = (uint32_t *)module->data + SPIRV_VERSION_WORD;
+    *version = MIN(*version, NEWEST_VERSION);
+    return scratch_write(build->scratch, SPIRV_FILE, span_of_blob(module), path, failure);
+}
 
 bool spirv_to_bitcode(struct build_context *build, const struct blob *spirv, struct blob *bitcode,
                       struct failure *failure)
@@ -15,13 +29,11 @@ bool spirv_to_bitcode(struct build_context *build, const struct blob *spirv, str
         (TOOL_TRANSLATOR), "-r", "--spirv-target-env=CL2.0", "-o=-", SPIRV_FILE, NULL,
     };
     struct blob simple;
-    char path[PATH_MAX];
     *bitcode = (struct blob){0};
     bool ok = blob_copy(spirv->data, spirv->size, &simple, failure) &&
               spirv_specialize(&simple, NULL, 0, failure) &&
-              spirv_copy_built_ins(&simple, failure) && spirv_simplify(&simple, failure) &&
-              scratch_write(build->scratch, SPIRV_FILE, span_of(simple.data, simple.size), path,
-                            failure) &&
+              spirv_copy_built_ins(&simple, failure) && spirv_print_asserts(&simple, failure) && spirv_simplify(&simple, failure) &&
+              write_for_translator(build, &simple, failure) &&
               build_step(build, "cannot translate the SPIR-V", translator, NULL, bitcode, failure);
     blob_fini(&simple);
     return ok;

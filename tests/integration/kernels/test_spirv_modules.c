@@ -96,6 +96,79 @@ START_TEST(a_device_global_has_its_host_name_too)
 }
 END_TEST
 
+START_TEST(bfloat16_rounds_to_the_nearest_even)
+{
+    const uint32_t given[] = {0x3f807fff, 0x3f808000, 0x3f808001, 0xbf818000,
+                              0x7f7fffff, 0xff800000, 0x7f800001, 0xffffffff};
+    const uint32_t expected[] = {0x3f800000, 0x3f800000, 0x3f810000, 0xbf820000,
+                                 0x7f800000, 0xff800000, 0x7fc00000, 0xffff0000};
+    xpud_module *module = load("sycl");
+    void *numbers = memcpy(allocate_zeros(sizeof given), given, sizeof given);
+    run(module, "rounds", RANGE(LENGTH(given)), ARGS(xpud_arg_pointer(numbers)));
+    ck_assert_mem_eq(numbers, expected, sizeof expected);
+    xpud_module_unload(module);
+}
+END_TEST
+
+START_TEST(a_fence_is_the_barrier_of_a_part_of_a_sub_group)
+{
+    const int expected[] = {0, 1, 1, 0};
+    xpud_module *module = load("sycl");
+    int *numbers = memset(allocate_zeros(sizeof expected), 0xff, sizeof expected);
+    run(module, "exchange", RANGE(8), ARGS(xpud_arg_pointer(numbers)));
+    ck_assert_mem_eq(numbers, expected, sizeof expected);
+    xpud_module_unload(module);
+}
+END_TEST
+
+START_TEST(a_failed_assert_is_printed)
+{
+    char text[200] = "";
+    size_t size;
+    const xpud_kernel *kernel;
+    xpud_module *module = load("sycl");
+    xpud_queue *queue = session_open_queue_with(&the, (xpud_queue_options){.keep_output = true});
+    char *names = memcpy(allocate_zeros(6), "e\0F\0f", 6);
+    assert_ok(xpud_module_find_kernel(module, "fails", &kernel));
+    assert_ok(xpud_launch(queue, kernel, RANGE(1), ARGS(xpud_arg_pointer(names)), NULL));
+    assert_ok(xpud_queue_wait(queue, XPUD_FOREVER));
+    assert_ok(xpud_queue_read_output(queue, text, sizeof text - 1, &size));
+    ck_assert_str_eq(text, FAILED_ASSERT_TEXT "F:39: f: `e` at global id [4,2,1]\n");
+    xpud_queue_close(queue);
+    xpud_module_unload(module);
+}
+END_TEST
+
+/* Each object of DPC++ that needs such a function exports one, and some are SPIR-V 1.5. */
+START_TEST(the_translators_own_functions_link_and_run)
+{
+    struct blob objects[2];
+    struct failure failure;
+    for (int i = 0; i < 2; i++) {
+        assert_succeeds(file_read(test_build_path("tests/kernels/sycl.spv").text,
+                                  LIMIT_MODULE_BYTES, &objects[i], &failure));
+        ((uint32_t *)objects[i].data)[1] = 0x10500;
+    }
+    static const char *const kernels[] = {"rounds", "fill", "exchange", "fails"};
+    for (size_t i = 0; i < LENGTH(kernels); i++)
+        *(char *)memmem(objects[1].data, objects[1].size, kernels[i], strlen(kernels[i]) + 1) = 'x';
+    const xpud_source sources[] = {{"a", objects[0].data, objects[0].size},
+                                   {"b", objects[1].data, objects[1].size}};
+    xpud_binary *linked;
+    xpud_module *module;
+    assert_ok(xpud_link(the.context, sources, LENGTH(sources), &linked));
+    assert_ok(xpud_module_load(the.context, NULL, linked->data, linked->size, NULL, &module));
+    char *bytes = allocate_zeros(2);
+    run(module, "fill", RANGE(1), ARGS(xpud_arg_pointer(bytes)));
+    run(module, "xill", RANGE(1), ARGS(xpud_arg_pointer(bytes + 1)));
+    ck_assert_mem_eq(bytes, "\7\7", 2);
+    xpud_module_unload(module);
+    xpud_binary_free(linked);
+    blob_fini(&objects[0]);
+    blob_fini(&objects[1]);
+}
+END_TEST
+
 START_TEST(arithmetic_gives_carries_and_high_halves)
 {
     const int expected[] = {2, 1, 8, 1, -15, 4, -15, -1, -6, 10, 1, 0};
@@ -233,6 +306,10 @@ Suite *test_suite(void)
     TCase *tcase = session_case(suite, "spirv_modules");
     tcase_add_test(tcase, built_in_variables_are_read_through_any_pointer);
     tcase_add_test(tcase, a_device_global_has_its_host_name_too);
+    tcase_add_test(tcase, bfloat16_rounds_to_the_nearest_even);
+    tcase_add_test(tcase, a_fence_is_the_barrier_of_a_part_of_a_sub_group);
+    tcase_add_test(tcase, a_failed_assert_is_printed);
+    tcase_add_test(tcase, the_translators_own_functions_link_and_run);
     tcase_add_test(tcase, arithmetic_gives_carries_and_high_halves);
     tcase_add_test(tcase, pointers_and_initial_values_are_right_beside_kernels_that_fail);
     tcase_add_test(tcase, constants_of_every_type_take_their_values);
