@@ -57,4 +57,12 @@ test-sycl: sycl-programs
 bench-sycl: sycl-programs
 	@PYTHONDONTWRITEBYTECODE=1 $(SYCL_BUILD)/bench.py --device $(or $(DEVICE),cpu)
 
-.PHONY: sycl-files sycl-programs test-sycl bench-sycl
+# This is DPC++'s own clang-tidy, without the analyzer, which is too slow in SYCL's headers.
+lint-sycl:
+	@.ci/install-sycl $(SYCL_TOOLS)
+	@clang-format --dry-run --Werror $(SYCL_SOURCES) $(SYCL_HEADERS) tests/sycl/bench/work.cu
+	@printf '%s\n' $(SYCL_SOURCES) | xargs -P "$$(nproc)" -I {} \
+	    $(DPCPP)/bin/compiler/clang-tidy --quiet --checks='-clang-analyzer-*' {} -- $(SYCL_LANGUAGE) \
+	    -isystem $(DPCPP)/include -DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING -fno-caret-diagnostics
+
+.PHONY: lint-sycl sycl-files sycl-programs test-sycl bench-sycl

@@ -131,6 +131,14 @@ class Programs(Case):
         self.assertRegex(kernel, r"^sycl::[\w:]+<main::sum_of_squares> @[0-9a-f]{6}$")
         self.assertEqual(len(self.json("profile", "--kernel", "*main::sum_of_squares*")), 1)
 
+    @on_the_cpu
+    def test_shared_memory_moves_only_on_a_discrete_device(self):
+        for daemon, moves in (shared_daemon(), False), (discrete_daemon(), True):
+            self.daemon = daemon
+            profile = self.run_program("exec", "--profile", "--json", *EXEC[1:], CASES,
+                                       "shared_memory_behind_a_stored_pointer")[1]
+            self.assertEqual("copy" in [row["kind"] for row in json.loads(profile)], moves)
+
     @unittest.skipUnless(SYSTEM_LOADER.name.startswith("libze_loader.so.1.8."),
                          "this machine's loader is not Debian 12's")
     def test_a_loader_that_is_too_old_is_explained(self):
@@ -154,8 +162,12 @@ class Programs(Case):
 
 # ---- A process that ends badly, beside one that must keep its memory ----
 
+KEPT = "^kept\n$"
+LOST = "^error: .*DEVICE_LOST"
+
 
 class NeighboursWithFirstAdapter(Case):
+    after_a_fault = KEPT
     second_adapter = False
     daemon_variables = {}
 
@@ -167,15 +179,15 @@ class NeighboursWithFirstAdapter(Case):
         process = self.start(*EXEC, PROCESS, role, stdin=subprocess.PIPE,
                              env=runtimes.for_xpud(self.daemon, self.second_adapter))
         self.assertEqual(process.stdout.readline(), "ready\n")
+        self.assertGreater(self.charged_bytes(), 0)
         return process
 
     def charged_bytes(self):
         return sum(tenant["memory_bytes"] for tenant in self.json("status")["tenants"])
 
-    def assert_neighbour_is_whole_and_all_is_returned(self, neighbour):
-        self.assertGreater(self.charged_bytes(), 0)
-        self.assertEqual(neighbour.communicate("\n", DEADLINE_S), ("kept\n", ""))
-        self.assertEqual(neighbour.returncode, DONE)
+    def assert_neighbour_ends_and_all_is_returned(self, neighbour, last_words):
+        self.assertRegex(neighbour.communicate("\n", DEADLINE_S)[0], last_words)
+        self.assertEqual(neighbour.returncode, DONE if last_words == KEPT else FAILED)
         wait_until(lambda: self.charged_bytes() == 0, "the ledger to be at zero")
 
     def test_a_process_is_killed_with_kernels_in_flight(self):
@@ -187,16 +199,18 @@ class NeighboursWithFirstAdapter(Case):
         self.assertEqual(victim.stdout.readline(), "running\n")
         victim.kill()  # its program ends with xpuctl, by SIGKILL
         self.assertEqual(victim.stdout.read(), "")
-        self.assert_neighbour_is_whole_and_all_is_returned(neighbour)
+        self.assert_neighbour_ends_and_all_is_returned(neighbour, KEPT)
 
     def test_a_kernel_faults(self):
         neighbour = self.start_role("keep")
         culprit = self.start_role("fault")
         output, _ = culprit.communicate("\n", DEADLINE_S)
-        self.assertRegex(output, "^error: .*DEVICE_LOST")
+        self.assertRegex(output, LOST)
         self.assertEqual(culprit.returncode, FAILED)
-        self.assertRegex(self.json("status")["recent_faults"][0], r"run\(\)::\{lambda#\d\}")
-        self.assert_neighbour_is_whole_and_all_is_returned(neighbour)
+        lost = wait_until(lambda: self.json("jobs", "--status", "device_fault", "--kind", "kernel"),
+                          "the kernel's row")
+        self.assertRegex(lost[0]["kernel"], r"^run\(\)::\{lambda#1\}")
+        self.assert_neighbour_ends_and_all_is_returned(neighbour, self.after_a_fault)
 
 
 class NeighboursWithSecondAdapter(NeighboursWithFirstAdapter):
@@ -205,6 +219,9 @@ class NeighboursWithSecondAdapter(NeighboursWithFirstAdapter):
 
 @on_the_cpu
 class NeighboursOnDiscrete(NeighboursWithFirstAdapter):
+    """Like a discrete Intel GPU, it loses device memory with its worker, and must say so."""
+
+    after_a_fault = LOST
     daemon_variables = {"XPUD_CPU_DISCRETE": "1"}
 
 

@@ -1,8 +1,10 @@
 """`make install` into a folder, and each installed file as its user meets it."""
 
+import json
 import os
 import re
 import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
@@ -15,6 +17,11 @@ PREFIX = Path(FOLDER.name) / "prefix"
 ENVIRONMENT = {**os.environ, "PATH": f"{PREFIX}/bin:{os.environ['PATH']}",
                "PKG_CONFIG_PATH": f"{PREFIX}/lib/pkgconfig", "LD_LIBRARY_PATH": f"{PREFIX}/lib"}
 PROGRAM = '#include <stdio.h>\n#include <xpud.h>\nint main(void) { puts(xpud_version()); }\n'
+COUNT_LEVEL_ZERO_DRIVERS = """
+import ctypes
+loader, count = ctypes.CDLL("libze_loader.so.1"), ctypes.c_uint32()
+print(loader.zeInit(0) or loader.zeDriverGet(ctypes.byref(count), None) or count.value)
+"""
 
 
 def output_of(*command, cwd=None):
@@ -41,6 +48,15 @@ class Case(unittest.TestCase):
 
 
 class Installed(Case):
+    def assert_containers_get_what_exec_sets(self, socket):
+        variables = output_of("xpuctl", "--socket", socket, "exec", "env", "-0").split("\0")
+        device, = json.loads((PREFIX / "etc/cdi/xpud.json").read_text())["devices"]
+        edits = device["containerEdits"]
+        self.assertLessEqual(set(edits["env"]), set(variables))
+        driver = dict(entry.split("=", 1) for entry in edits["env"])["ZE_ENABLE_ALT_DRIVERS"]
+        self.assertIn((driver, driver), [(mount["hostPath"], mount["containerPath"])
+                                         for mount in edits["mounts"]])
+
     def test_it_runs_a_kernel_from_its_own_files(self):
         socket = self.folder / "socket"
         daemon = self.enterContext(subprocess.Popen(
@@ -50,6 +66,9 @@ class Installed(Case):
         self.addCleanup(daemon.terminate)
         wait_until(socket.exists, "its socket")
         self.assertIn("Device #0", output_of("xpuctl", "--socket", socket, "exec", "clinfo", "-l"))
+        self.assertEqual(output_of("xpuctl", "--socket", socket, "exec", sys.executable, "-c",
+                                   COUNT_LEVEL_ZERO_DRIVERS), "1")
+        self.assert_containers_get_what_exec_sets(socket)
         self.assertIn("axpy_f32 ran", output_of(
             "xpuctl", "--socket", socket, "run", "builtin", "axpy_f32", "--global", "4",
             "out:f4:4=y.npy", "out:f4:4=x.npy", "2", "4", cwd=self.folder))

@@ -3,7 +3,8 @@
 
 #include "work.hpp"
 
-class sycl_device {
+class sycl_device
+{
   public:
     ~sycl_device()
     {
@@ -56,7 +57,7 @@ class sycl_device {
                 if (sub_group.leader())
                     sycl::atomic_ref<unsigned, sycl::memory_order::relaxed,
                                      sycl::memory_scope::device,
-                                     sycl::access::address_space::global_space>{*sum} += total;
+                                     sycl::access::address_space::global_space>{ *sum} += total;
             });
     }
 

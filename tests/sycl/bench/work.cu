@@ -47,7 +47,8 @@ static void check(cudaError_t result)
         throw std::runtime_error(cudaGetErrorString(result));
 }
 
-class cuda_device {
+class cuda_device
+{
   public:
     ~cuda_device()
     {
