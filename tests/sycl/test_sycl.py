@@ -137,7 +137,8 @@ class Programs(Case):
             self.daemon = daemon
             profile = self.run_program("exec", "--profile", "--json", *EXEC[1:], CASES,
                                        "shared_memory_behind_a_stored_pointer")[1]
-            self.assertEqual("copy" in [row["kind"] for row in json.loads(profile)], moves)
+            copied = sum(row["bytes"] for row in json.loads(profile) if row["kind"] == "copy")
+            self.assertEqual(copied >= 12 * 2**20, moves, profile)  # the size of its array
 
     @unittest.skipUnless(SYSTEM_LOADER.name.startswith("libze_loader.so.1.8."),
                          "this machine's loader is not Debian 12's")

@@ -377,7 +377,8 @@ class Names(History):
                          symbol)
         self.launch("k.cl", "_Zero", "--global", 1)
         wait_until(lambda: len(self.json("jobs", "--kind", "kernel")) == 2, "the rows")
-        for pattern, name in ((shown, shown), ("scale(*", shown), (symbol, shown), ("_Z*", "_Zero")):
+        matches = {shown: shown, "scale(*": shown, symbol: shown, "_Z*": "_Zero"}
+        for pattern, name in matches.items():
             for command in "jobs", "profile":
                 with self.subTest(pattern=pattern, command=command):
                     rows = self.json(command, "--kernel", pattern)
