@@ -12,6 +12,7 @@
 #include "daemon/compiler/jobs/generate.h"
 #include "daemon/compiler/jobs/make_binary.h"
 #include "daemon/demangle/demangle.h"
+#include "daemon/compiler/spirv/spirv_translate.h"
 #include "proto/base/prefix.h"
 #include "proto/base/util.h"
 
@@ -125,6 +126,7 @@ static bool build_image(struct device_job *job, struct failure *failure)
     struct portable_module *module = &job->module;
     if (job->build->device.kind == DEVICE_INTEL)
         return module_prepare_spirv(module, job->build, failure) &&
+               spirv_prepare_for_intel(&module->spirv, failure) &&
                compile_with_driver(job->build, &module->spirv, &job->image, failure);
     if (job->build->device.kind == DEVICE_NVIDIA && module->ptx.size)
         return build_from_ptx(job, failure);

@@ -13,13 +13,16 @@
 /* Translator 15 refuses a later version, though it knows all that DPC++ uses of one. */
 #define NEWEST_VERSION 0x10400
 
-static bool write_for_translator(struct build_context *build, struct blob *module,
-                                 struct failure *failure)
+static void lower_version(struct blob *module)
 {
-    char path[PATH_MAX];
     uint32_t *version = (uint32_t *)module->data + SPIRV_VERSION_WORD;
     *version = MIN(*version, NEWEST_VERSION);
-    return scratch_write(build->scratch, SPIRV_FILE, span_of_blob(module), path, failure);
+}
+
+bool spirv_prepare_for_intel(struct blob *module, struct failure *failure)
+{
+    lower_version(module);
+    return spirv_copy_built_ins(module, failure);
 }
 
 bool spirv_to_bitcode(struct build_context *build, const struct blob *spirv, struct blob *bitcode,
@@ -29,11 +32,14 @@ bool spirv_to_bitcode(struct build_context *build, const struct blob *spirv, str
         (TOOL_TRANSLATOR), "-r", "--spirv-target-env=CL2.0", "-o=-", SPIRV_FILE, NULL,
     };
     struct blob simple;
+    char path[PATH_MAX];
     *bitcode = (struct blob){0};
-    bool ok = blob_copy(spirv->data, spirv->size, &simple, failure) &&
-              spirv_specialize(&simple, NULL, 0, failure) &&
+    if (!blob_copy(spirv->data, spirv->size, &simple, failure))
+        return false;
+    lower_version(&simple);
+    bool ok = spirv_specialize(&simple, NULL, 0, failure) &&
               spirv_copy_built_ins(&simple, failure) && spirv_print_asserts(&simple, failure) && spirv_simplify(&simple, failure) &&
-              write_for_translator(build, &simple, failure) &&
+              scratch_write(build->scratch, SPIRV_FILE, span_of_blob(&simple), path, failure) &&
               build_step(build, "cannot translate the SPIR-V", translator, NULL, bitcode, failure);
     blob_fini(&simple);
     return ok;
