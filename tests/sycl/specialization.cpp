@@ -45,3 +45,19 @@ CASE(specialization_constants)
     check_equal(with(5, false), 105);
     check_equal(with(2, true), 18);
 }
+
+/* It launches nothing, so it also suits a driver that has no hardware. */
+CASE(every_kernel_builds)
+{
+    sycl::queue queue;
+    sycl::device device = queue.get_device();
+    auto bundle =
+        sycl::get_kernel_bundle<sycl::bundle_state::executable>(queue.get_context(), {device});
+    size_t built = 0;
+    for (const sycl::kernel_id &id : bundle.get_kernel_ids()) {
+        using sycl::info::kernel_device_specific::work_group_size;
+        built += bundle.get_kernel(id).get_info<work_group_size>(device) > 0;
+    }
+    check(built > 50, "most of the program's kernels were built");
+    check_equal(built, bundle.get_kernel_ids().size());
+}

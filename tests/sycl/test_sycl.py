@@ -10,6 +10,7 @@ import unittest
 from pathlib import Path
 
 import runtimes
+from harness.intel import needs_intels_driver, use_an_arc_with_no_hardware
 from harness.xpuctl import (DEADLINE_S, DEVICE, DONE, FAILED, XPUCTL, Case, Daemon, code_blocks,
                             main, read_page, shared_daemon, wait_until)
 
@@ -118,6 +119,14 @@ class Programs(Case):
         self.assertEqual(len(lines), 1, lines)
         self.assertRegex(lines[0], r"^\[level_zero:gpu\]")
         self.assertTrue(any(device["name"] in lines[0] for device in self.json("devices")))
+
+    @on_the_cpu
+    @needs_intels_driver
+    def test_intels_driver_compiles_the_modules(self):
+        use_an_arc_with_no_hardware(self)
+        self.assertIn("Intel(R) Graphics", self.run_program("exec", "--", SYCL_LS)[0])
+        output, _ = self.run_program("exec", "--", CASES, "every_kernel_builds")
+        self.assertEqual(output, "passed every_kernel_builds\n")
 
     def test_the_readmes_program_runs_on_xpud_under_a_readable_name(self):
         self.assertEqual(code_blocks(read_page("README.md"), "cpp"),

@@ -1,16 +1,10 @@
 """The daemon and a confined worker on Intel's real driver, in the mode that needs no GPU."""
 
-import ctypes.util
-import unittest
 from pathlib import Path
 
+from harness.intel import needs_intels_driver, use_an_arc_with_no_hardware
 from harness.library import compile_c, needs
 from harness.xpuctl import Case, main
-
-AN_ARC_WITH_NO_HARDWARE = {
-    "SetCommandStreamReceiver": "1", "AUBDumpCaptureFileName": "/dev/null",
-    "ProductFamilyOverride": "acm-g10", "HardwareInfoOverride": "2x4x16",
-}
 
 # Prints how far each block is from a multiple of 2 MiB. Its arguments are their sizes in MiB.
 ALLOCATE = r"""
@@ -39,13 +33,10 @@ int main(int argc, char **argv)
 
 
 @needs("cc")
-@unittest.skipUnless(ctypes.util.find_library("ze_intel_gpu"), "Intel's driver is not installed")
+@needs_intels_driver
 class Arc(Case):
     def test_publishable_blocks_are_aligned_and_one_may_pass_4_gib(self):
-        """The driver reads those variables only because xpud sets NEOReadDebugKeys."""
-        config = Path("xpud.conf").resolve()
-        config.write_text(f"[daemon]\nenvironment = {', '.join(AN_ARC_WITH_NO_HARDWARE)}\n")
-        self.use_daemon(drivers="level_zero", config=config, **AN_ARC_WITH_NO_HARDWARE)
+        use_an_arc_with_no_hardware(self)
         Path("allocate.c").write_text(ALLOCATE)
         compile_c("allocate.c", "allocate")
         output, _ = self.finish(self.start(1, 2, 6, 4100, program="./allocate"))
