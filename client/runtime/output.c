@@ -17,7 +17,8 @@ static size_t read_chunk(xpud_queue *backing, char *text)
 }
 
 /* `text` has the report's start, and room for a chunk. */
-__attribute__((noreturn)) static void abort_with_report(xpud_queue *backing, char *text, size_t size)
+__attribute__((noreturn)) static void abort_with_report(xpud_queue *backing, char *text,
+                                                        size_t size)
 {
     fflush(stdout);
     for (; size > 0; size = read_chunk(backing, text))

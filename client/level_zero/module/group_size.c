@@ -24,9 +24,9 @@ static ze_result_t check_group(ze_kernel_handle_t kernel, const uint32_t group[3
                                limit, "xyz"[axis], group[axis]);
     }
     if ((uint64_t)group[0] * group[1] * group[2] > info->max_group_size)
-        return result_fail(refused,
-                           "a work-group of %ux%ux%u is over the limit of %u work-items of kernel %s",
-                           group[0], group[1], group[2], info->max_group_size, info->name);
+        return result_fail(
+            refused, "a work-group of %ux%ux%u is over the limit of %u work-items of kernel %s",
+            group[0], group[1], group[2], info->max_group_size, info->name);
     return ZE_RESULT_SUCCESS;
 }
 
@@ -62,7 +62,8 @@ static uint32_t least_size(ze_kernel_handle_t kernel, int axis, uint32_t items, 
     return 1;
 }
 
-/* NVIDIA allows few groups in y and z, so each axis first gets what it needs. Then x grows first. */
+/* NVIDIA allows few groups in y and z, so each axis first gets what it needs. Then x grows first.
+ */
 static void suggest_group(ze_kernel_handle_t kernel, const uint32_t items[3], uint32_t group[3])
 {
     uint32_t taken = 1;

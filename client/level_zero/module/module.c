@@ -73,7 +73,8 @@ ze_result_t module_use(ze_module_handle_t module, const xpud_module **loaded)
 
 /* ---- Creating a module ---- */
 
-static ze_result_t read_parts(ze_module_handle_t module, const ze_module_program_exp_desc_t *program,
+static ze_result_t read_parts(ze_module_handle_t module,
+                              const ze_module_program_exp_desc_t *program,
                               struct module_code **parts, struct buffer *log)
 {
     ze_result_t result = ZE_RESULT_SUCCESS;
@@ -82,8 +83,9 @@ static ze_result_t read_parts(ze_module_handle_t module, const ze_module_program
             return result_null_pointer();
         if (program->pBuildFlags)
             build_flags_check(program->pBuildFlags[i], module->context->device->info, log);
-        result = module_code_new(program->pInputModules[i], program->inputSizes[i],
-                                 program->pConstants ? program->pConstants[i] : NULL, &parts[i], log);
+        result =
+            module_code_new(program->pInputModules[i], program->inputSizes[i],
+                            program->pConstants ? program->pConstants[i] : NULL, &parts[i], log);
     }
     return result;
 }
@@ -128,7 +130,8 @@ static ze_result_t read_input(ze_module_handle_t module, const ze_module_desc_t 
                            &module->code, log);
 }
 
-static ze_result_t build(ze_module_handle_t module, const ze_module_desc_t *desc, struct buffer *log)
+static ze_result_t build(ze_module_handle_t module, const ze_module_desc_t *desc,
+                         struct buffer *log)
 {
     ze_result_t result = read_input(module, desc, log);
     if (result)
@@ -238,7 +241,8 @@ ze_result_t zeModuleGetGlobalPointer(ze_module_handle_t hModule, const char *pGl
     return result_from_status(status);
 }
 
-ze_result_t zeModuleGetKernelNames(ze_module_handle_t hModule, uint32_t *pCount, const char **pNames)
+ze_result_t zeModuleGetKernelNames(ze_module_handle_t hModule, uint32_t *pCount,
+                                   const char **pNames)
 {
     if (!handle_is(hModule, HANDLE_MODULE))
         return result_bad_handle();

@@ -1,8 +1,8 @@
 #include "daemon/codegen/flow/uniformity.h"
 
 #include "daemon/codegen/flow/primitive.h"
-#include "daemon/codegen/ir/value.h"
 #include "daemon/codegen/ir/spaces.h"
+#include "daemon/codegen/ir/value.h"
 
 bool uniformity_shares_struct(LLVMValueRef parameter)
 {

@@ -1,6 +1,7 @@
 /*
  * Finds, in code that was optimised, the blocks that the source had inside a loop before a `break`
- * or `return`. They no longer lead back to its header, but LLVM leaves them among the loop's blocks.
+ * or `return`. They no longer lead back to its header, but LLVM leaves them among the loop's
+ * blocks.
  *
  * What follows a loop's own condition is often there too, so that exit is never taken for such a
  * path. Nor is a loop's only exit, which looks just the same as the code after the loop.

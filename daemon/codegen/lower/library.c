@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 
 #include "daemon/codegen/ir/module.h"
-#include "daemon/codegen/ir/value.h"
 #include "daemon/codegen/ir/spaces.h"
+#include "daemon/codegen/ir/value.h"
 #include "daemon/tools/tool.h"
 #include "proto/base/prefix.h"
 #include "proto/base/util.h"

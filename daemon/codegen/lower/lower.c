@@ -258,8 +258,7 @@ static bool lower(struct lowering *lowering)
 {
     LLVMModuleRef module = lowering->lowered->module;
     return copy_kernels(lowering) && for_each_kernel(lowering, choose_sub_group_size) &&
-           ir_verify(module, lowering->failure) &&
-           prepare_partial_calls(lowering) &&
+           ir_verify(module, lowering->failure) && prepare_partial_calls(lowering) &&
            inlining_mark(module, lowering->failure) && run_passes(lowering, INLINE_PASSES) &&
            for_each_kernel(lowering, supply_values) && inline_print(lowering) &&
            run_passes(lowering, CLEAN_UP_PASSES) &&

@@ -32,7 +32,8 @@ static bool may_make_pointers(LLVMValueRef function)
 {
     IR_FOR_EACH_INSTRUCTION (instruction, function) {
         LLVMValueRef callee = ir_callee(instruction);
-        bool is_source = !callee && !derives_pointer(instruction) && !LLVMIsAAllocaInst(instruction);
+        bool is_source =
+            !callee && !derives_pointer(instruction) && !LLVMIsAAllocaInst(instruction);
         if ((callee && !LLVMIsDeclaration(callee)) ||
             (is_source && !is_plain_number(LLVMTypeOf(instruction))))
             return true;

@@ -104,8 +104,8 @@ static size_t walk_to_meetings(struct meeting_plan *plan, const struct flow_bloc
         block = flow->walk[next];
         vary_phis(flow, block);
         meetings += block != end && has_meeting(plan, block);
-        for (unsigned i = 0; block != end && !has_meeting(plan, block) && i < block->successor_count;
-             i++)
+        for (unsigned i = 0;
+             block != end && !has_meeting(plan, block) && i < block->successor_count; i++)
             flow_add_to_walk(flow, block->successors[i]);
     }
     return meetings;
@@ -114,7 +114,8 @@ static size_t walk_to_meetings(struct meeting_plan *plan, const struct flow_bloc
 /* Lanes that return are never waited for, so a branch may lead to that and to one meeting. */
 static bool branch_parts_lanes(struct meeting_plan *plan, const struct flow_block *block)
 {
-    return walk_to_meetings(plan, block, block->join) > 0 && walk_to_meetings(plan, block, NULL) > 1;
+    return walk_to_meetings(plan, block, block->join) > 0 &&
+           walk_to_meetings(plan, block, NULL) > 1;
 }
 
 static bool lanes_can_part(struct meeting_plan *plan)
@@ -162,7 +163,8 @@ static LLVMValueRef lowest_lanes(LLVMBuilderRef builder, LLVMValueRef members, L
     LLVMValueRef yes = LLVMConstAllOnes(LLVMInt1TypeInContext(context));
     LLVMValueRef lanes = LLVMBuildAnd(builder, ballot(builder, members, yes), members, "");
     while (bits-- > 0) {
-        LLVMValueRef ones = ballot(builder, members, has_bit(builder, place, ir_int32(context, bits)));
+        LLVMValueRef ones =
+            ballot(builder, members, has_bit(builder, place, ir_int32(context, bits)));
         LLVMValueRef lower = LLVMBuildAnd(builder, lanes, LLVMBuildNot(builder, ones, ""), "");
         lanes = LLVMBuildSelect(builder, LLVMBuildIsNull(builder, lower, ""), lanes, lower, "");
     }

@@ -11,8 +11,8 @@
 #include "daemon/compiler/jobs/cached_step.h"
 #include "daemon/compiler/jobs/generate.h"
 #include "daemon/compiler/jobs/make_binary.h"
-#include "daemon/demangle/demangle.h"
 #include "daemon/compiler/spirv/spirv_translate.h"
+#include "daemon/demangle/demangle.h"
 #include "proto/base/prefix.h"
 #include "proto/base/util.h"
 

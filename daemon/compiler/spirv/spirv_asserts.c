@@ -68,9 +68,9 @@ static void add_print(struct spirv_edit *edit, const struct assert_printer *prin
     SPIRV_ADD(&edit->globals, SpvOpTypeInt, int_type, 32, 0);
     uint32_t text = add_format(edit, int_type);
     uint32_t result = edit->next_id++;
-    SPIRV_ADD(edit->out, SpvOpExtInst, int_type, result, printer->opencl_set, OpenCLstd_Printf, text,
-              given[FILE_NAME], given[LINE], given[FUNCTION], given[EXPRESSION], given[GLOBAL_X],
-              given[GLOBAL_Y], given[GLOBAL_Z]);
+    SPIRV_ADD(edit->out, SpvOpExtInst, int_type, result, printer->opencl_set, OpenCLstd_Printf,
+              text, given[FILE_NAME], given[LINE], given[FUNCTION], given[EXPRESSION],
+              given[GLOBAL_X], given[GLOBAL_Y], given[GLOBAL_Z]);
 }
 
 static bool print_in_handler(struct spirv_edit *edit, struct instruction i, void *data,

@@ -1,6 +1,6 @@
 /*
- * Writes the conversions of SPV_INTEL_bfloat16_conversion as integer arithmetic, which the validator
- * and every driver know.
+ * Writes the conversions of SPV_INTEL_bfloat16_conversion as integer arithmetic, which the
+ * validator and every driver know.
  */
 #pragma once
 

@@ -113,11 +113,10 @@ bool spirv_open_valid(struct blob *blob, struct spirv *spirv, struct failure *fa
 {
     if (!spirv_open(blob, spirv, failure) || !spirv_check_model(spirv, failure) ||
         !spirv_order_blocks(spirv, failure) || !spirv_drop_hints(blob, failure) ||
-        !spirv_expand_bfloat16(blob, failure) ||
-        !spirv_open(blob, spirv, failure) || !check_capabilities(spirv, failure) ||
-        !spirv_mend_offsets(blob, failure) || !spirv_mend_failure_orders(blob, failure) ||
-        !spirv_drop_stray_capability(blob, failure) || !spirv_complete_interfaces(blob, failure) ||
-        !spirv_open(blob, spirv, failure))
+        !spirv_expand_bfloat16(blob, failure) || !spirv_open(blob, spirv, failure) ||
+        !check_capabilities(spirv, failure) || !spirv_mend_offsets(blob, failure) ||
+        !spirv_mend_failure_orders(blob, failure) || !spirv_drop_stray_capability(blob, failure) ||
+        !spirv_complete_interfaces(blob, failure) || !spirv_open(blob, spirv, failure))
         return false;
     if (validate(spirv, failure))
         return true;

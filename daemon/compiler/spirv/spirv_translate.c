@@ -38,7 +38,8 @@ bool spirv_to_bitcode(struct build_context *build, const struct blob *spirv, str
         return false;
     lower_version(&simple);
     bool ok = spirv_specialize(&simple, NULL, 0, failure) &&
-              spirv_copy_built_ins(&simple, failure) && spirv_print_asserts(&simple, failure) && spirv_simplify(&simple, failure) &&
+              spirv_copy_built_ins(&simple, failure) && spirv_print_asserts(&simple, failure) &&
+              spirv_simplify(&simple, failure) &&
               scratch_write(build->scratch, SPIRV_FILE, span_of_blob(&simple), path, failure) &&
               build_step(build, "cannot translate the SPIR-V", translator, NULL, bitcode, failure);
     blob_fini(&simple);

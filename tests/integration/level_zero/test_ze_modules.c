@@ -119,8 +119,11 @@ static ze_result_t try_link(uint32_t count, ze_module_handle_t *list)
     return result;
 }
 
-#define LIST(...) \
-    sizeof((ze_module_handle_t[]){__VA_ARGS__}) / sizeof(void *), (ze_module_handle_t[]){__VA_ARGS__}
+#define LIST(...)                                                                        \
+    sizeof((ze_module_handle_t[]){__VA_ARGS__}) / sizeof(void *), (ze_module_handle_t[]) \
+    {                                                                                    \
+        __VA_ARGS__                                                                      \
+    }
 
 #define ONE_CONSTANT(id, type, value) \
     (&(const ze_module_constants_t){1, &(uint32_t){id}, (const void *[]){&(type){value}}})
@@ -210,7 +213,8 @@ START_TEST(a_programs_modules_are_specialized_apart_and_linked)
     uint32_t renamed[LENGTH(specialized_spirv)];
     memcpy(renamed, specialized_spirv, sizeof renamed);
     *(char *)memchr(renamed, 'k', sizeof renamed) = 'j';
-    xpud_binary *caller = compile("int twice(int); kernel void c(global int *o) { *o = twice(4); }");
+    xpud_binary *caller =
+        compile("int twice(int); kernel void c(global int *o) { *o = twice(4); }");
     xpud_binary *callee = compile(CALLEE);
     ze_module_program_exp_desc_t program = {
         .stype = ZE_STRUCTURE_TYPE_MODULE_PROGRAM_EXP_DESC,
@@ -267,8 +271,9 @@ START_TEST(linked_modules_share_their_variables)
 {
     const char *user = "extern global int total; int step(void) { return 3; }"
                        "kernel void peek(global int *o) { *o = total; }";
-    ze_module_handle_t owner = module_of("global int total = 10; int step(void);"
-                                         "kernel void add(global int *o) { *o = total += step(); }");
+    ze_module_handle_t owner =
+        module_of("global int total = 10; int step(void);"
+                  "kernel void add(global int *o) { *o = total += step(); }");
     ze_module_handle_t reader = module_of(user);
     assert_ze(try_link(LIST(owner, reader)));
     ck_assert_int_eq(run(owner, "add"), 13);
@@ -335,10 +340,10 @@ END_TEST
 
 START_TEST(a_launch_has_its_group_size_and_offset)
 {
-    ze_kernel_handle_t kernel =
-        kernel_of(module_of("kernel void k(global int *o) { atomic_inc(o); o[1] = get_work_dim();"
-                            "  for (int i = 0; i < 3; i++) atomic_max(o + 2 + i, get_global_id(i)); }"),
-                  "k");
+    ze_kernel_handle_t kernel = kernel_of(
+        module_of("kernel void k(global int *o) { atomic_inc(o); o[1] = get_work_dim();"
+                  "  for (int i = 0; i < 3; i++) atomic_max(o + 2 + i, get_global_id(i)); }"),
+        "k");
     int *out = give_output(kernel);
     assert_ze(zeKernelSetGroupSize(kernel, 3, 2, 1));
     assert_ze_error(zeKernelSetGroupSize(kernel, 3, 0, 1),
@@ -353,7 +358,7 @@ START_TEST(a_launch_has_its_group_size_and_offset)
     ck_assert_mem_eq(out, ((int[]){18, 3, 12, 21, 30}), 5 * sizeof *out);
 
     static const uint32_t suggestions[][6] = {
-        {1024, 1, 1, 256, 1, 1}, {1009, 1, 1, 1, 1, 1},   {0, 1, 1, 1, 1, 1},
+        {1024, 1, 1, 256, 1, 1}, {1009, 1, 1, 1, 1, 1},  {0, 1, 1, 1, 1, 1},
         {30, 30, 30, 30, 6, 1},  {4, 2, 1000, 4, 2, 25},
     };
     for (size_t i = 0; i < LENGTH(suggestions); i++) {
@@ -403,9 +408,9 @@ END_TEST
 /* The report starts just before the end of the first chunk that the runtime reads. */
 START_TEST(a_failed_assert_aborts_the_program)
 {
-    ze_module_handle_t module =
-        module_of("kernel void k(global int *o) { for (int i = 0; i < 409; i++) printf(\"%10d\", i);"
-                  "printf(\"" FAILED_ASSERT_TEXT "as this test expects\\n\"); }");
+    ze_module_handle_t module = module_of(
+        "kernel void k(global int *o) { for (int i = 0; i < 409; i++) printf(\"%10d\", i);"
+        "printf(\"" FAILED_ASSERT_TEXT "as this test expects\\n\"); }");
     ck_assert_int_eq(setrlimit(RLIMIT_CORE, &(struct rlimit){0}), 0);
     ck_assert(freopen("/dev/null", "w", stdout) && freopen("/dev/null", "w", stderr));
     run(module, "k");
