@@ -52,7 +52,8 @@ class WorkGroup:
     def run(self, seed):
         """Returns the array once all threads have ended."""
         order = random.Random(seed)
-        threads = {item: self.call(item, self.kernel, [ARRAY_ADDRESS]) for item in range(self.items)}
+        threads = {item: self.call(item, self.kernel, [ARRAY_ADDRESS])
+                   for item in range(self.items)}
         ready = [(item, None) for item in threads]
         waiting = {}
         for _ in range(MOST_STEPS):
