@@ -84,7 +84,7 @@ ze_result_t zeEventPoolCreate(ze_context_handle_t hContext, const ze_event_pool_
     pool->count = desc->count;
     result = counter_based ? ZE_RESULT_SUCCESS : open_counters(pool);
     if (result)
-        handle_unref(pool);
+        pool_destroy(&pool->handle);
     else
         *phEventPool = pool;
     return result;
@@ -150,7 +150,7 @@ ze_result_t zeEventPoolOpenIpcHandle(ze_context_handle_t hContext, ze_ipc_event_
         result = context_report(
             hContext, xpud_counters_open_named(hContext->backing, pool->name, &pool->set.counters));
     if (result) {
-        handle_unref(pool);
+        pool_destroy(&pool->handle);
         return result;
     }
     pool->set.is_shared = true;
