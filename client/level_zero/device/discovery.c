@@ -11,8 +11,7 @@
  */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct device_list *found;
-static xpud_connection *first;   /* owns the devices' `info`, and is never closed */
-static xpud_connection *current; /* the same, until it breaks */
+static xpud_connection *current; /* that of `found`, until it breaks */
 
 static void lock_discovery(void)
 {
@@ -95,8 +94,8 @@ struct device_list *discovery_get_devices(void)
     if (list && !found) {
         found = list;
         list = NULL;
-        first = xpud_connection_retain(connection);
-        current = xpud_connection_retain(first);
+        found->connection = xpud_connection_retain(connection);
+        current = xpud_connection_retain(connection);
     }
     known = found;
     unlock_discovery();

@@ -4,6 +4,7 @@
 #include "client/level_zero/device/device.h"
 
 struct device_list {
+    xpud_connection *connection; /* owns the devices' `info`, and is never closed */
     uint32_t count;
     struct _ze_device_handle_t devices[]; /* the default first */
 };
