@@ -58,8 +58,7 @@ struct runtime_command {
     uint32_t wait_count;
     uint32_t signal_count;
     const struct runtime_counter *waits;
-    /* If the command fails after its enqueue call, these counters fail, which wakes their waiters.
-     */
+    /* These counters fail if the command fails after its enqueue call, or in a lost context. */
     const struct runtime_counter *signals;
 };
 

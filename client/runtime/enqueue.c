@@ -1,6 +1,7 @@
 /* Adds events to a queue, and submits them at once where that is possible. */
 #include "client/runtime/dependency.h"
 #include "client/runtime/event_state.h"
+#include "client/runtime/jobs.h"
 #include "client/runtime/queue_thread.h"
 #include "client/runtime/retire.h"
 #include "client/runtime/submit.h"
@@ -68,8 +69,10 @@ xpud_status runtime_enqueue_event(struct runtime_event *event, struct runtime_co
 {
     struct runtime_queue *queue = event->queue;
     xpud_status error = runtime_context_loss(queue->context);
-    if (error)
+    if (error) {
+        jobs_fail_signals(command, 0, error);
         return error;
+    }
     if (event->profiled)
         event->times.queued_ns = monotonic_ns();
     if (!follow_dependencies(event))

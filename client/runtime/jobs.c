@@ -190,11 +190,10 @@ xpud_status jobs_submit(struct submission *submission)
     return status;
 }
 
-void jobs_fail_signals(const struct submission *submission, xpud_status error)
+void jobs_fail_signals(const struct runtime_command *command, uint32_t first, xpud_status error)
 {
-    const struct runtime_command *command = submission->event->command;
     if (error == RUNTIME_ERROR_DEPENDENCY)
         error = XPUD_ERROR_CANCELLED;
-    for (uint32_t i = submission->signalled; i < command->signal_count; i++)
+    for (uint32_t i = first; i < command->signal_count; i++)
         xpud_counter_fail(command->signals[i].set, command->signals[i].index, error);
 }

@@ -31,5 +31,8 @@ xpud_status jobs_submit(struct submission *submission);
 /* Undoes jobs_prepare, for an event that is not submitted now. */
 void jobs_postpone(struct submission *submission);
 
-/* Fails the counters whose signals were not submitted, so that nothing waits for them for ever. */
-void jobs_fail_signals(const struct submission *submission, xpud_status error);
+/*
+ * Fails the counters of a command's signals from `first` on, which will never be submitted, so that
+ * nothing waits for them for ever. Any thread may call this.
+ */
+void jobs_fail_signals(const struct runtime_command *command, uint32_t first, xpud_status error);

@@ -85,8 +85,8 @@ static bool try_submit(struct submit_attempt *attempt)
     attempt->refused = is_own_error && attempt->can_refuse && !interrupted;
     if (is_own_error && !attempt->refused)
         runtime_context_lose(event->context, error);
-    if (error && !attempt->refused && !attempt->inherited)
-        jobs_fail_signals(submission, error);
+    if (error && !attempt->inherited && (!attempt->refused || runtime_context_loss(event->context)))
+        jobs_fail_signals(event->command, submission->signalled, error);
     return true;
 }
 

@@ -173,8 +173,9 @@ START_TEST(a_held_command_that_fails_loses_the_context_and_fails_later_signals)
     ck_assert(runtime_event_end(gate, XPUD_OK));
     ck_assert_int_eq(wait_for_done(), XPUD_ERROR_BAD_POINTER);
     ck_assert_int_eq(runtime_queue_wait(queue, XPUD_FOREVER), XPUD_ERROR_BAD_POINTER);
-    struct test_command *late = marker_command();
+    struct test_command *late = signalling(GATE, 1, marker_command());
     ck_assert_int_eq(runtime_enqueue(queue, &late->command, false, NULL), XPUD_ERROR_BAD_POINTER);
+    ck_assert_int_eq(xpud_counter_wait(the_counters, GATE, 1, 0), XPUD_ERROR_BAD_POINTER);
     ck_assert_uint_eq(*word, 0);
     runtime_command_unref(&late->command);
     runtime_event_unref(gate);
