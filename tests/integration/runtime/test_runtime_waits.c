@@ -46,6 +46,18 @@ START_TEST(one_command_is_enqueued_past_a_full_ring_without_blocking)
 }
 END_TEST
 
+/*
+ * The gate's opening reaches the queue's thread through the worker, where a race detector cannot
+ * follow. Reading the counter here shows it that order.
+ */
+static xpud_status copy_if_gate_is_open(struct runtime_command *command, xpud_queue *queue,
+                                        xpud_event *job)
+{
+    const struct test_command *own = (struct test_command *)command;
+    assert_ok(xpud_counter_wait(the_counters, GATE, 1, 0));
+    return xpud_copy(queue, own->destination, own->source, own->size, job);
+}
+
 START_TEST(copies_with_plain_memory_happen_after_the_wait)
 {
     struct runtime_queue *queue = open_queue();
@@ -53,6 +65,7 @@ START_TEST(copies_with_plain_memory_happen_after_the_wait)
     uint32_t source = 1;
     uint32_t result = 0;
     struct test_command *upload = copy_command(word, &source, sizeof source);
+    upload->command.run = copy_if_gate_is_open;
     if (_i == 0)
         enqueue(queue, waiting_for(GATE, 1, marker_command()));
     enqueue(queue, _i == 0 ? upload : waiting_for(GATE, 1, upload));
