@@ -196,7 +196,7 @@ all: $(PRELOAD)
 $(PRELOAD) $(call objects,client/preload): private SANITIZERS :=
 $(call objects,client/preload): private ALL_CFLAGS += -U_FORTIFY_SOURCE
 $(PRELOAD): $(call objects,client/preload) client/preload/exports.map
-	$(call link_shared,-z defs)
+	$(call link_shared,-Xlinker -soname=$(@F) -z defs)
 
 # Both read SPIR-V, and like libxpud need nothing but a libc.
 $(PLATFORM) $(ZE_DRIVER): $(call archives,daemon/code proto)

@@ -45,6 +45,12 @@ $(call programs,tests/integration/runtime/test_*.c): $(call objects,client/runti
 $(BUILD)/tests/integration/telemetry/test_history_upgrade: \
         $(BUILD)/obj/tests/unit/store/format_1.o
 
+# Linked before the C library, the preloaded library works as it does under `xpuctl exec`.
+MIGRATION_TESTS := $(call programs,tests/integration/migration/test_*.c)
+$(MIGRATION_TESTS): $(call helpers,tests/integration/migration) $(PRELOAD)
+$(MIGRATION_TESTS): private ALL_LDFLAGS += -Wl,--push-state,--no-as-needed $(PRELOAD) \
+        -Wl,--pop-state -Xlinker -rpath='$$ORIGIN/../../../lib/xpud'
+
 $(call programs,tests/integration/language/test_*.c): $(call helpers,tests/integration/language) \
         | $(LANGUAGE_KERNELS)
 
