@@ -59,7 +59,7 @@ class Program(Case):
     def test_the_environment_names_the_platform_and_the_daemon(self):
         Path("link").symlink_to(self.daemon.folder)
         inherited = self.environment(OCL_ICD_FILENAMES="other.so", XPUD_SOCKET="/nonexistent",
-                                     ONEAPI_DEVICE_SELECTOR="opencl:cpu")
+                                     ONEAPI_DEVICE_SELECTOR="opencl:cpu", XPUD_MIGRATE="0")
         output = self.xpuctl("exec", "--socket", "link/xpud.sock", "--device", DEVICE, "env", "-0",
                              env=inherited)
         seen = dict(entry.split("=", 1) for entry in output.split("\0")[:-1])
@@ -70,6 +70,22 @@ class Program(Case):
                                 "ZE_ENABLE_ALT_DRIVERS": str(PREFIX / "lib/libze_xpud.so.1"),
                                 "SYCL_DEVICE_ALLOWLIST": "BackendName:level_zero",
                                 "ONEAPI_DEVICE_SELECTOR": "level_zero:*"})
+
+    def test_only_a_discrete_device_brings_the_preloaded_library(self):
+        def preloads(**variables):
+            maps = self.xpuctl("exec", "cat", "/proc/self/maps", env=self.environment(**variables))
+            return "libxpud-preload.so" in maps
+
+        self.use_daemon(drivers="cpu")
+        self.assertFalse(preloads())
+        self.use_daemon(drivers="cpu", XPUD_CPU_DISCRETE="1")
+        self.assertTrue(preloads())
+        self.assertFalse(preloads(XPUD_MIGRATE="0"))
+        self.assert_refused(["exec", "true"], "XPUD_MIGRATE is 'no'",
+                            env=self.environment(XPUD_MIGRATE="no"))
+        # A second xpuctl finds the library there, and must start behind it with any sanitizer.
+        listed = self.xpuctl("exec", XPUCTL, "exec", "printenv", "LD_PRELOAD")
+        self.assertEqual(listed, f"{PREFIX}/lib/xpud/libxpud-preload.so\n")
 
     @unittest.skipUnless(shutil.which("clinfo"), "clinfo is not installed")
     @unittest.skipIf(b"libasan" in XPUCTL.read_bytes(), "clinfo cannot load a sanitized platform")
