@@ -51,15 +51,14 @@ ze_event_handle_t queue_new_event(const struct program_queue *queue)
 
 static void load_kernels(void)
 {
-    struct failure failure;
-    struct blob bundle;
-    assert_succeeds(file_read(test_build_path(BASIC_BUNDLE).text, 64 * MIB, &bundle, &failure));
+    xpud_binary *spirv;
+    assert_ok(xpud_module_get_binary(the.module, &spirv));
     const ze_module_desc_t description = {.stype = ZE_STRUCTURE_TYPE_MODULE_DESC,
-                                          .format = ZE_MODULE_FORMAT_NATIVE,
-                                          .inputSize = bundle.size,
-                                          .pInputModule = bundle.data};
+                                          .format = ZE_MODULE_FORMAT_IL_SPIRV,
+                                          .inputSize = spirv->size,
+                                          .pInputModule = spirv->data};
     assert_ze(zeModuleCreate(ze.context, ze.device, &description, &module, NULL));
-    blob_fini(&bundle);
+    xpud_binary_free(spirv);
     queue_open(&main_queue);
 }
 
@@ -74,7 +73,9 @@ static void unload_kernels(void)
 void program_open(const struct daemon *daemon)
 {
     level_zero_open(&ze, daemon);
+    session_open(&the, daemon);
     load_kernels();
+    session_close(&the);
 }
 
 void program_close(void)
