@@ -69,20 +69,19 @@ START_TEST(a_touch_waits_for_a_kernel_that_was_given_the_block)
 }
 END_TEST
 
-#define SWEEPS 200
+#define LAUNCHES 40
 #define SWEEP_STRIDE 1024
+
+static atomic_bool must_stop;
+static atomic_uint sweeps;
 
 static void *add_to_words(void *data)
 {
     _Atomic uint32_t *words = data;
-    for (int sweep = 0; sweep < SWEEPS; sweep++) {
+    for (; !must_stop; sweeps++) {
         for (size_t i = 0; i < MIB / 4; i += SWEEP_STRIDE)
             words[i]++;
-        /* Go on only once a launch has taken the block away, or is about to. */
-        if (sweep % 10 == 0)
-            wait_until(!is_on_host(data));
     }
-    running--;
     return NULL;
 }
 
@@ -93,16 +92,18 @@ START_TEST(no_write_is_lost_while_launches_take_the_block_away)
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++)
         threads[i] = start_thread(add_to_words, words);
-    uint32_t launches = 0;
-    for (; running > 0; launches++) {
+    for (int i = 0; i < LAUNCHES; i++) {
+        unsigned before = sweeps;
+        wait_until(sweeps != before);
         launch_increment(&main_queue, others, 256, NULL);
-        queue_wait(&main_queue);
     }
+    must_stop = true;
     for (int i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
+    queue_wait(&main_queue);
     for (size_t i = 0; i < MIB / 4; i += SWEEP_STRIDE)
-        ck_assert_uint_eq(words[i], i + (size_t)THREADS * SWEEPS);
-    assert_counts(others, 256, launches);
+        ck_assert_uint_eq(words[i], i + sweeps);
+    assert_counts(others, 256, LAUNCHES);
 }
 END_TEST
 
