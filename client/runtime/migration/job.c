@@ -67,7 +67,8 @@ static bool can_move_all(struct migration_job *job, struct migration_context *re
 {
     for (size_t i = 0; i < LENGTH(job->access->ranges); i++) {
         struct migration_block *block = block_of_range(&job->access->ranges[i]);
-        if (block && (is_own(job, block) ? !can_take(job, block) : uses_are_pending(&block->writers)))
+        if (block &&
+            (is_own(job, block) ? !can_take(job, block) : uses_are_pending(&block->writers)))
             return false;
     }
     if (!job->access->is_kernel)
@@ -130,8 +131,9 @@ static xpud_status prepare_job(struct migration_job *job)
         if (block_of_range(&job->access->ranges[0]) || block_of_range(&job->access->ranges[1]) ||
             (job->access->is_kernel && !list_is_empty(&record->blocks)))
             return XPUD_ERROR_NOT_READY;
-        return !job->access->is_kernel || uses_add(&record->early_kernels, job) ? XPUD_OK
-                                                                        : XPUD_ERROR_OUT_OF_MEMORY;
+        return !job->access->is_kernel || uses_add(&record->early_kernels, job)
+                   ? XPUD_OK
+                   : XPUD_ERROR_OUT_OF_MEMORY;
     }
     const struct timespec pause = timespec_from_ns(BLOCK_POLL_NS);
     while (!can_move_all(job, record)) {

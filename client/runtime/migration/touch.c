@@ -35,7 +35,7 @@ struct touch_request {
 };
 
 static struct touch_request *_Atomic requests;
-static atomic_uint posted; /* counts requests, for the thread to sleep on */
+static atomic_uint posted;   /* counts requests, for the thread to sleep on */
 static pid_t served_process; /* guarded by the migration lock; a forked child has no thread */
 
 static void futex_wait(atomic_uint *word, unsigned value)

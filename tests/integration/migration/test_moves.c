@@ -91,7 +91,10 @@ static void copy(void *destination, const void *source, size_t size)
 /* The model gets the same steps in plain memory. Nothing is aligned to a chunk or a page. */
 START_TEST(random_steps_agree_with_plain_memory)
 {
-    enum { WORDS = (6 * CHUNK_BYTES + 1000) / 4, BYTES = 4 * WORDS };
+    enum {
+        WORDS = (6 * CHUNK_BYTES + 1000) / 4,
+        BYTES = 4 * WORDS
+    };
     uint32_t *blocks[2] = {block_new(BYTES), block_new(BYTES)};
     uint32_t *models[2] = {malloc(BYTES), malloc(BYTES)};
     uint32_t *plain = malloc(BYTES);
