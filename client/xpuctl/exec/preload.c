@@ -22,7 +22,9 @@ static bool has_discrete_device(const xpud_connection *connection)
 /* Adds an item to the end of a variable's list, unless the list has it. */
 static bool append_item(const char *name, const char *item, struct failure *failure)
 {
-    const char *list = getenv(name) ? getenv(name) : "";
+    const char *list = getenv(name);
+    if (!list)
+        list = "";
     if (strstr(list, item))
         return true;
     char *longer;
