@@ -5,18 +5,23 @@
 #include <xpud.h>
 
 #include "proto/base/text.h"
+#include "proto/base/util.h"
 #include "tests/soak/process.h"
 
 #define IDLE_CLIENTS 1000
 #define ALLOWED_BYTES (64U << 20)
 
-static void raise_file_limit(void)
+/*
+ * Raises the limit of open files, and returns how many clients fit under it. The daemon has the
+ * same limit, and gives a tenant a quarter of it for clients, slabs and modules together.
+ */
+static size_t make_room_for_clients(void)
 {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    return MIN(IDLE_CLIENTS, limit.rlim_max / 8);
 }
 
 /* The context keeps its connection. */
@@ -35,22 +40,22 @@ static bool open_context(const struct plan *plan, xpud_context **context, struct
 
 bool idle_measure(const struct plan *plan, pid_t supervisor, bool judge, struct failure *failure)
 {
-    raise_file_limit();
+    size_t wanted = make_room_for_clients();
     xpud_context *contexts[IDLE_CLIENTS];
     size_t count = 0;
     struct process_usage before = process_usage(supervisor);
-    while (count < IDLE_CLIENTS && open_context(plan, &contexts[count], failure))
+    while (count < wanted && open_context(plan, &contexts[count], failure))
         count++;
     struct process_usage after = process_usage(supervisor);
     for (size_t i = 0; i < count; i++)
         xpud_context_close(contexts[i]);
-    if (count < IDLE_CLIENTS)
+    if (count < wanted)
         return false;
 
-    printf("%d idle clients: the supervisor went from %s to %s, and from %" PRIu64 " to %" PRIu64
+    printf("%zu idle clients: the supervisor went from %s to %s, and from %" PRIu64 " to %" PRIu64
            " descriptors\n",
-           IDLE_CLIENTS, text_bytes(before.resident_bytes).text,
-           text_bytes(after.resident_bytes).text, before.descriptors, after.descriptors);
+           count, text_bytes(before.resident_bytes).text, text_bytes(after.resident_bytes).text,
+           before.descriptors, after.descriptors);
     return !judge || after.resident_bytes < before.resident_bytes + ALLOWED_BYTES ||
            fail(failure, SYSTEM, "idle clients cost more than %s", text_bytes(ALLOWED_BYTES).text);
 }

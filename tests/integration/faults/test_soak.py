@@ -10,7 +10,7 @@ class Soak(Case):
         self.assertRegex(output, r"[1-9]\d* rounds right")
         self.assertRegex(output, r"killed [1-9]\d* clients and [1-9]\d* workers")
         self.assertIn("the ledger is back at zero", output)
-        self.assertIn("1000 idle clients", output)
+        self.assertRegex(output, r"[1-9]\d{2,} idle clients")
 
     def test_interrupts_kicks_and_timeouts_cost_bystanders_no_job(self):
         output = self.xpuctl("--seconds", "10", "--clients", "6", "--device", DEVICE, "--seed", "1",
