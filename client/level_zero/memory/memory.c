@@ -29,6 +29,7 @@ static const void *find_extension(const struct memory_request *request, uint32_t
     return found;
 }
 
+/* The device has one memory, and every ordinal names it, as in Intel's driver. */
 static ze_result_t check_request(ze_context_handle_t context, const struct memory_request *request)
 {
     const ze_relaxed_allocation_limits_exp_desc_t *relaxed =
@@ -45,10 +46,6 @@ static ze_result_t check_request(ze_context_handle_t context, const struct memor
         return result_fail(ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT,
                            "the alignment must be a power of two up to 1 GiB, not %zu",
                            request->alignment);
-    if (request->device_description && request->device_description->ordinal != 0)
-        return result_fail(ZE_RESULT_ERROR_INVALID_ARGUMENT,
-                           "the device has one memory, so the ordinal must be 0, not %u",
-                           request->device_description->ordinal);
     if (find_extension(request, ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_DESC) ||
         find_extension(request, ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_FD) ||
         find_extension(request, ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_WIN32) ||

@@ -106,6 +106,26 @@ ze_result_t zeKernelDestroy(ze_kernel_handle_t hKernel)
 
 /* ---- Settings ---- */
 
+static bool is_integer_size(size_t size)
+{
+    return size == 1 || size == 2 || size == 4 || size == 8;
+}
+
+/*
+ * Intel's driver takes an integer of another size than its parameter's, so programs pass an int for
+ * a size_t, and the reverse. This allows it where the number cannot change: it is not negative, and
+ * fits both sizes.
+ */
+static bool integer_fits(const xpud_param_info *param, const void *value, size_t size)
+{
+    if (param->kind != XPUD_ARG_VALUE || param->type < XPUD_TYPE_I8 || param->type > XPUD_TYPE_U64 ||
+        param->lanes != 1 || !value || !is_integer_size(size))
+        return false;
+    uint64_t number = 0;
+    memcpy(&number, value, size);
+    return number >> (8 * MIN(size, param->size) - 1) == 0;
+}
+
 /* A NULL value stands for zeros: DPC++ passes any 8 bytes that are all zero that way. */
 ze_result_t zeKernelSetArgumentValue(ze_kernel_handle_t hKernel, uint32_t argIndex, size_t argSize,
                                      const void *pArgValue)
@@ -122,14 +142,13 @@ ze_result_t zeKernelSetArgumentValue(ze_kernel_handle_t hKernel, uint32_t argInd
     bool is_null_pointer = param->kind == XPUD_ARG_POINTER && !pArgValue;
     if (param->kind == XPUD_ARG_LOCAL)
         argument->local_size = MAX(argSize, 1);
-    else if (argSize != param->size && !is_null_pointer)
+    else if (argSize != param->size && !is_null_pointer && !integer_fits(param, pArgValue, argSize))
         return result_fail(ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE,
                            "the argument at index %u (%s) takes %u bytes, not %zu, in kernel %s",
                            argIndex, param->type_name, param->size, argSize, info->name);
-    else if (pArgValue)
-        memcpy(hKernel->values + argument->offset, pArgValue, param->size);
-    else
-        memset(hKernel->values + argument->offset, 0, param->size);
+    memset(hKernel->values + argument->offset, 0, param->size);
+    if (pArgValue)
+        memcpy(hKernel->values + argument->offset, pArgValue, MIN(argSize, param->size));
     argument->is_set = true;
     return ZE_RESULT_SUCCESS;
 }

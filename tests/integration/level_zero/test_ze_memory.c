@@ -70,6 +70,9 @@ START_TEST(requests_are_honoured_or_refused_by_name)
     ck_assert_uint_eq((uintptr_t)pointer % (4 * MIB), 0);
     ze_device_handle_t device;
     ck_assert(properties_of(pointer, &device).type == ZE_MEMORY_TYPE_SHARED && !device);
+    const ze_device_mem_alloc_desc_t second_memory = {on_device.stype, .ordinal = 1};
+    assert_ze(zeMemAllocDevice(ze.context, &second_memory, 1, 0, ze.device, &pointer));
+    ck_assert_int_eq(type_of(pointer), ZE_MEMORY_TYPE_DEVICE);
 
     uint64_t largest = xpud_context_device(the.context)->properties->max_mem_alloc_size;
     assert_ze_error(zeMemAllocDevice(ze.context, &on_device, largest + 1, 0, ze.device, &pointer),
