@@ -1,7 +1,7 @@
 /*
  * The clock of every timestamp that the driver gives: a tick is a nanosecond. libxpud gives Unix
  * times, which are too large for the doubles in which programs scale them, so ticks count from the
- * machine's start.
+ * full hour before the machine's start.
  */
 #pragma once
 

@@ -118,8 +118,8 @@ static bool is_integer_size(size_t size)
  */
 static bool integer_fits(const xpud_param_info *param, const void *value, size_t size)
 {
-    if (param->kind != XPUD_ARG_VALUE || param->type < XPUD_TYPE_I8 || param->type > XPUD_TYPE_U64 ||
-        param->lanes != 1 || !value || !is_integer_size(size))
+    if (param->kind != XPUD_ARG_VALUE || param->type < XPUD_TYPE_I8 ||
+        param->type > XPUD_TYPE_U64 || param->lanes != 1 || !value || !is_integer_size(size))
         return false;
     uint64_t number = 0;
     memcpy(&number, value, size);

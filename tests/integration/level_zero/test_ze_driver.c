@@ -194,6 +194,18 @@ START_TEST(global_timestamps_pair_the_raw_clock_with_the_devices)
 }
 END_TEST
 
+/* So every process reads the same timestamps from an event that they share. */
+START_TEST(ticks_count_from_a_full_hour)
+{
+    uint64_t host;
+    uint64_t ticks;
+    uint64_t before_ns = unix_ns();
+    assert_ze(zeDeviceGetGlobalTimestamps(ze.device, &host, &ticks));
+    uint64_t after_ns = unix_ns();
+    ck_assert_uint_le((after_ns - ticks) % (3600 * NS_PER_S), after_ns - before_ns);
+}
+END_TEST
+
 START_TEST(a_handle_of_the_wrong_kind_is_refused)
 {
     assert_ze_error(zeContextGetStatus((ze_context_handle_t)ze.device),
@@ -317,6 +329,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, what_is_absent_is_an_unsupported_feature);
     tcase_add_test(tcase, the_device_is_described_as_the_daemon_describes_it);
     tcase_add_test(tcase, global_timestamps_pair_the_raw_clock_with_the_devices);
+    tcase_add_test(tcase, ticks_count_from_a_full_hour);
     tcase_add_test(tcase, a_handle_of_the_wrong_kind_is_refused);
     tcase_add_test(tcase, the_default_context_is_one_and_stays);
     tcase_add_test(tcase, a_forked_child_cannot_use_its_parents_context_but_makes_its_own);

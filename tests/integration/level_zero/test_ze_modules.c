@@ -304,7 +304,7 @@ START_TEST(arguments_are_checked_and_null_means_zero)
     int *out = give_output(kernel);
     assert_ze_error(zeKernelSetArgumentValue(kernel, 4, 4, out),
                     ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_INDEX, "4 arguments");
-    assert_ze_error(zeKernelSetArgumentValue(kernel, 1, 4, out),
+    assert_ze_error(zeKernelSetArgumentValue(kernel, 1, 3, out),
                     ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE, "takes 8 bytes");
     set_argument(kernel, 1, int64_t, 9LL << 32);
     set_argument(kernel, 3, int *, out);
@@ -320,6 +320,28 @@ START_TEST(arguments_are_checked_and_null_means_zero)
     assert_ze(zeKernelSetArgumentValue(kernel, 3, 8, NULL));
     assert_ze(try_launch(kernel, *ONE_GROUP));
     ck_assert(out[0] == 0 && out[1] == 1);
+}
+END_TEST
+
+START_TEST(an_integer_may_have_another_size_if_its_value_stays)
+{
+    ze_kernel_handle_t kernel =
+        kernel_of(module_of("kernel void k(global int *o, long wide, int narrow, float real) {"
+                            "  o[0] = wide; o[1] = wide >> 32; o[2] = narrow; o[3] = real; }"),
+                  "k");
+    int *out = give_output(kernel);
+    const ze_result_t refused = ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE;
+    assert_ze_error(zeKernelSetArgumentValue(kernel, 1, 4, &(int32_t){-1}), refused, "takes 8");
+    assert_ze_error(zeKernelSetArgumentValue(kernel, 2, 8, &(int64_t){1LL << 31}), refused,
+                    "takes 4");
+    assert_ze_error(zeKernelSetArgumentValue(kernel, 3, 8, &(double){0}), refused, "takes 4");
+    assert_ze_error(zeKernelSetArgumentValue(kernel, 0, 4, &(int32_t){0}), refused, "takes 8");
+    set_argument(kernel, 3, float, 5);
+    set_argument(kernel, 1, int64_t, -1);
+    set_argument(kernel, 1, int32_t, 7);
+    set_argument(kernel, 2, int64_t, INT32_MAX);
+    assert_ze(try_launch(kernel, *ONE_GROUP));
+    ck_assert(out[0] == 7 && out[1] == 0 && out[2] == INT32_MAX && out[3] == 5);
 }
 END_TEST
 
@@ -433,6 +455,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_module_with_imports_waits_for_its_link);
     tcase_add_test(tcase, linked_modules_share_their_variables);
     tcase_add_test(tcase, arguments_are_checked_and_null_means_zero);
+    tcase_add_test(tcase, an_integer_may_have_another_size_if_its_value_stays);
     tcase_add_test(tcase, a_launch_has_its_group_size_and_offset);
     tcase_add_test(tcase, a_kernel_describes_itself);
     tcase_add_test_raise_signal(tcase, a_failed_assert_aborts_the_program, SIGABRT);
