@@ -87,7 +87,6 @@ ze_result_t kernel_launch_new(ze_kernel_handle_t kernel, xpud_context *context,
         .options = {.struct_size = sizeof made->options,
                     .global_offset = {kernel->offset[0], kernel->offset[1], kernel->offset[2]},
                     .allow_stray_pointers = true},
-        .reaches_shared_memory = kernel->indirect_access & ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED,
         .arg_count = count,
     };
     const uint8_t *values = memcpy(&made->args[count], kernel->values, kernel->value_bytes);

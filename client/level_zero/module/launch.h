@@ -13,7 +13,6 @@ struct kernel_launch {
     const xpud_kernel *code;
     xpud_range range;
     xpud_launch_options options;
-    bool reaches_shared_memory; /* it may use shared blocks that its arguments do not point to */
     uint32_t arg_count;
     xpud_arg args[]; /* followed by the bytes of the arguments that are values */
 };
