@@ -164,7 +164,7 @@ ze_result_t module_code_new(const void *spirv, size_t size, const ze_module_cons
         *code = made;
         return ZE_RESULT_SUCCESS;
     }
-    handle_unref(made);
+    destroy_code(&made->handle);
     if (failure.code == XPUD__CODE__OUT_OF_MEMORY)
         return result_no_memory();
     return build_log_fail(log, ZE_RESULT_ERROR_MODULE_BUILD_FAILURE, "%s", failure.message);

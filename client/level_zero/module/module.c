@@ -180,7 +180,7 @@ static ze_result_t create_module(ze_context_handle_t context, ze_device_handle_t
     module->context = handle_ref(context);
     result = build(module, desc, log);
     if (result)
-        handle_unref(module);
+        destroy_module(&module->handle);
     else
         *made = module;
     if (result == ZE_RESULT_ERROR_MODULE_BUILD_FAILURE && desc->format == ZE_MODULE_FORMAT_NATIVE)
