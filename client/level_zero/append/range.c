@@ -1,9 +1,22 @@
 #include "client/level_zero/append/range.h"
 
+#include <errno.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 
-static bool is_mapped(uintptr_t address)
+#include "client/runtime/migration/table.h"
+
+/* Another context's device memory is mapped but not readable, and so may its shared memory be. */
+static bool host_can_read(uintptr_t address)
 {
+    char byte;
+    const struct iovec to = {&byte, 1};
+    const struct iovec from = {address_to_pointer(address), 1};
+    if (process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1)
+        return true;
+    if (errno == EFAULT)
+        return table_find(from.iov_base).size > 0;
+    /* A sandbox may deny that call. */
     uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
     return msync(address_to_pointer(address & ~(page - 1)), 1, MS_ASYNC) == 0;
 }
@@ -23,7 +36,8 @@ ze_result_t range_check(ze_context_handle_t context, const void *start, size_t s
         return result_fail(ZE_RESULT_ERROR_INVALID_SIZE,
                            "%s: %zu bytes at %p go past the end of an allocation of %zu bytes",
                            role, size, start, block.size);
-    if (*plain && (size > UINTPTR_MAX - first || !is_mapped(first) || !is_mapped(first + size - 1)))
+    if (*plain &&
+        (size > UINTPTR_MAX - first || !host_can_read(first) || !host_can_read(first + size - 1)))
         return result_fail(ZE_RESULT_ERROR_INVALID_ARGUMENT,
                            "%s: %zu bytes at %p are neither this context's memory nor the host's",
                            role, size, start);

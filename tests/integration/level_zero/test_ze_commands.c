@@ -144,6 +144,9 @@ START_TEST(a_copy_reads_another_contexts_memory)
     ze = own;
     void *destination = memory_new(DEVICE_MEMORY, SIZE);
     struct runner runner = runner_new(REGULAR_ASYNCHRONOUS);
+    if (_i == DEVICE_MEMORY)
+        assert_ze_error(zeCommandListAppendMemoryCopy(runner.list, source, marks, 8, NULL, 0, NULL),
+                        ZE_RESULT_ERROR_INVALID_ARGUMENT, "neither this context's memory");
     assert_ze(zeCommandListAppendMemoryCopyFromContext(runner.list, destination, other.context,
                                                        source, SIZE, NULL, 0, NULL));
     runner_finish(runner);
