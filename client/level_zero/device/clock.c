@@ -3,6 +3,7 @@
 #include "proto/base/util.h"
 
 #define NS_PER_HOUR (3600 * NS_PER_S)
+#define SLACK_NS (10 * NS_PER_US)
 
 static uint64_t first_tick_unix_ns;
 
@@ -16,6 +17,21 @@ __attribute__((constructor)) static void find_first_tick(void)
 uint64_t clock_ticks_from_unix_ns(int64_t time_ns)
 {
     return ((uint64_t)time_ns - first_tick_unix_ns) & ((1ULL << CLOCK_VALID_BITS) - 1);
+}
+
+/*
+ * The distance between the two clocks is kept, so that a time always gives the same tick. It is
+ * replaced only if it no longer fits, as after the Unix time has been set.
+ */
+uint64_t clock_ticks_from_monotonic_ns(uint64_t time_ns)
+{
+    static _Atomic uint64_t distance_ns;
+    uint64_t before_ns = monotonic_ns();
+    uint64_t now_ns = unix_ns();
+    uint64_t after_ns = monotonic_ns();
+    if (distance_ns + SLACK_NS < now_ns - after_ns || distance_ns > now_ns - before_ns + SLACK_NS)
+        distance_ns = now_ns - before_ns - (after_ns - before_ns) / 2;
+    return clock_ticks_from_unix_ns((int64_t)(time_ns + distance_ns));
 }
 
 uint64_t clock_ticks_now(void)

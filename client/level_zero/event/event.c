@@ -142,9 +142,10 @@ static ze_kernel_timestamp_data_t times_of_command(ze_event_handle_t event)
 {
     ze_kernel_timestamp_data_t times = {0};
     struct runtime_event *command = latest_command_get(&event->signaller);
-    /* The host's monotonic clock counts as ticks do. */
     if (command && command->state == RUNTIME_ENDED)
-        times = (ze_kernel_timestamp_data_t){command->times.started_ns, command->times.ended_ns};
+        times =
+            (ze_kernel_timestamp_data_t){clock_ticks_from_monotonic_ns(command->times.started_ns),
+                                         clock_ticks_from_monotonic_ns(command->times.ended_ns)};
     runtime_event_unref(command);
     return times;
 }
