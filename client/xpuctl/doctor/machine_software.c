@@ -150,20 +150,30 @@ static void report(const struct file_search *search, bool found, const char *che
                  linked ? basename(real) : "");
 }
 
-/* Reads the version from the name of the file, as in libze_loader.so.1.8.12. */
-static void check_loader_version(const struct file_search *search)
+static bool find_in_system(struct file_search *search, const struct blob *cache)
+{
+    return find_in_cache(search, cache) || find_in_list(search, LIBRARY_FOLDERS);
+}
+
+/*
+ * Checks the loader that a client would find, which is never that of a packed build. The version is
+ * in the name of the file, as in libze_loader.so.1.8.12.
+ */
+static void check_loader_for_sycl(const struct machine *machine, const struct blob *cache)
 {
     static const char start[] = LOADER ".";
+    struct file_search search = {machine, LOADER, R_OK, true, ""};
     char real[PATH_MAX];
-    if (!realpath(machine_path(search->machine, search->path).text, real) ||
+    if (!(find_in_list(&search, getenv("LD_LIBRARY_PATH")) || find_in_system(&search, cache)) ||
+        !realpath(machine_path(machine, search.path).text, real) ||
         strncmp(basename(real), start, strlen(start)) != 0)
         return;
     unsigned long minor = strtoul(basename(real) + strlen(start), NULL, 10);
     if (minor >= SYCL_LOADER_MINOR)
         return;
-    struct findings *findings = search->machine->findings;
+    struct findings *findings = machine->findings;
     findings_add(findings, RESULT_INFO, "loader",
-                 "Level Zero's loader 1.%lu is too old for SYCL programs, which may find no device",
+                 "Level Zero's loader 1.%lu is too old for SYCL programs, which may fail with it",
                  minor);
     findings_advise(findings,
                     "for those, put a loader of 1.%d or later in LD_LIBRARY_PATH, such as "
@@ -181,12 +191,10 @@ static void check_libraries(const struct machine *machine)
     for (size_t i = 0; i < LENGTH(libraries); i++) {
         struct file_search search = {machine, libraries[i].name, R_OK, true, ""};
         bool found = find_in_list(&search, getenv("LD_LIBRARY_PATH")) ||
-                     find_under_prefix(&search, "lib") || find_in_cache(&search, &cache) ||
-                     find_in_list(&search, LIBRARY_FOLDERS);
+                     find_under_prefix(&search, "lib") || find_in_system(&search, &cache);
         report(&search, found, "library", &libraries[i]);
-        if (found && strcmp(search.name, LOADER) == 0)
-            check_loader_version(&search);
     }
+    check_loader_for_sycl(machine, &cache);
     blob_fini(&cache);
 }
 
