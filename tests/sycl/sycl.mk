@@ -22,6 +22,9 @@ sycl_link = $(call say,LINK) $(DPCPP)/bin/icpx $(SYCL_LANGUAGE) -fsycl -o $@ $(f
 $(BUILD)/obj/%.sycl.o: %.cpp $$(wildcard $$(dir $$*)*.hpp) .ci/install-sycl
 	$(call say,SYCL) $(DPCPP)/bin/icpx $(SYCL_CXXFLAGS) -fsycl -c -o $@ $<
 
+# The README builds it with DPC++'s default.
+$(call sycl_objects,client/examples/sum): private SYCL_CXXFLAGS += -std=c++17
+
 $(SYCL_BUILD)/cases: \
         $(call sycl_objects,$(addprefix tests/sycl/,kernels memory queues specialization cases))
 	$(call sycl_link,.)
