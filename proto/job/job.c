@@ -241,6 +241,12 @@ bool job_check_fill(const struct job_scope *scope, const Xpud__Fill *fill, struc
     return true;
 }
 
+bool job_names_counter_set(const Xpud__Job *job)
+{
+    return job->body_case == XPUD__JOB__BODY_SIGNAL ||
+           (job->body_case == XPUD__JOB__BODY_WAIT_COUNTER && job->wait_counter->counters);
+}
+
 bool job_check_counter(uint32_t index, uint32_t count, struct failure *failure)
 {
     return index < count || fail(failure, INVALID_ARGUMENT, "the set has counters 0 to %u, not %u",

@@ -60,6 +60,9 @@ bool job_check_launch(const struct job_scope *scope, const Xpud__Kernel *kernel,
 bool job_check_copy(const struct job_scope *scope, const Xpud__Copy *copy, struct failure *failure);
 bool job_check_fill(const struct job_scope *scope, const Xpud__Fill *fill, struct failure *failure);
 
+/* Whether the job is a signal, or a wait for a counter set. Those have no row in the history. */
+bool job_names_counter_set(const Xpud__Job *job);
+
 /* Checks that a set of `count` counters has this one. */
 bool job_check_counter(uint32_t index, uint32_t count, struct failure *failure);
 

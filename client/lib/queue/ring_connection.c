@@ -189,10 +189,12 @@ bool ring_connection_has_ended(const struct ring_connection *ring)
 bool ring_connection_is_done_with(struct ring_connection *ring, uint64_t sequence)
 {
     struct failure failure;
-    if (ring->known_closed || completion_count(ring->page) >= sequence)
+    if (completion_count(ring->page) >= sequence)
         return true;
-    if (completion_get_failure(ring->page, &failure) && failure.code != XPUD__CODE__JOB_TIMEOUT &&
-        !has_unsettled_signals(ring))
+    if (has_unsettled_signals(ring))
+        return false;
+    if (ring->known_closed ||
+        (completion_get_failure(ring->page, &failure) && failure.code != XPUD__CODE__JOB_TIMEOUT))
         return true;
     uint64_t now_ns = monotonic_ns();
     if (now_ns - ring->close_checked_ns > NS_PER_MS) {

@@ -70,8 +70,8 @@ bool ring_connection_is_closed(const struct ring_connection *ring);
 bool ring_connection_has_ended(const struct ring_connection *ring);
 
 /*
- * Whether job `sequence` can no longer touch memory. To stay cheap this polls the socket at most
- * once a millisecond. The queue's lock is held.
+ * Whether job `sequence` can no longer touch memory or a counter. To stay cheap this polls the
+ * socket at most once a millisecond. The queue's lock is held.
  */
 bool ring_connection_is_done_with(struct ring_connection *ring, uint64_t sequence);
 

@@ -3,6 +3,8 @@
 #include <sched.h>
 #include <stdlib.h>
 
+#include "proto/job/job.h"
+
 /* A job that is submitted this long after the last one first checks that the socket is open. */
 #define STALE_AFTER_NS NS_PER_MS
 
@@ -47,13 +49,6 @@ bool queue_clear_obstacle(xpud_queue *queue, enum submit_obstacle obstacle, stru
     return cleared;
 }
 
-/* Whether the job is a signal, or a wait for a counter set. Those have no row in the history. */
-static bool names_counter_set(const Xpud__Job *job)
-{
-    return job->body_case == XPUD__JOB__BODY_SIGNAL ||
-           (job->body_case == XPUD__JOB__BODY_WAIT_COUNTER && job->wait_counter->counters);
-}
-
 /* Writes a packed job into the ring, which has room for it. The queue's lock is held. */
 static void write_job(xpud_queue *queue, const Xpud__Job *job, const uint8_t *packed, size_t size,
                       xpud_event *event)
@@ -67,7 +62,7 @@ static void write_job(xpud_queue *queue, const Xpud__Job *job, const uint8_t *pa
         queue->last_barrier = queue->submitted;
     if (job->body_case == XPUD__JOB__BODY_SIGNAL)
         atomic_store_explicit(&ring->signals_end, ring->jobs.cursor, memory_order_release);
-    if (job->body_case != XPUD__JOB__BODY_STEP && !names_counter_set(job))
+    if (job->body_case != XPUD__JOB__BODY_STEP && !job_names_counter_set(job))
         atomic_store_explicit(&queue->last_memory_job, queue->submitted, memory_order_release);
     ring_connection_publish(ring);
     if (event)
@@ -81,7 +76,7 @@ static void write_job(xpud_queue *queue, const Xpud__Job *job, const uint8_t *pa
 static size_t pack_job(xpud_queue *queue, Xpud__Job *job, uint8_t packed[LIMIT_JOB_BYTES])
 {
     job->submitted_ns = unix_ns();
-    if (job->body_case != XPUD__JOB__BODY_STEP && !names_counter_set(job))
+    if (job->body_case != XPUD__JOB__BODY_STEP && !job_names_counter_set(job))
         job->label = queue->label;
     return xpud__job__pack(job, packed);
 }

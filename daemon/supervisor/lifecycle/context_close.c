@@ -29,7 +29,7 @@ static void on_closed(struct call *call, UNUSED const struct answer *answer)
 {
     struct context *context = CONTAINER_OF(call, struct context, close_call);
     free_queues(context);
-    context_release_counters(context);
+    context_release_unused_counters(context);
     map_remove(&context->worker->contexts, context->id);
     context->worker->unused_since_ms = uv_now(&context->worker->services->loop);
     worker_stop_if_idle_too_long(context->worker);

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "daemon/supervisor/tenants/descriptors.h"
-#include "proto/job/job.h"
 
 /* Memory comes in pages, so a set is charged in multiples of this many counters. */
 #define COUNTERS_IN_PAGE 64
@@ -42,14 +42,13 @@ struct counter_set *counter_set_new(struct tenant *tenant, uint32_t count, struc
         return NULL;
     }
     *set = (struct counter_set){
-        .tenant = tenant, .id = tenant_new_handle(tenant), .refs = 1, .memory.count = count};
+        .tenant = tenant, .id = tenant_new_handle(tenant), .refs = 1, .count = count};
     list_append(&tenant->counter_sets, &set->link);
     tenant->counter_count += round_up(count, COUNTERS_IN_PAGE);
-    tenant->other_fds++;
     set->fds[COUNTER_FD_DOORBELL] = tenant->doorbell_fd;
     set->fds[COUNTER_FD_SET] =
         memfd_new_sized("xpud-counters", count * sizeof(struct counter), failure);
-    if (set->fds[COUNTER_FD_SET] >= 0 && counter_memory_map(&set->memory, set->fds, count, failure))
+    if (set->fds[COUNTER_FD_SET] >= 0)
         return set;
     counter_set_unref(set);
     return NULL;
@@ -60,9 +59,7 @@ void counter_set_unref(struct counter_set *set)
     if (--set->refs > 0)
         return;
     list_remove(&set->link);
-    set->tenant->counter_count -= round_up(set->memory.count, COUNTERS_IN_PAGE);
-    set->tenant->other_fds--;
-    counter_memory_unmap(&set->memory);
+    set->tenant->counter_count -= round_up(set->count, COUNTERS_IN_PAGE);
     close_fd(&set->fds[COUNTER_FD_SET]);
     free(set);
 }
@@ -104,16 +101,28 @@ bool counter_set_publish(struct counter_set *set, const char *name, struct failu
 
 /* ---- A context's sets ---- */
 
+/* Each hold counts as a descriptor, since a new worker is sent the set once for each. */
 bool context_hold_counters(struct context *context, struct counter_set *set,
                            struct failure *failure)
 {
+    if (!descriptors_check_share(set->tenant, failure))
+        return false;
     struct hold *hold = context_add_hold(context, &context->counter_sets, set->id,
                                          LIMIT_CONTEXT_COUNTER_SETS, "counter sets", failure);
     if (hold && !hold->resource) {
         hold->resource = set;
         set->refs++;
+        set->tenant->other_fds++;
     }
     return hold != NULL;
+}
+
+static void free_hold(struct hold *hold)
+{
+    struct counter_set *set = hold->resource;
+    set->tenant->other_fds--;
+    counter_set_unref(set);
+    free(hold);
 }
 
 struct counter_set *context_find_counters(const struct context *context, uint64_t id,
@@ -137,8 +146,7 @@ void context_drop_counters(struct context *context, struct counter_set *set)
     command.body_case = XPUD__COMMAND__BODY_REVOKE_COUNTERS;
     command.revoke_counters = &handle;
     worker_post(context->worker, &command);
-    free(map_remove(&context->counter_sets, set->id));
-    counter_set_unref(set);
+    free_hold(map_remove(&context->counter_sets, set->id));
 }
 
 void context_send_counters(struct context *context, const struct counter_set *set,
@@ -148,7 +156,7 @@ void context_send_counters(struct context *context, const struct counter_set *se
     Xpud__Command command = XPUD__COMMAND__INIT;
     grant.context = context->id;
     grant.counters = set->id;
-    grant.count = set->memory.count;
+    grant.count = set->count;
     command.body_case = XPUD__COMMAND__BODY_GRANT_COUNTERS;
     command.grant_counters = &grant;
     if (call)
@@ -165,8 +173,15 @@ static struct counter_set *set_at(const struct context *context, size_t index)
 /* A process may die between setting a counter and ringing, so the supervisor rings for it. */
 static void ring_for_the_dead(const struct context *context)
 {
-    if (context->counter_sets.count > 0)
-        doorbell_ring(set_at(context, 0)->memory.doorbell);
+    if (context->counter_sets.count == 0)
+        return;
+    struct failure ignored;
+    struct doorbell *doorbell = memfd_map(context->client->tenant->doorbell_fd, sizeof *doorbell,
+                                          PROT_READ | PROT_WRITE, &ignored);
+    if (!doorbell)
+        return;
+    doorbell_ring(doorbell);
+    munmap(doorbell, sizeof *doorbell);
 }
 
 void context_restore_counters(struct context *context)
@@ -176,22 +191,12 @@ void context_restore_counters(struct context *context)
         context_send_counters(context, set_at(context, i), NULL, NULL);
 }
 
-void context_release_counters(struct context *context)
+void context_release_unused_counters(struct context *context)
 {
+    if (!context->closed || context->queues.count > 0 || context->unread_rings > 0)
+        return;
     ring_for_the_dead(context);
-    for (struct hold *hold; (hold = map_remove_last(&context->counter_sets));) {
-        counter_set_unref(hold->resource);
-        free(hold);
-    }
+    while (context->counter_sets.count > 0)
+        free_hold(map_remove_last(&context->counter_sets));
     map_fini(&context->counter_sets);
-}
-
-void context_fail_signal(const struct context *context, const Xpud__Counter *signal,
-                         Xpud__Code code, Xpud__Fault fault)
-{
-    struct failure ignored;
-    const struct counter_set *set = context_find_counters(context, signal->counters, &ignored);
-    if (set && job_check_counter(signal->index, set->memory.count, &ignored) &&
-        counter_fail(&set->memory.counters[signal->index], code, fault))
-        doorbell_ring(set->memory.doorbell);
 }

@@ -1,7 +1,8 @@
 /*
  * Counter sets, as the supervisor knows them. It makes their memory and holds on to it, so that a
- * set outlives a worker, and marks the counters whose signals a failed queue leaves behind. A set
- * and its name last as long as any of the tenant's contexts holds it.
+ * set outlives a worker. A set and its name last as long as any of the tenant's contexts holds it.
+ *
+ * No set stays mapped here, since two tenants could then use up the mappings that Linux allows.
  */
 #pragma once
 
@@ -14,7 +15,7 @@ struct counter_set {
     uint64_t id;
     size_t refs;               /* the contexts that hold it, and the requests that are opening it */
     int fds[COUNTER_FD_COUNT]; /* the doorbell's is the tenant's */
-    struct counter_memory memory;
+    uint32_t count;
     char name[LIMIT_NAME_BYTES + 1]; /* empty until it is published */
 };
 
@@ -44,9 +45,5 @@ void context_send_counters(struct context *context, const struct counter_set *se
 /* Gives all of the context's sets to a new worker. */
 void context_restore_counters(struct context *context);
 
-/* Drops all the sets of a closed context that has no queue left. */
-void context_release_counters(struct context *context);
-
-/* Marks the counter of a signal that will never run. A counter that does not exist is ignored. */
-void context_fail_signal(const struct context *context, const Xpud__Counter *signal,
-                         Xpud__Code code, Xpud__Fault fault);
+/* Drops all the context's sets, if it is closed and has no job left that could name one. */
+void context_release_unused_counters(struct context *context);

@@ -1,7 +1,7 @@
 /*
  * A queue that no worker will serve again. The supervisor takes the worker's place: it tells the
- * client why, puts each job that was left into the history, and fails the signals' counters. It
- * goes on recording those that the client submits, until the client closes the socket.
+ * client why, and has lost_jobs.h deal with the jobs that were left. It goes on doing so with those
+ * that the client submits, until the client closes the socket.
  */
 #pragma once
 
@@ -10,12 +10,5 @@
 /* Fails a queue that no process is serving. This may free the queue. */
 void queue_fail(struct queue *queue, const struct failure *why);
 
-/* Accepts NULL. */
+/* Accepts NULL. The ring, and the context's counter sets, stay until all jobs have been read. */
 void failed_queue_free(struct failed_queue *failed);
-
-/*
- * Names the kernel of the unfinished jobs `first` to `last`: "kernel blur", or "kernel blur, or one
- * after it," if they differ.
- */
-void queue_name_kernels(const struct queue *queue, uint64_t first, uint64_t last, char *text,
-                        size_t size);

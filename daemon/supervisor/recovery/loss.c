@@ -4,6 +4,7 @@
 
 #include "daemon/supervisor/clients/client.h"
 #include "daemon/supervisor/queues/failed_queue.h"
+#include "daemon/supervisor/queues/lost_jobs.h"
 #include "daemon/supervisor/queues/queue.h"
 
 /* How strongly a queue points at its context. Only those with the strongest are suspects. */

@@ -12,7 +12,7 @@ static void on_granted(struct call *call, const struct answer *answer)
     } else {
         Xpud__Counters counters = XPUD__COUNTERS__INIT;
         counters.counters = set->id;
-        counters.count = set->memory.count;
+        counters.count = set->count;
         Xpud__Reply reply = XPUD__REPLY__INIT;
         reply.body_case = XPUD__REPLY__BODY_COUNTERS;
         reply.counters = &counters;

@@ -20,6 +20,7 @@ struct context {
     struct map modules;      /* by id */
     struct map queues;       /* by id */
     struct map counter_sets; /* by id */
+    size_t unread_rings;     /* of freed queues, whose lost signals may name those sets */
     struct failed_queues failed_queues;
     struct failure loss; /* why the last queue that failed did; its code is OK if none has */
     uint64_t slab_bytes;

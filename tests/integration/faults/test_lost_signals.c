@@ -2,6 +2,9 @@
 #include "tests/harness/busy.h"
 
 #include <signal.h>
+#include <stdio.h>
+#include <stdnoreturn.h>
+#include <string.h>
 #include <sys/wait.h>
 
 #include "proto/limits.h"
@@ -166,6 +169,98 @@ START_TEST(the_daemon_gives_back_the_sets_of_a_client_that_leaves)
 }
 END_TEST
 
+static bool maps_a_set(int pid)
+{
+    char line[512];
+    snprintf(line, sizeof line, "/proc/%d/maps", pid);
+    FILE *maps = fopen(line, "re");
+    ck_assert_ptr_nonnull(maps);
+    bool found = false;
+    while (fgets(line, sizeof line, maps))
+        found |= strstr(line, "xpud-counters") || strstr(line, "xpud-doorbell");
+    fclose(maps);
+    return found;
+}
+
+static bool has_set_named(const char *name)
+{
+    xpud_counters *set;
+    xpud_status status = xpud_counters_open_named(the.context, name, &set);
+    xpud_counters_close(set);
+    return status != XPUD_ERROR_NOT_FOUND;
+}
+
+/* Together they have more jobs than the supervisor reads in one turn of its loop. */
+#define FULL_QUEUES 72
+#define SIGNALS_IN_QUEUE 8000
+
+/* Each queue's last signal is for a counter of its own. */
+static noreturn void fill_queues_in_child(void)
+{
+    struct session child;
+    xpud_counters *set;
+    session_open(&child, &shared_daemon);
+    assert_ok(xpud_counters_open_named(child.context, "flood", &set));
+    for (uint32_t i = 0; i < FULL_QUEUES; i++) {
+        xpud_queue *queue = session_open_queue(&child);
+        submit_wait(queue, set, FULL_QUEUES, 1);
+        bool ok = true;
+        for (int left = SIGNALS_IN_QUEUE; left-- > 0;)
+            ok &= xpud_queue_signal(queue, set, left ? FULL_QUEUES + 1 : i, 1, NULL) == XPUD_OK;
+        ck_assert(ok);
+    }
+    for (;;)
+        raise(SIGSTOP);
+}
+
+static size_t count_clients(void)
+{
+    Xpud__Reply *reply = daemon_status(&shared_daemon);
+    size_t count = reply->status->n_clients;
+    message_free(reply);
+    return count;
+}
+
+START_TEST(every_signal_of_many_full_rings_fails)
+{
+    xpud_counters *set = session_open_counters(&the, FULL_QUEUES + 2);
+    assert_ok(xpud_counters_publish(set, "flood"));
+    int child = fork();
+    if (child == 0)
+        fill_queues_in_child();
+    int status;
+    ck_assert(waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status));
+
+    const int worker = daemon_worker_pid(&shared_daemon);
+    const size_t clients = count_clients();
+    suspend_process(worker);
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+    wait_until(count_clients() < clients);
+    kill(worker, SIGKILL);
+    for (uint32_t i = 0; i < FULL_QUEUES; i++)
+        assert_status(xpud_counter_wait(set, i, 1, XPUD_FOREVER), XPUD_ERROR_CANCELLED, "failed");
+    xpud_counters_close(set);
+    wait_until(!has_set_named("flood"));
+}
+END_TEST
+
+/* Linux allows a process about 65,000 mappings, which two tenants' sets would use up. */
+START_TEST(the_supervisor_keeps_no_set_mapped)
+{
+    xpud_counters *set = session_open_counters(&the, 2);
+    submit_wait(the.queue, set, 0, 1);
+    session_launch_faulty(&the, the.queue);
+    submit_signal(the.queue, set, 1, 1);
+    assert_ok(xpud_counter_set(set, 0, 1));
+    assert_status(xpud_queue_wait(the.queue, XPUD_FOREVER), XPUD_ERROR_DEVICE_FAULT, "");
+    assert_ok(xpud_queue_clear_error(the.queue));
+    ck_assert(maps_a_set(getpid()));
+    ck_assert(!maps_a_set(shared_daemon.pid));
+    xpud_counters_close(set);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("lost signals");
@@ -173,6 +268,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(workers, parked_queues_go_on_with_the_next_worker, 0, 2);
     tcase_add_test(workers, a_signal_behind_a_faulty_kernel_fails_its_waiters);
     tcase_add_test(workers, a_signal_behind_a_runaway_fails_and_a_parked_queue_does_not);
+    tcase_add_test(workers, the_supervisor_keeps_no_set_mapped);
+    tcase_add_test(workers, every_signal_of_many_full_rings_fails);
     TCase *daemons = test_case(suite, "daemons");
     tcase_add_test(daemons, a_shutdown_finishes_what_can_run_and_stops_the_waits_that_are_left);
     tcase_add_test(daemons, waiters_notice_a_dead_daemon);
