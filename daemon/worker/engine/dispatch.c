@@ -2,6 +2,7 @@
 
 #include "daemon/worker/engine/deadline.h"
 #include "daemon/worker/engine/pace.h"
+#include "daemon/worker/engine/signals.h"
 #include "daemon/worker/queue/job_intake.h"
 
 /* How many steps of recordings a queue may set in one turn. */
@@ -54,9 +55,7 @@ static void batch_return_to_ring(struct worker_queue *queue, size_t first)
     if (first >= batch.count)
         return;
     queue->jobs.cursor = batch.cursors[first];
-    while (queue->signal_count > 0 &&
-           queue_signal_at(queue, queue->signal_count - 1)->sequence > batch.taken[first].sequence)
-        counter_use_release(&queue_signal_at(queue, --queue->signal_count)->use);
+    signals_drop_after(queue, batch.taken[first].sequence);
     while (batch.count > first)
         journal_writer_cancel(journal_of(queue), batch.taken[--batch.count].entry);
 }
@@ -149,46 +148,6 @@ static void batch_handle_lone_job(struct worker_queue *queue, const Xpud__Job *m
     }
 }
 
-/* ---- Signals ---- */
-
-/*
- * Whether a wait comes straight after a pending signal that satisfies it. It would look at the
- * counter just as that is set, so it need not hold back the jobs behind it.
- */
-static bool follows_its_signal(struct worker_queue *queue, const struct counter_use *wait,
-                               uint64_t sequence)
-{
-    for (size_t i = queue->signal_count; i-- > 0;) {
-        const struct pending_signal *signal = queue_signal_at(queue, i);
-        if (signal->sequence != --sequence)
-            return false;
-        if (signal->use.counter == wait->counter)
-            return signal->use.value >= wait->value;
-    }
-    return false;
-}
-
-/* Takes a signal, or a wait that follows its signal, as pending. False for any other job. */
-static bool take_as_pending_signal(struct worker_queue *queue, const Xpud__Job *message)
-{
-    bool is_wait = message->body_case == XPUD__JOB__BODY_WAIT_COUNTER;
-    if ((!is_wait && message->body_case != XPUD__JOB__BODY_SIGNAL) || queue_is_cancelling(queue))
-        return false;
-    struct failure ignored; /* the job is checked again when it is deferred */
-    struct pending_signal signal = {.sequence = queue_next_sequence(queue) + batch.count,
-                                    .end_cursor = queue->jobs.cursor};
-    if (!grants_use_counter(&queue->context->grants,
-                            is_wait ? message->wait_counter : message->signal, &signal.use,
-                            &ignored))
-        return false;
-    bool is_pending = !is_wait || follows_its_signal(queue, &signal.use, signal.sequence);
-    if (is_wait)
-        counter_use_release(&signal.use);
-    if (is_pending)
-        *queue_signal_at(queue, queue->signal_count++) = signal;
-    return is_pending;
-}
-
 /*
  * Finishes deferring a signal that will not run, or a wait for a counter set. Neither is in the
  * history, unless it names no counter.
@@ -197,8 +156,6 @@ static void note_deferred_counter(struct worker_queue *queue, const Xpud__Job *m
 {
     struct deferred_job *deferred = &queue->deferred;
     bool is_signal = message->body_case == XPUD__JOB__BODY_SIGNAL;
-    if (!is_signal && !message->wait_counter->counters)
-        return;
     struct failure failure;
     if (grants_use_counter(
             &queue->context->grants, is_signal ? message->signal : message->wait_counter,
@@ -239,10 +196,9 @@ static bool batch_add_job(struct worker_queue *queue, const Xpud__Job *message, 
         batch_return_to_ring(queue, index);
         return false;
     }
-    bool names_counter = message && (message->body_case == XPUD__JOB__BODY_SIGNAL ||
-                                     message->body_case == XPUD__JOB__BODY_WAIT_COUNTER);
+    bool names_counter_set = message && job_names_counter_set(message);
     batch_handle_lone_job(queue, valid ? message : NULL);
-    if (names_counter)
+    if (names_counter_set)
         note_deferred_counter(queue, message);
     return false;
 }
@@ -262,7 +218,8 @@ static void batch_fill(struct worker_queue *queue, size_t allowance)
         const Xpud__Job *message = intake_decode(packed, size);
         if (!message || message->body_case != XPUD__JOB__BODY_STEP) {
             recordings_commit(&queue->recordings);
-            if (!(message && take_as_pending_signal(queue, message)) &&
+            uint64_t sequence = queue_next_sequence(queue) + batch.count;
+            if (!(message && signals_take(queue, message, sequence)) &&
                 !batch_add_job(queue, message, cursor))
                 return;
         } else if (batch.count > 0) {

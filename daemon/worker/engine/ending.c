@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "daemon/worker/engine/pace.h"
+#include "daemon/worker/engine/signals.h"
 #include "daemon/worker/engine/waiting.h"
 
 /* The longest pause between reading two clocks that to_unix_ns accepts. */
@@ -21,73 +22,13 @@ static void write_journal(struct queue_set *set, struct journal_entry *const *en
     report_send(set->supervisor, &report, -1);
 }
 
-/* ---- Signals ---- */
-
-/* Queues of this worker that wait for the counter need not wait for the doorbell's thread. */
-static void wake_counter_waiters(struct worker_queue *queue, const struct counter_use *signal)
-{
-    queue_wake_counter_waiters(queue->set);
-    doorbell_ring(signal->set->memory.doorbell);
-}
-
-static void fail_counter(struct worker_queue *queue, const struct counter_use *signal,
-                         const struct failure *why)
-{
-    if (signal->counter && counter_fail(signal->counter, why->code, why->fault))
-        wake_counter_waiters(queue, signal);
-}
-
-/* Makes the queue fail if the worker is lost before job `sequence` has ended. */
-static void forbid_repeating(struct worker_queue *queue, uint64_t sequence)
-{
-    _Atomic uint64_t *last = &queue->state->unrepeatable;
-    if (sequence > atomic_load_explicit(last, memory_order_relaxed))
-        atomic_store_explicit(last, sequence, memory_order_release);
-}
-
-static void set_counter(struct worker_queue *queue, const struct pending_signal *signal)
-{
-    struct job_times times = queue->last_times;
-    if (!times.measured)
-        times = (struct job_times){.started_ns = (int64_t)unix_ns()};
-    /* The counter may be reset at once, so the next worker must not repeat the signal. */
-    forbid_repeating(queue, signal->sequence);
-    if (counter_set(signal->use.counter, signal->use.value, times.started_ns,
-                    times.started_ns + (int64_t)times.duration_ns))
-        wake_counter_waiters(queue, &signal->use);
-}
-
-/* Ends the pending signals whose turn it is. Whoever sees a signal end finds its counter set. */
-static void end_due_signals(struct worker_queue *queue)
-{
-    while (queue->signal_count > 0 && queue_signal_at(queue, 0)->sequence == queue->ended + 1) {
-        struct pending_signal *signal = queue_signal_at(queue, 0);
-        struct failure cancelled;
-        if (queue->stopped) {
-            fail(&cancelled, CANCELLED, "not run, because an earlier job of its queue failed");
-            fail_counter(queue, &signal->use, &cancelled);
-        } else if (signal->use.counter) {
-            set_counter(queue, signal);
-        } else {
-            queue->last_times = unmeasured;
-        }
-        queue_end_jobs(queue, 1, signal->end_cursor, &unmeasured,
-                       queue->stopped ? &cancelled : NULL);
-        counter_use_release(&signal->use);
-        queue->first_signal = (queue->first_signal + 1) % QUEUE_PENDING_SIGNALS;
-        queue->signal_count--;
-    }
-}
-
-/* ---- Other jobs ---- */
-
 /* Ends the next `count` jobs, with no signal between them, and then the signals behind them. */
 static void end_run_of_jobs(struct worker_queue *queue, size_t count, uint64_t end_cursor,
                             const struct job_times *times, const struct failure *failure)
 {
     queue_end_jobs(queue, count, end_cursor, times, failure);
     queue->last_times = *times;
-    end_due_signals(queue);
+    signals_end_due(queue);
 }
 
 /* The journal comes first, so that a client that sees a job end finds it in the history. */
@@ -137,7 +78,7 @@ static void clear_runaway_if_gone(struct worker_queue *queue)
 void ending_give_up(struct worker_queue *queue, const struct failure *why)
 {
     atomic_store(&queue->state->has_runaway, true);
-    end_due_signals(queue);
+    signals_end_due(queue);
     struct failure cancelled;
     fail(&cancelled, CANCELLED, "not run, because an earlier job of its queue failed");
     if (queue->printing.state == PRINTING_RUNNING)
@@ -217,7 +158,7 @@ static void end_span(struct worker_queue *queue, const struct job_span *span,
     write_journal(queue->set, entries, count);
     /* Signals divide the span's end into several checkpoints, though all of its jobs have run. */
     if (queue->signal_count > 0)
-        forbid_repeating(queue, queue_job_in_flight(queue, span->job_count - 1)->sequence);
+        queue_forbid_repeating(queue, queue_job_in_flight(queue, span->job_count - 1)->sequence);
     for (size_t i = 0; i < span->job_count; i++) {
         const struct taken_job *job = queue_job_in_flight(queue, i);
         if (i + 1 == span->job_count ||
@@ -286,7 +227,7 @@ static void end_deferred_job(struct worker_queue *queue)
         return;
     if (deferred->failure.code == XPUD__CODE__OK && queue->stopped)
         fail(&deferred->failure, CANCELLED, "not run, because an earlier job of its queue failed");
-    fail_counter(queue, &deferred->lost_signal, &deferred->failure);
+    signals_fail_counter(queue, &deferred->lost_signal, &deferred->failure);
     end_job(queue, deferred->job,
             deferred->failure.code == XPUD__CODE__OK ? NULL : &deferred->failure);
     queue_clear_deferred(queue);
@@ -295,7 +236,7 @@ static void end_deferred_job(struct worker_queue *queue)
 bool ending_collect_jobs(struct worker_queue *queue, uint64_t now_ns)
 {
     uint64_t ended_before = queue->ended;
-    end_due_signals(queue);
+    signals_end_due(queue);
     while (queue->span_count > 0 && end_oldest_span(queue, now_ns))
         ;
     end_deferred_job(queue);

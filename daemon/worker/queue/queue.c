@@ -277,6 +277,13 @@ static void save_checkpoint(struct worker_queue *queue)
                                                              queue->ended_cursor, queue->stopped});
 }
 
+void queue_forbid_repeating(struct worker_queue *queue, uint64_t sequence)
+{
+    _Atomic uint64_t *last = &queue->state->unrepeatable;
+    if (sequence > atomic_load_explicit(last, memory_order_relaxed))
+        atomic_store_explicit(last, sequence, memory_order_release);
+}
+
 static void release_ring(struct worker_queue *queue)
 {
     ring_release(&queue->jobs, queue->ended_cursor);

@@ -207,6 +207,9 @@ void queue_forget_resource(struct worker_queue *queue, const struct resource *re
  */
 bool queue_take_job(struct worker_queue *queue, uint8_t *packed, size_t *size);
 
+/* Makes the queue fail if the worker is lost before job `sequence` has ended. */
+void queue_forbid_repeating(struct worker_queue *queue, uint64_t sequence);
+
 /* Frees the ring's room of the recording steps that were taken, unless a job is before them. */
 void queue_release_steps(struct worker_queue *queue);
 
