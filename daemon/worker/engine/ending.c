@@ -61,18 +61,21 @@ bool ending_can_cancel(const struct worker_queue *queue)
     return queue_activity(queue) == ACTIVITY_WAITING && !queue->device_stamp;
 }
 
-/*
- * Once the jobs that were given up can no longer touch memory, says so: to the supervisor in the
- * queue's state, and to a client with a ring by shutting its socket down.
- */
+/* A client with a ring takes a job that timed out to be on the device until its socket ends. */
+static void tell_client_device_is_clear(struct worker_queue *queue)
+{
+    if (queue->page && queue->channel)
+        channel_stop_sending(queue->channel);
+}
+
+/* Once the jobs that were given up can no longer touch memory, tells the supervisor and client. */
 static void clear_runaway_if_gone(struct worker_queue *queue)
 {
     if (!atomic_load_explicit(&queue->state->has_runaway, memory_order_relaxed) ||
         (queue->span_count > 0 && !ending_can_cancel(queue)))
         return;
     atomic_store(&queue->state->has_runaway, false);
-    if (queue->page && queue->channel)
-        channel_stop_sending(queue->channel);
+    tell_client_device_is_clear(queue);
 }
 
 void ending_give_up(struct worker_queue *queue, const struct failure *why)
@@ -230,6 +233,8 @@ static void end_deferred_job(struct worker_queue *queue)
     signals_fail_counter(queue, &deferred->lost_signal, &deferred->failure);
     end_job(queue, deferred->job,
             deferred->failure.code == XPUD__CODE__OK ? NULL : &deferred->failure);
+    if (deferred->failure.code == XPUD__CODE__JOB_TIMEOUT && queue->span_count == 0)
+        tell_client_device_is_clear(queue);
     queue_clear_deferred(queue);
 }
 

@@ -197,6 +197,8 @@ START_TEST(a_queues_limit_counts_the_wait_for_a_turn_to_print)
     hold_release(&hold);
     assert_prints(queue, "held 1\nreleased 1\n");
     ck_assert_str_eq(take_output(limited), "");
+    assert_ok(xpud_queue_clear_error(limited));
+    assert_ok(xpud_event_wait(session_launch(&the, limited, "empty", NULL, 0), XPUD_FOREVER));
     xpud_queue_close(limited);
     xpud_queue_close(queue);
     xpud_module_unload(module);
