@@ -120,6 +120,25 @@ START_TEST(the_worker_checks_what_a_job_names)
 }
 END_TEST
 
+START_TEST(a_padded_marker_is_not_taken_for_a_signal)
+{
+    uint8_t padding[] = {1, 0};
+    ProtobufCMessageUnknownField field = {11, PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED, sizeof padding,
+                                          padding};
+    Xpud__Empty empty = XPUD__EMPTY__INIT;
+    Xpud__Job job = XPUD__JOB__INIT;
+    job.body_case = XPUD__JOB__BODY_MARKER;
+    job.marker = &empty;
+    job.base.n_unknown_fields = 1;
+    job.base.unknown_fields = &field;
+    struct raw_client client = raw_client_open(&shared_daemon);
+    int queue = raw_open_queue(&client, false);
+    raw_run(queue, &job, XPUD__CODE__OK, "");
+    close(queue);
+    close(client.socket);
+}
+END_TEST
+
 START_TEST(a_tenants_counters_are_limited_and_given_back)
 {
     xpud_counters *sets[LIMIT_TENANT_COUNTERS / XPUD_MAX_COUNTERS];
@@ -527,6 +546,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, the_host_sets_reads_and_fails_counters);
     tcase_add_test(tcase, mistakes_are_refused_and_leave_the_queue_working);
     tcase_add_loop_test(tcase, the_worker_checks_what_a_job_names, 0, 2);
+    tcase_add_test(tcase, a_padded_marker_is_not_taken_for_a_signal);
     tcase_add_test(tcase, a_parked_queue_blocks_no_other_and_has_no_time_limit);
     tcase_add_loop_test(tcase, a_parked_queue_sees_a_pulse_and_a_passing_failure, 0, 2);
     tcase_add_loop_test(tcase, two_queues_take_turns, 0, profilings);
