@@ -342,8 +342,9 @@ xpud_status xpud_alloc_with(xpud_context *context, xpud_memory_kind kind, size_t
                             const xpud_alloc_options *options, void **pointer);
 
 /*
- * Jobs that are already submitted may still use the block. NULL is ignored, and anything else but a
- * block's start is XPUD_ERROR_BAD_POINTER. Asks the daemon for a publishable or named block.
+ * Jobs that are already submitted may still use the block, except those that are older than the
+ * block and go on waiting for a counter. NULL is ignored, and anything else but a block's start is
+ * XPUD_ERROR_BAD_POINTER. Asks the daemon for a publishable or named block.
  */
 xpud_status xpud_free(xpud_context *context, void *pointer);
 
@@ -858,7 +859,7 @@ xpud_status xpud_replay(xpud_queue *queue, xpud_recording *recording, xpud_event
  * may be submitted before anything that will satisfy it. Counters come in sets, start at 0, and are
  * known by their index. A counter whose signal was cancelled or lost has failed: reading it and
  * waiting for it return that failure, until it is set again. A wait that has begun is satisfied
- * even if the counter is lowered again before the waiter has woken.
+ * even if the counter is lowered once before the waiter has woken.
  */
 
 #define XPUD_MAX_COUNTERS 65536 /* in one set */

@@ -19,6 +19,8 @@ static_assert(offsetof(struct queue_ring, header.reader_asleep) == 128, "layout 
 static_assert(offsetof(struct queue_ring, wake_at) == 192, "layout 1");
 static_assert(offsetof(struct queue_ring, notify_at) == 200, "layout 1");
 static_assert(offsetof(struct queue_ring, closing) == 208, "layout 1");
+static_assert(offsetof(struct queue_ring, stall_question) == 216, "layout 1");
+static_assert(offsetof(struct queue_ring, stall_answer) == 224, "layout 1");
 static_assert(offsetof(struct queue_ring, host_counter) == 256, "layout 1");
 static_assert(offsetof(struct queue_ring, data) == 4096, "layout 1");
 static_assert(offsetof(struct completion_page, failure_code) == 8, "layout 1");

@@ -21,9 +21,14 @@ struct queue_ring {
     alignas(CACHE_LINE_BYTES) _Atomic uint64_t wake_at;
     /* Once this job has ended, the worker zeroes the field and sends `progress` on the socket. */
     _Atomic uint64_t notify_at;
-    /* Unless 0, the client is closing the queue, which a wait for a counter set must not prevent.
-     */
+    /* Unless 0, the client is closing the queue, and a wait for a counter set is to give way. */
     _Atomic uint32_t closing;
+    /*
+     * The client asks with a new number whether the queue is stalled: it waits for a counter set,
+     * by itself or through other queues. If the worker then finds it so, it repeats the number.
+     */
+    _Atomic uint64_t stall_question;
+    _Atomic uint64_t stall_answer;
     /* Only the client sets this counter, and wakes the worker through the socket. */
     struct counter host_counter;
     alignas(4096) uint8_t data[QUEUE_RING_BYTES];

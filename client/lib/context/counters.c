@@ -35,7 +35,10 @@ static bool open_in_daemon(xpud_counters *counters, uint32_t count, const char *
     struct link_call call = {.request = XPUD__REQUEST__INIT, .expect = XPUD__REPLY__BODY_COUNTERS};
     call.request.body_case = XPUD__REQUEST__BODY_OPEN_COUNTERS;
     call.request.open_counters = &open;
-    bool ok = link_call(counters->context->remote.link, &call, failure);
+    /* Closed sets count toward the limits until the jobs before their closing have ended. */
+    bool ok = link_call(counters->context->remote.link, &call, failure) ||
+              (count <= LIMIT_SET_COUNTERS &&
+               allocator_repeat_call(&counters->context->allocator, &call, failure));
     if (ok) {
         const int fds[COUNTER_FD_COUNT] = {call.reply_fd, call.second_reply_fd};
         counters->id = call.reply->counters->counters;
@@ -58,6 +61,7 @@ static xpud_status open_counters(xpud_context *context, uint32_t count, const ch
         counters_free(opened);
         return error_report(&failure);
     }
+    allocator_note_made(&context->allocator, &opened->retired);
     xpud_context_retain(context);
     *counters = opened;
     return XPUD_OK;

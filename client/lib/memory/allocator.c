@@ -110,14 +110,14 @@ bool allocator_check_range(void *data, uint64_t address, uint64_t size, struct f
 static bool wait_for_release(struct block_allocator *allocator, uint64_t deadline_ns)
 {
     const struct timespec pause = timespec_from_ns(RETIRED_POLL_NS);
-    uint64_t released = allocator->retire_list.released_batches;
+    uint64_t released = allocator->retire_list.release_count;
     while (!retire_collect(&allocator->retire_list) &&
-           allocator->retire_list.released_batches == released && monotonic_ns() < deadline_ns) {
+           allocator->retire_list.release_count == released && monotonic_ns() < deadline_ns) {
         pthread_mutex_unlock(&allocator->lock);
         nanosleep(&pause, NULL);
         pthread_mutex_lock(&allocator->lock);
     }
-    return allocator->retire_list.released_batches != released;
+    return allocator->retire_list.release_count != released;
 }
 
 struct block_request {
@@ -199,17 +199,24 @@ static bool is_shortage(const struct failure *failure)
     return failure->code == XPUD__CODE__OUT_OF_MEMORY || failure->code == XPUD__CODE__LIMIT;
 }
 
-bool allocator_retry_after_shortage(struct block_allocator *allocator,
-                                    allocator_attempt_fn *attempt, void *data,
-                                    struct failure *failure)
+/* One attempt to get memory from the daemon. It releases the lock while it waits for the reply. */
+typedef bool attempt_fn(struct block_allocator *allocator, void *data, struct failure *failure);
+
+/*
+ * Handles a failed attempt. While `failure` is a lack of memory or quota, this returns freed memory
+ * to the daemon and calls `attempt` again, waiting a bounded time for the jobs that keep freed
+ * blocks from reuse. True if an attempt succeeds.
+ */
+static bool retry_after_shortage(struct block_allocator *allocator, attempt_fn *attempt, void *data,
+                                 struct failure *failure)
 {
     uint64_t deadline_ns = monotonic_ns() + RETIRED_TIMEOUT_NS;
     while (is_shortage(failure)) {
-        uint64_t released = allocator->retire_list.released_batches;
+        uint64_t released = allocator->retire_list.release_count;
         trimmer_return_empty_slabs(&allocator->trimmer);
         if (attempt(allocator, data, failure))
             return true;
-        if (monotonic_ns() >= deadline_ns || (allocator->retire_list.released_batches == released &&
+        if (monotonic_ns() >= deadline_ns || (allocator->retire_list.release_count == released &&
                                               !wait_for_release(allocator, deadline_ns)))
             break;
     }
@@ -301,9 +308,8 @@ static void *allocate_block(struct block_allocator *allocator, struct block_requ
     if (!allocator_lock(allocator, failure))
         return NULL;
     retire_collect(&allocator->retire_list);
-    bool ok =
-        try_allocate(allocator, allocation, false, failure) ||
-        allocator_retry_after_shortage(allocator, try_allocate_smallest_slab, allocation, failure);
+    bool ok = try_allocate(allocator, allocation, false, failure) ||
+              retry_after_shortage(allocator, try_allocate_smallest_slab, allocation, failure);
     unsigned heap = allocation->request.heap;
     if (ok && (heap == HEAP_SHARED || heap == HEAP_SHARED_READ_ONLY))
         note_shared_peak(allocator);
@@ -357,6 +363,33 @@ void *allocator_alloc_staging(struct block_allocator *allocator, size_t size,
     struct block_request allocation = {.request = {HEAP_HOST, size, POOL_MIN_ALIGNMENT},
                                        .dedicated = true};
     return allocate_block(allocator, &allocation, failure);
+}
+
+static bool call_again(struct block_allocator *allocator, void *call, struct failure *failure)
+{
+    pthread_mutex_unlock(&allocator->lock);
+    link_call_fini(call);
+    bool ok = link_call(allocator->remote->link, call, failure);
+    pthread_mutex_lock(&allocator->lock);
+    return ok;
+}
+
+bool allocator_repeat_call(struct block_allocator *allocator, struct link_call *call,
+                           struct failure *failure)
+{
+    if (!allocator_lock(allocator, failure))
+        return false;
+    retire_collect(&allocator->retire_list);
+    bool ok = retry_after_shortage(allocator, call_again, call, failure);
+    allocator_unlock(allocator);
+    return ok;
+}
+
+void allocator_note_made(struct block_allocator *allocator, struct retired_object *object)
+{
+    pthread_mutex_lock(&allocator->lock);
+    retire_note_made(&allocator->retire_list, object);
+    pthread_mutex_unlock(&allocator->lock);
 }
 
 bool allocator_free(struct block_allocator *allocator, void *pointer, struct failure *failure)

@@ -55,6 +55,16 @@ void *allocator_alloc(struct block_allocator *allocator, xpud_memory_kind kind, 
 void *allocator_alloc_staging(struct block_allocator *allocator, size_t size,
                               struct failure *failure);
 
+/*
+ * Handles a request that the daemon has refused. If that was for a limit or a lack of memory, this
+ * gives back what the context has freed, and sends the request again.
+ */
+bool allocator_repeat_call(struct block_allocator *allocator, struct link_call *call,
+                           struct failure *failure);
+
+/* Does retire_note_made for a new module or counter set. */
+void allocator_note_made(struct block_allocator *allocator, struct retired_object *object);
+
 bool allocator_free(struct block_allocator *allocator, void *pointer, struct failure *failure);
 
 /* ---- With the allocator's lock held ---- */
@@ -68,16 +78,3 @@ bool allocator_covers(const struct block_allocator *allocator, uint64_t address)
 
 /* Checks that the range lies within one live block. As job_scope needs, `data` is the allocator. */
 bool allocator_check_range(void *data, uint64_t address, uint64_t size, struct failure *failure);
-
-/* One attempt to get memory from the daemon. It releases the lock while it waits for the reply. */
-typedef bool allocator_attempt_fn(struct block_allocator *allocator, void *data,
-                                  struct failure *failure);
-
-/*
- * Handles a failed attempt. While `failure` is a lack of memory or quota, this returns freed memory
- * to the daemon and calls `attempt` again, waiting a bounded time for the jobs that keep freed
- * blocks from reuse. True if an attempt succeeds.
- */
-bool allocator_retry_after_shortage(struct block_allocator *allocator,
-                                    allocator_attempt_fn *attempt, void *data,
-                                    struct failure *failure);

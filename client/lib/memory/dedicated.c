@@ -16,6 +16,7 @@ bool dedicated_add(struct dedicated_blocks *blocks, const struct pool_slab *slab
     }
     *block = (struct dedicated_block){
         .trimmer = blocks->trimmer, .slab = *slab, .address = address, .size = size};
+    retire_note_made(blocks->trimmer->retire_list, &block->retired);
     if (first) {
         block->next_opening = first->next_opening;
         first->next_opening = block;

@@ -3,18 +3,20 @@
  *
  * A freed block or an unloaded module is first retired. What has been retired is then sealed into a
  * batch, at which moment each queue notes its last job. When all those jobs have ended, the batch
- * is released. There is one batch at a time, so each queue needs only one number.
+ * is released. There is one batch at a time, so each queue needs only one number. A batch that
+ * only stalled queues hold back is released in part (stalls.h), and the rest joins the next one.
  *
  * The allocator's lock is held in all of these functions.
  */
 #pragma once
 
+#include "client/lib/memory/stalls.h"
 #include "client/lib/pool/pool.h"
-#include "client/lib/queue/queue.h"
 
 /* Embedded in anything that can be retired, other than a block of the pool. */
 struct retired_object {
     struct list node;
+    struct lifetime lifetime;
     void (*release)(struct retired_object *retired); /* frees the object */
 };
 
@@ -27,7 +29,10 @@ struct retire_list {
     bool has_retired;          /* blocks or objects are waiting for the next batch */
     bool has_retired_counters; /* a counter set is among them, so signals and waits count too */
     bool has_batch;
-    uint64_t released_batches;
+    bool batch_has_counters;
+    uint64_t sealed_tick;
+    struct stall_watch stalls;
+    uint64_t release_count; /* grows whenever something is released */
 };
 
 void retire_init(struct retire_list *list, struct pool *pool);
@@ -46,6 +51,9 @@ void retire_add_queue(struct retire_list *list, xpud_queue *queue);
  * batch is released until that job has left.
  */
 void retire_remove_queue(struct retire_list *list, xpud_queue *queue);
+
+/* Call this for a new object, before any job can use it. */
+void retire_note_made(const struct retire_list *list, struct retired_object *object);
 
 /* Retires a block of the pool. Returns false unless a live block starts at `address`. */
 bool retire_block(struct retire_list *list, uint64_t address);

@@ -49,27 +49,14 @@ static const Xpud__Module *module_in_reply(const struct link_call *call)
     return reply && reply->body_case == XPUD__REPLY__BODY_MODULE ? reply->module : NULL;
 }
 
-static bool call_again(struct block_allocator *allocator, void *call, struct failure *failure)
-{
-    pthread_mutex_unlock(&allocator->lock);
-    link_call_fini(call);
-    bool ok = link_call(allocator->remote->link, call, failure);
-    pthread_mutex_lock(&allocator->lock);
-    return ok;
-}
-
 bool module_call(xpud_context *context, struct link_call *call, struct failure *failure)
 {
     call->expect = XPUD__REPLY__BODY_MODULE;
     if (link_call(context->remote.link, call, failure))
         return true;
     const Xpud__Module *refused = module_in_reply(call);
-    if (!refused || refused->state_bytes == 0 || !allocator_lock(&context->allocator, failure))
-        return false;
-    retire_collect(&context->allocator.retire_list);
-    bool ok = allocator_retry_after_shortage(&context->allocator, call_again, call, failure);
-    allocator_unlock(&context->allocator);
-    return ok;
+    return refused && refused->state_bytes > 0 &&
+           allocator_repeat_call(&context->allocator, call, failure);
 }
 
 xpud_status module_report_refusal(const struct link_call *call, const struct failure *failure)
@@ -138,6 +125,7 @@ static xpud_module *module_new(xpud_context *context, struct link_call *call,
     }
     module->reply = call->reply;
     call->reply = NULL;
+    allocator_note_made(&context->allocator, &module->retired);
     xpud_context_retain(context);
     return module;
 }

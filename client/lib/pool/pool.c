@@ -70,6 +70,7 @@ struct pool {
     struct map arenas; /* by address */
     struct list retired;
     struct list sealed;
+    struct lifetime_clock clock;
     struct pool_span *unused_spans; /* records to reuse, chained by `above` */
     size_t unused_span_count;
     uint64_t spare_slab_bytes;
@@ -196,6 +197,7 @@ static uint64_t span_allocate_block(struct pool *pool, struct pool_span *span,
     if (span->size > size)
         span_add_to_bins(span_split(pool, span, size));
     span->state = SPAN_LIVE;
+    span->lifetime.made_tick = lifetime_clock_advance(&pool->clock);
     span->padding = (uint16_t)(size - request->size);
 
     struct pool_arena *arena = span->arena;
@@ -456,6 +458,7 @@ bool pool_retire(struct pool *pool, uint64_t address)
     if (!span || span->address != address)
         return false;
     span->state = SPAN_RETIRED;
+    span->lifetime.freed_tick = lifetime_clock_advance(&pool->clock);
     list_append(&pool->retired, &span->link);
     span->arena->retired_blocks++;
     if (--span->arena->live_blocks == 0)
@@ -471,6 +474,24 @@ bool pool_retire(struct pool *pool, uint64_t address)
 void pool_seal_batch(struct pool *pool)
 {
     list_move_all(&pool->sealed, &pool->retired);
+}
+
+struct lifetime_clock *pool_clock(struct pool *pool)
+{
+    return &pool->clock;
+}
+
+bool pool_release_unused(struct pool *pool, lifetime_test_fn *is_unused, void *data)
+{
+    bool released = false;
+    list_for_each (span, &pool->sealed, struct pool_span, link) {
+        if (!is_unused(&span->lifetime, data))
+            continue;
+        list_remove(&span->link);
+        span_release(pool, span);
+        released = true;
+    }
+    return released;
 }
 
 void pool_release_batch(struct pool *pool)

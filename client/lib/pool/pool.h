@@ -12,6 +12,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "client/lib/pool/lifetime.h"
+
 #define POOL_HEAPS 4
 #define POOL_MIN_ALIGNMENT 256
 
@@ -86,11 +88,17 @@ bool pool_covers(const struct pool *pool, uint64_t address);
 
 /*
  * Freeing takes two steps, because submitted jobs may still use a block. A retired block is no
- * longer live, and is not reused until its batch is released. These three functions never allocate.
+ * longer live, and is not reused until its batch is released. These functions never allocate.
  */
 bool pool_retire(struct pool *pool, uint64_t address); /* false unless a live block starts there */
 void pool_seal_batch(struct pool *pool);    /* adds the blocks retired so far to the batch */
 void pool_release_batch(struct pool *pool); /* makes the batch's blocks free */
+
+/* Frees those of the batch's blocks that pass the test. True if there were any. */
+bool pool_release_unused(struct pool *pool, lifetime_test_fn *is_unused, void *data);
+
+/* The clock by which the pool notes its blocks' lifetimes. */
+struct lifetime_clock *pool_clock(struct pool *pool);
 
 /* Removes one slab that has no live or retired block, the largest first. */
 bool pool_take_empty_slab(struct pool *pool, struct pool_slab *slab);

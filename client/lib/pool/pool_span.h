@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "client/lib/pool/lifetime.h"
 #include "proto/base/list.h"
 
 /* Every span's address and size are multiples of this. */
@@ -25,7 +26,8 @@ struct pool_span {
     struct pool_span *below; /* the adjacent spans of the slab, or NULL at its ends */
     struct pool_span *above;
     struct pool_arena *arena;
-    struct list link; /* in a bin, in the pool's `retired` or `sealed` list, or in none */
+    struct list link;         /* in a bin, in the pool's `retired` or `sealed` list, or in none */
+    struct lifetime lifetime; /* of a live or retired span */
     enum span_state state : 8;
     bool is_shared;   /* see pool_share_block */
     uint16_t padding; /* the span's size less the size that was requested */

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "client/lib/pool/lifetime.h"
 #include "client/lib/queue/notifier.h"
 #include "client/lib/queue/output.h"
 #include "client/lib/queue/replay_cache.h"
@@ -25,15 +26,26 @@ struct failed_jobs {
     char *message;
 };
 
+/* A queue's part in the reuse of freed memory; see memory/retire.h and memory/stalls.h. */
+struct queue_retire_state {
+    struct list node;
+    uint64_t last_user; /* the last job that may use the batch */
+    uint64_t last_job;  /* the last job of any kind when the batch was sealed */
+
+    bool is_stalled;
+    uint64_t passed_tick; /* the queue is done with what was freed up to this tick */
+    uint64_t next_tick;   /* and up to this one, once job `next_job` has ended */
+    uint64_t next_job;
+};
+
 struct xpud_queue {
     xpud_context *context; /* set by xpud_queue_open; code in this folder uses only `remote` */
     const struct remote_context *remote;
+    const struct lifetime_clock *clock; /* set by retire_add_queue */
     xpud_queue_options options;
     struct staging_area staging;
 
-    /* Guarded by the allocator's lock; see memory/retire.h. */
-    struct list retire_node;
-    uint64_t batch_sequence; /* the last job that may use the batch of freed memory */
+    struct queue_retire_state retire; /* guarded by the allocator's lock */
 
     pthread_mutex_t reconnect_lock; /* held throughout queue_reconnect; taken before `lock` */
 
@@ -43,7 +55,8 @@ struct xpud_queue {
     bool ring_abandoned;        /* reconnecting has begun, so no job may be submitted */
     _Atomic uint64_t submitted; /* the last job's sequence number */
     uint64_t submitted_at_ns;
-    _Atomic uint64_t last_barrier;    /* the last job that is a host task or a wait */
+    _Atomic uint64_t submitted_at_tick; /* by `clock` */
+    _Atomic uint64_t last_barrier;      /* the last job that is a host task or a wait */
     _Atomic uint64_t last_memory_job; /* the last job but for signals and waits for counter sets */
     char label[LIMIT_LABEL_BYTES + 1];
     struct failed_jobs *failures; /* the oldest first */

@@ -148,6 +148,12 @@ void ring_connection_announce_closing(struct ring_connection *ring)
     wake_worker(ring);
 }
 
+void ring_connection_ask_if_stalled(struct ring_connection *ring, uint64_t question)
+{
+    atomic_store(&ring->memory->stall_question, question);
+    wake_worker(ring);
+}
+
 /* The daemon releases a job's room in the ring once it has dealt with the job. */
 static bool has_unsettled_signals(const struct ring_connection *ring)
 {

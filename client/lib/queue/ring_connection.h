@@ -54,6 +54,9 @@ void ring_connection_end_task(struct ring_connection *ring, uint64_t sequence, b
 /* Has the worker give up the waits for counters that would keep the queue from closing. */
 void ring_connection_announce_closing(struct ring_connection *ring);
 
+/* Has the worker answer `question` in the ring's memory, if a wait for a counter holds it up. */
+void ring_connection_ask_if_stalled(struct ring_connection *ring, uint64_t question);
+
 /*
  * For a connection that has ended: waits until the daemon has failed the counters of the signals
  * that were left. Otherwise that could happen after the program has set them anew.

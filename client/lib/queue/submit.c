@@ -56,6 +56,8 @@ static void write_job(xpud_queue *queue, const Xpud__Job *job, const uint8_t *pa
     struct ring_connection *ring = queue->ring;
     ring_write(&ring->jobs, packed, size);
     queue->submitted_at_ns = job->submitted_ns;
+    atomic_store_explicit(&queue->submitted_at_tick, lifetime_clock_read(queue->clock),
+                          memory_order_relaxed);
     if (job->body_case != XPUD__JOB__BODY_STEP)
         atomic_store_explicit(&queue->submitted, queue->submitted + 1, memory_order_release);
     if (job->body_case == XPUD__JOB__BODY_WAIT || job->body_case == XPUD__JOB__BODY_WAIT_COUNTER)

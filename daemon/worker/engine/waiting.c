@@ -24,15 +24,8 @@ static bool is_waiting(const struct worker_queue *queue)
            check_wait(queue) == JOB_PENDING;
 }
 
-/* ---- Closing a queue that waits ---- */
-
-static bool client_is_closing(const struct worker_queue *queue)
-{
-    return atomic_load(&queue->ring_memory->closing) != 0;
-}
-
-/* Whether the queue waits for a counter, by itself or through the queues that it waits for. */
-static bool depends_on_counter(const struct worker_queue *queue)
+/* Whether the queue waits for a counter set, by itself or through the queues that it waits for. */
+static bool is_stalled(const struct worker_queue *queue)
 {
     /* A client can make its queues wait for each other in a circle. */
     for (size_t left = queue->context->queues.count; left > 0 && is_waiting(queue); left--) {
@@ -41,6 +34,22 @@ static bool depends_on_counter(const struct worker_queue *queue)
         queue = find_awaited_queue(queue);
     }
     return false;
+}
+
+/* The question is read first, so the answer takes in all that the client did before it asked. */
+static void answer_if_stalled(const struct worker_queue *queue)
+{
+    struct queue_ring *memory = queue->ring_memory;
+    uint64_t question = atomic_load(&memory->stall_question);
+    if (question != atomic_load(&memory->stall_answer) && is_stalled(queue))
+        atomic_store(&memory->stall_answer, question);
+}
+
+/* ---- Closing a queue that waits ---- */
+
+static bool client_is_closing(const struct worker_queue *queue)
+{
+    return atomic_load(&queue->ring_memory->closing) != 0;
 }
 
 /*
@@ -60,7 +69,7 @@ static bool closing_ends_wait(struct worker_queue *queue)
         may_be_signalled |= other->ended_cursor < other->cursor_at_closing && !is_waiting(other);
     }
     queue->closing_noticed = true;
-    return !may_be_signalled && depends_on_counter(queue);
+    return !may_be_signalled && is_stalled(queue);
 }
 
 /* ---- Looking at a wait ---- */
@@ -99,6 +108,7 @@ bool waiting_is_over(struct worker_queue *queue)
         fail(&queue->deferred.failure, CANCELLED, "%s did not succeed", subjects[wait->kind]);
         return true;
     }
+    answer_if_stalled(queue);
     if (!client_is_closing(queue) || !closing_ends_wait(queue))
         return false;
     fail(&queue->deferred.failure, CANCELLED, "the queue was closed while it waited for a counter");

@@ -124,10 +124,10 @@ struct worker_queue {
     struct list active_link; /* in one of the set's `active` lists, or in none */
     struct list parked_link; /* in the set's `counter_waiters`, a queue's `waiters`, or neither */
     struct list waiters;     /* the queues that are parked until a job of this one ends */
-    bool closing_noticed;    /* these two are for closing_ends_wait, in engine/waiting.c */
-    uint64_t cursor_at_closing;
-    uint64_t round;      /* the engine's round in which the queue last had a turn */
-    uint64_t busy_at_ns; /* when the queue last began or ended a job */
+    bool closing_noticed;    /* the worker has seen that the client is closing the queue */
+    uint64_t cursor_at_closing; /* where the ring ended when it last saw so of any in the context */
+    uint64_t round;             /* the engine's round in which the queue last had a turn */
+    uint64_t busy_at_ns;        /* when the queue last began or ended a job */
 
     uint64_t ended;        /* the last job that has ended, well or not */
     uint64_t completed;    /* the last job that succeeded */
