@@ -23,6 +23,7 @@ bool allocator_init(struct block_allocator *allocator, const struct remote_conte
         .scope = {remote->device->properties, allocator_check_range, allocator},
         .pool = pool_new(),
         .dedicated = {.trimmer = &allocator->trimmer},
+        .migrating = {.retire_list = &allocator->retire_list},
     };
     if (!allocator->pool)
         return fail_no_memory(failure);
@@ -275,8 +276,8 @@ static bool free_migrating_block(struct block_allocator *allocator,
                                  const struct migrating_block *block, struct failure *failure)
 {
     struct migrating_block parts = *block;
-    return migrating_remove(&allocator->migrating, block, failure) &&
-           free_block(allocator, parts.address, failure) &&
+    migrating_retire(&allocator->migrating, block->address);
+    return free_block(allocator, parts.address, failure) &&
            free_block(allocator, parts.host_address, failure);
 }
 
@@ -330,7 +331,8 @@ static void *allocate_migrating_block(struct block_allocator *allocator,
     bool has_host = allocate_block(allocator, &host, failure);
 
     struct failure ignored;
-    struct migrating_block block = {device.address, host.address, request->size};
+    struct migrating_block block = {
+        .address = device.address, .host_address = host.address, .size = request->size};
     pthread_mutex_lock(&allocator->lock);
     bool ok = has_host && migrating_add(&allocator->migrating, &block, failure);
     if (!ok)

@@ -16,15 +16,16 @@ static size_t mapped_bytes(const struct migrating_block *block)
     return round_up(block->size, migrating_page_bytes());
 }
 
-/* Leaves the block's addresses as those of any device memory are: taken, but with no access. */
-static bool hide_host_copy(const struct migrating_block *block, struct failure *failure)
+/*
+ * Leaves the block's addresses as those of any device memory are: taken, but with no access. If
+ * this fails, the only harm is that the program's stray accesses there do not fault.
+ */
+static void hide_host_copy(const struct migrating_block *block)
 {
     void *start = address_to_pointer(block->address);
     if (mmap(start, mapped_bytes(block), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
-             0) == MAP_FAILED)
-        return fail_errno(failure, "cannot unmap a migrating block");
-    madvise(start, mapped_bytes(block), MADV_DONTFORK);
-    return true;
+             0) != MAP_FAILED)
+        madvise(start, mapped_bytes(block), MADV_DONTFORK);
 }
 
 /* With an old size of 0, mremap makes a second mapping of shared pages. */
@@ -37,8 +38,7 @@ static bool show_host_copy(const struct migrating_block *block, struct failure *
                MREMAP_MAYMOVE | MREMAP_FIXED, address_to_pointer(block->address)) != MAP_FAILED)
         return true;
     fail_errno(failure, "cannot map a migrating block");
-    struct failure ignored;
-    hide_host_copy(block, &ignored);
+    hide_host_copy(block);
     return false;
 }
 
@@ -51,6 +51,7 @@ bool migrating_add(struct migrating_blocks *blocks, const struct migrating_block
         return fail_no_memory(failure);
     }
     *record = *block;
+    retire_note_made(blocks->retire_list, &record->retired);
     if (show_host_copy(block, failure))
         return true;
     free(map_remove(&blocks->by_address, block->address));
@@ -64,13 +65,17 @@ const struct migrating_block *migrating_find(const struct migrating_blocks *bloc
     return block && address - block->address < mapped_bytes(block) ? block : NULL;
 }
 
-bool migrating_remove(struct migrating_blocks *blocks, const struct migrating_block *block,
-                      struct failure *failure)
+static void release_mapping(struct retired_object *retired)
 {
-    if (!hide_host_copy(block, failure))
-        return false;
-    free(map_remove(&blocks->by_address, block->address));
-    return true;
+    struct migrating_block *block = CONTAINER_OF(retired, struct migrating_block, retired);
+    hide_host_copy(block);
+    free(block);
+}
+
+void migrating_retire(struct migrating_blocks *blocks, uint64_t address)
+{
+    struct migrating_block *block = map_remove(&blocks->by_address, address);
+    retire_object(blocks->retire_list, &block->retired, release_mapping);
 }
 
 void migrating_fini(struct migrating_blocks *blocks)

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "client/lib/pool/pool.h"
+#include "client/lib/memory/retire.h"
 #include "proto/base/failure.h"
 #include "proto/base/map.h"
 
@@ -14,9 +14,11 @@ struct migrating_block {
     uint64_t address;
     uint64_t host_address;
     uint64_t size; /* as it was asked for */
+    struct retired_object retired;
 };
 
 struct migrating_blocks {
+    struct retire_list *retire_list;
     struct map by_address;
 };
 
@@ -30,9 +32,11 @@ bool migrating_add(struct migrating_blocks *blocks, const struct migrating_block
 const struct migrating_block *migrating_find(const struct migrating_blocks *blocks,
                                              uint64_t address);
 
-/* Parts the two blocks again, for the caller to free, and frees the record. */
-bool migrating_remove(struct migrating_blocks *blocks, const struct migrating_block *block,
-                      struct failure *failure);
+/*
+ * Forgets the block that starts at `address`. Its pages stay mapped for the host tasks that are
+ * submitted. The caller frees the two blocks after this, so that neither is reused any sooner.
+ */
+void migrating_retire(struct migrating_blocks *blocks, uint64_t address);
 
 /* Frees the records, for a context whose slabs are being unmapped. */
 void migrating_fini(struct migrating_blocks *blocks);

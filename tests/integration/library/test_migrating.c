@@ -84,6 +84,34 @@ START_TEST(a_free_during_a_move_frees_both_copies)
 }
 END_TEST
 
+struct last_read {
+    const uint32_t *word;
+    uint32_t value;
+};
+
+static xpud_status read_word(void *data, xpud_status status)
+{
+    struct last_read *read = data;
+    read->value = *read->word;
+    return status;
+}
+
+START_TEST(a_host_task_reads_a_block_that_was_freed_behind_it)
+{
+    uint32_t *words = alloc_migrating();
+    struct last_read read = {.word = words};
+    migrate(words, BYTES, XPUD_TO_DEVICE);
+    struct held_kernel hold = hold_start(&the, the.queue);
+    increment(words);
+    assert_ok(xpud_migrate(the.queue, words, BYTES, XPUD_TO_HOST, NULL));
+    assert_ok(xpud_host_task(the.queue, read_word, &read, NULL));
+    assert_ok(xpud_free(the.context, words));
+    hold_release(&hold);
+    assert_ok(xpud_queue_wait(the.queue, XPUD_FOREVER));
+    ck_assert_uint_eq(read.value, 1);
+}
+END_TEST
+
 START_TEST(mistakes_are_refused)
 {
     void *pointer;
@@ -128,6 +156,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, the_same_calls_suit_any_device);
     tcase_add_test(tcase, each_side_sees_only_what_was_moved);
     tcase_add_test(tcase, a_free_during_a_move_frees_both_copies);
+    tcase_add_test(tcase, a_host_task_reads_a_block_that_was_freed_behind_it);
     tcase_add_test(tcase, mistakes_are_refused);
     return suite;
 }
