@@ -1,5 +1,5 @@
 /*
- * What a program that is built with _FORTIFY_SOURCE calls in place of the functions of input.c.
+ * What a program that is built with _FORTIFY_SOURCE calls in place of the functions we replace.
  * `room` is the size of the buffer, as far as the compiler knew it.
  */
 #include "client/preload/next.h"
@@ -18,6 +18,8 @@ size_t checked_fread(void *buffer, size_t room, size_t size, size_t count,
                      FILE *stream) __asm__("__fread_chk");
 size_t checked_fread_unlocked(void *buffer, size_t room, size_t size, size_t count,
                               FILE *stream) __asm__("__fread_unlocked_chk");
+int checked_ppoll(struct pollfd *fds, nfds_t count, const struct timespec *timeout,
+                  const sigset_t *mask, size_t room) __asm__("__ppoll_chk");
 
 static void check_room(size_t size, size_t count, size_t room)
 {
@@ -62,4 +64,11 @@ size_t checked_fread_unlocked(void *buffer, size_t room, size_t size, size_t cou
 {
     check_room(size, count, room);
     return fread_unlocked(buffer, size, count, stream);
+}
+
+int checked_ppoll(struct pollfd *fds, nfds_t count, const struct timespec *timeout,
+                  const sigset_t *mask, size_t room)
+{
+    check_room(sizeof *fds, count, room);
+    return ppoll(fds, count, timeout, mask);
 }

@@ -41,8 +41,8 @@ static int change_mask(__typeof__(sigprocmask) *change, int how, const sigset_t 
     return result;
 }
 
-/* A program inherits its first mask from the one that started it. */
-__attribute__((constructor)) static void translate_first_mask(void)
+/* This also runs at start-up, since a program inherits its mask from the one that started it. */
+__attribute__((constructor)) void mask_translate_present(void)
 {
     sigset_t mask;
     if (sigprocmask(SIG_BLOCK, NULL, &mask) == 0 && sigismember(&mask, SIGSEGV))

@@ -12,3 +12,6 @@
 /* These turn the program's mask into the one that the kernel gets, and back. */
 void mask_to_kernel(sigset_t *mask);
 void mask_to_program(sigset_t *mask);
+
+/* Translates this thread's mask, which may have been set behind this library's back. */
+void mask_translate_present(void);

@@ -10,6 +10,7 @@
 #include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
+#include <time.h>
 #include <unistd.h>
 
 #undef fread_unlocked
@@ -19,6 +20,7 @@
 #define NEXT_FUNCTIONS(X) \
     X(sigaction) X(signal) X(sysv_signal) X(sigprocmask) X(pthread_sigmask) \
     X(pthread_attr_setsigmask_np) X(sigsuspend) X(pselect) X(ppoll) X(epoll_pwait) \
+    X(timer_create) \
     X(read) X(pread) X(readv) X(preadv) X(preadv2) X(recv) X(recvfrom) X(recvmsg) X(recvmmsg) \
     X(getrandom) X(fread) X(fread_unlocked) \
     X(write) X(pwrite) X(writev) X(pwritev) X(pwritev2) X(send) X(sendto) X(sendmsg) X(sendmmsg) \

@@ -1,7 +1,9 @@
 /* The program's own signal handlers and masks, real crashes, and fork. */
+#include <poll.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -184,6 +186,41 @@ START_TEST(a_thread_with_all_signals_blocked_touches_a_block)
 }
 END_TEST
 
+static atomic_uint seen_by_timers[2];
+
+static void read_first_word(union sigval words)
+{
+    seen_by_timers[0] = ((uint32_t *)words.sival_ptr)[0];
+}
+
+static void read_last_word(union sigval words)
+{
+    seen_by_timers[1] = ((uint32_t *)words.sival_ptr)[BLOCK_WORDS - 1];
+}
+
+START_TEST(a_timers_thread_touches_a_block)
+{
+    void (*const functions[])(union sigval) = {read_first_word, read_last_word};
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD,
+                             .sigev_value.sival_ptr = block_new_on_device(BLOCK_BYTES)};
+    for (size_t i = 0; i < LENGTH(functions); i++) {
+        timer_t timer;
+        event.sigev_notify_function = functions[i];
+        ck_assert_int_eq(timer_create(CLOCK_MONOTONIC, &event, &timer), 0);
+        ck_assert_int_eq(timer_settime(timer, 0, &(struct itimerspec){.it_value = {0, 1}}, NULL),
+                         0);
+        wait_until(seen_by_timers[i] != 0);
+        ck_assert_int_eq(timer_delete(timer), 0);
+    }
+    ck_assert_uint_eq(seen_by_timers[0], 1);
+    ck_assert_uint_eq(seen_by_timers[1], BLOCK_WORDS);
+}
+END_TEST
+
+/* What a program that is built with _FORTIFY_SOURCE calls. */
+int checked_ppoll(struct pollfd *fds, nfds_t count, const struct timespec *timeout,
+                  const sigset_t *mask, size_t room) __asm__("__ppoll_chk");
+
 START_TEST(another_signals_handler_touches_a_block)
 {
     read_in_handler = block_new_on_device(BLOCK_BYTES) + 1000;
@@ -193,7 +230,10 @@ START_TEST(another_signals_handler_touches_a_block)
     ck_assert_int_eq(sigprocmask(SIG_BLOCK, &action.sa_mask, NULL), 0);
     raise(SIGUSR1);
     sigdelset(&action.sa_mask, SIGUSR1);
-    sigsuspend(&action.sa_mask);
+    if (_i == 0)
+        sigsuspend(&action.sa_mask);
+    else
+        checked_ppoll(NULL, 0, NULL, &action.sa_mask, 0);
     ck_assert_uint_eq(seen_in_handler, 1001);
 }
 END_TEST
@@ -250,7 +290,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_handler_on_its_own_stack_catches_an_overflow);
     tcase_add_loop_test_raise_signal(tcase, a_real_crash_ends_the_process, SIGSEGV, 0, CRASH_COUNT);
     tcase_add_loop_test(tcase, a_thread_with_all_signals_blocked_touches_a_block, 0, 2);
-    tcase_add_test(tcase, another_signals_handler_touches_a_block);
+    tcase_add_test(tcase, a_timers_thread_touches_a_block);
+    tcase_add_loop_test(tcase, another_signals_handler_touches_a_block, 0, 2);
     tcase_add_test(tcase, a_forked_child_leaves_the_parent_its_blocks);
     tcase_add_test(tcase, a_child_of_vfork_leaves_the_parent_its_handler);
     return suite;
