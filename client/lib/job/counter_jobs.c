@@ -7,6 +7,10 @@ static xpud_status submit(xpud_queue *queue, Xpud__Job__BodyCase kind,
                           const xpud_counters *counters, uint32_t index, uint64_t value,
                           xpud_event *event)
 {
+    if (event)
+        *event = (xpud_event){0};
+    if (!queue || !counters)
+        return error_null();
     struct failure failure;
     Xpud__Counter counter;
     Xpud__Job job = XPUD__JOB__INIT;
@@ -21,19 +25,11 @@ static xpud_status submit(xpud_queue *queue, Xpud__Job__BodyCase kind,
 xpud_status xpud_queue_signal(xpud_queue *queue, xpud_counters *counters, uint32_t index,
                               uint64_t value, xpud_event *event)
 {
-    if (event)
-        *event = (xpud_event){0};
-    if (!queue || !counters)
-        return error_null();
     return submit(queue, XPUD__JOB__BODY_SIGNAL, counters, index, value, event);
 }
 
 xpud_status xpud_queue_wait_for_counter(xpud_queue *queue, xpud_counters *counters, uint32_t index,
                                         uint64_t value, xpud_event *event)
 {
-    if (event)
-        *event = (xpud_event){0};
-    if (!queue || !counters)
-        return error_null();
     return submit(queue, XPUD__JOB__BODY_WAIT_COUNTER, counters, index, value, event);
 }

@@ -230,6 +230,8 @@ xpud_status xpud_record_fill(xpud_recording *recording, void *destination, const
 static xpud_status record_counter_job(xpud_recording *recording, Xpud__Job__BodyCase kind,
                                       xpud_counters *counters, uint32_t index, uint64_t value)
 {
+    if (!recording || !counters)
+        return error_null();
     struct failure failure;
     Xpud__Counter counter;
     if (!counters_describe(counters, recording->context, index, value, &counter, &failure))
@@ -243,16 +245,12 @@ static xpud_status record_counter_job(xpud_recording *recording, Xpud__Job__Body
 xpud_status xpud_record_signal(xpud_recording *recording, xpud_counters *counters, uint32_t index,
                                uint64_t value)
 {
-    if (!recording || !counters)
-        return error_null();
     return record_counter_job(recording, XPUD__JOB__BODY_SIGNAL, counters, index, value);
 }
 
 xpud_status xpud_record_wait(xpud_recording *recording, xpud_counters *counters, uint32_t index,
                              uint64_t value)
 {
-    if (!recording || !counters)
-        return error_null();
     return record_counter_job(recording, XPUD__JOB__BODY_WAIT_COUNTER, counters, index, value);
 }
 
