@@ -29,20 +29,11 @@ xpud_status xpud_queue_open(xpud_context *context, const xpud_queue_options *opt
     return XPUD_OK;
 }
 
-static void announce_closing(xpud_queue *queue)
-{
-    struct ring_connection *ring = queue_get_ring(queue);
-    ring_connection_announce_closing(ring);
-    ring_connection_unref(ring);
-}
-
 static void finish_jobs(xpud_queue *queue)
 {
     struct failure ignored;
     /* The host tasks come first, since they may submit more jobs, even on a new connection. */
-    announce_closing(queue);
     task_runner_stop(&queue->tasks);
-    announce_closing(queue);
     if (!queue_wait_for_all(queue, XPUD_FOREVER, &ignored))
         ring_connection_wait_for_lost_signals(queue->ring);
 }
@@ -51,8 +42,8 @@ void xpud_queue_close(xpud_queue *queue)
 {
     if (!queue || connection_is_inherited(queue->context->connection))
         return;
+    queue_announce_closing(queue);
     if (task_runner_would_deadlock(&queue->tasks, UINT64_MAX)) {
-        announce_closing(queue);
         task_runner_close_later(&queue->tasks, xpud_queue_close, queue);
         return;
     }

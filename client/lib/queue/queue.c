@@ -48,6 +48,8 @@ static bool switch_rings(xpud_queue *queue, struct ring_connection *fresh,
     ring_connection_unref(queue->ring);
     queue->ring = ring_connection_ref(fresh);
     queue->ring_abandoned = false;
+    if (queue->is_closing)
+        ring_connection_announce_closing(fresh);
     return true;
 }
 
@@ -156,6 +158,14 @@ xpud_queue *queue_new(const struct remote_context *remote, const xpud_queue_opti
     task_runner_init(&queue->tasks, &queue->lock, &queue->notifier);
     kernel_output_init(&queue->output, &queue->lock, queue->ring, options->keep_output != 0);
     return queue;
+}
+
+void queue_announce_closing(xpud_queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    queue->is_closing = true;
+    ring_connection_announce_closing(queue->ring);
+    pthread_mutex_unlock(&queue->lock);
 }
 
 void queue_free(xpud_queue *queue)

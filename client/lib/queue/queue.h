@@ -52,7 +52,8 @@ struct xpud_queue {
     /* Guards the rest. The atomic fields may be read without it. */
     pthread_mutex_t lock;
     struct ring_connection *ring;
-    bool ring_abandoned;        /* reconnecting has begun, so no job may be submitted */
+    bool ring_abandoned; /* reconnecting has begun, so no job may be submitted */
+    bool is_closing;
     _Atomic uint64_t submitted; /* the last job's sequence number */
     uint64_t submitted_at_ns;
     _Atomic uint64_t submitted_at_tick; /* by `clock` */
@@ -70,6 +71,10 @@ struct xpud_queue {
 /* Opens a queue in the daemon. `remote` must outlive the queue. */
 xpud_queue *queue_new(const struct remote_context *remote, const xpud_queue_options *options,
                       struct failure *failure);
+
+/* Has the worker give up the waits that would keep the queue from closing, also after a reconnect.
+ */
+void queue_announce_closing(xpud_queue *queue);
 
 /*
  * Frees a queue whose jobs have ended, whose task runner has stopped, and whose staging slabs have

@@ -361,6 +361,25 @@ START_TEST(closing_cancels_a_wait_that_nothing_satisfies)
 }
 END_TEST
 
+static xpud_status later_task_status;
+
+static xpud_status wait_again(void *queue, UNUSED xpud_status status)
+{
+    assert_ok(xpud_queue_clear_error(queue));
+    submit_wait(queue, set, 0, 1);
+    return xpud_host_task(queue, note_status, &later_task_status, NULL);
+}
+
+START_TEST(closing_cancels_a_wait_that_a_cancelled_task_submits)
+{
+    xpud_queue *queue = session_open_queue(&the);
+    submit_wait(queue, set, 0, 1);
+    assert_ok(xpud_host_task(queue, wait_again, queue, NULL));
+    xpud_queue_close(queue);
+    ck_assert_int_eq(later_task_status, XPUD_ERROR_CANCELLED);
+}
+END_TEST
+
 static void *close_queue(void *queue)
 {
     xpud_queue_close(queue);
@@ -645,6 +664,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_signal_has_the_times_of_the_job_before_it);
     tcase_add_test(tcase, a_cancelled_signal_fails_its_waiters_until_it_is_set_again);
     tcase_add_loop_test(tcase, closing_cancels_a_wait_that_nothing_satisfies, 0, 2);
+    tcase_add_test(tcase, closing_cancels_a_wait_that_a_cancelled_task_submits);
     tcase_add_test(tcase, closing_waits_for_a_signal_that_is_on_its_way);
     tcase_add_test(tcase, a_wait_with_no_job_behind_it_keeps_no_freed_block);
     tcase_add_loop_test(tcase, a_job_behind_a_wait_keeps_only_the_blocks_that_it_was_submitted_with,
