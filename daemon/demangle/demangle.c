@@ -93,7 +93,7 @@ static bool drop_parameters(char *text)
 static bool is_programs_own(const char *argument)
 {
     static const char *const others[] = {
-        "sycl", "std", "void",  "bool", "char",   "signed", "unsigned", "short",
+        "sycl", "std",  "void",  "bool",   "char", "signed", "unsigned", "short",
         "int",  "long", "float", "double", "true", "false",  "_Float16",
     };
     for (size_t i = 0; i < LENGTH(others); i++) {

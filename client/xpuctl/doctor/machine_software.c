@@ -27,8 +27,7 @@ struct software {
 };
 
 static const struct software libraries[] = {
-    {LOADER, "libze1", "Level Zero's loader, for Intel GPUs and the CPU device",
-     NEEDED_ALWAYS},
+    {LOADER, "libze1", "Level Zero's loader, for Intel GPUs and the CPU device", NEEDED_ALWAYS},
     {"libze_intel_gpu.so.1",
      "libze-intel-gpu1, or on Debian 12 intel-opencl-icd; Debian 13 has neither, and Intel's own "
      "intel-opencl-icd has no Level Zero driver",

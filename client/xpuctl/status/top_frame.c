@@ -95,9 +95,9 @@ static void fill_tenants(struct table *table, const struct activity *activity, s
 static void fill_clients(struct table *table, const struct activity *activity, size_t count)
 {
     static const struct column columns[] = {
-        {"CLIENT", ALIGN_RIGHT}, {"BUSY", ALIGN_RIGHT},   {"JOBS/S", ALIGN_RIGHT},
-        {"WAIT", ALIGN_RIGHT},   {"MEMORY", ALIGN_RIGHT}, {"DEVICES", ALIGN_RIGHT},
-        {"PID", ALIGN_RIGHT},    {"TENANT", ALIGN_LEFT},  {"PROGRAM", ALIGN_LEFT},
+        {"CLIENT", ALIGN_RIGHT},     {"BUSY", ALIGN_RIGHT},   {"JOBS/S", ALIGN_RIGHT},
+        {"WAIT", ALIGN_RIGHT},       {"MEMORY", ALIGN_RIGHT}, {"DEVICES", ALIGN_RIGHT},
+        {"PID", ALIGN_RIGHT},        {"TENANT", ALIGN_LEFT},  {"PROGRAM", ALIGN_LEFT},
         {"LAST KERNEL", ALIGN_LEFT},
     };
     table_init(table, columns, LENGTH(columns));
@@ -222,9 +222,12 @@ static json_t *client_row_json(const struct activity *activity, const struct act
 {
     const Xpud__ClientStatus *client = activity->status->clients[row->index];
     struct json_member names[] = {
-        {"id", json_unsigned(client->id)},        {"pid", json_unsigned(client->pid)},
-        {"program", json_text(client->program)},  {"tenant", json_text(client->tenant)},
-        {"devices", client_devices_json(client)}, {"last_kernel", json_text_or_null(client->last_kernel)},
+        {"id", json_unsigned(client->id)},
+        {"pid", json_unsigned(client->pid)},
+        {"program", json_text(client->program)},
+        {"tenant", json_text(client->tenant)},
+        {"devices", client_devices_json(client)},
+        {"last_kernel", json_text_or_null(client->last_kernel)},
     };
     return row_json(activity, row, names, LENGTH(names));
 }
