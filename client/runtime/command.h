@@ -19,8 +19,8 @@
 enum runtime_start {
     RUNTIME_START_ANY_TIME,
     /*
-     * The command's counter waits, and those before it in the queue, are satisfied. So `run` may
-     * wait for the queue's jobs, or read plain memory, without waiting for the program.
+     * The waits of the command, and of those before it in the queue, are over. So `run` may wait
+     * for the queue's jobs, or read plain memory, without waiting for the program.
      */
     RUNTIME_START_AFTER_WAITS,
     /* The command's waits are satisfied, and all the jobs before it have ended. */
@@ -50,8 +50,7 @@ struct runtime_command {
     void (*ended)(struct runtime_command *command);
 
     enum runtime_start start;
-    /* `run` waits for the queue's jobs, as a copy to plain memory does. It may start at any time.
-     */
+    /* `run` waits for the queue's jobs, as a copy to plain memory does. It starts after waits. */
     bool blocks;
     struct migration_access access; /* may stay zeros in a driver whose memory never migrates */
 

@@ -9,16 +9,30 @@ static bool job_is_pending(xpud_event job)
     return job.queue && xpud_event_test(job) == XPUD_ERROR_NOT_READY;
 }
 
+/* Whether the device must wait for a dependency. Its job may have ended without being retired. */
+static bool must_wait_for(const struct runtime_event *event, const struct runtime_event *other)
+{
+    if (other->queue == event->queue || !other->job.queue || !queue_pin_for_event(other))
+        return false;
+    bool has_succeeded = xpud_event_test(other->job) == XPUD_OK;
+    queue_unpin(other->queue);
+    return !has_succeeded;
+}
+
+static bool waits_for_other_queues(const struct runtime_event *event)
+{
+    for (uint32_t i = 0; i < event->dependency_count; i++) {
+        if (must_wait_for(event, event->dependencies[i].event))
+            return true;
+    }
+    return false;
+}
+
 /* Whether the device has nothing to do or to wait for before it comes to the event's own jobs. */
 static bool is_next_on_device(const struct submission *submission)
 {
-    const struct runtime_event *event = submission->event;
-    for (uint32_t i = 0; i < event->dependency_count; i++) {
-        const struct runtime_event *other = event->dependencies[i].event;
-        if (other->queue != event->queue && other->state != RUNTIME_ENDED)
-            return false;
-    }
-    return !submission->earlier_job.queue || xpud_event_test(submission->earlier_job) == XPUD_OK;
+    return !waits_for_other_queues(submission->event) &&
+           (!submission->earlier_job.queue || xpud_event_test(submission->earlier_job) == XPUD_OK);
 }
 
 static bool counters_are_reached(const struct runtime_command *command)
@@ -37,8 +51,7 @@ void jobs_prepare(struct submission *submission)
     const struct runtime_command *command = submission->event->command;
     if (submission->last_wait.queue && xpud_event_test(submission->last_wait) == XPUD_OK)
         submission->last_wait = (xpud_event){0};
-    /* An earlier job may still lower a counter, so its present value counts only if there is none.
-     */
+    /* An earlier job may still lower a counter, so its value counts only if there is none. */
     submission->skips_waits = command->wait_count == 0 ||
                               (is_next_on_device(submission) && counters_are_reached(command));
 
@@ -62,6 +75,9 @@ bool jobs_would_block(const struct submission *submission)
     const struct runtime_command *command = event->command;
     if (command->blocks || submission->awaits_migration ||
         (command->start == RUNTIME_START_AFTER_ALL && !is_next_on_device(submission)))
+        return true;
+    if (command->start == RUNTIME_START_AFTER_WAITS &&
+        (job_is_pending(submission->last_dependent) || waits_for_other_queues(event)))
         return true;
     if (submission->skips_waits && !job_is_pending(submission->last_wait))
         return false;
@@ -91,7 +107,7 @@ static xpud_status note_job(struct submission *submission, xpud_status status,
 
 static xpud_status wait_for_other_queue(struct submission *submission, struct runtime_event *other)
 {
-    if (!queue_pin_for_event(other))
+    if (!must_wait_for(submission->event, other) || !queue_pin_for_event(other))
         return other->error ? RUNTIME_ERROR_DEPENDENCY : XPUD_OK;
     xpud_status status = xpud_queue_wait_for_event(submission->backing, other->job);
     if (status && xpud_event_test(other->job) == status)

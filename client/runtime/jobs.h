@@ -11,11 +11,12 @@
 struct submission {
     struct runtime_event *event;
     xpud_queue *backing;
-    xpud_event earlier_job; /* the queue's last job before this event's, or zeros */
-    xpud_event last_wait;   /* the queue's last counter wait that may not have ended, or zeros */
-    xpud_event last_job;    /* the last job that was submitted for the event, or zeros */
-    uint32_t signalled;     /* how many of the command's signals were submitted */
-    bool skips_waits;       /* the command's counter waits would end at once */
+    xpud_event earlier_job;    /* the queue's last job before this event's, or zeros */
+    xpud_event last_wait;      /* the queue's last counter wait that may not have ended, or zeros */
+    xpud_event last_dependent; /* see struct runtime_queue */
+    xpud_event last_job;       /* the last job that was submitted for the event, or zeros */
+    uint32_t signalled;        /* how many of the command's signals were submitted */
+    bool skips_waits;          /* the command's counter waits would end at once */
     struct migration_job migration;
     bool awaits_migration; /* its memory must move, but only once the queue's waits are over */
 };

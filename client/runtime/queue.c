@@ -112,7 +112,7 @@ void queue_unpin(struct runtime_queue *queue)
     if (--queue->backing_users == 0 && queue->dormant && queue->pending_count == 0) {
         closing = queue->backing;
         queue->backing = NULL;
-        queue->last_wait = (xpud_event){0};
+        queue->last_wait = queue->last_dependent = (xpud_event){0};
     }
     pthread_t thread = queue->thread;
     bool joins = queue->has_thread && queue->thread_is_idle && queue_is_finished(queue);

@@ -38,11 +38,12 @@ struct runtime_queue {
     struct list in_flight; /* references to the submitted ones */
     size_t held_count;
     atomic_size_t pending_count;
-    size_t counter_waiters; /* the pending events whose commands wait for counters */
-    unsigned enqueued;      /* counts enqueue calls */
-    bool submitting;        /* some thread is submitting the first held event */
-    xpud_event last_job;    /* the last job that was submitted; zeros once it is retired */
-    xpud_event last_wait;   /* the last counter wait, until it is known to have ended */
+    size_t counter_waiters;    /* the pending events whose commands wait for counters */
+    unsigned enqueued;         /* counts enqueue calls */
+    bool submitting;           /* some thread is submitting the first held event */
+    xpud_event last_job;       /* the last job that was submitted; zeros once it is retired */
+    xpud_event last_wait;      /* the last counter wait, until it is known to have ended */
+    xpud_event last_dependent; /* the last job of the last event that had `device_waits` */
 
     struct list due_callbacks; /* for the queue's thread to run */
     uint64_t watched_serial;   /* the queue's thread retires the events up to this one */

@@ -99,6 +99,8 @@ static void put_in_flight(struct runtime_event *event, xpud_event job, xpud_stat
     event->owns_job = job.queue != NULL;
     if (event->owns_job)
         queue->last_job = job;
+    if (event->device_waits)
+        queue->last_dependent = job;
     event->job = queue->last_job;
     list_remove(&event->node);
     queue->held_count--;
@@ -119,7 +121,8 @@ static bool attempt_first_held(struct runtime_queue *queue, struct submit_attemp
     *submission = (struct submission){.event = queue_first_of(&queue->held),
                                       .backing = queue->backing,
                                       .earlier_job = queue->last_job,
-                                      .last_wait = queue->last_wait};
+                                      .last_wait = queue->last_wait,
+                                      .last_dependent = queue->last_dependent};
     attempt->inherited = queue->inherited;
     bool was_submitting = is_submitting;
     queue->submitting = is_submitting = true;

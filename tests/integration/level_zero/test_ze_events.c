@@ -105,6 +105,27 @@ START_TEST(no_append_blocks_behind_a_wait)
 }
 END_TEST
 
+/* The wait for the other list's kernel is the copy's own, or an earlier command's. */
+START_TEST(a_copy_from_plain_memory_is_appended_while_it_waits_for_a_kernel)
+{
+    struct runner busy = runner_new(IMMEDIATE_ASYNCHRONOUS);
+    struct runner copier = runner_new(IMMEDIATE_ASYNCHRONOUS);
+    ze_event_handle_t released = event_new(COUNTER_BASED);
+    volatile uint32_t *flags = append_hold(busy, released);
+    if (_i)
+        assert_ze(zeCommandListAppendWaitOnEvents(copier.list, 1, &released));
+    const int source = 7;
+    int *copied = memory_new(HOST_MEMORY, sizeof *copied);
+    *copied = 0;
+    assert_ze(zeCommandListAppendMemoryCopy(copier.list, copied, &source, sizeof source, NULL,
+                                            _i ? 0 : 1, _i ? NULL : &released));
+    ck_assert_int_eq(*copied, 0);
+    flags[0] = 1;
+    runner_finish(copier);
+    ck_assert_int_eq(*copied, 7);
+}
+END_TEST
+
 START_TEST(a_counter_based_event_stands_for_its_last_command)
 {
     ze_event_handle_t event = event_new(COUNTER_BASED);
@@ -445,6 +466,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, the_host_and_the_device_signal_and_reset_an_event, 0, RUNNER_KINDS);
     tcase_add_loop_test(tcase, a_wait_after_a_reset_needs_a_new_signal, 0, ASYNCHRONOUS_KINDS);
     tcase_add_loop_test(tcase, no_append_blocks_behind_a_wait, 0, ASYNCHRONOUS_KINDS);
+    tcase_add_loop_test(tcase, a_copy_from_plain_memory_is_appended_while_it_waits_for_a_kernel, 0,
+                        2);
     tcase_add_loop_test(tcase, a_counter_based_event_stands_for_its_last_command, 0,
                         ASYNCHRONOUS_KINDS);
     tcase_add_loop_test(tcase, an_event_does_not_wait_for_later_kernels, 0, 2);
