@@ -34,6 +34,7 @@ static void disown_queues(void)
 {
     list_for_each (context, &contexts, struct runtime_context, node) {
         context->thread_count = 0;
+        context->host_work = 0;
         list_for_each (queue, &context->queues, struct runtime_queue, node) {
             pthread_mutex_init(&queue->retire_lock, NULL);
             queue->inherited = true;
@@ -84,14 +85,25 @@ void runtime_context_unref(struct runtime_context *context)
     free(context);
 }
 
+/* Waits for a count whose fall to 0 wakes `changed`. False after the timeout. */
+static bool wait_for_zero(struct runtime_context *context, const atomic_uint *count,
+                          uint64_t timeout_ns)
+{
+    uint64_t started_ns = monotonic_ns();
+    pthread_mutex_lock(&context->lock);
+    for (uint64_t left_ns = timeout_ns; *count > 0 && left_ns > 0;
+         left_ns = wakeup_time_left(started_ns, timeout_ns))
+        wakeup_sleep(&context->changed, wakeup_count(&context->changed), &context->lock, left_ns);
+    pthread_mutex_unlock(&context->lock);
+    return *count == 0;
+}
+
 void runtime_context_wait_for_threads(struct runtime_context *context)
 {
-    pthread_mutex_lock(&context->lock);
-    while (context->thread_count > 0)
-        wakeup_sleep(&context->changed, wakeup_count(&context->changed), &context->lock,
-                     XPUD_FOREVER);
-    pthread_mutex_unlock(&context->lock);
+    wait_for_zero(context, &context->thread_count, XPUD_FOREVER);
 }
+
+/* ---- Loss ---- */
 
 xpud_status runtime_context_loss(const struct runtime_context *context)
 {
@@ -102,6 +114,27 @@ void runtime_context_lose(struct runtime_context *context, xpud_status status)
 {
     xpud_status none = XPUD_OK;
     atomic_compare_exchange_strong(&context->loss, &none, status);
+}
+
+/* Either this sees the loss, or the thread that has seen it sees this work. */
+xpud_status context_begin_host_work(struct runtime_context *context)
+{
+    context->host_work++;
+    return context->loss;
+}
+
+void context_end_host_work(struct runtime_context *context)
+{
+    if (--context->host_work > 0 || !context->loss)
+        return;
+    pthread_mutex_lock(&context->lock);
+    wakeup_all(&context->changed);
+    pthread_mutex_unlock(&context->lock);
+}
+
+void runtime_context_wait_for_host_work(struct runtime_context *context)
+{
+    wait_for_zero(context, &context->host_work, XPUD_FOREVER);
 }
 
 void context_report_failure(const struct runtime_context *context, xpud_status status)

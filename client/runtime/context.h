@@ -7,18 +7,26 @@
 struct runtime_context {
     atomic_uint refs;
     atomic_uint thread_count; /* of its queues */
+    atomic_uint host_work;    /* commands that may be using the program's memory */
     runtime_report_fn *report;
     void *report_data;
     _Atomic xpud_status loss;
     _Atomic uint64_t last_serial;
     struct list node;      /* in the list of contexts, and guarded by that list's lock */
-    struct wakeup changed; /* a host event has ended */
+    struct wakeup changed; /* a host event, a thread, or host work has ended */
 
     pthread_mutex_t lock; /* guards `queues`, and the context's host events */
     struct list queues;
 };
 
 struct runtime_context *context_ref(struct runtime_context *context);
+
+/*
+ * Call these around work on the program's memory. The first returns the context's loss, and the
+ * work must then be left out. The second is called either way.
+ */
+xpud_status context_begin_host_work(struct runtime_context *context);
+void context_end_host_work(struct runtime_context *context);
 
 /*
  * Tells the driver that the libxpud call which this thread has just made has failed. A cancellation

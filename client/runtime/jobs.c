@@ -141,13 +141,19 @@ static xpud_status submit_waits(struct submission *submission)
     return status;
 }
 
+/* Whether `run` may itself use the program's memory, as a copy with plain memory does. */
+static bool works_on_host(const struct runtime_command *command)
+{
+    return command->blocks || command->start != RUNTIME_START_ANY_TIME;
+}
+
 static xpud_status wait_for_start(const struct submission *submission)
 {
-    enum runtime_start start = submission->event->command->start;
-    if (start == RUNTIME_START_AFTER_ALL)
+    const struct runtime_event *event = submission->event;
+    bool on_host = works_on_host(event->command);
+    if (event->command->start == RUNTIME_START_AFTER_ALL || (on_host && event->device_waits))
         return report(submission, xpud_queue_wait(submission->backing, XPUD_FOREVER));
-    if ((start == RUNTIME_START_AFTER_WAITS || submission->awaits_migration) &&
-        submission->last_wait.queue)
+    if ((on_host || submission->awaits_migration) && submission->last_wait.queue)
         return report(submission, xpud_event_wait(submission->last_wait, XPUD_FOREVER));
     return XPUD_OK;
 }
@@ -164,8 +170,12 @@ static xpud_status run_command(struct submission *submission)
 {
     struct runtime_event *event = submission->event;
     struct runtime_command *command = event->command;
-    xpud_status status =
-        command->run ? command->run(command, submission->backing, &event->timed_job) : XPUD_OK;
+    bool on_host = works_on_host(command);
+    xpud_status status = on_host ? context_begin_host_work(event->context) : XPUD_OK;
+    if (!status && command->run)
+        status = command->run(command, submission->backing, &event->timed_job);
+    if (on_host)
+        context_end_host_work(event->context);
     if (event->timed_job.queue)
         submission->last_job = event->timed_job;
     return status;

@@ -41,6 +41,13 @@ xpud_status runtime_context_loss(const struct runtime_context *context);
 void runtime_context_lose(struct runtime_context *context, xpud_status status);
 
 /*
+ * Waits until no command of a lost context uses plain memory, and none will again. Call it before
+ * telling the program of the loss while its commands are pending, since it may then free that
+ * memory.
+ */
+void runtime_context_wait_for_host_work(struct runtime_context *context);
+
+/*
  * Retires what has ended in all of the context's queues, writes what their kernels have printed,
  * and returns runtime_context_loss. Call it before telling the program that any wait has succeeded.
  */

@@ -23,6 +23,7 @@ ze_result_t context_check_lost(ze_context_handle_t context)
     xpud_status loss = runtime_context_loss(context->runtime);
     if (loss == XPUD_OK)
         return ZE_RESULT_SUCCESS;
+    runtime_context_wait_for_host_work(context->runtime);
     const char *reason = context->loss_reason;
     return result_fail(ZE_RESULT_ERROR_DEVICE_LOST,
                        "this context has lost a job or its daemon; create a new context: %s",
@@ -48,6 +49,7 @@ ze_result_t context_report(ze_context_handle_t context, xpud_status status)
     if (result == ZE_RESULT_ERROR_DEVICE_LOST) {
         keep_loss_reason(context, status);
         runtime_context_lose(context->runtime, status);
+        runtime_context_wait_for_host_work(context->runtime);
     }
     return result;
 }

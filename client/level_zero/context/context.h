@@ -32,5 +32,8 @@ ze_result_t context_open(ze_context_handle_t context);
 /* Like result_from_status, but ZE_RESULT_ERROR_DEVICE_LOST also marks the context as lost. */
 ze_result_t context_report(ze_context_handle_t context, xpud_status status);
 
-/* Returns ZE_RESULT_ERROR_DEVICE_LOST if the context is lost. It reads one flag. */
+/*
+ * Returns ZE_RESULT_ERROR_DEVICE_LOST if the context is lost, once its commands have stopped using
+ * the program's plain memory. Otherwise it only reads one flag.
+ */
 ze_result_t context_check_lost(ze_context_handle_t context);

@@ -18,6 +18,15 @@ static ze_kernel_handle_t counter_new(volatile uint32_t **count)
     return kernel;
 }
 
+static ze_kernel_handle_t faulty_kernel_new(void)
+{
+    ze_kernel_handle_t kernel = kernel_new(BASIC_BUNDLE, "store_at");
+    set_argument(kernel, 0, void *, NULL);
+    set_argument(kernel, 1, uint64_t, 4);
+    set_argument(kernel, 2, uint32_t, 1);
+    return kernel;
+}
+
 /* ---- Events ---- */
 
 START_TEST(the_host_and_the_device_signal_and_reset_an_event)
@@ -405,11 +414,7 @@ START_TEST(every_wait_reports_a_lost_job)
     struct waiter waiter = waiter_new(_i % WAYS);
     struct runner faulty = _i < WAYS ? waiter.runner : runner_new(IMMEDIATE_ASYNCHRONOUS);
     ze_event_handle_t gate = event_new(0);
-    ze_kernel_handle_t kernel = kernel_new(BASIC_BUNDLE, "store_at");
-    set_argument(kernel, 0, void *, NULL);
-    set_argument(kernel, 1, uint64_t, 4);
-    set_argument(kernel, 2, uint32_t, 1);
-    append_launch(faulty, kernel, NULL, gate);
+    append_launch(faulty, faulty_kernel_new(), NULL, gate);
     if (_i >= WAYS)
         assert_ze(zeCommandListAppendWaitOnEvents(waiter.runner.list, 1,
                                                   (ze_event_handle_t[]){event_new(0)}));
@@ -438,6 +443,28 @@ START_TEST(every_wait_reports_a_lost_job)
     ze_kernel_handle_t working = counter_new(&count);
     append_launch(runner_new(IMMEDIATE_SYNCHRONOUS), working, NULL, NULL);
     ck_assert_uint_eq(*count, 1);
+}
+END_TEST
+
+/* The copy's queue outlives the fault, but the program may have freed the memory by then. */
+START_TEST(no_copy_writes_plain_memory_after_a_loss_is_reported)
+{
+    struct runner copier = runner_new(IMMEDIATE_ASYNCHRONOUS);
+    ze_event_handle_t gate = event_new(0);
+    int *source = memory_new(HOST_MEMORY, sizeof *source);
+    int copied = 0;
+    *source = 5;
+    assert_ze(
+        zeCommandListAppendMemoryCopy(copier.list, &copied, source, sizeof copied, NULL, 1, &gate));
+    struct runner faulty = runner_new(IMMEDIATE_ASYNCHRONOUS);
+    append_launch(faulty, faulty_kernel_new(), NULL, NULL);
+    assert_lost(runner_wait(copier, UINT64_MAX));
+
+    assert_ze(zeEventHostSignal(gate));
+    level_zero_commands_clean_up();
+    level_zero_close(&ze);
+    ck_assert_int_eq(copied, 0);
+    level_zero_open(&ze, &shared_daemon);
 }
 END_TEST
 
@@ -480,6 +507,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, a_kernels_text_is_out_when_any_wait_for_it_returns, 0, WAYS);
     tcase = level_zero_commands_case(suite, "faults");
     tcase_add_loop_test(tcase, every_wait_reports_a_lost_job, 0, 2 * WAYS);
+    tcase_add_test(tcase, no_copy_writes_plain_memory_after_a_loss_is_reported);
     tcase_add_loop_test(test_case(suite, "own daemon"), every_wait_reports_the_daemons_end, 0,
                         WAYS);
     return suite;

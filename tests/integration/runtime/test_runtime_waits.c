@@ -221,6 +221,33 @@ START_TEST(a_lost_job_is_reported_and_wakes_those_who_wait_behind_it)
 }
 END_TEST
 
+static xpud_status copy_once_released(struct runtime_command *command, xpud_queue *queue,
+                                      xpud_event *job)
+{
+    const struct test_command *own = (struct test_command *)command;
+    xpud_counter_set(the_counters, DONE, 1);
+    xpud_counter_wait(the_counters, GATE, 1, XPUD_FOREVER);
+    return xpud_copy(queue, own->destination, own->source, own->size, job);
+}
+
+START_TEST(a_loss_can_wait_for_the_copy_that_has_begun)
+{
+    struct runtime_queue *queue = open_queue();
+    uint32_t *word = counter_new(&the);
+    uint32_t result = 0;
+    *word = 7;
+    struct test_command *copy = copy_command(&result, word, sizeof result);
+    copy->command.run = copy_once_released;
+    enqueue(queue, copy);
+    assert_ok(wait_for_done());
+    runtime_context_lose(the_runtime, XPUD_ERROR_DEVICE_FAULT);
+    open_gate();
+    runtime_context_wait_for_host_work(the_runtime);
+    ck_assert_uint_eq(result, 7);
+    runtime_queue_close(queue);
+}
+END_TEST
+
 START_TEST(a_forked_child_fails_only_its_own_copy_of_a_queue)
 {
     struct runtime_queue *queue = open_queue();
@@ -254,6 +281,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_command_can_start_after_all_earlier_jobs);
     tcase_add_test(tcase, a_command_that_is_refused_at_once_leaves_the_context_working);
     tcase_add_test(tcase, a_held_command_that_fails_loses_the_context_and_fails_later_signals);
+    tcase_add_test(tcase, a_loss_can_wait_for_the_copy_that_has_begun);
     tcase_add_test(tcase, a_forked_child_fails_only_its_own_copy_of_a_queue);
     tcase_add_test(tcase, a_lost_job_is_reported_and_wakes_those_who_wait_behind_it);
     return suite;
