@@ -98,9 +98,9 @@ static bool wait_for_zero(struct runtime_context *context, const atomic_uint *co
     return *count == 0;
 }
 
-void runtime_context_wait_for_threads(struct runtime_context *context)
+bool runtime_context_wait_for_threads(struct runtime_context *context, uint64_t timeout_ns)
 {
-    wait_for_zero(context, &context->thread_count, XPUD_FOREVER);
+    return wait_for_zero(context, &context->thread_count, timeout_ns);
 }
 
 /* ---- Loss ---- */

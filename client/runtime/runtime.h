@@ -71,9 +71,9 @@ bool runtime_context_defer(struct runtime_context *context, void (*function)(voi
 
 /*
  * Waits until the threads of the context's queues have ended, and with them all pending commands.
- * Every queue has been closed.
+ * Every queue has been closed. False after the timeout.
  */
-void runtime_context_wait_for_threads(struct runtime_context *context);
+bool runtime_context_wait_for_threads(struct runtime_context *context, uint64_t timeout_ns);
 
 /* ---- Queues ---- */
 

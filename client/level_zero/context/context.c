@@ -8,6 +8,8 @@
 #include "client/runtime/migration/migration.h"
 #include "proto/base/util.h"
 
+#define CANCEL_WAITS_EVERY_NS (20 * NS_PER_MS)
+
 ze_result_t context_check_device(ze_context_handle_t context, ze_device_handle_t device)
 {
     if (!handle_is(context, HANDLE_CONTEXT) || !handle_is(device, HANDLE_DEVICE))
@@ -119,6 +121,18 @@ ze_result_t zeContextCreate(ze_driver_handle_t hDriver, const ze_context_desc_t 
     return zeContextCreateEx(hDriver, desc, 0, NULL, phContext);
 }
 
+/*
+ * Commands of destroyed lists may still be pending, and they keep the context's memory. One of them
+ * may yet reset an event that a later one waits for, so the waits are cancelled again and again.
+ */
+static void end_pending_commands(ze_context_handle_t context)
+{
+    bool all_closed = queue_pool_close(&context->queues);
+    while (counter_sets_cancel_waits(&context->counter_sets) && all_closed &&
+           !runtime_context_wait_for_threads(context->runtime, CANCEL_WAITS_EVERY_NS))
+        ;
+}
+
 ze_result_t zeContextDestroy(ze_context_handle_t hContext)
 {
     if (!handle_is(hContext, HANDLE_CONTEXT))
@@ -126,10 +140,7 @@ ze_result_t zeContextDestroy(ze_context_handle_t hContext)
     if (hContext == hContext->device->driver.default_context)
         return result_fail(ZE_RESULT_ERROR_INVALID_ARGUMENT,
                            "the default context lasts as long as the process");
-    /* Commands of destroyed lists may still be pending, and they keep the context's memory. */
-    bool all_will_end = counter_sets_cancel_waits(&hContext->counter_sets);
-    if (queue_pool_close(&hContext->queues) && all_will_end)
-        runtime_context_wait_for_threads(hContext->runtime);
+    end_pending_commands(hContext);
     handle_unref(hContext);
     return ZE_RESULT_SUCCESS;
 }
