@@ -35,7 +35,7 @@ static bool is_next_on_device(const struct submission *submission)
            (!submission->earlier_job.queue || xpud_event_test(submission->earlier_job) == XPUD_OK);
 }
 
-static bool counters_are_reached(const struct runtime_command *command)
+bool jobs_counters_are_reached(const struct runtime_command *command)
 {
     for (uint32_t i = 0; i < command->wait_count; i++) {
         const struct runtime_counter *wait = &command->waits[i];
@@ -53,7 +53,7 @@ void jobs_prepare(struct submission *submission)
         submission->last_wait = (xpud_event){0};
     /* An earlier job may still lower a counter, so its value counts only if there is none. */
     submission->skips_waits = command->wait_count == 0 ||
-                              (is_next_on_device(submission) && counters_are_reached(command));
+                              (is_next_on_device(submission) && jobs_counters_are_reached(command));
 
     struct migration_job *migration = &submission->migration;
     *migration = (struct migration_job){

@@ -32,6 +32,9 @@ xpud_status jobs_submit(struct submission *submission);
 /* Undoes jobs_prepare, for an event that is not submitted now. */
 void jobs_postpone(struct submission *submission);
 
+/* Whether the counters that a command waits for have their values now. Any thread may call this. */
+bool jobs_counters_are_reached(const struct runtime_command *command);
+
 /*
  * Fails the counters of a command's signals from `first` on, which will never be submitted, so that
  * nothing waits for them for ever. Any thread may call this.

@@ -1,6 +1,7 @@
 /* Waits for events, queues and contexts, or leaves the waiting to the queues' threads. */
 #include "client/runtime/dependency.h"
 #include "client/runtime/event_state.h"
+#include "client/runtime/jobs.h"
 #include "client/runtime/queue_thread.h"
 #include "client/runtime/retire.h"
 #include "client/runtime/submit.h"
@@ -95,7 +96,7 @@ void runtime_context_watch(struct runtime_context *context)
     }
 }
 
-/* Returns a reference to the queue's first event, up to `serial`, if it waits only for its device.
+/* Returns a reference to the queue's first event, up to `serial`, unless the program holds it up.
  */
 static struct runtime_event *find_unblocked_event(struct runtime_queue *queue, uint64_t serial)
 {
@@ -103,11 +104,19 @@ static struct runtime_event *find_unblocked_event(struct runtime_queue *queue, u
     struct runtime_event *first = queue_first_of(&queue->in_flight);
     if (!first)
         first = dependencies_first_ready(queue);
-    if (first && (first->serial > serial || first->command->wait_count > 0))
-        first = NULL;
+    if (!first || first->serial > serial) {
+        pthread_mutex_unlock(&queue->lock);
+        return NULL;
+    }
     runtime_event_ref(first);
+    struct runtime_command *command = runtime_command_ref(first->command);
     pthread_mutex_unlock(&queue->lock);
-    return first;
+    bool is_unblocked = jobs_counters_are_reached(command);
+    runtime_command_unref(command);
+    if (is_unblocked)
+        return first;
+    runtime_event_unref(first);
+    return NULL;
 }
 
 /* One queue's events may unblock another's, so this goes round until it finds nothing. */

@@ -154,14 +154,17 @@ START_TEST(a_freed_block_lasts_for_the_commands_that_wait)
 }
 END_TEST
 
+/* The second time, the copy waits for an event, which needs no help from the program. */
 START_TEST(a_blocking_free_waits_for_running_commands)
 {
     const size_t size = 32 * MIB;
     struct runner runner = runner_new(IMMEDIATE_ASYNCHRONOUS);
     char *block = memory_new(DEVICE_MEMORY, size);
     char *copy = memory_new(HOST_MEMORY, size);
-    assert_ze(zeCommandListAppendMemoryFill(runner.list, block, "x", 1, size, NULL, 0, NULL));
-    assert_ze(zeCommandListAppendMemoryCopy(runner.list, copy, block, size, NULL, 0, NULL));
+    ze_event_handle_t filled = event_new(0);
+    assert_ze(zeCommandListAppendMemoryFill(runner.list, block, "x", 1, size, filled, 0, NULL));
+    assert_ze(zeCommandListAppendMemoryCopy(runner.list, copy, block, size, NULL, _i,
+                                            _i ? &filled : NULL));
     assert_ze(zeMemFreeExt(ze.context, &blocking, block));
     ck_assert_int_eq(copy[size - 1], 'x');
 }
@@ -297,6 +300,6 @@ Suite *test_suite(void)
 
     tcase = level_zero_commands_case(suite, "freeing");
     tcase_add_loop_test(tcase, a_freed_block_lasts_for_the_commands_that_wait, 0, 3);
-    tcase_add_test(tcase, a_blocking_free_waits_for_running_commands);
+    tcase_add_loop_test(tcase, a_blocking_free_waits_for_running_commands, 0, 2);
     return suite;
 }
