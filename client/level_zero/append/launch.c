@@ -72,7 +72,7 @@ static ze_result_t capture_launches(const struct append_call *call, uint32_t cou
         ze_result_t result = kernel_launch_new(kernels[all->count], call->list->context->backing,
                                                groups, &all->launches[all->count]);
         if (result) {
-            runtime_command_unref(&all->base.runtime);
+            list_command_unref(&all->base);
             *made = NULL;
             return result;
         }

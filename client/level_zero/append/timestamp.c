@@ -94,7 +94,7 @@ zeCommandListAppendQueryKernelTimestamps(ze_command_list_handle_t hCommandList, 
         if ((result = event_check_timestamps(phEvents[i])) ||
             (result =
                  range_check(hCommandList->context, place, size, "a timestamp's place", &plain))) {
-            runtime_command_unref(&all->base.runtime);
+            list_command_unref(&all->base);
             return result;
         }
         all->queries[all->count++] = (struct timestamp_query){handle_ref(phEvents[i]), place};

@@ -37,6 +37,13 @@ struct list_command {
 void *list_command_new(ze_context_handle_t context, size_t size, const struct append_call *call,
                        ze_event_handle_t skipped);
 
+/* Accepts NULL. */
+static inline void list_command_unref(struct list_command *command)
+{
+    if (command)
+        runtime_command_unref(&command->runtime);
+}
+
 /* Whether the command signals an event that has timestamps. */
 bool list_command_is_timed(const struct list_command *command);
 

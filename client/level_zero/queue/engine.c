@@ -40,7 +40,7 @@ void engine_fini(struct engine *engine)
     queue_pool_give_back(&engine->context->queues, &engine->lease);
     pthread_mutex_unlock(&engine->lease.lock);
     latest_command_set(&engine->last, NULL);
-    handle_unref(engine->last_signal);
+    list_command_unref(engine->barrier_part);
     handle_unref(engine->context);
 }
 
@@ -73,12 +73,12 @@ void submission_add(struct engine_submission *submission, struct list_command *c
     struct engine *engine = submission->engine;
     submission->may_block &= command->wait_count == 0;
     struct runtime_event *event;
-    struct runtime_event *barrier = joint_barrier_find(engine->last_signal);
+    struct runtime_event *barrier = joint_barrier_find(engine->barrier_part);
     xpud_status status = list_command_enqueue(command, engine->lease.queue.runtime, barrier,
                                               submission->may_block, &event);
     runtime_event_unref(barrier);
     if (status == XPUD_OK) {
-        joint_barrier_note(&engine->last_signal, command, event);
+        joint_barrier_note(&engine->barrier_part, command, event);
         runtime_event_unref(submission->last);
         submission->last = event;
         return;

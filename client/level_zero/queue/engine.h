@@ -12,7 +12,7 @@ struct engine {
     bool synchronous;
     struct queue_lease lease; /* its lock is held throughout a submission */
     struct latest_command last;
-    ze_event_handle_t last_signal; /* see joint_barrier.h; guarded by the lease's lock */
+    struct list_command *barrier_part; /* see joint_barrier.h; guarded by the lease's lock */
 };
 
 /* The commands of one call, which other threads' commands do not come between. */

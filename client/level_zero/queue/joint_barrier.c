@@ -1,32 +1,41 @@
 #include "client/level_zero/queue/joint_barrier.h"
 
+#include <string.h>
+
 #define LISTS_OF_A_QUEUE 4
 
-/* Behind a wait for an ordinary event, making other lists wait too might be a deadlock. */
-static bool is_joint_barrier(const struct list_command *command, ze_event_handle_t last_signal,
-                             const struct runtime_event *enqueued)
+static bool waits_for_all_lists(const struct list_command *command)
 {
-    return !command->submit && command->wait_count == LISTS_OF_A_QUEUE &&
-           command->waits[0] == last_signal && !enqueued->behind_counter;
+    return command && !command->submit && command->wait_count == LISTS_OF_A_QUEUE &&
+           command->runtime.wait_count == 0;
 }
 
-void joint_barrier_note(ze_event_handle_t *last_signal, const struct list_command *command,
+static bool only_signals(const struct list_command *command)
+{
+    return command && !command->submit && command->wait_count == 0 && command->signal &&
+           event_is_counter_based(command->signal);
+}
+
+void joint_barrier_note(struct list_command **previous, struct list_command *command,
                         struct runtime_event *enqueued)
 {
-    if (is_joint_barrier(command, *last_signal, enqueued)) {
-        for (uint32_t i = 1; i < command->wait_count; i++)
+    if (waits_for_all_lists(command) && waits_for_all_lists(*previous) &&
+        memcmp(command->waits, (*previous)->waits, sizeof(ze_event_handle_t[LISTS_OF_A_QUEUE])) ==
+            0) {
+        for (uint32_t i = 1; i < LISTS_OF_A_QUEUE; i++)
             latest_command_set(&command->waits[i]->joint_barrier, enqueued);
     }
-    ze_event_handle_t signal = command->signal;
-    bool only_signals =
-        signal && event_is_counter_based(signal) && !command->submit && command->wait_count == 0;
-    if (only_signals)
-        latest_command_set(&signal->joint_barrier, NULL);
-    handle_unref(*last_signal);
-    *last_signal = only_signals ? handle_ref(signal) : NULL;
+    if (only_signals(command))
+        latest_command_set(&command->signal->joint_barrier, NULL);
+    list_command_unref(*previous);
+    *previous = NULL;
+    if (only_signals(command) || waits_for_all_lists(command)) {
+        runtime_command_ref(&command->runtime);
+        *previous = command;
+    }
 }
 
-struct runtime_event *joint_barrier_find(ze_event_handle_t last_signal)
+struct runtime_event *joint_barrier_find(const struct list_command *previous)
 {
-    return last_signal ? latest_command_get(&last_signal->joint_barrier) : NULL;
+    return only_signals(previous) ? latest_command_get(&previous->signal->joint_barrier) : NULL;
 }

@@ -4,19 +4,19 @@
  * for all four events, but the adapter appends every wait to the first list. The other lists' next
  * commands would overtake the barrier, and give wrong results.
  *
- * So when a list waits for four such signals, of which the first is its own, the other three lists
- * wait with it. Later adapters ask for just that.
+ * No other program has a reason to repeat a wait. So when a list waits for the same four events
+ * twice in a row, the lists that have just signalled them wait with it.
  */
 #pragma once
 
 #include "client/level_zero/queue/command.h"
 
 /*
- * Looks at a command that an engine has enqueued. `*last_signal` is the engine's: a reference to
- * the counter-based event that its last command signalled, if that did nothing else, or NULL.
+ * Looks at a command that an engine has enqueued. `*previous` is the engine's: a reference to its
+ * last command if that may be a part of such a barrier, and otherwise NULL.
  */
-void joint_barrier_note(ze_event_handle_t *last_signal, const struct list_command *command,
+void joint_barrier_note(struct list_command **previous, struct list_command *command,
                         struct runtime_event *enqueued);
 
 /* Returns a reference to the barrier that the engine's next command must wait for, or NULL. */
-struct runtime_event *joint_barrier_find(ze_event_handle_t last_signal);
+struct runtime_event *joint_barrier_find(const struct list_command *previous);

@@ -7,7 +7,7 @@
 static void drop_commands(ze_command_list_handle_t list)
 {
     for (size_t i = 0; i < list->count; i++)
-        runtime_command_unref(&list->commands[i]->runtime);
+        list_command_unref(list->commands[i]);
     list->count = 0;
     list->closed = false;
 }
@@ -218,11 +218,11 @@ ze_result_t append_command(const struct append_call *call, struct list_command *
         struct engine_submission submission = engine_begin(list->engine);
         submission_add(&submission, command);
         ze_result_t result = submission_end(&submission, NULL);
-        runtime_command_unref(&command->runtime);
+        list_command_unref(command);
         return result;
     }
     if (!make_room(list)) {
-        runtime_command_unref(&command->runtime);
+        list_command_unref(command);
         return result_no_memory();
     }
     list->commands[list->count++] = command;
@@ -287,9 +287,8 @@ ze_result_t zeCommandListImmediateAppendCommandListsExp(
         lists_submit(&submission, numCommandLists, phCommandLists);
         submission_add(&submission, after);
         result = submission_end(&submission, NULL);
-        runtime_command_unref(&after->runtime);
+        list_command_unref(after);
     }
-    if (before)
-        runtime_command_unref(&before->runtime);
+    list_command_unref(before);
     return after ? result : result_no_memory();
 }

@@ -208,6 +208,25 @@ START_TEST(a_barrier_of_four_lists_holds_them_all)
 }
 END_TEST
 
+START_TEST(one_wait_for_four_lists_holds_no_other_list)
+{
+    struct runner runners[4];
+    ze_event_handle_t events[4];
+    ze_event_handle_t gate = event_new(0);
+    for (size_t i = 0; i < 4; i++) {
+        runners[i] = runner_new(IMMEDIATE_ASYNCHRONOUS);
+        events[i] = event_new(COUNTER_BASED);
+        if (i == 1)
+            assert_ze(zeCommandListAppendWaitOnEvents(runners[i].list, 1, &gate));
+        assert_ze(zeCommandListAppendSignalEvent(runners[i].list, events[i]));
+    }
+    assert_ze(zeCommandListAppendWaitOnEvents(runners[0].list, 4, events));
+    assert_not_ready(runner_wait(runners[0], 0));
+    assert_ze(zeCommandListAppendSignalEvent(runners[2].list, gate));
+    assert_ze(runner_wait(runners[0], UINT64_MAX));
+}
+END_TEST
+
 /* Runs in a child: signals the pool's second event once its first is signalled. */
 static void relay_events(ze_ipc_event_pool_handle_t handle)
 {
@@ -534,6 +553,7 @@ Suite *test_suite(void)
                         ASYNCHRONOUS_KINDS);
     tcase_add_loop_test(tcase, an_event_does_not_wait_for_later_kernels, 0, 2);
     tcase_add_test(tcase, a_barrier_of_four_lists_holds_them_all);
+    tcase_add_test(tcase, one_wait_for_four_lists_holds_no_other_list);
     tcase_add_test(tcase, another_process_waits_and_signals_through_a_shared_pool);
     tcase_add_test(tcase, a_fence_stands_for_one_execution);
     tcase_add_test(tcase, more_lists_than_a_context_has_queues_share_a_few);
