@@ -72,6 +72,8 @@ ze_result_t zeCommandListAppendMemoryFill(ze_command_list_handle_t hCommandList,
     result = range_check(hCommandList->context, ptr, size, "the fill's range", &plain);
     if (result)
         return result;
+    if (size == 0)
+        return append_command(&call, append_new_command(&call, sizeof(struct list_command)));
 
     struct fill_command *fill = append_new_command(&call, sizeof *fill);
     if (!fill)

@@ -1,6 +1,7 @@
 /* Commands that write timestamps to memory. The host writes them when their turn has come. */
 #include "client/level_zero/append/range.h"
 #include "client/level_zero/device/clock.h"
+#include "client/level_zero/event/timestamps.h"
 
 /* ---- The present time ---- */
 
@@ -43,6 +44,7 @@ ze_result_t zeCommandListAppendWriteGlobalTimestamp(ze_command_list_handle_t hCo
 struct timestamp_query {
     ze_event_handle_t event; /* a reference */
     char *destination;
+    struct runtime_event *signaller; /* a reference, or NULL; see capture_queries */
 };
 
 struct query_command {
@@ -56,8 +58,9 @@ static xpud_status submit_queries(struct list_command *command, xpud_queue *queu
     struct query_command *all = CONTAINER_OF(command, struct query_command, base);
     xpud_status status = XPUD_OK;
     for (uint32_t i = 0; i < all->count && status == XPUD_OK; i++) {
-        ze_kernel_timestamp_result_t times = event_timestamps(all->queries[i].event);
-        status = xpud_copy(queue, all->queries[i].destination, &times, sizeof times, job);
+        const struct timestamp_query *query = &all->queries[i];
+        ze_kernel_timestamp_result_t times = event_timestamps(query->event, query->signaller);
+        status = xpud_copy(queue, query->destination, &times, sizeof times, job);
     }
     return status;
 }
@@ -65,8 +68,27 @@ static xpud_status submit_queries(struct list_command *command, xpud_queue *queu
 static void release_queries(struct list_command *command)
 {
     struct query_command *all = CONTAINER_OF(command, struct query_command, base);
-    for (uint32_t i = 0; i < all->count; i++)
+    for (uint32_t i = 0; i < all->count; i++) {
+        runtime_event_unref(all->queries[i].signaller);
         handle_unref(all->queries[i].event);
+    }
+}
+
+/* By the time of the query's turn, a counter-based event may stand for a later command. */
+static struct list_command *capture_queries(struct list_command *command)
+{
+    const struct query_command *all = CONTAINER_OF(command, struct query_command, base);
+    struct query_command *copy =
+        list_command_copy(command, sizeof *all + all->count * sizeof all->queries[0]);
+    if (!copy)
+        return NULL;
+    for (; copy->count < all->count; copy->count++) {
+        const struct timestamp_query *query = &all->queries[copy->count];
+        copy->queries[copy->count] =
+            (struct timestamp_query){handle_ref(query->event), query->destination,
+                                     latest_command_get(&query->event->signaller)};
+    }
+    return &copy->base;
 }
 
 ze_result_t
@@ -84,6 +106,7 @@ zeCommandListAppendQueryKernelTimestamps(ze_command_list_handle_t hCommandList, 
     if (!all)
         return result_no_memory();
     all->base.submit = submit_queries;
+    all->base.capture = capture_queries;
     all->base.release = release_queries;
     all->base.runtime.start = RUNTIME_START_AFTER_ALL;
     size_t extent = 0;
@@ -97,7 +120,8 @@ zeCommandListAppendQueryKernelTimestamps(ze_command_list_handle_t hCommandList, 
             list_command_unref(&all->base);
             return result;
         }
-        all->queries[all->count++] = (struct timestamp_query){handle_ref(phEvents[i]), place};
+        all->queries[all->count++] =
+            (struct timestamp_query){.event = handle_ref(phEvents[i]), .destination = place};
         extent = MAX(extent, (size_t)(place - (char *)dstptr) + size);
     }
     all->base.runtime.access.ranges[0] = (struct migration_range){dstptr, extent, true};

@@ -36,9 +36,5 @@ static inline struct runtime_counter event_counter(ze_event_handle_t event, bool
     return (struct runtime_counter){event->pool->set.counters, event->index, signalled};
 }
 
-/* Each fails with ZE_RESULT_ERROR_INVALID_SYNCHRONIZATION_OBJECT for another kind of event. */
+/* Fails for a counter-based event. */
 ze_result_t event_check_ordinary(ze_event_handle_t event);
-ze_result_t event_check_timestamps(ze_event_handle_t event);
-
-/* Gives the times of an event that has been signalled. It never waits. */
-ze_kernel_timestamp_result_t event_timestamps(ze_event_handle_t event);

@@ -75,6 +75,24 @@ void *list_command_new(ze_context_handle_t context, size_t size, const struct ap
     return command;
 }
 
+void *list_command_copy(const struct list_command *command, size_t size)
+{
+    const struct append_call call = {
+        .signal = command->signal, .wait_count = command->wait_count, .waits = command->waits};
+    struct list_command *copy = list_command_new(command->context, size, &call, NULL);
+    if (!copy)
+        return NULL;
+    copy->runtime.start = command->runtime.start;
+    copy->runtime.blocks = command->runtime.blocks;
+    copy->runtime.access = command->runtime.access;
+    copy->submit = command->submit;
+    copy->release = command->release;
+    copy->signal_counter = command->signal_counter;
+    copy->timed_event = handle_ref(command->timed_event);
+    copy->keeps_start = command->keeps_start;
+    return copy;
+}
+
 /* Makes the event depend on the commands that its counter-based events stand for now. */
 static bool add_dependencies(const struct list_command *command, struct runtime_event *event,
                              struct runtime_event *after)
@@ -95,6 +113,18 @@ static bool add_dependencies(const struct list_command *command, struct runtime_
     return true;
 }
 
+static xpud_status enqueue_captured(struct runtime_event *event, struct list_command *command,
+                                    bool may_block)
+{
+    if (!command->capture)
+        return runtime_enqueue_event(event, &command->runtime, may_block);
+    struct list_command *copy = command->capture(command);
+    xpud_status status =
+        copy ? runtime_enqueue_event(event, &copy->runtime, may_block) : XPUD_ERROR_OUT_OF_MEMORY;
+    list_command_unref(copy);
+    return status;
+}
+
 xpud_status list_command_enqueue(struct list_command *command, struct runtime_queue *queue,
                                  struct runtime_event *after, bool may_block,
                                  struct runtime_event **enqueued)
@@ -106,7 +136,7 @@ xpud_status list_command_enqueue(struct list_command *command, struct runtime_qu
     }
     bool signals_by_ending = command->signal && event_is_counter_based(command->signal);
     event->profiled = signals_by_ending && list_command_is_timed(command);
-    xpud_status status = runtime_enqueue_event(event, &command->runtime, may_block);
+    xpud_status status = enqueue_captured(event, command, may_block);
     if (status != XPUD_OK) {
         runtime_event_unref(event);
         return status;

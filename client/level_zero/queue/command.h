@@ -18,6 +18,11 @@ struct list_command {
     struct runtime_command runtime;
     /* Submits the command's jobs, as a runtime command's `run` does. May be NULL. */
     xpud_status (*submit)(struct list_command *command, xpud_queue *queue, xpud_event *job);
+    /*
+     * Returns a copy that is enqueued in the command's place, with what the command must capture at
+     * each execution, or NULL if malloc fails. May be NULL.
+     */
+    struct list_command *(*capture)(struct list_command *command);
     /* Drops what the larger struct holds. May be NULL. */
     void (*release)(struct list_command *command);
 
@@ -36,6 +41,9 @@ struct list_command {
  */
 void *list_command_new(ze_context_handle_t context, size_t size, const struct append_call *call,
                        ze_event_handle_t skipped);
+
+/* The same for a copy of `command`, without `capture` and without the rest of the larger struct. */
+void *list_command_copy(const struct list_command *command, size_t size);
 
 /* Accepts NULL. */
 static inline void list_command_unref(struct list_command *command)

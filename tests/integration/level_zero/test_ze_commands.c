@@ -377,6 +377,52 @@ START_TEST(timestamps_cover_all_the_lists_that_are_appended)
 }
 END_TEST
 
+static void append_query(struct runner runner, ze_event_handle_t event,
+                         ze_kernel_timestamp_result_t *place)
+{
+    assert_ze(zeCommandListAppendQueryKernelTimestamps(runner.list, 1, &event, place, NULL, NULL, 1,
+                                                       &event));
+}
+
+START_TEST(a_query_gets_the_times_of_each_use_of_a_counter_based_event)
+{
+    ze_event_handle_t event = event_new(ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | COUNTER_BASED);
+    struct runner runner = runner_new(_i);
+    ze_kernel_handle_t kernel = kernel_new(BASIC_BUNDLE, "empty");
+    ze_kernel_timestamp_result_t *written = memory_new(HOST_MEMORY, 2 * sizeof *written);
+    uint64_t before = device_time();
+    volatile uint32_t *flags = append_hold(runner, event);
+    append_query(runner, event, &written[0]);
+    append_launch(runner, kernel, event, NULL);
+    append_query(runner, event, &written[1]);
+    runner_start(runner);
+    flags[0] = 1;
+    assert_ze(runner_wait(runner, UINT64_MAX));
+    ze_kernel_timestamp_data_t last = times_of(event);
+    ck_assert_mem_eq(&written[1].global, &last, sizeof last);
+    ck_assert_uint_ge(written[0].global.kernelStart + CLOCK_ERROR_NS, before);
+    ck_assert_uint_lt(written[0].global.kernelStart, last.kernelStart);
+}
+END_TEST
+
+/* Nothing has waited for the kernel, and the query is in another list. */
+START_TEST(a_query_gets_the_times_of_a_kernel_that_nobody_waited_for)
+{
+    ze_event_handle_t event = event_new(ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | COUNTER_BASED);
+    struct runner querier = runner_new(IMMEDIATE_ASYNCHRONOUS);
+    ze_kernel_timestamp_result_t *written = memory_new(HOST_MEMORY, sizeof *written);
+    volatile uint32_t *flags = append_hold(runner_new(IMMEDIATE_ASYNCHRONOUS), event);
+    written->global.kernelEnd = 1;
+    append_query(querier, event, written);
+    flags[0] = 1;
+    wait_until(*(volatile uint64_t *)&written->global.kernelEnd != 1);
+    runner_finish(querier);
+    ze_kernel_timestamp_data_t times = times_of(event);
+    ck_assert_uint_eq(written->global.kernelStart, times.kernelStart);
+    ck_assert_uint_eq(written->global.kernelEnd, times.kernelEnd);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("ze_commands");
@@ -394,5 +440,8 @@ Suite *test_suite(void)
                         RUNNER_KINDS);
     tcase_add_loop_test(tcase, timestamps_cover_their_own_command, 0, 2 * ASYNCHRONOUS_KINDS);
     tcase_add_loop_test(tcase, timestamps_cover_all_the_lists_that_are_appended, 0, 2);
+    tcase_add_loop_test(tcase, a_query_gets_the_times_of_each_use_of_a_counter_based_event, 0,
+                        ASYNCHRONOUS_KINDS);
+    tcase_add_test(tcase, a_query_gets_the_times_of_a_kernel_that_nobody_waited_for);
     return suite;
 }

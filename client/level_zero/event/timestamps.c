@@ -1,0 +1,74 @@
+#include "client/level_zero/event/timestamps.h"
+
+#include "client/level_zero/device/clock.h"
+
+ze_result_t event_check_timestamps(ze_event_handle_t event)
+{
+    if (!handle_is(event, HANDLE_EVENT))
+        return result_bad_handle();
+    if (!event_pool_has_timestamps(event->pool))
+        return result_fail(ZE_RESULT_ERROR_INVALID_SYNCHRONIZATION_OBJECT,
+                           "the event's pool was created without kernel timestamps");
+    return ZE_RESULT_SUCCESS;
+}
+
+/* A command gets its times when it is retired, which may be long after its job has ended. */
+static ze_kernel_timestamp_data_t times_of_command(struct runtime_event *command)
+{
+    if (!command || runtime_event_wait(command, 0) != XPUD_OK)
+        return (ze_kernel_timestamp_data_t){0};
+    return (ze_kernel_timestamp_data_t){clock_ticks_from_monotonic_ns(command->times.started_ns),
+                                        clock_ticks_from_monotonic_ns(command->times.ended_ns)};
+}
+
+static ze_kernel_timestamp_data_t times_of_counter(ze_event_handle_t event)
+{
+    int64_t started_ns;
+    int64_t ended_ns;
+    if (xpud_counter_times(event->pool->set.counters, event->index, &started_ns, &ended_ns) ||
+        ended_ns == 0)
+        return (ze_kernel_timestamp_data_t){0};
+    return (ze_kernel_timestamp_data_t){clock_ticks_from_unix_ns(started_ns),
+                                        clock_ticks_from_unix_ns(ended_ns)};
+}
+
+ze_kernel_timestamp_result_t event_timestamps(ze_event_handle_t event,
+                                              struct runtime_event *signaller)
+{
+    ze_kernel_timestamp_data_t times =
+        event_is_counter_based(event) ? times_of_command(signaller) : times_of_counter(event);
+    uint64_t noted_start = event->noted_start;
+    if (times.kernelEnd > 0 && noted_start > 0)
+        times.kernelStart = noted_start;
+    /* Programs take an end that is not after the start for a clock that has wrapped around. */
+    if (times.kernelEnd > 0)
+        times.kernelEnd = MAX(times.kernelEnd, times.kernelStart + 1);
+    return (ze_kernel_timestamp_result_t){.global = times, .context = times};
+}
+
+ze_result_t zeEventQueryKernelTimestamp(ze_event_handle_t hEvent,
+                                        ze_kernel_timestamp_result_t *dstptr)
+{
+    ze_result_t result = event_check_timestamps(hEvent);
+    if (!result)
+        result = dstptr ? zeEventQueryStatus(hEvent) : result_null_pointer();
+    if (result)
+        return result;
+    struct runtime_event *signaller = latest_command_get(&hEvent->signaller);
+    *dstptr = event_timestamps(hEvent, signaller);
+    runtime_event_unref(signaller);
+    return ZE_RESULT_SUCCESS;
+}
+
+/* A device has no partitions, so an event has one set of timestamps. */
+ze_result_t zeEventQueryTimestampsExp(ze_event_handle_t hEvent, ze_device_handle_t hDevice,
+                                      uint32_t *pCount, ze_kernel_timestamp_result_t *pTimestamps)
+{
+    ze_result_t result = event_check_timestamps(hEvent);
+    if (!result)
+        result = context_check_device(hEvent->pool->context, hDevice);
+    if (result || !pCount)
+        return result ? result : result_null_pointer();
+    return api_list(1, pCount, pTimestamps) ? zeEventQueryKernelTimestamp(hEvent, pTimestamps)
+                                            : ZE_RESULT_SUCCESS;
+}
