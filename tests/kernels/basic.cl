@@ -128,3 +128,14 @@ kernel void describe_range(global ulong *facts, global ulong *ids)
     facts[7] = get_global_id(beyond) | get_local_id(beyond) | get_group_id(beyond) |
                get_global_offset(beyond);
 }
+
+typedef struct {
+    uint amount;
+    ulong address;
+} captures;
+
+/* Gets its pointer inside a struct, as the kernel of a C++ lambda does. */
+kernel void add_captured(captures captured)
+{
+    *(global uint *)captured.address += captured.amount;
+}

@@ -1,6 +1,9 @@
 /* Launches, and indirect launches, whose numbers of groups are read when their turn has come. */
 #include "client/level_zero/module/launch.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "client/level_zero/append/range.h"
 
 struct launch_command {
@@ -8,6 +11,7 @@ struct launch_command {
     /* For an indirect launch: the groups of each kernel, and perhaps how many kernels to launch. */
     const ze_group_count_t *groups;
     const uint32_t *count_to_launch;
+    xpud_arg *joined_args; /* those of all the launches, if there are several */
     uint32_t count;
     struct kernel_launch *launches[];
 };
@@ -55,6 +59,27 @@ static void release_launches(struct list_command *command)
     struct launch_command *all = CONTAINER_OF(command, struct launch_command, base);
     for (uint32_t i = 0; i < all->count; i++)
         kernel_launch_free(all->launches[i]);
+    free(all->joined_args);
+}
+
+/* Tells migration which blocks the kernels are given. False if malloc fails. */
+static bool describe_access(struct launch_command *all)
+{
+    struct migration_access *access = &all->base.runtime.access;
+    access->is_kernel = true;
+    for (uint32_t i = 0; i < all->count; i++)
+        access->arg_count += all->launches[i]->arg_count;
+    if (access->arg_count == 0)
+        return true;
+    if (all->count == 1) {
+        access->args = all->launches[0]->args;
+        return true;
+    }
+    xpud_arg *end = calloc(access->arg_count, sizeof *end);
+    access->args = all->joined_args = end;
+    for (uint32_t i = 0; end && i < all->count; i++)
+        end = mempcpy(end, all->launches[i]->args, all->launches[i]->arg_count * sizeof *end);
+    return end != NULL;
 }
 
 /* Makes a command with the kernels' present arguments. */
@@ -64,26 +89,23 @@ static ze_result_t capture_launches(const struct append_call *call, uint32_t cou
 {
     struct launch_command *all =
         append_new_command(call, sizeof *all + count * sizeof(struct kernel_launch *));
-    *made = all;
+    *made = NULL;
     if (!all)
         return result_no_memory();
     all->base.release = release_launches;
-    for (; all->count < count; all->count++) {
-        ze_result_t result = kernel_launch_new(kernels[all->count], call->list->context->backing,
-                                               groups, &all->launches[all->count]);
-        if (result) {
-            list_command_unref(&all->base);
-            *made = NULL;
-            return result;
-        }
+    ze_result_t result = ZE_RESULT_SUCCESS;
+    while (all->count < count && !result) {
+        result = kernel_launch_new(kernels[all->count], call->list->context->backing, groups,
+                                   &all->launches[all->count]);
+        all->count += !result;
     }
-    struct migration_access *access = &all->base.runtime.access;
-    access->is_kernel = true;
-    if (count > 0) {
-        access->args = all->launches[0]->args;
-        access->arg_count = all->launches[0]->arg_count;
-    }
-    return ZE_RESULT_SUCCESS;
+    if (!result && !describe_access(all))
+        result = result_no_memory();
+    if (result)
+        list_command_unref(&all->base);
+    else
+        *made = all;
+    return result;
 }
 
 ze_result_t zeCommandListAppendLaunchKernel(ze_command_list_handle_t hCommandList,

@@ -133,17 +133,23 @@ double copied_bytes(const struct daemon *daemon)
     return daemon_metric(daemon, "xpud_copied_bytes_total", "");
 }
 
-void launch(const struct program_queue *queue, const char *name, uint32_t items,
-            const struct kernel_argument *arguments, ze_event_handle_t after)
+ze_kernel_handle_t kernel_with(const char *name, const struct kernel_argument *arguments)
 {
     const ze_kernel_desc_t description = {.stype = ZE_STRUCTURE_TYPE_KERNEL_DESC,
                                           .pKernelName = name};
-    uint32_t group = items % GROUP_ITEMS == 0 ? GROUP_ITEMS : 1;
     ze_kernel_handle_t kernel;
     assert_ze(zeKernelCreate(module, &description, &kernel));
-    assert_ze(zeKernelSetGroupSize(kernel, group, 1, 1));
     for (uint32_t i = 0; arguments[i].size > 0; i++)
         assert_ze(zeKernelSetArgumentValue(kernel, i, arguments[i].size, arguments[i].value));
+    return kernel;
+}
+
+void launch(const struct program_queue *queue, const char *name, uint32_t items,
+            const struct kernel_argument *arguments, ze_event_handle_t after)
+{
+    uint32_t group = items % GROUP_ITEMS == 0 ? GROUP_ITEMS : 1;
+    ze_kernel_handle_t kernel = kernel_with(name, arguments);
+    assert_ze(zeKernelSetGroupSize(kernel, group, 1, 1));
     assert_ze(zeCommandListAppendLaunchKernel(queue->list, kernel,
                                               &(ze_group_count_t){items / group, 1, 1}, NULL,
                                               after != NULL, after ? &after : NULL));

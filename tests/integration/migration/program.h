@@ -54,7 +54,10 @@ struct kernel_argument {
     const void *value;
 };
 
-/* Appends a kernel. `arguments` end with zeros, and `after` may be NULL. */
+/* Creates a kernel, which the caller destroys. `arguments` end with zeros. */
+ze_kernel_handle_t kernel_with(const char *name, const struct kernel_argument *arguments);
+
+/* Appends such a kernel. `after` may be NULL. */
 void launch(const struct program_queue *queue, const char *name, uint32_t items,
             const struct kernel_argument *arguments, ze_event_handle_t after);
 

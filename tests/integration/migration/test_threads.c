@@ -16,12 +16,19 @@ static pthread_t start_thread(void *(*run)(void *), void *data)
     return thread;
 }
 
+/* Allocates the argument of the kernel `hold`. */
+static uint32_t *flags_new(void)
+{
+    uint32_t *flags = level_zero_alloc(&ze, ZE_MEMORY_TYPE_HOST, 2 * sizeof *flags);
+    flags[0] = flags[1] = 0;
+    return flags;
+}
+
 /* Starts a kernel that runs until the host sets the word that this returns. */
 static volatile uint32_t *start_waiting_kernel(void)
 {
-    uint32_t *flags = level_zero_alloc(&ze, ZE_MEMORY_TYPE_HOST, 2 * sizeof *flags);
+    uint32_t *flags = flags_new();
     volatile uint32_t *seen = flags;
-    flags[0] = flags[1] = 0;
     launch(&main_queue, "hold", 1, (struct kernel_argument[]){{sizeof flags, &flags}, {0}}, NULL);
     wait_until(seen[1] == 1);
     return seen;
@@ -51,13 +58,52 @@ static void *write_first_word(void *words)
     return NULL;
 }
 
+/* Each of these starts a waiting kernel, and behind it one that adds 1 to the word. */
+static volatile uint32_t *increment_by_pointer(uint32_t *word)
+{
+    volatile uint32_t *release = start_waiting_kernel();
+    launch_increment(&main_queue, word, sizeof *word, NULL);
+    return release;
+}
+
+static volatile uint32_t *increment_by_struct(uint32_t *word)
+{
+    const struct {
+        uint32_t amount;
+        uint32_t *word;
+    } captures = {1, word};
+    volatile uint32_t *release = start_waiting_kernel();
+    launch(&main_queue, "add_captured", 1,
+           (struct kernel_argument[]){{sizeof captures, &captures}, {0}}, NULL);
+    return release;
+}
+
+static volatile uint32_t *increment_in_one_indirect_launch(uint32_t *word)
+{
+    static const uint32_t count = 2;
+    static const ze_group_count_t groups[] = {{1, 1, 1}, {1, 1, 1}};
+    uint32_t *flags = flags_new();
+    volatile uint32_t *seen = flags;
+    ze_kernel_handle_t kernels[] = {
+        kernel_with("hold", (struct kernel_argument[]){{sizeof flags, &flags}, {0}}),
+        kernel_with("increment", (struct kernel_argument[]){{sizeof word, &word}, {0}})};
+    assert_ze(zeCommandListAppendLaunchMultipleKernelsIndirect(main_queue.list, count, kernels,
+                                                               &count, groups, NULL, 0, NULL));
+    for (size_t i = 0; i < count; i++)
+        assert_ze(zeKernelDestroy(kernels[i]));
+    wait_until(seen[1] == 1);
+    return seen;
+}
+
+static volatile uint32_t *(*const ways_to_increment[])(uint32_t *word) = {
+    increment_by_pointer, increment_by_struct, increment_in_one_indirect_launch};
+
 /* The host and a kernel write neighbouring words, and a touch of another block is not held up. */
 START_TEST(a_touch_waits_for_a_kernel_that_was_given_the_block)
 {
     uint32_t *words = block_new_on_device(BLOCK_BYTES);
     uint32_t *others = block_new_on_device(BLOCK_BYTES);
-    volatile uint32_t *release = start_waiting_kernel();
-    launch_increment(&main_queue, words + 1, sizeof *words, NULL);
+    volatile uint32_t *release = ways_to_increment[_i](words + 1);
     pthread_t thread = start_thread(write_first_word, words);
     assert_counts(others, BLOCK_BYTES, 1);
     ck_assert_int_eq(running, 1);
@@ -162,7 +208,8 @@ Suite *test_suite(void)
     Suite *suite = suite_create("threads");
     TCase *tcase = program_case(suite, "threads");
     tcase_add_test(tcase, a_touch_does_not_wait_for_a_kernel_on_other_memory);
-    tcase_add_test(tcase, a_touch_waits_for_a_kernel_that_was_given_the_block);
+    tcase_add_loop_test(tcase, a_touch_waits_for_a_kernel_that_was_given_the_block, 0,
+                        LENGTH(ways_to_increment));
     tcase_add_test(tcase, no_write_is_lost_while_launches_take_the_block_away);
     tcase_add_test(tcase, threads_that_read_together_see_no_half_move);
     tcase_add_test(tcase, threads_allocate_launch_and_free_on_their_own_queues);
