@@ -38,7 +38,7 @@ struct sensor {
     struct handle handle;
     ze_device_handle_t device;
     enum sensor_kind kind;
-    double total; /* of a counter that sensors.c makes from a rate, and guarded by its lock */
+    double total; /* of a counter that sensors.c makes from a rate; guarded by records_lock */
     uint64_t total_at_ns;
 };
 

@@ -1,32 +1,16 @@
 #include "client/level_zero/device/discovery.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
+#include "client/level_zero/base/lock.h"
 #include "proto/base/util.h"
 
 /*
- * No lock is held while the daemon is asked, so a fork finds these consistent. Threads that race
- * each do the work, and all but one throw theirs away.
+ * Guarded by records_lock. Threads that race each ask the daemon, and all but one throw the answer
+ * away.
  */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct device_list *found;
 static xpud_connection *current; /* that of `found`, until it breaks */
-
-static void lock_discovery(void)
-{
-    pthread_mutex_lock(&lock);
-}
-
-static void unlock_discovery(void)
-{
-    pthread_mutex_unlock(&lock);
-}
-
-__attribute__((constructor)) static void watch_forks(void)
-{
-    pthread_atfork(lock_discovery, unlock_discovery, unlock_discovery);
-}
 
 static void add_device(struct device_list *list, const xpud_device_info *info)
 {
@@ -75,9 +59,9 @@ static struct device_list *list_devices(const xpud_connection *connection, uint3
 
 struct device_list *discovery_get_devices(void)
 {
-    lock_discovery();
+    records_lock();
     struct device_list *known = found;
-    unlock_discovery();
+    records_unlock();
     if (known)
         return known;
 
@@ -90,7 +74,7 @@ struct device_list *discovery_get_devices(void)
     else
         result_fail(ZE_RESULT_ERROR_UNINITIALIZED, "%s", xpud_last_error());
 
-    lock_discovery();
+    records_lock();
     if (list && !found) {
         found = list;
         list = NULL;
@@ -98,7 +82,7 @@ struct device_list *discovery_get_devices(void)
         current = xpud_connection_retain(connection);
     }
     known = found;
-    unlock_discovery();
+    records_unlock();
     free(list);
     xpud_disconnect(connection);
     return known;
@@ -114,18 +98,18 @@ static xpud_status ask_on(xpud_connection *connection, ze_device_handle_t device
 
 static void replace_connection(xpud_connection *connection)
 {
-    lock_discovery();
+    records_lock();
     xpud_connection *broken = current;
     current = xpud_connection_retain(connection);
-    unlock_discovery();
+    records_unlock();
     xpud_disconnect(broken);
 }
 
 xpud_status discovery_ask(ze_device_handle_t device, discovery_request_fn *request, void *data)
 {
-    lock_discovery();
+    records_lock();
     xpud_connection *connection = xpud_connection_retain(current);
-    unlock_discovery();
+    records_unlock();
     xpud_status status = ask_on(connection, device, request, data);
     xpud_disconnect(connection);
     if (status != XPUD_ERROR_DISCONNECTED)

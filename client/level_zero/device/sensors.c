@@ -3,29 +3,11 @@
  * reads. A sensor is listed only if it has a reading. Nothing can be controlled.
  */
 #include <math.h>
-#include <pthread.h>
 #include <string.h>
 
+#include "client/level_zero/base/lock.h"
 #include "client/level_zero/device/discovery.h"
 #include "proto/base/util.h"
-
-/* Guards the totals of every sensor. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-
-static void lock_totals(void)
-{
-    pthread_mutex_lock(&lock);
-}
-
-static void unlock_totals(void)
-{
-    pthread_mutex_unlock(&lock);
-}
-
-__attribute__((constructor)) static void watch_forks(void)
-{
-    pthread_atfork(lock_totals, unlock_totals, unlock_totals);
-}
 
 static double reading_of(const xpud_device_usage *usage, enum sensor_kind kind)
 {
@@ -96,13 +78,13 @@ static ze_result_t read_sensor(const struct sensor *sensor, const void *answer,
 static void integrate(struct sensor *sensor, double rate, uint64_t sampled_ns, uint64_t *total,
                       uint64_t *time_us)
 {
-    lock_totals();
+    records_lock();
     if (sensor->total_at_ns > 0 && sampled_ns > sensor->total_at_ns)
         sensor->total += rate * (double)(sampled_ns - sensor->total_at_ns) / NS_PER_US;
     sensor->total_at_ns = MAX(sensor->total_at_ns, sampled_ns);
     *total = (uint64_t)sensor->total;
     *time_us = sensor->total_at_ns / NS_PER_US;
-    unlock_totals();
+    records_unlock();
 }
 
 /* ---- Memory ---- */

@@ -1,28 +1,13 @@
 #include "client/level_zero/memory/allocation.h"
 
-#include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Guards the `allocations` of every context. It is held only to walk a tree. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+#include "client/level_zero/base/lock.h"
+
+/* Guarded by records_lock, as every context's `allocations` is. */
 static uint64_t last_id;
-
-static void lock_allocations(void)
-{
-    pthread_mutex_lock(&lock);
-}
-
-static void unlock_allocations(void)
-{
-    pthread_mutex_unlock(&lock);
-}
-
-__attribute__((constructor)) static void watch_forks(void)
-{
-    pthread_atfork(lock_allocations, unlock_allocations, unlock_allocations);
-}
 
 /* Ranges that overlap are equal. No two in a tree do. */
 static int compare_ranges(const void *left, const void *right)
@@ -45,11 +30,11 @@ static struct allocation *find_locked(ze_context_handle_t context, const void *p
 
 bool allocation_find(ze_context_handle_t context, const void *pointer, struct allocation *found)
 {
-    lock_allocations();
+    records_lock();
     const struct allocation *allocation = find_locked(context, pointer);
     if (allocation)
         *found = *allocation;
-    unlock_allocations();
+    records_unlock();
     return allocation != NULL;
 }
 
@@ -59,7 +44,7 @@ bool allocation_add(ze_context_handle_t context, const struct allocation *values
     if (!allocation)
         return false;
     *allocation = *values;
-    lock_allocations();
+    records_lock();
     allocation->id = ++last_id;
     struct allocation **node = tsearch(allocation, &context->allocations, compare_ranges);
     bool is_new = node && *node == allocation;
@@ -67,7 +52,7 @@ bool allocation_add(ze_context_handle_t context, const struct allocation *values
         (*node)->is_owned |= values->is_owned;
         (*node)->openings += values->openings;
     }
-    unlock_allocations();
+    records_unlock();
     if (!is_new)
         free(allocation);
     return node != NULL;
@@ -75,7 +60,7 @@ bool allocation_add(ze_context_handle_t context, const struct allocation *values
 
 bool allocation_remove(ze_context_handle_t context, const void *base, bool is_opening)
 {
-    lock_allocations();
+    records_lock();
     struct allocation *allocation = find_locked(context, base);
     bool exists = allocation && allocation->base == base &&
                   (is_opening ? allocation->openings > 0 : allocation->is_owned);
@@ -89,18 +74,18 @@ bool allocation_remove(ze_context_handle_t context, const void *base, bool is_op
             free(allocation);
         }
     }
-    unlock_allocations();
+    records_unlock();
     return exists;
 }
 
 void allocation_agree_on_name(ze_context_handle_t context, const void *base,
                               char name[IPC_NAME_BYTES])
 {
-    lock_allocations();
+    records_lock();
     struct allocation *allocation = find_locked(context, base);
     if (allocation && allocation->name[0])
         memcpy(name, allocation->name, IPC_NAME_BYTES);
     else if (allocation)
         memcpy(allocation->name, name, IPC_NAME_BYTES);
-    unlock_allocations();
+    records_unlock();
 }

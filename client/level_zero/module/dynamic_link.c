@@ -7,6 +7,7 @@
  */
 #include <stdlib.h>
 
+#include "client/level_zero/base/lock.h"
 #include "client/level_zero/module/module.h"
 #include "proto/base/util.h"
 
@@ -35,7 +36,7 @@ static struct module_code **parts_of(const struct dynamic_link *link, size_t *co
     return (void *)link->parts.blob.data;
 }
 
-/* ---- Choosing what to link. The lock is held. ---- */
+/* ---- Choosing what to link. records_lock is held. ---- */
 
 /* The daemon's linker refuses a name that several of them define. */
 static bool mark_exporters(struct dynamic_link *link, const char *name)
@@ -96,7 +97,7 @@ static ze_result_t choose_parts(struct dynamic_link *link)
     return link->parts.failed ? result_no_memory() : result;
 }
 
-/* ---- Moving modules to the new load. The lock is held. ---- */
+/* ---- Moving modules to the new load. records_lock is held. ---- */
 
 static bool must_move(const struct link_member *member)
 {
@@ -142,18 +143,18 @@ static ze_result_t link_parts(struct dynamic_link *link, struct module_code *con
     handle_unref(linked);
     if (status != XPUD_OK)
         return build_log_refusal(link->log, status, refused);
-    module_lock();
+    records_lock();
     result = move_modules(link, load);
-    module_unlock();
+    records_unlock();
     handle_unref(load);
     return result;
 }
 
 static ze_result_t run_link(struct dynamic_link *link)
 {
-    module_lock();
+    records_lock();
     ze_result_t result = choose_parts(link);
-    module_unlock();
+    records_unlock();
     size_t count;
     struct module_code **parts = parts_of(link, &count);
     if (!result && count > 0)

@@ -1,28 +1,10 @@
 #include "client/level_zero/module/module.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/level_zero/base/lock.h"
 #include "client/level_zero/module/build_flags.h"
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-
-void module_lock(void)
-{
-    pthread_mutex_lock(&lock);
-}
-
-void module_unlock(void)
-{
-    pthread_mutex_unlock(&lock);
-}
-
-/* A forked child must not find the lock held by a thread that it does not have. */
-__attribute__((constructor)) static void guard_lock_at_fork(void)
-{
-    pthread_atfork(module_lock, module_unlock, module_unlock);
-}
 
 /* ---- Loads ---- */
 
@@ -60,10 +42,10 @@ xpud_status module_load_new(xpud_context *context, const struct module_code *cod
 
 ze_result_t module_use(ze_module_handle_t module, const xpud_module **loaded)
 {
-    module_lock();
+    records_lock();
     module->is_in_use = module->load;
     *loaded = module->load ? module->load->module : NULL;
-    module_unlock();
+    records_unlock();
     if (*loaded)
         return ZE_RESULT_SUCCESS;
     return result_fail(ZE_RESULT_ERROR_INVALID_MODULE_UNLINKED,

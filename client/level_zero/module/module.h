@@ -20,15 +20,11 @@ struct _ze_module_handle_t {
     ze_context_handle_t context;
     struct module_code *code;
 
-    /* Guarded by module_lock. */
+    /* Guarded by records_lock. */
     struct module_load *load; /* NULL while it waits for a link */
     bool is_linked;           /* its imports have been resolved */
     bool is_in_use;           /* a kernel or a variable has been given out, so `load` is final */
 };
-
-/* One lock for all modules. It is never held while waiting for the daemon. */
-void module_lock(void);
-void module_unlock(void);
 
 /* Loads `code`, which is made of `parts`. The caller ends with handle_unref. */
 xpud_status module_load_new(xpud_context *context, const struct module_code *code,
