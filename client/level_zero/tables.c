@@ -444,7 +444,7 @@ ze_result_t zeDriverGetExtensionFunctionAddress(ze_driver_handle_t hDriver, cons
 {
     if (!name)
         return result_null_pointer();
-    ze_result_t result = driver_check_query(hDriver, ppFunctionAddress);
+    ze_result_t result = handle_check(hDriver, HANDLE_DRIVER, ppFunctionAddress);
     if (result != ZE_RESULT_SUCCESS)
         return result;
     for (const struct entry_list *list = named_lists; list < named_lists + LENGTH(named_lists);

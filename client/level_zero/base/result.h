@@ -28,6 +28,24 @@ ze_result_t result_no_memory(void);
 /* Returns this thread's last sentence, or "". */
 const char *result_last_description(void);
 
+/* Checks a call's handle, and a pointer that must not be NULL. */
+static inline ze_result_t handle_check(const void *object, enum handle_kind kind,
+                                       const void *pointer)
+{
+    if (!handle_is(object, kind))
+        return result_bad_handle();
+    return pointer ? ZE_RESULT_SUCCESS : result_null_pointer();
+}
+
+/* The body of an entry point that destroys a handle: drops the program's reference. */
+static inline ze_result_t handle_release(void *object, enum handle_kind kind)
+{
+    if (!handle_is(object, kind))
+        return result_bad_handle();
+    handle_unref(object);
+    return ZE_RESULT_SUCCESS;
+}
+
 /* The body of an entry point that gives one of a handle's values in `*out`. */
 #define HANDLE_ANSWER(object, kind, out, value)       \
     (!handle_is(object, kind) ? result_bad_handle()   \

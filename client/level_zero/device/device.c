@@ -19,13 +19,6 @@ struct cache_line_size {
     size_t bytes;
 };
 
-ze_result_t device_check_query(ze_device_handle_t device, const void *answer)
-{
-    if (!handle_is(device, HANDLE_DEVICE))
-        return result_bad_handle();
-    return answer ? ZE_RESULT_SUCCESS : result_null_pointer();
-}
-
 static bool is_nvidia(ze_device_handle_t device)
 {
     return strcmp(device->info->backend, "cuda") == 0;
@@ -47,7 +40,7 @@ static uint32_t vendor_id(ze_device_handle_t device)
 ze_result_t zeDeviceGetProperties(ze_device_handle_t hDevice,
                                   ze_device_properties_t *pDeviceProperties)
 {
-    ze_result_t result = device_check_query(hDevice, pDeviceProperties);
+    ze_result_t result = handle_check(hDevice, HANDLE_DEVICE, pDeviceProperties);
     if (result != ZE_RESULT_SUCCESS)
         return result;
     const xpud_device_info *info = hDevice->info;
@@ -85,7 +78,7 @@ ze_result_t zeDeviceGetProperties(ze_device_handle_t hDevice,
 ze_result_t zeDeviceGetComputeProperties(ze_device_handle_t hDevice,
                                          ze_device_compute_properties_t *pComputeProperties)
 {
-    ze_result_t result = device_check_query(hDevice, pComputeProperties);
+    ze_result_t result = handle_check(hDevice, HANDLE_DEVICE, pComputeProperties);
     if (result != ZE_RESULT_SUCCESS)
         return result;
     const xpud_device_properties *in = hDevice->info->properties;
@@ -123,7 +116,7 @@ _Static_assert((int)XPUD_FP_DENORM == ZE_DEVICE_FP_FLAG_DENORM &&
 ze_result_t zeDeviceGetModuleProperties(ze_device_handle_t hDevice,
                                         ze_device_module_properties_t *pModuleProperties)
 {
-    ze_result_t result = device_check_query(hDevice, pModuleProperties);
+    ze_result_t result = handle_check(hDevice, HANDLE_DEVICE, pModuleProperties);
     if (result != ZE_RESULT_SUCCESS)
         return result;
     const xpud_device_properties *in = hDevice->info->properties;
@@ -148,7 +141,7 @@ ze_result_t zeDeviceGetCommandQueueGroupProperties(
     ze_device_handle_t hDevice, uint32_t *pCount,
     ze_command_queue_group_properties_t *pCommandQueueGroupProperties)
 {
-    ze_result_t result = device_check_query(hDevice, pCount);
+    ze_result_t result = handle_check(hDevice, HANDLE_DEVICE, pCount);
     if (result == ZE_RESULT_SUCCESS && api_list(1, pCount, pCommandQueueGroupProperties))
         API_FILL(pCommandQueueGroupProperties,
                  .flags = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE |
@@ -162,7 +155,7 @@ ze_result_t zeDeviceGetCommandQueueGroupProperties(
 ze_result_t zeDeviceGetMemoryProperties(ze_device_handle_t hDevice, uint32_t *pCount,
                                         ze_device_memory_properties_t *pMemProperties)
 {
-    ze_result_t result = device_check_query(hDevice, pCount);
+    ze_result_t result = handle_check(hDevice, HANDLE_DEVICE, pCount);
     if (result == ZE_RESULT_SUCCESS && api_list(1, pCount, pMemProperties))
         API_FILL(pMemProperties, .totalSize = hDevice->info->properties->global_mem_size,
                  .name = "global");
@@ -173,7 +166,7 @@ ze_result_t
 zeDeviceGetMemoryAccessProperties(ze_device_handle_t hDevice,
                                   ze_device_memory_access_properties_t *pMemAccessProperties)
 {
-    ze_result_t result = device_check_query(hDevice, pMemAccessProperties);
+    ze_result_t result = handle_check(hDevice, HANDLE_DEVICE, pMemAccessProperties);
     if (result != ZE_RESULT_SUCCESS)
         return result;
     ze_memory_access_cap_flags_t own =
@@ -191,7 +184,7 @@ zeDeviceGetMemoryAccessProperties(ze_device_handle_t hDevice,
 ze_result_t zeDeviceGetCacheProperties(ze_device_handle_t hDevice, uint32_t *pCount,
                                        ze_device_cache_properties_t *pCacheProperties)
 {
-    ze_result_t result = device_check_query(hDevice, pCount);
+    ze_result_t result = handle_check(hDevice, HANDLE_DEVICE, pCount);
     if (result != ZE_RESULT_SUCCESS || !api_list(1, pCount, pCacheProperties))
         return result;
     const xpud_device_properties *in = hDevice->info->properties;
@@ -208,7 +201,7 @@ ze_result_t zeDeviceGetCacheProperties(ze_device_handle_t hDevice, uint32_t *pCo
 ze_result_t zeDeviceGetImageProperties(ze_device_handle_t hDevice,
                                        ze_device_image_properties_t *pImageProperties)
 {
-    ze_result_t result = device_check_query(hDevice, pImageProperties);
+    ze_result_t result = handle_check(hDevice, HANDLE_DEVICE, pImageProperties);
     if (result == ZE_RESULT_SUCCESS)
         API_FILL(pImageProperties);
     return result;
@@ -217,7 +210,7 @@ ze_result_t zeDeviceGetImageProperties(ze_device_handle_t hDevice,
 ze_result_t zeDeviceGetExternalMemoryProperties(
     ze_device_handle_t hDevice, ze_device_external_memory_properties_t *pExternalMemoryProperties)
 {
-    ze_result_t result = device_check_query(hDevice, pExternalMemoryProperties);
+    ze_result_t result = handle_check(hDevice, HANDLE_DEVICE, pExternalMemoryProperties);
     if (result == ZE_RESULT_SUCCESS)
         API_FILL(pExternalMemoryProperties);
     return result;
@@ -226,18 +219,12 @@ ze_result_t zeDeviceGetExternalMemoryProperties(
 ze_result_t zeDeviceGetSubDevices(ze_device_handle_t hDevice, uint32_t *pCount,
                                   UNUSED ze_device_handle_t *phSubdevices)
 {
-    ze_result_t result = device_check_query(hDevice, pCount);
-    if (result == ZE_RESULT_SUCCESS)
-        *pCount = 0;
-    return result;
+    return HANDLE_ANSWER(hDevice, HANDLE_DEVICE, pCount, 0);
 }
 
 ze_result_t zeDeviceGetRootDevice(ze_device_handle_t hDevice, ze_device_handle_t *phRootDevice)
 {
-    ze_result_t result = device_check_query(hDevice, phRootDevice);
-    if (result == ZE_RESULT_SUCCESS)
-        *phRootDevice = NULL;
-    return result;
+    return HANDLE_ANSWER(hDevice, HANDLE_DEVICE, phRootDevice, NULL);
 }
 
 ze_result_t zeDeviceCanAccessPeer(ze_device_handle_t hDevice, ze_device_handle_t hPeerDevice,
@@ -245,10 +232,7 @@ ze_result_t zeDeviceCanAccessPeer(ze_device_handle_t hDevice, ze_device_handle_t
 {
     if (!handle_is(hPeerDevice, HANDLE_DEVICE))
         return result_bad_handle();
-    ze_result_t result = device_check_query(hDevice, value);
-    if (result == ZE_RESULT_SUCCESS)
-        *value = hDevice == hPeerDevice;
-    return result;
+    return HANDLE_ANSWER(hDevice, HANDLE_DEVICE, value, hDevice == hPeerDevice);
 }
 
 ze_result_t zeDeviceGetP2PProperties(ze_device_handle_t hDevice, ze_device_handle_t hPeerDevice,
@@ -256,7 +240,7 @@ ze_result_t zeDeviceGetP2PProperties(ze_device_handle_t hDevice, ze_device_handl
 {
     if (!handle_is(hPeerDevice, HANDLE_DEVICE))
         return result_bad_handle();
-    ze_result_t result = device_check_query(hDevice, pP2PProperties);
+    ze_result_t result = handle_check(hDevice, HANDLE_DEVICE, pP2PProperties);
     ze_device_p2p_property_flags_t all =
         ZE_DEVICE_P2P_PROPERTY_FLAG_ACCESS | ZE_DEVICE_P2P_PROPERTY_FLAG_ATOMICS;
     if (result == ZE_RESULT_SUCCESS)

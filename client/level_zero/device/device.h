@@ -48,6 +48,3 @@ struct _ze_device_handle_t {
     const xpud_device_info *info;
     struct sensor sensors[SENSOR_KIND_COUNT];
 };
-
-/* Checks the handle of a query, and that the pointer for its answer is not NULL. */
-ze_result_t device_check_query(ze_device_handle_t device, const void *answer);

@@ -63,25 +63,15 @@ ze_result_t driver_init_drivers(uint32_t *count, ze_driver_handle_t *drivers,
     return ZE_RESULT_SUCCESS;
 }
 
-ze_result_t driver_check_query(ze_driver_handle_t driver, const void *answer)
-{
-    if (!handle_is(driver, HANDLE_DRIVER))
-        return result_bad_handle();
-    return answer ? ZE_RESULT_SUCCESS : result_null_pointer();
-}
-
 ze_result_t zeDriverGetApiVersion(ze_driver_handle_t hDriver, ze_api_version_t *version)
 {
-    ze_result_t result = driver_check_query(hDriver, version);
-    if (result == ZE_RESULT_SUCCESS)
-        *version = (ze_api_version_t)API_VERSION;
-    return result;
+    return HANDLE_ANSWER(hDriver, HANDLE_DRIVER, version, (ze_api_version_t)API_VERSION);
 }
 
 ze_result_t zeDriverGetProperties(ze_driver_handle_t hDriver,
                                   ze_driver_properties_t *pDriverProperties)
 {
-    ze_result_t result = driver_check_query(hDriver, pDriverProperties);
+    ze_result_t result = handle_check(hDriver, HANDLE_DRIVER, pDriverProperties);
     if (result != ZE_RESULT_SUCCESS)
         return result;
     /* The layout is Intel's, which programs decode. */
@@ -103,7 +93,7 @@ ze_result_t zeDriverGetProperties(ze_driver_handle_t hDriver,
 ze_result_t zeDriverGetIpcProperties(ze_driver_handle_t hDriver,
                                      ze_driver_ipc_properties_t *pIpcProperties)
 {
-    ze_result_t result = driver_check_query(hDriver, pIpcProperties);
+    ze_result_t result = handle_check(hDriver, HANDLE_DRIVER, pIpcProperties);
     if (result == ZE_RESULT_SUCCESS)
         pIpcProperties->flags = ZE_IPC_PROPERTY_FLAG_MEMORY | ZE_IPC_PROPERTY_FLAG_EVENT_POOL;
     return result;
@@ -112,7 +102,7 @@ ze_result_t zeDriverGetIpcProperties(ze_driver_handle_t hDriver,
 ze_result_t zeDriverGetExtensionProperties(ze_driver_handle_t hDriver, uint32_t *pCount,
                                            ze_driver_extension_properties_t *pExtensionProperties)
 {
-    ze_result_t result = driver_check_query(hDriver, pCount);
+    ze_result_t result = handle_check(hDriver, HANDLE_DRIVER, pCount);
     if (result != ZE_RESULT_SUCCESS)
         return result;
     uint32_t count = api_list(LENGTH(extensions), pCount, pExtensionProperties);
@@ -126,15 +116,12 @@ ze_result_t zeDriverGetExtensionProperties(ze_driver_handle_t hDriver, uint32_t 
 
 ze_result_t zeDriverGetLastErrorDescription(ze_driver_handle_t hDriver, const char **ppString)
 {
-    ze_result_t result = driver_check_query(hDriver, ppString);
-    if (result == ZE_RESULT_SUCCESS)
-        *ppString = result_last_description();
-    return result;
+    return HANDLE_ANSWER(hDriver, HANDLE_DRIVER, ppString, result_last_description());
 }
 
 ze_result_t zeDeviceGet(ze_driver_handle_t hDriver, uint32_t *pCount, ze_device_handle_t *phDevices)
 {
-    ze_result_t result = driver_check_query(hDriver, pCount);
+    ze_result_t result = handle_check(hDriver, HANDLE_DRIVER, pCount);
     if (result == ZE_RESULT_SUCCESS && api_list(1, pCount, phDevices))
         phDevices[0] = hDriver->device;
     return result;

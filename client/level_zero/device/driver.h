@@ -1,4 +1,4 @@
-/* What the entry points on driver handles share with the rest of the driver. */
+/* zeInitDrivers, which the oldest headers do not declare. */
 #pragma once
 
 #include "client/level_zero/device/device.h"
@@ -13,6 +13,3 @@ struct driver_types {
 /* Implements zeInitDrivers. */
 ze_result_t driver_init_drivers(uint32_t *count, ze_driver_handle_t *drivers,
                                 const struct driver_types *types);
-
-/* Checks the handle of a query, and that the pointer for its answer is not NULL. */
-ze_result_t driver_check_query(ze_driver_handle_t driver, const void *answer);

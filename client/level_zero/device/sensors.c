@@ -35,7 +35,7 @@ static ze_result_t list_sensors(zes_device_handle_t device, enum sensor_kind fir
                                 enum sensor_kind last, uint32_t *count, void *handles)
 {
     xpud_device_usage usage;
-    ze_result_t result = device_check_query(device, count);
+    ze_result_t result = handle_check(device, HANDLE_DEVICE, count);
     if (result == ZE_RESULT_SUCCESS)
         result = discovery_get_usage(device, &usage);
     if (result != ZE_RESULT_SUCCESS)
@@ -52,18 +52,11 @@ static ze_result_t list_sensors(zes_device_handle_t device, enum sensor_kind fir
     return ZE_RESULT_SUCCESS;
 }
 
-static ze_result_t check_query(const void *sensor, const void *answer)
-{
-    if (!handle_is(sensor, HANDLE_SENSOR))
-        return result_bad_handle();
-    return answer ? ZE_RESULT_SUCCESS : result_null_pointer();
-}
-
 /* Checks a query, and gets a usage in which the sensor has a reading. */
 static ze_result_t read_sensor(const struct sensor *sensor, const void *answer,
                                xpud_device_usage *usage)
 {
-    ze_result_t result = check_query(sensor, answer);
+    ze_result_t result = handle_check(sensor, HANDLE_SENSOR, answer);
     if (result == ZE_RESULT_SUCCESS)
         result = discovery_get_usage(sensor->device, usage);
     if (result == ZE_RESULT_SUCCESS && isnan(reading_of(usage, sensor->kind)))
@@ -98,7 +91,7 @@ ze_result_t zesDeviceEnumMemoryModules(zes_device_handle_t hDevice, uint32_t *pC
 ze_result_t zesMemoryGetProperties(zes_mem_handle_t hMemory, zes_mem_properties_t *pProperties)
 {
     const struct sensor *sensor = (struct sensor *)hMemory;
-    ze_result_t result = check_query(sensor, pProperties);
+    ze_result_t result = handle_check(sensor, HANDLE_SENSOR, pProperties);
     if (result != ZE_RESULT_SUCCESS)
         return result;
     /* The type has no value for unknown. */
@@ -131,7 +124,7 @@ ze_result_t zesDeviceEnumEngineGroups(zes_device_handle_t hDevice, uint32_t *pCo
 ze_result_t zesEngineGetProperties(zes_engine_handle_t hEngine,
                                    zes_engine_properties_t *pProperties)
 {
-    ze_result_t result = check_query(hEngine, pProperties);
+    ze_result_t result = handle_check(hEngine, HANDLE_SENSOR, pProperties);
     if (result == ZE_RESULT_SUCCESS)
         API_FILL(pProperties, .type = ZES_ENGINE_GROUP_ALL);
     return result;
@@ -168,7 +161,7 @@ ze_result_t zesDeviceGetCardPowerDomain(zes_device_handle_t hDevice, zes_pwr_han
 
 ze_result_t zesPowerGetProperties(zes_pwr_handle_t hPower, zes_power_properties_t *pProperties)
 {
-    ze_result_t result = check_query(hPower, pProperties);
+    ze_result_t result = handle_check(hPower, HANDLE_SENSOR, pProperties);
     if (result == ZE_RESULT_SUCCESS)
         API_FILL(pProperties, .defaultLimit = -1, .minLimit = -1, .maxLimit = -1);
     return result;
@@ -202,7 +195,7 @@ ze_result_t zesTemperatureGetProperties(zes_temp_handle_t hTemperature,
                                         zes_temp_properties_t *pProperties)
 {
     const struct sensor *sensor = (struct sensor *)hTemperature;
-    ze_result_t result = check_query(sensor, pProperties);
+    ze_result_t result = handle_check(sensor, HANDLE_SENSOR, pProperties);
     if (result == ZE_RESULT_SUCCESS)
         API_FILL(pProperties, .type = sensor->kind == SENSOR_TEMPERATURE ? ZES_TEMP_SENSORS_GPU
                                                                          : ZES_TEMP_SENSORS_MEMORY);
@@ -231,7 +224,7 @@ ze_result_t zesFrequencyGetProperties(zes_freq_handle_t hFrequency,
                                       zes_freq_properties_t *pProperties)
 {
     const struct sensor *sensor = (struct sensor *)hFrequency;
-    ze_result_t result = check_query(sensor, pProperties);
+    ze_result_t result = handle_check(sensor, HANDLE_SENSOR, pProperties);
     if (result != ZE_RESULT_SUCCESS)
         return result;
     if (sensor->kind == SENSOR_FREQUENCY)

@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "client/level_zero/device/discovery.h"
-#include "client/level_zero/device/driver.h"
 #include "proto/base/util.h"
 
 /* The type and the layout of zes_device_ext_properties_t, which only newer headers declare. */
@@ -29,10 +28,7 @@ ze_result_t zesInit(UNUSED uint32_t flags)
 ze_result_t sysman_list_extensions(zes_driver_handle_t driver, uint32_t *count,
                                    UNUSED void *extensions)
 {
-    ze_result_t result = driver_check_query(driver, count);
-    if (result == ZE_RESULT_SUCCESS)
-        *count = 0;
-    return result;
+    return HANDLE_ANSWER(driver, HANDLE_DRIVER, count, 0);
 }
 
 ze_result_t sysman_find_device(zes_driver_handle_t driver, xpud_uuid uuid,
@@ -41,7 +37,7 @@ ze_result_t sysman_find_device(zes_driver_handle_t driver, xpud_uuid uuid,
 {
     if (!on_subdevice || !subdevice)
         return result_null_pointer();
-    ze_result_t result = driver_check_query(driver, device);
+    ze_result_t result = handle_check(driver, HANDLE_DRIVER, device);
     if (result != ZE_RESULT_SUCCESS)
         return result;
     if (memcmp(&uuid, &driver->device->info->uuid, sizeof uuid) != 0)
@@ -56,7 +52,7 @@ ze_result_t sysman_find_device(zes_driver_handle_t driver, xpud_uuid uuid,
 ze_result_t zesDeviceGetProperties(zes_device_handle_t hDevice,
                                    zes_device_properties_t *pProperties)
 {
-    ze_result_t result = device_check_query(hDevice, pProperties);
+    ze_result_t result = handle_check(hDevice, HANDLE_DEVICE, pProperties);
     if (result != ZE_RESULT_SUCCESS)
         return result;
     /* Programs leave `core` uninitialised, so its pNext cannot be followed. */
@@ -88,7 +84,7 @@ ze_result_t zeDeviceGetStatus(ze_device_handle_t hDevice)
 
 ze_result_t zesDeviceGetState(zes_device_handle_t hDevice, zes_device_state_t *pState)
 {
-    ze_result_t result = device_check_query(hDevice, pState);
+    ze_result_t result = handle_check(hDevice, HANDLE_DEVICE, pState);
     if (result != ZE_RESULT_SUCCESS)
         return result;
     API_FILL(pState, .repaired = ZES_REPAIR_STATUS_UNSUPPORTED);

@@ -50,10 +50,7 @@ ze_result_t zeEventCreate(ze_event_pool_handle_t hEventPool, const ze_event_desc
 
 ze_result_t zeEventDestroy(ze_event_handle_t hEvent)
 {
-    if (!handle_is(hEvent, HANDLE_EVENT))
-        return result_bad_handle();
-    handle_unref(hEvent);
-    return ZE_RESULT_SUCCESS;
+    return handle_release(hEvent, HANDLE_EVENT);
 }
 
 ze_result_t zeEventGetEventPool(ze_event_handle_t hEvent, ze_event_pool_handle_t *phEventPool)

@@ -92,10 +92,7 @@ ze_result_t zeEventPoolCreate(ze_context_handle_t hContext, const ze_event_pool_
 
 ze_result_t zeEventPoolDestroy(ze_event_pool_handle_t hEventPool)
 {
-    if (!handle_is(hEventPool, HANDLE_EVENT_POOL))
-        return result_bad_handle();
-    handle_unref(hEventPool);
-    return ZE_RESULT_SUCCESS;
+    return handle_release(hEventPool, HANDLE_EVENT_POOL);
 }
 
 ze_result_t zeEventPoolGetContextHandle(ze_event_pool_handle_t hEventPool,

@@ -81,8 +81,5 @@ ze_result_t zeModuleBuildLogGetString(ze_module_build_log_handle_t hModuleBuildL
 
 ze_result_t zeModuleBuildLogDestroy(ze_module_build_log_handle_t hModuleBuildLog)
 {
-    if (!handle_is(hModuleBuildLog, HANDLE_BUILD_LOG))
-        return result_bad_handle();
-    handle_unref(hModuleBuildLog);
-    return ZE_RESULT_SUCCESS;
+    return handle_release(hModuleBuildLog, HANDLE_BUILD_LOG);
 }

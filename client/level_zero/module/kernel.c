@@ -98,10 +98,7 @@ ze_result_t zeKernelCreate(ze_module_handle_t hModule, const ze_kernel_desc_t *d
 
 ze_result_t zeKernelDestroy(ze_kernel_handle_t hKernel)
 {
-    if (!handle_is(hKernel, HANDLE_KERNEL))
-        return result_bad_handle();
-    handle_unref(hKernel);
-    return ZE_RESULT_SUCCESS;
+    return handle_release(hKernel, HANDLE_KERNEL);
 }
 
 /* ---- Settings ---- */
@@ -202,12 +199,7 @@ uint64_t kernel_local_bytes(ze_kernel_handle_t kernel)
 ze_result_t zeKernelGetIndirectAccess(ze_kernel_handle_t hKernel,
                                       ze_kernel_indirect_access_flags_t *pFlags)
 {
-    if (!handle_is(hKernel, HANDLE_KERNEL))
-        return result_bad_handle();
-    if (!pFlags)
-        return result_null_pointer();
-    *pFlags = hKernel->indirect_access;
-    return ZE_RESULT_SUCCESS;
+    return HANDLE_ANSWER(hKernel, HANDLE_KERNEL, pFlags, hKernel->indirect_access);
 }
 
 ze_result_t zeKernelGetName(ze_kernel_handle_t hKernel, size_t *pSize, char *pName)

@@ -62,8 +62,6 @@ ze_result_t kernel_launch_new(ze_kernel_handle_t kernel, xpud_context *context,
 {
     if (!handle_is(kernel, HANDLE_KERNEL))
         return result_bad_handle();
-    if (!groups)
-        return result_null_pointer();
     if (kernel->module->context->backing != context)
         return result_fail(ZE_RESULT_ERROR_INVALID_ARGUMENT,
                            "the command list is of another context than kernel %s",

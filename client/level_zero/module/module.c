@@ -182,10 +182,7 @@ ze_result_t zeModuleCreate(ze_context_handle_t hContext, ze_device_handle_t hDev
 
 ze_result_t zeModuleDestroy(ze_module_handle_t hModule)
 {
-    if (!handle_is(hModule, HANDLE_MODULE))
-        return result_bad_handle();
-    handle_unref(hModule);
-    return ZE_RESULT_SUCCESS;
+    return handle_release(hModule, HANDLE_MODULE);
 }
 
 /* ---- Queries ---- */

@@ -38,10 +38,7 @@ ze_result_t zeCommandQueueCreate(ze_context_handle_t hContext, ze_device_handle_
 
 ze_result_t zeCommandQueueDestroy(ze_command_queue_handle_t hCommandQueue)
 {
-    if (!handle_is(hCommandQueue, HANDLE_COMMAND_QUEUE))
-        return result_bad_handle();
-    handle_unref(hCommandQueue);
-    return ZE_RESULT_SUCCESS;
+    return handle_release(hCommandQueue, HANDLE_COMMAND_QUEUE);
 }
 
 ze_result_t zeCommandQueueGetOrdinal(ze_command_queue_handle_t hCommandQueue, uint32_t *pOrdinal)

@@ -49,10 +49,7 @@ ze_result_t fence_new(const struct engine *engine, const ze_fence_desc_t *desc,
 
 ze_result_t zeFenceDestroy(ze_fence_handle_t hFence)
 {
-    if (!handle_is(hFence, HANDLE_FENCE))
-        return result_bad_handle();
-    handle_unref(hFence);
-    return ZE_RESULT_SUCCESS;
+    return handle_release(hFence, HANDLE_FENCE);
 }
 
 ze_result_t fence_check(ze_fence_handle_t fence, const struct engine *engine)

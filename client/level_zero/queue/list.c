@@ -77,10 +77,7 @@ ze_result_t zeCommandListCreateImmediate(ze_context_handle_t hContext, ze_device
 
 ze_result_t zeCommandListDestroy(ze_command_list_handle_t hCommandList)
 {
-    if (!handle_is(hCommandList, HANDLE_COMMAND_LIST))
-        return result_bad_handle();
-    handle_unref(hCommandList);
-    return ZE_RESULT_SUCCESS;
+    return handle_release(hCommandList, HANDLE_COMMAND_LIST);
 }
 
 ze_result_t zeCommandListClose(ze_command_list_handle_t hCommandList)
