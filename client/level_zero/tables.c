@@ -14,7 +14,7 @@
 
 typedef void entry_fn(void);
 
-struct table_entry {
+struct entry_point {
     const char *name;
     entry_fn *function; /* NULL if we lack it */
 };
@@ -25,12 +25,12 @@ struct table_entry {
 #define ABSENT(name) {#name, NULL}
 
 /* Each list is in its table's order, and may leave out absent entries at the end. */
-static const struct table_entry global_entries[] = {
+static const struct entry_point global_entries[] = {
     ENTRY(zeInit),
     ENTRY_AS(zeInitDrivers, driver_init_drivers),
 };
 
-static const struct table_entry driver_entries[] = {
+static const struct entry_point driver_entries[] = {
     ENTRY(zeDriverGet),
     ENTRY(zeDriverGetApiVersion),
     ENTRY(zeDriverGetProperties),
@@ -42,7 +42,7 @@ static const struct table_entry driver_entries[] = {
     ENTRY(zeDriverGetDefaultContext),
 };
 
-static const struct table_entry device_entries[] = {
+static const struct entry_point device_entries[] = {
     ENTRY(zeDeviceGet),
     ENTRY(zeDeviceGetSubDevices),
     ENTRY(zeDeviceGetProperties),
@@ -64,7 +64,7 @@ static const struct table_entry device_entries[] = {
     ENTRY(zeDeviceGetRootDevice),
 };
 
-static const struct table_entry context_entries[] = {
+static const struct entry_point context_entries[] = {
     ENTRY(zeContextCreate),
     ENTRY(zeContextDestroy),
     ENTRY(zeContextGetStatus),
@@ -76,7 +76,7 @@ static const struct table_entry context_entries[] = {
     ENTRY(zeContextCreateEx),
 };
 
-static const struct table_entry mem_entries[] = {
+static const struct entry_point mem_entries[] = {
     ENTRY(zeMemAllocShared),
     ENTRY(zeMemAllocDevice),
     ENTRY(zeMemAllocHost),
@@ -90,7 +90,7 @@ static const struct table_entry mem_entries[] = {
     ENTRY(zeMemPutIpcHandle),
 };
 
-static const struct table_entry command_queue_entries[] = {
+static const struct entry_point command_queue_entries[] = {
     ENTRY(zeCommandQueueCreate),
     ENTRY(zeCommandQueueDestroy),
     ENTRY(zeCommandQueueExecuteCommandLists),
@@ -99,7 +99,7 @@ static const struct table_entry command_queue_entries[] = {
     ENTRY(zeCommandQueueGetIndex),
 };
 
-static const struct table_entry fence_entries[] = {
+static const struct entry_point fence_entries[] = {
     ENTRY(zeFenceCreate),
     ENTRY(zeFenceDestroy),
     ENTRY(zeFenceHostSynchronize),
@@ -107,7 +107,7 @@ static const struct table_entry fence_entries[] = {
     ENTRY(zeFenceReset),
 };
 
-static const struct table_entry command_list_entries[] = {
+static const struct entry_point command_list_entries[] = {
     ENTRY(zeCommandListCreate),
     ENTRY(zeCommandListCreateImmediate),
     ENTRY(zeCommandListDestroy),
@@ -144,12 +144,12 @@ static const struct table_entry command_list_entries[] = {
     ENTRY(zeCommandListIsImmediate),
 };
 
-static const struct table_entry command_list_exp_entries[] = {
+static const struct entry_point command_list_exp_entries[] = {
     ABSENT(zeCommandListCreateCloneExp),
     ENTRY(zeCommandListImmediateAppendCommandListsExp),
 };
 
-static const struct table_entry event_pool_entries[] = {
+static const struct entry_point event_pool_entries[] = {
     ENTRY(zeEventPoolCreate),
     ENTRY(zeEventPoolDestroy),
     ENTRY(zeEventPoolGetIpcHandle),
@@ -160,7 +160,7 @@ static const struct table_entry event_pool_entries[] = {
     ENTRY(zeEventPoolGetFlags),
 };
 
-static const struct table_entry event_entries[] = {
+static const struct entry_point event_entries[] = {
     ENTRY(zeEventCreate),
     ENTRY(zeEventDestroy),
     ENTRY(zeEventHostSignal),
@@ -174,11 +174,11 @@ static const struct table_entry event_entries[] = {
     ENTRY(zeEventGetWaitScope),
 };
 
-static const struct table_entry event_exp_entries[] = {
+static const struct entry_point event_exp_entries[] = {
     ENTRY(zeEventQueryTimestampsExp),
 };
 
-static const struct table_entry module_entries[] = {
+static const struct entry_point module_entries[] = {
     ENTRY(zeModuleCreate),
     ENTRY(zeModuleDestroy),
     ENTRY(zeModuleDynamicLink),
@@ -190,12 +190,12 @@ static const struct table_entry module_entries[] = {
     ABSENT(zeModuleInspectLinkageExt),
 };
 
-static const struct table_entry module_build_log_entries[] = {
+static const struct entry_point module_build_log_entries[] = {
     ENTRY(zeModuleBuildLogDestroy),
     ENTRY(zeModuleBuildLogGetString),
 };
 
-static const struct table_entry kernel_entries[] = {
+static const struct entry_point kernel_entries[] = {
     ENTRY(zeKernelCreate),
     ENTRY(zeKernelDestroy),
     ENTRY(zeKernelSetCacheConfig),
@@ -210,17 +210,17 @@ static const struct table_entry kernel_entries[] = {
     ENTRY(zeKernelGetName),
 };
 
-static const struct table_entry kernel_exp_entries[] = {
+static const struct entry_point kernel_exp_entries[] = {
     ENTRY(zeKernelSetGlobalOffsetExp),
     ABSENT(zeKernelSchedulingHintExp),
     ABSENT(zeKernelGetBinaryExp),
 };
 
-static const struct table_entry sysman_global_entries[] = {
+static const struct entry_point sysman_global_entries[] = {
     ENTRY(zesInit),
 };
 
-static const struct table_entry sysman_driver_entries[] = {
+static const struct entry_point sysman_driver_entries[] = {
     ABSENT(zesDriverEventListen),
     ABSENT(zesDriverEventListenEx),
     ENTRY_AS(zesDriverGet, zeDriverGet),
@@ -228,11 +228,11 @@ static const struct table_entry sysman_driver_entries[] = {
     ENTRY_AS(zesDriverGetExtensionFunctionAddress, zeDriverGetExtensionFunctionAddress),
 };
 
-static const struct table_entry sysman_driver_exp_entries[] = {
+static const struct entry_point sysman_driver_exp_entries[] = {
     ENTRY_AS(zesDriverGetDeviceByUuidExp, sysman_find_device),
 };
 
-static const struct table_entry sysman_device_entries[] = {
+static const struct entry_point sysman_device_entries[] = {
     ENTRY(zesDeviceGetProperties),
     ENTRY(zesDeviceGetState),
     ABSENT(zesDeviceReset),
@@ -265,24 +265,24 @@ static const struct table_entry sysman_device_entries[] = {
     ENTRY_AS(zesDeviceGet, zeDeviceGet),
 };
 
-static const struct table_entry sysman_memory_entries[] = {
+static const struct entry_point sysman_memory_entries[] = {
     ENTRY(zesMemoryGetProperties),
     ENTRY(zesMemoryGetState),
 };
 
-static const struct table_entry sysman_temperature_entries[] = {
+static const struct entry_point sysman_temperature_entries[] = {
     ENTRY(zesTemperatureGetProperties),
     ABSENT(zesTemperatureGetConfig),
     ABSENT(zesTemperatureSetConfig),
     ENTRY(zesTemperatureGetState),
 };
 
-static const struct table_entry sysman_power_entries[] = {
+static const struct entry_point sysman_power_entries[] = {
     ENTRY(zesPowerGetProperties),
     ENTRY(zesPowerGetEnergyCounter),
 };
 
-static const struct table_entry sysman_frequency_entries[] = {
+static const struct entry_point sysman_frequency_entries[] = {
     ENTRY(zesFrequencyGetProperties),
     ABSENT(zesFrequencyGetAvailableClocks),
     ABSENT(zesFrequencyGetRange),
@@ -290,7 +290,7 @@ static const struct table_entry sysman_frequency_entries[] = {
     ENTRY(zesFrequencyGetState),
 };
 
-static const struct table_entry sysman_engine_entries[] = {
+static const struct entry_point sysman_engine_entries[] = {
     ENTRY(zesEngineGetProperties),
     ENTRY(zesEngineGetActivity),
 };
@@ -312,7 +312,7 @@ static ze_result_t answer_absent(void)
 
 /* `lengths` ends with zeros. */
 static ze_result_t fill_table(ze_api_version_t version, entry_fn **table,
-                              const struct table_entry *entries, size_t entry_count,
+                              const struct entry_point *entries, size_t entry_count,
                               const struct table_length *lengths)
 {
     if (!table)
@@ -423,7 +423,7 @@ ABSENT_TABLE(zetGetTracerExpProcAddrTable, {4, 5})
 /* ---- Entry points by name ---- */
 
 struct entry_list {
-    const struct table_entry *entries;
+    const struct entry_point *entries;
     size_t count;
 };
 

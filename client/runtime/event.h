@@ -73,8 +73,7 @@ struct runtime_event {
 /* The start of a block from malloc. It is freed once it has run, or together with its event. */
 struct runtime_callback {
     enum runtime_state state; /* the state that it waits for */
-    /* Runs with no lock held. `failed` says that the event had failed when the callback fell due.
-     */
+    /* Runs with no lock held. `failed` tells whether the event had failed when this fell due. */
     void (*run)(struct runtime_callback *callback, struct runtime_event *event, bool failed);
 
     /* The runtime's own. */

@@ -24,8 +24,7 @@
  * have written. Every later command of the context fails.
  */
 
-/* Is told of a failed job, or of a failed call of the runtime's. xpud_last_error() has the reason.
- */
+/* Is told of a failed job or libxpud call. xpud_last_error() has the reason. */
 typedef void runtime_report_fn(void *data, xpud_status status);
 
 /* `report` may be NULL. It is called only while a command is pending. NULL if malloc fails. */

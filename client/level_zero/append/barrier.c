@@ -1,5 +1,5 @@
 /* Commands that only wait and signal. Lists run in order, so that is all there is to a barrier. */
-#include "client/level_zero/queue/list.h"
+#include "client/level_zero/queue/append.h"
 
 ze_result_t zeCommandListAppendBarrier(ze_command_list_handle_t hCommandList,
                                        ze_event_handle_t hSignalEvent, uint32_t numWaitEvents,
@@ -9,7 +9,7 @@ ze_result_t zeCommandListAppendBarrier(ze_command_list_handle_t hCommandList,
     ze_result_t result = append_check(&call);
     if (result || (!hSignalEvent && numWaitEvents == 0))
         return result;
-    return append_command(&call, append_new_command(&call, sizeof(struct list_command)));
+    return append_empty(&call);
 }
 
 ze_result_t zeCommandListAppendMemoryRangesBarrier(ze_command_list_handle_t hCommandList,

@@ -2,12 +2,13 @@
 #include <stdlib.h>
 
 #include "client/level_zero/append/range.h"
+#include "client/level_zero/append/region.h"
 
 /* A larger copy from plain memory is left to the queue's thread, so that the append returns. */
 #define LARGEST_UPLOAD_AT_ONCE (256U << 10)
 
 /* A copy from another context's device memory passes through the host in pieces of this size. */
-#define CROSSING_BYTES (8U << 20)
+#define PIECE_BYTES (8U << 20)
 
 struct copy_command {
     struct list_command base;
@@ -16,18 +17,6 @@ struct copy_command {
     xpud_region region;
     ze_context_handle_t source_context; /* a reference; only for another context's device memory */
 };
-
-/* The bytes from a box's first to its last, gaps included. No count is 0, and no pitch. */
-static uint64_t extent_of(const xpud_region *region, xpud_pitches pitches)
-{
-    return (region->slices - 1) * pitches.slice + (region->rows - 1) * pitches.row +
-           region->row_bytes;
-}
-
-static xpud_region region_of_run(size_t size)
-{
-    return (xpud_region){size, 1, 1, {size, size}, {size, size}};
-}
 
 static xpud_status submit_copy(struct list_command *command, xpud_queue *queue, xpud_event *job)
 {
@@ -44,37 +33,8 @@ static void describe_copy(struct copy_command *copy, char *destination, const ch
     copy->source = source;
     copy->region = *region;
     copy->base.runtime.access = (struct migration_access){
-        .ranges = {{destination, extent_of(region, region->destination), true},
-                   {source, extent_of(region, region->source), false}}};
-}
-
-static bool has_same_pitches(const xpud_region *region)
-{
-    return region->destination.row == region->source.row &&
-           region->destination.slice == region->source.slice;
-}
-
-/* Whether a slice has a byte in common with the same slice `distance` bytes further on. */
-static bool slice_meets_itself(const xpud_region *region, uint64_t distance)
-{
-    uint64_t rows_apart = distance / region->source.row;
-    uint64_t rest = distance % region->source.row;
-    return (rows_apart < region->rows && rest < region->row_bytes) ||
-           (rows_apart + 1 < region->rows && region->source.row - rest < region->row_bytes);
-}
-
-/* As in libxpud, two boxes with the same pitches may lie between each other's rows. */
-static bool overlaps(uintptr_t destination, uintptr_t source, const xpud_region *region)
-{
-    if (!has_same_pitches(region))
-        return destination < source + extent_of(region, region->source) &&
-               source < destination + extent_of(region, region->destination);
-    uint64_t distance = MAX(destination, source) - MIN(destination, source);
-    uint64_t slices_apart = distance / region->source.slice;
-    uint64_t rest = distance % region->source.slice;
-    return (slices_apart < region->slices && slice_meets_itself(region, rest)) ||
-           (slices_apart + 1 < region->slices &&
-            slice_meets_itself(region, region->source.slice - rest));
+        .ranges = {{destination, region_extent(region, region->destination), true},
+                   {source, region_extent(region, region->source), false}}};
 }
 
 /* The call has been checked, and the region has no pitch of 0 unless it is empty. */
@@ -82,18 +42,19 @@ static ze_result_t append_copy(const struct append_call *call, char *destination
                                const char *source, const xpud_region *region)
 {
     if (region->row_bytes == 0 || region->rows == 0 || region->slices == 0)
-        return append_command(call, append_new_command(call, sizeof(struct list_command)));
+        return append_empty(call);
     ze_context_handle_t context = call->list->context;
-    uint64_t source_extent = extent_of(region, region->source);
+    uint64_t source_extent = region_extent(region, region->source);
     bool plain_destination;
     bool plain_source;
-    ze_result_t result = range_check(context, destination, extent_of(region, region->destination),
-                                     "the copy's destination", &plain_destination);
+    ze_result_t result =
+        range_check(context, destination, region_extent(region, region->destination),
+                    "the copy's destination", &plain_destination);
     if (result ||
         (result = range_check(context, source, source_extent, "the copy's source", &plain_source)))
         return result;
-    bool onto_itself = destination == source && has_same_pitches(region);
-    if (!onto_itself && overlaps((uintptr_t)destination, (uintptr_t)source, region))
+    bool onto_itself = destination == source && region_has_same_pitches(region);
+    if (!onto_itself && region_overlaps((uintptr_t)destination, (uintptr_t)source, region))
         return result_fail(ZE_RESULT_ERROR_OVERLAPPING_REGIONS,
                            "the copy's source and destination overlap");
 
@@ -121,29 +82,6 @@ ze_result_t zeCommandListAppendMemoryCopy(ze_command_list_handle_t hCommandList,
     return append_copy(&call, dstptr, srcptr, &region);
 }
 
-/* ---- Regions ---- */
-
-/*
- * Gives one side's pitches, and the offset of its first byte. A flat region has a depth of 0. A
- * pitch that no second row or slice needs may be anything, so it is replaced.
- */
-static ze_result_t describe_side(const ze_copy_region_t *box, uint32_t row_pitch,
-                                 uint32_t slice_pitch, xpud_pitches *pitches, uint64_t *offset)
-{
-    pitches->row = box->height > 1 ? row_pitch : box->width;
-    pitches->slice = box->depth > 1 ? slice_pitch : pitches->row * box->height;
-    if (pitches->row < box->width || pitches->slice < pitches->row * box->height)
-        return result_fail(ZE_RESULT_ERROR_INVALID_SIZE,
-                           "pitches of %u and %u bytes are too small for %u rows of %u bytes",
-                           row_pitch, slice_pitch, box->height, box->width);
-    uint64_t slices_before = box->depth > 0 ? (uint64_t)box->originZ * slice_pitch : 0;
-    if (__builtin_add_overflow((uint64_t)box->originY * row_pitch + box->originX, slices_before,
-                               offset) ||
-        *offset > PTRDIFF_MAX)
-        return result_fail(ZE_RESULT_ERROR_INVALID_SIZE, "the region's origin is out of reach");
-    return ZE_RESULT_SUCCESS;
-}
-
 ze_result_t zeCommandListAppendMemoryCopyRegion(
     ze_command_list_handle_t hCommandList, void *dstptr, const ze_copy_region_t *dstRegion,
     uint32_t dstPitch, uint32_t dstSlicePitch, const void *srcptr,
@@ -162,8 +100,9 @@ ze_result_t zeCommandListAppendMemoryCopyRegion(
         return result_fail(ZE_RESULT_ERROR_INVALID_ARGUMENT, "the two regions differ in size");
     uint64_t to = 0;
     uint64_t from = 0;
-    if ((result = describe_side(dstRegion, dstPitch, dstSlicePitch, &region.destination, &to)) ||
-        (result = describe_side(srcRegion, srcPitch, srcSlicePitch, &region.source, &from)))
+    if ((result =
+             region_describe_side(dstRegion, dstPitch, dstSlicePitch, &region.destination, &to)) ||
+        (result = region_describe_side(srcRegion, srcPitch, srcSlicePitch, &region.source, &from)))
         return result;
     return append_copy(&call, address_to_pointer((uintptr_t)dstptr + to),
                        address_to_pointer((uintptr_t)srcptr + from), &region);
@@ -171,20 +110,21 @@ ze_result_t zeCommandListAppendMemoryCopyRegion(
 
 /* ---- From another context ---- */
 
-static xpud_status submit_crossing(struct list_command *command, xpud_queue *queue, xpud_event *job)
+static xpud_status submit_through_host(struct list_command *command, xpud_queue *queue,
+                                       xpud_event *job)
 {
     struct copy_command *copy = CONTAINER_OF(command, struct copy_command, base);
     size_t size = copy->region.row_bytes;
     xpud_status status = runtime_context_poll(copy->source_context->runtime);
     if (status != XPUD_OK)
         return status;
-    char *piece = malloc(MIN(size, CROSSING_BYTES));
+    char *piece = malloc(MIN(size, PIECE_BYTES));
     if (!piece)
         return XPUD_ERROR_OUT_OF_MEMORY;
     xpud_queue *source_queue;
     status = xpud_queue_open(copy->source_context->backing, NULL, &source_queue);
-    for (size_t done = 0; done < size && status == XPUD_OK; done += CROSSING_BYTES) {
-        size_t length = MIN(size - done, CROSSING_BYTES);
+    for (size_t done = 0; done < size && status == XPUD_OK; done += PIECE_BYTES) {
+        size_t length = MIN(size - done, PIECE_BYTES);
         status = xpud_copy(source_queue, piece, copy->source + done, length, NULL);
         if (status == XPUD_OK)
             status = xpud_copy(queue, copy->destination + done, piece, length, job);
@@ -194,7 +134,7 @@ static xpud_status submit_crossing(struct list_command *command, xpud_queue *que
     return status;
 }
 
-static void release_crossing(struct list_command *command)
+static void release_source_context(struct list_command *command)
 {
     handle_unref(CONTAINER_OF(command, struct copy_command, base)->source_context);
 }
@@ -229,8 +169,8 @@ ze_result_t zeCommandListAppendMemoryCopyFromContext(ze_command_list_handle_t hC
     xpud_region region = region_of_run(size);
     describe_copy(copy, dstptr, srcptr, &region);
     copy->source_context = handle_ref(hContextSrc);
-    copy->base.submit = submit_crossing;
-    copy->base.release = release_crossing;
+    copy->base.submit = submit_through_host;
+    copy->base.release = release_source_context;
     copy->base.runtime.start = RUNTIME_START_AFTER_ALL;
     copy->base.runtime.blocks = true;
     return append_command(&call, &copy->base);

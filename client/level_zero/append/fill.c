@@ -73,7 +73,7 @@ ze_result_t zeCommandListAppendMemoryFill(ze_command_list_handle_t hCommandList,
     if (result)
         return result;
     if (size == 0)
-        return append_command(&call, append_new_command(&call, sizeof(struct list_command)));
+        return append_empty(&call);
 
     struct fill_command *fill = append_new_command(&call, sizeof *fill);
     if (!fill)

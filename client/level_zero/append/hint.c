@@ -1,5 +1,5 @@
 /* Prefetches and advice, which change where shared memory lies and never what it holds. */
-#include "client/level_zero/queue/list.h"
+#include "client/level_zero/queue/append.h"
 
 /* The runtime moves the range that a command uses, so a prefetch has nothing else to do. */
 ze_result_t zeCommandListAppendMemoryPrefetch(ze_command_list_handle_t hCommandList,
@@ -33,7 +33,7 @@ static xpud_status submit_advice(struct list_command *command, UNUSED xpud_queue
     return XPUD_OK;
 }
 
-/* False for advice about caches and atomics, of which nothing comes. */
+/* False for advice about caches and atomics, which has no effect. */
 static bool translate_advice(uint32_t advice, enum migration_advice *translated)
 {
     switch (advice) {

@@ -4,9 +4,7 @@
 #include <sys/mman.h>
 #include <sys/uio.h>
 
-#include "client/runtime/migration/table.h"
-
-/* Another context's device memory is mapped but not readable, and so may its shared memory be. */
+/* Another context's device memory is mapped, but not readable. A migrating block can be touched. */
 static bool host_can_read(uintptr_t address)
 {
     char byte;
@@ -15,7 +13,7 @@ static bool host_can_read(uintptr_t address)
     if (process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1)
         return true;
     if (errno == EFAULT)
-        return table_find(from.iov_base).size > 0;
+        return migration_manages(from.iov_base);
     /* A sandbox may deny that call. */
     uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
     return msync(address_to_pointer(address & ~(page - 1)), 1, MS_ASYNC) == 0;

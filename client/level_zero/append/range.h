@@ -1,7 +1,7 @@
 /* The check of a range of memory that a command reads or writes. */
 #pragma once
 
-#include "client/level_zero/queue/list.h"
+#include "client/level_zero/queue/append.h"
 
 /*
  * Checks a range that a command will use, as far as that is possible now. `plain` tells whether it

@@ -1,5 +1,4 @@
-/* The counter sets that a context's event pools have open, so that their waiters can be released.
- */
+/* The counter sets of a context's event pools, listed so that their waiters can be released. */
 #pragma once
 
 #include <pthread.h>

@@ -1,10 +1,11 @@
-/* The entry points that describe a device. They answer from what the daemon listed. */
+/* The entry points that describe a device, mostly from what the daemon listed. */
 #include "client/level_zero/device/device.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #include "client/level_zero/device/clock.h"
+#include "client/level_zero/device/discovery.h"
 #include "proto/base/util.h"
 
 #define SPIRV_VERSION ZE_MAKE_VERSION(1, 4)
@@ -248,7 +249,15 @@ ze_result_t zeDeviceGetP2PProperties(ze_device_handle_t hDevice, ze_device_handl
     return result;
 }
 
-/* ---- The present ---- */
+/* ---- Its state and its clock ---- */
+
+/* The daemon replaces a failed worker by itself, so a device works while the daemon answers. */
+ze_result_t zeDeviceGetStatus(ze_device_handle_t hDevice)
+{
+    xpud_device_usage usage;
+    return handle_is(hDevice, HANDLE_DEVICE) ? discovery_get_usage(hDevice, &usage)
+                                             : result_bad_handle();
+}
 
 /* DPC++ takes the host's time stamp for one of CLOCK_MONOTONIC_RAW, as Intel's driver gives. */
 ze_result_t zeDeviceGetGlobalTimestamps(ze_device_handle_t hDevice, uint64_t *hostTimestamp,

@@ -10,8 +10,7 @@
 #include "client/level_zero/base/handle.h"
 #include "client/level_zero/base/result.h"
 
-/* A device has one group of command queues, for kernels and copies alike, with this many indexes.
- */
+/* A device has one group of queues, for kernels and copies alike, with this many indexes. */
 #define DEVICE_QUEUE_COUNT 1
 #define DEVICE_LARGEST_FILL_PATTERN 128
 

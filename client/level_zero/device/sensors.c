@@ -29,8 +29,7 @@ static double reading_of(const xpud_device_usage *usage, enum sensor_kind kind)
     }
 }
 
-/* Lists the sensors from `first` to `last`. `handles` is an array of any of Sysman's handle types.
- */
+/* Lists the sensors from `first` to `last`. `handles` is an array of any of Sysman's types. */
 static ze_result_t list_sensors(zes_device_handle_t device, enum sensor_kind first,
                                 enum sensor_kind last, uint32_t *count, void *handles)
 {

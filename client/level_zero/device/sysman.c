@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "client/level_zero/device/discovery.h"
 #include "proto/base/util.h"
 
 /* The type and the layout of zes_device_ext_properties_t, which only newer headers declare. */
@@ -71,15 +70,6 @@ ze_result_t zesDeviceGetProperties(zes_device_handle_t hDevice,
     if (identity)
         API_FILL(identity, .uuid = core.uuid, .type = core.type, .flags = core.flags);
     return ZE_RESULT_SUCCESS;
-}
-
-/* The daemon replaces a failed worker by itself, so a device works as long as the daemon answers.
- */
-ze_result_t zeDeviceGetStatus(ze_device_handle_t hDevice)
-{
-    xpud_device_usage usage;
-    return handle_is(hDevice, HANDLE_DEVICE) ? discovery_get_usage(hDevice, &usage)
-                                             : result_bad_handle();
 }
 
 ze_result_t zesDeviceGetState(zes_device_handle_t hDevice, zes_device_state_t *pState)

@@ -62,8 +62,7 @@ static uint32_t least_size(ze_kernel_handle_t kernel, int axis, uint32_t items, 
     return 1;
 }
 
-/* NVIDIA allows few groups in y and z, so each axis first gets what it needs. Then x grows first.
- */
+/* NVIDIA allows few groups in y and z, so each axis first gets what it needs. Then x grows. */
 static void suggest_group(ze_kernel_handle_t kernel, const uint32_t items[3], uint32_t group[3])
 {
     uint32_t taken = 1;

@@ -7,7 +7,7 @@
 #include "proto/base/util.h"
 #include "proto/limits.h"
 
-#define MAX_GROUP_SIZE_EXT_PROPERTIES 0x10013
+#define TYPE_MAX_GROUP_SIZE 0x10013
 
 /* The oldest headers lack ze_kernel_max_group_size_properties_ext_t. */
 struct max_group_size_properties {
@@ -227,8 +227,7 @@ static void fill_extensions(const xpud_kernel_info *info, void *next)
         api_find_extension(next, ZE_STRUCTURE_TYPE_KERNEL_PREFERRED_GROUP_SIZE_PROPERTIES);
     if (preferred)
         preferred->preferredMultiple = info->group_size_multiple;
-    struct max_group_size_properties *largest =
-        api_find_extension(next, MAX_GROUP_SIZE_EXT_PROPERTIES);
+    struct max_group_size_properties *largest = api_find_extension(next, TYPE_MAX_GROUP_SIZE);
     if (largest)
         largest->max_group_size = info->max_group_size;
 }

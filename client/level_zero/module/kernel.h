@@ -26,5 +26,6 @@ struct _ze_kernel_handle_t {
     struct kernel_argument arguments[]; /* followed by `values` */
 };
 
-/* Returns the local memory of a launch with today's arguments, counted as the daemon counts it. */
+/* Returns the local memory of a launch with the present arguments, counted as the daemon counts it.
+ */
 uint64_t kernel_local_bytes(ze_kernel_handle_t kernel);

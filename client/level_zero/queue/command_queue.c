@@ -1,13 +1,8 @@
-/* A command queue: an engine that executes regular lists. */
+#include "client/level_zero/queue/command_queue.h"
+
 #include <stdlib.h>
 
 #include "client/level_zero/queue/fence.h"
-#include "client/level_zero/queue/list.h"
-
-struct _ze_command_queue_handle_t {
-    struct handle handle;
-    struct engine engine;
-};
 
 static void queue_destroy(struct handle *handle)
 {
@@ -49,26 +44,6 @@ ze_result_t zeCommandQueueGetOrdinal(ze_command_queue_handle_t hCommandQueue, ui
 ze_result_t zeCommandQueueGetIndex(ze_command_queue_handle_t hCommandQueue, uint32_t *pIndex)
 {
     return HANDLE_ANSWER(hCommandQueue, HANDLE_COMMAND_QUEUE, pIndex, hCommandQueue->engine.index);
-}
-
-ze_result_t zeCommandQueueExecuteCommandLists(ze_command_queue_handle_t hCommandQueue,
-                                              uint32_t numCommandLists,
-                                              ze_command_list_handle_t *phCommandLists,
-                                              ze_fence_handle_t hFence)
-{
-    if (!handle_is(hCommandQueue, HANDLE_COMMAND_QUEUE))
-        return result_bad_handle();
-    struct engine *engine = &hCommandQueue->engine;
-    ze_result_t result = lists_check(engine->context, numCommandLists, phCommandLists);
-    if (result || (result = fence_check(hFence, engine)))
-        return result;
-    struct engine_submission submission = engine_begin(engine);
-    lists_submit(&submission, numCommandLists, phCommandLists);
-    struct runtime_event *last;
-    result = submission_end(&submission, hFence ? &last : NULL);
-    if (!result && hFence)
-        fence_signal_after(hFence, last);
-    return result;
 }
 
 ze_result_t zeCommandQueueSynchronize(ze_command_queue_handle_t hCommandQueue, uint64_t timeout)

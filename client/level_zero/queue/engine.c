@@ -66,7 +66,7 @@ struct engine_submission engine_begin(struct engine *engine)
     return submission;
 }
 
-void submission_add(struct engine_submission *submission, struct list_command *command)
+void engine_add(struct engine_submission *submission, struct list_command *command)
 {
     if (submission->result)
         return;
@@ -92,7 +92,7 @@ void submission_add(struct engine_submission *submission, struct list_command *c
         runtime_context_lose(context->runtime, status);
 }
 
-ze_result_t submission_end(struct engine_submission *submission, struct runtime_event **last)
+ze_result_t engine_end(struct engine_submission *submission, struct runtime_event **last)
 {
     struct engine *engine = submission->engine;
     if (submission->last)

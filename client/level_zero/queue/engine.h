@@ -30,15 +30,16 @@ ze_result_t engine_init(struct engine *engine, ze_context_handle_t context,
 /* Commands that are pending still run. */
 void engine_fini(struct engine *engine);
 
+/* Locks the engine until engine_end. */
 struct engine_submission engine_begin(struct engine *engine);
 
-void submission_add(struct engine_submission *submission, struct list_command *command);
+void engine_add(struct engine_submission *submission, struct list_command *command);
 
 /*
  * Ends the submission, and waits for it if the engine is synchronous. Unless it fails, `last`, if
  * not NULL, gets a reference to the engine's last command, or NULL if it has had none.
  */
-ze_result_t submission_end(struct engine_submission *submission, struct runtime_event **last);
+ze_result_t engine_end(struct engine_submission *submission, struct runtime_event **last);
 
 /* Waits for all that has been submitted. */
 ze_result_t engine_wait(struct engine *engine, uint64_t timeout_ns);

@@ -42,9 +42,14 @@ xpud_status migration_alloc(xpud_context *context, size_t size, size_t alignment
                : xpud_alloc_with(context, XPUD_MEMORY_SHARED, size, &options, pointer);
 }
 
+bool migration_manages(const void *pointer)
+{
+    return table_find(pointer).block;
+}
+
 xpud_status migration_free(xpud_context *context, void *pointer)
 {
-    if (table_find(pointer).block) {
+    if (migration_manages(pointer)) {
         migration_lock();
         struct migration_block *block = table_find(pointer).block;
         if (block && block->start == pointer && block->owner->context == context)

@@ -20,6 +20,9 @@ xpud_status migration_alloc(xpud_context *context, size_t size, size_t alignment
 /* Replaces xpud_free, for a block of any kind. */
 xpud_status migration_free(xpud_context *context, void *pointer);
 
+/* Whether `pointer` lies in a migrating block of any context. A signal handler may call this. */
+bool migration_manages(const void *pointer);
+
 /* Call this before the last xpud_context_close. */
 void migration_forget_context(xpud_context *context);
 

@@ -161,15 +161,10 @@ static enum touch_answer ask(struct touch_request *request)
     return request->answer;
 }
 
-static bool is_migrating(const void *pointer)
-{
-    return table_find(pointer).block;
-}
-
 static bool serve_fault(const void *address, struct preload_last_fault *last)
 {
     struct touch_request request = {.address = address, .last = last, .thread = pthread_self()};
-    return is_migrating(address) && ask(&request) != TOUCH_REFUSED;
+    return migration_manages(address) && ask(&request) != TOUCH_REFUSED;
 }
 
 /*
@@ -191,7 +186,7 @@ static const void *prepare_output(const void *buffer, size_t size)
 
 bool touch_start(void)
 {
-    static const struct preload_hooks hooks = {is_migrating, prepare_output, serve_fault};
+    static const struct preload_hooks hooks = {migration_manages, prepare_output, serve_fault};
     preload_attach_fn *attach = dlsym(RTLD_DEFAULT, PRELOAD_ATTACH_NAME);
     pthread_t thread;
     migration_lock();
