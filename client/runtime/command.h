@@ -48,6 +48,11 @@ struct runtime_command {
      * event end. It must not wait for an event. May be NULL.
      */
     void (*ended)(struct runtime_command *command);
+    /*
+     * Is called just before a failure to submit the command loses the context, while
+     * xpud_last_error() has the reason. May be NULL.
+     */
+    void (*loses_context)(struct runtime_command *command, xpud_status status);
 
     enum runtime_start start;
     /* `run` waits for the queue's jobs, as a copy to plain memory does. It starts after waits. */

@@ -59,6 +59,14 @@ static bool is_interruption(xpud_status status)
            status == XPUD_ERROR_JOB_TIMEOUT;
 }
 
+static void lose_context(const struct runtime_event *event, xpud_status error)
+{
+    struct runtime_command *command = event->command;
+    if (command->loses_context && !runtime_context_loss(event->context))
+        command->loses_context(command, error);
+    runtime_context_lose(event->context, error);
+}
+
 /* False if it would block, and may not. */
 static bool try_submit(struct submit_attempt *attempt)
 {
@@ -84,7 +92,7 @@ static bool try_submit(struct submit_attempt *attempt)
     bool is_own_error = error && error != RUNTIME_ERROR_DEPENDENCY;
     attempt->refused = is_own_error && attempt->can_refuse && !interrupted;
     if (is_own_error && !attempt->refused)
-        runtime_context_lose(event->context, error);
+        lose_context(event, error);
     if (error && !attempt->inherited && (!attempt->refused || runtime_context_loss(event->context)))
         jobs_fail_signals(event->command, submission->signalled, error);
     return true;

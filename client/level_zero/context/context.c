@@ -32,12 +32,9 @@ ze_result_t context_check_lost(ze_context_handle_t context)
                        reason ? reason : xpud_status_name(loss));
 }
 
-/* Keeps the first sentence about a failure, for the threads that meet the loss later. */
-static void keep_loss_reason(void *data, xpud_status status)
+void context_keep_loss_reason(ze_context_handle_t context, xpud_status status)
 {
-    ze_context_handle_t context = data;
-    bool is_loss = result_nearest(status) == ZE_RESULT_ERROR_DEVICE_LOST;
-    if (!is_loss || status == XPUD_ERROR_CANCELLED || context->loss_reason)
+    if (status == XPUD_ERROR_CANCELLED || context->loss_reason)
         return;
     char *reason = strdup(xpud_last_error());
     char *none = NULL;
@@ -45,11 +42,17 @@ static void keep_loss_reason(void *data, xpud_status status)
         free(reason);
 }
 
+static void note_failure(void *context, xpud_status status)
+{
+    if (result_nearest(status) == ZE_RESULT_ERROR_DEVICE_LOST)
+        context_keep_loss_reason(context, status);
+}
+
 ze_result_t context_report(ze_context_handle_t context, xpud_status status)
 {
     ze_result_t result = result_from_status(status);
     if (result == ZE_RESULT_ERROR_DEVICE_LOST) {
-        keep_loss_reason(context, status);
+        context_keep_loss_reason(context, status);
         runtime_context_lose(context->runtime, status);
         runtime_context_wait_for_host_work(context->runtime);
     }
@@ -103,7 +106,7 @@ ze_result_t zeContextCreateEx(ze_driver_handle_t hDriver, const ze_context_desc_
                                "device %u of the list is not this driver handle's", i);
     }
     ze_context_handle_t context = calloc(1, sizeof *context);
-    if (!context || !(context->runtime = runtime_context_new(keep_loss_reason, context))) {
+    if (!context || !(context->runtime = runtime_context_new(note_failure, context))) {
         free(context);
         return result_no_memory();
     }

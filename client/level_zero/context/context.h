@@ -29,6 +29,9 @@ ze_result_t context_check_device(ze_context_handle_t context, ze_device_handle_t
  */
 ze_result_t context_open(ze_context_handle_t context);
 
+/* Keeps the first xpud_last_error() about a loss, for the threads that meet the loss later. */
+void context_keep_loss_reason(ze_context_handle_t context, xpud_status status);
+
 /* Like result_from_status, but ZE_RESULT_ERROR_DEVICE_LOST also marks the context as lost. */
 ze_result_t context_report(ze_context_handle_t context, xpud_status status);
 

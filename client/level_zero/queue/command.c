@@ -41,6 +41,11 @@ static xpud_status command_run(struct runtime_command *runtime, xpud_queue *queu
     return command->submit ? command->submit(command, queue, job) : XPUD_OK;
 }
 
+static void command_loses_context(struct runtime_command *runtime, xpud_status status)
+{
+    context_keep_loss_reason(CONTAINER_OF(runtime, struct list_command, runtime)->context, status);
+}
+
 void *list_command_new(ze_context_handle_t context, size_t size, const struct append_call *call,
                        ze_event_handle_t skipped)
 {
@@ -52,6 +57,7 @@ void *list_command_new(ze_context_handle_t context, size_t size, const struct ap
     struct runtime_command *runtime = &command->runtime;
     runtime_command_init(runtime, command_destroy);
     runtime->run = command_run;
+    runtime->loses_context = command_loses_context;
     command->context = handle_ref(context);
 
     struct runtime_counter *counters = (void *)((char *)command + size);

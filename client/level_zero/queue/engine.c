@@ -88,8 +88,11 @@ void engine_add(struct engine_submission *submission, struct list_command *comma
     if (!submission->result)
         submission->result = context_report(context, status);
     /* A call that has done half its work cannot be taken back or tried again. */
-    if (submission->last)
+    if (submission->last && submission->result != ZE_RESULT_ERROR_DEVICE_LOST) {
+        context_keep_loss_reason(context, status);
         runtime_context_lose(context->runtime, status);
+        submission->result = context_check_lost(context);
+    }
 }
 
 ze_result_t engine_end(struct engine_submission *submission, struct runtime_event **last)

@@ -522,6 +522,23 @@ START_TEST(no_copy_writes_plain_memory_after_a_loss_is_reported)
 }
 END_TEST
 
+/* The copy fails on the queue's thread, or half way through the execution of a list. */
+START_TEST(a_command_that_fails_late_loses_the_context_and_says_why)
+{
+    static const int read_only = 1;
+    struct runner runner = runner_new(_i ? REGULAR_SYNCHRONOUS : IMMEDIATE_ASYNCHRONOUS);
+    void *source = memory_new(HOST_MEMORY, sizeof read_only);
+    assert_ze(zeCommandListAppendSignalEvent(runner.list, event_new(0)));
+    assert_ze(zeCommandListAppendMemoryCopy(runner.list, (void *)&read_only, source,
+                                            sizeof read_only, NULL, 0, NULL));
+    assert_ze(zeCommandListClose(runner.list));
+    assert_ze_error(runner.queue
+                        ? zeCommandQueueExecuteCommandLists(runner.queue, 1, &runner.list, NULL)
+                        : runner_wait(runner, UINT64_MAX),
+                    ZE_RESULT_ERROR_DEVICE_LOST, "memory that the program can write");
+}
+END_TEST
+
 START_TEST(every_wait_reports_the_daemons_end)
 {
     struct daemon daemon;
@@ -563,6 +580,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, a_kernels_text_is_out_when_any_wait_for_it_returns, 0, WAYS);
     tcase = level_zero_commands_case(suite, "faults");
     tcase_add_loop_test(tcase, every_wait_reports_a_lost_job, 0, 2 * WAYS);
+    tcase_add_loop_test(tcase, a_command_that_fails_late_loses_the_context_and_says_why, 0, 2);
     tcase_add_test(tcase, no_copy_writes_plain_memory_after_a_loss_is_reported);
     tcase_add_loop_test(test_case(suite, "own daemon"), every_wait_reports_the_daemons_end, 0,
                         WAYS);
