@@ -85,22 +85,19 @@ void runtime_context_unref(struct runtime_context *context)
     free(context);
 }
 
-/* Waits for a count whose fall to 0 wakes `changed`. False after the timeout. */
-static bool wait_for_zero(struct runtime_context *context, const atomic_uint *count,
-                          uint64_t timeout_ns)
+/* Whoever brings the count to 0 must wake `changed` while holding the context's lock. */
+static void wait_for_zero(struct runtime_context *context, const atomic_uint *count)
 {
-    uint64_t started_ns = monotonic_ns();
     pthread_mutex_lock(&context->lock);
-    for (uint64_t left_ns = timeout_ns; *count > 0 && left_ns > 0;
-         left_ns = wakeup_time_left(started_ns, timeout_ns))
-        wakeup_sleep(&context->changed, wakeup_count(&context->changed), &context->lock, left_ns);
+    while (*count > 0)
+        wakeup_sleep(&context->changed, wakeup_count(&context->changed), &context->lock,
+                     XPUD_FOREVER);
     pthread_mutex_unlock(&context->lock);
-    return *count == 0;
 }
 
-bool runtime_context_wait_for_threads(struct runtime_context *context, uint64_t timeout_ns)
+void runtime_context_wait_for_threads(struct runtime_context *context)
 {
-    return wait_for_zero(context, &context->thread_count, timeout_ns);
+    wait_for_zero(context, &context->thread_count);
 }
 
 /* ---- Loss ---- */
@@ -134,7 +131,7 @@ void context_end_host_work(struct runtime_context *context)
 
 void runtime_context_wait_for_host_work(struct runtime_context *context)
 {
-    wait_for_zero(context, &context->host_work, XPUD_FOREVER);
+    wait_for_zero(context, &context->host_work);
 }
 
 void context_report_failure(const struct runtime_context *context, xpud_status status)

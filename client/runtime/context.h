@@ -4,6 +4,9 @@
 #include "client/runtime/runtime.h"
 #include "client/runtime/wakeup.h"
 
+/* How often a thread that waits behind a counter wait looks whether the context is lost. */
+#define LOSS_CHECK_NS (100 * NS_PER_MS)
+
 struct runtime_context {
     atomic_uint refs;
     atomic_uint thread_count; /* of its queues */

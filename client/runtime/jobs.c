@@ -147,14 +147,27 @@ static bool works_on_host(const struct runtime_command *command)
     return command->blocks || command->start != RUNTIME_START_ANY_TIME;
 }
 
+/* Waits for `job`, or for all of the queue's jobs if that is NULL, unless the context is lost. */
+static xpud_status wait_unless_lost(const struct submission *submission, const xpud_event *job)
+{
+    for (;;) {
+        xpud_status status = job ? xpud_event_wait(*job, LOSS_CHECK_NS)
+                                 : xpud_queue_wait(submission->backing, LOSS_CHECK_NS);
+        if (status != XPUD_ERROR_NOT_READY)
+            return report(submission, status);
+        if (runtime_context_loss(submission->event->context))
+            return XPUD_ERROR_CANCELLED;
+    }
+}
+
 static xpud_status wait_for_start(const struct submission *submission)
 {
     const struct runtime_event *event = submission->event;
     bool on_host = works_on_host(event->command);
     if (event->command->start == RUNTIME_START_AFTER_ALL || (on_host && event->device_waits))
-        return report(submission, xpud_queue_wait(submission->backing, XPUD_FOREVER));
+        return wait_unless_lost(submission, NULL);
     if ((on_host || submission->awaits_migration) && submission->last_wait.queue)
-        return report(submission, xpud_event_wait(submission->last_wait, XPUD_FOREVER));
+        return wait_unless_lost(submission, &submission->last_wait);
     return XPUD_OK;
 }
 

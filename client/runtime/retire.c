@@ -46,6 +46,9 @@ static void note_failed_job(struct runtime_event *event, xpud_status status,
 static bool settle_if_ended(struct runtime_event *event, struct retire_batch *batch)
 {
     xpud_status status = event->job.queue ? xpud_event_test(event->job) : XPUD_OK;
+    if (status == XPUD_ERROR_NOT_READY && event->behind_counter &&
+        runtime_context_loss(event->context))
+        status = XPUD_ERROR_CANCELLED;
     if (status == XPUD_ERROR_NOT_READY)
         return false;
     if (status)
@@ -143,6 +146,8 @@ void retire_after_waiting(const struct runtime_event *event, uint64_t timeout_ns
     xpud_event job = event->job;
     if (!job.queue)
         job = queue_first_of(&queue->in_flight)->job;
+    if (event->behind_counter)
+        timeout_ns = MIN(timeout_ns, LOSS_CHECK_NS);
     queue_pin(queue);
     pthread_mutex_unlock(&queue->lock);
     if (job.queue && timeout_ns > 0)

@@ -13,8 +13,8 @@
 void retire_ended(struct runtime_queue *queue);
 
 /*
- * Waits for the job of an event in flight, and retires what has ended. The caller holds a reference
- * to the event's queue, and the queue's lock, which is released meanwhile.
+ * Waits for the job of an event in flight, and retires what has ended. It may return early. The
+ * caller holds a reference to the event's queue, and the queue's lock, which is released meanwhile.
  */
 void retire_after_waiting(const struct runtime_event *event, uint64_t timeout_ns);
 

@@ -21,7 +21,8 @@
  *
  * A context is a group of queues, on any devices, that fail together. It is lost once a command
  * fails after its enqueue call has returned, since memory may then lack what the command should
- * have written. Every later command of the context fails.
+ * have written. Every later command of the context fails. So do those behind a counter wait, whose
+ * signal may never come; their jobs are cancelled when their queue is closed.
  */
 
 /* Is told of a failed job or libxpud call. xpud_last_error() has the reason. */
@@ -61,6 +62,9 @@ void runtime_context_watch(struct runtime_context *context);
  */
 void runtime_context_drain(struct runtime_context *context);
 
+/* Loses the context if any of its pending commands waits for a counter, which ends them. */
+void runtime_context_cancel_waits(struct runtime_context *context);
+
 /*
  * Calls `function` once the commands that the context holds now have ended, which is at once if it
  * holds none. The function must not wait for an event. False, without a call, if malloc fails.
@@ -70,9 +74,9 @@ bool runtime_context_defer(struct runtime_context *context, void (*function)(voi
 
 /*
  * Waits until the threads of the context's queues have ended, and with them all pending commands.
- * Every queue has been closed. False after the timeout.
+ * Every queue has been closed.
  */
-bool runtime_context_wait_for_threads(struct runtime_context *context, uint64_t timeout_ns);
+void runtime_context_wait_for_threads(struct runtime_context *context);
 
 /* ---- Queues ---- */
 

@@ -14,6 +14,14 @@ static bool can_wait(void)
 
 /* ---- Events ---- */
 
+static uint64_t time_left(uint64_t started_ns, uint64_t timeout_ns)
+{
+    if (timeout_ns == 0 || timeout_ns == XPUD_FOREVER)
+        return timeout_ns;
+    uint64_t passed_ns = monotonic_ns() - started_ns;
+    return timeout_ns - MIN(passed_ns, timeout_ns);
+}
+
 /*
  * Brings the event nearer to its end, or sleeps until another thread may have. A submission may
  * take any time, so only a wait without a timeout helps with it. The event's lock is held.
@@ -40,7 +48,7 @@ xpud_status runtime_event_wait(struct runtime_event *event, uint64_t timeout_ns)
     uint64_t started_ns = monotonic_ns();
     pthread_mutex_lock(event_lock_of(event));
     for (uint64_t left_ns = XPUD_FOREVER; left_ns > 0 && event->state != RUNTIME_ENDED;) {
-        left_ns = wakeup_time_left(started_ns, timeout_ns);
+        left_ns = time_left(started_ns, timeout_ns);
         advance_event(event, left_ns);
     }
     pthread_mutex_unlock(event_lock_of(event));
@@ -92,6 +100,17 @@ void runtime_context_watch(struct runtime_context *context)
     for (struct runtime_queue *queue = NULL; (queue = queue_next_busy(context, queue));) {
         pthread_mutex_lock(&queue->lock);
         queue_thread_watch_all(queue);
+        pthread_mutex_unlock(&queue->lock);
+    }
+}
+
+void runtime_context_cancel_waits(struct runtime_context *context)
+{
+    for (struct runtime_queue *queue = NULL; (queue = queue_next_busy(context, queue));) {
+        retire_ended(queue);
+        pthread_mutex_lock(&queue->lock);
+        if (queue->counter_waiters > 0)
+            runtime_context_lose(context, XPUD_ERROR_CANCELLED);
         pthread_mutex_unlock(&queue->lock);
     }
 }

@@ -24,11 +24,3 @@ void wakeup_all(struct wakeup *wakeup)
     if (wakeup->sleepers > 0)
         syscall(SYS_futex, &wakeup->count, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
-
-uint64_t wakeup_time_left(uint64_t started_ns, uint64_t timeout_ns)
-{
-    if (timeout_ns == 0 || timeout_ns == UINT64_MAX)
-        return timeout_ns;
-    uint64_t passed_ns = monotonic_ns() - started_ns;
-    return timeout_ns - MIN(passed_ns, timeout_ns);
-}

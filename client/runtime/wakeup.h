@@ -24,6 +24,3 @@ static inline unsigned wakeup_count(const struct wakeup *wakeup)
 void wakeup_sleep(struct wakeup *wakeup, unsigned seen, pthread_mutex_t *lock, uint64_t timeout_ns);
 
 void wakeup_all(struct wakeup *wakeup);
-
-/* Returns what is left of a timeout that began at `started_ns`. UINT64_MAX never runs out. */
-uint64_t wakeup_time_left(uint64_t started_ns, uint64_t timeout_ns);

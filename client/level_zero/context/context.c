@@ -8,8 +8,6 @@
 #include "client/runtime/migration/migration.h"
 #include "proto/base/util.h"
 
-#define CANCEL_WAITS_EVERY_NS (20 * NS_PER_MS)
-
 ze_result_t context_check_device(ze_context_handle_t context, ze_device_handle_t device)
 {
     if (!handle_is(context, HANDLE_CONTEXT) || !handle_is(device, HANDLE_DEVICE))
@@ -111,7 +109,6 @@ ze_result_t zeContextCreateEx(ze_driver_handle_t hDriver, const ze_context_desc_
         return result_no_memory();
     }
     queue_pool_init(&context->queues);
-    counter_sets_init(&context->counter_sets);
     handle_init(&context->handle, HANDLE_CONTEXT, context_destroy);
     context->device = hDriver->device;
     *phContext = context;
@@ -124,16 +121,15 @@ ze_result_t zeContextCreate(ze_driver_handle_t hDriver, const ze_context_desc_t 
     return zeContextCreateEx(hDriver, desc, 0, NULL, phContext);
 }
 
-/*
- * Commands of destroyed lists may still be pending, and they keep the context's memory. One of them
- * may yet reset an event that a later one waits for, so the waits are cancelled again and again.
- */
+/* Commands of destroyed lists may still be pending, and they keep the context's memory. */
 static void end_pending_commands(ze_context_handle_t context)
 {
     bool all_closed = queue_pool_close(&context->queues);
-    while (counter_sets_cancel_waits(&context->counter_sets) && all_closed &&
-           !runtime_context_wait_for_threads(context->runtime, CANCEL_WAITS_EVERY_NS))
-        ;
+    if (all_closed)
+        runtime_context_drain(context->runtime);
+    runtime_context_cancel_waits(context->runtime);
+    if (all_closed)
+        runtime_context_wait_for_threads(context->runtime);
 }
 
 ze_result_t zeContextDestroy(ze_context_handle_t hContext)

@@ -1,7 +1,6 @@
 /* A Level Zero context: one xpud context, which is opened when something first needs it. */
 #pragma once
 
-#include "client/level_zero/context/counter_sets.h"
 #include "client/level_zero/context/queue_pool.h"
 #include "client/level_zero/device/device.h"
 
@@ -17,7 +16,6 @@ struct _ze_context_handle_t {
     _Atomic(xpud_context *) backing; /* NULL until context_open succeeds, and then constant */
     void *allocations;               /* a tree of <search.h>, which memory/allocation.c keeps */
     struct queue_pool queues;
-    struct counter_sets counter_sets;
 };
 
 /* Checks the handles that a call which creates something is given. */

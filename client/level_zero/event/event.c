@@ -29,8 +29,8 @@ ze_result_t zeEventCreate(ze_event_pool_handle_t hEventPool, const ze_event_desc
         return result_fail(ZE_RESULT_ERROR_INVALID_ARGUMENT, "a pool of %u events has no index %u",
                            hEventPool->count, desc->index);
     /* An earlier event may have had the index. In an imported pool, it is another process's. */
-    if (hEventPool->set.counters && !hEventPool->imported) {
-        xpud_status status = xpud_counter_set(hEventPool->set.counters, desc->index, 0);
+    if (hEventPool->counters && !hEventPool->imported) {
+        xpud_status status = xpud_counter_set(hEventPool->counters, desc->index, 0);
         if (status != XPUD_OK)
             return context_report(hEventPool->context, status);
     }
@@ -87,8 +87,7 @@ static ze_result_t set_from_host(ze_event_handle_t event, bool signalled)
         return result;
     ze_event_pool_handle_t pool = event->pool;
     event->noted_start = 0;
-    return context_report(pool->context,
-                          xpud_counter_set(pool->set.counters, event->index, signalled));
+    return context_report(pool->context, xpud_counter_set(pool->counters, event->index, signalled));
 }
 
 ze_result_t zeEventHostSignal(ze_event_handle_t hEvent)
@@ -104,7 +103,7 @@ ze_result_t zeEventHostReset(ze_event_handle_t hEvent)
 static xpud_status wait_for_signal(void *subject, uint64_t timeout_ns)
 {
     ze_event_handle_t event = subject;
-    return xpud_counter_wait(event->pool->set.counters, event->index, 1, timeout_ns);
+    return xpud_counter_wait(event->pool->counters, event->index, 1, timeout_ns);
 }
 
 ze_result_t zeEventHostSynchronize(ze_event_handle_t hEvent, uint64_t timeout)

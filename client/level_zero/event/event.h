@@ -28,12 +28,12 @@ struct _ze_event_handle_t {
 
 static inline bool event_is_counter_based(ze_event_handle_t event)
 {
-    return !event->pool->set.counters;
+    return !event->pool->counters;
 }
 
 static inline struct runtime_counter event_counter(ze_event_handle_t event, bool signalled)
 {
-    return (struct runtime_counter){event->pool->set.counters, event->index, signalled};
+    return (struct runtime_counter){event->pool->counters, event->index, signalled};
 }
 
 /* Fails for a counter-based event. */

@@ -9,7 +9,7 @@
 static void pool_destroy(struct handle *handle)
 {
     ze_event_pool_handle_t pool = CONTAINER_OF(handle, struct _ze_event_pool_handle_t, handle);
-    counter_sets_close(&pool->context->counter_sets, &pool->set);
+    xpud_counters_close(pool->counters);
     handle_unref(pool->context);
     free(pool);
 }
@@ -34,15 +34,10 @@ static ze_result_t open_counters(ze_event_pool_handle_t pool)
     ze_result_t result = context_open(pool->context);
     if (result)
         return result;
-    xpud_status status =
-        xpud_counters_open(pool->context->backing, pool->count, &pool->set.counters);
-    if (status != XPUD_OK)
-        return context_report(pool->context, status);
-    pool->set.is_shared = pool->flags & ZE_EVENT_POOL_FLAG_IPC;
-    counter_sets_add(&pool->context->counter_sets, &pool->set);
-    if (pool->set.is_shared) {
+    xpud_status status = xpud_counters_open(pool->context->backing, pool->count, &pool->counters);
+    if (status == XPUD_OK && pool->flags & ZE_EVENT_POOL_FLAG_IPC) {
         ipc_make_name(pool->name);
-        status = xpud_counters_publish(pool->set.counters, pool->name);
+        status = xpud_counters_publish(pool->counters, pool->name);
     }
     return context_report(pool->context, status);
 }
@@ -145,14 +140,12 @@ ze_result_t zeEventPoolOpenIpcHandle(ze_context_handle_t hContext, ze_ipc_event_
     result = ipc_read_handle(hIpc.data, IPC_EVENT_POOL, pool->name, &pool->flags);
     if (!result)
         result = context_report(
-            hContext, xpud_counters_open_named(hContext->backing, pool->name, &pool->set.counters));
+            hContext, xpud_counters_open_named(hContext->backing, pool->name, &pool->counters));
     if (result) {
         pool_destroy(&pool->handle);
         return result;
     }
-    pool->set.is_shared = true;
-    counter_sets_add(&hContext->counter_sets, &pool->set);
-    pool->count = xpud_counters_count(pool->set.counters);
+    pool->count = xpud_counters_count(pool->counters);
     *phEventPool = pool;
     return ZE_RESULT_SUCCESS;
 }

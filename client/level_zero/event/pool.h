@@ -12,7 +12,7 @@ struct _ze_event_pool_handle_t {
     ze_context_handle_t context; /* a reference */
     ze_event_pool_flags_t flags;
     uint32_t count;
-    struct counter_set set; /* its `counters` is NULL if the pool is counter-based */
+    xpud_counters *counters; /* NULL if the pool is counter-based */
     bool imported;
     char name[IPC_NAME_BYTES]; /* of the counters, if the pool is for IPC */
 };

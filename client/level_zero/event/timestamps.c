@@ -25,7 +25,7 @@ static ze_kernel_timestamp_data_t times_of_counter(ze_event_handle_t event)
 {
     int64_t started_ns;
     int64_t ended_ns;
-    if (xpud_counter_times(event->pool->set.counters, event->index, &started_ns, &ended_ns) ||
+    if (xpud_counter_times(event->pool->counters, event->index, &started_ns, &ended_ns) ||
         ended_ns == 0)
         return (ze_kernel_timestamp_data_t){0};
     return (ze_kernel_timestamp_data_t){clock_ticks_from_unix_ns(started_ns),

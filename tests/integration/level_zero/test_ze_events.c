@@ -1,6 +1,5 @@
 /* When Level Zero's commands run: events, fences, queues, and what a lost job does to them. */
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <sys/wait.h>
 
@@ -339,8 +338,8 @@ END_TEST
 START_TEST(a_wait_that_is_never_satisfied_ends_with_its_context)
 {
     int fds = test_count_fds(getpid());
-    struct runner runner = runner_new(_i);
-    ze_event_handle_t never = event_new(0);
+    struct runner runner = runner_new(_i % 2);
+    ze_event_handle_t never = event_new(_i / 2 ? ZE_EVENT_POOL_FLAG_IPC : 0);
     int copied = 0;
     assert_ze(zeCommandListAppendMemoryCopy(runner.list, &copied, &(int){1}, sizeof copied, NULL, 1,
                                             &never));
@@ -353,36 +352,19 @@ START_TEST(a_wait_that_is_never_satisfied_ends_with_its_context)
 }
 END_TEST
 
-struct release {
-    ze_event_handle_t unsignalled;
-    volatile uint32_t *flags;
-};
-
-static void *release_once_waits_are_cancelled(void *data)
-{
-    struct release *release = data;
-    assert_lost(zeEventHostSynchronize(release->unsignalled, UINT64_MAX));
-    release->flags[0] = 1;
-    assert_ze(zeEventDestroy(release->unsignalled));
-    return NULL;
-}
-
 START_TEST(a_wait_behind_a_late_reset_ends_with_its_context)
 {
+    const size_t size = 32 << 20;
+    int fds = test_count_fds(getpid());
     struct runner runner = runner_new(IMMEDIATE_ASYNCHRONOUS);
-    ze_event_pool_handle_t pool = event_pool_new(0, 2);
-    ze_event_handle_t event = event_new_in(pool, 0);
-    const ze_event_desc_t description = {.stype = ZE_STRUCTURE_TYPE_EVENT_DESC, .index = 1};
-    struct release release = {.flags = append_hold(runner, NULL)};
-    assert_ze(zeEventCreate(pool, &description, &release.unsignalled));
+    ze_event_handle_t event = event_new(0);
+    assert_ze(zeCommandListAppendMemoryFill(runner.list, memory_new(DEVICE_MEMORY, size), "x", 1,
+                                            size, NULL, 0, NULL));
     assert_ze(zeCommandListAppendEventReset(runner.list, event));
     assert_ze(zeCommandListAppendWaitOnEvents(runner.list, 1, &event));
-    pthread_t thread;
-    ck_assert_int_eq(pthread_create(&thread, NULL, release_once_waits_are_cancelled, &release), 0);
     level_zero_commands_clean_up();
     level_zero_close(&ze);
-    pthread_join(thread, NULL);
-    wait_until(!test_has_thread("xpud-queue"));
+    ck_assert_int_eq(test_count_fds(getpid()), fds);
     level_zero_open(&ze, &shared_daemon);
 }
 END_TEST
@@ -575,7 +557,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_fence_stands_for_one_execution);
     tcase_add_test(tcase, more_lists_than_a_context_has_queues_share_a_few);
     tcase_add_loop_test(tcase, a_wait_that_is_never_satisfied_ends_with_its_context, 0,
-                        ASYNCHRONOUS_KINDS);
+                        2 * ASYNCHRONOUS_KINDS);
     tcase_add_test(tcase, a_wait_behind_a_late_reset_ends_with_its_context);
     tcase_add_loop_test(tcase, a_kernels_text_is_out_when_any_wait_for_it_returns, 0, WAYS);
     tcase = level_zero_commands_case(suite, "faults");
