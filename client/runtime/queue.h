@@ -39,6 +39,7 @@ struct runtime_queue {
     size_t held_count;
     atomic_size_t pending_count;
     size_t counter_waiters;    /* the pending events whose commands wait for counters */
+    uint64_t profiled_serial;  /* of the last profiled event that was submitted */
     unsigned enqueued;         /* counts enqueue calls */
     bool submitting;           /* some thread is submitting the first held event */
     xpud_event last_job;       /* the last job that was submitted; zeros once it is retired */

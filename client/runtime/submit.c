@@ -5,8 +5,8 @@
 #include "client/runtime/queue_thread.h"
 
 /*
- * libxpud keeps the times of only the last 4096 jobs. With more jobs than this in flight before a
- * profiled event, the queue's thread retires them as they end.
+ * libxpud keeps the times of only the last 4096 jobs. With more jobs than this in flight, among
+ * them a profiled event's, the queue's thread retires them as they end.
  */
 #define UNWATCHED_JOBS 1024
 
@@ -116,8 +116,11 @@ static void put_in_flight(struct runtime_event *event, xpud_event job, xpud_stat
     queue_set_event_state(event, RUNTIME_SUBMITTED);
     queue_mark_first_running(queue);
 
-    uint64_t oldest = queue_first_of(&queue->in_flight)->job.sequence;
-    if (event->profiled && event->job.sequence > oldest + UNWATCHED_JOBS)
+    if (event->profiled)
+        queue->profiled_serial = event->serial;
+    const struct runtime_event *oldest = queue_first_of(&queue->in_flight);
+    if (oldest->serial <= queue->profiled_serial &&
+        event->job.sequence > oldest->job.sequence + UNWATCHED_JOBS)
         queue_thread_watch(event);
     if (event->serial <= queue->watched_serial)
         wakeup_all(&queue->work);

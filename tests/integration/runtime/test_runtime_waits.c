@@ -96,6 +96,26 @@ START_TEST(launches_behind_a_wait_need_no_thread)
 }
 END_TEST
 
+/* libxpud would forget the event's times once enough later jobs have ended. */
+START_TEST(a_profiled_event_ahead_of_many_jobs_is_retired_without_a_wait)
+{
+    struct runtime_queue *queue = open_queue();
+    uint32_t *word = counter_new(&the);
+    struct runtime_event *timed = runtime_event_new(queue);
+    struct test_command *first = waiting_for(GATE, 1, increment_command(word));
+    timed->profiled = true;
+    assert_ok(runtime_enqueue_event(timed, &first->command, false));
+    runtime_command_unref(&first->command);
+    for (int i = 0; i < 1100; i++)
+        enqueue(queue, signalling(DONE, 1, marker_command()));
+    open_gate();
+    wait_until(timed->state == RUNTIME_ENDED);
+    runtime_event_unref(timed);
+    assert_ok(runtime_queue_wait(queue, XPUD_FOREVER));
+    runtime_queue_close(queue);
+}
+END_TEST
+
 START_TEST(a_wait_sees_a_reset_that_is_ahead_of_it)
 {
     struct runtime_queue *queue = open_queue();
@@ -276,6 +296,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, one_command_is_enqueued_past_a_full_ring_without_blocking);
     tcase_add_loop_test(tcase, copies_with_plain_memory_happen_after_the_wait, 0, 2);
     tcase_add_test(tcase, launches_behind_a_wait_need_no_thread);
+    tcase_add_test(tcase, a_profiled_event_ahead_of_many_jobs_is_retired_without_a_wait);
     tcase_add_test(tcase, a_wait_sees_a_reset_that_is_ahead_of_it);
     tcase_add_test(tcase, a_dependency_behind_a_wait_does_not_block_another_queue);
     tcase_add_test(tcase, a_command_can_start_after_all_earlier_jobs);
