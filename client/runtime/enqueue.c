@@ -92,7 +92,8 @@ xpud_status runtime_enqueue_event(struct runtime_event *event, struct runtime_co
     if (queue->dormant)
         queue_thread_watch_all(queue);
     shorten_backlog(queue);
-    bool retire = ++queue->enqueued % RETIRE_EVERY == 0 || error;
+    /* Retiring would replace the xpud_last_error() of a refusal. */
+    bool retire = !error && ++queue->enqueued % RETIRE_EVERY == 0;
     pthread_mutex_unlock(&queue->lock);
     if (retire)
         retire_ended(queue);

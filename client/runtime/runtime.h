@@ -113,8 +113,9 @@ xpud_status runtime_queue_wait(struct runtime_queue *queue, uint64_t timeout_ns)
  * to a new event, unless it is NULL or the call fails.
  *
  * The call never waits for anything that the program has yet to do, unless `may_block` says that
- * the caller is going to wait for the command anyway. It returns an error if the command is refused
- * at once, which leaves the context working, or if the context is already lost.
+ * the caller is going to wait for the command anyway. It returns an error if the context is already
+ * lost, or if the command is refused at once. A refusal leaves the context working, and the command
+ * is dropped when the queue is next retired.
  */
 xpud_status runtime_enqueue(struct runtime_queue *queue, struct runtime_command *command,
                             bool may_block, struct runtime_event **event);

@@ -78,6 +78,7 @@ static cl_int start_command(const struct enqueue_request *request, struct opencl
         runtime_enqueue_event(&event->runtime, &command->runtime, request->blocking);
     if (!status)
         return CL_SUCCESS;
+    runtime_context_poll(context); /* so that a refused command releases its buffers */
     if (event->own_error)
         return event->own_error;
     return status == XPUD_ERROR_OUT_OF_MEMORY && !runtime_context_loss(context)
