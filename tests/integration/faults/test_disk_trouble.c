@@ -92,10 +92,13 @@ static void restrict_folder(const char *folder, unsigned long flag)
     ck_assert_int_eq(mount(NULL, folder, NULL, MS_REMOUNT | MS_BIND | flag, NULL), 0);
 }
 
+/* The daemon makes a missing cache again within a second, so the cache has to go in one step. */
 static void delete_cache(void)
 {
-    file_remove_tree(cache.text);
-    ck_assert_int_ne(access(cache.text, F_OK), 0);
+    struct path aside = test_scratch_path("troubled/state/aside");
+    ck_assert_int_eq(rename(cache.text, aside.text), 0);
+    file_remove_tree(aside.text);
+    ck_assert_int_ne(access(aside.text, F_OK), 0);
 }
 
 static void make_cache_read_only(void)
@@ -115,8 +118,9 @@ static void forbid_execution_in_cache(void)
 
 static void put_file_in_place_of_cache(void)
 {
-    delete_cache();
-    ck_assert_int_eq(mknod(cache.text, S_IFREG | 0600, 0), 0);
+    struct path aside = test_write_text("troubled/state/aside", "");
+    ck_assert_int_eq(renameat2(AT_FDCWD, aside.text, AT_FDCWD, cache.text, RENAME_EXCHANGE), 0);
+    file_remove_tree(aside.text);
 }
 
 static int damaged_count;
