@@ -13,12 +13,20 @@ static void assert_fault(xpud_status status, xpud_status expected, xpud_fault fa
     ck_assert_int_eq(xpud_last_fault(), fault);
 }
 
+/* A kernel's first lookup may need the worker, so that of "increment" comes before it stops. */
+static int suspend_worker(void)
+{
+    session_kernel(&the, "increment");
+    const int worker = daemon_worker_pid(&shared_daemon);
+    suspend_process(worker);
+    return worker;
+}
+
 START_TEST(jobs_that_had_not_begun_run_on_the_next_worker)
 {
     uint32_t *counter = counter_new(&the);
     const size_t recorded = count_recorded("increment", "ok");
-    const int worker = daemon_worker_pid(&shared_daemon);
-    suspend_process(worker);
+    const int worker = suspend_worker();
     for (int i = 0; i < BACKLOG; i++)
         counter_increment(&the, the.queue, counter);
     kill(worker, SIGKILL);
@@ -32,8 +40,7 @@ START_TEST(every_lost_job_is_in_the_history)
 {
     uint32_t *counter = counter_new(&the);
     struct held_kernel hold = hold_start(&the, the.queue);
-    const int worker = daemon_worker_pid(&shared_daemon);
-    suspend_process(worker);
+    const int worker = suspend_worker();
     xpud_event events[BACKLOG];
     for (int i = 0; i < BACKLOG; i++)
         events[i] = counter_increment(&the, the.queue, counter);
