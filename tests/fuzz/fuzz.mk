@@ -26,7 +26,7 @@ $(FUZZ_NAMES:%=fuzz-run-%): fuzz-run-%: $(BUILD)/fuzz_% $(BUILD)/seeds/made
 fuzz-runs: $(FUZZ_NAMES:%=fuzz-run-%)
 
 fuzz:
-	@.ci/install-packages build checks
+	@.ci/install-packages build fuzz
 	@$(MAKE) $(PARALLEL) BUILD=$(BUILD)/fuzz CC=$(FUZZ_CC) \
 	    CFLAGS='-O1 -g -Wno-unknown-warning-option' \
 	    SANITIZE=fuzzer-no-link,address,undefined fuzz-runs
