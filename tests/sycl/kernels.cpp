@@ -166,7 +166,8 @@ CASE(group_reduce_and_broadcast)
 CASE(group_scans)
 {
     auto found = for_each_item([](sycl::nd_item<1> item) {
-        return sycl::exclusive_scan_over_group(item.get_group(), index_of(item), sycl::plus<>()) +
+        int sum = sycl::exclusive_scan_over_group(item.get_group(), index_of(item), sycl::plus<>());
+        return static_cast<float>(sum) +
                sycl::inclusive_scan_over_group(item.get_group(), 0.5F, sycl::plus<>());
     });
     check_each(found, ITEMS, [](size_t i) {

@@ -239,8 +239,10 @@ CASE(buffer_copies_a_region)
 
 using in_one_image = decltype(oneapi::properties(oneapi::device_image_scope));
 
+/* NOLINTBEGIN(cert-err58-cpp): SYCL allows a device_global only with static storage. */
 static oneapi::device_global<int[4]> totals;
 static oneapi::device_global<int, in_one_image> counter{40};
+/* NOLINTEND(cert-err58-cpp) */
 
 CASE(device_global_is_copied_and_kept)
 {
@@ -248,7 +250,7 @@ CASE(device_global_is_copied_and_kept)
     int values[4] = {1, 2, 3, 4};
     queue.copy(values, totals, 4);
     for (int round = 0; round < 2; round++)
-        queue.parallel_for(4, [](sycl::id<1> i) { totals[i] *= 10; });
+        queue.parallel_for(4, [](sycl::id<1> i) { totals.get()[i] *= 10; });
     queue.copy(totals, values, 4).wait_and_throw();
     check_each(values, 4, [](size_t i) { return 100 * (i + 1); });
 }

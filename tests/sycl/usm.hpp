@@ -32,7 +32,7 @@ template <typename T> class usm_array
     usm_array &operator=(const usm_array &) = delete;
     ~usm_array()
     {
-        sycl::free(pointer, queue);
+        sycl::free(static_cast<void *>(pointer), queue);
     }
 
     T *data() const
