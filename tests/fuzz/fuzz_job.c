@@ -103,7 +103,8 @@ static void check_args(const Xpud__Kernel *kernel, const Xpud__Launch *launch,
         if (arg->kind == XPUD__ARG_KIND__ARG_POINTER) {
             uint64_t address;
             memcpy(&address, arg->data, sizeof address);
-            require(address == 0 || in_slab(address, 0));
+            bool is_unchecked = launch->arg_kinds[i] == XPUD__ARG_KIND__ARG_ADDRESS;
+            require(is_unchecked || address == 0 || in_slab(address, 0));
         } else {
             require(arg->kind == XPUD__ARG_KIND__ARG_VALUE);
         }
