@@ -415,6 +415,28 @@ static ze_result_t waiter_wait(struct waiter waiter, uint64_t timeout_ns)
                         : runner_wait(waiter.runner, timeout_ns);
 }
 
+/* A busy machine delays any one wait, so this tries until one is on time. None may be early. */
+START_TEST(every_wait_ends_at_its_timeout)
+{
+    const uint64_t timeout_ns = 4 * NS_PER_MS;
+    const uint64_t tolerance_ns = 40 * NS_PER_US; /* less than Linux's usual timer slack */
+    struct waiter waiter = waiter_new(_i);
+    ze_event_handle_t gate = event_new(0);
+    assert_ze(zeCommandListAppendWaitOnEvents(waiter.runner.list, 1, &gate));
+    waiter_start(waiter);
+    uint64_t waited_ns;
+    do {
+        uint64_t started_ns = monotonic_ns();
+        ze_result_t result = waiter_wait(waiter, timeout_ns);
+        waited_ns = monotonic_ns() - started_ns;
+        assert_not_ready(result);
+        ck_assert_uint_ge(waited_ns, timeout_ns);
+    } while (waited_ns > timeout_ns + tolerance_ns);
+    assert_ze(zeEventHostSignal(gate));
+    assert_ze(waiter_wait(waiter, UINT64_MAX));
+}
+END_TEST
+
 /* The kernel runs in another queue than the one that is waited for. */
 START_TEST(a_kernels_text_is_out_when_any_wait_for_it_returns)
 {
@@ -559,6 +581,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, a_wait_that_is_never_satisfied_ends_with_its_context, 0,
                         2 * ASYNCHRONOUS_KINDS);
     tcase_add_test(tcase, a_wait_behind_a_late_reset_ends_with_its_context);
+    tcase_add_loop_test(tcase, every_wait_ends_at_its_timeout, 0, WAYS);
     tcase_add_loop_test(tcase, a_kernels_text_is_out_when_any_wait_for_it_returns, 0, WAYS);
     tcase = level_zero_commands_case(suite, "faults");
     tcase_add_loop_test(tcase, every_wait_reports_a_lost_job, 0, 2 * WAYS);
