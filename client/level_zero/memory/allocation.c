@@ -68,7 +68,7 @@ bool allocation_remove(ze_context_handle_t context, const void *base, bool is_op
         if (is_opening)
             allocation->openings--;
         else
-            allocation->is_owned = false;
+            allocation->is_owned = allocation->is_published = false;
         if (!allocation->is_owned && allocation->openings == 0) {
             tdelete(allocation, &context->allocations, compare_ranges);
             free(allocation);
@@ -87,5 +87,14 @@ void allocation_agree_on_name(ze_context_handle_t context, const void *base,
         memcpy(name, allocation->name, IPC_NAME_BYTES);
     else if (allocation)
         memcpy(allocation->name, name, IPC_NAME_BYTES);
+    records_unlock();
+}
+
+void allocation_note_published(ze_context_handle_t context, const void *base)
+{
+    records_lock();
+    struct allocation *allocation = find_locked(context, base);
+    if (allocation)
+        allocation->is_published = allocation->is_owned;
     records_unlock();
 }

@@ -12,6 +12,7 @@ struct allocation {
     bool has_device;   /* false for host memory, and for shared memory that named no device */
     bool is_owned;     /* the context allocated it, and has not freed it */
     uint32_t openings; /* how often the context has it open by an IPC handle */
+    bool is_published; /* the context owns it, and the daemon knows it by `name` */
     char name[IPC_NAME_BYTES]; /* empty until it is asked for an IPC handle */
 };
 
@@ -33,3 +34,6 @@ bool allocation_remove(ze_context_handle_t context, const void *base, bool is_op
 /* Gives the block at `base` that name. If it has one already, this copies that one to `name`. */
 void allocation_agree_on_name(ze_context_handle_t context, const void *base,
                               char name[IPC_NAME_BYTES]);
+
+/* Notes that the daemon has the name of the block at `base`, if the context still owns that. */
+void allocation_note_published(ze_context_handle_t context, const void *base);

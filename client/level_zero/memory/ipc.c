@@ -19,6 +19,8 @@ ze_result_t zeMemGetIpcHandle(ze_context_handle_t hContext, const void *ptr,
     ze_result_t result = context_check_lost(hContext);
     if (result != ZE_RESULT_SUCCESS)
         return result;
+    if (found.is_published)
+        return ipc_write_handle(pIpcHandle->data, IPC_MEMORY, found.name, 0);
 
     char name[IPC_NAME_BYTES];
     ipc_make_name(name);
@@ -27,6 +29,7 @@ ze_result_t zeMemGetIpcHandle(ze_context_handle_t hContext, const void *ptr,
     /* If the name exists, an earlier call gave it to this block. */
     if (status != XPUD_OK && status != XPUD_ERROR_EXISTS)
         return context_report(hContext, status);
+    allocation_note_published(hContext, found.base);
     return ipc_write_handle(pIpcHandle->data, IPC_MEMORY, name, 0);
 }
 

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#include "tests/harness/busy.h"
 #include "tests/harness/level_zero_commands.h"
 
 #define MIB (1ULL << 20)
@@ -243,6 +244,24 @@ START_TEST(a_context_opens_its_own_handle_and_closes_it_apart_from_the_block)
 }
 END_TEST
 
+START_TEST(only_a_blocks_first_handle_needs_the_daemon)
+{
+    struct daemon daemon;
+    daemon_init(&daemon, "own");
+    daemon_start(&daemon, NULL);
+    level_zero_open(&ze, &daemon);
+    void *block = level_zero_alloc(&ze, ZE_MEMORY_TYPE_DEVICE, 1);
+    ze_ipc_mem_handle_t first = get_first_handle(block);
+    ze_ipc_mem_handle_t second;
+    suspend_process(daemon.pid);
+    assert_ze(zeMemGetIpcHandle(ze.context, block, &second));
+    kill(daemon.pid, SIGCONT);
+    ck_assert_mem_eq(&first, &second, sizeof first);
+    level_zero_close(&ze);
+    daemon_stop(&daemon);
+}
+END_TEST
+
 START_TEST(what_cannot_be_shared_is_refused)
 {
     ze_ipc_mem_handle_t handle;
@@ -301,5 +320,6 @@ Suite *test_suite(void)
     tcase = level_zero_commands_case(suite, "freeing");
     tcase_add_loop_test(tcase, a_freed_block_lasts_for_the_commands_that_wait, 0, 3);
     tcase_add_loop_test(tcase, a_blocking_free_waits_for_running_commands, 0, 2);
+    tcase_add_test(test_case(suite, "own daemon"), only_a_blocks_first_handle_needs_the_daemon);
     return suite;
 }
