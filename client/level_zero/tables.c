@@ -10,6 +10,7 @@
 
 #include "client/level_zero/device/driver.h"
 #include "client/level_zero/device/sysman.h"
+#include "client/level_zero/event/timestamps.h"
 #include "proto/base/util.h"
 
 typedef void entry_fn(void);
@@ -168,7 +169,7 @@ static const struct entry_point event_entries[] = {
     ENTRY(zeEventQueryStatus),
     ENTRY(zeEventHostReset),
     ENTRY(zeEventQueryKernelTimestamp),
-    ABSENT(zeEventQueryKernelTimestampsExt),
+    ENTRY_AS(zeEventQueryKernelTimestampsExt, event_query_both_clocks),
     ENTRY(zeEventGetEventPool),
     ENTRY(zeEventGetSignalScope),
     ENTRY(zeEventGetWaitScope),

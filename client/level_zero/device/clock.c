@@ -38,3 +38,22 @@ uint64_t clock_ticks_now(void)
 {
     return clock_ticks_from_unix_ns((int64_t)unix_ns());
 }
+
+uint64_t clock_host_ns(void)
+{
+    return clock_ns(CLOCK_MONOTONIC_RAW);
+}
+
+/* The offset is kept for as long as it fits, as the distance above is. */
+uint64_t clock_ticks_to_host_offset(void)
+{
+    static _Atomic uint64_t kept_ns;
+    uint64_t before = clock_ticks_now();
+    uint64_t host_ns = clock_host_ns();
+    uint64_t after = clock_ticks_now();
+    uint64_t offset_ns = kept_ns;
+    uint64_t tick = host_ns - offset_ns;
+    if (tick + SLACK_NS < before || tick > after + SLACK_NS)
+        kept_ns = offset_ns = host_ns - before - (after - before) / 2;
+    return offset_ns;
+}

@@ -13,3 +13,9 @@
 uint64_t clock_ticks_from_unix_ns(int64_t time_ns);
 uint64_t clock_ticks_from_monotonic_ns(uint64_t time_ns);
 uint64_t clock_ticks_now(void);
+
+/* The host's clock is CLOCK_MONOTONIC_RAW, as in Intel's driver. DPC++ relies on that. */
+uint64_t clock_host_ns(void);
+
+/* Gives what must be added to a tick to get the host's time. The two clocks drift apart slowly. */
+uint64_t clock_ticks_to_host_offset(void);

@@ -20,6 +20,15 @@ struct cache_line_size {
     size_t bytes;
 };
 
+/* The same for ze_event_query_kernel_timestamps_ext_properties_t, and its flags. */
+#define TYPE_TIMESTAMP_KINDS 0x10011
+#define TIMESTAMPS_IN_TICKS ZE_BIT(0)
+#define TIMESTAMPS_IN_HOST_TIME ZE_BIT(1)
+struct timestamp_kinds {
+    ze_base_properties_t base;
+    uint32_t flags;
+};
+
 static bool is_nvidia(ze_device_handle_t device)
 {
     return strcmp(device->info->backend, "cuda") == 0;
@@ -73,6 +82,10 @@ ze_result_t zeDeviceGetProperties(ze_device_handle_t hDevice,
         api_find_extension(pDeviceProperties->pNext, ZE_STRUCTURE_TYPE_EU_COUNT_EXT);
     if (units)
         units->numTotalEUs = in->max_compute_units;
+    struct timestamp_kinds *kinds =
+        api_find_extension(pDeviceProperties->pNext, TYPE_TIMESTAMP_KINDS);
+    if (kinds)
+        kinds->flags = TIMESTAMPS_IN_TICKS | TIMESTAMPS_IN_HOST_TIME;
     return ZE_RESULT_SUCCESS;
 }
 
@@ -259,7 +272,6 @@ ze_result_t zeDeviceGetStatus(ze_device_handle_t hDevice)
                                              : result_bad_handle();
 }
 
-/* DPC++ takes the host's time stamp for one of CLOCK_MONOTONIC_RAW, as Intel's driver gives. */
 ze_result_t zeDeviceGetGlobalTimestamps(ze_device_handle_t hDevice, uint64_t *hostTimestamp,
                                         uint64_t *deviceTimestamp)
 {
@@ -267,7 +279,7 @@ ze_result_t zeDeviceGetGlobalTimestamps(ze_device_handle_t hDevice, uint64_t *ho
         return result_bad_handle();
     if (!hostTimestamp || !deviceTimestamp)
         return result_null_pointer();
-    *hostTimestamp = clock_ns(CLOCK_MONOTONIC_RAW);
+    *hostTimestamp = clock_host_ns();
     *deviceTimestamp = clock_ticks_now();
     return ZE_RESULT_SUCCESS;
 }

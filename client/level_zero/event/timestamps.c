@@ -72,3 +72,24 @@ ze_result_t zeEventQueryTimestampsExp(ze_event_handle_t hEvent, ze_device_handle
     return api_list(1, pCount, pTimestamps) ? zeEventQueryKernelTimestamp(hEvent, pTimestamps)
                                             : ZE_RESULT_SUCCESS;
 }
+
+ze_result_t event_query_both_clocks(ze_event_handle_t event, ze_device_handle_t device,
+                                    uint32_t *count, struct timestamp_buffers *buffers)
+{
+    bool wants_times = count && *count > 0 && buffers;
+    ze_kernel_timestamp_result_t times = {0};
+    ze_result_t result =
+        zeEventQueryTimestampsExp(event, device, count, wants_times ? &times : NULL);
+    if (result || !wants_times)
+        return result;
+    if (buffers->ticks)
+        *buffers->ticks = times;
+    if (buffers->host_ns) {
+        /* An event that no command has signalled has zeros by either clock. */
+        uint64_t offset_ns = times.global.kernelEnd > 0 ? clock_ticks_to_host_offset() : 0;
+        const ze_kernel_timestamp_data_t host = {times.global.kernelStart + offset_ns,
+                                                 times.global.kernelEnd + offset_ns};
+        *buffers->host_ns = (ze_kernel_timestamp_result_t){.global = host, .context = host};
+    }
+    return ZE_RESULT_SUCCESS;
+}

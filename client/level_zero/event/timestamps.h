@@ -12,3 +12,14 @@ ze_result_t event_check_timestamps(ze_event_handle_t event);
  */
 ze_kernel_timestamp_result_t event_timestamps(ze_event_handle_t event,
                                               struct runtime_event *signaller);
+
+/* ze_event_query_kernel_timestamps_results_ext_properties_t, which only newer headers declare. */
+struct timestamp_buffers {
+    ze_base_properties_t base;
+    ze_kernel_timestamp_result_t *ticks;   /* may be NULL */
+    ze_kernel_timestamp_result_t *host_ns; /* may be NULL */
+};
+
+/* zeEventQueryKernelTimestampsExt: gives an event's times by the device's and the host's clock. */
+ze_result_t event_query_both_clocks(ze_event_handle_t event, ze_device_handle_t device,
+                                    uint32_t *count, struct timestamp_buffers *buffers);

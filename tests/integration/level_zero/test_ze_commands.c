@@ -1,6 +1,7 @@
 /* What Level Zero's commands do to memory: copies, regions, fills, launches and timestamps. */
 #include <stdlib.h>
 
+#include "client/level_zero/event/timestamps.h"
 #include "tests/harness/level_zero_commands.h"
 
 static void write_marks(uint8_t *bytes, size_t size, uint8_t seed)
@@ -353,6 +354,40 @@ START_TEST(timestamps_cover_their_own_command)
 }
 END_TEST
 
+/* The oldest loader's validation refuses the pool flag for mapped timestamps. Either flag serves.
+ */
+START_TEST(timestamps_are_given_by_the_hosts_clock_too)
+{
+    __typeof__(&event_query_both_clocks) query =
+        level_zero_function("zeEventQueryKernelTimestampsExt");
+    ze_event_handle_t event =
+        event_new(ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | (_i ? COUNTER_BASED : 0));
+    uint32_t count = 0;
+    assert_ze(query(event, ze.device, &count, NULL));
+    ck_assert_uint_eq(count, 1);
+
+    uint64_t before_ns = clock_ns(CLOCK_MONOTONIC_RAW);
+    volatile uint32_t *flags = append_hold(runner_new(IMMEDIATE_ASYNCHRONOUS), event);
+    ze_kernel_timestamp_result_t ticks = {0};
+    ze_kernel_timestamp_result_t host = {0};
+    struct timestamp_buffers buffers = {.ticks = &ticks, .host_ns = &host};
+    assert_ze_error(query(event, ze.device, &count, &buffers), ZE_RESULT_NOT_READY, "");
+    ck_assert(ticks.global.kernelEnd == 0 && host.global.kernelEnd == 0);
+    flags[0] = 1;
+    assert_ze(zeEventHostSynchronize(event, UINT64_MAX));
+    uint64_t after_ns = clock_ns(CLOCK_MONOTONIC_RAW);
+
+    assert_ze(query(event, ze.device, &count, &buffers));
+    ze_kernel_timestamp_data_t times = times_of(event);
+    ck_assert_uint_eq(ticks.global.kernelStart, times.kernelStart);
+    ck_assert_uint_eq(ticks.global.kernelEnd, times.kernelEnd);
+    ck_assert_uint_ge(host.global.kernelStart + CLOCK_ERROR_NS, before_ns);
+    ck_assert_uint_le(host.global.kernelEnd, after_ns + CLOCK_ERROR_NS);
+    ck_assert_uint_eq(host.context.kernelEnd - host.context.kernelStart,
+                      times.kernelEnd - times.kernelStart);
+}
+END_TEST
+
 START_TEST(timestamps_cover_all_the_lists_that_are_appended)
 {
     ze_event_handle_t event =
@@ -439,6 +474,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, an_indirect_launch_reads_its_counts_when_its_turn_comes, 0,
                         RUNNER_KINDS);
     tcase_add_loop_test(tcase, timestamps_cover_their_own_command, 0, 2 * ASYNCHRONOUS_KINDS);
+    tcase_add_loop_test(tcase, timestamps_are_given_by_the_hosts_clock_too, 0, 2);
     tcase_add_loop_test(tcase, timestamps_cover_all_the_lists_that_are_appended, 0, 2);
     tcase_add_loop_test(tcase, a_query_gets_the_times_of_each_use_of_a_counter_based_event, 0,
                         ASYNCHRONOUS_KINDS);
