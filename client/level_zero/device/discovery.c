@@ -10,7 +10,7 @@
  * away.
  */
 static struct device_list *found;
-static xpud_connection *current; /* that of `found`, until it breaks */
+static xpud_connection *current; /* that of `found`, until it breaks or is full */
 
 static void add_device(struct device_list *list, const xpud_device_info *info)
 {
@@ -112,7 +112,7 @@ xpud_status discovery_ask(ze_device_handle_t device, discovery_request_fn *reque
     records_unlock();
     xpud_status status = ask_on(connection, device, request, data);
     xpud_disconnect(connection);
-    if (status != XPUD_ERROR_DISCONNECTED)
+    if (status != XPUD_ERROR_DISCONNECTED && status != XPUD_ERROR_LIMIT)
         return status;
 
     status = xpud_connect(NULL, &connection);

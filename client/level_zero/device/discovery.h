@@ -1,4 +1,4 @@
-/* Finding the daemon's devices, and the one connection that all contexts share. */
+/* Finding the daemon's devices, and the connection that new contexts share. */
 #pragma once
 
 #include "client/level_zero/device/device.h"
@@ -18,8 +18,9 @@ struct device_list *discovery_get_devices(void);
 typedef xpud_status discovery_request_fn(xpud_connection *connection, uint32_t index, void *data);
 
 /*
- * Calls `request` with a connection and the device's index there. If the daemon has restarted, or
- * this is a forked child, it connects anew and calls it again.
+ * Calls `request` with a connection and the device's index there. If the daemon has restarted, this
+ * is a forked child, or the connection has no room for another context, it connects anew and calls
+ * it again.
  */
 xpud_status discovery_ask(ze_device_handle_t device, discovery_request_fn *request, void *data);
 

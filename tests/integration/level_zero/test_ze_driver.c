@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
+#include "proto/limits.h"
 #include "tests/harness/level_zero.h"
 #include "tests/harness/server.h"
 
@@ -297,6 +298,30 @@ START_TEST(contexts_start_no_worker_until_they_are_used)
 }
 END_TEST
 
+START_TEST(contexts_take_more_connections_up_to_the_tenants_quota)
+{
+    const ze_host_mem_alloc_desc_t host = {.stype = ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC};
+    ze_context_handle_t contexts[2 * LIMIT_CLIENT_CONTEXTS];
+    size_t *numbers[LENGTH(contexts)];
+    server_start("[limits]\nclients = 2\n");
+    level_zero_open(&ze, &server);
+    for (size_t i = 0; i < LENGTH(contexts); i++) {
+        assert_ze(zeContextCreate(ze.driver, &context_description, &contexts[i]));
+        assert_ze(zeMemAllocHost(contexts[i], &host, sizeof i, 0, (void **)&numbers[i]));
+        *numbers[i] = i;
+    }
+    test_allow_open_fd(); /* The second connection stays, for later contexts. */
+    assert_ze_error(zeMemAllocHost(ze.context, &host, 4, 0, &(void *){0}),
+                    ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY, "clients = 2");
+    for (size_t i = 0; i < LENGTH(contexts); i++) {
+        ck_assert_uint_eq(*numbers[i], i);
+        assert_ze(zeContextDestroy(contexts[i]));
+    }
+    level_zero_close(&ze);
+    server_stop();
+}
+END_TEST
+
 START_TEST(a_context_is_lost_with_its_daemon_and_a_new_one_finds_the_next)
 {
     const ze_host_mem_alloc_desc_t host = {.stype = ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC};
@@ -337,6 +362,7 @@ Suite *test_suite(void)
     tcase = test_case(suite, "daemons");
     tcase_add_loop_test(tcase, without_a_daemon_there_is_no_driver, 0, 2);
     tcase_add_test(tcase, contexts_start_no_worker_until_they_are_used);
+    tcase_add_test(tcase, contexts_take_more_connections_up_to_the_tenants_quota);
     tcase_add_test(tcase, a_context_is_lost_with_its_daemon_and_a_new_one_finds_the_next);
     return suite;
 }
