@@ -4,7 +4,7 @@
 #define LANE get_sub_group_local_id()
 #define SIZE __xpud_sub_group_size()
 
-/* Each sub-group has one slot, and no target allows a work-group more sub-groups than slots. */
+/* Each sub-group has one slot. */
 #define SLOTS(type) ((local type *)__xpud_group_scratch())
 
 #define OPERATION(type, operation, result)        \

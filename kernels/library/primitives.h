@@ -37,10 +37,10 @@ MEETING uint __xpud_sub_group_shuffle(uint value, uint lane); /* gives that lane
 MEETING uint __xpud_sub_group_ballot(int condition);          /* gives a bit for each lane */
 
 /*
- * Local memory for work-group collectives, aligned to 8 bytes. The shared passes replace it with a
- * `local` variable, which only kernels that use it pay for.
+ * Local memory for work-group collectives: 8 aligned bytes for each sub-group that the target's
+ * largest work-group can have. The shared passes replace it with a `local` variable, which only
+ * kernels that use it pay for.
  */
-#define GROUP_SCRATCH_BYTES 1024
 PURE local void *__xpud_group_scratch(void);
 
 /* Which memory a generic pointer is in. What is neither local nor private is global. */

@@ -7,9 +7,6 @@
 #include "proto/base/text.h"
 #include "proto/base/util.h"
 
-/* The scratch memory of work-group collectives has room for this many. */
-#define MAX_SUB_GROUPS 128
-
 /* Arrays lie this far apart, so that they do not compete for the same sets of the cache. */
 #define CACHE_LINE_BYTES 64
 
@@ -118,21 +115,21 @@ static bool check_variable(LLVMValueRef variable, struct failure *failure)
 
 /* Programs launch the largest group that a kernel reports, so that is a power of two if it can be.
  */
-static bool choose_group_size(struct kernel_layout *layout, uint64_t limit, struct flow *flow,
+static bool choose_group_size(struct kernel_layout *layout, struct flow *flow,
                               struct kept_values *kept, struct failure *failure)
 {
     layout->item_bytes =
         (place_kept(flow, kept, GROUP_MAX_ITEMS + 1) - place_kept(flow, kept, 1)) / GROUP_MAX_ITEMS;
     if (place_kept(flow, kept, 1) > GROUP_PRIVATE_LIMIT_BYTES)
         return fail_for_item(MAX(layout->item_bytes, place_kept(flow, kept, 1)), failure);
-    layout->max_group_size = limit;
+    layout->max_group_size = GROUP_MAX_ITEMS;
     while (place_kept(flow, kept, layout->max_group_size) > GROUP_PRIVATE_LIMIT_BYTES)
         layout->max_group_size /= 2;
 
     uint64_t required = 1;
     for (size_t axis = 0; axis < 3; axis++)
         required *= MIN(layout->required_group[axis], GROUP_MAX_ITEMS + 1);
-    if (required == 0 || required > limit)
+    if (required == 0 || required > GROUP_MAX_ITEMS)
         return true;
     layout->max_group_size = MAX(layout->max_group_size, required);
     return place_kept(flow, kept, required) <= GROUP_PRIVATE_LIMIT_BYTES ||
@@ -155,8 +152,7 @@ bool layout_init(struct kernel_layout *layout, const struct lowered_kernel *kern
             (LLVMIsAAllocaInst(instruction) && !check_variable(instruction, failure)))
             return false;
     }
-    uint64_t limit = MIN(GROUP_MAX_ITEMS, (uint64_t)MAX_SUB_GROUPS * kernel->sub_group_size);
-    return choose_group_size(layout, limit, flow, kept, failure);
+    return choose_group_size(layout, flow, kept, failure);
 }
 
 void layout_fini(struct kernel_layout *layout)

@@ -15,7 +15,8 @@
 
 #define SUB_GROUP_SIZE PRIMITIVE_PREFIX "sub_group_size"
 #define GROUP_SCRATCH PRIMITIVE_PREFIX "group_scratch"
-#define GROUP_SCRATCH_BYTES 1024 /* as in kernels/library/primitives.h */
+
+#define SMALLEST_SUB_GROUP 8
 
 /* Callees come first, so each is simplified once, however often it is inlined. */
 #define INLINE_PASSES "cgscc(inline<only-mandatory>,function(sroa,instsimplify,simplifycfg))"
@@ -95,7 +96,7 @@ static bool choose_sub_group_size(struct lowering *lowering, struct lowered_kern
     size = size ? size : kernel->signature->sub_group_size;
     size = size ? size : lowering->target->default_sub_group_size;
     kernel->sub_group_size = size;
-    return size == 8 || size == 16 || size == 32 ||
+    return size == SMALLEST_SUB_GROUP || size == 16 || size == 32 ||
            fail(lowering->failure, BUILD_FAILED,
                 "it requires sub-groups of %u work-items, and on %s they have 8, 16 or 32", size,
                 lowering->target->devices);
@@ -121,7 +122,7 @@ static LLVMValueRef group_scratch(struct lowering *lowering)
     if (lowering->group_scratch)
         return lowering->group_scratch;
     LLVMTypeRef type = LLVMArrayType(LLVMInt64TypeInContext(lowering->lowered->context),
-                                     GROUP_SCRATCH_BYTES / sizeof(uint64_t));
+                                     lowering->target->max_group_size / SMALLEST_SUB_GROUP);
     LLVMValueRef variable = LLVMAddGlobalInAddressSpace(
         lowering->lowered->module, type, IR_OWN_PREFIX "group_scratch", LOWERED_SPACE_LOCAL);
     LLVMSetLinkage(variable, LLVMInternalLinkage);

@@ -27,6 +27,7 @@ struct lower_target {
     const char *layer;   /* NAME of its kernels/library/NAME.cl, whose functions come first */
     const char *devices; /* for messages, as in "NVIDIA devices" */
     uint32_t default_sub_group_size;
+    uint32_t max_group_size;
 };
 
 struct lowered_kernel {

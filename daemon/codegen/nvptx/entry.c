@@ -13,7 +13,6 @@
 #define LOCAL_ARGUMENTS "xpud$local_arguments"
 
 /* CUDA's limits for a block. A kernel that requires more is refused when it is launched. */
-#define MAX_GROUP_SIZE 1024
 #define MAX_GROUP_DEPTH 64
 
 enum passing {
@@ -164,7 +163,7 @@ static const uint32_t *declare_group_size(LLVMValueRef entry, const Xpud__Kernel
 {
     const uint32_t *size = signature->required_group;
     if (signature->n_required_group != 3 || !size[0] || !size[1] || !size[2] ||
-        size[2] > MAX_GROUP_DEPTH || (uint64_t)size[0] * size[1] > MAX_GROUP_SIZE / size[2])
+        size[2] > MAX_GROUP_DEPTH || (uint64_t)size[0] * size[1] > NVPTX_MAX_GROUP_SIZE / size[2])
         return NULL;
     annotate(entry, "maxntidx", size[0]);
     annotate(entry, "maxntidy", size[1]);

@@ -4,6 +4,8 @@
 
 #include "daemon/codegen/lower/lower.h"
 
+#define NVPTX_MAX_GROUP_SIZE 1024
+
 struct nvptx_entry {
     LLVMValueRef function;
     LLVMValueRef range;         /* the parameter that points to a `struct ptx_range`, or NULL */

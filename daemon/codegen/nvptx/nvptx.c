@@ -149,6 +149,7 @@ bool nvptx_generate(const struct codegen_request *request, struct blob *code,
         .layer = "nvptx",
         .devices = "NVIDIA devices",
         .default_sub_group_size = WARP_SIZE,
+        .max_group_size = NVPTX_MAX_GROUP_SIZE,
     };
     struct lowered_module lowered = {0};
     bool ok = lower_module(request, &target, &lowered, failure) &&

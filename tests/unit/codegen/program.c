@@ -164,6 +164,7 @@ bool program_lower(struct program *program, const char *kernel, struct lowered_m
         .layer = "cpu",
         .devices = "test devices",
         .default_sub_group_size = 16,
+        .max_group_size = 1024,
     };
     Xpud__Kernel *signature = signatures_find(program->module, span_of_text(kernel));
     ck_assert_msg(signature, "no kernel %s", kernel);

@@ -243,6 +243,34 @@ START_TEST(runs_a_large_private_array_in_its_largest_group_or_refuses_it)
 }
 END_TEST
 
+/* Programs launch the device's largest group without asking the kernel. */
+START_TEST(runs_the_largest_group_with_every_sub_group_size)
+{
+    char option[32];
+    snprintf(option, sizeof option, "-DSIZE=%d", 8 << _i);
+    ze_kernel_handle_t kernel =
+        load_kernel("__attribute__((intel_reqd_sub_group_size(SIZE)))\n"
+                    "kernel void k(global long *out, local long *after) {\n"
+                    "    long id = get_local_id(0); after[id] = id;\n"
+                    "    out[id] = work_group_scan_inclusive_add(id << 32);\n"
+                    "    out[id] += after[get_local_size(0) - 1 - id];\n"
+                    "}\n",
+                    option);
+    ze_device_compute_properties_t limits = {.stype = ZE_STRUCTURE_TYPE_DEVICE_COMPUTE_PROPERTIES};
+    assert_ok(zeDeviceGetComputeProperties(rig.device, &limits));
+    uint32_t items = limits.maxTotalGroupSize;
+    ck_assert_uint_eq(properties_of(kernel).maxNumSubgroups, items / (8U << _i));
+    int64_t *out = rig_memory(items * sizeof *out);
+    rig_set_pointer(kernel, 0, out);
+    assert_ok(zeKernelSetArgumentValue(kernel, 1, items * sizeof *out, NULL));
+    assert_ok(zeKernelSetGroupSize(kernel, items, 1, 1));
+    rig_wait(rig_launch(rig.list, kernel, 1, NULL));
+    for (int64_t id = 0; id < items; id++)
+        ck_assert_int_eq(out[id], (id * (id + 1) / 2 << 32) + items - 1 - id);
+    rig_close();
+}
+END_TEST
+
 /* The arrays of `outer` and of `inner` are in use together, but never two of one function. */
 START_TEST(inlined_calls_share_the_memory_of_their_arrays)
 {
@@ -332,6 +360,7 @@ Suite *test_suite(void)
     tcase = test_case(suite, "memory");
     tcase_add_loop_test(tcase, runs_a_large_private_array_in_its_largest_group_or_refuses_it, 0,
                         LENGTH(arrays));
+    tcase_add_loop_test(tcase, runs_the_largest_group_with_every_sub_group_size, 0, 3);
     tcase_add_test(tcase, inlined_calls_share_the_memory_of_their_arrays);
     tcase_add_test(tcase, runs_with_all_the_local_memory_that_its_figure_leaves);
     tcase_add_loop_test(tcase, flushes_denormals_only_if_asked, 0, 2);
