@@ -696,6 +696,13 @@ typedef struct xpud_event {
 xpud_status xpud_copy(xpud_queue *queue, void *destination, const void *source, size_t size,
                       xpud_event *event);
 
+/*
+ * A queue copies plain memory through pinned memory, which it allocates at its first such copy.
+ * This sets 2 MiB aside for all of the context's queues, so that those copies still work, though
+ * one at a time, when the quota is full. Once it has succeeded, further calls cost nothing.
+ */
+xpud_status xpud_context_reserve_staging(xpud_context *context);
+
 /* Bytes from the start of one row to that of the next, and likewise for slices. */
 typedef struct xpud_pitches {
     uint64_t row;   /* at least a row's bytes; 0 for just that */

@@ -40,6 +40,20 @@ xpud_status xpud_alloc(xpud_context *context, xpud_memory_kind kind, size_t size
     return xpud_alloc_with(context, kind, size, NULL, pointer);
 }
 
+xpud_status xpud_context_reserve_staging(xpud_context *context)
+{
+    if (!context)
+        return error_null();
+    if (context->spare_staging.memory)
+        return XPUD_OK;
+    struct failure failure;
+    char *slab = allocator_alloc_staging(&context->allocator, SLAB_UNIT_BYTES, &failure);
+    char *none = NULL;
+    if (slab && !atomic_compare_exchange_strong(&context->spare_staging.memory, &none, slab))
+        allocator_free(&context->allocator, slab, &failure); /* Another thread was quicker. */
+    return error_unless(slab, &failure);
+}
+
 xpud_status xpud_free(xpud_context *context, void *pointer)
 {
     if (!pointer)

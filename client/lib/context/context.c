@@ -5,7 +5,6 @@
 
 #include "client/lib/base/error.h"
 #include "client/lib/base/options.h"
-#include "client/lib/queue/staging_area.h"
 
 static size_t choose_copy_threads(enum cores cores)
 {
@@ -32,6 +31,7 @@ static xpud_context *context_new(xpud_connection *connection, const struct liste
         return NULL;
     }
     context->refs = 1;
+    pthread_mutex_init(&context->spare_staging.lock, NULL);
     context->connection = xpud_connection_retain(connection);
     const char *no_pinned = secure_getenv("XPUD_NO_PINNED");
     context->no_pinned = no_pinned && no_pinned[0] && strcmp(no_pinned, "0") != 0;
@@ -87,6 +87,7 @@ void xpud_context_close(xpud_context *context)
     allocator_fini(&context->allocator);
     remote_context_close(&context->remote);
     xpud_disconnect(context->connection);
+    pthread_mutex_destroy(&context->spare_staging.lock);
     free(context);
 }
 

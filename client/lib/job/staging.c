@@ -206,8 +206,26 @@ static void divide_copy(xpud_queue *queue, const struct staged_copy *copy, struc
         part->copy = copy;
         part->start = i * each;
         part->end = i + 1 < count ? part->start + each : size;
+        part->last_event = (xpud_event){0};
         part->failure.code = XPUD__CODE__OK;
     }
+}
+
+/* Waits for the queue first, so that other queues never wait for this one's earlier jobs. */
+static bool copy_through_spare_slab(struct copy_part *part, struct failure *failure)
+{
+    struct spare_staging *spare = &part->queue->context->spare_staging;
+    struct staging_slab slab = {.memory = spare->memory};
+    if (!queue_wait_for_all(part->queue, XPUD_FOREVER, failure))
+        return false;
+    struct copy_part borrowing = *part;
+    borrowing.slab = &slab;
+    pthread_mutex_lock(&spare->lock);
+    bool ok = run_in_parallel(run_part, &borrowing, 1, failure);
+    wait_ignoring_outcome(part->queue, borrowing.last_event.sequence);
+    pthread_mutex_unlock(&spare->lock);
+    part->last_event = borrowing.last_event;
+    return ok;
 }
 
 /* Divides the copy among the staging slabs, and runs its parts. The staging lock is held. */
@@ -216,8 +234,11 @@ static bool copy_through_slabs(xpud_queue *queue, const struct staged_copy *copy
 {
     struct copy_part parts[STAGING_SLABS];
     size_t count = ensure_slabs(queue, wanted, failure);
-    divide_copy(queue, copy, parts, count);
-    if (count == 0 || !run_in_parallel(run_part, parts, count, failure))
+    if (count == 0 && !queue->context->spare_staging.memory)
+        return false;
+    divide_copy(queue, copy, parts, MAX(count, 1));
+    if (count == 0 ? !copy_through_spare_slab(&parts[0], failure)
+                   : !run_in_parallel(run_part, parts, count, failure))
         return false;
     /* With several pieces the event is a marker's, since no piece's duration is the copy's. */
     if (event && region_bytes(&copy->region) > HALF_BYTES)

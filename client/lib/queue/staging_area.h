@@ -21,3 +21,9 @@ struct staging_area {
     pthread_mutex_t lock; /* held for a whole copy; taken before any other lock */
     struct staging_slab slabs[STAGING_SLABS];
 };
+
+/* A context's slab for queues that cannot get one. No job uses it while the lock is free. */
+struct spare_staging {
+    pthread_mutex_t lock;   /* held for a whole copy; taken right after a staging_area's lock */
+    _Atomic(char *) memory; /* NULL until it is reserved, and then constant */
+};

@@ -102,6 +102,9 @@ xpud_status storage_reserve(struct storage *storage, cl_uint device, char **bloc
                                 storage->size, &address);
         own->address = address;
         pthread_mutex_unlock(&storage->lock);
+        /* Reads and writes of the buffer must work even after later buffers fill the quota. */
+        if (address)
+            xpud_context_reserve_staging(storage->context->backing[device]);
     }
     *block = own->address;
     return status;

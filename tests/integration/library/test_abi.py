@@ -109,7 +109,7 @@ VERSIONS = {
         queue_read_output
     """,
     "XPUD_3": """
-        buffer_publish_any device_get_usage
+        buffer_publish_any context_reserve_staging device_get_usage
         compile_portable last_fault link_portable module_get_portable module_get_signature
         module_load_with module_prefetch_kernel module_variable
         host_copy_address migrate

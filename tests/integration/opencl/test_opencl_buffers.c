@@ -178,6 +178,35 @@ START_TEST(destructors_run_backwards_after_the_last_command)
 }
 END_TEST
 
+START_TEST(buffers_can_be_written_and_read_when_the_quota_is_full)
+{
+    enum {
+        SIZE = 3 << 20
+    };
+    static uint8_t written[SIZE];
+    static uint8_t read_back[SIZE];
+    for (size_t i = 0; i < SIZE; i++)
+        written[i] = (uint8_t)(i % 251);
+    server_start("[limits]\nmemory = 16M\n");
+    struct opencl limited;
+    opencl_open(&limited, &server);
+    cl_mem buffers[8] = {clCreateBuffer(limited.context, 0, SIZE, NULL, NULL)};
+    size_t count = 1;
+    while ((buffers[count] = clCreateBuffer(limited.context, 0, 2 << 20, NULL, NULL)))
+        ck_assert_uint_lt(++count, LENGTH(buffers));
+
+    assert_cl(
+        clEnqueueWriteBuffer(limited.queue, buffers[0], CL_FALSE, 0, SIZE, written, NO_EVENTS));
+    assert_cl(
+        clEnqueueReadBuffer(limited.queue, buffers[0], CL_TRUE, 0, SIZE, read_back, NO_EVENTS));
+    ck_assert_mem_eq(read_back, written, SIZE);
+    while (count > 0)
+        assert_cl(clReleaseMemObject(buffers[--count]));
+    opencl_close(&limited);
+    server_stop();
+}
+END_TEST
+
 START_TEST(a_quota_refuses_a_buffer_but_released_ones_make_room)
 {
     server_start("[limits]\nmemory = 16M\n");
@@ -291,6 +320,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, destructors_run_backwards_after_the_last_command);
     tcase_add_loop_test(tcase, svm_is_shared_by_kernels_buffers_and_the_host, 0, 2);
     tcase_add_loop_test(tcase, a_buffer_follows_its_commands_between_devices, 0, 2);
-    tcase_add_test(test_case(suite, "quota"), a_quota_refuses_a_buffer_but_released_ones_make_room);
+    TCase *quota = test_case(suite, "quota");
+    tcase_add_test(quota, a_quota_refuses_a_buffer_but_released_ones_make_room);
+    tcase_add_test(quota, buffers_can_be_written_and_read_when_the_quota_is_full);
     return suite;
 }
