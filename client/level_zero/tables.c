@@ -305,16 +305,10 @@ struct table_length {
 
 #define OLDEST_MINOR 4
 
-/* This stands in for functions of any parameters, which the calling conventions of Linux allow. */
-static ze_result_t answer_absent(void)
-{
-    return result_fail(ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, "xpud does not have this function");
-}
-
 /* `lengths` ends with zeros. */
 static ze_result_t fill_table(ze_api_version_t version, entry_fn **table,
                               const struct entry_point *entries, size_t entry_count,
-                              const struct table_length *lengths)
+                              const struct table_length *lengths, entry_fn *absent)
 {
     if (!table)
         return ZE_RESULT_ERROR_INVALID_NULL_POINTER;
@@ -325,17 +319,27 @@ static ze_result_t fill_table(ze_api_version_t version, entry_fn **table,
         length = lengths->length;
     for (uint32_t i = 0; i < length; i++) {
         bool present = i < entry_count && entries[i].function;
-        table[i] = present ? entries[i].function : (entry_fn *)answer_absent;
+        table[i] = present ? entries[i].function : absent;
     }
     return ZE_RESULT_SUCCESS;
 }
 
-#define EXPORT_TABLE(name, entries, entry_count, ...)                       \
-    ze_result_t name(ze_api_version_t version, entry_fn **table);           \
-    ze_result_t name(ze_api_version_t version, entry_fn **table)            \
-    {                                                                       \
-        static const struct table_length lengths[] = {__VA_ARGS__, {0, 0}}; \
-        return fill_table(version, table, entries, entry_count, lengths);   \
+/*
+ * One function stands in for all of a table's absent entries, whatever their parameters, which the
+ * calling conventions of Linux allow.
+ */
+#define EXPORT_TABLE(name, entries, entry_count, ...)                        \
+    static ze_result_t name##_absent(void)                                   \
+    {                                                                        \
+        return result_fail(ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,              \
+                           "xpud does not have this function of %s", #name); \
+    }                                                                        \
+    ze_result_t name(ze_api_version_t version, entry_fn **table);            \
+    ze_result_t name(ze_api_version_t version, entry_fn **table)             \
+    {                                                                        \
+        static const struct table_length lengths[] = {__VA_ARGS__, {0, 0}};  \
+        return fill_table(version, table, entries, entry_count, lengths,     \
+                          (entry_fn *)name##_absent);                        \
     }
 #define TABLE(name, entries, ...) EXPORT_TABLE(name, entries, LENGTH(entries), __VA_ARGS__)
 #define ABSENT_TABLE(name, ...) EXPORT_TABLE(name, NULL, 0, __VA_ARGS__)

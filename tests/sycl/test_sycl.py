@@ -39,6 +39,8 @@ def discrete_daemon():
 class Cases:
     """Mixed into a class whose `command()` gives the program's command line and environment."""
 
+    messages = []
+
     @classmethod
     def run_cases(cls, *names):
         command, environment = cls.command()
@@ -60,7 +62,7 @@ class Cases:
 
     def test_the_program_ends_well_and_prints_nothing_else(self):
         lines = self.whole_run.stdout.splitlines()
-        self.assertEqual([line for line in lines if not line.startswith("passed ")], [])
+        self.assertEqual([line for line in lines if not line.startswith("passed ")], self.messages)
         self.assertEqual(self.whole_run.returncode, DONE)
 
 
@@ -94,6 +96,9 @@ class CasesWithFirstAdapter(Cases, unittest.TestCase):
 
 class CasesWithSecondAdapter(CasesWithFirstAdapter):
     second_adapter = True
+    # One case asks for too much memory. The first adapter refuses that without asking the driver.
+    messages = ["xpud: cannot allocate 1125899906842624 bytes (1.00 PiB) of device memory: "
+                "no device has 1.00 PiB"]
 
 
 @on_the_cpu
@@ -214,8 +219,9 @@ class NeighboursWithFirstAdapter(Case):
     def test_a_kernel_faults(self):
         neighbour = self.start_role("keep")
         culprit = self.start_role("fault")
-        output, _ = culprit.communicate("\n", DEADLINE_S)
+        output, errors = culprit.communicate("\n", DEADLINE_S)
         self.assertRegex(output, LOST)
+        self.assertEqual(len(re.findall(r"^xpud: .*fault", errors, re.MULTILINE)), 1, errors)
         self.assertEqual(culprit.returncode, FAILED)
         lost = wait_until(lambda: self.json("jobs", "--status", "device_fault", "--kind", "kernel"),
                           "the kernel's row")

@@ -7,6 +7,12 @@
 
 static __thread char description[1024];
 
+static bool prints_every_error(void)
+{
+    const char *debug = secure_getenv("XPUD_LEVEL_ZERO_DEBUG");
+    return debug && strcmp(debug, "1") == 0;
+}
+
 ze_result_t result_fail(ze_result_t result, const char *format, ...)
 {
     char text[sizeof description]; /* An argument may be the last description. */
@@ -16,10 +22,15 @@ ze_result_t result_fail(ze_result_t result, const char *format, ...)
     va_end(arguments);
     memcpy(description, text, strlen(text) + 1);
 
-    const char *debug = secure_getenv("XPUD_LEVEL_ZERO_DEBUG");
-    if (debug && strcmp(debug, "1") == 0)
+    if (prints_every_error())
         fprintf(stderr, "xpud: %s\n", description);
     return result;
+}
+
+void result_print_once(atomic_bool *has_printed)
+{
+    if (!atomic_exchange(has_printed, true) && !prints_every_error())
+        fprintf(stderr, "xpud: %s\n", description);
 }
 
 ze_result_t result_nearest(xpud_status status)

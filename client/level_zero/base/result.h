@@ -11,6 +11,12 @@
 ze_result_t result_fail(ze_result_t result, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/*
+ * Prints this thread's last sentence, unless `has_printed` was set, and sets it. This is for errors
+ * that a user must hear of: DPC++ shows only a number, and some of its calls drop even that.
+ */
+void result_print_once(atomic_bool *has_printed);
+
 /* Gives the nearest result to a status, and keeps no sentence. */
 ze_result_t result_nearest(xpud_status status);
 

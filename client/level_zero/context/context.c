@@ -25,9 +25,11 @@ ze_result_t context_check_lost(ze_context_handle_t context)
         return ZE_RESULT_SUCCESS;
     runtime_context_wait_for_host_work(context->runtime);
     const char *reason = context->loss_reason;
-    return result_fail(ZE_RESULT_ERROR_DEVICE_LOST,
-                       "this context has lost a job or its daemon; create a new context: %s",
-                       reason ? reason : xpud_status_name(loss));
+    result_fail(ZE_RESULT_ERROR_DEVICE_LOST,
+                "this context has lost a job or its daemon; create a new context: %s",
+                reason ? reason : xpud_status_name(loss));
+    result_print_once(&context->has_printed_loss);
+    return ZE_RESULT_ERROR_DEVICE_LOST;
 }
 
 void context_keep_loss_reason(ze_context_handle_t context, xpud_status status)
@@ -53,6 +55,7 @@ ze_result_t context_report(ze_context_handle_t context, xpud_status status)
         context_keep_loss_reason(context, status);
         runtime_context_lose(context->runtime, status);
         runtime_context_wait_for_host_work(context->runtime);
+        result_print_once(&context->has_printed_loss);
     }
     return result;
 }

@@ -16,6 +16,8 @@ struct _ze_context_handle_t {
     _Atomic(xpud_context *) backing; /* NULL until context_open succeeds, and then constant */
     void *allocations;               /* a tree of <search.h>, which memory/allocation.c keeps */
     struct queue_pool queues;
+    atomic_bool has_printed_loss;
+    atomic_bool has_printed_shortage;
 };
 
 /* Checks the handles that a call which creates something is given. */

@@ -99,10 +99,14 @@ static ze_result_t allocate(ze_context_handle_t context, const struct memory_req
         result = context_open(context);
     if (result == ZE_RESULT_SUCCESS)
         result = context_report(context, allocate_or_drain(context, request, pointer));
-    if (result == ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY && request->type == ZE_MEMORY_TYPE_HOST)
-        return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+    if (result == ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY) {
+        result_print_once(&context->has_printed_shortage);
+        return request->type == ZE_MEMORY_TYPE_HOST ? ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY : result;
+    }
     if (result != ZE_RESULT_SUCCESS)
         return result;
+    /* A copy that found the quota full would fail after its append, and lose the context. */
+    xpud_context_reserve_staging(context->backing);
 
     const struct allocation record = {.base = *pointer,
                                       .size = request->size,

@@ -6,6 +6,7 @@
 
 #include "tests/harness/busy.h"
 #include "tests/harness/level_zero_commands.h"
+#include "tests/harness/server.h"
 
 #define MIB (1ULL << 20)
 
@@ -262,6 +263,33 @@ START_TEST(only_a_blocks_first_handle_needs_the_daemon)
 }
 END_TEST
 
+START_TEST(plain_memory_can_be_copied_when_the_quota_is_full)
+{
+    enum {
+        SIZE = 3 << 20
+    };
+    static uint8_t written[SIZE];
+    static uint8_t read_back[SIZE];
+    for (size_t i = 0; i < SIZE; i++)
+        written[i] = (uint8_t)(i % 251);
+    server_start("[limits]\nmemory = 16M\n");
+    level_zero_open(&ze, &server);
+    void *block = level_zero_alloc(&ze, ZE_MEMORY_TYPE_DEVICE, SIZE);
+    int count = 0;
+    while (zeMemAllocDevice(ze.context, &on_device, 2 * MIB, 0, ze.device, &(void *){0}) == 0)
+        ck_assert_int_lt(++count, 8);
+
+    /* Each copy has a list of its own. */
+    copy_now(block, written, SIZE);
+    copy_now(read_back, block, SIZE);
+    ck_assert_mem_eq(read_back, written, SIZE);
+    ck_assert_double_eq(daemon_metric(&server, "xpud_memory_used_bytes", ""), 16 * MIB);
+    level_zero_commands_clean_up();
+    level_zero_close(&ze);
+    server_stop();
+}
+END_TEST
+
 START_TEST(what_cannot_be_shared_is_refused)
 {
     ze_ipc_mem_handle_t handle;
@@ -320,6 +348,9 @@ Suite *test_suite(void)
     tcase = level_zero_commands_case(suite, "freeing");
     tcase_add_loop_test(tcase, a_freed_block_lasts_for_the_commands_that_wait, 0, 3);
     tcase_add_loop_test(tcase, a_blocking_free_waits_for_running_commands, 0, 2);
-    tcase_add_test(test_case(suite, "own daemon"), only_a_blocks_first_handle_needs_the_daemon);
+
+    tcase = test_case(suite, "own daemon");
+    tcase_add_test(tcase, only_a_blocks_first_handle_needs_the_daemon);
+    tcase_add_test(tcase, plain_memory_can_be_copied_when_the_quota_is_full);
     return suite;
 }

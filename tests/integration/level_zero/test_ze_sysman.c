@@ -31,7 +31,8 @@ START_TEST(the_memory_is_the_quota_less_what_the_tenant_uses)
     session_alloc(&the, XPUD_MEMORY_DEVICE, 60 * MIB);
     void *block = level_zero_alloc(&ze, ZE_MEMORY_TYPE_DEVICE, 100 * MIB);
     uint64_t free_bytes = memory_state().free;
-    ck_assert_uint_eq(free_bytes, beside_session - 160 * MIB);
+    const uint64_t staging_bytes = 2 * MIB;
+    ck_assert_uint_eq(free_bytes, beside_session - 160 * MIB - staging_bytes);
     assert_ze_error(
         zeMemAllocDevice(ze.context, &description, free_bytes + 1, 0, ze.device, &(void *){0}),
         ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY, "its limit is memory");
