@@ -4,6 +4,7 @@
 
 #include "daemon/codegen/cpu/description.h"
 #include "daemon/codegen/cpu/machine.h"
+#include "daemon/codegen/cpu/overwritten_lanes.h"
 #include "daemon/codegen/cpu/points.h"
 #include "daemon/codegen/cpu/prepare.h"
 #include "daemon/codegen/cpu/private_arrays.h"
@@ -23,8 +24,11 @@
 #define REGION_PASSES                                                           \
     "function(sroa,early-cse,simplifycfg," IR_COMBINE                           \
     ",loop-mssa(licm,simple-loop-unswitch<nontrivial>),simplifycfg," IR_COMBINE \
-    ",loop(indvars,loop-deletion),loop-vectorize," IR_COMBINE                   \
-    ",simplifycfg,slp-vectorizer,vector-combine,loop-unroll<O2>," IR_COMBINE    \
+    ",loop(indvars,loop-deletion),loop-vectorize," IR_COMBINE ",simplifycfg)"
+
+/* These vectorise within one work-item, and tidy up. */
+#define FINAL_PASSES                                                     \
+    "function(slp-vectorizer,vector-combine,loop-unroll<O2>," IR_COMBINE \
     ",loop-mssa(licm),div-rem-pairs,simplifycfg)"
 
 static bool build_regions(struct cpu_kernel *kernel, struct kernel_plan *plan,
@@ -106,7 +110,10 @@ static bool optimise_regions(const struct lowered_module *lowered, const struct 
         for (unsigned point = 0; point < kernels[i].region_count; point++)
             item_loop_drop_idle_stores(kernels[i].regions[point]);
     }
-    return ir_run_passes(lowered->module, REGION_PASSES, machine, failure);
+    if (!ir_run_passes(lowered->module, REGION_PASSES, machine, failure))
+        return false;
+    overwritten_lanes_drop(lowered->module);
+    return ir_run_passes(lowered->module, FINAL_PASSES, machine, failure);
 }
 
 static bool measure_stacks(struct cpu_kernel *kernels, size_t count, struct failure *failure)

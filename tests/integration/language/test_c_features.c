@@ -81,6 +81,13 @@ static const struct four_items examples[] = {
     {"inline int f(int i) { return i + 1; } __attribute__((noinline)) inline int g(int i) {"
      "return 2 * i; }" KERNEL "o[i] = g(f(i)); }",
      {2, 4, 6, 8}},
+    /* Each lane is written twice, on which LLVM 15's SLP vectoriser can loop for ever. */
+    {"#define EACH(f) f(0) f(1) f(2) f(3) f(4) f(5) f(6) f(7) f(8) f(9) f(10) f(11) f(12) f(13) "
+     "f(14) f(15)\n"
+     "#define FIRST(n) v[n] = x;\n#define SECOND(n) v[n] = a[n] = x >> n;\n" KERNEL
+     "uint x = o[i] + 0x1234 * i; uchar16 v; uchar a[16]; EACH(FIRST) EACH(SECOND)"
+     "o[i] = a[i] + 1000 * (v + v.sfedcba9876543210)[i]; }",
+     {0, 26026, 27026, 214211}},
     {"inline " KERNEL "o[i] = i; }", {0, 1, 2, 3}},
 };
 
