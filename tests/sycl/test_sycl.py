@@ -132,6 +132,11 @@ class Programs(Case):
         self.assertIn("Intel(R) Graphics", self.run_program("exec", "--", SYCL_LS)[0])
         output, _ = self.run_program("exec", "--", CASES, "every_kernel_builds")
         self.assertEqual(output, "passed every_kernel_builds\n")
+        refused = self.start("exec", "--", PROCESS, "widths", env=runtimes.for_xpud(self.daemon))
+        self.assertIn("which xpud does not support on Intel GPUs", self.finish(refused, FAILED)[0])
+
+    def test_bit_fields_and_integers_of_odd_widths(self):
+        self.assertEqual(self.run_program(*EXEC, PROCESS, "widths")[0], "right\n")
 
     def test_the_readmes_program_runs_on_xpud_under_a_readable_name(self):
         self.assertEqual(code_blocks(read_page("README.md"), "cpp"),

@@ -155,6 +155,7 @@ bool cpu_generate(const struct codegen_request *request, struct blob *code, stru
         .devices = "the CPU device",
         .default_sub_group_size = MAX_SUB_GROUP_SIZE,
         .max_group_size = GROUP_MAX_ITEMS,
+        .max_native_bits = 128,
     };
     struct lowered_module lowered = {0};
     bool ok = target.machine && lower_module(request, &target, &lowered, failure) &&

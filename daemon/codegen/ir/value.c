@@ -83,6 +83,14 @@ struct span ir_plain_name(struct span symbol)
 
 /* ---- Types and constants ---- */
 
+bool ir_is_odd_integer(LLVMTypeRef type)
+{
+    if (LLVMGetTypeKind(type) != LLVMIntegerTypeKind)
+        return false;
+    unsigned width = LLVMGetIntTypeWidth(type);
+    return width != 1 && width != 8 && width != 16 && width != 32 && width != 64;
+}
+
 bool ir_is_pointer(LLVMTypeRef type)
 {
     return LLVMGetTypeKind(type) == LLVMPointerTypeKind;

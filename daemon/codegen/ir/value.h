@@ -55,6 +55,9 @@ struct span ir_plain_name(struct span symbol);
 
 bool ir_is_pointer(LLVMTypeRef type);
 
+/* Whether a type is an integer of another width than 1, 8, 16, 32 or 64 bits. */
+bool ir_is_odd_integer(LLVMTypeRef type);
+
 /* The address space of a value that is a pointer. */
 unsigned ir_space_of(LLVMValueRef pointer);
 

@@ -250,6 +250,7 @@ static LLVMValueRef copy_instruction(struct body_copier *body, LLVMValueRef inst
         return NULL;
     case LLVMGetElementPtr:
     case LLVMAddrSpaceCast:
+    case LLVMExtractValue:
         return operation_rebuild(&body->copier, body->builder, instruction, body->operands);
     default:
         if (opcode == LLVMLoad && body->copier.origin->kind == ORIGIN_LIBCLC)

@@ -16,11 +16,46 @@ LLVMValueRef pointer_cast(LLVMBuilderRef builder, LLVMValueRef pointer, LLVMType
 static LLVMValueRef rebuild_step(struct copier *copier, LLVMBuilderRef builder, LLVMValueRef source,
                                  LLVMValueRef *operands)
 {
-    LLVMTypeRef type = origin_lower_type(copier->origin, LLVMGetGEPSourceElementType(source));
+    LLVMTypeRef type =
+        origin_lower_member_type(copier->origin, LLVMGetGEPSourceElementType(source));
     unsigned count = (unsigned)LLVMGetNumOperands(source) - 1;
     return LLVMIsInBounds(source)
                ? LLVMBuildInBoundsGEP2(builder, type, operands[0], operands + 1, count, "")
                : LLVMBuildGEP2(builder, type, operands[0], operands + 1, count, "");
+}
+
+/* Gives a value as a member of `whole`, which may hold a wide integer as an array of longs. */
+static LLVMValueRef as_member(LLVMBuilderRef builder, LLVMValueRef value, LLVMTypeRef whole,
+                              unsigned index)
+{
+    LLVMTypeRef type = LLVMGetTypeKind(whole) == LLVMStructTypeKind
+                           ? LLVMStructGetTypeAtIndex(whole, index)
+                           : LLVMGetElementType(whole);
+    if (type == LLVMTypeOf(value))
+        return value;
+    LLVMValueRef words = LLVMGetUndef(type);
+    for (unsigned i = 0; i < LLVMGetArrayLength(type); i++) {
+        LLVMValueRef shift = LLVMConstInt(LLVMTypeOf(value), 64ULL * i, false);
+        LLVMValueRef word = LLVMBuildTrunc(builder, LLVMBuildLShr(builder, value, shift, ""),
+                                           LLVMGetElementType(type), "");
+        words = LLVMBuildInsertValue(builder, words, word, i, "");
+    }
+    return words;
+}
+
+/* Undoes as_member. */
+static LLVMValueRef as_value(LLVMBuilderRef builder, LLVMValueRef member, LLVMTypeRef type)
+{
+    if (type == LLVMTypeOf(member))
+        return member;
+    LLVMValueRef value = LLVMConstNull(type);
+    for (unsigned i = 0; i < LLVMGetArrayLength(LLVMTypeOf(member)); i++) {
+        LLVMValueRef word =
+            LLVMBuildZExt(builder, LLVMBuildExtractValue(builder, member, i, ""), type, "");
+        word = LLVMBuildShl(builder, word, LLVMConstInt(type, 64ULL * i, false), "");
+        value = LLVMBuildOr(builder, value, word, "");
+    }
+    return value;
 }
 
 /* The C API takes one index at a time. */
@@ -35,9 +70,11 @@ static LLVMValueRef extract_member(LLVMBuilderRef builder, LLVMValueRef whole,
 static LLVMValueRef insert_member(LLVMBuilderRef builder, LLVMValueRef whole, LLVMValueRef member,
                                   const unsigned *indices, unsigned count)
 {
-    for (unsigned i = count; i-- > 0;)
-        member = LLVMBuildInsertValue(builder, extract_member(builder, whole, indices, i), member,
-                                      indices[i], "");
+    for (unsigned i = count; i-- > 0;) {
+        LLVMValueRef outer = extract_member(builder, whole, indices, i);
+        member = as_member(builder, member, LLVMTypeOf(outer), indices[i]);
+        member = LLVMBuildInsertValue(builder, outer, member, indices[i], "");
+    }
     return member;
 }
 
@@ -66,8 +103,10 @@ LLVMValueRef operation_rebuild(struct copier *copier, LLVMBuilderRef builder, LL
     case LLVMInsertElement:
         return LLVMBuildInsertElement(builder, operands[0], operands[1], operands[2], "");
     case LLVMExtractValue:
-        return extract_member(builder, operands[0], LLVMGetIndices(source),
-                              LLVMGetNumIndices(source));
+        return as_value(
+            builder,
+            extract_member(builder, operands[0], LLVMGetIndices(source), LLVMGetNumIndices(source)),
+            type);
     case LLVMInsertValue:
         return insert_member(builder, operands[0], operands[1], LLVMGetIndices(source),
                              LLVMGetNumIndices(source));
@@ -111,8 +150,10 @@ static LLVMValueRef build_aggregate(LLVMBuilderRef builder, LLVMTypeRef type, LL
 {
     LLVMTypeKind kind = LLVMGetTypeKind(type);
     bool is_constant = true;
-    for (unsigned i = 0; i < count; i++)
+    for (unsigned i = 0; i < count; i++) {
+        members[i] = as_member(builder, members[i], type, i);
         is_constant &= LLVMIsConstant(members[i]);
+    }
     if (is_constant && kind == LLVMStructTypeKind)
         return LLVMConstNamedStruct(type, members, count);
     if (is_constant && kind == LLVMArrayTypeKind)

@@ -10,6 +10,7 @@
 #include "daemon/codegen/lower/loop_exits.h"
 #include "daemon/codegen/lower/printf.h"
 #include "daemon/codegen/lower/unread.h"
+#include "daemon/codegen/lower/wide_integers.h"
 #include "daemon/compiler/base/signature.h"
 #include "proto/base/util.h"
 
@@ -258,7 +259,10 @@ static bool prepare_partial_calls(const struct lowering *lowering)
 static bool lower(struct lowering *lowering)
 {
     LLVMModuleRef module = lowering->lowered->module;
-    return copy_kernels(lowering) && for_each_kernel(lowering, choose_sub_group_size) &&
+    if (!copy_kernels(lowering))
+        return false;
+    wide_integers_expand(module, lowering->target->max_native_bits);
+    return for_each_kernel(lowering, choose_sub_group_size) &&
            ir_verify(module, lowering->failure) && prepare_partial_calls(lowering) &&
            inlining_mark(module, lowering->failure) && run_passes(lowering, INLINE_PASSES) &&
            for_each_kernel(lowering, supply_values) && inline_print(lowering) &&

@@ -28,6 +28,7 @@ struct lower_target {
     const char *devices; /* for messages, as in "NVIDIA devices" */
     uint32_t default_sub_group_size;
     uint32_t max_group_size;
+    unsigned max_native_bits; /* of the integers that it can divide, and convert to floats */
 };
 
 struct lowered_kernel {

@@ -35,9 +35,13 @@ static LLVMTypeRef lower_parts(struct origin *origin, LLVMTypeRef type)
         return type;
     }
     LLVMGetSubtypes(type, parts);
+    /* A struct that ends with a flag is the result of an intrinsic, whose type LLVM fixes. */
+    bool is_stored = LLVMGetTypeKind(type) == LLVMStructTypeKind && count > 0 &&
+                     parts[count - 1] != LLVMInt1TypeInContext(LLVMGetTypeContext(type));
     bool changed = false;
     for (unsigned i = 0; i < count; i++) {
-        LLVMTypeRef part = origin_lower_type(origin, parts[i]);
+        LLVMTypeRef part = is_stored ? origin_lower_member_type(origin, parts[i])
+                                     : origin_lower_type(origin, parts[i]);
         changed |= part != parts[i];
         parts[i] = part;
     }
@@ -54,12 +58,13 @@ static LLVMTypeRef lower_parts(struct origin *origin, LLVMTypeRef type)
 
 static LLVMTypeRef lower_sequence(struct origin *origin, LLVMTypeRef type)
 {
-    LLVMTypeRef element = origin_lower_type(origin, LLVMGetElementType(type));
+    bool is_array = LLVMGetTypeKind(type) == LLVMArrayTypeKind;
+    LLVMTypeRef element = is_array ? origin_lower_member_type(origin, LLVMGetElementType(type))
+                                   : origin_lower_type(origin, LLVMGetElementType(type));
     if (element == LLVMGetElementType(type))
         return type;
-    return LLVMGetTypeKind(type) == LLVMArrayTypeKind
-               ? LLVMArrayType(element, LLVMGetArrayLength(type))
-               : LLVMVectorType(element, LLVMGetVectorSize(type));
+    return is_array ? LLVMArrayType(element, LLVMGetArrayLength(type))
+                    : LLVMVectorType(element, LLVMGetVectorSize(type));
 }
 
 LLVMTypeRef origin_lower_type(struct origin *origin, LLVMTypeRef type)
@@ -83,6 +88,14 @@ LLVMTypeRef origin_lower_type(struct origin *origin, LLVMTypeRef type)
     default:
         return type;
     }
+}
+
+LLVMTypeRef origin_lower_member_type(struct origin *origin, LLVMTypeRef type)
+{
+    if (LLVMGetTypeKind(type) != LLVMIntegerTypeKind || LLVMGetIntTypeWidth(type) <= 64)
+        return origin_lower_type(origin, type);
+    return LLVMArrayType(LLVMInt64TypeInContext(LLVMGetTypeContext(type)),
+                         (LLVMGetIntTypeWidth(type) + 63) / 64);
 }
 
 /* A suffix is as "p2" for a pointer, or "v4p2" for a vector of them. */

@@ -25,6 +25,12 @@ struct origin {
 
 LLVMTypeRef origin_lower_type(struct origin *origin, LLVMTypeRef type);
 
+/*
+ * Lowers the type of an element of an array or a struct. An integer of more than 64 bits becomes an
+ * array of longs, because portable code aligns it to 8 bytes, and a target may align it to 16.
+ */
+LLVMTypeRef origin_lower_member_type(struct origin *origin, LLVMTypeRef type);
+
 /* Adds an intrinsic function's name, whose suffixes hold the address spaces of its pointers. */
 void origin_lower_intrinsic_name(const struct origin *origin, struct span name, struct buffer *out);
 

@@ -18,7 +18,7 @@
 enum passing {
     PASSED_DIRECTLY,
     PASSED_AS_OFFSET, /* a `local` pointer */
-    PASSED_IN_MEMORY, /* a struct; or a vector, some of which LLVM 15 misreads as parameters */
+    PASSED_IN_MEMORY, /* a struct; or a vector or odd integer, which LLVM 15 may misread */
 };
 
 struct entry_param {
@@ -58,10 +58,15 @@ static void add_kernel_param(struct entry_layout *layout, LLVMValueRef kernel, u
     struct entry_param param = {PASSED_DIRECTLY, LLVMABISizeOfType(data, value_type),
                                 LLVMABIAlignmentOfType(data, value_type)};
 
+    if (ir_is_odd_integer(type)) { /* portable code aligns none beyond a long */
+        param.alignment = MIN(param.alignment, sizeof(uint64_t));
+        param.size = round_up(LLVMStoreSizeOfType(data, type), param.alignment);
+    }
+
     LLVMAttributeRef alignment = ir_attribute(kernel, index + 1, "align");
     if (by_value && alignment)
         param.alignment = MAX(param.alignment, (unsigned)LLVMGetEnumAttributeValue(alignment));
-    if (by_value || LLVMGetTypeKind(type) == LLVMVectorTypeKind)
+    if (by_value || LLVMGetTypeKind(type) == LLVMVectorTypeKind || ir_is_odd_integer(type))
         param.passing = PASSED_IN_MEMORY;
     else if (ir_is_pointer(type) && LLVMGetPointerAddressSpace(type) == LOWERED_SPACE_LOCAL)
         param.passing = PASSED_AS_OFFSET;
@@ -193,9 +198,12 @@ static LLVMValueRef receive(LLVMBuilderRef builder, LLVMValueRef given, enum pas
         return LLVMBuildInBoundsGEP2(builder, LLVMInt8TypeInContext(ir_context_of(given)), memory,
                                      &given, 1, "");
     }
-    if (passing == PASSED_IN_MEMORY && !ir_is_pointer(wanted))
-        return LLVMBuildLoad2(builder, wanted, given, "");
-    return given;
+    if (passing != PASSED_IN_MEMORY || ir_is_pointer(wanted))
+        return given;
+    LLVMValueRef value = LLVMBuildLoad2(builder, wanted, given, "");
+    if (ir_is_odd_integer(wanted))
+        LLVMSetAlignment(value, MIN(LLVMGetAlignment(value), sizeof(uint64_t)));
+    return value;
 }
 
 static void move_code(LLVMValueRef entry, const struct entry_layout *layout, LLVMValueRef kernel,

@@ -52,7 +52,8 @@ static void hide(LLVMValueRef global)
 static bool is_scalar(LLVMTypeRef type)
 {
     LLVMTypeKind kind = LLVMGetTypeKind(type);
-    return kind == LLVMIntegerTypeKind || kind == LLVMFloatTypeKind || kind == LLVMDoubleTypeKind;
+    return (kind == LLVMIntegerTypeKind && !ir_is_odd_integer(type)) || kind == LLVMFloatTypeKind ||
+           kind == LLVMDoubleTypeKind;
 }
 
 static bool passes_only_scalars(LLVMValueRef function)
@@ -66,7 +67,8 @@ static bool passes_only_scalars(LLVMValueRef function)
 
 /*
  * A call hides which memory its pointers are in, and keeps private arrays out of registers. LLVM 15
- * also misreads some vector parameters. So the optimiser may keep only calls that pass scalars.
+ * also misreads some vectors and odd integers as parameters. So the optimiser may keep only calls
+ * that pass ordinary scalars.
  */
 static void choose_inlining(LLVMValueRef function)
 {
@@ -150,6 +152,7 @@ bool nvptx_generate(const struct codegen_request *request, struct blob *code,
         .devices = "NVIDIA devices",
         .default_sub_group_size = WARP_SIZE,
         .max_group_size = NVPTX_MAX_GROUP_SIZE,
+        .max_native_bits = 64,
     };
     struct lowered_module lowered = {0};
     bool ok = lower_module(request, &target, &lowered, failure) &&

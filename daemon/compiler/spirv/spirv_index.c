@@ -28,6 +28,25 @@ struct span spirv_symbol(const struct spirv_index *index, uint32_t id)
     return linkage ? instruction_string(spirv_at(index->spirv, linkage), 3) : spirv_name(index, id);
 }
 
+bool spirv_is_odd_width(uint32_t bits)
+{
+    return bits != 8 && bits != 16 && bits != 32 && bits != 64;
+}
+
+struct spirv_shape spirv_shape(const struct spirv_index *index, uint32_t type_id)
+{
+    struct instruction type = spirv_definition(index, type_id);
+    struct spirv_shape shape = {.lanes = 1};
+    if (type.opcode == SpvOpTypeVector) {
+        shape.lanes = instruction_word(type, 3);
+        type = spirv_definition(index, instruction_word(type, 2));
+    }
+    if (type.opcode == SpvOpTypeInt || type.opcode == SpvOpTypeFloat)
+        shape.width = instruction_word(type, 2);
+    shape.is_odd = type.opcode == SpvOpTypeInt && spirv_is_odd_width(shape.width);
+    return shape;
+}
+
 uint32_t spirv_constant(const struct spirv_index *index, uint32_t id)
 {
     struct instruction constant = spirv_definition(index, id);
@@ -109,6 +128,15 @@ static bool is_power_of_two(uint64_t value, uint64_t limit)
     return value && value <= limit && (value & (value - 1)) == 0;
 }
 
+/* An integer takes the room of the smallest standard one that holds it, or of several longs. */
+static void lay_out_integer(struct spirv_id *type, uint64_t bits)
+{
+    uint64_t unit = 1;
+    while (8 * unit < MIN(bits, 64))
+        unit *= 2;
+    set_layout(type, round_up(bits, 8 * unit) / 8, unit);
+}
+
 static void lay_out_struct(struct spirv_index *index, struct instruction i, struct spirv_id *type)
 {
     uint64_t size = 0;
@@ -136,6 +164,8 @@ static void note_type(struct spirv_index *index, struct instruction i)
         size = 1;
         break;
     case SpvOpTypeInt:
+        lay_out_integer(type, instruction_word(i, 2));
+        return;
     case SpvOpTypeFloat:
         size = instruction_word(i, 2) % 8 ? 0 : instruction_word(i, 2) / 8;
         break;
@@ -183,6 +213,7 @@ static void note(struct spirv_index *index, struct instruction i)
         note_mode(entry(index, i, 1), i);
         break;
     case SpvOpExtInstImport:
+    case SpvOpLabel:
         entry(index, i, 1)->definition = i.at;
         break;
     case SpvOpConstantTrue ... SpvOpSpecConstantOp:

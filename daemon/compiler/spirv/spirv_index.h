@@ -22,7 +22,7 @@ enum spirv_mark {
 
 /* The first seven are word indices of instructions, or 0. */
 struct spirv_id {
-    uint32_t definition; /* of a type, a constant, a variable, a function or an instruction set */
+    uint32_t definition; /* of a type, constant, variable, function, label or instruction set */
     uint32_t name;
     uint32_t import;
     uint32_t export;
@@ -54,6 +54,18 @@ struct span spirv_name(const struct spirv_index *index, uint32_t id);
 
 /* The name under which an id is exported or imported, or else its own name. */
 struct span spirv_symbol(const struct spirv_index *index, uint32_t id);
+
+/* Whether an integer has another width than 8, 16, 32 or 64 bits. */
+bool spirv_is_odd_width(uint32_t bits);
+
+/* What a type of number, or a vector of them, is made of. Other types have the width 0. */
+struct spirv_shape {
+    uint32_t width; /* of one lane, in bits */
+    uint32_t lanes;
+    bool is_odd; /* its lanes are integers of an odd width */
+};
+
+struct spirv_shape spirv_shape(const struct spirv_index *index, uint32_t type_id);
 
 /* The value of an integer constant, at most UINT32_MAX; 0 for anything else. */
 uint32_t spirv_constant(const struct spirv_index *index, uint32_t id);

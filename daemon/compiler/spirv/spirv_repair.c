@@ -5,8 +5,6 @@
 
 #include "daemon/compiler/spirv/spirv_edit.h"
 
-#define CAPABILITY_ANY_WIDTH 5844 /* its name differs between releases of the headers */
-
 struct spirv_block {
     uint32_t start; /* word indices */
     uint32_t end;
@@ -183,28 +181,4 @@ static bool mend_failure_order(struct spirv_edit *edit, struct instruction i, UN
 bool spirv_mend_failure_orders(struct blob *module, struct failure *failure)
 {
     return spirv_edit(module, mend_failure_order, NULL, failure);
-}
-
-static bool copy_unless_any_width(struct spirv_edit *edit, struct instruction i, UNUSED void *data,
-                                  UNUSED struct failure *failure)
-{
-    if (i.opcode != SpvOpCapability || instruction_word(i, 1) != CAPABILITY_ANY_WIDTH)
-        spirv_edit_copy(edit, i);
-    return true;
-}
-
-bool spirv_drop_stray_capability(struct blob *module, struct failure *failure)
-{
-    struct spirv spirv;
-    if (!spirv_open(module, &spirv, failure))
-        return false;
-    bool is_stray = false;
-    for (struct instruction i = spirv_first(&spirv);
-         i.opcode == SpvOpCapability || i.opcode == SpvOpExtension; i = spirv_next(&spirv, i)) {
-        if (i.opcode == SpvOpCapability)
-            is_stray |= instruction_word(i, 1) == CAPABILITY_ANY_WIDTH;
-        else if (span_equals(instruction_string(i, 1), "SPV_INTEL_arbitrary_precision_integers"))
-            return true;
-    }
-    return !is_stray || spirv_edit(module, copy_unless_any_width, NULL, failure);
 }

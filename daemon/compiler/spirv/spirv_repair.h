@@ -23,9 +23,3 @@ bool spirv_drop_loop_hints(struct spirv *spirv);
  * passes the order for success there too.
  */
 bool spirv_mend_failure_orders(struct blob *module, struct failure *failure);
-
-/*
- * Removes the capability for integers of any width from a module that lacks its extension. Some
- * translators declare it for no reason.
- */
-bool spirv_drop_stray_capability(struct blob *module, struct failure *failure);

@@ -1,6 +1,7 @@
 #include "daemon/compiler/spirv/spirv_simplify.h"
 
 #include <spirv/unified1/OpenCL.std.h>
+#include <stdio.h>
 
 #include "daemon/compiler/spirv/spirv_edit.h"
 
@@ -25,6 +26,8 @@ static const struct {
 struct simplifier {
     uint32_t opencl_set;
     uint32_t void_type;
+    uint32_t odd_stub;
+    uint32_t switch_stub;
     uint32_t stubs[LENGTH(unsupported_instructions)];
 };
 
@@ -250,26 +253,43 @@ static void add_barrier(struct spirv_edit *edit, struct instruction i)
 
 /* ---- What has no simpler form ---- */
 
-static uint32_t declare_stub(struct spirv_edit *edit, struct simplifier *simplifier,
-                             const char *name)
+/* `types` are those of the result and of the parameters. */
+static uint32_t declare_import(struct spirv_edit *edit, const char *name, const uint32_t *types,
+                               size_t count)
 {
     struct buffer *out = &edit->globals;
-    if (!simplifier->void_type) {
-        simplifier->void_type = edit->next_id++;
-        SPIRV_ADD(out, SpvOpTypeVoid, simplifier->void_type);
-    }
     uint32_t type = edit->next_id++;
-    uint32_t stub = edit->next_id++;
+    uint32_t function = edit->next_id++;
     size_t start = spirv_begin(out, SpvOpDecorate);
-    spirv_add_word(out, stub);
+    spirv_add_word(out, function);
     spirv_add_word(out, SpvDecorationLinkageAttributes);
     spirv_add_text(out, span_of_text(name));
     spirv_add_word(out, SpvLinkageTypeImport);
     spirv_end(out, start);
-    SPIRV_ADD(out, SpvOpTypeFunction, type, simplifier->void_type);
-    SPIRV_ADD(out, SpvOpFunction, simplifier->void_type, stub, SpvFunctionControlMaskNone, type);
+    start = spirv_begin(out, SpvOpTypeFunction);
+    spirv_add_word(out, type);
+    buffer_add(out, span_of(types, count * sizeof *types));
+    spirv_end(out, start);
+    SPIRV_ADD(out, SpvOpFunction, types[0], function, SpvFunctionControlMaskNone, type);
+    for (size_t n = 1; n < count; n++)
+        add_value(edit, out, SpvOpFunctionParameter, types[n], NULL, 0);
     spirv_add(out, SpvOpFunctionEnd, NULL, 0);
-    return stub;
+    return function;
+}
+
+/* `*stub` is 0 until the function has been declared. */
+static void add_stub_call(struct spirv_edit *edit, struct simplifier *simplifier,
+                          struct instruction i, const char *name, uint32_t *stub)
+{
+    if (!simplifier->void_type) {
+        simplifier->void_type = edit->next_id++;
+        SPIRV_ADD(&edit->globals, SpvOpTypeVoid, simplifier->void_type);
+    }
+    if (!*stub)
+        *stub = declare_import(edit, name, &simplifier->void_type, 1);
+    ADD_VALUE(edit, SpvOpFunctionCall, simplifier->void_type, *stub);
+    if (instruction_has_value(i))
+        SPIRV_ADD(&edit->globals, SpvOpUndef, i.words[1], i.words[2]);
 }
 
 static void add_other(struct spirv_edit *edit, struct simplifier *simplifier, struct instruction i)
@@ -277,15 +297,101 @@ static void add_other(struct spirv_edit *edit, struct simplifier *simplifier, st
     size_t n = 0;
     while (n < LENGTH(unsupported_instructions) && unsupported_instructions[n].opcode != i.opcode)
         n++;
-    if (n == LENGTH(unsupported_instructions)) {
+    if (n == LENGTH(unsupported_instructions))
+        spirv_edit_copy(edit, i);
+    else
+        add_stub_call(edit, simplifier, i, unsupported_instructions[n].name, &simplifier->stubs[n]);
+}
+
+/* ---- Integers of odd widths ---- */
+
+/* The translator miscounts the words of such a switch's cases, so they are widened to 64 bits. */
+static void add_switch(struct spirv_edit *edit, struct simplifier *simplifier, struct instruction i)
+{
+    struct spirv_shape shape = spirv_shape(&edit->index, spirv_id(&edit->index, i.words[1]).type);
+    uint32_t width = shape.width;
+    if (!shape.is_odd) {
         spirv_edit_copy(edit, i);
         return;
     }
-    if (!simplifier->stubs[n])
-        simplifier->stubs[n] = declare_stub(edit, simplifier, unsupported_instructions[n].name);
-    ADD_VALUE(edit, SpvOpFunctionCall, simplifier->void_type, simplifier->stubs[n]);
-    if (instruction_has_value(i))
-        SPIRV_ADD(&edit->globals, SpvOpUndef, i.words[1], i.words[2]);
+    if (width > 64)
+        add_stub_call(edit, simplifier, i, "OpSwitch on more than 64 bits",
+                      &simplifier->switch_stub);
+    uint32_t selector = ADD_VALUE(edit, SpvOpUConvert, add_long_type(edit), i.words[1]);
+    uint32_t step = (width + 31) / 32 + 1;
+    size_t start = spirv_begin(edit->out, SpvOpSwitch);
+    spirv_add_word(edit->out, selector);
+    spirv_add_word(edit->out, i.words[2]);
+    for (uint32_t at = 3; at < i.size; at += step) {
+        spirv_add_word(edit->out, width > 64 ? at : i.words[at]); /* cases must differ */
+        spirv_add_word(edit->out, width > 32 ? i.words[at + 1] : 0);
+        spirv_add_word(edit->out, i.words[at + step - 1]);
+    }
+    spirv_end(edit->out, start);
+}
+
+/* OpenCL C has no names for these, so each becomes LLVM's intrinsic. */
+static const struct odd_function {
+    SpvOp opcode;
+    uint32_t function; /* of OpenCL.std, for OpExtInst */
+    const char *intrinsic;
+    bool takes_flag; /* which would leave the result for one input undefined */
+} odd_functions[] = {
+    {SpvOpBitCount, 0, "ctpop", false},
+    {SpvOpBitReverse, 0, "bitreverse", false},
+    {SpvOpExtInst, OpenCLstd_Popcount, "ctpop", false},
+    {SpvOpExtInst, OpenCLstd_Clz, "ctlz", true},
+    {SpvOpExtInst, OpenCLstd_Ctz, "cttz", true},
+    {SpvOpExtInst, OpenCLstd_SAbs, "abs", true},
+    {SpvOpExtInst, OpenCLstd_SAdd_sat, "sadd.sat", false},
+    {SpvOpExtInst, OpenCLstd_UAdd_sat, "uadd.sat", false},
+    {SpvOpExtInst, OpenCLstd_SSub_sat, "ssub.sat", false},
+    {SpvOpExtInst, OpenCLstd_USub_sat, "usub.sat", false},
+    {SpvOpExtInst, OpenCLstd_SMin, "smin", false},
+    {SpvOpExtInst, OpenCLstd_UMin, "umin", false},
+    {SpvOpExtInst, OpenCLstd_SMax, "smax", false},
+    {SpvOpExtInst, OpenCLstd_UMax, "umax", false},
+};
+
+static void add_intrinsic_call(struct spirv_edit *edit, struct instruction i, uint32_t first,
+                               const struct odd_function *function)
+{
+    uint32_t type = i.words[1];
+    uint32_t types[] = {type, type, type};
+    uint32_t call[] = {type, i.words[2], 0, i.words[first], instruction_word(i, first + 1)};
+    if (function->takes_flag) {
+        types[2] = edit->next_id++;
+        SPIRV_ADD(&edit->globals, SpvOpTypeBool, types[2]);
+        call[4] = add_value(edit, &edit->globals, SpvOpConstantFalse, types[2], NULL, 0);
+    }
+    char name[64];
+    snprintf(name, sizeof name, "llvm.%s.i%u", function->intrinsic,
+             spirv_shape(&edit->index, type).width);
+    size_t count = call[4] ? 2 : 1;
+    call[2] = declare_import(edit, name, types, 1 + count);
+    spirv_add(edit->out, SpvOpFunctionCall, call, 3 + count);
+}
+
+static void add_function(struct spirv_edit *edit, struct simplifier *simplifier,
+                         struct instruction i)
+{
+    bool is_extended = i.opcode == SpvOpExtInst;
+    uint32_t first = is_extended ? 5 : 3;
+    uint32_t operand_type = spirv_id(&edit->index, instruction_word(i, first)).type;
+    struct spirv_shape shape = spirv_shape(&edit->index, operand_type);
+    if (!shape.is_odd || (is_extended && i.words[3] != simplifier->opencl_set)) {
+        spirv_edit_copy(edit, i);
+        return;
+    }
+    for (size_t n = 0; n < LENGTH(odd_functions); n++) {
+        if (odd_functions[n].opcode == i.opcode && shape.lanes == 1 && operand_type == i.words[1] &&
+            (!is_extended || odd_functions[n].function == i.words[4])) {
+            add_intrinsic_call(edit, i, first, &odd_functions[n]);
+            return;
+        }
+    }
+    add_stub_call(edit, simplifier, i, "OpExtInst or OpBitCount on integers of an odd width",
+                  &simplifier->odd_stub);
 }
 
 static bool simplify(struct spirv_edit *edit, struct instruction i, void *data,
@@ -338,6 +444,14 @@ static bool simplify(struct spirv_edit *edit, struct instruction i, void *data,
         break;
     case SpvOpVariable:
         add_variable(edit, i);
+        break;
+    case SpvOpSwitch:
+        add_switch(edit, simplifier, i);
+        break;
+    case SpvOpExtInst:
+    case SpvOpBitCount:
+    case SpvOpBitReverse:
+        add_function(edit, simplifier, i);
         break;
     default:
         add_other(edit, simplifier, i);

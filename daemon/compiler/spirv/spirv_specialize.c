@@ -37,6 +37,16 @@ static void add_scalar(struct spirv_edit *edit, struct instruction i, struct spi
         SPIRV_ADD(edit->out, SpvOpConstant, type, id, (uint32_t)value.bits, value.bits >> 32);
 }
 
+static void add_wide_zero(struct spirv_edit *edit, struct instruction i, uint32_t width)
+{
+    size_t start = spirv_begin(edit->out, SpvOpConstant);
+    spirv_add_word(edit->out, i.words[1]);
+    spirv_add_word(edit->out, i.words[2]);
+    for (uint32_t bit = 0; bit < width; bit += 32)
+        spirv_add_word(edit->out, 0);
+    spirv_end(edit->out, start);
+}
+
 static bool take_given_value(struct specializer *specializer, struct spirv_id known,
                              struct spirv_value *value, struct failure *failure)
 {
@@ -93,6 +103,10 @@ static bool add_constant(struct spirv_edit *edit, struct specializer *specialize
         value->bits = instruction_word(i, 3) | (uint64_t)instruction_word(i, 4) << 32;
 
     /* A null scalar is written as a zero, because translator 15 aborts on it. */
+    if (i.opcode == SpvOpConstantNull && width > 64) {
+        add_wide_zero(edit, i, width);
+        return true;
+    }
     if (i.opcode < SpvOpConstantNull || !value->is_plain || value->width == 0) {
         spirv_edit_copy(edit, i);
         return true;

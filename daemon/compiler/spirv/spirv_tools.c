@@ -9,6 +9,7 @@
 #include "daemon/compiler/spirv/spirv_interface.h"
 #include "daemon/compiler/spirv/spirv_pointers.h"
 #include "daemon/compiler/spirv/spirv_repair.h"
+#include "daemon/compiler/spirv/spirv_widths.h"
 
 #define VERSION_1_0 0x10000
 #define CAPABILITY_LONG_COMPOSITES 6089 /* its name differs between releases of the headers */
@@ -67,7 +68,8 @@ static bool validate(const struct spirv *spirv, struct failure *failure)
 {
     struct blob copy;
     bool ok = blob_copy(spirv->words, spirv->size * sizeof(uint32_t), &copy, failure) &&
-              spirv_edit(&copy, hide_long_constant, NULL, failure) && run_validator(&copy, failure);
+              spirv_edit(&copy, hide_long_constant, NULL, failure) &&
+              spirv_hide_odd_widths(&copy, failure) && run_validator(&copy, failure);
     blob_fini(&copy);
     return ok;
 }
@@ -116,7 +118,8 @@ bool spirv_open_valid(struct blob *blob, struct spirv *spirv, struct failure *fa
         !spirv_expand_bfloat16(blob, failure) || !spirv_open(blob, spirv, failure) ||
         !check_capabilities(spirv, failure) || !spirv_mend_offsets(blob, failure) ||
         !spirv_mend_failure_orders(blob, failure) || !spirv_drop_stray_capability(blob, failure) ||
-        !spirv_complete_interfaces(blob, failure) || !spirv_open(blob, spirv, failure))
+        !spirv_mark_cut_switches(blob, failure) || !spirv_complete_interfaces(blob, failure) ||
+        !spirv_open(blob, spirv, failure))
         return false;
     if (validate(spirv, failure))
         return true;

@@ -2,6 +2,7 @@
 
 #include "daemon/compiler/spirv/spirv_asserts.h"
 #include "daemon/compiler/spirv/spirv_built_ins.h"
+#include "daemon/compiler/spirv/spirv_index.h"
 #include "daemon/compiler/spirv/spirv_simplify.h"
 #include "daemon/compiler/spirv/spirv_specialize.h"
 #include "daemon/tools/tool.h"
@@ -19,10 +20,26 @@ static void lower_version(struct blob *module)
     *version = MIN(*version, NEWEST_VERSION);
 }
 
+/* Intel's driver 22.43 crashes on these, and Intel's CPU runtime computes wrong values. */
+static bool refuse_odd_widths(struct blob *module, struct failure *failure)
+{
+    struct spirv spirv;
+    if (!spirv_open(module, &spirv, failure))
+        return false;
+    for (struct instruction i = spirv_first(&spirv); i.size; i = spirv_next(&spirv, i)) {
+        if (i.opcode == SpvOpTypeInt && spirv_is_odd_width(instruction_word(i, 2)))
+            return fail(failure, UNSUPPORTED,
+                        "the SPIR-V has integers of %u bits, as for a bit-field or a _BitInt, "
+                        "which xpud does not support on Intel GPUs",
+                        instruction_word(i, 2));
+    }
+    return true;
+}
+
 bool spirv_prepare_for_intel(struct blob *module, struct failure *failure)
 {
     lower_version(module);
-    return spirv_copy_built_ins(module, failure);
+    return refuse_odd_widths(module, failure) && spirv_copy_built_ins(module, failure);
 }
 
 bool spirv_to_bitcode(struct build_context *build, const struct blob *spirv, struct blob *bitcode,

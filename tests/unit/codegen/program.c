@@ -165,6 +165,7 @@ bool program_lower(struct program *program, const char *kernel, struct lowered_m
         .devices = "test devices",
         .default_sub_group_size = 16,
         .max_group_size = 1024,
+        .max_native_bits = 64,
     };
     Xpud__Kernel *signature = signatures_find(program->module, span_of_text(kernel));
     ck_assert_msg(signature, "no kernel %s", kernel);

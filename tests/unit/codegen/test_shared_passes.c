@@ -277,6 +277,46 @@ START_TEST(inlining_has_a_limit)
 }
 END_TEST
 
+struct wide_results {
+    unsigned __int128 a, b, quotient, remainder, signed_quotient, signed_remainder, narrow, whole;
+    double real, signed_real;
+    float single;
+};
+
+START_TEST(wide_integers_divide_and_convert)
+{
+    struct program program;
+    program_open_source(
+        &program, "typedef unsigned _BitInt(128) U; typedef _BitInt(128) S; typedef _BitInt(100) N;"
+                  "struct R { U a, b, q, r, sq, sr, n, w; double d, sd; float f; };"
+                  "kernel void k(global struct R *p) { U a = p->a, b = p->b;"
+                  "p->q = a / b; p->r = a % b; p->sq = (S)a / (S)b; p->sr = (S)a % (S)b;"
+                  "p->n = (N)a / (N)b; p->d = a; p->sd = (S)a; p->f = a; p->w = (S)(p->sd / 3); }");
+    const unsigned __int128 one = 1;
+    const unsigned __int128 pairs[][2] = {
+        {0, 5},
+        {1000, -7 * one},
+        {-one, (one << 127) + 1},
+        {-(one << 90) - 12345, 1000003},
+        {(one << 100) + (one << 47) + 1, (one << 64) + 3}, /* just past a tie for a double */
+        {(one << 100) + (one << 76) + 1, -(one << 70)},    /* and for a float */
+    };
+    for (size_t i = 0; i < LENGTH(pairs); i++) {
+        struct wide_results r = {.a = pairs[i][0], .b = pairs[i][1]};
+        program_run(&program, "k", &r);
+        __int128 a = (__int128)r.a;
+        __int128 b = (__int128)r.b;
+        ck_assert(r.quotient == r.a / r.b && r.remainder == r.a % r.b);
+        ck_assert((__int128)r.signed_quotient == a / b && (__int128)r.signed_remainder == a % b);
+        ck_assert((__int128)r.narrow ==
+                  ((__int128)(r.a << 28) >> 28) / ((__int128)(r.b << 28) >> 28));
+        ck_assert(r.real == (double)r.a && r.signed_real == (double)a && r.single == (float)r.a);
+        ck_assert((__int128)r.whole == (__int128)(r.signed_real / 3));
+    }
+    program_fini(&program);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("shared_passes");
@@ -288,6 +328,7 @@ Suite *test_suite(void)
     tcase_add_test(running, blocks_may_come_in_any_order);
     tcase_add_test(running, a_remainder_is_the_built_in_function);
     tcase_add_test(running, each_kernel_has_its_own_sub_group_size);
+    tcase_add_test(running, wide_integers_divide_and_convert);
     TCase *form = test_case(suite, "form");
     tcase_add_test(form, only_what_a_kernel_reaches_is_kept);
     tcase_add_test(form, restrict_does_not_reach_across_a_barrier);

@@ -305,6 +305,21 @@ START_TEST(names_that_ptx_does_not_allow_are_replaced)
 }
 END_TEST
 
+/* The target itself would put `wide` at 16, and `last` at 32. */
+START_TEST(integers_of_any_width_keep_their_places)
+{
+    assert_succeeds(lower("struct S { char first; _BitInt(128) wide; char last; };"
+                          "kernel void place(global struct S *s) { s->last = 1; }"
+                          "kernel void k(global float *x, char c, _BitInt(24) a, _BitInt(100) b) {"
+                          "*x = (_BitInt(100))*x / b % a + c; }",
+                          NULL));
+    assert_has("place", "+24]");
+    assert_lacks("k", "call");
+    assert_parameters_agree();
+    fixture_fini(&fixture);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("lowering");
@@ -322,6 +337,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, no_local_variable_can_look_like_null);
     tcase_add_test(tcase, clangs_own_atomics_keep_their_order);
     tcase_add_test(tcase, a_rotation_of_64_bits_reduces_its_count);
+    tcase_add_test(tcase, integers_of_any_width_keep_their_places);
     tcase_add_test(tcase, names_that_ptx_does_not_allow_are_replaced);
     return suite;
 }

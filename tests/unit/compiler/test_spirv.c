@@ -11,6 +11,7 @@
 #include "daemon/compiler/spirv/spirv_pointers.h"
 #include "daemon/compiler/spirv/spirv_reader.h"
 #include "daemon/compiler/spirv/spirv_repair.h"
+#include "daemon/compiler/spirv/spirv_widths.h"
 #include "proto/base/util.h"
 
 #define ENTRY_POINT "OpEntryPoint Kernel %k \"k\"\n"
@@ -180,6 +181,45 @@ START_TEST(drops_a_capability_that_lacks_its_extension)
 }
 END_TEST
 
+/* The assembler cannot write a literal of the wrong size, so the last is given as raw words. */
+static const struct {
+    const char *body;
+    const char *reason; /* NULL if it is valid */
+} odd_widths[] = {
+    {"%a = OpUConvert %i24 %x\n%b = OpSConvert %i32 %a\n%c = OpBitcast %bytes %b\n", NULL},
+    {"OpSwitch %x %next 4294967296 %next\n%next = OpLabel\n", NULL},
+    {"%a = OpUConvert %i3 %x\nOpSwitch %a %next 7 %next\n%next = OpLabel\n", NULL},
+    {"%a = OpUConvert %i40 %x\n", "conversion at word"},
+    {"%a = OpBitcast %bytes %x\n", "bit cast at word"},
+    {"%a = OpFAdd %i40 %x %x\n", "invalid"},
+    {"!0x000500fb %x %next !1 %next\n%next = OpLabel\n", "switch on a _BitInt"},
+};
+
+START_TEST(integers_of_odd_widths_are_validated)
+{
+    char text[1024];
+    snprintf(text, sizeof text, "%s%s" END,
+             SPIRV_CAPABILITIES
+             "OpCapability !5844\n"
+             "OpExtension \"SPV_INTEL_arbitrary_precision_integers\"\n"
+             "OpMemoryModel Physical64 OpenCL\n" ENTRY_POINT VOID_TYPES
+             "%i8 = OpTypeInt 8 0\n%i24 = OpTypeInt 24 0\n%i32 = OpTypeInt 32 0\n"
+             "%i3 = OpTypeInt 3 0\n%i40 = OpTypeInt 40 0\n%bytes = OpTypeVector %i8 4\n"
+             "%x = OpConstant %i40 4294967297\n" BEGIN("k"),
+             odd_widths[_i].body);
+    struct blob given = assemble_spirv(text);
+    struct fixture fixture;
+    struct failure failure = {0};
+    fixture_init(&fixture, "k.spv", given.data, given.size);
+    bool builds = fixture_open(&fixture, &failure) && fixture_make_ptx(&fixture, &failure);
+    const char *reason = odd_widths[_i].reason;
+    ck_assert_msg(reason ? !builds && strstr(failure.message, reason) : builds, "%s",
+                  failure.message);
+    fixture_fini(&fixture);
+    blob_fini(&given);
+}
+END_TEST
+
 /* The kernel makes a list's first link point to itself. The pointer to local memory must stay. */
 START_TEST(merges_the_two_pointer_types_of_a_list)
 {
@@ -321,6 +361,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, refuses_every_truncation);
     tcase_add_test(tcase, puts_blocks_after_their_dominators);
     tcase_add_test(tcase, drops_a_capability_that_lacks_its_extension);
+    tcase_add_loop_test(tcase, integers_of_odd_widths_are_validated, 0, LENGTH(odd_widths));
     tcase_add_test(tcase, merges_the_two_pointer_types_of_a_list);
     tcase_add_test(tcase, reads_damaged_modules_safely);
     tcase_add_test(tcase, only_kernels_that_reach_printf_print);
