@@ -114,7 +114,6 @@ static bool judge(int status, struct failure *failure)
                 WEXITSTATUS(status));
 }
 
-/* A build past its limits has failed. LIMIT would suggest a shortage, and DPC++ would retry. */
 static bool watch(pid_t child, const struct guard_limits *limits, const sigset_t *signals,
                   DIR *processes, struct failure *failure)
 {
@@ -131,10 +130,10 @@ static bool watch(pid_t child, const struct guard_limits *limits, const sigset_t
         if (limits->has_begun && !limits->has_begun())
             started_ns = monotonic_ns();
         else if (monotonic_ns() - started_ns > limits->time_ns)
-            return fail(failure, BUILD_FAILED, "compiling took longer than the time limit of %s",
+            return fail(failure, LIMIT, "compiling took longer than the time limit of %s",
                         text_duration(limits->time_ns).text);
         if (memory_in_use(processes) > limits->memory_bytes)
-            return fail(failure, BUILD_FAILED, "compiling took more than the memory limit of %s",
+            return fail(failure, LIMIT, "compiling took more than the memory limit of %s",
                         text_bytes(limits->memory_bytes).text);
     }
 }

@@ -38,7 +38,9 @@ static ze_result_t make_code(ze_module_handle_t module, const char *name, const 
         return result_fail(ZE_RESULT_ERROR_INVALID_KERNEL_NAME, "the module has no kernel '%s'",
                            name);
     xpud_status status = xpud_module_find_kernel(loaded, name, code);
-    if (status != XPUD_ERROR_BUILD_FAILED && status != XPUD_ERROR_UNSUPPORTED)
+    /* If the compiler's time limit were a lack of memory, DPC++ would compile a second time. */
+    if (status != XPUD_ERROR_BUILD_FAILED && status != XPUD_ERROR_UNSUPPORTED &&
+        status != XPUD_ERROR_LIMIT)
         return context_report(module->context, status);
     /* The module's build log is out by now, and DPC++ would show nothing but a number. */
     fprintf(stderr, "xpud: %s\n", xpud_last_error());

@@ -17,7 +17,7 @@ START_TEST(stops_at_the_time_limit)
     struct compiler_run run = {0};
     fixture_init_text(&fixture, EMPTY_KERNEL);
     install_stuck_clang();
-    assert_fails(run_compiler(&run, ARGS("--bundle", "--time-limit", "0.2")), BUILD_FAILED,
+    assert_fails(run_compiler(&run, ARGS("--bundle", "--time-limit", "0.2")), LIMIT,
                  "time limit of 200");
     run_fini(&run);
 }
@@ -28,8 +28,8 @@ START_TEST(stops_at_the_memory_limit)
     struct compiler_run run = {0};
     fixture_init_text(&fixture, MACRO_BOMB);
     assert_fails(
-        run_compiler(&run, ARGS("--bundle", "--memory-limit", "100M", "--time-limit", "60")),
-        BUILD_FAILED, "memory limit of 100");
+        run_compiler(&run, ARGS("--bundle", "--memory-limit", "100M", "--time-limit", "60")), LIMIT,
+        "memory limit of 100");
     run_fini(&run);
 }
 END_TEST

@@ -73,7 +73,7 @@ START_TEST(a_spares_time_limit_starts_with_its_job)
     usleep(300 * 1000);
     ck_assert_int_eq(waitpid(run.pid, NULL, WNOHANG), 0);
     send_job(socket, "--bundle");
-    assert_fails(run_finish(&run), BUILD_FAILED, "time limit of 50");
+    assert_fails(run_finish(&run), LIMIT, "time limit of 50");
     run_fini(&run);
 }
 END_TEST
