@@ -3,10 +3,15 @@
 #include "daemon/supervisor/memory/ledger.h"
 
 /*
- * Kept out of the largest allocation that a tenant is told of, because libxpud needs a slab to copy
- * through between that allocation and the program's own memory. One slab will do.
+ * Kept out of the largest allocation that a tenant is told of, because libxpud holds slabs to copy
+ * the program's own memory through: up to four for a queue, and a spare one for its context.
  */
-#define STAGING_BYTES (4 * SLAB_UNIT_BYTES)
+static uint64_t staging_bytes(uint64_t usable)
+{
+    uint64_t for_queue = MIN(round_up(usable / 8, SLAB_UNIT_BYTES), 4 * SLAB_UNIT_BYTES);
+    uint64_t half_of_usable = usable / 2 / SLAB_UNIT_BYTES * SLAB_UNIT_BYTES;
+    return MIN(for_queue + SLAB_UNIT_BYTES, half_of_usable);
+}
 
 static Xpud__Device *describe_for(const struct model *model, struct device *device,
                                   const struct limits *limits)
@@ -19,10 +24,9 @@ static Xpud__Device *describe_for(const struct model *model, struct device *devi
 
     uint64_t usable = ledger_limit_of_kind(model->services.config, device, limits,
                                            XPUD__MEMORY_KIND__MEMORY_DEVICE);
-    uint64_t staging =
-        usable > SLAB_UNIT_BYTES ? MIN(round_up(usable / 8, SLAB_UNIT_BYTES), STAGING_BYTES) : 0;
     properties->global_mem_size = usable;
-    properties->max_mem_alloc_size = MIN(properties->max_mem_alloc_size, usable - staging);
+    properties->max_mem_alloc_size =
+        MIN(properties->max_mem_alloc_size, usable - staging_bytes(usable));
     if (!device_set_contains(&limits->devices, description)) {
         properties->is_available = false;
         description->state = "denied";

@@ -207,6 +207,28 @@ START_TEST(buffers_can_be_written_and_read_when_the_quota_is_full)
 }
 END_TEST
 
+START_TEST(the_largest_buffer_still_fits_after_a_copy)
+{
+    server_start("[limits]\nmemory = 16M\n");
+    struct opencl limited;
+    opencl_open(&limited, &server);
+    cl_ulong largest;
+    assert_cl(clGetDeviceInfo(limited.device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof largest,
+                              &largest, NULL));
+    const size_t sizes[] = {sizeof words, largest};
+    for (size_t i = 0; i < LENGTH(sizes); i++) {
+        cl_int error;
+        cl_mem buffer = clCreateBuffer(limited.context, 0, sizes[i], NULL, &error);
+        assert_cl(error);
+        assert_cl(clEnqueueWriteBuffer(limited.queue, buffer, CL_TRUE, 0, sizeof words, words,
+                                       NO_EVENTS));
+        assert_cl(clReleaseMemObject(buffer));
+    }
+    opencl_close(&limited);
+    server_stop();
+}
+END_TEST
+
 START_TEST(a_quota_refuses_a_buffer_but_released_ones_make_room)
 {
     server_start("[limits]\nmemory = 16M\n");
@@ -322,6 +344,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, a_buffer_follows_its_commands_between_devices, 0, 2);
     TCase *quota = test_case(suite, "quota");
     tcase_add_test(quota, a_quota_refuses_a_buffer_but_released_ones_make_room);
+    tcase_add_test(quota, the_largest_buffer_still_fits_after_a_copy);
     tcase_add_test(quota, buffers_can_be_written_and_read_when_the_quota_is_full);
     return suite;
 }
