@@ -102,8 +102,8 @@ static void *run_tasks(void *data)
 
 bool task_runner_start(struct task_runner *runner, struct failure *failure)
 {
-    runner->started =
-        runner->started || thread_start(&runner->thread, "xpud-tasks", run_tasks, runner, failure);
+    if (!runner->started)
+        runner->started = thread_start(&runner->thread, "xpud-tasks", run_tasks, runner, failure);
     return runner->started;
 }
 
@@ -134,9 +134,10 @@ void task_runner_stop(struct task_runner *runner)
 {
     pthread_mutex_lock(runner->lock);
     runner->stopping = true;
+    bool started = runner->started;
     pthread_cond_broadcast(&runner->changed);
     pthread_mutex_unlock(runner->lock);
-    if (runner->started)
+    if (started)
         pthread_join(runner->thread, NULL);
 }
 
