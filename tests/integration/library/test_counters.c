@@ -363,11 +363,15 @@ END_TEST
 
 static xpud_status later_task_status;
 
+/* If the wait is cancelled at once, the queue has stopped, and refuses the later task. */
 static xpud_status wait_again(void *queue, UNUSED xpud_status status)
 {
     assert_ok(xpud_queue_clear_error(queue));
     submit_wait(queue, set, 0, 1);
-    return xpud_host_task(queue, note_status, &later_task_status, NULL);
+    xpud_status submitted = xpud_host_task(queue, note_status, &later_task_status, NULL);
+    if (submitted != XPUD_OK)
+        later_task_status = submitted;
+    return submitted;
 }
 
 START_TEST(closing_cancels_a_wait_that_a_cancelled_task_submits)
