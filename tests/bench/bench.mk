@@ -4,16 +4,20 @@ BENCH := $(BUILD)/tests/bench/xpud-bench
 
 # Each folder includes only those after it. This one has the runner and its reports; experiments/
 # has what is measured; fixture/ has the daemon, clients and settings that an experiment is given;
-# and sides/ has the ways to reach a device: xpud, and each vendor's driver.
+# and sides/ has the ways to reach a device: xpud, its drop-in drivers, and each vendor's.
 BENCH_FOLDERS := tests/bench $(addprefix tests/bench/,experiments fixture sides)
 
 # The baselines share the CUDA backend's declarations and the compiler's reader of bundles.
 $(BENCH): $(foreach folder,$(BENCH_FOLDERS),$(call objects,$(folder))) $(LIBRARY) \
-        $(call archives,daemon/backend/cuda daemon/compiler $(DAEMON)) | $(BUILD)/tests/bench/kernels.xpb
+        $(call archives,daemon/backend/cuda daemon/compiler $(DAEMON)) \
+        | $(BUILD)/tests/bench/kernels.xpb $(BUILD)/tests/bench/kernels.cl
 	$(call link,$(call WITH_LIBRARY,../..) -ljansson -lnettle)
 
 $(BUILD)/tests/bench/kernels.xpb: tests/bench/kernels.cl $(BUNDLER)
 	$(call say,BUNDLE) $(BUILD)/bin/xpuctl build $< -o $@ >/dev/null
+
+$(BUILD)/tests/bench/kernels.cl: tests/bench/kernels.cl
+	$(call say,COPY) cp $< $@
 
 test-programs: $(BENCH)
 

@@ -9,7 +9,12 @@ kernel void square(global uint *result, uint value)
     *result = value * value;
 }
 
-/* For a device with no clock that a kernel can read. The second word keeps the loop alive. */
+kernel void add(global uint *result, uint value)
+{
+    atomic_add(result, value);
+}
+
+/* The set-up finds the lengths that take a known time. The second word keeps the loop alive. */
 kernel void spin(global uint *result, uint value, uint length)
 {
     uint state = value;

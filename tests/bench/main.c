@@ -13,45 +13,62 @@
 static const char usage[] =
     "usage: xpud-bench [OPTION]...\n"
     "  --device D          an index, a UUID or its start, gpu or cpu\n"
-    "  --only NAME[,NAME]  these experiments\n"
+    "  --only NAME[,NAME]  these experiments or rows\n"
     "  --list              the experiments, and what each of their rows measures\n"
     "  --rounds N          after the warm-up (9); slow experiments take fewer\n"
     "  --quick             one short round, which shows that it works and little else\n"
     "  --time-limit T      for one contender's turn in a round, as in 30s\n"
+    "  --opencl-peer FILE  the other OpenCL platform's library (NVIDIA's, or PoCL's)\n"
     "  --json              JSON on standard output, and the table on standard error\n"
     "The exit status is 1 if something failed, and not for a missed target.\n";
 
 /* A run that is cut short has the rows that matter most. */
 static const struct experiment *const experiments[] = {
-    &experiment_launch_and_wait, &experiment_back_to_back,  &experiment_batches,
-    &experiment_replay,          &experiment_few_processes, &experiment_many_processes,
-    &experiment_priority,        &experiment_first_result,  &experiment_allocation,
-    &experiment_copies,          &experiment_bandwidth,     &experiment_client_memory,
-    &experiment_warm_run,        &experiment_idle,          &experiment_recovery,
+    &experiment_launch_and_wait, &experiment_back_to_back, &experiment_few_processes,
+    &experiment_first_result,    &experiment_allocation,   &experiment_long_kernels,
+    &experiment_many_processes,  &experiment_replay,       &experiment_priority,
+    &experiment_copies,          &experiment_bandwidth,    &experiment_client_memory,
+    &experiment_warm_run,        &experiment_idle,         &experiment_recovery,
 };
 
 struct bench_options {
     const char *device;
     bool only;
-    bool chosen[LENGTH(experiments)];
+    bool chosen[LENGTH(experiments)][MAX_ROWS];
     bool json;
     bool list;
     bool help;
 };
+
+static bool is_named(const char *name, const char *text, size_t length)
+{
+    return strlen(name) == length && strncmp(name, text, length) == 0;
+}
+
+/* Chooses the row or the experiment of that name, or with NULL all. False if there is none. */
+static bool choose_rows(struct bench_options *options, const char *name, size_t length)
+{
+    bool found = false;
+    for (size_t i = 0; i < LENGTH(experiments); i++) {
+        const struct row *rows = experiments[i]->rows;
+        bool whole = !name || is_named(experiments[i]->name, name, length);
+        for (size_t j = 0; j < MAX_ROWS && rows[j].name; j++) {
+            if (whole || is_named(rows[j].name, name, length))
+                found = options->chosen[i][j] = true;
+        }
+    }
+    return found;
+}
 
 static bool choose(struct bench_options *options, const char *names, struct failure *failure)
 {
     options->only = true;
     do {
         size_t length = strcspn(names, ",");
-        size_t i = 0;
-        while (i < LENGTH(experiments) && (strlen(experiments[i]->name) != length ||
-                                           strncmp(experiments[i]->name, names, length) != 0))
-            i++;
-        if (i == LENGTH(experiments))
-            return fail(failure, NOT_FOUND, "there is no experiment '%.*s'; --list names them",
-                        (int)length, names);
-        options->chosen[i] = true;
+        if (!choose_rows(options, names, length))
+            return fail(failure, NOT_FOUND,
+                        "there is no experiment or row '%.*s'; --list names them", (int)length,
+                        names);
         names += length;
     } while (*names++ == ',');
     return true;
@@ -76,6 +93,9 @@ static bool apply(int option, struct bench_options *options, struct bench *bench
         return true;
     case 'o':
         return choose(options, optarg, failure);
+    case 'p':
+        bench->opencl_peer = optarg;
+        return true;
     case 'r':
         return set_rounds(bench, optarg, failure);
     case 't':
@@ -102,6 +122,7 @@ static bool parse_options(int argc, char **argv, struct bench_options *options, 
         {"rounds", required_argument, NULL, 'r'},
         {"quick", no_argument, NULL, 'q'},
         {"time-limit", required_argument, NULL, 't'},
+        {"opencl-peer", required_argument, NULL, 'p'},
         {"json", no_argument, NULL, 'j'},
         {"help", no_argument, NULL, 'h'},
         {0},
@@ -110,6 +131,8 @@ static bool parse_options(int argc, char **argv, struct bench_options *options, 
         if (!apply(option, options, bench, failure))
             return false;
     }
+    if (!options->only)
+        choose_rows(options, NULL, 0);
     if (bench->rounds == 0)
         bench->rounds = bench->quick ? 1 : DEFAULT_ROUNDS;
     return optind == argc ||
@@ -138,9 +161,11 @@ static bool run_and_report(struct bench *bench, const struct bench_options *opti
     size_t count = 0;
     size_t failed_count = 0;
     for (size_t i = 0; i <= LENGTH(experiments); i++) {
-        if (i > 0 && options->only && !options->chosen[i - 1])
+        if (i > 0 && !memchr(options->chosen[i - 1], true, MAX_ROWS))
             continue;
         struct outcome *outcome = &outcomes[count++];
+        if (i > 0)
+            memcpy(outcome->has_row, options->chosen[i - 1], sizeof outcome->has_row);
         rounds_run(bench, i > 0 ? experiments[i - 1] : &experiment_set_up, outcome);
         report_print_outcome(table, bench, outcome);
         failed_count += outcome_has_failure(outcome);

@@ -113,8 +113,9 @@ static json_t *experiment_json(const struct outcome *outcome)
 
 static json_t *sizes_json(const struct bench *bench)
 {
-    json_t *sizes = json_pack("{s:i, s:I, s:I}", "recorded_launches", RECORDED_LAUNCHES,
+    json_t *sizes = json_pack("{s:i, s:I, s:I, s:I}", "recorded_launches", RECORDED_LAUNCHES,
                               "short_job_length", (json_int_t)bench->target->short_length,
+                              "long_job_length", (json_int_t)bench->target->long_length,
                               "flood_work_items", (json_int_t)bench->target->resident_items);
     for (size_t i = 0; i < SIZE_COUNT; i++) {
         if (json_object_set_new(sizes, size_infos[i].name, json_integer(bench->sizes[i])) < 0) {
@@ -132,8 +133,10 @@ bool report_print_json(const struct bench *bench, const struct outcome *outcomes
     json_t *rows = json_array();
     for (const struct outcome *outcome = outcomes; outcome < outcomes + count; outcome++) {
         experiments = append(experiments, experiment_json(outcome));
-        for (size_t i = 0; i < MAX_ROWS && outcome->experiment->rows[i].name; i++)
-            rows = append(rows, row_json(bench, outcome, &outcome->experiment->rows[i]));
+        for (size_t i = 0; i < MAX_ROWS; i++) {
+            if (outcome->has_row[i])
+                rows = append(rows, row_json(bench, outcome, &outcome->experiment->rows[i]));
+        }
     }
     json_t *root = json_pack("{s:i, s:{s:s, s:s, s:s}, s:b, s:I, s:o, s:o, s:o}", "format_version",
                              JSON_FORMAT_VERSION, "device", "name", bench->device_name, "uuid",

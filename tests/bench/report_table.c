@@ -103,8 +103,10 @@ void report_print_outcome(FILE *out, const struct bench *bench, const struct out
     const struct experiment *experiment = outcome->experiment;
     fprintf(out, "[%s: %zu round%s, %.1f s]\n", experiment->name, outcome->rounds,
             outcome->rounds == 1 ? "" : "s", (double)outcome->wall_ns / NS_PER_S);
-    for (size_t i = 0; i < MAX_ROWS && experiment->rows[i].name; i++)
-        print_row(out, bench, outcome, &experiment->rows[i]);
+    for (size_t i = 0; i < MAX_ROWS; i++) {
+        if (outcome->has_row[i])
+            print_row(out, bench, outcome, &experiment->rows[i]);
+    }
     for (size_t i = 0; i < MAX_CONTENDERS; i++) {
         const struct record *record = &outcome->records[i];
         if (record->standing != STANDING_SKIPPED && record->note[0])

@@ -54,8 +54,10 @@ static bool is_in(const struct outcome *outcome, size_t contender)
 static bool is_wanted(const struct outcome *outcome, size_t contender)
 {
     const struct row *rows = outcome->experiment->rows;
-    for (const struct row *row = rows; row < rows + MAX_ROWS && row->name; row++) {
-        if ((row->xpud.contender == contender || row->baseline.contender == contender) &&
+    for (size_t i = 0; i < MAX_ROWS; i++) {
+        const struct row *row = &rows[i];
+        if (outcome->has_row[i] &&
+            (row->xpud.contender == contender || row->baseline.contender == contender) &&
             is_in(outcome, row->xpud.contender) && is_in(outcome, row->baseline.contender))
             return true;
     }
@@ -278,6 +280,9 @@ void rounds_run(struct bench *bench, const struct experiment *experiment, struct
             reason = why_out_of_scope(bench->target, contender->scope);
         if (!reason && contender->route == ROUTE_MPS && !mps_is_installed())
             reason = MPS_CONTROL " is not on PATH";
+        if (!reason && contender->route == ROUTE_DIRECT && contender->api == API_OPENCL &&
+            bench->target->lacks_opencl_peer)
+            reason = "the other OpenCL platform is not installed; --opencl-peer names its library";
         if (reason)
             take_out(outcome, i, STANDING_SKIPPED, reason);
     }

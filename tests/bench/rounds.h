@@ -23,6 +23,7 @@ struct record {
 
 struct outcome {
     const struct experiment *experiment;
+    bool has_row[MAX_ROWS]; /* the rows that are run and reported */
     size_t rounds;
     uint64_t wall_ns;
     char error[512]; /* of ending it, which no contender is blamed for; or "" */
@@ -32,7 +33,7 @@ struct outcome {
 /* From now on, SIGINT and SIGTERM fail what is left, so that the run still reports and tidies. */
 void rounds_catch_signals(void);
 
-/* `outcome` is zeroed, and from shared_new. */
+/* `outcome` is from shared_new, and zeroed but for `has_row`. */
 void rounds_run(struct bench *bench, const struct experiment *experiment, struct outcome *outcome);
 
 bool outcome_has_failure(const struct outcome *outcome);

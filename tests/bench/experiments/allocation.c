@@ -104,6 +104,6 @@ const struct experiment experiment_allocation = {
              .unit = UNIT_PER_S,
              .xpud = {XPUD, 0},
              .baseline = {DIRECT, 0},
-             .on_gpu = {RATIO_AT_LEAST, 5}},
+             .on_gpu = {RATIO_AT_LEAST, 20}},
         },
 };

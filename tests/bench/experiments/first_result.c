@@ -13,6 +13,8 @@ enum {
     XPUD,
     DIRECT,
     MPS,
+    XPUD_OPENCL,
+    PEER_OPENCL,
 };
 
 bool first_result_measure(struct contender_state *state, struct turn *turn, struct failure *failure)
@@ -42,6 +44,14 @@ const struct experiment experiment_first_result = {
                      .route = ROUTE_MPS,
                      .timing = TIMING_NONE,
                      .scope = SCOPE_CUDA},
+            [XPUD_OPENCL] = {.name = "xpud_opencl",
+                             .route = ROUTE_XPUD,
+                             .api = API_OPENCL,
+                             .timing = TIMING_NONE},
+            [PEER_OPENCL] = {.name = "peer_opencl",
+                             .route = ROUTE_DIRECT,
+                             .api = API_OPENCL,
+                             .timing = TIMING_NONE},
         },
     .rows =
         {
@@ -52,7 +62,7 @@ const struct experiment experiment_first_result = {
              .unit = UNIT_NS,
              .xpud = {XPUD, FROM_FIRST_CALL},
              .baseline = {DIRECT, FROM_FIRST_CALL},
-             .on_gpu = {SPEED_UP_AT_LEAST, 100}},
+             .on_gpu = {SPEED_UP_AT_LEAST, 250}},
             {.name = "first_result_mps",
              .description = "the same, against a process under a warm MPS server",
              .unit = UNIT_NS,
@@ -64,5 +74,14 @@ const struct experiment experiment_first_result = {
              .unit = UNIT_NS,
              .xpud = {XPUD, FROM_EXEC},
              .baseline = {DIRECT, FROM_EXEC}},
+            {.name = "first_result_opencl",
+             .description =
+                 "in a new process: load the OpenCL platform, create a context and a queue, "
+                 "build a source that is in the platform's cache, launch, read, compare; "
+                 "against NVIDIA's OpenCL or PoCL",
+             .unit = UNIT_NS,
+             .xpud = {XPUD_OPENCL, FROM_FIRST_CALL},
+             .baseline = {PEER_OPENCL, FROM_FIRST_CALL},
+             .on_gpu = {SPEED_UP_AT_LEAST, 30}},
         },
 };

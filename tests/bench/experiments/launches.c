@@ -1,4 +1,4 @@
-/* What an empty kernel costs: alone, and in a backlog. */
+/* What a tiny kernel costs: alone, and in a backlog. */
 #include <stdlib.h>
 
 #include "proto/base/util.h"
@@ -10,9 +10,10 @@
 enum {
     XPUD,
     DIRECT,
-    XPUD_UNTIMED,
     DIRECT_UNTIMED,
-    DIRECT_ONE_EVENT,
+    XPUD_OPENCL,
+    PEER_OPENCL,
+    XPUD_LEVEL_ZERO,
 };
 
 enum {
@@ -20,28 +21,17 @@ enum {
     P99,
 };
 
-/* An empty kernel's only result is its duration. */
-static bool run_launches(struct bench_session *session, size_t count, struct failure *failure)
+static bool launch_and_wait(struct bench_session *session, struct failure *failure)
 {
     static const struct bench_launch empty = {.kernel = KERNEL_EMPTY};
-    for (size_t i = 0; i < count; i++) {
-        if (!session->side->launch(session, &empty, failure))
-            return false;
-    }
-    uint64_t device_ns;
-    if (!session->side->wait(session, &device_ns, failure))
-        return false;
-    return session->options.timing == TIMING_NONE || count == 1 || device_ns > 0 ||
-           fail(failure, SYSTEM, "%zu launches took no time on the device", count);
+    return session->side->launch(session, &empty, failure) && session_wait(session, failure);
 }
 
-static struct bench_session *warm_up(struct contender_state *state, uint32_t max_pending,
-                                     struct failure *failure)
+static struct bench_session *warm_up(struct contender_state *state, struct failure *failure)
 {
-    struct bench_session *session =
-        contender_session(state, (struct session_options){.max_pending = max_pending}, failure);
+    struct bench_session *session = contender_session(state, (struct session_options){0}, failure);
     for (int i = 0; session && i < WARM_UP_LAUNCHES; i++) {
-        if (!run_launches(session, 1, failure))
+        if (!launch_and_wait(session, failure))
             return NULL;
     }
     return session;
@@ -54,11 +44,11 @@ static bool measure_launch_and_wait(struct contender_state *state, struct turn *
     double *samples = calloc(count, sizeof *samples);
     if (!samples)
         return fail_no_memory(failure);
-    struct bench_session *session = warm_up(state, 1, failure);
+    struct bench_session *session = warm_up(state, failure);
     bool ran = session != NULL;
     for (size_t i = 0; ran && i < count; i++) {
         uint64_t begun_ns = monotonic_ns();
-        ran = run_launches(session, 1, failure);
+        ran = launch_and_wait(session, failure);
         samples[i] = (double)(monotonic_ns() - begun_ns);
     }
     turn->figures[MEDIAN] = quantile(samples, count, 0.5);
@@ -70,18 +60,18 @@ static bool measure_launch_and_wait(struct contender_state *state, struct turn *
 static bool measure_back_to_back(struct contender_state *state, struct turn *turn,
                                  struct failure *failure)
 {
-    uint32_t count = state->bench->sizes[SIZE_BACKLOG_LAUNCHES];
-    uint32_t backlogs = state->bench->sizes[SIZE_BACKLOGS];
-    struct bench_session *session = warm_up(state, count, failure);
-    if (!session)
+    struct client_group *group = &state->group;
+    struct client_setup setup = contender_client_setup(state);
+    setup.options.adds = true;
+    setup.options.max_pending = state->bench->sizes[SIZE_BACKLOG_LAUNCHES];
+    const struct order order = {.backlogs = state->bench->sizes[SIZE_BACKLOGS]};
+    struct client_answer answer;
+    if ((group->count == 0 && !client_group_grow(group, &setup, 1, failure)) ||
+        !client_group_send_order(group, &order, failure) ||
+        !client_group_get_answer(group, 0, &answer, failure))
         return false;
-    uint64_t begun_ns = monotonic_ns();
-    for (uint32_t i = 0; i < backlogs; i++) {
-        if (!run_launches(session, count, failure))
-            return false;
-    }
-    turn->figures[0] = rate_since((double)backlogs * count, begun_ns);
-    return session_check(session, (uint32_t)monotonic_ns(), 0, failure);
+    turn->figures[0] = (double)(answer.jobs * NS_PER_S) / (double)answer.backlogs_ns;
+    return true;
 }
 
 const struct experiment experiment_launch_and_wait = {
@@ -92,7 +82,6 @@ const struct experiment experiment_launch_and_wait = {
         {
             [XPUD] = {.name = "xpud", .route = ROUTE_XPUD, .timing = TIMING_JOBS},
             [DIRECT] = {.name = "direct", .route = ROUTE_DIRECT, .timing = TIMING_JOBS},
-            [XPUD_UNTIMED] = {.name = "xpud_untimed", .route = ROUTE_XPUD, .timing = TIMING_NONE},
             [DIRECT_UNTIMED] = {.name = "direct_untimed",
                                 .route = ROUTE_DIRECT,
                                 .timing = TIMING_NONE},
@@ -104,7 +93,7 @@ const struct experiment experiment_launch_and_wait = {
              .unit = UNIT_NS,
              .xpud = {XPUD, MEDIAN},
              .baseline = {DIRECT, MEDIAN},
-             .on_gpu = {RATIO_AT_MOST, 1.15},
+             .on_gpu = {RATIO_AT_MOST, 0.95},
              .on_cpu = {RATIO_AT_MOST, 1.3}},
             {.name = "launch_and_wait_p99",
              .description = "the same: the 99th percentile",
@@ -112,49 +101,67 @@ const struct experiment experiment_launch_and_wait = {
              .xpud = {XPUD, P99},
              .baseline = {DIRECT, P99},
              .on_gpu = {RATIO_AT_MOST, 1.5}},
-            {.name = "launch_and_wait_untimed",
-             .description = "the median, when neither side measures a duration",
+            {.name = "launch_and_wait_vs_untimed",
+             .description = "as launch_and_wait, against a direct launch that measures nothing",
              .unit = UNIT_NS,
-             .xpud = {XPUD_UNTIMED, MEDIAN},
+             .xpud = {XPUD, MEDIAN},
              .baseline = {DIRECT_UNTIMED, MEDIAN},
-             .on_gpu = {RATIO_AT_MOST, 1.15},
-             .on_cpu = {RATIO_AT_MOST, 1.3}},
-            {.name = "launch_and_wait_untimed_p99",
-             .description = "the same: the 99th percentile",
-             .unit = UNIT_NS,
-             .xpud = {XPUD_UNTIMED, P99},
-             .baseline = {DIRECT_UNTIMED, P99},
-             .on_gpu = {RATIO_AT_MOST, 1.5}},
+             .on_gpu = {RATIO_AT_MOST, 1.1}},
         },
 };
 
 const struct experiment experiment_back_to_back = {
     .name = "back_to_back",
     .measure = measure_back_to_back,
-    .turn_limit_s = 4,
+    .turn_limit_s = 10,
     .contenders =
         {
             [XPUD] = {.name = "xpud", .route = ROUTE_XPUD, .timing = TIMING_JOBS},
             [DIRECT] = {.name = "direct", .route = ROUTE_DIRECT, .timing = TIMING_JOBS},
-            [DIRECT_ONE_EVENT] = {.name = "direct_one_event",
-                                  .route = ROUTE_DIRECT,
-                                  .timing = TIMING_NEIGHBOURS,
-                                  .scope = SCOPE_CUDA},
+            [DIRECT_UNTIMED] = {.name = "direct_untimed",
+                                .route = ROUTE_DIRECT,
+                                .timing = TIMING_NONE},
+            [XPUD_OPENCL] = {.name = "xpud_opencl",
+                             .route = ROUTE_XPUD,
+                             .api = API_OPENCL,
+                             .timing = TIMING_NONE},
+            [PEER_OPENCL] = {.name = "peer_opencl",
+                             .route = ROUTE_DIRECT,
+                             .api = API_OPENCL,
+                             .timing = TIMING_NONE},
+            [XPUD_LEVEL_ZERO] = {.name = "xpud_level_zero",
+                                 .route = ROUTE_XPUD,
+                                 .api = API_LEVEL_ZERO,
+                                 .timing = TIMING_NONE},
         },
     .rows =
         {
             {.name = "back_to_back",
-             .description = "launch a backlog of empty kernels, wait, read the duration of each; "
-                            "on CUDA the baseline puts two events around each",
+             .description = "launch {backlog_launches} kernels that each add another number to a "
+                            "sum, wait, read the duration of each; on CUDA the baseline puts two "
+                            "events around each",
              .unit = UNIT_PER_S,
              .xpud = {XPUD, 0},
              .baseline = {DIRECT, 0},
-             .on_gpu = {RATIO_AT_LEAST, 1}},
-            {.name = "back_to_back_one_event",
-             .description = "the same, against one event between neighbours",
+             .on_gpu = {RATIO_AT_LEAST, 2.5}},
+            {.name = "back_to_back_vs_untimed",
+             .description = "the same, against direct launches that measure nothing",
              .unit = UNIT_PER_S,
              .xpud = {XPUD, 0},
-             .baseline = {DIRECT_ONE_EVENT, 0},
-             .on_gpu = {RATIO_AT_LEAST, 1}},
+             .baseline = {DIRECT_UNTIMED, 0}},
+            {.name = "back_to_back_opencl",
+             .description = "the same launches through our OpenCL platform, which times each for "
+                            "the history; against NVIDIA's OpenCL or PoCL, untimed",
+             .unit = UNIT_PER_S,
+             .xpud = {XPUD_OPENCL, 0},
+             .baseline = {PEER_OPENCL, 0},
+             .on_gpu = {RATIO_AT_LEAST, 1.5}},
+            {.name = "back_to_back_level_zero",
+             .description = "the same on an in-order immediate list of our Level Zero driver, "
+                            "which also times each; against direct launches that measure nothing",
+             .unit = UNIT_PER_S,
+             .xpud = {XPUD_LEVEL_ZERO, 0},
+             .baseline = {DIRECT_UNTIMED, 0},
+             .on_gpu = {RATIO_AT_LEAST, 1.5}},
         },
 };

@@ -9,9 +9,6 @@
 
 #define MAX_SAMPLES 100000
 
-/* A flood's kernels take 1 ms, and a short job 50 us. */
-#define FLOOD_LENGTH_FACTOR 20
-
 /* So that the urgent client meets a flood that is under way. */
 #define HEAD_START_US 3000
 
@@ -31,10 +28,10 @@ static bool start_flood(struct contender_state *state, struct failure *failure)
 {
     const struct bench *bench = state->bench;
     const struct order order = {.flood_jobs = bench->sizes[SIZE_FLOOD_JOBS],
-                                .flood_length = bench->target->short_length * FLOOD_LENGTH_FACTOR};
+                                .flood_length = bench->target->long_length};
     struct client_setup setup = contender_client_setup(state);
     setup.options.spins = true;
-    setup.options.fills_device = true;
+    setup.options.waves = 1;
     setup.options.max_pending = order.flood_jobs;
     return (state->group.count > 0 || client_group_grow(&state->group, &setup, 1, failure)) &&
            client_group_send_order(&state->group, &order, failure);

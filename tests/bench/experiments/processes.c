@@ -11,20 +11,20 @@
 
 enum {
     XPUD,
-    XPUD_UNTIMED,
     TIME_SLICED,
     MPS,
     TWO_TENANTS,
 };
 
 enum {
-    MANY = XPUD_UNTIMED + 1,
-    MANY_UNTIMED,
+    MANY = XPUD + 1,
+    MOST,
 };
 
 enum variant {
     FEW_PROCESSES,
     MANY_PROCESSES,
+    MOST_PROCESSES,
     SPLIT, /* the few, over two workers */
 };
 
@@ -34,12 +34,18 @@ enum {
     SLOWEST,
 };
 
+static const enum size process_counts[] = {
+    [FEW_PROCESSES] = SIZE_FEW_PROCESSES,
+    [MANY_PROCESSES] = SIZE_MANY_PROCESSES,
+    [MOST_PROCESSES] = SIZE_MOST_PROCESSES,
+    [SPLIT] = SIZE_FEW_PROCESSES,
+};
+
 static bool gather(struct contender_state *state, struct failure *failure)
 {
     const struct bench *bench = state->bench;
     int variant = state->contender->variant;
-    size_t count =
-        bench->sizes[variant == MANY_PROCESSES ? SIZE_MANY_PROCESSES : SIZE_FEW_PROCESSES];
+    size_t count = bench->sizes[process_counts[variant]];
     struct client_setup setup = contender_client_setup(state);
     setup.options.spins = true;
     if (variant == SPLIT) {
@@ -96,10 +102,6 @@ const struct experiment experiment_few_processes = {
                       .route = ROUTE_XPUD,
                       .timing = TIMING_JOBS,
                       .variant = FEW_PROCESSES},
-            [XPUD_UNTIMED] = {.name = "xpud_untimed",
-                              .route = ROUTE_XPUD,
-                              .timing = TIMING_NONE,
-                              .variant = FEW_PROCESSES},
             [TIME_SLICED] = {.name = "direct_untimed",
                              .route = ROUTE_DIRECT,
                              .timing = TIMING_NONE,
@@ -123,36 +125,27 @@ const struct experiment experiment_few_processes = {
              .unit = UNIT_PER_S,
              .xpud = {XPUD, TOTAL},
              .baseline = {TIME_SLICED, TOTAL},
-             .on_gpu = {RATIO_AT_LEAST, 18}},
+             .on_gpu = {RATIO_AT_LEAST, 18},
+             .on_cpu = {RATIO_AT_LEAST, 0.95}},
             {.name = "few_processes_mps",
              .description = "the same, against untimed processes under MPS",
              .unit = UNIT_PER_S,
              .xpud = {XPUD, TOTAL},
              .baseline = {MPS, TOTAL},
-             .on_gpu = {RATIO_AT_LEAST, 0.75}},
-            {.name = "few_processes_untimed_mps",
-             .description = "the same, when xpud times nothing",
-             .unit = UNIT_PER_S,
-             .xpud = {XPUD_UNTIMED, TOTAL},
-             .baseline = {MPS, TOTAL},
-             .on_gpu = {RATIO_AT_LEAST, 0.9}},
+             .on_gpu = {RATIO_AT_LEAST, 0.97}},
             {.name = "two_tenants",
              .description = "as few_processes, with the processes split over two workers",
              .unit = UNIT_PER_S,
              .xpud = {TWO_TENANTS, TOTAL},
              .baseline = {TIME_SLICED, TOTAL}},
-            {.name = "two_tenants_against_one",
-             .description = "the same, against xpud with one worker",
-             .unit = UNIT_PER_S,
-             .xpud = {TWO_TENANTS, TOTAL},
-             .baseline = {XPUD, TOTAL}},
         },
 };
 
 const struct experiment experiment_many_processes = {
     .name = "many_processes",
     .measure = measure,
-    .turn_limit_s = 8,
+    .turn_limit_s = 20,
+    .max_rounds = 5,
     .ends_daemon = true,
     .contenders =
         {
@@ -160,18 +153,14 @@ const struct experiment experiment_many_processes = {
                       .route = ROUTE_XPUD,
                       .timing = TIMING_JOBS,
                       .variant = FEW_PROCESSES},
-            [XPUD_UNTIMED] = {.name = "xpud_few_untimed",
-                              .route = ROUTE_XPUD,
-                              .timing = TIMING_NONE,
-                              .variant = FEW_PROCESSES},
             [MANY] = {.name = "xpud_many",
                       .route = ROUTE_XPUD,
                       .timing = TIMING_JOBS,
                       .variant = MANY_PROCESSES},
-            [MANY_UNTIMED] = {.name = "xpud_many_untimed",
-                              .route = ROUTE_XPUD,
-                              .timing = TIMING_NONE,
-                              .variant = MANY_PROCESSES},
+            [MOST] = {.name = "xpud_most",
+                      .route = ROUTE_XPUD,
+                      .timing = TIMING_JOBS,
+                      .variant = MOST_PROCESSES},
         },
     .rows =
         {
@@ -181,24 +170,24 @@ const struct experiment experiment_many_processes = {
              .unit = UNIT_PER_S,
              .xpud = {MANY, TOTAL},
              .baseline = {XPUD, TOTAL},
-             .on_gpu = {RATIO_AT_LEAST, 0.9}},
+             .on_gpu = {RATIO_AT_LEAST, 0.95}},
             {.name = "many_processes_slowest",
              .description = "the slowest of those processes, against their mean",
              .unit = UNIT_PER_S,
              .xpud = {MANY, SLOWEST},
              .baseline = {MANY, MEAN},
              .on_gpu = {RATIO_AT_LEAST, 0.5}},
-            {.name = "many_processes_untimed",
-             .description = "as many_processes, with nothing timed on either side",
+            {.name = "most_processes",
+             .description = "as many_processes, with {most_processes} processes",
              .unit = UNIT_PER_S,
-             .xpud = {MANY_UNTIMED, TOTAL},
-             .baseline = {XPUD_UNTIMED, TOTAL},
-             .on_gpu = {RATIO_AT_LEAST, 0.9}},
-            {.name = "many_processes_untimed_slowest",
+             .xpud = {MOST, TOTAL},
+             .baseline = {XPUD, TOTAL},
+             .on_gpu = {RATIO_AT_LEAST, 0.95}},
+            {.name = "most_processes_slowest",
              .description = "the slowest of those processes, against their mean",
              .unit = UNIT_PER_S,
-             .xpud = {MANY_UNTIMED, SLOWEST},
-             .baseline = {MANY_UNTIMED, MEAN},
+             .xpud = {MOST, SLOWEST},
+             .baseline = {MOST, MEAN},
              .on_gpu = {RATIO_AT_LEAST, 0.5}},
         },
 };

@@ -89,6 +89,7 @@ const struct experiment experiment_recovery = {
                             "of device memory and checked it",
              .unit = UNIT_NS,
              .xpud = {XPUD, UNTIL_WORKING},
-             .baseline = {DIRECT, FROM_EXEC}},
+             .baseline = {DIRECT, FROM_EXEC},
+             .on_gpu = {RATIO_AT_MOST, 2}},
         },
 };

@@ -1,30 +1,36 @@
 /* What comes before the experiments, and runs as one of them: compiling, and finding things out. */
+#include <dlfcn.h>
+
 #include "proto/base/util.h"
 #include "tests/bench/fixture/bench.h"
 
 #define SHORT_JOB_NS (50 * NS_PER_US)
+#define LONG_JOB_NS NS_PER_MS
 
 /*
  * The length of the spin that is timed to calibrate it: so long that a launch's cost is negligible.
  */
-#define CALIBRATION_LENGTH 1000000
+#define CALIBRATION_LENGTH 2000000
 #define CALIBRATION_RUNS 5
 
-static bool calibrate(struct bench_session *session, struct target *target, struct failure *failure)
+/* Finds the length for which KERNEL_SPIN takes `wanted_ns`, by the host's clock. */
+static bool calibrate(const struct target *target, uint32_t waves, uint64_t wanted_ns,
+                      uint32_t *length, struct failure *failure)
 {
-    const struct bench_launch launch = {KERNEL_SPIN, session->result, 1, CALIBRATION_LENGTH};
+    const struct session_options options = {.timing = TIMING_NONE, .spins = true, .waves = waves};
+    struct bench_session *session = session_open(&side_xpud, target, &options, failure);
+    bool right = session != NULL;
     uint64_t least_ns = UINT64_MAX;
-    for (int i = 0; i < CALIBRATION_RUNS; i++) {
-        uint64_t device_ns;
-        if (!session->side->launch(session, &launch, failure) ||
-            !session->side->wait(session, &device_ns, failure))
-            return false;
-        least_ns = MIN(least_ns, device_ns);
+    for (uint32_t i = 0; right && i < CALIBRATION_RUNS; i++) {
+        uint64_t begun_ns = monotonic_ns();
+        right = session_check(session, i, CALIBRATION_LENGTH, failure);
+        uint64_t elapsed_ns = monotonic_ns() - begun_ns;
+        least_ns = MIN(least_ns, elapsed_ns);
     }
-    if (least_ns == 0)
-        return fail(failure, SYSTEM, "a loop of %d steps took no time", CALIBRATION_LENGTH);
-    target->short_length = (uint32_t)MAX(CALIBRATION_LENGTH * SHORT_JOB_NS / least_ns, 1);
-    return true;
+    session_close(session);
+    if (right)
+        *length = (uint32_t)MAX(CALIBRATION_LENGTH * wanted_ns / least_ns, 1);
+    return right;
 }
 
 /* Whether a second tenant can connect, which needs root and a daemon that has a sandbox. */
@@ -41,12 +47,13 @@ static bool measure(struct contender_state *state, UNUSED struct turn *turn,
                     struct failure *failure)
 {
     struct target *target = state->bench->target;
-    if (state->contender->route == ROUTE_DIRECT)
+    if (state->contender->route == ROUTE_DIRECT) {
+        target->lacks_opencl_peer = !dlopen(target->opencl_peer, RTLD_LAZY | RTLD_LOCAL);
         return state->bench->direct->prepare(target, failure);
+    }
     target->admits_second_user = admits_second_user(target);
-    struct bench_session *session =
-        contender_session(state, (struct session_options){.spins = true}, failure);
-    return session && (target_is_cuda(target) || calibrate(session, target, failure));
+    return calibrate(target, 0, SHORT_JOB_NS, &target->short_length, failure) &&
+           calibrate(target, 1, LONG_JOB_NS, &target->long_length, failure);
 }
 
 const struct experiment experiment_set_up = {

@@ -23,6 +23,7 @@ enum kernel {
     KERNEL_EMPTY,
     KERNEL_SQUARE, /* writes the square of the launch's value to its result */
     KERNEL_SPIN,   /* does so after spinning for the launch's length */
+    KERNEL_ADD,    /* adds the launch's value to its result */
     KERNEL_COUNT,
 };
 
@@ -46,18 +47,25 @@ struct target {
     char backend[32];
     bool is_gpu;
     bool admits_second_user;
+    bool lacks_opencl_peer;
     uint32_t resident_items; /* how many work-items fill the device */
     uint32_t short_length;   /* for which KERNEL_SPIN takes 50 us */
+    uint32_t long_length;    /* for which it takes 1 ms, in one wave */
     char folder[32];
     char socket[64];
     char image[64]; /* the kernels in the driver's own format, for the direct side */
     char bundle[PATH_MAX];
+    char opencl_peer[PATH_MAX]; /* the library of another OpenCL platform */
+};
+
+enum api {
+    API_NATIVE, /* libxpud, or the driver that the daemon uses */
+    API_OPENCL,
+    API_LEVEL_ZERO,
 };
 
 enum timing {
     TIMING_JOBS,
-    TIMING_NEIGHBOURS, /* each job, with one event as the end of one and the start of the next */
-    TIMING_BATCHES,    /* xpud only */
     TIMING_NONE,
 };
 
@@ -72,10 +80,11 @@ struct session_options {
     enum timing timing;
     uint32_t max_pending; /* launches between two waits; 0 means 1 */
     bool spins;           /* it will launch KERNEL_SPIN */
+    bool adds;            /* it will launch KERNEL_ADD */
+    uint32_t waves;       /* a launch fills the device so many times over; 0 for one work-item */
 
     /* For xpud only. */
     bool urgent;
-    bool fills_device; /* a launch has the target's resident_items, and not one */
     bool own_worker;
     bool second_user;
 };
@@ -87,6 +96,8 @@ struct session_options {
 struct bench_session {
     const struct side *side;
     struct session_options options;
+    uint32_t groups; /* of each launch */
+    uint32_t group_items;
     uint32_t *result;
     struct {
         enum memory kind;
@@ -94,8 +105,9 @@ struct bench_session {
     } blocks[SESSION_BLOCKS];
 };
 
+/* The sides of OpenCL and of our Level Zero driver serve only session_check_sum. */
 struct side {
-    const char *name;    /* "xpud", or the backend whose baseline it is */
+    const char *name;    /* of a baseline: its backend's */
     const char *library; /* that an ordinary program would link, and this one loads; or NULL */
     size_t session_bytes;
 
@@ -141,12 +153,20 @@ struct side {
 extern const struct side side_xpud;
 extern const struct side side_cuda;
 extern const struct side side_level_zero;
+extern const struct side side_xpud_level_zero;
+extern const struct side side_xpud_opencl;
+extern const struct side side_peer_opencl;
 
-const struct side *side_find(const char *name, struct failure *failure);
+/* A process can use only one of the two sides of Level Zero. */
+const struct side *side_find(const struct target *target, enum api api, bool direct,
+                             struct failure *failure);
 
 struct bench_session *session_open(const struct side *side, const struct target *target,
                                    const struct session_options *options, struct failure *failure);
 void session_close(struct bench_session *session);
+
+/* Whether the session's options allow it to launch the kernel. */
+bool session_needs(const struct bench_session *session, enum kernel kernel);
 
 bool session_wait(struct bench_session *session, struct failure *failure);
 
@@ -157,6 +177,17 @@ bool session_copy(struct bench_session *session, void *destination, const void *
 /* Runs KERNEL_SQUARE, or KERNEL_SPIN if `length` is not 0, and compares its result. */
 bool session_check(struct bench_session *session, uint32_t value, uint32_t length,
                    struct failure *failure);
+
+/* Runs KERNEL_SPIN `count` times back to back, and compares the last result. */
+bool session_check_many(struct bench_session *session, uint32_t count, uint32_t length,
+                        struct failure *failure);
+
+/*
+ * Runs KERNEL_SQUARE and then KERNEL_ADD, `count` launches in all, on block 0 in device memory.
+ * Gives the time until they had ended and their durations were read, and then compares the sum.
+ */
+bool session_check_sum(struct bench_session *session, uint32_t count, uint64_t *elapsed_ns,
+                       struct failure *failure);
 
 /* The session's block of that number, which is allocated on first use and freed with it. */
 void *session_block(struct bench_session *session, size_t number, enum memory kind, size_t size,
@@ -170,7 +201,12 @@ bool target_connect(const struct target *target, bool second_user, xpud_connecti
 
 bool target_is_cuda(const struct target *target);
 
-/* Fails if the set-up did not get as far as `short_length`. */
+/* Makes our drop-in drivers use the target's daemon and device. */
+bool target_export(const struct target *target, struct failure *failure);
+
+bool set_variable(const char *name, const char *value, struct failure *failure);
+
+/* Fails if the set-up did not find the lengths of KERNEL_SPIN. */
 bool target_check_length(const struct target *target, struct failure *failure);
 
 /* For `prepare`. The caller frees both blobs, always. */

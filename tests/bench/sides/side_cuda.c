@@ -9,9 +9,6 @@
 #include "proto/base/util.h"
 #include "tests/bench/sides/cuda_table.h"
 #include "tests/bench/sides/side.h"
-#include "tests/bench/sides/spin_ptx.h"
-
-#define SHORT_JOB_CYCLES 100000
 
 /* A launch's result, value and length, and the two parameters that our compiler adds. */
 #define MAX_PARAMS 5
@@ -77,14 +74,6 @@ static void fini(struct bench_session *base)
     free(session->events);
 }
 
-static bool add_ptx(struct cu_link *link, const char *text, const char *name,
-                    struct failure *failure)
-{
-    return cuda_check(
-        cuda.link_add(link, CU_LINK_INPUT_PTX, (void *)text, strlen(text) + 1, name, 0, NULL, NULL),
-        "compile the kernels", failure);
-}
-
 static bool write_cubin(const struct target *target, const struct blob *ptx,
                         struct failure *failure)
 {
@@ -96,15 +85,16 @@ static bool write_cubin(const struct target *target, const struct blob *ptx,
     void *cubin;
     size_t size;
     bool written =
-        add_ptx(link, (const char *)ptx->data, "kernels.ptx", failure) &&
-        add_ptx(link, spin_ptx, "spin.ptx", failure) &&
+        cuda_check(cuda.link_add(link, CU_LINK_INPUT_PTX, ptx->data, strlen((char *)ptx->data) + 1,
+                                 "kernels.ptx", 0, NULL, NULL),
+                   "compile the kernels", failure) &&
         cuda_check(cuda.link_complete(link, &cubin, &size), "link the kernels", failure) &&
         write_whole_file(target->image, cubin, size, failure);
     cuda.link_destroy(link);
     return written;
 }
 
-static bool size_jobs(int device, struct target *target, struct failure *failure)
+static bool count_resident_items(int device, struct target *target, struct failure *failure)
 {
     int multiprocessors;
     int threads;
@@ -114,7 +104,6 @@ static bool size_jobs(int device, struct target *target, struct failure *failure
                     "count a multiprocessor's threads", failure))
         return false;
     target->resident_items = (uint32_t)(multiprocessors * threads);
-    target->short_length = SHORT_JOB_CYCLES;
     return true;
 }
 
@@ -125,7 +114,7 @@ static bool prepare(struct target *target, struct failure *failure)
     struct blob ptx;
     bool prepared = target_read_bundle(target, &spirv, &ptx, failure) &&
                     enter_context(&session, target, failure) &&
-                    size_jobs(session.device, target, failure) &&
+                    count_resident_items(session.device, target, failure) &&
                     write_cubin(target, &ptx, failure);
     blob_fini(&spirv);
     blob_fini(&ptx);
@@ -140,11 +129,10 @@ static bool load_kernels(struct cuda_session *session, const struct target *targ
     if (!file_read(target->image, LIMIT_COMPILED_BYTES, &image, failure))
         return false;
     enum cu_result result = cuda.module_load(&session->module, image.data, 0, NULL, NULL);
-    for (size_t i = 0; result == CU_OK && i < KERNEL_COUNT; i++) {
-        if (i == KERNEL_SPIN && !session->base.options.spins)
+    for (enum kernel i = 0; result == CU_OK && i < KERNEL_COUNT; i++) {
+        if (!session_needs(&session->base, i))
             continue;
-        char *name =
-            i == KERNEL_SPIN ? strdup(SPIN_PTX_KERNEL) : ptx_entry_name(kernel_infos[i].name);
+        char *name = ptx_entry_name(kernel_infos[i].name);
         result = name ? cuda.module_function(&session->kernels[i], session->module, name)
                       : CU_OUT_OF_MEMORY;
         free(name);
@@ -247,11 +235,10 @@ static bool launch(struct bench_session *base, const struct bench_launch *job,
     struct cuda_session *session = session_of(base);
     void *params[MAX_PARAMS];
     list_params(job, params);
-    bool follows = base->options.timing == TIMING_NEIGHBOURS && session->recorded_count > 0;
-    if (session->events && !follows && !record_event(session, failure))
+    if (session->events && !record_event(session, failure))
         return false;
-    enum cu_result result = cuda.launch(session->kernels[job->kernel], 1, 1, 1, 1, 1, 1, 0,
-                                        session->stream, params, NULL);
+    enum cu_result result = cuda.launch(session->kernels[job->kernel], base->groups, 1, 1,
+                                        base->group_items, 1, 1, 0, session->stream, params, NULL);
     return cuda_check(result, "launch", failure) &&
            (!session->events || record_event(session, failure));
 }
@@ -272,8 +259,7 @@ static bool wait_all(struct bench_session *base, uint64_t *device_ns, struct fai
         return cuda_check(cuda.stream_wait(session->stream), "wait for the stream", failure);
 
     /* Asking for the duration until there is one saves a call, and overlaps later launches. */
-    uint32_t stride = base->options.timing == TIMING_NEIGHBOURS ? 1 : 2;
-    for (uint32_t i = 0; i + 1 < session->recorded_count; i += stride) {
+    for (uint32_t i = 0; i + 1 < session->recorded_count; i += 2) {
         float duration_ms;
         enum cu_result result;
         do {

@@ -1,16 +1,22 @@
 /*
  * The baseline on a Level Zero device: a native binary, one immediate command list, and reused
  * events, each launch waiting for the one before as an in-order queue has to.
+ *
+ * Our own driver's side is the same program, but with SPIR-V, an in-order list and no such events.
  */
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/base/prefix.h"
 #include "proto/base/util.h"
 #include "tests/bench/sides/side.h"
 #include "tests/bench/sides/ze_replayer.h"
 
 #define MAX_HANDLES 64
+
+/* The oldest headers lack ZE_COMMAND_QUEUE_FLAG_IN_ORDER. */
+#define QUEUE_IN_ORDER ZE_BIT(1)
 
 struct ze_session {
     struct bench_session base;
@@ -92,8 +98,10 @@ static void fini(struct bench_session *base)
         ze.Event.pfnDestroy(session->events[i]);
     if (session->pool)
         ze.EventPool.pfnDestroy(session->pool);
-    for (size_t i = 0; i < KERNEL_COUNT && session->kernels[i]; i++)
-        ze.Kernel.pfnDestroy(session->kernels[i]);
+    for (size_t i = 0; i < KERNEL_COUNT; i++) {
+        if (session->kernels[i])
+            ze.Kernel.pfnDestroy(session->kernels[i]);
+    }
     if (session->module)
         ze.Module.pfnDestroy(session->module);
     if (session->context)
@@ -132,29 +140,29 @@ static bool prepare(struct target *target, struct failure *failure)
     return prepared;
 }
 
-static bool load_kernels(struct ze_session *session, const struct target *target,
-                         struct failure *failure)
+static bool create_kernels(struct ze_session *session, struct failure *failure)
 {
-    struct blob image;
-    if (!file_read(target->image, LIMIT_COMPILED_BYTES, &image, failure))
-        return false;
-    bool loaded = create_module(session, ZE_MODULE_FORMAT_NATIVE, &image, failure);
-    blob_fini(&image);
-    for (size_t i = 0; loaded && i < KERNEL_COUNT; i++) {
+    bool loaded = true;
+    for (enum kernel i = 0; loaded && i < KERNEL_COUNT; i++) {
+        if (!session_needs(&session->base, i))
+            continue;
         ze_kernel_desc_t description = {.stype = ZE_STRUCTURE_TYPE_KERNEL_DESC,
                                         .pKernelName = kernel_infos[i].name};
         loaded = ze_check(ze.Kernel.pfnCreate(session->module, &description, &session->kernels[i]),
                           "create a kernel", failure) &&
-                 ze_check(ze.Kernel.pfnSetGroupSize(session->kernels[i], 1, 1, 1),
+                 ze_check(ze.Kernel.pfnSetGroupSize(session->kernels[i], session->base.group_items,
+                                                    1, 1),
                           "set the group size", failure);
     }
     return loaded;
 }
 
-static bool init(struct bench_session *base, const struct target *target, struct failure *failure)
+static bool create_list(struct ze_session *session, ze_command_queue_flags_t flags,
+                        struct failure *failure)
 {
-    struct ze_session *session = session_of(base);
+    const struct bench_session *base = &session->base;
     ze_command_queue_desc_t queue = {.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
+                                     .flags = flags,
                                      .mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS};
     ze_event_pool_desc_t pool = {
         .stype = ZE_STRUCTURE_TYPE_EVENT_POOL_DESC,
@@ -165,13 +173,24 @@ static bool init(struct bench_session *base, const struct target *target, struct
     session->events = calloc(pool.count, sizeof *session->events);
     if (!session->events)
         return fail_no_memory(failure);
-    return create_context(session, target, failure) && load_kernels(session, target, failure) &&
-           ze_check(
+    return ze_check(
                ze.EventPool.pfnCreate(session->context, &pool, 1, &session->device, &session->pool),
                "create an event pool", failure) &&
            ze_check(ze.CommandList.pfnCreateImmediate(session->context, session->device, &queue,
                                                       &session->list),
                     "create a command list", failure);
+}
+
+static bool init(struct bench_session *base, const struct target *target, struct failure *failure)
+{
+    struct ze_session *session = session_of(base);
+    struct blob image = {0};
+    bool ready = create_context(session, target, failure) &&
+                 file_read(target->image, LIMIT_COMPILED_BYTES, &image, failure) &&
+                 create_module(session, ZE_MODULE_FORMAT_NATIVE, &image, failure) &&
+                 create_kernels(session, failure) && create_list(session, 0, failure);
+    blob_fini(&image);
+    return ready;
 }
 
 static bool alloc(struct bench_session *base, enum memory kind, size_t size, void **pointer,
@@ -225,7 +244,7 @@ static bool launch(struct bench_session *base, const struct bench_launch *job,
     struct event_chain chain;
     bool appended = next_event_chain(session, &chain, failure) &&
                     ze_append_launch(session->list, session->kernels[job->kernel], job,
-                                     chain.signal, chain.wait, failure);
+                                     base->groups, chain.signal, chain.wait, failure);
     session->pending += appended;
     return appended;
 }
@@ -315,4 +334,59 @@ const struct side side_level_zero = {
     .wait = wait_all,
     .record = record,
     .redirect = redirect,
+};
+
+/* ---- Through our own driver ---- */
+
+static bool init_in_order(struct bench_session *base, const struct target *target,
+                          struct failure *failure)
+{
+    struct ze_session *session = session_of(base);
+    char driver[PATH_MAX];
+    struct blob spirv;
+    struct blob ptx;
+    bool ready = target_read_bundle(target, &spirv, &ptx, failure) &&
+                 prefix_path("lib/libze_xpud.so.1", driver, failure) &&
+                 set_variable("ZE_ENABLE_ALT_DRIVERS", driver, failure) &&
+                 target_export(target, failure) && create_context(session, target, failure) &&
+                 create_module(session, ZE_MODULE_FORMAT_IL_SPIRV, &spirv, failure) &&
+                 create_kernels(session, failure) && create_list(session, QUEUE_IN_ORDER, failure);
+    blob_fini(&spirv);
+    blob_fini(&ptx);
+    return ready;
+}
+
+static bool launch_in_order(struct bench_session *base, const struct bench_launch *job,
+                            struct failure *failure)
+{
+    struct ze_session *session = session_of(base);
+    return ze_append_launch(session->list, session->kernels[job->kernel], job, base->groups, NULL,
+                            NULL, failure);
+}
+
+/* Old loaders cannot wait for a list, so a barrier signals an event unless a copy has. */
+static bool wait_in_order(struct bench_session *base, uint64_t *device_ns, struct failure *failure)
+{
+    struct ze_session *session = session_of(base);
+    if (session->pending > 0)
+        return wait_all(base, device_ns, failure);
+    struct event_chain chain;
+    if (!next_event_chain(session, &chain, failure) ||
+        !ze_check(ze.CommandList.pfnAppendBarrier(session->list, chain.signal, 0, NULL),
+                  "append a barrier", failure))
+        return false;
+    session->pending++;
+    return wait_all(base, device_ns, failure);
+}
+
+const struct side side_xpud_level_zero = {
+    .name = "xpud_level_zero",
+    .session_bytes = sizeof(struct ze_session),
+    .init = init_in_order,
+    .fini = fini,
+    .alloc = alloc,
+    .free = free_block,
+    .launch = launch_in_order,
+    .copy = copy,
+    .wait = wait_in_order,
 };

@@ -1,20 +1,15 @@
 /* The side that is measured, through <xpud.h> alone. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "proto/base/text.h"
 #include "proto/base/util.h"
 #include "tests/bench/sides/side.h"
-#include "tests/bench/sides/spin_ptx.h"
-
-#define GPU_GROUP_ITEMS 256
 
 struct xpud_session {
     struct bench_session base;
     xpud_connection *connection;
     xpud_context *context;
     xpud_module *module;
-    xpud_module *spin_module;
     const xpud_kernel *kernels[KERNEL_COUNT];
     xpud_queue *queue;
     xpud_range range;
@@ -70,38 +65,26 @@ static bool load_kernels(struct xpud_session *session, const struct target *targ
 {
     xpud_status status =
         xpud_module_load_file(session->context, target->bundle, NULL, &session->module);
-    for (size_t i = 0; status == XPUD_OK && i < KERNEL_COUNT; i++)
-        status =
-            xpud_module_find_kernel(session->module, kernel_infos[i].name, &session->kernels[i]);
-    if (status != XPUD_OK || !session->base.options.spins || !target_is_cuda(target))
-        return xpud_check(status, failure);
-    return xpud_check(xpud_module_load(session->context, "spin.ptx", spin_ptx, strlen(spin_ptx),
-                                       NULL, &session->spin_module),
-                      failure) &&
-           xpud_check(xpud_module_find_kernel(session->spin_module, SPIN_PTX_KERNEL,
-                                              &session->kernels[KERNEL_SPIN]),
-                      failure);
+    for (enum kernel i = 0; status == XPUD_OK && i < KERNEL_COUNT; i++) {
+        if (session_needs(&session->base, i))
+            status = xpud_module_find_kernel(session->module, kernel_infos[i].name,
+                                             &session->kernels[i]);
+    }
+    return xpud_check(status, failure);
 }
 
 static bool init(struct bench_session *base, const struct target *target, struct failure *failure)
 {
-    static const xpud_profiling levels[] = {
-        [TIMING_JOBS] = XPUD_PROFILING_JOBS,
-        [TIMING_NEIGHBOURS] = XPUD_PROFILING_JOBS,
-        [TIMING_BATCHES] = XPUD_PROFILING_BATCHES,
-        [TIMING_NONE] = XPUD_PROFILING_NONE,
-    };
     struct xpud_session *session = session_of(base);
     const xpud_queue_options queue = {
         .struct_size = sizeof queue,
         .priority = base->options.urgent ? XPUD_PRIORITY_HIGH : XPUD_PRIORITY_NORMAL,
-        .profiling = levels[base->options.timing],
+        .profiling =
+            base->options.timing == TIMING_JOBS ? XPUD_PROFILING_JOBS : XPUD_PROFILING_NONE,
     };
-    session->range = (xpud_range){.dimensions = 1, .local = {1}, .global = {1}};
-    if (base->options.fills_device) {
-        session->range.local[0] = target->is_gpu ? GPU_GROUP_ITEMS : 1;
-        session->range.global[0] = round_up(target->resident_items, session->range.local[0]);
-    }
+    session->range = (xpud_range){.dimensions = 1,
+                                  .local = {base->group_items},
+                                  .global = {(uint64_t)base->groups * base->group_items}};
     if (queue.profiling == XPUD_PROFILING_JOBS) {
         session->timed = calloc(base->options.max_pending, sizeof *session->timed);
         if (!session->timed)
@@ -116,7 +99,6 @@ static void fini(struct bench_session *base)
     struct xpud_session *session = session_of(base);
     xpud_recording_close(session->recording);
     xpud_queue_close(session->queue);
-    xpud_module_unload(session->spin_module);
     xpud_module_unload(session->module);
     xpud_context_close(session->context);
     xpud_disconnect(session->connection);

@@ -56,7 +56,7 @@ static bool record_list(const struct ze_replayer *replayer, struct ze_replay_lis
         return false;
     for (size_t i = 0; i < RECORDED_LAUNCHES; i++) {
         const struct bench_launch *step = &replayer->steps[i];
-        if (!ze_append_launch(list->handle, replayer->kernels[step->kernel], step, NULL, NULL,
+        if (!ze_append_launch(list->handle, replayer->kernels[step->kernel], step, 1, NULL, NULL,
                               failure) ||
             !ze_check(ze.CommandList.pfnAppendBarrier(list->handle, NULL, 0, NULL),
                       "append a barrier", failure))

@@ -73,10 +73,10 @@ bool ze_table_load(struct failure *failure)
 }
 
 bool ze_append_launch(ze_command_list_handle_t list, ze_kernel_handle_t kernel,
-                      const struct bench_launch *launch, ze_event_handle_t signal,
+                      const struct bench_launch *launch, uint32_t groups, ze_event_handle_t signal,
                       ze_event_handle_t *wait, struct failure *failure)
 {
-    static const ze_group_count_t one_group = {1, 1, 1};
+    const ze_group_count_t count = {groups, 1, 1};
     const struct {
         size_t size;
         const void *value;
@@ -91,6 +91,6 @@ bool ze_append_launch(ze_command_list_handle_t list, ze_kernel_handle_t kernel,
             return false;
     }
     return ze_check(
-        ze.CommandList.pfnAppendLaunchKernel(list, kernel, &one_group, signal, wait ? 1 : 0, wait),
+        ze.CommandList.pfnAppendLaunchKernel(list, kernel, &count, signal, wait ? 1 : 0, wait),
         "launch", failure);
 }

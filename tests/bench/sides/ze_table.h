@@ -15,7 +15,7 @@ bool ze_table_load(struct failure *failure);
 
 bool ze_check(ze_result_t result, const char *what, struct failure *failure);
 
-/* Sets the arguments, and appends one work-item. Each event may be NULL. */
+/* Sets the arguments, and appends so many groups. Each event may be NULL. */
 bool ze_append_launch(ze_command_list_handle_t list, ze_kernel_handle_t kernel,
-                      const struct bench_launch *launch, ze_event_handle_t signal,
+                      const struct bench_launch *launch, uint32_t groups, ze_event_handle_t signal,
                       ze_event_handle_t *wait, struct failure *failure);

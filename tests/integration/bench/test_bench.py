@@ -7,8 +7,8 @@ from harness.xpuctl import DEADLINE_S, DEVICE, DONE, FAILED, PREFIX, USAGE, Case
 
 BENCH = PREFIX / "tests/bench/xpud-bench"
 
-CUDA_ROWS = {"back_to_back_one_event", "client_memory"}
-MPS_ROWS = {"few_processes_mps", "few_processes_untimed_mps", "first_result_mps"}
+CUDA_ROWS = {"client_memory"}
+MPS_ROWS = {"few_processes_mps", "first_result_mps"}
 CPU_ROWS = {"warm_run", "idle"}
 
 
@@ -34,7 +34,9 @@ class Bench(Case):
                                  <= target.get("at_most", value))
 
     def test_every_row_has_a_figure_beside_its_baseline(self):
-        output, table = self.bench("--quick", "--json", "--time-limit", DEADLINE_S)
+        # Our own platform stands in for the peer, which compiles slowly and may be missing.
+        output, table = self.bench("--quick", "--json", "--time-limit", DEADLINE_S,
+                                   "--opencl-peer", PREFIX / "lib/libxpud-opencl.so.1")
         report = json.loads(output)
         rows = {row["name"]: row for row in report["rows"]}
         listed = [line.split(":")[0].strip() for line in self.bench("--list")[0].splitlines()
@@ -66,8 +68,14 @@ class Bench(Case):
                       rows["copy_to_device"]["description"])
         self.assertRegex(rows["two_tenants"]["xpud"]["note"], "second user's|own_worker")
         if DEVICE == "cpu":
-            for name in "launch_and_wait", "warm_run", "idle":
+            for name in "launch_and_wait", "few_processes", "warm_run", "idle":
                 self.assertIn(rows[name]["target"]["met"], (True, False))
+
+    def test_rows_are_chosen_by_name_and_a_missing_peer_is_a_skip(self):
+        output, _ = self.bench("--quick", "--json", "--time-limit", DEADLINE_S, "--only",
+                               "launch_and_wait_p99,first_result_opencl", "--opencl-peer", "none")
+        self.assertEqual([(row["name"], row["status"]) for row in json.loads(output)["rows"]],
+                         [("launch_and_wait_p99", "measured"), ("first_result_opencl", "skipped")])
 
     def test_the_list_gives_the_sizes_of_both_kinds_of_device(self):
         listing = self.bench("--list")[0]

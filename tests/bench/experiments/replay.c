@@ -1,6 +1,6 @@
 /*
- * Long runs of small kernels: a backlog that xpud batches by itself, and recorded ones. Each launch
- * writes a word of device memory of its own, which is cleared before and compared after.
+ * Recorded runs of small kernels. Each launch writes a word of device memory of its own, which is
+ * cleared before and compared after.
  */
 #include <string.h>
 
@@ -60,30 +60,6 @@ static bool words_check(const struct word_buffers *words, size_t index, uint32_t
                                                        index, words->host[index], value * value);
 }
 
-static bool measure_batches(struct contender_state *state, struct turn *turn,
-                            struct failure *failure)
-{
-    const uint32_t *sizes = state->bench->sizes;
-    uint32_t count = sizes[SIZE_BACKLOG_LAUNCHES] * sizes[SIZE_BACKLOGS];
-    struct word_buffers words;
-    if (!words_clear(&words, state, count, failure))
-        return false;
-    uint64_t begun_ns = monotonic_ns();
-    uint32_t first = (uint32_t)begun_ns;
-    for (uint32_t i = 0; i < count; i++) {
-        const struct bench_launch launch = {KERNEL_SQUARE, &words.device[i], first + i, 0};
-        if (!words.session->side->launch(words.session, &launch, failure))
-            return false;
-    }
-    if (!session_wait(words.session, failure))
-        return false;
-    turn->figures[0] = rate_since(count, begun_ns);
-    bool right = words_fetch(&words, failure);
-    for (uint32_t i = 0; right && i < count; i++)
-        right = words_check(&words, i, first + i, failure);
-    return right;
-}
-
 static bool record(const struct word_buffers *words, struct failure *failure)
 {
     struct bench_launch steps[RECORDED_LAUNCHES];
@@ -122,33 +98,6 @@ static bool measure_replay(struct contender_state *state, struct turn *turn,
     }
     return right;
 }
-
-const struct experiment experiment_batches = {
-    .name = "batches",
-    .measure = measure_batches,
-    .turn_limit_s = 4,
-    .contenders =
-        {
-            [XPUD] = {.name = "xpud_batches", .route = ROUTE_XPUD, .timing = TIMING_BATCHES},
-            [DIRECT] = {.name = "direct_untimed", .route = ROUTE_DIRECT, .timing = TIMING_NONE},
-            [XPUD_UNTIMED] = {.name = "xpud_untimed", .route = ROUTE_XPUD, .timing = TIMING_NONE},
-        },
-    .rows =
-        {
-            {.name = "batches",
-             .description = "launch a backlog in which every argument changes, and wait; xpud "
-                            "times each batch, and the baseline nothing",
-             .unit = UNIT_PER_S,
-             .xpud = {XPUD, 0},
-             .baseline = {DIRECT, 0},
-             .on_gpu = {RATIO_AT_LEAST, 3}},
-            {.name = "batches_untimed",
-             .description = "the same, when xpud times nothing",
-             .unit = UNIT_PER_S,
-             .xpud = {XPUD_UNTIMED, 0},
-             .baseline = {DIRECT, 0}},
-        },
-};
 
 const struct experiment experiment_replay = {
     .name = "replay",
