@@ -18,7 +18,6 @@ enum {
 
 enum {
     MANY = XPUD + 1,
-    MOST,
 };
 
 enum variant {
@@ -48,6 +47,9 @@ static bool gather(struct contender_state *state, struct failure *failure)
     size_t count = bench->sizes[process_counts[variant]];
     struct client_setup setup = contender_client_setup(state);
     setup.options.spins = true;
+    if (variant == MOST_PROCESSES && count < MAX_CLIENTS && bench->target->is_gpu && !bench->quick)
+        state->note =
+            "FEWER PROCESSES than intended, for want of open files; raise ulimit -Hn to 32000";
     if (variant == SPLIT) {
         /* Processes cannot share a worker that one of them has to itself. */
         bool as_user = bench->target->admits_second_user;
@@ -144,8 +146,7 @@ const struct experiment experiment_few_processes = {
 const struct experiment experiment_many_processes = {
     .name = "many_processes",
     .measure = measure,
-    .turn_limit_s = 20,
-    .max_rounds = 5,
+    .turn_limit_s = 8,
     .ends_daemon = true,
     .contenders =
         {
@@ -157,10 +158,6 @@ const struct experiment experiment_many_processes = {
                       .route = ROUTE_XPUD,
                       .timing = TIMING_JOBS,
                       .variant = MANY_PROCESSES},
-            [MOST] = {.name = "xpud_most",
-                      .route = ROUTE_XPUD,
-                      .timing = TIMING_JOBS,
-                      .variant = MOST_PROCESSES},
         },
     .rows =
         {
@@ -177,17 +174,40 @@ const struct experiment experiment_many_processes = {
              .xpud = {MANY, SLOWEST},
              .baseline = {MANY, MEAN},
              .on_gpu = {RATIO_AT_LEAST, 0.5}},
+        },
+};
+
+/* Apart from many_processes, because the daemon's open files may not admit both groups. */
+const struct experiment experiment_most_processes = {
+    .name = "most_processes",
+    .measure = measure,
+    .turn_limit_s = 20,
+    .max_rounds = 5,
+    .ends_daemon = true,
+    .contenders =
+        {
+            [XPUD] = {.name = "xpud_few",
+                      .route = ROUTE_XPUD,
+                      .timing = TIMING_JOBS,
+                      .variant = FEW_PROCESSES},
+            [MANY] = {.name = "xpud_most",
+                      .route = ROUTE_XPUD,
+                      .timing = TIMING_JOBS,
+                      .variant = MOST_PROCESSES},
+        },
+    .rows =
+        {
             {.name = "most_processes",
              .description = "as many_processes, with {most_processes} processes",
              .unit = UNIT_PER_S,
-             .xpud = {MOST, TOTAL},
+             .xpud = {MANY, TOTAL},
              .baseline = {XPUD, TOTAL},
              .on_gpu = {RATIO_AT_LEAST, 0.95}},
             {.name = "most_processes_slowest",
              .description = "the slowest of those processes, against their mean",
              .unit = UNIT_PER_S,
-             .xpud = {MOST, SLOWEST},
-             .baseline = {MOST, MEAN},
+             .xpud = {MANY, SLOWEST},
+             .baseline = {MANY, MEAN},
              .on_gpu = {RATIO_AT_LEAST, 0.5}},
         },
 };
