@@ -99,6 +99,16 @@ void *level_zero_alloc(const struct level_zero *level_zero, ze_memory_type_t typ
     return pointer;
 }
 
+void level_zero_fill_quota(const struct level_zero *level_zero)
+{
+    const ze_device_mem_alloc_desc_t device = {.stype = ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC};
+    void *pointer;
+    int count = 0;
+    while (
+        !zeMemAllocDevice(level_zero->context, &device, 2 << 20, 0, level_zero->device, &pointer))
+        ck_assert_int_lt(++count, 8);
+}
+
 static void open_ze(void)
 {
     level_zero_open(&ze, &shared_daemon);

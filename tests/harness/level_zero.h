@@ -40,6 +40,9 @@ void level_zero_close(struct level_zero *level_zero);
 /* Allocates memory that is freed with the context. */
 void *level_zero_alloc(const struct level_zero *level_zero, ze_memory_type_t type, size_t size);
 
+/* Allocates device memory until a quota of at most 16 MiB refuses more. */
+void level_zero_fill_quota(const struct level_zero *level_zero);
+
 /* A session_case whose tests also get a new context. */
 extern struct level_zero ze;
 TCase *level_zero_case(Suite *suite, const char *name);

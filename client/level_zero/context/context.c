@@ -79,6 +79,11 @@ ze_result_t context_open(ze_context_handle_t context)
     return ZE_RESULT_SUCCESS;
 }
 
+void context_prepare_for_copies(ze_context_handle_t context)
+{
+    xpud_context_reserve_staging(context->backing);
+}
+
 static void context_destroy(struct handle *handle)
 {
     ze_context_handle_t context = CONTAINER_OF(handle, struct _ze_context_handle_t, handle);

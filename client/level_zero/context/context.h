@@ -29,6 +29,12 @@ ze_result_t context_check_device(ze_context_handle_t context, ze_device_handle_t
  */
 ze_result_t context_open(ze_context_handle_t context);
 
+/*
+ * Sets aside what copies of plain memory need. Every call that gives the program memory does this,
+ * because a copy that found the quota full would fail after its append, and lose the context.
+ */
+void context_prepare_for_copies(ze_context_handle_t context);
+
 /* Keeps the first xpud_last_error() about a loss, for the threads that meet the loss later. */
 void context_keep_loss_reason(ze_context_handle_t context, xpud_status status);
 

@@ -60,6 +60,7 @@ static xpud_status allocate_block(ze_context_handle_t context, const struct memo
     static const xpud_memory_kind kinds[] = {[ZE_MEMORY_TYPE_HOST] = XPUD_MEMORY_HOST,
                                              [ZE_MEMORY_TYPE_DEVICE] = XPUD_MEMORY_DEVICE,
                                              [ZE_MEMORY_TYPE_SHARED] = XPUD_MEMORY_SHARED};
+    context_prepare_for_copies(context);
     /* Shared memory that belongs to no device is the host's. */
     if (request->type == ZE_MEMORY_TYPE_SHARED && request->device)
         return migration_alloc(context->backing, request->size, request->alignment, pointer);
@@ -105,8 +106,6 @@ static ze_result_t allocate(ze_context_handle_t context, const struct memory_req
     }
     if (result != ZE_RESULT_SUCCESS)
         return result;
-    /* A copy that found the quota full would fail after its append, and lose the context. */
-    xpud_context_reserve_staging(context->backing);
 
     const struct allocation record = {.base = *pointer,
                                       .size = request->size,

@@ -60,6 +60,7 @@ ze_result_t zeMemOpenIpcHandle(ze_context_handle_t hContext, ze_device_handle_t 
         result = context_report(hContext, xpud_buffer_open(hContext->backing, name, pptr, &size));
     if (result != ZE_RESULT_SUCCESS)
         return result;
+    context_prepare_for_copies(hContext);
 
     bool on_device = xpud_pointer_query(hContext->backing, *pptr).kind == XPUD_MEMORY_DEVICE;
     const struct allocation record = {

@@ -217,6 +217,8 @@ ze_result_t zeModuleGetGlobalPointer(ze_module_handle_t hModule, const char *pGl
     xpud_status status = xpud_module_variable(loaded, pGlobalName, pptr ? pptr : &unwanted, pSize);
     if (status == XPUD_ERROR_NOT_FOUND)
         return result_fail(ZE_RESULT_ERROR_INVALID_GLOBAL_NAME, "%s", xpud_last_error());
+    if (status == XPUD_OK)
+        context_prepare_for_copies(hModule->context);
     return result_from_status(status);
 }
 

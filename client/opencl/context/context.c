@@ -29,6 +29,14 @@ bool context_find_device(cl_context context, cl_device_id device, cl_uint *index
     return false;
 }
 
+xpud_status context_alloc(cl_context context, cl_uint device, xpud_memory_kind kind, size_t size,
+                          size_t alignment, void **pointer)
+{
+    const xpud_alloc_options options = {.struct_size = sizeof options, .alignment = alignment};
+    xpud_context_reserve_staging(context->backing[device]);
+    return xpud_alloc_with(context->backing[device], kind, size, &options, pointer);
+}
+
 bool context_is_shortage(xpud_status status)
 {
     return status == XPUD_ERROR_OUT_OF_MEMORY || status == XPUD_ERROR_LIMIT;

@@ -28,6 +28,13 @@ struct _cl_context {
 /* Gives the device's index. False if `device`, which may be any handle, is not the context's. */
 bool context_find_device(cl_context context, cl_device_id device, cl_uint *index);
 
+/*
+ * Allocates the memory of a buffer or of SVM. It first sets aside what copies of plain memory need,
+ * so that those work even once the quota is full.
+ */
+xpud_status context_alloc(cl_context context, cl_uint device, xpud_memory_kind kind, size_t size,
+                          size_t alignment, void **pointer);
+
 /* Whether `status` says that memory, or a quota, has run out. */
 bool context_is_shortage(xpud_status status);
 

@@ -97,14 +97,11 @@ xpud_status storage_reserve(struct storage *storage, cl_uint device, char **bloc
         pthread_mutex_lock(&storage->lock);
         void *address = own->address;
         if (!address)
-            status = xpud_alloc(storage->context->backing[device],
-                                own->shared ? XPUD_MEMORY_SHARED : XPUD_MEMORY_DEVICE,
-                                storage->size, &address);
+            status = context_alloc(storage->context, device,
+                                   own->shared ? XPUD_MEMORY_SHARED : XPUD_MEMORY_DEVICE,
+                                   storage->size, 0, &address);
         own->address = address;
         pthread_mutex_unlock(&storage->lock);
-        /* Reads and writes of the buffer must work even after later buffers fill the quota. */
-        if (address)
-            xpud_context_reserve_staging(storage->context->backing[device]);
     }
     *block = own->address;
     return status;

@@ -13,13 +13,11 @@ void *clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uin
     if (!object_is(context, OBJECT_CONTEXT) || !flags_are_valid || size == 0 ||
         size > buffer_size_limit(context))
         return NULL;
-    xpud_alloc_options options = {.struct_size = sizeof options, .alignment = alignment};
-    xpud_context *owner = context->backing[0];
     void *pointer;
-    xpud_status status = xpud_alloc_with(owner, XPUD_MEMORY_SHARED, size, &options, &pointer);
+    xpud_status status = context_alloc(context, 0, XPUD_MEMORY_SHARED, size, alignment, &pointer);
     if (context_is_shortage(status)) {
         runtime_context_drain(context->runtime);
-        status = xpud_alloc_with(owner, XPUD_MEMORY_SHARED, size, &options, &pointer);
+        status = context_alloc(context, 0, XPUD_MEMORY_SHARED, size, alignment, &pointer);
     }
     context_report(context, status);
     return pointer;

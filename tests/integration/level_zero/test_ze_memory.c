@@ -275,9 +275,7 @@ START_TEST(plain_memory_can_be_copied_when_the_quota_is_full)
     server_start("[limits]\nmemory = 16M\n");
     level_zero_open(&ze, &server);
     void *block = level_zero_alloc(&ze, ZE_MEMORY_TYPE_DEVICE, SIZE);
-    int count = 0;
-    while (zeMemAllocDevice(ze.context, &on_device, 2 * MIB, 0, ze.device, &(void *){0}) == 0)
-        ck_assert_int_lt(++count, 8);
+    level_zero_fill_quota(&ze);
 
     /* Each copy has a list of its own. */
     copy_now(block, written, SIZE);
@@ -286,6 +284,26 @@ START_TEST(plain_memory_can_be_copied_when_the_quota_is_full)
     ck_assert_double_eq(daemon_metric(&server, "xpud_memory_used_bytes", ""), 16 * MIB);
     level_zero_commands_clean_up();
     level_zero_close(&ze);
+    server_stop();
+}
+END_TEST
+
+START_TEST(an_opened_block_can_be_copied_when_the_quota_is_full)
+{
+    server_start("[limits]\nmemory = 16M\n");
+    level_zero_open(&ze, &server);
+    int *made = level_zero_alloc(&ze, ZE_MEMORY_TYPE_HOST, sizeof *made);
+    ze_ipc_mem_handle_t handle = get_first_handle(made);
+    struct level_zero maker = ze;
+    level_zero_open(&ze, &server);
+    void *opened = open_handle(handle);
+    level_zero_fill_quota(&maker);
+
+    copy_now(opened, &(int){7}, sizeof *made);
+    ck_assert_int_eq(*made, 7);
+    level_zero_commands_clean_up();
+    level_zero_close(&ze);
+    level_zero_close(&maker);
     server_stop();
 }
 END_TEST
@@ -352,5 +370,6 @@ Suite *test_suite(void)
     tcase = test_case(suite, "own daemon");
     tcase_add_test(tcase, only_a_blocks_first_handle_needs_the_daemon);
     tcase_add_test(tcase, plain_memory_can_be_copied_when_the_quota_is_full);
+    tcase_add_test(tcase, an_opened_block_can_be_copied_when_the_quota_is_full);
     return suite;
 }

@@ -6,6 +6,7 @@
 
 #include "proto/limits.h"
 #include "tests/harness/level_zero_commands.h"
+#include "tests/harness/server.h"
 #include "tests/harness/specialized.h"
 
 #define SPIRV ZE_MODULE_FORMAT_IL_SPIRV
@@ -200,6 +201,29 @@ START_TEST(a_module_lists_its_kernels_and_has_variables_of_its_own)
     ck_assert_int_eq(values[1], 41);
     assert_ze_error(zeModuleGetGlobalPointer(module, "chair", NULL, &table),
                     ZE_RESULT_ERROR_INVALID_GLOBAL_NAME, "chair");
+}
+END_TEST
+
+START_TEST(a_variable_can_be_copied_when_the_quota_is_full)
+{
+    struct level_zero neighbour;
+    server_start("[limits]\nmemory = 16M\n");
+    session_open(&the, &server);
+    level_zero_open(&ze, &server);
+    level_zero_open(&neighbour, &server);
+    void *variable;
+    int value = 0;
+    assert_ze(zeModuleGetGlobalPointer(module_of("global int n = 7; kernel void k(void) { n++; }"),
+                                       "n", NULL, &variable));
+    level_zero_fill_quota(&neighbour);
+
+    copy_now(&value, variable, sizeof value);
+    ck_assert_int_eq(value, 7);
+    destroy_all();
+    level_zero_close(&neighbour);
+    level_zero_close(&ze);
+    session_close(&the);
+    server_stop();
 }
 END_TEST
 
@@ -460,5 +484,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_kernel_describes_itself);
     tcase_add_test_raise_signal(tcase, a_failed_assert_aborts_the_program, SIGABRT);
     tcase_add_test(tcase, a_stray_pointer_does_harm_only_when_it_is_followed);
+
+    tcase = test_case(suite, "own daemon");
+    tcase_add_test(tcase, a_variable_can_be_copied_when_the_quota_is_full);
     return suite;
 }

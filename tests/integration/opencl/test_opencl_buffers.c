@@ -207,6 +207,34 @@ START_TEST(buffers_can_be_written_and_read_when_the_quota_is_full)
 }
 END_TEST
 
+/* In the second round, the context's first allocation asks for all that is left of the quota. */
+START_TEST(svm_can_be_copied_when_the_quota_is_full)
+{
+    begin_round(0);
+    server_start("[limits]\nmemory = 16M\n");
+    struct opencl neighbour;
+    struct opencl limited;
+    opencl_open(&neighbour, &server);
+    opencl_open(&limited, &server);
+    if (_i == 1) {
+        ck_assert_ptr_nonnull(clSVMAlloc(neighbour.context, 0, 10 << 20, 0));
+        ck_assert_ptr_null(clSVMAlloc(limited.context, 0, 4 << 20, 0));
+    }
+    void *svm = clSVMAlloc(limited.context, 0, BYTES, 0);
+    for (int count = 0; clSVMAlloc(limited.context, 0, 2 << 20, 0); count++)
+        ck_assert_int_lt(count, 8);
+    ck_assert_double_eq(daemon_metric(&server, "xpud_memory_used_bytes", ""), 16 << 20);
+
+    cl_uint read_back[WORDS];
+    assert_cl(clEnqueueSVMMemcpy(limited.queue, CL_FALSE, svm, words, BYTES, NO_EVENTS));
+    assert_cl(clEnqueueSVMMemcpy(limited.queue, CL_TRUE, read_back, svm, BYTES, NO_EVENTS));
+    ck_assert_mem_eq(read_back, words, BYTES);
+    opencl_close(&limited);
+    opencl_close(&neighbour);
+    server_stop();
+}
+END_TEST
+
 START_TEST(the_largest_buffer_still_fits_after_a_copy)
 {
     server_start("[limits]\nmemory = 16M\n");
@@ -346,5 +374,6 @@ Suite *test_suite(void)
     tcase_add_test(quota, a_quota_refuses_a_buffer_but_released_ones_make_room);
     tcase_add_test(quota, the_largest_buffer_still_fits_after_a_copy);
     tcase_add_test(quota, buffers_can_be_written_and_read_when_the_quota_is_full);
+    tcase_add_loop_test(quota, svm_can_be_copied_when_the_quota_is_full, 0, 2);
     return suite;
 }
