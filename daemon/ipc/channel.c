@@ -159,6 +159,11 @@ struct channel *channel_new(uv_loop_t *loop, int fd, const struct channel_ops *o
     return channel;
 }
 
+void channel_set_ops(struct channel *channel, const struct channel_ops *ops)
+{
+    channel->ops = ops;
+}
+
 static void on_handle_closed(uv_handle_t *handle)
 {
     free(handle->data);

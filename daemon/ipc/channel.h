@@ -28,6 +28,9 @@ struct channel_ops {
 struct channel *channel_new(uv_loop_t *loop, int fd, const struct channel_ops *ops, void *owner,
                             struct failure *failure);
 
+/* Gives the channel's later callbacks to `ops`. */
+void channel_set_ops(struct channel *channel, const struct channel_ops *ops);
+
 /* Closes the channel, and accepts NULL. Its own callbacks may call this, and no more follow. */
 void channel_free(struct channel *channel);
 

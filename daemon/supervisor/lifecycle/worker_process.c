@@ -3,6 +3,7 @@
 #include "daemon/supervisor/base/services.h"
 #include "daemon/supervisor/lifecycle/evacuation.h"
 #include "daemon/supervisor/lifecycle/idle_worker.h"
+#include "daemon/supervisor/lifecycle/next_process.h"
 #include "daemon/supervisor/lifecycle/placement.h"
 #include "daemon/supervisor/memory/slab.h"
 #include "daemon/supervisor/modules/module.h"
@@ -15,8 +16,6 @@
 #include "daemon/supervisor/recovery/worker_exit.h"
 #include "daemon/supervisor/workers/context.h"
 #include "daemon/supervisor/workers/worker_table.h"
-
-#define WORKER_PROGRAM "libexec/xpud/xpud-worker"
 
 /* ---- What a process reports ---- */
 
@@ -51,6 +50,7 @@ static void on_report(void *owner, void *message, struct fd_list *fds)
         worker_kill_hung(worker, &failure);
     } else if (report->failure) {
         worker_kill(worker, &failure);
+        next_process_launch_early(worker);
     } else if (report->body_case == XPUD__REPORT__BODY_QUEUE_CLOSED) {
         note_closed_queue(worker, report->queue_closed);
     } else if (report->body_case == XPUD__REPORT__BODY_RETIRING) {
@@ -85,6 +85,7 @@ static void on_exited(void *owner, const struct child_exit *exit)
 {
     struct worker *worker = owner;
     struct child *child = worker->child;
+    log_step("a worker's process has gone");
     if (worker->channel)
         channel_receive_pending(worker->channel);
     child_kill(child); /* whatever else is in its process group */
@@ -114,6 +115,7 @@ static void on_exited(void *owner, const struct child_exit *exit)
     if (worker->started && worker->contexts.count > 0)
         worker_ensure_running(worker, &failure);
     worker_start_if_needed(worker);
+    next_process_discard(worker);
     worker->table->events->process_ended(worker->table->owner);
 }
 
@@ -130,36 +132,23 @@ static void on_started(struct call *call, const struct answer *answer)
     device_check_end(worker->table, worker->device);
 }
 
-static bool spawn(struct worker *worker, struct failure *failure)
+/* Makes the next process the worker's own. It answers the ping once it has opened the device. */
+static void adopt_next_process(struct worker *worker)
 {
     static const struct channel_ops ops = {
-        .format = {.type = &xpud__report__descriptor, .spill_limit = LIMIT_REPLY_BYTES / 4},
+        .format = REPORT_FORMAT,
         .received = on_report,
         .closed = on_channel_closed,
     };
-    const struct child_spec spec = {
-        .program = WORKER_PROGRAM,
-        .args = (const char *[]){worker->device->driver->name, worker->tenant->cache_dir, NULL},
-        .confinement = worker_confinement(worker),
-        .output = worker_output_source(worker),
-        .exited = on_exited,
-        .owner = worker,
-    };
-    int journal_fd = journal_reader_open(worker, failure);
-    if (journal_fd < 0)
-        return false;
-    worker->child =
-        child_spawn_connected(&worker->services->loop, &spec, &ops, &worker->channel, failure);
-    if (worker->child) {
-        Xpud__Command command = XPUD__COMMAND__INIT;
-        command.body_case = XPUD__COMMAND__BODY_START;
-        command.start = &worker->device->description;
-        worker_call(worker, &worker->start_call, &command, journal_fd, on_started);
-    } else {
-        journal_reader_close(worker);
-    }
-    close(journal_fd);
-    return worker->child != NULL;
+    worker->child = worker->next.child;
+    worker->channel = worker->next.channel;
+    worker->journal = worker->next.journal;
+    worker->next = (struct next_process){0};
+    worker->started = worker->exit_expected = worker->retiring = worker->exit_is_hang = false;
+    worker->exit_reason.code = XPUD__CODE__OK;
+    child_hand_over(worker->child, &(struct child_spec){.exited = on_exited, .owner = worker});
+    channel_set_ops(worker->channel, &ops);
+    worker_ping(worker, &worker->start_call, on_started);
 }
 
 static bool has_only_closed_contexts(const struct worker *worker)
@@ -204,13 +193,13 @@ bool worker_ensure_running(struct worker *worker, struct failure *failure)
     }
     if (worker->device->description.exclusive && !check_device_free(worker, failure))
         return false;
-    if (!spawn(worker, failure)) {
+    worker->launched_early = worker->next.child != NULL;
+    if (!worker->launched_early && !next_process_launch(worker, failure)) {
         worker_note_failed_start(worker, failure->message);
         *failure = worker->loss;
         return false;
     }
-    worker->started = worker->exit_expected = worker->retiring = worker->exit_is_hang = false;
-    worker->exit_reason.code = XPUD__CODE__OK;
+    adopt_next_process(worker);
     restore_worker(worker);
     worker_table_start_checks(worker->table);
     return true;

@@ -1,5 +1,5 @@
 /*
- * Drives a worker's process: launches it, reads its reports, and replaces it when it dies. A death
+ * Drives a worker's process: adopts it, reads its reports, and replaces it when it dies. A death
  * runs through the steps of recovery/ in order: explain the exit, fail the queues whose kernels
  * were interrupted, move suspects to another worker, and restore the rest in a new process.
  */

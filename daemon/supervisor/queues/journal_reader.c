@@ -117,7 +117,7 @@ void journal_reader_read_all(struct worker_table *table)
     }
 }
 
-int journal_reader_open(struct worker *worker, struct failure *failure)
+int journal_reader_open(struct worker_journal *journal, struct failure *failure)
 {
     struct journal_memory *memory;
     int fd = memfd_new_sized("xpud-journal", sizeof *memory, failure);
@@ -128,8 +128,8 @@ int journal_reader_open(struct worker *worker, struct failure *failure)
         close(fd);
         return -1;
     }
-    worker->journal.memory = memory;
-    ring_init(&worker->journal.ring, &memory->header, memory->data, sizeof memory->data);
+    journal->memory = memory;
+    ring_init(&journal->ring, &memory->header, memory->data, sizeof memory->data);
     return fd;
 }
 

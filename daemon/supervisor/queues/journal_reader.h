@@ -9,7 +9,7 @@
 #include "daemon/supervisor/workers/worker_table.h"
 
 /* Creates the journal for a new process, and returns its memfd or -1. */
-int journal_reader_open(struct worker *worker, struct failure *failure);
+int journal_reader_open(struct worker_journal *journal, struct failure *failure);
 
 /* Closes the journal of a process that has ended. */
 void journal_reader_close(struct worker *worker);

@@ -13,10 +13,21 @@
 #define MAX_START_BACKOFF_MS 10000
 #define HEALTHY_SPELL_MS 10000
 
+static bool has_run_well(const struct worker *worker)
+{
+    return worker->started &&
+           uv_now(&worker->services->loop) - worker->started_ms > HEALTHY_SPELL_MS;
+}
+
+bool worker_would_back_off(const struct worker *worker)
+{
+    return worker->recent_deaths >= FREE_RESTARTS && !has_run_well(worker);
+}
+
 static void back_off(struct worker *worker, unsigned free_attempts, uint64_t longest_ms)
 {
     uint64_t now_ms = uv_now(&worker->services->loop);
-    if (worker->started && now_ms - worker->started_ms > HEALTHY_SPELL_MS)
+    if (has_run_well(worker))
         worker->recent_deaths = 0;
     if (worker->recent_deaths++ < free_attempts)
         return;
@@ -36,6 +47,13 @@ void worker_note_failed_start(struct worker *worker, const char *cause)
     device_check_begin(worker);
     worker_table_start_checks(worker->table);
     back_off(worker, 0, MAX_START_BACKOFF_MS);
+}
+
+void worker_note_failed_early_start(const struct worker *worker, const char *cause)
+{
+    log_about(LOG_LEVEL_INFO, worker_subject(worker, NULL),
+              "tenant %s: the next worker could not start beside the last: %s",
+              worker->tenant->name, cause);
 }
 
 /* The device is in good order, and the next attempt may find it free. */
@@ -85,6 +103,9 @@ enum loss_cause worker_explain_exit(struct worker *worker, const struct child_ex
                       device, cause);
     } else if (worker->exit_expected) {
         fail(&worker->loss, DEVICE_FAULT, "the worker on device %u was idle, and stopped", device);
+    } else if (!worker->started && worker->launched_early && !worker->exit_is_hang) {
+        worker_note_failed_early_start(worker, cause);
+        return LOSS_UNKNOWN;
     } else if (!worker->started && worker->exit_reason.code == XPUD__CODE__NOT_AVAILABLE) {
         note_device_held(worker, cause);
     } else if (!worker->started && !killed_from_outside) {

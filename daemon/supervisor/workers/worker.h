@@ -51,6 +51,13 @@ struct worker_journal {
     struct ring ring;
 };
 
+/* See lifecycle/next_process.h. */
+struct next_process {
+    struct child *child; /* NULL if there is none */
+    struct channel *channel;
+    struct worker_journal journal;
+};
+
 struct worker {
     struct services *services;
     struct worker_table *table;
@@ -71,7 +78,9 @@ struct worker {
     struct child *child;     /* NULL while it has no process */
     struct channel *channel; /* NULL also while the process is dying */
     struct worker_journal journal;
-    bool started; /* the process has opened its device */
+    struct next_process next;
+    bool started;        /* the process has opened its device */
+    bool launched_early; /* the process was launched while the last one was still ending */
     bool exit_expected;
     bool retiring;           /* see evacuation.h */
     size_t pending_releases; /* unanswered requests to release a context, while retiring */

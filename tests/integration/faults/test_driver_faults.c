@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ptrace.h>
 #include <sys/wait.h>
 
 #include "tests/harness/busy.h"
@@ -170,6 +171,63 @@ START_TEST(trouble_in_device_open_delays_recovery)
 }
 END_TEST
 
+/*
+ * Makes the worker lose its device, with the supervisor stopped. A traced process's end is hidden
+ * from its parent until the tracer has waited for it, so it seems as slow to end as on a GPU.
+ */
+static xpud_event lose_device_and_linger(int worker)
+{
+    session_kernel(&the, "empty"); /* the first look-up needs the supervisor */
+    ck_assert_int_eq(ptrace(PTRACE_SEIZE, worker, NULL, NULL), 0);
+    suspend_process(xpud.pid);
+    arm("poll", EFFECT_DEVICE_LOSS);
+    xpud_event lost = session_launch(&the, the.queue, "empty", NULL, 0);
+    wait_until(board->fired);
+    return lost;
+}
+
+START_TEST(the_next_worker_starts_while_the_last_is_ending)
+{
+    int worker = daemon_worker_pid(&xpud);
+    xpud_queue *other = session_open_queue_with(&the, (xpud_queue_options){0});
+    unsigned started = board->workers_started;
+    xpud_event lost = lose_device_and_linger(worker);
+    kill(xpud.pid, SIGCONT);
+    wait_until(board->workers_started > started);
+    xpud_event later = session_launch(&the, other, "empty", NULL, 0);
+    assert_status(xpud_event_wait(later, 50 * NS_PER_MS), XPUD_ERROR_NOT_READY, "");
+
+    ck_assert_int_eq(waitpid(worker, NULL, 0), worker);
+    assert_status(xpud_event_wait(lost, XPUD_FOREVER), XPUD_ERROR_DEVICE_FAULT, "lost the device");
+    assert_ok(xpud_event_wait(later, XPUD_FOREVER));
+    assert_recovers();
+    ck_assert_uint_eq(board->workers_started, started + 1);
+    xpud_queue_close(other);
+}
+END_TEST
+
+/* As on a GPU too full for two contexts. The failure comes before the last has gone, or after. */
+START_TEST(a_failed_start_beside_the_last_worker_costs_nothing)
+{
+    int worker = daemon_worker_pid(&xpud);
+    xpud_queue *other = session_open_queue_with(&the, (xpud_queue_options){0});
+    lose_device_and_linger(worker);
+    arm("device_open", EFFECT_FAILURE);
+    if (_i == 0) {
+        kill(xpud.pid, SIGCONT);
+        wait_until(strstr(daemon_log(&xpud), "could not start beside the last"));
+    }
+    ck_assert_int_eq(waitpid(worker, NULL, 0), worker);
+    xpud_event later = session_launch(&the, other, "empty", NULL, 0);
+    kill(xpud.pid, SIGCONT);
+    assert_ok(xpud_event_wait(later, XPUD_FOREVER));
+    assert_recovers();
+    assert_contains(daemon_log(&xpud), "beside the last: the driver refused device_open");
+    ck_assert_double_eq(daemon_metric(&xpud, "xpud_worker_restarts_total", ""), 1);
+    xpud_queue_close(other);
+}
+END_TEST
+
 /* The watchdog's limit is too long to end the hang, so the answer must have come during it. */
 START_TEST(status_and_metrics_answer_during_a_hang)
 {
@@ -251,6 +309,8 @@ Suite *test_suite(void)
     tcase = test_case(suite, "patient");
     tcase_add_checked_fixture(tcase, start_patient, stop);
     tcase_add_test(tcase, status_and_metrics_answer_during_a_hang);
+    tcase_add_test(tcase, the_next_worker_starts_while_the_last_is_ending);
+    tcase_add_loop_test(tcase, a_failed_start_beside_the_last_worker_costs_nothing, 0, 2);
 
     tcase = test_case(suite, "discrete");
     tcase_add_checked_fixture(tcase, start_discrete, stop);
