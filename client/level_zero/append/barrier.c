@@ -45,6 +45,7 @@ ze_result_t zeCommandListAppendEventReset(ze_command_list_handle_t hCommandList,
     ze_result_t result = event_check_ordinary(hEvent);
     if (result || (result = append_check(&call)))
         return result;
+    hEvent->commands_reset_it = true;
     struct list_command *command = append_new_command(&call, sizeof *command);
     if (command)
         command->signal_counter = event_counter(hEvent, false);

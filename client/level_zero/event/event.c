@@ -87,6 +87,7 @@ static ze_result_t set_from_host(ze_event_handle_t event, bool signalled)
         return result;
     ze_event_pool_handle_t pool = event->pool;
     event->noted_start = 0;
+    event->signalling_engine = NULL;
     return context_report(pool->context, xpud_counter_set(pool->counters, event->index, signalled));
 }
 

@@ -11,6 +11,8 @@
 #include "client/level_zero/event/latest_command.h"
 #include "client/level_zero/event/pool.h"
 
+struct engine;
+
 struct _ze_event_handle_t {
     struct handle handle;
     ze_event_pool_handle_t pool; /* a reference */
@@ -19,6 +21,10 @@ struct _ze_event_handle_t {
     ze_event_scope_flags_t wait_scope;
     struct latest_command signaller;     /* of a counter-based event */
     struct latest_command joint_barrier; /* see queue/joint_barrier.h */
+    /* See engine_has_just_signalled. `signalling_engine` is only compared, and the host's reset
+     * clears it. */
+    const struct engine *_Atomic signalling_engine;
+    atomic_bool commands_reset_it;
     /*
      * The tick at which the signalling command began, if the host noted that. It is 0 for a command
      * of one job, which the device times.

@@ -72,11 +72,16 @@ void engine_add(struct engine_submission *submission, struct list_command *comma
         return;
     struct engine *engine = submission->engine;
     submission->may_block &= command->wait_count == 0;
+    /* Before the signal can come, since the host may then reset the event at once. */
+    if (command->runtime.signal_count > 0)
+        command->signal->signalling_engine = engine;
     struct runtime_event *event;
     struct runtime_event *barrier = joint_barrier_find(engine->barrier_part);
     xpud_status status = list_command_enqueue(command, engine->lease.queue.runtime, barrier,
                                               submission->may_block, &event);
     runtime_event_unref(barrier);
+    atomic_store_explicit(&engine->last_signal, status ? NULL : command->signal,
+                          memory_order_relaxed);
     if (status == XPUD_OK) {
         joint_barrier_note(&engine->barrier_part, command, event);
         runtime_event_unref(submission->last);
@@ -113,6 +118,12 @@ ze_result_t engine_end(struct engine_submission *submission, struct runtime_even
     else
         runtime_event_unref(submission->last);
     return result;
+}
+
+bool engine_has_just_signalled(const struct engine *engine, ze_event_handle_t event)
+{
+    return engine->last_signal == event && event->signalling_engine == engine &&
+           !event->commands_reset_it && !event->pool->name[0];
 }
 
 ze_result_t engine_wait(struct engine *engine, uint64_t timeout_ns)
