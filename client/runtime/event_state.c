@@ -20,7 +20,7 @@ void event_make_callback_due(struct runtime_event *event, struct runtime_callbac
 
 void event_set_state(struct runtime_event *event, enum runtime_state state, struct list *due)
 {
-    event->state = state;
+    atomic_store_explicit(&event->state, state, memory_order_release);
     list_for_each (dependent, &event->dependents, struct runtime_dependency, node) {
         wakeup_all(&dependent->waiting_queue->changed);
         wakeup_all(&dependent->waiting_queue->work);

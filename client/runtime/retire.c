@@ -4,10 +4,17 @@
 #include "client/runtime/output.h"
 #include "client/runtime/profiling.h"
 
+/*
+ * A long wait retires so many jobs at a time while the device runs the later ones, so that little
+ * is left to do once the last has ended.
+ */
+#define JOBS_PER_WAIT 256
+
 /* The events that one call of retire_ended has found to have ended. */
 struct retire_batch {
     struct runtime_event *last;
-    bool reported; /* a failure has been passed to the driver */
+    uint64_t clock_offset_ns; /* for profiling_set_times */
+    bool reported;            /* a failure has been passed to the driver */
 };
 
 /* A failure is reported while retiring. The program may then ask about events, and retire again. */
@@ -16,15 +23,6 @@ static _Thread_local bool retiring;
 bool retire_is_running(void)
 {
     return retiring;
-}
-
-static struct runtime_event *next_in_flight(struct runtime_queue *queue,
-                                            const struct runtime_event *after)
-{
-    pthread_mutex_lock(&queue->lock);
-    struct list *node = after ? after->node.next : queue->in_flight.next;
-    pthread_mutex_unlock(&queue->lock);
-    return node == &queue->in_flight ? NULL : CONTAINER_OF(node, struct runtime_event, node);
 }
 
 static void note_failed_job(struct runtime_event *event, xpud_status status,
@@ -54,7 +52,7 @@ static bool settle_if_ended(struct runtime_event *event, struct retire_batch *ba
     if (status)
         note_failed_job(event, status, batch);
     if (event->profiled && !event->error)
-        profiling_set_times(event);
+        profiling_set_times(event, &batch->clock_offset_ns);
     if (event->command->ended)
         event->command->ended(event->command);
     batch->last = event;
@@ -95,9 +93,14 @@ static void move_ended_events(struct runtime_queue *queue, struct list *ended)
 {
     struct retire_batch batch = {0};
     pthread_mutex_lock(&queue->retire_lock);
-    for (struct runtime_event *event;
-         (event = next_in_flight(queue, batch.last)) && settle_if_ended(event, &batch);)
-        ;
+    pthread_mutex_lock(&queue->lock);
+    struct list *node = queue->in_flight.next;
+    const struct list *last = queue->in_flight.previous;
+    pthread_mutex_unlock(&queue->lock);
+    /* Other threads only append, so the links up to `last` stay as they are. */
+    while (node != &queue->in_flight &&
+           settle_if_ended(CONTAINER_OF(node, struct runtime_event, node), &batch) && node != last)
+        node = node->next;
     pthread_mutex_lock(&queue->lock);
     xpud_queue *backing = queue->backing;
     pthread_mutex_unlock(&queue->lock);
@@ -143,9 +146,9 @@ void retire_ended(struct runtime_queue *queue)
 void retire_after_waiting(const struct runtime_event *event, uint64_t timeout_ns)
 {
     struct runtime_queue *queue = event->queue;
-    xpud_event job = event->job;
-    if (!job.queue)
-        job = queue_first_of(&queue->in_flight)->job;
+    xpud_event first = queue_first_of(&queue->in_flight)->job;
+    xpud_event job = event->job.queue ? event->job : first;
+    job.sequence = MIN(job.sequence, first.sequence + JOBS_PER_WAIT);
     if (event->behind_counter)
         timeout_ns = MIN(timeout_ns, LOSS_CHECK_NS);
     queue_pin(queue);

@@ -103,7 +103,8 @@ static bool try_submit(struct submit_attempt *attempt)
 static void put_in_flight(struct runtime_event *event, xpud_event job, xpud_status error)
 {
     struct runtime_queue *queue = event->queue;
-    event->error = error;
+    if (error)
+        event->error = error;
     event->owns_job = job.queue != NULL;
     if (event->owns_job)
         queue->last_job = job;

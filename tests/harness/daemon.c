@@ -214,6 +214,32 @@ Xpud__Reply *daemon_jobs(const struct daemon *daemon, uint32_t limit)
     return raw_ask_and_close(raw_connect(daemon), &RAW_REQUEST(LIST_JOBS, list_jobs, &query));
 }
 
+uint64_t unix_time_of(uint64_t time_ns, uint64_t (*now_ns)(void))
+{
+    for (;;) {
+        uint64_t before_ns = unix_ns();
+        uint64_t age_ns = now_ns() - time_ns;
+        if (unix_ns() - before_ns < 100 * NS_PER_US)
+            return before_ns - age_ns;
+    }
+}
+
+void daemon_assert_job_times(const struct daemon *daemon, uint32_t count, uint32_t index,
+                             uint64_t started_unix_ns, uint64_t duration_ns)
+{
+    Xpud__Reply *reply;
+    while ((reply = daemon_jobs(daemon, count))->jobs->n_jobs < count ||
+           reply->jobs->jobs[count - 1]->pid != (uint32_t)getpid()) {
+        message_free(reply);
+        test_pause();
+    }
+    const Xpud__JobRow *row = reply->jobs->jobs[count - 1 - index];
+    ck_assert(row->measured);
+    ck_assert_uint_eq(MAX(row->duration_ns, 1), MAX(duration_ns, 1));
+    ck_assert_int_lt(llabs(row->started_ns - (int64_t)started_unix_ns), NS_PER_MS);
+    message_free(reply);
+}
+
 int daemon_worker_pid(const struct daemon *daemon)
 {
     int pid = 0;

@@ -65,6 +65,16 @@ double daemon_metric(const struct daemon *daemon, const char *name, const char *
 Xpud__Reply *daemon_status(const struct daemon *daemon);
 Xpud__Reply *daemon_jobs(const struct daemon *daemon, uint32_t limit);
 
+/* Converts a time by another clock of nanoseconds, which `now_ns` reads. */
+uint64_t unix_time_of(uint64_t time_ns, uint64_t (*now_ns)(void));
+
+/*
+ * Checks a job's times against the history. This process has run `count` jobs, and `index` counts
+ * from its first. The start may differ by as much as a GPU's clock does from the host's.
+ */
+void daemon_assert_job_times(const struct daemon *daemon, uint32_t count, uint32_t index,
+                             uint64_t started_unix_ns, uint64_t duration_ns);
+
 /* Waits until the worker of this process's oldest context has a process, and returns its id. */
 int daemon_worker_pid(const struct daemon *daemon);
 

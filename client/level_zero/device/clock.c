@@ -19,21 +19,6 @@ uint64_t clock_ticks_from_unix_ns(int64_t time_ns)
     return ((uint64_t)time_ns - first_tick_unix_ns) & ((1ULL << CLOCK_VALID_BITS) - 1);
 }
 
-/*
- * The distance between the two clocks is kept, so that a time always gives the same tick. It is
- * replaced only if it no longer fits, as after the Unix time has been set.
- */
-uint64_t clock_ticks_from_monotonic_ns(uint64_t time_ns)
-{
-    static _Atomic uint64_t distance_ns;
-    uint64_t before_ns = monotonic_ns();
-    uint64_t now_ns = unix_ns();
-    uint64_t after_ns = monotonic_ns();
-    if (distance_ns + SLACK_NS < now_ns - after_ns || distance_ns > now_ns - before_ns + SLACK_NS)
-        distance_ns = now_ns - before_ns - (after_ns - before_ns) / 2;
-    return clock_ticks_from_unix_ns((int64_t)(time_ns + distance_ns));
-}
-
 uint64_t clock_ticks_now(void)
 {
     return clock_ticks_from_unix_ns((int64_t)unix_ns());
@@ -44,7 +29,7 @@ uint64_t clock_host_ns(void)
     return clock_ns(CLOCK_MONOTONIC_RAW);
 }
 
-/* The offset is kept for as long as it fits, as the distance above is. */
+/* The offset is kept for as long as it fits, so that a tick always gives the same time. */
 uint64_t clock_ticks_to_host_offset(void)
 {
     static _Atomic uint64_t kept_ns;

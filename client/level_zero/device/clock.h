@@ -11,7 +11,6 @@
 #define CLOCK_VALID_BITS 63
 
 uint64_t clock_ticks_from_unix_ns(int64_t time_ns);
-uint64_t clock_ticks_from_monotonic_ns(uint64_t time_ns);
 uint64_t clock_ticks_now(void);
 
 /* The host's clock is CLOCK_MONOTONIC_RAW, as in Intel's driver. DPC++ relies on that. */

@@ -17,8 +17,10 @@ static ze_kernel_timestamp_data_t times_of_command(struct runtime_event *command
 {
     if (!command || runtime_event_wait(command, 0) != XPUD_OK)
         return (ze_kernel_timestamp_data_t){0};
-    return (ze_kernel_timestamp_data_t){clock_ticks_from_monotonic_ns(command->times.started_ns),
-                                        clock_ticks_from_monotonic_ns(command->times.ended_ns)};
+    uint64_t offset_ns = runtime_clock_offset();
+    return (ze_kernel_timestamp_data_t){
+        clock_ticks_from_unix_ns((int64_t)(command->times.started_ns + offset_ns)),
+        clock_ticks_from_unix_ns((int64_t)(command->times.ended_ns + offset_ns))};
 }
 
 static ze_kernel_timestamp_data_t times_of_counter(ze_event_handle_t event)

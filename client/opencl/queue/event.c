@@ -9,8 +9,7 @@ static void event_destroy(struct runtime_event *runtime)
 {
     cl_event event = CONTAINER_OF(runtime, struct _cl_event, runtime);
     event->object.kind = 0;
-    object_unref(event->queue);
-    object_unref(event->context);
+    object_unref(event->queue ? (void *)event->queue : event->context);
     free(event);
 }
 
@@ -25,7 +24,7 @@ cl_event event_new(cl_context context, cl_command_queue queue, cl_command_type t
         runtime_event_init(&event->runtime, queue->runtime, event_destroy);
     else
         runtime_event_init_host(&event->runtime, context->runtime, event_destroy);
-    event->context = object_ref(context);
+    event->context = queue ? context : object_ref(context); /* a queue keeps its context */
     event->queue = object_ref(queue);
     event->type = type;
     return event;

@@ -354,6 +354,25 @@ START_TEST(timestamps_cover_their_own_command)
 }
 END_TEST
 
+START_TEST(a_kernels_timestamps_are_those_in_the_history)
+{
+    uint32_t flags = ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | (_i / 2 ? COUNTER_BASED : 0);
+    ze_event_handle_t events[] = {event_new(flags), event_new(flags), event_new(flags)};
+    struct runner runner = runner_new(_i % 2);
+    ze_kernel_handle_t kernel = kernel_new(BASIC_BUNDLE, "increment");
+    set_argument(kernel, 0, void *, memory_new(DEVICE_MEMORY, sizeof(uint32_t)));
+    for (size_t i = 0; i < LENGTH(events); i++)
+        append_launch(runner, kernel, events[i], i > 0 ? events[i - 1] : NULL);
+    runner_finish(runner);
+    for (uint32_t i = 0; i < LENGTH(events); i++) {
+        ze_kernel_timestamp_data_t times = times_of(events[i]);
+        daemon_assert_job_times(&shared_daemon, LENGTH(events), i,
+                                unix_time_of(times.kernelStart, device_time),
+                                times.kernelEnd - times.kernelStart);
+    }
+}
+END_TEST
+
 /* The oldest loader's validation refuses the pool flag for mapped timestamps. Either flag serves.
  */
 START_TEST(timestamps_are_given_by_the_hosts_clock_too)
@@ -474,6 +493,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, an_indirect_launch_reads_its_counts_when_its_turn_comes, 0,
                         RUNNER_KINDS);
     tcase_add_loop_test(tcase, timestamps_cover_their_own_command, 0, 2 * ASYNCHRONOUS_KINDS);
+    tcase_add_loop_test(tcase, a_kernels_timestamps_are_those_in_the_history, 0,
+                        2 * ASYNCHRONOUS_KINDS);
     tcase_add_loop_test(tcase, timestamps_are_given_by_the_hosts_clock_too, 0, 2);
     tcase_add_loop_test(tcase, timestamps_cover_all_the_lists_that_are_appended, 0, 2);
     tcase_add_loop_test(tcase, a_query_gets_the_times_of_each_use_of_a_counter_based_event, 0,

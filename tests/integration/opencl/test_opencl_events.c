@@ -260,6 +260,22 @@ START_TEST(times_are_ordered_and_on_the_monotonic_clock)
 }
 END_TEST
 
+START_TEST(a_kernels_times_are_those_in_the_history)
+{
+    cl_event *events[] = {new_event(), new_event(), new_event()};
+    cl_kernel kernel = new_kernel("increment", new_buffer(0, sizeof(cl_uint), NULL));
+    for (size_t i = 0; i < LENGTH(events); i++)
+        assert_cl(run_kernel(cl.queue, kernel, 1, NULL, events[i]));
+    assert_cl(clFinish(cl.queue));
+    for (uint32_t i = 0; i < LENGTH(events); i++) {
+        cl_ulong started = time_of(*events[i], CL_PROFILING_COMMAND_START);
+        daemon_assert_job_times(&shared_daemon, LENGTH(events), i,
+                                unix_time_of(started, monotonic_ns),
+                                time_of(*events[i], CL_PROFILING_COMMAND_END) - started);
+    }
+}
+END_TEST
+
 START_TEST(a_held_launch_is_checked_when_it_is_enqueued)
 {
     static const struct {
@@ -397,6 +413,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, callbacks_come_in_order_and_may_release_everything);
     tcase_add_loop_test(tcase, a_failed_event_fails_only_its_dependents, 0, 2);
     tcase_add_test(tcase, times_are_ordered_and_on_the_monotonic_clock);
+    tcase_add_test(tcase, a_kernels_times_are_those_in_the_history);
     tcase_add_test(tcase, a_held_launch_is_checked_when_it_is_enqueued);
     tcase_add_test(tcase, threads_share_queues_on_two_devices);
     tcase_add_test(tcase, a_kernels_text_is_out_when_its_event_is_complete);
