@@ -57,7 +57,8 @@ static void hold_event(struct runtime_event *event, struct runtime_command *comm
     struct runtime_queue *queue = event->queue;
     event->command = runtime_command_ref(command);
     event->serial = ++queue->context->last_serial;
-    queue->counter_waiters += command->wait_count > 0;
+    event->waits_for_counters = command->wait_count > 0 && !event->skips_waits;
+    queue->counter_waiters += event->waits_for_counters;
     event->behind_counter = queue->counter_waiters > 0;
     list_append(&queue->held, &runtime_event_ref(event)->node);
     queue->held_count++;

@@ -41,7 +41,10 @@ struct runtime_event {
     void (*destroy)(struct runtime_event *event);
     struct runtime_context *context;
     struct runtime_queue *queue; /* NULL for a host event */
-    bool profiled;               /* the driver may set this before it enqueues the event */
+
+    /* The driver may set these before it enqueues the event. */
+    bool profiled;
+    bool skips_waits; /* the queue's order already satisfies the command's counter waits */
 
     /* Any thread may read these. They are written with the event's lock held, `state` last. */
     _Atomic enum runtime_state state;
@@ -54,6 +57,7 @@ struct runtime_event {
     struct runtime_command *command;
     struct runtime_dependency *dependencies;
     uint32_t dependency_count;
+    bool waits_for_counters;
     bool behind_counter; /* it, or an event before it in its queue, had a counter wait pending */
     uint64_t serial;     /* numbers the context's events in the order of their enqueue calls */
 

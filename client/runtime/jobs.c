@@ -52,7 +52,7 @@ void jobs_prepare(struct submission *submission)
     if (submission->last_wait.queue && xpud_event_test(submission->last_wait) == XPUD_OK)
         submission->last_wait = (xpud_event){0};
     /* An earlier job may still lower a counter, so its value counts only if there is none. */
-    submission->skips_waits = command->wait_count == 0 ||
+    submission->skips_waits = !submission->event->waits_for_counters ||
                               (is_next_on_device(submission) && jobs_counters_are_reached(command));
 
     struct migration_job *migration = &submission->migration;
@@ -79,7 +79,7 @@ bool jobs_would_block(const struct submission *submission)
     if (command->start == RUNTIME_START_AFTER_WAITS &&
         (job_is_pending(submission->last_dependent) || waits_for_other_queues(event)))
         return true;
-    if (submission->skips_waits && !job_is_pending(submission->last_wait))
+    if (submission->skips_waits && !submission->last_wait.queue)
         return false;
     /* Behind a counter wait, a full ring may stay full until the program acts. */
     size_t jobs = (size_t)event->dependency_count + command->wait_count + RUNTIME_COMMAND_JOBS +

@@ -64,7 +64,7 @@ void profiling_set_times(struct runtime_event *event, uint64_t *offset_ns)
     if (get_job_times(event->timed_job, *offset_ns, &started_ns, &duration_ns)) {
         times->started_ns = MAX(started_ns, earliest_ns);
         times->ended_ns = times->started_ns + duration_ns;
-    } else if (event->command->wait_count > 0 && event->device_waits) {
+    } else if (event->waits_for_counters && event->device_waits) {
         times->started_ns = times->ended_ns = monotonic_ns();
     } else {
         times->started_ns = earliest_ns;

@@ -67,7 +67,7 @@ static void publish_end(struct runtime_event *event)
         event->error = RUNTIME_ERROR_DEPENDENCY;
     if (event->job.sequence == queue->last_job.sequence)
         queue->last_job = (xpud_event){0};
-    queue->counter_waiters -= event->command->wait_count > 0;
+    queue->counter_waiters -= event->waits_for_counters;
     queue->pending_count--;
     queue_set_event_state(event, RUNTIME_ENDED);
 }

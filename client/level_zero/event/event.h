@@ -21,8 +21,7 @@ struct _ze_event_handle_t {
     ze_event_scope_flags_t wait_scope;
     struct latest_command signaller;     /* of a counter-based event */
     struct latest_command joint_barrier; /* see queue/joint_barrier.h */
-    /* See engine_has_just_signalled. `signalling_engine` is only compared, and the host's reset
-     * clears it. */
+    /* Where its last signal was enqueued, until the host resets it. This is only compared. */
     const struct engine *_Atomic signalling_engine;
     atomic_bool commands_reset_it;
     /*

@@ -29,24 +29,15 @@ ze_result_t append_check(const struct append_call *call)
 }
 
 /*
- * To keep an order, DPC++ makes each command wait for the signal of the one before it. Returns the
- * event of such a wait, which can be left out, or NULL. In a regular list nothing can come between
- * the two commands.
+ * To keep an order, DPC++ makes each command wait for the signal of the one before it. In a regular
+ * list nothing can come between the two, so that wait is left out.
  */
-static ze_event_handle_t find_needless_wait(const struct append_call *call)
-{
-    ze_command_list_handle_t list = call->list;
-    for (uint32_t i = 0; list->engine && i < call->wait_count; i++) {
-        if (engine_has_just_signalled(list->engine, call->waits[i]))
-            return call->waits[i];
-    }
-    const struct list_command *previous = list->count ? list->commands[list->count - 1] : NULL;
-    return previous && previous->signal_counter.value > 0 ? previous->signal : NULL;
-}
-
 void *append_new_command(const struct append_call *call, size_t size)
 {
-    return list_command_new(call->list->context, size, call, find_needless_wait(call));
+    ze_command_list_handle_t list = call->list;
+    const struct list_command *previous = list->count ? list->commands[list->count - 1] : NULL;
+    bool signalled = previous && previous->signal_counter.value > 0;
+    return list_command_new(list->context, size, call, signalled ? previous->signal : NULL);
 }
 
 static bool make_room(ze_command_list_handle_t list)

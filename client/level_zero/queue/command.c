@@ -132,7 +132,7 @@ static xpud_status enqueue_captured(struct runtime_event *event, struct list_com
 }
 
 xpud_status list_command_enqueue(struct list_command *command, struct runtime_queue *queue,
-                                 struct runtime_event *after, bool may_block,
+                                 struct runtime_event *after, bool skips_waits, bool may_block,
                                  struct runtime_event **enqueued)
 {
     struct runtime_event *event = runtime_event_new(queue);
@@ -141,6 +141,7 @@ xpud_status list_command_enqueue(struct list_command *command, struct runtime_qu
         return XPUD_ERROR_OUT_OF_MEMORY;
     }
     bool signals_by_ending = command->signal && event_is_counter_based(command->signal);
+    event->skips_waits = skips_waits;
     event->profiled = signals_by_ending && list_command_is_timed(command);
     xpud_status status = enqueue_captured(event, command, may_block);
     if (status != XPUD_OK) {

@@ -63,8 +63,8 @@ void list_command_time_by_host(struct list_command *command, ze_event_handle_t e
 
 /*
  * Adds the command to a runtime queue, and gives a reference to its runtime event. It also waits
- * for `after`, which may be NULL.
+ * for `after`, which may be NULL. `skips_waits` is that of the runtime event.
  */
 xpud_status list_command_enqueue(struct list_command *command, struct runtime_queue *queue,
-                                 struct runtime_event *after, bool may_block,
+                                 struct runtime_event *after, bool skips_waits, bool may_block,
                                  struct runtime_event **enqueued);

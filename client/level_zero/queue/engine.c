@@ -66,22 +66,35 @@ struct engine_submission engine_begin(struct engine *engine)
     return submission;
 }
 
+/*
+ * Whether the command waits only for the ordinary event that the engine's last command signals, and
+ * nothing can have reset that since: not the host, a command or another process. DPC++'s first
+ * adapter keeps an order this way.
+ */
+static bool waits_only_for_last_signal(const struct engine *engine,
+                                       const struct list_command *command)
+{
+    ze_event_handle_t event = command->wait_count == 1 ? command->waits[0] : NULL;
+    return event && event == engine->last_signal && event->signalling_engine == engine &&
+           !event->commands_reset_it && !(event->pool->flags & ZE_EVENT_POOL_FLAG_IPC);
+}
+
 void engine_add(struct engine_submission *submission, struct list_command *command)
 {
     if (submission->result)
         return;
     struct engine *engine = submission->engine;
     submission->may_block &= command->wait_count == 0;
+    bool skips_waits = waits_only_for_last_signal(engine, command);
     /* Before the signal can come, since the host may then reset the event at once. */
     if (command->runtime.signal_count > 0)
         command->signal->signalling_engine = engine;
     struct runtime_event *event;
     struct runtime_event *barrier = joint_barrier_find(engine->barrier_part);
     xpud_status status = list_command_enqueue(command, engine->lease.queue.runtime, barrier,
-                                              submission->may_block, &event);
+                                              skips_waits, submission->may_block, &event);
     runtime_event_unref(barrier);
-    atomic_store_explicit(&engine->last_signal, status ? NULL : command->signal,
-                          memory_order_relaxed);
+    engine->last_signal = status == XPUD_OK ? command->signal : NULL;
     if (status == XPUD_OK) {
         joint_barrier_note(&engine->barrier_part, command, event);
         runtime_event_unref(submission->last);
@@ -118,12 +131,6 @@ ze_result_t engine_end(struct engine_submission *submission, struct runtime_even
     else
         runtime_event_unref(submission->last);
     return result;
-}
-
-bool engine_has_just_signalled(const struct engine *engine, ze_event_handle_t event)
-{
-    return engine->last_signal == event && event->signalling_engine == engine &&
-           !event->commands_reset_it && !event->pool->name[0];
 }
 
 ze_result_t engine_wait(struct engine *engine, uint64_t timeout_ns)

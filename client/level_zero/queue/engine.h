@@ -12,8 +12,8 @@ struct engine {
     bool synchronous;
     struct queue_lease lease; /* its lock is held throughout a submission */
     struct latest_command last;
-    _Atomic ze_event_handle_t last_signal; /* of the last command; only compared */
-    struct list_command *barrier_part;     /* see joint_barrier.h; guarded by the lease's lock */
+    ze_event_handle_t last_signal; /* of the last command; only compared, with the lease's lock */
+    struct list_command *barrier_part; /* see joint_barrier.h; guarded by the lease's lock */
 };
 
 /* The commands of one call, which other threads' commands do not come between. */
@@ -41,12 +41,6 @@ void engine_add(struct engine_submission *submission, struct list_command *comma
  * not NULL, gets a reference to the engine's last command, or NULL if it has had none.
  */
 ze_result_t engine_end(struct engine_submission *submission, struct runtime_event **last);
-
-/*
- * Whether the engine's last command signals an ordinary event that nothing can have reset since:
- * not the host, a command or another process. The next command then need not wait for it.
- */
-bool engine_has_just_signalled(const struct engine *engine, ze_event_handle_t event);
 
 /* Waits for all that has been submitted. */
 ze_result_t engine_wait(struct engine *engine, uint64_t timeout_ns);

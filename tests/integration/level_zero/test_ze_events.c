@@ -89,25 +89,27 @@ END_TEST
 /* The host resets the event, or another list does. */
 START_TEST(a_wait_for_the_last_signal_of_its_list_notices_a_reset)
 {
-    struct runner runner = runner_new(IMMEDIATE_ASYNCHRONOUS);
+    bool host_resets = _i / 2;
+    struct runner runner = runner_new(_i % 2);
     struct runner other = runner_new(IMMEDIATE_ASYNCHRONOUS);
     ze_event_handle_t event = event_new(0);
     volatile uint32_t *count;
     ze_kernel_handle_t kernel = counter_new(&count);
-    if (_i) {
+    if (!host_resets) {
         assert_ze(zeCommandListAppendWaitOnEvents(other.list, 1, &event));
         assert_ze(zeCommandListAppendEventReset(other.list, event));
     }
     append_launch(runner, kernel, event, NULL);
     runner_finish(runner);
     runner_finish(other);
-    if (!_i)
+    if (host_resets)
         assert_ze(zeEventHostReset(event));
     append_launch(runner, kernel, NULL, event);
+    runner_start(runner);
     assert_not_ready(runner_wait(runner, 5 * NS_PER_MS));
     ck_assert_uint_eq(*count, 1);
     assert_ze(zeEventHostSignal(event));
-    runner_finish(runner);
+    assert_ze(runner_wait(runner, UINT64_MAX));
     ck_assert_uint_eq(*count, 2);
 }
 END_TEST
@@ -593,7 +595,8 @@ Suite *test_suite(void)
     TCase *tcase = level_zero_commands_case(suite, "events");
     tcase_add_loop_test(tcase, the_host_and_the_device_signal_and_reset_an_event, 0, RUNNER_KINDS);
     tcase_add_loop_test(tcase, a_wait_after_a_reset_needs_a_new_signal, 0, ASYNCHRONOUS_KINDS);
-    tcase_add_loop_test(tcase, a_wait_for_the_last_signal_of_its_list_notices_a_reset, 0, 2);
+    tcase_add_loop_test(tcase, a_wait_for_the_last_signal_of_its_list_notices_a_reset, 0,
+                        2 * ASYNCHRONOUS_KINDS);
     tcase_add_loop_test(tcase, no_append_blocks_behind_a_wait, 0, ASYNCHRONOUS_KINDS);
     tcase_add_loop_test(tcase, a_copy_from_plain_memory_is_appended_while_it_waits_for_a_kernel, 0,
                         2);
