@@ -493,7 +493,9 @@ typedef enum xpud_arg_kind {
     XPUD_ARG_VALUE = 0,
     XPUD_ARG_POINTER = 1,
     XPUD_ARG_LOCAL = 2,
-    XPUD_ARG_WORD = 3, /* a PTX parameter that takes a pointer or a 64-bit integer */
+    XPUD_ARG_WORD = 3,  /* a PTX parameter that takes a pointer or a 64-bit integer */
+    XPUD_ARG_IMAGE = 5, /* this and the next are parameters that the OpenCL platform fills */
+    XPUD_ARG_SAMPLER = 6,
     XPUD_ARG_WIDEST = 0x7fffffff
 } xpud_arg_kind;
 
@@ -502,7 +504,15 @@ enum {
     XPUD_PARAM_CONSTANT_SPACE = 1 << 0, /* `constant` and not `global` */
     XPUD_PARAM_CONST = 1 << 1,
     XPUD_PARAM_RESTRICT = 1 << 2,
-    XPUD_PARAM_VOLATILE = 1 << 3
+    XPUD_PARAM_VOLATILE = 1 << 3,
+    /* Of an image. A `read_write` one has both of the first two. */
+    XPUD_PARAM_IMAGE_READ = 1 << 4,
+    XPUD_PARAM_IMAGE_WRITE = 1 << 5,
+    XPUD_PARAM_IMAGE_1D = 1 << 6,
+    XPUD_PARAM_IMAGE_2D = 1 << 7,
+    XPUD_PARAM_IMAGE_3D = 1 << 8,
+    XPUD_PARAM_IMAGE_ARRAY = 1 << 9,  /* with 1D or 2D */
+    XPUD_PARAM_IMAGE_BUFFER = 1 << 10 /* with 1D */
 };
 
 typedef struct xpud_param_info {

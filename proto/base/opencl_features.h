@@ -11,6 +11,7 @@ enum feature_holders {
     FEATURE_WITH_HALF,
     FEATURE_WITH_DOUBLE,
     FEATURE_WITH_FLOAT_ATOMICS, /* kernels/library has them, but some of Intel's drivers do not */
+    FEATURE_WITH_IMAGES,        /* the devices whose code kernels/library is part of */
     FEATURE_ABSENT,             /* listed because clang's header would claim it */
 };
 

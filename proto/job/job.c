@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "proto/base/image.h"
 #include "proto/base/text.h"
 #include "proto/base/util.h"
 #include "proto/job/geometry.h"
@@ -44,6 +45,10 @@ static const char *kind_name(Xpud__ArgKind kind)
         return "local memory";
     case XPUD__ARG_KIND__ARG_WORD:
         return "a pointer or a 64-bit integer";
+    case XPUD__ARG_KIND__ARG_IMAGE:
+        return "an image";
+    case XPUD__ARG_KIND__ARG_SAMPLER:
+        return "a sampler";
     default:
         return "an unknown kind of argument";
     }
@@ -53,6 +58,8 @@ static bool kind_fits(Xpud__ArgKind param, Xpud__ArgKind arg)
 {
     if (param == XPUD__ARG_KIND__ARG_WORD)
         return arg == XPUD__ARG_KIND__ARG_VALUE || arg == XPUD__ARG_KIND__ARG_POINTER;
+    if (param == XPUD__ARG_KIND__ARG_IMAGE || param == XPUD__ARG_KIND__ARG_SAMPLER)
+        return arg == XPUD__ARG_KIND__ARG_VALUE;
     return arg == param;
 }
 
@@ -101,6 +108,34 @@ static bool check_pointer(const struct job_scope *scope, const struct launch_arg
     return address == 0 || may_stray || scope->check_range(scope->data, address, 0, failure);
 }
 
+/* The built-in functions stay within an image's sizes, so this covers all that a kernel reaches. */
+static bool check_image(const struct job_scope *scope, const struct launch_arg *arg,
+                        struct failure *failure)
+{
+    struct image_descriptor image;
+    if (arg->size != sizeof image)
+        return fail(failure, INVALID_ARGUMENT, "an image takes %zu bytes, but got %u", sizeof image,
+                    arg->size);
+    memcpy(&image, arg->data, sizeof image);
+    uint64_t pixel_bytes = image_pixel_bytes(image.order, image.channel_type);
+    if (pixel_bytes == 0)
+        return fail(failure, INVALID_ARGUMENT, "no image has channel order %#x with type %#x",
+                    image.order, image.channel_type);
+    uint64_t row_bytes = image.width * pixel_bytes;
+    if (!image.width || !image.height || !image.depth || image.width > INT32_MAX ||
+        image.row_pitch < row_bytes || image.slice_rows < image.height)
+        return fail(failure, INVALID_ARGUMENT, "the image is empty, or larger than its pitches");
+    if ((image.address | image.row_pitch) & (pixel_bytes - 1))
+        return fail(failure, INVALID_ARGUMENT,
+                    "an image's address and pitch must be multiples of its pixel's %" PRIu64
+                    " bytes",
+                    pixel_bytes);
+    uint64_t last_row = (image.depth - 1ULL) * image.slice_rows + image.height - 1;
+    return scope->check_range(scope->data, image.address, 0, failure) &&
+           scope->check_range(scope->data, image.address, last_row * image.row_pitch + row_bytes,
+                              failure);
+}
+
 static bool check_arg(const struct job_scope *scope, const Xpud__Param *param, Xpud__Type type,
                       struct launch_arg *arg, struct failure *failure)
 {
@@ -114,6 +149,10 @@ static bool check_arg(const struct job_scope *scope, const Xpud__Param *param, X
         return arg->size > 0 || fail(failure, INVALID_ARGUMENT, "local memory cannot be empty");
     if (arg->kind == XPUD__ARG_KIND__ARG_POINTER)
         return check_pointer(scope, arg, is_address || param->unread, failure);
+    if (param->kind == XPUD__ARG_KIND__ARG_IMAGE) {
+        arg->kind = XPUD__ARG_KIND__ARG_IMAGE;
+        return check_image(scope, arg, failure);
+    }
     return check_value(param, type, arg, failure);
 }
 

@@ -24,7 +24,7 @@ enum job_kind {
 const char *job_kind_name(enum job_kind kind);
 
 struct launch_arg {
-    Xpud__ArgKind kind; /* value, pointer or local */
+    Xpud__ArgKind kind; /* value, pointer, local or image */
     uint32_t size;      /* of the data; for local memory, how much */
     const void *data;   /* not aligned; NULL for local memory */
 };

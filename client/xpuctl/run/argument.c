@@ -208,6 +208,8 @@ bool argument_bind(struct run_argument *argument, const xpud_param_info *param,
         [XPUD_ARG_POINTER] = "a buffer (in=FILE.npy, inout=FILE.npy or " OUT_FORM ")",
         [XPUD_ARG_LOCAL] = "local=BYTES",
         [XPUD_ARG_WORD] = "a buffer or a 64-bit integer",
+        [XPUD_ARG_IMAGE] = "an image, which only an OpenCL program can give",
+        [XPUD_ARG_SAMPLER] = "a sampler, which only an OpenCL program can give",
     };
     bool is_word = param->kind == XPUD_ARG_WORD;
     if (argument->path && (param->kind == XPUD_ARG_POINTER || is_word))
@@ -217,6 +219,7 @@ bool argument_bind(struct run_argument *argument, const xpud_param_info *param,
     if (argument->kind == ARGUMENT_LOCAL && param->kind == XPUD_ARG_LOCAL)
         return true;
     return fail(failure, INVALID_ARGUMENT, "it takes %s, but got %s",
-                (size_t)param->kind < LENGTH(wanted) ? wanted[param->kind] : "something else",
+                (size_t)param->kind < LENGTH(wanted) && wanted[param->kind] ? wanted[param->kind]
+                                                                            : "something else",
                 argument->word);
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/base/image.h"
 #include "proto/base/message.h"
 #include "proto/base/text.h"
 #include "proto/job/type.h"
@@ -22,6 +23,10 @@ static bool is_valid_param(const Xpud__Param *param)
         return param->size == sizeof(uint64_t);
     case XPUD__ARG_KIND__ARG_LOCAL:
         return param->size == 0;
+    case XPUD__ARG_KIND__ARG_IMAGE:
+        return param->size == sizeof(struct image_descriptor);
+    case XPUD__ARG_KIND__ARG_SAMPLER:
+        return param->size == sizeof(uint32_t);
     default:
         return false;
     }

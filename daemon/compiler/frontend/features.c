@@ -13,6 +13,7 @@ static bool has_feature(const struct build_device *device, const struct opencl_f
     case FEATURE_WITH_DOUBLE:
         return !device->lacks_double;
     case FEATURE_WITH_FLOAT_ATOMICS:
+    case FEATURE_WITH_IMAGES:
         return device->kind == DEVICE_CPU || device->kind == DEVICE_NVIDIA;
     default:
         return false;

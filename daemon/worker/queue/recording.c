@@ -232,9 +232,10 @@ static bool note_launch_resources(struct queue_recording *recording, const struc
 {
     /* An instance's variables, which the plan has as one more argument, go with the instance. */
     for (size_t i = 0; i < launch->n_arg_kinds; i++) {
-        if (plan->args[i].kind != XPUD__ARG_KIND__ARG_POINTER)
+        if (plan->args[i].kind != XPUD__ARG_KIND__ARG_POINTER &&
+            plan->args[i].kind != XPUD__ARG_KIND__ARG_IMAGE)
             continue;
-        uint64_t address;
+        uint64_t address; /* an image's descriptor starts with one */
         memcpy(&address, plan->args[i].data, sizeof address);
         struct resource *slab = grants_find_slab(grants, address);
         recording->may_hold_any_slab |= slab && address == slab->memory.address + slab->memory.size;
