@@ -27,7 +27,7 @@
  * BACKEND_QUEUE_DEPTH is the most spans that a queue may have in flight, and BACKEND_BATCH_JOBS is
  * the most jobs in one `submit`.
  */
-#define BACKEND_QUEUE_DEPTH 64
+#define BACKEND_QUEUE_DEPTH 96
 #define BACKEND_BATCH_JOBS 64
 
 /*

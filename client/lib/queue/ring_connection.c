@@ -191,6 +191,17 @@ bool ring_connection_has_ended(const struct ring_connection *ring)
     return completion_reached(ring->page, UINT64_MAX) || ring_connection_is_closed(ring);
 }
 
+/* For callers that poll: this makes at most one system call a millisecond, and may be that late. */
+static bool is_known_closed(struct ring_connection *ring, uint64_t now_ns)
+{
+    if (!ring->known_closed && now_ns > ring->close_checked_ns + NS_PER_MS) {
+        ring->close_checked_ns = now_ns;
+        if (ring_connection_is_closed(ring))
+            ring->known_closed = true;
+    }
+    return ring->known_closed;
+}
+
 /* A failure on the page is not enough: a job that timed out runs on until its worker has gone. */
 bool ring_connection_is_done_with(struct ring_connection *ring, uint64_t sequence)
 {
@@ -199,15 +210,9 @@ bool ring_connection_is_done_with(struct ring_connection *ring, uint64_t sequenc
         return true;
     if (has_unsettled_signals(ring))
         return false;
-    if (ring->known_closed ||
-        (completion_get_failure(ring->page, &failure) && failure.code != XPUD__CODE__JOB_TIMEOUT))
-        return true;
-    uint64_t now_ns = monotonic_ns();
-    if (now_ns - ring->close_checked_ns > NS_PER_MS) {
-        ring->close_checked_ns = now_ns;
-        ring->known_closed = ring_connection_is_closed(ring);
-    }
-    return ring->known_closed;
+    return (completion_get_failure(ring->page, &failure) &&
+            failure.code != XPUD__CODE__JOB_TIMEOUT) ||
+           is_known_closed(ring, monotonic_ns());
 }
 
 bool ring_connection_wait(struct ring_connection *ring, uint64_t sequence, uint64_t deadline_ns)
@@ -215,6 +220,8 @@ bool ring_connection_wait(struct ring_connection *ring, uint64_t sequence, uint6
     if (completion_reached(ring->page, sequence))
         return true;
     uint64_t since_ns = monotonic_ns();
+    if (since_ns >= deadline_ns)
+        return is_known_closed(ring, since_ns);
     while (!completion_reached(ring->page, sequence) &&
            spinner_keeps_spinning(&ring->spinner, since_ns, deadline_ns))
         ;

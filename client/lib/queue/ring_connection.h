@@ -33,8 +33,9 @@ struct ring_connection {
 
     /* Guarded by the queue's lock. */
     struct ring jobs;
-    uint64_t close_checked_ns; /* when ring_connection_is_done_with last polled the socket */
-    bool known_closed;         /* what it found then */
+
+    _Atomic uint64_t close_checked_ns; /* when a caller that polls last looked at the socket */
+    _Atomic bool known_closed;         /* what it found then */
 };
 
 /* Asks the daemon for a connection, whose first job will be the one after `last_sequence`. */

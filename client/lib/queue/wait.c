@@ -39,7 +39,7 @@ static bool check_earlier_rings(const xpud_queue *queue, uint64_t sequence, stru
 static bool wait_on_ring(xpud_queue *queue, struct ring_connection *ring, uint64_t sequence,
                          uint64_t timeout_ns, bool want_cause, struct failure *failure)
 {
-    uint64_t now_ns = monotonic_ns();
+    uint64_t now_ns = timeout_ns ? monotonic_ns() : 0;
     uint64_t deadline_ns = now_ns + MIN(timeout_ns, UINT64_MAX - now_ns);
     bool ended = ring_connection_wait(ring, sequence, deadline_ns);
     uint64_t completed = completion_count(ring->page);

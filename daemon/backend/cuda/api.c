@@ -41,6 +41,7 @@ static const struct {
     {"cuModuleGetFunction", &cuda.module_function},
     {"cuFuncGetAttribute", &cuda.function_get},
     {"cuFuncSetAttribute", &cuda.function_set},
+    {"cuOccupancyMaxActiveBlocksPerMultiprocessor", &cuda.function_occupancy},
     {"cuMemAlloc_v2", &cuda.device_alloc},
     {"cuMemFree_v2", &cuda.device_free},
     {"cuMemAllocHost_v2", &cuda.host_alloc},

@@ -206,6 +206,8 @@ struct cuda_api {
                                    struct cu_function *function);
     enum cu_result (*function_set)(struct cu_function *function,
                                    enum cu_function_attribute attribute, int value);
+    enum cu_result (*function_occupancy)(int *blocks, struct cu_function *function, int threads,
+                                         size_t shared_bytes);
 
     enum cu_result (*device_alloc)(uint64_t *address, size_t size);
     enum cu_result (*device_free)(uint64_t address);

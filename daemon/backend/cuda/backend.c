@@ -86,6 +86,7 @@ static struct cuda_device *device_open(const uint8_t uuid[UUID_BYTES], struct fa
         return NULL;
     }
     *device = (struct cuda_device){.handle = handle, .stack_lock = PTHREAD_MUTEX_INITIALIZER};
+    device->multiprocessors = cuda_attribute(handle, CU_DEVICE_MULTIPROCESSORS);
     addresses_init(&device->addresses);
     list_init(&device->large_stack_modules);
     list_init(&device->idle_queues);

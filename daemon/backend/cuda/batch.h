@@ -9,6 +9,7 @@
 
 /* How many sizes of graph a queue keeps: 8, 16, 32 and 64 launches. */
 #define BATCH_GRAPH_SIZES 4
+#define SMALLEST_GRAPH 8U
 
 #define TIMED_GRAPH_LAUNCHES 16
 #define TIMED_GRAPHS (BACKEND_QUEUE_DEPTH / TIMED_GRAPH_LAUNCHES)
@@ -32,11 +33,12 @@ struct cuda_batcher {
 
 /*
  * Starts jobs in order, and returns how many it started. Stops at a job that fails, or after
- * `most_commands` graphs and single jobs, which must be at least 1.
+ * `most_commands` graphs and single jobs, which must be at least 1. Unless `times` is NULL, the
+ * jobs are launches that time themselves, and it says where each reports.
  */
 size_t batcher_start(struct cuda_batcher *batcher, struct cuda_device *device,
-                     const struct backend_job *jobs, size_t count, size_t most_commands,
-                     struct cu_stream *stream, struct failure *failure);
+                     const struct backend_job *jobs, struct ptx_times *const *times, size_t count,
+                     size_t most_commands, struct cu_stream *stream, struct failure *failure);
 
 /*
  * Starts the first TIMED_GRAPH_LAUNCHES jobs as a timed graph, if they are all launches and a graph

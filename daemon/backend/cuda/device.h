@@ -14,6 +14,7 @@
 
 struct cuda_device {
     int handle;
+    uint32_t multiprocessors;
     struct cu_context *context;
     struct cu_stream *zeroing_stream;
     struct cuda_addresses addresses;
@@ -25,8 +26,10 @@ struct cuda_device {
     struct list idle_queues;
     size_t spans_in_flight;
     struct stream_slots slots;
-    _Atomic uint32_t *counters; /* pinned memory for each queue's `counter` */
-    size_t counters_used;
+    struct cuda_reports *reports; /* pinned memory for each queue's `reports` */
+    size_t reports_used;
+    uint64_t sound_at_ns; /* when a span last ended, or the driver was last asked about a fault */
+    struct cuda_clock clock;
     struct cuda_stamps stamps;
     struct cuda_timeline timeline;
     struct cu_event *anchor; /* the event that `timeline` measures from */

@@ -3,18 +3,20 @@
 #include <string.h>
 
 #include "daemon/backend/cuda/module.h"
+#include "daemon/backend/cuda/self_timing.h"
 
-void cuda_launch_init(struct cuda_launch *launch, const struct backend_job *job)
+void cuda_launch_init(struct cuda_launch *launch, const struct backend_job *job,
+                      struct ptx_times *times)
 {
     const struct launch_plan *plan = job->launch.plan;
     const struct cuda_module *module = cuda_module_of_launch(job);
     const struct cuda_kernel *kernel = &module->kernels[job->launch.kernel];
-    uint64_t local_bytes = plan->local_bytes ? kernel->first_local_offset : 0;
+    uint64_t local_offset = kernel->first_local_offset;
     for (uint32_t i = 0; i < plan->arg_count; i++) {
         const struct launch_arg *arg = &plan->args[i];
         if (arg->kind == XPUD__ARG_KIND__ARG_LOCAL) {
-            launch->local_offsets[i] = local_bytes;
-            local_bytes += round_up(arg->size, LOCAL_ARG_ALIGNMENT);
+            launch->local_offsets[i] = local_offset;
+            local_offset += round_up(arg->size, LOCAL_ARG_ALIGNMENT);
             launch->params[i] = &launch->local_offsets[i];
         } else {
             launch->params[i] = (void *)arg->data;
@@ -28,18 +30,24 @@ void cuda_launch_init(struct cuda_launch *launch, const struct backend_job *job)
         launch->stamp = stamps_accept_gate(&module->device->stamps, plan->start_gate);
         launch->params[plan->arg_count + 1] = &launch->stamp;
     }
+    uint32_t dynamic_bytes = cuda_kernel_dynamic_bytes(kernel, plan);
+    if (times) {
+        dynamic_bytes += SELF_TIMING_SHARED_BYTES;
+        launch->stamp.times = (uintptr_t)times;
+        launch->stamp.count_offset = dynamic_bytes - sizeof(uint32_t);
+    }
 
-    launch->node = (struct cu_kernel_node){.function = kernel->function,
-                                           .shared_bytes = (unsigned)local_bytes,
-                                           .params = launch->params};
+    launch->node = (struct cu_kernel_node){
+        .function = kernel->function, .shared_bytes = dynamic_bytes, .params = launch->params};
     memcpy(launch->node.grid, plan->group_count, sizeof launch->node.grid);
     memcpy(launch->node.block, plan->group_size, sizeof launch->node.block);
 }
 
-static enum cu_result start_launch(const struct backend_job *job, struct cu_stream *stream)
+static enum cu_result start_launch(const struct backend_job *job, struct ptx_times *times,
+                                   struct cu_stream *stream)
 {
     struct cuda_launch launch;
-    cuda_launch_init(&launch, job);
+    cuda_launch_init(&launch, job, times);
     const struct cu_kernel_node *node = &launch.node;
     return cuda.launch(node->function, node->grid[0], node->grid[1], node->grid[2], node->block[0],
                        node->block[1], node->block[2], node->shared_bytes, stream, node->params,
@@ -61,13 +69,13 @@ bool cuda_job_check(const struct backend_job *job, struct failure *failure)
 }
 
 bool cuda_job_start(const struct cuda_device *device, const struct backend_job *job,
-                    struct cu_stream *stream, struct failure *failure)
+                    struct ptx_times *times, struct cu_stream *stream, struct failure *failure)
 {
     if (!cuda_job_check(job, failure))
         return false;
     enum cu_result result;
     if (job->kind == JOB_KIND_KERNEL)
-        result = start_launch(job, stream);
+        result = start_launch(job, times, stream);
     else if (job->kind == JOB_KIND_COPY)
         result = cuda_transfer_copy(&device->transfer, job->copy, stream);
     else

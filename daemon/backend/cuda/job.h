@@ -15,10 +15,12 @@ struct cuda_launch {
     struct ptx_stamp stamp;
 };
 
-void cuda_launch_init(struct cuda_launch *launch, const struct backend_job *job);
+/* Here and below, `times` is where a launch that times itself reports; or else NULL. */
+void cuda_launch_init(struct cuda_launch *launch, const struct backend_job *job,
+                      struct ptx_times *times);
 
 bool cuda_job_start(const struct cuda_device *device, const struct backend_job *job,
-                    struct cu_stream *stream, struct failure *failure);
+                    struct ptx_times *times, struct cu_stream *stream, struct failure *failure);
 
 /*
  * Refuses a copy or fill into memory that is read-only for the device. cuda_job_start makes this

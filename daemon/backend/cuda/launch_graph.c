@@ -4,7 +4,8 @@
 
 #include "daemon/backend/cuda/job.h"
 
-enum cu_result launch_graph_add(struct launch_graph *graph, const struct backend_job *launch)
+enum cu_result launch_graph_add(struct launch_graph *graph, const struct backend_job *launch,
+                                struct ptx_times *times)
 {
     if (graph->count == graph->capacity) {
         size_t capacity = MAX(2 * graph->capacity, 8);
@@ -19,7 +20,7 @@ enum cu_result launch_graph_add(struct launch_graph *graph, const struct backend
         return result;
 
     struct cuda_launch described;
-    cuda_launch_init(&described, launch);
+    cuda_launch_init(&described, launch, times);
     struct cu_graph_node **node = &graph->nodes[graph->count];
     result = cuda.graph_add_kernel(node, graph->handle, graph->last ? &graph->last : NULL,
                                    graph->last != NULL, &described.node);
@@ -55,10 +56,10 @@ enum cu_result launch_graph_finish(struct launch_graph *graph, struct stream_slo
 }
 
 enum cu_result launch_graph_set(struct launch_graph *graph, size_t index,
-                                const struct backend_job *launch)
+                                const struct backend_job *launch, struct ptx_times *times)
 {
     struct cuda_launch described;
-    cuda_launch_init(&described, launch);
+    cuda_launch_init(&described, launch, times);
     return cuda.exec_set_kernel(graph->exec, graph->nodes[index], &described.node);
 }
 

@@ -21,13 +21,17 @@ struct launch_graph {
     size_t capacity;
 };
 
-/* Append a launch or the recording of an event. Allowed only before launch_graph_finish. */
-enum cu_result launch_graph_add(struct launch_graph *graph, const struct backend_job *launch);
+/*
+ * Append a launch or the recording of an event. Allowed only before launch_graph_finish. `times` is
+ * as for cuda_launch_init.
+ */
+enum cu_result launch_graph_add(struct launch_graph *graph, const struct backend_job *launch,
+                                struct ptx_times *times);
 enum cu_result launch_graph_add_event(struct launch_graph *graph, struct cu_event *event);
 
 /* Replaces the launch at `index`. Allowed only after launch_graph_finish. */
 enum cu_result launch_graph_set(struct launch_graph *graph, size_t index,
-                                const struct backend_job *launch);
+                                const struct backend_job *launch, struct ptx_times *times);
 
 /* Makes the graph ready to start. A second call does nothing. */
 enum cu_result launch_graph_finish(struct launch_graph *graph, struct stream_slots *slots);

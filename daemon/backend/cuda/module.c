@@ -233,6 +233,7 @@ static bool load_kernel(struct cuda_device *device, struct cu_module *module, Xp
     kernel->group_size_multiple = cuda_attribute(device->handle, CU_DEVICE_WARP_SIZE);
     kernel->local_bytes = round_up((uint64_t)shared_bytes, LOCAL_ARG_ALIGNMENT);
     kernel->private_bytes = (uint64_t)private_bytes;
+    loaded->most_dynamic_bytes = (uint32_t)(shared_limit - shared_bytes);
     loaded->stamps_start = kernel->stamps_start;
     loaded->first_local_offset =
         (uint32_t)(kernel->local_bytes - round_up((uint64_t)shared_bytes, LINKED_SHARED_ALIGNMENT));

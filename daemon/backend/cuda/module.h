@@ -10,10 +10,19 @@
 
 struct cuda_device;
 
+/* How many blocks of a kernel one multiprocessor holds, for the last launch that asked. */
+struct cuda_occupancy {
+    uint32_t threads;
+    uint32_t dynamic_bytes;
+    int blocks;
+};
+
 struct cuda_kernel {
     struct cu_function *function;
     uint32_t first_local_offset; /* where `local` arguments start in dynamic shared memory */
+    uint32_t most_dynamic_bytes; /* of shared memory */
     bool stamps_start;
+    struct cuda_occupancy occupancy;
 };
 
 struct cuda_module {
@@ -28,6 +37,13 @@ struct cuda_module {
 static inline struct cuda_module *cuda_module_of_launch(const struct backend_job *job)
 {
     return (struct cuda_module *)job->launch.module;
+}
+
+/* The dynamic shared memory that a launch's `local` arguments take. */
+static inline uint32_t cuda_kernel_dynamic_bytes(const struct cuda_kernel *kernel,
+                                                 const struct launch_plan *plan)
+{
+    return plan->local_bytes ? kernel->first_local_offset + plan->local_bytes : 0;
 }
 
 bool cuda_compile(const uint8_t uuid[UUID_BYTES], const struct blob *input, struct blob *image,

@@ -6,12 +6,8 @@
 /* How many queues are made when the device opens, so that the first clients need not wait. */
 #define READY_QUEUES 8
 
-/*
- * Each queue's counter of ended spans has a cache line to itself. Once all the counters are taken,
- * new queues use an event instead.
- */
-#define COUNTER_COUNT 1024
-#define COUNTER_STRIDE 16
+/* How many queues get pinned memory for their reports. Later ones use events. */
+#define REPORTING_QUEUES 2048
 
 static void queue_free(struct cuda_queue *queue)
 {
@@ -47,31 +43,25 @@ static struct cuda_queue *queue_new(struct cuda_device *device, Xpud__Priority p
     device->slots.taken++;
     enum cu_result result =
         cuda.stream_create(&queue->stream, CU_STREAM_NONBLOCKING, stream_priorities[priority]);
-    for (size_t i = 0; result == CU_OK && i < SLOT_COUNT; i++) {
-        result = cuda.event_create(&queue->slots[i].own_start, CU_EVENT_TIMED);
-        if (result == CU_OK)
-            result = cuda.event_create(&queue->slots[i].own_end, CU_EVENT_TIMED);
-    }
     if (result != CU_OK) {
         queue_free(queue);
-        fail_cuda(failure, result, "cannot create a stream and its events");
+        fail_cuda(failure, result, "cannot create a stream");
         return NULL;
     }
-    if (device->counters_used < COUNTER_COUNT) {
-        queue->counter = &device->counters[COUNTER_STRIDE * device->counters_used++];
-        *queue->counter = 0;
+    if (device->reports_used < REPORTING_QUEUES) {
+        queue->reports = &device->reports[device->reports_used++];
+        queue->reports->counter = 0;
     }
     return queue;
 }
 
 bool cuda_queues_init(struct cuda_device *device, struct failure *failure)
 {
-    void *counters;
-    enum cu_result result =
-        cuda.host_alloc(&counters, sizeof *device->counters * COUNTER_STRIDE * COUNTER_COUNT);
+    void *reports;
+    enum cu_result result = cuda.host_alloc(&reports, REPORTING_QUEUES * sizeof *device->reports);
     if (result != CU_OK)
         return fail_cuda(failure, result, "cannot allocate pinned memory");
-    device->counters = counters;
+    device->reports = reports;
     result = cuda.event_create(&device->anchor, CU_EVENT_TIMED);
     if (result != CU_OK)
         return fail_cuda(failure, result, "cannot create an event");
@@ -91,8 +81,8 @@ void cuda_queues_fini(struct cuda_device *device)
         queue_free(CONTAINER_OF(list_shift(&device->idle_queues), struct cuda_queue, idle_link));
     if (device->anchor)
         cuda.event_destroy(device->anchor);
-    if (device->counters)
-        cuda.host_free((void *)device->counters);
+    if (device->reports)
+        cuda.host_free(device->reports);
 }
 
 struct cuda_queue *cuda_queue_open(struct cuda_device *device, Xpud__Priority priority,

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdalign.h>
+
 #include "daemon/backend/cuda/batch.h"
 
 /*
@@ -12,12 +14,20 @@
  */
 #define SLOT_COUNT (BACKEND_QUEUE_DEPTH + 1)
 
-/* The events of one span in flight. A span is a group of jobs that end together; see span.h. */
+/* What the GPU writes to pinned memory about one queue. */
+struct cuda_reports {
+    alignas(64) _Atomic uint32_t counter; /* the low bits of how many spans have ended */
+    struct ptx_times times[SLOT_COUNT];
+};
+
+/* How the end of one span in flight is seen. A span is a group of jobs that end together. */
 struct cuda_span {
-    struct cu_event *own_start;
+    struct cu_event *own_start; /* these two are made when the slot first needs them */
     struct cu_event *own_end;
-    struct cu_event *start;    /* NULL unless the span is timed */
-    struct cu_event *end;      /* NULL if the queue's counter signals the end */
+    struct ptx_times *times;   /* NULL unless the span is a launch that times itself */
+    struct cu_event *start;    /* NULL unless events time the span */
+    struct cu_event *end;      /* NULL if `times` or the queue's counter signals the end */
+    bool is_timed;             /* the worker wants the span's times */
     bool follows_previous;     /* `start` is the previous span's end event */
     struct timed_graph *graph; /* the graph that this span is the last of, or NULL */
     uint64_t submitted_ns;
@@ -29,8 +39,7 @@ struct cuda_queue {
     struct list idle_link;
     Xpud__Priority priority;
     struct cu_stream *stream;
-    /* The low bits of how many spans have ended, written by the GPU to pinned memory; or NULL. */
-    _Atomic uint32_t *counter;
+    struct cuda_reports *reports; /* or NULL, and then every span ends with an event */
     uint64_t submitted;
     uint64_t ended;
     uint64_t last_end_ns;

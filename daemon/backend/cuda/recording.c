@@ -117,7 +117,7 @@ bool cuda_recording_add(struct cuda_recording *recording, const struct backend_j
         return fail_no_memory(failure);
     if (recording->step_count++ == 0)
         keep_first_step(&recording->first, job);
-    enum cu_result result = is_launch ? launch_graph_add(&part->graph, job) : CU_OK;
+    enum cu_result result = is_launch ? launch_graph_add(&part->graph, job, NULL) : CU_OK;
     return result == CU_OK || fail_cuda(failure, result, "cannot record the kernel");
 }
 
@@ -145,7 +145,8 @@ bool cuda_recording_change(struct cuda_recording *recording, uint32_t index,
         if (job->kind == JOB_KIND_KERNEL && index - part->first_step < part->graph.count) {
             if (index == 0)
                 keep_first_step(&recording->first, job);
-            enum cu_result result = launch_graph_set(&part->graph, index - part->first_step, job);
+            enum cu_result result =
+                launch_graph_set(&part->graph, index - part->first_step, job, NULL);
             return result == CU_OK || fail_cuda(failure, result, "cannot change the launch");
         }
     }
@@ -161,7 +162,7 @@ static bool set_replay_gate(struct cuda_recording *recording, struct start_gate 
     struct cuda_recording_part *part =
         CONTAINER_OF(recording->parts.next, struct cuda_recording_part, link);
     first->plan.start_gate = gate;
-    enum cu_result result = launch_graph_set(&part->graph, 0, &first->job);
+    enum cu_result result = launch_graph_set(&part->graph, 0, &first->job, NULL);
     return result == CU_OK || fail_cuda(failure, result, "cannot start the replay");
 }
 
@@ -176,7 +177,7 @@ bool cuda_recording_start(struct cuda_recording *recording, struct start_gate *g
             enum cu_result result = cuda.exec_launch(part->graph.exec, stream);
             started = result == CU_OK || fail_cuda(failure, result, "cannot start the replay");
         } else {
-            started = cuda_job_start(recording->device, &part->job, stream, failure);
+            started = cuda_job_start(recording->device, &part->job, NULL, stream, failure);
         }
         if (!started && part->first_step > 0)
             failure->code = XPUD__CODE__DEVICE_FAULT;

@@ -2,12 +2,12 @@
  * Starts a queue's jobs, and tells when they end. Jobs that end together are called a span; see
  * daemon/backend/backend.h.
  *
- * A timed span lies between two events, and shares one with its neighbour if they are started
+ * A span of one launch announces its own end and times where it can; see self_timing.h. Any other
+ * timed span lies between two events, and shares one with its neighbour if they are started
  * together. An untimed span ends with the stream's write to the queue's counter.
  *
- * Neither reading a duration nor reading the counter is sure to reveal a fault. The driver calls
- * that do reveal one take about 3 us when they find work finished, so they are made only for a span
- * that has not ended after a millisecond.
+ * A fault shows only in that a span does not end. The driver calls that reveal one take about 3 us
+ * when they find work finished, so they are made only when no span has ended for a millisecond.
  */
 #pragma once
 

@@ -2,7 +2,7 @@
 
 #include "daemon/backend/cuda/device.h"
 
-#define NOTICES_BYTES (DEVICE_STAMP_COUNT * sizeof(uint64_t))
+#define SCRATCH_BYTES (DEVICE_STAMP_COUNT * sizeof(struct ptx_scratch))
 
 bool cuda_stamps_pin(struct cuda_device *device, struct device_stamps *table,
                      struct failure *failure)
@@ -13,10 +13,10 @@ bool cuda_stamps_pin(struct cuda_device *device, struct device_stamps *table,
     enum cu_result result = cuda.host_register(table, sizeof *table, CU_REGISTER_MAPPED);
     if (result == CU_OK) {
         stamps->table = table;
-        result = cuda.device_alloc(&stamps->notices, NOTICES_BYTES);
+        result = cuda.device_alloc(&stamps->scratch, SCRATCH_BYTES);
     }
     if (result == CU_OK)
-        result = cuda.set8(stamps->notices, 0, NOTICES_BYTES, device->zeroing_stream);
+        result = cuda.set8(stamps->scratch, 0, SCRATCH_BYTES, device->zeroing_stream);
     if (result == CU_OK)
         result = cuda.stream_wait(device->zeroing_stream);
     return result == CU_OK ||
@@ -26,8 +26,8 @@ bool cuda_stamps_pin(struct cuda_device *device, struct device_stamps *table,
 
 void stamps_fini(struct cuda_stamps *stamps)
 {
-    if (stamps->notices)
-        cuda.device_free(stamps->notices);
+    if (stamps->scratch)
+        cuda.device_free(stamps->scratch);
     if (stamps->table)
         cuda.host_unregister(stamps->table);
 }
@@ -41,7 +41,7 @@ struct ptx_stamp stamps_accept_gate(struct cuda_stamps *stamps, struct start_gat
     return (struct ptx_stamp){
         .address = (uintptr_t)&gate->device_stamp->begun,
         .sequence = gate->sequence,
-        .notice = gate->follows_launch ? 0 : stamps->notices + index * sizeof(uint64_t),
-        .ticket = ++stamps->last_ticket,
+        .scratch = stamps->scratch + index * sizeof(struct ptx_scratch),
+        .ticket = gate->follows_launch ? 0 : ++stamps->last_ticket,
     };
 }

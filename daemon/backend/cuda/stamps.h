@@ -12,11 +12,7 @@ struct cuda_device;
 /* The memory that one device's kernels stamp. All zero until cuda_stamps_pin. */
 struct cuda_stamps {
     struct device_stamps *table; /* pinned; or NULL */
-    /*
-     * Device memory with a word for each entry of the table. A kernel's first block sets that word
-     * once the stamp has reached the host, and the other blocks wait for it.
-     */
-    uint64_t notices;
+    uint64_t scratch; /* device memory with a `struct ptx_scratch` for each entry of the table */
     uint64_t last_ticket;
 };
 

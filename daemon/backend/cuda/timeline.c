@@ -16,6 +16,13 @@
 /* If the host's own observations fix a job's start to within this, the anchor is not consulted. */
 #define TIGHT_NS (20 * NS_PER_US)
 
+/*
+ * The host sees an end much sooner than a GPU acts on a launch, so a job's latest start is the
+ * closer bound. Letting the GPU's clock gain this fraction, which is more than it drifts, keeps the
+ * anchor against that bound.
+ */
+#define GAIN_DIVISOR 8192
+
 bool cuda_timeline_needs_anchor(const struct cuda_timeline *timeline,
                                 const struct cuda_timeline_job *job)
 {
@@ -41,5 +48,18 @@ uint64_t cuda_timeline_place(struct cuda_timeline *timeline, const struct cuda_t
     *becomes_anchor = !has_distance || job->since_anchor_ms > RENEW_AFTER_MS;
     if (*becomes_anchor)
         *timeline = (struct cuda_timeline){.anchored = true, .anchor_ns = started_ns};
+    return (uint64_t)started_ns;
+}
+
+uint64_t cuda_clock_place(struct cuda_clock *clock, uint64_t device_started_ns,
+                          const struct cuda_timeline_job *job)
+{
+    int64_t since_ns = (int64_t)(device_started_ns - clock->device_ns);
+    int64_t guess_ns = (int64_t)(clock->host_ns + (uint64_t)since_ns +
+                                 (uint64_t)(MAX(since_ns, 0) / GAIN_DIVISOR));
+    int64_t started_ns = MIN(guess_ns, (int64_t)(job->latest_end_ns - job->duration_ns));
+    started_ns = MAX(started_ns, (int64_t)job->earliest_start_ns);
+    if (started_ns != guess_ns)
+        *clock = (struct cuda_clock){device_started_ns, (uint64_t)started_ns};
     return (uint64_t)started_ns;
 }

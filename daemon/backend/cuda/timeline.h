@@ -5,7 +5,8 @@
  * kept as a reference point, the anchor, and is replaced before the float gets coarse. The anchor's
  * own time is never known exactly, but every job bounds it: no job starts before it was submitted,
  * or ends after the host saw it finished. Moving the anchor just enough to satisfy each job also
- * follows the clocks' drift.
+ * follows the clocks' drift. A kernel that times itself reads the GPU's clock, which has an anchor
+ * of its own and the same bounds.
  */
 #pragma once
 
@@ -15,6 +16,12 @@
 struct cuda_timeline {
     bool anchored;
     int64_t anchor_ns;
+};
+
+/* A reading of the GPU's clock, and the host's time that it is taken for. It starts zeroed. */
+struct cuda_clock {
+    uint64_t device_ns;
+    uint64_t host_ns;
 };
 
 /* What is known about the time of a finished job. */
@@ -39,3 +46,7 @@ bool cuda_timeline_needs_anchor(const struct cuda_timeline *timeline,
  */
 uint64_t cuda_timeline_place(struct cuda_timeline *timeline, const struct cuda_timeline_job *job,
                              bool *becomes_anchor);
+
+/* Returns when a job started, given the GPU's own reading of that. */
+uint64_t cuda_clock_place(struct cuda_clock *clock, uint64_t device_started_ns,
+                          const struct cuda_timeline_job *job);

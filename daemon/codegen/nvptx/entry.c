@@ -189,14 +189,21 @@ static LLVMValueRef local_arguments(LLVMModuleRef module)
     return memory;
 }
 
+LLVMValueRef nvptx_point_to_local(LLVMBuilderRef builder, LLVMValueRef offset)
+{
+    LLVMValueRef function = LLVMGetBasicBlockParent(LLVMGetInsertBlock(builder));
+    return LLVMBuildInBoundsGEP2(builder, LLVMInt8TypeInContext(ir_context_of(offset)),
+                                 local_arguments(LLVMGetGlobalParent(function)), &offset, 1, "");
+}
+
 /* Gives the value of type `wanted` that an entry point's parameter stands for. */
 static LLVMValueRef receive(LLVMBuilderRef builder, LLVMValueRef given, enum passing passing,
                             LLVMTypeRef wanted)
 {
     if (passing == PASSED_AS_OFFSET) {
-        LLVMValueRef memory = local_arguments(LLVMGetGlobalParent(LLVMGetParamParent(given)));
-        return LLVMBuildInBoundsGEP2(builder, LLVMInt8TypeInContext(ir_context_of(given)), memory,
-                                     &given, 1, "");
+        /* The mask changes nothing, but lets neighbouring elements be read in one load. */
+        LLVMValueRef mask = ir_int64(ir_context_of(given), -(uint64_t)PTX_LOCAL_OFFSET_UNIT);
+        return nvptx_point_to_local(builder, LLVMBuildAnd(builder, given, mask, ""));
     }
     if (passing != PASSED_IN_MEMORY || ir_is_pointer(wanted))
         return given;

@@ -22,3 +22,6 @@ bool nvptx_entry_create(struct nvptx_entry *entry, const struct lowered_kernel *
 
 /* Loads the 64-bit field at `offset` of the entry's `range` or `stamp`. */
 LLVMValueRef nvptx_load_field(LLVMBuilderRef builder, LLVMValueRef parameter, size_t offset);
+
+/* Gives the pointer for an offset into dynamic shared memory. */
+LLVMValueRef nvptx_point_to_local(LLVMBuilderRef builder, LLVMValueRef offset);

@@ -1,6 +1,5 @@
 #include "daemon/codegen/nvptx/stamp.h"
 
-#include <llvm-c/DebugInfo.h>
 #include <string.h>
 
 #include "daemon/code/ptx_convention.h"
@@ -8,194 +7,167 @@
 #include "daemon/codegen/nvptx/primitives.h"
 #include "proto/base/util.h"
 
+#define FIELD(name) load_field(entry, builder, offsetof(struct ptx_stamp, name))
+
+/* The operands of both pieces of PTX, in the order in which call_ptx passes them. */
+#define ADDRESS "$0"
+#define SEQUENCE "$1"
+#define SCRATCH "$2"
+#define TICKET "$3"
+#define TIMES "$4"
+#define THREADS_LEFT "$5"
+#define EARLY_BLOCKS "$6"
+#define THREAD_X "$7" /* only for the prologue */
+
+_Static_assert(offsetof(struct ptx_scratch, blocks_ended) == 8 &&
+                   offsetof(struct ptx_times, ended_ns) == 8,
+               "the offsets in the epilogue");
+
+/* One thread of each early block acts, and the block's others wait for it at `join`. */
+static const char prologue[] =
+    "{\n"
+    ".reg .pred p, timed, waits;\n"
+    ".reg .b32 block, a, b, c, looks;\n"
+    ".reg .b64 word;\n"
+    "  mov.u32 a, %ctaid.z; mov.u32 b, %nctaid.y; mov.u32 c, %ctaid.y; mad.lo.u32 a, a, b, c;\n"
+    "  mov.u32 b, %nctaid.x; mov.u32 c, %ctaid.x; mad.lo.u32 block, a, b, c;\n"
+    "  setp.ge.u32 p, block, " EARLY_BLOCKS "; @p bra done;\n"
+    "  mov.u32 b, %tid.y; mov.u32 c, %tid.z; or.b32 a, " THREAD_X ", b; or.b32 a, a, c;\n"
+    "  setp.ne.u32 p, a, 0; @p bra join;\n"
+    "  setp.ne.u64 timed, " TIMES ", 0;\n"
+    "  setp.ne.u64 waits, " TICKET ", 0;\n"
+    "  mov.u32 a, %ntid.x; mov.u32 b, %ntid.y; mov.u32 c, %ntid.z;\n"
+    "  mul.lo.u32 a, a, b; mul.lo.u32 a, a, c;\n"
+    "  @timed st.shared.u32 [" THREADS_LEFT "], a;\n"
+    "  setp.eq.u32 p, block, 0; @p bra stamp;\n"
+    "  @!waits bra join;\n"
+    /* The multiprocessor's cache may answer the first look. Writing the notice refreshes it. */
+    "  ld.global.u64 word, [" SCRATCH "];\n"
+    "  setp.eq.u64 p, word, " TICKET "; @p bra join;\n"
+    "  mov.u32 looks, 1000;\n"
+    "look:\n"
+    "  .pragma \"nounroll\";\n"
+    "  ld.volatile.global.u64 word, [" SCRATCH "];\n"
+    "  setp.eq.u64 p, word, " TICKET "; @p bra notify;\n"
+    "  sub.u32 looks, looks, 1; setp.ne.u32 p, looks, 0; @p bra look;\n"
+    "stamp:\n"
+    "  st.volatile.global.u64 [" ADDRESS "], " SEQUENCE ";\n"
+    "  @waits fence.acq_rel.gpu;\n"
+    "notify:\n"
+    "  @waits st.volatile.global.u64 [" SCRATCH "], " TICKET ";\n"
+    "  setp.eq.and.u32 p, block, 0, timed; @!p bra join;\n"
+    "  mov.u64 word, %globaltimer;\n"
+    "  st.volatile.global.u64 [" TIMES "], word;\n"
+    "join:\n"
+    "  bar.sync 0;\n"
+    "done:\n"
+    "  }";
+
 /*
- * More blocks than a GPU runs at a time. It hands them out in rising order, so a block beyond these
- * starts only after one of them has ended, and has nothing to wait for.
+ * A thread that ends waits for no other, since those may be at a barrier or shuffle that counts on
+ * its exit. The lanes that arrive together let the lowest count them all. Fences are cumulative, so
+ * each step needs only the scope of the count that follows it.
  */
-#define EARLY_BLOCKS 8192
+static const char epilogue[] =
+    "{\n"
+    ".reg .pred p;\n"
+    ".reg .b32 lanes, count, last, a, b, c;\n"
+    ".reg .b64 now;\n"
+    "  setp.eq.u64 p, " TIMES ", 0; @p bra done;\n"
+    "  activemask.b32 lanes; bar.warp.sync lanes;\n"
+    "  mov.u32 a, %lanemask_lt; and.b32 a, a, lanes; setp.ne.u32 p, a, 0; @p bra done;\n"
+    "  popc.b32 count, lanes; neg.s32 a, count;\n"
+    "  fence.acq_rel.cta;\n"
+    "  atom.shared.add.u32 a, [" THREADS_LEFT "], a;\n"
+    "  setp.ne.u32 p, a, count; @p bra done;\n"
+    "  mov.u32 a, %nctaid.x; mov.u32 b, %nctaid.y; mov.u32 c, %nctaid.z;\n"
+    "  mul.lo.u32 a, a, b; mad.lo.s32 last, a, c, -1;\n"
+    "  setp.eq.u32 p, last, 0; @p bra announce;\n"
+    "  fence.acq_rel.gpu;\n"
+    "  atom.global.inc.u32 a, [" SCRATCH " + 8], last;\n"
+    "  setp.ne.u32 p, a, last; @p bra done;\n"
+    "announce:\n"
+    "  mov.u64 now, %globaltimer;\n"
+    "  fence.acq_rel.sys;\n"
+    "  st.volatile.global.u64 [" TIMES " + 8], now;\n"
+    "done:\n"
+    "  }";
 
-/* How often a block looks at the notice before it writes the stamp itself. */
-#define MAX_LOOKS 1000
-
-#define FIELD(prologue, name)                                       \
-    nvptx_load_field((prologue)->builder, (prologue)->entry->stamp, \
-                     offsetof(struct ptx_stamp, name))
-
-struct stamp_prologue {
-    const struct nvptx_entry *entry;
-    LLVMContextRef context;
-    LLVMBuilderRef builder;
-
-    /* The places that the code jumps to, in their order. */
-    LLVMBasicBlockRef write;  /* writes the stamp */
-    LLVMBasicBlockRef notify; /* sets the notice */
-    LLVMBasicBlockRef join;   /* where a block's other threads wait for the one that acts */
-    LLVMBasicBlockRef kernel; /* the kernel's own code */
-};
-
-/* ---- Short forms ---- */
-
-static LLVMValueRef read_register(const struct stamp_prologue *prologue, enum nvptx_register which,
-                                  unsigned dimension)
+/* A volatile load stays where it is, so the kernel keeps no register for the epilogue. */
+static LLVMValueRef load_field(const struct nvptx_entry *entry, LLVMBuilderRef builder,
+                               size_t offset)
 {
-    return nvptx_read_register(prologue->entry, prologue->builder, which, dimension);
+    LLVMValueRef value = nvptx_load_field(builder, entry->stamp, offset);
+    LLVMSetVolatile(value, true);
+    return value;
 }
 
-static LLVMValueRef compare(const struct stamp_prologue *prologue, LLVMValueRef value,
-                            LLVMIntPredicate predicate, uint64_t number)
+static void call_ptx(const struct nvptx_entry *entry, LLVMBuilderRef builder, const char *text,
+                     LLVMValueRef thread_x)
 {
-    return LLVMBuildICmp(prologue->builder, predicate, value,
-                         LLVMConstInt(LLVMTypeOf(value), number, false), "");
+    static const char constraints[] = "l,l,l,l,l,l,n,r,~{memory}";
+    LLVMContextRef context = ir_context_of(entry->function);
+    LLVMValueRef operands[] = {FIELD(address),
+                               FIELD(sequence),
+                               FIELD(scratch),
+                               FIELD(ticket),
+                               FIELD(times),
+                               nvptx_point_to_local(builder, FIELD(count_offset)),
+                               ir_int32(context, PTX_EARLY_BLOCKS),
+                               thread_x};
+    LLVMTypeRef types[LENGTH(operands)];
+    for (size_t i = 0; i < LENGTH(operands); i++)
+        types[i] = LLVMTypeOf(operands[i]);
+    LLVMTypeRef type =
+        LLVMFunctionType(LLVMVoidTypeInContext(context), types, LENGTH(types), false);
+    LLVMValueRef code =
+        LLVMGetInlineAsm(type, (char *)text, strlen(text), (char *)constraints, strlen(constraints),
+                         true, false, LLVMInlineAsmDialectATT, false);
+    LLVMValueRef call = LLVMBuildCall2(builder, type, code, operands, LENGTH(operands), "");
+    ir_add_attribute(call, IR_FUNCTION, "convergent", 0);
 }
-
-/* Adds a conditional jump, and goes on building what follows when it is not taken. */
-static LLVMValueRef jump_if(const struct stamp_prologue *prologue, LLVMValueRef condition,
-                            LLVMBasicBlockRef target)
-{
-    LLVMBasicBlockRef current = LLVMGetInsertBlock(prologue->builder);
-    LLVMBasicBlockRef next =
-        LLVMInsertBasicBlockInContext(prologue->context, LLVMGetNextBasicBlock(current), "");
-    LLVMValueRef jump = LLVMBuildCondBr(prologue->builder, condition, target, next);
-    LLVMPositionBuilderAtEnd(prologue->builder, next);
-    return jump;
-}
-
-static void continue_in(const struct stamp_prologue *prologue, LLVMBasicBlockRef block)
-{
-    LLVMBuildBr(prologue->builder, block);
-    LLVMPositionBuilderAtEnd(prologue->builder, block);
-}
-
-static LLVMValueRef pointer_to(const struct stamp_prologue *prologue, LLVMValueRef address)
-{
-    LLVMTypeRef type = LLVMPointerTypeInContext(prologue->context, LOWERED_SPACE_GLOBAL);
-    return LLVMBuildIntToPtr(prologue->builder, address, type, "");
-}
-
-static void store(const struct stamp_prologue *prologue, LLVMValueRef address, LLVMValueRef word)
-{
-    LLVMSetVolatile(LLVMBuildStore(prologue->builder, word, pointer_to(prologue, address)), true);
-}
-
-static LLVMValueRef notice_is_set(const struct stamp_prologue *prologue, bool bypass_cache)
-{
-    LLVMValueRef word = LLVMBuildLoad2(prologue->builder, LLVMInt64TypeInContext(prologue->context),
-                                       pointer_to(prologue, FIELD(prologue, notice)), "");
-    LLVMSetVolatile(word, bypass_cache);
-    return LLVMBuildICmp(prologue->builder, LLVMIntEQ, word, FIELD(prologue, ticket), "");
-}
-
-/* LLVM passes this on to the driver's compiler. A loop's node starts with a link to itself. */
-static void forbid_unrolling(LLVMValueRef jump_back)
-{
-    static const char key[] = "llvm.loop.unroll.disable";
-    LLVMContextRef context = ir_context_of(jump_back);
-    LLVMMetadataRef name = LLVMMDStringInContext2(context, key, strlen(key));
-    LLVMMetadataRef items[] = {LLVMTemporaryMDNode(context, NULL, 0),
-                               LLVMMDNodeInContext2(context, &name, 1)};
-    LLVMMetadataRef loop = LLVMMDNodeInContext2(context, items, LENGTH(items));
-    LLVMMetadataReplaceAllUsesWith(items[0], loop);
-    LLVMSetMetadata(jump_back, LLVMGetMDKindIDInContext(context, "llvm.loop", strlen("llvm.loop")),
-                    LLVMMetadataAsValue(context, loop));
-}
-
-/* ---- The prologue's steps ---- */
 
 /* Private arrays have a fixed place on the stack only if the function's first block has them. */
-static void take_allocations(const struct stamp_prologue *prologue)
+static void take_allocations(LLVMBuilderRef builder, LLVMBasicBlockRef from)
 {
-    IR_FOR_EACH(LLVMValueRef, instruction, LLVMGetFirstInstruction(prologue->kernel),
-                LLVMGetNextInstruction)
+    IR_FOR_EACH(LLVMValueRef, instruction, LLVMGetFirstInstruction(from), LLVMGetNextInstruction)
     {
         if (LLVMIsAAllocaInst(instruction) && LLVMIsConstant(LLVMGetOperand(instruction, 0))) {
             LLVMInstructionRemoveFromParent(instruction);
-            LLVMInsertIntoBuilder(prologue->builder, instruction);
+            LLVMInsertIntoBuilder(builder, instruction);
         }
     }
 }
 
-/* Returns the block's number. Most blocks of a large grid leave at the first, cheapest test. */
-static LLVMValueRef skip_late_blocks(const struct stamp_prologue *prologue)
+/* Most blocks of a large grid pay only for one test. */
+static void add_prologue(const struct nvptx_entry *entry, LLVMBuilderRef builder)
 {
-    LLVMBuilderRef builder = prologue->builder;
-    LLVMValueRef x = read_register(prologue, NVPTX_GROUP_ID, 0);
-    jump_if(prologue, compare(prologue, x, LLVMIntUGE, EARLY_BLOCKS), prologue->kernel);
+    LLVMContextRef context = ir_context_of(entry->function);
+    LLVMBasicBlockRef kernel = LLVMGetEntryBasicBlock(entry->function);
+    LLVMBasicBlockRef stamp = LLVMInsertBasicBlockInContext(context, kernel, "");
+    LLVMPositionBuilderAtEnd(builder, LLVMInsertBasicBlockInContext(context, stamp, ""));
+    take_allocations(builder, kernel);
+    /* The kernel needs this too, and reading it here overlaps with the test. */
+    LLVMValueRef thread_x = nvptx_read_register(entry, builder, NVPTX_LOCAL_ID, 0);
+    LLVMValueRef may_be_early =
+        LLVMBuildICmp(builder, LLVMIntULT, nvptx_read_register(entry, builder, NVPTX_GROUP_ID, 0),
+                      ir_int32(context, PTX_EARLY_BLOCKS), "");
+    LLVMValueRef is_asked = LLVMBuildIsNotNull(builder, FIELD(address), "");
+    LLVMBuildCondBr(builder, LLVMBuildAnd(builder, may_be_early, is_asked, ""), stamp, kernel);
 
-    LLVMValueRef block = read_register(prologue, NVPTX_GROUP_ID, 2);
-    block = LLVMBuildMul(builder, block, read_register(prologue, NVPTX_GROUP_COUNT, 1), "");
-    block = LLVMBuildAdd(builder, block, read_register(prologue, NVPTX_GROUP_ID, 1), "");
-    block = LLVMBuildMul(builder, block, read_register(prologue, NVPTX_GROUP_COUNT, 0), "");
-    block = LLVMBuildAdd(builder, block, x, "");
-    jump_if(prologue, compare(prologue, block, LLVMIntUGE, EARLY_BLOCKS), prologue->kernel);
-    return block;
-}
-
-static void choose_one_thread(const struct stamp_prologue *prologue)
-{
-    LLVMValueRef bits = read_register(prologue, NVPTX_LOCAL_ID, 0);
-    for (unsigned dimension = 1; dimension < 3; dimension++)
-        bits = LLVMBuildOr(prologue->builder, bits,
-                           read_register(prologue, NVPTX_LOCAL_ID, dimension), "");
-    jump_if(prologue, compare(prologue, bits, LLVMIntNE, 0), prologue->join);
-}
-
-static void join_if_no_notice(const struct stamp_prologue *prologue)
-{
-    jump_if(prologue, compare(prologue, FIELD(prologue, notice), LLVMIntEQ, 0), prologue->join);
-}
-
-/* The multiprocessor's cache may answer the first look. Writing the notice refreshes it. */
-static void wait_for_notice(const struct stamp_prologue *prologue)
-{
-    LLVMContextRef context = prologue->context;
-    LLVMBuilderRef builder = prologue->builder;
-    join_if_no_notice(prologue);
-    jump_if(prologue, notice_is_set(prologue, false), prologue->join);
-
-    LLVMBasicBlockRef before = LLVMGetInsertBlock(builder);
-    LLVMBasicBlockRef look = LLVMInsertBasicBlockInContext(context, prologue->write, "");
-    continue_in(prologue, look);
-    LLVMValueRef looks = LLVMBuildPhi(builder, LLVMInt32TypeInContext(context), "");
-    jump_if(prologue, notice_is_set(prologue, true), prologue->notify);
-
-    LLVMValueRef left = LLVMBuildSub(builder, looks, ir_int32(context, 1), "");
-    LLVMAddIncoming(looks, (LLVMValueRef[]){ir_int32(context, MAX_LOOKS), left},
-                    (LLVMBasicBlockRef[]){before, LLVMGetInsertBlock(builder)}, 2);
-    forbid_unrolling(jump_if(prologue, compare(prologue, left, LLVMIntNE, 0), look));
-}
-
-static void write_and_join(const struct stamp_prologue *prologue)
-{
-    continue_in(prologue, prologue->write);
-    LLVMValueRef address = FIELD(prologue, address);
-    store(prologue, address, FIELD(prologue, sequence));
-    join_if_no_notice(prologue);
-    ir_call_intrinsic(prologue->builder, "llvm.nvvm.membar.sys", NULL, 0, NULL, 0);
-
-    continue_in(prologue, prologue->notify);
-    LLVMValueRef notice = FIELD(prologue, notice);
-    store(prologue, notice, FIELD(prologue, ticket));
-
-    continue_in(prologue, prologue->join);
-    ir_call_intrinsic(prologue->builder, "llvm.nvvm.barrier0", NULL, 0, NULL, 0);
-    LLVMBuildBr(prologue->builder, prologue->kernel);
+    LLVMPositionBuilderAtEnd(builder, stamp);
+    call_ptx(entry, builder, prologue, thread_x);
+    LLVMBuildBr(builder, kernel);
 }
 
 void nvptx_add_stamp(const struct nvptx_entry *entry, LLVMBuilderRef builder)
 {
-    LLVMContextRef context = ir_context_of(entry->function);
-    LLVMBasicBlockRef kernel = LLVMGetEntryBasicBlock(entry->function);
-    LLVMPositionBuilderAtEnd(builder, LLVMInsertBasicBlockInContext(context, kernel, ""));
-    struct stamp_prologue prologue = {entry, context, builder, .kernel = kernel};
-    prologue.write = LLVMInsertBasicBlockInContext(context, kernel, "");
-    prologue.notify = LLVMInsertBasicBlockInContext(context, kernel, "");
-    prologue.join = LLVMInsertBasicBlockInContext(context, kernel, "");
-
-    take_allocations(&prologue);
-    LLVMValueRef block = skip_late_blocks(&prologue);
-    jump_if(&prologue, compare(&prologue, FIELD(&prologue, address), LLVMIntEQ, 0), kernel);
-    choose_one_thread(&prologue);
-    jump_if(&prologue, compare(&prologue, block, LLVMIntEQ, 0), prologue.write);
-    wait_for_notice(&prologue);
-    write_and_join(&prologue);
+    IR_FOR_EACH_BLOCK (block, entry->function) {
+        LLVMValueRef last = LLVMGetBasicBlockTerminator(block);
+        if (LLVMIsAReturnInst(last)) {
+            LLVMPositionBuilderBefore(builder, last);
+            call_ptx(entry, builder, epilogue, ir_int32(ir_context_of(last), 0));
+        }
+    }
+    add_prologue(entry, builder);
 }

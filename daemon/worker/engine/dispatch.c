@@ -3,6 +3,7 @@
 #include "daemon/worker/engine/deadline.h"
 #include "daemon/worker/engine/pace.h"
 #include "daemon/worker/engine/signals.h"
+#include "daemon/worker/engine/stepping.h"
 #include "daemon/worker/queue/job_intake.h"
 
 /* How many steps of recordings a queue may set in one turn. */
@@ -11,7 +12,8 @@
 /* The jobs that one queue is about to start. */
 static struct {
     size_t count;
-    bool was_in_line; /* the queue has waited for its turn to print */
+    bool was_in_line;                   /* the queue has waited for its turn to print */
+    struct recording_cursor first_step; /* if the only job is a replay */
     struct backend_job jobs[BACKEND_BATCH_JOBS];
     struct taken_job taken[BACKEND_BATCH_JOBS];
     uint64_t cursors[BACKEND_BATCH_JOBS]; /* where each is in the ring, should it have to wait */
@@ -26,12 +28,12 @@ static struct journal_writer *journal_of(const struct worker_queue *queue)
 
 /*
  * Whether the queue may take a job from its ring. That needs two free slots in the journal: one for
- * the job, and one for its batch.
+ * the job, and one for its batch or its first step.
  */
 static bool may_take_job(const struct worker_queue *queue)
 {
-    return !queue->deferred.job.sequence && queue->jobs.cursor < queue->last_cursor &&
-           queue->signal_count < QUEUE_PENDING_SIGNALS &&
+    return !queue->deferred.job.sequence && !stepping_has_more(queue) &&
+           queue->jobs.cursor < queue->last_cursor && queue->signal_count < QUEUE_PENDING_SIGNALS &&
            journal_writer_can_begin(journal_of(queue), 2);
 }
 
@@ -95,9 +97,11 @@ static void batch_prepare_replay(struct worker_queue *queue, uint32_t number, ui
 {
     struct backend_job *job = &batch.jobs[0];
     note_handed_over(queue, 1);
-    if (!recordings_prepare(&queue->recordings, number, first_step, &job->recording,
+    batch.first_step = (struct recording_cursor){number, first_step, first_step};
+    batch.taken[0].is_stepped = queue->timing == XPUD__TIMING__TIMING_JOBS;
+    if (!recordings_prepare(&queue->recordings, batch.first_step, &job->recording,
                             &queue->deferred.failure) ||
-        !job->recording)
+        !recordings_find_step(&queue->recordings, &batch.first_step))
         batch_defer_only_job(queue);
     else if (recordings_may_print(&queue->recordings, number))
         batch_ask_to_print(queue);
@@ -250,10 +254,7 @@ static void batch_set_gates(const struct worker_queue *queue)
     const bool is_one_span = queue->timing != XPUD__TIMING__TIMING_JOBS;
     bool has_launch = false;
     for (size_t i = 0; i < batch.count; i++) {
-        batch.gates[i] = (struct start_gate){.stamps = &queue->state->stamps,
-                                             .sequence = batch.taken[i].sequence,
-                                             .device_stamp = queue->device_stamp,
-                                             .follows_launch = is_one_span && has_launch};
+        batch.gates[i] = queue_make_gate(queue, batch.taken[i].sequence, is_one_span && has_launch);
         batch.plans[i].start_gate = batch.jobs[i].replay_gate = &batch.gates[i];
         has_launch |= batch.jobs[i].kind == JOB_KIND_KERNEL;
     }
@@ -271,8 +272,11 @@ static size_t batch_submit(struct worker_queue *queue, struct failure *failure)
     uint64_t earlier = atomic_load_explicit(&state->unstamped, memory_order_relaxed);
     note_handed_over(queue, batch.count);
     atomic_store(&state->unstamped, batch_last_unstamped(batch.count, earlier));
-    size_t started = queue->set->device->backend->submit(queue->backend_queue, batch.jobs,
-                                                         batch.count, queue->timing, failure);
+    size_t started =
+        batch.taken[0].is_stepped
+            ? stepping_start(queue, &batch.taken[0], batch.first_step, &batch.gates[0], failure)
+            : queue->set->device->backend->submit(queue->backend_queue, batch.jobs, batch.count,
+                                                  queue->timing, failure);
     if (started < batch.count)
         worker_abort_if_lost(failure);
     atomic_store_explicit(&state->unstamped, batch_last_unstamped(started, earlier),
@@ -303,6 +307,8 @@ static void batch_start(struct worker_queue *queue)
 
 bool dispatch_start_jobs(struct worker_queue *queue, const struct retirement *retirement)
 {
+    if (stepping_has_more(queue))
+        return stepping_continue(queue);
     uint64_t cursor = queue->jobs.cursor;
     if (queue->channel && cursor == queue->jobs.peer_cursor && cursor == ring_end(&queue->jobs))
         return false;

@@ -2,25 +2,13 @@
 
 #include <string.h>
 
+#include "daemon/worker/engine/history.h"
 #include "daemon/worker/engine/pace.h"
 #include "daemon/worker/engine/signals.h"
+#include "daemon/worker/engine/stepping.h"
 #include "daemon/worker/engine/waiting.h"
 
-/* The longest pause between reading two clocks that to_unix_ns accepts. */
-#define CLOCK_GAP_NS (5 * NS_PER_US)
-
 static const struct job_times unmeasured;
-
-static void write_journal(struct queue_set *set, struct journal_entry *const *entries, size_t count)
-{
-    if (!journal_writer_end(&set->journal, entries, count))
-        return;
-    Xpud__Empty empty = XPUD__EMPTY__INIT;
-    Xpud__Report report = XPUD__REPORT__INIT;
-    report.body_case = XPUD__REPORT__BODY_JOURNAL;
-    report.journal = &empty;
-    report_send(set->supervisor, &report, -1);
-}
 
 /* Ends the next `count` jobs, with no signal between them, and then the signals behind them. */
 static void end_run_of_jobs(struct worker_queue *queue, size_t count, uint64_t end_cursor,
@@ -36,7 +24,7 @@ static void end_job(struct worker_queue *queue, struct taken_job job, const stru
 {
     if (job.entry) {
         job.entry->status = (uint8_t)(failure ? failure->code : XPUD__CODE__OK);
-        write_journal(queue->set, &job.entry, 1);
+        history_write(queue->set, &job.entry, 1);
     }
     end_run_of_jobs(queue, 1, job.end_cursor, &unmeasured, failure);
 }
@@ -153,12 +141,10 @@ static void end_span(struct worker_queue *queue, const struct job_span *span,
         describe_batch(span->batch, entries, count);
         timed = entries[count++] = span->batch;
     }
-    if (timed && times.measured) {
-        timed->measured = true;
-        timed->started_ns = times.started_ns;
-        timed->duration_ns = times.duration_ns;
-    }
-    write_journal(queue->set, entries, count);
+    /* The history has a replay's time once: in its steps' rows, if they have any. */
+    if (timed && !span->is_stepped)
+        history_set_times(timed, times);
+    history_write(queue->set, entries, count);
     /* Signals divide the span's end into several checkpoints, though all of its jobs have run. */
     if (queue->signal_count > 0)
         queue_forbid_repeating(queue, queue_job_in_flight(queue, span->job_count - 1)->sequence);
@@ -172,20 +158,6 @@ static void end_span(struct worker_queue *queue, const struct job_span *span,
     queue_drop_oldest_jobs(queue, span->job_count);
 }
 
-/*
- * Converts a monotonic time. A pause between reading the two clocks would shift the result, so
- * after one they are read again.
- */
-static int64_t to_unix_ns(uint64_t time_ns, uint64_t now_ns)
-{
-    uint64_t unix_now_ns = unix_ns();
-    for (int tries = 0; tries < 3 && monotonic_ns() - now_ns > CLOCK_GAP_NS; tries++) {
-        now_ns = monotonic_ns();
-        unix_now_ns = unix_ns();
-    }
-    return (int64_t)(unix_now_ns - (now_ns - time_ns));
-}
-
 /* Polls the device, and ends the oldest span's jobs if it has finished. False if it has not. */
 static bool end_oldest_span(struct worker_queue *queue, uint64_t now_ns)
 {
@@ -193,7 +165,9 @@ static bool end_oldest_span(struct worker_queue *queue, uint64_t now_ns)
     struct job_span *span = &queue->spans[queue->first_span];
     struct backend_times times = {0};
     struct failure failure;
-    enum backend_progress progress = backend->poll(queue->backend_queue, &times, &failure);
+    enum backend_progress progress =
+        span->is_stepped ? stepping_poll(queue, span->first_sequence, &times, &failure)
+                         : backend->poll(queue->backend_queue, &times, &failure);
     /* Jobs behind a failed one are already on the device, and only exiting takes them back. */
     if (progress == BACKEND_FAILED)
         worker_abort(&failure);
@@ -209,13 +183,12 @@ static bool end_oldest_span(struct worker_queue *queue, uint64_t now_ns)
     pace_learn(queue, times.measured ? times.duration_ns : watched_ns - queue->oldest_since_ns,
                MAX(span->job_count, 1));
     queue->oldest_since_ns = seen_ns;
-    struct job_times ran = {0};
-    if (times.measured)
-        ran = (struct job_times){true, to_unix_ns(times.started_ns, seen_ns), times.duration_ns};
     queue_finish_printing(queue);
     size_t ran_count = count_jobs_that_ran(queue, span);
-    if (ran_count > 0 && ran_count == span->job_count)
-        end_span(queue, span, ran);
+    if (ran_count > 0 && span->is_stepped && failure.code != XPUD__CODE__OK)
+        end_oldest_job(queue, &failure);
+    else if (ran_count > 0 && ran_count == span->job_count)
+        end_span(queue, span, history_convert_times(&times));
     else
         end_partly_run_span(queue, span, ran_count);
     queue_drop_oldest_span(queue);

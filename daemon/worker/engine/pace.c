@@ -4,9 +4,6 @@
 #define IN_FLIGHT_NS NS_PER_MS
 #define BATCH_NS (IN_FLIGHT_NS / 2)
 
-/* Jobs that are timed singly take longer to start, and other queues wait meanwhile. */
-#define TIMED_BATCH_JOBS 16
-
 /* Keeps the journal's last slots for queues that have nothing on the device. */
 #define RESERVED_SLOTS (JOURNAL_SLOTS / 2)
 
@@ -27,11 +24,17 @@ static bool is_outranked(const struct worker_queue *queue)
             running[XPUD__PRIORITY__PRIORITY_NORMAL] > 0);
 }
 
+size_t pace_free_spans(const struct worker_queue *queue)
+{
+    return BACKEND_QUEUE_DEPTH -
+           MIN(queue->span_count + queue->stepping.count, BACKEND_QUEUE_DEPTH);
+}
+
 size_t pace_allowance(const struct worker_queue *queue)
 {
     bool timed_singly = queue->timing == XPUD__TIMING__TIMING_JOBS;
     size_t allowance = MAX(BATCH_NS / estimate_job_ns(queue), 1);
-    allowance = MIN(allowance, timed_singly ? TIMED_BATCH_JOBS : BACKEND_BATCH_JOBS);
+    allowance = MIN(allowance, timed_singly ? PACE_TIMED_BATCH_JOBS : BACKEND_BATCH_JOBS);
     bool few_slots_left = queue->set->journal.free_count < RESERVED_SLOTS;
     if (queue->span_count == 0)
         return few_slots_left ? 1 : allowance;
@@ -41,7 +44,7 @@ size_t pace_allowance(const struct worker_queue *queue)
         (queue->span_count >= 2 && queue->job_count >= IN_FLIGHT_NS / estimate_job_ns(queue)))
         return 0;
     /* Waiting for room for a whole batch costs nothing, since so much is in flight. */
-    bool fits = queue->span_count + (timed_singly ? allowance : 1) <= BACKEND_QUEUE_DEPTH &&
+    bool fits = (timed_singly ? allowance : 1) <= pace_free_spans(queue) &&
                 queue->job_count + allowance <= QUEUE_JOBS_IN_FLIGHT;
     return fits ? allowance : 0;
 }

@@ -8,6 +8,12 @@
 
 #include "daemon/worker/queue/queue.h"
 
+/* The most jobs in a batch if each is timed. They take longer to start, and other queues wait. */
+#define PACE_TIMED_BATCH_JOBS 32
+
+/* How many more spans the backend's queue is sure to take. */
+size_t pace_free_spans(const struct worker_queue *queue);
+
 /* How many jobs the queue may start now, in one batch. */
 size_t pace_allowance(const struct worker_queue *queue);
 

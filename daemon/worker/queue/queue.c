@@ -161,8 +161,9 @@ static bool queue_init(struct worker_queue *queue, const struct grants *grants,
     queue->device_stamp = take_device_stamp(queue, start->context);
     queue->backend_queue = device->backend->queue_open(device->handle, queue->priority, failure);
     if (!queue->backend_queue ||
-        !recordings_init(&queue->recordings, device->backend, queue->backend_queue, grants,
-                         queue->state, fd_list_take(fds, QUEUE_FD_FILE), failure))
+        !recordings_init(&queue->recordings, device->backend,
+                         queue->timing == XPUD__TIMING__TIMING_JOBS ? NULL : queue->backend_queue,
+                         grants, queue->state, fd_list_take(fds, QUEUE_FD_FILE), failure))
         return false;
     queue->channel = channel_new(queue->set->loop, fd_list_take(fds, QUEUE_FD_SOCKET), &channel_ops,
                                  queue, failure);
@@ -312,6 +313,15 @@ uint64_t queue_last_begun(const struct worker_queue *queue)
                                : start_stamps_last_begun(&queue->state->stamps);
 }
 
+struct start_gate queue_make_gate(const struct worker_queue *queue, uint64_t sequence,
+                                  bool follows_launch)
+{
+    return (struct start_gate){.stamps = &queue->state->stamps,
+                               .sequence = sequence,
+                               .device_stamp = queue->device_stamp,
+                               .follows_launch = follows_launch};
+}
+
 struct taken_job *queue_job_in_flight(struct worker_queue *queue, size_t index)
 {
     return &queue->jobs_in_flight[(queue->first_job + index) % QUEUE_JOBS_IN_FLIGHT];
@@ -328,6 +338,7 @@ void queue_add_span(struct worker_queue *queue, const struct taken_job *jobs, si
         (struct job_span){
             .job_count = (uint32_t)count,
             .starts_gated = jobs->gated,
+            .is_stepped = jobs->is_stepped,
             .first_sequence = jobs->sequence,
             .number = ++queue->set->device->spans_started,
             .batch = batch,

@@ -19,6 +19,7 @@
 struct job_span {
     uint32_t job_count; /* 0 once its jobs have been given up */
     bool starts_gated;  /* its first job is `gated` */
+    bool is_stepped;    /* it is a replay, whose steps the backend has as spans of their own */
     uint64_t first_sequence;
     uint64_t number;             /* the device's `spans_started`, counting this span */
     struct journal_entry *batch; /* an empty entry for the time of the whole span; or NULL */
@@ -45,6 +46,27 @@ struct taken_job {
     uint64_t sequence;
     uint64_t end_cursor; /* where the ring's next record starts */
     bool gated;          /* it is a launch whose start the driver stamps; see start_gate.h */
+    bool is_stepped;     /* it is a replay that engine/stepping.h runs */
+};
+
+/* What engine/stepping.h keeps about a queue's replays. */
+struct stepping {
+    /* The replay that has steps yet to start, if `replay.sequence` is not 0. */
+    struct taken_job replay;
+    struct recording_cursor next;
+    struct failure failure; /* why those steps will not start; or OK */
+
+    /* The steps on the device, oldest first, in a circular buffer. */
+    size_t first;
+    size_t count;
+    struct started_step {
+        struct journal_entry *entry;
+        uint64_t sequence; /* of its replay */
+    } steps[BACKEND_QUEUE_DEPTH];
+
+    /* About the oldest replay's steps that have ended. */
+    struct backend_times times; /* from the start of the first to the end of the last */
+    bool was_cut_short;
 };
 
 /*
@@ -156,6 +178,7 @@ struct worker_queue {
     struct job_clocks clocks;
     struct printing printing;
     struct recordings recordings;
+    struct stepping stepping;
 };
 
 /* Loops over the set's active queues. The body may take `item` off its list, but no other queue. */
@@ -218,6 +241,10 @@ uint64_t queue_next_sequence(const struct worker_queue *queue);
 
 /* The last launch or replay that has been stamped as begun. */
 uint64_t queue_last_begun(const struct worker_queue *queue);
+
+/* Makes the gate for a launch of job `sequence`. start_gate.h explains `follows_launch`. */
+struct start_gate queue_make_gate(const struct worker_queue *queue, uint64_t sequence,
+                                  bool follows_launch);
 
 /* Notes that `jobs` have gone to the device as one span. */
 void queue_add_span(struct worker_queue *queue, const struct taken_job *jobs, size_t count,

@@ -299,6 +299,8 @@ static bool build_step(struct recordings *recordings, struct queue_recording *re
     if (!has_work)
         return true;
     recording->prints |= job.prints;
+    if (!recordings->backend_queue)
+        return true;
     struct backend_recording **built = &recording->steps[step->part].built;
     if (!*built)
         *built = backend->recording_open(recordings->backend_queue, failure);
@@ -336,11 +338,11 @@ static bool apply_changes(struct recordings *recordings, struct queue_recording 
         bool has_work;
         if (!step->changed)
             continue;
-        if (!backend->recording_change || step->place == NO_PLACE ||
+        struct backend_recording *built = recording->steps[step->part].built;
+        if ((built && !backend->recording_change) || step->place == NO_PLACE ||
             !check_step(recordings, recording, step, &job, &has_work, &failure) || !has_work)
             return false;
-        if (!backend->recording_change(recording->steps[step->part].built, step->place, &job,
-                                       &failure)) {
+        if (built && !backend->recording_change(built, step->place, &job, &failure)) {
             worker_abort_if_lost(&failure);
             return false;
         }
@@ -350,7 +352,7 @@ static bool apply_changes(struct recordings *recordings, struct queue_recording 
     return true;
 }
 
-bool recordings_prepare(struct recordings *recordings, uint32_t number, uint32_t first_step,
+bool recordings_prepare(struct recordings *recordings, struct recording_cursor start,
                         struct backend_recording **built, struct failure *failure)
 {
     *built = NULL;
@@ -358,9 +360,9 @@ bool recordings_prepare(struct recordings *recordings, uint32_t number, uint32_t
         *failure = recordings->failure;
         return false;
     }
-    if (!check_number(number, failure))
+    if (!check_number(start.number, failure))
         return false;
-    struct queue_recording *recording = recordings->all[number];
+    struct queue_recording *recording = recordings->all[start.number];
     if (!recording || recording->count == 0)
         return true;
 
@@ -369,11 +371,33 @@ bool recordings_prepare(struct recordings *recordings, uint32_t number, uint32_t
     recording->has_changes = false;
     if (!recording->is_built && !build_recording(recordings, recording, failure))
         return false;
-    if (first_step >= recording->count || recording->steps[first_step].part != first_step)
+    if (start.part >= recording->count || recording->steps[start.part].part != start.part)
         return fail(failure, INVALID_ARGUMENT, "no part of the recording starts at step %u",
-                    first_step);
-    *built = recording->steps[first_step].built;
+                    start.part);
+    *built = recording->steps[start.part].built;
     return true;
+}
+
+bool recordings_find_step(const struct recordings *recordings, struct recording_cursor *cursor)
+{
+    const struct queue_recording *recording = recordings->all[cursor->number];
+    for (; recording && cursor->index < recording->count; cursor->index++) {
+        const struct packed_step *step = &recording->steps[cursor->index];
+        if (step->part != cursor->part)
+            return false;
+        if (step->place != NO_PLACE)
+            return true;
+    }
+    return false;
+}
+
+bool recordings_check_step(const struct recordings *recordings, struct recording_cursor cursor,
+                           struct backend_job *job, struct launch_plan *plan,
+                           struct journal_entry *entry, struct failure *failure)
+{
+    const struct packed_step *step = &recordings->all[cursor.number]->steps[cursor.index];
+    Xpud__Job message = job_of_step(intake_decode(step->packed, step->size)->step);
+    return intake_check(recordings->grants, &message, job, plan, entry, failure);
 }
 
 bool recordings_may_print(const struct recordings *recordings, uint32_t number)

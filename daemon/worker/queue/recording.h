@@ -3,7 +3,8 @@
  * are kept as the client packed them. The first replay checks them and builds the backend's
  * recording from them, and later replays reuse that. Boundaries divide a recording into parts, each
  * with a backend's recording of its own, and a replay runs one part. So the signals and waits that
- * a client puts between the parts are ordinary jobs, which no driver sees.
+ * a client puts between the parts are ordinary jobs, which no driver sees. A queue that times each
+ * job has no backend's recordings, and takes the steps from here one by one.
  *
  * A backend's recording holds the modules that its steps launch, and the slabs that their
  * arguments, copies and fills point into. It is closed when the context loses one of those, and the
@@ -14,12 +15,20 @@
  */
 #pragma once
 
+#include "daemon/ipc/journal.h"
 #include "daemon/worker/queue/step_log.h"
 #include "daemon/worker/resources/grants.h"
 
+/* The next step of a replay. */
+struct recording_cursor {
+    uint32_t number; /* of the recording */
+    uint32_t part;   /* the first step of the part that is replayed */
+    uint32_t index;
+};
+
 struct recordings {
     const struct backend *backend;
-    struct backend_queue *backend_queue;
+    struct backend_queue *backend_queue; /* NULL if the steps are taken one by one */
     const struct grants *grants;
     struct queue_recording *all[LIMIT_QUEUE_RECORDINGS]; /* by number; NULL until one has a step */
     struct step_log log;
@@ -56,12 +65,23 @@ void recordings_commit(struct recordings *recordings);
 void recordings_compact(struct recordings *recordings);
 
 /*
- * Gives the backend's recording for a replay, after building or updating it if need be. `*built` is
- * NULL if no step of the part has anything to do. This calls intake_reset, which frees all decoded
- * messages.
+ * Checks a replay's steps, and builds or updates the backend's recording if need be. `*built`
+ * becomes that recording, or NULL if there is none. This calls intake_reset, which frees all
+ * decoded messages.
  */
-bool recordings_prepare(struct recordings *recordings, uint32_t number, uint32_t first_step,
+bool recordings_prepare(struct recordings *recordings, struct recording_cursor start,
                         struct backend_recording **built, struct failure *failure);
+
+/*
+ * Moves the cursor of a prepared replay past the steps that have nothing to do. False if its part
+ * has no more. No step may have been set since the replay was prepared.
+ */
+bool recordings_find_step(const struct recordings *recordings, struct recording_cursor *cursor);
+
+/* Decodes the step that was found as a job, and checks it as intake_check does. */
+bool recordings_check_step(const struct recordings *recordings, struct recording_cursor cursor,
+                           struct backend_job *job, struct launch_plan *plan,
+                           struct journal_entry *entry, struct failure *failure);
 
 /* Whether a step may call printf, of a recording that recordings_prepare has just built. */
 bool recordings_may_print(const struct recordings *recordings, uint32_t number);

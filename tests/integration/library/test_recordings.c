@@ -13,6 +13,14 @@ static void set_up(void)
     *number = expected = 0;
 }
 
+/* Such a queue gives whole recordings to the driver, and the default one their steps. */
+static void time_only_batches(void)
+{
+    xpud_queue_close(the.queue);
+    the.queue =
+        session_open_queue_with(&the, (xpud_queue_options){.profiling = XPUD_PROFILING_BATCHES});
+}
+
 static void tear_down(void)
 {
     xpud_recording_close(recording);
@@ -161,6 +169,89 @@ START_TEST(a_replay_is_one_job_with_one_duration)
     ck_assert(row->measured && row->duration_ns == duration_ns && duration_ns > 0);
     ck_assert_str_eq(reply->jobs->jobs[1]->kind, "marker");
     message_free(reply);
+}
+END_TEST
+
+/* More steps than a queue has on the device at a time, and one of them is long. */
+#define LONG_RECORDING 300
+#define HELD_STEP 150
+
+static volatile uint32_t *record_with_held_step(void)
+{
+    uint32_t *flags = session_alloc(&the, XPUD_MEMORY_SHARED, 2 * sizeof *flags);
+    flags[0] = flags[1] = 0;
+    for (uint32_t i = 0; i < LONG_RECORDING; i++) {
+        if (i == HELD_STEP) {
+            assert_ok(xpud_record_launch(recording, session_kernel(&the, "hold"), RANGE(1),
+                                         ARGS(xpud_arg_pointer(flags)), NULL));
+        } else {
+            record_digit(recording, number, i);
+            expect_digit(i);
+        }
+    }
+    return flags;
+}
+
+START_TEST(each_step_has_its_own_duration_in_the_history)
+{
+    xpud_event event;
+    volatile uint32_t *flags = record_with_held_step();
+    assert_ok(xpud_queue_set_label(the.queue, "frame"));
+    assert_ok(xpud_replay(the.queue, recording, &event));
+    wait_until(flags[1] == 1);
+    uint64_t running_ns = monotonic_ns();
+    assert_status(xpud_event_wait(event, 20 * NS_PER_MS), XPUD_ERROR_NOT_READY, "");
+    uint64_t held_ns = monotonic_ns() - running_ns;
+    flags[0] = 1;
+    assert_number(the.queue);
+
+    Xpud__Reply *reply = daemon_jobs(&shared_daemon, LONG_RECORDING + 1);
+    Xpud__JobRow **latest = reply->jobs->jobs;
+    ck_assert_str_eq(latest[0]->kind, "replay");
+    ck_assert(!latest[0]->measured);
+    uint64_t steps_ns = 0;
+    for (uint32_t i = 0; i < LONG_RECORDING; i++) {
+        const Xpud__JobRow *row = latest[LONG_RECORDING - i];
+        ck_assert_str_eq(row->kernel, i == HELD_STEP ? "hold" : "append_digit");
+        ck_assert_str_eq(row->label, "frame");
+        ck_assert(row->measured && (i != HELD_STEP || row->duration_ns >= held_ns * 99 / 100));
+        steps_ns += row->duration_ns;
+    }
+    message_free(reply);
+    uint64_t whole_ns;
+    assert_ok(xpud_event_duration(event, &whole_ns));
+    ck_assert_uint_ge(whole_ns, steps_ns * 99 / 100);
+}
+END_TEST
+
+START_TEST(a_replay_outlives_its_recording_and_module)
+{
+    volatile uint32_t *flags = record_with_held_step();
+    assert_ok(xpud_replay(the.queue, recording, NULL));
+    wait_until(flags[1] == 1);
+    xpud_recording_close(recording);
+    recording = NULL;
+    xpud_module_unload(the.module);
+    the.module = NULL;
+    flags[0] = 1;
+    assert_number(the.queue);
+}
+END_TEST
+
+START_TEST(no_step_runs_after_one_that_passes_the_time_limit)
+{
+    xpud_queue *queue =
+        session_open_queue_with(&the, (xpud_queue_options){.job_timeout_ns = 300 * NS_PER_MS});
+    volatile uint32_t *flags = record_with_held_step();
+    assert_ok(xpud_replay(queue, recording, NULL));
+    assert_status(xpud_queue_wait(queue, XPUD_FOREVER), XPUD_ERROR_JOB_TIMEOUT, "");
+    assert_ok(xpud_queue_clear_error(queue));
+    /* On a busy machine the time may run out before the held step. */
+    expected = 0;
+    for (uint32_t i = 0; i < HELD_STEP && (flags[1] || expected != *number); i++)
+        expect_digit(i);
+    assert_number(queue);
+    xpud_queue_close(queue);
 }
 END_TEST
 
@@ -347,22 +438,34 @@ START_TEST(the_worker_checks_steps_for_itself)
 }
 END_TEST
 
-Suite *test_suite(void)
+static void add_common_tests(TCase *tcase)
 {
-    Suite *suite = suite_create("recordings");
-    TCase *tcase = session_case(suite, "recordings");
     tcase_add_checked_fixture(tcase, set_up, tear_down);
-    tcase_add_loop_test(tcase, replays_and_single_jobs_run_in_order, 0, 3);
     tcase_add_test(tcase, copies_fills_and_steps_that_do_nothing_take_their_turn);
     tcase_add_test(tcase, a_change_affects_only_later_replays);
     tcase_add_test(tcase, a_change_keeps_every_other_kind_of_argument);
-    tcase_add_test(tcase, a_replay_is_one_job_with_one_duration);
     tcase_add_test(tcase, each_queue_gets_the_changes_that_it_missed);
     tcase_add_test(tcase, more_recordings_than_a_queue_keeps_take_turns);
     tcase_add_test(tcase, the_longest_recording_passes_through_a_smaller_ring);
     tcase_add_test(tcase, a_freed_block_is_refused_until_its_arguments_change);
+    tcase_add_test(tcase, a_replay_outlives_its_recording_and_module);
+    tcase_add_test(tcase, a_recording_keeps_its_module_and_outlives_its_worker);
+}
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("recordings");
+    TCase *tcase = session_case(suite, "step by step");
+    add_common_tests(tcase);
+    tcase_add_loop_test(tcase, replays_and_single_jobs_run_in_order, 0, 3);
+    tcase_add_test(tcase, each_step_has_its_own_duration_in_the_history);
+    tcase_add_test(tcase, no_step_runs_after_one_that_passes_the_time_limit);
     tcase_add_test(tcase, mistakes_are_refused_and_change_nothing);
     tcase_add_loop_test(tcase, the_worker_checks_steps_for_itself, 0, LENGTH(raw_cases));
-    tcase_add_test(tcase, a_recording_keeps_its_module_and_outlives_its_worker);
+
+    tcase = session_case(suite, "whole");
+    tcase_add_checked_fixture(tcase, time_only_batches, NULL);
+    add_common_tests(tcase);
+    tcase_add_test(tcase, a_replay_is_one_job_with_one_duration);
     return suite;
 }

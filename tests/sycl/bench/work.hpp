@@ -18,7 +18,7 @@
 constexpr int GROUP = 256;
 constexpr int PER_ITEM = 16; /* how many elements a work-item of the reduction adds up */
 constexpr int TILE = 16;
-constexpr int LAUNCHES = 20;
+constexpr int LAUNCHES = 100;
 constexpr int SCALAR = 3;
 
 inline void require(bool holds, const std::string &otherwise)

@@ -85,7 +85,7 @@ START_TEST(lowers_the_basic_kernels)
     assert_has("three_locals", "local_arguments");
     assert_has("three_locals", "barrier.sync");
     assert_has("three_locals", ".maxntid 16, 1, 1");
-    assert_lacks("three_locals", "%ntid");
+    assert_lacks("three_locals", "%ntid.x;\n");
     assert_has("hold", "ld.volatile.global.u32");
     assert_lacks("sum_list", "ld.u64");
     fixture_fini(&fixture);
@@ -196,7 +196,7 @@ static const Xpud__Kernel *signature(const char *kernel)
 
 START_TEST(a_kernel_takes_the_hidden_parameters_for_which_it_has_room)
 {
-    assert_succeeds(lower("typedef struct { long a[502]; } less;\n"
+    assert_succeeds(lower("typedef struct { long a[500]; } less;\n"
                           "typedef struct { long a[506]; } most;\n"
                           "kernel void both(global long *x, char c, less m) {\n"
                           "    x[get_global_id(0)] = m.a[5]; }\n"
@@ -209,9 +209,9 @@ START_TEST(a_kernel_takes_the_hidden_parameters_for_which_it_has_room)
     ck_assert(signature("both")->takes_offset && signature("both")->stamps_start);
     ck_assert(signature("range")->takes_offset && !signature("range")->stamps_start);
     ck_assert(!signature("full")->takes_offset && !signature("full")->stamps_start);
-    assert_has("both", "membar.sys");
+    assert_has("both", "%globaltimer");
     assert_lacks("both", ".local");
-    assert_lacks("range", "membar.sys");
+    assert_lacks("range", "%globaltimer");
     assert_has("full", "%nctaid.z");
     fixture_fini(&fixture);
 }
@@ -269,7 +269,7 @@ START_TEST(clangs_own_atomics_keep_their_order)
                           "kernel void fence(void) { __sync_synchronize(); }\n",
                           NULL));
     assert_has("k", ", 7;\n\tmembar.sys;");
-    assert_has("fence", "membar.sys;\n\tret;");
+    assert_has("fence", "membar.sys;");
     fixture_fini(&fixture);
 }
 END_TEST

@@ -9,13 +9,17 @@
 
 #define BLOCKING_COMMANDS 340
 #define JOBS 6000
+#define MULTIPROCESSORS 10
+#define BLOCKS_PER_MULTIPROCESSOR 8
+#define LARGEST_SMALL_GRID (4 * MULTIPROCESSORS * BLOCKS_PER_MULTIPROCESSOR)
 
 /*
  * One command of the simulated stream: a job, which takes as many milliseconds as its number; the
- * recording of an event; or a write to memory.
+ * recording of an event; or a write to memory. A job with `times` reports them itself.
  */
 struct cu_graph_node {
     uint32_t job;
+    struct ptx_times *times;
     struct cu_event *event;
     uint32_t *address;
     uint32_t value;
@@ -39,8 +43,10 @@ static struct {
     size_t run;
     size_t commands;
     size_t graph_launches;
+    size_t self_timed;
     uint32_t last_job;
     uint64_t now_ms;
+    bool loses_reports;
     bool faulted; /* shows only when the stream is queried */
 } stream;
 
@@ -68,7 +74,12 @@ static void run_node(void)
         *node->address = node->value;
     } else {
         ck_assert_uint_eq(node->job, ++stream.last_job);
+        if (node->times)
+            node->times->started_ns = stream.now_ms * NS_PER_MS;
         stream.now_ms += node->job;
+        if (node->times && !stream.loses_reports)
+            node->times->ended_ns = stream.now_ms * NS_PER_MS;
+        stream.self_timed += node->times != NULL;
     }
 }
 
@@ -98,14 +109,30 @@ static enum cu_result copy(UNUSED uint64_t destination, UNUSED uint64_t source, 
     return add_command(&(struct cu_graph_node){.job = (uint32_t)size}, 1);
 }
 
-static enum cu_result launch(UNUSED struct cu_function *function, unsigned grid_x,
+/* The simulated kernel has no parameters of its own, so the range and the stamp come first. */
+static void set_launch(struct cu_graph_node *node, void *const *params)
+{
+    const struct ptx_stamp *stamp = params[1];
+    node->job = (uint32_t)stamp->sequence;
+    node->times = address_to_pointer(stamp->times);
+}
+
+static enum cu_result launch(UNUSED struct cu_function *function, UNUSED unsigned grid_x,
                              UNUSED unsigned grid_y, UNUSED unsigned grid_z,
                              UNUSED unsigned block_x, UNUSED unsigned block_y,
                              UNUSED unsigned block_z, UNUSED unsigned shared_bytes,
-                             UNUSED struct cu_stream *handle, UNUSED void **params,
-                             UNUSED void **extra)
+                             UNUSED struct cu_stream *handle, void **params, UNUSED void **extra)
 {
-    return add_command(&(struct cu_graph_node){.job = grid_x}, 1);
+    struct cu_graph_node node = {0};
+    set_launch(&node, params);
+    return add_command(&node, 1);
+}
+
+static enum cu_result function_occupancy(int *blocks, UNUSED struct cu_function *function,
+                                         UNUSED int threads, UNUSED size_t shared_bytes)
+{
+    *blocks = BLOCKS_PER_MULTIPROCESSOR;
+    return CU_OK;
 }
 
 static enum cu_result pointer_attribute(UNUSED void *value, UNUSED int attribute,
@@ -164,7 +191,7 @@ static enum cu_result graph_add_event(struct cu_graph_node **node, struct cu_gra
 static enum cu_result exec_set_kernel(UNUSED struct cu_graph_exec *exec, struct cu_graph_node *node,
                                       const struct cu_kernel_node *kernel)
 {
-    node->job = kernel->grid[0];
+    set_launch(node, kernel->params);
     return CU_OK;
 }
 
@@ -202,6 +229,7 @@ static const struct cuda_api simulated = {
     .stream_write = stream_write,
     .copy = copy,
     .launch = launch,
+    .function_occupancy = function_occupancy,
     .pointer_attribute = pointer_attribute,
     .event_create = event_create,
     .event_record = event_record,
@@ -217,12 +245,31 @@ static const struct cuda_api simulated = {
     .exec_launch = exec_launch,
 };
 
-static struct cuda_device device = {.slots.made = 1024};
+static struct device_stamps stamps;
+static struct cuda_device device = {
+    .multiprocessors = MULTIPROCESSORS, .slots.made = 1024, .stamps.table = &stamps};
 static struct cuda_queue queue = {.device = &device};
 static struct cuda_module *module;
 static uint32_t jobs_started;
 static uint32_t jobs_ended;
 static uint32_t last_job_of_span[JOBS];
+
+/* Launches come in runs of small grids, of large ones, and of both. */
+static bool is_small_grid(uint32_t number)
+{
+    return number % 1000 < 400 || (number % 1000 > 700 && number % 5 < 2);
+}
+
+static struct backend_job launch_init(struct launch_plan *plan, struct start_gate *gate,
+                                      uint32_t number)
+{
+    *gate = (struct start_gate){.sequence = number, .device_stamp = stamps.entries};
+    *plan = (struct launch_plan){.group_size = {64, 1, 1},
+                                 .group_count = {LARGEST_SMALL_GRID + !is_small_grid(number), 1, 1},
+                                 .start_gate = gate};
+    return (struct backend_job){JOB_KIND_KERNEL,
+                                .launch = {(struct backend_module *)module, 0, plan}};
+}
 
 /*
  * Submits the next jobs. Runs of launches and of copies alternate, and each run has more commands
@@ -231,20 +278,19 @@ static uint32_t last_job_of_span[JOBS];
 static void submit(Xpud__Timing timing)
 {
     static struct launch_plan plans[BACKEND_BATCH_JOBS];
+    struct start_gate gates[BACKEND_BATCH_JOBS];
     Xpud__Copy copies[BACKEND_BATCH_JOBS];
     struct backend_job jobs[BACKEND_BATCH_JOBS];
     bool singly = timing == XPUD__TIMING__TIMING_JOBS;
-    size_t count = MIN(singly ? 1 + jobs_started % 20 : BACKEND_BATCH_JOBS - jobs_started % 7,
+    size_t count = MIN(singly ? 1 + jobs_started % 37 : BACKEND_BATCH_JOBS - jobs_started % 7,
                        JOBS - jobs_started);
     if (singly)
         count = MIN(count, BACKEND_QUEUE_DEPTH - (queue.submitted - queue.ended));
     for (uint32_t i = 0; i < count; i++) {
         uint32_t number = jobs_started + 1 + i;
-        plans[i].group_count[0] = number;
         copies[i] = (Xpud__Copy){.size = number};
         if (number / 1000 % 2)
-            jobs[i] = (struct backend_job){
-                JOB_KIND_KERNEL, .launch = {(struct backend_module *)module, 0, &plans[i]}};
+            jobs[i] = launch_init(&plans[i], &gates[i], number);
         else
             jobs[i] = (struct backend_job){JOB_KIND_COPY, .copy = &copies[i]};
     }
@@ -274,19 +320,17 @@ static void end_span(Xpud__Timing timing)
     jobs_ended = last;
 }
 
-/* Variants 0 to 2 are the timing levels. Variant 3 is untimed, on a queue that has no counter. */
+/* Variants 0 to 2 are the timing levels. Variant 3 is untimed, on a queue that has no reports. */
 static Xpud__Timing set_up(int variant)
 {
-    static _Atomic uint32_t counter = 12345;
+    static struct cuda_reports reports = {.counter = 12345};
     cuda = simulated;
     module = calloc(1, sizeof *module + sizeof module->kernels[0]);
     ck_assert_ptr_nonnull(module);
-    queue.counter = variant <= XPUD__TIMING__TIMING_NONE ? &counter : NULL;
+    module->device = &device;
+    module->kernels[0] = (struct cuda_kernel){.most_dynamic_bytes = 1024, .stamps_start = true};
+    queue.reports = variant <= XPUD__TIMING__TIMING_NONE ? &reports : NULL;
     event_create(&device.anchor, 0);
-    for (size_t i = 0; i < SLOT_COUNT; i++) {
-        event_create(&queue.slots[i].own_start, 0);
-        event_create(&queue.slots[i].own_end, 0);
-    }
     return (Xpud__Timing)MIN(variant, XPUD__TIMING__TIMING_NONE);
 }
 
@@ -302,6 +346,8 @@ START_TEST(spans_end_in_order_with_their_own_times_and_never_block)
             end_span(timing);
     }
     ck_assert_uint_gt(stream.graph_launches, 0);
+    if (timing == XPUD__TIMING__TIMING_JOBS)
+        ck_assert_uint_gt(stream.self_timed, JOBS / 6);
     cuda_queue_forget(&queue);
     free(module);
 }
@@ -323,11 +369,62 @@ START_TEST(a_fault_ends_a_span_that_stands_still)
 }
 END_TEST
 
+/* Runs one launch, and returns how the backend sees it end. */
+static enum backend_progress run_alone(const struct backend_job *job, Xpud__Timing timing,
+                                       struct failure *failure)
+{
+    struct backend_times times;
+    ck_assert_uint_eq(cuda_submit(&queue, job, 1, timing, failure), 1);
+    while (stream.run < stream.added)
+        run_node();
+    enum backend_progress progress;
+    do
+        progress = cuda_poll(&queue, &times, failure);
+    while (progress == BACKEND_RUNNING);
+    ck_assert_int_eq(times.measured,
+                     progress == BACKEND_DONE && timing != XPUD__TIMING__TIMING_NONE);
+    return progress;
+}
+
+START_TEST(a_lone_launch_times_itself_if_its_grid_and_local_memory_leave_room)
+{
+    struct failure failure;
+    struct launch_plan plan;
+    struct start_gate gate;
+    Xpud__Timing timing = set_up(_i);
+    for (uint32_t number = 1; number <= 4; number++) {
+        struct backend_job job = launch_init(&plan, &gate, number);
+        plan.group_count[0] += number == 3;
+        plan.local_bytes = number == 2 ? 896 : number == 4 ? 1024 : 0;
+        ck_assert_int_eq(run_alone(&job, timing, &failure), BACKEND_DONE);
+        ck_assert_uint_eq(stream.self_timed, MIN(number, 2));
+    }
+    free(module);
+}
+END_TEST
+
+START_TEST(a_kernel_that_ends_without_its_report_is_a_fault)
+{
+    struct failure failure;
+    struct launch_plan plan;
+    struct start_gate gate;
+    Xpud__Timing timing = set_up(XPUD__TIMING__TIMING_JOBS);
+    struct backend_job job = launch_init(&plan, &gate, 1);
+    stream.loses_reports = true;
+    ck_assert_int_eq(run_alone(&job, timing, &failure), BACKEND_FAILED);
+    ck_assert_int_eq(failure.code, XPUD__CODE__DEVICE_FAULT);
+    free(module);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("cuda spans");
     TCase *tcase = test_case(suite, "simulated driver");
     tcase_add_loop_test(tcase, spans_end_in_order_with_their_own_times_and_never_block, 0, 4);
     tcase_add_loop_test(tcase, a_fault_ends_a_span_that_stands_still, 0, 4);
+    tcase_add_loop_test(tcase, a_lone_launch_times_itself_if_its_grid_and_local_memory_leave_room,
+                        0, 3);
+    tcase_add_test(tcase, a_kernel_that_ends_without_its_report_is_a_fault);
     return suite;
 }

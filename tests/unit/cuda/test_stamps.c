@@ -118,21 +118,31 @@ START_TEST(a_waiting_launch_has_no_stamp)
 }
 END_TEST
 
-/* The host watches the last group's result, which does not depend on the group that stamps. */
-START_TEST(no_result_comes_before_the_stamp)
+/* The kernel runs for a time that the host's clock brackets. */
+START_TEST(a_kernel_that_times_itself_agrees_with_the_host)
 {
+    const uint64_t timeout_ns = GATE_TIMEOUT_NS;
     set_up();
-    for (uint32_t sequence = 1; sequence <= 2000; sequence++) {
-        struct store_launch store;
-        uint32_t groups = 1 + sequence % 500;
-        volatile uint32_t *last = &words[groups * GROUP_SIZE - 1];
-        *last = 0;
-        struct backend_job job = store_init(&store, host.address, groups, sequence);
-        submit(&job, 1);
-        while (*last == 0)
+    for (uint32_t sequence = 1; sequence <= 20; sequence++) {
+        struct start_gate gate = {.sequence = sequence, .device_stamp = stamp};
+        struct launch_plan plan = {
+            .group_size = {GROUP_SIZE, 1, 1}, .group_count = {sequence, 1, 1}, .start_gate = &gate};
+        gpu_plan_value(&plan, &host.address, sizeof host.address);
+        gpu_plan_value(&plan, &timeout_ns, sizeof timeout_ns);
+        words[0] = 0;
+        uint64_t before_ns = monotonic_ns();
+        gpu_launch(gpu.queue, KERNEL_GATE, &plan);
+        while (atomic_load(&stamp->begun) != sequence)
             ;
-        ck_assert_uint_eq(atomic_load(&stamp->begun), sequence);
-        gpu_finish(gpu.queue);
+        uint64_t running_ns = monotonic_ns();
+        usleep(100 * sequence);
+        uint64_t released_ns = monotonic_ns();
+        words[0] = 1;
+        struct backend_times times = gpu_finish(gpu.queue);
+        uint64_t after_ns = monotonic_ns();
+        ck_assert_uint_ge(times.duration_ns, (released_ns - running_ns) * 99 / 100);
+        ck_assert_uint_ge(times.started_ns, before_ns);
+        ck_assert_uint_le(times.started_ns + times.duration_ns, after_ns);
     }
     tear_down();
 }
@@ -220,7 +230,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("cuda start stamps");
     gpu_add_test(suite, a_waiting_launch_has_no_stamp);
-    gpu_add_test(suite, no_result_comes_before_the_stamp);
+    gpu_add_test(suite, a_kernel_that_times_itself_agrees_with_the_host);
     gpu_add_test(suite, a_kernel_that_faults_at_once_has_its_stamp);
     gpu_add_test(suite, each_launch_of_a_batch_stamps);
     gpu_add_test(suite, a_replay_stamps_if_it_starts_with_a_launch);

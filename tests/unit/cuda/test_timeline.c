@@ -70,6 +70,27 @@ START_TEST(a_job_that_started_before_the_anchor_leaves_it_alone)
 }
 END_TEST
 
+/* The host sees one job's end at once, and the next one's late. */
+START_TEST(a_kernels_own_readings_stay_within_microseconds)
+{
+    const uint64_t epoch_ns = 500000 * HOUR_NS;
+    struct cuda_clock clock = {0};
+    int64_t worst_ns = 0;
+    for (uint64_t i = 0; i < 1000000; i++) {
+        uint64_t now_ns = HOUR_NS + i * NS_PER_MS;
+        struct cuda_timeline_job job = {
+            .duration_ns = NS_PER_US,
+            .earliest_start_ns = now_ns - 500 * NS_PER_US,
+            .latest_end_ns = now_ns + NS_PER_US + (i % 2 ? 400 * NS_PER_US : 2000),
+        };
+        uint64_t device_ns = epoch_ns + (uint64_t)((double)now_ns * clock_rates[_i]);
+        worst_ns =
+            MAX(worst_ns, llabs((int64_t)(cuda_clock_place(&clock, device_ns, &job) - now_ns)));
+    }
+    ck_assert_int_le(worst_ns, 2500);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("cuda timeline");
@@ -77,5 +98,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, it_stays_within_microseconds_for_hours, 0, 2 * LENGTH(clock_rates));
     tcase_add_loop_test(tcase, an_idle_day_does_not_spoil_the_next_job, 0, LENGTH(clock_rates));
     tcase_add_test(tcase, a_job_that_started_before_the_anchor_leaves_it_alone);
+    tcase_add_loop_test(tcase, a_kernels_own_readings_stay_within_microseconds, 0,
+                        LENGTH(clock_rates));
     return suite;
 }

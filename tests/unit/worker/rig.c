@@ -113,6 +113,7 @@ static void open_queue(void)
     start.context = CONTEXT_ID;
     start.queue = QUEUE_ID;
     start.ring = true;
+    start.timing = XPUD__TIMING__TIMING_BATCHES; /* so that the backend has the recordings */
     struct fd_list fds = {.count = QUEUE_FD_OUTPUT};
     fds.fds[QUEUE_FD_SOCKET] = open_socket(&worker.peer_fds[1]);
     fds.fds[QUEUE_FD_RING] = fcntl(client.ring_fd, F_DUPFD_CLOEXEC, 0);

@@ -1,0 +1,32 @@
+/*
+ * Replays a recording step by step, on a queue that times each job. The backend gets the steps in
+ * batches, as it gets any jobs, and each step has its own row in the history. To the rest of the
+ * engine the replay stays one job and one span, and the queue takes no other job until all of the
+ * steps have started.
+ */
+#pragma once
+
+#include "daemon/worker/queue/queue.h"
+
+/*
+ * Starts the first steps of a prepared replay, of which `first` is the first with work to do.
+ * False if none started. `gate` is accepted if that step's start will be stamped.
+ */
+bool stepping_start(struct worker_queue *queue, const struct taken_job *replay,
+                    struct recording_cursor first, struct start_gate *gate,
+                    struct failure *failure);
+
+static inline bool stepping_has_more(const struct worker_queue *queue)
+{
+    return queue->stepping.replay.sequence != 0;
+}
+
+/* Starts more steps, and returns whether there was room for any. */
+bool stepping_continue(struct worker_queue *queue);
+
+/*
+ * Takes the place of the backend's `poll` when the oldest span is the replay `sequence`. If that is
+ * done, `failure` says why not all of its steps ran, or its code is OK.
+ */
+enum backend_progress stepping_poll(struct worker_queue *queue, uint64_t sequence,
+                                    struct backend_times *times, struct failure *failure);
