@@ -1,19 +1,6 @@
 #include "client/runtime/profiling.h"
 
-/* How wrong the kept offset between the clocks must be before it is replaced. */
-#define SLACK_NS (10 * NS_PER_US)
-
-uint64_t runtime_clock_offset(void)
-{
-    static _Atomic uint64_t kept_ns;
-    uint64_t before_ns = monotonic_ns();
-    uint64_t now_ns = unix_ns();
-    uint64_t after_ns = monotonic_ns();
-    uint64_t offset_ns = kept_ns;
-    if (offset_ns + SLACK_NS < now_ns - after_ns || offset_ns > now_ns - before_ns + SLACK_NS)
-        kept_ns = offset_ns = now_ns - before_ns - (after_ns - before_ns) / 2;
-    return offset_ns;
-}
+#include "proto/base/clock.h"
 
 /* Gives the job's start by the monotonic clock, moved back if its end would lie in the future. */
 static bool get_job_times(xpud_event job, uint64_t offset_ns, uint64_t *started_ns,
@@ -51,7 +38,7 @@ static uint64_t end_of_dependency(const struct runtime_event *event, uint64_t of
 void profiling_set_times(struct runtime_event *event, uint64_t *offset_ns)
 {
     if (*offset_ns == 0)
-        *offset_ns = runtime_clock_offset();
+        *offset_ns = clock_offset_ns();
     struct runtime_times *times = &event->times;
     uint64_t earliest_ns = MAX(times->submitted_ns, event->queue->last_ended_ns);
     for (uint32_t i = 0; i < event->dependency_count; i++) {

@@ -143,11 +143,3 @@ bool runtime_event_add_callback(struct runtime_event *event, struct runtime_call
 
 /* Ends a host event, and runs its callbacks. False if it has ended already. */
 bool runtime_event_end(struct runtime_event *event, xpud_status error);
-
-/* ---- Events' times ---- */
-
-/*
- * Returns Unix time, which libxpud gives, less the monotonic time that events have. It stays the
- * same until it no longer fits, as after the Unix time has been set, so intervals are kept exactly.
- */
-uint64_t runtime_clock_offset(void);

@@ -1,6 +1,7 @@
 #include "client/level_zero/event/timestamps.h"
 
 #include "client/level_zero/device/clock.h"
+#include "proto/base/clock.h"
 
 ze_result_t event_check_timestamps(ze_event_handle_t event)
 {
@@ -17,7 +18,7 @@ static ze_kernel_timestamp_data_t times_of_command(struct runtime_event *command
 {
     if (!command || runtime_event_wait(command, 0) != XPUD_OK)
         return (ze_kernel_timestamp_data_t){0};
-    uint64_t offset_ns = runtime_clock_offset();
+    uint64_t offset_ns = clock_offset_ns();
     return (ze_kernel_timestamp_data_t){
         clock_ticks_from_unix_ns((int64_t)(command->times.started_ns + offset_ns)),
         clock_ticks_from_unix_ns((int64_t)(command->times.ended_ns + offset_ns))};

@@ -1,24 +1,22 @@
 #include "daemon/worker/engine/history.h"
 
-/* The longest pause between reading two clocks that is accepted. */
-#define CLOCK_GAP_NS (5 * NS_PER_US)
-#define CLOCK_TRIES 4
+#include "proto/base/clock.h"
 
-/* A pause between reading the two clocks would shift the result, so after one they are read again.
+/* Reading the clocks for every job would delay its result, so their offset is kept for this long.
  */
+#define OFFSET_KEPT_NS NS_PER_MS
+
 struct job_times history_convert_times(const struct backend_times *times)
 {
+    static uint64_t offset_ns;
+    static uint64_t kept_until_ns;
     if (!times->measured)
         return (struct job_times){0};
-    uint64_t now_ns;
-    uint64_t unix_now_ns;
-    int tries = 0;
-    do {
-        now_ns = monotonic_ns();
-        unix_now_ns = unix_ns();
-    } while (++tries < CLOCK_TRIES && monotonic_ns() - now_ns > CLOCK_GAP_NS);
-    return (struct job_times){true, (int64_t)(unix_now_ns - (now_ns - times->started_ns)),
-                              times->duration_ns};
+    if (times->started_ns + times->duration_ns >= kept_until_ns) {
+        offset_ns = clock_offset_ns();
+        kept_until_ns = monotonic_ns() + OFFSET_KEPT_NS;
+    }
+    return (struct job_times){true, (int64_t)(times->started_ns + offset_ns), times->duration_ns};
 }
 
 void history_set_times(struct journal_entry *entry, struct job_times times)

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import unittest
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,10 @@ kernel void k(global float *x, uint rows)
 
 
 def run_tool(name, *words):
-    subprocess.run([find_tool(llvm_tool(name)), *words], check=True)
+    tool = find_tool(llvm_tool(name))
+    if not tool:
+        raise unittest.SkipTest(f"{llvm_tool(name)} is not installed")
+    subprocess.run([tool, *words], check=True)
 
 
 def make_optimised_spirv(size, passes):

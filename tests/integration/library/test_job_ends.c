@@ -104,6 +104,31 @@ START_TEST(no_result_in_host_memory_is_read_too_early)
 }
 END_TEST
 
+START_TEST(a_queues_jobs_do_not_overlap_in_time)
+{
+    xpud_event events[600];
+    const size_t bytes = (MOST_GROUPS * GROUP_SIZE + 1) * sizeof(uint32_t);
+    void *words = session_alloc(&the, XPUD_MEMORY_DEVICE, bytes);
+    for (uint32_t i = 0; i < LENGTH(events); i++) {
+        if (i % 50 > 40 && i % 2)
+            assert_ok(xpud_fill(the.queue, words, "", 1, bytes, &events[i]));
+        else
+            events[i] = launch(the.queue, "stagger", groups_of(i), GROUP_SIZE,
+                               ARGS(xpud_arg_pointer(words), xpud_arg_u32(i)));
+    }
+    assert_ok(xpud_queue_wait(the.queue, XPUD_FOREVER));
+    int64_t last_end_ns = 0;
+    for (size_t i = 0; i < LENGTH(events); i++) {
+        int64_t started_ns;
+        uint64_t duration_ns;
+        assert_ok(xpud_event_start_time(events[i], &started_ns));
+        assert_ok(xpud_event_duration(events[i], &duration_ns));
+        ck_assert_int_ge(started_ns, last_end_ns);
+        last_end_ns = started_ns + (int64_t)duration_ns;
+    }
+}
+END_TEST
+
 static const uint32_t staying_counts[] = {1, 31, 32, 77, 128};
 
 START_TEST(work_items_that_return_early_hold_up_no_barrier)
@@ -153,6 +178,7 @@ Suite *test_suite(void)
     TCase *tcase = session_case(suite, "ends");
     tcase_add_checked_fixture(tcase, set_up, tear_down);
     tcase_add_test(tcase, no_result_in_host_memory_is_read_too_early);
+    tcase_add_test(tcase, a_queues_jobs_do_not_overlap_in_time);
     tcase_add_loop_test(tcase, work_items_that_return_early_hold_up_no_barrier, 0,
                         LENGTH(staying_counts));
     tcase_add_loop_test(tcase, a_kernel_whose_last_write_faults_does_not_succeed, 0,

@@ -223,9 +223,8 @@ START_TEST(new_queues_and_their_graphs_wait_for_no_running_kernel)
     for (size_t i = 0; i < LENGTH(others); i++) {
         assert_succeeds(others[i] = xpud_backend.queue_open(
                             gpu.device, XPUD__PRIORITY__PRIORITY_NORMAL, &failure));
-        ck_assert_uint_eq(xpud_backend.submit(others[i], jobs, LENGTH(jobs),
-                                              XPUD__TIMING__TIMING_BATCHES, &failure),
-                          LENGTH(jobs));
+        assert_succeeds(xpud_backend.submit(others[i], jobs, LENGTH(jobs),
+                                            XPUD__TIMING__TIMING_BATCHES, &failure));
     }
     words[0] = 1;
     gpu_finish(gpu.queue);
