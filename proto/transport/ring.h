@@ -15,6 +15,7 @@
 #include <stdint.h>
 
 #define CACHE_LINE_BYTES 64
+#define RING_PREFETCH_BYTES 128
 
 /* The cursors count bytes from the start, and never wrap. */
 struct ring_header {
@@ -65,6 +66,13 @@ void ring_resume(struct ring *reader, uint64_t cursor);
 
 /* The cursor that the reader will have once it has taken all that is published now. */
 uint64_t ring_end(const struct ring *reader);
+
+/* Starts fetching the place of the next record, which would otherwise wait for the other core. */
+static inline void ring_prefetch(const struct ring *ring)
+{
+    for (size_t ahead = 0; ahead < RING_PREFETCH_BYTES; ahead += CACHE_LINE_BYTES)
+        __builtin_prefetch(ring->data + ((ring->cursor + ahead) & (ring->capacity - 1)));
+}
 
 /* Asks the writer for a wake-up. False if a record came first: the reader must not sleep. */
 bool ring_sleep(struct ring *reader);

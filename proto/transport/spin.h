@@ -16,6 +16,14 @@ enum cores {
     CORES_SPARE,  /* a client and its worker can both spin, and leave cores for the rest */
 };
 
+/* Leaves a core's resources to its other hardware thread for some tens of nanoseconds. */
+static inline void spin_rest(void)
+{
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#endif
+}
+
 static inline enum cores spin_judge_cores(const Xpud__DeviceProperties *device)
 {
     cpu_set_t cores;

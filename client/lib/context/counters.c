@@ -215,9 +215,10 @@ static bool wait_until_over(xpud_counters *counters, const struct counter_wait *
 {
     const uint64_t since_ns = monotonic_ns();
     const uint64_t deadline_ns = since_ns + MIN(timeout_ns, UINT64_MAX - since_ns);
+    struct spin spin = spinner_plan(&counters->spinner, since_ns, deadline_ns);
     enum counter_outcome outcome;
     while ((outcome = counter_wait_check(wait, failure)) == COUNTER_PENDING) {
-        if (spinner_keeps_spinning(&counters->spinner, since_ns, deadline_ns))
+        if (spin_goes_on(&spin))
             continue;
         if (!link_check_connected(counters->context->remote.link, failure))
             return counter_wait_check(wait, failure) == COUNTER_REACHED;

@@ -222,9 +222,9 @@ bool ring_connection_wait(struct ring_connection *ring, uint64_t sequence, uint6
     uint64_t since_ns = monotonic_ns();
     if (since_ns >= deadline_ns)
         return is_known_closed(ring, since_ns);
-    while (!completion_reached(ring->page, sequence) &&
-           spinner_keeps_spinning(&ring->spinner, since_ns, deadline_ns))
-        ;
+    struct spin spin = spinner_plan(&ring->spinner, since_ns, deadline_ns);
+    while (!completion_reached(ring->page, sequence) && spin_goes_on(&spin))
+        __builtin_prefetch(&ring->page->timings[sequence % QUEUE_TIMINGS]); /* often read next */
     while (!completion_reached(ring->page, sequence) && !ring_connection_is_closed(ring)) {
         uint64_t now_ns = monotonic_ns();
         if (now_ns >= deadline_ns)

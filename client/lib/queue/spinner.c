@@ -6,14 +6,31 @@
 #define LONG_WAITS 4
 #define LONG_WAIT_NS (2 * SPIN_NS)
 
-bool spinner_keeps_spinning(const struct spinner *spinner, uint64_t since_ns, uint64_t deadline_ns)
+/* A yield is a system call, and slows the worker if that runs on the core's other thread. */
+#define SPARE_YIELD_INTERVAL_NS (10 * NS_PER_US)
+
+struct spin spinner_plan(const struct spinner *spinner, uint64_t since_ns, uint64_t deadline_ns)
+{
+    if (spinner->cores == CORES_SCARCE ||
+        atomic_load_explicit(&spinner->long_waits, memory_order_relaxed) >= LONG_WAITS)
+        return (struct spin){0};
+    uint64_t until_ns = MIN(since_ns + SPIN_NS, deadline_ns);
+    if (spinner->cores == CORES_SPARE)
+        return (struct spin){until_ns, since_ns + SPIN_TIGHT_NS, SPARE_YIELD_INTERVAL_NS};
+    return (struct spin){.until_ns = until_ns};
+}
+
+bool spin_goes_on(struct spin *spin)
 {
     uint64_t now_ns = monotonic_ns();
-    if (spinner->cores == CORES_SCARCE || now_ns >= MIN(since_ns + SPIN_NS, deadline_ns) ||
-        atomic_load_explicit(&spinner->long_waits, memory_order_relaxed) >= LONG_WAITS)
+    if (now_ns >= spin->until_ns)
         return false;
-    if (spinner->cores != CORES_SPARE || now_ns >= since_ns + SPIN_TIGHT_NS)
+    if (now_ns < spin->yield_at_ns) {
+        spin_rest();
+    } else {
         sched_yield(); /* the worker, or the job itself, may need this core */
+        spin->yield_at_ns = now_ns + spin->yield_interval_ns;
+    }
     return true;
 }
 

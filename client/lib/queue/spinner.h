@@ -17,11 +17,18 @@ struct spinner {
     atomic_uint long_waits; /* how many waits in a row have far outlasted their spinning */
 };
 
-/*
- * Whether a wait that began at `since_ns` should look again without sleeping. This may first yield
- * the core.
- */
-bool spinner_keeps_spinning(const struct spinner *spinner, uint64_t since_ns, uint64_t deadline_ns);
+/* One wait's spinning. */
+struct spin {
+    uint64_t until_ns;
+    uint64_t yield_at_ns;
+    uint64_t yield_interval_ns;
+};
+
+/* Plans the spinning of a wait that begins at `since_ns`. */
+struct spin spinner_plan(const struct spinner *spinner, uint64_t since_ns, uint64_t deadline_ns);
+
+/* Whether the wait should look again without sleeping. This first rests, or yields the core. */
+bool spin_goes_on(struct spin *spin);
 
 /* Notes the end of a wait that began at `since_ns`. */
 void spinner_learn(struct spinner *spinner, uint64_t since_ns);

@@ -310,6 +310,8 @@ bool dispatch_start_jobs(struct worker_queue *queue, const struct retirement *re
     if (stepping_has_more(queue))
         return stepping_continue(queue);
     uint64_t cursor = queue->jobs.cursor;
+    if (queue->span_count == 0)
+        ring_prefetch(&queue->jobs);
     if (queue->channel && cursor == queue->jobs.peer_cursor && cursor == ring_end(&queue->jobs))
         return false;
     size_t allowance = count_allowed_jobs(queue, retirement);

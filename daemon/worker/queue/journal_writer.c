@@ -41,6 +41,7 @@ bool journal_writer_can_begin(struct journal_writer *journal, size_t count)
 
 struct journal_entry *journal_writer_begin(struct journal_writer *journal)
 {
+    ring_prefetch(&journal->ring);
     return &journal->in_flight[journal->free_slots[--journal->free_count]];
 }
 

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "proto/base/util.h"
+#include "proto/transport/spin.h"
 
 /* Wake-ups that are less than this apart form a streak, and the thread spins this long for one. */
 #define QUICK_NS (100 * NS_PER_US)
@@ -27,6 +28,8 @@ static void *run_thread(void *data)
             busy_at_ns = monotonic_ns();
         } else if (monotonic_ns() - busy_at_ns > QUICK_NS && ring_sleep(&pages)) {
             sem_wait(&waker->signal);
+        } else {
+            spin_rest();
         }
     }
 }
