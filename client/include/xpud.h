@@ -606,9 +606,8 @@ typedef enum xpud_priority {
 } xpud_priority;
 
 /*
- * What is timed. With either of the last two, a backlog of short jobs goes to the device in
- * batches, which is much faster. Results and order stay the same, but the jobs of a batch end
- * together.
+ * What is timed. With either of the last two, a backlog of very short jobs runs faster. Results and
+ * order stay the same, but the jobs of a batch end together, and a replay's steps are not timed.
  */
 typedef enum xpud_profiling {
     XPUD_PROFILING_JOBS = 0,
