@@ -4,7 +4,7 @@
 /* A barrier orders memory within its group by itself. */
 HELPER void fence_beyond_group(cl_mem_fence_flags flags, memory_scope scope)
 {
-    if (flags & CLK_GLOBAL_MEM_FENCE &&
+    if (flags & (CLK_GLOBAL_MEM_FENCE | CLK_IMAGE_MEM_FENCE) &&
         (scope == memory_scope_device || scope == memory_scope_all_svm_devices))
         fence_in(scope);
 }

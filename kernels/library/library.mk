@@ -16,7 +16,8 @@ $(BUILD)/obj/kernels/library/relaxed.bc: private KERNEL_TARGET := -target x86_64
 KERNEL_POINTERS := $(if $(filter 15,$(LLVM_VERSION)),-Xclang -opaque-pointers)
 
 # -O2 only keeps clang from marking each function as not to be optimised.
-$(BUILD)/obj/kernels/library/%.bc: kernels/library/%.cl $(wildcard kernels/library/*.h)
+$(BUILD)/obj/kernels/library/%.bc: kernels/library/%.cl $(wildcard kernels/library/*.h) \
+                                   proto/base/image.h
 	$(call say,CL) clang-$(LLVM_VERSION) $(KERNEL_TARGET) -cl-std=CL3.0 -cl-no-stdinc -O2 \
 	    $(KERNEL_POINTERS) -Xclang -disable-llvm-passes -Xclang -disable-lifetime-markers \
 	    -fno-strict-aliasing -fomit-frame-pointer -fno-asynchronous-unwind-tables \

@@ -11,6 +11,7 @@
 
 #include "daemon/codegen/ir/module.h"
 #include "daemon/codegen/lower/constants.h"
+#include "daemon/codegen/lower/handles.h"
 #include "proto/base/util.h"
 
 /* Real kernels read memory as other types than they wrote it, so LLVM must not assume otherwise. */
@@ -136,6 +137,15 @@ static LLVMValueRef clone_intrinsic_call(struct body_copier *body, LLVMValueRef 
     return copy;
 }
 
+static LLVMValueRef cast_handle(struct body_copier *body, LLVMValueRef value, LLVMValueRef source)
+{
+    LLVMTypeRef type = origin_lower_type(body->copier.origin, LLVMTypeOf(source));
+    LLVMValueRef cast = handle_cast(body->builder, value, type);
+    if (!cast)
+        fail(body->failure, BAD_MODULE, "the LLVM IR has an image or a sampler of the wrong type");
+    return cast;
+}
+
 static LLVMValueRef copy_call(struct body_copier *body, LLVMValueRef call)
 {
     struct origin *origin = body->copier.origin;
@@ -149,6 +159,8 @@ static LLVMValueRef copy_call(struct body_copier *body, LLVMValueRef call)
              LLVMIsAInlineAsm(called) ? "has inline assembly" : "calls through a function pointer");
         return NULL;
     }
+    if (handle_is_cast(call))
+        return cast_handle(body, body->operands[0], call);
     LLVMValueRef callee = symbols_function(body->copier.symbols, origin, called);
     if (!callee)
         return NULL;
@@ -328,14 +340,16 @@ static bool finish_blocks(struct body_copier *body, LLVMValueRef source)
 
 static bool copy_blocks(struct body_copier *body, LLVMValueRef source)
 {
-    for (unsigned i = 0; i < LLVMCountParams(source); i++) {
-        if (!remember(body, LLVMGetParam(source, i), LLVMGetParam(body->function, i)))
-            return false;
-    }
     LLVMBasicBlockRef entry = reach_block(body, LLVMGetEntryBasicBlock(source));
     if (!entry)
         return false;
     LLVMPositionBuilderAtEnd(body->builder, entry);
+    for (unsigned i = 0; i < LLVMCountParams(source); i++) {
+        LLVMValueRef parameter = LLVMGetParam(source, i);
+        LLVMValueRef copy = cast_handle(body, LLVMGetParam(body->function, i), parameter);
+        if (!copy || !remember(body, parameter, copy))
+            return false;
+    }
     LLVMValueRef prologue_end =
         LLVMBuildAlloca(body->builder, LLVMInt8TypeInContext(body->context), "");
     LLVMPositionBuilderBefore(body->copier.prologue, prologue_end);

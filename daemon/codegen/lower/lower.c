@@ -112,7 +112,7 @@ static bool copy_kernel(struct lowering *lowering, struct lowered_kernel *kernel
         return fail(lowering->failure, BAD_MODULE,
                     "its signature has %zu parameters, and its bitcode %u",
                     kernel->signature->n_params, LLVMCountParams(source));
-    kernel->function = symbols_add_kernel(&lowering->symbols, source);
+    kernel->function = symbols_add_kernel(&lowering->symbols, source, kernel->signature);
     return kernel->function && copy_pending(lowering);
 }
 

@@ -6,6 +6,7 @@
 
 #include "daemon/codegen/ir/portable.h"
 #include "daemon/codegen/ir/spaces.h"
+#include "daemon/codegen/lower/handles.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"
 
@@ -105,7 +106,8 @@ static LLVMValueRef declare_copy(struct symbols *symbols, struct origin *origin,
     return add_pending(symbols, (struct pending_symbol){origin, source, copy});
 }
 
-LLVMValueRef symbols_add_kernel(struct symbols *symbols, LLVMValueRef kernel)
+LLVMValueRef symbols_add_kernel(struct symbols *symbols, LLVMValueRef kernel,
+                                const Xpud__Kernel *signature)
 {
     struct origin *origin = &symbols->origins[ORIGIN_PROGRAM];
     LLVMContextRef context = ir_context_of(kernel);
@@ -117,13 +119,17 @@ LLVMValueRef symbols_add_kernel(struct symbols *symbols, LLVMValueRef kernel)
         return NULL;
     }
     LLVMGetParamTypes(type, parameters);
+    for (unsigned i = 0; i < count; i++)
+        parameters[i] = handle_parameter_type(signature->params[i], parameters[i]);
     if (symbols->state.count)
         parameters[count++] = LLVMPointerTypeInContext(context, LOWERED_SPACE_GLOBAL);
     type = LLVMFunctionType(LLVMGetReturnType(type), parameters, count, false);
     free(parameters);
     LLVMValueRef copy = declare_copy(symbols, origin, kernel, type);
-    if (copy)
-        LLVMSetLinkage(copy, LLVMExternalLinkage);
+    if (!copy)
+        return NULL;
+    handle_mark_parameters(copy, signature);
+    LLVMSetLinkage(copy, LLVMExternalLinkage);
     return copy;
 }
 

@@ -37,7 +37,8 @@ struct symbols {
 /* The following four return NULL on failure. */
 
 /* Declares the function that a target turns into a kernel. Calls of the kernel get another copy. */
-LLVMValueRef symbols_add_kernel(struct symbols *symbols, LLVMValueRef kernel);
+LLVMValueRef symbols_add_kernel(struct symbols *symbols, LLVMValueRef kernel,
+                                const Xpud__Kernel *signature);
 
 /* The result may take generic pointers where `function` takes others. */
 LLVMValueRef symbols_function(struct symbols *symbols, struct origin *origin,

@@ -96,9 +96,7 @@ static const char *unsupported_kind(const struct kernel_parameter *parameter, LL
     if (span_contains(parameter->keywords, "pipe"))
         return "a pipe";
     if (span_starts(parameter->spelling, "image"))
-        return "an image";
-    if (span_equals(parameter->spelling, "sampler_t"))
-        return "a sampler";
+        return "a depth or multi-sample image";
     return span_equals(parameter->spelling, "queue_t") ? "a device queue" : NULL;
 }
 
@@ -151,6 +149,9 @@ static bool describe(struct kernel_parameter *parameter, LLVMValueRef function, 
     LLVMAttributeRef by_value = ir_attribute(function, index + 1, "byval");
     if (by_value)
         return describe_value(parameter, sizes, LLVMGetTypeAttributeValue(by_value), failure);
+    struct span access = ir_metadata_text(ir_metadata(function, "kernel_arg_access_qual"), index);
+    if (!has_star && signature_describe_handle(&parameter->param, *spelling, access))
+        return true;
     const char *unsupported = unsupported_kind(parameter, type, has_star);
     if (unsupported)
         return fail(failure, UNSUPPORTED, "it is %s, which xpud does not support", unsupported);
@@ -186,7 +187,7 @@ static bool add_parameter(Xpud__Kernel *kernel, LLVMValueRef function, unsigned 
         add_type_name(&type_name, parameter.param.type, parameter.param.lanes);
     else
         buffer_add(&type_name, parameter.spelling.size ? parameter.spelling : span_of_text("void"));
-    buffer_add_text(&type_name, parameter.param.kind == XPUD__ARG_KIND__ARG_VALUE ? "" : "*");
+    buffer_add_text(&type_name, signature_is_pointer(&parameter.param) ? "*" : "");
     bool ok = type_name.failed ? fail_no_memory(failure)
                                : signature_add_param(kernel, &parameter.param, name,
                                                      buffer_span(&type_name), failure);

@@ -3,8 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xpud.h>
 
 #include "proto/base/file.h"
+#include "proto/base/image.h"
 #include "proto/base/text.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"
@@ -112,6 +114,43 @@ bool signature_add_param(Xpud__Kernel *kernel, const Xpud__Param *param, struct 
     copy->type_name = copy_text(type_name, LIMIT_NAME_BYTES);
     params[kernel->n_params++] = copy;
     return (copy->name && copy->type_name) || fail_no_memory(failure);
+}
+
+bool signature_describe_handle(Xpud__Param *param, struct span spelling, struct span access)
+{
+    static const struct {
+        const char *spelling;
+        uint32_t qualifiers;
+    } images[] = {
+        {"image1d_t", XPUD_PARAM_IMAGE_1D},
+        {"image1d_array_t", XPUD_PARAM_IMAGE_1D | XPUD_PARAM_IMAGE_ARRAY},
+        {"image1d_buffer_t", XPUD_PARAM_IMAGE_1D | XPUD_PARAM_IMAGE_BUFFER},
+        {"image2d_t", XPUD_PARAM_IMAGE_2D},
+        {"image2d_array_t", XPUD_PARAM_IMAGE_2D | XPUD_PARAM_IMAGE_ARRAY},
+        {"image3d_t", XPUD_PARAM_IMAGE_3D},
+    };
+    for (size_t i = 0; i < LENGTH(images); i++) {
+        if (!span_equals(spelling, images[i].spelling))
+            continue;
+        param->kind = XPUD__ARG_KIND__ARG_IMAGE;
+        param->size = sizeof(struct image_descriptor);
+        param->lanes = 1;
+        param->qualifiers = images[i].qualifiers |
+                            (span_contains(access, "read") ? XPUD_PARAM_IMAGE_READ : 0) |
+                            (span_contains(access, "write") ? XPUD_PARAM_IMAGE_WRITE : 0);
+        return true;
+    }
+    if (!span_equals(spelling, "sampler_t"))
+        return false;
+    param->kind = XPUD__ARG_KIND__ARG_SAMPLER;
+    param->size = sizeof(uint32_t);
+    param->lanes = 1;
+    return true;
+}
+
+bool signature_is_pointer(const Xpud__Param *param)
+{
+    return param->kind == XPUD__ARG_KIND__ARG_POINTER || param->kind == XPUD__ARG_KIND__ARG_LOCAL;
 }
 
 bool signature_require_group(Xpud__Kernel *kernel, const uint32_t size[3], struct failure *failure)

@@ -24,6 +24,15 @@ Xpud__Kernel *signatures_find(const Xpud__CompiledModule *list, struct span name
 bool signature_add_param(Xpud__Kernel *kernel, const Xpud__Param *param, struct span name,
                          struct span type_name, struct failure *failure);
 
+/*
+ * Describes a parameter of the type `spelling`, such as "image2d_t" or "sampler_t". An image's
+ * `access` is as "read_only". Returns false for any type that is no image or sampler of ours.
+ */
+bool signature_describe_handle(Xpud__Param *param, struct span spelling, struct span access);
+
+/* Whether the parameter's type has a star. */
+bool signature_is_pointer(const Xpud__Param *param);
+
 bool signature_require_group(Xpud__Kernel *kernel, const uint32_t size[3], struct failure *failure);
 
 /* Records why the kernel cannot be made. `reason` may be `failure` itself. */

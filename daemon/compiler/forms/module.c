@@ -150,12 +150,34 @@ bool module_prepare_bitcode(struct portable_module *module, struct build_context
            state_add_parameters(module->signatures, failure);
 }
 
+/* Our images need our built-in functions, which are no part of code that a driver makes of SPIR-V.
+ */
+static bool fail_kernels_with_images(Xpud__CompiledModule *list, struct failure *failure)
+{
+    for (size_t k = 0; k < list->n_kernels; k++) {
+        Xpud__Kernel *kernel = list->kernels[k];
+        for (size_t i = 0; i < kernel->n_params && !kernel->failure; i++) {
+            const Xpud__Param *param = kernel->params[i];
+            if (param->kind != XPUD__ARG_KIND__ARG_IMAGE &&
+                param->kind != XPUD__ARG_KIND__ARG_SAMPLER)
+                continue;
+            fail(failure, UNSUPPORTED,
+                 "parameter %zu is of type %s, and xpud has no images or samplers on Intel GPUs",
+                 i + 1, param->type_name);
+            if (!signature_set_failure(kernel, failure, failure))
+                return false;
+        }
+    }
+    return true;
+}
+
 /* Reads the signatures of code that keeps the SPIR-V's variables to itself. */
 static bool read_spirv_with_state(struct portable_module *module, struct failure *failure)
 {
     struct spirv view;
     uint64_t state_bytes;
     return clear_signatures(module, failure) && read_spirv(module, &view, failure) &&
+           fail_kernels_with_images(module->signatures, failure) &&
            state_measure_spirv(&view, &state_bytes, failure) &&
            state_leave_in_code(module->signatures, state_bytes, failure);
 }

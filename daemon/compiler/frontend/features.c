@@ -3,6 +3,11 @@
 #include "proto/base/opencl_features.h"
 #include "proto/base/util.h"
 
+static bool uses_our_library(const struct build_device *device)
+{
+    return device->kind == DEVICE_CPU || device->kind == DEVICE_NVIDIA;
+}
+
 /* A bundle is compiled with the features that all devices have. */
 static bool has_feature(const struct build_device *device, const struct opencl_feature *feature)
 {
@@ -14,7 +19,7 @@ static bool has_feature(const struct build_device *device, const struct opencl_f
         return !device->lacks_double;
     case FEATURE_WITH_FLOAT_ATOMICS:
     case FEATURE_WITH_IMAGES:
-        return device->kind == DEVICE_CPU || device->kind == DEVICE_NVIDIA;
+        return uses_our_library(device);
     default:
         return false;
     }
@@ -34,7 +39,12 @@ void features_add_header(const struct build_device *device, struct buffer *heade
 {
     for (size_t i = 0; i < LENGTH(opencl_features); i++) {
         const struct opencl_feature *feature = &opencl_features[i];
-        if (feature->macro == MACRO_FROM_HEADER && !has_feature(device, feature))
+        /* For OpenCL C 2.0 the header claims images, whatever clang was told. */
+        bool is_claimed =
+            feature->macro == MACRO_FROM_HEADER || feature->holders == FEATURE_WITH_IMAGES;
+        if (is_claimed && !has_feature(device, feature))
             buffer_printf(header, "#undef %s\n", feature->name);
     }
+    if (!uses_our_library(device))
+        buffer_add_text(header, "#undef __IMAGE_SUPPORT__\n");
 }

@@ -34,7 +34,6 @@ static const char *const front_end[] = {
     OVERLAY_SYSTEM_FOLDER,
     "-include",
     OVERLAY_FEATURES_HEADER,
-    "-U__IMAGE_SUPPORT__",
     "-ferror-limit",
     "20",
     "-o",

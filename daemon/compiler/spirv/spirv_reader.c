@@ -124,10 +124,9 @@ static const char *unsupported_type(SpvOp opcode)
 {
     switch (opcode) {
     case SpvOpTypeImage:
+        return "a depth or multi-sample image";
     case SpvOpTypeSampledImage:
-        return "an image";
-    case SpvOpTypeSampler:
-        return "a sampler";
+        return "an image with its own sampler";
     case SpvOpTypePipe:
         return "a pipe";
     case SpvOpTypeQueue:
@@ -170,12 +169,55 @@ static uint32_t qualifiers_of(const struct parameter *parameter, uint32_t storag
     return bits;
 }
 
+/* OpenCL C's name for the type of an image or a sampler. Empty for any that xpud lacks. */
+static const char *handle_spelling(struct instruction type)
+{
+    enum {
+        DIMENSIONS = 3,
+        DEPTH,
+        ARRAYED,
+        MULTI_SAMPLED
+    };
+    if (type.opcode == SpvOpTypeSampler)
+        return "sampler_t";
+    if (type.opcode != SpvOpTypeImage || instruction_word(type, DEPTH) == 1 ||
+        instruction_word(type, MULTI_SAMPLED))
+        return "";
+    bool is_array = instruction_word(type, ARRAYED);
+    switch (instruction_word(type, DIMENSIONS)) {
+    case SpvDim1D:
+        return is_array ? "image1d_array_t" : "image1d_t";
+    case SpvDim2D:
+        return is_array ? "image2d_array_t" : "image2d_t";
+    case SpvDim3D:
+        return is_array ? "" : "image3d_t";
+    case SpvDimBuffer:
+        return is_array ? "" : "image1d_buffer_t";
+    default:
+        return "";
+    }
+}
+
+static bool describe_handle(struct instruction type, struct parameter *parameter)
+{
+    enum {
+        ACCESS = 9
+    };
+    uint32_t access = instruction_word(type, ACCESS);
+    const char *word = access == SpvAccessQualifierReadWrite   ? "read_write"
+                       : access == SpvAccessQualifierWriteOnly ? "write_only"
+                                                               : "read_only";
+    parameter->base = span_of_text(handle_spelling(type));
+    return signature_describe_handle(&parameter->param, parameter->base, span_of_text(word));
+}
+
 static bool describe(const struct spirv_index *index, uint32_t type_id, struct parameter *parameter,
                      struct failure *failure)
 {
     struct instruction type = spirv_definition(index, type_id);
     if (type.opcode != SpvOpTypePointer)
-        return describe_value(index, type_id, parameter, failure);
+        return describe_handle(type, parameter) ||
+               describe_value(index, type_id, parameter, failure);
     uint32_t storage = instruction_word(type, 2);
     uint32_t pointee = instruction_word(type, 3);
     if (storage == SpvStorageClassFunction && parameter->marks & MARK_BY_VALUE)
@@ -217,7 +259,7 @@ static bool add_parameter(const struct spirv_index *index, Xpud__Kernel *kernel,
     if (parameter.param.lanes > 1)
         snprintf(lanes, sizeof lanes, "%u", parameter.param.lanes);
     snprintf(type_name, sizeof type_name, "%.*s%s%s", SPAN_ARGS(parameter.base), lanes,
-             parameter.param.kind == XPUD__ARG_KIND__ARG_VALUE ? "" : "*");
+             signature_is_pointer(&parameter.param) ? "*" : "");
     return signature_add_param(kernel, &parameter.param, name, span_of_text(type_name), failure);
 }
 

@@ -19,11 +19,11 @@ CLANG, NM, EXTRACT = (f"{tool}-{VERSION}" for tool in ("clang", "llvm-nm", "llvm
 EXTENSIONS = """cl_khr_fp16 cl_khr_fp64 cl_khr_subgroups cl_intel_subgroups
     cl_khr_global_int32_base_atomics cl_khr_global_int32_extended_atomics
     cl_khr_local_int32_base_atomics cl_khr_local_int32_extended_atomics
-    cl_khr_int64_base_atomics cl_khr_int64_extended_atomics""".split()
+    cl_khr_int64_base_atomics cl_khr_int64_extended_atomics cl_khr_3d_image_writes""".split()
 
 # The header declares these for every SPIR target, and xpud offers none of them.
 NOT_OFFERED = re.compile(
-    r"ocl_(image|sampler|reserveid)"  # images and pipes
+    r"ocl_image\w*(depth|msaa)|ocl_reserveid"  # depth and multi-sample images, and pipes
     r"|ocl_clkevent|ndrange|user_event|default_queue"  # kernels that launch kernels
     r"|bitfield_|bit_reverse"  # cl_khr_extended_bit_ops
     r"|dot_acc_sat|dot_4x8packed|3dotDv4_[ch]"  # cl_khr_integer_dot_product

@@ -77,16 +77,16 @@ END_TEST
 START_TEST(a_kernel_with_a_missing_feature_fails_alone)
 {
     cl_program program = opencl_build(&cl,
-                                      "kernel void draws(read_only image2d_t image) {}\n"
+                                      "kernel void drains(read_only pipe int numbers) {}\n"
                                       "kernel void works(global int *o) { *o = 7; }",
-                                      NULL);
-    cl_kernel kernel = opencl_kernel(program, "draws");
+                                      "-cl-std=CL2.0");
+    cl_kernel kernel = opencl_kernel(program, "drains");
     size_t size;
     assert_cl_error(clEnqueueTask(cl.queue, kernel, 0, NULL, NULL), CL_INVALID_PROGRAM_EXECUTABLE);
     assert_cl_error(
         clGetKernelWorkGroupInfo(kernel, NULL, CL_KERNEL_WORK_GROUP_SIZE, sizeof size, &size, NULL),
         CL_INVALID_PROGRAM_EXECUTABLE);
-    assert_contains(opencl_build_log(program, cl.device), "kernel draws");
+    assert_contains(opencl_build_log(program, cl.device), "kernel drains");
     ck_assert_int_eq(run_by_name(program, "works", 1), 7);
     assert_cl(clReleaseKernel(kernel));
     assert_cl(clReleaseProgram(program));

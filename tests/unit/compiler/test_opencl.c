@@ -191,18 +191,24 @@ END_TEST
 #define EVERYWHERE                                                                         \
     "cl_khr_fp16 && cl_khr_subgroups && cl_khr_subgroup_shuffle && cl_intel_subgroups && " \
     "__opencl_c_generic_address_space && __opencl_c_work_group_collective_functions && "   \
-    "__opencl_c_atomic_order_seq_cst && __opencl_c_int64 && !__opencl_c_images && "        \
-    "!__opencl_c_read_write_images && !__IMAGE_SUPPORT__ && !__opencl_c_pipes && "         \
+    "__opencl_c_atomic_order_seq_cst && __opencl_c_int64 && !__opencl_c_pipes && "         \
     "!__opencl_c_device_enqueue && !__opencl_c_ext_fp16_global_atomic_add"
+#define IMAGES                                                                  \
+    " (__IMAGE_SUPPORT__ + __opencl_c_images + __opencl_c_read_write_images + " \
+    "cl_khr_3d_image_writes)"
 
 static const struct {
     struct build_device device;
     const char *condition;
 } feature_sets[] = {
-    {{.kind = DEVICE_CPU}, "cl_khr_fp64 && cl_ext_float_atomics && cl_khr_subgroup_ballot"},
-    {{.kind = DEVICE_NVIDIA}, "cl_khr_fp64 && cl_ext_float_atomics && cl_khr_subgroup_ballot"},
-    {{.kind = DEVICE_INTEL, .lacks_double = true}, "!cl_khr_fp64 && !cl_ext_float_atomics"},
-    {{.kind = DEVICE_ANY}, "cl_khr_fp64 && !cl_ext_float_atomics && cl_khr_subgroup_ballot"},
+    {{.kind = DEVICE_CPU},
+     "cl_khr_fp64 && cl_ext_float_atomics && cl_khr_subgroup_ballot && 4 ==" IMAGES},
+    {{.kind = DEVICE_NVIDIA},
+     "cl_khr_fp64 && cl_ext_float_atomics && cl_khr_subgroup_ballot && 4 ==" IMAGES},
+    {{.kind = DEVICE_INTEL, .lacks_double = true},
+     "!cl_khr_fp64 && !cl_ext_float_atomics && !" IMAGES},
+    {{.kind = DEVICE_ANY},
+     "cl_khr_fp64 && !cl_ext_float_atomics && cl_khr_subgroup_ballot && !" IMAGES},
 };
 
 START_TEST(claims_the_features_of_its_device)
@@ -306,15 +312,15 @@ END_TEST
 
 START_TEST(an_unsupported_parameter_fails_only_its_kernel)
 {
-    fixture_init_text(&fixture, "kernel void a(int n, read_only image2d_t picture) {}\n"
-                                "kernel void b(sampler_t s) {} kernel void c(int n) {}");
+    fixture_init_text(&fixture, "kernel void a(int n, read_only pipe int numbers) {}\n"
+                                "kernel void b(queue_t q) {} kernel void c(int n) {}");
+    fixture_add_option(&fixture, "-cl-std=CL2.0");
     assert_succeeds(fixture_open(&fixture, &failure));
     Xpud__Kernel **kernels = fixture.module.signatures->kernels;
     ck_assert(kernels[0]->failure && kernels[1]->failure && !kernels[2]->failure);
     ck_assert_int_eq(kernels[0]->failure->code, XPUD__CODE__UNSUPPORTED);
-    assert_contains(kernels[0]->failure->message,
-                    "kernel a: parameter 2 (picture): it is an image");
-    assert_contains(kernels[1]->failure->message, "a sampler");
+    assert_contains(kernels[0]->failure->message, "kernel a: parameter 2 (numbers): it is a pipe");
+    assert_contains(kernels[1]->failure->message, "a device queue");
     finish();
 }
 END_TEST
