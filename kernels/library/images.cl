@@ -275,3 +275,53 @@ EACH_ACCESS(QUERY, image2d_array_t, size_t, array_size, it->depth)
 EACH_ACCESS(QUERY, image3d_t, int, height, it->height)
 EACH_ACCESS(QUERY, image3d_t, int, depth, it->depth)
 EACH_ACCESS(QUERY, image3d_t, int4, dim, ((int4)(it->width, it->height, it->depth, 0)))
+
+/* ---- cl_intel_subgroups: each lane takes a word from each of n rows, and x counts bytes ---- */
+
+HELPER uint read_word(image_pointer image, int2 at)
+{
+    int bytes = pixel_bytes(image);
+    uint word = 0;
+    for (int i = 0; i < 4; i++) {
+        int x = at.x + 4 * get_sub_group_local_id() + i;
+        ulong pixel = nearest_address(image, 2, (int3)(x / bytes, at.y, 0));
+        word |= ((const global uchar *)pixel)[x & (bytes - 1)] << 8 * i;
+    }
+    return word;
+}
+
+HELPER void write_word(image_pointer image, int2 at, uint word)
+{
+    for (int i = 0; i < 4; i++) {
+        uint x = at.x + 4 * get_sub_group_local_id() + i;
+        if (is_inside(image, 2, (int3)(x / pixel_bytes(image), at.y, 0)))
+            ((global uchar *)exact_address(image, 2, (int3)(0, at.y, 0)))[x] = word >> 8 * i;
+    }
+}
+
+#define BLOCK_READ(n, access, qualifier)                                                 \
+    BUILTIN uint##n intel_sub_group_block_read##n(qualifier image2d_t image, int2 at)    \
+    {                                                                                    \
+        uint##n words;                                                                   \
+        for (int i = 0; i < vec_step(words); i++, at.y++)                                \
+            ((private uint *)&words)[i] = read_word(DESCRIPTOR(access, image2d_t), at);  \
+        return words;                                                                    \
+    }
+
+#define BLOCK_WRITE(n, access, qualifier)                                                          \
+    BUILTIN void intel_sub_group_block_write##n(qualifier image2d_t image, int2 at, uint##n words) \
+    {                                                                                              \
+        for (int i = 0; i < vec_step(words); i++, at.y++)                                          \
+            write_word(DESCRIPTOR(access, image2d_t), at, ((private uint *)&words)[i]);            \
+    }
+
+#define BLOCKS(n)                 \
+    BLOCK_READ(n, ro, read_only)  \
+    BLOCK_READ(n, rw, read_write) \
+    BLOCK_WRITE(n, wo, write_only) \
+    BLOCK_WRITE(n, rw, read_write)
+
+BLOCKS()
+BLOCKS(2)
+BLOCKS(4)
+BLOCKS(8)

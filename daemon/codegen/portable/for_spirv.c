@@ -330,6 +330,16 @@ static bool refuse_trap(LLVMModuleRef module, struct failure *failure)
            fail(failure, UNSUPPORTED, "SPIR-V cannot express __builtin_trap");
 }
 
+/* Translator 15 aborts where a function keeps an image that it was given in a variable. */
+static bool keep_images_in_registers(LLVMModuleRef module, struct failure *failure)
+{
+    IR_FOR_EACH_FUNCTION (function, module) {
+        if (span_contains(ir_name(function), "ocl_image"))
+            return ir_run_passes(module, "function(mem2reg)", NULL, failure);
+    }
+    return true;
+}
+
 bool portable_prepare_for_spirv(struct span bitcode, enum codegen_linkage linkage,
                                 struct blob *prepared, struct blob *notes, struct failure *failure)
 {
@@ -340,6 +350,7 @@ bool portable_prepare_for_spirv(struct span bitcode, enum codegen_linkage linkag
         linkage = CODEGEN_OBJECT;
     *notes = (struct blob){0};
     bool ok = module && ir_check_portable(module, failure) && refuse_trap(module, failure) &&
+              keep_images_in_registers(module, failure) &&
               (prepare(module, linkage) || fail_no_memory(failure)) &&
               take_notes(module, notes, failure) && ir_write(module, prepared, failure);
     if (!ok)

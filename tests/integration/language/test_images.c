@@ -257,6 +257,45 @@ START_TEST(reads_and_writes_every_format)
 }
 END_TEST
 
+START_TEST(spirv_does_the_same)
+{
+    if (!device_has_images())
+        return;
+    char options[256];
+    snprintf(options, sizeof options, "-cl-std=CL2.0 %s", kinds[_i].options);
+    xpud_binary *spirv;
+    const xpud_source source = {.name = "test.cl", .data = kernels, .size = strlen(kernels)};
+    assert_ok(xpud_compile(the.context, &source, NULL, 0, options, &spirv));
+    source_load_bytes(spirv->data, spirv->size, NULL);
+    xpud_binary_free(spirv);
+    check_formats(&kinds[_i]);
+}
+END_TEST
+
+START_TEST(sub_groups_move_blocks)
+{
+    if (!device_has_images())
+        return;
+    source_load("__attribute__((intel_reqd_sub_group_size(8)))\n"
+                "kernel void k(read_write image2d_t image) {\n"
+                "    uint2 words = intel_sub_group_block_read2(image, (int2)(4, 0));\n"
+                "    intel_sub_group_block_write2(image, (int2)(0, 2), words);\n"
+                "}",
+                "-cl-std=CL2.0");
+    uint32_t pixels[3][8];
+    for (uint32_t i = 0; i < 24; i++)
+        pixels[i / 8][i % 8] = 0x01020304 * i;
+    void *copy = builtin_upload(pixels, sizeof pixels);
+    const struct image_descriptor image = {(uintptr_t)copy, 32, 8, 3, 1, 3, IMAGE_R, IMAGE_UINT32};
+    assert_ok(xpud_launch(the.queue, source_kernel("k"),
+                          &(xpud_range){.dimensions = 1, .global = {8}, .local = {8}},
+                          ARGS(xpud_arg_bytes(&image, sizeof image)), NULL));
+    builtin_download(pixels, copy, sizeof pixels);
+    for (uint32_t x = 0; x < 8; x++)
+        ck_assert_uint_eq(pixels[2][x], pixels[0][MIN(x + 1, 7)]);
+}
+END_TEST
+
 START_TEST(a_launch_checks_the_image)
 {
     if (!device_has_images())
@@ -293,6 +332,8 @@ Suite *test_suite(void)
     Suite *suite = source_suite("images", &tcase);
     if (tcase) {
         tcase_add_loop_test(tcase, reads_and_writes_every_format, 0, LENGTH(kinds));
+        tcase_add_loop_test(tcase, spirv_does_the_same, 0, LENGTH(kinds));
+        tcase_add_test(tcase, sub_groups_move_blocks);
         tcase_add_test(tcase, a_launch_checks_the_image);
     }
     return suite;
