@@ -83,12 +83,18 @@ static void write_page(const struct queue *queue, uint64_t completed, const stru
     munmap(page, sizeof *page);
 }
 
+/* A queue's jobs run one after another, so a kernel's start proves the end of all before it. */
+static uint64_t last_finished(const struct queue *queue, const struct queue_state *state)
+{
+    uint64_t begun = start_stamps_last_begun(&state->stamps);
+    return begun > 0 && queue->settings.ring && !queue_state_load(state).stopped ? begun - 1 : 0;
+}
+
 void queue_fail(struct queue *queue, const struct failure *why)
 {
     struct context *context = queue->context;
     const struct queue_state state = queue_read_state(queue);
     const struct queue_checkpoint checkpoint = queue_state_load(&state);
-    failed_queues_add(&context->failed_queues, queue->settings.queue, checkpoint.completed);
     context->loss = *why;
 
     struct lost_jobs jobs = {
@@ -99,10 +105,14 @@ void queue_fail(struct queue *queue, const struct failure *why)
         .last_cursor = UINT64_MAX,
         .status = checkpoint.stopped ? XPUD__CODE__CANCELLED : why->code,
         .fault = why->fault,
+        .completed = checkpoint.completed,
+        .finished = last_finished(queue, &state),
     };
     /* The counters fail first, so that a client which sees the queue's failure sees theirs too. */
     bool is_read = lost_jobs_read(&jobs);
-    write_page(queue, checkpoint.completed, why);
+    jobs.finished = 0; /* the client is about to learn that all the rest have failed */
+    failed_queues_add(&context->failed_queues, queue->settings.queue, jobs.completed);
+    write_page(queue, jobs.completed, why);
     uv_loop_t *loop = &context->client->services->loop;
     struct failure ignored;
     struct failed_queue *failed = queue->failed = malloc(sizeof *failed);

@@ -156,13 +156,13 @@ static enum job_kind describe_job(const Xpud__Job *job, struct journal_entry *en
     }
 }
 
-static void record_job(const struct lost_jobs *jobs, const Xpud__Job *job)
+static void record_job(const struct lost_jobs *jobs, const Xpud__Job *job, Xpud__Code status)
 {
     struct journal_entry entry = {
         .context = jobs->context->id,
         .queue = jobs->queue_id,
         .submitted_ns = (int64_t)(job && job->submitted_ns ? job->submitted_ns : unix_ns()),
-        .status = (uint8_t)jobs->status,
+        .status = (uint8_t)status,
     };
     entry.kind = describe_job(job, &entry);
     text_copy(entry.label, sizeof entry.label, job ? job->label : "");
@@ -193,10 +193,16 @@ static void fail_signal(struct ring_reading *reading, const Xpud__Counter *signa
 static bool settle_job(void *data, const Xpud__Job *job)
 {
     struct ring_reading *reading = data;
-    if (job && job->body_case == XPUD__JOB__BODY_SIGNAL)
+    struct lost_jobs *jobs = reading->jobs;
+    if (job && job->body_case == XPUD__JOB__BODY_SIGNAL) {
+        jobs->finished = 0;
         fail_signal(reading, job->signal);
-    else if (reading->has_history && !(job && job_names_counter_set(job)))
-        record_job(reading->jobs, job);
+        return true;
+    }
+    bool has_finished = jobs->completed < jobs->finished;
+    jobs->completed += has_finished;
+    if (reading->has_history && !(job && job_names_counter_set(job)))
+        record_job(jobs, job, has_finished ? XPUD__CODE__OK : jobs->status);
     return true;
 }
 

@@ -15,6 +15,12 @@ struct lost_jobs {
     uint64_t last_cursor; /* reading stops here, whatever the client says that it has written */
     Xpud__Code status;
     Xpud__Fault fault;
+    /*
+     * Jobs after `completed` and up to `finished` have run, though the worker did not see them end.
+     * Reading counts them as completed, as far as the first signal.
+     */
+    uint64_t completed;
+    uint64_t finished;
 };
 
 /* Reads as much as this turn of the loop allows. False if jobs may be left. */

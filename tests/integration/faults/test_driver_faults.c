@@ -228,6 +228,29 @@ START_TEST(a_failed_start_beside_the_last_worker_costs_nothing)
 }
 END_TEST
 
+/* The poll that would see the first job end hangs, so only the next kernel's start tells of it. */
+START_TEST(a_job_before_the_faulty_kernel_is_not_lost)
+{
+    struct held_kernel hold = hold_start(&the, the.queue);
+    xpud_event faulty = session_launch_faulty(&the, the.queue);
+    session_let_worker_catch_up(&the);
+    arm("poll", EFFECT_HANG);
+    hold_release(&hold);
+    assert_status(xpud_event_wait(faulty, XPUD_FOREVER), XPUD_ERROR_DEVICE_FAULT,
+                  "kernel store_at of this program faulted");
+    assert_ok(xpud_event_test(hold.event));
+
+    Xpud__Reply *reply = daemon_jobs(&xpud, 2);
+    ck_assert_str_eq(reply->jobs->jobs[0]->status, "device_fault");
+    ck_assert_str_eq(reply->jobs->jobs[1]->kernel, "hold");
+    ck_assert_str_eq(reply->jobs->jobs[1]->status, "ok");
+    message_free(reply);
+    rig_disarm();
+    assert_recovers();
+    assert_ok(xpud_event_test(hold.event));
+}
+END_TEST
+
 /* The watchdog's limit is too long to end the hang, so the answer must have come during it. */
 START_TEST(status_and_metrics_answer_during_a_hang)
 {
@@ -309,6 +332,7 @@ Suite *test_suite(void)
     tcase = test_case(suite, "patient");
     tcase_add_checked_fixture(tcase, start_patient, stop);
     tcase_add_test(tcase, status_and_metrics_answer_during_a_hang);
+    tcase_add_test(tcase, a_job_before_the_faulty_kernel_is_not_lost);
     tcase_add_test(tcase, the_next_worker_starts_while_the_last_is_ending);
     tcase_add_loop_test(tcase, a_failed_start_beside_the_last_worker_costs_nothing, 0, 2);
 
