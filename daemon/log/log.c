@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "proto/base/text.h"
@@ -20,8 +19,6 @@ static const char *level_label(enum log_level level)
 {
     if (level == LOG_LEVEL_ERROR)
         return "error: ";
-    if (level == LOG_LEVEL_DEBUG)
-        return "debug: ";
     return level == LOG_LEVEL_WARNING ? "warning: " : "";
 }
 
@@ -39,8 +36,7 @@ static const char *skip_prefix(const char *text, const char *start)
 const char *log_parse(const char *line, const char *program, enum log_level *level)
 {
     /* LOG_LEVEL_INFO is last: it has no label, and so matches any line of the program. */
-    static const enum log_level levels[] = {LOG_LEVEL_ERROR, LOG_LEVEL_WARNING, LOG_LEVEL_DEBUG,
-                                            LOG_LEVEL_INFO};
+    static const enum log_level levels[] = {LOG_LEVEL_ERROR, LOG_LEVEL_WARNING, LOG_LEVEL_INFO};
     for (size_t i = 0; i < LENGTH(levels); i++) {
         const char *text =
             skip_prefix(skip_prefix(skip_prefix(line, program), ": "), level_label(levels[i]));
@@ -68,11 +64,4 @@ void log_about(enum log_level level, struct log_subject subject, const char *for
     char line[LOG_ENTRY_BYTES];
     log_format(line, level, escaped);
     fputs(line, stderr);
-}
-
-void log_step(const char *step)
-{
-    if (getenv("XPUD_LOG_STEPS"))
-        log_about(LOG_LEVEL_DEBUG, (struct log_subject){0}, "at %.1f ms: %s",
-                  (double)monotonic_ns() / NS_PER_MS, step);
 }

@@ -16,7 +16,6 @@ enum log_level {
     LOG_LEVEL_ERROR = 3,
     LOG_LEVEL_WARNING = 4,
     LOG_LEVEL_INFO = 6,
-    LOG_LEVEL_DEBUG = 7,
 };
 
 /* What a line is about, so that systemd's journal can be searched by it. Fields may be zero. */
@@ -35,9 +34,6 @@ void log_about(enum log_level level, struct log_subject subject, const char *for
 #define log_error(...) log_about(LOG_LEVEL_ERROR, (struct log_subject){0}, __VA_ARGS__)
 #define log_warning(...) log_about(LOG_LEVEL_WARNING, (struct log_subject){0}, __VA_ARGS__)
 #define log_info(...) log_about(LOG_LEVEL_INFO, (struct log_subject){0}, __VA_ARGS__)
-
-/* Logs the step with the time on CLOCK_MONOTONIC, if the variable XPUD_LOG_STEPS is set. */
-void log_step(const char *step);
 
 /* A sink gets the escaped text of each line, in place of standard error. */
 typedef void log_sink_fn(enum log_level level, const struct log_subject *subject, const char *text);

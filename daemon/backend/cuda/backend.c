@@ -10,7 +10,6 @@
 #include "daemon/backend/cuda/sensors.h"
 #include "daemon/backend/cuda/span.h"
 #include "daemon/backend/cuda/upload.h"
-#include "daemon/log/log.h"
 
 /* A stream priority beyond any real one, which the driver clamps to its most urgent. */
 #define URGENT_PRIORITY (-100)
@@ -61,17 +60,14 @@ static bool device_init(struct cuda_device *device, struct failure *failure)
 {
     if (!create_context(device, failure) || !cuda_device_enter(device, failure))
         return false;
-    log_step("the context is created");
 
     /* A client's allocation waits for zeroing, so that stream outranks those that run kernels. */
     enum cu_result result =
         cuda.stream_create(&device->zeroing_stream, CU_STREAM_NONBLOCKING, URGENT_PRIORITY);
     if (result != CU_OK)
         return fail_cuda(failure, result, "cannot create a stream");
-    if (!cuda_transfer_kernels_init(&device->transfer, device->handle, failure))
-        return false;
-    log_step("the fill and copy kernels are loaded");
-    return cuda_queues_init(device, failure);
+    return cuda_transfer_kernels_init(&device->transfer, device->handle, failure) &&
+           cuda_queues_init(device, failure);
 }
 
 static struct cuda_device *device_open(const uint8_t uuid[UUID_BYTES], struct failure *failure)
@@ -79,7 +75,6 @@ static struct cuda_device *device_open(const uint8_t uuid[UUID_BYTES], struct fa
     int handle;
     if (!cuda_find_device(uuid, CUDA_FOR_JOBS, &handle, failure))
         return NULL;
-    log_step("the driver has started");
     struct cuda_device *device = malloc(sizeof *device);
     if (!device) {
         fail_no_memory(failure);

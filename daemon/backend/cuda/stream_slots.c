@@ -1,7 +1,6 @@
 #include "daemon/backend/cuda/stream_slots.h"
 
 #include "daemon/backend/cuda/api.h"
-#include "daemon/log/log.h"
 
 /* A slot costs about 0.55 MiB of device memory. */
 #define FREE_AFTER_GROWING 128
@@ -21,7 +20,6 @@ void stream_slots_top_up(struct stream_slots *slots)
         cuda.stream_destroy(streams[--count]);
     /* Also after a failure, which would otherwise be repeated before every job. */
     slots->made = slots->taken + FREE_AFTER_GROWING;
-    log_step("the pool of streams has grown");
 }
 
 bool stream_slots_can_spare_one(const struct stream_slots *slots)

@@ -46,7 +46,6 @@ bool next_process_launch(struct worker *worker, struct failure *failure)
         .owner = worker,
     };
     struct next_process *next = &worker->next;
-    log_step("a worker's process is launched");
     int journal_fd = journal_reader_open(&next->journal, failure);
     if (journal_fd < 0)
         return false;

@@ -85,7 +85,6 @@ static void on_exited(void *owner, const struct child_exit *exit)
 {
     struct worker *worker = owner;
     struct child *child = worker->child;
-    log_step("a worker's process has gone");
     if (worker->channel)
         channel_receive_pending(worker->channel);
     child_kill(child); /* whatever else is in its process group */

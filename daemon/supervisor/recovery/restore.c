@@ -45,7 +45,6 @@ static void on_context_restored(struct call *call, const struct answer *answer)
         command.body_case = XPUD__COMMAND__BODY_RESUME_CONTEXT;
         command.resume_context = &resume;
         worker_post(context->worker, &command);
-        log_step("a context is restored");
     }
     context_unref(context);
 }

@@ -1,7 +1,6 @@
 #include "daemon/worker/process/device.h"
 
 #include "daemon/backend/driver.h"
-#include "daemon/log/log.h"
 #include "proto/transport/spin.h"
 
 bool worker_device_open(struct worker_device *device, const char *driver_name,
@@ -12,7 +11,6 @@ bool worker_device_open(struct worker_device *device, const char *driver_name,
     const struct backend *backend = driver ? driver_load(driver, cache_dir, failure) : NULL;
     if (!backend)
         return false;
-    log_step("the backend is loaded");
     *device = (struct worker_device){
         .backend = backend,
         .handle = backend->device_open(description->uuid.data, failure),
@@ -21,7 +19,6 @@ bool worker_device_open(struct worker_device *device, const char *driver_name,
     if (!device->handle ||
         (backend->stamps_pin && !backend->stamps_pin(device->handle, stamps, failure)))
         return false;
-    log_step("the device is open");
     device->has_spare_cores = spin_judge_cores(description->properties) == CORES_SPARE;
     return true;
 }

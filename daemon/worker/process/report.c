@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "daemon/backend/driver.h"
-#include "daemon/log/log.h"
 #include "proto/base/text.h"
 
 void report_send(struct channel *supervisor, const Xpud__Report *report, int fd)
@@ -34,7 +33,6 @@ void report_refusal(struct channel *supervisor, const Xpud__Command *command,
 
 static noreturn void report_and_exit(const struct failure *why, bool driver_hung)
 {
-    log_step("the worker gives up");
     Xpud__Failure message = failure_to_message(why);
     Xpud__Report report = XPUD__REPORT__INIT;
     report.failure = &message;
