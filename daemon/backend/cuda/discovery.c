@@ -31,10 +31,12 @@ static bool start_driver(enum cuda_purpose purpose, struct failure *failure)
         return true;
     /*
      * Streams beyond the number of hardware connections wait for each other, but each connection
-     * makes a context slower to create: with 32, an H200 takes over a second to replace a worker.
+     * makes a context slower to create and to end: with 32, an H200 takes over a second to replace
+     * a worker. Those for copies cost most, and 4 of them in place of 16 save about 200 ms.
      * Loading is eager because a lazily loaded kernel makes its first launch wait for the device.
      */
     if (setenv("CUDA_DEVICE_MAX_CONNECTIONS", purpose == CUDA_FOR_JOBS ? "16" : "1", 0) < 0 ||
+        setenv("CUDA_DEVICE_MAX_COPY_CONNECTIONS", purpose == CUDA_FOR_JOBS ? "4" : "1", 0) < 0 ||
         setenv("CUDA_MODULE_LOADING", "EAGER", 0) < 0)
         return fail_errno(failure, "cannot set the NVIDIA driver's environment");
     started = cuda_load(CUDA_LIBRARY, failure);
