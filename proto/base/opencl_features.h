@@ -44,6 +44,7 @@ static const struct opencl_feature opencl_features[] = {
     {"cl_khr_global_int32_extended_atomics", FEATURE_ALWAYS, MACRO_FROM_CLANG},
     {"cl_khr_icd", FEATURE_ALWAYS, MACRO_NONE},
     {"cl_khr_il_program", FEATURE_ALWAYS, MACRO_NONE},
+    {"cl_khr_image2d_from_buffer", FEATURE_WITH_IMAGES, MACRO_NONE},
     {"cl_khr_int64_base_atomics", FEATURE_ALWAYS, MACRO_FROM_CLANG},
     {"cl_khr_int64_extended_atomics", FEATURE_ALWAYS, MACRO_FROM_CLANG},
     {"cl_khr_integer_dot_product", FEATURE_ABSENT, MACRO_FROM_HEADER},

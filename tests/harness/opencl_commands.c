@@ -116,6 +116,15 @@ cl_mem new_sub_buffer(cl_mem buffer, size_t origin, size_t size)
     return kept.buffers[next_place()] = part;
 }
 
+cl_mem new_image(cl_mem_flags flags, cl_image_format format, cl_image_desc description,
+                 void *host_pointer)
+{
+    cl_int error;
+    cl_mem image = clCreateImage(cl.context, flags, &format, &description, host_pointer, &error);
+    assert_cl(error);
+    return kept.buffers[next_place()] = image;
+}
+
 cl_program load_bundle(const char *name)
 {
     struct failure failure;

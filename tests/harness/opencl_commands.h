@@ -27,6 +27,8 @@ cl_program load_bundle(const char *name);
 cl_command_queue new_queue(cl_device_id device);
 cl_mem new_buffer(cl_mem_flags flags, size_t size, void *host_pointer);
 cl_mem new_sub_buffer(cl_mem buffer, size_t origin, size_t size);
+cl_mem new_image(cl_mem_flags flags, cl_image_format format, cl_image_desc description,
+                 void *host_pointer);
 cl_kernel new_kernel(const char *name, cl_mem first_arg);
 cl_event new_user_event(void);
 cl_event *new_event(void); /* for an enqueue call to fill in */

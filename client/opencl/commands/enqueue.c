@@ -2,6 +2,7 @@
 
 #include "client/opencl/context/context.h"
 #include "client/opencl/memory/buffer.h"
+#include "client/opencl/platform/features.h"
 
 cl_int request_check(const struct enqueue_request *request)
 {
@@ -18,17 +19,31 @@ cl_int request_check(const struct enqueue_request *request)
     return CL_SUCCESS;
 }
 
-cl_int request_check_buffer(const struct enqueue_request *request, cl_mem buffer)
+cl_int request_check_memory(const struct enqueue_request *request, cl_mem memory)
 {
     cl_int error = request_check(request);
     if (error)
         return error;
-    if (!object_is(buffer, OBJECT_BUFFER))
+    if (!object_is(memory, OBJECT_BUFFER))
         return CL_INVALID_MEM_OBJECT;
-    if (buffer->context != request->queue->context)
+    if (memory->context != request->queue->context)
         return CL_INVALID_CONTEXT;
-    return buffer_is_aligned_for(buffer, request->queue->device) ? CL_SUCCESS
+    return buffer_is_aligned_for(memory, request->queue->device) ? CL_SUCCESS
                                                                  : CL_MISALIGNED_SUB_BUFFER_OFFSET;
+}
+
+cl_int request_check_buffer(const struct enqueue_request *request, cl_mem buffer)
+{
+    cl_int error = request_check_memory(request, buffer);
+    return !error && buffer->image ? CL_INVALID_MEM_OBJECT : error;
+}
+
+cl_int request_check_image(const struct enqueue_request *request, cl_mem image)
+{
+    if (object_is(request->queue, OBJECT_QUEUE) && !device_has_images(request->queue->device))
+        return CL_INVALID_OPERATION;
+    cl_int error = request_check_memory(request, image);
+    return !error && !image->image ? CL_INVALID_MEM_OBJECT : error;
 }
 
 bool request_pointer_is_plain(const struct enqueue_request *request, const void *pointer)

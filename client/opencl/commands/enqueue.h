@@ -18,8 +18,13 @@ struct enqueue_request {
 /* Checks the queue and the wait list. */
 cl_int request_check(const struct enqueue_request *request);
 
-/* Like request_check, and checks that the queue may use `buffer`, which may be any handle. */
+/*
+ * Like request_check, and each checks that the queue may use the object, which may be any handle.
+ * The first accepts both buffers and images.
+ */
+cl_int request_check_memory(const struct enqueue_request *request, cl_mem memory);
 cl_int request_check_buffer(const struct enqueue_request *request, cl_mem buffer);
+cl_int request_check_image(const struct enqueue_request *request, cl_mem image);
 
 /* Whether `pointer` is memory that the queue's device cannot reach, so that a copy to it blocks. */
 bool request_pointer_is_plain(const struct enqueue_request *request, const void *pointer);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "client/opencl/commands/enqueue.h"
-#include "client/opencl/memory/buffer.h"
+#include "client/opencl/memory/image.h"
 #include "client/opencl/platform/device.h"
 #include "client/opencl/program/kernel.h"
 
@@ -17,7 +17,7 @@ struct launch_command {
     xpud_range range;
     xpud_launch_options options;
     uint32_t arg_count;
-    xpud_arg args[]; /* followed by the bytes of the arguments that are values */
+    xpud_arg args[]; /* followed by images' descriptors, and then the bytes of values */
 };
 
 /* The range and the work-group as the program gives them. Any of the arrays may be NULL. */
@@ -30,13 +30,15 @@ struct launch_sizes {
 
 /*
  * A buffer's address is not known when its argument is captured. The argument points here instead,
- * and run_launch puts in the address of the command's next buffer use.
+ * and run_launch puts in the address of the command's next buffer use. It does the same in an
+ * image's descriptor.
  */
 static const char next_buffer;
 
 /* ---- Checks ---- */
 
-static cl_int check_arg(const struct enqueue_request *request, const struct kernel_arg *arg)
+static cl_int check_arg(const struct enqueue_request *request, const struct kernel_arg *arg,
+                        const xpud_param_info *param)
 {
     cl_command_queue queue = request->queue;
     if (arg->kind == KERNEL_ARG_UNSET)
@@ -46,6 +48,9 @@ static cl_int check_arg(const struct enqueue_request *request, const struct kern
     if (arg->kind != KERNEL_ARG_BUFFER || !arg->buffer)
         return CL_SUCCESS;
     if (!object_is(arg->buffer, OBJECT_BUFFER) || arg->buffer->context != queue->context)
+        return CL_INVALID_KERNEL_ARGS;
+    /* The program may have released the image, and another object may have its handle now. */
+    if (param->kind == XPUD_ARG_IMAGE && !arg->buffer->image)
         return CL_INVALID_KERNEL_ARGS;
     return buffer_is_aligned_for(arg->buffer, queue->device) ? CL_SUCCESS
                                                              : CL_MISALIGNED_SUB_BUFFER_OFFSET;
@@ -68,7 +73,7 @@ static cl_int check_kernel(const struct enqueue_request *request, cl_kernel kern
         return error;
 
     for (uint32_t i = 0; i < kernel->info->param_count; i++) {
-        error = check_arg(request, &kernel->args[i]);
+        error = check_arg(request, &kernel->args[i], kernel->info->params[i]);
         if (error)
             return error;
     }
@@ -141,6 +146,8 @@ static xpud_status run_launch(struct opencl_command *command, xpud_queue *queue,
         xpud_arg *arg = &launch->args[i];
         if (arg->kind == XPUD_ARG_POINTER && arg->value.pointer == &next_buffer)
             arg->value.pointer = (use++)->address;
+        else if (launch->owner->info->params[i]->kind == XPUD_ARG_IMAGE)
+            ((struct image_descriptor *)arg->value.pointer)->address = (uintptr_t)(use++)->address;
     }
     return xpud_launch_with(queue, launch->kernel, &launch->range, &launch->options, launch->args,
                             launch->arg_count, job);
@@ -163,15 +170,27 @@ static xpud_arg capture_buffer(struct launch_command *launch, cl_mem buffer,
     return xpud_arg_pointer(&next_buffer);
 }
 
+static xpud_arg capture_image(struct launch_command *launch, cl_mem image,
+                              const xpud_param_info *param, struct image_descriptor *descriptor)
+{
+    command_use_buffer(&launch->command, image, 0, image->size,
+                       param->qualifiers & XPUD_PARAM_IMAGE_WRITE);
+    *descriptor = image_describe(image->image);
+    return xpud_arg_bytes(descriptor, sizeof *descriptor);
+}
+
 static struct launch_command *launch_new(cl_kernel kernel, cl_command_type type)
 {
     uint32_t count = kernel->info->param_count;
     size_t size = sizeof(struct launch_command) + count * sizeof(xpud_arg);
     size_t buffer_count = 0;
+    size_t image_count = 0;
     for (uint32_t i = 0; i < count; i++) {
         size += kernel->args[i].kind == KERNEL_ARG_VALUE ? kernel->args[i].size : 0;
         buffer_count += kernel->args[i].kind == KERNEL_ARG_BUFFER;
+        image_count += kernel->info->params[i]->kind == XPUD_ARG_IMAGE;
     }
+    size += image_count * sizeof(struct image_descriptor);
     struct launch_command *launch = command_new(size, type, buffer_count);
     if (!launch)
         return NULL;
@@ -181,12 +200,15 @@ static struct launch_command *launch_new(cl_kernel kernel, cl_command_type type)
     launch->owner = object_ref(kernel);
     launch->arg_count = count;
 
-    char *values = (char *)&launch->args[count];
+    struct image_descriptor *images = (struct image_descriptor *)&launch->args[count];
+    char *values = (char *)&images[image_count];
     for (uint32_t i = 0; i < count; i++) {
         const struct kernel_arg *arg = &kernel->args[i];
         if (arg->kind == KERNEL_ARG_VALUE) {
             launch->args[i] = xpud_arg_bytes(memcpy(values, arg->value, arg->size), arg->size);
             values += arg->size;
+        } else if (kernel->info->params[i]->kind == XPUD_ARG_IMAGE) {
+            launch->args[i] = capture_image(launch, arg->buffer, kernel->info->params[i], images++);
         } else if (arg->kind == KERNEL_ARG_BUFFER) {
             launch->args[i] = capture_buffer(launch, arg->buffer, kernel->info->params[i]);
         } else if (arg->kind == KERNEL_ARG_LOCAL) {

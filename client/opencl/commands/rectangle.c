@@ -1,21 +1,6 @@
-/* Enqueues reads, writes and copies of a box within a two- or three-dimensional array. */
-#include "client/opencl/commands/transfer.h"
+#include "client/opencl/commands/rectangle.h"
+
 #include "client/opencl/memory/buffer.h"
-
-/* The source or destination of a box, as the program gives it. */
-struct box_side {
-    cl_mem buffer;
-    const void *pointer;
-    const size_t *origin;
-    xpud_pitches pitches;
-    size_t start; /* the offset of the box's first byte; set by measure_side */
-    size_t span;  /* bytes from there to the end of its last row; set by measure_side */
-};
-
-struct box_command {
-    struct copy_command copy;
-    xpud_region region;
-};
 
 /* Gives the offset of byte at[0] of row at[1] of slice at[2]. False if that overflows. */
 static bool offset_of_point(const size_t at[3], xpud_pitches pitches, size_t *offset)
@@ -43,8 +28,7 @@ static bool measure_side(struct box_side *side, const size_t *region)
         pitches->slice = least_slice;
     size_t corner[3] = {region[0], region[1] - 1, region[2] - 1};
     size_t end;
-    if (pitches->slice < least_slice || pitches->slice % pitches->row ||
-        !offset_of_point(side->origin, *pitches, &side->start) ||
+    if (pitches->slice < least_slice || !offset_of_point(side->origin, *pitches, &side->start) ||
         !offset_of_point(corner, *pitches, &side->span) ||
         __builtin_add_overflow(side->start, side->span, &end))
         return false;
@@ -80,7 +64,7 @@ static xpud_status run_box(struct opencl_command *command, xpud_queue *queue, xp
 {
     const struct box_command *box = (struct box_command *)command;
     if (*box->copy.destination == *box->copy.source)
-        return XPUD_OK; /* a buffer made on SVM is copied to or from that same memory */
+        return XPUD_OK; /* a buffer is mapped in place, or is made on this same SVM */
     return xpud_copy_region(queue, *box->copy.destination, *box->copy.source, &box->region, job);
 }
 
@@ -115,9 +99,23 @@ static cl_int check_overlap(const struct box_side *to, const struct box_side *fr
     return rows_overlap(region, destination, source) ? CL_MEM_COPY_OVERLAP : CL_SUCCESS;
 }
 
-/* The request and the buffers' handles have been checked. */
-static cl_int enqueue_box(const struct enqueue_request *request, cl_command_type type,
-                          struct box_side to, struct box_side from, const size_t *size)
+size_t box_span(const xpud_region *region, xpud_pitches pitches)
+{
+    return row_offset(region, pitches, region->rows * region->slices - 1) + region->row_bytes;
+}
+
+void box_command_init(struct box_command *box, const struct enqueue_request *request,
+                      struct copy_side destination, struct copy_side source,
+                      const xpud_region *region)
+{
+    copy_command_init(&box->copy, request, destination, box_span(region, region->destination),
+                      source, box_span(region, region->source));
+    box->copy.command.run = run_box;
+    box->region = *region;
+}
+
+cl_int box_enqueue_copy(const struct enqueue_request *request, cl_command_type type,
+                        struct box_side to, struct box_side from, const size_t *size)
 {
     if (!measure_side(&to, size) || !measure_side(&from, size))
         return CL_INVALID_VALUE;
@@ -133,12 +131,26 @@ static cl_int enqueue_box(const struct enqueue_request *request, cl_command_type
     struct box_command *box = command_new(sizeof *box, type, 2);
     if (!box)
         return CL_OUT_OF_HOST_MEMORY;
-    copy_command_init(&box->copy, request, (struct copy_side){to.buffer, to.start, to.pointer},
-                      to.span, (struct copy_side){from.buffer, from.start, from.pointer},
-                      from.span);
-    box->copy.command.run = by_rows ? run_rows : run_box;
-    box->region = region;
+    box_command_init(box, request, (struct copy_side){to.buffer, to.start, to.pointer},
+                     (struct copy_side){from.buffer, from.start, from.pointer}, &region);
+    if (by_rows)
+        box->copy.command.run = run_rows;
     return command_enqueue(request, &box->copy.command);
+}
+
+/* Unlike the calls for images, those for buffers need a slice to be a whole number of rows. */
+static bool slices_are_whole_rows(xpud_pitches pitches, const size_t *size)
+{
+    size_t row = pitches.row || !size ? pitches.row : size[0];
+    return row == 0 || pitches.slice % row == 0;
+}
+
+static cl_int enqueue_box(const struct enqueue_request *request, cl_command_type type,
+                          struct box_side to, struct box_side from, const size_t *size)
+{
+    if (!slices_are_whole_rows(to.pitches, size) || !slices_are_whole_rows(from.pitches, size))
+        return CL_INVALID_VALUE;
+    return box_enqueue_copy(request, type, to, from, size);
 }
 
 static struct box_side side_of(cl_mem buffer, const void *pointer, const size_t *origin,

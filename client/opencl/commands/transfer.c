@@ -211,7 +211,7 @@ cl_int clEnqueueMigrateMemObjects(cl_command_queue command_queue, cl_uint num_me
     if (num_mem_objects == 0 || !mem_objects || !transfer_migration_is_valid(flags))
         return CL_INVALID_VALUE;
     for (cl_uint i = 0; i < num_mem_objects; i++) {
-        error = request_check_buffer(&request, mem_objects[i]);
+        error = request_check_memory(&request, mem_objects[i]);
         if (error && error != CL_MISALIGNED_SUB_BUFFER_OFFSET)
             return error;
     }

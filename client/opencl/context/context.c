@@ -9,6 +9,7 @@
 
 #include "client/opencl/platform/debug.h"
 #include "client/opencl/platform/device.h"
+#include "client/opencl/platform/features.h"
 #include "client/opencl/platform/platform.h"
 #include "proto/base/util.h"
 
@@ -25,6 +26,15 @@ bool context_find_device(cl_context context, cl_device_id device, cl_uint *index
             *index = i;
             return true;
         }
+    }
+    return false;
+}
+
+bool context_has_images(cl_context context)
+{
+    for (cl_uint i = 0; i < context->device_count; i++) {
+        if (device_has_images(context->devices[i]))
+            return true;
     }
     return false;
 }

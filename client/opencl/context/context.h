@@ -28,6 +28,9 @@ struct _cl_context {
 /* Gives the device's index. False if `device`, which may be any handle, is not the context's. */
 bool context_find_device(cl_context context, cl_device_id device, cl_uint *index);
 
+/* Whether any of its devices has images and samplers. */
+bool context_has_images(cl_context context);
+
 /*
  * Allocates the memory of a buffer or of SVM. It first sets aside what copies of plain memory need,
  * so that those work even once the quota is full.

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "client/opencl/context/context.h"
+#include "client/opencl/memory/image.h"
 #include "client/opencl/platform/answer.h"
 #include "client/opencl/platform/device.h"
 
@@ -22,6 +23,18 @@ struct buffer_destructor {
     void(CL_CALLBACK *function)(cl_mem, void *);
     void *data;
 };
+
+bool buffer_is_valid(cl_mem handle)
+{
+    return object_is(handle, OBJECT_BUFFER) && !handle->image;
+}
+
+cl_mem buffer_whole(cl_mem buffer)
+{
+    while (buffer->parent)
+        buffer = buffer->parent;
+    return buffer;
+}
 
 static bool origin_is_aligned(size_t origin, cl_device_id device)
 {
@@ -92,6 +105,7 @@ static void buffer_destroy(struct object *object)
         storage_free(buffer->storage);
     object_unref(buffer->parent);
     object_unref(buffer->context);
+    free(buffer->image);
     free(buffer);
 }
 
@@ -99,10 +113,12 @@ static void buffer_destroy(struct object *object)
 static bool buffer_has_destructors(const struct object *object)
 {
     const struct _cl_mem *buffer = (const struct _cl_mem *)object;
-    return buffer->destructors || (buffer->parent && buffer->parent->destructors);
+    while (buffer && !buffer->destructors)
+        buffer = buffer->parent;
+    return buffer != NULL;
 }
 
-static cl_mem buffer_new(cl_context context, cl_mem_flags flags, size_t size)
+cl_mem buffer_new(cl_context context, cl_mem_flags flags, size_t size)
 {
     cl_mem buffer = calloc(1, sizeof *buffer);
     if (!buffer)
@@ -110,7 +126,7 @@ static cl_mem buffer_new(cl_context context, cl_mem_flags flags, size_t size)
     object_init(&buffer->object, OBJECT_BUFFER, buffer_destroy);
     buffer->object.has_destructors = buffer_has_destructors;
     buffer->context = object_ref(context);
-    buffer->flags = flags;
+    buffer->flags = flags ? flags : CL_MEM_READ_WRITE;
     buffer->size = size;
     mapping_list_init(&buffer->mappings);
     return buffer;
@@ -123,31 +139,51 @@ static bool flags_are_valid(cl_mem_flags flags, cl_mem_flags allowed)
            (!(flags & CL_MEM_USE_HOST_PTR) || (flags & HOST_POINTER) == CL_MEM_USE_HOST_PTR);
 }
 
-static cl_int check_new_buffer(cl_context context, const cl_mem_properties *properties,
-                               cl_mem_flags flags, size_t size, const void *host_pointer)
+bool buffer_flags_are_valid(cl_mem_flags flags)
+{
+    return flags_are_valid(flags, KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER);
+}
+
+bool buffer_flags_suit_pointer(cl_mem_flags flags, const void *host_pointer)
+{
+    bool needs_pointer = flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR);
+    return needs_pointer == (host_pointer != NULL);
+}
+
+cl_int buffer_check_creation(cl_context context, const cl_mem_properties *properties,
+                             cl_mem_flags flags)
 {
     if (!object_is(context, OBJECT_CONTEXT))
         return CL_INVALID_CONTEXT;
     if (properties && properties[0])
         return CL_INVALID_PROPERTY;
-    if (!flags_are_valid(flags, KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER))
-        return CL_INVALID_VALUE;
-    if (size == 0 || size > buffer_size_limit(context))
-        return CL_INVALID_BUFFER_SIZE;
-    bool needs_pointer = flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR);
-    return needs_pointer == (host_pointer != NULL) ? CL_SUCCESS : CL_INVALID_HOST_PTR;
+    return buffer_flags_are_valid(flags) ? CL_SUCCESS : CL_INVALID_VALUE;
 }
 
-static cl_int create_storage(cl_mem buffer, char *contents)
+static cl_int check_new_buffer(cl_context context, const cl_mem_properties *properties,
+                               cl_mem_flags flags, size_t size, const void *host_pointer)
+{
+    cl_int error = buffer_check_creation(context, properties, flags);
+    if (error)
+        return error;
+    if (size == 0 || size > buffer_size_limit(context))
+        return CL_INVALID_BUFFER_SIZE;
+    return buffer_flags_suit_pointer(flags, host_pointer) ? CL_SUCCESS : CL_INVALID_HOST_PTR;
+}
+
+static cl_int use_host_pointer(cl_mem buffer, char *pointer)
+{
+    buffer->host_pointer = pointer;
+    xpud_pointer_info info = xpud_pointer_query(buffer->context->backing[0], pointer);
+    buffer->uses_svm = info.kind == XPUD_MEMORY_SHARED;
+    if (buffer->uses_svm && buffer->size > info.size - (size_t)(pointer - (char *)info.base))
+        return CL_INVALID_BUFFER_SIZE;
+    return CL_SUCCESS;
+}
+
+cl_int buffer_create_storage(cl_mem buffer, char *contents)
 {
     cl_context context = buffer->context;
-    if (buffer->flags & CL_MEM_USE_HOST_PTR) {
-        buffer->host_pointer = contents;
-        xpud_pointer_info info = xpud_pointer_query(context->backing[0], contents);
-        buffer->uses_svm = info.kind == XPUD_MEMORY_SHARED;
-        if (buffer->uses_svm && buffer->size > info.size - (size_t)(contents - (char *)info.base))
-            return CL_INVALID_BUFFER_SIZE;
-    }
     cl_int error =
         storage_new(context, buffer->size, buffer->uses_svm ? contents : NULL, &buffer->storage);
     /* With several devices, allocate later if we can, once we know which of them uses it. */
@@ -166,11 +202,13 @@ cl_mem clCreateBufferWithProperties(cl_context context, const cl_mem_properties 
     cl_int error = check_new_buffer(context, properties, flags, size, host_ptr);
     if (error)
         return object_or_error(NULL, error, errcode_ret);
-    cl_mem buffer = buffer_new(context, flags ? flags : CL_MEM_READ_WRITE, size);
+    cl_mem buffer = buffer_new(context, flags, size);
     if (!buffer)
         return object_or_error(NULL, CL_OUT_OF_HOST_MEMORY, errcode_ret);
     buffer->has_property_list = properties != NULL;
-    error = create_storage(buffer, host_ptr);
+    error = buffer->flags & CL_MEM_USE_HOST_PTR ? use_host_pointer(buffer, host_ptr) : CL_SUCCESS;
+    if (!error)
+        error = buffer_create_storage(buffer, host_ptr);
     if (error)
         object_unref(buffer);
     return object_or_error(error ? NULL : buffer, error, errcode_ret);
@@ -182,8 +220,7 @@ cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void 
     return clCreateBufferWithProperties(context, NULL, flags, size, host_ptr, errcode_ret);
 }
 
-/* A sub-buffer may narrow its parent's access, but not widen it. */
-static bool flags_suit_parent(cl_mem_flags flags, cl_mem parent)
+bool buffer_flags_suit_parent(cl_mem_flags flags, cl_mem parent)
 {
     cl_mem_flags kernel_limit = parent->flags & (CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY);
     return flags_are_valid(flags, KERNEL_ACCESS | HOST_ACCESS) &&
@@ -192,13 +229,28 @@ static bool flags_suit_parent(cl_mem_flags flags, cl_mem parent)
            (buffer_host_can_write(parent) || !(flags & CL_MEM_HOST_WRITE_ONLY));
 }
 
+cl_mem buffer_new_part(cl_mem parent, cl_mem_flags flags, size_t offset, size_t size)
+{
+    cl_mem_flags inherited = HOST_POINTER | (flags & KERNEL_ACCESS ? 0 : KERNEL_ACCESS) |
+                             (flags & HOST_ACCESS ? 0 : HOST_ACCESS);
+    cl_mem part = buffer_new(parent->context, flags | (parent->flags & inherited), size);
+    if (!part)
+        return NULL;
+    part->parent = object_ref(parent);
+    part->origin = parent->origin + offset;
+    part->storage = parent->storage;
+    part->host_pointer = parent->host_pointer ? parent->host_pointer + offset : NULL;
+    part->uses_svm = parent->uses_svm;
+    return part;
+}
+
 static cl_int check_sub_buffer(cl_mem parent, cl_mem_flags flags, cl_buffer_create_type type,
                                const cl_buffer_region *region)
 {
-    if (!object_is(parent, OBJECT_BUFFER) || parent->parent)
+    if (!buffer_is_valid(parent) || parent->parent)
         return CL_INVALID_MEM_OBJECT;
-    if (!flags_suit_parent(flags, parent) || type != CL_BUFFER_CREATE_TYPE_REGION || !region ||
-        !buffer_holds(parent, region->origin, region->size))
+    if (!buffer_flags_suit_parent(flags, parent) || type != CL_BUFFER_CREATE_TYPE_REGION ||
+        !region || !buffer_holds(parent, region->origin, region->size))
         return CL_INVALID_VALUE;
     if (region->size == 0)
         return CL_INVALID_BUFFER_SIZE;
@@ -217,17 +269,8 @@ cl_mem clCreateSubBuffer(cl_mem buffer, cl_mem_flags flags,
     cl_int error = check_sub_buffer(buffer, flags, buffer_create_type, region);
     if (error)
         return object_or_error(NULL, error, errcode_ret);
-    cl_mem_flags inherited = HOST_POINTER | (flags & KERNEL_ACCESS ? 0 : KERNEL_ACCESS) |
-                             (flags & HOST_ACCESS ? 0 : HOST_ACCESS);
-    cl_mem part = buffer_new(buffer->context, flags | (buffer->flags & inherited), region->size);
-    if (!part)
-        return object_or_error(NULL, CL_OUT_OF_HOST_MEMORY, errcode_ret);
-    part->parent = object_ref(buffer);
-    part->origin = region->origin;
-    part->storage = buffer->storage;
-    part->host_pointer = buffer->host_pointer ? buffer->host_pointer + region->origin : NULL;
-    part->uses_svm = buffer->uses_svm;
-    return object_or_error(part, CL_SUCCESS, errcode_ret);
+    cl_mem part = buffer_new_part(buffer, flags, region->origin, region->size);
+    return object_or_error(part, part ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY, errcode_ret);
 }
 
 cl_int clSetMemObjectDestructorCallback(cl_mem memobj,
@@ -260,7 +303,7 @@ cl_int clRetainMemObject(cl_mem memobj)
 static bool count_released_bytes(cl_mem buffer)
 {
     static atomic_size_t unwatched_bytes;
-    cl_mem whole = buffer->parent ? buffer->parent : buffer;
+    cl_mem whole = buffer_whole(buffer);
     if (whole->object.user_refs > 0)
         return false;
     uint64_t quota = buffer->context->devices[0]->info->properties->global_mem_size;
@@ -299,7 +342,8 @@ cl_int clGetMemObjectInfo(cl_mem memobj, cl_mem_info param_name, size_t param_va
         return CL_INVALID_MEM_OBJECT;
     switch (param_name) {
     case CL_MEM_TYPE:
-        return answer_uint(answer, CL_MEM_OBJECT_BUFFER);
+        return answer_uint(answer,
+                           memobj->image ? memobj->image->kind->type : CL_MEM_OBJECT_BUFFER);
     case CL_MEM_FLAGS:
         return answer_ulong(answer, memobj->flags);
     case CL_MEM_SIZE:
@@ -315,7 +359,7 @@ cl_int clGetMemObjectInfo(cl_mem memobj, cl_mem_info param_name, size_t param_va
     case CL_MEM_ASSOCIATED_MEMOBJECT:
         return answer_pointer(answer, memobj->parent);
     case CL_MEM_OFFSET:
-        return answer_size(answer, memobj->origin);
+        return answer_size(answer, memobj->image ? 0 : memobj->origin);
     case CL_MEM_USES_SVM_POINTER:
         return answer_uint(answer, memobj->uses_svm);
     case CL_MEM_PROPERTIES:

@@ -15,13 +15,13 @@ struct host_memory {
     xpud_context *pinned_by; /* a reference; NULL if the memory is from the C library */
 };
 
-/* One call of clEnqueueMapBuffer. Allocated with malloc. */
+/* One call of clEnqueueMapBuffer or clEnqueueMapImage. Allocated with malloc. */
 struct buffer_mapping {
     atomic_uint refs; /* the buffer's list holds one, and so does each command that copies */
     struct list node;
-    char *pointer; /* what the program was given */
-    size_t offset;
-    size_t size;
+    char *pointer;       /* what the program was given */
+    size_t offset;       /* of the first byte, in the buffer */
+    xpud_region to_host; /* the copy from the buffer to `pointer`: one row, except for an image */
     bool writes;
     struct host_memory own; /* zeros if `pointer` is into memory that something else owns */
 };

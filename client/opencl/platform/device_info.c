@@ -63,25 +63,29 @@ static const struct numeric_answer constants[] = {
     {CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT, sizeof(cl_bool), CL_TRUE},
 };
 
+/* A device without images answers these with zeros. */
+static const struct numeric_answer image_limits[] = {
+    {CL_DEVICE_IMAGE_SUPPORT, sizeof(cl_bool), CL_TRUE},
+    {CL_DEVICE_MAX_READ_IMAGE_ARGS, sizeof(cl_uint), 128},
+    {CL_DEVICE_MAX_WRITE_IMAGE_ARGS, sizeof(cl_uint), 64},
+    {CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS, sizeof(cl_uint), 64},
+    {CL_DEVICE_MAX_SAMPLERS, sizeof(cl_uint), 32},
+    {CL_DEVICE_IMAGE2D_MAX_WIDTH, sizeof(size_t), MAX_IMAGE_SIDE},
+    {CL_DEVICE_IMAGE2D_MAX_HEIGHT, sizeof(size_t), MAX_IMAGE_SIDE},
+    {CL_DEVICE_IMAGE3D_MAX_WIDTH, sizeof(size_t), MAX_IMAGE_SIDE_3D},
+    {CL_DEVICE_IMAGE3D_MAX_HEIGHT, sizeof(size_t), MAX_IMAGE_SIDE_3D},
+    {CL_DEVICE_IMAGE3D_MAX_DEPTH, sizeof(size_t), MAX_IMAGE_SIDE_3D},
+    {CL_DEVICE_IMAGE_MAX_BUFFER_SIZE, sizeof(size_t), MAX_IMAGE_BUFFER_PIXELS},
+    {CL_DEVICE_IMAGE_MAX_ARRAY_SIZE, sizeof(size_t), MAX_IMAGE_LAYERS},
+    {CL_DEVICE_IMAGE_PITCH_ALIGNMENT, sizeof(cl_uint), 1},
+    {CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT, sizeof(cl_uint), 1},
+};
+
 /* The queries that are answered with zeros, because we lack the feature or have no preference. */
 static const struct {
     cl_device_info name;
     size_t size;
 } absent[] = {
-    {CL_DEVICE_IMAGE_SUPPORT, sizeof(cl_bool)},
-    {CL_DEVICE_MAX_READ_IMAGE_ARGS, sizeof(cl_uint)},
-    {CL_DEVICE_MAX_WRITE_IMAGE_ARGS, sizeof(cl_uint)},
-    {CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS, sizeof(cl_uint)},
-    {CL_DEVICE_IMAGE2D_MAX_WIDTH, sizeof(size_t)},
-    {CL_DEVICE_IMAGE2D_MAX_HEIGHT, sizeof(size_t)},
-    {CL_DEVICE_IMAGE3D_MAX_WIDTH, sizeof(size_t)},
-    {CL_DEVICE_IMAGE3D_MAX_HEIGHT, sizeof(size_t)},
-    {CL_DEVICE_IMAGE3D_MAX_DEPTH, sizeof(size_t)},
-    {CL_DEVICE_IMAGE_MAX_BUFFER_SIZE, sizeof(size_t)},
-    {CL_DEVICE_IMAGE_MAX_ARRAY_SIZE, sizeof(size_t)},
-    {CL_DEVICE_IMAGE_PITCH_ALIGNMENT, sizeof(cl_uint)},
-    {CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT, sizeof(cl_uint)},
-    {CL_DEVICE_MAX_SAMPLERS, sizeof(cl_uint)},
     {CL_DEVICE_PIPE_SUPPORT, sizeof(cl_bool)},
     {CL_DEVICE_MAX_PIPE_ARGS, sizeof(cl_uint)},
     {CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS, sizeof(cl_uint)},
@@ -184,14 +188,18 @@ static cl_int answer_number(struct info_answer answer, const struct numeric_answ
                                            : answer_ulong(answer, number->value);
 }
 
-static cl_int answer_fixed(struct info_answer answer, cl_device_info name)
+static cl_int answer_fixed(struct info_answer answer, cl_device_id device, cl_device_info name)
 {
     static const cl_ulong zeros;
     for (size_t i = 0; i < LENGTH(absent); i++) {
         if (absent[i].name == name)
             return answer_bytes(answer, &zeros, absent[i].size);
     }
-    const struct numeric_answer *number = find_number(constants, LENGTH(constants), name);
+    const struct numeric_answer *number = find_number(image_limits, LENGTH(image_limits), name);
+    if (number && !device_has_images(device))
+        return answer_bytes(answer, &zeros, number->size);
+    if (!number)
+        number = find_number(constants, LENGTH(constants), name);
     return number ? answer_number(answer, number) : CL_INVALID_VALUE;
 }
 
@@ -251,7 +259,7 @@ static cl_int answer_property(struct info_answer answer, cl_device_id device, cl
         {CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE, word, doubles ? has->native_vector_width_double : 0},
     };
     const struct numeric_answer *number = find_number(numbers, LENGTH(numbers), name);
-    return number ? answer_number(answer, number) : answer_fixed(answer, name);
+    return number ? answer_number(answer, number) : answer_fixed(answer, device, name);
 }
 
 static cl_int answer_item_sizes(struct info_answer answer, cl_device_id device)

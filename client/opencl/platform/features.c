@@ -18,6 +18,12 @@ bool device_has_float_atomics(cl_device_id device)
     return device->type == CL_DEVICE_TYPE_CPU || is_nvidia(device);
 }
 
+/* The same library has the functions that read and write images. */
+bool device_has_images(cl_device_id device)
+{
+    return device_has_float_atomics(device);
+}
+
 static bool has_feature(cl_device_id device, const struct opencl_feature *feature)
 {
     switch (feature->holders) {
@@ -29,6 +35,8 @@ static bool has_feature(cl_device_id device, const struct opencl_feature *featur
         return device && device_has_doubles(device);
     case FEATURE_WITH_FLOAT_ATOMICS:
         return device && device_has_float_atomics(device);
+    case FEATURE_WITH_IMAGES:
+        return device && device_has_images(device);
     default:
         return false;
     }

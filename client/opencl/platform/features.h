@@ -10,3 +10,10 @@ cl_int features_answer_extensions(struct info_answer answer, cl_device_id device
 cl_int features_answer_language(struct info_answer answer, cl_device_id device);
 
 bool device_has_float_atomics(cl_device_id device);
+bool device_has_images(cl_device_id device);
+
+/* The largest images, in pixels or layers. */
+#define MAX_IMAGE_SIDE 32768
+#define MAX_IMAGE_SIDE_3D 16384
+#define MAX_IMAGE_LAYERS 2048
+#define MAX_IMAGE_BUFFER_PIXELS (1 << 27)

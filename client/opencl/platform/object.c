@@ -58,6 +58,8 @@ static cl_int error_for_invalid(enum object_kind kind)
         return CL_INVALID_COMMAND_QUEUE;
     case OBJECT_BUFFER:
         return CL_INVALID_MEM_OBJECT;
+    case OBJECT_SAMPLER:
+        return CL_INVALID_SAMPLER;
     case OBJECT_PROGRAM:
         return CL_INVALID_PROGRAM;
     case OBJECT_KERNEL:

@@ -24,7 +24,8 @@ enum object_kind {
     OBJECT_DEVICE,
     OBJECT_CONTEXT,
     OBJECT_QUEUE,
-    OBJECT_BUFFER,
+    OBJECT_BUFFER, /* also an image */
+    OBJECT_SAMPLER,
     OBJECT_PROGRAM,
     OBJECT_KERNEL,
     OBJECT_EVENT,

@@ -6,6 +6,8 @@
 #include <sys/uio.h>
 
 #include "client/opencl/context/context.h"
+#include "client/opencl/memory/image.h"
+#include "client/opencl/memory/sampler.h"
 #include "client/opencl/program/program.h"
 #include "proto/base/util.h"
 
@@ -240,9 +242,9 @@ static cl_int set_value(struct kernel_arg *arg, size_t size, const void *value)
     return CL_SUCCESS;
 }
 
-static cl_mem read_handle(const void *value)
+static void *read_handle(const void *value)
 {
-    cl_mem handle = NULL;
+    void *handle = NULL;
     if (value)
         memcpy(&handle, value, sizeof handle);
     return handle;
@@ -250,10 +252,30 @@ static cl_mem read_handle(const void *value)
 
 static cl_int set_buffer(struct kernel_arg *arg, cl_mem buffer)
 {
-    if (buffer && !object_is(buffer, OBJECT_BUFFER))
+    if (buffer && !buffer_is_valid(buffer))
         return CL_INVALID_MEM_OBJECT;
     set_arg(arg, (struct kernel_arg){.kind = KERNEL_ARG_BUFFER, .buffer = buffer});
     return CL_SUCCESS;
+}
+
+static cl_int set_image(struct kernel_arg *arg, const xpud_param_info *param, cl_mem image)
+{
+    if (!image_is_valid(image) || !image_suits_param(image->image, param))
+        return CL_INVALID_MEM_OBJECT;
+    uint64_t access = param->qualifiers & (XPUD_PARAM_IMAGE_READ | XPUD_PARAM_IMAGE_WRITE);
+    if ((access == XPUD_PARAM_IMAGE_READ && (image->flags & CL_MEM_WRITE_ONLY)) ||
+        (access == XPUD_PARAM_IMAGE_WRITE && (image->flags & CL_MEM_READ_ONLY)))
+        return CL_INVALID_ARG_VALUE;
+    set_arg(arg, (struct kernel_arg){.kind = KERNEL_ARG_BUFFER, .buffer = image});
+    return CL_SUCCESS;
+}
+
+static cl_int set_sampler(struct kernel_arg *arg, cl_sampler sampler)
+{
+    if (!object_is(sampler, OBJECT_SAMPLER))
+        return CL_INVALID_SAMPLER;
+    uint32_t bits = sampler_bits(sampler);
+    return set_value(arg, sizeof bits, &bits);
 }
 
 /*
@@ -287,10 +309,15 @@ cl_int clSetKernelArg(cl_kernel kernel, cl_uint arg_index, size_t arg_size, cons
         set_arg(arg, (struct kernel_arg){.kind = KERNEL_ARG_LOCAL, .size = arg_size});
         return CL_SUCCESS;
     }
-    if (param->kind == XPUD_ARG_VALUE && !arg_value)
+    bool takes_handle = param->kind == XPUD_ARG_IMAGE || param->kind == XPUD_ARG_SAMPLER;
+    if ((param->kind == XPUD_ARG_VALUE || takes_handle) && !arg_value)
         return CL_INVALID_ARG_VALUE;
-    if (arg_size != param->size)
+    if (arg_size != (takes_handle ? sizeof(void *) : param->size))
         return CL_INVALID_ARG_SIZE;
+    if (param->kind == XPUD_ARG_IMAGE)
+        return set_image(arg, param, read_handle(arg_value));
+    if (param->kind == XPUD_ARG_SAMPLER)
+        return set_sampler(arg, read_handle(arg_value));
     if (param->kind == XPUD_ARG_POINTER || !arg_value ||
         (param->kind == XPUD_ARG_WORD && word_is_buffer(read_handle(arg_value))))
         return set_buffer(arg, read_handle(arg_value));

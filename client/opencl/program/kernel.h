@@ -11,9 +11,9 @@
 
 enum kernel_arg_kind {
     KERNEL_ARG_UNSET,
-    KERNEL_ARG_VALUE,
+    KERNEL_ARG_VALUE, /* also a sampler's bits */
     KERNEL_ARG_LOCAL,
-    KERNEL_ARG_BUFFER,
+    KERNEL_ARG_BUFFER, /* also an image */
     KERNEL_ARG_SVM,
 };
 

@@ -37,10 +37,18 @@ static cl_kernel_arg_address_qualifier address_space(const xpud_param_info *para
 {
     if (param->kind == XPUD_ARG_LOCAL)
         return CL_KERNEL_ARG_ADDRESS_LOCAL;
-    if (param->kind != XPUD_ARG_POINTER)
+    if (param->kind != XPUD_ARG_POINTER && param->kind != XPUD_ARG_IMAGE)
         return CL_KERNEL_ARG_ADDRESS_PRIVATE;
     return param->qualifiers & XPUD_PARAM_CONSTANT_SPACE ? CL_KERNEL_ARG_ADDRESS_CONSTANT
                                                          : CL_KERNEL_ARG_ADDRESS_GLOBAL;
+}
+
+static cl_kernel_arg_access_qualifier access_qualifier(const xpud_param_info *param)
+{
+    bool reads = param->qualifiers & XPUD_PARAM_IMAGE_READ;
+    if (param->qualifiers & XPUD_PARAM_IMAGE_WRITE)
+        return reads ? CL_KERNEL_ARG_ACCESS_READ_WRITE : CL_KERNEL_ARG_ACCESS_WRITE_ONLY;
+    return reads ? CL_KERNEL_ARG_ACCESS_READ_ONLY : CL_KERNEL_ARG_ACCESS_NONE;
 }
 
 static cl_kernel_arg_type_qualifier type_qualifiers(const xpud_param_info *param)
@@ -68,7 +76,7 @@ cl_int clGetKernelArgInfo(cl_kernel kernel, cl_uint arg_indx, cl_kernel_arg_info
     case CL_KERNEL_ARG_ADDRESS_QUALIFIER:
         return answer_uint(answer, address_space(param));
     case CL_KERNEL_ARG_ACCESS_QUALIFIER:
-        return answer_uint(answer, CL_KERNEL_ARG_ACCESS_NONE);
+        return answer_uint(answer, access_qualifier(param));
     case CL_KERNEL_ARG_TYPE_NAME:
         return answer_text(answer, param->type_name);
     case CL_KERNEL_ARG_TYPE_QUALIFIER:

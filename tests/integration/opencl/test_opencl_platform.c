@@ -82,7 +82,6 @@ START_TEST(the_device_is_the_daemons)
     ck_assert_uint_eq(number, info->is_gpu ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_CPU);
     assert_cl(clGetDeviceInfo(cl.device, CL_DEVICE_EXTENSIONS, sizeof text, text, NULL));
     assert_contains(text, "cl_khr_il_program");
-    ck_assert_ptr_null(strstr(text, "image"));
 
     cl_uint count;
     assert_cl_error(clGetDeviceIDs(cl.platform, CL_DEVICE_TYPE_CUSTOM, 0, NULL, &count),
@@ -108,17 +107,9 @@ END_TEST
 
 START_TEST(absent_features_are_refused)
 {
-    const cl_image_format format = {CL_RGBA, CL_FLOAT};
-    const cl_image_desc image = {CL_MEM_OBJECT_IMAGE2D, .image_width = 4, .image_height = 4};
     const cl_device_partition_property halves[] = {CL_DEVICE_PARTITION_EQUALLY, 1, 0};
     cl_int error;
-    cl_uint count = 1;
-    assert_cl(clGetSupportedImageFormats(cl.context, 0, CL_MEM_OBJECT_IMAGE2D, 0, NULL, &count));
-    ck_assert_uint_eq(count, 0);
-    ck_assert_ptr_null(clCreateImage(cl.context, 0, &format, &image, NULL, &error));
-    assert_cl_error(error, CL_INVALID_OPERATION);
-    ck_assert_ptr_null(clCreateSamplerWithProperties(cl.context, NULL, &error));
-    assert_cl_error(error, CL_INVALID_OPERATION);
+    cl_uint count;
     ck_assert_ptr_null(clCreatePipe(cl.context, 0, 4, 4, NULL, &error));
     assert_cl_error(error, CL_INVALID_OPERATION);
     ck_assert_ptr_null(clCreatePipe((cl_context)cl.queue, 0, 4, 4, NULL, &error));

@@ -12,7 +12,7 @@ static const char options[] = "-D SUM=\"20 + 1\" -DTEXT=\\\"a\\n\\\" -DLETTER='b
 static const char *source[] = {
     "#include \"here.h\"\n"
     "#include <there.h>\n"
-    "#if __OPENCL_VERSION__ != 300 || __OPENCL_C_VERSION__ != 120 || defined __IMAGE_SUPPORT__\n"
+    "#if __OPENCL_VERSION__ != 300 || __OPENCL_C_VERSION__ != 120\n"
     "#error wrong macros\n"
     "#endif\n"
     "#warning mind the gap\n",
