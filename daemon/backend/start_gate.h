@@ -27,10 +27,9 @@ struct start_stamps {
 struct start_gate {
     struct start_stamps *stamps;
     uint64_t sequence;
-    bool accepted; /* set by the backend if this launch's start will be stamped */
-
     /* Where a GPU's kernel stamps its own start, in place of `stamps`; or NULL. */
     struct device_stamp *device_stamp;
+    bool accepted; /* set by the backend if this launch's start will be stamped */
     /*
      * Set if an earlier launch of the same span is stamped. The two are lost or kept together, so
      * this launch need not wait for its own stamp to be written.
