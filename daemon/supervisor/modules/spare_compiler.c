@@ -10,6 +10,9 @@
 
 #define LIFETIME_MS 5000
 
+/* A source's first kernel is built right after the source, sooner than a new spare is ready. */
+#define SPARES_PER_TENANT 2
+
 /* The event loop copies a job's input. A larger one takes so long that a spare would not help. */
 #define MAX_INPUT_BYTES (1 << 20)
 
@@ -24,10 +27,24 @@ struct spare_compiler {
     uv_timer_t lifetime;
 };
 
+static bool serves(const struct spare_compiler *spare, const struct worker *worker)
+{
+    return spare->tenant == worker->tenant && spare->device == worker->device;
+}
+
+static size_t count_spares(const struct worker *worker)
+{
+    size_t count = 0;
+    list_for_each (spare, &worker->table->spare_compilers, struct spare_compiler, link)
+        count += serves(spare, worker);
+    return count;
+}
+
+/* Returns the oldest, which is the likeliest to be ready. */
 static struct spare_compiler *find_spare(const struct worker *worker)
 {
     list_for_each (spare, &worker->table->spare_compilers, struct spare_compiler, link) {
-        if (spare->tenant == worker->tenant && spare->device == worker->device)
+        if (serves(spare, worker))
             return spare;
     }
     return NULL;
@@ -97,8 +114,8 @@ static bool spawn(struct spare_compiler *spare, const struct worker *worker)
 void spare_compiler_start(const struct worker *worker, size_t most)
 {
     struct list *spares = &worker->table->spare_compilers;
-    if (worker->services->stopping || find_spare(worker) || list_length(spares) >= most ||
-        !descriptors_are_plentiful(worker->tenant))
+    if (worker->services->stopping || count_spares(worker) >= SPARES_PER_TENANT ||
+        list_length(spares) >= most || !descriptors_are_plentiful(worker->tenant))
         return;
     struct spare_compiler *spare = malloc(sizeof *spare);
     if (!spare)
@@ -152,8 +169,7 @@ struct child *spare_compiler_take(const struct worker *worker, const struct chil
 
 void spare_compiler_end(const struct worker *worker)
 {
-    struct spare_compiler *spare = find_spare(worker);
-    if (spare)
+    for (struct spare_compiler *spare; (spare = find_spare(worker));)
         end_spare(spare);
 }
 

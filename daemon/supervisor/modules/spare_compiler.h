@@ -8,7 +8,7 @@
 #include "daemon/supervisor/workers/worker.h"
 #include "daemon/tools/compile.h"
 
-/* Starts one for the worker's tenant and device, unless they have one or `most` exist in all. */
+/* Starts one for the worker's tenant and device, unless they have two or `most` exist in all. */
 void spare_compiler_start(const struct worker *worker, size_t most);
 
 /*

@@ -77,7 +77,7 @@ static int build_until_a_spare_waits(void)
     for (int number = 1; number < 8; number++) {
         build_and_run(number);
         int spare = find_spare_process();
-        if (spare && count_spares() == 1)
+        if (spare && count_spares() > 0)
             return spare;
     }
     ck_abort_msg("no spare compiler was started");
