@@ -180,8 +180,8 @@ void channel_free(struct channel *channel)
     close_fd(&channel->fd);
 }
 
-static bool add_waiting(struct channel *channel, const struct packet *packet,
-                        struct failure *failure)
+static bool add_waiting(struct channel *channel, const ProtobufCMessage *message, const int *fds,
+                        size_t fd_count, struct failure *failure)
 {
     if (channel->ops->max_waiting && (channel->waiting >= channel->ops->max_waiting ||
                                       channel->waiting_bytes >= LIMIT_QUEUED_REPLY_BYTES ||
@@ -192,7 +192,11 @@ static bool add_waiting(struct channel *channel, const struct packet *packet,
     struct waiting_packet *waiting = malloc(sizeof *waiting);
     if (!waiting)
         return fail_no_memory(failure);
-    waiting->packet = *packet;
+    struct packet *packet = &waiting->packet;
+    if (!packet_init(packet, message, fds, fd_count, failure)) {
+        free(waiting);
+        return false;
+    }
     list_append(&channel->outbox, &waiting->link);
     channel->waiting++;
     channel->waiting_bytes += packet->size;
@@ -204,18 +208,14 @@ static bool add_waiting(struct channel *channel, const struct packet *packet,
 void channel_send(struct channel *channel, const ProtobufCMessage *message, const int *fds,
                   size_t fd_count)
 {
-    struct packet packet;
     struct failure failure;
     if (channel->broken)
         return;
-    if (!packet_init(&packet, message, fds, fd_count, &failure)) {
+    enum wire_result result =
+        channel->waiting ? WIRE_AGAIN : wire_send(channel->fd, message, fds, fd_count, &failure);
+    if (result == WIRE_FAILED ||
+        (result == WIRE_AGAIN && !add_waiting(channel, message, fds, fd_count, &failure)))
         mark_broken(channel, &failure);
-    } else if (!channel->waiting && try_send(channel, &packet)) {
-        packet_fini(&packet);
-    } else if (!add_waiting(channel, &packet, &failure)) {
-        packet_fini(&packet);
-        mark_broken(channel, &failure);
-    }
 }
 
 bool channel_is_flushed(const struct channel *channel)

@@ -150,7 +150,9 @@ void *file_read_message(int fd, const ProtobufCMessageDescriptor *type, size_t l
 
 int memfd_new(const char *name, struct failure *failure)
 {
-    struct placeholders placeholders = placeholders_open();
+    struct placeholders placeholders = {0};
+    if (!standard_fds_are_open())
+        placeholders = placeholders_open();
     int fd = fd_move_above_standard(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
     placeholders_close(&placeholders);
     if (fd < 0)

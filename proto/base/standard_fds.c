@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 
 #include "proto/base/util.h"
 
@@ -16,15 +17,12 @@ int fd_move_above_standard(int fd)
     return moved;
 }
 
-/* A placeholder of another thread counts as closed, because it is about to be. */
+/* To poll, another thread's placeholder is as invalid as the closed number that it soon will be. */
 bool standard_fds_are_open(void)
 {
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        int flags = fcntl(fd, F_GETFL);
-        if (flags < 0 || (flags & O_PATH))
-            return false;
-    }
-    return true;
+    struct pollfd fds[] = {{.fd = STDIN_FILENO}, {.fd = STDOUT_FILENO}, {.fd = STDERR_FILENO}};
+    return poll(fds, LENGTH(fds), 0) >= 0 &&
+           !((fds[0].revents | fds[1].revents | fds[2].revents) & POLLNVAL);
 }
 
 struct placeholders placeholders_open(void)

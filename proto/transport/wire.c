@@ -95,10 +95,13 @@ enum wire_result wire_send_packet(int socket, const struct packet *packet, struc
 enum wire_result wire_send(int socket, const ProtobufCMessage *message, const int *fds,
                            size_t fd_count, struct failure *failure)
 {
-    struct packet packet;
-    if (!packet_init(&packet, message, fds, fd_count, failure))
-        return WIRE_FAILED;
-    enum wire_result result = wire_send_packet(socket, &packet, failure);
+    struct packet packet = {0};
+    for (size_t i = 0; i < fd_count; i++)
+        packet.fds.fds[packet.fds.count++] = fds[i];
+    enum wire_result result =
+        pack(&packet, message, failure) ? wire_send_packet(socket, &packet, failure) : WIRE_FAILED;
+    for (size_t i = 0; i < fd_count; i++)
+        packet.fds.fds[i] = -1; /* these stay the caller's */
     packet_fini(&packet);
     return result;
 }

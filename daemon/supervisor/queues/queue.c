@@ -19,6 +19,8 @@ static bool add_memfd(struct queue *queue, const char *name, uint64_t size, stru
 static bool write_first_checkpoint(const struct queue *queue, uint64_t last_sequence,
                                    struct failure *failure)
 {
+    if (last_sequence == 0)
+        return true; /* a new file's zeros say the same */
     struct queue_file *file =
         memfd_map(queue->fds[QUEUE_FD_FILE], sizeof *file, PROT_READ | PROT_WRITE, failure);
     if (!file)
