@@ -35,6 +35,7 @@ struct link {
 struct waiter {
     struct list node;
     struct link_call *call;
+    bool sent;
 };
 
 /* ---- fork() ---- */
@@ -134,38 +135,37 @@ static void read_one(struct link *link)
     pthread_cond_broadcast(&link->changed);
 }
 
-static bool exchange(struct link *link, struct link_call *call, struct failure *failure)
+/* Sends the waiter's request. finish_call must follow, with the same `failure`. */
+static void start_call(struct link *link, struct waiter *waiter, struct failure *failure)
 {
-    struct waiter waiter = {.call = call};
+    struct link_call *call = waiter->call;
     pthread_mutex_lock(&link->lock);
     call->request.id = ++link->last_id;
-    list_append(&link->waiters, &waiter.node);
+    list_append(&link->waiters, &waiter->node);
     bool usable = link->broken.code == XPUD__CODE__OK;
     pthread_mutex_unlock(&link->lock);
 
     /* A closed socket counts as sent, so that reading finds the daemon's reason for closing. */
-    bool sent = !usable || wire_send(link->socket, &call->request.base, call->send_fd,
-                                     call->send_fd != NULL, failure) != WIRE_FAILED;
+    waiter->sent = !usable || wire_send(link->socket, &call->request.base, call->send_fd,
+                                        call->send_fd != NULL, failure) != WIRE_FAILED;
+}
 
+static bool finish_call(struct link *link, struct waiter *waiter, struct failure *failure)
+{
+    const struct link_call *call = waiter->call;
     pthread_mutex_lock(&link->lock);
-    while (sent && !call->reply && link->broken.code == XPUD__CODE__OK) {
+    while (waiter->sent && !call->reply && link->broken.code == XPUD__CODE__OK) {
         if (link->someone_reads)
             pthread_cond_wait(&link->changed, &link->lock);
         else
             read_one(link);
     }
-    if (sent && !call->reply)
+    if (waiter->sent && !call->reply)
         *failure = link->broken;
-    list_remove(&waiter.node);
+    list_remove(&waiter->node);
     pthread_mutex_unlock(&link->lock);
-    return call->reply != NULL;
-}
 
-bool link_call(struct link *link, struct link_call *call, struct failure *failure)
-{
-    call->reply = NULL;
-    call->reply_fd = call->second_reply_fd = -1;
-    if (!link_check_owner(link, failure) || !exchange(link, call, failure))
+    if (!call->reply)
         return false;
     if (call->reply->failure) {
         failure_from_message(failure, call->reply->failure);
@@ -173,6 +173,22 @@ bool link_call(struct link *link, struct link_call *call, struct failure *failur
     }
     return call->reply->body_case == call->expect ||
            fail(failure, PROTOCOL, "the daemon's reply is of the wrong kind");
+}
+
+static void clear_reply(struct link_call *call)
+{
+    call->reply = NULL;
+    call->reply_fd = call->second_reply_fd = -1;
+}
+
+bool link_call(struct link *link, struct link_call *call, struct failure *failure)
+{
+    clear_reply(call);
+    if (!link_check_owner(link, failure))
+        return false;
+    struct waiter waiter = {.call = call};
+    start_call(link, &waiter, failure);
+    return finish_call(link, &waiter, failure);
 }
 
 void link_call_fini(struct link_call *call)
@@ -199,7 +215,18 @@ static void set_receive_timeout(const struct link *link, int seconds)
     setsockopt(link->socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
 }
 
-static bool say_hello(struct link *link, struct failure *failure)
+static bool check_version(const struct link *link, const Xpud__Welcome *welcome,
+                          struct failure *failure)
+{
+    return welcome->protocol_version >= PROTOCOL_VERSION ||
+           fail(failure, UNSUPPORTED,
+                "the daemon at %s is release %.32s, and this library needs " RELEASE_VERSION
+                " or later; restart or upgrade the daemon",
+                link->path, welcome->version);
+}
+
+/* Says hello, and makes the call `next`, unless that is NULL, in the same round trip. */
+static bool say_hello(struct link *link, struct link_call *next, struct failure *failure)
 {
     char program[LIMIT_NAME_BYTES + 1];
     text_copy(program, sizeof program, program_invocation_short_name);
@@ -209,22 +236,37 @@ static bool say_hello(struct link *link, struct failure *failure)
     struct link_call call = {.request = XPUD__REQUEST__INIT, .expect = XPUD__REPLY__BODY_WELCOME};
     call.request.body_case = XPUD__REQUEST__BODY_HELLO;
     call.request.hello = &hello;
+    clear_reply(&call);
+
+    struct waiter waiters[] = {{.call = &call}, {.call = next}};
+    start_call(link, &waiters[0], failure);
+    bool has_next = next && waiters[0].sent;
+    if (has_next)
+        start_call(link, &waiters[1], failure);
     set_receive_timeout(link, HELLO_TIMEOUT_S);
-    bool ok = link_call(link, &call, failure);
+    bool ok = finish_call(link, &waiters[0], failure) &&
+              check_version(link, call.reply->welcome, failure);
     set_receive_timeout(link, 0);
-    if (ok && call.reply->welcome->protocol_version < PROTOCOL_VERSION)
-        ok = fail(failure, UNSUPPORTED,
-                  "the daemon at %s is release %.32s, and this library needs " RELEASE_VERSION
-                  " or later; restart or upgrade the daemon",
-                  link->path, call.reply->welcome->version);
     link_call_fini(&call);
+    if (ok && has_next)
+        return finish_call(link, &waiters[1], failure);
+    if (has_next)
+        list_remove(&waiters[1].node);
     return ok;
 }
 
 struct link *link_open(const char *socket_path, struct failure *failure)
 {
+    return link_open_and_call(socket_path, NULL, failure);
+}
+
+struct link *link_open_and_call(const char *socket_path, struct link_call *call,
+                                struct failure *failure)
+{
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
+    if (call)
+        clear_reply(call);
     struct link *link = calloc(1, sizeof *link);
     if (!link) {
         fail_no_memory(failure);
@@ -238,7 +280,7 @@ struct link *link_open(const char *socket_path, struct failure *failure)
     list_append(&open_links, &link->node);
     unlock_open_links();
 
-    if (link->socket >= 0 && say_hello(link, failure))
+    if (link->socket >= 0 && say_hello(link, call, failure))
         return link;
     link_close(link);
     return NULL;

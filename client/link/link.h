@@ -36,5 +36,9 @@ struct link_call {
 bool link_call(struct link *link, struct link_call *call, struct failure *failure);
 void link_call_fini(struct link_call *call);
 
+/* Does link_open and link_call in one round trip. Always follow with link_call_fini. */
+struct link *link_open_and_call(const char *socket_path, struct link_call *call,
+                                struct failure *failure);
+
 /* Does link_call and link_call_fini, for a request whose reply has no body. */
 bool link_tell(struct link *link, const Xpud__Request *request, struct failure *failure);

@@ -5,17 +5,18 @@
 #include "client/lib/base/error.h"
 #include "proto/base/file.h"
 
-static bool fetch_devices(xpud_connection *connection, struct failure *failure)
+static bool connect_and_list_devices(xpud_connection *connection, const char *socket_path,
+                                     struct failure *failure)
 {
     Xpud__Empty empty = XPUD__EMPTY__INIT;
     struct link_call call = {.request = XPUD__REQUEST__INIT, .expect = XPUD__REPLY__BODY_DEVICES};
     call.request.body_case = XPUD__REQUEST__BODY_LIST_DEVICES;
     call.request.list_devices = &empty;
-    bool ok = link_call(connection->link, &call, failure);
+    connection->link = link_open_and_call(socket_path, &call, failure);
     connection->device_reply = call.reply;
     call.reply = NULL;
     link_call_fini(&call);
-    if (!ok)
+    if (!connection->link)
         return false;
 
     const Xpud__DeviceList *list = connection->device_reply->devices;
@@ -40,8 +41,7 @@ xpud_status xpud_connect(const char *socket_path, xpud_connection **connection)
     if (!made)
         return error_unless(fail_no_memory(&failure), &failure);
     made->refs = 1;
-    made->link = link_open(socket_path, &failure);
-    if (!made->link || !fetch_devices(made, &failure)) {
+    if (!connect_and_list_devices(made, socket_path, &failure)) {
         xpud_disconnect(made);
         return error_report(&failure);
     }
