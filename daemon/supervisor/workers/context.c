@@ -8,13 +8,25 @@
 
 /* ---- Telling the worker. With no `call`, its answer is not awaited. ---- */
 
+/*
+ * Jobs reach the worker by a way of their own, on which they could overtake a command. A context
+ * with no queue has no such way, and the command that starts its first queue comes later.
+ */
+static bool may_skip_answer(const struct context *context, const Xpud__Command *command)
+{
+    return context->queues.count == 0 && (command->body_case == XPUD__COMMAND__BODY_OPEN_CONTEXT ||
+                                          command->body_case == XPUD__COMMAND__BODY_GRANT);
+}
+
 static void send_command(struct context *context, Xpud__Command *command, struct call *call,
                          call_done_fn *done)
 {
-    if (call)
-        worker_call(context->worker, call, command, -1, done);
-    else
+    if (!call)
         worker_post(context->worker, command);
+    else if (may_skip_answer(context, command))
+        worker_call_or_post(context->worker, call, command, done);
+    else
+        worker_call(context->worker, call, command, -1, done);
 }
 
 static void send_handle(struct context *context, Xpud__Command__BodyCase verb, struct call *call,

@@ -79,6 +79,17 @@ void worker_call_with_fds(struct worker *worker, struct call *call, Xpud__Comman
         channel_send(worker->channel, &command->base, fds, fd_count);
 }
 
+void worker_call_or_post(struct worker *worker, struct call *call, Xpud__Command *command,
+                         call_done_fn *done)
+{
+    if (worker->channel && channel_is_flushed(worker->channel) && list_is_empty(&worker->calls)) {
+        worker_post(worker, command);
+        done(call, &(struct answer){0});
+    } else {
+        worker_call(worker, call, command, -1, done);
+    }
+}
+
 void worker_call_on_resource(struct worker *worker, struct call *call, Xpud__Command__BodyCase verb,
                              uint64_t resource, call_done_fn *done)
 {

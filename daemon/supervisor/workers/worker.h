@@ -118,6 +118,13 @@ void worker_call(struct worker *worker, struct call *call, Xpud__Command *comman
 void worker_call_with_fds(struct worker *worker, struct call *call, Xpud__Command *command,
                           const int *fds, size_t fd_count, call_done_fn *done);
 
+/*
+ * As worker_call, for a command that cannot be refused and that only later commands depend on. If
+ * the worker has started and answered everything so far, `done` runs at once, with no report.
+ */
+void worker_call_or_post(struct worker *worker, struct call *call, Xpud__Command *command,
+                         call_done_fn *done);
+
 /* As worker_call, for BODY_SCRUB and BODY_DESTROY, which only name a slab or module. */
 void worker_call_on_resource(struct worker *worker, struct call *call, Xpud__Command__BodyCase verb,
                              uint64_t resource, call_done_fn *done);
