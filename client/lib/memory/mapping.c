@@ -50,11 +50,9 @@ static uint64_t lowest_address;
  */
 static void find_lowest_address(void)
 {
-    struct failure failure;
     void *probe = address_to_pointer(WIDE_ADDRESSES_START - SLAB_UNIT_BYTES);
-    if (memfd_map_at(-1, probe, SLAB_UNIT_BYTES, &failure))
-        munmap(probe, SLAB_UNIT_BYTES);
-    else if (failure.code == XPUD__CODE__EXISTS)
+    bool is_mapped = msync(probe, 1, MS_ASYNC) == 0;
+    if (is_mapped)
         lowest_address = NARROW_ADDRESSES_START;
 }
 

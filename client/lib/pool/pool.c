@@ -43,7 +43,7 @@ static const struct {
 struct pool_heap {
     struct pool_stats stats;
     uint64_t tier_bytes[TIER_COUNT];
-    struct pool_bins bins[TIER_COUNT];
+    struct pool_bins *bins[TIER_COUNT]; /* each is made with its tier's first slab */
 };
 
 /* One slab of the pool, with the records of its spans. */
@@ -276,6 +276,9 @@ static enum tier tier_of(const struct pool_request *request)
 
 static struct pool_arena *add_arena(struct pool *pool, const struct pool_slab *slab, enum tier tier)
 {
+    struct pool_heap *heap = &pool->heaps[slab->heap];
+    if (!heap->bins[tier] && !(heap->bins[tier] = calloc(1, sizeof(struct pool_bins))))
+        return NULL;
     struct pool_arena *arena = calloc(1, sizeof *arena);
     if (!arena)
         return NULL;
@@ -287,8 +290,8 @@ static struct pool_arena *add_arena(struct pool *pool, const struct pool_slab *s
     }
     arena->slab = *slab;
     arena->tier = tier;
-    arena->heap = &pool->heaps[slab->heap];
-    arena->bins = &arena->heap->bins[tier];
+    arena->heap = heap;
+    arena->bins = heap->bins[tier];
     arena->heap->tier_bytes[tier] += slab->size;
     arena->heap->stats.slab_bytes += slab->size;
     arena->heap->stats.slab_count++;
@@ -367,6 +370,10 @@ void pool_free(struct pool *pool)
         continue;
     free_chunks(pool);
     map_fini(&pool->arenas);
+    for (size_t heap = 0; heap < POOL_HEAPS; heap++) {
+        for (size_t tier = 0; tier < TIER_COUNT; tier++)
+            free(pool->heaps[heap].bins[tier]);
+    }
     free(pool);
 }
 
@@ -377,9 +384,10 @@ enum pool_result pool_allocate(struct pool *pool, const struct pool_request *req
     uint64_t most_bytes = tiers[tier].most_slab_bytes;
     if (tier == TIER_HUGE)
         most_bytes = request_footprint(request) + request_footprint(request) / 2;
+    struct pool_bins *bins = pool->heaps[request->heap].bins[tier];
+    uint64_t size = round_up(request->size, POOL_MIN_ALIGNMENT);
     struct pool_span *span =
-        pool_bins_find(&pool->heaps[request->heap].bins[tier],
-                       round_up(request->size, POOL_MIN_ALIGNMENT), request->alignment, most_bytes);
+        bins ? pool_bins_find(bins, size, request->alignment, most_bytes) : NULL;
     if (!span)
         return POOL_NEEDS_SLAB;
     if (!span_records_reserve(pool))
