@@ -14,6 +14,7 @@
 #include "proto/base/file.h"
 #include "proto/base/list.h"
 #include "proto/base/text.h"
+#include "proto/transport/spin.h"
 #include "proto/transport/wire.h"
 
 /* Longer than a daemon takes to start, during which clients wait. */
@@ -23,6 +24,7 @@ struct link {
     struct list node; /* in open_links */
     int socket;       /* -1 in a forked child */
     char path[PATH_MAX];
+    uint64_t spin_ns;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -117,6 +119,7 @@ static void read_one(struct link *link)
     struct failure why;
     link->someone_reads = true;
     pthread_mutex_unlock(&link->lock);
+    spin_until_readable(link->socket, link->spin_ns);
     enum wire_result result = wire_receive(link->socket, &format, &reply, &fds, &why);
     pthread_mutex_lock(&link->lock);
     link->someone_reads = false;
@@ -275,6 +278,7 @@ struct link *link_open_and_call(const char *socket_path, struct link_call *call,
     pthread_mutex_init(&link->lock, NULL);
     pthread_cond_init(&link->changed, NULL);
     list_init(&link->waiters);
+    link->spin_ns = spin_message_ns();
     link->socket = discover_daemon(socket_path, link->path, failure);
     lock_open_links();
     list_append(&open_links, &link->node);

@@ -23,6 +23,7 @@
 #include "daemon/supervisor/workers/worker.h"
 #include "daemon/supervisor/workers/worker_table.h"
 #include "daemon/telemetry/http.h"
+#include "proto/transport/spin.h"
 
 #define DRAIN_TIMEOUT_MS 10000
 
@@ -38,6 +39,7 @@ struct server {
     struct http_server *http; /* NULL if no metrics are served */
     uv_signal_t signals[3];
     uv_timer_t drain_timer; /* how long jobs may still run once shutdown has begun */
+    uint64_t last_request_ns;
 };
 
 /* ---- Stopping ---- */
@@ -186,6 +188,7 @@ static void on_request(void *owner, struct client *client, Xpud__Request *messag
 {
     struct server *server = owner;
     dispatcher_receive(&server->dispatcher, client, message, fd);
+    server->last_request_ns = monotonic_ns();
 }
 
 static const struct client_events client_events = {
@@ -246,6 +249,15 @@ static void server_fini(struct server *server)
     state_folder_free(server->model.state_folder);
 }
 
+/* Runs the loop to its end. It stays awake just after a request, since another is likely. */
+static void run_loop(struct server *server)
+{
+    const uint64_t spin_ns = spin_message_ns();
+    uv_run_mode mode = UV_RUN_ONCE;
+    while (uv_run(&server->model.services.loop, mode))
+        mode = monotonic_ns() - server->last_request_ns < spin_ns ? UV_RUN_NOWAIT : UV_RUN_ONCE;
+}
+
 bool server_run(const struct options *options, struct failure *failure)
 {
     struct server server = {.options = options};
@@ -260,7 +272,7 @@ bool server_run(const struct options *options, struct failure *failure)
     bool started = server_start(&server, failure);
     if (!started)
         close_everything(&server);
-    uv_run(&services->loop, UV_RUN_DEFAULT);
+    run_loop(&server);
     server_fini(&server);
     return started;
 }

@@ -1,6 +1,7 @@
 /* Whether waiting by spinning pays on this host. The client and the worker judge that alike. */
 #pragma once
 
+#include <poll.h>
 #include <sched.h>
 #include <string.h>
 
@@ -9,6 +10,9 @@
 
 /* With cores to spare, a thread spins this long before sched_yield, which is a system call. */
 #define SPIN_TIGHT_NS (20 * NS_PER_US)
+
+/* From this many cores on, a host has some to spare. */
+#define SPIN_LEAST_CORES 4
 
 enum cores {
     CORES_SCARCE, /* the kernel needs the core that a spinning client would take */
@@ -24,11 +28,34 @@ static inline void spin_rest(void)
 #endif
 }
 
-static inline enum cores spin_judge_cores(const Xpud__DeviceProperties *device)
+static inline int spin_count_cores(void)
 {
     cpu_set_t cores;
-    int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
+}
+
+/*
+ * How long a client, the supervisor or a worker looks for the next request or reply before it
+ * sleeps. A new client makes several requests in a row, and most take less time than a wake-up.
+ * This spinning never yields, because on a busy host each yield would cost a whole time slice.
+ */
+static inline uint64_t spin_message_ns(void)
+{
+    return spin_count_cores() >= SPIN_LEAST_CORES ? 200 * NS_PER_US : 0;
+}
+
+static inline void spin_until_readable(int fd, uint64_t limit_ns)
+{
+    struct pollfd readable = {.fd = fd, .events = POLLIN};
+    const uint64_t deadline_ns = monotonic_ns() + limit_ns;
+    while (monotonic_ns() < deadline_ns && poll(&readable, 1, 0) == 0)
+        continue;
+}
+
+static inline enum cores spin_judge_cores(const Xpud__DeviceProperties *device)
+{
+    int count = spin_count_cores();
     if (strcmp(device->device_type, "cpu") == 0)
         return count <= 2 ? CORES_SCARCE : CORES_SHARED;
-    return count >= 4 ? CORES_SPARE : CORES_SHARED;
+    return count >= SPIN_LEAST_CORES ? CORES_SPARE : CORES_SHARED;
 }
