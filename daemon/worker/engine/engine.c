@@ -165,12 +165,20 @@ static bool finish_drain(struct worker_engine *engine, const struct resource_tab
     return resources->task_count == 0;
 }
 
+/* With no queue active. A command is often followed by another, as when a client starts. */
+static void wait_for_message(struct worker_engine *engine)
+{
+    if (engine->queues.device->has_spare_cores)
+        spin_until_readable(uv_backend_fd(engine->queues.loop), spin_message_ns());
+    uv_run(engine->queues.loop, UV_RUN_ONCE);
+}
+
 void engine_run(struct worker_engine *engine, const struct resource_table *resources)
 {
     prctl(PR_SET_TIMERSLACK, 1000UL);
     while (!finish_drain(engine, resources)) {
         if (!queue_set_has_active(&engine->queues))
-            uv_run(engine->queues.loop, UV_RUN_ONCE);
+            wait_for_message(engine);
         else if (!run_round(engine) && queue_set_has_active(&engine->queues))
             wait_for_work(engine);
     }
