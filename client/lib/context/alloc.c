@@ -22,8 +22,9 @@ xpud_status xpud_alloc_with(xpud_context *context, xpud_memory_kind kind, size_t
     if (!context || !pointer)
         return error_null();
     struct failure failure;
-    xpud_alloc_options chosen;
-    if (!check_kind(kind, &failure) || !options_copy(&chosen, sizeof chosen, options, &failure))
+    xpud_alloc_options chosen = {0};
+    if (!check_kind(kind, &failure) ||
+        (options && !options_copy(&chosen, sizeof chosen, options, &failure)))
         return error_report(&failure);
 
     if (kind == XPUD_MEMORY_HOST && context->no_pinned)

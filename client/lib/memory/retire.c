@@ -47,10 +47,18 @@ static bool has_runaway(struct retire_list *list)
     return false;
 }
 
+/* As queue_is_done_with, but this takes the queue's lock only if there is something to learn. */
+static bool is_done_with(xpud_queue *queue, uint64_t sequence)
+{
+    if (sequence > queue->retire.known_done && queue_is_done_with(queue, sequence))
+        queue->retire.known_done = sequence;
+    return sequence <= queue->retire.known_done;
+}
+
 static bool batch_is_unused(struct retire_list *list)
 {
     list_for_each (queue, &list->queues, xpud_queue, retire.node) {
-        if (!queue_is_done_with(queue, queue->retire.last_user))
+        if (!is_done_with(queue, queue->retire.last_user))
             return false;
     }
     return true;
@@ -130,8 +138,25 @@ static void note_retired(struct retire_list *list)
     retire_collect(list);
 }
 
+/* Whether nothing waits for release, and no submitted job may still use a block. */
+static bool is_quiet(struct retire_list *list)
+{
+    if (list->has_batch || list->has_retired || !list_is_empty(&list->runaway_rings))
+        return false;
+    list_for_each (queue, &list->queues, xpud_queue, retire.node) {
+        if (!is_done_with(queue, atomic_load(&queue->last_memory_job)))
+            return false;
+    }
+    return true;
+}
+
 bool retire_block(struct retire_list *list, uint64_t address)
 {
+    if (is_quiet(list)) {
+        bool released = pool_release_now(list->pool, address);
+        list->release_count += released;
+        return released;
+    }
     if (!pool_retire(list->pool, address))
         return false;
     note_retired(list);

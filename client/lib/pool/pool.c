@@ -460,14 +460,13 @@ bool pool_covers(const struct pool *pool, uint64_t address)
     return find_arena(pool, address) != NULL;
 }
 
-bool pool_retire(struct pool *pool, uint64_t address)
+/* Returns the span of the live block that starts at `address`, now retired; or else NULL. */
+static struct pool_span *retire_span_at(struct pool *pool, uint64_t address)
 {
     struct pool_span *span = find_live_span(pool, address);
     if (!span || span->address != address)
-        return false;
+        return NULL;
     span->state = SPAN_RETIRED;
-    span->lifetime.freed_tick = lifetime_clock_advance(&pool->clock);
-    list_append(&pool->retired, &span->link);
     span->arena->retired_blocks++;
     if (--span->arena->live_blocks == 0)
         pool->spare_slab_bytes += span->arena->slab.size;
@@ -476,7 +475,25 @@ bool pool_retire(struct pool *pool, uint64_t address)
     stats->block_count--;
     stats->used_bytes -= requested_bytes(span);
     stats->retired_bytes += requested_bytes(span);
+    return span;
+}
+
+bool pool_retire(struct pool *pool, uint64_t address)
+{
+    struct pool_span *span = retire_span_at(pool, address);
+    if (!span)
+        return false;
+    span->lifetime.freed_tick = lifetime_clock_advance(&pool->clock);
+    list_append(&pool->retired, &span->link);
     return true;
+}
+
+bool pool_release_now(struct pool *pool, uint64_t address)
+{
+    struct pool_span *span = retire_span_at(pool, address);
+    if (span)
+        span_release(pool, span);
+    return span != NULL;
 }
 
 void pool_seal_batch(struct pool *pool)

@@ -94,6 +94,9 @@ bool pool_retire(struct pool *pool, uint64_t address); /* false unless a live bl
 void pool_seal_batch(struct pool *pool);    /* adds the blocks retired so far to the batch */
 void pool_release_batch(struct pool *pool); /* makes the batch's blocks free */
 
+/* Takes both steps at once, for a block that no job can use. It fails as pool_retire does. */
+bool pool_release_now(struct pool *pool, uint64_t address);
+
 /* Frees those of the batch's blocks that pass the test. True if there were any. */
 bool pool_release_unused(struct pool *pool, lifetime_test_fn *is_unused, void *data);
 

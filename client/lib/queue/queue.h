@@ -31,6 +31,7 @@ struct queue_retire_state {
     struct list node;
     uint64_t last_user; /* the last job that may use the batch */
     uint64_t last_job;  /* the last job of any kind when the batch was sealed */
+    uint64_t known_done; /* the queue has been found to be done with this job */
 
     bool is_stalled;
     uint64_t passed_tick; /* the queue is done with what was freed up to this tick */
