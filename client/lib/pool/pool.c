@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "client/lib/pool/pool_bins.h"
+#include "client/lib/pool/pool_cache.h"
 #include "client/lib/pool/pool_index.h"
 #include "proto/base/map.h"
 #include "proto/limits.h"
@@ -44,6 +45,7 @@ struct pool_heap {
     struct pool_stats stats;
     uint64_t tier_bytes[TIER_COUNT];
     struct pool_bins *bins[TIER_COUNT]; /* each is made with its tier's first slab */
+    struct pool_cache cache;            /* of the small tier; it has no span of an empty slab */
 };
 
 /* One slab of the pool, with the records of its spans. */
@@ -184,21 +186,13 @@ static void span_remove_from_bins(struct pool_span *span)
     pool_bins_remove(span->arena->bins, span);
 }
 
-static uint64_t span_allocate_block(struct pool *pool, struct pool_span *span,
-                                    const struct pool_request *request)
+/* Makes a span that is in no list the block for a request, and returns its address. */
+static uint64_t span_make_live(struct pool *pool, struct pool_span *span,
+                               const struct pool_request *request)
 {
-    uint64_t size = round_up(request->size, POOL_MIN_ALIGNMENT);
-    uint64_t address = round_up(span->address, request->alignment);
-    span_remove_from_bins(span);
-    if (address > span->address) {
-        span = span_split(pool, span, address - span->address);
-        span_add_to_bins(span->below);
-    }
-    if (span->size > size)
-        span_add_to_bins(span_split(pool, span, size));
     span->state = SPAN_LIVE;
     span->lifetime.made_tick = lifetime_clock_advance(&pool->clock);
-    span->padding = (uint16_t)(size - request->size);
+    span->padding = (uint32_t)(span->size - request->size);
 
     struct pool_arena *arena = span->arena;
     if (arena->live_blocks++ == 0) {
@@ -209,10 +203,26 @@ static uint64_t span_allocate_block(struct pool *pool, struct pool_span *span,
     stats->block_count++;
     stats->used_bytes += request->size;
     stats->peak_used_bytes = MAX(stats->peak_used_bytes, stats->used_bytes);
-    return address;
+    return span->address;
 }
 
-static void span_make_free(struct pool *pool, struct pool_span *span)
+static uint64_t span_allocate_block(struct pool *pool, struct pool_span *span,
+                                    const struct pool_request *request)
+{
+    uint64_t size = pool_cache_round(request->size);
+    uint64_t address = round_up(span->address, request->alignment);
+    span_remove_from_bins(span);
+    if (address > span->address) {
+        span = span_split(pool, span, address - span->address);
+        span_add_to_bins(span->below);
+    }
+    if (span->size > size)
+        span_add_to_bins(span_split(pool, span, size));
+    return span_make_live(pool, span, request);
+}
+
+/* Returns the free span that this one is now a part of. */
+static struct pool_span *span_make_free(struct pool *pool, struct pool_span *span)
 {
     span->state = SPAN_FREE;
     if (span->above && span->above->state == SPAN_FREE) {
@@ -225,6 +235,26 @@ static void span_make_free(struct pool *pool, struct pool_span *span)
         span_merge_with_above(pool, span);
     }
     span_add_to_bins(span);
+    return span;
+}
+
+static void heap_free_cached_spans(struct pool *pool, struct pool_heap *heap)
+{
+    for (size_t i = 0; i < CACHE_CLASSES; i++) {
+        struct list *spans = &heap->cache.classes[i];
+        while (!list_is_empty(spans))
+            span_make_free(pool, CONTAINER_OF(list_shift(spans), struct pool_span, link));
+    }
+}
+
+static void arena_free_cached_spans(struct pool *pool, struct pool_arena *arena)
+{
+    for (struct pool_span *span = arena->first; span; span = span->above) {
+        if (span->state == SPAN_CACHED) {
+            list_remove(&span->link);
+            span = span_make_free(pool, span);
+        }
+    }
 }
 
 static bool arena_is_empty(const struct pool_arena *arena)
@@ -251,10 +281,13 @@ static void span_release(struct pool *pool, struct pool_span *span)
     if (span->is_shared) {
         span->state = SPAN_ABANDONED;
         arena->has_abandoned_span = true;
-    } else {
+    } else if (arena->tier != TIER_SMALL || !pool_cache_put(&arena->heap->cache, span)) {
         span_make_free(pool, span);
     }
-    if (arena->has_abandoned_span && arena_is_empty(arena))
+    if (!arena_is_empty(arena))
+        return;
+    arena_free_cached_spans(pool, arena);
+    if (arena->has_abandoned_span)
         arena_abandon(arena);
 }
 
@@ -263,7 +296,8 @@ static void span_release(struct pool *pool, struct pool_span *span)
 /* The bytes that the request needs of a slab, with the worst case of padding for alignment. */
 static uint64_t request_footprint(const struct pool_request *request)
 {
-    return request->size + MAX(request->alignment, SLAB_ALIGNMENT) - SLAB_ALIGNMENT;
+    return pool_cache_round(request->size) + MAX(request->alignment, SLAB_ALIGNMENT) -
+           SLAB_ALIGNMENT;
 }
 
 static enum tier tier_of(const struct pool_request *request)
@@ -312,6 +346,8 @@ static void remove_arena(struct pool *pool, struct pool_arena *arena, struct poo
         above = span->above;
         if (span->state == SPAN_FREE) {
             span_remove_from_bins(span);
+        } else if (span->state == SPAN_CACHED) {
+            list_remove(&span->link);
         } else if (span->state == SPAN_RETIRED) {
             stats->retired_bytes -= requested_bytes(span);
             list_remove(&span->link);
@@ -349,6 +385,19 @@ static struct pool_span *find_live_span(const struct pool *pool, uint64_t addres
     return span && span->state == SPAN_LIVE ? span : NULL;
 }
 
+static struct pool_span *find_free_span(const struct pool_heap *heap,
+                                        const struct pool_request *request)
+{
+    enum tier tier = tier_of(request);
+    if (!heap->bins[tier])
+        return NULL;
+    uint64_t most_bytes = tiers[tier].most_slab_bytes;
+    if (tier == TIER_HUGE)
+        most_bytes = request_footprint(request) + request_footprint(request) / 2;
+    return pool_bins_find(heap->bins[tier], pool_cache_round(request->size), request->alignment,
+                          most_bytes);
+}
+
 /* ---- The interface ---- */
 
 struct pool *pool_new(void)
@@ -358,6 +407,8 @@ struct pool *pool_new(void)
         return NULL;
     list_init(&pool->retired);
     list_init(&pool->sealed);
+    for (size_t heap = 0; heap < POOL_HEAPS; heap++)
+        pool_cache_init(&pool->heaps[heap].cache);
     return pool;
 }
 
@@ -380,14 +431,18 @@ void pool_free(struct pool *pool)
 enum pool_result pool_allocate(struct pool *pool, const struct pool_request *request,
                                uint64_t *address)
 {
-    enum tier tier = tier_of(request);
-    uint64_t most_bytes = tiers[tier].most_slab_bytes;
-    if (tier == TIER_HUGE)
-        most_bytes = request_footprint(request) + request_footprint(request) / 2;
-    struct pool_bins *bins = pool->heaps[request->heap].bins[tier];
-    uint64_t size = round_up(request->size, POOL_MIN_ALIGNMENT);
-    struct pool_span *span =
-        bins ? pool_bins_find(bins, size, request->alignment, most_bytes) : NULL;
+    struct pool_heap *heap = &pool->heaps[request->heap];
+    struct pool_span *span = NULL;
+    if (request->alignment == POOL_MIN_ALIGNMENT &&
+        (span = pool_cache_take(&heap->cache, request->size))) {
+        *address = span_make_live(pool, span, request);
+        return POOL_OK;
+    }
+    span = find_free_span(heap, request);
+    if (!span && tier_of(request) == TIER_SMALL) {
+        heap_free_cached_spans(pool, heap);
+        span = find_free_span(heap, request);
+    }
     if (!span)
         return POOL_NEEDS_SLAB;
     if (!span_records_reserve(pool))
@@ -413,8 +468,7 @@ bool pool_allocate_from_new_slab(struct pool *pool, const struct pool_request *r
                                  const struct pool_slab *slab, uint64_t *address)
 {
     uint64_t skipped = round_up(slab->address, request->alignment) - slab->address;
-    if (skipped + round_up(request->size, POOL_MIN_ALIGNMENT) > slab->size ||
-        !span_records_reserve(pool))
+    if (skipped + pool_cache_round(request->size) > slab->size || !span_records_reserve(pool))
         return false;
     enum tier tier = tier_of(request);
     while (slab->size > tiers[tier].most_slab_bytes)

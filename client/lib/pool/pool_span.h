@@ -17,6 +17,7 @@ enum span_state {
     SPAN_FREE,
     SPAN_LIVE,
     SPAN_RETIRED,
+    SPAN_CACHED,    /* it is unused, but kept whole; see pool_cache.h */
     SPAN_ABANDONED, /* it is never used again, and goes with its slab */
 };
 
@@ -26,10 +27,10 @@ struct pool_span {
     struct pool_span *below; /* the adjacent spans of the slab, or NULL at its ends */
     struct pool_span *above;
     struct pool_arena *arena;
-    struct list link;         /* in a bin, in the pool's `retired` or `sealed` list, or in none */
+    struct list link;         /* in a bin, the cache, the `retired` or `sealed` list, or none */
     struct lifetime lifetime; /* of a live or retired span */
     enum span_state state : 8;
-    bool is_shared;   /* see pool_share_block */
-    uint16_t padding; /* the span's size less the size that was requested */
+    bool is_shared; /* see pool_share_block */
     uint16_t bin;
+    uint32_t padding; /* the span's size less the size that was requested */
 };

@@ -29,8 +29,8 @@ struct failed_jobs {
 /* A queue's part in the reuse of freed memory; see memory/retire.h and memory/stalls.h. */
 struct queue_retire_state {
     struct list node;
-    uint64_t last_user; /* the last job that may use the batch */
-    uint64_t last_job;  /* the last job of any kind when the batch was sealed */
+    uint64_t last_user;  /* the last job that may use the batch */
+    uint64_t last_job;   /* the last job of any kind when the batch was sealed */
     uint64_t known_done; /* the queue has been found to be done with this job */
 
     bool is_stalled;

@@ -192,6 +192,18 @@ static void step_retire(size_t index)
         model.states[index] = RETIRED;
 }
 
+static void step_release_now(size_t index)
+{
+    uint64_t address = model.blocks[index].address;
+    require(!pool_release_now(pool, address + 1));
+    require(pool_release_now(pool, address) == (model.states[index] == LIVE));
+    require(!pool_release_now(pool, address) && !pool_retire(pool, address));
+    if (model.states[index] != LIVE)
+        return;
+    model.blocks[index] = model.blocks[--model.block_count];
+    model.states[index] = model.states[model.block_count];
+}
+
 static void step_seal(void)
 {
     pool_seal_batch(pool);
@@ -269,6 +281,8 @@ static void take_random_step(void)
     uint64_t choice = random_below(100);
     if (model.block_count == 0 || (choice < 40 && model.block_count < MODEL_BLOCKS))
         step_allocate();
+    else if (choice < 50)
+        step_release_now(random_below(model.block_count));
     else if (choice < 75)
         step_retire(random_below(model.block_count));
     else if (choice < 80)
@@ -366,6 +380,19 @@ START_TEST(neighbours_coalesce)
 }
 END_TEST
 
+START_TEST(a_small_block_wastes_little_and_its_place_serves_a_similar_one)
+{
+    for (uint64_t size = 1; size <= 300 * KIB; size += 1023) {
+        uint64_t first = allocate(size);
+        uint64_t room = allocate(MIB / 2) - first;
+        ck_assert_uint_le(room, size + MAX(size / 8, POOL_MIN_ALIGNMENT));
+        free_now(first);
+        ck_assert_uint_eq(allocate(room), first);
+        ck_assert(pool_take_any_slab(pool, &(struct pool_slab){0}));
+    }
+}
+END_TEST
+
 START_TEST(closing_takes_slabs_with_their_blocks)
 {
     allocate(100);
@@ -420,6 +447,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_huge_slab_serves_only_one_block_of_similar_size);
     tcase_add_test(tcase, a_repeated_request_needs_no_second_slab);
     tcase_add_test(tcase, neighbours_coalesce);
+    tcase_add_test(tcase, a_small_block_wastes_little_and_its_place_serves_a_similar_one);
     tcase_add_test(tcase, closing_takes_slabs_with_their_blocks);
     tcase_add_test(tcase, a_shared_blocks_place_is_not_used_again);
     return suite;
