@@ -175,6 +175,22 @@ START_TEST(the_log_names_what_is_wrong)
 }
 END_TEST
 
+/* DPC++ would take a lack of memory as a reason to compile again. */
+START_TEST(a_kernel_past_a_compilers_limit_fails_as_a_build)
+{
+    char text[4096] = "kernel void small(global int *o) { *o = 7; }"
+                      "void f0(void) { barrier(CLK_GLOBAL_MEM_FENCE); }";
+    for (int i = 1; i <= 30; i++)
+        sprintf(text + strlen(text), "__attribute__((noinline)) void f%d(void) { f%d(); f%d(); }",
+                i, i - 1, i - 1);
+    sprintf(text + strlen(text), "kernel void large(void) { f30(); }");
+    ze_module_handle_t module = module_of(text);
+    assert_ze_error(try_kernel(module, "large"), ZE_RESULT_ERROR_MODULE_BUILD_FAILURE,
+                    "has more than the limit");
+    ck_assert_int_eq(run(module, "small"), 7);
+}
+END_TEST
+
 START_TEST(a_module_lists_its_kernels_and_has_variables_of_its_own)
 {
     const char *text = "global int table[3] = {5, 6, 7};"
@@ -474,6 +490,10 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(tcase, NULL, destroy_all);
     tcase_add_test(tcase, constants_have_the_modules_sizes_and_stay_in_its_native_binary);
     tcase_add_test(tcase, the_log_names_what_is_wrong);
+    if (test_device_is_cpu())
+        tcase_add_test(tcase, a_kernel_past_a_compilers_limit_fails_as_a_build);
+    else
+        test_skip("a compiler's limit", "a GPU's driver may do the compiling");
     tcase_add_test(tcase, a_module_lists_its_kernels_and_has_variables_of_its_own);
     tcase_add_test(tcase, a_programs_modules_are_specialized_apart_and_linked);
     tcase_add_test(tcase, a_module_with_imports_waits_for_its_link);
