@@ -42,6 +42,8 @@ $(INTEGRATION_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call objects,tests/harness)
 $(call programs,tests/integration/runtime/test_*.c): $(call objects,client/runtime) \
         $(call helpers,tests/integration/runtime)
 
+$(call programs,tests/integration/state/test_*.c): $(call helpers,tests/integration/state)
+
 $(BUILD)/tests/integration/telemetry/test_history_upgrade: \
         $(BUILD)/obj/tests/unit/store/format_1.o
 
