@@ -234,7 +234,13 @@ typedef struct xpud_device_info {
     bool is_gpu;
     uint64_t uuid_halves[2]; /* bytes 0 to 7 and 8 to 15, each read as little-endian */
     const xpud_device_properties *properties;
-    uint64_t is_discrete; /* not 0: its device memory is its own, and not the host's RAM */
+    uint64_t is_discrete;    /* not 0: its device memory is its own, and not the host's RAM */
+    const char *pci_address; /* as in "0000:3b:00.0"; empty if it has none */
+    /* These four are an NVIDIA driver's readings, and 0 on other devices. */
+    uint32_t registers_per_group; /* of 32 bits */
+    uint32_t copy_engines;        /* how many copies can run beside kernels */
+    uint32_t has_watchdog;        /* the driver stops long kernels, as it does for a display */
+    uint32_t is_integrated;
 } xpud_device_info;
 
 uint32_t xpud_device_count(const xpud_connection *connection);

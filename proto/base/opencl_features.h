@@ -12,7 +12,8 @@ enum feature_holders {
     FEATURE_WITH_DOUBLE,
     FEATURE_WITH_FLOAT_ATOMICS, /* kernels/library has them, but some of Intel's drivers do not */
     FEATURE_WITH_IMAGES,        /* the devices whose code kernels/library is part of */
-    FEATURE_ABSENT,             /* listed because clang's header would claim it */
+    FEATURE_ON_NVIDIA,
+    FEATURE_ABSENT, /* listed because clang's header would claim it */
 };
 
 /* What defines a feature's macro in a kernel's source. */
@@ -60,6 +61,7 @@ static const struct opencl_feature opencl_features[] = {
     {"cl_khr_subgroup_shuffle", FEATURE_ALWAYS, MACRO_FROM_HEADER},
     {"cl_khr_subgroup_shuffle_relative", FEATURE_ALWAYS, MACRO_FROM_HEADER},
     {"cl_khr_subgroups", FEATURE_ALWAYS, MACRO_FROM_CLANG},
+    {"cl_nv_device_attribute_query", FEATURE_ON_NVIDIA, MACRO_NONE},
     {"__opencl_c_3d_image_writes", FEATURE_WITH_IMAGES, MACRO_FROM_CLANG},
     {"__opencl_c_atomic_order_acq_rel", FEATURE_ALWAYS, MACRO_FROM_CLANG},
     {"__opencl_c_atomic_order_seq_cst", FEATURE_ALWAYS, MACRO_FROM_CLANG},

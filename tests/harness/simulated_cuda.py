@@ -34,7 +34,11 @@ int cuDeviceGetUuid_v2(char *uuid, int device) { memset(uuid, 0xa0 + device, 16)
 int cuDeviceTotalMem_v2(size_t *size, int device) { *size = 1 << 30; return 0; }
 int cuDeviceGetAttribute(int *value, int attribute, int device)
 {
-    *value = attribute == 20 ? MODE : attribute == 75 ? capabilities[device] : 1;
+    const int readings[][2] = {{10, 32}, {12, 65536}, {18, 0}, {20, MODE}, {33, 0x3b}, {34, 2},
+                               {40, 3}, {75, capabilities[device]}};
+    *value = 1;
+    for (size_t i = 0; i < sizeof readings / sizeof *readings; i++)
+        *value = readings[i][0] == attribute ? readings[i][1] : *value;
     return 0;
 }
 

@@ -35,7 +35,14 @@ bool listed_device_init(struct listed_device *device, const Xpud__DeviceList *li
         .is_gpu = strcmp(message->properties->device_type, "gpu") == 0,
         .properties = &device->public_properties,
         .is_discrete = !message->uses_host_memory,
+        .pci_address = message->pci_address,
     };
+    if (message->nvidia) {
+        device->info.registers_per_group = message->nvidia->registers_per_group;
+        device->info.copy_engines = message->nvidia->copy_engines;
+        device->info.has_watchdog = message->nvidia->has_watchdog;
+        device->info.is_integrated = message->nvidia->is_integrated;
+    }
     properties_from_message(&device->public_properties, message->properties);
     for (size_t i = 0; i < UUID_BYTES; i++)
         device->info.uuid_halves[i / 8] |= (uint64_t)message->uuid.data[i] << (8 * (i % 8));

@@ -70,6 +70,7 @@ static cl_int enqueue_map_command(const struct enqueue_request *request, cl_comm
         box_command_init(&map->box, request, device, host, &region);
     } else {
         box_command_init(&map->box, request, host, device, &region);
+        map->box.copy.updates_host_pointer = buffer->host_pointer != NULL;
     }
     mapping->refs++;
     map->mapping = mapping;

@@ -65,7 +65,9 @@ static xpud_status run_box(struct opencl_command *command, xpud_queue *queue, xp
     const struct box_command *box = (struct box_command *)command;
     if (*box->copy.destination == *box->copy.source)
         return XPUD_OK; /* a buffer is mapped in place, or is made on this same SVM */
-    return xpud_copy_region(queue, *box->copy.destination, *box->copy.source, &box->region, job);
+    xpud_status status =
+        xpud_copy_region(queue, *box->copy.destination, *box->copy.source, &box->region, job);
+    return copy_command_excuse(&box->copy, queue, &box->region, status);
 }
 
 /* Copies row by row, since libxpud refuses interleaved boxes whose pitches differ. */

@@ -3,6 +3,7 @@
 
 #include "client/opencl/commands/transfer.h"
 #include "client/opencl/context/context.h"
+#include "client/opencl/context/inherited.h"
 
 typedef void CL_CALLBACK free_function(cl_command_queue, cl_uint, void *[], void *);
 
@@ -118,7 +119,10 @@ cl_int clEnqueueSVMMap(cl_command_queue command_queue, cl_bool blocking_map, cl_
         return error;
     if (!svm_ptr || size == 0 || !transfer_map_is_valid(flags))
         return CL_INVALID_VALUE;
-    return command_enqueue_marker(&request, CL_COMMAND_SVM_MAP);
+    error = command_enqueue_marker(&request, CL_COMMAND_SVM_MAP);
+    if (!error)
+        inherited_add(command_queue->context, svm_ptr, size);
+    return error;
 }
 
 cl_int clEnqueueSVMUnmap(cl_command_queue command_queue, void *svm_ptr,
@@ -130,7 +134,10 @@ cl_int clEnqueueSVMUnmap(cl_command_queue command_queue, void *svm_ptr,
     cl_int error = request_check(&request);
     if (error)
         return error;
-    return svm_ptr ? command_enqueue_marker(&request, CL_COMMAND_SVM_UNMAP) : CL_INVALID_VALUE;
+    error = svm_ptr ? command_enqueue_marker(&request, CL_COMMAND_SVM_UNMAP) : CL_INVALID_VALUE;
+    if (!error)
+        inherited_remove(svm_ptr);
+    return error;
 }
 
 cl_int clEnqueueSVMMigrateMem(cl_command_queue command_queue, cl_uint num_svm_pointers,

@@ -1,12 +1,46 @@
 #include "client/opencl/commands/transfer.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "client/opencl/memory/buffer.h"
 
 #define MAX_PATTERN_BYTES 128
+#define COMPARED_BYTES (1U << 20)
 
 /* ---- Copies ---- */
+
+/* Whether `size` bytes of the device's memory equal those of plain memory. This waits for jobs. */
+static bool holds_same_bytes(xpud_queue *queue, const char *on_device, const char *plain,
+                             size_t size)
+{
+    char *piece = malloc(MIN(size, COMPARED_BYTES));
+    bool same = piece != NULL;
+    for (size_t done = 0, bytes; done < size && same; done += bytes) {
+        bytes = MIN(size - done, COMPARED_BYTES);
+        same = xpud_copy(queue, piece, on_device + done, bytes, NULL) == XPUD_OK &&
+               memcmp(piece, plain + done, bytes) == 0;
+    }
+    free(piece);
+    return same;
+}
+
+xpud_status copy_command_excuse(const struct copy_command *copy, xpud_queue *queue,
+                                const xpud_region *region, xpud_status status)
+{
+    if (status != XPUD_ERROR_BAD_POINTER || !copy->updates_host_pointer)
+        return status;
+    for (size_t slice = 0; slice < region->slices; slice++) {
+        const char *from = *copy->source + slice * region->source.slice;
+        const char *to = *copy->destination + slice * region->destination.slice;
+        for (size_t row = 0; row < region->rows; row++) {
+            if (!holds_same_bytes(queue, from + row * region->source.row,
+                                  to + row * region->destination.row, region->row_bytes))
+                return status;
+        }
+    }
+    return XPUD_OK;
+}
 
 static xpud_status run_copy(struct opencl_command *command, xpud_queue *queue, xpud_event *job)
 {
@@ -14,7 +48,9 @@ static xpud_status run_copy(struct opencl_command *command, xpud_queue *queue, x
     /* The two addresses are the same when a buffer is mapped in place. */
     if (*copy->destination == *copy->source || copy->size == 0)
         return XPUD_OK;
-    return xpud_copy(queue, *copy->destination, *copy->source, copy->size, job);
+    xpud_status status = xpud_copy(queue, *copy->destination, *copy->source, copy->size, job);
+    return copy_command_excuse(
+        copy, queue, &(xpud_region){.row_bytes = copy->size, .rows = 1, .slices = 1}, status);
 }
 
 static char *const *add_side(struct copy_command *copy, struct copy_side place, size_t size,
@@ -35,6 +71,9 @@ void copy_command_init(struct copy_command *copy, const struct enqueue_request *
     copy->source = add_side(copy, source, source_size, false);
     copy->destination = add_side(copy, destination, destination_size, true);
     copy->size = source_size;
+    copy->updates_host_pointer = source.buffer && source.buffer->host_pointer &&
+                                 !destination.buffer && destination_size == source_size &&
+                                 *copy->destination == source.buffer->host_pointer + source.offset;
     copy->command.runtime.blocks =
         !destination.buffer && request_pointer_is_plain(request, *copy->destination);
 }

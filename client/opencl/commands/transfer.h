@@ -19,6 +19,7 @@ struct copy_command {
     char *const *source;
     char *pointers[2];
     size_t size;
+    bool updates_host_pointer; /* it copies a CL_MEM_USE_HOST_PTR buffer to that pointer */
 };
 
 /*
@@ -28,6 +29,14 @@ struct copy_command {
 void copy_command_init(struct copy_command *copy, const struct enqueue_request *request,
                        struct copy_side destination, size_t destination_size,
                        struct copy_side source, size_t source_size);
+
+/*
+ * Returns the `status` of the command's copy, or XPUD_OK if the copy was not needed. A buffer's
+ * host pointer may be read-only memory, which is right for as long as no command changes the
+ * buffer.
+ */
+xpud_status copy_command_excuse(const struct copy_command *copy, xpud_queue *queue,
+                                const xpud_region *region, xpud_status status);
 
 /* Each enqueues a command whose arguments the caller has checked. */
 cl_int transfer_enqueue_copy(const struct enqueue_request *request, cl_command_type type,

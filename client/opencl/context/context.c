@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/opencl/context/inherited.h"
 #include "client/opencl/platform/debug.h"
 #include "client/opencl/platform/device.h"
 #include "client/opencl/platform/features.h"
@@ -91,6 +92,7 @@ static void report_for_runtime(void *context, xpud_status status)
 static void context_destroy(struct object *object)
 {
     cl_context context = CONTAINER_OF(object, struct _cl_context, object);
+    inherited_remove_within(context, NULL, SIZE_MAX);
     runtime_context_unref(context->runtime);
     copy_queues_free(context->copy_queues);
     for (cl_uint i = 0; i < context->device_count; i++)

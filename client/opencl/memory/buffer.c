@@ -128,7 +128,7 @@ cl_mem buffer_new(cl_context context, cl_mem_flags flags, size_t size)
     buffer->context = object_ref(context);
     buffer->flags = flags ? flags : CL_MEM_READ_WRITE;
     buffer->size = size;
-    mapping_list_init(&buffer->mappings);
+    mapping_list_init(&buffer->mappings, context);
     return buffer;
 }
 

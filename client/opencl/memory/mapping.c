@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "client/opencl/context/inherited.h"
+
 #define HOST_ALIGNMENT 256
 
 bool host_memory_alloc(struct host_memory *memory, xpud_context *context, size_t size)
@@ -31,23 +33,29 @@ void mapping_unref(struct buffer_mapping *mapping)
     }
 }
 
-void mapping_list_init(struct mapping_list *list)
+void mapping_list_init(struct mapping_list *list, cl_context context)
 {
-    *list = (struct mapping_list){0};
+    *list = (struct mapping_list){.context = context};
     pthread_mutex_init(&list->lock, NULL);
     list_init(&list->mappings);
 }
 
 void mapping_list_fini(struct mapping_list *list)
 {
-    while (!list_is_empty(&list->mappings))
-        mapping_unref(CONTAINER_OF(list_shift(&list->mappings), struct buffer_mapping, node));
+    list_for_each (mapping, &list->mappings, struct buffer_mapping, node) {
+        inherited_remove(mapping->pointer);
+        mapping_unref(mapping);
+    }
     host_memory_free(&list->mirror);
     pthread_mutex_destroy(&list->lock);
 }
 
 void mapping_list_add(struct mapping_list *list, struct buffer_mapping *mapping)
 {
+    const xpud_region *box = &mapping->to_host;
+    inherited_add(list->context, mapping->pointer,
+                  (box->slices - 1) * box->destination.slice +
+                      (box->rows - 1) * box->destination.row + box->row_bytes);
     pthread_mutex_lock(&list->lock);
     list_append(&list->mappings, &mapping->node);
     pthread_mutex_unlock(&list->lock);
@@ -64,6 +72,8 @@ struct buffer_mapping *mapping_list_take(struct mapping_list *list, const void *
     if (found)
         list_remove(&found->node);
     pthread_mutex_unlock(&list->lock);
+    if (found)
+        inherited_remove(pointer);
     return found;
 }
 

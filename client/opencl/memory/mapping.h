@@ -28,6 +28,7 @@ struct buffer_mapping {
 
 /* The mappings of one buffer. */
 struct mapping_list {
+    cl_context context;
     pthread_mutex_t lock; /* guards the rest */
     struct list mappings;
     struct host_memory mirror; /* with CL_MEM_ALLOC_HOST_PTR: room for the whole buffer */
@@ -41,7 +42,7 @@ bool host_memory_alloc(struct host_memory *memory, xpud_context *context, size_t
 
 void mapping_unref(struct buffer_mapping *mapping);
 
-void mapping_list_init(struct mapping_list *list);
+void mapping_list_init(struct mapping_list *list, cl_context context);
 void mapping_list_fini(struct mapping_list *list);
 
 /* Takes over the caller's reference to the mapping. */

@@ -4,6 +4,7 @@
  * treat it as host memory.
  */
 #include "client/opencl/context/context.h"
+#include "client/opencl/context/inherited.h"
 #include "client/opencl/memory/buffer.h"
 
 void *clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uint alignment)
@@ -25,6 +26,9 @@ void *clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uin
 
 void clSVMFree(cl_context context, void *svm_pointer)
 {
-    if (object_is(context, OBJECT_CONTEXT))
-        context_report(context, xpud_free(context->backing[0], svm_pointer));
+    if (!object_is(context, OBJECT_CONTEXT))
+        return;
+    xpud_pointer_info block = xpud_pointer_query(context->backing[0], svm_pointer);
+    inherited_remove_within(context, block.base, block.size);
+    context_report(context, xpud_free(context->backing[0], svm_pointer));
 }

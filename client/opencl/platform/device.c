@@ -20,6 +20,7 @@ static bool copy_strings(struct device_copy *copy)
         &copy->info.uuid_text,
         &copy->info.name,
         &copy->info.backend,
+        &copy->info.pci_address,
         &copy->properties.name,
         &copy->properties.device_type,
         &copy->properties.vendor,
@@ -85,6 +86,11 @@ void device_free(cl_device_id device)
     struct device_copy *copy = CONTAINER_OF(device, struct device_copy, device);
     free(copy->strings);
     free(copy);
+}
+
+bool device_is_nvidia(cl_device_id device)
+{
+    return strcmp(device->info->backend, "cuda") == 0;
 }
 
 bool device_has_halves(cl_device_id device)

@@ -18,5 +18,6 @@ cl_device_id device_new(const xpud_device_info *info);
 /* Only for a device whose handle the program has never been given. */
 void device_free(cl_device_id device);
 
+bool device_is_nvidia(cl_device_id device);
 bool device_has_halves(cl_device_id device);
 bool device_has_doubles(cl_device_id device);

@@ -4,6 +4,7 @@
 
 #include "client/opencl/platform/device.h"
 #include "client/opencl/platform/features.h"
+#include "client/opencl/platform/nvidia.h"
 #include "client/opencl/platform/platform.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"
@@ -200,7 +201,7 @@ static cl_int answer_fixed(struct info_answer answer, cl_device_id device, cl_de
         return answer_bytes(answer, &zeros, number->size);
     if (!number)
         number = find_number(constants, LENGTH(constants), name);
-    return number ? answer_number(answer, number) : CL_INVALID_VALUE;
+    return number ? answer_number(answer, number) : nvidia_answer_attribute(answer, device, name);
 }
 
 static cl_int answer_property(struct info_answer answer, cl_device_id device, cl_device_info name)

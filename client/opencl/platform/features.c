@@ -7,15 +7,10 @@
 #include "proto/base/opencl_features.h"
 #include "proto/base/util.h"
 
-static bool is_nvidia(cl_device_id device)
-{
-    return strcmp(device->info->backend, "cuda") == 0;
-}
-
 /* xpud's own library of built-in functions has them, and Intel's GPUs do not use that library. */
 bool device_has_float_atomics(cl_device_id device)
 {
-    return device->type == CL_DEVICE_TYPE_CPU || is_nvidia(device);
+    return device->type == CL_DEVICE_TYPE_CPU || device_is_nvidia(device);
 }
 
 /* The same library has the functions that read and write images. */
@@ -37,6 +32,8 @@ static bool has_feature(cl_device_id device, const struct opencl_feature *featur
         return device && device_has_float_atomics(device);
     case FEATURE_WITH_IMAGES:
         return device && device_has_images(device);
+    case FEATURE_ON_NVIDIA:
+        return device && device_is_nvidia(device);
     default:
         return false;
     }

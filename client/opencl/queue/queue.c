@@ -24,6 +24,11 @@ static cl_int open_runtime_queue(cl_context context, cl_uint index, struct runti
         .struct_size = sizeof options, .profiling = XPUD_PROFILING_JOBS, .keep_output = 1};
     xpud_status status =
         runtime_queue_open(context->runtime, context->backing[index], &options, queue);
+    /* Released queues close once their commands have ended. */
+    if (context_is_shortage(status)) {
+        runtime_context_drain(context->runtime);
+        status = runtime_queue_open(context->runtime, context->backing[index], &options, queue);
+    }
     if (!context_report(context, status))
         return CL_SUCCESS;
     return status == XPUD_ERROR_OUT_OF_MEMORY ? CL_OUT_OF_HOST_MEMORY : CL_OUT_OF_RESOURCES;

@@ -18,6 +18,7 @@
 
 struct cuda_description {
     struct device_record record;
+    Xpud__NvidiaAttributes attributes;
     char name[256];
     char driver_version[64];
     char version[24];
@@ -67,6 +68,15 @@ static void read_limits(int handle, Xpud__DeviceProperties *properties)
         properties->max_work_item_sizes[axis] = cuda_attribute(handle, CU_DEVICE_BLOCK_X + axis);
         properties->max_work_groups[axis] = cuda_attribute(handle, CU_DEVICE_GRID_X + axis);
     }
+}
+
+static void read_attributes(int handle, Xpud__NvidiaAttributes *attributes)
+{
+    *attributes = (Xpud__NvidiaAttributes)XPUD__NVIDIA_ATTRIBUTES__INIT;
+    attributes->registers_per_group = cuda_attribute(handle, CU_DEVICE_BLOCK_REGISTERS);
+    attributes->copy_engines = cuda_attribute(handle, CU_DEVICE_COPY_ENGINES);
+    attributes->has_watchdog = cuda_attribute(handle, CU_DEVICE_HAS_WATCHDOG) != 0;
+    attributes->is_integrated = cuda_attribute(handle, CU_DEVICE_IS_INTEGRATED) != 0;
 }
 
 /*
@@ -191,6 +201,8 @@ static bool describe_device(int ordinal, struct cuda_description *description,
     record->properties.global_mem_size = memory_bytes;
     read_identity(handle, description);
     read_limits(handle, &record->properties);
+    read_attributes(handle, &description->attributes);
+    record->device.nvidia = &description->attributes;
     assume_sizes(record);
     assume_arithmetic(record);
     device_record_finish(record);

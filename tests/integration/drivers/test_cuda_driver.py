@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import re
 import shutil
 import subprocess
 import unittest
@@ -44,6 +45,19 @@ class Cards(CudaCase):
         self.start_daemon()
         self.assertEqual(self.json("status")["devices"], [])
         self.assert_explained('A "card"', "capability is 6.1", "7.0 (Volta)", broken=False)
+
+    @unittest.skipUnless(shutil.which("clinfo"), "clinfo is not installed")
+    def test_opencl_has_the_cards_attributes(self):
+        build_cuda(self.libraries, capabilities=[8])
+        self.start_daemon()
+        listing = self.xpuctl("exec", "--", "clinfo", "--raw")
+        self.assertIn("cl_nv_device_attribute_query", listing)
+        self.assertEqual(dict(re.findall(r"CL_DEVICE_(\w+)_NV +(\S+)", listing)), {
+            "COMPUTE_CAPABILITY_MAJOR": "8", "COMPUTE_CAPABILITY_MINOR": "1",
+            "REGISTERS_PER_BLOCK": "65536", "WARP_SIZE": "32", "GPU_OVERLAP": "CL_TRUE",
+            "KERNEL_EXEC_TIMEOUT": "CL_TRUE", "INTEGRATED_MEMORY": "CL_FALSE",
+            "ATTRIBUTE_ASYNC_ENGINE_COUNT": "3", "PCI_DOMAIN_ID": "1", "PCI_BUS_ID": "59",
+            "PCI_SLOT_ID": "16"})
 
     def test_old_cards_beside_a_volta_are_left_out_with_their_reasons(self):
         build_cuda(self.libraries, capabilities=[5, 7, 6])

@@ -30,8 +30,10 @@ xpud_device_properties=312 struct_size=0+8 name=8+8 device_type=16+8 vendor=24+8
     native_vector_width_double=272+4 native_vector_width_half=276+4 gpu_eu_count=280+4
     gpu_eu_count_per_subslice=284+4 gpu_eu_simd_width=288+4 gpu_hw_threads_per_eu=292+4
     defaults=296+8 default_count=304+4 reserved=308+4
-xpud_device_info=96 struct_size=0+8 index=8+4 parent=12+4 uuid=16+16 uuid_text=32+8 name=40+8
+xpud_device_info=120 struct_size=0+8 index=8+4 parent=12+4 uuid=16+16 uuid_text=32+8 name=40+8
     backend=48+8 is_gpu=56+1 uuid_halves=64+16 properties=80+8 is_discrete=88+8
+    pci_address=96+8 registers_per_group=104+4 copy_engines=108+4 has_watchdog=112+4
+    is_integrated=116+4
 xpud_device_usage=88 struct_size=0+8 memory_bytes=8+8 free_bytes=16+8 sampled_ns=24+8
     utilization=32+8 watts=40+8 joules=48+8 celsius=56+8 memory_celsius=64+8 hertz=72+8
     memory_hertz=80+8

@@ -1,5 +1,8 @@
 /* OpenCL buffers, maps and SVM. A loop test's later rounds keep buffers in device memory. */
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
 
 #include "tests/harness/opencl_commands.h"
 #include "tests/harness/server.h"
@@ -72,6 +75,65 @@ START_TEST(kernels_and_maps_see_each_others_writes)
         ck_assert_uint_eq(read_word(queue, buffer, 1), 9);
         ck_assert_uint_eq(read_word(queue, buffer, 2), 2);
     }
+}
+END_TEST
+
+START_TEST(a_host_pointer_may_be_read_only_while_the_buffer_is_unchanged)
+{
+    begin_round(_i);
+    int file = open(test_write_file("words", words, BYTES).text, O_RDONLY | O_CLOEXEC);
+    cl_uint *fixed = mmap(NULL, BYTES, PROT_READ, MAP_SHARED, file, 0);
+    close(file);
+    ck_assert_ptr_ne(fixed, MAP_FAILED);
+    cl_mem input = new_buffer(CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR, BYTES, fixed);
+    cl_mem half = new_sub_buffer(input, BYTES / 2, BYTES / 2);
+    ck_assert_ptr_eq(map(cl.queue, input, CL_MAP_READ, 0, BYTES), fixed);
+    ck_assert_uint_eq(*map(cl.queue, half, CL_MAP_READ, 8, 8), WORDS / 2 + 2);
+    assert_cl(clEnqueueUnmapMemObject(cl.queue, input, fixed, NO_EVENTS));
+    assert_cl(clEnqueueReadBuffer(cl.queue, input, CL_FALSE, 4, 8, fixed + 1, NO_EVENTS));
+    const size_t origin[] = {4, 2, 0};
+    assert_cl(clEnqueueReadBufferRect(cl.queue, input, CL_TRUE, origin, origin, (size_t[]){8, 2, 1},
+                                      64, 0, 64, 0, fixed, NO_EVENTS));
+    ck_assert_int_eq(reported_count, 0);
+
+    assert_cl(clEnqueueFillBuffer(cl.queue, input, &words[0], 4, BYTES - 4, 4, NO_EVENTS));
+    assert_cl_error(clEnqueueReadBuffer(cl.queue, input, CL_TRUE, 0, BYTES, fixed, NO_EVENTS),
+                    CL_INVALID_VALUE);
+    munmap(fixed, BYTES);
+}
+END_TEST
+
+START_TEST(a_forked_child_has_its_own_copy_of_what_is_mapped)
+{
+    begin_round(_i);
+    cl_uint *svm = clSVMAlloc(cl.context, 0, BYTES, 0);
+    assert_cl(clEnqueueSVMMemcpy(cl.queue, CL_FALSE, svm, words, BYTES, NO_EVENTS));
+    assert_cl(clEnqueueSVMMap(cl.queue, CL_TRUE, CL_MAP_WRITE, svm + 1, BYTES - 4, NO_EVENTS));
+    cl_mem plain = new_buffer(CL_MEM_COPY_HOST_PTR, BYTES, words);
+    cl_mem pinned = new_buffer(CL_MEM_COPY_HOST_PTR | CL_MEM_ALLOC_HOST_PTR, BYTES, words);
+    cl_uint *arrays[] = {svm + 1, map(cl.queue, plain, CL_MAP_WRITE, 4, BYTES - 4),
+                         map(cl.queue, pinned, CL_MAP_WRITE, 4, BYTES - 4)};
+    int go[2];
+    ck_assert_int_eq(pipe(go), 0);
+    pid_t child = fork();
+    if (child == 0) {
+        bool right = read(go[0], &(char){0}, 1) == 1;
+        for (size_t i = 0; i < LENGTH(arrays); i++) {
+            right &= memcmp(arrays[i], words + 1, BYTES - 4) == 0;
+            arrays[i][1] = 0;
+        }
+        _exit(!right);
+    }
+    for (size_t i = 0; i < LENGTH(arrays); i++)
+        arrays[i][0] = 0;
+    int status;
+    ck_assert(write(go[1], "", 1) == 1 && waitpid(child, &status, 0) == child);
+    ck_assert_int_eq(status, 0);
+    for (size_t i = 0; i < LENGTH(arrays); i++)
+        ck_assert_uint_eq(arrays[i][1], 2);
+    close(go[0]);
+    close(go[1]);
+    clSVMFree(cl.context, svm);
 }
 END_TEST
 
@@ -364,6 +426,8 @@ Suite *test_suite(void)
     Suite *suite = suite_create("opencl_buffers");
     TCase *tcase = commands_case(suite, "buffers");
     tcase_add_loop_test(tcase, kernels_and_maps_see_each_others_writes, 0, 3);
+    tcase_add_loop_test(tcase, a_host_pointer_may_be_read_only_while_the_buffer_is_unchanged, 0, 2);
+    tcase_add_loop_test(tcase, a_forked_child_has_its_own_copy_of_what_is_mapped, 0, 2);
     tcase_add_loop_test(tcase, copies_and_fills_touch_only_their_range, 0, 2);
     tcase_add_loop_test(tcase, boxes_follow_their_pitches, 0, 2);
     tcase_add_test(tcase, bad_requests_get_their_own_errors);

@@ -90,10 +90,11 @@ START_TEST(kept_events_do_not_keep_released_queues_open)
 {
     cl_mem counter = new_counter();
     cl_kernel kernel = new_kernel("increment", counter);
-    cl_event events[300];
+    cl_event events[700];
     for (size_t i = 0; i < LENGTH(events); i++) {
         cl_int error;
-        cl_command_queue queue = clCreateCommandQueue(cl.context, cl.device, 0, &error);
+        cl_command_queue queue =
+            clCreateCommandQueue(cl.context, cl.device, CL_QUEUE_PROFILING_ENABLE, &error);
         assert_cl(error);
         assert_cl(run_kernel(queue, kernel, 1, i > 0 ? events[i - 1] : NULL, &events[i]));
         if (i % 2)
@@ -111,6 +112,8 @@ START_TEST(kept_events_do_not_keep_released_queues_open)
     assert_cl(clReleaseCommandQueue(first));
     for (size_t i = 0; i < LENGTH(events); i++) {
         ck_assert_int_eq(status_of(events[i]), CL_COMPLETE);
+        ck_assert_uint_gt(time_of(events[i], CL_PROFILING_COMMAND_END),
+                          time_of(events[i], CL_PROFILING_COMMAND_QUEUED));
         assert_cl(clReleaseEvent(events[i]));
     }
 }

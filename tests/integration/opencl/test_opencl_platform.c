@@ -105,6 +105,21 @@ START_TEST(every_device_query_is_answered)
 }
 END_TEST
 
+START_TEST(only_an_nvidia_device_has_nvidias_attributes)
+{
+    bool is_nvidia = strcmp(xpud_context_device(the.context)->backend, "cuda") == 0;
+    char extensions[2048];
+    assert_cl(
+        clGetDeviceInfo(cl.device, CL_DEVICE_EXTENSIONS, sizeof extensions, extensions, NULL));
+    ck_assert_int_eq(strstr(extensions, "cl_nv_device_attribute_query") != NULL, is_nvidia);
+    cl_uint registers = 0;
+    assert_cl_error(clGetDeviceInfo(cl.device, CL_DEVICE_REGISTERS_PER_BLOCK_NV, sizeof registers,
+                                    &registers, NULL),
+                    is_nvidia ? CL_SUCCESS : CL_INVALID_VALUE);
+    ck_assert_uint_eq(registers, is_nvidia ? 65536 : 0);
+}
+END_TEST
+
 START_TEST(absent_features_are_refused)
 {
     const cl_device_partition_property halves[] = {CL_DEVICE_PARTITION_EQUALLY, 1, 0};
@@ -390,6 +405,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, no_entry_of_the_dispatch_table_is_null);
     tcase_add_test(tcase, the_device_is_the_daemons);
     tcase_add_test(tcase, every_device_query_is_answered);
+    tcase_add_test(tcase, only_an_nvidia_device_has_nvidias_attributes);
     tcase_add_test(tcase, absent_features_are_refused);
     tcase_add_test(tcase, a_context_checks_and_keeps_its_properties);
     tcase_add_test(tcase, a_context_ends_with_its_last_object);
