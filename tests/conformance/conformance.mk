@@ -9,11 +9,11 @@ SUBSET := tools/clinfo $(addprefix clblast/,xaxpy xdot) \
     $(addprefix pyopencl/test_,wrapper enqueue_copy arrays_in_structs) \
     $(addprefix piglit/,api.* custom.* program.build.fail.* program.check_*) \
     $(addprefix piglit/program.execute.,calls* get-* global-offset local-memory vector-conversion \
-                builtin.builtin-float-pow-* vstore.vstore_half-double-global)
+                image-* sampler builtin.builtin-float-pow-* vstore.vstore_half-double-global)
 
-# The first two need absent features, and the others fail on PoCL too.
-NOT_IN_SUBSET := $(addprefix piglit/api.cl,*image* setkernelarg createprogramwithbinary \
-                   getcommandqueueinfo getdeviceinfo getextensionfunctionaddressforplatform)
+# These fail on PoCL too.
+NOT_IN_SUBSET := $(addprefix piglit/api.cl,createprogramwithbinary getcommandqueueinfo \
+                   getdeviceinfo getextensionfunctionaddressforplatform)
 
 $(BUILD)/tests/conformance/%.py: tests/conformance/%.py
 	$(call say,COPY) cp $< $@

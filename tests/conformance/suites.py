@@ -16,7 +16,7 @@ from xml.etree import ElementTree
 PASS, FAIL, SKIP, ABSENT = "pass", "fail", "skip", "absent"
 
 # What xpud reports as absent, and PoCL has.
-ABSENT_FEATURES = re.compile(r"image|sampler|fine-grain|out-of-order")
+ABSENT_FEATURES = re.compile(r"fine-grain|out-of-order")
 
 PIGLIT = Path("/usr/lib/x86_64-linux-gnu/piglit")
 PYOPENCL = Path("/usr/share/doc/python-pyopencl-doc/examples")
