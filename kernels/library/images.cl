@@ -33,27 +33,21 @@ HELPER int keeps(image_pointer image, uint axes, uint sampler, int3 at)
            (axes > 2 ? keeps(sampler, at.z, image->depth) : -1);
 }
 
-/* `used` counts the coordinates that the kind of image has. */
-HELPER uint nearest_row(image_pointer image, uint used, int y, int z)
+/* The address of a row. `used` counts the coordinates that the kind of image has. */
+HELPER ulong exact_row(image_pointer image, uint used, uint y, uint z)
 {
-    return (used > 1 ? nearest_inside(y, image->height) : 0) +
-           (used > 2 ? nearest_inside(z, image->depth) * (uint)image->slice_rows : 0);
+    uint index = (used > 1 ? y : 0) + (used > 2 ? z * image->slice_rows : 0);
+    return image->address + (ulong)index * image->row_pitch;
 }
 
-HELPER ulong nearest_address(image_pointer image, uint used, int3 at)
+HELPER ulong nearest_row(image_pointer image, uint used, int y, int z)
 {
-    return pixel_address(image, nearest_inside(at.x, image->width),
-                         nearest_row(image, used, at.y, at.z));
+    return exact_row(image, used, nearest_inside(y, image->height), nearest_inside(z, image->depth));
 }
 
 HELPER bool is_inside(image_pointer image, uint used, int3 at)
 {
     return keeps(image, used, SAMPLER_CLAMP, at);
-}
-
-HELPER ulong exact_address(image_pointer image, uint used, int3 at)
-{
-    return pixel_address(image, at.x, at.y + (used > 2 ? at.z * (uint)image->slice_rows : 0));
 }
 
 /* ---- Coordinates that are floats ---- */
@@ -71,7 +65,7 @@ HELPER float position(uint sampler, float coordinate, int size)
     return coordinate * size;
 }
 
-/* Converts a whole number, an infinity or a NaN. The result and the next index are far from wrapping. */
+/* Takes a whole number, an infinity or a NaN. The next index does not overflow either. */
 HELPER int to_index(float whole)
 {
     return (int)fmin(fmax(whole, -2.0f), 0x1p30f);
@@ -128,25 +122,17 @@ HELPER struct neighbours find_neighbours(bool is_sampled, uint sampler, float co
                                keeps(sampler, second, size), centred - floor(centred)};
 }
 
-HELPER float4 blend(float4 first, float4 second, float weight)
-{
-    return first * (1 - weight) + second * weight;
-}
-
 HELPER float4 filter_slice(image_pointer image, uint axes, uint used, struct neighbours x,
                            struct neighbours y, int z, int keep_slice)
 {
-    int left = nearest_inside(x.first, image->width);
-    int right = nearest_inside(x.second, image->width);
-    uint upper = nearest_row(image, used, y.first, z);
-    uint lower = nearest_row(image, used, y.second, z);
-    ulong4 addresses = (ulong4)(pixel_address(image, left, upper), pixel_address(image, right, upper),
-                                pixel_address(image, left, lower), pixel_address(image, right, lower));
+    ulong2 rows =
+        (ulong2)(nearest_row(image, used, y.first, z), nearest_row(image, used, y.second, z));
+    uint2 xs =
+        (uint2)(nearest_inside(x.first, image->width), nearest_inside(x.second, image->width));
     int4 keep = (int4)(x.keep_first & y.keep_first, x.keep_second & y.keep_first,
                        x.keep_first & y.keep_second, x.keep_second & y.keep_second);
-    float16 corners = load_four_floats(image, addresses, keep & keep_slice);
-    float4 color = blend(corners.s0123, corners.s4567, x.weight);
-    return axes > 1 ? blend(color, blend(corners.s89ab, corners.scdef, x.weight), y.weight) : color;
+    return blend_pixels(format_of(image), axes > 1, rows, xs, keep & keep_slice,
+                        (float2)(x.weight, y.weight));
 }
 
 HELPER float4 filter(image_pointer image, uint axes, uint used, uint sampler, float3 at)
@@ -155,17 +141,17 @@ HELPER float4 filter(image_pointer image, uint axes, uint used, uint sampler, fl
     struct neighbours y = find_neighbours(axes > 1, sampler, at.y, image->height);
     struct neighbours z = find_neighbours(axes > 2, sampler, at.z, image->depth);
     float4 color = filter_slice(image, axes, used, x, y, z.first, z.keep_first);
-    if (axes > 2)
-        color = blend(color, filter_slice(image, axes, used, x, y, z.second, z.keep_second), z.weight);
-    color.w = stored_channels(image).w ? color.w : 1;
-    return color;
+    if (axes < 3)
+        return color;
+    return blend(color, filter_slice(image, axes, used, x, y, z.second, z.keep_second), z.weight);
 }
 
 /* ---- Reading. Only floats are filtered, and only at coordinates that are floats. ---- */
 
 HELPER float4 read_floats(image_pointer image, uint axes, uint used, uint sampler, int3 at)
 {
-    return load_floats(image, nearest_address(image, used, at), keeps(image, axes, sampler, at));
+    return read_float_pixel(format_of(image), nearest_row(image, used, at.y, at.z),
+                            nearest_inside(at.x, image->width), keeps(image, axes, sampler, at));
 }
 
 HELPER float4 read_floats(image_pointer image, uint axes, uint used, uint sampler, float3 at)
@@ -177,7 +163,8 @@ HELPER float4 read_floats(image_pointer image, uint axes, uint used, uint sample
 
 HELPER int4 read_integers(image_pointer image, uint axes, uint used, uint sampler, int3 at)
 {
-    return load_integers(image, nearest_address(image, used, at), keeps(image, axes, sampler, at));
+    return read_integer_pixel(format_of(image), nearest_row(image, used, at.y, at.z),
+                              nearest_inside(at.x, image->width), keeps(image, axes, sampler, at));
 }
 
 HELPER int4 read_integers(image_pointer image, uint axes, uint used, uint sampler, float3 at)
@@ -226,7 +213,8 @@ HELPER int4 read_integers(image_pointer image, uint axes, uint used, uint sample
         image_pointer target = DESCRIPTOR(access, kind);                                           \
         int3 place = THREE_##used(int, at);                                                        \
         if (is_inside(target, used, place))                                                        \
-            store_pixel(target, exact_address(target, used, place), CAST(4, stored, value));       \
+            write_pixel(format_of(target), exact_row(target, used, place.y, place.z), place.x,     \
+                        CAST(4, stored, value));                                                   \
     }
 
 #define QUERY(access, qualifier, kind, type, name, expression) \
@@ -280,11 +268,12 @@ EACH_ACCESS(QUERY, image3d_t, int4, dim, ((int4)(it->width, it->height, it->dept
 
 HELPER uint read_word(image_pointer image, int2 at)
 {
-    int bytes = pixel_bytes(image);
+    int bytes = pixel_bytes(format_of(image));
     uint word = 0;
     for (int i = 0; i < 4; i++) {
         int x = at.x + 4 * get_sub_group_local_id() + i;
-        ulong pixel = nearest_address(image, 2, (int3)(x / bytes, at.y, 0));
+        ulong pixel = nearest_row(image, 2, at.y, 0) +
+                      (ulong)nearest_inside(x / bytes, image->width) * bytes;
         word |= ((const global uchar *)pixel)[x & (bytes - 1)] << 8 * i;
     }
     return word;
@@ -294,8 +283,8 @@ HELPER void write_word(image_pointer image, int2 at, uint word)
 {
     for (int i = 0; i < 4; i++) {
         uint x = at.x + 4 * get_sub_group_local_id() + i;
-        if (is_inside(image, 2, (int3)(x / pixel_bytes(image), at.y, 0)))
-            ((global uchar *)exact_address(image, 2, (int3)(0, at.y, 0)))[x] = word >> 8 * i;
+        if (is_inside(image, 2, (int3)(x / pixel_bytes(format_of(image)), at.y, 0)))
+            ((global uchar *)exact_row(image, 2, at.y, 0))[x] = word >> 8 * i;
     }
 }
 

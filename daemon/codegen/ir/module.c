@@ -5,11 +5,14 @@
 #include <llvm-c/BitWriter.h>
 #include <llvm-c/DebugInfo.h>
 #include <llvm-c/ErrorHandling.h>
+#include <llvm-c/Support.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "proto/base/util.h"
 
 /* ---- Contexts ---- */
 
@@ -158,6 +161,19 @@ bool ir_run_passes(LLVMModuleRef module, const char *pipeline, LLVMTargetMachine
     fail_with_message(failure, "cannot run LLVM's passes", message);
     LLVMDisposeErrorMessage(message);
     return false;
+}
+
+void ir_allow_sinking(bool allows)
+{
+    static bool allowed = true;
+    const char *const options[] = {
+        "xpud",
+        allows ? "-instcombine-code-sinking=1" : "-instcombine-code-sinking=0",
+        allows ? "-disable-machine-sink=0" : "-disable-machine-sink=1",
+    };
+    if (allows != allowed)
+        LLVMParseCommandLineOptions(LENGTH(options), options, "");
+    allowed = allows;
 }
 
 static bool copy_to_blob(LLVMMemoryBufferRef bytes, struct blob *out, struct failure *failure)

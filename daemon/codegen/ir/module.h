@@ -56,6 +56,9 @@ bool ir_run_passes(LLVMModuleRef module, const char *pipeline, LLVMTargetMachine
 
 bool ir_write(LLVMModuleRef module, struct blob *bitcode, struct failure *failure);
 
+/* Says whether passes may move instructions down to the block of their use, for all modules. */
+void ir_allow_sinking(bool allows);
+
 /* Generates an object file or assembly. The bytes are followed by a NUL that is not counted. */
 bool ir_emit(LLVMModuleRef module, LLVMTargetMachineRef machine, LLVMCodeGenFileType type,
              struct blob *code, struct failure *failure);

@@ -256,11 +256,28 @@ static bool prepare_partial_calls(const struct lowering *lowering)
     return ok;
 }
 
+static bool takes_images(const struct lowered_module *lowered)
+{
+    for (size_t k = 0; k < lowered->kernel_count; k++) {
+        const Xpud__Kernel *signature = lowered->kernels[k].signature;
+        for (size_t i = 0; i < signature->n_params; i++) {
+            if (signature->params[i]->kind == XPUD__ARG_KIND__ARG_IMAGE)
+                return true;
+        }
+    }
+    return false;
+}
+
 static bool lower(struct lowering *lowering)
 {
     LLVMModuleRef module = lowering->lowered->module;
     if (!copy_kernels(lowering))
         return false;
+    /*
+     * Each read of an image branches on its format. LLVM would move a sum of many reads below the
+     * last of those branches, and so keep every pixel in registers until then.
+     */
+    ir_allow_sinking(!takes_images(lowering->lowered));
     wide_integers_expand(module, lowering->target->max_native_bits);
     return for_each_kernel(lowering, choose_sub_group_size) &&
            ir_verify(module, lowering->failure) && prepare_partial_calls(lowering) &&

@@ -56,13 +56,24 @@ static bool is_scalar(LLVMTypeRef type)
            kind == LLVMDoubleTypeKind;
 }
 
+/* What the library's shared functions for images return. */
+static bool is_pixel_or_void(LLVMTypeRef type)
+{
+    LLVMContextRef context = LLVMGetTypeContext(type);
+    return type == LLVMVoidTypeInContext(context) ||
+           type == LLVMVectorType(LLVMFloatTypeInContext(context), 4) ||
+           type == LLVMVectorType(LLVMInt32TypeInContext(context), 4);
+}
+
 static bool passes_only_scalars(LLVMValueRef function)
 {
     for (unsigned i = 0; i < LLVMCountParams(function); i++) {
         if (!is_scalar(LLVMTypeOf(LLVMGetParam(function, i))))
             return false;
     }
-    return is_scalar(LLVMGetReturnType(LLVMGlobalGetValueType(function)));
+    LLVMTypeRef result = LLVMGetReturnType(LLVMGlobalGetValueType(function));
+    return is_scalar(result) ||
+           (ir_attribute(function, IR_FUNCTION, "noinline") && is_pixel_or_void(result));
 }
 
 /*
