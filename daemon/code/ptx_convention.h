@@ -16,6 +16,9 @@
 #define PTX_CONVENTION 5
 
 #define PTX_ENTRY_PREFIX "kernel$"
+
+/* The line before each piece of PTX that a program wrote itself, in an `asm` statement. */
+#define PTX_INLINE_MARK "// the program's PTX"
 #define PTX_LOCAL_OFFSET_UNIT 16
 
 /* What CUDA's registers do not tell a kernel about its launch. */

@@ -7,6 +7,7 @@
 
 #include "daemon/backend/cuda/device.h"
 #include "daemon/backend/cuda/discovery.h"
+#include "daemon/backend/cuda/newest_ptx.h"
 #include "daemon/backend/cuda/printf_buffer.h"
 #include "daemon/backend/cuda_stack.h"
 #include "daemon/code/ptx_convention.h"
@@ -31,11 +32,9 @@ struct jit_log {
     char notes[LIMIT_BUILD_LOG_BYTES / 4];
 };
 
-static struct jit_log *jit_log_new(void)
+/* The driver overwrites the sizes with those of its messages. */
+static void jit_log_clear(struct jit_log *log)
 {
-    struct jit_log *log = malloc(sizeof *log);
-    if (!log)
-        return NULL;
     enum cu_jit_option options[] = {CU_JIT_ERROR_LOG, CU_JIT_ERROR_LOG_BYTES, CU_JIT_INFO_LOG,
                                     CU_JIT_INFO_LOG_BYTES};
     void *values[] = {log->errors, address_to_pointer(sizeof log->errors), log->notes,
@@ -43,6 +42,13 @@ static struct jit_log *jit_log_new(void)
     memcpy(log->options, options, sizeof options);
     memcpy(log->values, values, sizeof values);
     log->errors[0] = log->notes[0] = '\0';
+}
+
+static struct jit_log *jit_log_new(void)
+{
+    struct jit_log *log = malloc(sizeof *log);
+    if (log)
+        jit_log_clear(log);
     return log;
 }
 
@@ -57,6 +63,13 @@ static bool jit_log_join(const struct jit_log *log, char **text)
         return true;
     *text = NULL;
     return false;
+}
+
+static void add_errors(const struct jit_log *log, struct failure *failure)
+{
+    size_t used = strlen(failure->message);
+    if (log->errors[0])
+        snprintf(failure->message + used, sizeof failure->message - used, "\n%s", log->errors);
 }
 
 /* Copies a cubin or PTX. The copy is aligned, as a cubin must be, and ends with PTX's NUL. */
@@ -98,13 +111,41 @@ static bool link_ptx(const struct blob *input, struct jit_log *log, struct blob 
     return linked;
 }
 
-static bool compile_in_context(const struct blob *input, struct blob *image, char **text,
-                               struct failure *failure)
+static bool has_inline_ptx(const struct blob *ptx)
+{
+    return span_contains(span_of_blob(ptx), PTX_INLINE_MARK);
+}
+
+/* newest_ptx.h says why there may be a second try. */
+static bool link_for_device(int handle, const struct blob *input, struct jit_log *log,
+                            struct blob *image, struct failure *failure)
+{
+    if (link_ptx(input, log, image, failure))
+        return true;
+    int version;
+    if (failure->code != XPUD__CODE__BUILD_FAILED || !has_inline_ptx(input) ||
+        cuda.version(&version) != CU_OK)
+        return false;
+    unsigned capability = 10 * cuda_attribute(handle, CU_DEVICE_CAPABILITY_MAJOR) +
+                          cuda_attribute(handle, CU_DEVICE_CAPABILITY_MINOR);
+    struct blob newest = {0};
+    jit_log_clear(log);
+    bool ok = newest_ptx_copy(span_of_blob(input), version, capability, &newest, failure) &&
+              link_ptx(&newest, log, image, failure);
+    blob_fini(&newest);
+    return ok;
+}
+
+static bool compile_in_context(int handle, const struct blob *input, struct blob *image,
+                               char **text, struct failure *failure)
 {
     struct jit_log *log = jit_log_new();
     if (!log)
         return fail_no_memory(failure);
-    bool compiled = link_ptx(input, log, image, failure);
+    bool compiled = link_for_device(handle, input, log, image, failure);
+    /* A kernel's failure is all that its caller sees, and the mistake is in the caller's source. */
+    if (!compiled && has_inline_ptx(input))
+        add_errors(log, failure);
     if (!jit_log_join(log, text)) {
         blob_fini(image);
         compiled = fail_no_memory(failure);
@@ -117,10 +158,11 @@ static bool compile_in_context(const struct blob *input, struct blob *image, cha
  * Starting the driver and a context takes hundreds of milliseconds, which is longer than most
  * kernels take to compile. The worker has a context, and the driver caches its results for the
  * tenant. Large PTX still needs the compiler's limits, and hand-written PTX its build log.
+ * Inline PTX may be wrong, and only the compiler can then tell its kernel from the others.
  */
 static bool is_quick_to_compile(const struct blob *ptx)
 {
-    return ptx->size <= MAX_QUICK_PTX_BYTES &&
+    return ptx->size <= MAX_QUICK_PTX_BYTES && !has_inline_ptx(ptx) &&
            span_contains(span_of(ptx->data, ptx->size), ".entry " PTX_ENTRY_PREFIX);
 }
 
@@ -145,7 +187,7 @@ bool cuda_compile(const uint8_t uuid[UUID_BYTES], const struct blob *input, stru
         cuda.context_retain(&context, handle) != CU_OK)
         return copy_image(input->data, input->size, image, failure);
     cuda.context_set(context);
-    bool compiled = compile_in_context(input, image, log, failure);
+    bool compiled = compile_in_context(handle, input, image, log, failure);
     cuda.context_release(handle);
     return compiled;
 }
@@ -154,14 +196,14 @@ bool cuda_compile(const uint8_t uuid[UUID_BYTES], const struct blob *input, stru
  * Gives a cubin for an image of either kind. PTX is compiled before the module is loaded, since
  * loading holds up the device's queues.
  */
-static bool make_cubin(const struct blob *image, struct jit_log *log, struct blob *cubin,
-                       struct failure *failure)
+static bool make_cubin(int handle, const struct blob *image, struct jit_log *log,
+                       struct blob *cubin, struct failure *failure)
 {
     if (span_starts(span_of(image->data, image->size), ELFMAG))
         return copy_image(image->data, image->size, cubin, failure);
     struct blob ptx = {0};
-    bool ok =
-        copy_image(image->data, image->size, &ptx, failure) && link_ptx(&ptx, log, cubin, failure);
+    bool ok = copy_image(image->data, image->size, &ptx, failure) &&
+              link_for_device(handle, &ptx, log, cubin, failure);
     blob_fini(&ptx);
     return ok;
 }
@@ -185,11 +227,10 @@ static bool load_image(const struct blob *image, struct cuda_module *module,
     if (!log)
         return fail_no_memory(failure);
     struct blob cubin = {0};
-    bool ok = make_cubin(image, log, &cubin, failure) && load_cubin(&cubin, module, failure);
-    if (!ok && log->errors[0]) {
-        size_t used = strlen(failure->message);
-        snprintf(failure->message + used, sizeof failure->message - used, "\n%s", log->errors);
-    }
+    bool ok = make_cubin(module->device->handle, image, log, &cubin, failure) &&
+              load_cubin(&cubin, module, failure);
+    if (!ok)
+        add_errors(log, failure);
     free(log);
     blob_fini(&cubin);
     return ok;

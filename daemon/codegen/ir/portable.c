@@ -27,6 +27,11 @@ bool ir_check_portable(LLVMModuleRef module, struct failure *failure)
     if (!span_starts(span_of_text(target), "spir64"))
         return fail(failure, BAD_MODULE, "the bitcode is for the target '%.64s', not for spir64",
                     target);
+    size_t assembly_size;
+    LLVMGetModuleInlineAsm(module, &assembly_size);
+    if (assembly_size > 0)
+        return fail(failure, BUILD_FAILED,
+                    "it has assembly outside any function, which xpud does not support");
     return check_none_has(module, "constructor", "llvm.global_ctors", failure) &&
            check_none_has(module, "destructor", "llvm.global_dtors", failure);
 }

@@ -118,6 +118,11 @@ LLVMValueRef ir_callee(LLVMValueRef instruction)
     return LLVMIsACallInst(instruction) ? LLVMIsAFunction(LLVMGetCalledValue(instruction)) : NULL;
 }
 
+bool ir_is_assembly(LLVMValueRef instruction)
+{
+    return LLVMIsACallInst(instruction) && LLVMIsAInlineAsm(LLVMGetCalledValue(instruction));
+}
+
 bool ir_is_kernel(LLVMValueRef function)
 {
     return LLVMGetFunctionCallConv(function) == LLVMSPIRKERNELCallConv &&

@@ -69,6 +69,9 @@ LLVMValueRef ir_int64(LLVMContextRef context, uint64_t number);
 /* The function that an instruction calls directly, or NULL. */
 LLVMValueRef ir_callee(LLVMValueRef instruction);
 
+/* Whether an instruction is an `asm` statement. */
+bool ir_is_assembly(LLVMValueRef instruction);
+
 bool ir_is_kernel(LLVMValueRef function);
 
 /* Finds a function, or declares it with this type. */

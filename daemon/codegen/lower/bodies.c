@@ -12,6 +12,7 @@
 #include "daemon/codegen/ir/module.h"
 #include "daemon/codegen/lower/constants.h"
 #include "daemon/codegen/lower/handles.h"
+#include "daemon/codegen/lower/inline_ptx.h"
 #include "proto/base/util.h"
 
 /* Real kernels read memory as other types than they wrote it, so LLVM must not assume otherwise. */
@@ -154,9 +155,13 @@ static LLVMValueRef copy_call(struct body_copier *body, LLVMValueRef call)
         called = LLVMAliasGetAliasee(called);
     if (LLVMIsAInlineAsm(called) && origin->kind != ORIGIN_PROGRAM)
         return clone_instruction(body, call);
+    if (LLVMIsAInlineAsm(called) && body->copier.symbols->takes_ptx)
+        return inline_ptx_copy(origin, body->builder, call, body->operands, body->failure);
     if (!LLVMIsAFunction(called)) {
-        fail(body->failure, UNSUPPORTED, "it %s, which xpud does not support",
-             LLVMIsAInlineAsm(called) ? "has inline assembly" : "calls through a function pointer");
+        fail(body->failure, UNSUPPORTED, "it %s",
+             LLVMIsAInlineAsm(called)
+                 ? "has inline assembly, which only NVIDIA devices take"
+                 : "calls through a function pointer, which xpud does not support");
         return NULL;
     }
     if (handle_is_cast(call))

@@ -52,6 +52,7 @@ static void add_callees(const struct ir_table *table, LLVMValueRef function,
     IR_FOR_EACH_INSTRUCTION (instruction, function) {
         LLVMValueRef callee = ir_callee(instruction);
         needs->size++;
+        needs->synchronizes |= ir_is_assembly(instruction);
         if (!callee)
             continue;
         const struct function_needs *known = ir_table_get(table, callee);

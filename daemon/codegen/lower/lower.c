@@ -50,6 +50,7 @@ static bool open_modules(struct lowering *lowering)
     LLVMDisposeTargetData(layout);
 
     symbols->module = lowered->module;
+    symbols->takes_ptx = lowering->target->takes_ptx;
     symbols->failure = lowering->failure;
     for (int i = 0; i < ORIGIN_COUNT; i++)
         symbols->origins[i].kind = (enum origin_kind)i;

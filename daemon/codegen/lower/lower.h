@@ -29,6 +29,7 @@ struct lower_target {
     uint32_t default_sub_group_size;
     uint32_t max_group_size;
     unsigned max_native_bits; /* of the integers that it can divide, and convert to floats */
+    bool takes_ptx;           /* in `asm` statements */
 };
 
 struct lowered_kernel {

@@ -31,6 +31,7 @@ struct symbols {
     struct origin origins[ORIGIN_COUNT];
     struct ir_table copies; /* of functions and variables, by their sources */
     struct buffer pending;  /* a stack of struct pending_symbol */
+    bool takes_ptx;         /* as in struct lower_target */
     struct failure *failure;
 };
 

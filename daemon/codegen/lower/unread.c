@@ -34,7 +34,7 @@ static bool may_make_pointers(LLVMValueRef function)
         LLVMValueRef callee = ir_callee(instruction);
         bool is_source =
             !callee && !derives_pointer(instruction) && !LLVMIsAAllocaInst(instruction);
-        if ((callee && !LLVMIsDeclaration(callee)) ||
+        if ((callee && !LLVMIsDeclaration(callee)) || ir_is_assembly(instruction) ||
             (is_source && !is_plain_number(LLVMTypeOf(instruction))))
             return true;
     }

@@ -164,6 +164,7 @@ bool nvptx_generate(const struct codegen_request *request, struct blob *code,
         .default_sub_group_size = WARP_SIZE,
         .max_group_size = NVPTX_MAX_GROUP_SIZE,
         .max_native_bits = 64,
+        .takes_ptx = true,
     };
     struct lowered_module lowered = {0};
     bool ok = lower_module(request, &target, &lowered, failure) &&

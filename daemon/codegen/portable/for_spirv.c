@@ -330,6 +330,22 @@ static bool refuse_trap(LLVMModuleRef module, struct failure *failure)
            fail(failure, UNSUPPORTED, "SPIR-V cannot express __builtin_trap");
 }
 
+/* The translator would crash. */
+static bool refuse_assembly(LLVMModuleRef module, struct failure *failure)
+{
+    IR_FOR_EACH_FUNCTION (function, module) {
+        IR_FOR_EACH_INSTRUCTION (instruction, function) {
+            if (!ir_is_assembly(instruction))
+                continue;
+            struct span name = ir_plain_name(ir_name(function));
+            return fail(failure, UNSUPPORTED,
+                        "SPIR-V cannot express the inline assembly of the function %.*s",
+                        SPAN_ARGS(name));
+        }
+    }
+    return true;
+}
+
 /* Translator 15 aborts where a function keeps an image that it was given in a variable. */
 static bool keep_images_in_registers(LLVMModuleRef module, struct failure *failure)
 {
@@ -350,7 +366,7 @@ bool portable_prepare_for_spirv(struct span bitcode, enum codegen_linkage linkag
         linkage = CODEGEN_OBJECT;
     *notes = (struct blob){0};
     bool ok = module && ir_check_portable(module, failure) && refuse_trap(module, failure) &&
-              keep_images_in_registers(module, failure) &&
+              refuse_assembly(module, failure) && keep_images_in_registers(module, failure) &&
               (prepare(module, linkage) || fail_no_memory(failure)) &&
               take_notes(module, notes, failure) && ir_write(module, prepared, failure);
     if (!ok)

@@ -3,6 +3,12 @@
 #include "proto/base/opencl_features.h"
 #include "proto/base/util.h"
 
+/* Sources test these to learn that they may use inline PTX. The pragmas declare the extension. */
+static const char nvidia_header[] = "#define __NV_CL_C_VERSION 120\n"
+                                    "#define cl_nv_pragma_unroll 1\n"
+                                    "#pragma OPENCL EXTENSION cl_nv_pragma_unroll : begin\n"
+                                    "#pragma OPENCL EXTENSION cl_nv_pragma_unroll : end\n";
+
 static bool uses_our_library(const struct build_device *device)
 {
     return device->kind == DEVICE_CPU || device->kind == DEVICE_NVIDIA;
@@ -47,4 +53,6 @@ void features_add_header(const struct build_device *device, struct buffer *heade
     }
     if (!uses_our_library(device))
         buffer_add_text(header, "#undef __IMAGE_SUPPORT__\n");
+    if (device->kind == DEVICE_NVIDIA)
+        buffer_add_text(header, nvidia_header);
 }

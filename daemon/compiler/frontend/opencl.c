@@ -25,7 +25,7 @@ static const char *const front_end[] = {
     "-disable-llvm-verifier", /* the code generator verifies what it reads */
     "-disable-free",
     "-disable-lifetime-markers",
-    "-fno-gnu-inline-asm", /* an error with a line number, where a later step would crash */
+    "-Dasm=__asm__", /* NVIDIA's OpenCL has the keyword */
     "-cl-kernel-arg-info",
     "-finclude-default-header",
     "-nostdsysteminc",

@@ -8,6 +8,7 @@
 
 #include "daemon/compiler/frontend/clang_builtins.h"
 #include "daemon/compiler/frontend/features.h"
+#include "daemon/compiler/frontend/inline_asm.h"
 #include "daemon/tools/tool.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"
@@ -169,6 +170,17 @@ static size_t first_copy_of(const Xpud__ModuleSource *source, size_t index)
     return index;
 }
 
+static bool write_source(const struct scratch *scratch, const char *name, struct span source,
+                         char path[PATH_MAX], struct failure *failure)
+{
+    struct buffer text = {0};
+    inline_asm_add_source(source, &text);
+    bool ok = (!text.failed || fail_no_memory(failure)) &&
+              scratch_write(scratch, name, buffer_span(&text), path, failure);
+    buffer_fini(&text);
+    return ok;
+}
+
 static bool add_headers(struct buffer *yaml, const struct scratch *scratch,
                         const Xpud__ModuleSource *source, const struct overlay *overlay,
                         struct failure *failure)
@@ -179,8 +191,8 @@ static bool add_headers(struct buffer *yaml, const struct scratch *scratch,
         char path[PATH_MAX];
         snprintf(name, sizeof name, "header.%zu", first_copy_of(source, i));
         if (!check_file_path(header->path, failure) ||
-            !scratch_write(scratch, name, span_of(header->content.data, header->content.len), path,
-                           failure))
+            !write_source(scratch, name, span_of(header->content.data, header->content.len), path,
+                          failure))
             return false;
         add_entry(yaml, overlay, header->path, path);
     }
@@ -214,8 +226,8 @@ static bool add_files(struct buffer *yaml, const struct scratch *scratch,
     add_entry(yaml, overlay, OVERLAY_SYSTEM_FOLDER "/" FULL_HEADER, path);
 
     const ProtobufCBinaryData *content = &source->main->content;
-    if (!scratch_write(scratch, "main", span_trim_source(span_of(content->data, content->len)),
-                       path, failure))
+    if (!write_source(scratch, "main", span_trim_source(span_of(content->data, content->len)), path,
+                      failure))
         return false;
     add_entry(yaml, overlay, overlay->main, path);
     return add_headers(yaml, scratch, source, overlay, failure);

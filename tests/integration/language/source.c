@@ -62,6 +62,11 @@ void source_finish(FILE *text)
     free(written);
 }
 
+xpud_module *source_module(void)
+{
+    return module;
+}
+
 const xpud_kernel *source_kernel(const char *name)
 {
     const xpud_kernel *kernel;

@@ -18,6 +18,7 @@ void source_load(const char *text, const char *options);
 FILE *source_begin(void);
 void source_finish(FILE *text);
 
+xpud_module *source_module(void);
 const xpud_kernel *source_kernel(const char *name);
 
 /* Runs a kernel of the loaded module on a copy of `data` in device memory, and copies that back. */

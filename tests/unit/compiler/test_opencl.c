@@ -202,8 +202,10 @@ static const struct {
     const char *condition;
 } feature_sets[] = {
     {{.kind = DEVICE_CPU},
+     "!__NV_CL_C_VERSION && !cl_nv_pragma_unroll && "
      "cl_khr_fp64 && cl_ext_float_atomics && cl_khr_subgroup_ballot && 4 ==" IMAGES},
     {{.kind = DEVICE_NVIDIA},
+     "__NV_CL_C_VERSION && cl_nv_pragma_unroll && "
      "cl_khr_fp64 && cl_ext_float_atomics && cl_khr_subgroup_ballot && 4 ==" IMAGES},
     {{.kind = DEVICE_INTEL, .lacks_double = true},
      "!cl_khr_fp64 && !cl_ext_float_atomics && !" IMAGES},
@@ -298,7 +300,7 @@ static const struct {
     {"int g(int); int f(int n) { return n ? g(n) : 0; } int g(int n) { return f(n - 1); }\n"
      "kernel void k(global int *x) { *x = f(*x); }",
      XPUD__CODE__BUILD_FAILED, "the function f is recursive"},
-    {"kernel void k(void) { __asm__(\"exit;\"); }", XPUD__CODE__BUILD_FAILED, "k.cl:1:"},
+    {"asm(\".global .u32 x;\"); " EMPTY_KERNEL, XPUD__CODE__BUILD_FAILED, "outside any function"},
     {"kernel void gr\xc3\xb6\xc3\x9f(void) {}", XPUD__CODE__BUILD_FAILED, "only ASCII"},
     {"typedef struct { int a[1025]; } big; kernel void k(big b) {}", XPUD__CODE__LIMIT, "4096"},
 };
