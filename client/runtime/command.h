@@ -27,6 +27,18 @@ enum runtime_start {
     RUNTIME_START_AFTER_ALL,
 };
 
+/*
+ * How a command is ordered with the others of its queue. A queue runs one command after another in
+ * any case, but one that is not in order steps aside while it waits for something outside the
+ * queue.
+ */
+enum runtime_order {
+    RUNTIME_IN_ORDER,
+    RUNTIME_AFTER_EARLIER, /* later commands may pass it */
+    RUNTIME_BEFORE_LATER,  /* it may pass earlier commands */
+    RUNTIME_ANY_ORDER,
+};
+
 /* A counter, and the value that a command waits for or signals. */
 struct runtime_counter {
     xpud_counters *set; /* must stay open until the command is destroyed */
@@ -54,6 +66,7 @@ struct runtime_command {
      */
     void (*loses_context)(struct runtime_command *command, xpud_status status);
 
+    enum runtime_order order;
     enum runtime_start start;
     /* `run` waits for the queue's jobs, as a copy to plain memory does. It starts after waits. */
     bool blocks;

@@ -32,7 +32,7 @@ static void destroy_call(struct runtime_command *command)
 static bool holds_commands(struct runtime_queue *queue)
 {
     pthread_mutex_lock(&queue->lock);
-    bool holds = queue->held_count > 0 && !queue->inherited;
+    bool holds = (queue->held_count > 0 || !list_is_empty(&queue->aside)) && !queue->inherited;
     pthread_mutex_unlock(&queue->lock);
     return holds;
 }
@@ -45,6 +45,7 @@ bool runtime_context_defer(struct runtime_context *context, void (*function)(voi
         return false;
     *call = (struct deferred_call){.unended = 1, .function = function, .data = data};
     runtime_command_init(&call->command, destroy_call);
+    call->command.order = RUNTIME_AFTER_EARLIER;
     call->command.ended = count_end;
     for (struct runtime_queue *queue = NULL; (queue = queue_next_busy(context, queue));) {
         if (holds_commands(queue)) {

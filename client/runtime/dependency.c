@@ -24,6 +24,13 @@ bool dependency_must_end_first(const struct runtime_event *other, const struct r
                              (other->queue->device != queue->device || other->behind_counter));
 }
 
+bool dependency_holds_back(const struct runtime_event *other, const struct runtime_queue *queue)
+{
+    enum runtime_state state = other->state;
+    return state == RUNTIME_HELD ||
+           (state != RUNTIME_ENDED && dependency_must_end_first(other, queue));
+}
+
 void dependencies_drop(struct runtime_event *event)
 {
     for (uint32_t i = 0; i < event->dependency_count; i++) {
@@ -52,10 +59,7 @@ bool dependencies_have_failed(const struct runtime_event *event)
 bool dependencies_allow_submit(const struct runtime_event *event)
 {
     for (uint32_t i = 0; i < event->dependency_count && !event->queue->inherited; i++) {
-        const struct runtime_event *other = event->dependencies[i].event;
-        enum runtime_state state = other->state;
-        if (state == RUNTIME_HELD ||
-            (state != RUNTIME_ENDED && dependency_must_end_first(other, event->queue)))
+        if (dependency_holds_back(event->dependencies[i].event, event->queue))
             return dependencies_have_failed(event);
     }
     return true;

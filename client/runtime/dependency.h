@@ -11,6 +11,9 @@
 bool dependency_must_end_first(const struct runtime_event *other,
                                const struct runtime_queue *queue);
 
+/* Whether an event of the queue that depends on `other` must be held for it now. */
+bool dependency_holds_back(const struct runtime_event *other, const struct runtime_queue *queue);
+
 /* Drops the event's dependencies. No lock is held. */
 void dependencies_drop(struct runtime_event *event);
 

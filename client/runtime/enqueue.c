@@ -1,4 +1,5 @@
 /* Adds events to a queue, and submits them at once where that is possible. */
+#include "client/runtime/aside.h"
 #include "client/runtime/dependency.h"
 #include "client/runtime/event_state.h"
 #include "client/runtime/jobs.h"
@@ -52,17 +53,15 @@ static bool follow_dependencies(struct runtime_event *event)
 }
 
 /* The lock is held. */
-static void hold_event(struct runtime_event *event, struct runtime_command *command)
+static void add_event(struct runtime_event *event, struct runtime_command *command, bool aside)
 {
-    struct runtime_queue *queue = event->queue;
     event->command = runtime_command_ref(command);
-    event->serial = ++queue->context->last_serial;
     event->waits_for_counters = command->wait_count > 0 && !event->skips_waits;
-    queue->counter_waiters += event->waits_for_counters;
-    event->behind_counter = queue->counter_waiters > 0;
-    list_append(&queue->held, &runtime_event_ref(event)->node);
-    queue->held_count++;
-    queue->pending_count++;
+    event->queue->pending_count++;
+    if (aside)
+        aside_add(runtime_event_ref(event));
+    else
+        queue_hold_event(runtime_event_ref(event));
 }
 
 xpud_status runtime_enqueue_event(struct runtime_event *event, struct runtime_command *command,
@@ -80,15 +79,16 @@ xpud_status runtime_enqueue_event(struct runtime_event *event, struct runtime_co
         return XPUD_ERROR_OUT_OF_MEMORY;
 
     pthread_mutex_lock(&queue->lock);
-    bool at_once = list_is_empty(&queue->held) && dependencies_allow_submit(event);
+    bool aside = aside_is_needed(event, command);
+    bool at_once = !aside && list_is_empty(&queue->held) && dependencies_allow_submit(event);
     if (!at_once && !queue_thread_start(queue)) {
         pthread_mutex_unlock(&queue->lock);
         return XPUD_ERROR_OUT_OF_MEMORY;
     }
-    hold_event(event, command);
+    add_event(event, command, aside);
     if (at_once)
         error = submit_at_once(queue, may_block);
-    else if (queue->held_count == 1)
+    else if (!aside && queue->held_count == 1)
         wakeup_all(&queue->work);
     if (queue->dormant)
         queue_thread_watch_all(queue);

@@ -69,7 +69,8 @@ struct runtime_event {
     uint64_t returned_ns; /* when submitting ended; only if profiled */
 
     /* Guarded by the event's lock. */
-    struct list node; /* in its queue's `held` or `in_flight` */
+    struct list node; /* in its queue's `aside`, `held` or `in_flight` */
+    bool is_aside;
     struct list callbacks;
     struct list dependents; /* the dependencies on it that events of other queues have */
 };

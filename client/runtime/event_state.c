@@ -22,6 +22,7 @@ void event_set_state(struct runtime_event *event, enum runtime_state state, stru
 {
     atomic_store_explicit(&event->state, state, memory_order_release);
     list_for_each (dependent, &event->dependents, struct runtime_dependency, node) {
+        dependent->waiting_queue->dependency_changes++;
         wakeup_all(&dependent->waiting_queue->changed);
         wakeup_all(&dependent->waiting_queue->work);
     }

@@ -20,6 +20,7 @@ xpud_status runtime_queue_open(struct runtime_context *context, xpud_context *de
     made->context = context_ref(context);
     pthread_mutex_init(&made->retire_lock, NULL);
     pthread_mutex_init(&made->lock, NULL);
+    list_init(&made->aside);
     list_init(&made->held);
     list_init(&made->in_flight);
     list_init(&made->due_callbacks);
@@ -128,6 +129,16 @@ void queue_unpin(struct runtime_queue *queue)
 }
 
 /* ---- Events ---- */
+
+void queue_hold_event(struct runtime_event *event)
+{
+    struct runtime_queue *queue = event->queue;
+    event->serial = ++queue->context->last_serial;
+    queue->counter_waiters += event->waits_for_counters;
+    event->behind_counter = queue->counter_waiters > 0;
+    list_append(&queue->held, &event->node);
+    queue->held_count++;
+}
 
 struct runtime_event *queue_first_of(const struct list *events)
 {

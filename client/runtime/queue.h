@@ -24,6 +24,8 @@ struct runtime_queue {
     struct wakeup changed; /* for waiters: an event, or a dependency of one, has changed */
     struct wakeup work;    /* for the queue's thread */
 
+    atomic_uint dependency_changes; /* counts changes in what its events depend on elsewhere */
+
     pthread_mutex_t retire_lock; /* held while retiring */
     uint64_t last_ended_ns;      /* when the last profiled event ended; guarded by retire_lock */
 
@@ -34,6 +36,9 @@ struct runtime_queue {
     bool dormant;
     bool inherited; /* by fork() from the parent process, so its events can only fail */
 
+    struct list aside;     /* references to the events that others may pass; see aside.h */
+    size_t aside_barriers; /* how many of those no later event may pass */
+    unsigned seen_changes; /* `dependency_changes` when `aside` was last looked at */
     struct list held;      /* references to the events that are not submitted yet */
     struct list in_flight; /* references to the submitted ones */
     size_t held_count;
@@ -79,10 +84,13 @@ void queue_unpin(struct runtime_queue *queue);
 /* Keeps the backing open until queue_unpin. */
 void queue_pin(struct runtime_queue *queue);
 
+/* Puts a pending event at the end of `held`, and numbers it. */
+void queue_hold_event(struct runtime_event *event);
+
 /* Returns the first event of a queue's `held` or `in_flight` list, or NULL. */
 struct runtime_event *queue_first_of(const struct list *events);
 
-/* Returns the queue's last pending event, or NULL. */
+/* Returns the queue's last event that is held or in flight, or NULL. */
 struct runtime_event *queue_last_pending(const struct runtime_queue *queue);
 
 /* Sets the state of a queue's event, and leaves the callbacks to the queue's thread. */

@@ -1,5 +1,6 @@
 #include "client/runtime/queue_thread.h"
 
+#include "client/runtime/aside.h"
 #include "client/runtime/event_state.h"
 #include "client/runtime/retire.h"
 #include "client/runtime/submit.h"
@@ -15,13 +16,15 @@ static void run_callbacks(struct runtime_queue *queue)
     pthread_mutex_lock(&queue->lock);
 }
 
-/* Does one piece of work, and releases the lock meanwhile. False if there is none. */
+/* Does one piece of work, and may release the lock meanwhile. False if there is none. */
 static bool do_some_work(struct runtime_queue *queue)
 {
     if (!list_is_empty(&queue->due_callbacks)) {
         run_callbacks(queue);
         return true;
     }
+    if (aside_bring_back(queue))
+        return true;
     /* Retire before a submission that blocks, which would delay earlier events' callbacks. */
     bool can_submit = submit_is_possible(queue);
     if (can_submit && submit_first_held(queue, list_is_empty(&queue->in_flight)))

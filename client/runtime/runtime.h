@@ -4,7 +4,8 @@
  *
  * Enqueueing a command makes an event. The event is first held, until it can be submitted. It is
  * then in flight, until its last job ends, and then it is retired. Each step keeps the queue's
- * order. Usually the enqueue call submits, and whichever thread waits or polls retires.
+ * order, except that a command may ask to step aside first (aside.h). Usually the enqueue call
+ * submits, and whichever thread waits or polls retires.
  *
  * A queue starts a thread only for what would otherwise be left undone: held events, callbacks, and
  * watched events. An event is watched if something depends on its being retired, though the program

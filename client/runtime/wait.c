@@ -1,4 +1,5 @@
 /* Waits for events, queues and contexts, or leaves the waiting to the queues' threads. */
+#include "client/runtime/aside.h"
 #include "client/runtime/dependency.h"
 #include "client/runtime/event_state.h"
 #include "client/runtime/jobs.h"
@@ -31,6 +32,8 @@ static void advance_event(struct runtime_event *event, uint64_t timeout_ns)
     struct runtime_queue *queue = event->queue;
     struct wakeup *changed = queue ? &queue->changed : &event->context->changed;
     unsigned seen = wakeup_count(changed);
+    if (queue && queue->inherited)
+        aside_bring_back_all(queue);
     if (queue && event->state != RUNTIME_HELD)
         retire_after_waiting(event, timeout_ns);
     else if (queue && (timeout_ns == XPUD_FOREVER || queue->inherited) && submit_is_possible(queue))
@@ -57,12 +60,29 @@ xpud_status runtime_event_wait(struct runtime_event *event, uint64_t timeout_ns)
 
 /* ---- Queues ---- */
 
+/* Returns a reference to the first event aside, up to `serial`, or else to the last pending one. */
+static struct runtime_event *next_to_wait_for(struct runtime_queue *queue, uint64_t serial,
+                                              bool *is_last)
+{
+    pthread_mutex_lock(&queue->lock);
+    struct runtime_event *first = queue_first_of(&queue->aside);
+    *is_last = !first || first->serial > serial;
+    struct runtime_event *event = runtime_event_ref(*is_last ? queue_last_pending(queue) : first);
+    pthread_mutex_unlock(&queue->lock);
+    return event;
+}
+
 xpud_status runtime_queue_wait(struct runtime_queue *queue, uint64_t timeout_ns)
 {
-    struct runtime_event *last = runtime_queue_last_event(queue);
-    bool ended = !last || runtime_event_wait(last, timeout_ns) != XPUD_ERROR_NOT_READY;
-    runtime_event_unref(last);
-    return ended ? runtime_context_poll(queue->context) : XPUD_ERROR_NOT_READY;
+    uint64_t serial = queue->context->last_serial;
+    for (bool is_last = false; !is_last;) {
+        struct runtime_event *event = next_to_wait_for(queue, serial, &is_last);
+        bool ended = !event || runtime_event_wait(event, timeout_ns) != XPUD_ERROR_NOT_READY;
+        runtime_event_unref(event);
+        if (!ended)
+            return XPUD_ERROR_NOT_READY;
+    }
+    return runtime_context_poll(queue->context);
 }
 
 void runtime_queue_set_dormant(struct runtime_queue *queue, bool dormant)

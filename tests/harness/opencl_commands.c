@@ -65,7 +65,8 @@ static void close_context(void)
         assert_cl(clReleaseProgram(basic));
     basic = NULL;
     assert_cl(clReleaseContext(cl.context));
-    wait_until(context_is_gone); /* a queue's thread may hold the last reference */
+    wait_until(context_is_gone);                /* a queue's thread may hold the last reference */
+    wait_until(!test_has_thread("xpud-queue")); /* or be closing its xpud queue */
 }
 
 static void open_on_one_device(void)

@@ -73,6 +73,17 @@ static cl_int reserve_buffers(const struct enqueue_request *request, struct open
     return CL_SUCCESS;
 }
 
+/* A marker or a barrier with no wait list stands for all earlier commands. */
+static enum runtime_order order_of(const struct enqueue_request *request, cl_command_type type)
+{
+    if (!(request->queue->properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE))
+        return RUNTIME_IN_ORDER;
+    if (type == CL_COMMAND_BARRIER)
+        return request->wait_count > 0 ? RUNTIME_BEFORE_LATER : RUNTIME_IN_ORDER;
+    return type == CL_COMMAND_MARKER && request->wait_count == 0 ? RUNTIME_AFTER_EARLIER
+                                                                 : RUNTIME_ANY_ORDER;
+}
+
 /* Gives the command to the runtime, with the request's wait list. */
 static cl_int start_command(const struct enqueue_request *request, struct opencl_command *command,
                             cl_event event)
@@ -88,6 +99,7 @@ static cl_int start_command(const struct enqueue_request *request, struct opencl
         runtime_event_depend_on(&event->runtime, &request->waits[i]->runtime);
     event->runtime.profiled = request->queue->properties & CL_QUEUE_PROFILING_ENABLE;
     command->event = event;
+    command->runtime.order = order_of(request, command->type);
 
     xpud_status status =
         runtime_enqueue_event(&event->runtime, &command->runtime, request->blocking);

@@ -1,4 +1,4 @@
-/* Enqueues markers and barriers, which are the same thing in a queue that runs in order. */
+/* Enqueues markers and barriers. They differ only in an out-of-order queue. */
 #include "client/opencl/commands/enqueue.h"
 
 static cl_int check_and_enqueue_marker(const struct enqueue_request *request, cl_command_type type)
@@ -32,7 +32,10 @@ cl_int clEnqueueMarker(cl_command_queue command_queue, cl_event *event)
 
 cl_int clEnqueueBarrier(cl_command_queue command_queue)
 {
-    return object_is(command_queue, OBJECT_QUEUE) ? CL_SUCCESS : CL_INVALID_COMMAND_QUEUE;
+    if (object_is(command_queue, OBJECT_QUEUE) &&
+        !(command_queue->properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE))
+        return CL_SUCCESS;
+    return clEnqueueBarrierWithWaitList(command_queue, 0, NULL, NULL);
 }
 
 cl_int clEnqueueWaitForEvents(cl_command_queue command_queue, cl_uint num_events,

@@ -70,7 +70,7 @@ static cl_int check_properties(cl_command_queue_properties properties,
         (on_device && !(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)) ||
         (!on_device && (properties & CL_QUEUE_ON_DEVICE_DEFAULT)))
         return CL_INVALID_VALUE;
-    return properties & ~CL_QUEUE_PROFILING_ENABLE ? CL_INVALID_QUEUE_PROPERTIES : CL_SUCCESS;
+    return properties & ~HOST_PROPERTIES ? CL_INVALID_QUEUE_PROPERTIES : CL_SUCCESS;
 }
 
 cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device,

@@ -119,6 +119,66 @@ START_TEST(kept_events_do_not_keep_released_queues_open)
 }
 END_TEST
 
+static cl_command_queue new_unordered_queue(void)
+{
+    cl_command_queue queue = new_queue(cl.device);
+    assert_cl(
+        clSetCommandQueueProperty(queue, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_TRUE, NULL));
+    return queue;
+}
+
+START_TEST(out_of_order_commands_pass_those_that_wait_for_the_program)
+{
+    cl_command_queue queue = new_unordered_queue();
+    cl_mem counter = new_counter();
+    cl_kernel kernel = new_kernel("increment", counter);
+    cl_event gates[] = {new_user_event(), new_user_event(), new_user_event()};
+    cl_event *first = new_event();
+    cl_event *elsewhere = new_event();
+    cl_event *second = new_event();
+    cl_event *marker = new_event();
+    assert_cl(run_kernel(queue, kernel, 1, gates[0], first));
+    assert_cl(clEnqueueMarkerWithWaitList(cl.queue, 1, first, elsewhere));
+    assert_cl(run_kernel(queue, kernel, 1, *elsewhere, NULL));
+    for (int i = 0; i < 500; i++)
+        assert_cl(run_kernel(queue, kernel, 1, *first, NULL));
+    assert_cl(run_kernel(queue, kernel, 1, gates[1], second));
+    assert_cl(run_kernel(queue, kernel, 1, gates[2], NULL));
+    assert_cl(clEnqueueMarker(queue, marker));
+    ck_assert_uint_eq(read_word(queue, counter, 0), 0);
+
+    assert_cl(clSetUserEventStatus(gates[2], -1));
+    assert_cl(clSetUserEventStatus(gates[1], CL_COMPLETE));
+    assert_cl(clWaitForEvents(1, second));
+    ck_assert_uint_eq(read_word(queue, counter, 0), 1);
+    ck_assert_int_eq(status_of(*marker), CL_QUEUED);
+    assert_cl(clSetUserEventStatus(gates[0], CL_COMPLETE));
+    assert_cl(_i ? clFinish(queue) : clWaitForEvents(1, marker));
+    ck_assert_uint_eq(read_word(cl.queue, counter, 0), 503);
+}
+END_TEST
+
+START_TEST(an_out_of_order_barrier_holds_later_commands_for_what_it_waits_for)
+{
+    cl_command_queue queue = new_unordered_queue();
+    cl_kernel kernel = new_kernel("increment", new_counter());
+    cl_event gates[] = {new_user_event(), new_user_event()};
+    cl_event *behind_list = new_event();
+    cl_event *behind_all = new_event();
+    assert_cl(run_kernel(queue, kernel, 1, gates[0], NULL));
+    assert_cl(clEnqueueBarrierWithWaitList(queue, 1, &gates[1], NULL));
+    assert_cl(run_kernel(queue, kernel, 1, NULL, behind_list));
+    assert_cl(clEnqueueBarrier(queue));
+    assert_cl(run_kernel(queue, kernel, 1, NULL, behind_all));
+    ck_assert_int_eq(status_of(*behind_list), CL_QUEUED);
+    assert_cl(clSetUserEventStatus(gates[1], CL_COMPLETE));
+    assert_cl(clWaitForEvents(1, behind_list));
+    ck_assert_int_eq(status_of(*behind_all), CL_QUEUED);
+    assert_cl(clSetUserEventStatus(gates[0], CL_COMPLETE));
+    assert_cl(clWaitForEvents(1, behind_all));
+}
+END_TEST
+
 static _Atomic int heard;
 
 static void append_status(UNUSED cl_event event, cl_int status, UNUSED void *data)
@@ -387,7 +447,7 @@ START_TEST(threads_share_queues_on_two_devices)
 {
     setenv("XPUD_OPENCL_BUFFERS", "device", 1);
     cl_command_queue second = use_two_devices();
-    cl_command_queue third = new_queue(cl.device);
+    cl_command_queue third = new_unordered_queue();
     struct enqueuing_thread workers[THREADS];
     for (unsigned i = 0; i < THREADS; i++) {
         cl_mem counter = new_counter();
@@ -413,6 +473,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, held_commands_keep_their_arguments_and_end_by_themselves);
     tcase_add_test(tcase, a_program_that_never_waits_is_kept_in_step);
     tcase_add_test(tcase, kept_events_do_not_keep_released_queues_open);
+    tcase_add_loop_test(tcase, out_of_order_commands_pass_those_that_wait_for_the_program, 0, 2);
+    tcase_add_test(tcase, an_out_of_order_barrier_holds_later_commands_for_what_it_waits_for);
     tcase_add_test(tcase, callbacks_come_in_order_and_may_release_everything);
     tcase_add_loop_test(tcase, a_failed_event_fails_only_its_dependents, 0, 2);
     tcase_add_test(tcase, times_are_ordered_and_on_the_monotonic_clock);

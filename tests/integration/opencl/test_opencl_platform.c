@@ -235,6 +235,8 @@ START_TEST(a_forked_child_drops_its_parents_queues_and_makes_its_own)
     opencl_open(&idle, &shared_daemon);
     hold_read(&read, &idle);
     end_read(&read, CL_SUCCESS);
+    assert_cl(
+        clSetCommandQueueProperty(cl.queue, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, _i, NULL));
     hold_read(&read, &cl);
     assert_cl(clEnqueueBarrierWithWaitList(cl.queue, 0, NULL, NULL));
     int threads = count_threads();
@@ -409,7 +411,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, absent_features_are_refused);
     tcase_add_test(tcase, a_context_checks_and_keeps_its_properties);
     tcase_add_test(tcase, a_context_ends_with_its_last_object);
-    tcase_add_test(tcase, a_forked_child_drops_its_parents_queues_and_makes_its_own);
+    tcase_add_loop_test(tcase, a_forked_child_drops_its_parents_queues_and_makes_its_own, 0, 2);
 
     tcase = session_case(suite, "enumeration");
     tcase_add_test(tcase, a_stopped_daemon_has_no_devices_until_it_goes_on);
