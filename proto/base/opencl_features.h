@@ -32,7 +32,9 @@ struct opencl_feature {
 static const struct opencl_feature opencl_features[] = {
     {"cl_ext_float_atomics", FEATURE_WITH_FLOAT_ATOMICS, MACRO_FROM_HEADER},
     {"cl_ext_image_raw10_raw12", FEATURE_ABSENT, MACRO_FROM_HEADER},
+    {"cl_intel_required_subgroup_size", FEATURE_ALWAYS, MACRO_NONE},
     {"cl_intel_subgroups", FEATURE_ALWAYS, MACRO_FROM_CLANG},
+    {"cl_intel_unified_shared_memory", FEATURE_ALWAYS, MACRO_NONE},
     {"cl_khr_3d_image_writes", FEATURE_WITH_IMAGES, MACRO_FROM_CLANG},
     {"cl_khr_byte_addressable_store", FEATURE_ALWAYS, MACRO_FROM_CLANG},
     {"cl_khr_depth_images", FEATURE_ABSENT, MACRO_FROM_HEADER},

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Unmodified SYCL programs, run by `xpuctl exec` with each of DPC++'s Level Zero adapters."""
+"""Unmodified SYCL programs, run by `xpuctl exec` with DPC++'s Level Zero and OpenCL adapters."""
 
 import functools
 import json
@@ -109,6 +109,13 @@ class CasesOnDiscreteWithFirstAdapter(CasesWithFirstAdapter):
 @on_the_cpu
 class CasesOnDiscreteWithSecondAdapter(CasesWithSecondAdapter):
     daemon = staticmethod(discrete_daemon)
+
+
+class CasesWithOpenclAdapter(Cases, unittest.TestCase):
+    @classmethod
+    def command(cls):
+        choice = ["ONEAPI_DEVICE_SELECTOR=opencl:*", "SYCL_DEVICE_ALLOWLIST=BackendName:opencl"]
+        return [XPUCTL, *EXEC, "env", *choice, CASES], runtimes.for_xpud(shared_daemon())
 
 
 # ---- Whole programs ----

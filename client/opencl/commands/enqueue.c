@@ -60,6 +60,12 @@ struct buffer_use *command_use_buffer(struct opencl_command *command, cl_mem buf
     return use;
 }
 
+void command_use_pointer(struct opencl_command *command, const void *start, size_t size,
+                         bool writes)
+{
+    command->runtime.access.ranges[writes] = (struct migration_range){start, size, writes};
+}
+
 /* Gives the command its buffers' addresses on the device. */
 static cl_int reserve_buffers(const struct enqueue_request *request, struct opencl_command *command)
 {
@@ -69,6 +75,8 @@ static cl_int reserve_buffers(const struct enqueue_request *request, struct open
         if (error)
             return error;
         use->address += use->storage_offset - use->buffer->origin;
+        if (!command->runs_kernel && migration_manages(use->address))
+            command_use_pointer(command, use->address, use->size, use->writes);
     }
     return CL_SUCCESS;
 }

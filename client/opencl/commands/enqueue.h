@@ -33,6 +33,10 @@ bool request_pointer_is_plain(const struct enqueue_request *request, const void 
 struct buffer_use *command_use_buffer(struct opencl_command *command, cl_mem buffer, size_t offset,
                                       size_t size, bool writes);
 
+/* Notes a range that a copy or a fill uses, in case that is memory which migrates. */
+void command_use_pointer(struct opencl_command *command, const void *start, size_t size,
+                         bool writes);
+
 /*
  * Takes over the command and enqueues it, waits for it if the request blocks, and gives the
  * program its event. A NULL `command` means that malloc failed.

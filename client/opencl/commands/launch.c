@@ -7,6 +7,7 @@
 
 #include "client/opencl/commands/enqueue.h"
 #include "client/opencl/memory/image.h"
+#include "client/opencl/memory/svm.h"
 #include "client/opencl/platform/device.h"
 #include "client/opencl/program/kernel.h"
 
@@ -43,8 +44,11 @@ static cl_int check_arg(const struct enqueue_request *request, const struct kern
     cl_command_queue queue = request->queue;
     if (arg->kind == KERNEL_ARG_UNSET)
         return CL_INVALID_KERNEL_ARGS;
-    if (arg->kind == KERNEL_ARG_SVM && arg->svm && queue->device_index > 0)
-        return CL_INVALID_OPERATION; /* only the first device has SVM */
+    if (arg->kind == KERNEL_ARG_SVM && queue->context->device_count > 1) {
+        struct pointer_block block = svm_find_block(queue->context, arg->svm);
+        if (block.info.base && block.device != queue->device_index)
+            return CL_INVALID_OPERATION; /* only one device has the block */
+    }
     if (arg->kind != KERNEL_ARG_BUFFER || !arg->buffer)
         return CL_SUCCESS;
     if (!object_is(arg->buffer, OBJECT_BUFFER) || arg->buffer->context != queue->context)
@@ -199,6 +203,8 @@ static struct launch_command *launch_new(cl_kernel kernel, cl_command_type type)
     launch->command.release = release_launch;
     launch->owner = object_ref(kernel);
     launch->arg_count = count;
+    launch->command.runtime.access =
+        (struct migration_access){.is_kernel = true, .args = launch->args, .arg_count = count};
 
     struct image_descriptor *images = (struct image_descriptor *)&launch->args[count];
     char *values = (char *)&images[image_count];
@@ -243,6 +249,7 @@ static cl_int enqueue_launch(const struct enqueue_request *request, cl_command_t
     launch->kernel = on_device;
     launch->range = range;
     launch->options.struct_size = sizeof launch->options;
+    launch->options.allow_stray_pointers = kernel->takes_usm;
     for (cl_uint axis = 0; work->offset && axis < work->dimensions; axis++)
         launch->options.global_offset[axis] = work->offset[axis];
     return command_enqueue(request, &launch->command);

@@ -1,19 +1,12 @@
-/* Enqueues the commands on shared virtual memory, which memory/svm.c allocates. */
+/* Enqueues the commands on SVM, and those on Intel's USM, which do the same under other names. */
 #include <string.h>
 
 #include "client/opencl/commands/transfer.h"
 #include "client/opencl/context/context.h"
 #include "client/opencl/context/inherited.h"
+#include "client/opencl/memory/svm.h"
 
 typedef void CL_CALLBACK free_function(cl_command_queue, cl_uint, void *[], void *);
-
-/* Whether the range lies within one allocation of shared virtual memory. */
-static bool is_svm(cl_command_queue queue, const void *pointer, size_t size)
-{
-    xpud_pointer_info info = xpud_pointer_query(queue->context->backing[0], pointer);
-    return info.kind == XPUD_MEMORY_SHARED &&
-           size <= info.size - (size_t)((const char *)pointer - (const char *)info.base);
-}
 
 /* ---- Freeing in queue order ---- */
 
@@ -71,22 +64,53 @@ cl_int clEnqueueSVMFree(cl_command_queue command_queue, cl_uint num_svm_pointers
 
 /* ---- Copies and fills ---- */
 
+static cl_int enqueue_copy(const struct enqueue_request *request, cl_command_type type,
+                           void *destination, const void *source, size_t size)
+{
+    cl_int error = request_check(request);
+    if (error)
+        return error;
+    if (!destination || !source)
+        return CL_INVALID_VALUE;
+    if (transfer_ranges_overlap((uintptr_t)destination, (uintptr_t)source, size))
+        return CL_MEM_COPY_OVERLAP;
+    return transfer_enqueue_copy(request, type, (struct copy_side){.pointer = destination},
+                                 (struct copy_side){.pointer = source}, size);
+}
+
 cl_int clEnqueueSVMMemcpy(cl_command_queue command_queue, cl_bool blocking_copy, void *dst_ptr,
                           const void *src_ptr, size_t size, cl_uint num_events_in_wait_list,
                           const cl_event *event_wait_list, cl_event *event)
 {
     struct enqueue_request request = {command_queue, num_events_in_wait_list, event_wait_list,
                                       event, blocking_copy};
-    cl_int error = request_check(&request);
+    return enqueue_copy(&request, CL_COMMAND_SVM_MEMCPY, dst_ptr, src_ptr, size);
+}
+
+cl_int clEnqueueMemcpyINTEL(cl_command_queue command_queue, cl_bool blocking, void *dst_ptr,
+                            const void *src_ptr, size_t size, cl_uint num_events_in_wait_list,
+                            const cl_event *event_wait_list, cl_event *event)
+{
+    struct enqueue_request request = {command_queue, num_events_in_wait_list, event_wait_list,
+                                      event, blocking};
+    return enqueue_copy(&request, CL_COMMAND_MEMCPY_INTEL, dst_ptr, src_ptr, size);
+}
+
+static cl_int enqueue_fill(const struct enqueue_request *request, cl_command_type type,
+                           void *destination, const void *pattern, size_t pattern_size, size_t size)
+{
+    cl_int error = request_check(request);
     if (error)
         return error;
-    if (!dst_ptr || !src_ptr)
+    if (!destination ||
+        !transfer_fill_is_valid(pattern, pattern_size, (uintptr_t)destination, size) ||
+        (size > 0 && !svm_holds(request->queue->context, destination, size)))
         return CL_INVALID_VALUE;
-    if (transfer_ranges_overlap((uintptr_t)dst_ptr, (uintptr_t)src_ptr, size))
-        return CL_MEM_COPY_OVERLAP;
-    return transfer_enqueue_copy(&request, CL_COMMAND_SVM_MEMCPY,
-                                 (struct copy_side){.pointer = dst_ptr},
-                                 (struct copy_side){.pointer = src_ptr}, size);
+    struct pointer_block block = svm_find_block(request->queue->context, destination);
+    if (block.info.kind == XPUD_MEMORY_DEVICE && block.device != request->queue->device_index)
+        return CL_INVALID_VALUE;
+    return transfer_enqueue_fill(request, type, (struct copy_side){.pointer = destination}, pattern,
+                                 pattern_size, size);
 }
 
 cl_int clEnqueueSVMMemFill(cl_command_queue command_queue, void *svm_ptr, const void *pattern,
@@ -95,18 +119,28 @@ cl_int clEnqueueSVMMemFill(cl_command_queue command_queue, void *svm_ptr, const 
 {
     struct enqueue_request request = {command_queue, num_events_in_wait_list, event_wait_list,
                                       event, false};
-    cl_int error = request_check(&request);
-    if (error)
-        return error;
-    if (!svm_ptr || !transfer_fill_is_valid(pattern, pattern_size, (uintptr_t)svm_ptr, size) ||
-        (size > 0 && !is_svm(command_queue, svm_ptr, size)))
-        return CL_INVALID_VALUE;
-    return transfer_enqueue_fill(&request, CL_COMMAND_SVM_MEMFILL,
-                                 (struct copy_side){.pointer = svm_ptr}, pattern, pattern_size,
-                                 size);
+    return enqueue_fill(&request, CL_COMMAND_SVM_MEMFILL, svm_ptr, pattern, pattern_size, size);
 }
 
-/* ---- Maps and migration. The memory never moves, so these are only markers. ---- */
+cl_int clEnqueueMemFillINTEL(cl_command_queue command_queue, void *dst_ptr, const void *pattern,
+                             size_t pattern_size, size_t size, cl_uint num_events_in_wait_list,
+                             const cl_event *event_wait_list, cl_event *event)
+{
+    struct enqueue_request request = {command_queue, num_events_in_wait_list, event_wait_list,
+                                      event, false};
+    return enqueue_fill(&request, CL_COMMAND_MEMFILL_INTEL, dst_ptr, pattern, pattern_size, size);
+}
+
+cl_int clEnqueueMemsetINTEL(cl_command_queue command_queue, void *dst_ptr, cl_int value,
+                            size_t size, cl_uint num_events_in_wait_list,
+                            const cl_event *event_wait_list, cl_event *event)
+{
+    return clEnqueueMemFillINTEL(command_queue, dst_ptr, &(uint8_t){(uint8_t)value}, 1, size,
+                                 num_events_in_wait_list, event_wait_list, event);
+}
+
+/* ---- Maps. Memory that migrates comes back when the host touches it, so they move nothing. ----
+ */
 
 cl_int clEnqueueSVMMap(cl_command_queue command_queue, cl_bool blocking_map, cl_map_flags flags,
                        void *svm_ptr, size_t size, cl_uint num_events_in_wait_list,
@@ -140,6 +174,60 @@ cl_int clEnqueueSVMUnmap(cl_command_queue command_queue, void *svm_ptr,
     return error;
 }
 
+/* ---- Migration ---- */
+
+struct prefetch_command {
+    struct opencl_command command;
+    cl_uint count;
+    struct migration_range ranges[];
+};
+
+static xpud_status run_prefetch(struct opencl_command *command, xpud_queue *queue,
+                                UNUSED xpud_event *job)
+{
+    const struct prefetch_command *prefetch = (struct prefetch_command *)command;
+    xpud_status status = XPUD_OK;
+    for (cl_uint i = 0; i < prefetch->count && !status; i++) {
+        const struct migration_access access = {.ranges = {prefetch->ranges[i]}};
+        struct migration_job migration = {.queue = queue, .access = &access};
+        status = migration_begin_job(&migration);
+        migration_end_job(&migration, (xpud_event){0});
+    }
+    return status;
+}
+
+/* A size of 0 stands for the pointer's whole block, and so does a NULL `sizes`. */
+static cl_int enqueue_migration(const struct enqueue_request *request, cl_command_type type,
+                                cl_uint count, const void **pointers, const size_t *sizes,
+                                cl_mem_migration_flags flags)
+{
+    cl_int error = request_check(request);
+    if (error)
+        return error;
+    cl_context context = request->queue->context;
+    if (count == 0 || !pointers || !transfer_migration_is_valid(flags))
+        return CL_INVALID_VALUE;
+    for (cl_uint i = 0; i < count; i++) {
+        if (!svm_holds(context, pointers[i], sizes ? sizes[i] : 0))
+            return CL_INVALID_VALUE;
+    }
+    if (flags & CL_MIGRATE_MEM_OBJECT_HOST)
+        return command_enqueue_marker(request, type);
+    struct prefetch_command *prefetch =
+        command_new(sizeof *prefetch + count * sizeof *prefetch->ranges, type, 0);
+    if (!prefetch)
+        return CL_OUT_OF_HOST_MEMORY;
+    prefetch->command.run = run_prefetch;
+    prefetch->count = count;
+    for (cl_uint i = 0; i < count; i++) {
+        xpud_pointer_info whole = svm_find_block(context, pointers[i]).info;
+        prefetch->ranges[i] = sizes && sizes[i]
+                                  ? (struct migration_range){pointers[i], sizes[i], false}
+                                  : (struct migration_range){whole.base, whole.size, false};
+    }
+    return command_enqueue(request, &prefetch->command);
+}
+
 cl_int clEnqueueSVMMigrateMem(cl_command_queue command_queue, cl_uint num_svm_pointers,
                               const void **svm_pointers, const size_t *sizes,
                               cl_mem_migration_flags flags, cl_uint num_events_in_wait_list,
@@ -147,14 +235,30 @@ cl_int clEnqueueSVMMigrateMem(cl_command_queue command_queue, cl_uint num_svm_po
 {
     struct enqueue_request request = {command_queue, num_events_in_wait_list, event_wait_list,
                                       event, false};
+    return enqueue_migration(&request, CL_COMMAND_SVM_MIGRATE_MEM, num_svm_pointers, svm_pointers,
+                             sizes, flags);
+}
+
+cl_int clEnqueueMigrateMemINTEL(cl_command_queue command_queue, const void *ptr, size_t size,
+                                cl_mem_migration_flags flags, cl_uint num_events_in_wait_list,
+                                const cl_event *event_wait_list, cl_event *event)
+{
+    struct enqueue_request request = {command_queue, num_events_in_wait_list, event_wait_list,
+                                      event, false};
+    return enqueue_migration(&request, CL_COMMAND_MIGRATEMEM_INTEL, 1, &ptr, &size, flags);
+}
+
+/* The extension defines no advice other than 0. */
+cl_int clEnqueueMemAdviseINTEL(cl_command_queue command_queue, const void *ptr, size_t size,
+                               cl_mem_advice_intel advice, cl_uint num_events_in_wait_list,
+                               const cl_event *event_wait_list, cl_event *event)
+{
+    struct enqueue_request request = {command_queue, num_events_in_wait_list, event_wait_list,
+                                      event, false};
     cl_int error = request_check(&request);
     if (error)
         return error;
-    if (num_svm_pointers == 0 || !svm_pointers || !transfer_migration_is_valid(flags))
+    if (advice != 0 || !svm_holds(command_queue->context, ptr, size))
         return CL_INVALID_VALUE;
-    for (cl_uint i = 0; i < num_svm_pointers; i++) {
-        if (!is_svm(command_queue, svm_pointers[i], sizes ? sizes[i] : 0))
-            return CL_INVALID_VALUE;
-    }
-    return command_enqueue_marker(&request, CL_COMMAND_SVM_MIGRATE_MEM);
+    return command_enqueue_marker(&request, CL_COMMAND_MEMADVISE_INTEL);
 }

@@ -60,6 +60,7 @@ static char *const *add_side(struct copy_command *copy, struct copy_side place, 
         return &command_use_buffer(&copy->command, place.buffer, place.offset, size, writes)
                     ->address;
     copy->pointers[writes] = (char *)place.pointer + place.offset;
+    command_use_pointer(&copy->command, copy->pointers[writes], size, writes);
     return &copy->pointers[writes];
 }
 
@@ -199,6 +200,7 @@ cl_int transfer_enqueue_fill(const struct enqueue_request *request, cl_command_t
         command_use_buffer(&fill->command, destination.buffer, destination.offset, size, true);
     else
         fill->command.runtime.blocks = request_pointer_is_plain(request, destination.pointer);
+    command_use_pointer(&fill->command, destination.pointer, size, true);
     fill->command.run = fill->command.runtime.blocks ? run_fill_on_host : run_fill;
     fill->pointer = (char *)destination.pointer;
     fill->size = size;

@@ -95,8 +95,13 @@ static void context_destroy(struct object *object)
     inherited_remove_within(context, NULL, SIZE_MAX);
     runtime_context_unref(context->runtime);
     copy_queues_free(context->copy_queues);
-    for (cl_uint i = 0; i < context->device_count; i++)
+    for (cl_uint i = 0; i < context->device_count; i++) {
+        migration_forget_context(context->backing[i]);
         xpud_context_close(context->backing[i]);
+    }
+    while (!list_is_empty(&context->usm_notes))
+        free(list_shift(&context->usm_notes));
+    pthread_mutex_destroy(&context->usm_lock);
     for (struct context_destructor *next, *entry = context->destructors; entry; entry = next) {
         next = entry->next;
         entry->function(context, entry->data);
@@ -188,6 +193,8 @@ cl_context clCreateContext(const cl_context_properties *properties, cl_uint num_
     if (!context)
         return object_or_error(NULL, CL_OUT_OF_HOST_MEMORY, errcode_ret);
     object_init(&context->object, OBJECT_CONTEXT, context_destroy);
+    pthread_mutex_init(&context->usm_lock, NULL);
+    list_init(&context->usm_notes);
     context->notify = pfn_notify;
     context->notify_data = user_data;
     cl_int error = copy_properties(context, properties);

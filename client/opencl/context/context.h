@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <pthread.h>
+
 #include "client/opencl/context/copy_queues.h"
 #include "client/opencl/platform/object.h"
 #include "client/runtime/runtime.h"
@@ -17,6 +19,9 @@ struct _cl_context {
     xpud_context **backing; /* the xpud context of each device */
     struct copy_queues *copy_queues;
     struct runtime_context *runtime; /* knows the context's queues, and whether it is lost */
+
+    pthread_mutex_t usm_lock;
+    struct list usm_notes; /* blocks from malloc that start with their node; see memory/usm.c */
 
     cl_context_properties *properties; /* a copy of the program's list */
     size_t properties_size;
@@ -32,7 +37,7 @@ bool context_find_device(cl_context context, cl_device_id device, cl_uint *index
 bool context_has_images(cl_context context);
 
 /*
- * Allocates the memory of a buffer or of SVM. It first sets aside what copies of plain memory need,
+ * Allocates memory that does not migrate. It first sets aside what copies of plain memory need,
  * so that those work even once the quota is full.
  */
 xpud_status context_alloc(cl_context context, cl_uint device, xpud_memory_kind kind, size_t size,

@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "client/runtime/runtime.h"
+
 struct copy_queues {
     xpud_context *const *contexts;
     cl_uint device_count;
@@ -25,10 +27,26 @@ void copy_queues_free(struct copy_queues *copier)
 {
     if (!copier)
         return;
-    for (cl_uint i = 0; i < copier->device_count; i++)
+    for (cl_uint i = 0; i < copier->device_count; i++) {
+        migration_forget_queue(copier->queues[i]);
         xpud_queue_close(copier->queues[i]);
+    }
     pthread_mutex_destroy(&copier->lock);
     free(copier);
+}
+
+/* A buffer's first contents may come from SVM, which migrates. */
+static xpud_status submit_copy(xpud_queue *queue, void *destination, const void *source,
+                               size_t size)
+{
+    const struct migration_access access = {.ranges = {{source, size, false}}};
+    struct migration_job migration = {.queue = queue, .access = &access};
+    xpud_event job = {0};
+    xpud_status status = migration_begin_job(&migration);
+    if (!status)
+        status = xpud_copy(queue, destination, source, size, &job);
+    migration_end_job(&migration, job);
+    return status;
 }
 
 xpud_status copy_queues_copy(struct copy_queues *copier, cl_uint device, void *destination,
@@ -38,7 +56,7 @@ xpud_status copy_queues_copy(struct copy_queues *copier, cl_uint device, void *d
     xpud_queue **queue = &copier->queues[device];
     xpud_status status = *queue ? XPUD_OK : xpud_queue_open(copier->contexts[device], NULL, queue);
     if (!status)
-        status = xpud_copy(*queue, destination, source, size, NULL);
+        status = submit_copy(*queue, destination, source, size);
     if (!status)
         status = xpud_queue_wait(*queue, XPUD_FOREVER);
     if (status && *queue)

@@ -1,11 +1,56 @@
 /*
- * Allocates coarse-grained shared virtual memory (SVM), which is xpud's shared memory on the
- * context's first device. The other devices cannot have it at the same address, so their queues
- * treat it as host memory.
+ * Coarse-grained SVM is xpud's shared memory on the context's first device. The other devices
+ * cannot have it at the same address, so their queues treat it as host memory.
  */
+#include "client/opencl/memory/svm.h"
+
 #include "client/opencl/context/context.h"
 #include "client/opencl/context/inherited.h"
 #include "client/opencl/memory/buffer.h"
+
+struct pointer_block svm_find_block(cl_context context, const void *pointer)
+{
+    for (cl_uint i = 0; i < context->device_count; i++) {
+        xpud_pointer_info info = xpud_pointer_query(context->backing[i], pointer);
+        if (info.kind != XPUD_MEMORY_UNKNOWN)
+            return (struct pointer_block){info, i};
+    }
+    return (struct pointer_block){0};
+}
+
+bool svm_holds(cl_context context, const void *pointer, size_t size)
+{
+    xpud_pointer_info info = svm_find_block(context, pointer).info;
+    return info.base && size <= info.size - (size_t)((const char *)pointer - (char *)info.base);
+}
+
+static xpud_status try_alloc(cl_context context, cl_uint device, xpud_memory_kind kind, size_t size,
+                             size_t alignment, void **pointer)
+{
+    if (kind != XPUD_MEMORY_SHARED)
+        return context_alloc(context, device, kind, size, alignment, pointer);
+    xpud_context_reserve_staging(context->backing[device]);
+    return migration_alloc(context->backing[device], size, alignment, pointer);
+}
+
+xpud_status svm_alloc(cl_context context, cl_uint device, xpud_memory_kind kind, size_t size,
+                      size_t alignment, void **pointer)
+{
+    xpud_status status = try_alloc(context, device, kind, size, alignment, pointer);
+    if (context_is_shortage(status)) {
+        runtime_context_drain(context->runtime);
+        status = try_alloc(context, device, kind, size, alignment, pointer);
+    }
+    context_report(context, status);
+    return status;
+}
+
+xpud_status svm_free(cl_context context, void *pointer)
+{
+    struct pointer_block block = svm_find_block(context, pointer);
+    inherited_remove_within(context, block.info.base, block.info.size);
+    return migration_free(context->backing[block.device], pointer);
+}
 
 void *clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uint alignment)
 {
@@ -15,20 +60,11 @@ void *clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uin
         size > buffer_size_limit(context))
         return NULL;
     void *pointer;
-    xpud_status status = context_alloc(context, 0, XPUD_MEMORY_SHARED, size, alignment, &pointer);
-    if (context_is_shortage(status)) {
-        runtime_context_drain(context->runtime);
-        status = context_alloc(context, 0, XPUD_MEMORY_SHARED, size, alignment, &pointer);
-    }
-    context_report(context, status);
-    return pointer;
+    return svm_alloc(context, 0, XPUD_MEMORY_SHARED, size, alignment, &pointer) ? NULL : pointer;
 }
 
 void clSVMFree(cl_context context, void *svm_pointer)
 {
-    if (!object_is(context, OBJECT_CONTEXT))
-        return;
-    xpud_pointer_info block = xpud_pointer_query(context->backing[0], svm_pointer);
-    inherited_remove_within(context, block.base, block.size);
-    context_report(context, xpud_free(context->backing[0], svm_pointer));
+    if (object_is(context, OBJECT_CONTEXT))
+        context_report(context, svm_free(context, svm_pointer));
 }

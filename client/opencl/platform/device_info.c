@@ -33,6 +33,12 @@
     (CL_DEVICE_GLOBAL_FP_ATOMIC_ADD_EXT | CL_DEVICE_GLOBAL_FP_ATOMIC_MIN_MAX_EXT | \
      CL_DEVICE_LOCAL_FP_ATOMIC_ADD_EXT | CL_DEVICE_LOCAL_FP_ATOMIC_MIN_MAX_EXT)
 
+#define USM_ACCESS \
+    (CL_UNIFIED_SHARED_MEMORY_ACCESS_INTEL | CL_UNIFIED_SHARED_MEMORY_ATOMIC_ACCESS_INTEL)
+#define USM_CONCURRENT_ACCESS                           \
+    (CL_UNIFIED_SHARED_MEMORY_CONCURRENT_ACCESS_INTEL | \
+     CL_UNIFIED_SHARED_MEMORY_CONCURRENT_ATOMIC_ACCESS_INTEL)
+
 /* A query, the size of its answer's type, and the answer. */
 struct numeric_answer {
     cl_device_info name;
@@ -59,6 +65,7 @@ static const struct numeric_answer constants[] = {
     {CL_DEVICE_QUEUE_ON_HOST_PROPERTIES, sizeof(cl_bitfield),
      CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE},
     {CL_DEVICE_SVM_CAPABILITIES, sizeof(cl_bitfield), CL_DEVICE_SVM_COARSE_GRAIN_BUFFER},
+    {CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL, sizeof(cl_bitfield), USM_ACCESS},
     {CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES, sizeof(cl_bitfield), ATOMIC_CAPABILITIES},
     {CL_DEVICE_ATOMIC_FENCE_CAPABILITIES, sizeof(cl_bitfield), ATOMIC_CAPABILITIES},
     {CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT, sizeof(cl_bool), CL_TRUE},
@@ -106,6 +113,8 @@ static const struct {
     {CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS, sizeof(cl_bool)},
     {CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT, sizeof(cl_bool)},
     {CL_DEVICE_HALF_FP_ATOMIC_CAPABILITIES_EXT, sizeof(cl_bitfield)},
+    {CL_DEVICE_CROSS_DEVICE_SHARED_MEM_CAPABILITIES_INTEL, sizeof(cl_bitfield)},
+    {CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL, sizeof(cl_bitfield)},
     {CL_DEVICE_BUILT_IN_KERNELS, sizeof ""},
     {CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION, 0},
     {CL_DEVICE_ERROR_CORRECTION_SUPPORT, sizeof(cl_bool)},
@@ -212,6 +221,9 @@ static cl_int answer_property(struct info_answer answer, cl_device_id device, cl
     const bool doubles = device_has_doubles(device);
     const bool halves = device_has_halves(device);
     const uint64_t float_atomics = device_has_float_atomics(device) ? FLOAT_ATOMIC_CAPABILITIES : 0;
+    /* Only on the CPU do the host's atomic operations and a kernel's exclude each other. */
+    const bool is_host = device->type == CL_DEVICE_TYPE_CPU && !device->info->is_discrete;
+    const uint64_t usm_with_host = USM_ACCESS | (is_host ? USM_CONCURRENT_ACCESS : 0);
     const struct numeric_answer numbers[] = {
         {CL_DEVICE_TYPE, sizeof(cl_device_type), device->type},
         {CL_DEVICE_VENDOR_ID, word, vendor_id(has->vendor)},
@@ -237,6 +249,8 @@ static cl_int answer_property(struct info_answer answer, cl_device_id device, cl
         {CL_DEVICE_PROFILING_TIMER_RESOLUTION, sizeof(size_t),
          MAX(has->profiling_timer_resolution, 1)},
         {CL_DEVICE_MAX_NUM_SUB_GROUPS, word, has->max_num_sub_groups},
+        {CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL, sizeof(cl_bitfield), usm_with_host},
+        {CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL, sizeof(cl_bitfield), usm_with_host},
         {CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT, sizeof(cl_bitfield), float_atomics},
         {CL_DEVICE_DOUBLE_FP_ATOMIC_CAPABILITIES_EXT, sizeof(cl_bitfield), float_atomics},
         {CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF, word,

@@ -1,7 +1,6 @@
 #include "client/opencl/platform/platform.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "client/opencl/platform/device.h"
 #include "client/opencl/platform/discovery.h"
@@ -88,28 +87,6 @@ cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type device_type, cl_ui
     if (num_devices)
         *num_devices = count;
     return count > 0 ? CL_SUCCESS : CL_DEVICE_NOT_FOUND;
-}
-
-void *clGetExtensionFunctionAddress(const char *func_name)
-{
-    static const struct {
-        const char *name;
-        void *function;
-    } functions[] = {
-        {"clIcdGetPlatformIDsKHR", clIcdGetPlatformIDsKHR},
-        {"clCreateProgramWithILKHR", clCreateProgramWithIL},
-        {"clGetKernelSubGroupInfoKHR", clGetKernelSubGroupInfo},
-    };
-    for (size_t i = 0; func_name && i < LENGTH(functions); i++) {
-        if (strcmp(func_name, functions[i].name) == 0)
-            return functions[i].function;
-    }
-    return NULL;
-}
-
-void *clGetExtensionFunctionAddressForPlatform(cl_platform_id platform, const char *func_name)
-{
-    return platform == &the_platform ? clGetExtensionFunctionAddress(func_name) : NULL;
 }
 
 /* The compiler is the daemon's, so there is nothing to unload. */

@@ -339,7 +339,15 @@ cl_int clSetKernelArgSVMPointer(cl_kernel kernel, cl_uint arg_index, const void 
     return CL_SUCCESS;
 }
 
-/* A kernel can reach all of its context's memory, so the SVM pointers need not be recorded. */
+cl_int clSetKernelArgMemPointerINTEL(cl_kernel kernel, cl_uint arg_index, const void *arg_value)
+{
+    cl_int error = clSetKernelArgSVMPointer(kernel, arg_index, arg_value);
+    if (error == CL_SUCCESS)
+        kernel->takes_usm = true;
+    return error;
+}
+
+/* A kernel can reach all of its context's memory, so nothing need be recorded. */
 cl_int clSetKernelExecInfo(cl_kernel kernel, cl_kernel_exec_info param_name,
                            size_t param_value_size, const void *param_value)
 {
@@ -347,12 +355,21 @@ cl_int clSetKernelExecInfo(cl_kernel kernel, cl_kernel_exec_info param_name,
         return CL_INVALID_KERNEL;
     if (!param_value)
         return CL_INVALID_VALUE;
-    if (param_name == CL_KERNEL_EXEC_INFO_SVM_PTRS && param_value_size % sizeof(void *) == 0)
-        return CL_SUCCESS;
-    if (param_name == CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM &&
-        param_value_size == sizeof(cl_bool))
+    switch (param_name) {
+    case CL_KERNEL_EXEC_INFO_SVM_PTRS:
+    case CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL:
+        return param_value_size % sizeof(void *) == 0 ? CL_SUCCESS : CL_INVALID_VALUE;
+    case CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL:
+    case CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL:
+    case CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL:
+        return param_value_size == sizeof(cl_bool) ? CL_SUCCESS : CL_INVALID_VALUE;
+    case CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM:
+        if (param_value_size != sizeof(cl_bool))
+            return CL_INVALID_VALUE;
         return *(const cl_bool *)param_value ? CL_INVALID_OPERATION : CL_SUCCESS;
-    return CL_INVALID_VALUE;
+    default:
+        return CL_INVALID_VALUE;
+    }
 }
 
 cl_kernel clCloneKernel(cl_kernel source_kernel, cl_int *errcode_ret)
@@ -363,6 +380,7 @@ cl_kernel clCloneKernel(cl_kernel source_kernel, cl_int *errcode_ret)
     cl_kernel clone = clCreateKernel(source_kernel->program, source_kernel->info->name, &error);
     if (!clone)
         return object_or_error(NULL, error, errcode_ret);
+    clone->takes_usm = source_kernel->takes_usm;
     for (uint32_t i = 0; i < clone->info->param_count && error == CL_SUCCESS; i++) {
         const struct kernel_arg *arg = &source_kernel->args[i];
         if (arg->kind == KERNEL_ARG_VALUE)

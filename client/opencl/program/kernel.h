@@ -41,6 +41,7 @@ struct _cl_kernel {
     const xpud_kernel_info *info;    /* the signature on any one device, which has no limits */
     struct kernel_arg *args;
     bool hides_arg_names;
+    bool takes_usm; /* so an argument may point outside its block, as SYCL's may */
     atomic_bool prefetched;
 };
 

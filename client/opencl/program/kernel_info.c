@@ -154,6 +154,7 @@ cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
     case CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE:
         return answer_size(answer, info->group_size_multiple);
     case CL_KERNEL_PRIVATE_MEM_SIZE:
+    case CL_KERNEL_SPILL_MEM_SIZE_INTEL: /* All private memory is what registers could not hold. */
         return answer_ulong(answer, info->private_bytes);
     default:
         return CL_INVALID_VALUE;

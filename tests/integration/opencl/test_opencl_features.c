@@ -97,9 +97,14 @@ END_TEST
 
 static void write_macro_checks(FILE *out, cl_device_info query)
 {
-    const char *const host_only[] = {
-        "cl_khr_device_uuid", "cl_khr_extended_versioning", "cl_khr_icd",
-        "cl_khr_il_program",  "cl_khr_image2d_from_buffer", "cl_nv_device_attribute_query"};
+    const char *const host_only[] = {"cl_khr_device_uuid",
+                                     "cl_khr_extended_versioning",
+                                     "cl_khr_icd",
+                                     "cl_khr_il_program",
+                                     "cl_khr_image2d_from_buffer",
+                                     "cl_nv_device_attribute_query",
+                                     "cl_intel_required_subgroup_size",
+                                     "cl_intel_unified_shared_memory"};
     cl_name_version list[64];
     size_t size;
     assert_cl(clGetDeviceInfo(cl.device, query, sizeof list, list, &size));
