@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "client/opencl/commands/variable.h"
+#include "client/opencl/platform/debug.h"
 #include "client/opencl/platform/platform.h"
 #include "proto/base/util.h"
 
@@ -38,5 +39,10 @@ void *clGetExtensionFunctionAddress(const char *func_name)
 
 void *clGetExtensionFunctionAddressForPlatform(cl_platform_id platform, const char *func_name)
 {
-    return platform == &the_platform ? clGetExtensionFunctionAddress(func_name) : NULL;
+    if (platform != &the_platform || !func_name)
+        return NULL;
+    void *function = clGetExtensionFunctionAddress(func_name);
+    if (!function)
+        debug_printf("%s is not supported", func_name);
+    return function;
 }

@@ -5,12 +5,22 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/base/refusals.h"
+
 static __thread char description[1024];
 
 static bool prints_every_error(void)
 {
     const char *debug = secure_getenv("XPUD_LEVEL_ZERO_DEBUG");
     return debug && strcmp(debug, "1") == 0;
+}
+
+/* Other errors also answer a program that only probes, as DPC++ does with pointers and names. */
+static bool is_refusal(ze_result_t result)
+{
+    return result == ZE_RESULT_ERROR_UNSUPPORTED_FEATURE ||
+           result == ZE_RESULT_ERROR_MODULE_BUILD_FAILURE ||
+           result == ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY || result == ZE_RESULT_ERROR_DEVICE_LOST;
 }
 
 ze_result_t result_fail(ze_result_t result, const char *format, ...)
@@ -22,6 +32,8 @@ ze_result_t result_fail(ze_result_t result, const char *format, ...)
     va_end(arguments);
     memcpy(description, text, strlen(text) + 1);
 
+    if (is_refusal(result))
+        refusal_note(description);
     if (prints_every_error())
         fprintf(stderr, "xpud: %s\n", description);
     return result;

@@ -8,6 +8,7 @@
 #include "client/opencl/commands/enqueue.h"
 #include "client/opencl/memory/image.h"
 #include "client/opencl/memory/svm.h"
+#include "client/opencl/platform/debug.h"
 #include "client/opencl/platform/device.h"
 #include "client/opencl/program/kernel.h"
 
@@ -82,8 +83,13 @@ static cl_int check_kernel(const struct enqueue_request *request, cl_kernel kern
             return error;
     }
     cl_ulong needed = kernel_local_bytes(kernel, xpud_kernel_get_info(*on_device));
-    return needed <= queue->device->info->properties->local_mem_size ? CL_SUCCESS
-                                                                     : CL_OUT_OF_RESOURCES;
+    cl_ulong limit = queue->device->info->properties->local_mem_size;
+    if (needed <= limit)
+        return CL_SUCCESS;
+    debug_printf(
+        "cannot launch kernel %s: it needs %lu bytes of local memory, and the device has %lu",
+        kernel->info->name, needed, limit);
+    return CL_OUT_OF_RESOURCES;
 }
 
 static bool range_is_empty(const struct launch_sizes *work)
@@ -226,8 +232,8 @@ static struct launch_command *launch_new(cl_kernel kernel, cl_command_type type)
     return launch;
 }
 
-static cl_int enqueue_launch(const struct enqueue_request *request, cl_command_type type,
-                             cl_kernel kernel, const struct launch_sizes *work)
+static cl_int check_and_enqueue(const struct enqueue_request *request, cl_command_type type,
+                                cl_kernel kernel, const struct launch_sizes *work)
 {
     const xpud_kernel *on_device;
     cl_int error = check_kernel(request, kernel, &on_device);
@@ -253,6 +259,34 @@ static cl_int enqueue_launch(const struct enqueue_request *request, cl_command_t
     for (cl_uint axis = 0; work->offset && axis < work->dimensions; axis++)
         launch->options.global_offset[axis] = work->offset[axis];
     return command_enqueue(request, &launch->command);
+}
+
+/* Returns what an error of the checks above means, or NULL if the reason has been given already. */
+static const char *describe_refusal(cl_int error)
+{
+    switch (error) {
+    case CL_INVALID_WORK_GROUP_SIZE:
+        return "its work-group is too large, is not the required one, or does not divide the range";
+    case CL_INVALID_WORK_ITEM_SIZE:
+        return "its work-group is too long on one axis";
+    case CL_INVALID_GLOBAL_WORK_SIZE:
+        return "it has too many work-groups on one axis";
+    case CL_INVALID_KERNEL_ARGS:
+        return "an argument is not set, or is not valid";
+    case CL_INVALID_OPERATION:
+        return "an argument is another device's memory";
+    default:
+        return NULL;
+    }
+}
+
+static cl_int enqueue_launch(const struct enqueue_request *request, cl_command_type type,
+                             cl_kernel kernel, const struct launch_sizes *work)
+{
+    cl_int error = check_and_enqueue(request, type, kernel, work);
+    if (describe_refusal(error))
+        debug_printf("cannot launch kernel %s: %s", kernel->info->name, describe_refusal(error));
+    return error;
 }
 
 cl_int clEnqueueNDRangeKernel(cl_command_queue command_queue, cl_kernel kernel, cl_uint work_dim,

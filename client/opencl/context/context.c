@@ -129,6 +129,7 @@ static cl_int check_properties(const cl_context_properties *properties, size_t *
                 return CL_INVALID_PLATFORM;
         } else if (name != CL_CONTEXT_INTEROP_USER_SYNC ||
                    (value != CL_TRUE && value != CL_FALSE)) {
+            debug_printf("the context property %#lx is not supported", (unsigned long)name);
             return CL_INVALID_PROPERTY;
         }
     }

@@ -5,6 +5,7 @@
 #include "client/opencl/context/context.h"
 #include "client/opencl/memory/image.h"
 #include "client/opencl/platform/answer.h"
+#include "client/opencl/platform/debug.h"
 #include "client/opencl/platform/device.h"
 
 #define KERNEL_ACCESS (CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY)
@@ -166,8 +167,10 @@ static cl_int check_new_buffer(cl_context context, const cl_mem_properties *prop
     cl_int error = buffer_check_creation(context, properties, flags);
     if (error)
         return error;
-    if (size == 0 || size > buffer_size_limit(context))
+    if (size == 0 || size > buffer_size_limit(context)) {
+        debug_printf("a buffer can have 1 to %lu bytes, not %zu", buffer_size_limit(context), size);
         return CL_INVALID_BUFFER_SIZE;
+    }
     return buffer_flags_suit_pointer(flags, host_pointer) ? CL_SUCCESS : CL_INVALID_HOST_PTR;
 }
 

@@ -1,5 +1,6 @@
 #include "client/opencl/memory/image_format.h"
 
+#include "client/opencl/platform/debug.h"
 #include <CL/cl_half.h>
 #include <math.h>
 #include <string.h>
@@ -31,7 +32,11 @@ cl_int image_format_check(const cl_image_format *format)
 {
     if (!format || !is_defined(format->image_channel_order, format->image_channel_data_type))
         return CL_INVALID_IMAGE_FORMAT_DESCRIPTOR;
-    return image_format_pixel_bytes(*format) ? CL_SUCCESS : CL_IMAGE_FORMAT_NOT_SUPPORTED;
+    if (image_format_pixel_bytes(*format))
+        return CL_SUCCESS;
+    debug_printf("images of channel order %#x and data type %#x are not supported",
+                 format->image_channel_order, format->image_channel_data_type);
+    return CL_IMAGE_FORMAT_NOT_SUPPORTED;
 }
 
 cl_uint image_format_list(cl_image_format *formats, cl_uint capacity)

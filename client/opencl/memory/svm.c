@@ -7,6 +7,7 @@
 #include "client/opencl/context/context.h"
 #include "client/opencl/context/inherited.h"
 #include "client/opencl/memory/buffer.h"
+#include "client/opencl/platform/debug.h"
 
 struct pointer_block svm_find_block(cl_context context, const void *pointer)
 {
@@ -56,6 +57,8 @@ void *clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uin
 {
     bool flags_are_valid = flags == 0 || flags == CL_MEM_READ_WRITE || flags == CL_MEM_WRITE_ONLY ||
                            flags == CL_MEM_READ_ONLY;
+    if (flags & CL_MEM_SVM_FINE_GRAIN_BUFFER)
+        debug_print("fine-grained SVM is not supported");
     if (!object_is(context, OBJECT_CONTEXT) || !flags_are_valid || size == 0 ||
         size > buffer_size_limit(context))
         return NULL;

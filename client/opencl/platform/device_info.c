@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "client/opencl/platform/debug.h"
 #include "client/opencl/platform/device.h"
 #include "client/opencl/platform/features.h"
 #include "client/opencl/platform/nvidia.h"
@@ -211,7 +212,13 @@ static cl_int answer_fixed(struct info_answer answer, cl_device_id device, cl_de
         return answer_bytes(answer, &zeros, number->size);
     if (!number)
         number = find_number(constants, LENGTH(constants), name);
-    return number ? answer_number(answer, number) : nvidia_answer_attribute(answer, device, name);
+    if (number)
+        return answer_number(answer, number);
+    cl_uint attribute;
+    if (nvidia_get_attribute(device, name, &attribute))
+        return answer_uint(answer, attribute);
+    debug_printf("clGetDeviceInfo has no query %#x on this device", name);
+    return CL_INVALID_VALUE;
 }
 
 static cl_int answer_property(struct info_answer answer, cl_device_id device, cl_device_info name)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "client/opencl/platform/device.h"
+#include "proto/base/util.h"
 
 /* NVIDIA's driver answers these too, and programs ask, though no specification has them. */
 #define COPY_ENGINE_COUNT_NV 0x4007
@@ -22,36 +23,32 @@ static cl_uint number_at(const char *text, int base, int place)
     return (cl_uint)number;
 }
 
-cl_int nvidia_answer_attribute(struct info_answer answer, cl_device_id device, cl_device_info name)
+bool nvidia_get_attribute(cl_device_id device, cl_device_info name, cl_uint *value)
 {
     const xpud_device_info *info = device->info;
-    if (!device_is_nvidia(device))
-        return CL_INVALID_VALUE;
-    switch (name) {
-    case CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV:
-        return answer_uint(answer, number_at(info->properties->version, 10, 0));
-    case CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV:
-        return answer_uint(answer, number_at(info->properties->version, 10, 1));
-    case CL_DEVICE_REGISTERS_PER_BLOCK_NV:
-        return answer_uint(answer, info->registers_per_group);
-    case CL_DEVICE_WARP_SIZE_NV:
-        return answer_uint(answer, device->group_multiple);
-    case CL_DEVICE_GPU_OVERLAP_NV:
-        return answer_uint(answer, info->copy_engines > 0);
-    case CL_DEVICE_KERNEL_EXEC_TIMEOUT_NV:
-        return answer_uint(answer, info->has_watchdog);
-    case CL_DEVICE_INTEGRATED_MEMORY_NV:
-        return answer_uint(answer, info->is_integrated);
-    case COPY_ENGINE_COUNT_NV:
-        return answer_uint(answer, info->copy_engines);
-    case PCI_DOMAIN_ID_NV:
-        return answer_uint(answer, number_at(info->pci_address, 16, 0));
-    case PCI_BUS_ID_NV:
-        return answer_uint(answer, number_at(info->pci_address, 16, 1));
-    case PCI_SLOT_ID_NV:
-        return answer_uint(answer, number_at(info->pci_address, 16, 2) << PCI_FUNCTION_BITS |
-                                       number_at(info->pci_address, 16, 3));
-    default:
-        return CL_INVALID_VALUE;
+    const char *capability = info->properties->version;
+    const char *pci = info->pci_address;
+    const struct {
+        cl_device_info name;
+        cl_uint value;
+    } attributes[] = {
+        {CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, number_at(capability, 10, 0)},
+        {CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, number_at(capability, 10, 1)},
+        {CL_DEVICE_REGISTERS_PER_BLOCK_NV, info->registers_per_group},
+        {CL_DEVICE_WARP_SIZE_NV, device->group_multiple},
+        {CL_DEVICE_GPU_OVERLAP_NV, info->copy_engines > 0},
+        {CL_DEVICE_KERNEL_EXEC_TIMEOUT_NV, info->has_watchdog},
+        {CL_DEVICE_INTEGRATED_MEMORY_NV, info->is_integrated},
+        {COPY_ENGINE_COUNT_NV, info->copy_engines},
+        {PCI_DOMAIN_ID_NV, number_at(pci, 16, 0)},
+        {PCI_BUS_ID_NV, number_at(pci, 16, 1)},
+        {PCI_SLOT_ID_NV, number_at(pci, 16, 2) << PCI_FUNCTION_BITS | number_at(pci, 16, 3)},
+    };
+    for (size_t i = 0; i < LENGTH(attributes) && device_is_nvidia(device); i++) {
+        if (attributes[i].name == name) {
+            *value = attributes[i].value;
+            return true;
+        }
     }
+    return false;
 }

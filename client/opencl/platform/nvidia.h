@@ -1,7 +1,7 @@
 /* The queries of cl_nv_device_attribute_query. */
 #pragma once
 
-#include "client/opencl/platform/answer.h"
+#include "client/opencl/platform/object.h"
 
-/* Returns CL_INVALID_VALUE for any other query, and for another vendor's device. */
-cl_int nvidia_answer_attribute(struct info_answer answer, cl_device_id device, cl_device_info name);
+/* False for any other query, and for another vendor's device. */
+bool nvidia_get_attribute(cl_device_id device, cl_device_info name, cl_uint *value);

@@ -1,5 +1,7 @@
 #include "client/opencl/platform/object.h"
 
+#include "client/opencl/platform/debug.h"
+
 void object_init(struct object *object, enum object_kind kind, void (*destroy)(struct object *))
 {
     *object = (struct object){
@@ -95,7 +97,8 @@ void *object_or_error(void *handle, cl_int error, cl_int *errcode_ret)
     return error == CL_SUCCESS ? handle : NULL;
 }
 
-cl_int object_refuse(const void *handle, enum object_kind kind, cl_int error)
+cl_int object_refuse_call(const char *call, const void *handle, enum object_kind kind, cl_int error)
 {
+    debug_printf("%s is not supported", call);
     return object_is(handle, kind) ? error : error_for_invalid(kind);
 }

@@ -67,4 +67,6 @@ cl_int object_release(void *handle, enum object_kind kind);
 void *object_or_error(void *handle, cl_int error, cl_int *errcode_ret);
 
 /* Implements an unsupported entry point: returns `error`, or the error for an invalid handle. */
-cl_int object_refuse(const void *handle, enum object_kind kind, cl_int error);
+#define object_refuse(handle, kind, error) object_refuse_call(__func__, handle, kind, error)
+cl_int object_refuse_call(const char *call, const void *handle, enum object_kind kind,
+                          cl_int error);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "client/opencl/platform/debug.h"
 #include "client/opencl/platform/device.h"
 #include "client/opencl/platform/discovery.h"
 #include "client/opencl/platform/features.h"
@@ -62,6 +63,15 @@ cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info param_name,
     }
 }
 
+static const char *type_name(cl_device_type type)
+{
+    if (type & CL_DEVICE_TYPE_GPU)
+        return "GPU";
+    if (type & CL_DEVICE_TYPE_CPU)
+        return "CPU";
+    return type & CL_DEVICE_TYPE_ACCELERATOR ? "ACCELERATOR" : "CUSTOM";
+}
+
 cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type device_type, cl_uint num_entries,
                       cl_device_id *devices, cl_uint *num_devices)
 {
@@ -86,6 +96,9 @@ cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type device_type, cl_ui
     }
     if (num_devices)
         *num_devices = count;
+    if (list && count == 0)
+        debug_printf("there is no device of type %s; the default one is of type %s",
+                     type_name(device_type), type_name(list->preferred->type));
     return count > 0 ? CL_SUCCESS : CL_DEVICE_NOT_FOUND;
 }
 

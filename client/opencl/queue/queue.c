@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "client/opencl/platform/answer.h"
+#include "client/opencl/platform/debug.h"
 
 #define HOST_PROPERTIES (CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE)
 #define ALL_PROPERTIES (HOST_PROPERTIES | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT)
@@ -70,7 +71,10 @@ static cl_int check_properties(cl_command_queue_properties properties,
         (on_device && !(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)) ||
         (!on_device && (properties & CL_QUEUE_ON_DEVICE_DEFAULT)))
         return CL_INVALID_VALUE;
-    return properties & ~HOST_PROPERTIES ? CL_INVALID_QUEUE_PROPERTIES : CL_SUCCESS;
+    if (!on_device)
+        return CL_SUCCESS;
+    debug_print("queues on the device are not supported");
+    return CL_INVALID_QUEUE_PROPERTIES;
 }
 
 cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device,

@@ -10,6 +10,7 @@
 #include "client/xpuctl/base/library.h"
 #include "client/xpuctl/exec/child_program.h"
 #include "client/xpuctl/exec/preload.h"
+#include "client/xpuctl/exec/refusals.h"
 #include "client/xpuctl/history/profile.h"
 #include "client/xpuctl/output/output_file.h"
 #include "client/xpuctl/output/terminal.h"
@@ -32,6 +33,8 @@ struct exec {
     char pattern[TAG_BYTES + 3]; /* matches the labels of this run's jobs */
     struct output_set outputs;
     struct output_file *profile_file; /* or NULL */
+    struct refusals refusals;
+    struct profile_rows rows;
     struct child_program_end end;
 };
 
@@ -165,7 +168,7 @@ static bool print_profile(struct exec *exec, int64_t since_ns, struct failure *f
     filter.message.label = exec->pattern;
     enum format format = exec->options->given[OPTION_JSON] ? FORMAT_JSON : FORMAT_TABLE;
     terminal_choose_colour();
-    return profile_show_kernels(exec->options, &filter, format, failure) &&
+    return profile_show_kernels(exec->options, &filter, format, &exec->rows, failure) &&
            report_flush_output(failure);
 }
 
@@ -182,6 +185,25 @@ static bool write_profile(struct exec *exec, int64_t since_ns, struct failure *f
            output_set_commit(&exec->outputs, failure);
 }
 
+/* Standard error holds nothing else when the profile goes there as JSON. */
+static bool gives_notes(const struct exec *exec)
+{
+    return exec->options->given[OPTION_PROFILE] &&
+           (exec->profile_file || !exec->options->given[OPTION_JSON]);
+}
+
+static bool show_profile(struct exec *exec, int64_t since_ns, struct failure *failure)
+{
+    if (!write_profile(exec, since_ns, failure))
+        return false;
+    if (gives_notes(exec) && !exec->rows.has_kernel)
+        fprintf(stderr,
+                "Note: the program ran no %s on xpud. It may have fallen back to its own code.\n",
+                exec->rows.has_any ? "kernel" : "job");
+    refusals_print(&exec->refusals);
+    return true;
+}
+
 static enum exit_status run_steps(struct exec *exec)
 {
     struct failure failure;
@@ -190,10 +212,12 @@ static enum exit_status run_steps(struct exec *exec)
     if (!prepare(exec, &failure))
         return report_failure(&failure);
 
+    if (gives_notes(exec))
+        refusals_open(&exec->refusals);
     int64_t since_ns = (int64_t)unix_ns();
     if (!child_program_run((char *const *)exec->options->operands, &exec->end, &failure)) {
         report_failure(&failure);
-    } else if (exec->options->given[OPTION_PROFILE] && !write_profile(exec, since_ns, &failure)) {
+    } else if (exec->options->given[OPTION_PROFILE] && !show_profile(exec, since_ns, &failure)) {
         failure_prefix(&failure, "no profile");
         enum exit_status ours = report_failure(&failure);
         if (exec->end.status == EXIT_DONE)
@@ -206,6 +230,7 @@ static enum exit_status run_exec(const struct cli_options *options)
 {
     struct exec exec = {.options = options};
     enum exit_status status = run_steps(&exec);
+    refusals_close(&exec.refusals);
     output_set_fini(&exec.outputs);
     child_program_pass_on_interrupt(&exec.end);
     return status;

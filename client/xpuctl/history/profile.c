@@ -19,6 +19,7 @@ struct profile_query {
     int64_t length_ns; /* of each of the two compared periods; 0 without --compare */
     int64_t shift_ns;  /* how much earlier the other period is; 0 for the previous one */
     bool names_period;
+    struct profile_rows *rows; /* is filled in, unless it is NULL */
 };
 
 static bool read_key(const char *text, Xpud__ProfileKey *key, struct failure *failure)
@@ -168,6 +169,10 @@ static bool fetch_and_show(struct history_source *source, const struct profile_q
         history_source_get_profile(source, query->key, filter->since_ns, filter->until_ns, failure);
     if (!now)
         return false;
+    for (size_t i = 0; query->rows && i < now->n_rows; i++) {
+        query->rows->has_any = true;
+        query->rows->has_kernel |= now->rows[i]->kernel[0] != 0;
+    }
     bool compared = query->length_ns > 0;
     Xpud__Profile *before = compared ? get_earlier(source, query, now, failure) : NULL;
     bool ok = (before || !compared) && show(query, now, before, failure);
@@ -187,10 +192,11 @@ static bool run_query(const struct cli_options *options, const struct profile_qu
 }
 
 bool profile_show_kernels(const struct cli_options *options, const struct filter *filter,
-                          enum format format, struct failure *failure)
+                          enum format format, struct profile_rows *rows, struct failure *failure)
 {
+    *rows = (struct profile_rows){0};
     struct profile_query query = {
-        .filter = *filter, .format = format, .key = XPUD__PROFILE_KEY__BY_KERNEL};
+        .filter = *filter, .format = format, .key = XPUD__PROFILE_KEY__BY_KERNEL, .rows = rows};
     return run_query(options, &query, failure);
 }
 

@@ -172,6 +172,15 @@ class Program(Case):
         self.assertEqual(kernel_counts(json.loads(Path("profile.json").read_text())), {"say": 2})
         self.assertEqual(kernel_counts(self.json("profile", "--label", "éé* exec-*")), {"say": 3})
 
+    def test_a_run_with_no_job_is_pointed_out(self):
+        note = "Note: the program ran no job on xpud. It may have fallen back to its own code.\n"
+        here = self.environment(TMPDIR=os.getcwd())
+        self.assertTrue(self.finish(self.start("exec", "--profile", "true", env=here))[1]
+                        .endswith(note))
+        self.assertEqual(os.listdir(), [])
+        self.assertEqual(json.loads(self.finish(self.start("exec", "--profile", "--json",
+                                                           "true"))[1]), [])
+
     def test_a_lost_profile_is_reported(self):
         self.use_daemon(killed=True)
         process = self.start_cat("--profile", "-o", "profile")
