@@ -12,8 +12,10 @@
 
 /* The size of a long16. xpud_alloc aligns blocks to twice as much. */
 #define LARGEST_TYPE_BYTES 128
-/* xpud's limit for a kernel's parameters together. */
-#define PARAMETER_BYTES 4096
+/* Programs may fill this size with pointers, so it is less than xpud's own limit in bytes. */
+#define PARAMETER_BYTES (LIMIT_ARGS * sizeof(void *))
+/* A constant buffer may be as large as any, but programs keep this size in an int. */
+#define CONSTANT_BUFFER_BYTES (1U << 30)
 
 /* Debian 12's headers are older than cl_ext_float_atomics. */
 #ifndef CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT
@@ -241,7 +243,8 @@ static cl_int answer_property(struct info_answer answer, cl_device_id device, cl
         {CL_DEVICE_MAX_PARAMETER_SIZE, sizeof(size_t),
          MIN(has->max_parameter_size, PARAMETER_BYTES)},
         {CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof(cl_ulong), has->max_mem_alloc_size},
-        {CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, sizeof(cl_ulong), has->max_mem_alloc_size},
+        {CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, sizeof(cl_ulong),
+         MIN(has->max_mem_alloc_size, CONSTANT_BUFFER_BYTES)},
         {CL_DEVICE_GLOBAL_MEM_SIZE, sizeof(cl_ulong), has->global_mem_size},
         {CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE, sizeof(size_t),
          MIN(has->max_mem_alloc_size, LIMIT_VARIABLE_BYTES)},
