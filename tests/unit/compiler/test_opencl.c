@@ -327,6 +327,27 @@ START_TEST(an_unsupported_parameter_fails_only_its_kernel)
 }
 END_TEST
 
+START_TEST(images_are_parameters_but_not_on_intel_gpus)
+{
+    fixture_init_text(&fixture,
+                      "kernel void a(write_only image1d_array_t i, sampler_t s) {}\n" EMPTY_KERNEL);
+    assert_succeeds(fixture_open(&fixture, &failure));
+    for (int pass = 0; pass < 2; pass++) {
+        Xpud__Kernel **kernels = fixture.module.signatures->kernels;
+        ck_assert_str_eq(kernels[0]->params[0]->type_name, "image1d_array_t");
+        ck_assert_uint_eq(kernels[0]->params[0]->qualifiers,
+                          XPUD_PARAM_IMAGE_WRITE | XPUD_PARAM_IMAGE_1D | XPUD_PARAM_IMAGE_ARRAY);
+        ck_assert_int_eq(kernels[0]->params[1]->kind, XPUD__ARG_KIND__ARG_SAMPLER);
+        ck_assert_int_eq(kernels[0]->failure != NULL, pass);
+        ck_assert_ptr_null(kernels[1]->failure);
+        assert_succeeds(module_prepare_spirv(&fixture.module, &fixture.build, &failure));
+    }
+    assert_contains(fixture.module.signatures->kernels[0]->failure->message,
+                    "kernel a: parameter 1 is of type image1d_array_t");
+    finish();
+}
+END_TEST
+
 /* Each of these fails, or gives invalid SPIR-V, if clang's output goes to the translator as is. */
 static const char *const awkward[] = {
     "inline int f(int x) { return x; } extern inline int g(int x) { return x; }\n"
@@ -371,6 +392,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, options_reach_the_code_generator, 0, LENGTH(effects));
     tcase_add_loop_test(tcase, refuses_with_a_reason, 0, LENGTH(refusals));
     tcase_add_test(tcase, an_unsupported_parameter_fails_only_its_kernel);
+    tcase_add_test(tcase, images_are_parameters_but_not_on_intel_gpus);
     tcase_add_loop_test(tcase, compiles_awkward_code, 0, LENGTH(awkward));
     return suite;
 }
