@@ -91,12 +91,23 @@ static bool copy_pending(struct lowering *lowering)
     return true;
 }
 
+/*
+ * Kernels written for Intel's sub-group functions, such as OpenCV's matrix product, require
+ * work-groups that are 8 wide and then assume that a sub-group is one row.
+ */
+static uint32_t default_sub_group_size(const struct lowering *lowering, const Xpud__Kernel *kernel)
+{
+    if (kernel->n_required_group > 0 && kernel->required_group[0] == SMALLEST_SUB_GROUP)
+        return SMALLEST_SUB_GROUP;
+    return lowering->target->default_sub_group_size;
+}
+
 static bool choose_sub_group_size(struct lowering *lowering, struct lowered_kernel *kernel)
 {
     LLVMValueRef source = LLVMGetNamedFunction(lowering->program, kernel->signature->name);
     uint32_t size = ir_required_sub_group_size(source);
     size = size ? size : kernel->signature->sub_group_size;
-    size = size ? size : lowering->target->default_sub_group_size;
+    size = size ? size : default_sub_group_size(lowering, kernel->signature);
     kernel->sub_group_size = size;
     return size == SMALLEST_SUB_GROUP || size == 16 || size == 32 ||
            fail(lowering->failure, BUILD_FAILED,

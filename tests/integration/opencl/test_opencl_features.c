@@ -195,6 +195,31 @@ START_TEST(the_sub_group_queries_agree_with_the_kernel)
 }
 END_TEST
 
+START_TEST(a_required_group_that_is_8_wide_has_a_sub_group_in_each_row)
+{
+    const char source[] = "#define BODY (global int *o) { *o = get_sub_group_id(); }\n"
+                          "#define GROUP(...) __attribute__((reqd_work_group_size(__VA_ARGS__)))\n"
+                          "GROUP(8, 4, 1) kernel void rows BODY\n"
+                          "GROUP(8, 4, 1) __attribute__((intel_reqd_sub_group_size(16)))\n"
+                          "kernel void chosen BODY\n"
+                          "GROUP(4, 8, 1) kernel void columns BODY\n";
+    const struct {
+        const char *name;
+        size_t group[2];
+        size_t width;
+    } cases[] = {{"rows", {8, 4}, 8}, {"chosen", {8, 4}, 16}, {"columns", {4, 8}, 32}};
+    cl_program program = opencl_build(&cl, source, "-cl-std=CL3.0");
+    cl_kernel kernel = opencl_kernel(program, cases[_i].name);
+    size_t width;
+    assert_cl(clGetKernelSubGroupInfo(kernel, NULL, CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE,
+                                      sizeof cases[_i].group, cases[_i].group, sizeof width, &width,
+                                      NULL));
+    ck_assert_uint_eq(width, cases[_i].width);
+    assert_cl(clReleaseKernel(kernel));
+    assert_cl(clReleaseProgram(program));
+}
+END_TEST
+
 START_TEST(specialization_constants_reach_builds_and_binaries)
 {
     cl_int error;
@@ -238,6 +263,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, each_reported_feature_has_its_macro);
     tcase_add_test(tcase, the_reported_features_work_together);
     tcase_add_loop_test(tcase, the_sub_group_queries_agree_with_the_kernel, 0, 2);
+    tcase_add_loop_test(tcase, a_required_group_that_is_8_wide_has_a_sub_group_in_each_row, 0, 3);
     tcase_add_test(tcase, specialization_constants_reach_builds_and_binaries);
     return suite;
 }
