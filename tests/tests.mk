@@ -148,7 +148,7 @@ lint-includes:
 
 lint: lint-includes lint-c
 	shellcheck $$(grep -rlE '^#(!| shellcheck).*\bb?a?sh$$' .ci client systemd tests)
-	clang-format --dry-run --Werror tests/bench/cold/solve.cpp
+	clang-format --dry-run --Werror tests/bench/cold/solve.cpp tests/conformance/*/*.cpp
 	clang-tidy --quiet --checks='-clang-analyzer-*' tests/bench/cold/solve.cpp -- $(COLD_CXXFLAGS)
 	flake8 --max-line-length=100 tests
 	mypy --strict --cache-dir=$(BUILD)/mypy tests/lint/includes.py tests/bench/cold/run.py

@@ -1,11 +1,13 @@
-# make conformance: clinfo, clpeak and the tests of PyOpenCL, CLBlast and piglit, through xpud and on
-# PoCL. make test-conformance: the part of them that CI runs, through xpud alone.
+# make conformance: clinfo, clpeak, the tests of PyOpenCL, CLBlast and piglit, and the checks in
+# applications/, through xpud and on PoCL. make test-conformance: CI's part, through xpud alone.
 
-CONFORMANCE := $(addprefix $(BUILD)/,$(wildcard tests/conformance/*.py)) $(PYTHON_HARNESS)
+CONFORMANCE := $(addprefix $(BUILD)/,$(wildcard tests/conformance/*.py tests/conformance/*/*.py)) \
+               $(PYTHON_HARNESS)
+VIENNACL := $(BUILD)/tests/conformance/applications/viennacl
 RUN_CONFORMANCE = PYTHONDONTWRITEBYTECODE=1 XPUD_TEST_DEVICE=$(or $(DEVICE),cpu) \
                   /usr/bin/python3 $(BUILD)/tests/conformance/run.py
 
-SUBSET := tools/clinfo $(addprefix clblast/,xaxpy xdot) \
+SUBSET := tools/clinfo $(addprefix clblast/,xaxpy xdot) clfft/radices hashcat/md5 openmm/motion \
     $(addprefix pyopencl/test_,wrapper enqueue_copy arrays_in_structs) \
     $(addprefix piglit/,api.* custom.* program.build.fail.* program.check_*) \
     $(addprefix piglit/program.execute.,calls* get-* global-offset local-memory vector-conversion \
@@ -18,6 +20,9 @@ NOT_IN_SUBSET := $(addprefix piglit/api.cl,createprogramwithbinary getcommandque
 $(BUILD)/tests/conformance/%.py: tests/conformance/%.py
 	$(call say,COPY) cp $< $@
 
+$(VIENNACL): tests/conformance/applications/viennacl.cpp
+	$(call say,CXX) $(CXX) $(COLD_CXXFLAGS) -Wall -o $@ $< -lOpenCL
+
 conformance-programs: all $(CONFORMANCE)
 
 conformance-set-up:
@@ -25,6 +30,8 @@ conformance-set-up:
 	@$(MAKE) $(PARALLEL) conformance-programs
 
 conformance: conformance-set-up
+	@.ci/install-packages applications
+	@$(MAKE) $(VIENNACL)
 	@$(RUN_CONFORMANCE)
 
 test-conformance: conformance-set-up

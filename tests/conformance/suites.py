@@ -1,15 +1,18 @@
-"""Other people's OpenCL test suites, as Debian installs them: what to run, and how to read it.
+"""Other people's OpenCL tests and applications, as Debian has them: what to run and how to read it.
 
 A program is one process with one log. Its log names one or more tests, each with an outcome.
 """
 
 import ast
+import fnmatch
 import gzip
 import re
 import shutil
+import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -20,6 +23,7 @@ ABSENT_FEATURES = re.compile(r"fine-grain|out-of-order")
 
 PIGLIT = Path("/usr/lib/x86_64-linux-gnu/piglit")
 PYOPENCL = Path("/usr/share/doc/python-pyopencl-doc/examples")
+APPLICATIONS = Path(__file__).resolve().with_name("applications")
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,8 @@ class Suite:
     package: str
     programs: Callable[[], dict[str, list[str]]]  # their names and commands
     read: Callable[[str, str, bool], dict[str, str]]  # from a name, a log, and whether it exited 0
-    share_needed: float  # of the tests that pass on PoCL and need no absent feature
+    share_needed: float  # of the tests that pass on the peer and need no absent feature
+    is_application: bool = False  # so it must pass whatever the peer does, with kernels that ran
 
 
 def skipped(reason):
@@ -110,9 +115,39 @@ def piglit_read(name, log, succeeded):
     return {name: meanings.get(words[-1], FAIL) if words and succeeded else FAIL}
 
 
+def application_programs(name):
+    """The script fails to list its checks if it lacks a module."""
+    script = [sys.executable, str(APPLICATIONS / f"check_{name}.py")]
+    listing = subprocess.run(script, stdout=subprocess.PIPE, text=True).stdout
+    return {check: [*script, check] for check in listing.split()}
+
+
+def application_read(name, log, succeeded):
+    return {name: FAIL if not succeeded else SKIP if re.search("^skipped: ", log, re.M) else PASS}
+
+
+def application(name, package):
+    return Suite(name, package, partial(application_programs, name), application_read, 1, True)
+
+
+def missing_kernels(log):
+    """Those that a check needs, and that its profile lacks or shows as failed."""
+    needed = re.search(r"^needs kernels: (.+)", log, re.M)
+    profile = re.split(r"^KERNEL +COUNT +FAILED .*", log, flags=re.M)[1:]
+    ran = re.findall(r"^(\w+) +[1-9][\d,]* +0 ", "".join(profile), re.M)
+    patterns = needed[1].split() if needed else ["*"]
+    return [pattern for pattern in patterns if not fnmatch.filter(ran, pattern)]
+
+
 SUITES = [
     Suite("tools", "clinfo and clpeak", tool_programs, tool_read, 1),
     Suite("pyopencl", "python-pyopencl-doc", pyopencl_programs, pyopencl_read, 1),
     Suite("clblast", "clblast-tests", clblast_programs, clblast_read, 1),
     Suite("piglit", "piglit", piglit_programs, piglit_read, 0.95),
+    application("clfft", "python3-gpyfft"),
+    application("ffmpeg", "ffmpeg"),
+    application("hashcat", "hashcat"),
+    application("opencv", "python3-opencv"),
+    application("openmm", "python3-simtk"),
+    application("viennacl", "libviennacl-dev"),
 ]
