@@ -16,6 +16,8 @@
 #define PARAMETER_BYTES (LIMIT_ARGS * sizeof(void *))
 /* A constant buffer may be as large as any, but programs keep this size in an int. */
 #define CONSTANT_BUFFER_BYTES (1U << 30)
+/* Programs divide this size into elements, so it is a multiple of every type's. */
+#define VARIABLE_BYTES (LIMIT_VARIABLE_BYTES / LARGEST_TYPE_BYTES * LARGEST_TYPE_BYTES)
 
 /* Debian 12's headers are older than cl_ext_float_atomics. */
 #ifndef CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT
@@ -247,7 +249,7 @@ static cl_int answer_property(struct info_answer answer, cl_device_id device, cl
          MIN(has->max_mem_alloc_size, CONSTANT_BUFFER_BYTES)},
         {CL_DEVICE_GLOBAL_MEM_SIZE, sizeof(cl_ulong), has->global_mem_size},
         {CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE, sizeof(size_t),
-         MIN(has->max_mem_alloc_size, LIMIT_VARIABLE_BYTES)},
+         MIN(has->max_mem_alloc_size, VARIABLE_BYTES)},
         {CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE, sizeof(size_t), has->max_mem_alloc_size},
         {CL_DEVICE_GLOBAL_MEM_CACHE_TYPE, word, cache_type(has->global_mem_cache_type)},
         {CL_DEVICE_GLOBAL_MEM_CACHE_SIZE, sizeof(cl_ulong), has->global_mem_cache_size},

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
+#include "proto/limits.h"
 #include "tests/harness/opencl.h"
 
 static cl_platform_id find_platform(const char *wanted)
@@ -87,6 +88,20 @@ START_TEST(the_device_is_the_daemons)
     assert_cl_error(clGetDeviceIDs(cl.platform, CL_DEVICE_TYPE_CUSTOM, 0, NULL, &count),
                     CL_DEVICE_NOT_FOUND);
     assert_cl_error(clGetDeviceIDs(cl.platform, 1 << 20, 0, NULL, &count), CL_INVALID_DEVICE_TYPE);
+}
+END_TEST
+
+START_TEST(limits_suit_a_program_that_fills_them)
+{
+    size_t size;
+    assert_cl(clGetDeviceInfo(cl.device, CL_DEVICE_MAX_PARAMETER_SIZE, sizeof size, &size, NULL));
+    ck_assert_uint_le(size / sizeof(cl_mem), LIMIT_ARGS);
+    assert_cl(
+        clGetDeviceInfo(cl.device, CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, sizeof size, &size, NULL));
+    ck_assert_uint_le(size, INT_MAX);
+    assert_cl(
+        clGetDeviceInfo(cl.device, CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE, sizeof size, &size, NULL));
+    ck_assert_uint_eq(size % sizeof(cl_long16), 0);
 }
 END_TEST
 
@@ -406,6 +421,7 @@ Suite *test_suite(void)
     TCase *tcase = opencl_case(suite, "objects");
     tcase_add_test(tcase, no_entry_of_the_dispatch_table_is_null);
     tcase_add_test(tcase, the_device_is_the_daemons);
+    tcase_add_test(tcase, limits_suit_a_program_that_fills_them);
     tcase_add_test(tcase, every_device_query_is_answered);
     tcase_add_test(tcase, only_an_nvidia_device_has_nvidias_attributes);
     tcase_add_test(tcase, absent_features_are_refused);
