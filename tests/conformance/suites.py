@@ -145,6 +145,7 @@ SUITES = [
     Suite("clblast", "clblast-tests", clblast_programs, clblast_read, 1),
     Suite("piglit", "piglit", piglit_programs, piglit_read, 0.95),
     application("clfft", "python3-gpyfft"),
+    application("darktable", "darktable"),
     application("ffmpeg", "ffmpeg"),
     application("hashcat", "hashcat"),
     application("opencv", "python3-opencv"),

@@ -20,7 +20,8 @@ from dataclasses import dataclass
 import numpy as np
 
 ON_CPU = os.environ.get("XPUD_TEST_DEVICE", "cpu") == "cpu"
-TIMED_RUNS = 3 if ON_CPU else 21
+TIMED_RUNS = 21
+TIMED_SECONDS = 2  # after which no further run starts
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,10 @@ def seconds_of(function):
 
 
 def median_seconds(function):
-    return statistics.median(seconds_of(function) for _ in range(TIMED_RUNS))
+    times = []
+    while len(times) < TIMED_RUNS and sum(times) < TIMED_SECONDS:
+        times.append(seconds_of(function))
+    return statistics.median(times)
 
 
 def main(checks):
