@@ -23,7 +23,8 @@ def write_raw(path):
     The colours are mild, since darktable's two paths treat those beyond the gamut differently.
     """
     y, x = np.mgrid[:HEIGHT, :WIDTH]
-    light = 0.25 + 0.15 * np.sin(x / 23 + (y % 2 + x % 2) / 4) * np.cos(y / 17) + 0.1 * (x // 64 % 2)
+    waves = np.sin(x / 23 + (y % 2 + x % 2) / 4) * np.cos(y / 17)
+    light = 0.25 + 0.15 * waves + 0.1 * (x // 64 % 2)
     light += np.random.default_rng(1).normal(0, 0.005, light.shape)
     pixels = (light * 65535).astype("<u2").tobytes()
     matrix = [part for value in (10, -3, -1, -4, 12, 2, -1, 2, 6) for part in (value, 10)]
