@@ -277,10 +277,12 @@ static size_t batch_submit(struct worker_queue *queue, struct failure *failure)
             ? stepping_start(queue, &batch.taken[0], batch.first_step, &batch.gates[0], failure)
             : queue->set->device->backend->submit(queue->backend_queue, batch.jobs, batch.count,
                                                   queue->timing, failure);
-    if (started < batch.count)
-        worker_abort_if_lost(failure);
-    atomic_store_explicit(&state->unstamped, batch_last_unstamped(started, earlier),
+    bool is_lost = started < batch.count && failure->code == XPUD__CODE__DEVICE_FAULT;
+    atomic_store_explicit(&state->unstamped,
+                          batch_last_unstamped(is_lost ? batch.count : started, earlier),
                           memory_order_release);
+    if (is_lost)
+        worker_abort(failure);
     for (size_t i = 0; i < started; i++)
         batch.taken[i].gated = batch.gates[i].accepted;
     return started;

@@ -187,7 +187,7 @@ START_TEST(pointers_and_initial_values_are_right_beside_kernels_that_fail)
     const int expected[] = {6, 6, -5, 1, 0, 6, 6};
     xpud_module *module = load("instructions");
     assert_kernel_fails(module, "clock", "OpReadClockKHR");
-    assert_kernel_fails(module, "picture", "an image");
+    assert_kernel_fails(module, "picture", "a depth or multi-sample image");
     for (int launch = 0; launch < 2; launch++) {
         int *out = allocate_zeros(sizeof expected);
         run(module, "memory", RANGE(1), ARGS(xpud_arg_pointer(out)));

@@ -42,7 +42,8 @@ class Listing(Case):
     def listed(self, selector):
         environment = {**os.environ, "XPUD_SOCKET": str(self.daemon.socket),
                        "XPUD_DEVICE": selector,
-                       "ZE_ENABLE_ALT_DRIVERS": str(PREFIX / "lib/libze_xpud.so.1")}
+                       "ZE_ENABLE_ALT_DRIVERS": str(PREFIX / "lib/libze_xpud.so.1"),
+                       "LD_LIBRARY_PATH": f"{os.environ.get('LD_LIBRARY_PATH', '')}:{PREFIX}/lib"}
         return json.loads(subprocess.run([sys.executable, "-c", LIST_DEVICES], env=environment,
                                          check=True, stdout=subprocess.PIPE).stdout)
 

@@ -72,6 +72,8 @@ static volatile uint32_t *increment_by_struct(uint32_t *word)
         uint32_t amount;
         uint32_t *word;
     } captures = {1, word};
+    /* On an NVIDIA GPU, making a kernel's code would wait for the running one. */
+    assert_ze(zeKernelDestroy(kernel_with("add_captured", (struct kernel_argument[]){{0}})));
     volatile uint32_t *release = start_waiting_kernel();
     launch(&main_queue, "add_captured", 1,
            (struct kernel_argument[]){{sizeof captures, &captures}, {0}}, NULL);
