@@ -126,13 +126,17 @@ static void end_oldest_step(struct worker_queue *queue, const struct backend_tim
 {
     struct stepping *stepping = &queue->stepping;
     struct journal_entry *entry = step_at(stepping, 0)->entry;
-    /* Steps share their gate, so once that is closed there is no telling which the driver ran. */
-    if (!queue->device_stamp && start_stamps_are_closed(&queue->state->stamps)) {
-        entry->status = XPUD__CODE__CANCELLED;
-        stepping->was_cut_short = true;
+    /* Steps share their gate, so only its time shows that the driver skipped one. */
+    bool was_skipped = !queue->device_stamp && start_stamps_are_closed(&queue->state->stamps) &&
+                       times->duration_ns == 0;
+    stepping->was_cut_short |= was_skipped;
+    /* A replay that was given up has its row already. */
+    if (was_skipped || queue->stopped) {
+        journal_writer_cancel(&queue->set->journal, entry);
+    } else {
+        history_set_times(entry, history_convert_times(times));
+        history_write(queue->set, &entry, 1);
     }
-    history_set_times(entry, history_convert_times(times));
-    history_write(queue->set, &entry, 1);
     stepping->first = (stepping->first + 1) % BACKEND_QUEUE_DEPTH;
     stepping->count--;
 

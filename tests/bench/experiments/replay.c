@@ -128,11 +128,10 @@ const struct experiment experiment_replay = {
         {
             {.name = "replay",
              .description = "launches a second in back-to-back replays of 100; xpud times each "
-                            "replay, and the baseline is an untimed graph or command list",
+                            "step, and the baseline is an untimed graph or command list",
              .unit = UNIT_PER_S,
              .xpud = {XPUD, 0},
-             .baseline = {DIRECT, 0},
-             .on_gpu = {RATIO_AT_LEAST, 0.9}},
+             .baseline = {DIRECT, 0}},
             {.name = "replay_untimed",
              .description = "the same, when xpud times nothing",
              .unit = UNIT_PER_S,

@@ -245,6 +245,8 @@ START_TEST(no_step_runs_after_one_that_passes_the_time_limit)
     volatile uint32_t *flags = record_with_held_step();
     assert_ok(xpud_replay(queue, recording, NULL));
     assert_status(xpud_queue_wait(queue, XPUD_FOREVER), XPUD_ERROR_JOB_TIMEOUT, "");
+    if (flags[1])
+        assert_contains(xpud_last_error(), "kernel hold");
     assert_ok(xpud_queue_clear_error(queue));
     /* On a busy machine the time may run out before the held step. */
     expected = 0;

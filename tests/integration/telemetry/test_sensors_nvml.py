@@ -102,7 +102,7 @@ class Nvml(unittest.TestCase):
         self.assertEqual(daemon.readings(2), {})
         self.assertEqual(daemon.readings(3), {})
         self.assertIn('\nhw_power_watts{device="0",hw_id="a0a0a0a0-a0a0-a0a0-a0a0-a0a0a0a0a0a0",'
-                      r'hw_name="A \"card\"",pci_bdf="0001:01:01.0",', daemon.scrape())
+                      r'hw_name="A \"card\"",pci_bdf="0001:3b:02.0",', daemon.scrape())
         libraries = (daemon.monitor() / "maps").read_text()
         self.assertIn("libnvidia-ml", libraries)
         self.assertNotIn("libcuda", libraries)
