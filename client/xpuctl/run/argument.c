@@ -205,7 +205,7 @@ bool argument_bind(struct run_argument *argument, const xpud_param_info *param,
 {
     static const char *const wanted[] = {
         [XPUD_ARG_VALUE] = "a number",
-        [XPUD_ARG_POINTER] = "a buffer (in=FILE.npy, inout=FILE.npy or " OUT_FORM ")",
+        [XPUD_ARG_POINTER] = ("a buffer (in=FILE.npy, inout=FILE.npy or " OUT_FORM ")"),
         [XPUD_ARG_LOCAL] = "local=BYTES",
         [XPUD_ARG_WORD] = "a buffer or a 64-bit integer",
         [XPUD_ARG_IMAGE] = "an image, which only an OpenCL program can give",

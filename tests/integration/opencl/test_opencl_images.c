@@ -339,7 +339,7 @@ START_TEST(samplers_keep_their_settings)
     size_t size;
     assert_cl(clGetSamplerInfo(sampler, CL_SAMPLER_PROPERTIES, sizeof kept, kept, &size));
     ck_assert_uint_eq(size, sizeof given);
-    ck_assert_mem_eq(kept, given, size);
+    ck_assert_int_eq(memcmp(kept, given, sizeof given), 0);
     cl_uint mode;
     assert_cl(clGetSamplerInfo(sampler, CL_SAMPLER_ADDRESSING_MODE, sizeof mode, &mode, NULL));
     ck_assert_uint_eq(mode, CL_ADDRESS_CLAMP);
