@@ -59,6 +59,7 @@
 #define LIMIT_CONTEXT_COUNTER_SETS 4096
 #define LIMIT_TENANT_BUFFERS 4096
 #define LIMIT_LISTED_JOBS 10000
+#define LIMIT_DEVICE_PROCESSES 1024 /* that a driver lists for one device */
 #define LIMIT_PROFILE_ROWS 10000
 
 /* Of one program-scope variable. The compiler keeps a type's size in 32 bits. */

@@ -13,6 +13,7 @@
  */
 #pragma once
 
+#include "daemon/backend/processes.h"
 #include "daemon/backend/readings.h"
 #include "daemon/backend/start_gate.h"
 #include "proto/base/failure.h"
@@ -235,6 +236,11 @@ struct backend {
 
     /* Sets the readings that are available now. A rate may cover the time since the last call. */
     void (*sensors_read)(struct backend_sensors *sensors, struct readings *readings);
+
+    /* Lists the processes that use the device. False if the driver does not say, or has too many.
+     */
+    bool (*sensors_list_processes)(struct backend_sensors *sensors,
+                                   struct driver_processes *processes);
     void (*sensors_close)(struct backend_sensors *sensors); /* accepts NULL */
 };
 

@@ -5,6 +5,7 @@
 #include "daemon/ipc/channel.h"
 #include "daemon/ipc/worker.pb-c.h"
 #include "daemon/log/log.h"
+#include "daemon/monitor/process_list.h"
 #include "proto/base/text.h"
 #include "proto/base/util.h"
 
@@ -45,6 +46,7 @@ static bool open_sensors(struct sampling *sampling, char *const *uuids, struct f
 static enum wire_result send_sample(const struct sampling *sampling, uint64_t number,
                                     struct failure *failure)
 {
+    static struct driver_processes processes;
     uint64_t before_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     for (size_t i = 0; i < sampling->count; i++) {
         struct sampled_device *device = &sampling->devices[i];
@@ -52,13 +54,19 @@ static enum wire_result send_sample(const struct sampling *sampling, uint64_t nu
         if (device->sensors)
             sampling->backend->sensors_read(device->sensors, &readings);
         device->message.n_readings = readings_to_messages(&readings, &device->readings);
+        if (device->sensors &&
+            sampling->backend->sensors_list_processes(device->sensors, &processes))
+            process_list_fill(&device->message, &processes);
     }
     Xpud__Sample sample = XPUD__SAMPLE__INIT;
     sample.number = number;
     sample.n_devices = sampling->count;
     sample.devices = sampling->messages;
     sample.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - before_ns;
-    return wire_send(CHILD_SOCKET_FD, &sample.base, NULL, 0, failure);
+    enum wire_result result = wire_send(CHILD_SOCKET_FD, &sample.base, NULL, 0, failure);
+    for (size_t i = 0; i < sampling->count; i++)
+        process_list_clear(sampling->messages[i]);
+    return result;
 }
 
 static bool answer_requests(const struct sampling *sampling, struct failure *failure)

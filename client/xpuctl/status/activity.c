@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "client/xpuctl/status/clients.h"
+#include "client/xpuctl/status/other_processes.h"
 #include "proto/base/util.h"
 
 static const Xpud__Usage *earlier_tenant(const Xpud__Status *before, const Xpud__TenantStatus *now)
@@ -116,6 +117,7 @@ bool activity_init(struct activity *activity, const Xpud__Status *before, const 
     qsort(activity->devices, after->n_devices, sizeof *activity->devices, compare_rows);
     qsort(activity->tenants, after->n_tenants, sizeof *activity->tenants, compare_rows);
     qsort(activity->clients, after->n_clients, sizeof *activity->clients, compare_rows);
+    other_processes_sort(after);
     return true;
 }
 

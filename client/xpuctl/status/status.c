@@ -8,12 +8,14 @@
 #include "client/xpuctl/base/query.h"
 #include "client/xpuctl/status/clients.h"
 #include "client/xpuctl/status/devices.h"
+#include "client/xpuctl/status/other_processes.h"
 #include "client/xpuctl/status/readings.h"
 #include "proto/base/util.h"
 
 #define MAX_TENANTS 16
 #define MAX_CLIENTS 5
 #define MAX_WORKERS 8
+#define MAX_OTHER_PROCESSES 8
 #define NEARLY_FULL 0.9
 
 /* ---- JSON ---- */
@@ -72,6 +74,7 @@ json_t *status_json(const Xpud__Status *status, const char *socket_path)
         {"broken_drivers", json_text_list(status->broken_drivers, status->n_broken_drivers)},
         {"tenants", tenants},
         {"workers", workers},
+        {"other_processes", other_processes_json(status)},
         {"history", history_json(status->history)},
     };
     return json_members(members, LENGTH(members));
@@ -289,6 +292,18 @@ static bool print_workers(Xpud__Status *status, FILE *out, struct failure *failu
     return ok;
 }
 
+static bool print_other_processes(Xpud__Status *status, FILE *out, struct failure *failure)
+{
+    if (status->n_other_processes == 0)
+        return true;
+    other_processes_sort(status);
+    struct table table;
+    other_processes_fill_table(&table, status, MIN(status->n_other_processes, MAX_OTHER_PROCESSES));
+    bool ok = finish_table(&table, out, failure);
+    print_rest(status->n_other_processes, MAX_OTHER_PROCESSES, "xpuctl status --json", out);
+    return ok;
+}
+
 bool status_driver_is_broken(const Xpud__Status *status, const char *sentence)
 {
     for (size_t i = 0; i < status->n_broken_drivers; i++) {
@@ -309,6 +324,11 @@ static void print_footer(const Xpud__Status *status, const char *socket_path, FI
         else
             status_print_remark(TONE_PLAIN, "Driver without a device", sentence, out);
     }
+    for (size_t i = 0; i < status->n_devices_with_unidentified_processes; i++)
+        fprintf(out,
+                "Processes without xpud are not listed for device %u: its driver numbers them in "
+                "another PID namespace\n",
+                status->devices_with_unidentified_processes[i]);
     if (history) {
         fprintf(out, "History: %s", text_bytes(history->size_bytes).text);
         if (history->limit_bytes > 0)
@@ -325,7 +345,8 @@ bool status_print(Xpud__Status *status, const char *socket_path, FILE *out, stru
 {
     print_health(status, out);
     if (!print_devices(status, out, failure) || !print_tenants(status, out, failure) ||
-        !print_clients(status, out, failure) || !print_workers(status, out, failure))
+        !print_clients(status, out, failure) || !print_workers(status, out, failure) ||
+        !print_other_processes(status, out, failure))
         return false;
     print_footer(status, socket_path, out);
     return true;

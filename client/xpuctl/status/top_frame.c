@@ -5,11 +5,12 @@
 #include "client/xpuctl/output/table.h"
 #include "client/xpuctl/status/clients.h"
 #include "client/xpuctl/status/devices.h"
+#include "client/xpuctl/status/other_processes.h"
 #include "client/xpuctl/status/readings.h"
 #include "client/xpuctl/status/status.h"
 #include "proto/base/util.h"
 
-#define TABLE_COUNT 3
+#define TABLE_COUNT 4
 #define TABLE_EXTRA_LINES 2 /* a table's blank line, and its titles */
 #define MAX_PROBLEMS 2
 
@@ -114,6 +115,11 @@ static void fill_clients(struct table *table, const struct activity *activity, s
     }
 }
 
+static void fill_other_processes(struct table *table, const struct activity *activity, size_t count)
+{
+    other_processes_fill_table(table, activity->status, count);
+}
+
 struct frame_table {
     void (*fill)(struct table *table, const struct activity *activity, size_t count);
     size_t rows;
@@ -169,6 +175,7 @@ bool frame_print(const struct activity *activity, size_t max_lines, FILE *out,
         {fill_devices, status->n_devices, 0},
         {fill_tenants, status->n_tenants, 0},
         {fill_clients, status->n_clients, 0},
+        {fill_other_processes, status->n_other_processes, 0},
     };
     share_lines(tables, max_lines - MIN(max_lines, 1 + problems));
     for (size_t i = 0; i < TABLE_COUNT; i++) {
@@ -253,6 +260,7 @@ json_t *frame_json(const struct activity *activity)
         {"devices", devices},
         {"tenants", tenants},
         {"clients", clients},
+        {"other_processes", other_processes_json(status)},
     };
     return json_members(members, LENGTH(members));
 }

@@ -225,6 +225,12 @@ static void backend_sensors_read(struct backend_sensors *sensors, struct reading
     cuda_sensors_read((struct cuda_sensors *)sensors, readings);
 }
 
+static bool backend_sensors_list_processes(struct backend_sensors *sensors,
+                                           struct driver_processes *processes)
+{
+    return cuda_sensors_list_processes((struct cuda_sensors *)sensors, processes);
+}
+
 static void backend_sensors_close(struct backend_sensors *sensors)
 {
     cuda_sensors_close((struct cuda_sensors *)sensors);
@@ -257,5 +263,6 @@ const struct backend xpud_backend = {
     .poll = backend_poll,
     .sensors_open = backend_sensors_open,
     .sensors_read = backend_sensors_read,
+    .sensors_list_processes = backend_sensors_list_processes,
     .sensors_close = backend_sensors_close,
 };

@@ -26,6 +26,9 @@ static const struct {
     {"nvmlDeviceGetClockInfo", &nvml.clock, false},
     {"nvmlDeviceGetTotalEccErrors", &nvml.ecc_errors, false},
     {"nvmlDeviceGetFieldValues", &nvml.fields, false},
+    {"nvmlDeviceGetComputeRunningProcesses_v2", &nvml.compute_processes, false},
+    {"nvmlDeviceGetGraphicsRunningProcesses_v2", &nvml.graphics_processes, false},
+    {"nvmlDeviceGetProcessUtilization", &nvml.process_samples, false},
 };
 
 _Static_assert(LENGTH(entry_points) * sizeof(void *) == sizeof nvml, "every member has a name");

@@ -9,6 +9,8 @@
 #include "proto/base/failure.h"
 
 #define NVML_OK 0
+#define NVML_NOT_FOUND 6
+#define NVML_NO_VALUE UINT64_MAX
 
 #define NVML_SENSOR_DIE 0
 #define NVML_CLOCK_OF_GRAPHICS 0
@@ -66,7 +68,27 @@ struct nvml_field {
     } value;
 };
 
-_Static_assert(sizeof(struct nvml_memory_v2) == 40 && sizeof(struct nvml_field) == 40,
+struct nvml_process {
+    uint32_t pid;
+    uint64_t memory_bytes; /* or NVML_NO_VALUE */
+    uint32_t gpu_instance;
+    uint32_t compute_instance;
+};
+
+struct nvml_process_sample {
+    uint32_t pid;
+    uint64_t timestamp_us; /* Unix time */
+    uint32_t kernels_percent;
+    uint32_t memory_percent;
+    uint32_t encoder_percent;
+    uint32_t decoder_percent;
+};
+
+typedef int nvml_processes_fn(struct nvml_device *device, uint32_t *count,
+                              struct nvml_process *processes);
+
+_Static_assert(sizeof(struct nvml_process) == 24 && sizeof(struct nvml_process_sample) == 32 &&
+                   sizeof(struct nvml_memory_v2) == 40 && sizeof(struct nvml_field) == 40,
                "these are NVML's layouts");
 
 struct nvml_api {
@@ -84,6 +106,10 @@ struct nvml_api {
     int (*clock)(struct nvml_device *device, int clock, uint32_t *megahertz);
     int (*ecc_errors)(struct nvml_device *device, int kind, int since, uint64_t *count);
     int (*fields)(struct nvml_device *device, int count, struct nvml_field *fields);
+    nvml_processes_fn *compute_processes;
+    nvml_processes_fn *graphics_processes;
+    int (*process_samples)(struct nvml_device *device, struct nvml_process_sample *samples,
+                           uint32_t *count, uint64_t after_us);
 };
 
 extern struct nvml_api nvml;

@@ -5,9 +5,11 @@
 
 #include "daemon/backend/cuda/nvml.h"
 #include "proto/base/text.h"
+#include "proto/base/util.h"
 
 struct cuda_sensors {
     struct nvml_device *device;
+    uint64_t processes_read_us; /* Unix time */
 };
 
 static int find_device(const char *prefix, const uint8_t uuid[UUID_BYTES],
@@ -38,7 +40,7 @@ struct cuda_sensors *cuda_sensors_open(const uint8_t uuid[UUID_BYTES], struct fa
         fail_no_memory(failure);
         return NULL;
     }
-    sensors->device = device;
+    *sensors = (struct cuda_sensors){device, (unix_ns() - NS_PER_S) / NS_PER_US};
     return sensors;
 }
 
@@ -129,4 +131,81 @@ void cuda_sensors_read(struct cuda_sensors *sensors, struct readings *readings)
     read_clock(device, NVML_CLOCK_OF_MEMORY, readings, READING_MEMORY_FREQUENCY);
     read_errors(device, NVML_ERRORS_CORRECTED, readings, READING_CORRECTABLE_ERRORS);
     read_errors(device, NVML_ERRORS_UNCORRECTED, readings, READING_UNCORRECTABLE_ERRORS);
+}
+
+/* ---- Processes ---- */
+
+static bool is_among_first(const struct driver_processes *processes, size_t count, uint32_t pid)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (processes->all[i].pid == pid)
+            return true;
+    }
+    return false;
+}
+
+/* Adds one of NVML's lists. A process that computes and draws is in both, with all its memory. */
+static bool add_processes(struct nvml_device *device, nvml_processes_fn *list,
+                          struct driver_processes *processes)
+{
+    static struct nvml_process found[LIMIT_DEVICE_PROCESSES];
+    const size_t earlier = processes->count;
+    uint32_t count = LENGTH(found);
+    if (!list || list(device, &count, found) != NVML_OK || count > LENGTH(found))
+        return false;
+    for (size_t i = 0; i < count && processes->count < LENGTH(processes->all); i++) {
+        bool has_memory = found[i].memory_bytes != NVML_NO_VALUE;
+        if (!is_among_first(processes, earlier, found[i].pid))
+            processes->all[processes->count++] = (struct driver_process){
+                .pid = found[i].pid,
+                .has_memory = has_memory,
+                .memory_bytes = has_memory ? found[i].memory_bytes : 0,
+            };
+    }
+    return true;
+}
+
+/*
+ * NVML has no sample of a process that was idle. If no sample names any listed process, the two
+ * calls may number processes differently, and so nothing is known.
+ */
+static void add_utilization(struct cuda_sensors *sensors, struct driver_processes *processes)
+{
+    static struct nvml_process_sample samples[LIMIT_DEVICE_PROCESSES];
+    const uint64_t after_us = sensors->processes_read_us;
+    sensors->processes_read_us = unix_ns() / NS_PER_US;
+    if (!nvml.process_samples || processes->count == 0)
+        return;
+    uint32_t count = LENGTH(samples);
+    int result = nvml.process_samples(sensors->device, samples, &count, after_us);
+    if (result == NVML_NOT_FOUND)
+        count = 0;
+    else if (result != NVML_OK || count > LENGTH(samples))
+        return;
+
+    bool is_known = count == 0;
+    for (size_t i = 0; i < processes->count; i++) {
+        double percent = 0;
+        unsigned matches = 0;
+        for (size_t j = 0; j < count; j++) {
+            if (samples[j].pid == processes->all[i].pid && samples[j].kernels_percent <= 100) {
+                percent += samples[j].kernels_percent;
+                matches++;
+            }
+        }
+        processes->all[i].utilization = matches ? percent / matches / 100 : 0;
+        is_known |= matches > 0;
+    }
+    for (size_t i = 0; i < processes->count; i++)
+        processes->all[i].has_utilization = is_known;
+}
+
+bool cuda_sensors_list_processes(struct cuda_sensors *sensors, struct driver_processes *processes)
+{
+    processes->count = 0;
+    if (!add_processes(sensors->device, nvml.compute_processes, processes))
+        return false;
+    add_processes(sensors->device, nvml.graphics_processes, processes);
+    add_utilization(sensors, processes);
+    return true;
 }

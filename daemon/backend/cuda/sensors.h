@@ -10,4 +10,5 @@ struct cuda_sensors;
 
 struct cuda_sensors *cuda_sensors_open(const uint8_t uuid[UUID_BYTES], struct failure *failure);
 void cuda_sensors_read(struct cuda_sensors *sensors, struct readings *readings);
+bool cuda_sensors_list_processes(struct cuda_sensors *sensors, struct driver_processes *processes);
 void cuda_sensors_close(struct cuda_sensors *sensors);

@@ -245,6 +245,12 @@ static void backend_sensors_read(struct backend_sensors *sensors, struct reading
     level_zero_sensors_read((struct level_zero_sensors *)sensors, readings);
 }
 
+static bool backend_sensors_list_processes(struct backend_sensors *sensors,
+                                           struct driver_processes *processes)
+{
+    return level_zero_sensors_list_processes((struct level_zero_sensors *)sensors, processes);
+}
+
 static void backend_sensors_close(struct backend_sensors *sensors)
 {
     level_zero_sensors_close((struct level_zero_sensors *)sensors);
@@ -274,5 +280,6 @@ const struct backend xpud_backend = {
     .poll = backend_poll,
     .sensors_open = backend_sensors_open,
     .sensors_read = backend_sensors_read,
+    .sensors_list_processes = backend_sensors_list_processes,
     .sensors_close = backend_sensors_close,
 };

@@ -13,6 +13,7 @@
 #include "proto/base/util.h"
 
 struct level_zero_sensors {
+    struct sysman_device device;
     struct components components;
 };
 
@@ -38,6 +39,7 @@ struct level_zero_sensors *level_zero_sensors_open(const uint8_t uuid[UUID_BYTES
         fail_no_memory(failure);
         return NULL;
     }
+    sensors->device = device;
     if (!components_find(&sensors->components, &device)) {
         fail(failure, NOT_AVAILABLE, "Sysman offers this user no sensor of device %s",
              text_uuid(uuid).text);
@@ -196,4 +198,26 @@ void level_zero_sensors_read(struct level_zero_sensors *sensors, struct readings
                      highest_of(&sensors->components.single_engines, read_activity));
     read_memory(&sets[READING_MEMORY_SIZE], readings);
     read_power(&sets[READING_ENERGY], readings);
+}
+
+/* Sysman lists processes for a whole card, so a tile has no list. It gives no utilization. */
+bool level_zero_sensors_list_processes(struct level_zero_sensors *sensors,
+                                       struct driver_processes *processes)
+{
+    static zes_process_state_t states[LIMIT_DEVICE_PROCESSES];
+    uint32_t count = LENGTH(states);
+    for (size_t i = 0; i < count; i++)
+        states[i] = (zes_process_state_t){.stype = ZES_STRUCTURE_TYPE_PROCESS_STATE};
+    if (sensors->device.is_tile ||
+        zesDeviceProcessesGetState(sensors->device.handle, &count, states) != ZE_RESULT_SUCCESS ||
+        count > LENGTH(states))
+        return false;
+    processes->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        /* A process that has only opened the device, as any monitor does, is not using it. */
+        if (states[i].memSize > 0 || states[i].sharedSize > 0 || states[i].engines != 0)
+            processes->all[processes->count++] = (struct driver_process){
+                .pid = states[i].processId, .has_memory = true, .memory_bytes = states[i].memSize};
+    }
+    return true;
 }

@@ -54,6 +54,16 @@ void device_set_problem(struct device *device, const char *problem)
     device->description.properties->is_available = !problem;
 }
 
+const Xpud__DeviceProcess *device_find_process(const struct device *device, uint32_t pid)
+{
+    for (size_t i = 0; device->sample && i < device->sample->n_processes; i++) {
+        const Xpud__DeviceProcess *process = device->sample->processes[i]->description;
+        if (process && process->pid == pid)
+            return process;
+    }
+    return NULL;
+}
+
 void device_table_fini(struct device_table *table)
 {
     for (size_t i = 0; i < table->count; i++)

@@ -18,7 +18,9 @@ struct device {
     Xpud__Device description; /* a shallow copy of the probe's, completed */
     struct readings readings; /* its monitor's last sample */
     uint64_t sampled_ns;      /* when that arrived, by the monotonic clock */
-    struct {                  /* the description as the tenant that last asked sees it */
+    /* That sample, for its processes; NULL while there is none. The monitor owns it. */
+    const Xpud__DeviceSample *sample;
+    struct { /* the description as the tenant that last asked sees it */
         Xpud__Device description;
         Xpud__DeviceProperties properties;
         struct reading_messages readings;
@@ -54,3 +56,10 @@ bool device_keeps_in_host_memory(const struct device *device, Xpud__MemoryKind k
 
 /* Records why no worker can start on the device. `problem` is NULL once one has started. */
 void device_set_problem(struct device *device, const char *problem);
+
+/*
+ * Gives the driver's figures for a process on the device, as of `sampled_ns`: about a second ago
+ * while the daemon has a client. NULL if the driver does not list the process, or lists it by the
+ * id of another PID namespace. The result lasts until the loop's next turn.
+ */
+const Xpud__DeviceProcess *device_find_process(const struct device *device, uint32_t pid);

@@ -19,6 +19,8 @@
 #define MAX_RESTART_MS 300000
 #define SAMPLES_THAT_FORGIVE 60
 
+#define SAMPLE_LIMIT_BYTES (16U << 20)
+
 struct monitor {
     struct monitor_set *set;
     const struct driver *driver;
@@ -32,6 +34,7 @@ struct monitor {
     uint64_t asked;
     uint64_t answered;
     uint64_t idle_due_ns;
+    Xpud__Sample *sample; /* the last one, which the devices point into; or NULL */
 
     uint64_t restart_ms;
     char problem[512]; /* as last logged; empty while readings arrive */
@@ -39,14 +42,23 @@ struct monitor {
 
 static void on_restart(uv_timer_t *timer);
 
+static void forget_sample(struct monitor *monitor)
+{
+    for (size_t i = 0; i < monitor->device_count; i++) {
+        monitor->devices[i]->readings = (struct readings){0};
+        monitor->devices[i]->sample = NULL;
+    }
+    message_free(monitor->sample);
+    monitor->sample = NULL;
+}
+
 /* A driver that has no sensors fails in the same words at every start, and is logged once. */
 static void give_up(struct monitor *monitor, const char *why)
 {
     if (strncmp(monitor->problem, why, sizeof monitor->problem - 1) != 0)
         log_warning("no readings from the %s driver: %s", monitor->driver->name, why);
     snprintf(monitor->problem, sizeof monitor->problem, "%s", why);
-    for (size_t i = 0; i < monitor->device_count; i++)
-        monitor->devices[i]->readings = (struct readings){0};
+    forget_sample(monitor);
     uv_timer_stop(&monitor->timer);
     channel_free(monitor->channel);
     monitor->channel = NULL;
@@ -84,11 +96,15 @@ static void on_interval(uv_timer_t *timer)
         ask(monitor, SAMPLE_TIMEOUT_MS);
 }
 
-static void keep_sample(struct monitor *monitor, const Xpud__Sample *sample)
+/* Takes over `sample`. */
+static void keep_sample(struct monitor *monitor, Xpud__Sample *sample)
 {
+    forget_sample(monitor);
+    monitor->sample = sample;
     for (size_t i = 0; i < monitor->device_count; i++) {
         readings_from_messages(&monitor->devices[i]->readings, sample->devices[i]->readings,
                                sample->devices[i]->n_readings);
+        monitor->devices[i]->sample = sample->devices[i];
         monitor->devices[i]->sampled_ns = monotonic_ns();
     }
     if (monitor->problem[0])
@@ -107,14 +123,14 @@ static void keep_sample(struct monitor *monitor, const Xpud__Sample *sample)
 static void on_message(void *owner, void *message, UNUSED struct fd_list *fds)
 {
     struct monitor *monitor = owner;
-    const Xpud__Sample *sample = message;
-    if (sample->failure)
-        give_up(monitor, sample->failure->message);
-    else if (monitor->answered == monitor->asked || sample->number != monitor->asked ||
-             sample->n_devices != monitor->device_count)
-        give_up(monitor, "its monitor sent a sample that was not asked for");
-    else
+    Xpud__Sample *sample = message;
+    if (!sample->failure && monitor->answered != monitor->asked &&
+        sample->number == monitor->asked && sample->n_devices == monitor->device_count) {
         keep_sample(monitor, sample);
+        return;
+    }
+    give_up(monitor, sample->failure ? sample->failure->message
+                                     : "its monitor sent a sample that was not asked for");
     message_free(message);
 }
 
@@ -142,7 +158,7 @@ static void on_exited(void *owner, const struct child_exit *exit)
 static void monitor_start(struct monitor *monitor)
 {
     static const struct channel_ops ops = {
-        .format = {.type = &xpud__sample__descriptor},
+        .format = {.type = &xpud__sample__descriptor, .spill_limit = SAMPLE_LIMIT_BYTES},
         .received = on_message,
         .closed = on_closed,
     };
@@ -231,6 +247,7 @@ void monitor_stop_all(struct monitor_set *set)
             child_kill(monitor->child);
         child_abandon(monitor->child);
         channel_free(monitor->channel);
+        forget_sample(monitor);
         uv_close((uv_handle_t *)&monitor->timer, on_timer_closed);
         set->monitors[i] = NULL;
     }

@@ -5,6 +5,7 @@
 #include "daemon/supervisor/queues/journal_reader.h"
 #include "daemon/supervisor/report/health.h"
 #include "daemon/supervisor/report/meters.h"
+#include "daemon/supervisor/report/other_processes.h"
 #include "daemon/supervisor/report/sensor_metrics.h"
 #include "daemon/supervisor/report/viewer.h"
 #include "daemon/supervisor/tenants/tenant.h"
@@ -124,6 +125,7 @@ static void write_metrics(FILE *out, const struct scraper *scraper, void *data)
     else
         write_own_usage(out, model, viewer.tenant);
     write_upkeep(out, model, &viewer);
+    other_processes_write_metrics(out, model, &viewer);
     sensor_metrics_write(out, model);
 }
 

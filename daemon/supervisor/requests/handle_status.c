@@ -10,6 +10,7 @@
 #include "daemon/supervisor/report/device_view.h"
 #include "daemon/supervisor/report/health.h"
 #include "daemon/supervisor/report/meters.h"
+#include "daemon/supervisor/report/other_processes.h"
 #include "daemon/supervisor/report/viewer.h"
 #include "daemon/supervisor/tenants/tenant.h"
 #include "daemon/supervisor/workers/context.h"
@@ -137,6 +138,7 @@ static void send_status(struct request *request, Xpud__Status *status)
 
     struct health health;
     Xpud__Device *devices[MAX_DEVICES];
+    uint32_t unidentified[MAX_DEVICES];
     struct viewer viewer = viewer_of_client(asker);
     health_check(model, &viewer, &health);
     device_describe_all(model, asker->tenant->limits, devices);
@@ -157,6 +159,10 @@ static void send_status(struct request *request, Xpud__Status *status)
     status->missing_drivers = model->devices.missing_drivers;
     status->n_broken_drivers = model->devices.broken_driver_count;
     status->broken_drivers = model->devices.broken_drivers;
+    status->n_other_processes = other_processes_describe(model, &viewer, status->other_processes);
+    status->n_devices_with_unidentified_processes =
+        viewer.sees_all ? other_processes_list_unidentified(model, unidentified) : 0;
+    status->devices_with_unidentified_processes = unidentified;
 
     Xpud__Reply reply = XPUD__REPLY__INIT;
     reply.body_case = XPUD__REPLY__BODY_STATUS;
@@ -171,11 +177,15 @@ bool handle_get_status(struct request *request, struct failure *failure)
     status.clients = reply_rows_new(model->clients.count, sizeof(struct client_row));
     status.workers = reply_rows_new(list_length(&model->workers.all), sizeof(Xpud__WorkerStatus));
     status.tenants = reply_rows_new(count_meters(model), sizeof(struct tenant_row));
-    bool ok = (status.clients && status.workers && status.tenants) || fail_no_memory(failure);
+    status.other_processes =
+        reply_rows_new(other_processes_count(model), sizeof(Xpud__DeviceProcess));
+    bool ok = (status.clients && status.workers && status.tenants && status.other_processes) ||
+              fail_no_memory(failure);
     if (ok)
         send_status(request, &status);
     free(status.clients);
     free(status.workers);
     free(status.tenants);
+    free(status.other_processes);
     return ok;
 }

@@ -195,6 +195,16 @@ ze_result_t zesDeviceEnumRasErrorSets(UNUSED zes_device_handle_t hDevice, uint32
     return list(OTHER, pCount, (void **)phRas);
 }
 
+ze_result_t zesDeviceProcessesGetState(UNUSED zes_device_handle_t hDevice, uint32_t *pCount,
+                                       zes_process_state_t *pProcesses)
+{
+    pProcesses[0] = (zes_process_state_t){.processId = 7, .memSize = 4096};
+    pProcesses[1] = (zes_process_state_t){.processId = 8};
+    pProcesses[2] = (zes_process_state_t){.processId = 9, .engines = ZES_ENGINE_TYPE_FLAG_COMPUTE};
+    *pCount = 3;
+    return denied ? ZE_RESULT_ERROR_INSUFFICIENT_PERMISSIONS : ZE_RESULT_SUCCESS;
+}
+
 static const struct fake_component *add(enum kind kind, int type, enum place place, double value)
 {
     parts[part_count] = (struct fake_component){kind, type, place, value};
@@ -306,6 +316,28 @@ START_TEST(a_temperature_is_the_hottest_of_its_part)
 }
 END_TEST
 
+START_TEST(a_card_lists_the_processes_that_use_it)
+{
+    static struct driver_processes processes;
+    struct failure failure;
+    add(POWER, 0, CARD, 150);
+    add(POWER, 0, TILE_0, 70);
+    struct level_zero_sensors *card = open_at(CARD, &failure);
+    struct level_zero_sensors *tile = open_at(TILE_0, &failure);
+    ck_assert(level_zero_sensors_list_processes(card, &processes));
+    ck_assert_uint_eq(processes.count, 2);
+    ck_assert_uint_eq(processes.all[0].pid, 7);
+    ck_assert_uint_eq(processes.all[0].memory_bytes, 4096);
+    ck_assert(processes.all[0].has_memory && !processes.all[0].has_utilization);
+    ck_assert_uint_eq(processes.all[1].pid, 9);
+    ck_assert(!level_zero_sensors_list_processes(tile, &processes));
+    denied = parts;
+    ck_assert(!level_zero_sensors_list_processes(card, &processes));
+    level_zero_sensors_close(card);
+    level_zero_sensors_close(tile);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("level_zero Sysman");
@@ -315,5 +347,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, utilization_is_that_of_all_engines_or_else_of_the_busiest);
     tcase_add_test(tcase, the_log_says_what_a_missing_utilization_needs);
     tcase_add_test(tcase, a_temperature_is_the_hottest_of_its_part);
+    tcase_add_test(tcase, a_card_lists_the_processes_that_use_it);
     return suite;
 }
