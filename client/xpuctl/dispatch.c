@@ -17,6 +17,7 @@
 #include "client/xpuctl/status/devices.h"
 #include "client/xpuctl/status/kick.h"
 #include "client/xpuctl/status/status.h"
+#include "client/xpuctl/status/suspend.h"
 #include "client/xpuctl/status/top.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"
@@ -33,9 +34,10 @@ static const struct cli_command help_command = {
 };
 
 static const struct cli_command *const commands[] = {
-    &status_command, &top_command,     &devices_command, &clients_command, &kick_command,
-    &jobs_command,   &profile_command, &trace_command,   &buffers_command, &run_command,
-    &exec_command,   &build_command,   &doctor_command,  &help_command,
+    &status_command,  &top_command,     &devices_command, &clients_command,
+    &kick_command,    &suspend_command, &resume_command,  &jobs_command,
+    &profile_command, &trace_command,   &buffers_command, &run_command,
+    &exec_command,    &build_command,   &doctor_command,  &help_command,
 };
 
 static const struct cli_command *find_command(const char *name)

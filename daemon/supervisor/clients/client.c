@@ -191,6 +191,23 @@ bool client_may_see(const struct client *client, const struct tenant *tenant)
     return tenant == client->tenant || client_is_administrator(client);
 }
 
+struct tenant *client_find_tenant(const struct client *client, const char *name, const char *action,
+                                  struct failure *failure)
+{
+    if (!name[0] || strcmp(name, client->tenant->name) == 0)
+        return client->tenant;
+    if (!client_is_administrator(client)) {
+        fail(failure, DENIED, "only an administrator may %s", action);
+        return NULL;
+    }
+    list_for_each (tenant, &client->table->tenants->all, struct tenant, link) {
+        if (strcmp(tenant->name, name) == 0)
+            return tenant;
+    }
+    fail(failure, NOT_FOUND, "there is no tenant '%.300s'", name);
+    return NULL;
+}
+
 struct log_subject client_subject(const struct client *client, const struct failure *failure)
 {
     return (struct log_subject){.tenant = client->tenant ? client->tenant->name : NULL,

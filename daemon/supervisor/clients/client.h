@@ -76,5 +76,12 @@ void client_end_request(struct client *client);
 bool client_may_see(const struct client *client, const struct tenant *tenant);
 bool client_is_administrator(const struct client *client);
 
+/*
+ * Finds the tenant that a request names, or for an empty name the client's own. Only an
+ * administrator may name another, and the refusal says that nobody else may do `action`.
+ */
+struct tenant *client_find_tenant(const struct client *client, const char *name, const char *action,
+                                  struct failure *failure);
+
 /* Describes the client for log_about. `failure` may be NULL. */
 struct log_subject client_subject(const struct client *client, const struct failure *failure);

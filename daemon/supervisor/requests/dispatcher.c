@@ -11,6 +11,7 @@
 #include "daemon/supervisor/requests/handle_queue.h"
 #include "daemon/supervisor/requests/handle_session.h"
 #include "daemon/supervisor/requests/handle_status.h"
+#include "daemon/supervisor/requests/handle_suspension.h"
 
 static const struct request_rule rules[] = {
     [XPUD__REQUEST__BODY_HELLO] = {handle_hello, .before_hello = true},
@@ -48,6 +49,8 @@ static const struct request_rule rules[] = {
                                            .needs_worker = true},
     [XPUD__REQUEST__BODY_PUBLISH_COUNTERS] = {handle_publish_counters},
     [XPUD__REQUEST__BODY_CLOSE_COUNTERS] = {handle_close_counters},
+    [XPUD__REQUEST__BODY_SUSPEND] = {handle_suspend},
+    [XPUD__REQUEST__BODY_RESUME] = {handle_resume},
 };
 
 static const struct request_rule *rule_of(const Xpud__Request *message)

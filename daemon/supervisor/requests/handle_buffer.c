@@ -1,7 +1,6 @@
 #include "daemon/supervisor/requests/handle_buffer.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "daemon/supervisor/clients/client.h"
 #include "daemon/supervisor/memory/buffer.h"
@@ -46,27 +45,11 @@ bool handle_open_buffer(struct request *request, struct failure *failure)
     return true;
 }
 
-static struct tenant *find_tenant(const struct client *client, const char *name,
-                                  struct failure *failure)
-{
-    if (!name[0] || strcmp(name, client->tenant->name) == 0)
-        return client->tenant;
-    if (!client_is_administrator(client)) {
-        fail(failure, DENIED, "only an administrator may remove another tenant's buffer");
-        return NULL;
-    }
-    list_for_each (tenant, &client->table->tenants->all, struct tenant, link) {
-        if (strcmp(tenant->name, name) == 0)
-            return tenant;
-    }
-    fail(failure, NOT_FOUND, "there is no tenant '%.300s'", name);
-    return NULL;
-}
-
 bool handle_remove_buffer(struct request *request, struct failure *failure)
 {
     const Xpud__RemoveBuffer *message = request->message->remove_buffer;
-    struct tenant *tenant = find_tenant(request->client, message->tenant, failure);
+    struct tenant *tenant = client_find_tenant(request->client, message->tenant,
+                                               "remove another tenant's buffer", failure);
     struct named_buffer *buffer = tenant ? buffer_find(tenant, message->name, failure) : NULL;
     if (!buffer)
         return false;
