@@ -28,6 +28,7 @@ static const struct config defaults = {
     .limits.workers = 8,
     .limits.job_timeout_ns = 600 * NS_PER_S,
     .limits.devices.all = true,
+    .limits.turns = {.weight = 1, .max_share_percent = 100},
     .keep_warm_ns = 600 * NS_PER_S,
     .driver_timeout_ns = 60 * NS_PER_S,
     .sandbox = SANDBOX_AUTO,
@@ -192,6 +193,12 @@ static bool read_value(struct config_reader *reader, struct tenant_config *tenan
     case KEY_DEVICES:
         limits->devices.all = false;
         return device_set_read(&limits->devices, value, failure);
+    case KEY_WEIGHT:
+        return value_read_weight(value, &limits->turns.weight, failure);
+    case KEY_MAX_SHARE:
+        return value_read_share(value, &limits->turns.max_share_percent, failure);
+    case KEY_CLASS:
+        return value_read_class(value, &limits->turns.is_urgent, failure);
     case KEY_KEEP_WARM:
         return value_read_keep_warm(value, &config->keep_warm_ns, failure);
     case KEY_DRIVER_TIMEOUT:
@@ -270,6 +277,12 @@ static bool inherit_limits(struct tenant_config *tenant, const struct line_numbe
         limits->workers = common->workers;
     if (!lines->keys[KEY_JOB_TIMEOUT])
         limits->job_timeout_ns = common->job_timeout_ns;
+    if (!lines->keys[KEY_WEIGHT])
+        limits->turns.weight = common->turns.weight;
+    if (!lines->keys[KEY_MAX_SHARE])
+        limits->turns.max_share_percent = common->turns.max_share_percent;
+    if (!lines->keys[KEY_CLASS])
+        limits->turns.is_urgent = common->turns.is_urgent;
     return lines->keys[KEY_DEVICES] || device_set_copy(&limits->devices, &common->devices, failure);
 }
 

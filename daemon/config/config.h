@@ -48,6 +48,13 @@ struct variable_set {
     size_t count;
 };
 
+/* How a tenant shares a device's time with others. */
+struct turn_rules {
+    uint32_t weight;          /* at least 1 */
+    double max_share_percent; /* above 0; 100 is no cap */
+    bool is_urgent;
+};
+
 /* What one tenant may use. Each number may be CONFIG_UNLIMITED. */
 struct limits {
     uint64_t memory_bytes; /* on each device: device, host and shared together */
@@ -58,6 +65,7 @@ struct limits {
     uint64_t workers; /* on each device; at least 1 */
     uint64_t job_timeout_ns;
     struct device_set devices;
+    struct turn_rules turns;
 };
 
 struct tenant_config {

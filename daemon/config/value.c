@@ -12,6 +12,7 @@
 #define MAX_DURATION_DAYS 3650
 
 #define LEAST_HISTORY_BYTES (16U << 20)
+#define MAX_WEIGHT 10000
 
 static bool is_off(const char *text)
 {
@@ -126,6 +127,28 @@ bool value_read_count(const char *text, uint64_t *count, struct failure *failure
         return refuse_number(text, "a whole number from 1 to 4294967295", failure);
     *count = number;
     return number > 0 || refuse_zero(failure);
+}
+
+bool value_read_weight(const char *text, uint32_t *weight, struct failure *failure)
+{
+    return (value_parse_number(text, weight) && *weight >= 1 && *weight <= MAX_WEIGHT) ||
+           fail(failure, INVALID_ARGUMENT, "'%.100s' is not a whole number from 1 to %d", text,
+                MAX_WEIGHT);
+}
+
+bool value_read_share(const char *text, double *percent, struct failure *failure)
+{
+    uint64_t ignored;
+    *percent = 100;
+    return read_unlimited(text, &ignored) ||
+           (read_percent(text, percent, failure) && (*percent > 0 || refuse_zero(failure)));
+}
+
+bool value_read_class(const char *text, bool *is_urgent, struct failure *failure)
+{
+    *is_urgent = strcasecmp(text, "urgent") == 0;
+    return *is_urgent || strcasecmp(text, "normal") == 0 ||
+           fail(failure, INVALID_ARGUMENT, "'%.100s' is not normal or urgent", text);
 }
 
 static bool read_duration(const char *text, uint64_t *ns, struct failure *failure)

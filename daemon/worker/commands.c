@@ -2,13 +2,17 @@
 
 #include <stdlib.h>
 
+#include "daemon/ipc/start_fds.h"
+
 /* This blocks on purpose: later commands wait in the socket until there is a device. */
 static void open_device(struct worker_process *worker, Xpud__Command *command, struct fd_list *fds)
 {
     struct queue_set *queues = &worker->engine.queues;
     struct failure failure;
     worker->start = command;
-    if (!journal_writer_init(&queues->journal, fds->fds[0], &failure) ||
+    if (!journal_writer_init(&queues->journal, fds->fds[START_FD_JOURNAL], &failure) ||
+        !turn_seat_open(&queues->seat, fds->fds[START_FD_SEAT + TURN_FD_PAGE],
+                        fd_list_take(fds, START_FD_SEAT + TURN_FD_SOCKET), &failure) ||
         !worker_device_open(&worker->device, worker->driver_name, worker->cache_dir, command->start,
                             &queues->journal.memory->device_stamps, &failure))
         worker_abort(&failure);

@@ -24,8 +24,11 @@ static const struct {
     const char *quantity;
     const char *relation;
 } bound_names[] = {
-    [RATIO_AT_MOST] = {"ratio", "at_most"},         [RATIO_AT_LEAST] = {"ratio", "at_least"},
-    [SPEED_UP_AT_LEAST] = {"speed_up", "at_least"}, [VALUE_AT_MOST] = {"xpud", "at_most"},
+    [RATIO_AT_MOST] = {"ratio", "at_most"},
+    [RATIO_AT_LEAST] = {"ratio", "at_least"},
+    [SPEED_UP_AT_LEAST] = {"speed_up", "at_least"},
+    [VALUE_AT_MOST] = {"xpud", "at_most"},
+    [RATIO_ABOUT] = {"ratio", "about"},
     [EXCESS_AT_MOST] = {"excess", "at_most"},
 };
 

@@ -46,6 +46,9 @@ static void print_goal(FILE *out, const struct result *result, enum unit unit)
     case RATIO_AT_LEAST:
         fprintf(out, "  ratio >= %g", value);
         break;
+    case RATIO_ABOUT:
+        fprintf(out, "  ratio %g to %g", value - RATIO_TOLERANCE, value + RATIO_TOLERANCE);
+        break;
     case SPEED_UP_AT_LEAST:
         fprintf(out, "  speed-up %.1f >= %g", result->speed_up, value);
         break;

@@ -1,5 +1,7 @@
 #include "tests/bench/result.h"
 
+#include <math.h>
+
 static struct summary summarise(const struct outcome *outcome, struct figure_of source)
 {
     double values[MAX_ROUNDS] = {0};
@@ -18,6 +20,8 @@ static bool meets_goal(const struct result *result)
         return result->ratio <= result->goal.value;
     case RATIO_AT_LEAST:
         return result->ratio >= result->goal.value;
+    case RATIO_ABOUT:
+        return fabs(result->ratio - result->goal.value) <= RATIO_TOLERANCE;
     case SPEED_UP_AT_LEAST:
         return result->speed_up >= result->goal.value;
     case VALUE_AT_MOST:

@@ -264,6 +264,8 @@ static const char *why_out_of_scope(const struct target *target, enum scope scop
 {
     if (scope == SCOPE_CUDA && !target_is_cuda(target))
         return "it is for NVIDIA GPUs";
+    if (scope == SCOPE_TENANTS && !target->admits_second_user)
+        return "it takes root to be other tenants, and a sandbox to serve them";
     return scope == SCOPE_CPU && target->is_gpu ? "it is for the CPU device" : NULL;
 }
 

@@ -45,7 +45,7 @@ const xpud_kernel *session_kernel(const struct session *session, const char *nam
 xpud_event session_launch(const struct session *session, xpud_queue *queue, const char *kernel,
                           const xpud_arg *args, size_t arg_count);
 
-/* Returns once the worker has given a turn to each queue that has a job in flight. */
+/* Returns once the worker has visited each queue that has a job in flight. */
 void session_let_worker_catch_up(const struct session *session);
 
 /* A kernel that is running, and goes on until it is released. */

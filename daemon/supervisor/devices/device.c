@@ -31,6 +31,7 @@ struct device *device_new(const struct driver *driver, Xpud__Probe *probe, struc
 
 void device_free(struct device *device)
 {
+    arbiter_free(device->arbiter);
     message_free(device->probe);
     free(device);
 }

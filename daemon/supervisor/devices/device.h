@@ -6,6 +6,7 @@
 #include "daemon/backend/driver.h"
 #include "daemon/backend/readings.h"
 #include "daemon/ipc/worker.pb-c.h"
+#include "daemon/supervisor/turns/arbiter.h"
 #include "proto/base/list.h"
 #include "proto/base/text.h"
 
@@ -26,8 +27,9 @@ struct device {
         struct reading_messages readings;
     } view;
     struct short_text uuid_text;
-    uint64_t slab_bytes; /* of device memory, in all its workers */
-    char problem[512];   /* why its last worker could not start; empty if it could */
+    struct arbiter *arbiter; /* NULL until its first seat; see tenants/seats.h */
+    uint64_t slab_bytes;     /* of device memory, in all its workers */
+    char problem[512];       /* why its last worker could not start; empty if it could */
 };
 
 /* The devices that were found at start-up, and why some drivers gave none. */

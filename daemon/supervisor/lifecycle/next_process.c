@@ -2,8 +2,10 @@
 
 #include <sys/mman.h>
 
+#include "daemon/ipc/start_fds.h"
 #include "daemon/supervisor/queues/journal_reader.h"
 #include "daemon/supervisor/recovery/worker_exit.h"
+#include "daemon/supervisor/tenants/seats.h"
 
 #define WORKER_PROGRAM "libexec/xpud/xpud-worker"
 
@@ -46,20 +48,22 @@ bool next_process_launch(struct worker *worker, struct failure *failure)
         .owner = worker,
     };
     struct next_process *next = &worker->next;
-    int journal_fd = journal_reader_open(&next->journal, failure);
-    if (journal_fd < 0)
-        return false;
-    next->child =
-        child_spawn_connected(&worker->services->loop, &spec, &ops, &next->channel, failure);
+    int fds[START_FD_COUNT] = {-1, -1, -1};
+    fds[START_FD_JOURNAL] = journal_reader_open(&next->journal, failure);
+    if (fds[START_FD_JOURNAL] >= 0 &&
+        tenant_add_seat(worker->tenant, worker->device, &fds[START_FD_SEAT], failure))
+        next->child =
+            child_spawn_connected(&worker->services->loop, &spec, &ops, &next->channel, failure);
     if (next->child) {
         Xpud__Command command = XPUD__COMMAND__INIT;
         command.body_case = XPUD__COMMAND__BODY_START;
         command.start = &worker->device->description;
-        channel_send(next->channel, &command.base, &journal_fd, 1);
+        channel_send(next->channel, &command.base, fds, START_FD_COUNT);
     } else {
         next_process_discard(worker);
     }
-    close(journal_fd);
+    for (size_t i = 0; i < START_FD_COUNT; i++)
+        close_fd(&fds[i]);
     return next->child != NULL;
 }
 

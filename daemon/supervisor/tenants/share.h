@@ -1,13 +1,15 @@
 /* A tenant's part of one device, over all its workers there. */
 #pragma once
 
+#include "daemon/supervisor/turns/arbiter.h"
 #include "daemon/telemetry/meter.h"
 
 struct share {
-    struct meter *meter;    /* NULL until its first worker; the registry owns it */
-    uint64_t slab_bytes;    /* pooled ones too, which are given up when the quota is short */
-    uint64_t device_bytes;  /* the part of them that is device memory */
-    uint64_t closest_zones; /* the least distance between zones that was logged, or 0 */
+    struct meter *meter;          /* NULL until its first worker; the registry owns it */
+    struct arbiter_tenant *turns; /* NULL until its first seat; see seats.h */
+    uint64_t slab_bytes;          /* pooled ones too, which are given up when the quota is short */
+    uint64_t device_bytes;        /* the part of them that is device memory */
+    uint64_t closest_zones;       /* the least distance between zones that was logged, or 0 */
     uint64_t last_fault_ms;
     char *last_fault;
     uint64_t last_success_ms; /* of a job that needed the device */

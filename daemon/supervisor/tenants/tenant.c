@@ -95,6 +95,10 @@ void tenant_configure(struct tenant *tenant, const struct config *config)
         name_by_uid(tenant);
     if (section && tenant->configured && !user_set_names(&section->users, tenant->owner))
         tenant->owner = TENANT_NO_OWNER;
+    for (size_t i = 0; i < MAX_DEVICES; i++) {
+        if (tenant->shares[i].turns)
+            arbiter_set_rules(tenant->shares[i].turns, tenant->limits->turns);
+    }
 }
 
 /* Looks up a user, which may block. Returns TENANT_NO_OWNER if no user has the name. */

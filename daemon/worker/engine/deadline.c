@@ -1,6 +1,8 @@
 #include "daemon/worker/engine/deadline.h"
 
 #include "daemon/worker/engine/ending.h"
+#include "daemon/worker/engine/stepping.h"
+#include "daemon/worker/engine/turns.h"
 #include "proto/base/text.h"
 
 /* How long a job may run after its client has left: with other contexts open, and with none. */
@@ -43,7 +45,8 @@ static void update_clocks(struct worker_queue *queue, uint64_t oldest_kernel_ns,
     clocks->last_begun = begun;
     if (has_begun && begun > oldest_span(queue)->first_sequence)
         clocks->next_job_since_ns = now_ns;
-    if (has_begun || may_be_kept_waiting(queue, oldest_kernel_ns))
+    if (has_begun || stepping_is_between_steps(queue) ||
+        may_be_kept_waiting(queue, oldest_kernel_ns))
         clocks->running_since_ns = now_ns;
 }
 
@@ -55,12 +58,13 @@ static uint64_t time_since(const struct worker_queue *queue, uint64_t since_ns, 
 
 /* ---- Jobs that the worker has not let start ---- */
 
-/* Whether the queue's next job waits for its turn to print, or for a retirement to end. */
+/* Whether the queue's next job waits for a turn, to run or to print, or for a retirement to end. */
 static bool is_held_back(struct worker_queue *queue, const struct retirement *retirement)
 {
     return !queue_is_cancelling(queue) && !queue->deferred.job.sequence &&
            queue->jobs.cursor != ring_end(&queue->jobs) &&
-           (queue->printing.state == PRINTING_IN_LINE || retirement_holds_back(retirement, queue));
+           (turns_hold_back(queue) || queue->printing.state == PRINTING_IN_LINE ||
+            retirement_holds_back(retirement, queue));
 }
 
 static void time_held_back_job(struct worker_queue *queue, const struct retirement *retirement,

@@ -4,10 +4,11 @@
 #include "daemon/worker/engine/pace.h"
 #include "daemon/worker/engine/signals.h"
 #include "daemon/worker/engine/stepping.h"
+#include "daemon/worker/engine/turns.h"
 #include "daemon/worker/queue/job_intake.h"
 
-/* How many steps of recordings a queue may set in one turn. */
-#define STEPS_PER_TURN 256
+/* How many steps of recordings a queue may set in one visit. */
+#define STEPS_PER_VISIT 256
 
 /* The jobs that one queue is about to start. */
 static struct {
@@ -44,7 +45,7 @@ static size_t count_allowed_jobs(const struct worker_queue *queue,
     if (queue_is_cancelling(queue))
         return 1;
     if (queue->context->paused || retirement_holds_back(retirement, queue) ||
-        printing_holds_back(&queue->printing, queue->span_count > 0) ||
+        turns_hold_back(queue) || printing_holds_back(&queue->printing, queue->span_count > 0) ||
         (queue->span_count > 0 &&
          (queue->copy_sources.hold_back || queue->recordings.needs_compaction)))
         return 0;
@@ -98,7 +99,7 @@ static void batch_prepare_replay(struct worker_queue *queue, uint32_t number, ui
     struct backend_job *job = &batch.jobs[0];
     note_handed_over(queue, 1);
     batch.first_step = (struct recording_cursor){number, first_step, first_step};
-    batch.taken[0].is_stepped = queue->timing == XPUD__TIMING__TIMING_JOBS;
+    batch.taken[0].is_stepped = queue_steps_replays(queue);
     if (!recordings_prepare(&queue->recordings, batch.first_step, &job->recording,
                             &queue->deferred.failure) ||
         !recordings_find_step(&queue->recordings, &batch.first_step))
@@ -174,7 +175,7 @@ static void note_deferred_counter(struct worker_queue *queue, const Xpud__Job *m
 
 /* ---- Filling and starting a batch ---- */
 
-/* Checks a job and adds it to the batch. Returns whether another job may follow in this turn. */
+/* Checks a job and adds it to the batch. Returns whether another job may follow in this visit. */
 static bool batch_add_job(struct worker_queue *queue, const Xpud__Job *message, uint64_t cursor)
 {
     size_t index = batch.count++;
@@ -192,8 +193,14 @@ static bool batch_add_job(struct worker_queue *queue, const Xpud__Job *message, 
     failure->code = XPUD__CODE__OK;
     bool valid = intake_check(&queue->context->grants, message, &batch.jobs[index],
                               &batch.plans[index], entry, failure);
-    bool can_join = valid && !queue_is_cancelling(queue) && intake_needs_device(entry) &&
-                    !batch.jobs[index].prints;
+    bool will_run = valid && !queue_is_cancelling(queue);
+    bool is_replay = batch.jobs[index].kind == JOB_KIND_REPLAY;
+    if (will_run && (is_replay || intake_needs_device(entry)) &&
+        !turns_admit(queue, &batch.jobs[index])) {
+        batch_return_to_ring(queue, index);
+        return false;
+    }
+    bool can_join = will_run && intake_needs_device(entry) && !batch.jobs[index].prints;
     if (can_join && copy_sources_admit(&queue->copy_sources, &batch.jobs[index]))
         return true;
     if (can_join || index > 0) {
@@ -214,7 +221,7 @@ static void batch_fill(struct worker_queue *queue, size_t allowance)
     size_t size;
     size_t steps = 0;
     intake_reset();
-    while (batch.count < allowance && steps < STEPS_PER_TURN && intake_has_room() &&
+    while (batch.count < allowance && steps < STEPS_PER_VISIT && intake_has_room() &&
            may_take_job(queue)) {
         uint64_t cursor = queue->jobs.cursor;
         if (!queue_take_job(queue, packed, &size))
@@ -319,6 +326,7 @@ bool dispatch_start_jobs(struct worker_queue *queue, const struct retirement *re
     size_t allowance = count_allowed_jobs(queue, retirement);
     if (allowance == 0 || !may_take_job(queue))
         return false;
+    queue->turns.waiting_width = 0;
     batch.was_in_line =
         queue->printing.state != PRINTING_RUNNING && printing_stop_waiting(&queue->printing);
     if (queue->span_count == 0)

@@ -6,6 +6,7 @@
 #include "daemon/worker/engine/pace.h"
 #include "daemon/worker/engine/signals.h"
 #include "daemon/worker/engine/stepping.h"
+#include "daemon/worker/engine/turns.h"
 #include "daemon/worker/engine/waiting.h"
 
 static const struct job_times unmeasured;
@@ -182,6 +183,8 @@ static bool end_oldest_span(struct worker_queue *queue, uint64_t now_ns)
     uint64_t watched_ns = MAX(queue->seen_running_ns, queue->oldest_since_ns);
     pace_learn(queue, times.measured ? times.duration_ns : watched_ns - queue->oldest_since_ns,
                MAX(span->job_count, 1));
+    if (!span->is_stepped)
+        turns_note_end(queue, seen_ns);
     queue->oldest_since_ns = seen_ns;
     queue_finish_printing(queue);
     size_t ran_count = count_jobs_that_ran(queue, span);

@@ -7,13 +7,14 @@
 #include "daemon/worker/engine/deadline.h"
 #include "daemon/worker/engine/dispatch.h"
 #include "daemon/worker/engine/ending.h"
+#include "daemon/worker/engine/turns.h"
 #include "daemon/worker/engine/waiting.h"
 #include "proto/transport/spin.h"
 
 /* Longer than a client takes to submit its next job after a result, so it need not wake us. */
 #define SPIN_NS (200 * NS_PER_US)
 
-/* While spinning, how often the sockets get a turn. */
+/* While spinning, how often the sockets are read. */
 #define SOCKET_INTERVAL_NS (20 * NS_PER_US)
 
 /* A pause is this fraction of the wait so far, which bounds what it adds to a job's latency. */
@@ -51,7 +52,7 @@ static void deactivate_if_idle(struct worker_queue *queue, uint64_t now_ns)
  * Ends some of the queue's jobs and starts some, and returns whether there were any. This may free
  * the queue and its context.
  */
-static bool give_turn(struct worker_engine *engine, struct worker_queue *queue, uint64_t now_ns)
+static bool visit_queue(struct worker_engine *engine, struct worker_queue *queue, uint64_t now_ns)
 {
     struct worker_context *context = queue->context;
     bool progressed = ending_collect_jobs(queue, now_ns);
@@ -69,7 +70,7 @@ static void serve_sockets(struct worker_engine *engine, uint64_t now_ns)
     engine->sockets_at_ns = now_ns;
 }
 
-/* Moves the next ordinary queue to the back of its list. NULL once all have had their turn. */
+/* Moves the next ordinary queue to the back of its list. NULL once all have had a visit. */
 static struct worker_queue *next_in_round(struct worker_engine *engine)
 {
     struct list *queues = &engine->queues.active[QUEUES_ORDINARY];
@@ -83,7 +84,7 @@ static struct worker_queue *next_in_round(struct worker_engine *engine)
     return queue;
 }
 
-/* Gives every active queue a turn. True if any began or ended a job. */
+/* Visits every active queue. True if any began or ended a job. */
 static bool run_round(struct worker_engine *engine)
 {
     bool progressed = false;
@@ -94,12 +95,13 @@ static bool run_round(struct worker_engine *engine)
             serve_sockets(engine, now_ns);
         list_for_each (queue, &engine->queues.active[QUEUES_URGENT], struct worker_queue,
                        active_link)
-            progressed |= give_turn(engine, queue, now_ns);
+            progressed |= visit_queue(engine, queue, now_ns);
         struct worker_queue *queue = next_in_round(engine);
         if (!queue)
             break;
-        progressed |= give_turn(engine, queue, now_ns);
+        progressed |= visit_queue(engine, queue, now_ns);
     }
+    turns_report(&engine->queues);
     /* Every queue has just been polled, so a pause of this process makes no job look overdue. */
     if (started_ns >= engine->deadlines_at_ns + DEADLINE_CHECK_INTERVAL_NS ||
         engine->retirement.since_ns) {
@@ -119,9 +121,11 @@ static void pause_for(struct worker_engine *engine, uint64_t pause_ns)
             return;
     }
     /* libuv's own timeouts are whole milliseconds. */
-    struct pollfd sockets = {.fd = uv_backend_fd(engine->queues.loop), .events = POLLIN};
+    struct pollfd sockets[] = {{.fd = engine->queues.seat.socket, .events = POLLIN},
+                               {.fd = uv_backend_fd(engine->queues.loop), .events = POLLIN}};
     struct timespec timeout = timespec_from_ns(pause_ns);
-    ppoll(&sockets, 1, &timeout, NULL);
+    if (ppoll(sockets, LENGTH(sockets), &timeout, NULL) > 0 && sockets[0].revents)
+        turn_socket_take_wakeups(sockets[0].fd);
 }
 
 /*
@@ -168,6 +172,7 @@ static bool finish_drain(struct worker_engine *engine, const struct resource_tab
 /* With no queue active. A command is often followed by another, as when a client starts. */
 static void wait_for_message(struct worker_engine *engine)
 {
+    turn_seat_rest(&engine->queues.seat);
     if (engine->queues.device->has_spare_cores)
         spin_until_readable(uv_backend_fd(engine->queues.loop), spin_message_ns());
     uv_run(engine->queues.loop, UV_RUN_ONCE);

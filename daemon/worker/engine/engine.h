@@ -1,6 +1,7 @@
 /*
- * The worker's main loop. In each round every active queue gets a turn, in which its finished jobs
- * are ended (ending.h) and a batch of its waiting jobs is started (dispatch.h).
+ * The worker's main loop. In each round every active queue gets a visit, in which its finished jobs
+ * are ended (ending.h) and a batch of its waiting jobs is started (dispatch.h), if the tenant
+ * has the turn (turns.h).
  *
  * No driver offers a descriptor that signals a job's end, so the engine polls: without a pause just
  * after any activity, then with pauses that are a small fraction of the time that it has waited,

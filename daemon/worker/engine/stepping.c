@@ -4,6 +4,7 @@
 
 #include "daemon/worker/engine/history.h"
 #include "daemon/worker/engine/pace.h"
+#include "daemon/worker/engine/turns.h"
 #include "daemon/worker/queue/job_intake.h"
 
 /* The steps that one queue is about to start. */
@@ -59,7 +60,7 @@ static void batch_fill(struct worker_queue *queue, size_t most, struct failure *
 
 /*
  * Starts up to `most` steps, and returns how many. One that is refused comes first in the next
- * batch, and only there sets `stepping.failure`.
+ * batch, and only there sets `stepping.failure`. The loss of the device sets it at once.
  */
 static size_t start_steps(struct worker_queue *queue, size_t most, bool has_begun)
 {
@@ -75,8 +76,10 @@ static size_t start_steps(struct worker_queue *queue, size_t most, bool has_begu
     if (batch.count > 0)
         started = queue->set->device->backend->submit(queue->backend_queue, batch.jobs, batch.count,
                                                       XPUD__TIMING__TIMING_JOBS, &failure);
-    if (started < batch.count)
-        worker_abort_if_lost(&failure);
+    if (started < batch.count && failure.code == XPUD__CODE__DEVICE_FAULT) {
+        stepping->failure = failure;
+        return 0;
+    }
     for (size_t i = 0; i < started; i++) {
         *step_at(stepping, stepping->count++) =
             (struct started_step){batch.entries[i], stepping->replay.sequence};
@@ -101,23 +104,29 @@ bool stepping_start(struct worker_queue *queue, const struct taken_job *replay,
     stepping->replay = *replay;
     stepping->next = first;
     stepping->failure.code = XPUD__CODE__OK;
-    if (start_steps(queue, MIN(pace_free_spans(queue), PACE_TIMED_BATCH_JOBS), false) > 0) {
-        gate->accepted = batch.gates[0].accepted;
-        return true;
+    size_t most = MIN(pace_free_spans(queue), turns_limit_steps(queue, PACE_TIMED_BATCH_JOBS));
+    size_t started = start_steps(queue, MAX(most, 1), false);
+    gate->accepted = batch.count > 0 && batch.gates[0].accepted;
+    if (started == 0) {
+        stepping->replay.sequence = 0;
+        *failure = stepping->failure;
     }
-    stepping->replay.sequence = 0;
-    *failure = stepping->failure;
-    return false;
+    return started > 0;
 }
 
 bool stepping_continue(struct worker_queue *queue)
 {
+    static const struct backend_job replay = {.kind = JOB_KIND_REPLAY};
     struct stepping *stepping = &queue->stepping;
     if (stepping->failure.code == XPUD__CODE__OK && queue_is_cancelling(queue))
         fail(&stepping->failure, CANCELLED, "not finished, because its queue was closed");
-    return stepping->failure.code == XPUD__CODE__OK &&
-           pace_free_spans(queue) >= PACE_TIMED_BATCH_JOBS &&
-           start_steps(queue, PACE_TIMED_BATCH_JOBS, true) > 0;
+    size_t most = turns_limit_steps(queue, PACE_TIMED_BATCH_JOBS);
+    if (stepping->failure.code != XPUD__CODE__OK || most == 0 ||
+        pace_free_spans(queue) < PACE_TIMED_BATCH_JOBS || !turns_admit(queue, &replay))
+        return false;
+    size_t started = start_steps(queue, most, true);
+    worker_abort_if_lost(&stepping->failure);
+    return started > 0;
 }
 
 /* ---- Ending ---- */
@@ -159,6 +168,7 @@ enum backend_progress stepping_poll(struct worker_queue *queue, uint64_t sequenc
         if (progress != BACKEND_DONE)
             return progress;
         end_oldest_step(queue, &step_times);
+        turns_note_end(queue, monotonic_ns());
     }
 
     failure->code = XPUD__CODE__OK;

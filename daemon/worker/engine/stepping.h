@@ -10,7 +10,8 @@
 
 /*
  * Starts the first steps of a prepared replay, of which `first` is the first with work to do.
- * False if none started. `gate` is accepted if that step's start will be stamped.
+ * False if none started, or the device is lost. `gate` is accepted if that step's start will be
+ * stamped.
  */
 bool stepping_start(struct worker_queue *queue, const struct taken_job *replay,
                     struct recording_cursor first, struct start_gate *gate,
@@ -19,6 +20,12 @@ bool stepping_start(struct worker_queue *queue, const struct taken_job *replay,
 static inline bool stepping_has_more(const struct worker_queue *queue)
 {
     return queue->stepping.replay.sequence != 0;
+}
+
+/* Whether the queue's only span is a replay that has no step on the device just now. */
+static inline bool stepping_is_between_steps(const struct worker_queue *queue)
+{
+    return stepping_has_more(queue) && queue->span_count == 1 && queue->stepping.count == 0;
 }
 
 /* Starts more steps, and returns whether there was room for any. */

@@ -1,5 +1,7 @@
 #include "daemon/worker/process/device.h"
 
+#include <string.h>
+
 #include "daemon/backend/driver.h"
 #include "proto/transport/spin.h"
 
@@ -19,6 +21,8 @@ bool worker_device_open(struct worker_device *device, const char *driver_name,
     if (!device->handle ||
         (backend->stamps_pin && !backend->stamps_pin(device->handle, stamps, failure)))
         return false;
+    if (strcmp(device->properties->device_type, "cpu") == 0)
+        device->cpu_cores = device->properties->max_compute_units;
     device->has_spare_cores = spin_judge_cores(description->properties) == CORES_SPARE;
     return true;
 }

@@ -7,6 +7,7 @@ struct worker_device {
     const struct backend *backend;
     struct backend_device *handle;
     const Xpud__DeviceProperties *properties;
+    uint32_t cpu_cores;   /* 0 unless the device is the CPU */
     bool has_spare_cores; /* a thread that spins takes no core from a client or a kernel */
     /*
      * Spans (see backend.h) are numbered from 1 as they go to the device, across all queues. So

@@ -162,8 +162,8 @@ static bool queue_init(struct worker_queue *queue, const struct grants *grants,
     queue->backend_queue = device->backend->queue_open(device->handle, queue->priority, failure);
     if (!queue->backend_queue ||
         !recordings_init(&queue->recordings, device->backend,
-                         queue->timing == XPUD__TIMING__TIMING_JOBS ? NULL : queue->backend_queue,
-                         grants, queue->state, fd_list_take(fds, QUEUE_FD_FILE), failure))
+                         queue_steps_replays(queue) ? NULL : queue->backend_queue, grants,
+                         queue->state, fd_list_take(fds, QUEUE_FD_FILE), failure))
         return false;
     queue->channel = channel_new(queue->set->loop, fd_list_take(fds, QUEUE_FD_SOCKET), &channel_ops,
                                  queue, failure);
@@ -356,8 +356,10 @@ void queue_drop_oldest_jobs(struct worker_queue *queue, size_t count)
 void queue_drop_oldest_span(struct worker_queue *queue)
 {
     queue->first_span = (queue->first_span + 1) % BACKEND_QUEUE_DEPTH;
-    if (--queue->span_count == 0)
+    if (--queue->span_count == 0) {
         queue->set->running_by_priority[queue->priority]--;
+        queue->turns.running_width = 0;
+    }
 }
 
 struct pending_signal *queue_signal_at(struct worker_queue *queue, size_t index)

@@ -125,6 +125,14 @@ struct job_clocks {
     bool was_running;         /* the oldest was running, and not just waiting for the device */
 };
 
+/* What engine/turns.h keeps about a queue. */
+struct queue_turns {
+    uint32_t running_width; /* of the widest job since the queue last had none on the device */
+    uint32_t waiting_width; /* of its next job, if that has to wait for a turn; or 0 */
+    uint64_t span_ns;       /* how long its last span or step was the oldest; 0: none yet */
+    uint64_t progress_ns;   /* when that ended, or a replay went on after waiting */
+};
+
 struct worker_queue {
     struct queue_set *set;
     struct worker_context *context; /* the queue's owner; only the engine follows this pointer */
@@ -148,7 +156,7 @@ struct worker_queue {
     struct list waiters;     /* the queues that are parked until a job of this one ends */
     bool closing_noticed;    /* the worker has seen that the client is closing the queue */
     uint64_t cursor_at_closing; /* where the ring ended when it last saw so of any in the context */
-    uint64_t round;             /* the engine's round in which the queue last had a turn */
+    uint64_t round;             /* the engine's round in which the queue last had a visit */
     uint64_t busy_at_ns;        /* when the queue last began or ended a job */
 
     uint64_t ended;        /* the last job that has ended, well or not */
@@ -179,12 +187,19 @@ struct worker_queue {
     struct printing printing;
     struct recordings recordings;
     struct stepping stepping;
+    struct queue_turns turns;
 };
 
 /* Loops over the set's active queues. The body may take `item` off its list, but no other queue. */
 #define queue_for_each_active(item, set)                                        \
     for (size_t item##_list = 0; item##_list < QUEUE_LIST_COUNT; item##_list++) \
         list_for_each (item, &(set)->active[item##_list], struct worker_queue, active_link)
+
+/* Whether engine/stepping.h runs the queue's replays, and not the backend. */
+static inline bool queue_steps_replays(const struct worker_queue *queue)
+{
+    return queue->timing == XPUD__TIMING__TIMING_JOBS;
+}
 
 /* ---- Opening and closing ---- */
 

@@ -16,6 +16,7 @@ bool queue_set_init(struct queue_set *set, uv_loop_t *loop, struct channel *supe
 void queue_set_fini(struct queue_set *set)
 {
     doorbell_watcher_stop(&set->doorbell);
+    turn_seat_close(&set->seat);
     waker_fini(&set->waker);
     journal_writer_fini(&set->journal);
     printer_fini(&set->printer);

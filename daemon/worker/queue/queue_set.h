@@ -10,8 +10,9 @@
 #include "daemon/worker/queue/journal_writer.h"
 #include "daemon/worker/queue/printing.h"
 #include "daemon/worker/queue/waker.h"
+#include "proto/transport/turn_seat.h"
 
-/* An urgent queue is one of high priority. It gets a turn before each turn of an ordinary one. */
+/* An urgent queue is one of high priority. It gets a visit before each visit to another. */
 enum {
     QUEUES_URGENT,
     QUEUES_ORDINARY,
@@ -26,6 +27,7 @@ struct queue_set {
     struct journal_writer journal;
     struct printer printer;
     struct doorbell_watcher doorbell;
+    struct turn_seat seat;
 
     struct list active[QUEUE_LIST_COUNT];
     struct list counter_waiters; /* the queues that are parked until a counter changes */

@@ -1,6 +1,7 @@
 /*
  * An urgent client beside a flood. The flood is another process, which submits all its 1 ms kernels
  * at once, each as wide as the device. The urgent client sends each 50 us job as the last one ends.
+ * If it is another tenant it pauses in between, since it would otherwise be busy and take turns.
  */
 #include <stdlib.h>
 
@@ -12,10 +13,20 @@
 /* So that the urgent client meets a flood that is under way. */
 #define HEAD_START_US 3000
 
+#define SHORTEST_PAUSE_US 1000
+#define LONGEST_PAUSE_US 3000
+
+/* With pauses, a flood must be this many times longer to give enough samples. */
+#define PAUSED_FLOOD_FACTOR 5
+
+/* The contenders, and the low bits of their variants. */
 enum {
     TOGETHER,
     URGENT_ALONE,
     FLOOD_ALONE,
+    ORDINARY_TOGETHER, /* the client is a tenant of the normal class */
+    ROLE_MASK = 3,
+    APART = 4, /* the client and the flood are two tenants */
 };
 
 enum {
@@ -27,8 +38,9 @@ enum {
 static bool start_flood(struct contender_state *state, struct failure *failure)
 {
     const struct bench *bench = state->bench;
-    const struct order order = {.flood_jobs = bench->sizes[SIZE_FLOOD_JOBS],
-                                .flood_length = bench->target->long_length};
+    const uint32_t factor = state->contender->variant & APART ? PAUSED_FLOOD_FACTOR : 1;
+    const struct order order = {.flood_jobs = factor * bench->sizes[SIZE_FLOOD_JOBS],
+                                .length = bench->target->long_length};
     struct client_setup setup = contender_client_setup(state);
     setup.options.spins = true;
     setup.options.waves = 1;
@@ -53,13 +65,17 @@ static bool run_urgent_jobs(struct contender_state *state, struct turn *turn,
 {
     const struct bench *bench = state->bench;
     bool flooded = state->group.count > 0;
-    size_t limit = flooded ? MAX_SAMPLES : bench->sizes[SIZE_LATENCY_SAMPLES];
+    bool pauses = state->contender->variant & APART;
+    size_t limit =
+        flooded ? MAX_SAMPLES : bench->sizes[pauses ? SIZE_FLOOD_JOBS : SIZE_LATENCY_SAMPLES];
     double *samples = calloc(limit, sizeof *samples);
     if (!samples)
         return fail_no_memory(failure);
     size_t count = 0;
     bool right;
     do {
+        if (pauses)
+            usleep(SHORTEST_PAUSE_US + arc4random_uniform(LONGEST_PAUSE_US - SHORTEST_PAUSE_US));
         uint64_t begun_ns = monotonic_ns();
         right =
             session_check(state->session, (uint32_t)begun_ns, bench->target->short_length, failure);
@@ -75,12 +91,15 @@ static bool run_urgent_jobs(struct contender_state *state, struct turn *turn,
 
 static bool measure(struct contender_state *state, struct turn *turn, struct failure *failure)
 {
-    int variant = state->contender->variant;
+    const int variant = state->contender->variant & ROLE_MASK;
+    struct session_options options = {.spins = true, .urgent = true};
+    if (state->contender->variant & APART)
+        options.user = variant == ORDINARY_TOGETHER ? SECOND_USER : URGENT_USER;
     if (!target_check_length(state->bench->target, failure))
         return false;
     if (variant == FLOOD_ALONE)
         return start_flood(state, failure) && end_flood(state, turn, failure);
-    if (!contender_session(state, (struct session_options){.spins = true, .urgent = true}, failure))
+    if (!contender_session(state, options, failure))
         return false;
     if (variant == URGENT_ALONE)
         return run_urgent_jobs(state, turn, failure);
@@ -129,5 +148,41 @@ const struct experiment experiment_priority = {
              .xpud = {TOGETHER, FLOOD_RATE},
              .baseline = {FLOOD_ALONE, FLOOD_RATE},
              .on_gpu = {RATIO_AT_LEAST, 0.9}},
+        },
+};
+
+const struct experiment experiment_urgent_tenant = {
+    .name = "urgent_tenant",
+    .measure = measure,
+    .scope = SCOPE_TENANTS,
+    .turn_limit_s = 8,
+    .max_rounds = 3,
+    .ends_daemon = true,
+    .contenders =
+        {
+            [TOGETHER] = {.name = "xpud_together", .variant = APART | TOGETHER},
+            [URGENT_ALONE] = {.name = "xpud_urgent_alone", .variant = APART | URGENT_ALONE},
+            [FLOOD_ALONE] = {.name = "xpud_flood_alone", .variant = APART | FLOOD_ALONE},
+            [ORDINARY_TOGETHER] = {.name = "xpud_ordinary", .variant = APART | ORDINARY_TOGETHER},
+        },
+    .rows =
+        {
+            {.name = "urgent_tenant_p99",
+             .description = "a tenant of the urgent class runs a 50 us job every 1 to 3 ms, beside "
+                            "another's flood of 1 ms kernels; against alone: the 99th percentile",
+             .unit = UNIT_NS,
+             .xpud = {TOGETHER, P99},
+             .baseline = {URGENT_ALONE, P99},
+             .on_gpu = {EXCESS_AT_MOST, 3 * NS_PER_MS}},
+            {.name = "urgent_tenant_flood",
+             .description = "the flood's kernels meanwhile, against the flood alone",
+             .unit = UNIT_PER_S,
+             .xpud = {TOGETHER, FLOOD_RATE},
+             .baseline = {FLOOD_ALONE, FLOOD_RATE}},
+            {.name = "ordinary_tenant_p99",
+             .description = "as urgent_tenant_p99, for a tenant of the normal class",
+             .unit = UNIT_NS,
+             .xpud = {ORDINARY_TOGETHER, P99},
+             .baseline = {URGENT_ALONE, P99}},
         },
 };

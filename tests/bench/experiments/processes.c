@@ -54,7 +54,7 @@ static bool gather(struct contender_state *state, struct failure *failure)
         /* Processes cannot share a worker that one of them has to itself. */
         bool as_user = bench->target->admits_second_user;
         struct client_setup other = setup;
-        other.options.second_user = as_user;
+        other.options.user = as_user ? SECOND_USER : 0;
         other.options.own_worker = !as_user;
         state->note = as_user ? "half of the processes are a second user's"
                               : "there is no second user, so one process has its own_worker";
@@ -73,7 +73,8 @@ static bool measure(struct contender_state *state, struct turn *turn, struct fai
         return false;
     uint64_t window_ns = state->bench->sizes[SIZE_WINDOW_MS] * NS_PER_MS;
     uint64_t lead_ns = state->bench->quick ? 0 : LEAD_NS + group->count * LEAD_PER_PROCESS_NS;
-    struct order order = {.from_ns = monotonic_ns() + lead_ns};
+    struct order order = {.from_ns = monotonic_ns() + lead_ns,
+                          .length = state->bench->target->short_length};
     order.until_ns = order.from_ns + window_ns;
     if (!client_group_send_order(group, &order, failure))
         return false;
@@ -136,10 +137,11 @@ const struct experiment experiment_few_processes = {
              .baseline = {MPS, TOTAL},
              .on_gpu = {RATIO_AT_LEAST, 0.97}},
             {.name = "two_tenants",
-             .description = "as few_processes, with the processes split over two workers",
+             .description = "the same processes split between two tenants, against one tenant",
              .unit = UNIT_PER_S,
              .xpud = {TWO_TENANTS, TOTAL},
-             .baseline = {TIME_SLICED, TOTAL}},
+             .baseline = {XPUD, TOTAL},
+             .on_gpu = {RATIO_AT_LEAST, 0.42}},
         },
 };
 

@@ -38,7 +38,7 @@ static bool admits_second_user(const struct target *target)
 {
     struct failure ignored;
     xpud_connection *connection = NULL;
-    bool admitted = geteuid() == 0 && target_connect(target, true, &connection, &ignored);
+    bool admitted = geteuid() == 0 && target_connect(target, SECOND_USER, &connection, &ignored);
     xpud_disconnect(connection);
     return admitted;
 }

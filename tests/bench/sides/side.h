@@ -5,6 +5,7 @@
 #pragma once
 
 #include <limits.h>
+#include <sys/types.h>
 #include <xpud.h>
 
 #include "proto/base/file.h"
@@ -16,8 +17,11 @@
 #define RECORDED_LAUNCHES 100
 #define SESSION_BLOCKS 4
 
-/* The second tenant: a uid that no account is likely to have. */
+/* Other tenants, with uids that no account is likely to have. The daemon's configuration has two.
+ */
 #define SECOND_USER 54321
+#define HEAVY_USER 54322 /* of weight 3 */
+#define URGENT_USER 54323
 
 enum kernel {
     KERNEL_EMPTY,
@@ -86,7 +90,7 @@ struct session_options {
     /* For xpud only. */
     bool urgent;
     bool own_worker;
-    bool second_user;
+    uid_t user; /* one of the other tenants, or 0 for this process's own */
 };
 
 /*
@@ -196,7 +200,7 @@ void *session_block(struct bench_session *session, size_t number, enum memory ki
 /* For work that only xpud does, in a session of side_xpud. */
 xpud_queue *session_xpud_queue(struct bench_session *session);
 bool xpud_check(xpud_status status, struct failure *failure);
-bool target_connect(const struct target *target, bool second_user, xpud_connection **connection,
+bool target_connect(const struct target *target, uid_t user, xpud_connection **connection,
                     struct failure *failure);
 
 bool target_is_cuda(const struct target *target);

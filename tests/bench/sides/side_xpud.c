@@ -34,14 +34,14 @@ bool xpud_check(xpud_status status, struct failure *failure)
 }
 
 /* The kernel records the peer's user at connect time, so the uid can be restored right after. */
-bool target_connect(const struct target *target, bool second_user, xpud_connection **connection,
+bool target_connect(const struct target *target, uid_t user, xpud_connection **connection,
                     struct failure *failure)
 {
     uid_t self = geteuid();
-    if (second_user && seteuid(SECOND_USER) < 0)
-        return fail_errno(failure, "cannot become the user %d", SECOND_USER);
+    if (user && seteuid(user) < 0)
+        return fail_errno(failure, "cannot become the user %u", user);
     bool connected = xpud_check(xpud_connect(target->socket, connection), failure);
-    if (second_user && seteuid(self) < 0)
+    if (user && seteuid(self) < 0)
         return fail_errno(failure, "cannot become the user %u again", self);
     return connected;
 }
@@ -52,8 +52,7 @@ static bool open_context(struct xpud_session *session, const struct target *targ
     const xpud_context_options options = {.struct_size = sizeof options,
                                           .own_worker = session->base.options.own_worker};
     uint32_t device;
-    return target_connect(target, session->base.options.second_user, &session->connection,
-                          failure) &&
+    return target_connect(target, session->base.options.user, &session->connection, failure) &&
            xpud_check(xpud_device_find(session->connection, text_uuid(target->uuid).text, &device),
                       failure) &&
            xpud_check(xpud_context_open(session->connection, device, &options, &session->context),

@@ -28,7 +28,9 @@ class Bench(Case):
         if target := row["target"]:
             value = {"ratio": row["ratio"], "speed_up": row["speed_up"], "xpud": ours["median"],
                      "excess": ours["median"] - theirs["median"]}[target["of"]]
-            if value is not None:
+            if value is not None and "about" in target:
+                self.assertEqual(target["met"], abs(value - target["about"]) <= 0.2)
+            elif value is not None:
                 self.assertEqual(target["met"],
                                  target.get("at_least", value) <= value
                                  <= target.get("at_most", value))
@@ -44,6 +46,8 @@ class Bench(Case):
         self.assertEqual(list(rows), listed)
 
         skipped = {name for name, row in rows.items() if row["status"] == "skipped"}
+        if "own_worker" in rows["two_tenants"]["xpud"]["note"]:
+            skipped -= {name for name in skipped if "other tenants" in rows[name]["reason"]}
         if report["device"]["backend"] == "cuda":
             self.assertEqual(skipped - MPS_ROWS, CPU_ROWS)
         else:

@@ -18,6 +18,9 @@ static void assert_defaults(struct config *config)
     ck_assert_uint_eq(config->limits.workers, 8);
     ck_assert_uint_eq(config->limits.job_timeout_ns, 600 * NS_PER_S);
     ck_assert(config->limits.devices.all);
+    ck_assert_uint_eq(config->limits.turns.weight, 1);
+    ck_assert_double_eq(config->limits.turns.max_share_percent, 100);
+    ck_assert(!config->limits.turns.is_urgent);
     ck_assert_uint_eq(config->tenant_count, 0);
     ck_assert_uint_eq(config->keep_warm_ns, 600 * NS_PER_S);
     ck_assert_uint_eq(config->driver_timeout_ns, 60 * NS_PER_S);
@@ -89,6 +92,9 @@ static void assert_limits(const struct limits *limits, uint64_t first, const cha
     ck_assert_uint_eq(limits->modules, first + 3);
     ck_assert_uint_eq(limits->workers, first + 4);
     ck_assert_uint_eq(limits->job_timeout_ns, (first + 5) * NS_PER_S);
+    ck_assert_uint_eq(limits->turns.weight, first + 6);
+    ck_assert_double_eq(limits->turns.max_share_percent, (double)first + 7.5);
+    ck_assert_int_eq(limits->turns.is_urgent, first == 1);
     ck_assert(!limits->devices.all);
     ck_assert_uint_eq(limits->devices.count, 1);
     ck_assert_str_eq(limits->devices.selectors[0], device);
@@ -99,9 +105,10 @@ START_TEST(a_tenant_inherits_limits_that_come_after_it)
     struct config *config = sample_read(
         "[tenant plain]\nusers = 1\n"
         "[tenant own]\nusers = 2\nmemory = 11G\nclients = 12\nqueues = 13\nmodules = 14\n"
-        "workers = 15\njob_timeout = 16s\ndevices = cpu\n"
+        "workers = 15\njob_timeout = 16s\ndevices = cpu\nweight = 17\nmax_share = 18.5%\n"
+        "class = normal\n"
         "[limits]\nmemory = 1G\nclients = 2\nqueues = 3\nmodules = 4\nworkers = 5\n"
-        "job_timeout = 6s\ndevices = gpu\n");
+        "job_timeout = 6s\ndevices = gpu\nweight = 7\nmax_share = 8.5 %\nclass = Urgent\n");
     assert_limits(&config->limits, 1, "gpu");
     assert_limits(&config->tenants[0].limits, 1, "gpu");
     assert_limits(&config->tenants[1].limits, 11, "cpu");

@@ -138,6 +138,10 @@ static void start_worker(void)
          journal_writer_init(&worker.queues.journal, journal_fd, &failure) &&
          context_open(&worker.contexts, &worker.queues, CONTEXT_ID, false, &failure));
     close(journal_fd);
+    int seat_fd = memfd_new_sized("seat", sizeof(struct turn_page), &failure);
+    must(seat_fd >= 0 && turn_seat_open(&worker.queues.seat, seat_fd, -1, &failure));
+    close(seat_fd);
+    atomic_store(&worker.queues.seat.page->longest_job_ns, TURN_ANY_JOB);
     worker.context = context_find(&worker.contexts, CONTEXT_ID, &failure);
     describe_resources();
     for (unsigned i = 0; i < FAKE_RESOURCE_COUNT; i++) {
