@@ -76,7 +76,7 @@ static void charge_all(struct turn_policy *policy, double elapsed_ns)
 /*
  * Counts the leads from the busy tenant that is least ahead, so that nobody saves up while idle or
  * over its cap. They shrink no faster than a tenant could be served, or a short pause of the one
- * that is owed time would cancel the others' debts.
+ * that is owed time would cancel the others' debts. While nobody competes, they shrink that fast.
  */
 static void shrink_leads(struct turn_policy *policy, double elapsed_ns)
 {
@@ -89,8 +89,9 @@ static void shrink_leads(struct turn_policy *policy, double elapsed_ns)
         }
     }
     for_each_account (account, policy) {
-        double step_ns = isinf(least_lead_ns) ? elapsed_ns / account->rules.weight
-                                              : fmin(least_lead_ns, most_served_ns);
+        double step_ns = most_served_ns > 0 ? most_served_ns : elapsed_ns / account->rules.weight;
+        if (policy->is_contended)
+            step_ns = fmin(step_ns, least_lead_ns);
         account->lead_ns = fmax(account->lead_ns - step_ns, 0);
     }
 }

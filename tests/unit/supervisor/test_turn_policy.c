@@ -233,6 +233,16 @@ START_TEST(an_urgent_tenant_ends_the_present_turn)
 }
 END_TEST
 
+START_TEST(a_light_urgent_tenant_runs_up_no_debt)
+{
+    add((struct workload){.weight = 1, .job_ns = 100 * NS_PER_US});
+    struct simulated *urgent = add((struct workload){
+        .weight = 1, .job_ns = 300 * NS_PER_US, .pause_ns = 2 * NS_PER_MS, .is_urgent = true});
+    run(2 * NS_PER_S);
+    ck_assert_uint_eq(urgent->longest_wait_ns, 0);
+}
+END_TEST
+
 START_TEST(an_urgent_tenant_gains_no_share_by_pausing)
 {
     struct simulated *flood = add((struct workload){.weight = 3, .job_ns = NS_PER_MS});
@@ -309,6 +319,7 @@ Suite *test_suite(void)
                    a_tenant_that_thinks_between_jobs_still_holds_the_device_for_most_of_its_share);
     tcase_add_test(tests, an_occasional_job_starts_at_once_beside_long_ones);
     tcase_add_loop_test(tests, an_urgent_tenant_ends_the_present_turn, 0, 2);
+    tcase_add_test(tests, a_light_urgent_tenant_runs_up_no_debt);
     tcase_add_test(tests, an_urgent_tenant_gains_no_share_by_pausing);
     tcase_add_loop_test(tests, a_cap_holds_alone_and_in_company, 0, 4);
     tcase_add_test(tests, a_liar_wastes_no_more_than_its_share);
