@@ -11,6 +11,7 @@
 #include <sys/socket.h>
 
 #include "client/link/discover.h"
+#include "client/link/process_limits.h"
 #include "proto/base/file.h"
 #include "proto/base/list.h"
 #include "proto/base/text.h"
@@ -233,7 +234,12 @@ static bool say_hello(struct link *link, struct link_call *next, struct failure 
 {
     char program[LIMIT_NAME_BYTES + 1];
     text_copy(program, sizeof program, program_invocation_short_name);
+    struct process_limits limits;
+    if (!process_limits_read(&limits, failure))
+        return false;
+    Xpud__ProcessLimits limits_message = process_limits_to_message(&limits);
     Xpud__Hello hello = XPUD__HELLO__INIT;
+    hello.limits = &limits_message;
     hello.protocol_version = PROTOCOL_VERSION;
     hello.program = program;
     struct link_call call = {.request = XPUD__REQUEST__INIT, .expect = XPUD__REPLY__BODY_WELCOME};

@@ -4,6 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "client/xpuctl/admin/kick.h"
+#include "client/xpuctl/admin/limits.h"
+#include "client/xpuctl/admin/reload.h"
 #include "client/xpuctl/doctor/doctor.h"
 #include "client/xpuctl/exec/exec.h"
 #include "client/xpuctl/history/jobs.h"
@@ -15,7 +18,6 @@
 #include "client/xpuctl/status/buffers.h"
 #include "client/xpuctl/status/clients.h"
 #include "client/xpuctl/status/devices.h"
-#include "client/xpuctl/status/kick.h"
 #include "client/xpuctl/status/status.h"
 #include "client/xpuctl/status/suspend.h"
 #include "client/xpuctl/status/top.h"
@@ -34,10 +36,10 @@ static const struct cli_command help_command = {
 };
 
 static const struct cli_command *const commands[] = {
-    &status_command,  &top_command,     &devices_command, &clients_command,
-    &kick_command,    &suspend_command, &resume_command,  &jobs_command,
-    &profile_command, &trace_command,   &buffers_command, &run_command,
-    &exec_command,    &build_command,   &doctor_command,  &help_command,
+    &status_command,  &top_command,    &devices_command, &clients_command, &limits_command,
+    &reload_command,  &kick_command,   &suspend_command, &resume_command,  &jobs_command,
+    &profile_command, &trace_command,  &buffers_command, &run_command,     &exec_command,
+    &build_command,   &doctor_command, &help_command,
 };
 
 static const struct cli_command *find_command(const char *name)

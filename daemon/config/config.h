@@ -63,6 +63,7 @@ struct limits {
     uint64_t queues;
     uint64_t modules;
     uint64_t workers; /* on each device; at least 1 */
+    bool own_worker;  /* each process gets a worker to itself */
     uint64_t job_timeout_ns;
     struct device_set devices;
     struct turn_rules turns;
@@ -84,6 +85,7 @@ struct config {
     struct user_set users;           /* [access] users */
     struct user_set administrators;  /* [access] administrators */
     struct user_set metrics_readers; /* [access] metrics, and the user prometheus */
+    struct user_set refused;         /* [access] refused */
     struct limits limits;            /* [limits] */
     struct tenant_config *tenants;   /* [tenant NAME] */
     size_t tenant_count;

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "daemon/config/limit_type.h"
 #include "proto/base/util.h"
 
 #define MAX_WORD_BYTES 32
@@ -16,34 +17,44 @@ static const char *const section_names[] = {
     [SECTION_DAEMON] = "daemon", [SECTION_HISTORY] = "history",
 };
 
+/* The rest of the row of a key of [limits]: its type, and its field of `struct limits`. */
+#define LIMIT_FIELD(type_name, field)                                              \
+    .section = SECTION_LIMITS, .in_tenant = true, .type = &limit_type_##type_name, \
+    .offset = offsetof(struct limits, field), .size = sizeof(((struct limits *)0)->field)
+
 static const struct {
     const char *name;
     enum section section;
     bool in_tenant; /* the key is also allowed under [tenant NAME] */
     bool is_list;
+    const struct limit_type *type; /* this and the rest are only for the keys of [limits] */
+    size_t offset;
+    size_t size;
 } keys[KEY_COUNT] = {
-    [KEY_USERS] = {"users", SECTION_ACCESS, true, true},
-    [KEY_ADMINISTRATORS] = {"administrators", SECTION_ACCESS, false, true},
-    [KEY_METRICS] = {"metrics", SECTION_ACCESS, false, true},
-    [KEY_MEMORY] = {"memory", SECTION_LIMITS, true, false},
-    [KEY_CLIENTS] = {"clients", SECTION_LIMITS, true, false},
-    [KEY_QUEUES] = {"queues", SECTION_LIMITS, true, false},
-    [KEY_MODULES] = {"modules", SECTION_LIMITS, true, false},
-    [KEY_WORKERS] = {"workers", SECTION_LIMITS, true, false},
-    [KEY_JOB_TIMEOUT] = {"job_timeout", SECTION_LIMITS, true, false},
-    [KEY_DEVICES] = {"devices", SECTION_LIMITS, true, true},
-    [KEY_WEIGHT] = {"weight", SECTION_LIMITS, true, false},
-    [KEY_MAX_SHARE] = {"max_share", SECTION_LIMITS, true, false},
-    [KEY_CLASS] = {"class", SECTION_LIMITS, true, false},
-    [KEY_KEEP_WARM] = {"keep_warm", SECTION_DAEMON, false, false},
-    [KEY_DRIVER_TIMEOUT] = {"driver_timeout", SECTION_DAEMON, false, false},
-    [KEY_SANDBOX] = {"sandbox", SECTION_DAEMON, false, false},
-    [KEY_ENVIRONMENT] = {"environment", SECTION_DAEMON, false, true},
-    [KEY_HOST_MEMORY] = {"host_memory", SECTION_DAEMON, false, false},
-    [KEY_RESERVE] = {"reserve", SECTION_DAEMON, false, false},
-    [KEY_SIZE] = {"size", SECTION_HISTORY, false, false},
-    [KEY_KEEP_JOBS] = {"keep_jobs", SECTION_HISTORY, false, false},
-    [KEY_KEEP_PROFILES] = {"keep_profiles", SECTION_HISTORY, false, false},
+    [KEY_USERS] = {"users", .section = SECTION_ACCESS, .in_tenant = true, .is_list = true},
+    [KEY_ADMINISTRATORS] = {"administrators", .section = SECTION_ACCESS, .is_list = true},
+    [KEY_METRICS] = {"metrics", .section = SECTION_ACCESS, .is_list = true},
+    [KEY_REFUSED] = {"refused", .section = SECTION_ACCESS, .is_list = true},
+    [KEY_MEMORY] = {"memory", LIMIT_FIELD(memory, memory_bytes)},
+    [KEY_CLIENTS] = {"clients", LIMIT_FIELD(count, clients)},
+    [KEY_QUEUES] = {"queues", LIMIT_FIELD(count, queues)},
+    [KEY_MODULES] = {"modules", LIMIT_FIELD(count, modules)},
+    [KEY_WORKERS] = {"workers", LIMIT_FIELD(count, workers)},
+    [KEY_OWN_WORKER] = {"own_worker", LIMIT_FIELD(switch, own_worker)},
+    [KEY_JOB_TIMEOUT] = {"job_timeout", LIMIT_FIELD(timeout, job_timeout_ns)},
+    [KEY_DEVICES] = {"devices", LIMIT_FIELD(devices, devices), .is_list = true},
+    [KEY_WEIGHT] = {"weight", LIMIT_FIELD(weight, turns.weight)},
+    [KEY_MAX_SHARE] = {"max_share", LIMIT_FIELD(share, turns.max_share_percent)},
+    [KEY_CLASS] = {"class", LIMIT_FIELD(class, turns.is_urgent)},
+    [KEY_KEEP_WARM] = {"keep_warm", .section = SECTION_DAEMON},
+    [KEY_DRIVER_TIMEOUT] = {"driver_timeout", .section = SECTION_DAEMON},
+    [KEY_SANDBOX] = {"sandbox", .section = SECTION_DAEMON},
+    [KEY_ENVIRONMENT] = {"environment", .section = SECTION_DAEMON, .is_list = true},
+    [KEY_HOST_MEMORY] = {"host_memory", .section = SECTION_DAEMON},
+    [KEY_RESERVE] = {"reserve", .section = SECTION_DAEMON},
+    [KEY_SIZE] = {"size", .section = SECTION_HISTORY},
+    [KEY_KEEP_JOBS] = {"keep_jobs", .section = SECTION_HISTORY},
+    [KEY_KEEP_PROFILES] = {"keep_profiles", .section = SECTION_HISTORY},
 };
 
 const char *schema_key_name(enum key key)
@@ -54,6 +65,35 @@ const char *schema_key_name(enum key key)
 bool schema_key_is_list(enum key key)
 {
     return keys[key].is_list;
+}
+
+bool schema_key_is_limit(enum key key)
+{
+    return keys[key].section == SECTION_LIMITS;
+}
+
+bool schema_read_limit(enum key key, char *text, struct limits *limits, struct failure *failure)
+{
+    return keys[key].type->read(text, (char *)limits + keys[key].offset, failure);
+}
+
+bool schema_copy_limit(enum key key, struct limits *limits, const struct limits *from,
+                       struct failure *failure)
+{
+    void *field = (char *)limits + keys[key].offset;
+    const void *source = (const char *)from + keys[key].offset;
+    if (keys[key].type->copy)
+        return keys[key].type->copy(field, source, failure);
+    memcpy(field, source, keys[key].size);
+    return true;
+}
+
+Xpud__Limit schema_describe_limit(enum key key, const struct limits *limits)
+{
+    Xpud__Limit limit = XPUD__LIMIT__INIT;
+    limit.key = (char *)keys[key].name;
+    keys[key].type->describe((const char *)limits + keys[key].offset, &limit);
+    return limit;
 }
 
 /* Returns the Levenshtein distance from `word`, in any letter case, to the key's `name`. */

@@ -151,6 +151,12 @@ bool value_read_class(const char *text, bool *is_urgent, struct failure *failure
            fail(failure, INVALID_ARGUMENT, "'%.100s' is not normal or urgent", text);
 }
 
+bool value_read_switch(const char *text, bool *on, struct failure *failure)
+{
+    return text_parse_switch(text, on) ||
+           fail(failure, INVALID_ARGUMENT, "'%.100s' is not yes or no", text);
+}
+
 static bool read_duration(const char *text, uint64_t *ns, struct failure *failure)
 {
     if (read_unlimited(text, ns))

@@ -19,6 +19,7 @@ bool value_read_count(const char *text, uint64_t *count, struct failure *failure
 bool value_read_weight(const char *text, uint32_t *weight, struct failure *failure);
 bool value_read_share(const char *text, double *percent, struct failure *failure);
 bool value_read_class(const char *text, bool *is_urgent, struct failure *failure);
+bool value_read_switch(const char *text, bool *on, struct failure *failure);
 bool value_read_timeout(const char *text, uint64_t *ns, struct failure *failure);
 bool value_read_keep_warm(const char *text, uint64_t *ns, struct failure *failure);
 bool value_read_history_size(const char *text, uint64_t *bytes, struct failure *failure);

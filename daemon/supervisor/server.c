@@ -191,6 +191,12 @@ static void on_request(void *owner, struct client *client, Xpud__Request *messag
     server->last_request_ns = monotonic_ns();
 }
 
+static void start_reload(void *owner)
+{
+    struct server *server = owner;
+    settings_reload(&server->settings);
+}
+
 static const struct client_events client_events = {
     .request_received = on_request,
     .closed = context_close_all,
@@ -218,6 +224,7 @@ static void server_init(struct server *server)
     struct model *model = &server->model;
     struct services *services = &model->services;
     model_init(model, &client_events, &worker_events, server);
+    model->start_reload = start_reload;
     dispatcher_init(&server->dispatcher, model);
     service_manager_init(&server->manager, model);
     acceptor_set_init(&server->acceptors, &model->clients);

@@ -8,22 +8,34 @@
 #include "daemon/supervisor/clients/access.h"
 #include "daemon/supervisor/clients/client.h"
 #include "daemon/supervisor/modules/spare_compiler.h"
+#include "daemon/supervisor/queues/queue.h"
+#include "daemon/supervisor/requests/handle_reload.h"
 #include "daemon/supervisor/sandbox/sandbox.h"
 #include "daemon/supervisor/tenants/tenant.h"
 #include "proto/base/text.h"
 
+#define SANDBOX_NOTE "a change of the sandbox setting takes a restart"
+
 struct reload {
     uv_work_t work;
     struct settings *settings;
+    struct list requests; /* those that came before the file was read */
+    const char *path;     /* NULL if there is no file */
     struct config *config;
     struct failure failure;
 };
 
-struct config *settings_read(const struct options *options, struct failure *failure)
+/* Returns NULL if the file is the default one, and is missing. This may block. */
+static const char *find_file(const struct options *options)
 {
     bool absent =
         options->config_is_default && access(options->config_path, F_OK) < 0 && errno == ENOENT;
-    return config_read(absent ? NULL : options->config_path, failure);
+    return absent ? NULL : options->config_path;
+}
+
+struct config *settings_read(const struct options *options, struct failure *failure)
+{
+    return config_read(find_file(options), failure);
 }
 
 static void apply_retention(struct model *model)
@@ -62,74 +74,107 @@ static bool prepare_sandbox(struct model *model, const struct options *options,
 
 bool settings_apply_at_start(struct settings *settings, struct failure *failure)
 {
+    settings->sandbox_at_start = settings->model->services.config->sandbox;
     apply_retention(settings->model);
     return prepare_sandbox(settings->model, settings->options, failure);
 }
 
 static void apply(struct model *model, struct config *config)
 {
-    if (config->sandbox != model->services.config->sandbox)
-        log_warning("a change of the sandbox setting takes a restart");
     list_for_each (tenant, &model->tenants.all, struct tenant, link)
         tenant_configure(tenant, config);
     config_free(model->services.config);
     model->services.config = config;
     apply_retention(model);
+    list_for_each (worker, &model->workers.all, struct worker, link)
+        queue_update_all_time_limits(worker);
+    spare_compiler_end_all(&model->workers);
+    model->reload_problem[0] = '\0';
+}
 
+static void drop_unwanted_clients(struct model *model)
+{
     struct failure why;
     list_for_each (client, &model->clients.all, struct client, link) {
         if (!access_check_connect(&model->services, &client->peer, &why))
             client_close(client, &why);
     }
-    spare_compiler_end_all(&model->workers);
-    model->reload_problem[0] = '\0';
-    log_info("reloaded the configuration");
 }
 
-static void note_failed_reload(struct model *model, struct failure *failure)
+static void answer_requests(struct reload *reload)
+{
+    char path[PATH_MAX];
+    char *notes[] = {SANDBOX_NOTE};
+    text_copy(path, sizeof path, reload->path ? reload->path : "");
+    Xpud__Reloaded reloaded = XPUD__RELOADED__INIT;
+    reloaded.path = path;
+    if (reload->config->sandbox != reload->settings->sandbox_at_start) {
+        log_warning(SANDBOX_NOTE);
+        reloaded.notes = notes;
+        reloaded.n_notes = LENGTH(notes);
+    }
+    reload_answer_all(&reload->requests, &reloaded);
+}
+
+static void fail_reload(struct model *model, struct list *requests, struct failure *failure)
 {
     log_error("keeping the old configuration: %s", failure->message);
     failure_prefix(failure, RELOAD_FAILED);
     text_copy(model->reload_problem, sizeof model->reload_problem, failure->message);
+    reload_fail_all(requests, failure);
 }
 
 /* Reads the configuration, on the thread pool. */
 static void read_again(uv_work_t *work)
 {
     struct reload *reload = work->data;
-    reload->config = settings_read(reload->settings->options, &reload->failure);
+    reload->path = find_file(reload->settings->options);
+    reload->config = config_read(reload->path, &reload->failure);
 }
 
 static void on_read_again(uv_work_t *work, UNUSED int status)
 {
     struct reload *reload = work->data;
     struct settings *settings = reload->settings;
-    if (reload->config)
+    if (reload->config) {
         apply(settings->model, reload->config);
-    else
-        note_failed_reload(settings->model, &reload->failure);
+        /* An administrator whom the new file shuts out must still hear that it was applied. */
+        answer_requests(reload);
+        drop_unwanted_clients(settings->model);
+        log_info("reloaded the configuration");
+    } else {
+        fail_reload(settings->model, &reload->requests, &reload->failure);
+    }
     free(reload);
     service_report_reloaded(settings->manager);
 
-    bool asked_meanwhile = settings->reload_requests > 1;
-    settings->reload_requests = 0;
+    bool asked_meanwhile = settings->reloads_wanted > 1;
+    settings->reloads_wanted = 0;
     if (asked_meanwhile)
         settings_reload(settings);
 }
 
 void settings_reload(struct settings *settings)
 {
-    if (settings->model->services.stopping || settings->reload_requests++ > 0)
+    struct model *model = settings->model;
+    struct failure failure;
+    if (model->services.stopping) {
+        fail(&failure, SHUTTING_DOWN, "the daemon is shutting down");
+        reload_fail_all(&model->reload_requests, &failure);
+        return;
+    }
+    if (settings->reloads_wanted++ > 0)
         return;
     struct reload *reload = malloc(sizeof *reload);
     if (!reload) {
-        struct failure failure;
+        settings->reloads_wanted = 0;
         fail_no_memory(&failure);
-        note_failed_reload(settings->model, &failure);
-        settings->reload_requests = 0;
+        fail_reload(model, &model->reload_requests, &failure);
         return;
     }
     *reload = (struct reload){.work.data = reload, .settings = settings};
+    list_init(&reload->requests);
+    list_move_all(&reload->requests, &model->reload_requests);
     service_report_reloading(settings->manager);
-    uv_queue_work(&settings->model->services.loop, &reload->work, read_again, on_read_again);
+    uv_queue_work(&model->services.loop, &reload->work, read_again, on_read_again);
 }

@@ -1,4 +1,4 @@
-/* Reads the configuration and applies it, at start-up and again on SIGHUP. */
+/* Reads the configuration and applies it, at start-up and again at each reload. */
 #pragma once
 
 #include "daemon/config/config.h"
@@ -11,7 +11,8 @@ struct settings {
     const struct options *options;
     struct model *model;
     struct service_manager *manager;
-    unsigned reload_requests; /* not 0 while the configuration is being read again */
+    enum sandbox_policy sandbox_at_start;
+    unsigned reloads_wanted; /* not 0 while the configuration is being read again */
 };
 
 /* Reads the configuration file, and may block. A missing default file gives the defaults. */
@@ -25,6 +26,6 @@ bool settings_apply_at_start(struct settings *settings, struct failure *failure)
 
 /*
  * Reads and applies the configuration in the background. A bad file changes nothing, and the status
- * reports it until a reload succeeds.
+ * reports it until a reload succeeds. The model's reload requests get the outcome.
  */
 void settings_reload(struct settings *settings);

@@ -82,6 +82,17 @@ static bool start_queue(struct worker_process *worker, const Xpud__StartQueue *m
     return context && context_open_queue(context, message, fds, failure);
 }
 
+/* The context may be closing. A queue that has closed meanwhile needs no limits. */
+static void set_time_limits(struct worker_process *worker, const Xpud__StartQueue *message)
+{
+    const struct worker_context *context = map_find(&worker->engine.contexts, message->context);
+    struct worker_queue *queue = context ? map_find(&context->queues, message->queue) : NULL;
+    if (!queue)
+        return;
+    queue->clocks.run_limit_ns = message->run_limit_ns;
+    queue->clocks.wait_limit_ns = message->wait_limit_ns;
+}
+
 static bool resume_context(struct worker_process *worker, const Xpud__ResumeContext *message,
                            struct failure *failure)
 {
@@ -132,6 +143,9 @@ static bool run_immediate_command(struct worker_process *worker, const Xpud__Com
         return revoke_counters(worker, command->revoke_counters, failure);
     case XPUD__COMMAND__BODY_START_QUEUE:
         return start_queue(worker, command->start_queue, fds, failure);
+    case XPUD__COMMAND__BODY_SET_TIME_LIMITS:
+        set_time_limits(worker, command->set_time_limits);
+        return true;
     case XPUD__COMMAND__BODY_DRAIN:
         engine_drain(&worker->engine);
         return true;

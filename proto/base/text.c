@@ -1,10 +1,9 @@
 #include "proto/base/text.h"
 
+#include "proto/base/util.h"
 #include <ctype.h>
 #include <string.h>
 #include <strings.h>
-
-#include "proto/base/util.h"
 
 struct unit {
     const char *name;
@@ -135,6 +134,18 @@ bool text_parse_duration(const char *text, uint64_t *ns)
         {"days", 86400 * NS_PER_S},
     };
     return parse_scaled(text, units, LENGTH(units), ns);
+}
+
+bool text_parse_switch(const char *text, bool *on)
+{
+    static const char *const words[] = {"no", "yes", "false", "true", "off", "on", "0", "1"};
+    for (size_t i = 0; i < LENGTH(words); i++) {
+        if (strcasecmp(text, words[i]) == 0) {
+            *on = i % 2;
+            return true;
+        }
+    }
+    return false;
 }
 
 bool text_parse_bytes(const char *text, uint64_t *bytes)

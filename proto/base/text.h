@@ -26,6 +26,9 @@ bool text_parse_duration(const char *text, uint64_t *ns);
 /* Reads "4096", "8G", "8 GiB", "1.5gb". Every multiple is a power of 1024. */
 bool text_parse_bytes(const char *text, uint64_t *bytes);
 
+/* Reads "yes" or "no", "true" or "false", "on" or "off", "1" or "0", in any letter case. */
+bool text_parse_switch(const char *text, bool *on);
+
 /* Replaces each byte that is not part of valid UTF-8 with '?', as protobuf and JSON require. */
 void text_repair_utf8(char *text);
 

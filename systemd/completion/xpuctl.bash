@@ -32,6 +32,7 @@ _xpud_complete() {
         case $previous in
         --device) _xpud_offer 'gpu cpu' ;;
         --by) _xpud_offer 'kernel tenant client device' ;;
+        --priority) _xpud_offer 'low normal high' ;;
         --drivers) _xpud_offer 'level_zero cuda cpu' ;;
         esac
     elif [[ $current == -* || ! $commands ]]; then

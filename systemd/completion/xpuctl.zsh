@@ -18,6 +18,7 @@ for line in ${(f)"$($program $command --help 2>/dev/null)"}; do
     case $match[2]$match[3] in
     --device*) action='(gpu cpu)' ;;
     --by*) action='(kernel tenant client device)' ;;
+    --priority*) action='(low normal high)' ;;
     --drivers*) action='(level_zero cuda cpu)' ;;
     *FILE | *PATH | *DIR) action=_files ;;
     *) action=' ' ;;

@@ -126,6 +126,7 @@ class Completion(Case):
     CASES = {"xpuctl sta": "xpuctl status", "xpuctl --json prof": "xpuctl --json profile",
              "xpuctl profile --comp": "xpuctl profile --compare",
              "xpuctl profile --by te": "xpuctl profile --by tenant",
+             "xpuctl exec --priority l": "xpuctl exec --priority low", "xpuctl li": "xpuctl limits",
              "xpuctl help doc": "xpuctl help doctor", "xpuctl run sa": "xpuctl run saxpy.cl",
              "xpuctl status --comp": "xpuctl status --comp", "xpud --sy": "xpud --system",
              "xpud --config sa": "xpud --config saxpy.cl"}

@@ -23,6 +23,8 @@ static const struct option_info {
     [OPTION_DEVICE] = {"--device", NULL, "D", "an index, a UUID or its start, gpu or cpu"},
     [OPTION_TIMEOUT] = {"--timeout", NULL, "TIME", "give up after so long, as in 2s"},
     [OPTION_OWN_WORKER] = {"--own-worker", NULL, NULL, "share no worker process, and so no fault"},
+    [OPTION_PRIORITY] = {"--priority", NULL, "P", "low, normal or high"},
+    [OPTION_MEMORY] = {"--memory", NULL, "SIZE", "the most memory to hold, as in 4G"},
     [OPTION_LIMIT] = {"--limit", NULL, "N", "at most so many, or all"},
     [OPTION_OUTPUT] = {"--output", "-o", "FILE", "where to write"},
     [OPTION_TENANT] = {"--tenant", NULL, "T", "only this tenant's"},

@@ -15,6 +15,15 @@ Xpud__Reply *query_ask(struct link *link, const Xpud__Request *request,
     return reply;
 }
 
+Xpud__Reply *query_ask_once(const struct cli_options *options, const Xpud__Request *request,
+                            Xpud__Reply__BodyCase expect, struct failure *failure)
+{
+    struct link *link = link_open(options->values[OPTION_SOCKET], failure);
+    Xpud__Reply *reply = link ? query_ask(link, request, expect, failure) : NULL;
+    link_close(link);
+    return reply;
+}
+
 Xpud__Reply *query_get_status(struct link *link, struct failure *failure)
 {
     Xpud__Empty empty = XPUD__EMPTY__INIT;

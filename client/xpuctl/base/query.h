@@ -12,6 +12,10 @@
 Xpud__Reply *query_ask(struct link *link, const Xpud__Request *request,
                        Xpud__Reply__BodyCase expect, struct failure *failure);
 
+/* As query_ask, on a connection of its own to the daemon that the options name. */
+Xpud__Reply *query_ask_once(const struct cli_options *options, const Xpud__Request *request,
+                            Xpud__Reply__BodyCase expect, struct failure *failure);
+
 /* Returns a reply that holds the daemon's status, or NULL. Free it with message_free. */
 Xpud__Reply *query_get_status(struct link *link, struct failure *failure);
 

@@ -10,6 +10,7 @@
 #include "client/xpuctl/base/library.h"
 #include "client/xpuctl/exec/child_program.h"
 #include "client/xpuctl/exec/preload.h"
+#include "client/xpuctl/exec/program_limits.h"
 #include "client/xpuctl/exec/refusals.h"
 #include "client/xpuctl/history/profile.h"
 #include "client/xpuctl/output/output_file.h"
@@ -31,6 +32,7 @@ struct exec {
     const struct cli_options *options;
     const char *label;           /* the user's, or "" */
     char pattern[TAG_BYTES + 3]; /* matches the labels of this run's jobs */
+    struct process_limits limits;
     struct output_set outputs;
     struct output_file *profile_file; /* or NULL */
     struct refusals refusals;
@@ -45,6 +47,8 @@ static bool read_usage(struct exec *exec, struct failure *failure)
         return fail(failure, INVALID_ARGUMENT,
                     "%s is where the profile goes, so it needs --profile",
                     option_name(OPTION_OUTPUT));
+    if (!program_limits_read(&exec->limits, options, failure))
+        return false;
     const char *given = options->values[OPTION_LABEL];
     const char *label = given ? given : getenv("XPUD_LABEL");
     exec->label = label ? label : "";
@@ -156,7 +160,7 @@ static bool prepare(struct exec *exec, struct failure *failure)
             return false;
     }
     return pass_daemon(exec->options, failure) && pass_platform(failure) && pass_driver(failure) &&
-           pass_label(exec, failure);
+           pass_label(exec, failure) && program_limits_pass(&exec->limits, failure);
 }
 
 /* ---- The profile ---- */
@@ -239,19 +243,27 @@ static enum exit_status run_exec(const struct cli_options *options)
 const struct cli_command exec_command = {
     .name = EXEC_COMMAND,
     .summary = "Run an OpenCL, SYCL or Level Zero program through xpud",
-    .synopsis = "[--device D] [--profile [-o FILE]] -- PROGRAM [ARG...]",
+    .synopsis = "[OPTION...] -- PROGRAM [ARG...]",
     .details =
         "Every word after PROGRAM is the program's own. The exit status is the program's too, or\n"
         "128 plus the signal that ended it; 127 if it was not found, 126 if it cannot be run.\n"
         "The program sees only xpud's devices, or with --device only that one.\n\n"
+        "The next four hold for the program's child processes too. They lift no limit of the\n"
+        "tenant, or of an xpuctl exec around this one.\n"
+        "--memory is for all the processes together, on each device. They see it as its size.\n"
+        "--timeout is for the time that each job runs, not for the whole program.\n"
+        "--priority moves each queue one step down or up among the tenant's queues.\n"
+        "--own-worker gives each process a worker, or refuses it past the limit on workers.\n\n"
         "--profile counts the jobs of the program and of its child processes. It goes to\n"
         "standard error, or to the file of -o, as a table or with --json as JSON.\n",
     .examples = "  xpuctl exec -- clinfo --list\n"
                 "  xpuctl exec -- sycl-ls\n"
                 "  xpuctl exec --device gpu --profile -- python3 train.py --epochs 3\n"
+                "  xpuctl exec --memory 4G --timeout 10s --priority low -- ./sweep.sh\n"
                 "  xpuctl exec --profile --json -o profile.json -- ./render\n",
     .options = OPTION_BIT(OPTION_DEVICE) | OPTION_BIT(OPTION_LABEL) | OPTION_BIT(OPTION_PROFILE) |
-               OPTION_BIT(OPTION_OUTPUT),
+               OPTION_BIT(OPTION_OUTPUT) | OPTION_BIT(OPTION_OWN_WORKER) |
+               OPTION_BIT(OPTION_PRIORITY) | OPTION_BIT(OPTION_TIMEOUT) | OPTION_BIT(OPTION_MEMORY),
     .min_operands = 1,
     .max_operands = SIZE_MAX,
     .run = run_exec,

@@ -35,10 +35,15 @@ static bool is_owner(const struct peer *peer)
            (peer->credentials.uid == 0 || peer->credentials.uid == geteuid());
 }
 
+static bool is_refused(const struct services *services, const struct peer *peer)
+{
+    return !is_owner(peer) && user_set_contains(&services->config->refused, &peer->credentials);
+}
+
 bool access_is_administrator(const struct services *services, const struct peer *peer)
 {
     return is_owner(peer) ||
-           (peer->socket_kind == SOCKET_KIND_HOST &&
+           (peer->socket_kind == SOCKET_KIND_HOST && !is_refused(services, peer) &&
             user_set_contains(&services->config->administrators, &peer->credentials));
 }
 
@@ -50,6 +55,11 @@ bool access_check_connect(const struct services *services, const struct peer *pe
         return fail(failure, DENIED, "it serves only its own user%s, because %s",
                     peer->socket_kind == SOCKET_KIND_CONTAINER ? ", and no container" : "",
                     services->no_sandbox);
+    if (is_refused(services, peer))
+        return fail(failure, DENIED,
+                    "user %u may not use it: an administrator has refused the user, under [access] "
+                    "in its configuration",
+                    who->uid);
     return access_is_administrator(services, peer) ||
            user_set_contains(&services->config->users, who) ||
            config_tenant_of(services->config, who) ||

@@ -158,6 +158,7 @@ void client_unref(struct client *client)
     if (--client->refs > 0)
         return;
     map_fini(&client->contexts);
+    client_limits_fini(&client->limits);
     peer_fini(&client->peer);
     free(client);
 }
@@ -181,6 +182,12 @@ void client_end_request(struct client *client)
     client_unref(client);
 }
 
+/* The kernel gives a pid of 0 for a process outside the daemon's namespace. */
+uint64_t client_process_key(const struct client *client)
+{
+    return client->peer.pid ? (uint64_t)client->peer.pid : UINT32_MAX + client->id;
+}
+
 bool client_is_administrator(const struct client *client)
 {
     return access_is_administrator(client->services, &client->peer);
@@ -200,12 +207,17 @@ struct tenant *client_find_tenant(const struct client *client, const char *name,
         fail(failure, DENIED, "only an administrator may %s", action);
         return NULL;
     }
-    list_for_each (tenant, &client->table->tenants->all, struct tenant, link) {
-        if (strcmp(tenant->name, name) == 0)
-            return tenant;
-    }
-    fail(failure, NOT_FOUND, "there is no tenant '%.300s'", name);
-    return NULL;
+    struct tenant *tenant = tenant_find_named(client->table->tenants, name);
+    if (!tenant)
+        fail(failure, NOT_FOUND, "there is no tenant '%.300s'", name);
+    return tenant;
+}
+
+bool client_check_tenant_name(const struct client *client, const char *name, const char *action,
+                              struct failure *failure)
+{
+    return client_find_tenant(client, name, action, failure) ||
+           (client_is_administrator(client) && config_tenant_named(client->services->config, name));
 }
 
 struct log_subject client_subject(const struct client *client, const struct failure *failure)

@@ -5,6 +5,7 @@
 #include "daemon/log/log.h"
 #include "daemon/supervisor/base/services.h"
 #include "daemon/supervisor/clients/access.h"
+#include "daemon/supervisor/clients/client_limits.h"
 #include "daemon/supervisor/logging/log_rate_limit.h"
 #include "daemon/supervisor/tenants/tenant.h"
 #include "daemon/telemetry/usage.h"
@@ -46,6 +47,7 @@ struct client {
     bool greeted;
     uint32_t protocol_version;
     char program[LIMIT_NAME_BYTES + 1];
+    struct client_limits limits;
     int64_t connected_ns;
     struct usage usage;
     char last_kernel[LIMIT_READABLE_NAME_BYTES + 1];
@@ -72,6 +74,9 @@ void client_unref(struct client *client);
 void client_begin_request(struct client *client);
 void client_end_request(struct client *client);
 
+/* A number that the connections of one process have in common, and that no other one has. */
+uint64_t client_process_key(const struct client *client);
+
 /* Whether the client may see what belongs to `tenant`. */
 bool client_may_see(const struct client *client, const struct tenant *tenant);
 bool client_is_administrator(const struct client *client);
@@ -82,6 +87,10 @@ bool client_is_administrator(const struct client *client);
  */
 struct tenant *client_find_tenant(const struct client *client, const char *name, const char *action,
                                   struct failure *failure);
+
+/* Checks a name as client_find_tenant does, but also accepts a section that has had no client. */
+bool client_check_tenant_name(const struct client *client, const char *name, const char *action,
+                              struct failure *failure);
 
 /* Describes the client for log_about. `failure` may be NULL. */
 struct log_subject client_subject(const struct client *client, const struct failure *failure);

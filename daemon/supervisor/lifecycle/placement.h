@@ -9,14 +9,23 @@
  */
 #pragma once
 
+#include "daemon/supervisor/clients/client.h"
 #include "daemon/supervisor/devices/device.h"
 #include "daemon/supervisor/tenants/tenant.h"
 #include "daemon/supervisor/workers/worker.h"
 #include "daemon/supervisor/workers/worker_table.h"
 
-/* Chooses or creates the worker for a new context. That worker may have no process yet. */
+/*
+ * Chooses or creates the worker for a client's new context, which with `own_worker` shares it with
+ * no other. That worker may have no process yet. NOT_READY means try again shortly.
+ */
 struct worker *placement_choose(struct worker_table *table, struct device *device,
-                                struct tenant *tenant, bool own_worker, struct failure *failure);
+                                const struct client *client, bool own_worker,
+                                struct failure *failure);
+
+/* How many workers count toward the tenant's limit on the device. */
+uint64_t placement_count_workers(struct worker_table *table, const struct device *device,
+                                 const struct tenant *tenant);
 
 /* Whether a retiring worker's contexts may have a new worker, for which the limit is one higher. */
 bool placement_has_room_for_successor(const struct worker *worker);

@@ -110,8 +110,7 @@ static struct account host_account(const struct worker_table *table, const struc
     return account;
 }
 
-/* A tenant and its counterpart for containers have one quota between them. */
-static uint64_t quota_used_bytes(const struct device *device, const struct tenant *tenant)
+uint64_t ledger_quota_used_bytes(const struct device *device, const struct tenant *tenant)
 {
     uint32_t index = device->description.index;
     return tenant->shares[index].slab_bytes +
@@ -126,7 +125,7 @@ static uint64_t excess(uint64_t wanted, uint64_t limit)
 uint64_t ledger_shortfall(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size)
 {
     const struct device *device = worker->device;
-    uint64_t shortfall = excess(quota_used_bytes(device, worker->tenant) + size,
+    uint64_t shortfall = excess(ledger_quota_used_bytes(device, worker->tenant) + size,
                                 quota_bytes(device, worker->tenant->limits));
     if (kind == XPUD__MEMORY_KIND__MEMORY_DEVICE) {
         const struct account account = device_account(worker->table, device, worker->tenant);
@@ -148,7 +147,7 @@ uint64_t ledger_free_bytes(const struct worker_table *table, const struct device
                            const struct tenant *tenant, uint64_t unused_bytes)
 {
     uint64_t room = excess(quota_bytes(device, tenant->limits),
-                           excess(quota_used_bytes(device, tenant), unused_bytes));
+                           excess(ledger_quota_used_bytes(device, tenant), unused_bytes));
     room = MIN(room, room_in(device_account(table, device, tenant), unused_bytes));
     if (device->description.uses_host_memory)
         room = MIN(room, room_in(host_account(table, tenant), unused_bytes));
@@ -160,7 +159,7 @@ uint64_t ledger_free_bytes(const struct worker_table *table, const struct device
 bool ledger_check_quota(const struct worker *worker, uint64_t size, struct failure *failure)
 {
     const struct limits *limits = worker->tenant->limits;
-    uint64_t used = quota_used_bytes(worker->device, worker->tenant);
+    uint64_t used = ledger_quota_used_bytes(worker->device, worker->tenant);
     uint64_t limit = quota_bytes(worker->device, limits);
     if (used + size <= limit)
         return true;

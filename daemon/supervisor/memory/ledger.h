@@ -25,6 +25,9 @@ bool ledger_charge(const struct worker *worker, Xpud__MemoryKind kind, uint64_t 
                    struct failure *failure);
 void ledger_refund(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size);
 
+/* What the tenant and its counterpart for containers hold of the quota that they share. */
+uint64_t ledger_quota_used_bytes(const struct device *device, const struct tenant *tenant);
+
 /* Checks only that `size` more bytes fit the tenant's quota. */
 bool ledger_check_quota(const struct worker *worker, uint64_t size, struct failure *failure);
 

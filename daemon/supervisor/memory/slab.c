@@ -44,6 +44,17 @@ struct slab *slab_origin(struct slab *slab)
     return slab->origin ? slab->origin : slab;
 }
 
+static void charge_budget(struct slab *slab)
+{
+    slab->charged_budget = budget_charge(slab->spec.budget, slab->worker->device, slab->spec.size);
+}
+
+static void refund_budget(struct slab *slab)
+{
+    budget_refund(slab->charged_budget, slab->worker->device, slab->spec.size);
+    slab->charged_budget = NULL;
+}
+
 /* ---- Zones ---- */
 
 static void destroy(struct slab *slab);
@@ -150,6 +161,7 @@ static bool take_addresses(struct slab *slab, struct failure *failure)
 
 static void slab_free(struct slab *slab)
 {
+    refund_budget(slab);
     list_remove(&slab->link);
     if (slab->in_use)
         end_use(slab);
@@ -217,6 +229,7 @@ void slab_drop(struct slab *slab)
 {
     if (--slab->holders > 0)
         return;
+    refund_budget(slab);
     if (slab->origin || slab->single_use || slab->lost ||
         slab->worker->pool_bytes + slab->spec.size > POOL_LIMIT_BYTES) {
         destroy(slab);
@@ -291,10 +304,12 @@ static struct slab *slab_new(struct worker *worker, const struct slab_spec *spec
         .fd = -1,
         .in_host_memory = device_keeps_in_host_memory(worker->device, spec->kind),
     };
-    if (!ledger_charge(worker, spec->kind, spec->size, failure)) {
+    if (!budget_check(spec->budget, worker->device, spec->size, failure) ||
+        !ledger_charge(worker, spec->kind, spec->size, failure)) {
         free(slab);
         return NULL;
     }
+    charge_budget(slab);
     list_append(&worker->slabs, &slab->link);
     if (!take_addresses(slab, failure) ||
         (slab->in_host_memory &&
@@ -317,6 +332,8 @@ static struct slab *find_pooled(struct worker *worker, const struct slab_spec *s
     /* After a reload has lowered a limit, a pool in steady use would keep the old one alive. */
     if (ledger_shortfall(worker, spec->kind, 0) > 0)
         return NULL;
+    if (spec->size > budget_free_bytes(spec->budget, worker->device))
+        return NULL;
     const struct address_request request = address_request_of(worker, spec);
     list_for_each (slab, &worker->slabs, struct slab, link) {
         if (can_serve(slab, spec) && address_space_may_reuse(&worker->tenant->addresses, slab->zone,
@@ -337,6 +354,7 @@ void slab_acquire(struct worker *worker, const struct slab_spec *spec, slab_read
         slab->state = SLAB_HELD;
         slab->holders = 1;
         slab->spec = *spec;
+        charge_budget(slab);
         zone_claim(slab->zone, address_request_of(worker, spec).owner);
         begin_use(slab);
         ready(data, slab, NULL);

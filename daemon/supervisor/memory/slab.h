@@ -11,6 +11,7 @@
 #pragma once
 
 #include "daemon/supervisor/tenants/address_space.h"
+#include "daemon/supervisor/tenants/budget.h"
 #include "daemon/supervisor/workers/worker.h"
 #include "proto/job/describe.h"
 
@@ -24,6 +25,7 @@ struct slab_spec {
     bool device_read_only;
     bool publishable; /* the slab may be given a name, by which other contexts open it */
     uint64_t lowest_address;
+    struct budget *budget; /* to charge besides the tenant, or NULL */
 };
 
 enum slab_state {
@@ -48,6 +50,7 @@ struct slab {
     enum slab_state state;
     size_t holders; /* contexts and names */
     size_t names;
+    struct budget *charged_budget; /* NULL for a replica, and once nobody holds the slab */
     uint64_t pooled_at_ms;
 
     struct zone *zone;   /* NULL for a replica */

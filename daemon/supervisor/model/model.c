@@ -5,6 +5,8 @@
 void model_init(struct model *model, const struct client_events *client_events,
                 const struct worker_table_events *worker_events, void *owner)
 {
+    model->owner = owner;
+    list_init(&model->reload_requests);
     tenant_table_init(&model->tenants, &model->services);
     client_table_init(&model->clients, &model->tenants, client_events, owner);
     worker_table_init(&model->workers, &model->services, worker_events, owner);

@@ -27,7 +27,10 @@ struct model {
     struct client_table clients;
     struct worker_table workers;
     struct state_folder *state_folder;
-    char reload_problem[1024]; /* why the latest reload failed; empty if it did not */
+    char reload_problem[1024];   /* why the latest reload failed; empty if it did not */
+    struct list reload_requests; /* clients' requests that wait for the next reload to begin */
+    void (*start_reload)(void *owner);
+    void *owner;
 };
 
 /* Makes the tables empty. `model` must be zeroed but for its services, whose loop is ready. */

@@ -479,7 +479,7 @@ static void on_variables_made(void *data, struct slab *slab, const struct failur
     module_free(instance);
 }
 
-void module_instantiate(const struct module_outcome *shared, uint64_t context_id,
+void module_instantiate(const struct module_outcome *shared, const struct context *context,
                         uint64_t lowest_address, struct module_waiter *waiter)
 {
     struct module *code = shared->module;
@@ -496,10 +496,11 @@ void module_instantiate(const struct module_outcome *shared, uint64_t context_id
     instance->cached = shared->cached;
     list_append(&instance->waiters, &waiter->link);
     const struct slab_spec spec = {
-        .context = context_id,
+        .context = context->id,
         .kind = XPUD__MEMORY_KIND__MEMORY_DEVICE,
         .size = round_up(code->state_bytes, SLAB_UNIT_BYTES),
         .lowest_address = lowest_address,
+        .budget = context->client->limits.budget,
     };
     if (code->state_in_code)
         on_variables_made(instance, slab_charge_only(worker, &spec, &failure), &failure);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/supervisor/modules/module.h"
+#include "daemon/supervisor/workers/context.h"
 
 /* Launches the worker's process unless it has one. */
 typedef bool module_start_worker_fn(struct worker *worker, struct failure *failure);
@@ -38,7 +39,7 @@ void module_acquire(struct worker *worker, const uint8_t key[MODULE_KEY_BYTES], 
  * Calls the waiter, now or later, with a new instance for that context. It takes over the caller's
  * reference to the module of `shared`. The variables lie at `lowest_address` or above.
  */
-void module_instantiate(const struct module_outcome *shared, uint64_t context_id,
+void module_instantiate(const struct module_outcome *shared, const struct context *context,
                         uint64_t lowest_address, struct module_waiter *waiter);
 
 /*

@@ -74,18 +74,26 @@ static bool make_fds(struct queue *queue, const Xpud__OpenQueue *options, int *c
     return false;
 }
 
+/* `wanted_ns` is the queue's own limit, or 0. */
+static void choose_time_limits(Xpud__StartQueue *settings, const struct client *client,
+                               uint64_t wanted_ns)
+{
+    settings->run_limit_ns = client_limits_job_timeout_ns(&client->limits, client->tenant);
+    settings->wait_limit_ns = 0;
+    if (wanted_ns && wanted_ns <= settings->run_limit_ns)
+        settings->run_limit_ns = settings->wait_limit_ns = wanted_ns;
+}
+
 static Xpud__StartQueue choose_settings(const struct context *context,
                                         const Xpud__OpenQueue *options)
 {
-    struct tenant *tenant = context->client->tenant;
+    const struct client *client = context->client;
     Xpud__StartQueue settings = XPUD__START_QUEUE__INIT;
-    settings.queue = tenant_new_handle(tenant);
+    settings.queue = tenant_new_handle(client->tenant);
     settings.context = context->id;
-    settings.run_limit_ns = tenant->limits->job_timeout_ns;
-    if (options->job_timeout_ns && options->job_timeout_ns <= settings.run_limit_ns)
-        settings.run_limit_ns = settings.wait_limit_ns = options->job_timeout_ns;
+    choose_time_limits(&settings, client, options->job_timeout_ns);
     settings.ring = options->ring;
-    settings.priority = options->priority;
+    settings.priority = client_limits_priority(&client->limits, options->priority);
     settings.timing = options->timing;
     settings.await_reader = options->await_reader && options->ring && options->keep_output;
     return settings;
@@ -101,7 +109,8 @@ struct queue *queue_new(struct context *context, const Xpud__OpenQueue *options,
         fail_no_memory(failure);
         return NULL;
     }
-    *queue = (struct queue){.context = context, .settings = settings};
+    *queue = (struct queue){
+        .context = context, .settings = settings, .wanted_timeout_ns = options->job_timeout_ns};
     list_init(&queue->resume_call.link);
     bool made = make_fds(queue, options, client_socket, failure);
     context->client->tenant->usage[QUOTA_QUEUES]++;
@@ -181,6 +190,29 @@ void queue_send_start(struct queue *queue, struct call *call, call_done_fn *done
     command.start_queue = &queue->settings;
     queue->in_worker = true;
     worker_call_with_fds(queue->context->worker, call, &command, queue->fds, queue->fd_count, done);
+}
+
+static void update_time_limits(struct queue *queue)
+{
+    const Xpud__StartQueue before = queue->settings;
+    choose_time_limits(&queue->settings, queue->context->client, queue->wanted_timeout_ns);
+    if (!queue->in_worker || queue->failed ||
+        (queue->settings.run_limit_ns == before.run_limit_ns &&
+         queue->settings.wait_limit_ns == before.wait_limit_ns))
+        return;
+    Xpud__Command command = XPUD__COMMAND__INIT;
+    command.body_case = XPUD__COMMAND__BODY_SET_TIME_LIMITS;
+    command.set_time_limits = &queue->settings;
+    worker_post(queue->context->worker, &command);
+}
+
+void queue_update_all_time_limits(const struct worker *worker)
+{
+    for (size_t i = 0; i < worker->contexts.count; i++) {
+        const struct context *context = worker->contexts.entries[i].value;
+        for (size_t j = 0; j < context->queues.count; j++)
+            update_time_limits(context->queues.entries[j].value);
+    }
 }
 
 bool queue_any_needs_worker(const struct worker *worker)

@@ -12,6 +12,7 @@
 struct queue {
     struct context *context;
     Xpud__StartQueue settings;
+    uint64_t wanted_timeout_ns; /* the limit that its client gave it, or 0 */
     int fds[QUEUE_FD_COUNT];
     size_t fd_count;
     bool in_worker; /* the queue has been sent to its worker's current process */
@@ -44,6 +45,9 @@ void queue_collect_device_stamps(struct worker *worker);
 
 /* Whether, by `state`, a kernel has begun whose end the worker has not yet seen. */
 bool queue_may_be_running_kernel(const struct queue *queue, const struct queue_state *state);
+
+/* Applies a changed job_timeout to the worker's queues, and so to the jobs that already run. */
+void queue_update_all_time_limits(const struct worker *worker);
 
 /* Whether any context of the worker has a queue that needs a process. */
 bool queue_any_needs_worker(const struct worker *worker);

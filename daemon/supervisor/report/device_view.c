@@ -14,8 +14,9 @@ static uint64_t staging_bytes(uint64_t usable)
 }
 
 static Xpud__Device *describe_for(const struct model *model, struct device *device,
-                                  const struct limits *limits)
+                                  const struct client *client)
 {
+    const struct limits *limits = client->tenant->limits;
     Xpud__Device *description = &device->view.description;
     Xpud__DeviceProperties *properties = &device->view.properties;
     *description = device->description;
@@ -24,6 +25,7 @@ static Xpud__Device *describe_for(const struct model *model, struct device *devi
 
     uint64_t usable = ledger_limit_of_kind(model->services.config, device, limits,
                                            XPUD__MEMORY_KIND__MEMORY_DEVICE);
+    usable = MIN(usable, budget_limit_bytes(client->limits.budget));
     properties->global_mem_size = usable;
     properties->max_mem_alloc_size =
         MIN(properties->max_mem_alloc_size, usable - staging_bytes(usable));
@@ -34,20 +36,20 @@ static Xpud__Device *describe_for(const struct model *model, struct device *devi
     return description;
 }
 
-void device_list_all(struct model *model, const struct limits *limits,
+void device_list_all(struct model *model, const struct client *client,
                      Xpud__Device *list[MAX_DEVICES])
 {
     for (size_t i = 0; i < model->devices.count; i++)
-        list[i] = describe_for(model, model->devices.all[i], limits);
+        list[i] = describe_for(model, model->devices.all[i], client);
 }
 
-void device_describe_all(struct model *model, const struct limits *limits,
+void device_describe_all(struct model *model, const struct client *client,
                          Xpud__Device *list[MAX_DEVICES])
 {
-    device_list_all(model, limits, list);
+    device_list_all(model, client, list);
     for (size_t i = 0; i < model->devices.count; i++) {
         struct device *device = model->devices.all[i];
-        if (!device_set_contains(&limits->devices, list[i]))
+        if (!device_set_contains(&client->tenant->limits->devices, list[i]))
             continue;
         list[i]->n_readings = readings_to_messages(&device->readings, &device->view.readings);
         list[i]->readings = device->view.readings.list;

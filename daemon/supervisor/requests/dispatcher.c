@@ -6,9 +6,12 @@
 #include "daemon/supervisor/requests/handle_buffer.h"
 #include "daemon/supervisor/requests/handle_counters.h"
 #include "daemon/supervisor/requests/handle_history.h"
+#include "daemon/supervisor/requests/handle_kick.h"
+#include "daemon/supervisor/requests/handle_limits.h"
 #include "daemon/supervisor/requests/handle_memory.h"
 #include "daemon/supervisor/requests/handle_module.h"
 #include "daemon/supervisor/requests/handle_queue.h"
+#include "daemon/supervisor/requests/handle_reload.h"
 #include "daemon/supervisor/requests/handle_session.h"
 #include "daemon/supervisor/requests/handle_status.h"
 #include "daemon/supervisor/requests/handle_suspension.h"
@@ -36,6 +39,8 @@ static const struct request_rule rules[] = {
     [XPUD__REQUEST__BODY_REMOVE_BUFFER] = {handle_remove_buffer},
     [XPUD__REQUEST__BODY_LIST_BUFFERS] = {handle_list_buffers},
     [XPUD__REQUEST__BODY_KICK] = {handle_kick},
+    [XPUD__REQUEST__BODY_RELOAD] = {handle_reload},
+    [XPUD__REQUEST__BODY_LIST_LIMITS] = {handle_list_limits},
     [XPUD__REQUEST__BODY_GET_PROFILE] = {handle_get_profile},
     [XPUD__REQUEST__BODY_BUILD_BINARY] = {handle_build_binary, .takes_fd = true},
     [XPUD__REQUEST__BODY_GET_BINARY] = {handle_get_binary, .borrows_fd = true},

@@ -111,6 +111,7 @@ bool handle_lease_slab(struct request *request, struct failure *failure)
             lease->device_read_only && lease->kind == XPUD__MEMORY_KIND__MEMORY_SHARED,
         .publishable = lease->publishable,
         .lowest_address = lease->lowest_address,
+        .budget = request->client->limits.budget,
     };
     slab_acquire(request->context->worker, &spec, answer_with_slab, request);
     return true;

@@ -111,7 +111,7 @@ static void on_module_ready(struct module_waiter *waiter, const struct module_ou
         return;
     }
     if (module->state_bytes > 0) {
-        module_instantiate(outcome, request->context->id, request->load.lowest_address, waiter);
+        module_instantiate(outcome, request->context, request->load.lowest_address, waiter);
         return;
     }
     struct failure failure;

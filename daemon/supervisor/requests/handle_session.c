@@ -1,7 +1,5 @@
 #include "daemon/supervisor/requests/handle_session.h"
 
-#include <inttypes.h>
-
 #include "daemon/supervisor/clients/client.h"
 #include "daemon/supervisor/devices/device.h"
 #include "daemon/supervisor/lifecycle/context_close.h"
@@ -22,6 +20,9 @@ bool handle_hello(struct request *request, struct failure *failure)
     if (hello->protocol_version == 0)
         return fail(failure, PROTOCOL, "hello must give a protocol version; this daemon speaks %d",
                     PROTOCOL_VERSION);
+    if (!client_limits_init(&client->limits, hello->limits, client->tenant,
+                            client_process_key(client), failure))
+        return false;
     text_copy(client->program, sizeof client->program, hello->program);
     client->greeted = true;
     client->protocol_version = MIN(hello->protocol_version, PROTOCOL_VERSION);
@@ -52,7 +53,7 @@ static void reply_with_devices(struct request *request, Xpud__Device **devices)
 bool handle_list_devices(struct request *request, UNUSED struct failure *failure)
 {
     Xpud__Device *devices[MAX_DEVICES];
-    device_list_all(request->model, request->client->tenant->limits, devices);
+    device_list_all(request->model, request->client, devices);
     reply_with_devices(request, devices);
     return true;
 }
@@ -62,14 +63,16 @@ bool handle_list_device_usage(struct request *request, UNUSED struct failure *fa
     struct model *model = request->model;
     const struct tenant *tenant = request->client->tenant;
     Xpud__Device *devices[MAX_DEVICES];
-    device_describe_all(model, tenant->limits, devices);
+    device_describe_all(model, request->client, devices);
     for (size_t i = 0; i < model->devices.count; i++) {
         const struct device *device = model->devices.all[i];
-        if (device_set_contains(&tenant->limits->devices, devices[i]))
-            devices[i]->free_bytes =
-                MIN(ledger_free_bytes(&model->workers, device, tenant,
-                                      reclaim_count_unused(&model->workers, device, tenant)),
-                    devices[i]->properties->global_mem_size);
+        if (!device_set_contains(&tenant->limits->devices, devices[i]))
+            continue;
+        uint64_t unused_bytes = reclaim_count_unused(&model->workers, device, tenant);
+        uint64_t free_bytes =
+            MIN(ledger_free_bytes(&model->workers, device, tenant, unused_bytes),
+                reclaim_count_budget_room(request->client, &model->workers, device));
+        devices[i]->free_bytes = MIN(free_bytes, devices[i]->properties->global_mem_size);
     }
     reply_with_devices(request, devices);
     return true;
@@ -103,7 +106,7 @@ bool handle_open_context(struct request *request, struct failure *failure)
     if (!tenant_check_device(client->tenant, &device->description, failure))
         return false;
 
-    struct worker *worker = placement_choose(&model->workers, device, client->tenant,
+    struct worker *worker = placement_choose(&model->workers, device, client,
                                              request->message->open_context->own_worker, failure);
     if (!worker || !worker_ensure_running(worker, failure))
         return false;
@@ -122,21 +125,4 @@ bool handle_close_context(struct request *request, struct failure *failure)
     context_close(request->context, false);
     request_succeed(request);
     return true;
-}
-
-/* Another tenant's client looks like none at all, so that ids tell nothing. */
-bool handle_kick(struct request *request, struct failure *failure)
-{
-    const struct client *asker = request->client;
-    uint64_t id = request->message->kick->client;
-    list_for_each (client, &request->model->clients.all, struct client, link) {
-        if (client->id != id || !client_may_see(asker, client->tenant))
-            continue;
-        struct failure why;
-        fail(&why, DISCONNECTED, "this client was kicked by user %u", asker->peer.credentials.uid);
-        client_close(client, &why);
-        request_succeed(request);
-        return true;
-    }
-    return fail(failure, NOT_FOUND, "there is no client %" PRIu64 " that this user may kick", id);
 }

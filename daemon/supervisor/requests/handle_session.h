@@ -1,4 +1,4 @@
-/* Requests that begin and end things: hello, devices, contexts and kicking. */
+/* Requests that begin and end things: hello, devices and contexts. */
 #pragma once
 
 #include "daemon/supervisor/requests/request.h"
@@ -8,4 +8,3 @@ request_handler_fn handle_list_devices;
 request_handler_fn handle_list_device_usage;
 request_handler_fn handle_open_context;
 request_handler_fn handle_close_context;
-request_handler_fn handle_kick;

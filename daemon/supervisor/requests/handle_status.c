@@ -141,7 +141,7 @@ static void send_status(struct request *request, Xpud__Status *status)
     uint32_t unidentified[MAX_DEVICES];
     struct viewer viewer = viewer_of_client(asker);
     health_check(model, &viewer, &health);
-    device_describe_all(model, asker->tenant->limits, devices);
+    device_describe_all(model, asker, devices);
     Xpud__HistoryStatus history = describe_history(&health.history);
     status->history = &history;
     status->version = RELEASE_VERSION;

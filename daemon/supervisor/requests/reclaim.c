@@ -119,3 +119,19 @@ uint64_t reclaim_count_unused(const struct worker_table *table, const struct dev
     }
     return bytes;
 }
+
+uint64_t reclaim_count_budget_room(const struct client *client, const struct worker_table *table,
+                                   const struct device *device)
+{
+    const struct need need = {.over_quota = true};
+    const struct budget *budget = client->limits.budget;
+    uint64_t room = budget_free_bytes(budget, device);
+    list_for_each (worker, &table->all, struct worker, link) {
+        for (size_t i = 0; budget && worker->device == device && i < worker->contexts.count; i++) {
+            const struct context *context = worker->contexts.entries[i].value;
+            if (context->client->limits.budget == budget)
+                room += MIN(spare_bytes(context, &need), UINT64_MAX - room);
+        }
+    }
+    return room;
+}

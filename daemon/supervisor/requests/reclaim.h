@@ -14,3 +14,10 @@ bool memory_is_coming_back(const struct request *request, Xpud__MemoryKind kind,
 /* What could be gathered of the memory that a tenant is charged for on a device. */
 uint64_t reclaim_count_unused(const struct worker_table *table, const struct device *device,
                               const struct tenant *tenant);
+
+/*
+ * What the client's budget of memory would allow it on the device, once the contexts with that
+ * budget had returned their unused slabs. UINT64_MAX if it has no budget.
+ */
+uint64_t reclaim_count_budget_room(const struct client *client, const struct worker_table *table,
+                                   const struct device *device);

@@ -96,7 +96,7 @@ static void run_retries(struct retry_queue *retries)
     list_init(&due);
     list_move_all(&due, &retries->requests);
     while (!list_is_empty(&due)) {
-        struct request *request = CONTAINER_OF(list_shift(&due), struct request, retry_link);
+        struct request *request = CONTAINER_OF(list_shift(&due), struct request, link);
         if (request->client->channel)
             run(request);
         else
@@ -133,7 +133,7 @@ void request_retry(struct request *request)
     request->context = NULL;
     if (list_is_empty(&retries->requests))
         uv_timer_start(&retries->timer, on_retry_timer, RETRY_DELAY_MS, 0);
-    list_append(&retries->requests, &request->retry_link);
+    list_append(&retries->requests, &request->link);
 }
 
 void *reply_rows_new(size_t count, size_t row_size)

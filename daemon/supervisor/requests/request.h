@@ -50,8 +50,8 @@ struct request {
     int fd;                  /* the one that came with it, or -1 */
     struct context *context; /* held, once request_find_context has found it */
     uint64_t arrived_ms;
-    unsigned faults; /* workers that died while working on this request */
-    struct list retry_link;
+    unsigned faults;  /* workers that died while working on this request */
+    struct list link; /* while it waits to be run again, or for a reload */
 
     /* For the handler's use while it waits. */
     struct call call;

@@ -62,6 +62,15 @@ struct tenant *tenant_find(struct tenant_table *table, const struct credentials 
     return find_known(table, section ? section->name : NULL, who->uid, false);
 }
 
+struct tenant *tenant_find_named(const struct tenant_table *table, const char *name)
+{
+    list_for_each (tenant, &table->all, struct tenant, link) {
+        if (strcmp(tenant->name, name) == 0)
+            return tenant;
+    }
+    return NULL;
+}
+
 /* No section and no other user is named by a number. */
 static void name_by_uid(struct tenant *tenant)
 {
@@ -224,6 +233,7 @@ void tenant_look_up(struct tenant_table *table, const struct credentials *who, b
     tenant->uid = who->uid;
     arc4random_buf(&tenant->slab_id_base, sizeof tenant->slab_id_base);
     tenant->slab_id_base = (1ULL << 62) + (tenant->slab_id_base >> 2);
+    list_init(&tenant->budgets);
     list_init(&tenant->buffers);
     list_init(&tenant->counter_sets);
     tenant->doorbell_fd = -1;
@@ -232,6 +242,11 @@ void tenant_look_up(struct tenant_table *table, const struct credentials *who, b
         name_for_containers(tenant);
     *lookup = (struct lookup){{.data = lookup}, table, tenant, found, data};
     uv_queue_work(&table->services->loop, &lookup->work, prepare, on_prepared);
+}
+
+uint64_t tenant_quota_used(const struct tenant *tenant, enum quota quota)
+{
+    return tenant->usage[quota] + (tenant->counterpart ? tenant->counterpart->usage[quota] : 0);
 }
 
 bool tenant_check_quota(const struct tenant *tenant, enum quota quota, struct failure *failure)
@@ -244,8 +259,7 @@ bool tenant_check_quota(const struct tenant *tenant, enum quota quota, struct fa
         [QUOTA_QUEUES] = {"queues", tenant->limits->queues},
         [QUOTA_MODULES] = {"modules", tenant->limits->modules},
     };
-    uint64_t used =
-        tenant->usage[quota] + (tenant->counterpart ? tenant->counterpart->usage[quota] : 0);
+    uint64_t used = tenant_quota_used(tenant, quota);
     return used < quotas[quota].limit ||
            fail(failure, LIMIT, "tenant %s has %" PRIu64 " %s, and its limit is %s = %" PRIu64,
                 tenant->name, used, quotas[quota].key, quotas[quota].key, quotas[quota].limit);

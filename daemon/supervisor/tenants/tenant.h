@@ -53,6 +53,7 @@ struct tenant {
     bool hashing;                 /* a large source is being hashed on the thread pool */
     struct share shares[MAX_DEVICES];
     struct address_space addresses;
+    struct list budgets;
     struct list buffers;
     struct list counter_sets;
     uint64_t counter_count; /* of those sets, each rounded up to whole pages */
@@ -81,8 +82,14 @@ void tenant_look_up(struct tenant_table *table, const struct credentials *who, b
 /* The user's tenant on the host, or NULL if none of its clients has connected yet. */
 struct tenant *tenant_find(struct tenant_table *table, const struct credentials *who);
 
+/* The tenant with this name, or NULL if none of its clients has connected yet. */
+struct tenant *tenant_find_named(const struct tenant_table *table, const char *name);
+
 /* Sets the tenant's limits from the configuration. */
 void tenant_configure(struct tenant *tenant, const struct config *config);
+
+/* How much of a quota the tenant and its counterpart use. */
+uint64_t tenant_quota_used(const struct tenant *tenant, enum quota quota);
 
 /* Checks that the quota has room for one more. A refusal names the limit and the usage. */
 bool tenant_check_quota(const struct tenant *tenant, enum quota quota, struct failure *failure);

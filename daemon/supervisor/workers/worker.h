@@ -43,6 +43,7 @@ enum worker_role {
     WORKER_OPEN,      /* new contexts come here */
     WORKER_CLOSED,    /* takes no new context, and ends with those that it has */
     WORKER_DEDICATED, /* serves one context, which asked for a worker of its own */
+    WORKER_PRIVATE,   /* serves the contexts of one client process */
 };
 
 /* The ring in which a worker's process records the jobs that have ended. */

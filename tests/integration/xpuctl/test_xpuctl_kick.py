@@ -28,6 +28,17 @@ class Kick(Case):
         self.assert_kicked(first)
         self.assert_kicked(second)
 
+    def test_a_tenant_loses_all_its_clients(self):
+        self.use_daemon()
+        first, second = HeldRun(self), HeldRun(self)
+        self.assert_refused(["kick", "--tenant", "unknown"], "no tenant 'unknown'")
+        self.assert_refused(["kick", "--tenant", first.row["tenant"], first.id], "either",
+                            status=USAGE)
+        self.assertEqual(self.json("kick", "--tenant", first.row["tenant"]),
+                         {"kicked": [first.id, second.id]})
+        self.assert_kicked(first)
+        self.assert_kicked(second)
+
     def test_an_unknown_client_does_not_spare_the_others(self):
         client = HeldRun(self)
         self.assert_refused(["kick", "--json", 2**64 - 1, client.id], str(2**64 - 1), status=FAILED)

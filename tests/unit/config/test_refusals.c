@@ -37,6 +37,8 @@ static const struct {
     {"[limits]\nmemory = 1G\nMEMORY = 1G\n", 3, "memory is already given on line 2"},
     {"[limits]\nqueues = 1\n[daemon]\n[limits]\nqueues = 2", 5, "already given on line 2"},
     {"[limits]\nmemory = ; later\n", 2, "memory: the value is missing"},
+    {"[limits]\nown_worker = 2\n", 2, "own_worker: '2' is not yes or no"},
+    {"[access]\nrefused = nobody\n", 2, "nobody is also a user's name"},
     {"[limits]\nmemory = 1,5G\n", 2, "a fraction takes a point"},
     {"[limits]\nmemory = -1\n", 2, "'-1' is not a size"},
     {"[limits]\nmemory = 101%\n", 2, "'101%' is over 100%"},

@@ -1,12 +1,13 @@
 /* xpuctl kick: ends the connections of clients. */
-#include "client/xpuctl/status/kick.h"
+#include "client/xpuctl/admin/kick.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/link/link.h"
+#include "client/xpuctl/base/query.h"
 #include "client/xpuctl/output/json.h"
+#include "proto/base/message.h"
 #include "proto/limits.h"
 
 static bool parse_id(const char *text, uint64_t *id, struct failure *failure)
@@ -80,7 +81,22 @@ static enum exit_status kick_clients(const struct cli_options *options, const ui
     return print_kicked(ids, count, &failure) ? EXIT_DONE : report_failure(&failure);
 }
 
-static enum exit_status run_kick(const struct cli_options *options)
+static enum exit_status kick_tenant(const struct cli_options *options)
+{
+    Xpud__Kick kick = XPUD__KICK__INIT;
+    kick.tenant = (char *)options->values[OPTION_TENANT];
+    Xpud__Request request = XPUD__REQUEST__INIT;
+    request.body_case = XPUD__REQUEST__BODY_KICK;
+    request.kick = &kick;
+    struct failure failure;
+    Xpud__Reply *reply = query_ask_once(options, &request, XPUD__REPLY__BODY_KICKED, &failure);
+    bool ok = reply && (!options->given[OPTION_JSON] ||
+                        print_kicked(reply->kicked->clients, reply->kicked->n_clients, &failure));
+    message_free(reply);
+    return ok ? EXIT_DONE : report_failure(&failure);
+}
+
+static enum exit_status kick_listed(const struct cli_options *options)
 {
     struct failure failure;
     uint64_t *ids = calloc(options->operand_count, sizeof *ids);
@@ -96,17 +112,28 @@ static enum exit_status run_kick(const struct cli_options *options)
     return status;
 }
 
+static enum exit_status run_kick(const struct cli_options *options)
+{
+    bool by_tenant = options->given[OPTION_TENANT] != NULL;
+    if (by_tenant != (options->operand_count > 0))
+        return by_tenant ? kick_tenant(options) : kick_listed(options);
+    struct failure failure;
+    fail(&failure, INVALID_ARGUMENT, "give either clients or a tenant: xpuctl kick %s",
+         kick_command.synopsis);
+    return report_usage(kick_command.name, &failure);
+}
+
 const struct cli_command kick_command = {
     .name = "kick",
     .summary = "Disconnect clients, and free what they hold",
-    .synopsis = "CLIENT_ID...",
+    .synopsis = "CLIENT_ID... | --tenant T",
     .details = "CLIENT_ID is the ID that 'xpuctl clients' shows, not the PID. The program is not\n"
-               "killed: its calls fail, and it may connect again.\n\n"
+               "killed: its calls fail, and it may connect again. To keep a user out, list them\n"
+               "under [access] refused in the configuration, and run 'xpuctl reload'.\n\n"
                "A tenant kicks its own clients; an administrator, any.\n",
-    .examples =
-        "  xpuctl kick 17\n"
-        "  xpuctl kick $(xpuctl clients --json | jq '.[] | select(.tenant == \"render\").id')\n",
-    .min_operands = 1,
+    .examples = "  xpuctl kick 17\n"
+                "  xpuctl kick --tenant render\n",
+    .options = OPTION_BIT(OPTION_TENANT),
     .max_operands = LIMIT_CLIENTS,
     .run = run_kick,
 };
