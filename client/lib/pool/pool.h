@@ -13,8 +13,8 @@
 #include <stdint.h>
 
 #include "client/lib/pool/lifetime.h"
+#include "client/lib/pool/pool_slab.h"
 
-#define POOL_HEAPS 4
 #define POOL_MIN_ALIGNMENT 256
 
 struct pool;
@@ -29,22 +29,6 @@ struct pool_block {
     uint64_t address;
     uint64_t size; /* as requested */
     unsigned heap;
-};
-
-struct pool_slab {
-    uint64_t address; /* a multiple of 64 KiB */
-    uint64_t size;
-    unsigned heap;
-};
-
-struct pool_stats {
-    uint64_t slab_bytes;
-    uint64_t slab_count;
-    uint64_t used_bytes; /* as requested, of live blocks */
-    uint64_t peak_used_bytes;
-    uint64_t block_count;
-    uint64_t retired_bytes;
-    uint64_t empty_slab_bytes;
 };
 
 enum pool_result {

@@ -34,3 +34,8 @@ struct pool_span {
     uint16_t bin;
     uint32_t padding; /* the span's size less the size that was requested */
 };
+
+static inline uint64_t pool_span_requested_bytes(const struct pool_span *span)
+{
+    return span->size - span->padding;
+}
