@@ -145,6 +145,16 @@ class Programs(Case):
     def test_bit_fields_and_integers_of_odd_widths(self):
         self.assertEqual(self.run_program(*EXEC, PROCESS, "widths")[0], "right\n")
 
+    def test_execs_limits_hold_for_it(self):
+        def run(memory, status):
+            limits = ["--memory", memory, "--own-worker", "--priority", "low", "--timeout", "5min"]
+            return self.finish(self.start("exec", *limits, *EXEC[1:], PROCESS, "keep",
+                                          env=runtimes.for_xpud(self.daemon),
+                                          stdin=subprocess.DEVNULL), status)[0]
+
+        self.assertEqual(run("64M", DONE), "ready\nkept\n")
+        self.assertRegex(run("12M", FAILED), "^error: ")  # its two arrays take 16 MiB
+
     def test_the_readmes_program_runs_on_xpud_under_a_readable_name(self):
         self.assertEqual(code_blocks(read_page("README.md"), "cpp"),
                          [(runtimes.HERE / "sum.cpp").read_text()])
