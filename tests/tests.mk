@@ -42,6 +42,8 @@ $(INTEGRATION_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call objects,tests/harness)
 $(call programs,tests/integration/runtime/test_*.c): $(call objects,client/runtime) \
         $(call helpers,tests/integration/runtime)
 
+$(call programs,tests/integration/counters/test_*.c): $(call helpers,tests/integration/counters)
+
 $(call programs,tests/integration/state/test_*.c): $(call helpers,tests/integration/state)
 
 $(BUILD)/tests/integration/telemetry/test_history_upgrade: \
@@ -109,7 +111,8 @@ TSAN_TESTS := unit/proto/test_ring unit/proto/test_counter \
               integration/faults/test_faults integration/opencl/test_opencl_events \
               $(addprefix integration/runtime/test_runtime_,threads waits) \
               integration/level_zero/test_ze_threads \
-              $(addprefix integration/library/test_,jobs ordering memory recordings counters)
+              $(addprefix integration/library/test_,jobs ordering memory recordings) \
+              $(addprefix integration/counters/test_counter_,sets jobs frees)
 
 test-threads-prefix: all $(TEST_BUNDLES) $(TEST_SOURCES)
 

@@ -178,6 +178,15 @@ ze_kernel_handle_t kernel_new(const char *bundle, const char *name)
     return keep(KERNEL, kernel);
 }
 
+ze_kernel_handle_t counting_kernel_new(volatile uint32_t **count)
+{
+    *count = memory_new(HOST_MEMORY, sizeof **count);
+    **count = 0;
+    ze_kernel_handle_t kernel = kernel_new(BASIC_BUNDLE, "increment");
+    set_argument(kernel, 0, volatile void *, *count);
+    return kernel;
+}
+
 void append_launch(struct runner runner, ze_kernel_handle_t kernel, ze_event_handle_t signal,
                    ze_event_handle_t wait)
 {

@@ -3,6 +3,8 @@
 
 #include "tests/harness/level_zero.h"
 
+#define assert_not_ready(call) assert_ze_error(call, ZE_RESULT_NOT_READY, "")
+
 /* The four ways to run commands. A loop test takes them by number. */
 enum runner_kind {
     REGULAR_ASYNCHRONOUS,
@@ -46,6 +48,9 @@ ze_kernel_handle_t kernel_new(const char *bundle, const char *name);
 
 #define set_argument(kernel, index, type, value) \
     assert_ze(zeKernelSetArgumentValue(kernel, index, sizeof(type), &(type){value}))
+
+/* Creates a kernel that adds one to a number, which starts at 0. */
+ze_kernel_handle_t counting_kernel_new(volatile uint32_t **count);
 
 #define ONE_GROUP (&(const ze_group_count_t){1, 1, 1})
 
