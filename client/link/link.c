@@ -12,6 +12,7 @@
 
 #include "client/link/discover.h"
 #include "client/link/process_limits.h"
+#include "client/link/program_name.h"
 #include "proto/base/file.h"
 #include "proto/base/list.h"
 #include "proto/base/text.h"
@@ -232,16 +233,15 @@ static bool check_version(const struct link *link, const Xpud__Welcome *welcome,
 /* Says hello, and makes the call `next`, unless that is NULL, in the same round trip. */
 static bool say_hello(struct link *link, struct link_call *next, struct failure *failure)
 {
-    char program[LIMIT_NAME_BYTES + 1];
-    text_copy(program, sizeof program, program_invocation_short_name);
     struct process_limits limits;
     if (!process_limits_read(&limits, failure))
         return false;
     Xpud__ProcessLimits limits_message = process_limits_to_message(&limits);
+    struct program_name program = program_name_get();
     Xpud__Hello hello = XPUD__HELLO__INIT;
     hello.limits = &limits_message;
     hello.protocol_version = PROTOCOL_VERSION;
-    hello.program = program;
+    hello.program = program.text;
     struct link_call call = {.request = XPUD__REQUEST__INIT, .expect = XPUD__REPLY__BODY_WELCOME};
     call.request.body_case = XPUD__REQUEST__BODY_HELLO;
     call.request.hello = &hello;
