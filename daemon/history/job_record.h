@@ -13,6 +13,7 @@ struct job_origin {
     const char *device_uuid;
     const char *device_name;
     uint32_t tenant_owner; /* tells apart tenants that have had the same name; see struct tenant */
+    uint32_t uid;
 };
 
 /* Times are Unix nanoseconds. */
@@ -30,4 +31,14 @@ struct job_record {
     bool measured; /* whether started_ns and duration_ns are known */
     int64_t started_ns;
     uint64_t duration_ns;
+    uint64_t count; /* 0 for a single job; otherwise the record stands for so many, with no times */
 };
+
+/*
+ * Whether the record holds only sums: a number of jobs, or with JOB_KIND_BUSY their time together,
+ * in `duration_ns`. The history adds it to the summaries, and gives it no row and no percentiles.
+ */
+static inline bool job_record_is_counted(const struct job_record *record)
+{
+    return record->count > 0 || record->kind == JOB_KIND_BUSY;
+}

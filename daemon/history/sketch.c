@@ -69,14 +69,9 @@ bool sketch_add(struct sketch *sketch, int64_t value)
 {
     unsigned bucket = bucket_of(value);
     size_t low = 0;
-    size_t high = sketch->length;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (sketch->entries[middle].bucket < bucket)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    /* A binary search with no branch on the values, which a processor cannot predict. */
+    for (size_t left = sketch->length; left > 0; left /= 2)
+        low += (left - left / 2) & -(size_t)(sketch->entries[low + left / 2].bucket < bucket);
     return add_at(sketch, low, bucket, 1);
 }
 

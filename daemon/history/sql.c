@@ -148,6 +148,14 @@ bool sql_inspect(struct sql *sql, const char *text, int64_t *value, struct failu
     return false;
 }
 
+bool sql_define(struct sql *sql, const char *name, sql_function_fn *function, void *data,
+                struct failure *failure)
+{
+    return sqlite3_create_function(sql->handle, name, -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, data,
+                                   function, NULL, NULL) == SQLITE_OK ||
+           sql_fail(sql, failure);
+}
+
 const char *sql_text(sqlite3_stmt *statement, int column)
 {
     if (sqlite3_column_type(statement, column) == SQLITE_NULL)

@@ -60,6 +60,15 @@ bool sql_take_rows(struct sql *sql, sqlite3_stmt *select, sql_row_fn *take, void
 bool sql_for_each(struct sql *sql, const char *text, sql_row_fn *take, void *data,
                   struct failure *failure);
 
+typedef void sql_function_fn(sqlite3_context *context, int count, sqlite3_value **values);
+
+/*
+ * Defines or replaces an SQL function, which gets `data` from sqlite3_user_data. It takes any
+ * number of arguments, and the file's own views and triggers cannot call it.
+ */
+bool sql_define(struct sql *sql, const char *name, sql_function_fn *function, void *data,
+                struct failure *failure);
+
 /* Returns a column of the current row as text: "" for SQL's NULL, and NULL when out of memory. */
 const char *sql_text(sqlite3_stmt *statement, int column);
 

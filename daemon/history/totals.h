@@ -12,7 +12,7 @@ struct job_totals {
     int64_t count;
     int64_t bytes;
     int64_t measured; /* how many have times; the rest counts only those */
-    int64_t total_ns;
+    int64_t total_ns; /* and the busy time of jobs that were only counted */
     int64_t max_ns;
     int64_t wait_total_ns;
     struct sketch run;

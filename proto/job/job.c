@@ -16,7 +16,7 @@ const char *job_kind_name(enum job_kind kind)
     static const char *const names[JOB_KIND_COUNT] = {
         [JOB_KIND_KERNEL] = "kernel", [JOB_KIND_COPY] = "copy",       [JOB_KIND_FILL] = "fill",
         [JOB_KIND_WAIT] = "wait",     [JOB_KIND_MARKER] = "marker",   [JOB_KIND_REPLAY] = "replay",
-        [JOB_KIND_BATCH] = "batch",   [JOB_KIND_INVALID] = "invalid",
+        [JOB_KIND_BATCH] = "batch",   [JOB_KIND_INVALID] = "invalid", [JOB_KIND_BUSY] = "busy",
     };
     return names[kind];
 }

@@ -17,6 +17,7 @@ enum job_kind {
     JOB_KIND_REPLAY,
     JOB_KIND_BATCH,   /* not a job, but the time of several that were not timed singly */
     JOB_KIND_INVALID, /* a job that could not be decoded */
+    JOB_KIND_BUSY,    /* not a job, but the time of a program whose jobs were only counted */
     JOB_KIND_COUNT,
 };
 

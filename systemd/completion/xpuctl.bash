@@ -31,8 +31,9 @@ _xpud_complete() {
     if [[ $'\n'$options == *$'\n'"$previous "* ]]; then
         case $previous in
         --device) _xpud_offer 'gpu cpu' ;;
-        --by) _xpud_offer 'kernel tenant client device' ;;
         --priority) _xpud_offer 'low normal high' ;;
+        --by) _xpud_offer 'kernel label program user tenant client device' ;;
+        --sort) _xpud_offer 'newest duration wait bytes' ;;
         --drivers) _xpud_offer 'level_zero cuda cpu' ;;
         esac
     elif [[ $current == -* || ! $commands ]]; then

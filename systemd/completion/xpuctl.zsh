@@ -17,8 +17,9 @@ for line in ${(f)"$($program $command --help 2>/dev/null)"}; do
     [[ $line =~ '^  (-[a-z], )?(--[a-z-]+)( [A-Z][^ ]*)? +(.*)' ]] || continue
     case $match[2]$match[3] in
     --device*) action='(gpu cpu)' ;;
-    --by*) action='(kernel tenant client device)' ;;
     --priority*) action='(low normal high)' ;;
+    --by*) action='(kernel label program user tenant client device)' ;;
+    --sort*) action='(newest duration wait bytes)' ;;
     --drivers*) action='(level_zero cuda cpu)' ;;
     *FILE | *PATH | *DIR) action=_files ;;
     *) action=' ' ;;

@@ -41,6 +41,12 @@ static int by_identity(const void *left, const void *right)
     if (order == 0)
         order = strcmp(a->tenant, b->tenant);
     if (order == 0)
+        order = strcmp(a->program, b->program);
+    if (order == 0)
+        order = strcmp(a->label, b->label);
+    if (order == 0)
+        order = compare_numbers(a->has_uid ? a->uid : UINT64_MAX, b->has_uid ? b->uid : UINT64_MAX);
+    if (order == 0)
         order = compare_numbers(a->client, b->client);
     return order ? order : compare_numbers(a->device, b->device);
 }

@@ -60,6 +60,13 @@ static bool read_process(Xpud__JobFilter *message, const struct cli_options *opt
     return true;
 }
 
+static bool read_min_duration(const char *text, uint64_t *ns, struct failure *failure)
+{
+    return !text || date_time_parse_duration(text, ns) ||
+           fail(failure, INVALID_ARGUMENT,
+                "--min-duration takes a time with its unit, as in 500us or 2s, not '%.100s'", text);
+}
+
 static bool read_text(const struct cli_options *options, enum option_id id, char **field,
                       struct failure *failure)
 {
@@ -178,6 +185,8 @@ bool filter_init(struct filter *filter, const struct cli_options *options, uint6
            read_text(options, OPTION_LABEL, &message->label, failure) &&
            read_word(options, OPTION_STATUS, status_word, &message->status, failure) &&
            read_word(options, OPTION_KIND, kind_word, &message->kind, failure) &&
+           read_min_duration(options->values[OPTION_MIN_DURATION], &message->min_duration_ns,
+                             failure) &&
            read_device(filter, options, failure) &&
            read_limit(options->values[OPTION_LIMIT], &filter->limit, failure);
 }

@@ -9,7 +9,7 @@
      OPTION_BIT(OPTION_CLIENT) | OPTION_BIT(OPTION_PID) | OPTION_BIT(OPTION_PROGRAM) |   \
      OPTION_BIT(OPTION_KERNEL) | OPTION_BIT(OPTION_LABEL) | OPTION_BIT(OPTION_STATUS) |  \
      OPTION_BIT(OPTION_KIND) | OPTION_BIT(OPTION_DEVICE) | OPTION_BIT(OPTION_DATABASE) | \
-     OPTION_BIT(OPTION_LIMIT))
+     OPTION_BIT(OPTION_MIN_DURATION) | OPTION_BIT(OPTION_LIMIT))
 
 #define FILTER_HELP                                                                             \
     "WHEN is how long ago (10min, 2h, 7d), a local date or time (14:30, 2026-03-01,\n"          \

@@ -113,6 +113,7 @@ bool history_source_list(struct history_source *source, uint64_t before_id, uint
 {
     Xpud__ListJobs query = XPUD__LIST_JOBS__INIT;
     query.filter = &source->filter;
+    query.order = source->order;
     query.before_id = before_id;
     bool ok = true;
     while (ok && limit > 0) {
@@ -126,6 +127,7 @@ bool history_source_list(struct history_source *source, uint64_t before_id, uint
         limit = page->n_jobs < query.limit ? 0 : limit - query.limit;
         if (page->n_jobs > 0) {
             query.before_id = page->jobs[page->n_jobs - 1]->id;
+            query.before_value = page->last_value;
             ok = visit(data, page, failure);
         }
         message_free(page);

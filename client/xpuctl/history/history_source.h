@@ -7,6 +7,7 @@ struct history_source {
     struct link *link; /* either `link` or `history` is set */
     struct history *history;
     Xpud__JobFilter filter; /* owns its devices */
+    Xpud__JobOrder order;   /* of a listing; the newest first unless the caller sets it */
     char caveat[2048];      /* why jobs may be missing from what has been listed; or empty */
 };
 
@@ -18,8 +19,9 @@ void history_source_close(struct history_source *source);
 typedef bool history_source_page_fn(void *data, const Xpud__JobList *page, struct failure *failure);
 
 /*
- * Shows `visit` up to `limit` jobs, newest first, holding one page of them at a time. No page is
- * empty. Only jobs older than `before_id` count, unless that is 0.
+ * Shows `visit` up to `limit` jobs in the source's order, holding one page of them at a time. No
+ * page is empty. A listing of the newest jobs has only those older than `before_id`, unless that is
+ * 0.
  */
 bool history_source_list(struct history_source *source, uint64_t before_id, uint64_t limit,
                          history_source_page_fn *visit, void *data, struct failure *failure);

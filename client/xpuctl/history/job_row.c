@@ -12,6 +12,11 @@ bool job_row_kind_has_bytes(const char *kind)
            strcmp(kind, job_kind_name(JOB_KIND_FILL)) == 0;
 }
 
+bool job_row_kind_is_busy(const char *kind)
+{
+    return strcmp(kind, job_kind_name(JOB_KIND_BUSY)) == 0;
+}
+
 static struct extent_text extent_text(uint64_t x, uint64_t y, uint64_t z)
 {
     struct extent_text out;
@@ -75,6 +80,7 @@ json_t *job_row_json(const Xpud__JobRow *job)
         {"ended_ns", job->measured ? json_integer(job->ended_ns) : json_null()},
         {"duration_ns", json_unsigned_if(job->measured, job->duration_ns)},
         {"label", json_text_or_null(job->label)},
+        {"uid", json_unsigned_if(job->has_uid, job->uid)},
     };
     return json_members(members, LENGTH(members));
 }

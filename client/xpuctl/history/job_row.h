@@ -6,6 +6,9 @@
 /* Whether jobs of this kind have a size in bytes. */
 bool job_row_kind_has_bytes(const char *kind);
 
+/* Whether a profile's row of this kind is the time of programs whose jobs were only counted. */
+bool job_row_kind_is_busy(const char *kind);
+
 /* A range's size as text, with room for three 64-bit numbers. */
 struct extent_text {
     char text[64];

@@ -2,6 +2,7 @@
 #include "client/xpuctl/history/jobs.h"
 
 #include <inttypes.h>
+#include <strings.h>
 
 #include "client/xpuctl/history/history_source.h"
 #include "client/xpuctl/history/job_row.h"
@@ -13,13 +14,38 @@
 #define DEFAULT_LIMIT 20
 
 static const struct column columns[] = {
-    {"ID", ALIGN_RIGHT},       {"SUBMITTED", ALIGN_LEFT}, {"TENANT", ALIGN_LEFT},
-    {"PROGRAM", ALIGN_LEFT},   {"LABEL", ALIGN_LEFT},     {"DEVICE", ALIGN_RIGHT},
-    {"KIND", ALIGN_LEFT},      {"KERNEL", ALIGN_LEFT},    {"SIZE", ALIGN_RIGHT},
-    {"DURATION", ALIGN_RIGHT}, {"STATUS", ALIGN_LEFT},
+    {"ID", ALIGN_RIGHT},    {"SUBMITTED", ALIGN_LEFT},
+    {"TENANT", ALIGN_LEFT}, {"PROGRAM", ALIGN_LEFT},
+    {"LABEL", ALIGN_LEFT},  {"DEVICE", ALIGN_RIGHT},
+    {"KIND", ALIGN_LEFT},   {"KERNEL", ALIGN_LEFT},
+    {"SIZE", ALIGN_RIGHT},  {"DURATION", ALIGN_RIGHT},
+    {"STATUS", ALIGN_LEFT}, {"WAIT", ALIGN_RIGHT}, /* only where the jobs are sorted by it */
 };
 
-static void add_row(struct table *table, const Xpud__JobRow *job)
+struct job_tables {
+    bool shows_wait;
+    bool begun; /* a table has been printed */
+};
+
+static bool read_order(const char *text, Xpud__JobOrder *order, struct failure *failure)
+{
+    static const char *const names[] = {
+        [XPUD__JOB_ORDER__ORDER_NEWEST] = "newest",
+        [XPUD__JOB_ORDER__ORDER_DURATION] = "duration",
+        [XPUD__JOB_ORDER__ORDER_WAIT] = "wait",
+        [XPUD__JOB_ORDER__ORDER_BYTES] = "bytes",
+    };
+    for (size_t i = 0; i < LENGTH(names); i++) {
+        if (!text || strcasecmp(text, names[i]) == 0) {
+            *order = (Xpud__JobOrder)i;
+            return true;
+        }
+    }
+    return fail(failure, INVALID_ARGUMENT,
+                "--sort takes newest, duration, wait or bytes, not '%.100s'", text);
+}
+
+static void add_row(struct table *table, const Xpud__JobRow *job, bool shows_wait)
 {
     table_add(table, "%" PRIu64, job->id);
     table_add_time(table, job->submitted_ns);
@@ -35,22 +61,23 @@ static void add_row(struct table *table, const Xpud__JobRow *job)
         table_add(table, "%s", job_row_global(job).text);
     table_add(table, "%s", job->measured ? text_duration(job->duration_ns).text : "");
     table_add(table, "%s", job->status);
+    if (!shows_wait)
+        return;
+    int64_t wait_ns = MAX(job->started_ns - job->submitted_ns, 0);
+    table_add(table, "%s", job->measured ? text_duration((uint64_t)wait_ns).text : "");
 }
 
-/*
- * Prints each page as a table of its own, since aligning keeps every cell in memory. `data` points
- * to a flag that says whether a table has been printed.
- */
+/* Prints each page as a table of its own, since aligning keeps every cell in memory. */
 static bool print_table(void *data, const Xpud__JobList *page, struct failure *failure)
 {
-    bool *begun = data;
-    if (*begun)
+    struct job_tables *tables = data;
+    if (tables->begun)
         putchar('\n');
-    *begun = true;
+    tables->begun = true;
     struct table table;
-    table_init(&table, columns, LENGTH(columns));
+    table_init(&table, columns, LENGTH(columns) - !tables->shows_wait);
     for (size_t i = 0; i < page->n_jobs; i++)
-        add_row(&table, page->jobs[i]);
+        add_row(&table, page->jobs[i], tables->shows_wait);
     bool ok = table_print(&table, stdout, failure) && report_flush_output(failure);
     table_fini(&table);
     return ok;
@@ -59,9 +86,9 @@ static bool print_table(void *data, const Xpud__JobList *page, struct failure *f
 static bool list_as_table(struct history_source *source, uint64_t limit, struct failure *failure)
 {
     static const Xpud__JobList none = XPUD__JOB_LIST__INIT;
-    bool begun = false;
-    return history_source_list(source, 0, limit, print_table, &begun, failure) &&
-           (begun || print_table(&begun, &none, failure));
+    struct job_tables tables = {.shows_wait = source->order == XPUD__JOB_ORDER__ORDER_WAIT};
+    return history_source_list(source, 0, limit, print_table, &tables, failure) &&
+           (tables.begun || print_table(&tables, &none, failure));
 }
 
 static bool print_rows(void *writer, const Xpud__JobList *page, struct failure *failure)
@@ -89,12 +116,15 @@ static enum exit_status run_jobs(const struct cli_options *options)
     struct failure failure;
     enum format format;
     struct filter filter;
+    Xpud__JobOrder order;
     if (!format_from_options(options, &format, &failure) ||
+        !read_order(options->values[OPTION_SORT], &order, &failure) ||
         !filter_init(&filter, options, DEFAULT_LIMIT, &failure))
         return report_usage(jobs_command.name, &failure);
     struct history_source source;
-    bool ok = history_source_open(&source, options, &filter, &failure) &&
-              list_jobs(&source, filter.limit, format, &failure) && report_flush_output(&failure);
+    bool ok = history_source_open(&source, options, &filter, &failure);
+    source.order = order;
+    ok = ok && list_jobs(&source, filter.limit, format, &failure) && report_flush_output(&failure);
     if (ok)
         report_caveat(format == FORMAT_TABLE ? stdout : stderr, source.caveat);
     history_source_close(&source);
@@ -104,13 +134,15 @@ static enum exit_status run_jobs(const struct cli_options *options)
 const struct cli_command jobs_command = {
     .name = "jobs",
     .summary = "List the latest jobs with their durations, newest first",
-    .synopsis = "[--limit N|all] [FILTER...]",
+    .synopsis = "[--sort KEY] [--limit N|all] [FILTER...]",
     .details = "It lists 20 unless --limit says otherwise. SIZE is a kernel's work-items, or the\n"
-               "bytes of a copy or fill.\n\n" FILTER_HELP,
+               "bytes of a copy or fill. --sort puts the largest first, and jobs with no value "
+               "last.\n\n" FILTER_HELP,
     .examples = "  xpuctl jobs\n"
                 "  xpuctl jobs --status failed --since yesterday\n"
+                "  xpuctl jobs --sort duration --min-duration 10ms --since today\n"
                 "  xpuctl jobs --program render --label 'frame 1?' --json\n"
                 "  xpuctl jobs --database /var/lib/xpud --limit all --csv >jobs.csv\n",
-    .options = FILTER_OPTIONS | OPTION_BIT(OPTION_CSV),
+    .options = FILTER_OPTIONS | OPTION_BIT(OPTION_SORT) | OPTION_BIT(OPTION_CSV),
     .run = run_jobs,
 };

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "client/xpuctl/history/history_source.h"
+#include "client/xpuctl/history/job_row.h"
 #include "client/xpuctl/history/profile_print.h"
 #include "client/xpuctl/output/date_time.h"
 #include "proto/base/message.h"
@@ -25,10 +26,10 @@ struct profile_query {
 static bool read_key(const char *text, Xpud__ProfileKey *key, struct failure *failure)
 {
     static const char *const names[] = {
-        [XPUD__PROFILE_KEY__BY_KERNEL] = "kernel",
-        [XPUD__PROFILE_KEY__BY_TENANT] = "tenant",
-        [XPUD__PROFILE_KEY__BY_CLIENT] = "client",
-        [XPUD__PROFILE_KEY__BY_DEVICE] = "device",
+        [XPUD__PROFILE_KEY__BY_KERNEL] = "kernel", [XPUD__PROFILE_KEY__BY_TENANT] = "tenant",
+        [XPUD__PROFILE_KEY__BY_CLIENT] = "client", [XPUD__PROFILE_KEY__BY_DEVICE] = "device",
+        [XPUD__PROFILE_KEY__BY_LABEL] = "label",   [XPUD__PROFILE_KEY__BY_PROGRAM] = "program",
+        [XPUD__PROFILE_KEY__BY_USER] = "user",
     };
     for (size_t i = 0; i < LENGTH(names); i++) {
         if (strcasecmp(text, names[i]) == 0) {
@@ -37,7 +38,8 @@ static bool read_key(const char *text, Xpud__ProfileKey *key, struct failure *fa
         }
     }
     return fail(failure, INVALID_ARGUMENT,
-                "--by takes kernel, tenant, client or device, not '%.100s'", text);
+                "--by takes kernel, label, program, user, tenant, client or device, not '%.100s'",
+                text);
 }
 
 static bool read_comparison(struct profile_query *query, const char *text, struct failure *failure)
@@ -93,14 +95,27 @@ static Xpud__Profile *get_earlier(struct history_source *source, const struct pr
                                       failure);
 }
 
+static bool has_busy_row(const Xpud__Profile *profile)
+{
+    for (size_t i = 0; i < profile->n_rows; i++) {
+        if (job_row_kind_is_busy(profile->rows[i]->kind))
+            return true;
+    }
+    return false;
+}
+
 static void describe_gaps(FILE *out, const Xpud__Profile *profile)
 {
     report_caveat(out, profile->caveat);
     if (profile->more_rows > 0)
         fprintf(out,
-                "Note: a profile has at most %d rows, so the %" PRIu64 " with the least time count "
-                "as absent, in shares too. Filter to see them.\n",
-                LIMIT_PROFILE_ROWS, profile->more_rows);
+                "Note: a profile has at most %d rows, so the %" PRIu64 " with the least time, %s "
+                "together, are absent. Filter to see them.\n",
+                LIMIT_PROFILE_ROWS, profile->more_rows, text_duration(profile->more_total_ns).text);
+    if (has_busy_row(profile))
+        fputs("Note: some programs' jobs were counted, but not timed; (busy) is their time as a "
+              "whole.\n",
+              out);
 }
 
 static void describe_period(FILE *out, const char *start, const Xpud__Profile *profile)
@@ -148,6 +163,7 @@ static bool show(const struct profile_query *query, const Xpud__Profile *now,
     struct profile_view view = {
         .key = query->key,
         .compared = before != NULL,
+        .total_ns = (double)now->more_total_ns,
         .rows = comparison.rows,
         .count = MIN(comparison.count, query->filter.limit),
     };
@@ -221,6 +237,7 @@ const struct cli_command profile_command = {
         "lists first the rows whose median grew most.\n\n" FILTER_HELP,
     .examples = "  xpuctl profile --since 10min\n"
                 "  xpuctl profile --by tenant --since yesterday --until today --csv\n"
+                "  xpuctl profile --by label --program render --label 'frame *'\n"
                 "  xpuctl profile --since 1h --compare 1d\n"
                 "  xpuctl profile --database xpud.db --kernel 'gemm*' --json\n",
     .options = FILTER_OPTIONS | OPTION_BIT(OPTION_CSV) | OPTION_BIT(OPTION_BY) |

@@ -1,6 +1,7 @@
 #include "client/xpuctl/history/profile_print.h"
 
 #include <inttypes.h>
+#include <pwd.h>
 #include <string.h>
 
 #include "client/xpuctl/history/job_row.h"
@@ -17,9 +18,22 @@ static const Xpud__ProfileRow *or_no_jobs(const Xpud__ProfileRow *row)
     return row ? row : &no_jobs;
 }
 
+/* Busy time gives a row a total, but no percentiles. */
+static bool has_total(const Xpud__ProfileRow *row)
+{
+    return row->measured > 0 || row->total_ns > 0;
+}
+
+/* The user's name on this machine, or an empty text. It lasts until the next call. */
+static const char *user_name(const Xpud__ProfileRow *row)
+{
+    const struct passwd *user = row->has_uid ? getpwuid(row->uid) : NULL;
+    return user ? user->pw_name : "";
+}
+
 static bool has_share(const struct profile_view *view, const Xpud__ProfileRow *row)
 {
-    return row->measured > 0 && view->total_ns > 0;
+    return has_total(row) && view->total_ns > 0;
 }
 
 static double share(const struct profile_view *view, const Xpud__ProfileRow *row)
@@ -51,7 +65,7 @@ static json_t *period_json(const struct profile_view *view, const struct compari
         {"count", json_unsigned(row->count)},
         {"failed", json_unsigned(row->failed)},
         {"measured", json_unsigned(row->measured)},
-        {"total_ns", time_json(row, row->total_ns)},
+        {"total_ns", json_unsigned_if(has_total(row), row->total_ns)},
         {"share", has_share(view, row) ? json_real(share(view, row)) : json_null()},
         {"p50_ns", time_json(row, row->p50_ns)},
         {"p99_ns", time_json(row, row->p99_ns)},
@@ -60,6 +74,9 @@ static json_t *period_json(const struct profile_view *view, const struct compari
         {"wait_p50_ns", time_json(row, row->wait_p50_ns)},
         {"wait_p99_ns", time_json(row, row->wait_p99_ns)},
         {"bytes", json_unsigned_if(has_bytes, row->bytes)},
+        {"label", json_text_or_null(subject->label)},
+        {"uid", json_unsigned_if(subject->has_uid, subject->uid)},
+        {"user", json_text_or_null(user_name(subject))},
     };
     return json_members(members, LENGTH(members));
 }
@@ -72,7 +89,7 @@ static json_t *row_json(const struct profile_view *view, const struct comparison
     const Xpud__ProfileRow *before = or_no_jobs(pair->before);
     struct json_member members[] = {
         {"before_count", json_unsigned(before->count)},
-        {"before_total_ns", time_json(before, before->total_ns)},
+        {"before_total_ns", json_unsigned_if(has_total(before), before->total_ns)},
         {"before_p50_ns", time_json(before, before->p50_ns)},
         {"before_p99_ns", time_json(before, before->p99_ns)},
         {"before_wait_p50_ns", time_json(before, before->wait_p50_ns)},
@@ -109,6 +126,10 @@ static const struct {
                                        {"TENANT", ALIGN_LEFT},
                                        {"PROGRAM", ALIGN_LEFT}}},
     [XPUD__PROFILE_KEY__BY_DEVICE] = {1, {{"DEVICE", ALIGN_RIGHT}}},
+    [XPUD__PROFILE_KEY__BY_LABEL] = {1, {{"LABEL", ALIGN_LEFT}}},
+    [XPUD__PROFILE_KEY__BY_PROGRAM] = {1, {{"PROGRAM", ALIGN_LEFT}}},
+    [XPUD__PROFILE_KEY__BY_USER] =
+        {3, {{"USER", ALIGN_LEFT}, {"UID", ALIGN_RIGHT}, {"TENANT", ALIGN_LEFT}}},
 };
 
 static const struct column period_columns[] = {
@@ -123,6 +144,14 @@ static const struct column change_columns[] = {
     {"COUNT-BEFORE", ALIGN_RIGHT},
 };
 
+static void add_number(struct table *table, bool is_known, uint64_t number)
+{
+    if (is_known)
+        table_add(table, "%" PRIu64, number);
+    else
+        table_add(table, "%s", "");
+}
+
 static void add_name(struct table *table, Xpud__ProfileKey key, const Xpud__ProfileRow *row)
 {
     if (key == XPUD__PROFILE_KEY__BY_TENANT) {
@@ -134,6 +163,14 @@ static void add_name(struct table *table, Xpud__ProfileKey key, const Xpud__Prof
         table_add(table, "%s", row->program);
     } else if (key == XPUD__PROFILE_KEY__BY_DEVICE) {
         table_add(table, "%u", row->device);
+    } else if (key == XPUD__PROFILE_KEY__BY_LABEL) {
+        table_add(table, "%s", row->label);
+    } else if (key == XPUD__PROFILE_KEY__BY_PROGRAM) {
+        table_add(table, "%s", row->program);
+    } else if (key == XPUD__PROFILE_KEY__BY_USER) {
+        table_add(table, "%s", user_name(row));
+        add_number(table, row->has_uid, row->uid);
+        table_add(table, "%s", row->tenant);
     } else if (row->kernel[0]) {
         table_add(table, "%s", row->kernel);
     } else {
@@ -149,9 +186,9 @@ static void add_duration(struct table *table, const Xpud__ProfileRow *row, uint6
 static void add_period(struct table *table, const struct profile_view *view,
                        const Xpud__ProfileRow *row)
 {
-    table_add(table, "%" PRIu64, row->count);
-    table_add(table, "%" PRIu64, row->failed);
-    add_duration(table, row, row->total_ns);
+    add_number(table, !job_row_kind_is_busy(row->kind), row->count);
+    add_number(table, !job_row_kind_is_busy(row->kind), row->failed);
+    table_add(table, "%s", has_total(row) ? text_duration(row->total_ns).text : "");
     if (has_share(view, row))
         table_add(table, "%.1f%%", 100 * share(view, row));
     else

@@ -77,7 +77,7 @@ static bool note_removal(sqlite3_str *caveat, const struct selection *selection,
 }
 
 static bool note_losses(sqlite3_str *caveat, const struct selection *selection,
-                        bool only_single_jobs, struct failure *failure)
+                        const struct answer_sources *sources, struct failure *failure)
 {
     static const struct {
         bool of_single_jobs;
@@ -92,9 +92,13 @@ static bool note_losses(sqlite3_str *caveat, const struct selection *selection,
         {true, true, "SELECT 0" WHOSE_COLUMNS GAPS_OF_PERIOD " AND uncounted > 0",
          "some jobs were not counted"},
     };
+    bool read_summaries = !sources->only_single_jobs ||
+                          sources->since_ns[TIER_MINUTES] < END_OF_TIME_NS ||
+                          sources->since_ns[TIER_HOURS] < END_OF_TIME_NS;
     for (size_t i = 0; i < LENGTH(losses); i++) {
         struct caveat_finding finding = {0};
-        bool matters = only_single_jobs ? losses[i].of_single_jobs : losses[i].of_summaries;
+        bool matters = (sources->only_single_jobs && losses[i].of_single_jobs) ||
+                       (read_summaries && losses[i].of_summaries);
         if (matters &&
             !selection_for_each(selection, losses[i].query, take_finding, &finding, failure))
             return false;
@@ -103,6 +107,20 @@ static bool note_losses(sqlite3_str *caveat, const struct selection *selection,
         begin_clause(caveat);
         sqlite3_str_appendf(caveat, "while the database lagged, %s", losses[i].clause);
         name_tenants(caveat, selection, &finding);
+    }
+    return true;
+}
+
+static bool note_counted_jobs(sqlite3_str *caveat, const struct selection *selection,
+                              struct failure *failure)
+{
+    bool has_any = false;
+    if (!selection_has_counted_jobs(selection, &has_any, failure))
+        return false;
+    if (has_any) {
+        begin_clause(caveat);
+        sqlite3_str_appendall(caveat, "some programs' jobs were only counted, so they have no rows "
+                                      "and no durations");
     }
     return true;
 }
@@ -119,7 +137,8 @@ static bool note_all(sqlite3_str *caveat, const struct selection *selection,
         if (!note_removal(caveat, selection, tier, sources->since_ns[tier], failure))
             return false;
     }
-    return note_losses(caveat, selection, sources->only_single_jobs, failure);
+    return note_losses(caveat, selection, sources, failure) &&
+           (!sources->omits_counted_jobs || note_counted_jobs(caveat, selection, failure));
 }
 
 bool caveat_make(const struct selection *selection, const struct answer_sources *sources,

@@ -10,8 +10,9 @@
 /* Which tiers an answer was read from. */
 struct answer_sources {
     int64_t since_ns[TIER_COUNT]; /* the earliest time read in each tier, or END_OF_TIME_NS */
-    /* No summaries were read, so a job whose row was dropped is missing. */
+    /* The answer needs rows, so a job whose row was dropped is missing. */
     bool only_single_jobs;
+    bool omits_counted_jobs; /* so are the jobs that were only counted */
 };
 
 /*

@@ -1,9 +1,6 @@
 /*
- * Turns a filter of jobs into SQL, and scans the jobs or summaries that match. The filter's texts
- * are always bound as parameters, never pasted into the SQL.
- *
- * Scans go in short steps, each a transaction of its own: one long transaction would keep the
- * writer from reusing its write-ahead log.
+ * Turns a filter of jobs into SQL. The filter's texts are always bound as parameters, never pasted
+ * into the SQL.
  */
 #pragma once
 
@@ -25,27 +22,14 @@ struct selection {
     const Xpud__JobFilter *filter;
     int64_t since_ns; /* both from 0 to END_OF_TIME_NS */
     int64_t until_ns;
+    bool only_counted; /* of the summaries, only those of jobs that were only counted */
 };
 
-/*
- * The tables that a scan can join to the one being scanned, which SQL calls `r`. The comment beside
- * each gives its alias.
- */
-enum {
-    JOIN_ORIGIN = 1 << 0, /* o */
-    JOIN_KERNEL = 1 << 1, /* k */
-    JOIN_KIND = 1 << 2,   /* kind */
-    JOIN_STATUS = 1 << 3, /* status */
-};
-
-/*
- * The columns that a scan selects, the joins that they need, and the function that gets each row.
- */
-struct selection_scan {
-    const char *columns;
-    unsigned joins;
-    sql_row_fn *take_row;
-    void *data;
+/* The tables that a filter has conditions on. The comment beside each gives its alias. */
+enum selection_table {
+    SELECTION_ROW,    /* r, a job or a summary */
+    SELECTION_ORIGIN, /* o */
+    SELECTION_KERNEL, /* k */
 };
 
 /* Check a filter against the limits, and make a selection of it. A NULL filter selects all jobs. */
@@ -54,18 +38,32 @@ struct selection selection_make(struct history *history, const Xpud__JobFilter *
 
 bool selection_has_one_tenant(const struct selection *selection);
 
-/* Scans the selected single jobs from the id `top` downwards, until `limit` have been taken. */
-bool selection_scan_jobs(const struct selection *selection, const struct selection_scan *scan,
-                         int64_t top, uint64_t limit, struct failure *failure);
+/* Whether the selection's period has a start or an end. */
+bool selection_has_period(const struct selection *selection);
 
 /*
- * Scans the tier's summaries that start in the selection's period. Summaries have no labels, so the
- * filter must not have one.
+ * Appends " AND condition" for each of the filter's conditions on a table, as a scan of the tier
+ * needs them. The period is not among them. Summaries have no durations, and only those of counted
+ * jobs have labels.
  */
-bool selection_scan_summaries(const struct selection *selection, const struct selection_scan *scan,
-                              enum tier tier, struct failure *failure);
+void selection_append_conditions(sqlite3_str *text, const struct selection *selection,
+                                 enum selection_table table, enum tier tier);
+bool selection_has_conditions(const struct selection *selection, enum selection_table table,
+                              enum tier tier);
 
-/* Runs a query that gives one number. It may use :since, :until and the filter's parameters. */
+/* Sets `*has` to whether the period may have jobs that were only counted, and pass the filter. */
+bool selection_has_counted_jobs(const struct selection *selection, bool *has,
+                                struct failure *failure);
+
+/* Prepares a statement that may use :since, :until and the filter's parameters. */
+bool selection_prepare(const struct selection *selection, const char *text, sqlite3_stmt **select,
+                       struct failure *failure);
+
+/* Prepares the statement that `builder` holds, as selection_prepare does, and frees `builder`. */
+bool selection_prepare_built(const struct selection *selection, sqlite3_str *builder,
+                             sqlite3_stmt **select, struct failure *failure);
+
+/* Runs a query that gives one number. It may use what selection_prepare allows. */
 bool selection_get(const struct selection *selection, const char *text, int64_t *value,
                    struct failure *failure);
 

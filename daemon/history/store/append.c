@@ -31,17 +31,20 @@ enum statement {
  */
 #define ADD(column) column " = min(9223372036854775807, " column " + excluded." column "), "
 #define WIDEN_IDS "first_job = min(first_job, ?1), last_job = max(last_job, ?2)"
+#define ORIGIN_KEY \
+    "tenant, client, pid, program, device, device_uuid, device_name, uid, counted, label"
 
 /* RETURNING would make the GET statements unnecessary, but is slower than they are. */
 static const char *const statement_texts[STATEMENT_COUNT] = {
     [GET_TENANT] = "SELECT name FROM tenants WHERE given_name = ? AND owner = ?",
     [PUT_JOB_BYTES] = "UPDATE holdings SET oldest = iif(bytes > 0, oldest, ?1), bytes = bytes + ?2 "
                       "WHERE tenant = ?3 AND tier = 0",
-    [PUT_ORIGIN] = "INSERT INTO origins (first_job, last_job, tenant, client, pid, program, "
-                   "device, device_uuid, device_name) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) "
-                   "ON CONFLICT DO UPDATE SET " WIDEN_IDS,
-    [GET_ORIGIN] = "SELECT id FROM origins WHERE (tenant, client, pid, program, device, "
-                   "device_uuid, device_name) = (?3, ?4, ?5, ?6, ?7, ?8, ?9)",
+    [PUT_ORIGIN] = "INSERT INTO origins (first_job, last_job, " ORIGIN_KEY ", counted_since_ns, "
+                   "counted_until_ns) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
+                   "ON CONFLICT DO UPDATE SET counted_since_ns = min(counted_since_ns, ?13), "
+                   "counted_until_ns = max(counted_until_ns, ?14), " WIDEN_IDS,
+    [GET_ORIGIN] = "SELECT id FROM origins WHERE (" ORIGIN_KEY ") = "
+                   "(?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)",
     [PUT_KERNEL] = "INSERT INTO kernels (first_job, last_job, name, tenant) VALUES (?, ?, ?, ?) "
                    "ON CONFLICT DO UPDATE SET " WIDEN_IDS,
     [GET_KERNEL] = "SELECT id FROM kernels WHERE name = ?3 AND tenant = ?4",
@@ -56,14 +59,13 @@ static const char *const statement_texts[STATEMENT_COUNT] = {
                     "max_ns = max(max_ns, excluded.max_ns), "
                     "run_histogram = add_histograms(run_histogram, excluded.run_histogram), "
                     "wait_histogram = add_histograms(wait_histogram, excluded.wait_histogram)",
+    [PUT_GAP] = "INSERT INTO gaps (since_ns, until_ns, unnamed, uncounted, tenant) "
+                "VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
+                ADD("unnamed") ADD("uncounted") "until_ns = max(until_ns, ?2)",
     /* clang-format on */
     [PUT_MINUTE] =
         "INSERT INTO minutes (first_job, last_job, start_ns, dropped, tenant) "
         "VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET dropped = dropped + ?4, " WIDEN_IDS,
-    [PUT_GAP] = "INSERT INTO gaps (since_ns, until_ns, unnamed, uncounted, tenant) "
-                "VALUES (?, ?, ?, ?, ?) "
-                "ON CONFLICT DO UPDATE SET until_ns = max(until_ns, ?2), unnamed = unnamed + ?3, "
-                "uncounted = uncounted + ?4",
     [PUT_COUNTERS] = "UPDATE counters SET last_job = ?, last_client = max(last_client, ?)",
 };
 
@@ -131,10 +133,7 @@ static void add_histograms(sqlite3_context *context, int count, sqlite3_value **
 
 bool append_prepare_connection(struct sql *sql, struct failure *failure)
 {
-    return sqlite3_create_function(sql->handle, "add_histograms", 2,
-                                   SQLITE_UTF8 | SQLITE_DIRECTONLY, NULL, add_histograms, NULL,
-                                   NULL) == SQLITE_OK ||
-           sql_fail(sql, failure);
+    return sql_define(sql, "add_histograms", add_histograms, NULL, failure);
 }
 
 /* ---- Tenants ---- */
@@ -201,20 +200,27 @@ static bool put_tenant(struct append_transaction *transaction, struct batch_tena
  */
 static const int64_t no_ids[2] = {INT64_MAX, 0};
 
-static bool put_origin(struct append_transaction *transaction, const char *tenant,
-                       const struct job_origin *origin, const int64_t job_ids[2], int64_t *id,
-                       struct failure *failure)
+/* Finds or adds the series' origin. That of a day has no client and no label, so days stay few. */
+static bool put_origin(struct append_transaction *transaction, const struct batch_series *series,
+                       bool of_day, const int64_t job_ids[2], int64_t *id, struct failure *failure)
 {
+    const struct job_origin *origin = &series->origin;
+    bool counted = series->counted && !of_day;
     for (enum statement which = PUT_ORIGIN; which <= GET_ORIGIN; which++) {
         sqlite3_stmt *statement = transaction->statements[which];
-        bind_text(statement, 3, tenant);
-        sqlite3_bind_int64(statement, 4, clamp_to_int64(origin->client));
-        sqlite3_bind_int64(statement, 5, origin->pid);
+        bind_text(statement, 3, series->tenant->stored_name);
+        sqlite3_bind_int64(statement, 4, of_day ? 0 : clamp_to_int64(origin->client));
+        sqlite3_bind_int64(statement, 5, of_day ? 0 : origin->pid);
         bind_text(statement, 6, origin->program);
         sqlite3_bind_int64(statement, 7, origin->device);
         bind_text(statement, 8, origin->device_uuid);
         bind_text(statement, 9, origin->device_name);
+        sqlite3_bind_int64(statement, 10, origin->uid);
+        sqlite3_bind_int64(statement, 11, counted);
+        bind_text(statement, 12, counted ? series->label : "");
     }
+    bind_if(transaction->statements[PUT_ORIGIN], 13, counted, series->minute_ns);
+    bind_if(transaction->statements[PUT_ORIGIN], 14, counted, series->minute_ns + MINUTE_NS);
     return run_with(transaction, PUT_ORIGIN, job_ids, 2, failure) &&
            sql_run(transaction->sql, transaction->statements[GET_ORIGIN], id, failure);
 }
@@ -261,11 +267,8 @@ static bool put_word(struct append_transaction *transaction, const char *constan
 static bool put_summaries(struct append_transaction *transaction, const struct batch_series *series,
                           struct failure *failure)
 {
-    struct job_origin any_client = series->origin;
     int64_t any_client_id = 0;
-    any_client.client = any_client.pid = 0;
-    if (!put_origin(transaction, series->tenant->stored_name, &any_client, no_ids, &any_client_id,
-                    failure))
+    if (!put_origin(transaction, series, true, no_ids, &any_client_id, failure))
         return false;
 
     uint8_t run[SKETCH_MAX_ENCODED_BYTES];
@@ -311,12 +314,12 @@ static bool put_series(struct append_transaction *transaction, struct batch_seri
     }
     const char *tenant = series->tenant->stored_name;
     bind_text(transaction->statements[PUT_MINUTE], 5, tenant);
-    return put_origin(transaction, tenant, &series->origin, job_ids, &series->ids.origin,
-                      failure) &&
+    return put_origin(transaction, series, false, job_ids, &series->ids.origin, failure) &&
            put_kernel(transaction, tenant, series->kernel, job_ids, &series->ids.kernel, failure) &&
            put_word(transaction, job_kind_name(series->kind), &series->ids.kind, failure) &&
            put_word(transaction, code_name(series->status), &series->ids.status, failure) &&
-           run_with(transaction, PUT_MINUTE, minute, LENGTH(minute), failure) &&
+           (series->counted ||
+            run_with(transaction, PUT_MINUTE, minute, LENGTH(minute), failure)) &&
            put_summaries(transaction, series, failure);
 }
 
@@ -411,7 +414,8 @@ static bool put_batch(struct append_transaction *transaction, struct store_batch
     }
     uint64_t last_client = 0;
     for (struct batch_series *series = batch->first_series; series; series = series->next) {
-        if (series->totals.count > 0 && !put_series(transaction, series, failure))
+        bool is_empty = series->totals.count == 0 && series->totals.total_ns == 0;
+        if (!is_empty && !put_series(transaction, series, failure))
             return false;
         last_client = MAX(last_client, series->origin.client);
     }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/history/hash.h"
 #include "proto/base/util.h"
 
 #define FIRST_ROW_CAPACITY 256
@@ -81,23 +82,10 @@ static void charge_series(struct store_batch *batch, struct batch_tenant *tenant
 
 /* ---- Series ---- */
 
-static uint64_t mix(uint64_t hash, uint64_t value)
+/* Counted jobs have no rows to hold their label, so their series does. */
+static const char *series_label(const struct job_record *job)
 {
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
-    return hash ^ (hash >> 32);
-}
-
-static uint64_t mix_text(uint64_t hash, const char *text)
-{
-    uint64_t word;
-    size_t left = strlen(text);
-    for (; left >= sizeof word; left -= sizeof word, text += sizeof word) {
-        memcpy(&word, text, sizeof word);
-        hash = mix(hash, word);
-    }
-    for (word = 0; *text; text++)
-        word = word << 8 | (uint8_t)*text;
-    return mix(hash, word);
+    return job_record_is_counted(job) && job->label ? job->label : "";
 }
 
 /*
@@ -106,18 +94,21 @@ static uint64_t mix_text(uint64_t hash, const char *text)
 static uint64_t hash_of(const struct store_batch *batch, const struct job_record *job,
                         int64_t minute_ns)
 {
-    uint64_t hash = mix(mix((uintptr_t)batch, (uint64_t)minute_ns), job->origin->client);
-    hash = mix(hash, (uint64_t)job->origin->device << 32 | job->kind << 16 | job->status);
+    uint64_t hash = hash_add(hash_add((uintptr_t)batch, (uint64_t)minute_ns), job->origin->client);
+    hash = hash_add(hash, (uint64_t)job->origin->device << 32 | job->kind << 16 | job->status);
     if (job->origin->client == 0)
-        hash = mix_text(hash, job->origin->tenant);
-    return job->kernel ? mix_text(hash, job->kernel) : hash;
+        hash = hash_add_text(hash, job->origin->tenant);
+    if (job_record_is_counted(job))
+        hash = hash_add_text(hash, series_label(job));
+    return job->kernel ? hash_add_text(hash, job->kernel) : hash;
 }
 
 static bool same_origin(const struct job_origin *a, const struct job_origin *b)
 {
     return a->client == b->client && a->device == b->device && a->pid == b->pid &&
-           a->tenant_owner == b->tenant_owner && strcmp(a->tenant, b->tenant) == 0 &&
-           strcmp(a->program, b->program) == 0 && strcmp(a->device_uuid, b->device_uuid) == 0 &&
+           a->uid == b->uid && a->tenant_owner == b->tenant_owner &&
+           strcmp(a->tenant, b->tenant) == 0 && strcmp(a->program, b->program) == 0 &&
+           strcmp(a->device_uuid, b->device_uuid) == 0 &&
            strcmp(a->device_name, b->device_name) == 0;
 }
 
@@ -126,6 +117,9 @@ static bool job_belongs_to_series(const struct batch_series *series, const struc
 {
     if (series->minute_ns != minute_ns || series->kind != job->kind ||
         series->status != job->status || !same_origin(&series->origin, job->origin))
+        return false;
+    if (series->counted != job_record_is_counted(job) ||
+        (series->counted && strcmp(series->label, series_label(job)) != 0))
         return false;
     if (!series->kernel || !job->kernel)
         return series->kernel == job->kernel;
@@ -143,13 +137,16 @@ static struct batch_series *add_series(struct store_batch *batch, const struct j
         .hash = hash,
         .tenant = tenant,
         .origin = *job->origin,
+        .counted = job_record_is_counted(job),
+        .label = series_label(job),
         .kernel = job->kernel,
         .kind = job->kind,
         .status = job->status,
         .minute_ns = minute_ns,
     };
-    const char **texts[] = {&head.origin.tenant, &head.origin.program, &head.origin.device_uuid,
-                            &head.origin.device_name, &head.kernel};
+    const char **texts[] = {
+        &head.origin.tenant,      &head.origin.program, &head.origin.device_uuid,
+        &head.origin.device_name, &head.label,          &head.kernel};
     size_t text_count = job->kernel ? LENGTH(texts) : LENGTH(texts) - 1;
     size_t bytes = sizeof head;
     for (size_t i = 0; i < text_count; i++)
@@ -202,9 +199,17 @@ static struct batch_series *find_series(struct store_batch *batch, const struct 
     return has_room ? series : NULL;
 }
 
+static int64_t jobs_in_record(const struct job_record *job)
+{
+    return job_record_is_counted(job) ? (int64_t)job->count : 1;
+}
+
 static void count_in_series(struct batch_series *series, const struct job_record *job)
 {
-    series->totals.count++;
+    series->totals.count = add_saturating(series->totals.count, jobs_in_record(job));
+    if (job->kind == JOB_KIND_BUSY)
+        series->totals.total_ns =
+            add_saturating(series->totals.total_ns, (int64_t)job->duration_ns);
     series->totals.bytes = add_saturating(series->totals.bytes, (int64_t)job->bytes);
     if (!job->measured)
         return;
@@ -221,6 +226,7 @@ static void count_unnamed(struct store_batch *batch, const struct job_record *na
     origin.client = origin.pid = 0;
     origin.program = UNNAMED;
     job.origin = &origin;
+    job.label = NULL;
     job.kernel = job.kernel ? UNNAMED : NULL;
 
     struct batch_tenant *tenant = find_tenant(batch, &origin);
@@ -229,12 +235,11 @@ static void count_unnamed(struct store_batch *batch, const struct job_record *na
     gap->since_ns = gap->until_ns ? MIN(gap->since_ns, minute_ns) : minute_ns;
     gap->until_ns = MAX(gap->until_ns, minute_ns + MINUTE_NS);
     struct batch_series *series = find_series(batch, &job, ALLOWANCE_UNNAMED_SERIES);
-    if (series) {
+    if (series)
         count_in_series(series, &job);
-        gap->unnamed++;
-    } else {
-        gap->uncounted++;
-    }
+    /* Busy time is no job, but its loss must show too. */
+    int64_t *lost = series ? &gap->unnamed : &gap->uncounted;
+    *lost = add_saturating(*lost, MAX(jobs_in_record(&job), 1));
 }
 
 /* ---- Rows ---- */
@@ -294,6 +299,8 @@ static struct job_record make_plausible(const struct job_record *record)
     job.started_ns = MAX(job.started_ns, 0);
     job.duration_ns = MIN(job.duration_ns, (uint64_t)(INT64_MAX - job.started_ns));
     job.bytes = batch_kind_has_bytes(job.kind) ? MIN(job.bytes, (uint64_t)INT64_MAX) : 0;
+    job.count = job.kind == JOB_KIND_BUSY ? 0 : MIN(job.count, (uint64_t)INT64_MAX);
+    job.measured = job.measured && !job_record_is_counted(&job);
     return job;
 }
 
@@ -304,9 +311,11 @@ bool batch_add(struct store_batch *batch, const struct job_record *record)
     struct batch_series *series = find_series(batch, &job, ALLOWANCE_NAMED_SERIES);
     if (!series) {
         count_unnamed(batch, &job);
-        return false;
+        return job_record_is_counted(&job);
     }
     count_in_series(series, &job);
+    if (series->counted)
+        return true;
     if (!reserve_row(batch, series))
         return false;
     add_row(batch, series, &job);

@@ -62,6 +62,8 @@ struct batch_series {
     uint64_t hash;
     struct batch_tenant *tenant;
     struct job_origin origin;
+    bool counted;      /* its jobs came as counts, and have no rows */
+    const char *label; /* empty unless `counted` */
     const char *kernel;
     enum job_kind kind;
     Xpud__Code status;
@@ -115,7 +117,7 @@ struct store_batch {
 /* Frees the batch's contents, and leaves it empty. */
 void batch_clear(struct store_batch *batch);
 
-/* Adds a job, copying what is needed of the record. Returns false if the job got no row. */
+/* Adds a job, copying what is needed of the record. Returns false if its row was dropped. */
 bool batch_add(struct store_batch *batch, const struct job_record *record);
 
 /* Whether jobs of this kind have a size. */

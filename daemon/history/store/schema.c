@@ -5,14 +5,15 @@
 
 #include "proto/base/util.h"
 
-#define SUMMARY_VIEW(name, tier, client_columns)                                                   \
+#define SUMMARY_VIEW(name, tier, client_columns, later_columns)                                    \
     "CREATE VIEW " name " AS SELECT\n"                                                             \
     "  s.start_ns AS start_ns, o.tenant AS tenant," client_columns "\n"                            \
     "  nullif(o.program, '') AS program, o.device AS device, o.device_uuid AS device_uuid,\n"      \
     "  o.device_name AS device_name, kind.name AS kind, k.name AS kernel,\n"                       \
     "  status.name AS status, s.count AS count, s.measured AS measured, s.total_ns AS total_ns,\n" \
     "  iif(s.measured, s.max_ns, NULL) AS max_ns, s.wait_total_ns AS wait_total_ns,\n"             \
-    "  s.bytes AS bytes, s.run_histogram AS run_histogram, s.wait_histogram AS wait_histogram\n"   \
+    "  s.bytes AS bytes, s.run_histogram AS run_histogram, s.wait_histogram AS "                   \
+    "wait_histogram" later_columns "\n"                                                            \
     "FROM summaries AS s\n"                                                                        \
     "LEFT JOIN origins AS o ON o.id = s.origin\n"                                                  \
     "LEFT JOIN words AS kind ON kind.id = s.kind\n"                                                \
@@ -20,6 +21,24 @@
     "LEFT JOIN words AS status ON status.id = s.status\n"                                          \
     "WHERE s.tier = " tier ";\n"
 
+#define JOBS_VIEW(later_columns)                                                                \
+    "CREATE VIEW jobs AS SELECT\n"                                                              \
+    "  j.id AS id, o.tenant AS tenant, o.client AS client, nullif(o.pid, 0) AS pid,\n"          \
+    "  nullif(o.program, '') AS program, o.device AS device, o.device_uuid AS device_uuid,\n"   \
+    "  o.device_name AS device_name, j.queue AS queue, kind.name AS kind, k.name AS kernel,\n"  \
+    "  status.name AS status, j.bytes AS bytes,\n"                                              \
+    "  j.global_x AS global_x, j.global_y AS global_y, j.global_z AS global_z,\n"               \
+    "  j.local_x AS local_x, j.local_y AS local_y, j.local_z AS local_z,\n"                     \
+    "  j.submitted_ns AS submitted_ns, j.submitted_ns + j.wait_ns AS started_ns,\n"             \
+    "  j.submitted_ns + j.wait_ns + j.duration_ns AS ended_ns, j.duration_ns AS duration_ns,\n" \
+    "  j.label AS label" later_columns "\n"                                                     \
+    "FROM job_rows AS j\n"                                                                      \
+    "LEFT JOIN origins AS o ON o.id = j.origin\n"                                               \
+    "LEFT JOIN words AS kind ON kind.id = j.kind\n"                                             \
+    "LEFT JOIN kernels AS k ON k.id = j.kernel\n"                                               \
+    "LEFT JOIN words AS status ON status.id = j.status;\n"
+
+#define UID_COLUMN ",\n  nullif(o.uid, -1) AS uid"
 #define CLIENT_COLUMNS " nullif(o.client, 0) AS client, nullif(o.pid, 0) AS pid,"
 
 /*
@@ -118,25 +137,10 @@ static const char format_1[] =
     "  unnamed INTEGER NOT NULL,\n"
     "  uncounted INTEGER NOT NULL);\n"
 
-    SUMMARY_VIEW("jobs_by_minute", "1", CLIENT_COLUMNS)
-    SUMMARY_VIEW("jobs_by_hour", "2", CLIENT_COLUMNS)
-    SUMMARY_VIEW("jobs_by_day", "3", "")
-
-    "CREATE VIEW jobs AS SELECT\n"
-    "  j.id AS id, o.tenant AS tenant, o.client AS client, nullif(o.pid, 0) AS pid,\n"
-    "  nullif(o.program, '') AS program, o.device AS device, o.device_uuid AS device_uuid,\n"
-    "  o.device_name AS device_name, j.queue AS queue, kind.name AS kind, k.name AS kernel,\n"
-    "  status.name AS status, j.bytes AS bytes,\n"
-    "  j.global_x AS global_x, j.global_y AS global_y, j.global_z AS global_z,\n"
-    "  j.local_x AS local_x, j.local_y AS local_y, j.local_z AS local_z,\n"
-    "  j.submitted_ns AS submitted_ns, j.submitted_ns + j.wait_ns AS started_ns,\n"
-    "  j.submitted_ns + j.wait_ns + j.duration_ns AS ended_ns, j.duration_ns AS duration_ns,\n"
-    "  j.label AS label\n"
-    "FROM job_rows AS j\n"
-    "LEFT JOIN origins AS o ON o.id = j.origin\n"
-    "LEFT JOIN words AS kind ON kind.id = j.kind\n"
-    "LEFT JOIN kernels AS k ON k.id = j.kernel\n"
-    "LEFT JOIN words AS status ON status.id = j.status;\n";
+    SUMMARY_VIEW("jobs_by_minute", "1", CLIENT_COLUMNS, "")
+    SUMMARY_VIEW("jobs_by_hour", "2", CLIENT_COLUMNS, "")
+    SUMMARY_VIEW("jobs_by_day", "3", "", "")
+    JOBS_VIEW("");
 
 /* Estimates of the room that a row takes. An index entry of about 1,000 bytes takes a page more. */
 #define BYTES_OF(text) "length(CAST(" text " AS BLOB))"
@@ -148,7 +152,7 @@ static const char format_1[] =
     "(40 + " BYTES_OF(row ".name") " + " KEY_BYTES(BYTES_OF(row ".name || " row ".tenant")) ")"
 #define ORIGIN_BYTES(row) \
     "(64 + 2 * " BYTES_OF(row ".tenant || " row ".program || " row ".device_uuid || " \
-                          row ".device_name") ")"
+                          row ".device_name || " row ".label") ")"
 
 #define HOLDING_OF_SUMMARY(row) \
     "tenant = (SELECT tenant FROM origins WHERE id = " row ".origin) AND tier = " row ".tier"
@@ -171,11 +175,36 @@ static const char format_1[] =
  * Format 2 gives each tenant its own kernel names, minutes and gaps, and its own account of what it
  * holds and of what was removed. Where format 1 did not tell tenants apart, the tenant's name is
  * empty. The rows of jobs and summaries stay as they are.
+ *
+ * An origin also has its user. Jobs that were only counted have origins of their own, which hold
+ * their label and the period that they lie in, because such jobs have nothing but summaries.
  */
 static const char format_2[] =
     "DROP TRIGGER summary_added;\n"
     "DROP TRIGGER summary_removed;\n"
     SET_ASIDE("tiers") SET_ASIDE("kernels") SET_ASIDE("minutes") SET_ASIDE("gaps")
+    SET_ASIDE("origins")
+
+    "CREATE TABLE origins (\n"
+    "  id INTEGER PRIMARY KEY,\n"
+    "  tenant TEXT NOT NULL,\n"
+    "  client INTEGER NOT NULL,\n"
+    "  pid INTEGER NOT NULL,\n"
+    "  program TEXT NOT NULL,\n"
+    "  device INTEGER NOT NULL,\n"
+    "  device_uuid TEXT NOT NULL,\n"
+    "  device_name TEXT NOT NULL,\n"
+    "  first_job INTEGER NOT NULL,\n"
+    "  last_job INTEGER NOT NULL,\n"
+    "  summaries INTEGER NOT NULL DEFAULT 0,\n"
+    "  uid INTEGER NOT NULL, -- -1 from format 1\n"
+    "  counted INTEGER NOT NULL,\n"
+    "  label TEXT NOT NULL,\n"
+    "  counted_since_ns INTEGER,\n"
+    "  counted_until_ns INTEGER,\n"
+    "  UNIQUE (tenant, client, pid, program, device, device_uuid, device_name, uid, counted,\n"
+    "    label));\n"
+    "INSERT INTO origins SELECT *, -1, 0, '', NULL, NULL FROM old_origins;\n"
 
     "CREATE TEMP TABLE uses (kernel, tenant, tier, bytes, PRIMARY KEY (kernel, tenant, tier))\n"
     "  WITHOUT ROWID;\n"
@@ -213,7 +242,7 @@ static const char format_2[] =
     "UPDATE holdings SET oldest = ifnull((SELECT min(id) FROM job_rows),\n"
     "  (SELECT last_job + 1 FROM counters)) WHERE tier = 0;\n"
 
-    "DROP INDEX origins_unsummarized;\n"
+    "CREATE INDEX origins_counted ON origins (counted_until_ns) WHERE counted;\n"
     "CREATE INDEX origins_unsummarized ON origins (tenant, last_job) WHERE summaries = 0;\n"
     NAME_TRIGGERS("origins", ORIGIN_BYTES)
 
@@ -269,8 +298,14 @@ static const char format_2[] =
     "  UPDATE kernels SET summaries = summaries - 1 WHERE id = old.kernel;\n"
     "END;\n"
 
+    "DROP VIEW jobs; DROP VIEW jobs_by_minute; DROP VIEW jobs_by_hour; DROP VIEW jobs_by_day;\n"
+    SUMMARY_VIEW("jobs_by_minute", "1", CLIENT_COLUMNS, UID_COLUMN)
+    SUMMARY_VIEW("jobs_by_hour", "2", CLIENT_COLUMNS, UID_COLUMN)
+    SUMMARY_VIEW("jobs_by_day", "3", "", UID_COLUMN)
+    JOBS_VIEW(UID_COLUMN)
+
     "DROP TABLE old_tiers; DROP TABLE old_kernels; DROP TABLE old_minutes; DROP TABLE old_gaps;\n"
-    "DROP TABLE uses;\n";
+    "DROP TABLE old_origins; DROP TABLE uses;\n";
 /* clang-format on */
 
 /* A step that has been released never changes: a new format is a new step at the end. */

@@ -1,7 +1,7 @@
 /*
- * Queries of the history, and the reader thread that answers them. That thread has a connection of
- * its own, so a slow query delays other queries but never the writer. Tenants take turns, one query
- * at a time, and each query has a time limit.
+ * Queries of the history, and the reader threads that answer them. Each query has a connection of
+ * its own, so it never delays the writer. A tenant has one query answered at a time, and tenants
+ * take turns. So a slow query delays only its own tenant's, unless every reader has one.
  */
 #include "daemon/history/store/store.h"
 
@@ -16,7 +16,12 @@
 
 #define MAX_OPEN_QUERIES 4096
 #define MAX_TENANT_QUERIES 64
-#define QUERY_NS (5 * NS_PER_S)
+
+/*
+ * Processor time, so that a busy host or a slow disk refuses nothing. It is several times what any
+ * question needs on a history of the default size; make bench-history shows that.
+ */
+#define QUERY_NS (30 * NS_PER_S)
 
 /* How long open queries may still take once the store is closing. */
 #define CLOSING_NS (2 * NS_PER_S)
@@ -38,12 +43,20 @@ struct store_query {
     char tenant[];
 };
 
+struct store_reader {
+    struct store *store;
+    pthread_t thread;
+    const struct store_query *query; /* the one being answered, or NULL; guarded by store->lock */
+    uint64_t start_ns;
+    uint64_t start_processor_ns;
+};
+
 struct store {
     struct store_writer *writer;
-    pthread_t reader;
+    struct store_reader readers[STORE_READERS];
+    size_t reader_count; /* how many have started */
     uv_async_t answered; /* keeps the loop alive only while queries are open */
     struct list open_queries;
-    uint64_t query_deadline_ns; /* used only by the reader thread */
 
     /* Guards the rest of this struct. */
     pthread_mutex_t lock;
@@ -54,7 +67,7 @@ struct store {
     uint64_t closing_deadline_ns;
 };
 
-/* ---- The reader thread ---- */
+/* ---- The reader threads ---- */
 
 static bool is_same_tenant(const struct store_query *a, const struct store_query *b)
 {
@@ -71,8 +84,11 @@ static bool is_past_closing_deadline(struct store *store)
 
 static int is_out_of_time(void *data)
 {
-    struct store *store = data;
-    return monotonic_ns() > store->query_deadline_ns || is_past_closing_deadline(store);
+    const struct store_reader *reader = data;
+    /* The thread's own clock takes a system call, and is never ahead of the other. */
+    return (monotonic_ns() - reader->start_ns > QUERY_NS &&
+            clock_ns(CLOCK_THREAD_CPUTIME_ID) - reader->start_processor_ns > QUERY_NS) ||
+           is_past_closing_deadline(reader->store);
 }
 
 /*
@@ -90,26 +106,29 @@ static bool restrict_to_tenant(struct history *history, struct store_query *quer
     return history_restrict(history, &key, &query->failure);
 }
 
-static void *run_query(struct store *store, struct history *history, struct store_query *query)
+static void *run_query(struct store_reader *reader, struct history *history,
+                       struct store_query *query)
 {
     if (!query->sees_all && !restrict_to_tenant(history, query))
         return NULL;
-    store->query_deadline_ns = monotonic_ns() + QUERY_NS;
-    sqlite3_progress_handler(history->sql.handle, WATCH_INTERVAL, is_out_of_time, store);
+    reader->start_ns = monotonic_ns();
+    reader->start_processor_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    sqlite3_progress_handler(history->sql.handle, WATCH_INTERVAL, is_out_of_time, reader);
     if (query->question->descriptor == &xpud__list_jobs__descriptor)
         return history_list_jobs(history, (Xpud__ListJobs *)query->question, &query->failure);
     return history_get_profile(history, (Xpud__GetProfile *)query->question, &query->failure);
 }
 
-static void answer_query(struct store *store, struct store_query *query)
+static void answer_query(struct store_reader *reader, struct store_query *query)
 {
+    struct store *store = reader->store;
     struct failure *failure = &query->failure;
     if (!is_past_closing_deadline(store)) {
         struct history history;
         bool is_behind = !writer_wait(store->writer, query->mark);
         if (writer_begin_read(store->writer, &history, failure)) {
             history.is_behind = is_behind;
-            query->answer = run_query(store, &history, query);
+            query->answer = run_query(reader, &history, query);
         }
         writer_end_read(store->writer, &history);
     }
@@ -119,7 +138,8 @@ static void answer_query(struct store *store, struct store_query *query)
         (void)fail(failure, SHUTTING_DOWN, "the daemon is shutting down");
     else if (failure->code == XPUD__CODE__CANCELLED)
         (void)fail(failure, LIMIT,
-                   "a query of the history may take at most %s; ask for a shorter period",
+                   "a query of the history may take at most %s of processor time; ask for a "
+                   "shorter period",
                    text_duration(QUERY_NS).text);
     else
         failure_prefix(failure, "cannot read the history of jobs");
@@ -141,21 +161,42 @@ static void end_turn(struct store *store, const struct store_query *answered)
     list_move_all(&store->questions, &later);
 }
 
+/* Takes the first query whose tenant has none being answered. The caller holds store->lock. */
+static struct store_query *take_question(struct store *store)
+{
+    list_for_each (query, &store->questions, struct store_query, link) {
+        bool must_wait = false;
+        for (size_t i = 0; i < STORE_READERS; i++)
+            must_wait |= store->readers[i].query && is_same_tenant(store->readers[i].query, query);
+        if (!must_wait) {
+            list_remove(&query->link);
+            return query;
+        }
+    }
+    return NULL;
+}
+
 static void *run_reader(void *data)
 {
-    struct store *store = data;
+    struct store_reader *reader = data;
+    struct store *store = reader->store;
     pthread_mutex_lock(&store->lock);
     for (;;) {
-        while (list_is_empty(&store->questions) && !store->closing)
-            pthread_cond_wait(&store->work, &store->lock);
-        if (list_is_empty(&store->questions))
+        struct store_query *query = take_question(store);
+        if (!query && store->closing)
             break;
-        struct store_query *query =
-            CONTAINER_OF(list_shift(&store->questions), struct store_query, link);
+        if (!query) {
+            pthread_cond_wait(&store->work, &store->lock);
+            continue;
+        }
+        reader->query = query;
         pthread_mutex_unlock(&store->lock);
-        answer_query(store, query);
+        answer_query(reader, query);
         pthread_mutex_lock(&store->lock);
+        reader->query = NULL;
         end_turn(store, query);
+        if (!list_is_empty(&store->questions))
+            pthread_cond_signal(&store->work);
         list_append(&store->answers, &query->link);
         uv_async_send(&store->answered);
     }
@@ -189,26 +230,33 @@ static void deliver_answers(uv_async_t *answered)
     }
 }
 
-static void stop_reader(struct store *store)
+static void stop_readers(struct store *store)
 {
     pthread_mutex_lock(&store->lock);
     store->closing = true;
     store->closing_deadline_ns = monotonic_ns() + CLOSING_NS;
-    pthread_cond_signal(&store->work);
+    pthread_cond_broadcast(&store->work);
     pthread_mutex_unlock(&store->lock);
-    pthread_join(store->reader, NULL);
+    for (size_t i = 0; i < store->reader_count; i++)
+        pthread_join(store->readers[i].thread, NULL);
 }
 
 /*
  * The async handle is made last, because closing it after a failure would take a turn of the loop.
  */
-static bool start_reader(struct store *store, uv_loop_t *loop, struct failure *failure)
+static bool start_readers(struct store *store, uv_loop_t *loop, struct failure *failure)
 {
-    if (!thread_start(&store->reader, "history-reader", run_reader, store, failure))
-        return false;
+    for (; store->reader_count < STORE_READERS; store->reader_count++) {
+        struct store_reader *reader = &store->readers[store->reader_count];
+        reader->store = store;
+        if (!thread_start(&reader->thread, "history-reader", run_reader, reader, failure)) {
+            stop_readers(store);
+            return false;
+        }
+    }
     int error = uv_async_init(loop, &store->answered, deliver_answers);
     if (error) {
-        stop_reader(store);
+        stop_readers(store);
         return fail(failure, SYSTEM, "cannot watch the history: %s", uv_strerror(error));
     }
     store->answered.data = store;
@@ -228,7 +276,7 @@ struct store *store_open(uv_loop_t *loop, const char *state_dir, struct failure 
     list_init(&store->questions);
     list_init(&store->answers);
     store->writer = writer_new(state_dir, failure);
-    if (!store->writer || !start_reader(store, loop, failure)) {
+    if (!store->writer || !start_readers(store, loop, failure)) {
         writer_free(store->writer);
         free(store);
         return NULL;
@@ -245,7 +293,7 @@ void store_close(struct store *store)
 {
     if (!store)
         return;
-    stop_reader(store);
+    stop_readers(store);
     deliver_answers(&store->answered);
     writer_free(store->writer);
     uv_close((uv_handle_t *)&store->answered, on_closed);

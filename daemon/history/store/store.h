@@ -1,6 +1,6 @@
 /*
  * The history of jobs, in SQLite. The supervisor's loop calls these functions. Apart from opening
- * and closing, none of them waits for the disk: a writer thread and a reader thread do that.
+ * and closing, none of them waits for the disk: a writer thread and reader threads do that.
  */
 #pragma once
 
@@ -9,6 +9,9 @@
 #include "daemon/history/format.h"
 #include "daemon/history/job_record.h"
 #include "daemon/history/store/retention.h"
+
+/* How many tenants' queries are answered at the same time. */
+#define STORE_READERS 4
 
 struct store;
 
@@ -42,7 +45,7 @@ void store_set_retention(struct store *store, const struct retention *retention)
 
 /*
  * Queues a copy of the record for writing. When too many are waiting, the job still counts in
- * profiles but gets no row.
+ * profiles but gets no row. Nor does a record for which job_record_is_counted is true.
  */
 void store_add(struct store *store, const struct job_record *record);
 

@@ -33,10 +33,10 @@ struct store_writer {
     uint64_t next_warning_ns;
 
     /*
-     * Held while the database's files may be renamed, and while a query reads them. A thread that
-     * needs both locks takes this one before `lock`.
+     * Held alone while the database's files may be renamed, and shared while queries read them. A
+     * thread that needs both locks takes this one before `lock`.
      */
-    pthread_mutex_t file_lock;
+    pthread_rwlock_t file_lock;
 
     /* Guards the rest of this struct, and is never held during I/O. */
     pthread_mutex_t lock;
@@ -73,7 +73,7 @@ static void log_outcome(struct store_writer *writer, const struct failure *probl
 
 static bool reopen_database(struct store_writer *writer, struct failure *failure)
 {
-    pthread_mutex_lock(&writer->file_lock);
+    pthread_rwlock_wrlock(&writer->file_lock);
     pthread_mutex_lock(&writer->lock);
     writer->database.sql.damaged |= writer->reader_met_damage;
     writer->reader_met_damage = false;
@@ -81,7 +81,7 @@ static bool reopen_database(struct store_writer *writer, struct failure *failure
 
     database_close(&writer->database);
     bool opened = database_open(&writer->database, failure);
-    pthread_mutex_unlock(&writer->file_lock);
+    pthread_rwlock_unlock(&writer->file_lock);
     return opened;
 }
 
@@ -265,7 +265,8 @@ struct store_writer *writer_new(const char *folder, struct failure *failure)
         (void)fail_no_memory(failure);
         return NULL;
     }
-    pthread_mutex_init(&writer->file_lock, NULL);
+    /* Queries that overlap must not keep the writer out. */
+    writer->file_lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
     pthread_mutex_init(&writer->lock, NULL);
     pthread_cond_init(&writer->work, NULL);
     pthread_cond_init(&writer->progress, NULL);
@@ -375,7 +376,7 @@ bool writer_wait(struct store_writer *writer, struct writer_mark mark)
 bool writer_begin_read(struct store_writer *writer, struct history *history,
                        struct failure *failure)
 {
-    pthread_mutex_lock(&writer->file_lock);
+    pthread_rwlock_rdlock(&writer->file_lock);
     return history_init(history, writer->database.path, failure);
 }
 
@@ -388,5 +389,5 @@ void writer_end_read(struct store_writer *writer, struct history *history)
         pthread_cond_signal(&writer->work);
         pthread_mutex_unlock(&writer->lock);
     }
-    pthread_mutex_unlock(&writer->file_lock);
+    pthread_rwlock_unlock(&writer->file_lock);
 }

@@ -102,6 +102,7 @@ struct context *context_open(struct client *client, struct worker *worker, struc
     context->origin = (struct job_origin){
         .client = client->id,
         .pid = (uint32_t)client->peer.pid,
+        .uid = client->peer.credentials.uid,
         .program = client->program,
         .tenant = client->tenant->name,
         .tenant_owner = client->tenant->owner,

@@ -10,17 +10,18 @@
 static const char table_text[] =
     "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 4096;"
     "CREATE TABLE jobs (id INTEGER PRIMARY KEY, tenant, program, device_uuid, device_name, kind, "
-    "kernel, status, client, pid, device, queue, global_x, global_y, global_z, local_x, local_y, "
-    "local_z, submitted_ns, started_ns, duration_ns); BEGIN";
-static const char insert_text[] =
-    "INSERT INTO jobs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    "kernel, status, label, client, pid, device, queue, global_x, global_y, global_z, local_x, "
+    "local_y, "
+    "local_z, submitted_ns, started_ns, duration_ns, bytes, uid); BEGIN";
+static const char insert_text[] = "INSERT INTO jobs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
+                                  "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
 
 static void bind_job(sqlite3_stmt *insert, const struct job_record *job)
 {
     const struct job_origin *origin = job->origin;
-    const char *texts[] = {origin->tenant,        origin->program,          origin->device_uuid,
-                           origin->device_name,   job_kind_name(job->kind), job->kernel,
-                           code_name(job->status)};
+    const char *texts[] = {
+        origin->tenant,           origin->program, origin->device_uuid,    origin->device_name,
+        job_kind_name(job->kind), job->kernel,     code_name(job->status), job->label};
     const uint64_t numbers[] = {origin->client,
                                 origin->pid,
                                 origin->device,
@@ -33,7 +34,9 @@ static void bind_job(sqlite3_stmt *insert, const struct job_record *job)
                                 job->local[2],
                                 (uint64_t)job->submitted_ns,
                                 (uint64_t)job->started_ns,
-                                job->duration_ns};
+                                job->duration_ns,
+                                job->bytes,
+                                origin->uid};
     int place = 1;
     for (size_t i = 0; i < LENGTH(texts); i++)
         sqlite3_bind_text(insert, place++, texts[i], -1, SQLITE_STATIC);
@@ -63,9 +66,9 @@ bool baseline_insert(const char *path, struct workload *workload, uint64_t jobs,
 
 static bool is_same(sqlite3_stmt *select, const Xpud__ProfileRow *row)
 {
-    const char *kernel = sql_text(select, 0);
+    const char *name = sql_text(select, 0);
     const uint64_t numbers[] = {row->client, row->count, row->total_ns, row->max_ns};
-    bool same = kernel && strcmp(kernel, row->kernel) == 0;
+    bool same = name && strcmp(name, row->label[0] ? row->label : row->kernel) == 0;
     for (size_t i = 0; i < LENGTH(numbers); i++)
         same &= numbers[i] == (uint64_t)sqlite3_column_int64(select, (int)i + 1);
     return same;
@@ -90,13 +93,17 @@ static bool compare(struct sql *sql, sqlite3_stmt *select, const Xpud__Profile *
 bool baseline_check_profile(const char *path, const Xpud__GetProfile *query,
                             const Xpud__Profile *profile, struct failure *failure)
 {
-    bool by_kernel = query->key == XPUD__PROFILE_KEY__BY_KERNEL;
+    static const char *const keys[][2] = {
+        [XPUD__PROFILE_KEY__BY_KERNEL] = {"kernel, 0", "kernel"},
+        [XPUD__PROFILE_KEY__BY_CLIENT] = {"'', client", "client"},
+        [XPUD__PROFILE_KEY__BY_LABEL] = {"label, 0", "label"},
+    };
     char text[512];
     snprintf(text, sizeof text,
              "SELECT %s, count(*), sum(duration_ns), max(duration_ns) FROM jobs "
              "WHERE submitted_ns >= ?1 AND (?2 = 0 OR submitted_ns < ?2) "
              "GROUP BY %s ORDER BY 4 DESC, 3 DESC, 2, 1",
-             by_kernel ? "kernel, 0" : "'', client", by_kernel ? "kernel" : "client");
+             keys[query->key][0], keys[query->key][1]);
     struct sql sql;
     sqlite3_stmt *select = NULL;
     bool done = sql_open(&sql, path, SQLITE_OPEN_READWRITE, failure) &&

@@ -10,7 +10,7 @@ bool baseline_insert(const char *path, struct workload *workload, uint64_t jobs,
 
 /*
  * A GROUP BY over the view `jobs`, with no percentiles. It fails unless each group's count, total
- * and maximum are the profile's. The query is by kernel or client, and may have a period.
+ * and maximum are the profile's. The query is by kernel, client or label, and may have a period.
  */
 bool baseline_check_profile(const char *path, const Xpud__GetProfile *query,
                             const Xpud__Profile *profile, struct failure *failure);

@@ -6,6 +6,7 @@
 #include "proto/base/util.h"
 
 #define KERNELS_PER_CLIENT 6
+#define SHARED_LABELS 100000
 
 static long draw(struct workload *workload, long bound)
 {
@@ -27,7 +28,7 @@ static void start_client(struct workload *workload, struct workload_client *clie
 {
     static const char *const tenants[] = {"render", "web",  "video", "search",
                                           "1001",   "1002", "1003",  "1004"};
-    static const char *const programs[] = {"python3", "blender", "ffmpeg"};
+    static const char *const programs[] = {"train.py", "blender", "ffmpeg"};
     long tenant = draw(workload, LENGTH(tenants));
     long program = draw(workload, LENGTH(programs));
     uint32_t device = (uint32_t)draw(workload, 2);
@@ -35,6 +36,7 @@ static void start_client(struct workload *workload, struct workload_client *clie
     client->origin = (struct job_origin){
         .client = workload->last_client,
         .pid = (uint32_t)workload->last_client + 1000,
+        .uid = 1000 + (uint32_t)draw(workload, 20),
         .program = programs[program],
         .tenant = tenants[tenant],
         .device = device,
@@ -44,6 +46,18 @@ static void start_client(struct workload *workload, struct workload_client *clie
     };
     client->jobs_left = 100 + draw(workload, 1901);
     client->first_kernel = tenant * 25 + draw(workload, 25 - KERNELS_PER_CLIENT + 1);
+}
+
+static const char *next_label(struct workload *workload, const struct workload_client *client)
+{
+    unsigned long long number = workload->job_count++;
+    if (client->origin.client % 2)
+        snprintf(workload->label, sizeof workload->label, "request %llu", number);
+    else if (client->origin.client % 4)
+        snprintf(workload->label, sizeof workload->label, "frame %llu", number % SHARED_LABELS);
+    else
+        return NULL;
+    return workload->label;
 }
 
 struct job_record workload_next(struct workload *workload)
@@ -56,12 +70,15 @@ struct job_record workload_next(struct workload *workload)
 
     long kernel = client->first_kernel + draw(workload, KERNELS_PER_CLIENT);
     long least_ns = 5000L << (kernel % 10);
+    bool is_copy = draw(workload, 16) == 0;
     return (struct job_record){
         .origin = &client->origin,
         .queue = client->origin.client,
-        .kind = JOB_KIND_KERNEL,
+        .kind = is_copy ? JOB_KIND_COPY : JOB_KIND_KERNEL,
         .status = draw(workload, 1000) ? XPUD__CODE__OK : XPUD__CODE__CANCELLED,
-        .kernel = workload->kernels[kernel],
+        .kernel = is_copy ? NULL : workload->kernels[kernel],
+        .label = next_label(workload, client),
+        .bytes = is_copy ? (uint64_t)draw(workload, 1 << 24) : 0,
         .global = {1 << 20, 1, 1},
         .local = {256, 1, 1},
         .submitted_ns = workload->time_ns,

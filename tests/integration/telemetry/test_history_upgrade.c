@@ -16,6 +16,11 @@ static const struct {
     {{"jobs", "--kernel=saxpy"}, "\"id\": 12,"},
     {{"profile", "--by=kernel"}, "\"count\": 203,"},
     {{"profile", "--by=tenant"}, "\"count\": 203,"},
+    {{"jobs", "--sort=duration"}, "\"duration_ns\": 50000,"},
+    {{"jobs", "--min-duration=2us"}, "\"id\": 13,"},
+    {{"profile", "--by=label"}, "\"label\": \"first\""},
+    {{"profile", "--by=program"}, "\"program\": \"blender\""},
+    {{"profile", "--by=user"}, "\"uid\": null"},
     {{"profile", "--since=2023-11-14T22:13:25Z"}, "\"count\": 2,"},
 };
 

@@ -8,6 +8,7 @@ import io
 import json
 import math
 import os
+import pwd
 import sqlite3
 import time
 from decimal import Decimal
@@ -115,6 +116,8 @@ class Filters(History):
             (["--status", "failed"], lambda row: row["status"] != "ok"),
             (["--status", "ok", "--kind", "kernel"],
              lambda row: row["kernel"] and row["status"] == "ok"),
+            (["--min-duration", f"{job['duration_ns']}ns"],
+             lambda row: (row["duration_ns"] or 0) >= job["duration_ns"]),
             (["--device", job["device"]], lambda row: True),
             (["--device", 999], lambda row: False),
         ]:
@@ -148,13 +151,15 @@ class Filters(History):
             (["--device", "tpu"], "an index, a UUID or its start, gpu or cpu"),
             (["--device", "gpu", "--database", "x"], "only an index"),
             (["--kernel", "k" * 4097], "at most 4096 bytes"),
+            (["--min-duration", "5"], "a time with its unit"),
             (["--limit", "some"], "a whole number or all"),
             (["--database", "x", "--socket", "y"], "not both"),
         ]
         cases = [(COMMANDS[i % 3] + words, cause) for i, (words, cause) in enumerate(shared)]
         for words, cause in cases + [
             (["jobs", "--csv", "--json"], "not both"),
-            (["profile", "--by", "user"], "kernel, tenant, client or device"),
+            (["jobs", "--sort", "size"], "newest, duration, wait or bytes"),
+            (["profile", "--by", "queue"], "label, program, user, tenant, client or device"),
             (["profile", "--compare", "1d"], "needs --since"),
             (["profile", "--since", "1h", "--compare", "last"], "or previous"),
             (["profile", "--since", "1h", "--compare", "10min"], "would overlap"),
@@ -204,6 +209,16 @@ class Jobs(History):
         self.assertRegex(self.xpuctl("jobs"),
                          r"xpuctl +setup +\d+ +kernel +coordinates +6x4 +[\d.]+ [mun]?s +ok\n")
 
+    def test_each_order_puts_the_largest_first(self):
+        def wait(row):
+            return row["started_ns"] and max(row["started_ns"] - row["submitted_ns"], 0)
+
+        for order, value in [("newest", lambda row: 0), ("bytes", lambda row: row["bytes"]),
+                             ("duration", lambda row: row["duration_ns"]), ("wait", wait)]:
+            expected = sorted(self.rows, key=lambda row: 1 if value(row) is None else -value(row))
+            self.assertEqual(self.json("jobs", "--sort", order, "--limit", "all"), expected)
+        self.assertRegex(self.xpuctl("jobs", "--sort", "wait"), r" WAIT\n.* ok +[\d.]+ [mun]?s\n")
+
     def test_no_match_leaves_the_headings(self):
         nothing = ["jobs", "--kernel", "absent"]
         self.assertEqual(self.json(*nothing), [])
@@ -218,6 +233,9 @@ class Jobs(History):
         source = self.copy_database(more)
         everything = list(range(self.rows[0]["id"] + 10010, 0, -1))
         self.assertEqual(ids(self.json("jobs", "--limit", "all", *source)), everything)
+        timed = ids(self.json("jobs", "--sort", "duration", "--min-duration", "1ns", *source))
+        self.assertEqual(ids(self.json("jobs", "--sort", "duration", "--limit", "all", *source)),
+                         timed + [number for number in everything if number not in timed])
         self.assertEqual(ids(self.csv("jobs", "--limit", 10001, *source)),
                          list(map(str, everything[:10001])))
         lines = self.xpuctl("jobs", "--limit", "all", *source).splitlines()
@@ -236,7 +254,8 @@ class Profile(History):
         whole = sum(row["duration_ns"] or 0 for row in self.rows)
         for key, fields in [("kernel", ["kind", "kernel"]), ("tenant", ["tenant"]),
                             ("client", ["client", "pid", "program", "tenant"]),
-                            ("device", ["device"])]:
+                            ("device", ["device"]), ("label", ["label"]), ("program", ["program"]),
+                            ("user", ["uid", "tenant"])]:
             profile = self.json("profile", "--by", key)
             totals = [row["total_ns"] or 0 for row in profile]
             self.assertEqual(totals, sorted(totals, reverse=True))
@@ -246,6 +265,28 @@ class Profile(History):
                 self.assert_sums_up(row, jobs, whole)
             self.assert_csv_is_json("profile", "--by", key)
             self.assertRegex(self.xpuctl("profile", "--by", key), rf"\A *{key.upper()} ")
+
+    def test_users_have_their_names_and_labels_stay_text(self):
+        names = {user.pw_uid: user.pw_name for user in reversed(pwd.getpwall())}
+        self.assertEqual([(row["uid"], row["user"]) for row in self.json("profile", "--by=user")],
+                         [(os.geteuid(), names.get(os.geteuid()))])
+        for key in "label", "program":
+            self.assertIn(f"\n{SHOWN} ", self.xpuctl("profile", "--by", key))
+
+    def test_counted_launches_show_no_times(self):
+        source = self.copy_database(
+            ("INSERT INTO words (name) VALUES ('busy')", []),
+            ("UPDATE summaries SET measured = 0, max_ns = 0, wait_total_ns = 0, total_ns = 0, "
+             "run_histogram = x'', wait_histogram = x''", []),
+            ("UPDATE summaries SET count = 0, total_ns = 1000000000, kernel = 0, kind = (SELECT id "
+             "FROM words WHERE name = 'busy') WHERE kernel = (SELECT id FROM kernels WHERE name = "
+             "'empty')", []))
+        table = self.xpuctl("profile", *source)
+        self.assertRegex(table, r"\n\(busy\) +- +- +1.00 s +100.0%( +-){4}\n")
+        self.assertRegex(table, r"\nchurn +2 +0( +-){6}\n")
+        self.assertIn("counted, but not timed", table)
+        busy = self.json("profile", *source)[0]
+        self.assertEqual([busy["total_ns"], busy["p50_ns"], busy["max_ns"]], [10**9, None, None])
 
     def assert_sums_up(self, row, jobs, whole):
         measured = [job for job in jobs if job["duration_ns"] is not None]

@@ -67,17 +67,22 @@ const Xpud__Profile *direct_profile(const Xpud__JobFilter *filter, Xpud__Profile
     return last_profile;
 }
 
-const Xpud__JobList *direct_list(const Xpud__JobFilter *filter)
+const Xpud__JobList *direct_list_with(const Xpud__ListJobs *query)
 {
     struct failure failure;
     struct history *history = open_history();
+    message_free(last_list);
+    assert_succeeds(last_list = history_list_jobs(history, query, &failure));
+    history_close(history);
+    return last_list;
+}
+
+const Xpud__JobList *direct_list(const Xpud__JobFilter *filter)
+{
     Xpud__ListJobs query = XPUD__LIST_JOBS__INIT;
     query.filter = (Xpud__JobFilter *)filter;
     query.limit = LIMIT_LISTED_JOBS;
-    message_free(last_list);
-    assert_succeeds(last_list = history_list_jobs(history, &query, &failure));
-    history_close(history);
-    return last_list;
+    return direct_list_with(&query);
 }
 
 uint64_t profile_count(const Xpud__Profile *profile)

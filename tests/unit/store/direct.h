@@ -19,9 +19,10 @@ TCase *direct_case(Suite *suite, const char *name);
 /* Writes the batch and empties it, and goes on until the retention is met. */
 void direct_write(void);
 
-/* The answers last until the next call of the same function. */
+/* An answer lasts until the next of its type. */
 const Xpud__Profile *direct_profile(const Xpud__JobFilter *filter, Xpud__ProfileKey key);
 const Xpud__JobList *direct_list(const Xpud__JobFilter *filter);
+const Xpud__JobList *direct_list_with(const Xpud__ListJobs *query);
 
 /* The sum of the rows' counts. */
 uint64_t profile_count(const Xpud__Profile *profile);

@@ -79,11 +79,11 @@ START_TEST(the_format_is_pinned)
     ck_assert_str_eq(outside_query("SELECT group_concat(name, ' ') FROM pragma_table_info('jobs')"),
                      "id tenant client pid program device device_uuid device_name queue kind "
                      "kernel status bytes global_x global_y global_z local_x local_y local_z "
-                     "submitted_ns started_ns ended_ns duration_ns label\n");
+                     "submitted_ns started_ns ended_ns duration_ns label uid\n");
     ck_assert_str_eq(
         outside_query("SELECT group_concat(name, ' ') FROM pragma_table_info('jobs_by_minute')"),
         "start_ns tenant client pid program device device_uuid device_name kind kernel status "
-        "count measured total_ns max_ns wait_total_ns bytes run_histogram wait_histogram\n");
+        "count measured total_ns max_ns wait_total_ns bytes run_histogram wait_histogram uid\n");
     struct stat info;
     ck_assert_int_eq(stat(database.path, &info), 0);
     ck_assert_int_eq(info.st_mode & S_IRWXO, 0);

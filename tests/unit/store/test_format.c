@@ -75,6 +75,29 @@ START_TEST(profiles_and_listings_are_as_they_were)
 }
 END_TEST
 
+START_TEST(the_newer_questions_are_answered)
+{
+    if (_i == 1)
+        migrate();
+    const Xpud__Profile *profile = direct_profile(NULL, XPUD__PROFILE_KEY__BY_LABEL);
+    ck_assert(profile->n_rows == 2 && profile->rows[0]->count == 3);
+    ck_assert_str_eq(profile->rows[1]->label, "first");
+    ck_assert_uint_eq(profile->rows[1]->total_ns, 1000);
+    assert_contains(profile->caveat, "single jobs from before");
+
+    profile = direct_profile(NULL, XPUD__PROFILE_KEY__BY_PROGRAM);
+    ck_assert(profile->n_rows == 2 && profile->rows[0]->count == 203);
+    ck_assert_str_eq(profile->rows[0]->program, "blender");
+
+    profile = direct_profile(NULL, XPUD__PROFILE_KEY__BY_USER);
+    ck_assert(profile->n_rows == 2 && profile->rows[0]->count == 203 && !profile->rows[0]->has_uid);
+    ck_assert_str_eq(profile->rows[0]->tenant, "render");
+
+    const Xpud__JobList *list = direct_list(FILTER(.min_duration_ns = 1001));
+    ck_assert(list->n_jobs == 1 && list->jobs[0]->id == 13 && !list->jobs[0]->has_uid);
+}
+END_TEST
+
 START_TEST(the_views_keep_their_columns)
 {
     migrate();
@@ -108,13 +131,15 @@ START_TEST(new_jobs_join_the_old_ones)
 {
     migrate();
     ck_assert_uint_eq(database_last_client(&database), 9);
-    struct job_origin origin = {7, 4242, "blender", "render", 1, "u1", "GPU", 0};
+    struct job_origin origin = {7, 4242, "blender", "render", 1, "u1", "GPU", 0, 1000};
     struct job_record job = sample_job(&origin);
     batch_add(&batch, &job);
     direct_write();
-    ck_assert_str_eq(outside_query("SELECT max(id) FROM jobs; SELECT count, total_ns, "
-                                   "hex(run_histogram) FROM jobs_by_hour WHERE client = 7"),
-                     "15\n4|52025|190156025901\n");
+    ck_assert_str_eq(outside_query("SELECT max(id) FROM jobs; SELECT uid, count, total_ns "
+                                   "FROM jobs_by_hour WHERE client = 7 ORDER BY uid"),
+                     "15\nNULL|3|52000\n1000|1|25\n");
+    ck_assert_str_eq(describe(direct_profile(FILTER(.client = 7), XPUD__PROFILE_KEY__BY_CLIENT)),
+                     ",,render,blender 7 4 0 4 52025 1008 50000 50000 510 3 504 0\n");
 }
 END_TEST
 
@@ -124,7 +149,7 @@ START_TEST(a_tenant_keeps_its_old_jobs_and_a_later_namesake_gets_none)
     ck_assert_uint_eq(direct_list(NULL)->n_jobs, 1);
     migrate();
     ck_assert_uint_eq(direct_list(NULL)->n_jobs, 1);
-    struct job_origin origin = {10, 1, "", "web", 0, "u0", "CPU", 1000};
+    struct job_origin origin = {10, 1, "", "web", 0, "u0", "CPU", 1000, 1000};
     struct job_record job = sample_job(&origin);
     batch_add(&batch, &job);
     direct_write();
@@ -198,6 +223,7 @@ Suite *test_suite(void)
     TCase *tcase = direct_case(suite, "format");
     tcase_add_checked_fixture(tcase, make_old_file, NULL);
     tcase_add_loop_test(tcase, profiles_and_listings_are_as_they_were, 0, 2);
+    tcase_add_loop_test(tcase, the_newer_questions_are_answered, 0, 2);
     tcase_add_test(tcase, the_views_keep_their_columns);
     tcase_add_test(tcase, new_jobs_join_the_old_ones);
     tcase_add_test(tcase, a_tenant_keeps_its_old_jobs_and_a_later_namesake_gets_none);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "daemon/history/reader/group_table.h"
 #include "tests/unit/store/direct.h"
 
 #define BY_KERNEL XPUD__PROFILE_KEY__BY_KERNEL
@@ -11,10 +12,10 @@
 static struct failure failure;
 
 static const struct job_origin *const origins[] = {
-    &(const struct job_origin){1, 101, "blender", "render", 0, "u0", "n0", 0},
-    &(const struct job_origin){1, 101, "blender", "render", 1, "u1", "n1", 0},
-    &(const struct job_origin){2, 102, "ffmpeg", "render", 1, "u1", "n1", 0},
-    &(const struct job_origin){3, 103, "x'; --", "w\"eb", 2, "u2", "n2", 0},
+    &(const struct job_origin){1, 101, "blender", "render", 0, "u0", "n0", 0, 0},
+    &(const struct job_origin){1, 101, "blender", "render", 1, "u1", "n1", 0, 0},
+    &(const struct job_origin){2, 102, "ffmpeg", "render", 1, "u1", "n1", 0, 1001},
+    &(const struct job_origin){3, 103, "x'; --", "w\"eb", 2, "u2", "n2", 0, 1001},
 };
 
 /* Writes jobs in bursts, out of order and in several transactions, so that summaries are merged. */
@@ -49,20 +50,25 @@ static void assert_near(uint64_t estimate, uint64_t exact)
 static const Xpud__Profile *assert_as_sql(const Xpud__JobFilter *filter, Xpud__ProfileKey key,
                                           const char *where)
 {
-    static const char *const keys[] = {"kind || ifnull(kernel, '') || '0/0/0'", "tenant || '0/0/0'",
+    static const char *const keys[] = {"kind || ifnull(kernel, '') || '0/0/0'",
+                                       "tenant || '0/0/0'",
                                        "tenant || program || client || '/' || pid || '/0'",
-                                       "'0/0/' || device"};
+                                       "'0/0/' || device",
+                                       "ifnull(label, '') || '0/0/0'",
+                                       "program || '0/0/0'",
+                                       "tenant || '0/0/' || uid"};
     const Xpud__Profile *profile = direct_profile(filter, key);
     char actual[2048] = "";
     size_t used = 0;
     for (size_t i = 0; i < profile->n_rows; i++) {
         const Xpud__ProfileRow *row = profile->rows[i];
         used += (size_t)snprintf(actual + used, sizeof actual - used,
-                                 "%s%s%s%s%" PRIu64 "/%u/%u|%" PRIu64 "|%" PRIu64 "|%" PRIu64
+                                 "%s%s%s%s%s%" PRIu64 "/%u/%u|%" PRIu64 "|%" PRIu64 "|%" PRIu64
                                  "|%" PRIu64 "|%" PRIu64 "|%" PRIu64 "|%" PRIu64 "\n",
-                                 row->kind, row->kernel, row->tenant, row->program, row->client,
-                                 row->pid, row->device, row->count, row->failed, row->measured,
-                                 row->total_ns, row->max_ns, row->wait_total_ns, row->bytes);
+                                 row->kind, row->kernel, row->tenant, row->program, row->label,
+                                 row->client, row->pid, row->has_uid ? row->uid : row->device,
+                                 row->count, row->failed, row->measured, row->total_ns, row->max_ns,
+                                 row->wait_total_ns, row->bytes);
     }
     char text[1024];
     snprintf(text, sizeof text,
@@ -100,6 +106,10 @@ START_TEST(every_filter_and_key_agrees_with_sql)
         {FILTER(.n_devices = 2, .devices = (uint32_t[]){2, 0}), "device <> 1"},
         {FILTER(.tenant = "render", .kernel = "so*", .status = "ok"),
          "client < 3 AND kernel LIKE 'so%' AND status = 'ok'"},
+        {FILTER(.min_duration_ns = 1 << 30), "duration_ns >= 1 << 30"},
+        {FILTER(.min_duration_ns = UINT64_MAX), "0"},
+        {FILTER(.min_duration_ns = 1, .label = "*1", .program = "b*", .kernel = "s*"),
+         "duration_ns > 0 AND label = 'frame 1' AND client = 1 AND kernel NOT NULL"},
         {FILTER(.since_ns = INT64_MIN, .until_ns = INT64_MAX), "1"},
         {FILTER(.since_ns = INT64_MAX), "0"},
         {FILTER(.until_ns = -1), "0"},
@@ -107,7 +117,7 @@ START_TEST(every_filter_and_key_agrees_with_sql)
     write_three_days();
     for (size_t i = 0; i < LENGTH(cases); i++) {
         size_t listed = direct_list(cases[i].filter)->n_jobs;
-        for (Xpud__ProfileKey key = 0; key <= XPUD__PROFILE_KEY__BY_DEVICE; key++)
+        for (Xpud__ProfileKey key = 0; key <= XPUD__PROFILE_KEY__BY_USER; key++)
             ck_assert(profile_count(assert_as_sql(cases[i].filter, key, cases[i].where)) == listed);
     }
 }
@@ -134,10 +144,66 @@ START_TEST(any_period_is_exact_while_single_jobs_are_there)
         char where[128];
         snprintf(where, sizeof where, "submitted_ns >= %" PRId64 " AND submitted_ns < %" PRId64,
                  filter->since_ns, filter->until_ns);
-        const Xpud__Profile *profile = assert_as_sql(filter, (Xpud__ProfileKey)(i % 3), where);
+        const Xpud__Profile *profile = assert_as_sql(filter, (Xpud__ProfileKey)(i % 7), where);
         ck_assert_uint_eq(direct_list(filter)->n_jobs, profile_count(profile));
         ck_assert(profile->since_ns == filter->since_ns && profile->until_ns == filter->until_ns);
     }
+}
+END_TEST
+
+/* Waits and sizes have ties, and some jobs have no value at all. */
+START_TEST(pages_of_sorted_jobs_agree_with_sql)
+{
+    static const char *const values[] = {"id", "duration_ns", "max(started_ns - submitted_ns, 0)",
+                                         "bytes"};
+    write_three_days();
+    Xpud__ListJobs query = XPUD__LIST_JOBS__INIT;
+    query.filter = FILTER(.tenant = "render");
+    query.order = (Xpud__JobOrder)_i;
+    query.limit = 37;
+    char ids[4096] = "";
+    size_t used = 0;
+    for (const Xpud__JobList *page; (page = direct_list_with(&query))->n_jobs > 0;) {
+        for (size_t i = 0; i < page->n_jobs; i++)
+            used +=
+                (size_t)snprintf(ids + used, sizeof ids - used, "%" PRIu64 "\n", page->jobs[i]->id);
+        query.before_id = page->jobs[page->n_jobs - 1]->id;
+        query.before_value = page->last_value;
+    }
+    char text[256];
+    snprintf(text, sizeof text, "SELECT id FROM jobs WHERE client < 3 ORDER BY %s DESC, id DESC",
+             values[_i]);
+    ck_assert_str_eq(ids, outside_query(text));
+}
+END_TEST
+
+/*
+ * Label N has N ns in each of two jobs that are far apart. The first labels to be read are the
+ * smallest in one run, and the largest in the other.
+ */
+START_TEST(more_labels_than_are_counted_at_once_give_the_exact_largest)
+{
+    const uint64_t labels = 3 * GROUPS_COUNTED_AT_ONCE / 2;
+    for (uint64_t i = 0; i < 2 * labels; i++) {
+        char label[32];
+        struct job_record job = sample_job(&sample_origin);
+        job.duration_ns = _i ? labels - i % labels : 1 + i % labels;
+        job.label = label;
+        snprintf(label, sizeof label, "%" PRIu64, job.duration_ns);
+        batch_add(&batch, &job);
+    }
+    direct_write();
+    const Xpud__Profile *profile = direct_profile(NULL, XPUD__PROFILE_KEY__BY_LABEL);
+    uint64_t more = labels - LIMIT_PROFILE_ROWS;
+    ck_assert(profile->n_rows == LIMIT_PROFILE_ROWS && profile->more_rows == more);
+    ck_assert_uint_eq(profile->more_total_ns, more * (more + 1));
+    size_t right = 0;
+    for (size_t i = 0; i < profile->n_rows; i++) {
+        const Xpud__ProfileRow *row = profile->rows[i];
+        right += strtoull(row->label, NULL, 10) == labels - i && row->count == 2 &&
+                 row->total_ns == 2 * (labels - i) && row->max_ns == labels - i;
+    }
+    ck_assert_uint_eq(right, LIMIT_PROFILE_ROWS);
 }
 END_TEST
 
@@ -267,6 +333,9 @@ START_TEST(limits_cut_the_rows_and_refuse_the_rest)
     assert_fails(history_get_profile(history, &query, &failure), UNSUPPORTED, "key 9");
     query.limit = LIMIT_PROFILE_ROWS + 1;
     assert_fails(history_get_profile(history, &query, &failure), LIMIT, "at most 10000");
+    Xpud__ListJobs listing = XPUD__LIST_JOBS__INIT;
+    listing.order = 9;
+    assert_fails(history_list_jobs(history, &listing, &failure), UNSUPPORTED, "order 9");
     history_close(history);
 }
 END_TEST
@@ -277,6 +346,8 @@ Suite *test_suite(void)
     TCase *tcase = direct_case(suite, "queries");
     tcase_add_test(tcase, every_filter_and_key_agrees_with_sql);
     tcase_add_test(tcase, any_period_is_exact_while_single_jobs_are_there);
+    tcase_add_loop_test(tcase, pages_of_sorted_jobs_agree_with_sql, 0, 4);
+    tcase_add_loop_test(tcase, more_labels_than_are_counted_at_once_give_the_exact_largest, 0, 2);
     tcase_add_test(tcase, percentiles_are_of_the_measured_jobs);
     tcase_add_test(tcase, each_view_of_the_summaries_counts_every_job_once);
     tcase_add_test(tcase, a_minute_that_lacks_rows_is_counted_whole);

@@ -59,20 +59,22 @@ static void fake_the_disk(void)
     sem_init(&reader_resumed, 0, 0);
 }
 
-/* ---- The reader's clock stands still, so no query is late, or each look takes a second ---- */
+/* ---- The reader's clock stands still, so no query is late, or each look takes a minute ---- */
 
 static atomic_bool clock_leaps;
+static atomic_bool processor_clock_leaps;
 
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's names are reserved
 int clock_gettime(clockid_t clock, struct timespec *now)
 {
     static _Thread_local time_t leaps;
     char thread[16] = "";
-    if (clock != CLOCK_MONOTONIC || prctl(PR_GET_NAME, thread) < 0 ||
-        strcmp(thread, "history-reader") != 0)
+    if ((clock != CLOCK_MONOTONIC && clock != CLOCK_THREAD_CPUTIME_ID) ||
+        prctl(PR_GET_NAME, thread) < 0 || strcmp(thread, "history-reader") != 0)
         return (int)syscall(SYS_clock_gettime, clock, now);
-    leaps += clock_leaps;
-    *now = (struct timespec){.tv_sec = leaps};
+    leaps += 60L * clock_leaps;
+    *now =
+        (struct timespec){.tv_sec = clock == CLOCK_MONOTONIC || processor_clock_leaps ? leaps : 0};
     return 0;
 }
 
@@ -207,7 +209,7 @@ END_TEST
 
 START_TEST(what_is_unknown_is_null)
 {
-    struct job_origin origin = {1, 0, "", "t", 0, "u", "n", 0};
+    struct job_origin origin = {1, 0, "", "t", 0, "u", "n", 0, 0};
     struct job_record copy = {.origin = &origin,
                               .kind = JOB_KIND_COPY,
                               .status = XPUD__CODE__BAD_POINTER,
@@ -220,7 +222,7 @@ START_TEST(what_is_unknown_is_null)
     ck_assert_uint_eq(listed->jobs[0]->bytes, 9);
     ck_assert_str_eq(outside_query("SELECT * FROM jobs WHERE id = 1"),
                      "1|t|1|NULL|NULL|0|u|n|0|copy|NULL|bad_pointer|9|"
-                     "NULL|NULL|NULL|NULL|NULL|NULL|5|NULL|NULL|NULL|NULL\n");
+                     "NULL|NULL|NULL|NULL|NULL|NULL|5|NULL|NULL|NULL|NULL|0\n");
     ck_assert_str_eq(outside_query("SELECT bytes FROM jobs WHERE id = 2"), "NULL\n");
 }
 END_TEST
@@ -340,22 +342,38 @@ static void note_turn(UNUSED const ProtobufCMessage *answer, UNUSED const struct
     *(int *)turn = ++answers;
 }
 
+static void stall_a_reader(const char *tenant)
+{
+    reader_must_stall = true;
+    assert_succeeds(ask(tenant, 0, 0));
+    sem_wait(&reader_stalled);
+}
+
+/* In the first run the other readers are free. In the second, the query waits for the next one. */
 START_TEST(tenants_take_turns)
 {
     Xpud__ListJobs query = XPUD__LIST_JOBS__INIT;
+    int others = _i ? STORE_READERS - 1 : 0;
     int turn = 0;
     answers = 0;
-    reader_must_stall = true;
-    for (int i = 0; i < 10; i++)
+    stall_a_reader("eager");
+    for (int i = 0; i < others; i++)
+        stall_a_reader((const char[]){(char)('a' + i), '\0'});
+    for (int i = 0; i < 9; i++)
         assert_succeeds(ask("eager", 0, 0));
     assert_succeeds(store_list_jobs(store, &query, key_of("modest"), note_turn, &turn, &failure));
-    sem_post(&reader_resumed);
+    if (others)
+        sem_post(&reader_resumed);
+    while (!turn)
+        uv_run(&loop, UV_RUN_ONCE);
+    for (int i = 0; i < MAX(others, 1); i++)
+        sem_post(&reader_resumed);
     uv_run(&loop, UV_RUN_DEFAULT);
-    ck_assert(turn == 2 && answers == 11);
+    ck_assert(turn == 1 + _i && answers == 11 + others);
 }
 END_TEST
 
-START_TEST(a_query_that_takes_too_long_is_stopped)
+START_TEST(only_a_query_that_computes_too_long_is_stopped)
 {
     add_jobs("eager", 5000);
     Xpud__GetProfile query = XPUD__GET_PROFILE__INIT;
@@ -363,8 +381,12 @@ START_TEST(a_query_that_takes_too_long_is_stopped)
     clock_leaps = true;
     assert_succeeds(store_get_profile(store, &query, key_of("eager"), on_jobs, NULL, &failure));
     uv_run(&loop, UV_RUN_DEFAULT);
-    assert_fails(listed, LIMIT, "may take at most 5");
-    clock_leaps = false;
+    assert_succeeds(listed);
+    processor_clock_leaps = true;
+    assert_succeeds(store_get_profile(store, &query, key_of("eager"), on_jobs, NULL, &failure));
+    uv_run(&loop, UV_RUN_DEFAULT);
+    assert_fails(listed, LIMIT, "of processor time");
+    clock_leaps = processor_clock_leaps = false;
     ck_assert_uint_eq(list(NULL, 0, 0), 20);
 }
 END_TEST
@@ -560,8 +582,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, listing_pages_backwards_and_keeps_tenants_apart);
     tcase_add_test(tcase, open_queries_are_bounded_and_closing_answers_each);
     tcase_add_test(tcase, a_slow_query_does_not_stop_the_writer);
-    tcase_add_test(tcase, tenants_take_turns);
-    tcase_add_test(tcase, a_query_that_takes_too_long_is_stopped);
+    tcase_add_loop_test(tcase, tenants_take_turns, 0, 2);
+    tcase_add_test(tcase, only_a_query_that_computes_too_long_is_stopped);
     tcase_add_test(tcase, a_lock_delays_rows_and_is_reported_once);
     tcase_add_test(tcase, a_full_disk_costs_rows_but_no_counts);
     tcase_add_test(tcase, a_full_disk_prevents_neither_starting_nor_stopping);
