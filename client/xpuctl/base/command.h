@@ -10,7 +10,7 @@ struct cli_command {
     const char *synopsis; /* what follows the name */
     const char *details;  /* paragraphs for its help, or NULL */
     const char *examples;
-    unsigned options; /* the OPTION_BITs that it takes besides the common ones */
+    uint64_t options; /* the OPTION_BITs that it takes besides the common ones */
     size_t min_operands;
     size_t max_operands;
     enum exit_status (*run)(const struct cli_options *options);

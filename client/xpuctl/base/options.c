@@ -61,7 +61,7 @@ const char *option_name(enum option_id id)
     return known[id].name;
 }
 
-void options_print_help(unsigned set)
+void options_print_help(uint64_t set)
 {
     for (size_t id = 0; id < LENGTH(known); id++) {
         const struct option_info *option = &known[id];

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include "proto/base/failure.h"
 
@@ -45,9 +46,9 @@ enum option_id {
     OPTION_COUNT,
 };
 
-_Static_assert(OPTION_COUNT <= 32, "a set of options is an unsigned");
+_Static_assert(OPTION_COUNT <= 64, "a set of options is a uint64_t");
 
-#define OPTION_BIT(id) (1U << (id))
+#define OPTION_BIT(id) (1ULL << (id))
 #define COMMON_OPTIONS                                                               \
     (OPTION_BIT(OPTION_SOCKET) | OPTION_BIT(OPTION_JSON) | OPTION_BIT(OPTION_HELP) | \
      OPTION_BIT(OPTION_VERSION))
@@ -73,4 +74,4 @@ void options_fini(struct cli_options *options);
 const char *option_name(enum option_id id);
 
 /* Prints a line for each option in a set of OPTION_BITs. */
-void options_print_help(unsigned set);
+void options_print_help(uint64_t set);
