@@ -18,6 +18,7 @@
 
 struct device_stamp {
     _Atomic uint64_t begun; /* sequence number of the last launch or replay begun */
+    _Atomic uint64_t step;  /* the last `step` of a start gate */
     uint64_t context;
     uint64_t queue; /* 0 if the entry is free */
 };

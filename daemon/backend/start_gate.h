@@ -21,12 +21,18 @@ struct start_stamps {
     /* The last launch that began, ORed with START_STAMPS_CLOSED once closed. */
     _Atomic uint64_t begun;
     _Atomic uint64_t faulted; /* the launch that crashed the process, if the driver can tell */
+    _Atomic uint64_t step;    /* the last `step` of a gate that was passed */
 };
 
 /* Tells the driver where and what to stamp for one launch. */
 struct start_gate {
     struct start_stamps *stamps;
     uint64_t sequence;
+    /*
+     * Unless 0, the launch is a step of a replay, whose sequence an earlier step stamps. This
+     * number is then stamped too, or on a GPU instead.
+     */
+    uint64_t step;
     /* Where a GPU's kernel stamps its own start, in place of `stamps`; or NULL. */
     struct device_stamp *device_stamp;
     bool accepted; /* set by the backend if this launch's start will be stamped */
@@ -65,5 +71,9 @@ static inline void start_stamps_close(struct start_stamps *stamps)
 static inline bool start_gate_pass(const struct start_gate *gate)
 {
     uint64_t last = start_stamps_last_begun(gate->stamps);
-    return atomic_compare_exchange_strong(&gate->stamps->begun, &last, gate->sequence);
+    if (!atomic_compare_exchange_strong(&gate->stamps->begun, &last, gate->sequence))
+        return false;
+    if (gate->step)
+        atomic_store_explicit(&gate->stamps->step, gate->step, memory_order_relaxed);
+    return true;
 }

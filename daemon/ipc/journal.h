@@ -25,9 +25,9 @@ struct journal_entry {
     int64_t submitted_ns;
     int64_t started_ns;
     uint64_t duration_ns;
-    uint8_t kind;   /* enum job_kind */
-    uint8_t status; /* Xpud__Code */
-    uint8_t measured;
+    uint8_t kind;     /* enum job_kind */
+    uint8_t status;   /* Xpud__Code */
+    uint8_t measured; /* if not, any times are those at which the worker saw it running */
     char label[LIMIT_LABEL_BYTES + 1]; /* in the ring, an entry ends with the label's NUL */
 };
 

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "daemon/backend/start_gate.h"
+#include "daemon/ipc/running_job.h"
 #include "proto/limits.h"
 #include "proto/transport/queue_memory.h"
 
@@ -36,6 +37,7 @@ struct queue_state {
     _Atomic uint8_t has_runaway; /* a job that was given up may still be on the device */
     _Atomic uint8_t current;     /* which checkpoint is whole; the other is written next */
     struct queue_checkpoint checkpoints[2];
+    struct running_job running;
 };
 
 /* The start of the completion page's memfd. The log of steps follows, and is mostly a hole. */
@@ -43,6 +45,7 @@ struct queue_state {
 struct queue_file {
     struct completion_page page;
     alignas(4096) struct queue_state state;
+    struct running_steps steps;
 };
 
 #define STEP_LOG_HALF_BYTES (8ULL * LIMIT_QUEUE_RECORDINGS * LIMIT_RECORDING_BYTES)

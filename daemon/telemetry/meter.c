@@ -86,6 +86,34 @@ static void write_busy(FILE *out, const struct meter_family *family, struct mete
     exposition_sample(out, family->name, group->labels, 2, sum_ns / NS_PER_S);
 }
 
+static struct load sum_load(const struct meter_group *group)
+{
+    struct load sum = {0};
+    for (size_t i = 0; i < group->count; i++) {
+        const struct load *load = &group->meters[i]->usage.load;
+        sum.running_jobs += load->running_jobs;
+        sum.waiting_jobs += load->waiting_jobs;
+        sum.longest_ns = MAX(sum.longest_ns, load->longest_ns);
+    }
+    return sum;
+}
+
+static void write_running(FILE *out, const struct meter_family *family, struct meter_group *group)
+{
+    exposition_sample(out, family->name, group->labels, 2, (double)sum_load(group).running_jobs);
+}
+
+static void write_waiting(FILE *out, const struct meter_family *family, struct meter_group *group)
+{
+    exposition_sample(out, family->name, group->labels, 2, (double)sum_load(group).waiting_jobs);
+}
+
+static void write_longest(FILE *out, const struct meter_family *family, struct meter_group *group)
+{
+    exposition_sample(out, family->name, group->labels, 2,
+                      (double)sum_load(group).longest_ns / NS_PER_S);
+}
+
 /*
  * Whether this series is exported before its first job. Prometheus sees no increase in a series'
  * first sample, so an alert would otherwise miss the first fault.
@@ -139,6 +167,12 @@ static void write_waits(FILE *out, const struct meter_family *family, struct met
 
 static const struct meter_family families[] = {
     {"xpud_jobs_total", "counter", write_jobs, .help = "Jobs that have ended."},
+    {"xpud_jobs_running", "gauge", write_running, .help = "Jobs that are on the device."},
+    {"xpud_jobs_waiting", "gauge", write_waiting,
+     .help = "Jobs that have been submitted, and have not begun."},
+    {"xpud_longest_running_job_seconds", "gauge", write_longest,
+     .help = "How long the oldest of the running jobs has run."},
+    {"xpud_builds", "gauge", write_value, METER_BUILDS, "Builds that are running or waiting."},
     {"xpud_job_duration_seconds", "histogram", write_durations,
      .help = "How long jobs ran on the device, for those that were measured."},
     {"xpud_job_wait_seconds", "histogram", write_waits,

@@ -20,6 +20,7 @@ enum meter_value {
 
     /* The rest are gauges. Whoever reads them must bring them up to date first. */
     METER_CONTEXTS,
+    METER_BUILDS,
     METER_HOST_BYTES,
     METER_DEVICE_BYTES,
     METER_SHARED_BYTES,

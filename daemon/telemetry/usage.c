@@ -30,5 +30,8 @@ Xpud__Usage usage_to_message(const struct usage *usage)
     message.busy_ns = usage->busy.total_ns;
     message.wait_ns = usage->wait_ns;
     message.measured = usage->measured;
+    message.running_jobs = usage->load.running_jobs;
+    message.waiting_jobs = usage->load.waiting_jobs;
+    message.longest_running_ns = usage->load.longest_ns;
     return message;
 }

@@ -4,7 +4,16 @@
 #include "daemon/history/job_record.h"
 #include "daemon/telemetry/busy_time.h"
 
+/* The jobs that have not ended. Whoever reads this must bring it up to date first. */
+struct load {
+    uint64_t running_jobs;
+    uint64_t waiting_jobs;
+    uint64_t longest_ns;        /* for how long the oldest of the running jobs has run */
+    const char *longest_kernel; /* that job's, borrowed; or NULL */
+};
+
 struct usage {
+    struct load load;
     uint64_t jobs;
     uint64_t failed_jobs;
     uint64_t measured;

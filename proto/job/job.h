@@ -24,6 +24,13 @@ enum job_kind {
 /* "kernel", "copy" and so on, as in the database and the metrics. */
 const char *job_kind_name(enum job_kind kind);
 
+/* The statuses of jobs that have not ended, and the kinds that only a list of those has. */
+#define JOB_STATUS_RUNNING "running"
+#define JOB_STATUS_WAITING "waiting"
+#define JOB_STATUS_STOPPING "stopping"
+#define JOB_KIND_NAME_BUILD "build"
+#define JOB_KIND_NAME_SIGNAL "signal"
+
 struct launch_arg {
     Xpud__ArgKind kind; /* value, pointer, local or image */
     uint32_t size;      /* of the data; for local memory, how much */

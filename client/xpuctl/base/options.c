@@ -48,6 +48,7 @@ static const struct option_info {
     [OPTION_DATABASE] = {"--database", NULL, "FILE",
                          "read this file or state folder, and ask no daemon"},
     [OPTION_CSV] = {"--csv", NULL, NULL, "print CSV"},
+    [OPTION_RUNNING] = {"--running", NULL, NULL, "the jobs and builds that have not ended"},
     [OPTION_PROFILE] = {"--profile", NULL, NULL, "afterwards, sum up the jobs by kernel"},
 };
 

@@ -41,6 +41,7 @@ enum option_id {
     OPTION_COMPARE,
     OPTION_DATABASE,
     OPTION_CSV,
+    OPTION_RUNNING,
     OPTION_PROFILE,
     OPTION_COMPILER, /* -D, -I, -cl-... and the like, together */
     OPTION_COUNT,

@@ -105,6 +105,19 @@ static const char *kind_word(unsigned index)
     return index < JOB_KIND_COUNT ? job_kind_name((enum job_kind)index) : NULL;
 }
 
+static const char *running_status_word(unsigned index)
+{
+    static const char *const words[] = {JOB_STATUS_RUNNING, JOB_STATUS_WAITING,
+                                        JOB_STATUS_STOPPING};
+    return index < LENGTH(words) ? words[index] : NULL;
+}
+
+static const char *running_kind_word(unsigned index)
+{
+    static const char *const words[] = {JOB_KIND_NAME_BUILD, JOB_KIND_NAME_SIGNAL};
+    return index < LENGTH(words) ? words[index] : kind_word(index - (unsigned)LENGTH(words));
+}
+
 static bool read_word(const struct cli_options *options, enum option_id id, word_fn *word,
                       char **field, struct failure *failure)
 {
@@ -177,14 +190,20 @@ bool filter_init(struct filter *filter, const struct cli_options *options, uint6
     };
     if (options->given[OPTION_DATABASE] && options->given[OPTION_SOCKET])
         return fail(failure, INVALID_ARGUMENT, "give --database or --socket, not both");
+    const bool running = options->given[OPTION_RUNNING] != NULL;
+    if (running && options->given[OPTION_DATABASE])
+        return fail(failure, INVALID_ARGUMENT,
+                    "--running needs a daemon, since a database has only the jobs that have ended");
     Xpud__JobFilter *message = &filter->message;
     return read_period(filter, options, failure) && read_process(message, options, failure) &&
            read_text(options, OPTION_TENANT, &message->tenant, failure) &&
            read_text(options, OPTION_PROGRAM, &message->program, failure) &&
            read_kernel(filter, options, failure) &&
            read_text(options, OPTION_LABEL, &message->label, failure) &&
-           read_word(options, OPTION_STATUS, status_word, &message->status, failure) &&
-           read_word(options, OPTION_KIND, kind_word, &message->kind, failure) &&
+           read_word(options, OPTION_STATUS, running ? running_status_word : status_word,
+                     &message->status, failure) &&
+           read_word(options, OPTION_KIND, running ? running_kind_word : kind_word, &message->kind,
+                     failure) &&
            read_min_duration(options->values[OPTION_MIN_DURATION], &message->min_duration_ns,
                              failure) &&
            read_device(filter, options, failure) &&

@@ -53,14 +53,14 @@ static bool add_named_devices(struct history_source *source, const char *name,
     return ok;
 }
 
-static struct link *open_link(const char *socket_path, struct failure *failure)
+static struct link *open_link(const struct cli_options *options, struct failure *failure)
 {
     struct failure cause;
-    struct link *link = link_open(socket_path, &cause);
+    struct link *link = link_open(options->values[OPTION_SOCKET], &cause);
     if (link)
         return link;
     *failure = cause;
-    if (cause.code == XPUD__CODE__NO_DAEMON)
+    if (cause.code == XPUD__CODE__NO_DAEMON && !options->given[OPTION_RUNNING])
         fail(failure, NO_DAEMON, "%.1900s; --database FILE reads the history with no daemon",
              cause.message);
     return NULL;
@@ -73,7 +73,7 @@ bool history_source_open(struct history_source *source, const struct cli_options
     if (options->values[OPTION_DATABASE])
         source->history = history_open(options->values[OPTION_DATABASE], failure);
     else
-        source->link = open_link(options->values[OPTION_SOCKET], failure);
+        source->link = open_link(options, failure);
     if (!source->history && !source->link)
         return false;
     if (filter->has_device_index)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "proto/base/text.h"
 #include "proto/base/util.h"
 #include "proto/job/job.h"
 
@@ -43,6 +44,14 @@ struct extent_text job_row_local(const Xpud__JobRow *job)
     return extent_text(job->local[0], job->local[1], job->local[2]);
 }
 
+void job_row_add_size(struct table *table, const Xpud__JobRow *job)
+{
+    if (job_row_kind_has_bytes(job->kind))
+        table_add(table, "%s", text_bytes(job->bytes).text);
+    else
+        table_add(table, "%s", job_row_global(job).text);
+}
+
 static json_t *global_json(const Xpud__JobRow *job, size_t axis)
 {
     return axis < job->n_global ? json_unsigned(job->global[axis]) : json_null();
@@ -56,7 +65,7 @@ static json_t *local_json(const Xpud__JobRow *job, size_t axis)
 json_t *job_row_json(const Xpud__JobRow *job)
 {
     struct json_member members[] = {
-        {"id", json_unsigned(job->id)},
+        {"id", json_unsigned_if(job->id != 0, job->id)},
         {"tenant", json_text(job->tenant)},
         {"client", json_unsigned(job->client)},
         {"pid", json_unsigned_if(job->pid != 0, job->pid)},
@@ -77,7 +86,7 @@ json_t *job_row_json(const Xpud__JobRow *job)
         {"local_z", local_json(job, 2)},
         {"submitted_ns", json_integer(job->submitted_ns)},
         {"started_ns", job->measured ? json_integer(job->started_ns) : json_null()},
-        {"ended_ns", job->measured ? json_integer(job->ended_ns) : json_null()},
+        {"ended_ns", job->measured && job->id ? json_integer(job->ended_ns) : json_null()},
         {"duration_ns", json_unsigned_if(job->measured, job->duration_ns)},
         {"label", json_text_or_null(job->label)},
         {"uid", json_unsigned_if(job->has_uid, job->uid)},

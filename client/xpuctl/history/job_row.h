@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/xpuctl/output/json.h"
+#include "client/xpuctl/output/table.h"
 
 /* Whether jobs of this kind have a size in bytes. */
 bool job_row_kind_has_bytes(const char *kind);
@@ -17,6 +18,9 @@ struct extent_text {
 /* Formats the global size, as in "640x480", with no trailing ones; empty if it is unknown. */
 struct extent_text job_row_global(const Xpud__JobRow *job);
 struct extent_text job_row_local(const Xpud__JobRow *job);
+
+/* Adds a cell with a kernel's work-items, or the bytes of a copy or fill. */
+void job_row_add_size(struct table *table, const Xpud__JobRow *job);
 
 /* Returns a job as an object with the columns of the database's view `jobs`. */
 json_t *job_row_json(const Xpud__JobRow *job);

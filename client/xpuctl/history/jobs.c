@@ -7,6 +7,7 @@
 #include "client/xpuctl/history/history_source.h"
 #include "client/xpuctl/history/job_row.h"
 #include "client/xpuctl/history/row_writer.h"
+#include "client/xpuctl/history/running_jobs.h"
 #include "client/xpuctl/output/table.h"
 #include "proto/base/text.h"
 #include "proto/base/util.h"
@@ -55,10 +56,7 @@ static void add_row(struct table *table, const Xpud__JobRow *job, bool shows_wai
     table_add(table, "%u", job->device);
     table_add(table, "%s", job->kind);
     table_add(table, "%s", job->kernel);
-    if (job_row_kind_has_bytes(job->kind))
-        table_add(table, "%s", text_bytes(job->bytes).text);
-    else
-        table_add(table, "%s", job_row_global(job).text);
+    job_row_add_size(table, job);
     table_add(table, "%s", job->measured ? text_duration(job->duration_ns).text : "");
     table_add(table, "%s", job->status);
     if (!shows_wait)
@@ -121,6 +119,8 @@ static enum exit_status run_jobs(const struct cli_options *options)
         !read_order(options->values[OPTION_SORT], &order, &failure) ||
         !filter_init(&filter, options, DEFAULT_LIMIT, &failure))
         return report_usage(jobs_command.name, &failure);
+    if (options->given[OPTION_RUNNING])
+        return running_jobs_run(options, &filter, order, format);
     struct history_source source;
     bool ok = history_source_open(&source, options, &filter, &failure);
     source.order = order;
@@ -134,15 +134,16 @@ static enum exit_status run_jobs(const struct cli_options *options)
 const struct cli_command jobs_command = {
     .name = "jobs",
     .summary = "List the latest jobs with their durations, newest first",
-    .synopsis = "[--sort KEY] [--limit N|all] [FILTER...]",
+    .synopsis = "[--running] [--sort KEY] [--limit N|all] [FILTER...]",
     .details = "It lists 20 unless --limit says otherwise. SIZE is a kernel's work-items, or the\n"
                "bytes of a copy or fill. --sort puts the largest first, and jobs with no value "
-               "last.\n\n" FILTER_HELP,
+               "last.\n\n" RUNNING_JOBS_HELP FILTER_HELP,
     .examples = "  xpuctl jobs\n"
+                "  xpuctl jobs --running\n"
                 "  xpuctl jobs --status failed --since yesterday\n"
                 "  xpuctl jobs --sort duration --min-duration 10ms --since today\n"
                 "  xpuctl jobs --program render --label 'frame 1?' --json\n"
                 "  xpuctl jobs --database /var/lib/xpud --limit all --csv >jobs.csv\n",
-    .options = FILTER_OPTIONS | OPTION_BIT(OPTION_SORT) | OPTION_BIT(OPTION_CSV),
+    .options = FILTER_OPTIONS | OPTION_BIT(OPTION_SORT) | OPTION_BIT(OPTION_CSV) | OPTION_BIT(OPTION_RUNNING),
     .run = run_jobs,
 };

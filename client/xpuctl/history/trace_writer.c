@@ -195,7 +195,7 @@ bool trace_writer_add(struct trace_writer *writer, const Xpud__JobRow *job, stru
     int64_t place_ns = MAX(trace_writer_place_ns(job), writer->origin_ns);
     char timing[128];
     format_timing(timing, sizeof timing, track, (uint64_t)place_ns - (uint64_t)writer->origin_ns,
-                  job->measured && !failed, job->duration_ns);
+                  job->measured, job->duration_ns);
 
     const char *name = job->kernel[0] ? job->kernel : job->kind;
     struct json_member members[] = {

@@ -32,7 +32,8 @@ static uint64_t growth(uint64_t then, uint64_t now)
     return now >= then ? now - then : now;
 }
 
-static void subtract(const Xpud__Usage *then, const Xpud__Usage *now, struct activity_row *row)
+static void subtract(const Xpud__Usage *then, const Xpud__Usage *now, uint64_t interval_ns,
+                     struct activity_row *row)
 {
     then = usage_or_zero(then);
     now = usage_or_zero(now);
@@ -41,6 +42,12 @@ static void subtract(const Xpud__Usage *then, const Xpud__Usage *now, struct act
     row->busy_ns = growth(then->busy_ns, now->busy_ns);
     row->wait_ns = growth(then->wait_ns, now->wait_ns);
     row->measured = growth(then->measured, now->measured);
+    row->running_jobs = now->running_jobs;
+    row->waiting_jobs = now->waiting_jobs;
+    row->longest_running_ns = now->longest_running_ns;
+    row->ran_throughout = now->longest_running_ns > interval_ns;
+    if (row->ran_throughout)
+        row->busy_ns = MAX(row->busy_ns, interval_ns);
 }
 
 static void add_to_device(struct activity *activity, uint32_t device,
@@ -56,6 +63,10 @@ static void add_to_device(struct activity *activity, uint32_t device,
         row->busy_ns = MIN(row->busy_ns + tenant->busy_ns, activity->interval_ns);
         row->wait_ns += tenant->wait_ns;
         row->measured += tenant->measured;
+        row->running_jobs += tenant->running_jobs;
+        row->waiting_jobs += tenant->waiting_jobs;
+        row->longest_running_ns = MAX(row->longest_running_ns, tenant->longest_running_ns);
+        row->ran_throughout |= tenant->ran_throughout;
     }
 }
 
@@ -63,6 +74,8 @@ static int compare_rows(const void *left, const void *right)
 {
     const struct activity_row *a = left;
     const struct activity_row *b = right;
+    if ((a->ran_throughout || b->ran_throughout) && a->longest_running_ns != b->longest_running_ns)
+        return a->longest_running_ns > b->longest_running_ns ? -1 : 1;
     if (a->busy_ns != b->busy_ns)
         return a->busy_ns > b->busy_ns ? -1 : 1;
     if (a->jobs != b->jobs)
@@ -72,10 +85,7 @@ static int compare_rows(const void *left, const void *right)
     return (a->index > b->index) - (a->index < b->index);
 }
 
-/*
- * Fills the rows from two statuses. Busy times are capped, because a job's time is counted when it
- * ends, and may be longer than the interval.
- */
+/* Fills the rows from two statuses. Busy times are capped, because some are counted late. */
 static void measure(struct activity *activity, const Xpud__Status *before)
 {
     const Xpud__Status *after = activity->status;
@@ -85,7 +95,7 @@ static void measure(struct activity *activity, const Xpud__Status *before)
         const Xpud__TenantStatus *tenant = after->tenants[i];
         struct activity_row *row = &activity->tenants[i];
         *row = (struct activity_row){.index = i, .memory_bytes = tenant->memory_bytes};
-        subtract(earlier_tenant(before, tenant), tenant->usage, row);
+        subtract(earlier_tenant(before, tenant), tenant->usage, activity->interval_ns, row);
         row->busy_ns = MIN(row->busy_ns, activity->interval_ns);
         add_to_device(activity, tenant->device, row);
     }
@@ -93,7 +103,7 @@ static void measure(struct activity *activity, const Xpud__Status *before)
         const Xpud__ClientStatus *client = after->clients[i];
         struct activity_row *row = &activity->clients[i];
         *row = (struct activity_row){.index = i, .memory_bytes = client->memory_bytes};
-        subtract(earlier_client(before, client), client->usage, row);
+        subtract(earlier_client(before, client), client->usage, activity->interval_ns, row);
         size_t devices = MAX(client_device_count(client), 1);
         row->busy_ns = MIN(row->busy_ns, devices * activity->interval_ns);
     }

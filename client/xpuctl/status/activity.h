@@ -11,6 +11,12 @@ struct activity_row {
     uint64_t busy_ns; /* at most the interval, for each device that it uses */
     uint64_t wait_ns; /* summed over the measured jobs */
     uint64_t measured;
+
+    /* At the time of the later status. */
+    uint64_t running_jobs;
+    uint64_t waiting_jobs;
+    uint64_t longest_running_ns;
+    bool ran_throughout; /* one job has been running for the whole interval */
 };
 
 struct activity {

@@ -11,10 +11,12 @@
 #include "client/xpuctl/status/other_processes.h"
 #include "client/xpuctl/status/readings.h"
 #include "proto/base/util.h"
+#include "proto/job/job.h"
 
 #define MAX_TENANTS 16
 #define MAX_CLIENTS 5
 #define MAX_WORKERS 8
+#define MAX_LONG_JOBS 3
 #define MAX_OTHER_PROCESSES 8
 #define NEARLY_FULL 0.9
 
@@ -49,6 +51,27 @@ static json_t *history_json(const Xpud__HistoryStatus *history)
     return json_members(members, LENGTH(members));
 }
 
+static json_t *long_jobs_json(const Xpud__Status *status)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < status->n_long_jobs; i++) {
+        const Xpud__JobRow *job = status->long_jobs[i];
+        struct json_member members[] = {
+            {"tenant", json_text(job->tenant)},
+            {"client", json_unsigned(job->client)},
+            {"pid", json_unsigned_if(job->pid != 0, job->pid)},
+            {"program", json_text_or_null(job->program)},
+            {"device", json_unsigned(job->device)},
+            {"kind", json_text(job->kind)},
+            {"kernel", json_text_or_null(job->kernel)},
+            {"status", json_text(job->status)},
+            {"duration_ns", json_unsigned(job->duration_ns)},
+        };
+        list = json_append(list, json_members(members, LENGTH(members)));
+    }
+    return list;
+}
+
 json_t *status_json(const Xpud__Status *status, const char *socket_path)
 {
     json_t *workers = json_array();
@@ -63,6 +86,7 @@ json_t *status_json(const Xpud__Status *status, const char *socket_path)
         {"healthy", json_boolean(status->healthy)},
         {"problems", json_text_list(status->problems, status->n_problems)},
         {"recent_faults", json_text_list(status->recent_faults, status->n_recent_faults)},
+        {"long_jobs", long_jobs_json(status)},
         {"sandboxed", json_boolean(!status->no_sandbox[0])},
         {"no_sandbox", json_text_or_null(status->no_sandbox)},
         {"pid", json_unsigned(status->pid)},
@@ -102,6 +126,18 @@ void status_print_remark(enum tone tone, const char *title, const char *text, FI
     fputc('\n', out);
 }
 
+void status_print_long_job(const Xpud__JobRow *job, FILE *out)
+{
+    char title[128];
+    char text[1024];
+    snprintf(title, sizeof title, "Running for %s", text_duration(job->duration_ns).text);
+    snprintf(text, sizeof text, "%s%s%.160s of client %" PRIu64 " (%s, tenant %s) on device %u%s",
+             job->kind, job->kernel[0] ? " " : "", job->kernel, job->client, job->program,
+             job->tenant, job->device,
+             strcmp(job->status, JOB_STATUS_STOPPING) == 0 ? ", which is being stopped" : "");
+    status_print_remark(TONE_WARNING, title, text, out);
+}
+
 static bool is_among_problems(const Xpud__Status *status, const char *sentence)
 {
     for (size_t i = 0; i < status->n_problems; i++) {
@@ -132,6 +168,10 @@ static void print_health(const Xpud__Status *status, FILE *out)
         snprintf(text, sizeof text, "%.0f on device %u", errors->value, status->devices[i]->index);
         status_print_remark(TONE_WARNING, "Uncorrectable hardware errors", text, out);
     }
+    for (size_t i = 0; i < MIN(status->n_long_jobs, MAX_LONG_JOBS); i++)
+        status_print_long_job(status->long_jobs[i], out);
+    if (status->n_long_jobs > MAX_LONG_JOBS)
+        fputs("and more, which 'xpuctl jobs --running' lists\n", out);
     for (size_t i = 0; i < status->n_recent_faults; i++)
         status_print_remark(TONE_WARNING, "Recent fault", status->recent_faults[i], out);
     if (status->no_sandbox[0])
@@ -212,9 +252,10 @@ static int compare_tenants(const void *left, const void *right)
 static bool print_tenants(Xpud__Status *status, FILE *out, struct failure *failure)
 {
     static const struct column columns[] = {
-        {"TENANT", ALIGN_LEFT}, {"DEVICE", ALIGN_RIGHT},   {"MEMORY", ALIGN_RIGHT},
-        {"LIMIT", ALIGN_RIGHT}, {"JOBS", ALIGN_RIGHT},     {"FAILED", ALIGN_RIGHT},
-        {"BUSY", ALIGN_RIGHT},  {"RESTARTS", ALIGN_RIGHT},
+        {"TENANT", ALIGN_LEFT},  {"DEVICE", ALIGN_RIGHT},   {"MEMORY", ALIGN_RIGHT},
+        {"LIMIT", ALIGN_RIGHT},  {"JOBS", ALIGN_RIGHT},     {"FAILED", ALIGN_RIGHT},
+        {"BUSY", ALIGN_RIGHT},   {"RESTARTS", ALIGN_RIGHT}, {"RUNNING", ALIGN_RIGHT},
+        {"QUEUED", ALIGN_RIGHT},
     };
     if (status->n_tenants == 0)
         return true;
@@ -231,6 +272,8 @@ static bool print_tenants(Xpud__Status *status, FILE *out, struct failure *failu
         table_add(&table, "%" PRIu64, usage->failed_jobs);
         table_add(&table, "%s", text_duration(usage->busy_ns).text);
         table_add(&table, "%" PRIu64, tenant->restarts);
+        table_add(&table, "%" PRIu64, usage->running_jobs);
+        table_add(&table, "%" PRIu64, usage->waiting_jobs);
     }
     bool ok = finish_table(&table, out, failure);
     print_rest(status->n_tenants, MAX_TENANTS, "xpuctl status --json", out);

@@ -17,6 +17,7 @@ bool status_driver_is_broken(const Xpud__Status *status, const char *sentence);
 
 /* Each of these prints one line. `text` may be untrusted. */
 void status_print_health_line(const Xpud__Status *status, FILE *out);
+void status_print_long_job(const Xpud__JobRow *job, FILE *out);
 void status_print_remark(enum tone tone, const char *title, const char *text, FILE *out);
 
 /* Adds two cells to the table: the tenant's memory, and its limit. */

@@ -241,7 +241,8 @@ const struct cli_command top_command = {
     .summary = "Watch devices, tenants and clients, the busiest first",
     .synopsis = "[--interval TIME] [--frames N]",
     .details = "BUSY is the share of the interval in which a job ran, and WAIT the mean time from\n"
-               "submission to start. A job counts when it ends. Leave with q or Ctrl-C.\n\n"
+               "submission to start. QUEUED jobs have not begun. A row whose job has run for the\n"
+               "whole interval comes first. Leave with q or Ctrl-C.\n\n"
                "With --frames, or when the output is not a terminal, frames are printed one after\n"
                "another. With --json, each is an object on a line of its own.\n",
     .examples = "  xpuctl top\n"

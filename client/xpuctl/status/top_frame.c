@@ -36,7 +36,7 @@ static void add_rate(struct table *table, const struct activity *activity, uint6
     table_add(table, "%.*f", count > 0 && rate < 10 ? 1 : 0, rate);
 }
 
-/* Adds the cells of the columns BUSY, JOBS/S and WAIT. */
+/* Adds the cells of the columns BUSY, JOBS/S, WAIT and QUEUED. */
 static void add_rates(struct table *table, const struct activity *activity,
                       const struct activity_row *row)
 {
@@ -46,14 +46,16 @@ static void add_rates(struct table *table, const struct activity *activity,
         table_add(table, "-");
     add_rate(table, activity, row->jobs);
     table_add(table, "%s", row->measured ? text_duration(row->wait_ns / row->measured).text : "");
+    table_add(table, "%" PRIu64, row->waiting_jobs);
 }
 
 static void fill_devices(struct table *table, const struct activity *activity, size_t count)
 {
     static const struct column columns[] = {
-        {"DEVICE", ALIGN_RIGHT}, {"BUSY", ALIGN_RIGHT}, {"JOBS/S", ALIGN_RIGHT},
-        {"WAIT", ALIGN_RIGHT},   {"UTIL", ALIGN_RIGHT}, {"MEMORY", ALIGN_RIGHT},
-        {"POWER", ALIGN_RIGHT},  {"TEMP", ALIGN_RIGHT}, {"NAME", ALIGN_LEFT},
+        {"DEVICE", ALIGN_RIGHT}, {"BUSY", ALIGN_RIGHT},   {"JOBS/S", ALIGN_RIGHT},
+        {"WAIT", ALIGN_RIGHT},   {"QUEUED", ALIGN_RIGHT}, {"UTIL", ALIGN_RIGHT},
+        {"MEMORY", ALIGN_RIGHT}, {"POWER", ALIGN_RIGHT},  {"TEMP", ALIGN_RIGHT},
+        {"NAME", ALIGN_LEFT},
     };
     table_init(table, columns, LENGTH(columns));
     for (size_t i = 0; i < count; i++) {
@@ -76,9 +78,9 @@ static void fill_devices(struct table *table, const struct activity *activity, s
 static void fill_tenants(struct table *table, const struct activity *activity, size_t count)
 {
     static const struct column columns[] = {
-        {"DEVICE", ALIGN_RIGHT}, {"BUSY", ALIGN_RIGHT},     {"JOBS/S", ALIGN_RIGHT},
-        {"WAIT", ALIGN_RIGHT},   {"FAILED/S", ALIGN_RIGHT}, {"MEMORY", ALIGN_RIGHT},
-        {"LIMIT", ALIGN_RIGHT},  {"TENANT", ALIGN_LEFT},
+        {"DEVICE", ALIGN_RIGHT}, {"BUSY", ALIGN_RIGHT},   {"JOBS/S", ALIGN_RIGHT},
+        {"WAIT", ALIGN_RIGHT},   {"QUEUED", ALIGN_RIGHT}, {"FAILED/S", ALIGN_RIGHT},
+        {"MEMORY", ALIGN_RIGHT}, {"LIMIT", ALIGN_RIGHT},  {"TENANT", ALIGN_LEFT},
     };
     table_init(table, columns, LENGTH(columns));
     for (size_t i = 0; i < count; i++) {
@@ -96,10 +98,10 @@ static void fill_tenants(struct table *table, const struct activity *activity, s
 static void fill_clients(struct table *table, const struct activity *activity, size_t count)
 {
     static const struct column columns[] = {
-        {"CLIENT", ALIGN_RIGHT},     {"BUSY", ALIGN_RIGHT},   {"JOBS/S", ALIGN_RIGHT},
-        {"WAIT", ALIGN_RIGHT},       {"MEMORY", ALIGN_RIGHT}, {"DEVICES", ALIGN_RIGHT},
-        {"PID", ALIGN_RIGHT},        {"TENANT", ALIGN_LEFT},  {"PROGRAM", ALIGN_LEFT},
-        {"LAST KERNEL", ALIGN_LEFT},
+        {"CLIENT", ALIGN_RIGHT},  {"BUSY", ALIGN_RIGHT},       {"JOBS/S", ALIGN_RIGHT},
+        {"WAIT", ALIGN_RIGHT},    {"QUEUED", ALIGN_RIGHT},     {"MEMORY", ALIGN_RIGHT},
+        {"DEVICES", ALIGN_RIGHT}, {"PID", ALIGN_RIGHT},        {"TENANT", ALIGN_LEFT},
+        {"PROGRAM", ALIGN_LEFT},  {"LAST KERNEL", ALIGN_LEFT},
     };
     table_init(table, columns, LENGTH(columns));
     for (size_t i = 0; i < count; i++) {
@@ -111,7 +113,8 @@ static void fill_clients(struct table *table, const struct activity *activity, s
         table_add(table, "%u", client->pid);
         table_add(table, "%s", client->tenant);
         table_add(table, "%s", client->program);
-        table_add(table, "%s", client->last_kernel);
+        table_add(table, "%s",
+                  client->running_kernel[0] ? client->running_kernel : client->last_kernel);
     }
 }
 
@@ -170,6 +173,9 @@ bool frame_print(const struct activity *activity, size_t max_lines, FILE *out,
     size_t problems = MIN(status->n_problems, max_lines == SIZE_MAX ? SIZE_MAX : MAX_PROBLEMS);
     for (size_t i = 0; i < problems; i++)
         status_print_remark(TONE_BAD, "Problem", status->problems[i], out);
+    const bool has_long_job = status->n_long_jobs > 0;
+    if (has_long_job)
+        status_print_long_job(status->long_jobs[0], out);
 
     struct frame_table tables[TABLE_COUNT] = {
         {fill_devices, status->n_devices, 0},
@@ -177,7 +183,7 @@ bool frame_print(const struct activity *activity, size_t max_lines, FILE *out,
         {fill_clients, status->n_clients, 0},
         {fill_other_processes, status->n_other_processes, 0},
     };
-    share_lines(tables, max_lines - MIN(max_lines, 1 + problems));
+    share_lines(tables, max_lines - MIN(max_lines, 1 + problems + has_long_job));
     for (size_t i = 0; i < TABLE_COUNT; i++) {
         if (tables[i].lines > 0 && !print_frame_table(&tables[i], activity, out, failure))
             return false;
@@ -197,6 +203,9 @@ static json_t *row_json(const struct activity *activity, const struct activity_r
         {"jobs_per_second", json_real(per_second(activity, row->jobs))},
         {"failed_jobs_per_second", json_real(per_second(activity, row->failed_jobs))},
         {"mean_wait_ns", json_unsigned_if(row->measured, row->wait_ns / MAX(row->measured, 1))},
+        {"running_jobs", json_unsigned(row->running_jobs)},
+        {"waiting_jobs", json_unsigned(row->waiting_jobs)},
+        {"longest_running_ns", json_unsigned(row->longest_running_ns)},
     };
     return json_add_members(json_members(names, count), members, LENGTH(members));
 }
@@ -235,6 +244,7 @@ static json_t *client_row_json(const struct activity *activity, const struct act
         {"tenant", json_text(client->tenant)},
         {"devices", client_devices_json(client)},
         {"last_kernel", json_text_or_null(client->last_kernel)},
+        {"running_kernel", json_text_or_null(client->running_kernel)},
     };
     return row_json(activity, row, names, LENGTH(names));
 }

@@ -39,8 +39,8 @@ struct ptx_stamp stamps_accept_gate(struct cuda_stamps *stamps, struct start_gat
     gate->accepted = true;
     size_t index = (size_t)(gate->device_stamp - stamps->table->entries);
     return (struct ptx_stamp){
-        .address = (uintptr_t)&gate->device_stamp->begun,
-        .sequence = gate->sequence,
+        .address = (uintptr_t)(gate->step ? &gate->device_stamp->step : &gate->device_stamp->begun),
+        .sequence = gate->step ? gate->step : gate->sequence,
         .scratch = stamps->scratch + index * sizeof(struct ptx_scratch),
         .ticket = gate->follows_launch ? 0 : ++stamps->last_ticket,
     };

@@ -66,7 +66,7 @@ static bool check_outcome(const struct compilation *compilation, const struct ch
     return false;
 }
 
-static const struct worker *worker_of(const struct compilation *compilation)
+const struct worker *compilation_worker(const struct compilation *compilation)
 {
     return compilation->context ? compilation->context->worker : compilation->worker;
 }
@@ -95,7 +95,7 @@ static void on_exited(void *owner, const struct child_exit *exit)
     bool ok = check_outcome(compilation, exit, &result, &failure);
     if (result)
         text_repair_utf8(result->log);
-    const struct worker *served = ok ? worker_of(compilation) : NULL;
+    const struct worker *served = ok ? compilation_worker(compilation) : NULL;
     if (served)
         served->tenant->cache_misses = result->cached ? 0 : served->tenant->cache_misses + 1;
     if (!ok && compilation->looking_up && !compilation->cancelled) {
@@ -122,7 +122,7 @@ static void write_args(const struct compilation *compilation, const char *indexe
         [COMPILATION_PORTABLE] = {"--binary", "--portable"},
         [COMPILATION_SPIRV_OF_MODULE] = {"--binary", "--of-module"},
     };
-    const struct device *device = worker_of(compilation)->device;
+    const struct device *device = compilation_worker(compilation)->device;
     const Xpud__DeviceProperties *properties = device->description.properties;
     const char *const words[] = {
         "--driver",
@@ -149,7 +149,7 @@ static void write_args(const struct compilation *compilation, const char *indexe
 static struct child *start_process(struct compilation *compilation, struct child_spec spec,
                                    struct failure *failure)
 {
-    const struct worker *worker = worker_of(compilation);
+    const struct worker *worker = compilation_worker(compilation);
     struct compile_files files = {compilation->input_fd, -1, -1};
     struct child *child =
         compilation->looking_up ? NULL : spare_compiler_take(worker, &spec, &files);
@@ -167,7 +167,7 @@ static struct child *start_process(struct compilation *compilation, struct child
 
 static bool spawn(struct compilation *compilation, struct failure *failure)
 {
-    const struct worker *worker = worker_of(compilation);
+    const struct worker *worker = compilation_worker(compilation);
     char indexes[COMPILE_BATCH_KERNELS * sizeof "4294967295,"] = "";
     char *end = indexes;
     for (uint32_t i = 0; compilation->kernels && i < compilation->kernels->count; i++)
@@ -186,6 +186,7 @@ static bool spawn(struct compilation *compilation, struct failure *failure)
     compilation->child = start_process(compilation, spec, failure);
     if (!compilation->child)
         return false;
+    compilation->started_ns = (int64_t)unix_ns();
     if (compilation->looking_up) {
         compilation->tenant->cache_lookups++;
     } else {
@@ -262,8 +263,9 @@ static void start_waiting(struct worker_table *table)
 
 void compilation_start(struct compilation *compilation)
 {
-    const struct worker *worker = worker_of(compilation);
+    const struct worker *worker = compilation_worker(compilation);
     compilation->table = worker->table;
+    compilation->submitted_ns = (int64_t)unix_ns();
     compilation->tenant = worker->tenant;
     compilation->tenant->background_compilations += compilation->background;
     compilation->result_fd = -1;

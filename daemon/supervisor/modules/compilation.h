@@ -48,6 +48,8 @@ struct compilation {
     bool cancelled;
     bool looked_up;  /* the cache is known not to have the result */
     bool looking_up; /* `child` only looks in the cache */
+    int64_t submitted_ns;
+    int64_t started_ns; /* of `child` */
     struct child *child;
     int result_fd;
     int output_fd;
@@ -55,6 +57,9 @@ struct compilation {
 
 /* Starts or queues a compilation. `done` runs exactly once, possibly before this returns. */
 void compilation_start(struct compilation *compilation);
+
+/* The worker that a compilation serves. */
+const struct worker *compilation_worker(const struct compilation *compilation);
 
 /* Takes a compilation out of the background. Its `done` may run before this returns. */
 void compilation_promote(struct compilation *compilation);

@@ -334,7 +334,7 @@ void module_acquire(struct worker *worker, const uint8_t key[MODULE_KEY_BYTES], 
 static bool is_wanted(const struct module *module)
 {
     list_for_each (waiter, &module->waiters, struct module_waiter, link) {
-        if (!*waiter->has_left)
+        if (!waiter->context->closed)
             return true;
     }
     return list_is_empty(&module->waiters);

@@ -18,8 +18,8 @@ struct module_outcome {
 /* A request that waits for a module. The caller embeds this struct in its own. */
 struct module_waiter {
     struct list link;
-    const bool *has_left;
-    uint32_t kernel; /* the index that module_acquire_kernel was given */
+    const struct context *context; /* that asks; it may have closed since */
+    uint32_t kernel;               /* the index that module_acquire_kernel was given */
     /* The worker's process may end while the compiler runs, so this is called before loading. */
     module_start_worker_fn *start_worker;
     void (*ready)(struct module_waiter *waiter, const struct module_outcome *outcome);

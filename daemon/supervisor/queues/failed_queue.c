@@ -4,7 +4,9 @@
 #include <sys/mman.h>
 
 #include "daemon/supervisor/queues/counter_set.h"
+#include "daemon/supervisor/queues/journal_reader.h"
 #include "daemon/supervisor/queues/lost_jobs.h"
+#include "daemon/supervisor/queues/lost_steps.h"
 #include "daemon/supervisor/workers/context.h"
 
 struct failed_queue {
@@ -90,12 +92,25 @@ static uint64_t last_finished(const struct queue *queue, const struct queue_stat
     return begun > 0 && queue->settings.ring && !queue_state_load(state).stopped ? begun - 1 : 0;
 }
 
+/* Charges a job that was given up for the time until its worker's end. */
+static void charge_overrun(struct context *context, const struct running_job *runaway)
+{
+    struct journal_entry overrun;
+    if (runaway->entry.measured)
+        journal_reader_count_busy(context, runaway->entry.started_ns, runaway->entry.duration_ns);
+    if (running_job_describe_overrun(runaway, &overrun))
+        journal_reader_record(context->worker, &overrun);
+}
+
 void queue_fail(struct queue *queue, const struct failure *why)
 {
     struct context *context = queue->context;
     const struct queue_state state = queue_read_state(queue);
     const struct queue_checkpoint checkpoint = queue_state_load(&state);
     context->loss = *why;
+    if (state.has_runaway)
+        charge_overrun(context, &state.running);
+    lost_steps_record(queue, why->code);
 
     struct lost_jobs jobs = {
         .context = context,
@@ -107,6 +122,9 @@ void queue_fail(struct queue *queue, const struct failure *why)
         .fault = why->fault,
         .completed = checkpoint.completed,
         .finished = last_finished(queue, &state),
+        .sequence = checkpoint.ended,
+        .last_interrupted = MAX(queue_state_last_started(&state), checkpoint.ended + 1),
+        .running = state.running,
     };
     /* The counters fail first, so that a client which sees the queue's failure sees theirs too. */
     bool is_read = lost_jobs_read(&jobs);

@@ -34,6 +34,20 @@ static void remember_kernel(struct client *client, const char *name)
         text_copy(client->last_kernel, sizeof client->last_kernel, name);
 }
 
+static bool times_fit(int64_t started_ns, uint64_t duration_ns)
+{
+    return started_ns >= 0 && duration_ns <= (uint64_t)(INT64_MAX - started_ns);
+}
+
+void journal_reader_count_busy(struct context *context, int64_t started_ns, uint64_t duration_ns)
+{
+    if (!times_fit(started_ns, duration_ns))
+        return;
+    const uint64_t start_ns = (uint64_t)started_ns;
+    busy_time_add(&context->worker->share->meter->usage.busy, start_ns, start_ns + duration_ns);
+    busy_time_add(&context->client->usage.busy, start_ns, start_ns + duration_ns);
+}
+
 void journal_reader_record(struct worker *worker, struct journal_entry *entry)
 {
     struct context *context = map_find(&worker->contexts, entry->context);
@@ -50,8 +64,7 @@ void journal_reader_record(struct worker *worker, struct journal_entry *entry)
         .label = entry->label[0] ? entry->label : NULL,
         .bytes = entry->bytes,
         .submitted_ns = submitted_ns(context->client, entry->submitted_ns),
-        .measured = entry->measured && entry->started_ns >= 0 &&
-                    entry->duration_ns <= (uint64_t)(INT64_MAX - entry->started_ns),
+        .measured = entry->measured && times_fit(entry->started_ns, entry->duration_ns),
         .started_ns = entry->started_ns,
         .duration_ns = entry->duration_ns,
     };
@@ -62,6 +75,8 @@ void journal_reader_record(struct worker *worker, struct journal_entry *entry)
     worker->job_count += record.kind != JOB_KIND_BATCH;
     meter_add_job(worker->share->meter, &record);
     usage_add(&context->client->usage, &record);
+    if (!entry->measured && entry->duration_ns > 0)
+        journal_reader_count_busy(context, entry->started_ns, entry->duration_ns);
     remember_kernel(context->client, record.kernel);
     store_add(worker->services->store, &record);
 }

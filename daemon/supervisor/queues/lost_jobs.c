@@ -6,9 +6,9 @@
 #include "daemon/supervisor/modules/module.h"
 #include "daemon/supervisor/queues/counter_set.h"
 #include "daemon/supervisor/queues/journal_reader.h"
+#include "daemon/supervisor/queues/ring_jobs.h"
 #include "daemon/supervisor/workers/context.h"
 #include "daemon/supervisor/workers/worker.h"
-#include "proto/job/region.h"
 
 /* How many records all rings together may have read in one turn. A ring holds at most 32,768. */
 #define RECORDS_PER_LOOP_TURN (1 << 19)
@@ -20,9 +20,6 @@
 #define RECORDS_PER_MAPPING 32
 
 /* ---- Walking through a ring ---- */
-
-/* Receives each job of a ring, or NULL for a damaged one. Returning false ends the walk. */
-typedef bool job_visitor_fn(void *data, const Xpud__Job *job);
 
 /* What is left of RECORDS_PER_LOOP_TURN. */
 static int *shared_allowance(const struct context *context)
@@ -40,24 +37,6 @@ static struct queue_ring *map_ring(int fd)
 {
     struct failure ignored;
     return memfd_map(fd, sizeof(struct queue_ring), PROT_READ | PROT_WRITE, &ignored);
-}
-
-/* Visits a ring's jobs from `*cursor` on, and skips the steps of recordings. */
-static void walk_ring(struct queue_ring *memory, uint64_t *cursor, int *allowance,
-                      job_visitor_fn *visit, void *data)
-{
-    struct ring ring;
-    ring_init(&ring, &memory->header, memory->data, sizeof memory->data);
-    ring_resume(&ring, *cursor);
-    uint8_t packed[LIMIT_JOB_BYTES];
-    size_t size;
-    for (bool go_on = true;
-         go_on && *allowance > 0 && ring_take(&ring, packed, sizeof packed, &size); --*allowance) {
-        Xpud__Job *job = xpud__job__unpack(NULL, size, packed);
-        go_on = (job && job->body_case == XPUD__JOB__BODY_STEP) || visit(data, job);
-        message_free(job);
-    }
-    *cursor = ring.cursor;
 }
 
 /* ---- Naming a kernel ---- */
@@ -95,7 +74,7 @@ void queue_name_kernels(const struct queue *queue, uint64_t first, uint64_t last
     struct queue_ring *memory = map_ring(queue->fds[QUEUE_FD_RING]);
     if (memory) {
         uint64_t cursor = checkpoint.cursor;
-        walk_ring(memory, &cursor, shared_allowance(queue->context), find_kernel, &search);
+        ring_jobs_walk(memory, &cursor, shared_allowance(queue->context), find_kernel, &search);
         munmap(memory, sizeof *memory);
     }
     if (search.name)
@@ -116,57 +95,25 @@ struct ring_reading {
     struct counter_memory memory;
 };
 
-static void describe_launch(const Xpud__Launch *launch, struct journal_entry *entry)
-{
-    entry->module = launch->module;
-    entry->kernel = launch->kernel;
-    for (size_t axis = 0; axis < 3; axis++) {
-        entry->global[axis] = axis < launch->n_global ? launch->global[axis] : 1;
-        entry->local[axis] = axis < launch->n_local ? launch->local[axis] : launch->n_local > 0;
-    }
-}
-
-static enum job_kind describe_job(const Xpud__Job *job, struct journal_entry *entry)
-{
-    struct failure ignored;
-    struct region region;
-    switch (job ? job->body_case : XPUD__JOB__BODY__NOT_SET) {
-    case XPUD__JOB__BODY_LAUNCH:
-        describe_launch(job->launch, entry);
-        return JOB_KIND_KERNEL;
-    case XPUD__JOB__BODY_COPY:
-        if (region_check(job->copy, &ignored)) {
-            region = region_of_copy(job->copy);
-            entry->bytes = region_bytes(&region);
-        }
-        return JOB_KIND_COPY;
-    case XPUD__JOB__BODY_FILL:
-        entry->bytes = job->fill->size;
-        return JOB_KIND_FILL;
-    case XPUD__JOB__BODY_REPLAY:
-        return JOB_KIND_REPLAY;
-    case XPUD__JOB__BODY_WAIT:
-        return JOB_KIND_WAIT;
-    case XPUD__JOB__BODY_WAIT_COUNTER: /* for a host task; the others are not recorded */
-    case XPUD__JOB__BODY_MARKER:
-    case XPUD__JOB__BODY_ABORT:
-        return JOB_KIND_MARKER;
-    default:
-        return JOB_KIND_INVALID;
-    }
-}
-
 static void record_job(const struct lost_jobs *jobs, const Xpud__Job *job, Xpud__Code status)
 {
-    struct journal_entry entry = {
-        .context = jobs->context->id,
-        .queue = jobs->queue_id,
-        .submitted_ns = (int64_t)(job && job->submitted_ns ? job->submitted_ns : unix_ns()),
-        .status = (uint8_t)status,
-    };
-    entry.kind = describe_job(job, &entry);
-    text_copy(entry.label, sizeof entry.label, job ? job->label : "");
+    struct journal_entry entry = ring_jobs_describe(job);
+    entry.context = jobs->context->id;
+    entry.queue = jobs->queue_id;
+    entry.status = (uint8_t)status;
+    if (jobs->sequence == jobs->running.sequence && !jobs->running.step_number) {
+        entry.measured = jobs->running.entry.measured;
+        entry.started_ns = jobs->running.entry.started_ns;
+        entry.duration_ns = jobs->running.entry.duration_ns;
+    }
     journal_reader_record(jobs->context->worker, &entry);
+}
+
+static Xpud__Code status_of_unfinished(const struct lost_jobs *jobs)
+{
+    bool is_behind_fault =
+        jobs->status == XPUD__CODE__DEVICE_FAULT && jobs->sequence > jobs->last_interrupted;
+    return is_behind_fault ? XPUD__CODE__CANCELLED : jobs->status;
 }
 
 /* A signal that names no counter is ignored. */
@@ -194,6 +141,7 @@ static bool settle_job(void *data, const Xpud__Job *job)
 {
     struct ring_reading *reading = data;
     struct lost_jobs *jobs = reading->jobs;
+    jobs->sequence++;
     if (job && job->body_case == XPUD__JOB__BODY_SIGNAL) {
         jobs->finished = 0;
         fail_signal(reading, job->signal);
@@ -202,7 +150,7 @@ static bool settle_job(void *data, const Xpud__Job *job)
     bool has_finished = jobs->completed < jobs->finished;
     jobs->completed += has_finished;
     if (reading->has_history && !(job && job_names_counter_set(job)))
-        record_job(jobs, job, has_finished ? XPUD__CODE__OK : jobs->status);
+        record_job(jobs, job, has_finished ? XPUD__CODE__OK : status_of_unfinished(jobs));
     return true;
 }
 
@@ -217,7 +165,7 @@ static bool read_ring(struct ring_reading *reading)
     if (!memory)
         return true;
     atomic_store(&memory->header.reader_asleep, 1);
-    walk_ring(memory, &jobs->cursor, reading->allowance, settle_job, reading);
+    ring_jobs_walk(memory, &jobs->cursor, reading->allowance, settle_job, reading);
     atomic_store(&memory->header.read, jobs->cursor);
     munmap(memory, sizeof *memory);
     counter_memory_unmap(&reading->memory);

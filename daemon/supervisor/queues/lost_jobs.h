@@ -21,6 +21,9 @@ struct lost_jobs {
      */
     uint64_t completed;
     uint64_t finished;
+    uint64_t sequence;          /* of the last job that has been read */
+    uint64_t last_interrupted;  /* later jobs had not begun, so a fault has only cancelled them */
+    struct running_job running; /* the job that is charged for its time, if any */
 };
 
 /* Reads as much as this turn of the loop allows. False if jobs may be left. */

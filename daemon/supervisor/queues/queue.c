@@ -142,8 +142,10 @@ struct queue_state queue_read_state(const struct queue *queue)
     if (pread(queue->fds[QUEUE_FD_FILE], &state, sizeof state,
               offsetof(struct queue_file, state)) != sizeof state)
         state = (struct queue_state){.checkpoints[0].stopped = true};
-    if (queue->begun_on_device)
+    if (queue->begun_on_device) {
         state.stamps.begun = queue->begun_on_device;
+        state.stamps.step = queue->step_on_device;
+    }
     return state;
 }
 
@@ -153,21 +155,29 @@ void queue_collect_device_stamps(struct worker *worker)
         const struct device_stamp *stamp = &worker->journal.memory->device_stamps.entries[i];
         struct context *context = map_find(&worker->contexts, stamp->context);
         struct queue *queue = context ? map_find(&context->queues, stamp->queue) : NULL;
-        if (queue)
+        if (queue) {
             queue->begun_on_device = atomic_load(&stamp->begun);
+            queue->step_on_device = atomic_load(&stamp->step);
+        }
     }
+}
+
+uint64_t queue_last_stamped(const struct queue *queue, const struct queue_state *state)
+{
+    const struct journal_memory *journal = queue->context->worker->journal.memory;
+    const uint64_t begun = start_stamps_last_begun(&state->stamps);
+    for (size_t i = 0; journal && i < DEVICE_STAMP_COUNT; i++) {
+        const struct device_stamp *stamp = &journal->device_stamps.entries[i];
+        if (stamp->context == queue->context->id && stamp->queue == queue->settings.queue)
+            return MAX(begun, atomic_load(&stamp->begun));
+    }
+    return begun;
 }
 
 bool queue_may_be_running_kernel(const struct queue *queue, const struct queue_state *state)
 {
-    const struct journal_memory *journal = queue->context->worker->journal.memory;
-    uint64_t last_started = queue_state_last_started(state);
-    for (size_t i = 0; journal && i < DEVICE_STAMP_COUNT; i++) {
-        const struct device_stamp *stamp = &journal->device_stamps.entries[i];
-        if (stamp->context == queue->context->id && stamp->queue == queue->settings.queue)
-            last_started = MAX(last_started, atomic_load(&stamp->begun));
-    }
-    return last_started > queue_state_load(state).ended;
+    uint64_t stamped = queue_last_stamped(queue, state);
+    return MAX(stamped, queue_state_last_started(state)) > queue_state_load(state).ended;
 }
 
 void queue_note_closed(struct queue *queue)

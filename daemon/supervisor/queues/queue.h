@@ -18,6 +18,11 @@ struct queue {
     bool in_worker; /* the queue has been sent to its worker's current process */
     struct call resume_call;
     uint64_t begun_on_device; /* its device stamp when its last worker ended; or 0 */
+    uint64_t step_on_device;
+
+    /* For backlog.h: the ring's jobs have been counted up to this place, and this job. */
+    uint64_t counted_cursor;
+    uint64_t counted_sequence;
 
     /* Processes in a row that died with the job after this one in the driver, and no kernel. */
     uint64_t attempts_after;
@@ -42,6 +47,9 @@ struct queue_state queue_read_state(const struct queue *queue);
 
 /* Saves the queues' start stamps after a process has ended, while its journal is still open. */
 void queue_collect_device_stamps(struct worker *worker);
+
+/* The last launch or replay that has been stamped as begun, in `state` or by a GPU. */
+uint64_t queue_last_stamped(const struct queue *queue, const struct queue_state *state);
 
 /* Whether, by `state`, a kernel has begun whose end the worker has not yet seen. */
 bool queue_may_be_running_kernel(const struct queue *queue, const struct queue_state *state);

@@ -5,6 +5,7 @@
 #include "daemon/supervisor/clients/client.h"
 #include "daemon/supervisor/queues/failed_queue.h"
 #include "daemon/supervisor/queues/lost_jobs.h"
+#include "daemon/supervisor/queues/lost_steps.h"
 #include "daemon/supervisor/queues/queue.h"
 
 /* How strongly a queue points at its context. Only those with the strongest are suspects. */
@@ -55,6 +56,8 @@ static enum evidence weigh_context(const struct context *context, enum loss_caus
 
 static void name_running_kernel(const struct queue *queue, char *text, size_t size)
 {
+    if (lost_steps_name_running(queue, text, size))
+        return;
     const struct queue_state state = queue_read_state(queue);
     uint64_t begun = start_stamps_last_begun(&state.stamps);
     queue_name_kernels(queue, MAX(begun, last_ended(&state) + 1), queue_state_last_started(&state),

@@ -2,7 +2,9 @@
 
 #include "daemon/supervisor/memory/ledger.h"
 #include "daemon/supervisor/memory/slab.h"
+#include "daemon/supervisor/modules/module.h"
 #include "daemon/supervisor/modules/stacks.h"
+#include "daemon/supervisor/queues/backlog.h"
 #include "daemon/supervisor/queues/journal_reader.h"
 #include "daemon/supervisor/tenants/tenant.h"
 #include "daemon/supervisor/workers/worker.h"
@@ -12,6 +14,7 @@ static void reset_gauges(struct meter *meter, uint64_t limit)
     for (enum meter_value gauge = METER_FIRST_GAUGE; gauge < METER_VALUE_COUNT; gauge++)
         meter->values[gauge] = 0;
     meter->values[METER_LIMIT_BYTES] = limit;
+    meter->usage.load = (struct load){0};
 }
 
 static void add_to_gauges(struct meter *meter, const struct worker *worker)
@@ -25,6 +28,34 @@ static void add_to_gauges(struct meter *meter, const struct worker *worker)
     values[METER_POOLED_BYTES] += slab_total(worker, XPUD__MEMORY_KIND__MEMORY_UNKNOWN, false);
 }
 
+static void add_to_load(struct load *load, const struct worker *worker,
+                        const struct backlog *backlog)
+{
+    const struct journal_entry *entry = &backlog->entry;
+    load->running_jobs += backlog->running != 0;
+    load->waiting_jobs += backlog->waiting_count;
+    if (entry->duration_ns > load->longest_ns) {
+        load->longest_ns = entry->duration_ns;
+        load->longest_kernel = module_kernel_name(worker, entry->module, entry->kernel);
+    }
+}
+
+/* A running job's time so far is busy time, to which its end adds only the rest. */
+static void count_unended_jobs(struct worker *worker)
+{
+    size_t allowance = BACKLOG_WORKER_BYTES;
+    for (size_t i = 0; i < worker->contexts.count; i++) {
+        struct context *context = worker->contexts.entries[i].value;
+        for (size_t j = 0; j < context->queues.count; j++) {
+            const struct backlog backlog =
+                backlog_read(context->queues.entries[j].value, &allowance);
+            add_to_load(&worker->share->meter->usage.load, worker, &backlog);
+            add_to_load(&context->client->usage.load, worker, &backlog);
+            journal_reader_count_busy(context, backlog.entry.started_ns, backlog.entry.duration_ns);
+        }
+    }
+}
+
 void meters_update(struct model *model)
 {
     journal_reader_read_all(&model->workers);
@@ -36,6 +67,12 @@ void meters_update(struct model *model)
                     ledger_limit(model->services.config, model->devices.all[i], tenant->limits));
         }
     }
-    list_for_each (worker, &model->workers.all, struct worker, link)
+    list_for_each (client, &model->clients.all, struct client, link)
+        client->usage.load = (struct load){0};
+    list_for_each (worker, &model->workers.all, struct worker, link) {
         add_to_gauges(worker->share->meter, worker);
+        count_unended_jobs(worker);
+    }
+    list_for_each (build, &model->workers.compilations, struct compilation, link)
+        compilation_worker(build)->share->meter->values[METER_BUILDS] += !build->cancelled;
 }

@@ -3,5 +3,5 @@
 
 #include "daemon/supervisor/model/model.h"
 
-/* Counts the jobs that have ended since the journals were last read, and recomputes the gauges. */
+/* Counts the jobs that have ended or are running, and recomputes the gauges and clients' loads. */
 void meters_update(struct model *model);

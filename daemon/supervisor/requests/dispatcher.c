@@ -33,6 +33,7 @@ static const struct request_rule rules[] = {
     [XPUD__REQUEST__BODY_EXPLAIN_LOSS] = {handle_explain_loss, .always_fails = true},
     [XPUD__REQUEST__BODY_GET_STATUS] = {handle_get_status},
     [XPUD__REQUEST__BODY_LIST_JOBS] = {handle_list_jobs},
+    [XPUD__REQUEST__BODY_LIST_RUNNING_JOBS] = {handle_list_running_jobs},
     [XPUD__REQUEST__BODY_PUBLISH_BUFFER] = {handle_publish_buffer},
     [XPUD__REQUEST__BODY_OPEN_BUFFER] = {handle_open_buffer, .borrows_fd = true,
                                          .needs_worker = true},

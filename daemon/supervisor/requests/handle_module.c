@@ -141,9 +141,8 @@ static void acquire_by_hash(struct request *request)
     } else if (context->closed) {
         fail(&failure, NOT_FOUND, "the context was closed");
     } else if (worker_ensure_running(context->worker, &failure)) {
-        request->waiter = (struct module_waiter){.has_left = &context->closed,
-                                                 .start_worker = worker_ensure_running,
-                                                 .ready = on_module_ready};
+        request->waiter = (struct module_waiter){
+            .context = context, .start_worker = worker_ensure_running, .ready = on_module_ready};
         module_acquire(context->worker, request->load.key, request->fd, request->load.lazy,
                        &request->waiter);
         return;
@@ -269,7 +268,7 @@ bool handle_get_kernel(struct request *request, struct failure *failure)
     }
     request->module = module;
     module->holders++;
-    request->waiter = (struct module_waiter){.has_left = &request->context->closed,
+    request->waiter = (struct module_waiter){.context = request->context,
                                              .start_worker = worker_ensure_running,
                                              .ready = on_kernel_ready};
     module_acquire_kernel(code, message->kernel, &request->waiter);

@@ -1,5 +1,6 @@
 #include "daemon/supervisor/requests/handle_status.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "daemon/supervisor/clients/client.h"
@@ -11,6 +12,7 @@
 #include "daemon/supervisor/report/health.h"
 #include "daemon/supervisor/report/meters.h"
 #include "daemon/supervisor/report/other_processes.h"
+#include "daemon/supervisor/report/running_jobs.h"
 #include "daemon/supervisor/report/viewer.h"
 #include "daemon/supervisor/tenants/tenant.h"
 #include "daemon/supervisor/workers/context.h"
@@ -46,6 +48,8 @@ static void describe_client(struct client *client, struct client_row *whole)
     row->pid = (uint32_t)client->peer.pid;
     row->program = client->program;
     row->last_kernel = client->last_kernel;
+    if (client->usage.load.longest_kernel)
+        row->running_kernel = (char *)client->usage.load.longest_kernel;
     row->tenant = client->tenant->name;
     for (size_t i = 0; i < client->contexts.count; i++) {
         const struct context *context = client->contexts.entries[i].value;
@@ -108,7 +112,6 @@ static size_t count_meters(const struct model *model)
 
 static void fill_rows(struct model *model, const struct client *asker, Xpud__Status *status)
 {
-    meters_update(model);
     list_for_each (client, &model->clients.all, struct client, link) {
         if (client != asker && client->greeted && client_may_see(asker, client->tenant))
             describe_client(client, CONTAINER_OF(status->clients[status->n_clients++],
@@ -181,11 +184,43 @@ bool handle_get_status(struct request *request, struct failure *failure)
         reply_rows_new(other_processes_count(model), sizeof(Xpud__DeviceProcess));
     bool ok = (status.clients && status.workers && status.tenants && status.other_processes) ||
               fail_no_memory(failure);
+    const struct viewer viewer = viewer_of_client(request->client);
+    struct running_jobs long_jobs = {0};
+    meters_update(model);
+    ok = ok && running_jobs_list_long(&long_jobs, model, &viewer, failure);
+    status.n_long_jobs = long_jobs.count;
+    status.long_jobs = long_jobs.rows;
     if (ok)
         send_status(request, &status);
+    running_jobs_fini(&long_jobs);
     free(status.clients);
     free(status.workers);
     free(status.tenants);
     free(status.other_processes);
+    return ok;
+}
+
+bool handle_list_running_jobs(struct request *request, struct failure *failure)
+{
+    const struct viewer viewer = viewer_of_client(request->client);
+    struct running_jobs jobs;
+    bool ok = running_jobs_list(&jobs, request->model, &viewer, request->message->list_running_jobs,
+                                failure);
+    if (ok) {
+        char caveat[128] = "";
+        if (jobs.unlisted_count > 0)
+            snprintf(caveat, sizeof caveat,
+                     "%" PRIu64 " more jobs are waiting, behind the oldest of each queue",
+                     jobs.unlisted_count);
+        Xpud__JobList list = XPUD__JOB_LIST__INIT;
+        list.n_jobs = jobs.count;
+        list.jobs = jobs.rows;
+        list.caveat = caveat;
+        Xpud__Reply reply = XPUD__REPLY__INIT;
+        reply.body_case = XPUD__REPLY__BODY_JOBS;
+        reply.jobs = &list;
+        request_reply(request, &reply, -1);
+    }
+    running_jobs_fini(&jobs);
     return ok;
 }

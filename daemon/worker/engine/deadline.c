@@ -1,6 +1,7 @@
 #include "daemon/worker/engine/deadline.h"
 
 #include "daemon/worker/engine/ending.h"
+#include "daemon/worker/engine/history.h"
 #include "daemon/worker/engine/stepping.h"
 #include "daemon/worker/engine/turns.h"
 #include "proto/base/text.h"
@@ -35,6 +36,12 @@ static bool may_be_kept_waiting(const struct worker_queue *queue, uint64_t oldes
     if (activity == ACTIVITY_MAYBE_RUNNING)
         return oldest_kernel_ns < queue->oldest_since_ns;
     return activity != ACTIVITY_RUNNING && oldest_kernel_ns != UINT64_MAX;
+}
+
+static bool is_running(const struct worker_queue *queue, uint64_t oldest_kernel_ns)
+{
+    return queue_activity(queue) != ACTIVITY_WAITING &&
+           !may_be_kept_waiting(queue, oldest_kernel_ns);
 }
 
 static void update_clocks(struct worker_queue *queue, uint64_t oldest_kernel_ns, uint64_t now_ns)
@@ -160,9 +167,8 @@ static void describe_timeout(struct worker_queue *queue, uint64_t oldest_kernel_
              jobs, limit.text);
     if (jobs == 1)
         name_kernel(queue, failure);
-    bool was_running =
-        queue_activity(queue) != ACTIVITY_WAITING && !may_be_kept_waiting(queue, oldest_kernel_ns);
-    failure->fault = was_running ? XPUD__FAULT__FAULT_OWN : XPUD__FAULT__FAULT_UNKNOWN;
+    failure->fault =
+        is_running(queue, oldest_kernel_ns) ? XPUD__FAULT__FAULT_OWN : XPUD__FAULT__FAULT_UNKNOWN;
 }
 
 static void give_up_if_due(struct worker_queue *queue, uint64_t oldest_kernel_ns, uint64_t now_ns)
@@ -216,6 +222,7 @@ const struct worker_queue *deadline_check_all(const struct queue_set *queues,
             continue;
         }
         update_clocks(queue, oldest_kernel_ns, now_ns);
+        history_watch(queue, is_running(queue, oldest_kernel_ns), now_ns);
         if (!is_given_up(queue))
             give_up_if_due(queue, oldest_kernel_ns, now_ns);
         if (is_runaway(queue, now_ns))

@@ -63,6 +63,7 @@ static void clear_runaway_if_gone(struct worker_queue *queue)
     if (!atomic_load_explicit(&queue->state->has_runaway, memory_order_relaxed) ||
         (queue->span_count > 0 && !ending_can_cancel(queue)))
         return;
+    history_charge_overrun(queue);
     atomic_store(&queue->state->has_runaway, false);
     tell_client_device_is_clear(queue);
 }
@@ -75,6 +76,7 @@ void ending_give_up(struct worker_queue *queue, const struct failure *why)
     fail(&cancelled, CANCELLED, "not run, because an earlier job of its queue failed");
     if (queue->printing.state == PRINTING_RUNNING)
         printing_collect(&queue->printing);
+    history_charge_stopped_job(queue, why->code);
     for (const struct failure *failure = why; queue->job_count > 0; failure = &cancelled)
         end_oldest_job(queue, failure);
     for (size_t i = 0; i < queue->span_count; i++)
@@ -97,8 +99,12 @@ static size_t count_jobs_that_ran(struct worker_queue *queue, const struct job_s
     return count;
 }
 
-static void end_partly_run_span(struct worker_queue *queue, struct job_span *span, size_t ran)
+/* The last job that ran gets the time of the whole span. */
+static void end_partly_run_span(struct worker_queue *queue, struct job_span *span, size_t ran,
+                                struct job_times times)
 {
+    if (ran > 0)
+        history_set_times(queue_job_in_flight(queue, ran - 1)->entry, times);
     struct failure cancelled;
     fail(&cancelled, CANCELLED, "not run, because its queue was closed");
     for (size_t i = 0; i < span->job_count; i++)
@@ -145,6 +151,8 @@ static void end_span(struct worker_queue *queue, const struct job_span *span,
     /* The history has a replay's time once: in its steps' rows, if they have any. */
     if (timed && !span->is_stepped)
         history_set_times(timed, times);
+    if (!times.measured && !span->is_stepped)
+        history_set_watched_times(queue, entries[0]);
     history_write(queue->set, entries, count);
     /* Signals divide the span's end into several checkpoints, though all of its jobs have run. */
     if (queue->signal_count > 0)
@@ -193,7 +201,7 @@ static bool end_oldest_span(struct worker_queue *queue, uint64_t now_ns)
     else if (ran_count > 0 && ran_count == span->job_count)
         end_span(queue, span, history_convert_times(&times));
     else
-        end_partly_run_span(queue, span, ran_count);
+        end_partly_run_span(queue, span, ran_count, history_convert_times(&times));
     queue_drop_oldest_span(queue);
     clear_runaway_if_gone(queue);
     return true;

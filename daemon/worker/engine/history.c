@@ -36,3 +36,105 @@ void history_write(struct queue_set *set, struct journal_entry *const *entries, 
     report.journal = &empty;
     report_send(set->supervisor, &report, -1);
 }
+
+/* ---- Jobs that the driver does not time to their end ---- */
+
+/* Whether the record is about the oldest span, and not about an earlier one. */
+static bool is_watching_oldest_span(const struct worker_queue *queue)
+{
+    return atomic_load_explicit(&queue->state->running.sequence, memory_order_relaxed) >=
+           queue->spans[queue->first_span].first_sequence;
+}
+
+/* The job of the oldest span that has begun last, or else its first. */
+static struct taken_job *find_current_job(struct worker_queue *queue, uint64_t begun)
+{
+    size_t index = 0;
+    while (index + 1 < queue->spans[queue->first_span].job_count &&
+           queue_job_in_flight(queue, index + 1)->sequence <= begun)
+        index++;
+    return queue_job_in_flight(queue, index);
+}
+
+/* The oldest step on the device, if it belongs to this job; or NULL. */
+static struct started_step *find_current_step(struct worker_queue *queue,
+                                              const struct taken_job *job)
+{
+    struct started_step *step = &queue->stepping.steps[queue->stepping.first];
+    return queue->stepping.count > 0 && step->sequence == job->sequence ? step : NULL;
+}
+
+/* The jobs of a batch share one clock, since none of them will have a time of its own. */
+static void describe_current_job(struct worker_queue *queue)
+{
+    struct running_job *running = &queue->state->running;
+    const struct taken_job *job = find_current_job(queue, queue_last_begun(queue));
+    const struct started_step *step = find_current_step(queue, job);
+    const uint64_t step_number = step ? queue->stepping.ended_count + 1 : 0;
+    if (running->sequence == job->sequence && running->step_number == step_number)
+        return;
+    struct journal_entry entry = step ? *step->entry : *job->entry;
+    if (!job->is_stepped && is_watching_oldest_span(queue))
+        history_set_times(&entry,
+                          (struct job_times){running->entry.measured, running->entry.started_ns,
+                                             running->entry.duration_ns});
+    /* The supervisor reads the record twice, and takes it if it has the same job both times. */
+    atomic_exchange(&running->sequence, 0);
+    running->step_number = step_number;
+    running->charged_ns = 0;
+    running->entry = entry;
+    atomic_store_explicit(&running->sequence, job->sequence, memory_order_release);
+}
+
+void history_watch(struct worker_queue *queue, bool is_running, uint64_t now_ns)
+{
+    struct running_job *running = &queue->state->running;
+    const struct job_span *span = &queue->spans[queue->first_span];
+    if (span->job_count > 0)
+        describe_current_job(queue);
+    if (!is_running || (span->is_stepped && !running->step_number))
+        return;
+    if (running->entry.measured) {
+        running->entry.duration_ns = now_ns - queue->clocks.first_seen_ns;
+        return;
+    }
+    queue->clocks.first_seen_ns = now_ns;
+    running->entry.started_ns = (int64_t)(now_ns + clock_offset_ns());
+    running->entry.measured = true;
+}
+
+void history_set_watched_times(const struct worker_queue *queue, struct journal_entry *entry)
+{
+    const struct journal_entry *watched = &queue->state->running.entry;
+    if (is_watching_oldest_span(queue))
+        history_set_times(entry,
+                          (struct job_times){false, watched->started_ns, watched->duration_ns});
+}
+
+void history_charge_stopped_job(struct worker_queue *queue, Xpud__Code status)
+{
+    struct running_job *running = &queue->state->running;
+    if (queue->job_count == 0 || !is_watching_oldest_span(queue) || !running->entry.measured)
+        return;
+    const struct job_times times = {true, running->entry.started_ns, running->entry.duration_ns};
+    const struct taken_job *job = find_current_job(queue, running->sequence);
+    struct started_step *step = find_current_step(queue, job);
+    running->charged_ns = times.duration_ns;
+    history_set_times(step ? step->entry : job->entry, times);
+    if (step) {
+        step->entry->status = (uint8_t)status;
+        history_write(queue->set, &step->entry, 1);
+        step->entry = NULL;
+    }
+}
+
+void history_charge_overrun(struct worker_queue *queue)
+{
+    struct journal_entry overrun;
+    if (!running_job_describe_overrun(&queue->state->running, &overrun) ||
+        !journal_writer_can_begin(&queue->set->journal, 1))
+        return;
+    struct journal_entry *entry = journal_writer_begin(&queue->set->journal);
+    *entry = overrun;
+    history_write(queue->set, &entry, 1);
+}

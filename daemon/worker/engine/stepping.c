@@ -58,6 +58,34 @@ static void batch_fill(struct worker_queue *queue, size_t most, struct failure *
     }
 }
 
+static struct running_step *shared_step(const struct worker_queue *queue, uint64_t number)
+{
+    return &queue->file->steps.all[number % BACKEND_QUEUE_DEPTH];
+}
+
+/*
+ * Numbers the batch's steps, and leaves them where the supervisor finds them if the worker dies.
+ * Their gates must have been made.
+ */
+static void batch_share(const struct worker_queue *queue)
+{
+    const struct stepping *stepping = &queue->stepping;
+    const uint64_t sequence = stepping->replay.sequence;
+    uint64_t number = stepping->ended_count + stepping->count;
+    bool follows_launch = stepping->launch_sequence == sequence;
+    for (size_t i = 0; i < batch.count; i++) {
+        number++;
+        *shared_step(queue, number) = (struct running_step){.number = number,
+                                                            .sequence = sequence,
+                                                            .index = batch.indexes[i],
+                                                            .follows_launch = follows_launch,
+                                                            .entry = *batch.entries[i]};
+        batch.gates[i].step = follows_launch ? number : 0;
+        follows_launch |= batch.jobs[i].kind == JOB_KIND_KERNEL;
+    }
+    atomic_store_explicit(&queue->file->steps.last_number, number, memory_order_release);
+}
+
 /*
  * Starts up to `most` steps, and returns how many. One that is refused comes first in the next
  * batch, and only there sets `stepping.failure`. The loss of the device sets it at once.
@@ -72,6 +100,7 @@ static size_t start_steps(struct worker_queue *queue, size_t most, bool has_begu
         batch.gates[i] = queue_make_gate(queue, stepping->replay.sequence, has_begun || i > 0);
         batch.plans[i].start_gate = &batch.gates[i];
     }
+    batch_share(queue);
     size_t started = 0;
     if (batch.count > 0)
         started = queue->set->device->backend->submit(queue->backend_queue, batch.jobs, batch.count,
@@ -84,6 +113,8 @@ static size_t start_steps(struct worker_queue *queue, size_t most, bool has_begu
         *step_at(stepping, stepping->count++) =
             (struct started_step){batch.entries[i], stepping->replay.sequence};
         stepping->next.index = batch.indexes[i] + 1;
+        if (batch.jobs[i].kind == JOB_KIND_KERNEL)
+            stepping->launch_sequence = stepping->replay.sequence;
     }
     for (size_t i = started; i < batch.count; i++)
         journal_writer_cancel(&queue->set->journal, batch.entries[i]);
@@ -139,10 +170,14 @@ static void end_oldest_step(struct worker_queue *queue, const struct backend_tim
     bool was_skipped = !queue->device_stamp && start_stamps_are_closed(&queue->state->stamps) &&
                        times->duration_ns == 0;
     stepping->was_cut_short |= was_skipped;
+    stepping->ended_count++;
     /* A replay that was given up has its row already. */
     if (was_skipped || queue->stopped) {
-        journal_writer_cancel(&queue->set->journal, entry);
+        if (entry)
+            journal_writer_cancel(&queue->set->journal, entry);
     } else {
+        shared_step(queue, stepping->ended_count)->journal_cursor =
+            queue->set->journal.ring.cursor + 1;
         history_set_times(entry, history_convert_times(times));
         history_write(queue->set, &entry, 1);
     }

@@ -117,7 +117,10 @@ static void resume_from_checkpoint(struct worker_queue *queue)
     queue->ended = queue->completed = checkpoint.ended;
     queue->ended_cursor = checkpoint.cursor;
     atomic_store(&queue->state->stamps.begun, 0);
+    atomic_store(&queue->state->stamps.step, 0);
     atomic_store(&queue->state->handed_over, 0);
+    atomic_store(&queue->state->running.sequence, 0);
+    atomic_store(&queue->file->steps.last_number, 0);
 
     ring_init(&queue->jobs, &memory->header, memory->data, sizeof memory->data);
     ring_resume(&queue->jobs, checkpoint.cursor);
@@ -143,6 +146,7 @@ static struct device_stamp *take_device_stamp(const struct worker_queue *queue, 
         if (stamp->queue == 0) {
             stamp->context = context_id;
             atomic_store(&stamp->begun, 0);
+            atomic_store(&stamp->step, 0);
             stamp->queue = queue->id;
             return stamp;
         }

@@ -60,9 +60,11 @@ struct stepping {
     size_t first;
     size_t count;
     struct started_step {
-        struct journal_entry *entry;
-        uint64_t sequence; /* of its replay */
+        struct journal_entry *entry; /* NULL once it has its row, as the step that was stopped */
+        uint64_t sequence;           /* of its replay */
     } steps[BACKEND_QUEUE_DEPTH];
+    uint64_t ended_count;     /* so the oldest step's number is one more */
+    uint64_t launch_sequence; /* the last replay of which a launch has started */
 
     /* About the oldest replay's steps that have ended. */
     struct backend_times times; /* from the start of the first to the end of the last */
@@ -114,6 +116,7 @@ struct job_clocks {
     uint64_t running_since_ns;  /* its present job began no later, as far as anyone can tell */
     uint64_t next_job_since_ns; /* when its present job followed another of the same batch */
     uint64_t last_begun;        /* what queue_last_begun said at the last check */
+    uint64_t first_seen_ns;     /* when engine/history.c first saw the span, or its step, running */
 
     /* For a queue with nothing on the device, whose next job the worker does not let start. */
     uint64_t held_back_since_ns; /* 0 if the queue is not in that state */

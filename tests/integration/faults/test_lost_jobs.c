@@ -50,7 +50,7 @@ START_TEST(every_lost_job_is_in_the_history)
                  XPUD_FAULT_UNKNOWN, "SIGKILL");
     for (int i = 0; i < BACKLOG; i++)
         assert_status(xpud_event_test(events[i]), XPUD_ERROR_DEVICE_FAULT, "SIGKILL");
-    ck_assert_uint_eq(count_recorded("increment", "device_fault"), BACKLOG);
+    ck_assert_uint_eq(count_recorded("increment", "cancelled"), BACKLOG);
     ck_assert_uint_eq(*counter, 0);
 }
 END_TEST
