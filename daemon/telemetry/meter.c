@@ -38,7 +38,7 @@ struct meter_family {
     const char *name;
     const char *type;
     void (*write)(FILE *out, const struct meter_family *family, struct meter_group *group);
-    enum meter_value value; /* for write_value and write_unless_zero */
+    enum meter_value value; /* for the functions that write one value */
     const char *help;
 };
 
@@ -53,6 +53,12 @@ static double sum_value(const struct meter_group *group, enum meter_value value)
 static void write_value(FILE *out, const struct meter_family *family, struct meter_group *group)
 {
     exposition_sample(out, family->name, group->labels, 2, sum_value(group, family->value));
+}
+
+static void write_seconds(FILE *out, const struct meter_family *family, struct meter_group *group)
+{
+    exposition_sample(out, family->name, group->labels, 2,
+                      sum_value(group, family->value) / NS_PER_S);
 }
 
 static void write_unless_zero(FILE *out, const struct meter_family *family,
@@ -179,6 +185,12 @@ static const struct meter_family families[] = {
      .help = "How long measured jobs waited, from submission to start."},
     {"xpud_busy_seconds_total", "counter", write_busy,
      .help = "Time in which at least one of the tenant's jobs ran."},
+    {"xpud_share_competed_seconds_total", "counter", write_seconds, METER_COMPETED_NS,
+     "Time in which the tenant competed with others for the device."},
+    {"xpud_share_wanted_seconds_total", "counter", write_seconds, METER_WANTED_NS,
+     "The part of that time which its weight and its cap entitled it to."},
+    {"xpud_share_got_seconds_total", "counter", write_seconds, METER_GOT_NS,
+     "The part of that time in which it had the device."},
     {"xpud_copied_bytes_total", "counter", write_value, METER_COPIED_BYTES,
      "Bytes moved by copy jobs that succeeded."},
     {"xpud_contexts", "gauge", write_value, METER_CONTEXTS, "Open contexts."},

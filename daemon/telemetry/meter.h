@@ -17,6 +17,9 @@ enum meter_value {
     METER_MODULE_HITS,
     METER_MODULE_MISSES,
     METER_RESTARTS,
+    METER_COMPETED_NS, /* this and the next two are a `struct turn_totals` */
+    METER_WANTED_NS,
+    METER_GOT_NS,
 
     /* The rest are gauges. Whoever reads them must bring them up to date first. */
     METER_CONTEXTS,

@@ -7,12 +7,13 @@
 #include "client/xpuctl/status/other_processes.h"
 #include "proto/base/util.h"
 
-static const Xpud__Usage *earlier_tenant(const Xpud__Status *before, const Xpud__TenantStatus *now)
+static const Xpud__TenantStatus *earlier_tenant(const Xpud__Status *before,
+                                                const Xpud__TenantStatus *now)
 {
     for (size_t i = 0; i < before->n_tenants; i++) {
         const Xpud__TenantStatus *then = before->tenants[i];
         if (then->device == now->device && strcmp(then->tenant, now->tenant) == 0)
-            return then->usage;
+            return then;
     }
     return NULL;
 }
@@ -95,7 +96,9 @@ static void measure(struct activity *activity, const Xpud__Status *before)
         const Xpud__TenantStatus *tenant = after->tenants[i];
         struct activity_row *row = &activity->tenants[i];
         *row = (struct activity_row){.index = i, .memory_bytes = tenant->memory_bytes};
-        subtract(earlier_tenant(before, tenant), tenant->usage, activity->interval_ns, row);
+        const Xpud__TenantStatus *earlier = earlier_tenant(before, tenant);
+        row->share = shares_since(earlier, tenant);
+        subtract(earlier ? earlier->usage : NULL, tenant->usage, activity->interval_ns, row);
         row->busy_ns = MIN(row->busy_ns, activity->interval_ns);
         add_to_device(activity, tenant->device, row);
     }

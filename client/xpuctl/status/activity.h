@@ -1,6 +1,7 @@
 /* What devices, tenants and clients did between two statuses of one daemon, the busiest first. */
 #pragma once
 
+#include "client/xpuctl/status/shares.h"
 #include "proto/base/failure.h"
 
 struct activity_row {
@@ -11,6 +12,7 @@ struct activity_row {
     uint64_t busy_ns; /* at most the interval, for each device that it uses */
     uint64_t wait_ns; /* summed over the measured jobs */
     uint64_t measured;
+    struct share_times share; /* of a tenant */
 
     /* At the time of the later status. */
     uint64_t running_jobs;

@@ -10,6 +10,7 @@
 #include "client/xpuctl/status/devices.h"
 #include "client/xpuctl/status/other_processes.h"
 #include "client/xpuctl/status/readings.h"
+#include "client/xpuctl/status/shares.h"
 #include "proto/base/util.h"
 #include "proto/job/job.h"
 
@@ -32,6 +33,10 @@ static json_t *tenant_json(const Xpud__TenantStatus *tenant)
         {"memory_bytes", json_unsigned(tenant->memory_bytes)},
         {"memory_limit_bytes", json_unsigned_if(limit > 0, limit)},
         {"restarts", json_unsigned(tenant->restarts)},
+        {"weight", json_unsigned(tenant->weight)},
+        {"competed_ns", json_unsigned(tenant->competed_ns)},
+        {"wanted_ns", json_unsigned(tenant->wanted_ns)},
+        {"got_ns", json_unsigned(tenant->got_ns)},
         {"usage", json_message(&usage_or_zero(tenant->usage)->base)},
     };
     return json_members(members, LENGTH(members));
@@ -280,6 +285,24 @@ static bool print_tenants(Xpud__Status *status, FILE *out, struct failure *failu
     return ok;
 }
 
+static bool print_shares(const Xpud__Status *status, FILE *out, struct failure *failure)
+{
+    struct table table;
+    size_t count = 0;
+    for (size_t i = 0; i < status->n_tenants; i++) {
+        const Xpud__TenantStatus *tenant = status->tenants[i];
+        if (tenant->competed_ns == 0)
+            continue;
+        if (count == 0)
+            shares_init_table(&table);
+        if (count++ < MAX_TENANTS)
+            shares_add_row(&table, tenant, shares_since(NULL, tenant));
+    }
+    bool ok = count == 0 || finish_table(&table, out, failure);
+    print_rest(count, MAX_TENANTS, "xpuctl status --json", out);
+    return ok;
+}
+
 static int compare_clients(const void *left, const void *right)
 {
     const Xpud__ClientStatus *a = *(Xpud__ClientStatus *const *)left;
@@ -388,8 +411,8 @@ bool status_print(Xpud__Status *status, const char *socket_path, FILE *out, stru
 {
     print_health(status, out);
     if (!print_devices(status, out, failure) || !print_tenants(status, out, failure) ||
-        !print_clients(status, out, failure) || !print_workers(status, out, failure) ||
-        !print_other_processes(status, out, failure))
+        !print_shares(status, out, failure) || !print_clients(status, out, failure) ||
+        !print_workers(status, out, failure) || !print_other_processes(status, out, failure))
         return false;
     print_footer(status, socket_path, out);
     return true;

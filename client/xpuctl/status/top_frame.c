@@ -10,7 +10,7 @@
 #include "client/xpuctl/status/status.h"
 #include "proto/base/util.h"
 
-#define TABLE_COUNT 4
+#define TABLE_COUNT 5
 #define TABLE_EXTRA_LINES 2 /* a table's blank line, and its titles */
 #define MAX_PROBLEMS 2
 
@@ -92,6 +92,25 @@ static void fill_tenants(struct table *table, const struct activity *activity, s
         table_set_tone(table, row->failed_jobs ? TONE_BAD : TONE_PLAIN);
         status_add_tenant_memory(table, tenant);
         table_add(table, "%s", tenant->tenant);
+    }
+}
+
+static size_t count_competitors(const struct activity *activity)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < activity->status->n_tenants; i++)
+        count += activity->tenants[i].share.competed_ns > 0;
+    return count;
+}
+
+static void fill_shares(struct table *table, const struct activity *activity, size_t count)
+{
+    shares_init_table(table);
+    for (const struct activity_row *row = activity->tenants; count > 0; row++) {
+        if (row->share.competed_ns > 0) {
+            shares_add_row(table, activity->status->tenants[row->index], row->share);
+            count--;
+        }
     }
 }
 
@@ -180,6 +199,7 @@ bool frame_print(const struct activity *activity, size_t max_lines, FILE *out,
     struct frame_table tables[TABLE_COUNT] = {
         {fill_devices, status->n_devices, 0},
         {fill_tenants, status->n_tenants, 0},
+        {fill_shares, count_competitors(activity), 0},
         {fill_clients, status->n_clients, 0},
         {fill_other_processes, status->n_other_processes, 0},
     };
@@ -222,6 +242,12 @@ static json_t *device_row_json(const struct activity *activity, const struct act
     return row_json(activity, row, names, LENGTH(names));
 }
 
+static json_t *share_json(uint64_t part_ns, const struct share_times *share)
+{
+    return share->competed_ns ? json_real((double)part_ns / (double)share->competed_ns)
+                              : json_null();
+}
+
 static json_t *tenant_row_json(const struct activity *activity, const struct activity_row *row)
 {
     const Xpud__TenantStatus *tenant = activity->status->tenants[row->index];
@@ -230,6 +256,9 @@ static json_t *tenant_row_json(const struct activity *activity, const struct act
         {"tenant", json_text(tenant->tenant)},
         {"device", json_unsigned(tenant->device)},
         {"memory_limit_bytes", json_unsigned_if(limit > 0, limit)},
+        {"weight", json_unsigned(tenant->weight)},
+        {"wanted_share", share_json(row->share.wanted_ns, &row->share)},
+        {"got_share", share_json(row->share.got_ns, &row->share)},
     };
     return row_json(activity, row, names, LENGTH(names));
 }

@@ -17,6 +17,16 @@ static void reset_gauges(struct meter *meter, uint64_t limit)
     meter->usage.load = (struct load){0};
 }
 
+static void copy_turn_totals(const struct share *share)
+{
+    if (!share->meter || !share->reports_turns)
+        return;
+    const struct turn_totals totals = arbiter_read_totals(share->turns);
+    share->meter->values[METER_COMPETED_NS] = totals.competed_ns;
+    share->meter->values[METER_WANTED_NS] = totals.owed_ns;
+    share->meter->values[METER_GOT_NS] = totals.got_ns;
+}
+
 static void add_to_gauges(struct meter *meter, const struct worker *worker)
 {
     uint64_t *values = meter->values;
@@ -61,6 +71,7 @@ void meters_update(struct model *model)
     journal_reader_read_all(&model->workers);
     list_for_each (tenant, &model->tenants.all, struct tenant, link) {
         for (size_t i = 0; i < model->devices.count; i++) {
+            copy_turn_totals(&tenant->shares[i]);
             if (tenant->shares[i].meter)
                 reset_gauges(
                     tenant->shares[i].meter,

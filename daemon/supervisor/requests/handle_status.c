@@ -85,6 +85,10 @@ static void describe_tenant(struct tenant *tenant, const struct meter *meter,
         values[METER_HOST_BYTES] + values[METER_DEVICE_BYTES] + values[METER_SHARED_BYTES];
     row->memory_limit_bytes = values[METER_LIMIT_BYTES];
     row->restarts = values[METER_RESTARTS];
+    row->weight = (uint32_t)tenant->limits->turns.weight;
+    row->competed_ns = values[METER_COMPETED_NS];
+    row->wanted_ns = values[METER_WANTED_NS];
+    row->got_ns = values[METER_GOT_NS];
     whole->usage = usage_to_message(&meter->usage);
     row->usage = &whole->usage;
 }

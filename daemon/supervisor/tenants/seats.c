@@ -9,7 +9,9 @@ bool tenant_add_seat(struct tenant *tenant, struct device *device, int fds[TURN_
         return false;
     if (!share->turns && tenant->counterpart)
         share->turns = tenant->counterpart->shares[index].turns;
-    if (!share->turns)
+    if (!share->turns) {
         share->turns = arbiter_add_tenant(device->arbiter, tenant->limits->turns, failure);
+        share->reports_turns = share->turns != NULL;
+    }
     return share->turns && arbiter_add_seat(share->turns, fds, failure);
 }

@@ -7,6 +7,7 @@
 struct share {
     struct meter *meter;          /* NULL until its first worker; the registry owns it */
     struct arbiter_tenant *turns; /* NULL until its first seat; see seats.h */
+    bool reports_turns;           /* of two counterparts, only the first to get a seat does */
     uint64_t slab_bytes;          /* pooled ones too, which are given up when the quota is short */
     uint64_t device_bytes;        /* the part of them that is device memory */
     uint64_t closest_zones;       /* the least distance between zones that was logged, or 0 */
