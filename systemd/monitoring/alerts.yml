@@ -52,6 +52,33 @@ groups:
             {{ $value | humanizePercentage }} of the jobs of tenant {{ $labels.tenant }} fail on
             device {{ $labels.device }} of {{ $labels.instance }}
 
+      - alert: XpudJobRunsLong
+        expr: xpud_longest_running_job_seconds > 600
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            A job of tenant {{ $labels.tenant }} has run for {{ $value | humanizeDuration }} on
+            device {{ $labels.device }} of {{ $labels.instance }}; run xpuctl jobs --running
+
+      - alert: XpudTenantMissesItsShare
+        expr: >-
+          rate(xpud_share_wanted_seconds_total[5m]) - rate(xpud_share_got_seconds_total[5m]) > 0.2
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: >-
+            Tenant {{ $labels.tenant }} is short of its share by {{ $value | humanizePercentage }}
+            of device {{ $labels.device }} of {{ $labels.instance }}
+
+      - alert: XpudIsBypassed
+        expr: xpud_other_utilization_ratio > 0.2
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: >-
+            Processes use device {{ $labels.device }} of {{ $labels.instance }} without xpud; run
+            xpuctl status
+
       - alert: XpudTenantNearMemoryLimit
         expr: >-
           sum by (instance, device, tenant) (xpud_memory_used_bytes)

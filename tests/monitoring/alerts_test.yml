@@ -157,3 +157,32 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info, instance: a}
             exp_annotations: {summary: xpud on a leaves single jobs out of its history}
+
+  - name: what runs now
+    interval: 1m
+    input_series:
+      - {series: 'xpud_longest_running_job_seconds{instance="a", device="0", tenant="t"}', values: 0+60x20}
+      - {series: 'xpud_longest_running_job_seconds{instance="b", device="0", tenant="t"}', values: 0+60x15 30x4}
+      - {series: 'xpud_share_wanted_seconds_total{instance="a", device="0", tenant="t"}', values: 0+45x20}
+      - {series: 'xpud_share_wanted_seconds_total{instance="b", device="0", tenant="t"}', values: 0+45x20}
+      - {series: 'xpud_share_got_seconds_total{instance="a", device="0", tenant="t"}', values: 0+15x20}
+      - {series: 'xpud_share_got_seconds_total{instance="b", device="0", tenant="t"}', values: 0+42x20}
+      - {series: 'xpud_other_utilization_ratio{instance="a", device="0"}', values: 0.9x20}
+      - {series: 'xpud_other_utilization_ratio{instance="b", device="0"}', values: 0.05x17 0.9x2}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: XpudJobRunsLong
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, device: "0", tenant: t}
+            exp_annotations:
+              summary: A job of tenant t has run for 20m 0s on device 0 of a; run xpuctl jobs --running
+      - eval_time: 20m
+        alertname: XpudTenantMissesItsShare
+        exp_alerts:
+          - exp_labels: {severity: info, instance: a, device: "0", tenant: t}
+            exp_annotations: {summary: Tenant t is short of its share by 50% of device 0 of a}
+      - eval_time: 20m
+        alertname: XpudIsBypassed
+        exp_alerts:
+          - exp_labels: {severity: info, instance: a, device: "0"}
+            exp_annotations: {summary: Processes use device 0 of a without xpud; run xpuctl status}

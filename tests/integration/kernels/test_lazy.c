@@ -424,6 +424,19 @@ static void use_stalling_clang(void)
     setenv("XPUD_TOOL_PATH", folders, 1);
 }
 
+static void assert_builds_are_listed(int socket, size_t count)
+{
+    Xpud__JobFilter filter = XPUD__JOB_FILTER__INIT;
+    Xpud__Reply *reply =
+        raw_call(socket, &RAW_REQUEST(LIST_RUNNING_JOBS, list_running_jobs, &filter), -1, NULL);
+    ck_assert_uint_eq(reply->jobs->n_jobs, count);
+    const Xpud__JobRow *first = reply->jobs->jobs[0];
+    ck_assert_str_eq(first->kind, "build");
+    ck_assert_str_eq(first->status, "running");
+    ck_assert(first->measured && first->pid == (uint32_t)getpid());
+    message_free(reply);
+}
+
 START_TEST(a_cached_module_does_not_wait_behind_builds)
 {
     use_stalling_clang();
@@ -436,13 +449,15 @@ START_TEST(a_cached_module_does_not_wait_behind_builds)
     struct raw_client builder = raw_client_open(&server);
     Xpud__ContextHandle handle = XPUD__CONTEXT_HANDLE__INIT;
     handle.context = builder.context;
-    for (long i = 0; i < sysconf(_SC_NPROCESSORS_ONLN) / 2 + 3; i++) {
+    const long builds = sysconf(_SC_NPROCESSORS_ONLN) / 2 + 3;
+    for (long i = 0; i < builds; i++) {
         char source[64];
         snprintf(source, sizeof source, "kernel void stalls_%ld(void) {}", i);
         raw_send_source(builder.socket, &RAW_REQUEST(LOAD_MODULE, load_module, &handle), PATH,
                         source, strlen(source));
     }
     raw_lease(&builder, XPUD__MEMORY_KIND__MEMORY_DEVICE); /* the daemon has read all of those */
+    assert_builds_are_listed(builder.socket, (size_t)builds);
 
     /* A new worker has no module loaded, so it needs the compiler's cache. */
     struct session fresh;

@@ -29,6 +29,10 @@ SELECTOR = re.compile(r"\b((?:xpud_\w+|hw_\w+|up)\b(?:\{[^}]*\})?)")
 LABEL_LIST = re.compile(r"\b(?:by|on|group_left) ?\(([^)]*)\)")
 THRESHOLD = re.compile(r" (==|>) [\d.]+$")
 
+# The CPU's driver lists no processes, and a tenant that is alone has no share.
+ONLY_ON_A_GPU = re.compile(r"xpud_other_\w+")
+IF_COMPETING = re.compile(r" / \(rate\(xpud_share_competed_seconds_total.*\) > 0\)$")
+
 
 def setUpModule():
     if not PROMETHEUS or not PROMTOOL:
@@ -188,6 +192,14 @@ class TwoHosts(unittest.TestCase):
         for names in LABEL_LIST.findall(expression):
             self.assertLessEqual(set(re.findall(r"\w+", names)), known, expression)
 
+    def is_only_on_a_gpu(self, expression):
+        """Such a query must name a metric that the daemon declares, and give nothing here."""
+        found = ONLY_ON_A_GPU.search(expression)
+        if found:
+            self.assertIn(f"\n# TYPE {found[0]} gauge\n", get(self.addresses[0], "/metrics"))
+            self.assert_answers(expression, [])
+        return found
+
     def expand(self, text, hosts):
         """As Grafana does."""
         values = {"host": f"({'|'.join(hosts)})", "device": "0", "tenant": ".*",
@@ -226,7 +238,12 @@ class TwoHosts(unittest.TestCase):
     def assert_target_shows(self, target, hosts):
         expression = self.expand(target["expr"], hosts)
         labels = re.findall(r"\{\{(\w+)\}\}", target["legendFormat"])
+        if self.is_only_on_a_gpu(expression):
+            return
         self.assert_spelt_well(expression, hosts)
+        if IF_COMPETING.search(expression):
+            self.assert_answers(expression, [])
+            expression = IF_COMPETING.sub("", expression)
         legends = [tuple(series["metric"][label] for label in labels)
                    for series in self.assert_answers(expression, hosts, labels)]
         self.assertCountEqual(legends, set(legends), "two lines have one name")
@@ -238,6 +255,8 @@ class TwoHosts(unittest.TestCase):
         for rule in rules:
             with self.subTest(rule["name"]):
                 self.assertEqual(rule["health"], "ok", rule.get("lastError"))
+                if self.is_only_on_a_gpu(rule["query"]):
+                    continue
                 self.assert_spelt_well(rule["query"], self.addresses)
                 self.assert_answers(rule["query"], [])
                 labels = re.findall(r"\$labels\.(\w+)", rule["annotations"]["summary"])

@@ -1,13 +1,19 @@
 /* Jobs are seen and charged while they run, and keep their charge when they are stopped. */
 #include "tests/harness/busy.h"
+#include "tests/harness/raw.h"
+#include "tests/harness/server.h"
 #include "tests/harness/xpuctl.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+
+#include "proto/transport/queue_memory.h"
 
 #define BACKLOG 30
+#define NEIGHBOUR 54321
 #define WATCHED_S 0.05
 
 static double metric(const char *name)
@@ -263,11 +269,78 @@ START_TEST(the_step_that_is_stopped_is_charged)
 }
 END_TEST
 
+/* The worker is not woken, so the ring stays as its client has left it. */
+START_TEST(a_ring_of_nonsense_is_listed_without_harm)
+{
+    struct raw_client client = raw_client_open(&shared_daemon);
+    int queue = raw_open_queue(&client, true);
+    int ring_fd;
+    message_free(raw_receive(queue, &xpud__queue_message__descriptor, &ring_fd));
+    struct failure failure;
+    struct queue_ring *ring = memfd_map(ring_fd, sizeof *ring, PROT_READ | PROT_WRITE, &failure);
+    ck_assert_ptr_nonnull(ring);
+    wait_until(ring->header.reader_asleep);
+
+    ring->header.written = UINT64_MAX;
+    ck_assert_str_eq(OUTPUT("jobs", "--running", "--json"), "[]\n");
+    for (size_t i = 0; i < QUEUE_RING_BYTES; i += 8)
+        memcpy(ring->data + i, "\4\0\0\0\xfa\xff\xff\xff", 8);
+    ring->header.written = QUEUE_RING_BYTES;
+    ck_assert_double_eq(metric("xpud_jobs_waiting"), QUEUE_RING_BYTES / 8);
+    const char *text = OUTPUT("jobs", "--running");
+    ck_assert_uint_eq(count_in(text, " invalid "), 20);
+    assert_contains(text, "22768 more jobs are waiting");
+    munmap(ring, sizeof *ring);
+    close(ring_fd);
+    close(queue);
+    close(client.socket);
+}
+END_TEST
+
+static size_t count_jobs_shown_to(uid_t uid)
+{
+    Xpud__JobFilter filter = XPUD__JOB_FILTER__INIT;
+    Xpud__Reply *reply = raw_ask_and_close(
+        raw_connect_as(&server, uid), &RAW_REQUEST(LIST_RUNNING_JOBS, list_running_jobs, &filter));
+    size_t count = reply->jobs->n_jobs;
+    message_free(reply);
+    return count;
+}
+
+START_TEST(competing_tenants_have_shares_and_see_only_their_own_jobs)
+{
+    server_start("[tenant big]\nusers = 0\nweight = 3\n");
+    server_open_to_others();
+    struct session neighbour;
+    xpud_connection *connection;
+    session_open(&the, &server);
+    assert_ok(server_connect_as(NEIGHBOUR, &connection));
+    session_open_on(&neighbour, connection, NULL);
+    ck_assert_ptr_null(strstr(XPUCTL(&server, "status")->output, "SHARE"));
+    const struct held_kernel holds[] = {hold_whole_device(&the, the.queue),
+                                        hold_whole_device(&neighbour, neighbour.queue)};
+    wait_until(daemon_metric(&server, "xpud_share_got_seconds_total", "big") > 0);
+    wait_until(strstr(XPUCTL(&server, "top", "--frames=1", "--interval=20ms")->output,
+                      " 3           75% "));
+    assert_contains(XPUCTL(&server, "status")->output, "SHARE WANTED");
+
+    ck_assert_uint_eq(count_jobs_shown_to(0), 2);
+    ck_assert_uint_eq(count_jobs_shown_to(NEIGHBOUR), 1);
+    ck_assert_uint_eq(count_jobs_shown_to(NEIGHBOUR + 1), 0);
+    hold_release(&holds[0]);
+    hold_release(&holds[1]);
+    session_close(&the);
+    session_close(&neighbour);
+    server_stop();
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("running jobs");
     TCase *shown = session_case(suite, "shown");
     tcase_add_test(shown, an_endless_kernel_and_the_jobs_behind_it_are_shown);
+    tcase_add_test(shown, a_ring_of_nonsense_is_listed_without_harm);
     tcase_add_test(shown, a_long_job_that_is_not_timed_is_busy_time);
     tcase_add_test(shown, a_job_that_dies_with_its_worker_is_charged);
     tcase_add_test(shown, a_job_whose_client_is_kicked_is_charged);
@@ -280,5 +353,10 @@ Suite *test_suite(void)
     TCase *replays = session_case(suite, "replays");
     tcase_add_test(replays, a_fault_in_a_replay_names_its_step_and_keeps_the_rows_before_it);
     tcase_add_loop_test(replays, the_step_that_is_stopped_is_charged, 0, 2);
+    if (geteuid() == 0 && test_sandbox_works())
+        tcase_add_test(test_case(suite, "tenants"),
+                       competing_tenants_have_shares_and_see_only_their_own_jobs);
+    else
+        test_skip("tenants", "it takes root to be other users, and a sandbox to serve them");
     return suite;
 }
