@@ -144,6 +144,7 @@ const struct cli_command jobs_command = {
                 "  xpuctl jobs --sort duration --min-duration 10ms --since today\n"
                 "  xpuctl jobs --program render --label 'frame 1?' --json\n"
                 "  xpuctl jobs --database /var/lib/xpud --limit all --csv >jobs.csv\n",
-    .options = FILTER_OPTIONS | OPTION_BIT(OPTION_SORT) | OPTION_BIT(OPTION_CSV) | OPTION_BIT(OPTION_RUNNING),
+    .options = FILTER_OPTIONS | OPTION_BIT(OPTION_SORT) | OPTION_BIT(OPTION_CSV) |
+               OPTION_BIT(OPTION_RUNNING),
     .run = run_jobs,
 };

@@ -168,8 +168,8 @@ const struct cli_command trace_command = {
     .synopsis = "-o FILE [--limit N|all] [FILTER...]",
     .details =
         "FILE is Trace Event JSON, with a process for each client and a track for each queue.\n"
-        "It holds the latest 100,000 jobs unless --limit says otherwise. A job that was not\n"
-        "measured is an instant.\n\n" FILTER_HELP,
+        "It holds the latest 100,000 jobs unless --limit says otherwise. A job that failed or\n"
+        "was not measured is an instant, and a stopped job's time is a slice.\n\n" FILTER_HELP,
     .examples = "  xpuctl trace -o trace.json --since 5min\n"
                 "  xpuctl trace -o frame.json --program render --label 'frame 12'\n"
                 "  xpuctl trace -o night.json --database xpud.db --since 02:00 --until 02:10\n",

@@ -184,6 +184,22 @@ static void format_timing(char *text, size_t size, struct track *track, uint64_t
              duration_ns % NS_PER_US);
 }
 
+/* A job that failed is an instant, so the time for which it ran is a slice of its own. */
+static bool write_time_until_failure(struct trace_writer *writer, uint32_t process,
+                                     struct track *track, uint64_t start_ns,
+                                     const Xpud__JobRow *job)
+{
+    char timing[128];
+    format_timing(timing, sizeof timing, track, start_ns, true, job->duration_ns);
+    struct json_member members[] = {
+        {"pid", json_unsigned(process)},
+        {"tid", json_unsigned(track->number)},
+        {"cat", json_string("stopped")},
+        {"name", json_textf("%s, until %s", job->kernel[0] ? job->kernel : job->kind, job->status)},
+    };
+    return write_event(writer, timing, json_members(members, LENGTH(members)));
+}
+
 bool trace_writer_add(struct trace_writer *writer, const Xpud__JobRow *job, struct failure *failure)
 {
     struct client_process *process = get_process(writer, job);
@@ -193,9 +209,13 @@ bool trace_writer_add(struct trace_writer *writer, const Xpud__JobRow *job, stru
 
     bool failed = strcmp(job->status, code_name(XPUD__CODE__OK)) != 0;
     int64_t place_ns = MAX(trace_writer_place_ns(job), writer->origin_ns);
+    uint64_t start_ns = (uint64_t)place_ns - (uint64_t)writer->origin_ns;
+    if (failed && job->measured &&
+        !write_time_until_failure(writer, process->number, track, start_ns, job))
+        return fail_no_memory(failure);
     char timing[128];
-    format_timing(timing, sizeof timing, track, (uint64_t)place_ns - (uint64_t)writer->origin_ns,
-                  job->measured, job->duration_ns);
+    format_timing(timing, sizeof timing, track, start_ns, job->measured && !failed,
+                  job->duration_ns);
 
     const char *name = job->kernel[0] ? job->kernel : job->kind;
     struct json_member members[] = {

@@ -15,8 +15,7 @@ static void assert_recorded(const char *kernel, const char *status)
     size_t found = 0;
     for (size_t i = 0; i < reply->jobs->n_jobs; i++) {
         const Xpud__JobRow *row = reply->jobs->jobs[i];
-        found +=
-            strcmp(row->kernel, kernel) == 0 && strcmp(row->status, status) == 0 && !row->measured;
+        found += strcmp(row->kernel, kernel) == 0 && strcmp(row->status, status) == 0;
     }
     message_free(reply);
     ck_assert_uint_eq(found, 1);

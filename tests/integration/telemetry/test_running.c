@@ -117,6 +117,7 @@ START_TEST(an_endless_kernel_and_the_jobs_behind_it_are_shown)
     ck_assert_uint_eq(count_in(text, ",kernel,increment,waiting,"), BACKLOG - 1);
     ck_assert_uint_eq(count_in(text, ",replay,,waiting,"), 1);
     ck_assert_uint_eq(count_in(text, "\n"), 1 + BACKLOG);
+    assert_contains(OUTPUT("jobs", "--running", "--sort=newest", "--limit=1"), " replay ");
     ck_assert_str_eq(OUTPUT("jobs", "--running", "--json", "--tenant=nobody"), "[]\n");
 
     hold_release(&hold);

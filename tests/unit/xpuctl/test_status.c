@@ -146,7 +146,7 @@ START_TEST(status_shows_who_holds_most)
     print_status();
     ck_assert_ptr_eq(strstr(text, "xpud 1.2.3 is healthy: 1 device, 40 clients, up 12.0 s\n\n"),
                      text);
-    assert_contains(text, "RESTARTS\nrender 0 768 MiB 75% of 1.00 GiB 0 0 0 ns 0\n" HOSTILE_SHOWN
+    assert_contains(text, "QUEUED\nrender 0 768 MiB 75% of 1.00 GiB 0 0 0 ns 0 0 0\n" HOSTILE_SHOWN
                           " 0 2.00 MiB none");
     assert_contains(text, "PROGRAM\n40 0 " HOSTILE_SHOWN);
     assert_contains(text, "36.0 MiB " HOSTILE_SHOWN "\nand 35 more, which 'xpuctl clients' lists");
@@ -218,15 +218,15 @@ START_TEST(rates_are_differences_and_the_busiest_is_first)
     after.status.clients[6]->last_kernel = "scale(float*)";
     print_frame(&before.status, SIZE_MAX);
     assert_contains(text, "NAME\n0 75% 200 40.0 us ");
-    assert_contains(text, "TENANT\n0 50% 150 50.0 us 1.5 2.00 MiB none " HOSTILE_SHOWN "\n"
-                          "0 25% 50 10.0 us 0 768 MiB 75% of 1.00 GiB render\n");
-    assert_contains(text, "LAST KERNEL\n7 50% 150 50.0 us 7.00 MiB ");
-    assert_contains(text, HOSTILE_SHOWN " scale(float*)\n40 0% 0 - 40.0 MiB ");
+    assert_contains(text, "TENANT\n0 50% 150 50.0 us 0 1.5 2.00 MiB none " HOSTILE_SHOWN "\n"
+                          "0 25% 50 10.0 us 0 0 768 MiB 75% of 1.00 GiB render\n");
+    assert_contains(text, "LAST KERNEL\n7 50% 150 50.0 us 0 7.00 MiB ");
+    assert_contains(text, HOSTILE_SHOWN " scale(float*)\n40 0% 0 - 0 40.0 MiB ");
     print_json(frame_json(&activity));
     assert_contains(text, "\"interval_ns\": 2000000000");
     assert_contains(text, "\"last_kernel\": \"scale(float*)\"");
     assert_contains(text, "\"busy_ratio\": 0.5, \"jobs_per_second\": 150.0, "
-                          "\"failed_jobs_per_second\": 1.5, \"mean_wait_ns\": 50000}");
+                          "\"failed_jobs_per_second\": 1.5, \"mean_wait_ns\": 50000, ");
 }
 END_TEST
 
@@ -249,7 +249,7 @@ START_TEST(there_are_no_rates_without_an_earlier_status_of_that_daemon)
     add_work(&after.tenant_usage[1], 100, 500, 10);
     before.status.pid = after.status.pid + 1;
     print_frame(_i ? &before.status : NULL, SIZE_MAX);
-    assert_contains(text, "TENANT\n0 - - - - 768 MiB ");
+    assert_contains(text, "TENANT\n0 - - - 0 - 768 MiB ");
 }
 END_TEST
 

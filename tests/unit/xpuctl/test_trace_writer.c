@@ -112,7 +112,7 @@ END_TEST
 START_TEST(failed_and_unmeasured_jobs_are_instants_and_take_no_room)
 {
     static const struct step steps[] = {
-        {1, "kernel", "job_timeout", 9000, 500, NONE},
+        {1, "kernel", "job_timeout", 9000, NONE, NONE},
         {1, "kernel", "ok", 1200, NONE, NONE},
         {1, "kernel", "ok", 1100, NONE, NONE},
         {1, "batch", "ok", 1000, 5000, 5000},
@@ -125,6 +125,18 @@ START_TEST(failed_and_unmeasured_jobs_are_instants_and_take_no_room)
 }
 END_TEST
 
+START_TEST(a_stopped_job_is_an_instant_and_its_time_a_slice)
+{
+    json_t *events = draw(&(struct step){1, "kernel", "job_timeout", 9000, 500, NONE}, 1);
+    const json_t *slice = json_array_get(events, 0);
+    ck_assert_str_eq(json_string_value(json_object_get(slice, "name")),
+                     "kernel, until job_timeout");
+    ck_assert_int_eq(read_ns(slice, "dur"), 500);
+    ck_assert_str_eq(json_string_value(json_object_get(json_array_get(events, 1), "ph")), "i");
+    json_decref(events);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("timeline");
@@ -132,5 +144,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, nanoseconds_survive_a_month);
     tcase_add_test(tcase, slices_of_a_track_never_overlap);
     tcase_add_test(tcase, failed_and_unmeasured_jobs_are_instants_and_take_no_room);
+    tcase_add_test(tcase, a_stopped_job_is_an_instant_and_its_time_a_slice);
     return suite;
 }
