@@ -287,7 +287,7 @@ START_TEST(a_ring_of_nonsense_is_listed_without_harm)
     for (size_t i = 0; i < QUEUE_RING_BYTES; i += 8)
         memcpy(ring->data + i, "\4\0\0\0\xfa\xff\xff\xff", 8);
     ring->header.written = QUEUE_RING_BYTES;
-    ck_assert_double_eq(metric("xpud_jobs_waiting"), QUEUE_RING_BYTES / 8);
+    ck_assert_double_eq(metric("xpud_jobs_waiting"), QUEUE_RING_BYTES / 8.0);
     const char *text = OUTPUT("jobs", "--running");
     ck_assert_uint_eq(count_in(text, " invalid "), 20);
     assert_contains(text, "22768 more jobs are waiting");

@@ -18,7 +18,7 @@ COMMANDS = """status top devices clients kick suspend resume jobs profile trace 
     run exec build doctor help""".split()
 JOB_KEYS = """id tenant client pid program device device_uuid device_name queue kind kernel status
     bytes global_x global_y global_z local_x local_y local_z submitted_ns started_ns ended_ns
-    duration_ns label""".split()
+    duration_ns label uid""".split()
 
 
 class Usage(Case):
