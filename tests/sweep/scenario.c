@@ -222,7 +222,8 @@ static bool query(const struct scenario_run *run, int socket, uint64_t *device_b
         ask(run, socket, &RAW_REQUEST(GET_STATUS, get_status, &empty), XPUD__CODE__OK);
     if (!reply)
         return false;
-    EXPECT(run, reply->status->n_devices == 1 && reply->status->n_workers > 0);
+    /* No worker need be listed: one that has faulted twice ends with its contexts. */
+    EXPECT(run, reply->status->n_devices == 1 && reply->status->n_tenants > 0);
     *device_bytes = reply->status->devices[0]->properties->global_mem_size;
     message_free(reply);
 
