@@ -36,7 +36,7 @@ static void add_rate(struct table *table, const struct activity *activity, uint6
     table_add(table, "%.*f", count > 0 && rate < 10 ? 1 : 0, rate);
 }
 
-/* Adds the cells of the columns BUSY, JOBS/S, WAIT and QUEUED. */
+/* Adds the cells of the columns BUSY, JOBS/S and WAIT. */
 static void add_rates(struct table *table, const struct activity *activity,
                       const struct activity_row *row)
 {
@@ -46,7 +46,6 @@ static void add_rates(struct table *table, const struct activity *activity,
         table_add(table, "-");
     add_rate(table, activity, row->jobs);
     table_add(table, "%s", row->measured ? text_duration(row->wait_ns / row->measured).text : "");
-    table_add(table, "%" PRIu64, row->waiting_jobs);
 }
 
 static void fill_devices(struct table *table, const struct activity *activity, size_t count)
@@ -62,6 +61,7 @@ static void fill_devices(struct table *table, const struct activity *activity, s
         const Xpud__Device *device = activity->status->devices[activity->devices[i].index];
         table_add(table, "%u", device->index);
         add_rates(table, activity, &activity->devices[i]);
+        table_add(table, "%" PRIu64, activity->devices[i].waiting_jobs);
         table_add(table, "%s", reading_text(device, XPUD__SENSOR__SENSOR_UTILIZATION).text);
         table_add(table, "%s", reading_memory_text(device).text);
         table_add(table, "%s", reading_text(device, XPUD__SENSOR__SENSOR_POWER).text);
@@ -75,12 +75,13 @@ static void fill_devices(struct table *table, const struct activity *activity, s
     }
 }
 
+/* Here and for clients, QUEUED follows the names, so that 80 columns still show those. */
 static void fill_tenants(struct table *table, const struct activity *activity, size_t count)
 {
     static const struct column columns[] = {
-        {"DEVICE", ALIGN_RIGHT}, {"BUSY", ALIGN_RIGHT},   {"JOBS/S", ALIGN_RIGHT},
-        {"WAIT", ALIGN_RIGHT},   {"QUEUED", ALIGN_RIGHT}, {"FAILED/S", ALIGN_RIGHT},
-        {"MEMORY", ALIGN_RIGHT}, {"LIMIT", ALIGN_RIGHT},  {"TENANT", ALIGN_LEFT},
+        {"DEVICE", ALIGN_RIGHT}, {"BUSY", ALIGN_RIGHT},     {"JOBS/S", ALIGN_RIGHT},
+        {"WAIT", ALIGN_RIGHT},   {"FAILED/S", ALIGN_RIGHT}, {"MEMORY", ALIGN_RIGHT},
+        {"LIMIT", ALIGN_RIGHT},  {"TENANT", ALIGN_LEFT},    {"QUEUED", ALIGN_RIGHT},
     };
     table_init(table, columns, LENGTH(columns));
     for (size_t i = 0; i < count; i++) {
@@ -92,6 +93,7 @@ static void fill_tenants(struct table *table, const struct activity *activity, s
         table_set_tone(table, row->failed_jobs ? TONE_BAD : TONE_PLAIN);
         status_add_tenant_memory(table, tenant);
         table_add(table, "%s", tenant->tenant);
+        table_add(table, "%" PRIu64, row->waiting_jobs);
     }
 }
 
@@ -117,10 +119,10 @@ static void fill_shares(struct table *table, const struct activity *activity, si
 static void fill_clients(struct table *table, const struct activity *activity, size_t count)
 {
     static const struct column columns[] = {
-        {"CLIENT", ALIGN_RIGHT},  {"BUSY", ALIGN_RIGHT},       {"JOBS/S", ALIGN_RIGHT},
-        {"WAIT", ALIGN_RIGHT},    {"QUEUED", ALIGN_RIGHT},     {"MEMORY", ALIGN_RIGHT},
-        {"DEVICES", ALIGN_RIGHT}, {"PID", ALIGN_RIGHT},        {"TENANT", ALIGN_LEFT},
-        {"PROGRAM", ALIGN_LEFT},  {"LAST KERNEL", ALIGN_LEFT},
+        {"CLIENT", ALIGN_RIGHT}, {"BUSY", ALIGN_RIGHT},       {"JOBS/S", ALIGN_RIGHT},
+        {"WAIT", ALIGN_RIGHT},   {"MEMORY", ALIGN_RIGHT},     {"DEVICES", ALIGN_RIGHT},
+        {"PID", ALIGN_RIGHT},    {"TENANT", ALIGN_LEFT},      {"PROGRAM", ALIGN_LEFT},
+        {"QUEUED", ALIGN_RIGHT}, {"LAST KERNEL", ALIGN_LEFT},
     };
     table_init(table, columns, LENGTH(columns));
     for (size_t i = 0; i < count; i++) {
@@ -132,6 +134,7 @@ static void fill_clients(struct table *table, const struct activity *activity, s
         table_add(table, "%u", client->pid);
         table_add(table, "%s", client->tenant);
         table_add(table, "%s", client->program);
+        table_add(table, "%" PRIu64, activity->clients[i].waiting_jobs);
         table_add(table, "%s",
                   client->running_kernel[0] ? client->running_kernel : client->last_kernel);
     }

@@ -218,10 +218,10 @@ START_TEST(rates_are_differences_and_the_busiest_is_first)
     after.status.clients[6]->last_kernel = "scale(float*)";
     print_frame(&before.status, SIZE_MAX);
     assert_contains(text, "NAME\n0 75% 200 40.0 us ");
-    assert_contains(text, "TENANT\n0 50% 150 50.0 us 0 1.5 2.00 MiB none " HOSTILE_SHOWN "\n"
-                          "0 25% 50 10.0 us 0 0 768 MiB 75% of 1.00 GiB render\n");
-    assert_contains(text, "LAST KERNEL\n7 50% 150 50.0 us 0 7.00 MiB ");
-    assert_contains(text, HOSTILE_SHOWN " scale(float*)\n40 0% 0 - 0 40.0 MiB ");
+    assert_contains(text, "TENANT QUEUED\n0 50% 150 50.0 us 1.5 2.00 MiB none " HOSTILE_SHOWN " 0\n"
+                          "0 25% 50 10.0 us 0 768 MiB 75% of 1.00 GiB render 0\n");
+    assert_contains(text, "LAST KERNEL\n7 50% 150 50.0 us 7.00 MiB ");
+    assert_contains(text, HOSTILE_SHOWN " 0 scale(float*)\n40 0% 0 - 40.0 MiB ");
     print_json(frame_json(&activity));
     assert_contains(text, "\"interval_ns\": 2000000000");
     assert_contains(text, "\"last_kernel\": \"scale(float*)\"");
@@ -239,7 +239,7 @@ START_TEST(newcomers_resets_and_long_jobs_give_sane_rates)
     add_work(&after.tenant_usage[0], 20, 1000, 5);
     print_frame(&before.status, SIZE_MAX);
     assert_contains(text, "NAME\n0 100% 20 5.00 us ");
-    assert_contains(text, "TENANT\n0 90% 10 5.00 us ");
+    assert_contains(text, "TENANT QUEUED\n0 90% 10 5.00 us ");
     assert_contains(text, "LAST KERNEL\n40 100% 0.5 5.00 us ");
 }
 END_TEST
@@ -249,7 +249,7 @@ START_TEST(there_are_no_rates_without_an_earlier_status_of_that_daemon)
     add_work(&after.tenant_usage[1], 100, 500, 10);
     before.status.pid = after.status.pid + 1;
     print_frame(_i ? &before.status : NULL, SIZE_MAX);
-    assert_contains(text, "TENANT\n0 - - - 0 - 768 MiB ");
+    assert_contains(text, "TENANT QUEUED\n0 - - - - 768 MiB ");
 }
 END_TEST
 
@@ -270,6 +270,19 @@ START_TEST(a_frame_fits_any_height)
 }
 END_TEST
 
+START_TEST(a_job_that_ran_throughout_comes_before_a_flood)
+{
+    after.status.clients[0]->usage->busy_ns = 2 * NS_PER_S;
+    after.status.clients[0]->usage->jobs = 1000;
+    after.status.clients[4]->usage->longest_running_ns = 3 * NS_PER_S;
+    after.status.clients[4]->usage->waiting_jobs = 12;
+    after.status.clients[4]->running_kernel = "spin";
+    print_frame(&before.status, SIZE_MAX);
+    assert_contains(text, "LAST KERNEL\n5 100% 0 ");
+    assert_contains(text, " 12 spin\n1 100% 500 ");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("status");
@@ -283,5 +296,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, newcomers_resets_and_long_jobs_give_sane_rates);
     tcase_add_loop_test(tcase, there_are_no_rates_without_an_earlier_status_of_that_daemon, 0, 2);
     tcase_add_test(tcase, a_frame_fits_any_height);
+    tcase_add_test(tcase, a_job_that_ran_throughout_comes_before_a_flood);
     return suite;
 }
