@@ -241,6 +241,7 @@ class TwoHosts(unittest.TestCase):
         if self.is_only_on_a_gpu(expression):
             return
         self.assert_spelt_well(expression, hosts)
+        expression = expression.removesuffix(" > 0")  # which only keeps zeros out of a legend
         if IF_COMPETING.search(expression):
             self.assert_answers(expression, [])
             expression = IF_COMPETING.sub("", expression)
