@@ -1,5 +1,5 @@
 /*
- * Queries of the database of jobs. The daemon's reader thread runs them for its clients, and xpuctl
+ * Queries of the database of jobs. The daemon's reader threads run them for its clients, and xpuctl
  * runs them on a file when no daemon is up. One thread uses a `struct history` at a time.
  */
 #pragma once

@@ -19,25 +19,25 @@ static const struct text_field {
     size_t offset;
     enum selection_table table;
     enum {
-        ALWAYS,
-        UNLESS_JOBS,
-        UNLESS_SUMMARIES
-    } unless;
+        FOR_ALL,
+        FOR_SUMMARIES,
+        FOR_JOBS
+    } scope;
     const char *condition;
 } text_fields[] = {
-    {":tenant", offsetof(Xpud__JobFilter, tenant), SELECTION_ORIGIN, ALWAYS, "o.tenant = :tenant"},
-    {":program", offsetof(Xpud__JobFilter, program), SELECTION_ORIGIN, ALWAYS,
+    {":tenant", offsetof(Xpud__JobFilter, tenant), SELECTION_ORIGIN, FOR_ALL, "o.tenant = :tenant"},
+    {":program", offsetof(Xpud__JobFilter, program), SELECTION_ORIGIN, FOR_ALL,
      "o.program GLOB replace(:program, '[', '[[]')"},
-    {":kernel", offsetof(Xpud__JobFilter, kernel), SELECTION_KERNEL, ALWAYS,
+    {":kernel", offsetof(Xpud__JobFilter, kernel), SELECTION_KERNEL, FOR_ALL,
      "(k.name GLOB replace(:kernel, '[', '[[]') OR k.name = nullif(:other_kernel, ''))"},
-    {":kind", offsetof(Xpud__JobFilter, kind), SELECTION_ROW, ALWAYS,
+    {":kind", offsetof(Xpud__JobFilter, kind), SELECTION_ROW, FOR_ALL,
      "r.kind = (SELECT id FROM words WHERE name = :kind)"},
-    {":status", offsetof(Xpud__JobFilter, status), SELECTION_ROW, ALWAYS,
+    {":status", offsetof(Xpud__JobFilter, status), SELECTION_ROW, FOR_ALL,
      "iif(:status = 'failed', r.status IS NOT (SELECT id FROM words WHERE name = 'ok'), "
      "r.status = (SELECT id FROM words WHERE name = :status))"},
-    {":label", offsetof(Xpud__JobFilter, label), SELECTION_ROW, UNLESS_SUMMARIES,
+    {":label", offsetof(Xpud__JobFilter, label), SELECTION_ROW, FOR_JOBS,
      "r.label GLOB replace(:label, '[', '[[]')"},
-    {":label", offsetof(Xpud__JobFilter, label), SELECTION_ORIGIN, UNLESS_JOBS,
+    {":label", offsetof(Xpud__JobFilter, label), SELECTION_ORIGIN, FOR_SUMMARIES,
      "nullif(o.label, '') GLOB replace(:label, '[', '[[]')"},
 };
 
@@ -97,7 +97,7 @@ static bool field_applies(const struct selection *selection, const struct text_f
                           enum selection_table table, enum tier tier)
 {
     return field->table == table && text_of(selection->filter, field)[0] &&
-           field->unless != (tier == TIER_JOBS ? UNLESS_JOBS : UNLESS_SUMMARIES);
+           field->scope != (tier == TIER_JOBS ? FOR_SUMMARIES : FOR_JOBS);
 }
 
 bool selection_has_conditions(const struct selection *selection, enum selection_table table,

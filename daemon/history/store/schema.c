@@ -12,8 +12,8 @@
     "  o.device_name AS device_name, kind.name AS kind, k.name AS kernel,\n"                       \
     "  status.name AS status, s.count AS count, s.measured AS measured, s.total_ns AS total_ns,\n" \
     "  iif(s.measured, s.max_ns, NULL) AS max_ns, s.wait_total_ns AS wait_total_ns,\n"             \
-    "  s.bytes AS bytes, s.run_histogram AS run_histogram, s.wait_histogram AS "                   \
-    "wait_histogram" later_columns "\n"                                                            \
+    "  s.bytes AS bytes, s.run_histogram AS run_histogram, "                                       \
+    "s.wait_histogram AS wait_histogram" later_columns "\n"                                        \
     "FROM summaries AS s\n"                                                                        \
     "LEFT JOIN origins AS o ON o.id = s.origin\n"                                                  \
     "LEFT JOIN words AS kind ON kind.id = s.kind\n"                                                \

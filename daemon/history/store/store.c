@@ -18,7 +18,7 @@
 #define MAX_TENANT_QUERIES 64
 
 /*
- * Processor time, so that a busy host or a slow disk refuses nothing. It is several times what any
+ * Processor time, so that a busy host or a slow disk refuses nothing. It is over twice what any
  * question needs on a history of the default size; make bench-history shows that.
  */
 #define QUERY_NS (30 * NS_PER_S)

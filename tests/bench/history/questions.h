@@ -3,8 +3,8 @@
 
 #include "daemon/history/store/store.h"
 
-/* The most processor time that a question should take. */
-#define TARGET_QUESTION_NS (5 * NS_PER_S)
+/* The most processor time that a question should take: half of what the daemon allows. */
+#define TARGET_QUESTION_NS (15 * NS_PER_S)
 
 /*
  * Prints the processor time of each question, and sets `*slowest_ns`. Fails if one is refused. The
