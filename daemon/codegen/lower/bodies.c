@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "daemon/codegen/ir/module.h"
+#include "daemon/codegen/ir/sampler_copies.h"
 #include "daemon/codegen/lower/constants.h"
 #include "daemon/codegen/lower/handles.h"
 #include "daemon/codegen/lower/inline_ptx.h"
@@ -375,6 +376,7 @@ static bool copy_function(struct body_copier *body, LLVMValueRef source)
         return fail(body->failure, BAD_MODULE, "the LLVM IR of the function %.*s is invalid",
                     SPAN_ARGS(name));
     }
+    ir_complete_sampler_copies(source);
     for (size_t i = 0; i < LENGTH(type_aliasing_notes); i++)
         body->dropped_notes[i] = LLVMGetMDKindIDInContext(body->context, type_aliasing_notes[i],
                                                           (unsigned)strlen(type_aliasing_notes[i]));

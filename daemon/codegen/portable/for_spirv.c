@@ -7,6 +7,7 @@
 #include "daemon/codegen/ir/address.h"
 #include "daemon/codegen/ir/module.h"
 #include "daemon/codegen/ir/portable.h"
+#include "daemon/codegen/ir/sampler_copies.h"
 #include "daemon/codegen/ir/value.h"
 #include "daemon/compiler/base/signature.h"
 #include "proto/base/util.h"
@@ -156,6 +157,7 @@ static bool prepare_function(LLVMBuilderRef builder, LLVMValueRef function,
                              enum codegen_linkage linkage)
 {
     bool is_mangled = span_starts(ir_name(function), "_Z");
+    ir_complete_sampler_copies(function);
     if (ir_is_kernel(function)) {
         drop_typedefs(function);
     } else if (!LLVMIsDeclaration(function)) {

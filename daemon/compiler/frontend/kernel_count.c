@@ -1,5 +1,7 @@
 #include "daemon/compiler/frontend/kernel_count.h"
 
+#include "daemon/compiler/frontend/token.h"
+
 static size_t count_in_file(const Xpud__SourceFile *file)
 {
     size_t count = 0;
@@ -18,30 +20,15 @@ size_t kernel_count_mentions(const Xpud__ModuleSource *source)
     return count;
 }
 
-/* Takes a word, a string, a character constant, a #pragma line, or any other single byte. */
-static struct span take_token(struct span *text)
-{
-    char first = text->start[0];
-    if (char_is_word(first))
-        return span_take_while(text, char_is_word);
-    if (first == '#')
-        return span_take_until(text, "\n");
-    size_t size = 1;
-    if (first == '"' || first == '\'') {
-        while (size < text->size && text->start[size] != first)
-            size += text->start[size] == '\\' ? 2 : 1;
-        size++;
-    }
-    return span_take(text, size);
-}
-
 size_t kernel_count_definitions(struct span text)
 {
     size_t count = 0;
     bool in_declaration = false;
     while (text.size) {
-        struct span token = take_token(&text);
-        if (span_equals(token, "kernel") || span_equals(token, "__kernel")) {
+        struct span token = token_take(&text);
+        if (span_equals(token, "#")) {
+            span_take_until(&text, "\n");
+        } else if (span_equals(token, "kernel") || span_equals(token, "__kernel")) {
             in_declaration = true;
         } else if (span_equals(token, "{") || span_equals(token, ";")) {
             count += in_declaration && token.start[0] == '{';

@@ -9,6 +9,7 @@
 #include "daemon/compiler/frontend/clang_builtins.h"
 #include "daemon/compiler/frontend/features.h"
 #include "daemon/compiler/frontend/inline_asm.h"
+#include "daemon/compiler/frontend/sampler_copies.h"
 #include "daemon/tools/tool.h"
 #include "proto/base/util.h"
 #include "proto/limits.h"
@@ -170,20 +171,28 @@ static size_t first_copy_of(const Xpud__ModuleSource *source, size_t index)
     return index;
 }
 
-static bool write_source(const struct scratch *scratch, const char *name, struct span source,
-                         char path[PATH_MAX], struct failure *failure)
+static struct span content_of(const Xpud__SourceFile *file)
 {
+    return span_of(file->content.data, file->content.len);
+}
+
+static bool write_source(const struct scratch *scratch, const char *name, struct span source,
+                         struct span samplers, char path[PATH_MAX], struct failure *failure)
+{
+    struct buffer marked = {0};
     struct buffer text = {0};
-    inline_asm_add_source(source, &text);
-    bool ok = (!text.failed || fail_no_memory(failure)) &&
+    sampler_copies_add_source(source, samplers, &marked);
+    inline_asm_add_source(buffer_span(&marked), &text);
+    bool ok = (!(marked.failed || text.failed) || fail_no_memory(failure)) &&
               scratch_write(scratch, name, buffer_span(&text), path, failure);
+    buffer_fini(&marked);
     buffer_fini(&text);
     return ok;
 }
 
 static bool add_headers(struct buffer *yaml, const struct scratch *scratch,
-                        const Xpud__ModuleSource *source, const struct overlay *overlay,
-                        struct failure *failure)
+                        const Xpud__ModuleSource *source, struct span samplers,
+                        const struct overlay *overlay, struct failure *failure)
 {
     for (size_t i = 0; i < source->n_headers; i++) {
         const Xpud__SourceFile *header = source->headers[i];
@@ -191,8 +200,7 @@ static bool add_headers(struct buffer *yaml, const struct scratch *scratch,
         char path[PATH_MAX];
         snprintf(name, sizeof name, "header.%zu", first_copy_of(source, i));
         if (!check_file_path(header->path, failure) ||
-            !write_source(scratch, name, span_of(header->content.data, header->content.len), path,
-                          failure))
+            !write_source(scratch, name, content_of(header), samplers, path, failure))
             return false;
         add_entry(yaml, overlay, header->path, path);
     }
@@ -205,6 +213,7 @@ static bool add_features_header(struct buffer *yaml, const struct build_context 
     struct buffer text = {0};
     features_add_header(&build->device, &text);
     clang_builtins_add_header(&build->device, &text);
+    sampler_copies_add_header(&text);
     char path[PATH_MAX];
     bool ok = (!text.failed || fail_no_memory(failure)) &&
               scratch_write(build->scratch, "features", buffer_span(&text), path, failure);
@@ -225,12 +234,18 @@ static bool add_files(struct buffer *yaml, const struct scratch *scratch,
     memcpy(strrchr(path, '/') + 1, FULL_HEADER, sizeof FULL_HEADER); /* the shorter name */
     add_entry(yaml, overlay, OVERLAY_SYSTEM_FOLDER "/" FULL_HEADER, path);
 
-    const ProtobufCBinaryData *content = &source->main->content;
-    if (!write_source(scratch, "main", span_trim_source(span_of(content->data, content->len)), path,
-                      failure))
-        return false;
-    add_entry(yaml, overlay, overlay->main, path);
-    return add_headers(yaml, scratch, source, overlay, failure);
+    struct buffer samplers = {0};
+    sampler_copies_find_names(content_of(source->main), &samplers);
+    for (size_t i = 0; i < source->n_headers; i++)
+        sampler_copies_find_names(content_of(source->headers[i]), &samplers);
+    bool ok = (!samplers.failed || fail_no_memory(failure)) &&
+              write_source(scratch, "main", span_trim_source(content_of(source->main)),
+                           buffer_span(&samplers), path, failure);
+    if (ok)
+        add_entry(yaml, overlay, overlay->main, path);
+    ok = ok && add_headers(yaml, scratch, source, buffer_span(&samplers), overlay, failure);
+    buffer_fini(&samplers);
+    return ok;
 }
 
 static bool name_main(const char *path, struct overlay *overlay, struct failure *failure)

@@ -257,18 +257,60 @@ START_TEST(reads_and_writes_every_format)
 }
 END_TEST
 
+static void load_through_spirv(const char *text, const char *options)
+{
+    xpud_binary *spirv;
+    const xpud_source source = {.name = "test.cl", .data = text, .size = strlen(text)};
+    assert_ok(xpud_compile(the.context, &source, NULL, 0, options, &spirv));
+    source_load_bytes(spirv->data, spirv->size, NULL);
+    xpud_binary_free(spirv);
+}
+
 START_TEST(spirv_does_the_same)
 {
     if (!device_has_images())
         return;
     char options[256];
     snprintf(options, sizeof options, "-cl-std=CL2.0 %s", kinds[_i].options);
-    xpud_binary *spirv;
-    const xpud_source source = {.name = "test.cl", .data = kernels, .size = strlen(kernels)};
-    assert_ok(xpud_compile(the.context, &source, NULL, 0, options, &spirv));
-    source_load_bytes(spirv->data, spirv->size, NULL);
-    xpud_binary_free(spirv);
+    load_through_spirv(kernels, options);
     check_formats(&kinds[_i]);
+}
+END_TEST
+
+/* Only a sampler that gives the border's colour reads 0 outside the image. */
+static const char copied_samplers[] =
+    "#define BORDER CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST\n"
+    "#define READ(s) read_imageui(image, s, (int2)(-1, 0)).x\n"
+    "const sampler_t edge = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST, outer = BORDER;\n"
+    "uint same_name(uint outer) { uint x = outer; return x; } // it's no sampler\n"
+    "kernel void k(image2d_t image, sampler_t given, global uint *out) {\n"
+    "    constant sampler_t inner = BORDER;\n"
+    "    sampler_t a = outer, b = (edge), c = inner;\n"
+    "    const sampler_t d = /* a copy's copy */ c, e = given;\n"
+    "    out[0] = READ(a), out[1] = READ(b), out[2] = READ(c), out[3] = READ(d);\n"
+    "    out[4] = READ(e), out[5] = same_name(5), out[6] = sizeof \"a = outer;\";\n"
+    "}";
+
+START_TEST(a_copy_of_a_sampler_has_its_value)
+{
+    if (!device_has_images())
+        return;
+    if (_i == 0)
+        source_load(copied_samplers, NULL);
+    else
+        load_through_spirv(copied_samplers, NULL);
+    uint32_t words[7] = {9, 9, 9, 9, 9, 9, 9};
+    void *pixel = builtin_upload(words, sizeof *words);
+    void *out = builtin_upload(words, sizeof words);
+    const struct image_descriptor image = {(uintptr_t)pixel, 4, 1, 1, 1, 1, IMAGE_R, IMAGE_UINT32};
+    assert_ok(
+        xpud_launch(the.queue, source_kernel("k"), &(xpud_range){.dimensions = 1, .global = {1}},
+                    ARGS(xpud_arg_bytes(&image, sizeof image),
+                         xpud_arg_u32(SAMPLER_CLAMP | SAMPLER_NEAREST), xpud_arg_pointer(out)),
+                    NULL));
+    builtin_download(words, out, sizeof words);
+    const uint32_t right[] = {0, 9, 0, 0, 0, 5, sizeof "a = outer;"};
+    ck_assert_mem_eq(words, right, sizeof right);
 }
 END_TEST
 
@@ -333,6 +375,7 @@ Suite *test_suite(void)
     if (tcase) {
         tcase_add_loop_test(tcase, reads_and_writes_every_format, 0, LENGTH(kinds));
         tcase_add_loop_test(tcase, spirv_does_the_same, 0, LENGTH(kinds));
+        tcase_add_loop_test(tcase, a_copy_of_a_sampler_has_its_value, 0, 2);
         tcase_add_test(tcase, sub_groups_move_blocks);
         tcase_add_test(tcase, a_launch_checks_the_image);
     }
