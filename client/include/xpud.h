@@ -811,6 +811,8 @@ typedef struct xpud_launch_options {
     uint64_t global_offset[3]; /* the first work-item's global id */
     /* Not 0: a pointer outside the context's blocks is passed on. Following it may be a fault. */
     uint64_t allow_stray_pointers;
+    /* Not 0: with no `local`, a small range gets smaller groups, so as to use more of a GPU. */
+    uint64_t spread_groups;
 } xpud_launch_options;
 
 /*

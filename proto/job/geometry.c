@@ -7,6 +7,7 @@
 
 /* Large enough to fill a GPU's schedulers, small enough to spread over a CPU's cores. */
 #define CHOSEN_GROUP_ITEMS 256
+#define LEAST_SPREAD_ITEMS 32
 
 static const char axes[] = "xyz";
 
@@ -19,9 +20,9 @@ static uint32_t largest_divisor(uint64_t number, uint32_t at_most)
 }
 
 static void choose_group(const Xpud__DeviceProperties *device, const Xpud__Kernel *kernel,
-                         const uint64_t global[3], uint32_t group[3])
+                         const uint64_t global[3], uint32_t most_items, uint32_t group[3])
 {
-    uint32_t room = MIN(kernel->max_group_size, CHOSEN_GROUP_ITEMS);
+    uint32_t room = MIN(kernel->max_group_size, most_items);
     for (int axis = 0; axis < 3; axis++) {
         if (kernel->n_required_group == 3) {
             group[axis] = kernel->required_group[axis];
@@ -31,6 +32,21 @@ static void choose_group(const Xpud__DeviceProperties *device, const Xpud__Kerne
             room /= group[axis];
         }
     }
+}
+
+void geometry_spread(const Xpud__DeviceProperties *device, const Xpud__Kernel *kernel,
+                     const Xpud__Launch *launch, uint32_t group[3])
+{
+    uint64_t global[3] = {1, 1, 1};
+    memcpy(global, launch->global, launch->n_global * sizeof *global);
+    double total = (double)global[0] * (double)global[1] * (double)global[2];
+    uint32_t items = CHOSEN_GROUP_ITEMS;
+    /* A range that fits one group stays whole, since careless kernels rely on that. */
+    if (total > CHOSEN_GROUP_ITEMS && strcmp(device->device_type, "gpu") == 0) {
+        while (items > LEAST_SPREAD_ITEMS && total / items < device->max_compute_units)
+            items /= 2;
+    }
+    choose_group(device, kernel, global, items, group);
 }
 
 static bool check_group(const Xpud__DeviceProperties *device, const Xpud__Kernel *kernel,
@@ -94,7 +110,7 @@ bool geometry_plan(const Xpud__DeviceProperties *device, const Xpud__Kernel *ker
         group[axis] = axis < launch->n_local ? launch->local[axis] : 1;
     }
     if (launch->n_local == 0)
-        choose_group(device, kernel, global, group);
+        choose_group(device, kernel, global, CHOSEN_GROUP_ITEMS, group);
     if (!check_group(device, kernel, group, failure))
         return false;
 

@@ -5,6 +5,7 @@
 #include "client/lib/base/error.h"
 #include "client/lib/base/options.h"
 #include "client/lib/queue/submit.h"
+#include "proto/job/geometry.h"
 #include "proto/job/type.h"
 
 xpud_arg xpud_arg_pointer(const void *pointer)
@@ -119,6 +120,18 @@ static void set_offset(struct launch_message *launch, const xpud_launch_options 
     }
 }
 
+static void spread_groups(struct launch_message *launch, const xpud_context *context,
+                          const xpud_kernel *kernel)
+{
+    Xpud__Launch *message = &launch->message;
+    if (message->n_local > 0 || message->n_global < 1 || message->n_global > 3 ||
+        kernel->info.required_group[0])
+        return;
+    geometry_spread(context->allocator.scope.device, kernel->signature, message, launch->local);
+    message->local = launch->local;
+    message->n_local = message->n_global;
+}
+
 /* Marks the pointers that lie in no block, so that the worker does not look for them either. */
 static void mark_stray_pointers(struct block_allocator *allocator, Xpud__Launch *launch)
 {
@@ -176,6 +189,8 @@ bool launch_message_init(struct launch_message *launch, xpud_context *context,
     if (options && !options_copy(&own, sizeof own, options, failure))
         return false;
     set_offset(launch, &own);
+    if (own.spread_groups)
+        spread_groups(launch, context, kernel);
     clear_args(launch);
     for (size_t i = 0; i < arg_count; i++) {
         if (!add_arg(&launch->message, &args[i], failure))

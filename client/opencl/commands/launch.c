@@ -256,6 +256,7 @@ static cl_int check_and_enqueue(const struct enqueue_request *request, cl_comman
     launch->range = range;
     launch->options.struct_size = sizeof launch->options;
     launch->options.allow_stray_pointers = kernel->takes_usm;
+    launch->options.spread_groups = true;
     for (cl_uint axis = 0; work->offset && axis < work->dimensions; axis++)
         launch->options.global_offset[axis] = work->offset[axis];
     return command_enqueue(request, &launch->command);

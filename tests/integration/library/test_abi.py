@@ -61,7 +61,8 @@ xpud_pitches=16 row=0+8 slice=8+8
 xpud_region=56 row_bytes=0+8 rows=8+8 slices=16+8 destination=24+16 source=40+16
 xpud_range=40 dimensions=0+4 local=4+12 global=16+24
 xpud_arg=32 kind=0+4 type=4+4 size=8+8 value=16+16
-xpud_launch_options=40 struct_size=0+8 global_offset=8+24 allow_stray_pointers=32+8
+xpud_launch_options=48 struct_size=0+8 global_offset=8+24 allow_stray_pointers=32+8
+    spread_groups=40+8
 xpud_group_caps=8 cpu=0+4 gpu=4+4
 """
 
