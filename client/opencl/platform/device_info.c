@@ -256,7 +256,7 @@ static cl_int answer_property(struct info_answer answer, cl_device_id device, cl
         {CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE, word, has->global_mem_cache_line_size},
         {CL_DEVICE_LOCAL_MEM_TYPE, word,
          strcmp(has->local_mem_type, "local") == 0 ? CL_LOCAL : CL_GLOBAL},
-        {CL_DEVICE_LOCAL_MEM_SIZE, sizeof(cl_ulong), has->local_mem_size},
+        {CL_DEVICE_LOCAL_MEM_SIZE, sizeof(cl_ulong), nvidia_limit_local_bytes(device)},
         {CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof(cl_bool), device->type == CL_DEVICE_TYPE_CPU},
         {CL_DEVICE_PROFILING_TIMER_RESOLUTION, sizeof(size_t),
          MAX(has->profiling_timer_resolution, 1)},

@@ -12,6 +12,13 @@
 #define PCI_DOMAIN_ID_NV 0x400a
 
 #define PCI_FUNCTION_BITS 3
+#define DECLARED_LOCAL_BYTES (48U << 10)
+
+cl_ulong nvidia_limit_local_bytes(cl_device_id device)
+{
+    cl_ulong bytes = device->info->properties->local_mem_size;
+    return device_is_nvidia(device) ? MIN(bytes, DECLARED_LOCAL_BYTES) : bytes;
+}
 
 /* Returns the number at `place` in a text such as "9.0" or "0000:3b:00.0", or 0 if it is short. */
 static cl_uint number_at(const char *text, int base, int place)

@@ -78,7 +78,8 @@ START_TEST(the_device_is_the_daemons)
     assert_cl(clGetDeviceInfo(cl.device, CL_DEVICE_UUID_KHR, CL_UUID_SIZE_KHR, text, NULL));
     ck_assert_mem_eq(text, info->uuid.bytes, CL_UUID_SIZE_KHR);
     assert_cl(clGetDeviceInfo(cl.device, CL_DEVICE_LOCAL_MEM_SIZE, sizeof number, &number, NULL));
-    ck_assert_uint_eq(number, info->properties->local_mem_size);
+    bool is_nvidia = strcmp(info->backend, "cuda") == 0;
+    ck_assert_uint_eq(number, is_nvidia ? 48 << 10 : info->properties->local_mem_size);
     assert_cl(clGetDeviceInfo(cl.device, CL_DEVICE_TYPE, sizeof number, &number, NULL));
     ck_assert_uint_eq(number, info->is_gpu ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_CPU);
     assert_cl(clGetDeviceInfo(cl.device, CL_DEVICE_EXTENSIONS, sizeof text, text, NULL));

@@ -493,8 +493,7 @@ START_TEST(a_launch_fits_in_local_memory_exactly_when_its_figure_does)
                      "{ local volatile char own[101]; own[100] = *first = *rest = 1; }\n",
                      NULL);
     cl_kernel kernel = opencl_kernel(program, "k");
-    cl_ulong limit;
-    assert_cl(clGetDeviceInfo(cl.device, CL_DEVICE_LOCAL_MEM_SIZE, sizeof limit, &limit, NULL));
+    cl_ulong limit = xpud_context_device(the.context)->properties->local_mem_size;
     assert_cl(clSetKernelArg(kernel, 0, 3, NULL));
     assert_cl(clSetKernelArg(kernel, 1, 1, NULL));
     cl_ulong others = local_memory_of(kernel) - 1;
