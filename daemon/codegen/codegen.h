@@ -15,9 +15,6 @@
 
 #define CODEGEN_PLUGIN "lib/xpud/codegen.so"
 
-/* The front end has sources call this, and ir/sampler_copies.h removes the calls. */
-#define CODEGEN_SAMPLER_MARKER "__xpud_copy_sampler"
-
 enum codegen_linkage {
     CODEGEN_WHOLE,  /* only kernels are exported */
     CODEGEN_OBJECT, /* so is everything that is neither `static` nor `inline` */

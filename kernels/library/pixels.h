@@ -16,21 +16,9 @@ typedef const private struct image_descriptor *image_pointer;
 
 /* ---- Formats ---- */
 
-#define FORMAT(order, type) (IMAGE_##order | IMAGE_##type << 8)
-
-/* Those of photographs and of video. */
-#define EACH_COMMON_FLOAT_FORMAT(define) \
-    define(FORMAT(RGBA, FLOAT))          \
-    define(FORMAT(R, FLOAT))             \
-    define(FORMAT(RGBA, UNORM8))         \
-    define(FORMAT(RG, UNORM8))           \
-    define(FORMAT(R, UNORM8))
-
-#define EACH_COMMON_INTEGER_FORMAT(define) \
-    define(FORMAT(RGBA, UINT32))           \
-    define(FORMAT(RGBA, UINT8))            \
-    define(FORMAT(R, UINT32))              \
-    define(FORMAT(R, UINT8))
+#define EACH_COMMON_INTEGER_FORMAT(define)                               \
+    define(IMAGE_FORMAT(RGBA, UINT32)) define(IMAGE_FORMAT(RGBA, UINT8)) \
+        define(IMAGE_FORMAT(R, UINT32)) define(IMAGE_FORMAT(R, UINT8))
 
 HELPER uint format_of(image_pointer image)
 {
@@ -228,7 +216,7 @@ SHARED void store_any_integers(uint format, ulong row, uint x, int r, int g, int
 HELPER float4 read_float_pixel(uint format, ulong row, uint x, int keep)
 {
     switch (format) {
-        EACH_COMMON_FLOAT_FORMAT(LOAD_FLOATS)
+        IMAGE_EACH_COMMON_FLOAT_FORMAT(LOAD_FLOATS)
     }
     return load_any_floats(format, row, x, keep);
 }
@@ -253,9 +241,9 @@ HELPER float4 blend(float4 first, float4 second, float weight)
 #define BLEND_ROW(load, format, row, keep) \
     blend(load(format, row, xs.x, keep.x), load(format, row, xs.y, keep.y), weights.x)
 
-#define BLEND_SQUARE(load, format)                                                               \
-    (has_two_rows ? blend(BLEND_ROW(load, format, rows.x, keep.lo),                              \
-                          BLEND_ROW(load, format, rows.y, keep.hi), weights.y)                   \
+#define BLEND_SQUARE(load, format)                                             \
+    (has_two_rows ? blend(BLEND_ROW(load, format, rows.x, keep.lo),            \
+                          BLEND_ROW(load, format, rows.y, keep.hi), weights.y) \
                   : BLEND_ROW(load, format, rows.x, keep.lo))
 
 #define BLEND_COMMON(common) \
@@ -267,7 +255,7 @@ HELPER float4 blend_pixels(uint format, bool has_two_rows, ulong2 rows, uint2 xs
                            float2 weights)
 {
     switch (format) {
-        EACH_COMMON_FLOAT_FORMAT(BLEND_COMMON)
+        IMAGE_EACH_COMMON_FLOAT_FORMAT(BLEND_COMMON)
     }
     return BLEND_SQUARE(load_any_floats, format);
 }
@@ -279,7 +267,7 @@ HELPER float4 blend_pixels(uint format, bool has_two_rows, ulong2 rows, uint2 xs
 HELPER void write_pixel(uint format, ulong row, uint x, float4 color)
 {
     switch (format) {
-        EACH_COMMON_FLOAT_FORMAT(STORE)
+        IMAGE_EACH_COMMON_FLOAT_FORMAT(STORE)
     }
     store_any_floats(format, row, x, color.x, color.y, color.z, color.w);
 }

@@ -42,6 +42,14 @@ enum image_channel_type {
     IMAGE_FLOAT = 0xde,
 };
 
+#define IMAGE_FORMAT(order, type) (IMAGE_##order | IMAGE_##type << 8)
+
+/* The formats of photographs and of video, for which kernels have faster code. */
+#define IMAGE_EACH_COMMON_FLOAT_FORMAT(define)                              \
+    define(IMAGE_FORMAT(RGBA, FLOAT)) define(IMAGE_FORMAT(R, FLOAT))        \
+        define(IMAGE_FORMAT(RGBA, UNORM8)) define(IMAGE_FORMAT(RG, UNORM8)) \
+            define(IMAGE_FORMAT(R, UNORM8))
+
 /*
  * The value of an image argument. It is small, so that a launch has room for the 128 images that
  * OpenCL requires. Pixel (x, y, z) is at address + (z * slice_rows + y) * row_pitch + x * its size.
@@ -70,6 +78,9 @@ enum {
     SAMPLER_NEAREST = 0x10,
     SAMPLER_LINEAR = 0x20,
 };
+
+/* The compiler has a source call this where it copies a sampler, and then removes the call. */
+#define SAMPLER_COPY_MARKER "__xpud_copy_sampler"
 
 #ifndef __OPENCL_C_VERSION__
 

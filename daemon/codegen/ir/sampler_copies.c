@@ -1,12 +1,11 @@
 #include "daemon/codegen/ir/sampler_copies.h"
 
-#include "daemon/codegen/codegen.h"
 #include "daemon/codegen/ir/value.h"
+#include "proto/base/image.h"
 
 void ir_complete_sampler_copies(LLVMValueRef function)
 {
-    LLVMValueRef marker =
-        LLVMGetNamedFunction(LLVMGetGlobalParent(function), CODEGEN_SAMPLER_MARKER);
+    LLVMValueRef marker = LLVMGetNamedFunction(LLVMGetGlobalParent(function), SAMPLER_COPY_MARKER);
     if (!marker)
         return;
     IR_FOR_EACH_INSTRUCTION (placeholder, function) {

@@ -27,10 +27,10 @@ struct entry_param {
     unsigned alignment;
 };
 
-/* An entry point's parameters. The kernel's own may be followed by the state, range and stamp. */
+/* An entry point's parameters. */
 struct entry_layout {
-    struct entry_param params[LIMIT_ARGS + 3];
-    LLVMTypeRef types[LIMIT_ARGS + 3];
+    struct entry_param params[NVPTX_MAX_ENTRY_PARAMS];
+    LLVMTypeRef types[NVPTX_MAX_ENTRY_PARAMS];
     unsigned count;
     uint64_t bytes;
 };

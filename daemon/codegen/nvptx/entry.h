@@ -3,8 +3,12 @@
 #pragma once
 
 #include "daemon/codegen/lower/lower.h"
+#include "proto/limits.h"
 
 #define NVPTX_MAX_GROUP_SIZE 1024
+
+/* A kernel's own parameters may be followed by the state, range and stamp. */
+#define NVPTX_MAX_ENTRY_PARAMS (LIMIT_ARGS + 3)
 
 struct nvptx_entry {
     LLVMValueRef function;

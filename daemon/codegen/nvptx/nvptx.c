@@ -7,6 +7,7 @@
 #include "daemon/codegen/ir/value.h"
 #include "daemon/codegen/nvptx/atomics.h"
 #include "daemon/codegen/nvptx/entry.h"
+#include "daemon/codegen/nvptx/format_versions.h"
 #include "daemon/codegen/nvptx/local_null.h"
 #include "daemon/codegen/nvptx/meetings.h"
 #include "daemon/codegen/nvptx/primitives.h"
@@ -109,6 +110,21 @@ static void flush_denormals(LLVMModuleRef module)
     }
 }
 
+static bool optimise(const struct lowered_module *lowered, LLVMTargetMachineRef machine,
+                     LLVMBuilderRef builder, const struct nvptx_entry *entries,
+                     struct failure *failure)
+{
+    if (!ir_run_passes(lowered->module, "default<O3>", machine, failure))
+        return false;
+    bool has_versions = false;
+    for (size_t i = 0; i < lowered->kernel_count; i++) {
+        if (!nvptx_add_format_versions(entries[i].function, lowered->kernels[i].signature, builder,
+                                       &has_versions, failure))
+            return false;
+    }
+    return !has_versions || ir_run_passes(lowered->module, "default<O3>", machine, failure);
+}
+
 /* The stamps come last, so that they cost the optimiser no time and change none of its choices. */
 static bool transform(const struct lowered_module *lowered, LLVMTargetMachineRef machine,
                       LLVMBuilderRef builder, struct nvptx_entry *entries, struct failure *failure)
@@ -125,7 +141,7 @@ static bool transform(const struct lowered_module *lowered, LLVMTargetMachineRef
     }
     if (lowered->flushes_denormals)
         flush_denormals(lowered->module);
-    if (!ir_run_passes(lowered->module, "default<O3>", machine, failure))
+    if (!optimise(lowered, machine, builder, entries, failure))
         return false;
     nvptx_prepare_atomics(lowered->module, builder);
     nvptx_mask_rotation_counts(lowered->module, builder);

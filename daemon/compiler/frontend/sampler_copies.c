@@ -1,15 +1,15 @@
 #include "daemon/compiler/frontend/sampler_copies.h"
 
-#include "daemon/codegen/codegen.h"
 #include "daemon/compiler/frontend/token.h"
+#include "proto/base/image.h"
 
 /* Another variable may have a sampler's name, and the macro leaves that one as it is. */
 static const char marker[] =
-    "void " CODEGEN_SAMPLER_MARKER "(sampler_t);\n"
+    "void " SAMPLER_COPY_MARKER "(sampler_t);\n"
     "#define __xpud_if_sampler(x, yes, no) \\\n"
     "    __builtin_choose_expr(__builtin_types_compatible_p(__typeof__(x), sampler_t), yes, no)\n"
     "#define __xpud_copy(x) __xpud_if_sampler(x, ({ \\\n"
-    "    " CODEGEN_SAMPLER_MARKER "(__xpud_if_sampler(x, x, CLK_FILTER_NEAREST)); \\\n"
+    "    " SAMPLER_COPY_MARKER "(__xpud_if_sampler(x, x, CLK_FILTER_NEAREST)); \\\n"
     "    sampler_t __copy = CLK_FILTER_NEAREST; \\\n"
     "    __copy; }), x)\n";
 
