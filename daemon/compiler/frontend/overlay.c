@@ -234,17 +234,17 @@ static bool add_files(struct buffer *yaml, const struct scratch *scratch,
     memcpy(strrchr(path, '/') + 1, FULL_HEADER, sizeof FULL_HEADER); /* the shorter name */
     add_entry(yaml, overlay, OVERLAY_SYSTEM_FOLDER "/" FULL_HEADER, path);
 
-    struct buffer samplers = {0};
-    sampler_copies_find_names(content_of(source->main), &samplers);
+    struct sampler_names samplers = {0};
     for (size_t i = 0; i < source->n_headers; i++)
         sampler_copies_find_names(content_of(source->headers[i]), &samplers);
-    bool ok = (!samplers.failed || fail_no_memory(failure)) &&
+    sampler_copies_find_names(content_of(source->main), &samplers);
+    bool ok = (!(samplers.types.failed || samplers.values.failed) || fail_no_memory(failure)) &&
               write_source(scratch, "main", span_trim_source(content_of(source->main)),
-                           buffer_span(&samplers), path, failure);
+                           buffer_span(&samplers.values), path, failure);
     if (ok)
         add_entry(yaml, overlay, overlay->main, path);
-    ok = ok && add_headers(yaml, scratch, source, buffer_span(&samplers), overlay, failure);
-    buffer_fini(&samplers);
+    ok = ok && add_headers(yaml, scratch, source, buffer_span(&samplers.values), overlay, failure);
+    sampler_names_fini(&samplers);
     return ok;
 }
 

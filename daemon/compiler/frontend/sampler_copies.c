@@ -18,19 +18,63 @@ void sampler_copies_add_header(struct buffer *header)
     buffer_add_text(header, marker);
 }
 
-void sampler_copies_find_names(struct span source, struct buffer *names)
+static void add_name(struct buffer *lines, struct span name)
 {
-    if (!span_contains(source, "sampler_t"))
+    if (name.size && char_is_word(name.start[0]))
+        buffer_printf(lines, "%.*s\n", SPAN_ARGS(name));
+}
+
+static bool is_type(const struct sampler_names *names, struct span token)
+{
+    return span_equals(token, "sampler_t") || span_has_line(buffer_span(&names->types), token);
+}
+
+/* `line` follows the word `define`. */
+static void add_macro(struct span line, struct sampler_names *names)
+{
+    struct span macro = token_take(&line);
+    struct span last = {0};
+    for (struct span token; (token = token_take(&line)).size;)
+        last = token;
+    if (is_type(names, last))
+        add_name(&names->types, macro);
+    else if (span_has_line(buffer_span(&names->values), last))
+        add_name(&names->values, macro);
+}
+
+void sampler_copies_find_names(struct span source, struct sampler_names *names)
+{
+    if (!buffer_span(&names->types).size && !buffer_span(&names->values).size &&
+        !span_contains(source, "sampler_t"))
         return;
-    bool in_declaration = false;
+    bool has_type = false;
+    bool is_typedef = false;
+    const char *macro_end = NULL;
     for (struct span last = {0}, token; (token = token_take(&source)).size; last = token) {
-        if (span_equals(token, "sampler_t"))
-            in_declaration = true;
-        else if (span_equals(token, ";") || span_equals(token, "{"))
-            in_declaration = false;
-        else if (in_declaration && span_equals(token, "=") && char_is_word(last.start[0]))
-            buffer_printf(names, "%.*s\n", SPAN_ARGS(last));
+        if (macro_end && token.start >= macro_end) {
+            has_type = is_typedef = false;
+            macro_end = NULL;
+        }
+        has_type |= is_type(names, token);
+        is_typedef |= span_equals(token, "typedef");
+        if (span_equals(token, "define")) {
+            struct span rest = source;
+            add_macro(span_take_until(&rest, "\n"), names);
+            macro_end = rest.start;
+        } else if (has_type && span_equals(token, "=")) {
+            add_name(&names->values, last);
+        } else if (has_type && is_typedef && span_equals(token, ";")) {
+            add_name(&names->types, last);
+        }
+        if (span_equals(token, ";") || span_equals(token, "{"))
+            has_type = is_typedef = false;
     }
+}
+
+void sampler_names_fini(struct sampler_names *names)
+{
+    buffer_fini(&names->types);
+    buffer_fini(&names->values);
 }
 
 static struct span take_past(struct span *text, const char *bracket)

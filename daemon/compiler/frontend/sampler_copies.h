@@ -8,10 +8,17 @@
 
 #include "daemon/code/buffer.h"
 
-/* Adds a line to `names` for each sampler to which a source or a header gives a value. */
-void sampler_copies_find_names(struct span source, struct buffer *names);
+/* Each has a name in each line. Zeroed, it is empty. */
+struct sampler_names {
+    struct buffer types;  /* that stand for sampler_t */
+    struct buffer values; /* of samplers that are given a value, and of macros for those */
+};
 
-/* Adds a source or a header to `out`, with each copy of those samplers marked. */
+/* Adds those of a source or a header. Give the headers first. */
+void sampler_copies_find_names(struct span source, struct sampler_names *names);
+void sampler_names_fini(struct sampler_names *names);
+
+/* Adds a source or a header to `out`, with each copy of one of `names` marked. */
 void sampler_copies_add_source(struct span source, struct span names, struct buffer *out);
 
 /* Declares the marker. */

@@ -282,13 +282,17 @@ static const char copied_samplers[] =
     "#define BORDER CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST\n"
     "#define READ(s) read_imageui(image, s, (int2)(-1, 0)).x\n"
     "const sampler_t edge = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST, outer = BORDER;\n"
+    "#define OUTER outer\n"
+    "#define GIVEN sampler_t given\n"
+    "constant uint five = 5, also_five = five;\n"
+    "typedef sampler_t other_name;\n"
     "uint same_name(uint outer) { uint x = outer; return x; } // it's no sampler\n"
-    "kernel void k(image2d_t image, sampler_t given, global uint *out) {\n"
-    "    constant sampler_t inner = BORDER;\n"
-    "    sampler_t a = outer, b = (edge), c = inner;\n"
+    "kernel void k(image2d_t image, GIVEN, global uint *out) {\n"
+    "    constant other_name inner = BORDER;\n"
+    "    sampler_t a = OUTER, b = (edge), c = inner;\n"
     "    const sampler_t d = /* a copy's copy */ c, e = given;\n"
     "    out[0] = READ(a), out[1] = READ(b), out[2] = READ(c), out[3] = READ(d);\n"
-    "    out[4] = READ(e), out[5] = same_name(5), out[6] = sizeof \"a = outer;\";\n"
+    "    out[4] = READ(e), out[5] = same_name(also_five), out[6] = sizeof \"a = outer;\";\n"
     "}";
 
 START_TEST(a_copy_of_a_sampler_has_its_value)
