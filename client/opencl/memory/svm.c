@@ -1,6 +1,7 @@
 /*
  * Coarse-grained SVM is xpud's shared memory on the context's first device. The other devices
- * cannot have it at the same address, so their queues treat it as host memory.
+ * cannot have it at the same address, so their queues treat it as host memory. Fine-grained SVM is
+ * xpud's host memory, which never migrates.
  */
 #include "client/opencl/memory/svm.h"
 
@@ -8,6 +9,7 @@
 #include "client/opencl/context/inherited.h"
 #include "client/opencl/memory/buffer.h"
 #include "client/opencl/platform/debug.h"
+#include "client/opencl/platform/device.h"
 
 struct pointer_block svm_find_block(cl_context context, const void *pointer)
 {
@@ -53,17 +55,31 @@ xpud_status svm_free(cl_context context, void *pointer)
     return migration_free(context->backing[block.device], pointer);
 }
 
+static bool has_fine_grain(cl_context context)
+{
+    for (cl_uint i = 0; i < context->device_count; i++) {
+        if (!device_is_host(context->devices[i])) {
+            debug_print("only the CPU device has fine-grained SVM");
+            return false;
+        }
+    }
+    return true;
+}
+
 void *clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uint alignment)
 {
-    bool flags_are_valid = flags == 0 || flags == CL_MEM_READ_WRITE || flags == CL_MEM_WRITE_ONLY ||
-                           flags == CL_MEM_READ_ONLY;
-    if (flags & CL_MEM_SVM_FINE_GRAIN_BUFFER)
-        debug_print("fine-grained SVM is not supported");
+    bool is_fine = flags & CL_MEM_SVM_FINE_GRAIN_BUFFER;
+    cl_svm_mem_flags access = flags & ~(cl_svm_mem_flags)CL_MEM_SVM_FINE_GRAIN_BUFFER;
+    bool flags_are_valid = access == 0 || access == CL_MEM_READ_WRITE ||
+                           access == CL_MEM_WRITE_ONLY || access == CL_MEM_READ_ONLY;
+    if (flags & CL_MEM_SVM_ATOMICS)
+        debug_print("SVM atomics are not supported");
     if (!object_is(context, OBJECT_CONTEXT) || !flags_are_valid || size == 0 ||
-        size > buffer_size_limit(context))
+        size > buffer_size_limit(context) || (is_fine && !has_fine_grain(context)))
         return NULL;
     void *pointer;
-    return svm_alloc(context, 0, XPUD_MEMORY_SHARED, size, alignment, &pointer) ? NULL : pointer;
+    xpud_memory_kind kind = is_fine ? XPUD_MEMORY_HOST : XPUD_MEMORY_SHARED;
+    return svm_alloc(context, 0, kind, size, alignment, &pointer) ? NULL : pointer;
 }
 
 void clSVMFree(cl_context context, void *svm_pointer)

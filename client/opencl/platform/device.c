@@ -88,6 +88,11 @@ void device_free(cl_device_id device)
     free(copy);
 }
 
+bool device_is_host(cl_device_id device)
+{
+    return device->type == CL_DEVICE_TYPE_CPU && !device->info->is_discrete;
+}
+
 bool device_is_nvidia(cl_device_id device)
 {
     return strcmp(device->info->backend, "cuda") == 0;

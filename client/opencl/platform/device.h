@@ -18,6 +18,9 @@ cl_device_id device_new(const xpud_device_info *info);
 /* Only for a device whose handle the program has never been given. */
 void device_free(cl_device_id device);
 
+/* Whether its kernels run on the host's cores, in the host's memory. */
+bool device_is_host(cl_device_id device);
+
 bool device_is_nvidia(cl_device_id device);
 bool device_has_halves(cl_device_id device);
 bool device_has_doubles(cl_device_id device);

@@ -69,7 +69,6 @@ static const struct numeric_answer constants[] = {
     {CL_DEVICE_EXECUTION_CAPABILITIES, sizeof(cl_bitfield), CL_EXEC_KERNEL},
     {CL_DEVICE_QUEUE_ON_HOST_PROPERTIES, sizeof(cl_bitfield),
      CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE},
-    {CL_DEVICE_SVM_CAPABILITIES, sizeof(cl_bitfield), CL_DEVICE_SVM_COARSE_GRAIN_BUFFER},
     {CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL, sizeof(cl_bitfield), USM_ACCESS},
     {CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES, sizeof(cl_bitfield), ATOMIC_CAPABILITIES},
     {CL_DEVICE_ATOMIC_FENCE_CAPABILITIES, sizeof(cl_bitfield), ATOMIC_CAPABILITIES},
@@ -233,7 +232,7 @@ static cl_int answer_property(struct info_answer answer, cl_device_id device, cl
     const bool halves = device_has_halves(device);
     const uint64_t float_atomics = device_has_float_atomics(device) ? FLOAT_ATOMIC_CAPABILITIES : 0;
     /* Only on the CPU do the host's atomic operations and a kernel's exclude each other. */
-    const bool is_host = device->type == CL_DEVICE_TYPE_CPU && !device->info->is_discrete;
+    const bool is_host = device_is_host(device);
     const uint64_t usm_with_host = USM_ACCESS | (is_host ? USM_CONCURRENT_ACCESS : 0);
     const struct numeric_answer numbers[] = {
         {CL_DEVICE_TYPE, sizeof(cl_device_type), device->type},
@@ -257,6 +256,8 @@ static cl_int answer_property(struct info_answer answer, cl_device_id device, cl
         {CL_DEVICE_LOCAL_MEM_TYPE, word,
          strcmp(has->local_mem_type, "local") == 0 ? CL_LOCAL : CL_GLOBAL},
         {CL_DEVICE_LOCAL_MEM_SIZE, sizeof(cl_ulong), nvidia_limit_local_bytes(device)},
+        {CL_DEVICE_SVM_CAPABILITIES, sizeof(cl_bitfield),
+         CL_DEVICE_SVM_COARSE_GRAIN_BUFFER | (is_host ? CL_DEVICE_SVM_FINE_GRAIN_BUFFER : 0)},
         {CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof(cl_bool), device->type == CL_DEVICE_TYPE_CPU},
         {CL_DEVICE_PROFILING_TIMER_RESOLUTION, sizeof(size_t),
          MAX(has->profiling_timer_resolution, 1)},

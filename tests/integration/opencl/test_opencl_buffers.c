@@ -350,10 +350,32 @@ static void free_svm(UNUSED cl_command_queue queue, cl_uint count, void *pointer
     clSVMFree(cl.context, pointers[count - 1]);
 }
 
+START_TEST(fine_grained_svm_needs_no_map_where_it_is_reported)
+{
+    begin_round(_i);
+    const cl_svm_mem_flags fine = CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER;
+    cl_device_svm_capabilities has;
+    assert_cl(clGetDeviceInfo(cl.device, CL_DEVICE_SVM_CAPABILITIES, sizeof has, &has, NULL));
+    ck_assert_int_eq(!!(has & CL_DEVICE_SVM_FINE_GRAIN_BUFFER), test_device_is_cpu());
+    ck_assert_ptr_null(clSVMAlloc(cl.context, fine | CL_MEM_SVM_ATOMICS, BYTES, 0));
+    cl_uint *svm = clSVMAlloc(cl.context, fine, BYTES, 0);
+    ck_assert_int_eq(svm != NULL, test_device_is_cpu());
+    if (!svm)
+        return;
+    svm[0] = 41;
+    cl_kernel kernel = new_kernel("increment", NULL);
+    assert_cl(clSetKernelArgSVMPointer(kernel, 0, svm));
+    assert_cl(run_kernel(cl.queue, kernel, 1, NULL, NULL));
+    svm[1] = 7;
+    assert_cl(clFinish(cl.queue));
+    ck_assert(svm[0] == 42 && svm[1] == 7);
+    clSVMFree(cl.context, svm);
+}
+END_TEST
+
 START_TEST(svm_is_shared_by_kernels_buffers_and_the_host)
 {
     begin_round(_i);
-    ck_assert_ptr_null(clSVMAlloc(cl.context, CL_MEM_SVM_FINE_GRAIN_BUFFER, BYTES, 0));
     ck_assert_ptr_null(clSVMAlloc(cl.context, 0, BYTES, 3));
     cl_uint *svm = clSVMAlloc(cl.context, 0, BYTES, 128);
     cl_mem buffer = new_buffer(CL_MEM_USE_HOST_PTR, BYTES, svm);
@@ -432,6 +454,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, boxes_follow_their_pitches, 0, 2);
     tcase_add_test(tcase, bad_requests_get_their_own_errors);
     tcase_add_test(tcase, destructors_run_backwards_after_the_last_command);
+    tcase_add_loop_test(tcase, fine_grained_svm_needs_no_map_where_it_is_reported, 0, 2);
     tcase_add_loop_test(tcase, svm_is_shared_by_kernels_buffers_and_the_host, 0, 2);
     tcase_add_loop_test(tcase, a_buffer_follows_its_commands_between_devices, 0, 2);
     TCase *quota = test_case(suite, "quota");
