@@ -235,6 +235,40 @@ CASE(buffer_copies_a_region)
                [](size_t i) { return 123 + 100 * (i / 12) + 10 * (i / 4 % 3) + i % 4; });
 }
 
+/* ---- Images ---- */
+
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wdeprecated-declarations"
+
+static float read_last_green(sycl::queue &queue)
+{
+    std::array<float, 16> channels{};
+    std::iota(channels.begin(), channels.end(), 0.0F);
+    sycl::image<2> image(channels.data(), sycl::image_channel_order::rgba,
+                         sycl::image_channel_type::fp32, sycl::range(2, 2));
+    sycl::buffer<float> result(1);
+    queue.submit([&](sycl::handler &handler) {
+        auto pixels = image.get_access<sycl::float4, sycl::access::mode::read>(handler);
+        sycl::accessor out(result, handler, sycl::write_only);
+        handler.single_task([=] { out[0] = pixels.read(sycl::int2(1, 1)).y(); });
+    });
+    return sycl::host_accessor(result)[0];
+}
+
+#pragma clang diagnostic pop
+
+CASE(an_image_is_read_or_refused_by_name)
+{
+    sycl::queue queue = make_ordered_queue();
+    try {
+        check(read_last_green(queue) == 13, "the kernel reads the pixel");
+    } catch (const sycl::exception &error) {
+        check(!queue.get_device().has(sycl::aspect::ext_intel_legacy_image), "the device has none");
+        check(std::string(error.what()).find("images are not supported") != std::string::npos,
+              "the error names images");
+    }
+}
+
 /* ---- Variables on the device ---- */
 
 using in_one_image = decltype(oneapi::properties(oneapi::device_image_scope));
