@@ -3,12 +3,15 @@
 #include "daemon/compiler/frontend/token.h"
 #include "proto/base/image.h"
 
-/* Another variable may have a sampler's name, and the macro leaves that one as it is. */
+/*
+ * Another variable may have a sampler's name, and the macro leaves that one as it is. It declares
+ * the marker itself, since a device without images has no sampler_t.
+ */
 static const char marker[] =
-    "void " SAMPLER_COPY_MARKER "(sampler_t);\n"
     "#define __xpud_if_sampler(x, yes, no) \\\n"
     "    __builtin_choose_expr(__builtin_types_compatible_p(__typeof__(x), sampler_t), yes, no)\n"
     "#define __xpud_copy(x) __xpud_if_sampler(x, ({ \\\n"
+    "    void " SAMPLER_COPY_MARKER "(sampler_t); \\\n"
     "    " SAMPLER_COPY_MARKER "(__xpud_if_sampler(x, x, CLK_FILTER_NEAREST)); \\\n"
     "    sampler_t __copy = CLK_FILTER_NEAREST; \\\n"
     "    __copy; }), x)\n";

@@ -21,5 +21,5 @@ void sampler_names_fini(struct sampler_names *names);
 /* Adds a source or a header to `out`, with each copy of one of `names` marked. */
 void sampler_copies_add_source(struct span source, struct span names, struct buffer *out);
 
-/* Declares the marker. */
+/* Defines the macro that marks a copy. */
 void sampler_copies_add_header(struct buffer *header);
