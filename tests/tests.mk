@@ -46,6 +46,8 @@ $(call programs,tests/integration/counters/test_*.c): $(call helpers,tests/integ
 
 $(call programs,tests/integration/state/test_*.c): $(call helpers,tests/integration/state)
 
+$(BUILD)/tests/integration/room/test_making_room: $(call objects,client/link)
+
 $(BUILD)/tests/integration/telemetry/test_history_upgrade: \
         $(BUILD)/obj/tests/unit/store/format_1.o
 

@@ -135,7 +135,8 @@ struct backend {
     /*
      * Allocates device memory, not zeroed, at `memory->address` if the driver lets us choose, and
      * otherwise changes the address. `*fd` becomes a descriptor that keeps the memory alive for
-     * memory_restore, or -1 where the driver cannot do that.
+     * memory_restore, or -1 where the driver cannot do that. A device that says `moves_memory`
+     * does both, also at the address of memory that has been released.
      */
     bool (*memory_create)(struct backend_device *device, struct backend_memory *memory, int *fd,
                           struct failure *failure);
@@ -149,11 +150,11 @@ struct backend {
                         struct failure *failure);
 
     /*
-     * Copies the caller's bytes into created or restored memory. Waits for the copy, but not for
-     * other jobs.
+     * Copies between created or restored memory and the caller's own, in either direction. That is
+     * fastest if the caller's memory is imported. Waits for the copy, but not for other jobs.
      */
-    bool (*memory_write)(struct backend_device *device, uint64_t address, const void *data,
-                         size_t size, struct failure *failure);
+    bool (*memory_copy)(struct backend_device *device, uint64_t destination, uint64_t source,
+                        size_t size, struct failure *failure);
 
     /* Undoes memory_import, memory_create or memory_restore. */
     void (*memory_release)(struct backend_device *device, struct backend_memory *memory);

@@ -90,6 +90,7 @@ struct config {
     struct tenant_config *tenants;   /* [tenant NAME] */
     size_t tenant_count;
     uint64_t keep_warm_ns;           /* [daemon] keep_warm; may be CONFIG_UNLIMITED */
+    uint64_t move_idle_after_ns;     /* [daemon] move_idle_after; may be CONFIG_UNLIMITED */
     uint64_t driver_timeout_ns;      /* [daemon] driver_timeout; may be CONFIG_UNLIMITED */
     enum sandbox_policy sandbox;     /* [daemon] sandbox */
     struct variable_set environment; /* [daemon] environment */

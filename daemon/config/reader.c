@@ -28,6 +28,7 @@ static const struct config defaults = {
     .limits.devices.all = true,
     .limits.turns = {.weight = 1, .max_share_percent = 100},
     .keep_warm_ns = 600 * NS_PER_S,
+    .move_idle_after_ns = 300 * NS_PER_S,
     .driver_timeout_ns = 60 * NS_PER_S,
     .sandbox = SANDBOX_AUTO,
     .host_memory_percent = 75,
@@ -192,6 +193,8 @@ static bool read_value(struct config_reader *reader, struct tenant_config *tenan
         config->reserve_is_automatic = strcasecmp(value, "auto") == 0;
         return config->reserve_is_automatic ||
                value_read_reserve(value, &config->reserve_bytes, &config->reserve_percent, failure);
+    case KEY_MOVE_IDLE_AFTER:
+        return value_read_timeout(value, &config->move_idle_after_ns, failure);
     case KEY_SIZE:
         return value_read_history_size(value, &config->history.size_bytes, failure);
     case KEY_KEEP_JOBS:

@@ -52,6 +52,7 @@ static const struct {
     [KEY_ENVIRONMENT] = {"environment", .section = SECTION_DAEMON, .is_list = true},
     [KEY_HOST_MEMORY] = {"host_memory", .section = SECTION_DAEMON},
     [KEY_RESERVE] = {"reserve", .section = SECTION_DAEMON},
+    [KEY_MOVE_IDLE_AFTER] = {"move_idle_after", .section = SECTION_DAEMON},
     [KEY_SIZE] = {"size", .section = SECTION_HISTORY},
     [KEY_KEEP_JOBS] = {"keep_jobs", .section = SECTION_HISTORY},
     [KEY_KEEP_PROFILES] = {"keep_profiles", .section = SECTION_HISTORY},

@@ -5,9 +5,11 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "daemon/backend/placement_extension.h"
 #include "daemon/cpu_driver/base/host.h"
 #include "daemon/cpu_driver/base/knobs.h"
 #include "daemon/cpu_driver/device.h"
+#include "proto/base/file.h"
 #include "proto/base/map.h"
 #include "proto/base/util.h"
 
@@ -89,6 +91,17 @@ static char *map_aligned(size_t size, size_t alignment)
     return mapping + before;
 }
 
+/* Maps the placement's memfd, or else a new one, whose descriptor becomes `*new_fd`. */
+static char *map_placed(const struct placement_extension *placement, size_t size, int *new_fd)
+{
+    struct failure ignored;
+    char *start = address_to_pointer(placement->address);
+    int fd = *placement->fd;
+    if (fd < 0)
+        fd = *new_fd = memfd_new_sized("xpud-device", size, &ignored);
+    return fd >= 0 && memfd_map_at(fd, start, size, &ignored) ? start : NULL;
+}
+
 /* Copies the last allocation that starts at or below the address. */
 static bool find_at_or_below(struct cpu_context *context, const void *pointer,
                              struct allocation *out)
@@ -165,7 +178,14 @@ static ze_result_t allocate(ze_context_handle_t handle, ze_memory_type_t type, c
     if (type == ZE_MEMORY_TYPE_DEVICE && !charge_device(size))
         return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
 
-    struct allocation wanted = {.type = type, .size = size, .start = map_aligned(size, alignment)};
+    const struct placement_extension *placement =
+        api_find_extension(next, PLACEMENT_EXTENSION_STYPE);
+    int new_fd = -1;
+    struct allocation wanted = {
+        .type = type,
+        .size = size,
+        .start = placement ? map_placed(placement, size, &new_fd) : map_aligned(size, alignment),
+    };
     if (wanted.start)
         result = record((struct cpu_context *)handle, &wanted);
     else if (type == ZE_MEMORY_TYPE_HOST)
@@ -173,10 +193,14 @@ static ze_result_t allocate(ze_context_handle_t handle, ze_memory_type_t type, c
     else
         result = ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
 
-    if (result == ZE_RESULT_SUCCESS)
-        *pointer = wanted.start;
-    else
+    if (result != ZE_RESULT_SUCCESS) {
         allocation_fini(&wanted);
+        close_fd(&new_fd);
+        return result;
+    }
+    *pointer = wanted.start;
+    if (new_fd >= 0)
+        *placement->fd = new_fd;
     return result;
 }
 

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "daemon/backend/placement_extension.h"
 #include "daemon/backend/range_extension.h"
 #include "daemon/cpu_code/native.h"
 #include "daemon/cpu_driver/base/host.h"
@@ -69,13 +70,23 @@ static ze_result_t get_properties(UNUSED ze_driver_handle_t driver,
 static ze_result_t get_extensions(UNUSED ze_driver_handle_t driver, uint32_t *count,
                                   ze_driver_extension_properties_t *out)
 {
-    static const ze_driver_extension_properties_t extensions[] = {
-        {ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME, ZE_MAKE_VERSION(1, 0)},
-        {ZE_GLOBAL_OFFSET_EXP_NAME, ZE_MAKE_VERSION(1, 0)},
-        {RANGE_EXTENSION_NAME, ZE_MAKE_VERSION(1, 0)},
-        {"ZE_extension_external_memmap_sysmem", ZE_MAKE_VERSION(1, 0)}, /* last: can be off */
+    const struct {
+        ze_driver_extension_properties_t properties;
+        bool offered;
+    } known[] = {
+        {{ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME, ZE_MAKE_VERSION(1, 0)}, true},
+        {{ZE_GLOBAL_OFFSET_EXP_NAME, ZE_MAKE_VERSION(1, 0)}, true},
+        {{RANGE_EXTENSION_NAME, ZE_MAKE_VERSION(1, 0)}, true},
+        {{"ZE_extension_external_memmap_sysmem", ZE_MAKE_VERSION(1, 0)},
+         knobs.host_import == HOST_IMPORT_EXTENSION},
+        {{PLACEMENT_EXTENSION_NAME, ZE_MAKE_VERSION(1, 0)}, knobs.discrete && knobs.places_memory},
     };
-    uint32_t available = LENGTH(extensions) - (knobs.host_import != HOST_IMPORT_EXTENSION);
+    ze_driver_extension_properties_t extensions[LENGTH(known)];
+    uint32_t available = 0;
+    for (size_t i = 0; i < LENGTH(known); i++) {
+        if (known[i].offered)
+            extensions[available++] = known[i].properties;
+    }
     if (api_list(available, count, out))
         memcpy(out, extensions, *count * sizeof *out);
     return ZE_RESULT_SUCCESS;

@@ -17,6 +17,7 @@
 #include "daemon/supervisor/report/metrics.h"
 #include "daemon/supervisor/requests/dispatcher.h"
 #include "daemon/supervisor/requests/request.h"
+#include "daemon/supervisor/room/room.h"
 #include "daemon/supervisor/sandbox/sandbox.h"
 #include "daemon/supervisor/service_manager.h"
 #include "daemon/supervisor/settings.h"
@@ -54,6 +55,7 @@ static void close_everything(struct server *server)
     monitor_stop_all(&server->monitors);
     client_close_all(&model->clients);
     buffer_remove_all(&model->tenants);
+    room_stop(&model->workers);
     compilation_cancel_all(&model->workers);
     retry_queue_stop(&server->dispatcher.retries);
     http_server_close(server->http);
@@ -205,6 +207,7 @@ static const struct client_events client_events = {
 static const struct worker_table_events worker_events = {
     .check_due = watchdog_check_workers,
     .process_ended = finish_shutdown_if_drained,
+    .move_due = room_advance,
 };
 
 static void watch_signals(struct server *server)

@@ -20,6 +20,8 @@ enum meter_value {
     METER_COMPETED_NS, /* this and the next two are a `struct turn_totals` */
     METER_WANTED_NS,
     METER_GOT_NS,
+    METER_MOVED_OUT_BYTES,
+    METER_MOVED_IN_BYTES,
 
     /* The rest are gauges. Whoever reads them must bring them up to date first. */
     METER_CONTEXTS,
@@ -28,6 +30,9 @@ enum meter_value {
     METER_DEVICE_BYTES,
     METER_SHARED_BYTES,
     METER_POOLED_BYTES,
+    METER_MOVED_BYTES,
+    METER_AWAITS_MEMORY,
+    METER_SUSPENDED,
     METER_LIMIT_BYTES, /* 0: none */
     METER_VALUE_COUNT,
 };

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/ipc/start_fds.h"
+#include "daemon/worker/engine/pause.h"
 
 /* This blocks on purpose: later commands wait in the socket until there is a device. */
 static void open_device(struct worker_process *worker, Xpud__Command *command, struct fd_list *fds)
@@ -146,6 +147,9 @@ static bool run_immediate_command(struct worker_process *worker, const Xpud__Com
     case XPUD__COMMAND__BODY_SET_TIME_LIMITS:
         set_time_limits(worker, command->set_time_limits);
         return true;
+    case XPUD__COMMAND__BODY_UNPAUSE:
+        pause_end(&worker->engine.queues);
+        return true;
     case XPUD__COMMAND__BODY_DRAIN:
         engine_drain(&worker->engine);
         return true;
@@ -184,6 +188,21 @@ static void on_command(void *owner, void *message, struct fd_list *fds)
         break;
     case XPUD__COMMAND__BODY_DESTROY:
         resource_destroy(&worker->resources, command);
+        break;
+    case XPUD__COMMAND__BODY_PAUSE:
+        pause_begin(&worker->engine.queues, command);
+        break;
+    case XPUD__COMMAND__BODY_HOST_FILE:
+        slab_move_host_file(&worker->mover, command, fd_list_take(fds, 0));
+        break;
+    case XPUD__COMMAND__BODY_COPY_SLABS:
+        slab_move_copy(&worker->mover, command);
+        break;
+    case XPUD__COMMAND__BODY_DETACH_SLAB:
+        slab_move_detach(&worker->mover, command);
+        break;
+    case XPUD__COMMAND__BODY_ATTACH_SLAB:
+        slab_move_attach(&worker->mover, command, fd_list_take(fds, 0));
         break;
     default:
         if (run_immediate_command(worker, command, fds, &failure))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/worker/engine/engine.h"
+#include "daemon/worker/resources/slab_move.h"
 
 /* Everything in the process that a command can reach. */
 struct worker_process {
@@ -13,6 +14,7 @@ struct worker_process {
     Xpud__Command *start; /* kept because `device` points into it */
     struct worker_device device;
     struct resource_table resources;
+    struct slab_mover mover;
 };
 
 /* The owner of a channel with these callbacks is the `struct worker_process`. */

@@ -54,6 +54,7 @@ int main(int argc, char **argv)
                                               worker.supervisor, &worker.device, &failure))
         worker_abort(&failure);
     resource_table_init(&worker.resources, &worker.loop, &worker.device, worker.supervisor);
+    slab_mover_init(&worker.mover, &worker.resources);
 
     engine_run(&worker.engine, &worker.resources);
     worker_fini(&worker);

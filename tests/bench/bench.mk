@@ -9,8 +9,9 @@ BENCH_FOLDERS := tests/bench $(addprefix tests/bench/,experiments fixture sides)
 
 # The baselines share the CUDA backend's declarations and the compiler's reader of bundles.
 $(BENCH): $(foreach folder,$(BENCH_FOLDERS),$(call objects,$(folder))) $(LIBRARY) \
-        $(call archives,daemon/backend/cuda daemon/compiler $(DAEMON)) \
-        | $(BUILD)/tests/bench/kernels.xpb $(BUILD)/tests/bench/kernels.cl
+        $(call archives,daemon/backend/cuda daemon/compiler client/link $(DAEMON)) \
+        | $(BUILD)/tests/bench/kernels.xpb $(BUILD)/tests/bench/kernels.cl \
+          $(BUILD)/tests/kernels/pattern.xpb
 	$(call link,$(call WITH_LIBRARY,../..) -ljansson -lnettle)
 
 $(BUILD)/tests/bench/kernels.xpb: tests/bench/kernels.cl $(BUNDLER)

@@ -24,12 +24,25 @@ static const char usage[] =
 
 /* A run that is cut short has the rows that matter most. */
 static const struct experiment *const experiments[] = {
-    &experiment_launch_and_wait, &experiment_back_to_back,   &experiment_few_processes,
-    &experiment_first_result,    &experiment_allocation,     &experiment_long_kernels,
-    &experiment_many_processes,  &experiment_most_processes, &experiment_replay,
-    &experiment_priority,        &experiment_weights,        &experiment_urgent_tenant,
-    &experiment_copies,          &experiment_bandwidth,      &experiment_client_memory,
-    &experiment_warm_run,        &experiment_idle,           &experiment_recovery,
+    &experiment_launch_and_wait,
+    &experiment_back_to_back,
+    &experiment_few_processes,
+    &experiment_first_result,
+    &experiment_allocation,
+    &experiment_long_kernels,
+    &experiment_many_processes,
+    &experiment_most_processes,
+    &experiment_replay,
+    &experiment_priority,
+    &experiment_weights,
+    &experiment_urgent_tenant,
+    &experiment_copies,
+    &experiment_bandwidth,
+    &experiment_client_memory,
+    &experiment_warm_run,
+    &experiment_idle,
+    &experiment_recovery,
+    &experiment_room,
 };
 
 struct bench_options {

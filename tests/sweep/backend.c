@@ -65,10 +65,10 @@ static bool memory_zero(struct backend_device *device, struct backend_memory *me
     return PASSES(failure) && real_backend.memory_zero(device, memory, failure);
 }
 
-static bool memory_write(struct backend_device *device, uint64_t address, const void *data,
-                         size_t size, struct failure *failure)
+static bool memory_copy(struct backend_device *device, uint64_t destination, uint64_t source,
+                        size_t size, struct failure *failure)
 {
-    return PASSES(failure) && real_backend.memory_write(device, address, data, size, failure);
+    return PASSES(failure) && real_backend.memory_copy(device, destination, source, size, failure);
 }
 
 static void memory_release(struct backend_device *device, struct backend_memory *memory)
@@ -157,7 +157,7 @@ const struct backend xpud_backend = {
     .memory_create = memory_create,
     .memory_restore = memory_restore,
     .memory_zero = memory_zero,
-    .memory_write = memory_write,
+    .memory_copy = memory_copy,
     .memory_release = memory_release,
     .module_load = module_load,
     .module_unload = module_unload,

@@ -39,7 +39,7 @@ $(call sweep_objects,libxpud): $(call component,client/lib) $(WRAPPERS)
 	$(call say,LINK) $(CC) -r -nostdlib $(WRAP) -o $@ $^ && \
 	    objcopy --wildcard --keep-global-symbol='xpud_[!_]*' --keep-global-symbol='board*' $@
 
-$(addprefix $(BUILD)/tests/integration/faults/,test_sweep test_driver_faults): \
+$(addprefix $(BUILD)/tests/integration/faults/,test_sweep test_driver_faults test_move_faults): \
         $(call sweep_objects,libxpud rig) | $(RELINKED) $(BORROWED)
 $(BUILD)/tests/integration/faults/test_sweep: $(call sweep_objects,scenario holdings)
 

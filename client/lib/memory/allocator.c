@@ -177,6 +177,7 @@ static bool try_allocate(struct block_allocator *allocator, struct block_request
         .heap = request->heap,
         .size = smallest_slab ? least_bytes : preferred_bytes,
         .publishable = allocation->publishable,
+        .first_try = !smallest_slab,
     };
     if (!trimmer_before_lease(&allocator->trimmer, &lease.spare_page_fd, failure))
         return false;

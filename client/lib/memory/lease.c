@@ -84,6 +84,7 @@ bool lease_slab(const struct remote_context *remote, const struct lease_request 
     lease.size = wanted->size;
     lease.device_read_only = wanted->heap == HEAP_SHARED_READ_ONLY;
     lease.publishable = wanted->publishable;
+    lease.first_try = wanted->first_try;
     lease.has_spare_page = wanted->spare_page_fd >= 0;
     lease.lowest_address = slab_mapping_lowest_address();
 

@@ -30,6 +30,7 @@ struct lease_request {
     unsigned heap;
     uint64_t size;
     bool publishable;
+    bool first_try;    /* a refusal will be followed by trimming, and by another lease */
     int spare_page_fd; /* to send along, or -1; see trimmer.h */
 };
 

@@ -37,6 +37,10 @@ static json_t *tenant_json(const Xpud__TenantStatus *tenant)
         {"competed_ns", json_unsigned(tenant->competed_ns)},
         {"wanted_ns", json_unsigned(tenant->wanted_ns)},
         {"got_ns", json_unsigned(tenant->got_ns)},
+        {"moved_bytes", json_unsigned(tenant->moved_bytes)},
+        {"suspended", json_boolean(tenant->suspended)},
+        {"awaits_memory", json_boolean(tenant->awaits_memory)},
+        {"move_problem", json_text_or_null(tenant->move_problem)},
         {"usage", json_message(&usage_or_zero(tenant->usage)->base)},
     };
     return json_members(members, LENGTH(members));
@@ -152,6 +156,19 @@ static bool is_among_problems(const Xpud__Status *status, const char *sentence)
     return false;
 }
 
+static void print_moved_memory(const Xpud__TenantStatus *tenant, FILE *out)
+{
+    char text[LIMIT_NAME_BYTES + 128];
+    snprintf(text, sizeof text, "tenant %s has %s of device %u's memory on the host%s",
+             tenant->tenant, text_bytes(tenant->moved_bytes).text, tenant->device,
+             tenant->awaits_memory ? ", and is waiting" : "");
+    if (tenant->suspended || tenant->moved_bytes > 0)
+        status_print_remark(tenant->awaits_memory ? TONE_WARNING : TONE_PLAIN,
+                            tenant->suspended ? "Suspended" : "Moved out", text, out);
+    if (tenant->move_problem[0])
+        status_print_remark(TONE_WARNING, "Memory cannot move", tenant->move_problem, out);
+}
+
 static void print_health(const Xpud__Status *status, FILE *out)
 {
     char text[128];
@@ -179,6 +196,8 @@ static void print_health(const Xpud__Status *status, FILE *out)
         fputs("and more, which 'xpuctl jobs --running' lists\n", out);
     for (size_t i = 0; i < status->n_recent_faults; i++)
         status_print_remark(TONE_WARNING, "Recent fault", status->recent_faults[i], out);
+    for (size_t i = 0; i < status->n_tenants; i++)
+        print_moved_memory(status->tenants[i], out);
     if (status->no_sandbox[0])
         status_print_remark(TONE_WARNING, "No sandbox, so other users are not served",
                             status->no_sandbox, out);

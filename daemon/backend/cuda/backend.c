@@ -1,6 +1,7 @@
 /* The CUDA backend's table, and the opening and closing of a device. */
 #include <stdlib.h>
 
+#include "daemon/backend/cuda/blocking_copy.h"
 #include "daemon/backend/cuda/device.h"
 #include "daemon/backend/cuda/discovery.h"
 #include "daemon/backend/cuda/memory.h"
@@ -9,7 +10,6 @@
 #include "daemon/backend/cuda/recording.h"
 #include "daemon/backend/cuda/sensors.h"
 #include "daemon/backend/cuda/span.h"
-#include "daemon/backend/cuda/upload.h"
 
 /* A stream priority beyond any real one, which the driver clamps to its most urgent. */
 #define URGENT_PRIORITY (-100)
@@ -134,10 +134,10 @@ static bool backend_memory_zero(struct backend_device *device, struct backend_me
     return cuda_memory_zero((struct cuda_device *)device, memory, failure);
 }
 
-static bool backend_memory_write(struct backend_device *device, uint64_t address, const void *data,
-                                 size_t size, struct failure *failure)
+static bool backend_memory_copy(struct backend_device *device, uint64_t destination,
+                                uint64_t source, size_t size, struct failure *failure)
 {
-    return cuda_upload((struct cuda_device *)device, address, data, size, failure);
+    return cuda_blocking_copy((struct cuda_device *)device, destination, source, size, failure);
 }
 
 static void backend_memory_release(struct backend_device *device, struct backend_memory *memory)
@@ -247,7 +247,7 @@ const struct backend xpud_backend = {
     .memory_create = backend_memory_create,
     .memory_restore = backend_memory_restore,
     .memory_zero = backend_memory_zero,
-    .memory_write = backend_memory_write,
+    .memory_copy = backend_memory_copy,
     .memory_release = backend_memory_release,
     .module_load = backend_module_load,
     .module_unload = backend_module_unload,

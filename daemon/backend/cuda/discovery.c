@@ -148,6 +148,7 @@ static void read_identity(int handle, struct cuda_description *description)
     properties->platform_name = "NVIDIA CUDA";
     properties->driver_version = description->driver_version;
     properties->version = description->version;
+    description->record.device.moves_memory = !cuda_attribute(handle, CU_DEVICE_IS_INTEGRATED);
     description->record.device.exclusive =
         cuda_attribute(handle, CU_DEVICE_COMPUTE_MODE) == CU_COMPUTE_MODE_EXCLUSIVE;
 }

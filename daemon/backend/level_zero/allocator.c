@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "daemon/backend/placement_extension.h"
 #include "daemon/log/log.h"
 #include "proto/base/text.h"
 #include "proto/base/util.h"
@@ -120,13 +121,13 @@ bool allocator_import(struct level_zero_allocator *allocator, struct backend_mem
 
 static bool allocate_device_memory(const struct level_zero_allocator *allocator,
                                    struct device_allocation *allocation, uint64_t size,
-                                   struct failure *failure)
+                                   const void *extension, struct failure *failure)
 {
     const struct level_zero_context *context = allocator->context;
     ze_relaxed_allocation_limits_exp_desc_t relaxed;
     ze_device_mem_alloc_desc_t description = {
         .stype = ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC,
-        .pNext = relax_limits(allocator, &relaxed, NULL),
+        .pNext = relax_limits(allocator, &relaxed, extension),
     };
     *allocation = (struct device_allocation){.size = size};
     return api_check(zeMemAllocDevice(context->handle, &description, size, SLAB_UNIT_BYTES,
@@ -142,12 +143,12 @@ static bool allocate_aligned(const struct level_zero_allocator *allocator,
                              struct device_allocation *allocation, uint64_t size,
                              struct failure *failure)
 {
-    if (!allocate_device_memory(allocator, allocation, size, failure))
+    if (!allocate_device_memory(allocator, allocation, size, NULL, failure))
         return false;
     if ((uintptr_t)allocation->start % SLAB_UNIT_BYTES == 0)
         return true;
     zeMemFree(allocator->context->handle, allocation->start);
-    return allocate_device_memory(allocator, allocation, size + SLAB_UNIT_BYTES, failure);
+    return allocate_device_memory(allocator, allocation, size + SLAB_UNIT_BYTES, NULL, failure);
 }
 
 bool allocator_create(struct level_zero_allocator *allocator, struct backend_memory *memory,
@@ -164,6 +165,26 @@ bool allocator_create(struct level_zero_allocator *allocator, struct backend_mem
         return false;
     }
     memory->address = round_up((uintptr_t)allocation->start, SLAB_UNIT_BYTES);
+    memory->copies_only = false;
+    memory->state = allocation;
+    return true;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): the driver writes to `fd`
+bool allocator_place(struct level_zero_allocator *allocator, struct backend_memory *memory, int *fd,
+                     struct failure *failure)
+{
+    const struct placement_extension placement = {
+        .stype = PLACEMENT_EXTENSION_STYPE, .address = memory->address, .fd = fd};
+    struct device_allocation *allocation = malloc(sizeof *allocation);
+    if (!allocation)
+        return fail_no_memory(failure);
+    if (!prepare_transfers(allocator, memory->size, failure) ||
+        !allocate_device_memory(allocator, allocation, memory->size, &placement, failure)) {
+        free(allocation);
+        failure_prefix(failure, "%s of device memory", text_bytes(memory->size).text);
+        return false;
+    }
     memory->copies_only = false;
     memory->state = allocation;
     return true;
@@ -276,6 +297,7 @@ bool allocator_init(struct level_zero_allocator *allocator,
         .context = context,
         .method = IMPORT_BY_EXTENSION,
         .has_relaxed_limits = api_has_extension(driver, ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME),
+        .places_memory = api_has_extension(driver, PLACEMENT_EXTENSION_NAME),
         .register_pointer = find_driver_function(driver, "zexDriverImportExternalPointer"),
         .unregister_pointer = find_driver_function(driver, "zexDriverReleaseImportedPointer"),
     };

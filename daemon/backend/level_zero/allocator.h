@@ -17,6 +17,7 @@ struct level_zero_allocator {
     const struct level_zero_context *context;
     enum import_method method;
     bool has_relaxed_limits;
+    bool places_memory; /* see placement_extension.h */
     api_register_fn *register_pointer;
     api_unregister_fn *unregister_pointer;
     struct level_zero_transfer_kernels transfer; /* built with the first slab that needs them */
@@ -49,4 +50,8 @@ bool allocator_import(struct level_zero_allocator *allocator, struct backend_mem
                       struct failure *failure);
 bool allocator_create(struct level_zero_allocator *allocator, struct backend_memory *memory,
                       struct failure *failure);
+
+/* For a driver that `places_memory`. `*fd` is as in struct placement_extension. */
+bool allocator_place(struct level_zero_allocator *allocator, struct backend_memory *memory, int *fd,
+                     struct failure *failure);
 void allocator_release(struct level_zero_allocator *allocator, const struct backend_memory *memory);

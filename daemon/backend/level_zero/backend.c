@@ -2,13 +2,14 @@
 #include <stdlib.h>
 
 #include "daemon/backend/left_out.h"
+#include "daemon/backend/level_zero/blocking_copy.h"
 #include "daemon/backend/level_zero/description.h"
 #include "daemon/backend/level_zero/device.h"
 #include "daemon/backend/level_zero/module.h"
 #include "daemon/backend/level_zero/queue.h"
 #include "daemon/backend/level_zero/recording.h"
 #include "daemon/backend/level_zero/sensors.h"
-#include "daemon/backend/level_zero/upload.h"
+#include "daemon/backend/placement_extension.h"
 
 static bool find_uses_host_memory(const struct found_device *device, Xpud__Device *message,
                                   struct failure *failure)
@@ -46,6 +47,8 @@ static bool list_devices(backend_device_fn *found, void *data, struct failure *f
             left_out_add(failure, &reason);
             continue;
         }
+        description.record.device.moves_memory =
+            api_has_extension(device->driver, PLACEMENT_EXTENSION_NAME);
         found(&description.record.device, data);
         if (!device->parent)
             last_root = device;
@@ -132,21 +135,25 @@ static bool backend_memory_import(struct backend_device *handle, struct backend_
 }
 
 /*
- * Gives no descriptor. A dma-buf would keep the contents alive, but the next worker could not
- * import it at the same address.
+ * Intel's driver gives no descriptor. A dma-buf would keep the contents alive, but the next worker
+ * could not import it at the same address.
  */
 static bool backend_memory_create(struct backend_device *handle, struct backend_memory *memory,
                                   int *fd, struct failure *failure)
 {
     struct level_zero_device *device = (struct level_zero_device *)handle;
     *fd = -1;
+    if (device->allocator.places_memory)
+        return allocator_place(&device->allocator, memory, fd, failure);
     return allocator_create(&device->allocator, memory, failure);
 }
 
-static bool backend_memory_restore(UNUSED struct backend_device *device,
-                                   UNUSED struct backend_memory *memory, UNUSED int fd,
-                                   struct failure *failure)
+static bool backend_memory_restore(struct backend_device *handle, struct backend_memory *memory,
+                                   int fd, struct failure *failure)
 {
+    struct level_zero_device *device = (struct level_zero_device *)handle;
+    if (device->allocator.places_memory)
+        return allocator_place(&device->allocator, memory, &fd, failure);
     return fail(failure, MEMORY_LOST,
                 "Level Zero device memory ends with the process that made it");
 }
@@ -160,10 +167,11 @@ static bool backend_memory_zero(struct backend_device *handle, struct backend_me
     return zeroing_run(&device->zeroing, (uintptr_t)allocation->start, allocation->size, failure);
 }
 
-static bool backend_memory_write(struct backend_device *device, uint64_t address, const void *data,
-                                 size_t size, struct failure *failure)
+static bool backend_memory_copy(struct backend_device *device, uint64_t destination,
+                                uint64_t source, size_t size, struct failure *failure)
 {
-    return upload_to_device((struct level_zero_device *)device, address, data, size, failure);
+    return level_zero_blocking_copy((struct level_zero_device *)device, destination, source, size,
+                                    failure);
 }
 
 static void backend_memory_release(struct backend_device *handle, struct backend_memory *memory)
@@ -266,7 +274,7 @@ const struct backend xpud_backend = {
     .memory_create = backend_memory_create,
     .memory_restore = backend_memory_restore,
     .memory_zero = backend_memory_zero,
-    .memory_write = backend_memory_write,
+    .memory_copy = backend_memory_copy,
     .memory_release = backend_memory_release,
     .module_load = backend_module_load,
     .module_unload = backend_module_unload,

@@ -25,6 +25,7 @@ static const struct number {
     {"XPUD_CPU_TIMER_HZ", &knobs.timer_hz, NS_PER_S, 1, NS_PER_S},
     {"XPUD_CPU_TICK_OFFSET", &knobs.tick_offset, 0, 0, UINT64_MAX},
     {"XPUD_CPU_DISCRETE", &knobs.discrete, 0, 0, 1},
+    {"XPUD_CPU_PLACES_MEMORY", &knobs.places_memory, 0, 0, 1},
     {"XPUD_CPU_MEMORY_BYTES", &knobs.memory_bytes, 0, 1, UINT64_MAX},
     {"XPUD_CPU_THREADS", &knobs.threads, 0, 1, MAX_THREADS},
     {"XPUD_CPU_MAX_FILL_PATTERN", &knobs.max_fill_pattern, LIMIT_PATTERN_BYTES, 1,

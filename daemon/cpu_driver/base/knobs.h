@@ -21,8 +21,9 @@ struct knobs {
     uint64_t timer_hz;
     uint64_t tick_offset;
     uint64_t discrete;
-    uint64_t memory_bytes; /* 0: as much as the host can spare */
-    uint64_t threads;      /* 0: one for each processor */
+    uint64_t places_memory; /* if discrete: see daemon/backend/placement_extension.h */
+    uint64_t memory_bytes;  /* 0: as much as the host can spare */
+    uint64_t threads;       /* 0: one for each processor */
     uint64_t max_fill_pattern;
     uint64_t lose_device_after;
     enum host_import host_import;

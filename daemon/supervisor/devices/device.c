@@ -48,6 +48,21 @@ bool device_keeps_in_host_memory(const struct device *device, Xpud__MemoryKind k
     return kind != XPUD__MEMORY_KIND__MEMORY_DEVICE || device->description.uses_host_memory;
 }
 
+bool device_check_movable(const struct device *device, struct failure *failure)
+{
+    const Xpud__Device *description = &device->description;
+    const char *reason = NULL;
+    if (description->uses_host_memory)
+        reason = "it is the host's memory already";
+    else if (!description->moves_memory)
+        reason = "its driver cannot bring memory back at the same addresses";
+    else if (description->exclusive)
+        reason = "it is in exclusive-process mode";
+    return !reason ||
+           fail(failure, UNSUPPORTED, "the memory of device %u cannot move to the host: %s",
+                description->index, reason);
+}
+
 void device_set_problem(struct device *device, const char *problem)
 {
     text_copy(device->problem, sizeof device->problem, problem ? problem : "");

@@ -29,6 +29,7 @@ struct device {
     struct short_text uuid_text;
     struct arbiter *arbiter; /* NULL until its first seat; see tenants/seats.h */
     uint64_t slab_bytes;     /* of device memory, in all its workers */
+    uint64_t driver_bytes;   /* the part of that which drivers allocate by themselves */
     char problem[512];       /* why its last worker could not start; empty if it could */
 };
 
@@ -55,6 +56,9 @@ void device_free(struct device *device);
 struct short_text device_index_text(const struct device *device);
 
 bool device_keeps_in_host_memory(const struct device *device, Xpud__MemoryKind kind);
+
+/* Checks that the device's memory can move to the host. A refusal says why it cannot. */
+bool device_check_movable(const struct device *device, struct failure *failure);
 
 /* Records why no worker can start on the device. `problem` is NULL once one has started. */
 void device_set_problem(struct device *device, const char *problem);

@@ -5,7 +5,8 @@
 static bool stop_if_idle_for(struct worker *worker, uint64_t unused_ms)
 {
     uint64_t now_ms = uv_now(&worker->services->loop);
-    if (worker->contexts.count > 0 || slab_any_needs_process(worker)) {
+    if (worker->contexts.count > 0 || slab_any_needs_process(worker) ||
+        residence_is_moving(worker->share->residence)) {
         worker->unused_since_ms = now_ms;
         return false;
     }

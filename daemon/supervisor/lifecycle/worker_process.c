@@ -56,6 +56,8 @@ static void on_report(void *owner, void *message, struct fd_list *fds)
     } else if (report->body_case == XPUD__REPORT__BODY_RETIRING) {
         worker->retiring = report->retiring;
         evacuation_continue(worker);
+    } else if (report->body_case == XPUD__REPORT__BODY_JOB_WAITS) {
+        residence_note_wanted(worker->share->residence);
     } else if (report->body_case != XPUD__REPORT__BODY_JOURNAL) {
         fail(&failure, PROTOCOL, "it answered a command that was never sent");
         worker_kill(worker, &failure);

@@ -23,6 +23,7 @@ struct log_rate_limits {
     struct log_rate_limit standard_output;
     struct log_rate_limit standard_error;
     struct log_rate_limit dropped_clients;
+    struct log_rate_limit moves;
 };
 
 /* Charges a line of `length` bytes. False if the line must be left out. */

@@ -2,6 +2,7 @@
 
 #include "daemon/supervisor/memory/allowance.h"
 #include "daemon/supervisor/memory/host_memory.h"
+#include "daemon/supervisor/memory/way_back.h"
 
 /* A tenant's second worker takes over from its first, so it may use the reserve meanwhile. */
 #define WORKERS_ALWAYS_ALLOWED 2
@@ -79,6 +80,7 @@ uint64_t ledger_limit(const struct config *config, const struct device *device,
 struct account {
     struct memory_supply supply;
     uint64_t held;
+    uint64_t way_back; /* the part of `supply.others` that nobody holds; see way_back.h */
 };
 
 /* Counts the workers that have a process: those of one tenant or, with NULL, of all. */
@@ -94,19 +96,23 @@ static uint64_t count_workers(const struct worker_table *table, const struct dev
 static struct account device_account(const struct worker_table *table, const struct device *device,
                                      const struct tenant *tenant)
 {
+    const struct share *share = &tenant->shares[device->description.index];
     struct account account = {whole_device(table->services->config, device),
-                              tenant->shares[device->description.index].device_bytes};
+                              .held = share->device_bytes};
     uint64_t own = count_workers(table, device, tenant);
     uint64_t foreign = count_workers(table, device, NULL) - own;
     account.supply.gpu_contexts *= foreign + MAX(own, WORKERS_ALWAYS_ALLOWED) - 1;
     account.supply.others = device->slab_bytes - account.held;
+    if (share->residence)
+        account.held += share->residence->moved_bytes;
     return account;
 }
 
 static struct account host_account(const struct worker_table *table, const struct tenant *tenant)
 {
-    struct account account = {whole_host(table->services->config), tenant->host_bytes};
-    account.supply.others = table->host_slab_bytes - account.held;
+    struct account account = {whole_host(table->services->config), tenant->host_bytes,
+                              way_back_bytes(table, NULL)};
+    account.supply.others = table->host_slab_bytes - account.held + account.way_back;
     return account;
 }
 
@@ -136,6 +142,18 @@ uint64_t ledger_shortfall(const struct worker *worker, Xpud__MemoryKind kind, ui
         shortfall = MAX(shortfall, excess(account.held + size, allowance_of(&account.supply)));
     }
     return shortfall;
+}
+
+uint64_t ledger_room_needed(const struct residence *residence, uint64_t size, bool keep_reserve)
+{
+    const struct account account =
+        device_account(residence->table, residence->device, residence->tenant);
+    const struct memory_supply *supply = &account.supply;
+    if (account.held + size <= allowance_of(supply))
+        return 0;
+    uint64_t usable =
+        excess(supply->size, supply->gpu_contexts + (keep_reserve ? supply->reserve : 0));
+    return excess(account.held + size + supply->others, usable / SLAB_UNIT_BYTES * SLAB_UNIT_BYTES);
 }
 
 static uint64_t room_in(struct account account, uint64_t unused_bytes)
@@ -184,16 +202,71 @@ static bool check_device(const struct worker *worker, uint64_t size, struct fail
                 text_bytes(account.supply.size).text, text_bytes(account.supply.others).text);
 }
 
-static bool check_host(const struct worker *worker, uint64_t size, struct failure *failure)
+static bool check_host(const struct residence *residence, uint64_t size, struct failure *failure)
 {
-    const struct account account = host_account(worker->table, worker->tenant);
+    const struct account account = host_account(residence->table, residence->tenant);
     uint64_t allowance = allowance_of(&account.supply);
     return account.held + size <= allowance ||
            fail(failure, OUT_OF_MEMORY,
                 "tenant %s holds %s of the host's RAM, and may hold %s: host_memory gives xpud %s, "
-                "other tenants hold %s, and the rest is kept for newcomers",
-                worker->tenant->name, text_bytes(account.held).text, text_bytes(allowance).text,
-                text_bytes(account.supply.size).text, text_bytes(account.supply.others).text);
+                "other tenants hold %s, and the rest is kept for newcomers%s",
+                residence->tenant->name, text_bytes(account.held).text, text_bytes(allowance).text,
+                text_bytes(account.supply.size).text,
+                text_bytes(account.supply.others - account.way_back).text,
+                account.way_back > 0 ? " and for moving device memory" : "");
+}
+
+bool ledger_check_way_back(const struct residence *residence, uint64_t size,
+                           struct failure *failure)
+{
+    if (!way_back_is_needed_by_others(residence))
+        return true;
+    const struct device_change change = {residence->device, .arriving_bytes = size};
+    uint64_t more =
+        excess(way_back_bytes(residence->table, &change), way_back_bytes(residence->table, NULL));
+    if (more == 0 || check_host(residence, more, failure))
+        return true;
+    failure_prefix(failure,
+                   "the room on device %u belongs to a tenant that was moved out, and the host "
+                   "could not take %s more when that one returns",
+                   residence->device->description.index, text_bytes(more).text);
+    return false;
+}
+
+bool ledger_check_move(const struct worker_table *table, const struct device_change *change,
+                       enum move_purpose purpose, struct failure *failure)
+{
+    const struct memory_supply supply = whole_host(table->services->config);
+    uint64_t kept = purpose == MOVE_FOR_RETURN ? 0 : supply.reserve;
+    uint64_t wanted = change->leaving_bytes;
+    if (purpose == MOVE_FOR_ALLOCATION)
+        wanted += way_back_bytes(table, change);
+    else if (purpose == MOVE_FOR_SUSPENSION)
+        kept += way_back_bytes(table, NULL);
+    uint64_t free_bytes = excess(supply.size, table->host_slab_bytes + kept);
+    return wanted <= free_bytes ||
+           fail(failure, OUT_OF_MEMORY,
+                "moving %s from device %u needs %s of the host's RAM, and host_memory has %s free",
+                text_bytes(change->leaving_bytes).text, change->device->description.index,
+                text_bytes(wanted).text, text_bytes(free_bytes).text);
+}
+
+bool ledger_check_driver_memory(const struct worker *worker, uint64_t size, struct failure *failure)
+{
+    const struct device *device = worker->device;
+    list_for_each (other, &worker->table->residences, struct residence, link) {
+        if (other->device != device || other->tenant == worker->tenant ||
+            !residence_is_displaced(other))
+            continue;
+        struct account account = device_account(worker->table, device, other->tenant);
+        account.supply.others = device->driver_bytes + size;
+        if (account.held > allowance_of(&account.supply))
+            return fail(failure, OUT_OF_MEMORY,
+                        "that memory could never move, and a tenant that was moved out needs its "
+                        "room on device %u to return",
+                        device->description.index);
+    }
+    return ledger_check(worker, XPUD__MEMORY_KIND__MEMORY_DEVICE, size, failure);
 }
 
 bool ledger_check_worker(const struct worker_table *table, const struct device *device,
@@ -218,38 +291,55 @@ bool ledger_check(const struct worker *worker, Xpud__MemoryKind kind, uint64_t s
 {
     return ledger_check_quota(worker, size, failure) &&
            (!device_keeps_in_host_memory(worker->device, kind) ||
-            check_host(worker, size, failure)) &&
-           (kind != XPUD__MEMORY_KIND__MEMORY_DEVICE || check_device(worker, size, failure));
+            check_host(worker->share->residence, size, failure)) &&
+           (kind != XPUD__MEMORY_KIND__MEMORY_DEVICE ||
+            (check_device(worker, size, failure) &&
+             ledger_check_way_back(worker->share->residence, size, failure)));
 }
 
 /* ---- Charging ---- */
 
+static void charge_device(struct residence *residence, uint64_t size)
+{
+    residence->share->device_bytes += size;
+    residence->device->slab_bytes += size;
+    residence->claim_until_ms = 0;
+    if (!way_back_is_needed_by_others(residence))
+        return;
+    if (residence->borrowed_bytes == 0)
+        residence->turn_since_ms = uv_now(&residence->table->services->loop);
+    residence->borrowed_bytes += size;
+}
+
+static void refund_device(struct residence *residence, uint64_t size)
+{
+    residence->share->device_bytes -= size;
+    residence->device->slab_bytes -= size;
+    residence->borrowed_bytes = excess(residence->borrowed_bytes, size);
+}
+
 void ledger_recount_driver_memory(const struct worker *worker, uint64_t before_bytes,
                                   uint64_t now_bytes)
 {
-    uint64_t *const totals[] = {&worker->share->slab_bytes, &worker->share->device_bytes,
-                                &worker->device->slab_bytes};
-    for (size_t i = 0; i < LENGTH(totals); i++)
-        *totals[i] = *totals[i] - before_bytes + now_bytes;
+    worker->share->slab_bytes = worker->share->slab_bytes - before_bytes + now_bytes;
+    worker->device->driver_bytes = worker->device->driver_bytes - before_bytes + now_bytes;
+    if (now_bytes > before_bytes)
+        charge_device(worker->share->residence, now_bytes - before_bytes);
+    else
+        refund_device(worker->share->residence, before_bytes - now_bytes);
 }
 
 bool ledger_charge(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size,
                    struct failure *failure)
 {
-    bool on_device = kind == XPUD__MEMORY_KIND__MEMORY_DEVICE;
-    bool on_host = device_keeps_in_host_memory(worker->device, kind);
     if (!ledger_check(worker, kind, size, failure))
         return false;
     worker->tenant->other_fds++;
     worker->share->slab_bytes += size;
-    if (on_device) {
-        worker->share->device_bytes += size;
-        worker->device->slab_bytes += size;
-    }
-    if (on_host) {
-        worker->tenant->host_bytes += size;
-        worker->table->host_slab_bytes += size;
-    }
+    if (kind == XPUD__MEMORY_KIND__MEMORY_DEVICE)
+        charge_device(worker->share->residence, size);
+    if (device_keeps_in_host_memory(worker->device, kind))
+        residence_charge_host(worker->share->residence, size);
     return true;
 }
 
@@ -257,12 +347,27 @@ void ledger_refund(const struct worker *worker, Xpud__MemoryKind kind, uint64_t 
 {
     worker->tenant->other_fds--;
     worker->share->slab_bytes -= size;
-    if (kind == XPUD__MEMORY_KIND__MEMORY_DEVICE) {
-        worker->share->device_bytes -= size;
-        worker->device->slab_bytes -= size;
-    }
-    if (device_keeps_in_host_memory(worker->device, kind)) {
-        worker->tenant->host_bytes -= size;
-        worker->table->host_slab_bytes -= size;
-    }
+    if (kind == XPUD__MEMORY_KIND__MEMORY_DEVICE)
+        refund_device(worker->share->residence, size);
+    if (device_keeps_in_host_memory(worker->device, kind))
+        residence_refund_host(worker->share->residence, size);
+}
+
+void ledger_move_out(struct residence *residence, uint64_t size)
+{
+    refund_device(residence, size);
+    residence->moved_bytes += size;
+}
+
+void ledger_move_in(struct residence *residence, uint64_t size)
+{
+    residence->moved_bytes -= size;
+    charge_device(residence, size);
+}
+
+void ledger_refund_moved(const struct worker *worker, uint64_t size)
+{
+    worker->tenant->other_fds--;
+    worker->share->slab_bytes -= size;
+    worker->share->residence->moved_bytes -= size;
 }

@@ -4,6 +4,7 @@
 
 #include "daemon/log/log.h"
 #include "daemon/supervisor/devices/device.h"
+#include "daemon/supervisor/memory/host_store.h"
 #include "daemon/supervisor/memory/ledger.h"
 #include "daemon/supervisor/tenants/share.h"
 #include "daemon/supervisor/tenants/tenant.h"
@@ -30,10 +31,22 @@ uint64_t slab_total(const struct worker *worker, Xpud__MemoryKind kind, bool hel
     return total;
 }
 
+bool slab_outlives_process(const struct slab *slab)
+{
+    const struct slab *origin = slab->origin ? slab->origin : slab;
+    return origin->fd >= 0 || origin->move.away;
+}
+
+bool slab_can_leave(const struct slab *slab)
+{
+    return slab->state == SLAB_HELD && slab->fd >= 0 && !slab->in_host_memory && !slab->lost &&
+           !slab->move.away;
+}
+
 bool slab_any_needs_process(const struct worker *worker)
 {
     list_for_each (slab, &worker->slabs, struct slab, link) {
-        if (is_held(slab) && slab->fd < 0 && !slab->lost)
+        if (is_held(slab) && !slab_outlives_process(slab) && !slab->lost)
             return true;
     }
     return false;
@@ -162,6 +175,11 @@ static bool take_addresses(struct slab *slab, struct failure *failure)
 static void slab_free(struct slab *slab)
 {
     refund_budget(slab);
+    struct residence *residence = slab->worker->share->residence;
+    if (slab->move.has_room)
+        host_store_release(residence->store, slab->address, slab->spec.size);
+    if (residence->state != RESIDENCE_ON_DEVICE)
+        worker_table_move_within(residence->table, 0);
     list_remove(&slab->link);
     if (slab->in_use)
         end_use(slab);
@@ -169,6 +187,8 @@ static void slab_free(struct slab *slab)
         address_space_release(&slab->worker->tenant->addresses, slab->zone, slab->reserved_address);
     if (slab->origin)
         slab_drop(slab->origin);
+    else if (slab->move.off_device)
+        ledger_refund_moved(slab->worker, slab->spec.size);
     else
         ledger_refund(slab->worker, slab->spec.kind, slab->spec.size);
     free(slab);
@@ -185,7 +205,7 @@ static void discard(struct slab *slab)
 {
     if (slab->in_use)
         end_use(slab);
-    if (slab->fd >= 0 && !slab->origin)
+    if (slab->fd >= 0)
         uv_fs_close(&slab->worker->services->loop, &slab->closing, slab->fd, on_fd_closed);
     else
         slab_free(slab);
@@ -225,12 +245,20 @@ static void scrub(struct slab *slab)
                             on_scrubbed);
 }
 
+/* Whether device memory is asked for or given back while its tenant's is not all there. */
+static bool is_paused(const struct worker *worker, Xpud__MemoryKind kind)
+{
+    return kind == XPUD__MEMORY_KIND__MEMORY_DEVICE &&
+           worker->share->residence->state != RESIDENCE_ON_DEVICE;
+}
+
 void slab_drop(struct slab *slab)
 {
     if (--slab->holders > 0)
         return;
     refund_budget(slab);
     if (slab->origin || slab->single_use || slab->lost ||
+        is_paused(slab->worker, slab->spec.kind) ||
         slab->worker->pool_bytes + slab->spec.size > POOL_LIMIT_BYTES) {
         destroy(slab);
     } else {
@@ -253,7 +281,9 @@ void slab_trim_pool(struct worker *worker, uint64_t age_ms)
 
 static void send_map(struct slab *slab, struct call *call, call_done_fn *done)
 {
+    const struct slab *origin = slab_origin(slab);
     Xpud__MapSlab map = XPUD__MAP_SLAB__INIT;
+    map.detached = slab->move.detached = origin->move.away;
     map.resource = slab->id;
     map.address = slab->address;
     map.size = slab->spec.size;
@@ -263,7 +293,7 @@ static void send_map(struct slab *slab, struct call *call, call_done_fn *done)
     command.restoring = call == &slab->restore_call;
     command.body_case = XPUD__COMMAND__BODY_MAP_SLAB;
     command.map_slab = &map;
-    worker_call(slab->worker, call, &command, slab->fd, done);
+    worker_call(slab->worker, call, &command, map.detached ? -1 : origin->fd, done);
 }
 
 static void on_mapped(struct call *call, const struct answer *answer)
@@ -273,8 +303,7 @@ static void on_mapped(struct call *call, const struct answer *answer)
     void *data = slab->ready_data;
     if (answer->failure) {
         /* The slab goes at once, or it would look like memory that a retry could wait for. */
-        if (!slab->origin)
-            close_fd(&slab->fd);
+        close_fd(&slab->fd);
         slab_free(slab);
         ready(data, NULL, answer->failure);
         return;
@@ -347,6 +376,15 @@ void slab_acquire(struct worker *worker, const struct slab_spec *spec, slab_read
                   void *data)
 {
     struct failure failure;
+    struct residence *residence = worker->share->residence;
+    if (is_paused(worker, spec->kind)) {
+        residence_note_wanted(residence);
+        fail(&failure, NOT_READY, "the tenant's device memory is on the host");
+        ready(data, NULL, &failure);
+        return;
+    }
+    if (spec->kind == XPUD__MEMORY_KIND__MEMORY_DEVICE)
+        residence->active_ms = uv_now(&worker->services->loop);
     struct slab *slab = find_pooled(worker, spec);
     if (slab) {
         worker->share->meter->values[METER_POOL_HITS]++;
@@ -404,7 +442,7 @@ static struct slab *replica_new(struct slab *origin, struct worker *worker, stru
         .spec = origin->spec,
         .holders = 1,
         .address = origin->address,
-        .fd = origin->fd,
+        .fd = -1,
         .in_host_memory = origin->in_host_memory,
     };
     origin->holders++;
@@ -434,7 +472,7 @@ void slab_acquire_existing(struct worker *worker, struct slab *origin, slab_read
     }
     if (slab) {
         fail(&failure, NOT_READY, "the worker is busy with that memory");
-    } else if (origin->fd < 0) {
+    } else if (!slab_outlives_process(origin)) {
         fail(&failure, UNSUPPORTED, "this driver cannot share device memory between two workers");
     } else if ((slab = replica_new(origin, worker, &failure))) {
         slab->ready = ready;
@@ -461,7 +499,7 @@ static void on_restored(struct call *call, const struct answer *answer)
 void slab_restore_all(struct worker *worker)
 {
     list_for_each (slab, &worker->slabs, struct slab, link) {
-        slab->lost |= slab->fd < 0;
+        slab->lost |= !slab_outlives_process(slab);
         if (slab->state == SLAB_HELD && !slab->lost)
             send_map(slab, &slab->restore_call, on_restored);
     }

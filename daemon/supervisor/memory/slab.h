@@ -7,6 +7,8 @@
  *
  * A replica is the same memory in another worker of the tenant. It holds its origin, which keeps
  * the descriptor, the address, the names and the charge.
+ *
+ * room/ may move a slab of device memory to the host and back. Its address and holders stay.
  */
 #pragma once
 
@@ -41,6 +43,20 @@ struct slab;
 /* Receives a slab and a reference to it, or else a failure. The other argument is NULL. */
 typedef void slab_ready_fn(void *data, struct slab *slab, const struct failure *failure);
 
+/* How far a slab has come on its way to the host, or back. */
+struct slab_move {
+    /* For an origin, in the order in which a move to the host sets them. */
+    bool chosen;     /* it is to leave */
+    bool has_room;   /* in its residence's host store, which is charged for it */
+    bool away;       /* the store has its contents, and whatever the device has means nothing */
+    bool off_device; /* the device is no longer charged for it */
+
+    bool detached; /* this worker's process has no memory at its address */
+    bool in_copy;  /* it is part of its worker's `copy_call` */
+    bool busy;     /* a step of the move is under way, and holds the slab */
+    struct call call;
+};
+
 struct slab {
     struct worker *worker;
     struct list link;
@@ -58,11 +74,12 @@ struct slab {
     uint64_t exposed_to; /* the context that may have written to it since it was zeroed, or 0 */
     uint64_t reserved_address;
     uint64_t address; /* reserved_address, unless the driver chose another */
-    int fd;           /* -1 for device memory that the driver cannot export */
+    int fd;           /* -1 for a replica, and for device memory that is not exported */
     bool in_host_memory;
     bool single_use; /* a process that does not hold it may have it mapped */
     bool lost;       /* the memory did not survive a worker's death */
 
+    struct slab_move move;
     struct call call;
     struct call restore_call;
     unsigned restore_deaths;
@@ -71,7 +88,10 @@ struct slab {
     void *ready_data;
 };
 
-/* Calls `ready`, now or later, with a zeroed slab from the pool or a new one. */
+/*
+ * Calls `ready`, now or later, with a zeroed slab from the pool or a new one. NOT_READY means that
+ * the tenant's device memory must first come back from the host.
+ */
 void slab_acquire(struct worker *worker, const struct slab_spec *spec, slab_ready_fn *ready,
                   void *data);
 
@@ -92,6 +112,18 @@ struct slab *slab_replicate(struct slab *slab, struct worker *worker, struct fai
 
 struct slab *slab_origin(struct slab *slab);
 void slab_drop(struct slab *slab);
+
+/* Whether another process could be given the slab. */
+bool slab_outlives_process(const struct slab *slab);
+
+/* Whether the slab is an origin whose contents are on the device, and could move to the host. */
+bool slab_can_leave(const struct slab *slab);
+
+/* Loops over the slabs of all the workers that a tenant has on a device. `break` does not work. */
+#define residence_for_each_slab(item, residence)                                 \
+    list_for_each (item##_worker, &(residence)->table->all, struct worker, link) \
+        if (item##_worker->share == (residence)->share)                          \
+            list_for_each (item, &item##_worker->slabs, struct slab, link)
 
 /* Destroys the pooled slabs that have waited at least so long. */
 void slab_trim_pool(struct worker *worker, uint64_t age_ms);

@@ -48,8 +48,7 @@ bool stacks_charge(struct module *module, uint64_t *refused_bytes, struct failur
     if (bytes == 0)
         return true;
     uint64_t charged = stacks_total(worker);
-    if (bytes > charged &&
-        !ledger_check(worker, XPUD__MEMORY_KIND__MEMORY_DEVICE, bytes - charged, failure)) {
+    if (bytes > charged && !ledger_check_driver_memory(worker, bytes - charged, failure)) {
         failure_prefix(failure,
                        "kernel %s has %s of private memory, which takes %s for all the work-items "
                        "that the device can hold",

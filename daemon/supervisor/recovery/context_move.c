@@ -10,7 +10,7 @@
 bool context_can_move(const struct context *context)
 {
     for (size_t i = 0; i < context->slabs.count; i++) {
-        if (context_slab_at(context, i)->fd < 0)
+        if (!slab_outlives_process(context_slab_at(context, i)))
             return false;
     }
     return !context->closed && context->refs == 1;

@@ -63,6 +63,9 @@ void restore_context(struct context *context)
 
 void restore_worker(struct worker *worker)
 {
+    worker->paused = false;
+    if (worker->share->residence->state != RESIDENCE_ON_DEVICE)
+        worker_pause(worker, false, NULL);
     slab_restore_all(worker);
     module_restore_all(worker);
     for (size_t i = 0; i < worker->contexts.count; i++)

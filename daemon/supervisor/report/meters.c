@@ -66,6 +66,16 @@ static void count_unended_jobs(struct worker *worker)
     }
 }
 
+static void note_residence(const struct residence *residence, uint64_t now_ms)
+{
+    struct meter *meter = residence->share->meter;
+    if (!meter)
+        return;
+    meter->values[METER_MOVED_BYTES] = residence->moved_bytes;
+    meter->values[METER_AWAITS_MEMORY] = residence_is_wanted(residence, now_ms);
+    meter->values[METER_SUSPENDED] = residence->suspended;
+}
+
 void meters_update(struct model *model)
 {
     journal_reader_read_all(&model->workers);
@@ -86,4 +96,6 @@ void meters_update(struct model *model)
     }
     list_for_each (build, &model->workers.compilations, struct compilation, link)
         compilation_worker(build)->share->meter->values[METER_BUILDS] += !build->cancelled;
+    list_for_each (residence, &model->workers.residences, struct residence, link)
+        note_residence(residence, uv_now(&model->services.loop));
 }

@@ -13,10 +13,11 @@ static void refuse_lease(struct request *request, const struct failure *cause)
     const Xpud__LeaseSlab *lease = request->message->body_case == XPUD__REQUEST__BODY_LEASE_SLAB
                                        ? request->message->lease_slab
                                        : NULL;
-    if (lease && memory_is_coming_back(request, lease->kind, lease->size, cause))
+    struct failure refusal = *cause;
+    if (lease && memory_is_coming_back(request, lease->kind, lease->size, &refusal))
         request_retry(request);
     else
-        request_fail(request, cause);
+        request_fail(request, &refusal);
 }
 
 static void reply_with_slab(struct request *request, struct slab *slab)
@@ -41,7 +42,7 @@ static void reply_with_slab(struct request *request, struct slab *slab)
         reply.slab = &description;
     }
     request_reply(request, &reply,
-                  slab->spec.kind == XPUD__MEMORY_KIND__MEMORY_DEVICE ? -1 : slab->fd);
+                  slab->spec.kind == XPUD__MEMORY_KIND__MEMORY_DEVICE ? -1 : slab_origin(slab)->fd);
 }
 
 static void on_slab_granted(struct call *call, const struct answer *answer)

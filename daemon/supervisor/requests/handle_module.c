@@ -86,9 +86,10 @@ static void on_module_granted(struct call *call, const struct answer *answer)
 static void refuse_load(struct request *request, const struct module_outcome *outcome)
 {
     const struct failure *failure = outcome->failure;
+    struct failure refusal = *failure;
     if (outcome->refused_bytes > 0 &&
         memory_is_coming_back(request, XPUD__MEMORY_KIND__MEMORY_DEVICE, outcome->refused_bytes,
-                              failure))
+                              &refusal))
         request_retry(request);
     else if ((outcome->build_log[0] || outcome->refused_bytes > 0) &&
              failure->code != XPUD__CODE__DEVICE_FAULT && failure->code != XPUD__CODE__NOT_READY)

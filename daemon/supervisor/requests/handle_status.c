@@ -89,6 +89,14 @@ static void describe_tenant(struct tenant *tenant, const struct meter *meter,
     row->competed_ns = values[METER_COMPETED_NS];
     row->wanted_ns = values[METER_WANTED_NS];
     row->got_ns = values[METER_GOT_NS];
+    row->moved_bytes = values[METER_MOVED_BYTES];
+    row->suspended = values[METER_SUSPENDED] != 0;
+    row->awaits_memory = values[METER_AWAITS_MEMORY] != 0;
+    struct failure *problem = &tenant->shares[meter->device].residence->problem;
+    if (problem->code != XPUD__CODE__OK && row->moved_bytes > 0) {
+        text_repair_utf8(problem->message);
+        row->move_problem = problem->message;
+    }
     whole->usage = usage_to_message(&meter->usage);
     row->usage = &whole->usage;
 }

@@ -6,6 +6,7 @@
 #include "daemon/supervisor/memory/slab.h"
 #include "daemon/supervisor/model/model.h"
 #include "daemon/supervisor/modules/stacks.h"
+#include "daemon/supervisor/room/room.h"
 #include "daemon/supervisor/workers/context.h"
 #include "daemon/supervisor/workers/worker.h"
 
@@ -95,16 +96,38 @@ static bool reclaim_memory(const struct context *asker, Xpud__MemoryKind kind, u
     return true;
 }
 
-bool memory_is_coming_back(const struct request *request, Xpud__MemoryKind kind, uint64_t size,
-                           const struct failure *refusal)
+static bool is_first_try(const struct request *request)
 {
+    return request->message->body_case == XPUD__REQUEST__BODY_LEASE_SLAB &&
+           request->message->lease_slab->first_try;
+}
+
+/* The last resort. A move takes as long as its bytes do, so there is no limit on this wait. */
+static bool moves_will_help(const struct request *request, Xpud__MemoryKind kind, uint64_t size,
+                            struct failure *refusal)
+{
+    const struct worker *worker = request->context->worker;
+    if (device_keeps_in_host_memory(worker->device, kind))
+        return room_host_is_settling(worker->table);
+    return !is_first_try(request) && room_make(worker->share->residence, size, refusal);
+}
+
+bool memory_is_coming_back(struct request *request, Xpud__MemoryKind kind, uint64_t size,
+                           struct failure *refusal)
+{
+    const struct model *model = request->model;
+    const uint64_t now_ms = uv_now(&model->services.loop);
     bool over_quota = refusal->code == XPUD__CODE__LIMIT;
+    if (refusal->code == XPUD__CODE__NOT_READY)
+        request->arrived_ms = now_ms; /* its patience is for the time after that */
     if (!over_quota && refusal->code != XPUD__CODE__OUT_OF_MEMORY)
         return false;
-    const struct model *model = request->model;
-    return (reclaim_memory(request->context, kind, round_up(size, SLAB_UNIT_BYTES), over_quota) ||
-            stacks_are_leaving(&model->workers, request->context->worker->device)) &&
-           uv_now(&model->services.loop) - request->arrived_ms < RECLAIM_PATIENCE_MS;
+    size = round_up(size, SLAB_UNIT_BYTES);
+    if ((reclaim_memory(request->context, kind, size, over_quota) ||
+         stacks_are_leaving(&model->workers, request->context->worker->device)) &&
+        now_ms - request->arrived_ms < RECLAIM_PATIENCE_MS)
+        return true;
+    return !over_quota && moves_will_help(request, kind, size, refusal);
 }
 
 uint64_t reclaim_count_unused(const struct worker_table *table, const struct device *device,

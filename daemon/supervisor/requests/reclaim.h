@@ -1,15 +1,15 @@
 /*
  * Gathers memory that nobody uses, for a request that was refused some. The daemon's pools are
  * emptied first. If that is not enough but more would be, other contexts are asked for their spare
- * slabs, and workers that have no client are stopped.
+ * slabs, and workers that have no client are stopped. Last, idle tenants move to the host.
  */
 #pragma once
 
 #include "daemon/supervisor/requests/request.h"
 
-/* Starts gathering, and returns whether the request is worth running again shortly. */
-bool memory_is_coming_back(const struct request *request, Xpud__MemoryKind kind, uint64_t size,
-                           const struct failure *refusal);
+/* Starts gathering, and returns whether to run the request again shortly. May add to `refusal`. */
+bool memory_is_coming_back(struct request *request, Xpud__MemoryKind kind, uint64_t size,
+                           struct failure *refusal);
 
 /* What could be gathered of the memory that a tenant is charged for on a device. */
 uint64_t reclaim_count_unused(const struct worker_table *table, const struct device *device,

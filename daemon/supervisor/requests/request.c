@@ -11,6 +11,10 @@
 
 #define RETRY_DELAY_MS 2
 
+/* A request that waits for a suspended tenant's memory may wait for days. */
+#define QUICK_RETRIES 1000
+#define SLOW_RETRY_DELAY_MS 50
+
 /* The news that a queue has closed can come just after the request for the one that replaces it. */
 #define LIMIT_PATIENCE_MS 200
 
@@ -131,8 +135,10 @@ void request_retry(struct request *request)
     }
     context_unref(request->context);
     request->context = NULL;
-    if (list_is_empty(&retries->requests))
-        uv_timer_start(&retries->timer, on_retry_timer, RETRY_DELAY_MS, 0);
+    uint64_t delay_ms = request->retry_count < QUICK_RETRIES ? RETRY_DELAY_MS : SLOW_RETRY_DELAY_MS;
+    request->retry_count += request->retry_count < QUICK_RETRIES;
+    if (list_is_empty(&retries->requests) || delay_ms < uv_timer_get_due_in(&retries->timer))
+        uv_timer_start(&retries->timer, on_retry_timer, delay_ms, 0);
     list_append(&retries->requests, &request->link);
 }
 

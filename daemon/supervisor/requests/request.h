@@ -52,6 +52,7 @@ struct request {
     uint64_t arrived_ms;
     unsigned faults;  /* workers that died while working on this request */
     struct list link; /* while it waits to be run again, or for a reload */
+    unsigned retry_count;
 
     /* For the handler's use while it waits. */
     struct call call;
@@ -77,6 +78,7 @@ struct request {
         } queue;
         struct compilation compilation;
         struct counter_set *counter_set; /* a reference */
+        bool suspension_begun;
     };
 };
 

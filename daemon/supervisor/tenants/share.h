@@ -1,11 +1,13 @@
 /* A tenant's part of one device, over all its workers there. */
 #pragma once
 
+#include "daemon/supervisor/tenants/residence.h"
 #include "daemon/supervisor/turns/arbiter.h"
 #include "daemon/telemetry/meter.h"
 
 struct share {
     struct meter *meter;          /* NULL until its first worker; the registry owns it */
+    struct residence *residence;  /* NULL until its first worker */
     struct arbiter_tenant *turns; /* NULL until its first seat; see seats.h */
     bool reports_turns;           /* of two counterparts, only the first to get a seat does */
     uint64_t slab_bytes;          /* pooled ones too, which are given up when the quota is short */

@@ -24,8 +24,10 @@ struct lookup {
 static void tenant_free(struct tenant *tenant)
 {
     close_fd(&tenant->doorbell_fd);
-    for (size_t i = 0; i < MAX_DEVICES; i++)
+    for (size_t i = 0; i < MAX_DEVICES; i++) {
         free(tenant->shares[i].last_fault);
+        free(tenant->shares[i].residence);
+    }
     device_set_fini(&tenant->kept_limits.devices);
     address_space_fini(&tenant->addresses);
     free(tenant);

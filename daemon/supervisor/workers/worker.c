@@ -3,16 +3,12 @@
 #include <stdlib.h>
 
 #include "daemon/log/log.h"
-#include "daemon/telemetry/registry.h"
 
 struct worker *worker_new(struct worker_table *table, struct device *device, struct tenant *tenant,
                           enum worker_role role, struct failure *failure)
 {
-    uint32_t index = device->description.index;
-    struct share *share = &tenant->shares[index];
-    if (!share->meter)
-        share->meter = registry_add_meter(table->services->registry, index, tenant->name);
-    struct worker *worker = share->meter ? calloc(1, sizeof *worker) : NULL;
+    struct share *share = worker_table_open_share(table, device, tenant, failure);
+    struct worker *worker = share ? calloc(1, sizeof *worker) : NULL;
     if (!worker) {
         fail_no_memory(failure);
         return NULL;
@@ -109,6 +105,31 @@ void worker_ping(struct worker *worker, struct call *call, call_done_fn *done)
     command.body_case = XPUD__COMMAND__BODY_PING;
     command.ping = &ping;
     worker_call(worker, call, &command, -1, done);
+}
+
+void worker_pause(struct worker *worker, bool only_if_idle, call_done_fn *done)
+{
+    Xpud__Pause pause = XPUD__PAUSE__INIT;
+    Xpud__Command command = XPUD__COMMAND__INIT;
+    pause.only_if_idle = only_if_idle;
+    command.body_case = XPUD__COMMAND__BODY_PAUSE;
+    command.pause = &pause;
+    worker->paused = true;
+    if (done)
+        worker_call(worker, &worker->pause_call, &command, -1, done);
+    else
+        worker_post(worker, &command);
+}
+
+void worker_unpause(struct worker *worker)
+{
+    Xpud__Empty empty = XPUD__EMPTY__INIT;
+    Xpud__Command command = XPUD__COMMAND__INIT;
+    command.body_case = XPUD__COMMAND__BODY_UNPAUSE;
+    command.unpause = &empty;
+    if (worker->paused)
+        worker_post(worker, &command);
+    worker->paused = false;
 }
 
 void worker_post(struct worker *worker, const Xpud__Command *command)

@@ -91,6 +91,10 @@ struct worker {
     struct call ping_call;
     bool pinging;
     uint64_t heard_ms;
+    bool paused;  /* the process has been told to start no job; see tenants/residence.h */
+    bool pausing; /* `pause_call` awaits its answer */
+    struct call pause_call;
+    struct call copy_call; /* for room/steps.c */
 
     struct failure exit_reason; /* why the process is ending; its code is OK until that is known */
     bool exit_is_hang;          /* exit_reason is a driver call that did not return */
@@ -126,11 +130,15 @@ void worker_call_with_fds(struct worker *worker, struct call *call, Xpud__Comman
 void worker_call_or_post(struct worker *worker, struct call *call, Xpud__Command *command,
                          call_done_fn *done);
 
-/* As worker_call, for BODY_SCRUB and BODY_DESTROY, which only name a slab or module. */
+/* As worker_call, for the commands that only name a slab or module. */
 void worker_call_on_resource(struct worker *worker, struct call *call, Xpud__Command__BodyCase verb,
                              uint64_t resource, call_done_fn *done);
 
 void worker_ping(struct worker *worker, struct call *call, call_done_fn *done);
+
+/* Tells the process to start no job. `done` is NULL, or runs once the running ones have ended. */
+void worker_pause(struct worker *worker, bool only_if_idle, call_done_fn *done);
+void worker_unpause(struct worker *worker);
 
 /* Returns how the worker's process and its compilers are confined. */
 struct confinement worker_confinement(const struct worker *worker);

@@ -65,13 +65,13 @@ static uint64_t time_since(const struct worker_queue *queue, uint64_t since_ns, 
 
 /* ---- Jobs that the worker has not let start ---- */
 
-/* Whether the queue's next job waits for a turn, to run or to print, or for a retirement to end. */
+/* Whether the queue's next job waits for a turn to run or print, or for a pause or retirement. */
 static bool is_held_back(struct worker_queue *queue, const struct retirement *retirement)
 {
     return !queue_is_cancelling(queue) && !queue->deferred.job.sequence &&
            queue->jobs.cursor != ring_end(&queue->jobs) &&
-           (turns_hold_back(queue) || queue->printing.state == PRINTING_IN_LINE ||
-            retirement_holds_back(retirement, queue));
+           (turns_hold_back(queue) || queue->set->pause.on ||
+            queue->printing.state == PRINTING_IN_LINE || retirement_holds_back(retirement, queue));
 }
 
 static void time_held_back_job(struct worker_queue *queue, const struct retirement *retirement,
@@ -91,9 +91,9 @@ static void time_held_back_job(struct worker_queue *queue, const struct retireme
 void deadline_fail_unstarted(struct worker_queue *queue, struct failure *failure)
 {
     fail(failure, JOB_TIMEOUT,
-         "the job did not start within its limit of %s, because the device was busy, and was "
-         "cancelled",
-         text_duration(queue->clocks.wait_limit_ns).text);
+         "the job did not start within its limit of %s, because %s, and was cancelled",
+         text_duration(queue->clocks.wait_limit_ns).text,
+         queue->set->pause.on ? "its tenant's memory was on the host" : "the device was busy");
     failure->fault = XPUD__FAULT__FAULT_UNKNOWN;
     queue->clocks.waited_too_long = false;
     queue->clocks.held_back_since_ns = 0;

@@ -2,6 +2,7 @@
 
 #include "daemon/worker/engine/deadline.h"
 #include "daemon/worker/engine/pace.h"
+#include "daemon/worker/engine/pause.h"
 #include "daemon/worker/engine/signals.h"
 #include "daemon/worker/engine/stepping.h"
 #include "daemon/worker/engine/turns.h"
@@ -44,8 +45,9 @@ static size_t count_allowed_jobs(const struct worker_queue *queue,
 {
     if (queue_is_cancelling(queue))
         return 1;
-    if (queue->context->paused || retirement_holds_back(retirement, queue) ||
-        turns_hold_back(queue) || printing_holds_back(&queue->printing, queue->span_count > 0) ||
+    if (queue->context->paused || queue->set->pause.on ||
+        retirement_holds_back(retirement, queue) || turns_hold_back(queue) ||
+        printing_holds_back(&queue->printing, queue->span_count > 0) ||
         (queue->span_count > 0 &&
          (queue->copy_sources.hold_back || queue->recordings.needs_compaction)))
         return 0;
@@ -323,6 +325,10 @@ bool dispatch_start_jobs(struct worker_queue *queue, const struct retirement *re
         ring_prefetch(&queue->jobs);
     if (queue->channel && cursor == queue->jobs.peer_cursor && cursor == ring_end(&queue->jobs))
         return false;
+    if (queue->set->pause.on && !queue_is_cancelling(queue) && may_take_job(queue)) {
+        queue->turns.waiting_width = 0; /* a turn would be of no use */
+        pause_report_waiting_job(queue->set);
+    }
     size_t allowance = count_allowed_jobs(queue, retirement);
     if (allowance == 0 || !may_take_job(queue))
         return false;

@@ -7,6 +7,7 @@
 #include "daemon/worker/engine/deadline.h"
 #include "daemon/worker/engine/dispatch.h"
 #include "daemon/worker/engine/ending.h"
+#include "daemon/worker/engine/pause.h"
 #include "daemon/worker/engine/turns.h"
 #include "daemon/worker/engine/waiting.h"
 #include "proto/transport/spin.h"
@@ -182,6 +183,7 @@ void engine_run(struct worker_engine *engine, const struct resource_table *resou
 {
     prctl(PR_SET_TIMERSLACK, 1000UL);
     while (!finish_drain(engine, resources)) {
+        pause_answer_if_quiet(&engine->queues);
         if (!queue_set_has_active(&engine->queues))
             wait_for_message(engine);
         else if (!run_round(engine) && queue_set_has_active(&engine->queues))
@@ -206,7 +208,10 @@ void engine_drain(struct worker_engine *engine)
             struct worker_queue *queue = context->queues.entries[j].value;
             if (queue->channel)
                 channel_receive_pending(queue->channel);
-            queue->last_cursor = MIN(queue->last_cursor, ring_end(&queue->jobs));
+            /* The memory of a paused worker's jobs will not come back any more. */
+            bool is_stuck = engine->queues.pause.on && !queue_is_cancelling(queue);
+            queue->last_cursor =
+                MIN(queue->last_cursor, is_stuck ? queue->jobs.cursor : ring_end(&queue->jobs));
             queue_activate(queue);
         }
     }

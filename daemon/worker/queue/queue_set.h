@@ -19,6 +19,13 @@ enum {
     QUEUE_LIST_COUNT
 };
 
+/* See engine/pause.h. */
+struct pause {
+    bool on;
+    uint64_t reported_ns; /* when the supervisor was last told that a job waits */
+    uint64_t command_id;  /* to answer once the device has no job; or 0 */
+};
+
 struct queue_set {
     struct waker waker;
     uv_loop_t *loop;
@@ -28,6 +35,7 @@ struct queue_set {
     struct printer printer;
     struct doorbell_watcher doorbell;
     struct turn_seat seat;
+    struct pause pause;
 
     struct list active[QUEUE_LIST_COUNT];
     struct list counter_waiters; /* the queues that are parked until a counter changes */

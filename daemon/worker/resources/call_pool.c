@@ -53,7 +53,7 @@ void call_pool_abort_if_hung(struct call_pool *pool, uint64_t timeout_ns, uint64
     uint64_t now_ns = monotonic_ns();
     for (size_t i = 0; i < CALL_CLASS_COUNT; i++) {
         list_for_each (call, &pool->running[i], struct blocking_call, link) {
-            if (oldest_span <= call->spans_before)
+            if (atomic_exchange(&call->progressed, false) || oldest_span <= call->spans_before)
                 call->since_ns = now_ns;
             if (now_ns - call->since_ns > timeout_ns)
                 worker_abort_hung(timeout_ns);

@@ -7,13 +7,14 @@
  */
 #pragma once
 
+#include <stdatomic.h>
 #include <uv.h>
 
 #include "daemon/worker/process/device.h"
 #include "proto/base/list.h"
 
 enum call_class {
-    CALL_CLASS_MEMORY, /* making, zeroing and writing slabs */
+    CALL_CLASS_MEMORY, /* making, zeroing, writing and moving slabs */
     CALL_CLASS_LOAD,   /* loading modules */
     CALL_CLASS_DESTROY,
     CALL_CLASS_COUNT
@@ -37,9 +38,10 @@ struct blocking_call {
 
     struct call_pool *pool; /* NULL until the call is submitted */
     uv_work_t work;
-    struct list link;      /* in the pool's `waiting` or `running` */
-    uint64_t since_ns;     /* the time from which the call's timeout counts */
-    uint64_t spans_before; /* the device's `spans_started` when the call began */
+    struct list link;       /* in the pool's `waiting` or `running` */
+    uint64_t since_ns;      /* the time from which the call's timeout counts */
+    uint64_t spans_before;  /* the device's `spans_started` when the call began */
+    atomic_bool progressed; /* `run` sets it between steps, and each step has the whole timeout */
 };
 
 void call_pool_init(struct call_pool *pool, uv_loop_t *loop, const struct worker_device *device);

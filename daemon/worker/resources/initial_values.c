@@ -45,8 +45,8 @@ static bool write_chunk(const Xpud__StateChunk *chunk, const struct worker_devic
     if (!copy)
         return fail_no_memory(failure);
     copy_with_addresses(copy, chunk, base);
-    bool written = device->backend->memory_write(device->handle, base + chunk->offset, copy,
-                                                 chunk->data.len, failure);
+    bool written = device->backend->memory_copy(device->handle, base + chunk->offset,
+                                                (uintptr_t)copy, chunk->data.len, failure);
     free(copy);
     return written;
 }

@@ -40,6 +40,8 @@ static bool make_slab(struct resource_task *task)
     const struct backend *backend = slab->table->device->backend;
     struct failure *failure = &task->failure;
 
+    if (slab->detached)
+        return slab->made = true;
     if (slab->imported)
         return slab->made = import_slab(slab, task->fd, failure);
     if (task->fd >= 0)
@@ -90,7 +92,7 @@ static void release_in_driver(struct resource *resource)
     const struct worker_device *device = resource->table->device;
     if (resource->kind == RESOURCE_MODULE) {
         module_code_unload(&resource->module, device);
-    } else if (resource->kind == RESOURCE_SLAB) {
+    } else if (resource->kind == RESOURCE_SLAB && !resource->detached) {
         device->backend->memory_release(device->handle, &resource->memory);
         if (resource->imported)
             munmap(address_to_pointer(resource->memory.address), resource->memory.size);
@@ -255,6 +257,7 @@ void resource_map_slab(struct resource_table *table, const Xpud__Command *comman
         .id = map->resource,
         .kind = RESOURCE_SLAB,
         .imported = map->import,
+        .detached = map->detached,
         .memory = {.address = map->address,
                    .size = map->size,
                    .device_read_only = map->device_read_only},

@@ -39,6 +39,7 @@ struct resource {
 
     /* For a slab. */
     bool imported; /* it is a memfd that this process maps, and not the driver's own memory */
+    bool detached; /* it has no memory, because its contents are on the host; see slab_move.h */
     struct backend_memory memory;
 
     /* For a module. */

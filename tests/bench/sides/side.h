@@ -52,6 +52,7 @@ struct target {
     bool is_gpu;
     bool admits_second_user;
     bool lacks_opencl_peer;
+    uint64_t memory_bytes;   /* what a tenant may hold */
     uint32_t resident_items; /* how many work-items fill the device */
     uint32_t short_length;   /* for which KERNEL_SPIN takes 50 us */
     uint32_t long_length;    /* for which it takes 1 ms, in one wave */
