@@ -63,7 +63,7 @@ START_TEST(a_borrower_keeps_its_turn_unless_it_is_idle)
 }
 END_TEST
 
-static const struct load {
+static const struct workload {
     uint64_t swap_ms;
     uint64_t pause_ms[2]; /* from the end of one of the tenant's jobs to its next */
     uint64_t idle_ms;
@@ -76,7 +76,7 @@ static const struct load {
 /* Two tenants of which one fits, for an hour. A job takes one tick of the clock. */
 START_TEST(tenants_that_do_not_fit_neither_thrash_nor_starve)
 {
-    const struct load *load = &loads[_i];
+    const struct workload *load = &loads[_i];
     const uint64_t tick_ms = 10;
     struct occupant holder = {.movable_bytes = 60, .borrowed_bytes = 20};
     uint64_t next_job_ms[2] = {0};
