@@ -6,7 +6,6 @@
 #include "daemon/supervisor/queues/counter_set.h"
 #include "daemon/supervisor/queues/journal_reader.h"
 #include "daemon/supervisor/queues/lost_jobs.h"
-#include "daemon/supervisor/queues/lost_steps.h"
 #include "daemon/supervisor/workers/context.h"
 
 struct failed_queue {
@@ -110,7 +109,6 @@ void queue_fail(struct queue *queue, const struct failure *why)
     context->loss = *why;
     if (state.has_runaway)
         charge_overrun(context, &state.running);
-    lost_steps_record(queue, why->code);
 
     struct lost_jobs jobs = {
         .context = context,

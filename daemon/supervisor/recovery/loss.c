@@ -5,8 +5,8 @@
 #include "daemon/supervisor/clients/client.h"
 #include "daemon/supervisor/queues/failed_queue.h"
 #include "daemon/supervisor/queues/lost_jobs.h"
-#include "daemon/supervisor/queues/lost_steps.h"
 #include "daemon/supervisor/queues/queue.h"
+#include "daemon/supervisor/recovery/lost_steps.h"
 
 /* How strongly a queue points at its context. Only those with the strongest are suspects. */
 enum evidence {
@@ -149,6 +149,12 @@ static bool can_go_on(struct queue *queue, const struct verdict *verdict)
            !was_signalling && !keeps_killing_workers(queue, &state, verdict);
 }
 
+static void fail_with_steps(struct queue *queue, const struct failure *why)
+{
+    lost_steps_record(queue, why->code);
+    queue_fail(queue, why);
+}
+
 /* The loop runs backwards, because failing a queue may free it. */
 static void settle_context(struct context *context, const struct verdict *verdict)
 {
@@ -159,11 +165,11 @@ static void settle_context(struct context *context, const struct verdict *verdic
         if (queue->failed)
             continue;
         if (verdict->cause == LOSS_FINAL) {
-            queue_fail(queue, &context->worker->loss);
+            fail_with_steps(queue, &context->worker->loss);
         } else if (was_in_worker && !can_go_on(queue, verdict)) {
             struct failure failure;
             explain(queue, verdict, &failure);
-            queue_fail(queue, &failure);
+            fail_with_steps(queue, &failure);
         }
     }
 }

@@ -1,4 +1,4 @@
-#include "daemon/supervisor/queues/lost_steps.h"
+#include "daemon/supervisor/recovery/lost_steps.h"
 
 #include "daemon/supervisor/modules/module.h"
 #include "daemon/supervisor/queues/journal_reader.h"
