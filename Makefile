@@ -120,6 +120,7 @@ LIBRARY := $(BUILD)/lib/libxpud.so
 PLATFORM := $(BUILD)/lib/libxpud-opencl.so.1
 ZE_DRIVER := $(BUILD)/lib/libze_xpud.so.1
 PRELOAD := $(BUILD)/lib/xpud/libxpud-preload.so
+CUDA_FRONT := $(BUILD)/lib/xpud/libxpud-cuda.so
 BUILTIN := $(BUILD)/share/xpud/builtin.xpb
 EXAMPLES := $(patsubst client/examples/%.c,$(BUILD)/examples/%,$(wildcard client/examples/*.c))
 
@@ -197,6 +198,19 @@ $(PRELOAD) $(call objects,client/preload): private SANITIZERS :=
 $(call objects,client/preload): private ALL_CFLAGS += -U_FORTIFY_SOURCE
 $(PRELOAD): $(call objects,client/preload) client/preload/exports.map
 	$(call link_shared,-Xlinker -soname=$(@F) -z defs)
+
+# It takes the name of NVIDIA's driver, and needs the driver under another, which `xpuctl exec` gives
+# it. An empty library of that name puts the need on record.
+DRIVER_ALIAS := $(BUILD)/obj/client/cuda/libxpud-nvidia-driver.so
+$(DRIVER_ALIAS):
+	$(call say,LINK) $(CC) -shared -x c /dev/null -Xlinker -soname=$(@F) -o $@
+
+all: $(CUDA_FRONT)
+$(CUDA_FRONT): private PROTOBUF := -l:libprotobuf-c.a
+$(CUDA_FRONT): $(call objects,client/cuda) $(call archives,client/link daemon/demangle proto) \
+               client/cuda/exports.map $(DRIVER_ALIAS)
+	$(call link_shared,-Xlinker -soname=libcuda.so.1 -Xlinker -Bsymbolic -z defs -z nodelete -liberty \
+	                   -Xlinker --no-as-needed $(DRIVER_ALIAS) -Xlinker --as-needed)
 
 # Both read SPIR-V, and like libxpud need nothing but a libc.
 $(PLATFORM) $(ZE_DRIVER): $(call archives,daemon/code proto)

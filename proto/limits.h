@@ -47,6 +47,12 @@
 #define LIMIT_SET_COUNTERS 65536
 #define LIMIT_TENANT_COUNTERS (1 << 20) /* 64 MiB */
 
+/* Of a CUDA program, on one device. */
+#define LIMIT_PROGRAM_BYTES (1ULL << 48)
+#define LIMIT_PROGRAM_CONTEXTS 4096
+#define LIMIT_PROGRAM_KERNELS 4096 /* that are counted under their own names */
+#define LIMIT_TIMED_KERNELS 512    /* in one report */
+
 #define LIMIT_CLIENTS 4096
 #define LIMIT_PENDING_REQUESTS 256 /* of one client; it is not read from while it has more */
 #define LIMIT_QUEUED_REPLIES 1024

@@ -60,6 +60,17 @@ $(MIGRATION_TESTS): private ALL_LDFLAGS += -Wl,--push-state,--no-as-needed $(PRE
 $(call programs,tests/integration/language/test_*.c): $(call helpers,tests/integration/language) \
         | $(LANGUAGE_KERNELS)
 
+# CUDA programs of our own run against a stand-in for NVIDIA's driver.
+STAND_IN := $(BUILD)/tests/integration/cuda/stand-in/libcuda.so.1
+
+$(STAND_IN): $(BUILD)/obj/tests/integration/cuda/stand_in.o
+	$(call link,-shared -Xlinker -soname=$(@F) -Xlinker -Bsymbolic)
+
+$(BUILD)/tests/integration/cuda/linked: $(BUILD)/obj/tests/integration/cuda/linked.o $(STAND_IN)
+	$(call link,$(STAND_IN))
+
+test-programs: $(BUILD)/tests/integration/cuda/linked
+
 # Copied into the build, so that a packed build can be tested with no checkout.
 $(TEST_SOURCES): $(BUILD)/%: %
 	$(call say,COPY) cp $< $@

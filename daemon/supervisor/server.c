@@ -64,6 +64,7 @@ static void close_everything(struct server *server)
     model->services.store = NULL;
     state_folder_stop(model->state_folder);
     worker_table_stop(&model->workers);
+    program_table_stop(&model->programs);
     loop_handle_close(&server->drain_timer);
     service_manager_stop(&server->manager);
 }
@@ -199,9 +200,15 @@ static void start_reload(void *owner)
     settings_reload(&server->settings);
 }
 
+static void on_client_closed(struct client *client, bool dropped)
+{
+    context_close_all(client, dropped);
+    program_close_all(client, dropped);
+}
+
 static const struct client_events client_events = {
     .request_received = on_request,
-    .closed = context_close_all,
+    .closed = on_client_closed,
 };
 
 static const struct worker_table_events worker_events = {

@@ -3,8 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* How many entries have a key that is at most `key`. */
-static size_t rank(const struct map *map, uint64_t key)
+size_t map_rank(const struct map *map, uint64_t key)
 {
     size_t low = 0;
     size_t high = map->count;
@@ -26,7 +25,7 @@ void map_fini(struct map *map)
 
 bool map_insert(struct map *map, uint64_t key, void *value)
 {
-    size_t at = rank(map, key);
+    size_t at = map_rank(map, key);
     if (map->count == map->capacity) {
         size_t capacity = map->capacity ? map->capacity * 2 : 4;
         struct map_entry *entries = reallocarray(map->entries, capacity, sizeof *entries);
@@ -43,7 +42,7 @@ bool map_insert(struct map *map, uint64_t key, void *value)
 
 void *map_remove(struct map *map, uint64_t key)
 {
-    size_t after = rank(map, key);
+    size_t after = map_rank(map, key);
     if (after == 0 || map->entries[after - 1].key != key)
         return NULL;
     void *value = map->entries[after - 1].value;
@@ -60,12 +59,12 @@ void *map_remove_last(struct map *map)
 
 void *map_find(const struct map *map, uint64_t key)
 {
-    size_t after = rank(map, key);
+    size_t after = map_rank(map, key);
     return after && map->entries[after - 1].key == key ? map->entries[after - 1].value : NULL;
 }
 
 void *map_find_at_or_below(const struct map *map, uint64_t key)
 {
-    size_t after = rank(map, key);
+    size_t after = map_rank(map, key);
     return after ? map->entries[after - 1].value : NULL;
 }

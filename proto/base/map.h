@@ -30,3 +30,6 @@ void *map_remove(struct map *map, uint64_t key);
 void *map_remove_last(struct map *map);
 void *map_find(const struct map *map, uint64_t key);
 void *map_find_at_or_below(const struct map *map, uint64_t key);
+
+/* How many entries have a key that is at most `key`. */
+size_t map_rank(const struct map *map, uint64_t key);

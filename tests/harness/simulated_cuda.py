@@ -88,6 +88,43 @@ int cuPointerGetAttribute(void) { return 1; }
 int cuMemcpyAsync(void *to, void *from, size_t size) { memmove(to, from, size); return 0; }
 """
 
+# Each line of the file LIST has a pid, its memory and its percentage. The first process also draws.
+NVML = r"""
+#include <stdio.h>
+typedef unsigned long long u64;
+struct process { unsigned pid; u64 memory; unsigned instances[2]; };
+struct sample { unsigned pid; u64 time; unsigned percent[4]; };
+static unsigned busy;
+static struct sample busy_samples[16];
+
+int nvmlInit_v2(void) { return 0; }
+const char *nvmlErrorString(int result) { return ""; }
+int nvmlDeviceGetHandleByUUID(const char *uuid, long *device) { return 0; }
+int nvmlDeviceGetComputeRunningProcesses_v2(long device, unsigned *count, struct process *all)
+{
+    FILE *file = fopen(LIST, "r");
+    unsigned percent;
+    for (*count = busy = 0; fscanf(file, "%u %llu %u", &all->pid, &all->memory, &percent) == 3;
+         ++*count, all++) {
+        if (percent)
+            busy_samples[busy++] = (struct sample){all->pid, 1, {percent}};
+    }
+    return fclose(file);
+}
+int nvmlDeviceGetGraphicsRunningProcesses_v2(long device, unsigned *count, struct process *all)
+{
+    nvmlDeviceGetComputeRunningProcesses_v2(device, count, all);
+    *count = *count > 0;
+    return 0;
+}
+int nvmlDeviceGetProcessUtilization(long device, struct sample *all, unsigned *count, u64 after)
+{
+    for (*count = 0; *count < busy; ++*count)
+        all[*count] = busy_samples[*count];
+    return busy ? 0 : 6;
+}
+"""
+
 
 def build_library(path, source, *flags):
     subprocess.run(["gcc", "-shared", "-fPIC", "-x", "c", "-", "-o", path, *flags],
@@ -107,3 +144,14 @@ def build_cuda(folder, capabilities=(9,), mode=SHARED, init="return 0", without=
                   f"-DPRIVATE_BYTES={private_bytes}",
                   f"-DCAPABILITIES={','.join(map(str, capabilities))}",
                   *(f"-Wl,--defsym={name}=succeed" for name in names))
+
+
+def build_process_list(path):
+    """Makes an NVML beside the file `path`. It lists the processes that are staged there."""
+    build_library(path.with_name("libnvidia-ml.so.1"), NVML, f'-DLIST="{path}"')
+
+
+def stage_processes(path, *rows):
+    staged = path.with_suffix(".next")
+    staged.write_text("".join(f"{pid} {memory} {percent}\n" for pid, memory, percent in rows))
+    staged.replace(path)

@@ -220,6 +220,21 @@ bool client_check_tenant_name(const struct client *client, const char *name, con
            (client_is_administrator(client) && config_tenant_named(client->services->config, name));
 }
 
+struct job_origin client_job_origin(const struct client *client, const struct device *device)
+{
+    return (struct job_origin){
+        .client = client->id,
+        .pid = (uint32_t)client->peer.pid,
+        .uid = client->peer.credentials.uid,
+        .program = client->program,
+        .tenant = client->tenant->name,
+        .tenant_owner = client->tenant->owner,
+        .device = device->description.index,
+        .device_uuid = device->uuid_text.text,
+        .device_name = device->description.properties->name,
+    };
+}
+
 struct log_subject client_subject(const struct client *client, const struct failure *failure)
 {
     return (struct log_subject){.tenant = client->tenant ? client->tenant->name : NULL,

@@ -53,6 +53,7 @@ struct client {
     char last_kernel[LIMIT_READABLE_NAME_BYTES + 1];
     size_t pending_requests;
     struct map contexts;
+    struct map programs; /* by device; see programs/program.h */
 };
 
 void client_table_init(struct client_table *table, struct tenant_table *tenants,
@@ -91,6 +92,9 @@ struct tenant *client_find_tenant(const struct client *client, const char *name,
 /* Checks a name as client_find_tenant does, but also accepts a section that has had no client. */
 bool client_check_tenant_name(const struct client *client, const char *name, const char *action,
                               struct failure *failure);
+
+/* Who runs the client's jobs on a device, for the history. It points into both. */
+struct job_origin client_job_origin(const struct client *client, const struct device *device);
 
 /* Describes the client for log_about. `failure` may be NULL. */
 struct log_subject client_subject(const struct client *client, const struct failure *failure);

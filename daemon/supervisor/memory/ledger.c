@@ -128,17 +128,17 @@ static uint64_t excess(uint64_t wanted, uint64_t limit)
     return wanted - MIN(wanted, limit);
 }
 
-uint64_t ledger_shortfall(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size)
+uint64_t ledger_shortfall(const struct residence *residence, Xpud__MemoryKind kind, uint64_t size)
 {
-    const struct device *device = worker->device;
-    uint64_t shortfall = excess(ledger_quota_used_bytes(device, worker->tenant) + size,
-                                quota_bytes(device, worker->tenant->limits));
+    const struct device *device = residence->device;
+    uint64_t shortfall = excess(ledger_quota_used_bytes(device, residence->tenant) + size,
+                                quota_bytes(device, residence->tenant->limits));
     if (kind == XPUD__MEMORY_KIND__MEMORY_DEVICE) {
-        const struct account account = device_account(worker->table, device, worker->tenant);
+        const struct account account = device_account(residence->table, device, residence->tenant);
         shortfall = MAX(shortfall, excess(account.held + size, allowance_of(&account.supply)));
     }
     if (device_keeps_in_host_memory(device, kind)) {
-        const struct account account = host_account(worker->table, worker->tenant);
+        const struct account account = host_account(residence->table, residence->tenant);
         shortfall = MAX(shortfall, excess(account.held + size, allowance_of(&account.supply)));
     }
     return shortfall;
@@ -174,31 +174,32 @@ uint64_t ledger_free_bytes(const struct worker_table *table, const struct device
 
 /* ---- Refusing ---- */
 
-bool ledger_check_quota(const struct worker *worker, uint64_t size, struct failure *failure)
+bool ledger_check_quota(const struct residence *residence, uint64_t size, struct failure *failure)
 {
-    const struct limits *limits = worker->tenant->limits;
-    uint64_t used = ledger_quota_used_bytes(worker->device, worker->tenant);
-    uint64_t limit = quota_bytes(worker->device, limits);
+    const struct limits *limits = residence->tenant->limits;
+    uint64_t used = ledger_quota_used_bytes(residence->device, residence->tenant);
+    uint64_t limit = quota_bytes(residence->device, limits);
     if (used + size <= limit)
         return true;
     struct short_text percent = {""};
     if (limits->memory_percent > 0)
         snprintf(percent.text, sizeof percent.text, "%g%%, which is ", limits->memory_percent);
     return fail(failure, LIMIT, "tenant %s holds %s on device %u, and its limit is memory = %s%s",
-                worker->tenant->name, text_bytes(used).text, worker->device->description.index,
-                percent.text, text_bytes(limit).text);
+                residence->tenant->name, text_bytes(used).text,
+                residence->device->description.index, percent.text, text_bytes(limit).text);
 }
 
-static bool check_device(const struct worker *worker, uint64_t size, struct failure *failure)
+static bool check_device(const struct residence *residence, uint64_t size, struct failure *failure)
 {
-    const struct account account = device_account(worker->table, worker->device, worker->tenant);
+    const struct account account =
+        device_account(residence->table, residence->device, residence->tenant);
     uint64_t allowance = allowance_of(&account.supply);
     return account.held + size <= allowance ||
            fail(failure, OUT_OF_MEMORY,
                 "tenant %s holds %s of device %u's memory, and may hold %s: the device has %s, "
                 "other tenants hold %s, and the rest is kept for workers and newcomers",
-                worker->tenant->name, text_bytes(account.held).text,
-                worker->device->description.index, text_bytes(allowance).text,
+                residence->tenant->name, text_bytes(account.held).text,
+                residence->device->description.index, text_bytes(allowance).text,
                 text_bytes(account.supply.size).text, text_bytes(account.supply.others).text);
 }
 
@@ -251,14 +252,15 @@ bool ledger_check_move(const struct worker_table *table, const struct device_cha
                 text_bytes(wanted).text, text_bytes(free_bytes).text);
 }
 
-bool ledger_check_driver_memory(const struct worker *worker, uint64_t size, struct failure *failure)
+bool ledger_check_driver_memory(const struct residence *residence, uint64_t size,
+                                struct failure *failure)
 {
-    const struct device *device = worker->device;
-    list_for_each (other, &worker->table->residences, struct residence, link) {
-        if (other->device != device || other->tenant == worker->tenant ||
+    const struct device *device = residence->device;
+    list_for_each (other, &residence->table->residences, struct residence, link) {
+        if (other->device != device || other->tenant == residence->tenant ||
             !residence_is_displaced(other))
             continue;
-        struct account account = device_account(worker->table, device, other->tenant);
+        struct account account = device_account(residence->table, device, other->tenant);
         account.supply.others = device->driver_bytes + size;
         if (account.held > allowance_of(&account.supply))
             return fail(failure, OUT_OF_MEMORY,
@@ -266,7 +268,7 @@ bool ledger_check_driver_memory(const struct worker *worker, uint64_t size, stru
                         "room on device %u to return",
                         device->description.index);
     }
-    return ledger_check(worker, XPUD__MEMORY_KIND__MEMORY_DEVICE, size, failure);
+    return ledger_check(residence, XPUD__MEMORY_KIND__MEMORY_DEVICE, size, failure);
 }
 
 bool ledger_check_worker(const struct worker_table *table, const struct device *device,
@@ -286,15 +288,15 @@ bool ledger_check_worker(const struct worker_table *table, const struct device *
 }
 
 /* The host comes first: where both apply, it is the one that sets the reported size. */
-bool ledger_check(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size,
+bool ledger_check(const struct residence *residence, Xpud__MemoryKind kind, uint64_t size,
                   struct failure *failure)
 {
-    return ledger_check_quota(worker, size, failure) &&
-           (!device_keeps_in_host_memory(worker->device, kind) ||
-            check_host(worker->share->residence, size, failure)) &&
+    return ledger_check_quota(residence, size, failure) &&
+           (!device_keeps_in_host_memory(residence->device, kind) ||
+            check_host(residence, size, failure)) &&
            (kind != XPUD__MEMORY_KIND__MEMORY_DEVICE ||
-            (check_device(worker, size, failure) &&
-             ledger_check_way_back(worker->share->residence, size, failure)));
+            (check_device(residence, size, failure) &&
+             ledger_check_way_back(residence, size, failure)));
 }
 
 /* ---- Charging ---- */
@@ -318,21 +320,21 @@ static void refund_device(struct residence *residence, uint64_t size)
     residence->borrowed_bytes = excess(residence->borrowed_bytes, size);
 }
 
-void ledger_recount_driver_memory(const struct worker *worker, uint64_t before_bytes,
+void ledger_recount_driver_memory(struct residence *residence, uint64_t before_bytes,
                                   uint64_t now_bytes)
 {
-    worker->share->slab_bytes = worker->share->slab_bytes - before_bytes + now_bytes;
-    worker->device->driver_bytes = worker->device->driver_bytes - before_bytes + now_bytes;
+    residence->share->slab_bytes = residence->share->slab_bytes - before_bytes + now_bytes;
+    residence->device->driver_bytes = residence->device->driver_bytes - before_bytes + now_bytes;
     if (now_bytes > before_bytes)
-        charge_device(worker->share->residence, now_bytes - before_bytes);
+        charge_device(residence, now_bytes - before_bytes);
     else
-        refund_device(worker->share->residence, before_bytes - now_bytes);
+        refund_device(residence, before_bytes - now_bytes);
 }
 
 bool ledger_charge(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size,
                    struct failure *failure)
 {
-    if (!ledger_check(worker, kind, size, failure))
+    if (!ledger_check(worker->share->residence, kind, size, failure))
         return false;
     worker->tenant->other_fds++;
     worker->share->slab_bytes += size;

@@ -14,15 +14,15 @@
 uint64_t ledger_gpu_context_bytes(const struct device *device);
 
 /* Checks that `size` more bytes fit every account. */
-bool ledger_check(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size,
+bool ledger_check(const struct residence *residence, Xpud__MemoryKind kind, uint64_t size,
                   struct failure *failure);
 
 /* As ledger_check, for device memory that the driver allocates by itself, which cannot move. */
-bool ledger_check_driver_memory(const struct worker *worker, uint64_t size,
+bool ledger_check_driver_memory(const struct residence *residence, uint64_t size,
                                 struct failure *failure);
 
-/* Updates the charge for device memory that a worker's driver allocates by itself. */
-void ledger_recount_driver_memory(const struct worker *worker, uint64_t before_bytes,
+/* Updates the charge for device memory that a driver allocates by itself, or for a CUDA program. */
+void ledger_recount_driver_memory(struct residence *residence, uint64_t before_bytes,
                                   uint64_t now_bytes);
 
 /* Checks and charges every account. Call this before allocating the memory. */
@@ -34,10 +34,10 @@ void ledger_refund(const struct worker *worker, Xpud__MemoryKind kind, uint64_t 
 uint64_t ledger_quota_used_bytes(const struct device *device, const struct tenant *tenant);
 
 /* Checks only that `size` more bytes fit the tenant's quota. */
-bool ledger_check_quota(const struct worker *worker, uint64_t size, struct failure *failure);
+bool ledger_check_quota(const struct residence *residence, uint64_t size, struct failure *failure);
 
 /* By how many bytes such a slab would pass a limit now; 0 if it fits. */
-uint64_t ledger_shortfall(const struct worker *worker, Xpud__MemoryKind kind, uint64_t size);
+uint64_t ledger_shortfall(const struct residence *residence, Xpud__MemoryKind kind, uint64_t size);
 
 /* The device memory that the tenant could lease now, if it first gave back `unused_bytes`. */
 uint64_t ledger_free_bytes(const struct worker_table *table, const struct device *device,

@@ -359,7 +359,7 @@ static bool can_serve(const struct slab *slab, const struct slab_spec *spec)
 static struct slab *find_pooled(struct worker *worker, const struct slab_spec *spec)
 {
     /* After a reload has lowered a limit, a pool in steady use would keep the old one alive. */
-    if (ledger_shortfall(worker, spec->kind, 0) > 0)
+    if (ledger_shortfall(worker->share->residence, spec->kind, 0) > 0)
         return NULL;
     if (spec->size > budget_free_bytes(spec->budget, worker->device))
         return NULL;

@@ -10,6 +10,7 @@ void model_init(struct model *model, const struct client_events *client_events,
     tenant_table_init(&model->tenants, &model->services);
     client_table_init(&model->clients, &model->tenants, client_events, owner);
     worker_table_init(&model->workers, &model->services, worker_events, owner);
+    program_table_init(&model->programs, &model->workers);
 }
 
 void model_fini(struct model *model)

@@ -14,6 +14,7 @@
 #include "daemon/supervisor/clients/client.h"
 #include "daemon/supervisor/devices/device.h"
 #include "daemon/supervisor/model/state_folder.h"
+#include "daemon/supervisor/programs/program.h"
 #include "daemon/supervisor/tenants/tenant.h"
 #include "daemon/supervisor/workers/worker_table.h"
 
@@ -26,6 +27,7 @@ struct model {
     struct tenant_table tenants;
     struct client_table clients;
     struct worker_table workers;
+    struct program_table programs;
     struct state_folder *state_folder;
     char reload_problem[1024];   /* why the latest reload failed; empty if it did not */
     struct list reload_requests; /* clients' requests that wait for the next reload to begin */

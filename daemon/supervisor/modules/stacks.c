@@ -32,7 +32,8 @@ void stacks_set(struct module *module, uint64_t bytes)
         return;
     uint64_t before = stacks_total(module->worker);
     module->stack_bytes = bytes;
-    ledger_recount_driver_memory(module->worker, before, stacks_total(module->worker));
+    ledger_recount_driver_memory(module->worker->share->residence, before,
+                                 stacks_total(module->worker));
 }
 
 bool stacks_charge(struct module *module, uint64_t *refused_bytes, struct failure *failure)
@@ -48,7 +49,8 @@ bool stacks_charge(struct module *module, uint64_t *refused_bytes, struct failur
     if (bytes == 0)
         return true;
     uint64_t charged = stacks_total(worker);
-    if (bytes > charged && !ledger_check_driver_memory(worker, bytes - charged, failure)) {
+    if (bytes > charged &&
+        !ledger_check_driver_memory(worker->share->residence, bytes - charged, failure)) {
         failure_prefix(failure,
                        "kernel %s has %s of private memory, which takes %s for all the work-items "
                        "that the device can hold",

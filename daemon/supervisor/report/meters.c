@@ -4,6 +4,7 @@
 #include "daemon/supervisor/memory/slab.h"
 #include "daemon/supervisor/modules/module.h"
 #include "daemon/supervisor/modules/stacks.h"
+#include "daemon/supervisor/programs/counts.h"
 #include "daemon/supervisor/queues/backlog.h"
 #include "daemon/supervisor/queues/journal_reader.h"
 #include "daemon/supervisor/tenants/tenant.h"
@@ -76,9 +77,16 @@ static void note_residence(const struct residence *residence, uint64_t now_ms)
     meter->values[METER_SUSPENDED] = residence->suspended;
 }
 
+static void add_program_to_gauges(struct meter *meter, const struct program_memory *memory)
+{
+    meter->values[METER_CONTEXTS] += memory->contexts;
+    meter->values[METER_DEVICE_BYTES] += memory->charged_bytes;
+}
+
 void meters_update(struct model *model)
 {
     journal_reader_read_all(&model->workers);
+    program_take_all_counts(&model->programs);
     list_for_each (tenant, &model->tenants.all, struct tenant, link) {
         for (size_t i = 0; i < model->devices.count; i++) {
             copy_turn_totals(&tenant->shares[i]);
@@ -98,4 +106,6 @@ void meters_update(struct model *model)
         compilation_worker(build)->share->meter->values[METER_BUILDS] += !build->cancelled;
     list_for_each (residence, &model->workers.residences, struct residence, link)
         note_residence(residence, uv_now(&model->services.loop));
+    list_for_each (program, &model->programs.all, struct program, link)
+        add_program_to_gauges(program->share->meter, &program->memory);
 }

@@ -9,12 +9,14 @@ static size_t count_listed(const struct device *device)
     return device->sample ? device->sample->n_processes : 0;
 }
 
-/* Describes a device's listed process. False if it is xpud's own, or hidden from the viewer. */
+/* Describes a device's listed process. False if xpud accounts for it, or the viewer may not see it.
+ */
 static bool describe(struct model *model, const struct viewer *viewer, const struct device *device,
                      size_t index, Xpud__DeviceProcess *row)
 {
     const Xpud__ProcessSample *process = device->sample->processes[index];
-    if (!process->description || process->is_daemons)
+    if (!process->description || process->is_daemons ||
+        program_is_accounted(&model->programs, device, process->description->pid))
         return false;
     *row = *process->description;
     row->device = device->description.index;

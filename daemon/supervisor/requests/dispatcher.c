@@ -10,6 +10,7 @@
 #include "daemon/supervisor/requests/handle_limits.h"
 #include "daemon/supervisor/requests/handle_memory.h"
 #include "daemon/supervisor/requests/handle_module.h"
+#include "daemon/supervisor/requests/handle_program.h"
 #include "daemon/supervisor/requests/handle_queue.h"
 #include "daemon/supervisor/requests/handle_reload.h"
 #include "daemon/supervisor/requests/handle_session.h"
@@ -55,6 +56,11 @@ static const struct request_rule rules[] = {
                                            .needs_worker = true},
     [XPUD__REQUEST__BODY_PUBLISH_COUNTERS] = {handle_publish_counters},
     [XPUD__REQUEST__BODY_CLOSE_COUNTERS] = {handle_close_counters},
+    [XPUD__REQUEST__BODY_CHARGE_PROGRAM] = {handle_charge_program},
+    [XPUD__REQUEST__BODY_OPEN_PROGRAM] = {handle_open_program, .takes_fd = true},
+    [XPUD__REQUEST__BODY_REPORT_KERNELS] = {handle_report_kernels},
+    [XPUD__REQUEST__BODY_REPORT_SUSPENSION] = {handle_report_suspension},
+    [XPUD__REQUEST__BODY_MEASURE] = {handle_measure},
     [XPUD__REQUEST__BODY_SUSPEND] = {handle_suspend},
     [XPUD__REQUEST__BODY_RESUME] = {handle_resume},
 };

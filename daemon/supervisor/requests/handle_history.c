@@ -2,6 +2,7 @@
 
 #include "daemon/history/store/store.h"
 #include "daemon/supervisor/clients/client.h"
+#include "daemon/supervisor/programs/counts.h"
 #include "daemon/supervisor/queues/journal_reader.h"
 #include "daemon/supervisor/report/viewer.h"
 
@@ -28,6 +29,7 @@ bool handle_list_jobs(struct request *request, struct failure *failure)
     struct viewer viewer = viewer_of_client(client);
     struct tenant_key key;
     journal_reader_read_all(&request->model->workers);
+    program_take_all_counts(&request->model->programs);
     return store_list_jobs(request->model->services.store, request->message->list_jobs,
                            viewer_key(&viewer, &key), on_answer, request, failure);
 }
@@ -38,6 +40,7 @@ bool handle_get_profile(struct request *request, struct failure *failure)
     struct viewer viewer = viewer_of_client(client);
     struct tenant_key key;
     journal_reader_read_all(&request->model->workers);
+    program_take_all_counts(&request->model->programs);
     return store_get_profile(request->model->services.store, request->message->get_profile,
                              viewer_key(&viewer, &key), on_answer, request, failure);
 }

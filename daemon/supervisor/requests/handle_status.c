@@ -57,6 +57,14 @@ static void describe_client(struct client *client, struct client_row *whole)
         row->worker_pids[row->n_worker_pids++] = pid_of(context->worker);
         row->devices[row->n_devices++] = context->origin.device;
     }
+    for (size_t i = 0; i < client->programs.count; i++) {
+        const struct program *program = client->programs.entries[i].value;
+        row->memory_bytes += program->memory.charged_bytes;
+        if (program->memory.contexts == 0 || row->n_devices == LIMIT_CLIENT_CONTEXTS)
+            continue;
+        row->worker_pids[row->n_worker_pids++] = 0;
+        row->devices[row->n_devices++] = program->device->description.index;
+    }
 }
 
 static void describe_worker(const struct worker *worker, Xpud__WorkerStatus *row)

@@ -5,6 +5,7 @@
 #include "daemon/supervisor/requests/handle_suspension.h"
 
 #include "daemon/supervisor/memory/ledger.h"
+#include "daemon/supervisor/programs/orders.h"
 #include "daemon/supervisor/room/move.h"
 
 static bool is_suspendable(const struct tenant *tenant, const struct device *device,
@@ -66,7 +67,8 @@ static bool begin_suspending(struct request *request, struct tenant *tenant,
     return true;
 }
 
-static bool begin_resuming(struct request *request, struct tenant *tenant, struct failure *failure)
+static bool check_may_resume(const struct request *request, const struct tenant *tenant,
+                             struct failure *failure)
 {
     list_for_each (residence, &request->model->workers.residences, struct residence, link) {
         if (residence->tenant == tenant && residence->suspended && residence->suspended_by_other &&
@@ -75,13 +77,17 @@ static bool begin_resuming(struct request *request, struct tenant *tenant, struc
                         "an administrator has suspended tenant %s, and only one may resume it",
                         tenant->name);
     }
+    return true;
+}
+
+static void begin_resuming(struct request *request, struct tenant *tenant)
+{
     list_for_each (residence, &request->model->workers.residences, struct residence, link) {
         if (residence->tenant == tenant) {
             residence->resuming = residence->suspended;
             residence->problem.code = XPUD__CODE__OK;
         }
     }
-    return true;
 }
 
 /* For a residence that is no longer on the way that the request sent it. */
@@ -117,20 +123,69 @@ static bool check_resumed(struct residence *residence, struct failure *failure)
     return fail(failure, NOT_READY, "the memory is coming back");
 }
 
+/* ---- The tenant's CUDA programs, which move their own memory ---- */
+
+static void order_programs(struct request *request, struct tenant *tenant, bool suspends)
+{
+    request->suspension.was_suspended = tenant->program_order & PROGRAM_SUSPEND;
+    program_order_all(&request->model->programs, tenant, suspends);
+    request->suspension.program_order = tenant->program_order;
+}
+
+/* After a failure, the programs go back to where they were. So does a suspension's other memory. */
+static void undo(struct request *request, struct tenant *tenant, bool suspends)
+{
+    if (request->suspension.program_order != tenant->program_order ||
+        request->suspension.was_suspended == suspends)
+        return;
+    program_order_all(&request->model->programs, tenant, !suspends);
+    if (suspends) {
+        begin_resuming(request, tenant);
+        worker_table_move_within(&request->model->workers, 0);
+    }
+}
+
+/* Fails with NOT_READY while a program is still moving its memory. */
+static bool check_programs(struct request *request, struct tenant *tenant, bool suspends,
+                           struct failure *failure)
+{
+    if (suspends != (bool)(tenant->program_order & PROGRAM_SUSPEND))
+        return fail(failure, CANCELLED, "tenant %s was %s meanwhile", tenant->name,
+                    suspends ? "resumed" : "suspended");
+    return program_check_orders(&request->model->programs, tenant, failure);
+}
+
+/* ---- The requests ---- */
+
+static bool wait_or_undo(struct request *request, struct tenant *tenant, bool suspends,
+                         const struct failure *failure)
+{
+    if (failure->code == XPUD__CODE__NOT_READY) {
+        request_retry(request);
+        return true;
+    }
+    undo(request, tenant, suspends);
+    return false;
+}
+
 static bool run_suspension(struct request *request, struct tenant *tenant, bool suspends,
                            struct failure *failure)
 {
     struct worker_table *table = &request->model->workers;
     if (table->services->stopping)
         return fail(failure, SHUTTING_DOWN, "the daemon is shutting down");
-    if (!request->suspension_begun) {
-        if (!(suspends ? begin_suspending : begin_resuming)(request, tenant, failure)) {
+    if (!request->suspension.has_begun) {
+        if (!suspends) {
+            begin_resuming(request, tenant);
+        } else if (!begin_suspending(request, tenant, failure)) {
             if (failure->code != XPUD__CODE__OUT_OF_MEMORY || table->host_releases == 0)
                 return false;
             request_retry(request);
             return true;
         }
-        request->suspension_begun = true;
+        request->suspension.has_begun = true;
+        if (suspends)
+            order_programs(request, tenant, true);
         worker_table_move_within(table, 0);
     }
     bool done = true;
@@ -139,9 +194,11 @@ static bool run_suspension(struct request *request, struct tenant *tenant, bool 
             (suspends ? check_suspended : check_resumed)(residence, failure))
             continue;
         if (failure->code != XPUD__CODE__NOT_READY)
-            return false;
+            return wait_or_undo(request, tenant, suspends, failure);
         done = false;
     }
+    if (suspends && !check_programs(request, tenant, true, failure))
+        return wait_or_undo(request, tenant, true, failure);
     if (done)
         request_succeed(request);
     else
@@ -156,9 +213,20 @@ bool handle_suspend(struct request *request, struct failure *failure)
     return tenant && run_suspension(request, tenant, true, failure);
 }
 
+/* The programs come first, so that the tenant is still suspended if one of them has no room. */
 bool handle_resume(struct request *request, struct failure *failure)
 {
     struct tenant *tenant = client_find_tenant(request->client, request->message->resume->tenant,
                                                "resume another tenant", failure);
-    return tenant && run_suspension(request, tenant, false, failure);
+    if (!tenant)
+        return false;
+    if (!request->suspension.has_begun) {
+        if (!check_may_resume(request, tenant, failure))
+            return false;
+        if (request->suspension.program_order == 0)
+            order_programs(request, tenant, false);
+        if (!check_programs(request, tenant, false, failure))
+            return wait_or_undo(request, tenant, false, failure);
+    }
+    return run_suspension(request, tenant, false, failure);
 }

@@ -14,14 +14,15 @@
 #define RECLAIM_PATIENCE_MS 2000
 
 struct need {
-    const struct context *asker;
+    const struct residence *own;
+    const struct context *asker; /* NULL for a CUDA program */
     Xpud__MemoryKind kind;
     bool over_quota;
 };
 
 static bool can_help(const struct worker *worker, const struct need *need)
 {
-    const struct worker *own = need->asker->worker;
+    const struct residence *own = need->own;
     if (need->over_quota)
         return worker->device == own->device &&
                (worker->tenant == own->tenant || worker->tenant == own->tenant->counterpart);
@@ -66,15 +67,14 @@ static void request_bytes(struct worker *worker, const struct need *need)
 }
 
 /* Returns whether memory is on its way back. With `over_quota`, only the tenant's own helps. */
-static bool reclaim_memory(const struct context *asker, Xpud__MemoryKind kind, uint64_t size,
-                           bool over_quota)
+static bool reclaim_memory(const struct residence *own, const struct context *asker,
+                           Xpud__MemoryKind kind, uint64_t size, bool over_quota)
 {
-    const struct worker *own = asker->worker;
-
-    if (size > ledger_limit_of_kind(own->services->config, own->device, own->tenant->limits, kind))
+    if (size >
+        ledger_limit_of_kind(own->table->services->config, own->device, own->tenant->limits, kind))
         return false;
 
-    const struct need need = {asker, kind, over_quota};
+    const struct need need = {own, asker, kind, over_quota};
     uint64_t shortfall = ledger_shortfall(own, kind, size);
     uint64_t pooled = 0;
     uint64_t on_request = 0;
@@ -123,11 +123,23 @@ bool memory_is_coming_back(struct request *request, Xpud__MemoryKind kind, uint6
     if (!over_quota && refusal->code != XPUD__CODE__OUT_OF_MEMORY)
         return false;
     size = round_up(size, SLAB_UNIT_BYTES);
-    if ((reclaim_memory(request->context, kind, size, over_quota) ||
+    if ((reclaim_memory(request->context->worker->share->residence, request->context, kind, size,
+                        over_quota) ||
          stacks_are_leaving(&model->workers, request->context->worker->device)) &&
         now_ms - request->arrived_ms < RECLAIM_PATIENCE_MS)
         return true;
     return !over_quota && moves_will_help(request, kind, size, refusal);
+}
+
+bool reclaim_for_program(const struct request *request, const struct residence *own, uint64_t size,
+                         const struct failure *refusal)
+{
+    const struct model *model = request->model;
+    const bool over_quota = refusal->code == XPUD__CODE__LIMIT;
+    return (over_quota || refusal->code == XPUD__CODE__OUT_OF_MEMORY) &&
+           (reclaim_memory(own, NULL, XPUD__MEMORY_KIND__MEMORY_DEVICE, size, over_quota) ||
+            stacks_are_leaving(&model->workers, own->device)) &&
+           uv_now(&model->services.loop) - request->arrived_ms < RECLAIM_PATIENCE_MS;
 }
 
 uint64_t reclaim_count_unused(const struct worker_table *table, const struct device *device,

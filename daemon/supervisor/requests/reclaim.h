@@ -11,6 +11,11 @@
 bool memory_is_coming_back(struct request *request, Xpud__MemoryKind kind, uint64_t size,
                            struct failure *refusal);
 
+/* The same for a CUDA program. Its memory would never give the room back, so no tenant moves out.
+ */
+bool reclaim_for_program(const struct request *request, const struct residence *own, uint64_t size,
+                         const struct failure *refusal);
+
 /* What could be gathered of the memory that a tenant is charged for on a device. */
 uint64_t reclaim_count_unused(const struct worker_table *table, const struct device *device,
                               const struct tenant *tenant);

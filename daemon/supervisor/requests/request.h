@@ -78,7 +78,11 @@ struct request {
         } queue;
         struct compilation compilation;
         struct counter_set *counter_set; /* a reference */
-        bool suspension_begun;
+        struct {
+            bool has_begun;
+            bool was_suspended;     /* the tenant's programs, before this request */
+            uint64_t program_order; /* what it has ordered them to do, or 0 */
+        } suspension;
     };
 };
 

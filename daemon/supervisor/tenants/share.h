@@ -13,6 +13,7 @@ struct share {
     uint64_t slab_bytes;          /* pooled ones too, which are given up when the quota is short */
     uint64_t device_bytes;        /* the part of them that is device memory */
     uint64_t closest_zones;       /* the least distance between zones that was logged, or 0 */
+    uint64_t programs_busy_until_ns; /* see programs/counts.c */
     uint64_t last_fault_ms;
     char *last_fault;
     uint64_t last_success_ms; /* of a job that needed the device */

@@ -59,6 +59,7 @@ struct tenant {
     uint64_t counter_count; /* of those sets, each rounded up to whole pages */
     int doorbell_fd;        /* -1 until its first counter set; see proto/transport/counter.h */
     struct log_rate_limits log;
+    uint64_t program_order; /* the last to suspend or resume, or 0; see programs/orders.h */
     uint64_t last_handle;
     uint64_t slab_id_base; /* random, and far above every handle */
 };

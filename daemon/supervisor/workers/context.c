@@ -96,20 +96,9 @@ struct context *context_open(struct client *client, struct worker *worker, struc
         fail_no_memory(failure);
         return NULL;
     }
-    const struct device *device = worker->device;
     *context =
         (struct context){.client = client_ref(client), .worker = worker, .id = id, .refs = 1};
-    context->origin = (struct job_origin){
-        .client = client->id,
-        .pid = (uint32_t)client->peer.pid,
-        .uid = client->peer.credentials.uid,
-        .program = client->program,
-        .tenant = client->tenant->name,
-        .tenant_owner = client->tenant->owner,
-        .device = device->description.index,
-        .device_uuid = device->uuid_text.text,
-        .device_name = device->description.properties->name,
-    };
+    context->origin = client_job_origin(client, worker->device);
     return context;
 }
 

@@ -9,50 +9,13 @@ import unittest
 from pathlib import Path
 
 from harness.sensors import CudaDaemon
-from harness.simulated_cuda import build_cuda, build_library
+from harness.simulated_cuda import build_cuda, build_process_list, stage_processes
 from harness.xpuctl import PREFIX, XPUCTL, Case, main, wait_until
 
 ALICE, BOB, RENDER = 54321, 54322, 54330
 NO_VALUE = 2**64 - 1
 NO_PROCESS = 2**22 + 1  # above the highest id that Linux gives
 FIRST_PID_NAMESPACE = 0xEFFFFFFC
-
-# Each line of the file LIST has a pid, its memory and its percentage. The first process also draws.
-NVML = r"""
-#include <stdio.h>
-typedef unsigned long long u64;
-struct process { unsigned pid; u64 memory; unsigned instances[2]; };
-struct sample { unsigned pid; u64 time; unsigned percent[4]; };
-static unsigned busy;
-static struct sample busy_samples[16];
-
-int nvmlInit_v2(void) { return 0; }
-const char *nvmlErrorString(int result) { return ""; }
-int nvmlDeviceGetHandleByUUID(const char *uuid, long *device) { return 0; }
-int nvmlDeviceGetComputeRunningProcesses_v2(long device, unsigned *count, struct process *all)
-{
-    FILE *file = fopen(LIST, "r");
-    unsigned percent;
-    for (*count = busy = 0; fscanf(file, "%u %llu %u", &all->pid, &all->memory, &percent) == 3;
-         ++*count, all++) {
-        if (percent)
-            busy_samples[busy++] = (struct sample){all->pid, 1, {percent}};
-    }
-    return fclose(file);
-}
-int nvmlDeviceGetGraphicsRunningProcesses_v2(long device, unsigned *count, struct process *all)
-{
-    nvmlDeviceGetComputeRunningProcesses_v2(device, count, all);
-    *count = *count > 0;
-    return 0;
-}
-int nvmlDeviceGetProcessUtilization(long device, struct sample *all, unsigned *count, u64 after)
-{
-    for (*count = 0; *count < busy; ++*count)
-        all[*count] = busy_samples[*count];
-    return busy ? 0 : 6;
-}
-"""
 
 # Its first argument is a file to hold open, as a program on a GPU holds the device.
 IN_NAMESPACE = f"""
@@ -70,11 +33,10 @@ class OtherProcesses(Case):
         cls.libraries = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
         cls.list = cls.libraries / "list"
         build_cuda(cls.libraries)
-        build_library(cls.libraries / "libnvidia-ml.so.1", NVML, f'-DLIST="{cls.list}"')
+        build_process_list(cls.list)
 
     def stage(self, *rows):
-        Path(f"{self.list}.next").write_text("".join(f"{p} {m} {u}\n" for p, m, u in rows))
-        Path(f"{self.list}.next").replace(self.list)
+        stage_processes(self.list, *rows)
 
     def start_daemon(self, **options):
         if os.stat("/proc/self/ns/pid").st_ino != FIRST_PID_NAMESPACE:
