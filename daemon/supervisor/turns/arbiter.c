@@ -284,3 +284,11 @@ struct turn_totals arbiter_read_totals(struct arbiter_tenant *tenant)
     pthread_mutex_unlock(&tenant->arbiter->lock);
     return totals;
 }
+
+bool arbiter_is_held_by_cap(struct arbiter_tenant *tenant)
+{
+    pthread_mutex_lock(&tenant->arbiter->lock);
+    bool is_held = tenant->account.is_over_cap && tenant->account.demand.width > 0;
+    pthread_mutex_unlock(&tenant->arbiter->lock);
+    return is_held;
+}

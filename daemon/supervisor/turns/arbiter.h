@@ -29,3 +29,6 @@ bool arbiter_add_seat(struct arbiter_tenant *tenant, int fds[TURN_FD_COUNT],
                       struct failure *failure);
 
 struct turn_totals arbiter_read_totals(struct arbiter_tenant *tenant);
+
+/* Whether the tenant has work, but has used up what its cap allows for now. */
+bool arbiter_is_held_by_cap(struct arbiter_tenant *tenant);
