@@ -23,6 +23,9 @@
 #define PAUSE_DIVISOR_WITH_SPARE_CORES 128
 #define MAX_PAUSE_NS NS_PER_MS
 
+/* The turn's coming ends a pause, so this only has to keep the arbiter from thinking us absent. */
+#define TURN_PAUSE_NS (TURN_ABSENCE_NS / 5)
+
 static void stop_drained_queue(struct worker_queue *queue)
 {
     struct failure failure;
@@ -129,6 +132,15 @@ static void pause_for(struct worker_engine *engine, uint64_t pause_ns)
         turn_socket_take_wakeups(sockets[0].fd);
 }
 
+static bool all_wait_for_turn(const struct worker_engine *engine)
+{
+    queue_for_each_active (queue, &engine->queues) {
+        if (!turns_hold_back(queue) || dispatch_is_busy(queue))
+            return false;
+    }
+    return true;
+}
+
 /*
  * After a round in which nothing happened: spins, yields or pauses, by how long that has been so.
  */
@@ -136,7 +148,10 @@ static void wait_for_work(struct worker_engine *engine)
 {
     const bool has_spare_cores = engine->queues.device->has_spare_cores;
     uint64_t waited_ns = monotonic_ns() - engine->queues.busy_at_ns;
-    if (waited_ns >= SPIN_NS) {
+    if (!has_spare_cores && all_wait_for_turn(engine)) {
+        pause_for(engine, TURN_PAUSE_NS); /* polling would take cores from whoever has the turn */
+        serve_sockets(engine, monotonic_ns());
+    } else if (waited_ns >= SPIN_NS) {
         uint64_t divisor = has_spare_cores ? PAUSE_DIVISOR_WITH_SPARE_CORES : PAUSE_DIVISOR;
         pause_for(engine, MIN(waited_ns / divisor, MAX_PAUSE_NS));
         serve_sockets(engine, monotonic_ns());
