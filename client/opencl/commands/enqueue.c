@@ -35,15 +35,22 @@ cl_int request_check_memory(const struct enqueue_request *request, cl_mem memory
 cl_int request_check_buffer(const struct enqueue_request *request, cl_mem buffer)
 {
     cl_int error = request_check_memory(request, buffer);
-    return !error && buffer->image ? CL_INVALID_MEM_OBJECT : error;
+    if (error || !buffer->image)
+        return error;
+    return context_refuse(buffer->context, CL_INVALID_MEM_OBJECT,
+                          "the call takes a buffer, not an image");
 }
 
 cl_int request_check_image(const struct enqueue_request *request, cl_mem image)
 {
     if (object_is(request->queue, OBJECT_QUEUE) && !device_has_images(request->queue->device))
-        return CL_INVALID_OPERATION;
+        return context_refuse(request->queue->context, CL_INVALID_OPERATION,
+                              "the queue's device has no images");
     cl_int error = request_check_memory(request, image);
-    return !error && !image->image ? CL_INVALID_MEM_OBJECT : error;
+    if (error || image->image)
+        return error;
+    return context_refuse(image->context, CL_INVALID_MEM_OBJECT,
+                          "the call takes an image, not a buffer");
 }
 
 bool request_pointer_is_plain(const struct enqueue_request *request, const void *pointer)

@@ -14,7 +14,7 @@ static cl_int check_box(const struct enqueue_request *request, cl_mem image, con
     cl_int error = request_check_image(request, image);
     if (error)
         return error;
-    return image_find_box(image->image, origin, region, box) ? CL_SUCCESS : CL_INVALID_VALUE;
+    return image_find_box(image, origin, region, box) ? CL_SUCCESS : CL_INVALID_VALUE;
 }
 
 static struct box_side image_side(cl_mem image, const struct image_box *box)

@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "client/opencl/commands/enqueue.h"
+#include "client/opencl/context/context.h"
 #include "client/opencl/memory/image.h"
 #include "client/opencl/memory/svm.h"
-#include "client/opencl/platform/debug.h"
 #include "client/opencl/platform/device.h"
 #include "client/opencl/program/kernel.h"
 
@@ -39,24 +39,30 @@ static const char next_buffer;
 
 /* ---- Checks ---- */
 
-static cl_int check_arg(const struct enqueue_request *request, const struct kernel_arg *arg,
-                        const xpud_param_info *param)
+#define refuse_launch(kernel, error, format, ...)                                \
+    context_refuse((kernel)->context, error, "cannot launch kernel %s: " format, \
+                   (kernel)->info->name, __VA_ARGS__)
+
+static cl_int check_arg(cl_command_queue queue, cl_kernel kernel, uint32_t index)
 {
-    cl_command_queue queue = request->queue;
+    const struct kernel_arg *arg = &kernel->args[index];
     if (arg->kind == KERNEL_ARG_UNSET)
-        return CL_INVALID_KERNEL_ARGS;
+        return refuse_launch(kernel, CL_INVALID_KERNEL_ARGS, "argument %u is not set", index);
     if (arg->kind == KERNEL_ARG_SVM && queue->context->device_count > 1) {
         struct pointer_block block = svm_find_block(queue->context, arg->svm);
         if (block.info.base && block.device != queue->device_index)
-            return CL_INVALID_OPERATION; /* only one device has the block */
+            return refuse_launch(kernel, CL_INVALID_OPERATION,
+                                 "argument %u is another device's memory", index);
     }
     if (arg->kind != KERNEL_ARG_BUFFER || !arg->buffer)
         return CL_SUCCESS;
     if (!object_is(arg->buffer, OBJECT_BUFFER) || arg->buffer->context != queue->context)
-        return CL_INVALID_KERNEL_ARGS;
+        return refuse_launch(kernel, CL_INVALID_KERNEL_ARGS,
+                             "argument %u has been released, or is another context's", index);
     /* The program may have released the image, and another object may have its handle now. */
-    if (param->kind == XPUD_ARG_IMAGE && !arg->buffer->image)
-        return CL_INVALID_KERNEL_ARGS;
+    if (kernel->info->params[index]->kind == XPUD_ARG_IMAGE && !arg->buffer->image)
+        return refuse_launch(kernel, CL_INVALID_KERNEL_ARGS, "argument %u has been released",
+                             index);
     return buffer_is_aligned_for(arg->buffer, queue->device) ? CL_SUCCESS
                                                              : CL_MISALIGNED_SUB_BUFFER_OFFSET;
 }
@@ -78,7 +84,7 @@ static cl_int check_kernel(const struct enqueue_request *request, cl_kernel kern
         return error;
 
     for (uint32_t i = 0; i < kernel->info->param_count; i++) {
-        error = check_arg(request, &kernel->args[i], kernel->info->params[i]);
+        error = check_arg(queue, kernel, i);
         if (error)
             return error;
     }
@@ -86,10 +92,9 @@ static cl_int check_kernel(const struct enqueue_request *request, cl_kernel kern
     cl_ulong limit = queue->device->info->properties->local_mem_size;
     if (needed <= limit)
         return CL_SUCCESS;
-    debug_printf(
-        "cannot launch kernel %s: it needs %lu bytes of local memory, and the device has %lu",
-        kernel->info->name, needed, limit);
-    return CL_OUT_OF_RESOURCES;
+    return refuse_launch(kernel, CL_OUT_OF_RESOURCES,
+                         "it needs %lu bytes of local memory, and the device has %lu", needed,
+                         limit);
 }
 
 static bool range_is_empty(const struct launch_sizes *work)
@@ -102,33 +107,45 @@ static bool range_is_empty(const struct launch_sizes *work)
 }
 
 /* Checks the work-group that the program gave or the kernel requires, and stores it in `group`. */
-static cl_int check_group(const xpud_device_properties *device, const xpud_kernel_info *kernel,
-                          const struct launch_sizes *work, uint32_t group[3])
+static cl_int check_group(const xpud_device_properties *device, cl_kernel kernel,
+                          const xpud_kernel_info *code, const struct launch_sizes *work,
+                          uint32_t group[3])
 {
-    const uint32_t *required = kernel->required_group[0] ? kernel->required_group : NULL;
+    const uint32_t *required = code->required_group[0] ? code->required_group : NULL;
     uint64_t items = 1;
     for (cl_uint axis = 0; axis < 3; axis++) {
         size_t size = 1;
         if (axis < work->dimensions)
-            size = work->local ? work->local[axis] : kernel->required_group[axis];
-        if (size > device->max_work_item_sizes[axis])
-            return CL_INVALID_WORK_ITEM_SIZE;
-        if (size == 0 || (required && size != required[axis]))
-            return CL_INVALID_WORK_GROUP_SIZE;
+            size = work->local ? work->local[axis] : code->required_group[axis];
+        if (size == 0 || size > device->max_work_item_sizes[axis])
+            return refuse_launch(kernel,
+                                 size ? CL_INVALID_WORK_ITEM_SIZE : CL_INVALID_WORK_GROUP_SIZE,
+                                 "a work-group can have 1 to %u items on axis %u, not %zu",
+                                 device->max_work_item_sizes[axis], axis, size);
+        if (required && size != required[axis])
+            return refuse_launch(kernel, CL_INVALID_WORK_GROUP_SIZE,
+                                 "it requires work-groups of %u items on axis %u, not %zu",
+                                 required[axis], axis, size);
         group[axis] = (uint32_t)size;
         items *= size;
     }
-    if (items > kernel->max_group_size)
-        return CL_INVALID_WORK_GROUP_SIZE;
+    if (items > code->max_group_size)
+        return refuse_launch(kernel, CL_INVALID_WORK_GROUP_SIZE,
+                             "its work-groups can have %u items, not %lu", code->max_group_size,
+                             items);
     for (cl_uint axis = 0; axis < work->dimensions; axis++) {
         if (work->global[axis] % group[axis])
-            return CL_INVALID_WORK_GROUP_SIZE;
+            return refuse_launch(
+                kernel, CL_INVALID_WORK_GROUP_SIZE,
+                "non-uniform work-groups are not supported, and %u does not divide %zu on axis %u",
+                group[axis], work->global[axis], axis);
     }
     return CL_SUCCESS;
 }
 
-static cl_int plan_range(const xpud_device_properties *device, const xpud_kernel_info *kernel,
-                         const struct launch_sizes *work, xpud_range *range)
+static cl_int plan_range(const xpud_device_properties *device, cl_kernel kernel,
+                         const xpud_kernel_info *code, const struct launch_sizes *work,
+                         xpud_range *range)
 {
     *range = (xpud_range){.dimensions = work->dimensions};
     for (cl_uint axis = 0; axis < work->dimensions; axis++) {
@@ -136,12 +153,14 @@ static cl_int plan_range(const xpud_device_properties *device, const xpud_kernel
         if (work->offset && work->offset[axis] > SIZE_MAX - work->global[axis])
             return CL_INVALID_GLOBAL_OFFSET;
     }
-    bool is_chosen = work->local || kernel->required_group[0];
-    cl_int error = is_chosen ? check_group(device, kernel, work, range->local) : CL_SUCCESS;
+    bool is_chosen = work->local || code->required_group[0];
+    cl_int error = is_chosen ? check_group(device, kernel, code, work, range->local) : CL_SUCCESS;
     for (cl_uint axis = 0; axis < work->dimensions && !error; axis++) {
         uint32_t group = is_chosen ? range->local[axis] : device->max_work_item_sizes[axis];
         if (range->global[axis] / group > device->max_work_groups[axis])
-            error = CL_INVALID_GLOBAL_WORK_SIZE;
+            error = refuse_launch(kernel, CL_INVALID_GLOBAL_WORK_SIZE,
+                                  "it has more than %lu work-groups on axis %u",
+                                  (uint64_t)device->max_work_groups[axis], axis);
     }
     return error;
 }
@@ -232,8 +251,8 @@ static struct launch_command *launch_new(cl_kernel kernel, cl_command_type type)
     return launch;
 }
 
-static cl_int check_and_enqueue(const struct enqueue_request *request, cl_command_type type,
-                                cl_kernel kernel, const struct launch_sizes *work)
+static cl_int enqueue_launch(const struct enqueue_request *request, cl_command_type type,
+                             cl_kernel kernel, const struct launch_sizes *work)
 {
     const xpud_kernel *on_device;
     cl_int error = check_kernel(request, kernel, &on_device);
@@ -244,8 +263,8 @@ static cl_int check_and_enqueue(const struct enqueue_request *request, cl_comman
     if (range_is_empty(work))
         return command_enqueue_marker(request, type);
     xpud_range range;
-    error = plan_range(request->queue->device->info->properties, xpud_kernel_get_info(on_device),
-                       work, &range);
+    error = plan_range(request->queue->device->info->properties, kernel,
+                       xpud_kernel_get_info(on_device), work, &range);
     if (error)
         return error;
 
@@ -260,34 +279,6 @@ static cl_int check_and_enqueue(const struct enqueue_request *request, cl_comman
     for (cl_uint axis = 0; work->offset && axis < work->dimensions; axis++)
         launch->options.global_offset[axis] = work->offset[axis];
     return command_enqueue(request, &launch->command);
-}
-
-/* Returns what an error of the checks above means, or NULL if the reason has been given already. */
-static const char *describe_refusal(cl_int error)
-{
-    switch (error) {
-    case CL_INVALID_WORK_GROUP_SIZE:
-        return "its work-group is too large, is not the required one, or does not divide the range";
-    case CL_INVALID_WORK_ITEM_SIZE:
-        return "its work-group is too long on one axis";
-    case CL_INVALID_GLOBAL_WORK_SIZE:
-        return "it has too many work-groups on one axis";
-    case CL_INVALID_KERNEL_ARGS:
-        return "an argument is not set, or is not valid";
-    case CL_INVALID_OPERATION:
-        return "an argument is another device's memory";
-    default:
-        return NULL;
-    }
-}
-
-static cl_int enqueue_launch(const struct enqueue_request *request, cl_command_type type,
-                             cl_kernel kernel, const struct launch_sizes *work)
-{
-    cl_int error = check_and_enqueue(request, type, kernel, work);
-    if (describe_refusal(error))
-        debug_printf("cannot launch kernel %s: %s", kernel->info->name, describe_refusal(error));
-    return error;
 }
 
 cl_int clEnqueueNDRangeKernel(cl_command_queue command_queue, cl_kernel kernel, cl_uint work_dim,

@@ -148,7 +148,7 @@ void *clEnqueueMapImage(cl_command_queue command_queue, cl_mem image, cl_bool bl
         return object_or_error(NULL, error, errcode_ret);
     const struct image_layout *layout = image->image;
     struct image_box box;
-    if (!image_find_box(layout, origin, region, &box) || !image_row_pitch ||
+    if (!image_find_box(image, origin, region, &box) || !image_row_pitch ||
         (!image_slice_pitch && image_has_slice_pitch(layout)))
         return object_or_error(NULL, CL_INVALID_VALUE, errcode_ret);
     struct map_range range = {

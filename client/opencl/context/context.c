@@ -4,6 +4,8 @@
  */
 #include "client/opencl/context/context.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,6 +14,7 @@
 #include "client/opencl/platform/device.h"
 #include "client/opencl/platform/features.h"
 #include "client/opencl/platform/platform.h"
+#include "proto/base/refusals.h"
 #include "proto/base/util.h"
 
 struct context_destructor {
@@ -74,13 +77,28 @@ static cl_int nearest_error(xpud_status status)
     }
 }
 
+static void tell_program(cl_context context, const char *message)
+{
+    debug_print(message);
+    if (context && context->notify)
+        context->notify(message, NULL, 0, context->notify_data);
+}
+
+void context_explain(cl_context context, const char *format, ...)
+{
+    char message[REFUSAL_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    tell_program(context, message);
+}
+
 cl_int context_report(cl_context context, xpud_status status)
 {
     if (status == XPUD_OK)
         return CL_SUCCESS;
-    debug_print(xpud_last_error());
-    if (context->notify)
-        context->notify(xpud_last_error(), NULL, 0, context->notify_data);
+    tell_program(context, xpud_last_error());
     return nearest_error(status);
 }
 
@@ -92,7 +110,7 @@ static void report_for_runtime(void *context, xpud_status status)
 static void context_destroy(struct object *object)
 {
     cl_context context = CONTAINER_OF(object, struct _cl_context, object);
-    inherited_remove_within(context, NULL, SIZE_MAX);
+    inherited_remove_context(context);
     runtime_context_unref(context->runtime);
     copy_queues_free(context->copy_queues);
     for (cl_uint i = 0; i < context->device_count; i++) {
@@ -113,8 +131,10 @@ static void context_destroy(struct object *object)
     free(context);
 }
 
-/* Checks the list, and gives its size in bytes with the zero that ends it. */
-static cl_int check_properties(const cl_context_properties *properties, size_t *size)
+/* Checks the list, and gives its size in bytes with the zero that ends it. `context` may be NULL.
+ */
+static cl_int check_properties(cl_context context, const cl_context_properties *properties,
+                               size_t *size)
 {
     size_t count = 0;
     for (; properties && properties[count]; count += 2) {
@@ -129,8 +149,9 @@ static cl_int check_properties(const cl_context_properties *properties, size_t *
                 return CL_INVALID_PLATFORM;
         } else if (name != CL_CONTEXT_INTEROP_USER_SYNC ||
                    (value != CL_TRUE && value != CL_FALSE)) {
-            debug_printf("the context property %#lx is not supported", (unsigned long)name);
-            return CL_INVALID_PROPERTY;
+            return context_refuse(context, CL_INVALID_PROPERTY,
+                                  "the context property %#lx is not supported",
+                                  (unsigned long)name);
         }
     }
     *size = properties ? (count + 1) * sizeof *properties : 0;
@@ -139,7 +160,7 @@ static cl_int check_properties(const cl_context_properties *properties, size_t *
 
 static cl_int copy_properties(cl_context context, const cl_context_properties *properties)
 {
-    cl_int error = check_properties(properties, &context->properties_size);
+    cl_int error = check_properties(context, properties, &context->properties_size);
     if (error != CL_SUCCESS || !properties)
         return error;
     context->properties = malloc(context->properties_size);
@@ -221,7 +242,7 @@ cl_context clCreateContextFromType(const cl_context_properties *properties,
     size_t size;
     cl_uint count = 0;
     cl_int error =
-        user_data && !pfn_notify ? CL_INVALID_VALUE : check_properties(properties, &size);
+        user_data && !pfn_notify ? CL_INVALID_VALUE : check_properties(NULL, properties, &size);
     if (error == CL_SUCCESS)
         error = clGetDeviceIDs(&the_platform, device_type, 0, NULL, &count);
     if (error != CL_SUCCESS)

@@ -47,6 +47,16 @@ xpud_status context_alloc(cl_context context, cl_uint device, xpud_memory_kind k
 bool context_is_shortage(xpud_status status);
 
 /*
+ * Says why a call fails, as debug_print does and to the context's callback. The context may be
+ * NULL. The caller holds no lock, since the callback may call OpenCL.
+ */
+__attribute__((format(printf, 2, 3))) void context_explain(cl_context context, const char *format,
+                                                           ...);
+
+/* Calls context_explain, and gives `error`. */
+#define context_refuse(context, error, ...) (context_explain(context, __VA_ARGS__), (error))
+
+/*
  * Translates the status of the libxpud call that this thread has just made into the nearest OpenCL
  * error. On a failure it also passes xpud_last_error() to the context's callback.
  */

@@ -1,7 +1,7 @@
 /*
- * Gives a forked child the ranges that the program has mapped. A child inherits none of xpud's
- * memory, since that is shared with the device and is used again once it is freed. So fork() copies
- * the mapped ranges, and the child finds its own copies at the same addresses.
+ * Gives a forked child the memory that the program may touch: mapped ranges, and blocks that need
+ * no mapping. A child inherits none of xpud's memory, since that is shared with the device and is
+ * used again once it is freed. So fork() makes copies, which the child finds at the same addresses.
  */
 #pragma once
 
@@ -11,8 +11,13 @@
  */
 void inherited_add(cl_context context, const void *start, size_t size);
 
-/* Forgets the latest range that begins at `start`, if there is one. */
+/* Forgets the latest mapped range that begins at `start`, if there is one. */
 void inherited_remove(const void *start);
 
-/* Forgets the context's ranges that begin in memory which is about to be freed. */
-void inherited_remove_within(cl_context context, const void *start, size_t size);
+/* Notes a new block that the program may touch without mapping it. Device memory is ignored. */
+void inherited_add_block(cl_context context, const void *start, size_t size);
+
+/* Forgets a block that is about to be freed, and the ranges that are mapped in it. */
+void inherited_remove_block(cl_context context, const void *start, size_t size);
+
+void inherited_remove_context(cl_context context);

@@ -43,7 +43,9 @@ cl_int storage_new(cl_context context, size_t size, void *svm, struct storage **
 {
     cl_uint count = context->device_count;
     if (count > MAX_DEVICES)
-        return CL_OUT_OF_RESOURCES;
+        return context_refuse(context, CL_OUT_OF_RESOURCES,
+                              "a context with buffers can have %d devices, not %u", MAX_DEVICES,
+                              count);
     struct storage *made = calloc(1, sizeof *made + count * sizeof(struct storage_block));
     if (!made)
         return CL_OUT_OF_HOST_MEMORY;

@@ -5,7 +5,6 @@
 #include "client/opencl/context/context.h"
 #include "client/opencl/memory/image.h"
 #include "client/opencl/platform/answer.h"
-#include "client/opencl/platform/debug.h"
 #include "client/opencl/platform/device.h"
 
 #define KERNEL_ACCESS (CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY)
@@ -161,16 +160,23 @@ cl_int buffer_check_creation(cl_context context, const cl_mem_properties *proper
     return buffer_flags_are_valid(flags) ? CL_SUCCESS : CL_INVALID_VALUE;
 }
 
+bool buffer_check_size(cl_context context, const char *what, size_t size)
+{
+    cl_ulong limit = buffer_size_limit(context);
+    if (size > 0 && size <= limit)
+        return true;
+    context_explain(context, "%s can have 1 to %lu bytes, not %zu", what, limit, size);
+    return false;
+}
+
 static cl_int check_new_buffer(cl_context context, const cl_mem_properties *properties,
                                cl_mem_flags flags, size_t size, const void *host_pointer)
 {
     cl_int error = buffer_check_creation(context, properties, flags);
     if (error)
         return error;
-    if (size == 0 || size > buffer_size_limit(context)) {
-        debug_printf("a buffer can have 1 to %lu bytes, not %zu", buffer_size_limit(context), size);
+    if (!buffer_check_size(context, "a buffer", size))
         return CL_INVALID_BUFFER_SIZE;
-    }
     return buffer_flags_suit_pointer(flags, host_pointer) ? CL_SUCCESS : CL_INVALID_HOST_PTR;
 }
 

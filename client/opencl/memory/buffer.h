@@ -64,3 +64,6 @@ cl_int buffer_reserve(cl_mem buffer, cl_uint device, char **address);
 
 /* The largest allocation that any device of the context allows. */
 cl_ulong buffer_size_limit(cl_context context);
+
+/* Whether one allocation can have that size. If not, it says so of `what`, such as "a buffer". */
+bool buffer_check_size(cl_context context, const char *what, size_t size);

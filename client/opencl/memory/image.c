@@ -58,15 +58,21 @@ bool image_is_valid(cl_mem handle)
     return object_is(handle, OBJECT_BUFFER) && handle->image;
 }
 
-bool image_find_box(const struct image_layout *layout, const size_t *origin, const size_t *region,
-                    struct image_box *box)
+bool image_find_box(cl_mem image, const size_t *origin, const size_t *region, struct image_box *box)
 {
+    const struct image_layout *layout = image->image;
     if (!origin || !region)
         return false;
     for (size_t axis = 0; axis < 3; axis++) {
         size_t extent = layout->extent[axis];
-        if (region[axis] == 0 || origin[axis] > extent || region[axis] > extent - origin[axis])
+        if (region[axis] == 0 || origin[axis] > extent || region[axis] > extent - origin[axis]) {
+            context_explain(
+                image->context,
+                "a region of %zu pixels from %zu on axis %zu is %s the image, which has %zu",
+                region[axis], origin[axis], axis, region[axis] ? "not inside" : "no part of",
+                extent);
             return false;
+        }
     }
     *box = (struct image_box){{origin[0] * layout->pixel_bytes, origin[1], origin[2]},
                               {region[0] * layout->pixel_bytes, region[1], region[2]}};
@@ -115,8 +121,10 @@ struct image_descriptor image_describe(const struct image_layout *layout)
 
 /* ---- Checking a description ---- */
 
-static cl_int plan_extent(struct image_layout *layout, const cl_image_desc *description)
+static cl_int plan_extent(cl_context context, struct image_layout *layout,
+                          const cl_image_desc *description)
 {
+    static const char *const sides[] = {"a width", "a height", "a depth"};
     const size_t sizes[] = {description->image_width, description->image_height,
                             description->image_depth};
     size_t dimensions = count_dimensions(layout);
@@ -125,10 +133,13 @@ static cl_int plan_extent(struct image_layout *layout, const cl_image_desc *desc
     if (is_array(layout))
         layout->extent[dimensions] = description->image_array_size;
     for (size_t axis = 0; axis < 3; axis++) {
-        if (layout->extent[axis] == 0)
-            return CL_INVALID_IMAGE_DESCRIPTOR;
-        if (layout->extent[axis] > layout->kind->largest[axis])
-            return CL_INVALID_IMAGE_SIZE;
+        size_t extent = layout->extent[axis];
+        if (extent == 0 || extent > layout->kind->largest[axis])
+            return context_refuse(context,
+                                  extent ? CL_INVALID_IMAGE_SIZE : CL_INVALID_IMAGE_DESCRIPTOR,
+                                  "this kind of image can have %s of 1 to %zu, not %zu",
+                                  axis < dimensions ? sides[axis] : "an array size",
+                                  layout->kind->largest[axis], extent);
     }
     size_t row_bytes = layout->extent[0] * layout->pixel_bytes;
     layout->pitches = (xpud_pitches){row_bytes, row_bytes * layout->extent[1]};
@@ -156,10 +167,10 @@ static bool plan_pitches(struct image_layout *layout, const cl_image_desc *descr
            !__builtin_mul_overflow(layout->host_pitches.slice, layout->extent[2], &bytes);
 }
 
-static cl_int plan_layout(struct image_layout *layout, const cl_image_format *format,
-                          const cl_image_desc *description)
+static cl_int plan_layout(cl_context context, struct image_layout *layout,
+                          const cl_image_format *format, const cl_image_desc *description)
 {
-    cl_int error = image_format_check(format);
+    cl_int error = image_format_check(context, format);
     if (error)
         return error;
     *layout = (struct image_layout){
@@ -167,12 +178,19 @@ static cl_int plan_layout(struct image_layout *layout, const cl_image_format *fo
         .format = *format,
         .pixel_bytes = image_format_pixel_bytes(*format),
     };
-    if (!layout->kind || description->num_mip_levels || description->num_samples)
+    if (!layout->kind)
         return CL_INVALID_IMAGE_DESCRIPTOR;
-    error = plan_extent(layout, description);
+    if (description->num_mip_levels || description->num_samples)
+        return context_refuse(context, CL_INVALID_IMAGE_DESCRIPTOR, "%s images are not supported",
+                              description->num_mip_levels ? "mipmapped" : "multisampled");
+    error = plan_extent(context, layout, description);
     if (error)
         return error;
-    return plan_pitches(layout, description) ? CL_SUCCESS : CL_INVALID_IMAGE_DESCRIPTOR;
+    if (plan_pitches(layout, description))
+        return CL_SUCCESS;
+    return context_refuse(context, CL_INVALID_IMAGE_DESCRIPTOR,
+                          "a row pitch of %zu and a slice pitch of %zu do not suit the image",
+                          description->image_row_pitch, description->image_slice_pitch);
 }
 
 /* Checks the buffer whose memory an image is to use. */
@@ -182,17 +200,25 @@ static cl_int check_parent(cl_context context, cl_mem_flags flags,
     bool is_2d = layout->kind->type == CL_MEM_OBJECT_IMAGE2D;
     /* One image may only view another as sRGB or depth, or the other way round. We lack both. */
     if (is_2d && image_is_valid(parent))
-        return CL_INVALID_IMAGE_FORMAT_DESCRIPTOR;
+        return context_refuse(context, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
+                              "an image that views another image is not supported");
     if ((!is_2d && layout->kind->type != CL_MEM_OBJECT_IMAGE1D_BUFFER) ||
         !buffer_is_valid(parent) || parent->context != context)
         return CL_INVALID_IMAGE_DESCRIPTOR;
     if (!buffer_flags_suit_parent(flags, parent))
         return CL_INVALID_VALUE;
     if ((is_2d || parent->uses_svm) && (uintptr_t)parent->host_pointer % layout->pixel_bytes)
-        return CL_INVALID_IMAGE_FORMAT_DESCRIPTOR;
+        return context_refuse(context, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
+                              "an image's buffer must be aligned to its pixels of %zu bytes",
+                              layout->pixel_bytes);
     if (layout->host_pitches.slice > parent->size)
-        return CL_INVALID_IMAGE_DESCRIPTOR;
-    return layout->host_pitches.row <= UINT32_MAX ? CL_SUCCESS : CL_INVALID_IMAGE_SIZE;
+        return context_refuse(context, CL_INVALID_IMAGE_DESCRIPTOR,
+                              "an image of %zu bytes does not fit in its buffer of %zu",
+                              (size_t)layout->host_pitches.slice, parent->size);
+    if (layout->host_pitches.row > UINT32_MAX)
+        return context_refuse(context, CL_INVALID_IMAGE_SIZE,
+                              "an image's row pitch must be less than 4 GiB");
+    return CL_SUCCESS;
 }
 
 static cl_int check_memory(cl_context context, cl_mem_flags flags,
@@ -210,7 +236,7 @@ static cl_int check_memory(cl_context context, cl_mem_flags flags,
                        (description->image_slice_pitch && image_has_slice_pitch(layout));
     if (has_pitches && !has_parent && !host_pointer)
         return CL_INVALID_IMAGE_DESCRIPTOR;
-    return layout->pitches.slice * layout->extent[2] <= buffer_size_limit(context)
+    return buffer_check_size(context, "an image", layout->pitches.slice * layout->extent[2])
                ? CL_SUCCESS
                : CL_MEM_OBJECT_ALLOCATION_FAILURE;
 }
@@ -267,12 +293,15 @@ cl_mem clCreateImageWithProperties(cl_context context, const cl_mem_properties *
                                    cl_int *errcode_ret)
 {
     if (object_is(context, OBJECT_CONTEXT) && !context_has_images(context))
-        return object_or_error(NULL, CL_INVALID_OPERATION, errcode_ret);
+        return object_or_error(
+            NULL,
+            context_refuse(context, CL_INVALID_OPERATION, "no device of the context has images"),
+            errcode_ret);
     struct image_layout layout;
     cl_mem image = NULL;
     cl_int error = buffer_check_creation(context, properties, flags);
     if (!error)
-        error = plan_layout(&layout, image_format, image_desc);
+        error = plan_layout(context, &layout, image_format, image_desc);
     if (!error)
         error = check_memory(context, flags, &layout, image_desc, host_ptr);
     if (!error)

@@ -34,8 +34,9 @@ struct image_box {
 /* Whether `handle` is a live image. */
 bool image_is_valid(cl_mem handle);
 
-/* Converts a call's pixels, which may be NULL. False if the box is empty or leaves the image. */
-bool image_find_box(const struct image_layout *layout, const size_t *origin, const size_t *region,
+/* Converts a call's pixels, which may be NULL. If the box is empty or leaves the image, it says so
+ * and returns false. */
+bool image_find_box(cl_mem image, const size_t *origin, const size_t *region,
                     struct image_box *box);
 
 size_t image_box_offset(const struct image_box *box, xpud_pitches pitches);

@@ -1,10 +1,11 @@
 #include "client/opencl/memory/image_format.h"
 
-#include "client/opencl/platform/debug.h"
 #include <CL/cl_half.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
+#include "client/opencl/context/context.h"
 #include "proto/base/image.h"
 #include "proto/base/util.h"
 
@@ -28,15 +29,77 @@ size_t image_format_pixel_bytes(cl_image_format format)
                              format.image_channel_data_type - IMAGE_OPENCL_BASE);
 }
 
-cl_int image_format_check(const cl_image_format *format)
+#define NAMED(constant) [(constant)-IMAGE_OPENCL_BASE] = #constant
+
+static const char *const constant_names[] = {
+    NAMED(CL_R),
+    NAMED(CL_A),
+    NAMED(CL_RG),
+    NAMED(CL_RA),
+    NAMED(CL_RGB),
+    NAMED(CL_RGBA),
+    NAMED(CL_BGRA),
+    NAMED(CL_ARGB),
+    NAMED(CL_INTENSITY),
+    NAMED(CL_LUMINANCE),
+    NAMED(CL_Rx),
+    NAMED(CL_RGx),
+    NAMED(CL_RGBx),
+    NAMED(CL_DEPTH),
+    NAMED(CL_DEPTH_STENCIL),
+    NAMED(CL_sRGB),
+    NAMED(CL_sRGBx),
+    NAMED(CL_sRGBA),
+    NAMED(CL_sBGRA),
+    NAMED(CL_ABGR),
+    NAMED(CL_SNORM_INT8),
+    NAMED(CL_SNORM_INT16),
+    NAMED(CL_UNORM_INT8),
+    NAMED(CL_UNORM_INT16),
+    NAMED(CL_UNORM_SHORT_565),
+    NAMED(CL_UNORM_SHORT_555),
+    NAMED(CL_UNORM_INT_101010),
+    NAMED(CL_SIGNED_INT8),
+    NAMED(CL_SIGNED_INT16),
+    NAMED(CL_SIGNED_INT32),
+    NAMED(CL_UNSIGNED_INT8),
+    NAMED(CL_UNSIGNED_INT16),
+    NAMED(CL_UNSIGNED_INT32),
+    NAMED(CL_HALF_FLOAT),
+    NAMED(CL_FLOAT),
+    NAMED(CL_UNORM_INT24),
+    NAMED(CL_UNORM_INT_101010_2),
+};
+
+struct constant_name {
+    char text[24];
+};
+
+/* Names a channel order or a data type. One that OpenCL 3.0 does not define gives its number. */
+static struct constant_name name_constant(cl_uint constant)
 {
-    if (!format || !is_defined(format->image_channel_order, format->image_channel_data_type))
+    struct constant_name name;
+    cl_uint index = constant - IMAGE_OPENCL_BASE;
+    if (index < LENGTH(constant_names) && constant_names[index])
+        snprintf(name.text, sizeof name.text, "%s", constant_names[index]);
+    else
+        snprintf(name.text, sizeof name.text, "%#x", constant);
+    return name;
+}
+
+cl_int image_format_check(cl_context context, const cl_image_format *format)
+{
+    if (!format)
         return CL_INVALID_IMAGE_FORMAT_DESCRIPTOR;
-    if (image_format_pixel_bytes(*format))
+    cl_channel_order order = format->image_channel_order;
+    cl_channel_type type = format->image_channel_data_type;
+    bool is_valid = is_defined(order, type);
+    if (is_valid && image_format_pixel_bytes(*format))
         return CL_SUCCESS;
-    debug_printf("images of channel order %#x and data type %#x are not supported",
-                 format->image_channel_order, format->image_channel_data_type);
-    return CL_IMAGE_FORMAT_NOT_SUPPORTED;
+    return context_refuse(
+        context, is_valid ? CL_IMAGE_FORMAT_NOT_SUPPORTED : CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
+        "images of channel order %s and data type %s are not %s", name_constant(order).text,
+        name_constant(type).text, is_valid ? "supported" : "in OpenCL 3.0");
 }
 
 cl_uint image_format_list(cl_image_format *formats, cl_uint capacity)

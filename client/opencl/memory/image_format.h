@@ -6,7 +6,7 @@
 #define MAX_PIXEL_BYTES 16
 
 /* Tells a format that OpenCL does not define, or NULL, from one that we lack. */
-cl_int image_format_check(const cl_image_format *format);
+cl_int image_format_check(cl_context context, const cl_image_format *format);
 
 /* 0 if we lack the format. */
 size_t image_format_pixel_bytes(cl_image_format format);

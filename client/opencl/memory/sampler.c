@@ -74,7 +74,10 @@ static cl_sampler sampler_new(cl_context context, cl_bool normalized, cl_address
     if (!object_is(context, OBJECT_CONTEXT))
         return object_or_error(NULL, CL_INVALID_CONTEXT, errcode_ret);
     if (!context_has_images(context))
-        return object_or_error(NULL, CL_INVALID_OPERATION, errcode_ret);
+        return object_or_error(
+            NULL,
+            context_refuse(context, CL_INVALID_OPERATION, "no device of the context has samplers"),
+            errcode_ret);
     cl_sampler sampler = malloc(sizeof *sampler);
     if (!sampler)
         return object_or_error(NULL, CL_OUT_OF_HOST_MEMORY, errcode_ret);

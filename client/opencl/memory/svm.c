@@ -8,7 +8,6 @@
 #include "client/opencl/context/context.h"
 #include "client/opencl/context/inherited.h"
 #include "client/opencl/memory/buffer.h"
-#include "client/opencl/platform/debug.h"
 #include "client/opencl/platform/device.h"
 
 struct pointer_block svm_find_block(cl_context context, const void *pointer)
@@ -51,7 +50,8 @@ xpud_status svm_alloc(cl_context context, cl_uint device, xpud_memory_kind kind,
 xpud_status svm_free(cl_context context, void *pointer)
 {
     struct pointer_block block = svm_find_block(context, pointer);
-    inherited_remove_within(context, block.info.base, block.info.size);
+    if (block.info.base == pointer)
+        inherited_remove_block(context, pointer, block.info.size);
     return migration_free(context->backing[block.device], pointer);
 }
 
@@ -59,7 +59,7 @@ static bool has_fine_grain(cl_context context)
 {
     for (cl_uint i = 0; i < context->device_count; i++) {
         if (!device_is_host(context->devices[i])) {
-            debug_print("only the CPU device has fine-grained SVM");
+            context_explain(context, "only the CPU device has fine-grained SVM");
             return false;
         }
     }
@@ -72,14 +72,20 @@ void *clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uin
     cl_svm_mem_flags access = flags & ~(cl_svm_mem_flags)CL_MEM_SVM_FINE_GRAIN_BUFFER;
     bool flags_are_valid = access == 0 || access == CL_MEM_READ_WRITE ||
                            access == CL_MEM_WRITE_ONLY || access == CL_MEM_READ_ONLY;
+    if (!object_is(context, OBJECT_CONTEXT))
+        return NULL;
     if (flags & CL_MEM_SVM_ATOMICS)
-        debug_print("SVM atomics are not supported");
-    if (!object_is(context, OBJECT_CONTEXT) || !flags_are_valid || size == 0 ||
-        size > buffer_size_limit(context) || (is_fine && !has_fine_grain(context)))
+        context_explain(context, "SVM atomics are not supported");
+    if (!flags_are_valid || !buffer_check_size(context, "a block of SVM", size) ||
+        (is_fine && !has_fine_grain(context)))
         return NULL;
     void *pointer;
     xpud_memory_kind kind = is_fine ? XPUD_MEMORY_HOST : XPUD_MEMORY_SHARED;
-    return svm_alloc(context, 0, kind, size, alignment, &pointer) ? NULL : pointer;
+    if (svm_alloc(context, 0, kind, size, alignment, &pointer))
+        return NULL;
+    if (is_fine)
+        inherited_add_block(context, pointer, size);
+    return pointer;
 }
 
 void clSVMFree(cl_context context, void *svm_pointer)

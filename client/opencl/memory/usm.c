@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "client/opencl/context/context.h"
+#include "client/opencl/context/inherited.h"
 #include "client/opencl/memory/buffer.h"
 #include "client/opencl/memory/svm.h"
 #include "client/opencl/platform/answer.h"
@@ -79,13 +80,14 @@ static void *usm_alloc(cl_context context, cl_device_id device, xpud_memory_kind
         return object_or_error(NULL, CL_INVALID_DEVICE, errcode_ret);
     if (!read_flags(properties, kind, &note.flags))
         return object_or_error(NULL, CL_INVALID_PROPERTY, errcode_ret);
-    if (size == 0 || size > buffer_size_limit(context))
+    if (!buffer_check_size(context, "a block of USM", size))
         return object_or_error(NULL, CL_INVALID_BUFFER_SIZE, errcode_ret);
     xpud_status status = svm_alloc(context, index, kind, size, alignment, &note.base);
     if (status)
         return object_or_error(
             NULL, status == XPUD_ERROR_INVALID_ARGUMENT ? CL_INVALID_VALUE : CL_OUT_OF_RESOURCES,
             errcode_ret);
+    inherited_add_block(context, note.base, size);
     if (keep_note(context, note))
         return object_or_error(note.base, CL_SUCCESS, errcode_ret);
     svm_free(context, note.base);

@@ -1,7 +1,5 @@
 #include "client/opencl/platform/object.h"
 
-#include "client/opencl/platform/debug.h"
-
 void object_init(struct object *object, enum object_kind kind, void (*destroy)(struct object *))
 {
     *object = (struct object){
@@ -47,7 +45,7 @@ bool object_unref_without_callbacks(void *handle)
     return true;
 }
 
-static cl_int error_for_invalid(enum object_kind kind)
+cl_int object_error_for_invalid(enum object_kind kind)
 {
     switch (kind) {
     case OBJECT_PLATFORM:
@@ -74,7 +72,7 @@ static cl_int error_for_invalid(enum object_kind kind)
 cl_int object_retain(void *handle, enum object_kind kind)
 {
     if (!object_is(handle, kind))
-        return error_for_invalid(kind);
+        return object_error_for_invalid(kind);
     struct object *object = object_ref(handle);
     object->user_refs++;
     return CL_SUCCESS;
@@ -84,7 +82,7 @@ cl_int object_release(void *handle, enum object_kind kind)
 {
     struct object *object = handle;
     if (!object_is(handle, kind) || object->user_refs == 0)
-        return error_for_invalid(kind);
+        return object_error_for_invalid(kind);
     object->user_refs--;
     object_unref(object);
     return CL_SUCCESS;
@@ -95,10 +93,4 @@ void *object_or_error(void *handle, cl_int error, cl_int *errcode_ret)
     if (errcode_ret)
         *errcode_ret = error;
     return error == CL_SUCCESS ? handle : NULL;
-}
-
-cl_int object_refuse_call(const char *call, const void *handle, enum object_kind kind, cl_int error)
-{
-    debug_printf("%s is not supported", call);
-    return object_is(handle, kind) ? error : error_for_invalid(kind);
 }

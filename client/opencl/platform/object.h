@@ -66,7 +66,5 @@ cl_int object_release(void *handle, enum object_kind kind);
 /* Ends an entry point that returns a handle: stores `error`, and returns NULL if there is one. */
 void *object_or_error(void *handle, cl_int error, cl_int *errcode_ret);
 
-/* Implements an unsupported entry point: returns `error`, or the error for an invalid handle. */
-#define object_refuse(handle, kind, error) object_refuse_call(__func__, handle, kind, error)
-cl_int object_refuse_call(const char *call, const void *handle, enum object_kind kind,
-                          cl_int error);
+/* The error for a handle that is not a live object of that kind. */
+cl_int object_error_for_invalid(enum object_kind kind);

@@ -166,6 +166,8 @@ cl_kernel clCreateKernel(cl_program program, const char *kernel_name, cl_int *er
     pthread_mutex_lock(&program->lock);
     cl_int error = kernel_new(program, kernel_name, 0, &kernel);
     pthread_mutex_unlock(&program->lock);
+    if (error == CL_INVALID_KERNEL_NAME)
+        context_explain(program->context, "the program has no kernel named %s", kernel_name);
     if (kernel)
         prefetch_code(kernel);
     return object_or_error(kernel, error, errcode_ret);
@@ -250,30 +252,47 @@ static void *read_handle(const void *value)
     return handle;
 }
 
-static cl_int set_buffer(struct kernel_arg *arg, cl_mem buffer)
+static cl_int refuse_index(cl_kernel kernel, cl_uint index)
+{
+    return context_refuse(kernel->context, CL_INVALID_ARG_INDEX, "kernel %s has no argument %u",
+                          kernel->info->name, index);
+}
+
+static cl_int refuse_arg(cl_kernel kernel, const struct kernel_arg *arg, cl_int error,
+                         const char *reason)
+{
+    return context_refuse(kernel->context, error, "argument %td of kernel %s %s",
+                          arg - kernel->args, kernel->info->name, reason);
+}
+
+static cl_int set_buffer(cl_kernel kernel, struct kernel_arg *arg, cl_mem buffer)
 {
     if (buffer && !buffer_is_valid(buffer))
-        return CL_INVALID_MEM_OBJECT;
+        return refuse_arg(kernel, arg, CL_INVALID_MEM_OBJECT, "must be a buffer");
     set_arg(arg, (struct kernel_arg){.kind = KERNEL_ARG_BUFFER, .buffer = buffer});
     return CL_SUCCESS;
 }
 
-static cl_int set_image(struct kernel_arg *arg, const xpud_param_info *param, cl_mem image)
+static cl_int set_image(cl_kernel kernel, struct kernel_arg *arg, const xpud_param_info *param,
+                        cl_mem image)
 {
-    if (!image_is_valid(image) || !image_suits_param(image->image, param))
-        return CL_INVALID_MEM_OBJECT;
+    if (!image_is_valid(image))
+        return refuse_arg(kernel, arg, CL_INVALID_MEM_OBJECT, "must be an image");
+    if (!image_suits_param(image->image, param))
+        return refuse_arg(kernel, arg, CL_INVALID_MEM_OBJECT, "must be another kind of image");
     uint64_t access = param->qualifiers & (XPUD_PARAM_IMAGE_READ | XPUD_PARAM_IMAGE_WRITE);
     if ((access == XPUD_PARAM_IMAGE_READ && (image->flags & CL_MEM_WRITE_ONLY)) ||
         (access == XPUD_PARAM_IMAGE_WRITE && (image->flags & CL_MEM_READ_ONLY)))
-        return CL_INVALID_ARG_VALUE;
+        return refuse_arg(kernel, arg, CL_INVALID_ARG_VALUE,
+                          "needs an access that the image's flags forbid");
     set_arg(arg, (struct kernel_arg){.kind = KERNEL_ARG_BUFFER, .buffer = image});
     return CL_SUCCESS;
 }
 
-static cl_int set_sampler(struct kernel_arg *arg, cl_sampler sampler)
+static cl_int set_sampler(cl_kernel kernel, struct kernel_arg *arg, cl_sampler sampler)
 {
     if (!object_is(sampler, OBJECT_SAMPLER))
-        return CL_INVALID_SAMPLER;
+        return refuse_arg(kernel, arg, CL_INVALID_SAMPLER, "must be a sampler");
     uint32_t bits = sampler_bits(sampler);
     return set_value(arg, sizeof bits, &bits);
 }
@@ -296,31 +315,34 @@ cl_int clSetKernelArg(cl_kernel kernel, cl_uint arg_index, size_t arg_size, cons
     if (!object_is(kernel, OBJECT_KERNEL))
         return CL_INVALID_KERNEL;
     if (arg_index >= kernel->info->param_count)
-        return CL_INVALID_ARG_INDEX;
+        return refuse_index(kernel, arg_index);
     prefetch_code(kernel);
     const xpud_param_info *param = kernel->info->params[arg_index];
     struct kernel_arg *arg = &kernel->args[arg_index];
 
     if (param->kind == XPUD_ARG_LOCAL) {
         if (arg_value)
-            return CL_INVALID_ARG_VALUE;
+            return refuse_arg(kernel, arg, CL_INVALID_ARG_VALUE, "is local, and takes no value");
         if (arg_size == 0)
-            return CL_INVALID_ARG_SIZE;
+            return refuse_arg(kernel, arg, CL_INVALID_ARG_SIZE, "is local, and needs a size");
         set_arg(arg, (struct kernel_arg){.kind = KERNEL_ARG_LOCAL, .size = arg_size});
         return CL_SUCCESS;
     }
     bool takes_handle = param->kind == XPUD_ARG_IMAGE || param->kind == XPUD_ARG_SAMPLER;
     if ((param->kind == XPUD_ARG_VALUE || takes_handle) && !arg_value)
-        return CL_INVALID_ARG_VALUE;
-    if (arg_size != (takes_handle ? sizeof(void *) : param->size))
-        return CL_INVALID_ARG_SIZE;
+        return refuse_arg(kernel, arg, CL_INVALID_ARG_VALUE, "needs a value");
+    size_t size = takes_handle ? sizeof(void *) : param->size;
+    if (arg_size != size)
+        return context_refuse(kernel->context, CL_INVALID_ARG_SIZE,
+                              "argument %u of kernel %s has %zu bytes, not %zu", arg_index,
+                              kernel->info->name, size, arg_size);
     if (param->kind == XPUD_ARG_IMAGE)
-        return set_image(arg, param, read_handle(arg_value));
+        return set_image(kernel, arg, param, read_handle(arg_value));
     if (param->kind == XPUD_ARG_SAMPLER)
-        return set_sampler(arg, read_handle(arg_value));
+        return set_sampler(kernel, arg, read_handle(arg_value));
     if (param->kind == XPUD_ARG_POINTER || !arg_value ||
         (param->kind == XPUD_ARG_WORD && word_is_buffer(read_handle(arg_value))))
-        return set_buffer(arg, read_handle(arg_value));
+        return set_buffer(kernel, arg, read_handle(arg_value));
     return set_value(arg, arg_size, arg_value);
 }
 
@@ -329,11 +351,12 @@ cl_int clSetKernelArgSVMPointer(cl_kernel kernel, cl_uint arg_index, const void 
     if (!object_is(kernel, OBJECT_KERNEL))
         return CL_INVALID_KERNEL;
     if (arg_index >= kernel->info->param_count)
-        return CL_INVALID_ARG_INDEX;
+        return refuse_index(kernel, arg_index);
     prefetch_code(kernel);
     xpud_arg_kind kind = kernel->info->params[arg_index]->kind;
     if (kind != XPUD_ARG_POINTER && kind != XPUD_ARG_WORD)
-        return CL_INVALID_ARG_VALUE;
+        return refuse_arg(kernel, &kernel->args[arg_index], CL_INVALID_ARG_VALUE,
+                          "is not a pointer");
     set_arg(&kernel->args[arg_index],
             (struct kernel_arg){.kind = KERNEL_ARG_SVM, .svm = arg_value});
     return CL_SUCCESS;
@@ -366,7 +389,10 @@ cl_int clSetKernelExecInfo(cl_kernel kernel, cl_kernel_exec_info param_name,
     case CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM:
         if (param_value_size != sizeof(cl_bool))
             return CL_INVALID_VALUE;
-        return *(const cl_bool *)param_value ? CL_INVALID_OPERATION : CL_SUCCESS;
+        if (!*(const cl_bool *)param_value)
+            return CL_SUCCESS;
+        return context_refuse(kernel->context, CL_INVALID_OPERATION,
+                              "fine-grained system SVM is not supported");
     default:
         return CL_INVALID_VALUE;
     }

@@ -4,7 +4,6 @@
 
 #include "client/opencl/context/context.h"
 #include "client/opencl/platform/answer.h"
-#include "client/opencl/platform/debug.h"
 #include "client/opencl/program/program.h"
 
 /* Answers with the size of an array of one item for each device; the caller then fills it. */
@@ -35,10 +34,8 @@ static cl_int fetch_code(cl_program program, cl_uint index)
     if (build->code.data || !module)
         return CL_SUCCESS;
     xpud_binary *binary;
-    if (xpud_module_get_portable(module, &binary) != XPUD_OK) {
-        debug_print(xpud_last_error()); /* no callback while the lock is held */
-        return CL_OUT_OF_RESOURCES;
-    }
+    if (xpud_module_get_portable(module, &binary) != XPUD_OK)
+        return CL_OUT_OF_RESOURCES; /* clGetProgramInfo says why, once it has dropped the lock */
     bool ok = code_copy(&build->code, binary->data, binary->size);
     xpud_binary_free(binary);
     return ok ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY;
@@ -129,6 +126,8 @@ cl_int clGetProgramInfo(cl_program program, cl_program_info param_name, size_t p
     pthread_mutex_lock(&program->lock);
     cl_int error = answer_program(answer, program, param_name);
     pthread_mutex_unlock(&program->lock);
+    if (error == CL_OUT_OF_RESOURCES)
+        context_explain(program->context, "%s", xpud_last_error());
     return error;
 }
 

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "client/opencl/platform/answer.h"
-#include "client/opencl/platform/debug.h"
 
 #define HOST_PROPERTIES (CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE)
 #define ALL_PROPERTIES (HOST_PROPERTIES | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT)
@@ -63,7 +62,7 @@ static cl_command_queue queue_new(cl_context context, cl_device_id device,
     return object_or_error(queue, CL_SUCCESS, errcode_ret);
 }
 
-static cl_int check_properties(cl_command_queue_properties properties,
+static cl_int check_properties(cl_context context, cl_command_queue_properties properties,
                                cl_command_queue_properties known)
 {
     bool on_device = properties & CL_QUEUE_ON_DEVICE;
@@ -73,20 +72,20 @@ static cl_int check_properties(cl_command_queue_properties properties,
         return CL_INVALID_VALUE;
     if (!on_device)
         return CL_SUCCESS;
-    debug_print("queues on the device are not supported");
-    return CL_INVALID_QUEUE_PROPERTIES;
+    return context_refuse(object_is(context, OBJECT_CONTEXT) ? context : NULL,
+                          CL_INVALID_QUEUE_PROPERTIES, "queues on the device are not supported");
 }
 
 cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device,
                                       cl_command_queue_properties properties, cl_int *errcode_ret)
 {
-    return queue_new(context, device, properties, check_properties(properties, HOST_PROPERTIES),
-                     errcode_ret);
+    return queue_new(context, device, properties,
+                     check_properties(context, properties, HOST_PROPERTIES), errcode_ret);
 }
 
 /* `*length` includes the final zero. */
-static cl_int read_property_list(const cl_queue_properties *list, cl_command_queue_properties *bits,
-                                 size_t *length)
+static cl_int read_property_list(cl_context context, const cl_queue_properties *list,
+                                 cl_command_queue_properties *bits, size_t *length)
 {
     bool has_bits = false;
     bool has_size = false;
@@ -104,7 +103,7 @@ static cl_int read_property_list(const cl_queue_properties *list, cl_command_que
     *length = i + 1;
     if (has_size && !(*bits & CL_QUEUE_ON_DEVICE))
         return CL_INVALID_VALUE;
-    return check_properties(*bits, ALL_PROPERTIES);
+    return check_properties(context, *bits, ALL_PROPERTIES);
 }
 
 cl_command_queue clCreateCommandQueueWithProperties(cl_context context, cl_device_id device,
@@ -113,7 +112,8 @@ cl_command_queue clCreateCommandQueueWithProperties(cl_context context, cl_devic
 {
     cl_command_queue_properties bits = 0;
     size_t length = 0;
-    cl_int error = properties ? read_property_list(properties, &bits, &length) : CL_SUCCESS;
+    cl_int error =
+        properties ? read_property_list(context, properties, &bits, &length) : CL_SUCCESS;
     cl_command_queue queue = queue_new(context, device, bits, error, errcode_ret);
     if (queue && properties) {
         memcpy(queue->property_list, properties, length * sizeof *properties);
@@ -128,7 +128,7 @@ cl_int clSetCommandQueueProperty(cl_command_queue command_queue,
 {
     if (!object_is(command_queue, OBJECT_QUEUE))
         return CL_INVALID_COMMAND_QUEUE;
-    cl_int error = check_properties(properties, HOST_PROPERTIES);
+    cl_int error = check_properties(command_queue->context, properties, HOST_PROPERTIES);
     if (error == CL_INVALID_VALUE || (error && enable))
         return error;
     cl_command_queue_properties old =

@@ -137,6 +137,45 @@ START_TEST(a_forked_child_has_its_own_copy_of_what_is_mapped)
 }
 END_TEST
 
+START_TEST(a_forked_child_has_its_own_copy_of_what_needs_no_map)
+{
+    begin_round(0);
+    clHostMemAllocINTEL_fn alloc_host =
+        clGetExtensionFunctionAddressForPlatform(cl.platform, "clHostMemAllocINTEL");
+    clSharedMemAllocINTEL_fn alloc_shared =
+        clGetExtensionFunctionAddressForPlatform(cl.platform, "clSharedMemAllocINTEL");
+    clMemFreeINTEL_fn free_usm =
+        clGetExtensionFunctionAddressForPlatform(cl.platform, "clMemBlockingFreeINTEL");
+    cl_uint *arrays[] = {alloc_host(cl.context, NULL, BYTES, 0, NULL),
+                         alloc_shared(cl.context, NULL, NULL, BYTES, 0, NULL),
+                         clSVMAlloc(cl.context, CL_MEM_SVM_FINE_GRAIN_BUFFER, BYTES, 0)};
+    size_t count = test_device_is_cpu() ? 3 : 2;
+    for (size_t i = 0; i < count; i++) {
+        memcpy(arrays[i], words, BYTES);
+        assert_cl(clEnqueueSVMUnmap(cl.queue, arrays[i], NO_EVENTS)); /* takes nothing away */
+    }
+    /* fork() must not read a block that has been freed. */
+    assert_cl(free_usm(cl.context, alloc_host(cl.context, NULL, 64 << 20, 0, NULL)));
+    pid_t child = fork();
+    if (child == 0) {
+        bool right = true;
+        for (size_t i = 0; i < count; i++) {
+            right &= memcmp(arrays[i], words, BYTES) == 0;
+            arrays[i][1] = 0;
+        }
+        _exit(!right);
+    }
+    int status;
+    ck_assert_int_eq(waitpid(child, &status, 0), child);
+    ck_assert_int_eq(status, 0);
+    for (size_t i = 0; i < count; i++)
+        ck_assert_uint_eq(arrays[i][1], 1);
+    assert_cl(free_usm(cl.context, arrays[0]));
+    assert_cl(free_usm(cl.context, arrays[1]));
+    clSVMFree(cl.context, arrays[2]);
+}
+END_TEST
+
 START_TEST(copies_and_fills_touch_only_their_range)
 {
     begin_round(_i);
@@ -450,6 +489,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, kernels_and_maps_see_each_others_writes, 0, 3);
     tcase_add_loop_test(tcase, a_host_pointer_may_be_read_only_while_the_buffer_is_unchanged, 0, 2);
     tcase_add_loop_test(tcase, a_forked_child_has_its_own_copy_of_what_is_mapped, 0, 2);
+    tcase_add_test(tcase, a_forked_child_has_its_own_copy_of_what_needs_no_map);
     tcase_add_loop_test(tcase, copies_and_fills_touch_only_their_range, 0, 2);
     tcase_add_loop_test(tcase, boxes_follow_their_pitches, 0, 2);
     tcase_add_test(tcase, bad_requests_get_their_own_errors);
