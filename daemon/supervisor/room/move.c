@@ -282,7 +282,7 @@ static void finish_return(struct residence *residence)
     }
     log_copied(residence, "came back from the host");
     residence->problem.code = XPUD__CODE__OK;
-    residence->turn_since_ms = now_ms_of(residence);
+    residence->turn_since_ms = residence->returned_ms = now_ms_of(residence);
     let_jobs_run(residence);
 }
 

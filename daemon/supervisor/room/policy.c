@@ -16,7 +16,8 @@ static enum rank rank_of(const struct occupant *occupant, const struct demand *d
     uint64_t idle_ms = demand->now_ms - occupant->active_ms;
     uint64_t grace_ms = MAX(POLICY_GRACE_SWAPS * demand->swap_ms, POLICY_LEAST_GRACE_MS);
     uint64_t turn_ms = MAX(POLICY_TURN_SWAPS * demand->swap_ms, POLICY_LEAST_TURN_MS);
-    bool long_idle = idle_ms >= MAX(demand->idle_ms, grace_ms);
+    bool just_returned = occupant->returned_ms && demand->now_ms - occupant->returned_ms < grace_ms;
+    bool long_idle = idle_ms >= MAX(demand->idle_ms, POLICY_LEAST_GRACE_MS) && !just_returned;
     if (occupant->unavailable || occupant->movable_bytes == 0)
         return RANK_STAYS;
     if (occupant->paused && (long_idle || demand->is_return))

@@ -17,7 +17,10 @@
 #define POLICY_TURN_SWAPS 8
 #define POLICY_LEAST_TURN_MS 1000
 
-/* An idle one gives way sooner: after this many swaps' time with no job, and at least 250 ms. */
+/*
+ * An idle one gives way sooner: after this many swaps' time with no job, and at least 250 ms; or
+ * once it is long idle. But a tenant that has returned stays that long, lest it thrash.
+ */
 #define POLICY_GRACE_SWAPS 2
 #define POLICY_LEAST_GRACE_MS 250
 
@@ -27,8 +30,9 @@ struct occupant {
     uint64_t borrowed_bytes;
     uint64_t active_ms; /* when it last had a job, or wanted one */
     uint64_t turn_since_ms;
-    bool paused;      /* part of its memory is out already, so it runs nothing */
-    bool unavailable; /* it cannot begin a move just now */
+    uint64_t returned_ms; /* when it last came back from the host; or 0 */
+    bool paused;          /* part of its memory is out already, so it runs nothing */
+    bool unavailable;     /* it cannot begin a move just now */
 
     /* The plan. */
     uint64_t leave_bytes;

@@ -36,6 +36,7 @@ static struct occupant describe(const struct residence *residence, uint64_t now_
                          ? now_ms
                          : MAX(residence->active_ms, residence->share->last_success_ms),
         .turn_since_ms = residence->turn_since_ms,
+        .returned_ms = residence->returned_ms,
         .paused = residence->state == RESIDENCE_AWAY,
         .unavailable = !is_settled || residence->suspended || now_ms < residence->rest_until_ms,
     };

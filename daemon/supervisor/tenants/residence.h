@@ -39,6 +39,7 @@ struct residence {
     /* Times are the loop's. */
     uint64_t active_ms;       /* its last lease of device memory, or its last return */
     uint64_t turn_since_ms;   /* when it returned, or began to borrow */
+    uint64_t returned_ms;     /* or 0 */
     uint64_t wanted_since_ms; /* its place in the line of those that wait to return */
     uint64_t wanted_until_ms;
     uint64_t claim_until_ms; /* room is being made for it, which no return may take */

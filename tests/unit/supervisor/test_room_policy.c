@@ -63,6 +63,24 @@ START_TEST(a_borrower_keeps_its_turn_unless_it_is_idle)
 }
 END_TEST
 
+START_TEST(a_slow_swap_does_not_prolong_move_idle_after)
+{
+    struct occupant borrower = {.movable_bytes = 60, .borrowed_bytes = 20};
+    borrower.active_ms = borrower.turn_since_ms = HOUR_MS;
+    struct demand demand = {20, true, .swap_ms = 2500, .idle_ms = 300, .now_ms = HOUR_MS + 299};
+    ck_assert_int_eq(policy_plan(&borrower, 1, &demand), PLAN_LATER);
+    demand.now_ms++;
+    ck_assert_int_eq(policy_plan(&borrower, 1, &demand), PLAN_READY);
+    ck_assert(borrower.only_if_idle);
+
+    /* After a return, its two swaps count from then, and not from its last job. */
+    borrower.returned_ms = demand.now_ms - 4999;
+    ck_assert_int_eq(policy_plan(&borrower, 1, &demand), PLAN_LATER);
+    demand.now_ms++;
+    ck_assert_int_eq(policy_plan(&borrower, 1, &demand), PLAN_READY);
+}
+END_TEST
+
 static const struct workload {
     uint64_t swap_ms;
     uint64_t pause_ms[2]; /* from the end of one of the tenant's jobs to its next */
@@ -71,6 +89,7 @@ static const struct workload {
 } loads[] = {
     {2000, {0, 0}, IDLE_MS, 12},    {20, {0, 0}, IDLE_MS, 2},          {2000, {0, 0}, 1, 12},
     {2000, {0, 5000}, IDLE_MS, 17}, {2000, {4100, 4100}, IDLE_MS, 34}, {2000, {4100, 4100}, 1, 34},
+    {2000, {400, 400}, 300, 34},
 };
 
 /* Two tenants of which one fits, for an hour. A job takes one tick of the clock. */
@@ -94,7 +113,7 @@ START_TEST(tenants_that_do_not_fit_neither_thrash_nor_starve)
             continue;
         now_ms += load->swap_ms;
         moving_ms += load->swap_ms;
-        holder.active_ms = holder.turn_since_ms = now_ms;
+        holder.active_ms = holder.turn_since_ms = holder.returned_ms = now_ms;
         inside = !inside;
     }
     ck_assert_uint_gt(moving_ms, 0);
@@ -117,6 +136,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, an_allocation_takes_what_it_needs_from_the_longest_idle);
     tcase_add_test(tcase, a_return_displaces_the_borrower_and_never_a_busy_bystander);
     tcase_add_test(tcase, a_borrower_keeps_its_turn_unless_it_is_idle);
+    tcase_add_test(tcase, a_slow_swap_does_not_prolong_move_idle_after);
     tcase_add_loop_test(tcase, tenants_that_do_not_fit_neither_thrash_nor_starve, 0, LENGTH(loads));
     tcase_add_test(tcase, the_way_back_is_never_more_than_the_device_holds);
     return suite;
