@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 #define HOST_FILE_COUNT 16
@@ -16,10 +17,8 @@
 /* The most slabs in one CopySlabs. */
 #define HOST_COPY_SLABS 2048
 
-/* The first address, from `address` on, that belongs in the file with this index. */
-static inline uint64_t host_file_next_address(uint64_t index, uint64_t address)
+/* The file in which an address belongs. */
+static inline size_t host_file_index(uint64_t address)
 {
-    uint64_t stripe = address / HOST_STRIPE_BYTES;
-    uint64_t skipped = (index + HOST_FILE_COUNT - stripe % HOST_FILE_COUNT) % HOST_FILE_COUNT;
-    return skipped == 0 ? address : (stripe + skipped) * HOST_STRIPE_BYTES;
+    return address / HOST_STRIPE_BYTES % HOST_FILE_COUNT;
 }

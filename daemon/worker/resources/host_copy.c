@@ -7,18 +7,17 @@
 #include "proto/base/thread.h"
 #include "proto/base/util.h"
 
+/* More than there are files, so that some threads use the cores while others wait for the bus. */
+#define MOST_THREADS 24
+
 /* What passes through a thread's buffer at once. */
 #define PIECE_BYTES (4ULL << 20)
-
-#ifndef MADV_COLLAPSE
-#define MADV_COLLAPSE 25 /* since Linux 6.1 */
-#endif
 
 /* What the threads of one copy share. */
 struct progress {
     const struct host_copy *copy;
-    atomic_uint next_file;
-    atomic_bool lacks_huge_pages;
+    struct host_stripes stripes;
+    atomic_size_t next_stripe;
     atomic_bool failed;
     struct failure failure; /* written by the thread that sets `failed` */
 };
@@ -58,66 +57,37 @@ static bool copy_piece(const struct copier *copier, int file, uint64_t address, 
            device->backend->memory_copy(device->handle, address, copier->buffer, size, failure);
 }
 
-/*
- * Asks for huge pages behind a part of a file that is about to be written. They are several times
- * quicker to get, read and free, and most systems give them to a memfd only in this way.
- */
-static bool make_huge_pages(int file, uint64_t offset, size_t size)
-{
-    for (size_t done = 0; done < size; done += SLAB_UNIT_BYTES) {
-        if (pwrite(file, "", 1, (off_t)(offset + done)) != 1) /* a mere hole is left as it is */
-            return false;
-    }
-    void *window =
-        mmap(NULL, size + SLAB_UNIT_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (window == MAP_FAILED)
-        return false;
-    void *start = address_to_pointer(round_up((uintptr_t)window, SLAB_UNIT_BYTES));
-    bool made = mmap(start, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file,
-                     (off_t)offset) == start &&
-                (madvise(start, size, MADV_COLLAPSE) == 0 || errno == EAGAIN);
-    munmap(window, size + SLAB_UNIT_BYTES);
-    return made;
-}
-
-static bool copy_stripe(const struct copier *copier, int file, uint64_t start, uint64_t end,
+static bool copy_stripe(const struct copier *copier, const struct host_stripe *stripe,
                         struct failure *failure)
 {
     struct progress *progress = copier->progress;
-    if (progress->copy->to_host && !atomic_load(&progress->lacks_huge_pages) &&
-        !make_huge_pages(file, start, end - start))
-        atomic_store(&progress->lacks_huge_pages, true);
-    for (uint64_t address = start; address < end; address += PIECE_BYTES) {
-        if (!copy_piece(copier, file, address, MIN(end - address, PIECE_BYTES), failure))
+    if (progress->copy->to_host)
+        host_stripes_make_huge_pages(&progress->stripes, stripe);
+    for (size_t done = 0; done < stripe->size; done += PIECE_BYTES) {
+        if (!copy_piece(copier, stripe->file, stripe->address + done,
+                        MIN(stripe->size - done, PIECE_BYTES), failure))
             return false;
     }
+    atomic_store(progress->copy->progressed, true);
     return true;
 }
 
-/* Copies what belongs in one file. Stops early once another thread has failed. */
-static bool copy_file(const struct copier *copier, unsigned index, struct failure *failure)
+/* Returns NULL once all are taken, or a thread has failed. */
+static const struct host_stripe *take_stripe(struct progress *progress)
 {
-    const struct host_copy *copy = copier->progress->copy;
-    for (size_t i = 0; i < copy->range_count; i++) {
-        uint64_t address = host_file_next_address(index, copy->ranges[i].start);
-        while (address < copy->ranges[i].end && !atomic_load(&copier->progress->failed)) {
-            uint64_t end = MIN(round_up(address + 1, HOST_STRIPE_BYTES), copy->ranges[i].end);
-            if (!copy_stripe(copier, copy->files[index], address, end, failure))
-                return false;
-            atomic_store(copy->progressed, true);
-            address = host_file_next_address(index, end);
-        }
-    }
-    return true;
+    size_t index = atomic_fetch_add(&progress->next_stripe, 1);
+    if (index >= progress->stripes.count || atomic_load(&progress->failed))
+        return NULL;
+    return &progress->stripes.all[index];
 }
 
-static void *copy_files(void *data)
+static void *copy_stripes(void *data)
 {
     const struct copier *copier = data;
     struct progress *progress = copier->progress;
     struct failure failure;
-    for (unsigned index; (index = atomic_fetch_add(&progress->next_file, 1)) < HOST_FILE_COUNT;) {
-        if (copy_file(copier, index, &failure))
+    for (const struct host_stripe *stripe; (stripe = take_stripe(progress));) {
+        if (copy_stripe(copier, stripe, &failure))
             continue;
         worker_abort_if_lost(&failure);
         if (!atomic_exchange(&progress->failed, true))
@@ -127,38 +97,38 @@ static void *copy_files(void *data)
 }
 
 /* The calling thread copies too, so a thread that cannot start costs only speed. */
-static bool copy_through(const struct host_copy *copy, const struct backend_memory *buffers,
+static bool copy_through(struct progress *progress, const struct backend_memory *buffers,
                          struct failure *failure)
 {
-    struct progress progress = {.copy = copy};
-    struct copier copiers[HOST_FILE_COUNT] = {{.progress = &progress, .buffer = buffers->address}};
+    struct copier copiers[MOST_THREADS] = {{.progress = progress, .buffer = buffers->address}};
     size_t count = 1;
     for (; count < buffers->size / PIECE_BYTES; count++) {
         struct copier *copier = &copiers[count];
-        copier->progress = &progress;
+        copier->progress = progress;
         copier->buffer = buffers->address + count * PIECE_BYTES;
-        if (!thread_start(&copier->thread, "xpud-move", copy_files, copier, failure))
+        if (!thread_start(&copier->thread, "xpud-move", copy_stripes, copier, failure))
             break;
     }
-    copy_files(&copiers[0]);
+    copy_stripes(&copiers[0]);
     while (--count > 0)
         pthread_join(copiers[count].thread, NULL);
-    *failure = progress.failure;
-    return !atomic_load(&progress.failed);
+    *failure = progress->failure;
+    return !atomic_load(&progress->failed);
 }
 
+/* Pinning takes time too, so a small copy gets few buffers, and as few threads. */
 static uint64_t choose_buffer_bytes(const struct host_copy *copy)
 {
     uint64_t total = 0;
     for (size_t i = 0; i < copy->range_count; i++)
         total += copy->ranges[i].end - copy->ranges[i].start;
-    return MIN(total / HOST_STRIPE_BYTES + 2, HOST_FILE_COUNT) * PIECE_BYTES;
+    return MIN(total / HOST_STRIPE_BYTES + 2, MOST_THREADS) * PIECE_BYTES;
 }
 
-bool host_copy_run(const struct host_copy *copy, struct failure *failure)
+static bool pin_buffers_and_copy(struct progress *progress, struct failure *failure)
 {
-    const struct worker_device *device = copy->device;
-    struct backend_memory buffers = {.size = choose_buffer_bytes(copy)};
+    const struct worker_device *device = progress->copy->device;
+    struct backend_memory buffers = {.size = choose_buffer_bytes(progress->copy)};
     const size_t mapped_bytes = buffers.size + SLAB_UNIT_BYTES;
     void *mapping =
         mmap(NULL, mapped_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -168,9 +138,22 @@ bool host_copy_run(const struct host_copy *copy, struct failure *failure)
     buffers.address = round_up((uintptr_t)mapping, SLAB_UNIT_BYTES);
     bool copied = device->backend->memory_import(device->handle, &buffers, failure);
     if (copied) {
-        copied = copy_through(copy, &buffers, failure);
+        copied = copy_through(progress, &buffers, failure);
         device->backend->memory_release(device->handle, &buffers);
     }
     munmap(mapping, mapped_bytes);
+    return copied;
+}
+
+bool host_copy_run(const struct host_copy *copy, struct failure *failure)
+{
+    struct progress progress = {.copy = copy};
+    if (!host_stripes_init(&progress.stripes, copy->files, copy->ranges, copy->range_count,
+                           failure))
+        return false;
+    if (copy->to_host)
+        host_stripes_map(&progress.stripes);
+    bool copied = pin_buffers_and_copy(&progress, failure);
+    host_stripes_fini(&progress.stripes);
     return copied;
 }
