@@ -34,6 +34,7 @@ struct link {
     struct list waiters;
     bool someone_reads;
     struct failure broken; /* its code is OK while the link works */
+    bool was_dropped;      /* the daemon has closed the connection, and said why */
 };
 
 struct waiter {
@@ -78,14 +79,6 @@ bool link_check_owner(const struct link *link, struct failure *failure)
 
 /* ---- Requests and replies ---- */
 
-bool link_check_connected(const struct link *link, struct failure *failure)
-{
-    struct pollfd socket = {.fd = link->socket, .events = POLLRDHUP};
-    return link_check_owner(link, failure) &&
-           (poll(&socket, 1, 0) <= 0 ||
-            fail(failure, DISCONNECTED, "the daemon at %s has gone", link->path));
-}
-
 static void break_link(struct link *link, const struct failure *why)
 {
     if (link->broken.code == XPUD__CODE__OK)
@@ -107,6 +100,7 @@ static void deliver(struct link *link, Xpud__Reply *reply, struct fd_list *fds)
     if (reply->id == 0 && reply->failure) {
         failure_from_message(&why, reply->failure);
         failure_prefix(&why, "the daemon closed the connection");
+        link->was_dropped = true;
     }
     break_link(link, &why);
     message_free(reply);
@@ -140,6 +134,44 @@ static void read_one(struct link *link)
     pthread_cond_broadcast(&link->changed);
 }
 
+/* Returns once this thread or another has read a reply. link->lock is held, but not throughout. */
+static void await_one(struct link *link)
+{
+    if (link->someone_reads)
+        pthread_cond_wait(&link->changed, &link->lock);
+    else
+        read_one(link);
+}
+
+bool link_check_connected(struct link *link, struct failure *failure)
+{
+    struct pollfd socket = {.fd = link->socket, .events = POLLRDHUP};
+    if (!link_check_owner(link, failure))
+        return false;
+    if (poll(&socket, 1, 0) <= 0)
+        return true;
+    /* The daemon's reason is its last message. Reading an ended stream does not block. */
+    pthread_mutex_lock(&link->lock);
+    while (link->broken.code == XPUD__CODE__OK)
+        await_one(link);
+    *failure = link->broken;
+    pthread_mutex_unlock(&link->lock);
+    return false;
+}
+
+bool link_check_not_dropped(struct link *link, struct failure *failure)
+{
+    struct failure why;
+    if (!link_check_owner(link, &why) || link_check_connected(link, &why))
+        return true;
+    pthread_mutex_lock(&link->lock);
+    bool was_dropped = link->was_dropped;
+    pthread_mutex_unlock(&link->lock);
+    if (was_dropped)
+        *failure = why;
+    return !was_dropped;
+}
+
 /* Sends the waiter's request. finish_call must follow, with the same `failure`. */
 static void start_call(struct link *link, struct waiter *waiter, struct failure *failure)
 {
@@ -159,12 +191,8 @@ static bool finish_call(struct link *link, struct waiter *waiter, struct failure
 {
     const struct link_call *call = waiter->call;
     pthread_mutex_lock(&link->lock);
-    while (waiter->sent && !call->reply && link->broken.code == XPUD__CODE__OK) {
-        if (link->someone_reads)
-            pthread_cond_wait(&link->changed, &link->lock);
-        else
-            read_one(link);
-    }
+    while (waiter->sent && !call->reply && link->broken.code == XPUD__CODE__OK)
+        await_one(link);
     if (waiter->sent && !call->reply)
         *failure = link->broken;
     list_remove(&waiter->node);

@@ -20,8 +20,14 @@ const char *link_socket_path(const struct link *link);
 /* Fails if this process inherited the link by fork(). */
 bool link_check_owner(const struct link *link, struct failure *failure);
 
-/* Also fails if the daemon has gone, or has ended the connection. Makes a system call. */
-bool link_check_connected(const struct link *link, struct failure *failure);
+/*
+ * Also fails if the daemon has gone, or has ended the connection, and then gives the daemon's
+ * reason. Leaves `failure` alone otherwise. Makes a system call.
+ */
+bool link_check_connected(struct link *link, struct failure *failure);
+
+/* Fails only if the daemon has ended the connection with a reason, as for a kick. */
+bool link_check_not_dropped(struct link *link, struct failure *failure);
 
 struct link_call {
     Xpud__Request request;

@@ -221,13 +221,16 @@ static bool wait_until_over(xpud_counters *counters, const struct counter_wait *
         if (spin_goes_on(&spin))
             continue;
         if (!link_check_connected(counters->context->remote.link, failure))
-            return counter_wait_check(wait, failure) == COUNTER_REACHED;
+            return counter_wait_check(wait, NULL) == COUNTER_REACHED;
         uint64_t now_ns = monotonic_ns();
         if (now_ns >= deadline_ns)
             return fail(failure, NOT_READY, "the counter has not reached the value yet");
         counter_wait_sleep(wait, MIN(deadline_ns - now_ns, CLOSE_CHECK_NS));
     }
     spinner_learn(&counters->spinner, since_ns);
+    /* A dropped client's signals are cancelled, and only the daemon knows why. */
+    if (outcome != COUNTER_REACHED && failure->code == XPUD__CODE__CANCELLED)
+        link_check_not_dropped(counters->context->remote.link, failure);
     return outcome == COUNTER_REACHED;
 }
 

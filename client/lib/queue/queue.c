@@ -96,7 +96,8 @@ bool queue_resume_if_idle(xpud_queue *queue, struct ring_connection *ring, struc
     if (replaced)
         return true;
     ring_connection_explain_end(ring, failure);
-    if (failure->code != XPUD__CODE__SHUTTING_DOWN && failure->code != XPUD__CODE__DISCONNECTED) {
+    if (failure->code != XPUD__CODE__SHUTTING_DOWN && failure->code != XPUD__CODE__DISCONNECTED &&
+        link_check_connected(queue->remote->link, failure)) {
         failure_prefix(failure, "the queue is stopped until xpud_queue_clear_error");
         failure->code = XPUD__CODE__CANCELLED;
     }

@@ -45,7 +45,7 @@ static bool receive_ring(struct ring_connection *ring, struct failure *failure)
     struct fd_list fds;
     enum wire_result result = wire_receive(ring->socket, &format, &message, &fds, failure);
     if (result != WIRE_OK)
-        return result != WIRE_FAILED &&
+        return link_check_not_dropped(ring->remote->link, failure) && result != WIRE_FAILED &&
                fail(failure, DEVICE_FAULT, "the worker closed a new queue");
     bool ok = map_shared_memory(ring, message, &fds, failure);
     message_free(message);
@@ -258,6 +258,10 @@ static bool interrupts_all_jobs(Xpud__Code code)
 bool ring_connection_explain_end(struct ring_connection *ring, struct failure *failure)
 {
     if (completion_get_failure(ring->page, failure)) {
+        /* The worker cancels a dropped client's jobs, and only the daemon knows why. */
+        if (failure->code == XPUD__CODE__CANCELLED &&
+            !link_check_not_dropped(ring->remote->link, failure))
+            return false;
         if (failure->code == XPUD__CODE__JOB_TIMEOUT && !atomic_load(&ring->waited_for_stop)) {
             wait_for_close(ring, STOP_TIMEOUT_MS);
             atomic_store(&ring->waited_for_stop, true);

@@ -129,6 +129,8 @@ void client_close(struct client *client, const struct failure *why)
         log_drop(client, why);
         registry_add_refusal(client->services->registry, REFUSED_CONNECTION, why->code);
         send_close_reason(client->channel, why);
+        /* A child that is being started may have a copy of the socket, and keep it open. */
+        channel_stop_sending(client->channel);
     }
     channel_free(client->channel);
     client->channel = NULL;

@@ -1,4 +1,6 @@
 /* xpuctl reload, and what a new configuration does to clients that are already there. */
+#include "tests/harness/busy.h"
+#include "tests/harness/counters.h"
 #include "tests/harness/raw.h"
 #include "tests/harness/server.h"
 #include "tests/harness/xpuctl.h"
@@ -127,6 +129,39 @@ START_TEST(a_refused_user_is_dropped_and_told_why_whatever_else_admits_them)
 }
 END_TEST
 
+/* The user is kicked in the first round, and refused in the second. */
+START_TEST(a_busy_client_that_is_dropped_hears_why_from_every_call)
+{
+    xpud_connection *ann;
+    server_start("");
+    server_open_to_others();
+    assert_ok(server_connect_as(ANN, &ann));
+    session_open_on(&the, ann, NULL);
+    xpud_counters *set = session_open_counters(&the, 2);
+    uint32_t *counter = counter_new(&the);
+    const xpud_kernel *kernel = session_kernel(&the, "increment");
+    const xpud_event first = submit_wait(the.queue, set, 0, 1);
+    const xpud_event second = submit_signal(the.queue, set, 1, 1);
+    wait_until_worker_sleeps(&the, &server);
+    if (_i)
+        reload("[access]\nrefused = 54321\n", 0);
+    else
+        ck_assert_int_eq(XPUCTL(&server, "kick", "--tenant", "54321")->status, 0);
+
+    const xpud_status status = _i ? XPUD_ERROR_DENIED : XPUD_ERROR_DISCONNECTED;
+    const char *reason = _i ? "has refused the user" : "was kicked by user 0";
+    assert_status(xpud_event_wait(first, XPUD_FOREVER), status, reason);
+    assert_status(xpud_event_wait(second, XPUD_FOREVER), status, reason);
+    assert_status(xpud_counter_wait(set, 0, 1, XPUD_FOREVER), status, reason);
+    assert_status(xpud_counter_wait(set, 1, 1, XPUD_FOREVER), status, reason);
+    assert_status(xpud_launch(the.queue, kernel, RANGE(1), ARGS(xpud_arg_pointer(counter)), NULL),
+                  status, reason);
+    ck_assert_ptr_null(strstr(xpud_last_error(), "xpud_queue_clear_error"));
+    xpud_counters_close(set);
+    session_close(&the);
+}
+END_TEST
+
 START_TEST(only_an_administrator_reloads_and_hears_the_outcome_even_if_shut_out)
 {
     server_start("[access]\nadministrators = 54321\n");
@@ -159,6 +194,7 @@ Suite *test_suite(void)
         return suite;
     }
     tcase_add_test(tcase, a_refused_user_is_dropped_and_told_why_whatever_else_admits_them);
+    tcase_add_loop_test(tcase, a_busy_client_that_is_dropped_hears_why_from_every_call, 0, 2);
     tcase_add_test(tcase, only_an_administrator_reloads_and_hears_the_outcome_even_if_shut_out);
     return suite;
 }
