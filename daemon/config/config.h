@@ -16,9 +16,6 @@
 
 #define CONFIG_UNLIMITED UINT64_MAX
 
-/* Marks the names of tenants that connect through the socket for containers. No other has it. */
-#define CONTAINER_PREFIX "container:"
-
 /* The user and groups of a connection's peer, as the kernel reports them. */
 struct credentials {
     uid_t uid;

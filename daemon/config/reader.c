@@ -7,6 +7,7 @@
 #include "daemon/config/syntax.h"
 #include "daemon/config/value.h"
 #include "proto/base/map.h"
+#include "proto/base/tenant_name.h"
 #include "proto/base/text.h"
 #include "proto/base/util.h"
 

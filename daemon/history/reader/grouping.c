@@ -8,10 +8,15 @@
 
 #include "daemon/history/reader/memo.h"
 #include "daemon/history/reader/scan.h"
+#include "proto/base/tenant_name.h"
 
 #define BY_ORIGIN(key)           \
     MEMO(MEMO_GROUP, "r.origin", \
          "SELECT find_group(" key ") FROM origins AS o WHERE o.id = r.origin")
+
+/* Jobs from 0.2.0 have no uid, and a container's uid is not the host's user of that number. */
+#define TENANT_UNLESS_UID_TELLS \
+    "iif(o.uid < 0 OR o.tenant GLOB '" CONTAINER_PREFIX "*', o.tenant, '')"
 
 /* For each kind of profile, the SQL that gives the handle of the group of the row `r`. */
 static const char *const finders[] = {
@@ -24,7 +29,7 @@ static const char *const finders[] = {
     [XPUD__PROFILE_KEY__BY_DEVICE] = BY_ORIGIN("'', '', o.device, 0"),
     [XPUD__PROFILE_KEY__BY_LABEL] = BY_ORIGIN("o.label, '', 0, 0"),
     [XPUD__PROFILE_KEY__BY_PROGRAM] = BY_ORIGIN("'', o.program, 0, 0"),
-    [XPUD__PROFILE_KEY__BY_USER] = BY_ORIGIN("o.tenant, '', o.uid, 0"),
+    [XPUD__PROFILE_KEY__BY_USER] = BY_ORIGIN(TENANT_UNLESS_UID_TELLS ", '', o.uid, 0"),
 };
 
 /* A single job has its label in its own row. */

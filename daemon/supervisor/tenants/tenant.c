@@ -8,6 +8,7 @@
 
 #include "daemon/config/value.h"
 #include "daemon/supervisor/base/folder.h"
+#include "proto/base/tenant_name.h"
 #include "proto/base/text.h"
 
 /* For the strings of one entry of the user database. */

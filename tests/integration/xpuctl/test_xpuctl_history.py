@@ -255,7 +255,7 @@ class Profile(History):
         for key, fields in [("kernel", ["kind", "kernel"]), ("tenant", ["tenant"]),
                             ("client", ["client", "pid", "program", "tenant"]),
                             ("device", ["device"]), ("label", ["label"]), ("program", ["program"]),
-                            ("user", ["uid", "tenant"])]:
+                            ("user", ["uid"])]:
             profile = self.json("profile", "--by", key)
             totals = [row["total_ns"] or 0 for row in profile]
             self.assertEqual(totals, sorted(totals, reverse=True))

@@ -56,7 +56,7 @@ static const Xpud__Profile *assert_as_sql(const Xpud__JobFilter *filter, Xpud__P
                                        "'0/0/' || device",
                                        "ifnull(label, '') || '0/0/0'",
                                        "program || '0/0/0'",
-                                       "tenant || '0/0/' || uid"};
+                                       "'0/0/' || uid"};
     const Xpud__Profile *profile = direct_profile(filter, key);
     char actual[2048] = "";
     size_t used = 0;
@@ -120,6 +120,23 @@ START_TEST(every_filter_and_key_agrees_with_sql)
         for (Xpud__ProfileKey key = 0; key <= XPUD__PROFILE_KEY__BY_USER; key++)
             ck_assert(profile_count(assert_as_sql(cases[i].filter, key, cases[i].where)) == listed);
     }
+}
+END_TEST
+
+START_TEST(a_user_has_one_row_whatever_the_tenant_unless_in_a_container)
+{
+    const struct job_origin contained = {4, 104, "sh", "container:1001", 0, "u0", "n0", 0, 1001};
+    const struct job_origin *const same_uid[] = {origins[2], origins[3], &contained};
+    for (size_t i = 0; i < LENGTH(same_uid); i++) {
+        struct job_record job = sample_job(same_uid[i]);
+        batch_add(&batch, &job);
+    }
+    direct_write();
+    const Xpud__Profile *profile = direct_profile(NULL, XPUD__PROFILE_KEY__BY_USER);
+    ck_assert(profile->n_rows == 2 && profile->rows[0]->uid == 1001);
+    ck_assert(profile->rows[0]->count == 2 && profile->rows[1]->count == 1);
+    ck_assert_str_eq(profile->rows[0]->tenant, "");
+    ck_assert_str_eq(profile->rows[1]->tenant, "container:1001");
 }
 END_TEST
 
@@ -345,6 +362,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("queries");
     TCase *tcase = direct_case(suite, "queries");
     tcase_add_test(tcase, every_filter_and_key_agrees_with_sql);
+    tcase_add_test(tcase, a_user_has_one_row_whatever_the_tenant_unless_in_a_container);
     tcase_add_test(tcase, any_period_is_exact_while_single_jobs_are_there);
     tcase_add_loop_test(tcase, pages_of_sorted_jobs_agree_with_sql, 0, 4);
     tcase_add_loop_test(tcase, more_labels_than_are_counted_at_once_give_the_exact_largest, 0, 2);
