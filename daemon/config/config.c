@@ -52,3 +52,15 @@ const struct tenant_config *config_tenant_named(const struct config *config, con
     }
     return NULL;
 }
+
+bool config_has_same_tenants(const struct config *a, const struct config *b)
+{
+    if (a->tenant_count != b->tenant_count)
+        return false;
+    for (size_t i = 0; i < a->tenant_count; i++) {
+        if (strcmp(a->tenants[i].name, b->tenants[i].name) != 0 ||
+            !user_set_equals(&a->tenants[i].users, &b->tenants[i].users))
+            return false;
+    }
+    return true;
+}

@@ -129,3 +129,6 @@ void device_set_fini(struct device_set *set);
 const struct tenant_config *config_tenant_of(const struct config *config,
                                              const struct credentials *who);
 const struct tenant_config *config_tenant_named(const struct config *config, const char *name);
+
+/* Whether both have the same [tenant] sections with the same `users`, in the same order. */
+bool config_has_same_tenants(const struct config *a, const struct config *b);

@@ -101,6 +101,14 @@ bool user_set_add_if_known(struct user_set *set, const char *name, struct failur
     return true;
 }
 
+bool user_set_equals(const struct user_set *a, const struct user_set *b)
+{
+    return a->everyone == b->everyone && a->uid_count == b->uid_count &&
+           a->gid_count == b->gid_count &&
+           (!a->uid_count || memcmp(a->uids, b->uids, a->uid_count * sizeof *a->uids) == 0) &&
+           (!a->gid_count || memcmp(a->gids, b->gids, a->gid_count * sizeof *a->gids) == 0);
+}
+
 void user_set_fini(struct user_set *set)
 {
     free(set->uids);

@@ -37,6 +37,7 @@ bool user_set_read(struct user_set *set, char *text, struct failure *failure);
 bool user_set_add_if_known(struct user_set *set, const char *name, struct failure *failure);
 /* Whether the set lists this user itself, rather than through a group or "*". */
 bool user_set_names(const struct user_set *set, uid_t uid);
+bool user_set_equals(const struct user_set *a, const struct user_set *b);
 void user_set_fini(struct user_set *set);
 
 bool variable_set_read(struct variable_set *set, char *text, struct failure *failure);

@@ -101,18 +101,43 @@ static void drop_unwanted_clients(struct model *model)
     }
 }
 
-static void answer_requests(struct reload *reload)
+/*
+ * A suspension holds a tenant, and not its users. Which users move is not known here, since a
+ * user's groups come with each connection. Returns false if no tenant is suspended.
+ */
+static bool describe_suspensions(const struct model *model, char *note, size_t capacity)
+{
+    const struct tenant *first = NULL;
+    bool has_more = false;
+    list_for_each (residence, &model->workers.residences, struct residence, link) {
+        if (residence->suspended && !first)
+            first = residence->tenant;
+        has_more |= residence->suspended && residence->tenant != first;
+    }
+    if (first)
+        snprintf(note, capacity,
+                 "tenant %s%s suspended, but that does not hold the new programs of a user whom "
+                 "this reload moves to another tenant",
+                 first->name, has_more ? " and others are" : " is");
+    return first != NULL;
+}
+
+static void answer_requests(struct reload *reload, bool tenants_changed)
 {
     char path[PATH_MAX];
-    char *notes[] = {SANDBOX_NOTE};
+    char suspensions[LIMIT_NAME_BYTES + 256];
+    char *notes[2];
     text_copy(path, sizeof path, reload->path ? reload->path : "");
     Xpud__Reloaded reloaded = XPUD__RELOADED__INIT;
     reloaded.path = path;
-    if (reload->config->sandbox != reload->settings->sandbox_at_start) {
-        log_warning(SANDBOX_NOTE);
-        reloaded.notes = notes;
-        reloaded.n_notes = LENGTH(notes);
-    }
+    reloaded.notes = notes;
+    if (reload->config->sandbox != reload->settings->sandbox_at_start)
+        notes[reloaded.n_notes++] = SANDBOX_NOTE;
+    if (tenants_changed &&
+        describe_suspensions(reload->settings->model, suspensions, sizeof suspensions))
+        notes[reloaded.n_notes++] = suspensions;
+    for (size_t i = 0; i < reloaded.n_notes; i++)
+        log_warning("%s", notes[i]);
     reload_answer_all(&reload->requests, &reloaded);
 }
 
@@ -137,9 +162,11 @@ static void on_read_again(uv_work_t *work, UNUSED int status)
     struct reload *reload = work->data;
     struct settings *settings = reload->settings;
     if (reload->config) {
+        bool tenants_changed =
+            !config_has_same_tenants(settings->model->services.config, reload->config);
         apply(settings->model, reload->config);
         /* An administrator whom the new file shuts out must still hear that it was applied. */
-        answer_requests(reload);
+        answer_requests(reload, tenants_changed);
         drop_unwanted_clients(settings->model);
         log_info("reloaded the configuration");
     } else {

@@ -18,12 +18,15 @@ void read_end_of(const char *path, char *text, size_t size)
     close(fd);
 }
 
-const struct xpuctl_result *xpuctl_run(const struct daemon *daemon, const char *const *words)
+/* Where the latest xpuctl writes. */
+static struct path output;
+static struct path errors;
+
+pid_t xpuctl_start(const struct daemon *daemon, const char *const *words)
 {
-    static struct xpuctl_result result;
     struct path program = test_build_path("bin/xpuctl");
-    struct path output = test_write_text("xpuctl.output", "");
-    struct path errors = test_write_text("xpuctl.errors", "");
+    output = test_write_text("xpuctl.output", "");
+    errors = test_write_text("xpuctl.errors", "");
     const char *args[32] = {program.text};
     for (size_t count = 1; *words && count < LENGTH(args) - 1; words++)
         args[count++] = *words;
@@ -34,15 +37,27 @@ const struct xpuctl_result *xpuctl_run(const struct daemon *daemon, const char *
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, errors.text, O_WRONLY, 0);
     setenv("XPUD_SOCKET", daemon->socket.text, 1);
     pid_t pid;
-    int status;
     ck_assert_int_eq(posix_spawn(&pid, args[0], &actions, NULL, (char **)args, environ), 0);
     posix_spawn_file_actions_destroy(&actions);
-    ck_assert(waitpid(pid, &status, 0) == pid && WIFEXITED(status));
+    return pid;
+}
 
-    result.status = WEXITSTATUS(status);
+const struct xpuctl_result *xpuctl_finish(pid_t pid)
+{
+    static struct xpuctl_result result;
+    int status;
+    ck_assert_int_eq(waitpid(pid, &status, 0), pid);
+    result.status = WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
     read_end_of(output.text, result.output, sizeof result.output);
     read_end_of(errors.text, result.errors, sizeof result.errors);
     ck_assert_msg(!strstr(result.errors, "Sanitizer") && !strstr(result.errors, "runtime error:"),
                   "%.1500s", result.errors);
     return &result;
+}
+
+const struct xpuctl_result *xpuctl_run(const struct daemon *daemon, const char *const *words)
+{
+    const struct xpuctl_result *result = xpuctl_finish(xpuctl_start(daemon, words));
+    ck_assert_int_ge(result->status, 0);
+    return result;
 }

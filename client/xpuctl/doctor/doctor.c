@@ -128,6 +128,33 @@ static bool find_device(const struct doctor *doctor, const char *selector, uint3
     return ok;
 }
 
+/* Reports what holds this user's jobs on the device back. Returns false if they would never run. */
+static bool check_own_tenant(struct findings *findings, const Xpud__Status *status, uint32_t device)
+{
+    for (size_t i = 0; i < status->n_tenants; i++) {
+        const Xpud__TenantStatus *tenant = status->tenants[i];
+        if (tenant->device != device || strcmp(tenant->tenant, status->own_tenant) != 0)
+            continue;
+        if (tenant->suspended) {
+            findings_add(findings, RESULT_FAILED, "tenant",
+                         "%s is suspended, so its jobs wait and the device was not tested",
+                         tenant->tenant);
+            findings_advise(findings, "run 'xpuctl resume', or ask the administrator who "
+                                      "suspended it");
+            return false;
+        }
+        if (tenant->held_by_cap)
+            findings_add(findings, RESULT_INFO, "tenant",
+                         "%s has used up its max_share for now, so the test may wait",
+                         tenant->tenant);
+        if (tenant->moved_bytes > 0)
+            findings_add(findings, RESULT_INFO, "tenant",
+                         "%s has memory on the host, so the test waits for that to return",
+                         tenant->tenant);
+    }
+    return true;
+}
+
 static bool test_devices(struct doctor *doctor, struct failure *failure)
 {
     struct findings *findings = &doctor->findings;
@@ -143,7 +170,11 @@ static bool test_devices(struct doctor *doctor, struct failure *failure)
         if (selector ? device->index != only : strcmp(device->state, "denied") == 0)
             continue;
         findings->device = device->index;
-        self_test_run(doctor->polled.socket_path, device->index, doctor->timeout_ns, findings);
+        if (check_own_tenant(findings, doctor->status, device->index)) {
+            if (!print_new_findings(doctor, failure))
+                return false;
+            self_test_run(doctor->polled.socket_path, device->index, doctor->timeout_ns, findings);
+        }
         if (!print_new_findings(doctor, failure))
             return false;
     }

@@ -4,12 +4,12 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/xattr.h>
 
+#include "client/xpuctl/output/ending_signals.h"
 #include "proto/base/util.h"
 
 #define MAX_LINKS 40
@@ -17,8 +17,6 @@
 #define ACL_ATTRIBUTE "system.posix_acl_access"
 
 /* ---- Signals ---- */
-
-static const int ending_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGALRM, SIGXCPU};
 
 /* The handler reads this set, so it and its temporary names change only with signals blocked. */
 static const struct output_set *guarded;
@@ -30,37 +28,7 @@ static void remove_temporaries_and_end(int number)
         if (file->temporary)
             unlink(file->temporary);
     }
-    signal(number, SIG_DFL);
-    raise(number);
-}
-
-/* Blocks the signals that would end the program, and returns the mask to restore. */
-static sigset_t block_signals(void)
-{
-    sigset_t blocked;
-    sigset_t previous;
-    sigemptyset(&blocked);
-    for (size_t i = 0; i < LENGTH(ending_signals); i++)
-        sigaddset(&blocked, ending_signals[i]);
-    pthread_sigmask(SIG_BLOCK, &blocked, &previous);
-    return previous;
-}
-
-static void restore_signals(const sigset_t *previous)
-{
-    pthread_sigmask(SIG_SETMASK, previous, NULL);
-}
-
-/* A signal that is ignored, as under nohup, stays so. */
-static void handle_signals(void)
-{
-    struct sigaction action = {.sa_handler = remove_temporaries_and_end};
-    sigfillset(&action.sa_mask);
-    for (size_t i = 0; i < LENGTH(ending_signals); i++) {
-        struct sigaction current;
-        if (sigaction(ending_signals[i], NULL, &current) == 0 && current.sa_handler == SIG_DFL)
-            sigaction(ending_signals[i], &action, NULL);
-    }
+    ending_signals_end_by(number);
 }
 
 /* ---- Finding the target ---- */
@@ -152,10 +120,10 @@ static bool create_temporary(struct output_file *file, struct failure *failure)
         if (asprintf(&path, "%.*s.xpuctl-%d-%" PRIx64, folder_length(file->target), file->target,
                      getpid(), unix_ns()) < 0)
             return fail_no_memory(failure);
-        sigset_t previous = block_signals();
+        sigset_t previous = ending_signals_block();
         file->fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, file->exists ? 0600 : 0666);
         file->temporary = file->fd >= 0 ? path : NULL;
-        restore_signals(&previous);
+        ending_signals_restore(&previous);
         if (file->temporary)
             return true;
         free(path);
@@ -167,13 +135,13 @@ static bool create_temporary(struct output_file *file, struct failure *failure)
 
 static void remove_temporary(struct output_file *file)
 {
-    sigset_t previous = block_signals();
+    sigset_t previous = ending_signals_block();
     close_fd(&file->fd);
     if (file->temporary)
         unlink(file->temporary);
     free(file->temporary);
     file->temporary = NULL;
-    restore_signals(&previous);
+    ending_signals_restore(&previous);
 }
 
 /* Only root can give a file away, and some file systems have no permissions at all. */
@@ -204,11 +172,11 @@ struct output_file *output_set_add(struct output_set *set, const char *name,
     struct output_file **end = &set->first;
     while (*end)
         end = &(*end)->next;
-    sigset_t previous = block_signals();
+    sigset_t previous = ending_signals_block();
     *end = file;
     guarded = set;
-    handle_signals();
-    restore_signals(&previous);
+    ending_signals_handle(remove_temporaries_and_end);
+    ending_signals_restore(&previous);
 
     if (!inspect_target(file, failure))
         return NULL;
@@ -270,7 +238,7 @@ static void roll_back_file(const struct output_file *file, struct failure *failu
 
 bool output_set_commit(struct output_set *set, struct failure *failure)
 {
-    sigset_t previous = block_signals();
+    sigset_t previous = ending_signals_block();
     bool ok = true;
     for (struct output_file *file = set->first; file && ok; file = file->next)
         ok = put_in_place(file, failure);
@@ -278,13 +246,13 @@ bool output_set_commit(struct output_set *set, struct failure *failure)
         return true;
     for (const struct output_file *file = set->first; file; file = file->next)
         roll_back_file(file, failure);
-    restore_signals(&previous);
+    ending_signals_restore(&previous);
     return false;
 }
 
 void output_set_fini(struct output_set *set)
 {
-    sigset_t previous = block_signals();
+    sigset_t previous = ending_signals_block();
     while (set->first) {
         struct output_file *file = set->first;
         set->first = file->next;
@@ -293,5 +261,5 @@ void output_set_fini(struct output_set *set)
         free(file);
     }
     guarded = NULL;
-    restore_signals(&previous);
+    ending_signals_restore(&previous);
 }

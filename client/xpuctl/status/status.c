@@ -37,6 +37,7 @@ static json_t *tenant_json(const Xpud__TenantStatus *tenant)
         {"competed_ns", json_unsigned(tenant->competed_ns)},
         {"wanted_ns", json_unsigned(tenant->wanted_ns)},
         {"got_ns", json_unsigned(tenant->got_ns)},
+        {"held_by_cap", json_boolean(tenant->held_by_cap)},
         {"moved_bytes", json_unsigned(tenant->moved_bytes)},
         {"suspended", json_boolean(tenant->suspended)},
         {"awaits_memory", json_boolean(tenant->awaits_memory)},
@@ -169,6 +170,17 @@ static void print_moved_memory(const Xpud__TenantStatus *tenant, FILE *out)
         status_print_remark(TONE_WARNING, "Memory cannot move", tenant->move_problem, out);
 }
 
+static void print_cap(const Xpud__TenantStatus *tenant, FILE *out)
+{
+    if (!tenant->held_by_cap)
+        return;
+    char text[LIMIT_NAME_BYTES + 128];
+    snprintf(text, sizeof text,
+             "tenant %s has used up its max_share of device %u for now, so its next jobs wait",
+             tenant->tenant, tenant->device);
+    status_print_remark(TONE_PLAIN, "Held by its cap", text, out);
+}
+
 static void print_health(const Xpud__Status *status, FILE *out)
 {
     char text[128];
@@ -196,8 +208,10 @@ static void print_health(const Xpud__Status *status, FILE *out)
         fputs("and more, which 'xpuctl jobs --running' lists\n", out);
     for (size_t i = 0; i < status->n_recent_faults; i++)
         status_print_remark(TONE_WARNING, "Recent fault", status->recent_faults[i], out);
-    for (size_t i = 0; i < status->n_tenants; i++)
+    for (size_t i = 0; i < status->n_tenants; i++) {
         print_moved_memory(status->tenants[i], out);
+        print_cap(status->tenants[i], out);
+    }
     if (status->no_sandbox[0])
         status_print_remark(TONE_WARNING, "No sandbox, so other users are not served",
                             status->no_sandbox, out);

@@ -1,7 +1,30 @@
 #include "client/xpuctl/status/suspend.h"
 
+#include <string.h>
+#include <unistd.h>
+
 #include "client/link/link.h"
+#include "client/xpuctl/output/ending_signals.h"
 #include "client/xpuctl/output/json.h"
+#include "proto/base/util.h"
+
+#define INTERRUPTED_SUSPEND                                                                     \
+    "xpuctl: interrupted, but the daemon goes on suspending the tenant; 'xpuctl status' shows " \
+    "that, and 'xpuctl resume' undoes it\n"
+#define INTERRUPTED_RESUME \
+    "xpuctl: interrupted; 'xpuctl status' shows whether the tenant is still suspended\n"
+
+/* What to say if a signal ends xpuctl while the daemon has the request; otherwise NULL. */
+static const char *_Atomic interruption_notice;
+
+static void give_notice_and_end(int number)
+{
+    const char *notice = interruption_notice;
+    if (notice) {
+        UNUSED ssize_t written = write(STDERR_FILENO, notice, strlen(notice));
+    }
+    ending_signals_end_by(number);
+}
 
 static enum exit_status send_suspension(const struct cli_options *options,
                                         const struct cli_command *command)
@@ -24,7 +47,10 @@ static enum exit_status send_suspension(const struct cli_options *options,
     struct link *link = link_open(options->values[OPTION_SOCKET], &failure);
     if (!link)
         return report_failure(&failure);
+    ending_signals_handle(give_notice_and_end);
+    interruption_notice = suspends ? INTERRUPTED_SUSPEND : INTERRUPTED_RESUME;
     bool done = link_tell(link, &request, &failure);
+    interruption_notice = NULL;
     link_close(link);
     if (done && options->given[OPTION_JSON]) {
         struct json_member suspended = {"suspended", json_boolean(suspends)};

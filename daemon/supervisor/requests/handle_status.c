@@ -80,6 +80,12 @@ static void describe_worker(const struct worker *worker, Xpud__WorkerStatus *row
     row->restarts = worker->restart_count;
 }
 
+static bool is_held_by_cap(const struct tenant *tenant, size_t device)
+{
+    struct arbiter_tenant *turns = tenant->shares[device].turns;
+    return turns && arbiter_is_held_by_cap(turns);
+}
+
 static void describe_tenant(struct tenant *tenant, const struct meter *meter,
                             struct tenant_row *whole)
 {
@@ -97,6 +103,7 @@ static void describe_tenant(struct tenant *tenant, const struct meter *meter,
     row->competed_ns = values[METER_COMPETED_NS];
     row->wanted_ns = values[METER_WANTED_NS];
     row->got_ns = values[METER_GOT_NS];
+    row->held_by_cap = is_held_by_cap(tenant, meter->device);
     row->moved_bytes = values[METER_MOVED_BYTES];
     row->suspended = values[METER_SUSPENDED] != 0;
     row->awaits_memory = values[METER_AWAITS_MEMORY] != 0;
@@ -168,6 +175,7 @@ static void send_status(struct request *request, Xpud__Status *status)
     Xpud__HistoryStatus history = describe_history(&health.history);
     status->history = &history;
     status->version = RELEASE_VERSION;
+    status->own_tenant = asker->tenant->name;
     status->healthy = health.problem_count == 0;
     status->n_problems = health.problem_count;
     status->problems = health.problems;

@@ -4,6 +4,7 @@
  */
 #include "tests/harness/busy.h"
 #include "tests/harness/server.h"
+#include "tests/harness/xpuctl.h"
 
 #include <signal.h>
 #include <sys/wait.h>
@@ -69,11 +70,13 @@ START_TEST(a_job_over_the_cap_waits_until_a_reload_lifts_it)
     assert_ok(xpud_queue_wait(other, XPUD_FOREVER));
     xpud_queue_close(other);
     ck_assert_uint_eq(*counter, 0);
+    wait_until(strstr(XPUCTL(&server, "status")->output, "has used up its max_share of device"));
 
     server_write_config("");
     kill(server.pid, SIGHUP);
     assert_ok(xpud_event_wait(waiting, XPUD_FOREVER));
     ck_assert_uint_eq(*counter, 1);
+    ck_assert_ptr_null(strstr(XPUCTL(&server, "status")->output, "max_share"));
     session_close(&the);
 }
 END_TEST

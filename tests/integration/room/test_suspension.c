@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "tests/harness/busy.h"
 #include "tests/harness/patterned.h"
 #include "tests/harness/server.h"
 #include "tests/harness/xpuctl.h"
@@ -79,6 +80,35 @@ START_TEST(jobs_wait_while_the_memory_is_on_the_host)
     ck_assert_double_eq(metric("xpud_memory_moved_out_bytes_total"), BLOCKS * BLOCK_BYTES);
     ck_assert_double_eq(metric("xpud_memory_moved_in_bytes_total"), BLOCKS * BLOCK_BYTES);
     assert_contains(daemon_log(&server), "18.0 MiB came back from the host");
+}
+END_TEST
+
+START_TEST(an_interrupted_suspend_says_that_it_goes_on)
+{
+    const int worker = daemon_worker_pid(&server);
+    suspend_process(worker);
+    pid_t xpuctl = xpuctl_start(&server, (const char *[]){"suspend", NULL});
+    wait_until(metric("xpud_suspended") == 1);
+    kill(xpuctl, SIGTERM);
+    const struct xpuctl_result *result = xpuctl_finish(xpuctl);
+    kill(worker, SIGCONT);
+    ck_assert_int_eq(result->status, -SIGTERM);
+    assert_contains(result->errors, "the daemon goes on suspending the tenant");
+    wait_until(metric("xpud_memory_moved_bytes") == BLOCKS * BLOCK_BYTES);
+}
+END_TEST
+
+START_TEST(doctor_and_reload_name_a_suspension)
+{
+    run_xpuctl("suspend");
+    const struct xpuctl_result *result = XPUCTL(&server, "doctor");
+    assert_contains(result->output, "is suspended, so its jobs wait");
+    ck_assert_int_eq(result->status, 1);
+
+    ck_assert_ptr_null(strstr(XPUCTL(&server, "reload")->output, "suspended"));
+    server_write_config("[tenant all]\nusers = *\n");
+    assert_contains(XPUCTL(&server, "reload")->output, "is suspended, but that does not hold");
+    ck_assert_ptr_null(strstr(XPUCTL(&server, "doctor")->output, "suspended"));
 }
 END_TEST
 
@@ -281,6 +311,8 @@ Suite *test_suite(void)
     patterned_imitate_gpu();
     tcase_add_checked_fixture(tcase, start, stop);
     tcase_add_test(tcase, jobs_wait_while_the_memory_is_on_the_host);
+    tcase_add_test(tcase, an_interrupted_suspend_says_that_it_goes_on);
+    tcase_add_test(tcase, doctor_and_reload_name_a_suspension);
     tcase_add_test(tcase, an_allocation_waits_and_a_free_does_not);
     tcase_add_test(tcase, a_client_leaves_without_its_memory_coming_back);
     tcase_add_test(tcase, a_worker_that_is_killed_meanwhile_loses_nothing);
