@@ -8,216 +8,19 @@
 #include "client/xpuctl/base/query.h"
 #include "client/xpuctl/status/clients.h"
 #include "client/xpuctl/status/devices.h"
+#include "client/xpuctl/status/health.h"
 #include "client/xpuctl/status/other_processes.h"
 #include "client/xpuctl/status/readings.h"
 #include "client/xpuctl/status/shares.h"
+#include "client/xpuctl/status/status_json.h"
 #include "proto/base/util.h"
 #include "proto/job/job.h"
 
 #define MAX_TENANTS 16
 #define MAX_CLIENTS 5
 #define MAX_WORKERS 8
-#define MAX_LONG_JOBS 3
 #define MAX_OTHER_PROCESSES 8
 #define NEARLY_FULL 0.9
-
-/* ---- JSON ---- */
-
-static json_t *tenant_json(const Xpud__TenantStatus *tenant)
-{
-    uint64_t limit = tenant->memory_limit_bytes;
-    struct json_member members[] = {
-        {"tenant", json_text(tenant->tenant)},
-        {"device", json_unsigned(tenant->device)},
-        {"contexts", json_unsigned(tenant->contexts)},
-        {"memory_bytes", json_unsigned(tenant->memory_bytes)},
-        {"memory_limit_bytes", json_unsigned_if(limit > 0, limit)},
-        {"restarts", json_unsigned(tenant->restarts)},
-        {"weight", json_unsigned(tenant->weight)},
-        {"competed_ns", json_unsigned(tenant->competed_ns)},
-        {"wanted_ns", json_unsigned(tenant->wanted_ns)},
-        {"got_ns", json_unsigned(tenant->got_ns)},
-        {"held_by_cap", json_boolean(tenant->held_by_cap)},
-        {"moved_bytes", json_unsigned(tenant->moved_bytes)},
-        {"suspended", json_boolean(tenant->suspended)},
-        {"awaits_memory", json_boolean(tenant->awaits_memory)},
-        {"move_problem", json_text_or_null(tenant->move_problem)},
-        {"usage", json_message(&usage_or_zero(tenant->usage)->base)},
-    };
-    return json_members(members, LENGTH(members));
-}
-
-static json_t *history_json(const Xpud__HistoryStatus *history)
-{
-    if (!history)
-        return json_null();
-    struct json_member members[] = {
-        {"problem", json_text_or_null(history->problem)},
-        {"rows_written", json_unsigned(history->rows_written)},
-        {"rows_dropped", json_unsigned(history->rows_dropped)},
-        {"size_bytes", json_unsigned(history->size_bytes)},
-        {"limit_bytes", json_unsigned_if(history->limit_bytes > 0, history->limit_bytes)},
-    };
-    return json_members(members, LENGTH(members));
-}
-
-static json_t *long_jobs_json(const Xpud__Status *status)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < status->n_long_jobs; i++) {
-        const Xpud__JobRow *job = status->long_jobs[i];
-        struct json_member members[] = {
-            {"tenant", json_text(job->tenant)},
-            {"client", json_unsigned(job->client)},
-            {"pid", json_unsigned_if(job->pid != 0, job->pid)},
-            {"program", json_text_or_null(job->program)},
-            {"device", json_unsigned(job->device)},
-            {"kind", json_text(job->kind)},
-            {"kernel", json_text_or_null(job->kernel)},
-            {"status", json_text(job->status)},
-            {"duration_ns", json_unsigned(job->duration_ns)},
-        };
-        list = json_append(list, json_members(members, LENGTH(members)));
-    }
-    return list;
-}
-
-json_t *status_json(const Xpud__Status *status, const char *socket_path)
-{
-    json_t *workers = json_array();
-    for (size_t i = 0; i < status->n_workers; i++)
-        workers = json_append(workers, json_message(&status->workers[i]->base));
-    json_t *tenants = json_array();
-    for (size_t i = 0; i < status->n_tenants; i++)
-        tenants = json_append(tenants, tenant_json(status->tenants[i]));
-
-    struct json_member members[] = {
-        {"version", json_text(status->version)},
-        {"healthy", json_boolean(status->healthy)},
-        {"problems", json_text_list(status->problems, status->n_problems)},
-        {"recent_faults", json_text_list(status->recent_faults, status->n_recent_faults)},
-        {"long_jobs", long_jobs_json(status)},
-        {"sandboxed", json_boolean(!status->no_sandbox[0])},
-        {"no_sandbox", json_text_or_null(status->no_sandbox)},
-        {"pid", json_unsigned(status->pid)},
-        {"socket", json_text(socket_path)},
-        {"uptime_ns", json_unsigned(status->uptime_ns)},
-        {"clients", json_unsigned(status->n_clients)},
-        {"devices", devices_json(status)},
-        {"missing_drivers", json_text_list(status->missing_drivers, status->n_missing_drivers)},
-        {"broken_drivers", json_text_list(status->broken_drivers, status->n_broken_drivers)},
-        {"tenants", tenants},
-        {"workers", workers},
-        {"other_processes", other_processes_json(status)},
-        {"history", history_json(status->history)},
-    };
-    return json_members(members, LENGTH(members));
-}
-
-/* ---- Health ---- */
-
-void status_print_health_line(const Xpud__Status *status, FILE *out)
-{
-    fputs("xpud ", out);
-    text_write_escaped(out, status->version, false);
-    fputs(" is ", out);
-    terminal_write(out, status->healthy ? TONE_GOOD : TONE_BAD,
-                   status->healthy ? "healthy" : "NOT HEALTHY");
-    fprintf(out, ": %zu device%s, %zu client%s, up %s\n", status->n_devices,
-            status->n_devices == 1 ? "" : "s", status->n_clients, status->n_clients == 1 ? "" : "s",
-            text_duration(status->uptime_ns).text);
-}
-
-void status_print_remark(enum tone tone, const char *title, const char *text, FILE *out)
-{
-    terminal_write(out, tone, title);
-    fputs(": ", out);
-    text_write_escaped(out, text, false);
-    fputc('\n', out);
-}
-
-void status_print_long_job(const Xpud__JobRow *job, FILE *out)
-{
-    char title[128];
-    char text[1024];
-    snprintf(title, sizeof title, "Running for %s", text_duration(job->duration_ns).text);
-    snprintf(text, sizeof text, "%s%s%.160s of client %" PRIu64 " (%s, tenant %s) on device %u%s",
-             job->kind, job->kernel[0] ? " " : "", job->kernel, job->client, job->program,
-             job->tenant, job->device,
-             strcmp(job->status, JOB_STATUS_STOPPING) == 0 ? ", which is being stopped" : "");
-    status_print_remark(TONE_WARNING, title, text, out);
-}
-
-static bool is_among_problems(const Xpud__Status *status, const char *sentence)
-{
-    for (size_t i = 0; i < status->n_problems; i++) {
-        if (strcmp(status->problems[i], sentence) == 0)
-            return true;
-    }
-    return false;
-}
-
-static void print_moved_memory(const Xpud__TenantStatus *tenant, FILE *out)
-{
-    char text[LIMIT_NAME_BYTES + 128];
-    snprintf(text, sizeof text, "tenant %s has %s of device %u's memory on the host%s",
-             tenant->tenant, text_bytes(tenant->moved_bytes).text, tenant->device,
-             tenant->awaits_memory ? ", and is waiting" : "");
-    if (tenant->suspended || tenant->moved_bytes > 0)
-        status_print_remark(tenant->awaits_memory ? TONE_WARNING : TONE_PLAIN,
-                            tenant->suspended ? "Suspended" : "Moved out", text, out);
-    if (tenant->move_problem[0])
-        status_print_remark(TONE_WARNING, "Memory cannot move", tenant->move_problem, out);
-}
-
-static void print_cap(const Xpud__TenantStatus *tenant, FILE *out)
-{
-    if (!tenant->held_by_cap)
-        return;
-    char text[LIMIT_NAME_BYTES + 128];
-    snprintf(text, sizeof text,
-             "tenant %s has used up its max_share of device %u for now, so its next jobs wait",
-             tenant->tenant, tenant->device);
-    status_print_remark(TONE_PLAIN, "Held by its cap", text, out);
-}
-
-static void print_health(const Xpud__Status *status, FILE *out)
-{
-    char text[128];
-    const Xpud__HistoryStatus *history = status->history;
-    status_print_health_line(status, out);
-    for (size_t i = 0; i < status->n_problems; i++)
-        status_print_remark(TONE_BAD, "Problem", status->problems[i], out);
-    if (history && history->problem[0] && !is_among_problems(status, history->problem))
-        status_print_remark(TONE_BAD, "Problem", history->problem, out);
-    if (history && history->rows_dropped > 0) {
-        snprintf(text, sizeof text, "%" PRIu64 " since the daemon started", history->rows_dropped);
-        status_print_remark(TONE_WARNING, "Rows dropped from the history", text, out);
-    }
-    for (size_t i = 0; i < status->n_devices; i++) {
-        const Xpud__Reading *errors =
-            reading_find(status->devices[i], XPUD__SENSOR__SENSOR_ERRORS, "uncorrectable");
-        if (!errors || errors->value <= 0)
-            continue;
-        snprintf(text, sizeof text, "%.0f on device %u", errors->value, status->devices[i]->index);
-        status_print_remark(TONE_WARNING, "Uncorrectable hardware errors", text, out);
-    }
-    for (size_t i = 0; i < MIN(status->n_long_jobs, MAX_LONG_JOBS); i++)
-        status_print_long_job(status->long_jobs[i], out);
-    if (status->n_long_jobs > MAX_LONG_JOBS)
-        fputs("and more, which 'xpuctl jobs --running' lists\n", out);
-    for (size_t i = 0; i < status->n_recent_faults; i++)
-        status_print_remark(TONE_WARNING, "Recent fault", status->recent_faults[i], out);
-    for (size_t i = 0; i < status->n_tenants; i++) {
-        print_moved_memory(status->tenants[i], out);
-        print_cap(status->tenants[i], out);
-    }
-    if (status->no_sandbox[0])
-        status_print_remark(TONE_WARNING, "No sandbox, so other users are not served",
-                            status->no_sandbox, out);
-}
-
-/* ---- Tables ---- */
 
 static void print_rest(size_t count, size_t shown, const char *command, FILE *out)
 {
@@ -442,7 +245,7 @@ static void print_footer(const Xpud__Status *status, const char *socket_path, FI
 
 bool status_print(Xpud__Status *status, const char *socket_path, FILE *out, struct failure *failure)
 {
-    print_health(status, out);
+    status_print_health(status, out);
     if (!print_devices(status, out, failure) || !print_tenants(status, out, failure) ||
         !print_shares(status, out, failure) || !print_clients(status, out, failure) ||
         !print_workers(status, out, failure) || !print_other_processes(status, out, failure))

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "client/xpuctl/base/command.h"
-#include "client/xpuctl/output/json.h"
 #include "client/xpuctl/output/table.h"
 
 extern const struct cli_command status_command;
@@ -10,15 +9,9 @@ extern const struct cli_command status_command;
 /* Prints the status. This sorts its lists in place, the largest holders of memory first. */
 bool status_print(Xpud__Status *status, const char *socket_path, FILE *out,
                   struct failure *failure);
-json_t *status_json(const Xpud__Status *status, const char *socket_path);
 
 /* Whether `sentence`, one of the status's `missing_drivers`, is also among its `broken_drivers`. */
 bool status_driver_is_broken(const Xpud__Status *status, const char *sentence);
-
-/* Each of these prints one line. `text` may be untrusted. */
-void status_print_health_line(const Xpud__Status *status, FILE *out);
-void status_print_long_job(const Xpud__JobRow *job, FILE *out);
-void status_print_remark(enum tone tone, const char *title, const char *text, FILE *out);
 
 /* Adds two cells to the table: the tenant's memory, and its limit. */
 void status_add_tenant_memory(struct table *table, const Xpud__TenantStatus *tenant);

@@ -7,6 +7,7 @@
 
 #include "client/xpuctl/base/number.h"
 #include "client/xpuctl/base/status_poller.h"
+#include "client/xpuctl/status/health.h"
 #include "client/xpuctl/status/screen.h"
 #include "client/xpuctl/status/status.h"
 #include "client/xpuctl/status/top_frame.h"

@@ -5,6 +5,7 @@
 #include "client/xpuctl/output/table.h"
 #include "client/xpuctl/status/clients.h"
 #include "client/xpuctl/status/devices.h"
+#include "client/xpuctl/status/health.h"
 #include "client/xpuctl/status/other_processes.h"
 #include "client/xpuctl/status/readings.h"
 #include "client/xpuctl/status/status.h"

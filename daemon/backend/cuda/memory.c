@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "daemon/backend/cuda/blocking_copy.h"
 #include "daemon/backend/cuda/device.h"
 #include "daemon/backend/cuda/discovery.h"
 #include "proto/base/text.h"
@@ -107,22 +108,7 @@ bool cuda_memory_restore(struct cuda_device *device, struct backend_memory *memo
 bool cuda_memory_zero(struct cuda_device *device, struct backend_memory *memory,
                       struct failure *failure)
 {
-    if (!cuda_device_enter(device, failure))
-        return false;
-    /* Waiting on the stream would spin, and would include what other threads add meanwhile. */
-    struct cu_event *done;
-    enum cu_result result = cuda.event_create(&done, CU_EVENT_SLEEPING | CU_EVENT_UNTIMED);
-    if (result != CU_OK)
-        return fail_cuda(failure, result, "cannot create an event");
-    result =
-        cuda.set32(memory->address, 0, memory->size / sizeof(uint32_t), device->zeroing_stream);
-    if (result == CU_OK)
-        result = cuda.event_record(done, device->zeroing_stream);
-    if (result == CU_OK)
-        result = cuda.event_wait(done);
-    cuda.event_destroy(done);
-    return result == CU_OK || fail_cuda(failure, result, "cannot zero %s of device memory",
-                                        text_bytes(memory->size).text);
+    return cuda_blocking_zero(device, memory->address, memory->size, failure);
 }
 
 void cuda_memory_release(struct cuda_device *device, struct backend_memory *memory)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "client/xpuctl/status/status.h"
+#include "client/xpuctl/status/status_json.h"
 #include "client/xpuctl/status/top_frame.h"
 #include "proto/base/util.h"
 #include "tests/support/test.h"
