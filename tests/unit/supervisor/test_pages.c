@@ -45,6 +45,7 @@ static void set_up(void)
 static void tear_down(void)
 {
     worker_table_stop(&model.workers);
+    program_table_stop(&model.programs);
     registry_free(model.services.registry);
     store_close(model.services.store);
     uv_run(&model.services.loop, UV_RUN_DEFAULT);
