@@ -171,6 +171,7 @@ lint: lint-includes lint-c
 
 include tests/bench/bench.mk
 include tests/conformance/conformance.mk
+include tests/cuda/cuda.mk
 include tests/fuzz/fuzz.mk
 include tests/soak/soak.mk
 include tests/sweep/sweep.mk

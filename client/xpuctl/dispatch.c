@@ -6,6 +6,7 @@
 
 #include "client/xpuctl/admin/kick.h"
 #include "client/xpuctl/admin/limits.h"
+#include "client/xpuctl/admin/measure.h"
 #include "client/xpuctl/admin/reload.h"
 #include "client/xpuctl/doctor/doctor.h"
 #include "client/xpuctl/exec/exec.h"
@@ -36,10 +37,10 @@ static const struct cli_command help_command = {
 };
 
 static const struct cli_command *const commands[] = {
-    &status_command,  &top_command,    &devices_command, &clients_command, &limits_command,
-    &reload_command,  &kick_command,   &suspend_command, &resume_command,  &jobs_command,
-    &profile_command, &trace_command,  &buffers_command, &run_command,     &exec_command,
-    &build_command,   &doctor_command, &help_command,
+    &status_command,  &top_command,   &devices_command, &clients_command, &limits_command,
+    &reload_command,  &kick_command,  &suspend_command, &resume_command,  &jobs_command,
+    &profile_command, &trace_command, &measure_command, &buffers_command, &run_command,
+    &exec_command,    &build_command, &doctor_command,  &help_command,
 };
 
 static const struct cli_command *find_command(const char *name)

@@ -32,6 +32,9 @@ $(SYCL_BUILD)/cases: \
 $(SYCL_BUILD)/process: $(call sycl_objects,tests/sycl/process)
 	$(call sycl_link,.)
 
+$(SYCL_BUILD)/load: $(call sycl_objects,tests/sycl/load)
+	$(call sycl_link,.)
+
 $(SYCL_BUILD)/sum: $(call sycl_objects,client/examples/sum)
 	$(call sycl_link,.)
 
@@ -44,7 +47,7 @@ $(SYCL_COPIES): $(BUILD)/%: %
 $(SYCL_BUILD)/sum.cpp: client/examples/sum.cpp
 	$(call say,COPY) cp $< $@
 
-sycl-files: all $(addprefix $(SYCL_BUILD)/,cases process sum sum.cpp bench/work) $(SYCL_COPIES) \
+sycl-files: all $(addprefix $(SYCL_BUILD)/,cases load process sum sum.cpp bench/work) $(SYCL_COPIES) \
             $(PYTHON_HARNESS) $(BUILD)/tests/README.md
 	@ln -sfn $(abspath $(SYCL_TOOLS)) $(SYCL_BUILD)/tools
 	@ln -sfn ../harness $(SYCL_BUILD)/harness

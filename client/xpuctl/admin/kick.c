@@ -1,24 +1,13 @@
 /* xpuctl kick: ends the connections of clients. */
 #include "client/xpuctl/admin/kick.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
+#include "client/xpuctl/admin/client_id.h"
 #include "client/xpuctl/base/query.h"
 #include "client/xpuctl/output/json.h"
 #include "proto/base/message.h"
 #include "proto/limits.h"
-
-static bool parse_id(const char *text, uint64_t *id, struct failure *failure)
-{
-    errno = 0;
-    *id = strtoull(text, NULL, 10);
-    if (!text[0] || text[strspn(text, "0123456789")] || errno != 0)
-        return fail(failure, INVALID_ARGUMENT,
-                    "'%.200s' is not a client's ID; xpuctl clients lists them", text);
-    return true;
-}
 
 static bool is_among(uint64_t id, const uint64_t *ids, size_t count)
 {
@@ -36,7 +25,7 @@ static bool parse_ids(const struct cli_options *options, uint64_t *ids, size_t *
     *count = 0;
     for (size_t i = 0; i < options->operand_count; i++) {
         uint64_t id;
-        if (!parse_id(options->operands[i], &id, failure))
+        if (!client_id_parse(options->operands[i], &id, failure))
             return false;
         if (!is_among(id, ids, *count))
             ids[(*count)++] = id;

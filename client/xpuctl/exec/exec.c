@@ -9,6 +9,7 @@
 #include "client/link/link.h"
 #include "client/xpuctl/base/library.h"
 #include "client/xpuctl/exec/child_program.h"
+#include "client/xpuctl/exec/cuda_front.h"
 #include "client/xpuctl/exec/preload.h"
 #include "client/xpuctl/exec/program_limits.h"
 #include "client/xpuctl/exec/refusals.h"
@@ -94,7 +95,8 @@ static bool pass_daemon(const struct cli_options *options, struct failure *failu
     bool ok = found && library_ok(xpud_connect(NULL, &connection), failure) &&
               library_ok(xpud_device_find(connection, device, &index), failure) &&
               (!device || set_variable("XPUD_DEVICE", device, failure)) &&
-              preload_pass(connection, failure);
+              preload_pass(connection, failure) &&
+              cuda_front_pass(options, device ? &index : NULL, failure);
     xpud_disconnect(connection);
     return ok;
 }
@@ -242,7 +244,7 @@ static enum exit_status run_exec(const struct cli_options *options)
 
 const struct cli_command exec_command = {
     .name = EXEC_COMMAND,
-    .summary = "Run an OpenCL, SYCL or Level Zero program through xpud",
+    .summary = "Run a CUDA, OpenCL, SYCL or Level Zero program through xpud",
     .synopsis = "[OPTION...] -- PROGRAM [ARG...]",
     .details =
         "Every word after PROGRAM is the program's own. The exit status is the program's too, or\n"

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from harness.sensors import CudaDaemon
 from harness.simulated_cuda import build_cuda, build_process_list, stage_processes
-from harness.xpuctl import PREFIX, XPUCTL, Case, main, wait_until
+from harness.xpuctl import PREFIX, USAGE, XPUCTL, Case, main, wait_until
 
 HERE = Path(__file__).parent.absolute()
 STAND_IN = HERE / "stand-in/libcuda.so.1"
@@ -58,9 +58,6 @@ class ProgramCase(Case):
         self.addCleanup(os.chdir, "/")
         (self.folder / "cupti").mkdir()
         (self.folder / "cupti/libcupti.so.13").symlink_to(STAND_IN)
-        (self.folder / "libcuda.so").symlink_to(PREFIX / "lib/xpud/libxpud-cuda.so")
-        (self.folder / "libcuda.so.1").symlink_to("libcuda.so")
-        (self.folder / "libxpud-nvidia-driver.so").symlink_to(STAND_IN)
         stage_processes(LIBRARIES / "list")
 
     def start_daemon(self, config=""):
@@ -73,7 +70,8 @@ class ProgramCase(Case):
 
     def environment(self, **variables):
         return {**os.environ, "XPUD_SOCKET": str(self.folder / "socket"),
-                "LD_LIBRARY_PATH": str(self.folder), **variables}
+                "XDG_CACHE_HOME": str(self.folder), "LD_LIBRARY_PATH": str(STAND_IN.parent),
+                **variables}
 
     def program(self, *options, name="libcuda.so.1", popen={}, **variables):
         process = self.start("exec", *options, "--", sys.executable, "-S",
@@ -129,13 +127,26 @@ class Forwarding(ProgramCase):
         self.assertEqual(program("[cuda.cuInit(0), len(os.listdir('/proc/self/task'))]"), [0, 1])
         self.assertEqual(self.json("clients"), [])
 
+    def test_a_program_finds_no_driver_where_there_is_none(self):
+        self.start_daemon()
+        plain = self.environment(LD_LIBRARY_PATH="/nowhere")
+        if not subprocess.run([HERE / "linked"], env=plain, capture_output=True).stderr:
+            self.skipTest("this machine has a driver")
+        self.assertIn("\nLD_LIBRARY_PATH=/nowhere\n",
+                      "\n" + self.xpuctl("exec", "--", "env", env=plain))
+        self.assertFalse(Path("xpud").exists())
+
     def test_devices_are_matched_by_uuid(self):
         self.start_daemon()
-        for program in (self.started(CUDA_VISIBLE_DEVICES="1"),
-                        self.started(CUDA_VISIBLE_DEVICES="GPU-a1")):
+        for program in (self.started(CUDA_VISIBLE_DEVICES="1"), self.started("--device", 1)):
             self.assertEqual(program("alloc(10)"), 0)
             self.assertEqual(self.client(program)["devices"], [1])
         self.assertEqual([self.charged_mib(0), self.charged_mib(1)], [0, 2 * (CONTEXT_MIB + 10)])
+
+    def test_a_device_that_is_denied_is_hidden_and_refused(self):
+        self.start_daemon("[limits]\ndevices = 1\n")
+        self.assertEqual(self.client(self.started())["devices"], [1])
+        self.assertEqual(self.program(CUDA_VISIBLE_DEVICES="0")("start()"), NOT_PERMITTED)
 
 
 class Memory(ProgramCase):
@@ -268,11 +279,10 @@ class History(ProgramCase):
                          {"void scale<float>(float*)": 3, "a?\n": 1, "k": 1,
                           "reborn": 1, "last": 1, "replay": 1})
 
-    def test_kernels_are_timed_with_cupti(self):
+    def test_kernels_are_timed_with_profile_or_on_request(self):
         self.start_daemon()
-        libraries = f"{self.folder}:{self.folder}/cupti"
-        program = self.started("--profile", "--json", LD_LIBRARY_PATH=libraries,
-                               XPUD_TIME_KERNELS="1")
+        libraries = f"{STAND_IN.parent}:{self.folder}/cupti"
+        program = self.started("--profile", "--json", LD_LIBRARY_PATH=libraries)
         program("[launch(us=5, count=1500), s := new_stream(), capture(s, lambda: launch(us=7, "
                 "stream=s)), call('cuGraphLaunch', made[-1], s)]")
         rows = json.loads(self.finish(program.process)[1])
@@ -282,10 +292,17 @@ class History(ProgramCase):
         job, = self.json("jobs", "--kernel", "node")
         self.assertEqual((job["global_x"], job["local_x"], job["duration_ns"]), (7 * 32, 32, 7000))
 
+        program = self.started(LD_LIBRARY_PATH=libraries)
+        self.xpuctl("measure", self.client(program)["id"], "10min")
+        wait_until(lambda: program("launch('asked')") or self.json("jobs", "--kernel", "asked"),
+                   "a timed kernel")
+        self.assert_refused(["measure", 999, "1s"], "no client 999")
+        self.assert_refused(["measure", 1, "soon"], "not a time", status=USAGE)
+
     def test_without_cupti_the_profile_has_counts_and_says_why(self):
         self.start_daemon()
         Path("libcupti.so.13").symlink_to(LIBRARIES / "libnvidia-ml.so.1")  # hides any real one
-        program = self.started("--profile", XPUD_TIME_KERNELS="1")
+        program = self.started("--profile", LD_LIBRARY_PATH=f"{STAND_IN.parent}:{self.folder}")
         program("launch('counted', count=17)")
         errors = self.finish(program.process)[1]
         self.assertRegex(errors, r" 17 .*counted|counted.* 17 ")

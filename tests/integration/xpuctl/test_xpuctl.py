@@ -14,7 +14,7 @@ from harness.held_run import HeldRun
 from harness.xpuctl import (ARRAYS, BASIC, UNREACHABLE, USAGE, XPUCTL, Case, main, run_words,
                             wait_until)
 
-COMMANDS = """status top devices clients kick suspend resume jobs profile trace buffers
+COMMANDS = """status top devices clients kick suspend resume jobs profile trace measure buffers
     run exec build doctor help""".split()
 JOB_KEYS = """id tenant client pid program device device_uuid device_name queue kind kernel status
     bytes global_x global_y global_z local_x local_y local_z submitted_ns started_ns ended_ns
