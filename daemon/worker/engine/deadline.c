@@ -138,9 +138,9 @@ static uint64_t find_passed_limit(const struct worker_queue *queue, uint64_t now
 
 static void name_kernel(struct worker_queue *queue, struct failure *failure)
 {
-    const struct journal_entry *entry = queue_job_in_flight(queue, 0)->entry;
-    if (oldest_span(queue)->is_stepped && queue->stepping.count > 0)
-        entry = queue->stepping.steps[queue->stepping.first].entry;
+    const struct taken_job *job = queue_job_in_flight(queue, 0);
+    const struct started_step *step = stepping_current_step(queue, job->sequence);
+    const struct journal_entry *entry = step ? step->entry : job->entry;
     const struct resource *module = map_find(&queue->context->grants.modules, entry->module);
     if (module && module->kind == RESOURCE_INSTANCE)
         module = module->code;

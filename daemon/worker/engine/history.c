@@ -1,5 +1,6 @@
 #include "daemon/worker/engine/history.h"
 
+#include "daemon/worker/engine/stepping.h"
 #include "proto/base/clock.h"
 
 /* Reading the clocks for every job would delay its result, so their offset is kept for this long.
@@ -56,20 +57,12 @@ static struct taken_job *find_current_job(struct worker_queue *queue, uint64_t b
     return queue_job_in_flight(queue, index);
 }
 
-/* The oldest step on the device, if it belongs to this job; or NULL. */
-static struct started_step *find_current_step(struct worker_queue *queue,
-                                              const struct taken_job *job)
-{
-    struct started_step *step = &queue->stepping.steps[queue->stepping.first];
-    return queue->stepping.count > 0 && step->sequence == job->sequence ? step : NULL;
-}
-
 /* The jobs of a batch share one clock, since none of them will have a time of its own. */
 static void describe_current_job(struct worker_queue *queue)
 {
     struct running_job *running = &queue->state->running;
     const struct taken_job *job = find_current_job(queue, queue_last_begun(queue));
-    const struct started_step *step = find_current_step(queue, job);
+    const struct started_step *step = stepping_current_step(queue, job->sequence);
     const uint64_t step_number = step ? queue->stepping.ended_count + 1 : 0;
     if (running->sequence == job->sequence && running->step_number == step_number)
         return;
@@ -118,7 +111,7 @@ void history_charge_stopped_job(struct worker_queue *queue, Xpud__Code status)
         return;
     const struct job_times times = {true, running->entry.started_ns, running->entry.duration_ns};
     const struct taken_job *job = find_current_job(queue, running->sequence);
-    struct started_step *step = find_current_step(queue, job);
+    struct started_step *step = stepping_current_step(queue, job->sequence);
     running->charged_ns = times.duration_ns;
     history_set_times(step ? step->entry : job->entry, times);
     if (step) {

@@ -28,6 +28,14 @@ static inline bool stepping_is_between_steps(const struct worker_queue *queue)
     return stepping_has_more(queue) && queue->span_count == 1 && queue->stepping.count == 0;
 }
 
+/* The oldest step on the device, if it belongs to the job `sequence`; or NULL. */
+static inline struct started_step *stepping_current_step(struct worker_queue *queue,
+                                                         uint64_t sequence)
+{
+    struct started_step *step = &queue->stepping.steps[queue->stepping.first];
+    return queue->stepping.count > 0 && step->sequence == sequence ? step : NULL;
+}
+
 /* Starts more steps, and returns whether there was room for any. */
 bool stepping_continue(struct worker_queue *queue);
 
