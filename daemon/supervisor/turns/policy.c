@@ -100,8 +100,8 @@ static void shrink_leads(struct turn_policy *policy, double elapsed_ns)
 
 static bool is_in_credit(const struct turn_account *account)
 {
-    return account->lead_ns * account->rules.weight <=
-           (account->rules.is_urgent ? URGENT_CREDIT_NS : ORDINARY_CREDIT_NS);
+    const uint64_t credit_ns = account->rules.is_urgent ? URGENT_CREDIT_NS : ORDINARY_CREDIT_NS;
+    return account->lead_ns * account->rules.weight <= (double)credit_ns;
 }
 
 static bool is_any_debtor_waiting(const struct turn_policy *policy)
