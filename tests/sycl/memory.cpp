@@ -250,7 +250,8 @@ static float read_last_green(sycl::queue &queue)
     queue.submit([&](sycl::handler &handler) {
         auto pixels = image.get_access<sycl::float4, sycl::access::mode::read>(handler);
         sycl::accessor out(result, handler, sycl::write_only);
-        handler.single_task([=] { out[0] = pixels.read(sycl::int2(1, 1)).y(); });
+        handler.single_task<class reads_an_image>(
+            [=] { out[0] = pixels.read(sycl::int2(1, 1)).y(); });
     });
     return sycl::host_accessor(result)[0];
 }
