@@ -51,6 +51,14 @@ bool test_sandbox_works(void)
            waitpid(pid, &status, 0) == pid && status == 0;
 }
 
+bool test_skip_without_other_users(const char *name)
+{
+    if (geteuid() == 0 && test_sandbox_works())
+        return false;
+    test_skip(name, "it takes root to be other users, and a sandbox to serve them");
+    return true;
+}
+
 void test_pause(void)
 {
     usleep(1000);

@@ -28,6 +28,9 @@ bool test_has_compiler(void);
  */
 bool test_sandbox_works(void);
 
+/* Reports the tests `name` as skipped and returns true, unless this process can be other users. */
+bool test_skip_without_other_users(const char *name);
+
 /* Chooses the daemon's paths in the test's scratch folder. They may be changed before it starts. */
 void daemon_init(struct daemon *daemon, const char *name);
 

@@ -38,3 +38,10 @@ xpud_status server_connect_as(uid_t uid, xpud_connection **connection)
     ck_assert_int_eq(seteuid(0), 0);
     return status;
 }
+
+void server_open_session_as(uid_t uid, struct session *session)
+{
+    xpud_connection *connection;
+    assert_ok(server_connect_as(uid, &connection));
+    session_open_on(session, connection, NULL);
+}

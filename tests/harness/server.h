@@ -16,3 +16,6 @@ void server_open_to_others(void);
 
 /* Connects as another user, which needs root. */
 xpud_status server_connect_as(uid_t uid, xpud_connection **connection);
+
+/* Opens a session as another user, which needs root. */
+void server_open_session_as(uid_t uid, struct session *session);

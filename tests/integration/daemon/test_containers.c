@@ -187,10 +187,8 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("containers");
-    if (geteuid() != 0 || !test_sandbox_works()) {
-        test_skip("containers", "it takes root to be other users, and a sandbox to serve them");
+    if (test_skip_without_other_users("containers"))
         return suite;
-    }
     TCase *tcase = test_case(suite, "containers");
     tcase_add_checked_fixture(tcase, NULL, server_stop);
     tcase_add_loop_test(tcase, a_container_sees_and_touches_nothing_of_the_hosts, 0, LENGTH(pairs));

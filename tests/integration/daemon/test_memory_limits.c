@@ -347,11 +347,8 @@ Suite *test_suite(void)
                         LENGTH(habits));
     tcase_add_test(tcase, a_busy_pool_gives_back_the_slabs_that_it_does_not_use);
     tcase_add_loop_test(tcase, a_spare_page_must_be_a_sealed_memfd, 0, 2);
-    if (geteuid() != 0 || !test_sandbox_works()) {
-        test_skip("several tenants",
-                  "it takes root to be other users, and a sandbox to serve them");
+    if (test_skip_without_other_users("several tenants"))
         return suite;
-    }
     tcase_add_test(tcase, tenants_that_take_everything_leave_room_for_a_newcomer);
     tcase_add_test(tcase, freed_memory_is_there_for_another_tenant);
     return suite;

@@ -45,13 +45,6 @@ static void start_server(const char *more)
     server_open_to_others();
 }
 
-static void open_as(uid_t uid, struct session *session)
-{
-    xpud_connection *connection;
-    assert_ok(server_connect_as(uid, &connection));
-    session_open_on(session, connection, NULL);
-}
-
 START_TEST(a_refused_user_is_told_why_and_the_next_is_served)
 {
     xpud_connection *connection;
@@ -61,7 +54,7 @@ START_TEST(a_refused_user_is_told_why_and_the_next_is_served)
     ck_assert_int_eq(setgroups(1, &(gid_t){CREW}), 0);
     assert_ok(server_connect_as(OUTSIDE_USER, &connection));
     xpud_disconnect(connection);
-    open_as(EVE, &the);
+    server_open_session_as(EVE, &the);
     session_assert_marked(&the, session_make_marked(&the, 1), 1);
     session_close(&the);
 }
@@ -83,8 +76,8 @@ START_TEST(a_tenant_sees_and_kicks_only_its_own)
 {
     struct session eve;
     start_server("");
-    open_as(ANN, &the);
-    open_as(EVE, &eve);
+    server_open_session_as(ANN, &the);
+    server_open_session_as(EVE, &eve);
     uint32_t *buffer = session_make_marked(&the, 1);
     Xpud__Empty empty = XPUD__EMPTY__INIT;
     Xpud__ListJobs query = XPUD__LIST_JOBS__INIT;
@@ -129,8 +122,8 @@ START_TEST(another_tenants_names_and_addresses_mean_nothing)
     struct session bob;
     struct session eve;
     start_server("");
-    open_as(ANN, &the);
-    open_as(BOB, &bob);
+    server_open_session_as(ANN, &the);
+    server_open_session_as(BOB, &bob);
     /* Each tenant's addresses start at one place, so this puts the secret beyond all of Eve's. */
     session_alloc(&the, XPUD_MEMORY_DEVICE, 3000 * MIB);
     void *secret = session_alloc_publishable(&the, XPUD_MEMORY_DEVICE, MARKED_BYTES);
@@ -139,7 +132,7 @@ START_TEST(another_tenants_names_and_addresses_mean_nothing)
     assert_ok(xpud_buffer_publish(the.context, secret, "secret", XPUD_BUFFER_UNTIL_REMOVED));
 
     /* A pointer inside a buffer passes every check, but leads nowhere in Eve's worker. */
-    open_as(EVE, &eve);
+    server_open_session_as(EVE, &eve);
     uint64_t *node = session_alloc(&eve, XPUD_MEMORY_SHARED, 32);
     node[0] = (uintptr_t)secret;
     node[1] = node[2] = 0;
@@ -173,8 +166,8 @@ START_TEST(another_tenant_never_notices_a_fault)
 {
     struct session eve;
     start_server("");
-    open_as(ANN, &the);
-    open_as(EVE, &eve);
+    server_open_session_as(ANN, &the);
+    server_open_session_as(EVE, &eve);
     uint32_t *buffer = session_make_marked(&the, 3);
     struct held_kernel hold = hold_start(&the, the.queue);
     session_assert_faults(&eve);
@@ -195,7 +188,7 @@ static void race_for_memory(uid_t uid, const int start[2], const int done[2], co
     char byte;
     close(start[1]);
     close(finish[1]);
-    open_as(uid, &the);
+    server_open_session_as(uid, &the);
     bool told = write(done[1], "", 1) == 1 && read(start[0], &byte, 1) == 0;
     xpud_status status = xpud_alloc(the.context, XPUD_MEMORY_DEVICE, 600 * MIB, &(void *){0});
     if (status != XPUD_OK)
@@ -235,7 +228,7 @@ START_TEST(of_two_processes_that_race_for_a_quota_exactly_one_wins)
     close(finish[0]);
 
     /* The winner's memory returns with its death, and all three kinds count together. */
-    open_as(ANN, &the);
+    server_open_session_as(ANN, &the);
     session_alloc(&the, XPUD_MEMORY_DEVICE, 1000 * MIB);
     assert_status(xpud_alloc(the.context, XPUD_MEMORY_HOST, 26 * MIB, &(void *){0}),
                   XPUD_ERROR_LIMIT, "memory =");
@@ -254,8 +247,8 @@ START_TEST(counts_are_limited_across_a_tenants_clients)
     struct path arrays = test_build_path("tests/kernels/arrays.xpb");
     const xpud_context_options own = {sizeof own, .own_worker = 1};
     start_server("clients = 2\nqueues = 2\nmodules = 2\nworkers = 1\n");
-    open_as(ANN, &the);
-    open_as(BOB, &bob);
+    server_open_session_as(ANN, &the);
+    server_open_session_as(BOB, &bob);
     assert_status(server_connect_as(ANN, &connection), XPUD_ERROR_LIMIT,
                   "has 2 clients, and its limit is clients = 2");
     assert_status(xpud_queue_open(the.context, NULL, &queue), XPUD_ERROR_LIMIT, "queues = 2");
@@ -272,7 +265,7 @@ START_TEST(counts_are_limited_across_a_tenants_clients)
     for (int i = 0; i < 20; i++)
         xpud_queue_close(session_open_queue(&the));
     wait_until(daemon_metric(&server, "xpud_clients", "") == 1);
-    open_as(BOB, &bob);
+    server_open_session_as(BOB, &bob);
     session_close(&bob);
 
     /* A worker that is only kept warm gives way. */
@@ -290,7 +283,7 @@ START_TEST(a_client_cannot_raise_its_job_timeout)
     const xpud_queue_options options = {sizeof options, .job_timeout_ns = _i ? XPUD_FOREVER : 0};
     xpud_queue *queue;
     start_server("job_timeout = 300ms\n");
-    open_as(ANN, &the);
+    server_open_session_as(ANN, &the);
     assert_ok(xpud_queue_open(the.context, &options, &queue));
     uint32_t *never = session_alloc(&the, XPUD_MEMORY_SHARED, 8);
     session_launch(&the, queue, "hold", ARGS(xpud_arg_pointer(never)));
@@ -319,8 +312,8 @@ START_TEST(sighup_applies_a_good_file_and_ignores_a_bad_one)
 {
     struct session eve;
     start_server("memory = 10M\n");
-    open_as(ANN, &the);
-    open_as(EVE, &eve);
+    server_open_session_as(ANN, &the);
+    server_open_session_as(EVE, &eve);
     write_config("memory = lots\n");
     kill(server.pid, SIGHUP);
     wait_until(strstr(daemon_log(&server), "keeping the old configuration"));
@@ -345,8 +338,8 @@ START_TEST(a_reload_lifts_no_limit_by_accident_and_can_take_a_device_away)
 {
     struct session eve;
     start_server("memory = 10M\n");
-    open_as(ANN, &the);
-    open_as(EVE, &eve);
+    server_open_session_as(ANN, &the);
+    server_open_session_as(EVE, &eve);
     const char renamed[] = "[limits]\ndevices = 200\n[tenant other]\nusers = 54321\n";
     server_write_config(renamed);
     kill(server.pid, SIGHUP);
@@ -364,7 +357,7 @@ START_TEST(a_lowered_limit_holds_for_memory_that_was_pooled)
 {
     void *block;
     start_server("memory = 100M\n");
-    open_as(ANN, &the);
+    server_open_session_as(ANN, &the);
     assert_ok(xpud_alloc(the.context, XPUD_MEMORY_DEVICE, 20 * MIB, &block));
     assert_ok(xpud_free(the.context, block));
     assert_ok(xpud_pool_trim(the.context));
@@ -385,7 +378,7 @@ START_TEST(one_tenant_cannot_use_up_the_daemons_descriptors)
     void *slab;
     ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){1024, 1024}), 0);
     start_server("");
-    open_as(EVE, &eve);
+    server_open_session_as(EVE, &eve);
     assert_ok(xpud_alloc_with(eve.context, XPUD_MEMORY_SHARED, 1, &own_slab, &slab));
     assert_ok(xpud_buffer_publish(eve.context, slab, "bait", XPUD_BUFFER_WITH_MAKER));
 
@@ -411,7 +404,7 @@ START_TEST(one_tenant_cannot_use_up_the_daemons_descriptors)
     while (!(status = xpud_alloc_with(eve.context, XPUD_MEMORY_SHARED, 1, &own_slab, &slab)))
         ;
     assert_status(status, XPUD_ERROR_LIMIT, "tenant 54323 has 256 clients, slabs and modules");
-    open_as(ANN, &the);
+    server_open_session_as(ANN, &the);
     session_assert_marked(&the, session_make_marked(&the, 2), 2);
     session_close(&the);
     session_close(&eve);
@@ -421,10 +414,8 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("tenants");
-    if (geteuid() != 0 || !test_sandbox_works()) {
-        test_skip("tenants", "it takes root to be other users, and a sandbox to serve them");
+    if (test_skip_without_other_users("tenants"))
         return suite;
-    }
     TCase *tcase = test_case(suite, "tenants");
     tcase_add_checked_fixture(tcase, NULL, server_stop);
     tcase_add_test(tcase, a_refused_user_is_told_why_and_the_next_is_served);

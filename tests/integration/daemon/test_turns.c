@@ -16,19 +16,12 @@
 
 static struct session neighbour;
 
-static void open_as(uid_t uid, struct session *session)
-{
-    xpud_connection *connection;
-    assert_ok(server_connect_as(uid, &connection));
-    session_open_on(session, connection, NULL);
-}
-
 static void start_two_tenants(void)
 {
     server_start("");
     server_open_to_others();
     session_open(&the, &server);
-    open_as(NEIGHBOUR, &neighbour);
+    server_open_session_as(NEIGHBOUR, &neighbour);
 }
 
 static void stop_two_tenants(void)
@@ -190,10 +183,8 @@ Suite *test_suite(void)
     tcase_add_test(caps, a_job_over_the_cap_waits_until_a_reload_lifts_it);
     tcase_add_test(caps, the_waiting_job_of_a_client_that_leaves_is_cancelled);
     tcase_add_test(caps, a_kernel_that_waits_for_a_later_one_ends_even_over_the_cap);
-    if (geteuid() != 0 || !test_sandbox_works()) {
-        test_skip("two tenants", "it takes root to be other users, and a sandbox to serve them");
+    if (test_skip_without_other_users("two tenants"))
         return suite;
-    }
     TCase *tenants = test_case(suite, "two tenants");
     tcase_add_checked_fixture(tenants, start_two_tenants, stop_two_tenants);
     tcase_add_test(tenants, jobs_and_replays_of_competing_tenants_each_run_once);

@@ -78,10 +78,8 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("other_tenants");
-    if (geteuid() != 0 || !test_sandbox_works()) {
-        test_skip("other tenants", "it takes root to be other users, and a sandbox to serve them");
+    if (test_skip_without_other_users("other tenants"))
         return suite;
-    }
     TCase *tcase = test_case(suite, "other_tenants");
     tcase_add_checked_fixture(tcase, start_server, server_stop);
     tcase_add_test(tcase, a_tenant_sees_only_its_own_limits);

@@ -189,10 +189,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, reloads_that_overlap_are_all_answered);
     tcase_add_loop_test(tcase, a_lowered_timeout_stops_a_job_that_already_runs, 0, 2);
     tcase_add_test(tcase, a_raised_timeout_reaches_an_open_queue);
-    if (geteuid() != 0 || !test_sandbox_works()) {
-        test_skip("other users", "it takes root to be other users, and a sandbox to serve them");
+    if (test_skip_without_other_users("other users"))
         return suite;
-    }
     tcase_add_test(tcase, a_refused_user_is_dropped_and_told_why_whatever_else_admits_them);
     tcase_add_loop_test(tcase, a_busy_client_that_is_dropped_hears_why_from_every_call, 0, 2);
     tcase_add_test(tcase, only_an_administrator_reloads_and_hears_the_outcome_even_if_shut_out);

@@ -218,11 +218,8 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("making_room");
-    if (geteuid() != 0 || !test_sandbox_works()) {
-        test_skip("several tenants",
-                  "it takes root to be other users, and a sandbox to serve them");
+    if (test_skip_without_other_users("several tenants"))
         return suite;
-    }
     patterned_imitate_gpu();
     TCase *tcase = test_case(suite, "turns");
     tcase_add_test(tcase, two_tenants_use_the_device_in_turn);
